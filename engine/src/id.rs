@@ -1,0 +1,58 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use skillet_skill::Digest;
+
+const PREFIX: &str = "inv_";
+const HEX_DIGITS: usize = 32;
+
+/// The ledger's key for a caller and `request_id`. Callers treat it as opaque.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct InvocationId(String);
+
+impl InvocationId {
+    pub fn of(caller: &str, request_id: &str) -> Self {
+        Self(format!("{PREFIX}{}", &Digest::of_fields([caller, request_id]).to_string()[..HEX_DIGITS]))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let digits = text.strip_prefix(PREFIX)?;
+        let valid =
+            digits.len() == HEX_DIGITS && digits.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+        valid.then(|| Self(text.into()))
+    }
+}
+
+impl TryFrom<String> for InvocationId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("not an invocation id")
+    }
+}
+
+impl fmt::Display for InvocationId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// What a caller asked to run, in the caller's own words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    Skill(String),
+    Query(String),
+}
+
+impl Target {
+    /// Identifies the request as sent. What it resolves to is left out, so that a retry after a
+    /// release is still the same request.
+    pub fn fingerprint(&self, canonical_arguments: &str) -> Digest {
+        match self {
+            Self::Skill(name) => Digest::of_fields(["skill", name, canonical_arguments]),
+            Self::Query(query) => Digest::of_fields(["query", query, canonical_arguments]),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use skillet_skill::{Code, Cut, FileRef, JsonText, Problem, Retry};
+
+/// The one result of a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub ending: Ending,
+    pub finished_at: Timestamp,
+    /// Absent when no attempt ran to its end.
+    pub usage: Option<Usage>,
+    pub logs: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Succeeded { output: StoredOutput, summary: String },
+    Failed(Problem),
+    NeedsInput(Problem),
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredOutput {
+    pub json: JsonText,
+    /// Present when `json` is only a shortened form.
+    pub shortened: Option<Shortened>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shortened {
+    pub whole: FileRef,
+    pub cuts: Vec<Cut>,
+}
+
+/// What the attempt that gave the result used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub fuel: u64,
+    pub peak_memory_bytes: u64,
+    pub queue_wait_micros: u64,
+    pub run_micros: u64,
+}
+
+impl Outcome {
+    pub fn without_a_run(ending: Ending, now: Timestamp) -> Self {
+        Self { ending, finished_at: now, usage: None, logs: String::new() }
+    }
+}
+
+impl Ending {
+    pub fn problem(&self) -> Option<Problem> {
+        match self {
+            Self::Succeeded { .. } => None,
+            Self::Failed(problem) | Self::NeedsInput(problem) => Some(problem.clone()),
+            Self::Cancelled => Some(Problem::new(
+                Code::CANCELLED,
+                "The call was cancelled before it finished.",
+                "To run it after all, call again with a new request_id.",
+                Retry::NewId,
+            )),
+        }
+    }
+}

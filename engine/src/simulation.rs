@@ -1,0 +1,252 @@
+//! Seeded schedules of one call among duplicates, crashes, stale workers and lost answers.
+//!
+//! Each actor reads, writes and acknowledges in separate steps, so any other step can fall between
+//! them. The queue behaves as JetStream does: acknowledgements are not fenced.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use crate::{
+    tests::{at, queued},
+    *,
+};
+
+#[derive(Clone)]
+struct Read {
+    revision: u64,
+    record: Record,
+}
+
+enum Actor {
+    Delivered(Claim),
+    Deciding(Claim, Read),
+    Running(Claim, Read),
+    Acknowledging(u64),
+    Sweeping(Read, bool),
+    Cancelling(Read),
+    Publishing(u32),
+}
+
+/// Bugs that the checks must catch.
+#[derive(Clone, Copy, PartialEq)]
+enum Sabotage {
+    WritesIgnoreRevisions,
+    NoSweeper,
+}
+
+struct World {
+    rng: Rng,
+    sabotage: Option<Sabotage>,
+    faulty: bool,
+    now: i64,
+    stored: Read,
+    queue: BTreeMap<u64, Delivery>,
+    actors: Vec<Actor>,
+    /// Numbers messages and owners.
+    serial: u64,
+    started: Vec<Claim>,
+}
+
+type Checked<T = ()> = Result<T, &'static str>;
+
+fn ensure(holds: bool, broken: &'static str) -> Checked {
+    if holds { Ok(()) } else { Err(broken) }
+}
+
+impl World {
+    fn serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn fault(&mut self, one_in: u32) -> bool {
+        self.faulty && self.rng.u32(..one_in) == 0
+    }
+
+    /// Compare-and-set, and the invariants on every change.
+    fn write(&mut self, read: &Read, next: Record) -> Checked<bool> {
+        if read.revision != self.stored.revision && self.sabotage != Some(Sabotage::WritesIgnoreRevisions) {
+            return Ok(false);
+        }
+        let before = &self.stored.record;
+        ensure(before.outcome().is_none(), "a stored result changed")?;
+        ensure(next.call == before.call, "the pinned call changed")?;
+        ensure(next.attempts >= before.attempts && next.dispatch >= before.dispatch, "a count went back")?;
+        if let Some(Outcome { usage: Some(_), logs: author, .. }) = next.outcome() {
+            let held = matches!(&before.phase, Phase::Running(claim) if &claim.owner == author);
+            ensure(held, "a worker without the claim stored its result")?;
+        }
+        self.stored = Read { revision: self.stored.revision + 1, record: next };
+        Ok(true)
+    }
+
+    fn deliver(&mut self, message: u64) {
+        // A restarted server can repeat a count.
+        let step = u64::from(!self.fault(10));
+        let owner = self.serial().to_string();
+        if let Some(delivery) = self.queue.get_mut(&message) {
+            delivery.count += step;
+            self.actors.push(Actor::Delivered(Claim { owner, delivery: *delivery }));
+        }
+    }
+
+    fn start_sweep(&mut self) {
+        if self.sabotage != Some(Sabotage::NoSweeper) {
+            let queued = self.queue.values().any(|job| job.dispatch == self.stored.record.dispatch);
+            self.actors.push(Actor::Sweeping(self.stored.clone(), queued));
+        }
+    }
+
+    fn start(&mut self, claim: Claim) -> Checked<Actor> {
+        ensure(!self.started.contains(&claim), "one claim ran twice")?;
+        self.started.push(claim.clone());
+        Ok(Actor::Running(claim, self.stored.clone()))
+    }
+
+    fn step(&mut self, actor: Actor) -> Checked<Option<Actor>> {
+        let now = at(self.now);
+        Ok(match actor {
+            Actor::Delivered(claim) => Some(Actor::Deciding(claim, self.stored.clone())),
+            Actor::Deciding(claim, read) => match read.record.on_delivery(&claim, now) {
+                Verdict::Claim(next) => match self.write(&read, next)? && !self.fault(6) {
+                    true => Some(self.start(claim)?),
+                    false => Some(Actor::Delivered(claim)),
+                },
+                Verdict::Resume => self.start(claim.clone()).map(|_| Some(Actor::Running(claim, read)))?,
+                Verdict::End(next) => self.write(&read, next).map(|_| Some(Actor::Delivered(claim)))?,
+                Verdict::Discard => Some(Actor::Acknowledging(claim.delivery.message)),
+                Verdict::Leave => None,
+            },
+            Actor::Running(claim, read) => {
+                let ending = Ending::Failed(Ending::Cancelled.problem().unwrap());
+                let outcome = Outcome {
+                    ending,
+                    finished_at: now,
+                    usage: Some(Usage::default()),
+                    logs: claim.owner.clone(),
+                };
+                let next = if self.fault(8) {
+                    read.record.release(&claim)
+                } else {
+                    read.record.finish(&claim, &outcome)
+                };
+                match next {
+                    Some(next) => {
+                        self.write(&read, next).map(|_| Some(Actor::Running(claim, self.stored.clone())))?
+                    }
+                    None => read.record.outcome().map(|_| Actor::Acknowledging(claim.delivery.message)),
+                }
+            }
+            Actor::Acknowledging(message) => self.queue.remove(&message).and(None),
+            Actor::Sweeping(read, queued) => match read.record.sweep(queued, now) {
+                Sweep::Redispatch(next) => {
+                    let dispatch = next.dispatch;
+                    self.write(&read, next)?.then_some(Actor::Publishing(dispatch))
+                }
+                Sweep::Expire(next) => self.write(&read, next).map(|_| None)?,
+                Sweep::Done | Sweep::LookAgainIn(_) => None,
+            },
+            Actor::Cancelling(read) => match read.record.cancel(now) {
+                Some(next) => self.write(&read, next).map(|_| None)?,
+                None => None,
+            },
+            Actor::Publishing(dispatch) => {
+                let message = self.serial();
+                self.queue.insert(message, Delivery { dispatch, message, count: 0 });
+                self.fault(3).then_some(Actor::Publishing(dispatch))
+            }
+        })
+    }
+
+    /// Some actor takes a step, or dies.
+    fn advance(&mut self) -> Checked {
+        if let Some(index) = self.rng.choice(0..self.actors.len()) {
+            let actor = self.actors.swap_remove(index);
+            if !self.fault(7) {
+                let next = self.step(actor)?;
+                self.actors.extend(next);
+            }
+        }
+        Ok(())
+    }
+
+    fn chaos(&mut self) -> Checked {
+        let message = self.rng.choice(self.queue.keys().copied().collect::<Vec<_>>());
+        match (self.rng.u32(..200), message) {
+            (0..60, Some(message)) => self.deliver(message),
+            (60..64, Some(message)) => drop(self.queue.remove(&message)),
+            (64..76, _) => self.start_sweep(),
+            (76..90, _) => self.now += 2,
+            (90, _) => self.actors.push(Actor::Cancelling(self.stored.clone())),
+            (91, _) => self.now += 3000,
+            _ => self.advance()?,
+        }
+        Ok(())
+    }
+
+    /// With faults over, the call must end and the queue drain, well before any deadline.
+    fn heal(&mut self) -> Checked {
+        self.faulty = false;
+        for _ in 0..6 {
+            while !self.actors.is_empty() {
+                self.advance()?;
+            }
+            self.now += 3;
+            self.start_sweep();
+            for message in self.queue.keys().copied().collect::<Vec<_>>() {
+                self.deliver(message);
+            }
+        }
+        let record = &self.stored.record;
+        ensure(record.outcome().is_some(), "the call never ended")?;
+        ensure(self.queue.is_empty(), "the queue never drained")?;
+        ensure(self.started.len() <= record.attempts as usize, "a run was not counted")?;
+        ensure(record.crashes <= MAX_CRASHES, "crashes went on without end")
+    }
+}
+
+fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Checked<Record> {
+    let mut world = World {
+        rng: Rng::with_seed(seed),
+        sabotage,
+        faulty: true,
+        now: 0,
+        stored: Read { revision: 1, record: queued() },
+        queue: BTreeMap::new(),
+        actors: vec![Actor::Publishing(1)],
+        serial: 0,
+        started: Vec::new(),
+    };
+    for _ in 0..world.rng.u32(..150) {
+        world.chaos()?;
+    }
+    world.heal()?;
+    Ok(world.stored.record)
+}
+
+#[test]
+fn every_schedule_ends_with_one_result_and_an_empty_queue() {
+    let records: Vec<Record> = (0..10_000)
+        .map(|seed| simulate(seed, None).unwrap_or_else(|broken| panic!("seed {seed}: {broken}")))
+        .collect();
+    let some = |what: &str, seen: &dyn Fn(&Record) -> bool| {
+        assert!(records.iter().any(seen), "no schedule had {what}")
+    };
+    let ended_by = |record: &Record, code: &str| {
+        record.outcome().unwrap().ending.problem().unwrap().code.as_str() == code
+    };
+    some("a takeover", &|record| record.crashes > 0 && record.outcome().unwrap().usage.is_some());
+    some("a second dispatch", &|record| record.dispatch > 1);
+    some("a cancel", &|record| record.outcome().unwrap().ending == Ending::Cancelled);
+    some("a deadline", &|record| ended_by(record, "DEADLINE_EXCEEDED"));
+    some("a run of crashes", &|record| ended_by(record, "WORKER_LOST"));
+}
+
+#[test]
+fn the_checks_catch_an_unfenced_write_and_a_missing_sweeper() {
+    let caught = |sabotage, broken| (0..1000).any(|seed| simulate(seed, Some(sabotage)) == Err(broken));
+    assert!(caught(Sabotage::WritesIgnoreRevisions, "a stored result changed"));
+    assert!(caught(Sabotage::WritesIgnoreRevisions, "a worker without the claim stored its result"));
+    assert!(caught(Sabotage::NoSweeper, "the call never ended"));
+}

@@ -1,0 +1,93 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use skillet_skill::Code;
+
+use super::*;
+
+/// A record as format 1 stores it. Every later version must read this text.
+const FORMAT_1: &str = include_str!("../formats/record-1.json");
+
+pub fn at(seconds: i64) -> Timestamp {
+    Timestamp::from_second(seconds).unwrap()
+}
+
+/// Accepted at 0, with a deadline at 3600.
+pub fn queued() -> Record {
+    Record::accept(serde_json::from_str::<Record>(FORMAT_1).unwrap().call)
+}
+
+fn claim(dispatch: u32, message: u64, count: u64) -> Claim {
+    Claim { owner: format!("{dispatch}-{message}-{count}"), delivery: Delivery { dispatch, message, count } }
+}
+
+fn claimed(record: &Record, claim: &Claim) -> Record {
+    match record.on_delivery(claim, at(1)) {
+        Verdict::Claim(next) => next,
+        other => panic!("not claimed: {other:?}"),
+    }
+}
+
+fn code(record: &Record) -> Code {
+    record.outcome().unwrap().ending.problem().unwrap().code
+}
+
+#[test]
+fn format_1_is_read_and_written_unchanged() {
+    let record: Record = serde_json::from_str(FORMAT_1).unwrap();
+    assert_eq!(
+        serde_json::to_value(&record).unwrap(),
+        serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap()
+    );
+    // Stored keys and fingerprints are only found again if they are derived as before.
+    assert_eq!(record.call.id, InvocationId::of("anonymous", "订单 42"));
+    assert_eq!(record.call.fingerprint, record.call.target.fingerprint(r#"{"price":19.90}"#));
+}
+
+#[test]
+fn keys_and_fingerprints_do_not_run_together() {
+    assert_ne!(InvocationId::of("ab", "c"), InvocationId::of("a", "bc"));
+    assert_ne!(Target::Skill("a".into()).fingerprint("{}"), Target::Query("a".into()).fingerprint("{}"));
+}
+
+#[test]
+fn only_a_later_delivery_or_a_newer_dispatch_takes_over() {
+    let holder = claim(1, 7, 2);
+    let running = claimed(&queued(), &holder);
+    assert_eq!(running.on_delivery(&holder, at(2)), Verdict::Resume);
+    assert_eq!(running.on_delivery(&claim(1, 7, 1), at(2)), Verdict::Leave);
+    assert_eq!(running.on_delivery(&claim(1, 8, 9), at(2)), Verdict::Discard);
+
+    let taken = claimed(&running, &claim(1, 7, 3));
+    assert_eq!((taken.attempts, taken.crashes), (2, 1));
+    assert_eq!(taken.finish(&holder, &Outcome::without_a_run(Ending::Cancelled, at(3))), None);
+
+    let Sweep::Redispatch(again) = running.sweep(false, at(9)) else {
+        panic!("a lost job is published again")
+    };
+    assert_eq!(again.on_delivery(&claim(1, 7, 3), at(9)), Verdict::Discard);
+    assert!(claimed(&again, &claim(2, 9, 1)).is_held_by(&claim(2, 9, 1)));
+}
+
+#[test]
+fn a_call_that_keeps_killing_workers_ends_but_a_drained_one_does_not() {
+    let (mut crashed, mut drained) = (queued(), queued());
+    for count in 1..=u64::from(MAX_CRASHES) {
+        crashed = claimed(&crashed, &claim(1, 1, count));
+        drained = claimed(&drained, &claim(1, 1, count)).release(&claim(1, 1, count)).unwrap();
+    }
+    let Verdict::End(ended) = crashed.on_delivery(&claim(1, 1, 9), at(1)) else { panic!("it should end") };
+    assert_eq!(code(&ended), Code::WORKER_LOST);
+    assert_eq!(claimed(&drained, &claim(1, 1, 9)).crashes, 0);
+}
+
+#[test]
+fn the_sweeper_spares_a_backlog_and_wakes_for_the_deadline() {
+    let record = queued();
+    assert_eq!(record.sweep(false, at(1)), Sweep::LookAgainIn(Duration::from_secs(2)));
+    assert_eq!(record.sweep(true, at(1000)), Sweep::LookAgainIn(Duration::from_secs(60)));
+    assert_eq!(record.sweep(true, at(3599)), Sweep::LookAgainIn(Duration::from_secs(1)));
+    let Sweep::Expire(expired) = record.sweep(true, at(3600)) else { panic!("it should expire") };
+    assert_eq!(code(&expired), Code::DEADLINE_EXCEEDED);
+    assert_eq!(record.on_delivery(&claim(1, 1, 1), at(3600)), Verdict::End(expired));
+}

@@ -1,0 +1,7 @@
+version: v2
+lint:
+  use: [STANDARD]
+  # The services are `Skills` and `Registry`, and three calls answer with the same `Invocation`.
+  except: [SERVICE_SUFFIX, RPC_RESPONSE_STANDARD_NAME, RPC_REQUEST_RESPONSE_UNIQUE]
+breaking:
+  use: [FILE]

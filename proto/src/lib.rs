@@ -1,0 +1,12 @@
+//! The `skillet.v1` gRPC API, generated from the `.proto` files beside this crate.
+
+#[allow(clippy::large_enum_variant)]
+pub mod v1 {
+    tonic::include_proto!("skillet.v1");
+}
+
+/// For server reflection.
+pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+
+/// The `domain` of the `google.rpc.ErrorInfo` that carries a problem in a gRPC error.
+pub const ERROR_DOMAIN: &str = "skillet";

@@ -1,0 +1,20 @@
+//! The sizes past which Skillet refuses, in one place.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const QUERY_BYTES: usize = 16 * KIB;
+pub const ARGUMENT_BYTES: usize = 512 * KIB;
+pub const ARGUMENT_DEPTH: usize = 64;
+/// For `request_id` and `session_id`.
+pub const ID_BYTES: usize = 256;
+pub const MANIFEST_BYTES: usize = MIB;
+pub const COMPONENT_BYTES: usize = 128 * MIB;
+pub const OUTPUT_BYTES: usize = 16 * MIB;
+/// A larger output is answered in shortened form and stored whole beside the record.
+pub const INLINE_OUTPUT_BYTES: usize = 256 * KIB;
+pub const LOG_BYTES: usize = 16 * KIB;
+pub const SUMMARY_CHARS: usize = 2000;
+pub const TIMEOUT_SECONDS: u64 = 3600;
+/// A 32-bit guest cannot address more.
+pub const MEMORY_BYTES: u64 = 4 << 30;

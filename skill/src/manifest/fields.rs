@@ -1,0 +1,136 @@
+//! Reads typed fields from a YAML map, collecting every fault instead of stopping at the first.
+
+use serde_json::{Map, Value};
+
+use super::Fault;
+use crate::{
+    json::{child_path, kind},
+    text::{clip, nearest},
+};
+
+/// Why a value is wrong, and its remedy. The reader adds the field's path.
+pub(super) struct Wrong(pub String, pub String);
+
+pub(super) fn wrong<T>(message: impl Into<String>, fix: impl Into<String>) -> Result<T, Wrong> {
+    Err(Wrong(message.into(), fix.into()))
+}
+
+pub(super) struct Fields<'a> {
+    path: String,
+    map: Map<String, Value>,
+    asked: Vec<&'static str>,
+    faults: &'a mut Vec<Fault>,
+}
+
+impl Fields<'_> {
+    /// Reads the map at `path` with `read`, then reports each key that `read` did not ask for.
+    pub fn of<T>(
+        path: &str,
+        map: Map<String, Value>,
+        faults: &mut Vec<Fault>,
+        read: impl FnOnce(&mut Fields) -> T,
+    ) -> T {
+        let mut fields = Fields { path: path.into(), map, asked: Vec::new(), faults };
+        let result = read(&mut fields);
+        for key in std::mem::take(&mut fields.map).keys() {
+            let fix = match nearest(key, fields.asked.iter().copied()).first() {
+                _ if key.contains('：') => "Use an ASCII colon and a space after a key, not `：`.".into(),
+                Some(near) => format!("Did you mean `{near}`?"),
+                None => format!("Remove it, or use one of: {}.", fields.asked.join(", ")),
+            };
+            fields.fault(key, Wrong("unknown key".into(), fix));
+        }
+        result
+    }
+
+    /// A key with no value counts as absent.
+    pub fn optional<T>(
+        &mut self,
+        key: &'static str,
+        read: impl FnOnce(Value) -> Result<T, Wrong>,
+    ) -> Option<T> {
+        self.asked.push(key);
+        let value = self.map.shift_remove(key).filter(|value| !value.is_null())?;
+        read(value).map_err(|why| self.fault(key, why)).ok()
+    }
+
+    pub fn required<T>(
+        &mut self,
+        key: &'static str,
+        sample: &str,
+        read: impl FnOnce(Value) -> Result<T, Wrong>,
+    ) -> Option<T> {
+        if self.map.get(key).is_none_or(Value::is_null) {
+            self.fault(key, Wrong("is required".into(), format!("Add a line such as `{key}: {sample}`.")));
+        }
+        self.optional(key, read)
+    }
+
+    pub fn section<T>(&mut self, key: &'static str, read: impl FnOnce(&mut Fields) -> T) -> Option<T> {
+        let map = self.optional(key, map)?;
+        Some(self.nested(key, map, read))
+    }
+
+    pub fn nested<T>(
+        &mut self,
+        key: &str,
+        map: Map<String, Value>,
+        read: impl FnOnce(&mut Fields) -> T,
+    ) -> T {
+        Fields::of(&child_path(&self.path, key), map, self.faults, read)
+    }
+
+    pub fn fault(&mut self, key: &str, Wrong(message, fix): Wrong) {
+        self.faults.push(Fault::in_field(&child_path(&self.path, key), message, fix));
+    }
+}
+
+pub(super) fn map(value: Value) -> Result<Map<String, Value>, Wrong> {
+    match value {
+        Value::Object(map) => Ok(map),
+        other => wrong(
+            format!("must be a map, but is {}", kind(&other)),
+            "Put indented `key: value` lines under it.",
+        ),
+    }
+}
+
+pub(super) fn text(value: Value) -> Result<String, Wrong> {
+    match value {
+        Value::String(text) if text.trim().is_empty() => wrong("is empty", "Give it some text."),
+        Value::String(text) => Ok(text.trim().into()),
+        // Such as a status code. A decimal is refused, since YAML has already turned 1.10 into 1.1.
+        Value::Number(number) if number.is_u64() => Ok(number.to_string()),
+        other => {
+            wrong(format!("must be text, but YAML reads it as {}", kind(&other)), "Put the text in quotes.")
+        }
+    }
+}
+
+/// A list of texts, or one text split on English and Chinese commas.
+pub(super) fn words(value: Value) -> Result<Vec<String>, Wrong> {
+    match value {
+        Value::Array(items) => items.into_iter().map(text).collect(),
+        Value::String(line) => Ok(line
+            .split([',', '，', '、', '\n'])
+            .map(str::trim)
+            .filter(|word| !word.is_empty())
+            .map(Into::into)
+            .collect()),
+        other => Ok(vec![text(other)?]),
+    }
+}
+
+/// Also takes `2e9` and `2_000_000_000`.
+pub(super) fn whole_number(value: &Value, least: i64, most: i64) -> Result<i64, Wrong> {
+    let written = value.as_str().map_or_else(|| value.to_string(), |text| text.replace('_', ""));
+    let exact_float =
+        || written.parse::<f64>().ok().filter(|n| n.fract() == 0.0 && n.abs() < 9e18).map(|n| n as i64);
+    match written.parse().ok().or_else(exact_float) {
+        Some(number) if (least..=most).contains(&number) => Ok(number),
+        _ => wrong(
+            format!("cannot be {}", clip(&written, 60)),
+            format!("Use a whole number from {least} to {most}."),
+        ),
+    }
+}

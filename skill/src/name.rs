@@ -1,0 +1,77 @@
+use std::{borrow::Borrow, fmt, str::FromStr};
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::text::clip;
+
+/// The name of a skill or a pool: `[a-z][a-z0-9_-]{0,63}`, and so safe in a subject or a path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Name(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{}` is not a valid name", clip(.0, 80))]
+pub struct InvalidName(String);
+
+impl Name {
+    pub const RULE: &str = "Use up to 64 lowercase letters, digits, `_` and `-`, starting with a letter.";
+
+    pub fn default_pool() -> Self {
+        Self("default".into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = InvalidName;
+
+    fn try_from(text: String) -> Result<Self, InvalidName> {
+        let valid = text.len() <= 64
+            && text.starts_with(|c: char| c.is_ascii_lowercase())
+            && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'));
+        if valid { Ok(Self(text)) } else { Err(InvalidName(text)) }
+    }
+}
+
+impl FromStr for Name {
+    type Err = InvalidName;
+
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
+        text.to_owned().try_into()
+    }
+}
+
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// `name`, which means the live version, or `name@version`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SkillRef {
+    pub name: Name,
+    pub version: Option<Version>,
+}
+
+impl FromStr for SkillRef {
+    type Err = InvalidName;
+
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
+        let Some((name, version)) = text.split_once('@') else {
+            return Ok(Self { name: text.parse()?, version: None });
+        };
+        let version = version.parse().map_err(|_| InvalidName(text.into()))?;
+        Ok(Self { name: name.parse()?, version: Some(version) })
+    }
+}

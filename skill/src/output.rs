@@ -1,0 +1,144 @@
+//! Checks what a skill returned, and makes the forms of it that callers get.
+
+use serde_json::Value;
+
+use crate::{
+    Code, Cut, JsonText, Manifest, Problem, Retry, json, limits, schema::Violation, shorten::shorten,
+    template::Scope, text::clip,
+};
+
+const MAX_DEPTH: usize = 100;
+const DEFAULT_SUMMARY_CHARS: usize = 300;
+
+/// An output that passed its manifest's checks.
+#[derive(Debug)]
+pub struct Output {
+    pub whole: JsonText,
+    /// What to answer with in its place, when it is too large to answer whole.
+    pub shortened: Option<(JsonText, Vec<Cut>)>,
+    pub summary: String,
+}
+
+pub fn check(manifest: &Manifest, arguments: &JsonText, returned: &[u8]) -> Result<Output, Problem> {
+    let output: Value = serde_json::from_slice(returned).map_err(|error| {
+        let start = String::from_utf8_lossy(&returned[..returned.len().min(120)]);
+        match start.trim() {
+            "" => invalid("The skill returned nothing, where JSON was expected.".into()),
+            start => invalid(format!("The skill's output is not JSON ({error}). It starts with {start:?}.")),
+        }
+    })?;
+    json::within_bounds(&output, MAX_DEPTH)
+        .map_err(|why| invalid(format!("In the skill's output, {why}.")))?;
+    if let Some(schema) = &manifest.output_schema {
+        let (violations, more) = schema.violations(&output).map_err(|why| invalid(why.into()))?;
+        if !violations.is_empty() {
+            return Err(invalid(format!(
+                "The output breaks `output_schema`: {}.",
+                Violation::join(&violations, more)
+            )));
+        }
+    }
+
+    let scope = std::cell::LazyCell::new(|| {
+        Scope::new(&serde_json::from_str(arguments.as_str()).unwrap_or_default(), &output)
+    });
+    if let Some(rule) = &manifest.valid_result {
+        match scope.holds(rule) {
+            Ok(true) => {}
+            Ok(false) => return Err(not_useful(rule)),
+            Err(error) => return Err(invalid(format!("`valid_result` could not be worked out: {error}."))),
+        }
+    }
+
+    let whole = JsonText::new(&output);
+    let plain = || clip(output.as_str().unwrap_or(whole.as_str()), DEFAULT_SUMMARY_CHARS).into_owned();
+    let summary = match manifest.result_summarizer.as_ref().map(|template| scope.render(template)) {
+        None => plain(),
+        Some(Ok(text)) => clip(text.trim(), limits::SUMMARY_CHARS).into_owned(),
+        // The work is done, so a fault in the wording must not fail the call.
+        Some(Err(error)) => {
+            format!("{} (`result_summarizer` failed: {})", plain(), clip(&error.to_string(), 200))
+        }
+    };
+    let shortened = (whole.as_str().len() > limits::INLINE_OUTPUT_BYTES).then(|| {
+        let (value, cuts) = shorten(&output, limits::INLINE_OUTPUT_BYTES);
+        (JsonText::new(&value), cuts)
+    });
+    Ok(Output { whole, shortened, summary })
+}
+
+fn invalid(message: String) -> Problem {
+    let fix = "This is a fault in the skill. Use another skill, or tell its author.";
+    Problem::new(Code::INVALID_RESULT, message, fix, Retry::Never)
+}
+
+fn not_useful(rule: &str) -> Problem {
+    let message = format!("The skill ran, but its result fails `valid_result`: {rule}");
+    Problem::new(Code::INVALID_RESULT, message, "Try other arguments, or another skill.", Retry::NewId)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn run(extra: &str, arguments: Value, returned: &str) -> Result<Output, Problem> {
+        let yaml = format!("name: a\nversion: 1.0.0\ndescription: d\n{extra}");
+        check(&Manifest::check(yaml.as_bytes()).unwrap(), &JsonText::new(&arguments), returned.as_bytes())
+    }
+
+    #[test]
+    fn numbers_keep_every_digit() {
+        let output = run("", json!({}), r#"{ "id": 18446744073709551615123, "price": 19.90 }"#).unwrap();
+        assert_eq!(output.whole.as_str(), r#"{"id":18446744073709551615123,"price":19.90}"#);
+    }
+
+    #[test]
+    fn callers_text_stays_text_in_a_summary() {
+        let summarizer = r#"result_summarizer: "{{ input.city }}: {{ output.high }}°C""#;
+        let output = run(summarizer, json!({"city": "{{ 7*7 }}<b>"}), r#"{"high": 21.5}"#).unwrap();
+        assert_eq!(output.summary, "{{ 7*7 }}<b>: 21.5°C");
+    }
+
+    #[test]
+    fn a_failing_summarizer_keeps_the_result_and_says_so() {
+        let output = run(r#"result_summarizer: "{{ output.a.b.c }}""#, json!({}), r#"{"n":1}"#).unwrap();
+        assert!(output.summary.starts_with(r#"{"n":1} (`result_summarizer` failed"#), "{}", output.summary);
+    }
+
+    #[test]
+    fn a_bad_result_names_its_cause() {
+        for (extra, returned, cause) in [
+            ("", "", "returned nothing"),
+            ("", "hello", "\"hello\""),
+            ("", "1e999999999", "exponent"),
+            ("output_schema: {n: {type: integer, required: true}}", "{}", "`n` is required"),
+            ("valid_result: output.days | length > 0", r#"{"days": []}"#, "fails `valid_result`"),
+        ] {
+            let problem = run(extra, json!({}), returned).unwrap_err();
+            assert_eq!(problem.code, Code::INVALID_RESULT);
+            assert!(problem.message.contains(cause), "{problem}");
+        }
+    }
+
+    #[test]
+    fn a_large_output_is_shortened_with_its_true_totals() {
+        let rows: Vec<Value> = (0..30_000).map(|n| json!({"row": n})).collect();
+        let output = run("", json!({}), &json!({"rows": rows, "done": true}).to_string()).unwrap();
+        let (short, cuts) = output.shortened.unwrap();
+        let short: Value = serde_json::from_str(short.as_str()).unwrap();
+        assert_eq!(cuts, [Cut { path: "rows".into(), shown: 500, total: 30_000 }]);
+        assert_eq!((&short["rows"][499], &short["done"]), (&json!({"row": 499}), &json!(true)));
+    }
+
+    #[test]
+    fn any_shape_of_output_is_brought_under_the_limit() {
+        let long = "字".repeat(100_000);
+        let wide: Value = (0..40_000).map(|n| (format!("key{n}"), json!(n))).collect();
+        for value in [json!(long), json!({long.clone(): 1}), json!(vec![&long; 9]), wide] {
+            let (short, cuts) = run("", json!({}), &value.to_string()).unwrap().shortened.unwrap();
+            assert!(short.as_str().len() <= limits::INLINE_OUTPUT_BYTES && !cuts.is_empty());
+        }
+    }
+}

@@ -1,0 +1,79 @@
+use std::{borrow::Cow, fmt};
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::clip;
+
+const MAX_CHARS: usize = 2000;
+
+/// A failure that a model can act on: `CODE | what happened | what to do`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{code} | {message} | {fix}")]
+pub struct Problem {
+    pub code: Code,
+    pub message: String,
+    pub fix: String,
+    pub retry: Retry,
+}
+
+impl Problem {
+    /// Both texts are clipped, since they may quote a caller or a guest.
+    pub fn new(code: Code, message: impl AsRef<str>, fix: impl AsRef<str>, retry: Retry) -> Self {
+        let bounded = |text: &str| clip(text, MAX_CHARS).into_owned();
+        Self { code, message: bounded(message.as_ref()), fix: bounded(fix.as_ref()), retry }
+    }
+}
+
+/// Whether to call again once the fix is applied, and under which `request_id`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Retry {
+    /// Nothing was stored, or the outcome is unknown.
+    SameId,
+    /// This id has its result; another call may do better.
+    NewId,
+    /// Calling again will not help until a person changes something.
+    Never,
+}
+
+/// A stable problem code. The set is open, because skills bring codes of their own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Code(Cow<'static, str>);
+
+macro_rules! codes {
+    ($($name:ident)*) => {
+        impl Code {
+            $(pub const $name: Code = Code(Cow::Borrowed(stringify!($name)));)*
+            /// Every code that Skillet itself gives.
+            pub const BUILT_IN: &[&str] = &[$(stringify!($name)),*];
+        }
+    };
+}
+
+codes! {
+    PARAM_MISSING PARAM_INVALID REQUEST_INVALID REQUEST_TOO_LARGE SKILL_NOT_FOUND NO_MATCH AMBIGUOUS
+    FUEL_EXHAUSTED MEMORY_LIMIT STACK_OVERFLOW TIMEOUT OUTPUT_TOO_LARGE INVALID_RESULT CAPABILITY_DENIED
+    SKILL_CRASHED SKILL_FAILED SKILL_UNAVAILABLE NEEDS_INPUT NEEDS_HUMAN COMPONENT_INVALID
+    CANCELLED DEADLINE_EXCEEDED WORKER_LOST
+    REQUEST_ID_CONFLICT OVERLOADED UNAVAILABLE INVOCATION_NOT_FOUND NO_OUTPUT DATA_UNREADABLE
+    PACKAGE_INVALID VERSION_CONFLICT COMMAND_FAILED
+}
+
+impl Code {
+    /// A code from elsewhere, such as a guest, if it is up to 64 letters, digits and `_`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let valid =
+            (1..=64).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+        valid.then(|| Self(text.to_ascii_uppercase().into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

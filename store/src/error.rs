@@ -1,0 +1,55 @@
+use skillet_skill::{Code, Problem, Retry};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// For a write this means "unknown": it may have been stored.
+    #[error("NATS is unavailable: {0}")]
+    Unavailable(String),
+    #[error("{0} is missing or damaged")]
+    Damaged(String),
+    #[error("{0} was written by a newer Skillet than this process")]
+    NewerFormat(String),
+}
+
+impl Error {
+    pub(crate) fn unavailable(cause: impl ToString) -> Self {
+        Self::Unavailable(cause.to_string())
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let (code, fix, retry) = match error {
+            Error::Unavailable(_) => (
+                Code::UNAVAILABLE,
+                "The outcome is unknown. Send the same request again shortly.",
+                Retry::SameId,
+            ),
+            Error::NewerFormat(_) => (
+                Code::UNAVAILABLE,
+                "An upgrade is under way. Send the same request again shortly.",
+                Retry::SameId,
+            ),
+            Error::Damaged(_) => {
+                (Code::DATA_UNREADABLE, "Have an operator check the JetStream storage.", Retry::Never)
+            }
+        };
+        Problem::new(code, format!("{error}."), fix, retry)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("cannot connect to NATS: {0}. Check --nats, and that nats-server is running")]
+    Unreachable(String),
+    #[error("nats-server {0} is too old. Skillet needs 2.11 or later")]
+    TooOld(String),
+    #[error("nats-server has JetStream switched off. Start it with --jetstream")]
+    NoJetStream,
+    #[error("nats-server's max_payload is {0} bytes. Set it to 1MB, its default, or more")]
+    SmallPayload(usize),
+    #[error(
+        "cannot set up the stream {stream} with {replicas} replicas: {cause}. Check --replicas and the server's storage"
+    )]
+    Stream { stream: String, replicas: usize, cause: String },
+}

@@ -1,0 +1,41 @@
+//! The streams and subjects. These names are a stored format.
+
+use async_nats::jetstream::stream::{Config, RetentionPolicy, StorageType};
+use skillet_engine::InvocationId;
+use skillet_skill::Name;
+
+pub const REGISTRY: &str = "skillet.registry";
+pub const PACKAGES: &str = "skillet.packages";
+pub const OUTPUTS: &str = "skillet.outputs";
+pub const LEDGER: &str = "skillet.ledger";
+pub const JOBS: &str = "skillet.jobs";
+
+/// Wake-ups are not stored and may be lost, so whoever waits for one also polls.
+pub const REGISTRY_WAKE: &str = "skillet.wake.registry";
+
+pub fn finished_wake(id: &InvocationId) -> String {
+    format!("skillet.wake.finished.{id}")
+}
+
+pub const SWEEPER_CONSUMER: &str = "sweeper";
+
+pub fn pool_consumer(pool: &Name) -> String {
+    format!("pool-{pool}")
+}
+
+/// The stream of every subject under `prefix`, such as `SKILLET_JOBS`. None has a limit on size or
+/// age, since JetStream would meet one by dropping live calls or refusing their results.
+pub fn stream(prefix: &str, replicas: usize) -> Config {
+    let base = Config {
+        name: prefix.replace('.', "_").to_uppercase(),
+        subjects: vec![format!("{prefix}.>")],
+        storage: StorageType::File,
+        num_replicas: replicas,
+        ..Config::default()
+    };
+    match prefix {
+        REGISTRY => base,
+        JOBS => Config { retention: RetentionPolicy::WorkQueue, ..base },
+        _ => Config { max_messages_per_subject: 1, allow_message_ttl: true, ..base },
+    }
+}

@@ -1,0 +1,170 @@
+//! The work queue. A job only points at its record, so losing or repeating one loses nothing.
+
+use std::time::Duration;
+
+use async_nats::jetstream::{
+    AckKind, Message,
+    consumer::{PullConsumer, pull},
+    context::ConsumerInfoErrorKind,
+};
+use futures::{Stream as AsyncStream, StreamExt};
+use serde::{Deserialize, Serialize};
+use skillet_engine::{Delivery, InvocationId, Record};
+use skillet_skill::Name;
+use tokio::time::timeout;
+
+use crate::{
+    Error, layout,
+    stream::{Stream, bounded, decode, encode},
+};
+
+const FORMAT: u32 = 1;
+pub const DEFAULT_ACK_WAIT: Duration = Duration::from_secs(5);
+pub const MIN_ACK_WAIT: Duration = Duration::from_secs(2);
+/// How often a worker says that it still has a job: several times within the shortest ack wait.
+pub const KEEP_ALIVE: Duration = Duration::from_millis(500);
+/// Short, since a draining worker sees its last pull to the end.
+const PULL_EXPIRY: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct Queue {
+    stream: Stream,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredJob {
+    format: u32,
+    invocation: InvocationId,
+    dispatch: u32,
+}
+
+pub struct Job {
+    pub invocation: InvocationId,
+    pub delivery: Delivery,
+}
+
+impl Queue {
+    pub(crate) fn new(stream: Stream) -> Self {
+        Self { stream }
+    }
+
+    /// Creates a pool's consumer or sets its ack wait. Routers do this, so that the backlog of a
+    /// pool with no workers can be read.
+    pub async fn set_up_pool(&self, pool: &Name, ack_wait: Duration) -> Result<(), Error> {
+        bounded(async {
+            self.stream
+                .handle
+                .create_consumer(consumer(pool, ack_wait))
+                .await
+                .map(drop)
+                .map_err(Error::unavailable)
+        })
+        .await
+    }
+
+    /// Jobs waiting or running; `None` if the pool is not set up.
+    pub async fn backlog(&self, pool: &Name) -> Result<Option<u64>, Error> {
+        bounded(async {
+            let info = self.stream.handle.consumer_info(layout::pool_consumer(pool)).await;
+            match info {
+                Ok(info) => Ok(Some(info.num_pending + info.num_ack_pending as u64)),
+                Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => Ok(None),
+                Err(error) => Err(Error::unavailable(error)),
+            }
+        })
+        .await
+    }
+
+    /// Publishes the job of the record's current dispatch, unless it is queued already.
+    pub async fn publish(&self, record: &Record) -> Result<(), Error> {
+        let job = StoredJob { format: FORMAT, invocation: record.call.id.clone(), dispatch: record.dispatch };
+        self.stream.write(subject(record), encode(&job).expected_last_subject_sequence(0)).await.map(drop)
+    }
+
+    pub async fn holds(&self, record: &Record) -> Result<bool, Error> {
+        Ok(self.stream.last(&subject(record)).await?.is_some())
+    }
+
+    /// Frees the place of a call that ended without a worker. If this fails, a worker will.
+    pub async fn withdraw(&self, record: &Record) {
+        if let Ok(Some(job)) = self.stream.last(&subject(record)).await {
+            let _ = timeout(KEEP_ALIVE, self.stream.handle.delete_message(job.sequence)).await;
+        }
+    }
+
+    pub async fn jobs(&self, pool: &Name) -> Result<Jobs, Error> {
+        let name = layout::pool_consumer(pool);
+        let consumer = self.stream.handle.get_or_create_consumer(&name, consumer(pool, DEFAULT_ACK_WAIT));
+        bounded(async { consumer.await.map(Jobs).map_err(Error::unavailable) }).await
+    }
+}
+
+/// A pool's jobs, shared among its workers.
+pub struct Jobs(PullConsumer);
+
+impl Jobs {
+    /// Yields up to `most` jobs as they come, and ends within a few seconds. Nothing is fetched
+    /// ahead, because the ack wait would run while it sat in a buffer.
+    pub async fn pull(
+        &self,
+        most: usize,
+    ) -> Result<impl AsyncStream<Item = Result<Taken, Error>> + use<>, Error> {
+        let request = self.0.batch().max_messages(most).expires(PULL_EXPIRY).messages();
+        let batch = bounded(async { request.await.map_err(Error::unavailable) }).await?;
+        // A server that restarts forgets the pull without a word.
+        let forgotten = tokio::time::sleep(PULL_EXPIRY * 2);
+        Ok(batch.take_until(forgotten).map(|message| message.map(Taken).map_err(Error::unavailable)))
+    }
+}
+
+/// A message in a worker's hands. If an answer to the queue is lost, the message comes again.
+pub struct Taken(Message);
+
+impl Taken {
+    pub fn job(&self) -> Result<Job, Error> {
+        let StoredJob { invocation, dispatch, .. } = decode(&self.0.subject, &self.0.payload, FORMAT)?;
+        let info = self.0.info().map_err(Error::unavailable)?;
+        Ok(Job {
+            invocation,
+            delivery: Delivery {
+                dispatch,
+                message: info.stream_sequence,
+                count: info.delivered.unsigned_abs(),
+            },
+        })
+    }
+
+    pub async fn keep_alive(&self) {
+        self.answer(AckKind::Progress).await;
+    }
+
+    pub async fn acknowledge(&self) {
+        self.answer(AckKind::Ack).await;
+    }
+
+    pub async fn hand_back(&self, delay: Duration) {
+        self.answer(AckKind::Nak((!delay.is_zero()).then_some(delay))).await;
+    }
+
+    async fn answer(&self, kind: AckKind) {
+        let _ = timeout(KEEP_ALIVE, self.0.ack_with(kind)).await;
+    }
+}
+
+/// Deliveries are unlimited: at a limit JetStream would keep the job and tell nobody. The record
+/// counts crashes instead.
+fn consumer(pool: &Name, ack_wait: Duration) -> pull::Config {
+    pull::Config {
+        durable_name: Some(layout::pool_consumer(pool)),
+        filter_subject: format!("{}.{pool}.>", layout::JOBS),
+        ack_wait,
+        max_deliver: -1,
+        max_ack_pending: -1,
+        max_waiting: 10_000,
+        ..pull::Config::default()
+    }
+}
+
+fn subject(record: &Record) -> String {
+    format!("{}.{}.{}.{}", layout::JOBS, record.call.pin.pool, record.call.id, record.dispatch)
+}

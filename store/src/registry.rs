@@ -1,0 +1,106 @@
+//! The registry is a log of events, one subject per skill. Every process folds it for itself.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use skillet_engine::Pin;
+
+use crate::{
+    Error, Wakeups, layout,
+    stream::{Stream, decode, encode},
+};
+
+const FORMAT: u32 = 1;
+const READS_IN_FLIGHT: usize = 32;
+
+#[derive(Clone)]
+pub struct Registry {
+    stream: Stream,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    format: u32,
+    pub at: Timestamp,
+    pub by: String,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Published(Release),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Release {
+    pub pin: Pin,
+    /// Whether calls that name no version get this one from now on.
+    pub live: bool,
+}
+
+impl Event {
+    pub fn new(by: &str, change: Change) -> Self {
+        Self { format: FORMAT, at: Timestamp::now(), by: by.into(), change }
+    }
+}
+
+impl Registry {
+    pub(crate) fn new(stream: Stream) -> Self {
+        Self { stream }
+    }
+
+    /// Appends an event if the skill's last one is still at `previous` (0 for none), and says whether it did.
+    pub async fn append(&self, event: &Event, previous: u64) -> Result<bool, Error> {
+        let Change::Published(release) = &event.change;
+        let subject = format!("{}.{}", layout::REGISTRY, release.pin.name);
+        let written =
+            self.stream.write(subject, encode(event).expected_last_subject_sequence(previous)).await?;
+        self.stream.wake(layout::REGISTRY_WAKE.into()).await;
+        Ok(written.is_some())
+    }
+
+    /// Every event after `position`, in order, each with its own position.
+    pub async fn events_after(&self, position: u64) -> Result<Vec<(u64, Result<Event, Error>)>, Error> {
+        let end = self.stream.last(&format!("{}.>", layout::REGISTRY)).await?.map_or(0, |last| last.sequence);
+        let messages = stream::iter(position + 1..=end)
+            .map(|sequence| self.stream.at(sequence))
+            .buffered(READS_IN_FLIGHT);
+        let messages: Vec<_> = messages.try_collect().await?;
+        Ok(messages
+            .iter()
+            .flatten()
+            .map(|message| (message.sequence, decode(&message.subject, &message.payload, FORMAT)))
+            .collect())
+    }
+
+    pub async fn listen(&self) -> Wakeups {
+        self.stream.listen(layout::REGISTRY_WAKE.into()).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// An event as format 1 stores it. Every later version must read this text.
+    const FORMAT_1: &str = include_str!("../formats/registry-event-1.json");
+
+    #[test]
+    fn format_1_is_read_and_written_unchanged() {
+        let event: Event = decode("s", FORMAT_1.as_bytes(), FORMAT).unwrap();
+        assert_eq!(
+            serde_json::to_value(event).unwrap(),
+            serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap()
+        );
+    }
+
+    #[test]
+    fn a_newer_format_is_told_apart_from_damage() {
+        assert!(matches!(
+            decode::<Event>("s", br#"{"format":2,"shape":"new"}"#, FORMAT),
+            Err(Error::NewerFormat(_))
+        ));
+        assert!(matches!(decode::<Event>("s", br#"{"format":1}"#, FORMAT), Err(Error::Damaged(_))));
+    }
+}

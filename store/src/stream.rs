@@ -1,0 +1,116 @@
+//! The few operations that every stream needs, with JetStream's answers mapped once.
+
+use std::{error::Error as _, time::Duration};
+
+use async_nats::{
+    Subscriber,
+    jetstream::{
+        self, Context, ErrorCode,
+        message::{PublishMessage, StreamMessage},
+        stream::LastRawMessageErrorKind,
+    },
+};
+use bytes::Bytes;
+use futures::StreamExt;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::time::timeout;
+
+use crate::Error;
+
+/// How long a lost wake-up can go unnoticed.
+const POLL: Duration = Duration::from_millis(500);
+/// The client's command buffer fills during an outage, and then sending waits without end.
+const SEND_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub(crate) struct Stream {
+    context: Context,
+    pub handle: jetstream::stream::Stream<()>,
+}
+
+impl Stream {
+    pub fn new(context: Context, handle: jetstream::stream::Stream<()>) -> Self {
+        Self { context, handle }
+    }
+
+    pub async fn last(&self, subject: &str) -> Result<Option<StreamMessage>, Error> {
+        bounded(async { found(self.handle.get_last_raw_message_by_subject(subject).await) }).await
+    }
+
+    pub async fn at(&self, sequence: u64) -> Result<Option<StreamMessage>, Error> {
+        bounded(async { found(self.handle.get_raw_message(sequence).await) }).await
+    }
+
+    /// The new message's sequence, or `None` if its compare-and-set lost.
+    pub async fn write(&self, subject: String, message: PublishMessage) -> Result<Option<u64>, Error> {
+        bounded(async {
+            let sent = self.context.send_publish(subject, message).await.map_err(Error::unavailable)?;
+            let error = match sent.await {
+                Ok(ack) => return Ok(Some(ack.sequence)),
+                Err(error) => error,
+            };
+            // A replicated stream has a second code for a lost race, which the client does not map.
+            match error.source().and_then(|source| source.downcast_ref()).map(jetstream::Error::error_code) {
+                Some(
+                    ErrorCode::STREAM_WRONG_LAST_SEQUENCE | ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT,
+                ) => Ok(None),
+                _ => Err(Error::unavailable(error)),
+            }
+        })
+        .await
+    }
+
+    pub async fn wake(&self, subject: String) {
+        let _ = timeout(POLL, self.context.client().publish(subject, Bytes::new())).await;
+    }
+
+    pub async fn listen(&self, subject: String) -> Wakeups {
+        Wakeups(timeout(POLL, self.context.client().subscribe(subject)).await.ok().and_then(Result::ok))
+    }
+}
+
+/// Tells when something may have changed.
+pub struct Wakeups(Option<Subscriber>);
+
+impl Wakeups {
+    /// Returns at the next wake-up, or after a short pause in case one was lost.
+    pub async fn next(&mut self) {
+        let woken = async { self.0.as_mut()?.next().await };
+        tokio::select! {
+            Some(_) = woken => {}
+            () = tokio::time::sleep(POLL) => {}
+        }
+    }
+}
+
+pub(crate) async fn bounded<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    timeout(SEND_TIMEOUT, work).await.unwrap_or_else(|_| Err(Error::unavailable("timed out")))
+}
+
+fn found(
+    read: Result<StreamMessage, jetstream::stream::LastRawMessageError>,
+) -> Result<Option<StreamMessage>, Error> {
+    match read {
+        Ok(message) => Ok(Some(message)),
+        Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
+        Err(error) => Err(Error::unavailable(error)),
+    }
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> PublishMessage {
+    PublishMessage::build().payload(serde_json::to_vec(value).expect("stored types always serialise").into())
+}
+
+/// Every stored document has a `format`, which is read before anything else is trusted.
+pub(crate) fn decode<T: DeserializeOwned>(subject: &str, payload: &[u8], newest: u32) -> Result<T, Error> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let damaged = |error| Error::Damaged(format!("{subject} ({error})"));
+    let Versioned { format } = serde_json::from_slice(payload).map_err(damaged)?;
+    if format > newest {
+        return Err(Error::NewerFormat(format!("{subject} (format {format})")));
+    }
+    serde_json::from_slice(payload).map_err(damaged)
+}
