@@ -1,0 +1,159 @@
+//! Names the real cause of a failed run. A guest that is refused memory or a file seldom says so:
+//! it aborts, and the trap tells nothing.
+
+use skillet_skill::{
+    Code, Problem, Retry, RunLimits, limits,
+    text::{clip, size},
+};
+use wasmtime::Trap;
+use wasmtime_wasi::I32Exit;
+
+use crate::{
+    Failure,
+    deny::Denial,
+    failure::{Kind, Reported},
+    guest::Guest,
+};
+
+/// How a run stopped short of a result.
+pub(crate) enum Stop {
+    Reported(Reported),
+    Exited,
+    Trapped(wasmtime::Error),
+    TimedOut,
+    OutputTooLarge,
+}
+
+impl From<wasmtime::Error> for Stop {
+    fn from(error: wasmtime::Error) -> Self {
+        if error.is::<I32Exit>() {
+            Self::Exited
+        } else if error.to_string().contains("too much data is being copied") {
+            // wasmtime has no public type for this.
+            Self::OutputTooLarge
+        } else {
+            Self::Trapped(error)
+        }
+    }
+}
+
+pub(crate) struct Evidence<'a> {
+    pub guest: Guest,
+    pub logs: &'a str,
+    pub stdout_overflowed: bool,
+    pub asked: RunLimits,
+    pub granted: RunLimits,
+}
+
+impl Evidence<'_> {
+    pub fn explain(self, stop: Stop) -> Failure {
+        let problem = match stop {
+            Stop::Reported(reported) => match &self.guest.denied {
+                Some(denial) if matches!(reported.kind, Kind::Transient | Kind::Permanent) => {
+                    with_last_words(denial.to_problem(), &reported.message)
+                }
+                _ => return reported.into(),
+            },
+            Stop::OutputTooLarge => output_too_large(),
+            _ if self.stdout_overflowed => output_too_large(),
+            Stop::TimedOut => self.timed_out(),
+            Stop::Trapped(error) if error.downcast_ref() == Some(&Trap::OutOfFuel) => self.out_of_fuel(),
+            _ if self.guest.memory.refused => self.out_of_memory(),
+            Stop::Trapped(error) if overflowed_stack(&error) => {
+                let fix = "Send less deeply nested input, or tell the skill's author.";
+                Problem::new(
+                    Code::STACK_OVERFLOW,
+                    "The skill recursed until its stack ran out.",
+                    fix,
+                    Retry::NewId,
+                )
+            }
+            Stop::Trapped(error) => self.crashed(&format!("crashed ({})", error.root_cause())),
+            Stop::Exited => self.crashed("exited with an error"),
+        };
+        Failure::Failed(problem)
+    }
+
+    fn timed_out(&self) -> Problem {
+        let message = format!("The skill did not finish within {:?}.", self.granted.timeout);
+        let fix = "Send a smaller job, or have the skill's author raise `timeout_seconds`.";
+        Problem::new(Code::TIMEOUT, message, fix, Retry::NewId)
+    }
+
+    fn out_of_fuel(&self) -> Problem {
+        let message = format!(
+            "The skill used all of its {} units of fuel, about one for each instruction.",
+            self.granted.fuel
+        );
+        let fix = raise(self.granted.fuel < self.asked.fuel, "limits.fuel", "--max-fuel");
+        Problem::new(Code::FUEL_EXHAUSTED, message, fix, Retry::NewId)
+    }
+
+    fn out_of_memory(&self) -> Problem {
+        let message =
+            format!("The skill asked for more than its {} of memory.", size(self.granted.memory_bytes));
+        let fix = raise(self.granted.memory_bytes < self.asked.memory_bytes, "limits.memory", "--max-memory");
+        Problem::new(Code::MEMORY_LIMIT, message, fix, Retry::NewId)
+    }
+
+    fn crashed(&self, how: &str) -> Problem {
+        // Runtimes print the cause last, apart from Rust's advice on backtraces.
+        let last_words = self
+            .logs
+            .lines()
+            .map(str::trim)
+            .rfind(|line| !line.is_empty() && !line.starts_with("note: "))
+            .unwrap_or("");
+        // WASI hands over the environment whole, so a missed variable shows only in the guest's words.
+        let missed_variable =
+            ["NotPresent", "environment variable not found"].iter().any(|words| last_words.contains(words));
+        let problem = match &self.guest.denied {
+            _ if missed_variable => Denial::Environment.to_problem(),
+            Some(denial) => denial.to_problem(),
+            None => {
+                let fix = "This is a fault in the skill. Use another skill, or tell its author.";
+                Problem::new(Code::SKILL_CRASHED, format!("The skill {how}."), fix, Retry::Never)
+            }
+        };
+        with_last_words(problem, last_words)
+    }
+}
+
+fn with_last_words(problem: Problem, words: &str) -> Problem {
+    if words.is_empty() {
+        return problem;
+    }
+    Problem { message: format!("{} It said: {}", problem.message, clip(words, 300)), ..problem }
+}
+
+fn output_too_large() -> Problem {
+    let message = format!("The skill's output is over the limit of {}.", size(limits::OUTPUT_BYTES as u64));
+    Problem::new(
+        Code::OUTPUT_TOO_LARGE,
+        message,
+        "Ask for less, or split the work over several calls.",
+        Retry::NewId,
+    )
+}
+
+fn raise(capped_by_operator: bool, key: &str, flag: &str) -> String {
+    match capped_by_operator {
+        true => format!("Send a smaller job, or have an operator raise the worker's {flag}."),
+        false => format!("Send a smaller job, or have the skill's author raise `{key}`."),
+    }
+}
+
+/// Rust and C keep a second stack at the bottom of linear memory. When that one runs out, the
+/// stack pointer wraps, and the fault is at the very top of the address space.
+fn overflowed_stack(error: &wasmtime::Error) -> bool {
+    let fault_address = || {
+        let text = format!("{error:#}");
+        let digits = text.split_once("memory fault at wasm address 0x")?.1.split(' ').next()?;
+        u64::from_str_radix(digits, 16).ok()
+    };
+    match error.downcast_ref() {
+        Some(Trap::StackOverflow) => true,
+        Some(Trap::MemoryOutOfBounds) => fault_address().is_some_and(|address| address >= 0xFF00_0000),
+        _ => false,
+    }
+}

@@ -1,0 +1,94 @@
+//! Compiled code on local disk. It is loaded as native code, so it never comes from anywhere else.
+
+use std::{
+    fs::{self, DirBuilder},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, MetadataExt},
+    path::{Path, PathBuf},
+};
+
+use skillet_skill::Digest;
+use wasmtime::{Engine, component::Component};
+
+const MAX_BYTES: u64 = 4 << 30;
+const CHECKSUM_BYTES: usize = 64;
+
+#[derive(Clone)]
+pub(crate) struct DiskCache {
+    folder: PathBuf,
+    engine: Engine,
+    /// Differs between wasmtime versions, settings and CPUs.
+    engine_hash: u64,
+}
+
+impl DiskCache {
+    pub fn open(cache_dir: &Path, engine: &Engine) -> io::Result<Self> {
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        let cache =
+            Self { folder: cache_dir.join("compiled"), engine: engine.clone(), engine_hash: hasher.finish() };
+        cache.ensure_private_folder()?;
+        Ok(cache)
+    }
+
+    /// `None` if the file is absent or damaged.
+    pub fn read(&self, component: Digest) -> Option<wasmtime::Result<Component>> {
+        let stored = fs::read(self.path(component)).ok()?;
+        let (code, checksum) = stored.split_at_checked(stored.len().checked_sub(CHECKSUM_BYTES)?)?;
+        (Digest::of(code).to_string().as_bytes() == checksum).then(|| self.load(code))
+    }
+
+    /// Loads what our own compiler process just gave, and keeps it if the disk allows.
+    pub fn keep(&self, component: Digest, code: &[u8]) -> wasmtime::Result<Component> {
+        if let Err(error) = self.write(component, code).and_then(|()| self.evict()) {
+            tracing::warn!("cannot keep compiled code in {}: {error}", self.folder.display());
+        }
+        self.load(code)
+    }
+
+    #[allow(unsafe_code)]
+    fn load(&self, code: &[u8]) -> wasmtime::Result<Component> {
+        // SAFETY: the bytes come from our compiler process, directly or by way of a folder that only
+        // this user can write to, with a checksum against damage.
+        unsafe { Component::deserialize(&self.engine, code) }
+    }
+
+    fn write(&self, component: Digest, code: &[u8]) -> io::Result<()> {
+        self.ensure_private_folder()?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(code)?;
+        file.write_all(Digest::of(code).to_string().as_bytes())?;
+        file.persist(self.path(component))?;
+        Ok(())
+    }
+
+    /// Removes the oldest files beyond the cache's size.
+    fn evict(&self) -> io::Result<()> {
+        let entries = fs::read_dir(&self.folder)?.flatten();
+        let mut files: Vec<_> =
+            entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
+        files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.mtime()));
+        let mut total = 0;
+        for (metadata, path) in files {
+            total += metadata.len();
+            if total > MAX_BYTES {
+                fs::remove_file(path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn ensure_private_folder(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let metadata = fs::metadata(&self.folder)?;
+        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
+            return Err(io::Error::other(format!("other users can write to {}", self.folder.display())));
+        }
+        Ok(())
+    }
+
+    fn path(&self, component: Digest) -> PathBuf {
+        self.folder.join(format!("{component}-{:016x}", self.engine_hash))
+    }
+}

@@ -1,0 +1,109 @@
+//! What is shared by every run in a process.
+
+use std::{path::PathBuf, thread, time::Duration};
+
+use anyhow::Context;
+use skillet_skill::limits;
+use tokio::sync::Semaphore;
+use wasmtime::{Config, Engine, PoolingAllocationConfig, WasmFeatures, component::Linker};
+use wasmtime_wasi::filesystem::WasiFilesystemCtx;
+
+use crate::{deny, disk::DiskCache, guest::Guest};
+
+// The pool holds this much for each slot, so no guest can use up its neighbours' share.
+pub(crate) const MAX_MEMORIES: u32 = 8;
+pub(crate) const MAX_TABLES: u32 = 16;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 200_000;
+pub(crate) const MAX_CORE_INSTANCES: u32 = 200;
+
+/// How long a guest runs before others get a turn.
+const TIME_SLICE: Duration = Duration::from_millis(5);
+const COMPILES_AT_ONCE: usize = 2;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The most runs at one time.
+    pub slots: u32,
+    /// Holds compiled code, which is trusted: only this user may write to it.
+    pub cache_dir: PathBuf,
+    /// A program that calls [`crate::compile_child`] when given [`crate::COMPILE_COMMAND`].
+    pub compiler: PathBuf,
+    pub compile_timeout: Duration,
+    /// The operator's ceilings. A guest gets the lower of these and what its manifest asks.
+    pub max_fuel: u64,
+    pub max_memory_bytes: u64,
+}
+
+pub struct Sandbox {
+    pub(crate) options: Options,
+    pub(crate) engine: Engine,
+    pub(crate) linker: Linker<Guest>,
+    pub(crate) disk: DiskCache,
+    pub(crate) compiles: Semaphore,
+    pub(crate) empty_root: WasiFilesystemCtx,
+}
+
+impl Sandbox {
+    pub fn new(options: Options) -> anyhow::Result<Self> {
+        let engine = Engine::new(config().allocation_strategy(pool(options.slots))).or_else(|error| {
+            tracing::warn!(
+                "cannot reserve address space for the instance pool, so calls will start slower: {error}"
+            );
+            Engine::new(&config())
+        })?;
+        let mut linker = Linker::new(&engine);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        deny::add_to_linker(&mut linker)?;
+        let disk = DiskCache::open(&options.cache_dir, &engine).with_context(|| {
+            format!(
+                "cannot use {} for compiled code; set --cache to another folder",
+                options.cache_dir.display()
+            )
+        })?;
+
+        let clock = engine.weak();
+        thread::Builder::new().name("time-slices".into()).spawn(move || {
+            while clock.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                thread::sleep(TIME_SLICE);
+            }
+        })?;
+        let empty_root = deny::empty_root(&options.cache_dir)?;
+        Ok(Self { options, engine, linker, disk, compiles: Semaphore::new(COMPILES_AT_ONCE), empty_root })
+    }
+}
+
+/// The compiler's process uses these settings too, or its output would not load.
+pub(crate) fn config() -> Config {
+    let mut config = Config::new();
+    // Fuel bounds the work. Epochs share the CPU by time, which fuel cannot: host calls cost none.
+    config.consume_fuel(true).epoch_interruption(true);
+    config.wasm_features(
+        WasmFeatures::MEMORY64 | WasmFeatures::THREADS | WasmFeatures::GC | WasmFeatures::EXCEPTIONS,
+        false,
+    );
+    config.wasm_backtrace_max_frames(None);
+    config
+}
+
+fn pool(slots: u32) -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(slots)
+        .total_stacks(slots)
+        .total_core_instances(slots * MAX_CORE_INSTANCES)
+        .total_memories(slots * MAX_MEMORIES)
+        .total_tables(slots * MAX_TABLES)
+        .max_core_instances_per_component(MAX_CORE_INSTANCES)
+        .max_memories_per_component(MAX_MEMORIES)
+        .max_memories_per_module(MAX_MEMORIES)
+        .max_tables_per_component(MAX_TABLES)
+        .max_tables_per_module(MAX_TABLES)
+        .table_elements(MAX_TABLE_ELEMENTS)
+        .max_memory_size(limits::MEMORY_BYTES as usize)
+        .max_component_instance_size(16 << 20)
+        .max_core_instance_size(8 << 20)
+        // Zeroing a few resident pages is cheaper than faulting them in again.
+        .linear_memory_keep_resident(1 << 20)
+        .table_keep_resident(64 << 10)
+        .max_unused_warm_slots(slots);
+    pool
+}

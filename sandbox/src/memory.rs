@@ -1,0 +1,43 @@
+use wasmtime::{ResourceLimiter, Result};
+
+use crate::engine::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
+
+/// One limit over all the memories and tables of a store. wasmtime's own limit is per memory.
+pub(crate) struct MemoryBudget {
+    limit: u64,
+    /// Nothing shrinks during a run, so this is also the peak.
+    pub used: u64,
+    /// A refused guest usually aborts with some unrelated trap, so the cause is kept here.
+    pub refused: bool,
+}
+
+impl MemoryBudget {
+    pub fn new(limit: u64) -> Self {
+        Self { limit, used: 0, refused: false }
+    }
+
+    fn grant(&mut self, more_bytes: usize, within_maximum: bool) -> bool {
+        let total = self.used.saturating_add(more_bytes as u64);
+        let granted = within_maximum && total <= self.limit;
+        if granted {
+            self.used = total;
+        }
+        self.refused |= !granted;
+        granted
+    }
+}
+
+impl ResourceLimiter for MemoryBudget {
+    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        Ok(self.grant(desired.saturating_sub(current), maximum.is_none_or(|maximum| desired <= maximum)))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        let more_bytes = desired.saturating_sub(current).saturating_mul(size_of::<usize>());
+        Ok(self.grant(more_bytes, desired <= maximum.unwrap_or(usize::MAX).min(MAX_TABLE_ELEMENTS)))
+    }
+
+    fn instances(&self) -> usize {
+        MAX_CORE_INSTANCES as usize
+    }
+}

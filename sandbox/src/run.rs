@@ -1,0 +1,144 @@
+//! One run of one component.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use skillet_skill::{RunLimits, limits};
+use tokio::time::{Instant, timeout};
+use wasmtime::{Store, UpdateDeadline, component::ResourceTable};
+use wasmtime_wasi::{I32Exit, WasiCtx, p2::pipe::MemoryInputPipe};
+
+use crate::{
+    Failure, Program, Sandbox,
+    diagnose::{Evidence, Stop},
+    guest::Guest,
+    memory::MemoryBudget,
+    program::{Entry, world::exports::skillet::skill::handler::Context},
+    stdio::{Captured, Role, Sink},
+};
+
+// The host's own memory is outside the guest's budget, so each way to use it has a bound.
+const MAX_HANDLES: usize = 4096;
+const MAX_RANDOM_BYTES: u64 = 1 << 20;
+const MAX_BYTES_PER_HOST_CALL: usize = limits::OUTPUT_BYTES + 4096;
+
+pub struct Input<'a> {
+    /// JSON text.
+    pub arguments: &'a str,
+    pub idempotency_key: &'a str,
+    pub attempt: u32,
+    pub limits: RunLimits,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    /// What the guest returned, which may not be JSON.
+    pub result: Result<Vec<u8>, Failure>,
+    pub fuel: u64,
+    pub peak_memory_bytes: u64,
+    pub elapsed: Duration,
+    pub logs: String,
+}
+
+impl Sandbox {
+    /// Dropping the future stops the guest. The caller keeps runs within `Options::slots`.
+    pub async fn run(&self, program: &Program, input: Input<'_>) -> Run {
+        let started = Instant::now();
+        let granted = RunLimits {
+            fuel: input.limits.fuel.min(self.options.max_fuel),
+            memory_bytes: input.limits.memory_bytes.min(self.options.max_memory_bytes),
+            ..input.limits
+        };
+        let captured = Arc::new(Mutex::new(Captured::default()));
+        let mut store = self.store(self.wasi(&program.entry, &input, &captured), granted);
+        let call = call(&program.entry, &mut store, &input, granted.fuel, &captured);
+        let ended = timeout(granted.timeout, call).await.unwrap_or(Err(Stop::TimedOut));
+
+        let fuel = granted.fuel - store.get_fuel().unwrap_or(0);
+        let guest = store.into_data();
+        let (logs, stdout_overflowed) = {
+            let captured = captured.lock();
+            (captured.logs(), captured.stdout_overflowed())
+        };
+        let peak_memory_bytes = guest.memory.used;
+        let result = ended
+            .and_then(|output| {
+                if output.len() > limits::OUTPUT_BYTES { Err(Stop::OutputTooLarge) } else { Ok(output) }
+            })
+            .map_err(|stop| {
+                Evidence { guest, logs: &logs, stdout_overflowed, asked: input.limits, granted }.explain(stop)
+            });
+        Run { result, fuel, peak_memory_bytes, elapsed: started.elapsed(), logs }
+    }
+
+    fn wasi(&self, entry: &Entry, input: &Input, captured: &Arc<Mutex<Captured>>) -> WasiCtx {
+        let mut builder = WasiCtx::builder();
+        builder
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .max_random_size(MAX_RANDOM_BYTES);
+        builder.stderr(Sink(captured.clone(), Role::StderrLog));
+        match entry {
+            Entry::Skill(_) => builder.stdout(Sink(captured.clone(), Role::StdoutLog)),
+            Entry::Command(_) => builder
+                .arg("skill")
+                .env("SKILLET_IDEMPOTENCY_KEY", input.idempotency_key)
+                .env("SKILLET_ATTEMPT", input.attempt.to_string())
+                .stdin(MemoryInputPipe::new(input.arguments.to_owned()))
+                .stdout(Sink(captured.clone(), Role::Result)),
+        };
+        let mut wasi = builder.build();
+        *wasi.filesystem() = self.empty_root.clone();
+        wasi
+    }
+
+    fn store(&self, wasi: WasiCtx, granted: RunLimits) -> Store<Guest> {
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        let mut store = Store::new(
+            &self.engine,
+            Guest { wasi, table, memory: MemoryBudget::new(granted.memory_bytes), denied: None },
+        );
+        store.limiter(|guest| &mut guest.memory);
+        store.set_hostcall_fuel(MAX_BYTES_PER_HOST_CALL);
+        store.set_epoch_deadline(1);
+        // Tokio's own yield also lets timers fire, and so the timeout.
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+        store
+    }
+}
+
+async fn call(
+    entry: &Entry,
+    store: &mut Store<Guest>,
+    input: &Input<'_>,
+    fuel: u64,
+    captured: &Mutex<Captured>,
+) -> Result<Vec<u8>, Stop> {
+    store.set_fuel(fuel)?;
+    match entry {
+        Entry::Skill(linked) => {
+            let context = Context { idempotency_key: input.idempotency_key.into(), attempt: input.attempt };
+            let instance = linked.instantiate_async(&mut *store).await?;
+            let returned =
+                instance.skillet_skill_handler().call_run(store, input.arguments, &context).await?;
+            returned.map(String::into_bytes).map_err(|failure| Stop::Reported(failure.into()))
+        }
+        Entry::Command(linked) => {
+            let instance = linked.instantiate_async(&mut *store).await?;
+            let succeeded = match instance.wasi_cli_run().call_run(store).await {
+                Ok(status) => status.is_ok(),
+                Err(error) => error.downcast::<I32Exit>()?.0 == 0,
+            };
+            let stdout = std::mem::take(&mut captured.lock().output);
+            if succeeded {
+                Ok(stdout)
+            } else {
+                Err(serde_json::from_slice(&stdout).map_or(Stop::Exited, Stop::Reported))
+            }
+        }
+    }
+}

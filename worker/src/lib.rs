@@ -1,0 +1,9 @@
+//! A worker: pulls the jobs of one pool, runs each in the sandbox and stores its one result.
+
+mod attempt;
+mod job;
+mod programs;
+mod pull;
+
+pub use attempt::{Attempt, Attempted};
+pub use pull::{Options, Worker};

@@ -1,0 +1,160 @@
+//! The worker's loop: take free slots, pull that many jobs, and drain when told to stop.
+
+use std::{collections::HashSet, pin::pin, sync::Arc, thread, time::Duration};
+
+use futures::StreamExt;
+use parking_lot::Mutex;
+use skillet_sandbox::Sandbox;
+use skillet_skill::Name;
+use skillet_store::{Error, Jobs, Store};
+use tokio::{
+    runtime::{self, Handle},
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{sleep, timeout},
+};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
+
+use crate::programs::Programs;
+
+const PULL_RETRY: Duration = Duration::from_millis(250);
+/// Time to hand unfinished calls back at the end of a drain.
+const RELEASE_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub pool: Name,
+    /// How long running calls get to finish after a request to stop.
+    pub drain_timeout: Duration,
+    pub sandbox: skillet_sandbox::Options,
+}
+
+pub struct Worker {
+    shared: Arc<Shared>,
+    options: Options,
+}
+
+pub(crate) struct Shared {
+    pub name: String,
+    pub store: Store,
+    pub sandbox: Arc<Sandbox>,
+    pub sandbox_slots: Arc<Semaphore>,
+    pub programs: Programs,
+    /// Guests have threads of their own, so busy ones cannot delay keep-alives or results.
+    pub guests: Handle,
+    pub in_hand: InHand,
+    /// Fires when a drain runs out of time.
+    pub abandon: CancellationToken,
+    _stop_guests: tokio_util::sync::DropGuard,
+}
+
+impl Worker {
+    pub fn new(store: Store, options: Options) -> anyhow::Result<Self> {
+        let sandbox = Arc::new(Sandbox::new(options.sandbox.clone())?);
+        let guests = runtime::Builder::new_multi_thread().thread_name("guest").enable_all().build()?;
+        let stop_guests = CancellationToken::new();
+        let shared = Shared {
+            name: format!("{}-{}", options.pool, std::process::id()),
+            programs: Programs::new(store.clone(), sandbox.clone()),
+            sandbox_slots: Semaphore::new(options.sandbox.slots as usize).into(),
+            guests: guests.handle().clone(),
+            in_hand: InHand::default(),
+            abandon: CancellationToken::new(),
+            _stop_guests: stop_guests.clone().drop_guard(),
+            store,
+            sandbox,
+        };
+        // A runtime cannot be dropped inside another, so a plain thread owns this one.
+        thread::spawn(move || guests.block_on(stop_guests.cancelled()));
+        Ok(Self { shared: shared.into(), options })
+    }
+
+    /// Works until `stop`, then finishes or hands back what it holds.
+    pub async fn run(self, stop: CancellationToken) {
+        let Self { shared, options } = &self;
+        let _compiler =
+            AbortOnDropHandle::new(tokio::spawn(shared.programs.clone().compile_ahead(options.pool.clone())));
+        let running = TaskTracker::new();
+        let pulling = async {
+            let slots = Arc::new(Semaphore::new(options.sandbox.slots as usize));
+            while !stop.is_cancelled() {
+                if let Err(error) = self.pull_until(&stop, &slots, &running).await {
+                    tracing::debug!("cannot pull jobs: {error}");
+                    stop.run_until_cancelled(sleep(PULL_RETRY)).await;
+                }
+            }
+            running.close();
+            running.wait().await;
+        };
+        let mut pulling = pin!(pulling);
+        if stop.run_until_cancelled(&mut pulling).await.is_none() {
+            tracing::info!(running = running.len(), "draining");
+            if timeout(options.drain_timeout, &mut pulling).await.is_err() {
+                tracing::info!(running = running.len(), "handing unfinished calls back");
+                shared.abandon.cancel();
+                let _ = timeout(RELEASE_PATIENCE, pulling).await;
+            }
+        }
+        shared.store.flush().await;
+    }
+
+    async fn pull_until(
+        &self,
+        stop: &CancellationToken,
+        slots: &Arc<Semaphore>,
+        running: &TaskTracker,
+    ) -> Result<(), Error> {
+        let jobs = self.shared.store.queue.jobs(&self.options.pool).await?;
+        while let Some(Ok(mut free)) = stop.run_until_cancelled(slots.clone().acquire_owned()).await {
+            if let Ok(more) = slots.clone().try_acquire_many_owned(slots.available_permits() as u32) {
+                free.merge(more);
+            }
+            self.pull_once(&jobs, free, stop, running).await?;
+        }
+        Ok(())
+    }
+
+    async fn pull_once(
+        &self,
+        jobs: &Jobs,
+        mut free: OwnedSemaphorePermit,
+        stop: &CancellationToken,
+        running: &TaskTracker,
+    ) -> Result<(), Error> {
+        let mut batch = pin!(jobs.pull(free.num_permits()).await?);
+        while let Some(taken) = batch.next().await.transpose()? {
+            let Some(slot) = free.split(1).filter(|_| !stop.is_cancelled()) else {
+                taken.hand_back(Duration::ZERO).await;
+                continue;
+            };
+            let shared = self.shared.clone();
+            running.spawn(async move {
+                shared.handle(taken).await;
+                drop(slot);
+            });
+        }
+        Ok(())
+    }
+}
+
+/// The queue messages that this worker is working on.
+#[derive(Default)]
+pub(crate) struct InHand(Mutex<HashSet<u64>>);
+
+pub(crate) struct Held<'a>(&'a InHand, u64);
+
+impl InHand {
+    /// `None` if the message is in hand already.
+    pub fn take(&self, message: u64) -> Option<Held<'_>> {
+        let new = self.0.lock().insert(message);
+        new.then(|| Held(self, message))
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.0.0.lock().remove(&self.1);
+    }
+}
