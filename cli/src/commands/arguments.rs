@@ -1,0 +1,55 @@
+//! Gathers a call's arguments from flags and files.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use serde_json::Value;
+use skillet_skill::{Code, Problem, Retry, arguments::Sent, limits, text::size};
+
+use crate::args::Arguments;
+
+impl Arguments {
+    /// Without `--file` the text goes as it was typed, for the router to repair.
+    pub fn text(&self) -> Result<String, Problem> {
+        let typed = match self.args.strip_prefix('@') {
+            Some(path) => read(Path::new(path))?,
+            None if self.args == "-" => read(Path::new("-"))?,
+            None => self.args.clone(),
+        };
+        if self.file.is_empty() {
+            return Ok(typed);
+        }
+        let mut arguments = Sent::parse(&typed)?.into_value();
+        for (name, path) in &self.file {
+            arguments[name] = Value::String(read(path)?);
+        }
+        Ok(arguments.to_string())
+    }
+}
+
+fn read(path: &Path) -> Result<String, Problem> {
+    let refuse =
+        |code, why: String, fix| Problem::new(code, format!("{} {why}.", path.display()), fix, Retry::SameId);
+    // UTF-16 takes twice the room of the same ASCII in UTF-8.
+    let most = 2 * limits::ARGUMENT_BYTES;
+    let source: io::Result<Box<dyn Read>> = if path == "-" {
+        Ok(Box::new(io::stdin()))
+    } else {
+        File::open(path).map(|file| Box::new(file) as _)
+    };
+    let mut bytes = Vec::new();
+    source.and_then(|source| source.take(most as u64 + 1).read_to_end(&mut bytes)).map_err(|error| {
+        refuse(Code::PARAM_INVALID, format!("cannot be read: {error}"), "Check the path.")
+    })?;
+    if bytes.len() > most {
+        let why = format!("is over the limit of {} on arguments", size(limits::ARGUMENT_BYTES as u64));
+        return Err(refuse(Code::REQUEST_TOO_LARGE, why, "Split it over several calls."));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(refuse(Code::PARAM_INVALID, "is not UTF-8 text".into(), "Save it as UTF-8.")),
+    }
+}

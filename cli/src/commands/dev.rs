@@ -1,0 +1,109 @@
+//! The whole stack in one process, over a `nats-server` of its own.
+
+use std::{
+    fs::{self, File},
+    path::Path,
+    sync::Arc,
+};
+
+use anyhow::Context;
+use serde_json::json;
+use skillet_router::{ANONYMOUS, Republish, Router, grpc};
+use skillet_skill::{Name, Package};
+use skillet_store::Store;
+use skillet_worker::Worker;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::{nats::NatsServer, serve::stop_on_signal};
+use crate::{
+    args::Dev,
+    folders,
+    progress::Bars,
+    report::{Printer, Report},
+};
+
+pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
+    let stop = stop_on_signal()?;
+    let packages = flags.skills.as_deref().map(packages).transpose()?.unwrap_or_default();
+    let listener = flags.listen.bind().await?;
+    let _lock = lock(&flags.data)?;
+    let mut nats = NatsServer::start(&flags.data).await?;
+    let url = nats.url();
+    let served = tokio::select! {
+        served = serve(&flags, packages, listener, url, stop, printer) => served,
+        lost = nats.supervise() => Err(lost),
+    };
+    nats.stop().await;
+    served.map(|()| Report::stopped())
+}
+
+async fn serve(
+    flags: &Dev,
+    packages: Vec<Package>,
+    listener: TcpListener,
+    nats: String,
+    stop: CancellationToken,
+    printer: &Printer,
+) -> anyhow::Result<()> {
+    let start = async {
+        let store =
+            Store::connect(&skillet_store::Options { servers: nats.clone(), replicas: None }, "skillet dev")
+                .await?;
+        let worker = Worker::new(store.clone(), flags.worker.options(&flags.cache)?)?;
+        let bars = Arc::new(Bars::default());
+        let recall = flags.model.recall(&flags.cache, &flags.data.join("index"), &bars).await?;
+        let router = Router::start(store, recall, flags.router.options(), bars, stop.clone()).await?;
+        let mut names = Vec::new();
+        for package in packages {
+            let pin = router.publish(ANONYMOUS, package, Republish::AsNewBuild).await?.pin;
+            if pin.pool != flags.worker.pool {
+                tracing::warn!(
+                    "{} runs in another pool. Start `skillet worker --nats {nats} --pool {}`",
+                    pin.name,
+                    pin.pool
+                );
+            }
+            names.push(pin.name);
+        }
+        anyhow::Ok((router, worker, names))
+    };
+    let Some((router, worker, names)) = stop.run_until_cancelled(start).await.transpose()? else {
+        return Ok(());
+    };
+    printer.print(ready(&format!("http://{}", listener.local_addr()?), &nats, &flags.data, &names));
+    let serving = async {
+        let _stop_the_worker_too = stop.drop_guard_ref();
+        grpc::serve(router, listener).await
+    };
+    tokio::join!(serving, worker.run(stop.clone())).0
+}
+
+fn packages(root: &Path) -> anyhow::Result<Vec<Package>> {
+    let found: Vec<_> = folders::manifests(root)?.into_iter().map(|(folder, _)| folder).collect();
+    Ok(folders::load_all(&found, Package::load)?.into_iter().map(|(_, package)| package).collect())
+}
+
+/// Two servers on one JetStream folder would corrupt it.
+fn lock(data: &Path) -> anyhow::Result<File> {
+    let open = || fs::create_dir_all(data).and_then(|()| File::create(data.join("lock")));
+    let file = open()
+        .with_context(|| format!("cannot write to {}; set --data to another folder", data.display()))?;
+    file.try_lock().with_context(|| {
+        format!("another `skillet dev` is using {}; stop it, or set --data", data.display())
+    })?;
+    Ok(file)
+}
+
+fn ready(server: &str, nats: &str, data: &Path, skills: &[Name]) -> Report {
+    let data = data.display().to_string();
+    let mut text =
+        format!("Skillet is ready at {server}. Ctrl-C stops it.\n  data    {data}\n  nats    {nats}");
+    if !skills.is_empty() {
+        text += &format!("\n  skills  {}", skills.iter().map(Name::as_str).collect::<Vec<_>>().join(", "));
+    }
+    Report::done(
+        json!({"state": "ready", "server": server, "nats": nats, "data": data, "skills": skills}),
+        text,
+    )
+}

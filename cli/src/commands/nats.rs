@@ -1,0 +1,113 @@
+//! The `nats-server` that `dev` runs.
+
+use std::{
+    fs::{self, File},
+    io,
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::{
+    process::{Child, Command},
+    time::{sleep, timeout},
+};
+
+/// By default an acknowledged write can wait two minutes for its fsync.
+const CONFIG: &str =
+    "# Written by `skillet dev` at each start.\njetstream { store_dir: \"nats\", sync_interval: always }\n";
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct NatsServer {
+    data: PathBuf,
+    address: SocketAddr,
+    child: Child,
+}
+
+impl NatsServer {
+    /// Call this and `supervise` on the main thread: the child is tied to the thread that starts it.
+    pub async fn start(data: &Path) -> anyhow::Result<Self> {
+        fs::write(data.join("nats.conf"), CONFIG)?;
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        Ok(Self { child: launch(data, address).await?, data: data.into(), address })
+    }
+
+    pub fn url(&self) -> String {
+        format!("nats://{}", self.address)
+    }
+
+    /// Starts the server again whenever it dies. Returns only when it cannot.
+    pub async fn supervise(&mut self) -> anyhow::Error {
+        loop {
+            let _ = self.child.wait().await;
+            tracing::warn!("nats-server died; starting it again");
+            sleep(Duration::from_millis(200)).await;
+            match launch(&self.data, self.address).await {
+                Ok(child) => self.child = child,
+                Err(error) => return error,
+            }
+        }
+    }
+
+    pub async fn stop(mut self) {
+        if let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process(pid, Signal::INT);
+        }
+        if timeout(STOP_PATIENCE, self.child.wait()).await.is_err() {
+            let _ = self.child.kill().await;
+        }
+    }
+}
+
+async fn launch(data: &Path, address: SocketAddr) -> anyhow::Result<Child> {
+    let log = data.join("nats.log");
+    let mut command = Command::new("nats-server");
+    command.current_dir(data).args([
+        "--config",
+        "nats.conf",
+        "--addr",
+        &address.ip().to_string(),
+        "--port",
+        &address.port().to_string(),
+    ]);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
+    // Its own group keeps Ctrl-C from it, so that the worker can still drain.
+    command.process_group(0).kill_on_drop(true);
+    die_with_parent(&mut command);
+    let mut child = match command.spawn() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            bail!(
+                "nats-server is not on PATH. Install 2.11 or later, from nats.io or with `brew install nats-server`"
+            )
+        }
+        spawned => spawned.context("cannot start nats-server")?,
+    };
+    loop {
+        let exited = child.try_wait()?.is_some();
+        let said = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
+        if exited {
+            bail!(
+                "nats-server stopped at once; it must be 2.11 or later. It said: {}",
+                said.lines().rfind(|line| !line.is_empty()).unwrap_or("nothing")
+            );
+        }
+        if said.contains("Server is ready") {
+            return Ok(child);
+        }
+        sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// Covers `kill -9`, after which no code of ours runs.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn die_with_parent(command: &mut Command) {
+    // SAFETY: between fork and exec this makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn die_with_parent(_: &mut Command) {}

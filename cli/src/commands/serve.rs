@@ -1,0 +1,73 @@
+//! `router` and `worker`.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use skillet_router::{Router, grpc};
+use skillet_store::Store;
+use skillet_worker::Worker;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    args,
+    progress::Bars,
+    report::{Printer, Report},
+};
+
+pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Report> {
+    let stop = stop_on_signal()?;
+    let listener = flags.listen.bind().await?;
+    let start = async {
+        let store = Store::connect(&flags.nats.options(), "skillet router").await?;
+        let bars = Arc::new(Bars::default());
+        let recall = flags.model.recall(&flags.cache, &flags.cache.dir()?.join("index"), &bars).await?;
+        Router::start(store, recall, flags.settings.options(), bars, stop.clone()).await
+    };
+    if let Some(router) = stop.run_until_cancelled(start).await.transpose()? {
+        let server = format!("http://{}", listener.local_addr()?);
+        printer.print(Report::done(
+            json!({"state": "ready", "server": server}),
+            format!("The router is ready at {server}"),
+        ));
+        grpc::serve(router, listener).await?;
+    }
+    Ok(Report::stopped())
+}
+
+pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Report> {
+    let stop = stop_on_signal()?;
+    let options = flags.nats.options();
+    if let Some(store) =
+        stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await.transpose()?
+    {
+        let worker = Worker::new(store, flags.settings.options(&flags.cache)?)?;
+        let pool = &flags.settings.pool;
+        printer.print(Report::done(
+            json!({"state": "ready", "pool": pool}),
+            format!("The worker is ready for pool {pool}"),
+        ));
+        worker.run(stop).await;
+    }
+    Ok(Report::stopped())
+}
+
+/// The first SIGTERM or SIGINT starts a drain; a second ends the process.
+pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let token = stop.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            if token.is_cancelled() {
+                std::process::exit(130);
+            }
+            token.cancel();
+        }
+    });
+    Ok(stop)
+}

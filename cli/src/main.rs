@@ -1,0 +1,66 @@
+//! The `skillet` binary: flags, output and wiring.
+
+mod args;
+mod client;
+mod commands;
+mod folders;
+mod progress;
+mod report;
+mod settings;
+mod views;
+
+use std::{io::IsTerminal, process::ExitCode, time::Duration};
+
+use clap::Parser;
+use skillet_skill::{Code, Problem, Retry};
+use tracing_subscriber::EnvFilter;
+
+use crate::{
+    args::{Cli, Command},
+    report::{Exit, Printer, Report},
+};
+
+const DEFAULT_LOG: &str = "error,skillet=info";
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return bad_usage(&error),
+    };
+    if matches!(cli.command, Command::CompileComponent) {
+        return skillet_sandbox::compile_child().unwrap_or(ExitCode::FAILURE);
+    }
+    let filter = EnvFilter::try_from_env("SKILLET_LOG").unwrap_or_else(|_| DEFAULT_LOG.into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_writer(std::io::stderr)
+        .init();
+    // With no provider chosen, the first TLS connection would panic. The NATS client brings ring.
+    #[allow(deprecated)]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+
+    let printer = Printer::new(cli.json);
+    let report = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let report = runtime.block_on(commands::run(cli.command, &printer));
+        runtime.shutdown_timeout(Duration::from_secs(2));
+        report
+    });
+    printer.print(report.unwrap_or_else(Report::from))
+}
+
+fn bad_usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || !std::env::args_os().any(|argument| argument == "--json") {
+        error.exit();
+    }
+    let rendered = error.to_string();
+    let cause = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let problem = Problem::new(
+        Code::REQUEST_INVALID,
+        cause,
+        "Run the command with --help to see its usage.",
+        Retry::Never,
+    );
+    Printer::new(true).print(Report { exit: Exit::BadUsage, ..Report::from(problem) })
+}

@@ -1,0 +1,115 @@
+//! What a command has to say, for people and for programs.
+
+use std::{
+    cell::Cell,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use serde_json::{Value, json};
+use skillet_skill::{Code, Faults, Problem, Retry};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadUsage = 2,
+    StillWaiting = 3,
+}
+
+pub struct Report {
+    pub json: Value,
+    /// For stdout.
+    pub text: String,
+    /// For stderr.
+    pub complaint: String,
+    pub exit: Exit,
+}
+
+impl Report {
+    pub fn done(json: Value, text: String) -> Self {
+        Self { json, text, complaint: String::new(), exit: Exit::Done }
+    }
+
+    /// The end of a server, which said what it had to when it was ready.
+    pub fn stopped() -> Self {
+        Self::done(json!({"state": "stopped"}), String::new())
+    }
+
+    /// Adds a failure to what was achieved before it.
+    pub fn and_failure(mut self, failure: Report) -> Self {
+        if let (Some(fields), Value::Object(more)) = (self.json.as_object_mut(), failure.json) {
+            fields.extend(more);
+        }
+        Self { complaint: failure.complaint, exit: failure.exit, ..self }
+    }
+
+    fn failed(json: Value, complaint: String) -> Self {
+        Self { json, text: String::new(), complaint, exit: Exit::Failed }
+    }
+}
+
+impl From<Problem> for Report {
+    fn from(problem: Problem) -> Self {
+        Self::failed(json!({"problem": problem}), problem.to_string())
+    }
+}
+
+impl From<Faults> for Report {
+    fn from(faults: Faults) -> Self {
+        Self::failed(json!({"problem": faults.to_problem(), "faults": faults.0}), faults.to_string())
+    }
+}
+
+impl From<anyhow::Error> for Report {
+    fn from(error: anyhow::Error) -> Self {
+        match (error.downcast_ref::<Problem>(), error.downcast_ref::<Faults>()) {
+            (Some(problem), _) => problem.clone().into(),
+            (_, Some(faults)) => faults.clone().into(),
+            _ => {
+                let problem = Problem::new(
+                    Code::COMMAND_FAILED,
+                    format!("{error:#}"),
+                    "Correct that, and run the command again.",
+                    Retry::SameId,
+                );
+                Self::failed(json!({"problem": problem}), format!("error: {error:#}"))
+            }
+        }
+    }
+}
+
+pub struct Printer {
+    json: bool,
+    printed_json: Cell<bool>,
+}
+
+impl Printer {
+    pub fn new(json: bool) -> Self {
+        Self { json, printed_json: Cell::new(false) }
+    }
+
+    /// With `--json` only the first report reaches stdout, so that it holds one document.
+    pub fn print(&self, report: Report) -> ExitCode {
+        let (out, err) = match self.json && !self.printed_json.replace(true) {
+            true => (report.json.to_string(), String::new()),
+            false if self.json => (String::new(), inert(&report.complaint)),
+            false => (inert(&report.text), inert(&report.complaint)),
+        };
+        let _ = write_line(io::stderr(), &err);
+        match write_line(io::stdout(), &out) {
+            // A reader such as `head` may leave early.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => ExitCode::FAILURE,
+            _ => ExitCode::from(report.exit as u8),
+        }
+    }
+}
+
+fn write_line(mut stream: impl Write, text: &str) -> io::Result<()> {
+    if text.is_empty() { Ok(()) } else { writeln!(stream, "{}", text.trim_end()) }
+}
+
+/// Text from skills and callers must not drive the terminal.
+fn inert(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}

@@ -1,0 +1,221 @@
+//! Connection and server settings. Each can also come from a `SKILLET_*` variable.
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, ensure};
+use bytesize::ByteSize;
+use clap::{Args, builder::BoolishValueParser, value_parser};
+use skillet_recall::{Meaning, ModelOptions, Recall};
+use skillet_skill::Name;
+use tokio::net::TcpListener;
+
+use crate::progress::Bars;
+
+#[derive(Args)]
+pub struct Server {
+    /// The router's address
+    #[arg(long, env = "SKILLET_SERVER", value_name = "URL", default_value = "http://127.0.0.1:7450")]
+    pub server: String,
+}
+
+#[derive(Args)]
+pub struct Nats {
+    /// nats-server's address; several with commas between
+    #[arg(long, env = "SKILLET_NATS", value_name = "URL", hide_env_values = true)]
+    nats: String,
+    /// Copies of each stream [default for new streams: 3 on a cluster, else 1]
+    #[arg(long, env = "SKILLET_REPLICAS", value_name = "N", value_parser = value_parser!(u8).range(1..=5))]
+    replicas: Option<u8>,
+}
+
+impl Nats {
+    pub fn options(&self) -> skillet_store::Options {
+        skillet_store::Options { servers: self.nats.clone(), replicas: self.replicas.map(Into::into) }
+    }
+}
+
+#[derive(Args)]
+pub struct Listen {
+    /// Where to serve gRPC
+    #[arg(long, env = "SKILLET_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7450", value_parser = address)]
+    listen: SocketAddr,
+    /// Listen beyond loopback, although anyone who can connect can then publish and call skills
+    #[arg(long, env = "SKILLET_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
+    allow_unauthenticated: bool,
+}
+
+impl Listen {
+    pub async fn bind(&self) -> anyhow::Result<TcpListener> {
+        let address = self.listen;
+        ensure!(
+            address.ip().is_loopback() || self.allow_unauthenticated,
+            "{address} is beyond loopback, and callers are not authenticated. On a network you trust, add --allow-unauthenticated"
+        );
+        TcpListener::bind(address)
+            .await
+            .with_context(|| format!("cannot listen on {address}; stop what is there, or set --listen"))
+    }
+}
+
+#[derive(Args)]
+pub struct Cache {
+    /// Where models, compiled code and indexes go [default: skillet in the user's cache folder]
+    #[arg(long, env = "SKILLET_CACHE", value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
+
+impl Cache {
+    pub fn dir(&self) -> anyhow::Result<PathBuf> {
+        self.cache
+            .clone()
+            .or_else(|| Some(dirs::cache_dir()?.join("skillet")))
+            .context("this user has no cache folder; set --cache")
+    }
+}
+
+#[derive(Args)]
+pub struct Model {
+    /// The embedding model: a Hugging Face name, a folder, or `none` to route by keyword
+    #[arg(long, env = "SKILLET_MODEL", default_value = skillet_recall::DEFAULT_MODEL)]
+    model: String,
+}
+
+impl Model {
+    /// Routing by keyword is better than none, so a model that cannot be had is only a warning.
+    pub async fn recall(&self, cache: &Cache, index_dir: &Path, bars: &Bars) -> anyhow::Result<Recall> {
+        if self.model == "none" {
+            return Ok(Recall::new(Err("the model is switched off with --model none".into())));
+        }
+        let options = ModelOptions {
+            model: self.model.clone(),
+            models_dir: cache.dir()?.join("models"),
+            index_dir: index_dir.into(),
+        };
+        let meaning = Meaning::load(&options, bars)
+            .await
+            .map_err(|error| format!("the model is not available: {error:#}"));
+        bars.clear();
+        if let Err(why) = &meaning {
+            tracing::warn!(
+                "routing by keyword only, because {why}. Give --model a folder that holds the model, or set HF_ENDPOINT to a mirror"
+            );
+        }
+        Ok(Recall::new(meaning))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Router")]
+pub struct RouterSettings {
+    /// The most calls, waiting or running, in one pool before new ones are refused
+    #[arg(long, env = "SKILLET_MAX_QUEUED", value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u64).range(1..))]
+    max_queued: u64,
+    /// How long a worker may be silent before its job goes to another
+    #[arg(long, env = "SKILLET_ACK_WAIT", value_name = "TIME", default_value = "5s", value_parser = ack_wait)]
+    ack_wait: Duration,
+    /// The default and the longest time from acceptance to result
+    #[arg(long, env = "SKILLET_CALL_DEADLINE", value_name = "TIME", default_value = "1h", value_parser = period)]
+    call_deadline: Duration,
+    /// How long a finished call is kept for replay
+    #[arg(long, env = "SKILLET_RETENTION", value_name = "TIME", default_value = "24h", value_parser = period)]
+    retention: Duration,
+    /// The same for a skill with effects
+    #[arg(long, env = "SKILLET_RETENTION_WITH_EFFECTS", value_name = "TIME", default_value = "30d", value_parser = period)]
+    retention_with_effects: Duration,
+}
+
+impl RouterSettings {
+    pub fn options(&self) -> skillet_router::Options {
+        let Self { max_queued, ack_wait, call_deadline, retention, retention_with_effects } = *self;
+        skillet_router::Options { max_queued, ack_wait, call_deadline, retention, retention_with_effects }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Worker")]
+pub struct WorkerSettings {
+    /// Run the skills whose manifest names this pool
+    #[arg(long, env = "SKILLET_POOL", value_name = "NAME", default_value = "default", value_parser = pool)]
+    pub pool: Name,
+    /// The most calls to run at one time
+    #[arg(long, env = "SKILLET_CONCURRENCY", value_name = "N", default_value_t = 32, value_parser = value_parser!(u32).range(1..=1024))]
+    concurrency: u32,
+    /// After SIGTERM, how long running calls get before they go back to the queue
+    #[arg(long, env = "SKILLET_DRAIN_TIMEOUT", value_name = "TIME", default_value = "25s", value_parser = duration)]
+    drain_timeout: Duration,
+    #[command(flatten)]
+    sandbox: SandboxSettings,
+}
+
+impl WorkerSettings {
+    pub fn options(&self, cache: &Cache) -> anyhow::Result<skillet_worker::Options> {
+        let sandbox = self.sandbox.options(cache, self.concurrency)?;
+        Ok(skillet_worker::Options { pool: self.pool.clone(), drain_timeout: self.drain_timeout, sandbox })
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sandbox")]
+pub struct SandboxSettings {
+    /// The most memory that one run gets, whatever its manifest asks
+    #[arg(long, env = "SKILLET_MAX_MEMORY", value_name = "SIZE", default_value = "512MiB")]
+    max_memory: ByteSize,
+    /// The most fuel that one run gets, whatever its manifest asks [default: no ceiling]
+    #[arg(long, env = "SKILLET_MAX_FUEL", value_name = "N")]
+    max_fuel: Option<u64>,
+    /// How long one component may take to compile
+    #[arg(long, env = "SKILLET_COMPILE_TIMEOUT", value_name = "TIME", default_value = "3m", value_parser = duration)]
+    compile_timeout: Duration,
+}
+
+impl SandboxSettings {
+    pub fn options(&self, cache: &Cache, slots: u32) -> anyhow::Result<skillet_sandbox::Options> {
+        // On Linux this path still works after an upgrade has replaced the file.
+        let compiler =
+            if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        Ok(skillet_sandbox::Options {
+            slots,
+            cache_dir: cache.dir()?,
+            compiler,
+            compile_timeout: self.compile_timeout,
+            max_fuel: self.max_fuel.unwrap_or(u64::MAX),
+            max_memory_bytes: self.max_memory.as_u64(),
+        })
+    }
+}
+
+/// Such as `500ms`, `1h30m` or `30d`. A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    const TEN_YEARS: Duration = Duration::from_secs(3650 * 24 * 3600);
+    let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.into() };
+    let signed = with_unit
+        .parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let time = signed.ok().and_then(|signed| signed.try_into().ok()).filter(|time| *time <= TEN_YEARS);
+    time.ok_or("write a time such as 500ms, 30s, 2h or 7d, up to ten years")
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    at_least(Duration::from_secs(1), text)
+}
+
+fn ack_wait(text: &str) -> Result<Duration, String> {
+    at_least(skillet_store::MIN_ACK_WAIT, text)
+}
+
+fn at_least(least: Duration, text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| *time >= least).ok_or_else(|| format!("use {least:?} or more"))
+}
+
+fn pool(text: &str) -> Result<Name, &'static str> {
+    text.parse().map_err(|_| Name::RULE)
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let lowest = text.to_socket_addrs().ok().and_then(Iterator::min);
+    lowest.ok_or("write a host and a port, such as 127.0.0.1:7450")
+}

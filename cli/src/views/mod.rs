@@ -1,0 +1,44 @@
+//! Answers as text and as `--json`. The JSON fields are public: add to them, never change them.
+
+pub mod invocation;
+pub mod routing;
+pub mod skills;
+
+use comfy_table::{ContentArrangement, Table, presets};
+use serde_json::Value;
+
+/// Protobuf sends empty text for an absent value.
+fn optional(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// JSON text from the router as a value, or null if there is none.
+fn embedded(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_default()
+}
+
+fn time(at: Option<prost_types::Timestamp>) -> Option<String> {
+    Some(jiff::Timestamp::new(at?.seconds, at?.nanos).ok()?.to_string())
+}
+
+fn duration(value: Option<prost_types::Duration>) -> std::time::Duration {
+    value.and_then(|value| value.try_into().ok()).unwrap_or_default()
+}
+
+/// `STATE_NEEDS_INPUT` as `needs_input`.
+fn word(enum_name: &str) -> String {
+    enum_name.split_once('_').map_or(enum_name, |(_, word)| word).to_lowercase()
+}
+
+fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_header(header)
+        .add_rows(rows);
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, 2));
+    });
+    table.trim_fmt()
+}

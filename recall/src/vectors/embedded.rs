@@ -1,0 +1,152 @@
+//! Qdrant inside this process.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File, TryLockError},
+    path::{Path, PathBuf},
+};
+
+use anyhow::anyhow;
+use qdrant_edge::{
+    Condition, DEFAULT_VECTOR_NAME, Distance, EdgeConfig, EdgeShard, EdgeVectorParams, FieldCondition,
+    Filter, Match, NamedQuery, Payload, PointId, PointInsertOperations, PointOperations,
+    PointStructPersisted, QueryEnum, QueryRequest, ScoringQuery, ScrollRequest, UpdateOperation,
+    VectorInternal, VectorStructInternal, VectorStructPersisted, WithPayloadInterface, WithVector,
+};
+use uuid::Uuid;
+
+use super::{Hit, Point, VectorIndex};
+
+const NO_PAYLOAD: WithPayloadInterface = WithPayloadInterface::Bool(false);
+
+pub(super) struct Embedded {
+    shard: EdgeShard,
+    _lock: File,
+}
+
+impl Embedded {
+    pub fn open(folder: &Path, width: usize) -> anyhow::Result<Self> {
+        let (path, lock) = free_slot(folder)?;
+        let open = || {
+            let vectors = EdgeVectorParams::builder(width, Distance::Dot).build();
+            fs::create_dir_all(&path)?;
+            anyhow::Ok(EdgeShard::load(
+                &path,
+                Some(EdgeConfig::builder().vector(DEFAULT_VECTOR_NAME, vectors).build()),
+            )?)
+        };
+        let shard = open().or_else(|error| {
+            tracing::warn!("rebuilding the vector index in {}: {error:#}", path.display());
+            fs::remove_dir_all(&path)?;
+            open()
+        })?;
+        Ok(Self { shard, _lock: lock })
+    }
+
+    fn apply(&self, operation: PointOperations) -> anyhow::Result<()> {
+        Ok(self.shard.update(UpdateOperation::PointOperation(operation))?)
+    }
+}
+
+/// A shard has one owner, so processes that share a folder each take the first free place in it.
+fn free_slot(folder: &Path) -> anyhow::Result<(PathBuf, File)> {
+    fs::create_dir_all(folder)?;
+    let mut slot = 0;
+    loop {
+        let lock = File::create(folder.join(format!("{slot}.lock")))?;
+        match lock.try_lock() {
+            Ok(()) => return Ok((folder.join(slot.to_string()), lock)),
+            Err(TryLockError::WouldBlock) => slot += 1,
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+        }
+    }
+}
+
+impl VectorIndex for Embedded {
+    fn upsert(&self, points: Vec<Point>) -> anyhow::Result<()> {
+        if points.is_empty() {
+            return Ok(());
+        }
+        let points = points.into_iter().map(|point| PointStructPersisted {
+            id: PointId::Uuid(point.id),
+            vector: VectorStructPersisted::Single(point.vector),
+            payload: Some(Payload(
+                [("skill".into(), point.skill.into()), ("domain".into(), point.domain.into())]
+                    .into_iter()
+                    .collect(),
+            )),
+        });
+        self.apply(PointOperations::UpsertPoints(PointInsertOperations::PointsList(points.collect())))
+    }
+
+    fn remove(&self, ids: Vec<Uuid>) -> anyhow::Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        self.apply(PointOperations::DeletePoints { ids: ids.into_iter().map(PointId::Uuid).collect() })
+    }
+
+    fn flush(&self) {
+        self.shard.flush();
+    }
+
+    fn fetch(&self, ids: &[Uuid]) -> anyhow::Result<HashMap<Uuid, Vec<f32>>> {
+        let ids: Vec<PointId> = ids.iter().copied().map(PointId::Uuid).collect();
+        let records = self.shard.retrieve(&ids, Some(NO_PAYLOAD), Some(WithVector::Bool(true)))?;
+        let vectors = records.into_iter().filter_map(|record| match record.vector? {
+            VectorStructInternal::Single(vector) => Some((uuid(record.id)?, vector)),
+            _ => None,
+        });
+        Ok(vectors.collect())
+    }
+
+    fn ids(&self) -> anyhow::Result<Vec<Uuid>> {
+        let (mut ids, mut offset) = (Vec::new(), None);
+        loop {
+            let request = ScrollRequest {
+                offset,
+                limit: Some(10_000),
+                filter: None,
+                with_payload: Some(NO_PAYLOAD),
+                with_vector: WithVector::Bool(false),
+                order_by: None,
+            };
+            let (page, next) = self.shard.scroll(request)?;
+            ids.extend(page.into_iter().filter_map(|record| uuid(record.id)));
+            offset = next;
+            if offset.is_none() {
+                return Ok(ids);
+            }
+        }
+    }
+
+    fn search(&self, vector: &[f32], domains: &[&str], limit: usize) -> anyhow::Result<Vec<Hit>> {
+        let key = "domain".parse().map_err(|()| anyhow!("not a payload key"))?;
+        let among = Match::from(domains.iter().map(|domain| domain.to_string()).collect::<Vec<_>>());
+        let nearest =
+            QueryEnum::Nearest(NamedQuery { query: VectorInternal::Dense(vector.into()), using: None });
+        let points = self.shard.query(QueryRequest {
+            prefetches: Vec::new(),
+            query: Some(ScoringQuery::Vector(nearest)),
+            filter: (!domains.is_empty())
+                .then(|| Filter::new_must(Condition::Field(FieldCondition::new_match(key, among)))),
+            score_threshold: None,
+            limit,
+            offset: 0,
+            params: None,
+            with_vector: WithVector::Bool(false),
+            with_payload: NO_PAYLOAD,
+        })?;
+        Ok(points
+            .into_iter()
+            .filter_map(|point| Some(Hit { id: uuid(point.id)?, cosine: point.score }))
+            .collect())
+    }
+}
+
+fn uuid(id: PointId) -> Option<Uuid> {
+    match id {
+        PointId::Uuid(uuid) => Some(uuid),
+        PointId::NumId(_) => None,
+    }
+}

@@ -1,0 +1,115 @@
+//! What can be done with a call once it is accepted.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use skillet_engine::{Ending, InvocationId, Record};
+use skillet_skill::{Code, Problem, Retry};
+use skillet_store::{Entry, Error, Wakeups};
+
+use crate::Router;
+
+/// Part of an output's text.
+pub(crate) struct Page {
+    pub text: String,
+    pub next_offset: Option<u64>,
+    pub total_bytes: u64,
+}
+
+impl Router {
+    pub(crate) async fn find(&self, id: &InvocationId) -> Result<Entry, Problem> {
+        self.store.ledger.get(id).await?.ok_or_else(not_found)
+    }
+
+    /// The finished call or, when time runs out or the router stops, the call as it stands.
+    /// `wakeups` must be older than `record`.
+    pub(crate) async fn wait(&self, mut record: Record, mut wakeups: Wakeups, patience: Duration) -> Record {
+        if patience.is_zero() {
+            return record;
+        }
+        let until_finished = async {
+            while record.outcome().is_none() {
+                wakeups.next().await;
+                // An outage changes nothing for a caller who is waiting anyway.
+                if let Ok(Some(entry)) = self.store.ledger.get(&record.call.id).await {
+                    record = entry.record;
+                }
+            }
+        };
+        let _ = tokio::time::timeout(patience, self.stop.run_until_cancelled(until_finished)).await;
+        record
+    }
+
+    pub(crate) async fn cancel(&self, id: &InvocationId) -> Result<Record, Problem> {
+        let entry = self.find(id).await?;
+        let record = self
+            .store
+            .ledger
+            .update(entry, |record| record.cancel(Timestamp::now()))
+            .await?
+            .ok_or_else(not_found)?
+            .record;
+        self.store.queue.withdraw(&record).await;
+        Ok(record)
+    }
+
+    /// A page ends before a character that would not fit, so `limit` must be at least 4.
+    pub(crate) async fn read_output(
+        &self,
+        id: &InvocationId,
+        offset: u64,
+        limit: u64,
+    ) -> Result<Page, Problem> {
+        let record = self.find(id).await?.record;
+        let Some(Ending::Succeeded { output, .. }) = record.outcome().map(|outcome| &outcome.ending) else {
+            let fix = "Get the invocation: wait if it is still going, and read its problem if it has ended.";
+            return Err(Problem::new(
+                Code::NO_OUTPUT,
+                "The call has not succeeded, so it has no output.",
+                fix,
+                Retry::SameId,
+            ));
+        };
+        let inline = output.json.as_str().as_bytes();
+        let total_bytes =
+            output.shortened.as_ref().map_or(inline.len() as u64, |shortened| shortened.whole.bytes);
+        let bad_offset = || {
+            let message = format!(
+                "The offset {offset} is not at a character of this output, which has {total_bytes} bytes."
+            );
+            Problem::new(
+                Code::REQUEST_INVALID,
+                message,
+                "Use 0, or the next_offset of the page before.",
+                Retry::SameId,
+            )
+        };
+        if offset > total_bytes {
+            return Err(bad_offset());
+        }
+        let bytes = match &output.shortened {
+            Some(shortened) => {
+                self.store.blobs.read_output(&record.call, shortened.whole, offset, limit).await?.to_vec()
+            }
+            None => inline[offset as usize..total_bytes.min(offset + limit) as usize].to_vec(),
+        };
+        let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()).to_owned();
+        match bytes.first() {
+            Some(0x80..0xC0) => return Err(bad_offset()),
+            Some(_) if text.is_empty() => return Err(Error::Damaged(format!("the output of {id}")).into()),
+            _ => {}
+        }
+        let end = offset + text.len() as u64;
+        Ok(Page { text, next_offset: (end < total_bytes).then_some(end), total_bytes })
+    }
+}
+
+pub(crate) fn not_found() -> Problem {
+    let message = "There is no call with this id. It was never accepted, or its retention has run out.";
+    Problem::new(
+        Code::INVOCATION_NOT_FOUND,
+        message,
+        "Check the id. If the call was never accepted, send it again.",
+        Retry::SameId,
+    )
+}

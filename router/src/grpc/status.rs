@@ -1,0 +1,48 @@
+//! Problems as gRPC errors, and back.
+
+use std::{collections::HashMap, time::Duration};
+
+use skillet_proto::ERROR_DOMAIN;
+use skillet_skill::{Code, Problem, Retry, text::clip};
+use tonic::{Code as Grpc, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+/// Errors travel in headers, and some clients take no more than 8 KiB of those.
+const MAX_TEXT_BYTES: usize = 500;
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+const RETRY_NAMES: [(Retry, &str); 3] =
+    [(Retry::SameId, "same_id"), (Retry::NewId, "new_id"), (Retry::Never, "never")];
+
+pub(super) fn from_problem(problem: Problem) -> Status {
+    let code = match problem.code.as_str() {
+        "REQUEST_ID_CONFLICT" | "VERSION_CONFLICT" => Grpc::AlreadyExists,
+        "OVERLOADED" => Grpc::ResourceExhausted,
+        "UNAVAILABLE" => Grpc::Unavailable,
+        "SKILL_NOT_FOUND" | "INVOCATION_NOT_FOUND" => Grpc::NotFound,
+        "NO_OUTPUT" => Grpc::FailedPrecondition,
+        "DATA_UNREADABLE" => Grpc::DataLoss,
+        _ => Grpc::InvalidArgument,
+    };
+    let fitted = |text: &str| {
+        clip(text, text[..text.floor_char_boundary(MAX_TEXT_BYTES)].chars().count()).into_owned()
+    };
+    let problem = Problem { message: fitted(&problem.message), fix: fitted(&problem.fix), ..problem };
+    let retry = RETRY_NAMES.iter().find(|(retry, _)| *retry == problem.retry).map_or("", |(_, name)| name);
+    let fields = [("message", problem.message.as_str()), ("fix", &problem.fix), ("retry", retry)];
+    let metadata: HashMap<String, String> =
+        fields.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+    let mut details = ErrorDetails::with_error_info(problem.code.as_str(), ERROR_DOMAIN, metadata);
+    if matches!(code, Grpc::ResourceExhausted | Grpc::Unavailable) {
+        details.set_retry_info(Some(RETRY_AFTER));
+    }
+    Status::with_error_details(code, problem.to_string(), details)
+}
+
+/// `None` if the error did not come from a router, as when none could be reached.
+pub fn to_problem(status: &Status) -> Option<Problem> {
+    let info = status.get_details_error_info().filter(|info| info.domain == ERROR_DOMAIN)?;
+    let field = |key: &str| info.metadata.get(key);
+    let (retry, _) =
+        RETRY_NAMES.iter().find(|(_, name)| field("retry").is_some_and(|retry| retry == name))?;
+    Some(Problem::new(Code::parse(&info.reason)?, field("message")?, field("fix")?, *retry))
+}

@@ -1,0 +1,15 @@
+//! A router: serves the gRPC API, accepts calls, and sweeps up after processes that died.
+//! It keeps only caches, so any number can run side by side.
+
+mod accept;
+mod admission;
+mod calls;
+mod catalogue;
+pub mod grpc;
+mod publish;
+mod router;
+mod sweeper;
+
+pub use catalogue::unknown_skill;
+pub use publish::{Published, Republish};
+pub use router::{ANONYMOUS, Options, Router};

@@ -1,0 +1,66 @@
+//! Queues again the calls whose job is missing, and ends those that are past their deadline.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use skillet_engine::Sweep;
+use skillet_store::{Error, Reminder, Store};
+use tokio::time::sleep;
+
+/// Most calls finish within one pause, and are then never read.
+const PAUSE: Duration = Duration::from_millis(500);
+const CALLS_AT_ONCE: usize = 16;
+
+pub(crate) async fn sweep(store: Store) {
+    loop {
+        if let Err(error) = sweep_until_error(&store).await {
+            tracing::debug!("cannot sweep: {error}");
+        }
+        sleep(PAUSE).await;
+    }
+}
+
+async fn sweep_until_error(store: &Store) -> Result<(), Error> {
+    let reminders = store.ledger.reminders().await?;
+    loop {
+        let (due, more) = reminders.due().await?;
+        let each = async |reminder: Reminder| match look_at(store, &reminder).await {
+            Ok(Some(delay)) => reminder.snooze(delay).await,
+            Ok(None) => reminder.dismiss().await,
+            Err(error @ Error::Damaged(_)) => {
+                tracing::error!("giving up on a call: {error}");
+                reminder.dismiss().await;
+            }
+            Err(error) => tracing::debug!(invocation = %reminder.id, "will sweep again: {error}"),
+        };
+        stream::iter(due).for_each_concurrent(CALLS_AT_ONCE, each).await;
+        if !more {
+            sleep(PAUSE).await;
+        }
+    }
+}
+
+/// When to look again; `None` once this revision is replaced, since the next has its own reminder.
+async fn look_at(store: &Store, reminder: &Reminder) -> Result<Option<Duration>, Error> {
+    let entry = match store.ledger.get(&reminder.id).await? {
+        Some(entry) if entry.revision == reminder.revision => entry,
+        // A deposed leader can answer with the past.
+        Some(entry) if entry.revision < reminder.revision => return Ok(Some(PAUSE)),
+        _ => return Ok(None),
+    };
+    let next = match entry.record.sweep(store.queue.holds(&entry.record).await?, Timestamp::now()) {
+        Sweep::Done => return Ok(None),
+        Sweep::LookAgainIn(delay) => return Ok(Some(delay)),
+        Sweep::Expire(next) | Sweep::Redispatch(next) => next,
+    };
+    let Some(stored) = store.ledger.replace(entry.revision, next).await? else { return Ok(Some(PAUSE)) };
+    if stored.record.outcome().is_some() {
+        tracing::info!(invocation = %reminder.id, "ended a call that was past its deadline");
+        store.queue.withdraw(&stored.record).await;
+    } else {
+        tracing::info!(invocation = %reminder.id, "queueing a stranded call again");
+        store.queue.publish(&stored.record).await?;
+    }
+    Ok(None)
+}
