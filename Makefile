@@ -1,0 +1,34 @@
+# Builds and tools live outside the checkout, so that every clone shares them.
+BUILD ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/skillet-build
+export CARGO_TARGET_DIR ?= $(BUILD)/target
+export PATH := $(BUILD)/bin:$(PATH)
+
+SKILLET := $(CARGO_TARGET_DIR)/debug/skillet
+GUESTS := --manifest-path skills-wasm/Cargo.toml
+
+.PHONY: demo dev test lint build setup
+.NOTPARALLEL:
+
+demo: build
+	@scripts/demo "$(SKILLET)"
+
+dev: build
+	"$(SKILLET)" dev --skills skills-wasm
+
+test: build lint
+	cargo test --workspace --locked --no-fail-fast
+
+lint: setup
+	cargo fmt --all --check
+	cargo fmt --all --check $(GUESTS)
+	rustfmt --check --edition 2024 tests/guests/*.rs examples/*/main.rs
+	cargo clippy --workspace --locked --all-targets -- -D warnings
+	cargo clippy --workspace --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
+	@if command -v buf >/dev/null; then buf lint proto; else echo "buf is not installed: the .proto files were not linted"; fi
+
+build: setup
+	cargo build --workspace --locked
+	"$(SKILLET)" build skills-wasm examples
+
+setup:
+	@scripts/setup "$(BUILD)/bin"

@@ -1,0 +1,92 @@
+//! Reads meeting notes or a transcript line by line, by the phrases with which people take on work.
+
+mod phrases;
+
+use serde::{Deserialize, Serialize};
+use skillet_sdk::{Context, Failure};
+
+use crate::phrases::{Phrases, Section};
+
+skillet_sdk::skill!(extract);
+
+#[derive(Deserialize)]
+struct Arguments {
+    notes: String,
+}
+
+#[derive(Default, Serialize)]
+struct Output {
+    action_items: Vec<ActionItem>,
+    decisions: Vec<Decision>,
+}
+
+#[derive(Serialize)]
+struct ActionItem {
+    task: String,
+    owner: Option<String>,
+    due: Option<String>,
+    line: usize,
+}
+
+#[derive(Serialize)]
+struct Decision {
+    text: String,
+    line: usize,
+}
+
+fn extract(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
+    let phrases = Phrases::new();
+    let mut output = Output::default();
+    let mut section = Section::Other;
+    let mut after_gap = false;
+    for (raw, line) in arguments.notes.lines().zip(1..) {
+        let (text, is_item) = prose::strip_list_marker(raw);
+        let text = text.replace("**", "");
+        if let Some(heading) = phrases.heading(&text, is_item) {
+            (section, after_gap) = (heading, false);
+            continue;
+        }
+        // A list ends where prose begins after a blank line.
+        if after_gap && !is_item && !text.is_empty() {
+            section = Section::Other;
+        }
+        after_gap = text.is_empty() && output.has_entry_since(line - 1) || after_gap && text.is_empty();
+        if text.is_empty() || phrases.is_done(&text) {
+            continue;
+        }
+
+        let (marked, text) = phrases.strip_marker(&text);
+        let (speaker, said) = phrases.split_speaker(text);
+        let item = |task: &str, owner: Option<&str>| ActionItem {
+            task: task.into(),
+            owner: owner.map(Into::into),
+            due: phrases.due(task).map(Into::into),
+            line,
+        };
+        match marked.unwrap_or(section) {
+            Section::Actions => output
+                .action_items
+                .push(item(said, phrases.owner(said, speaker).or(phrases.listed_owner(said)).or(speaker))),
+            Section::Decisions => output.decisions.push(Decision { text: text.into(), line }),
+            Section::Other => {
+                for sentence in
+                    prose::sentences(said).into_iter().flat_map(|sentence| phrases.clauses(sentence))
+                {
+                    if phrases.is_decision(sentence) {
+                        output.decisions.push(Decision { text: sentence.into(), line });
+                    } else if let Some(owner) = phrases.commitment(sentence, speaker) {
+                        output.action_items.push(item(sentence, owner));
+                    }
+                }
+            }
+        }
+    }
+    Ok(output)
+}
+
+impl Output {
+    fn has_entry_since(&self, line: usize) -> bool {
+        self.action_items.last().is_some_and(|item| item.line >= line)
+            || self.decisions.last().is_some_and(|decision| decision.line >= line)
+    }
+}

@@ -1,0 +1,62 @@
+use serde::{Deserialize, Serialize};
+use skillet_sdk::{Context, Failure};
+
+skillet_sdk::skill!(scan);
+
+#[derive(Deserialize)]
+struct Arguments {
+    text: String,
+    path: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Output {
+    count: usize,
+    findings: Vec<Finding>,
+}
+
+/// `report_draft` takes these as they are.
+#[derive(Serialize)]
+struct Finding {
+    rule: &'static str,
+    title: &'static str,
+    severity: &'static str,
+    line: usize,
+    column: usize,
+    location: String,
+    detail: String,
+    recommendation: &'static str,
+}
+
+fn scan(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
+    let text = arguments.text.trim_start_matches('\u{feff}');
+    let (mut line, mut column, mut counted) = (1, 1, 0);
+    let mut findings = Vec::new();
+    for secret in secrets::find(text) {
+        for c in text[counted..secret.bytes.start].chars() {
+            (line, column) = if c == '\n' { (line + 1, 1) } else { (line, column + 1) };
+        }
+        counted = secret.bytes.start;
+        findings.push(Finding {
+            rule: secret.rule.id,
+            title: secret.rule.title,
+            severity: secret.rule.severity,
+            line,
+            column,
+            location: arguments
+                .path
+                .as_ref()
+                .map_or_else(|| format!("line {line}"), |path| format!("{path}:{line}")),
+            detail: masked(&text[secret.bytes]),
+            recommendation: "Revoke or change it, and load the new one from a secret store.",
+        });
+    }
+    Ok(Output { count: findings.len(), findings })
+}
+
+/// Enough to tell which secret it is. A short one gives nothing away.
+fn masked(secret: &str) -> String {
+    let length = secret.chars().filter(|c| *c != '\r').count();
+    let start: String = secret.chars().take(if length >= 20 { 4 } else { 0 }).collect();
+    format!("{start}… ({length} characters)")
+}

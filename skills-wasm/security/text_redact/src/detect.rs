@@ -1,0 +1,117 @@
+//! Finds personal data. Numbers that have a check digit must pass it, so order numbers survive.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use secrets::{Spans, ascii_regex};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Secret,
+    Email,
+    NationalId,
+    Iban,
+    Card,
+    Ip,
+    Phone,
+    Term,
+}
+
+impl Kind {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Secret => "SECRET",
+            Self::Email => "EMAIL",
+            Self::NationalId => "ID",
+            Self::Iban => "IBAN",
+            Self::Card => "CARD",
+            Self::Ip => "IP",
+            Self::Phone => "PHONE",
+            Self::Term => "TERM",
+        }
+    }
+
+    /// The same for two spellings of one value.
+    pub fn identity(self, value: &str) -> String {
+        match self {
+            Self::Secret => value.into(),
+            Self::Card | Self::Phone | Self::Iban => value.replace(|c: char| !c.is_ascii_alphanumeric(), ""),
+            _ => value.to_lowercase(),
+        }
+    }
+}
+
+type Check = fn(&str) -> bool;
+
+/// Where two overlap, the earlier wins.
+const PATTERNS: [(Kind, &str, Check); 12] = [
+    (Kind::Email, r"\w[\w.%+'-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}", |_| true),
+    (Kind::NationalId, r"\b[1-9]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]\b", is_chinese_id),
+    (Kind::NationalId, r"\b\d{3}-\d\d-\d{4}\b", |ssn| !ssn.starts_with("000")),
+    (Kind::Iban, r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", is_iban),
+    (Kind::Card, r"\b[2-6]\d{3}(?:\d{9,15}|[ -]\d{6}[ -]\d{4,5}|(?:[ -]\d{4}){3}[ -]\d{3})\b", passes_luhn),
+    (Kind::Card, r"\b[2-6]\d{3}(?:[ -]\d{4}){3}\b", passes_luhn),
+    (Kind::Ip, r"\b\d{1,3}(?:\.\d{1,3}){3,}\b", |ip| ip.parse::<Ipv4Addr>().is_ok()),
+    (Kind::Ip, r"\b[0-9A-Fa-f]{4}:[0-9A-Fa-f:]*[0-9A-Fa-f]\b", |ip| {
+        ip.parse::<Ipv6Addr>().is_ok() && ip.contains(|c: char| c.is_ascii_digit())
+    }),
+    (Kind::Phone, r"(?:\+86[ -]?|\b(?:0086|86)?)1[3-9]\d[ -]?\d{4}[ -]?\d{4}\b", |_| true),
+    (Kind::Phone, r"\+[1-9](?:[ .()-]{0,2}\d){7,14}\b", |_| true),
+    (Kind::Phone, r"(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[ .-])\d{3}[.-]\d{4}\b", |_| true),
+    (Kind::Phone, r"\b0\d{2,3}[ -](?:\d{7,8}|\d{4}[ -]\d{4})\b", |_| true),
+];
+
+pub fn find(text: &str, terms: &[String], wanted: impl Fn(Kind) -> bool) -> Spans<Kind> {
+    let mut spans = Spans::default();
+    if wanted(Kind::Secret) {
+        for secret in secrets::find(text) {
+            spans.claim(secret.bytes, Kind::Secret);
+        }
+    }
+    for (kind, pattern, check) in PATTERNS.iter().filter(|(kind, ..)| wanted(*kind)) {
+        for found in
+            ascii_regex(pattern).find_iter(text.as_bytes()).filter(|found| check(&text[found.range()]))
+        {
+            spans.claim(found.range(), *kind);
+        }
+    }
+    let lower = text.to_ascii_lowercase();
+    let mut terms: Vec<String> =
+        terms.iter().filter(|term| !term.is_empty()).map(|term| term.to_ascii_lowercase()).collect();
+    terms.sort_by_key(|term| std::cmp::Reverse(term.len()));
+    let inside_word = |at: usize| {
+        at > 0
+            && lower
+                .as_bytes()
+                .get(at - 1..=at)
+                .is_some_and(|pair| pair.iter().all(u8::is_ascii_alphanumeric))
+    };
+    for term in &terms {
+        for (at, _) in
+            lower.match_indices(term).filter(|(at, _)| !inside_word(*at) && !inside_word(at + term.len()))
+        {
+            spans.claim(at..at + term.len(), Kind::Term);
+        }
+    }
+    spans
+}
+
+fn passes_luhn(number: &str) -> bool {
+    let digits = number.chars().rev().filter_map(|c| c.to_digit(10)).enumerate();
+    digits.map(|(place, digit)| if place % 2 == 1 { digit * 2 % 10 + digit / 5 } else { digit }).sum::<u32>()
+        % 10
+        == 0
+}
+
+/// ISO 7064 MOD 11-2.
+fn is_chinese_id(id: &str) -> bool {
+    id.chars().fold(0, |sum, c| (sum * 2 + c.to_digit(10).unwrap_or(10)) % 11) == 1
+}
+
+/// ISO 7064 MOD 97-10.
+fn is_iban(iban: &str) -> bool {
+    let (country, account) = iban.split_at(4);
+    let values = account.chars().chain(country.chars()).filter_map(|c| c.to_digit(36));
+    values.fold(0, |sum, value| (sum * if value < 10 { 10 } else { 100 } + value) % 97) == 1
+}
