@@ -49,6 +49,10 @@ impl Router {
         Ok(Arc::new(Self { options, store, catalogue, admission, recall, stop }))
     }
 
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
     pub(crate) async fn route(&self, query: String, limit: usize) -> Result<Routing, Problem> {
         check_query(&query)?;
         let recall = self.recall.clone();

@@ -80,9 +80,11 @@ impl Store {
         self.client.connection_state() == State::Connected
     }
 
-    /// Sends what is still buffered, such as acknowledgements. Any that are lost get redelivered.
-    pub async fn flush(&self) {
-        let _ = tokio::time::timeout(REQUEST_TIMEOUT, self.client.flush()).await;
+    /// Sends what is still buffered, such as acknowledgements, and ends the connection for every clone.
+    pub async fn close(&self) {
+        let _ = self.client.drain().await;
+        let closed = async { while self.client.flush().await.is_ok() {} };
+        let _ = tokio::time::timeout(REQUEST_TIMEOUT, closed).await;
     }
 }
 

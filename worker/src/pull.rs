@@ -97,7 +97,6 @@ impl Worker {
                 let _ = timeout(RELEASE_PATIENCE, pulling).await;
             }
         }
-        shared.store.flush().await;
     }
 
     async fn pull_until(

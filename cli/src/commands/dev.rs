@@ -74,9 +74,11 @@ async fn serve(
     printer.print(ready(&format!("http://{}", listener.local_addr()?), &nats, &flags.data, &names));
     let serving = async {
         let _stop_the_worker_too = stop.drop_guard_ref();
-        grpc::serve(router, listener).await
+        grpc::serve(router.clone(), listener).await
     };
-    tokio::join!(serving, worker.run(stop.clone())).0
+    let (served, ()) = tokio::join!(serving, worker.run(stop.clone()));
+    router.store().close().await;
+    served
 }
 
 fn packages(root: &Path) -> anyhow::Result<Vec<Package>> {

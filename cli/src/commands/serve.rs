@@ -30,7 +30,8 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
             json!({"state": "ready", "server": server}),
             format!("The router is ready at {server}"),
         ));
-        grpc::serve(router, listener).await?;
+        grpc::serve(router.clone(), listener).await?;
+        router.store().close().await;
     }
     Ok(Report::stopped())
 }
@@ -41,13 +42,14 @@ pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Re
     if let Some(store) =
         stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await.transpose()?
     {
-        let worker = Worker::new(store, flags.settings.options(&flags.cache)?)?;
+        let worker = Worker::new(store.clone(), flags.settings.options(&flags.cache)?)?;
         let pool = &flags.settings.pool;
         printer.print(Report::done(
             json!({"state": "ready", "pool": pool}),
             format!("The worker is ready for pool {pool}"),
         ));
         worker.run(stop).await;
+        store.close().await;
     }
     Ok(Report::stopped())
 }

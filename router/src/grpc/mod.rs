@@ -50,7 +50,6 @@ pub async fn serve(router: Arc<Router>, listener: TcpListener) -> anyhow::Result
         served = server => served?,
         () = out_of_patience => {}
     }
-    router.store.flush().await;
     Ok(())
 }
 

@@ -1,0 +1,88 @@
+//! `skillet dev`.
+
+use std::{path::Path, process::Command};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::{guests::*, *};
+
+fn dev(folder: &Path) -> Command {
+    let mut command =
+        skillet(&["dev", "--json", "--listen", "127.0.0.1:0", "--drain-timeout", "0", "--skills", "skills"]);
+    command.current_dir(folder);
+    command
+}
+
+/// The `nats-server` that this very process started.
+fn nats_child(parent: &Process) -> Option<Pid> {
+    let listed = Ran::from(Command::new("pgrep").args(["-P", &parent.id().to_string(), "nats-server"]));
+    Pid::from_raw(listed.stdout.trim().parse().ok()?)
+}
+
+async fn nats_address(dev: &Process) -> String {
+    dev.ready().await["nats"].as_str().unwrap().trim_start_matches("nats://").into()
+}
+
+#[tokio::test]
+async fn dev_keeps_its_data_restarts_nats_and_leaves_no_child() {
+    let home = tempfile::tempdir().unwrap();
+    let write = |summary: &str| {
+        folder(
+            &home.path().join("skills"),
+            "probe",
+            manifest("probe", "1.0.0", &format!("result_summarizer: {summary}")),
+            probe(),
+        )
+    };
+    write("first build");
+    let (mut first, api) = Stack::serve(&mut dev(home.path())).await;
+    assert!(nats_address(&first).await.starts_with("127.0.0.1:"));
+    let jetstream = std::fs::read_to_string(home.path().join(".skillet/nats.conf")).unwrap();
+    assert!(jetstream.contains("sync_interval: always"));
+    let result = api.invoke(call("probe", "kept", "{}")).await;
+    let refusal = Ran::from(&mut dev(home.path())).json(1);
+    assert!(
+        refusal["problem"]["message"].as_str().unwrap().contains("another `skillet dev` is using .skillet"),
+        "{refusal}"
+    );
+
+    let killed = nats_child(&first).unwrap();
+    kill_process(killed, Signal::KILL).unwrap();
+    let restarted =
+        until("nats-server is back", async || nats_child(&first).filter(|pid| *pid != killed)).await;
+    assert_eq!(api.result("kept").await, result);
+
+    api.submit(call("probe", "unfinished", json!({"action": "sleep_on_first_attempt", "amount": 500_000})))
+        .await;
+    api.wait_until_running("unfinished").await;
+    first.signal(Signal::INT);
+    assert_eq!(first.exit_code().await, Some(0));
+    assert!(rustix::process::test_kill_process(restarted).is_err(), "nats-server was left behind");
+
+    write("second build");
+    let (mut second, api) = Stack::serve(&mut dev(home.path())).await;
+    assert_eq!(api.invoke(call("probe", "kept", "{}")).await, v1::Invocation { replayed: true, ..result });
+    assert_eq!(api.result("unfinished").await.summary, "first build");
+    assert_eq!(api.invoke(call("probe", "new", "{}")).await.summary, "second build");
+
+    if cfg!(target_os = "linux") {
+        let child = nats_child(&second).unwrap().as_raw_nonzero();
+        second.kill();
+        let alive = || std::fs::read(format!("/proc/{child}/cmdline")).is_ok_and(|line| !line.is_empty());
+        until("nats-server follows its parent", async || (!alive()).then_some(())).await;
+    } else {
+        second.signal(Signal::TERM);
+        assert_eq!(second.exit_code().await, Some(0));
+    }
+}
+
+#[test]
+fn dev_says_what_it_lacks() {
+    let home = tempfile::tempdir().unwrap();
+    folder(&home.path().join("skills"), "probe", manifest("probe", "1.0.0", ""), probe());
+    let problem = Ran::from(dev(home.path()).env("PATH", home.path())).json(1);
+    assert!(
+        problem["problem"]["message"].as_str().unwrap().contains("nats-server is not on PATH"),
+        "{problem}"
+    );
+}

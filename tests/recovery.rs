@@ -1,0 +1,205 @@
+//! An accepted call ends with its right result, whatever dies, and with no help from its caller.
+
+use futures::future::join_all;
+use rustix::process::Signal;
+
+use crate::support::*;
+
+const SHORT_ACK_WAIT: [&str; 2] = ["--ack-wait", "2s"];
+
+/// Runs for `millis` the first time, and ends at once the next.
+fn slow_once(request_id: &str, millis: u64) -> v1::InvokeRequest {
+    call("probe", request_id, json!({"action": "sleep_on_first_attempt", "amount": millis, "id": request_id}))
+}
+
+#[tokio::test]
+async fn calls_outlive_a_worker_killed_mid_job() {
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&SHORT_ACK_WAIT).await;
+    let mut doomed = stack.worker(&[]).await;
+    api.publish_probe("probe", "").await;
+    let ids = ["a", "b", "c", "d", "e"];
+    for id in ids {
+        api.submit(slow_once(id, 500_000)).await;
+        api.wait_until_running(id).await;
+    }
+    doomed.kill();
+
+    let _heir = stack.worker(&[]).await;
+    for id in ids {
+        let result = api.result(id).await;
+        let output = result.output();
+        assert_eq!(
+            (&output["arguments"]["id"], &output["attempt"], result.attempts),
+            (&json!(id), &json!(2), 2)
+        );
+        assert_eq!(output["key"], result.invocation_id);
+    }
+    stack.wait_until_empty("SKILLET_JOBS").await;
+}
+
+#[tokio::test]
+async fn a_call_outlives_a_router_killed_between_its_record_and_its_job() {
+    let stack = Stack::single().await;
+    let proxy = StallingProxy::start(stack.address(0), "PUB skillet.jobs.").await;
+    let (mut doomed, api) = stack.router(&["--nats", &proxy.url]).await;
+    let _worker = stack.worker(&[]).await;
+    api.publish_probe("probe", "").await;
+
+    let lost_caller =
+        tokio::spawn(async move { api.try_invoke(call("probe", "stranded", json!({"n": 7}))).await });
+    proxy.stalled.notified().await;
+    doomed.kill();
+    assert!(lost_caller.await.unwrap().is_err());
+    assert_eq!(stack.stream("SKILLET_LEDGER").await.state.messages, 1, "the record was stored");
+    assert_eq!(stack.stream("SKILLET_JOBS").await.state.last_sequence, 0, "the job was not");
+
+    let (_router, api) = stack.router(&[]).await;
+    let result = api.result("stranded").await;
+    assert_eq!((&result.output()["arguments"], result.attempts), (&json!({"n": 7}), 1));
+}
+
+#[tokio::test]
+async fn calls_outlive_a_killed_nats_server() {
+    let mut stack = Stack::single().await;
+    calls_outlive(&mut stack, async |stack, api| {
+        stack.nats[0].kill();
+        let status = api.try_invoke(call("probe", "during", "{}")).await.unwrap_err();
+        assert_eq!((status.code(), code(&status).as_str()), (tonic::Code::Unavailable, "UNAVAILABLE"));
+        stack.restart_nats(0).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn calls_outlive_the_ledgers_leader() {
+    let mut stack = Stack::cluster().await;
+    calls_outlive(&mut stack, async |stack, _| {
+        let leader = stack.stream("SKILLET_LEDGER").await.cluster.unwrap().leader.unwrap();
+        stack.nats[leader.trim_start_matches("node").parse::<usize>().unwrap()].kill();
+    })
+    .await;
+}
+
+/// The fault strikes with calls finished, running and queued.
+async fn calls_outlive(stack: &mut Stack, fault: impl AsyncFnOnce(&mut Stack, &Api)) {
+    let (_router, api) = stack.router(&SHORT_ACK_WAIT).await;
+    let _worker = stack.worker(&["--concurrency", "8"]).await;
+    api.publish_probe("probe", "").await;
+    let finished = api.invoke(call("probe", "before", "{}")).await;
+    let ids: Vec<String> = (0..32).map(|n| n.to_string()).collect();
+    join_all(ids.iter().map(|id| api.submit(slow_once(id, 1000)))).await;
+    assert!(stack.stream("SKILLET_JOBS").await.state.messages > 8);
+
+    fault(stack, &api).await;
+
+    for id in &ids {
+        assert_eq!(&api.result(id).await.output()["arguments"]["id"], id);
+    }
+    assert_eq!(api.result("before").await, finished);
+    assert_eq!(api.invoke(call("probe", "during", "{}")).await.state(), State::Succeeded);
+    stack.wait_until_empty("SKILLET_JOBS").await;
+}
+
+#[tokio::test]
+async fn a_job_longer_than_the_ack_wait_runs_once() {
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&SHORT_ACK_WAIT).await;
+    let workers = [stack.worker(&[]).await, stack.worker(&[]).await];
+    api.publish_probe("probe", "").await;
+    api.publish_probe("busy", "timeout_seconds: 7\nlimits: {fuel: 9e15}").await;
+
+    let (asleep, busy) = tokio::join!(
+        api.invoke(slow_once("asleep", 7000)),
+        api.invoke(call("busy", "busy", json!({"action": "spin"})))
+    );
+    assert_eq!((&asleep.output()["attempt"], asleep.attempts), (&json!(1), 1));
+    assert_eq!((busy.problem().code.as_str(), busy.attempts), ("TIMEOUT", 1));
+    assert_eq!(workers.iter().map(|worker| worker.logged(&["attempt started"])).sum::<usize>(), 2);
+}
+
+#[tokio::test]
+async fn a_worker_that_wakes_without_its_claim_cannot_write() {
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&SHORT_ACK_WAIT).await;
+    let mut stale = stack.worker(&[]).await;
+    api.publish_probe("probe", "").await;
+    api.submit(slow_once("paused", 1900)).await;
+    stale.wait_for_log(&["attempt started"]).await;
+    stale.signal(Signal::STOP);
+
+    let _heir = stack.worker(&[]).await;
+    let result = api.result("paused").await;
+    assert_eq!(result.output()["attempt"], 2);
+    // Once it has drained, it has tried whatever it was going to.
+    stale.signal(Signal::CONT);
+    stale.signal(Signal::TERM);
+    assert_eq!(stale.exit_code().await, Some(0));
+    assert_eq!(api.result("paused").await, result);
+}
+
+#[tokio::test]
+async fn lost_repeated_and_corrupt_jobs_change_nothing() {
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&[]).await;
+    api.publish_probe("probe", "").await;
+    let jetstream = stack.jetstream().await;
+    let jobs = jetstream.get_stream("SKILLET_JOBS").await.unwrap();
+    api.submit(call("probe", "lost", "{}")).await;
+    assert_eq!(jobs.purge().await.unwrap().purged, 1);
+
+    let repeated = api.submit(slow_once("repeated", 500)).await;
+    let job = jobs
+        .get_last_raw_message_by_subject(&format!("skillet.jobs.default.{}.1", repeated.invocation_id))
+        .await
+        .unwrap();
+    for payload in [job.payload.clone(), job.payload, "not a job".into()] {
+        jetstream.publish(job.subject.clone(), payload).await.unwrap().await.unwrap();
+    }
+
+    let worker = stack.worker(&[]).await;
+    for id in ["lost", "repeated"] {
+        assert_eq!(api.result(id).await.output()["attempt"], 1);
+    }
+    stack.wait_until_empty("SKILLET_JOBS").await;
+    assert_eq!(worker.logged(&["attempt started"]), 2);
+}
+
+#[tokio::test]
+async fn a_draining_worker_finishes_what_it_can_and_hands_back_the_rest() {
+    let stack = Stack::single().await;
+    // So long that only a hand-back can get the call to the next worker in time.
+    let (_router, api) = stack.router(&["--ack-wait", "1h"]).await;
+    let mut leaving = stack.worker(&["--drain-timeout", "5s"]).await;
+    api.publish_probe("probe", "").await;
+    for (id, millis) in [("endless", 500_000), ("short", 1500)] {
+        api.submit(slow_once(id, millis)).await;
+        api.wait_until_running(id).await;
+    }
+    leaving.signal(Signal::TERM);
+    leaving.wait_for_log(&["draining"]).await;
+    api.submit(call("probe", "late", "{}")).await;
+    assert_eq!(leaving.exit_code().await, Some(0));
+
+    assert_eq!(api.result("short").await.output()["attempt"], 1);
+    for id in ["endless", "late"] {
+        assert_eq!(api.get(id, Default::default()).await.unwrap().state(), State::Queued, "{id}");
+    }
+    let _heir = stack.worker(&[]).await;
+    assert_eq!(api.result("endless").await.output()["attempt"], 2);
+    assert_eq!(api.result("late").await.output()["attempt"], 1);
+}
+
+#[tokio::test]
+async fn a_stopping_router_answers_its_waiting_callers() {
+    let stack = Stack::single().await;
+    let (mut router, api) = stack.router(&[]).await;
+    api.publish_probe("probe", "").await;
+    let stop = async {
+        until("the call is stored", async || api.get("waiting", Default::default()).await.ok()).await;
+        router.signal(Signal::TERM);
+    };
+    let (answer, ()) = tokio::join!(api.try_invoke(call("probe", "waiting", "{}")), stop);
+    assert_eq!(answer.unwrap().state(), State::Queued);
+    assert_eq!(router.exit_code().await, Some(0));
+}

@@ -1,0 +1,152 @@
+//! Routing with the real model. The requests are model-written, and none is an example in a manifest.
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpListener,
+};
+use v1::Decision;
+
+use crate::support::{guests::*, *};
+
+const MODEL: &str = "ibm-granite/granite-embedding-107m-multilingual";
+
+fn by_query(query: &str, request_id: &str, arguments: Value) -> v1::InvokeRequest {
+    v1::InvokeRequest {
+        target: Some(v1::invoke_request::Target::Query(query.into())),
+        ..call("", request_id, arguments)
+    }
+}
+
+#[tokio::test]
+async fn the_model_routes_english_and_chinese_and_runs_only_a_clear_match() {
+    let stack = Stack::single().await;
+    let (router, api) = stack.router(&["--model", MODEL]).await;
+    assert_eq!(api.route("anything").await.keyword_only_reason, "", "this test cannot run without the model");
+    api.cli(&["publish", "--json", bundled()]).json(0);
+
+    for (query, skill, domain) in [
+        ("are there any access tokens left in this repository?", "scan_secrets", "security"),
+        ("这个仓库里是不是有泄露的令牌", "scan_secrets", "security"),
+        ("strip the customers' contact details out of this text", "text_redact", "security"),
+        ("把文本中的个人隐私信息隐藏掉", "text_redact", "security"),
+        ("prepare a report on what the review found", "report_draft", "documents"),
+        ("写一份巡检报告", "report_draft", "documents"),
+        ("which routes throw the most gateway errors?", "log_error_rank", "operations"),
+        ("ＮＧＩＮＸ里哪个接口老是５０３", "log_error_rank", "operations"),
+        ("tl;dr of this blog post please", "text_summarize", "documents"),
+        ("这篇新闻主要讲了什么，简单概括下", "text_summarize", "documents"),
+        ("sum up yesterday's stand-up", "meeting_action_items", "meetings"),
+        ("昨天开会定了哪些事，都是谁负责", "meeting_action_items", "meetings"),
+    ] {
+        let routed = api.route(query).await;
+        assert_eq!(
+            (routed.decision(), &*routed.candidates[0].name, &*routed.domains[0].name),
+            (Decision::Match, skill, domain),
+            "{query}: {routed:?}"
+        );
+    }
+    for query in ["book me a flight to Lisbon", "明天北京会下雨吗", "play some jazz"] {
+        let refused = api.invoke(by_query(query, "nothing", json!({}))).await;
+        assert_eq!(
+            (refused.state(), refused.problem().code.as_str()),
+            (State::Rejected, "NO_MATCH"),
+            "{query}"
+        );
+    }
+
+    // This request shares no word with the skill, so only its vectors can find it.
+    let weather = "name: forecast\nversion: 1.0.0\ndomain: weather\ndescription: Tells whether it will rain in a city tomorrow.";
+    api.try_publish(weather, probe()).await.unwrap();
+    let _worker = stack.worker(&[]).await;
+    let request = by_query("明天北京会下雨吗", "rain", json!({"city": "北京"}));
+    let answer = api.invoke(request.clone()).await;
+    assert_eq!(
+        (answer.skill.as_str(), &answer.output()["arguments"]),
+        ("forecast", &json!({"city": "北京"}))
+    );
+
+    // A twin makes the request ambiguous, but the call that was made is not routed again.
+    api.try_publish(&weather.replace("name: forecast", "name: forecasts"), probe()).await.unwrap();
+    assert_eq!(
+        api.invoke(by_query("明天北京会下雨吗", "twins", json!({}))).await.problem().code,
+        "AMBIGUOUS"
+    );
+    assert_eq!(api.invoke(request).await, v1::Invocation { replayed: true, ..answer });
+
+    // After `kill -9`, and with the model taken from a folder.
+    let before = api.route("写一份巡检报告").await;
+    drop(router);
+    let models = std::fs::read_dir(cache().join("models")).unwrap();
+    let folder =
+        models.flatten().map(|entry| entry.path()).find(|path| text(path).contains("granite")).unwrap();
+    let (_router, api) =
+        Stack::serve(stack.command("router", &["--model", text(&folder)]).env("HF_HUB_OFFLINE", "1")).await;
+    let after = api.route("写一份巡检报告").await;
+    assert_eq!(
+        (&after.keyword_only_reason, &after.candidates[0].why),
+        (&before.keyword_only_reason, &before.candidates[0].why)
+    );
+}
+
+#[tokio::test]
+async fn without_the_model_it_says_so_and_routes_by_keyword() {
+    let hub = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("http://{}", hub.local_addr().unwrap());
+    tokio::spawn(async move {
+        let (mut connection, _) = hub.accept().await.unwrap();
+        assert!(connection.read(&mut [0; 4096]).await.unwrap() > 0);
+        connection.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 999\r\n\r\ncut off").await.unwrap();
+    });
+    let stack = Stack::single().await;
+    let cache = stack.folder.path().join("cache");
+    let mut command = stack.command("router", &["--model", MODEL, "--cache", text(&cache)]);
+    let (router, api) =
+        Stack::serve(command.env("HF_ENDPOINT", endpoint).env("NO_PROXY", "*").env_remove("HF_TOKEN")).await;
+    assert_eq!(router.logged(&["routing by keyword only", "cannot download config.json"]), 1);
+    assert!(
+        walkdir::WalkDir::new(&cache).into_iter().flatten().all(|entry| entry.file_type().is_dir()),
+        "half a file was kept"
+    );
+
+    api.cli(&["publish", "--json", bundled()]).json(0);
+    for (query, skill) in [
+        ("scan this for leaked passwords", "scan_secrets"),
+        ("给手机号脱敏", "text_redact"),
+        ("哪些接口的502最多", "log_error_rank"),
+    ] {
+        let routed = api.route(query).await;
+        assert_eq!(
+            (routed.decision(), routed.candidates[0].name.as_str()),
+            (Decision::Match, skill),
+            "{routed:?}"
+        );
+        assert!(routed.keyword_only_reason.contains("the model is not available"), "{routed:?}");
+    }
+    assert_eq!(api.route("book me a flight to Lisbon").await.decision(), Decision::NoMatch);
+    assert!(api.cli(&["route", "给手机号脱敏"]).stdout.contains("by keyword only"));
+}
+
+#[test]
+fn negatives_push_a_skill_down_and_priority_settles_a_tie() {
+    let skills = tempfile::tempdir().unwrap();
+    let route = |extra: &str, query: &str| {
+        folder(
+            skills.path(),
+            "a",
+            manifest("a", "1.0.0", &format!("trigger_hint: export rows\n{extra}")),
+            b"",
+        );
+        folder(skills.path(), "b", manifest("b", "1.0.0", "trigger_hint: export rows"), b"");
+        let routed =
+            Ran::from(&mut skillet(&["route", query, "--json", "--skills", text(skills.path())])).json(0);
+        format!(
+            "{} {}",
+            routed["decision"].as_str().unwrap(),
+            routed["candidates"][0]["name"].as_str().unwrap_or("nothing")
+        )
+    };
+    assert_eq!(route("", "export rows"), "ambiguous a");
+    assert_eq!(route("priority: -1", "export rows"), "match b");
+    assert_eq!(route("negative_keywords: [row]", "export rows"), "match b");
+    assert_eq!(route("negative_description: Never for deleting.", "deleting"), "no_match nothing");
+}

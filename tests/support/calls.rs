@@ -1,0 +1,144 @@
+use std::time::Duration;
+
+use tonic::{Status, transport::Channel};
+use tonic_types::StatusExt;
+
+use super::{
+    PATIENCE, Ran, State, Value, guests, skillet, until,
+    v1::{self, registry_client::RegistryClient, skills_client::SkillsClient},
+};
+
+/// A client of one router.
+#[derive(Clone)]
+pub struct Api {
+    pub url: String,
+    pub channel: Channel,
+}
+
+/// A request that waits for its result.
+pub fn call(skill: &str, request_id: &str, arguments: impl ToString) -> v1::InvokeRequest {
+    v1::InvokeRequest {
+        target: Some(v1::invoke_request::Target::Skill(skill.into())),
+        arguments_json: arguments.to_string(),
+        request_id: request_id.into(),
+        wait: PATIENCE.try_into().ok(),
+        ..Default::default()
+    }
+}
+
+/// The problem code in a gRPC error.
+pub fn code(status: &Status) -> String {
+    status.get_details_error_info().map(|info| info.reason).unwrap_or_default()
+}
+
+pub trait Answer {
+    fn output(&self) -> Value;
+    fn problem(&self) -> &v1::Problem;
+}
+
+impl Answer for v1::Invocation {
+    #[track_caller]
+    fn output(&self) -> Value {
+        assert_eq!(self.state(), State::Succeeded, "{self:?}");
+        serde_json::from_str(&self.output_json).unwrap()
+    }
+
+    #[track_caller]
+    fn problem(&self) -> &v1::Problem {
+        self.problem.as_ref().unwrap_or_else(|| panic!("no problem in {self:?}"))
+    }
+}
+
+impl Api {
+    pub async fn connect(url: &str) -> Self {
+        Self {
+            url: url.into(),
+            channel: Channel::from_shared(url.to_owned()).unwrap().connect().await.unwrap(),
+        }
+    }
+
+    pub fn skills(&self) -> SkillsClient<Channel> {
+        SkillsClient::new(self.channel.clone())
+    }
+
+    pub fn cli(&self, arguments: &[&str]) -> Ran {
+        Ran::from(skillet(arguments).env("SKILLET_SERVER", &self.url))
+    }
+
+    pub async fn try_publish(&self, manifest: &str, component: &[u8]) -> Result<v1::PublishResponse, Status> {
+        let files = [("skill.yaml", manifest.as_bytes()), ("skill.wasm", component)];
+        let pieces = files.iter().flat_map(|(path, content)| {
+            content
+                .chunks(1 << 20)
+                .map(|data| v1::PublishRequest { path: path.to_string(), data: data.to_vec().into() })
+        });
+        let pieces = futures::stream::iter(pieces.collect::<Vec<_>>());
+        Ok(RegistryClient::new(self.channel.clone()).publish(pieces).await?.into_inner())
+    }
+
+    /// Publishes the probe guest under `name`, with `extra` lines in its manifest.
+    pub async fn publish_probe(&self, name: &str, extra: &str) {
+        let manifest = guests::manifest(name, "1.0.0", extra);
+        until("a skill is published", async || patiently(self.try_publish(&manifest, guests::probe()).await))
+            .await;
+    }
+
+    pub async fn try_invoke(&self, request: v1::InvokeRequest) -> Result<v1::Invocation, Status> {
+        Ok(self.skills().invoke(request).await?.into_inner())
+    }
+
+    /// Sends the same request again after an outage, as a caller should.
+    pub async fn invoke(&self, request: v1::InvokeRequest) -> v1::Invocation {
+        until("a call is answered", async || patiently(self.try_invoke(request.clone()).await)).await
+    }
+
+    /// Returns once the call is accepted.
+    pub async fn submit(&self, request: v1::InvokeRequest) -> v1::Invocation {
+        let accepted = self.invoke(v1::InvokeRequest { wait: Some(Default::default()), ..request }).await;
+        assert_ne!(accepted.state(), State::Rejected, "{accepted:?}");
+        accepted
+    }
+
+    pub async fn get(&self, request_id: &str, wait: Duration) -> Result<v1::Invocation, Status> {
+        let id = Some(v1::get_invocation_request::Id::RequestId(request_id.into()));
+        Ok(self
+            .skills()
+            .get_invocation(v1::GetInvocationRequest { id, wait: wait.try_into().ok() })
+            .await?
+            .into_inner())
+    }
+
+    /// Only reads, so the call gets no help from its caller.
+    pub async fn result(&self, request_id: &str) -> v1::Invocation {
+        until("a call ends", async || {
+            patiently(self.get(request_id, PATIENCE).await).filter(|call| call.finished_at.is_some())
+        })
+        .await
+    }
+
+    pub async fn wait_until_running(&self, request_id: &str) {
+        until("a call runs", async || {
+            patiently(self.get(request_id, Duration::ZERO).await)
+                .filter(|call| call.state() == State::Running)
+        })
+        .await;
+    }
+
+    pub async fn cancel(&self, request_id: &str) -> v1::Invocation {
+        let id = Some(v1::cancel_request::Id::RequestId(request_id.into()));
+        self.skills().cancel(v1::CancelRequest { id }).await.unwrap().into_inner()
+    }
+
+    pub async fn route(&self, query: &str) -> v1::RouteResponse {
+        self.skills()
+            .route(v1::RouteRequest { query: query.into(), include_skills: true, ..Default::default() })
+            .await
+            .unwrap()
+            .into_inner()
+    }
+}
+
+/// `None` in an outage; any other error fails the test.
+fn patiently<T>(answer: Result<T, Status>) -> Option<T> {
+    answer.inspect_err(|status| assert_eq!(code(status), "UNAVAILABLE", "{status:?}")).ok()
+}

@@ -1,0 +1,125 @@
+use std::{
+    fs,
+    process::{Child, Command, Stdio},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::NamedTempFile;
+
+use super::{Value, cache, repository, until};
+
+/// The binary, with none of the developer's own settings.
+pub fn skillet(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_skillet"));
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("SKILLET_")) {
+        command.env_remove(name);
+    }
+    command
+        .args(arguments)
+        .current_dir(repository())
+        .env("SKILLET_CACHE", cache())
+        .env("SKILLET_MODEL", "none");
+    command
+}
+
+/// A command that has ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn from(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    /// The one document on stdout, after checking the exit status.
+    #[track_caller]
+    pub fn json(&self, status: i32) -> Value {
+        assert_eq!(self.status, status, "{self:?}");
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+}
+
+/// A server that a test started. It is killed when dropped, and shows its log if the test failed.
+pub struct Process {
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+impl Process {
+    pub fn start(command: &mut Command) -> Self {
+        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        command.env("SKILLET_LOG", "error,skillet=debug").stdin(Stdio::null());
+        let child = command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn();
+        let child = child.unwrap_or_else(|error| {
+            panic!("this test cannot run without {:?}; use `make test`: {error}", command.get_program())
+        });
+        Self { child, stdout, stderr }
+    }
+
+    /// What a `skillet` server with `--json` says when it is ready.
+    pub async fn ready(&self) -> Value {
+        let said: Value = until("a server is ready", async || {
+            serde_json::from_slice(&fs::read(&self.stdout).unwrap()).ok()
+        })
+        .await;
+        assert_eq!(said["state"], "ready", "{said}");
+        said
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into()
+    }
+
+    /// How many lines of the log hold all of `words`.
+    pub fn logged(&self, words: &[&str]) -> usize {
+        self.log().lines().filter(|line| words.iter().all(|word| line.contains(word))).count()
+    }
+
+    pub async fn wait_for_log(&self, words: &[&str]) {
+        until(&format!("the log has {words:?}"), async || (self.logged(words) > 0).then_some(())).await;
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// `kill -9`.
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        self.child.wait().unwrap();
+    }
+
+    pub async fn exit_code(&mut self) -> Option<i32> {
+        until("a process exits", async || self.child.try_wait().unwrap()).await.code()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<&str> = log.lines().collect();
+            eprintln!(
+                "--- end of the log of process {}\n{}",
+                self.id(),
+                lines[lines.len().saturating_sub(15)..].join("\n")
+            );
+        }
+    }
+}
