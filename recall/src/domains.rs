@@ -4,11 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use skillet_encoder::dot;
 
-use crate::{
-    Domain,
-    catalogue::Catalogue,
-    rank::{Sense, blend},
-};
+use crate::{Domain, catalogue::Catalogue, meaning::Sense, rank::blend};
 
 const TEMPERATURE: f32 = 0.05;
 const LIKELY_MASS: f32 = 0.95;
@@ -28,7 +24,7 @@ pub(crate) fn classify(
     }
     let likeness = |name: &str| {
         let (sense, sum) = (sense?, catalogue.domain_vectors.get(name)?);
-        Some(sense.meaning.likeness(dot(&sense.vector, sum) / dot(sum, sum).sqrt()))
+        Some(sense.likeness(dot(&sense.vector, sum) / dot(sum, sum).sqrt()))
     };
     let odds = best_keywords
         .into_iter()

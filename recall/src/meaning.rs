@@ -20,14 +20,21 @@ pub const DEFAULT_MODEL: &str = "ibm-granite/granite-embedding-107m-multilingual
 /// Pinned, so that every router of a fleet ranks alike.
 const DEFAULT_REVISION: &str = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5";
 
-/// Requests with nothing in common. How alike a model finds them is its zero.
-const UNRELATED: [&str; 6] = [
+/// Requests with nothing in common, half in each language. A model finds any two requests somewhat
+/// alike, and more so in one language; these measure by how much.
+const UNRELATED: [&str; 12] = [
     "Water the tomato plants on the balcony",
-    "What is the square root of a prime",
+    "What is the square root of a prime?",
     "Find a cheap hotel near the harbour",
-    "这首歌是谁唱的",
-    "帮我把空调温度调低一点",
     "Explain why the empire fell",
+    "Can you help me choose a birthday present",
+    "Tell me how long to boil an egg",
+    "这幅画是谁画的",
+    "帮我把窗帘拉开一点",
+    "怎么给小狗洗澡",
+    "附近哪里可以修自行车",
+    "请解释一下光合作用",
+    "我想学习打乒乓球",
 ];
 
 #[derive(Clone, Debug)]
@@ -43,7 +50,21 @@ pub struct ModelOptions {
 pub struct Meaning {
     encoder: Encoder,
     pub(crate) index: Box<dyn VectorIndex>,
+    probes: Vec<Vec<f32>>,
+}
+
+/// A request as the model sees it.
+pub(crate) struct Sense {
+    pub vector: Vec<f32>,
+    /// Its cosine with a text in its language that has nothing to do with it.
     floor: f32,
+}
+
+impl Sense {
+    /// A cosine on a scale that suits any model: about 0 for an unrelated text, 1 for the same text.
+    pub fn likeness(&self, cosine: f32) -> f32 {
+        ((cosine - self.floor) / (1.0 - self.floor).max(f32::EPSILON)).clamp(0.0, 1.0)
+    }
 }
 
 /// What is kept in memory of one skill's vectors.
@@ -65,25 +86,20 @@ impl Meaning {
     fn open(folder: &Path, index_dir: &Path) -> anyhow::Result<Self> {
         let encoder = Encoder::load(folder)?;
         let probes = UNRELATED.iter().map(|text| encoder.encode(text)).collect::<anyhow::Result<Vec<_>>>()?;
-        let pairs =
-            probes.iter().enumerate().flat_map(|(index, a)| probes[..index].iter().map(move |b| dot(a, b)));
-        let cosines: Vec<f32> = pairs.collect();
-        let floor = cosines.iter().sum::<f32>() / cosines.len() as f32;
         // A model is known by what it computes, so other weights never meet an old index.
         let identity =
             Digest::of_fields(probes.iter().flatten().map(|value| value.to_le_bytes())).to_string();
         let index = vectors::open(&index_dir.join(&identity[..16]), encoder.width())
             .context("cannot open the vector index")?;
-        Ok(Self { encoder, index, floor })
+        Ok(Self { encoder, index, probes })
     }
 
-    pub(crate) fn encode(&self, text: &str) -> anyhow::Result<Vec<f32>> {
-        self.encoder.encode(text)
-    }
-
-    /// A cosine on a scale that suits any model: about 0 for unrelated texts, 1 for the same text.
-    pub(crate) fn likeness(&self, cosine: f32) -> f32 {
-        ((cosine - self.floor) / (1.0 - self.floor)).clamp(0.0, 1.0)
+    pub(crate) fn sense(&self, query: &str) -> anyhow::Result<Sense> {
+        let vector = self.encoder.encode(query)?;
+        let mut cosines: Vec<f32> = self.probes.iter().map(|probe| dot(&vector, probe)).collect();
+        cosines.sort_by(|a, b| b.total_cmp(a));
+        // Among the nearer half, yet past a probe or two that the request happens to be about.
+        Ok(Sense { floor: cosines[2], vector })
     }
 
     /// Puts a skill's texts in the index, encoding only those that it does not hold.
@@ -102,14 +118,15 @@ impl Meaning {
             if let Some(vector) = held.get(&id) {
                 add(&mut centroid, vector);
             } else {
-                let vector = self.encode(text)?;
+                let vector = self.encoder.encode(text)?;
                 add(&mut centroid, &vector);
                 new.push(Point { id, skill: skill.name.to_string(), domain: skill.domain.clone(), vector });
             }
         }
         self.index.upsert(new)?;
         normalise(&mut centroid);
-        let negative = skill.negative_description.as_deref().map(|text| self.encode(text)).transpose()?;
+        let negative =
+            skill.negative_description.as_deref().map(|text| self.encoder.encode(text)).transpose()?;
         Ok(Embedded { centroid, points, negative })
     }
 }

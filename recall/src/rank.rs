@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use skillet_encoder::dot;
 
 use crate::{
-    Candidate, Decision, Domain, Meaning,
+    Candidate, Decision, Domain,
     catalogue::Catalogue,
+    meaning::Sense,
     terms::{Term, terms},
 };
 
@@ -16,19 +17,15 @@ const CENTROID_WEIGHT: f32 = 0.7;
 /// The domain is only a prior: a wrong guess must not hide the right skill.
 const DOMAIN_WEIGHT: f32 = 0.03;
 const NEGATIVE_KEYWORD_FACTOR: f32 = 0.5;
-const LEAST_MATCH: f32 = 0.27;
+const LEAST_MATCH: f32 = 0.30;
+/// A request shares few words even with the right skill.
+const LEAST_KEYWORD_MATCH: f32 = 0.24;
 const LEAST_LEAD: f32 = 0.02;
-
-/// A request as the model sees it.
-pub(crate) struct Sense<'a> {
-    pub meaning: &'a Meaning,
-    pub vector: Vec<f32>,
-}
 
 /// What was found out about one request.
 pub(crate) struct Evidence<'a> {
     pub terms: &'a [Term],
-    pub sense: Option<&'a Sense<'a>>,
+    pub sense: Option<&'a Sense>,
     pub domains: &'a [Domain],
     pub keyword_scores: &'a HashMap<usize, f32>,
     /// For each recalled skill, the cosine of its nearest text, if the vector index returned one.
@@ -56,15 +53,15 @@ impl Evidence<'_> {
         let skill = &offered.manifest;
         let mut why = Vec::new();
         let mut penalty = 0.0;
-        let likeness = self.sense.zip(offered.embedded()).map(|(Sense { meaning, vector }, embedded)| {
-            let central = dot(vector, &embedded.centroid);
-            let likeness = meaning
+        let likeness = self.sense.zip(offered.embedded()).map(|(sense, embedded)| {
+            let central = dot(&sense.vector, &embedded.centroid);
+            let likeness = sense
                 .likeness(CENTROID_WEIGHT * central + (1.0 - CENTROID_WEIGHT) * nearest.unwrap_or(central));
             why.push(format!("meaning {likeness:.2}"));
             penalty = embedded
                 .negative
                 .as_ref()
-                .map_or(0.0, |negative| meaning.likeness(dot(vector, negative)) - likeness)
+                .map_or(0.0, |negative| sense.likeness(dot(&sense.vector, negative)) - likeness)
                 .max(0.0);
             likeness
         });
@@ -98,10 +95,11 @@ impl Evidence<'_> {
     }
 }
 
-pub(crate) fn decide(ranked: &[Candidate]) -> Decision {
+pub(crate) fn decide(ranked: &[Candidate], with_meaning: bool) -> Decision {
+    let least = if with_meaning { LEAST_MATCH } else { LEAST_KEYWORD_MATCH };
     match ranked {
         [] => Decision::NoMatch,
-        [best, ..] if best.score < LEAST_MATCH => Decision::NoMatch,
+        [best, ..] if best.score < least => Decision::NoMatch,
         [best, second, ..]
             if best.score - second.score < LEAST_LEAD && best.skill.priority == second.skill.priority =>
         {

@@ -10,7 +10,8 @@ use crate::{
     Domain, Meaning, Progress, Routing,
     catalogue::Catalogue,
     domains,
-    rank::{Evidence, Sense, decide},
+    meaning::Sense,
+    rank::{Evidence, decide},
     terms::terms,
 };
 
@@ -64,11 +65,8 @@ impl Recall {
     }
 
     pub fn route(&self, query: &str, limit: usize) -> Routing {
-        let sense = self.meaning.as_ref().map_err(String::clone).and_then(|meaning| {
-            Ok(Sense {
-                meaning,
-                vector: meaning.encode(query).map_err(|error| format!("the model failed: {error:#}"))?,
-            })
+        let sensed = self.meaning.as_ref().map_err(String::clone).and_then(|meaning| {
+            Ok((meaning, meaning.sense(query).map_err(|error| format!("the model failed: {error:#}"))?))
         });
         let mut seen = HashSet::new();
         let mut terms = terms(query);
@@ -76,15 +74,16 @@ impl Recall {
 
         let catalogue = self.catalogue.read();
         let keyword_scores = catalogue.keywords.scores(&terms);
-        let domains = domains::classify(&catalogue, sense.as_ref().ok(), &keyword_scores);
+        let domains =
+            domains::classify(&catalogue, sensed.as_ref().ok().map(|(_, sense)| sense), &keyword_scores);
         let likely = domains::likely(&domains);
 
         let mut by_keyword: Vec<(&usize, &f32)> = keyword_scores.iter().collect();
         by_keyword.sort_by(|a, b| b.1.total_cmp(a.1).then(a.0.cmp(b.0)));
         let mut recalled: HashMap<usize, Option<f32>> =
             by_keyword.into_iter().take(RECALLED).map(|(slot, _)| (*slot, None)).collect();
-        let sense = sense.and_then(|sense| {
-            recall_by_meaning(&catalogue, &sense, likely, &mut recalled)
+        let sense = sensed.and_then(|(meaning, sense)| {
+            recall_by_meaning(&catalogue, meaning, &sense, likely, &mut recalled)
                 .map_err(|error| format!("the vector index failed: {error:#}"))?;
             Ok(sense)
         });
@@ -97,7 +96,7 @@ impl Recall {
             recalled,
         };
         let mut candidates = evidence.rank(&catalogue);
-        let decision = decide(&candidates);
+        let decision = decide(&candidates, sense.is_ok());
         let confidence = candidates.first().map_or(0.0, |best| best.score);
         candidates.truncate(limit);
         Routing {
@@ -113,13 +112,14 @@ impl Recall {
 /// Searches the likely domains, and then all of them in case the classifier was wrong.
 fn recall_by_meaning(
     catalogue: &Catalogue,
+    meaning: &Meaning,
     sense: &Sense,
     likely: &[Domain],
     recalled: &mut HashMap<usize, Option<f32>>,
 ) -> anyhow::Result<()> {
     let likely: Vec<&str> = likely.iter().map(|domain| domain.name.as_str()).collect();
     for domains in [likely.as_slice(), &[]] {
-        for hit in sense.meaning.index.search(&sense.vector, domains, RECALLED)? {
+        for hit in meaning.index.search(&sense.vector, domains, RECALLED)? {
             if let Some(slot) = catalogue.slot_of_point.get(&hit.id) {
                 let nearest = recalled.entry(*slot).or_default();
                 *nearest = Some(nearest.map_or(hit.cosine, |best| best.max(hit.cosine)));

@@ -1,11 +1,13 @@
 //! Names the real cause of a failed run. A guest that is refused memory or a file seldom says so:
 //! it aborts, and the trap tells nothing.
 
+use std::{collections::HashSet, num::NonZero};
+
 use skillet_skill::{
     Code, Problem, Retry, RunLimits, limits,
     text::{clip, size},
 };
-use wasmtime::Trap;
+use wasmtime::{FrameInfo, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::{
@@ -14,6 +16,9 @@ use crate::{
     failure::{Kind, Reported},
     guest::Guest,
 };
+
+/// Enough of a trap's call stack to see recursion in. It is never shown.
+pub(crate) const TRACED_FRAMES: NonZero<usize> = NonZero::new(48).unwrap();
 
 /// How a run stopped short of a result.
 pub(crate) enum Stop {
@@ -28,7 +33,7 @@ impl From<wasmtime::Error> for Stop {
     fn from(error: wasmtime::Error) -> Self {
         if error.is::<I32Exit>() {
             Self::Exited
-        } else if error.to_string().contains("too much data is being copied") {
+        } else if error.root_cause().to_string().contains("too much data is being copied") {
             // wasmtime has no public type for this.
             Self::OutputTooLarge
         } else {
@@ -143,17 +148,16 @@ fn raise(capped_by_operator: bool, key: &str, flag: &str) -> String {
     }
 }
 
-/// Rust and C keep a second stack at the bottom of linear memory. When that one runs out, the
-/// stack pointer wraps, and the fault is at the very top of the address space.
+/// Rust and C keep a second stack in linear memory, and running out of that one is only a bad
+/// access. It is told from others by a call stack that repeats itself.
 fn overflowed_stack(error: &wasmtime::Error) -> bool {
-    let fault_address = || {
-        let text = format!("{error:#}");
-        let digits = text.split_once("memory fault at wasm address 0x")?.1.split(' ').next()?;
-        u64::from_str_radix(digits, 16).ok()
-    };
+    let frames = error.downcast_ref().map_or(&[][..], WasmBacktrace::frames);
+    let functions: HashSet<u32> = frames.iter().map(FrameInfo::func_index).collect();
     match error.downcast_ref() {
         Some(Trap::StackOverflow) => true,
-        Some(Trap::MemoryOutOfBounds) => fault_address().is_some_and(|address| address >= 0xFF00_0000),
+        Some(Trap::MemoryOutOfBounds) => {
+            frames.len() >= TRACED_FRAMES.get() && functions.len() * 2 <= frames.len()
+        }
         _ => false,
     }
 }

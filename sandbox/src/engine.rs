@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use wasmtime::{Config, Engine, PoolingAllocationConfig, WasmFeatures, component::Linker};
 use wasmtime_wasi::filesystem::WasiFilesystemCtx;
 
-use crate::{deny, disk::DiskCache, guest::Guest};
+use crate::{deny, diagnose::TRACED_FRAMES, disk::DiskCache, guest::Guest};
 
 // The pool holds this much for each slot, so no guest can use up its neighbours' share.
 pub(crate) const MAX_MEMORIES: u32 = 8;
@@ -81,7 +81,7 @@ pub(crate) fn config() -> Config {
         WasmFeatures::MEMORY64 | WasmFeatures::THREADS | WasmFeatures::GC | WasmFeatures::EXCEPTIONS,
         false,
     );
-    config.wasm_backtrace_max_frames(None);
+    config.wasm_backtrace_max_frames(Some(TRACED_FRAMES));
     config
 }
 

@@ -38,20 +38,24 @@ fn extract(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let phrases = Phrases::new();
     let mut output = Output::default();
     let mut section = Section::Other;
-    let mut after_gap = false;
+    let (mut has_entries, mut after_gap) = (false, false);
     for (raw, line) in arguments.notes.lines().zip(1..) {
         let (text, is_item) = prose::strip_list_marker(raw);
         let text = text.replace("**", "");
         if let Some(heading) = phrases.heading(&text, is_item) {
-            (section, after_gap) = (heading, false);
+            (section, has_entries) = (heading, false);
+            continue;
+        }
+        if text.is_empty() {
+            after_gap = true;
             continue;
         }
         // A list ends where prose begins after a blank line.
-        if after_gap && !is_item && !text.is_empty() {
+        if has_entries && after_gap && !is_item {
             section = Section::Other;
         }
-        after_gap = text.is_empty() && output.has_entry_since(line - 1) || after_gap && text.is_empty();
-        if text.is_empty() || phrases.is_done(&text) {
+        (has_entries, after_gap) = (true, false);
+        if phrases.is_done(&text) {
             continue;
         }
 
@@ -82,11 +86,4 @@ fn extract(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
         }
     }
     Ok(output)
-}
-
-impl Output {
-    fn has_entry_since(&self, line: usize) -> bool {
-        self.action_items.last().is_some_and(|item| item.line >= line)
-            || self.decisions.last().is_some_and(|decision| decision.line >= line)
-    }
 }

@@ -152,9 +152,11 @@ impl Phrases {
         for part in sentence.split([';', '；']) {
             let (mut start, mut at, mut has_owner) = (0, 0, false);
             for piece in part.split_inclusive(['，', ',']) {
-                let names_owner = self.named[1..]
-                    .iter()
-                    .any(|pattern| pattern.is_match(piece.trim_start().trim_start_matches("and ")));
+                let names_owner = self.named[1..].iter().any(|pattern| {
+                    pattern
+                        .captures(piece.trim_start().trim_start_matches("and "))
+                        .is_some_and(|found| name(&found).is_some())
+                });
                 if names_owner && has_owner {
                     clauses.push(&part[start..at]);
                     start = at;

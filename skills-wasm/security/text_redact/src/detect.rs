@@ -52,7 +52,7 @@ const PATTERNS: [(Kind, &str, Check); 12] = [
     (Kind::Iban, r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", is_iban),
     (Kind::Card, r"\b[2-6]\d{3}(?:\d{9,15}|[ -]\d{6}[ -]\d{4,5}|(?:[ -]\d{4}){3}[ -]\d{3})\b", passes_luhn),
     (Kind::Card, r"\b[2-6]\d{3}(?:[ -]\d{4}){3}\b", passes_luhn),
-    (Kind::Ip, r"\b\d{1,3}(?:\.\d{1,3}){3,}\b", |ip| ip.parse::<Ipv4Addr>().is_ok()),
+    (Kind::Ip, r"\bv?\d{1,3}(?:\.\d{1,3}){3,}\b", |ip| ip.parse::<Ipv4Addr>().is_ok()),
     (Kind::Ip, r"\b[0-9A-Fa-f]{4}:[0-9A-Fa-f:]*[0-9A-Fa-f]\b", |ip| {
         ip.parse::<Ipv6Addr>().is_ok() && ip.contains(|c: char| c.is_ascii_digit())
     }),
