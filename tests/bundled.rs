@@ -107,7 +107,7 @@ fn report_draft_orders_findings_and_keeps_text_as_text() {
 fn log_error_rank_counts_server_errors_by_endpoint() {
     let log = std::fs::read_to_string(repository().join("examples/access.log")).unwrap();
     let fields = ["method", "path", "errors", "requests", "error_rate"];
-    for log in [log.clone(), format!("\u{feff}{}\r\n", log.replace('\n', "\r\n"))] {
+    for log in [log.clone(), log.replace('\n', "\r"), format!("\u{feff}{}\r\n", log.replace('\n', "\r\n"))] {
         let output = run("log_error_rank", json!({"log": log}));
         let expected = [
             "POST | /api/checkout | 4 | 5 | 0.8",
@@ -208,4 +208,46 @@ fn the_largest_arguments_stay_within_each_skills_limits() {
         run("report_draft", json!({"title": "t", "findings": findings}))["overview"],
         "9000 findings: 9000 low."
     );
+}
+
+#[test]
+fn secrets_and_phones_are_found_in_their_everyday_settings() {
+    let leaks = [
+        "DB_PASSWORD=correcthorsebattery",
+        "Server=db;User Id=sa;Pwd=My$ecret1;",
+        "define('DB_PASSWORD', 'wp9Xk2!mz');",
+        "<password>Tr0ub4dor3</password>",
+        "ENV API_TOKEN a8Fk29dLq0Zx7Vb1Nc4R",
+        "mysql -u root -pS3cretPass9",
+        "curl -u admin:Passw0rd99 localhost",
+        "my password is hunter2xyz!",
+    ];
+    let harmless = "\nThe password is required.\nmysql --port 3306\nDB_PASSWORD=$PASSWORD";
+    let found = run("scan_secrets", json!({"text": leaks.join("\n") + harmless}));
+    assert_eq!(lines(&found["findings"], &["line"]).concat(), "12345678");
+    let phones = "Phone: 4155550134, 电话：(0755)88886666，（010）12345678，order 4155550199";
+    assert_eq!(
+        run("text_redact", json!({"text": phones}))["text"],
+        "Phone: [PHONE_1], 电话：[PHONE_2]，[PHONE_3]，order 4155550199"
+    );
+}
+
+#[test]
+fn notes_and_letters_are_read_in_their_everyday_forms() {
+    let notes = "会议决定：发布推迟到五月。\n王强：我明天把报告发给大家。\nRevenue will probably drop. Priya will be on vacation.\n\
+                 Action items:\n（2）@刘洋 预订会议室\n- Fix login - Tom - March 15\n\n\
+                 | Task | Owner | Due |\n|---|---|---|\n| Update pricing | Mike | 2026-03-30 |";
+    let output = run("meeting_action_items", json!({"notes": notes}));
+    assert_eq!(
+        lines(&output["action_items"], &["owner", "due"]),
+        ["王强 | 明天", "刘洋 | null", "Tom | March 15", "Mike | 2026-03-30"]
+    );
+    assert_eq!(lines(&output["decisions"], &["text"]), ["发布推迟到五月。"]);
+
+    let letter =
+        "各位同事：\n大家好！\n公司从4月起实行新的报销制度。所有报销须通过新系统提交。\n谢谢！\n财务部";
+    let summary = &run("text_summarize", json!({"text": letter, "max_sentences": 2}))["summary"];
+    assert_eq!(summary, "公司从4月起实行新的报销制度。所有报销须通过新系统提交。");
+    let stray = json!({"title": "t", "findings": [{"title": "x", "description": "would be lost"}]});
+    assert_eq!(run_to(1, "report_draft", stray)["problem"]["code"], "PARAM_INVALID");
 }

@@ -7,6 +7,8 @@ use skillet_encoder::dot;
 use crate::{Domain, catalogue::Catalogue, meaning::Sense, rank::blend};
 
 const TEMPERATURE: f32 = 0.05;
+/// Domains are only compared with each other, so they need not each have their own floor.
+const EITHER_LANGUAGE: f32 = 0.5;
 const LIKELY_MASS: f32 = 0.95;
 const MOST_LIKELY: usize = 5;
 
@@ -24,7 +26,7 @@ pub(crate) fn classify(
     }
     let likeness = |name: &str| {
         let (sense, sum) = (sense?, catalogue.domain_vectors.get(name)?);
-        Some(sense.likeness(dot(&sense.vector, sum) / dot(sum, sum).sqrt()))
+        Some(sense.likeness(dot(&sense.vector, sum) / dot(sum, sum).sqrt(), EITHER_LANGUAGE))
     };
     let odds = best_keywords
         .into_iter()

@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use crate::{
     Progress, hub,
+    terms::chinese_share,
     vectors::{self, Point, VectorIndex},
 };
 
@@ -20,7 +21,7 @@ pub const DEFAULT_MODEL: &str = "ibm-granite/granite-embedding-107m-multilingual
 /// Pinned, so that every router of a fleet ranks alike.
 const DEFAULT_REVISION: &str = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5";
 
-/// Requests with nothing in common, half in each language. A model finds any two requests somewhat
+/// Requests with nothing in common, first English and then Chinese. A model finds any two requests somewhat
 /// alike, and more so in one language; these measure by how much.
 const UNRELATED: [&str; 12] = [
     "Water the tomato plants on the balcony",
@@ -56,20 +57,24 @@ pub struct Meaning {
 /// A request as the model sees it.
 pub(crate) struct Sense {
     pub vector: Vec<f32>,
-    /// Its cosine with a text in its language that has nothing to do with it.
-    floor: f32,
+    pub chinese_share: f32,
+    /// Its cosine with an English and with a Chinese text that have nothing to do with it.
+    floors: [f32; 2],
 }
 
 impl Sense {
     /// A cosine on a scale that suits any model: about 0 for an unrelated text, 1 for the same text.
-    pub fn likeness(&self, cosine: f32) -> f32 {
-        ((cosine - self.floor) / (1.0 - self.floor).max(f32::EPSILON)).clamp(0.0, 1.0)
+    pub fn likeness(&self, cosine: f32, chinese_share: f32) -> f32 {
+        let [english, chinese] = self.floors;
+        let floor = english + chinese_share * (chinese - english);
+        ((cosine - floor) / (1.0 - floor).max(f32::EPSILON)).clamp(0.0, 1.0)
     }
 }
 
 /// What is kept in memory of one skill's vectors.
 pub(crate) struct Embedded {
     pub centroid: Vec<f32>,
+    pub chinese_share: f32,
     pub points: Vec<Uuid>,
     /// Of the text that says what the skill is not for.
     pub negative: Option<Vec<f32>>,
@@ -96,10 +101,11 @@ impl Meaning {
 
     pub(crate) fn sense(&self, query: &str) -> anyhow::Result<Sense> {
         let vector = self.encoder.encode(query)?;
-        let mut cosines: Vec<f32> = self.probes.iter().map(|probe| dot(&vector, probe)).collect();
-        cosines.sort_by(|a, b| b.total_cmp(a));
-        // Among the nearer half, yet past a probe or two that the request happens to be about.
-        Ok(Sense { floor: cosines[2], vector })
+        let floor = |probes: &[Vec<f32>]| {
+            probes.iter().map(|probe| dot(&vector, probe)).sum::<f32>() / probes.len() as f32
+        };
+        let (english, chinese) = self.probes.split_at(UNRELATED.len() / 2);
+        Ok(Sense { floors: [floor(english), floor(chinese)], chinese_share: chinese_share(query), vector })
     }
 
     /// Puts a skill's texts in the index, encoding only those that it does not hold.
@@ -110,6 +116,9 @@ impl Meaning {
         let texts: Vec<(Uuid, &String)> =
             texts.filter(|text| seen.insert(*text)).map(|text| (point_id(skill, text), text)).collect();
         let points: Vec<Uuid> = texts.iter().map(|(id, _)| *id).collect();
+
+        let chinese_share =
+            texts.iter().map(|(_, text)| chinese_share(text)).sum::<f32>() / texts.len() as f32;
 
         let held = self.index.fetch(&points)?;
         let mut centroid = vec![0.0; self.encoder.width()];
@@ -127,7 +136,7 @@ impl Meaning {
         normalise(&mut centroid);
         let negative =
             skill.negative_description.as_deref().map(|text| self.encoder.encode(text)).transpose()?;
-        Ok(Embedded { centroid, points, negative })
+        Ok(Embedded { centroid, chinese_share, points, negative })
     }
 }
 

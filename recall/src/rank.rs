@@ -8,7 +8,7 @@ use crate::{
     Candidate, Decision, Domain,
     catalogue::Catalogue,
     meaning::Sense,
-    terms::{Term, terms},
+    terms::{Term, chinese_share, terms},
 };
 
 const MEANING_WEIGHT: f32 = 0.7;
@@ -17,7 +17,7 @@ const CENTROID_WEIGHT: f32 = 0.7;
 /// The domain is only a prior: a wrong guess must not hide the right skill.
 const DOMAIN_WEIGHT: f32 = 0.03;
 const NEGATIVE_KEYWORD_FACTOR: f32 = 0.5;
-const LEAST_MATCH: f32 = 0.30;
+const LEAST_MATCH: f32 = 0.33;
 /// A request shares few words even with the right skill.
 const LEAST_KEYWORD_MATCH: f32 = 0.24;
 const LEAST_LEAD: f32 = 0.02;
@@ -52,17 +52,18 @@ impl Evidence<'_> {
         let offered = &catalogue.skills[slot];
         let skill = &offered.manifest;
         let mut why = Vec::new();
-        let mut penalty = 0.0;
+        let (mut penalty, mut language_gap) = (0.0, 0.0);
         let likeness = self.sense.zip(offered.embedded()).map(|(sense, embedded)| {
             let central = dot(&sense.vector, &embedded.centroid);
-            let likeness = sense
-                .likeness(CENTROID_WEIGHT * central + (1.0 - CENTROID_WEIGHT) * nearest.unwrap_or(central));
+            let cosine = CENTROID_WEIGHT * central + (1.0 - CENTROID_WEIGHT) * nearest.unwrap_or(central);
+            let likeness = sense.likeness(cosine, embedded.chinese_share);
             why.push(format!("meaning {likeness:.2}"));
-            penalty = embedded
-                .negative
-                .as_ref()
-                .map_or(0.0, |negative| sense.likeness(dot(&sense.vector, negative)) - likeness)
-                .max(0.0);
+            language_gap = (2.0 * (sense.chinese_share - embedded.chinese_share).abs() - 1.0).max(0.0);
+            if let Some((vector, text)) = embedded.negative.as_ref().zip(skill.negative_description.as_ref())
+            {
+                penalty =
+                    (sense.likeness(dot(&sense.vector, vector), chinese_share(text)) - likeness).max(0.0);
+            }
             likeness
         });
         let keywords = self.keyword_scores.get(&slot).copied().unwrap_or(0.0);
@@ -81,7 +82,9 @@ impl Evidence<'_> {
         if penalty > 0.0 {
             why.push(format!("less {penalty:.2}: nearer to what it is not for"));
         }
-        let mut score = (blend(likeness, keywords) + DOMAIN_WEIGHT * prior - penalty).clamp(0.0, 1.0);
+        // A skill described in the other language has no words to share, which is not held against it.
+        let words = keywords.max(language_gap * likeness.unwrap_or(0.0));
+        let mut score = (blend(likeness, words) + DOMAIN_WEIGHT * prior - penalty).clamp(0.0, 1.0);
         if let Some(word) = skill.negative_keywords.iter().find(|word| self.mentions(word)) {
             score *= NEGATIVE_KEYWORD_FACTOR;
             why.push(format!("halved: not for “{word}”"));

@@ -35,6 +35,12 @@ pub(crate) fn terms(text: &str) -> Vec<Term> {
     terms
 }
 
+/// How much of a text is Chinese, from 0 to 1. One character says about as much as three letters.
+pub(crate) fn chinese_share(text: &str) -> f32 {
+    let chinese = 3 * text.chars().filter(|c| is_unspaced(*c)).count();
+    chinese as f32 / (chinese + text.chars().filter(char::is_ascii_alphabetic).count()).max(1) as f32
+}
+
 /// Han and kana.
 fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')

@@ -43,6 +43,15 @@ impl Schema {
         self.validator.get_or_init(compile).as_ref().map_err(String::as_str)
     }
 
+    /// The first violation at or under the field `name` of `object`.
+    pub(crate) fn violation_in(&self, object: &Value, name: &str) -> Option<Violation> {
+        let pointer = format!("/{}/", name.replace('~', "~0").replace('/', "~1"));
+        let mut errors = self.compiled().ok()?.iter_errors(object);
+        errors
+            .find(|error| format!("{}/", error.instance_path().as_str()).starts_with(&pointer))
+            .map(|error| Violation::from(&error))
+    }
+
     /// The first few violations, and whether there are more.
     pub(crate) fn violations(&self, value: &Value) -> Result<(Vec<Violation>, bool), &str> {
         let validator = self.compiled()?;

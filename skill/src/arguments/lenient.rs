@@ -17,7 +17,12 @@ pub(super) fn parse(text: &str, changes: &mut Vec<&'static str>) -> Result<Value
     let value = serde_json::from_str(text).or_else(|error| {
         changes.push("read a Python-style literal as JSON");
         let rewritten = python_to_json(text).and_then(|json| serde_json::from_str(&json).ok());
-        rewritten.ok_or_else(|| error.to_string())
+        let hint = if text.contains(['“', '：']) {
+            "; JSON needs straight quotes and ASCII colons, not “ ” or ："
+        } else {
+            ""
+        };
+        rewritten.ok_or_else(|| format!("{error}{hint}"))
     })?;
     match &value {
         Value::String(inner) if inner.trim_start().starts_with('{') => {
@@ -43,15 +48,16 @@ fn python_to_json(text: &str) -> Option<String> {
                 }
                 json.push(if c == ')' { ']' } else { c });
             }
-            'A'..='Z' => {
-                let rest = std::iter::from_fn(|| chars.next_if(char::is_ascii_alphabetic));
+            c if c.is_alphabetic() || c == '_' => {
+                let rest = std::iter::from_fn(|| chars.next_if(|c| c.is_alphanumeric() || *c == '_'));
                 let word: String = std::iter::once(c).chain(rest).collect();
-                json.push_str(match word.as_str() {
-                    "True" => "true",
-                    "False" => "false",
-                    "None" => "null",
-                    other => other,
-                });
+                match word.as_str() {
+                    key if chars.peek() == Some(&':') => json.push_str(&format!("\"{key}\"")),
+                    "True" => json.push_str("true"),
+                    "False" => json.push_str("false"),
+                    "None" => json.push_str("null"),
+                    other => json.push_str(other),
+                }
             }
             other => json.push(other),
         }

@@ -168,6 +168,13 @@ fn convert(value: &Value, rules: &Rules) -> Option<Value> {
                 "true" if wants("boolean") => return Some(true.into()),
                 "false" if wants("boolean") => return Some(false.into()),
                 "" => return None,
+                // One word can only be a list of one; text with a separator could be several.
+                word if wants("array")
+                    && word.chars().all(|c| c.is_alphabetic() || c == '_')
+                    && !["null", "none"].contains(&word) =>
+                {
+                    return Some(vec![text].into());
+                }
                 _ => {}
             }
             match lenient::parse(text, &mut Vec::new()).ok()? {
@@ -189,10 +196,20 @@ fn convert(value: &Value, rules: &Rules) -> Option<Value> {
     }
 }
 
+/// Moves the point by the exponent, on the digits themselves, so that nothing is rounded.
 fn as_integer(number: &Number) -> Option<Number> {
-    let (whole, fraction) = number.as_str().split_once('.').unwrap_or((number.as_str(), ""));
-    (fraction.bytes().all(|digit| digit == b'0') && !whole.contains(['e', 'E']))
-        .then(|| whole.parse().ok())?
+    let written = Some(number.as_str()).filter(|written| is_modest(written))?;
+    let (mantissa, exponent) = written.split_once(['e', 'E']).unwrap_or((written, "0"));
+    let (sign, mantissa) = mantissa.split_at(usize::from(mantissa.starts_with('-')));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let point = whole.len().saturating_add_signed(exponent.parse().ok()?);
+    let digits = format!("{:0<point$}", [whole, fraction].concat());
+    let (whole, fraction) = digits.split_at(point);
+    let integer = match whole.trim_start_matches('0') {
+        "" => "0".into(),
+        significant => [sign, significant].concat(),
+    };
+    fraction.bytes().all(|digit| digit == b'0').then(|| integer.parse().ok())?
 }
 
 /// The one option of an `enum` that differs from the value only in letter case or outer spaces.

@@ -129,3 +129,31 @@ fn key_order_spacing_and_escapes_make_no_difference() {
     assert_ne!(canonical(r#"{"a":[1,2]}"#), canonical(r#"{"a":[2,1]}"#));
     assert_ne!(canonical(r#"{"a":9007199254740993}"#), canonical(r#"{"a":9007199254740992}"#));
 }
+
+#[test]
+fn any_spelling_of_a_whole_number_becomes_plain_digits() {
+    let fitted = |number: &str| {
+        fit_with("input_schema: {n: integer}", &format!(r#"{{"n":{number}}}"#)).map(|fitted| fitted.json)
+    };
+    for (written, digits) in [
+        ("1e3", "1000"),
+        ("-1.25E2", "-125"),
+        ("0.05e2", "5"),
+        ("1200e-2", "12"),
+        ("-0.0", "0"),
+        ("9007199254740993.0", "9007199254740993"),
+    ] {
+        assert_eq!(fitted(written).unwrap().as_str(), format!(r#"{{"n":{digits}}}"#));
+    }
+    for fraction in ["1e-3", "1.25e1", "12e-9"] {
+        assert_eq!(fitted(fraction).unwrap_err().code, Code::PARAM_INVALID, "{fraction}");
+    }
+}
+
+#[test]
+fn bare_keys_and_a_lone_word_are_read_but_a_possible_list_is_not_guessed() {
+    let schema = "input_schema: {kinds: {type: array}}";
+    assert_eq!(fit_with(schema, r#"{kinds: "email"}"#).unwrap().json.as_str(), r#"{"kinds":["email"]}"#);
+    assert!(fit_with(schema, r#"{"kinds": "email, phone"}"#).is_err());
+    assert!(fit_with(schema, "{“kinds”：[]}").unwrap_err().message.contains("straight quotes"));
+}

@@ -2,6 +2,7 @@
 
 mod fault;
 mod fields;
+mod lint;
 mod read;
 mod schemas;
 #[cfg(test)]
@@ -99,15 +100,9 @@ impl Manifest {
     pub fn check(source: &[u8]) -> Result<Self, Faults> {
         let manifest = Self::parse(source)?;
         let mut faults = Vec::new();
-        let schemas = [
-            ("input_schema", Some(&manifest.input_schema)),
-            ("output_schema", manifest.output_schema.as_ref()),
-        ];
-        for (field, schema) in schemas {
-            if let Some(Err(why)) = schema.map(Schema::compiled) {
-                let fix = "Follow JSON Schema 2020-12; a `$ref` can only point inside the schema.";
-                faults.push(Fault::in_field(field, format!("is not a valid schema: {why}"), fix));
-            }
+        lint::lint("input_schema", &manifest.input_schema, &mut faults);
+        if let Some(schema) = &manifest.output_schema {
+            lint::lint("output_schema", schema, &mut faults);
         }
         if let Some(Err(why)) = manifest.valid_result.as_deref().map(template::check_expression) {
             let fix =

@@ -25,6 +25,11 @@ pub(super) fn schema(value: Value) -> Result<Schema, Wrong> {
         object["properties"][&name] = match field {
             Value::Object(_) => field,
             Value::String(word) if TYPES.contains(&word.as_str()) => json!({"type": word}),
+            Value::String(word) => {
+                let fix =
+                    format!("Use one of: {}. If this is JSON Schema, add `type: object`.", TYPES.join(", "));
+                return wrong(format!("the field `{name}` has `{word}`, which is not a type"), fix);
+            }
             other => {
                 let fix = format!(
                     "Write `{name}: {{type: string}}`, or add `type: object` if this is JSON Schema."
@@ -41,9 +46,10 @@ pub(super) fn input_schema(value: Value) -> Result<Schema, Wrong> {
     let schema = schema(value)?;
     match schema.as_value().get("type").and_then(Value::as_str) {
         None | Some("object") => Ok(schema),
-        Some(other) => {
-            wrong(format!("has `type: {other}`, but arguments are always an object"), "Use `type: object`.")
-        }
+        Some(other) => wrong(
+            format!("has `type: {other}`, but arguments are always an object"),
+            format!("Use `type: object`; or, for an argument named type, `type: {{type: {other}}}`."),
+        ),
     }
 }
 

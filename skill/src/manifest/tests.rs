@@ -107,6 +107,17 @@ fn a_fault_names_its_line_field_and_remedy() {
         ("input_schema: {type: array}", "`input_schema`", "Use `type: object`"),
         ("input_schema: {$ref: 'file:///schema.json'}", "`input_schema`", "inside the schema"),
         ("result_summarizer: '{{ result.n }}'", "`result` is not defined", "`input` and `output`"),
+        ("input_schema: {text: str}", "`str`, which is not a type", "string, integer"),
+        (
+            "input_schema: {a: {type: string, requried: true}}",
+            "`input_schema.a.requried`",
+            "Did you mean `required`?",
+        ),
+        (
+            "input_schema: {n: {type: integer, default: abc}}",
+            "`n`: \"abc\" is not of type",
+            "a default that fits",
+        ),
         ("valid_result: output.n >", "`valid_result`", "an expression"),
         ("author: a: b", "not valid YAML", "quote text"),
         ("name: again", "not valid YAML", "each key once"),

@@ -28,8 +28,12 @@ input_schema:
       description: Each has a title, and may have a severity, location, detail and recommendation.
       items:
         type: object
+        additionalProperties: false
         required: [title]
         properties:
+          rule: {description: "Not shown; allowed, with line and column, so that scan_secrets' findings fit."}
+          line: {}
+          column: {}
           title: {type: string}
           severity: {enum: [critical, high, medium, low, info], default: info}
           location: {type: string}

@@ -13,6 +13,8 @@ skillet_sdk::skill!(summarize);
 /// A paragraph's first sentence usually states its point, and the first paragraph's the whole text's.
 const OPENS_TEXT: f32 = 1.5;
 const OPENS_PARAGRAPH: f32 = 1.15;
+const FEWEST_TERMS: usize = 4;
+const FRAGMENT: f32 = 0.1;
 /// What is left of a term's worth once the summary has it.
 const ALREADY_SAID: f32 = 0.25;
 
@@ -69,6 +71,7 @@ fn summarize(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
 fn analyse(paragraphs: &[String]) -> (Vec<Sentence<'_>>, Vec<f32>) {
     let mut ids: HashMap<String, usize> = HashMap::new();
     let (mut sentences, mut uses) = (Vec::new(), Vec::new());
+    let mut opened = false;
     for paragraph in paragraphs {
         for (place, text) in prose::sentences(paragraph).into_iter().enumerate() {
             let mut terms = Vec::new();
@@ -80,12 +83,12 @@ fn analyse(paragraphs: &[String]) -> (Vec<Sentence<'_>>, Vec<f32>) {
             terms.dedup();
             uses.resize(ids.len(), 0.0_f32);
             terms.iter().for_each(|term| uses[*term] += 1.0);
-            let boost = if sentences.is_empty() {
-                OPENS_TEXT
-            } else if place == 0 {
-                OPENS_PARAGRAPH
-            } else {
-                1.0
+            // A greeting or a signature opens nothing, however it is placed.
+            let boost = match (terms.len() < FEWEST_TERMS, place) {
+                (true, _) => FRAGMENT,
+                _ if !std::mem::replace(&mut opened, true) => OPENS_TEXT,
+                (_, 0) => OPENS_PARAGRAPH,
+                _ => 1.0,
             };
             sentences.push(Sentence { text, terms, boost });
         }
@@ -107,6 +110,9 @@ fn paragraphs(text: &str) -> Vec<String> {
         }
         if let Some(open) = paragraphs.last_mut().filter(|_| is_prose) {
             *open = join(std::mem::take(open), line);
+        }
+        if line.ends_with([':', '：']) {
+            paragraphs.push(String::new());
         }
     }
     paragraphs

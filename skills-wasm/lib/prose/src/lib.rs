@@ -1,7 +1,7 @@
 //! English and Chinese prose, as the bundled skills need it.
 
-const ABBREVIATIONS: [&str; 13] =
-    ["mr", "mrs", "ms", "dr", "prof", "st", "vs", "e.g", "i.e", "inc", "fig", "approx", "u.s"];
+const ABBREVIATIONS: &str =
+    "mr mrs ms dr prof st vs e.g i.e inc fig approx u.s jan feb mar apr jun jul aug sep sept oct nov dec";
 
 pub fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
@@ -10,8 +10,9 @@ pub fn is_han(c: char) -> bool {
 /// A line without its bullet or number, and whether it had one.
 pub fn strip_list_marker(line: &str) -> (&str, bool) {
     let line = line.trim_start_matches('\u{feff}').trim();
-    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let numbered = (1..=3).contains(&(line.len() - after_number.len()));
+    let number = line.strip_prefix(['(', '（']).unwrap_or(line);
+    let after_number = number.trim_start_matches(|c: char| c.is_ascii_digit());
+    let numbered = (1..=3).contains(&(number.len() - after_number.len()));
     let rest = match numbered {
         true => after_number
             .strip_prefix(['.', ')', '、', '）', '．'])
@@ -54,5 +55,5 @@ pub fn sentences(paragraph: &str) -> Vec<&str> {
 fn ends_in_abbreviation(text: &str) -> bool {
     let word = text.rsplit(|c: char| c.is_whitespace() || c == '(').next().unwrap_or_default();
     let initial = word.len() == 1 && word.starts_with(char::is_uppercase);
-    initial || ABBREVIATIONS.iter().any(|known| known.eq_ignore_ascii_case(word))
+    initial || ABBREVIATIONS.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }

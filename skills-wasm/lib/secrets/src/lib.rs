@@ -33,7 +33,7 @@ const fn by_context(
 }
 
 /// Where two rules overlap, the earlier wins.
-static RULES: [Rule; 17] = [
+static RULES: [Rule; 19] = [
     by_shape(
         "private_key",
         "Private key",
@@ -80,10 +80,22 @@ static RULES: [Rule; 17] = [
         r#"(?i)authorization["']?[:=, ]+["']?(?:bearer|basic|token) +([\w.~+/=-]{8,})"#,
     ),
     by_context(
+        "command_password",
+        "Password on a command line",
+        "high",
+        r#"\b(?:mysql\w*|mariadb)(?: [^\n]*?)? -p([^\s'"]{4,})|\bcurl [^\n]*?(?:-u|--user) +["']?[^\s:]+:([^\s'"]{4,})|--password[ =]([^\s'"-][^\s'"]{3,})"#,
+    ),
+    by_context(
+        "declared_secret",
+        "Password or secret in a declaration",
+        "medium",
+        r#"(?i)<\w*(?:password|secret|token)>([^<\s]{6,})</|define\( *['"]\w*(?:password|secret|token|_key)['"] *, *['"]([^'"\n]{6,})['"]|\benv +\w*(?:password|secret|token|_key) +([^\s=]{8,})"#,
+    ),
+    by_context(
         "password",
         "Password in an assignment",
         "medium",
-        r#"(?i)(?:password|passwd|passphrase|[_.-]pwd|_pass|密码|口令)["']?[ \t]*(?::=|=>|[:=]|：|是|为)[ \t]*(?:"([^"\r\n]{6,})"|'([^'\r\n]{6,})'|([!#-&(-+\--:<-~]{6,}))"#,
+        r#"(?i)(?:password|passwd|passphrase|[_.;-]pwd|_pass|密码|口令)["']?[ \t]*(?::=|=>|[:=]|：|是|为| is )[ \t]*(?:"([^"\r\n]{6,})"|'([^'\r\n]{6,})'|([!#-&(-+\--:<-~]{6,}))"#,
     ),
     by_context(
         "generic_secret",
@@ -105,7 +117,9 @@ pub fn find(text: &str) -> Vec<Secret> {
         for groups in ascii_regex(rule.pattern).captures_iter(text.as_bytes()) {
             let Some(value) = groups.iter().flatten().last() else { continue };
             let quoted = text[..value.start()].ends_with(['"', '\'']);
-            let assigned = ["password", "generic_secret"].contains(&rule.id);
+            // `NAME=value` is a setting, where a plain word is the value and not a variable.
+            let is_setting = matches!(text.as_bytes()[..value.start()], [.., b'A'..=b'Z', b'=']);
+            let assigned = ["password", "generic_secret"].contains(&rule.id) && !is_setting;
             let value_text = &text[value.range()];
             if !(rule.by_context && is_placeholder(value_text) || assigned && !quoted && is_code(value_text))
             {

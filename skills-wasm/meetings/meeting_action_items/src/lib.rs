@@ -1,11 +1,15 @@
 //! Reads meeting notes or a transcript line by line, by the phrases with which people take on work.
 
 mod phrases;
+mod table;
 
 use serde::{Deserialize, Serialize};
 use skillet_sdk::{Context, Failure};
 
-use crate::phrases::{Phrases, Section};
+use crate::{
+    phrases::{Phrases, Section},
+    table::Columns,
+};
 
 skillet_sdk::skill!(extract);
 
@@ -39,9 +43,21 @@ fn extract(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let mut output = Output::default();
     let mut section = Section::Other;
     let (mut has_entries, mut after_gap) = (false, false);
+    // Set while inside a table, to its columns if it lists tasks.
+    let mut table: Option<Option<Columns>> = None;
     for (raw, line) in arguments.notes.lines().zip(1..) {
         let (text, is_item) = prose::strip_list_marker(raw);
         let text = text.replace("**", "");
+        if text.starts_with('|') {
+            match table {
+                None => table = Some(Columns::from_header(&text)),
+                Some(columns) => {
+                    output.action_items.extend(columns.and_then(|columns| columns.read(&text, line)))
+                }
+            }
+            continue;
+        }
+        table = None;
         if let Some(heading) = phrases.heading(&text, is_item) {
             (section, has_entries) = (heading, false);
             continue;

@@ -3,7 +3,7 @@
 use regex::Regex;
 
 const ACTION_WORDS: &str = "action items?|action points?|actions?|next steps?|to-?dos?|follow[- ]ups?|待办事项|待办|行动项|后续行动|后续工作|下一步";
-const DECISION_WORDS: &str = "decisions?|decided|决定事项|决定|决议|结论";
+const DECISION_WORDS: &str = "decisions?|decided|(?:会议)?(?:决定事项|决定|决议|结论)";
 const DAY: &str = "(?:next |this )?(?:mon|tues|wednes|thurs|fri|satur|sun)day|today|tonight|tomorrow|(?:next|this) (?:week|month|sprint)|eod|eow\
     |(?:the )?end of (?:the |this |next )?(?:day|week|month|quarter|sprint)|[0-9]{4}-[0-9]{2}-[0-9]{2}\
     |(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* [0-9]{1,2}(?:st|nd|rd|th)?\
@@ -11,7 +11,7 @@ const DAY: &str = "(?:next |this )?(?:mon|tues|wednes|thurs|fri|satur|sun)day|to
 const CHINESE_DAY: &str = "(?:(?:本|这|下)个?)?(?:周|星期|礼拜)[一二三四五六日天末]|今天|今晚|明天|后天|(?:本|下个?)?月[底初]|年底|(?:本|这|下)周|[0-9]{1,2}月[0-9]{1,2}[日号]";
 const NAME: &str = r"[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+)?";
 /// A Chinese name is told from other words by its first character: a common surname, 小, 老 or 阿.
-const CHINESE_NAME: &str = "(?:[小老阿王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗高郑梁谢宋唐许韩邓冯曹彭曾肖田董潘袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭陆范汪廖石金韦贾夏付方邹熊白孟秦邱侯江尹薛闫段雷龙黎史陶贺毛郝顾龚邵万钱戴严孔汤][一-龥]{1,2}?|[一-龥]{2}(?:团队|部门|组))";
+const CHINESE_NAME: &str = "(?:[小老阿王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗高郑梁谢宋唐许韩邓冯曹彭曾肖田董潘袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭陆范汪廖石金韦贾夏付方邹熊白孟秦邱侯江尹薛闫段雷龙黎史陶贺毛郝顾龚邵万钱戴严孔汤][一-龥]{1,2}?|[一-龥]{2}(?:团队|部门?|组))";
 /// Capitalised only because they start a sentence, or labels that are not speakers.
 const NOT_NAMES: [&str; 40] = [
     "it",
@@ -86,7 +86,7 @@ impl Phrases {
             done: regex(r"^(?:\[[xX✓]\]|~~)"),
             speaker: regex(&format!(r"^(?:\[?[0-9:]{{4,8}}\]? +)?({NAME}|[一-龥]{{2,4}}) *[:：] *")),
             first_person: regex(
-                r"(?-u:\b)I(?:['’]ll| will| can take| am going to|['’]m going to) |^[Ll]et me |我(?:来|负责|会|去|将)|我[^，。们]{2,7}(?:完成|提交|给出|发出)",
+                r"(?-u:\b)I(?:['’]ll| will| can take| am going to|['’]m going to) |^[Ll]et me |我(?:来|负责|会|去|将)|我[^，。们]{2,7}(?:完成|提交|给出|发出)|我(?:明天|后天|下周|稍后|回头|会后)",
             ),
             named: [
                 regex(
@@ -104,13 +104,13 @@ impl Phrases {
                 )),
             ],
             listed: regex(&format!(
-                r"^({NAME}) (?:to|[-–—]) |[(（]({NAME}|{CHINESE_NAME})[)）,，]|^({CHINESE_NAME}) "
+                r"^({NAME}) (?:to|[-–—]) |[(（]({NAME}|{CHINESE_NAME})[)）,，]| [-–—] ({NAME}|{CHINESE_NAME})(?: [-–—] |$)|^({CHINESE_NAME}) "
             )),
             unassigned: regex(
                 r"^(?:We|Someone|Somebody) (?:still )?(?:needs? to|ha(?:ve|s) to|should|must|will) |^(?:我们)?还?(?:需要|务必|记得)",
             ),
             negated: regex(
-                r"(?-u:\b)(?:will|should|must|ll) (?:not|never|be (?:out|away|off|on leave|on holiday|late))(?-u:\b)|不会|不需要|不用|无需|已经|已完成|完成了|[吗呢][？?]",
+                r"(?-u:\b)(?:will|should|must|ll) (?:not|never|probably|likely|be (?:out|away|off|late|on (?:leave|holiday|vacation)))(?-u:\b)|不会|不需要|不用|无需|已经|已完成|完成了|[吗呢][？?]",
             ),
             decision: regex(
                 r"(?i-u:\b(?:we|team|group|everyone|it was) (?:have |has |also )?(?:decided|agreed)\b|^(?:decided|agreed)\b)|(?:会议|大家|我们|一致|最终)(?:决定|同意)|^决定",

@@ -37,13 +37,8 @@ struct Endpoint {
 fn rank(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let mut output = Output::default();
     let mut endpoints: HashMap<(String, String), Endpoint> = HashMap::new();
-    for (line, number) in arguments
-        .log
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .zip(1..)
-        .filter(|(line, _)| !line.trim().is_empty())
-    {
+    let log = arguments.log.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    for (line, number) in log.split(['\n', '\r']).zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         let Some(request) = parse::request(line) else {
             output.skipped_lines += 1;
             output.first_skipped_line.get_or_insert(number);

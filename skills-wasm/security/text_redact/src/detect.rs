@@ -44,8 +44,8 @@ impl Kind {
 
 type Check = fn(&str) -> bool;
 
-/// Where two overlap, the earlier wins.
-const PATTERNS: [(Kind, &str, Check); 12] = [
+/// The value is a pattern's group, if it has one. Where two overlap, the earlier wins.
+const PATTERNS: [(Kind, &str, Check); 13] = [
     (Kind::Email, r"\w[\w.%+'-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}", |_| true),
     (Kind::NationalId, r"\b[1-9]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]\b", is_chinese_id),
     (Kind::NationalId, r"\b\d{3}-\d\d-\d{4}\b", |ssn| !ssn.starts_with("000")),
@@ -59,7 +59,12 @@ const PATTERNS: [(Kind, &str, Check); 12] = [
     (Kind::Phone, r"(?:\+86[ -]?|\b(?:0086|86)?)1[3-9]\d[ -]?\d{4}[ -]?\d{4}\b", |_| true),
     (Kind::Phone, r"\+[1-9](?:[ .()-]{0,2}\d){7,14}\b", |_| true),
     (Kind::Phone, r"(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[ .-])\d{3}[.-]\d{4}\b", |_| true),
-    (Kind::Phone, r"\b0\d{2,3}[ -](?:\d{7,8}|\d{4}[ -]\d{4})\b", |_| true),
+    (Kind::Phone, r"(?:\b0\d{2,3}[ -]|(?:\(|（)0\d{2,3}(?:\)|）) ?)(?:\d{7,8}|\d{4}[ -]\d{4})\b", |_| true),
+    (
+        Kind::Phone,
+        r"(?i)(?:phone|\btel|mobile|\bcell|\bfax|电话|手机|座机|传真)(?: number|号码|号)?(?:[:.= ]|：|是)*(\d(?:[ -]?\d){6,14})\b",
+        |_| true,
+    ),
 ];
 
 pub fn find(text: &str, terms: &[String], wanted: impl Fn(Kind) -> bool) -> Spans<Kind> {
@@ -70,9 +75,9 @@ pub fn find(text: &str, terms: &[String], wanted: impl Fn(Kind) -> bool) -> Span
         }
     }
     for (kind, pattern, check) in PATTERNS.iter().filter(|(kind, ..)| wanted(*kind)) {
-        for found in
-            ascii_regex(pattern).find_iter(text.as_bytes()).filter(|found| check(&text[found.range()]))
-        {
+        let regex = ascii_regex(pattern);
+        let values = regex.captures_iter(text.as_bytes()).filter_map(|groups| groups.iter().flatten().last());
+        for found in values.filter(|found| check(&text[found.range()])) {
             spans.claim(found.range(), *kind);
         }
     }

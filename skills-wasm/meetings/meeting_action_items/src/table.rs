@@ -1,0 +1,35 @@
+//! Tasks listed in a Markdown table.
+
+use crate::ActionItem;
+
+/// Which cells hold what, as the header row says.
+#[derive(Clone, Copy)]
+pub struct Columns {
+    task: usize,
+    owner: Option<usize>,
+    due: Option<usize>,
+}
+
+impl Columns {
+    /// `None` if the table is about something else.
+    pub fn from_header(row: &str) -> Option<Self> {
+        let row = row.to_lowercase();
+        let find = |words: &[&str]| cells(&row).position(|cell| words.iter().any(|word| cell.contains(word)));
+        Some(Self {
+            task: find(&["task", "action", "to-do", "todo", "任务", "事项", "待办"])?,
+            owner: find(&["owner", "who", "assignee", "负责", "责任"]),
+            due: find(&["due", "deadline", "when", "截止", "期限", "时间"]),
+        })
+    }
+
+    pub fn read(self, row: &str, line: usize) -> Option<ActionItem> {
+        let cell = |index: Option<usize>| {
+            cells(row).nth(index?).filter(|cell| cell.contains(char::is_alphanumeric)).map(String::from)
+        };
+        Some(ActionItem { task: cell(Some(self.task))?, owner: cell(self.owner), due: cell(self.due), line })
+    }
+}
+
+fn cells(row: &str) -> impl Iterator<Item = &str> {
+    row.split('|').skip(1).map(str::trim)
+}
