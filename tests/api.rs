@@ -128,6 +128,8 @@ async fn the_largest_arguments_and_answer_fit_in_one_record() {
         api.invoke(call("probe", "more", padded((512 << 10) + 1))).await.problem().code,
         "REQUEST_TOO_LARGE"
     );
+    let spaced_out = call(&format!("probe{}", " ".repeat(1_040_000)), "name", "{}");
+    assert_eq!(api.invoke(spaced_out).await.problem().code, "REQUEST_TOO_LARGE");
     let query = v1::RouteRequest { query: "x".repeat((16 << 10) + 1), ..Default::default() };
     assert_eq!(code(&api.skills().route(query).await.unwrap_err()), "REQUEST_TOO_LARGE");
 }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Command};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 
 use crate::support::{guests::*, *};
 
@@ -11,12 +11,6 @@ fn dev(folder: &Path) -> Command {
         skillet(&["dev", "--json", "--listen", "127.0.0.1:0", "--drain-timeout", "0", "--skills", "skills"]);
     command.current_dir(folder);
     command
-}
-
-/// The `nats-server` that this very process started.
-fn nats_child(parent: &Process) -> Option<Pid> {
-    let listed = Ran::from(Command::new("pgrep").args(["-P", &parent.id().to_string(), "nats-server"]));
-    Pid::from_raw(listed.stdout.trim().parse().ok()?)
 }
 
 async fn nats_address(dev: &Process) -> String {
@@ -46,10 +40,10 @@ async fn dev_keeps_its_data_restarts_nats_and_leaves_no_child() {
         "{refusal}"
     );
 
-    let killed = nats_child(&first).unwrap();
+    let killed = first.child("nats-server").unwrap();
     kill_process(killed, Signal::KILL).unwrap();
     let restarted =
-        until("nats-server is back", async || nats_child(&first).filter(|pid| *pid != killed)).await;
+        until("nats-server is back", async || first.child("nats-server").filter(|pid| *pid != killed)).await;
     assert_eq!(api.result("kept").await, result);
 
     api.submit(call("probe", "unfinished", json!({"action": "sleep_on_first_attempt", "amount": 500_000})))
@@ -66,7 +60,7 @@ async fn dev_keeps_its_data_restarts_nats_and_leaves_no_child() {
     assert_eq!(api.invoke(call("probe", "new", "{}")).await.summary, "second build");
 
     if cfg!(target_os = "linux") {
-        let child = nats_child(&second).unwrap().as_raw_nonzero();
+        let child = second.child("nats-server").unwrap().as_raw_nonzero();
         second.kill();
         let alive = || std::fs::read(format!("/proc/{child}/cmdline")).is_ok_and(|line| !line.is_empty());
         until("nats-server follows its parent", async || (!alive()).then_some(())).await;

@@ -118,3 +118,14 @@ async fn finished_calls_and_their_outputs_expire_but_live_ones_do_not() {
     assert_eq!(api.result("with effects").await, kept);
     assert!(!api.invoke(call("probe", "finished", "{}")).await.replayed);
 }
+
+#[tokio::test]
+async fn a_burst_of_duplicates_needs_only_one_place() {
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&["--max-queued", "1"]).await;
+    api.publish_probe("probe", "").await;
+    let request = v1::InvokeRequest { wait: Some(Default::default()), ..call("probe", "burst", "{}") };
+    for answer in join_all((0..100).map(|_| api.try_invoke(request.clone()))).await {
+        assert_eq!(answer.unwrap().state(), State::Queued);
+    }
+}

@@ -64,7 +64,12 @@ async fn calls_outlive_a_killed_nats_server() {
     let mut stack = Stack::single().await;
     calls_outlive(&mut stack, async |stack, api| {
         stack.nats[0].kill();
-        let status = api.try_invoke(call("probe", "during", "{}")).await.unwrap_err();
+        let (status, unnamed) = tokio::join!(
+            api.try_invoke(call("probe", "during", "{}")),
+            api.try_invoke(call("probe", "", "{}"))
+        );
+        assert!(unnamed.unwrap_err().message().contains("again with the request_id "));
+        let status = status.unwrap_err();
         assert_eq!((status.code(), code(&status).as_str()), (tonic::Code::Unavailable, "UNAVAILABLE"));
         stack.restart_nats(0).await;
     })

@@ -175,7 +175,7 @@ async fn a_compile_that_takes_too_long_is_killed_and_holds_up_nobody() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     let cache = stack.folder.path().join("cache");
-    let _worker =
+    let worker =
         stack.worker(&["--concurrency", "1", "--compile-timeout", "5s", "--cache", text(&cache)]).await;
     api.try_publish(&manifest("quick", "1.0.0", ""), &returning(1)).await.unwrap();
     api.invoke(call("quick", "warm", "{}")).await;
@@ -184,10 +184,13 @@ async fn a_compile_that_takes_too_long_is_killed_and_holds_up_nobody() {
     let nested = format!("(func {} {})", "loop ".repeat(1_000_000), "end ".repeat(1_000_000));
     api.try_publish(&manifest("slow", "1.0.0", ""), &command("", &nested)).await.unwrap();
     api.submit(call("slow", "slow", "{}")).await;
+    // As a service manager does to a whole group. That is no fault of the component's.
+    let compiler = until("the compiler runs", async || worker.child("exe|skillet")).await;
+    rustix::process::kill_process(compiler, rustix::process::Signal::TERM).unwrap();
     let beside = api.invoke(call("quick", "beside", "{}")).await;
     let slow = api.result("slow").await;
     assert!(
-        slow.problem().code == "COMPONENT_INVALID" && slow.problem().message.contains("ompil"),
+        slow.problem().code == "COMPONENT_INVALID" && slow.problem().message.contains("took over 5s"),
         "{slow:?}"
     );
     let finished = |call: &v1::Invocation| call.finished_at.map(|at| (at.seconds, at.nanos));

@@ -7,7 +7,9 @@ use skillet_engine::{Call, InvocationId, Record, Target};
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, limits, text::clip};
 use skillet_store::Created;
 
-use crate::{Router, admission::Place};
+use crate::{Router, admission::Place, router::interrupted};
+
+const SMALL_ARGUMENT_BYTES: usize = 8 * 1024;
 
 pub(crate) struct Request {
     pub caller: String,
@@ -27,11 +29,23 @@ impl Router {
     pub(crate) async fn accept(&self, request: Request) -> Result<Accepted, Problem> {
         check_id("request_id", &request.request_id)?;
         let id = InvocationId::of(&request.caller, &request.request_id);
-        let sent = Sent::parse(&request.arguments);
-        let fingerprint = match &sent {
-            Ok(sent) => request.target.fingerprint(&sent.canonical()),
-            Err(_) => request.target.fingerprint(&request.arguments),
-        };
+        let (request, sent, fingerprint) = self
+            .compute(request.arguments.len(), move || {
+                let sent = Sent::parse(&request.arguments);
+                let fingerprint = match &sent {
+                    Ok(sent) => request.target.fingerprint(&sent.canonical()),
+                    Err(_) => request.target.fingerprint(&request.arguments),
+                };
+                (request, sent, fingerprint)
+            })
+            .await?;
+
+        let first = self.arrivals.first_or_wait(&id).await;
+        if first.is_none()
+            && let Some(existing) = self.store.ledger.get(&id).await?
+        {
+            return replay(existing.record, fingerprint);
+        }
 
         let existing = match self.prepare(request, id.clone(), fingerprint, sent).await {
             Ok((call, _place)) => match self.store.ledger.create(Record::accept(call)).await? {
@@ -48,11 +62,20 @@ impl Router {
             // A call that exists wins over any refusal: its skill may have changed, or the queue filled, since.
             Err(refusal) => self.store.ledger.get(&id).await?.ok_or(refusal)?,
         };
-        if existing.record.call.fingerprint == fingerprint {
-            Ok(Accepted { record: existing.record, replayed: true })
-        } else {
-            Err(conflict(&existing.record.call))
+        replay(existing.record, fingerprint)
+    }
+
+    /// Work on large arguments leaves the async threads, where it would stall every other call.
+    async fn compute<T: Send + 'static>(
+        &self,
+        argument_bytes: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Problem> {
+        if argument_bytes <= SMALL_ARGUMENT_BYTES {
+            return Ok(work());
         }
+        let _turn = self.large_arguments.acquire().await;
+        tokio::task::spawn_blocking(work).await.map_err(interrupted)
     }
 
     async fn prepare(
@@ -65,14 +88,18 @@ impl Router {
         check_id("session_id", request.session_id.as_deref().unwrap_or_default())?;
         let allowed = self.time_allowed(request.deadline)?;
         let stored = match &request.target {
-            Target::Skill(wanted) => self.catalogue.resolve(wanted).await?,
+            Target::Skill(wanted) => {
+                check_id("skill", wanted)?;
+                self.catalogue.resolve(wanted).await?
+            }
             Target::Query(query) => {
                 let routing = self.route(query.clone(), 3).await?;
                 let chosen = routing.chosen()?;
                 self.catalogue.resolve(&format!("{}@{}", chosen.name, chosen.version)).await?
             }
         };
-        let arguments = sent?.fit(&*self.catalogue.manifest(&stored).await?)?;
+        let (sent, manifest) = (sent?, self.catalogue.manifest(&stored).await?);
+        let arguments = self.compute(request.arguments.len(), move || sent.fit(&manifest)).await??;
         let place = self.admission.admit(&stored.pin.pool).await?;
 
         let now = Timestamp::now();
@@ -116,6 +143,15 @@ impl Router {
     }
 }
 
+fn replay(record: Record, fingerprint: Digest) -> Result<Accepted, Problem> {
+    if record.call.fingerprint == fingerprint {
+        Ok(Accepted { record, replayed: true })
+    } else {
+        Err(conflict(&record.call))
+    }
+}
+
+/// Everything in a record is bounded, so that the record fits a message with its result too.
 fn check_id(field: &str, id: &str) -> Result<(), Problem> {
     if id.len() <= limits::ID_BYTES {
         return Ok(());
@@ -124,7 +160,7 @@ fn check_id(field: &str, id: &str) -> Result<(), Problem> {
     Err(Problem::new(
         Code::REQUEST_TOO_LARGE,
         message,
-        "Use a shorter id, such as a UUID or a hash of this one.",
+        "Use a shorter one; for an id, a UUID or a hash will do.",
         Retry::NewId,
     ))
 }

@@ -3,6 +3,7 @@
 
 mod accept;
 mod admission;
+mod arrivals;
 mod calls;
 mod catalogue;
 pub mod grpc;

@@ -3,9 +3,10 @@ use std::{sync::Arc, time::Duration};
 use skillet_recall::{Progress, Recall, Routing, check_query};
 use skillet_skill::{Code, Problem, Retry};
 use skillet_store::Store;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::{admission::Admission, catalogue::Catalogue, sweeper};
+use crate::{admission::Admission, arrivals::Arrivals, catalogue::Catalogue, sweeper};
 
 /// The caller of every request, since there is no authentication.
 pub const ANONYMOUS: &str = "anonymous";
@@ -27,6 +28,8 @@ pub struct Router {
     pub(crate) store: Store,
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) admission: Admission,
+    pub(crate) arrivals: Arrivals,
+    pub(crate) large_arguments: Semaphore,
     pub(crate) recall: Arc<Recall>,
     pub(crate) stop: CancellationToken,
 }
@@ -46,7 +49,17 @@ impl Router {
         tokio::spawn(stop.clone().run_until_cancelled_owned(catalogue.clone().keep_indexed()));
         tokio::spawn(stop.clone().run_until_cancelled_owned(sweeper::sweep(store.clone())));
         let admission = Admission::new(store.queue.clone(), options.max_queued, options.ack_wait);
-        Ok(Arc::new(Self { options, store, catalogue, admission, recall, stop }))
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Arc::new(Self {
+            options,
+            store,
+            catalogue,
+            admission,
+            arrivals: Arrivals::default(),
+            large_arguments: Semaphore::new(cores),
+            recall,
+            stop,
+        }))
     }
 
     pub fn store(&self) -> &Store {

@@ -10,6 +10,7 @@ use tokio::time::sleep;
 
 /// Most calls finish within one pause, and are then never read.
 const PAUSE: Duration = Duration::from_millis(500);
+const ELECTION_TIME: Duration = Duration::from_secs(10);
 const CALLS_AT_ONCE: usize = 16;
 
 pub(crate) async fn sweep(store: Store) {
@@ -47,9 +48,13 @@ async fn look_at(store: &Store, reminder: &Reminder) -> Result<Option<Duration>,
         Some(entry) if entry.revision == reminder.revision => entry,
         // A deposed leader can answer with the past.
         Some(entry) if entry.revision < reminder.revision => return Ok(Some(PAUSE)),
+        None if reminder.is_early => return Ok(Some(ELECTION_TIME)),
         _ => return Ok(None),
     };
-    let next = match entry.record.sweep(store.queue.holds(&entry.record).await?, Timestamp::now()) {
+    let now = Timestamp::now();
+    // A deadline must not wait for the queue to answer.
+    let job_queued = now >= entry.record.call.deadline || store.queue.holds(&entry.record).await?;
+    let next = match entry.record.sweep(job_queued, now) {
         Sweep::Done => return Ok(None),
         Sweep::LookAgainIn(delay) => return Ok(Some(delay)),
         Sweep::Expire(next) | Sweep::Redispatch(next) => next,

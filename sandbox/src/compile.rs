@@ -5,10 +5,11 @@
 
 use std::{
     io::{self, Read, Write},
-    process::{ExitCode, Stdio},
+    os::unix::process::ExitStatusExt,
+    process::{ExitCode, Output, Stdio},
 };
 
-use rustix::process::{Resource, Rlimit};
+use rustix::process::{Resource, Rlimit, Signal};
 use skillet_skill::{Code, Problem, Retry, text::size};
 use tokio::{io::AsyncWriteExt, process::Command, time::timeout};
 use wasmtime::{Engine, component::Component};
@@ -24,9 +25,37 @@ const REFUSED: u8 = 65;
 const MAX_COMPILER_MEMORY: u64 = 4 << 30;
 
 pub(crate) async fn compile(options: &Options, component: &[u8]) -> Result<Vec<u8>, LoadError> {
+    let mut output = run_child(options, component).await?;
+    // The kernel kills for want of memory, which may be a neighbour's doing. Twice, it is not.
+    if output.status.signal() == Some(Signal::KILL.as_raw()) {
+        output = run_child(options, component).await?;
+    }
+    let told_to_stop = [Signal::TERM, Signal::INT, Signal::HUP]
+        .iter()
+        .any(|signal| output.status.signal() == Some(signal.as_raw()));
+    match output.status.code() {
+        Some(0) => Ok(output.stdout),
+        Some(code) if code == i32::from(REFUSED) => {
+            Err(serde_json::from_slice::<Problem>(&output.stdout).map_err(io::Error::from)?.into())
+        }
+        code if told_to_stop || code == Some(1) => {
+            Err(io::Error::other(format!("it stopped with {}", output.status)).into())
+        }
+        _ => {
+            let memory = size(MAX_COMPILER_MEMORY);
+            Err(invalid(format!(
+                "the compiler died on it ({}); it may use {memory} of memory",
+                output.status
+            ))
+            .into())
+        }
+    }
+}
+
+async fn run_child(options: &Options, component: &[u8]) -> Result<Output, LoadError> {
     let mut command = Command::new(&options.compiler);
     command.arg(COMPILE_COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    // In its own group, so that Ctrl-C, which starts a drain, does not look like a bad component.
+    // In its own group, so that it outlives the Ctrl-C that starts a drain.
     let mut child = command.process_group(0).kill_on_drop(true).spawn()?;
     let stdin = child.stdin.take();
     let feed = async move {
@@ -42,19 +71,7 @@ pub(crate) async fn compile(options: &Options, component: &[u8]) -> Result<Vec<u
         let fix = "Publish a smaller component, or have an operator raise --compile-timeout.";
         return Err(Problem::new(Code::COMPONENT_INVALID, message, fix, Retry::Never).into());
     };
-    let output = output?;
-    match output.status.code() {
-        Some(0) => Ok(output.stdout),
-        Some(code) if code == i32::from(REFUSED) => {
-            Err(serde_json::from_slice::<Problem>(&output.stdout).map_err(io::Error::from)?.into())
-        }
-        _ => Err(invalid(format!(
-            "the compiler died on it ({}); it may use {} of memory",
-            output.status,
-            size(MAX_COMPILER_MEMORY)
-        ))
-        .into()),
-    }
+    Ok(output?)
 }
 
 /// The whole life of the compiler's process.
@@ -66,7 +83,7 @@ pub fn compile_child() -> anyhow::Result<ExitCode> {
     );
     let _ = rustix::process::nice(5);
     #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+    let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
 
     let mut source = Vec::new();
     io::stdin().read_to_end(&mut source)?;

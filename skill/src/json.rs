@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
+use crate::limits;
+
 /// Past this many digits, or this exponent, exact arithmetic in a schema check gets costly.
 const MAX_NUMBER_SIZE: usize = 400;
 
@@ -23,6 +25,64 @@ impl JsonText {
 impl PartialEq for JsonText {
     fn eq(&self, other: &Self) -> bool {
         self.as_str() == other.as_str()
+    }
+}
+
+/// Why text could not be read as a value.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unreadable {
+    #[error(transparent)]
+    Syntax(#[from] serde_json::Error),
+    #[error("it holds more than {} values", limits::JSON_VALUES)]
+    TooManyValues,
+    #[error("keys that start with `{RESERVED_KEY}` are reserved")]
+    ReservedKey,
+}
+
+/// serde_json takes a map with such a key for a number or for more JSON text, which would change a
+/// caller's data and get around its limit on depth.
+const RESERVED_KEY: &str = "$serde_json::private::";
+
+/// The one way in for JSON from callers and guests. A value takes many times the room of its text,
+/// so the text is looked over first.
+pub(crate) fn parse(text: &[u8]) -> Result<Value, Unreadable> {
+    let (mut values, mut at, mut last_string) = (0, 0, &text[..0]);
+    while let Some(byte) = text.get(at) {
+        match byte {
+            b'"' => {
+                let start = at;
+                at += 1;
+                while let Some(inner) = text.get(at).filter(|inner| **inner != b'"') {
+                    at += if *inner == b'\\' { 2 } else { 1 };
+                }
+                last_string = text.get(start..=at).unwrap_or_default();
+            }
+            b':' if is_reserved(std::mem::take(&mut last_string)) => return Err(Unreadable::ReservedKey),
+            b',' | b'[' | b'{' => values += 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    if values > limits::JSON_VALUES {
+        Err(Unreadable::TooManyValues)
+    } else {
+        Ok(serde_json::from_slice(text)?)
+    }
+}
+
+fn is_reserved(quoted_key: &[u8]) -> bool {
+    matches!(quoted_key.get(1), Some(b'$' | b'\\'))
+        && serde_json::from_slice::<String>(quoted_key).is_ok_and(|key| key.starts_with(RESERVED_KEY))
+}
+
+/// Whether `value` holds at most `budget` values, found without looking at more than that.
+pub(crate) fn is_small(value: &Value, budget: &mut usize) -> bool {
+    let Some(left) = budget.checked_sub(1) else { return false };
+    *budget = left;
+    match value {
+        Value::Array(items) => items.iter().all(|item| is_small(item, budget)),
+        Value::Object(map) => map.values().all(|item| is_small(item, budget)),
+        _ => true,
     }
 }
 

@@ -11,6 +11,8 @@ pub const ID_BYTES: usize = 256;
 pub const MANIFEST_BYTES: usize = MIB;
 pub const COMPONENT_BYTES: usize = 128 * MIB;
 pub const OUTPUT_BYTES: usize = 16 * MIB;
+/// In one output. Each takes about a hundred bytes while the output is checked.
+pub const JSON_VALUES: usize = 2_000_000;
 /// A larger output is answered in shortened form and stored whole beside the record.
 pub const INLINE_OUTPUT_BYTES: usize = 256 * KIB;
 pub const LOG_BYTES: usize = 16 * KIB;

@@ -1,7 +1,5 @@
 //! Checks what a skill returned, and makes the forms of it that callers get.
 
-use serde_json::Value;
-
 use crate::{
     Code, Cut, JsonText, Manifest, Problem, Retry, json, limits, schema::Violation, shorten::shorten,
     template::Scope, text::clip,
@@ -20,7 +18,16 @@ pub struct Output {
 }
 
 pub fn check(manifest: &Manifest, arguments: &JsonText, returned: &[u8]) -> Result<Output, Problem> {
-    let output: Value = serde_json::from_slice(returned).map_err(|error| {
+    let output = json::parse(returned).map_err(|error| {
+        if let json::Unreadable::TooManyValues = error {
+            let fix = "Ask for less, or split the work over several calls.";
+            return Problem::new(
+                Code::OUTPUT_TOO_LARGE,
+                format!("The skill's output is too large: {error}."),
+                fix,
+                Retry::NewId,
+            );
+        }
         let start = String::from_utf8_lossy(&returned[..returned.len().min(120)]);
         match start.trim() {
             "" => invalid("The skill returned nothing, where JSON was expected.".into()),
@@ -79,7 +86,7 @@ fn not_useful(rule: &str) -> Problem {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -113,6 +120,7 @@ mod tests {
             ("", "", "returned nothing"),
             ("", "hello", "\"hello\""),
             ("", "1e999999999", "exponent"),
+            ("", r#"{"\u0024serde_json::private::RawValue" : "[1]"}"#, "reserved"),
             ("output_schema: {n: {type: integer, required: true}}", "{}", "`n` is required"),
             ("valid_result: output.days | length > 0", r#"{"days": []}"#, "fails `valid_result`"),
         ] {
@@ -120,6 +128,18 @@ mod tests {
             assert_eq!(problem.code, Code::INVALID_RESULT);
             assert!(problem.message.contains(cause), "{problem}");
         }
+    }
+
+    #[test]
+    fn countless_values_are_refused_and_countless_faults_are_not_listed() {
+        let zeros = |count: usize| format!("[{}0]", "0,".repeat(count - 1));
+        assert_eq!(
+            run("", json!({}), &zeros(limits::JSON_VALUES + 1)).unwrap_err().code,
+            Code::OUTPUT_TOO_LARGE
+        );
+        let problem = run("output_schema: {type: array, items: {type: string}}", json!({}), &zeros(100_000))
+            .unwrap_err();
+        assert!(problem.message.ends_with(r#"`[0]`: 0 is not of type "string"."#), "{problem}");
     }
 
     #[test]

@@ -3,9 +3,13 @@ use std::sync::OnceLock;
 use jsonschema::{Draft, ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::{Value, json};
 
-use crate::{json::child_path, text::clip};
+use crate::{
+    json::{child_path, is_small},
+    text::clip,
+};
 
 const MAX_VIOLATIONS: usize = 8;
+const MAX_VALUES_FOR_ALL_VIOLATIONS: usize = 1000;
 
 /// A JSON Schema, compiled when it is first needed.
 #[derive(Debug)]
@@ -52,11 +56,13 @@ impl Schema {
             .map(|error| Violation::from(&error))
     }
 
-    /// The first few violations, and whether there are more.
+    /// The first few violations, and whether more were seen. Of a large value, only the first.
     pub(crate) fn violations(&self, value: &Value) -> Result<(Vec<Violation>, bool), &str> {
         let validator = self.compiled()?;
-        if validator.is_valid(value) {
-            return Ok((Vec::new(), false));
+        let Err(first) = validator.validate(value) else { return Ok((Vec::new(), false)) };
+        // The library builds every error before it yields one.
+        if !is_small(value, &mut { MAX_VALUES_FOR_ALL_VIOLATIONS }) {
+            return Ok((vec![Violation::from(&first)], false));
         }
         let mut errors = validator.iter_errors(value);
         let found = errors.by_ref().take(MAX_VIOLATIONS).map(|error| Violation::from(&error)).collect();

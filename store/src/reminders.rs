@@ -27,6 +27,8 @@ pub struct Reminders {
 pub struct Reminder {
     pub id: InvocationId,
     pub revision: u64,
+    /// One of the first few for this revision.
+    pub is_early: bool,
     message: Message,
 }
 
@@ -61,8 +63,10 @@ impl Reminders {
                 let live =
                     message.headers.as_ref().is_none_or(|headers| headers.get(FINISHED_HEADER).is_none());
                 let id = message.subject.rsplit('.').next().and_then(InvocationId::parse);
-                match (id, message.info().map(|info| info.stream_sequence)) {
-                    (Some(id), Ok(revision)) if live => due.push(Reminder { id, revision, message }),
+                match (id, message.info().map(|info| (info.stream_sequence, info.delivered <= 3))) {
+                    (Some(id), Ok((revision, is_early))) if live => {
+                        due.push(Reminder { id, revision, is_early, message })
+                    }
                     _ => message.ack().await.map_err(Error::unavailable)?,
                 }
             }

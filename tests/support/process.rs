@@ -94,6 +94,12 @@ impl Process {
         self.child.id()
     }
 
+    /// The one child of this very process whose name matches.
+    pub fn child(&self, name: &str) -> Option<Pid> {
+        let listed = Ran::from(Command::new("pgrep").args(["-P", &self.id().to_string(), name]));
+        Pid::from_raw(listed.stdout.trim().parse().ok()?)
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

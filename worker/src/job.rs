@@ -111,6 +111,7 @@ impl Shared {
             };
             seen = match written {
                 Ok(Some(entry)) => Some(entry),
+                Err(error) if Timestamp::now() >= entry.record.call.deadline => return Err(error.into()),
                 // A write that timed out may have been stored, so the record decides.
                 Ok(None) | Err(_) => {
                     self.pause_unless_abandoned().await?;

@@ -15,7 +15,7 @@ use skillet_store::{Change, Error, Store};
 const MAX_CACHED_BYTES: u64 = 512 << 20;
 /// A refusal is remembered, so a bad component is not compiled for every call; but not for ever,
 /// since a compile can time out on a busy machine.
-const REFUSAL_LIFETIME: Duration = Duration::from_secs(60);
+const REFUSAL_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone)]
 pub(crate) struct Ready {

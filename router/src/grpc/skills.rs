@@ -59,7 +59,8 @@ impl Skills for Service {
     async fn invoke(&self, request: Request<v1::InvokeRequest>) -> Answer<v1::Invocation> {
         let answer_by = answer_by(&request, request.get_ref().wait, DEFAULT_WAIT);
         let mut request = request.into_inner();
-        if request.request_id.is_empty() {
+        let unnamed = request.request_id.is_empty();
+        if unnamed {
             request.request_id = uuid::Uuid::new_v4().to_string();
         }
         let request_id = request.request_id.clone();
@@ -81,6 +82,12 @@ impl Skills for Service {
             [Code::REQUEST_ID_CONFLICT, Code::OVERLOADED, Code::UNAVAILABLE, Code::DATA_UNREADABLE];
         match invoked.await {
             Ok(invocation) => Ok(Response::new(invocation)),
+            Err(problem) if unnamed && problem.code == Code::UNAVAILABLE => {
+                let fix = format!(
+                    "The outcome is unknown. Send the request again with the request_id {request_id}."
+                );
+                Err(from_problem(Problem { fix, ..problem }))
+            }
             Err(problem) if not_about_the_call.contains(&problem.code) => Err(from_problem(problem)),
             Err(problem) => Ok(Response::new(wire::rejected(request_id, problem))),
         }

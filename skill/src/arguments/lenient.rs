@@ -4,6 +4,8 @@ use std::{iter::Peekable, str::Chars};
 
 use serde_json::Value;
 
+use crate::json;
+
 /// Notes each liberty taken in `changes`. Text that is cut off is never completed.
 pub(super) fn parse(text: &str, changes: &mut Vec<&'static str>) -> Result<Value, String> {
     let mut text = text.trim_start_matches('\u{feff}').trim();
@@ -14,9 +16,9 @@ pub(super) fn parse(text: &str, changes: &mut Vec<&'static str>) -> Result<Value
         changes.push("removed a code fence");
         text = fenced.trim_start_matches(|c: char| c.is_ascii_alphanumeric()).trim();
     }
-    let value = serde_json::from_str(text).or_else(|error| {
+    let value = json::parse(text.as_bytes()).or_else(|error| {
         changes.push("read a Python-style literal as JSON");
-        let rewritten = python_to_json(text).and_then(|json| serde_json::from_str(&json).ok());
+        let rewritten = python_to_json(text).and_then(|rewritten| json::parse(rewritten.as_bytes()).ok());
         let hint = if text.contains(['“', '：']) {
             "; JSON needs straight quotes and ASCII colons, not “ ” or ："
         } else {

@@ -16,6 +16,7 @@ use crate::{
 
 /// Repairs past this many are counted in one last entry, to bound the record.
 const MAX_REPAIRS: usize = 50;
+const MAX_STRAYS_COMPARED: usize = 50;
 
 /// One change made to the caller's arguments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,7 +108,7 @@ fn refuse(manifest: &Manifest, sent: &Value, violations: &[Violation], more: boo
         .iter()
         .map(|Violation { path, missing, .. }| {
             let about = describe(&properties[path]);
-            match nearest(path, strays().map(String::as_str)).first() {
+            match nearest(path, strays().take(MAX_STRAYS_COMPARED).map(String::as_str)).first() {
                 Some(stray) if *missing => format!("Rename `{}` to `{path}`{about}.", clip(stray, 80)),
                 _ if *missing => format!("Add `{path}`{about}."),
                 _ if path.is_empty() => {

@@ -157,3 +157,15 @@ fn bare_keys_and_a_lone_word_are_read_but_a_possible_list_is_not_guessed() {
     assert!(fit_with(schema, r#"{"kinds": "email, phone"}"#).is_err());
     assert!(fit_with(schema, "{“kinds”：[]}").unwrap_err().message.contains("straight quotes"));
 }
+
+#[test]
+fn the_parsers_own_keys_are_refused_but_their_text_is_only_text() {
+    for sent in [
+        r#"{"a":{"$serde_json::private::Number":"1"}}"#,
+        r#"{"q\"":1,'a':{'\x24serde_json::private::RawValue':'[1]'}}"#,
+    ] {
+        assert_eq!(fit_with("", sent).unwrap_err().code, Code::PARAM_INVALID, "{sent}");
+    }
+    let harmless = r#"{"$ref":"$serde_json::private::Number","b":"\"$serde_json::private::x\":"}"#;
+    assert_eq!(fit_with("", harmless).unwrap().json.as_str(), harmless);
+}
