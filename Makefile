@@ -5,6 +5,7 @@ export PATH := $(BUILD)/bin:$(PATH)
 
 SKILLET := $(CARGO_TARGET_DIR)/debug/skillet
 GUESTS := --manifest-path skills-wasm/Cargo.toml
+LONE_FILES := $(wildcard tests/guests/*.rs examples/*/main.rs)
 
 .PHONY: demo dev test lint build setup
 .NOTPARALLEL:
@@ -21,9 +22,10 @@ test: build lint
 lint: setup
 	cargo fmt --all --check
 	cargo fmt --all --check $(GUESTS)
-	rustfmt --check --edition 2024 tests/guests/*.rs examples/*/main.rs
+	rustfmt --check --edition 2024 $(LONE_FILES)
 	cargo clippy --workspace --locked --all-targets -- -D warnings
 	cargo clippy --workspace --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
+	for file in $(LONE_FILES); do clippy-driver --edition 2024 --emit=metadata -o "$(CARGO_TARGET_DIR)/lone.rmeta" -D warnings $$file || exit; done
 	@if command -v buf >/dev/null; then buf lint proto; else echo "buf is not installed: the .proto files were not linted"; fi
 
 build: setup

@@ -184,6 +184,7 @@ async fn a_compile_that_takes_too_long_is_killed_and_holds_up_nobody() {
     let nested = format!("(func {} {})", "loop ".repeat(1_000_000), "end ".repeat(1_000_000));
     api.try_publish(&manifest("slow", "1.0.0", ""), &command("", &nested)).await.unwrap();
     api.submit(call("slow", "slow", "{}")).await;
+    join_all((0..30).map(|_| api.submit(call("slow", "", "{}")))).await;
     // As a service manager does to a whole group. That is no fault of the component's.
     let compiler = until("the compiler runs", async || worker.child("exe|skillet")).await;
     rustix::process::kill_process(compiler, rustix::process::Signal::TERM).unwrap();

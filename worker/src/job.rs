@@ -5,14 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use skillet_engine::{Claim, Ending, InvocationId, Outcome, Record, Verdict};
 use skillet_store::{Entry, Error, Job, KEEP_ALIVE, Taken};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Attempt, Attempted, programs::Loaded, pull::Shared};
 
-/// After this long a job goes back to the queue, so that a slow compile does not hold a slot.
-const COMPILE_PATIENCE: Duration = Duration::from_secs(1);
 const BACK_OFF: Duration = Duration::from_secs(1);
+/// Most runs are over by then, and never pay for a subscription.
+const UNWATCHED: Duration = Duration::from_millis(100);
 const STORE_RETRY: Duration = Duration::from_millis(100);
 
 /// What to tell the queue.
@@ -98,8 +98,7 @@ impl Shared {
                 }
                 Verdict::End(ended) => self.store.ledger.replace(entry.revision, ended).await,
                 Verdict::Claim(claimed) => {
-                    let Ok(loaded) = timeout(COMPILE_PATIENCE, self.programs.get(&claimed.call.pin)).await
-                    else {
+                    let Some(loaded) = self.programs.get_soon(&claimed.call.pin).await else {
                         return Ok(Err(Answer::HandBack(BACK_OFF)));
                     };
                     let loaded = loaded?;
@@ -152,8 +151,7 @@ impl Shared {
 
     /// Returns once the call was cancelled, timed out or taken over.
     async fn claim_lost(&self, id: &InvocationId, claim: &Claim) -> Answer {
-        // Most runs are over by now, and never pay for a subscription.
-        sleep(STORE_RETRY).await;
+        sleep(UNWATCHED).await;
         let mut wakeups = self.store.ledger.listen(id).await;
         loop {
             if let Ok(entry) = self.store.ledger.get(id).await

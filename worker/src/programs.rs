@@ -7,11 +7,14 @@ use std::{
 };
 
 use moka::{Expiry, future::Cache};
+use parking_lot::Mutex;
 use skillet_engine::Pin;
 use skillet_sandbox::{LoadError, Program, Sandbox};
 use skillet_skill::{Digest, MANIFEST_FILE, Manifest, Name, Problem};
 use skillet_store::{Change, Error, Store};
 
+/// How long after a load began its calls still wait for it.
+const LOAD_PATIENCE: Duration = Duration::from_secs(1);
 const MAX_CACHED_BYTES: u64 = 512 << 20;
 /// A refusal is remembered, so a bad component is not compiled for every call; but not for ever,
 /// since a compile can time out on a busy machine.
@@ -32,6 +35,7 @@ pub(crate) struct Programs {
     store: Store,
     sandbox: Arc<Sandbox>,
     cache: Cache<Digest, Loaded>,
+    loading_since: Arc<Mutex<HashMap<Digest, Instant>>>,
 }
 
 impl Programs {
@@ -44,7 +48,7 @@ impl Programs {
             .weigher(weight)
             .expire_after(RefusalsExpire)
             .build();
-        Self { store, sandbox, cache }
+        Self { store, sandbox, cache, loading_since: Arc::default() }
     }
 
     /// An error is this worker's own, and another may not have it. Callers for one package share
@@ -54,9 +58,21 @@ impl Programs {
         if let Some(loaded) = self.cache.get(&digest).await {
             return Ok(loaded);
         }
+        self.loading_since.lock().entry(digest).or_insert_with(Instant::now);
         let (this, pin) = (self.clone(), pin.clone());
-        let shared = tokio::spawn(async move { this.cache.try_get_with(digest, this.load(&pin)).await });
+        let shared = tokio::spawn(async move {
+            let loaded = this.cache.try_get_with(digest, this.load(&pin)).await;
+            this.loading_since.lock().remove(&digest);
+            loaded
+        });
         shared.await?.map_err(|error| anyhow::anyhow!("{error:#}"))
+    }
+
+    /// `None` while a slow load goes on, so that its calls, however many, hold no slots.
+    pub async fn get_soon(&self, pin: &Pin) -> Option<anyhow::Result<Loaded>> {
+        let spent =
+            self.loading_since.lock().get(&pin.package.digest()).map_or(Duration::ZERO, Instant::elapsed);
+        tokio::time::timeout(LOAD_PATIENCE.checked_sub(spent)?, self.get(pin)).await.ok()
     }
 
     /// Follows the registry and compiles each live skill of `pool` before its first call.
