@@ -26,6 +26,7 @@ lint: setup
 	cargo clippy --workspace --locked --all-targets -- -D warnings
 	cargo clippy --workspace --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
 	for file in $(LONE_FILES); do clippy-driver --edition 2024 --emit=metadata -o "$(CARGO_TARGET_DIR)/lone.rmeta" -D warnings $$file || exit; done
+	@scripts/lint-python "$(BUILD)/python"
 	@if command -v buf >/dev/null; then buf lint proto; else echo "buf is not installed: the .proto files were not linted"; fi
 
 build: setup

@@ -5,9 +5,14 @@
 mod api;
 mod bundled;
 mod cli;
+mod decisions;
 mod dev;
+mod eval;
 mod idempotency;
+mod index;
 mod lifecycle;
+mod llm;
+mod ranking;
 mod recovery;
 mod registry;
 mod routing;

@@ -8,15 +8,6 @@ use v1::Decision;
 
 use crate::support::{guests::*, *};
 
-const MODEL: &str = "ibm-granite/granite-embedding-107m-multilingual";
-
-fn by_query(query: &str, request_id: &str, arguments: Value) -> v1::InvokeRequest {
-    v1::InvokeRequest {
-        target: Some(v1::invoke_request::Target::Query(query.into())),
-        ..call("", request_id, arguments)
-    }
-}
-
 #[tokio::test]
 async fn the_model_routes_english_and_chinese_and_runs_only_a_clear_match() {
     let stack = Stack::single().await;
@@ -54,6 +45,14 @@ async fn the_model_routes_english_and_chinese_and_runs_only_a_clear_match() {
         );
     }
 
+    let refused = api.invoke(by_query("scan this for secrets, then draft a report", "both", json!({}))).await;
+    let needed: Vec<&str> = refused.intents.iter().map(|intent| intent.skill.as_str()).collect();
+    assert_eq!(
+        (refused.problem().code.as_str(), needed),
+        ("SEVERAL_SKILLS", vec!["scan_secrets", "report_draft"])
+    );
+    assert_eq!(stack.stream("SKILLET_LEDGER").await.state.messages, 0);
+
     // This request shares no word with the skill, so only its vectors can find it.
     let weather = "name: forecast\nversion: 1.0.0\ndomain: weather\ndescription: Tells whether it will rain in a city tomorrow.";
     api.try_publish(weather, probe()).await.unwrap();
@@ -77,8 +76,11 @@ async fn the_model_routes_english_and_chinese_and_runs_only_a_clear_match() {
     let before = api.route("写一份巡检报告").await;
     drop(router);
     let models = std::fs::read_dir(cache().join("models")).unwrap();
-    let folder =
-        models.flatten().map(|entry| entry.path()).find(|path| text(path).contains("granite")).unwrap();
+    let folder = models
+        .flatten()
+        .map(|entry| entry.path())
+        .find(|path| text(path).contains(&MODEL.replace('/', "--")))
+        .unwrap();
     let (_router, api) =
         Stack::serve(stack.command("router", &["--model", text(&folder)]).env("HF_HUB_OFFLINE", "1")).await;
     let after = api.route("写一份巡检报告").await;
@@ -124,29 +126,4 @@ async fn without_the_model_it_says_so_and_routes_by_keyword() {
     }
     assert_eq!(api.route("book me a flight to Lisbon").await.decision(), Decision::NoMatch);
     assert!(api.cli(&["route", "给手机号脱敏"]).stdout.contains("by keyword only"));
-}
-
-#[test]
-fn negatives_push_a_skill_down_and_priority_settles_a_tie() {
-    let skills = tempfile::tempdir().unwrap();
-    let route = |extra: &str, query: &str| {
-        folder(
-            skills.path(),
-            "a",
-            manifest("a", "1.0.0", &format!("trigger_hint: export rows\n{extra}")),
-            b"",
-        );
-        folder(skills.path(), "b", manifest("b", "1.0.0", "trigger_hint: export rows"), b"");
-        let routed =
-            Ran::from(&mut skillet(&["route", query, "--json", "--skills", text(skills.path())])).json(0);
-        format!(
-            "{} {}",
-            routed["decision"].as_str().unwrap(),
-            routed["candidates"][0]["name"].as_str().unwrap_or("nothing")
-        )
-    };
-    assert_eq!(route("", "export rows"), "ambiguous a");
-    assert_eq!(route("priority: -1", "export rows"), "match b");
-    assert_eq!(route("negative_keywords: [row]", "export rows"), "match b");
-    assert_eq!(route("negative_description: Never for deleting.", "deleting"), "no_match nothing");
 }

@@ -4,8 +4,9 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
 
-use crate::settings::{
-    Cache, Listen, Model, Nats, RouterSettings, SandboxSettings, Server, WorkerSettings, duration,
+use crate::{
+    routing::{Qdrant, RoutingSettings},
+    settings::{Cache, Listen, Nats, RouterSettings, SandboxSettings, Server, WorkerSettings, duration},
 };
 
 /// Finds the right skill for an agent's request, runs it in a sandbox, and answers once.
@@ -37,6 +38,16 @@ pub enum Command {
     Show(Show),
     /// Find the skills that fit a request
     Route(Route),
+    /// Show a routing decision, and the calls that followed from it
+    Explain(Explain),
+    /// Confirm which skill served a request, so that it becomes an example
+    Learn(Learn),
+    /// List your learned examples
+    Learned(Learned),
+    /// Remove a learned example
+    Forget(Forget),
+    /// Measure routing on a set of requests with known answers, with no server
+    Eval(Eval),
     /// Call a skill, by name or by request
     Invoke(Invoke),
     /// Show a call and its result
@@ -64,9 +75,11 @@ pub struct Dev {
     #[command(flatten)]
     pub listen: Listen,
     #[command(flatten)]
-    pub model: Model,
-    #[command(flatten)]
     pub cache: Cache,
+    #[command(flatten, next_help_heading = "Routing")]
+    pub routing: RoutingSettings,
+    #[command(flatten)]
+    pub qdrant: Qdrant,
     #[command(flatten)]
     pub router: RouterSettings,
     #[command(flatten)]
@@ -80,9 +93,11 @@ pub struct Router {
     #[command(flatten)]
     pub listen: Listen,
     #[command(flatten)]
-    pub model: Model,
-    #[command(flatten)]
     pub cache: Cache,
+    #[command(flatten, next_help_heading = "Routing")]
+    pub routing: RoutingSettings,
+    #[command(flatten)]
+    pub qdrant: Qdrant,
     #[command(flatten)]
     pub settings: RouterSettings,
 }
@@ -148,7 +163,7 @@ pub struct Where {
     #[arg(long, value_name = "DIR", help_heading = "With no server")]
     pub skills: Option<PathBuf>,
     #[command(flatten, next_help_heading = "With no server")]
-    pub model: Model,
+    pub routing: RoutingSettings,
     #[command(flatten)]
     pub cache: Cache,
 }
@@ -164,7 +179,84 @@ pub struct Route {
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
     #[command(flatten)]
+    pub scope: Scope,
+    /// On a match, also have the LLM read the arguments out of the request
+    #[arg(long)]
+    pub extract: bool,
+    #[command(flatten)]
     pub place: Where,
+}
+
+#[derive(Args)]
+pub struct Scope {
+    /// Route only to skills of this domain. Can be repeated
+    #[arg(long = "domain", value_name = "NAME", requires = "query")]
+    pub domains: Vec<String>,
+    /// Earlier turns and known facts, for the LLM
+    #[arg(long, value_name = "TEXT", requires = "query")]
+    pub context: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// From `route`, or from a call
+    pub route_id: String,
+    #[command(flatten)]
+    pub server: Server,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("request").required(true).args(["route_id", "query"])))]
+pub struct Learn {
+    /// The skill that served the request
+    pub name: String,
+    /// The request, by its routing decision
+    #[arg(long, value_name = "ID")]
+    pub route_id: Option<String>,
+    /// The request, in the user's words
+    #[arg(long)]
+    pub query: Option<String>,
+    #[command(flatten)]
+    pub server: Server,
+}
+
+#[derive(Args)]
+pub struct Learned {
+    /// Only those of this skill
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub server: Server,
+}
+
+#[derive(Args)]
+pub struct Forget {
+    /// From `learned`
+    pub example_id: String,
+    #[command(flatten)]
+    pub server: Server,
+}
+
+#[derive(Args)]
+pub struct Eval {
+    /// A folder of skills, or a file with one manifest on each line as JSON
+    #[arg(long, value_name = "PATH")]
+    pub skills: PathBuf,
+    /// A file with {"query": "…", "expect": ["skill"]} on each line
+    #[arg(long, value_name = "FILE")]
+    pub queries: PathBuf,
+    /// Write what was said of each query here, a line each
+    #[arg(long, value_name = "FILE")]
+    pub predictions: Option<PathBuf>,
+    /// Fail if a figure is below that in this file, the output of an earlier `eval --json`
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// How far a figure may fall, such as 0.01 for one point
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0, requires = "baseline", value_parser = share)]
+    pub tolerance: f64,
+    #[command(flatten)]
+    pub cache: Cache,
+    #[command(flatten, next_help_heading = "Routing")]
+    pub routing: RoutingSettings,
 }
 
 #[derive(Args)]
@@ -185,6 +277,11 @@ pub struct Invoke {
     /// Route this request, and run the skill that clearly fits
     #[arg(long)]
     pub query: Option<String>,
+    #[command(flatten)]
+    pub scope: Scope,
+    /// The routing decision that this call follows from
+    #[arg(long, value_name = "ID", conflicts_with_all = ["query", "skills"])]
+    pub route_id: Option<String>,
     #[command(flatten)]
     pub arguments: Arguments,
     /// The idempotency key: the same id gives the same result [default: a new one]
@@ -255,4 +352,11 @@ fn name_and_path(text: &str) -> Result<(String, PathBuf), &'static str> {
     let (name, path) =
         text.split_once('=').ok_or("write the argument's name, `=` and a path, such as text=notes.txt")?;
     Ok((name.into(), path.into()))
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..1.0).contains(share))
+        .ok_or("write a number from 0 to under 1, such as 0.01")
 }

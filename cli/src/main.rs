@@ -6,7 +6,9 @@ mod commands;
 mod folders;
 mod progress;
 mod report;
+mod routing;
 mod settings;
+mod text_file;
 mod views;
 
 use std::{io::IsTerminal, process::ExitCode, time::Duration};

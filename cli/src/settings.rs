@@ -2,18 +2,15 @@
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::Duration,
 };
 
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser, value_parser};
-use skillet_recall::{Meaning, ModelOptions, Recall};
 use skillet_skill::Name;
 use tokio::net::TcpListener;
-
-use crate::progress::Bars;
 
 #[derive(Args)]
 pub struct Server {
@@ -78,37 +75,6 @@ impl Cache {
 }
 
 #[derive(Args)]
-pub struct Model {
-    /// The embedding model: a Hugging Face name, a folder, or `none` to route by keyword
-    #[arg(long, env = "SKILLET_MODEL", default_value = skillet_recall::DEFAULT_MODEL)]
-    model: String,
-}
-
-impl Model {
-    /// Routing by keyword is better than none, so a model that cannot be had is only a warning.
-    pub async fn recall(&self, cache: &Cache, index_dir: &Path, bars: &Bars) -> anyhow::Result<Recall> {
-        if self.model == "none" {
-            return Ok(Recall::new(Err("the model is switched off with --model none".into())));
-        }
-        let options = ModelOptions {
-            model: self.model.clone(),
-            models_dir: cache.dir()?.join("models"),
-            index_dir: index_dir.into(),
-        };
-        let meaning = Meaning::load(&options, bars)
-            .await
-            .map_err(|error| format!("the model is not available: {error:#}"));
-        bars.clear();
-        if let Err(why) = &meaning {
-            tracing::warn!(
-                "routing by keyword only, because {why}. Give --model a folder that holds the model, or set HF_ENDPOINT to a mirror"
-            );
-        }
-        Ok(Recall::new(meaning))
-    }
-}
-
-#[derive(Args)]
 #[command(next_help_heading = "Router")]
 pub struct RouterSettings {
     /// The most calls, waiting or running, in one pool before new ones are refused
@@ -126,12 +92,34 @@ pub struct RouterSettings {
     /// The same for a skill with effects
     #[arg(long, env = "SKILLET_RETENTION_WITH_EFFECTS", value_name = "TIME", default_value = "30d", value_parser = period)]
     retention_with_effects: Duration,
+    /// How long a routing decision, with its request, is kept
+    #[arg(long, env = "SKILLET_ROUTE_RETENTION", value_name = "TIME", default_value = "7d", value_parser = period)]
+    route_retention: Duration,
+    /// Let requests that callers confirm become examples, which steer everyone's routing
+    #[arg(long, env = "SKILLET_LEARN", value_parser = BoolishValueParser::new())]
+    learn: bool,
 }
 
 impl RouterSettings {
     pub fn options(&self) -> skillet_router::Options {
-        let Self { max_queued, ack_wait, call_deadline, retention, retention_with_effects } = *self;
-        skillet_router::Options { max_queued, ack_wait, call_deadline, retention, retention_with_effects }
+        let Self {
+            max_queued,
+            ack_wait,
+            call_deadline,
+            retention,
+            retention_with_effects,
+            route_retention,
+            learn,
+        } = *self;
+        skillet_router::Options {
+            max_queued,
+            ack_wait,
+            call_deadline,
+            retention,
+            retention_with_effects,
+            route_retention,
+            learn,
+        }
     }
 }
 
@@ -139,7 +127,7 @@ impl RouterSettings {
 #[command(next_help_heading = "Worker")]
 pub struct WorkerSettings {
     /// Run the skills whose manifest names this pool
-    #[arg(long, env = "SKILLET_POOL", value_name = "NAME", default_value = "default", value_parser = pool)]
+    #[arg(long, env = "SKILLET_POOL", value_name = "NAME", default_value = "default", value_parser = name)]
     pub pool: Name,
     /// The most calls to run at one time
     #[arg(long, env = "SKILLET_CONCURRENCY", value_name = "N", default_value_t = 32, value_parser = value_parser!(u32).range(1..=1024))]
@@ -211,7 +199,7 @@ fn at_least(least: Duration, text: &str) -> Result<Duration, String> {
     Some(duration(text)?).filter(|time| *time >= least).ok_or_else(|| format!("use {least:?} or more"))
 }
 
-fn pool(text: &str) -> Result<Name, &'static str> {
+pub fn name(text: &str) -> Result<Name, &'static str> {
     text.parse().map_err(|_| Name::RULE)
 }
 

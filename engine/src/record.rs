@@ -31,6 +31,8 @@ pub struct Call {
     pub request_id: String,
     pub session_id: Option<String>,
     pub target: Target,
+    /// The routing decision that the call follows from.
+    pub route_id: Option<String>,
     pub fingerprint: Digest,
     /// Lets a router recognise its own write after a timeout.
     pub acceptance: String,

@@ -5,75 +5,154 @@ use std::{
     sync::Arc,
 };
 
-use skillet_skill::{Manifest, Name};
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+use skillet_encoder::{add, normalise};
+use skillet_skill::{
+    Code, Name, Problem, Retry,
+    text::{clip, nearest},
+};
 use uuid::Uuid;
 
-use crate::{keywords::Keywords, meaning::Embedded};
+use crate::{
+    profile::{Profile, Text},
+    words::{keywords::Keywords, spelling::Vocabulary, terms::fold},
+};
 
 #[derive(Default)]
 pub(crate) struct Catalogue {
     /// A skill keeps its slot across versions.
     pub skills: Vec<Offered>,
     pub keywords: Keywords,
-    /// The sum of the centroids of each domain's skills.
-    pub domain_vectors: BTreeMap<String, Vec<f32>>,
-    pub slot_of_point: HashMap<Uuid, usize>,
+    pub vocabulary: Vocabulary,
+    pub domains: BTreeMap<String, Members>,
+    /// Only points that attract.
+    pub slot_of_point: FxHashMap<Uuid, usize>,
     /// Slots whose vectors are missing, or belong to the version before.
     pub unembedded: BTreeSet<usize>,
+    pub recent_until: HashMap<Name, Timestamp>,
     slot_of_name: HashMap<Name, usize>,
 }
 
 pub(crate) struct Offered {
-    pub manifest: Arc<Manifest>,
-    /// With the domain that it was counted under.
-    embedded: Option<(String, Embedded)>,
+    pub profile: Arc<Profile>,
+    pub vectors: Option<Arc<Vectors>>,
 }
 
-impl Offered {
-    pub fn embedded(&self) -> Option<&Embedded> {
-        self.embedded.as_ref().map(|(_, embedded)| embedded)
+/// The skills of one domain.
+#[derive(Default)]
+pub(crate) struct Members {
+    count: usize,
+    /// The sum of their centroids.
+    pub vector: Vec<f32>,
+}
+
+pub(crate) struct Vectors {
+    pub of: Arc<Profile>,
+    /// In the order of [`Profile::texts`].
+    pub each: Vec<Vec<f32>>,
+    pub centroid: Vec<f32>,
+    pub chinese_share: f32,
+}
+
+impl Vectors {
+    pub fn new(of: Arc<Profile>, each: Vec<Vec<f32>>) -> Self {
+        let mut centroid = vec![0.0; each.first().map_or(0, Vec::len)];
+        each.iter().take(of.offers.len()).for_each(|vector| add(&mut centroid, vector));
+        normalise(&mut centroid);
+        let chinese_share =
+            of.offers.iter().map(|text| text.chinese_share).sum::<f32>() / of.offers.len() as f32;
+        Self { of, each, centroid, chinese_share }
+    }
+
+    /// 1 for a text wholly in the other language, and 0 for one with a fair part in the same.
+    pub fn language_gap(&self, chinese_share: f32) -> f32 {
+        (2.0 * (chinese_share - self.chinese_share).abs() - 1.0).max(0.0)
+    }
+
+    pub fn offers(&self) -> impl Iterator<Item = (&Text, &Vec<f32>)> {
+        self.of.offers.iter().zip(&self.each)
+    }
+
+    pub fn denials(&self) -> impl Iterator<Item = (&Text, &Vec<f32>)> {
+        self.of.texts().zip(&self.each).skip(self.of.offers.len())
     }
 }
 
 impl Catalogue {
+    pub fn find(&self, name: &Name) -> Option<&Arc<Profile>> {
+        Some(&self.skills[*self.slot_of_name.get(name)?].profile)
+    }
+
     /// The new version is found by its words at once, and by the old one's vectors until it has its own.
-    pub fn offer(&mut self, manifest: Arc<Manifest>) {
-        let slot = *self.slot_of_name.entry(manifest.name.clone()).or_insert(self.skills.len());
-        match self.skills.get_mut(slot) {
-            Some(offered) => {
-                self.keywords.remove(slot, &offered.manifest);
-                offered.manifest = manifest.clone();
-            }
-            None => self.skills.push(Offered { manifest: manifest.clone(), embedded: None }),
+    pub fn offer(&mut self, profile: Arc<Profile>) {
+        let slot = *self.slot_of_name.entry(profile.manifest.name.clone()).or_insert(self.skills.len());
+        if slot == self.skills.len() {
+            self.skills.push(Offered { profile: profile.clone(), vectors: None });
+        } else {
+            self.shift_domain(slot, -1.0);
+            let old = std::mem::replace(&mut self.skills[slot].profile, profile.clone());
+            self.keywords.remove(slot, &old.terms);
+            self.vocabulary.count(&old.wording, -1);
+            self.domains.entry(old.manifest.domain.clone()).or_default().count -= 1;
+            self.domains.retain(|_, members| members.count > 0);
         }
-        self.keywords.insert(slot, &manifest);
+        self.keywords.insert(slot, &profile.terms);
+        self.vocabulary.count(&profile.wording, 1);
+        self.domains.entry(profile.manifest.domain.clone()).or_default().count += 1;
+        self.shift_domain(slot, 1.0);
         self.unembedded.insert(slot);
     }
 
-    /// Returns the points that no skill needs any more.
-    pub fn set_vectors(&mut self, slot: usize, of: &Arc<Manifest>, embedded: Embedded) -> Vec<Uuid> {
-        let mut unused = Vec::new();
-        if let Some((domain, old)) = self.skills[slot].embedded.take() {
-            self.shift_domain(&domain, &old.centroid, -1.0);
-            unused =
-                old.points.into_iter().filter(|point| self.slot_of_point.remove(point).is_some()).collect();
+    /// Returns the points that the skill no longer needs.
+    pub fn set_vectors(&mut self, slot: usize, vectors: Vectors) -> Vec<Uuid> {
+        self.shift_domain(slot, -1.0);
+        let old = self.skills[slot].vectors.take();
+        let mut unused: Vec<Uuid> = old.iter().flat_map(|old| old.of.texts()).map(|text| text.id).collect();
+        unused.retain(|id| vectors.of.texts().all(|text| text.id != *id));
+        for id in &unused {
+            self.slot_of_point.remove(id);
         }
-        self.shift_domain(&of.domain, &embedded.centroid, 1.0);
-        self.slot_of_point.extend(embedded.points.iter().map(|point| (*point, slot)));
-        self.skills[slot].embedded = Some((of.domain.clone(), embedded));
-        if Arc::ptr_eq(of, &self.skills[slot].manifest) {
+        self.slot_of_point.extend(vectors.of.offers.iter().map(|text| (text.id, slot)));
+        if Arc::ptr_eq(&vectors.of, &self.skills[slot].profile) {
             self.unembedded.remove(&slot);
         }
-        unused.retain(|point| !self.slot_of_point.contains_key(point));
+        self.skills[slot].vectors = Some(vectors.into());
+        self.shift_domain(slot, 1.0);
         unused
     }
 
-    fn shift_domain(&mut self, domain: &str, centroid: &[f32], sign: f32) {
-        let sum = self.domain_vectors.entry(domain.into()).or_insert_with(|| vec![0.0; centroid.len()]);
-        sum.iter_mut().zip(centroid).for_each(|(sum, value)| *sum += sign * value);
-        // Only rounding is left once its last skill has moved away.
-        if skillet_encoder::dot(sum, sum) < 1e-4 {
-            self.domain_vectors.remove(domain);
+    /// For when the model has changed.
+    pub fn forget_vectors(&mut self) {
+        self.skills.iter_mut().for_each(|skill| skill.vectors = None);
+        self.domains.values_mut().for_each(|members| members.vector.clear());
+        self.slot_of_point.clear();
+        self.unembedded = (0..self.skills.len()).collect();
+    }
+
+    /// The domains that a caller means, as the manifests spell them.
+    pub fn domains_named(&self, names: &[String]) -> Result<Vec<String>, Problem> {
+        if names.is_empty() {
+            return Ok(Vec::new());
         }
+        let plain = |name: &str| fold(name).trim().to_lowercase();
+        let wanted: BTreeSet<String> = names.iter().map(|name| plain(name)).collect();
+        let found: Vec<String> =
+            self.domains.keys().filter(|name| wanted.contains(&plain(name))).cloned().collect();
+        let known: BTreeSet<String> = found.iter().map(|name| plain(name)).collect();
+        let Some(unknown) = wanted.difference(&known).next() else { return Ok(found) };
+        let fix = match nearest(unknown, self.domains.keys().map(String::as_str)).as_slice() {
+            [] => "List the skills to see their domains, or name none.".into(),
+            near => format!("Did you mean `{}`?", near.join("` or `")),
+        };
+        let message = format!("No skill has the domain `{}`.", clip(unknown, 80));
+        Err(Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId))
+    }
+
+    fn shift_domain(&mut self, slot: usize, sign: f32) {
+        let Offered { profile, vectors: Some(vectors) } = &self.skills[slot] else { return };
+        let sum = &mut self.domains.entry(profile.manifest.domain.clone()).or_default().vector;
+        sum.resize(vectors.centroid.len(), 0.0);
+        sum.iter_mut().zip(&vectors.centroid).for_each(|(sum, value)| *sum += sign * value);
     }
 }

@@ -1,20 +1,27 @@
-//! Finds the skills that fit a request: classifies its domain, recalls by meaning and by keyword,
-//! and ranks what was recalled.
+//! Finds the skills that fit a request: recalls by meaning and by keyword, ranks what was recalled,
+//! and decides whether to answer with one skill, several, a question or none.
 
 mod catalogue;
-mod domains;
-mod hub;
-mod keywords;
+mod choose;
+pub mod eval;
+mod indexing;
 mod meaning;
+mod profile;
+mod question;
 mod rank;
+mod reading;
 mod recall;
 mod routing;
-mod terms;
 mod vectors;
+mod words;
 
-pub use meaning::{DEFAULT_MODEL, Meaning, ModelOptions};
+pub use choose::{Chooser, Filled};
+pub use meaning::{DEFAULT_MODEL, Embedder, Meaning};
+pub use rank::Evidence;
 pub use recall::Recall;
-pub use routing::{Candidate, Decision, Domain, Routing, check_query};
+pub use routing::{Candidate, Decision, Domain, Intent, Query, Rewrite, Routed, Routing, Signals};
+pub use vectors::IndexPlace;
+pub use words::synonyms::Synonyms;
 
 /// Hears about work that takes long enough to show.
 pub trait Progress: Send + Sync {

@@ -1,130 +1,89 @@
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
+use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
-use skillet_skill::Manifest;
+use skillet_skill::{Manifest, Name, Problem};
 
 use crate::{
-    Domain, Meaning, Progress, Routing,
+    Meaning, Query, Routed, Synonyms,
     catalogue::Catalogue,
-    domains,
-    meaning::Sense,
-    rank::{Evidence, decide},
-    terms::terms,
+    indexing::Indexing,
+    profile::Profile,
+    rank::{Ranking, decide},
+    reading::Reader,
 };
 
-/// How many texts, or skills, each kind of recall brings.
-const RECALLED: usize = 64;
+/// With no model to ask, a shorter word is too likely to be another real one.
+const SHORTEST_TYPO: usize = 6;
 
-/// The index of live skills. Its methods compute, so async code calls them on a blocking thread.
+/// The index of live skills. Its methods compute and wait, so async code calls them on a blocking thread.
 pub struct Recall {
-    catalogue: RwLock<Catalogue>,
+    /// Never held while the model or the vector index is asked.
+    pub(crate) catalogue: RwLock<Catalogue>,
     /// Or why there is none.
-    meaning: Result<Meaning, String>,
-    /// Held by whoever is embedding.
-    indexing: Mutex<()>,
+    pub(crate) meaning: Result<Meaning, String>,
+    pub(crate) indexing: Mutex<Indexing>,
+    synonyms: Synonyms,
+    /// Its lock also keeps a release and a lesson from overwriting each other.
+    learned: Mutex<HashMap<Name, Vec<String>>>,
 }
 
 impl Recall {
-    pub fn new(meaning: Result<Meaning, String>) -> Self {
-        Self { catalogue: RwLock::default(), meaning, indexing: Mutex::default() }
+    pub fn new(meaning: Result<Meaning, String>, synonyms: Synonyms) -> Self {
+        let (catalogue, indexing, learned) = Default::default();
+        Self { catalogue, meaning, indexing, synonyms, learned }
     }
 
     /// Offers this version in place of any other of its name. Quick: vectors wait for [`Self::embed_offered`].
     pub fn offer(&self, skill: Arc<Manifest>) {
-        self.catalogue.write().offer(skill);
+        let learned = self.learned.lock();
+        let requests = learned.get(&skill.name).map_or(&[][..], Vec::as_slice);
+        let profile = Profile::new(skill, requests);
+        self.catalogue.write().offer(profile.into());
     }
 
-    /// Gives vectors to the skills that lack them. Routing goes on meanwhile.
-    pub fn embed_offered(&self, progress: &dyn Progress) -> anyhow::Result<()> {
-        let Ok(meaning) = &self.meaning else { return Ok(()) };
-        let _indexing = self.indexing.lock();
-        let slots: Vec<usize> = self.catalogue.read().unembedded.iter().copied().collect();
-        for (done, slot) in slots.iter().enumerate() {
-            let skill = self.catalogue.read().skills[*slot].manifest.clone();
-            let embedded = meaning.embed(&skill)?;
-            let unused = self.catalogue.write().set_vectors(*slot, &skill, embedded);
-            meaning.index.remove(unused)?;
-            progress.indexing(done + 1, slots.len());
+    /// Takes these requests, in place of any before, as examples of every version of a skill.
+    pub fn set_learned(&self, name: &Name, requests: Vec<String>) {
+        let mut learned = self.learned.lock();
+        let skill = self.catalogue.read().find(name).map(|profile| profile.manifest.clone());
+        if let Some(profile) = skill.map(|skill| Profile::new(skill, &requests)) {
+            self.catalogue.write().offer(profile.into());
         }
-        if !slots.is_empty() {
-            meaning.index.flush();
-        }
-        Ok(())
+        learned.insert(name.clone(), requests);
     }
 
-    /// Removes what an earlier run left in the vector index for skills that are not on offer.
-    pub fn drop_stale_vectors(&self) -> anyhow::Result<()> {
-        let Ok(meaning) = &self.meaning else { return Ok(()) };
-        let _indexing = self.indexing.lock();
-        let mut stale = meaning.index.ids()?;
-        stale.retain(|id| !self.catalogue.read().slot_of_point.contains_key(id));
-        meaning.index.remove(stale)
+    /// The skill goes first among equals until `recent_until`, unless another has succeeded since.
+    pub fn note_success(&self, name: Name, recent_until: Timestamp) {
+        self.catalogue.write().recent_until.insert(name, recent_until);
     }
 
-    pub fn route(&self, query: &str, limit: usize) -> Routing {
-        let sensed = self.meaning.as_ref().map_err(String::clone).and_then(|meaning| {
-            Ok((meaning, meaning.sense(query).map_err(|error| format!("the model failed: {error:#}"))?))
-        });
-        let mut seen = HashSet::new();
-        let mut terms = terms(query);
-        terms.retain(|term| seen.insert(term.key.clone()));
+    pub(crate) fn route(&self, query: &Query) -> Result<Routed, Problem> {
+        let is_word = |word: &str| {
+            let known = self.meaning.as_ref().ok().and_then(|meaning| meaning.embedder.knows(word));
+            known.unwrap_or(word.len() < SHORTEST_TYPO)
+        };
+        let (reading, domains, expect_hits) = {
+            let catalogue = self.catalogue.read();
+            let reader =
+                Reader { vocabulary: &catalogue.vocabulary, synonyms: &self.synonyms, is_word: &is_word };
+            let indexed = !catalogue.skills.is_empty() && catalogue.unembedded.is_empty();
+            (reader.read(&query.text), catalogue.domains_named(&query.domains)?, indexed)
+        };
+        let meaning = self.meaning.as_ref().map_err(String::clone);
+        let senses = meaning.and_then(|meaning| meaning.sense(&reading.parts, &domains, expect_hits));
 
         let catalogue = self.catalogue.read();
-        let keyword_scores = catalogue.keywords.scores(&terms);
-        let domains =
-            domains::classify(&catalogue, sensed.as_ref().ok().map(|(_, sense)| sense), &keyword_scores);
-        let likely = domains::likely(&domains);
-
-        let mut by_keyword: Vec<(&usize, &f32)> = keyword_scores.iter().collect();
-        by_keyword.sort_by(|a, b| b.1.total_cmp(a.1).then(a.0.cmp(b.0)));
-        let mut recalled: HashMap<usize, Option<f32>> =
-            by_keyword.into_iter().take(RECALLED).map(|(slot, _)| (*slot, None)).collect();
-        let sense = sensed.and_then(|(meaning, sense)| {
-            recall_by_meaning(&catalogue, meaning, &sense, likely, &mut recalled)
-                .map_err(|error| format!("the vector index failed: {error:#}"))?;
-            Ok(sense)
+        let rankings = reading.parts.iter().enumerate().map(|(index, part)| {
+            Ranking::new(
+                &catalogue,
+                part,
+                senses.as_ref().ok().and_then(|senses| senses.get(index)),
+                &domains,
+            )
         });
-
-        let evidence = Evidence {
-            terms: &terms,
-            sense: sense.as_ref().ok(),
-            domains: &domains,
-            keyword_scores: &keyword_scores,
-            recalled,
-        };
-        let mut candidates = evidence.rank(&catalogue);
-        let decision = decide(&candidates, sense.is_ok());
-        let confidence = candidates.first().map_or(0.0, |best| best.score);
-        candidates.truncate(limit);
-        Routing {
-            decision,
-            confidence,
-            domains: likely.to_vec(),
-            candidates,
-            keyword_only_reason: sense.err(),
-        }
+        let mut routed = decide(&rankings.collect::<Vec<_>>(), query.limit);
+        routed.routing.keyword_only_reason = senses.err();
+        routed.routing.rewrites = reading.rewrites;
+        Ok(routed)
     }
-}
-
-/// Searches the likely domains, and then all of them in case the classifier was wrong.
-fn recall_by_meaning(
-    catalogue: &Catalogue,
-    meaning: &Meaning,
-    sense: &Sense,
-    likely: &[Domain],
-    recalled: &mut HashMap<usize, Option<f32>>,
-) -> anyhow::Result<()> {
-    let likely: Vec<&str> = likely.iter().map(|domain| domain.name.as_str()).collect();
-    for domains in [likely.as_slice(), &[]] {
-        for hit in meaning.index.search(&sense.vector, domains, RECALLED)? {
-            if let Some(slot) = catalogue.slot_of_point.get(&hit.id) {
-                let nearest = recalled.entry(*slot).or_default();
-                *nearest = Some(nearest.map_or(hit.cosine, |best| best.max(hit.cosine)));
-            }
-        }
-    }
-    Ok(())
 }

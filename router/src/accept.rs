@@ -1,13 +1,14 @@
 //! From a request to a stored record with its job in the queue.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Record, Target};
+use skillet_recall::{Query, Routed};
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, limits, text::clip};
-use skillet_store::Created;
+use skillet_store::{Created, RouteId};
 
-use crate::{Router, admission::Place, router::interrupted};
+use crate::{Router, admission::Place, decisions::Asker, router::interrupted};
 
 const SMALL_ARGUMENT_BYTES: usize = 8 * 1024;
 
@@ -15,9 +16,48 @@ pub(crate) struct Request {
     pub caller: String,
     pub request_id: String,
     pub session_id: Option<String>,
-    pub target: Target,
+    pub wanted: Wanted,
     pub arguments: String,
     pub deadline: Option<Duration>,
+}
+
+pub(crate) enum Wanted {
+    /// With the decision that the caller followed.
+    Skill(String, Option<RouteId>),
+    Query(Query),
+}
+
+/// Why a call was not accepted, and what routing had found by then.
+pub(crate) struct Refusal {
+    pub problem: Problem,
+    pub routed: Option<Box<(RouteId, Routed)>>,
+}
+
+impl<P: Into<Problem>> From<P> for Refusal {
+    fn from(problem: P) -> Self {
+        Self { problem: problem.into(), routed: None }
+    }
+}
+
+impl Wanted {
+    fn target(&self) -> Target {
+        match self {
+            Self::Skill(skill, _) => Target::Skill(skill.clone()),
+            Self::Query(query) => Target::Query(query.text.clone()),
+        }
+    }
+
+    fn fingerprint(&self, arguments: &str) -> Digest {
+        let plain = self.target().fingerprint(arguments);
+        match self {
+            Self::Query(Query { domains, context, .. }) if !(domains.is_empty() && context.is_empty()) => {
+                Digest::of_fields(
+                    [&plain.to_string(), context].into_iter().chain(BTreeSet::from_iter(domains)),
+                )
+            }
+            _ => plain,
+        }
+    }
 }
 
 pub(crate) struct Accepted {
@@ -26,43 +66,53 @@ pub(crate) struct Accepted {
 }
 
 impl Router {
-    pub(crate) async fn accept(&self, request: Request) -> Result<Accepted, Problem> {
+    pub(crate) async fn accept(&self, request: Request) -> Result<Accepted, Refusal> {
         check_id("request_id", &request.request_id)?;
         let id = InvocationId::of(&request.caller, &request.request_id);
         let (request, sent, fingerprint) = self
             .compute(request.arguments.len(), move || {
                 let sent = Sent::parse(&request.arguments);
                 let fingerprint = match &sent {
-                    Ok(sent) => request.target.fingerprint(&sent.canonical()),
-                    Err(_) => request.target.fingerprint(&request.arguments),
+                    Ok(sent) => request.wanted.fingerprint(&sent.canonical()),
+                    Err(_) => request.wanted.fingerprint(&request.arguments),
                 };
                 (request, sent, fingerprint)
             })
             .await?;
 
         let first = self.arrivals.first_or_wait(&id).await;
-        if first.is_none()
+        // A repeated query is not routed again, which could take an LLM seconds and would be a second decision.
+        if (first.is_none() || matches!(request.wanted, Wanted::Query(_)))
             && let Some(existing) = self.store.ledger.get(&id).await?
         {
             return replay(existing.record, fingerprint);
         }
 
-        let existing = match self.prepare(request, id.clone(), fingerprint, sent).await {
+        let mut routed = None;
+        let existing = match self.prepare(request, id.clone(), fingerprint, sent, &mut routed).await {
             Ok((call, _place)) => match self.store.ledger.create(Record::accept(call)).await? {
                 Created::New(entry) => {
-                    // The call is accepted whatever happens here: the sweeper queues a job that is missing.
-                    if let Err(error) = self.store.queue.publish(&entry.record).await {
-                        tracing::warn!(invocation = %id, "leaving the job to the sweeper: {error}");
-                    }
+                    self.set_going(&entry.record).await;
                     return Ok(Accepted { record: entry.record, replayed: false });
                 }
                 Created::Existing(entry) => entry,
             },
-            Err(outage) if outage.code == Code::UNAVAILABLE => return Err(outage),
+            Err(outage) if outage.code == Code::UNAVAILABLE => return Err(outage.into()),
             // A call that exists wins over any refusal: its skill may have changed, or the queue filled, since.
-            Err(refusal) => self.store.ledger.get(&id).await?.ok_or(refusal)?,
+            Err(problem) => self.store.ledger.get(&id).await?.ok_or(Refusal { problem, routed })?,
         };
         replay(existing.record, fingerprint)
+    }
+
+    /// The call is accepted whatever happens here: the sweeper queues a job that is missing.
+    async fn set_going(&self, record: &Record) {
+        let call = &record.call;
+        if let Err(error) = self.store.queue.publish(record).await {
+            return tracing::warn!(invocation = %call.id, "leaving the job to the sweeper: {error}");
+        }
+        if let Some(route) = call.route_id.as_deref().and_then(RouteId::parse) {
+            self.decisions.link(route, &call.caller, &call.id).await;
+        }
     }
 
     /// Work on large arguments leaves the async threads, where it would stall every other call.
@@ -83,21 +133,28 @@ impl Router {
         request: Request,
         id: InvocationId,
         fingerprint: Digest,
-        sent: Result<Sent, Problem>,
+        mut sent: Result<Sent, Problem>,
+        decided: &mut Option<Box<(RouteId, Routed)>>,
     ) -> Result<(Call, Place), Problem> {
         check_id("session_id", request.session_id.as_deref().unwrap_or_default())?;
         let allowed = self.time_allowed(request.deadline)?;
-        let stored = match &request.target {
-            Target::Skill(wanted) => {
-                check_id("skill", wanted)?;
-                self.catalogue.resolve(wanted).await?
+        let (wanted, route_id) = match &request.wanted {
+            Wanted::Query(query) => {
+                let mut routed = self.chooser.route(query).await?;
+                let chosen = routed.chosen().cloned();
+                if let (Ok(_), Ok(given)) = (&chosen, &mut sent) {
+                    *given = self.chooser.fill(query, &mut routed, std::mem::take(given)).await.arguments;
+                }
+                let asker = Asker { caller: request.caller.clone(), session_id: request.session_id.clone() };
+                let route_id = self.decisions.record(asker, query, &routed);
+                *decided = Some((route_id, routed).into());
+                chosen.map(|skill| (format!("{}@{}", skill.name, skill.version), Some(route_id)))?
             }
-            Target::Query(query) => {
-                let routing = self.route(query.clone(), 3).await?;
-                let chosen = routing.chosen()?;
-                self.catalogue.resolve(&format!("{}@{}", chosen.name, chosen.version)).await?
+            Wanted::Skill(skill, route_id) => {
+                check_id("skill", skill).map(|()| (skill.clone(), *route_id))?
             }
         };
+        let stored = self.catalogue.resolve(&wanted).await?;
         let (sent, manifest) = (sent?, self.catalogue.manifest(&stored).await?);
         let arguments = self.compute(request.arguments.len(), move || sent.fit(&manifest)).await??;
         let place = self.admission.admit(&stored.pin.pool).await?;
@@ -113,7 +170,8 @@ impl Router {
             caller: request.caller,
             request_id: request.request_id,
             session_id: request.session_id,
-            target: request.target,
+            target: request.wanted.target(),
+            route_id: route_id.map(|id| id.to_string()),
             fingerprint,
             acceptance: uuid::Uuid::new_v4().simple().to_string(),
             pin: stored.pin.clone(),
@@ -143,16 +201,16 @@ impl Router {
     }
 }
 
-fn replay(record: Record, fingerprint: Digest) -> Result<Accepted, Problem> {
+fn replay(record: Record, fingerprint: Digest) -> Result<Accepted, Refusal> {
     if record.call.fingerprint == fingerprint {
         Ok(Accepted { record, replayed: true })
     } else {
-        Err(conflict(&record.call))
+        Err(conflict(&record.call).into())
     }
 }
 
 /// Everything in a record is bounded, so that the record fits a message with its result too.
-fn check_id(field: &str, id: &str) -> Result<(), Problem> {
+pub(crate) fn check_id(field: &str, id: &str) -> Result<(), Problem> {
     if id.len() <= limits::ID_BYTES {
         return Ok(());
     }

@@ -12,25 +12,22 @@ use jiff::Timestamp;
 use parking_lot::RwLock;
 use semver::Version;
 use skillet_engine::Pin;
-use skillet_recall::{Progress, Recall};
+use skillet_recall::Recall;
 use skillet_skill::{
     Code, Manifest, Name, Problem, Retry, SkillRef,
     text::{clip, nearest},
 };
 use skillet_store::{Change, Error, Store};
-use tokio::sync::{Mutex, Notify, OnceCell};
+use tokio::sync::{Mutex, OnceCell};
 
 const MANIFESTS_IN_FLIGHT: usize = 32;
-const INDEX_RETRY: Duration = Duration::from_secs(2);
 
 pub(crate) struct Catalogue {
     store: Store,
     recall: Arc<Recall>,
     ack_wait: Duration,
-    progress: Arc<dyn Progress>,
     skills: RwLock<BTreeMap<Name, History>>,
     follower: Mutex<Follower>,
-    offered: Notify,
 }
 
 #[derive(Default)]
@@ -57,22 +54,8 @@ pub(crate) struct Stored {
 }
 
 impl Catalogue {
-    pub async fn open(
-        store: Store,
-        recall: Arc<Recall>,
-        ack_wait: Duration,
-        progress: Arc<dyn Progress>,
-    ) -> anyhow::Result<Arc<Self>> {
-        let (skills, follower, offered) = Default::default();
-        let catalogue =
-            Arc::new(Self { store, recall: recall.clone(), ack_wait, progress, skills, follower, offered });
-        catalogue.catch_up().await?;
-        if catalogue.index().await
-            && let Err(error) = tokio::task::spawn_blocking(move || recall.drop_stale_vectors()).await?
-        {
-            tracing::warn!("cannot tidy the vector index: {error:#}");
-        }
-        Ok(catalogue)
+    pub fn new(store: Store, recall: Arc<Recall>, ack_wait: Duration) -> Self {
+        Self { store, recall, ack_wait, skills: RwLock::default(), follower: Mutex::default() }
     }
 
     pub async fn follow(self: Arc<Self>) {
@@ -83,25 +66,6 @@ impl Catalogue {
             }
             wakeups.next().await;
         }
-    }
-
-    /// Apart from `follow`, so that a long spell of embedding delays no release.
-    pub async fn keep_indexed(self: Arc<Self>) {
-        loop {
-            self.offered.notified().await;
-            while !self.index().await {
-                tokio::time::sleep(INDEX_RETRY).await;
-            }
-        }
-    }
-
-    /// Says whether every skill on offer now has its vectors.
-    pub async fn index(&self) -> bool {
-        let (recall, progress) = (self.recall.clone(), self.progress.clone());
-        let embedded = tokio::task::spawn_blocking(move || recall.embed_offered(&*progress)).await;
-        embedded.is_ok_and(|result| {
-            result.inspect_err(|error| tracing::warn!("cannot index skills: {error:#}")).is_ok()
-        })
     }
 
     /// Applies every event that was stored before this call. Safe to abandon midway.
@@ -145,7 +109,6 @@ impl Catalogue {
                         follower.pools.insert(manifest.pool.clone());
                     }
                     self.recall.offer(manifest);
-                    self.offered.notify_one();
                 }
                 Err(outage @ Error::Unavailable(_)) => return Err(outage),
                 Err(error) => tracing::error!("a skill cannot be offered: {error}"),

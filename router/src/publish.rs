@@ -4,14 +4,12 @@ use jiff::Timestamp;
 use skillet_engine::Pin;
 use skillet_skill::{Code, Package, Problem, Retry};
 use skillet_store::{Change, Error, Event, Release};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::{Router, router::interrupted};
 
 const MOST_RACES: usize = 200;
 const RACE_PAUSE: Duration = Duration::from_millis(10);
-/// A publisher's next step is often to route to the new skill.
-const INDEX_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What to do with other bytes under a published version.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +61,7 @@ impl Router {
                 }
             }
             if let Some(stored) = identical {
-                let _ = timeout(INDEX_PATIENCE, self.catalogue.index()).await;
+                self.index.embed_changes().await;
                 return Ok(Published {
                     at: stored.published_at,
                     live: history.live.as_ref() == Some(&pin.version),

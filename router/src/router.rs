@@ -1,12 +1,15 @@
 use std::{sync::Arc, time::Duration};
 
-use skillet_recall::{Progress, Recall, Routing, check_query};
+use skillet_recall::{Chooser, Progress};
 use skillet_skill::{Code, Problem, Retry};
 use skillet_store::Store;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::{admission::Admission, arrivals::Arrivals, catalogue::Catalogue, sweeper};
+use crate::{
+    admission::Admission, arrivals::Arrivals, catalogue::Catalogue, decisions::Decisions, index::Index,
+    learning::Learning, sweeper,
+};
 
 /// The caller of every request, since there is no authentication.
 pub const ANONYMOUS: &str = "anonymous";
@@ -21,6 +24,9 @@ pub struct Options {
     pub call_deadline: Duration,
     pub retention: Duration,
     pub retention_with_effects: Duration,
+    pub route_retention: Duration,
+    /// Whether requests that callers confirm become examples.
+    pub learn: bool,
 }
 
 pub struct Router {
@@ -30,7 +36,10 @@ pub struct Router {
     pub(crate) admission: Admission,
     pub(crate) arrivals: Arrivals,
     pub(crate) large_arguments: Semaphore,
-    pub(crate) recall: Arc<Recall>,
+    pub(crate) chooser: Chooser,
+    pub(crate) index: Index,
+    pub(crate) decisions: Decisions,
+    pub(crate) learning: Arc<Learning>,
     pub(crate) stop: CancellationToken,
 }
 
@@ -38,38 +47,43 @@ impl Router {
     /// Reads and indexes the registry, then follows it and sweeps in the background until `stop`.
     pub async fn start(
         store: Store,
-        recall: Recall,
+        chooser: Chooser,
         options: Options,
         progress: Arc<dyn Progress>,
         stop: CancellationToken,
     ) -> anyhow::Result<Arc<Self>> {
-        let recall = Arc::new(recall);
-        let catalogue = Catalogue::open(store.clone(), recall.clone(), options.ack_wait, progress).await?;
+        let recall = &chooser.recall;
+        let catalogue = Arc::new(Catalogue::new(store.clone(), recall.clone(), options.ack_wait));
+        let learning = Arc::new(Learning::new(store.feedback.clone(), recall.clone(), options.learn));
+        let index = Index { recall: recall.clone(), progress };
+        learning.catch_up().await?;
+        catalogue.catch_up().await?;
+        index.maintain().await;
         tokio::spawn(stop.clone().run_until_cancelled_owned(catalogue.clone().follow()));
-        tokio::spawn(stop.clone().run_until_cancelled_owned(catalogue.clone().keep_indexed()));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(learning.clone().follow()));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(index.clone().keep_up()));
         tokio::spawn(stop.clone().run_until_cancelled_owned(sweeper::sweep(store.clone())));
         let admission = Admission::new(store.queue.clone(), options.max_queued, options.ack_wait);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Arc::new(Self {
+            decisions: Decisions::new(store.routes.clone(), options.route_retention),
             options,
             store,
             catalogue,
             admission,
             arrivals: Arrivals::default(),
             large_arguments: Semaphore::new(cores),
-            recall,
+            chooser,
+            index,
+            learning,
             stop,
         }))
     }
 
-    pub fn store(&self) -> &Store {
-        &self.store
-    }
-
-    pub(crate) async fn route(&self, query: String, limit: usize) -> Result<Routing, Problem> {
-        check_query(&query)?;
-        let recall = self.recall.clone();
-        tokio::task::spawn_blocking(move || recall.route(&query, limit)).await.map_err(interrupted)
+    /// Stores what is still on its way, and ends the connection to NATS.
+    pub async fn close(&self) {
+        self.decisions.flush().await;
+        self.store.close().await;
     }
 }
 

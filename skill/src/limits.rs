@@ -4,6 +4,10 @@ const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
 pub const QUERY_BYTES: usize = 16 * KIB;
+pub const CONTEXT_BYTES: usize = 64 * KIB;
+/// For a request that becomes an example.
+pub const LEARNED_BYTES: usize = KIB;
+pub const LEARNED_PER_SKILL: usize = 20;
 pub const ARGUMENT_BYTES: usize = 512 * KIB;
 pub const ARGUMENT_DEPTH: usize = 64;
 /// For `request_id` and `session_id`.

@@ -7,7 +7,7 @@ use async_nats::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::{Blobs, ConnectError, Ledger, Queue, Registry, layout, stream::Stream};
+use crate::{Blobs, ConnectError, Feedback, Ledger, Queue, Registry, Routes, layout, stream::Stream};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 /// Long enough for a cluster that starts beside us to elect its leaders.
@@ -28,6 +28,8 @@ pub struct Store {
     pub blobs: Blobs,
     pub ledger: Ledger,
     pub queue: Queue,
+    pub routes: Routes,
+    pub feedback: Feedback,
     client: Client,
 }
 
@@ -72,6 +74,8 @@ impl Store {
             blobs: Blobs::new(open(layout::PACKAGES).await?, open(layout::OUTPUTS).await?),
             ledger: Ledger::new(open(layout::LEDGER).await?),
             queue: Queue::new(open(layout::JOBS).await?),
+            routes: Routes::new(open(layout::ROUTES).await?),
+            feedback: Feedback::new(open(layout::FEEDBACK).await?),
             client,
         })
     }
@@ -103,7 +107,10 @@ async fn open(
                 .update_stream(jetstream::stream::Config { num_replicas: replicas, ..current.clone() })
                 .await?;
         }
-        Ok(Stream::new(context.clone(), context.get_stream_no_info(&config.name).await?))
+        let stream = Stream::new(context.clone(), context.get_stream_no_info(&config.name).await?);
+        // A new replicated stream exists before it has a leader, and until then answers no read.
+        stream.at(1).await?;
+        Ok(stream)
     };
     let give_up = Instant::now() + SETUP_PATIENCE;
     loop {

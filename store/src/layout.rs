@@ -9,9 +9,14 @@ pub const PACKAGES: &str = "skillet.packages";
 pub const OUTPUTS: &str = "skillet.outputs";
 pub const LEDGER: &str = "skillet.ledger";
 pub const JOBS: &str = "skillet.jobs";
+pub const ROUTES: &str = "skillet.routes";
+pub const FEEDBACK: &str = "skillet.feedback";
+
+const MOST_ROUTE_EVENTS: i64 = 500_000;
 
 /// Wake-ups are not stored and may be lost, so whoever waits for one also polls.
 pub const REGISTRY_WAKE: &str = "skillet.wake.registry";
+pub const FEEDBACK_WAKE: &str = "skillet.wake.feedback";
 
 pub fn finished_wake(id: &InvocationId) -> String {
     format!("skillet.wake.finished.{id}")
@@ -23,8 +28,8 @@ pub fn pool_consumer(pool: &Name) -> String {
     format!("pool-{pool}")
 }
 
-/// The stream of every subject under `prefix`, such as `SKILLET_JOBS`. None has a limit on size or
-/// age, since JetStream would meet one by dropping live calls or refusing their results.
+/// The stream of every subject under `prefix`, such as `SKILLET_JOBS`. Only decisions are limited in
+/// number. Elsewhere JetStream would meet a limit by dropping live calls or refusing their results.
 pub fn stream(prefix: &str, replicas: usize) -> Config {
     let base = Config {
         name: prefix.replace('.', "_").to_uppercase(),
@@ -36,6 +41,7 @@ pub fn stream(prefix: &str, replicas: usize) -> Config {
     match prefix {
         REGISTRY => base,
         JOBS => Config { retention: RetentionPolicy::WorkQueue, ..base },
+        ROUTES => Config { max_messages: MOST_ROUTE_EVENTS, allow_message_ttl: true, ..base },
         _ => Config { max_messages_per_subject: 1, allow_message_ttl: true, ..base },
     }
 }

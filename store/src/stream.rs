@@ -41,6 +41,12 @@ impl Stream {
         bounded(async { found(self.handle.get_raw_message(sequence).await) }).await
     }
 
+    /// The first message after `position` whose subject matches.
+    pub async fn next(&self, subjects: &str, position: u64) -> Result<Option<StreamMessage>, Error> {
+        bounded(async { found(self.handle.get_first_raw_message_by_subject(subjects, position + 1).await) })
+            .await
+    }
+
     /// The new message's sequence, or `None` if its compare-and-set lost.
     pub async fn write(&self, subject: String, message: PublishMessage) -> Result<Option<u64>, Error> {
         bounded(async {

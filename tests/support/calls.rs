@@ -26,6 +26,13 @@ pub fn call(skill: &str, request_id: &str, arguments: impl ToString) -> v1::Invo
     }
 }
 
+pub fn by_query(query: &str, request_id: &str, arguments: Value) -> v1::InvokeRequest {
+    v1::InvokeRequest {
+        target: Some(v1::invoke_request::Target::Query(query.into())),
+        ..call("", request_id, arguments)
+    }
+}
+
 /// The problem code in a gRPC error.
 pub fn code(status: &Status) -> String {
     status.get_details_error_info().map(|info| info.reason).unwrap_or_default()

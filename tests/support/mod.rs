@@ -1,5 +1,6 @@
 mod calls;
 pub mod guests;
+pub mod openai;
 mod process;
 mod proxy;
 mod stack;
@@ -9,12 +10,14 @@ use std::{
     time::Duration,
 };
 
-pub use calls::{Answer, Api, call, code};
+pub use calls::{Answer, Api, by_query, call, code};
 pub use process::{Process, Ran, skillet};
-pub use proxy::StallingProxy;
+pub use proxy::{StallingProxy, Switch};
 pub use serde_json::{Value, json};
 pub use skillet_proto::v1::{self, State};
 pub use stack::Stack;
+
+pub const MODEL: &str = "ibm-granite/granite-embedding-97m-multilingual-r2";
 
 /// Only a bound on how long a broken test hangs; no test waits this out.
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, copy},
+    io::{AsyncReadExt, AsyncWriteExt, copy, copy_bidirectional},
     net::{TcpListener, TcpStream},
-    sync::Notify,
+    sync::{Notify, watch},
 };
 
 /// Passes one connection on to NATS until the client sends certain bytes, and from then on nothing.
@@ -33,5 +33,36 @@ impl StallingProxy {
             }
         });
         proxy
+    }
+}
+
+/// Passes connections on to a server while it is on, and cuts them when it is switched off.
+pub struct Switch {
+    pub url: String,
+    pub on: watch::Sender<bool>,
+}
+
+impl Switch {
+    pub async fn start(upstream: String, on: bool) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let switch =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), on: watch::Sender::new(on) };
+        let state = switch.on.subscribe();
+        tokio::spawn(async move {
+            while let Ok((mut client, _)) = listener.accept().await {
+                let (mut state, upstream) = (state.clone(), upstream.clone());
+                tokio::spawn(async move {
+                    let pass = async {
+                        copy_bidirectional(&mut client, &mut TcpStream::connect(upstream).await?).await
+                    };
+                    tokio::select! {
+                        biased;
+                        _ = state.wait_for(|on| !on) => {}
+                        _ = pass => {}
+                    }
+                });
+            }
+        });
+        switch
     }
 }

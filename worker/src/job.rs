@@ -77,6 +77,9 @@ impl Shared {
         // The result is worth more than the slot, so storing it outlasts an outage.
         let stored =
             self.persistently(record, || self.store_result(entry.clone(), &claim, &attempted)).await?;
+        if matches!(attempted.outcome.ending, Ending::Succeeded { .. }) {
+            self.successes.note(&record.call.pin.name, &self.store.feedback);
+        }
         Ok(after_claim(stored.as_ref()))
     }
 

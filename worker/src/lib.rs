@@ -4,6 +4,7 @@ mod attempt;
 mod job;
 mod programs;
 mod pull;
+mod successes;
 
 pub use attempt::{Attempt, Attempted};
 pub use pull::{Options, Worker};

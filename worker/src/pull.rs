@@ -17,7 +17,7 @@ use tokio_util::{
     task::{AbortOnDropHandle, TaskTracker},
 };
 
-use crate::programs::Programs;
+use crate::{programs::Programs, successes::Successes};
 
 const PULL_RETRY: Duration = Duration::from_millis(250);
 /// Time to hand unfinished calls back at the end of a drain.
@@ -45,6 +45,7 @@ pub(crate) struct Shared {
     /// Guests have threads of their own, so busy ones cannot delay keep-alives or results.
     pub guests: Handle,
     pub in_hand: InHand,
+    pub successes: Successes,
     /// Fires when a drain runs out of time.
     pub abandon: CancellationToken,
     _stop_guests: tokio_util::sync::DropGuard,
@@ -61,6 +62,7 @@ impl Worker {
             sandbox_slots: Semaphore::new(options.sandbox.slots as usize).into(),
             guests: guests.handle().clone(),
             in_hand: InHand::default(),
+            successes: Successes::default(),
             abandon: CancellationToken::new(),
             _stop_guests: stop_guests.clone().drop_guard(),
             store,

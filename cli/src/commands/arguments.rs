@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 use skillet_skill::{Code, Problem, Retry, arguments::Sent, limits, text::size};
 
-use crate::args::Arguments;
+use crate::{args::Arguments, text_file};
 
 impl Arguments {
     /// Without `--file` the text goes as it was typed, for the router to repair.
@@ -48,8 +48,6 @@ fn read(path: &Path) -> Result<String, Problem> {
         let why = format!("is over the limit of {} on arguments", size(limits::ARGUMENT_BYTES as u64));
         return Err(refuse(Code::REQUEST_TOO_LARGE, why, "Split it over several calls."));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(refuse(Code::PARAM_INVALID, "is not UTF-8 text".into(), "Save it as UTF-8.")),
-    }
+    text_file::decode(&bytes)
+        .ok_or_else(|| refuse(Code::PARAM_INVALID, "is not UTF-8 text".into(), "Save it as UTF-8."))
 }

@@ -1,4 +1,4 @@
-//! `route`, `invoke`, `get` and `cancel`, against a router.
+//! `route`, `explain`, `invoke`, `get` and `cancel`, against a router.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use skillet_skill::{Code, Problem};
 use tokio::time::Instant;
 
 use crate::{
-    args::{Cancel, Get, Invoke, Route},
+    args::{Cancel, Explain, Get, Invoke, Route},
     client::Client,
     report::{Exit, Report},
     views,
@@ -24,8 +24,17 @@ pub async fn route(flags: Route) -> anyhow::Result<Report> {
         limit: flags.limit,
         include_skills: false,
         session_id: flags.session.unwrap_or_default(),
+        domains: flags.scope.domains,
+        context: flags.scope.context.unwrap_or_default(),
+        extract_arguments: flags.extract,
     };
     Ok(views::routing::report(&client.ask(async || client.skills().route(request.clone()).await).await?))
+}
+
+pub async fn explain(flags: Explain) -> anyhow::Result<Report> {
+    let client = Client::connect(&flags.server).await?;
+    let request = v1::GetRouteRequest { route_id: flags.route_id };
+    Ok(views::routing::stored(client.ask(async || client.skills().get_route(request.clone()).await).await?))
 }
 
 pub async fn invoke(flags: Invoke) -> anyhow::Result<Report> {
@@ -43,6 +52,9 @@ pub async fn invoke(flags: Invoke) -> anyhow::Result<Report> {
             session_id: flags.session.clone().unwrap_or_default(),
             deadline: flags.deadline.and_then(duration),
             wait: None,
+            domains: flags.scope.domains.clone(),
+            context: flags.scope.context.clone().unwrap_or_default(),
+            route_id: flags.route_id.clone().unwrap_or_default(),
         };
         let client = Client::connect(&flags.place.server).await?;
         let until = Instant::now() + if flags.no_wait { Duration::ZERO } else { flags.result.timeout };

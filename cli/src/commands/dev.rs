@@ -52,8 +52,9 @@ async fn serve(
                 .await?;
         let worker = Worker::new(store.clone(), flags.worker.options(&flags.cache)?)?;
         let bars = Arc::new(Bars::default());
-        let recall = flags.model.recall(&flags.cache, &flags.data.join("index"), &bars).await?;
-        let router = Router::start(store, recall, flags.router.options(), bars, stop.clone()).await?;
+        let chooser =
+            flags.routing.chooser(&flags.cache, flags.qdrant.place(flags.data.join("index")), &bars).await?;
+        let router = Router::start(store, chooser, flags.router.options(), bars, stop.clone()).await?;
         let mut names = Vec::new();
         for package in packages {
             let pin = router.publish(ANONYMOUS, package, Republish::AsNewBuild).await?.pin;
@@ -77,7 +78,7 @@ async fn serve(
         grpc::serve(router.clone(), listener).await
     };
     let (served, ()) = tokio::join!(serving, worker.run(stop.clone()));
-    router.store().close().await;
+    router.close().await;
     served
 }
 

@@ -8,82 +8,97 @@ use std::{
 
 use skillet_engine::{Ending, InvocationId, Outcome};
 use skillet_proto::v1::Invocation;
-use skillet_recall::{Routing, check_query};
-use skillet_router::{ANONYMOUS, grpc::wire, unknown_skill};
+use skillet_recall::{Chooser, Query};
+use skillet_router::{
+    ANONYMOUS,
+    grpc::{routing, wire},
+    unknown_skill,
+};
 use skillet_sandbox::{LoadError, Sandbox};
 use skillet_skill::{Faults, Manifest, Package, Problem, arguments::Sent};
 use skillet_worker::{Attempt, Attempted};
 
 use super::check::program;
 use crate::{
-    args::{Arguments, Invoke, Route, Run, Where},
+    args::{Invoke, Route, Run, Scope, Where},
     folders,
-    progress::Bars,
     report::Report,
     settings::{Cache, SandboxSettings},
     views,
 };
 
+const CANDIDATES: usize = 5;
+
 pub async fn run(flags: Run) -> anyhow::Result<Report> {
     let request_id = uuid::Uuid::new_v4().to_string();
-    let folder = folders::skill_folder(&flags.folder);
-    Ok(report(&request_id, call(folder, &flags.arguments, &request_id, &flags.cache, &flags.sandbox).await))
+    let called = async {
+        let package = Package::load(folders::skill_folder(&flags.folder))?;
+        call(package, Sent::parse(&flags.arguments.text()?)?, &request_id, &flags.cache, &flags.sandbox).await
+    };
+    Ok(report(&request_id, called.await))
 }
 
 pub async fn route(skills: &Path, flags: &Route) -> anyhow::Result<Report> {
-    let routing = rank(&load(skills)?, &flags.query, flags.limit as usize, &flags.place).await?;
-    Ok(views::routing::report(&wire::routing(routing, false)))
+    let query = query(&flags.query, &flags.scope, flags.limit as usize)?;
+    let chooser = chooser(&load(skills)?, &flags.place).await?;
+    let (routed, filled) = chooser.route_and_extract(&query, flags.extract).await?;
+    Ok(views::routing::report(&routing::response(routed, filled, false)))
 }
 
 pub async fn invoke(skills: &Path, flags: &Invoke) -> anyhow::Result<Report> {
     let request_id = flags.request_id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+    let mut decided = None;
     let invoked = async {
         let skills = load(skills)?;
-        let wanted = match &flags.query {
-            Some(query) => rank(&skills, query, 3, &flags.place).await?.chosen()?.name.to_string(),
-            None => flags.name.clone().unwrap_or_default(),
-        };
+        let mut sent = Sent::parse(&flags.arguments.text()?)?;
+        let mut wanted = flags.name.clone().unwrap_or_default();
+        if let Some(text) = &flags.query {
+            let query = query(text, &flags.scope, CANDIDATES)?;
+            let chooser = chooser(&skills, &flags.place).await?;
+            let routed = decided.insert(chooser.route(&query).await?);
+            wanted = routed.chosen()?.name.to_string();
+            sent = chooser.fill(&query, routed, sent).await.arguments;
+        }
         let named = |skill: &Manifest| {
             wanted == skill.name.as_str() || wanted == format!("{}@{}", skill.name, skill.version)
         };
         let found = skills.iter().find(|(_, skill)| named(skill));
         let (folder, _) = found
             .ok_or_else(|| unknown_skill(&wanted, skills.iter().map(|(_, skill)| skill.name.as_str())))?;
-        call(folder, &flags.arguments, &request_id, &flags.place.cache, &flags.sandbox).await
+        call(Package::load(folder)?, sent, &request_id, &flags.place.cache, &flags.sandbox).await
     };
-    Ok(report(&request_id, invoked.await))
+    let mut invoked = invoked.await;
+    if let Some((routed, problem)) =
+        decided.zip(invoked.as_ref().err().and_then(|error| error.downcast_ref::<Problem>()))
+    {
+        invoked = Ok(routing::explained(wire::rejected(request_id.clone(), problem.clone()), routed));
+    }
+    Ok(report(&request_id, invoked))
 }
 
 fn load(root: &Path) -> anyhow::Result<Vec<(PathBuf, Arc<Manifest>)>> {
     Ok(folders::manifests(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into())).collect())
 }
 
-async fn rank(
-    skills: &[(PathBuf, Arc<Manifest>)],
-    query: &str,
-    limit: usize,
-    place: &Where,
-) -> anyhow::Result<Routing> {
-    check_query(query)?;
-    let bars = Bars::default();
-    let recall = place.model.recall(&place.cache, &place.cache.dir()?.join("local-index"), &bars).await?;
-    for (_, skill) in skills {
-        recall.offer(skill.clone());
-    }
-    recall.embed_offered(&bars)?;
-    recall.drop_stale_vectors()?;
-    Ok(recall.route(query, limit))
+/// Checked before the model is loaded.
+fn query(text: &str, scope: &Scope, limit: usize) -> Result<Query, Problem> {
+    let context = scope.context.clone().unwrap_or_default();
+    let query = Query { text: text.into(), domains: scope.domains.clone(), context, limit, answer_by: None };
+    query.check().map(|()| query)
+}
+
+async fn chooser(skills: &[(PathBuf, Arc<Manifest>)], place: &Where) -> anyhow::Result<Chooser> {
+    place.routing.chooser_over(skills.iter().map(|(_, skill)| skill.clone()).collect(), &place.cache).await
 }
 
 async fn call(
-    folder: &Path,
-    arguments: &Arguments,
+    package: Package,
+    sent: Sent,
     request_id: &str,
     cache: &Cache,
     settings: &SandboxSettings,
 ) -> anyhow::Result<Invocation> {
-    let package = Package::load(folder)?;
-    let arguments = Sent::parse(&arguments.text()?)?.fit(&package.manifest)?;
+    let arguments = sent.fit(&package.manifest)?;
     let sandbox = Sandbox::new(settings.options(cache, 1)?)?;
     let loaded = program(&sandbox, &package).await;
     let manifest = Arc::new(package.manifest);

@@ -3,6 +3,8 @@ mod build;
 mod calls;
 mod check;
 mod dev;
+mod eval;
+mod learning;
 mod local;
 mod nats;
 mod registry;
@@ -29,6 +31,11 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
             Some(skills) => local::invoke(skills, &flags).await,
             None => calls::invoke(flags).await,
         },
+        Command::Explain(flags) => calls::explain(flags).await,
+        Command::Learn(flags) => learning::learn(flags).await,
+        Command::Learned(flags) => learning::learned(flags).await,
+        Command::Forget(flags) => learning::forget(flags).await,
+        Command::Eval(flags) => eval::eval(flags).await,
         Command::Get(flags) => calls::get(flags).await,
         Command::Cancel(flags) => calls::cancel(flags).await,
         Command::Run(flags) => local::run(flags).await,

@@ -21,8 +21,9 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
     let start = async {
         let store = Store::connect(&flags.nats.options(), "skillet router").await?;
         let bars = Arc::new(Bars::default());
-        let recall = flags.model.recall(&flags.cache, &flags.cache.dir()?.join("index"), &bars).await?;
-        Router::start(store, recall, flags.settings.options(), bars, stop.clone()).await
+        let place = flags.qdrant.place(flags.cache.dir()?.join("index"));
+        let chooser = flags.routing.chooser(&flags.cache, place, &bars).await?;
+        Router::start(store, chooser, flags.settings.options(), bars, stop.clone()).await
     };
     if let Some(router) = stop.run_until_cancelled(start).await.transpose()? {
         let server = format!("http://{}", listener.local_addr()?);
@@ -31,7 +32,7 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
             format!("The router is ready at {server}"),
         ));
         grpc::serve(router.clone(), listener).await?;
-        router.store().close().await;
+        router.close().await;
     }
     Ok(Report::stopped())
 }

@@ -3,7 +3,7 @@ use skillet_proto::v1::{Invocation, State};
 use skillet_router::grpc::wire;
 use skillet_skill::{Code, Problem, text::size};
 
-use super::{duration, embedded, optional, time, word};
+use super::{duration, embedded, optional, routing, time, word};
 use crate::report::{Exit, Report};
 
 pub fn report(call: &Invocation) -> Report {
@@ -57,6 +57,10 @@ fn json(call: &Invocation) -> Value {
             "cuts": shortened.cuts.iter().map(|cut| json!({"path": cut.path, "shown": cut.shown, "total": cut.total})).collect::<Value>(),
         })),
         "logs": call.logs,
+        "route_id": optional(&call.route_id),
+        "question": optional(&call.question),
+        "candidates": routing::candidates(&call.candidates),
+        "intents": routing::intents(&call.intents),
     })
 }
 
@@ -76,6 +80,9 @@ fn text(call: &Invocation) -> String {
         lines.push(format!("{label:<11} {}", value.trim_end().replace('\n', "\n            ")))
     };
 
+    if !call.question.is_empty() {
+        detail("ask", call.question.clone());
+    }
     if let Some(shortened) = &call.shortened {
         detail("shortened", format!("from {}; add --full for all of it", size(shortened.total_bytes)));
         for cut in &shortened.cuts {
@@ -105,6 +112,9 @@ fn text(call: &Invocation) -> String {
     if !call.invocation_id.is_empty() {
         detail("request id", call.request_id.clone());
         detail("invocation", call.invocation_id.clone());
+    }
+    if !call.route_id.is_empty() {
+        detail("route id", call.route_id.clone());
     }
     if matches!(call.state(), State::Queued | State::Running) {
         detail("next", format!("skillet get {} --wait", call.invocation_id));

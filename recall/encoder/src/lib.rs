@@ -1,8 +1,14 @@
-//! A sentence encoder for BERT and XLM-RoBERTa models in the sentence-transformers layout.
+//! A sentence encoder for BERT, XLM-RoBERTa and ModernBERT models in the sentence-transformers layout.
 //!
 //! It is a crate of its own so that it can be optimised in builds that optimise little else.
+//! States are row-major, one row for each token, with the texts of a batch one after another.
 
-mod layer;
+mod attention;
+mod bert;
+mod linear;
+mod modern_bert;
+mod norm;
+mod vector;
 mod weights;
 
 use std::{fs, path::Path};
@@ -10,41 +16,38 @@ use std::{fs, path::Path};
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokenizers::{Tokenizer, TruncationParams};
+pub use vector::{add, dot, normalise};
 
-use crate::{
-    layer::{Layer, Norm},
-    weights::{Table, Weights},
-};
+use crate::{bert::Bert, modern_bert::ModernBert, weights::Weights};
 
 /// What a model's folder must hold.
 pub const FILES: [&str; 4] = ["config.json", "1_Pooling/config.json", "tokenizer.json", "model.safetensors"];
 
 /// A request or a description says what it is about well within this.
 const MAX_TOKENS: usize = 128;
+/// More tokens in one pass would no longer fit the processor's cache.
+const BATCH_TOKENS: usize = 192;
 
 pub struct Encoder {
     tokenizer: Tokenizer,
-    words: Table,
-    positions: Table,
-    first_position: usize,
-    token_type: Vec<f32>,
-    norm: Norm,
-    layers: Vec<Layer>,
+    model: Box<dyn Model>,
+    width: usize,
     mean_pooling: bool,
-    weights: Weights,
 }
 
+trait Model: Send + Sync {
+    fn max_tokens(&self) -> usize;
+    fn forward(&self, texts: &[&[u32]]) -> anyhow::Result<Vec<f32>>;
+}
+
+/// What every kind of model says in `config.json`.
 #[derive(Deserialize)]
-struct Config {
+struct Shape {
     model_type: String,
-    hidden_act: String,
     hidden_size: usize,
     intermediate_size: usize,
     num_attention_heads: usize,
     num_hidden_layers: usize,
-    max_position_embeddings: usize,
-    layer_norm_eps: f32,
-    pad_token_id: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -56,109 +59,87 @@ struct Pooling {
 impl Encoder {
     pub fn load(folder: &Path) -> anyhow::Result<Self> {
         let [config, pooling, tokenizer, weights] = FILES.map(|name| folder.join(name));
-        let config: Config = read_json(&config)?;
+        let shape: Shape = read_json(&config)?;
         let pooling: Pooling = read_json(&pooling)?;
-        let first_position = match config.model_type.as_str() {
-            "bert" => 0,
-            "xlm-roberta" | "roberta" => config.pad_token_id.unwrap_or(1) + 1,
-            other => {
-                bail!("the model is of type {other}, but only bert, roberta and xlm-roberta are supported")
-            }
-        };
         ensure!(
-            config.hidden_act == "gelu",
-            "the model's activation is {}, but only gelu is supported",
-            config.hidden_act
-        );
-        ensure!(
-            config.hidden_size > 0 && config.hidden_size.is_multiple_of(config.num_attention_heads),
+            shape.hidden_size > 0 && shape.hidden_size.is_multiple_of(shape.num_attention_heads),
             "the model's width does not divide among its heads"
         );
         ensure!(
             pooling.pooling_mode_cls_token != pooling.pooling_mode_mean_tokens,
             "only CLS and mean pooling are supported"
         );
+        let weights =
+            Weights::open(&weights).with_context(|| format!("cannot read {}", weights.display()))?;
+        let model: Box<dyn Model> = match shape.model_type.as_str() {
+            "bert" | "roberta" | "xlm-roberta" => Box::new(Bert::load(weights, &shape, read_json(&config)?)?),
+            "modernbert" => Box::new(ModernBert::load(weights, &shape, read_json(&config)?)?),
+            other => bail!("the model's type, {other}, is not bert, roberta, xlm-roberta or modernbert"),
+        };
 
         let mut tokenizer = Tokenizer::from_file(&tokenizer)
             .map_err(|error| anyhow!("cannot read {}: {error}", tokenizer.display()))?;
-        let max_length = MAX_TOKENS.min(config.max_position_embeddings.saturating_sub(first_position));
+        let max_length = MAX_TOKENS.min(model.max_tokens());
         tokenizer
             .with_padding(None)
             .with_truncation(Some(TruncationParams { max_length, ..Default::default() }))
             .map_err(|error| anyhow!(error))?;
-
-        let weights =
-            Weights::open(&weights).with_context(|| format!("cannot read {}", weights.display()))?;
-        let table =
-            |name: &str| weights.table(&format!("embeddings.{name}_embeddings.weight"), config.hidden_size);
-        let layers = (0..config.num_hidden_layers)
-            .map(|index| Layer::load(&weights, &format!("encoder.layer.{index}"), &config));
         Ok(Self {
             tokenizer,
-            words: table("word")?,
-            positions: table("position")?,
-            first_position,
-            token_type: weights.row(&table("token_type")?, 0)?,
-            norm: Norm::load(&weights, "embeddings.LayerNorm", &config)?,
-            layers: layers.collect::<anyhow::Result<_>>()?,
+            model,
+            width: shape.hidden_size,
             mean_pooling: pooling.pooling_mode_mean_tokens,
-            weights,
         })
     }
 
-    pub fn width(&self) -> usize {
-        self.token_type.len()
+    /// A vector of length 1 for each text. It does not depend on the other texts.
+    pub fn encode(&self, texts: &[&str]) -> anyhow::Result<Vec<Vec<f32>>> {
+        let encodings = texts.iter().map(|text| self.tokenizer.encode_fast(*text, true));
+        let encodings: Vec<_> = encodings.collect::<Result<_, _>>().map_err(|error| anyhow!(error))?;
+        let texts: Vec<&[u32]> = encodings.iter().map(|encoding| encoding.get_ids()).collect();
+        ensure!(texts.iter().all(|ids| !ids.is_empty()), "the tokenizer gave no tokens");
+
+        let mut batches = vec![Vec::new()];
+        let mut tokens = 0;
+        for ids in texts {
+            tokens += ids.len();
+            match batches.last_mut() {
+                Some(batch) if tokens <= BATCH_TOKENS => batch.push(ids),
+                _ => {
+                    batches.push(vec![ids]);
+                    tokens = ids.len();
+                }
+            }
+        }
+        let mut vectors = Vec::with_capacity(encodings.len());
+        for batch in batches.iter().filter(|batch| !batch.is_empty()) {
+            // On a thread of the pool, the many small products do not each wait for a hand-over.
+            vectors.extend(rayon::scope(|_| self.pooled(batch))?);
+        }
+        Ok(vectors)
     }
 
-    /// A vector of length 1.
-    pub fn encode(&self, text: &str) -> anyhow::Result<Vec<f32>> {
-        let encoding = self.tokenizer.encode_fast(text, true).map_err(|error| anyhow!(error))?;
-        ensure!(!encoding.is_empty(), "the tokenizer gave no tokens");
-        let mut states = Vec::with_capacity(encoding.len() * self.width());
-        for (index, id) in encoding.get_ids().iter().enumerate() {
-            let word = self.weights.row(&self.words, *id as usize)?;
-            let position = self.weights.row(&self.positions, self.first_position + index)?;
-            states.extend(
-                word.iter()
-                    .zip(position)
-                    .zip(&self.token_type)
-                    .map(|((word, position), kind)| word + position + kind),
-            );
-        }
-        self.norm.apply(&mut states);
-        for layer in &self.layers {
-            states = layer.forward(&states)?;
-        }
-
-        let pooled_tokens = if self.mean_pooling { encoding.len() } else { 1 };
-        let mut vector = vec![0.0; self.width()];
-        for token in states.chunks(self.width()).take(pooled_tokens) {
-            add(&mut vector, token);
-        }
-        normalise(&mut vector);
-        Ok(vector)
+    /// Whether the vocabulary holds this word whole, which a misspelt one seldom is.
+    pub fn knows(&self, word: &str) -> bool {
+        let pieces = |text: &str| self.tokenizer.encode_fast(text, false).map_or(0, |pieces| pieces.len());
+        pieces(&format!("a {word}")) == 2
     }
-}
 
-pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    // Separate sums let the compiler use vector instructions.
-    let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (a, b) in a_lanes.iter().zip(b_lanes) {
-        for lane in 0..16 {
-            sums[lane] += a[lane] * b[lane];
-        }
+    fn pooled(&self, batch: &[&[u32]]) -> anyhow::Result<Vec<Vec<f32>>> {
+        let states = self.model.forward(batch)?;
+        let mut tokens = states.chunks(self.width);
+        let pool = |ids: &&[u32]| {
+            let mut vector = vec![0.0; self.width];
+            for (index, token) in tokens.by_ref().take(ids.len()).enumerate() {
+                if index == 0 || self.mean_pooling {
+                    add(&mut vector, token);
+                }
+            }
+            normalise(&mut vector);
+            vector
+        };
+        Ok(batch.iter().map(pool).collect())
     }
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
-}
-
-pub fn add(sum: &mut [f32], other: &[f32]) {
-    sum.iter_mut().zip(other).for_each(|(sum, other)| *sum += other);
-}
-
-pub fn normalise(vector: &mut [f32]) {
-    let length = dot(vector, vector).sqrt().max(f32::MIN_POSITIVE);
-    vector.iter_mut().for_each(|value| *value /= length);
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {

@@ -5,7 +5,10 @@ use std::{fs::File, path::Path};
 use anyhow::{Context, bail, ensure};
 use half::{bf16, f16};
 use memmap2::Mmap;
-use safetensors::{Dtype, SafeTensors, tensor::Metadata};
+use safetensors::{
+    Dtype, SafeTensors,
+    tensor::{Metadata, TensorInfo},
+};
 
 pub(crate) struct Weights {
     file: Mmap,
@@ -31,10 +34,7 @@ impl Weights {
     }
 
     pub fn table(&self, name: &str, width: usize) -> anyhow::Result<Table> {
-        let info = ["", "bert.", "roberta."]
-            .iter()
-            .find_map(|prefix| self.metadata.info(&format!("{prefix}{name}")));
-        let info = info.with_context(|| format!("the model has no tensor {name}"))?;
+        let info = self.info(name).with_context(|| format!("the model has no tensor {name}"))?;
         ensure!(
             width > 0 && info.shape.last() == Some(&width),
             "the tensor {name} has the shape {:?}, unlike config.json",
@@ -56,6 +56,18 @@ impl Weights {
         let table = self.table(name, width)?;
         ensure!(table.rows == rows, "the tensor {name} has {} rows, unlike config.json", table.rows);
         self.floats(&table, 0, rows * width)
+    }
+
+    /// Zeros if the layer has none.
+    pub fn bias(&self, layer: &str, width: usize) -> anyhow::Result<Vec<f32>> {
+        let name = format!("{layer}.bias");
+        if self.info(&name).is_some() { self.matrix(&name, 1, width) } else { Ok(vec![0.0; width]) }
+    }
+
+    fn info(&self, name: &str) -> Option<&TensorInfo> {
+        ["", "bert.", "roberta.", "model."]
+            .iter()
+            .find_map(|prefix| self.metadata.info(&format!("{prefix}{name}")))
     }
 
     fn floats(&self, table: &Table, skip: usize, count: usize) -> anyhow::Result<Vec<f32>> {

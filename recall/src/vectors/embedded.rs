@@ -8,14 +8,15 @@ use std::{
 
 use anyhow::anyhow;
 use qdrant_edge::{
-    Condition, DEFAULT_VECTOR_NAME, Distance, EdgeConfig, EdgeShard, EdgeVectorParams, FieldCondition,
-    Filter, Match, NamedQuery, Payload, PointId, PointInsertOperations, PointOperations,
-    PointStructPersisted, QueryEnum, QueryRequest, ScoringQuery, ScrollRequest, UpdateOperation,
-    VectorInternal, VectorStructInternal, VectorStructPersisted, WithPayloadInterface, WithVector,
+    Condition, CreateIndex, DEFAULT_VECTOR_NAME, Distance, EdgeConfig, EdgeShard, EdgeVectorParams,
+    FieldCondition, FieldIndexOperations, Filter, JsonPath, Match, NamedQuery, Payload, PayloadSchemaType,
+    PointId, PointInsertOperations, PointOperations, PointStructPersisted, QueryEnum, QueryRequest,
+    ScoringQuery, ScrollRequest, UpdateOperation, VectorInternal, VectorStructInternal,
+    VectorStructPersisted, WithPayloadInterface, WithVector,
 };
 use uuid::Uuid;
 
-use super::{Hit, Point, VectorIndex};
+use super::{Point, VectorIndex};
 
 const NO_PAYLOAD: WithPayloadInterface = WithPayloadInterface::Bool(false);
 
@@ -63,18 +64,22 @@ fn free_slot(folder: &Path) -> anyhow::Result<(PathBuf, File)> {
 }
 
 impl VectorIndex for Embedded {
+    fn prepare(&self) -> anyhow::Result<()> {
+        let by_domain =
+            CreateIndex { field_name: domain_key()?, field_schema: Some(PayloadSchemaType::Keyword.into()) };
+        Ok(self
+            .shard
+            .update(UpdateOperation::FieldIndexOperation(FieldIndexOperations::CreateIndex(by_domain)))?)
+    }
+
     fn upsert(&self, points: Vec<Point>) -> anyhow::Result<()> {
         if points.is_empty() {
             return Ok(());
         }
         let points = points.into_iter().map(|point| PointStructPersisted {
             id: PointId::Uuid(point.id),
+            payload: Some(Payload(point.payload().map(|(key, value)| (key.into(), value.into())).collect())),
             vector: VectorStructPersisted::Single(point.vector),
-            payload: Some(Payload(
-                [("skill".into(), point.skill.into()), ("domain".into(), point.domain.into())]
-                    .into_iter()
-                    .collect(),
-            )),
         });
         self.apply(PointOperations::UpsertPoints(PointInsertOperations::PointsList(points.collect())))
     }
@@ -120,28 +125,39 @@ impl VectorIndex for Embedded {
         }
     }
 
-    fn search(&self, vector: &[f32], domains: &[&str], limit: usize) -> anyhow::Result<Vec<Hit>> {
-        let key = "domain".parse().map_err(|()| anyhow!("not a payload key"))?;
-        let among = Match::from(domains.iter().map(|domain| domain.to_string()).collect::<Vec<_>>());
-        let nearest =
-            QueryEnum::Nearest(NamedQuery { query: VectorInternal::Dense(vector.into()), using: None });
-        let points = self.shard.query(QueryRequest {
-            prefetches: Vec::new(),
-            query: Some(ScoringQuery::Vector(nearest)),
-            filter: (!domains.is_empty())
-                .then(|| Filter::new_must(Condition::Field(FieldCondition::new_match(key, among)))),
-            score_threshold: None,
-            limit,
-            offset: 0,
-            params: None,
-            with_vector: WithVector::Bool(false),
-            with_payload: NO_PAYLOAD,
-        })?;
-        Ok(points
-            .into_iter()
-            .filter_map(|point| Some(Hit { id: uuid(point.id)?, cosine: point.score }))
-            .collect())
+    fn count(&self) -> anyhow::Result<u64> {
+        Ok(self.shard.info().points_count as u64)
     }
+
+    fn search(
+        &self,
+        vectors: &[Vec<f32>],
+        domains: &[String],
+        limit: usize,
+    ) -> anyhow::Result<Vec<Vec<Uuid>>> {
+        let among = FieldCondition::new_match(domain_key()?, Match::from(domains.to_vec()));
+        let filter = (!domains.is_empty()).then(|| Filter::new_must(Condition::Field(among)));
+        let search = |vector: &Vec<f32>| {
+            let nearest = NamedQuery { query: VectorInternal::Dense(vector.clone()), using: None };
+            let points = self.shard.query(QueryRequest {
+                prefetches: Vec::new(),
+                query: Some(ScoringQuery::Vector(QueryEnum::Nearest(nearest))),
+                filter: filter.clone(),
+                score_threshold: None,
+                limit,
+                offset: 0,
+                params: None,
+                with_vector: WithVector::Bool(false),
+                with_payload: NO_PAYLOAD,
+            })?;
+            Ok(points.into_iter().filter_map(|point| uuid(point.id)).collect())
+        };
+        vectors.iter().map(search).collect()
+    }
+}
+
+fn domain_key() -> anyhow::Result<JsonPath> {
+    "domain".parse().map_err(|()| anyhow!("not a payload key"))
 }
 
 fn uuid(id: PointId) -> Option<Uuid> {

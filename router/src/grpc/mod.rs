@@ -1,8 +1,10 @@
 //! The gRPC edge. Wire types go no further in than this module.
 
 mod registry;
+pub mod routing;
 mod skills;
 pub mod status;
+mod timing;
 pub mod wire;
 
 use std::{sync::Arc, time::Duration};

@@ -1,15 +1,29 @@
 use std::{sync::Arc, time::Duration};
 
-use skillet_engine::{InvocationId, Target};
+use skillet_engine::InvocationId;
 use skillet_proto::v1::{
-    self, cancel_request, get_invocation_request, invoke_request, read_output_request, skills_server::Skills,
+    self, cancel_request, get_invocation_request, invoke_request, learn_example_request, read_output_request,
+    skills_server::Skills,
 };
+use skillet_recall::Query;
 use skillet_skill::{Code, Problem, Retry};
+use skillet_store::RouteId;
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};
 
-use super::{status::from_problem, wire};
-use crate::{ANONYMOUS, Router, accept, calls::not_found, router::interrupted};
+use super::{
+    routing,
+    status::from_problem,
+    timing::{answer_by, duration, last_moment},
+    wire,
+};
+use crate::{
+    ANONYMOUS, Router,
+    accept::{self, Refusal, Wanted, check_id},
+    calls::not_found,
+    decisions::Asker,
+    router::interrupted,
+};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 const DEFAULT_CANDIDATES: u32 = 5;
@@ -36,10 +50,30 @@ macro_rules! invocation_id {
 #[tonic::async_trait]
 impl Skills for Service {
     async fn route(&self, request: Request<v1::RouteRequest>) -> Answer<v1::RouteResponse> {
+        let answer_by = last_moment(&request);
         let request = request.into_inner();
-        let limit = if request.limit == 0 { DEFAULT_CANDIDATES } else { request.limit.min(MOST_CANDIDATES) };
-        let routing = self.0.route(request.query, limit as usize).await.map_err(from_problem)?;
-        Ok(Response::new(wire::routing(routing, request.include_skills)))
+        check_id("session_id", &request.session_id).map_err(from_problem)?;
+        let limit =
+            if request.limit == 0 { DEFAULT_CANDIDATES } else { request.limit.min(MOST_CANDIDATES) } as usize;
+        let query = Query {
+            text: request.query,
+            domains: request.domains,
+            context: request.context,
+            limit,
+            answer_by,
+        };
+        let (routed, filled) = self
+            .0
+            .chooser
+            .route_and_extract(&query, request.extract_arguments)
+            .await
+            .map_err(from_problem)?;
+        let asker = Asker { caller: ANONYMOUS.into(), session_id: given(request.session_id) };
+        let route_id = self.0.decisions.record(asker, &query, &routed).to_string();
+        Ok(Response::new(v1::RouteResponse {
+            route_id,
+            ..routing::response(routed, filled, request.include_skills)
+        }))
     }
 
     async fn describe(&self, request: Request<v1::DescribeRequest>) -> Answer<v1::DescribeResponse> {
@@ -58,6 +92,7 @@ impl Skills for Service {
 
     async fn invoke(&self, request: Request<v1::InvokeRequest>) -> Answer<v1::Invocation> {
         let answer_by = answer_by(&request, request.get_ref().wait, DEFAULT_WAIT);
+        let route_by = last_moment(&request);
         let mut request = request.into_inner();
         let unnamed = request.request_id.is_empty();
         if unnamed {
@@ -65,7 +100,7 @@ impl Skills for Service {
         }
         let request_id = request.request_id.clone();
         let invoked = async {
-            let (answer_by, request) = (answer_by?, call_request(request)?);
+            let (answer_by, request) = (answer_by?, call_request(request, route_by)?);
             let wakeups =
                 self.0.store.ledger.listen(&InvocationId::of(&request.caller, &request.request_id)).await;
             // tonic drops this handler when the caller gives up, which must not part a record from its job.
@@ -76,20 +111,30 @@ impl Skills for Service {
                 .0
                 .wait(accepted.record, wakeups, answer_by.saturating_duration_since(Instant::now()))
                 .await;
-            Ok::<_, Problem>(wire::invocation(record, accepted.replayed))
+            Ok::<_, Refusal>(wire::invocation(record, accepted.replayed))
         };
         let not_about_the_call =
             [Code::REQUEST_ID_CONFLICT, Code::OVERLOADED, Code::UNAVAILABLE, Code::DATA_UNREADABLE];
         match invoked.await {
             Ok(invocation) => Ok(Response::new(invocation)),
-            Err(problem) if unnamed && problem.code == Code::UNAVAILABLE => {
+            Err(Refusal { problem, .. }) if unnamed && problem.code == Code::UNAVAILABLE => {
                 let fix = format!(
                     "The outcome is unknown. Send the request again with the request_id {request_id}."
                 );
                 Err(from_problem(Problem { fix, ..problem }))
             }
-            Err(problem) if not_about_the_call.contains(&problem.code) => Err(from_problem(problem)),
-            Err(problem) => Ok(Response::new(wire::rejected(request_id, problem))),
+            Err(Refusal { problem, .. }) if not_about_the_call.contains(&problem.code) => {
+                Err(from_problem(problem))
+            }
+            Err(Refusal { problem, routed }) => {
+                let rejected = wire::rejected(request_id, problem);
+                Ok(Response::new(match routed.map(|routed| *routed) {
+                    Some((id, routed)) => {
+                        v1::Invocation { route_id: id.to_string(), ..routing::explained(rejected, routed) }
+                    }
+                    None => rejected,
+                }))
+            }
         }
     }
 
@@ -119,57 +164,108 @@ impl Skills for Service {
         let id = invocation_id!(cancel_request, &request.get_ref().id)?;
         Ok(Response::new(wire::invocation(self.0.cancel(&id).await.map_err(from_problem)?, false)))
     }
+
+    async fn get_route(&self, request: Request<v1::GetRouteRequest>) -> Answer<v1::GetRouteResponse> {
+        let (id, event) =
+            self.0.decisions.find(ANONYMOUS, &request.get_ref().route_id).await.map_err(from_problem)?;
+        let invocations =
+            self.0.store.routes.links(id, ANONYMOUS).await.map_err(|error| from_problem(error.into()))?;
+        Ok(Response::new(v1::GetRouteResponse {
+            query: event.query,
+            session_id: event.session_id.unwrap_or_default(),
+            domains: event.domains,
+            routed_at: Some(wire::timestamp(event.at)),
+            routing: Some(v1::RouteResponse {
+                route_id: id.to_string(),
+                ..routing::explanation(event.routing)
+            }),
+            invocation_ids: invocations.iter().map(ToString::to_string).collect(),
+        }))
+    }
+
+    async fn learn_example(&self, request: Request<v1::LearnExampleRequest>) -> Answer<v1::LearnedExample> {
+        let (router, request) = (&self.0, request.into_inner());
+        let learn = async {
+            router.learning.check_enabled()?;
+            let skill = router.catalogue.resolve(&request.skill).await?.pin.name.clone();
+            let query = match request.request {
+                Some(learn_example_request::Request::Query(query)) => query,
+                Some(learn_example_request::Request::RouteId(id)) => {
+                    router.decisions.find(ANONYMOUS, &id).await?.1.query
+                }
+                None => return Err(invalid("No request is named.", "Set `route_id` or `query`.")),
+            };
+            let example = router.learning.learn(ANONYMOUS, &skill, &query).await?;
+            router.index.embed_changes().await;
+            Ok((skill, example))
+        };
+        Ok(Response::new(routing::example(learn.await.map_err(from_problem)?)))
+    }
+
+    async fn list_learned(
+        &self,
+        request: Request<v1::ListLearnedRequest>,
+    ) -> Answer<v1::ListLearnedResponse> {
+        let request = request.into_inner();
+        let only = match given(request.skill) {
+            Some(skill) => {
+                Some(self.0.catalogue.resolve(&skill).await.map_err(from_problem)?.pin.name.clone())
+            }
+            None => None,
+        };
+        let listed = self.0.learning.list(ANONYMOUS, only.as_ref(), &request.page_token).await;
+        let (examples, more) = listed.map_err(|error| from_problem(error.into()))?;
+        Ok(Response::new(v1::ListLearnedResponse {
+            next_page_token: examples
+                .last()
+                .filter(|_| more)
+                .map(|(skill, _)| skill.to_string())
+                .unwrap_or_default(),
+            examples: examples.into_iter().map(routing::example).collect(),
+        }))
+    }
+
+    async fn forget_example(&self, request: Request<v1::ForgetExampleRequest>) -> Answer<v1::LearnedExample> {
+        let forgotten =
+            self.0.learning.forget(ANONYMOUS, &request.get_ref().example_id).await.map_err(from_problem)?;
+        self.0.index.embed_changes().await;
+        Ok(Response::new(routing::example(forgotten)))
+    }
 }
 
-fn call_request(request: v1::InvokeRequest) -> Result<accept::Request, Problem> {
-    let target = match request.target {
-        Some(invoke_request::Target::Skill(skill)) => Target::Skill(skill),
-        Some(invoke_request::Target::Query(query)) => Target::Query(query),
+fn call_request(request: v1::InvokeRequest, answer_by: Option<Instant>) -> Result<accept::Request, Problem> {
+    let wanted = match request.target {
+        Some(invoke_request::Target::Skill(skill)) => {
+            let malformed =
+                || invalid("`route_id` is not one that Route gave.", "Copy it whole, or leave it out.");
+            let route_id = given(request.route_id).map(|id| RouteId::parse(&id).ok_or_else(malformed));
+            Wanted::Skill(skill, route_id.transpose()?)
+        }
+        Some(invoke_request::Target::Query(text)) => {
+            let limit = DEFAULT_CANDIDATES as usize;
+            Wanted::Query(Query {
+                text,
+                domains: request.domains,
+                context: request.context,
+                limit,
+                answer_by,
+            })
+        }
         None => return Err(invalid("Nothing is named to run.", "Set `skill` or `query`.")),
     };
     Ok(accept::Request {
         caller: ANONYMOUS.into(),
         request_id: request.request_id,
-        session_id: Some(request.session_id).filter(|id| !id.is_empty()),
-        target,
+        session_id: given(request.session_id),
+        wanted,
         arguments: request.arguments_json,
         deadline: duration("deadline", request.deadline)?,
     })
 }
 
-/// When to stop waiting. That is before the RPC's own deadline, at which tonic would answer
-/// CANCELLED and the caller would not learn that the call was accepted.
-fn answer_by<T>(
-    request: &Request<T>,
-    wait: Option<prost_types::Duration>,
-    default: Duration,
-) -> Result<Instant, Problem> {
-    let wait = duration("wait", wait)?.unwrap_or(default).min(Duration::from_secs(24 * 3600));
-    let rpc_timeout =
-        request.metadata().get("grpc-timeout").and_then(|value| grpc_timeout(value.to_str().ok()?));
-    let in_time = rpc_timeout.map(|timeout| timeout - (timeout / 5).min(Duration::from_secs(1)));
-    Ok(Instant::now() + in_time.map_or(wait, |in_time| wait.min(in_time)))
-}
-
-fn grpc_timeout(header: &str) -> Option<Duration> {
-    let (amount, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
-    let nanoseconds = match unit {
-        "H" => 3_600_000_000_000,
-        "M" => 60_000_000_000,
-        "S" => 1_000_000_000,
-        "m" => 1_000_000,
-        "u" => 1_000,
-        "n" => 1,
-        _ => return None,
-    };
-    Duration::from_nanos(nanoseconds).checked_mul(amount.parse().ok()?)
-}
-
-fn duration(field: &str, value: Option<prost_types::Duration>) -> Result<Option<Duration>, Problem> {
-    value
-        .map(Duration::try_from)
-        .transpose()
-        .map_err(|_| invalid(&format!("`{field}` is negative."), "Leave it out, or use a positive time."))
+/// Protobuf sends empty text for an absent value.
+fn given(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
 }
 
 fn invalid(message: &str, fix: &str) -> Problem {

@@ -5,7 +5,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use skillet_engine::{Ending, Outcome, Phase, Pin, Record};
 use skillet_proto::v1;
-use skillet_recall::{Decision, Routing};
 use skillet_skill::{Manifest, Problem, Retry, arguments::Repair};
 
 pub(super) fn invocation(record: Record, replayed: bool) -> v1::Invocation {
@@ -18,6 +17,7 @@ pub(super) fn invocation(record: Record, replayed: bool) -> v1::Invocation {
     v1::Invocation {
         invocation_id: call.id.to_string(),
         request_id: call.request_id,
+        route_id: call.route_id.unwrap_or_default(),
         skill: call.pin.name.to_string(),
         version: call.pin.version.to_string(),
         repairs: repairs(call.repairs),
@@ -86,32 +86,6 @@ fn problem(Problem { code, message, fix, retry }: Problem) -> v1::Problem {
     v1::Problem { code: code.to_string(), message, fix, retry: retry.into() }
 }
 
-pub fn routing(routing: Routing, include_skills: bool) -> v1::RouteResponse {
-    let decision = match routing.decision {
-        Decision::Match => v1::Decision::Match,
-        Decision::Ambiguous => v1::Decision::Ambiguous,
-        Decision::NoMatch => v1::Decision::NoMatch,
-    };
-    let candidates = routing.candidates.into_iter().map(|candidate| v1::Candidate {
-        name: candidate.skill.name.to_string(),
-        version: candidate.skill.version.to_string(),
-        score: candidate.score,
-        why: candidate.why,
-        skill: include_skills.then(|| skill(&candidate.skill)),
-    });
-    v1::RouteResponse {
-        decision: decision.into(),
-        confidence: routing.confidence,
-        domains: routing
-            .domains
-            .into_iter()
-            .map(|domain| v1::Domain { name: domain.name, probability: domain.probability })
-            .collect(),
-        candidates: candidates.collect(),
-        keyword_only_reason: routing.keyword_only_reason.unwrap_or_default(),
-    }
-}
-
 pub(super) fn skill(manifest: &Manifest) -> v1::Skill {
     let examples = manifest.examples.iter().map(|example| v1::Example {
         input: example.input.clone(),
@@ -163,6 +137,6 @@ pub fn duration(duration: Duration) -> Option<prost_types::Duration> {
     duration.try_into().ok()
 }
 
-fn timestamp(at: Timestamp) -> prost_types::Timestamp {
+pub(super) fn timestamp(at: Timestamp) -> prost_types::Timestamp {
     prost_types::Timestamp { seconds: at.as_second(), nanos: at.subsec_nanosecond() }
 }

@@ -6,7 +6,7 @@ mod repair;
 mod tests;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
     Code, Effects, JsonText, Manifest, Problem, Retry, json, limits,
@@ -40,6 +40,12 @@ pub struct Arguments {
     pub repairs: Vec<Repair>,
 }
 
+impl Default for Sent {
+    fn default() -> Self {
+        Self { value: Map::new().into(), repairs: Vec::new() }
+    }
+}
+
 impl Sent {
     pub fn parse(text: &str) -> Result<Self, Problem> {
         check_size(text.len())?;
@@ -65,9 +71,32 @@ impl Sent {
         self.value
     }
 
+    pub fn fields(&self) -> &Map<String, Value> {
+        self.value.as_object().expect("it was checked to be an object")
+    }
+
+    /// Adds arguments from elsewhere, and reports each as a repair that says `how` it came.
+    pub fn add(&mut self, more: Map<String, Value>, how: &str) {
+        for (name, value) in more {
+            self.value[&name] = value;
+            self.repairs.push(Repair { path: clip(&name, 80).into(), change: how.into() });
+        }
+    }
+
     /// Equal for two requests exactly when they sent the same values.
     pub fn canonical(&self) -> String {
         json::canonical(&self.value)
+    }
+
+    /// What is wrong with the values that are there, after repair. Those that are absent do not count.
+    pub fn faults_in_values(mut self, manifest: &Manifest) -> Option<String> {
+        let schema = &manifest.input_schema;
+        let clamp = manifest.effects == Effects::None;
+        repair::repair(&mut self.value, schema.as_value(), clamp, &mut self.repairs).ok()?;
+        let names = self.value.as_object()?.keys();
+        let violations: Vec<Violation> =
+            names.filter_map(|name| schema.violation_in(&self.value, name)).collect();
+        (!violations.is_empty()).then(|| Violation::join(&violations, false))
     }
 
     pub fn fit(self, manifest: &Manifest) -> Result<Arguments, Problem> {

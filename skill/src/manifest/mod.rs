@@ -13,7 +13,7 @@ use std::time::Duration;
 pub use fault::{Fault, Faults};
 use semver::Version;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{Name, Schema, template};
 
@@ -94,6 +94,20 @@ impl Manifest {
     /// once, it must always accept; stricter rules go in `check`.
     pub fn parse(source: &[u8]) -> Result<Self, Faults> {
         read::read(source)
+    }
+
+    /// Reads a manifest's keys from a JSON object.
+    pub fn from_json(keys: Map<String, Value>) -> Result<Self, Faults> {
+        read::from_keys(keys).map_err(Faults)
+    }
+
+    /// The schema of each top-level argument.
+    pub fn parameters(&self) -> Option<&Map<String, Value>> {
+        self.input_schema.as_value()["properties"].as_object()
+    }
+
+    pub fn required_parameters(&self) -> impl Iterator<Item = &str> {
+        self.input_schema.as_value()["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
     }
 
     /// Reads a manifest from its author, and also compiles its schemas and templates.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use bytesize::ByteSize;
 use semver::Version;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
 use super::{
@@ -29,10 +29,14 @@ pub(super) fn read(source: &[u8]) -> Result<Manifest, Faults> {
             .into());
         }
     };
+    from_keys(top).map_err(|faults| located(source, faults))
+}
+
+pub(super) fn from_keys(top: Map<String, Value>) -> Result<Manifest, Vec<Fault>> {
     let mut faults = Vec::new();
     match Fields::of("", top, &mut faults, manifest) {
         Some(manifest) if faults.is_empty() => Ok(manifest),
-        _ => Err(located(source, faults)),
+        _ => Err(faults),
     }
 }
 

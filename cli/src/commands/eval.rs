@@ -1,0 +1,87 @@
+//! `eval`.
+
+use std::{fs, io::Write, path::Path, sync::Arc};
+
+use anyhow::{Context, anyhow, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+use skillet_recall::eval::{self, Baseline, Figures, Prediction};
+use skillet_skill::{Code, Fault, Faults, Manifest, Problem, Retry};
+
+use crate::{args::Eval, folders, report::Report, text_file, views};
+
+pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
+    let skills = skills(&flags.skills)?;
+    let file = flags.queries.display().to_string();
+    let cases =
+        eval::cases(&file, &text_file::read(&flags.queries)?, skills.iter().map(|skill| &skill.name))?;
+    let baseline = flags.baseline.as_deref().map(baseline).transpose()?;
+    let output = flags
+        .predictions
+        .as_deref()
+        .map(|path| Ok::<_, anyhow::Error>((path, draft(path, &flags)?)))
+        .transpose()?;
+
+    let chooser =
+        flags.routing.chooser_over(skills.into_iter().map(Arc::new).collect(), &flags.cache).await?;
+    let predict = async |case: &eval::Case| {
+        eval::predict(&chooser, case).await.map_err(|problem| {
+            Faults::from(Fault {
+                line: Some(case.line),
+                ..Fault::in_file(&file, problem.message, problem.fix)
+            })
+        })
+    };
+    // A queue at the LLM would count against its timeout.
+    let at_once =
+        if chooser.has_llm() { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
+    let predictions: Vec<Prediction> =
+        stream::iter(&cases).map(predict).buffered(at_once).try_collect().await?;
+    if let Some((path, mut draft)) = output {
+        let lines = predictions.iter().map(|prediction| Ok(serde_json::to_string(prediction)? + "\n"));
+        draft.write_all(lines.collect::<anyhow::Result<String>>()?.as_bytes())?;
+        draft.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+
+    let figures = Figures::of(&cases, &predictions);
+    let report = views::eval::report(&figures, &predictions);
+    let regressions =
+        baseline.map(|baseline| baseline.regressions(&figures, flags.tolerance)).unwrap_or_default();
+    if regressions.is_empty() {
+        return Ok(report);
+    }
+    let fix = "See the most confused pairs. If the change is meant, save this run's --json as the baseline.";
+    Ok(report
+        .and_failure(Problem::new(Code::REGRESSION, regressions.join("; ") + ".", fix, Retry::Never).into()))
+}
+
+fn skills(path: &Path) -> anyhow::Result<Vec<Manifest>> {
+    let listing = path.join("skills.jsonl");
+    let path = if listing.is_file() { &listing } else { path };
+    if folders::skill_folder(path).is_dir() {
+        return Ok(folders::manifests(path)?.into_iter().map(|(_, skill)| skill).collect());
+    }
+    Ok(eval::skills(&path.display().to_string(), &text_file::read(path)?)?)
+}
+
+fn baseline(path: &Path) -> anyhow::Result<Baseline> {
+    let json = serde_json::from_str::<Value>(&text_file::read(path)?).map_err(|error| error.to_string());
+    json.and_then(|json| Baseline::new(&json)).map_err(|why| {
+        anyhow!("{} is no baseline: {why}. Save one with `skillet eval --json`", path.display())
+    })
+}
+
+/// Made before the long work, which a wrong path would waste.
+fn draft(path: &Path, flags: &Eval) -> anyhow::Result<tempfile::NamedTempFile> {
+    let inputs = [Some(&flags.skills), Some(&flags.queries), flags.baseline.as_ref()];
+    let is_input = |target| {
+        inputs.iter().flatten().any(|input| fs::canonicalize(input).is_ok_and(|input| input == target))
+    };
+    ensure!(
+        !fs::canonicalize(path).is_ok_and(is_input),
+        "--predictions would overwrite the input {}",
+        path.display()
+    );
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,144 @@
+//! The settings of routing, and the chooser that they describe.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, anyhow};
+use clap::Args;
+use skillet_llm::{Endpoint, Llm};
+use skillet_recall::{Chooser, Embedder, IndexPlace, Meaning, Recall, Synonyms};
+use skillet_skill::{Manifest, Name};
+
+use crate::{
+    progress::Bars,
+    settings::{Cache, duration, name},
+    text_file,
+};
+
+#[derive(Args)]
+pub struct RoutingSettings {
+    /// The embedding model: a Hugging Face name, a folder, or `none` to route by keyword
+    #[arg(long, env = "SKILLET_MODEL", default_value = skillet_recall::DEFAULT_MODEL)]
+    model: String,
+    /// A file of words that mean the same, one group to a line, with commas between
+    #[arg(long, env = "SKILLET_SYNONYMS", value_name = "FILE")]
+    synonyms: Option<PathBuf>,
+    /// An OpenAI-compatible API that embeds in place of --model, such as http://127.0.0.1:8080/v1
+    #[arg(
+        long,
+        env = "SKILLET_EMBEDDINGS",
+        value_name = "URL",
+        requires = "embeddings_model",
+        hide_env_values = true
+    )]
+    embeddings: Option<String>,
+    /// The model's name at --embeddings
+    #[arg(long, env = "SKILLET_EMBEDDINGS_MODEL", value_name = "NAME", requires = "embeddings")]
+    embeddings_model: Option<String>,
+    /// The key for --embeddings. Other users can see a flag, so prefer the variable
+    #[arg(long, env = "SKILLET_EMBEDDINGS_KEY", value_name = "KEY", hide_env_values = true)]
+    embeddings_key: Option<String>,
+    /// An OpenAI-compatible API whose model picks among the best five skills, and reads their arguments
+    #[arg(long, env = "SKILLET_LLM", value_name = "URL", requires = "llm_model", hide_env_values = true)]
+    llm: Option<String>,
+    /// The model's name at --llm
+    #[arg(long, env = "SKILLET_LLM_MODEL", value_name = "NAME", requires = "llm")]
+    llm_model: Option<String>,
+    /// The key for --llm. Other users can see a flag, so prefer the variable
+    #[arg(long, env = "SKILLET_LLM_KEY", value_name = "KEY", hide_env_values = true)]
+    llm_key: Option<String>,
+    /// How long the LLM may take over one question, retries included
+    #[arg(long, env = "SKILLET_LLM_TIMEOUT", value_name = "TIME", default_value = "10s", value_parser = duration)]
+    llm_timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Qdrant {
+    /// A Qdrant server's gRPC address, such as http://127.0.0.1:6334 [default: Qdrant in this process]
+    #[arg(long, env = "SKILLET_QDRANT", value_name = "URL", hide_env_values = true, value_parser = grpc_url)]
+    qdrant: Option<String>,
+    /// The key for --qdrant. Other users can see a flag, so prefer the variable
+    #[arg(long, env = "SKILLET_QDRANT_KEY", value_name = "KEY", hide_env_values = true)]
+    qdrant_key: Option<String>,
+    /// Starts the names of collections. Give each fleet on one server its own
+    #[arg(long, env = "SKILLET_QDRANT_PREFIX", value_name = "NAME", default_value = "skillet", value_parser = name)]
+    qdrant_prefix: Name,
+}
+
+impl Qdrant {
+    pub fn place(&self, otherwise: PathBuf) -> IndexPlace {
+        let (key, prefix) =
+            (self.qdrant_key.as_ref().map(|key| key.trim().into()), self.qdrant_prefix.to_string());
+        self.qdrant.clone().map_or(IndexPlace::Folder(otherwise), |url| IndexPlace::Server {
+            url,
+            key,
+            prefix,
+        })
+    }
+}
+
+impl RoutingSettings {
+    pub async fn chooser(&self, cache: &Cache, place: IndexPlace, bars: &Bars) -> anyhow::Result<Chooser> {
+        let synonyms = match &self.synonyms {
+            Some(path) => {
+                text_file::read(path)?.parse().map_err(|why| anyhow!("{}, {why}", path.display()))?
+            }
+            None => Synonyms::default(),
+        };
+        let llm = endpoint("--llm", &self.llm, &self.llm_model, &self.llm_key)?;
+        let embeddings =
+            endpoint("--embeddings", &self.embeddings, &self.embeddings_model, &self.embeddings_key)?;
+        let embedder = match (place.check(), embeddings) {
+            (_, None) if self.model == "none" => Err("the model is switched off with --model none".into()),
+            (Err(why), _) => Err(why.into()),
+            (_, Some(endpoint)) => Ok(Embedder::endpoint(endpoint)),
+            (_, None) => self.built_in(cache, bars).await?,
+        };
+        let recall = Recall::new(embedder.map(|embedder| Meaning::new(embedder, place)), synonyms);
+        Ok(Chooser::new(recall, llm.map(|endpoint| Llm::new(endpoint, self.llm_timeout))))
+    }
+
+    /// For a command that needs no server.
+    pub async fn chooser_over(&self, skills: Vec<Arc<Manifest>>, cache: &Cache) -> anyhow::Result<Chooser> {
+        let bars = Bars::default();
+        let chooser =
+            self.chooser(cache, IndexPlace::Folder(cache.dir()?.join("local-index")), &bars).await?;
+        let recall = chooser.recall.clone();
+        let index = move || {
+            skills.into_iter().for_each(|skill| recall.offer(skill));
+            // Trouble is logged, and told in every answer.
+            let _ = recall.maintain(&bars);
+        };
+        tokio::task::spawn_blocking(index).await?;
+        Ok(chooser)
+    }
+
+    /// Routing by keyword is better than none, so a model that cannot be had is only a warning.
+    async fn built_in(&self, cache: &Cache, bars: &Bars) -> anyhow::Result<Result<Embedder, String>> {
+        let loaded = Embedder::built_in(&self.model, &cache.dir()?.join("models"), bars).await;
+        bars.clear();
+        Ok(loaded.map_err(|error| format!("the model is not available: {error:#}")).inspect_err(|why| {
+            tracing::warn!(
+                "routing by keyword only, because {why}. Give --model a folder that holds the model, or set HF_ENDPOINT to a mirror"
+            );
+        }))
+    }
+}
+
+fn endpoint(
+    flag: &str,
+    url: &Option<String>,
+    model: &Option<String>,
+    key: &Option<String>,
+) -> anyhow::Result<Option<Endpoint>> {
+    let endpoint =
+        url.as_deref().zip(model.as_deref()).map(|(url, model)| Endpoint::new(url, model, key.as_deref()));
+    endpoint.transpose().with_context(|| format!("{flag} cannot be used"))
+}
+
+fn grpc_url(text: &str) -> Result<String, &'static str> {
+    let url = if text.contains("://") { text.trim().into() } else { format!("http://{}", text.trim()) };
+    let uri = url.parse::<tonic::transport::Uri>().ok();
+    let usable =
+        uri.is_some_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some());
+    usable.then_some(url).ok_or("write Qdrant's gRPC address, such as http://127.0.0.1:6334")
+}

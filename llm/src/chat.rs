@@ -1,0 +1,129 @@
+//! One question to the model, with its faults fed back.
+
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use skillet_skill::{arguments::Sent, text::clip};
+use tokio::time::{Instant, timeout_at};
+
+use crate::endpoint::{Endpoint, Refusal};
+
+const RETRIES: usize = 2;
+/// After this many outages in a row, requests stop waiting for the model for a while.
+const OUTAGES_BEFORE_REST: u32 = 3;
+const REST: Duration = Duration::from_secs(10);
+
+pub struct Llm {
+    endpoint: Endpoint,
+    patience: Duration,
+    /// How many in a row, and when the last was.
+    outages: Mutex<(u32, Instant)>,
+}
+
+/// What the user asked for.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub query: &'a str,
+    /// Earlier turns and known facts.
+    pub context: &'a str,
+    /// When the caller stops waiting.
+    pub answer_by: Option<Instant>,
+}
+
+impl Llm {
+    /// `patience` covers one question with its retries.
+    pub fn new(endpoint: Endpoint, patience: Duration) -> Self {
+        Self { endpoint, patience, outages: Mutex::new((0, Instant::now())) }
+    }
+
+    /// `task` goes as JSON, so that no user's or publisher's text can pass for an instruction of ours.
+    /// `check` gets each reply, a JSON object, and says what is wrong with it.
+    pub(crate) async fn ask<T>(
+        &self,
+        request: Request<'_>,
+        instructions: &str,
+        task: Value,
+        shape: Value,
+        mut check: impl FnMut(Value) -> Result<T, String>,
+    ) -> anyhow::Result<T> {
+        let (outages, last) = *self.outages.lock();
+        if outages >= OUTAGES_BEFORE_REST && last.elapsed() < REST {
+            bail!("it failed {outages} times in a row, and is left alone for {REST:?}");
+        }
+        let own_limit = Instant::now() + self.patience;
+        let limit = request.answer_by.map_or(own_limit, |answer_by| answer_by.min(own_limit));
+        let say = |role: &str, content: &str| json!({"role": role, "content": content});
+        let mut messages = vec![say("system", instructions), say("user", &task.to_string())];
+        let mut fault = String::new();
+        for _ in 0..=RETRIES {
+            let reply = match timeout_at(limit, self.complete(&messages, &shape)).await {
+                Ok(reply) => self.count_outage(reply)?,
+                // One hurried caller says nothing about the model.
+                Err(_) if limit < own_limit => bail!("it gave no answer before the caller's deadline"),
+                Err(_) => self.count_outage(Err(anyhow!("it gave no answer in {:?}", self.patience)))?,
+            };
+            fault = match object_in(&reply).and_then(&mut check) {
+                Ok(answer) => return Ok(answer),
+                Err(fault) => fault,
+            };
+            messages.push(say("assistant", &clip(&reply, 2000)));
+            messages.push(say("user", &format!("{fault} Answer again, with the JSON object alone.")));
+        }
+        bail!("its {} replies were refused, the last because: {fault}", RETRIES + 1)
+    }
+
+    fn count_outage(&self, reply: anyhow::Result<String>) -> anyhow::Result<String> {
+        let mut outages = self.outages.lock();
+        match &reply {
+            Ok(_) => outages.0 = 0,
+            // Such as a prompt that is too long, which is one caller's trouble.
+            Err(error) if is_bad_request(error) => {}
+            Err(error) => {
+                if outages.0 == 0 {
+                    tracing::warn!("routing without the LLM: {error:#}");
+                }
+                *outages = (outages.0.saturating_add(1), Instant::now());
+            }
+        }
+        reply
+    }
+
+    async fn complete(&self, messages: &[Value], shape: &Value) -> anyhow::Result<String> {
+        #[derive(Deserialize)]
+        struct Reply {
+            choices: Vec<Choice>,
+        }
+        #[derive(Deserialize)]
+        struct Choice {
+            message: Message,
+        }
+        #[derive(Deserialize)]
+        struct Message {
+            content: Option<String>,
+        }
+        let post = |body| self.endpoint.post::<Reply>("chat/completions", body);
+        let format = json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": shape}});
+        let reply =
+            match post(json!({"messages": messages, "temperature": 0, "response_format": format})).await {
+                // Small models need both settings, and some servers refuse one of them.
+                Err(error) if is_bad_request(&error) => post(json!({"messages": messages})).await,
+                reply => reply,
+            };
+        Ok(reply?.choices.into_iter().next().and_then(|choice| choice.message.content).unwrap_or_default())
+    }
+}
+
+fn is_bad_request(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|Refusal(status)| matches!(status.as_u16(), 400 | 413 | 422))
+}
+
+/// Passes over the reasoning and the prose that models put around their answer.
+fn object_in(reply: &str) -> Result<Value, String> {
+    let answer = reply.rsplit("</think>").next().unwrap_or(reply);
+    let object = answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
+    let parsed = object.and_then(|object| Sent::parse(object).ok());
+    parsed.map(Sent::into_value).ok_or_else(|| "That is not one JSON object.".into())
+}

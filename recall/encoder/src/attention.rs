@@ -1,0 +1,57 @@
+use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
+use rten_simd::SimdOp;
+use rten_tensor::NdTensorView;
+use rten_vecmath::Softmax;
+
+/// Self-attention within each text of a batch.
+pub(crate) struct Attention {
+    pub heads: usize,
+    pub head_width: usize,
+    /// How far to each side a token sees.
+    pub reach: usize,
+}
+
+impl Attention {
+    /// Each row of `projected` holds a token's queries, keys and values.
+    pub fn apply(&self, projected: &[f32], texts: &[&[u32]]) -> anyhow::Result<Vec<f32>> {
+        let Self { heads, head_width, reach } = *self;
+        let width = heads * head_width;
+        let gemm = GemmExecutor::<f32, f32, f32>::new();
+        let mut context = vec![0.0; projected.len() / 3];
+        let mut start = 0;
+        for tokens in texts.iter().map(|ids| ids.len()) {
+            let text = &projected[start * 3 * width..][..tokens * 3 * width];
+            let text = NdTensorView::from_data([tokens, 3, heads, head_width], text);
+            let (mut scores, mut mixed) = (vec![0.0; tokens * tokens], vec![0.0; tokens * head_width]);
+            for head in 0..heads {
+                let [query, key, value] = [0, 1, 2].map(|part: usize| text.slice((.., part, head, ..)));
+                let scaled = GemmOptions { alpha: (head_width as f32).sqrt().recip(), ..Default::default() };
+                gemm.gemm(
+                    &mut scores,
+                    GemmInputA::Unpacked(query),
+                    GemmInputB::Unpacked(key.transposed()),
+                    scaled,
+                )?;
+                for (token, row) in scores.chunks_mut(tokens).enumerate() {
+                    let seen = token.saturating_sub(reach)..token.saturating_add(reach).min(tokens - 1) + 1;
+                    row[..seen.start].fill(0.0);
+                    row[seen.end..].fill(0.0);
+                    Softmax::new_mut(&mut row[seen]).dispatch();
+                }
+                let shares = NdTensorView::from_data([tokens, tokens], scores.as_slice());
+                gemm.gemm(
+                    &mut mixed,
+                    GemmInputA::Unpacked(shares),
+                    GemmInputB::Unpacked(value),
+                    Default::default(),
+                )?;
+                for (token, part) in context[start * width..].chunks_mut(width).zip(mixed.chunks(head_width))
+                {
+                    token[head * head_width..][..head_width].copy_from_slice(part);
+                }
+            }
+            start += tokens;
+        }
+        Ok(context)
+    }
+}

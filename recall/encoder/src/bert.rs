@@ -1,0 +1,106 @@
+//! BERT, and RoBERTa, which differs only in where its positions start.
+
+use anyhow::ensure;
+use rten_simd::SimdUnaryOp;
+use rten_vecmath::Gelu;
+use serde::Deserialize;
+
+use crate::{
+    Model, Shape, add,
+    attention::Attention,
+    linear::Linear,
+    norm::Norm,
+    weights::{Table, Weights},
+};
+
+#[derive(Deserialize)]
+pub(crate) struct Config {
+    hidden_act: String,
+    max_position_embeddings: usize,
+    layer_norm_eps: f32,
+    pad_token_id: Option<usize>,
+}
+
+pub(crate) struct Bert {
+    weights: Weights,
+    words: Table,
+    positions: Table,
+    first_position: usize,
+    max_tokens: usize,
+    token_type: Vec<f32>,
+    norm: Norm,
+    attention: Attention,
+    layers: Vec<Layer>,
+}
+
+struct Layer {
+    project: Linear,
+    mix: Linear,
+    attention_norm: Norm,
+    expand: Linear,
+    contract: Linear,
+    output_norm: Norm,
+}
+
+impl Bert {
+    pub fn load(weights: Weights, shape: &Shape, config: Config) -> anyhow::Result<Self> {
+        ensure!(config.hidden_act == "gelu", "the model's activation, {}, is not gelu", config.hidden_act);
+        let (width, inner, heads) = (shape.hidden_size, shape.intermediate_size, shape.num_attention_heads);
+        let norm =
+            |name: &str| Norm::load(&weights, &format!("{name}.LayerNorm"), width, config.layer_norm_eps);
+        let table = |name: &str| weights.table(&format!("embeddings.{name}_embeddings.weight"), width);
+        let layer = |index| {
+            let named = |name: &str| format!("encoder.layer.{index}.{name}");
+            let projections = ["query", "key", "value"].map(|part| named(&format!("attention.self.{part}")));
+            Ok(Layer {
+                project: Linear::load(&weights, &projections, width, width)?,
+                mix: Linear::load(&weights, &[named("attention.output.dense")], width, width)?,
+                attention_norm: norm(&named("attention.output"))?,
+                expand: Linear::load(&weights, &[named("intermediate.dense")], width, inner)?,
+                contract: Linear::load(&weights, &[named("output.dense")], inner, width)?,
+                output_norm: norm(&named("output"))?,
+            })
+        };
+        let first_position =
+            if shape.model_type == "bert" { 0 } else { config.pad_token_id.unwrap_or(1) + 1 };
+        Ok(Self {
+            words: table("word")?,
+            positions: table("position")?,
+            first_position,
+            max_tokens: config.max_position_embeddings.saturating_sub(first_position),
+            token_type: weights.row(&table("token_type")?, 0)?,
+            norm: norm("embeddings")?,
+            attention: Attention { heads, head_width: width / heads, reach: usize::MAX },
+            layers: (0..shape.num_hidden_layers).map(layer).collect::<anyhow::Result<_>>()?,
+            weights,
+        })
+    }
+}
+
+impl Model for Bert {
+    fn max_tokens(&self) -> usize {
+        self.max_tokens
+    }
+
+    fn forward(&self, texts: &[&[u32]]) -> anyhow::Result<Vec<f32>> {
+        let mut states = Vec::new();
+        for (position, id) in texts.iter().flat_map(|ids| ids.iter().enumerate()) {
+            let mut token = self.weights.row(&self.words, *id as usize)?;
+            add(&mut token, &self.weights.row(&self.positions, self.first_position + position)?);
+            add(&mut token, &self.token_type);
+            states.extend(token);
+        }
+        states = self.norm.apply(states);
+        for layer in &self.layers {
+            let context = self.attention.apply(&layer.project.apply(&states)?, texts)?;
+            add(&mut states, &layer.mix.apply(&context)?);
+            states = layer.attention_norm.apply(states);
+
+            let mut expanded = layer.expand.apply(&states)?;
+            Gelu {}.map_mut(&mut expanded);
+            add(&mut states, &layer.contract.apply(&expanded)?);
+            states = layer.output_norm.apply(states);
+        }
+        Ok(states)
+    }
+}

@@ -1,0 +1,42 @@
+use serde_json::{Value, json};
+
+use super::figures::{Figures, rounded};
+
+/// A fall in one of these is a regression.
+const GUARDED: [&str; 8] = [
+    "top1",
+    "recall_at_5",
+    "kept",
+    "rejection",
+    "rejection_at_95",
+    "several_found",
+    "argument_validity",
+    "argument_match",
+];
+
+/// The figures of an earlier run.
+pub struct Baseline(Vec<(&'static str, f64)>);
+
+impl Baseline {
+    pub fn new(json: &Value) -> Result<Self, String> {
+        let share = |name: &'static str| match json[name].as_f64() {
+            Some(share @ 0.0..=1.0) => Ok((name, share)),
+            _ => Err(format!("its `{name}` is not a share from 0 to 1")),
+        };
+        let shares: Vec<_> =
+            GUARDED.into_iter().filter(|name| !json[name].is_null()).map(share).collect::<Result<_, _>>()?;
+        if shares.is_empty() { Err("it has no figure, such as `top1`".into()) } else { Ok(Self(shares)) }
+    }
+
+    /// Each figure that fell by more than `tolerance`.
+    pub fn regressions(&self, figures: &Figures, tolerance: f64) -> Vec<String> {
+        let figures = json!(figures);
+        let regression = |(name, before): &(&str, f64)| match figures[name].as_f64() {
+            Some(now) => {
+                (rounded(before - now) > tolerance).then(|| format!("{name} fell from {before} to {now}"))
+            }
+            None => Some(format!("{name} was {before}, and is no longer measured")),
+        };
+        self.0.iter().filter_map(regression).collect()
+    }
+}

@@ -1,0 +1,128 @@
+//! The figures of a run.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use serde::Serialize;
+use skillet_skill::Name;
+
+use super::{Case, Prediction};
+use crate::Decision;
+
+const KEPT: f64 = 0.95;
+const BINS: usize = 10;
+const MOST_CONFUSIONS: usize = 10;
+
+/// Shares run from 0 to 1, and are `None` if the set has no case for them. `docs/evaluation.md` defines each.
+#[derive(Debug, Serialize)]
+pub struct Figures {
+    pub queries: usize,
+    pub out_of_scope: usize,
+    pub top1: Option<f64>,
+    pub recall_at_5: Option<f64>,
+    pub kept: Option<f64>,
+    pub rejection: Option<f64>,
+    pub rejection_at_95: Option<f64>,
+    pub match_precision: Option<f64>,
+    pub several_found: Option<f64>,
+    pub argument_validity: Option<f64>,
+    pub argument_match: Option<f64>,
+    pub calibration_error: Option<f64>,
+    pub decisions: BTreeMap<Decision, usize>,
+    pub keyword_only: usize,
+    pub llm_fallbacks: usize,
+    pub confused: Vec<Confusion>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Confusion {
+    pub expected: Name,
+    pub got: Name,
+    pub count: usize,
+    pub example: String,
+}
+
+type Pair<'a> = (&'a Case, &'a Prediction);
+
+impl Figures {
+    pub fn of(cases: &[Case], predictions: &[Prediction]) -> Self {
+        let all: Vec<Pair> = cases.iter().zip(predictions).collect();
+        let (outside, inside): (Vec<Pair>, Vec<Pair>) =
+            all.iter().partition(|(case, _)| case.expect.is_empty());
+        let recall = |(case, got): &Pair| {
+            got.ranked.iter().take(5).filter(|name| case.expect.contains(name)).count() as f64
+                / case.expect.len() as f64
+        };
+        let mut confidences: Vec<f32> = inside.iter().map(|(_, got)| got.confidence).collect();
+        confidences.sort_by(|a, b| b.total_cmp(a));
+        let threshold =
+            confidences.get(((KEPT * confidences.len() as f64).ceil() as usize).saturating_sub(1));
+        let mut decisions = BTreeMap::new();
+        predictions.iter().for_each(|got| *decisions.entry(got.decision).or_default() += 1);
+        let several = inside.iter().filter(|(case, _)| case.expect.len() > 1);
+        Self {
+            queries: all.len(),
+            out_of_scope: outside.len(),
+            top1: mean(inside.iter().map(is_right)),
+            recall_at_5: mean(inside.iter().map(recall)),
+            kept: mean(inside.iter().map(|(_, got)| got.decision != Decision::NoMatch)),
+            rejection: mean(outside.iter().map(|(_, got)| got.decision == Decision::NoMatch)),
+            rejection_at_95: threshold
+                .and_then(|least| mean(outside.iter().map(|(_, got)| got.confidence < *least))),
+            match_precision: mean(
+                all.iter().filter(|(_, got)| got.decision == Decision::Match).map(is_right),
+            ),
+            several_found: mean(
+                several.map(|(case, got)| case.expect.iter().all(|name| got.intents.contains(name))),
+            ),
+            argument_validity: mean(predictions.iter().filter_map(|got| got.arguments_valid)),
+            argument_match: mean(predictions.iter().filter_map(|got| got.arguments_equal)),
+            calibration_error: calibration_error(&all),
+            decisions,
+            keyword_only: predictions.iter().filter(|got| got.keyword_only_reason.is_some()).count(),
+            llm_fallbacks: predictions.iter().filter(|got| got.llm_fallback_reason.is_some()).count(),
+            confused: confusions(&inside),
+        }
+    }
+}
+
+fn is_right((case, got): &Pair) -> bool {
+    got.ranked.first().is_some_and(|name| case.expect.contains(name))
+}
+
+/// How far the first candidate's score is, on average, from the share of such candidates that are right.
+fn calibration_error(all: &[Pair]) -> Option<f64> {
+    let mut gaps = [0.0; BINS];
+    for pair in all {
+        let score = f64::from(pair.1.scores.first().copied().unwrap_or(0.0));
+        gaps[((score * BINS as f64) as usize).min(BINS - 1)] += score - f64::from(is_right(pair));
+    }
+    (!all.is_empty()).then(|| rounded(gaps.iter().map(|gap| gap.abs()).sum::<f64>() / all.len() as f64))
+}
+
+fn confusions(inside: &[Pair]) -> Vec<Confusion> {
+    let mut pairs = BTreeMap::new();
+    for (case, got) in inside.iter().filter(|pair| !is_right(pair)) {
+        if let Some(names) = case.expect.first().zip(got.ranked.first()) {
+            pairs.entry(names).or_insert((0, &got.query)).0 += 1;
+        }
+    }
+    let confusion = |((expected, got), (count, example)): ((&Name, &Name), (usize, &String))| Confusion {
+        expected: expected.clone(),
+        got: got.clone(),
+        count,
+        example: example.clone(),
+    };
+    let mut confusions: Vec<Confusion> = pairs.into_iter().map(confusion).collect();
+    confusions.sort_by_key(|confusion| Reverse(confusion.count));
+    confusions.truncate(MOST_CONFUSIONS);
+    confusions
+}
+
+fn mean<T: Into<f64>>(values: impl Iterator<Item = T>) -> Option<f64> {
+    let (count, sum) = values.fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value.into()));
+    (count > 0.0).then(|| rounded(sum / count))
+}
+
+pub(super) fn rounded(share: f64) -> f64 {
+    (share * 1e4).round() / 1e4
+}

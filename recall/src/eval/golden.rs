@@ -1,0 +1,136 @@
+//! Reads a golden set and a catalogue, each with one JSON object to a line.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use skillet_skill::{
+    Fault, Faults, Manifest, Name,
+    arguments::Sent,
+    text::{clip, nearest},
+};
+
+use crate::Query;
+
+const MOST_FAULTS: usize = 10;
+
+pub struct Case {
+    pub line: u64,
+    pub query: Query,
+    /// Every skill that the request needs; empty if none fits.
+    pub expect: Vec<Name>,
+    pub arguments: Option<Sent>,
+}
+
+/// Other keys are the author's own notes.
+#[derive(Deserialize)]
+struct Written {
+    query: String,
+    expect: Value,
+    arguments: Option<Map<String, Value>>,
+    #[serde(default)]
+    domains: Vec<String>,
+    #[serde(default)]
+    context: String,
+}
+
+pub fn cases<'a>(
+    file: &str,
+    text: &str,
+    skills: impl Iterator<Item = &'a Name>,
+) -> Result<Vec<Case>, Faults> {
+    let known: BTreeSet<&Name> = skills.collect();
+    let fix = r#"Write each line as {"query": "…", "expect": ["skill_name"]}, with [] if no skill fits."#;
+    each_line(file, text, fix, |line, keys| {
+        let wrong = |message: String| Fault::in_file(file, message, fix);
+        let written: Written =
+            serde_json::from_value(keys.into()).map_err(|error| wrong(error.to_string()))?;
+        let names = match written.expect {
+            Value::Array(names) => names,
+            Value::Null => Vec::new(),
+            name => vec![name],
+        };
+        let mut expect = Vec::new();
+        for name in &names {
+            let name =
+                name.as_str().ok_or_else(|| wrong("`expect` holds something other than names".into()))?;
+            let found =
+                name.trim().parse().ok().filter(|name: &Name| known.contains(name)).ok_or_else(|| {
+                    let fix = match nearest(name, known.iter().map(|name| name.as_str())).first() {
+                        Some(near) => format!("Did you mean `{near}`?"),
+                        None => "Add the skill, or expect [] if none should fit.".into(),
+                    };
+                    Fault::in_file(file, format!("no skill is named `{}`", clip(name, 80)), fix)
+                })?;
+            if !expect.contains(&found) {
+                expect.push(found);
+            }
+        }
+        let query = Query {
+            text: written.query,
+            domains: written.domains,
+            context: written.context,
+            ..Query::default()
+        };
+        let arguments =
+            written.arguments.map(|fields| Sent::parse(&Value::from(fields).to_string())).transpose();
+        let arguments = query
+            .check()
+            .and(arguments)
+            .map_err(|problem| Fault::in_file(file, problem.message, problem.fix))?;
+        Ok(Case { line, query, expect, arguments })
+    })
+}
+
+/// Each line has the keys of a manifest, but needs no version.
+pub fn skills(file: &str, text: &str) -> Result<Vec<Manifest>, Faults> {
+    let mut seen = HashSet::new();
+    each_line(file, text, r#"Write each line as {"name": "…", "description": "…"}."#, |_, mut keys| {
+        keys.entry("version").or_insert("0.0.0".into());
+        let skill = Manifest::from_json(keys)?;
+        if !seen.insert(skill.name.clone()) {
+            return Err(Fault::in_file(
+                file,
+                format!("an earlier skill is also named `{}`", skill.name),
+                "Rename one.",
+            )
+            .into());
+        }
+        Ok(skill)
+    })
+}
+
+fn each_line<T>(
+    file: &str,
+    text: &str,
+    fix: &str,
+    mut read: impl FnMut(u64, Map<String, Value>) -> Result<T, Faults>,
+) -> Result<Vec<T>, Faults> {
+    let (mut items, mut faults) = (Vec::new(), Vec::new());
+    let text = text.replace("\r\n", "\n");
+    for (number, line) in (1..).zip(text.split(['\n', '\r'])).filter(|(_, line)| !line.trim().is_empty()) {
+        let keys = serde_json::from_str(line.trim()).map_err(|error| {
+            let cause = error.to_string().replace("line 1 ", "");
+            Faults::from(Fault::in_file(
+                file,
+                format!("this line is not one JSON object: {}", clip(&cause, 200)),
+                fix,
+            ))
+        });
+        match keys.and_then(|keys| read(number, keys)) {
+            Ok(item) => items.push(item),
+            Err(more) => faults.extend(more.0.into_iter().map(|fault| Fault {
+                file: file.into(),
+                line: Some(number),
+                ..fault
+            })),
+        }
+        if faults.len() >= MOST_FAULTS {
+            break;
+        }
+    }
+    if items.is_empty() && faults.is_empty() {
+        faults.push(Fault::in_file(file, "the file is empty", fix));
+    }
+    if faults.is_empty() { Ok(items) } else { Err(Faults(faults)) }
+}

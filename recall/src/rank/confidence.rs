@@ -1,0 +1,85 @@
+//! Turns scores into probabilities.
+
+use serde::Serialize;
+use skillet_skill::Name;
+
+use super::Scored;
+use crate::{
+    catalogue::Catalogue,
+    reading::Part,
+    words::terms::{Key, is_filler},
+};
+
+const FEATURES: usize = 11;
+
+// `bench/calibrate.py` prints these. Run it after any change to a signal or a weight.
+const BY_MEANING: Calibration = Calibration {
+    bias: -5.16,
+    weights: [12.04, -5.47, 3.96, 0.01, 3.29, 1.53, 1.17, -1.96, -0.40, 0.74, -0.30],
+    temperature: 0.11,
+};
+const BY_KEYWORD: Calibration = Calibration {
+    bias: -1.36,
+    weights: [0.00, 0.00, 0.99, 0.00, 15.44, 5.09, 2.03, -2.20, -0.67, -0.36, 0.00],
+    temperature: 0.07,
+};
+
+struct Calibration {
+    /// A logistic regression, for whether one of the first five skills fits.
+    bias: f32,
+    weights: [f32; FEATURES],
+    /// Of a softmax over the totals, for which of them it is.
+    temperature: f32,
+}
+
+/// Whether anything fits is judged from this.
+#[derive(Clone, Debug, Serialize)]
+pub struct Evidence {
+    by_meaning: bool,
+    features: [f32; FEATURES],
+    /// Each with its total, before priority or use has any say.
+    ranked: Vec<(Name, f32)>,
+}
+
+impl Evidence {
+    /// `skills` come best first.
+    pub(super) fn of(skills: &[Scored], part: &Part, catalogue: &Catalogue) -> Option<Self> {
+        let best = skills.first()?;
+        let kept = |skill: &Scored| 1.0 - skill.signals.penalty;
+        let meaning = |skill: &Scored| kept(skill) * skill.signals.meaning.unwrap_or_default();
+        let sparseness = 1.0 / best.offered.profile.offers.len() as f32;
+        let telling = || part.keys.iter().copied().filter(|key| !is_filler(*key));
+        let is_covered = |key: &Key| best.offered.profile.terms.binary_search(key).is_ok();
+        let weight = |key| catalogue.keywords.weight(key);
+        let coverage = telling().filter(is_covered).map(weight).sum::<f32>()
+            / telling().map(weight).sum::<f32>().max(1e-6);
+        let features = [
+            meaning(best),
+            meaning(best) * sparseness,
+            sparseness,
+            skills.iter().map(meaning).fold(0.0, f32::max),
+            kept(best) * best.words,
+            kept(best) * best.signals.keywords,
+            kept(best) * coverage,
+            // A request that is near to many skills at once is seldom for any of them.
+            skills.get(4).map_or(0.0, |fifth| fifth.signals.total),
+            // The more skills there are, the nearer one comes by chance.
+            (catalogue.skills.len() as f32).ln(),
+            part.chinese_share,
+            best.offered.vectors.as_ref().map_or(0.0, |vectors| vectors.language_gap(part.chinese_share)),
+        ];
+        let ranked = skills.iter().take(10).map(|skill| (skill.manifest().name.clone(), skill.signals.total));
+        Some(Self { by_meaning: best.signals.meaning.is_some(), features, ranked: ranked.collect() })
+    }
+
+    /// Gives each skill its share, and returns the chance that any fits.
+    pub(super) fn weigh(&self, skills: &mut [Scored]) -> f32 {
+        let Calibration { bias, weights, temperature } =
+            if self.by_meaning { BY_MEANING } else { BY_KEYWORD };
+        let best = skills.first().map_or(0.0, |best| best.signals.total);
+        let odds = |skill: &Scored| ((skill.signals.total - best) / temperature).exp();
+        let total: f32 = skills.iter().map(odds).sum();
+        skills.iter_mut().for_each(|skill| skill.share = odds(skill) / total);
+        1.0 / (1.0 + (-bias - skillet_encoder::dot(&weights, &self.features)).exp())
+    }
+}

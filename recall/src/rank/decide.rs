@@ -1,0 +1,172 @@
+//! From the rankings of a request and of its clauses to one answer.
+
+use std::collections::BTreeMap;
+
+use super::{RULED_OUT, Ranking, Scored};
+use crate::{Decision, Intent, Routed, Routing, question};
+
+/// Under this, it is more likely than not that no skill fits.
+const LEAST_FIT: f32 = 0.5;
+/// A clause whose best skill scores less is too vague to be an intent of its own.
+const LEAST_INTENT_SCORE: f32 = 0.2;
+/// A skill could serve a clause if it is this likely, relative to the clause's best.
+const SERVING_ODDS: f32 = 0.2;
+
+/// For the clauses of a request with one intent, and for the whole of one with several.
+const ASIDE_WEIGHT: f32 = 0.3;
+
+/// A skill in one of the rankings.
+#[derive(Clone, Copy)]
+struct Entry {
+    ranking: usize,
+    place: usize,
+    score: f32,
+}
+
+/// `rankings` has the whole request first, and then any clauses.
+pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
+    let whole = &rankings[0];
+    let skill = |entry: &Entry| &rankings[entry.ranking].skills[entry.place];
+    let intents = intents(rankings);
+    let mut entries = merged(rankings, &intents);
+    entries.truncate(limit.max(intents.len()));
+
+    let names = |skills: &mut dyn Iterator<Item = &Scored>| {
+        skills.map(|skill| format!("`{}`", skill.manifest().name)).collect::<Vec<_>>().join(", ")
+    };
+    let rivals = whole.rivals();
+    let (decision, reason) = match whole.skills.first() {
+        _ if !intents.is_empty() => (
+            Decision::Several,
+            format!("The request needs {} skills: {}.", intents.len(), names(&mut intents.iter().map(skill))),
+        ),
+        None => (Decision::NoMatch, "No skill has anything in common with the request.".into()),
+        Some(best) if best.signals.penalty >= RULED_OUT => (
+            Decision::NoMatch,
+            format!("The nearest skill, `{}`, says that it is not for this.", best.manifest().name),
+        ),
+        Some(_) if whole.fit < LEAST_FIT => {
+            (Decision::NoMatch, "No skill is likely to fit the request.".into())
+        }
+        Some(_) if rivals.len() > 1 => (
+            Decision::Ambiguous,
+            format!("These are too close to tell apart: {}.", names(&mut rivals.iter().copied())),
+        ),
+        Some(best) => {
+            let how = if whole.tied > 1 {
+                "has the highest priority of those that fit"
+            } else {
+                "fits, and leads clearly"
+            };
+            (Decision::Match, format!("`{}` {how}.", best.manifest().name))
+        }
+    };
+    let options: Vec<_> = match decision {
+        Decision::Several => intents.iter().map(|entry| skill(entry).manifest()).collect(),
+        _ => rivals.iter().map(|skill| skill.manifest()).collect(),
+    };
+    let confidence =
+        intents.iter().map(|entry| rankings[entry.ranking].fit).reduce(f32::max).unwrap_or(whole.fit);
+    let routing = Routing {
+        decision,
+        confidence,
+        reason,
+        question: question::about(decision, &whole.part.typed, &options),
+        domains: whole.domains.clone(),
+        candidates: entries
+            .iter()
+            .map(|entry| rankings[entry.ranking].candidate(entry.place, entry.score, entry.ranking > 0))
+            .collect(),
+        intents: intents
+            .iter()
+            .map(|entry| Intent {
+                text: rankings[entry.ranking].part.typed.clone(),
+                skill: skill(entry).manifest().name.clone(),
+                score: entry.score,
+            })
+            .collect(),
+        rewrites: Vec::new(),
+        decided_by_llm: false,
+        keyword_only_reason: None,
+        llm_fallback_reason: None,
+    };
+    let manifests = entries.iter().map(|entry| skill(entry).offered.profile.manifest.clone());
+    let skills = manifests.map(|manifest| (manifest.name.clone(), manifest)).collect();
+    Routed { routing, skills, evidence: whole.evidence.clone() }
+}
+
+/// The best skill of each clause that asks for something, if that makes two different ones or more.
+fn intents(rankings: &[Ranking]) -> Vec<Entry> {
+    let mut clauses: Vec<(usize, &Ranking)> = rankings.iter().enumerate().skip(1).collect();
+    clauses.retain(|(_, clause)| {
+        clause.part.asks
+            && clause.fit >= LEAST_FIT
+            && clause.skills.first().is_some_and(|best| best.signals.penalty < RULED_OUT)
+    });
+    clauses.sort_by(|a, b| b.1.score(0).total_cmp(&a.1.score(0)));
+    let mut intents: Vec<Entry> = Vec::new();
+    for (ranking, clause) in clauses {
+        // A clause that a skill already chosen could serve is only saying more about the same thing.
+        let is_served = clause.skills.iter().any(|skill| {
+            skill.share >= SERVING_ODDS * clause.skills[0].share
+                && intents
+                    .iter()
+                    .any(|intent| std::ptr::eq(rankings[intent.ranking].skills[0].offered, skill.offered))
+        });
+        if !is_served && clause.score(0) >= LEAST_INTENT_SCORE {
+            intents.push(Entry { ranking, place: 0, score: clause.score(0) });
+        }
+    }
+    intents.sort_by_key(|intent| intent.ranking);
+    if intents.len() > 1 { intents } else { Vec::new() }
+}
+
+/// Each skill once, with what all the rankings say for it. Those that the decision names go first.
+fn merged(rankings: &[Ranking], intents: &[Entry]) -> Vec<Entry> {
+    let name = |entry: &Entry| &rankings[entry.ranking].skills[entry.place].manifest().name;
+    // For each skill: where it does best, and the chance that it is wanted in none of the parts.
+    let mut skills: BTreeMap<_, (Entry, f64)> = BTreeMap::new();
+    for (index, ranking) in rankings.iter().enumerate() {
+        let stands_alone = if intents.is_empty() { index == 0 } else { index > 0 && ranking.part.asks };
+        let weight = if stands_alone {
+            1.0
+        } else if intents.is_empty() {
+            ASIDE_WEIGHT / (rankings.len() - 1) as f32
+        } else {
+            ASIDE_WEIGHT
+        };
+        for place in 0..ranking.skills.len() {
+            let entry = Entry { ranking: index, place, score: weight * ranking.score(place) };
+            let (best, unwanted) = skills.entry(name(&entry)).or_insert((entry, 1.0));
+            *best = if entry.score > best.score { entry } else { *best };
+            *unwanted *= 1.0 - f64::from(entry.score);
+        }
+    }
+    let mut entries: Vec<Entry> = skills
+        .into_values()
+        .map(|(best, unwanted)| Entry { score: (1.0 - unwanted) as f32, ..best })
+        .collect();
+    let whole = &rankings[0];
+    let precedence = |entry: &Entry| match intents {
+        [] => whole.skills[..whole.tied].iter().position(|skill| skill.manifest().name == *name(entry)),
+        _ => intents.iter().any(|intent| name(intent) == name(entry)).then_some(0),
+    };
+    entries.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.place.cmp(&b.place)));
+    entries.sort_by_cached_key(|entry| precedence(entry).unwrap_or(usize::MAX));
+    entries
+}
+
+impl Ranking<'_> {
+    fn score(&self, place: usize) -> f32 {
+        self.fit * self.skills[place].share
+    }
+
+    /// Those that are tied for first, and that neither priority nor a negative sets apart.
+    fn rivals(&self) -> Vec<&Scored<'_>> {
+        let tied = &self.skills[..self.tied];
+        let is_rival = |skill: &&Scored| {
+            skill.signals.penalty < RULED_OUT && skill.manifest().priority == tied[0].manifest().priority
+        };
+        tied.iter().filter(is_rival).take(4).collect()
+    }
+}

@@ -1,0 +1,65 @@
+//! A skill's signals, in words.
+
+use std::ops::Range;
+
+use skillet_skill::text::clip;
+
+use super::{Cause, Ranking, Scored};
+use crate::{Candidate, words::terms::is_filler};
+
+const MOST_WORDS: usize = 8;
+
+impl Ranking<'_> {
+    pub(super) fn candidate(&self, place: usize, score: f32, is_clause: bool) -> Candidate {
+        let skill = &self.skills[place];
+        let (manifest, signals) = (skill.manifest(), skill.signals);
+        let mut why = Vec::from_iter(is_clause.then(|| format!("for “{}”", clip(&self.part.typed, 80))));
+        why.extend(signals.meaning.map(|meaning| format!("meaning {meaning:.2}")));
+        if signals.keywords > 0.0 {
+            why.push(format!("keywords {:.2}{}", signals.keywords, self.shared_words(skill)));
+        }
+        if signals.contrast > 0.0 {
+            why.push(format!("contrast {:.2}", signals.contrast));
+        }
+        why.push(format!("domain {} {:.2}", manifest.domain, signals.domain));
+        if let Some(cause) = skill.cause {
+            let (Cause::Keyword(words) | Cause::Denial(words)) = cause;
+            let kind = if matches!(cause, Cause::Keyword(_)) { "negative keyword" } else { "not for" };
+            why.push(format!("less {:.0}%: {kind} “{}”", 100.0 * signals.penalty, clip(words, 80)));
+        }
+        if place < self.tied && self.tied > 1 {
+            why.extend((manifest.priority != 0).then(|| format!("priority {}", manifest.priority)));
+            why.extend(skill.recent_until.map(|_| "used recently".into()));
+        }
+        Candidate {
+            name: manifest.name.clone(),
+            version: manifest.version.clone(),
+            score,
+            why: why.join("; "),
+            signals,
+        }
+    }
+
+    /// The request's words that the manifest has too. Chinese characters that touch are joined again.
+    fn shared_words(&self, skill: &Scored) -> String {
+        let shared = self
+            .part
+            .terms
+            .iter()
+            .filter(|term| skill.offered.profile.shows(term.key) && !is_filler(term.key));
+        let mut spans: Vec<Range<usize>> = shared.map(|term| term.span.clone()).collect();
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|next, run| {
+            let touches = next.start <= run.end;
+            run.end = if touches { run.end.max(next.end) } else { run.end };
+            touches
+        });
+        let mut words = Vec::new();
+        for word in spans.into_iter().map(|span| clip(&self.part.text[span], 32)) {
+            if words.len() < MOST_WORDS && !words.contains(&word) {
+                words.push(word);
+            }
+        }
+        if words.is_empty() { String::new() } else { format!(" ({})", words.join(", ")) }
+    }
+}

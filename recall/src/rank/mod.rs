@@ -1,0 +1,187 @@
+//! Scores the skills that were recalled for one part of a request.
+
+mod confidence;
+mod contrast;
+mod decide;
+mod domains;
+mod explain;
+mod penalty;
+
+use std::cmp::Reverse;
+
+pub use confidence::Evidence;
+pub(crate) use decide::decide;
+use jiff::Timestamp;
+use penalty::Cause;
+pub(crate) use penalty::RULED_OUT;
+use skillet_skill::Manifest;
+
+use crate::{
+    Domain, Signals,
+    catalogue::{Catalogue, Offered, Vectors},
+    meaning::Sense,
+    reading::Part,
+};
+
+const RECALLED_BY_KEYWORD: usize = 50;
+// Each weight is relative to that of meaning.
+const KEYWORD_WEIGHT: f32 = 1.2;
+const CONTRAST_WEIGHT: f32 = 1.3;
+/// The domain is only a prior: a wrong guess must not hide the right skill.
+const DOMAIN_WEIGHT: f32 = 0.02;
+/// A skill's mean vector is steadier than its one nearest text.
+const NEAREST_WEIGHT: f32 = 0.1;
+const SPARSE_BONUS: f32 = 0.35;
+/// The usual ratio of keywords to meaning for the right skill.
+const ACROSS_LANGUAGES: f32 = 0.5;
+/// Two skills are too close to tell apart unless one is this many times as likely.
+const CLEAR_ODDS: f32 = 2.0;
+
+pub(crate) struct Ranking<'a> {
+    part: &'a Part,
+    domains: Vec<Domain>,
+    /// Best first.
+    skills: Vec<Scored<'a>>,
+    evidence: Option<Evidence>,
+    /// The chance that one of the first few fits.
+    fit: f32,
+    /// How many of the first were too close to tell apart by their signals.
+    tied: usize,
+}
+
+struct Scored<'a> {
+    offered: &'a Offered,
+    signals: Signals,
+    /// The scaled keyword score, or what stands in for it across languages.
+    words: f32,
+    cause: Option<Cause<'a>>,
+    recent_until: Option<Timestamp>,
+    /// The chance that it is this one, if it is any.
+    share: f32,
+}
+
+impl<'a> Ranking<'a> {
+    pub fn new(catalogue: &'a Catalogue, part: &'a Part, sense: Option<&Sense>, allowed: &[String]) -> Self {
+        let keywords = catalogue.keywords.scores(&part.keys);
+        let gain = keyword_gain(&keywords, part.keys.iter().map(|key| catalogue.keywords.weight(*key)).sum());
+        let score = |slot: usize| Scored::new(catalogue, slot, keywords[slot], gain, part, sense);
+        let mut skills: Vec<Scored> =
+            recalled(catalogue, &keywords, sense, allowed).into_iter().map(score).collect();
+        let domains = domains::classify(catalogue, sense, &mut skills);
+        sort(&mut skills);
+        if let Some(sense) = sense {
+            contrast::among_rivals(&mut skills, &catalogue.keywords, part, sense);
+            sort(&mut skills);
+        }
+
+        let evidence = Evidence::of(&skills, part, catalogue);
+        let fit = evidence.as_ref().map_or(0.0, |evidence| evidence.weigh(&mut skills));
+        let best = skills.first().map_or(0.0, |best| best.share);
+        let tied = skills.partition_point(|skill| skill.share * CLEAR_ODDS > best);
+        // Priority and use settle only what the evidence cannot, and never lift a skill that is ruled out.
+        skills[..tied].sort_by_key(|skill| {
+            (
+                skill.signals.penalty >= RULED_OUT,
+                Reverse(skill.manifest().priority),
+                Reverse(skill.recent_until),
+            )
+        });
+        Self { part, domains, skills, evidence, fit, tied }
+    }
+}
+
+/// Scales keyword shares so that the best counts by the root of its BM25. A long request shares only
+/// a small part of its words with any skill, and they tell no less for that.
+fn keyword_gain(shares: &[f32], most_possible: f32) -> f32 {
+    0.1 * (most_possible / shares.iter().copied().fold(0.05, f32::max)).sqrt()
+}
+
+/// The slots that either kind of recall brings.
+fn recalled(
+    catalogue: &Catalogue,
+    keywords: &[f32],
+    sense: Option<&Sense>,
+    allowed: &[String],
+) -> Vec<usize> {
+    let manifest = |slot: &usize| &catalogue.skills[*slot].profile.manifest;
+    let is_allowed =
+        |slot: &usize| allowed.is_empty() || allowed.binary_search(&manifest(slot).domain).is_ok();
+    let mut slots: Vec<usize> =
+        (0..keywords.len()).filter(|slot| keywords[*slot] > 0.0 && is_allowed(slot)).collect();
+    if slots.len() > RECALLED_BY_KEYWORD {
+        slots.select_nth_unstable_by(RECALLED_BY_KEYWORD, |a, b| {
+            keywords[*b].total_cmp(&keywords[*a]).then(a.cmp(b))
+        });
+        slots.truncate(RECALLED_BY_KEYWORD);
+    }
+    let hits = sense.iter().flat_map(|sense| &sense.hits);
+    slots.extend(hits.filter_map(|id| catalogue.slot_of_point.get(id).copied()).filter(is_allowed));
+    slots.sort_unstable();
+    slots.dedup();
+    slots
+}
+
+fn sort(skills: &mut [Scored]) {
+    skills.iter_mut().for_each(Scored::add_up);
+    skills.sort_by(|a, b| {
+        b.signals.total.total_cmp(&a.signals.total).then_with(|| a.manifest().name.cmp(&b.manifest().name))
+    });
+}
+
+impl<'a> Scored<'a> {
+    fn new(
+        catalogue: &'a Catalogue,
+        slot: usize,
+        keywords: f32,
+        gain: f32,
+        part: &Part,
+        sense: Option<&Sense>,
+    ) -> Self {
+        let offered = &catalogue.skills[slot];
+        let sensed = sense.zip(offered.vectors.as_deref());
+        let meaning = sensed.map(|(sense, vectors)| meaning(sense, vectors));
+        // A skill described in the other language has no words to share, which is not held against it.
+        let gap = sensed.map_or(0.0, |(_, vectors)| vectors.language_gap(part.chinese_share));
+        let stand_in = ACROSS_LANGUAGES * gap * meaning.unwrap_or_default();
+        let mut scored = Self {
+            offered,
+            signals: Signals { meaning, keywords, ..Signals::default() },
+            words: (gain * keywords).max(stand_in),
+            cause: None,
+            recent_until: catalogue
+                .recent_until
+                .get(&offered.profile.manifest.name)
+                .copied()
+                .filter(|until| *until > Timestamp::now()),
+            share: 0.0,
+        };
+        if let Some((penalty, cause)) = penalty::of(offered, part, sense, &catalogue.keywords) {
+            (scored.signals.penalty, scored.cause) = (penalty, Some(cause));
+        }
+        scored.add_up();
+        scored
+    }
+
+    fn manifest(&self) -> &'a Manifest {
+        &self.offered.profile.manifest
+    }
+
+    fn add_up(&mut self) {
+        let Signals { meaning, contrast, domain, penalty, .. } = self.signals;
+        // Until a skill has vectors, its keywords speak for it twice.
+        let sum = meaning.unwrap_or(self.words)
+            + KEYWORD_WEIGHT * self.words
+            + CONTRAST_WEIGHT * contrast
+            + DOMAIN_WEIGHT * domain;
+        self.signals.total = sum * (1.0 - penalty);
+    }
+}
+
+fn meaning(sense: &Sense, vectors: &Vectors) -> f32 {
+    let each = vectors.offers().map(|(text, vector)| sense.likeness(vector, text.chinese_share));
+    let nearest = each.fold(f32::MIN, f32::max);
+    let central = sense.likeness(&vectors.centroid, vectors.chinese_share);
+    // The mean of many texts is nearer to every request, which would hide a skill that has only a description.
+    let sparseness = 1.0 + SPARSE_BONUS / vectors.of.offers.len() as f32;
+    (sparseness * (central + NEAREST_WEIGHT * (nearest - central))).max(0.0)
+}

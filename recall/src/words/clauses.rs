@@ -1,0 +1,144 @@
+//! Cuts a request where another intent may start.
+
+use std::{ops::Range, sync::LazyLock};
+
+use regex::Regex;
+
+use super::{
+    pattern,
+    terms::{Key, is_filler, keys, units},
+};
+
+/// Each costs a pass through the model.
+const MOST_CLAUSES: usize = 8;
+
+/// "And" starts another intent only before one of these. Before a noun it joins a list.
+const OPENERS: &str = "add|adjust|analy[sz]e|archive|arrange|ask|assess|book|build|buy|calculate|call|cancel|change|\
+    check|clean|close|collect|compare|compute|convert|copy|count|create|delete|deploy|describe|determine|download|draft|\
+    draw|edit|email|estimate|evaluate|explain|export|extract|fetch|find|fix|forward|gather|generate|get|give|hide|identify|\
+    import|invite|list|load|look|make|mask|measure|monitor|move|notify|obtain|open|order|pay|perform|play|post|predict|\
+    prepare|print|provide|publish|pull|put|rank|read|recommend|redact|remind|remove|rename|reply|reserve|reset|restart|\
+    retrieve|run|save|scan|schedule|search|send|set|share|show|sort|start|stop|submit|suggest|sum|summari[sz]e|take|tell|\
+    track|transfer|translate|turn|update|upload|verify|write|what|when|where|which|who|why|how|can you|could you|\
+    i need|i want|i would|i'd|i also|let me";
+const LINKS: &str = "and|then|also|plus|next|finally|lastly|afterwards|after that|additionally|furthermore|moreover|first|second|third|please";
+/// A clause of nothing but these asks for nothing in particular.
+const COURTESIES: &str = "advice advise any appreciate assist assistance details done few following good great information \
+    multiple now once one possible question recommend recommendations request several something suggest suggestions \
+    tasks things various 谢 好 麻 烦";
+const CHINESE_LINKS: &str =
+    "然后|并且|顺便|另外|同时|接着|之后再|完了再|最后再|还要|再帮|再给|再把|再查|再订|并把|并给|并将";
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Clause<'a> {
+    pub text: &'a str,
+    /// It asks for something, and is not background such as "I fly on Monday".
+    pub asks: bool,
+}
+
+static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    [
+        // Each match ends a clause. The next one starts at its group, or else after it.
+        format!(
+            r#"(?i)"[^"\n]*"|“[^”\n]*”|「[^」\n]*」|`[^`\n]*`|(?:^|\s)'[^'\n]*'|(?<end>[.!?;]+(?:\s+|$)|[。\n]+|[!?;]\b)|(?:,?\s+(?:(?:{LINKS}),?\s+)+|,\s+)(?<next>(?:{OPENERS})\s)|(?:,?\s*(?:{CHINESE_LINKS})|,\s*(?:再|并|还|也))(?<rest>)"#
+        ),
+        format!(
+            r"(?i)^(?:(?:{LINKS}),?\s+)*(?:{OPENERS}|is|are|do|does|did|will|can|could|should)\b|\b(?:please|i need|i want|would like|i'd like|can you|could you|interested in)\b|[帮请查把给吗呢]|什么|怎么|多少|哪|我要|我想"
+        ),
+        format!(r"(?i)^(?:(?:{LINKS}|but),?\s+)*(?:do not|don['’]t|never|no need)\b|^(?:但是?|请)?(?:不要|别|不用|无需|不必)"),
+        format!(r"(?i)^(?:{LINKS}|{CHINESE_LINKS})"),
+        r"(?i)\b(?:mr|mrs|ms|dr|st|vs|etc|inc|no|[a-z])$".into(),
+    ]
+    .map(|source| pattern(&source))
+});
+
+/// The clauses of a folded request, without those that forbid something or are only polite.
+/// A remark belongs to the clause before it.
+pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
+    let [boundary, asking, forbidding, linked, abbreviation] = &*PATTERNS;
+    let (mut spans, mut start, mut follows_link) = (Vec::<(Range<usize>, bool)>::new(), 0, false);
+    let (mut after_bare_link, mut may_extend) = (false, false);
+    let mut push = |span: Range<usize>, known_to_ask: bool| {
+        let text = request[span.clone()].trim();
+        let asks = std::mem::take(&mut after_bare_link)
+            || known_to_ask
+            || asking.is_match(text)
+            || linked.is_match(text);
+        let is_kept = says_something(text) && !forbidding.is_match(text);
+        match spans.last_mut() {
+            _ if !is_kept => after_bare_link = linked.is_match(text),
+            Some((before, _)) if !asks && may_extend => before.end = span.end,
+            _ => spans.push((span, asks)),
+        }
+        may_extend = is_kept;
+    };
+    for found in boundary.captures_iter(request) {
+        let whole = found.get_match();
+        let before = &request[start..whole.start()];
+        if let Some(end) = found.name("end") {
+            if !(end.as_str().starts_with('.') && abbreviation.is_match(before)) {
+                push(start..whole.start(), follows_link || end.as_str().contains('?'));
+                (start, follows_link) = (end.end(), false);
+            }
+        } else if let Some(next) = found.name("next").or(found.name("rest")) {
+            // Chinese commands often have no word that marks them, but a link implies one on each side.
+            push(start..whole.start(), follows_link || found.name("rest").is_some());
+            (start, follows_link) = (next.start(), true);
+        }
+    }
+    push(start..request.len(), follows_link);
+    spans
+        .into_iter()
+        .take(MOST_CLAUSES)
+        .map(|(span, asks)| Clause { text: request[span].trim(), asks })
+        .collect()
+}
+
+fn says_something(text: &str) -> bool {
+    static EMPTY: LazyLock<Vec<Key>> = LazyLock::new(|| keys(&units(&format!("{LINKS} {COURTESIES}"))));
+    text.chars().count() >= 3
+        && units(text).iter().any(|unit| !is_filler(unit.key) && !EMPTY.contains(&unit.key))
+}
+
+/// A folded request without the parts that forbid something, as in "list them, don't delete them".
+pub(crate) fn without_prohibitions(request: &str) -> String {
+    let [_, _, forbidding, ..] = &*PATTERNS;
+    let parts = request.split_inclusive([',', ';', '.', '。', '!', '\n']);
+    let kept: String = parts.filter(|part| !forbidding.is_match(part.trim())).collect();
+    // "Don't ship my order" is a request itself.
+    if units(&kept).iter().filter(|unit| !is_filler(unit.key)).count() < 2 { request.into() } else { kept }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_is_cut_only_where_an_intent_may_start() {
+        for (request, expected) in [
+            ("scan this for secrets and write a report", "scan this for secrets|write a report"),
+            ("hide emails and phone numbers", "hide emails and phone numbers"),
+            ("Book a room, then tell Dr. Lee. Thanks!", "Book a room|tell Dr. Lee"),
+            (
+                "Book a room. It is for six. Finally, tell Lee. Can you assist?",
+                "Book a room. It is for six|tell Lee",
+            ),
+            ("I fly on Monday. Will it rain?", "(I fly on Monday)|Will it rain"),
+            ("translate \"Stop. Find me and call me\"", "translate \"Stop. Find me and call me\""),
+            ("List the rows. Do not delete them.", "List the rows"),
+            ("查一下天气,然后订一张机票", "查一下天气|订一张机票"),
+            ("后天去上海出差,那边冷不冷", "(后天去上海出差,那边冷不冷)"),
+        ] {
+            let shown =
+                |clause: Clause| if clause.asks { clause.text.into() } else { format!("({})", clause.text) };
+            assert_eq!(clauses(request).into_iter().map(shown).collect::<Vec<_>>().join("|"), expected);
+        }
+    }
+
+    #[test]
+    fn what_is_forbidden_is_not_asked_for() {
+        assert_eq!(without_prohibitions("count the old rows, don't delete them"), "count the old rows,");
+        assert_eq!(without_prohibitions("不要删除,只统计数量"), "只统计数量");
+        assert_eq!(without_prohibitions("don't ship my order"), "don't ship my order");
+    }
+}

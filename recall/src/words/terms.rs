@@ -1,0 +1,135 @@
+//! Cuts English and Chinese text into search terms.
+//!
+//! Chinese becomes characters and pairs of characters, which needs no dictionary and so cannot cut
+//! a new word wrongly. Pairs are compared by sound, which forgives the usual typo, a homophone, and
+//! joins traditional characters with simplified ones.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    ops::Range,
+    sync::LazyLock,
+};
+
+use pinyin::ToPinyin;
+use rust_stemmers::{Algorithm, Stemmer};
+use rustc_hash::FxHashSet;
+use unicode_normalization::UnicodeNormalization;
+
+/// Words that say how something is asked for, and little of what.
+const FILLERS: &str = "a about after all also am an and any are as at be been before being but by can could d did do \
+    does for from get give had has have he hello help her here hey hi him his how i if in into is it its just kindly \
+    know let like ll looking m me might more my need of on or our please provide re s she should so some specific t \
+    tell than thank thanks that the their them then there these they this those to us using ve want was we were what \
+    when where which while who will with would you your 的 了 吗 呢 吧 啊 我 你 请 帮 一 下 个 是 把 给";
+
+/// What is compared. It is never stored.
+pub(crate) type Key = u64;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Term {
+    pub key: Key,
+    /// Where it stands in the text.
+    pub span: Range<usize>,
+}
+
+/// Full-width and other compatibility forms become plain ones, and invisible characters go.
+pub(crate) fn fold(text: &str) -> String {
+    text.nfkc()
+        .filter(|c| !matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}'))
+        .collect()
+}
+
+/// The stemmed words and the Chinese characters of a folded text, in order.
+pub(crate) fn units(text: &str) -> Vec<Term> {
+    let stemmer = Stemmer::create(Algorithm::English);
+    let chars: Vec<(usize, char)> = text.char_indices().collect();
+    let same_word = |(_, a): &(usize, char), (_, b): &(usize, char)| {
+        [a, b].iter().all(|c| c.is_alphanumeric() && !is_unspaced(**c))
+            && !(a.is_lowercase() && b.is_uppercase())
+    };
+    let words = chars.chunk_by(same_word).filter(|word| word[0].1.is_alphanumeric());
+    let term = |word: &[(usize, char)]| {
+        let span = word[0].0..word[0].0 + word.iter().map(|(_, c)| c.len_utf8()).sum::<usize>();
+        Term { key: key(stemmer.stem(&text[span.clone()].to_lowercase())), span }
+    };
+    words.map(term).collect()
+}
+
+/// The units of a folded text, and its pairs of Chinese characters.
+pub(crate) fn terms(text: &str) -> Vec<Term> {
+    let mut terms = units(text);
+    let sound = |term: &Term| text[term.span.clone()].chars().next()?.to_pinyin().map(|sound| sound.plain());
+    let pairs = terms.windows(2).filter(|pair| pair[0].span.end == pair[1].span.start).filter_map(|pair| {
+        Some(Term {
+            key: key((sound(&pair[0])?, sound(&pair[1])?)),
+            span: pair[0].span.start..pair[1].span.end,
+        })
+    });
+    let pairs: Vec<Term> = pairs.collect();
+    terms.extend(pairs);
+    terms
+}
+
+pub(crate) fn keys(terms: &[Term]) -> Vec<Key> {
+    terms.iter().map(|term| term.key).collect()
+}
+
+/// The different terms of folded texts, sorted.
+pub(crate) fn key_set<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Key> {
+    let mut keys: Vec<Key> = texts.into_iter().flat_map(terms).map(|term| term.key).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys
+}
+
+pub(crate) fn is_filler(key: Key) -> bool {
+    static KEYS: LazyLock<FxHashSet<Key>> = LazyLock::new(|| keys(&units(FILLERS)).into_iter().collect());
+    KEYS.contains(&key)
+}
+
+/// How much of a text is Chinese, from 0 to 1. One character says about as much as three letters.
+pub(crate) fn chinese_share(text: &str) -> f32 {
+    let chinese = 3 * text.chars().filter(|c| is_unspaced(*c)).count();
+    chinese as f32 / (chinese + text.chars().filter(char::is_ascii_alphabetic).count()).max(1) as f32
+}
+
+fn key(of: impl Hash) -> Key {
+    let mut hasher = DefaultHasher::new();
+    of.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Han and kana.
+fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The words of `text` that `other` has too.
+    fn shared(text: &str, other: &str) -> String {
+        let (text, other) = (fold(text), key_set([fold(other).as_str()]));
+        let shared = terms(&text).into_iter().filter(|term| other.contains(&term.key));
+        shared.map(|term| &text[term.span]).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn english_is_stemmed_and_identifiers_are_split() {
+        assert_eq!(
+            shared("Scanning log_errors, getWeather 404!", "scan error weather 404"),
+            "Scanning errors Weather 404"
+        );
+    }
+
+    #[test]
+    fn chinese_needs_no_spaces_and_full_width_forms_fold() {
+        assert_eq!(shared("查ＮＧＩ\u{200b}ＮＸ日志，５ｘｘ", "nginx 日志 5xx"), "NGINX 日 志 5xx 日志");
+    }
+
+    #[test]
+    fn homophones_and_traditional_characters_meet_in_pairs() {
+        assert_eq!(shared("天汽 會議", "天气和会议"), "天 天汽 會議");
+    }
+}

@@ -1,0 +1,127 @@
+//! Routing decisions, and the calls that followed from them. They explain, and nothing depends on them.
+
+use std::{fmt, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use skillet_engine::InvocationId;
+use uuid::Uuid;
+
+use crate::{
+    Error, layout,
+    stream::{Stream, decode, encode},
+};
+
+const FORMAT: u32 = 1;
+const PREFIX: &str = "rt_";
+const MOST_LINKS: usize = 100;
+
+#[derive(Clone)]
+pub struct Routes {
+    stream: Stream,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RouteId(Uuid);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RouteEvent<R> {
+    format: u32,
+    pub at: Timestamp,
+    pub caller: String,
+    pub session_id: Option<String>,
+    pub query: String,
+    pub domains: Vec<String>,
+    pub routing: R,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Link {
+    format: u32,
+    caller: String,
+    invocation: InvocationId,
+}
+
+impl RouteId {
+    pub fn generate() -> Self {
+        Self(Uuid::now_v7())
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        text.trim().strip_prefix(PREFIX)?.parse().ok().map(Self)
+    }
+
+    pub fn made_at(self) -> Option<Timestamp> {
+        let (seconds, nanos) = self.0.get_timestamp()?.to_unix();
+        Timestamp::new(seconds.try_into().ok()?, nanos.try_into().ok()?).ok()
+    }
+}
+
+impl fmt::Display for RouteId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{PREFIX}{}", self.0.simple())
+    }
+}
+
+impl<R> RouteEvent<R> {
+    pub fn new(
+        caller: String,
+        session_id: Option<String>,
+        query: String,
+        domains: Vec<String>,
+        routing: R,
+    ) -> Self {
+        Self { format: FORMAT, at: Timestamp::now(), caller, session_id, query, domains, routing }
+    }
+}
+
+impl Routes {
+    pub(crate) fn new(stream: Stream) -> Self {
+        Self { stream }
+    }
+
+    pub async fn put(
+        &self,
+        id: RouteId,
+        event: &RouteEvent<impl Serialize>,
+        keep: Duration,
+    ) -> Result<(), Error> {
+        self.stream.write(subject(id), encode(event).ttl(keep)).await.map(drop)
+    }
+
+    pub async fn get<R: DeserializeOwned>(&self, id: RouteId) -> Result<Option<RouteEvent<R>>, Error> {
+        let message = self.stream.last(&subject(id)).await?;
+        message.map(|message| decode(&message.subject, &message.payload, FORMAT)).transpose()
+    }
+
+    pub async fn link(
+        &self,
+        id: RouteId,
+        caller: String,
+        invocation: InvocationId,
+        keep: Duration,
+    ) -> Result<(), Error> {
+        let subject = format!("{}.{invocation}", subject(id));
+        self.stream
+            .write(subject, encode(&Link { format: FORMAT, caller, invocation }).ttl(keep))
+            .await
+            .map(drop)
+    }
+
+    pub async fn links(&self, id: RouteId, caller: &str) -> Result<Vec<InvocationId>, Error> {
+        let (mut invocations, mut position) = (Vec::new(), 0);
+        for _ in 0..MOST_LINKS {
+            let Some(message) = self.stream.next(&format!("{}.*", subject(id)), position).await? else {
+                break;
+            };
+            let link: Link = decode(&message.subject, &message.payload, FORMAT)?;
+            invocations.extend((link.caller == caller).then_some(link.invocation));
+            position = message.sequence;
+        }
+        Ok(invocations)
+    }
+}
+
+fn subject(id: RouteId) -> String {
+    format!("{}.{id}", layout::ROUTES)
+}

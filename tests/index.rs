@@ -1,0 +1,148 @@
+//! The vector index through changes, restarts and outages. A scripted endpoint embeds, so each text is counted.
+
+use std::io::Write;
+
+use qdrant_client::{
+    Qdrant,
+    qdrant::{CountPointsBuilder, DeletePointsBuilder, Filter},
+};
+use v1::Decision;
+
+use crate::support::{guests::*, openai::ScriptedModel, *};
+
+const QUERY: &str = "forecasts rain and wind";
+
+async fn router(stack: &Stack, model: &ScriptedModel, flags: &[&str]) -> (Process, Api) {
+    let cache = stack.folder.path().join("cache");
+    let mut command = stack.command("router", &["--embeddings", &model.url, "--embeddings-model", "words"]);
+    Stack::serve(command.args(["--cache", text(&cache)]).args(flags).env("NO_PROXY", "*")).await
+}
+
+async fn publish(api: &Api, version: &str, description: &str) {
+    let rest = "examples: [skill example]\nnegative_description: Not for skill denial.";
+    let manifest = format!("name: skill\nversion: {version}\ndescription: {description}\n{rest}");
+    api.try_publish(&manifest, probe()).await.unwrap();
+}
+
+/// The skill's texts that were embedded since the last call.
+fn embedded(model: &ScriptedModel) -> Vec<String> {
+    std::mem::take(&mut model.script.lock().embedded)
+        .into_iter()
+        .filter(|text| text.contains("skill"))
+        .collect()
+}
+
+async fn meaning(api: &Api, query: &str) -> Option<f32> {
+    api.route(query).await.candidates.first()?.signals?.meaning
+}
+
+async fn until_found_by_meaning(api: &Api, query: &str) {
+    until("routing is by meaning", async || meaning(api, query).await.filter(|meaning| *meaning > 0.4)).await;
+}
+
+async fn assert_routes_by_keyword(api: &Api, cause: &str) {
+    let routed = api.route(QUERY).await;
+    assert_eq!(routed.decision(), Decision::Match, "{routed:?}");
+    assert!(routed.keyword_only_reason.contains(cause), "{routed:?}");
+}
+
+#[tokio::test]
+async fn only_what_changed_is_embedded_and_another_model_gets_another_index() {
+    let (stack, model) = (Stack::single().await, ScriptedModel::start().await);
+    let (mut process, api) = router(&stack, &model, &[]).await;
+    publish(&api, "1.0.0", "Converts currencies.").await;
+    assert_eq!(embedded(&model), ["Converts currencies. (skill)", "skill example", "skill denial"]);
+    publish(&api, "1.1.0", "Forecasts rain and wind.").await;
+    assert_eq!(embedded(&model), ["Forecasts rain and wind. (skill)"]);
+    assert!(meaning(&api, QUERY).await.unwrap() > 0.4);
+    assert!(meaning(&api, "converts currencies").await.unwrap() < 0.1);
+
+    process.signal(rustix::process::Signal::TERM);
+    assert_eq!(process.exit_code().await, Some(0));
+    let (process, api) = router(&stack, &model, &[]).await;
+    assert!(meaning(&api, QUERY).await.unwrap() > 0.4);
+    assert_eq!(embedded(&model), [""; 0]);
+
+    // The endpoint goes away, and comes back with other weights under the same name.
+    model.script.lock().seed = None;
+    assert_routes_by_keyword(&api, "the embeddings endpoint failed").await;
+    model.script.lock().seed = Some(2);
+    until_found_by_meaning(&api, QUERY).await;
+    assert_eq!(embedded(&model).len(), 3);
+
+    drop(process);
+    std::fs::remove_dir_all(stack.folder.path().join("cache")).unwrap();
+    model.script.lock().seed = None;
+    let (_process, api) = router(&stack, &model, &[]).await;
+    assert_routes_by_keyword(&api, "503").await;
+    model.script.lock().seed = Some(2);
+    until_found_by_meaning(&api, QUERY).await;
+}
+
+#[tokio::test]
+async fn a_router_starts_publishes_and_routes_while_qdrant_is_down() {
+    let (stack, model) = (Stack::single().await, ScriptedModel::start().await);
+    let nothing = Switch::start(String::new(), false).await;
+    let (_router, api) = router(&stack, &model, &["--qdrant", &nothing.url]).await;
+    publish(&api, "1.0.0", "Forecasts rain and wind.").await;
+    assert_routes_by_keyword(&api, "Qdrant").await;
+}
+
+#[tokio::test]
+async fn routers_share_a_qdrant_server_through_wipes_and_outages() {
+    let Ok(url) = std::env::var("QDRANT_URL") else {
+        return writeln!(std::io::stderr(), "NOT RUN: routers on a Qdrant server need QDRANT_URL").unwrap();
+    };
+    let (stack, model) = (Stack::single().await, ScriptedModel::start().await);
+    let switch = Switch::start(url.trim_start_matches("http://").trim_end_matches('/').into(), true).await;
+    let prefix = format!("test_{}", uuid::Uuid::new_v4().simple());
+    let flags = ["--qdrant", &switch.url, "--qdrant-prefix", &prefix];
+    let qdrant = Qdrant::from_url(&url).skip_compatibility_check().build().unwrap();
+    let collections = async || -> Vec<String> {
+        let all = qdrant.list_collections().await.unwrap().collections;
+        all.into_iter().map(|collection| collection.name).filter(|name| name.starts_with(&prefix)).collect()
+    };
+
+    let (first, api) = router(&stack, &model, &flags).await;
+    publish(&api, "1.0.0", "Converts currencies.").await;
+    assert_eq!(embedded(&model).len(), 3);
+    let (second, other) = router(&stack, &model, &flags).await;
+    assert_eq!(embedded(&model), [""; 0]);
+    publish(&other, "1.1.0", "Forecasts rain and wind.").await;
+    until_found_by_meaning(&api, QUERY).await;
+    let [collection] = &collections().await[..] else { panic!("the routers do not share a collection") };
+    // Three texts, and the model's mark.
+    let until_whole = async || {
+        let count =
+            async || Some(qdrant.count(CountPointsBuilder::new(collection)).await.ok()?.result?.count);
+        until("the collection is whole", async || count().await.filter(|count| *count == 4)).await;
+        until_found_by_meaning(&api, QUERY).await;
+        until_found_by_meaning(&other, QUERY).await;
+    };
+    until_whole().await;
+    embedded(&model);
+
+    qdrant
+        .delete_points(DeletePointsBuilder::new(collection).points(Filter::default()).wait(true))
+        .await
+        .unwrap();
+    until_whole().await;
+    qdrant.delete_collection(collection).await.unwrap();
+    until_whole().await;
+    assert_eq!(embedded(&model), [""; 0]);
+
+    switch.on.send_replace(false);
+    assert_routes_by_keyword(&api, "Qdrant").await;
+    publish(&api, "1.2.0", "Books hotels for travellers.").await;
+    switch.on.send_replace(true);
+    until_found_by_meaning(&other, "books hotels for travellers").await;
+
+    drop((first, second));
+    model.script.lock().seed = Some(2);
+    drop(router(&stack, &model, &flags).await);
+    let both = collections().await;
+    for name in &both {
+        qdrant.delete_collection(name).await.unwrap();
+    }
+    assert_eq!(both.len(), 2);
+}

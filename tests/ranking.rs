@@ -1,0 +1,137 @@
+//! What decides between skills, with the real model and no server. The requests are model-written.
+
+use std::fs;
+
+use crate::support::{guests::*, *};
+
+/// Routes each query through `eval`, which loads the model once for all of them.
+fn predictions(skills: &str, queries: &[&str], flags: &[&str]) -> Vec<Value> {
+    let scratch = tempfile::tempdir().unwrap();
+    let [asked, said] = ["queries.jsonl", "predictions.jsonl"].map(|name| scratch.path().join(name));
+    fs::write(
+        &asked,
+        queries
+            .iter()
+            .map(|query| format!("{}\n", json!({"query": query, "expect": []})))
+            .collect::<String>(),
+    )
+    .unwrap();
+    let mut command = skillet(&["eval", "--json", "--model", MODEL, "--skills", skills]);
+    let figures =
+        Ran::from(command.args(["--queries", text(&asked), "--predictions", text(&said)]).args(flags))
+            .json(0);
+    assert_eq!(figures["keyword_only"], 0, "this test cannot run without the model");
+    fs::read_to_string(said).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The decision, with the skills that it names.
+fn verdict(prediction: &Value) -> String {
+    let decision = prediction["decision"].as_str().unwrap();
+    let named = match decision {
+        "match" => &prediction["ranked"].as_array().unwrap()[..1],
+        _ => prediction["intents"].as_array().unwrap(),
+    };
+    named.iter().fold(decision.into(), |verdict, name| format!("{verdict} {}", name.as_str().unwrap()))
+}
+
+#[test]
+fn requests_are_routed_as_people_type_them() {
+    let scratch = tempfile::tempdir().unwrap();
+    let synonyms = scratch.path().join("synonyms.txt");
+    fs::write(&synonyms, "\u{feff}# Our jargon\r\nzap，restart\r\n").unwrap();
+    let cases = [
+        ("do I need an umbrella for my Beijing trip tomorrow", "match weather_query"),
+        ("sum up yesterday's stand-up", "match meeting_summary"),
+        ("make a report, minus the stale rows", "match report_build"),
+        ("trnaslate this paragarph into Japanese", "match text_translate"),
+        ("ＲＥＳＥＴ　ＭＹ　ＰＡＳＳＷＯＲＤ", "match password_reset"),
+        ("帮我restart一下payment服务", "match service_restart"),
+        ("預訂會議室", "match room_booking"),
+        ("zap the gateway service", "match service_restart"),
+        ("find flights to Rome and book a hotel there", "several flight_search hotel_search"),
+        ("查一下杭州明天的天气，然后搜一下去杭州的机票", "several weather_query flight_search"),
+        ("I am off to Rome on Friday. Can you find me a hotel? Thanks!", "match hotel_search"),
+        ("who painted the Mona Lisa", "no_match"),
+        ("讲个笑话", "no_match"),
+        ("\u{200b}", "no_match"),
+    ];
+    let queries = cases.map(|(query, _)| query);
+    let said = predictions("bench/confusable", &queries, &["--synonyms", text(&synonyms)]);
+    let got: Vec<_> = queries.into_iter().zip(said.iter().map(verdict)).collect();
+    assert_eq!(got, cases.map(|(query, verdict)| (query, verdict.to_owned())));
+}
+
+#[test]
+fn what_a_skill_is_not_for_never_attracts() {
+    let queries = [
+        "how bad is the air pollution in Delhi",
+        "上个月的空气质量",
+        "will it rain in Oslo tomorrow",
+        "play some jazz",
+    ];
+    let totals = |description: &str, negative: &str| {
+        let skills = tempfile::tempdir().unwrap();
+        let manifest = format!(
+            "name: forecast\nversion: 1.0.0\ndescription: Forecasts rain and wind for a city.{description}\n{negative}"
+        );
+        folder(skills.path(), "forecast", manifest, b"");
+        let said = predictions(text(skills.path()), &queries, &[]);
+        assert_eq!(verdict(&said[2]), "match forecast");
+        said.iter().map(|said| said["evidence"]["ranked"][0][1].as_f64().unwrap()).collect::<Vec<_>>()
+    };
+    let plain = totals("", "");
+    let denied = totals("", "negative_description: Not for air quality or pollution.");
+    assert!(plain.iter().zip(&denied).all(|(plain, denied)| denied <= plain), "{plain:?} {denied:?}");
+    assert!(denied[0] < 0.7 * plain[0] && denied[1] < 0.7 * plain[1], "{plain:?} {denied:?}");
+    assert_eq!(totals(" Not for air quality or pollution.", ""), denied);
+}
+
+#[test]
+fn negatives_push_a_skill_down_and_priority_settles_a_tie() {
+    let skills = tempfile::tempdir().unwrap();
+    let route = |extra: &str, query: &str| {
+        folder(
+            skills.path(),
+            "x",
+            manifest("x", "1.0.0", &format!("trigger_hint: export rows\n{extra}")),
+            b"",
+        );
+        folder(skills.path(), "y", manifest("y", "1.0.0", "trigger_hint: export rows"), b"");
+        let routed =
+            Ran::from(&mut skillet(&["route", query, "--json", "--skills", text(skills.path())])).json(0);
+        format!(
+            "{} {}",
+            routed["decision"].as_str().unwrap(),
+            routed["candidates"][0]["name"].as_str().unwrap_or("nothing")
+        )
+    };
+    assert_eq!(route("", "export rows"), "ambiguous x");
+    assert_eq!(route("priority: -1", "export rows"), "match y");
+    assert_eq!(route("negative_keywords: [row]\npriority: 9", "export rows"), "match y");
+    assert_eq!(route("negative_keywords: [rows export]", "export rows"), "ambiguous x");
+    assert_eq!(route("negative_description: Not for archived rows.", "export archived rows"), "match y");
+    assert_eq!(route("negative_description: Never for deleting.", "deleting"), "no_match nothing");
+}
+
+#[test]
+fn a_caller_may_restrict_the_domains() {
+    let route = |flags: &[&str]| {
+        Ran::from(
+            skillet(&[
+                "route",
+                "scan the log for secrets",
+                "--json",
+                "--model",
+                MODEL,
+                "--skills",
+                bundled(),
+            ])
+            .args(flags),
+        )
+    };
+    let routed = route(&["--domain", " Operations", "--domain", "meetings"]).json(0);
+    let names: Vec<&Value> =
+        routed["candidates"].as_array().unwrap().iter().map(|candidate| &candidate["name"]).collect();
+    assert_eq!(names, ["log_error_rank", "meeting_action_items"]);
+    assert_eq!(route(&["--domain", "securty"]).json(1)["problem"]["fix"], "Did you mean `security`?");
+}

@@ -1,0 +1,118 @@
+use std::{
+    collections::VecDeque,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use axum::{
+    Router,
+    extract::State,
+    http::{HeaderMap, StatusCode},
+    routing::post,
+};
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tonic::transport::{Server, server::TcpIncoming};
+
+use super::{Value, json};
+
+/// An OpenAI-compatible server that says what a test tells it to.
+#[derive(Clone)]
+pub struct ScriptedModel {
+    pub url: String,
+    pub script: Arc<Mutex<Script>>,
+}
+
+#[derive(Default)]
+pub struct Script {
+    replies: VecDeque<Reply>,
+    /// The body of each chat request.
+    pub chats: Vec<Value>,
+    pub embedded: Vec<String>,
+    pub authorization: String,
+    /// Embeddings are bags of words. Another seed makes another model, and `None` an outage.
+    pub seed: Option<u64>,
+}
+
+#[derive(Clone)]
+pub enum Reply {
+    Say(String),
+    /// A status, and a body as it is.
+    Raw(u16, &'static str),
+    Silence,
+}
+
+pub fn say(content: impl ToString) -> Reply {
+    Reply::Say(content.to_string())
+}
+
+impl ScriptedModel {
+    pub async fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let script = Arc::new(Mutex::new(Script { seed: Some(1), ..Script::default() }));
+        let model =
+            Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), script: script.clone() };
+        let routes =
+            Router::new().route("/v1/chat/completions", post(chat)).route("/v1/embeddings", post(embeddings));
+        let server = Server::builder().accept_http1(true).add_routes(routes.with_state(script).into());
+        tokio::spawn(server.serve_with_incoming(TcpIncoming::from(listener)));
+        model
+    }
+
+    /// Also forgets the chats so far.
+    pub fn will(&self, replies: impl IntoIterator<Item = Reply>) {
+        let mut script = self.script.lock();
+        assert!(script.replies.is_empty(), "a reply was never asked for");
+        (script.replies, script.chats) = (replies.into_iter().collect(), Vec::new());
+    }
+
+    /// The last message of each chat.
+    pub fn heard(&self) -> Vec<String> {
+        let last = |chat: &Value| {
+            chat["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap().into()
+        };
+        self.script.lock().chats.iter().map(last).collect()
+    }
+}
+
+async fn chat(
+    State(script): State<Arc<Mutex<Script>>>,
+    headers: HeaderMap,
+    body: String,
+) -> (StatusCode, String) {
+    let reply = {
+        let mut script = script.lock();
+        script.authorization =
+            headers.get("authorization").map_or("", |value| value.to_str().unwrap()).into();
+        script.chats.push(serde_json::from_str(&body).unwrap());
+        script.replies.pop_front().unwrap_or(Reply::Raw(500, "the script has run out"))
+    };
+    match reply {
+        Reply::Say(content) => {
+            (StatusCode::OK, json!({"choices": [{"message": {"content": content}}]}).to_string())
+        }
+        Reply::Raw(status, body) => (status.try_into().unwrap(), body.into()),
+        Reply::Silence => std::future::pending().await,
+    }
+}
+
+async fn embeddings(State(script): State<Arc<Mutex<Script>>>, body: String) -> (StatusCode, String) {
+    let mut script = script.lock();
+    let Some(seed) = script.seed else { return (StatusCode::SERVICE_UNAVAILABLE, String::new()) };
+    let texts: Vec<String> =
+        serde_json::from_value(serde_json::from_str::<Value>(&body).unwrap()["input"].take()).unwrap();
+    let embed = |(index, text): (usize, &String)| {
+        let mut vector = vec![0.01; 256];
+        for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+        {
+            let mut hasher = DefaultHasher::new();
+            (seed, word).hash(&mut hasher);
+            vector[hasher.finish() as usize % 256] += 1.0;
+        }
+        json!({"index": index, "embedding": vector})
+    };
+    // The API promises no order.
+    let data: Value = texts.iter().enumerate().map(embed).rev().collect();
+    script.embedded.extend(texts);
+    (StatusCode::OK, json!({"data": data}).to_string())
+}
