@@ -53,8 +53,26 @@ async fn json_has_one_shape_and_the_exit_status_tells_the_state() {
     assert_eq!(api.cli(&["invoke", "probe", "--query", "both"]).status, 2);
 
     let routed = api.cli(&["route", "probe the platform", "--json"]).json(0);
-    assert_eq!(keys(&routed), ["decision", "confidence", "domains", "candidates", "keyword_only_reason"]);
-    assert_eq!(keys(&routed["candidates"][0]), ["name", "version", "score", "why"]);
+    assert_eq!(
+        keys(&routed),
+        [
+            "decision",
+            "confidence",
+            "reason",
+            "question",
+            "domains",
+            "candidates",
+            "intents",
+            "rewrites",
+            "arguments",
+            "missing_arguments",
+            "decided_by_llm",
+            "keyword_only_reason",
+            "llm_fallback_reason",
+            "route_id"
+        ]
+    );
+    assert_eq!(keys(&routed["candidates"][0]), ["name", "version", "score", "why", "signals"]);
     for (command, words) in [
         (&["list"][..], "probe  1.0.0    general"),
         (&["show", "probe"], "amount    integer"),

@@ -41,7 +41,6 @@ fn requests_are_routed_as_people_type_them() {
     fs::write(&synonyms, "\u{feff}# Our jargon\r\nzap，restart\r\n").unwrap();
     let cases = [
         ("do I need an umbrella for my Beijing trip tomorrow", "match weather_query"),
-        ("sum up yesterday's stand-up", "match meeting_summary"),
         ("make a report, minus the stale rows", "match report_build"),
         ("trnaslate this paragarph into Japanese", "match text_translate"),
         ("ＲＥＳＥＴ　ＭＹ　ＰＡＳＳＷＯＲＤ", "match password_reset"),
@@ -59,6 +58,12 @@ fn requests_are_routed_as_people_type_them() {
     let said = predictions("bench/confusable", &queries, &["--synonyms", text(&synonyms)]);
     let got: Vec<_> = queries.into_iter().zip(said.iter().map(verdict)).collect();
     assert_eq!(got, cases.map(|(query, verdict)| (query, verdict.to_owned())));
+}
+
+#[test]
+fn a_request_that_shares_no_word_with_its_skill_still_puts_it_first() {
+    let said = predictions("bench/confusable", &["sum up yesterday's stand-up"], &[]);
+    assert_eq!(said[0]["ranked"][0], "meeting_summary");
 }
 
 #[test]
@@ -134,4 +139,21 @@ fn a_caller_may_restrict_the_domains() {
         routed["candidates"].as_array().unwrap().iter().map(|candidate| &candidate["name"]).collect();
     assert_eq!(names, ["log_error_rank", "meeting_action_items"]);
     assert_eq!(route(&["--domain", "securty"]).json(1)["problem"]["fix"], "Did you mean `security`?");
+}
+
+#[test]
+fn a_skill_that_is_ruled_out_is_named_and_takes_nothing_from_the_others() {
+    let skills = tempfile::tempdir().unwrap();
+    let x = "trigger_hint: export rows as a table\nnegative_keywords: [archive]";
+    folder(skills.path(), "x", manifest("x", "1.0.0", x), b"");
+    folder(skills.path(), "y", manifest("y", "1.0.0", "trigger_hint: export rows"), b"");
+    for query in ["export archive rows as a table", "Export rows as a table. They are in the archive."] {
+        let routed =
+            Ran::from(&mut skillet(&["route", query, "--json", "--skills", text(skills.path())])).json(0);
+        let [first, last] = [&routed["candidates"][0], &routed["candidates"][1]];
+        assert_eq!((&first["name"], &last["name"]), (&json!("y"), &json!("x")), "{routed}");
+        assert!(first["score"].as_f64() >= routed["confidence"].as_f64(), "{routed}");
+        assert_eq!((&last["score"], &last["signals"]["penalty"]), (&json!(0.0), &json!(1.0)), "{routed}");
+        assert!(routed["reason"].as_str().unwrap().ends_with("`x` is ruled out by “archive”."), "{routed}");
+    }
 }

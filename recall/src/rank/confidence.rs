@@ -14,13 +14,13 @@ const FEATURES: usize = 11;
 
 // `bench/calibrate.py` prints these. Run it after any change to a signal or a weight.
 const BY_MEANING: Calibration = Calibration {
-    bias: -5.16,
-    weights: [12.04, -5.47, 3.96, 0.01, 3.29, 1.53, 1.17, -1.96, -0.40, 0.74, -0.30],
+    bias: -5.35,
+    weights: [12.34, -5.77, 4.13, 0.02, 3.31, 1.45, 1.28, -1.98, -0.40, 0.78, -0.31],
     temperature: 0.11,
 };
 const BY_KEYWORD: Calibration = Calibration {
-    bias: -1.36,
-    weights: [0.00, 0.00, 0.99, 0.00, 15.44, 5.09, 2.03, -2.20, -0.67, -0.36, 0.00],
+    bias: -1.37,
+    weights: [0.00, 0.00, 0.97, 0.00, 15.00, 5.15, 2.08, -2.24, -0.65, -0.30, 0.00],
     temperature: 0.07,
 };
 

@@ -63,7 +63,10 @@ pub(super) fn among_rivals(skills: &mut [Scored], keywords: &Keywords, part: &Pa
     for (sample, weight) in samples.iter().zip(&factors.solve(&to_request)) {
         skills[sample.rival].signals.contrast += weight;
     }
-    let texts_each = samples.len() as f32 / skills.len().clamp(1, RIVALS) as f32;
+    // The harmonic mean, since a neighbour's examples do not help to tell two bare descriptions apart.
+    let rivals = || samples.chunk_by(|a, b| a.rival == b.rival);
+    let scarcity: f32 = rivals().map(|texts| 1.0 / texts.len() as f32).sum();
+    let texts_each = rivals().count() as f32 / scarcity.max(f32::MIN_POSITIVE);
     for skill in skills {
         skill.signals.contrast =
             skill.signals.contrast.clamp(0.0, 1.0) * texts_each / (texts_each + HALF_TRUST);

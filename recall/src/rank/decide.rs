@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{RULED_OUT, Ranking, Scored};
+use super::{Ranking, Scored};
 use crate::{Decision, Intent, Routed, Routing, question};
 
 /// Under this, it is more likely than not that no skill fits.
@@ -35,16 +35,12 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
         skills.map(|skill| format!("`{}`", skill.manifest().name)).collect::<Vec<_>>().join(", ")
     };
     let rivals = whole.rivals();
-    let (decision, reason) = match whole.skills.first() {
+    let (decision, mut reason) = match whole.skills.first() {
         _ if !intents.is_empty() => (
             Decision::Several,
             format!("The request needs {} skills: {}.", intents.len(), names(&mut intents.iter().map(skill))),
         ),
         None => (Decision::NoMatch, "No skill has anything in common with the request.".into()),
-        Some(best) if best.signals.penalty >= RULED_OUT => (
-            Decision::NoMatch,
-            format!("The nearest skill, `{}`, says that it is not for this.", best.manifest().name),
-        ),
         Some(_) if whole.fit < LEAST_FIT => {
             (Decision::NoMatch, "No skill is likely to fit the request.".into())
         }
@@ -61,6 +57,9 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
             (Decision::Match, format!("`{}` {how}.", best.manifest().name))
         }
     };
+    if intents.is_empty() {
+        reason.extend(whole.leader_ruled_out());
+    }
     let options: Vec<_> = match decision {
         Decision::Several => intents.iter().map(|entry| skill(entry).manifest()).collect(),
         _ => rivals.iter().map(|skill| skill.manifest()).collect(),
@@ -98,11 +97,7 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
 /// The best skill of each clause that asks for something, if that makes two different ones or more.
 fn intents(rankings: &[Ranking]) -> Vec<Entry> {
     let mut clauses: Vec<(usize, &Ranking)> = rankings.iter().enumerate().skip(1).collect();
-    clauses.retain(|(_, clause)| {
-        clause.part.asks
-            && clause.fit >= LEAST_FIT
-            && clause.skills.first().is_some_and(|best| best.signals.penalty < RULED_OUT)
-    });
+    clauses.retain(|(_, clause)| clause.part.asks && clause.fit >= LEAST_FIT);
     clauses.sort_by(|a, b| b.1.score(0).total_cmp(&a.1.score(0)));
     let mut intents: Vec<Entry> = Vec::new();
     for (ranking, clause) in clauses {
@@ -138,6 +133,10 @@ fn merged(rankings: &[Ranking], intents: &[Entry]) -> Vec<Entry> {
         for place in 0..ranking.skills.len() {
             let entry = Entry { ranking: index, place, score: weight * ranking.score(place) };
             let (best, unwanted) = skills.entry(name(&entry)).or_insert((entry, 1.0));
+            // With one intent, a negative keyword counts whichever clause it stands in.
+            if intents.is_empty() && rankings[best.ranking].skills[best.place].is_ruled_out() {
+                continue;
+            }
             *best = if entry.score > best.score { entry } else { *best };
             *unwanted *= 1.0 - f64::from(entry.score);
         }
@@ -161,12 +160,10 @@ impl Ranking<'_> {
         self.fit * self.skills[place].share
     }
 
-    /// Those that are tied for first, and that neither priority nor a negative sets apart.
+    /// Those that are tied for first, and that priority does not set apart.
     fn rivals(&self) -> Vec<&Scored<'_>> {
         let tied = &self.skills[..self.tied];
-        let is_rival = |skill: &&Scored| {
-            skill.signals.penalty < RULED_OUT && skill.manifest().priority == tied[0].manifest().priority
-        };
+        let is_rival = |skill: &&Scored| skill.manifest().priority == tied[0].manifest().priority;
         tied.iter().filter(is_rival).take(4).collect()
     }
 }

@@ -22,11 +22,12 @@ impl Ranking<'_> {
             why.push(format!("contrast {:.2}", signals.contrast));
         }
         why.push(format!("domain {} {:.2}", manifest.domain, signals.domain));
-        if let Some(cause) = skill.cause {
-            let (Cause::Keyword(words) | Cause::Denial(words)) = cause;
-            let kind = if matches!(cause, Cause::Keyword(_)) { "negative keyword" } else { "not for" };
-            why.push(format!("less {:.0}%: {kind} “{}”", 100.0 * signals.penalty, clip(words, 80)));
-        }
+        why.extend(skill.cause.map(|cause| match cause {
+            Cause::Keyword(word) => format!("ruled out by “{}”", clip(word, 80)),
+            Cause::Denial(text) => {
+                format!("less {:.0}%: not for “{}”", 100.0 * signals.penalty, clip(text, 80))
+            }
+        }));
         if place < self.tied && self.tied > 1 {
             why.extend((manifest.priority != 0).then(|| format!("priority {}", manifest.priority)));
             why.extend(skill.recent_until.map(|_| "used recently".into()));
@@ -38,6 +39,14 @@ impl Ranking<'_> {
             why: why.join("; "),
             signals,
         }
+    }
+
+    /// A sentence on the skill that would have come first. It may be too far down to be among the candidates.
+    pub(super) fn leader_ruled_out(&self) -> Option<String> {
+        let nearest = self.skills.iter().find(|skill| skill.is_ruled_out())?;
+        let Cause::Keyword(word) = nearest.cause? else { return None };
+        (nearest.sum >= self.skills[0].signals.total)
+            .then(|| format!(" `{}` is ruled out by “{}”.", nearest.manifest().name, clip(word, 80)))
     }
 
     /// The request's words that the manifest has too. Chinese characters that touch are joined again.

@@ -40,7 +40,7 @@ const CLEAR_ODDS: f32 = 2.0;
 pub(crate) struct Ranking<'a> {
     part: &'a Part,
     domains: Vec<Domain>,
-    /// Best first.
+    /// Best first, and those that are ruled out last.
     skills: Vec<Scored<'a>>,
     evidence: Option<Evidence>,
     /// The chance that one of the first few fits.
@@ -54,6 +54,8 @@ struct Scored<'a> {
     signals: Signals,
     /// The scaled keyword score, or what stands in for it across languages.
     words: f32,
+    /// The total before the penalty.
+    sum: f32,
     cause: Option<Cause<'a>>,
     recent_until: Option<Timestamp>,
     /// The chance that it is this one, if it is any.
@@ -69,23 +71,20 @@ impl<'a> Ranking<'a> {
             recalled(catalogue, &keywords, sense, allowed).into_iter().map(score).collect();
         let domains = domains::classify(catalogue, sense, &mut skills);
         sort(&mut skills);
+        // A skill that is ruled out is listed, but is no rival and no evidence that anything fits.
+        let open = skills.partition_point(|skill| !skill.is_ruled_out());
+        let open = &mut skills[..open];
         if let Some(sense) = sense {
-            contrast::among_rivals(&mut skills, &catalogue.keywords, part, sense);
-            sort(&mut skills);
+            contrast::among_rivals(open, &catalogue.keywords, part, sense);
+            sort(open);
         }
 
-        let evidence = Evidence::of(&skills, part, catalogue);
-        let fit = evidence.as_ref().map_or(0.0, |evidence| evidence.weigh(&mut skills));
-        let best = skills.first().map_or(0.0, |best| best.share);
-        let tied = skills.partition_point(|skill| skill.share * CLEAR_ODDS > best);
-        // Priority and use settle only what the evidence cannot, and never lift a skill that is ruled out.
-        skills[..tied].sort_by_key(|skill| {
-            (
-                skill.signals.penalty >= RULED_OUT,
-                Reverse(skill.manifest().priority),
-                Reverse(skill.recent_until),
-            )
-        });
+        let evidence = Evidence::of(open, part, catalogue);
+        let fit = evidence.as_ref().map_or(0.0, |evidence| evidence.weigh(open));
+        let best = open.first().map_or(0.0, |best| best.share);
+        let tied = open.partition_point(|skill| skill.share * CLEAR_ODDS > best);
+        // Priority and use settle only what the evidence cannot.
+        open[..tied].sort_by_key(|skill| Reverse((skill.manifest().priority, skill.recent_until)));
         Self { part, domains, skills, evidence, fit, tied }
     }
 }
@@ -124,7 +123,10 @@ fn recalled(
 fn sort(skills: &mut [Scored]) {
     skills.iter_mut().for_each(Scored::add_up);
     skills.sort_by(|a, b| {
-        b.signals.total.total_cmp(&a.signals.total).then_with(|| a.manifest().name.cmp(&b.manifest().name))
+        (a.is_ruled_out().cmp(&b.is_ruled_out()))
+            .then(b.signals.total.total_cmp(&a.signals.total))
+            .then(b.sum.total_cmp(&a.sum))
+            .then_with(|| a.manifest().name.cmp(&b.manifest().name))
     });
 }
 
@@ -147,6 +149,7 @@ impl<'a> Scored<'a> {
             offered,
             signals: Signals { meaning, keywords, ..Signals::default() },
             words: (gain * keywords).max(stand_in),
+            sum: 0.0,
             cause: None,
             recent_until: catalogue
                 .recent_until
@@ -166,14 +169,18 @@ impl<'a> Scored<'a> {
         &self.offered.profile.manifest
     }
 
+    fn is_ruled_out(&self) -> bool {
+        self.signals.penalty >= RULED_OUT
+    }
+
     fn add_up(&mut self) {
         let Signals { meaning, contrast, domain, penalty, .. } = self.signals;
         // Until a skill has vectors, its keywords speak for it twice.
-        let sum = meaning.unwrap_or(self.words)
+        self.sum = meaning.unwrap_or(self.words)
             + KEYWORD_WEIGHT * self.words
             + CONTRAST_WEIGHT * contrast
             + DOMAIN_WEIGHT * domain;
-        self.signals.total = sum * (1.0 - penalty);
+        self.signals.total = self.sum * (1.0 - penalty);
     }
 }
 

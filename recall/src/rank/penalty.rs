@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// A skill with this penalty is never the one to run. Only a negative keyword is that sure.
-pub(crate) const RULED_OUT: f32 = 0.5;
+pub(crate) const RULED_OUT: f32 = 1.0;
 const MOST_FOR_A_DENIAL: f32 = 0.45;
 /// What a skill denies is akin to what it offers, so its own requests come about this near to it.
 const USUAL_NEARNESS: f32 = 0.6;

@@ -12,7 +12,7 @@ use super::{
 /// Each costs a pass through the model.
 const MOST_CLAUSES: usize = 8;
 
-/// "And" starts another intent only before one of these. Before a noun it joins a list.
+/// "And" starts another intent only before a verb or a question. Before a noun it joins a list.
 const OPENERS: &str = "add|adjust|analy[sz]e|archive|arrange|ask|assess|book|build|buy|calculate|call|cancel|change|\
     check|clean|close|collect|compare|compute|convert|copy|count|create|delete|deploy|describe|determine|download|draft|\
     draw|edit|email|estimate|evaluate|explain|export|extract|fetch|find|fix|forward|gather|generate|get|give|hide|identify|\
@@ -21,6 +21,12 @@ const OPENERS: &str = "add|adjust|analy[sz]e|archive|arrange|ask|assess|book|bui
     retrieve|run|save|scan|schedule|search|send|set|share|show|sort|start|stop|submit|suggest|sum|summari[sz]e|take|tell|\
     track|transfer|translate|turn|update|upload|verify|write|what|when|where|which|who|why|how|can you|could you|\
     i need|i want|i would|i'd|i also|let me";
+/// Any other word before one of these is taken for a verb, as in "refund my order".
+const OBJECTS: &str = "a|an|the|my|our|your|his|her|their|me|us|him|them|it";
+const NOT_VERBS: &str = "[a-z]+(?:ing|ly|[^e]ed|[^s]s)|about|above|across|after|all|along|also|although|among|and|are|around|at|\
+    because|before|behind|below|between|both|but|by|even|except|for|from|given|half|have|if|in|inside|into|just|like|\
+    maybe|near|nor|not|now|of|off|on|once|or|over|per|since|so|than|that|then|though|through|to|today|tomorrow|under|\
+    until|via|were|whether|while|with|within|without|yesterday";
 const LINKS: &str = "and|then|also|plus|next|finally|lastly|afterwards|after that|additionally|furthermore|moreover|first|second|third|please";
 /// A clause of nothing but these asks for nothing in particular.
 const COURTESIES: &str = "advice advise any appreciate assist assistance details done few following good great information \
@@ -40,7 +46,7 @@ static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         // Each match ends a clause. The next one starts at its group, or else after it.
         format!(
-            r#"(?i)"[^"\n]*"|“[^”\n]*”|「[^」\n]*」|`[^`\n]*`|(?:^|\s)'[^'\n]*'|(?<end>[.!?;]+(?:\s+|$)|[。\n]+|[!?;]\b)|(?:,?\s+(?:(?:{LINKS}),?\s+)+|,\s+)(?<next>(?:{OPENERS})\s)|(?:,?\s*(?:{CHINESE_LINKS})|,\s*(?:再|并|还|也))(?<rest>)"#
+            r#"(?i)"[^"\n]*"|“[^”\n]*”|「[^」\n]*」|`[^`\n]*`|(?:^|\s)'[^'\n]*'|(?<end>[.!?;]+(?:\s+|$)|[。\n]+|[!?;]\b)|(?:,?\s+(?:(?:{LINKS}),?\s+)+|,\s+)(?<next>(?:{OPENERS})\s|(?<command>[a-z]+\s+(?:{OBJECTS})\b))|(?:,?\s*(?:{CHINESE_LINKS})|,\s*(?:再|并|还|也))(?<rest>)"#
         ),
         format!(
             r"(?i)^(?:(?:{LINKS}),?\s+)*(?:{OPENERS}|is|are|do|does|did|will|can|could|should)\b|\b(?:please|i need|i want|would like|i'd like|can you|could you|interested in)\b|[帮请查把给吗呢]|什么|怎么|多少|哪|我要|我想"
@@ -63,6 +69,7 @@ pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
         let asks = std::mem::take(&mut after_bare_link)
             || known_to_ask
             || asking.is_match(text)
+            || is_command(text)
             || linked.is_match(text);
         let is_kept = says_something(text) && !forbidding.is_match(text);
         match spans.last_mut() {
@@ -80,7 +87,9 @@ pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
                 push(start..whole.start(), follows_link || end.as_str().contains('?'));
                 (start, follows_link) = (end.end(), false);
             }
-        } else if let Some(next) = found.name("next").or(found.name("rest")) {
+        } else if let Some(next) = found.name("next").or(found.name("rest"))
+            && found.name("command").is_none_or(|words| is_command(words.as_str()))
+        {
             // Chinese commands often have no word that marks them, but a link implies one on each side.
             push(start..whole.start(), follows_link || found.name("rest").is_some());
             (start, follows_link) = (next.start(), true);
@@ -92,6 +101,16 @@ pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
         .take(MOST_CLAUSES)
         .map(|(span, asks)| Clause { text: request[span].trim(), asks })
         .collect()
+}
+
+/// No list holds every verb, so a command is also known by its shape.
+fn is_command(text: &str) -> bool {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [format!(r"(?i)^[a-z]+\s+(?:{OBJECTS})\b"), format!(r"(?i)^(?:{NOT_VERBS})\s")]
+            .map(|source| pattern(&source))
+    });
+    let [with_object, no_verb] = &*PATTERNS;
+    with_object.is_match(text) && !no_verb.is_match(text)
 }
 
 fn says_something(text: &str) -> bool {
@@ -118,6 +137,13 @@ mod tests {
         for (request, expected) in [
             ("scan this for secrets and write a report", "scan this for secrets|write a report"),
             ("hide emails and phone numbers", "hide emails and phone numbers"),
+            ("refund my order, then water the plants", "refund my order|water the plants"),
+            ("find a hotel and dim the lights", "find a hotel|dim the lights"),
+            (
+                "find a hotel, ideally a cheap one, near the sea",
+                "find a hotel, ideally a cheap one, near the sea",
+            ),
+            ("In the morning I fly, so pack", "(In the morning I fly, so pack)"),
             ("Book a room, then tell Dr. Lee. Thanks!", "Book a room|tell Dr. Lee"),
             (
                 "Book a room. It is for six. Finally, tell Lee. Can you assist?",
