@@ -13,6 +13,7 @@ COLUMNS = (
     "kept",
     "rejection",
     "rejection_at_95",
+    "match_precision",
     "several_found",
     "calibration_error",
 )
@@ -44,12 +45,10 @@ def main() -> None:
     print("|", " | ".join(["set", "queries", *COLUMNS]), "|")
     for name in ("confusable", "confusable-held-out"):
         skills, queries = load(HERE / name)
-        plain = [
-            {key: value for key, value in skill.items() if not key.startswith("negative_")}
-            for skill in skills
-        ]
         show(name, evaluate(arguments.skillet, skills, queries)[0])
-        show(f"{name}, no negatives", evaluate(arguments.skillet, plain, queries)[0])
+        for label, prefix in (("no negative keywords", "negative_keywords"), ("no negatives", "negative_")):
+            fewer = [{key: skill[key] for key in skill if not key.startswith(prefix)} for skill in skills]
+            show(f"{name}, {label}", evaluate(arguments.skillet, fewer, queries)[0])
     if arguments.data:
         for name in PUBLIC_SETS:
             show(name, evaluate(arguments.skillet, *load(arguments.data / name))[0])

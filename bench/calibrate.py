@@ -15,7 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from common import HERE, PUBLIC_SETS, Row, evaluate, load
 
 SIZES = (3, 8, 25, 100, 1000)
-OUT_OF_SCOPE_SHARE = 0.25
+# How many requests are taken to be out of scope. The two public sets that have any hold 12% and 20%.
+OUT_OF_SCOPE_SHARE = 0.15
 QUERIES_EACH = 120
 
 

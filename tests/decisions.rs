@@ -111,7 +111,6 @@ async fn a_confirmed_request_becomes_an_example_on_every_router_until_it_is_remo
     publish(&api, "forecast", "Forecasts the weather.").await;
     let (taught, akin) = ("this blender is a total dud", "这台搅拌机根本就是个废品");
     let before = api.route(akin).await;
-    assert_eq!(before.decision(), Decision::NoMatch);
     assert_eq!(code(&learn(&plain, "refund", taught).await.unwrap_err()), "LEARNING_OFF");
     assert_eq!(code(&learn(&api, "refnud", taught).await.unwrap_err()), "SKILL_NOT_FOUND");
     assert_eq!(code(&learn(&api, "refund", &"long ".repeat(300)).await.unwrap_err()), "REQUEST_TOO_LARGE");
@@ -122,6 +121,7 @@ async fn a_confirmed_request_becomes_an_example_on_every_router_until_it_is_remo
     assert_eq!(learned(&plain), [format!("refund: {taught}")]);
     let after = api.route(akin).await;
     assert_eq!((after.decision(), &*after.candidates[0].name), (Decision::Match, "refund"), "{after:?}");
+    assert!(after.candidates[0].score > before.candidates[0].score + 0.25, "{before:?} {after:?}");
     until("another router has learned", async || {
         first(&other, "dud blender").await.filter(|name| name == "refund")
     })

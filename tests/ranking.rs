@@ -62,8 +62,25 @@ fn requests_are_routed_as_people_type_them() {
 
 #[test]
 fn a_request_that_shares_no_word_with_its_skill_still_puts_it_first() {
-    let said = predictions("bench/confusable", &["sum up yesterday's stand-up"], &[]);
-    assert_eq!(said[0]["ranked"][0], "meeting_summary");
+    let skills = tempfile::tempdir().unwrap();
+    for line in include_str!("../bench/confusable/skills.jsonl").lines() {
+        let mut skill: Value = serde_json::from_str(line).unwrap();
+        skill["version"] = "1.0.0".into();
+        folder(skills.path(), skill["name"].as_str().unwrap(), skill.to_string(), b"");
+    }
+    let route = |query| {
+        let flags = ["--json", "--model", MODEL, "--skills", text(skills.path())];
+        Ran::from(skillet(&["route", query]).args(flags)).json(0)
+    };
+    let near = route("sum up yesterday's stand-up");
+    assert_eq!(near["candidates"][0]["name"], "meeting_summary");
+    // It is too unsure to run the skill, so it offers it.
+    assert!(
+        near["question"].as_str().unwrap().contains("(1) meeting_summary: Turns meeting notes"),
+        "{near}"
+    );
+    let far = route("who painted the Mona Lisa");
+    assert!(far["question"].as_str().unwrap().starts_with("I found nothing"), "{far}");
 }
 
 #[test]

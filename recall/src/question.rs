@@ -18,6 +18,12 @@ pub(crate) fn about(decision: Decision, request: &str, skills: &[&Manifest]) -> 
         (Decision::Ambiguous, true) => format!("请问您指的是哪一个？{options}"),
         (Decision::Several, false) => format!("Shall I do each of these in turn? {options}"),
         (Decision::Several, true) => format!("需要依次完成以下几项吗？{options}"),
+        (Decision::NoMatch, false) if !skills.is_empty() => {
+            format!("Nothing clearly fits. Do you mean this, or something else? {options}")
+        }
+        (Decision::NoMatch, true) if !skills.is_empty() => {
+            format!("没有找到明确匹配的技能。您是指下面的功能，还是别的？{options}")
+        }
         (Decision::NoMatch, false) => {
             "I found nothing that does this. Could you say more about what you need?".into()
         }

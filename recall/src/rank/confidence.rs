@@ -14,13 +14,13 @@ const FEATURES: usize = 11;
 
 // `bench/calibrate.py` prints these. Run it after any change to a signal or a weight.
 const BY_MEANING: Calibration = Calibration {
-    bias: -5.35,
-    weights: [12.34, -5.77, 4.13, 0.02, 3.31, 1.45, 1.28, -1.98, -0.40, 0.78, -0.31],
+    bias: -4.60,
+    weights: [12.39, -5.55, 3.96, -0.16, 3.40, 1.77, 1.22, -2.18, -0.42, 0.79, -0.46],
     temperature: 0.11,
 };
 const BY_KEYWORD: Calibration = Calibration {
-    bias: -1.37,
-    weights: [0.00, 0.00, 0.97, 0.00, 15.00, 5.15, 2.08, -2.24, -0.65, -0.30, 0.00],
+    bias: -0.74,
+    weights: [0.00, 0.00, 0.76, 0.00, 15.99, 4.90, 2.09, -2.49, -0.68, -0.43, 0.00],
     temperature: 0.07,
 };
 
