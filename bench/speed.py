@@ -177,7 +177,6 @@ def main() -> None:
     arguments = parser.parse_args()
 
     tokenizer = Tokenizer.from_file(f"{arguments.model}/tokenizer.json")
-    tokenizer.no_padding()
     queries = dict.fromkeys(
         query["query"] for name in PUBLIC_SETS for query in load(arguments.data / name)[1]
     )

@@ -51,6 +51,12 @@ async fn json_has_one_shape_and_the_exit_status_tells_the_state() {
     assert_eq!(api.cli(&["show", "prob", "--json"]).json(1)["problem"]["fix"], "Did you mean `probe`?");
     assert_eq!(api.cli(&["invoke", "--json"]).json(2)["problem"]["code"], "REQUEST_INVALID");
     assert_eq!(api.cli(&["invoke", "probe", "--query", "both"]).status, 2);
+    assert_eq!(api.cli(&["invoke", "probe", "--domain", "general"]).status, 2);
+    let unused = api.cli(&["route", "probe", "--model", "none", "--json"]).json(2);
+    assert!(
+        unused["problem"]["message"].as_str().unwrap().starts_with("--model needs --skills."),
+        "{unused}"
+    );
 
     let routed = api.cli(&["route", "probe the platform", "--json"]).json(0);
     assert_eq!(

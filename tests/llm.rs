@@ -92,6 +92,8 @@ async fn an_llm_that_is_down_or_slow_leaves_the_plain_ranking() {
         );
         assert!(fallback.contains(cause) && !fallback.contains("hunter2"), "{fallback}");
     }
+    let refused = api.invoke(by_query("forecast the weather in my city", "down", json!({}))).await;
+    assert!(refused.problem().message.contains("Note that the LLM failed to pick"), "{refused:?}");
 }
 
 #[tokio::test]

@@ -52,6 +52,8 @@ fn requests_are_routed_as_people_type_them() {
         ("I am off to Rome on Friday. Can you find me a hotel? Thanks!", "match hotel_search"),
         ("who painted the Mona Lisa", "no_match"),
         ("讲个笑话", "no_match"),
+        ("do it", "no_match"),
+        ("这个", "no_match"),
         ("\u{200b}", "no_match"),
     ];
     let queries = cases.map(|(query, _)| query);
@@ -62,14 +64,8 @@ fn requests_are_routed_as_people_type_them() {
 
 #[test]
 fn a_request_that_shares_no_word_with_its_skill_still_puts_it_first() {
-    let skills = tempfile::tempdir().unwrap();
-    for line in include_str!("../bench/confusable/skills.jsonl").lines() {
-        let mut skill: Value = serde_json::from_str(line).unwrap();
-        skill["version"] = "1.0.0".into();
-        folder(skills.path(), skill["name"].as_str().unwrap(), skill.to_string(), b"");
-    }
     let route = |query| {
-        let flags = ["--json", "--model", MODEL, "--skills", text(skills.path())];
+        let flags = ["--json", "--model", MODEL, "--skills", "bench/confusable"];
         Ran::from(skillet(&["route", query]).args(flags)).json(0)
     };
     let near = route("sum up yesterday's stand-up");
@@ -132,6 +128,11 @@ fn negatives_push_a_skill_down_and_priority_settles_a_tie() {
     assert_eq!(route("negative_keywords: [row]\npriority: 9", "export rows"), "match y");
     assert_eq!(route("negative_keywords: [rows export]", "export rows"), "ambiguous x");
     assert_eq!(route("negative_description: Not for archived rows.", "export archived rows"), "match y");
+    assert_eq!(
+        route("negative_keywords: [don't export]\npriority: 9", "export rows, don't export keys"),
+        "match y"
+    );
+    assert_eq!(route("negative_keywords: [keys]\npriority: 9", "export rows, don't export keys"), "match x");
     assert_eq!(route("negative_description: Never for deleting.", "deleting"), "no_match nothing");
 }
 
@@ -173,4 +174,20 @@ fn a_skill_that_is_ruled_out_is_named_and_takes_nothing_from_the_others() {
         assert_eq!((&last["score"], &last["signals"]["penalty"]), (&json!(0.0), &json!(1.0)), "{routed}");
         assert!(routed["reason"].as_str().unwrap().ends_with("`x` is ruled out by “archive”."), "{routed}");
     }
+}
+
+#[test]
+fn a_skill_that_does_what_the_request_forbids_is_never_the_match() {
+    let skills = tempfile::tempdir().unwrap();
+    let manifest = "name: purge\nversion: 1.0.0\ndescription: Deletes rows from a table. 删除表里的行。";
+    folder(skills.path(), "purge", manifest, b"");
+    let cases = [
+        ("look at the rows in the table, don't delete them", "no_match"),
+        ("show the table's rows but do not delete anything yet", "no_match"),
+        ("看看表里的行，不要删除", "no_match"),
+        ("delete the old rows from the table, don't delete the new ones", "match purge"),
+        ("don't forget to delete the rows, the table is full", "match purge"),
+    ];
+    let said = predictions(text(skills.path()), &cases.map(|(query, _)| query), &[]);
+    assert_eq!(said.iter().map(verdict).collect::<Vec<_>>(), cases.map(|(_, verdict)| verdict));
 }

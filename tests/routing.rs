@@ -19,6 +19,8 @@ async fn the_model_routes_english_and_chinese_and_runs_only_a_clear_match() {
         ("are there any access tokens left in this repository?", "scan_secrets", "security"),
         ("这个仓库里是不是有泄露的令牌", "scan_secrets", "security"),
         ("strip the customers' contact details out of this text", "text_redact", "security"),
+        ("redact this document", "text_redact", "security"),
+        ("summarize this article: they struggle to meet demand", "text_summarize", "documents"),
         ("把文本中的个人隐私信息隐藏掉", "text_redact", "security"),
         ("prepare a report on what the review found", "report_draft", "documents"),
         ("写一份巡检报告", "report_draft", "documents"),

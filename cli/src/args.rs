@@ -273,6 +273,7 @@ pub struct Arguments {
 #[command(group(ArgGroup::new("target").required(true).args(["name", "query"])))]
 pub struct Invoke {
     /// NAME, or NAME@VERSION
+    #[arg(conflicts_with_all = ["domains", "context"])]
     pub name: Option<String>,
     /// Route this request, and run the skill that clearly fits
     #[arg(long)]

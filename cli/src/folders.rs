@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use skillet_skill::{Fault, Faults, MANIFEST_FILE, Package};
+use skillet_skill::{Fault, Faults, MANIFEST_FILE, Manifest, Package};
 use walkdir::WalkDir;
 
 /// Each skill folder at or under `roots`. A root with none is kept, so that loading it says why.
@@ -62,7 +62,7 @@ pub fn load_all<T>(
 }
 
 /// The manifests under `root`, which must all have different names.
-pub fn manifests(root: &Path) -> Result<Vec<(PathBuf, skillet_skill::Manifest)>, Faults> {
+pub fn manifests(root: &Path) -> Result<Vec<(PathBuf, Manifest)>, Faults> {
     let manifests = load_all(&discover(&[root.into()]), Package::load_manifest)?;
     let mut seen = HashMap::new();
     for (folder, manifest) in &manifests {
@@ -73,4 +73,14 @@ pub fn manifests(root: &Path) -> Result<Vec<(PathBuf, skillet_skill::Manifest)>,
         }
     }
     Ok(manifests)
+}
+
+/// From skill folders, or from a file of one manifest to a line, which is enough to route by.
+pub fn catalogue(path: &Path) -> anyhow::Result<Vec<Manifest>> {
+    let listing = path.join("skills.jsonl");
+    let path = if listing.is_file() { &listing } else { path };
+    if skill_folder(path).is_dir() {
+        return Ok(manifests(path)?.into_iter().map(|(_, skill)| skill).collect());
+    }
+    Ok(skillet_recall::eval::skills(&path.display().to_string(), &crate::text_file::read(path)?)?)
 }

@@ -13,7 +13,7 @@ mod views;
 
 use std::{io::IsTerminal, process::ExitCode, time::Duration};
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use skillet_skill::{Code, Problem, Retry};
 use tracing_subscriber::EnvFilter;
 
@@ -25,7 +25,7 @@ use crate::{
 const DEFAULT_LOG: &str = "error,skillet=info";
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => return bad_usage(&error),
     };
@@ -50,6 +50,14 @@ fn main() -> ExitCode {
         report
     });
     printer.print(report.unwrap_or_else(Report::from))
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let matches = Cli::command().try_get_matches()?;
+    if let Some(("route" | "invoke", flags)) = matches.subcommand() {
+        routing::refuse_unused(flags)?;
+    }
+    Cli::from_arg_matches(&matches)
 }
 
 fn bad_usage(error: &clap::Error) -> ExitCode {

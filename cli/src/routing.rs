@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
-use clap::Args;
+use clap::{ArgMatches, Args, Command, error::ErrorKind, parser::ValueSource};
 use skillet_llm::{Endpoint, Llm};
 use skillet_recall::{Chooser, Embedder, IndexPlace, Meaning, Recall, Synonyms};
 use skillet_skill::{Manifest, Name};
@@ -121,6 +121,21 @@ impl RoutingSettings {
                 "routing by keyword only, because {why}. Give --model a folder that holds the model, or set HF_ENDPOINT to a mirror"
             );
         }))
+    }
+}
+
+/// A router routes by its own settings. Variables are let pass, since they may be set for that router.
+pub fn refuse_unused(flags: &ArgMatches) -> Result<(), clap::Error> {
+    let settings = RoutingSettings::augment_args(Command::new("routing"));
+    let mut settings = settings.get_arguments();
+    let typed =
+        settings.find(|flag| flags.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine));
+    match typed.and_then(clap::Arg::get_long).filter(|_| !flags.contains_id("skills")) {
+        Some(flag) => Err(clap::Error::raw(
+            ErrorKind::MissingRequiredArgument,
+            format!("--{flag} needs --skills. To change how a router routes, give it to `router` or `dev`\n"),
+        )),
+        None => Ok(()),
     }
 }
 

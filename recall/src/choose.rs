@@ -67,6 +67,10 @@ impl Chooser {
             Decision::Match if extract => Some(self.fill(query, &mut routed, Sent::default()).await),
             _ => None,
         };
+        if filled.is_some() && !self.has_llm() {
+            routed.routing.llm_fallback_reason =
+                Some("no LLM is set to read the arguments; see --llm".into());
+        }
         Ok((routed, filled))
     }
 

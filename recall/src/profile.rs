@@ -7,6 +7,7 @@ use skillet_skill::Manifest;
 use uuid::Uuid;
 
 use crate::words::{
+    cue::Cue,
     negatives,
     terms::{Key, chinese_share, fold, key_set, keys, terms, units},
 };
@@ -21,8 +22,10 @@ pub(crate) struct Profile {
     /// Never empty.
     pub offers: Vec<Text>,
     pub denials: Vec<Text>,
-    /// Each with its units.
-    pub negative_keywords: Vec<(String, Vec<Key>)>,
+    pub hints: Vec<Cue>,
+    pub negative_keywords: Vec<Cue>,
+    /// Sorted. The terms of its name, description and hints, which say what it does.
+    pub purpose: Vec<Key>,
     /// Sorted, and each as often as it counts.
     pub terms: Vec<Key>,
     /// Sorted. These come only from learned requests, so no explanation may name them.
@@ -58,6 +61,7 @@ impl Profile {
         let wording = [&*name, &name, &hints, &hints, &offered, &examples.join("\n"), &parameters].join("\n");
         let mut all_terms = keys(&terms(&wording));
         all_terms.sort_unstable();
+        let own_terms = all_terms.clone();
         let learned_terms = keys(&terms(&learned.join("\n")));
         let mut private_terms = learned_terms.clone();
         private_terms.retain(|key| all_terms.binary_search(key).is_err());
@@ -65,15 +69,20 @@ impl Profile {
         all_terms.extend(learned_terms);
         all_terms.sort_unstable();
 
+        let purpose = key_set([&*name, &offered, &hints]);
         let offers = [format!("{} ({name})", offered.trim()), hints].into_iter();
         let offers = offers.chain(examples.into_iter().take(MOST_EMBEDDED_EXAMPLES)).chain(learned);
-        let denials = denied.into_iter().flat_map(negatives::phrases).take(MOST_DENIALS);
-        let negative_keywords =
-            skill.negative_keywords.iter().map(|word| (word.clone(), keys(&units(&fold(word)))));
+        // "An article or text" leaves the lone word "text", which must not count against a skill that uses it too.
+        let is_own_word =
+            |phrase: &str| matches!(&units(phrase)[..], [word] if own_terms.contains(&word.key));
+        let denials = denied.into_iter().flat_map(negatives::phrases);
+        let denials = denials.filter(|phrase| !is_own_word(phrase)).take(MOST_DENIALS);
         Self {
             offers: texts(skill, "offer", offers),
             denials: texts(skill, "denial", denials),
-            negative_keywords: negative_keywords.filter(|(_, units)| !units.is_empty()).collect(),
+            hints: Cue::each(&skill.trigger_hints),
+            negative_keywords: Cue::each(&skill.negative_keywords),
+            purpose,
             terms: all_terms,
             private_terms,
             wording,

@@ -1,9 +1,13 @@
 //! Reads a request: mends its typos, applies the operator's synonyms, and cuts it into parts.
 
+use skillet_skill::text::clip;
+
 use crate::{
     Rewrite, Synonyms,
     words::{
-        clauses::{clauses, without_prohibitions},
+        clauses::clauses,
+        cue::Words,
+        prohibitions::{self, forbidden_by},
         spelling::Vocabulary,
         terms::{Key, Term, chinese_share, fold, is_filler, key_set, keys, terms, units},
     },
@@ -17,7 +21,16 @@ const MOST_SPELLING_CHECKS: usize = 48;
 pub(crate) struct Reading {
     /// The whole request, and then each clause if it has more than one.
     pub parts: Vec<Part>,
+    pub prohibitions: Vec<Prohibition>,
     pub rewrites: Vec<Rewrite>,
+}
+
+/// A part of the request that forbids something. It attracts no skill.
+pub(crate) struct Prohibition {
+    pub typed: String,
+    pub words: Words,
+    /// What it forbids, without the words that the request also uses for what it wants.
+    pub deed: Vec<Key>,
 }
 
 pub(crate) struct Part {
@@ -25,7 +38,7 @@ pub(crate) struct Part {
     pub typed: String,
     pub text: String,
     pub asks: bool,
-    pub units: Vec<Key>,
+    pub words: Words,
     pub terms: Vec<Term>,
     /// The different terms, sorted.
     pub keys: Vec<Key>,
@@ -41,14 +54,22 @@ pub(crate) struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn read(&self, request: &str) -> Reading {
-        let request = without_prohibitions(fold(request).trim());
-        let mut rewrites = Vec::new();
+        let folded = fold(request);
+        let (request, dropped) = prohibitions::split(folded.trim());
+        let shown = dropped.iter().take(MOST_REWRITES / 2);
+        let mut rewrites =
+            shown.map(|typed| Rewrite { from: clip(typed, 120).into(), to: String::new() }).collect();
         let mut parts = vec![self.part(&request, true, &mut rewrites)];
         let clauses = clauses(&request);
         if clauses.len() > 1 {
             parts.extend(clauses.iter().map(|clause| self.part(clause.text, clause.asks, &mut Vec::new())));
         }
-        Reading { parts, rewrites }
+        let prohibition = |typed: &str| {
+            let mut deed = keys(&units(forbidden_by(typed).unwrap_or_default()));
+            deed.retain(|key| !is_filler(*key) && parts[0].keys.binary_search(key).is_err());
+            Prohibition { typed: typed.into(), words: Words::of(typed), deed }
+        };
+        Reading { prohibitions: dropped.into_iter().map(prohibition).collect(), parts, rewrites }
     }
 
     fn part(&self, typed: &str, asks: bool, rewrites: &mut Vec<Rewrite>) -> Part {
@@ -59,7 +80,7 @@ impl Reader<'_> {
         Part {
             typed: typed.into(),
             asks,
-            units: keys(&units(&text)),
+            words: Words::of(&text),
             terms: terms(&text),
             keys: key_set([text.as_str()]),
             chinese_share: chinese_share(&text),
@@ -111,10 +132,9 @@ mod tests {
     fn words_are_rewritten_only_into_words_that_a_manifest_uses() {
         let mut vocabulary = Vocabulary::default();
         vocabulary.count("restart a kubernetes pod; weather forecast; 会议", 1);
-        let synonyms =
-            "\u{feff}# ours\r\nk8s，Kubernetes、容器集群\r\nbounce, restart, reboot\r\n例会 = 会议"
-                .parse()
-                .unwrap();
+        let synonyms = "\u{feff}# ours\r\nk8s，Kubernetes、容器集群\r\nbounce, restart, reboot\r例会 = 会议"
+            .parse()
+            .unwrap();
         let reader =
             Reader { vocabulary: &vocabulary, synonyms: &synonyms, is_word: &|word| word == "whether" };
         for (typed, read) in [

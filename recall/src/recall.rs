@@ -77,6 +77,7 @@ impl Recall {
             Ranking::new(
                 &catalogue,
                 part,
+                &reading.prohibitions,
                 senses.as_ref().ok().and_then(|senses| senses.get(index)),
                 &domains,
             )

@@ -6,16 +6,16 @@ use anyhow::{Context, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use skillet_recall::eval::{self, Baseline, Figures, Prediction};
-use skillet_skill::{Code, Fault, Faults, Manifest, Problem, Retry};
+use skillet_skill::{Code, Fault, Faults, Problem, Retry};
 
 use crate::{args::Eval, folders, report::Report, text_file, views};
 
 pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
-    let skills = skills(&flags.skills)?;
+    let skills = folders::catalogue(&flags.skills)?;
     let file = flags.queries.display().to_string();
     let cases =
         eval::cases(&file, &text_file::read(&flags.queries)?, skills.iter().map(|skill| &skill.name))?;
-    let baseline = flags.baseline.as_deref().map(baseline).transpose()?;
+    let baseline = flags.baseline.as_deref().map(|path| baseline(path, cases.len())).transpose()?;
     let output = flags
         .predictions
         .as_deref()
@@ -55,17 +55,14 @@ pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
         .and_failure(Problem::new(Code::REGRESSION, regressions.join("; ") + ".", fix, Retry::Never).into()))
 }
 
-fn skills(path: &Path) -> anyhow::Result<Vec<Manifest>> {
-    let listing = path.join("skills.jsonl");
-    let path = if listing.is_file() { &listing } else { path };
-    if folders::skill_folder(path).is_dir() {
-        return Ok(folders::manifests(path)?.into_iter().map(|(_, skill)| skill).collect());
-    }
-    Ok(eval::skills(&path.display().to_string(), &text_file::read(path)?)?)
-}
-
-fn baseline(path: &Path) -> anyhow::Result<Baseline> {
+fn baseline(path: &Path, cases: usize) -> anyhow::Result<Baseline> {
     let json = serde_json::from_str::<Value>(&text_file::read(path)?).map_err(|error| error.to_string());
+    let before = json.as_ref().ok().and_then(|json| json["queries"].as_u64());
+    if let Some(before) = before.filter(|before| *before != cases as u64) {
+        tracing::warn!(
+            "the baseline was measured on {before} queries and this run on {cases}, so they may not compare"
+        );
+    }
     json.and_then(|json| Baseline::new(&json)).map_err(|why| {
         anyhow!("{} is no baseline: {why}. Save one with `skillet eval --json`", path.display())
     })

@@ -40,7 +40,7 @@ pub async fn run(flags: Run) -> anyhow::Result<Report> {
 
 pub async fn route(skills: &Path, flags: &Route) -> anyhow::Result<Report> {
     let query = query(&flags.query, &flags.scope, flags.limit as usize)?;
-    let chooser = chooser(&load(skills)?, &flags.place).await?;
+    let chooser = chooser(folders::catalogue(skills)?.into_iter().map(Arc::new), &flags.place).await?;
     let (routed, filled) = chooser.route_and_extract(&query, flags.extract).await?;
     Ok(views::routing::report(&routing::response(routed, filled, false)))
 }
@@ -54,7 +54,7 @@ pub async fn invoke(skills: &Path, flags: &Invoke) -> anyhow::Result<Report> {
         let mut wanted = flags.name.clone().unwrap_or_default();
         if let Some(text) = &flags.query {
             let query = query(text, &flags.scope, CANDIDATES)?;
-            let chooser = chooser(&skills, &flags.place).await?;
+            let chooser = chooser(skills.iter().map(|(_, skill)| skill.clone()), &flags.place).await?;
             let routed = decided.insert(chooser.route(&query).await?);
             wanted = routed.chosen()?.name.to_string();
             sent = chooser.fill(&query, routed, sent).await.arguments;
@@ -87,8 +87,8 @@ fn query(text: &str, scope: &Scope, limit: usize) -> Result<Query, Problem> {
     query.check().map(|()| query)
 }
 
-async fn chooser(skills: &[(PathBuf, Arc<Manifest>)], place: &Where) -> anyhow::Result<Chooser> {
-    place.routing.chooser_over(skills.iter().map(|(_, skill)| skill.clone()).collect(), &place.cache).await
+async fn chooser(skills: impl Iterator<Item = Arc<Manifest>>, place: &Where) -> anyhow::Result<Chooser> {
+    place.routing.chooser_over(skills.collect(), &place.cache).await
 }
 
 async fn call(

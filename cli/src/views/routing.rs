@@ -91,9 +91,10 @@ fn text(routing: &RouteResponse) -> String {
         });
         lines.push(table(["SKILL", "SCORE", "WHY"], rows));
     }
-    lines.extend(
-        routing.rewrites.iter().map(|rewrite| format!("read      “{}” as “{}”", rewrite.from, rewrite.to)),
-    );
+    lines.extend(routing.rewrites.iter().map(|rewrite| match &*rewrite.to {
+        "" => format!("read      “{}” as a prohibition", rewrite.from),
+        to => format!("read      “{}” as “{to}”", rewrite.from),
+    }));
     for (label, value) in
         [("arguments", &routing.arguments_json), ("ask", &routing.question), ("route id", &routing.route_id)]
     {

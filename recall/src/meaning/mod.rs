@@ -23,6 +23,8 @@ use crate::{
 const RECALLED_POINTS: usize = 96;
 const QUERY_PATIENCE: Duration = Duration::from_secs(3);
 const INDEXING_PATIENCE: Duration = Duration::from_secs(60);
+/// A request lost in an outage must not keep a recovered endpoint unused for long.
+const RECOVERY_PATIENCE: Duration = Duration::from_secs(8);
 /// One model on two processors agrees with itself far better than this.
 const SAME_MODEL: f32 = 0.995;
 
@@ -71,13 +73,14 @@ impl Meaning {
         if let Ok(space) = self.space() {
             return Ok((space, false));
         }
-        let unrelated = self.embedder.embed(&UNRELATED, INDEXING_PATIENCE)?;
+        let before = self.state.lock().space.clone();
+        let patience = if before.is_some() { RECOVERY_PATIENCE } else { INDEXING_PATIENCE };
+        let unrelated = self.embedder.embed(&UNRELATED, patience)?;
         let mark = &unrelated[0];
         ensure!(
             unrelated.iter().all(|vector| vector.len() == mark.len()),
             "the model's vectors differ in width"
         );
-        let before = self.state.lock().space.clone();
         if let Some(space) = before.filter(|space| agree(&space.mark, mark)) {
             space.index.prepare()?;
             return Ok((space, false));

@@ -7,7 +7,10 @@ use super::Scored;
 use crate::{
     catalogue::Catalogue,
     reading::Part,
-    words::terms::{Key, is_filler},
+    words::{
+        cue::Words,
+        terms::{Key, is_filler},
+    },
 };
 
 const FEATURES: usize = 11;
@@ -45,6 +48,13 @@ impl Evidence {
     /// `skills` come best first.
     pub(super) fn of(skills: &[Scored], part: &Part, catalogue: &Catalogue) -> Option<Self> {
         let best = skills.first()?;
+        // "Do it" is near to some skill by chance, unless that skill's own examples are as bare.
+        let is_bare = |words: &Words| words.keys().all(is_filler);
+        if is_bare(&part.words)
+            && !best.offered.profile.offers.iter().any(|text| is_bare(&Words::of(&text.text)))
+        {
+            return None;
+        }
         let kept = |skill: &Scored| 1.0 - skill.signals.penalty;
         let meaning = |skill: &Scored| kept(skill) * skill.signals.meaning.unwrap_or_default();
         let sparseness = 1.0 / best.offered.profile.offers.len() as f32;

@@ -54,7 +54,7 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
             let how = if whole.tied > 1 {
                 "has the highest priority of those that fit"
             } else {
-                "fits, and leads clearly"
+                "fits, and is at least twice as likely as any other"
             };
             (Decision::Match, format!("`{}` {how}.", best.manifest().name))
         }

@@ -23,7 +23,7 @@ impl Ranking<'_> {
         }
         why.push(format!("domain {} {:.2}", manifest.domain, signals.domain));
         why.extend(skill.cause.map(|cause| match cause {
-            Cause::Keyword(word) => format!("ruled out by “{}”", clip(word, 80)),
+            Cause::Veto(word) => format!("ruled out by “{}”", clip(word, 80)),
             Cause::Denial(text) => {
                 format!("less {:.0}%: not for “{}”", 100.0 * signals.penalty, clip(text, 80))
             }
@@ -44,7 +44,7 @@ impl Ranking<'_> {
     /// A sentence on the skill that would have come first. It may be too far down to be among the candidates.
     pub(super) fn leader_ruled_out(&self) -> Option<String> {
         let nearest = self.skills.iter().find(|skill| skill.is_ruled_out())?;
-        let Cause::Keyword(word) = nearest.cause? else { return None };
+        let Cause::Veto(word) = nearest.cause? else { return None };
         (nearest.sum >= self.skills[0].signals.total)
             .then(|| format!(" `{}` is ruled out by “{}”.", nearest.manifest().name, clip(word, 80)))
     }

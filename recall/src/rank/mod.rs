@@ -20,7 +20,7 @@ use crate::{
     Domain, Signals,
     catalogue::{Catalogue, Offered, Vectors},
     meaning::Sense,
-    reading::Part,
+    reading::{Part, Prohibition},
 };
 
 const RECALLED_BY_KEYWORD: usize = 50;
@@ -32,6 +32,8 @@ const DOMAIN_WEIGHT: f32 = 0.02;
 /// A skill's mean vector is steadier than its one nearest text.
 const NEAREST_WEIGHT: f32 = 0.1;
 const SPARSE_BONUS: f32 = 0.35;
+/// A small catalogue makes every word look common, but its author has vouched for a trigger hint.
+const HINTED_GAIN: f32 = 0.6;
 /// The usual ratio of keywords to meaning for the right skill.
 const ACROSS_LANGUAGES: f32 = 0.5;
 /// Two skills are too close to tell apart unless one is this many times as likely.
@@ -63,10 +65,17 @@ struct Scored<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(catalogue: &'a Catalogue, part: &'a Part, sense: Option<&Sense>, allowed: &[String]) -> Self {
+    pub fn new(
+        catalogue: &'a Catalogue,
+        part: &'a Part,
+        prohibitions: &'a [Prohibition],
+        sense: Option<&Sense>,
+        allowed: &[String],
+    ) -> Self {
         let keywords = catalogue.keywords.scores(&part.keys);
         let gain = keyword_gain(&keywords, part.keys.iter().map(|key| catalogue.keywords.weight(*key)).sum());
-        let score = |slot: usize| Scored::new(catalogue, slot, keywords[slot], gain, part, sense);
+        let score =
+            |slot: usize| Scored::new(catalogue, slot, keywords[slot], gain, part, prohibitions, sense);
         let mut skills: Vec<Scored> =
             recalled(catalogue, &keywords, sense, allowed).into_iter().map(score).collect();
         let domains = domains::classify(catalogue, sense, &mut skills);
@@ -137,6 +146,7 @@ impl<'a> Scored<'a> {
         keywords: f32,
         gain: f32,
         part: &Part,
+        prohibitions: &'a [Prohibition],
         sense: Option<&Sense>,
     ) -> Self {
         let offered = &catalogue.skills[slot];
@@ -145,6 +155,8 @@ impl<'a> Scored<'a> {
         // A skill described in the other language has no words to share, which is not held against it.
         let gap = sensed.map_or(0.0, |(_, vectors)| vectors.language_gap(part.chinese_share));
         let stand_in = ACROSS_LANGUAGES * gap * meaning.unwrap_or_default();
+        let is_hinted = offered.profile.hints.iter().any(|hint| hint.is_in(&part.words));
+        let gain = if is_hinted { gain.max(HINTED_GAIN) } else { gain };
         let mut scored = Self {
             offered,
             signals: Signals { meaning, keywords, ..Signals::default() },
@@ -158,7 +170,7 @@ impl<'a> Scored<'a> {
                 .filter(|until| *until > Timestamp::now()),
             share: 0.0,
         };
-        if let Some((penalty, cause)) = penalty::of(offered, part, sense, &catalogue.keywords) {
+        if let Some((penalty, cause)) = penalty::of(offered, part, prohibitions, sense, &catalogue.keywords) {
             (scored.signals.penalty, scored.cause) = (penalty, Some(cause));
         }
         scored.add_up();

@@ -3,12 +3,12 @@
 use crate::{
     catalogue::Offered,
     meaning::Sense,
-    profile::Text,
-    reading::Part,
+    profile::{Profile, Text},
+    reading::{Part, Prohibition},
     words::{keywords::Keywords, terms::is_filler},
 };
 
-/// A skill with this penalty is never the one to run. Only a negative keyword is that sure.
+/// A skill with this penalty is never the one to run. Only a negative keyword or the user's own "don't" is that sure.
 pub(crate) const RULED_OUT: f32 = 1.0;
 const MOST_FOR_A_DENIAL: f32 = 0.45;
 /// What a skill denies is akin to what it offers, so its own requests come about this near to it.
@@ -18,7 +18,8 @@ const NEGLIGIBLE: f32 = 0.01;
 
 #[derive(Clone, Copy)]
 pub(super) enum Cause<'a> {
-    Keyword(&'a str),
+    /// The words that rule it out.
+    Veto(&'a str),
     Denial(&'a str),
 }
 
@@ -26,14 +27,12 @@ pub(super) enum Cause<'a> {
 pub(super) fn of<'a>(
     skill: &'a Offered,
     part: &Part,
+    prohibitions: &'a [Prohibition],
     sense: Option<&Sense>,
     keywords: &Keywords,
 ) -> Option<(f32, Cause<'a>)> {
-    let mut mentioned = skill.profile.negative_keywords.iter();
-    if let Some((word, _)) =
-        mentioned.find(|(_, units)| part.units.windows(units.len()).any(|run| run == units))
-    {
-        return Some((RULED_OUT, Cause::Keyword(word)));
+    if let Some(words) = veto(&skill.profile, part, prohibitions) {
+        return Some((RULED_OUT, Cause::Veto(words)));
     }
     let penalties: Vec<(f32, &Text)> = match sense.zip(skill.vectors.as_deref()) {
         Some((sense, vectors)) => {
@@ -51,6 +50,19 @@ pub(super) fn of<'a>(
     };
     let (penalty, denial) = penalties.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
     (penalty >= NEGLIGIBLE).then(|| (penalty.min(MOST_FOR_A_DENIAL), Cause::Denial(&denial.text)))
+}
+
+fn veto<'a>(skill: &'a Profile, part: &Part, prohibitions: &'a [Prohibition]) -> Option<&'a str> {
+    // "Don't delete them" does not ask to delete, so there a keyword counts only if it forbids too.
+    let keyword = skill.negative_keywords.iter().find(|cue| {
+        cue.is_in(&part.words) || cue.forbids && prohibitions.iter().any(|said| cue.is_in(&said.words))
+    });
+    let is_its_purpose = |said: &&Prohibition| {
+        !said.deed.is_empty() && said.deed.iter().all(|key| skill.purpose.binary_search(key).is_ok())
+    };
+    keyword
+        .map(|cue| &*cue.text)
+        .or_else(|| prohibitions.iter().find(is_its_purpose).map(|said| &*said.typed))
 }
 
 /// How much of a denial the request says. Words that the skill also offers prove nothing alone.

@@ -53,7 +53,7 @@ impl Server {
                     anyhow!("Qdrant refused the key; check --qdrant-key")
                 }
                 code => anyhow!(
-                    "Qdrant is unavailable ({code}); it must serve gRPC at --qdrant, usually on port 6334"
+                    "Qdrant cannot be reached, or failed ({code}); it must serve gRPC at --qdrant, usually on port 6334"
                 ),
             }
         })

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::{
     pattern,
+    prohibitions::forbidden_by,
     terms::{Key, is_filler, keys, units},
 };
 
@@ -19,7 +20,7 @@ const OPENERS: &str = "add|adjust|analy[sz]e|archive|arrange|ask|assess|book|bui
     import|invite|list|load|look|make|mask|measure|monitor|move|notify|obtain|open|order|pay|perform|play|post|predict|\
     prepare|print|provide|publish|pull|put|rank|read|recommend|redact|remind|remove|rename|reply|reserve|reset|restart|\
     retrieve|run|save|scan|schedule|search|send|set|share|show|sort|start|stop|submit|suggest|sum|summari[sz]e|take|tell|\
-    track|transfer|translate|turn|update|upload|verify|write|what|when|where|which|who|why|how|can you|could you|\
+    track|transfer|translate|turn|update|upload|verify|write|[a-z]{3,}(?:ize|ify)|what|when|where|which|who|why|how|can you|could you|\
     i need|i want|i would|i'd|i also|let me";
 /// Any other word before one of these is taken for a verb, as in "refund my order".
 const OBJECTS: &str = "a|an|the|my|our|your|his|her|their|me|us|him|them|it";
@@ -27,13 +28,13 @@ const NOT_VERBS: &str = "[a-z]+(?:ing|ly|[^e]ed|[^s]s)|about|above|across|after|
     because|before|behind|below|between|both|but|by|even|except|for|from|given|half|have|if|in|inside|into|just|like|\
     maybe|near|nor|not|now|of|off|on|once|or|over|per|since|so|than|that|then|though|through|to|today|tomorrow|under|\
     until|via|were|whether|while|with|within|without|yesterday";
-const LINKS: &str = "and|then|also|plus|next|finally|lastly|afterwards|after that|additionally|furthermore|moreover|first|second|third|please";
+const LINKS: &str = "and|&|then|also|plus|next|finally|lastly|afterwards|after that|additionally|furthermore|moreover|first|second|third|please";
 /// A clause of nothing but these asks for nothing in particular.
 const COURTESIES: &str = "advice advise any appreciate assist assistance details done few following good great information \
     multiple now once one possible question recommend recommendations request several something suggest suggestions \
     tasks things various 谢 好 麻 烦";
 const CHINESE_LINKS: &str =
-    "然后|并且|顺便|另外|同时|接着|之后再|完了再|最后再|还要|再帮|再给|再把|再查|再订|并把|并给|并将";
+    "然后|并且|顺便|另外|同时|接着|之后再|完了再|最后再|还要|再帮|再给|再把|再查|再订";
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Clause<'a> {
@@ -42,16 +43,15 @@ pub(crate) struct Clause<'a> {
     pub asks: bool,
 }
 
-static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
         // Each match ends a clause. The next one starts at its group, or else after it.
         format!(
-            r#"(?i)"[^"\n]*"|“[^”\n]*”|「[^」\n]*」|`[^`\n]*`|(?:^|\s)'[^'\n]*'|(?<end>[.!?;]+(?:\s+|$)|[。\n]+|[!?;]\b)|(?:,?\s+(?:(?:{LINKS}),?\s+)+|,\s+)(?<next>(?:{OPENERS})\s|(?<command>[a-z]+\s+(?:{OBJECTS})\b))|(?:,?\s*(?:{CHINESE_LINKS})|,\s*(?:再|并|还|也))(?<rest>)"#
+            r#"(?i)"[^"\n]*"|“[^”\n]*”|「[^」\n]*」|`[^`\n]*`|(?:^|\s)'[^'\n]*'|(?<end>[.!?;]+(?:\s+|$)|(?:^|\s)\(?[1-9]\)\s*|[。\n]+|[!?;]\b)|(?:,?\s+(?:(?:{LINKS}),?\s+)+|,\s+)(?<next>(?:{OPENERS})\s|(?<command>[a-z]+\s+(?:{OBJECTS})\b))|[合兼归吞一]并|并[发列非不未没无购行入排存肩]|(?:,?\s*(?:{CHINESE_LINKS}|并)|,\s*(?:再|还|也))(?<rest>)|,\s*(?<taking>把)"#
         ),
         format!(
             r"(?i)^(?:(?:{LINKS}),?\s+)*(?:{OPENERS}|is|are|do|does|did|will|can|could|should)\b|\b(?:please|i need|i want|would like|i'd like|can you|could you|interested in)\b|[帮请查把给吗呢]|什么|怎么|多少|哪|我要|我想"
         ),
-        format!(r"(?i)^(?:(?:{LINKS}|but),?\s+)*(?:do not|don['’]t|never|no need)\b|^(?:但是?|请)?(?:不要|别|不用|无需|不必)"),
         format!(r"(?i)^(?:{LINKS}|{CHINESE_LINKS})"),
         r"(?i)\b(?:mr|mrs|ms|dr|st|vs|etc|inc|no|[a-z])$".into(),
     ]
@@ -61,7 +61,7 @@ static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
 /// The clauses of a folded request, without those that forbid something or are only polite.
 /// A remark belongs to the clause before it.
 pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
-    let [boundary, asking, forbidding, linked, abbreviation] = &*PATTERNS;
+    let [boundary, asking, linked, abbreviation] = &*PATTERNS;
     let (mut spans, mut start, mut follows_link) = (Vec::<(Range<usize>, bool)>::new(), 0, false);
     let (mut after_bare_link, mut may_extend) = (false, false);
     let mut push = |span: Range<usize>, known_to_ask: bool| {
@@ -71,7 +71,7 @@ pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
             || asking.is_match(text)
             || is_command(text)
             || linked.is_match(text);
-        let is_kept = says_something(text) && !forbidding.is_match(text);
+        let is_kept = says_something(text) && forbidden_by(text).is_none();
         match spans.last_mut() {
             _ if !is_kept => after_bare_link = linked.is_match(text),
             Some((before, _)) if !asks && may_extend => before.end = span.end,
@@ -82,16 +82,17 @@ pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
     for found in boundary.captures_iter(request) {
         let whole = found.get_match();
         let before = &request[start..whole.start()];
+        let chinese = found.name("rest").or(found.name("taking"));
         if let Some(end) = found.name("end") {
             if !(end.as_str().starts_with('.') && abbreviation.is_match(before)) {
                 push(start..whole.start(), follows_link || end.as_str().contains('?'));
                 (start, follows_link) = (end.end(), false);
             }
-        } else if let Some(next) = found.name("next").or(found.name("rest"))
+        } else if let Some(next) = found.name("next").or(chinese)
             && found.name("command").is_none_or(|words| is_command(words.as_str()))
         {
             // Chinese commands often have no word that marks them, but a link implies one on each side.
-            push(start..whole.start(), follows_link || found.name("rest").is_some());
+            push(start..whole.start(), follows_link || chinese.is_some());
             (start, follows_link) = (next.start(), true);
         }
     }
@@ -119,15 +120,6 @@ fn says_something(text: &str) -> bool {
         && units(text).iter().any(|unit| !is_filler(unit.key) && !EMPTY.contains(&unit.key))
 }
 
-/// A folded request without the parts that forbid something, as in "list them, don't delete them".
-pub(crate) fn without_prohibitions(request: &str) -> String {
-    let [_, _, forbidding, ..] = &*PATTERNS;
-    let parts = request.split_inclusive([',', ';', '.', '。', '!', '\n']);
-    let kept: String = parts.filter(|part| !forbidding.is_match(part.trim())).collect();
-    // "Don't ship my order" is a request itself.
-    if units(&kept).iter().filter(|unit| !is_filler(unit.key)).count() < 2 { request.into() } else { kept }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -144,6 +136,11 @@ mod tests {
                 "find a hotel, ideally a cheap one, near the sea",
             ),
             ("In the morning I fly, so pack", "(In the morning I fly, so pack)"),
+            ("1) shorten the text 2) hide the emails", "shorten the text|hide the emails"),
+            ("shorten the text & anonymize chats", "shorten the text|anonymize chats"),
+            ("隐藏手机号并总结文章", "隐藏手机号|总结文章"),
+            ("总结这篇文章,把手机号打码", "总结这篇文章|把手机号打码"),
+            ("请合并文件的并发测试", "请合并文件的并发测试"),
             ("Book a room, then tell Dr. Lee. Thanks!", "Book a room|tell Dr. Lee"),
             (
                 "Book a room. It is for six. Finally, tell Lee. Can you assist?",
@@ -159,12 +156,5 @@ mod tests {
                 |clause: Clause| if clause.asks { clause.text.into() } else { format!("({})", clause.text) };
             assert_eq!(clauses(request).into_iter().map(shown).collect::<Vec<_>>().join("|"), expected);
         }
-    }
-
-    #[test]
-    fn what_is_forbidden_is_not_asked_for() {
-        assert_eq!(without_prohibitions("count the old rows, don't delete them"), "count the old rows,");
-        assert_eq!(without_prohibitions("不要删除,只统计数量"), "只统计数量");
-        assert_eq!(without_prohibitions("don't ship my order"), "don't ship my order");
     }
 }

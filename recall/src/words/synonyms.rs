@@ -25,7 +25,7 @@ impl FromStr for Synonyms {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut synonyms = Self::default();
-        for (number, line) in (1..).zip(fold(text).lines()) {
+        for (number, line) in (1..).zip(fold(text).replace("\r\n", "\n").split(['\r', '\n'])) {
             let line = line.split(" #").next().unwrap_or_default().trim();
             if line.starts_with('#') {
                 continue;

@@ -1,8 +1,7 @@
 //! Cuts English and Chinese text into search terms.
 //!
 //! Chinese becomes characters and pairs of characters, which needs no dictionary and so cannot cut
-//! a new word wrongly. Pairs are compared by sound, which forgives the usual typo, a homophone, and
-//! joins traditional characters with simplified ones.
+//! a new word wrongly. Pairs are compared by sound, which forgives the usual typo, a homophone.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -12,15 +11,15 @@ use std::{
 
 use pinyin::ToPinyin;
 use rust_stemmers::{Algorithm, Stemmer};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::UnicodeNormalization;
 
 /// Words that say how something is asked for, and little of what.
-const FILLERS: &str = "a about after all also am an and any are as at be been before being but by can could d did do \
+const FILLERS: &str = "a about after all also am an and any anything are as at be been before being but by can could d did do \
     does for from get give had has have he hello help her here hey hi him his how i if in into is it its just kindly \
     know let like ll looking m me might more my need of on or our please provide re s she should so some specific t \
     tell than thank thanks that the their them then there these they this those to us using ve want was we were what \
-    when where which while who will with would you your 的 了 吗 呢 吧 啊 我 你 请 帮 一 下 个 是 把 给";
+    when where which while who will with would yet you your 的 了 吗 呢 吧 啊 我 你 请 帮 一 下 个 是 把 给 这 那 它";
 
 /// What is compared. It is never stored.
 pub(crate) type Key = u64;
@@ -50,7 +49,10 @@ pub(crate) fn units(text: &str) -> Vec<Term> {
     let words = chars.chunk_by(same_word).filter(|word| word[0].1.is_alphanumeric());
     let term = |word: &[(usize, char)]| {
         let span = word[0].0..word[0].0 + word.iter().map(|(_, c)| c.len_utf8()).sum::<usize>();
-        Term { key: key(stemmer.stem(&text[span.clone()].to_lowercase())), span }
+        // C, C# and C++ are three words.
+        let sign = ["++", "#"].into_iter().find(|sign| span.len() == 1 && text[span.end..].starts_with(sign));
+        let span = span.start..span.end + sign.map_or(0, str::len);
+        Term { key: key(stemmer.stem(&simplified(&text[span.clone()]).to_lowercase())), span }
     };
     words.map(term).collect()
 }
@@ -93,6 +95,12 @@ pub(crate) fn chinese_share(text: &str) -> f32 {
     chinese as f32 / (chinese + text.chars().filter(char::is_ascii_alphabetic).count()).max(1) as f32
 }
 
+fn simplified(unit: &str) -> &str {
+    static CHARACTERS: LazyLock<FxHashMap<&str, &str>> =
+        LazyLock::new(|| hanconv::RawDictionary::TSCharacters.iter().collect());
+    CHARACTERS.get(unit).unwrap_or(&unit)
+}
+
 fn key(of: impl Hash) -> Key {
     let mut hasher = DefaultHasher::new();
     of.hash(&mut hasher);
@@ -129,7 +137,7 @@ mod tests {
     }
 
     #[test]
-    fn homophones_and_traditional_characters_meet_in_pairs() {
-        assert_eq!(shared("天汽 會議", "天气和会议"), "天 天汽 會議");
+    fn traditional_characters_are_simplified_and_homophones_meet_in_pairs() {
+        assert_eq!(shared("天汽 會議", "天气和会议"), "天 會 議 天汽 會議");
     }
 }

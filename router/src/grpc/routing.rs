@@ -19,7 +19,14 @@ pub fn response(routed: Routed, filled: Option<Filled>, include_skills: bool) ->
 }
 
 /// Adds to a rejected call what routing found.
-pub fn explained(rejected: v1::Invocation, routed: Routed) -> v1::Invocation {
+pub fn explained(mut rejected: v1::Invocation, routed: Routed) -> v1::Invocation {
+    let Routing { keyword_only_reason, llm_fallback_reason, .. } = &routed.routing;
+    if let Some(problem) = &mut rejected.problem {
+        problem
+            .message
+            .extend(keyword_only_reason.iter().map(|why| format!(" Routing was by keyword only: {why}.")));
+        problem.message.extend(llm_fallback_reason.iter().map(|why| format!(" Note that {why}.")));
+    }
     let v1::RouteResponse { question, candidates, intents, .. } = explanation(routed.routing);
     v1::Invocation { question, candidates, intents, ..rejected }
 }

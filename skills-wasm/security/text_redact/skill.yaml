@@ -12,6 +12,7 @@ examples:
   - Remove the personal information from this support ticket
   - Mask the emails and phone numbers before I forward this
   - Anonymize this chat transcript
+  - Redact the contract before it is filed
   - 把这段话里的手机号和身份证号打码
   - 这份客户记录要发给外部，先做脱敏
   - input: Hide the customer's name and address for contact
