@@ -1,17 +1,19 @@
-//! Tensors in a safetensors file. The file is mapped, so only the rows of words that occur are read.
+//! Tensors in a safetensors file. The words' rows are most of it, so each is read only when its word occurs.
 
-use std::{fs::File, path::Path};
+use std::{fs::File, os::unix::fs::FileExt, path::Path};
 
 use anyhow::{Context, bail, ensure};
 use half::{bf16, f16};
-use memmap2::Mmap;
 use safetensors::{
-    Dtype, SafeTensors,
+    Dtype,
     tensor::{Metadata, TensorInfo},
 };
 
+/// The format's own limit.
+const MOST_HEADER_BYTES: u64 = 100_000_000;
+
 pub(crate) struct Weights {
-    file: Mmap,
+    file: File,
     data_start: usize,
     metadata: Metadata,
 }
@@ -25,12 +27,19 @@ pub(crate) struct Table {
 }
 
 impl Weights {
-    #[allow(unsafe_code)]
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        // SAFETY: a model's file is not rewritten in place; downloads replace it by renaming.
-        let file = unsafe { Mmap::map(&File::open(path)?)? };
-        let (header_bytes, metadata) = SafeTensors::read_metadata(&file)?;
-        Ok(Self { file, data_start: size_of::<u64>() + header_bytes, metadata })
+        let (file, mut length) = (File::open(path)?, [0; 8]);
+        file.read_exact_at(&mut length, 0)?;
+        ensure!(u64::from_le_bytes(length) <= MOST_HEADER_BYTES, "it is not in the safetensors format");
+        let mut header = vec![0; u64::from_le_bytes(length) as usize];
+        file.read_exact_at(&mut header, length.len() as u64)?;
+        let metadata: Metadata = serde_json::from_slice(&header)?;
+        let data_start = length.len() + header.len();
+        ensure!(
+            file.metadata()?.len() >= data_start.saturating_add(metadata.data_len()) as u64,
+            "it is cut short"
+        );
+        Ok(Self { file, data_start, metadata })
     }
 
     pub fn table(&self, name: &str, width: usize) -> anyhow::Result<Table> {
@@ -72,12 +81,35 @@ impl Weights {
 
     fn floats(&self, table: &Table, skip: usize, count: usize) -> anyhow::Result<Vec<f32>> {
         let size = table.dtype.bitsize() / 8;
-        let bytes = &self.file[table.start + skip * size..][..count * size];
+        let mut bytes = vec![0; count * size];
+        self.file.read_exact_at(&mut bytes, (table.start + skip * size) as u64)?;
         Ok(match table.dtype {
             Dtype::F32 => bytes.as_chunks().0.iter().map(|raw| f32::from_le_bytes(*raw)).collect(),
             Dtype::F16 => bytes.as_chunks().0.iter().map(|raw| f16::from_le_bytes(*raw).to_f32()).collect(),
             Dtype::BF16 => bytes.as_chunks().0.iter().map(|raw| bf16::from_le_bytes(*raw).to_f32()).collect(),
             other => bail!("the model's weights are {other}, but only F32, F16 and BF16 are supported"),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_is_read_and_a_damaged_file_is_refused() {
+        let header = br#"{"words": {"dtype": "F32", "shape": [2, 1], "data_offsets": [0, 8]}}"#;
+        let whole =
+            [&(header.len() as u64).to_le_bytes()[..], header, &1f32.to_le_bytes(), &2f32.to_le_bytes()]
+                .concat();
+        let open = |bytes: &[u8]| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            Weights::open(file.path()).map_err(|error| error.to_string())
+        };
+        let weights = open(&whole).unwrap();
+        assert_eq!(weights.row(&weights.table("words", 1).unwrap(), 1).unwrap(), [2.0]);
+        assert_eq!(open(&whole[..whole.len() - 1]).err().unwrap(), "it is cut short");
+        assert_eq!(open(b"version of an LFS pointer").err().unwrap(), "it is not in the safetensors format");
     }
 }
