@@ -62,7 +62,8 @@ impl Registry {
 
     /// Every event after `position`, in order, each with its own position.
     pub async fn events_after(&self, position: u64) -> Result<Vec<(u64, Result<Event, Error>)>, Error> {
-        let end = self.stream.last(&format!("{}.>", layout::REGISTRY)).await?.map_or(0, |last| last.sequence);
+        // For any narrower wildcard, NATS would walk through every skill's subject.
+        let end = self.stream.last(">").await?.map_or(0, |last| last.sequence);
         let messages = stream::iter(position + 1..=end)
             .map(|sequence| self.stream.at(sequence))
             .buffered(READS_IN_FLIGHT);
