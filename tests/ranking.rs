@@ -50,6 +50,11 @@ fn requests_are_routed_as_people_type_them() {
         ("find flights to Rome and book a hotel there", "several flight_search hotel_search"),
         ("查一下杭州明天的天气，然后搜一下去杭州的机票", "several weather_query flight_search"),
         ("I am off to Rome on Friday. Can you find me a hotel? Thanks!", "match hotel_search"),
+        ("translate this into French: please cancel my order and refund me", "match text_translate"),
+        ("把下面这段话翻译成英文：明天北京会下雨吗", "match text_translate"),
+        ("translate this: the hotel is full. Then email it to Ann", "several text_translate email_send"),
+        ("convert this: def f(x): return x+1 from Python to Go", "match code_convert"),
+        ("请帮我查一下：明天上海的天气", "match weather_query"),
         ("who painted the Mona Lisa", "no_match"),
         ("讲个笑话", "no_match"),
         ("do it", "no_match"),
@@ -165,7 +170,11 @@ fn a_skill_that_is_ruled_out_is_named_and_takes_nothing_from_the_others() {
     let x = "trigger_hint: export rows as a table\nnegative_keywords: [archive]";
     folder(skills.path(), "x", manifest("x", "1.0.0", x), b"");
     folder(skills.path(), "y", manifest("y", "1.0.0", "trigger_hint: export rows"), b"");
-    for query in ["export archive rows as a table", "Export rows as a table. They are in the archive."] {
+    for query in [
+        "export archive rows as a table",
+        "Export rows as a table. They are in the archive.",
+        "export these rows as a table: the archive of May",
+    ] {
         let routed =
             Ran::from(&mut skillet(&["route", query, "--json", "--skills", text(skills.path())])).json(0);
         let [first, last] = [&routed["candidates"][0], &routed["candidates"][1]];
@@ -184,6 +193,7 @@ fn a_skill_that_does_what_the_request_forbids_is_never_the_match() {
     let cases = [
         ("look at the rows in the table, don't delete them", "no_match"),
         ("show the table's rows but do not delete anything yet", "no_match"),
+        ("tidy these rows of the table: don't delete them", "no_match"),
         ("看看表里的行，不要删除", "no_match"),
         ("delete the old rows from the table, don't delete the new ones", "match purge"),
         ("don't forget to delete the rows, the table is full", "match purge"),

@@ -7,6 +7,7 @@ use crate::{
     words::{
         clauses::clauses,
         cue::Words,
+        material,
         prohibitions::{self, forbidden_by},
         spelling::Vocabulary,
         terms::{Key, Term, chinese_share, fold, is_filler, key_set, keys, terms, units},
@@ -39,6 +40,8 @@ pub(crate) struct Part {
     pub text: String,
     pub asks: bool,
     pub words: Words,
+    /// Of the material that this part was read without. A negative keyword counts there too.
+    pub material: Words,
     pub terms: Vec<Term>,
     /// The different terms, sorted.
     pub keys: Vec<Key>,
@@ -72,6 +75,14 @@ impl Reader<'_> {
         Reading { prohibitions: dropped.into_iter().map(prohibition).collect(), parts, rewrites }
     }
 
+    /// The parts of the request without the material that it hands over, or none if it has no material.
+    pub fn read_instruction(&self, request: &str) -> Vec<Part> {
+        let Some(parted) = material::split(&fold(request)) else { return Vec::new() };
+        let material = Words::of(&prohibitions::split(&parted.material).0);
+        let parts = self.read(&parted.instruction).parts;
+        parts.into_iter().map(|part| Part { material: material.clone(), ..part }).collect()
+    }
+
     fn part(&self, typed: &str, asks: bool, rewrites: &mut Vec<Rewrite>) -> Part {
         // Models take shouted words for abbreviations.
         let is_shouted =
@@ -81,6 +92,7 @@ impl Reader<'_> {
             typed: typed.into(),
             asks,
             words: Words::of(&text),
+            material: Words::default(),
             terms: terms(&text),
             keys: key_set([text.as_str()]),
             chinese_share: chinese_share(&text),

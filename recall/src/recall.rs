@@ -9,7 +9,7 @@ use crate::{
     catalogue::Catalogue,
     indexing::Indexing,
     profile::Profile,
-    rank::{Ranking, decide},
+    rank::{Ranking, decide, decide_with_material},
     reading::Reader,
 };
 
@@ -62,13 +62,16 @@ impl Recall {
             let known = self.meaning.as_ref().ok().and_then(|meaning| meaning.embedder.knows(word));
             known.unwrap_or(word.len() < SHORTEST_TYPO)
         };
-        let (reading, domains, expect_hits) = {
+        let (mut reading, instruction, domains, expect_hits) = {
             let catalogue = self.catalogue.read();
             let reader =
                 Reader { vocabulary: &catalogue.vocabulary, synonyms: &self.synonyms, is_word: &is_word };
             let indexed = !catalogue.skills.is_empty() && catalogue.unembedded.is_empty();
-            (reader.read(&query.text), catalogue.domains_named(&query.domains)?, indexed)
+            let domains = catalogue.domains_named(&query.domains)?;
+            (reader.read(&query.text), reader.read_instruction(&query.text), domains, indexed)
         };
+        let own_parts = reading.parts.len();
+        reading.parts.extend(instruction);
         let meaning = self.meaning.as_ref().map_err(String::clone);
         let senses = meaning.and_then(|meaning| meaning.sense(&reading.parts, &domains, expect_hits));
 
@@ -82,7 +85,10 @@ impl Recall {
                 &domains,
             )
         });
-        let mut routed = decide(&rankings.collect::<Vec<_>>(), query.limit);
+        let mut routed = match rankings.collect::<Vec<_>>().split_at(own_parts) {
+            (whole, []) => decide(whole, query.limit),
+            (whole, instruction) => decide_with_material(whole, instruction, query.limit),
+        };
         routed.routing.keyword_only_reason = senses.err();
         routed.routing.rewrites = reading.rewrites;
         Ok(routed)

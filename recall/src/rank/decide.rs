@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use skillet_skill::{Name, text::clip};
+
 use super::{Ranking, Scored};
 use crate::{Decision, Intent, Routed, Routing, question};
 
@@ -97,6 +99,25 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
     Routed { routing, skills, evidence: whole.evidence.clone() }
 }
 
+/// Material may choose among the skills that could serve the instruction, but brings in no other.
+pub(crate) fn decide_with_material(whole: &[Ranking], instruction: &[Ranking], limit: usize) -> Routed {
+    let (with, mut without) = (decide(whole, limit), decide(instruction, limit));
+    let chosen: Vec<&Name> = match with.routing.decision {
+        Decision::Match => with.routing.candidates.iter().take(1).map(|best| &best.name).collect(),
+        _ => with.routing.intents.iter().map(|intent| &intent.skill).collect(),
+    };
+    let could_serve = |name: &&Name| instruction.iter().any(|part| part.could_be_served_by(name));
+    let agrees = chosen.len() >= without.routing.intents.len().max(1) && chosen.iter().all(could_serve);
+    if agrees || without.routing.decision == Decision::NoMatch {
+        return with;
+    }
+    without.routing.reason += &format!(
+        " Only “{}” was ranked; the rest is text to work on.",
+        clip(&instruction[0].part.typed, 120)
+    );
+    without
+}
+
 /// The best skill of each clause that asks for something, if that makes two different ones or more.
 fn intents(rankings: &[Ranking]) -> Vec<Entry> {
     let mut clauses: Vec<(usize, &Ranking)> = rankings.iter().enumerate().skip(1).collect();
@@ -105,12 +126,9 @@ fn intents(rankings: &[Ranking]) -> Vec<Entry> {
     let mut intents: Vec<Entry> = Vec::new();
     for (ranking, clause) in clauses {
         // A clause that a skill already chosen could serve is only saying more about the same thing.
-        let is_served = clause.skills.iter().any(|skill| {
-            skill.share >= SERVING_ODDS * clause.skills[0].share
-                && intents
-                    .iter()
-                    .any(|intent| std::ptr::eq(rankings[intent.ranking].skills[0].offered, skill.offered))
-        });
+        let is_served = intents
+            .iter()
+            .any(|intent| clause.could_be_served_by(&rankings[intent.ranking].skills[0].manifest().name));
         if !is_served && clause.score(0) >= LEAST_INTENT_SCORE {
             intents.push(Entry { ranking, place: 0, score: clause.score(0) });
         }
@@ -161,6 +179,11 @@ fn merged(rankings: &[Ranking], intents: &[Entry]) -> Vec<Entry> {
 impl Ranking<'_> {
     fn score(&self, place: usize) -> f32 {
         self.fit * self.skills[place].share
+    }
+
+    fn could_be_served_by(&self, name: &Name) -> bool {
+        let is_likely = |skill: &Scored| skill.share >= SERVING_ODDS * self.skills[0].share;
+        self.skills.iter().any(|skill| skill.manifest().name == *name && is_likely(skill))
     }
 
     /// Those that are tied for first, and that priority does not set apart.

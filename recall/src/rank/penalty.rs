@@ -55,7 +55,9 @@ pub(super) fn of<'a>(
 fn veto<'a>(skill: &'a Profile, part: &Part, prohibitions: &'a [Prohibition]) -> Option<&'a str> {
     // "Don't delete them" does not ask to delete, so there a keyword counts only if it forbids too.
     let keyword = skill.negative_keywords.iter().find(|cue| {
-        cue.is_in(&part.words) || cue.forbids && prohibitions.iter().any(|said| cue.is_in(&said.words))
+        cue.is_in(&part.words)
+            || cue.is_in(&part.material)
+            || cue.forbids && prohibitions.iter().any(|said| cue.is_in(&said.words))
     });
     let is_its_purpose = |said: &&Prohibition| {
         !said.deed.is_empty() && said.deed.iter().all(|key| skill.purpose.binary_search(key).is_ok())

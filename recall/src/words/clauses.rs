@@ -14,7 +14,7 @@ use super::{
 const MOST_CLAUSES: usize = 8;
 
 /// "And" starts another intent only before a verb or a question. Before a noun it joins a list.
-const OPENERS: &str = "add|adjust|analy[sz]e|archive|arrange|ask|assess|book|build|buy|calculate|call|cancel|change|\
+pub(super) const OPENERS: &str = "add|adjust|analy[sz]e|archive|arrange|ask|assess|book|build|buy|calculate|call|cancel|change|\
     check|clean|close|collect|compare|compute|convert|copy|count|create|delete|deploy|describe|determine|download|draft|\
     draw|edit|email|estimate|evaluate|explain|export|extract|fetch|find|fix|forward|gather|generate|get|give|hide|identify|\
     import|invite|list|load|look|make|mask|measure|monitor|move|notify|obtain|open|order|pay|perform|play|post|predict|\
@@ -24,11 +24,11 @@ const OPENERS: &str = "add|adjust|analy[sz]e|archive|arrange|ask|assess|book|bui
     i need|i want|i would|i'd|i also|let me";
 /// Any other word before one of these is taken for a verb, as in "refund my order".
 const OBJECTS: &str = "a|an|the|my|our|your|his|her|their|me|us|him|them|it";
-const NOT_VERBS: &str = "[a-z]+(?:ing|ly|[^e]ed|[^s]s)|about|above|across|after|all|along|also|although|among|and|are|around|at|\
+pub(super) const NOT_VERBS: &str = "[a-z]+(?:ing|ly|[^e]ed|[^s]s)|about|above|across|after|all|along|also|although|among|and|are|around|at|\
     because|before|behind|below|between|both|but|by|even|except|for|from|given|half|have|if|in|inside|into|just|like|\
     maybe|near|nor|not|now|of|off|on|once|or|over|per|since|so|than|that|then|though|through|to|today|tomorrow|under|\
     until|via|were|whether|while|with|within|without|yesterday";
-const LINKS: &str = "and|&|then|also|plus|next|finally|lastly|afterwards|after that|additionally|furthermore|moreover|first|second|third|please";
+pub(super) const LINKS: &str = "and|&|then|also|plus|next|finally|lastly|afterwards|after that|additionally|furthermore|moreover|first|second|third|please";
 /// A clause of nothing but these asks for nothing in particular.
 const COURTESIES: &str = "advice advise any appreciate assist assistance details done few following good great information \
     multiple now once one possible question recommend recommendations request several something suggest suggestions \

@@ -13,7 +13,7 @@ pub(crate) struct Cue {
 }
 
 /// Each stem, and whether the word ended in "ing": "meeting" is a noun that "meet" does not say.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Words(Vec<(Key, bool)>);
 
 impl Words {

@@ -3,6 +3,7 @@
 pub(crate) mod clauses;
 pub(crate) mod cue;
 pub(crate) mod keywords;
+pub(crate) mod material;
 pub(crate) mod negatives;
 pub(crate) mod prohibitions;
 pub(crate) mod spelling;

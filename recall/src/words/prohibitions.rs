@@ -24,7 +24,7 @@ pub(crate) fn forbidden_by(text: &str) -> Option<&str> {
 /// Parts a folded request into what it asks for and its prohibitions.
 pub(crate) fn split(request: &str) -> (String, Vec<&str>) {
     static BOUNDARY: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)[,;.。!?\n](?<after>)|(?<before>\sbut\s|但)"));
+        LazyLock::new(|| pattern(r"(?i)[,:;.。!?\n](?<after>)|(?<before>\sbut\s|但)"));
     let cuts =
         BOUNDARY.captures_iter(request).filter_map(|found| found.name("after").or(found.name("before")));
     let mut start = 0;
