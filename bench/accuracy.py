@@ -52,6 +52,11 @@ def main() -> None:
     if arguments.data:
         for name in PUBLIC_SETS:
             show(name, evaluate(arguments.skillet, *load(arguments.data / name))[0])
+        skills, queries = load(arguments.data / "clinc150")
+        show(
+            "clinc150, no examples",
+            evaluate(arguments.skillet, [{**skill, "examples": []} for skill in skills], queries)[0],
+        )
         skills, queries = load(arguments.data / "toole")
         with_examples, left = taught(skills, queries, 3)
         show("toole, the rest", evaluate(arguments.skillet, skills, left)[0])

@@ -76,6 +76,18 @@ async fn the_llm_picks_among_the_best_and_cannot_invent_a_skill() {
 }
 
 #[tokio::test]
+async fn the_llm_is_not_asked_when_nothing_is_likely_to_fit() {
+    let (stack, llm) = (Stack::single().await, ScriptedModel::start().await);
+    let (_router, api) =
+        stack.router(&["--model", MODEL, "--llm", &llm.url, "--llm-model", "scripted"]).await;
+    api.cli(&["publish", "--json", bundled()]).json(0);
+    let routed = api.route("book me a flight to Lisbon").await;
+    assert!(!routed.candidates.is_empty() && routed.keyword_only_reason.is_empty(), "{routed:?}");
+    assert_eq!((routed.decision(), llm.heard().len()), (Decision::NoMatch, 0), "{routed:?}");
+    assert_eq!(routed.llm_fallback_reason, "");
+}
+
+#[tokio::test]
 async fn an_llm_that_is_down_or_slow_leaves_the_plain_ranking() {
     let (_stack, _router, api, llm) = start(&["--llm-timeout", "2s"]).await;
     for (reply, cause) in [

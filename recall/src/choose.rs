@@ -6,7 +6,10 @@ use skillet_llm::{Llm, Request};
 use skillet_skill::{Code, Manifest, Problem, Retry, arguments::Sent};
 use tokio::sync::Semaphore;
 
-use crate::{Decision, Query, Recall, Routed, question, rank::RULED_OUT};
+use crate::{
+    Decision, Query, Recall, Routed, question,
+    rank::{LEAST_FIT_TO_SUGGEST, RULED_OUT},
+};
 
 const SHORTLIST: usize = 5;
 /// More would only share the same processors, and each holds a thread.
@@ -105,7 +108,8 @@ async fn pick(llm: &Llm, query: &Query, routed: &mut Routed) {
         routing.candidates.iter().take(SHORTLIST).filter(|candidate| candidate.signals.penalty < RULED_OUT);
     let shortlist: Vec<&Manifest> =
         shortlist.filter_map(|candidate| Some(&**skills.get(&candidate.name)?)).collect();
-    if shortlist.is_empty() {
+    // A small model picks something whatever it is shown.
+    if shortlist.is_empty() || routing.confidence < LEAST_FIT_TO_SUGGEST {
         return;
     }
     (routing.decision, routing.reason) = match llm.pick(request(query), &shortlist).await {

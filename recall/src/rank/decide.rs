@@ -9,8 +9,8 @@ use crate::{Decision, Intent, Routed, Routing, question};
 
 /// Under this, it is more likely than not that no skill fits.
 const LEAST_FIT: f32 = 0.5;
-/// Above this, the nearest skills are still worth asking the user about.
-const LEAST_FIT_TO_SUGGEST: f32 = 0.25;
+/// Above this, the nearest skills are still worth asking the user, or an LLM, about.
+pub(crate) const LEAST_FIT_TO_SUGGEST: f32 = 0.25;
 /// A clause whose best skill scores less is too vague to be an intent of its own.
 const LEAST_INTENT_SCORE: f32 = 0.2;
 /// A skill could serve a clause if it is this likely, relative to the clause's best.

@@ -10,7 +10,7 @@ mod penalty;
 use std::cmp::Reverse;
 
 pub use confidence::Evidence;
-pub(crate) use decide::{decide, decide_with_material};
+pub(crate) use decide::{LEAST_FIT_TO_SUGGEST, decide, decide_with_material};
 use jiff::Timestamp;
 use penalty::Cause;
 pub(crate) use penalty::RULED_OUT;
