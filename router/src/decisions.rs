@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use skillet_engine::InvocationId;
 use skillet_recall::{Routed, Routing};
 use skillet_skill::{Code, Problem, Retry};
-use skillet_store::{Error, RouteEvent, RouteId, Routes};
+use skillet_store::{RouteEvent, RouteId, Routes};
 use tokio::{
     sync::Semaphore,
     time::{sleep, timeout},
@@ -38,9 +38,18 @@ impl Decisions {
     /// The answer does not wait for the event to be stored.
     pub fn record(&self, asker: Asker, query: &skillet_recall::Query, routed: &Routed) -> RouteId {
         let (id, routes, keep) = (RouteId::generate(), self.routes.clone(), self.retention);
+        let Ok(place) = self.writes.clone().try_acquire_owned() else {
+            tracing::warn!(route = %id, "a decision is not stored: too many are waiting for NATS");
+            return id;
+        };
         let (text, domains) = (query.text.clone(), query.domains.clone());
         let event = RouteEvent::new(asker.caller, asker.session_id, text, domains, routed.routing.clone());
-        self.write(id, async move { routes.put(id, &event, keep).await });
+        tokio::spawn(async move {
+            if let Err(error) = routes.put(id, &event, keep).await {
+                tracing::warn!(route = %id, "a decision is not stored: {error}");
+            }
+            drop(place);
+        });
         id
     }
 
@@ -66,18 +75,6 @@ impl Decisions {
 
     pub async fn flush(&self) {
         let _ = timeout(LAG, self.writes.acquire_many(WRITES_IN_FLIGHT)).await;
-    }
-
-    fn write(&self, id: RouteId, write: impl Future<Output = Result<(), Error>> + Send + 'static) {
-        let Ok(place) = self.writes.clone().try_acquire_owned() else {
-            return tracing::warn!(route = %id, "a decision is not stored: too many are waiting for NATS");
-        };
-        tokio::spawn(async move {
-            if let Err(error) = write.await {
-                tracing::warn!(route = %id, "a decision is not stored: {error}");
-            }
-            drop(place);
-        });
     }
 }
 

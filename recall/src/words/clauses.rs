@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{
     pattern,
     prohibitions::forbidden_by,
-    terms::{Key, is_filler, keys, units},
+    terms::{Key, keys, says_more_than, units},
 };
 
 /// Each costs a pass through the model.
@@ -116,8 +116,7 @@ fn is_command(text: &str) -> bool {
 
 fn says_something(text: &str) -> bool {
     static EMPTY: LazyLock<Vec<Key>> = LazyLock::new(|| keys(&units(&format!("{LINKS} {COURTESIES}"))));
-    text.chars().count() >= 3
-        && units(text).iter().any(|unit| !is_filler(unit.key) && !EMPTY.contains(&unit.key))
+    text.chars().count() >= 3 && says_more_than(text, &EMPTY)
 }
 
 #[cfg(test)]

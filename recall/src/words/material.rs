@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{
     clauses::{LINKS, NOT_VERBS, OPENERS, clauses},
     pattern,
-    terms::{Key, is_filler, keys, units},
+    terms::{Key, keys, says_more_than, units},
 };
 
 /// A shorter quotation is more likely a name, which says what is wanted.
@@ -47,7 +47,7 @@ pub(crate) fn split(request: &str) -> Option<Parted> {
 
 fn is_vague(instruction: &str) -> bool {
     static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| keys(&units(VAGUE)));
-    units(instruction).iter().all(|unit| is_filler(unit.key) || KEYS.contains(&unit.key))
+    !says_more_than(instruction, &KEYS)
 }
 
 /// The lead-in, what it hands over, and any further instruction.

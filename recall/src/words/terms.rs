@@ -89,6 +89,11 @@ pub(crate) fn is_filler(key: Key) -> bool {
     KEYS.contains(&key)
 }
 
+/// Whether a folded text has a word that is neither a filler nor one of `empty`.
+pub(crate) fn says_more_than(text: &str, empty: &[Key]) -> bool {
+    units(text).iter().any(|unit| !is_filler(unit.key) && !empty.contains(&unit.key))
+}
+
 /// How much of a text is Chinese, from 0 to 1. One character says about as much as three letters.
 pub(crate) fn chinese_share(text: &str) -> f32 {
     let chinese = 3 * text.chars().filter(|c| is_unspaced(*c)).count();
