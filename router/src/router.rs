@@ -100,3 +100,8 @@ pub(crate) fn interrupted(_: tokio::task::JoinError) -> Problem {
         Retry::SameId,
     )
 }
+
+/// A request that can be corrected and sent again under the same id.
+pub(crate) fn invalid(message: impl AsRef<str>, fix: &str) -> Problem {
+    Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId)
+}

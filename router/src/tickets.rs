@@ -8,7 +8,10 @@ use skillet_engine::{
 use skillet_skill::{Code, Digest, JsonText, Manifest, Problem, Retry, output, text::clip};
 use skillet_store::Entry;
 
-use crate::{Router, router::interrupted};
+use crate::{
+    Router,
+    router::{interrupted, invalid},
+};
 
 const NOTE_CHARS: usize = 1000;
 const STILL_OPEN: &str = "Correct it. The ticket is still open.";
@@ -172,16 +175,12 @@ fn check_unfinished(record: &Record, path: &str) -> Result<(), Problem> {
         .collect();
     match open.as_slice() {
         _ if open.contains(&path) => Ok(()),
-        [] => Err(invalid("The call has no unfinished step.".into(), "Give the output of the whole call.")),
+        [] => Err(invalid("The call has no unfinished step.", "Give the output of the whole call.")),
         _ => Err(invalid(
             format!("`{}` is not an unfinished step.", clip(path, 80)),
             &format!("Name one of: {}.", open.join(", ")),
         )),
     }
-}
-
-fn invalid(message: String, fix: &str) -> Problem {
-    Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId)
 }
 
 pub(crate) fn no_ticket() -> Problem {

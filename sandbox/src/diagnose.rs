@@ -150,7 +150,7 @@ impl Evidence<'_> {
                 Failure::transient(code, format!("The skill {how} after {}.", trouble.what))
             }
             (None, None) => {
-                let fix = "This is a fault in the skill. Use another skill, or tell its author.";
+                let fix = Problem::AUTHORS_FAULT;
                 let message = self.redactor.text(&format!("The skill {how}."));
                 Failure::permanent(Problem::new(Code::SKILL_CRASHED, message, fix, Retry::Never))
             }

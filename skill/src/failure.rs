@@ -40,7 +40,7 @@ impl Failure {
     }
 
     pub fn of_template(why: impl std::fmt::Display) -> Self {
-        let fix = "This is a fault in the skill. Use another skill, or tell its author.";
+        let fix = Problem::AUTHORS_FAULT;
         Self::permanent(Problem::new(
             Code::TEMPLATE_FAILED,
             format!("A template failed: {why}."),

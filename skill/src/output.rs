@@ -124,7 +124,7 @@ fn too_large(why: &str) -> Problem {
 }
 
 fn invalid(message: String) -> Problem {
-    let fix = "This is a fault in the skill. Use another skill, or tell its author.";
+    let fix = Problem::AUTHORS_FAULT;
     Problem::new(Code::INVALID_RESULT, message, fix, Retry::Never)
 }
 

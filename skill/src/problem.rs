@@ -18,6 +18,8 @@ pub struct Problem {
 }
 
 impl Problem {
+    pub const AUTHORS_FAULT: &str = "This is a fault in the skill. Use another skill, or tell its author.";
+
     /// Both texts are clipped, since they may quote a caller or a guest.
     pub fn new(code: Code, message: impl AsRef<str>, fix: impl AsRef<str>, retry: Retry) -> Self {
         let bounded = |text: &str| clip(text, MAX_CHARS).into_owned();

@@ -6,7 +6,7 @@ use skillet_proto::v1::{
     read_output_request, skills_server::Skills,
 };
 use skillet_recall::Query;
-use skillet_skill::{Code, Problem, Retry};
+use skillet_skill::{Code, Problem};
 use skillet_store::RouteId;
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};
@@ -23,6 +23,7 @@ use crate::{
     calls::not_found,
     decisions::Asker,
     router::interrupted,
+    router::invalid,
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
@@ -285,8 +286,4 @@ fn call_request(request: v1::InvokeRequest, answer_by: Option<Instant>) -> Resul
 /// Protobuf sends empty text for an absent value.
 fn given(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
-}
-
-fn invalid(message: &str, fix: &str) -> Problem {
-    Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId)
 }

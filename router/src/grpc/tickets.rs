@@ -4,12 +4,13 @@ use skillet_engine::{InvocationId, Kept, Notice, Record, StepState, Target, Tick
 use skillet_proto::v1::{
     self, get_ticket_request::Id, resolve_ticket_request::Resolution, tickets_server::Tickets,
 };
-use skillet_skill::{Code, Confirm, Problem, Retry};
+use skillet_skill::Confirm;
 use tonic::{Request, Response, Status};
 
 use super::{invocation, status::from_problem, wire};
 use crate::{
     ANONYMOUS, Router,
+    router::invalid,
     tickets::{Answer, no_ticket},
 };
 
@@ -29,7 +30,10 @@ impl Tickets for Service {
             if page_size == 0 { DEFAULT_PAGE_SIZE } else { page_size.min(MOST_PAGE_SIZE) } as usize;
         let position = if page_token.is_empty() { Ok(0) } else { page_token.parse::<u64>() };
         let mut position = position.ok().filter(|position| *position < u64::MAX).ok_or_else(|| {
-            invalid("`page_token` is not one that a page gave.", "Copy it whole, or leave it out.")
+            from_problem(invalid(
+                "`page_token` is not one that a page gave.",
+                "Copy it whole, or leave it out.",
+            ))
         })?;
         let mut page = v1::ListTicketsResponse::default();
         while let Some((at, record)) =
@@ -63,7 +67,12 @@ impl Tickets for Service {
         let named = match &request.get_ref().id {
             Some(Id::TicketId(id)) => TicketId::parse(id).map(|id| (id.invocation, Some(id.number))),
             Some(Id::InvocationId(id)) => InvocationId::parse(id).map(|id| (id, None)),
-            None => return Err(invalid("No ticket is named.", "Set `ticket_id` or `invocation_id`.")),
+            None => {
+                return Err(from_problem(invalid(
+                    "No ticket is named.",
+                    "Set `ticket_id` or `invocation_id`.",
+                )));
+            }
         };
         let (id, number) = named.ok_or_else(|| from_problem(no_ticket()))?;
         Ok(Response::new(ticket(self.0.ticket(&id, number).await.map_err(from_problem)?.record)))
@@ -83,10 +92,10 @@ impl Tickets for Service {
                 Answer::StepOutput { path: step.path, output: step.output_json }
             }
             None => {
-                return Err(invalid(
+                return Err(from_problem(invalid(
                     "No resolution is given.",
                     "Set `output_json`, `fail`, `rerun` or `step_output`.",
-                ));
+                )));
             }
         };
         Ok(Response::new(ticket(
@@ -147,33 +156,18 @@ fn webhook(notice: Notice, open: bool) -> v1::Webhook {
 
 /// Only what is small, whatever the call holds.
 fn outline(call: v1::Invocation) -> v1::Invocation {
-    let v1::Invocation {
-        invocation_id,
-        request_id,
-        skill,
-        version,
-        state,
-        attempts,
-        accepted_at,
-        ticket_id,
-        ..
-    } = call;
-    let confirmation =
-        call.confirmation.map(|asked| v1::Confirmation { arguments_json: String::new(), ..asked });
     v1::Invocation {
-        invocation_id,
-        request_id,
-        skill,
-        version,
-        state,
-        attempts,
-        accepted_at,
-        ticket_id,
-        confirmation,
+        invocation_id: call.invocation_id,
+        request_id: call.request_id,
+        skill: call.skill,
+        version: call.version,
+        state: call.state,
+        attempts: call.attempts,
+        accepted_at: call.accepted_at,
+        ticket_id: call.ticket_id,
+        confirmation: call
+            .confirmation
+            .map(|asked| v1::Confirmation { arguments_json: String::new(), ..asked }),
         ..Default::default()
     }
-}
-
-fn invalid(message: &str, fix: &str) -> Status {
-    from_problem(Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId))
 }

@@ -72,6 +72,16 @@ pub enum StepType {
     Choice,
 }
 
+impl Execution {
+    /// Every step, nested ones too, in the order they are written.
+    pub fn steps(&self) -> Vec<&Step> {
+        match self {
+            Self::Component { .. } => Vec::new(),
+            Self::Steps { steps, .. } => steps.iter().flat_map(Step::with_descendants).collect(),
+        }
+    }
+}
+
 impl StepType {
     pub fn as_str(self) -> &'static str {
         STEP_TYPES.iter().find(|(_, kind)| *kind == self).map_or("", |(name, _)| name)

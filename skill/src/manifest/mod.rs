@@ -172,12 +172,8 @@ impl Manifest {
         self.input_schema.as_value()["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
     }
 
-    /// Every step, nested ones too, in the order they are written.
     pub fn steps(&self) -> Vec<&Step> {
-        match &self.execution {
-            Execution::Component { .. } => Vec::new(),
-            Execution::Steps { steps, .. } => steps.iter().flat_map(Step::with_descendants).collect(),
-        }
+        self.execution.steps()
     }
 
     /// The paths of its components inside the package.

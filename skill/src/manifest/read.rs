@@ -4,7 +4,7 @@ use semver::Version;
 use serde_json::{Map, Value};
 
 use super::{
-    Change, Confirm, Effects, Example, Execution, FORMAT, Fault, Faults, Manifest, Step, StepType,
+    Change, Confirm, Effects, Example, FORMAT, Fault, Faults, Manifest, StepType,
     fields::{Fields, Wrong, flag, map, name, one_of, text, whole_number, words, wrong},
     ladder, needs,
     schemas::{input_schema, schema},
@@ -69,10 +69,7 @@ fn manifest(fields: &mut Fields) -> Option<Manifest> {
     let mut needs = needs::dependencies(fields);
     let declared = fields.optional("effects", effects).unwrap_or_default();
     let execution = steps::execution(fields, declared);
-    let steps: Vec<&Step> = match &execution {
-        Execution::Component { .. } => Vec::new(),
-        Execution::Steps { steps, .. } => steps.iter().flat_map(Step::with_descendants).collect(),
-    };
+    let steps = execution.steps();
     let effects = steps.iter().filter_map(|step| step.effects).fold(declared, Effects::max);
     needs.extend(steps.iter().any(|step| step.kind() == StepType::Llm).then_some(Grant::Llm));
     let confirmers = [Confirm::None, Confirm::Caller, Confirm::Operator].map(|who| (who.as_str(), who));
