@@ -44,7 +44,7 @@ impl Client {
     }
 
     pub fn registry(&self) -> RegistryClient<Channel> {
-        RegistryClient::new(self.channel.clone())
+        RegistryClient::new(self.channel.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
     }
 
     pub fn tickets(&self) -> TicketsClient<Channel> {
@@ -68,7 +68,25 @@ impl Client {
         }
     }
 
-    fn problem(&self, status: Status) -> Problem {
+    /// Up to `limit` items, and whether there may be more. `page` takes a size and a token, and gives the next token.
+    pub async fn pages<T>(
+        &self,
+        limit: u32,
+        page: impl AsyncFn(u32, String) -> Result<Response<(Vec<T>, String)>, Status>,
+    ) -> Result<(Vec<T>, bool), Problem> {
+        let (mut all, mut token) = (Vec::new(), String::new());
+        loop {
+            let wanted = limit.saturating_sub(all.len() as u32);
+            let (items, next) = self.ask(async || page(wanted, token.clone()).await).await?;
+            all.extend(items);
+            if next.is_empty() || all.len() >= limit as usize {
+                return Ok((all, !next.is_empty()));
+            }
+            token = next;
+        }
+    }
+
+    pub fn problem(&self, status: Status) -> Problem {
         skillet_router::grpc::status::to_problem(&status).unwrap_or_else(|| match status.code() {
             tonic::Code::OutOfRange => {
                 Problem::new(Code::REQUEST_TOO_LARGE, status.message(), "Send less.", Retry::SameId)

@@ -20,8 +20,7 @@ pub fn discover(roots: &[PathBuf]) -> Vec<PathBuf> {
         let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next() {
             let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
-            let name = entry.file_name().to_string_lossy();
-            if entry.depth() > 0 && (name.starts_with('.') || name == "target" || name == "node_modules") {
+            if entry.depth() > 0 && is_clutter(entry.file_name()) {
                 walk.skip_current_dir();
             } else if [MANIFEST_FILE, "skill.yml"].iter().any(|manifest| entry.path().join(manifest).exists())
             {
@@ -34,6 +33,14 @@ pub fn discover(roots: &[PathBuf]) -> Vec<PathBuf> {
         }
     }
     folders
+}
+
+/// What compilers and editors leave behind.
+pub fn is_clutter(name: &std::ffi::OsStr) -> bool {
+    let name = name.to_string_lossy();
+    name.starts_with(['.', '#'])
+        || name.ends_with('~')
+        || ["target", "node_modules", "__pycache__"].contains(&&*name)
 }
 
 /// People often give the manifest for its folder.

@@ -117,7 +117,7 @@ impl RoutingSettings {
             self.chooser(cache, IndexPlace::Folder(cache.dir()?.join("local-index")), &bars).await?;
         let recall = chooser.recall.clone();
         let index = move || {
-            skills.into_iter().for_each(|skill| recall.offer(skill));
+            skills.into_iter().for_each(|skill| recall.offer(&skill.name.clone(), Some(skill), None));
             // Trouble is logged, and told in every answer.
             let _ = recall.maintain(&bars);
         };

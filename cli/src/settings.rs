@@ -104,6 +104,9 @@ pub struct RouterSettings {
     /// How long a routing decision, with its request, is kept
     #[arg(long, env = "SKILLET_ROUTE_RETENTION", value_name = "TIME", default_value = "7d", value_parser = period)]
     route_retention: Duration,
+    /// How long a version must have been the canary before it can be promoted
+    #[arg(long, env = "SKILLET_MIN_SOAK", value_name = "TIME", default_value = "0s", value_parser = duration)]
+    min_soak: Duration,
     /// Let requests that callers confirm become examples, which steer everyone's routing
     #[arg(long, env = "SKILLET_LEARN", value_parser = BoolishValueParser::new())]
     learn: bool,
@@ -131,6 +134,7 @@ impl RouterSettings {
             retention: self.retention,
             retention_with_effects: self.retention_with_effects,
             route_retention: self.route_retention,
+            min_soak: self.min_soak,
             learn: self.learn,
             webhook: webhook
                 .map(|(url, secret)| skillet_router::Webhook::new(url, secret).map(Into::into))

@@ -7,6 +7,7 @@
 mod attempt;
 mod id;
 mod outcome;
+mod outline;
 mod people;
 mod progress;
 mod record;
@@ -19,6 +20,7 @@ mod transition;
 pub use attempt::{Attempt, Attempted, Host, Interrupted, Journal, Task, Work};
 pub use id::{InvocationId, Target, TicketId};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
+pub use outline::{Outline, Piece};
 pub use people::{Confirmation, Decision, Notice, Resolution, Ticket};
 pub use progress::{Fallback, Kept, Progress, Rung, StepRecord, StepState, skill_behind};
 pub use record::{Call, Claim, Delivery, FORMAT, Phase, Pin, Record};

@@ -39,6 +39,9 @@ pub struct Progress {
 pub struct StepRecord {
     pub path: String,
     pub kind: StepType,
+    /// The very version that it calls, if it calls a skill.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skill: Option<SkillRef>,
     /// How often it was started.
     pub runs: u32,
     /// This and the rest are of its latest run.
@@ -137,11 +140,19 @@ impl Progress {
     }
 
     /// Counts this run of the step, and returns its number.
-    pub(crate) fn start(&mut self, path: &str, kind: StepType, now: Timestamp) -> u32 {
+    pub(crate) fn start(
+        &mut self,
+        path: &str,
+        kind: StepType,
+        calls: Option<&Manifest>,
+        now: Timestamp,
+    ) -> u32 {
         let runs = self.step(path).map_or(1, |step| step.runs + 1);
         let started = StepRecord {
             path: path.into(),
             kind,
+            skill: calls
+                .map(|skill| SkillRef { name: skill.name.clone(), version: Some(skill.version.clone()) }),
             runs,
             started_at: now,
             finished_at: None,

@@ -23,6 +23,8 @@ use crate::{
 pub(crate) struct Catalogue {
     /// A skill keeps its slot across versions.
     pub skills: Vec<Offered>,
+    /// In no index and no statistic, so that they change nothing for those who do not get them.
+    pub canaries: HashMap<Name, Offered>,
     pub keywords: Keywords,
     pub vocabulary: Vocabulary,
     pub domains: BTreeMap<String, Members>,
@@ -34,9 +36,24 @@ pub(crate) struct Catalogue {
     slot_of_name: HashMap<Name, usize>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Offered {
     pub profile: Arc<Profile>,
     pub vectors: Option<Arc<Vectors>>,
+    pub disabled: bool,
+}
+
+/// For one request, what takes the place of some skills' live versions. `None` hides the skill.
+pub(crate) type StandIns = HashMap<Name, Option<Offered>>;
+
+impl Offered {
+    pub fn is_open(&self) -> bool {
+        !self.disabled && !self.profile.manifest.internal
+    }
+
+    pub fn has_its_own_vectors(&self) -> bool {
+        self.vectors.as_ref().is_some_and(|vectors| Arc::ptr_eq(&vectors.of, &self.profile))
+    }
 }
 
 /// The skills of one domain.
@@ -80,15 +97,28 @@ impl Vectors {
 }
 
 impl Catalogue {
-    pub fn find(&self, name: &Name) -> Option<&Arc<Profile>> {
-        Some(&self.skills[*self.slot_of_name.get(name)?].profile)
+    pub fn find(&self, name: &Name) -> Option<&Offered> {
+        Some(&self.skills[*self.slot_of_name.get(name)?])
+    }
+
+    pub fn set_disabled(&mut self, name: &Name, disabled: bool) {
+        if let Some(slot) = self.slot_of_name.get(name) {
+            self.skills[*slot].disabled = disabled;
+        }
+    }
+
+    /// Until it has vectors of its own, it goes by those of another version.
+    pub fn stand_in(&self, profile: Arc<Profile>) -> Offered {
+        let name = &profile.manifest.name;
+        let vectors = self.canaries.get(name).or(self.find(name)).and_then(|other| other.vectors.clone());
+        Offered { profile, vectors, disabled: false }
     }
 
     /// The new version is found by its words at once, and by the old one's vectors until it has its own.
     pub fn offer(&mut self, profile: Arc<Profile>) {
         let slot = *self.slot_of_name.entry(profile.manifest.name.clone()).or_insert(self.skills.len());
         if slot == self.skills.len() {
-            self.skills.push(Offered { profile: profile.clone(), vectors: None });
+            self.skills.push(Offered { profile: profile.clone(), vectors: None, disabled: false });
         } else {
             self.shift_domain(slot, -1.0);
             let old = std::mem::replace(&mut self.skills[slot].profile, profile.clone());
@@ -124,23 +154,26 @@ impl Catalogue {
 
     /// For when the model has changed.
     pub fn forget_vectors(&mut self) {
-        self.skills.iter_mut().for_each(|skill| skill.vectors = None);
+        self.skills.iter_mut().chain(self.canaries.values_mut()).for_each(|skill| skill.vectors = None);
         self.domains.values_mut().for_each(|members| members.vector.clear());
         self.slot_of_point.clear();
         self.unembedded = (0..self.skills.len()).collect();
     }
 
     /// The domains that a caller means, as the manifests spell them.
-    pub fn domains_named(&self, names: &[String]) -> Result<Vec<String>, Problem> {
+    pub fn domains_named(&self, names: &[String], stand_ins: &StandIns) -> Result<Vec<String>, Problem> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
         let plain = |name: &str| fold(name).trim().to_lowercase();
         let wanted: BTreeSet<String> = names.iter().map(|name| plain(name)).collect();
-        let found: Vec<String> =
-            self.domains.keys().filter(|name| wanted.contains(&plain(name))).cloned().collect();
+        let all = self
+            .domains
+            .keys()
+            .chain(stand_ins.values().flatten().map(|skill| &skill.profile.manifest.domain));
+        let found: BTreeSet<String> = all.filter(|name| wanted.contains(&plain(name))).cloned().collect();
         let known: BTreeSet<String> = found.iter().map(|name| plain(name)).collect();
-        let Some(unknown) = wanted.difference(&known).next() else { return Ok(found) };
+        let Some(unknown) = wanted.difference(&known).next() else { return Ok(found.into_iter().collect()) };
         let fix = match nearest(unknown, self.domains.keys().map(String::as_str)).as_slice() {
             [] => "List the skills to see their domains, or name none.".into(),
             near => format!("Did you mean `{}`?", near.join("` or `")),
@@ -150,7 +183,7 @@ impl Catalogue {
     }
 
     fn shift_domain(&mut self, slot: usize, sign: f32) {
-        let Offered { profile, vectors: Some(vectors) } = &self.skills[slot] else { return };
+        let Offered { profile, vectors: Some(vectors), .. } = &self.skills[slot] else { return };
         let sum = &mut self.domains.entry(profile.manifest.domain.clone()).or_default().vector;
         sum.resize(vectors.centroid.len(), 0.0);
         sum.iter_mut().zip(&vectors.centroid).for_each(|(sum, value)| *sum += sign * value);

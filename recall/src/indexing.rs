@@ -1,13 +1,16 @@
 //! Keeps the vector index in step with the skills on offer.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use anyhow::Context;
 use uuid::Uuid;
 
 use crate::{
     Meaning, Progress, Recall,
-    catalogue::Vectors,
+    catalogue::{Offered, Vectors},
     meaning::Space,
     profile::{Profile, Text},
     vectors::Point,
@@ -92,8 +95,7 @@ impl Recall {
 
             let mut unused = Vec::new();
             for (slot, profile) in batch.iter().zip(&profiles) {
-                let each: Option<_> = profile.texts().map(|text| held.remove(&text.id)).collect();
-                let vectors = Vectors::new(profile.clone(), each.context("a text has no vector")?);
+                let vectors = own_vectors(profile, &mut held)?;
                 unused.extend(self.catalogue.write().set_vectors(*slot, vectors));
             }
             space.index.remove(unused)?;
@@ -104,6 +106,20 @@ impl Recall {
         }
         if done > 0 {
             tracing::debug!("indexed {done} skills, and embedded {embedded} texts for them");
+        }
+        let waiting: Vec<Offered> = self
+            .catalogue
+            .read()
+            .canaries
+            .values()
+            .filter(|canary| !canary.has_its_own_vectors())
+            .cloned()
+            .collect();
+        for canary in waiting {
+            let canary = canary.embedded(meaning, space)?;
+            let mut catalogue = self.catalogue.write();
+            let current = catalogue.canaries.get_mut(&canary.profile.manifest.name);
+            current.into_iter().for_each(|current| current.vectors.clone_from(&canary.vectors));
         }
         Ok(())
     }
@@ -135,6 +151,28 @@ impl Recall {
         indexing.expected = Some(count as u64);
         Ok(())
     }
+}
+
+impl Offered {
+    /// For a stand-in, whose vectors are in memory only. Those that it shares with another version are kept.
+    pub(crate) fn embedded(self, meaning: &Meaning, space: &Space) -> anyhow::Result<Self> {
+        let held = self
+            .vectors
+            .iter()
+            .flat_map(|old| old.of.texts().map(|text| text.id).zip(old.each.iter().cloned()));
+        let mut held: HashMap<Uuid, Vec<f32>> = held.collect();
+        let missing = self.profile.texts().filter(|text| !held.contains_key(&text.id));
+        let (ids, wording): (Vec<Uuid>, Vec<&str>) =
+            missing.map(|text| (text.id, text.text.as_str())).unzip();
+        held.extend(ids.into_iter().zip(meaning.embed_texts(space, &wording)?));
+        let vectors = own_vectors(&self.profile, &mut held)?;
+        Ok(Self { vectors: Some(vectors.into()), ..self })
+    }
+}
+
+fn own_vectors(profile: &Arc<Profile>, held: &mut HashMap<Uuid, Vec<f32>>) -> anyhow::Result<Vectors> {
+    let each: Option<_> = profile.texts().map(|text| held.remove(&text.id)).collect();
+    Ok(Vectors::new(profile.clone(), each.context("a text has no vector")?))
 }
 
 fn point(profile: &Profile, text: &Text, vector: Vec<f32>) -> Point {

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use crate::words::{
     cue::Cue,
     negatives,
-    terms::{Key, chinese_share, fold, key_set, keys, terms, units},
+    terms::{Key, chinese_share, fold, is_filler, key_set, keys, terms, units},
 };
 
 /// Further examples count only by their words.
@@ -26,6 +26,8 @@ pub(crate) struct Profile {
     pub negative_keywords: Vec<Cue>,
     /// Sorted. The terms of its name, description and hints, which say what it does.
     pub purpose: Vec<Key>,
+    /// Sorted. The telling terms of its description alone.
+    pub gist: Vec<Key>,
     /// Sorted, and each as often as it counts.
     pub terms: Vec<Key>,
     /// Sorted. These come only from learned requests, so no explanation may name them.
@@ -70,6 +72,7 @@ impl Profile {
         all_terms.sort_unstable();
 
         let purpose = key_set([&*name, &offered, &hints]);
+        let gist = key_set([&*offered]).into_iter().filter(|key| !is_filler(*key)).collect();
         let offers = [format!("{} ({name})", offered.trim()), hints].into_iter();
         let offers = offers.chain(examples.into_iter().take(MOST_EMBEDDED_EXAMPLES)).chain(learned);
         // "An article or text" leaves the lone word "text", which must not count against a skill that uses it too.
@@ -83,6 +86,7 @@ impl Profile {
             hints: Cue::each(&skill.trigger_hints),
             negative_keywords: Cue::each(&skill.negative_keywords),
             purpose,
+            gist,
             terms: all_terms,
             private_terms,
             wording,
@@ -92,6 +96,14 @@ impl Profile {
 
     pub fn texts(&self) -> impl Iterator<Item = &Text> {
         self.offers.iter().chain(&self.denials)
+    }
+
+    pub fn routes_like(&self, other: &Self) -> bool {
+        let (a, b) = (&self.manifest, &other.manifest);
+        self.wording == other.wording
+            && self.texts().map(|text| text.id).eq(other.texts().map(|text| text.id))
+            && (a.priority, a.internal, &a.negative_keywords)
+                == (b.priority, b.internal, &b.negative_keywords)
     }
 
     pub fn shows(&self, key: Key) -> bool {

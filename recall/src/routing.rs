@@ -19,6 +19,8 @@ pub struct Query {
     pub domains: Vec<String>,
     /// Earlier turns and known facts. Only an LLM reads it.
     pub context: String,
+    /// The skills whose canary this request gets.
+    pub canaries: Vec<Name>,
     /// How many candidates to return. Each intent's skill is returned in any case.
     pub limit: usize,
     /// When the caller stops waiting.

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Phase, Pin, Record, Target};
 use skillet_recall::{Query, Routed};
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, limits, text::clip};
-use skillet_store::{Created, RouteId};
+use skillet_store::{Asker, Created, RouteId};
 
-use crate::{Router, admission::Place, decisions::Asker, internal_skill, router::interrupted};
+use crate::{Router, admission::Place, internal_skill, router::interrupted};
 
 const SMALL_ARGUMENT_BYTES: usize = 8 * 1024;
 
@@ -144,15 +144,16 @@ impl Router {
     ) -> Result<(Call, Place), Problem> {
         check_id("session_id", request.session_id.as_deref().unwrap_or_default())?;
         let allowed = self.time_allowed(request.deadline)?;
+        let asker = Asker { caller: request.caller.clone(), session_id: request.session_id.clone() };
         let (wanted, route_id) = match &request.wanted {
             Wanted::Query(query) => {
+                let query = &Query { canaries: self.catalogue.canaries_for(&asker), ..query.clone() };
                 let mut routed = self.chooser.route(query).await?;
                 let chosen = routed.chosen().cloned();
                 if let (Ok(_), Ok(given)) = (&chosen, &mut sent) {
                     *given = self.chooser.fill(query, &mut routed, std::mem::take(given)).await.arguments;
                 }
-                let asker = Asker { caller: request.caller.clone(), session_id: request.session_id.clone() };
-                let route_id = self.decisions.record(asker, query, &routed);
+                let route_id = self.decisions.record(asker.clone(), query, &routed);
                 *decided = Some((route_id, routed).into());
                 chosen.map(|skill| (format!("{}@{}", skill.name, skill.version), Some(route_id)))?
             }
@@ -160,12 +161,13 @@ impl Router {
                 check_id("skill", skill).map(|()| (skill.clone(), *route_id))?
             }
         };
-        let stored = self.catalogue.resolve(&wanted).await?;
+        let stored = self.catalogue.resolve(&wanted, &asker).await?;
+        self.catalogue.registry.history(&stored.pin.name).check_enabled(&stored.pin.version)?;
         let manifest = self.catalogue.manifest(&stored).await?;
         if manifest.internal {
             return Err(internal_skill(&manifest.name));
         }
-        let (sent, (plan, skills)) = (sent?, self.catalogue.plan(manifest.clone()).await?);
+        let (sent, (plan, skills)) = (sent?, self.catalogue.plan(manifest.clone(), &asker).await?);
         let (effects, confirm) = (plan.effects(), plan.confirm());
         let arguments =
             self.compute(request.arguments.len(), move || sent.fit_for(&manifest, effects)).await??;

@@ -1,15 +1,13 @@
 //! This router's view of the registry.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     ops::Bound,
     sync::Arc,
     time::Duration,
 };
 
 use futures::{StreamExt, stream};
-use jiff::Timestamp;
-use parking_lot::RwLock;
 use semver::Version;
 use skillet_engine::Pin;
 use skillet_recall::Recall;
@@ -17,45 +15,37 @@ use skillet_skill::{
     Code, Manifest, Name, Plan, Problem, Retry, SkillRef,
     text::{clip, nearest},
 };
-use skillet_store::{Change, Error, Store};
-use tokio::sync::{Mutex, OnceCell};
+use skillet_store::{Asker, Error, Event, History, Mirror, Store, Stored};
+use tokio::{sync::Mutex, time::sleep};
 
 const MANIFESTS_IN_FLIGHT: usize = 32;
+const MOST_RACES: usize = 200;
+const RACE_PAUSE: Duration = Duration::from_millis(10);
 
 pub(crate) struct Catalogue {
     store: Store,
     recall: Arc<Recall>,
     ack_wait: Duration,
-    skills: RwLock<BTreeMap<Name, History>>,
+    pub registry: Mirror,
     follower: Mutex<Follower>,
 }
 
 #[derive(Default)]
 struct Follower {
-    position: u64,
-    /// Applied to `skills`, but not yet offered for routing.
-    newly_live: Vec<Arc<Stored>>,
+    /// Changed in the registry, but not yet in routing.
+    changed: BTreeSet<Name>,
     pools: HashSet<Name>,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct History {
-    pub versions: BTreeMap<Version, Arc<Stored>>,
-    pub live: Option<Version>,
-    /// Where the skill's last event stands in the registry.
-    pub position: u64,
-}
-
-/// One published version.
-pub(crate) struct Stored {
-    pub pin: Pin,
-    pub published_at: Timestamp,
-    manifest: OnceCell<Arc<Manifest>>,
 }
 
 impl Catalogue {
     pub fn new(store: Store, recall: Arc<Recall>, ack_wait: Duration) -> Self {
-        Self { store, recall, ack_wait, skills: RwLock::default(), follower: Mutex::default() }
+        Self {
+            registry: Mirror::new(store.registry.clone()),
+            store,
+            recall,
+            ack_wait,
+            follower: Mutex::default(),
+        }
     }
 
     pub async fn follow(self: Arc<Self>) {
@@ -70,70 +60,94 @@ impl Catalogue {
 
     /// Applies every event that was stored before this call. Safe to abandon midway.
     pub async fn catch_up(&self) -> Result<(), Error> {
-        let mut follower = self.follower.lock().await;
-        for (position, event) in self.store.registry.events_after(follower.position).await? {
-            follower.position = position;
-            let Ok(event) = event.inspect_err(|error| tracing::error!("skipping a registry event: {error}"))
-            else {
-                continue;
-            };
-            let Change::Published(release) = event.change;
-            let stored =
-                Arc::new(Stored { pin: release.pin, published_at: event.at, manifest: OnceCell::new() });
-            let mut skills = self.skills.write();
-            let history = skills.entry(stored.pin.name.clone()).or_default();
-            history.position = position;
-            history.versions.insert(stored.pin.version.clone(), stored.clone());
-            if release.live {
-                history.live = Some(stored.pin.version.clone());
-                follower.newly_live.push(stored);
-            }
-        }
-        self.offer(&mut follower).await
-    }
-
-    async fn offer(&self, follower: &mut Follower) -> Result<(), Error> {
-        let is_live = |stored: &Arc<Stored>| {
-            self.find(&SkillRef { name: stored.pin.name.clone(), version: None })
-                .is_some_and(|live| Arc::ptr_eq(&live, stored))
+        self.registry.catch_up().await?;
+        let Follower { changed, pools } = &mut *self.follower.lock().await;
+        changed.extend(self.registry.take_changed());
+        // In the order of their first publish, which is the same on every router.
+        let mut histories: Vec<_> =
+            changed.iter().map(|name| (name.clone(), self.registry.history(name))).collect();
+        histories.sort_by_key(|(_, history)| history.events.first().map(|(position, _)| *position));
+        let load = |(name, history): (Name, Arc<History>)| async move {
+            (
+                name,
+                self.serving(&history, history.live()).await,
+                self.serving(&history, history.canary()).await,
+            )
         };
-        follower.newly_live.retain(is_live);
-        let mut loads = stream::iter(follower.newly_live.clone())
-            .map(|stored| async move { self.manifest(&stored).await })
-            .buffered(MANIFESTS_IN_FLIGHT);
-        while let Some(loaded) = loads.next().await {
-            match loaded {
-                Ok(manifest) => {
-                    if !follower.pools.contains(&manifest.pool) {
-                        self.store.queue.set_up_pool(&manifest.pool, self.ack_wait).await?;
-                        follower.pools.insert(manifest.pool.clone());
-                    }
-                    self.recall.offer(manifest);
+        let mut loads = stream::iter(histories).map(load).buffered(MANIFESTS_IN_FLIGHT);
+        while let Some((name, live, canary)) = loads.next().await {
+            let (live, canary) = (live?, canary?);
+            for pool in live.iter().chain(&canary).map(|skill| &skill.pool) {
+                if !pools.contains(pool) {
+                    self.store.queue.set_up_pool(pool, self.ack_wait).await?;
+                    pools.insert(pool.clone());
                 }
-                Err(outage @ Error::Unavailable(_)) => return Err(outage),
-                Err(error) => tracing::error!("a skill cannot be offered: {error}"),
             }
+            self.recall.offer(&name, live, canary);
+            changed.remove(&name);
         }
-        follower.newly_live.clear();
         Ok(())
     }
 
-    /// With the effects and confirmation that it inherited at publish, since routing shows those.
-    pub async fn manifest(&self, stored: &Stored) -> Result<Arc<Manifest>, Error> {
-        let load = async || {
-            let mut manifest = self.store.blobs.get_manifest(&stored.pin.package).await?;
-            (manifest.effects, manifest.confirm) = (stored.pin.effects, stored.pin.confirm);
-            Ok(Arc::new(manifest))
+    async fn serving(
+        &self,
+        history: &History,
+        stored: Option<&Arc<Stored>>,
+    ) -> Result<Option<Arc<Manifest>>, Error> {
+        let Some(stored) = stored.filter(|stored| !history.is_disabled(&stored.pin.version)) else {
+            return Ok(None);
         };
-        stored.manifest.get_or_try_init(load).await.cloned()
+        match self.manifest(stored).await {
+            Err(outage @ Error::Unavailable(_)) => Err(outage),
+            loaded => {
+                Ok(loaded.inspect_err(|error| tracing::error!("a skill cannot be offered: {error}")).ok())
+            }
+        }
+    }
+
+    pub async fn manifest(&self, stored: &Stored) -> Result<Arc<Manifest>, Error> {
+        stored.manifest(&self.store.blobs).await
+    }
+
+    /// Stores the event that `decide` makes of a history, and asks again after each lost race. With no
+    /// skill, that is the golden set's history.
+    pub async fn amend(
+        &self,
+        skill: Option<&Name>,
+        mut decide: impl FnMut(&History) -> Result<Option<Event>, Problem>,
+    ) -> Result<Option<Event>, Problem> {
+        for _ in 0..MOST_RACES {
+            self.catch_up().await?;
+            let history = self.registry.history(skill);
+            let Some(event) = decide(&history)? else { return Ok(None) };
+            if self.store.registry.append(&event, history.position()).await? {
+                self.catch_up().await?;
+                return Ok(Some(event));
+            }
+            sleep(RACE_PAUSE).await;
+        }
+        Err(Error::Unavailable("other changes kept coming first".into()).into())
+    }
+
+    /// The skills whose canary `asker` gets.
+    pub fn canaries_for(&self, asker: &Asker) -> Vec<Name> {
+        let registry = self.registry.read();
+        let gets = |name: &&Name| {
+            registry.skills.get(*name).is_some_and(|history| history.canary_for(asker).is_some())
+        };
+        registry.with_a_canary.iter().filter(gets).cloned().collect()
     }
 
     /// Resolves each skill that `root` calls or degrades to, as of now.
-    pub async fn plan(&self, root: Arc<Manifest>) -> Result<(Plan, BTreeMap<SkillRef, Pin>), Problem> {
+    pub async fn plan(
+        &self,
+        root: Arc<Manifest>,
+        asker: &Asker,
+    ) -> Result<(Plan, BTreeMap<SkillRef, Pin>), Problem> {
         let (pins, name) = (parking_lot::Mutex::new(BTreeMap::new()), root.name.clone());
         let (found, name) = (&pins, &name);
         let find = |wanted: SkillRef| async move {
-            let stored = self.resolve(&wanted.to_string()).await.map_err(|problem| {
+            let stored = self.resolve(&wanted.to_string(), asker).await.map_err(|problem| {
                 match problem.code == Code::SKILL_NOT_FOUND {
                     true => Problem::new(
                         Code::PACKAGE_INVALID,
@@ -152,34 +166,39 @@ impl Catalogue {
     }
 
     /// Finds `name` or `name@version`, even if another router published it a moment ago.
-    pub async fn resolve(&self, wanted: &str) -> Result<Arc<Stored>, Problem> {
+    pub async fn resolve(&self, wanted: &str, asker: &Asker) -> Result<Arc<Stored>, Problem> {
         let Ok(reference) = wanted.trim().parse() else { return Err(self.not_found(wanted)) };
-        if let Some(stored) = self.find(&reference) {
+        if let Some(stored) = self.find(&reference, asker) {
             return Ok(stored);
         }
         self.catch_up().await?;
-        self.find(&reference).ok_or_else(|| self.not_found(wanted))
+        self.find(&reference, asker).ok_or_else(|| self.not_found(wanted))
     }
 
-    pub fn history(&self, name: &Name) -> History {
-        self.skills.read().get(name).cloned().unwrap_or_default()
+    /// `wanted` as it is written, if that is published.
+    pub async fn known(&self, wanted: &str) -> Result<SkillRef, Problem> {
+        let Pin { name, version, .. } = self.resolve(wanted, &Asker::default()).await?.pin.clone();
+        Ok(SkillRef { name, version: wanted.contains('@').then_some(version) })
     }
 
-    /// The live version of the first skill whose name sorts after `name`.
-    pub fn live_after(&self, name: &str) -> Option<Arc<Stored>> {
-        let skills = self.skills.read();
-        let mut later = skills.range::<str, _>((Bound::Excluded(name), Bound::Unbounded));
-        later.find_map(|(_, history)| history.versions.get(history.live.as_ref()?).cloned())
+    /// The first skill whose name sorts after `name`.
+    pub fn after(&self, name: &str) -> Option<(Name, Arc<History>)> {
+        let registry = self.registry.read();
+        let (name, history) =
+            registry.skills.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).next()?;
+        Some((name.clone(), history.clone()))
     }
 
-    fn find(&self, reference: &SkillRef) -> Option<Arc<Stored>> {
-        let skills = self.skills.read();
-        let history = skills.get(&reference.name)?;
-        history.versions.get(reference.version.as_ref().or(history.live.as_ref())?).cloned()
+    fn find(&self, reference: &SkillRef, asker: &Asker) -> Option<Arc<Stored>> {
+        let history = self.registry.history(&reference.name);
+        match &reference.version {
+            Some(version) => history.versions.get(version).cloned(),
+            None => history.canary_for(asker).or(history.live()).cloned(),
+        }
     }
 
     fn not_found(&self, wanted: &str) -> Problem {
-        let skills = self.skills.read();
+        let skills = &self.registry.read().skills;
         let name = wanted.trim().split('@').next().unwrap_or_default();
         let Some(history) = skills.get(name) else {
             return unknown_skill(name, skills.keys().map(Name::as_str));

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use skillet_engine::InvocationId;
 use skillet_recall::{Routed, Routing};
 use skillet_skill::{Code, Problem, Retry};
-use skillet_store::{RouteEvent, RouteId, Routes};
+use skillet_store::{Asker, RouteEvent, RouteId, Routes};
 use tokio::{
     sync::Semaphore,
     time::{sleep, timeout},
@@ -21,13 +21,6 @@ pub(crate) struct Decisions {
     routes: Routes,
     retention: Duration,
     writes: Arc<Semaphore>,
-}
-
-/// Who asked.
-#[derive(Clone)]
-pub(crate) struct Asker {
-    pub caller: String,
-    pub session_id: Option<String>,
 }
 
 impl Decisions {

@@ -102,6 +102,19 @@ impl Learning {
         Ok((listed, false))
     }
 
+    /// Every caller's, for an export.
+    pub async fn all(&self) -> Result<BTreeMap<Name, Vec<Example>>, Error> {
+        let known = &mut *self.known.lock().await;
+        self.catch_up_into(known).await?;
+        Ok(known.examples.iter().map(|(skill, (_, examples))| (skill.clone(), examples.clone())).collect())
+    }
+
+    pub async fn restore(&self, skill: &Name, exported: &[Example]) -> Result<(), Error> {
+        let restore =
+            |examples: &mut Vec<Example>| exported.iter().for_each(|example| add(examples, example.clone()));
+        self.change(&mut *self.known.lock().await, skill, restore).await
+    }
+
     async fn change(
         &self,
         known: &mut Known,

@@ -1,46 +1,144 @@
-use std::time::Duration;
+//! From a package to a published version.
 
-use jiff::Timestamp;
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
 use skillet_engine::Pin;
-use skillet_skill::{Code, Package, Problem, Retry};
-use skillet_store::{Change, Error, Event, Release};
-use tokio::time::sleep;
+use skillet_skill::{Code, FileRef, Package, Plan, Problem, Retry, SkillRef, text::clip};
+use skillet_store::{Asker, Audience, Change, Commit, Event, History, Release};
 
-use crate::{Router, router::interrupted};
+use crate::{
+    Checked, Gate, Router,
+    gates::Waiver,
+    release::{NOTE_CHARS, soak},
+    router::interrupted,
+};
 
-const MOST_RACES: usize = 200;
-const RACE_PAUSE: Duration = Duration::from_millis(10);
-
-/// What to do with other bytes under a published version.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Republish {
-    Refuse,
-    /// For a developer's own folder. Calls that were accepted keep the build they were pinned to.
-    AsNewBuild,
+pub struct Submission {
+    pub package: Package,
+    /// The text of its `cases.yaml`, which has been read without fault.
+    pub cases: Option<Bytes>,
+    pub commit: Option<Commit>,
 }
 
-pub struct Published {
+/// What becomes of a version above the live one and the canary. A skill's first goes live, and any other is only stored.
+pub enum Rollout {
+    Canary(Audience),
+    Live,
+}
+
+pub(crate) struct Terms {
+    pub by: String,
+    pub rollout: Rollout,
+    pub waiver: Waiver,
+    pub dry_run: bool,
+}
+
+/// A submission with the skills that it calls.
+pub(crate) struct Candidate {
+    pub package: Package,
+    pub cases: Option<Bytes>,
     pub pin: Pin,
-    pub at: Timestamp,
-    pub live: bool,
+    pub skills: BTreeMap<SkillRef, Pin>,
+    commit: Option<Commit>,
+    plan: Plan,
+}
+
+pub(crate) struct Published {
+    pub pin: Pin,
     pub created: bool,
+    pub checks: Vec<Checked>,
+    pub refusal: Option<Problem>,
 }
 
 impl Router {
-    /// The highest version of a skill is the live one.
-    pub async fn publish(
+    pub(crate) async fn publish(&self, submission: Submission, terms: &Terms) -> Result<Published, Problem> {
+        let candidate = self.candidate(submission).await?;
+        let (pin, waiver) = (candidate.pin.clone(), &terms.waiver);
+        let history = self.catalogue.registry.history(&pin.name);
+        if is_published(&history, &pin)? {
+            // A repeat mends damaged files.
+            if !terms.dry_run {
+                self.store_files(&candidate).await?;
+            }
+            return Ok(Published { pin, created: false, checks: Vec::new(), refusal: None });
+        }
+        candidate.plan.check()?;
+        let mut checks = match waiver.covers(Gate::All) {
+            true => vec![Gate::All.found(["no gate was run".into()], String::new())],
+            false => self.check_gates(&candidate, &history).await?,
+        };
+        if matches!(terms.rollout, Rollout::Live) && history.live.is_some() {
+            checks.push(soak(&history, &pin.version, self.options.min_soak));
+        }
+        let overrides = match waiver.settle(&format!("{}@{}", pin.name, pin.version), &checks) {
+            Ok(overrides) if !terms.dry_run => overrides,
+            settled => return Ok(Published { pin, created: false, checks, refusal: settled.err() }),
+        };
+
+        // Files go first, so that no event names a missing one.
+        self.store_files(&candidate).await?;
+        let decide = |now: &History| {
+            if is_published(now, &pin)? {
+                return Ok(None);
+            }
+            if now.live != history.live && !waiver.covers(Gate::All) {
+                let message = format!("The live version of `{}` changed while the gates ran.", pin.name);
+                return Err(Problem::new(Code::UNAVAILABLE, message, "Publish again.", Retry::SameId));
+            }
+            let serving = now.live().into_iter().chain(now.canary()).map(|stored| &stored.pin.version).max();
+            let (live, canary) = match &terms.rollout {
+                _ if serving.is_none_or(|serving| *serving > pin.version) => (serving.is_none(), None),
+                Rollout::Live => (true, None),
+                Rollout::Canary(audience) => (false, Some(audience.clone())),
+            };
+            let release = Release { live, canary, overrides: overrides.clone(), ..candidate.release() };
+            Ok(Some(Event::new(&terms.by, waiver.reason.clone(), Change::Published(release.into()))))
+        };
+        let created = self.catalogue.amend(Some(&pin.name), decide).await?.is_some();
+        self.index.embed_changes().await;
+        Ok(Published { pin, created, checks, refusal: None })
+    }
+
+    /// For a developer's own folder: what is in it goes live at once, as a new build of its version if need
+    /// be. Calls that were accepted keep the build they had. If anything changed, what the gates make of it can be awaited.
+    pub async fn reload(
         &self,
-        publisher: &str,
-        package: Package,
-        republish: Republish,
-    ) -> Result<Published, Problem> {
+        by: &str,
+        submission: Submission,
+    ) -> Result<Option<impl Future<Output = Result<Vec<Checked>, Problem>> + use<'_>>, Problem> {
+        let candidate = self.candidate(submission).await?;
+        let (pin, history) = (&candidate.pin, self.catalogue.registry.history(&candidate.pin.name));
+        let cases = candidate.release().cases;
+        let is_current = |history: &History| {
+            let mut releases = history.releases().filter(|release| release.pin.version == pin.version);
+            history.live.as_ref() == Some(&pin.version)
+                && releases
+                    .next_back()
+                    .is_some_and(|release| release.pin.package == pin.package && release.cases == cases)
+        };
+        if !is_current(&history) {
+            candidate.plan.check()?;
+        }
+        self.store_files(&candidate).await?;
+        let event = |now: &History| {
+            Ok((!is_current(now))
+                .then(|| Event::new(by, None, Change::Published(candidate.release().into()))))
+        };
+        let changed = self.catalogue.amend(Some(&pin.name), event).await?.is_some();
+        self.index.embed_changes().await;
+        Ok(changed.then_some(async move { self.check_gates(&candidate, &history).await }))
+    }
+
+    async fn candidate(
+        &self,
+        Submission { package, cases, commit }: Submission,
+    ) -> Result<Candidate, Problem> {
         let (reference, package) =
             tokio::task::spawn_blocking(|| (package.reference(), package)).await.map_err(interrupted)?;
         let manifest = &package.manifest;
-        if manifest.references().next().is_some() {
-            self.catalogue.catch_up().await?;
-        }
-        let (plan, _) = self.catalogue.plan(manifest.clone()).await?;
+        self.catalogue.catch_up().await?;
+        let (plan, skills) = self.catalogue.plan(manifest.clone(), &Asker::default()).await?;
         let pin = Pin {
             name: manifest.name.clone(),
             version: manifest.version.clone(),
@@ -49,43 +147,45 @@ impl Router {
             confirm: plan.confirm(),
             package: reference,
         };
+        Ok(Candidate { package, cases, pin, skills, commit, plan })
+    }
 
-        let (mut files_stored, mut created) = (false, false);
-        for _ in 0..MOST_RACES {
-            self.catalogue.catch_up().await?;
-            let history = self.catalogue.history(&pin.name);
-            let existing = history.versions.get(&pin.version);
-            let identical = existing.filter(|stored| stored.pin.package == pin.package);
-            if existing.is_some() && identical.is_none() && republish == Republish::Refuse {
-                return Err(version_conflict(&pin));
-            }
-            if identical.is_none() {
-                plan.check()?;
-            }
-            // Files go first, so that no event names a missing one. A repeat mends damaged ones.
-            if !std::mem::replace(&mut files_stored, true) {
-                for (path, content) in package.files() {
-                    self.store.blobs.put_file(pin.package.files[path], content).await?;
-                }
-            }
-            if let Some(stored) = identical {
-                self.index.embed_changes().await;
-                return Ok(Published {
-                    at: stored.published_at,
-                    live: history.live.as_ref() == Some(&pin.version),
-                    created,
-                    pin,
-                });
-            }
-            let live = republish == Republish::AsNewBuild
-                || history.live.as_ref().is_none_or(|live| pin.version > *live);
-            let event = Event::new(publisher, Change::Published(Release { pin: pin.clone(), live }));
-            created = self.store.registry.append(&event, history.position).await?;
-            if !created {
-                sleep(RACE_PAUSE).await;
-            }
+    async fn store_files(&self, candidate: &Candidate) -> Result<(), Problem> {
+        for (file, content) in candidate.files() {
+            self.store.blobs.put_file(file, content).await?;
         }
-        Err(Error::Unavailable(format!("other changes to `{}` kept coming first", pin.name)).into())
+        Ok(())
+    }
+}
+
+impl Candidate {
+    /// Its cases too.
+    pub fn files(&self) -> impl Iterator<Item = (FileRef, &Bytes)> {
+        let own = self.package.files().iter().map(|(path, content)| (self.pin.package.files[path], content));
+        own.chain(self.cases.iter().map(|source| (FileRef::of(source), source)))
+    }
+
+    fn release(&self) -> Release {
+        let change = self.package.manifest.change.as_ref();
+        let note = |text: Option<&String>| text.map(|text| clip(text, NOTE_CHARS).into());
+        Release {
+            pin: self.pin.clone(),
+            live: true,
+            canary: None,
+            cases: self.cases.as_deref().map(FileRef::of),
+            commit: self.commit.clone(),
+            why: note(change.and_then(|change| change.why.as_ref())),
+            impact: note(change.and_then(|change| change.impact.as_ref())),
+            overrides: Vec::new(),
+        }
+    }
+}
+
+/// An error if other bytes are.
+fn is_published(history: &History, pin: &Pin) -> Result<bool, Problem> {
+    match history.versions.get(&pin.version) {
+        Some(stored) if stored.pin.package != pin.package => Err(version_conflict(pin)),
+        stored => Ok(stored.is_some()),
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Options {
     pub route_retention: Duration,
     /// Whether requests that callers confirm become examples.
     pub learn: bool,
+    /// How long a version must have been the canary before it goes live.
+    pub min_soak: Duration,
     /// Announces each ticket.
     pub webhook: Option<Arc<Webhook>>,
 }
@@ -38,6 +40,8 @@ pub struct Router {
     pub(crate) admission: Admission,
     pub(crate) arrivals: Arrivals,
     pub(crate) large_arguments: Semaphore,
+    /// For work that goes through many skills or calls.
+    pub(crate) surveys: Semaphore,
     pub(crate) chooser: Chooser,
     pub(crate) index: Index,
     pub(crate) decisions: Decisions,
@@ -69,7 +73,7 @@ impl Router {
         );
         let admission = Admission::new(store.queue.clone(), options.max_queued, options.ack_wait);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Arc::new(Self {
+        let router = Arc::new(Self {
             decisions: Decisions::new(store.routes.clone(), options.route_retention),
             options,
             store,
@@ -77,11 +81,14 @@ impl Router {
             admission,
             arrivals: Arrivals::default(),
             large_arguments: Semaphore::new(cores),
+            surveys: Semaphore::new(cores),
             chooser,
             index,
             learning,
             stop,
-        }))
+        });
+        tokio::spawn(router.stop.clone().run_until_cancelled_owned(router.clone().watch_canaries()));
+        Ok(router)
     }
 
     /// Stores what is still on its way, and ends the connection to NATS.

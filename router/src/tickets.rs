@@ -136,11 +136,7 @@ impl Router {
                 });
                 let (ending, whole) =
                     Ending::with_output(checked.await.map_err(interrupted)?.map_err(refused)?, None);
-                if let Some((whole, shortened)) =
-                    whole.zip(ending.output().and_then(|output| output.shortened.as_ref()))
-                {
-                    blobs.put_output(call, shortened.whole, &bytes(&whole)).await?;
-                }
+                blobs.put_output(call, &ending, whole.as_ref()).await?;
                 Decision::End(ending.into())
             }
             Answer::StepOutput { path, output } => {

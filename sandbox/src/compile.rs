@@ -17,7 +17,7 @@ use wasmtime::{Engine, component::Component};
 use crate::{
     LoadError, Options,
     engine::{MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES, config},
-    program::invalid,
+    program::{invalid, is_slow_to_compile},
 };
 
 pub const COMPILE_COMMAND: &str = "compile-component";
@@ -81,12 +81,12 @@ pub fn compile_child() -> anyhow::Result<ExitCode> {
         Resource::Data,
         Rlimit { current: Some(MAX_COMPILER_MEMORY), maximum: Some(MAX_COMPILER_MEMORY) },
     );
-    let _ = rustix::process::nice(5);
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
 
     let mut source = Vec::new();
     io::stdin().read_to_end(&mut source)?;
+    let _ = rustix::process::nice(if is_slow_to_compile(source.len() as u64) { 10 } else { 5 });
     let compiled = Component::from_binary(&Engine::new(&config())?, &source)
         .map_err(|error| invalid(format!("{error:#}")));
     let (answer, status) = match compiled.and_then(within_pool_share) {

@@ -30,6 +30,8 @@ pub(crate) const MAX_CORE_INSTANCES: u32 = 200;
 /// How long a guest runs before others get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(5);
 const COMPILES_AT_ONCE: usize = 2;
+/// Each takes every core.
+const SLOW_COMPILES_AT_ONCE: usize = 1;
 
 #[derive(Clone)]
 pub struct Options {
@@ -53,6 +55,7 @@ pub struct Sandbox {
     pub(crate) linker: Linker<Guest>,
     pub(crate) disk: DiskCache,
     pub(crate) compiles: Semaphore,
+    pub(crate) slow_compiles: Semaphore,
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) client: Arc<Client>,
 }
@@ -99,6 +102,7 @@ impl Sandbox {
                 .into(),
             client: Client::new(&options.grants).into(),
             compiles: Semaphore::new(COMPILES_AT_ONCE),
+            slow_compiles: Semaphore::new(SLOW_COMPILES_AT_ONCE),
             options,
             engine,
             linker,

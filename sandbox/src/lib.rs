@@ -15,10 +15,12 @@ mod memory;
 mod program;
 mod run;
 mod sockets;
+mod stage;
 mod stdio;
 
 pub use compile::{COMPILE_COMMAND, compile_child};
 pub use engine::{Options, Sandbox};
 pub use grants::{Grants, Volume};
-pub use program::{LoadError, Program};
+pub use program::{LoadError, Program, is_slow_to_compile};
 pub use run::{Input, Run};
+pub use stage::{Played, Stage};

@@ -37,6 +37,11 @@ pub enum LoadError {
     Host(#[from] io::Error),
 }
 
+/// Such as a component that carries an interpreter. These wait their turn apart from the rest.
+pub fn is_slow_to_compile(bytes: u64) -> bool {
+    bytes > 4 << 20
+}
+
 impl Program {
     pub fn code_bytes(&self) -> usize {
         self.code_bytes
@@ -52,7 +57,9 @@ impl Sandbox {
     }
 
     pub async fn compile(&self, source: Bytes) -> Result<Program, LoadError> {
-        let permit = self.compiles.acquire().await.map_err(io::Error::other)?;
+        let queue =
+            if is_slow_to_compile(source.len() as u64) { &self.slow_compiles } else { &self.compiles };
+        let permit = queue.acquire().await.map_err(io::Error::other)?;
         let code = compile(&self.options, &source).await?;
         drop(permit);
         let disk = self.disk.clone();

@@ -10,7 +10,7 @@ use wasmtime_wasi::{I32Exit, WasiCtx, p2::pipe::MemoryInputPipe};
 use wasmtime_wasi_http::WasiHttpCtx;
 
 use crate::{
-    Program, Sandbox,
+    Grants, Program, Sandbox, Stage,
     diagnose::{Evidence, Stop},
     files::Files,
     guest::{Guest, Trail},
@@ -35,6 +35,8 @@ pub struct Input<'a> {
     /// What its manifest asks for.
     pub needs: &'a BTreeSet<Grant>,
     pub effects: Effects,
+    /// Takes the place of the operator's grants and of the network.
+    pub stage: Option<&'a Arc<Stage>>,
 }
 
 /// No secret stands in its result or its logs.
@@ -60,8 +62,12 @@ impl Sandbox {
         };
         let captured = Arc::new(Mutex::new(Captured::default()));
         let mut store = self.store(self.wasi(&program.entry, &input, &captured), &input, granted);
+        let time_skipped_out = store.data().outbound.time_skipped_out();
         let call = call(&program.entry, &mut store, &input, granted.fuel, &captured);
-        let ended = timeout(granted.timeout, call).await.unwrap_or(Err(Stop::TimedOut));
+        let ended = tokio::select! {
+            ended = timeout(granted.timeout, call) => ended.unwrap_or(Err(Stop::TimedOut)),
+            () = time_skipped_out => Err(Stop::TimedOut),
+        };
 
         let fuel = granted.fuel - store.get_fuel().unwrap_or(0);
         let Guest { trail, memory, .. } = store.data();
@@ -111,12 +117,19 @@ impl Sandbox {
         for (name, value) in self.secrets(input) {
             builder.env(name.as_str(), value);
         }
+        if let Some(clock) = input.stage.and_then(|stage| stage.clock) {
+            builder.wall_clock(clock);
+        }
         builder.build()
+    }
+
+    fn grants<'a>(&'a self, input: &'a Input) -> &'a Grants {
+        input.stage.map_or(&self.options.grants, |stage| &stage.grants)
     }
 
     fn secrets<'a>(&'a self, input: &'a Input) -> impl Iterator<Item = (&'a SecretName, &'a str)> {
         input.needs.iter().filter_map(|need| match need {
-            Grant::Secret(name) => Some((name, self.options.grants.secrets.get(name)?.as_str())),
+            Grant::Secret(name) => Some((name, self.grants(input).secrets.get(name)?.as_str())),
             _ => None,
         })
     }
@@ -125,7 +138,7 @@ impl Sandbox {
         let (mut table, mut http, trail) = (ResourceTable::new(), WasiHttpCtx::new(), Trail::default());
         table.set_max_capacity(MAX_HANDLES);
         http.set_field_size_limit(MAX_HEADER_BYTES);
-        let grants = &self.options.grants;
+        let grants = self.grants(input);
         let guest = Guest {
             files: Files::new(self.workspace.clone(), grants, input, granted.scratch_bytes, trail.clone()),
             outbound: Outbound::new(self.client.clone(), grants, input, granted, trail.clone()),

@@ -22,6 +22,11 @@ impl Digest {
         }
         Self(hasher.finalize().into())
     }
+
+    /// For drawing lots.
+    pub fn as_number(&self) -> u64 {
+        self.0.iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
+    }
 }
 
 impl fmt::Display for Digest {

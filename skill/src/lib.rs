@@ -2,6 +2,7 @@
 //! gives. Nothing here touches the network or runs a component.
 
 pub mod arguments;
+pub mod cases;
 mod digest;
 mod failure;
 mod grant;
@@ -16,6 +17,7 @@ mod problem;
 mod redact;
 mod schema;
 mod shorten;
+mod state;
 pub mod template;
 pub mod text;
 
@@ -31,3 +33,4 @@ pub use problem::{Code, Problem, Retry};
 pub use redact::Redactor;
 pub use schema::Schema;
 pub use shorten::Cut;
+pub use state::State;

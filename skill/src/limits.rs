@@ -32,3 +32,7 @@ pub const QUERY_ROWS: usize = 100_000;
 /// In the outputs of all the steps of one call, which a worker holds at once.
 pub const STEP_OUTPUT_BYTES: usize = 64 * MIB;
 pub const STEP_OUTPUT_VALUES: usize = 2 * JSON_VALUES;
+/// In one skill's `cases.yaml`.
+pub const CASES: usize = 500;
+/// Each publish replays them all.
+pub const GOLDEN_REQUESTS: usize = 2000;

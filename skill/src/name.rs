@@ -58,7 +58,7 @@ impl fmt::Display for Name {
 }
 
 /// `name`, which means the live version, or `name@version`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct SkillRef {
     pub name: Name,

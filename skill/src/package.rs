@@ -1,9 +1,14 @@
-use std::{collections::BTreeMap, fs, io, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs, io,
+    path::Path,
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Fault, Faults, Manifest, limits, text::size};
+use crate::{Digest, Fault, Faults, Manifest, limits, manifest::yaml::located, text::size};
 
 pub const MANIFEST_FILE: &str = "skill.yaml";
 
@@ -42,53 +47,67 @@ impl Package {
     /// Reads a skill's folder. Faults name their files by path.
     pub fn load(folder: &Path) -> Result<Self, Faults> {
         let read = || {
-            let (manifest, source) = read_manifest(folder)?;
-            let mut files = BTreeMap::from([(MANIFEST_FILE.into(), source)]);
-            let fix =
-                format!("Run `skillet build {}`, or correct its path under `execution`.", folder.display());
-            for path in manifest.components() {
-                files.insert(path.into(), read_file(folder, path, limits::COMPONENT_BYTES, &fix)?);
+            let source = read_source(folder)?;
+            let (manifest, mut faults) = Manifest::examine(&source)?;
+            let mut files = BTreeMap::from([(MANIFEST_FILE.into(), source.clone())]);
+            if !faults.iter().any(Fault::hides_steps) {
+                let build = format!(
+                    "Run `skillet build {}`, or correct its path under `execution`.",
+                    folder.display()
+                );
+                let components =
+                    manifest.components().into_iter().map(|path| (path, limits::COMPONENT_BYTES, &*build));
+                let put = "Put the template there, or correct its path.";
+                let templates =
+                    manifest.templates().into_iter().map(|path| (path, limits::MANIFEST_BYTES, put));
+                for (path, limit, fix) in components.chain(templates) {
+                    match read_file(folder, path, limit, fix) {
+                        Ok(content) => drop(files.insert(path.into(), content)),
+                        Err(fault) => faults.push(fault),
+                    }
+                }
+                faults.extend(check_files(&manifest, &files));
             }
-            for path in manifest.templates() {
-                let fix = "Put the template there, or correct its path.";
-                files.insert(path.into(), read_file(folder, path, limits::MANIFEST_BYTES, fix)?);
-            }
-            Self::assemble(manifest, files)
+            Self::unless(faults, manifest, files)
         };
         read().map_err(|faults| faults.under(folder))
     }
 
     /// Reads the manifest of a folder that may not be built yet.
     pub fn load_manifest(folder: &Path) -> Result<Manifest, Faults> {
-        read_manifest(folder).map(|(manifest, _)| manifest).map_err(|faults| faults.under(folder))
+        let read = || Manifest::check(&read_source(folder)?);
+        read().map_err(|faults| faults.under(folder))
     }
 
     /// Checks files that were uploaded.
     pub fn from_files(files: BTreeMap<String, Bytes>) -> Result<Self, Faults> {
         let source = files.get(MANIFEST_FILE).ok_or_else(|| absent(MANIFEST_FILE))?;
-        Self::assemble(Manifest::check(source)?, files)
-    }
-
-    fn assemble(manifest: Manifest, files: BTreeMap<String, Bytes>) -> Result<Self, Faults> {
-        let (components, templates) = (manifest.components(), manifest.templates());
-        let content = |name: &str| files.get(name).ok_or_else(|| absent(name));
-        for name in &components {
-            check_component(name, content(name)?)?;
-        }
-        let mut texts = BTreeMap::new();
-        for name in &templates {
-            check_size(name, content(name)?.len() as u64, limits::MANIFEST_BYTES)?;
-            texts.extend(template_text(content(name)?).map(|text| (*name, text)));
-        }
-        let named =
-            |path: &str| path == MANIFEST_FILE || components.contains(path) || templates.contains(path);
-        let mut faults = manifest.check_templates(|path| texts.get(path).map(String::as_str));
-        let strays = files.keys().filter(|path| !named(path));
+        let manifest = Manifest::check(source)?;
+        let named: BTreeSet<&str> = manifest.components().into_iter().chain(manifest.templates()).collect();
+        let mut faults = check_files(&manifest, &files);
+        faults.extend(named.iter().filter(|path| !files.contains_key(**path)).map(|path| absent(path)));
+        let strays = files.keys().filter(|path| *path != MANIFEST_FILE && !named.contains(path.as_str()));
         faults.extend(
             strays
                 .map(|stray| Fault::in_file(stray, "the manifest does not name this file", "Leave it out.")),
         );
-        if faults.is_empty() { Ok(Self { manifest: manifest.into(), files }) } else { Err(Faults(faults)) }
+        Self::unless(faults, manifest, files)
+    }
+
+    fn unless(
+        faults: Vec<Fault>,
+        manifest: Manifest,
+        files: BTreeMap<String, Bytes>,
+    ) -> Result<Self, Faults> {
+        if !faults.is_empty() {
+            return Err(located(MANIFEST_FILE, &files[MANIFEST_FILE], faults));
+        }
+        Ok(Self { manifest: manifest.into(), files })
+    }
+
+    /// Gives what was found in the fields of a folder's manifest its path, line and column.
+    pub fn locate_in(folder: &Path, faults: Vec<Fault>) -> Vec<Fault> {
+        located(MANIFEST_FILE, &read_source(folder).unwrap_or_default(), faults).under(folder).0
     }
 
     pub fn files(&self) -> &BTreeMap<String, Bytes> {
@@ -108,17 +127,38 @@ pub fn template_text(content: &[u8]) -> Option<String> {
     (!malformed).then(|| text.replace("\r\n", "\n"))
 }
 
-fn read_manifest(folder: &Path) -> Result<(Manifest, Bytes), Faults> {
+/// Looks at those of the manifest's files that are there.
+fn check_files(manifest: &Manifest, files: &BTreeMap<String, Bytes>) -> Vec<Fault> {
+    let present = |path| Some((path, files.get(path)?));
+    let components = manifest.components().into_iter().filter_map(present);
+    let mut faults: Vec<Fault> =
+        components.filter_map(|(path, content)| check_component(path, content).err()).collect();
+    let mut texts = BTreeMap::new();
+    for (path, content) in manifest.templates().into_iter().filter_map(present) {
+        let text = check_size(path, content.len() as u64, limits::MANIFEST_BYTES).and_then(|()| {
+            template_text(content).ok_or_else(|| Fault::in_file(path, "is not in UTF-8", "Save it as UTF-8."))
+        });
+        texts.extend(text.map(|text| (path, text)).map_err(|fault| faults.push(fault)));
+    }
+    faults.extend(manifest.check_templates(|path| texts.get(path).map(String::as_str)));
+    faults
+}
+
+fn read_source(folder: &Path) -> Result<Bytes, Fault> {
     let fix =
         match ["skill.yml", "Skill.yaml", "skill.yaml.txt"].iter().find(|name| folder.join(name).exists()) {
             Some(misnamed) => format!("Rename {misnamed} to {MANIFEST_FILE}."),
             None => format!("Give the folder that holds the skill's {MANIFEST_FILE}."),
         };
-    let source = read_file(folder, MANIFEST_FILE, limits::MANIFEST_BYTES, &fix)?;
-    Ok((Manifest::check(&source)?, source))
+    read_file(folder, MANIFEST_FILE, limits::MANIFEST_BYTES, &fix)
 }
 
-fn read_file(folder: &Path, name: &str, limit: usize, fix_if_absent: &str) -> Result<Bytes, Fault> {
+pub(crate) fn read_file(
+    folder: &Path,
+    name: &str,
+    limit: usize,
+    fix_if_absent: &str,
+) -> Result<Bytes, Fault> {
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
             Fault::in_file(name, "no such file", fix_if_absent)

@@ -50,6 +50,11 @@ impl Plan {
         &self.skills[reference]
     }
 
+    /// The root, and every skill that it calls or degrades to.
+    pub fn members(&self) -> impl Iterator<Item = &Arc<Manifest>> {
+        [&self.root].into_iter().chain(self.skills.values())
+    }
+
     pub fn effects(&self) -> Effects {
         self.effects_of(&self.root, true)
     }

@@ -8,13 +8,14 @@ use std::time::Duration;
 use async_nats::jetstream::message::PublishMessage;
 use bytes::{Bytes, BytesMut};
 use futures::{StreamExt, TryStreamExt, stream};
-use skillet_engine::{Call, InvocationId};
-use skillet_skill::{Digest, FileRef, MANIFEST_FILE, Manifest, PackageRef};
+use skillet_engine::{Call, Ending, InvocationId};
+use skillet_skill::{Digest, FileRef, JsonText, MANIFEST_FILE, Manifest, PackageRef};
 
 use crate::{Error, layout, stream::Stream};
 
 const CHUNK_BYTES: u64 = 256 * 1024;
 const CHUNKS_IN_FLIGHT: usize = 4;
+const TRIAL_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct Blobs {
@@ -38,7 +39,20 @@ impl Blobs {
 
     pub async fn get_file(&self, package: &PackageRef, path: &str) -> Result<Bytes, Error> {
         let file = package.files.get(path).ok_or_else(|| Error::Damaged(format!("the package's {path}")))?;
-        self.file(*file).read_whole().await
+        self.get(*file).await
+    }
+
+    pub async fn get(&self, file: FileRef) -> Result<Bytes, Error> {
+        self.file(file).read_whole().await
+    }
+
+    /// A file that may yet be refused, and so expires.
+    pub async fn put_on_trial(&self, file: FileRef, content: &Bytes) -> Result<(), Error> {
+        self.on_trial(file).write(content, Some(TRIAL_LIFETIME)).await
+    }
+
+    pub async fn get_on_trial(&self, file: FileRef) -> Result<Bytes, Error> {
+        self.on_trial(file).read_whole().await
     }
 
     pub async fn get_manifest(&self, package: &PackageRef) -> Result<Manifest, Error> {
@@ -49,10 +63,23 @@ impl Blobs {
     }
 
     /// The blob outlives the record that names it, and expires by itself if none ever does.
-    pub async fn put_output(&self, call: &Call, whole: FileRef, content: &Bytes) -> Result<(), Error> {
+    /// Only an ending with a shortened output has a `whole`.
+    pub async fn put_output(
+        &self,
+        call: &Call,
+        ending: &Ending,
+        whole: Option<&JsonText>,
+    ) -> Result<(), Error> {
+        let Some((whole, shortened)) =
+            whole.zip(ending.output().and_then(|output| output.shortened.as_ref()))
+        else {
+            return Ok(());
+        };
         let until_stored = call.deadline.duration_since(call.accepted_at).unsigned_abs();
         let lifetime = Duration::from_secs(call.retention_seconds + until_stored.as_secs() + 1);
-        self.output(call, whole).write(content, Some(lifetime)).await
+        self.output(call, shortened.whole)
+            .write(&Bytes::copy_from_slice(whole.as_str().as_bytes()), Some(lifetime))
+            .await
     }
 
     /// Reads only the chunks that hold `length` bytes from `offset`.
@@ -86,6 +113,10 @@ impl Blobs {
             subject: format!("{}.{id}.steps.{}", layout::OUTPUTS, file.digest),
             file,
         }
+    }
+
+    fn on_trial(&self, file: FileRef) -> Blob<'_> {
+        Blob { stream: &self.packages, subject: format!("{}.trials.{}", layout::PACKAGES, file.digest), file }
     }
 
     fn file(&self, file: FileRef) -> Blob<'_> {

@@ -7,7 +7,9 @@ use async_nats::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::{Blobs, ConnectError, Feedback, Ledger, Queue, Registry, Roster, Routes, layout, stream::Stream};
+use crate::{
+    Blobs, ConnectError, Feedback, Ledger, Queue, Registry, Roster, Routes, Trials, layout, stream::Stream,
+};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 /// Long enough for a cluster that starts beside us to elect its leaders.
@@ -31,6 +33,7 @@ pub struct Store {
     pub routes: Routes,
     pub feedback: Feedback,
     pub roster: Roster,
+    pub trials: Trials,
     client: Client,
 }
 
@@ -78,6 +81,7 @@ impl Store {
             routes: Routes::new(open(layout::ROUTES).await?),
             feedback: Feedback::new(open(layout::FEEDBACK).await?),
             roster: Roster::new(open(layout::WORKERS).await?),
+            trials: Trials::new(client.clone()),
             client,
         })
     }

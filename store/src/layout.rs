@@ -16,6 +16,9 @@ pub const FEEDBACK: &str = "skillet.feedback";
 pub const WAITING: &str = "skillet.waiting";
 pub const WORKERS: &str = "skillet.workers";
 
+/// Among the skills under [`REGISTRY`]. No skill can have this name.
+pub const GOLDEN: &str = "_golden";
+
 const MOST_ROUTE_EVENTS: i64 = 500_000;
 pub const PRESENCE_LIFETIME: Duration = Duration::from_secs(6);
 
@@ -25,6 +28,11 @@ pub const FEEDBACK_WAKE: &str = "skillet.wake.feedback";
 
 pub fn call_wake(id: &InvocationId) -> String {
     format!("skillet.wake.call.{id}")
+}
+
+/// Reaches one worker of a pool, or of any.
+pub fn trials(pool: Option<&Name>) -> String {
+    pool.map_or("skillet.trials.any".into(), |pool| format!("skillet.trials.pool.{pool}"))
 }
 
 pub const SWEEPER_CONSUMER: &str = "sweeper";

@@ -1,13 +1,15 @@
 //! One record per call, changed only by compare-and-set.
 
-use std::time::Duration;
+use std::{ops::RangeInclusive, time::Duration};
 
 use async_nats::jetstream::message::PublishMessage;
 use skillet_engine::{FORMAT, InvocationId, Phase, Record};
+use skillet_skill::JsonText;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Error, Reminders, Wakeups, layout,
+    Error, Outlines, Reminders, Start, Wakeups, layout,
+    outlines::OUTLINE_HEADER,
     stream::{Stream, decode, encode},
 };
 
@@ -99,6 +101,14 @@ impl Ledger {
         Reminders::open(&self.stream).await
     }
 
+    pub async fn outlines(&self, start: Start) -> Result<Outlines, Error> {
+        Outlines::open(&self.stream, start).await
+    }
+
+    pub async fn extent(&self) -> Result<RangeInclusive<u64>, Error> {
+        Outlines::extent(&self.stream).await
+    }
+
     /// The next record after `position` that waits for a person, and its own position.
     pub async fn next_waiting(&self, mut position: u64) -> Result<Option<(u64, Record)>, Error> {
         while let Some(pointer) = self.waiting.next(">", position).await? {
@@ -129,7 +139,9 @@ impl Ledger {
             let pointer = PublishMessage::build().expected_last_subject_sequence(0);
             self.waiting.write(format!("{}.{id}", layout::WAITING), pointer).await?;
         }
-        let mut message = encode(record).expected_last_subject_sequence(revision);
+        let outline = JsonText::new(&record.outline());
+        let mut message =
+            encode(record).header(OUTLINE_HEADER, outline.as_str()).expected_last_subject_sequence(revision);
         if record.outcome().is_some() {
             // Only a finished record has a lifetime; the server removes it when that ends.
             message = message.ttl(Duration::from_secs(record.call.retention_seconds));

@@ -1,48 +1,20 @@
 //! The registry is a log of events, one subject per skill. Every process folds it for itself.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use skillet_engine::Pin;
+use skillet_skill::Name;
 
 use crate::{
-    Error, Wakeups, layout,
+    Error, Event, Wakeups,
+    event::FORMAT,
+    layout,
     stream::{Stream, decode, encode},
 };
 
-const FORMAT: u32 = 1;
 const READS_IN_FLIGHT: usize = 32;
 
 #[derive(Clone)]
 pub struct Registry {
     stream: Stream,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Event {
-    format: u32,
-    pub at: Timestamp,
-    pub by: String,
-    pub change: Change,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Change {
-    Published(Release),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Release {
-    pub pin: Pin,
-    /// Whether calls that name no version get this one from now on.
-    pub live: bool,
-}
-
-impl Event {
-    pub fn new(by: &str, change: Change) -> Self {
-        Self { format: FORMAT, at: Timestamp::now(), by: by.into(), change }
-    }
 }
 
 impl Registry {
@@ -52,8 +24,8 @@ impl Registry {
 
     /// Appends an event if the skill's last one is still at `previous` (0 for none), and says whether it did.
     pub async fn append(&self, event: &Event, previous: u64) -> Result<bool, Error> {
-        let Change::Published(release) = &event.change;
-        let subject = format!("{}.{}", layout::REGISTRY, release.pin.name);
+        let subject =
+            format!("{}.{}", layout::REGISTRY, event.change.skill().map_or(layout::GOLDEN, Name::as_str));
         let written =
             self.stream.write(subject, encode(event).expected_last_subject_sequence(previous)).await?;
         self.stream.wake(layout::REGISTRY_WAKE.into()).await;
@@ -84,16 +56,14 @@ impl Registry {
 mod tests {
     use super::*;
 
-    /// An event as format 1 stores it. Every later version must read this text.
-    const FORMAT_1: &str = include_str!("../formats/registry-event-1.json");
+    /// Each kind of event as format 1 stores it. Every later version must read these lines.
+    const FORMAT_1: &str = include_str!("../formats/registry-events-1.jsonl");
 
     #[test]
     fn format_1_is_read_and_written_unchanged() {
-        let event: Event = decode("s", FORMAT_1.as_bytes(), FORMAT).unwrap();
-        assert_eq!(
-            serde_json::to_value(event).unwrap(),
-            serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap()
-        );
+        for line in FORMAT_1.lines() {
+            assert_eq!(serde_json::to_string(&Event::from_json(line.as_bytes()).unwrap()).unwrap(), line);
+        }
     }
 
     #[test]

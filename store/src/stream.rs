@@ -109,7 +109,11 @@ fn found(
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> PublishMessage {
-    PublishMessage::build().payload(serde_json::to_vec(value).expect("stored types always serialise").into())
+    PublishMessage::build().payload(to_json(value))
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> Bytes {
+    serde_json::to_vec(value).expect("stored types always serialise").into()
 }
 
 /// Every stored document has a `format`, which is read before anything else is trusted.

@@ -18,11 +18,7 @@ use skillet_skill::{
 use tokio::{sync::Semaphore, task::spawn_blocking, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{
-    Tools,
-    breaker::{Breakers, Circuit},
-    ready::Prepared,
-};
+use crate::{Tools, breaker::Circuit, pull::Shared, ready::Prepared, rehearsal::Set};
 
 /// Parsed JSON can be many times its text, so large outputs are checked one at a time.
 static LARGE_OUTPUT: Semaphore = Semaphore::const_new(1);
@@ -31,7 +27,8 @@ pub(crate) struct Workbench<'a> {
     tools: &'a Arc<Tools>,
     prepared: &'a Prepared,
     call: &'a InvocationId,
-    breakers: Option<&'a Breakers>,
+    fleet: Option<&'a Shared>,
+    set: Option<&'a Set>,
     /// A person has asked for this run, so an open circuit does not stop it.
     insist: bool,
     own_place: Semaphore,
@@ -47,16 +44,18 @@ pub(crate) struct Meter {
 #[async_trait]
 impl Host for Workbench<'_> {
     fn now(&self) -> Timestamp {
-        Timestamp::now()
+        let now = Timestamp::now();
+        self.set.and_then(|set| now.checked_add(set.stage.skipped()).ok()).unwrap_or(now)
     }
 
     fn chance(&self) -> f64 {
-        fastrand::f64()
+        if self.set.is_some() { 0.5 } else { fastrand::f64() }
     }
 
     fn admit_skill(&self, skill: &Manifest) -> Result<(), Failure> {
+        self.check_enabled(skill)?;
         let missing: Vec<Grant> = skill.needs.difference(&self.tools.granted).cloned().collect();
-        if !missing.is_empty() {
+        if !missing.is_empty() && self.set.is_none() {
             return Err(Grant::denied(&skill.name, &missing));
         }
         self.prepared
@@ -66,9 +65,10 @@ impl Host for Workbench<'_> {
     }
 
     fn admit_work(&self, work: &Work) -> Result<(), Failure> {
-        self.breakers
+        self.check_enabled(work.skill)?;
+        self.fleet
             .filter(|_| !self.insist)
-            .map_or(Ok(()), |breakers| breakers.admit(&self.circuit(work), &work.skill.name))
+            .map_or(Ok(()), |fleet| fleet.breakers.admit(&self.circuit(work), &work.skill.name))
     }
 
     async fn perform(&self, work: Work<'_>) -> Result<Vec<u8>, Failure> {
@@ -85,8 +85,12 @@ impl Host for Workbench<'_> {
                     may_write,
                     timeout: work.timeout(self.now())?,
                 };
-                self.tools.databases.run(&declared_database(work.skill, database)?, query).await
+                self.set
+                    .map_or(&self.tools.databases, |set| &set.databases)
+                    .run(&declared_database(work.skill, database)?, query)
+                    .await
             }
+            Task::Llm { output_schema, .. } if let Some(set) = self.set => set.llm(work.step, *output_schema),
             Task::Llm { prompt, output_schema } => {
                 let llm =
                     self.tools.llm.as_ref().ok_or_else(|| Grant::denied(&work.skill.name, &[Grant::Llm]))?;
@@ -96,8 +100,8 @@ impl Host for Workbench<'_> {
             }
         };
         self.meter.lock().usage.run_micros += started.elapsed().as_micros() as u64;
-        if let Some(breakers) = self.breakers {
-            breakers.note(self.circuit(&work), &work.skill.name, self.call, result.as_ref().err());
+        if let Some(fleet) = self.fleet {
+            fleet.breakers.note(self.circuit(&work), &work.skill.name, self.call, result.as_ref().err());
         }
         result
     }
@@ -124,19 +128,31 @@ impl<'a> Workbench<'a> {
             tools,
             prepared,
             call,
-            breakers: None,
+            fleet: None,
+            set: None,
             insist: false,
             own_place: Semaphore::new(1),
             meter: Mutex::default(),
         }
     }
 
-    pub fn with_breakers(self, breakers: &'a Breakers, insist: bool) -> Self {
-        Self { breakers: Some(breakers), insist, ..self }
+    pub fn in_a_fleet(self, fleet: &'a Shared, insist: bool) -> Self {
+        Self { fleet: Some(fleet), insist, ..self }
+    }
+
+    pub fn on(self, set: Option<&'a Set>) -> Self {
+        Self { set, ..self }
     }
 
     pub fn into_meter(self) -> Meter {
         self.meter.into_inner()
+    }
+
+    /// Disabling the skill that was called also stops the skills that it calls.
+    fn check_enabled(&self, skill: &Manifest) -> Result<(), Failure> {
+        let Some(fleet) = self.fleet else { return Ok(()) };
+        let check = |skill: &Manifest| fleet.registry.history(&skill.name).check_enabled(&skill.version);
+        check(&self.prepared.plan.root).and_then(|()| check(skill)).map_err(Failure::permanent)
     }
 
     fn circuit(&self, work: &Work) -> Circuit {
@@ -155,6 +171,7 @@ impl<'a> Workbench<'a> {
         };
         let slot = tools.all_places.clone().acquire_owned().await;
         let limits = RunLimits { timeout: work.timeout(self.now())?, ..work.skill.limits };
+        let stage = self.set.map(|set| set.stage.clone());
         let run = async move {
             let (_slot, needs) = (slot, &package.manifest.needs);
             let input = Input {
@@ -164,6 +181,7 @@ impl<'a> Workbench<'a> {
                 limits,
                 needs,
                 effects,
+                stage: stage.as_ref(),
             };
             tools.sandbox.run(&program, input).await
         };

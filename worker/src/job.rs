@@ -2,10 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use jiff::Timestamp;
 use skillet_engine::{
-    Attempt, Attempted, Claim, Ending, Interrupted, InvocationId, Phase, Progress, Record, Verdict,
+    Attempt, Attempted, Call, Claim, Ending, Interrupted, InvocationId, Phase, Progress, Record, Verdict,
 };
 use skillet_skill::Problem;
 use skillet_store::{Entry, Error, Job, KEEP_ALIVE, Taken};
@@ -106,14 +105,9 @@ impl Shared {
                 (claimed.change(escalate).await?, Duration::ZERO)
             }
             Attempted::Ended(ending, whole) => {
-                if let Some((whole, shortened)) =
-                    whole.zip(ending.output().and_then(|output| output.shortened.as_ref()))
-                {
-                    let content = Bytes::copy_from_slice(whole.as_str().as_bytes());
-                    claimed
-                        .persistently(|| self.store.blobs.put_output(&record.call, shortened.whole, &content))
-                        .await?;
-                }
+                claimed
+                    .persistently(|| self.store.blobs.put_output(&record.call, &ending, whole.as_ref()))
+                    .await?;
                 if matches!(*ending, Ending::Succeeded { .. }) {
                     self.successes.note(&skill, &self.store.feedback);
                 }
@@ -170,7 +164,11 @@ impl Shared {
 
     /// Unless the call is `claimed` already, it goes back to the queue if this is not the worker or the time for it.
     async fn outfit(&self, record: &Record, claimed: bool) -> anyhow::Result<Result<Outfit, Answer>> {
-        let prepared = match self.programs.prepare(&record.call, claimed).await? {
+        let Call { pin, skills, .. } = &record.call;
+        if let Err(disabled) = self.registry.history(&pin.name).check_enabled(&pin.version) {
+            return Ok(Ok(Err(disabled)));
+        }
+        let prepared = match self.programs.prepare(pin, skills, claimed).await? {
             Some(Ok(prepared)) => prepared,
             Some(Err(problem)) => return Ok(Ok(Err(problem))),
             None => return Ok(Err(Answer::HandBack(BACK_OFF))),
@@ -223,8 +221,7 @@ async fn attempt(
         }
     };
     let (worker, call) = (&claimed.worker, &record.call);
-    let host = Workbench::new(&worker.tools, &prepared, &call.id)
-        .with_breakers(&worker.breakers, record.ticket.is_some());
+    let host = Workbench::new(&worker.tools, &prepared, &call.id).in_a_fleet(worker, record.ticket.is_some());
     let attempt = Attempt {
         id: &call.id,
         plan: &prepared.plan,

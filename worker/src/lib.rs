@@ -9,11 +9,13 @@ mod presence;
 mod programs;
 mod pull;
 mod ready;
+mod rehearsal;
 mod shares;
 mod successes;
 mod tools;
+mod trials;
 
 pub use breaker::BreakerOptions;
-pub use local::{LocalRun, run_locally};
+pub use local::{Local, LocalRun};
 pub use pull::{Options, Worker};
 pub use tools::Tools;

@@ -1,16 +1,18 @@
 //! The skills that this worker has ready to run, by package digest.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use futures::{StreamExt, channel::mpsc};
 use moka::{Expiry, future::Cache};
 use parking_lot::Mutex;
-use skillet_engine::{Call, Pin};
+use skillet_engine::Pin;
+use skillet_sandbox::is_slow_to_compile;
 use skillet_skill::{Digest, Name, Plan, Problem, SkillRef};
-use skillet_store::{Change, Error, Store};
+use skillet_store::{Error, Mirror, Store};
 
 use crate::{
     Tools,
@@ -51,20 +53,31 @@ impl Programs {
     /// Everything that a call may run. `None` while a slow load goes on, unless `patient`.
     pub async fn prepare(
         &self,
-        call: &Call,
+        pin: &Pin,
+        skills: &BTreeMap<SkillRef, Pin>,
         patient: bool,
     ) -> anyhow::Result<Option<Result<Prepared, Problem>>> {
-        let mut packages = Vec::new();
-        for pin in [&call.pin].into_iter().chain(call.skills.values()) {
-            let loaded = if patient { Some(self.get(pin).await) } else { self.get_soon(pin).await };
-            match loaded.transpose()? {
+        match self.get_if(pin, patient).await? {
+            Some(Ok(root)) => self.link(root, skills, patient).await,
+            other => Ok(other.and_then(Result::err).map(Err)),
+        }
+    }
+
+    pub async fn link(
+        &self,
+        root: Arc<Ready>,
+        skills: &BTreeMap<SkillRef, Pin>,
+        patient: bool,
+    ) -> anyhow::Result<Option<Result<Prepared, Problem>>> {
+        let mut packages = vec![root];
+        for pin in skills.values() {
+            match self.get_if(pin, patient).await? {
                 Some(Ok(ready)) => packages.push(ready),
-                Some(Err(problem)) => return Ok(Some(Err(problem))),
-                None => return Ok(None),
+                other => return Ok(other.and_then(Result::err).map(Err)),
             }
         }
         let pinned = |wanted: SkillRef| {
-            let found = call.skills.keys().zip(&packages[1..]).find(|(reference, _)| **reference == wanted);
+            let found = skills.keys().zip(&packages[1..]).find(|(reference, _)| **reference == wanted);
             let manifest = found.map(|(_, ready)| ready.manifest.clone());
             std::future::ready(
                 manifest.ok_or_else(|| Problem::from(Error::Damaged(format!("the pin of {wanted}")))),
@@ -72,6 +85,10 @@ impl Programs {
         };
         let plan = Plan::link(packages[0].manifest.clone(), pinned).await;
         Ok(Some(plan.map(|plan| Prepared { plan, packages })))
+    }
+
+    async fn get_if(&self, pin: &Pin, patient: bool) -> anyhow::Result<Option<Loaded>> {
+        if patient { self.get(pin).await.map(Some) } else { self.get_soon(pin).await.transpose() }
     }
 
     /// An error is this worker's own, and another may not have it. Callers for one package share
@@ -98,29 +115,38 @@ impl Programs {
         tokio::time::timeout(LOAD_PATIENCE.checked_sub(spent)?, self.get(pin)).await.ok()
     }
 
-    /// Follows the registry and compiles each live skill of `pool` before its first call.
-    pub async fn compile_ahead(self, pool: Name) {
-        let mut wakeups = self.store.registry.listen().await;
-        let mut position = 0;
-        loop {
-            let mut live = HashMap::new();
-            for (at, event) in self.store.registry.events_after(position).await.unwrap_or_default() {
-                position = at;
-                if let Ok(Change::Published(release)) = event.map(|event| event.change)
-                    && release.live
-                {
-                    live.insert(release.pin.name.clone(), (at, release.pin));
+    /// Follows the registry, and compiles each live skill and canary of `pool` before its first call.
+    pub async fn follow(self, registry: Arc<Mirror>, pool: Name) {
+        let (quick, slow) = (mpsc::unbounded(), mpsc::unbounded());
+        let follow = async {
+            let mut wakeups = self.store.registry.listen().await;
+            loop {
+                let mut changed: Vec<_> =
+                    registry.take_changed().iter().map(|name| registry.history(name)).collect();
+                changed.sort_by_key(|history| std::cmp::Reverse(history.position()));
+                for history in changed {
+                    let serving =
+                        history.live().into_iter().chain(history.canary()).map(|stored| &stored.pin);
+                    for pin in serving.filter(|pin| pin.pool == pool && !history.is_disabled(&pin.version)) {
+                        let is_slow = pin.package.files.values().any(|file| is_slow_to_compile(file.bytes));
+                        let _ = if is_slow { &slow.0 } else { &quick.0 }.unbounded_send(pin.clone());
+                    }
+                }
+                wakeups.next().await;
+                if let Err(error) = registry.catch_up().await {
+                    tracing::debug!("cannot read the registry: {error}");
                 }
             }
-            let mut pins: Vec<_> = live.into_values().filter(|(_, pin)| pin.pool == pool).collect();
-            pins.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
-            // One at a time, which leaves a compiler free for a call that is waiting.
-            for (_, pin) in pins {
-                if let Err(error) = self.get(&pin).await {
-                    tracing::warn!(skill = %pin.name, "cannot compile ahead: {error:#}");
-                }
+        };
+        // One of each kind at a time, which leaves a compiler free for a call that is waiting.
+        tokio::join!(follow, self.compile_each(quick.1), self.compile_each(slow.1));
+    }
+
+    async fn compile_each(&self, mut pins: futures::channel::mpsc::UnboundedReceiver<Pin>) {
+        while let Some(pin) = pins.next().await {
+            if let Err(error) = self.get(&pin).await {
+                tracing::warn!(skill = %pin.name, "cannot compile ahead: {error:#}");
             }
-            wakeups.next().await;
         }
     }
 

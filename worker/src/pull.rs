@@ -5,7 +5,7 @@ use std::{collections::HashSet, pin::pin, sync::Arc, thread, time::Duration};
 use futures::StreamExt;
 use parking_lot::Mutex;
 use skillet_skill::Name;
-use skillet_store::{Error, Jobs, Presence, Store};
+use skillet_store::{Error, Jobs, Mirror, Presence, Store};
 use tokio::{
     runtime::{self, Handle},
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -38,10 +38,12 @@ pub struct Options {
 pub struct Worker {
     shared: Arc<Shared>,
     options: Options,
+    trials: AbortOnDropHandle<()>,
 }
 
 pub(crate) struct Shared {
     pub store: Store,
+    pub registry: Arc<Mirror>,
     pub tools: Arc<Tools>,
     pub membership: Membership,
     pub shares: Shares,
@@ -59,13 +61,17 @@ pub(crate) struct Shared {
 impl Worker {
     /// Once this returns, the fleet knows of the worker.
     pub async fn new(store: Store, tools: Tools, options: Options) -> anyhow::Result<Self> {
-        let tools = Arc::new(tools);
+        let (tools, registry) = (Arc::new(tools), Arc::new(Mirror::new(store.registry.clone())));
+        // Before any job, so that none runs a skill that is disabled.
+        registry.catch_up().await?;
+        let summonses = store.trials.attend(&options.pool).await?;
         let membership =
             Membership::new(Presence::new(options.pool.clone(), &tools.granted), store.roster.clone());
         membership.announce().await;
         let guests = runtime::Builder::new_multi_thread().thread_name("guest").enable_all().build()?;
         let stop_guests = CancellationToken::new();
-        let shared = Shared {
+        let shared = Arc::new(Shared {
+            registry,
             programs: Programs::new(store.clone(), tools.clone()),
             shares: Shares::new(options.skill_concurrency),
             breakers: Breakers::new(options.breaker),
@@ -77,17 +83,19 @@ impl Worker {
             store,
             tools,
             membership,
-        };
+        });
         // A runtime cannot be dropped inside another, so a plain thread owns this one.
         thread::spawn(move || guests.block_on(stop_guests.cancelled()));
-        Ok(Self { shared: shared.into(), options })
+        let trials = AbortOnDropHandle::new(tokio::spawn(shared.clone().hold_trials(summonses)));
+        Ok(Self { shared, options, trials })
     }
 
     /// Works until `stop`, then finishes or hands back what it holds.
     pub async fn run(self, stop: CancellationToken) {
-        let Self { shared, options } = &self;
-        let _compiler =
-            AbortOnDropHandle::new(tokio::spawn(shared.programs.clone().compile_ahead(options.pool.clone())));
+        let Self { shared, options, trials } = &self;
+        let _follower = AbortOnDropHandle::new(tokio::spawn(
+            shared.programs.clone().follow(shared.registry.clone(), options.pool.clone()),
+        ));
         let running = TaskTracker::new();
         let pulling = async {
             let slots = Arc::new(Semaphore::new(shared.tools.slots as usize));
@@ -102,6 +110,8 @@ impl Worker {
         };
         let announcing = async {
             stop.run_until_cancelled(shared.membership.keep_announcing()).await;
+            // The router takes a trial that falls silent to another worker.
+            trials.abort();
             shared.membership.leave().await;
         };
         let mut pulling = pin!(async { tokio::join!(pulling, announcing) });

@@ -1,6 +1,7 @@
 //! The commands, and the flags that belong to one call. Those never come from the environment.
 
 mod calls;
+mod releases;
 mod routes;
 mod skills;
 mod tickets;
@@ -9,8 +10,9 @@ use std::path::PathBuf;
 
 pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, Run};
 use clap::{Args, Parser, Subcommand};
+pub use releases::{Archive, Canary, Diff, Golden, History, Invocations, Promote, Publish, Release, Stats};
 pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope, Where};
-pub use skills::{Check, Folders, List, Publish, Show};
+pub use skills::{Capture, Check, Folders, Language, List, New, Show, Test};
 pub use tickets::{Resolve, TicketCommand, Tickets};
 
 use crate::{
@@ -39,8 +41,44 @@ pub enum Command {
     Router(Router),
     /// Run the calls of one pool
     Worker(Worker),
-    /// Check skills and store them in the registry
+    /// Start a skill in Rust, Python or JavaScript
+    New(New),
+    /// Compile skills from their source
+    Build(Folders),
+    /// Find the faults in skills, and what would hurt their routing
+    Check(Check),
+    /// Run skills' cases, and hostile ones, in the sandbox
+    Test(Test),
+    /// Run a skill from its folder, with no server
+    Run(Run),
+    /// Turn a call into a case of its skill
+    Capture(Capture),
+    /// Print the JSON Schema of skill.yaml, for editors
+    Schema,
+    /// Put skills through the registry's gates, and store them
     Publish(Publish),
+    /// Give a version to a share of sessions, or to named callers
+    Canary(Canary),
+    /// Make the canary, or another version, live
+    Promote(Promote),
+    /// Withdraw the canary, or else return to the version that was live before
+    Rollback(Release),
+    /// Stop a skill or one version from being found or run
+    Disable(Release),
+    /// Undo `disable`
+    Enable(Release),
+    /// Show who did what to the registry, when and why
+    History(History),
+    /// Show what changed between two versions
+    Diff(Diff),
+    /// Show how skills are doing, and which are unused or overlap
+    Stats(Stats),
+    /// Show or replace the requests that each publish replays
+    Golden(Golden),
+    /// Write the whole registry, with its history, to a file
+    Export(Archive),
+    /// Add an export to the registry
+    Import(Archive),
     /// List the published skills
     List(List),
     /// Show a skill's description, arguments and versions
@@ -61,25 +99,21 @@ pub enum Command {
     Invoke(Invoke),
     /// Show a call and its result
     Get(Get),
+    /// List calls by skill, state, caller and time
+    Invocations(Invocations),
     /// Let a call that needs confirmation run, and wait for its result
     Confirm(Confirm),
     /// End a call that has no result yet
     Cancel(Cancel),
     /// List, show and resolve the calls that wait for a person
     Tickets(Tickets),
-    /// Run a skill from its folder, with no server
-    Run(Run),
-    /// Check skills' manifests and components
-    Check(Check),
-    /// Compile skills from their Rust source
-    Build(Folders),
     #[command(name = skillet_sandbox::COMPILE_COMMAND, hide = true)]
     CompileComponent,
 }
 
 #[derive(Args)]
 pub struct Dev {
-    /// Publish the skills in this folder at start
+    /// Publish the skills in this folder, and again when their files change
     #[arg(long, value_name = "DIR")]
     pub skills: Option<PathBuf>,
     /// Where skills and calls are kept across restarts

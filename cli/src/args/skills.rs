@@ -1,22 +1,51 @@
-//! Checking, publishing and looking at skills.
+//! Writing, checking and testing skills, and looking at them.
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
+use skillet_skill::Name;
 
-use crate::settings::{Cache, SandboxSettings, Server};
+use crate::{
+    routing::LlmSettings,
+    settings::{Cache, SandboxSettings, Server, ToolSettings, name},
+};
 
 #[derive(Args)]
 pub struct Folders {
     /// A skill's folder, or a folder of them
-    #[arg(value_name = "DIR", required = true)]
+    #[arg(value_name = "DIR", default_value = ".")]
     pub folders: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct New {
+    /// The skill's name, and that of its new folder
+    #[arg(value_parser = name)]
+    pub name: Name,
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Language::Rust)]
+    pub lang: Language,
+    /// Make the folder in this one
+    #[arg(long, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Language {
+    #[value(alias = "rs")]
+    Rust,
+    #[value(alias = "py")]
+    Python,
+    #[value(alias = "javascript")]
+    Js,
 }
 
 #[derive(Args)]
 pub struct Check {
     #[command(flatten)]
     pub folders: Folders,
+    /// Fail on advice too
+    #[arg(long)]
+    pub strict: bool,
     #[command(flatten)]
     pub cache: Cache,
     #[command(flatten)]
@@ -24,9 +53,44 @@ pub struct Check {
 }
 
 #[derive(Args)]
-pub struct Publish {
+pub struct Test {
     #[command(flatten)]
-    pub check: Check,
+    pub folders: Folders,
+    /// Only the cases with this in their name, each shown with its output
+    #[arg(long, value_name = "TEXT")]
+    pub case: Option<String>,
+    /// Derive no cases
+    #[arg(long)]
+    pub no_hostile: bool,
+    /// Run the cases on the registry's live version too, and compare
+    #[arg(long)]
+    pub live: bool,
+    /// Write a JUnit XML report
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Where the skills that they call are [default: among them, beside them, or in the folders beside their parent]
+    #[arg(long, value_name = "DIR")]
+    pub skills: Option<PathBuf>,
+    #[command(flatten)]
+    pub server: Server,
+    #[command(flatten)]
+    pub cache: Cache,
+    #[command(flatten)]
+    pub llm: LlmSettings,
+    #[command(flatten)]
+    pub tools: ToolSettings,
+}
+
+#[derive(Args)]
+pub struct Capture {
+    /// An invocation id or a request id
+    pub id: String,
+    /// The skill's folder, or a folder that holds it
+    #[arg(value_name = "DIR", default_value = ".")]
+    pub folder: PathBuf,
+    /// The case's name [default: from the request id]
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub name: Option<String>,
     #[command(flatten)]
     pub server: Server,
 }
@@ -44,6 +108,9 @@ pub struct List {
 pub struct Show {
     /// NAME, or NAME@VERSION
     pub name: String,
+    /// Show the version that this session gets
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
     #[command(flatten)]
     pub server: Server,
 }

@@ -137,7 +137,11 @@ async fn fetch(
         .ask(async || {
             client
                 .skills()
-                .get_invocation(v1::GetInvocationRequest { id: Some(id.clone()), wait: time_left(until) })
+                .get_invocation(v1::GetInvocationRequest {
+                    id: Some(id.clone()),
+                    wait: time_left(until),
+                    include_arguments: false,
+                })
                 .await
         })
         .await

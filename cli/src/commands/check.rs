@@ -6,10 +6,10 @@ use std::{
 use serde::Serialize;
 use serde_json::json;
 use skillet_sandbox::{LoadError, Sandbox};
-use skillet_skill::{Digest, Fault, Faults, Package, Plan, SkillRef};
+use skillet_skill::{Digest, Fault, Faults, Package, Plan, SkillRef, cases};
 
 use crate::{
-    args::Check,
+    args::{Check, Folders},
     folders::{self, Located},
     report::Report,
 };
@@ -25,6 +25,14 @@ pub struct Checked {
     unchecked_call: Option<SkillRef>,
 }
 
+#[derive(Default)]
+pub struct Findings {
+    /// Those with no fault. A skill comes after those that it calls.
+    pub skills: Vec<Checked>,
+    pub faults: Vec<Fault>,
+    advice: Vec<Fault>,
+}
+
 enum Unlinked {
     Fault(Fault),
     Elsewhere(SkillRef),
@@ -37,59 +45,73 @@ impl From<Fault> for Unlinked {
 }
 
 pub async fn check(flags: Check) -> anyhow::Result<Report> {
-    let skills = check_all(&flags).await?;
-    let lines: Vec<String> = skills
-        .iter()
-        .map(|skill| {
-            let aside = skill
-                .unchecked_call
-                .as_ref()
-                .map(|other| format!("  (calls {other}, which `publish` will look for)"));
-            format!(
-                "ok  {}@{}  {}{}",
-                skill.name,
-                skill.version,
-                skill.folder.display(),
-                aside.unwrap_or_default()
-            )
-        })
-        .collect();
-    Ok(Report::done(json!({"skills": skills, "faults": []}), lines.join("\n")))
+    let sandbox = Sandbox::new(flags.sandbox.options(&flags.cache, 1)?)?;
+    let Findings { skills, mut faults, mut advice } = examine(&flags.folders, Some(&sandbox)).await?;
+    if flags.strict {
+        faults.append(&mut advice);
+    }
+    let passed = skills.iter().map(|skill| {
+        let aside = skill
+            .unchecked_call
+            .as_ref()
+            .map(|other| format!("  (calls {other}, which `publish` will look for)"));
+        format!(
+            "ok  {}@{}  {}{}",
+            skill.name,
+            skill.version,
+            skill.folder.display(),
+            aside.unwrap_or_default()
+        )
+    });
+    let advised = advice.iter().map(|advice| format!("advice  {}\n        {}", advice.cause(), advice.fix));
+    let lines: Vec<String> = advised.chain(passed.filter(|_| faults.is_empty())).collect();
+    let report = Report::done(json!({"skills": skills, "faults": [], "advice": advice}), lines.join("\n"));
+    Ok(if faults.is_empty() { report } else { report.and_failure(Faults(faults).into()) })
 }
 
-/// Reads each package, compiles and links its components, and follows its calls. Fails with the
-/// faults of all. A skill comes after those that it calls.
-pub async fn check_all(flags: &Check) -> anyhow::Result<Vec<Checked>> {
-    let sandbox = Sandbox::new(flags.sandbox.options(&flags.cache, 1)?)?;
-    let (mut loaded, mut digests, mut faults) = (Vec::new(), HashMap::new(), Vec::new());
-    for folder in folders::discover(&flags.folders.folders) {
+/// Reads each package and its cases, and follows its calls. With a sandbox, also compiles and links its components.
+pub async fn examine(roots: &Folders, sandbox: Option<&Sandbox>) -> anyhow::Result<Findings> {
+    let (mut found, mut loaded, mut digests) = (Findings::default(), Vec::new(), HashMap::new());
+    for folder in folders::discover(&roots.folders) {
+        let before = found.faults.len();
         match Package::load(&folder) {
             Ok(package) => {
-                faults.extend(compile(&sandbox, &package, &folder).await?);
+                if let Some(sandbox) = sandbox {
+                    found.faults.extend(compile(sandbox, &package, &folder).await?);
+                }
                 digests.insert(folder.clone(), package.reference().digest());
-                loaded.push((folder, package.manifest));
+                loaded.push((folder.clone(), package.manifest));
             }
-            Err(more) => faults.extend(more.0),
+            Err(more) => found.faults.extend(more.0),
+        }
+        found.faults.extend(cases::load(&folder).err().into_iter().flat_map(|faults| faults.0));
+        if found.faults.len() > before {
+            digests.remove(&folder);
+        }
+        if let Ok(manifest) = Package::load_manifest(&folder) {
+            found.advice.extend(Package::locate_in(&folder, manifest.advice()));
         }
     }
-    let (loaded, mut skills) = (folders::callees_first(loaded), Vec::new());
+    let loaded = folders::callees_first(loaded);
     for skill @ (folder, manifest) in &loaded {
-        let mut unchecked_call = None;
-        match link(skill, &loaded).await {
-            Ok(()) => {}
-            Err(Unlinked::Fault(fault)) => faults.extend(Faults::from(fault).under(folder).0),
-            Err(Unlinked::Elsewhere(other)) => unchecked_call = Some(other),
-        }
+        let unchecked_call = match link(skill, &loaded).await {
+            Ok(()) => None,
+            Err(Unlinked::Elsewhere(other)) => Some(other),
+            Err(Unlinked::Fault(fault)) => {
+                found.faults.extend(Package::locate_in(folder, vec![fault]));
+                continue;
+            }
+        };
         let (name, version) = (manifest.name.to_string(), manifest.version.to_string());
-        skills.push(Checked {
+        found.skills.extend(digests.get(folder).map(|&digest| Checked {
             name,
             version,
-            digest: digests[folder],
+            digest,
             folder: folder.clone(),
             unchecked_call,
-        });
+        }));
     }
-    if faults.is_empty() { Ok(skills) } else { Err(Faults(faults).into()) }
+    Ok(found)
 }
 
 async fn compile(sandbox: &Sandbox, package: &Package, folder: &Path) -> anyhow::Result<Vec<Fault>> {

@@ -8,14 +8,18 @@ use std::{
 
 use anyhow::Context;
 use serde_json::json;
-use skillet_router::{ANONYMOUS, Republish, Router, grpc};
-use skillet_skill::{Name, Package};
+use skillet_router::{ANONYMOUS, Router, Submission, grpc};
+use skillet_skill::Name;
 use skillet_store::Store;
 use skillet_worker::Worker;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::{nats::NatsServer, serve::stop_on_signal};
+use super::{
+    nats::NatsServer,
+    reload::{Watched, submission},
+    serve::stop_on_signal,
+};
 use crate::{
     args::Dev,
     folders,
@@ -25,13 +29,14 @@ use crate::{
 
 pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
     let stop = stop_on_signal()?;
+    let watched = flags.skills.as_deref().map(Watched::new);
     let packages = flags.skills.as_deref().map(packages).transpose()?.unwrap_or_default();
     let listener = flags.listen.bind().await?;
     let _lock = lock(&flags.data)?;
     let mut nats = NatsServer::start(&flags.data).await?;
     let url = nats.url();
     let served = tokio::select! {
-        served = serve(&flags, packages, listener, url, stop, printer) => served,
+        served = serve(&flags, packages, watched, listener, url, stop, printer) => served,
         lost = nats.supervise() => Err(lost),
     };
     nats.stop().await;
@@ -40,7 +45,8 @@ pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
 
 async fn serve(
     flags: &Dev,
-    packages: Vec<Package>,
+    packages: Vec<Submission>,
+    watched: Option<Watched>,
     listener: TcpListener,
     nats: String,
     stop: CancellationToken,
@@ -57,16 +63,17 @@ async fn serve(
             flags.routing.chooser(&flags.cache, flags.qdrant.place(flags.data.join("index")), &bars).await?;
         let router = Router::start(store.clone(), chooser, options, bars, stop.clone()).await?;
         let mut names = Vec::new();
-        for package in packages {
-            let pin = router.publish(ANONYMOUS, package, Republish::AsNewBuild).await?.pin;
-            if pin.pool != flags.worker.pool {
+        for submission in packages {
+            let skill = submission.package.manifest.clone();
+            router.reload(ANONYMOUS, submission).await?;
+            if skill.pool != flags.worker.pool {
                 tracing::warn!(
                     "{} runs in another pool. Start `skillet worker --nats {nats} --pool {}`",
-                    pin.name,
-                    pin.pool
+                    skill.name,
+                    skill.pool
                 );
             }
-            names.push(pin.name);
+            names.push(skill.name.clone());
         }
         names.sort();
         anyhow::Ok((router, Worker::new(store, tools, flags.worker.options()).await?, names))
@@ -79,16 +86,18 @@ async fn serve(
         let _stop_the_worker_too = stop.drop_guard_ref();
         grpc::serve(router.clone(), listener).await
     };
-    let (served, ()) = tokio::join!(serving, worker.run(stop.clone()));
+    let following = futures::future::OptionFuture::from(watched.map(|watched| watched.follow(&router)));
+    let (served, (), _) =
+        tokio::join!(serving, worker.run(stop.clone()), stop.run_until_cancelled(following));
     router.close().await;
     served
 }
 
-fn packages(root: &Path) -> anyhow::Result<Vec<Package>> {
+fn packages(root: &Path) -> anyhow::Result<Vec<Submission>> {
     let found = folders::manifests(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into()));
     let found: Vec<_> =
         folders::callees_first(found.collect()).into_iter().map(|(folder, _)| folder).collect();
-    Ok(folders::load_all(&found, Package::load)?.into_iter().map(|(_, package)| package).collect())
+    Ok(folders::load_all(&found, submission)?.into_iter().map(|(_, package)| package).collect())
 }
 
 /// Two servers on one JetStream folder would corrupt it.

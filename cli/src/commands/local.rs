@@ -13,7 +13,7 @@ use skillet_router::{
 use skillet_skill::{
     Code, Confirm, Faults, Manifest, Package, Plan, Problem, Retry, SkillRef, arguments::Sent,
 };
-use skillet_worker::{Tools, run_locally};
+use skillet_worker::{Local, Tools};
 
 use crate::{
     args::{Invoke, Route, Run, Scope, Where},
@@ -98,14 +98,15 @@ pub async fn invoke(skills: &Path, flags: &Invoke) -> anyhow::Result<Report> {
     Ok(report(&request_id, invoked))
 }
 
-fn load(root: &Path) -> anyhow::Result<Vec<Located>> {
+pub(super) fn load(root: &Path) -> anyhow::Result<Vec<Located>> {
     Ok(folders::manifests(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into())).collect())
 }
 
 /// Checked before the model is loaded.
 fn query(text: &str, scope: &Scope, limit: usize) -> Result<Query, Problem> {
     let context = scope.context.clone().unwrap_or_default();
-    let query = Query { text: text.into(), domains: scope.domains.clone(), context, limit, answer_by: None };
+    let query =
+        Query { text: text.into(), domains: scope.domains.clone(), context, limit, ..Query::default() };
     query.check().map(|()| query)
 }
 
@@ -113,26 +114,33 @@ async fn chooser(skills: impl Iterator<Item = Arc<Manifest>>, place: &Where) -> 
     place.routing.chooser_over(skills.collect(), &place.cache).await
 }
 
+/// The skill's plan, with the package of each skill in it.
+pub(super) async fn link(package: Package, others: &[Located]) -> Result<(Plan, Vec<Package>), Problem> {
+    let (manifest, mut packages) = (package.manifest.clone(), vec![package]);
+    let mut find = |wanted: SkillRef| {
+        let (folder, _) = folders::find(others, &wanted).ok_or_else(|| {
+            let message = format!("`{}` calls `{wanted}`, which was not found.", manifest.name);
+            Problem::new(
+                Code::SKILL_NOT_FOUND,
+                message,
+                "Correct the name, or give --skills a folder that holds it.",
+                Retry::SameId,
+            )
+        })?;
+        let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
+        let manifest = package.manifest.clone();
+        packages.push(package);
+        Ok::<_, Problem>(manifest)
+    };
+    let plan = Plan::link(manifest.clone(), |wanted| std::future::ready(find(wanted))).await?;
+    plan.check()?;
+    Ok((plan, packages))
+}
+
 impl Call<'_> {
     async fn run(self, tools: Tools) -> anyhow::Result<Invocation> {
-        let (manifest, mut packages) = (self.package.manifest.clone(), vec![self.package]);
-        let mut find = |wanted: SkillRef| {
-            let (folder, _) = folders::find(self.others, &wanted).ok_or_else(|| {
-                let message = format!("`{}` calls `{wanted}`, which was not found.", manifest.name);
-                Problem::new(
-                    Code::SKILL_NOT_FOUND,
-                    message,
-                    "Correct the name, or give --skills a folder that holds it.",
-                    Retry::SameId,
-                )
-            })?;
-            let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
-            let manifest = package.manifest.clone();
-            packages.push(package);
-            Ok::<_, Problem>(manifest)
-        };
-        let plan = Plan::link(manifest.clone(), |wanted| std::future::ready(find(wanted))).await?;
-        plan.check().map_err(Problem::from)?;
+        let (plan, packages) = link(self.package, self.others).await?;
+        let manifest = plan.root.clone();
         let arguments = self.sent.fit_for(&manifest, plan.effects())?;
         if plan.confirm() != Confirm::None && !self.confirmed {
             let message = format!(
@@ -147,14 +155,8 @@ impl Call<'_> {
             )
             .into());
         }
-        let ran = run_locally(
-            tools,
-            plan,
-            &packages,
-            &InvocationId::of(ANONYMOUS, self.request_id),
-            &arguments.json,
-        )
-        .await?;
+        let skill = Local::load(tools.into(), plan, &packages).await?;
+        let ran = skill.run(&InvocationId::of(ANONYMOUS, self.request_id), &arguments.json).await?;
         let mut call = Invocation {
             request_id: self.request_id.into(),
             skill: manifest.name.to_string(),

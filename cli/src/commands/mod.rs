@@ -1,15 +1,25 @@
+mod archive;
 mod arguments;
 mod build;
 mod calls;
+mod capture;
 mod check;
 mod dev;
 mod eval;
 mod learning;
 mod local;
 mod nats;
+mod new;
+mod publish;
 mod registry;
+mod releases;
+mod reload;
 mod serve;
+mod test;
 mod tickets;
+mod upkeep;
+
+use skillet_proto::v1::Action;
 
 use crate::{
     args::Command,
@@ -21,7 +31,28 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Dev(flags) => dev::dev(flags, printer).await,
         Command::Router(flags) => serve::router(flags, printer).await,
         Command::Worker(flags) => serve::worker(flags, printer).await,
-        Command::Publish(flags) => registry::publish(flags).await,
+        Command::New(flags) => new::new(flags),
+        Command::Schema => Ok(new::schema()),
+        Command::Test(flags) => test::test(flags).await,
+        Command::Capture(flags) => capture::capture(flags).await,
+        Command::Publish(flags) => publish::publish(flags).await,
+        Command::Canary(flags) => {
+            let audience = releases::audience(flags.percent, flags.caller);
+            releases::release(flags.release, Action::Canary, audience, Vec::new()).await
+        }
+        Command::Promote(flags) => {
+            releases::release(flags.release, Action::Promote, None, flags.overrides).await
+        }
+        Command::Rollback(flags) => releases::release(flags, Action::Rollback, None, Vec::new()).await,
+        Command::Disable(flags) => releases::release(flags, Action::Disable, None, Vec::new()).await,
+        Command::Enable(flags) => releases::release(flags, Action::Enable, None, Vec::new()).await,
+        Command::History(flags) => releases::history(flags).await,
+        Command::Diff(flags) => releases::diff(flags).await,
+        Command::Stats(flags) => upkeep::stats(flags).await,
+        Command::Invocations(flags) => upkeep::invocations(flags).await,
+        Command::Golden(flags) => upkeep::golden(flags).await,
+        Command::Export(flags) => archive::export(flags).await,
+        Command::Import(flags) => archive::import(flags).await,
         Command::List(flags) => registry::list(flags).await,
         Command::Show(flags) => registry::show(flags).await,
         Command::Route(flags) => match &flags.place.skills {

@@ -33,6 +33,7 @@ pub(super) fn json(call: &Invocation) -> Value {
     json!({
         "invocation_id": optional(&call.invocation_id),
         "request_id": optional(&call.request_id),
+        "caller": optional(&call.caller),
         "skill": optional(&call.skill),
         "version": optional(&call.version),
         "state": (call.state() != State::Unspecified).then(|| word(call.state().as_str_name())),

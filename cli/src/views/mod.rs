@@ -3,10 +3,13 @@
 pub mod eval;
 pub mod invocation;
 pub mod learned;
+pub mod releases;
 pub mod routing;
 pub mod skills;
 mod steps;
+pub mod suites;
 pub mod tickets;
+pub mod upkeep;
 
 use comfy_table::{ContentArrangement, Table, presets};
 use serde_json::{Value, json};
@@ -51,8 +54,14 @@ fn duration(value: Option<prost_types::Duration>) -> std::time::Duration {
 }
 
 /// `STATE_NEEDS_INPUT` as `needs_input`.
-fn word(enum_name: &str) -> String {
+pub fn word(enum_name: &str) -> String {
     enum_name.split_once('_').map_or(enum_name, |(_, word)| word).to_lowercase()
+}
+
+/// A dash if there is none.
+fn percent(rate: Option<f64>) -> String {
+    // Rounded down, so that 100% means all.
+    rate.map_or("-".into(), |rate| format!("{}%", (rate * 1000.0 + 1e-9).floor() / 10.0))
 }
 
 fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {

@@ -16,7 +16,11 @@ pub fn list(skills: &[Skill]) -> Report {
             .next();
         [
             if skill.internal { format!("{} (internal)", skill.name) } else { skill.name.clone() },
-            skill.version.clone(),
+            match optional(&skill.canary_version) {
+                _ if skill.disabled => format!("{} (disabled)", skill.version),
+                Some(canary) => format!("{} (canary {canary})", skill.version),
+                None => skill.version.clone(),
+            },
             skill.domain.clone(),
             first_sentence.unwrap_or_default().trim().into(),
         ]
@@ -25,7 +29,13 @@ pub fn list(skills: &[Skill]) -> Report {
         [] => "No skills. Add some with `skillet publish DIR`.".into(),
         _ => table(["NAME", "VERSION", "DOMAIN", "DESCRIPTION"], rows),
     };
-    Report::done(json!({"skills": skills.iter().map(outline).collect::<Value>()}), text)
+    let listed = skills.iter().map(|skill| {
+        let mut fields = outline(skill);
+        fields["disabled"] = skill.disabled.into();
+        fields["canary_version"] = optional(&skill.canary_version).into();
+        fields
+    });
+    Report::done(json!({"skills": listed.collect::<Value>()}), text)
 }
 
 pub fn show(DescribeResponse { skill, versions, serving }: DescribeResponse) -> Report {
@@ -78,8 +88,7 @@ pub fn show(DescribeResponse { skill, versions, serving }: DescribeResponse) -> 
         limits.fuel
     ));
     let rows = versions.iter().rev().map(|version| {
-        let name = format!("{}{}", version.version, if version.live { " (live)" } else { "" });
-        [name, clock(version.published_at), version.digest.chars().take(12).collect()]
+        [with_role(version), clock(version.published_at), version.digest.chars().take(12).collect()]
     });
     parts.push(table(["VERSION", "PUBLISHED", "DIGEST"], rows));
     Report::done(json, parts.join("\n\n"))
@@ -95,7 +104,36 @@ fn workers(Serving { workers, able_workers, missing_grants, .. }: &Serving, pool
 }
 
 pub fn version(version: &Version) -> Value {
-    json!({"version": version.version, "digest": version.digest, "published_at": time(version.published_at), "live": version.live})
+    json!({
+        "version": version.version,
+        "digest": version.digest,
+        "published_at": time(version.published_at),
+        "live": version.live,
+        "canary": version.canary.as_ref().map(|audience| json!({"percent": audience.percent, "callers": audience.callers})),
+        "disabled": version.disabled,
+    })
+}
+
+/// Such as `1.1.0 (canary for 5% of sessions)`.
+pub fn with_role(version: &Version) -> String {
+    let canary = version.canary.as_ref().map(|audience| {
+        let share = (audience.percent > 0.0 || audience.callers.is_empty())
+            .then(|| format!("{}% of sessions", audience.percent));
+        format!(
+            "canary for {}",
+            share.into_iter().chain(audience.callers.clone()).collect::<Vec<_>>().join(", ")
+        )
+    });
+    let roles: Vec<String> =
+        [version.live.then(|| "live".into()), canary, version.disabled.then(|| "disabled".into())]
+            .into_iter()
+            .flatten()
+            .collect();
+    if roles.is_empty() {
+        version.version.clone()
+    } else {
+        format!("{} ({})", version.version, roles.join(", "))
+    }
 }
 
 fn outline(skill: &Skill) -> Value {

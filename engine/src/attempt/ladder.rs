@@ -147,7 +147,9 @@ impl Run<'_> {
 
     async fn degrade(&self, rung: &Degrade, arguments: &JsonText, mut at: Place) -> Done<Output> {
         let target = self.attempt.plan.skill(&rung.action);
-        at.run = self.record(|progress| progress.start(&at.path, StepType::Skill, self.now())).await?;
+        at.run = self
+            .record(|progress| progress.start(&at.path, StepType::Skill, Some(target), self.now()))
+            .await?;
         let called = async {
             let mut given = arguments.to_value();
             if let Some(config) = &rung.arguments {

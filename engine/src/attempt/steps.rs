@@ -117,7 +117,7 @@ impl Run<'_> {
             drop(progress);
             return inner.await;
         }
-        progress.start(&at.path, step.kind(), self.now());
+        progress.start(&at.path, step.kind(), None, self.now());
         drop(progress);
         let done = inner.await.map(|output| (output, None));
         self.progress.lock().await.close(&at.path, &done, self.now());
@@ -191,7 +191,8 @@ impl Run<'_> {
         outputs: &Outputs,
         mut at: Place,
     ) -> Done<Value> {
-        at.run = self.record(|progress| progress.start(&at.path, step.kind(), self.now())).await?;
+        let calls = step.skill().map(|skill| &**self.attempt.plan.skill(skill));
+        at.run = self.record(|progress| progress.start(&at.path, step.kind(), calls, self.now())).await?;
         let acted = async {
             let (output, degraded) = self.act(frame, step, outputs, &at).await?;
             let json = JsonText::new(&output);

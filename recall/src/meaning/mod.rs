@@ -139,6 +139,11 @@ impl Space {
         Point { id: Uuid::nil(), skill: String::new(), domain: None, vector: self.mark.clone() }
     }
 
+    /// For holding one skill's text against others.
+    pub fn sense_of(&self, vector: &[f32]) -> Sense {
+        self.background.sense(vector.to_vec(), Vec::new())
+    }
+
     fn own(&self, vectors: Vec<Vec<f32>>) -> anyhow::Result<Vec<Vec<f32>>> {
         ensure!(vectors.iter().all(|vector| vector.len() == self.mark.len()), "the model has changed");
         Ok(vectors)

@@ -74,7 +74,7 @@ impl Evidence {
             // A request that is near to many skills at once is seldom for any of them.
             skills.get(4).map_or(0.0, |fifth| fifth.signals.total),
             // The more skills there are, the nearer one comes by chance.
-            (catalogue.skills.len() as f32).ln(),
+            (catalogue.skills.len().max(1) as f32).ln(),
             part.chinese_share,
             best.offered.vectors.as_ref().map_or(0.0, |vectors| vectors.language_gap(part.chinese_share)),
         ];

@@ -18,7 +18,7 @@ use skillet_skill::Manifest;
 
 use crate::{
     Domain, Signals,
-    catalogue::{Catalogue, Offered, Vectors},
+    catalogue::{Catalogue, Offered, StandIns, Vectors},
     meaning::Sense,
     reading::{Part, Prohibition},
 };
@@ -71,13 +71,29 @@ impl<'a> Ranking<'a> {
         prohibitions: &'a [Prohibition],
         sense: Option<&Sense>,
         allowed: &[String],
+        stand_ins: &'a StandIns,
     ) -> Self {
         let keywords = catalogue.keywords.scores(&part.keys);
-        let gain = keyword_gain(&keywords, part.keys.iter().map(|key| catalogue.keywords.weight(*key)).sum());
-        let score =
-            |slot: usize| Scored::new(catalogue, slot, keywords[slot], gain, part, prohibitions, sense);
-        let mut skills: Vec<Scored> =
-            recalled(catalogue, &keywords, sense, allowed).into_iter().map(score).collect();
+        let is_allowed = |skill: &Offered| {
+            skill.is_open()
+                && (allowed.is_empty() || allowed.binary_search(&skill.profile.manifest.domain).is_ok())
+        };
+        let is_offered =
+            |skill: &Offered| is_allowed(skill) && !stand_ins.contains_key(&skill.profile.manifest.name);
+        let slots = recalled(catalogue, &keywords, sense, &|slot| is_offered(&catalogue.skills[*slot]));
+        let others = stand_ins.values().flatten().filter(|skill| is_allowed(skill));
+        let others =
+            others.map(|skill| (skill, catalogue.keywords.score_of(&skill.profile.terms, &part.keys)));
+        let others: Vec<_> = others
+            .filter(|(skill, share)| *share > 0.0 || (sense.is_some() && skill.vectors.is_some()))
+            .collect();
+        let best_share =
+            keywords.iter().chain(others.iter().map(|(_, share)| share)).copied().fold(0.05, f32::max);
+        let gain =
+            keyword_gain(best_share, part.keys.iter().map(|key| catalogue.keywords.weight(*key)).sum());
+        let score = |(skill, share)| Scored::new(catalogue, skill, share, gain, part, prohibitions, sense);
+        let live = slots.into_iter().map(|slot| (&catalogue.skills[slot], keywords[slot]));
+        let mut skills: Vec<Scored> = live.chain(others).map(score).collect();
         let domains = domains::classify(catalogue, sense, &mut skills);
         sort(&mut skills);
         // A skill that is ruled out is listed, but is no rival and no evidence that anything fits.
@@ -100,8 +116,8 @@ impl<'a> Ranking<'a> {
 
 /// Scales keyword shares so that the best counts by the root of its BM25. A long request shares only
 /// a small part of its words with any skill, and they tell no less for that.
-fn keyword_gain(shares: &[f32], most_possible: f32) -> f32 {
-    0.1 * (most_possible / shares.iter().copied().fold(0.05, f32::max)).sqrt()
+fn keyword_gain(best_share: f32, most_possible: f32) -> f32 {
+    0.1 * (most_possible / best_share).sqrt()
 }
 
 /// The slots that either kind of recall brings.
@@ -109,13 +125,8 @@ fn recalled(
     catalogue: &Catalogue,
     keywords: &[f32],
     sense: Option<&Sense>,
-    allowed: &[String],
+    is_allowed: &impl Fn(&usize) -> bool,
 ) -> Vec<usize> {
-    let manifest = |slot: &usize| &catalogue.skills[*slot].profile.manifest;
-    let is_allowed = |slot: &usize| {
-        !manifest(slot).internal
-            && (allowed.is_empty() || allowed.binary_search(&manifest(slot).domain).is_ok())
-    };
     let mut slots: Vec<usize> =
         (0..keywords.len()).filter(|slot| keywords[*slot] > 0.0 && is_allowed(slot)).collect();
     if slots.len() > RECALLED_BY_KEYWORD {
@@ -144,14 +155,13 @@ fn sort(skills: &mut [Scored]) {
 impl<'a> Scored<'a> {
     fn new(
         catalogue: &'a Catalogue,
-        slot: usize,
+        offered: &'a Offered,
         keywords: f32,
         gain: f32,
         part: &Part,
         prohibitions: &'a [Prohibition],
         sense: Option<&Sense>,
     ) -> Self {
-        let offered = &catalogue.skills[slot];
         let sensed = sense.zip(offered.vectors.as_deref());
         let meaning = sensed.map(|(sense, vectors)| meaning(sense, vectors));
         // A skill described in the other language has no words to share, which is not held against it.

@@ -42,18 +42,29 @@ impl Keywords {
     /// For each slot, its BM25 as a share of the most that the query could score. Unlike BM25
     /// itself, that can be compared across queries.
     pub fn scores(&self, query: &[Key]) -> Vec<f32> {
-        let average_length = (self.total_length / self.lengths.len().max(1) as f64) as f32;
         let most: f32 = query.iter().map(|key| self.weight(*key)).sum();
-        let mut scores = vec![0.0; self.lengths.len()];
+        let (mut scores, average_length) = (vec![0.0; self.lengths.len()], self.average_length());
         for key in query {
             let share = self.weight(*key) / most;
             for &(slot, count) in self.postings.get(key).into_iter().flatten() {
-                let length = self.lengths[slot as usize] / average_length;
-                let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length);
-                scores[slot as usize] += share * count / (count + damping);
+                scores[slot as usize] +=
+                    saturated(share, count, self.lengths[slot as usize] / average_length);
             }
         }
         scores
+    }
+
+    /// The same for sorted `terms` that are in no slot.
+    pub fn score_of(&self, terms: &[Key], query: &[Key]) -> f32 {
+        let most: f32 = query.iter().map(|key| self.weight(*key)).sum();
+        let length = if self.total_length > 0.0 { terms.len() as f32 / self.average_length() } else { 1.0 };
+        let count =
+            |key: &Key| terms.partition_point(|term| term <= key) - terms.partition_point(|term| term < key);
+        query.iter().map(|key| saturated(self.weight(*key) / most, count(key) as f32, length)).sum()
+    }
+
+    fn average_length(&self) -> f32 {
+        (self.total_length / self.lengths.len().max(1) as f64) as f32
     }
 
     /// How telling a term is. One that no skill uses counts as one that a single skill does.
@@ -62,4 +73,9 @@ impl Keywords {
         let rarity = (1.0 + (self.lengths.len() as f32 - users + 0.5).max(0.5) / (users + 0.5)).ln();
         if is_filler(key) { FILLER_WEIGHT * rarity } else { rarity }
     }
+}
+
+/// `length` is relative to the average.
+fn saturated(share: f32, count: f32, length: f32) -> f32 {
+    share * count / (count + SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length))
 }

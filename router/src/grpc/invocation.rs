@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use skillet_engine::{Ending, Outcome, Phase, Progress, Record, Rung, StepRecord, StepState};
+use skillet_engine::{Ending, Outcome, Outline, Phase, Progress, Record, Rung, StepRecord, StepState};
 use skillet_proto::v1::{self, State};
-use skillet_skill::{Problem, Retry, arguments::Repair};
+use skillet_skill::{Problem, Retry, State as Own, arguments::Repair};
 
 use super::wire::{duration, problem, timestamp};
+use crate::router::invalid;
 
 pub(super) fn of(record: Record, replayed: bool) -> v1::Invocation {
     let (ticket_id, expires_at) =
@@ -39,6 +40,7 @@ pub(super) fn of(record: Record, replayed: bool) -> v1::Invocation {
     v1::Invocation {
         invocation_id: call.id.to_string(),
         request_id: call.request_id,
+        caller: call.caller,
         route_id: call.route_id.unwrap_or_default(),
         skill: call.pin.name.to_string(),
         version: call.pin.version.to_string(),
@@ -93,6 +95,45 @@ pub fn finished(outcome: Outcome, progress: &Progress) -> v1::Invocation {
         }
         Ending::Failed(_) => v1::Invocation { state: State::Failed.into(), ..invocation },
         Ending::Cancelled => v1::Invocation { state: State::Cancelled.into(), ..invocation },
+    }
+}
+
+const STORED_STATES: [(State, Own); 9] = [
+    (State::NeedsConfirmation, Own::NeedsConfirmation),
+    (State::Queued, Own::Queued),
+    (State::Running, Own::Running),
+    (State::AwaitingHuman, Own::AwaitingHuman),
+    (State::Succeeded, Own::Succeeded),
+    (State::Degraded, Own::Degraded),
+    (State::Failed, Own::Failed),
+    (State::Cancelled, Own::Cancelled),
+    (State::NeedsInput, Own::NeedsInput),
+];
+
+pub(super) fn stored_state(number: i32) -> Result<Own, Problem> {
+    let found = STORED_STATES.iter().find(|(state, _)| *state as i32 == number);
+    found.map(|(_, own)| *own).ok_or_else(|| {
+        invalid("No stored call has that state.", "A rejected call is not stored. Name another state.")
+    })
+}
+
+pub(super) fn outlined(call: Outline) -> v1::Invocation {
+    let state = STORED_STATES
+        .iter()
+        .find(|(_, own)| *own == call.state)
+        .map_or(State::Unspecified, |(state, _)| *state);
+    v1::Invocation {
+        invocation_id: call.id.to_string(),
+        request_id: call.request_id,
+        caller: call.caller,
+        skill: call.skill.to_string(),
+        version: call.version.to_string(),
+        state: state.into(),
+        problem: call.cause.map(|code| v1::Problem { code: code.to_string(), ..Default::default() }),
+        attempts: call.attempts,
+        accepted_at: Some(timestamp(call.accepted_at)),
+        finished_at: call.finished_at.map(timestamp),
+        ..Default::default()
     }
 }
 

@@ -1,9 +1,12 @@
 //! The gRPC edge. Wire types go no further in than this module.
 
 pub mod invocation;
+pub mod pieces;
 mod registry;
+mod releases;
 pub mod routing;
 mod skills;
+mod stats;
 pub mod status;
 mod tickets;
 mod timing;
@@ -21,6 +24,8 @@ use tonic::transport::{Server, server::TcpIncoming};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::Router;
+
+type Answer<T> = Result<tonic::Response<T>, tonic::Status>;
 
 const HEALTH_INTERVAL: Duration = Duration::from_millis(250);
 /// tonic would wait without end for a client that keeps a stream open.

@@ -1,74 +1,135 @@
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use jiff::Timestamp;
 use skillet_proto::v1::{self, registry_server::Registry};
-use skillet_skill::{Code, Package, Problem, Retry, limits, text::size};
-use skillet_store::Error;
+use skillet_skill::{
+    Code, Faults, FileRef, Package, Problem, Retry,
+    cases::{self, CASES_FILE},
+    limits,
+    text::size,
+};
+use skillet_store::{Asker, Error};
 use tokio::{sync::Semaphore, time::timeout};
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{status::from_problem, wire};
-use crate::{ANONYMOUS, Republish, Router, router::interrupted};
+use super::{
+    Answer, pieces, releases, stats,
+    status::{answer, from_problem},
+    wire::{self, given},
+};
+use crate::{ANONYMOUS, Router, Submission, archive, router::interrupted};
 
 /// Each is held in memory while it is checked.
 const UPLOADS_AT_ONCE: usize = 4;
+/// A worker can take minutes over one of these, and the others must not wait for that.
+const LARGE_PACKAGES_AT_ONCE: usize = 4;
+const SMALL_PACKAGES_AT_ONCE: usize = 32;
+const SMALL_PACKAGE_BYTES: usize = 4 << 20;
 const PIECE_TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_FILES: usize = 256;
-const DEFAULT_PAGE_SIZE: u32 = 200;
-const MOST_PAGE_SIZE: u32 = 1000;
+const SKILLS_ON_A_PAGE: usize = 200;
+const EVENTS_ON_A_PAGE: usize = 50;
 /// Keeps a page under the 4 MiB that clients accept.
 const PAGE_TEXT_BYTES: usize = 2 << 20;
 
 pub(super) struct Service {
     router: Arc<Router>,
     uploads: Semaphore,
+    large_packages: Semaphore,
+    small_packages: Semaphore,
 }
 
 impl Service {
     pub fn new(router: Arc<Router>) -> Self {
-        Self { router, uploads: Semaphore::new(UPLOADS_AT_ONCE) }
+        let [uploads, large_packages, small_packages] =
+            [UPLOADS_AT_ONCE, LARGE_PACKAGES_AT_ONCE, SMALL_PACKAGES_AT_ONCE].map(Semaphore::new);
+        Self { router, uploads, large_packages, small_packages }
+    }
+
+    /// Reads one blob at a time.
+    fn blobs(&self, files: Vec<(String, FileRef)>) -> BoxStream<'static, Result<v1::Piece, Status>> {
+        let blobs = self.router.store.blobs.clone();
+        let read = move |(path, file)| {
+            let blobs = blobs.clone();
+            async move { blobs.get(file).await.map(|content| stream::iter(pieces::split(path, content).map(Ok))) }
+        };
+        stream::iter(files).then(read).map_err(|error| from_problem(error.into())).try_flatten().boxed()
     }
 }
 
 #[tonic::async_trait]
 impl Registry for Service {
-    async fn publish(
-        &self,
-        request: Request<Streaming<v1::PublishRequest>>,
-    ) -> Result<Response<v1::PublishResponse>, Status> {
-        let _turn = self.uploads.acquire().await;
-        let files = receive(request.into_inner()).await?;
-        let publish = async {
-            let checked =
-                tokio::task::spawn_blocking(|| Package::from_files(files)).await.map_err(interrupted)?;
-            self.router
-                .publish(ANONYMOUS, checked.map_err(|faults| faults.to_problem())?, Republish::Refuse)
-                .await
-        };
-        let published = publish.await.map_err(from_problem)?;
-        Ok(Response::new(v1::PublishResponse {
-            name: published.pin.name.to_string(),
-            version: Some(wire::version(&published.pin, published.at, published.live)),
-            created: published.created,
-        }))
+    type GetPackageStream = BoxStream<'static, Result<v1::GetPackageResponse, Status>>;
+    type ExportStream = BoxStream<'static, Result<v1::ExportResponse, Status>>;
+
+    async fn publish(&self, request: Request<Streaming<v1::PublishRequest>>) -> Answer<v1::PublishResponse> {
+        let uploading = self.uploads.acquire().await;
+        let (mut files, options) = receive(request.into_inner()).await?;
+        let is_small = files.values().map(Bytes::len).sum::<usize>() <= SMALL_PACKAGE_BYTES;
+        answer(async {
+            let busy = |_| {
+                Problem::new(
+                    Code::UNAVAILABLE,
+                    "Too many packages are at the gates.",
+                    "Publish again shortly.",
+                    Retry::SameId,
+                )
+            };
+            let _turn = if is_small { &self.small_packages } else { &self.large_packages }
+                .try_acquire()
+                .map_err(busy)?;
+            drop(uploading);
+            let (terms, commit) = releases::terms(options)?;
+            let read = || {
+                let cases = files.remove(CASES_FILE);
+                cases.as_deref().map(cases::parse).transpose()?;
+                Ok::<_, Faults>(Submission { package: Package::from_files(files)?, cases, commit })
+            };
+            let submission = tokio::task::spawn_blocking(read).await.map_err(interrupted)?;
+            let published =
+                self.router.publish(submission.map_err(|faults| faults.to_problem())?, &terms).await?;
+            let history = self.router.catalogue.registry.history(&published.pin.name);
+            Ok(v1::PublishResponse {
+                name: published.pin.name.to_string(),
+                version: Some(wire::version(&history, &published.pin)),
+                created: published.created,
+                problem: published.refusal.map(wire::problem),
+                gates: published
+                    .checks
+                    .into_iter()
+                    .map(|check| releases::gate(check, &terms.waiver))
+                    .collect(),
+            })
+        })
+        .await
     }
 
-    async fn list_skills(
-        &self,
-        request: Request<v1::ListSkillsRequest>,
-    ) -> Result<Response<v1::ListSkillsResponse>, Status> {
+    async fn list_skills(&self, request: Request<v1::ListSkillsRequest>) -> Answer<v1::ListSkillsResponse> {
         let v1::ListSkillsRequest { domain, page_size, page_token: mut after } = request.into_inner();
-        let page_size = if page_size == 0 { DEFAULT_PAGE_SIZE } else { page_size.min(MOST_PAGE_SIZE) };
-        let catalogue = &self.router.catalogue;
+        let (catalogue, page_size) = (&self.router.catalogue, wire::page_size(page_size, SKILLS_ON_A_PAGE));
         let (mut skills, mut text_bytes) = (Vec::new(), 0);
-        while let Some(stored) = catalogue.live_after(&after) {
-            if skills.len() == page_size as usize || text_bytes > PAGE_TEXT_BYTES {
+        while let Some((name, history)) = catalogue.after(&after) {
+            if skills.len() == page_size || text_bytes > PAGE_TEXT_BYTES {
                 return Ok(Response::new(v1::ListSkillsResponse { skills, next_page_token: after }));
             }
-            after = stored.pin.name.to_string();
-            match catalogue.manifest(&stored).await {
+            after = name.to_string();
+            let Some(live) = history.live() else { continue };
+            match catalogue.manifest(live).await {
                 Ok(manifest) if domain.is_empty() || manifest.domain == domain => {
-                    let skill = wire::skill_outline(&manifest);
+                    let skill = v1::Skill {
+                        disabled: history.is_disabled(&manifest.version),
+                        canary_version: history
+                            .canary
+                            .as_ref()
+                            .map(|canary| canary.version.to_string())
+                            .unwrap_or_default(),
+                        ..wire::skill_outline(&manifest)
+                    };
                     text_bytes +=
                         skill.description.len() + skill.negative_description.len() + skill.author.len();
                     skills.push(skill);
@@ -80,15 +141,169 @@ impl Registry for Service {
         }
         Ok(Response::new(v1::ListSkillsResponse { skills, next_page_token: String::new() }))
     }
+
+    async fn release(&self, request: Request<v1::ReleaseRequest>) -> Answer<v1::ReleaseResponse> {
+        let (catalogue, request) = (&self.router.catalogue, request.into_inner());
+        answer(async {
+            let order = releases::order(catalogue.known(&request.skill).await?, request)?;
+            let (event, name) = (self.router.release(&order).await?, &order.target.name);
+            let versions = wire::versions(&catalogue.registry.history(name));
+            Ok(v1::ReleaseResponse {
+                name: name.to_string(),
+                event: event.as_ref().map(releases::event),
+                versions,
+            })
+        })
+        .await
+    }
+
+    async fn history(&self, request: Request<v1::HistoryRequest>) -> Answer<v1::HistoryResponse> {
+        let (catalogue, request) = (&self.router.catalogue, request.into_inner());
+        answer(async {
+            catalogue.catch_up().await?;
+            let only =
+                if request.skill.is_empty() { None } else { Some(catalogue.known(&request.skill).await?) };
+            let histories = match &only {
+                Some(skill) => vec![catalogue.registry.history(&skill.name)],
+                None => [catalogue.registry.history(None)]
+                    .into_iter()
+                    .chain(catalogue.registry.read().skills.values().cloned())
+                    .collect(),
+            };
+            let (before, version) = (
+                wire::position(&request.page_token)?,
+                only.and_then(|skill| Some(skill.version?.to_string())),
+            );
+            let mut all: Vec<_> =
+                histories.iter().flat_map(|history| &history.events).filter(|(at, _)| *at < before).collect();
+            all.sort_unstable_by_key(|(at, _)| std::cmp::Reverse(*at));
+            let (mut page, mut bytes) = (v1::HistoryResponse::default(), 0);
+            for (position, event) in all.into_iter().map(|(at, event)| (at, releases::event(event))) {
+                if version.as_ref().is_some_and(|version| *version != event.version) {
+                    continue;
+                }
+                if page.events.len() == wire::page_size(request.page_size, EVENTS_ON_A_PAGE)
+                    || bytes > PAGE_TEXT_BYTES
+                {
+                    page.next_page_token = (position + 1).to_string();
+                    break;
+                }
+                bytes += prost::Message::encoded_len(&event);
+                page.events.push(event);
+            }
+            Ok(page)
+        })
+        .await
+    }
+
+    async fn diff(&self, request: Request<v1::DiffRequest>) -> Answer<v1::DiffResponse> {
+        let v1::DiffRequest { skill, from, to } = request.into_inner();
+        answer(async {
+            self.router.catalogue.catch_up().await?;
+            let skill = self.router.catalogue.known(&skill).await?;
+            let to = given(to).or(skill.version.map(|version| version.to_string()));
+            self.router.diff(&skill.name, given(from).as_deref(), to.as_deref()).await.map(releases::diff)
+        })
+        .await
+    }
+
+    async fn stats(&self, request: Request<v1::StatsRequest>) -> Answer<v1::StatsResponse> {
+        let (catalogue, request) = (&self.router.catalogue, request.into_inner());
+        answer(async {
+            let only = if request.skill.is_empty() {
+                None
+            } else {
+                Some(catalogue.known(&request.skill).await?.name)
+            };
+            let counted = self
+                .router
+                .stats(only.as_ref(), wire::moment("since", request.since, Timestamp::MIN)?)
+                .await?;
+            Ok(stats::response(counted, &catalogue.registry))
+        })
+        .await
+    }
+
+    async fn get_package(&self, request: Request<v1::GetPackageRequest>) -> Answer<Self::GetPackageStream> {
+        answer(async {
+            self.router.catalogue.catch_up().await?;
+            let stored = self.router.catalogue.resolve(&request.get_ref().skill, &Asker::default()).await?;
+            let pieces = self.blobs(stored.pin.package.files.clone().into_iter().collect());
+            Ok(pieces.map_ok(|piece| v1::GetPackageResponse { piece: Some(piece) }).boxed())
+        })
+        .await
+    }
+
+    async fn set_golden_set(
+        &self,
+        request: Request<v1::SetGoldenSetRequest>,
+    ) -> Answer<v1::SetGoldenSetResponse> {
+        let v1::SetGoldenSetRequest { lines, reason } = request.into_inner();
+        answer(async {
+            Ok(v1::SetGoldenSetResponse {
+                requests: self.router.set_golden(ANONYMOUS, releases::reason(reason)?, lines).await?,
+            })
+        })
+        .await
+    }
+
+    async fn get_golden_set(&self, _: Request<v1::GetGoldenSetRequest>) -> Answer<v1::GetGoldenSetResponse> {
+        answer(async {
+            self.router.catalogue.catch_up().await?;
+            self.router.golden().await.map(|(lines, requests)| v1::GetGoldenSetResponse { lines, requests })
+        })
+        .await
+    }
+
+    async fn export(&self, _: Request<v1::ExportRequest>) -> Answer<Self::ExportStream> {
+        answer(async {
+            let (index, files) = self.router.export().await?;
+            let blobs = self.blobs(files.into_iter().map(|file| (archive::path(file), file)).collect());
+            let pieces = stream::iter(pieces::split(archive::INDEX.into(), index).map(Ok)).chain(blobs);
+            Ok(pieces.map_ok(|piece| v1::ExportResponse { piece: Some(piece) }).boxed())
+        })
+        .await
+    }
+
+    async fn import(&self, request: Request<Streaming<v1::ImportRequest>>) -> Answer<v1::ImportResponse> {
+        let _turn = self.uploads.acquire().await;
+        let mut files = pin!(pieces::join(stream::try_unfold(request.into_inner(), async |mut messages| {
+            Ok(next(&mut messages).await?.map(|message| (message.piece, messages)))
+        })));
+        let index = files.try_next().await?.filter(|(path, _)| path == archive::INDEX);
+        let (_, index) = index.ok_or_else(|| {
+            from_problem(archive::damaged(format!("it does not start with {}", archive::INDEX)))
+        })?;
+        let mut import = self.router.start_import(&index).await.map_err(from_problem)?;
+        while let Some((path, content)) = files.try_next().await? {
+            self.router.import_file(&mut import, &path, &content).await.map_err(from_problem)?;
+        }
+        let done = self.router.finish_import(import).await.map_err(from_problem)?;
+        Ok(Response::new(v1::ImportResponse {
+            skills: done.skills as u64,
+            events: done.events as u64,
+            new_events: done.new_events as u64,
+        }))
+    }
 }
 
-async fn receive(mut pieces: Streaming<v1::PublishRequest>) -> Result<BTreeMap<String, Bytes>, Status> {
-    let limit = limits::COMPONENT_BYTES + limits::MANIFEST_BYTES;
+async fn next<T>(upload: &mut Streaming<T>) -> Result<Option<T>, Status> {
     let stalled = |_| {
-        from_problem(Problem::new(Code::UNAVAILABLE, "The upload stalled.", "Publish again.", Retry::SameId))
+        from_problem(Problem::new(Code::UNAVAILABLE, "The upload stalled.", "Send it again.", Retry::SameId))
     };
-    let (mut files, mut received) = (BTreeMap::<String, BytesMut>::new(), 0);
-    while let Some(piece) = timeout(PIECE_TIMEOUT, pieces.message()).await.map_err(stalled)?? {
+    timeout(PIECE_TIMEOUT, upload.message()).await.map_err(stalled)?
+}
+
+async fn receive(
+    mut pieces: Streaming<v1::PublishRequest>,
+) -> Result<(BTreeMap<String, Bytes>, v1::PublishOptions), Status> {
+    let limit = limits::COMPONENT_BYTES + 2 * limits::MANIFEST_BYTES;
+    let (mut files, mut received, mut options) = (BTreeMap::<String, BytesMut>::new(), 0, None);
+    while let Some(piece) = next(&mut pieces).await? {
+        options = options.or(piece.options);
+        if piece.path.is_empty() && piece.data.is_empty() {
+            continue;
+        }
         received += piece.data.len() + if files.contains_key(&piece.path) { 0 } else { piece.path.len() };
         files.entry(piece.path).or_default().extend_from_slice(&piece.data);
         if received > limit || files.len() > MOST_FILES {
@@ -102,5 +317,8 @@ async fn receive(mut pieces: Streaming<v1::PublishRequest>) -> Result<BTreeMap<S
             )));
         }
     }
-    Ok(files.into_iter().map(|(path, content)| (path, content.freeze())).collect())
+    Ok((
+        files.into_iter().map(|(path, content)| (path, content.freeze())).collect(),
+        options.unwrap_or_default(),
+    ))
 }

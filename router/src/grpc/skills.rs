@@ -1,5 +1,6 @@
 use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use skillet_engine::{InvocationId, Phase};
 use skillet_proto::v1::{
     self, cancel_request, confirm_request, get_invocation_request, invoke_request, learn_example_request,
@@ -7,21 +8,21 @@ use skillet_proto::v1::{
 };
 use skillet_recall::Query;
 use skillet_skill::{Code, Problem};
-use skillet_store::RouteId;
+use skillet_store::{Asker, RouteId};
 use tokio::time::Instant;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response};
 
 use super::{
-    invocation, routing,
-    status::from_problem,
+    Answer, invocation, routing,
+    status::{answer, from_problem},
     timing::{answer_by, duration, last_moment},
-    wire,
+    wire::{self, given},
 };
 use crate::{
     ANONYMOUS, Router,
     accept::{self, Refusal, Wanted, check_id},
     calls::not_found,
-    decisions::Asker,
+    listing::Filter,
     router::interrupted,
     router::invalid,
 };
@@ -29,12 +30,11 @@ use crate::{
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 const DEFAULT_CANDIDATES: u32 = 5;
 const MOST_CANDIDATES: u32 = 50;
+const DEFAULT_LISTED: usize = 50;
 const DEFAULT_PAGE_BYTES: u32 = 256 << 10;
 const MOST_PAGE_BYTES: u32 = 1 << 20;
 
 pub(super) struct Service(pub Arc<Router>);
-
-type Answer<T> = Result<Response<T>, Status>;
 
 /// Each request has a type of its own for the same pair of ids.
 macro_rules! invocation_id {
@@ -56,7 +56,9 @@ impl Skills for Service {
         check_id("session_id", &request.session_id).map_err(from_problem)?;
         let limit =
             if request.limit == 0 { DEFAULT_CANDIDATES } else { request.limit.min(MOST_CANDIDATES) } as usize;
+        let asker = Asker { caller: ANONYMOUS.into(), session_id: given(request.session_id) };
         let query = Query {
+            canaries: self.0.catalogue.canaries_for(&asker),
             text: request.query,
             domains: request.domains,
             context: request.context,
@@ -69,7 +71,6 @@ impl Skills for Service {
             .route_and_extract(&query, request.extract_arguments)
             .await
             .map_err(from_problem)?;
-        let asker = Asker { caller: ANONYMOUS.into(), session_id: given(request.session_id) };
         let route_id = self.0.decisions.record(asker, &query, &routed).to_string();
         Ok(Response::new(v1::RouteResponse {
             route_id,
@@ -79,13 +80,11 @@ impl Skills for Service {
 
     async fn describe(&self, request: Request<v1::DescribeRequest>) -> Answer<v1::DescribeResponse> {
         let catalogue = &self.0.catalogue;
-        let stored = catalogue.resolve(&request.get_ref().skill).await.map_err(from_problem)?;
+        let asker =
+            Asker { caller: ANONYMOUS.into(), session_id: given(request.get_ref().session_id.clone()) };
+        let stored = catalogue.resolve(&request.get_ref().skill, &asker).await.map_err(from_problem)?;
         let manifest = catalogue.manifest(&stored).await.map_err(|error| from_problem(error.into()))?;
-        let history = catalogue.history(&stored.pin.name);
-        let versions = history.versions.iter().map(|(version, stored)| {
-            wire::version(&stored.pin, stored.published_at, history.live.as_ref() == Some(version))
-        });
-        let (plan, _) = catalogue.plan(manifest.clone()).await.map_err(from_problem)?;
+        let (plan, _) = catalogue.plan(manifest.clone(), &asker).await.map_err(from_problem)?;
         let (effects, confirm) = (plan.effects().as_str().into(), plan.confirm().as_str().into());
         // A skill can be described during an outage, but not its workers.
         let workers = if request.get_ref().include_serving {
@@ -96,7 +95,7 @@ impl Skills for Service {
         Ok(Response::new(v1::DescribeResponse {
             skill: Some(v1::Skill { effects, confirm, ..wire::skill(&manifest) }),
             serving: workers.map(|workers| wire::serving(&plan, &workers)),
-            versions: versions.collect(),
+            versions: wire::versions(&catalogue.registry.history(&stored.pin.name)),
         }))
     }
 
@@ -155,7 +154,49 @@ impl Skills for Service {
         let wakeups = self.0.store.ledger.listen(&id).await;
         let record = self.0.find(&id).await.map_err(from_problem)?.record;
         let record = self.0.wait(record, wakeups, answer_by.saturating_duration_since(Instant::now())).await;
-        Ok(Response::new(invocation::of(record, false)))
+        let arguments_json = if request.get_ref().include_arguments {
+            record.call.arguments.as_str().into()
+        } else {
+            String::new()
+        };
+        Ok(Response::new(v1::Invocation { arguments_json, ..invocation::of(record, false) }))
+    }
+
+    async fn list_invocations(
+        &self,
+        request: Request<v1::ListInvocationsRequest>,
+    ) -> Answer<v1::ListInvocationsResponse> {
+        let request = request.into_inner();
+        answer(async {
+            let filter = Filter {
+                states: request
+                    .states
+                    .iter()
+                    .map(|state| invocation::stored_state(*state))
+                    .collect::<Result<_, _>>()?,
+                skill: if request.skill.is_empty() {
+                    None
+                } else {
+                    Some(self.0.catalogue.known(&request.skill).await?)
+                },
+                caller: given(request.caller),
+                since: wire::moment("since", request.since, Timestamp::MIN)?,
+                until: wire::moment("until", request.until, Timestamp::MAX)?,
+            };
+            let size = wire::page_size(request.page_size, DEFAULT_LISTED);
+            let mut calls =
+                self.0.list_calls(&filter, wire::position(&request.page_token)?, size + 1).await?;
+            let more = calls.drain(size.min(calls.len())..).count() > 0;
+            Ok(v1::ListInvocationsResponse {
+                next_page_token: calls
+                    .last()
+                    .filter(|_| more)
+                    .map(|last| last.position.to_string())
+                    .unwrap_or_default(),
+                invocations: calls.into_iter().map(|call| invocation::outlined(call.outline)).collect(),
+            })
+        })
+        .await
     }
 
     async fn read_output(&self, request: Request<v1::ReadOutputRequest>) -> Answer<v1::ReadOutputResponse> {
@@ -207,7 +248,7 @@ impl Skills for Service {
         let (router, request) = (&self.0, request.into_inner());
         let learn = async {
             router.learning.check_enabled()?;
-            let skill = router.catalogue.resolve(&request.skill).await?.pin.name.clone();
+            let skill = router.catalogue.known(&request.skill).await?.name;
             let query = match request.request {
                 Some(learn_example_request::Request::Query(query)) => query,
                 Some(learn_example_request::Request::RouteId(id)) => {
@@ -228,9 +269,7 @@ impl Skills for Service {
     ) -> Answer<v1::ListLearnedResponse> {
         let request = request.into_inner();
         let only = match given(request.skill) {
-            Some(skill) => {
-                Some(self.0.catalogue.resolve(&skill).await.map_err(from_problem)?.pin.name.clone())
-            }
+            Some(skill) => Some(self.0.catalogue.known(&skill).await.map_err(from_problem)?.name),
             None => None,
         };
         let listed = self.0.learning.list(ANONYMOUS, only.as_ref(), &request.page_token).await;
@@ -269,6 +308,7 @@ fn call_request(request: v1::InvokeRequest, answer_by: Option<Instant>) -> Resul
                 context: request.context,
                 limit,
                 answer_by,
+                canaries: Vec::new(),
             })
         }
         None => return Err(invalid("Nothing is named to run.", "Set `skill` or `query`.")),
@@ -281,9 +321,4 @@ fn call_request(request: v1::InvokeRequest, answer_by: Option<Instant>) -> Resul
         arguments: request.arguments_json,
         deadline: duration("deadline", request.deadline)?,
     })
-}
-
-/// Protobuf sends empty text for an absent value.
-fn given(text: String) -> Option<String> {
-    Some(text).filter(|text| !text.is_empty())
 }

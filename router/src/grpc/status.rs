@@ -23,7 +23,8 @@ pub(super) fn from_problem(problem: Problem) -> Status {
         | "ROUTE_NOT_FOUND"
         | "EXAMPLE_NOT_FOUND"
         | "TICKET_NOT_FOUND" => Grpc::NotFound,
-        "NO_OUTPUT" | "LEARNING_OFF" | "TICKET_CLOSED" => Grpc::FailedPrecondition,
+        "NO_OUTPUT" | "LEARNING_OFF" | "TICKET_CLOSED" | "GATE_FAILED" | "RELEASE_REFUSED"
+        | "IMPORT_REFUSED" => Grpc::FailedPrecondition,
         "DATA_UNREADABLE" => Grpc::DataLoss,
         _ => Grpc::InvalidArgument,
     };
@@ -40,6 +41,10 @@ pub(super) fn from_problem(problem: Problem) -> Status {
         details.set_retry_info(Some(RETRY_AFTER));
     }
     Status::with_error_details(code, problem.to_string(), details)
+}
+
+pub(super) async fn answer<T>(work: impl Future<Output = Result<T, Problem>>) -> super::Answer<T> {
+    work.await.map(tonic::Response::new).map_err(from_problem)
 }
 
 /// `None` if the error did not come from a router, as when none could be reached.

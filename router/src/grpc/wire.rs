@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use skillet_engine::Pin;
 use skillet_proto::v1;
 use skillet_skill::{Grant, Manifest, Plan, Problem, Retry};
-use skillet_store::Presence;
+use skillet_store::{Canary, History, Presence};
+
+use crate::router::invalid;
 
 pub(super) fn problem(Problem { code, message, fix, retry }: Problem) -> v1::Problem {
     let retry = match retry {
@@ -71,19 +73,54 @@ pub(super) fn serving(plan: &Plan, workers: &[Presence]) -> v1::Serving {
     }
 }
 
-pub(super) fn version(pin: &Pin, published_at: Timestamp, live: bool) -> v1::Version {
+pub(super) fn version(history: &History, pin: &Pin) -> v1::Version {
+    let canary = history.canary.as_ref().filter(|canary| canary.version == pin.version);
     v1::Version {
         version: pin.version.to_string(),
         digest: pin.package.digest().to_string(),
-        published_at: Some(timestamp(published_at)),
-        live,
+        published_at: history.versions.get(&pin.version).map(|stored| timestamp(stored.published_at)),
+        live: history.live.as_ref() == Some(&pin.version),
+        canary: canary.map(|Canary { audience, .. }| v1::Audience {
+            percent: f64::from(audience.basis_points) / 100.0,
+            callers: audience.callers.iter().cloned().collect(),
+        }),
+        disabled: history.is_disabled(&pin.version),
     }
+}
+
+pub(super) fn versions(history: &History) -> Vec<v1::Version> {
+    history.versions.values().map(|stored| version(history, &stored.pin)).collect()
+}
+
+/// Protobuf sends empty text for an absent value.
+pub(super) fn given(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+pub(super) fn page_size(asked: u32, usual: usize) -> usize {
+    if asked == 0 { usual } else { asked.min(1000) as usize }
+}
+
+/// For pages that go back from the latest position.
+pub(super) fn position(page_token: &str) -> Result<u64, Problem> {
+    let malformed = |_| invalid("`page_token` is not one that was given.", "Copy it whole, or leave it out.");
+    if page_token.is_empty() { Ok(u64::MAX) } else { page_token.parse().map_err(malformed) }
+}
+
+pub(super) fn moment(
+    field: &str,
+    at: Option<prost_types::Timestamp>,
+    otherwise: Timestamp,
+) -> Result<Timestamp, Problem> {
+    let out_of_range =
+        |_| invalid(format!("`{field}` is out of range."), "Give a time between the years 1 and 9999.");
+    at.map_or(Ok(otherwise), |at| Timestamp::new(at.seconds, at.nanos).map_err(out_of_range))
 }
 
 pub fn duration(duration: Duration) -> Option<prost_types::Duration> {
     duration.try_into().ok()
 }
 
-pub(super) fn timestamp(at: Timestamp) -> prost_types::Timestamp {
+pub fn timestamp(at: Timestamp) -> prost_types::Timestamp {
     prost_types::Timestamp { seconds: at.as_second(), nanos: at.subsec_nanosecond() }
 }

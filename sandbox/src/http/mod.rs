@@ -2,6 +2,7 @@
 
 mod client;
 mod keys;
+mod scripted;
 
 use std::{
     collections::BTreeMap,
@@ -10,6 +11,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use bytes::{Bytes, BytesMut};
@@ -20,6 +22,7 @@ use http_body::Body;
 use http_body_util::{BodyExt, Full};
 use keys::Keys;
 use parking_lot::Mutex;
+use scripted::Scripted;
 use skillet_skill::{Effects, Grant, Origin, RunLimits};
 use tokio::{sync::Semaphore, time::timeout};
 use url::{Position, Url};
@@ -44,6 +47,7 @@ pub(crate) struct Outbound {
 
 struct Shared {
     client: Arc<Client>,
+    scripted: Option<Scripted>,
     /// As in [`Grants::http`], but only what the manifest asks for too.
     origins: BTreeMap<Origin, Origin>,
     may_write: bool,
@@ -62,6 +66,7 @@ impl Outbound {
         });
         let shared = Shared {
             client,
+            scripted: input.stage.map(|stage| Scripted::new(stage.clone(), limits.timeout)),
             origins: origins.collect(),
             may_write: input.effects != Effects::None,
             limits,
@@ -71,6 +76,17 @@ impl Outbound {
             trail,
         };
         Self { requests: 0, shared: shared.into() }
+    }
+
+    /// Returns once the timeouts that a stage skipped would have used up the run's time.
+    pub fn time_skipped_out(&self) -> impl Future<Output = ()> + use<> {
+        let shared = self.shared.clone();
+        async move {
+            match &shared.scripted {
+                Some(scripted) => scripted.out_of_time.notified().await,
+                None => std::future::pending().await,
+            }
+        }
     }
 }
 
@@ -115,7 +131,8 @@ impl Shared {
             (seen.writes, seen.unanswered_writes) = (seen.writes + writes, seen.unanswered_writes + writes);
         }
         let patience = options.first_byte_timeout.into_iter().fold(self.limits.http_timeout, Ord::min);
-        let sent = timeout(patience, self.send(request)).await.unwrap_or(Err(Error::HttpResponseTimeout));
+        let sent =
+            timeout(patience, self.send(request, patience)).await.unwrap_or(Err(Error::HttpResponseTimeout));
 
         let mut seen = self.trail.0.lock();
         if let Some(index) = seen.awaited.iter().position(|awaited| *awaited == origin) {
@@ -181,7 +198,14 @@ impl Shared {
         Ok((origin, request))
     }
 
-    async fn send(&self, request: reqwest::Request) -> Result<Response<Bytes>, Error> {
+    async fn send(&self, request: reqwest::Request, patience: Duration) -> Result<Response<Bytes>, Error> {
+        if let Some(scripted) = &self.scripted {
+            let (head, body) = scripted.answer(request, patience).await?.into_parts();
+            return Ok(Response::from_parts(
+                head,
+                self.collect(Full::new(body), |never| match never {}).await?,
+            ));
+        }
         let pool = self.client.pool().map_err(|error| Error::InternalError(Some(error.to_string())))?;
         let response = pool.execute(request).await.map_err(|error| self.translate(&error))?;
         let (head, body) = Response::<reqwest::Body>::from(response).into_parts();

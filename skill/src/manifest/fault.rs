@@ -9,6 +9,8 @@ use crate::{Code, MANIFEST_FILE, Problem, Retry};
 pub struct Fault {
     pub file: String,
     pub line: Option<u64>,
+    /// In characters, from 1.
+    pub column: Option<u64>,
     pub field: Option<String>,
     pub message: String,
     pub fix: String,
@@ -20,16 +22,29 @@ pub struct Faults(pub Vec<Fault>);
 
 impl Fault {
     pub fn in_file(file: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { file: file.into(), line: None, field: None, message: message.into(), fix: fix.into() }
+        Self {
+            file: file.into(),
+            line: None,
+            column: None,
+            field: None,
+            message: message.into(),
+            fix: fix.into(),
+        }
     }
 
     pub(crate) fn in_field(field: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { field: Some(field.into()), ..Self::in_file(MANIFEST_FILE, message, fix) }
     }
 
+    /// Whether the steps, or what they may use, are not all known because of it.
+    pub(crate) fn hides_steps(&self) -> bool {
+        let within = |field: &String| field.starts_with("execution") || field.starts_with("dependencies");
+        self.field.as_ref().is_some_and(within)
+    }
+
     /// Where and what, without the remedy.
-    fn cause(&self) -> String {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+    pub fn cause(&self) -> String {
+        let line: String = self.line.iter().chain(&self.column).map(|number| format!(":{number}")).collect();
         let field = self.field.as_ref().map(|field| format!("`{field}`: ")).unwrap_or_default();
         format!("{}{line}: {field}{}", self.file, self.message)
     }

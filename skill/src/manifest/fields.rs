@@ -6,20 +6,20 @@ use serde_json::{Map, Value};
 
 use super::Fault;
 use crate::{
-    Name, SkillRef,
+    MANIFEST_FILE, Name, SkillRef,
     json::{child_path, kind},
     limits,
     text::{clip, nearest},
 };
 
 /// Why a value is wrong, and its remedy. The reader adds the field's path.
-pub(super) struct Wrong(pub String, pub String);
+pub(crate) struct Wrong(pub String, pub String);
 
-pub(super) fn wrong<T>(message: impl Into<String>, fix: impl Into<String>) -> Result<T, Wrong> {
+pub(crate) fn wrong<T>(message: impl Into<String>, fix: impl Into<String>) -> Result<T, Wrong> {
     Err(Wrong(message.into(), fix.into()))
 }
 
-pub(super) struct Fields<'a> {
+pub(crate) struct Fields<'a> {
     path: String,
     map: Map<String, Value>,
     asked: Vec<&'static str>,
@@ -118,7 +118,7 @@ impl Fields<'_> {
     }
 }
 
-pub(super) fn map(value: Value) -> Result<Map<String, Value>, Wrong> {
+pub(crate) fn map(value: Value) -> Result<Map<String, Value>, Wrong> {
     match value {
         Value::Object(map) => Ok(map),
         other => wrong(
@@ -128,7 +128,7 @@ pub(super) fn map(value: Value) -> Result<Map<String, Value>, Wrong> {
     }
 }
 
-pub(super) fn text(value: Value) -> Result<String, Wrong> {
+pub(crate) fn text(value: Value) -> Result<String, Wrong> {
     match value {
         Value::String(text) if text.trim().is_empty() => wrong("is empty", "Give it some text."),
         Value::String(text) => Ok(text.trim().into()),
@@ -141,7 +141,7 @@ pub(super) fn text(value: Value) -> Result<String, Wrong> {
 }
 
 /// A list of texts, or one text split on English and Chinese commas.
-pub(super) fn words(value: Value) -> Result<Vec<String>, Wrong> {
+pub(crate) fn words(value: Value) -> Result<Vec<String>, Wrong> {
     match value {
         Value::Array(items) => items.into_iter().map(text).collect(),
         Value::String(line) => Ok(line
@@ -155,7 +155,7 @@ pub(super) fn words(value: Value) -> Result<Vec<String>, Wrong> {
 }
 
 /// Also takes `2e9` and `2_000_000_000`.
-pub(super) fn whole_number(value: &Value, least: i64, most: i64) -> Result<i64, Wrong> {
+pub(crate) fn whole_number(value: &Value, least: i64, most: i64) -> Result<i64, Wrong> {
     let written = value.as_str().map_or_else(|| value.to_string(), |text| text.replace('_', ""));
     let exact_float =
         || written.parse::<f64>().ok().filter(|n| n.fract() == 0.0 && n.abs() < 9e18).map(|n| n as i64);
@@ -168,21 +168,21 @@ pub(super) fn whole_number(value: &Value, least: i64, most: i64) -> Result<i64, 
     }
 }
 
-pub(super) fn list(value: Value) -> Result<Vec<Value>, Wrong> {
+pub(crate) fn list(value: Value) -> Result<Vec<Value>, Wrong> {
     match value {
         Value::Array(items) => Ok(items),
         other => wrong(format!("must be a list, but is {}", kind(&other)), "Start each item with `- `."),
     }
 }
 
-pub(super) fn flag(value: Value) -> Result<bool, Wrong> {
+pub(crate) fn flag(value: Value) -> Result<bool, Wrong> {
     value.as_bool().map_or_else(
         || wrong(format!("cannot be {}", clip(&value.to_string(), 60)), "Use `true` or `false`."),
         Ok,
     )
 }
 
-pub(super) fn one_of<T: Copy>(value: Value, options: &[(&str, T)]) -> Result<T, Wrong> {
+pub(crate) fn one_of<T: Copy>(value: Value, options: &[(&str, T)]) -> Result<T, Wrong> {
     let written = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
     let names: Vec<&str> = options.iter().map(|(name, _)| *name).collect();
     match options.iter().find(|(name, _)| name.eq_ignore_ascii_case(&written)) {
@@ -193,16 +193,16 @@ pub(super) fn one_of<T: Copy>(value: Value, options: &[(&str, T)]) -> Result<T, 
     }
 }
 
-pub(super) fn name(value: Value) -> Result<Name, Wrong> {
+pub(crate) fn name(value: Value) -> Result<Name, Wrong> {
     Name::try_from(text(value)?).or_else(|error| wrong(error.to_string(), Name::RULE))
 }
 
-pub(super) fn skill(value: Value) -> Result<SkillRef, Wrong> {
+pub(crate) fn skill(value: Value) -> Result<SkillRef, Wrong> {
     let fix = "Write a skill's name, or `name@1.0.0`. It cannot be a template.";
     SkillRef::try_from(text(value)?).or_else(|error| wrong(error.to_string(), fix))
 }
 
-pub(super) fn seconds(value: Value) -> Result<Duration, Wrong> {
+pub(crate) fn seconds(value: Value) -> Result<Duration, Wrong> {
     let most = limits::TIMEOUT_SECONDS;
     match value.as_f64().or_else(|| value.as_str()?.parse().ok()) {
         Some(seconds) if seconds >= 0.001 && seconds <= most as f64 => Ok(Duration::from_secs_f64(seconds)),
@@ -211,4 +211,18 @@ pub(super) fn seconds(value: Value) -> Result<Duration, Wrong> {
             format!("Use a number above 0 and up to {most}, with no unit."),
         ),
     }
+}
+
+pub(crate) fn file(value: Value) -> Result<String, Wrong> {
+    let written = text(value)?.replace('\\', "/");
+    let path = written.trim_start_matches("./");
+    let inside = path.len() <= 255
+        && path.split('/').all(|part| !["", ".", ".."].contains(&part) && !part.contains(':'));
+    if inside && path != MANIFEST_FILE {
+        return Ok(path.to_owned());
+    }
+    wrong(
+        format!("`{}` is not a file inside the skill's folder", clip(path, 80)),
+        "Use a path such as `skill.wasm`.",
+    )
 }

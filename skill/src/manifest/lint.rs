@@ -41,7 +41,11 @@ pub(super) fn lint(field: &str, schema: &Schema, faults: &mut Vec<Fault>) {
             && let Some(violation) = schema.violation_in(&json!({name: default}), name)
         {
             let message = format!("a default breaks its own schema: {}", violation.message);
-            faults.push(Fault::in_field(field, message, "Give a default that fits, or none."));
+            faults.push(Fault::in_field(
+                &format!("{}.default", child_path(field, name)),
+                message,
+                "Give a default that fits, or none.",
+            ));
         }
     }
 }

@@ -1,18 +1,21 @@
 //! `skill.yaml`.
 
+mod advice;
+mod breaks;
 mod execution;
 mod fault;
-mod fields;
+pub(crate) mod fields;
 mod ladder;
 mod lint;
 mod needs;
+mod places;
 mod read;
 mod references;
 mod schemas;
 mod steps;
 #[cfg(test)]
 mod tests;
-mod yaml;
+pub(crate) mod yaml;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -24,7 +27,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Grant, Name, Schema, SkillRef,
+    Grant, MANIFEST_FILE, Name, Schema, SkillRef,
     template::{self, Visible},
 };
 
@@ -149,12 +152,19 @@ impl Manifest {
     /// Reads a manifest that passed [`Manifest::check`] before it was stored. Whatever this accepts
     /// once, it must always accept; stricter rules go in `check`.
     pub fn parse(source: &[u8]) -> Result<Self, Faults> {
-        read::read(source)
+        let (manifest, faults) = read::from_keys(read::keys(source)?);
+        manifest.unless(source, faults)
+    }
+
+    /// The keys of a manifest as they are written, with no defaults.
+    pub fn keys(source: &[u8]) -> Result<Map<String, Value>, Fault> {
+        read::keys(source)
     }
 
     /// Reads a manifest's keys from a JSON object.
     pub fn from_json(keys: Map<String, Value>) -> Result<Self, Faults> {
-        read::from_keys(keys).map_err(Faults)
+        let (manifest, faults) = read::from_keys(keys);
+        if faults.is_empty() { Ok(manifest) } else { Err(Faults(faults)) }
     }
 
     /// Whether `reference` would mean this version, were it the live one.
@@ -203,9 +213,22 @@ impl Manifest {
 
     /// Reads a manifest from its author, and also compiles its schemas and templates.
     pub fn check(source: &[u8]) -> Result<Self, Faults> {
-        let manifest = Self::parse(source)?;
-        let (mut faults, visible) =
-            (Vec::new(), Visible::without_steps(&["input", "output"], manifest.input_schema.as_value()));
+        let (manifest, faults) = Self::examine(source)?;
+        manifest.unless(source, faults)
+    }
+
+    fn unless(self, source: &[u8], faults: Vec<Fault>) -> Result<Self, Faults> {
+        if faults.is_empty() { Ok(self) } else { Err(yaml::located(MANIFEST_FILE, source, faults)) }
+    }
+
+    /// Goes on past every fault that leaves something to read.
+    pub(crate) fn examine(source: &[u8]) -> Result<(Self, Vec<Fault>), Fault> {
+        let (manifest, mut faults) = read::from_keys(read::keys(source)?);
+        // A step that could not be read would be reported again by each that refers to it.
+        if !faults.iter().any(Fault::hides_steps) {
+            faults.extend(references::check(&manifest));
+        }
+        let visible = Visible::without_steps(&["input", "output"], manifest.input_schema.as_value());
         lint::lint("input_schema", &manifest.input_schema, &mut faults);
         if let Some(schema) = &manifest.output_schema {
             lint::lint("output_schema", schema, &mut faults);
@@ -223,7 +246,6 @@ impl Manifest {
             let fix = "Write a template over `input` and `output`, in quotes: \"{{ output.count }} found\".";
             faults.push(Fault::in_field("result_summarizer", why, fix));
         }
-        faults.extend(references::check(&manifest));
-        if faults.is_empty() { Ok(manifest) } else { Err(yaml::located(source, faults)) }
+        Ok((manifest, faults))
     }
 }

@@ -4,41 +4,34 @@ use semver::Version;
 use serde_json::{Map, Value};
 
 use super::{
-    Change, Confirm, Effects, Example, FORMAT, Fault, Faults, Manifest, StepType,
+    Change, Confirm, Effects, Example, FORMAT, Fault, Manifest, StepType,
     fields::{Fields, Wrong, flag, map, name, one_of, text, whole_number, words, wrong},
     ladder, needs,
     schemas::{input_schema, schema},
     steps::{self, effects},
-    yaml::{self, located},
+    yaml,
 };
 use crate::{Grant, MANIFEST_FILE, Name, Schema, json::kind, limits, package::check_size};
 
-pub(super) fn read(source: &[u8]) -> Result<Manifest, Faults> {
+/// The file's keys as they are written.
+pub(super) fn keys(source: &[u8]) -> Result<Map<String, Value>, Fault> {
     check_size(MANIFEST_FILE, source.len() as u64, limits::MANIFEST_BYTES)?;
-    let top = match yaml::read(source)? {
-        Value::Object(top) => top,
+    match yaml::read(MANIFEST_FILE, source)? {
+        Value::Object(top) => Ok(top),
         other => {
             let fix = "Write `name`, `version` and `description` as `key: value` lines, with an ASCII colon and a space.";
-            return Err(Fault::in_file(
-                MANIFEST_FILE,
-                format!("holds {}, not a map of keys", kind(&other)),
-                fix,
-            )
-            .into());
+            Err(Fault::in_file(MANIFEST_FILE, format!("holds {}, not a map of keys", kind(&other)), fix))
         }
-    };
-    from_keys(top).map_err(|faults| located(source, faults))
-}
-
-pub(super) fn from_keys(top: Map<String, Value>) -> Result<Manifest, Vec<Fault>> {
-    let mut faults = Vec::new();
-    match Fields::of("", top, &mut faults, manifest) {
-        Some(manifest) if faults.is_empty() => Ok(manifest),
-        _ => Err(faults),
     }
 }
 
-fn manifest(fields: &mut Fields) -> Option<Manifest> {
+/// Where there are faults, the manifest has stand-ins for what could not be read, and serves only to find more.
+pub(super) fn from_keys(top: Map<String, Value>) -> (Manifest, Vec<Fault>) {
+    let mut faults = Vec::new();
+    (Fields::of("", top, &mut faults, manifest), faults)
+}
+
+fn manifest(fields: &mut Fields) -> Manifest {
     fields.optional("format", format);
     let name = fields.required("name", "my_skill", name);
     let version = fields.required("version", "1.0.0", version);
@@ -81,10 +74,10 @@ fn manifest(fields: &mut Fields) -> Option<Manifest> {
         why: change.optional("why", text),
         impact: change.optional("impact", text),
     });
-    Some(Manifest {
-        name: name?,
-        version: version?,
-        description: description?,
+    Manifest {
+        name: name.unwrap_or_else(Name::default_pool),
+        version: version.unwrap_or(Version::new(0, 0, 0)),
+        description: description.unwrap_or_default(),
         priority: priority.unwrap_or(0) as i32,
         domain,
         author,
@@ -106,7 +99,7 @@ fn manifest(fields: &mut Fields) -> Option<Manifest> {
         internal,
         pool,
         change,
-    })
+    }
 }
 
 fn format(value: Value) -> Result<(), Wrong> {

@@ -37,11 +37,8 @@ pub(super) fn check(manifest: &Manifest) -> Vec<Fault> {
 pub(super) fn check_files<'a>(manifest: &Manifest, text: &dyn Fn(&str) -> Option<&'a str>) -> Vec<Fault> {
     let mut faults = Vec::new();
     walk(manifest, &mut |step, visible| {
-        let Some(path) = step.template() else { return };
-        faults.extend(match text(path) {
-            Some(source) => check_template(source, visible).err().map(|why| Fault::in_file(path, why, FIX)),
-            None => Some(Fault::in_file(path, "is not in UTF-8", "Save it as UTF-8.")),
-        });
+        let Some((path, source)) = step.template().and_then(|path| Some((path, text(path)?))) else { return };
+        faults.extend(check_template(source, visible).err().map(|why| Fault::in_file(path, why, FIX)));
     });
     faults
 }

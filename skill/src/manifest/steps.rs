@@ -7,11 +7,11 @@ use serde_json::{Map, Value};
 use super::{
     Effects,
     execution::{Action, Case, Execution, STEP_TYPES, Step, StepType},
-    fields::{Fields, Wrong, list, map, one_of, skill, text, whole_number, wrong},
+    fields::{Fields, Wrong, file, list, map, one_of, skill, text, whole_number, wrong},
     schemas::schema,
 };
 use crate::{
-    MANIFEST_FILE, limits,
+    limits,
     template::{is_literal, lone_expression},
     text::clip,
 };
@@ -216,18 +216,4 @@ fn script(value: Value) -> Result<(String, String), Wrong> {
             "Name a ready component under `component`.",
         ),
     }
-}
-
-fn file(value: Value) -> Result<String, Wrong> {
-    let written = text(value)?.replace('\\', "/");
-    let path = written.trim_start_matches("./");
-    let inside = path.len() <= 255
-        && path.split('/').all(|part| !["", ".", ".."].contains(&part) && !part.contains(':'));
-    if inside && path != MANIFEST_FILE {
-        return Ok(path.to_owned());
-    }
-    wrong(
-        format!("`{}` is not a file inside the skill's folder", clip(path, 80)),
-        "Use a path such as `skill.wasm`.",
-    )
 }

@@ -149,7 +149,7 @@ fn a_fault_names_its_line_field_and_remedy() {
     ] {
         let message = refusal(format!("{HEAD}{line}\n"));
         assert!(
-            message.starts_with("skill.yaml:4: ") && message.contains(field) && message.contains(remedy),
+            message.starts_with("skill.yaml:4:") && message.contains(field) && message.contains(remedy),
             "{message}"
         );
     }
@@ -160,7 +160,7 @@ fn a_version_needs_three_parts() {
     for version in ["1.0", "1", "'1.0'", "v1.0.0"] {
         let message = refusal(format!("name: a\nversion: {version}\ndescription: d"));
         assert!(
-            message.starts_with("skill.yaml:2: `version`") && message.contains("`version: 1.0.0`"),
+            message.starts_with("skill.yaml:2:1: `version`") && message.contains("`version: 1.0.0`"),
             "{message}"
         );
     }

@@ -1,40 +1,41 @@
 //! YAML as authors write it, where `{{ input.x }}` needs no quotes.
 
-use std::collections::BTreeMap;
-
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_saphyr::{Spanned, UserMessageFormatter};
+use serde_saphyr::UserMessageFormatter;
 
-use super::{Fault, Faults};
-use crate::{MANIFEST_FILE, text::clip};
+use super::{Fault, Faults, places::Places};
+use crate::text::clip;
 
 /// Inside `{{ … }}`, each of these is swapped for a noncharacter while the YAML is parsed.
 const SYNTAX: [char; 7] = ['{', '}', '[', ']', ',', ':', '#'];
 const STAND_INS: [char; 7] =
     ['\u{fdd0}', '\u{fdd1}', '\u{fdd2}', '\u{fdd3}', '\u{fdd4}', '\u{fdd5}', '\u{fdd6}'];
 
-pub(super) fn read(source: &[u8]) -> Result<Value, Fault> {
-    parse(source).map(restore)
+pub(crate) fn read(file: &str, source: &[u8]) -> Result<Value, Fault> {
+    parse(file, source).map(restore)
 }
 
-/// Gives each fault the line of its top-level field.
-pub(super) fn located(source: &[u8], mut faults: Vec<Fault>) -> Faults {
-    let places: BTreeMap<String, Spanned<IgnoredAny>> = parse(source).unwrap_or_default();
+/// Gives each fault the line and column of its field, or of the nearest one around it that is written.
+pub(crate) fn located(file: &str, source: &[u8], mut faults: Vec<Fault>) -> Faults {
+    let places: Places = parse(file, source).unwrap_or_default();
     for fault in &mut faults {
-        let top = fault.field.as_deref().and_then(|field| field.split(['.', '[']).next());
-        fault.line = top.and_then(|key| places.get(key)).map(|place| place.referenced.line());
+        if let Some(field) = &fault.field {
+            let (line, column) = places.find(field).unwrap_or((1, 1));
+            (fault.file, fault.line, fault.column) = (file.into(), Some(line), Some(column));
+        }
     }
-    faults.sort_by_key(|fault| fault.line);
+    faults.sort_by_key(|fault| (fault.line, fault.column));
     Faults(faults)
 }
 
-fn parse<T: DeserializeOwned>(source: &[u8]) -> Result<T, Fault> {
-    let not_yaml = |cause: &str, line| {
+fn parse<T: DeserializeOwned>(file: &str, source: &[u8]) -> Result<T, Fault> {
+    let not_yaml = |cause: &str, place: Option<serde_saphyr::Location>| {
         let fix = "Save it as UTF-8, indent with spaces, give each key once, and quote text that holds `: ` or starts with `{`.";
         Fault {
-            line,
-            ..Fault::in_file(MANIFEST_FILE, format!("is not valid YAML: {}", clip(cause, 300)), fix)
+            line: place.map(|place| place.line()),
+            column: place.map(|place| place.column()),
+            ..Fault::in_file(file, format!("is not valid YAML: {}", clip(cause, 300)), fix)
         }
     };
     let (text, _, malformed) = encoding_rs::UTF_8.decode(source);
@@ -46,7 +47,7 @@ fn parse<T: DeserializeOwned>(source: &[u8]) -> Result<T, Fault> {
     let masked: String = text.split_inclusive('\n').map(mask).collect();
     serde_saphyr::from_str_with_options(&masked, options).map_err(|error| {
         let cause = error.without_snippet().render_with_formatter(&UserMessageFormatter);
-        not_yaml(&swap(&cause, STAND_INS, SYNTAX), error.location().map(|place| place.line()))
+        not_yaml(&swap(&cause, STAND_INS, SYNTAX), error.location())
     })
 }
 

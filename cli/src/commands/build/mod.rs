@@ -16,14 +16,13 @@ use tokio::process::Command;
 
 use crate::{args::Folders, folders, report::Report};
 
+const LANGUAGES: [&str; 3] = ["rs", "py", "js"];
+
 pub async fn build(flags: Folders) -> anyhow::Result<Report> {
     let (mut skills, mut lines) = (Vec::new(), Vec::new());
     for (folder, manifest) in folders::load_all(&folders::discover(&flags.folders), Package::load_manifest)? {
         let mut components = Vec::new();
-        for path in manifest.components() {
-            let built = compile(&folder, &manifest, path)
-                .await
-                .with_context(|| format!("cannot build {}", folder.display()))?;
+        for (path, built) in self::components(&folder, &manifest).await? {
             let (bytes, path) =
                 (fs::metadata(folder.join(path))?.len(), folder.join(path).display().to_string());
             lines.push(format!(
@@ -42,6 +41,18 @@ pub async fn build(flags: Folders) -> anyhow::Result<Report> {
     Ok(Report::done(json!({"skills": skills}), lines.join("\n")))
 }
 
+/// Each with whether there was source to compile.
+pub async fn components<'a>(folder: &Path, manifest: &'a Manifest) -> anyhow::Result<Vec<(&'a str, bool)>> {
+    let mut components = Vec::new();
+    for path in manifest.components() {
+        let built = compile(folder, manifest, path)
+            .await
+            .with_context(|| format!("cannot build {}", folder.display()))?;
+        components.push((path, built));
+    }
+    Ok(components)
+}
+
 /// Says whether there was source to compile.
 async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Result<bool> {
     let (component, scratch) = (folder.join(path), tempfile::tempdir()?);
@@ -55,12 +66,16 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
     let is_crate = script.is_none() && folder.join("Cargo.toml").exists();
     let sources: Vec<PathBuf> = match script {
         Some(script) => vec![script],
-        None => [component.with_extension("rs")]
-            .into_iter()
-            .chain(alone.then(|| folder.join("main.rs")))
-            .collect(),
+        None => {
+            let stems = [component.clone()].into_iter().chain(alone.then(|| folder.join("main")));
+            stems.flat_map(|stem| LANGUAGES.map(|extension| stem.with_extension(extension))).collect()
+        }
     };
-    let built = match sources.iter().find(|source| source.exists()) {
+    let present: Vec<&PathBuf> = sources.iter().filter(|source| source.exists()).collect();
+    if let [one, other, ..] = present[..] {
+        ensure!(is_crate, "both {} and {} could be its source. Keep one", one.display(), other.display());
+    }
+    let built = match present.first() {
         _ if is_crate => rust::cargo(folder, component.file_stem().filter(|_| !alone)).await?,
         Some(source) if source.extension().is_some_and(|extension| extension == "rs") => {
             rust::rustc(source, scratch.path()).await?
@@ -68,7 +83,13 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
         Some(source) => script::componentize(source, scratch.path()).await?,
         None if component.exists() => return Ok(false),
         None => {
-            let source = sources.last().unwrap_or(&component).display();
+            let source = match &sources[..] {
+                [script] => script.display().to_string(),
+                _ => format!(
+                    "a {}.rs, .py or .js",
+                    sources.last().unwrap_or(&component).with_extension("").display()
+                ),
+            };
             bail!(
                 "it has neither a Cargo.toml nor {source}. Add one, or put a wasm32-wasip2 component at {}",
                 component.display()
@@ -84,7 +105,7 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
 /// Runs a tool with its messages on our stderr, and returns its stdout.
 async fn output(command: &mut Command, how_to_install: &str) -> anyhow::Result<String> {
     let tool = command.as_std().get_program().to_string_lossy().into_owned();
-    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
     let output =
         child.with_context(|| format!("cannot run {tool}; {how_to_install}"))?.wait_with_output().await?;
     ensure!(output.status.success(), "{tool} failed; its messages are above");

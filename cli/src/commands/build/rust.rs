@@ -10,7 +10,7 @@ use tokio::process::Command;
 use super::output;
 
 const TARGET: &str = "wasm32-wasip2";
-const INSTALL: &str = "install Rust with rustup";
+const INSTALL: &str = "install Rust from https://rustup.rs, then run `rustup target add wasm32-wasip2`";
 
 pub async fn rustc(source: &Path, scratch: &Path) -> anyhow::Result<PathBuf> {
     let (folder, built) = (source.parent().context("the source has no folder")?, scratch.join("skill.wasm"));

@@ -1,0 +1,212 @@
+//! Cases that nobody wrote: a good call, bent in the ways that models and networks bend them.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use jiff::civil::Date;
+use serde_json::{Map, Value, json};
+use skillet_skill::{
+    Code, Grant, Manifest, Origin, Plan, State,
+    cases::{Case, Expect, Observed, Outage, Reply, Response, Tier},
+    text::clip,
+};
+
+/// Whatever is sent, a skill should answer or refuse.
+const BREAKDOWNS: [Code; 9] = [
+    Code::SKILL_CRASHED,
+    Code::FUEL_EXHAUSTED,
+    Code::MEMORY_LIMIT,
+    Code::STACK_OVERFLOW,
+    Code::SCRATCH_LIMIT,
+    Code::OUTPUT_TOO_LARGE,
+    Code::INVALID_RESULT,
+    Code::TEMPLATE_FAILED,
+    Code::TIMEOUT,
+];
+const SPELLINGS: [&str; 5] = ["%Y/%m/%d", "%Y年%-m月%-d日", "%B %-d, %Y", "%-d %b %Y", "%Y%m%d"];
+const DATE_WORDS: [&str; 4] = ["date", "day", "日期", "哪天"];
+const SAMPLE_DEPTH: usize = 4;
+
+pub struct Hostile {
+    pub case: Case,
+    demand: Demand,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Demand {
+    NoBreakdown,
+    /// The same, but it may run out of time while it waits.
+    Endure,
+    /// What the case that it came from expects, or a refusal: never another answer.
+    SameOrRefusal,
+}
+
+/// A call that is known, or meant, to work.
+pub struct Base<'a> {
+    pub case: &'a Case,
+    pub seen: Option<&'a Observed>,
+}
+
+impl Hostile {
+    /// Empty if it passes.
+    pub fn differences(&self, seen: &Observed) -> Vec<String> {
+        let code = seen.problem.as_ref().map(|problem| &problem.code);
+        let waited = self.demand == Demand::Endure && code == Some(&Code::TIMEOUT);
+        // That rule is its author's own way to refuse.
+        let ruled_out =
+            seen.problem.as_ref().is_some_and(|problem| problem.message.contains("`valid_result`"));
+        if code.is_some_and(|code| BREAKDOWNS.contains(code)) && !waited && !ruled_out {
+            return vec![format!("it should answer or refuse, but ended as {}", seen.ending())];
+        }
+        if self.demand == Demand::SameOrRefusal && seen.state == State::Succeeded {
+            let misread = self.case.expect.differences(seen).into_iter();
+            return misread
+                .map(|difference| format!("it took the date and gave another answer: {difference}"))
+                .collect();
+        }
+        Vec::new()
+    }
+}
+
+/// For a skill with no passing case: its examples' arguments, and then some that are made from its schema.
+pub fn stand_ins(manifest: &Manifest) -> Vec<Case> {
+    let given = manifest.examples.iter().filter_map(|example| example.arguments.clone());
+    let all = given.chain([sample(manifest.input_schema.as_value(), SAMPLE_DEPTH)]);
+    all.map(|arguments| Case::plain("", Tier::Hostile, &arguments)).collect()
+}
+
+/// Each argument is bent in the first of `bases` that has it.
+pub fn derive(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
+    let calls: Vec<(&Base, Map<String, Value>)> = bases
+        .iter()
+        .filter_map(|base| Some((base, serde_json::from_str(&base.case.arguments).ok()?)))
+        .collect();
+    let mut derived = Vec::new();
+    for (name, schema) in plan.root.parameters().into_iter().flatten() {
+        let having = || calls.iter().filter(|(_, arguments)| arguments.contains_key(name));
+        let Some((base, arguments)) = having().next().or(calls.first()) else { break };
+        let mut bend =
+            |base: &Base, arguments: &Map<String, Value>, how: &str, value: Option<Value>, demand| {
+                let mut arguments = arguments.clone();
+                match value {
+                    Some(value) => arguments.insert(name.clone(), value),
+                    None => arguments.shift_remove(name),
+                };
+                let mut case = renamed(base.case, format!("`{name}` {how}"));
+                case.arguments = Value::Object(arguments).to_string();
+                derived.push(Hostile { case, demand });
+            };
+        if arguments.contains_key(name) {
+            bend(base, arguments, "is missing", None, Demand::NoBreakdown);
+        }
+        let value = arguments.get(name).cloned().unwrap_or_else(|| sample(schema, SAMPLE_DEPTH));
+        for (how, resized) in
+            ["at ten times the length", "at a tenth of the length"].into_iter().zip(resized(&value))
+        {
+            bend(base, arguments, how, Some(resized), Demand::NoBreakdown);
+        }
+        let dated =
+            having().find_map(|(base, arguments)| Some((*base, arguments, date_in(&arguments[name])?)));
+        let dated = dated
+            .or_else(|| Some((*base, arguments, date_in(&value)?)))
+            .filter(|_| is_about_dates(name, schema));
+        if let Some((base, arguments, (date, rest))) = dated {
+            let known = base.seen.is_some() && arguments.contains_key(name);
+            for spelt in SPELLINGS.map(|spelling| format!("{}{rest}", date.strftime(spelling))) {
+                let demand = if known { Demand::SameOrRefusal } else { Demand::NoBreakdown };
+                bend(base, arguments, &format!("as {}", clip(&spelt, 40)), Some(spelt.into()), demand);
+            }
+        }
+    }
+    let needs = plan.members().flat_map(|skill| &skill.needs);
+    let origins: BTreeSet<&Origin> =
+        needs.filter_map(|need| if let Grant::Http(origin) = need { Some(origin) } else { None }).collect();
+    for origin in origins {
+        let base =
+            bases.iter().find(|base| base.seen.is_some_and(|seen| asked(seen, origin))).or(bases.first());
+        derived.extend(base.into_iter().flat_map(|base| outages(base.case, origin)));
+    }
+    derived
+}
+
+fn renamed(base: &Case, name: String) -> Case {
+    let mut case = base.clone();
+    (case.name, case.tier) = (name, Tier::Hostile);
+    case
+}
+
+fn resized(value: &Value) -> Vec<Value> {
+    fn both<T: Clone, All: FromIterator<T> + Into<Value>>(items: &[T]) -> Vec<Value> {
+        [items.len() * 10, items.len() / 10]
+            .map(|length| items.iter().cycle().take(length).cloned().collect::<All>().into())
+            .into()
+    }
+    match value {
+        Value::String(text) => both::<_, String>(&text.chars().collect::<Vec<_>>()),
+        Value::Array(items) => both::<_, Vec<_>>(items),
+        _ => Vec::new(),
+    }
+}
+
+/// The date that a text starts with, and any time after it.
+fn date_in(value: &Value) -> Option<(Date, String)> {
+    let (date, rest) = value.as_str()?.split_at_checked("2026-03-01".len())?;
+    let is_a_time = rest.chars().all(|c| c.is_ascii_digit() || "TZ:.+- ".contains(c));
+    Some((Date::strptime("%Y-%m-%d", date).ok().filter(|_| is_a_time)?, rest.replacen('T', " ", 1)))
+}
+
+/// A title that happens to be a date is not read as one.
+fn is_about_dates(name: &str, schema: &Value) -> bool {
+    let said = format!("{name} {} {}", schema["format"], schema["description"]).to_lowercase();
+    DATE_WORDS.iter().any(|word| said.contains(word))
+}
+
+fn asked(seen: &Observed, origin: &Origin) -> bool {
+    let mut urls = seen
+        .requests
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|request| request["url"].as_str()?.parse().ok());
+    urls.any(|url| Origin::of(&url) == *origin)
+}
+
+fn outages(base: &Case, origin: &Origin) -> Vec<Hostile> {
+    let Ok(url) = format!("{}/*", origin.as_str()).parse() else { return Vec::new() };
+    let error = Response { status: 500, body: "Internal Server Error".into(), ..Response::default() };
+    let every = Reply { url, method: None, times: None, delay: Duration::ZERO, answer: Ok(error) };
+    let faults = [("answers 500", every.answer.clone()), ("times out", Err(Outage::Timeout))];
+    let mut derived = Vec::new();
+    for (what, answer) in faults {
+        for (how_often, times) in [("once", Some(1)), ("every time", None)] {
+            let mut case = renamed(base, format!("{} {what} {how_often}", origin.as_str()));
+            case.own.http.insert(0, Reply { times, answer: answer.clone(), ..every.clone() });
+            case.expect = Expect::default();
+            derived.push(Hostile { case, demand: Demand::Endure });
+        }
+    }
+    derived
+}
+
+/// A value that is likely to fit.
+fn sample(schema: &Value, depth: usize) -> Value {
+    let offered = [&schema["const"], &schema["examples"][0], &schema["default"], &schema["enum"][0]];
+    if let Some(value) = offered.into_iter().find(|value| !value.is_null()) {
+        return value.clone();
+    }
+    match (schema["type"].as_str().or(schema["type"][0].as_str()), schema["format"].as_str()) {
+        _ if depth == 0 => Value::Null,
+        (Some("string"), Some("date")) => json!("2026-03-14"),
+        (Some("string"), Some("date-time")) => json!("2026-03-14T09:00:00Z"),
+        (Some("string"), _) => json!("Some sample text, 一些示例文字。"),
+        (Some("integer" | "number"), _) => [&schema["maximum"], &schema["minimum"]]
+            .into_iter()
+            .find(|bound| bound.is_number())
+            .map_or(json!(1), Clone::clone),
+        (Some("boolean"), _) => json!(true),
+        (Some("array"), _) => json!([sample(&schema["items"], depth - 1)]),
+        _ => {
+            let fields = schema["properties"].as_object().into_iter().flatten();
+            fields.map(|(name, field)| (name.clone(), sample(field, depth - 1))).collect()
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The runs of one version's cases, and their figures.
+
+use std::{collections::HashMap, time::Duration};
+
+use skillet_skill::{
+    State,
+    cases::{Observed, Tier},
+};
+
+pub struct Suite {
+    pub name: String,
+    pub version: String,
+    pub cases: Vec<Tested>,
+}
+
+pub struct Tested {
+    pub name: String,
+    pub tier: Tier,
+    pub arguments: String,
+    pub status: Status,
+    /// Absent if it was not run.
+    pub seen: Option<Observed>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Status {
+    Passed,
+    Failed(Vec<String>),
+    Skipped(String),
+}
+
+/// Each rate and mean is absent if it would be over nothing.
+#[derive(Debug, PartialEq)]
+pub struct Figures {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+    pub success_rate: Option<f64>,
+    /// Of the runs whose arguments were accepted, those that gave neither an output nor a question.
+    pub no_valid_result_rate: Option<f64>,
+    pub mean_time: Option<Duration>,
+    /// Over the runs that met a fault and still gave an output.
+    pub mean_time_to_recover: Option<Duration>,
+}
+
+/// Cases by name, against another version.
+#[derive(Debug, Default, PartialEq)]
+pub struct Comparison<'a> {
+    pub broken: Vec<&'a str>,
+    pub mended: Vec<&'a str>,
+    /// They pass in both, with different outputs.
+    pub changed: Vec<&'a str>,
+}
+
+impl Status {
+    pub fn of(differences: Vec<String>) -> Self {
+        if differences.is_empty() { Self::Passed } else { Self::Failed(differences) }
+    }
+}
+
+impl Suite {
+    pub fn figures(&self, tier: Option<Tier>) -> Figures {
+        let cases = || self.cases.iter().filter(|case| tier.is_none_or(|tier| case.tier == tier));
+        let count = |wanted: fn(&Status) -> bool| cases().filter(|case| wanted(&case.status)).count();
+        let (passed, failed) =
+            (count(|status| *status == Status::Passed), count(|status| matches!(status, Status::Failed(_))));
+        let runs: Vec<&Observed> =
+            cases().flat_map(|case| &case.seen).filter(|seen| seen.state != State::Rejected).collect();
+        let in_vain =
+            runs.iter().filter(|seen| !seen.state.has_a_result() && seen.state != State::NeedsInput).count();
+        let rate = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);
+        let mean = |times: Vec<Duration>| times.iter().sum::<Duration>().checked_div(times.len() as u32);
+        Figures {
+            passed,
+            failed,
+            skipped: cases().count() - passed - failed,
+            success_rate: rate(passed, passed + failed),
+            no_valid_result_rate: rate(in_vain, runs.len()),
+            mean_time: mean(runs.iter().map(|seen| seen.time).collect()),
+            mean_time_to_recover: mean(runs.iter().filter_map(|seen| seen.recovery).collect()),
+        }
+    }
+
+    pub fn against<'a>(&'a self, other: &Self) -> Comparison<'a> {
+        let before: HashMap<&str, &Tested> =
+            other.cases.iter().map(|case| (case.name.as_str(), case)).collect();
+        let output = |case: &Tested| case.seen.as_ref().map(|seen| seen.output.clone());
+        let mut found = Comparison::default();
+        for (case, before) in
+            self.cases.iter().filter_map(|case| Some((case, *before.get(case.name.as_str())?)))
+        {
+            match (&before.status, &case.status) {
+                (Status::Passed, Status::Failed(_)) => found.broken.push(&case.name),
+                (Status::Failed(_), Status::Passed) => found.mended.push(&case.name),
+                (Status::Passed, Status::Passed) if output(before) != output(case) => {
+                    found.changed.push(&case.name)
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refusals_and_skips_are_no_runs() {
+        let case = |status, state: Option<State>, millis, recovery: Option<u64>| Tested {
+            name: String::new(),
+            tier: Tier::Edge,
+            arguments: String::new(),
+            status,
+            seen: state.map(|state| Observed {
+                time: Duration::from_millis(millis),
+                recovery: recovery.map(Duration::from_millis),
+                ..Observed::without_a_run(state, None)
+            }),
+        };
+        let cases = vec![
+            case(Status::Passed, Some(State::Succeeded), 10, None),
+            case(Status::Passed, Some(State::Degraded), 50, Some(40)),
+            case(Status::Passed, Some(State::NeedsInput), 10, None),
+            case(Status::Passed, Some(State::Rejected), 0, None),
+            case(Status::Failed(vec![]), Some(State::Failed), 30, None),
+            case(Status::Skipped(String::new()), None, 0, None),
+        ];
+        let suite = Suite { name: String::new(), version: String::new(), cases };
+        let expected = Figures {
+            passed: 4,
+            failed: 1,
+            skipped: 1,
+            success_rate: Some(0.8),
+            no_valid_result_rate: Some(0.25),
+            mean_time: Some(Duration::from_millis(25)),
+            mean_time_to_recover: Some(Duration::from_millis(40)),
+        };
+        assert_eq!(suite.figures(None), expected);
+        assert_eq!(suite.figures(Some(Tier::Happy)).success_rate, None);
+    }
+}

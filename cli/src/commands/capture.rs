@@ -1,0 +1,67 @@
+//! Turns a call into a case.
+
+use std::{fs, slice};
+
+use anyhow::{Context, ensure};
+use serde_json::json;
+use skillet_proto::v1::{self, State, get_invocation_request::Id};
+use skillet_skill::{
+    Package,
+    cases::{self, CASES_FILE},
+    text::clip,
+};
+
+use super::calls::find;
+use crate::{args::Capture, client::Client, folders, report::Report, views};
+
+/// A longer output is not pinned, since nobody would read it.
+const PINNED_OUTPUT_BYTES: usize = 2000;
+
+pub async fn capture(flags: Capture) -> anyhow::Result<Report> {
+    let client = Client::connect(&flags.server).await?;
+    let id = Some(Id::InvocationId(find(&client, &flags.id).await?.invocation_id));
+    let request = v1::GetInvocationRequest { id, wait: None, include_arguments: true };
+    let call = client.ask(async || client.skills().get_invocation(request.clone()).await).await?;
+    ensure!(!call.arguments_json.is_empty(), "the call's arguments are no longer kept; capture a later one");
+    let mut found = folders::discover(slice::from_ref(&flags.folder)).into_iter();
+    let folder = found
+        .find(|folder| Package::load_manifest(folder).is_ok_and(|skill| skill.name.as_str() == call.skill));
+    let folder = folder.with_context(|| {
+        format!(
+            "{} holds no readable skill named `{}`. Give that skill's folder after the id",
+            flags.folder.display(),
+            call.skill
+        )
+    })?;
+
+    let name = flags.name.unwrap_or_else(|| format!("call {}", clip(&call.request_id, 60)));
+    let cause = call.problem.as_ref().or(call.degraded.as_ref().and_then(|degraded| degraded.cause.as_ref()));
+    let cause = cause
+        .map(|problem| format!(" with {}: {}", problem.code, clip(&problem.message, 200)))
+        .unwrap_or_default();
+    let note = format!(
+        "{}@{} ended as {}{cause}",
+        call.skill,
+        call.version,
+        views::word(call.state().as_str_name())
+    );
+    let source = cases::source(&folder)?.unwrap_or_default();
+    let append = |expect: &str| cases::append(&source, &name, &note, &call.arguments_json, expect);
+    let can_pin = call.state() == State::Succeeded
+        && call.shortened.is_none()
+        && call.output_json.len() <= PINNED_OUTPUT_BYTES;
+    let pinned = can_pin.then(|| append(&format!("{{output: {}}}", call.output_json)).ok()).flatten();
+    let longer =
+        pinned.map_or_else(|| append("{state: succeeded}"), Ok).map_err(|faults| faults.under(&folder))?;
+
+    let path = folder.join(CASES_FILE);
+    let draft = path.with_extension("yaml.new");
+    fs::write(&draft, longer)
+        .and_then(|()| fs::rename(&draft, &path))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    let path = path.display().to_string();
+    let text = format!(
+        "Added `{name}` to {path}: {note}\nSay under `expect` what it should give, and under `given` what it met outside.\nIt holds a caller's own arguments, so read them before you commit it."
+    );
+    Ok(Report::done(json!({"skill": call.skill, "case": name, "file": path}), text))
+}

@@ -1,0 +1,49 @@
+//! `new` and `schema`.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::{Context, ensure};
+use serde_json::json;
+use skillet_author::starter;
+use skillet_skill::{MANIFEST_FILE, Manifest};
+
+use crate::{
+    args::{Language, New},
+    report::Report,
+};
+
+pub fn new(flags: New) -> anyhow::Result<Report> {
+    let folder = flags.dir.unwrap_or_else(PathBuf::new).join(flags.name.as_str());
+    let shown = folder.display().to_string();
+    let is_free = !folder.exists() || fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_none());
+    ensure!(is_free, "{shown} is there already. Choose another name, or set --dir");
+    let language = match flags.lang {
+        Language::Rust => starter::Language::Rust,
+        Language::Python => starter::Language::Python,
+        Language::Js => starter::Language::JavaScript,
+    };
+    let (files, mut arguments) = (starter::files(&flags.name, language), None);
+    for (path, text) in &files {
+        if *path == MANIFEST_FILE {
+            arguments =
+                Manifest::parse(text.as_bytes())?.examples.into_iter().find_map(|example| example.arguments);
+        }
+        let path = folder.join(path);
+        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    let paths: Vec<&str> = files.iter().map(|(path, _)| *path).collect();
+    let visible: Vec<&str> = paths.iter().copied().filter(|path| !path.starts_with('.')).collect();
+    let text = format!(
+        "Made {shown}, a working sample: {}\n\nIn that folder:\n  skillet build\n  skillet test\n  skillet run . --args '{}'\n  skillet publish    # to a router, such as that of `skillet dev`",
+        visible.join(", "),
+        arguments.unwrap_or_default()
+    );
+    Ok(Report::done(json!({"name": flags.name, "folder": shown, "files": paths}), text))
+}
+
+pub fn schema() -> Report {
+    let schema = skillet_author::schema::manifest();
+    let text = format!("{schema:#}");
+    Report::done(schema, text)
+}

@@ -1,0 +1,61 @@
+//! `canary`, `promote`, `rollback`, `disable`, `enable`, `history` and `diff`.
+
+use skillet_proto::v1::{self, Action, Audience};
+
+use crate::{
+    args::{Diff, History, Release},
+    client::Client,
+    report::Report,
+    views,
+};
+
+/// Absent if the router is to choose.
+pub fn audience(percent: Option<f64>, callers: Vec<String>) -> Option<Audience> {
+    (percent.is_some() || !callers.is_empty()).then(|| Audience { percent: percent.unwrap_or(0.0), callers })
+}
+
+pub async fn release(
+    flags: Release,
+    action: Action,
+    audience: Option<Audience>,
+    overrides: Vec<String>,
+) -> anyhow::Result<Report> {
+    let client = Client::connect(&flags.server).await?;
+    let request = v1::ReleaseRequest {
+        skill: flags.name,
+        action: action.into(),
+        audience,
+        reason: flags.reason.unwrap_or_default(),
+        // So that a rollback which is sent again goes back only once.
+        request_id: uuid::Uuid::new_v4().to_string(),
+        overrides,
+    };
+    Ok(views::releases::released(
+        &client.ask(async || client.registry().release(request.clone()).await).await?,
+    ))
+}
+
+pub async fn history(flags: History) -> anyhow::Result<Report> {
+    let client = Client::connect(&flags.server).await?;
+    let skill = flags.name.unwrap_or_default();
+    let (events, more) = client
+        .pages(flags.limit, async |page_size, page_token| {
+            let page = client
+                .registry()
+                .history(v1::HistoryRequest { skill: skill.clone(), page_size, page_token })
+                .await?;
+            Ok(page.map(|page| (page.events, page.next_page_token)))
+        })
+        .await?;
+    Ok(views::releases::history(&events, more))
+}
+
+pub async fn diff(flags: Diff) -> anyhow::Result<Report> {
+    let client = Client::connect(&flags.server).await?;
+    let request = v1::DiffRequest {
+        skill: flags.name,
+        from: flags.from.unwrap_or_default(),
+        to: flags.to.unwrap_or_default(),
+    };
+    Ok(views::releases::diff(&client.ask(async || client.registry().diff(request.clone()).await).await?))
+}

@@ -1,0 +1,139 @@
+//! Keeps the registry of `dev` in step with a folder of skills.
+//!
+//! It polls, since file events do not cross the mounts of containers and virtual machines.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::{Duration, Instant, SystemTime},
+};
+
+use futures::{StreamExt, channel::mpsc};
+use skillet_router::{ANONYMOUS, Checked, Router, Submission};
+use skillet_skill::{
+    Faults, MANIFEST_FILE, Manifest, Package, Problem,
+    cases::{self, CASES_FILE},
+};
+use walkdir::WalkDir;
+
+use super::build;
+use crate::folders;
+
+const POLL: Duration = Duration::from_millis(200);
+/// With many skills, looking takes no more than this part of the time.
+const IDLE_PER_BUSY: u32 = 20;
+
+/// When each file was changed, and its size; by path inside the skill's folder.
+type Files = BTreeMap<PathBuf, (Option<SystemTime>, u64)>;
+
+pub struct Watched {
+    root: PathBuf,
+    loaded: BTreeMap<PathBuf, Files>,
+}
+
+pub fn submission(folder: &Path) -> Result<Submission, Faults> {
+    let (package, cases) = (Package::load(folder)?, cases::source(folder)?);
+    cases::load(folder)?;
+    Ok(Submission { package, cases, commit: None })
+}
+
+impl Watched {
+    /// Before the skills are first read, so that no change is missed.
+    pub fn new(root: &Path) -> Self {
+        Self { root: root.into(), loaded: survey(root) }
+    }
+
+    pub async fn follow(mut self, router: &Router) {
+        let (to_gates, at_gates) = mpsc::unbounded();
+        let following = async {
+            let (mut last, mut pause) = (self.loaded.clone(), POLL);
+            loop {
+                tokio::time::sleep(pause).await;
+                let (root, started) = (self.root.clone(), Instant::now());
+                let Ok(now) = tokio::task::spawn_blocking(move || survey(&root)).await else { return };
+                pause = POLL.max(started.elapsed() * IDLE_PER_BUSY);
+                // A folder that is still being written waits for the next look.
+                let settled = now.iter().filter(|(folder, files)| {
+                    self.loaded.get(*folder) != Some(files) && last.get(*folder) == Some(files)
+                });
+                let mut changed = Vec::new();
+                for (folder, files) in settled.collect::<Vec<_>>() {
+                    match Package::load_manifest(folder) {
+                        Ok(manifest) => changed.push((folder.clone(), manifest.into())),
+                        Err(faults) => {
+                            self.loaded.insert(folder.clone(), files.clone());
+                            tracing::warn!("{} is not reloaded:\n{faults}", folder.display());
+                        }
+                    }
+                }
+                for (folder, manifest) in folders::callees_first(changed) {
+                    let before = self.loaded.insert(folder.clone(), now[&folder].clone());
+                    let reloaded = async {
+                        if is_stale(&manifest, before.as_ref(), &now[&folder]) {
+                            tracing::info!("building {}", manifest.name);
+                            build::components(&folder, &manifest).await?;
+                        }
+                        anyhow::Ok(router.reload(ANONYMOUS, submission(&folder)?).await?)
+                    };
+                    match reloaded.await {
+                        Ok(None) => {}
+                        Ok(Some(gates)) => {
+                            tracing::info!("reloaded {}@{}", manifest.name, manifest.version);
+                            let _ = to_gates.unbounded_send((manifest, gates));
+                        }
+                        Err(error) => tracing::warn!("{} is not reloaded:\n{error:#}", folder.display()),
+                    }
+                }
+                last = now;
+            }
+        };
+        tokio::join!(following, at_gates.for_each(async |(manifest, gates)| tell(&manifest, gates.await)));
+    }
+}
+
+fn tell(skill: &Manifest, checks: Result<Vec<Checked>, Problem>) {
+    match checks {
+        Ok(checks) => {
+            for check in checks {
+                let (name, gate) = (&skill.name, check.gate.as_str());
+                check
+                    .findings
+                    .iter()
+                    .for_each(|finding| tracing::warn!("{name} would be stopped by {gate}: {finding}"));
+            }
+        }
+        Err(problem) => tracing::warn!("{} was not put through the gates: {problem}", skill.name),
+    }
+}
+
+/// Whether a component is missing, or a file has changed that only the compiler reads.
+fn is_stale(manifest: &Manifest, before: Option<&Files>, now: &Files) -> bool {
+    let published: Vec<&str> = [MANIFEST_FILE, CASES_FILE]
+        .into_iter()
+        .chain(manifest.components())
+        .chain(manifest.templates())
+        .collect();
+    // Cargo writes its lock file during a build.
+    let is_source = |path: &Path| path != "Cargo.lock" && published.iter().all(|other| path != *other);
+    let sources =
+        |files: &Files| files.clone().into_iter().filter(|(path, _)| is_source(path)).collect::<Vec<_>>();
+    manifest.components().iter().any(|path| !now.contains_key(Path::new(path)))
+        || before.is_some_and(|before| sources(before) != sources(now))
+}
+
+fn survey(root: &Path) -> BTreeMap<PathBuf, Files> {
+    let files = |folder: &Path| {
+        let walk = WalkDir::new(folder).follow_links(true).min_depth(1).into_iter();
+        let entries = walk.filter_entry(|entry| !folders::is_clutter(entry.file_name())).flatten();
+        let stamp = |entry: walkdir::DirEntry| {
+            let file = entry.metadata().ok().filter(|file| file.is_file())?;
+            Some((entry.path().strip_prefix(folder).ok()?.to_owned(), (file.modified().ok(), file.len())))
+        };
+        entries.filter_map(stamp).collect::<Files>()
+    };
+    folders::discover(&[root.into()])
+        .into_iter()
+        .filter(|folder| folder.join(MANIFEST_FILE).exists())
+        .map(|folder| (folder.clone(), files(&folder)))
+        .collect()
+}

@@ -1,0 +1,154 @@
+//! `test`: a skill's own cases and hostile ones, on its folder and perhaps on the live version.
+
+use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
+
+use anyhow::{Context, ensure};
+use futures::TryStreamExt;
+use skillet_author::{
+    Status, Suite, Tested,
+    hostile::{self, Base, Hostile},
+};
+use skillet_proto::v1;
+use skillet_router::grpc::pieces;
+use skillet_skill::{
+    Code, Package, Plan, Problem, SkillRef,
+    cases::{self, Case, Observed, Tier},
+};
+use skillet_worker::{Local, Tools};
+
+use super::local;
+use crate::{
+    args::Test,
+    client::Client,
+    folders::{self, Located},
+    report::Report,
+    views::{self, suites::Tried},
+};
+
+pub async fn test(flags: Test) -> anyhow::Result<Report> {
+    let read = |folder: &Path| Ok((Package::load(folder)?.manifest, cases::load(folder)?));
+    let skills = folders::load_all(&folders::discover(&flags.folders.folders), read)?;
+    let mut others: Vec<Located> =
+        skills.iter().map(|(folder, (skill, _))| (folder.clone(), skill.clone())).collect();
+    others.extend(flags.skills.as_deref().map(local::load).transpose()?.into_iter().flatten());
+    let client = if flags.live { Some(Client::connect(&flags.server).await?) } else { None };
+    let (tools, mut tried) = (Arc::new(flags.tools.open(&flags.cache, &flags.llm, 1)?), Vec::new());
+    for (folder, (manifest, written)) in skills {
+        let mut others = others.clone();
+        if flags.skills.is_none() && manifest.references().next().is_some() {
+            let beside = folders::nearby(&folder);
+            others.extend(
+                beside
+                    .into_iter()
+                    .filter(|(_, near)| others.iter().all(|(_, known)| known.name != near.name))
+                    .collect::<Vec<_>>(),
+            );
+        }
+        let (plan, packages) = local::link(Package::load(&folder)?, &others).await?;
+        let skill = Local::load(tools.clone(), plan, &packages).await?;
+        let wanted = |name: &str| flags.case.as_ref().is_none_or(|part| name.contains(part));
+        // Hostile cases are derived from those that pass, so all must run if none of them is the one wanted.
+        let narrowed =
+            flags.no_hostile || (flags.case.is_some() && written.iter().any(|case| wanted(&case.name)));
+        let written: Vec<Case> = written.into_iter().filter(|case| !narrowed || wanted(&case.name)).collect();
+        let mut here = run_written(&skill, &written).await;
+        let mut derived = if narrowed { Vec::new() } else { derive(skill.plan(), &written, &here.cases) };
+        derived.retain(|hostile| wanted(&hostile.case.name));
+        here.cases.extend(run_derived(&skill, &derived).await);
+        here.cases.retain(|case| wanted(&case.name));
+        let mut live = None;
+        if let Some(client) = &client
+            && let Some(skill) = load_live(client, manifest.name.as_str(), &tools).await?
+        {
+            // Their effects would be doubled.
+            let scripted: Vec<Case> =
+                written.into_iter().filter(|case| !case.real && wanted(&case.name)).collect();
+            let suite = live.insert(run_written(&skill, &scripted).await);
+            suite.cases.extend(run_derived(&skill, &derived).await);
+        }
+        tried.push(Tried { folder, here, live });
+    }
+    if let Some(part) = &flags.case {
+        tried.retain(|skill| !skill.here.cases.is_empty());
+        ensure!(!tried.is_empty(), "no case has `{part}` in its name. Leave --case out to run all");
+    }
+    let report = views::suites::report(&tried, flags.live, flags.case.is_some());
+    let written = flags.junit.iter().try_for_each(|path| {
+        let xml = skillet_author::junit(tried.iter().map(|skill| &skill.here))?;
+        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, xml));
+        written.with_context(|| format!("cannot write {}", path.display()))
+    });
+    Ok(written.err().map(Report::from).into_iter().fold(report, Report::and_failure))
+}
+
+async fn run_written(skill: &Local, cases: &[Case]) -> Suite {
+    let root = &skill.plan().root;
+    let mut suite =
+        Suite { name: root.name.to_string(), version: root.version.to_string(), cases: Vec::new() };
+    for case in cases {
+        suite.cases.push(run(skill, case, |seen| case.expect.differences(seen)).await);
+    }
+    suite
+}
+
+async fn run_derived(skill: &Local, derived: &[Hostile]) -> Vec<Tested> {
+    let mut tested = Vec::new();
+    for hostile in derived {
+        tested.push(run(skill, &hostile.case, |seen| hostile.differences(seen)).await);
+    }
+    tested
+}
+
+async fn run(skill: &Local, case: &Case, judge: impl Fn(&Observed) -> Vec<String>) -> Tested {
+    let missing: Vec<String> = skill.missing_grants().iter().map(ToString::to_string).collect();
+    let (status, seen) = if case.real && !missing.is_empty() {
+        (Status::Skipped(format!("it is marked `real`, and needs {}", missing.join(" "))), None)
+    } else {
+        match skill.rehearse(case).await {
+            Ok(seen) => (Status::of(judge(&seen)), Some(seen)),
+            Err(error) => (Status::Failed(vec![format!("{error:#}")]), None),
+        }
+    };
+    Tested { name: case.name.clone(), tier: case.tier, arguments: case.arguments.clone(), status, seen }
+}
+
+fn derive(plan: &Plan, written: &[Case], tested: &[Tested]) -> Vec<Hostile> {
+    let passed =
+        written.iter().zip(tested).filter(|(case, tested)| !case.real && tested.status == Status::Passed);
+    let mut bases: Vec<Base> =
+        passed.map(|(case, tested)| Base { case, seen: tested.seen.as_ref() }).collect();
+    bases.retain(|base| base.seen.is_some_and(|seen| seen.state == skillet_skill::State::Succeeded));
+    bases.sort_by_key(|base| base.case.tier != Tier::Happy);
+    let stand_ins = if bases.is_empty() { hostile::stand_ins(&plan.root) } else { Vec::new() };
+    bases.extend(stand_ins.iter().map(|case| Base { case, seen: None }));
+    hostile::derive(plan, &bases)
+}
+
+/// With the live versions of the skills that it calls. Absent if the skill is not published.
+async fn load_live(client: &Client, name: &str, tools: &Arc<Tools>) -> anyhow::Result<Option<Local>> {
+    let root = match download(client, name).await {
+        Err(problem) if problem.code == Code::SKILL_NOT_FOUND => return Ok(None),
+        root => root?,
+    };
+    let (manifest, packages) = (root.manifest.clone(), parking_lot::Mutex::new(vec![root]));
+    let find = |wanted: SkillRef| {
+        let packages = &packages;
+        async move {
+            let package = download(client, &wanted.to_string()).await?;
+            let manifest = package.manifest.clone();
+            packages.lock().push(package);
+            Ok::<_, Problem>(manifest)
+        }
+    };
+    let plan = Plan::link(manifest, find).await?;
+    Local::load(tools.clone(), plan, &packages.into_inner()).await.map(Some)
+}
+
+async fn download(client: &Client, skill: &str) -> Result<Package, Problem> {
+    let files = client.ask(async || {
+        let messages = client.registry().get_package(v1::GetPackageRequest { skill: skill.into() }).await?;
+        let files = pieces::join(messages.into_inner().map_ok(|message| message.piece));
+        files.try_collect::<BTreeMap<_, _>>().await.map(tonic::Response::new)
+    });
+    Package::from_files(files.await?).map_err(|faults| faults.to_problem())
+}

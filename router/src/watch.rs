@@ -1,0 +1,173 @@
+//! Rolls back a canary that fails clearly more often than its live version. Every router watches, and
+//! the first to act wins.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use skillet_engine::{InvocationId, Outline};
+use skillet_skill::{Problem, SkillRef};
+use skillet_store::{Change, Event, History, Start, Stored};
+use tokio::time::sleep;
+
+use crate::Router;
+
+const WATCHER: &str = "skillet";
+const PAUSE: Duration = Duration::from_millis(500);
+/// How far back in the ledger a watch starts, to know the live version's rate from the outset.
+const LOOK_BACK: u64 = 30_000;
+/// Of each version. Older calls would dilute a fault that has just begun.
+const LATEST_CALLS: usize = 500;
+const LEAST_FAILURES: usize = 5;
+/// Standard deviations. Many, since the question is asked again after every call.
+const CLEARLY: f64 = 3.0;
+
+#[derive(Default)]
+struct Recent(HashMap<SkillRef, VecDeque<Seen>>);
+
+struct Seen {
+    call: InvocationId,
+    accepted_at: Timestamp,
+    failed: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Rate {
+    failures: usize,
+    calls: usize,
+}
+
+impl Router {
+    pub(crate) async fn watch_canaries(self: Arc<Self>) {
+        loop {
+            sleep(PAUSE).await;
+            if !self.catalogue.registry.read().with_a_canary.is_empty()
+                && let Err(problem) = self.watch_while_needed().await
+            {
+                tracing::debug!("cannot watch the canaries: {problem}");
+            }
+        }
+    }
+
+    async fn watch_while_needed(&self) -> Result<(), Problem> {
+        let (ledger, registry) = (&self.store.ledger, &self.catalogue.registry);
+        let outlines =
+            ledger.outlines(Start::Position(ledger.extent().await?.end().saturating_sub(LOOK_BACK))).await?;
+        let mut recent = Recent::default();
+        loop {
+            let (listed, more) = outlines.next().await?;
+            listed.into_iter().for_each(|call| recent.note(call.outline));
+            let names = registry.read().with_a_canary.clone();
+            if names.is_empty() {
+                return Ok(());
+            }
+            for name in names.iter().filter(|name| recent.rollback(&registry.history(*name)).is_some()) {
+                if let Some(event) =
+                    self.catalogue.amend(Some(name), |history| Ok(recent.rollback(history))).await?
+                {
+                    tracing::warn!(skill = %name, "rolled a canary back: {}", event.reason.unwrap_or_default());
+                }
+            }
+            if !more {
+                sleep(PAUSE).await;
+            }
+        }
+    }
+}
+
+impl Recent {
+    /// A call counts once for each version that it ran, also if it had a ticket and ended later.
+    fn note(&mut self, outline: Outline) {
+        let (call, accepted_at) = (outline.id.clone(), outline.accepted_at);
+        for piece in outline.into_pieces() {
+            let Some((worked, version)) = piece.worked().zip(piece.skill) else { continue };
+            let latest = self.0.entry(version).or_default();
+            match latest.iter_mut().rfind(|seen| seen.call == call) {
+                Some(seen) => seen.failed |= !worked,
+                None => latest.push_back(Seen { call: call.clone(), accepted_at, failed: !worked }),
+            }
+            latest.drain(..latest.len().saturating_sub(LATEST_CALLS));
+        }
+    }
+
+    fn rate(&self, Stored { pin, .. }: &Stored, since: Timestamp) -> Rate {
+        let latest = self.0.get(&SkillRef { name: pin.name.clone(), version: Some(pin.version.clone()) });
+        let counted = latest.into_iter().flatten().filter(|seen| seen.accepted_at >= since);
+        counted.fold(Rate::default(), |rate, seen| rate.and(seen.failed))
+    }
+
+    fn rollback(&self, history: &History) -> Option<Event> {
+        let (canary, live, since) = (history.canary()?, history.live()?, history.canary.as_ref()?.since);
+        let (ours, usual) = (self.rate(canary, since), self.rate(live, Timestamp::MIN));
+        // In an outage that hits both, the live version's good past must not count against the canary.
+        let meanwhile = self.rate(live, since);
+        let shares_the_trouble = meanwhile.failures > 0 && !ours.is_clearly_worse_than(meanwhile);
+        (ours.is_clearly_worse_than(usual) && !shares_the_trouble).then(|| {
+            let reason = format!(
+                "The canary failed {} of {} calls, and the live version {} of {}.",
+                ours.failures, ours.calls, usual.failures, usual.calls
+            );
+            let (skill, from, to) =
+                (canary.pin.name.clone(), canary.pin.version.clone(), live.pin.version.clone());
+            Event::new(WATCHER, Some(reason), Change::RolledBack { skill, from, to })
+        })
+    }
+}
+
+impl Rate {
+    fn and(self, failed: bool) -> Self {
+        Self { failures: self.failures + usize::from(failed), calls: self.calls + 1 }
+    }
+
+    fn is_clearly_worse_than(self, other: Self) -> bool {
+        self.failures >= LEAST_FAILURES && other.calls > 0 && self.bound(-CLEARLY) > other.bound(CLEARLY)
+    }
+
+    /// One end of Wilson's score interval, which holds for few calls and for rates near 0 or 1.
+    fn bound(self, z: f64) -> f64 {
+        let (failures, calls) = (self.failures as f64, self.calls as f64);
+        let spread = (failures * (calls - failures) / calls + z * z / 4.0).sqrt();
+        (failures + z * z / 2.0 + z * spread) / (calls + z * z)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of 200 canaries are rolled back within 500 calls, when every twentieth call is the canary's.
+    fn rolled_back(live_rate: f64, canary_rate: f64) -> usize {
+        let is_rolled_back = |seed: &u64| {
+            let (mut random, mut canary, mut live) =
+                (fastrand::Rng::with_seed(*seed), Rate::default(), Rate::default());
+            let mut latest = VecDeque::new();
+            (0..LATEST_CALLS).any(|_| {
+                for failed in std::iter::repeat_with(|| random.f64() < live_rate).take(19) {
+                    latest.push_back(failed);
+                    live = live.and(failed);
+                    if live.calls > LATEST_CALLS {
+                        live = Rate {
+                            failures: live.failures - usize::from(latest.pop_front().unwrap()),
+                            calls: LATEST_CALLS,
+                        };
+                    }
+                }
+                canary = canary.and(random.f64() < canary_rate);
+                canary.is_clearly_worse_than(live)
+            })
+        };
+        (0..200).filter(is_rolled_back).count()
+    }
+
+    #[test]
+    fn chance_alone_rolls_nothing_back_and_a_worse_canary_goes() {
+        for rate in [0.01, 0.1, 0.5] {
+            assert!(rolled_back(rate, rate) <= 1, "{rate}");
+        }
+        assert_eq!(rolled_back(0.01, 0.15), 200);
+        assert_eq!(rolled_back(0.1, 0.3), 200);
+    }
+}

@@ -1,0 +1,71 @@
+//! Adds a case to the text of `cases.yaml`, and leaves the rest as its author wrote it.
+
+use serde_json::Value;
+
+use super::{CASES_FILE, parse};
+use crate::{Fault, Faults, manifest::yaml, template_text};
+
+/// `note` becomes a comment, and `expect` is one line of YAML.
+pub fn append(
+    source: &[u8],
+    name: &str,
+    note: &str,
+    arguments: &str,
+    expect: &str,
+) -> Result<String, Faults> {
+    let before = parse(source)?;
+    if before.iter().any(|case| case.name == name) {
+        return Err(Fault::in_file(
+            CASES_FILE,
+            format!("has a case named `{name}` already"),
+            "Give --name another.",
+        )
+        .into());
+    }
+    let text = template_text(source).unwrap_or_default();
+    // YAML would round a long decimal. In quotes, the arguments stay as they were sent.
+    let survives = yaml::read(CASES_FILE, arguments.as_bytes())
+        .is_ok_and(|read| serde_json::from_str::<Value>(arguments).is_ok_and(|sent| sent == read));
+    let arguments = if survives { arguments.into() } else { quoted(arguments) };
+    let entry = [
+        format!("# {}", note.replace(is_awkward, " ")),
+        format!("- name: {}", quoted(name)),
+        "  tier: edge".into(),
+        format!("  arguments: {arguments}"),
+        format!("  expect: {expect}"),
+    ];
+
+    let mut lines: Vec<String> = text.trim_end_matches('\n').lines().map(String::from).collect();
+    let start = lines.iter().position(|line| line.starts_with("cases:")).unwrap_or_else(|| {
+        lines.push("cases:".into());
+        lines.len() - 1
+    });
+    if before.is_empty() {
+        lines[start] = "cases:".into();
+    }
+    let is_a_key = |line: &String| line.starts_with(char::is_alphabetic);
+    let end = lines.iter().skip(start + 1).position(is_a_key).map_or(lines.len(), |after| start + 1 + after);
+    let indent =
+        lines[start..end].iter().find_map(|line| line.find('-').filter(|at| line[..*at].trim().is_empty()));
+    lines.splice(end..end, entry.iter().map(|line| format!("{}{line}", " ".repeat(indent.unwrap_or(2)))));
+    let ending = if source.contains(&b'\r') { "\r\n" } else { "\n" };
+    let longer = lines.join(ending) + ending;
+    match parse(longer.as_bytes()) {
+        Ok(after) if after.len() == before.len() + 1 => Ok(longer),
+        _ => {
+            let fix = format!("Make room for it, or add it yourself:\n{}", entry.join("\n"));
+            Err(Fault::in_file(CASES_FILE, "is too full, or its list does not have one `- ` to a case", fix)
+                .into())
+        }
+    }
+}
+
+/// JSON lets these stand in a text, and YAML does not.
+fn is_awkward(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn quoted(text: &str) -> String {
+    let escaped = |c: char| if is_awkward(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    Value::from(text).to_string().chars().map(escaped).collect()
+}

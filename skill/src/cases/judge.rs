@@ -1,0 +1,133 @@
+//! Holds what a run gave against what its case expects.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Number, Value};
+
+use super::Expect;
+use crate::{
+    Problem, State,
+    json::{child_path, digits},
+    template::Scope,
+    text::clip,
+};
+
+const MOST_DIFFERENCES: usize = 5;
+
+/// One run of a case.
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub state: State,
+    /// After repair.
+    pub input: Arc<Value>,
+    pub output: Arc<Value>,
+    pub summary: String,
+    /// For a degraded result, why it is that.
+    pub problem: Option<Problem>,
+    pub logs: String,
+    /// Each with `method`, `url`, `headers` and `body`.
+    pub requests: Arc<Value>,
+    /// The case's files as the run left them.
+    pub files: Arc<Value>,
+    /// The requests that no reply was scripted for.
+    pub unscripted: Vec<String>,
+    /// With the pauses and timeouts that were skipped.
+    pub time: Duration,
+    /// From the first fault to a result.
+    pub recovery: Option<Duration>,
+}
+
+impl Observed {
+    pub fn without_a_run(state: State, problem: Option<Problem>) -> Self {
+        let (input, output, summary, logs, requests, files, unscripted, time, recovery) = Default::default();
+        Self { state, problem, input, output, summary, logs, requests, files, unscripted, time, recovery }
+    }
+
+    /// Such as `failed with TIMEOUT: …`.
+    pub fn ending(&self) -> String {
+        let cause = self.problem.iter().map(|problem| format!(" with {}: {}", problem.code, problem.message));
+        cause.fold(self.state.as_str().into(), |state, cause| state + &cause)
+    }
+}
+
+impl Expect {
+    /// Empty if the case passes.
+    pub fn differences(&self, seen: &Observed) -> Vec<String> {
+        if let Some(request) = seen.unscripted.first() {
+            return vec![format!("it sent {}, and `given.http` has no reply for that", clip(request, 300))];
+        }
+        let wants_a_problem = self.problem.is_some() || self.message.is_some();
+        let (state_fits, wanted) = match self.state {
+            Some(state) => (seen.state == state, state.as_str()),
+            None if wants_a_problem => (!seen.state.has_a_result(), "a problem"),
+            None => (seen.state == State::Succeeded, State::Succeeded.as_str()),
+        };
+        let code_fits = self.problem.is_none()
+            || self.problem.as_ref() == seen.problem.as_ref().map(|problem| &problem.code);
+        if !(state_fits && code_fits) {
+            let code = self.problem.as_ref().map(|code| format!(" with {code}")).unwrap_or_default();
+            return vec![format!("expected {wanted}{code}, but it ended as {}", seen.ending())];
+        }
+        let mut found = Vec::new();
+        if let Some(output) = &self.output {
+            self.compare("output", output, &seen.output, &mut found);
+        }
+        let said = seen.problem.as_ref().map(|problem| format!("{} {}", problem.message, problem.fix));
+        for (what, wanted, got) in
+            [("summary", &self.summary, &seen.summary), ("message", &self.message, &said.unwrap_or_default())]
+        {
+            let lacking = wanted.as_ref().filter(|wanted| !got.contains(*wanted));
+            found.extend(lacking.map(|wanted| format!("the {what} lacks {wanted:?}: {}", clip(got, 300))));
+        }
+        let values = [
+            ("input", &seen.input),
+            ("output", &seen.output),
+            ("requests", &seen.requests),
+            ("files", &seen.files),
+        ];
+        let scope =
+            values.into_iter().fold(Scope::default(), |scope, (name, value)| scope.with(name, value.clone()));
+        found.extend(self.that.iter().filter_map(|expression| match scope.holds(expression) {
+            Ok(true) => None,
+            Ok(false) => {
+                Some(format!("`{expression}` does not hold of {}", clip(&seen.output.to_string(), 300)))
+            }
+            Err(error) => Some(format!("`{expression}` failed: {error}")),
+        }));
+        found
+    }
+
+    /// A map may have more keys than are expected, but a list must have as many items.
+    fn compare(&self, path: &str, wanted: &Value, got: &Value, found: &mut Vec<String>) {
+        match (wanted, got) {
+            _ if found.len() >= MOST_DIFFERENCES => {}
+            (Value::Object(wanted), Value::Object(_)) => {
+                wanted
+                    .iter()
+                    .for_each(|(key, item)| self.compare(&child_path(path, key), item, &got[key], found));
+            }
+            (Value::Array(wanted), Value::Array(got)) if wanted.len() == got.len() => {
+                for (index, (item, other)) in wanted.iter().zip(got).enumerate() {
+                    self.compare(&format!("{path}[{index}]"), item, other, found);
+                }
+            }
+            (Value::Number(wanted), Value::Number(got)) if self.is_near(wanted, got) => {}
+            _ if wanted == got => {}
+            _ => found.push(format!(
+                "`{path}` is {}, not {}",
+                clip(&got.to_string(), 200),
+                clip(&wanted.to_string(), 200)
+            )),
+        }
+    }
+
+    fn is_near(&self, wanted: &Number, got: &Number) -> bool {
+        let Some((a, b)) = wanted.as_f64().zip(got.as_f64()) else { return false };
+        if self.tolerance == 0.0 {
+            // Floats alone would take two long ids for one.
+            return a == b && digits(wanted.as_str()) == digits(got.as_str());
+        }
+        // In floats, 1.01 − 1 is a little over 0.01.
+        (a - b).abs() <= self.tolerance + f64::EPSILON * a.abs().max(b.abs())
+    }
+}

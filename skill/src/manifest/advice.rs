@@ -1,0 +1,86 @@
+//! What is allowed in a manifest, but makes a model pick the skill wrongly or fill it in badly.
+
+use serde_json::Value;
+
+use super::{Fault, Manifest};
+use crate::{arguments::Sent, json::child_path};
+
+const MOST_OPTIONAL: usize = 5;
+/// Past these, a value has few choices or one shape.
+const CONSTRAINTS: [&str; 4] = ["enum", "const", "format", "pattern"];
+
+impl Manifest {
+    /// An internal skill gets none, since no model sees it.
+    pub fn advice(&self) -> Vec<Fault> {
+        let mut advice = Vec::new();
+        if self.internal {
+            return advice;
+        }
+        if self.negative_description.is_none() && self.negative_keywords.is_empty() {
+            let fix = "Add `negative_description`: what it is not for, and which skill to use then.";
+            advice.push(Fault::in_field("description", "does not say when not to use the skill", fix));
+        }
+        if self.examples.is_empty() {
+            let fix = "Add three or more requests in your users' words. Nothing helps routing more.";
+            advice.push(Fault::in_field("examples", "there are none", fix));
+        }
+        for (index, example) in self.examples.iter().enumerate() {
+            advice.extend(example.arguments.as_ref().and_then(|arguments| self.misfit(arguments)).map(
+                |why| {
+                    let fix = "Correct them, since models copy examples.";
+                    Fault::in_field(&format!("examples[{index}].arguments"), why, fix)
+                },
+            ));
+        }
+        parameters("input_schema", self.input_schema.as_value(), &mut advice);
+        let names = self.parameters().into_iter().flat_map(|all| all.keys());
+        let optional = names.filter(|name| self.required_parameters().all(|needed| needed != *name)).count();
+        if optional > MOST_OPTIONAL {
+            let message =
+                format!("has {optional} optional parameters, and a model tends to make up their values");
+            let fix = format!("Keep to {MOST_OPTIONAL}, or split the skill.");
+            advice.push(Fault::in_field("input_schema", message, fix));
+        }
+        advice
+    }
+
+    /// Filling in a default is the only repair that an example may need.
+    fn misfit(&self, arguments: &Value) -> Option<String> {
+        match Sent::parse(&arguments.to_string()).and_then(|sent| sent.fit(self)) {
+            Err(problem) => Some(problem.message.trim_end_matches('.').into()),
+            Ok(_) => {
+                let names = arguments.as_object()?.keys();
+                let mut violations = names.filter_map(|name| self.input_schema.violation_in(arguments, name));
+                violations.next().map(|violation| format!("fit only after repair: {}", violation.message))
+            }
+        }
+    }
+}
+
+fn parameters(path: &str, schema: &Value, advice: &mut Vec<Fault>) {
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let path = child_path(path, name);
+        if field.get("description").is_none() && field.get("$ref").is_none() {
+            let fix = "Add a `description` with its meaning, its unit and a sample.";
+            advice.push(Fault::in_field(&path, "is not described", fix));
+        }
+        let lacks = |keys: &[&str]| keys.iter().chain(&CONSTRAINTS).all(|key| field.get(key).is_none());
+        let is = |kind: &str| {
+            field["type"] == kind
+                || field["type"].as_array().is_some_and(|kinds| kinds.contains(&kind.into()))
+        };
+        let unbounded = lacks(&["minimum", "exclusiveMinimum"]) || lacks(&["maximum", "exclusiveMaximum"]);
+        let fix = match () {
+            () if (is("integer") || is("number")) && unbounded => {
+                Some("Give it a `minimum` and a `maximum`.")
+            }
+            () if is("string") && lacks(&["maxLength"]) => {
+                Some("Give it a `maxLength`, an `enum`, a `format` or a `pattern`.")
+            }
+            () if is("array") && lacks(&["maxItems"]) => Some("Give it a `maxItems`."),
+            () => None,
+        };
+        advice.extend(fix.map(|fix| Fault::in_field(&path, "has no bound", fix)));
+        parameters(&path, field.get("items").unwrap_or(field), advice);
+    }
+}

@@ -1,0 +1,278 @@
+//! The changes between two versions that can break a caller of the older one.
+//!
+//! Arguments that fitted must still fit, and an output must still fit the older schema, apart from
+//! new fields. Where that cannot be told, a change counts as a break.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use super::Manifest;
+use crate::{json::child_path, text::clip};
+
+const FLOORS: [&str; 5] = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
+const CEILINGS: [&str; 5] = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
+/// Only the same value of one of these is known to allow as much.
+const OPAQUE: [&str; 17] = [
+    "pattern",
+    "format",
+    "multipleOf",
+    "uniqueItems",
+    "allOf",
+    "not",
+    "if",
+    "then",
+    "else",
+    "prefixItems",
+    "contains",
+    "patternProperties",
+    "propertyNames",
+    "dependentRequired",
+    "dependentSchemas",
+    "unevaluatedProperties",
+    "unevaluatedItems",
+];
+/// Bounds the work on schemas with many alternatives.
+const MOST_COMPARISONS: usize = 100_000;
+
+impl Manifest {
+    /// Each as a sentence with no full stop.
+    pub fn breaks_callers_of(&self, old: &Self) -> Vec<String> {
+        let mut breaks =
+            Vec::from_iter((self.internal && !old.internal).then(|| "it is now `internal`".into()));
+        breaks.extend(Walk::run(Side::Input, old.input_schema.as_value(), self.input_schema.as_value()));
+        match (&old.output_schema, &self.output_schema) {
+            (Some(old), Some(new)) => breaks.extend(Walk::run(Side::Output, old.as_value(), new.as_value())),
+            (Some(_), None) => breaks.push("`output_schema` is gone".into()),
+            (None, _) => {}
+        }
+        breaks
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Input,
+    Output,
+}
+
+struct Walk<'a> {
+    side: Side,
+    roots: (&'a Value, &'a Value),
+    /// The pairs being compared, so that a schema that refers to itself ends.
+    open: HashSet<(*const Value, *const Value)>,
+    comparisons: usize,
+}
+
+impl<'a> Walk<'a> {
+    fn run(side: Side, old: &'a Value, new: &'a Value) -> Vec<String> {
+        let top = if side == Side::Input { "input" } else { "output" };
+        let mut breaks =
+            Self { side, roots: (old, new), open: HashSet::new(), comparisons: 0 }.compare(top, old, new);
+        breaks.dedup();
+        breaks
+    }
+
+    /// The schema that values come from, and the one that must take them.
+    fn giver_and_taker<T>(&self, old: T, new: T) -> (T, T) {
+        if self.side == Side::Input { (old, new) } else { (new, old) }
+    }
+
+    fn compare(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
+        self.comparisons += 1;
+        if self.comparisons > MOST_COMPARISONS || self.open.len() > 200 {
+            return Vec::from_iter(
+                (self.roots.0 != self.roots.1).then(|| "a schema is too involved to compare".into()),
+            );
+        }
+        let pair = (std::ptr::from_ref(old), std::ptr::from_ref(new));
+        if (old.is_null() && new.is_null()) || !self.open.insert(pair) {
+            return Vec::new();
+        }
+        let (old_target, new_target) = (target(self.roots.0, old), target(self.roots.1, new));
+        let breaks = match (old_target, new_target) {
+            (None, None) if alternatives(old).or(alternatives(new)).is_some() => self.choices(path, old, new),
+            (None, None) => self.plain(path, old, new),
+            // Keywords can stand beside a `$ref`.
+            (Some(a), Some(b)) => [self.compare(path, a, b), self.plain(path, old, new)].concat(),
+            (a, b) => self.compare(path, a.unwrap_or(old), b.unwrap_or(new)),
+        };
+        self.open.remove(&pair);
+        breaks
+    }
+
+    fn choices(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
+        let each = |schema| alternatives(schema).unwrap_or(std::slice::from_ref(schema));
+        let (given, taken) = self.giver_and_taker(each(old), each(new));
+        let all_taken = given.iter().all(|giver| {
+            taken.iter().any(|taker| {
+                let (old, new) = self.giver_and_taker(giver, taker);
+                self.compare(path, old, new).is_empty()
+            })
+        });
+        let mut breaks =
+            Vec::from_iter((!all_taken).then(|| format!("`{path}` has other alternatives than before")));
+        if alternatives(old).is_some() == alternatives(new).is_some()
+            || old.get("properties").and(new.get("properties")).is_some()
+        {
+            // Beside alternatives that were only now added, the shared keywords still say what they said.
+            breaks.extend(self.plain(path, old, new));
+        }
+        breaks
+    }
+
+    fn plain(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
+        let (giver, taker) = self.giver_and_taker(old, new);
+        let shown = |value: &Value| {
+            if value.is_null() { "none".into() } else { clip(&value.to_string(), 80).into_owned() }
+        };
+        let changed = stricter(giver, taker, self.side).into_iter();
+        let mut breaks: Vec<String> = changed
+            .map(|key| format!("`{path}`: `{key}` went from {} to {}", shown(&old[key]), shown(&new[key])))
+            .collect();
+        if *taker == false && *giver != false {
+            breaks.push(format!("`{path}` is not allowed in both versions"));
+        }
+        for name in self.needed(taker).difference(&self.needed(giver)) {
+            let now = if self.side == Side::Input { "is now required" } else { "may now be absent" };
+            let gone = old["properties"].get(name).is_some() && new["properties"].get(name).is_none();
+            breaks.extend((!gone).then(|| format!("`{}` {now}", child_path(path, name))));
+        }
+        for (name, before) in old["properties"].as_object().into_iter().flatten() {
+            match new["properties"].get(name) {
+                Some(after) => breaks.extend(self.compare(&child_path(path, name), before, after)),
+                None => breaks.push(format!("`{}` is gone", child_path(path, name))),
+            }
+        }
+        breaks.extend(self.compare(&format!("{path}[]"), &old["items"], &new["items"]));
+        let others = "additionalProperties";
+        if taker[others].is_object() && giver[others] != false {
+            breaks.extend(self.compare(&format!("{path}.*"), &old[others], &new[others]));
+        }
+        breaks
+    }
+
+    /// Repair fills in an argument that has a default.
+    fn needed(&self, schema: &'a Value) -> BTreeSet<&'a str> {
+        let names = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        names
+            .filter(|name| self.side == Side::Output || schema["properties"][name].get("default").is_none())
+            .collect()
+    }
+}
+
+/// The keywords by which `taker` can refuse a value of `giver`.
+fn stricter(giver: &Value, taker: &Value, side: Side) -> Vec<&'static str> {
+    let mut keys = Vec::new();
+    let takes_type = |kind: &Value| {
+        listed(&taker["type"]).iter().any(|taken| taken == kind || (taken == "number" && kind == "integer"))
+    };
+    if taker.get("type").is_some()
+        && !(giver.get("type").is_some() && listed(&giver["type"]).iter().all(takes_type))
+    {
+        keys.push("type");
+    }
+    if options(taker)
+        .is_some_and(|taken| options(giver).is_none_or(|given| given.iter().any(|one| !taken.contains(one))))
+    {
+        keys.push(if taker.get("enum").is_some() { "enum" } else { "const" });
+    }
+    let tighter = |key: &&str, sign: f64| {
+        taker[key]
+            .as_f64()
+            .is_some_and(|bound| giver[key].as_f64().is_none_or(|given| sign * given < sign * bound))
+    };
+    keys.extend(FLOORS.into_iter().filter(|key| tighter(key, 1.0)));
+    keys.extend(CEILINGS.into_iter().filter(|key| tighter(key, -1.0)));
+    keys.extend(OPAQUE.into_iter().filter(|key| taker.get(key).is_some_and(|rule| *rule != giver[key])));
+    if side == Side::Input && taker["additionalProperties"] == false && giver["additionalProperties"] != false
+    {
+        keys.push("additionalProperties");
+    }
+    keys
+}
+
+fn listed(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+fn options(schema: &Value) -> Option<&[Value]> {
+    schema.get("enum").map(listed).or(schema.get("const").map(std::slice::from_ref))
+}
+
+fn alternatives(schema: &Value) -> Option<&[Value]> {
+    schema.get("anyOf").or(schema.get("oneOf")).map(listed)
+}
+
+fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn breaks(key: &str, old: &str, new: &str) -> String {
+        let read = |schema| {
+            Manifest::check(format!("name: a\nversion: 1.0.0\ndescription: b\n{key}: {schema}").as_bytes())
+                .unwrap()
+        };
+        read(new).breaks_callers_of(&read(old)).join("; ")
+    }
+
+    #[test]
+    fn arguments_that_fitted_must_still_fit() {
+        let tree = |kind| {
+            format!(
+                "{{$ref: '#/$defs/n', $defs: {{n: {{type: object, properties: {{v: {{type: {kind}}}, next: {{$ref: '#/$defs/n'}}}}}}}}}}"
+            )
+        };
+        for (old, new, found) in [
+            ("{a: integer}", "{a: number, b: string}", ""),
+            ("{a: integer}", "{a: {type: [integer, string], description: Any.}}", ""),
+            ("{a: string}", "{a: {anyOf: [{type: string}, {type: 'null'}]}}", ""),
+            ("{a: string}", "{a: {type: string, required: true, default: x}}", ""),
+            ("{a: {enum: [x], maxLength: 3}}", "{a: {enum: [x, y], maxLength: 4}}", ""),
+            (&tree("integer"), &tree("number"), ""),
+            ("{a: number}", "{a: integer}", r#"`input.a`: `type` went from "number" to "integer""#),
+            ("{a: string}", "{b: string}", "`input.a` is gone"),
+            ("{a: string}", "{a: {type: string, required: true}}", "`input.a` is now required"),
+            ("{a: {required: true, default: 1}}", "{a: {required: true}}", "`input.a` is now required"),
+            ("{a: {maximum: 30}}", "{a: {maximum: 3}}", "`input.a`: `maximum` went from 30 to 3"),
+            (
+                "{a: {type: array}}",
+                "{a: {type: array, items: {minLength: 1}}}",
+                "`input.a[]`: `minLength` went from none to 1",
+            ),
+            ("{a: {enum: [x, y]}}", "{a: {const: x}}", r#"`input.a`: `const` went from none to "x""#),
+            ("{a: {pattern: x}}", "{a: {pattern: y}}", r#"`input.a`: `pattern` went from "x" to "y""#),
+            (
+                "{a: {anyOf: [{type: string}, {type: 'null'}]}}",
+                "{a: string}",
+                "`input.a` has other alternatives than before",
+            ),
+            (
+                "{type: object}",
+                "{type: object, additionalProperties: false}",
+                "`input`: `additionalProperties` went from none to false",
+            ),
+            (&tree("number"), &tree("integer"), r#"`input.v`: `type` went from "number" to "integer""#),
+        ] {
+            assert_eq!(breaks("input_schema", old, new), found, "{old} to {new}");
+            assert_eq!(breaks("input_schema", new, new), "", "{new}");
+        }
+    }
+
+    #[test]
+    fn an_output_may_only_gain_fields() {
+        for (old, new, found) in [
+            ("{a: number}", "{a: {type: integer, required: true}, b: string}", ""),
+            ("{a: {type: string, required: true}}", "{a: string}", "`output.a` may now be absent"),
+            ("{a: {type: string, required: true}}", "{b: string}", "`output.a` is gone"),
+            ("{a: integer}", "{a: number}", r#"`output.a`: `type` went from "integer" to "number""#),
+            ("{a: integer}", "", "`output_schema` is gone"),
+        ] {
+            assert_eq!(breaks("output_schema", old, new), found, "{old} to {new}");
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! One process's copy of the registry.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use parking_lot::{RwLock, RwLockReadGuard};
+use skillet_skill::Name;
+use tokio::sync::Mutex;
+
+use crate::{Error, History, Registry};
+
+pub struct Mirror {
+    registry: Registry,
+    position: Mutex<u64>,
+    state: RwLock<Mirrored>,
+}
+
+#[derive(Default)]
+pub struct Mirrored {
+    pub skills: BTreeMap<Name, Arc<History>>,
+    /// So that a request need not look through every skill.
+    pub with_a_canary: BTreeSet<Name>,
+    golden: Arc<History>,
+    changed: BTreeSet<Name>,
+}
+
+impl Mirror {
+    pub fn new(registry: Registry) -> Self {
+        Self { registry, position: Mutex::new(0), state: RwLock::default() }
+    }
+
+    /// Applies every event that was stored before this call. Safe to abandon midway.
+    pub async fn catch_up(&self) -> Result<(), Error> {
+        let mut position = self.position.lock().await;
+        for (at, event) in self.registry.events_after(*position).await? {
+            *position = at;
+            let Ok(event) = event.inspect_err(|error| tracing::error!("skipping a registry event: {error}"))
+            else {
+                continue;
+            };
+            let state = &mut *self.state.write();
+            let Some(name) = event.change.skill().cloned() else {
+                Arc::make_mut(&mut state.golden).apply(at, event.into());
+                continue;
+            };
+            let history = Arc::make_mut(state.skills.entry(name.clone()).or_default());
+            history.apply(at, event.into());
+            match history.canary {
+                Some(_) => state.with_a_canary.insert(name.clone()),
+                None => state.with_a_canary.remove(&name),
+            };
+            state.changed.insert(name);
+        }
+        Ok(())
+    }
+
+    /// The skills that have changed since this was last asked.
+    pub fn take_changed(&self) -> BTreeSet<Name> {
+        std::mem::take(&mut self.state.write().changed)
+    }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, Mirrored> {
+        self.state.read()
+    }
+
+    /// Of a skill, or with `None` of the golden set.
+    pub fn history<'a>(&self, skill: impl Into<Option<&'a Name>>) -> Arc<History> {
+        let state = self.read();
+        skill.into().map_or(Some(&state.golden), |name| state.skills.get(name)).cloned().unwrap_or_default()
+    }
+}
