@@ -222,7 +222,7 @@ async fn the_question_about_rain_and_a_meeting_routes_to_all_three_and_a_composi
     let ahead = i64::from((friday - today).get_days());
     let server = open_meteo::start(vec![ahead, ahead + 3]);
     let (_router, api) = stack.router(&["--model", MODEL]).await;
-    api.cli(&["publish", "--json", bundled()]).json(0);
+    api.force_publish(bundled()).json(0);
     let _worker =
         Process::start(stack.command("worker", &[&folder.grant()]).args(open_meteo::grants(&server)));
 

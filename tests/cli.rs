@@ -25,7 +25,7 @@ async fn json_has_one_shape_and_the_exit_status_tells_the_state() {
 
     let _worker = stack.worker(&[]).await;
     let done = api.cli(&["get", queued["invocation_id"].as_str().unwrap(), "--wait", "--json"]).json(0);
-    let fields = "invocation_id request_id skill version state output summary problem repairs replayed attempts accepted_at finished_at usage shortened logs route_id question candidates intents steps fallbacks degraded ticket_id confirmation retry_at";
+    let fields = "invocation_id request_id caller skill version state output summary problem repairs replayed attempts accepted_at finished_at usage shortened logs route_id question candidates intents steps fallbacks degraded ticket_id confirmation retry_at";
     assert_eq!(keys(&done).join(" "), fields);
     assert_eq!(keys(&done["usage"]), ["fuel", "peak_memory_bytes", "queue_wait_ms", "run_time_ms"]);
     assert_eq!(
@@ -125,9 +125,9 @@ fn check_names_the_file_the_field_and_the_remedy_of_every_fault() {
     let ran = check(&[]);
     assert_eq!(ran.status, 1);
     for words in [
-        "a/skill.yaml:2: `version`: YAML reads this as a number",
+        "a/skill.yaml:2:1: `version`: YAML reads this as a number",
         "fix: Write three numbers, such as `version: 1.0.0`.",
-        "a/skill.yaml:3: `descripton`: unknown key\n  fix: Did you mean `description`?",
+        "a/skill.yaml:3:1: `descripton`: unknown key\n  fix: Did you mean `description`?",
         "b/skill.wasm: COMPONENT_INVALID",
         "c/skill.wasm: no such file\n  fix: Run `skillet build ./c`",
     ] {
@@ -136,7 +136,7 @@ fn check_names_the_file_the_field_and_the_remedy_of_every_fault() {
     let faults = &check(&["--json"]).json(1)["faults"];
     assert_eq!(
         (faults.as_array().unwrap().len(), keys(&faults[0])),
-        (5, vec!["file", "line", "field", "message", "fix"])
+        (5, vec!["file", "line", "column", "field", "message", "fix"])
     );
 }
 

@@ -70,6 +70,35 @@ async fn dev_keeps_its_data_restarts_nats_and_leaves_no_child() {
     }
 }
 
+#[tokio::test]
+async fn dev_follows_manifests_sources_and_new_folders_and_keeps_the_last_good_build() {
+    let home = tempfile::tempdir().unwrap();
+    let skills = home.path().join("skills");
+    let write = |name: &str, extra: &str| folder(&skills, name, manifest(name, "1.0.0", extra), probe());
+    let skill = write("probe", "result_summarizer: first");
+    let (dev, api) = Stack::serve(&mut dev(home.path())).await;
+    let summary = async |name: &str| api.invoke(call(name, "", "{}")).await.summary;
+    let until_it_says = async |name: &str, wanted: &str| {
+        until(wanted, async || (summary(name).await == wanted).then_some(())).await
+    };
+    write("probe", "result_summarizer: second");
+    until_it_says("probe", "second").await;
+    write("probe", "result_sumarizer: third");
+    dev.wait_for_log(&["Did you mean `result_summarizer`?"]).await;
+    assert_eq!(summary("probe").await, "second");
+
+    write("probe", "result_summarizer: '{{ output }}'");
+    std::fs::write(skill.join("main.rs"), "fn main() { println!(\"42\") }").unwrap();
+    until_it_says("probe", "42").await;
+    std::fs::write(skill.join("cases.yaml"), "cases: [{name: answer, expect: {output: 41}}]").unwrap();
+    dev.wait_for_log(&["would be stopped by cases", "is 42, not 41"]).await;
+    std::fs::write(skill.join("main.rs"), "fn main() { oops }").unwrap();
+    dev.wait_for_log(&["rustc failed"]).await;
+    write("later", "result_summarizer: new");
+    until_it_says("later", "new").await;
+    assert_eq!(summary("probe").await, "42");
+}
+
 #[test]
 fn dev_says_what_it_lacks() {
     let home = tempfile::tempdir().unwrap();

@@ -80,7 +80,7 @@ async fn the_llm_is_not_asked_when_nothing_is_likely_to_fit() {
     let (stack, llm) = (Stack::single().await, ScriptedModel::start().await);
     let (_router, api) =
         stack.router(&["--model", MODEL, "--llm", &llm.url, "--llm-model", "scripted"]).await;
-    api.cli(&["publish", "--json", bundled()]).json(0);
+    api.force_publish(bundled()).json(0);
     let routed = api.route("book me a flight to Lisbon").await;
     assert!(!routed.candidates.is_empty() && routed.keyword_only_reason.is_empty(), "{routed:?}");
     assert_eq!((routed.decision(), llm.heard().len()), (Decision::NoMatch, 0), "{routed:?}");

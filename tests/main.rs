@@ -3,8 +3,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod api;
+mod authoring;
 mod bundled;
 mod calendar;
+mod cases;
 mod cli;
 mod confirmation;
 mod data_diff;
@@ -14,6 +16,7 @@ mod dev;
 mod effects;
 mod eval;
 mod files;
+mod gates;
 mod http;
 mod idempotency;
 mod index;
@@ -23,9 +26,11 @@ mod llm;
 mod ranking;
 mod recovery;
 mod registry;
+mod releases;
 mod routing;
 mod sandbox;
 mod steps;
 mod support;
 mod tickets;
+mod upkeep;
 mod weather;

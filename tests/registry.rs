@@ -9,7 +9,7 @@ async fn a_published_version_reaches_every_process_and_never_changes() {
     let _worker = stack.worker(&[]).await;
     let original = manifest("probe", "1.0.0+build.7", "trigger_hint: xylophone");
     let skill = folder(stack.folder.path(), "probe", &original, probe());
-    let publish = |api: &Api, status| api.cli(&["publish", "--json", text(&skill)]).json(status);
+    let publish = |api: &Api, status| api.force_publish(text(&skill)).json(status);
 
     let created = publish(&a, 0)["skills"][0].clone();
     assert_eq!(
@@ -128,7 +128,7 @@ async fn the_router_checks_packages_itself() {
     let (_router, api) = stack.router(&[]).await;
     let sound = manifest("probe", "1.0.0", "");
     for (manifest, component, cause) in [
-        (&*manifest("probe", "1.0", ""), probe(), "skill.yaml:2: `version`"),
+        (&*manifest("probe", "1.0", ""), probe(), "skill.yaml:2:1: `version`"),
         (
             &*manifest("probe", "1.0.0", "effects: irreversible\nfallback: [{type: retry}]"),
             probe(),

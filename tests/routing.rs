@@ -13,7 +13,7 @@ async fn the_model_routes_english_and_chinese_and_runs_only_a_clear_match() {
     let stack = Stack::single().await;
     let (router, api) = stack.router(&["--model", MODEL]).await;
     assert_eq!(api.route("anything").await.keyword_only_reason, "", "this test cannot run without the model");
-    api.cli(&["publish", "--json", bundled()]).json(0);
+    api.force_publish(bundled()).json(0);
 
     for (query, skill, domain) in [
         ("are there any access tokens left in this repository?", "scan_secrets", "security"),
@@ -112,7 +112,7 @@ async fn without_the_model_it_says_so_and_routes_by_keyword() {
         "half a file was kept"
     );
 
-    api.cli(&["publish", "--json", bundled()]).json(0);
+    api.force_publish(bundled()).json(0);
     for (query, skill) in [
         ("scan this for leaked passwords", "scan_secrets"),
         ("给手机号脱敏", "text_redact"),

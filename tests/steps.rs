@@ -1,6 +1,6 @@
 //! Composites: what their steps see, what is refused at publish, and what a crash repeats.
 
-use std::{collections::HashSet, process::Command};
+use std::collections::HashSet;
 
 use crate::support::{
     guests::{self, Shelf},
@@ -181,7 +181,7 @@ async fn publish_refuses_unknown_skills_and_cycles_and_a_call_keeps_the_versions
     let publish = |status, name: &str, version: &str, extra: &str| {
         let shelf = Shelf::with(&[(name, "")]);
         shelf.write(&format!("{name}/skill.yaml"), guests::manifest(name, version, extra));
-        api.cli(&["publish", "--json", shelf.root()]).json(status)
+        api.force_publish(shelf.root()).json(status)
     };
     // Named so that the folders' own order is the wrong one.
     api.publish_shelf(&Shelf::with(&[
@@ -269,20 +269,17 @@ def run(step, context):
         raise skillet.Failure('needs_input', '多少?')
     return [Decimal(str(step['input']['n'])) * 2, step['input']['n']]";
     let javascript = "export function run({input}) { if (!input.n) throw {kind: 'needs_input', message: '多少?'}; return [input.n * 2, input.n]; }";
-    for (tool, file, source, output) in
-        [("componentize-py", "twice.py", python, "[0.20,0.10]"), ("jco", "twice.js", javascript, "[0.2,0.1]")]
+    for (file, source, output) in [("twice.py", python, "[0.20,0.10]"), ("twice.js", javascript, "[0.2,0.1]")]
     {
-        if Command::new(tool).arg("--version").output().is_err() {
-            not_run(&format!("building {file} needs {tool} on PATH"));
-            continue;
-        }
         let shelf = Shelf::with(&[(
             "twice",
             &format!("execution: {{steps: [{{name: it, type: custom_script, config: {{script: {file}}}}}]}}"),
         )]);
         shelf.write(&format!("twice/{file}"), source);
         Ran::from(&mut skillet(&["build", "--json", shelf.root()])).json(0);
-        let slow = ["--compile-timeout", "15m"];
+        // Their compiled code is large, and differs from build to build.
+        let cache = tempfile::tempdir().unwrap();
+        let slow = ["--cache", text(cache.path())];
         assert_eq!(
             shelf.run(0, "twice", serde_json::from_str(r#"{"n": 0.10}"#).unwrap(), &slow)["output"]
                 .to_string(),

@@ -33,6 +33,10 @@ pub fn by_query(query: &str, request_id: &str, arguments: Value) -> v1::InvokeRe
     }
 }
 
+pub fn ungated() -> v1::PublishOptions {
+    v1::PublishOptions { overrides: vec!["all".into()], reason: "a test".into(), ..Default::default() }
+}
+
 /// The problem code in a gRPC error.
 pub fn code(status: &Status) -> String {
     status.get_details_error_info().map(|info| info.reason).unwrap_or_default()
@@ -72,19 +76,39 @@ impl Api {
         Ran::from(skillet(arguments).env("SKILLET_SERVER", &self.url))
     }
 
+    pub fn registry(&self) -> RegistryClient<Channel> {
+        RegistryClient::new(self.channel.clone())
+    }
+
+    /// Live at once and past the gates, which have tests of their own.
+    pub fn force_publish(&self, folder: &str) -> Ran {
+        self.cli(&["publish", "--json", folder, "--promote", "--override", "all", "--reason", "a test"])
+    }
+
     pub fn publish_shelf(&self, shelf: &guests::Shelf) {
-        self.cli(&["publish", "--json", shelf.root()]).json(0);
+        self.force_publish(shelf.root()).json(0);
     }
 
     pub async fn try_publish(&self, manifest: &str, component: &[u8]) -> Result<v1::PublishResponse, Status> {
+        self.publish_as(manifest, component, v1::PublishOptions { promote: true, ..ungated() }).await
+    }
+
+    pub async fn publish_as(
+        &self,
+        manifest: &str,
+        component: &[u8],
+        options: v1::PublishOptions,
+    ) -> Result<v1::PublishResponse, Status> {
         let files = [("skill.yaml", manifest.as_bytes()), ("skill.wasm", component)];
         let pieces = files.iter().flat_map(|(path, content)| {
-            content
-                .chunks(1 << 20)
-                .map(|data| v1::PublishRequest { path: path.to_string(), data: data.to_vec().into() })
+            content.chunks(1 << 20).map(|data| v1::PublishRequest {
+                path: path.to_string(),
+                data: data.to_vec().into(),
+                options: Some(options.clone()),
+            })
         });
         let pieces = futures::stream::iter(pieces.collect::<Vec<_>>());
-        Ok(RegistryClient::new(self.channel.clone()).publish(pieces).await?.into_inner())
+        Ok(self.registry().publish(pieces).await?.into_inner())
     }
 
     /// Publishes the probe guest under `name`, with `extra` lines in its manifest.
@@ -114,7 +138,11 @@ impl Api {
         let id = Some(v1::get_invocation_request::Id::RequestId(request_id.into()));
         Ok(self
             .skills()
-            .get_invocation(v1::GetInvocationRequest { id, wait: wait.try_into().ok() })
+            .get_invocation(v1::GetInvocationRequest {
+                id,
+                wait: wait.try_into().ok(),
+                include_arguments: false,
+            })
             .await?
             .into_inner())
     }

@@ -39,7 +39,7 @@ pub fn probe() -> &'static [u8] {
 fn errand() -> &'static [u8] {
     static BUILT: LazyLock<Vec<u8>> = LazyLock::new(|| {
         let arguments =
-            ["build", "--release", "--locked", "--target", "wasm32-wasip2", "--message-format=json"];
+            ["build", "--lib", "--release", "--locked", "--target", "wasm32-wasip2", "--message-format=json"];
         let built = Ran::from(
             Command::new("cargo").args(arguments).current_dir(repository().join("skills-wasm/test-guest")),
         );

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-pub use calls::{Answer, Api, by_query, call, code};
+pub use calls::{Answer, Api, by_query, call, code, ungated};
 pub use postgres::Postgres;
 pub use process::{Process, Ran, skillet};
 pub use proxy::{StallingProxy, Switch};

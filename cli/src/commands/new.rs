@@ -1,6 +1,6 @@
 //! `new` and `schema`.
 
-use std::{fs, path::PathBuf};
+use std::fs;
 
 use anyhow::{Context, ensure};
 use serde_json::json;
@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub fn new(flags: New) -> anyhow::Result<Report> {
-    let folder = flags.dir.unwrap_or_else(PathBuf::new).join(flags.name.as_str());
+    let folder = flags.dir.unwrap_or_default().join(flags.name.as_str());
     let shown = folder.display().to_string();
     let is_free = !folder.exists() || fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_none());
     ensure!(is_free, "{shown} is there already. Choose another name, or set --dir");

@@ -10,7 +10,7 @@ pub struct Fault {
     pub file: String,
     pub line: Option<u64>,
     /// In characters, from 1.
-    pub column: Option<u64>,
+    pub column: Option<u32>,
     pub field: Option<String>,
     pub message: String,
     pub fix: String,
@@ -44,7 +44,12 @@ impl Fault {
 
     /// Where and what, without the remedy.
     pub fn cause(&self) -> String {
-        let line: String = self.line.iter().chain(&self.column).map(|number| format!(":{number}")).collect();
+        let line: String = self
+            .line
+            .into_iter()
+            .chain(self.column.map(u64::from))
+            .map(|number| format!(":{number}"))
+            .collect();
         let field = self.field.as_ref().map(|field| format!("`{field}`: ")).unwrap_or_default();
         format!("{}{line}: {field}{}", self.file, self.message)
     }

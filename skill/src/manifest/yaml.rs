@@ -22,7 +22,7 @@ pub(crate) fn located(file: &str, source: &[u8], mut faults: Vec<Fault>) -> Faul
     for fault in &mut faults {
         if let Some(field) = &fault.field {
             let (line, column) = places.find(field).unwrap_or((1, 1));
-            (fault.file, fault.line, fault.column) = (file.into(), Some(line), Some(column));
+            (fault.file, fault.line, fault.column) = (file.into(), Some(line), column.try_into().ok());
         }
     }
     faults.sort_by_key(|fault| (fault.line, fault.column));
@@ -34,7 +34,7 @@ fn parse<T: DeserializeOwned>(file: &str, source: &[u8]) -> Result<T, Fault> {
         let fix = "Save it as UTF-8, indent with spaces, give each key once, and quote text that holds `: ` or starts with `{`.";
         Fault {
             line: place.map(|place| place.line()),
-            column: place.map(|place| place.column()),
+            column: place.and_then(|place| place.column().try_into().ok()),
             ..Fault::in_file(file, format!("is not valid YAML: {}", clip(cause, 300)), fix)
         }
     };
