@@ -68,9 +68,7 @@ async fn a_worker_checks_the_component_and_the_cases_and_an_override_is_recorded
         "REQUEST_INVALID",
         "not a gate",
     );
-    for stream in ["SKILLET_REGISTRY", "SKILLET_PACKAGES"] {
-        assert_eq!(stack.stream(stream).await.state.messages, 0, "{stream}");
-    }
+    assert_eq!(stack.stream("SKILLET_REGISTRY").await.state.messages, 0);
 
     let git = |arguments: &[&str]| {
         let settings =

@@ -107,7 +107,11 @@ async fn a_session_meets_one_version_in_routing_schema_and_execution_on_every_ro
             .contains(&"trigger_hint | xylophone | zither".into()),
         "{diff}"
     );
-    assert!(diff["breaks"][0].as_str().unwrap().contains("`n`") && diff["files"] == json!([]), "{diff}");
+    assert!(
+        diff["breaks"][0].as_str().unwrap().contains("`input.n` is now required")
+            && diff["files"] == json!([]),
+        "{diff}"
+    );
 }
 
 #[tokio::test]
@@ -163,8 +167,10 @@ async fn disable_stops_routing_new_calls_queued_calls_and_later_steps() {
         a.submit(call(skill, skill, "{}")).await;
     }
     a.cli(&["disable", "--json", "probe", "--reason", "it leaks"]).json(0);
-    until_described(&b, "", "SKILL_DISABLED").await;
-    assert!(b.route("xylophone").await.candidates.is_empty());
+    until("the other router drops it", async || {
+        b.route("xylophone").await.candidates.is_empty().then_some(())
+    })
+    .await;
     for name in ["probe", "probe@1.0.0"] {
         let refusal = b.invoke(call(name, "late", "{}")).await;
         assert!(

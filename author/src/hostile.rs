@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use jiff::civil::Date;
 use serde_json::{Map, Value, json};
 use skillet_skill::{
-    Code, Grant, Manifest, Origin, Plan, State,
+    Code, Grant, Manifest, Origin, Plan, Problem, State,
     cases::{Case, Expect, Observed, Outage, Reply, Response, Tier},
     text::clip,
 };
@@ -50,11 +50,12 @@ impl Hostile {
     /// Empty if it passes.
     pub fn differences(&self, seen: &Observed) -> Vec<String> {
         let code = seen.problem.as_ref().map(|problem| &problem.code);
+        let says = |words| seen.problem.as_ref().is_some_and(|problem| problem.message.contains(words));
         let waited = self.demand == Demand::Endure && code == Some(&Code::TIMEOUT);
         // That rule is its author's own way to refuse.
-        let ruled_out =
-            seen.problem.as_ref().is_some_and(|problem| problem.message.contains("`valid_result`"));
-        if code.is_some_and(|code| BREAKDOWNS.contains(code)) && !waited && !ruled_out {
+        let ruled_out = says("`valid_result`");
+        let broke_down = code.is_some_and(|code| BREAKDOWNS.contains(code)) || says(Problem::TRAPPED);
+        if broke_down && !waited && !ruled_out {
             return vec![format!("it should answer or refuse, but ended as {}", seen.ending())];
         }
         if self.demand == Demand::SameOrRefusal && seen.state == State::Succeeded {

@@ -23,7 +23,7 @@ const LOOK_BACK: u64 = 30_000;
 const LATEST_CALLS: usize = 500;
 const LEAST_FAILURES: usize = 5;
 /// Standard deviations. Many, since the question is asked again after every call.
-const CLEARLY: f64 = 3.0;
+const CLEARLY: f64 = 3.5;
 
 #[derive(Default)]
 struct Recent(HashMap<SkillRef, VecDeque<Seen>>);

@@ -80,8 +80,10 @@ impl Evidence<'_> {
                     Retry::NewId,
                 )
             }
-            Stop::Trapped(error) => return self.crashed(&format!("crashed ({})", error.root_cause())),
-            Stop::Exited => return self.crashed("exited with an error"),
+            Stop::Trapped(error) => {
+                return self.crashed(&format!("{} ({})", Problem::TRAPPED, error.root_cause()));
+            }
+            Stop::Exited => return self.crashed("The skill exited with an error"),
         };
         Failure::permanent(problem)
     }
@@ -147,11 +149,11 @@ impl Evidence<'_> {
             (Some(denial), _) => Failure::permanent(denial.to_problem(self.redactor)),
             (_, Some(trouble)) => {
                 let code = if trouble.timed_out { Code::NETWORK_TIMEOUT } else { Code::SKILL_UNAVAILABLE };
-                Failure::transient(code, format!("The skill {how} after {}.", trouble.what))
+                Failure::transient(code, format!("{how} after {}.", trouble.what))
             }
             (None, None) => {
                 let fix = Problem::AUTHORS_FAULT;
-                let message = self.redactor.text(&format!("The skill {how}."));
+                let message = self.redactor.text(&format!("{how}."));
                 Failure::permanent(Problem::new(Code::SKILL_CRASHED, message, fix, Retry::Never))
             }
         };

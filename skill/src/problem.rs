@@ -19,6 +19,8 @@ pub struct Problem {
 
 impl Problem {
     pub const AUTHORS_FAULT: &str = "This is a fault in the skill. Use another skill, or tell its author.";
+    /// How the message starts after a trap. The code may name the trap's cause instead, such as an outage.
+    pub const TRAPPED: &str = "The skill crashed";
 
     /// Both texts are clipped, since they may quote a caller or a guest.
     pub fn new(code: Code, message: impl AsRef<str>, fix: impl AsRef<str>, retry: Retry) -> Self {

@@ -170,7 +170,7 @@ fn a_version_needs_three_parts() {
 fn every_fault_is_reported_at_once() {
     let Faults(faults) = Manifest::check(b"name: Bad Name\nversion: 1.0\nefects: none").unwrap_err();
     let fields: Vec<_> = faults.iter().filter_map(|fault| fault.field.as_deref()).collect();
-    assert_eq!(fields, ["description", "name", "version", "efects"]);
+    assert_eq!(fields, ["name", "description", "version", "efects"]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub(crate) fn located(file: &str, source: &[u8], mut faults: Vec<Fault>) -> Faul
             (fault.file, fault.line, fault.column) = (file.into(), Some(line), column.try_into().ok());
         }
     }
-    faults.sort_by_key(|fault| (fault.line, fault.column));
+    faults.sort_by_key(|fault| (fault.line.is_none(), fault.line, fault.column));
     Faults(faults)
 }
 
