@@ -22,9 +22,9 @@ input_schema:
   properties:
     source_query: {type: string, maxLength: 20000, description: "A SELECT on the database `source`. Order it by the key, so that a sample is of use."}
     target_query: {type: string, maxLength: 20000, description: "A SELECT on the database `target`, with the same column names; by default the same one."}
-    params: {type: array, default: [], description: "The values of $1, $2 and so on, in both queries."}
-    key: {type: array, items: {type: string}, minItems: 1, description: The columns that identify a row.}
-    tolerance: {type: number, minimum: 0, default: 0, description: Numbers that differ by this much or less count as equal.}
+    params: {type: array, maxItems: 10000, default: [], description: "The values of $1, $2 and so on, in both queries."}
+    key: {type: array, items: {type: string}, minItems: 1, maxItems: 100, description: The columns that identify a row.}
+    tolerance: {type: number, minimum: 0, maximum: 1000000000000000, default: 0, description: Numbers that differ by this much or less count as equal.}
 execution:
   steps:
     - name: fetch

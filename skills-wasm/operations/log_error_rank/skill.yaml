@@ -19,7 +19,7 @@ input_schema:
   additionalProperties: false
   required: [log]
   properties:
-    log: {type: string, description: "The log's text, in the combined, common or a JSON format."}
+    log: {type: string, maxLength: 16777216, description: "The log's text, in the combined, common or a JSON format."}
     top: {type: integer, default: 10, minimum: 1, maximum: 100, description: How many endpoints to list.}
     group_ids: {type: boolean, default: true, description: "Count /orders/1 and /orders/2 together, as /orders/:id."}
 output_schema:
