@@ -21,10 +21,11 @@ input_schema:
   additionalProperties: false
   required: [title]
   properties:
-    title: {type: string, minLength: 1, description: The report's title.}
-    summary: {type: string, description: "Opening words, as plain text."}
+    title: {type: string, minLength: 1, maxLength: 10000, description: The report's title.}
+    summary: {type: string, maxLength: 1000000, description: "Opening words, as plain text."}
     findings:
       type: array
+      maxItems: 1000000
       description: Each has a title, and may have a severity, location, detail and recommendation.
       items:
         type: object
@@ -32,24 +33,25 @@ input_schema:
         required: [title]
         properties:
           rule: {description: "Not shown; allowed, with line and column, so that scan_secrets' findings fit."}
-          line: {}
-          column: {}
-          title: {type: string}
-          severity: {enum: [critical, high, medium, low, info], default: info}
-          location: {type: string}
-          detail: {type: string}
-          recommendation: {type: string}
+          line: {description: Not shown.}
+          column: {description: Not shown.}
+          title: {type: string, maxLength: 10000, description: "What is wrong, in a line."}
+          severity: {enum: [critical, high, medium, low, info], default: info, description: How much it matters.}
+          location: {type: string, maxLength: 20000, description: "Where it is, such as app.py:3."}
+          detail: {type: string, maxLength: 1000000, description: "What was seen, as plain text."}
+          recommendation: {type: string, maxLength: 1000000, description: What to do about it. Equal ones become one step.}
     sections:
       type: array
+      maxItems: 10000
       description: Each has a heading, and may have a plain-text body and rows, a list of objects shown as a table.
       items:
         type: object
         additionalProperties: false
         required: [heading]
         properties:
-          heading: {type: string}
-          body: {type: string}
-          rows: {type: array, items: {type: object}}
+          heading: {type: string, maxLength: 10000, description: The section's title.}
+          body: {type: string, maxLength: 1000000, description: Plain text; its line breaks are kept.}
+          rows: {type: array, maxItems: 1000000, items: {type: object}, description: A table; the objects' keys are its columns.}
     language: {enum: [en, zh], description: Of the fixed headings; by default the title's.}
 output_schema:
   markdown: {type: string, required: true}

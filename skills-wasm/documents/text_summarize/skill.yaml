@@ -19,7 +19,7 @@ input_schema:
   additionalProperties: false
   required: [text]
   properties:
-    text: {type: string, description: Plain text or Markdown.}
+    text: {type: string, maxLength: 16777216, description: Plain text or Markdown.}
     max_sentences: {type: integer, default: 3, minimum: 1, maximum: 20, description: The summary's length.}
 output_schema:
   summary: {type: string, required: true}

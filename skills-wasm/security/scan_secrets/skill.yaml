@@ -21,12 +21,18 @@ input_schema:
   additionalProperties: false
   required: [text]
   properties:
-    text: {type: string, description: The text to scan.}
+    text: {type: string, maxLength: 16777216, description: The text to scan.}
     path: {type: string, maxLength: 300, description: "The file's name, to show in each location."}
     files:
       type: array
+      maxItems: 100000
       description: More texts to scan, each with its path, as read_file gives them.
-      items: {type: object, required: [text], properties: {text: {type: string}, path: {type: string}}}
+      items:
+        type: object
+        required: [text]
+        properties:
+          text: {type: string, maxLength: 16777216, description: The file's contents.}
+          path: {type: string, maxLength: 10000, description: "The file's name, such as config/app.yaml."}
 output_schema:
   count: {type: integer, required: true}
   findings: {type: array, required: true, description: "Each has rule, title, severity, line, column, location, detail and recommendation."}

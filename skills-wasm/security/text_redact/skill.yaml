@@ -22,10 +22,11 @@ input_schema:
   additionalProperties: false
   required: [text]
   properties:
-    text: {type: string, description: The text to redact.}
+    text: {type: string, maxLength: 16777216, description: The text to redact.}
     kinds:
       type: array
       minItems: 1
+      maxItems: 100
       items: {enum: [email, phone, national_id, card, iban, ip, secret]}
       description: What to hide; by default all of email, phone, national_id, card, iban, ip and secret.
     terms:
