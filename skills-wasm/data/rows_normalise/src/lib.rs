@@ -58,7 +58,7 @@ fn moment(text: &str) -> Option<String> {
     let written = format!("{day} {}", if time.is_empty() { "0:0" } else { time.trim() });
     let local =
         ["%F %T%.f", "%F %R"].iter().find_map(|form| NaiveDateTime::parse_from_str(&written, form).ok());
-    let moment = local
-        .or_else(|| DateTime::parse_from_str(&written, "%F %T%.f%#z").ok().map(|zoned| zoned.naive_utc()))?;
+    let zoned = |form: &&str| DateTime::parse_from_str(&written, form).ok().map(|zoned| zoned.naive_utc());
+    let moment = local.or_else(|| ["%F %T%.f%#z", "%F %R%#z"].iter().find_map(zoned))?;
     Some(if moment.time() == NaiveTime::MIN { moment.date().to_string() } else { moment.to_string() })
 }
