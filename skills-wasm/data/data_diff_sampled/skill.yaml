@@ -49,6 +49,9 @@ execution:
 valid_result: output.counts.source_rows + output.counts.target_rows > output.counts.not_compared
 result_summarizer: >-
   {{ output.counts.matched }} rows match, {{ output.counts.changed }} differ and {{ output.counts.not_compared }} were not compared.
+  {%- if output.counts.only_in_source %} Only in the source: {{ output.counts.only_in_source }}.{% endif %}
+  {%- if output.counts.only_in_target %} Only in the target: {{ output.counts.only_in_target }}.{% endif %}
+  {%- if output.counts.duplicate_keys %} Keys with more than one row: {{ output.counts.duplicate_keys }}.{% endif %}
   {%- if output.columns_not_compared %} Not compared, being on one side only: {{ output.columns_not_compared | join(", ") }}.{% endif %}
 timeout_seconds: 60
 dependencies: {databases: [source, target]}
