@@ -50,7 +50,7 @@ cases:
     arguments: {source_query: select * from orders where id = 1, key: [ID]}
     expect: {output: {counts: {matched: 1}, columns_not_compared: [], differences: []}, that: ["'0 found.' in output.markdown", "'| Key |' not in output.markdown"]}
   - name: pairs by a date that each side spells in its own way
-    arguments: {source_query: select day from orders where id < 4 group by day having max(id) > 1, key: [day]}
+    arguments: {source_query: select day from orders where id between 2 and 3, key: [day]}
     expect: {output: {counts: {matched: 2}, differences: []}}
   - name: pairs Chinese tables by two columns
     arguments: {source_query: select * from 库存, key: [仓库, 货号]}
