@@ -20,7 +20,7 @@ input_schema:
   additionalProperties: false
   required: [notes]
   properties:
-    notes: {type: string, minLength: 1, description: "The notes, or a transcript with `Name: words` on each line."}
+    notes: {type: string, minLength: 1, maxLength: 16777216, description: "The notes, or a transcript with `Name: words` on each line."}
 output_schema:
   action_items: {type: array, required: true, description: "Each has task, owner, due and line; owner and due may be null."}
   decisions: {type: array, required: true}

@@ -76,6 +76,9 @@ fn extract(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
         }
 
         let (marked, text) = phrases.strip_marker(&text);
+        if phrases.is_nothing(text) {
+            continue;
+        }
         let (speaker, said) = phrases.split_speaker(text);
         let item = |task: &str, owner: Option<&str>| ActionItem {
             task: task.into(),

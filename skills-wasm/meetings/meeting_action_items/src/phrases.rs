@@ -6,8 +6,9 @@ const ACTION_WORDS: &str = "action items?|action points?|actions?|next steps?|to
 const DECISION_WORDS: &str = "decisions?|decided|(?:会议)?(?:决定事项|决定|决议|结论)";
 const DAY: &str = "(?:next |this )?(?:mon|tues|wednes|thurs|fri|satur|sun)day|today|tonight|tomorrow|(?:next|this) (?:week|month|sprint)|eod|eow\
     |(?:the )?end of (?:the |this |next )?(?:day|week|month|quarter|sprint)|[0-9]{4}-[0-9]{2}-[0-9]{2}\
-    |(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* [0-9]{1,2}(?:st|nd|rd|th)?\
-    |[0-9]{1,2} (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*|[0-9]{1,2}/[0-9]{1,2}(?:/[0-9]{2,4})?";
+    |[0-9]{1,2}/[0-9]{1,2}(?:/[0-9]{2,4})?";
+const MONTH: &str = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?";
+const DAY_NAMES: &str = "monday tuesday wednesday thursday friday saturday sunday today tonight tomorrow";
 const CHINESE_DAY: &str = "(?:(?:本|这|下)个?)?(?:周|星期|礼拜)[一二三四五六日天末]|今天|今晚|明天|后天|(?:本|下个?)?月[底初]|年底|(?:本|这|下)周|[0-9]{1,2}月[0-9]{1,2}[日号]";
 const NAME: &str = r"[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+)?";
 /// A Chinese name is told from other words by its first character: a common surname, 小, 老 or 阿.
@@ -66,6 +67,7 @@ pub enum Section {
 pub struct Phrases {
     label: Regex,
     done: Regex,
+    nothing: Regex,
     speaker: Regex,
     first_person: Regex,
     named: [Regex; 4],
@@ -84,6 +86,7 @@ impl Phrases {
                 r"^[# ]*(?:[一二三四五六七八九十]、)?(?:(?i-u:{ACTION_WORDS})|((?i-u:{DECISION_WORDS}))) *(?:[:：] *|$)|^\[ ?\] *"
             )),
             done: regex(r"^(?:\[[xX✓]\]|~~)"),
+            nothing: regex(r"^(?:(?i-u:none|nothing|n/a)|暂?无|没有)?[-*_=.。 ]*$"),
             speaker: regex(&format!(r"^(?:\[?[0-9:]{{4,8}}\]? +)?({NAME}|[一-龥]{{2,4}}) *[:：] *")),
             first_person: regex(
                 r"(?-u:\b)I(?:['’]ll| will| can take| am going to|['’]m going to) |^[Ll]et me |我(?:来|负责|会|去|将)|我[^，。们]{2,7}(?:完成|提交|给出|发出)|我(?:明天|后天|下周|稍后|回头|会后)",
@@ -115,7 +118,9 @@ impl Phrases {
             decision: regex(
                 r"(?i-u:\b(?:we|team|group|everyone|it was) (?:have |has |also )?(?:decided|agreed)\b|^(?:decided|agreed)\b)|(?:会议|大家|我们|一致|最终)(?:决定|同意)|^决定",
             ),
-            due: regex(&format!(r"(?i-u:\b(?:{DAY})\b)|(?:{CHINESE_DAY})(?:之前|以前|前|内)?")),
+            due: regex(&format!(
+                r"(?i-u:\b(?:{DAY}|(?:{MONTH}) [0-9]{{1,2}}(?:st|nd|rd|th)?|[0-9]{{1,2}} (?:{MONTH}))\b)|(?:{CHINESE_DAY})(?:之前|以前|前|内)?"
+            )),
         }
     }
 
@@ -129,6 +134,11 @@ impl Phrases {
 
     pub fn is_done(&self, line: &str) -> bool {
         self.done.is_match(line)
+    }
+
+    /// Whether an entry only fills a place, as `None` or a rule does.
+    pub fn is_nothing(&self, entry: &str) -> bool {
+        self.nothing.is_match(entry)
     }
 
     /// Takes `TODO:`, `[ ]`, `Decision:` and the like off a line.
@@ -191,7 +201,7 @@ impl Phrases {
     }
 
     pub fn is_decision(&self, sentence: &str) -> bool {
-        self.decision.is_match(sentence)
+        self.decision.is_match(sentence) && !sentence.ends_with(['?', '？'])
     }
 
     /// As it was written: the notes seldom say which day the meeting was.
@@ -203,11 +213,12 @@ impl Phrases {
 fn name<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
     let name = found.iter().skip(1).flatten().next()?.as_str();
     let lower = name.to_lowercase();
-    let is_weekday = name
-        .strip_prefix('周')
-        .is_some_and(|rest| rest.starts_with(['一', '二', '三', '四', '五', '六', '日', '末']));
+    let is_day = DAY_NAMES.split(' ').any(|day| day == lower)
+        || name
+            .strip_prefix('周')
+            .is_some_and(|rest| rest.starts_with(['一', '二', '三', '四', '五', '六', '日', '末']));
     let is_common_word = NOT_NAMES.contains(&lower.as_str())
         || ["we", "someone", "somebody"].contains(&lower.as_str())
         || lower.starts_with("the ");
-    (!is_weekday && !is_common_word).then_some(name)
+    (!is_day && !is_common_word).then_some(name)
 }

@@ -14,9 +14,10 @@ impl Columns {
     /// `None` if the table is about something else.
     pub fn from_header(row: &str) -> Option<Self> {
         let row = row.to_lowercase();
-        let find = |words: &[&str]| cells(&row).position(|cell| words.iter().any(|word| cell.contains(word)));
+        let find =
+            |words: &[&str]| cells(&row).position(|cell| words.iter().any(|word| has_word(cell, word)));
         Some(Self {
-            task: find(&["task", "action", "to-do", "todo", "任务", "事项", "待办"])?,
+            task: find(&["task", "subtask", "action", "to-do", "todo", "任务", "事项", "待办"])?,
             owner: find(&["owner", "who", "assignee", "负责", "责任"]),
             due: find(&["due", "deadline", "when", "截止", "期限", "时间"]),
         })
@@ -28,6 +29,12 @@ impl Columns {
         };
         Some(ActionItem { task: cell(Some(self.task))?, owner: cell(self.owner), due: cell(self.due), line })
     }
+}
+
+/// At the start of a word: `actions` has `action`, but `transaction` does not.
+fn has_word(cell: &str, word: &str) -> bool {
+    cell.match_indices(word)
+        .any(|(at, _)| !word.is_ascii() || !cell[..at].ends_with(|c: char| c.is_ascii_alphabetic()))
 }
 
 fn cells(row: &str) -> impl Iterator<Item = &str> {
