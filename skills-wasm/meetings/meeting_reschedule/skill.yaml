@@ -22,7 +22,7 @@ input_schema:
     date: {type: string, maxLength: 40, description: "The day that the meeting is on now: 2026-03-01, tomorrow, friday, 周五."}
     at: {type: string, maxLength: 8, description: "Its start now, such as 15:00, to tell it from others."}
     to: {type: string, maxLength: 40, description: "Its new start, such as 2026-03-02 15:00, or 15:00 on the same day. Of a series, only this occurrence moves."}
-    avoid: {type: array, items: {type: string}, default: [], description: Days not to suggest.}
+    avoid: {type: array, items: {type: string, maxLength: 40}, maxItems: 366, default: [], description: Days not to suggest.}
     allow_overlap: {type: boolean, default: false, description: Move it even onto another meeting.}
     title: {type: string, maxLength: 200, description: Words that the meeting's title holds.}
     calendar: {type: string, maxLength: 200, description: "One .ics file in the volume `calendars`; by default all of them."}

@@ -120,11 +120,12 @@ fn free_times(calendars: &Calendars, meeting: &Meeting, avoid: &[NaiveDate]) -> 
     let first = meeting.start.max(calendars.now()).date_naive() + TimeDelta::days(1);
     let (taken, length) = (calendars.agenda(first, DAYS_SEARCHED + 1).meetings, meeting.end - meeting.start);
     let (opens, closes) = WORKING_HOURS;
-    let half_hours = (2 * opens..2 * closes)
+    let mut times: Vec<NaiveTime> = (2 * opens..2 * closes)
         .map(|half| TimeDelta::minutes(30 * half))
-        .filter(|start| *start + length <= TimeDelta::hours(closes));
-    let mut times: Vec<NaiveTime> =
-        half_hours.map(|start| NaiveTime::MIN + start).chain([meeting.start.time()]).collect();
+        .chain([meeting.start.time() - NaiveTime::MIN])
+        .filter(|start| *start >= TimeDelta::hours(opens) && *start + length <= TimeDelta::hours(closes))
+        .map(|start| NaiveTime::MIN + start)
+        .collect();
     times.sort_by_key(|time| (*time - meeting.start.time()).abs());
     let days = first
         .iter_days()
