@@ -57,7 +57,9 @@ execution:
       config: {template: answer.txt.j2}
   output:
     answer: {{ steps.answer }}
-    should_move: {{ steps.options is defined }}
+    should_move: >-
+      {{ steps.options is defined or (input.title and steps.agenda.events
+      and steps.weather.days | selectattr("date", "eq", steps.agenda.date) | selectattr("rain") | list) | bool }}
     suggestions: {{ steps.options.suggestions or [] }}
     tomorrow: {{ steps.weather.days[1] }}
     meeting_day: {{ steps.weather.days | selectattr("date", "eq", steps.agenda.date) | first }}
