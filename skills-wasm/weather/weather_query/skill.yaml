@@ -31,7 +31,7 @@ output_schema:
 valid_result: output.days | rejectattr("high", "none") | list | length > 0
 result_summarizer: >-
   {{ output.place.name }}:
-  {% for day in output.days if day.high is not none %}{{ day.date }} {{ day.weather ~ ", " if day.weather }}{{ day.low }} to {{ day.high }}°C
+  {% for day in output.days if day.high is not none %}{{ day.date }} {{ day.weather ~ ", " if day.weather }}{{ "up" if day.low is none else day.low }} to {{ day.high }}°C
   {%- if day.precipitation_chance %}, {{ day.precipitation_chance }}% chance of rain or snow{% endif %}{{ "." if loop.last else ";" }} {% endfor -%}
   ({{ output.source }})
 timeout_seconds: 15
