@@ -36,11 +36,18 @@ impl Kind {
     pub fn identity(self, value: &str) -> String {
         match self {
             Self::Secret => value.into(),
-            Self::Card | Self::Phone | Self::Iban => value.replace(|c: char| !c.is_ascii_alphanumeric(), ""),
+            Self::Card | Self::Iban => value.replace([' ', '-'], ""),
+            Self::Phone => {
+                let digits = value.replace(|c: char| !c.is_ascii_digit(), "");
+                let in_china = digits.strip_prefix("0086").or(digits.strip_prefix("86"));
+                in_china.filter(|mobile| mobile.len() == 11).unwrap_or(&digits).into()
+            }
             _ => value.to_lowercase(),
         }
     }
 }
+
+const SHORTEST_IBAN: usize = 15;
 
 type Check = fn(&str) -> bool;
 
@@ -76,14 +83,27 @@ pub fn find(text: &str, terms: &[String], wanted: impl Fn(Kind) -> bool) -> Span
     }
     for (kind, pattern, check) in PATTERNS.iter().filter(|(kind, ..)| wanted(*kind)) {
         let regex = ascii_regex(pattern);
-        let values = regex.captures_iter(text.as_bytes()).filter_map(|groups| groups.iter().flatten().last());
-        for found in values.filter(|found| check(&text[found.range()])) {
-            spans.claim(found.range(), *kind);
+        let mut from = 0;
+        while let Some(found) =
+            regex.captures_at(text.as_bytes(), from).and_then(|groups| groups.iter().flatten().last())
+        {
+            let (start, value) = (found.start(), &text[found.range()]);
+            // A match can take in a word after an IBAN, or a number before a card.
+            let shorter = value.rmatch_indices(' ').map(|(at, _)| at);
+            let shorter = shorter.take_while(|at| *kind == Kind::Iban && *at >= SHORTEST_IBAN);
+            from = match [value.len()].into_iter().chain(shorter).find(|end| check(&value[..*end])) {
+                Some(length) => {
+                    spans.claim(start..start + length, *kind);
+                    start + length
+                }
+                None if *kind == Kind::Card => start + 1,
+                None => found.end(),
+            };
         }
     }
-    let lower = text.to_ascii_lowercase();
+    let lower = lowercase(text);
     let mut terms: Vec<String> =
-        terms.iter().filter(|term| !term.is_empty()).map(|term| term.to_ascii_lowercase()).collect();
+        terms.iter().filter(|term| !term.is_empty()).map(|term| lowercase(term)).collect();
     terms.sort_by_key(|term| std::cmp::Reverse(term.len()));
     let inside_word = |at: usize| {
         at > 0
@@ -100,6 +120,12 @@ pub fn find(text: &str, terms: &[String], wanted: impl Fn(Kind) -> bool) -> Span
         }
     }
     spans
+}
+
+/// Each character keeps its place, so the few whose lower case is longer or shorter stay as they are.
+fn lowercase(text: &str) -> String {
+    let lower = |c: char| c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8());
+    text.chars().map(|c| lower(c).unwrap_or(c)).collect()
 }
 
 fn passes_luhn(number: &str) -> bool {
