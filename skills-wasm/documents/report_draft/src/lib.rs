@@ -107,7 +107,8 @@ fn draft(mut report: Arguments, _: &Context) -> Result<Output, Failure> {
         groups.map(|group| (group.len(), wording.severities[group[0].severity as usize])).collect();
     let overview = (wording.overview)(report.findings.len(), &counts);
 
-    let mut summary: Vec<String> = report.summary.iter().map(|text| paragraphs(text)).collect();
+    let mut summary: Vec<String> =
+        report.summary.iter().map(|text| paragraphs(text)).filter(|text| !text.is_empty()).collect();
     // A report of sections alone is not about findings.
     if !report.findings.is_empty() || report.sections.is_empty() {
         summary.push(overview.clone());
@@ -165,6 +166,7 @@ fn next_steps(findings: &[Finding]) -> Option<String> {
     let mut steps = Map::new();
     for (finding, number) in findings.iter().zip(1_usize..) {
         if let Some(advice) = &finding.recommendation
+            && !advice.trim().is_empty()
             && let Value::Array(numbers) = steps.entry(advice).or_insert(Value::Array(Vec::new()))
         {
             numbers.push(number.into());
