@@ -96,15 +96,17 @@ fn analyse(paragraphs: &[String]) -> (Vec<Sentence<'_>>, Vec<f32>) {
     (sentences, uses.into_iter().map(|count| 0.1 + count.ln()).collect())
 }
 
-/// Joins wrapped lines, and leaves out Markdown's headings, tables and code.
+/// Joins wrapped lines, and leaves out Markdown's headings, rules, tables and code.
 fn paragraphs(text: &str) -> Vec<String> {
     let mut paragraphs = vec![String::new()];
     let mut in_code = false;
     for line in text.lines() {
         let (line, is_item) = prose::strip_list_marker(line);
         in_code ^= line.starts_with("```");
+        let is_heading = line.starts_with('#') && !line[1..].starts_with(|c: char| c.is_ascii_digit());
+        let is_blank_or_rule = line.chars().all(|c| "-=*_ ".contains(c));
         let is_prose =
-            !in_code && !line.is_empty() && !line.starts_with(['#', '|']) && !line.starts_with("```");
+            !(in_code || is_heading || is_blank_or_rule || line.starts_with('|') || line.starts_with("```"));
         if is_item || !is_prose {
             paragraphs.push(String::new());
         }
@@ -118,12 +120,13 @@ fn paragraphs(text: &str) -> Vec<String> {
     paragraphs
 }
 
-/// Chinese takes no space between lines or sentences.
+/// Chinese takes no space between lines or sentences. Both languages use ”, so what it closes decides.
 fn join(mut text: String, more: &str) -> String {
     if text
+        .trim_end_matches('”')
         .chars()
         .next_back()
-        .is_some_and(|last| !prose::is_han(last) && !"。！？，；：、”」）".contains(last))
+        .is_some_and(|last| !prose::is_han(last) && !"。！？，；：、」）".contains(last))
     {
         text.push(' ');
     }
