@@ -24,6 +24,11 @@ fn a_case_fails_on_each_thing_that_it_expects_however_its_file_was_saved() {
   - {name: refusal, arguments: {action: fail, target: permanent}, expect: {problem: SKILL_FAILED, message: city}}
   - {name: far, arguments: {n: 1.02}, expect: {output: {arguments: {n: 1}}, tolerance: 0.01}}
   - {name: long id, arguments: '{"n": 90071992547409931}', expect: {output: {arguments: {n: 90071992547409930}}}}
+  - {name: 长, arguments: {n: &n 12345678901234567890.01}, expect: {output: {arguments: {n: 12345678901234567890.99}}}}
+  - {name: alias, arguments: {n: *n}, expect: {output: {arguments: {n: 1}}}}
+  - {name: absent, expect: {output: {atempt: null}}}
+  - {name: misspelt, expect: {that: output.argumnts | length == 0}}
+  - {name: misspelt in, expect: {that: "'x' not in files['a/b']"}}
   - {name: list, tier: edge, arguments: {n: [1, 2]}, expect: {output: {arguments: {n: [1]}}}}
   - {name: summary, expect: {summary: 坏了}}
   - {name: that, expect: {that: output.attempt == 2}}
@@ -39,24 +44,32 @@ fn a_case_fails_on_each_thing_that_it_expects_however_its_file_was_saved() {
     ] {
         shelf.write("probe/cases.yaml", saved);
         let report = test(&shelf, &["--junit", text(&junit)], 1);
-        assert_problem(&report, "CASES_FAILED", "7 of 9");
+        assert_problem(&report, "CASES_FAILED", "12 of 14");
         assert_eq!(lines(&report["skills"][0]["cases"], &["status"])[..3], ["passed", "passed", "failed"]);
-        assert_eq!(named(&report, "far")["reasons"], json!(["`output.arguments.n` is 1.02, not 1"]));
+        for (name, reason) in [
+            ("far", "`output.arguments.n` is 1.02, not 1"),
+            ("长", "`output.arguments.n` is 12345678901234567890.01, not 12345678901234567890.99"),
+            ("alias", "`output.arguments.n` is 12345678901234567890.01, not 1"),
+            ("absent", "`output` has no `atempt`"),
+            ("that", "`output.attempt == 2` does not hold: `output.attempt` is 1"),
+        ] {
+            assert_eq!(named(&report, name)["reasons"], json!([reason]));
+        }
         let tiers = &report["skills"][0]["tiers"];
         assert_eq!(
             ["happy", "edge", "failure"].map(|tier| line(&tiers[tier], &["passed", "failed"])),
-            ["1 | 4", "0 | 1", "1 | 2"]
+            ["1 | 9", "0 | 1", "1 | 2"]
         );
     }
     let xml = fs::read_to_string(junit).unwrap();
     assert!(
-        xml.contains(r#"tests="9""#)
-            && xml.matches("<failure").count() == 7
+        xml.contains(r#"tests="14""#)
+            && xml.matches("<failure").count() == 12
             && xml.contains("&lt;other&gt; &amp;"),
         "{xml}"
     );
     assert_eq!(test(&shelf, &["--case", "near"], 0)["passed"], 1);
-    assert_problem(&test(&shelf, &["--case", "absent"], 1), "COMMAND_FAILED", "no case has `absent`");
+    assert_problem(&test(&shelf, &["--case", "nowhere"], 1), "COMMAND_FAILED", "no case has `nowhere`");
     shelf.write("probe/cases.yaml", "");
     assert_problem(&test(&shelf, &[], 1), "CASES_FAILED", "No case was run");
 }
@@ -209,5 +222,10 @@ fn each_bundled_skill_passes_twenty_cases_and_its_hostile_ones() {
             cases.iter().filter(|case| case.expect.output.is_some() || !case.expect.that.is_empty());
         assert!(on_values.count() >= 20 && skill["figures"]["skipped"] == 0, "{}", skill["name"]);
     }
-    Ran::from(&mut skillet(&["check", "--json", "--strict", bundled()])).json(0);
+    let advice = &Ran::from(&mut skillet(&["check", "--json", bundled()])).json(0)["advice"];
+    assert_eq!(
+        lines(advice, &["field"]),
+        ["input_schema"],
+        "only meeting_reschedule's many options: {advice}"
+    );
 }

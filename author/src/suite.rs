@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use skillet_skill::{
-    State,
+    Code, State,
     cases::{Observed, Tier},
 };
 
@@ -64,8 +64,12 @@ impl Suite {
         let count = |wanted: fn(&Status) -> bool| cases().filter(|case| wanted(&case.status)).count();
         let (passed, failed) =
             (count(|status| *status == Status::Passed), count(|status| matches!(status, Status::Failed(_))));
+        let is_a_refusal = |seen: &Observed| {
+            seen.state == State::Rejected
+                || seen.problem.as_ref().is_some_and(|problem| problem.code == Code::PARAM_INVALID)
+        };
         let runs: Vec<&Observed> =
-            cases().flat_map(|case| &case.seen).filter(|seen| seen.state != State::Rejected).collect();
+            cases().flat_map(|case| &case.seen).filter(|seen| !is_a_refusal(seen)).collect();
         let in_vain =
             runs.iter().filter(|seen| !seen.state.has_a_result() && seen.state != State::NeedsInput).count();
         let rate = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);

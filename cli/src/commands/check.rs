@@ -1,5 +1,5 @@
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     path::{Path, PathBuf},
 };
 
@@ -21,8 +21,8 @@ pub struct Checked {
     digest: Digest,
     #[serde(serialize_with = "lossy")]
     pub folder: PathBuf,
-    /// A skill that it calls and that is not among those checked.
-    unchecked_call: Option<SkillRef>,
+    /// The skills that it calls and that are not among those checked.
+    unchecked_calls: BTreeSet<SkillRef>,
 }
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Findings {
 
 enum Unlinked {
     Fault(Fault),
-    Elsewhere(SkillRef),
+    Elsewhere,
 }
 
 impl From<Fault> for Unlinked {
@@ -51,10 +51,9 @@ pub async fn check(flags: Check) -> anyhow::Result<Report> {
         faults.append(&mut advice);
     }
     let passed = skills.iter().map(|skill| {
-        let aside = skill
-            .unchecked_call
-            .as_ref()
-            .map(|other| format!("  (calls {other}, which `publish` will look for)"));
+        let others: Vec<String> = skill.unchecked_calls.iter().map(ToString::to_string).collect();
+        let aside = (!others.is_empty())
+            .then(|| format!("  (calls {}, which `publish` will look for)", others.join(", ")));
         format!(
             "ok  {}@{}  {}{}",
             skill.name,
@@ -94,21 +93,18 @@ pub async fn examine(roots: &Folders, sandbox: Option<&Sandbox>) -> anyhow::Resu
     }
     let loaded = folders::callees_first(loaded);
     for skill @ (folder, manifest) in &loaded {
-        let unchecked_call = match link(skill, &loaded).await {
-            Ok(()) => None,
-            Err(Unlinked::Elsewhere(other)) => Some(other),
-            Err(Unlinked::Fault(fault)) => {
-                found.faults.extend(Package::locate_in(folder, vec![fault]));
-                continue;
-            }
-        };
+        if let Err(Unlinked::Fault(fault)) = link(skill, &loaded).await {
+            found.faults.extend(Package::locate_in(folder, vec![fault]));
+            continue;
+        }
+        let elsewhere = manifest.references().filter(|wanted| folders::find(&loaded, wanted).is_none());
         let (name, version) = (manifest.name.to_string(), manifest.version.to_string());
         found.skills.extend(digests.get(folder).map(|&digest| Checked {
             name,
             version,
             digest,
             folder: folder.clone(),
-            unchecked_call,
+            unchecked_calls: elsewhere.cloned().collect(),
         }));
     }
     Ok(found)
@@ -139,7 +135,7 @@ async fn compile(sandbox: &Sandbox, package: &Package, folder: &Path) -> anyhow:
 async fn link((_, manifest): &Located, all: &[Located]) -> Result<(), Unlinked> {
     let find = |wanted| {
         let found = folders::find(all, &wanted).map(|(_, skill)| skill.clone());
-        std::future::ready(found.ok_or(Unlinked::Elsewhere(wanted)))
+        std::future::ready(found.ok_or(Unlinked::Elsewhere))
     };
     Ok(Plan::link(manifest.clone(), find).await?.check()?)
 }

@@ -23,7 +23,7 @@ pub fn append(
         .into());
     }
     let text = template_text(source).unwrap_or_default();
-    // YAML would round a long decimal. In quotes, the arguments stay as they were sent.
+    // YAML reads some JSON in its own way. In quotes, the arguments stay as they were sent.
     let survives = yaml::read(CASES_FILE, arguments.as_bytes())
         .is_ok_and(|read| serde_json::from_str::<Value>(arguments).is_ok_and(|sent| sent == read));
     let arguments = if survives { arguments.into() } else { quoted(arguments) };

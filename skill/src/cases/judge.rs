@@ -13,6 +13,7 @@ use crate::{
 };
 
 const MOST_DIFFERENCES: usize = 5;
+const SHOWN_CHARS: usize = 200;
 
 /// One run of a case.
 #[derive(Clone, Debug)]
@@ -87,13 +88,7 @@ impl Expect {
         ];
         let scope =
             values.into_iter().fold(Scope::default(), |scope, (name, value)| scope.with(name, value.clone()));
-        found.extend(self.that.iter().filter_map(|expression| match scope.holds(expression) {
-            Ok(true) => None,
-            Ok(false) => {
-                Some(format!("`{expression}` does not hold of {}", clip(&seen.output.to_string(), 300)))
-            }
-            Err(error) => Some(format!("`{expression}` failed: {error}")),
-        }));
+        found.extend(self.that.iter().filter_map(|expression| refute(&scope, expression, &seen.output)));
         found
     }
 
@@ -101,10 +96,13 @@ impl Expect {
     fn compare(&self, path: &str, wanted: &Value, got: &Value, found: &mut Vec<String>) {
         match (wanted, got) {
             _ if found.len() >= MOST_DIFFERENCES => {}
-            (Value::Object(wanted), Value::Object(_)) => {
-                wanted
-                    .iter()
-                    .for_each(|(key, item)| self.compare(&child_path(path, key), item, &got[key], found));
+            (Value::Object(wanted), Value::Object(got)) => {
+                for (key, item) in wanted {
+                    match got.get(key) {
+                        Some(other) => self.compare(&child_path(path, key), item, other, found),
+                        None => found.push(format!("`{path}` has no `{}`", clip(key, 80))),
+                    }
+                }
             }
             (Value::Array(wanted), Value::Array(got)) if wanted.len() == got.len() => {
                 for (index, (item, other)) in wanted.iter().zip(got).enumerate() {
@@ -113,11 +111,10 @@ impl Expect {
             }
             (Value::Number(wanted), Value::Number(got)) if self.is_near(wanted, got) => {}
             _ if wanted == got => {}
-            _ => found.push(format!(
-                "`{path}` is {}, not {}",
-                clip(&got.to_string(), 200),
-                clip(&wanted.to_string(), 200)
-            )),
+            _ => {
+                let [got, wanted] = near_their_difference([got, wanted].map(Value::to_string));
+                found.push(format!("`{path}` is {got}, not {wanted}"));
+            }
         }
     }
 
@@ -130,4 +127,34 @@ impl Expect {
         // In floats, 1.01 − 1 is a little over 0.01.
         (a - b).abs() <= self.tolerance + f64::EPSILON * a.abs().max(b.abs())
     }
+}
+
+/// `None` if it holds.
+fn refute(scope: &Scope, expression: &str, output: &Value) -> Option<String> {
+    let shown = |value: &Value| clip(&value.to_string(), 300).into_owned();
+    match scope.strictly(expression).and_then(|_| scope.holds(expression)) {
+        Ok(true) => None,
+        Ok(false) => {
+            let left =
+                expression.split_once(" == ").and_then(|(left, _)| Some((left, scope.strictly(left).ok()?)));
+            let (what, value) = left.as_ref().map_or(("output", output), |(left, value)| (left, value));
+            Some(format!("`{expression}` does not hold: `{what}` is {}", shown(value)))
+        }
+        Err(error) => Some(format!("`{expression}` failed: {error}; `output` is {}", shown(output))),
+    }
+}
+
+fn near_their_difference(texts: [String; 2]) -> [String; 2] {
+    let same = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count();
+    let skipped = same.saturating_sub(SHOWN_CHARS / 2);
+    texts.map(|text| {
+        let rest: String = text.chars().skip(skipped).take(2 * SHOWN_CHARS).collect();
+        format!("{}{}", if skipped > 0 { "…" } else { "" }, clip(&rest, SHOWN_CHARS))
+    })
+}
+
+#[test]
+fn long_texts_are_shown_where_they_differ() {
+    let shown = near_their_difference(["a", "b"].map(|end| "字".repeat(500) + end));
+    assert_eq!(shown, ["a", "b"].map(|end| format!("…{}{end}", "字".repeat(100))));
 }

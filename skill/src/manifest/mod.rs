@@ -8,7 +8,7 @@ pub(crate) mod fields;
 mod ladder;
 mod lint;
 mod needs;
-mod places;
+mod node;
 mod read;
 mod references;
 mod schemas;

@@ -1,10 +1,9 @@
 //! YAML as authors write it, where `{{ input.x }}` needs no quotes.
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::UserMessageFormatter;
 
-use super::{Fault, Faults, places::Places};
+use super::{Fault, Faults, node::Node};
 use crate::text::clip;
 
 /// Inside `{{ … }}`, each of these is swapped for a noncharacter while the YAML is parsed.
@@ -13,15 +12,15 @@ const STAND_INS: [char; 7] =
     ['\u{fdd0}', '\u{fdd1}', '\u{fdd2}', '\u{fdd3}', '\u{fdd4}', '\u{fdd5}', '\u{fdd6}'];
 
 pub(crate) fn read(file: &str, source: &[u8]) -> Result<Value, Fault> {
-    parse(file, source).map(restore)
+    parse(file, source).map(|(node, masked)| node.into_value(&masked, &|text| swap(text, STAND_INS, SYNTAX)))
 }
 
 /// Gives each fault the line and column of its field, or of the nearest one around it that is written.
 pub(crate) fn located(file: &str, source: &[u8], mut faults: Vec<Fault>) -> Faults {
-    let places: Places = parse(file, source).unwrap_or_default();
+    let top = parse(file, source).ok();
     for fault in &mut faults {
         if let Some(field) = &fault.field {
-            let (line, column) = places.find(field).unwrap_or((1, 1));
+            let (line, column) = top.as_ref().and_then(|(node, _)| node.find(field)).unwrap_or((1, 1));
             (fault.file, fault.line, fault.column) = (file.into(), Some(line), column.try_into().ok());
         }
     }
@@ -29,7 +28,8 @@ pub(crate) fn located(file: &str, source: &[u8], mut faults: Vec<Fault>) -> Faul
     Faults(faults)
 }
 
-fn parse<T: DeserializeOwned>(file: &str, source: &[u8]) -> Result<T, Fault> {
+/// With the text that its locations refer to.
+fn parse(file: &str, source: &[u8]) -> Result<(Node, String), Fault> {
     let not_yaml = |cause: &str, place: Option<serde_saphyr::Location>| {
         let fix = "Save it as UTF-8, indent with spaces, give each key once, and quote text that holds `: ` or starts with `{`.";
         Fault {
@@ -45,10 +45,11 @@ fn parse<T: DeserializeOwned>(file: &str, source: &[u8]) -> Result<T, Fault> {
     // Without `strict_booleans`, a field named `y` or an option `no` would become a boolean.
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
     let masked: String = text.split_inclusive('\n').map(mask).collect();
-    serde_saphyr::from_str_with_options(&masked, options).map_err(|error| {
+    let node = serde_saphyr::from_str_with_options(&masked, options).map_err(|error| {
         let cause = error.without_snippet().render_with_formatter(&UserMessageFormatter);
         not_yaml(&swap(&cause, STAND_INS, SYNTAX), error.location())
-    })
+    })?;
+    Ok((node, masked))
 }
 
 /// Makes each `{{ … }}` in a line plain text to YAML. In double quotes it is that already.
@@ -78,17 +79,6 @@ fn span(text: &str) -> Option<usize> {
         }
     }
     None
-}
-
-fn restore(value: Value) -> Value {
-    match value {
-        Value::String(text) => swap(&text, STAND_INS, SYNTAX).into(),
-        Value::Array(items) => items.into_iter().map(restore).collect(),
-        Value::Object(map) => {
-            map.into_iter().map(|(key, item)| (swap(&key, STAND_INS, SYNTAX), restore(item))).collect()
-        }
-        other => other,
-    }
 }
 
 fn swap(text: &str, from: [char; 7], to: [char; 7]) -> String {

@@ -45,6 +45,18 @@ impl Scope {
         Ok(self.evaluate(expression)?.is_true())
     }
 
+    /// For a test, in which a misspelt name must fail rather than count as empty.
+    pub(crate) fn strictly(&self, expression: &str) -> Result<Value, Error> {
+        let value = self
+            .environment(UndefinedBehavior::Strict)
+            .compile_expression(expression)?
+            .eval(self.context())?;
+        if value.is_undefined() {
+            return Err(ErrorKind::UndefinedError.into());
+        }
+        data::recover(&value, &self.spellings)
+    }
+
     /// Works out each text in `config`. One that is a single expression keeps the type of its value.
     pub fn fill(&self, config: &Value) -> Result<Value, Error> {
         Ok(match config {

@@ -97,6 +97,8 @@ cases:
   - {name: today's weekday is today, tier: edge, arguments: {date: 周三}, expect: {output: {date: 2026-03-04}}}
   - {name: next friday is in the next week, arguments: {date: next friday}, expect: {output: {date: 2026-03-13}}}
   - {name: on a Sunday 下周一 is tomorrow, tier: edge, arguments: {date: 下周一}, given: {now: 2026-03-08T12:00:00+08:00}, expect: {output: {date: 2026-03-09}}}
+  - {name: 本周一 is in this week even if it is past, tier: edge, arguments: {date: 本周一}, expect: {output: {date: 2026-03-02}}}
+  - {name: reads the day after tomorrow, arguments: {date: the day after tomorrow}, expect: {output: {date: 2026-03-06}}}
   - {name: reads a date in Chinese, arguments: {date: 2026年3月5日}, expect: {output: {date: 2026-03-05, events: [{title: 季度评审会}]}}}
   - name: today is the calendar's, when UTC is still in yesterday
     tier: edge

@@ -12,7 +12,7 @@ pub fn day(text: &str, today: NaiveDate) -> Result<NaiveDate, Failure> {
         "yesterday" | "昨天" => Some(-1),
         "today" | "今天" => Some(0),
         "tomorrow" | "明天" => Some(1),
-        "后天" => Some(2),
+        "day after tomorrow" | "the day after tomorrow" | "后天" => Some(2),
         _ => days_until_weekday(&said, today),
     };
     let written = || {
@@ -55,5 +55,10 @@ fn days_until_weekday(said: &str, today: NaiveDate) -> Option<i64> {
         None => name.parse::<Weekday>().ok()?.num_days_from_monday().into(),
     };
     let in_this_week = from_monday - i64::from(today.weekday().num_days_from_monday());
-    Some(if next_week.is_some() { in_this_week + 7 } else { in_this_week.rem_euclid(7) })
+    Some(match (next_week, this_week) {
+        (Some(_), _) => in_this_week + 7,
+        // Unlike "this Monday", 本周一 names the week.
+        (_, Some(_)) if !said.is_ascii() => in_this_week,
+        _ => in_this_week.rem_euclid(7),
+    })
 }
