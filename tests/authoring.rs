@@ -37,6 +37,11 @@ async fn each_language_goes_from_an_empty_folder_to_the_fleet_and_a_slow_compile
     ];
     for (name, language, ..) in &skills {
         run("", &["new", name, "--lang", language]);
+        if *language == "python" {
+            let late = "\nusual = run\ndef run(arguments, context):\n    if arguments['degrees'] == 451:\n        import wave\n    return usual(arguments, context)\n";
+            let source = home.join("oven/main.py");
+            fs::write(&source, fs::read_to_string(&source).unwrap() + late).unwrap();
+        }
         assert_eq!(run(name, &["build"])["skills"][0]["components"][0]["built"], true);
     }
 
@@ -58,6 +63,8 @@ async fn each_language_goes_from_an_empty_folder_to_the_fleet_and_a_slow_compile
     }
     let cold = api.result("cold").await;
     assert_eq!((cold.output(), cold.attempts), (skills[1].3.clone(), 1));
+    let late = api.invoke(call("oven", "late", json!({"degrees": 451, "to": "celsius"}))).await;
+    assert!(late.problem().message.contains("at line 17") && late.problem().fix.contains("top of the file"), "{late:?}");
     for (name, _, arguments, output) in &skills {
         assert_eq!(api.invoke(call(name, name, arguments)).await.output(), *output);
         assert_eq!(run(name, &["run", ".", "--args", &arguments.to_string()])["output"], *output);
@@ -127,6 +134,12 @@ input_schema:
         advice.len() == 2 && advice[0] == "examples | there are none" && advice[1].contains("6 optional"),
         "{advice:?}"
     );
+
+    let schemas = "input_schema:\n  a: {type: strng}\n  b: {minimum: few, maxLenght: 3}\n";
+    folder(home.path(), "a", manifest("a", "1.0.0", schemas), probe());
+    let mut found = lines(&check(&[], 1)["faults"], &["line", "column", "field"]);
+    found.sort();
+    assert_eq!(found, ["6 | 7 | input_schema.a.type", "7 | 21 | input_schema.b.maxLenght", "7 | 7 | input_schema.b.minimum"]);
 
     let broken =
         "name: a\nversion: 1.0\ndescription: d\nlimits:\n  memroy: 1MiB\nresult_summarizer: '{{ output'\n";

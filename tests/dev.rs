@@ -97,6 +97,23 @@ async fn dev_follows_manifests_sources_and_new_folders_and_keeps_the_last_good_b
     write("later", "result_summarizer: new");
     until_it_says("later", "new").await;
     assert_eq!(summary("probe").await, "42");
+
+    let good = std::fs::read(skill.join("skill.yaml")).unwrap();
+    std::fs::write(skill.join("skill.yaml"), "nmae: probe").unwrap();
+    std::fs::write(skill.join("main.rs"), "fn main() { println!(\"43\") }").unwrap();
+    dev.wait_for_log(&["Did you mean `name`?"]).await;
+    std::fs::write(skill.join("skill.yaml"), good).unwrap();
+    until_it_says("probe", "43").await;
+}
+
+#[tokio::test]
+async fn dev_builds_what_was_never_built() {
+    let home = tempfile::tempdir().unwrap();
+    let skill = folder(&home.path().join("skills"), "probe", manifest("probe", "1.0.0", ""), b"");
+    std::fs::remove_file(skill.join("skill.wasm")).unwrap();
+    std::fs::write(skill.join("main.rs"), "fn main() { println!(\"7\") }").unwrap();
+    let (_dev, api) = Stack::serve(&mut dev(home.path())).await;
+    assert_eq!(api.invoke(call("probe", "", "{}")).await.output(), 7);
 }
 
 #[test]

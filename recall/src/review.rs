@@ -112,7 +112,11 @@ impl Replay<'_> {
         let contends =
             after.candidates.iter().take(contenders).any(|candidate| candidate.name == *self.newcomer);
         let stolen = (contends || expect.contains(self.newcomer))
-            && route(&self.before).is_some_and(|before| service(&after, expect) < service(&before, expect));
+            && route(&self.before).is_some_and(|before| {
+                // The order of skills that all fail to fit takes nothing from anyone.
+                (before.decision, after.decision) != (Decision::NoMatch, Decision::NoMatch)
+                    && service(&after, expect) < service(&before, expect)
+            });
         self.review.thefts.extend(stolen.then(|| Theft {
             query: query.text,
             is_golden,

@@ -32,7 +32,7 @@ pub enum Gate {
 }
 
 const NAMES: [(Gate, &str, &str); 8] = [
-    (Gate::Component, "component", "Start a worker if there is none, and build with `skillet build`."),
+    (Gate::Component, "component", "Build it with `skillet build`, and try it with `skillet check`."),
     (Gate::Cases, "cases", "Run `skillet test` to see more."),
     (
         Gate::Duplicate,
@@ -121,8 +121,8 @@ impl Waiver {
             standing.iter().map(|check| part(check)).collect::<Vec<_>>().join(between)
         };
         let causes = each(&|check| format!("{}: {}", check.gate.as_str(), check.findings[0]), "; ");
-        let (fixes, names) =
-            (each(&|check| check.gate.fix().into(), " "), each(&|check| check.gate.as_str().into(), ","));
+        let names: Vec<&str> = waived.iter().chain(&standing).map(|check| check.gate.as_str()).collect();
+        let (fixes, names) = (each(&|check| check.gate.fix().into(), " "), names.join(","));
         let fix = format!("{fixes} Or go ahead with --override {names} --reason TEXT.");
         Err(Problem::new(Code::GATE_FAILED, format!("{label} was stopped by {causes}."), fix, Retry::Never))
     }
@@ -185,7 +185,7 @@ impl Router {
         };
         Ok(match self.store.trials.hold(&trial).await? {
             Err(why) => [
-                Gate::Component.found([format!("no worker checked it: {why}")], String::new()),
+                Gate::Component.found([format!("no worker checked it: {why}. Start one, and publish again")], String::new()),
                 not_run(&why),
             ],
             Ok(verdict) if !verdict.components.is_empty() => {

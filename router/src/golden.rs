@@ -7,7 +7,6 @@ use skillet_store::{Change, Event, History};
 
 use crate::{Router, router::invalid};
 
-const FILE: &str = "the golden set";
 
 impl Router {
     /// Returns how many requests it has.
@@ -57,9 +56,13 @@ impl Router {
             return Ok(Vec::new());
         }
         let names: Vec<_> = self.catalogue.registry.read().skills.keys().cloned().collect();
-        eval::cases(FILE, lines, names.iter())
-            .map_err(|faults| faults.to_problem())
-            .map_err(|problem| invalid(problem.message, &problem.fix))
+        eval::cases("", lines, names.iter()).map_err(|mut faults| {
+            for fault in &mut faults.0 {
+                fault.file = fault.line.take().map_or("the golden set".into(), |line| format!("line {line}"));
+            }
+            let problem = faults.to_problem();
+            invalid(problem.message, &problem.fix)
+        })
     }
 }
 

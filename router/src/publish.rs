@@ -68,7 +68,7 @@ impl Router {
             true => vec![Gate::All.found(["no gate was run".into()], String::new())],
             false => self.check_gates(&candidate, &history).await?,
         };
-        if matches!(terms.rollout, Rollout::Live) && history.live.is_some() {
+        if matches!(terms.rollout, Rollout::Live) && highest_serving(&history).is_some_and(|serving| *serving < pin.version) {
             checks.push(soak(&history, &pin.version, self.options.min_soak));
         }
         let overrides = match waiver.settle(&format!("{}@{}", pin.name, pin.version), &checks) {
@@ -86,7 +86,7 @@ impl Router {
                 let message = format!("The live version of `{}` changed while the gates ran.", pin.name);
                 return Err(Problem::new(Code::UNAVAILABLE, message, "Publish again.", Retry::SameId));
             }
-            let serving = now.live().into_iter().chain(now.canary()).map(|stored| &stored.pin.version).max();
+            let serving = highest_serving(now);
             let (live, canary) = match &terms.rollout {
                 _ if serving.is_none_or(|serving| *serving > pin.version) => (serving.is_none(), None),
                 Rollout::Live => (true, None),
@@ -179,6 +179,10 @@ impl Candidate {
             overrides: Vec::new(),
         }
     }
+}
+
+fn highest_serving(history: &History) -> Option<&semver::Version> {
+    history.live().into_iter().chain(history.canary()).map(|stored| &stored.pin.version).max()
 }
 
 /// An error if other bytes are.

@@ -13,7 +13,8 @@ use crate::{Checked, Gate, Router, gates::Waiver};
 pub(crate) const NOTE_CHARS: usize = 2000;
 
 pub(crate) enum Action {
-    Canary(Audience),
+    /// What is kept is taken from the audience that the version has, if it is the canary already.
+    Canary { audience: Audience, keep_share: bool, keep_callers: bool },
     Promote,
     Rollback,
     Disable,
@@ -62,7 +63,7 @@ impl Order {
     fn usual_version(&self, history: &History) -> Option<Version> {
         let canary = history.canary.as_ref().map(|canary| canary.version.clone());
         match self.action {
-            Action::Canary(_) | Action::Promote => canary,
+            Action::Canary { .. } | Action::Promote => canary,
             Action::Rollback => canary.or(history.live.clone()),
             Action::Disable | Action::Enable => None,
         }
@@ -120,15 +121,21 @@ impl Order {
                     format!("Run `skillet enable {target}` first."),
                 );
             }
-            (Action::Canary(_), _) if is_live => {
+            (Action::Canary { .. }, _) if is_live => {
                 return refused(
                     format!("{target} is live, and so cannot be the canary."),
                     "Name another version.".into(),
                 );
             }
-            (Action::Canary(audience), Some(version)) => canary
-                .is_none_or(|canary| canary.audience != *audience)
-                .then(|| Change::Canary { skill, version, audience: audience.clone() }),
+            (Action::Canary { audience, keep_share, keep_callers }, Some(version)) => {
+                let before = canary.map(|canary| &canary.audience);
+                let source = |keep: &bool| before.filter(|_| *keep).unwrap_or(audience);
+                let audience = Audience {
+                    basis_points: source(keep_share).basis_points,
+                    callers: source(keep_callers).callers.clone(),
+                };
+                (before != Some(&audience)).then_some(Change::Canary { skill, version, audience })
+            }
             (Action::Promote, _) if is_live => None,
             (Action::Promote, Some(version)) => {
                 let overrides = self
@@ -148,7 +155,9 @@ pub(crate) fn soak(history: &History, version: &Version, least: Duration) -> Che
         .unwrap_or(Duration::ZERO);
     let shown = |time: Duration| SignedDuration::from_secs(time.as_secs() as i64);
     let too_soon = soaked < least && !history.once_live.contains(version);
-    let finding =
-        || format!("it has been the canary for {:#}, and the minimum is {:#}", shown(soaked), shown(least));
+    let finding = || match canary {
+        Some(_) => format!("it has been the canary for {:#}, and the minimum is {:#}", shown(soaked), shown(least)),
+        None => format!("it is not the canary, and must first be that for {:#}", shown(least)),
+    };
     Gate::Soak.found(too_soon.then(finding), String::new())
 }

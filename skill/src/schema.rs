@@ -47,6 +47,14 @@ impl Schema {
         self.validator.get_or_init(compile).as_ref().map_err(String::as_str)
     }
 
+    /// Where it breaks the rules for schemas, once for each place.
+    pub(crate) fn own_violations(&self) -> Vec<Violation> {
+        let rules = jsonschema::draft202012::meta::validator();
+        let mut seen = std::collections::HashSet::new();
+        let all = rules.iter_errors(&self.source).map(|error| Violation::from(&error));
+        all.filter(|violation| seen.insert(violation.path.clone())).collect()
+    }
+
     /// The first violation at or under the field `name` of `object`.
     pub(crate) fn violation_in(&self, object: &Value, name: &str) -> Option<Violation> {
         let pointer = format!("/{}/", name.replace('~', "~0").replace('/', "~1"));

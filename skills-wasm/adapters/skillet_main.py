@@ -1,7 +1,10 @@
 """Exports a script's `run(arguments, context)` as a skill."""
 
 import json
+import sys
 from decimal import Decimal
+from importlib.machinery import PathFinder
+from traceback import walk_tb
 
 import skillet
 import skillet_script
@@ -30,13 +33,21 @@ def encode(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def crash(error: Exception) -> handler.Failure:
+    lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_globals is vars(skillet_script)]
+    message = f"The script raised {type(error).__name__}{f' at line {lines[-1]}' if lines else ''}: {error}"
+    fix = "Its author must import that at the top of the file." if isinstance(error, ImportError) else ""
+    return handler.Failure(handler.FailureKind.PERMANENT, "SKILL_CRASHED", message, fix)
+
+
 class Handler:
     def run(self, arguments: str, context: handler.Context) -> str:
+        # No module is on disk any more, and a search for one would look like a reach for files.
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not PathFinder]
         try:
             return encode(skillet_script.run(json.loads(arguments, parse_float=Number), context))
         except skillet.Failure as failure:
             kind = handler.FailureKind[failure.kind.upper()]
             raise Err(handler.Failure(kind, failure.code, failure.message, failure.fix)) from None
         except Exception as error:
-            message = f"The script raised {type(error).__name__}: {error}"
-            raise Err(handler.Failure(handler.FailureKind.PERMANENT, "SKILL_CRASHED", message, "")) from error
+            raise Err(crash(error)) from error

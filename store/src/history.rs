@@ -17,6 +17,8 @@ pub struct History {
     /// What rollbacks return to, the next one last.
     pub once_live: Vec<Version>,
     pub canary: Option<Canary>,
+    /// The canary until the latest event made another version the canary or live.
+    pub displaced: Option<Version>,
     /// With the reason. The key `None` is the whole skill.
     pub disabled: BTreeMap<Option<Version>, Option<String>>,
     /// Each with its position in the registry.
@@ -47,6 +49,7 @@ pub struct Asker {
 
 impl History {
     pub fn apply(&mut self, position: u64, event: Arc<Event>) {
+        self.displaced = None;
         match &event.change {
             Change::Published(release) => {
                 let version = &release.pin.version;
@@ -127,13 +130,13 @@ impl History {
     }
 
     fn go_live(&mut self, version: &Version) {
-        self.canary = None;
+        self.displaced = self.canary.take().map(|canary| canary.version).filter(|canary| canary != version);
         self.once_live.extend(self.live.replace(version.clone()).filter(|before| before != version));
     }
 
     fn try_out(&mut self, version: &Version, audience: &Audience, at: Timestamp) {
-        let since =
-            self.canary.take().filter(|canary| canary.version == *version).map_or(at, |canary| canary.since);
+        self.displaced = self.canary.take_if(|canary| canary.version != *version).map(|canary| canary.version);
+        let since = self.canary.as_ref().map_or(at, |canary| canary.since);
         self.canary = Some(Canary { version: version.clone(), audience: audience.clone(), since });
     }
 }

@@ -50,10 +50,10 @@ pub struct Release {
 pub struct Canary {
     #[command(flatten)]
     pub release: Release,
-    /// The share of sessions that get it [default: 5, or 0 with --caller]
+    /// The share of sessions that get it [default: as it is; for a new canary 5, or 0 with --caller]
     #[arg(long, value_parser = percent)]
     pub percent: Option<f64>,
-    /// A caller that gets it
+    /// The callers that get it, or '' for none [default: as they are]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub caller: Vec<String>,
 }

@@ -29,7 +29,8 @@ use crate::{
 
 pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
     let stop = stop_on_signal()?;
-    let watched = flags.skills.as_deref().map(Watched::new);
+    let watching = futures::future::OptionFuture::from(flags.skills.as_deref().map(Watched::new));
+    let Some(watched) = stop.run_until_cancelled(watching).await else { return Ok(Report::stopped()) };
     let packages = flags.skills.as_deref().map(packages).transpose()?.unwrap_or_default();
     let listener = flags.listen.bind().await?;
     let _lock = lock(&flags.data)?;

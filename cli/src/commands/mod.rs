@@ -19,7 +19,7 @@ mod test;
 mod tickets;
 mod upkeep;
 
-use skillet_proto::v1::Action;
+use skillet_proto::v1::{Action, ReleaseRequest};
 
 use crate::{
     args::Command,
@@ -36,16 +36,14 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Test(flags) => test::test(flags).await,
         Command::Capture(flags) => capture::capture(flags).await,
         Command::Publish(flags) => publish::publish(flags).await,
-        Command::Canary(flags) => {
-            let audience = releases::audience(flags.percent, flags.caller);
-            releases::release(flags.release, Action::Canary, audience, Vec::new()).await
-        }
+        Command::Canary(flags) => releases::canary(flags).await,
         Command::Promote(flags) => {
-            releases::release(flags.release, Action::Promote, None, flags.overrides).await
+            let details = ReleaseRequest { overrides: flags.overrides, ..Default::default() };
+            releases::release(flags.release, Action::Promote, details).await
         }
-        Command::Rollback(flags) => releases::release(flags, Action::Rollback, None, Vec::new()).await,
-        Command::Disable(flags) => releases::release(flags, Action::Disable, None, Vec::new()).await,
-        Command::Enable(flags) => releases::release(flags, Action::Enable, None, Vec::new()).await,
+        Command::Rollback(flags) => releases::release(flags, Action::Rollback, Default::default()).await,
+        Command::Disable(flags) => releases::release(flags, Action::Disable, Default::default()).await,
+        Command::Enable(flags) => releases::release(flags, Action::Enable, Default::default()).await,
         Command::History(flags) => releases::history(flags).await,
         Command::Diff(flags) => releases::diff(flags).await,
         Command::Stats(flags) => upkeep::stats(flags).await,

@@ -3,7 +3,7 @@
 use skillet_proto::v1::{self, Action, Audience};
 
 use crate::{
-    args::{Diff, History, Release},
+    args::{Canary, Diff, History, Release},
     client::Client,
     report::Report,
     views,
@@ -11,24 +11,32 @@ use crate::{
 
 /// Absent if the router is to choose.
 pub fn audience(percent: Option<f64>, callers: Vec<String>) -> Option<Audience> {
-    (percent.is_some() || !callers.is_empty()).then(|| Audience { percent: percent.unwrap_or(0.0), callers })
+    (percent.is_some() || !callers.is_empty()).then(|| Audience {
+        percent: percent.unwrap_or(0.0),
+        callers: callers.into_iter().filter(|name| !name.is_empty()).collect(),
+    })
 }
 
-pub async fn release(
-    flags: Release,
-    action: Action,
-    audience: Option<Audience>,
-    overrides: Vec<String>,
-) -> anyhow::Result<Report> {
+pub async fn canary(flags: Canary) -> anyhow::Result<Report> {
+    let request = v1::ReleaseRequest {
+        keep_percent: flags.percent.is_none(),
+        keep_callers: flags.caller.is_empty(),
+        audience: audience(flags.percent, flags.caller),
+        ..Default::default()
+    };
+    release(flags.release, Action::Canary, request).await
+}
+
+/// `details` has what only some actions need.
+pub async fn release(flags: Release, action: Action, details: v1::ReleaseRequest) -> anyhow::Result<Report> {
     let client = Client::connect(&flags.server).await?;
     let request = v1::ReleaseRequest {
         skill: flags.name,
         action: action.into(),
-        audience,
         reason: flags.reason.unwrap_or_default(),
         // So that a rollback which is sent again goes back only once.
         request_id: uuid::Uuid::new_v4().to_string(),
-        overrides,
+        ..details
     };
     Ok(views::releases::released(
         &client.ask(async || client.registry().release(request.clone()).await).await?,

@@ -38,8 +38,18 @@ pub fn submission(folder: &Path) -> Result<Submission, Faults> {
 }
 
 impl Watched {
-    /// Before the skills are first read, so that no change is missed.
-    pub fn new(root: &Path) -> Self {
+    /// Builds what was edited while `dev` was stopped. Call it before the skills are first read, so that no change is missed.
+    pub async fn new(root: &Path) -> Self {
+        for (folder, files) in survey(root) {
+            if let Ok(manifest) = Package::load_manifest(&folder)
+                && is_stale(&manifest, None, &files)
+            {
+                tracing::info!("building {}", manifest.name);
+                if let Err(error) = build::components(&folder, &manifest).await {
+                    tracing::warn!("{error:#}");
+                }
+            }
+        }
         Self { root: root.into(), loaded: survey(root) }
     }
 
@@ -106,7 +116,7 @@ fn tell(skill: &Manifest, checks: Result<Vec<Checked>, Problem>) {
     }
 }
 
-/// Whether a component is missing, or a file has changed that only the compiler reads.
+/// Whether a component is missing, or a file that only the compiler reads has changed or is newer.
 fn is_stale(manifest: &Manifest, before: Option<&Files>, now: &Files) -> bool {
     let published: Vec<&str> = [MANIFEST_FILE, CASES_FILE]
         .into_iter()
@@ -117,7 +127,8 @@ fn is_stale(manifest: &Manifest, before: Option<&Files>, now: &Files) -> bool {
     let is_source = |path: &Path| path != "Cargo.lock" && published.iter().all(|other| path != *other);
     let sources =
         |files: &Files| files.clone().into_iter().filter(|(path, _)| is_source(path)).collect::<Vec<_>>();
-    manifest.components().iter().any(|path| !now.contains_key(Path::new(path)))
+    let edited = sources(now).into_iter().filter_map(|(_, (at, _))| at).max();
+    manifest.components().iter().any(|path| now.get(Path::new(path)).is_none_or(|(built, _)| *built < edited))
         || before.is_some_and(|before| sources(before) != sources(now))
 }
 

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use skillet_proto::v1::{DiffResponse, Event, Gate, PublishResponse, ReleaseResponse};
+use skillet_proto::v1::{DiffResponse, Event, Gate, PublishOptions, PublishResponse, ReleaseResponse};
 use skillet_skill::text::{clip, size};
 
 use super::{
@@ -9,12 +9,14 @@ use super::{
 };
 use crate::report::{Exit, Report};
 
-pub fn published(answers: &[PublishResponse], dry_run: bool, unsent: usize) -> Report {
+pub fn published(answers: &[PublishResponse], options: &PublishOptions, unsent: usize) -> Report {
+    let dry_run = options.dry_run;
     let (mut skills, mut lines, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
     for answer in answers {
         let stored = answer.version.clone().unwrap_or_default();
         let mut fields = version(&stored);
         fields["name"] = answer.name.clone().into();
+        fields["displaced_canary"] = optional(&answer.displaced_canary).into();
         fields["created"] = answer.created.into();
         fields["gates"] = answer.gates.iter().map(gate).collect();
         fields["problem"] = problem(answer.problem.as_ref());
@@ -31,22 +33,26 @@ pub fn published(answers: &[PublishResponse], dry_run: bool, unsent: usize) -> R
             !gate.findings.is_empty() || ((dry_run || answers.len() == 1) && !gate.note.is_empty())
         });
         told.extend(shown.flat_map(gate_lines));
-        let standing: Vec<&str> = answer
+        let failed: Vec<&str> = answer
             .gates
             .iter()
-            .filter(|gate| !gate.findings.is_empty() && !gate.overridden)
+            .filter(|gate| !gate.findings.is_empty())
             .map(|gate| gate.name.as_str())
             .collect();
         if answer.problem.is_some() {
-            told.push(format!("To publish it all the same: --override {} --reason TEXT", standing.join(",")));
+            told.push(format!("To publish it all the same: --override {} --reason TEXT", failed.join(",")));
         } else if answer.created && stored.canary.is_some() {
             told.push(format!(
                 "  Watch it with `skillet stats {0}`, then `skillet promote {0}`.",
                 answer.name
             ));
-        } else if answer.created && !stored.live {
-            told.push("  A higher version serves, so only calls that name this one get it.".into());
+        } else if stored.published_at.is_some() && !stored.live {
+            let target = format!("{}@{}", answer.name, stored.version);
+            told.extend(answer.created.then(|| "  A higher version serves, so only calls that name this one get it.".into()));
+            told.extend(options.promote.then(|| format!("  To make it live: skillet promote {target}")));
+            told.extend(options.canary.as_ref().map(|_| format!("  To choose who gets it: skillet canary {target}")));
         }
+        told.extend(displaced(&answer.displaced_canary));
         if answer.problem.is_some() { &mut refusals } else { &mut lines }.extend(told);
     }
     lines.extend((unsent > 0).then(|| format!("{unsent} more were not sent.")));
@@ -56,6 +62,10 @@ pub fn published(answers: &[PublishResponse], dry_run: bool, unsent: usize) -> R
         (report.complaint, report.exit) = (refusals.join("\n"), Exit::Failed);
     }
     report
+}
+
+fn displaced(canary: &str) -> Option<String> {
+    optional(canary).map(|version| format!("  {version} is no longer the canary."))
 }
 
 fn gate(gate: &Gate) -> Value {
@@ -76,13 +86,18 @@ fn gate_lines(gate: &Gate) -> Vec<String> {
 }
 
 pub fn released(answer: &ReleaseResponse) -> Report {
-    let serving = answer.versions.iter().filter(|version| version.live || version.canary.is_some());
-    let done = answer.event.as_ref().map_or("unchanged", |event| &event.summary);
-    let text = serving.fold(done.into(), |text: String, version| format!("{text}\n  {}", with_role(version)));
+    let notable = answer.versions.iter().filter(|version| version.live || version.canary.is_some() || version.disabled);
+    let mut lines = vec![answer.event.as_ref().map_or("unchanged", |event| &event.summary).to_owned()];
+    lines.extend(notable.map(|version| format!("  {}", with_role(version))));
+    lines.extend(displaced(&answer.displaced_canary));
+    if answer.versions.iter().all(|version| !version.live || !version.disabled) {
+        let stopped = answer.versions.iter().rfind(|version| version.disabled).filter(|_| answer.event.is_none());
+        lines.extend(stopped.map(|one| format!("One version is enabled by its name: skillet enable {}@{}", answer.name, one.version)));
+    }
     let versions: Value = answer.versions.iter().map(version).collect();
     Report::done(
-        json!({"name": answer.name, "event": answer.event.as_ref().map(event), "versions": versions}),
-        text,
+        json!({"name": answer.name, "event": answer.event.as_ref().map(event), "versions": versions, "displaced_canary": optional(&answer.displaced_canary)}),
+        lines.join("\n"),
     )
 }
 

@@ -98,6 +98,7 @@ impl Registry for Service {
                 name: published.pin.name.to_string(),
                 version: Some(wire::version(&history, &published.pin)),
                 created: published.created,
+                displaced_canary: wire::displaced(&history, published.created),
                 problem: published.refusal.map(wire::problem),
                 gates: published
                     .checks
@@ -147,11 +148,12 @@ impl Registry for Service {
         answer(async {
             let order = releases::order(catalogue.known(&request.skill).await?, request)?;
             let (event, name) = (self.router.release(&order).await?, &order.target.name);
-            let versions = wire::versions(&catalogue.registry.history(name));
+            let history = catalogue.registry.history(name);
             Ok(v1::ReleaseResponse {
                 name: name.to_string(),
                 event: event.as_ref().map(releases::event),
-                versions,
+                versions: wire::versions(&history),
+                displaced_canary: wire::displaced(&history, event.is_some()),
             })
         })
         .await

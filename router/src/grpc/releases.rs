@@ -35,7 +35,11 @@ pub(super) fn terms(options: v1::PublishOptions) -> Result<(Terms, Option<Commit
 pub(super) fn order(target: SkillRef, request: v1::ReleaseRequest) -> Result<Order, Problem> {
     check_id("request_id", &request.request_id)?;
     let action = match request.action() {
-        v1::Action::Canary => Action::Canary(audience(request.audience)?),
+        v1::Action::Canary => Action::Canary {
+            keep_share: request.keep_percent || request.audience.is_none(),
+            keep_callers: request.keep_callers || request.audience.is_none(),
+            audience: audience(request.audience)?,
+        },
         v1::Action::Promote => Action::Promote,
         v1::Action::Rollback => Action::Rollback,
         v1::Action::Disable => Action::Disable,

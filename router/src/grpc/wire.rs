@@ -92,6 +92,10 @@ pub(super) fn versions(history: &History) -> Vec<v1::Version> {
     history.versions.values().map(|stored| version(history, &stored.pin)).collect()
 }
 
+pub(super) fn displaced(history: &History, changed: bool) -> String {
+    history.displaced.as_ref().filter(|_| changed).map(ToString::to_string).unwrap_or_default()
+}
+
 /// Protobuf sends empty text for an absent value.
 pub(super) fn given(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())

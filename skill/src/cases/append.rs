@@ -53,9 +53,10 @@ pub fn append(
     match parse(longer.as_bytes()) {
         Ok(after) if after.len() == before.len() + 1 => Ok(longer),
         _ => {
-            let fix = format!("Make room for it, or add it yourself:\n{}", entry.join("\n"));
-            Err(Fault::in_file(CASES_FILE, "is too full, or its list does not have one `- ` to a case", fix)
-                .into())
+            let fix = format!("Add it yourself:\n{}", entry.join("\n"));
+            let is_inline = lines[start].contains('[');
+            let why = if is_inline { "has its cases in [ ], to which none can be added" } else { "has no room for another case" };
+            Err(Fault::in_file(CASES_FILE, why, fix).into())
         }
     }
 }

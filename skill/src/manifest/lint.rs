@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::Fault;
-use crate::{Schema, json::child_path};
+use super::{Fault, schemas::TYPES};
+use crate::{Schema, json::child_path, schema::Violation};
 
 const KEYWORDS: [&str; 19] = [
     "type",
@@ -30,9 +30,21 @@ const KEYWORDS: [&str; 19] = [
 const ALSO_KNOWN: [&str; 1] = ["example"];
 
 pub(super) fn lint(field: &str, schema: &Schema, faults: &mut Vec<Fault>) {
+    let fix = "Follow JSON Schema 2020-12; a `$ref` can only point inside the schema.";
     if let Err(why) = schema.compiled() {
-        let fix = "Follow JSON Schema 2020-12; a `$ref` can only point inside the schema.";
-        return faults.push(Fault::in_field(field, format!("is not a valid schema: {why}"), fix));
+        let before = faults.len();
+        for Violation { path, message, .. } in schema.own_violations() {
+            let what = message.strip_prefix(&format!("`{path}`: ")).unwrap_or(&message);
+            let written: Vec<&str> = path.split('.').filter(|part| *part != "properties").collect();
+            let place = child_path(field, &written.join("."));
+            faults.push(match written.last() {
+                Some(&"type") => Fault::in_field(&place, "is not a type", format!("Use one of: {}.", TYPES.join(", "))),
+                _ => Fault::in_field(&place, format!("is not valid in a schema: {what}"), fix),
+            });
+        }
+        if faults.len() == before {
+            faults.push(Fault::in_field(field, format!("is not a valid schema: {why}"), fix));
+        }
     }
     misspelt_keywords(field, schema.as_value(), faults);
     // Repair would fill such a default in, and the caller would get the blame.

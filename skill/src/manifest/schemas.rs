@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::fields::{Wrong, map, wrong};
 use crate::{Schema, json::kind};
 
-const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
+pub(super) const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
 
 pub(super) fn schema(value: Value) -> Result<Schema, Wrong> {
     let top = map(value)?;
