@@ -1,6 +1,12 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 3] = ["skillet/v1/skills.proto", "skillet/v1/registry.proto", "skillet/v1/tickets.proto"];
+const FILES: [&str; 5] = [
+    "skillet/v1/skills.proto",
+    "skillet/v1/registry.proto",
+    "skillet/v1/tickets.proto",
+    "skillet/v1/fleet.proto",
+    "skillet/v1/faults.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=skillet");

@@ -64,7 +64,10 @@ async fn each_language_goes_from_an_empty_folder_to_the_fleet_and_a_slow_compile
     let cold = api.result("cold").await;
     assert_eq!((cold.output(), cold.attempts), (skills[1].3.clone(), 1));
     let late = api.invoke(call("oven", "late", json!({"degrees": 451, "to": "celsius"}))).await;
-    assert!(late.problem().message.contains("at line 17") && late.problem().fix.contains("top of the file"), "{late:?}");
+    assert!(
+        late.problem().message.contains("at line 17") && late.problem().fix.contains("top of the file"),
+        "{late:?}"
+    );
     for (name, _, arguments, output) in &skills {
         assert_eq!(api.invoke(call(name, name, arguments)).await.output(), *output);
         assert_eq!(run(name, &["run", ".", "--args", &arguments.to_string()])["output"], *output);
@@ -139,7 +142,14 @@ input_schema:
     folder(home.path(), "a", manifest("a", "1.0.0", schemas), probe());
     let mut found = lines(&check(&[], 1)["faults"], &["line", "column", "field"]);
     found.sort();
-    assert_eq!(found, ["6 | 7 | input_schema.a.type", "7 | 21 | input_schema.b.maxLenght", "7 | 7 | input_schema.b.minimum"]);
+    assert_eq!(
+        found,
+        [
+            "6 | 7 | input_schema.a.type",
+            "7 | 21 | input_schema.b.maxLenght",
+            "7 | 7 | input_schema.b.minimum"
+        ]
+    );
 
     let broken =
         "name: a\nversion: 1.0\ndescription: d\nlimits:\n  memroy: 1MiB\nresult_summarizer: '{{ output'\n";

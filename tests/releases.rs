@@ -97,7 +97,10 @@ async fn a_session_meets_one_version_in_routing_schema_and_execution_on_every_ro
     let half = sessions_on(&a, "2.0.0").await;
     assert!((440..=560).contains(&half.len()) && few.iter().all(|session| half.contains(session)));
     let audience = |flags: &[&str]| {
-        line(&a.cli(&[&["canary", "--json", "probe"], flags].concat()).json(0)["versions"][1]["canary"], &["percent", "callers"])
+        line(
+            &a.cli(&[&["canary", "--json", "probe"], flags].concat()).json(0)["versions"][1]["canary"],
+            &["percent", "callers"],
+        )
     };
     assert_eq!([audience(&["--caller", "qa"]), audience(&[])], [r#"50.0 | ["qa"]"#; 2]);
     assert_eq!([audience(&["--percent", "0"]), audience(&["--caller", ""])], [r#"0.0 | ["qa"]"#, "0.0 | []"]);
@@ -159,7 +162,8 @@ async fn promote_waits_for_the_soak_and_rollback_goes_back_one_step() {
     order(&a, &["canary", "probe@1.1.0"], 0);
     assert_eq!(order(&a, &["canary", "probe@1.2.0"], 0)["displaced_canary"], "1.1.0");
     let backport = folder(stack.folder.path(), "probe", manifest("probe", "1.0.1", ""), probe());
-    let told = a.cli(&["publish", text(&backport), "--promote", "--override", "all", "--reason", "a fix"]).stdout;
+    let told =
+        a.cli(&["publish", text(&backport), "--promote", "--override", "all", "--reason", "a fix"]).stdout;
     assert!(told.contains("skillet promote probe@1.0.1"), "{told}");
     let page = order(&a, &["history", "--limit", "2"], 0);
     assert_eq!((page["events"].as_array().unwrap().len(), &page["more"]), (2, &json!(true)));

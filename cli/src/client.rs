@@ -1,18 +1,22 @@
 //! The CLI's connection to a router.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
-use skillet_proto::v1::{
-    registry_client::RegistryClient, skills_client::SkillsClient, tickets_client::TicketsClient,
+use skillet_proto::{
+    Bearer, Connection,
+    v1::{
+        faults_client::FaultsClient, fleet_client::FleetClient, registry_client::RegistryClient,
+        skills_client::SkillsClient, tickets_client::TicketsClient,
+    },
 };
 use skillet_skill::{Code, Problem, Retry};
 use tokio::time::{Instant, sleep};
 use tonic::{
     Response, Status,
-    transport::{Channel, Endpoint},
+    transport::{Certificate, ClientTlsConfig, Endpoint, Identity},
 };
 
-use crate::settings::Server;
+use crate::{network::Server, text_file};
 
 /// Long enough for a router to restart or NATS to elect a leader.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(10);
@@ -21,14 +25,30 @@ const MAX_ANSWER_BYTES: usize = 128 << 20;
 
 pub struct Client {
     url: String,
-    channel: Channel,
+    pub connection: Connection,
 }
 
 impl Client {
-    pub async fn connect(Server { server }: &Server) -> Result<Self, Problem> {
-        let url = if server.contains("://") { server.clone() } else { format!("http://{server}") };
+    pub async fn connect(settings: &Server) -> Result<Self, Problem> {
+        let server = settings.server.trim();
+        let has_tls_settings = settings.ca.is_some() || settings.client_cert.is_some();
+        let scheme = if has_tls_settings { "https" } else { "http" };
+        let url = if server.contains("://") { server.into() } else { format!("{scheme}://{server}") };
+        let tls = url.starts_with("https:").then(|| tls(settings)).transpose()?;
+        if has_tls_settings && tls.is_none() {
+            return Err(unusable(
+                format!("{url} has no TLS, and --ca or --client-cert is set."),
+                "Write https:// in --server.",
+            ));
+        }
+        let token = settings.token.as_deref().filter(|token| !token.trim().is_empty());
+        let bearer = token.filter(|token| token.is_ascii()).and_then(|token| Bearer::new(token).ok());
+        if token.is_some() && bearer.is_none() {
+            return Err(unusable("The token has characters that none has.".into(), "Copy it again."));
+        }
         let connect = async {
             let endpoint = Endpoint::from_shared(url.clone())?.connect_timeout(Duration::from_secs(5));
+            let endpoint = tls.into_iter().try_fold(endpoint, Endpoint::tls_config)?;
             endpoint
                 .http2_keep_alive_interval(Duration::from_secs(10))
                 .keep_alive_timeout(Duration::from_secs(20))
@@ -36,19 +56,27 @@ impl Client {
                 .await
         };
         let channel = connect.await.map_err(|error| unreachable(&url, error))?;
-        Ok(Self { url, channel })
+        Ok(Self { url, connection: bearer.unwrap_or_default().on(channel) })
     }
 
-    pub fn skills(&self) -> SkillsClient<Channel> {
-        SkillsClient::new(self.channel.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
+    pub fn skills(&self) -> SkillsClient<Connection> {
+        SkillsClient::new(self.connection.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
     }
 
-    pub fn registry(&self) -> RegistryClient<Channel> {
-        RegistryClient::new(self.channel.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
+    pub fn registry(&self) -> RegistryClient<Connection> {
+        RegistryClient::new(self.connection.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
     }
 
-    pub fn tickets(&self) -> TicketsClient<Channel> {
-        TicketsClient::new(self.channel.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
+    pub fn tickets(&self) -> TicketsClient<Connection> {
+        TicketsClient::new(self.connection.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
+    }
+
+    pub fn fleet(&self) -> FleetClient<Connection> {
+        FleetClient::new(self.connection.clone())
+    }
+
+    pub fn faults(&self) -> FaultsClient<Connection> {
+        FaultsClient::new(self.connection.clone())
     }
 
     /// Repeats an RPC through a short outage. Every RPC is safe to repeat.
@@ -96,7 +124,38 @@ impl Client {
     }
 }
 
+fn tls(Server { ca, client_cert, client_key, .. }: &Server) -> Result<ClientTlsConfig, Problem> {
+    let read = |path: &PathBuf| {
+        text_file::read(path).map_err(|error| unusable(format!("{error:#}."), "Name a PEM file."))
+    };
+    let mut tls = match ca {
+        Some(path) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(path)?)),
+        None => ClientTlsConfig::new().with_native_roots(),
+    };
+    if let Some((certificate, key)) = client_cert.as_ref().zip(client_key.as_ref()) {
+        tls = tls.identity(Identity::from_pem(read(certificate)?, read(key)?));
+    }
+    Ok(tls)
+}
+
+fn unusable(message: String, fix: &str) -> Problem {
+    Problem::new(Code::COMMAND_FAILED, message, fix, Retry::SameId)
+}
+
 fn unreachable(url: &str, cause: impl Into<anyhow::Error>) -> Problem {
-    let message = format!("No router answers at {url}: {}.", cause.into().root_cause());
-    Problem::new(Code::UNAVAILABLE, message, "Start one with `skillet dev`, or set --server.", Retry::SameId)
+    let cause = cause.into().root_cause().to_string();
+    // The transport has no types for these.
+    let fix = match cause.to_lowercase() {
+        said if said.contains("refused") || said.contains("lookup") => {
+            "Start one with `skillet dev`, or set --server."
+        }
+        said if said.contains("peer certificate") => {
+            "Give --ca the authority of its certificate, and --server a name that is in it."
+        }
+        _ if url.starts_with("https:") => {
+            "Check --server, and that the router has TLS. If it has --client-ca, set --client-cert."
+        }
+        _ => "Check --server. If the router has TLS, write https:// there.",
+    };
+    Problem::new(Code::UNAVAILABLE, format!("No router answers at {url}: {cause}."), fix, Retry::SameId)
 }

@@ -5,25 +5,24 @@ mod client;
 mod commands;
 mod folders;
 mod grants;
+mod network;
 mod progress;
 mod report;
 mod routing;
 mod settings;
+mod telemetry;
 mod text_file;
 mod views;
 
-use std::{io::IsTerminal, process::ExitCode, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, FromArgMatches};
 use skillet_skill::{Code, Problem, Retry};
-use tracing_subscriber::EnvFilter;
 
 use crate::{
     args::{Cli, Command},
     report::{Exit, Printer, Report},
 };
-
-const DEFAULT_LOG: &str = "error,skillet=info";
 
 fn main() -> ExitCode {
     let cli = match parse() {
@@ -33,24 +32,34 @@ fn main() -> ExitCode {
     if matches!(cli.command, Command::CompileComponent) {
         return skillet_sandbox::compile_child().unwrap_or(ExitCode::FAILURE);
     }
-    let filter = EnvFilter::try_from_env("SKILLET_LOG").unwrap_or_else(|_| DEFAULT_LOG.into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_target(false)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_writer(std::io::stderr)
-        .init();
     // With no provider chosen, the first TLS connection would panic. The NATS client brings ring.
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
 
     let printer = Printer::new(cli.json);
     let report = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let report = runtime.block_on(commands::run(cli.command, &printer));
+        let report = runtime.block_on(run(cli.command, &printer));
         runtime.shutdown_timeout(Duration::from_secs(2));
         report
     });
     printer.print(report.unwrap_or_else(Report::from))
+}
+
+async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> {
+    let server = match &command {
+        Command::Dev(flags) => Some((&flags.telemetry, "skillet-dev")),
+        Command::Router(flags) => Some((&flags.telemetry, "skillet-router")),
+        Command::Worker(flags) => Some((&flags.telemetry, "skillet-worker")),
+        _ => None,
+    };
+    let format = server.map(|(telemetry, _)| telemetry.log_format()).unwrap_or_default();
+    let exporter = server.map_or(Ok(None), |(telemetry, service)| telemetry.exporter(service))?;
+    skillet_telemetry::start(format, exporter.as_ref());
+    let report = commands::run(command, printer).await;
+    if let Some(exporter) = exporter {
+        tokio::task::spawn_blocking(|| exporter.close()).await?;
+    }
+    report
 }
 
 fn parse() -> Result<Cli, clap::Error> {

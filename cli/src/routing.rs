@@ -10,6 +10,7 @@ use skillet_skill::{Manifest, Name};
 
 use crate::{
     grants::GrantSettings,
+    network::grpc_url,
     progress::Bars,
     settings::{Cache, duration, name},
     text_file,
@@ -67,7 +68,7 @@ impl LlmSettings {
 #[derive(Args)]
 pub struct Qdrant {
     /// A Qdrant server's gRPC address, such as http://127.0.0.1:6334 [default: Qdrant in this process]
-    #[arg(long, env = "SKILLET_QDRANT", value_name = "URL", hide_env_values = true, value_parser = grpc_url)]
+    #[arg(long, env = "SKILLET_QDRANT", value_name = "URL", hide_env_values = true, value_parser = qdrant_url)]
     qdrant: Option<String>,
     /// The key for --qdrant. Other users can see a flag, so prefer the variable
     #[arg(long, env = "SKILLET_QDRANT_KEY", value_name = "KEY", hide_env_values = true)]
@@ -175,10 +176,6 @@ fn endpoint(
     endpoint.transpose().with_context(|| format!("{flag} cannot be used"))
 }
 
-fn grpc_url(text: &str) -> Result<String, &'static str> {
-    let url = if text.contains("://") { text.trim().into() } else { format!("http://{}", text.trim()) };
-    let uri = url.parse::<tonic::transport::Uri>().ok();
-    let usable =
-        uri.is_some_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some());
-    usable.then_some(url).ok_or("write Qdrant's gRPC address, such as http://127.0.0.1:6334")
+fn qdrant_url(text: &str) -> Result<String, &'static str> {
+    grpc_url(text).ok_or("write Qdrant's gRPC address, such as http://127.0.0.1:6334")
 }

@@ -1,71 +1,15 @@
-//! Connection and server settings. Each can also come from a `SKILLET_*` variable.
+//! The settings of routers and workers. Each can also come from a `SKILLET_*` variable.
 
-use std::{
-    net::{SocketAddr, ToSocketAddrs},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use skillet_skill::Name;
+pub use skillet_skill::text::duration;
 use skillet_worker::{BreakerOptions, Tools};
-use tokio::net::TcpListener;
 
 use crate::{grants::GrantSettings, routing::LlmSettings};
-
-#[derive(Args)]
-pub struct Server {
-    /// The router's address
-    #[arg(
-        long,
-        env = "SKILLET_SERVER",
-        value_name = "URL",
-        default_value = "http://127.0.0.1:7450",
-        global = true
-    )]
-    pub server: String,
-}
-
-#[derive(Args)]
-pub struct Nats {
-    /// nats-server's address; several with commas between
-    #[arg(long, env = "SKILLET_NATS", value_name = "URL", hide_env_values = true)]
-    nats: String,
-    /// Copies of each stream [default for new streams: 3 on a cluster, else 1]
-    #[arg(long, env = "SKILLET_REPLICAS", value_name = "N", value_parser = value_parser!(u8).range(1..=5))]
-    replicas: Option<u8>,
-}
-
-impl Nats {
-    pub fn options(&self) -> skillet_store::Options {
-        skillet_store::Options { servers: self.nats.clone(), replicas: self.replicas.map(Into::into) }
-    }
-}
-
-#[derive(Args)]
-pub struct Listen {
-    /// Where to serve gRPC
-    #[arg(long, env = "SKILLET_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7450", value_parser = address)]
-    listen: SocketAddr,
-    /// Listen beyond loopback, although anyone who can connect can then publish and call skills
-    #[arg(long, env = "SKILLET_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
-    allow_unauthenticated: bool,
-}
-
-impl Listen {
-    pub async fn bind(&self) -> anyhow::Result<TcpListener> {
-        let address = self.listen;
-        ensure!(
-            address.ip().is_loopback() || self.allow_unauthenticated,
-            "{address} is beyond loopback, and callers are not authenticated. On a network you trust, add --allow-unauthenticated"
-        );
-        TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on {address}; stop what is there, or set --listen"))
-    }
-}
 
 #[derive(Args)]
 pub struct Cache {
@@ -81,6 +25,14 @@ impl Cache {
             .or_else(|| Some(dirs::cache_dir()?.join("skillet")))
             .context("this user has no cache folder; set --cache")
     }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Drills")]
+pub struct Drills {
+    /// Apply the faults that operators inject for a drill
+    #[arg(long, env = "SKILLET_ALLOW_FAULTS", value_parser = BoolishValueParser::new())]
+    allow_faults: bool,
 }
 
 #[derive(Args)]
@@ -122,10 +74,13 @@ pub struct RouterSettings {
     /// Signs what --webhook is sent. Other users can see a flag, so prefer the variable
     #[arg(long, env = "SKILLET_WEBHOOK_SECRET", value_name = "KEY", hide_env_values = true)]
     webhook_secret: Option<String>,
+    /// Set up these pools' queues at the start, so that an autoscaler can watch them before any skill or worker exists
+    #[arg(long, env = "SKILLET_POOLS", value_name = "NAME,…", value_delimiter = ',', value_parser = name)]
+    pools: Vec<Name>,
 }
 
 impl RouterSettings {
-    pub fn options(&self) -> anyhow::Result<skillet_router::Options> {
+    pub fn options(&self, drills: &Drills) -> anyhow::Result<skillet_router::Options> {
         let webhook = self.webhook.as_ref().zip(self.webhook_secret.as_ref());
         Ok(skillet_router::Options {
             max_queued: self.max_queued,
@@ -136,6 +91,8 @@ impl RouterSettings {
             route_retention: self.route_retention,
             min_soak: self.min_soak,
             learn: self.learn,
+            pools: self.pools.clone(),
+            allow_faults: drills.allow_faults,
             webhook: webhook
                 .map(|(url, secret)| skillet_router::Webhook::new(url, secret).map(Into::into))
                 .transpose()?,
@@ -173,8 +130,9 @@ impl WorkerSettings {
         self.tools.open(cache, llm, self.concurrency)
     }
 
-    pub fn options(&self) -> skillet_worker::Options {
+    pub fn options(&self, drills: &Drills) -> skillet_worker::Options {
         skillet_worker::Options {
+            allow_faults: drills.allow_faults,
             pool: self.pool.clone(),
             drain_timeout: self.drain_timeout,
             skill_concurrency: self.skill_concurrency.unwrap_or((self.concurrency * 3 / 4).max(1)),
@@ -237,17 +195,6 @@ impl SandboxSettings {
     }
 }
 
-/// Such as `500ms`, `1h30m` or `30d`. A bare number is seconds.
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    const TEN_YEARS: Duration = Duration::from_secs(3650 * 24 * 3600);
-    let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.into() };
-    let signed = with_unit
-        .parse::<jiff::Span>()
-        .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    let time = signed.ok().and_then(|signed| signed.try_into().ok()).filter(|time| *time <= TEN_YEARS);
-    time.ok_or("write a time such as 500ms, 30s, 2h or 7d, up to ten years")
-}
-
 fn period(text: &str) -> Result<Duration, String> {
     at_least(Duration::from_secs(1), text)
 }
@@ -262,9 +209,4 @@ fn at_least(least: Duration, text: &str) -> Result<Duration, String> {
 
 pub fn name(text: &str) -> Result<Name, &'static str> {
     text.parse().map_err(|_| Name::RULE)
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let lowest = text.to_socket_addrs().ok().and_then(Iterator::min);
-    lowest.ok_or("write a host and a port, such as 127.0.0.1:7450")
 }

@@ -58,6 +58,9 @@ pub struct Call {
     /// As first set. See [`Record::deadline`].
     pub deadline: Timestamp,
     pub retention_seconds: u64,
+    /// The W3C trace context of its acceptance, which each of its jobs continues.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trace: BTreeMap<String, String>,
 }
 
 /// The exact package that a call runs, whatever is published later.

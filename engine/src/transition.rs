@@ -7,6 +7,9 @@ use crate::{Claim, Ending, Outcome, Phase, Progress, Record, people::outcome_unk
 
 /// A call that has lost this many workers is taken to be what kills them.
 pub const MAX_CRASHES: u32 = 5;
+/// From here a worker runs the call beside no other such call, so that one which kills workers does not use
+/// up the chances of those that fell with it.
+const SUSPECT_CRASHES: u32 = 3;
 /// Time for a router to publish the job of a record it has just stored.
 const DISPATCH_GRACE: Duration = Duration::from_secs(2);
 const LONGEST_SWEEP_PAUSE: Duration = Duration::from_secs(60);
@@ -72,6 +75,15 @@ impl Record {
             let phase = Phase::Running(claim.clone());
             Verdict::Claim(Self { attempts: self.attempts + 1, not_before: None, phase, ..next })
         }
+    }
+
+    pub fn is_a_suspect(&self) -> bool {
+        self.crashes >= SUSPECT_CRASHES
+    }
+
+    /// Whether it was ended for the workers that it lost.
+    pub fn killed_its_workers(&self) -> bool {
+        self.crashes >= MAX_CRASHES && self.outcome().is_some()
     }
 
     /// `None` when the claim was lost, as for each change that takes a claim.

@@ -1,5 +1,9 @@
 //! The `skillet.v1` gRPC API, generated from the `.proto` files beside this crate.
 
+mod connection;
+
+pub use connection::{Bearer, Connection};
+
 #[allow(clippy::large_enum_variant)]
 pub mod v1 {
     tonic::include_proto!("skillet.v1");

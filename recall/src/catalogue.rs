@@ -15,6 +15,7 @@ use skillet_skill::{
 use uuid::Uuid;
 
 use crate::{
+    Query,
     profile::{Profile, Text},
     words::{keywords::Keywords, spelling::Vocabulary, terms::fold},
 };
@@ -161,20 +162,22 @@ impl Catalogue {
     }
 
     /// The domains that a caller means, as the manifests spell them.
-    pub fn domains_named(&self, names: &[String], stand_ins: &StandIns) -> Result<Vec<String>, Problem> {
+    pub fn domains_named(&self, query: &Query, stand_ins: &StandIns) -> Result<Vec<String>, Problem> {
+        let names = &query.domains;
         if names.is_empty() {
             return Ok(Vec::new());
         }
         let plain = |name: &str| fold(name).trim().to_lowercase();
         let wanted: BTreeSet<String> = names.iter().map(|name| plain(name)).collect();
-        let all = self
-            .domains
-            .keys()
-            .chain(stand_ins.values().flatten().map(|skill| &skill.profile.manifest.domain));
-        let found: BTreeSet<String> = all.filter(|name| wanted.contains(&plain(name))).cloned().collect();
+        let skills =
+            self.skills.iter().chain(stand_ins.values().flatten()).map(|skill| &*skill.profile.manifest);
+        let all: BTreeSet<&str> =
+            skills.filter(|skill| query.may_see(skill)).map(|skill| &*skill.domain).collect();
+        let found: BTreeSet<String> =
+            all.iter().filter(|name| wanted.contains(&plain(name))).map(ToString::to_string).collect();
         let known: BTreeSet<String> = found.iter().map(|name| plain(name)).collect();
         let Some(unknown) = wanted.difference(&known).next() else { return Ok(found.into_iter().collect()) };
-        let fix = match nearest(unknown, self.domains.keys().map(String::as_str)).as_slice() {
+        let fix = match nearest(unknown, all).as_slice() {
             [] => "List the skills to see their domains, or name none.".into(),
             near => format!("Did you mean `{}`?", near.join("` or `")),
         };

@@ -66,15 +66,21 @@ impl Chooser {
         extract: bool,
     ) -> Result<(Routed, Option<Filled>), Problem> {
         let mut routed = self.route(query).await?;
-        let filled = match routed.routing.decision {
-            Decision::Match if extract => Some(self.fill(query, &mut routed, Sent::default()).await),
-            _ => None,
-        };
-        if filled.is_some() && !self.has_llm() {
+        let filled = if extract { self.extract(query, &mut routed).await } else { None };
+        Ok((routed, filled))
+    }
+
+    /// The arguments that the request holds, if it has a match.
+    pub async fn extract(&self, query: &Query, routed: &mut Routed) -> Option<Filled> {
+        if routed.routing.decision != Decision::Match {
+            return None;
+        }
+        let filled = self.fill(query, routed, Sent::default()).await;
+        if !self.has_llm() {
             routed.routing.llm_fallback_reason =
                 Some("no LLM is set to read the arguments; see --llm".into());
         }
-        Ok((routed, filled))
+        Some(filled)
     }
 
     /// Adds what the request says to the `given` arguments of the first candidate. Whatever is

@@ -116,7 +116,7 @@ impl Recall {
             let reader =
                 Reader { vocabulary: &catalogue.vocabulary, synonyms: &self.synonyms, is_word: &is_word };
             let indexed = !catalogue.skills.is_empty() && catalogue.unembedded.is_empty();
-            let domains = catalogue.domains_named(&query.domains, stand_ins)?;
+            let domains = catalogue.domains_named(query, stand_ins)?;
             (reader.read(&query.text), reader.read_instruction(&query.text), domains, indexed)
         };
         let own_parts = reading.parts.len();
@@ -132,6 +132,7 @@ impl Recall {
                 &reading.prohibitions,
                 senses.as_ref().ok().and_then(|senses| senses.get(index)),
                 &domains,
+                query,
                 stand_ins,
             )
         });
@@ -140,7 +141,8 @@ impl Recall {
             (whole, instruction) => decide_with_material(whole, instruction, query.limit),
         };
         routed.routing.keyword_only_reason = senses.err();
-        routed.routing.rewrites = reading.rewrites;
+        // A corrected word can come from a skill that the caller may not see.
+        routed.routing.rewrites = if query.only.is_none() { reading.rewrites } else { Vec::new() };
         Ok(routed)
     }
 }

@@ -1,6 +1,9 @@
 //! A request, and the answer to it. A [`Routing`] is stored as an event, so its fields are a format.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -21,6 +24,8 @@ pub struct Query {
     pub context: String,
     /// The skills whose canary this request gets.
     pub canaries: Vec<Name>,
+    /// The only skills that its caller may learn of, unless it is `None`.
+    pub only: Option<Arc<HashSet<Name>>>,
     /// How many candidates to return. Each intent's skill is returned in any case.
     pub limit: usize,
     /// When the caller stops waiting.
@@ -108,6 +113,17 @@ pub struct Rewrite {
     pub to: String,
 }
 
+impl Decision {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Match => "match",
+            Self::Several => "several",
+            Self::Ambiguous => "ambiguous",
+            Self::NoMatch => "no_match",
+        }
+    }
+}
+
 impl Routed {
     pub fn first(&self) -> Option<&Arc<Manifest>> {
         self.skills.get(&self.routing.candidates.first()?.name)
@@ -140,6 +156,10 @@ impl Routed {
 }
 
 impl Query {
+    pub(crate) fn may_see(&self, skill: &Manifest) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(&skill.name))
+    }
+
     pub fn check(&self) -> Result<(), Problem> {
         let domain_bytes = self.domains.iter().map(|domain| domain.len() + 1).sum();
         for (what, bytes, limit, fix) in [

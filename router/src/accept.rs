@@ -1,19 +1,26 @@
 //! From a request to a stored record with its job in the queue.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Phase, Pin, Record, Target};
 use skillet_recall::{Query, Routed};
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, limits, text::clip};
-use skillet_store::{Asker, Created, RouteId};
+use skillet_store::{Created, FaultKind, RouteId};
+use tracing::Span;
 
-use crate::{Router, admission::Place, internal_skill, router::interrupted};
+use crate::{
+    Router,
+    access::{Caller, Reach},
+    admission::Place,
+    internal_skill,
+    router::interrupted,
+};
 
 const SMALL_ARGUMENT_BYTES: usize = 8 * 1024;
 
 pub(crate) struct Request {
-    pub caller: String,
+    pub caller: Arc<Caller>,
     pub request_id: String,
     pub session_id: Option<String>,
     pub wanted: Wanted,
@@ -68,7 +75,8 @@ pub(crate) struct Accepted {
 impl Router {
     pub(crate) async fn accept(&self, request: Request) -> Result<Accepted, Refusal> {
         check_id("request_id", &request.request_id)?;
-        let id = InvocationId::of(&request.caller, &request.request_id);
+        let (id, caller) =
+            (InvocationId::of(&request.caller.name, &request.request_id), request.caller.clone());
         let (request, sent, fingerprint) = self
             .compute(request.arguments.len(), move || {
                 let sent = Sent::parse(&request.arguments);
@@ -85,7 +93,7 @@ impl Router {
         if (first.is_none() || matches!(request.wanted, Wanted::Query(_)))
             && let Some(existing) = self.store.ledger.get(&id).await?
         {
-            return replay(existing.record, fingerprint);
+            return self.replay(&caller, existing.record, fingerprint);
         }
 
         let mut routed = None;
@@ -101,14 +109,34 @@ impl Router {
             // A call that exists wins over any refusal: its skill may have changed, or the queue filled, since.
             Err(problem) => self.store.ledger.get(&id).await?.ok_or(Refusal { problem, routed })?,
         };
-        replay(existing.record, fingerprint)
+        self.replay(&caller, existing.record, fingerprint)
+    }
+
+    fn replay(&self, caller: &Caller, record: Record, fingerprint: Digest) -> Result<Accepted, Refusal> {
+        self.check_reader(caller, &record.call)?;
+        if record.call.fingerprint == fingerprint {
+            Ok(Accepted { record, replayed: true })
+        } else {
+            Err(conflict(&record.call).into())
+        }
     }
 
     /// The call goes on whatever happens here: the sweeper queues a job that is missing.
     pub(crate) async fn dispatch(&self, record: &Record) {
-        if record.phase == Phase::Queued
-            && let Err(error) = self.store.queue.publish(record).await
-        {
+        if record.phase != Phase::Queued {
+            return;
+        }
+        let (queue, kinds) =
+            (&self.store.queue, [FaultKind::DropJob, FaultKind::CorruptJob, FaultKind::DuplicateJob]);
+        let sent = match self.store.injections.strike(&kinds, record, &record.call.pin.name) {
+            None => queue.publish(record).await,
+            Some(fault) if fault.kind == FaultKind::DropJob => Ok(()),
+            Some(fault) if fault.kind == FaultKind::CorruptJob => {
+                queue.publish_garbled(record, &fault.id).await
+            }
+            Some(_) => queue.publish(record).await.and(queue.publish_a_copy(record).await),
+        };
+        if let Err(error) = sent {
             tracing::warn!(invocation = %record.call.id, "leaving the job to the sweeper: {error}");
         }
     }
@@ -144,11 +172,11 @@ impl Router {
     ) -> Result<(Call, Place), Problem> {
         check_id("session_id", request.session_id.as_deref().unwrap_or_default())?;
         let allowed = self.time_allowed(request.deadline)?;
-        let asker = Asker { caller: request.caller.clone(), session_id: request.session_id.clone() };
+        let (asker, reach) = (request.caller.asker(request.session_id.clone()), &request.caller.reach);
         let (wanted, route_id) = match &request.wanted {
             Wanted::Query(query) => {
-                let query = &Query { canaries: self.catalogue.canaries_for(&asker), ..query.clone() };
-                let mut routed = self.chooser.route(query).await?;
+                let query = &self.as_asked_by(query.clone(), &asker, reach);
+                let mut routed = self.rank(query).await?;
                 let chosen = routed.chosen().cloned();
                 if let (Ok(_), Ok(given)) = (&chosen, &mut sent) {
                     *given = self.chooser.fill(query, &mut routed, std::mem::take(given)).await.arguments;
@@ -161,13 +189,15 @@ impl Router {
                 check_id("skill", skill).map(|()| (skill.clone(), *route_id))?
             }
         };
-        let stored = self.catalogue.resolve(&wanted, &asker).await?;
+        let stored = self.catalogue.resolve(&wanted, &asker, reach).await?;
         self.catalogue.registry.history(&stored.pin.name).check_enabled(&stored.pin.version)?;
         let manifest = self.catalogue.manifest(&stored).await?;
         if manifest.internal {
             return Err(internal_skill(&manifest.name));
         }
-        let (sent, (plan, skills)) = (sent?, self.catalogue.plan(manifest.clone(), &asker).await?);
+        // Whoever may call a skill may have it call others.
+        let (sent, (plan, skills)) =
+            (sent?, self.catalogue.plan(manifest.clone(), &asker, &Reach::All).await?);
         let (effects, confirm) = (plan.effects(), plan.confirm());
         let arguments =
             self.compute(request.arguments.len(), move || sent.fit_for(&manifest, effects)).await??;
@@ -181,7 +211,7 @@ impl Router {
         };
         let call = Call {
             id,
-            caller: request.caller,
+            caller: asker.caller,
             request_id: request.request_id,
             session_id: request.session_id,
             target: request.wanted.target(),
@@ -195,6 +225,7 @@ impl Router {
             accepted_at: now,
             deadline: now.checked_add(allowed).unwrap_or(Timestamp::MAX),
             retention_seconds: retention.as_secs().max(1),
+            trace: skillet_telemetry::carrier(&Span::current()),
         };
         Ok((call, place))
     }
@@ -213,14 +244,6 @@ impl Router {
             }
             _ => Ok(asked.unwrap_or(most)),
         }
-    }
-}
-
-fn replay(record: Record, fingerprint: Digest) -> Result<Accepted, Refusal> {
-    if record.call.fingerprint == fingerprint {
-        Ok(Accepted { record, replayed: true })
-    } else {
-        Err(conflict(&record.call).into())
     }
 }
 

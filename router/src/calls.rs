@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use skillet_engine::{InvocationId, Record};
-use skillet_skill::{Code, Problem, Retry};
+use skillet_engine::{Call, InvocationId, Record};
+use skillet_skill::{Code, Confirm, Name, Problem, Retry};
 use skillet_store::{Entry, Error, Wakeups};
 
-use crate::Router;
+use crate::{
+    Router,
+    access::{Caller, Role},
+};
 
 /// Part of an output's text.
 pub(crate) struct Page {
@@ -17,8 +20,24 @@ pub(crate) struct Page {
 }
 
 impl Router {
-    pub(crate) async fn find(&self, id: &InvocationId) -> Result<Entry, Problem> {
-        self.store.ledger.get(id).await?.ok_or_else(not_found)
+    pub(crate) async fn find(&self, caller: &Caller, id: &InvocationId) -> Result<Entry, Problem> {
+        let entry = self.store.ledger.get(id).await?.ok_or_else(not_found)?;
+        self.check_reader(caller, &entry.record.call).map(|()| entry)
+    }
+
+    pub(crate) fn may_read(&self, caller: &Caller, owner: &str, skill: &Name) -> bool {
+        (owner == caller.name || caller.is(Role::Operator)) && self.catalogue.allows(&caller.reach, skill)
+    }
+
+    /// Its owner is told that the call exists, or it might take it for lost and make another.
+    pub(crate) fn check_reader(&self, caller: &Caller, call: &Call) -> Result<(), Problem> {
+        match self.may_read(caller, &call.caller, &call.pin.name) {
+            true => Ok(()),
+            false if call.caller == caller.name => {
+                Err(caller.denied("read this call", "It was accepted, but its skill is no longer allowed."))
+            }
+            false => Err(not_found()),
+        }
     }
 
     /// The finished call or, when time runs out or the router stops, the call as it stands.
@@ -40,13 +59,20 @@ impl Router {
         record
     }
 
-    pub(crate) async fn confirm(&self, id: &InvocationId, by: &str) -> Result<Record, Problem> {
-        let entry = self.find(id).await?;
+    pub(crate) async fn confirm(&self, caller: &Caller, id: &InvocationId) -> Result<Record, Problem> {
+        let entry = self.find(caller, id).await?;
+        match entry.record.call.pin.confirm {
+            Confirm::Operator => caller.need(&[Role::Operator], "confirm this call")?,
+            Confirm::Caller if entry.record.call.caller != caller.name => {
+                return Err(caller.denied("confirm this call", "Only its own caller can."));
+            }
+            _ => {}
+        }
         let now = Timestamp::now();
         let record = self
             .store
             .ledger
-            .update(entry, |record| record.confirm(by, now))
+            .update(entry, |record| record.confirm(&caller.name, now))
             .await?
             .ok_or_else(not_found)?
             .record;
@@ -56,8 +82,8 @@ impl Router {
         Ok(record)
     }
 
-    pub(crate) async fn cancel(&self, id: &InvocationId) -> Result<Record, Problem> {
-        let entry = self.find(id).await?;
+    pub(crate) async fn cancel(&self, caller: &Caller, id: &InvocationId) -> Result<Record, Problem> {
+        let entry = self.find(caller, id).await?;
         let record = self
             .store
             .ledger
@@ -72,11 +98,12 @@ impl Router {
     /// A page ends before a character that would not fit, so `limit` must be at least 4.
     pub(crate) async fn read_output(
         &self,
+        caller: &Caller,
         id: &InvocationId,
         offset: u64,
         limit: u64,
     ) -> Result<Page, Problem> {
-        let record = self.find(id).await?.record;
+        let record = self.find(caller, id).await?.record;
         let Some(output) = record.outcome().and_then(|outcome| outcome.ending.output()) else {
             let fix = "Get the invocation: wait if it is still going, and read its problem if it has ended.";
             return Err(Problem::new(

@@ -1,7 +1,7 @@
 //! This router's view of the registry.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ops::Bound,
     sync::Arc,
     time::Duration,
@@ -18,6 +18,8 @@ use skillet_skill::{
 use skillet_store::{Asker, Error, Event, History, Mirror, Store, Stored};
 use tokio::{sync::Mutex, time::sleep};
 
+use crate::access::Reach;
+
 const MANIFESTS_IN_FLIGHT: usize = 32;
 const MOST_RACES: usize = 200;
 const RACE_PAUSE: Duration = Duration::from_millis(10);
@@ -28,6 +30,8 @@ pub(crate) struct Catalogue {
     ack_wait: Duration,
     pub registry: Mirror,
     follower: Mutex<Follower>,
+    /// Of each live version.
+    domains: parking_lot::RwLock<HashMap<Name, String>>,
 }
 
 #[derive(Default)]
@@ -45,6 +49,7 @@ impl Catalogue {
             recall,
             ack_wait,
             follower: Mutex::default(),
+            domains: Default::default(),
         }
     }
 
@@ -68,15 +73,15 @@ impl Catalogue {
             changed.iter().map(|name| (name.clone(), self.registry.history(name))).collect();
         histories.sort_by_key(|(_, history)| history.events.first().map(|(position, _)| *position));
         let load = |(name, history): (Name, Arc<History>)| async move {
-            (
-                name,
-                self.serving(&history, history.live()).await,
-                self.serving(&history, history.canary()).await,
-            )
+            let [live, canary] = [self.readable(history.live()).await, self.readable(history.canary()).await];
+            (name, history, live, canary)
         };
         let mut loads = stream::iter(histories).map(load).buffered(MANIFESTS_IN_FLIGHT);
-        while let Some((name, live, canary)) = loads.next().await {
+        while let Some((name, history, live, canary)) = loads.next().await {
             let (live, canary) = (live?, canary?);
+            self.domains.write().extend(live.as_ref().map(|live| (name.clone(), live.domain.clone())));
+            let [live, canary] =
+                [live, canary].map(|skill| skill.filter(|skill| !history.is_disabled(&skill.version)));
             for pool in live.iter().chain(&canary).map(|skill| &skill.pool) {
                 if !pools.contains(pool) {
                     self.store.queue.set_up_pool(pool, self.ack_wait).await?;
@@ -89,14 +94,8 @@ impl Catalogue {
         Ok(())
     }
 
-    async fn serving(
-        &self,
-        history: &History,
-        stored: Option<&Arc<Stored>>,
-    ) -> Result<Option<Arc<Manifest>>, Error> {
-        let Some(stored) = stored.filter(|stored| !history.is_disabled(&stored.pin.version)) else {
-            return Ok(None);
-        };
+    async fn readable(&self, stored: Option<&Arc<Stored>>) -> Result<Option<Arc<Manifest>>, Error> {
+        let Some(stored) = stored else { return Ok(None) };
         match self.manifest(stored).await {
             Err(outage @ Error::Unavailable(_)) => Err(outage),
             loaded => {
@@ -129,6 +128,20 @@ impl Catalogue {
         Err(Error::Unavailable("other changes kept coming first".into()).into())
     }
 
+    /// The one check on who may find, call, read or release a skill. Every version goes by the live one's domain.
+    pub fn allows(&self, reach: &Reach, skill: &Name) -> bool {
+        matches!(reach, Reach::All)
+            || reach.covers(skill.as_str(), self.domains.read().get(skill).map(String::as_str))
+    }
+
+    /// `None` for all.
+    pub fn allowed(&self, reach: &Reach) -> Option<Arc<HashSet<Name>>> {
+        let allowed = || {
+            self.registry.read().skills.keys().filter(|skill| self.allows(reach, skill)).cloned().collect()
+        };
+        matches!(reach, Reach::Only { .. }).then(|| Arc::new(allowed()))
+    }
+
     /// The skills whose canary `asker` gets.
     pub fn canaries_for(&self, asker: &Asker) -> Vec<Name> {
         let registry = self.registry.read();
@@ -143,11 +156,12 @@ impl Catalogue {
         &self,
         root: Arc<Manifest>,
         asker: &Asker,
+        reach: &Reach,
     ) -> Result<(Plan, BTreeMap<SkillRef, Pin>), Problem> {
         let (pins, name) = (parking_lot::Mutex::new(BTreeMap::new()), root.name.clone());
         let (found, name) = (&pins, &name);
         let find = |wanted: SkillRef| async move {
-            let stored = self.resolve(&wanted.to_string(), asker).await.map_err(|problem| {
+            let stored = self.resolve(&wanted.to_string(), asker, reach).await.map_err(|problem| {
                 match problem.code == Code::SKILL_NOT_FOUND {
                     true => Problem::new(
                         Code::PACKAGE_INVALID,
@@ -166,26 +180,35 @@ impl Catalogue {
     }
 
     /// Finds `name` or `name@version`, even if another router published it a moment ago.
-    pub async fn resolve(&self, wanted: &str, asker: &Asker) -> Result<Arc<Stored>, Problem> {
-        let Ok(reference) = wanted.trim().parse() else { return Err(self.not_found(wanted)) };
-        if let Some(stored) = self.find(&reference, asker) {
+    /// A skill beyond `reach` is answered like one that does not exist.
+    pub async fn resolve(&self, wanted: &str, asker: &Asker, reach: &Reach) -> Result<Arc<Stored>, Problem> {
+        let Ok(reference) = wanted.trim().parse() else { return Err(self.not_found(wanted, reach)) };
+        let find = || self.find(&reference, asker).filter(|_| self.allows(reach, &reference.name));
+        if let Some(stored) = find() {
             return Ok(stored);
         }
         self.catch_up().await?;
-        self.find(&reference, asker).ok_or_else(|| self.not_found(wanted))
+        find().ok_or_else(|| self.not_found(wanted, reach))
     }
 
     /// `wanted` as it is written, if that is published.
-    pub async fn known(&self, wanted: &str) -> Result<SkillRef, Problem> {
-        let Pin { name, version, .. } = self.resolve(wanted, &Asker::default()).await?.pin.clone();
+    pub async fn known(&self, wanted: &str, reach: &Reach) -> Result<SkillRef, Problem> {
+        let Pin { name, version, .. } = self.resolve(wanted, &Asker::default(), reach).await?.pin.clone();
         Ok(SkillRef { name, version: wanted.contains('@').then_some(version) })
     }
 
+    /// The same for a filter, which can be empty.
+    pub async fn known_if_given(&self, wanted: &str, reach: &Reach) -> Result<Option<SkillRef>, Problem> {
+        if wanted.is_empty() { Ok(None) } else { self.known(wanted, reach).await.map(Some) }
+    }
+
     /// The first skill whose name sorts after `name`.
-    pub fn after(&self, name: &str) -> Option<(Name, Arc<History>)> {
+    pub fn after(&self, name: &str, reach: &Reach) -> Option<(Name, Arc<History>)> {
         let registry = self.registry.read();
-        let (name, history) =
-            registry.skills.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).next()?;
+        let (name, history) = registry
+            .skills
+            .range::<str, _>((Bound::Excluded(name), Bound::Unbounded))
+            .find(|(name, _)| self.allows(reach, name))?;
         Some((name.clone(), history.clone()))
     }
 
@@ -197,11 +220,15 @@ impl Catalogue {
         }
     }
 
-    fn not_found(&self, wanted: &str) -> Problem {
+    fn not_found(&self, wanted: &str, reach: &Reach) -> Problem {
         let skills = &self.registry.read().skills;
         let name = wanted.trim().split('@').next().unwrap_or_default();
-        let Some(history) = skills.get(name) else {
-            return unknown_skill(name, skills.keys().map(Name::as_str));
+        let Some((_, history)) = skills.get_key_value(name).filter(|(name, _)| self.allows(reach, name))
+        else {
+            return unknown_skill(
+                name,
+                skills.keys().filter(|name| self.allows(reach, name)).map(Name::as_str),
+            );
         };
         let versions: Vec<String> = history.versions.keys().rev().take(10).map(Version::to_string).collect();
         let fix = format!("Use `{name}` alone for the live version, or one of: {}.", versions.join(", "));

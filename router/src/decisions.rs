@@ -12,6 +12,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use crate::access::{Caller, Reach, Role};
+
 /// Past this, events are dropped, so that an outage of NATS neither slows routing nor fills memory.
 const WRITES_IN_FLIGHT: u32 = 1024;
 /// How long an event may be on its way from another router.
@@ -52,14 +54,15 @@ impl Decisions {
         }
     }
 
-    /// Only its own caller finds a decision.
-    pub async fn find(&self, caller: &str, id: &str) -> Result<(RouteId, RouteEvent<Routing>), Problem> {
+    /// Only its own caller finds a decision; or an operator who may see every skill, since it can name any.
+    pub async fn find(&self, caller: &Caller, id: &str) -> Result<(RouteId, RouteEvent<Routing>), Problem> {
         let id = RouteId::parse(id).ok_or_else(not_found)?;
+        let sees_all = caller.is(Role::Operator) && matches!(caller.reach, Reach::All);
         let is_fresh =
             || id.made_at().is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < LAG);
         loop {
             match self.routes.get::<Routing>(id).await? {
-                Some(event) if event.caller == caller => return Ok((id, event)),
+                Some(event) if event.caller == caller.name || sees_all => return Ok((id, event)),
                 None if is_fresh() => sleep(Duration::from_millis(20)).await,
                 _ => return Err(not_found()),
             }

@@ -8,7 +8,7 @@ use similar::TextDiff;
 use skillet_skill::{FileRef, MANIFEST_FILE, Manifest, Name, Problem, template_text};
 use skillet_store::{Asker, Error, Stored};
 
-use crate::{Router, gates::predecessor, router::invalid};
+use crate::{Router, access::Reach, gates::predecessor, router::invalid};
 
 const PATCH_PATIENCE: Duration = Duration::from_millis(200);
 
@@ -37,9 +37,11 @@ impl Router {
     ) -> Result<Diff, Problem> {
         let history = self.catalogue.registry.history(name);
         let named = async |version: Option<&str>| match version {
-            Some(version) => {
-                self.catalogue.resolve(&format!("{name}@{version}"), &Asker::default()).await.map(Some)
-            }
+            Some(version) => self
+                .catalogue
+                .resolve(&format!("{name}@{version}"), &Asker::default(), &Reach::All)
+                .await
+                .map(Some),
             None => Ok(None),
         };
         let to = named(to).await?.or(history.canary().or(history.live()).cloned());

@@ -185,7 +185,10 @@ impl Router {
         };
         Ok(match self.store.trials.hold(&trial).await? {
             Err(why) => [
-                Gate::Component.found([format!("no worker checked it: {why}. Start one, and publish again")], String::new()),
+                Gate::Component.found(
+                    [format!("no worker checked it: {why}. Start one, and publish again")],
+                    String::new(),
+                ),
                 not_run(&why),
             ],
             Ok(verdict) if !verdict.components.is_empty() => {

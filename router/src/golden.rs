@@ -7,7 +7,6 @@ use skillet_store::{Change, Event, History};
 
 use crate::{Router, router::invalid};
 
-
 impl Router {
     /// Returns how many requests it has.
     pub(crate) async fn set_golden(

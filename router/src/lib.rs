@@ -2,6 +2,7 @@
 //! It keeps only caches, so any number can run side by side.
 
 mod accept;
+mod access;
 mod admission;
 mod archive;
 mod arrivals;
@@ -9,6 +10,9 @@ mod calls;
 mod catalogue;
 mod decisions;
 mod diff;
+mod faults;
+mod fleet;
+mod followed;
 mod gates;
 mod golden;
 pub mod grpc;
@@ -16,17 +20,22 @@ mod index;
 mod learning;
 mod listing;
 mod publish;
+mod ranking;
 mod release;
 mod router;
 mod stats;
 mod sweeper;
 mod tickets;
+mod tls;
+mod turnstile;
 mod watch;
 mod webhook;
 
+pub use access::{ANONYMOUS, Access, new_token};
 pub use archive::INDEX as EXPORT_INDEX;
 pub use catalogue::{internal_skill, unknown_skill};
 pub use gates::{Checked, Gate};
 pub use publish::{Rollout, Submission};
-pub use router::{ANONYMOUS, Options, Router};
+pub use router::{Options, Router};
+pub use tls::Tls;
 pub use webhook::Webhook;

@@ -7,7 +7,7 @@ use skillet_engine::Outline;
 use skillet_skill::{SkillRef, State};
 use skillet_store::{Error, Listed, Start};
 
-use crate::Router;
+use crate::{Router, access::Caller};
 
 const FIRST_STRETCH: u64 = 2000;
 /// Between a router's clock, which dates a call, and that of NATS, which dates its record.
@@ -26,6 +26,7 @@ impl Router {
     /// its end in ever longer stretches, so recent calls cost little however long it is.
     pub(crate) async fn list_calls(
         &self,
+        caller: &Caller,
         filter: &Filter,
         before: u64,
         most: usize,
@@ -39,7 +40,9 @@ impl Router {
             let (first, mut latest) = (last.saturating_sub(stretch) + 1, VecDeque::new());
             let keep = |call: Listed| {
                 too_old |= call.changed_at < earliest;
-                if filter.admits(&call.outline) {
+                if filter.admits(&call.outline)
+                    && self.may_read(caller, &call.outline.caller, &call.outline.skill)
+                {
                     latest.push_front(call);
                     latest.truncate(most - found.len());
                 }

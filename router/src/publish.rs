@@ -1,14 +1,15 @@
 //! From a package to a published version.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
 use skillet_engine::Pin;
-use skillet_skill::{Code, FileRef, Package, Plan, Problem, Retry, SkillRef, text::clip};
+use skillet_skill::{Code, FileRef, Manifest, Package, Plan, Problem, Retry, SkillRef, text::clip};
 use skillet_store::{Asker, Audience, Change, Commit, Event, History, Release};
 
 use crate::{
     Checked, Gate, Router,
+    access::Caller,
     gates::Waiver,
     release::{NOTE_CHARS, soak},
     router::interrupted,
@@ -28,7 +29,7 @@ pub enum Rollout {
 }
 
 pub(crate) struct Terms {
-    pub by: String,
+    pub by: Arc<Caller>,
     pub rollout: Rollout,
     pub waiver: Waiver,
     pub dry_run: bool,
@@ -53,7 +54,7 @@ pub(crate) struct Published {
 
 impl Router {
     pub(crate) async fn publish(&self, submission: Submission, terms: &Terms) -> Result<Published, Problem> {
-        let candidate = self.candidate(submission).await?;
+        let candidate = self.candidate(&terms.by, submission).await?;
         let (pin, waiver) = (candidate.pin.clone(), &terms.waiver);
         let history = self.catalogue.registry.history(&pin.name);
         if is_published(&history, &pin)? {
@@ -68,7 +69,9 @@ impl Router {
             true => vec![Gate::All.found(["no gate was run".into()], String::new())],
             false => self.check_gates(&candidate, &history).await?,
         };
-        if matches!(terms.rollout, Rollout::Live) && highest_serving(&history).is_some_and(|serving| *serving < pin.version) {
+        if matches!(terms.rollout, Rollout::Live)
+            && highest_serving(&history).is_some_and(|serving| *serving < pin.version)
+        {
             checks.push(soak(&history, &pin.version, self.options.min_soak));
         }
         let overrides = match waiver.settle(&format!("{}@{}", pin.name, pin.version), &checks) {
@@ -79,6 +82,8 @@ impl Router {
         // Files go first, so that no event names a missing one.
         self.store_files(&candidate).await?;
         let decide = |now: &History| {
+            // Another publisher may have taken the name while the gates ran.
+            self.check_publisher(&terms.by, &candidate.package.manifest)?;
             if is_published(now, &pin)? {
                 return Ok(None);
             }
@@ -93,7 +98,7 @@ impl Router {
                 Rollout::Canary(audience) => (false, Some(audience.clone())),
             };
             let release = Release { live, canary, overrides: overrides.clone(), ..candidate.release() };
-            Ok(Some(Event::new(&terms.by, waiver.reason.clone(), Change::Published(release.into()))))
+            Ok(Some(Event::new(&terms.by.name, waiver.reason.clone(), Change::Published(release.into()))))
         };
         let created = self.catalogue.amend(Some(&pin.name), decide).await?.is_some();
         self.index.embed_changes().await;
@@ -107,7 +112,7 @@ impl Router {
         by: &str,
         submission: Submission,
     ) -> Result<Option<impl Future<Output = Result<Vec<Checked>, Problem>> + use<'_>>, Problem> {
-        let candidate = self.candidate(submission).await?;
+        let candidate = self.candidate(&Caller::unbounded(by), submission).await?;
         let (pin, history) = (&candidate.pin, self.catalogue.registry.history(&candidate.pin.name));
         let cases = candidate.release().cases;
         let is_current = |history: &History| {
@@ -132,13 +137,16 @@ impl Router {
 
     async fn candidate(
         &self,
+        by: &Caller,
         Submission { package, cases, commit }: Submission,
     ) -> Result<Candidate, Problem> {
         let (reference, package) =
             tokio::task::spawn_blocking(|| (package.reference(), package)).await.map_err(interrupted)?;
         let manifest = &package.manifest;
         self.catalogue.catch_up().await?;
-        let (plan, skills) = self.catalogue.plan(manifest.clone(), &Asker::default()).await?;
+        self.check_publisher(by, manifest)?;
+        // With the publisher's reach, or wrapping a skill would be a way to call it.
+        let (plan, skills) = self.catalogue.plan(manifest.clone(), &Asker::default(), &by.reach).await?;
         let pin = Pin {
             name: manifest.name.clone(),
             version: manifest.version.clone(),
@@ -148,6 +156,19 @@ impl Router {
             package: reference,
         };
         Ok(Candidate { package, cases, pin, skills, commit, plan })
+    }
+
+    /// The skill must be within reach as it is, and as it would be.
+    fn check_publisher(&self, by: &Caller, skill: &Manifest) -> Result<(), Problem> {
+        let is_new = self.catalogue.registry.history(&skill.name).live.is_none();
+        if !(by.reach.covers(skill.name.as_str(), Some(&skill.domain))
+            && (is_new || self.catalogue.allows(&by.reach, &skill.name)))
+        {
+            return Err(
+                by.denied(&format!("publish `{}`", skill.name), "It is not among its `skills` or `domains`.")
+            );
+        }
+        by.need_pool(&skill.pool)
     }
 
     async fn store_files(&self, candidate: &Candidate) -> Result<(), Problem> {

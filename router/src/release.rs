@@ -14,7 +14,11 @@ pub(crate) const NOTE_CHARS: usize = 2000;
 
 pub(crate) enum Action {
     /// What is kept is taken from the audience that the version has, if it is the canary already.
-    Canary { audience: Audience, keep_share: bool, keep_callers: bool },
+    Canary {
+        audience: Audience,
+        keep_share: bool,
+        keep_callers: bool,
+    },
     Promote,
     Rollback,
     Disable,
@@ -156,7 +160,9 @@ pub(crate) fn soak(history: &History, version: &Version, least: Duration) -> Che
     let shown = |time: Duration| SignedDuration::from_secs(time.as_secs() as i64);
     let too_soon = soaked < least && !history.once_live.contains(version);
     let finding = || match canary {
-        Some(_) => format!("it has been the canary for {:#}, and the minimum is {:#}", shown(soaked), shown(least)),
+        Some(_) => {
+            format!("it has been the canary for {:#}, and the minimum is {:#}", shown(soaked), shown(least))
+        }
         None => format!("it is not the canary, and must first be that for {:#}", shown(least)),
     };
     Gate::Soak.found(too_soon.then(finding), String::new())

@@ -1,18 +1,20 @@
 use std::{sync::Arc, time::Duration};
 
 use skillet_recall::{Chooser, Progress};
-use skillet_skill::{Code, Problem, Retry};
+use skillet_skill::{Code, Name, Problem, Retry};
 use skillet_store::Store;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Webhook, admission::Admission, arrivals::Arrivals, catalogue::Catalogue, decisions::Decisions,
-    index::Index, learning::Learning, sweeper,
+    index::Index, learning::Learning, sweeper, turnstile::Turnstile,
 };
 
-/// The caller of every request, since there is no authentication.
-pub const ANONYMOUS: &str = "anonymous";
+const ACCEPTING_AT_ONCE: usize = 256;
+const ROUTING_AT_ONCE: usize = 64;
+/// Those mostly wait.
+const ROUTING_AT_ONCE_WITH_AN_LLM: usize = 1024;
 
 #[derive(Clone)]
 pub struct Options {
@@ -31,6 +33,10 @@ pub struct Options {
     pub min_soak: Duration,
     /// Announces each ticket.
     pub webhook: Option<Arc<Webhook>>,
+    /// Pools whose queues are set up before a skill names them.
+    pub pools: Vec<Name>,
+    /// Whether faults can be injected, and are applied.
+    pub allow_faults: bool,
 }
 
 pub struct Router {
@@ -39,6 +45,8 @@ pub struct Router {
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) admission: Admission,
     pub(crate) arrivals: Arrivals,
+    pub(crate) accepting: Turnstile,
+    pub(crate) routing: Turnstile,
     pub(crate) large_arguments: Semaphore,
     /// For work that goes through many skills or calls.
     pub(crate) surveys: Semaphore,
@@ -62,6 +70,9 @@ impl Router {
         let catalogue = Arc::new(Catalogue::new(store.clone(), recall.clone(), options.ack_wait));
         let learning = Arc::new(Learning::new(store.feedback.clone(), recall.clone(), options.learn));
         let index = Index { recall: recall.clone(), progress };
+        for pool in &options.pools {
+            store.queue.set_up_pool(pool, options.ack_wait).await?;
+        }
         learning.catch_up().await?;
         catalogue.catch_up().await?;
         index.maintain().await;
@@ -71,6 +82,9 @@ impl Router {
         tokio::spawn(
             stop.clone().run_until_cancelled_owned(sweeper::sweep(store.clone(), options.webhook.clone())),
         );
+        if options.allow_faults {
+            tokio::spawn(stop.clone().run_until_cancelled_owned(store.injections.clone().follow()));
+        }
         let admission = Admission::new(store.queue.clone(), options.max_queued, options.ack_wait);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let router = Arc::new(Self {
@@ -80,6 +94,12 @@ impl Router {
             catalogue,
             admission,
             arrivals: Arrivals::default(),
+            accepting: Turnstile::new(ACCEPTING_AT_ONCE),
+            routing: Turnstile::new(if chooser.has_llm() {
+                ROUTING_AT_ONCE_WITH_AN_LLM
+            } else {
+                ROUTING_AT_ONCE
+            }),
             large_arguments: Semaphore::new(cores),
             surveys: Semaphore::new(cores),
             chooser,

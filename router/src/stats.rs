@@ -11,7 +11,7 @@ use skillet_recall::Overlap;
 use skillet_skill::{Name, Problem, SkillRef, State};
 use skillet_store::Start;
 
-use crate::{Router, listing::CLOCK_SKEW, router::interrupted};
+use crate::{Router, access::Reach, listing::CLOCK_SKEW, router::interrupted};
 
 pub(crate) struct Stats {
     pub versions: BTreeMap<SkillRef, Counted>,
@@ -38,11 +38,17 @@ pub(crate) struct Tally {
 }
 
 impl Router {
-    pub(crate) async fn stats(&self, only: Option<&Name>, since: Timestamp) -> Result<Stats, Problem> {
+    pub(crate) async fn stats(
+        &self,
+        reach: &Reach,
+        only: Option<&Name>,
+        since: Timestamp,
+    ) -> Result<Stats, Problem> {
         let _turn = self.surveys.acquire().await;
         self.catalogue.catch_up().await?;
         self.learning.catch_up().await?;
-        let is_wanted = |name: &Name| only.is_none_or(|only| only == name);
+        let is_wanted =
+            |name: &Name| only.is_none_or(|only| only == name) && self.catalogue.allows(reach, name);
         let (ledger, mut versions) = (&self.store.ledger, BTreeMap::new());
         let last = *ledger.extent().await?.end();
         let outlines = ledger.outlines(Start::Time(since.checked_sub(CLOCK_SKEW).unwrap_or(since))).await?;
@@ -81,8 +87,11 @@ impl Router {
             }
         }
         let only = only.cloned();
-        let overlaps =
+        let mut overlaps =
             tokio::task::spawn_blocking(move || recall.overlaps(only.as_ref())).await.map_err(interrupted)?;
+        if let Some(pairs) = &mut overlaps {
+            pairs.retain(|pair| pair.skills.iter().all(|skill| self.catalogue.allows(reach, skill)));
+        }
         Ok(Stats { versions, unused, overlaps })
     }
 }

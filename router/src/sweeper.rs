@@ -83,6 +83,7 @@ async fn look_at(
         tracing::info!(invocation = %reminder.id, "ended a call that was past its deadline");
         store.queue.withdraw(&stored.record).await;
     } else {
+        metrics::counter!("skillet_redispatches_total").increment(1);
         tracing::info!(invocation = %reminder.id, "queueing a stranded call again");
         store.queue.publish(&stored.record).await?;
     }

@@ -10,6 +10,7 @@ use skillet_store::Entry;
 
 use crate::{
     Router,
+    access::Caller,
     router::{interrupted, invalid},
 };
 
@@ -37,8 +38,14 @@ impl Answer {
 
 impl Router {
     /// With no `number`, the call's latest ticket.
-    pub(crate) async fn ticket(&self, id: &InvocationId, number: Option<u32>) -> Result<Entry, Problem> {
-        let entry = self.store.ledger.get(id).await?.ok_or_else(no_ticket)?;
+    pub(crate) async fn ticket(
+        &self,
+        caller: &Caller,
+        id: &InvocationId,
+        number: Option<u32>,
+    ) -> Result<Entry, Problem> {
+        let is_visible = |entry: &Entry| self.check_reader(caller, &entry.record.call).is_ok();
+        let entry = self.store.ledger.get(id).await?.filter(is_visible).ok_or_else(no_ticket)?;
         let latest = entry.record.ticket_id().ok_or_else(|| Problem {
             fix: format!("Get the call, {id}, to see where it stands."),
             ..no_ticket().saying("The call has had no ticket.")
@@ -58,7 +65,7 @@ impl Router {
         id: &TicketId,
         answer: Answer,
         note: String,
-        by: &str,
+        by: &Caller,
     ) -> Result<Record, Problem> {
         let [action, text, _] = answer.fields();
         if note.chars().count() > NOTE_CHARS || (action == "fail" && text.chars().count() > NOTE_CHARS) {
@@ -68,11 +75,12 @@ impl Router {
             ));
         }
         let fingerprint = Digest::of_fields(answer.fields());
-        let mut entry = self.ticket(&id.invocation, Some(id.number)).await?;
+        let mut entry = self.ticket(by, &id.invocation, Some(id.number)).await?;
         if let Some(ticket) = entry.record.open_ticket() {
             let (action, cause) = (action.to_owned(), ticket.cause.clone());
             let decision = self.decide(&entry.record, &cause, answer).await?;
-            let resolution = Resolution { action, fingerprint, note, by: by.into(), at: Timestamp::now() };
+            let resolution =
+                Resolution { action, fingerprint, note, by: by.name.clone(), at: Timestamp::now() };
             let resolve = |record: &Record| record.resolve(id.number, &decision, resolution.clone());
             entry = self.store.ledger.update(entry, resolve).await?.ok_or_else(no_ticket)?;
             self.dispatch(&entry.record).await;

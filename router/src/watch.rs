@@ -15,7 +15,7 @@ use tokio::time::sleep;
 
 use crate::Router;
 
-const WATCHER: &str = "skillet";
+pub(crate) const WATCHER: &str = "skillet";
 const PAUSE: Duration = Duration::from_millis(500);
 /// How far back in the ledger a watch starts, to know the live version's rate from the outset.
 const LOOK_BACK: u64 = 30_000;
@@ -42,6 +42,8 @@ struct Rate {
 
 impl Router {
     pub(crate) async fn watch_canaries(self: Arc<Self>) {
+        // From 0, or an alert would miss the first.
+        metrics::counter!("skillet_canary_rollbacks_total").increment(0);
         loop {
             sleep(PAUSE).await;
             if !self.catalogue.registry.read().with_a_canary.is_empty()
@@ -68,6 +70,7 @@ impl Router {
                 if let Some(event) =
                     self.catalogue.amend(Some(name), |history| Ok(recent.rollback(history))).await?
                 {
+                    metrics::counter!("skillet_canary_rollbacks_total").increment(1);
                     tracing::warn!(skill = %name, "rolled a canary back: {}", event.reason.unwrap_or_default());
                 }
             }

@@ -1,6 +1,9 @@
 //! One run of one component.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use parking_lot::Mutex;
 use skillet_skill::{Effects, Failure, Grant, Redactor, RunLimits, SecretName, limits};
@@ -37,6 +40,14 @@ pub struct Input<'a> {
     pub effects: Effects,
     /// Takes the place of the operator's grants and of the network.
     pub stage: Option<&'a Arc<Stage>>,
+    pub outage: Option<Arc<Outage>>,
+}
+
+/// For a drill: what each request meets in place of its server.
+pub struct Outage {
+    /// `None` for no answer.
+    pub status: Option<u16>,
+    pub was_met: AtomicBool,
 }
 
 /// No secret stands in its result or its logs.

@@ -76,6 +76,7 @@ codes! {
     CANCELLED DEADLINE_EXCEEDED WORKER_LOST CONFIRMATION_EXPIRED SKILL_INTERNAL TICKET_NOT_FOUND TICKET_CLOSED
     REQUEST_ID_CONFLICT OVERLOADED UNAVAILABLE INVOCATION_NOT_FOUND NO_OUTPUT DATA_UNREADABLE
     PACKAGE_INVALID VERSION_CONFLICT COMMAND_FAILED
+    UNAUTHENTICATED PERMISSION_DENIED RATE_LIMITED FAULTS_OFF FAULT_NOT_FOUND DRILL_FAILED
     GATE_FAILED SKILL_DISABLED RELEASE_REFUSED IMPORT_REFUSED CASES_FAILED
 }
 
@@ -85,6 +86,11 @@ impl Code {
         let valid =
             (1..=64).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
         valid.then(|| Self(text.to_ascii_uppercase().into()))
+    }
+
+    /// For a metric's label, which must have few values.
+    pub fn built_in_name(&self) -> &'static str {
+        Self::BUILT_IN.iter().find(|name| **name == self.0).unwrap_or(&"OTHER")
     }
 
     pub fn as_str(&self) -> &str {

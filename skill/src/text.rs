@@ -1,6 +1,6 @@
-//! Helpers for the wording of messages.
+//! Text that people read and write.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, time::Duration};
 
 /// Keeps the first `max_chars` characters and says how many were left out.
 pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {
@@ -34,6 +34,24 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Vec
 /// A size in binary units, such as `64.0 MiB`.
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().iec().to_string()
+}
+
+/// Such as `500ms`, `1h30m` or `30d`. A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    const TEN_YEARS: Duration = Duration::from_secs(3650 * 24 * 3600);
+    let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.into() };
+    let signed = with_unit
+        .parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let time = signed.ok().and_then(|signed| signed.try_into().ok()).filter(|time| *time <= TEN_YEARS);
+    time.ok_or("write a time such as 500ms, 30s, 2h or 7d, up to ten years")
+}
+
+/// A file of settings. The error has the line and column, and quotes no line, which could hold a secret.
+pub fn from_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter))
 }
 
 #[cfg(test)]

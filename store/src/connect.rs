@@ -1,26 +1,37 @@
 use std::time::Duration;
 
 use async_nats::{
-    Client, ConnectOptions, Event,
+    Client, ConnectErrorKind, Event, ServerAddr,
     connection::State,
     jetstream::{self, Context},
 };
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Blobs, ConnectError, Feedback, Ledger, Queue, Registry, Roster, Routes, Trials, layout, stream::Stream,
+    Blobs, ConnectError, Credentials, DeadLetters, Error, Feedback, Injections, Ledger, Queue, Registry,
+    Roster, Routes, Trials, layout,
+    stream::{Stream, bounded},
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 /// Long enough for a cluster that starts beside us to elect its leaders.
 const SETUP_PATIENCE: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// One URL, or several with commas between.
     pub servers: String,
     /// By default new streams get three replicas on a cluster and one elsewhere.
     pub replicas: Option<usize>,
+    pub credentials: Credentials,
+}
+
+/// Who leads the two streams that every call needs.
+pub struct Replication {
+    pub ledger_leader: String,
+    pub jobs_leader: String,
+    /// Whether every copy of both is up to date.
+    pub is_whole: bool,
 }
 
 /// A cheap handle on one NATS connection.
@@ -34,14 +45,22 @@ pub struct Store {
     pub feedback: Feedback,
     pub roster: Roster,
     pub trials: Trials,
+    pub dead_letters: DeadLetters,
+    pub injections: Injections,
     client: Client,
 }
 
 impl Store {
     /// Connects, and creates whichever streams are missing.
     pub async fn connect(options: &Options, client_name: &str) -> Result<Self, ConnectError> {
-        let servers: Vec<&str> = options.servers.split(',').map(str::trim).collect();
-        let client = ConnectOptions::new()
+        let servers = options.servers.split(',').map(|url| url.trim().parse::<ServerAddr>());
+        let servers: Vec<_> = servers
+            .collect::<Result<_, _>>()
+            .map_err(|error| ConnectError::Unreachable(error.to_string()))?;
+        let client = options
+            .credentials
+            .options(&servers)
+            .await?
             .name(client_name)
             // The default takes three minutes to notice a silent partition.
             .ping_interval(Duration::from_secs(3))
@@ -57,7 +76,18 @@ impl Store {
             })
             .connect(servers)
             .await
-            .map_err(|error| ConnectError::Unreachable(error.to_string()))?;
+            .map_err(|error| match error.kind() {
+                ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+                    ConnectError::Refused(error.to_string())
+                }
+                // The client reports a failed handshake as any other I/O error.
+                kind if kind == ConnectErrorKind::Tls
+                    || error.to_string().to_lowercase().contains("certificate") =>
+                {
+                    ConnectError::Tls(error.to_string())
+                }
+                _ => ConnectError::Unreachable(error.to_string()),
+            })?;
 
         let server = client.server_info();
         if !client.is_server_compatible(2, 11, 0) {
@@ -81,13 +111,33 @@ impl Store {
             routes: Routes::new(open(layout::ROUTES).await?),
             feedback: Feedback::new(open(layout::FEEDBACK).await?),
             roster: Roster::new(open(layout::WORKERS).await?),
+            dead_letters: DeadLetters::new(open(layout::DEAD).await?),
+            injections: Injections::new(open(layout::FAULTS).await?),
             trials: Trials::new(client.clone()),
             client,
         })
     }
 
-    pub fn is_connected(&self) -> bool {
-        self.client.connection_state() == State::Connected
+    /// Whether the ledger and the queue have leaders that answer. A connection alone does not say that.
+    pub async fn probe(&self) -> Result<(), Error> {
+        if self.client.connection_state() != State::Connected {
+            return Err(Error::unavailable("not connected"));
+        }
+        tokio::try_join!(self.ledger.stream.at(1), self.queue.stream.at(1)).map(drop)
+    }
+
+    pub async fn replication(&self) -> Result<Replication, Error> {
+        let of = async |stream: &Stream| {
+            let info = bounded(async { stream.handle.get_info().await.map_err(Error::unavailable) }).await?;
+            let cluster = info.cluster.unwrap_or_default();
+            let is_whole = cluster.replicas.iter().all(|peer| peer.current && !peer.offline);
+            Ok::<_, Error>((
+                cluster.leader.ok_or_else(|| Error::unavailable("a stream has no leader"))?,
+                is_whole,
+            ))
+        };
+        let (ledger, jobs) = tokio::try_join!(of(&self.ledger.stream), of(&self.queue.stream))?;
+        Ok(Replication { ledger_leader: ledger.0, jobs_leader: jobs.0, is_whole: ledger.1 && jobs.1 })
     }
 
     /// Sends what is still buffered, such as acknowledgements, and ends the connection for every clone.

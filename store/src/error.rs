@@ -42,6 +42,14 @@ impl From<Error> for Problem {
 pub enum ConnectError {
     #[error("cannot connect to NATS: {0}. Check --nats, and that nats-server is running")]
     Unreachable(String),
+    #[error(
+        "NATS refused this process: {0}. Check --nats-user and --nats-password, --nats-token or --nats-creds"
+    )]
+    Refused(String),
+    #[error("TLS with NATS failed: {0}. Check --nats-ca, --nats-cert and --nats-key, and the name in --nats")]
+    Tls(String),
+    #[error("cannot use {0} as NATS credentials: {1}")]
+    Credentials(String, std::io::Error),
     #[error("nats-server {0} is too old. Skillet needs 2.11 or later")]
     TooOld(String),
     #[error("nats-server has JetStream switched off. Start it with --jetstream")]

@@ -135,7 +135,8 @@ impl History {
     }
 
     fn try_out(&mut self, version: &Version, audience: &Audience, at: Timestamp) {
-        self.displaced = self.canary.take_if(|canary| canary.version != *version).map(|canary| canary.version);
+        self.displaced =
+            self.canary.take_if(|canary| canary.version != *version).map(|canary| canary.version);
         let since = self.canary.as_ref().map_or(at, |canary| canary.since);
         self.canary = Some(Canary { version: version.clone(), audience: audience.clone(), since });
     }

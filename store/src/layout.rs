@@ -15,15 +15,20 @@ pub const ROUTES: &str = "skillet.routes";
 pub const FEEDBACK: &str = "skillet.feedback";
 pub const WAITING: &str = "skillet.waiting";
 pub const WORKERS: &str = "skillet.workers";
+pub const DEAD: &str = "skillet.dead";
+pub const FAULTS: &str = "skillet.faults";
 
 /// Among the skills under [`REGISTRY`]. No skill can have this name.
 pub const GOLDEN: &str = "_golden";
 
+const MOST_DEAD_LETTERS: i64 = 10_000;
+const DEAD_LETTER_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 const MOST_ROUTE_EVENTS: i64 = 500_000;
 pub const PRESENCE_LIFETIME: Duration = Duration::from_secs(6);
 
 /// Wake-ups are not stored and may be lost, so whoever waits for one also polls.
 pub const REGISTRY_WAKE: &str = "skillet.wake.registry";
+pub const FAULTS_WAKE: &str = "skillet.wake.faults";
 pub const FEEDBACK_WAKE: &str = "skillet.wake.feedback";
 
 pub fn call_wake(id: &InvocationId) -> String {
@@ -41,7 +46,11 @@ pub fn pool_consumer(pool: &Name) -> String {
     format!("pool-{pool}")
 }
 
-/// The stream of every subject under `prefix`, such as `SKILLET_JOBS`. Only decisions are limited in
+pub fn pool_of(consumer: &str) -> Option<Name> {
+    consumer.strip_prefix("pool-")?.parse().ok()
+}
+
+/// The stream of every subject under `prefix`, such as `SKILLET_JOBS`. Only decisions and dead letters are limited in
 /// number. Elsewhere JetStream would meet a limit by dropping live calls or refusing their results.
 pub fn stream(prefix: &str, replicas: usize) -> Config {
     let base = Config {
@@ -55,6 +64,7 @@ pub fn stream(prefix: &str, replicas: usize) -> Config {
         REGISTRY => base,
         JOBS => Config { retention: RetentionPolicy::WorkQueue, ..base },
         ROUTES => Config { max_messages: MOST_ROUTE_EVENTS, allow_message_ttl: true, ..base },
+        DEAD => Config { max_messages: MOST_DEAD_LETTERS, max_age: DEAD_LETTER_LIFETIME, ..base },
         WORKERS => Config {
             max_messages_per_subject: 1,
             max_age: PRESENCE_LIFETIME,

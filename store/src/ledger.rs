@@ -3,8 +3,9 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use async_nats::jetstream::message::PublishMessage;
-use skillet_engine::{FORMAT, InvocationId, Phase, Record};
-use skillet_skill::JsonText;
+use metrics::{counter, histogram};
+use skillet_engine::{FORMAT, InvocationId, Outline, Phase, Record};
+use skillet_skill::{Code, JsonText};
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -21,7 +22,7 @@ const RACE_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Ledger {
-    stream: Stream,
+    pub(crate) stream: Stream,
     /// Points at the records that wait for a person, so that listing them reads no others.
     waiting: Stream,
 }
@@ -139,9 +140,10 @@ impl Ledger {
             let pointer = PublishMessage::build().expected_last_subject_sequence(0);
             self.waiting.write(format!("{}.{id}", layout::WAITING), pointer).await?;
         }
-        let outline = JsonText::new(&record.outline());
-        let mut message =
-            encode(record).header(OUTLINE_HEADER, outline.as_str()).expected_last_subject_sequence(revision);
+        let outline = record.outline();
+        let mut message = encode(record)
+            .header(OUTLINE_HEADER, JsonText::new(&outline).as_str())
+            .expected_last_subject_sequence(revision);
         if record.outcome().is_some() {
             // Only a finished record has a lifetime; the server removes it when that ends.
             message = message.ttl(Duration::from_secs(record.call.retention_seconds));
@@ -152,8 +154,22 @@ impl Ledger {
         let written = self.stream.write(subject(id), message).await?;
         if written.is_some() && !record.needs_a_job() {
             self.stream.wake(layout::call_wake(id)).await;
+            count(record, outline);
         }
         Ok(written)
+    }
+}
+
+/// Here, because workers, sweepers and people all end calls, and only one write of each wins.
+fn count(record: &Record, Outline { skill, state, cause, accepted_at, finished_at, .. }: Outline) {
+    // Announcing a ticket writes its record again.
+    if finished_at.is_some() || record.open_ticket().is_some_and(|ticket| ticket.notice.attempts == 0) {
+        let code = cause.as_ref().map_or("", Code::built_in_name);
+        counter!("skillet_calls_total", "skill" => skill.to_string(), "state" => state.as_str(), "code" => code).increment(1);
+    }
+    if let Some(end) = finished_at.filter(|_| !record.has_waited()) {
+        histogram!("skillet_call_duration_seconds", "pool" => record.call.pin.pool.to_string())
+            .record(end.duration_since(accepted_at).as_secs_f64().max(0.0));
     }
 }
 

@@ -1,15 +1,18 @@
 //! Everything Skillet keeps in NATS JetStream: the registry, blobs, the ledger, the job queue,
-//! routing decisions, what was learned, and which workers are live.
+//! routing decisions, what was learned, which workers are live, dead letters and injected faults.
 //!
 //! All of it is plain streams, read from the leader, so a reader sees every acknowledged write.
 //! JetStream's key-value buckets would let any replica answer.
 
 mod blobs;
 mod connect;
+mod credentials;
+mod dead_letters;
 mod error;
 mod event;
 mod feedback;
 mod history;
+mod injections;
 mod layout;
 mod ledger;
 mod mirror;
@@ -23,11 +26,14 @@ mod stream;
 mod trials;
 
 pub use blobs::Blobs;
-pub use connect::{Options, Store};
+pub use connect::{Options, Replication, Store};
+pub use credentials::Credentials;
+pub use dead_letters::{Cause, DeadLetter, DeadLetters};
 pub use error::{ConnectError, Error};
 pub use event::{Audience, Change, Commit, Event, Override, Release};
 pub use feedback::{Example, Feedback, Lesson, RECENT};
 pub use history::{Asker, Canary, History, Stored};
+pub use injections::{FaultKind, Injection, Injections, Scope};
 pub use ledger::{Created, Entry, Ledger};
 pub use mirror::{Mirror, Mirrored};
 pub use outlines::{Listed, Outlines, Start};

@@ -6,15 +6,19 @@ use async_nats::jetstream::{
     AckKind, Message,
     consumer::{PullConsumer, pull},
     context::ConsumerInfoErrorKind,
+    message::PublishMessage,
 };
-use futures::{Stream as AsyncStream, StreamExt};
+use futures::{Stream as AsyncStream, StreamExt, TryStreamExt};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillet_engine::{Delivery, InvocationId, Record};
 use skillet_skill::Name;
+use skillet_telemetry::{SPANS, adopt, carrier, fail};
 use tokio::time::timeout;
+use tracing::{Span, field::Empty, info_span};
 
 use crate::{
-    Error, layout,
+    Cause, DeadLetter, Error, layout,
     stream::{Stream, bounded, decode, encode},
 };
 
@@ -28,7 +32,7 @@ const PULL_EXPIRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Queue {
-    stream: Stream,
+    pub(crate) stream: Stream,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,10 +79,45 @@ impl Queue {
         .await
     }
 
+    /// Each pool that is set up, with its jobs, waiting or running.
+    pub async fn backlogs(&self) -> Result<Vec<(Name, u64)>, Error> {
+        let listing = async {
+            self.stream.handle.consumers().try_collect::<Vec<_>>().await.map_err(Error::unavailable)
+        };
+        let pools = bounded(listing).await?.into_iter().filter_map(|info| {
+            Some((layout::pool_of(&info.name)?, info.num_pending + info.num_ack_pending as u64))
+        });
+        Ok(pools.collect())
+    }
+
+    /// When the pool's oldest job was queued.
+    pub async fn oldest(&self, pool: &Name) -> Result<Option<Timestamp>, Error> {
+        let job = self.stream.next(&format!("{}.{pool}.>", layout::JOBS), 0).await?;
+        Ok(job.and_then(|job| Timestamp::from_nanosecond(job.time.unix_timestamp_nanos()).ok()))
+    }
+
     /// Publishes the job of the record's current dispatch, unless it is queued already.
     pub async fn publish(&self, record: &Record) -> Result<(), Error> {
-        let job = StoredJob { format: FORMAT, invocation: record.call.id.clone(), dispatch: record.dispatch };
-        self.stream.write(subject(record), encode(&job).expected_last_subject_sequence(0)).await.map(drop)
+        self.send(record, job(record).expected_last_subject_sequence(0)).await
+    }
+
+    /// For a drill.
+    pub async fn publish_a_copy(&self, record: &Record) -> Result<(), Error> {
+        self.send(record, job(record)).await
+    }
+
+    /// For a drill.
+    pub async fn publish_garbled(&self, record: &Record, fault: &str) -> Result<(), Error> {
+        self.send(record, PublishMessage::build().payload(format!("garbled by {fault}").into())).await
+    }
+
+    async fn send(&self, record: &Record, message: PublishMessage) -> Result<(), Error> {
+        let span =
+            adopt(span("send", "producer", record), |name| record.call.trace.get(name).map(String::as_str));
+        let message =
+            carrier(&span).into_iter().fold(message, |message, (name, value)| message.header(name, value));
+        let sent = self.stream.write(subject(record), message).await;
+        sent.map(drop).inspect_err(|_| fail(&span, "UNAVAILABLE"))
     }
 
     pub async fn holds(&self, record: &Record) -> Result<bool, Error> {
@@ -134,6 +173,20 @@ impl Taken {
         })
     }
 
+    /// For one attempt at the job's call.
+    pub fn span(&self, record: &Record) -> Span {
+        let span = span("process", "consumer", record);
+        span.record("skillet.attempt", i64::from(record.attempts));
+        adopt(span, |name| Some(self.0.headers.as_ref()?.get(name)?.as_str()))
+    }
+
+    /// Its subject still tells whose it was.
+    pub fn dead_letter(&self, pool: &Name, why: String) -> DeadLetter {
+        let invocation = self.0.subject.split('.').find_map(InvocationId::parse);
+        let place = self.0.info().map_or(0, |info| info.stream_sequence);
+        DeadLetter::new(&place.to_string(), pool.clone(), Cause::Corrupt, why, invocation, &self.0.payload)
+    }
+
     pub async fn keep_alive(&self) {
         self.answer(AckKind::Progress).await;
     }
@@ -163,6 +216,28 @@ fn consumer(pool: &Name, ack_wait: Duration) -> pull::Config {
         max_waiting: 10_000,
         ..pull::Config::default()
     }
+}
+
+fn job(record: &Record) -> PublishMessage {
+    encode(&StoredJob { format: FORMAT, invocation: record.call.id.clone(), dispatch: record.dispatch })
+}
+
+/// By OpenTelemetry's conventions for messaging.
+fn span(operation: &str, kind: &str, Record { call, dispatch, .. }: &Record) -> Span {
+    let destination = || format!("{}.{}", layout::JOBS, call.pin.pool);
+    info_span!(
+        target: SPANS,
+        "job",
+        otel.name = format!("{operation} {}", destination()),
+        otel.kind = kind,
+        messaging.system = "nats",
+        messaging.operation.name = operation,
+        "messaging.operation.type" = operation,
+        messaging.destination.name = destination(),
+        messaging.message.id = format!("{}.{dispatch}", call.id),
+        skillet.invocation_id = %call.id,
+        skillet.attempt = Empty,
+    )
 }
 
 fn subject(record: &Record) -> String {

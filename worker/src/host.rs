@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 use skillet_database::Query;
-use skillet_engine::{Ending, Host, InvocationId, Outcome, Task, Usage, Work};
+use skillet_engine::{Ending, Host, InvocationId, Outcome, Record, Task, Usage, Work};
 use skillet_sandbox::Input;
 use skillet_skill::{
     Code, Effects, Failure, Grant, JsonText, Manifest, Name, Problem, Retry, RunLimits, limits,
@@ -17,8 +17,16 @@ use skillet_skill::{
 };
 use tokio::{sync::Semaphore, task::spawn_blocking, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
-use crate::{Tools, breaker::Circuit, pull::Shared, ready::Prepared, rehearsal::Set};
+use crate::{
+    Tools,
+    breaker::Circuit,
+    drill::{Drill, Sabotage},
+    pull::Shared,
+    ready::Prepared,
+    rehearsal::Set,
+};
 
 /// Parsed JSON can be many times its text, so large outputs are checked one at a time.
 static LARGE_OUTPUT: Semaphore = Semaphore::const_new(1);
@@ -28,6 +36,7 @@ pub(crate) struct Workbench<'a> {
     prepared: &'a Prepared,
     call: &'a InvocationId,
     fleet: Option<&'a Shared>,
+    drill: Option<Drill<'a>>,
     set: Option<&'a Set>,
     /// A person has asked for this run, so an open circuit does not stop it.
     insist: bool,
@@ -54,7 +63,13 @@ impl Host for Workbench<'_> {
 
     fn admit_skill(&self, skill: &Manifest) -> Result<(), Failure> {
         self.check_enabled(skill)?;
-        let missing: Vec<Grant> = skill.needs.difference(&self.tools.granted).cloned().collect();
+        let withheld = self.drill.is_some_and(|drill| drill.withholds_grants(skill));
+        let missing: Vec<Grant> = skill
+            .needs
+            .iter()
+            .filter(|need| withheld || !self.tools.granted.contains(need))
+            .cloned()
+            .collect();
         if !missing.is_empty() && self.set.is_none() {
             return Err(Grant::denied(&skill.name, &missing));
         }
@@ -73,37 +88,18 @@ impl Host for Workbench<'_> {
 
     async fn perform(&self, work: Work<'_>) -> Result<Vec<u8>, Failure> {
         let started = Instant::now();
-        let result = match &work.task {
-            Task::Component { path, arguments } => self.component(&work, path, arguments).await,
-            Task::Template { path, scope } => self.template(work.skill, path, scope).await,
-            Task::Query { database, sql, params, max_rows } => {
-                let may_write = work.effects != Effects::None;
-                let query = Query {
-                    sql: sql.clone(),
-                    params: params.clone(),
-                    max_rows: *max_rows,
-                    may_write,
-                    timeout: work.timeout(self.now())?,
-                };
-                self.set
-                    .map_or(&self.tools.databases, |set| &set.databases)
-                    .run(&declared_database(work.skill, database)?, query)
-                    .await
-            }
-            Task::Llm { output_schema, .. } if let Some(set) = self.set => set.llm(work.step, *output_schema),
-            Task::Llm { prompt, output_schema } => {
-                let llm =
-                    self.tools.llm.as_ref().ok_or_else(|| Grant::denied(&work.skill.name, &[Grant::Llm]))?;
-                llm.answer(prompt, *output_schema, work.timeout(self.now())?)
-                    .await
-                    .map(|answer| answer.to_string().into_bytes())
-            }
-        };
+        let sabotage = self.drill.map(|drill| drill.sabotage(work.skill)).unwrap_or_default();
+        let result = self.task(&work, &sabotage).await;
+        self.drill.inspect(|drill| drill.note(&sabotage));
         self.meter.lock().usage.run_micros += started.elapsed().as_micros() as u64;
-        if let Some(fleet) = self.fleet {
+        if let Some(fleet) = self.fleet.filter(|_| !sabotage.spares_other_callers()) {
             fleet.breakers.note(self.circuit(&work), &work.skill.name, self.call, result.as_ref().err());
         }
         result
+    }
+
+    fn traces_data(&self) -> bool {
+        skillet_telemetry::with_data()
     }
 
     async fn check(
@@ -129,6 +125,7 @@ impl<'a> Workbench<'a> {
             prepared,
             call,
             fleet: None,
+            drill: None,
             set: None,
             insist: false,
             own_place: Semaphore::new(1),
@@ -136,8 +133,9 @@ impl<'a> Workbench<'a> {
         }
     }
 
-    pub fn in_a_fleet(self, fleet: &'a Shared, insist: bool) -> Self {
-        Self { fleet: Some(fleet), insist, ..self }
+    pub fn in_a_fleet(self, fleet: &'a Shared, record: &'a Record) -> Self {
+        let drill = Some(Drill { injections: &fleet.store.injections, record });
+        Self { fleet: Some(fleet), drill, insist: record.ticket.is_some(), ..self }
     }
 
     pub fn on(self, set: Option<&'a Set>) -> Self {
@@ -159,7 +157,43 @@ impl<'a> Workbench<'a> {
         (self.prepared.package(work.skill).digest, work.step.into())
     }
 
-    async fn component(&self, work: &Work<'_>, path: &str, arguments: &JsonText) -> Result<Vec<u8>, Failure> {
+    async fn task(&self, work: &Work<'_>, sabotage: &Sabotage) -> Result<Vec<u8>, Failure> {
+        sabotage.hold_up(work).await?;
+        match &work.task {
+            Task::Component { path, arguments } => self.component(work, path, arguments, sabotage).await,
+            Task::Template { path, scope } => self.template(work.skill, path, scope).await,
+            Task::Query { database, sql, params, max_rows } => {
+                let may_write = work.effects != Effects::None;
+                let query = Query {
+                    sql: sql.clone(),
+                    params: params.clone(),
+                    max_rows: *max_rows,
+                    may_write,
+                    timeout: work.timeout(self.now())?,
+                };
+                self.set
+                    .map_or(&self.tools.databases, |set| &set.databases)
+                    .run(&declared_database(work.skill, database)?, query)
+                    .await
+            }
+            Task::Llm { output_schema, .. } if let Some(set) = self.set => set.llm(work.step, *output_schema),
+            Task::Llm { prompt, output_schema } => {
+                let llm =
+                    self.tools.llm.as_ref().ok_or_else(|| Grant::denied(&work.skill.name, &[Grant::Llm]))?;
+                llm.answer(prompt, *output_schema, work.timeout(self.now())?)
+                    .await
+                    .map(|answer| answer.to_string().into_bytes())
+            }
+        }
+    }
+
+    async fn component(
+        &self,
+        work: &Work<'_>,
+        path: &str,
+        arguments: &JsonText,
+        sabotage: &Sabotage,
+    ) -> Result<Vec<u8>, Failure> {
         let (tools, package) = (self.tools.clone(), self.prepared.package(work.skill).clone());
         let program = package.programs[path].clone().map_err(Failure::permanent)?;
         let (arguments, key, attempt, effects) =
@@ -171,7 +205,7 @@ impl<'a> Workbench<'a> {
         };
         let slot = tools.all_places.clone().acquire_owned().await;
         let limits = RunLimits { timeout: work.timeout(self.now())?, ..work.skill.limits };
-        let stage = self.set.map(|set| set.stage.clone());
+        let (stage, outage) = (self.set.map(|set| set.stage.clone()), sabotage.outage());
         let run = async move {
             let (_slot, needs) = (slot, &package.manifest.needs);
             let input = Input {
@@ -182,10 +216,14 @@ impl<'a> Workbench<'a> {
                 needs,
                 effects,
                 stage: stage.as_ref(),
+                outage,
             };
             tools.sandbox.run(&program, input).await
         };
-        let run = AbortOnDropHandle::new(tokio::spawn(run)).await.map_err(|_| host_fault())?;
+        let run =
+            AbortOnDropHandle::new(tokio::spawn(run.in_current_span())).await.map_err(|_| host_fault())?;
+        metrics::counter!("skillet_fuel_used_total", "skill" => work.skill.name.to_string())
+            .increment(run.fuel);
         let mut meter = self.meter.lock();
         meter.usage.fuel = meter.usage.fuel.saturating_add(run.fuel);
         meter.usage.peak_memory_bytes = meter.usage.peak_memory_bytes.max(run.peak_memory_bytes);

@@ -3,13 +3,15 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use metrics::{counter, histogram};
 use skillet_engine::{
     Attempt, Attempted, Call, Claim, Ending, Interrupted, InvocationId, Phase, Progress, Record, Verdict,
 };
 use skillet_skill::Problem;
-use skillet_store::{Entry, Error, Job, KEEP_ALIVE, Taken};
-use tokio::time::sleep;
+use skillet_store::{DeadLetter, Entry, Error, FaultKind, Job, KEEP_ALIVE, Taken};
+use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use crate::{
     host::{Meter, Workbench},
@@ -24,7 +26,9 @@ const BACK_OFF: Duration = Duration::from_secs(1);
 const UNWATCHED: Duration = Duration::from_millis(100);
 
 /// What a claimed call runs with, or the problem that it ends with.
-type Outfit = Result<(Prepared, Option<Turn>), Problem>;
+type Outfit = Result<(Prepared, Turns), Problem>;
+/// Its skill's turn, and for a suspect the worker's one place for those.
+type Turns = (Option<Turn>, Option<OwnedSemaphorePermit>);
 
 /// What to tell the queue.
 enum Answer {
@@ -46,21 +50,27 @@ impl Shared {
             answer = self.work(&taken) => answer,
             never = keep_alive => never,
         };
-        let answer = answer.unwrap_or_else(|error| match error.downcast_ref() {
-            Some(Error::Damaged(_)) => {
-                tracing::error!("dropping a job that no worker can read: {error:#}");
-                Answer::Acknowledge
+        let answer = match answer {
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Damaged(_))) => {
+                self.bury(taken.dead_letter(&self.membership.own.pool, format!("{error:#}"))).await
             }
-            _ => {
-                tracing::warn!("handing a job back: {error:#}");
-                Answer::HandBack(BACK_OFF)
-            }
+            other => other,
+        };
+        let answer = answer.unwrap_or_else(|error| {
+            tracing::warn!("handing a job back: {error:#}");
+            Answer::HandBack(BACK_OFF)
         });
         match answer {
             Answer::Acknowledge => taken.acknowledge().await,
             Answer::HandBack(delay) => taken.hand_back(delay).await,
             Answer::Nothing => {}
         }
+    }
+
+    async fn bury(&self, letter: DeadLetter) -> anyhow::Result<Answer> {
+        self.store.dead_letters.add(&letter).await?;
+        tracing::error!(dead_letter = letter.id, "a job was set aside: {}", letter.detail);
+        Ok(Answer::Acknowledge)
     }
 
     async fn work(self: &Arc<Self>, taken: &Taken) -> anyhow::Result<Answer> {
@@ -76,11 +86,29 @@ impl Shared {
             Ok(claimed) => claimed,
             Err(answer) => return Ok(answer),
         };
+        let record = &entry.record;
+        let loses_its_ack = self.store.injections.find(&[FaultKind::LoseAck], record, &record.call.pin.name);
+        let span = taken.span(record);
+        match (self.run(entry, claim, outfit).instrument(span).await?, loses_its_ack) {
+            (Answer::Acknowledge, Some(fault)) => {
+                self.store.injections.note_hit(&fault, &id);
+                Ok(Answer::Nothing)
+            }
+            (answer, _) => Ok(answer),
+        }
+    }
+
+    async fn run(self: &Arc<Self>, entry: Entry, claim: Claim, outfit: Outfit) -> anyhow::Result<Answer> {
         let record = entry.record.clone();
-        let (skill, queue_wait) = (record.call.pin.name.clone(), waited(&record));
+        let (id, skill, queue_wait) = (record.call.id.clone(), record.call.pin.name.clone(), waited(&record));
         tracing::debug!(invocation = %id, %skill, attempt = record.attempts, "attempt started");
+        if record.attempts == 1 {
+            histogram!("skillet_queue_wait_seconds", "pool" => record.call.pin.pool.to_string())
+                .record(queue_wait);
+        }
         let claimed = Arc::new(Claimed::new(self.clone(), claim, entry));
-        let attempt = AbortOnDropHandle::new(self.guests.spawn(attempt(claimed.clone(), record, outfit)));
+        let attempt = attempt(claimed.clone(), record, outfit).in_current_span();
+        let attempt = AbortOnDropHandle::new(self.guests.spawn(attempt));
         let attempted = tokio::select! {
             biased;
             attempted = attempt => attempted?,
@@ -131,6 +159,9 @@ impl Shared {
         loop {
             let Some(entry) = seen else { return Ok(Err(Answer::Acknowledge)) };
             let written = match entry.record.on_delivery(claim, Timestamp::now()) {
+                Verdict::Discard if entry.record.killed_its_workers() => {
+                    return self.bury(DeadLetter::of_a_killer(&entry.record)).await.map(Err);
+                }
                 Verdict::Discard => return Ok(Err(Answer::Acknowledge)),
                 Verdict::Leave => return Ok(Err(Answer::Nothing)),
                 Verdict::Wait(pause) => return Ok(Err(Answer::HandBack(pause))),
@@ -144,7 +175,11 @@ impl Shared {
                         Err(answer) => return Ok(Err(answer)),
                     };
                     match self.store.ledger.replace(entry.revision, claimed).await {
-                        Ok(Some(entry)) => return Ok(Ok((entry, outfit))),
+                        Ok(Some(stored)) => {
+                            counter!("skillet_takeovers_total")
+                                .increment((stored.record.crashes - entry.record.crashes).into());
+                            return Ok(Ok((stored, outfit)));
+                        }
                         not_known_stored => not_known_stored,
                     }
                 }
@@ -168,6 +203,9 @@ impl Shared {
         if let Err(disabled) = self.registry.history(&pin.name).check_enabled(&pin.version) {
             return Ok(Ok(Err(disabled)));
         }
+        if !claimed && let Some(pause) = self.injected_delay(record) {
+            return Ok(Err(Answer::HandBack(pause)));
+        }
         let prepared = match self.programs.prepare(pin, skills, claimed).await? {
             Some(Ok(prepared)) => prepared,
             Some(Err(problem)) => return Ok(Ok(Err(problem))),
@@ -181,10 +219,23 @@ impl Shared {
         if !claimed && self.membership.has_a_better_peer(&prepared.plan).await {
             return Ok(Err(Answer::HandBack(BACK_OFF.mul_f64(0.05 + fastrand::f64() / 4.0))));
         }
+        let alone = record.is_a_suspect().then(|| self.suspects.clone().try_acquire_owned().ok());
+        if !claimed && matches!(alone, Some(None)) {
+            return later();
+        }
         match self.shares.take(&prepared.plan.root).await {
             None if !claimed => later(),
-            turn => Ok(Ok(Ok((prepared, turn)))),
+            turn => Ok(Ok(Ok((prepared, (turn, alone.flatten()))))),
         }
+    }
+
+    /// What is left of it.
+    fn injected_delay(&self, record: &Record) -> Option<Duration> {
+        let fault = self.store.injections.find(&[FaultKind::DelayJob], record, &record.call.pin.name)?;
+        let until_its_end = fault.until.duration_since(Timestamp::now()).try_into().ok()?;
+        let left = fault.delay().checked_sub(waited(record))?.min(until_its_end);
+        self.store.injections.note_hit(&fault, &record.call.id);
+        Some(left)
     }
 
     /// Returns once the call was cancelled, timed out or taken over.
@@ -209,7 +260,7 @@ async fn attempt(
     outfit: Outfit,
 ) -> Result<(Record, Attempted, Progress, Meter), Interrupted> {
     let progress = record.progress.clone();
-    let (prepared, _turn) = match outfit {
+    let (prepared, _turns) = match outfit {
         Ok(outfit) => outfit,
         Err(problem) => {
             return Ok((
@@ -221,7 +272,7 @@ async fn attempt(
         }
     };
     let (worker, call) = (&claimed.worker, &record.call);
-    let host = Workbench::new(&worker.tools, &prepared, &call.id).in_a_fleet(worker, record.ticket.is_some());
+    let host = Workbench::new(&worker.tools, &prepared, &call.id).in_a_fleet(worker, &record);
     let attempt = Attempt {
         id: &call.id,
         plan: &prepared.plan,

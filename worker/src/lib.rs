@@ -1,6 +1,7 @@
 //! A worker: pulls the jobs of one pool, runs each through its steps and fallbacks, and stores its one result.
 
 mod breaker;
+mod drill;
 mod host;
 mod job;
 mod journal;

@@ -96,6 +96,7 @@ impl Programs {
     async fn get(&self, pin: &Pin) -> anyhow::Result<Loaded> {
         let digest = pin.package.digest();
         if let Some(loaded) = self.cache.get(&digest).await {
+            metrics::counter!("skillet_component_cache_total", "found" => "memory").increment(1);
             return Ok(loaded);
         }
         self.loading_since.lock().entry(digest).or_insert_with(Instant::now);

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, pin::pin, sync::Arc, thread, time::Duration};
 
 use futures::StreamExt;
+use metrics::gauge;
 use parking_lot::Mutex;
 use skillet_skill::Name;
 use skillet_store::{Error, Jobs, Mirror, Presence, Store};
@@ -33,6 +34,8 @@ pub struct Options {
     /// The most calls of one skill at a time.
     pub skill_concurrency: u32,
     pub breaker: BreakerOptions,
+    /// Whether injected faults are applied.
+    pub allow_faults: bool,
 }
 
 pub struct Worker {
@@ -52,6 +55,8 @@ pub(crate) struct Shared {
     /// Attempts have threads of their own, so busy guests cannot delay keep-alives or results.
     pub guests: Handle,
     pub in_hand: InHand,
+    /// One place, for a call that may be what kills workers.
+    pub suspects: Arc<Semaphore>,
     pub successes: Successes,
     /// Fires when a drain runs out of time.
     pub abandon: CancellationToken,
@@ -77,6 +82,7 @@ impl Worker {
             breakers: Breakers::new(options.breaker),
             guests: guests.handle().clone(),
             in_hand: InHand::default(),
+            suspects: Semaphore::new(1).into(),
             successes: Successes::default(),
             abandon: CancellationToken::new(),
             _stop_guests: stop_guests.clone().drop_guard(),
@@ -96,6 +102,10 @@ impl Worker {
         let _follower = AbortOnDropHandle::new(tokio::spawn(
             shared.programs.clone().follow(shared.registry.clone(), options.pool.clone()),
         ));
+        let _faults = options
+            .allow_faults
+            .then(|| AbortOnDropHandle::new(tokio::spawn(shared.store.injections.clone().follow())));
+        gauge!("skillet_worker_slots", "pool" => options.pool.to_string()).set(shared.tools.slots);
         let running = TaskTracker::new();
         let pulling = async {
             let slots = Arc::new(Semaphore::new(shared.tools.slots as usize));
@@ -148,15 +158,18 @@ impl Worker {
         stop: &CancellationToken,
         running: &TaskTracker,
     ) -> Result<(), Error> {
+        let busy = gauge!("skillet_worker_busy_slots", "pool" => self.options.pool.to_string());
         let mut batch = pin!(jobs.pull(free.num_permits()).await?);
         while let Some(taken) = batch.next().await.transpose()? {
             let Some(slot) = free.split(1).filter(|_| !stop.is_cancelled()) else {
                 taken.hand_back(Duration::ZERO).await;
                 continue;
             };
-            let shared = self.shared.clone();
+            let (shared, busy) = (self.shared.clone(), busy.clone());
             running.spawn(async move {
+                busy.increment(1);
                 shared.handle(taken).await;
+                busy.decrement(1);
                 drop(slot);
             });
         }

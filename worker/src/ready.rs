@@ -36,6 +36,7 @@ impl Ready {
                 None => None,
             };
             let from = if cached.is_some() { "disk" } else { "compiler" };
+            metrics::counter!("skillet_component_cache_total", "found" => from).increment(1);
             let program = match cached {
                 Some(program) => Ok(program),
                 None => match sandbox.compile(read(path.into()).await?).await {

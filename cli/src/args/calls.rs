@@ -6,8 +6,9 @@ use clap::{ArgGroup, Args};
 
 use super::{Scope, Where};
 use crate::{
+    network::Server,
     routing::LlmSettings,
-    settings::{Cache, Server, ToolSettings, duration},
+    settings::{Cache, ToolSettings, duration},
 };
 
 #[derive(Args)]

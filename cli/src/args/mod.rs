@@ -1,6 +1,7 @@
 //! The commands, and the flags that belong to one call. Those never come from the environment.
 
 mod calls;
+mod fleet;
 mod releases;
 mod routes;
 mod skills;
@@ -10,14 +11,17 @@ use std::path::PathBuf;
 
 pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, Run};
 use clap::{Args, Parser, Subcommand};
+pub use fleet::{DeadLetters, Drill, Faults, Token};
 pub use releases::{Archive, Canary, Diff, Golden, History, Invocations, Promote, Publish, Release, Stats};
 pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope, Where};
 pub use skills::{Capture, Check, Folders, Language, List, New, Show, Test};
 pub use tickets::{Resolve, TicketCommand, Tickets};
 
 use crate::{
+    network::{Listen, Nats, Server},
     routing::{LlmSettings, Qdrant, RoutingSettings},
-    settings::{Cache, Listen, Nats, RouterSettings, WorkerSettings},
+    settings::{Cache, Drills, RouterSettings, WorkerSettings},
+    telemetry::Telemetry,
 };
 
 /// Finds the right skill for an agent's request, runs it in a sandbox, and answers once.
@@ -107,6 +111,16 @@ pub enum Command {
     Cancel(Cancel),
     /// List, show and resolve the calls that wait for a person
     Tickets(Tickets),
+    /// Make a token for a caller, and print its entry for --callers
+    Token(Token),
+    /// Show each pool's workers and queue
+    Pools(Server),
+    /// List or discard the jobs that no worker could run
+    DeadLetters(DeadLetters),
+    /// Put a deployment, or a cluster of its own, through faults, and check what came of each call
+    Drill(Drill),
+    /// List or end the faults that a drill has injected
+    Faults(Faults),
     #[command(name = skillet_sandbox::COMPILE_COMMAND, hide = true)]
     CompileComponent,
 }
@@ -131,6 +145,10 @@ pub struct Dev {
     pub router: RouterSettings,
     #[command(flatten)]
     pub worker: WorkerSettings,
+    #[command(flatten)]
+    pub telemetry: Telemetry,
+    #[command(flatten)]
+    pub drills: Drills,
 }
 
 #[derive(Args)]
@@ -147,6 +165,10 @@ pub struct Router {
     pub qdrant: Qdrant,
     #[command(flatten)]
     pub settings: RouterSettings,
+    #[command(flatten)]
+    pub telemetry: Telemetry,
+    #[command(flatten)]
+    pub drills: Drills,
 }
 
 #[derive(Args)]
@@ -159,4 +181,8 @@ pub struct Worker {
     pub llm: LlmSettings,
     #[command(flatten)]
     pub settings: WorkerSettings,
+    #[command(flatten)]
+    pub telemetry: Telemetry,
+    #[command(flatten)]
+    pub drills: Drills,
 }

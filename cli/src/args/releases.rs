@@ -7,7 +7,7 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use skillet_proto::v1::State;
 
 use super::Folders;
-use crate::settings::{Server, duration};
+use crate::{network::Server, settings::duration};
 
 #[derive(Args)]
 pub struct Publish {

@@ -4,10 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
-use crate::{
-    routing::RoutingSettings,
-    settings::{Cache, Server},
-};
+use crate::{network::Server, routing::RoutingSettings, settings::Cache};
 
 /// Where a request is answered: by a router, or in this process.
 #[derive(Args)]

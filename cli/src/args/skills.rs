@@ -6,8 +6,9 @@ use clap::{Args, ValueEnum};
 use skillet_skill::Name;
 
 use crate::{
+    network::Server,
     routing::LlmSettings,
-    settings::{Cache, SandboxSettings, Server, ToolSettings, name},
+    settings::{Cache, SandboxSettings, ToolSettings, name},
 };
 
 #[derive(Args)]

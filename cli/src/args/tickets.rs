@@ -1,6 +1,6 @@
 use clap::{ArgGroup, Args, Subcommand};
 
-use crate::settings::Server;
+use crate::network::Server;
 
 #[derive(Args)]
 pub struct Tickets {

@@ -12,7 +12,6 @@ use skillet_router::{ANONYMOUS, Router, Submission, grpc};
 use skillet_skill::Name;
 use skillet_store::Store;
 use skillet_worker::Worker;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -32,12 +31,12 @@ pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
     let watching = futures::future::OptionFuture::from(flags.skills.as_deref().map(Watched::new));
     let Some(watched) = stop.run_until_cancelled(watching).await else { return Ok(Report::stopped()) };
     let packages = flags.skills.as_deref().map(packages).transpose()?.unwrap_or_default();
-    let listener = flags.listen.bind().await?;
+    let door = flags.listen.open().await?;
     let _lock = lock(&flags.data)?;
     let mut nats = NatsServer::start(&flags.data).await?;
     let url = nats.url();
     let served = tokio::select! {
-        served = serve(&flags, packages, watched, listener, url, stop, printer) => served,
+        served = serve(&flags, packages, watched, door, url, stop, printer) => served,
         lost = nats.supervise() => Err(lost),
     };
     nats.stop().await;
@@ -48,17 +47,20 @@ async fn serve(
     flags: &Dev,
     packages: Vec<Submission>,
     watched: Option<Watched>,
-    listener: TcpListener,
+    door: grpc::Door,
     nats: String,
     stop: CancellationToken,
     printer: &Printer,
 ) -> anyhow::Result<()> {
+    let vitals = flags.telemetry.vitals().await?;
     let start = async {
-        let store =
-            Store::connect(&skillet_store::Options { servers: nats.clone(), replicas: None }, "skillet dev")
-                .await?;
+        let store = Store::connect(
+            &skillet_store::Options { servers: nats.clone(), ..Default::default() },
+            "skillet dev",
+        )
+        .await?;
         let (tools, options) =
-            (flags.worker.tools(&flags.cache, &flags.routing.llm)?, flags.router.options()?);
+            (flags.worker.tools(&flags.cache, &flags.routing.llm)?, flags.router.options(&flags.drills)?);
         let bars = Arc::new(Bars::default());
         let chooser =
             flags.routing.chooser(&flags.cache, flags.qdrant.place(flags.data.join("index")), &bars).await?;
@@ -77,15 +79,26 @@ async fn serve(
             names.push(skill.name.clone());
         }
         names.sort();
-        anyhow::Ok((router, Worker::new(store, tools, flags.worker.options()).await?, names))
+        anyhow::Ok((
+            router,
+            Worker::new(store.clone(), tools, flags.worker.options(&flags.drills)).await?,
+            store,
+            names,
+        ))
     };
-    let Some((router, worker, names)) = stop.run_until_cancelled(start).await.transpose()? else {
+    let Some((router, worker, store, names)) = stop.run_until_cancelled(start).await.transpose()? else {
         return Ok(());
     };
-    printer.print(ready(&format!("http://{}", listener.local_addr()?), &nats, &flags.data, &names));
+    let readiness = vitals.follow(store, stop.clone());
+    if vitals.metrics.is_some() {
+        router.start_gauges();
+    }
+    let mut report = ready(&door.url()?, &nats, &flags.data, &names);
+    report.json["metrics"] = vitals.metrics.into();
+    printer.print(report);
     let serving = async {
         let _stop_the_worker_too = stop.drop_guard_ref();
-        grpc::serve(router.clone(), listener).await
+        grpc::serve(router.clone(), door, readiness).await
     };
     let following = futures::future::OptionFuture::from(watched.map(|watched| watched.follow(&router)));
     let (served, (), _) =

@@ -5,7 +5,9 @@ mod calls;
 mod capture;
 mod check;
 mod dev;
+mod drill;
 mod eval;
+mod fleet;
 mod learning;
 mod local;
 mod nats;
@@ -69,6 +71,11 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Get(flags) => calls::get(flags).await,
         Command::Confirm(flags) => calls::confirm(flags).await,
         Command::Tickets(flags) => tickets::tickets(flags).await,
+        Command::Token(flags) => fleet::token(flags),
+        Command::Pools(server) => fleet::pools(server).await,
+        Command::DeadLetters(flags) => fleet::dead_letters(flags).await,
+        Command::Faults(flags) => fleet::faults(flags).await,
+        Command::Drill(flags) => drill::drill(flags).await,
         Command::Cancel(flags) => calls::cancel(flags).await,
         Command::Run(flags) => local::run(flags).await,
         Command::Check(flags) => check::check(flags).await,

@@ -42,9 +42,7 @@ pub async fn publish(flags: Publish) -> anyhow::Result<Report> {
         }
     }
     let unsent = found.skills.len() - answers.len() - usize::from(failure.is_some());
-    Ok(failure
-        .into_iter()
-        .fold(views::releases::published(&answers, &options, unsent), Report::and_failure))
+    Ok(failure.into_iter().fold(views::releases::published(&answers, &options, unsent), Report::and_failure))
 }
 
 /// Reads the folder again, so that only one package at a time is in memory.

@@ -17,21 +17,25 @@ use crate::{
 
 pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Report> {
     let stop = stop_on_signal()?;
-    let (listener, options) = (flags.listen.bind().await?, flags.settings.options()?);
+    let (door, options) = (flags.listen.open().await?, flags.settings.options(&flags.drills)?);
+    let vitals = flags.telemetry.vitals().await?;
     let start = async {
         let store = Store::connect(&flags.nats.options(), "skillet router").await?;
         let bars = Arc::new(Bars::default());
         let place = flags.qdrant.place(flags.cache.dir()?.join("index"));
         let chooser = flags.routing.chooser(&flags.cache, place, &bars).await?;
-        Router::start(store, chooser, options, bars, stop.clone()).await
+        anyhow::Ok((Router::start(store.clone(), chooser, options, bars, stop.clone()).await?, store))
     };
-    if let Some(router) = stop.run_until_cancelled(start).await.transpose()? {
-        let server = format!("http://{}", listener.local_addr()?);
+    if let Some((router, store)) = stop.run_until_cancelled(start).await.transpose()? {
+        let (server, readiness) = (door.url()?, vitals.follow(store, stop.clone()));
+        if vitals.metrics.is_some() {
+            router.start_gauges();
+        }
         printer.print(Report::done(
-            json!({"state": "ready", "server": server}),
+            json!({"state": "ready", "server": server, "metrics": vitals.metrics}),
             format!("The router is ready at {server}"),
         ));
-        grpc::serve(router.clone(), listener).await?;
+        grpc::serve(router.clone(), door, readiness).await?;
         router.close().await;
     }
     Ok(Report::stopped())
@@ -39,14 +43,16 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
 
 pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Report> {
     let stop = stop_on_signal()?;
+    let vitals = flags.telemetry.vitals().await?;
     let (options, tools) = (flags.nats.options(), flags.settings.tools(&flags.cache, &flags.llm)?);
     if let Some(store) =
         stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await.transpose()?
     {
-        let worker = Worker::new(store.clone(), tools, flags.settings.options()).await?;
+        let worker = Worker::new(store.clone(), tools, flags.settings.options(&flags.drills)).await?;
+        vitals.follow(store.clone(), stop.clone());
         let pool = &flags.settings.pool;
         printer.print(Report::done(
-            json!({"state": "ready", "pool": pool}),
+            json!({"state": "ready", "pool": pool, "metrics": vitals.metrics}),
             format!("The worker is ready for pool {pool}"),
         ));
         worker.run(stop).await;

@@ -1,6 +1,8 @@
 //! Answers as text and as `--json`. The JSON fields are public: add to them, never change them.
 
+pub mod drill;
 pub mod eval;
+pub mod fleet;
 pub mod invocation;
 pub mod learned;
 pub mod releases;

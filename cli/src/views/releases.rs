@@ -48,9 +48,15 @@ pub fn published(answers: &[PublishResponse], options: &PublishOptions, unsent: 
             ));
         } else if stored.published_at.is_some() && !stored.live {
             let target = format!("{}@{}", answer.name, stored.version);
-            told.extend(answer.created.then(|| "  A higher version serves, so only calls that name this one get it.".into()));
+            told.extend(
+                answer
+                    .created
+                    .then(|| "  A higher version serves, so only calls that name this one get it.".into()),
+            );
             told.extend(options.promote.then(|| format!("  To make it live: skillet promote {target}")));
-            told.extend(options.canary.as_ref().map(|_| format!("  To choose who gets it: skillet canary {target}")));
+            told.extend(
+                options.canary.as_ref().map(|_| format!("  To choose who gets it: skillet canary {target}")),
+            );
         }
         told.extend(displaced(&answer.displaced_canary));
         if answer.problem.is_some() { &mut refusals } else { &mut lines }.extend(told);
@@ -86,13 +92,17 @@ fn gate_lines(gate: &Gate) -> Vec<String> {
 }
 
 pub fn released(answer: &ReleaseResponse) -> Report {
-    let notable = answer.versions.iter().filter(|version| version.live || version.canary.is_some() || version.disabled);
+    let notable =
+        answer.versions.iter().filter(|version| version.live || version.canary.is_some() || version.disabled);
     let mut lines = vec![answer.event.as_ref().map_or("unchanged", |event| &event.summary).to_owned()];
     lines.extend(notable.map(|version| format!("  {}", with_role(version))));
     lines.extend(displaced(&answer.displaced_canary));
     if answer.versions.iter().all(|version| !version.live || !version.disabled) {
-        let stopped = answer.versions.iter().rfind(|version| version.disabled).filter(|_| answer.event.is_none());
-        lines.extend(stopped.map(|one| format!("One version is enabled by its name: skillet enable {}@{}", answer.name, one.version)));
+        let stopped =
+            answer.versions.iter().rfind(|version| version.disabled).filter(|_| answer.event.is_none());
+        lines.extend(stopped.map(|one| {
+            format!("One version is enabled by its name: skillet enable {}@{}", answer.name, one.version)
+        }));
     }
     let versions: Value = answer.versions.iter().map(version).collect();
     Report::done(

@@ -24,29 +24,30 @@ impl Run<'_> {
         arguments: &'a JsonText,
         at: Place,
     ) -> BoxFuture<'a, Done<Output>> {
-        async move {
-            let climb = self.progress.lock().await.ladders.get(&at.path).cloned();
-            let failures = match climb {
-                Some(Climb::Degrading { rung, cause }) => {
-                    return self.descend(skill, arguments, &at, Some(rung), cause).await;
-                }
-                Some(Climb::Retrying { not_before, .. }) if not_before > self.now() => {
-                    return Err(Stop::Later(not_before));
-                }
-                Some(Climb::Retrying { failures, .. }) => failures + 1,
-                None => 1,
-            };
-            let failure = match self.own_work(skill, arguments, &at).await {
-                Err(Stop::Failed(failure)) => failure,
-                other => return other,
-            };
-            if failure.kind == FailureKind::NeedsHuman {
-                return Err(Stop::Person(failure.problem));
+        async move { self.as_a_tool(skill, arguments, &at, self.climb(skill, arguments, &at)).await }.boxed()
+    }
+
+    async fn climb(&self, skill: &Arc<Manifest>, arguments: &JsonText, at: &Place) -> Done<Output> {
+        let climb = self.progress.lock().await.ladders.get(&at.path).cloned();
+        let failures = match climb {
+            Some(Climb::Degrading { rung, cause }) => {
+                return self.descend(skill, arguments, at, Some(rung), cause).await;
             }
-            self.retry(skill, &at, failures, &failure).await?;
-            self.descend(skill, arguments, &at, None, failure).await
+            Some(Climb::Retrying { not_before, .. }) if not_before > self.now() => {
+                return Err(Stop::Later(not_before));
+            }
+            Some(Climb::Retrying { failures, .. }) => failures + 1,
+            None => 1,
+        };
+        let failure = match self.own_work(skill, arguments, at).await {
+            Err(Stop::Failed(failure)) => failure,
+            other => return other,
+        };
+        if failure.kind == FailureKind::NeedsHuman {
+            return Err(Stop::Person(failure.problem));
         }
-        .boxed()
+        self.retry(skill, at, failures, &failure).await?;
+        self.descend(skill, arguments, at, None, failure).await
     }
 
     async fn own_work(&self, skill: &Arc<Manifest>, arguments: &JsonText, at: &Place) -> Done<Output> {

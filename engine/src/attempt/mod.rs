@@ -1,6 +1,7 @@
 //! One attempt at a call. It starts from the top each time, and passes over what the journal holds.
 
 mod ladder;
+mod spans;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -52,6 +53,11 @@ pub trait Host: Sync {
     fn admit_work(&self, work: &Work) -> Result<(), Failure>;
     /// Returns what should be JSON.
     async fn perform(&self, work: Work<'_>) -> Result<Vec<u8>, Failure>;
+
+    /// Whether spans may hold arguments and outputs.
+    fn traces_data(&self) -> bool {
+        false
+    }
 
     /// A host may move this off its async threads.
     async fn check(

@@ -206,7 +206,7 @@ impl Run<'_> {
                 Err(failure) => Err(failure.into()),
             }
         };
-        let done = acted.await;
+        let done = self.as_a_step(step, &at, acted).await;
         if done.is_err() {
             self.progress.lock().await.close(&at.path, &done, self.now());
         }

@@ -14,16 +14,18 @@ pub(crate) use decide::{LEAST_FIT_TO_SUGGEST, decide, decide_with_material};
 use jiff::Timestamp;
 use penalty::Cause;
 pub(crate) use penalty::RULED_OUT;
+use skillet_encoder::dot;
 use skillet_skill::Manifest;
 
 use crate::{
-    Domain, Signals,
+    Domain, Query, Signals,
     catalogue::{Catalogue, Offered, StandIns, Vectors},
     meaning::Sense,
     reading::{Part, Prohibition},
 };
 
 const RECALLED_BY_KEYWORD: usize = 50;
+const RECALLED_FROM_OWN: usize = 30;
 // Each weight is relative to that of meaning.
 const KEYWORD_WEIGHT: f32 = 1.2;
 const CONTRAST_WEIGHT: f32 = 1.3;
@@ -71,16 +73,20 @@ impl<'a> Ranking<'a> {
         prohibitions: &'a [Prohibition],
         sense: Option<&Sense>,
         allowed: &[String],
+        query: &Query,
         stand_ins: &'a StandIns,
     ) -> Self {
         let keywords = catalogue.keywords.scores(&part.keys);
         let is_allowed = |skill: &Offered| {
             skill.is_open()
+                && query.may_see(&skill.profile.manifest)
                 && (allowed.is_empty() || allowed.binary_search(&skill.profile.manifest.domain).is_ok())
         };
         let is_offered =
             |skill: &Offered| is_allowed(skill) && !stand_ins.contains_key(&skill.profile.manifest.name);
-        let slots = recalled(catalogue, &keywords, sense, &|slot| is_offered(&catalogue.skills[*slot]));
+        let slots = recalled(catalogue, &keywords, sense, query.only.is_some(), &|slot| {
+            is_offered(&catalogue.skills[*slot])
+        });
         let others = stand_ins.values().flatten().filter(|skill| is_allowed(skill));
         let others =
             others.map(|skill| (skill, catalogue.keywords.score_of(&skill.profile.terms, &part.keys)));
@@ -125,6 +131,7 @@ fn recalled(
     catalogue: &Catalogue,
     keywords: &[f32],
     sense: Option<&Sense>,
+    is_confined: bool,
     is_allowed: &impl Fn(&usize) -> bool,
 ) -> Vec<usize> {
     let mut slots: Vec<usize> =
@@ -137,6 +144,15 @@ fn recalled(
     }
     let hits = sense.iter().flat_map(|sense| &sense.hits);
     slots.extend(hits.filter_map(|id| catalogue.slot_of_point.get(id).copied()).filter(is_allowed));
+    // The index's nearest points may all belong to skills that the caller may not see.
+    if let Some(sense) = sense.filter(|_| is_confined) {
+        let near = |slot: usize| {
+            Some((dot(&sense.vector, &catalogue.skills[slot].vectors.as_ref()?.centroid), slot))
+        };
+        let mut own: Vec<_> = (0..catalogue.skills.len()).filter(is_allowed).filter_map(near).collect();
+        own.sort_by(|a, b| b.0.total_cmp(&a.0));
+        slots.extend(own.into_iter().take(RECALLED_FROM_OWN).map(|(_, slot)| slot));
+    }
     slots.sort_unstable();
     slots.dedup();
     slots

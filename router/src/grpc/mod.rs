@@ -1,5 +1,8 @@
 //! The gRPC edge. Wire types go no further in than this module.
 
+mod faults;
+mod fleet;
+mod guard;
 pub mod invocation;
 pub mod pieces;
 mod registry;
@@ -15,24 +18,48 @@ pub mod wire;
 use std::{sync::Arc, time::Duration};
 
 use skillet_proto::v1::{
+    faults_server::{self, FaultsServer},
+    fleet_server::{self, FleetServer},
     registry_server::{self, RegistryServer},
     skills_server::{self, SkillsServer},
     tickets_server::{self, TicketsServer},
 };
+use skillet_telemetry::Readiness;
 use tokio::{net::TcpListener, time::sleep};
-use tonic::transport::{Server, server::TcpIncoming};
+use tonic::{
+    service::Routes,
+    transport::{Server, server::TcpIncoming},
+};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::Router;
+use crate::{Access, Router, Tls};
 
 type Answer<T> = Result<tonic::Response<T>, tonic::Status>;
 
-const HEALTH_INTERVAL: Duration = Duration::from_millis(250);
+/// Clients then connect anew, and so spread over routers that were added since.
+const CONNECTION_AGE: Duration = Duration::from_secs(600);
 /// tonic would wait without end for a client that keeps a stream open.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(5);
 
+/// Where a router listens, and whom it lets in.
+pub struct Door {
+    pub listener: TcpListener,
+    pub access: Access,
+    pub tls: Option<Tls>,
+}
+
+impl Door {
+    pub fn url(&self) -> std::io::Result<String> {
+        Ok(format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.listener.local_addr()?))
+    }
+}
+
 /// Serves until the router is stopped. Callers who are waiting then get their calls as they stand.
-pub async fn serve(router: Arc<Router>, listener: TcpListener) -> anyhow::Result<()> {
+pub async fn serve(
+    router: Arc<Router>,
+    Door { listener, access, tls }: Door,
+    readiness: Readiness,
+) -> anyhow::Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -40,19 +67,28 @@ pub async fn serve(router: Arc<Router>, listener: TcpListener) -> anyhow::Result
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
-    report(&reporter, true).await;
-    let server = Server::builder()
-        .http2_keepalive_interval(Some(Duration::from_secs(30)))
-        .add_service(health)
+    let routes = Routes::new(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
         .add_service(SkillsServer::new(skills::Service(router.clone())))
         .add_service(RegistryServer::new(registry::Service::new(router.clone())))
         .add_service(TicketsServer::new(tickets::Service(router.clone())))
-        .serve_with_incoming_shutdown(
-            TcpIncoming::from(listener).with_nodelay(Some(true)),
-            report_until_stopped(&router, &reporter),
-        );
+        .add_service(FleetServer::new(fleet::Service(router.clone())))
+        .add_service(FaultsServer::new(faults::Service(router.clone())))
+        .into_axum_router()
+        .layer(axum::middleware::from_fn_with_state(Arc::new(access), guard::guard));
+    let server = Server::builder()
+        .http2_keepalive_interval(Some(Duration::from_secs(30)))
+        .max_connection_age(CONNECTION_AGE)
+        .add_routes(routes.into());
+    let connections = TcpIncoming::from(listener).with_nodelay(Some(true));
+    let stopped = report_until_stopped(&router, &reporter, readiness);
+    let server = async {
+        match tls {
+            Some(tls) => server.serve_with_incoming_shutdown(tls.secure(connections), stopped).await,
+            None => server.serve_with_incoming_shutdown(connections, stopped).await,
+        }
+    };
     let out_of_patience = async {
         router.stop.cancelled().await;
         sleep(SHUTDOWN_PATIENCE).await;
@@ -64,22 +100,29 @@ pub async fn serve(router: Arc<Router>, listener: TcpListener) -> anyhow::Result
     Ok(())
 }
 
-async fn report_until_stopped(router: &Router, reporter: &HealthReporter) {
-    let mut serving = true;
-    while router.stop.run_until_cancelled(sleep(HEALTH_INTERVAL)).await.is_some() {
-        if serving != router.store.is_connected() {
-            serving = !serving;
-            report(reporter, serving).await;
+async fn report_until_stopped(router: &Router, reporter: &HealthReporter, mut readiness: Readiness) {
+    loop {
+        let serving = readiness.borrow().is_ok();
+        report(reporter, serving).await;
+        let changed = async { readiness.wait_for(|state| state.is_ok() != serving).await.is_ok() };
+        if router.stop.run_until_cancelled(changed).await != Some(true) {
+            break;
         }
     }
+    router.stop.cancelled().await;
     report(reporter, false).await;
 }
 
 async fn report(reporter: &HealthReporter, serving: bool) {
     let status = if serving { ServingStatus::Serving } else { ServingStatus::NotServing };
-    for service in
-        ["", skills_server::SERVICE_NAME, registry_server::SERVICE_NAME, tickets_server::SERVICE_NAME]
-    {
+    for service in [
+        "",
+        skills_server::SERVICE_NAME,
+        registry_server::SERVICE_NAME,
+        tickets_server::SERVICE_NAME,
+        fleet_server::SERVICE_NAME,
+        faults_server::SERVICE_NAME,
+    ] {
         reporter.set_service_status(service, status).await;
     }
 }

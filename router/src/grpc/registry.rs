@@ -18,11 +18,13 @@ use tokio::{sync::Semaphore, time::timeout};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{
-    Answer, pieces, releases, stats,
+    Answer,
+    guard::open,
+    pieces, releases, stats,
     status::{answer, from_problem},
     wire::{self, given},
 };
-use crate::{ANONYMOUS, Router, Submission, archive, router::interrupted};
+use crate::{Router, Submission, access::Reach, archive, router::interrupted};
 
 /// Each is held in memory while it is checked.
 const UPLOADS_AT_ONCE: usize = 4;
@@ -68,8 +70,8 @@ impl Registry for Service {
     type ExportStream = BoxStream<'static, Result<v1::ExportResponse, Status>>;
 
     async fn publish(&self, request: Request<Streaming<v1::PublishRequest>>) -> Answer<v1::PublishResponse> {
-        let uploading = self.uploads.acquire().await;
-        let (mut files, options) = receive(request.into_inner()).await?;
+        let ((caller, upload), uploading) = (open(request)?, self.uploads.acquire().await);
+        let (mut files, options) = receive(upload).await?;
         let is_small = files.values().map(Bytes::len).sum::<usize>() <= SMALL_PACKAGE_BYTES;
         answer(async {
             let busy = |_| {
@@ -84,7 +86,7 @@ impl Registry for Service {
                 .try_acquire()
                 .map_err(busy)?;
             drop(uploading);
-            let (terms, commit) = releases::terms(options)?;
+            let (terms, commit) = releases::terms(caller, options)?;
             let read = || {
                 let cases = files.remove(CASES_FILE);
                 cases.as_deref().map(cases::parse).transpose()?;
@@ -111,10 +113,10 @@ impl Registry for Service {
     }
 
     async fn list_skills(&self, request: Request<v1::ListSkillsRequest>) -> Answer<v1::ListSkillsResponse> {
-        let v1::ListSkillsRequest { domain, page_size, page_token: mut after } = request.into_inner();
+        let (caller, v1::ListSkillsRequest { domain, page_size, page_token: mut after }) = open(request)?;
         let (catalogue, page_size) = (&self.router.catalogue, wire::page_size(page_size, SKILLS_ON_A_PAGE));
         let (mut skills, mut text_bytes) = (Vec::new(), 0);
-        while let Some((name, history)) = catalogue.after(&after) {
+        while let Some((name, history)) = catalogue.after(&after, &caller.reach) {
             if skills.len() == page_size || text_bytes > PAGE_TEXT_BYTES {
                 return Ok(Response::new(v1::ListSkillsResponse { skills, next_page_token: after }));
             }
@@ -144,9 +146,10 @@ impl Registry for Service {
     }
 
     async fn release(&self, request: Request<v1::ReleaseRequest>) -> Answer<v1::ReleaseResponse> {
-        let (catalogue, request) = (&self.router.catalogue, request.into_inner());
+        let (catalogue, (caller, request)) = (&self.router.catalogue, open(request)?);
         answer(async {
-            let order = releases::order(catalogue.known(&request.skill).await?, request)?;
+            let order =
+                releases::order(&caller, catalogue.known(&request.skill, &caller.reach).await?, request)?;
             let (event, name) = (self.router.release(&order).await?, &order.target.name);
             let history = catalogue.registry.history(name);
             Ok(v1::ReleaseResponse {
@@ -160,17 +163,18 @@ impl Registry for Service {
     }
 
     async fn history(&self, request: Request<v1::HistoryRequest>) -> Answer<v1::HistoryResponse> {
-        let (catalogue, request) = (&self.router.catalogue, request.into_inner());
+        let (catalogue, (caller, request)) = (&self.router.catalogue, open(request)?);
         answer(async {
             catalogue.catch_up().await?;
-            let only =
-                if request.skill.is_empty() { None } else { Some(catalogue.known(&request.skill).await?) };
-            let histories = match &only {
+            let only = catalogue.known_if_given(&request.skill, &caller.reach).await?;
+            let histories: Vec<_> = match &only {
                 Some(skill) => vec![catalogue.registry.history(&skill.name)],
-                None => [catalogue.registry.history(None)]
-                    .into_iter()
-                    .chain(catalogue.registry.read().skills.values().cloned())
-                    .collect(),
+                None => {
+                    let golden = matches!(caller.reach, Reach::All).then(|| catalogue.registry.history(None));
+                    let skills = &catalogue.registry.read().skills;
+                    let allowed = skills.iter().filter(|(name, _)| catalogue.allows(&caller.reach, name));
+                    allowed.map(|(_, history)| history.clone()).chain(golden).collect()
+                }
             };
             let (before, version) = (
                 wire::position(&request.page_token)?,
@@ -199,10 +203,10 @@ impl Registry for Service {
     }
 
     async fn diff(&self, request: Request<v1::DiffRequest>) -> Answer<v1::DiffResponse> {
-        let v1::DiffRequest { skill, from, to } = request.into_inner();
+        let (caller, v1::DiffRequest { skill, from, to }) = open(request)?;
         answer(async {
             self.router.catalogue.catch_up().await?;
-            let skill = self.router.catalogue.known(&skill).await?;
+            let skill = self.router.catalogue.known(&skill, &caller.reach).await?;
             let to = given(to).or(skill.version.map(|version| version.to_string()));
             self.router.diff(&skill.name, given(from).as_deref(), to.as_deref()).await.map(releases::diff)
         })
@@ -210,16 +214,12 @@ impl Registry for Service {
     }
 
     async fn stats(&self, request: Request<v1::StatsRequest>) -> Answer<v1::StatsResponse> {
-        let (catalogue, request) = (&self.router.catalogue, request.into_inner());
+        let (catalogue, (caller, request)) = (&self.router.catalogue, open(request)?);
         answer(async {
-            let only = if request.skill.is_empty() {
-                None
-            } else {
-                Some(catalogue.known(&request.skill).await?.name)
-            };
+            let only = catalogue.known_if_given(&request.skill, &caller.reach).await?.map(|skill| skill.name);
             let counted = self
                 .router
-                .stats(only.as_ref(), wire::moment("since", request.since, Timestamp::MIN)?)
+                .stats(&caller.reach, only.as_ref(), wire::moment("since", request.since, Timestamp::MIN)?)
                 .await?;
             Ok(stats::response(counted, &catalogue.registry))
         })
@@ -227,9 +227,11 @@ impl Registry for Service {
     }
 
     async fn get_package(&self, request: Request<v1::GetPackageRequest>) -> Answer<Self::GetPackageStream> {
+        let (caller, request) = open(request)?;
         answer(async {
             self.router.catalogue.catch_up().await?;
-            let stored = self.router.catalogue.resolve(&request.get_ref().skill, &Asker::default()).await?;
+            let stored =
+                self.router.catalogue.resolve(&request.skill, &Asker::default(), &caller.reach).await?;
             let pieces = self.blobs(stored.pin.package.files.clone().into_iter().collect());
             Ok(pieces.map_ok(|piece| v1::GetPackageResponse { piece: Some(piece) }).boxed())
         })
@@ -240,10 +242,10 @@ impl Registry for Service {
         &self,
         request: Request<v1::SetGoldenSetRequest>,
     ) -> Answer<v1::SetGoldenSetResponse> {
-        let v1::SetGoldenSetRequest { lines, reason } = request.into_inner();
+        let (caller, v1::SetGoldenSetRequest { lines, reason }) = open(request)?;
         answer(async {
             Ok(v1::SetGoldenSetResponse {
-                requests: self.router.set_golden(ANONYMOUS, releases::reason(reason)?, lines).await?,
+                requests: self.router.set_golden(&caller.name, releases::reason(reason)?, lines).await?,
             })
         })
         .await

@@ -1,13 +1,16 @@
 //! Publishing, releasing and their history, as `skillet.v1` messages.
 
+use std::sync::Arc;
+
 use skillet_proto::v1;
 use skillet_skill::{Problem, SkillRef, limits};
 use skillet_store::{Audience, Change, Commit, Event, Override};
 
 use super::wire::{given, timestamp};
 use crate::{
-    ANONYMOUS, Checked, Rollout,
+    Checked, Rollout,
     accept::check_id,
+    access::{Caller, Role},
     diff::Diff,
     gates::Waiver,
     publish::Terms,
@@ -18,7 +21,10 @@ use crate::{
 const USUAL_BASIS_POINTS: u16 = 500;
 const MOST_CALLERS: usize = 100;
 
-pub(super) fn terms(options: v1::PublishOptions) -> Result<(Terms, Option<Commit>), Problem> {
+pub(super) fn terms(
+    by: Arc<Caller>,
+    options: v1::PublishOptions,
+) -> Result<(Terms, Option<Commit>), Problem> {
     let rollout = match options.canary {
         Some(_) if options.promote => {
             return Err(invalid("`canary` and `promote` are both set.", "Keep one."));
@@ -28,11 +34,11 @@ pub(super) fn terms(options: v1::PublishOptions) -> Result<(Terms, Option<Commit
     };
     let commit =
         options.commit.map(|v1::Commit { id, dirty }| check_id("commit", &id).map(|()| Commit { id, dirty }));
-    let waiver = Waiver::new(&options.overrides, reason(options.reason)?)?;
-    Ok((Terms { by: ANONYMOUS.into(), rollout, waiver, dry_run: options.dry_run }, commit.transpose()?))
+    let waiver = waiver(&by, &options.overrides, options.reason)?;
+    Ok((Terms { by, rollout, waiver, dry_run: options.dry_run }, commit.transpose()?))
 }
 
-pub(super) fn order(target: SkillRef, request: v1::ReleaseRequest) -> Result<Order, Problem> {
+pub(super) fn order(by: &Caller, target: SkillRef, request: v1::ReleaseRequest) -> Result<Order, Problem> {
     check_id("request_id", &request.request_id)?;
     let action = match request.action() {
         v1::Action::Canary => Action::Canary {
@@ -46,8 +52,16 @@ pub(super) fn order(target: SkillRef, request: v1::ReleaseRequest) -> Result<Ord
         v1::Action::Enable => Action::Enable,
         v1::Action::Unspecified => return Err(invalid("No action is named.", "Set `action`.")),
     };
-    let waiver = Waiver::new(&request.overrides, reason(request.reason)?)?;
-    Ok(Order { by: ANONYMOUS.into(), request_id: given(request.request_id), target, action, waiver })
+    let waiver = waiver(by, &request.overrides, request.reason)?;
+    Ok(Order { by: by.name.clone(), request_id: given(request.request_id), target, action, waiver })
+}
+
+/// A gate that whoever it stops can lift protects nobody else.
+fn waiver(by: &Caller, overrides: &[String], why: String) -> Result<Waiver, Problem> {
+    if !overrides.is_empty() {
+        by.need(&[Role::Operator], "override a gate")?;
+    }
+    Waiver::new(overrides, reason(why)?)
 }
 
 pub(super) fn reason(text: String) -> Result<Option<String>, Problem> {

@@ -8,19 +8,23 @@ use skillet_proto::v1::{
 };
 use skillet_recall::Query;
 use skillet_skill::{Code, Problem};
-use skillet_store::{Asker, RouteId};
+use skillet_store::RouteId;
 use tokio::time::Instant;
 use tonic::{Request, Response};
+use tracing::Instrument;
 
 use super::{
-    Answer, invocation, routing,
+    Answer,
+    guard::open,
+    invocation, routing,
     status::{answer, from_problem},
     timing::{answer_by, duration, last_moment},
     wire::{self, given},
 };
 use crate::{
-    ANONYMOUS, Router,
+    Router,
     accept::{self, Refusal, Wanted, check_id},
+    access::{Caller, Reach},
     calls::not_found,
     listing::Filter,
     router::interrupted,
@@ -38,10 +42,10 @@ pub(super) struct Service(pub Arc<Router>);
 
 /// Each request has a type of its own for the same pair of ids.
 macro_rules! invocation_id {
-    ($request:ident, $id:expr) => {
+    ($request:ident, $caller:expr, $id:expr) => {
         match $id {
             Some($request::Id::InvocationId(id)) => InvocationId::parse(id).ok_or_else(not_found),
-            Some($request::Id::RequestId(id)) => Ok(InvocationId::of(ANONYMOUS, id)),
+            Some($request::Id::RequestId(id)) => Ok(InvocationId::of(&$caller.name, id)),
             None => Err(invalid("No call is named.", "Set `invocation_id` or `request_id`.")),
         }
         .map_err(from_problem)
@@ -52,25 +56,24 @@ macro_rules! invocation_id {
 impl Skills for Service {
     async fn route(&self, request: Request<v1::RouteRequest>) -> Answer<v1::RouteResponse> {
         let answer_by = last_moment(&request);
-        let request = request.into_inner();
+        let (caller, request) = open(request)?;
         check_id("session_id", &request.session_id).map_err(from_problem)?;
         let limit =
             if request.limit == 0 { DEFAULT_CANDIDATES } else { request.limit.min(MOST_CANDIDATES) } as usize;
-        let asker = Asker { caller: ANONYMOUS.into(), session_id: given(request.session_id) };
+        let asker = caller.asker(given(request.session_id));
         let query = Query {
-            canaries: self.0.catalogue.canaries_for(&asker),
             text: request.query,
             domains: request.domains,
             context: request.context,
             limit,
             answer_by,
+            ..Query::default()
         };
-        let (routed, filled) = self
-            .0
-            .chooser
-            .route_and_extract(&query, request.extract_arguments)
-            .await
-            .map_err(from_problem)?;
+        let _turn = self.0.routing.pass().await.map_err(from_problem)?;
+        let query = self.0.as_asked_by(query, &asker, &caller.reach);
+        let mut routed = self.0.rank(&query).await.map_err(from_problem)?;
+        let filled =
+            if request.extract_arguments { self.0.chooser.extract(&query, &mut routed).await } else { None };
         let route_id = self.0.decisions.record(asker, &query, &routed).to_string();
         Ok(Response::new(v1::RouteResponse {
             route_id,
@@ -79,15 +82,14 @@ impl Skills for Service {
     }
 
     async fn describe(&self, request: Request<v1::DescribeRequest>) -> Answer<v1::DescribeResponse> {
-        let catalogue = &self.0.catalogue;
-        let asker =
-            Asker { caller: ANONYMOUS.into(), session_id: given(request.get_ref().session_id.clone()) };
-        let stored = catalogue.resolve(&request.get_ref().skill, &asker).await.map_err(from_problem)?;
+        let (catalogue, (caller, request)) = (&self.0.catalogue, open(request)?);
+        let asker = caller.asker(given(request.session_id));
+        let stored = catalogue.resolve(&request.skill, &asker, &caller.reach).await.map_err(from_problem)?;
         let manifest = catalogue.manifest(&stored).await.map_err(|error| from_problem(error.into()))?;
-        let (plan, _) = catalogue.plan(manifest.clone(), &asker).await.map_err(from_problem)?;
+        let (plan, _) = catalogue.plan(manifest.clone(), &asker, &Reach::All).await.map_err(from_problem)?;
         let (effects, confirm) = (plan.effects().as_str().into(), plan.confirm().as_str().into());
         // A skill can be described during an outage, but not its workers.
-        let workers = if request.get_ref().include_serving {
+        let workers = if request.include_serving {
             self.0.store.roster.of_pool(&manifest.pool).await.ok()
         } else {
             None
@@ -102,20 +104,26 @@ impl Skills for Service {
     async fn invoke(&self, request: Request<v1::InvokeRequest>) -> Answer<v1::Invocation> {
         let answer_by = answer_by(&request, request.get_ref().wait, DEFAULT_WAIT);
         let route_by = last_moment(&request);
-        let mut request = request.into_inner();
+        let (caller, mut request) = open(request)?;
         let unnamed = request.request_id.is_empty();
         if unnamed {
             request.request_id = uuid::Uuid::new_v4().to_string();
         }
         let request_id = request.request_id.clone();
         let invoked = async {
-            let (answer_by, request) = (answer_by?, call_request(request, route_by)?);
-            let wakeups =
-                self.0.store.ledger.listen(&InvocationId::of(&request.caller, &request.request_id)).await;
+            let (answer_by, request) = (answer_by?, call_request(caller, request, route_by)?);
+            let is_routed = matches!(request.wanted, Wanted::Query(_));
+            let turn = if is_routed { &self.0.routing } else { &self.0.accepting }.pass().await?;
+            let wakeups = self
+                .0
+                .store
+                .ledger
+                .listen(&InvocationId::of(&request.caller.name, &request.request_id))
+                .await;
             // tonic drops this handler when the caller gives up, which must not part a record from its job.
             let router = self.0.clone();
-            let accepted =
-                tokio::spawn(async move { router.accept(request).await }).await.map_err(interrupted)??;
+            let accepting = async move { (router.accept(request).await, turn).0 };
+            let accepted = tokio::spawn(accepting.in_current_span()).await.map_err(interrupted)??;
             let mut record = accepted.record;
             if record.phase != Phase::NeedsConfirmation {
                 record =
@@ -123,8 +131,13 @@ impl Skills for Service {
             }
             Ok::<_, Refusal>(invocation::of(record, accepted.replayed))
         };
-        let not_about_the_call =
-            [Code::REQUEST_ID_CONFLICT, Code::OVERLOADED, Code::UNAVAILABLE, Code::DATA_UNREADABLE];
+        let not_about_the_call = [
+            Code::REQUEST_ID_CONFLICT,
+            Code::OVERLOADED,
+            Code::UNAVAILABLE,
+            Code::DATA_UNREADABLE,
+            Code::PERMISSION_DENIED,
+        ];
         match invoked.await {
             Ok(invocation) => Ok(Response::new(invocation)),
             Err(Refusal { problem, .. }) if unnamed && problem.code == Code::UNAVAILABLE => {
@@ -150,15 +163,13 @@ impl Skills for Service {
 
     async fn get_invocation(&self, request: Request<v1::GetInvocationRequest>) -> Answer<v1::Invocation> {
         let answer_by = answer_by(&request, request.get_ref().wait, Duration::ZERO).map_err(from_problem)?;
-        let id = invocation_id!(get_invocation_request, &request.get_ref().id)?;
+        let (caller, request) = open(request)?;
+        let id = invocation_id!(get_invocation_request, caller, &request.id)?;
         let wakeups = self.0.store.ledger.listen(&id).await;
-        let record = self.0.find(&id).await.map_err(from_problem)?.record;
+        let record = self.0.find(&caller, &id).await.map_err(from_problem)?.record;
         let record = self.0.wait(record, wakeups, answer_by.saturating_duration_since(Instant::now())).await;
-        let arguments_json = if request.get_ref().include_arguments {
-            record.call.arguments.as_str().into()
-        } else {
-            String::new()
-        };
+        let arguments_json =
+            if request.include_arguments { record.call.arguments.as_str().into() } else { String::new() };
         Ok(Response::new(v1::Invocation { arguments_json, ..invocation::of(record, false) }))
     }
 
@@ -166,7 +177,7 @@ impl Skills for Service {
         &self,
         request: Request<v1::ListInvocationsRequest>,
     ) -> Answer<v1::ListInvocationsResponse> {
-        let request = request.into_inner();
+        let (caller, request) = open(request)?;
         answer(async {
             let filter = Filter {
                 states: request
@@ -174,18 +185,14 @@ impl Skills for Service {
                     .iter()
                     .map(|state| invocation::stored_state(*state))
                     .collect::<Result<_, _>>()?,
-                skill: if request.skill.is_empty() {
-                    None
-                } else {
-                    Some(self.0.catalogue.known(&request.skill).await?)
-                },
+                skill: self.0.catalogue.known_if_given(&request.skill, &caller.reach).await?,
                 caller: given(request.caller),
                 since: wire::moment("since", request.since, Timestamp::MIN)?,
                 until: wire::moment("until", request.until, Timestamp::MAX)?,
             };
             let size = wire::page_size(request.page_size, DEFAULT_LISTED);
             let mut calls =
-                self.0.list_calls(&filter, wire::position(&request.page_token)?, size + 1).await?;
+                self.0.list_calls(&caller, &filter, wire::position(&request.page_token)?, size + 1).await?;
             let more = calls.drain(size.min(calls.len())..).count() > 0;
             Ok(v1::ListInvocationsResponse {
                 next_page_token: calls
@@ -200,11 +207,12 @@ impl Skills for Service {
     }
 
     async fn read_output(&self, request: Request<v1::ReadOutputRequest>) -> Answer<v1::ReadOutputResponse> {
-        let request = request.into_inner();
-        let id = invocation_id!(read_output_request, &request.id)?;
+        let (caller, request) = open(request)?;
+        let id = invocation_id!(read_output_request, caller, &request.id)?;
         let limit =
             if request.limit == 0 { DEFAULT_PAGE_BYTES } else { request.limit.clamp(4, MOST_PAGE_BYTES) };
-        let page = self.0.read_output(&id, request.offset, limit.into()).await.map_err(from_problem)?;
+        let page =
+            self.0.read_output(&caller, &id, request.offset, limit.into()).await.map_err(from_problem)?;
         Ok(Response::new(v1::ReadOutputResponse {
             text: page.text,
             next_offset: page.next_offset,
@@ -214,23 +222,25 @@ impl Skills for Service {
 
     async fn confirm(&self, request: Request<v1::ConfirmRequest>) -> Answer<v1::Invocation> {
         let answer_by = answer_by(&request, request.get_ref().wait, Duration::ZERO).map_err(from_problem)?;
-        let id = invocation_id!(confirm_request, &request.get_ref().id)?;
+        let (caller, request) = open(request)?;
+        let id = invocation_id!(confirm_request, caller, &request.id)?;
         let wakeups = self.0.store.ledger.listen(&id).await;
-        let record = self.0.confirm(&id, ANONYMOUS).await.map_err(from_problem)?;
+        let record = self.0.confirm(&caller, &id).await.map_err(from_problem)?;
         let record = self.0.wait(record, wakeups, answer_by.saturating_duration_since(Instant::now())).await;
         Ok(Response::new(invocation::of(record, false)))
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Answer<v1::Invocation> {
-        let id = invocation_id!(cancel_request, &request.get_ref().id)?;
-        Ok(Response::new(invocation::of(self.0.cancel(&id).await.map_err(from_problem)?, false)))
+        let (caller, request) = open(request)?;
+        let id = invocation_id!(cancel_request, caller, &request.id)?;
+        Ok(Response::new(invocation::of(self.0.cancel(&caller, &id).await.map_err(from_problem)?, false)))
     }
 
     async fn get_route(&self, request: Request<v1::GetRouteRequest>) -> Answer<v1::GetRouteResponse> {
-        let (id, event) =
-            self.0.decisions.find(ANONYMOUS, &request.get_ref().route_id).await.map_err(from_problem)?;
+        let (caller, request) = open(request)?;
+        let (id, event) = self.0.decisions.find(&caller, &request.route_id).await.map_err(from_problem)?;
         let invocations =
-            self.0.store.routes.links(id, ANONYMOUS).await.map_err(|error| from_problem(error.into()))?;
+            self.0.store.routes.links(id, &event.caller).await.map_err(|error| from_problem(error.into()))?;
         Ok(Response::new(v1::GetRouteResponse {
             query: event.query,
             session_id: event.session_id.unwrap_or_default(),
@@ -245,18 +255,18 @@ impl Skills for Service {
     }
 
     async fn learn_example(&self, request: Request<v1::LearnExampleRequest>) -> Answer<v1::LearnedExample> {
-        let (router, request) = (&self.0, request.into_inner());
+        let (router, (caller, request)) = (&self.0, open(request)?);
         let learn = async {
             router.learning.check_enabled()?;
-            let skill = router.catalogue.known(&request.skill).await?.name;
+            let skill = router.catalogue.known(&request.skill, &caller.reach).await?.name;
             let query = match request.request {
                 Some(learn_example_request::Request::Query(query)) => query,
                 Some(learn_example_request::Request::RouteId(id)) => {
-                    router.decisions.find(ANONYMOUS, &id).await?.1.query
+                    router.decisions.find(&caller, &id).await?.1.query
                 }
                 None => return Err(invalid("No request is named.", "Set `route_id` or `query`.")),
             };
-            let example = router.learning.learn(ANONYMOUS, &skill, &query).await?;
+            let example = router.learning.learn(&caller.name, &skill, &query).await?;
             router.index.embed_changes().await;
             Ok((skill, example))
         };
@@ -267,12 +277,14 @@ impl Skills for Service {
         &self,
         request: Request<v1::ListLearnedRequest>,
     ) -> Answer<v1::ListLearnedResponse> {
-        let request = request.into_inner();
-        let only = match given(request.skill) {
-            Some(skill) => Some(self.0.catalogue.known(&skill).await.map_err(from_problem)?.name),
-            None => None,
-        };
-        let listed = self.0.learning.list(ANONYMOUS, only.as_ref(), &request.page_token).await;
+        let (caller, request) = open(request)?;
+        let only =
+            self.0.catalogue.known_if_given(&request.skill, &caller.reach).await.map_err(from_problem)?;
+        let listed = self
+            .0
+            .learning
+            .list(&caller.name, only.as_ref().map(|skill| &skill.name), &request.page_token)
+            .await;
         let (examples, more) = listed.map_err(|error| from_problem(error.into()))?;
         Ok(Response::new(v1::ListLearnedResponse {
             next_page_token: examples
@@ -285,14 +297,19 @@ impl Skills for Service {
     }
 
     async fn forget_example(&self, request: Request<v1::ForgetExampleRequest>) -> Answer<v1::LearnedExample> {
+        let (caller, request) = open(request)?;
         let forgotten =
-            self.0.learning.forget(ANONYMOUS, &request.get_ref().example_id).await.map_err(from_problem)?;
+            self.0.learning.forget(&caller.name, &request.example_id).await.map_err(from_problem)?;
         self.0.index.embed_changes().await;
         Ok(Response::new(routing::example(forgotten)))
     }
 }
 
-fn call_request(request: v1::InvokeRequest, answer_by: Option<Instant>) -> Result<accept::Request, Problem> {
+fn call_request(
+    caller: Arc<Caller>,
+    request: v1::InvokeRequest,
+    answer_by: Option<Instant>,
+) -> Result<accept::Request, Problem> {
     let wanted = match request.target {
         Some(invoke_request::Target::Skill(skill)) => {
             let malformed =
@@ -308,13 +325,13 @@ fn call_request(request: v1::InvokeRequest, answer_by: Option<Instant>) -> Resul
                 context: request.context,
                 limit,
                 answer_by,
-                canaries: Vec::new(),
+                ..Query::default()
             })
         }
         None => return Err(invalid("Nothing is named to run.", "Set `skill` or `query`.")),
     };
     Ok(accept::Request {
-        caller: ANONYMOUS.into(),
+        caller,
         request_id: request.request_id,
         session_id: given(request.session_id),
         wanted,

@@ -14,17 +14,26 @@ const RETRY_NAMES: [(Retry, &str); 3] =
     [(Retry::SameId, "same_id"), (Retry::NewId, "new_id"), (Retry::Never, "never")];
 
 pub(super) fn from_problem(problem: Problem) -> Status {
+    retry_after(problem, RETRY_AFTER)
+}
+
+/// `wait` is told only with a status that it is of use for.
+pub(super) fn retry_after(problem: Problem, wait: Duration) -> Status {
+    metrics::counter!("skillet_refusals_total", "code" => problem.code.built_in_name()).increment(1);
     let code = match problem.code.as_str() {
         "REQUEST_ID_CONFLICT" | "VERSION_CONFLICT" => Grpc::AlreadyExists,
-        "OVERLOADED" => Grpc::ResourceExhausted,
+        "OVERLOADED" | "RATE_LIMITED" => Grpc::ResourceExhausted,
+        "UNAUTHENTICATED" => Grpc::Unauthenticated,
+        "PERMISSION_DENIED" => Grpc::PermissionDenied,
         "UNAVAILABLE" => Grpc::Unavailable,
         "SKILL_NOT_FOUND"
         | "INVOCATION_NOT_FOUND"
         | "ROUTE_NOT_FOUND"
         | "EXAMPLE_NOT_FOUND"
+        | "FAULT_NOT_FOUND"
         | "TICKET_NOT_FOUND" => Grpc::NotFound,
         "NO_OUTPUT" | "LEARNING_OFF" | "TICKET_CLOSED" | "GATE_FAILED" | "RELEASE_REFUSED"
-        | "IMPORT_REFUSED" => Grpc::FailedPrecondition,
+        | "IMPORT_REFUSED" | "FAULTS_OFF" => Grpc::FailedPrecondition,
         "DATA_UNREADABLE" => Grpc::DataLoss,
         _ => Grpc::InvalidArgument,
     };
@@ -38,7 +47,7 @@ pub(super) fn from_problem(problem: Problem) -> Status {
         fields.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
     let mut details = ErrorDetails::with_error_info(problem.code.as_str(), ERROR_DOMAIN, metadata);
     if matches!(code, Grpc::ResourceExhausted | Grpc::Unavailable) {
-        details.set_retry_info(Some(RETRY_AFTER));
+        details.set_retry_info(Some(wait));
     }
     Status::with_error_details(code, problem.to_string(), details)
 }

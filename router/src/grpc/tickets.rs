@@ -7,9 +7,9 @@ use skillet_proto::v1::{
 use skillet_skill::Confirm;
 use tonic::{Request, Response, Status};
 
-use super::{invocation, status::from_problem, wire};
+use super::{guard::open, invocation, status::from_problem, wire};
 use crate::{
-    ANONYMOUS, Router,
+    Router,
     router::invalid,
     tickets::{Answer, no_ticket},
 };
@@ -25,16 +25,10 @@ impl Tickets for Service {
         &self,
         request: Request<v1::ListTicketsRequest>,
     ) -> Result<Response<v1::ListTicketsResponse>, Status> {
-        let v1::ListTicketsRequest { page_size, page_token } = request.into_inner();
+        let (caller, v1::ListTicketsRequest { page_size, page_token }) = open(request)?;
         let page_size =
             if page_size == 0 { DEFAULT_PAGE_SIZE } else { page_size.min(MOST_PAGE_SIZE) } as usize;
-        let position = if page_token.is_empty() { Ok(0) } else { page_token.parse::<u64>() };
-        let mut position = position.ok().filter(|position| *position < u64::MAX).ok_or_else(|| {
-            from_problem(invalid(
-                "`page_token` is not one that a page gave.",
-                "Copy it whole, or leave it out.",
-            ))
-        })?;
+        let mut position = wire::start(&page_token).map_err(from_problem)?;
         let mut page = v1::ListTicketsResponse::default();
         while let Some((at, record)) =
             self.0.store.ledger.next_waiting(position).await.map_err(|error| from_problem(error.into()))?
@@ -44,6 +38,9 @@ impl Tickets for Service {
                 break;
             }
             position = at;
+            if self.0.check_reader(&caller, &record.call).is_err() {
+                continue;
+            }
             if record.open_ticket().is_some() {
                 let ticket = ticket(record);
                 let invocation = ticket.invocation.map(outline);
@@ -64,7 +61,8 @@ impl Tickets for Service {
         &self,
         request: Request<v1::GetTicketRequest>,
     ) -> Result<Response<v1::Ticket>, Status> {
-        let named = match &request.get_ref().id {
+        let (caller, request) = open(request)?;
+        let named = match &request.id {
             Some(Id::TicketId(id)) => TicketId::parse(id).map(|id| (id.invocation, Some(id.number))),
             Some(Id::InvocationId(id)) => InvocationId::parse(id).map(|id| (id, None)),
             None => {
@@ -75,14 +73,14 @@ impl Tickets for Service {
             }
         };
         let (id, number) = named.ok_or_else(|| from_problem(no_ticket()))?;
-        Ok(Response::new(ticket(self.0.ticket(&id, number).await.map_err(from_problem)?.record)))
+        Ok(Response::new(ticket(self.0.ticket(&caller, &id, number).await.map_err(from_problem)?.record)))
     }
 
     async fn resolve_ticket(
         &self,
         request: Request<v1::ResolveTicketRequest>,
     ) -> Result<Response<v1::Ticket>, Status> {
-        let request = request.into_inner();
+        let (caller, request) = open(request)?;
         let id = TicketId::parse(&request.ticket_id).ok_or_else(|| from_problem(no_ticket()))?;
         let answer = match request.resolution {
             Some(Resolution::OutputJson(output)) => Answer::Output(output),
@@ -99,7 +97,7 @@ impl Tickets for Service {
             }
         };
         Ok(Response::new(ticket(
-            self.0.resolve(&id, answer, request.note, ANONYMOUS).await.map_err(from_problem)?,
+            self.0.resolve(&id, answer, request.note, &caller).await.map_err(from_problem)?,
         )))
     }
 }

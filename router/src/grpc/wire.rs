@@ -111,6 +111,15 @@ pub(super) fn position(page_token: &str) -> Result<u64, Problem> {
     if page_token.is_empty() { Ok(u64::MAX) } else { page_token.parse().map_err(malformed) }
 }
 
+/// For pages that go on from the first position.
+pub(super) fn start(page_token: &str) -> Result<u64, Problem> {
+    if page_token.is_empty() {
+        Ok(0)
+    } else {
+        position(page_token).map(|position| position.min(u64::MAX - 1))
+    }
+}
+
 pub(super) fn moment(
     field: &str,
     at: Option<prost_types::Timestamp>,

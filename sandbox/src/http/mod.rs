@@ -3,6 +3,7 @@
 mod client;
 mod keys;
 mod scripted;
+mod span;
 
 use std::{
     collections::BTreeMap,
@@ -29,7 +30,7 @@ use url::{Position, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::{
-    Grants, Input,
+    Grants, Input, Outage,
     denial::Denial,
     guest::{Trail, Trouble},
 };
@@ -48,6 +49,9 @@ pub(crate) struct Outbound {
 struct Shared {
     client: Arc<Client>,
     scripted: Option<Scripted>,
+    outage: Option<Arc<Outage>>,
+    /// Requests are sent from tasks of their own.
+    span: tracing::Span,
     /// As in [`Grants::http`], but only what the manifest asks for too.
     origins: BTreeMap<Origin, Origin>,
     may_write: bool,
@@ -67,6 +71,8 @@ impl Outbound {
         let shared = Shared {
             client,
             scripted: input.stage.map(|stage| Scripted::new(stage.clone(), limits.timeout)),
+            outage: input.outage.clone(),
+            span: tracing::Span::current(),
             origins: origins.collect(),
             may_write: input.effects != Effects::None,
             limits,
@@ -122,8 +128,9 @@ impl Shared {
         request: Request<WasiBody>,
         options: RequestOptions,
     ) -> Result<Response<Bytes>, Error> {
-        let (origin, request) = self.admit(request).await?;
+        let (origin, mut request) = self.admit(request).await?;
         let _turn = self.connections.acquire().await;
+        let span = span::open(&self.span, &mut request);
         let writes = u32::from(!is_read(request.method()));
         {
             let mut seen = self.trail.0.lock();
@@ -133,6 +140,7 @@ impl Shared {
         let patience = options.first_byte_timeout.into_iter().fold(self.limits.http_timeout, Ord::min);
         let sent =
             timeout(patience, self.send(request, patience)).await.unwrap_or(Err(Error::HttpResponseTimeout));
+        span::close(span, &sent);
 
         let mut seen = self.trail.0.lock();
         if let Some(index) = seen.awaited.iter().position(|awaited| *awaited == origin) {
@@ -199,6 +207,14 @@ impl Shared {
     }
 
     async fn send(&self, request: reqwest::Request, patience: Duration) -> Result<Response<Bytes>, Error> {
+        if let Some(outage) = &self.outage {
+            outage.was_met.store(true, Relaxed);
+            let Some(status) = outage.status else { return std::future::pending().await };
+            return Response::builder()
+                .status(status)
+                .body(Bytes::new())
+                .map_err(|_| Error::InternalError(None));
+        }
         if let Some(scripted) = &self.scripted {
             let (head, body) = scripted.answer(request, patience).await?.into_parts();
             return Ok(Response::from_parts(

@@ -55,7 +55,11 @@ pub fn append(
         _ => {
             let fix = format!("Add it yourself:\n{}", entry.join("\n"));
             let is_inline = lines[start].contains('[');
-            let why = if is_inline { "has its cases in [ ], to which none can be added" } else { "has no room for another case" };
+            let why = if is_inline {
+                "has its cases in [ ], to which none can be added"
+            } else {
+                "has no room for another case"
+            };
             Err(Fault::in_file(CASES_FILE, why, fix).into())
         }
     }

@@ -66,7 +66,8 @@ impl Faults {
     pub fn to_problem(&self) -> Problem {
         let causes: Vec<String> = self.0.iter().map(Fault::cause).collect();
         let mut seen = std::collections::HashSet::new();
-        let fixes: Vec<&str> = self.0.iter().map(|fault| fault.fix.as_str()).filter(|fix| seen.insert(*fix)).collect();
+        let fixes: Vec<&str> =
+            self.0.iter().map(|fault| fault.fix.as_str()).filter(|fix| seen.insert(*fix)).collect();
         Problem::new(Code::PACKAGE_INVALID, causes.join("; "), fixes.join(" "), Retry::Never)
     }
 }

@@ -38,7 +38,9 @@ pub(super) fn lint(field: &str, schema: &Schema, faults: &mut Vec<Fault>) {
             let written: Vec<&str> = path.split('.').filter(|part| *part != "properties").collect();
             let place = child_path(field, &written.join("."));
             faults.push(match written.last() {
-                Some(&"type") => Fault::in_field(&place, "is not a type", format!("Use one of: {}.", TYPES.join(", "))),
+                Some(&"type") => {
+                    Fault::in_field(&place, "is not a type", format!("Use one of: {}.", TYPES.join(", ")))
+                }
                 _ => Fault::in_field(&place, format!("is not valid in a schema: {what}"), fix),
             });
         }

@@ -1,0 +1,164 @@
+//! Where a command connects or listens, and with what credentials. Each can also come from a `SKILLET_*` variable.
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
+
+use anyhow::{Context, ensure};
+use clap::{Args, builder::BoolishValueParser, value_parser};
+use skillet_router::{Access, Tls, grpc::Door};
+use skillet_store::Credentials;
+use tokio::net::TcpListener;
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Server {
+    /// The router's address
+    #[arg(
+        long,
+        env = "SKILLET_SERVER",
+        value_name = "URL",
+        default_value = "http://127.0.0.1:7450",
+        global = true
+    )]
+    pub server: String,
+    /// Your token. Other users can see a flag, so prefer the variable
+    #[arg(long, env = "SKILLET_TOKEN", hide_env_values = true, global = true)]
+    pub token: Option<String>,
+    /// For https://, trust this authority [default: the system's]
+    #[arg(long, env = "SKILLET_CA", value_name = "PEM", global = true)]
+    pub ca: Option<PathBuf>,
+    /// Your certificate, for a router that asks for one
+    #[arg(long, env = "SKILLET_CLIENT_CERT", value_name = "PEM", requires = "client_key", global = true)]
+    pub client_cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, env = "SKILLET_CLIENT_KEY", value_name = "PEM", requires = "client_cert", global = true)]
+    pub client_key: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "NATS")]
+pub struct Nats {
+    /// nats-server's address; several with commas between. tls:// insists on TLS
+    #[arg(long, env = "SKILLET_NATS", value_name = "URL", hide_env_values = true)]
+    nats: String,
+    /// Copies of each stream [default for new streams: 3 on a cluster, else 1]
+    #[arg(long, env = "SKILLET_REPLICAS", value_name = "N", value_parser = value_parser!(u8).range(1..=5))]
+    replicas: Option<u8>,
+    /// A user of nats-server
+    #[arg(long, env = "SKILLET_NATS_USER", value_name = "NAME", requires = "nats_password")]
+    nats_user: Option<String>,
+    /// Its password. Other users can see a flag, so prefer the variable
+    #[arg(
+        long,
+        env = "SKILLET_NATS_PASSWORD",
+        value_name = "TEXT",
+        requires = "nats_user",
+        hide_env_values = true
+    )]
+    nats_password: Option<String>,
+    /// Or nats-server's token
+    #[arg(
+        long,
+        env = "SKILLET_NATS_TOKEN",
+        value_name = "TEXT",
+        conflicts_with = "nats_user",
+        hide_env_values = true
+    )]
+    nats_token: Option<String>,
+    /// Or a .creds file, with a user's JWT and seed
+    #[arg(long, env = "SKILLET_NATS_CREDS", value_name = "FILE")]
+    nats_creds: Option<PathBuf>,
+    /// Insist on TLS, and trust this authority [default: the system's]
+    #[arg(long, env = "SKILLET_NATS_CA", value_name = "PEM")]
+    nats_ca: Option<PathBuf>,
+    /// A certificate, for a nats-server that asks for one
+    #[arg(long, env = "SKILLET_NATS_CERT", value_name = "PEM", requires = "nats_key")]
+    nats_cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, env = "SKILLET_NATS_KEY", value_name = "PEM", requires = "nats_cert")]
+    nats_key: Option<PathBuf>,
+}
+
+impl Nats {
+    pub fn options(&self) -> skillet_store::Options {
+        // A secret that was made from a file often ends in a line break.
+        let secret =
+            |text: &Option<String>| text.as_ref().map(|text| text.trim_end_matches(['\r', '\n']).to_owned());
+        let credentials = Credentials {
+            file: self.nats_creds.clone(),
+            user_and_password: secret(&self.nats_user).zip(secret(&self.nats_password)),
+            token: secret(&self.nats_token),
+            ca: self.nats_ca.clone(),
+            certificate_and_key: self.nats_cert.clone().zip(self.nats_key.clone()),
+        };
+        skillet_store::Options {
+            servers: self.nats.clone(),
+            replicas: self.replicas.map(Into::into),
+            credentials,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Access (these files are read again when they change)")]
+pub struct Listen {
+    /// Where to serve gRPC
+    #[arg(long, env = "SKILLET_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7450", value_parser = address)]
+    listen: SocketAddr,
+    /// The callers, with their roles and the hashes of their tokens. See `skillet token`
+    #[arg(long, env = "SKILLET_CALLERS", value_name = "FILE")]
+    callers: Option<PathBuf>,
+    /// Serve TLS with this chain of certificates
+    #[arg(long, env = "SKILLET_TLS_CERT", value_name = "PEM", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, env = "SKILLET_TLS_KEY", value_name = "PEM", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Let in only clients with a certificate from this authority
+    #[arg(long, env = "SKILLET_CLIENT_CA", value_name = "PEM", requires = "tls_cert")]
+    client_ca: Option<PathBuf>,
+    /// Listen beyond loopback with neither --callers nor --client-ca, so that anyone who can connect may do anything
+    #[arg(long, env = "SKILLET_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
+    allow_unauthenticated: bool,
+}
+
+impl Listen {
+    pub async fn open(&self) -> anyhow::Result<Door> {
+        let (address, is_local) = (self.listen, self.listen.ip().is_loopback());
+        ensure!(
+            is_local || self.callers.is_some() || self.client_ca.is_some() || self.allow_unauthenticated,
+            "{address} is beyond loopback, and callers are not authenticated. Set --callers (see `skillet token`), or on a network you trust, add --allow-unauthenticated"
+        );
+        let access = self.callers.clone().map_or_else(|| Ok(Access::open()), Access::from_file)?;
+        let files = self.tls_cert.clone().zip(self.tls_key.clone());
+        let tls = files
+            .map(|(certificate, key)| Tls::open(certificate, key, self.client_ca.clone()))
+            .transpose()?;
+        if !is_local && self.callers.is_some() && tls.is_none() {
+            tracing::warn!(
+                "tokens cross the network in the clear, unless a proxy or mesh adds TLS. See --tls-cert"
+            );
+        }
+        Ok(Door { listener: bind(address, "--listen").await?, access, tls })
+    }
+}
+
+pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; stop what is there, or set {flag}"))
+}
+
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let lowest = text.to_socket_addrs().ok().and_then(Iterator::min);
+    lowest.ok_or("write a host and a port, such as 127.0.0.1:7450")
+}
+
+/// Adds `http://` if there is no scheme.
+pub fn grpc_url(text: &str) -> Option<String> {
+    let url = if text.contains("://") { text.trim().into() } else { format!("http://{}", text.trim()) };
+    let uri = url.parse::<tonic::transport::Uri>().ok()?;
+    (matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some()).then_some(url)
+}

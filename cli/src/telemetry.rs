@@ -1,0 +1,107 @@
+//! The settings of logs, traces and metrics, and whether a server is ready.
+
+use std::{net::SocketAddr, time::Duration};
+
+use clap::{Args, ValueEnum, builder::BoolishValueParser};
+use skillet_store::Store;
+use skillet_telemetry::{Exporter, LogFormat, Readiness, Traces};
+use tokio::{sync::watch, time::sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::network::{address, bind, grpc_url};
+
+const PROBE_PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+#[command(next_help_heading = "Telemetry")]
+pub struct Telemetry {
+    /// Serve /metrics, /readyz and /livez here, to anyone, such as 127.0.0.1:9464
+    #[arg(long, env = "SKILLET_METRICS", value_name = "ADDR", value_parser = address)]
+    metrics: Option<SocketAddr>,
+    /// Send traces to this OTLP gRPC receiver, such as http://127.0.0.1:4317 [default: OTEL_EXPORTER_OTLP_ENDPOINT]
+    #[arg(long, env = "SKILLET_OTLP", value_name = "URL", hide_env_values = true, value_parser = otlp_url)]
+    otlp: Option<String>,
+    /// Put the start of each query, arguments and output into traces
+    #[arg(long, env = "SKILLET_TRACE_DATA", value_parser = BoolishValueParser::new())]
+    trace_data: bool,
+    /// Of the lines on stderr. SKILLET_LOG says which there are
+    #[arg(
+        long,
+        env = "SKILLET_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    log_format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+/// Says whether a server is ready: not while it starts or stops, nor while NATS cannot serve it.
+pub struct Vitals {
+    readiness: watch::Sender<Result<(), String>>,
+    /// The URL, if metrics are served.
+    pub metrics: Option<String>,
+}
+
+impl Telemetry {
+    pub fn log_format(&self) -> LogFormat {
+        match self.log_format {
+            Format::Text => LogFormat::Text,
+            Format::Json => LogFormat::Json,
+        }
+    }
+
+    pub fn exporter(&self, service: &'static str) -> anyhow::Result<Option<Exporter>> {
+        let standard = ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
+        let endpoint = self
+            .otlp
+            .clone()
+            .or_else(|| standard.iter().find_map(|name| grpc_url(&std::env::var(name).ok()?)));
+        endpoint
+            .map(|endpoint| Exporter::new(Traces { endpoint, service, with_data: self.trace_data }))
+            .transpose()
+    }
+
+    /// Before the slow part of a start, so that a probe can tell it from a hang.
+    pub async fn vitals(&self) -> anyhow::Result<Vitals> {
+        let mut vitals = Vitals { readiness: watch::Sender::new(Err("starting".into())), metrics: None };
+        if let Some(address) = self.metrics {
+            let listener = bind(address, "--metrics").await?;
+            vitals.metrics = Some(format!("http://{}", listener.local_addr()?));
+            skillet_telemetry::serve_metrics(listener, vitals.readiness.subscribe())?;
+        }
+        Ok(vitals)
+    }
+}
+
+impl Vitals {
+    /// For a server that has just started well.
+    pub fn follow(&self, store: Store, stop: CancellationToken) -> Readiness {
+        let readiness = self.readiness.clone();
+        readiness.send_modify(|state| *state = Ok(()));
+        tokio::spawn(async move {
+            let probe = async || {
+                sleep(PROBE_PAUSE).await;
+                store.probe().await.map_err(|error| error.to_string())
+            };
+            while let Some(now) = stop.run_until_cancelled(probe()).await {
+                match (readiness.send_replace(now.clone()), now) {
+                    (Ok(()), Err(why)) => tracing::warn!("not ready: {why}"),
+                    (Err(_), Ok(())) => tracing::info!("ready again"),
+                    _ => {}
+                }
+            }
+            readiness.send_modify(|state| *state = Err("stopping".into()));
+        });
+        self.readiness.subscribe()
+    }
+}
+
+fn otlp_url(text: &str) -> Result<String, &'static str> {
+    grpc_url(text).ok_or("write the receiver's gRPC address, such as http://127.0.0.1:4317")
+}

@@ -1,0 +1,178 @@
+//! Finds where a history breaks what Skillet guarantees.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use skillet_skill::State;
+
+use crate::history::{Call, History, Seen, Status};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Violation {
+    pub invariant: Invariant,
+    pub request_id: Option<String>,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Invariant {
+    LostCall,
+    TwoResults,
+    WrongResult,
+    ConflictTaken,
+    RefusedButStored,
+    VersionChanged,
+    DoubledEffect,
+    MissingEffect,
+    StrayEffect,
+    ShownToAStranger,
+    FailureWithoutAProblem,
+    QueueNotDrained,
+}
+
+pub fn check(history: &History) -> Vec<Violation> {
+    let (mut found, mut stored) = (Vec::new(), HashSet::new());
+    for call in &history.calls {
+        let id = call.all_seen().next().map(|seen| &seen.invocation_id);
+        let effects = id.and_then(|id| history.effects.get(id)).copied().unwrap_or(0);
+        stored.extend(id);
+        found.extend(broken_by(call, effects).into_iter().map(|(invariant, detail)| Violation {
+            invariant,
+            request_id: Some(call.request_id.clone()),
+            detail,
+        }));
+    }
+    let of_no_call = |invariant, detail| Violation { invariant, request_id: None, detail };
+    let strays = history.effects.keys().filter(|id| !stored.contains(id));
+    found.extend(
+        strays.map(|id| of_no_call(Invariant::StrayEffect, format!("{id} took effect, and is not stored"))),
+    );
+    if history.jobs_left > 0 {
+        found.push(of_no_call(Invariant::QueueNotDrained, format!("{} jobs are left", history.jobs_left)));
+    }
+    found
+}
+
+fn broken_by(call: &Call, effects: u32) -> Vec<(Invariant, String)> {
+    let mut broken = Vec::new();
+    let mut unless = |holds: bool, invariant, detail: &dyn Fn() -> String| {
+        broken.extend((!holds).then(|| (invariant, detail())))
+    };
+    match &call.read_back {
+        None => unless(call.status != Status::Ok, Invariant::LostCall, &|| {
+            "it was accepted, and is not stored".into()
+        }),
+        Some(last) => {
+            unless(last.is_settled(), Invariant::LostCall, &|| {
+                format!("it is still {}", last.state.as_str())
+            });
+            unless(call.status != Status::Failed, Invariant::RefusedButStored, &|| {
+                "it was refused, and is stored".into()
+            });
+        }
+    }
+    unless(!call.took_a_conflict, Invariant::ConflictTaken, &|| {
+        "another request under its id was answered".into()
+    });
+    unless(!call.shown_to_a_stranger, Invariant::ShownToAStranger, &|| "another caller could read it".into());
+    unless(effects <= 1, Invariant::DoubledEffect, &|| format!("it took effect {effects} times"));
+    let Some(first) = call.all_seen().next() else { return broken };
+    let is_pinned = call.all_seen().all(|seen| seen.version == first.version);
+    unless(is_pinned, Invariant::VersionChanged, &|| {
+        format!("it was accepted as {}, and moved", first.version)
+    });
+
+    let Some(result) = call.all_seen().find(|seen| seen.has_ended()) else { return broken };
+    // Answers to concurrent duplicates come in any order, but the read-back comes after them all.
+    let mut rivals = call.answers.iter().filter(|seen| seen.has_ended()).chain(&call.read_back);
+    if let Some(other) = rivals.find(|seen| *seen != result) {
+        unless(false, Invariant::TwoResults, &|| {
+            format!("it was {}, and also {}", told(result), told(other))
+        });
+    }
+    if result.state.has_a_result() {
+        let is_right = call.expected.is_none() || result.output == call.expected;
+        unless(is_right, Invariant::WrongResult, &|| "its output is not that of its arguments".into());
+        unless(!call.is_irreversible || effects > 0, Invariant::MissingEffect, &|| {
+            "it succeeded, and took no effect".into()
+        });
+    }
+    let is_explained = result.state != State::Failed || result.problem.is_some();
+    unless(is_explained, Invariant::FailureWithoutAProblem, &|| {
+        "it failed with no code, message and fix".into()
+    });
+    broken
+}
+
+fn told(seen: &Seen) -> String {
+    format!(
+        "{} at {} in attempt {}",
+        seen.state.as_str(),
+        seen.finished_at.as_deref().unwrap_or("no time"),
+        seen.attempts
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One sound payment, as format 1 stores it.
+    const SOUND: &str = include_str!("../formats/history-1.json");
+
+    fn broken(spoil: impl FnOnce(&mut Call, &mut History)) -> Vec<Invariant> {
+        let mut history = History::from_json(SOUND).unwrap();
+        let mut call = history.calls.remove(0);
+        spoil(&mut call, &mut history);
+        history.calls.push(call);
+        check(&history).into_iter().map(|violation| violation.invariant).collect()
+    }
+
+    fn everywhere(call: &mut Call, change: impl Fn(&mut Seen)) {
+        call.answers.iter_mut().chain(&mut call.read_back).for_each(change);
+    }
+
+    #[test]
+    fn a_sound_history_passes_whatever_became_of_a_call_that_got_no_answer() {
+        assert_eq!(broken(|_, _| {}), []);
+        assert_eq!(broken(|call, _| (call.status, call.answers) = (Status::Unknown, Vec::new())), []);
+        for status in [Status::Unknown, Status::Failed] {
+            let never_stored = |call: &mut Call, history: &mut History| {
+                (call.status, call.answers, call.read_back, history.effects) =
+                    (status, Vec::new(), None, [].into());
+            };
+            assert_eq!(broken(never_stored), []);
+        }
+    }
+
+    #[test]
+    fn each_broken_invariant_is_found_and_no_other() {
+        use Invariant::*;
+        type Spoil = fn(&mut Call, &mut History);
+        let spoilt: [(Invariant, Spoil); 15] = [
+            (LostCall, |call, _| call.read_back = None),
+            (LostCall, |call, _| everywhere(call, |seen| seen.state = State::Running)),
+            (TwoResults, |call, _| call.read_back.as_mut().unwrap().attempts = 2),
+            (TwoResults, |call, _| call.answers.push(Seen { output: None, ..call.answers[1].clone() })),
+            (TwoResults, |call, _| call.read_back.as_mut().unwrap().state = State::AwaitingHuman),
+            (DoubledEffect, |_, history| history.effects.values_mut().for_each(|count| *count = 2)),
+            (MissingEffect, |_, history| history.effects.clear()),
+            (StrayEffect, |_, history| history.effects.extend([("inv_other".into(), 1)])),
+            (WrongResult, |call, _| everywhere(call, |seen| seen.output = None)),
+            (ConflictTaken, |call, _| call.took_a_conflict = true),
+            (RefusedButStored, |call, _| call.status = Status::Failed),
+            (VersionChanged, |call, _| call.answers[0].version = "0.9.0".into()),
+            (ShownToAStranger, |call, _| call.shown_to_a_stranger = true),
+            (FailureWithoutAProblem, |call, _| {
+                everywhere(call, |seen| {
+                    seen.state = if seen.has_ended() { State::Failed } else { seen.state }
+                })
+            }),
+            (QueueNotDrained, |_, history| history.jobs_left = 1),
+        ];
+        for (invariant, spoil) in spoilt {
+            assert_eq!(broken(spoil), [invariant]);
+        }
+    }
+}

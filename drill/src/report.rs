@@ -1,0 +1,107 @@
+//! What a drill found. `--json` prints it, so its fields are public: add to them, never change them.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{Fallback, History, Violation, check, history::Status};
+
+const MOST_VIOLATIONS_SHOWN: usize = 100;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub passed: bool,
+    pub seed: Option<u64>,
+    pub duration_ms: Option<u64>,
+    pub calls: Counts,
+    pub faults: Vec<FaultReport>,
+    pub memory: Vec<Memory>,
+    pub violation_count: usize,
+    /// The first of them.
+    pub violations: Vec<Violation>,
+    /// Everything else that fails the drill.
+    pub shortfalls: Vec<String>,
+    /// Those of skills with effects, which a person must look into.
+    pub tickets_left_open: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Counts {
+    pub ok: usize,
+    pub failed: usize,
+    pub unknown: usize,
+    /// As they were read back.
+    pub states: BTreeMap<&'static str, usize>,
+    pub irreversible_effects: usize,
+}
+
+#[derive(Serialize)]
+pub struct FaultReport {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub target: String,
+    pub at_ms: u64,
+    /// The drill's calls, or its processes or connections, that it hit.
+    pub hits: usize,
+    /// How many of the calls that it hit took each.
+    pub fallbacks: BTreeMap<Fallback, usize>,
+    /// The longest time in which no call succeeded.
+    pub stall_ms: u64,
+    /// `None` if calls did not recover.
+    pub recovery_ms: Option<u64>,
+    pub overload: Option<Overload>,
+}
+
+#[derive(Serialize)]
+pub struct Overload {
+    pub offered_per_second: f64,
+    pub served_per_second: f64,
+    pub refusal_p50_ms: u64,
+    pub refusal_p99_ms: u64,
+}
+
+/// Of a process that was never killed: medians of the second quarter of the rounds, and of the last.
+#[derive(Serialize)]
+pub struct Memory {
+    pub process: String,
+    pub early_bytes: u64,
+    pub late_bytes: u64,
+}
+
+impl Report {
+    /// Adds what `history` shows, and with that the verdict.
+    pub fn checked(mut self, history: &History) -> Self {
+        for call in &history.calls {
+            *match call.status {
+                Status::Ok => &mut self.calls.ok,
+                Status::Failed => &mut self.calls.failed,
+                Status::Unknown => &mut self.calls.unknown,
+            } += 1;
+            if let Some(last) = &call.read_back {
+                *self.calls.states.entry(last.state.as_str()).or_default() += 1;
+            }
+        }
+        self.calls.irreversible_effects = history.effects.len();
+        self.violations = check(history);
+        self.violation_count = self.violations.len();
+        self.violations.truncate(MOST_VIOLATIONS_SHOWN);
+        self.shortfalls.extend((self.calls.ok == 0).then(|| "no call was accepted".into()));
+        Self { passed: self.violations.is_empty() && self.shortfalls.is_empty(), ..self }
+    }
+}
+
+impl Memory {
+    /// `None` with too few samples to tell.
+    pub(crate) fn of(process: String, samples: &[u64]) -> Option<Self> {
+        let quarter = Some(samples.len() / 4).filter(|quarter| *quarter > 0)?;
+        let [early_bytes, late_bytes] = [&samples[quarter..2 * quarter], &samples[samples.len() - quarter..]]
+            .map(|part| percentile(part.to_vec(), 50));
+        Some(Self { process, early_bytes, late_bytes })
+    }
+}
+
+/// By nearest rank.
+pub(crate) fn percentile(mut values: Vec<u64>, percent: usize) -> u64 {
+    values.sort_unstable();
+    values.get((values.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0)
+}

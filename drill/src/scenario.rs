@@ -1,0 +1,281 @@
+//! What a drill does, as its YAML says.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde_json::{Map, Value};
+use skillet_proto::v1::FaultType;
+use skillet_skill::text::{duration, from_yaml};
+
+const FORMAT: u32 = 1;
+const BUILT_IN: [(&str, &str); 2] =
+    [("short", include_str!("../scenarios/short.yaml")), ("long", include_str!("../scenarios/long.yaml"))];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    format: Option<u32>,
+    /// Decides the order of faults, their victims and each call. Timing is not repeated.
+    #[serde(default)]
+    pub seed: u64,
+    #[serde(default, deserialize_with = "even_if_empty")]
+    pub(crate) cluster: Option<ClusterSize>,
+    #[serde(default)]
+    pub(crate) load: Load,
+    pub(crate) rounds: Option<u32>,
+    pub(crate) faults: Vec<Fault>,
+    #[serde(default)]
+    pub(crate) finally: Vec<Fault>,
+    /// How long a call may take after its fault before it counts as lost.
+    #[serde(default, deserialize_with = "time")]
+    patience: Option<Duration>,
+    pub(crate) memory_growth: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ClusterSize {
+    pub workers: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Load {
+    pub concurrency: usize,
+    pub per_second: f64,
+    /// Rounds go on until so many calls were accepted.
+    pub at_least: usize,
+    pub allow_effects: bool,
+    pub calls: Vec<Sample>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Sample {
+    pub skill: String,
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+    pub weight: Option<u16>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Fault {
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    #[serde(rename = "for", default, deserialize_with = "time")]
+    pub lasts: Option<Duration>,
+    pub skill: Option<String>,
+    pub pool: Option<String>,
+    /// By default the drill's own. `*` is everyone.
+    pub caller: Option<String>,
+    pub share: Option<f64>,
+    pub attempts: Option<u32>,
+    #[serde(default, deserialize_with = "time")]
+    pub delay: Option<Duration>,
+    pub status: Option<u32>,
+    /// For `fill_queue`: the load, in multiples of what the workers can serve.
+    pub times: Option<f64>,
+    #[serde(default)]
+    pub expect: Vec<Fallback>,
+    #[serde(default, deserialize_with = "time")]
+    pub resumes_within: Option<Duration>,
+    #[serde(default, deserialize_with = "time")]
+    pub recovers_within: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    DelayJob,
+    DuplicateJob,
+    DropJob,
+    CorruptJob,
+    LoseAck,
+    UpstreamError,
+    UpstreamTimeout,
+    SlowSkill,
+    MissingGrant,
+    KillWorker,
+    PauseWorker,
+    KillRouter,
+    PauseRouter,
+    KillLeader,
+    PauseLeader,
+    CutConnections,
+    FillQueue,
+    Release,
+    RestartAll,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fallback {
+    Retry,
+    Degrade,
+    Ticket,
+    Notification,
+}
+
+impl Default for ClusterSize {
+    fn default() -> Self {
+        Self { workers: 3 }
+    }
+}
+
+impl Default for Load {
+    fn default() -> Self {
+        Self { concurrency: 16, per_second: 10.0, at_least: 0, allow_effects: false, calls: Vec::new() }
+    }
+}
+
+impl Scenario {
+    pub fn built_in(name: &str) -> Option<&'static str> {
+        BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, text)| *text)
+    }
+
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        let scenario: Self = from_yaml(text).map_err(|why| anyhow!(why))?;
+        let Self { format, cluster, load, rounds, faults, finally, memory_growth, .. } = &scenario;
+        ensure!(format.is_none_or(|format| format == FORMAT), "this Skillet reads `format: {FORMAT}`");
+        ensure!(!faults.is_empty() && *rounds != Some(0), "it has no fault; list one under `faults`");
+        ensure!((1..=1024).contains(&load.concurrency), "give `load.concurrency` from 1 to 1024");
+        ensure!((0.1..=1e5).contains(&load.per_second), "give `load.per_second` from 0.1 to 100000");
+        ensure!(
+            load.calls.iter().all(|call| call.weight != Some(0)),
+            "give each call a `weight` of 1 or more"
+        );
+        match cluster {
+            Some(ClusterSize { workers }) => {
+                ensure!((2..=16).contains(workers), "give `cluster.workers` from 2 to 16");
+                ensure!(
+                    load.calls.is_empty(),
+                    "a `cluster` has the drill's own skills; leave `load.calls` out"
+                );
+            }
+            None => {
+                ensure!(
+                    !load.calls.is_empty(),
+                    "list your skills under `load.calls`, or add `cluster: {{}}`"
+                );
+                ensure!(memory_growth.is_none(), "`memory_growth` needs a `cluster`");
+            }
+        }
+        for (list, faults) in [("faults", faults), ("finally", finally)] {
+            for (index, fault) in faults.iter().enumerate() {
+                fault
+                    .check(cluster.is_some())
+                    .with_context(|| format!("`{list}[{index}]`, {}", fault.kind.name()))?;
+            }
+        }
+        Ok(scenario)
+    }
+
+    pub fn has_a_cluster(&self) -> bool {
+        self.cluster.is_some()
+    }
+
+    pub(crate) fn patience(&self) -> Duration {
+        self.patience.unwrap_or(Duration::from_secs(120))
+    }
+}
+
+impl Fault {
+    /// All of it before the first fault, since a drill can take long to reach the last.
+    fn check(&self, has_a_cluster: bool) -> anyhow::Result<()> {
+        let is_injected = self.kind.injected().is_some();
+        ensure!(is_injected || has_a_cluster, "only a drill with `cluster` can do that");
+        let is_scoped = [&self.skill, &self.pool, &self.caller].iter().any(|part| part.is_some());
+        ensure!(
+            is_injected || !(is_scoped || self.share.is_some() || self.attempts.is_some()),
+            "it takes no skill, pool, caller, share or attempts"
+        );
+        ensure!(
+            self.caller.as_deref() != Some("*") || self.skill.is_some() || self.pool.is_some(),
+            "for every caller, it needs a `skill` or a `pool`"
+        );
+        let is_timed = matches!(self.kind, Kind::DelayJob | Kind::SlowSkill);
+        ensure!(
+            self.delay.is_some() == is_timed,
+            "delay_job and slow_skill need a `delay`, and others take none"
+        );
+        let fits = |status| self.kind == Kind::UpstreamError && (400..600).contains(&status);
+        ensure!(self.status.is_none_or(fits), "`status` is for upstream_error, from 400 to 599");
+        let fits = |times| self.kind == Kind::FillQueue && (2.0..=100.0).contains(&times);
+        ensure!(self.times.is_none_or(fits), "`times` is for fill_queue, from 2 to 100");
+        ensure!(
+            self.share.is_none_or(|share| share > 0.0 && share <= 1.0),
+            "give `share` above 0 and up to 1"
+        );
+        ensure!(self.attempts != Some(0), "give `attempts` from 1");
+        ensure!(
+            [self.lasts, self.delay].iter().flatten().all(|time| time.as_secs() <= 3000),
+            "`for` and `delay` can be up to 50m"
+        );
+        Ok(())
+    }
+}
+
+impl Kind {
+    pub fn name(self) -> String {
+        serde_json::to_value(self).ok().and_then(|name| name.as_str().map(Into::into)).unwrap_or_default()
+    }
+
+    /// `None` for what the drill does to processes of its own.
+    pub fn injected(self) -> Option<FaultType> {
+        FaultType::from_str_name(&format!("FAULT_TYPE_{}", self.name().to_uppercase()))
+    }
+}
+
+impl Fallback {
+    pub const ALL: [Self; 4] = [Self::Retry, Self::Degrade, Self::Ticket, Self::Notification];
+}
+
+fn time<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Duration>, D::Error> {
+    let text = Value::deserialize(text)?;
+    duration(&text.as_str().map_or_else(|| text.to_string(), Into::into)).map(Some).map_err(D::Error::custom)
+}
+
+/// A bare `cluster:` must not aim the drill at a deployment.
+fn even_if_empty<'de, D: Deserializer<'de>>(size: D) -> Result<Option<ClusterSize>, D::Error> {
+    Ok(Some(Option::deserialize(size)?.unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_scenarios_have_every_fault() {
+        for (name, text) in BUILT_IN {
+            let scenario = Scenario::parse(text).unwrap();
+            let kinds: std::collections::BTreeSet<_> =
+                scenario.faults.iter().chain(&scenario.finally).map(|fault| fault.kind.name()).collect();
+            assert_eq!(kinds.len(), Kind::RestartAll as usize + 1, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_refused_before_anything_runs() {
+        let on_a_deployment =
+            |fault: &str| format!("load: {{calls: [{{skill: a}}]}}\nfaults:\n  - {fault}\n");
+        assert_eq!(
+            Scenario::parse(&on_a_deployment("{type: drop_job, for: 2}")).unwrap().faults[0].lasts,
+            Some(Duration::from_secs(2))
+        );
+        assert!(Scenario::parse("cluster:\nfaults: [{type: kill_worker}]").unwrap().has_a_cluster());
+        for (fault, words) in [
+            ("{type: kill_worker}", "`cluster`"),
+            ("{type: drop_jobs}", "drop_job,"),
+            ("{type: drop_job, fro: 2s}", "line 3"),
+            ("{type: drop_job, for: soon}", "write a time"),
+            ("{type: drop_job, share: 50}", "`share`"),
+            ("{type: drop_job, caller: '*'}", "`skill` or a `pool`"),
+            ("{type: slow_skill}", "`delay`"),
+        ] {
+            let error = format!("{:#}", Scenario::parse(&on_a_deployment(fault)).err().unwrap());
+            assert!(error.contains(words), "{error}");
+        }
+    }
+}

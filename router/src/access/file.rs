@@ -1,0 +1,162 @@
+//! The file of callers. No error quotes a token, in case one was pasted in place of its hash.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    num::NonZeroU32,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use governor::{Quota, RateLimiter};
+use serde::{Deserialize, Deserializer};
+use skillet_skill::{Digest, Name, limits, template_text, text::from_yaml};
+
+use super::{Caller, HASH_PREFIX, Reach, Role};
+use crate::watch::WATCHER;
+
+const FORMAT: u32 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    format: Option<u32>,
+    callers: BTreeMap<String, Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    roles: BTreeSet<Role>,
+    tokens: Vec<String>,
+    #[serde(default, deserialize_with = "listed")]
+    skills: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "listed")]
+    domains: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "listed")]
+    pools: Option<Vec<Name>>,
+    rate_limit: Option<Rate>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rate {
+    per_second: f64,
+    burst: Option<NonZeroU32>,
+}
+
+/// A key whose last item was removed allows nothing, and not everything.
+fn listed<'de, D: Deserializer<'de>, T: Deserialize<'de>>(items: D) -> Result<Option<Vec<T>>, D::Error> {
+    Ok(Some(Option::deserialize(items)?.unwrap_or_default()))
+}
+
+pub(super) fn parse(content: &[u8]) -> anyhow::Result<HashMap<Digest, Arc<Caller>>> {
+    let text = template_text(content).context("it is not text; save it as UTF-8")?;
+    let File { format, callers } =
+        from_yaml(&text).map_err(|why| anyhow!("{why}. `skillet token` prints an example of this file"))?;
+    ensure!(format.is_none_or(|format| format == FORMAT), "this Skillet reads `format: {FORMAT}`");
+    ensure!(!callers.is_empty(), "it names no caller. `skillet token` prints one");
+    let mut by_token = HashMap::<_, Arc<Caller>>::new();
+    for (name, entry) in callers {
+        let (hashes, caller) = entry.into_caller(&name).with_context(|| format!("the caller `{name}`"))?;
+        for hash in hashes {
+            if let Some(other) = by_token.insert(hash, caller.clone()).filter(|other| other.name != name) {
+                bail!("`{}` and `{name}` have the same token. Give each its own", other.name);
+            }
+        }
+    }
+    Ok(by_token)
+}
+
+impl Entry {
+    fn into_caller(self, name: &str) -> anyhow::Result<(Vec<Digest>, Arc<Caller>)> {
+        let Self { roles, tokens, skills, domains, pools, rate_limit } = self;
+        ensure!(
+            (1..=limits::ID_BYTES).contains(&name.len())
+                && !name.contains(char::is_control)
+                && name != WATCHER,
+            "give it a name of 1 to {} bytes, on one line, other than `{WATCHER}`",
+            limits::ID_BYTES
+        );
+        ensure!(!roles.is_empty(), "it has no role; use agent, publisher or operator");
+        let hash = |text: &String| Digest::try_from(text.trim().strip_prefix(HASH_PREFIX)?.to_owned()).ok();
+        let hashes = tokens.iter().map(hash).collect::<Option<_>>().with_context(|| {
+            format!("write each of its `tokens` as `{HASH_PREFIX}` and the token's hash, as `skillet token` prints it")
+        })?;
+        let is_a_pattern = |skill: &&String| {
+            *skill == "*" || skill.strip_suffix('*').unwrap_or(skill).parse::<Name>().is_ok()
+        };
+        if let Some(skill) = skills.iter().flatten().find(|skill| !is_a_pattern(skill)) {
+            bail!("`{skill}` is not a skill's name, or the start of one and then `*`");
+        }
+        let reach = match (skills, domains) {
+            (None, None) => Reach::All,
+            (skills, domains) => Reach::Only {
+                skills: skills.unwrap_or_default(),
+                domains: domains.iter().flatten().map(|domain| domain.trim().to_lowercase()).collect(),
+            },
+        };
+        let limiter = rate_limit.map(|rate| rate.quota().map(RateLimiter::direct)).transpose()?;
+        let pools = pools.map(BTreeSet::from_iter);
+        Ok((hashes, Caller { name: name.into(), roles, reach, pools, limiter }.into()))
+    }
+}
+
+impl Rate {
+    fn quota(&self) -> anyhow::Result<Quota> {
+        let period =
+            (0.001..=1e6).contains(&self.per_second).then(|| Duration::from_secs_f64(1.0 / self.per_second));
+        let quota = period.and_then(Quota::with_period).context("give `per_second` from 0.001 to 1000000")?;
+        Ok(quota.allow_burst(
+            self.burst.or(NonZeroU32::new(self.per_second.ceil() as u32)).unwrap_or(NonZeroU32::MIN),
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(rest: &str) -> String {
+        format!(
+            "callers:\n  客服:\n    roles: [agent]\n    tokens: [sha256:{}]\n    {rest}\n",
+            Digest::of(b"secret")
+        )
+    }
+
+    fn covers(text: &str) -> [bool; 3] {
+        let reach = &parse(text.as_bytes()).unwrap()[&Digest::of(b"secret")].reach;
+        [("weather_query", "Weather"), ("text_redact", "text"), ("pay", "money")]
+            .map(|(skill, domain)| reach.covers(skill, Some(domain)))
+    }
+
+    #[test]
+    fn a_list_allows_what_it_names_and_an_empty_one_nothing() {
+        assert_eq!(covers(&file("")), [true; 3]);
+        let narrow = file("skills: [text_*]\n    domains: [WEATHER]");
+        assert_eq!(covers(&narrow), [true, true, false]);
+        assert_eq!(covers(&format!("\u{feff}{}", narrow.replace('\n', "\r\n"))), [true, true, false]);
+        for empty in ["skills: []", "skills:", "domains: null", "skills: [text]"] {
+            assert_eq!(covers(&file(empty)), [false; 3], "{empty}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_and_no_token_is_quoted() {
+        let twice = file("") + &file("").replace("callers:\n  客服", "  other");
+        for (text, words) in [
+            (file("skill: [pay]"), "line 5"),
+            (file("skills: ['*_query']"), "`*_query` is not"),
+            (file("rate_limit: {per_second: 0}"), "per_second"),
+            (file("").replace("agent", "admin"), "operator"),
+            (file("").replace("sha256:", "skl_secret"), "the token's hash"),
+            (file("").replace("客服", "skillet"), "other than"),
+            (format!("format: 2\n{}", file("")), "format: 1"),
+            (twice, "the same token"),
+            (String::new(), "skillet token"),
+        ] {
+            let error = format!("{:#}", parse(text.as_bytes()).err().unwrap());
+            assert!(error.contains(words) && !error.contains("skl_secret"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! How a process proves itself to NATS, and checks that it is NATS.
+
+use std::path::PathBuf;
+
+use async_nats::{ConnectOptions, ServerAddr};
+use percent_encoding::percent_decode_str;
+
+use crate::ConnectError;
+
+#[derive(Clone, Default)]
+pub struct Credentials {
+    /// A user's JWT and seed, as `nsc` writes them.
+    pub file: Option<PathBuf>,
+    pub user_and_password: Option<(String, String)>,
+    pub token: Option<String>,
+    /// With this or a certificate, a server that offers no TLS is refused.
+    pub ca: Option<PathBuf>,
+    pub certificate_and_key: Option<(PathBuf, PathBuf)>,
+}
+
+impl Credentials {
+    pub(crate) async fn options(&self, servers: &[ServerAddr]) -> Result<ConnectOptions, ConnectError> {
+        let mut options = ConnectOptions::new();
+        // Other NATS clients take these from a URL too.
+        let plain = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        if let Some((user, password)) = servers.iter().find_map(|url| Some((url.username()?, url.password())))
+        {
+            options = match password {
+                Some(password) => options.user_and_password(plain(user), plain(password)),
+                None => options.token(plain(user)),
+            };
+        }
+        if let Some((user, password)) = self.user_and_password.clone() {
+            options = options.user_and_password(user, password);
+        }
+        if let Some(token) = self.token.clone() {
+            options = options.token(token);
+        }
+        if let Some(path) = &self.file {
+            let unusable = |error| ConnectError::Credentials(path.display().to_string(), error);
+            options = options.credentials_file(path).await.map_err(unusable)?;
+        }
+        if let Some(ca) = self.ca.clone() {
+            options = options.add_root_certificates(ca).require_tls(true);
+        }
+        if let Some((certificate, key)) = self.certificate_and_key.clone() {
+            options = options.add_client_certificate(certificate, key).require_tls(true);
+        }
+        Ok(options)
+    }
+}

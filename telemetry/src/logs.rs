@@ -1,0 +1,33 @@
+use std::io::{IsTerminal, stderr};
+
+use tracing::Level;
+use tracing_subscriber::{
+    EnvFilter, Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
+};
+
+use crate::{Exporter, SPANS};
+
+const DEFAULT_FILTER: &str = "error,skillet=info";
+
+#[derive(Clone, Copy, Default)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Once for each process.
+pub fn start(format: LogFormat, exporter: Option<&Exporter>) {
+    let filter = EnvFilter::try_from_env("SKILLET_LOG").unwrap_or_else(|_| DEFAULT_FILTER.into());
+    let lines = fmt::layer().with_writer(stderr);
+    let lines = match format {
+        LogFormat::Text => lines.with_target(false).with_ansi(stderr().is_terminal()).boxed(),
+        LogFormat::Json => {
+            lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed()
+        }
+    };
+    // Log lines stay out of traces, since they can quote a caller's data.
+    let spans =
+        exporter.map(|exporter| exporter.layer().with_filter(Targets::new().with_target(SPANS, Level::INFO)));
+    tracing_subscriber::registry().with(lines.with_filter(filter)).with(spans).init();
+}
