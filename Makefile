@@ -19,7 +19,9 @@ dev: build
 test: build lint
 	@scripts/setup-postgres
 	@scripts/setup-toolchains "$(BUILD)"
+	@scripts/setup-deploy-tools "$(BUILD)"
 	cargo test --workspace --locked --no-fail-fast
+	@scripts/test-deploy "$(SKILLET)"
 
 lint: setup
 	cargo fmt --all --check

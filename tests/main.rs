@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod access;
 mod api;
 mod authoring;
 mod bundled;
@@ -11,10 +12,13 @@ mod cli;
 mod confirmation;
 mod data_diff;
 mod databases;
+mod dead_letters;
 mod decisions;
 mod dev;
+mod drills;
 mod effects;
 mod eval;
+mod faults;
 mod files;
 mod gates;
 mod http;
@@ -23,6 +27,7 @@ mod index;
 mod ladder;
 mod lifecycle;
 mod llm;
+mod metrics;
 mod ranking;
 mod recovery;
 mod registry;
@@ -32,5 +37,7 @@ mod sandbox;
 mod steps;
 mod support;
 mod tickets;
+mod tls;
+mod traces;
 mod upkeep;
 mod weather;

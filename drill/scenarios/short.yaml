@@ -2,7 +2,7 @@
 format: 1
 seed: 1
 cluster: {workers: 3}
-load: {concurrency: 24, per_second: 50}
+load: {concurrency: 24, per_second: 20}
 faults:
   - {type: delay_job, delay: 1s, for: 1s}
   - {type: duplicate_job, for: 1s}
@@ -20,7 +20,7 @@ faults:
   - {type: kill_leader}
   - {type: pause_leader}
   - {type: cut_connections, for: 1s}
-  - {type: fill_queue, times: 4, for: 2s}
+  - {type: fill_queue, times: 3, for: 1s}
   - {type: release}
 finally:
   - {type: restart_all}

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use skillet_proto::{Bearer, Connection};
 use tonic::{Status, transport::Channel};
 use tonic_types::StatusExt;
 
@@ -13,6 +14,7 @@ use super::{
 pub struct Api {
     pub url: String,
     pub channel: Channel,
+    pub token: String,
 }
 
 /// A request that waits for its result.
@@ -64,20 +66,30 @@ impl Api {
     pub async fn connect(url: &str) -> Self {
         Self {
             url: url.into(),
+            token: String::new(),
             channel: Channel::from_shared(url.to_owned()).unwrap().connect().await.unwrap(),
         }
     }
 
-    pub fn skills(&self) -> SkillsClient<Channel> {
-        SkillsClient::new(self.channel.clone())
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { token: token.into(), ..self.clone() }
+    }
+
+    pub fn connection(&self) -> Connection {
+        if self.token.is_empty() { Bearer::default() } else { Bearer::new(&self.token).unwrap() }
+            .on(self.channel.clone())
+    }
+
+    pub fn skills(&self) -> SkillsClient<Connection> {
+        SkillsClient::new(self.connection())
     }
 
     pub fn cli(&self, arguments: &[&str]) -> Ran {
-        Ran::from(skillet(arguments).env("SKILLET_SERVER", &self.url))
+        Ran::from(skillet(arguments).env("SKILLET_SERVER", &self.url).env("SKILLET_TOKEN", &self.token))
     }
 
-    pub fn registry(&self) -> RegistryClient<Channel> {
-        RegistryClient::new(self.channel.clone())
+    pub fn registry(&self) -> RegistryClient<Connection> {
+        RegistryClient::new(self.connection())
     }
 
     /// Live at once and past the gates, which have tests of their own.

@@ -19,7 +19,7 @@ pub use process::{Process, Ran, skillet};
 pub use proxy::{StallingProxy, Switch};
 pub use serde_json::{Value, json};
 pub use skillet_proto::v1::{self, State};
-pub use stack::Stack;
+pub use stack::{Stack, free_ports};
 pub use upstream::{Heard, Reply, Upstream};
 
 pub const MODEL: &str = "ibm-granite/granite-embedding-97m-multilingual-r2";

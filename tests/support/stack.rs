@@ -114,7 +114,7 @@ impl Stack {
 }
 
 /// From below the range that the kernel hands out, so that no other socket takes one while its server is down.
-pub(super) fn free_ports(count: usize) -> Vec<u16> {
+pub fn free_ports(count: usize) -> Vec<u16> {
     static TAKEN: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
     let next = || {
         (10_000

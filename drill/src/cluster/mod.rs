@@ -30,7 +30,7 @@ const ROUTERS: usize = 2;
 const SLOTS: usize = 32;
 /// Low enough for one machine to offer many times what the workers can serve.
 const SLOTS_OF_THE_SLOW_SKILL: usize = 8;
-const MOST_QUEUED_FOR_A_WORKER: usize = 100;
+const MOST_QUEUED_FOR_A_WORKER: usize = 50;
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// How a drill starts its processes.

@@ -1,0 +1,62 @@
+# A fleet on one machine: docker compose -f deploy/compose.yaml up --build
+# The router is then at http://127.0.0.1:7450, and its traces at http://127.0.0.1:16686.
+name: skillet
+
+x-skillet: &skillet
+  image: skillet:0.1.0
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
+  depends_on: {nats: {condition: service_healthy}}
+
+x-environment: &environment
+  SKILLET_NATS: nats://nats:4222
+  SKILLET_OTLP: http://traces:4317
+  SKILLET_METRICS: 0.0.0.0:9464
+  TMPDIR: /cache
+
+services:
+  router:
+    <<: *skillet
+    build: {context: .., dockerfile: deploy/Dockerfile}
+    # Only this machine reaches the port below. Before you widen it, give the router --callers.
+    command: [router, --listen, "0.0.0.0:7450", --allow-unauthenticated, --qdrant, "http://qdrant:6334"]
+    environment: *environment
+    ports: ["127.0.0.1:7450:7450"]
+    volumes: ["models:/cache"]
+
+  worker:
+    <<: *skillet
+    pull_policy: never
+    # Grants go here, such as: --allow-http, "https://api.open-meteo.com"
+    command: [worker]
+    environment: *environment
+    deploy: {replicas: 2}
+    stop_grace_period: 35s
+    volumes: [/cache]
+
+  nats:
+    image: nats:2.15-alpine
+    command: [nats-server, --config, /etc/nats/nats.conf]
+    restart: unless-stopped
+    volumes: ["./nats.conf:/etc/nats/nats.conf:ro", "nats:/data"]
+    healthcheck:
+      test: [CMD, wget, --quiet, --spider, "http://127.0.0.1:8222/healthz"]
+      interval: 2s
+      retries: 30
+
+  qdrant:
+    image: qdrant/qdrant:v1.18.0-unprivileged
+    restart: unless-stopped
+    environment: {QDRANT__TELEMETRY_DISABLED: "true"}
+
+  traces:
+    image: jaegertracing/jaeger:2.10.0
+    restart: unless-stopped
+    environment: {JAEGER_LISTEN_HOST: 0.0.0.0}
+    ports: ["127.0.0.1:16686:16686"]
+
+volumes:
+  models:
+  nats:

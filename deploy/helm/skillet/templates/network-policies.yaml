@@ -1,0 +1,99 @@
+{{- define "skillet.policy" -}}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "skillet.metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "skillet.selector" . | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+{{- end }}
+
+{{- define "skillet.peer" -}}
+{podSelector: {matchLabels: {{ include "skillet.selector" . | fromYaml | toJson }}}}
+{{- end }}
+
+{{/* Takes (list URL USUAL_PORT). */}}
+{{- define "skillet.port" -}}
+{port: {{ regexFind ":[0-9]+(/|$)" (first . | trim) | trimAll ":/" | default (last .) }}}
+{{- end }}
+
+{{- define "skillet.dns" -}}
+- ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+{{- end }}
+
+{{- define "skillet.public" -}}
+[{ipBlock: {cidr: 0.0.0.0/0, except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]}}, {ipBlock: {cidr: "2000::/3"}}]
+{{- end }}
+
+{{/* A policy cannot name a host, so what lies outside the release is allowed by its port. */}}
+{{- define "skillet.egress" -}}
+{{ include "skillet.dns" . }}
+{{- range compact (splitList "," .Values.nats.url) }}
+- ports: [{{ include "skillet.port" (list . 4222) }}]
+{{- else }}
+- {to: [{{ include "skillet.peer" (list . "nats") }}], ports: [{port: 4222}]}
+{{- end }}
+{{- with .Values.telemetry.otlp }}
+- ports: [{{ include "skillet.port" (list . (hasPrefix "https:" . | ternary 443 80)) }}]
+{{- end }}
+{{- end }}
+
+{{- if .Values.networkPolicy.enabled }}
+{{- $metrics := printf "{from: %s, ports: [{port: 9464}]}" (toJson .Values.networkPolicy.scrapers) }}
+{{ include "skillet.policy" (list . "router") }}
+  ingress:
+    - {from: {{ toJson .Values.networkPolicy.clients }}, ports: [{port: 7450}]}
+    - {{ $metrics }}
+  egress:
+    {{- include "skillet.egress" . | nindent 4 }}
+    {{- with .Values.qdrant.url }}
+    - ports: [{{ include "skillet.port" (list . (hasPrefix "https:" . | ternary 443 80)) }}]
+    {{- else }}
+    - {to: [{{ include "skillet.peer" (list . "qdrant") }}], ports: [{port: 6334}]}
+    {{- end }}
+    # The model's download, and a webhook or an LLM.
+    - {to: {{ include "skillet.public" . }}, ports: [{port: 443}]}
+    {{- range .Values.router.egress }}
+    - {{ toJson . }}
+    {{- end }}
+
+{{- range $name := keys .Values.pools | sortAlpha }}
+{{- $pool := include "skillet.pool" (list $ $name) | fromJson }}
+---
+{{ include "skillet.policy" (list $ (print "worker-" $name)) }}
+  ingress: [{{ $metrics }}]
+  egress:
+    {{- include "skillet.egress" $ | nindent 4 }}
+    {{- range $pool.grants.http }}
+    {{- $server := splitList "=" . | last }}
+    - {to: {{ include "skillet.public" $ }}, ports: [{{ include "skillet.port" (list $server (hasPrefix "https:" $server | ternary 443 80)) }}]}
+    {{- end }}
+    {{- range $pool.grants.networks }}
+    - to: [{ipBlock: {cidr: {{ contains "/" . | ternary . (print . (contains ":" . | ternary "/128" "/32")) | quote }}}}]
+    {{- end }}
+    {{- range $pool.egress }}
+    - {{ toJson . }}
+    {{- end }}
+{{- end }}
+
+{{- if not .Values.nats.url }}
+---
+{{ include "skillet.policy" (list . "nats") }}
+  ingress:
+    - {from: [{{ include "skillet.peer" (list . "router") }}, {{ include "skillet.peer" (list . "worker") }}], ports: [{port: 4222}]}
+    - {from: [{{ include "skillet.peer" (list . "nats") }}], ports: [{port: 6222}]}
+    {{- if .Values.keda.enabled }}
+    - from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote .Values.keda.namespace }}}}}]
+      ports: [{port: 8222}]
+    {{- end }}
+  egress:
+    {{- include "skillet.dns" . | nindent 4 }}
+    - {to: [{{ include "skillet.peer" (list . "nats") }}], ports: [{port: 6222}]}
+{{- end }}
+
+{{- if not .Values.qdrant.url }}
+---
+{{ include "skillet.policy" (list . "qdrant") }}
+  ingress: [{from: [{{ include "skillet.peer" (list . "router") }}], ports: [{port: 6334}]}]
+{{- end }}
+{{- end }}

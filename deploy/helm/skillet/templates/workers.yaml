@@ -1,0 +1,108 @@
+{{- if and .Values.keda.enabled .Values.nats.url (not .Values.nats.monitoringEndpoint) }}
+{{- fail "With nats.url, KEDA needs nats.monitoringEndpoint, such as nats-headless.nats.svc:8222" }}
+{{- end }}
+{{- range $name := keys .Values.pools | sortAlpha }}
+{{- $it := list $ (print "worker-" $name) }}
+{{- $pool := include "skillet.pool" (list $ $name) | fromJson }}
+{{- $grants := $pool.grants }}
+---
+{{ include "skillet.budget" $it }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "skillet.metadata" $it | nindent 2 }}
+spec:
+  {{- if not $.Values.keda.enabled }}
+  replicas: {{ $pool.replicas }}
+  {{- end }}
+  strategy: {rollingUpdate: {maxUnavailable: 0}}
+  selector:
+    matchLabels: {{- include "skillet.selector" $it | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "skillet.selector" $it | nindent 8 }}
+    spec:
+      {{- include "skillet.pod" (concat $it (list $pool 65532)) | nindent 6 }}
+      {{- with $pool.runtimeClassName }}
+      runtimeClassName: {{ quote . }}
+      {{- end }}
+      # After the drain, it needs a moment to hand back what has not finished.
+      terminationGracePeriodSeconds: {{ add $pool.drainSeconds 10 }}
+      containers:
+        - name: worker
+          args:
+            - worker
+            - --json
+            - --pool={{ $name }}
+            - --concurrency={{ $pool.concurrency }}
+            - --max-memory={{ $pool.maxMemory }}
+            - --drain-timeout={{ $pool.drainSeconds }}s
+            {{- range $grants.http }}
+            - {{ print "--allow-http=" . | quote }}
+            {{- end }}
+            {{- range $grants.networks }}
+            - {{ print "--allow-network=" . | quote }}
+            {{- end }}
+            {{- range $secret, $_ := $grants.secrets }}
+            - --secret={{ $secret }}=@/etc/skillet/grants/secrets/{{ $secret }}
+            {{- end }}
+            {{- range $database, $_ := $grants.databases }}
+            - --database={{ $database }}=@/etc/skillet/grants/databases/{{ $database }}
+            {{- end }}
+            {{- range $volume, $given := $grants.volumes }}
+            - --volume={{ $volume }}=/volumes/{{ $volume }}{{ if $given.writable }}:rw{{ end }}
+            {{- end }}
+            {{- range $pool.args }}
+            - {{ quote . }}
+            {{- end }}
+          {{- include "skillet.container" (list $ $pool) | nindent 10 }}
+            # For the cases that it runs at a publish.
+            - {name: TMPDIR, value: /cache}
+          ports: [{name: metrics, containerPort: 9464}]
+          volumeMounts:
+            - {name: cache, mountPath: /cache}
+            - {name: nats, mountPath: /etc/skillet/nats, readOnly: true}
+            - {name: grants, mountPath: /etc/skillet/grants, readOnly: true}
+            {{- range $number, $volume := keys $grants.volumes | sortAlpha }}
+            - {name: volume-{{ $number }}, mountPath: /volumes/{{ $volume }}, readOnly: {{ not (index $grants.volumes $volume).writable }}}
+            {{- end }}
+      volumes:
+        - {name: cache, emptyDir: {sizeLimit: {{ $pool.cacheSize }}}}
+        {{- include "skillet.natsVolume" $ | nindent 8 }}
+        - name: grants
+          projected:
+            sources:
+              {{- range $kind := list "secrets" "databases" }}
+              {{- range $granted, $from := index $grants $kind }}
+              - secret: {name: {{ quote $from.name }}, items: [{key: {{ quote $from.key }}, path: {{ $kind }}/{{ $granted }}}]}
+              {{- end }}
+              {{- end }}
+        {{- range $number, $volume := keys $grants.volumes | sortAlpha }}
+        - {{ merge (dict "name" (print "volume-" $number)) (required (printf "The volume %s of the pool %s has no source" $volume $name) (index $grants.volumes $volume).source) | toJson }}
+        {{- end }}
+{{- if $.Values.keda.enabled }}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {{- include "skillet.metadata" $it | nindent 2 }}
+spec:
+  scaleTargetRef: {name: {{ include "skillet.name" $it }}}
+  minReplicaCount: {{ $pool.replicas }}
+  maxReplicaCount: {{ max $pool.replicas $pool.maxReplicas }}
+  pollingInterval: {{ $.Values.keda.pollingInterval }}
+  cooldownPeriod: {{ $.Values.keda.cooldownPeriod }}
+  # A queue that cannot be measured must not be left with no worker.
+  fallback: {failureThreshold: 3, replicas: {{ max $pool.replicas 1 }}}
+  triggers:
+    - type: nats-jetstream
+      metadata:
+        natsServerMonitoringEndpoint: {{ default (print (include "skillet.natsDomain" $) ":8222") $.Values.nats.monitoringEndpoint | quote }}
+        account: {{ quote $.Values.nats.account }}
+        stream: SKILLET_JOBS
+        # The routers make it, so it is there while the pool has no worker.
+        consumer: pool-{{ $name }}
+        # The lag counts running jobs too. One skill gets three quarters of a worker's slots.
+        lagThreshold: {{ max 1 (div (mul $pool.concurrency 3) 4) | quote }}
+        activationLagThreshold: "0"
+{{- end }}
+{{- end }}

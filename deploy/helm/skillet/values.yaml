@@ -1,0 +1,115 @@
+image:
+  # Build it with deploy/Dockerfile, and push it where your nodes can pull it.
+  repository: skillet
+  tag: ""  # the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# As `skillet token` prints them. They hold only hashes, and a change needs no restart.
+callers: {}
+# Or a Secret with the key callers.yaml.
+callersSecret: ""
+# Or neither, so that whoever reaches a router may do anything.
+allowUnauthenticated: false
+
+# Lets operators inject faults with `skillet drill`.
+allowFaults: false
+
+router:
+  replicas: 2
+  # A Secret with tls.crt and tls.key. A renewal needs no restart.
+  tlsSecret: ""
+  # A Secret with ca.crt. Every client then needs a certificate from that authority.
+  clientCaSecret: ""
+  service: {type: ClusterIP, annotations: {}}
+  # Each router keeps the embedding model on a volume, and downloads it once.
+  modelCache: {persistent: true, size: 2Gi, storageClass: ""}
+  # More flags, such as [--min-soak, 10m]; and variables, such as SKILLET_WEBHOOK_SECRET from a Secret.
+  args: []
+  env: []
+  # More rules for its network policy, such as for a webhook or an LLM inside your network.
+  egress: []
+  resources: {requests: {cpu: 500m, memory: 768Mi}, limits: {memory: 2Gi}}
+  nodeSelector: {}
+  tolerations: []
+
+# By the `pool` of skills' manifests. Each can set any key of poolDefaults.
+pools:
+  default: {}
+
+poolDefaults:
+  # With keda.enabled, the least; 0 is allowed. Publishing needs a worker of any pool, so keep one somewhere.
+  replicas: 1
+  maxReplicas: 10
+  concurrency: 16
+  # Of one run. See docs/operations.md for how this and `concurrency` set the memory limit.
+  maxMemory: 128MiB
+  drainSeconds: 25
+  cacheSize: 8Gi
+  grants:
+    http: []        # [https://api.example.com]
+    networks: []    # [10.0.0.0/8], for origins and databases at private addresses
+    secrets: {}     # {API_KEY: {name: a-secret, key: a-key}}
+    databases: {}   # {shop: {name: a-secret, key: url}}
+    volumes: {}     # {docs: {writable: false, source: {persistentVolumeClaim: {claimName: docs}}}}
+  args: []
+  env: []
+  egress: []
+  resources: {requests: {cpu: "1", memory: 1Gi}, limits: {memory: 4Gi}}
+  nodeSelector: {}
+  tolerations: []
+  # A second wall around guests, such as gvisor.
+  runtimeClassName: ""
+
+keda:
+  # Needs KEDA in the cluster.
+  enabled: false
+  namespace: keda
+  pollingInterval: 5
+  cooldownPeriod: 300
+
+nats:
+  # Your own cluster, in place of the chart's. It needs `sync_interval: always`.
+  url: ""
+  # For that: a Secret with the key nats.creds; and for KEDA, its monitoring address and account.
+  credsSecret: ""
+  monitoringEndpoint: ""
+  account: $G
+  # A Secret with ca.crt. For the chart's cluster also tls.crt and tls.key, for *.RELEASE-nats.NAMESPACE.svc.
+  tlsSecret: ""
+  # Made at install. Set it if you render the chart with no cluster at hand, or it changes each time.
+  password: ""
+  image: nats:2.15-alpine
+  replicas: 3
+  storage: {size: 20Gi, storageClass: ""}
+  resources: {requests: {cpu: 500m, memory: 1Gi}, limits: {memory: 4Gi}}
+  nodeSelector: {}
+  tolerations: []
+
+qdrant:
+  # Your own server's gRPC address, in place of the chart's.
+  url: ""
+  # For that: a Secret with the key api-key.
+  keySecret: ""
+  # As nats.password.
+  apiKey: ""
+  image: qdrant/qdrant:v1.18.0-unprivileged
+  storage: {size: 2Gi, storageClass: ""}
+  resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 1Gi}}
+  nodeSelector: {}
+  tolerations: []
+
+telemetry:
+  # An OTLP gRPC receiver, such as http://collector.monitoring:4317.
+  otlp: ""
+  traceData: false
+  logFormat: json
+  # A PodMonitor, and alerts.yaml as a PrometheusRule, with these labels. Needs the Prometheus Operator.
+  prometheusOperator: false
+  labels: {}
+
+networkPolicy:
+  enabled: true
+  # Who may reach the routers, and who the metrics. By default, every pod of the cluster.
+  clients: [{namespaceSelector: {}}]
+  scrapers: [{namespaceSelector: {}}]

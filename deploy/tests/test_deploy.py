@@ -1,0 +1,199 @@
+import json
+import shutil
+import signal
+import unittest
+from pathlib import Path
+from urllib.parse import urlencode
+
+from containers import REPOSITORY, SKILLET, Container, Engine, fetch, run, until
+from kubernetes import NAMESPACE, Kubernetes
+
+CHART = REPOSITORY / "deploy/helm/skillet"
+VALUES = Path(__file__).with_name("values.yaml")
+NEEDS = "{http: ['https://api.example.com'], secrets: [API_KEY], databases: [shop], volumes: [shared_files]}"
+
+
+def setUpModule():
+    global engine, kubernetes
+    engine = Engine()
+    unittest.addModuleCleanup(shutil.rmtree, engine.folder)
+    kubernetes = Kubernetes(engine)
+    unittest.addModuleCleanup(kubernetes.stop)
+
+
+def skillet(*words, env, status=0):
+    return json.loads(run(SKILLET, *words, "--json", env=env, status=status))
+
+
+def skill(name, more):
+    folder = engine.new_folder()
+    shutil.copy(REPOSITORY / "examples/collatz/skill.wasm", folder)
+    (folder / "skill.yaml").write_text(f"name: {name}\nversion: 1.0.0\n{more}\n")
+    (folder / "cases.yaml").write_text(
+        "cases: [{name: six, arguments: {start: 6}, expect: {output: {steps: 8}}}]"
+    )
+    return folder
+
+
+def certificates(folder):
+    names = f"subjectAltName=DNS:*.test-nats.{NAMESPACE}.svc,DNS:test-router.{NAMESPACE}.svc"
+    new = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    run(*new, "-subj", "/CN=authority", "-keyout", "ca.key", "-out", "ca.crt", cwd=folder)
+    signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", names, "-addext", "basicConstraints=CA:FALSE"]
+    run(*new, *signed, "-subj", "/CN=skillet", "-keyout", "tls.key", "-out", "tls.crt", cwd=folder)
+
+
+def lag(trigger):
+    """As KEDA finds it: from the node that leads the consumer."""
+    endpoint = trigger["natsServerMonitoringEndpoint"]
+    for url in json.loads(fetch(f"http://{endpoint}/varz"))["cluster"]["urls"]:
+        node, query = url.split(".")[0], urlencode({"acc": trigger["account"], "consumers": "true"})
+        for account in json.loads(fetch(f"http://{node}.{endpoint}/jsz?{query}"))["account_details"]:
+            (stream,) = [stream for stream in account["stream_detail"] if stream["name"] == trigger["stream"]]
+            (consumer,) = [one for one in stream["consumer_detail"] if one["name"] == trigger["consumer"]]
+            if consumer["cluster"]["leader"] == node:
+                return consumer["num_pending"] + consumer["num_ack_pending"]
+    return None
+
+
+class Chart(unittest.TestCase):
+    def accepted(self, *flags):
+        rendered = kubernetes.helm("template", "other", CHART, *flags)
+        strictly = ["--dry-run=server", "--validate=strict", "--warnings-as-errors", "--output=json"]
+        return json.loads(kubernetes.kubectl("apply", *strictly, "--filename=-", input=rendered))["items"]
+
+    def test_the_api_server_takes_each_shape_under_the_restricted_standard(self):
+        objects = self.accepted("--set=allowUnauthenticated=true")
+        pods = [
+            one["spec"]["template"]["metadata"]["labels"]
+            for one in objects
+            if "template" in one.get("spec", {})
+        ]
+        policies = [
+            one["spec"]["podSelector"]["matchLabels"] for one in objects if one["kind"] == "NetworkPolicy"
+        ]
+        self.assertEqual(len(pods), 4)
+        self.assertCountEqual(policies, pods)
+
+        long = "p" * 60
+        outside = f"nats.url=tls://nats:4443,nats.credsSecret=a,qdrant.url=https://qdrant:6334,qdrant.keySecret=b,pools.{long}a.replicas=3,pools.{long}b.replicas=0"
+        objects = self.accepted(
+            "--set=callersSecret=c,router.modelCache.persistent=false", f"--set={outside}"
+        )
+        workers = {
+            one["metadata"]["name"]: one["spec"]["replicas"] for one in objects if one["kind"] == "Deployment"
+        }
+        self.assertCountEqual(workers.values(), [1, 3, 0])
+        self.assertEqual(
+            [one["metadata"]["name"] for one in objects if one["kind"] == "StatefulSet"], ["other-router"]
+        )
+        self.accepted(f"--values={VALUES}")
+
+    def test_an_open_router_and_a_misspelt_value_are_refused(self):
+        self.assertIn("skillet token", kubernetes.helm("template", CHART, status=1))
+        misspelt = "--set=allowUnauthenticated=true,pools.default.grant.http={a}"
+        self.assertIn("'grant'", kubernetes.helm("template", CHART, misspelt, status=1))
+
+    def test_the_installed_pods_serve_scale_from_zero_take_new_callers_and_drain(self):
+        self.addCleanup(engine.stop_all)
+        files = engine.new_folder()
+        certificates(files)
+        kubernetes.kubectl("create", "secret", "generic", "certificates", f"--from-file={files}")
+        literals = ["--from-literal=api-key=not-a-real-key", "--from-literal=shop=postgres://127.0.0.1/shop"]
+        kubernetes.kubectl("create", "secret", "generic", "grants", *literals)
+
+        def install():
+            made = skillet("token", "ops", "--role=operator", env={})
+            callers = json.dumps({"ops": {"roles": made["roles"], "tokens": [made["hash"]]}})
+            kubernetes.helm(
+                "upgrade", "--install", "test", CHART, f"--values={VALUES}", f"--set-json=callers={callers}"
+            )
+            return made["token"]
+
+        env = {
+            "SKILLET_TOKEN": install(),
+            "SKILLET_SERVER": f"https://test-router.{NAMESPACE}.svc:7450",
+            "SKILLET_CA": str(files / "ca.crt"),
+            "SKILLET_CLIENT_CERT": str(files / "tls.crt"),
+            "SKILLET_CLIENT_KEY": str(files / "tls.key"),
+        }
+        workloads = {one["metadata"]["name"]: one for one in kubernetes.get("statefulsets,deployments")}
+
+        def start(name):
+            pods = [
+                engine.add(kubernetes.pod(workloads[name], n))
+                for n in range(workloads[name]["spec"]["replicas"])
+            ]
+            for pod in pods:
+                engine.start(pod)
+            for pod in pods:
+                kubernetes.wait_for_probes(workloads[name], pod)
+            return pods
+
+        nats, (router,), (worker,) = start("test-nats"), start("test-router"), start("test-worker-default")
+        settings = json.loads(fetch(f"http://{nats[0].address}:8222/varz"))
+        self.assertTrue(
+            settings["jetstream"]["config"]["sync_always"]
+            and settings["auth_required"]
+            and settings["tls_required"]
+        )
+        (scaled,) = [
+            one["spec"] for one in kubernetes.get("scaledobjects") if one["spec"]["minReplicaCount"] == 0
+        ]
+        trigger = scaled["triggers"][0]["metadata"]
+        self.assertEqual(lag(trigger), 0)
+
+        skillet(
+            "publish",
+            skill("audit", f"description: Counts steps.\npool: back_office\ndependencies: {NEEDS}"),
+            env=env,
+        )
+        skillet("invoke", "audit", "--args", '{"start": 27}', "--request-id=first", "--no-wait", env=env)
+        until("the lag shows", lambda: lag(trigger) == 1)
+        (late,) = start(scaled["scaleTargetRef"]["name"])
+        self.assertEqual(skillet("get", "first", "--wait", env=env)["output"]["steps"], 111)
+        until("the lag is gone", lambda: lag(trigger) == 0)
+
+        before = [kubernetes.secret("test-nats"), kubernetes.get("statefulsets")]
+        token = install()
+        self.assertEqual([kubernetes.secret("test-nats"), kubernetes.get("statefulsets")], before)
+        kubernetes.fill(router.mounts["/etc/skillet/callers"][0], {"secret": {"secretName": "test-router"}})
+        until("the callers are reloaded", lambda: "reloaded the callers" in engine.log(router).read_text())
+        self.assertEqual(skillet("list", env=env, status=1)["problem"]["code"], "UNAUTHENTICATED")
+        self.assertEqual(skillet("get", "first", env=env | {"SKILLET_TOKEN": token})["state"], "succeeded")
+
+        for pod in [late, worker, router]:
+            pod.signal(signal.SIGTERM)
+            self.assertEqual(pod.process.wait(), 0)
+            for line in engine.log(pod).read_text().splitlines():
+                self.assertIsInstance(json.loads(line), dict)
+
+
+class Compose(unittest.TestCase):
+    def test_its_services_serve_a_call(self):
+        self.addCleanup(engine.stop_all)
+        config = run(
+            "docker-compose", "--file", REPOSITORY / "deploy/compose.yaml", "config", "--format=json"
+        )
+        services = json.loads(config)["services"]
+        # What the image adds, and the model that cannot be downloaded here.
+        image = {"SKILLET_CACHE": "/cache", "SKILLET_MODEL": "none"}
+        for name, port, path in [
+            ("nats", 8222, "/healthz"),
+            ("router", 9464, "/readyz"),
+            ("worker", 9464, "/readyz"),
+        ]:
+            service = services[name]
+            mounts = {
+                one["target"]: (one["source"], True)
+                if one["type"] == "bind"
+                else (engine.new_folder(), False)
+                for one in service["volumes"]
+            }
+            command = ([] if name == "nats" else ["skillet"]) + service["command"]
+            container = engine.add(Container([name], command, image | service.get("environment", {}), mounts))
+            engine.start(container)
+            engine.wait_for(container, port, path)
+        env = {"SKILLET_SERVER": f"http://router:{services['router']['ports'][0]['target']}"}
+        skillet("publish", skill("count", "description: Counts steps."), env=env)
+        self.assertEqual(skillet("invoke", "count", "--args", '{"start": 6}', env=env)["output"]["steps"], 8)

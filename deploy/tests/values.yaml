@@ -1,0 +1,20 @@
+# Every part of the chart that can be run here. There is no network for the model, and no Qdrant.
+allowFaults: true
+router:
+  replicas: 1
+  tlsSecret: certificates
+  clientCaSecret: certificates
+  args: [--model, none]
+nats: {tlsSecret: certificates}
+keda: {enabled: true}
+telemetry: {otlp: "http://127.0.0.1:4317", prometheusOperator: true}
+pools:
+  back_office:
+    replicas: 0
+    concurrency: 4
+    grants:
+      http: ["https://api.example.com", "http://legacy.example.com:8080"]
+      networks: [10.1.0.0/16, 10.2.0.7]
+      secrets: {API_KEY: {name: grants, key: api-key}}
+      databases: {shop: {name: grants, key: shop}}
+      volumes: {shared_files: {writable: true, source: {emptyDir: {}}}}

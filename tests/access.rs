@@ -1,0 +1,294 @@
+//! Callers, their roles and what each may see.
+
+use std::{fs, path::PathBuf};
+
+use prost::Message;
+use tonic::Code;
+use tonic_types::StatusExt;
+
+use crate::support::{guests::*, *};
+
+struct Guarded {
+    stack: Stack,
+    router: Process,
+    /// With no token.
+    api: Api,
+    file: PathBuf,
+}
+
+/// Each caller's token is its name.
+fn callers(entries: &[(&str, &str)]) -> String {
+    let entry = |(name, rest): &(&str, &str)| {
+        format!("  {name}: {{tokens: ['sha256:{}'], {rest}}}\n", skillet_skill::Digest::of(name.as_bytes()))
+    };
+    format!(
+        "callers:\n{}",
+        entries.iter().chain(&[("ops", "roles: [operator]")]).map(entry).collect::<String>()
+    )
+}
+
+impl Guarded {
+    async fn start(entries: &[(&str, &str)], flags: &[&str]) -> Self {
+        let stack = Stack::single().await;
+        let file = stack.folder.path().join("callers.yaml");
+        fs::write(&file, callers(entries)).unwrap();
+        let (router, api) = stack.router(&[&["--callers", text(&file)], flags].concat()).await;
+        Self { stack, router, api, file }
+    }
+
+    async fn replace(&self, content: &str) {
+        let before = self.router.logged(&["reloaded the callers"]);
+        fs::write(&self.file, content).unwrap();
+        until("the callers are reloaded", async || {
+            (self.router.logged(&["reloaded the callers"]) > before).then_some(())
+        })
+        .await;
+    }
+
+    fn of(&self, caller: &str) -> Api {
+        self.api.with_token(caller)
+    }
+}
+
+fn refusal(api: &Api, words: &[&str]) -> String {
+    line(&api.cli(&[words, &["--json"]].concat()).json(1)["problem"], &["code"])
+}
+
+fn listed(api: &Api, words: &[&str], list: &str, field: &str) -> Vec<String> {
+    lines(&api.cli(&[words, &["--json"]].concat()).json(0)[list], &[field])
+}
+
+#[tokio::test]
+async fn every_method_needs_a_token_and_a_role() {
+    let guarded = Guarded::start(&[("bot", "roles: [agent]"), ("ci", "roles: [publisher]")], &[]).await;
+    let files = prost_types::FileDescriptorSet::decode(skillet_proto::DESCRIPTORS).unwrap().file;
+    let services = files.iter().filter(|file| file.package() == "skillet.v1").flat_map(|file| &file.service);
+    let methods: Vec<String> = services
+        .flat_map(|service| {
+            service.method.iter().map(|method| format!("{}/{}", service.name(), method.name()))
+        })
+        .collect();
+    let admitted = async |token: &str, refused: Code| {
+        let mut admitted = Vec::new();
+        for method in &methods {
+            let mut client = tonic::client::Grpc::new(guarded.of(token).connection());
+            client.ready().await.unwrap();
+            let path = format!("/skillet.v1.{method}").parse().unwrap();
+            let answer = client
+                .unary::<(), (), _>(tonic::Request::new(()), path, tonic_prost::ProstCodec::default())
+                .await;
+            admitted.extend(
+                answer.err().is_none_or(|status| status.code() != refused).then_some(method.as_str()),
+            );
+        }
+        admitted.join(" ")
+    };
+    for token in ["", "unknown", &format!("sha256:{}", skillet_skill::Digest::of(b"ops"))] {
+        assert_eq!(admitted(token, Code::Unauthenticated).await, "");
+    }
+    assert_eq!(admitted("ops", Code::PermissionDenied).await, methods.join(" "));
+    let agent =
+        methods.iter().filter(|method| method.starts_with("Skills/") || *method == "Registry/ListSkills");
+    assert_eq!(admitted("bot", Code::PermissionDenied).await, agent.cloned().collect::<Vec<_>>().join(" "));
+    assert_eq!(
+        admitted("ci", Code::PermissionDenied).await.replace("Registry/", "").replace("Skills/", ""),
+        "Route Describe GetRoute Publish ListSkills Release History Diff Stats GetPackage GetGoldenSet"
+    );
+}
+
+#[tokio::test]
+async fn a_forbidden_skill_is_neither_found_nor_callable() {
+    let entries =
+        [("bot", "roles: [agent], skills: [text_*], domains: [Weather]"), ("other", "roles: [agent]")];
+    let guarded = Guarded::start(&entries, &["--learn"]).await;
+    let (ops, bot, _worker) = (guarded.of("ops"), guarded.of("bot"), guarded.stack.worker(&[]).await);
+    ops.publish_probe("payroll", "domain: finance\ntrigger_hint: salaries").await;
+    ops.publish_probe("forecast", "domain: weather\ntrigger_hint: rain").await;
+    let wrapper = "execution: {steps: [{name: it, type: skill, config: {skill: payroll}}]}";
+    ops.publish_shelf(&Shelf::with(&[("text_report", wrapper)]));
+
+    assert_eq!(listed(&bot, &["list"], "skills", "name"), ["forecast", "text_report"]);
+    assert_eq!(guarded.of("other").route("salaries").await.candidates[0].name, "payroll");
+    for query in ["salaries", "salarries and payroll", "probes the platform"] {
+        let told = format!("{:?}", v1::RouteResponse { question: String::new(), ..bot.route(query).await });
+        assert!(!["\"payroll", "finance", "salaries"].iter().any(|word| told.contains(word)), "{told}");
+    }
+    assert_eq!(bot.invoke(by_query("salaries", "", json!({}))).await.problem().code, "NO_MATCH");
+    // It gets the very answer that a name with no skill gets.
+    let answer = |words: &[&str], name: &str| {
+        let words: Vec<String> = words.iter().map(|word| word.replace("NAME", name)).collect();
+        let words: Vec<&str> = words.iter().map(String::as_str).chain(["--json"]).collect();
+        bot.cli(&words).json(1)["problem"].to_string().replace(name, "NAME")
+    };
+    for words in [
+        &["show", "NAME"][..],
+        &["invoke", "NAME"],
+        &["invoke", "NAME@9.0.0"],
+        &["invocations", "--skill", "NAME"],
+        &["learn", "NAME", "--query", "x"],
+    ] {
+        assert_eq!(answer(words, "payroll"), answer(words, "qqqqqqq"));
+    }
+    assert_eq!(answer(&["show", "NAME"], "payrol"), answer(&["show", "NAME"], "qqqqqqq"));
+    for domain in ["finance", "financ"] {
+        assert_eq!(
+            answer(&["route", "x", "--domain", "NAME"], domain),
+            answer(&["route", "x", "--domain", "NAME"], "qqqq")
+        );
+    }
+
+    for allowed in ["forecast", "text_report"] {
+        assert_eq!(bot.invoke(call(allowed, allowed, "{}")).await.state(), State::Succeeded);
+    }
+    guarded.replace(&callers(&[("bot", "roles: [agent], skills: [text_*]")])).await;
+    assert_eq!(refusal(&bot, &["get", "forecast"]), "PERMISSION_DENIED");
+    assert_eq!(refusal(&bot, &["invoke", "forecast", "--request-id", "forecast"]), "PERMISSION_DENIED");
+    assert_eq!(listed(&bot, &["invocations"], "invocations", "skill"), ["text_report"]);
+}
+
+#[tokio::test]
+async fn a_confined_caller_is_routed_by_meaning_among_many_that_it_may_not_see() {
+    let guarded = Guarded::start(&[("bot", "roles: [agent], skills: [forecast]")], &["--model", MODEL]).await;
+    let (ops, component) = (guarded.of("ops"), command("", ""));
+    let examples: Vec<String> = (0..30).map(|day| format!("do I need an umbrella in {day} days")).collect();
+    for name in ["a", "b", "c", "d"] {
+        ops.try_publish(&manifest(name, "1.0.0", &format!("examples: {examples:?}")), &component)
+            .await
+            .unwrap();
+    }
+    ops.try_publish("name: forecast\nversion: 1.0.0\ndescription: Tells whether it will rain.", &component)
+        .await
+        .unwrap();
+    let routed = guarded.of("bot").route("do I need an umbrella").await;
+    assert_eq!(routed.keyword_only_reason, "", "this test cannot run without the model");
+    assert_eq!(routed.candidates.iter().map(|candidate| &candidate.name).collect::<Vec<_>>(), ["forecast"]);
+}
+
+#[tokio::test]
+async fn no_caller_reads_replays_confirms_or_cancels_anothers_call() {
+    let entries = [
+        ("ann", "roles: [agent]"),
+        ("bob", "roles: [agent]"),
+        ("desk", "roles: [operator], skills: [probe]"),
+    ];
+    let guarded = Guarded::start(&entries, &[]).await;
+    let ([ops, ann, bob, desk], _worker) =
+        (["ops", "ann", "bob", "desk"].map(|name| guarded.of(name)), guarded.stack.worker(&[]).await);
+    for (name, extra) in
+        [("probe", ""), ("own", "confirm: caller"), ("grave", "confirm: operator\nfallback: [{type: human}]")]
+    {
+        ops.publish_probe(name, extra).await;
+    }
+    let first = ann.invoke(call("probe", "same", "{}")).await;
+    let second = bob.invoke(call("probe", "same", "{}")).await;
+    assert!(!second.replayed && second.output()["nonce"] != first.output()["nonce"]);
+    let own = ann.invoke(call("own", "own", "{}")).await.invocation_id;
+    let grave = ann.invoke(call("grave", "grave", json!({"action": "panic"}))).await.invocation_id;
+
+    let id = || first.invocation_id.clone();
+    let read = v1::ReadOutputRequest {
+        id: Some(v1::read_output_request::Id::InvocationId(id())),
+        ..Default::default()
+    };
+    let confirm =
+        v1::ConfirmRequest { id: Some(v1::confirm_request::Id::InvocationId(own.clone())), wait: None };
+    let cancel = v1::CancelRequest { id: Some(v1::cancel_request::Id::InvocationId(own.clone())) };
+    let refusals = [
+        bob.skills().read_output(read).await.unwrap_err(),
+        bob.skills().confirm(confirm).await.unwrap_err(),
+        bob.skills().cancel(cancel).await.unwrap_err(),
+    ];
+    assert_eq!(refusals.each_ref().map(code), ["INVOCATION_NOT_FOUND"; 3]);
+    assert_eq!([refusal(&bob, &["get", &id()]), refusal(&desk, &["get", &own])], ["INVOCATION_NOT_FOUND"; 2]);
+    assert_eq!(refusal(&bob, &["explain", &ann.route("probes").await.route_id]), "ROUTE_NOT_FOUND");
+    assert_eq!(listed(&bob, &["invocations"], "invocations", "caller"), ["bob"]);
+    assert_eq!(listed(&bob, &["invocations", "--caller", "ann"], "invocations", "caller"), [""; 0]);
+    assert_eq!(listed(&desk, &["invocations"], "invocations", "caller"), ["bob", "ann"]);
+
+    assert_eq!(
+        [refusal(&ops, &["confirm", &own]), refusal(&ann, &["confirm", "grave"])],
+        ["PERMISSION_DENIED"; 2]
+    );
+    ann.cli(&["confirm", "--json", "own"]).json(0);
+    ops.cli(&["confirm", "--json", "--no-wait", &grave]).json(0);
+    let ticket = ann.wait_until("grave", State::AwaitingHuman).await.ticket_id;
+    assert_eq!(listed(&desk, &["tickets"], "tickets", "ticket_id"), [""; 0]);
+    assert_eq!(refusal(&desk, &["tickets", "resolve", &ticket, "--fail"]), "TICKET_NOT_FOUND");
+    assert_eq!(refusal(&desk, &["faults"]), "PERMISSION_DENIED");
+    assert_eq!(
+        ops.cli(&["tickets", "resolve", "--json", &ticket, "--fail"]).json(0)["resolution"]["by"],
+        "ops"
+    );
+}
+
+#[tokio::test]
+async fn a_publisher_keeps_to_its_skills_and_pools_and_lifts_no_gate() {
+    let guarded =
+        Guarded::start(&[("ci", "roles: [publisher], domains: [weather], pools: [default]")], &[]).await;
+    let (ops, ci, _worker) = (guarded.of("ops"), guarded.of("ci"), guarded.stack.worker(&[]).await);
+    ops.try_publish("name: payroll\nversion: 0.1.0\ndescription: Pays salaries.", probe()).await.unwrap();
+    let publish = async |name: &str, extra: &str, options| {
+        let answer = ci.publish_as(&manifest(name, "1.0.0", extra), probe(), options).await;
+        answer.map_or_else(|status| status.message().into(), |answer| format!("created: {}", answer.created))
+    };
+    for (name, extra, words) in [
+        ("forecast", "", "not among its `skills` or `domains`"),
+        ("payroll", "domain: weather", "not among its `skills` or `domains`"),
+        ("forecast", "domain: weather\npool: finance", "not among its `pools`"),
+        (
+            "forecast",
+            "domain: weather\nfallback: [{type: degrade, action: payroll}]",
+            "`payroll`, which is not published",
+        ),
+        ("forecast", "domain: weather", "created: true"),
+    ] {
+        let told = publish(name, extra, Default::default()).await;
+        assert!(told.contains(words), "{told}");
+    }
+    assert!(publish("rain", "domain: weather", ungated()).await.contains("override a gate"));
+    for command in ["disable", "diff", "history", "stats"] {
+        assert_eq!(refusal(&ci, &[command, "payroll"]), "SKILL_NOT_FOUND");
+    }
+    assert_eq!(listed(&ci, &["stats"], "unused", "skill"), ["forecast"]);
+    ci.cli(&["disable", "--json", "forecast"]).json(0);
+    ci.cli(&["enable", "--json", "forecast"]).json(0);
+    assert_eq!(listed(&ci, &["history"], "events", "by"), ["ci"; 3]);
+}
+
+#[tokio::test]
+async fn a_token_is_rotated_with_no_restart_and_a_broken_file_changes_nothing() {
+    let guarded = Guarded::start(&[], &[]).await;
+    let (old, _worker) = (guarded.of("ops"), guarded.stack.worker(&[]).await);
+    old.publish_probe("probe", "").await;
+    let first = old.invoke(call("probe", "kept", "{}")).await;
+
+    let made = Ran::from(&mut skillet(&["token", "ops", "--role", "operator"]));
+    let new = guarded.of(made.stderr.split("SKILLET_TOKEN=").nth(1).unwrap().lines().next().unwrap());
+    assert!(!made.stdout.contains(&new.token));
+    assert_eq!(refusal(&new, &["list"]), "UNAUTHENTICATED");
+    guarded.replace(&made.stdout).await;
+    assert_eq!(refusal(&old, &["list"]), "UNAUTHENTICATED");
+    assert_eq!(new.invoke(call("probe", "kept", "{}")).await, v1::Invocation { replayed: true, ..first });
+
+    fs::write(&guarded.file, made.stdout.replace("roles", "rolls")).unwrap();
+    guarded.router.wait_for_log(&["keeping the callers as before", "rolls", "line 3"]).await;
+    new.cli(&["list", "--json"]).json(0);
+    assert!(!guarded.router.log().contains(&new.token));
+    let start = Ran::from(&mut guarded.stack.command("router", &["--callers", text(&guarded.file)]));
+    assert_problem(&start.json(1), "COMMAND_FAILED", "callers.yaml");
+}
+
+#[tokio::test]
+async fn a_rate_limit_holds_one_caller_back_and_never_hides_a_result() {
+    let guarded =
+        Guarded::start(&[("bot", "roles: [agent], rate_limit: {per_second: 0.001, burst: 2}")], &[]).await;
+    let (ops, bot) = (guarded.of("ops"), guarded.of("bot"));
+    ops.publish_probe("probe", "").await;
+    bot.submit(call("probe", "first", "{}")).await;
+    bot.route("probes").await;
+    let status = bot.try_invoke(call("probe", "second", "{}")).await.unwrap_err();
+    assert_eq!((status.code(), code(&status).as_str()), (Code::ResourceExhausted, "RATE_LIMITED"));
+    assert!(status.get_details_retry_info().unwrap().retry_delay.unwrap().as_secs() > 800);
+    assert_eq!(listed(&bot, &["invocations"], "invocations", "request_id"), ["first"]);
+    ops.submit(call("probe", "second", "{}")).await;
+}

@@ -1,0 +1,104 @@
+//! `skillet drill`.
+
+use std::fs;
+
+use crate::support::{guests::*, *};
+
+#[test]
+fn the_short_drill_passes_and_its_history_fails_once_it_is_spoilt() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("history.json");
+    let report = Ran::from(&mut skillet(&["drill", "short", "--json", "--history", text(&path)])).json(0);
+    assert_eq!((&report["passed"], report["faults"].as_array().unwrap().len()), (&json!(true), 19));
+    assert!(
+        report["calls"]["irreversible_effects"].as_u64() > Some(20)
+            && report["calls"]["failed"].as_u64() > Some(0),
+        "{report}"
+    );
+
+    let history: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    let calls = history["calls"].as_array().unwrap();
+    let is_paid = |call: &Value| {
+        call["is_irreversible"] == true && call["status"] == "ok" && call["read_back"]["state"] == "succeeded"
+    };
+    let paid = calls.iter().position(is_paid).unwrap();
+    let effect = format!("/effects/{}", line(&calls[paid]["read_back"], &["invocation_id"]));
+    for (place, value, broken) in [
+        ("/jobs_left".into(), json!(0), None),
+        (format!("/calls/{paid}/read_back"), Value::Null, Some("lost_call")),
+        (format!("/calls/{paid}/read_back/finished_at"), json!("2030-01-01T00:00:00Z"), Some("two_results")),
+        (effect, json!(2), Some("doubled_effect")),
+    ] {
+        let mut spoilt = history.clone();
+        *spoilt.pointer_mut(&place).unwrap() = value;
+        fs::write(&path, spoilt.to_string()).unwrap();
+        let checked = Ran::from(&mut skillet(&["drill", "--json", "--check", text(&path)]))
+            .json(broken.is_some().into());
+        assert_eq!(lines(&checked["violations"], &["invariant"]), Vec::from_iter(broken));
+    }
+}
+
+#[tokio::test]
+async fn a_drill_on_a_deployment_tells_which_fallbacks_fired_and_fails_for_those_that_did_not() {
+    let (stack, upstream) = (Stack::single().await, Upstream::start(|_, _| Reply::Body("well".into())));
+    let (_router, api) =
+        stack.router(&["--allow-faults", "--webhook", &upstream.at("/hook"), "--webhook-secret", "s"]).await;
+    let _worker = stack.worker(&[&upstream.grant()[..], &["--allow-faults"]].concat()).await;
+    let with = |rest: &str| format!("{}{rest}", upstream.dependency());
+    api.publish_shelf(&Shelf::with(&[
+        ("plain", "input_schema: {leak: string}"),
+        ("sturdy", &with("fallback: [{type: retry, max_attempts: 2, backoff_seconds: 0.05}, {type: degrade, action: plain}]")),
+        ("manned", &with("fallback: [{type: human}]")),
+        ("pay", &with("effects: irreversible")),
+    ]));
+    let path = stack.folder.path().join("scenario.yaml");
+    let drill = |skills: &[&str], faults: &str, status| {
+        let calls: Vec<_> = skills
+            .iter()
+            .map(|skill| json!({"skill": skill, "arguments": {"requests": [{"url": upstream.at("/data")}]}}))
+            .collect();
+        fs::write(
+            &path,
+            format!("\u{feff}seed: 3\r\nload: {{calls: {}}}\r\nfaults: {faults}\r\n", json!(calls)),
+        )
+        .unwrap();
+        api.cli(&["drill", "--json", text(&path)]).json(status)
+    };
+
+    let faults = "[{type: upstream_error, skill: sturdy, for: 0.5, expect: [retry, degrade]},
+        {type: missing_grant, skill: manned, for: 0.5, expect: [ticket, notification]}]";
+    let report = drill(&["sturdy", "manned"], faults, 0);
+    for fault in report["faults"].as_array().unwrap() {
+        let fired = fault["fallbacks"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .filter(|(_, count)| **count != 0)
+            .map(|(name, _)| name.as_str());
+        let wanted =
+            if fault["type"] == "upstream_error" { ["retry", "degrade"] } else { ["ticket", "notification"] };
+        assert_eq!(
+            (fired.collect::<Vec<_>>(), fault["recovery_ms"].is_u64()),
+            (wanted.into(), true),
+            "{fault}"
+        );
+    }
+    assert!(!upstream.heard("/hook").is_empty());
+    assert_eq!(api.cli(&["tickets", "--json"]).json(0)["tickets"], json!([]));
+    assert_eq!(api.cli(&["faults", "--json"]).json(0)["faults"], json!([]));
+
+    let faults =
+        "[{type: upstream_error, for: 0.5, expect: [retry]}, {type: drop_job, skill: plain, for: 0.1}]";
+    let failed = drill(&["manned"], faults, 1);
+    let shortfalls = failed["shortfalls"].to_string();
+    assert!(
+        failed["problem"]["code"] == "DRILL_FAILED"
+            && shortfalls.contains("no retry fired")
+            && shortfalls.contains("never fired"),
+        "{failed}"
+    );
+
+    let before = upstream.heard("/data").len();
+    assert_problem(&drill(&["manned", "pay"], "[{type: drop_job}]", 1), "COMMAND_FAILED", "allow_effects");
+    assert_eq!(upstream.heard("/data").len(), before);
+}
