@@ -50,23 +50,23 @@ async fn a_call_that_kills_its_workers_is_set_aside_and_those_beside_it_end_well
         tokio::join!(upstream.wait_for("/killer", crash), upstream.wait_for("/neighbour", crash));
     }
 
-    // Both are suspects now. Whichever this worker takes, it leaves the other to the next.
-    let flags = [&upstream.grant()[..], &["--drain-timeout", "0"]].concat();
-    let first = stack.worker(&flags).await;
-    upstream.wait_for("/", 7).await;
-    let second = stack.worker(&flags).await;
-    upstream.wait_for("/", 8).await;
-    assert_eq!([&first, &second].map(|worker| worker.logged(&["attempt started"])), [1, 1]);
-    let (doomed, mut spared) =
-        if first.logged(&["attempt started", &killer]) == 1 { (first, second) } else { (second, first) };
+    // Both are suspects now, so a worker runs one and keeps handing the other back.
+    let mut careful = stack.worker(&[&upstream.grant()[..], &["--drain-timeout", "0"]].concat()).await;
+    let jobs = stack.jetstream().await.get_stream("SKILLET_JOBS").await.unwrap();
+    until("a job is handed back", async || {
+        Some(jobs.consumer_info("pool-default").await.unwrap())
+            .filter(|info| info.delivered.consumer_sequence >= 9)
+    })
+    .await;
+    careful.signal(rustix::process::Signal::TERM);
+    assert_eq!((careful.exit_code().await, careful.logged(&["attempt started"])), (Some(0), 1));
     upstream
         .will(|heard, _| if heard.path == "/killer" { Reply::Silence } else { Reply::Body("done".into()) });
-    drop(doomed);
-    spared.signal(rustix::process::Signal::TERM);
-    assert_eq!(spared.exit_code().await, Some(0));
-    let last = stack.worker(&upstream.grant()).await;
-    upstream.wait_for("/killer", 5).await;
-    drop(last);
+    for _ in 4..=5 {
+        let before = upstream.heard("/killer").len();
+        let _doomed = stack.worker(&upstream.grant()).await;
+        upstream.wait_for("/killer", before + 1).await;
+    }
 
     let _heir = stack.worker(&upstream.grant()).await;
     assert_eq!(api.result("killer").await.problem().code, "WORKER_LOST");

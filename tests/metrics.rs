@@ -159,6 +159,7 @@ async fn a_server_is_not_ready_without_a_quorum_or_while_it_drains() {
         until_it_shows(process, "skillet_ready", |ready| ready == 0.0).await;
     }
     stack.restart_nats(1).await;
+    stack.restart_nats(2).await;
     becomes(&worker, 200, "ready").await;
 
     api.publish_probe("probe", "").await;

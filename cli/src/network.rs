@@ -97,6 +97,7 @@ impl Nats {
             servers: self.nats.clone(),
             replicas: self.replicas.map(Into::into),
             credentials,
+            expects_outages: false,
         }
     }
 }

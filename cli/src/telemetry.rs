@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, time::Duration};
 
 use clap::{Args, ValueEnum, builder::BoolishValueParser};
+use skillet_skill::Name;
 use skillet_store::Store;
 use skillet_telemetry::{Exporter, LogFormat, Readiness, Traces};
 use tokio::{sync::watch, time::sleep};
@@ -10,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::network::{address, bind, grpc_url};
 
-const PROBE_PAUSE: Duration = Duration::from_millis(500);
+const PROBE_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 #[command(next_help_heading = "Telemetry")]
@@ -80,14 +81,14 @@ impl Telemetry {
 }
 
 impl Vitals {
-    /// For a server that has just started well.
-    pub fn follow(&self, store: Store, stop: CancellationToken) -> Readiness {
+    /// For a server that has just started well. `pool` is a worker's.
+    pub fn follow(&self, store: Store, pool: Option<Name>, stop: CancellationToken) -> Readiness {
         let readiness = self.readiness.clone();
         readiness.send_modify(|state| *state = Ok(()));
         tokio::spawn(async move {
             let probe = async || {
                 sleep(PROBE_PAUSE).await;
-                store.probe().await.map_err(|error| error.to_string())
+                store.probe(pool.as_ref()).await.map_err(|error| error.to_string())
             };
             while let Some(now) = stop.run_until_cancelled(probe()).await {
                 match (readiness.send_replace(now.clone()), now) {

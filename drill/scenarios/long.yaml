@@ -22,7 +22,7 @@ faults:
   - {type: kill_leader, resumes_within: 10s}
   - {type: pause_leader, resumes_within: 10s}
   - {type: cut_connections, for: 2s, recovers_within: 10s}
-  - {type: fill_queue, times: 10, for: 5s}
+  - {type: fill_queue, times: 20, for: 5s}
   - {type: release}
 finally:
   - {type: restart_all}

@@ -267,7 +267,7 @@ mod tests {
         assert!(Scenario::parse("cluster:\nfaults: [{type: kill_worker}]").unwrap().has_a_cluster());
         for (fault, words) in [
             ("{type: kill_worker}", "`cluster`"),
-            ("{type: drop_jobs}", "drop_job,"),
+            ("{type: drop_jobs}", "`drop_job`,"),
             ("{type: drop_job, fro: 2s}", "line 3"),
             ("{type: drop_job, for: soon}", "write a time"),
             ("{type: drop_job, share: 50}", "`share`"),

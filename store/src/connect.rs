@@ -5,6 +5,7 @@ use async_nats::{
     connection::State,
     jetstream::{self, Context},
 };
+use skillet_skill::Name;
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -24,6 +25,8 @@ pub struct Options {
     /// By default new streams get three replicas on a cluster and one elsewhere.
     pub replicas: Option<usize>,
     pub credentials: Credentials,
+    /// A lost connection is then no reason for a warning.
+    pub expects_outages: bool,
 }
 
 /// Who leads the two streams that every call needs.
@@ -57,20 +60,25 @@ impl Store {
         let servers: Vec<_> = servers
             .collect::<Result<_, _>>()
             .map_err(|error| ConnectError::Unreachable(error.to_string()))?;
+        let is_quiet = options.expects_outages;
         let client = options
             .credentials
             .options(&servers)
             .await?
             .name(client_name)
             // The default takes three minutes to notice a silent partition.
-            .ping_interval(Duration::from_secs(3))
+            .ping_interval(Duration::from_secs(1))
+            // A frozen node still takes connections.
+            .connection_timeout(Duration::from_secs(2))
             .request_timeout(Some(REQUEST_TIMEOUT))
             .reconnect_delay_callback(|attempts| {
                 Duration::from_millis(100 * attempts.saturating_sub(1).min(10) as u64)
             })
-            .event_callback(|event| async move {
+            .event_callback(move |event| async move {
                 match event {
-                    Event::Disconnected => tracing::warn!("lost the connection to NATS; reconnecting"),
+                    Event::Disconnected if !is_quiet => {
+                        tracing::warn!("lost the connection to NATS; reconnecting")
+                    }
                     other => tracing::debug!("NATS: {other}"),
                 }
             })
@@ -118,12 +126,20 @@ impl Store {
         })
     }
 
-    /// Whether the ledger and the queue have leaders that answer. A connection alone does not say that.
-    pub async fn probe(&self) -> Result<(), Error> {
+    /// Whether what a worker of `pool` needs, or with `None` a router, has leaders that answer. A connection
+    /// alone does not say that.
+    pub async fn probe(&self, pool: Option<&Name>) -> Result<(), Error> {
         if self.client.connection_state() != State::Connected {
             return Err(Error::unavailable("not connected"));
         }
-        tokio::try_join!(self.ledger.stream.at(1), self.queue.stream.at(1)).map(drop)
+        let (ledger, jobs) = (&self.ledger.stream, &self.queue.stream);
+        let consumer = async {
+            match pool {
+                Some(pool) => jobs.backlog(&layout::pool_consumer(pool)).await,
+                None => ledger.backlog(layout::SWEEPER_CONSUMER).await,
+            }
+        };
+        tokio::try_join!(ledger.at(1), jobs.at(1), consumer).map(drop)
     }
 
     pub async fn replication(&self) -> Result<Replication, Error> {

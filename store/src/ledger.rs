@@ -151,7 +151,7 @@ impl Ledger {
                 message = message.header(FINISHED_HEADER, "true");
             }
         }
-        let written = self.stream.write(subject(id), message).await?;
+        let written = self.stream.replace(subject(id), revision, message).await?;
         if written.is_some() && !record.needs_a_job() {
             self.stream.wake(layout::call_wake(id)).await;
             count(record, outline);

@@ -5,7 +5,6 @@ use std::time::Duration;
 use async_nats::jetstream::{
     AckKind, Message,
     consumer::{PullConsumer, pull},
-    context::ConsumerInfoErrorKind,
     message::PublishMessage,
 };
 use futures::{Stream as AsyncStream, StreamExt, TryStreamExt};
@@ -68,15 +67,7 @@ impl Queue {
 
     /// Jobs waiting or running; `None` if the pool is not set up.
     pub async fn backlog(&self, pool: &Name) -> Result<Option<u64>, Error> {
-        bounded(async {
-            let info = self.stream.handle.consumer_info(layout::pool_consumer(pool)).await;
-            match info {
-                Ok(info) => Ok(Some(info.num_pending + info.num_ack_pending as u64)),
-                Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => Ok(None),
-                Err(error) => Err(Error::unavailable(error)),
-            }
-        })
-        .await
+        self.stream.backlog(&layout::pool_consumer(pool)).await
     }
 
     /// Each pool that is set up, with its jobs, waiting or running.
@@ -98,26 +89,24 @@ impl Queue {
 
     /// Publishes the job of the record's current dispatch, unless it is queued already.
     pub async fn publish(&self, record: &Record) -> Result<(), Error> {
-        self.send(record, job(record).expected_last_subject_sequence(0)).await
+        let span =
+            adopt(span("send", "producer", record), |name| record.call.trace.get(name).map(String::as_str));
+        let message = carrier(&span)
+            .into_iter()
+            .fold(job(record), |message, (name, value)| message.header(name, value));
+        let sent = self.stream.replace(subject(record), 0, message).await;
+        sent.map(drop).inspect_err(|_| fail(&span, "UNAVAILABLE"))
     }
 
     /// For a drill.
     pub async fn publish_a_copy(&self, record: &Record) -> Result<(), Error> {
-        self.send(record, job(record)).await
+        self.stream.write(subject(record), job(record)).await.map(drop)
     }
 
     /// For a drill.
     pub async fn publish_garbled(&self, record: &Record, fault: &str) -> Result<(), Error> {
-        self.send(record, PublishMessage::build().payload(format!("garbled by {fault}").into())).await
-    }
-
-    async fn send(&self, record: &Record, message: PublishMessage) -> Result<(), Error> {
-        let span =
-            adopt(span("send", "producer", record), |name| record.call.trace.get(name).map(String::as_str));
-        let message =
-            carrier(&span).into_iter().fold(message, |message, (name, value)| message.header(name, value));
-        let sent = self.stream.write(subject(record), message).await;
-        sent.map(drop).inspect_err(|_| fail(&span, "UNAVAILABLE"))
+        let message = PublishMessage::build().payload(format!("garbled by {fault}").into());
+        self.stream.write(subject(record), message).await.map(drop)
     }
 
     pub async fn holds(&self, record: &Record) -> Result<bool, Error> {
@@ -148,10 +137,12 @@ impl Jobs {
         &self,
         most: usize,
     ) -> Result<impl AsyncStream<Item = Result<Taken, Error>> + use<>, Error> {
-        let request = self.0.batch().max_messages(most).expires(PULL_EXPIRY).messages();
+        // The oldest pull gets the next job. If all were as long, that could be the same worker's nearly every time.
+        let expiry = PULL_EXPIRY.mul_f64(0.5 + fastrand::f64() / 2.0);
+        let request = self.0.batch().max_messages(most).expires(expiry).messages();
         let batch = bounded(async { request.await.map_err(Error::unavailable) }).await?;
         // A server that restarts forgets the pull without a word.
-        let forgotten = tokio::time::sleep(PULL_EXPIRY * 2);
+        let forgotten = tokio::time::sleep(expiry + PULL_EXPIRY);
         Ok(batch.take_until(forgotten).map(|message| message.map(Taken).map_err(Error::unavailable)))
     }
 }

@@ -6,6 +6,7 @@ use async_nats::{
     Subscriber,
     jetstream::{
         self, Context, ErrorCode,
+        context::ConsumerInfoErrorKind,
         message::{PublishMessage, StreamMessage},
         stream::LastRawMessageErrorKind,
     },
@@ -13,7 +14,7 @@ use async_nats::{
 use bytes::Bytes;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use crate::Error;
 
@@ -21,6 +22,9 @@ use crate::Error;
 const POLL: Duration = Duration::from_millis(500);
 /// The client's command buffer fills during an outage, and then sending waits without end.
 const SEND_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A request to a leader that has frozen is never answered, and must not wait out its timeout once there is a new one.
+const ASK_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Stream {
@@ -34,7 +38,8 @@ impl Stream {
     }
 
     pub async fn last(&self, subject: &str) -> Result<Option<StreamMessage>, Error> {
-        bounded(async { found(self.handle.get_last_raw_message_by_subject(subject).await) }).await
+        let read = || bounded(async { found(self.handle.get_last_raw_message_by_subject(subject).await) });
+        insist(read, |_| true).await
     }
 
     pub async fn at(&self, sequence: u64) -> Result<Option<StreamMessage>, Error> {
@@ -45,6 +50,20 @@ impl Stream {
     pub async fn next(&self, subjects: &str, position: u64) -> Result<Option<StreamMessage>, Error> {
         bounded(async { found(self.handle.get_first_raw_message_by_subject(subjects, position + 1).await) })
             .await
+    }
+
+    /// What a consumer has yet to acknowledge; `None` if there is no such consumer.
+    pub async fn backlog(&self, consumer: &str) -> Result<Option<u64>, Error> {
+        let read = || {
+            bounded(async {
+                match self.handle.consumer_info(consumer).await {
+                    Ok(info) => Ok(Some(info.num_pending + info.num_ack_pending as u64)),
+                    Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => Ok(None),
+                    Err(error) => Err(Error::unavailable(error)),
+                }
+            })
+        };
+        insist(read, |_| true).await
     }
 
     pub async fn purge(&self, subjects: String) -> Result<(), Error> {
@@ -69,6 +88,18 @@ impl Stream {
             }
         })
         .await
+    }
+
+    /// A compare-and-set on the subject's last sequence, which is safe to send more than once. A repeat can lose to
+    /// the write itself, so on `None` the caller must read what is stored.
+    pub async fn replace(
+        &self,
+        subject: String,
+        previous: u64,
+        message: PublishMessage,
+    ) -> Result<Option<u64>, Error> {
+        let message = message.expected_last_subject_sequence(previous);
+        insist(|| self.write(subject.clone(), message.clone()), Option::is_some).await
     }
 
     pub async fn wake(&self, subject: String) {
@@ -96,6 +127,31 @@ impl Wakeups {
 
 pub(crate) async fn bounded<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     timeout(SEND_TIMEOUT, work).await.unwrap_or_else(|_| Err(Error::unavailable("timed out")))
+}
+
+/// The answer to the first request; or sooner, an answer to a repeat that `settles` the matter.
+async fn insist<T, F: Future<Output = Result<T, Error>>>(
+    ask: impl Fn() -> F,
+    settles: impl Fn(&T) -> bool,
+) -> Result<T, Error> {
+    let repeats = async {
+        let mut due = Instant::now() + ASK_AGAIN;
+        loop {
+            sleep_until(due).await;
+            due = Instant::now() + ASK_AGAIN;
+            // Boxed, or every request's future would be twice the size.
+            if let Ok(Ok(answer)) = timeout_at(due, Box::pin(ask())).await
+                && settles(&answer)
+            {
+                return Ok(answer);
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        first = ask() => first,
+        later = repeats => later,
+    }
 }
 
 fn found(

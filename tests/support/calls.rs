@@ -1,6 +1,7 @@
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use skillet_proto::{Bearer, Connection};
+use tokio::runtime::Runtime;
 use tonic::{Status, transport::Channel};
 use tonic_types::StatusExt;
 
@@ -64,11 +65,11 @@ impl Answer for v1::Invocation {
 
 impl Api {
     pub async fn connect(url: &str) -> Self {
-        Self {
-            url: url.into(),
-            token: String::new(),
-            channel: Channel::from_shared(url.to_owned()).unwrap().connect().await.unwrap(),
-        }
+        // A test can block its own thread for long, and a router drops a client that answers no ping.
+        static CONNECTIONS: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+        let endpoint = Channel::from_shared(url.to_owned()).unwrap();
+        let channel = CONNECTIONS.spawn(async move { endpoint.connect().await }).await.unwrap().unwrap();
+        Self { url: url.into(), token: String::new(), channel }
     }
 
     pub fn with_token(&self, token: &str) -> Self {

@@ -89,7 +89,7 @@ async fn serve(
     let Some((router, worker, store, names)) = stop.run_until_cancelled(start).await.transpose()? else {
         return Ok(());
     };
-    let readiness = vitals.follow(store, stop.clone());
+    let readiness = vitals.follow(store, None, stop.clone());
     if vitals.metrics.is_some() {
         router.start_gauges();
     }

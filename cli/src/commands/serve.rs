@@ -27,7 +27,7 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
         anyhow::Ok((Router::start(store.clone(), chooser, options, bars, stop.clone()).await?, store))
     };
     if let Some((router, store)) = stop.run_until_cancelled(start).await.transpose()? {
-        let (server, readiness) = (door.url()?, vitals.follow(store, stop.clone()));
+        let (server, readiness) = (door.url()?, vitals.follow(store, None, stop.clone()));
         if vitals.metrics.is_some() {
             router.start_gauges();
         }
@@ -49,7 +49,7 @@ pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Re
         stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await.transpose()?
     {
         let worker = Worker::new(store.clone(), tools, flags.settings.options(&flags.drills)).await?;
-        vitals.follow(store.clone(), stop.clone());
+        vitals.follow(store.clone(), Some(flags.settings.pool.clone()), stop.clone());
         let pool = &flags.settings.pool;
         printer.print(Report::done(
             json!({"state": "ready", "pool": pool, "metrics": vitals.metrics}),

@@ -81,7 +81,11 @@ impl Cluster {
                 Process::launch(launcher, name, Path::new("nats-server"), flags, "Server is ready").await?,
             );
         }
-        let options = skillet_store::Options { servers: urls(clients.iter().copied()), ..Default::default() };
+        let options = skillet_store::Options {
+            servers: urls(clients.iter().copied()),
+            expects_outages: true,
+            ..Default::default()
+        };
         let store = Store::connect(&options, "skillet drill").await?;
         let relays = futures::future::try_join_all(clients.iter().map(|port| Relay::start(*port))).await?;
         let witness = Witness::start(workers).await?;

@@ -72,7 +72,14 @@ impl Striker {
             recovery_ms: recovered.map(|at| at.saturating_sub(struck.over.ms)),
             overload: struck.overload,
         };
-        tracing::info!("{} of {}: {} hit", report.kind, report.target, report.hits);
+        tracing::info!(
+            hits = report.hits,
+            stall_ms = report.stall_ms,
+            recovery_ms = report.recovery_ms,
+            "{} of {}",
+            report.kind,
+            report.target
+        );
         let label = format!("{} of {} at {} s", report.kind, report.target, report.at_ms / 1000);
         self.shortfalls.extend(shortfalls(fault, &report).into_iter().map(|what| format!("{label}: {what}")));
         Ok(report)

@@ -41,7 +41,7 @@ pub(super) async fn strike(
             let cut = cluster.relays.iter().map(|relay| relay.cut()).sum();
             sleep(lasts).await;
             cluster.relays.iter().for_each(|relay| relay.mend());
-            lasting("the connections to NATS", cut)
+            lasting("all to NATS", cut)
         }
         Kind::FillQueue => {
             let (refused, overload) =
