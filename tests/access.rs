@@ -253,6 +253,33 @@ async fn a_publisher_keeps_to_its_skills_and_pools_and_lifts_no_gate() {
     ci.cli(&["disable", "--json", "forecast"]).json(0);
     ci.cli(&["enable", "--json", "forecast"]).json(0);
     assert_eq!(listed(&ci, &["history"], "events", "by"), ["ci"; 3]);
+
+    let elsewhere = manifest(
+        "forecast",
+        "0.9.0",
+        "domain: weather\npool: finance\nfallback: [{type: degrade, action: payroll}]",
+    );
+    ops.try_publish(&elsewhere, probe()).await.unwrap();
+    assert_eq!(refusal(&ci, &["promote", "forecast@0.9.0"]), "PERMISSION_DENIED");
+    let indirect = "name: rain\nversion: 1.0.0\ndescription: Measures rainfall.\ndomain: weather\nfallback: [{type: degrade, action: forecast@0.9.0}]";
+    assert!(ci.publish_as(indirect, probe(), Default::default()).await.unwrap().created);
+}
+
+#[test]
+fn a_skill_of_another_pool_gets_only_the_grants_that_its_caller_lists_too() {
+    let (calls, key) = (
+        "pool: finance\nexecution: {steps: [{name: it, type: skill, config: {skill: guest}}]}",
+        "dependencies: {secrets: [KEY]}",
+    );
+    let shelf = Shelf::with(&[("guest", key), ("unaware", calls), ("willing", &format!("{calls}\n{key}"))]);
+    shelf.write("key", "for finance only");
+    let grant = ["--secret", &format!("KEY=@{}/key", shelf.root())];
+    assert_problem(
+        &shelf.run(1, "unaware", json!({}), &grant),
+        "CAPABILITY_DENIED",
+        "asks the pool `finance` for --secret KEY",
+    );
+    shelf.run(0, "willing", json!({}), &grant);
 }
 
 #[tokio::test]
@@ -269,6 +296,10 @@ async fn a_token_is_rotated_with_no_restart_and_a_broken_file_changes_nothing() 
     guarded.replace(&made.stdout).await;
     assert_eq!(refusal(&old, &["list"]), "UNAUTHENTICATED");
     assert_eq!(new.invoke(call("probe", "kept", "{}")).await, v1::Invocation { replayed: true, ..first });
+
+    let added = Ran::from(&mut skillet(&["token", "bot", "--json", "--add-to", text(&guarded.file)])).json(0);
+    let bot = guarded.of(added["token"].as_str().unwrap());
+    until("the new caller is known", async || (bot.cli(&["list"]).status == 0).then_some(())).await;
 
     fs::write(&guarded.file, made.stdout.replace("roles", "rolls")).unwrap();
     guarded.router.wait_for_log(&["keeping the callers as before", "rolls", "line 3"]).await;

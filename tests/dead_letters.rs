@@ -27,7 +27,8 @@ async fn a_corrupt_job_is_set_aside_and_its_call_still_ends() {
         [format!("corrupt | default | {id} | \u{fffd}\x1b[2J"), "corrupt | default | null | {}".into()]
     );
     assert_eq!(letters(&["--limit", "1"])["more"], true);
-    for (which, count) in [(">", 0), (all[0]["dead_letter_id"].as_str().unwrap(), 1), ("all", 1)] {
+    api.cli(&["dead-letters", "--json", "--discard", ">"]).json(1);
+    for (which, count) in [(all[0]["dead_letter_id"].as_str().unwrap(), 1), ("all", 1)] {
         assert_eq!(letters(&["--discard", which])["discarded"], count);
     }
     assert_eq!(

@@ -12,6 +12,15 @@ async fn inject(api: &Api, rule: v1::FaultRule, seconds: u64) -> Result<v1::Faul
     Ok(FaultsClient::new(api.connection()).inject_fault(request).await?.into_inner())
 }
 
+async fn until_hit(api: &Api, id: &str, calls: usize) {
+    until("its hits are noted", async || {
+        let fault =
+            FaultsClient::new(api.connection()).get_fault(v1::GetFaultRequest { fault_id: id.into() }).await;
+        (fault.unwrap().get_ref().hit_invocation_ids.len() == calls).then_some(())
+    })
+    .await;
+}
+
 fn outage(skill: &str) -> v1::FaultRule {
     v1::FaultRule { r#type: FaultType::UpstreamError.into(), skill: skill.into(), ..Default::default() }
 }
@@ -53,7 +62,7 @@ async fn a_fault_hits_only_its_scope_opens_no_circuit_for_others_and_expires() {
     };
     let applied = async |rule, seconds| {
         let id = inject(&api, rule, seconds).await.unwrap().fault_id;
-        worker.wait_for_log(&["applying an injected", &id]).await;
+        worker.wait_for_log(&["an injected fault is active", &id]).await;
         id
     };
 
@@ -65,16 +74,18 @@ async fn a_fault_hits_only_its_scope_opens_no_circuit_for_others_and_expires() {
     }
     assert_eq!((upstream.heard("/").len(), worker.logged(&["circuit opened"])), (0, 0));
     assert_eq!([state("spared").await, state("elsewhere").await], [State::Succeeded; 2]);
-    until("its hits are noted", async || {
-        let fault =
-            FaultsClient::new(api.connection()).get_fault(v1::GetFaultRequest { fault_id: id.clone() }).await;
-        (fault.unwrap().get_ref().hit_invocation_ids.len() == 8).then_some(())
-    })
-    .await;
+    until_hit(&api, &id, 8).await;
 
     let ended = api.cli(&["faults", "--json", "--end", "all"]).json(0);
     assert_eq!((ended["ended"].as_array().unwrap().len(), &ended["faults"]), (3, &json!([])));
     until("it is over", async || (state("hit").await == State::Succeeded).then_some(())).await;
+    let delay = Duration::from_secs(600).try_into().ok();
+    let id = applied(v1::FaultRule { r#type: FaultType::DelayJob.into(), delay, ..outage("hit") }, 600).await;
+    api.submit(call("hit", "delayed", "{}")).await;
+    until_hit(&api, &id, 1).await;
+    api.cli(&["faults", "--json", "--end", &id]).json(0);
+    assert_eq!(api.result("delayed").await.state(), State::Succeeded);
+
     applied(v1::FaultRule { caller: "anonymous".into(), ..outage("") }, 2).await;
     until("it has expired", async || {
         (api.cli(&["faults", "--json"]).json(0)["faults"] == json!([])).then_some(())

@@ -113,7 +113,10 @@ async fn metrics_follow_the_calls_and_promtool_accepts_them_and_the_alerts() {
         );
         assert!(!word.starts_with("Skillet") || manual.contains(word), "{word} is not explained");
     }
-    for line in worker.log().lines().chain(router.log().lines()) {
+    let failed =
+        Ran::from(&mut stack.command("router", &["--log-format", "json", "--callers", "absent"])).stderr;
+    assert!(failed.contains("cannot read absent"), "{failed}");
+    for line in [worker.log(), router.log(), failed].concat().lines() {
         let entry: Value = serde_json::from_str(line).unwrap();
         assert!(["timestamp", "level", "message"].iter().all(|field| entry[field].is_string()), "{entry}");
     }

@@ -1,6 +1,6 @@
 //! An accepted call ends with its right result, whatever dies, and with no help from its caller.
 
-use futures::future::join_all;
+use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -207,4 +207,23 @@ async fn a_stopping_router_answers_its_waiting_callers() {
     let (answer, ()) = tokio::join!(api.try_invoke(call("probe", "waiting", "{}")), stop);
     assert_eq!(answer.unwrap().state(), State::Queued);
     assert_eq!(router.exit_code().await, Some(0));
+}
+
+#[tokio::test]
+async fn a_router_with_more_requests_than_it_can_serve_refuses_the_rest_and_recovers() {
+    let stack = Stack::single().await;
+    let ((_router, api), _worker) = tokio::join!(stack.router(&[]), stack.worker(&[]));
+    api.publish_probe("probe", "").await;
+    stack.nats[0].signal(Signal::STOP);
+    // One connection carries only so many requests at a time.
+    let clients = join_all((0..10).map(|_| Api::connect(&api.url))).await;
+    let mut answers: FuturesUnordered<_> =
+        (0..1000).map(|n| clients[n % 10].try_invoke(call("probe", &n.to_string(), "{}"))).collect();
+    while code(&answers.next().await.expect("none was refused").unwrap_err()) != "OVERLOADED" {}
+    drop(answers);
+
+    stack.nats[0].signal(Signal::CONT);
+    let after =
+        until("it serves again", async || api.try_invoke(call("probe", "after", "{}")).await.ok()).await;
+    assert_eq!(after.state(), State::Succeeded);
 }

@@ -20,6 +20,8 @@ use crate::{network::Server, text_file};
 
 /// Long enough for a router to restart or NATS to elect a leader.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(10);
+/// So many connections in a row that are taken and then dropped mean wrong settings, and no outage.
+const MOST_HANG_UPS: u32 = 4;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const MAX_ANSWER_BYTES: usize = 128 << 20;
 
@@ -46,16 +48,19 @@ impl Client {
         if token.is_some() && bearer.is_none() {
             return Err(unusable("The token has characters that none has.".into(), "Copy it again."));
         }
-        let connect = async {
-            let endpoint = Endpoint::from_shared(url.clone())?.connect_timeout(Duration::from_secs(5));
-            let endpoint = tls.into_iter().try_fold(endpoint, Endpoint::tls_config)?;
-            endpoint
-                .http2_keep_alive_interval(Duration::from_secs(10))
-                .keep_alive_timeout(Duration::from_secs(20))
-                .connect()
-                .await
-        };
-        let channel = connect.await.map_err(|error| unreachable(&url, error))?;
+        let endpoint = Endpoint::from_shared(url.clone()).map_err(|error| unreachable(&url, error))?;
+        let endpoint = tls.into_iter().try_fold(endpoint, Endpoint::tls_config).map_err(|error| {
+            let message = format!("TLS cannot be set up: {}.", anyhow::Error::from(error).root_cause());
+            unusable(
+                message,
+                "Check that --client-cert is X.509 version 3 and goes with --client-key, and --ca.",
+            )
+        })?;
+        let endpoint = endpoint
+            .connect_timeout(Duration::from_secs(5))
+            .http2_keep_alive_interval(Duration::from_secs(10))
+            .keep_alive_timeout(Duration::from_secs(20));
+        let channel = endpoint.connect().await.map_err(|error| unreachable(&url, error))?;
         Ok(Self { url, connection: bearer.unwrap_or_default().on(channel) })
     }
 
@@ -81,13 +86,19 @@ impl Client {
 
     /// Repeats an RPC through a short outage. Every RPC is safe to repeat.
     pub async fn ask<T>(&self, rpc: impl AsyncFn() -> Result<Response<T>, Status>) -> Result<T, Problem> {
-        let mut give_up = None;
+        let (mut give_up, mut hang_ups) = (None, 0);
         loop {
-            let problem = match rpc().await {
+            let asked = Instant::now();
+            let status = match rpc().await {
                 Ok(response) => return Ok(response.into_inner()),
-                Err(status) => self.problem(status),
+                Err(status) => status,
             };
+            // A refused connection, and a router's own answer, have that code.
+            let hung_up = status.code() != tonic::Code::Unavailable && asked.elapsed() < OUTAGE_PATIENCE / 10;
+            hang_ups = if hung_up { hang_ups + 1 } else { 0 };
+            let problem = self.problem(status);
             if problem.code != Code::UNAVAILABLE
+                || hang_ups == MOST_HANG_UPS
                 || Instant::now() >= *give_up.get_or_insert(Instant::now() + OUTAGE_PATIENCE)
             {
                 return Err(problem);
@@ -125,15 +136,24 @@ impl Client {
 }
 
 fn tls(Server { ca, client_cert, client_key, .. }: &Server) -> Result<ClientTlsConfig, Problem> {
-    let read = |path: &PathBuf| {
-        text_file::read(path).map_err(|error| unusable(format!("{error:#}."), "Name a PEM file."))
+    let read = |flag: &str, path: &PathBuf, holds: &str| {
+        let text =
+            text_file::read(path).map_err(|error| unusable(format!("{error:#}."), "Name a PEM file."))?;
+        let lacks =
+            || unusable(format!("{flag} holds no {}.", holds.to_lowercase()), "Name a PEM file that does.");
+        text.contains(&format!("{holds}-----")).then_some(text).ok_or_else(lacks)
     };
     let mut tls = match ca {
-        Some(path) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(path)?)),
+        Some(path) => {
+            ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read("--ca", path, "CERTIFICATE")?))
+        }
         None => ClientTlsConfig::new().with_native_roots(),
     };
     if let Some((certificate, key)) = client_cert.as_ref().zip(client_key.as_ref()) {
-        tls = tls.identity(Identity::from_pem(read(certificate)?, read(key)?));
+        tls = tls.identity(Identity::from_pem(
+            read("--client-cert", certificate, "CERTIFICATE")?,
+            read("--client-key", key, "PRIVATE KEY")?,
+        ));
     }
     Ok(tls)
 }
@@ -149,11 +169,14 @@ fn unreachable(url: &str, cause: impl Into<anyhow::Error>) -> Problem {
         said if said.contains("refused") || said.contains("lookup") => {
             "Start one with `skillet dev`, or set --server."
         }
+        said if said.contains("causedasendentity") || said.contains("certversion") => {
+            "The router needs an X.509 version 3 certificate with basicConstraints=CA:FALSE."
+        }
         said if said.contains("peer certificate") => {
             "Give --ca the authority of its certificate, and --server a name that is in it."
         }
         _ if url.starts_with("https:") => {
-            "Check --server, and that the router has TLS. If it has --client-ca, set --client-cert."
+            "Check --server, and that the router has TLS. If it has --client-ca, --client-cert must be from that authority; its log says more."
         }
         _ => "Check --server. If the router has TLS, write https:// there.",
     };

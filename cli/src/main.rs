@@ -18,6 +18,7 @@ use std::{process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, FromArgMatches};
 use skillet_skill::{Code, Problem, Retry};
+use skillet_telemetry::LogFormat;
 
 use crate::{
     args::{Cli, Command},
@@ -55,11 +56,14 @@ async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> {
     let format = server.map(|(telemetry, _)| telemetry.log_format()).unwrap_or_default();
     let exporter = server.map_or(Ok(None), |(telemetry, service)| telemetry.exporter(service))?;
     skillet_telemetry::start(format, exporter.as_ref());
-    let report = commands::run(command, printer).await;
+    let mut report = commands::run(command, printer).await.unwrap_or_else(Report::from);
+    if matches!(format, LogFormat::Json) && !report.complaint.is_empty() {
+        tracing::error!("{}", std::mem::take(&mut report.complaint));
+    }
     if let Some(exporter) = exporter {
         tokio::task::spawn_blocking(|| exporter.close()).await?;
     }
-    report
+    Ok(report)
 }
 
 fn parse() -> Result<Cli, clap::Error> {

@@ -154,7 +154,7 @@ pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener
 
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let lowest = text.to_socket_addrs().ok().and_then(Iterator::min);
-    lowest.ok_or("write a host and a port, such as 127.0.0.1:7450")
+    lowest.ok_or("write a host and a port, such as 127.0.0.1:PORT")
 }
 
 /// Adds `http://` if there is no scheme.

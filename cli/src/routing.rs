@@ -42,20 +42,27 @@ pub struct RoutingSettings {
     #[command(flatten)]
     pub llm: LlmSettings,
     /// How long the LLM may take over one question in routing, retries included
-    #[arg(long, env = "SKILLET_LLM_TIMEOUT", value_name = "TIME", default_value = "10s", value_parser = duration)]
+    #[arg(long, env = "SKILLET_LLM_TIMEOUT", value_name = "TIME", default_value = "10s", value_parser = duration, help_heading = "LLM")]
     llm_timeout: Duration,
 }
 
 #[derive(Args)]
 pub struct LlmSettings {
     /// An OpenAI-compatible API. In routing it picks among the best skills and reads arguments; on a worker it answers `llm` steps
-    #[arg(long, env = "SKILLET_LLM", value_name = "URL", requires = "llm_model", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "SKILLET_LLM",
+        value_name = "URL",
+        requires = "llm_model",
+        help_heading = "LLM",
+        hide_env_values = true
+    )]
     llm: Option<String>,
     /// The model's name at --llm
-    #[arg(long, env = "SKILLET_LLM_MODEL", value_name = "NAME", requires = "llm")]
+    #[arg(long, env = "SKILLET_LLM_MODEL", value_name = "NAME", requires = "llm", help_heading = "LLM")]
     llm_model: Option<String>,
     /// The key for --llm. Other users can see a flag, so prefer the variable
-    #[arg(long, env = "SKILLET_LLM_KEY", value_name = "KEY", hide_env_values = true)]
+    #[arg(long, env = "SKILLET_LLM_KEY", value_name = "KEY", help_heading = "LLM", hide_env_values = true)]
     llm_key: Option<String>,
 }
 

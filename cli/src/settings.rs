@@ -14,7 +14,7 @@ use crate::{grants::GrantSettings, routing::LlmSettings};
 #[derive(Args)]
 pub struct Cache {
     /// Where models, compiled code and indexes go [default: skillet in the user's cache folder]
-    #[arg(long, env = "SKILLET_CACHE", value_name = "DIR")]
+    #[arg(long, env = "SKILLET_CACHE", value_name = "DIR", help_heading = None)]
     cache: Option<PathBuf>,
 }
 

@@ -19,7 +19,9 @@ PATIENCE = 120
 
 
 def run(*command, status=0, **options):
-    ran = subprocess.run([str(word) for word in command], check=False, capture_output=True, text=True, **options)
+    ran = subprocess.run(
+        [str(word) for word in command], check=False, capture_output=True, text=True, **options
+    )
     assert ran.returncode == status, f"{command} gave {ran.returncode}: {ran.stdout}{ran.stderr}"
     return ran.stdout if status == 0 else ran.stdout + ran.stderr
 

@@ -43,7 +43,10 @@ class Kubernetes:
         )
         self.kubectl("config", "use-context", "test")
         ready = ["kubectl", f"--kubeconfig={self.config}", "get", "--raw=/readyz"]
-        until("the API server is ready", lambda: subprocess.run(ready, check=False, capture_output=True).returncode == 0)
+        until(
+            "the API server is ready",
+            lambda: subprocess.run(ready, check=False, capture_output=True).returncode == 0,
+        )
 
         self.kubectl("create", "namespace", NAMESPACE)
         self.kubectl("label", "namespace", NAMESPACE, "pod-security.kubernetes.io/warn=restricted")

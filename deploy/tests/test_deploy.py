@@ -87,10 +87,13 @@ class Chart(unittest.TestCase):
         self.assertEqual(
             [one["metadata"]["name"] for one in objects if one["kind"] == "StatefulSet"], ["other-router"]
         )
-        self.accepted(f"--values={VALUES}")
+        rendered = json.dumps(self.accepted(f"--values={VALUES}"))
+        self.assertIn('{"claimName": "archive", "readOnly": true}', rendered)
 
     def test_an_open_router_and_a_misspelt_value_are_refused(self):
         self.assertIn("skillet token", kubernetes.helm("template", CHART, status=1))
+        unknown = '--set-json=callers={"ops": {"roles": ["admin"], "tokens": []}}'
+        self.assertIn("operator", kubernetes.helm("template", CHART, unknown, status=1))
         misspelt = "--set=allowUnauthenticated=true,pools.default.grant.http={a}"
         self.assertIn("'grant'", kubernetes.helm("template", CHART, misspelt, status=1))
 

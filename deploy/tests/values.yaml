@@ -17,4 +17,6 @@ pools:
       networks: [10.1.0.0/16, 10.2.0.7]
       secrets: {API_KEY: {name: grants, key: api-key}}
       databases: {shop: {name: grants, key: shop}}
-      volumes: {shared_files: {writable: true, source: {emptyDir: {}}}}
+      volumes:
+        shared_files: {writable: true, source: {emptyDir: {}}}
+        archive: {source: {persistentVolumeClaim: {claimName: archive}}}

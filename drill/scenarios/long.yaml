@@ -22,7 +22,7 @@ faults:
   - {type: kill_leader, resumes_within: 10s}
   - {type: pause_leader, resumes_within: 10s}
   - {type: cut_connections, for: 2s, recovers_within: 10s}
-  - {type: fill_queue, times: 20, for: 5s}
-  - {type: release}
+  - {type: fill_queue, times: 20, for: 5s, refuses_within: 500ms, recovers_within: 20s}
+  - {type: release, for: 1s}
 finally:
   - {type: restart_all}

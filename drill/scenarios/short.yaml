@@ -21,6 +21,6 @@ faults:
   - {type: pause_leader}
   - {type: cut_connections, for: 1s}
   - {type: fill_queue, times: 3, for: 1s}
-  - {type: release}
+  - {type: release, for: 1s}
 finally:
   - {type: restart_all}

@@ -21,10 +21,12 @@ pub enum Invariant {
     TwoResults,
     WrongResult,
     ConflictTaken,
+    DuplicateRefused,
     RefusedButStored,
     VersionChanged,
     DoubledEffect,
     MissingEffect,
+    UnreportedEffect,
     StrayEffect,
     ShownToAStranger,
     FailureWithoutAProblem,
@@ -75,10 +77,17 @@ fn broken_by(call: &Call, effects: u32) -> Vec<(Invariant, String)> {
     unless(!call.took_a_conflict, Invariant::ConflictTaken, &|| {
         "another request under its id was answered".into()
     });
+    unless(call.refusal.as_deref() != Some("REQUEST_ID_CONFLICT"), Invariant::DuplicateRefused, &|| {
+        "the same request again was taken for another".into()
+    });
     unless(!call.shown_to_a_stranger, Invariant::ShownToAStranger, &|| "another caller could read it".into());
     unless(effects <= 1, Invariant::DoubledEffect, &|| format!("it took effect {effects} times"));
     let Some(first) = call.all_seen().next() else { return broken };
-    let is_pinned = call.all_seen().all(|seen| seen.version == first.version);
+    let is_pinned = call
+        .all_seen()
+        .map(|seen| &seen.version)
+        .chain(&call.ran_as)
+        .all(|version| *version == first.version);
     unless(is_pinned, Invariant::VersionChanged, &|| {
         format!("it was accepted as {}, and moved", first.version)
     });
@@ -98,6 +107,10 @@ fn broken_by(call: &Call, effects: u32) -> Vec<(Invariant, String)> {
             "it succeeded, and took no effect".into()
         });
     }
+    // An agent that is told of a failure may well pay again.
+    unless(effects == 0 || result.state.has_a_result(), Invariant::UnreportedEffect, &|| {
+        format!("it took effect, and is {}", result.state.as_str())
+    });
     let is_explained = result.state != State::Failed || result.problem.is_some();
     unless(is_explained, Invariant::FailureWithoutAProblem, &|| {
         "it failed with no code, message and fix".into()
@@ -133,6 +146,10 @@ mod tests {
         call.answers.iter_mut().chain(&mut call.read_back).for_each(change);
     }
 
+    fn end_as(call: &mut Call, state: State) {
+        everywhere(call, |seen| seen.state = if seen.has_ended() { state } else { seen.state });
+    }
+
     #[test]
     fn a_sound_history_passes_whatever_became_of_a_call_that_got_no_answer() {
         assert_eq!(broken(|_, _| {}), []);
@@ -150,7 +167,7 @@ mod tests {
     fn each_broken_invariant_is_found_and_no_other() {
         use Invariant::*;
         type Spoil = fn(&mut Call, &mut History);
-        let spoilt: [(Invariant, Spoil); 15] = [
+        let spoilt: [(Invariant, Spoil); 18] = [
             (LostCall, |call, _| call.read_back = None),
             (LostCall, |call, _| everywhere(call, |seen| seen.state = State::Running)),
             (TwoResults, |call, _| call.read_back.as_mut().unwrap().attempts = 2),
@@ -164,10 +181,12 @@ mod tests {
             (RefusedButStored, |call, _| call.status = Status::Failed),
             (VersionChanged, |call, _| call.answers[0].version = "0.9.0".into()),
             (ShownToAStranger, |call, _| call.shown_to_a_stranger = true),
-            (FailureWithoutAProblem, |call, _| {
-                everywhere(call, |seen| {
-                    seen.state = if seen.has_ended() { State::Failed } else { seen.state }
-                })
+            (VersionChanged, |call, _| call.ran_as.push("1.1.0".into())),
+            (DuplicateRefused, |call, _| call.refusal = Some("REQUEST_ID_CONFLICT".into())),
+            (UnreportedEffect, |call, _| end_as(call, State::Cancelled)),
+            (FailureWithoutAProblem, |call, history| {
+                end_as(call, State::Failed);
+                history.effects.clear();
             }),
             (QueueNotDrained, |_, history| history.jobs_left = 1),
         ];

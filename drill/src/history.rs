@@ -24,6 +24,8 @@ pub(crate) struct Call {
     pub request_id: String,
     pub skill: String,
     pub status: Status,
+    /// The code that a router last refused it with.
+    pub refusal: Option<String>,
     /// This and `done_ms` count from the start of the drill.
     pub sent_ms: u64,
     /// When the caller stopped asking.
@@ -36,6 +38,8 @@ pub(crate) struct Call {
     pub expected: Option<Digest>,
     /// Whether it must reach the drill's server once to succeed, and never twice.
     pub is_irreversible: bool,
+    /// The versions of its skill that reached the drill's server.
+    pub ran_as: Vec<String>,
     /// Another request under the same id was not refused.
     pub took_a_conflict: bool,
     pub shown_to_a_stranger: bool,

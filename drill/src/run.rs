@@ -114,6 +114,13 @@ async fn drill(
     if let Some(cluster) = striker.cluster {
         until(load.fleet.patience, async || load.fleet.jobs().await.ok().filter(|jobs| *jobs == 0)).await;
         (history.jobs_left, history.effects) = (load.fleet.jobs().await?, cluster.witness.payments());
+        for call in &mut history.calls {
+            call.ran_as = call
+                .read_back
+                .iter()
+                .flat_map(|seen| cluster.witness.versions(&seen.invocation_id))
+                .collect();
+        }
         cluster.stop().await;
     }
     let report = Report { shortfalls: striker.shortfalls, duration_ms: Some(load.log.now()), ..report };
@@ -124,6 +131,7 @@ async fn drill(
 async fn try_each_skill(load: &std::sync::Arc<Load>) -> anyhow::Result<String> {
     let mut caller = String::new();
     for order in &load.orders {
+        tracing::info!("calling {} with no fault; that needs a worker of its pool", order.skill);
         let number = load.clone().call(order.clone(), fastrand::Rng::with_seed(0)).await;
         let request = load.request(order, number);
         // The same id again gives the result, or the reason why there is none.

@@ -83,6 +83,9 @@ pub(crate) struct Fault {
     pub resumes_within: Option<Duration>,
     #[serde(default, deserialize_with = "time")]
     pub recovers_within: Option<Duration>,
+    /// For `fill_queue`, and 99 in 100 refusals.
+    #[serde(default, deserialize_with = "time")]
+    pub refuses_within: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -207,6 +210,10 @@ impl Fault {
         ensure!(
             self.share.is_none_or(|share| share > 0.0 && share <= 1.0),
             "give `share` above 0 and up to 1"
+        );
+        ensure!(
+            self.refuses_within.is_none() || self.kind == Kind::FillQueue,
+            "`refuses_within` is for fill_queue"
         );
         ensure!(self.attempts != Some(0), "give `attempts` from 1");
         ensure!(

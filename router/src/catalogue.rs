@@ -151,7 +151,7 @@ impl Catalogue {
         registry.with_a_canary.iter().filter(gets).cloned().collect()
     }
 
-    /// Resolves each skill that `root` calls or degrades to, as of now.
+    /// Resolves each skill that `root` calls or degrades to, as of now. `reach` holds for those that it names itself.
     pub async fn plan(
         &self,
         root: Arc<Manifest>,
@@ -159,8 +159,9 @@ impl Catalogue {
         reach: &Reach,
     ) -> Result<(Plan, BTreeMap<SkillRef, Pin>), Problem> {
         let (pins, name) = (parking_lot::Mutex::new(BTreeMap::new()), root.name.clone());
-        let (found, name) = (&pins, &name);
+        let (found, name, direct) = (&pins, &name, &root.references().cloned().collect::<Vec<_>>());
         let find = |wanted: SkillRef| async move {
+            let reach = if direct.contains(&wanted) { reach } else { &Reach::All };
             let stored = self.resolve(&wanted.to_string(), asker, reach).await.map_err(|problem| {
                 match problem.code == Code::SKILL_NOT_FOUND {
                     true => Problem::new(

@@ -31,7 +31,7 @@ mod turnstile;
 mod watch;
 mod webhook;
 
-pub use access::{ANONYMOUS, Access, new_token};
+pub use access::{ANONYMOUS, Access, new_token, with_token};
 pub use archive::INDEX as EXPORT_INDEX;
 pub use catalogue::{internal_skill, unknown_skill};
 pub use gates::{Checked, Gate};

@@ -38,7 +38,11 @@ async fn sweep_until_error(store: &Store, webhook: Option<&Arc<Webhook>>) -> Res
                 tracing::error!("giving up on a call: {error}");
                 reminder.dismiss().await;
             }
-            Err(error) => tracing::debug!(invocation = %reminder.id, "will sweep again: {error}"),
+            // Soon, since calls that were accepted during an election of the queue's leader have no job until then.
+            Err(error) => {
+                tracing::debug!(invocation = %reminder.id, "will sweep again: {error}");
+                reminder.snooze(PAUSE).await;
+            }
         };
         stream::iter(due).for_each_concurrent(CALLS_AT_ONCE, each).await;
         if !more {

@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use futures::{Stream, StreamExt, future::ready};
 use rustls::{
     RootCertStore, ServerConfig,
@@ -35,9 +35,13 @@ impl Tls {
             async move { timeout(HANDSHAKE_PATIENCE, acceptor.accept(connection?)).await? }
         });
         handshakes.buffer_unordered(HANDSHAKES_AT_ONCE).filter(|secured| {
-            ready(
-                secured.as_ref().inspect_err(|error| tracing::debug!("a handshake failed: {error}")).is_ok(),
-            )
+            // Any other error is a connection that ended, as a load balancer's probes do.
+            if let Some(error) =
+                secured.as_ref().err().filter(|error| error.kind() == io::ErrorKind::InvalidData)
+            {
+                tracing::info!("a TLS handshake failed: {error}");
+            }
+            ready(secured.is_ok())
         })
     }
 }
@@ -59,9 +63,16 @@ fn config(files: &[Vec<u8>]) -> anyhow::Result<ServerConfig> {
     };
     let key = PrivateKeyDer::from_pem_slice(&files[1]).ok();
     let key = key.context("--tls-key holds no private key in PEM, or one that needs a passphrase")?;
-    let mut config = builder
-        .with_single_cert(certificates("--tls-cert", &files[0])?, key)
-        .context("--tls-key does not go with the first certificate of --tls-cert")?;
+    let mut config = builder.with_single_cert(certificates("--tls-cert", &files[0])?, key).map_err(
+        |error| match error {
+            rustls::Error::InconsistentKeys(_) => {
+                anyhow!("--tls-key does not go with the first certificate of --tls-cert")
+            }
+            other => anyhow!(
+                "--tls-cert cannot be used; it must be X.509 version 3, with a subjectAltName: {other}"
+            ),
+        },
+    )?;
     config.alpn_protocols = vec![b"h2".into()];
     Ok(config)
 }

@@ -52,6 +52,10 @@ pub fn from_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
     serde_saphyr::from_str_with_options(text, options)
         .map_err(|error| error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter))
+        .map_err(|why| {
+            why.replace("sequence start", "a list, such as [a, b],")
+                .replace("mapping start", "keys and values, such as {a: 1},")
+        })
 }
 
 #[cfg(test)]

@@ -166,7 +166,7 @@ impl Injections {
                         tracing::warn!(
                             fault = injection.id,
                             by = injection.by,
-                            "applying an injected {:?}",
+                            "an injected fault is active: {:?}",
                             injection.kind
                         );
                     }

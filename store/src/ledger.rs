@@ -141,9 +141,7 @@ impl Ledger {
             self.waiting.write(format!("{}.{id}", layout::WAITING), pointer).await?;
         }
         let outline = record.outline();
-        let mut message = encode(record)
-            .header(OUTLINE_HEADER, JsonText::new(&outline).as_str())
-            .expected_last_subject_sequence(revision);
+        let mut message = encode(record).header(OUTLINE_HEADER, JsonText::new(&outline).as_str());
         if record.outcome().is_some() {
             // Only a finished record has a lifetime; the server removes it when that ends.
             message = message.ttl(Duration::from_secs(record.call.retention_seconds));

@@ -63,6 +63,7 @@ impl Host for Workbench<'_> {
 
     fn admit_skill(&self, skill: &Manifest) -> Result<(), Failure> {
         self.check_enabled(skill)?;
+        self.check_vouched_for(skill)?;
         let withheld = self.drill.is_some_and(|drill| drill.withholds_grants(skill));
         let missing: Vec<Grant> = skill
             .needs
@@ -151,6 +152,28 @@ impl<'a> Workbench<'a> {
         let Some(fleet) = self.fleet else { return Ok(()) };
         let check = |skill: &Manifest| fleet.registry.history(&skill.name).check_enabled(&skill.version);
         check(&self.prepared.plan.root).and_then(|()| check(skill)).map_err(Failure::permanent)
+    }
+
+    /// A skill of another pool has other publishers, who must not get this pool's grants just by asking.
+    fn check_vouched_for(&self, skill: &Manifest) -> Result<(), Failure> {
+        let root = &self.prepared.plan.root;
+        let Some(grant) = skill
+            .needs
+            .difference(&root.needs)
+            .find(|grant| **grant != Grant::Llm)
+            .filter(|_| skill.pool != root.pool)
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "`{}` is of the pool `{}`, and asks the pool `{}` for {grant}.",
+            skill.name, skill.pool, root.pool
+        );
+        let fix = format!(
+            "If it may have that, the author of `{}` must list it under `dependencies` too.",
+            root.name
+        );
+        Err(Failure::permanent(Problem::new(Code::CAPABILITY_DENIED, message, fix, Retry::Never)))
     }
 
     fn circuit(&self, work: &Work) -> Circuit {

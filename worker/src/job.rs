@@ -51,8 +51,8 @@ impl Shared {
             never = keep_alive => never,
         };
         let answer = match answer {
-            Err(error) if matches!(error.downcast_ref(), Some(Error::Damaged(_))) => {
-                self.bury(taken.dead_letter(&self.membership.own.pool, format!("{error:#}"))).await
+            Err(ref error) if let Some(Error::Damaged(what)) = error.downcast_ref() => {
+                self.bury(taken.dead_letter(&self.membership.own.pool, format!("cannot read {what}"))).await
             }
             other => other,
         };
@@ -176,8 +176,7 @@ impl Shared {
                     };
                     match self.store.ledger.replace(entry.revision, claimed).await {
                         Ok(Some(stored)) => {
-                            counter!("skillet_takeovers_total")
-                                .increment((stored.record.crashes - entry.record.crashes).into());
+                            count_takeover(&entry.record, &stored.record);
                             return Ok(Ok((stored, outfit)));
                         }
                         not_known_stored => not_known_stored,
@@ -186,7 +185,10 @@ impl Shared {
             };
             let deadline = entry.record.deadline();
             seen = match written {
-                Ok(Some(entry)) => Some(entry),
+                Ok(Some(stored)) => {
+                    count_takeover(&entry.record, &stored.record);
+                    Some(stored)
+                }
                 Err(error) if Timestamp::now() >= deadline => return Err(error.into()),
                 // A write that timed out may have been stored, so the record decides.
                 Ok(None) | Err(_) => {
@@ -232,8 +234,8 @@ impl Shared {
     /// What is left of it.
     fn injected_delay(&self, record: &Record) -> Option<Duration> {
         let fault = self.store.injections.find(&[FaultKind::DelayJob], record, &record.call.pin.name)?;
-        let until_its_end = fault.until.duration_since(Timestamp::now()).try_into().ok()?;
-        let left = fault.delay().checked_sub(waited(record))?.min(until_its_end);
+        // A little at a time, since the fault can be ended early.
+        let left = fault.delay().checked_sub(waited(record))?.min(BACK_OFF);
         self.store.injections.note_hit(&fault, &record.call.id);
         Some(left)
     }
@@ -285,6 +287,12 @@ async fn attempt(
     let (attempted, progress) = attempt.run(progress).await?;
     let meter = host.into_meter();
     Ok((record, attempted, progress, meter))
+}
+
+fn count_takeover(before: &Record, after: &Record) {
+    if after.crashes > before.crashes {
+        counter!("skillet_takeovers_total").increment(1);
+    }
 }
 
 /// Since its job was last queued.

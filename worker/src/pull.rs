@@ -106,6 +106,8 @@ impl Worker {
             .allow_faults
             .then(|| AbortOnDropHandle::new(tokio::spawn(shared.store.injections.clone().follow())));
         gauge!("skillet_worker_slots", "pool" => options.pool.to_string()).set(shared.tools.slots);
+        // From 0, or an alert would miss the first.
+        metrics::counter!("skillet_takeovers_total").increment(0);
         let running = TaskTracker::new();
         let pulling = async {
             let slots = Arc::new(Semaphore::new(shared.tools.slots as usize));

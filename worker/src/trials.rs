@@ -5,7 +5,9 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use futures::{Stream, StreamExt};
 use skillet_skill::{cases, text::clip};
 use skillet_store::{Summons, Trial, Verdict};
+use skillet_telemetry::SPANS;
 use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
+use tracing::{Instrument, info_span};
 
 use crate::{Local, pull::Shared, ready::Ready};
 
@@ -20,6 +22,8 @@ impl Shared {
         while let Some(summons) = summonses.next().await {
             while running.try_join_next().is_some() {}
             let (this, turns) = (self.clone(), turns.clone());
+            // So that the failures which cases expect are not taken for those of calls.
+            let span = info_span!(target: SPANS, "check_package", skillet.skill.name = summons.trial.pin.name.as_str());
             let held = async move {
                 summons
                     .answer(async {
@@ -27,7 +31,7 @@ impl Shared {
                     })
                     .await;
             };
-            running.spawn_on(held, &self.guests);
+            running.spawn_on(held.instrument(span), &self.guests);
         }
     }
 

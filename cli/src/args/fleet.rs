@@ -13,6 +13,9 @@ pub struct Token {
     /// Several with commas between. An operator has the others too
     #[arg(long, value_delimiter = ',', default_value = "agent", value_parser = ["agent", "publisher", "operator"])]
     pub role: Vec<String>,
+    /// Put it into this file of callers, which can be new. A caller that is there keeps its roles and its other tokens
+    #[arg(long, value_name = "FILE")]
+    pub add_to: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -111,7 +111,7 @@ pub enum Command {
     Cancel(Cancel),
     /// List, show and resolve the calls that wait for a person
     Tickets(Tickets),
-    /// Make a token for a caller, and print its entry for --callers
+    /// Make a token for a caller, and its entry for --callers
     Token(Token),
     /// Show each pool's workers and queue
     Pools(Server),

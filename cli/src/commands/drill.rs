@@ -24,9 +24,10 @@ pub async fn drill(flags: Drill) -> anyhow::Result<Report> {
     }
     scenario.seed = flags.seed.unwrap_or(scenario.seed);
     let cannot_write = |path: &Path| format!("cannot write {}", path.display());
-    // Now, and not after a long drill. An earlier history stays until there is a new one.
+    // Now, and not after a long drill.
     if let Some(path) = &flags.history {
-        fs::File::options().create(true).append(true).open(path).with_context(|| cannot_write(path))?;
+        let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        tempfile::tempfile_in(folder).with_context(|| cannot_write(path))?;
     }
 
     let stop = stop_on_signal()?;

@@ -1,28 +1,39 @@
 //! `token`, `pools`, `dead-letters` and `faults`.
 
+use std::fs;
+
+use anyhow::{Context, ensure};
 use serde_json::json;
 use skillet_proto::v1::{self, discard_dead_letters_request::Which};
+use skillet_router::with_token;
 
 use crate::{
     args::{DeadLetters, Faults, Token},
     client::Client,
     network::Server,
     report::Report,
-    views,
+    text_file, views,
 };
 
-/// Only the file's text is on stdout, so that it can be saved as it is.
-pub fn token(Token { name, role }: Token) -> anyhow::Result<Report> {
+pub fn token(Token { name, role, add_to }: Token) -> anyhow::Result<Report> {
     let (token, hash) = skillet_router::new_token()?;
-    let entry =
-        format!("callers:\n  {}:\n    roles: [{}]\n    tokens: [{hash:?}]", json!(name), role.join(", "));
+    let json = json!({"name": name, "roles": role, "token": token, "hash": hash});
+    let export = format!("export SKILLET_TOKEN={token}");
+    let Some(path) = add_to else {
+        // Only the file's text is on stdout, so that it can be saved as it is.
+        let complaint = format!(
+            "The token of {name}, which is stored nowhere:\n\n  {export}\n\nIts entry for --callers has only its hash. --add-to FILE would put that in."
+        );
+        return Ok(Report { complaint, ..Report::done(json, with_token("", &name, &role, &token)?) });
+    };
+    let before = if path.exists() { text_file::read(&path)? } else { String::new() };
+    let after = with_token(&before, &name, &role, &token).with_context(|| path.display().to_string())?;
+    fs::write(&path, after).with_context(|| format!("cannot write {}", path.display()))?;
     let complaint = format!(
-        "The token of {name}, which is stored nowhere:\n\n  export SKILLET_TOKEN={token}\n\nIts entry, for the file of --callers, has only its hash."
+        "{} has the hash of a new token for {name}. The token itself is stored nowhere.",
+        path.display()
     );
-    Ok(Report {
-        complaint,
-        ..Report::done(json!({"name": name, "roles": role, "token": token, "hash": hash}), entry)
-    })
+    Ok(Report { complaint, ..Report::done(json, export) })
 }
 
 pub async fn pools(server: Server) -> anyhow::Result<Report> {
@@ -35,10 +46,11 @@ pub async fn pools(server: Server) -> anyhow::Result<Report> {
 pub async fn dead_letters(flags: DeadLetters) -> anyhow::Result<Report> {
     let client = Client::connect(&flags.server).await?;
     if let Some(id) = flags.discard {
-        let which = Some(if id == "all" { Which::All(true) } else { Which::DeadLetterId(id) });
+        let which = Some(if id == "all" { Which::All(true) } else { Which::DeadLetterId(id.clone()) });
         let request = v1::DiscardDeadLettersRequest { which };
         let count =
             client.ask(async || client.fleet().discard_dead_letters(request.clone()).await).await?.discarded;
+        ensure!(count > 0 || id == "all", "no dead letter has that id; list them to see their ids");
         return Ok(Report::done(json!({"discarded": count}), format!("discarded {count}")));
     }
     let (letters, more) = client

@@ -55,11 +55,11 @@ pub fn report(drill: &skillet_drill::Report) -> Report {
     });
     let findings: Vec<String> = broken.chain(drill.shortfalls.iter().cloned()).collect();
     let message = format!(
-        "The drill found {} broken invariants and {} shortfalls.",
+        "The drill failed. Broken invariants: {}. Other reasons: {}.",
         drill.violation_count,
         drill.shortfalls.len()
     );
-    let fix = "To look into them, run it again with --history FILE, and for a cluster --keep DIR.";
+    let fix = "See the list of them. --history FILE keeps each call, and --keep DIR a cluster's logs.";
     let failure = Report::from(Problem::new(Code::DRILL_FAILED, message, fix, Retry::Never));
     report.and_failure(Report {
         complaint: format!("{}\n{}", findings.join("\n"), failure.complaint),

@@ -26,7 +26,7 @@ pub fn list(skills: &[Skill]) -> Report {
         ]
     });
     let text = match skills {
-        [] => "No skills. Add some with `skillet publish DIR`.".into(),
+        [] => "No skills, or none that you may use. Add some with `skillet publish DIR`.".into(),
         _ => table(["NAME", "VERSION", "DOMAIN", "DESCRIPTION"], rows),
     };
     let listed = skills.iter().map(|skill| {

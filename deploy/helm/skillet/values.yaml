@@ -5,7 +5,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# As `skillet token` prints them. They hold only hashes, and a change needs no restart.
+# As `skillet token` writes them. They hold only hashes, and a change needs no restart.
 callers: {}
 # Or a Secret with the key callers.yaml.
 callersSecret: ""
@@ -42,8 +42,9 @@ poolDefaults:
   replicas: 1
   maxReplicas: 10
   concurrency: 16
-  # Of one run. See docs/operations.md for how this and `concurrency` set the memory limit.
+  # Of one run. docs/operations.md says how these and `concurrency` set the memory limit and cacheSize.
   maxMemory: 128MiB
+  maxScratch: 128MiB
   drainSeconds: 25
   cacheSize: 8Gi
   grants:
@@ -55,7 +56,7 @@ poolDefaults:
   args: []
   env: []
   egress: []
-  resources: {requests: {cpu: "1", memory: 1Gi}, limits: {memory: 4Gi}}
+  resources: {requests: {cpu: "1", memory: 1Gi}, limits: {memory: 8Gi}}
   nodeSelector: {}
   tolerations: []
   # A second wall around guests, such as gvisor.

@@ -107,7 +107,7 @@ impl Cluster {
         let mut processes = [nats, Vec::new(), Vec::new()];
         for (number, port) in routers.iter().enumerate() {
             let flags = format!(
-                "--listen 127.0.0.1:{port} --callers callers.yaml --model none --max-queued {} --webhook {}/ticket/new --webhook-secret drill",
+                "--listen 127.0.0.1:{port} --callers callers.yaml --model none --max-queued {} --webhook {}/ticket/new/one --webhook-secret drill",
                 MOST_QUEUED_FOR_A_WORKER * workers,
                 witness.urls[0],
             );
@@ -136,6 +136,10 @@ impl Cluster {
 
     pub fn workers(&self) -> usize {
         self.processes[Role::Worker as usize].len()
+    }
+
+    pub fn signal_workers(&self, signal: Signal) -> anyhow::Result<()> {
+        self.processes[Role::Worker as usize].iter().try_for_each(|worker| worker.signal(signal))
     }
 
     pub fn slow_calls_per_second(&self) -> f64 {

@@ -8,6 +8,7 @@ use crate::{
 };
 
 pub(super) const ORIGIN: &str = "http://drill.test";
+pub(crate) const RELEASED: &str = "drill_read";
 /// In text, so that the binary can run a drill with no toolchain at hand.
 const GUEST: &str = include_str!("guest.wat");
 
@@ -82,7 +83,7 @@ async fn send(
     );
     let mut files = vec![("skill.yaml", manifest.into_bytes())];
     if let Some(sends) = sends {
-        let path = format!("/{errand}/");
+        let path = format!("/{errand}/1.{minor}.0/");
         let source = GUEST
             .replace("METHOD", &(sends as i32).to_string())
             .replace("PATH_LENGTH", &path.len().to_string())

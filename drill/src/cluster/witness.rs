@@ -1,7 +1,7 @@
 //! The HTTP server that the drill's skills call. It takes no key as a reason to skip a payment, so it counts every one.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     net::Ipv4Addr,
     sync::Arc,
     time::Duration,
@@ -34,6 +34,8 @@ pub(crate) struct Witness {
 struct Shared {
     /// By invocation.
     payments: BTreeMap<String, u32>,
+    /// Of the skill that gets new ones, by idempotency key.
+    versions: HashMap<String, BTreeSet<String>>,
     /// By worker.
     holds: HashMap<usize, oneshot::Sender<DropGuard>>,
 }
@@ -44,8 +46,9 @@ impl Witness {
         for worker in 0..workers {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             urls.push(format!("http://{}", listener.local_addr()?));
-            let routes =
-                Router::new().route("/{errand}/{key}", any(answer)).with_state((Arc::clone(&shared), worker));
+            let routes = Router::new()
+                .route("/{errand}/{version}/{key}", any(answer))
+                .with_state((Arc::clone(&shared), worker));
             servers.push(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())));
         }
         Ok(Self { urls, shared, _servers: servers })
@@ -58,6 +61,11 @@ impl Witness {
         held.await.ok()
     }
 
+    /// Empty unless the call was to that skill itself.
+    pub fn versions(&self, invocation: &str) -> Vec<String> {
+        self.shared.lock().versions.get(invocation).into_iter().flatten().cloned().collect()
+    }
+
     pub fn payments(&self) -> BTreeMap<String, u32> {
         self.shared.lock().payments.clone()
     }
@@ -65,9 +73,11 @@ impl Witness {
 
 async fn answer(
     State((shared, worker)): State<(Arc<Mutex<Shared>>, usize)>,
-    Path((errand, key)): Path<(String, String)>,
+    Path((errand, version, key)): Path<(String, String, String)>,
 ) {
-    if errand == "pay" {
+    if errand == "read" {
+        shared.lock().versions.entry(key).or_default().insert(version);
+    } else if errand == "pay" {
         // A step's key is its call's id, a dot and more.
         *shared.lock().payments.entry(key.split('.').next().unwrap_or_default().into()).or_default() += 1;
         let hold = shared.lock().holds.remove(&worker);

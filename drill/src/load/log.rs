@@ -70,6 +70,10 @@ impl Log {
         seen
     }
 
+    pub fn refuse(&self, number: usize, code: &str) {
+        self.change(number, |call| call.refusal = Some(code.into()));
+    }
+
     pub fn close(&self, number: usize) {
         let Inner { calls, open, successes } = &mut *self.inner.lock();
         let (call, now) = (&mut calls[number], self.now());

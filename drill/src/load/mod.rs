@@ -18,6 +18,7 @@ use crate::{
     history::{Call, Seen, Status},
 };
 
+const CONFLICT: &str = "REQUEST_ID_CONFLICT";
 // Of all calls.
 const SENT_TWICE_AT_ONCE: f64 = 0.1;
 const SENT_AGAIN: f64 = 0.05;
@@ -111,8 +112,12 @@ impl Load {
         let Some(result) = result else { return number };
 
         let other_router = || self.fleet.router(router + 1);
-        if again && let Ok(replayed) = fleet::invoke(other_router(), request.clone()).await {
-            self.log.note(number, replayed.get_ref());
+        if again {
+            match fleet::invoke(other_router(), request.clone()).await {
+                Ok(replayed) => drop(self.log.note(number, replayed.get_ref())),
+                Err(status) if code(&status) == CONFLICT => self.log.refuse(number, CONFLICT),
+                Err(_) => {}
+            }
         }
         if contradicted {
             // The same skill in other words is another request.
@@ -143,14 +148,20 @@ impl Load {
                 false => fleet::invoke(self.fleet.router(router), request.clone()).await,
             };
             match answer.map(Response::into_inner) {
-                Ok(call) if call.state() == v1::State::Rejected => return None,
+                Ok(call) if call.state() == v1::State::Rejected => {
+                    self.log.refuse(number, &call.problem.unwrap_or_default().code);
+                    return None;
+                }
                 Ok(call) => {
                     is_accepted = true;
                     if let Some(settled) = Some(self.log.note(number, &call)).filter(Seen::is_settled) {
                         return Some(settled);
                     }
                 }
-                Err(status) if matches!(&*code(&status), "OVERLOADED" | "RATE_LIMITED") => return None,
+                Err(status) if matches!(&*code(&status), "OVERLOADED" | "RATE_LIMITED" | CONFLICT) => {
+                    self.log.refuse(number, &code(&status));
+                    return None;
+                }
                 Err(_) => {
                     self.log.change(number, |call| {
                         call.status = if call.answers.is_empty() { Status::Unknown } else { Status::Ok }

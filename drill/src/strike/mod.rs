@@ -121,6 +121,11 @@ fn shortfalls(fault: &Fault, report: &FaultReport) -> Vec<String> {
     for (limit, took, what) in [
         (fault.resumes_within, Some(report.stall_ms), "work resumed"),
         (fault.recovers_within, report.recovery_ms, "calls recovered"),
+        (
+            fault.refuses_within,
+            report.overload.as_ref().map(|overload| overload.refusal_p99_ms),
+            "calls were refused",
+        ),
     ] {
         let late = limit.zip(took.map(Duration::from_millis)).filter(|(limit, took)| took > limit);
         found.extend(late.map(|(limit, took)| format!("{what} after {took:?}, and not within {limit:?}")));

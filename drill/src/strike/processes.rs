@@ -49,7 +49,12 @@ pub(super) async fn strike(
             Struck { overload: Some(overload), ..lasting("the queue", refused) }
         }
         Kind::Release => {
-            lasting("drill_read", skills::release(&load.fleet, &mut cluster.releases).await?.into())
+            // So that calls which are pinned to the old version wait in the queue.
+            cluster.signal_workers(Signal::STOP)?;
+            sleep(lasts).await;
+            let released = skills::release(&load.fleet, &mut cluster.releases).await;
+            cluster.signal_workers(Signal::CONT)?;
+            lasting(skills::RELEASED, released?.into())
         }
         Kind::RestartAll => lasting("every process", cluster.restart_in_turn().await?),
         _ => knock_out(cluster, load, fault, random).await?,
@@ -101,7 +106,8 @@ async fn fill_queue(cluster: &Cluster, load: &Arc<Load>, times: f64, lasts: Dura
     let flood = AbortOnDropHandle::new(tokio::spawn(
         load.clone().flood(order.clone(), times * cluster.slow_calls_per_second()),
     ));
-    let is_refused = |call: &&Call| call.status == Status::Failed && call.done_ms.is_some();
+    let is_refused =
+        |call: &&Call| call.status == Status::Failed && call.refusal.as_deref() == Some("OVERLOADED");
     until(load.fleet.patience, async || {
         log.read(|calls| calls[start.next..].iter().find(is_refused).map(drop))
     })

@@ -52,8 +52,8 @@ fn listed<'de, D: Deserializer<'de>, T: Deserialize<'de>>(items: D) -> Result<Op
 
 pub(super) fn parse(content: &[u8]) -> anyhow::Result<HashMap<Digest, Arc<Caller>>> {
     let text = template_text(content).context("it is not text; save it as UTF-8")?;
-    let File { format, callers } =
-        from_yaml(&text).map_err(|why| anyhow!("{why}. `skillet token` prints an example of this file"))?;
+    let File { format, callers } = from_yaml(&text)
+        .map_err(|why| anyhow!("{why}. `skillet token NAME --add-to FILE` writes such a file"))?;
     ensure!(format.is_none_or(|format| format == FORMAT), "this Skillet reads `format: {FORMAT}`");
     ensure!(!callers.is_empty(), "it names no caller. `skillet token` prints one");
     let mut by_token = HashMap::<_, Arc<Caller>>::new();

@@ -1,5 +1,6 @@
 //! Who a request is from, and what that caller may do.
 
+mod edit;
 mod file;
 
 use std::{
@@ -11,6 +12,7 @@ use std::{
 
 use anyhow::Context;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+pub use edit::with_token;
 use governor::{DefaultDirectRateLimiter, clock::Clock};
 use serde::Deserialize;
 use skillet_skill::{Code, Digest, Name, Problem, Retry};
@@ -140,9 +142,8 @@ impl Caller {
     pub fn need_pool(&self, pool: &Name) -> Result<(), Problem> {
         match self.pools.as_ref().is_none_or(|pools| pools.contains(pool)) {
             true => Ok(()),
-            false => {
-                Err(self.denied(&format!("publish to the pool `{pool}`"), "It is not among its `pools`."))
-            }
+            false => Err(self
+                .denied(&format!("publish or release in the pool `{pool}`"), "It is not among its `pools`.")),
         }
     }
 

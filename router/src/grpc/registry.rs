@@ -150,6 +150,10 @@ impl Registry for Service {
         answer(async {
             let order =
                 releases::order(&caller, catalogue.known(&request.skill, &caller.reach).await?, request)?;
+            let before = catalogue.registry.history(&order.target.name);
+            let named = order.target.version.as_ref().and_then(|version| before.versions.get(version));
+            let mut touched = [before.live(), before.canary(), named].into_iter().flatten();
+            touched.try_for_each(|stored| caller.need_pool(&stored.pin.pool))?;
             let (event, name) = (self.router.release(&order).await?, &order.target.name);
             let history = catalogue.registry.history(name);
             Ok(v1::ReleaseResponse {

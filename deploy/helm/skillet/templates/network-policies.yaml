@@ -39,6 +39,9 @@ spec:
 {{- end }}
 
 {{- if .Values.networkPolicy.enabled }}
+{{- if and (ne .Values.router.service.type "ClusterIP") (not (contains "ipBlock" (toJson .Values.networkPolicy.clients))) }}
+{{- fail "The routers' Service is for clients outside the cluster, and their network policy lets only pods in. Add an ipBlock to networkPolicy.clients" }}
+{{- end }}
 {{- $metrics := printf "{from: %s, ports: [{port: 9464}]}" (toJson .Values.networkPolicy.scrapers) }}
 {{ include "skillet.policy" (list . "router") }}
   ingress:

@@ -2,7 +2,7 @@
 {{- $router := .Values.router }}
 {{- $hasCallers := or .Values.callers .Values.callersSecret }}
 {{- if not (or $hasCallers $router.clientCaSecret .Values.allowUnauthenticated) }}
-{{- fail "Nobody is authenticated. Run `skillet token NAME --role operator > callers.yaml` and add `-f callers.yaml`; or set callersSecret, or allowUnauthenticated" }}
+{{- fail "Nobody is authenticated. Run `skillet token NAME --role operator --add-to callers.yaml` and add `-f callers.yaml`; or set callersSecret, or allowUnauthenticated" }}
 {{- end }}
 {{- if and .Values.callers .Values.callersSecret }}
 {{- fail "Both callers and callersSecret are set. Keep one" }}

@@ -36,6 +36,7 @@ spec:
             - --pool={{ $name }}
             - --concurrency={{ $pool.concurrency }}
             - --max-memory={{ $pool.maxMemory }}
+            - --max-scratch={{ $pool.maxScratch }}
             - --drain-timeout={{ $pool.drainSeconds }}s
             {{- range $grants.http }}
             - {{ print "--allow-http=" . | quote }}
@@ -78,7 +79,13 @@ spec:
               {{- end }}
               {{- end }}
         {{- range $number, $volume := keys $grants.volumes | sortAlpha }}
-        - {{ merge (dict "name" (print "volume-" $number)) (required (printf "The volume %s of the pool %s has no source" $volume $name) (index $grants.volumes $volume).source) | toJson }}
+        {{- $given := index $grants.volumes $volume }}
+        {{- $source := required (printf "The volume %s of the pool %s has no source" $volume $name) $given.source | deepCopy }}
+        {{- /* Or the kubelet would give its files to the pod's group. */}}
+        {{- range pick $source "persistentVolumeClaim" "csi" "nfs" }}
+        {{- $_ := set . "readOnly" (not $given.writable) }}
+        {{- end }}
+        - {{ set $source "name" (print "volume-" $number) | toJson }}
         {{- end }}
 {{- if $.Values.keda.enabled }}
 ---
