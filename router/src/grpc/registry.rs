@@ -125,6 +125,8 @@ impl Registry for Service {
             match catalogue.manifest(live).await {
                 Ok(manifest) if domain.is_empty() || manifest.domain == domain => {
                     let skill = v1::Skill {
+                        effects: live.pin.effects.as_str().into(),
+                        confirm: live.pin.confirm.as_str().into(),
                         disabled: history.is_disabled(&manifest.version),
                         canary_version: history
                             .canary

@@ -74,11 +74,20 @@ impl Skills for Service {
         let mut routed = self.0.rank(&query).await.map_err(from_problem)?;
         let filled =
             if request.extract_arguments { self.0.chooser.extract(&query, &mut routed).await } else { None };
-        let route_id = self.0.decisions.record(asker, &query, &routed).to_string();
-        Ok(Response::new(v1::RouteResponse {
-            route_id,
-            ..routing::response(routed, filled, request.include_skills)
-        }))
+        let route_id = self.0.decisions.record(asker.clone(), &query, &routed).to_string();
+        let manifests = routed.skills.clone();
+        let mut response = routing::response(routed, filled, request.include_skills);
+        // Recall knows only manifests, and a composite inherits from the skills that it calls.
+        for skill in response.candidates.iter_mut().filter_map(|candidate| candidate.skill.as_mut()) {
+            if let Some(manifest) =
+                manifests.get(skill.name.as_str()).filter(|it| it.references().next().is_some())
+                && let Ok((plan, _)) = self.0.catalogue.plan(manifest.clone(), &asker, &Reach::All).await
+            {
+                (skill.effects, skill.confirm) =
+                    (plan.effects().as_str().into(), plan.confirm().as_str().into());
+            }
+        }
+        Ok(Response::new(v1::RouteResponse { route_id, ..response }))
     }
 
     async fn describe(&self, request: Request<v1::DescribeRequest>) -> Answer<v1::DescribeResponse> {

@@ -19,7 +19,7 @@ pub(super) fn problem(Problem { code, message, fix, retry }: Problem) -> v1::Pro
     v1::Problem { code: code.to_string(), message, fix, retry: retry.into() }
 }
 
-pub(super) fn skill(manifest: &Manifest) -> v1::Skill {
+pub fn skill(manifest: &Manifest) -> v1::Skill {
     let examples = manifest.examples.iter().map(|example| v1::Example {
         input: example.input.clone(),
         arguments_json: example.arguments.as_ref().map(ToString::to_string).unwrap_or_default(),

@@ -72,7 +72,12 @@ impl<'s> Rules<'s> {
             .first("enum")
             .and_then(Value::as_array)
             .is_some_and(|options| !options.contains(&Value::Null));
-        !self.nullable && (by_type || by_enum)
+        let by_const = self.first("const").is_some_and(|only| !only.is_null());
+        let mut unions = self.all("anyOf").chain(self.all("oneOf")).filter_map(Value::as_array);
+        let by_union = unions.any(|branches| {
+            branches.iter().all(|branch| branch["type"].as_str().is_some_and(|kind| kind != "null"))
+        });
+        !self.nullable && (by_type || by_enum || by_const || by_union)
     }
 }
 
