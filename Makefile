@@ -21,6 +21,7 @@ test: build lint
 	@scripts/setup-toolchains "$(BUILD)"
 	@scripts/setup-deploy-tools "$(BUILD)"
 	cargo test --workspace --locked --no-fail-fast
+	@scripts/test-clients "$(SKILLET)" "$(BUILD)/python-clients"
 	@scripts/test-deploy "$(SKILLET)"
 
 lint: setup

@@ -13,7 +13,7 @@ use skillet_skill::{Code, Problem, Retry};
 use tokio::time::{Instant, sleep};
 use tonic::{
     Response, Status,
-    transport::{Certificate, ClientTlsConfig, Endpoint, Identity},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
 };
 
 use crate::{network::Server, text_file};
@@ -25,8 +25,10 @@ const MOST_HANG_UPS: u32 = 4;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const MAX_ANSWER_BYTES: usize = 128 << 20;
 
+#[derive(Clone)]
 pub struct Client {
     url: String,
+    channel: Channel,
     pub connection: Connection,
 }
 
@@ -61,7 +63,13 @@ impl Client {
             .http2_keep_alive_interval(Duration::from_secs(10))
             .keep_alive_timeout(Duration::from_secs(20));
         let channel = endpoint.connect().await.map_err(|error| unreachable(&url, error))?;
-        Ok(Self { url, connection: bearer.unwrap_or_default().on(channel) })
+        Ok(Self { url, connection: bearer.unwrap_or_default().on(channel.clone()), channel })
+    }
+
+    /// The same connection for another caller. An empty or malformed token is none.
+    pub fn with_token(&self, token: &str) -> Self {
+        let bearer = Bearer::new(token).ok().filter(|_| !token.is_empty()).unwrap_or_default();
+        Self { connection: bearer.on(self.channel.clone()), ..self.clone() }
     }
 
     pub fn skills(&self) -> SkillsClient<Connection> {
@@ -86,6 +94,14 @@ impl Client {
 
     /// Repeats an RPC through a short outage. Every RPC is safe to repeat.
     pub async fn ask<T>(&self, rpc: impl AsyncFn() -> Result<Response<T>, Status>) -> Result<T, Problem> {
+        self.repeat(|| rpc()).await
+    }
+
+    /// `ask` for a task that moves between threads, which an async closure cannot be shown to allow.
+    pub async fn repeat<T, Rpc: Future<Output = Result<Response<T>, Status>>>(
+        &self,
+        rpc: impl Fn() -> Rpc,
+    ) -> Result<T, Problem> {
         let (mut give_up, mut hang_ups) = (None, 0);
         loop {
             let asked = Instant::now();

@@ -68,7 +68,7 @@ async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> {
 
 fn parse() -> Result<Cli, clap::Error> {
     let matches = Cli::command().try_get_matches()?;
-    if let Some(("route" | "invoke", flags)) = matches.subcommand() {
+    if let Some(("route" | "invoke" | "mcp", flags)) = matches.subcommand() {
         routing::refuse_unused(flags)?;
     }
     Cli::from_arg_matches(&matches)

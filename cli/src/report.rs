@@ -89,6 +89,11 @@ impl Printer {
         Self { json, printed_json: Cell::new(false) }
     }
 
+    /// For a command that has another use for stdout.
+    pub fn leave_stdout(&self) {
+        self.printed_json.set(true);
+    }
+
     /// With `--json` only the first report reaches stdout, so that it holds one document.
     pub fn print(&self, report: Report) -> ExitCode {
         let (out, err) = match self.json && !self.printed_json.replace(true) {

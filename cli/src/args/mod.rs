@@ -2,6 +2,7 @@
 
 mod calls;
 mod fleet;
+mod mcp;
 mod releases;
 mod routes;
 mod skills;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, Run};
 use clap::{Args, Parser, Subcommand};
 pub use fleet::{DeadLetters, Drill, Faults, Token};
+pub use mcp::Mcp;
 pub use releases::{Archive, Canary, Diff, Golden, History, Invocations, Promote, Publish, Release, Stats};
 pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope, Where};
 pub use skills::{Capture, Check, Folders, Language, List, New, Show, Test};
@@ -45,6 +47,8 @@ pub enum Command {
     Router(Router),
     /// Run the calls of one pool
     Worker(Worker),
+    /// Serve the skills to an MCP client, from a router or a folder
+    Mcp(Mcp),
     /// Start a skill in Rust, Python or JavaScript
     New(New),
     /// Compile skills from their source

@@ -22,7 +22,7 @@ use crate::{
     views,
 };
 
-const CANDIDATES: usize = 5;
+pub(super) const CANDIDATES: usize = 5;
 
 struct Call<'a> {
     package: Package,
@@ -71,15 +71,7 @@ pub async fn invoke(skills: &Path, flags: &Invoke) -> anyhow::Result<Report> {
             wanted = routed.chosen()?.name.to_string();
             sent = chooser.fill(&query, routed, sent).await.arguments;
         }
-        let named = |skill: &Manifest| {
-            wanted == skill.name.as_str() || wanted == format!("{}@{}", skill.name, skill.version)
-        };
-        let found = skills.iter().find(|(_, skill)| named(skill));
-        let (folder, skill) = found
-            .ok_or_else(|| unknown_skill(&wanted, skills.iter().map(|(_, skill)| skill.name.as_str())))?;
-        if skill.internal {
-            return Err(internal_skill(&skill.name).into());
-        }
+        let (folder, _) = offered(&skills, &wanted)?;
         let call = Call {
             package: Package::load(folder)?,
             others: &skills,
@@ -100,6 +92,18 @@ pub async fn invoke(skills: &Path, flags: &Invoke) -> anyhow::Result<Report> {
 
 pub(super) fn load(root: &Path) -> anyhow::Result<Vec<Located>> {
     Ok(folders::manifests(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into())).collect())
+}
+
+/// The skill that a caller means by `name` or `name@version`.
+pub(super) fn offered<'a>(skills: &'a [Located], wanted: &str) -> Result<&'a Located, Problem> {
+    let named = |skill: &Manifest| {
+        wanted == skill.name.as_str() || wanted == format!("{}@{}", skill.name, skill.version)
+    };
+    match skills.iter().find(|(_, skill)| named(skill)) {
+        None => Err(unknown_skill(wanted, skills.iter().map(|(_, skill)| skill.name.as_str()))),
+        Some((_, skill)) if skill.internal => Err(internal_skill(&skill.name)),
+        Some(found) => Ok(found),
+    }
 }
 
 /// Checked before the model is loaded.

@@ -1,0 +1,29 @@
+use std::{net::SocketAddr, time::Duration};
+
+use clap::Args;
+
+use super::Where;
+use crate::{
+    network::address,
+    settings::{ToolSettings, duration},
+};
+
+#[derive(Args)]
+pub struct Mcp {
+    /// Also list the skills that fit this pattern, such as 'weather_*', as tools of their own. Can be repeated
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    pub expose: Vec<String>,
+    /// Serve streamable HTTP here instead of stdio. Each client sends its own token
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: Option<SocketAddr>,
+    /// Listen beyond loopback although no token is asked for, so that anyone who can connect may call skills
+    #[arg(long, requires = "listen")]
+    pub allow_unauthenticated: bool,
+    /// How long a tool waits for a result before it refers the model to get_result
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "25s")]
+    pub timeout: Duration,
+    #[command(flatten)]
+    pub place: Where,
+    #[command(flatten)]
+    pub tools: ToolSettings,
+}

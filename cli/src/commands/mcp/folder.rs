@@ -1,0 +1,140 @@
+//! A folder of skills behind the MCP server, run in this process.
+
+use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use skillet_mcp::{Asker, Backend};
+use skillet_proto::v1::{self, Invocation, invoke_request::Target};
+use skillet_recall::{Chooser, Query};
+use skillet_router::{
+    grpc::{invocation, routing, wire},
+    unknown_skill,
+};
+use skillet_skill::{Code, Package, Plan, Problem, Retry, SkillRef, arguments::Sent};
+use skillet_worker::{Local, Tools};
+use tokio::sync::OnceCell;
+
+use super::calls::{Calls, RUNNING_AT_ONCE};
+use crate::{
+    args::Mcp,
+    commands::local,
+    folders::{self, Located},
+};
+
+pub struct Folder {
+    skills: Vec<Located>,
+    chooser: Chooser,
+    tools: Arc<Tools>,
+    /// By folder. A skill is compiled at its first call.
+    loaded: HashMap<Box<Path>, OnceCell<Arc<Local>>>,
+    calls: Calls,
+}
+
+impl Folder {
+    pub async fn open(root: &Path, flags: &Mcp) -> anyhow::Result<Self> {
+        let (skills, place) = (local::load(root)?, &flags.place);
+        let manifests = skills.iter().map(|(_, skill)| skill.clone()).collect();
+        Ok(Self {
+            tools: flags.tools.open(&place.cache, &place.routing.llm, RUNNING_AT_ONCE)?.into(),
+            chooser: place.routing.chooser_over(manifests, &place.cache).await?,
+            loaded: skills.iter().map(|(folder, _)| (folder.as_path().into(), OnceCell::new())).collect(),
+            skills,
+            calls: Calls::new(),
+        })
+    }
+
+    async fn load(&self, folder: &Path) -> Result<Arc<Local>, Problem> {
+        let load = async || {
+            let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
+            let (plan, packages) = local::link(package, &self.skills).await?;
+            Local::load(self.tools.clone(), plan, &packages).await.map(Arc::new).map_err(|error| {
+                error.downcast().unwrap_or_else(|error| {
+                    Problem::new(Code::COMMAND_FAILED, format!("{error:#}"), "Tell the user.", Retry::SameId)
+                })
+            })
+        };
+        self.loaded[folder].get_or_try_init(load).await.cloned()
+    }
+
+    async fn accept(&self, request: &v1::InvokeRequest) -> Result<Invocation, Problem> {
+        let Some(Target::Skill(wanted)) = &request.target else {
+            return Err(unknown_skill("", []));
+        };
+        let (sent, skill) = (
+            Sent::parse(&request.arguments_json)?,
+            self.load(&local::offered(&self.skills, wanted)?.0).await?,
+        );
+        let (canonical, plan) = (sent.canonical(), skill.plan());
+        let arguments = sent.fit_for(&plan.root, plan.effects())?;
+        let (call, replayed) = self.calls.accept(&request.request_id, skill, canonical, arguments)?;
+        let wait = request.wait.and_then(|wait| wait.try_into().ok()).unwrap_or_default();
+        Ok(Invocation { replayed, ..call.result(wait).await })
+    }
+
+    /// With the effects and confirmation that it inherits.
+    async fn described(&self, name: &str) -> Result<v1::Skill, Problem> {
+        let (_, manifest) = local::offered(&self.skills, name)?;
+        let find = |wanted: SkillRef| {
+            let found = folders::find(&self.skills, &wanted).map(|(_, skill)| skill.clone());
+            std::future::ready(found.ok_or_else(|| unknown_skill(&wanted.to_string(), [])))
+        };
+        let plan = Plan::link(manifest.clone(), find).await?;
+        let (effects, confirm) = (plan.effects().as_str().into(), plan.confirm().as_str().into());
+        Ok(v1::Skill { effects, confirm, ..wire::skill(manifest) })
+    }
+}
+
+#[async_trait]
+impl Backend for Folder {
+    async fn admit(&self, _: &Asker) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    async fn names(&self, _: &Asker) -> Result<Vec<String>, Problem> {
+        Ok(self.skills.iter().map(|(_, skill)| skill.name.to_string()).collect())
+    }
+
+    async fn describe(&self, _: &Asker, skill: &str) -> Result<v1::Skill, Problem> {
+        self.described(skill).await
+    }
+
+    async fn route(&self, _: &Asker, request: v1::RouteRequest) -> Result<v1::RouteResponse, Problem> {
+        let limit = if request.limit == 0 { local::CANDIDATES } else { request.limit.min(50) as usize };
+        let query = Query { text: request.query, limit, ..Query::default() };
+        query.check()?;
+        let mut routed = routing::response(self.chooser.route(&query).await?, None, false);
+        for candidate in &mut routed.candidates {
+            candidate.skill = self.described(&candidate.name).await.ok();
+        }
+        Ok(routed)
+    }
+
+    async fn invoke(&self, _: &Asker, request: v1::InvokeRequest) -> Result<Invocation, Problem> {
+        match self.accept(&request).await {
+            Err(problem) if problem.code != Code::REQUEST_ID_CONFLICT => {
+                Ok(invocation::rejected(request.request_id, problem))
+            }
+            other => other,
+        }
+    }
+
+    async fn get(&self, _: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+        Ok(self.calls.find(id)?.result(wait).await)
+    }
+
+    async fn confirm(&self, _: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+        let call = self.calls.find(id)?;
+        call.start();
+        Ok(call.result(wait).await)
+    }
+
+    async fn cancel(&self, _: &Asker, id: &str) -> Result<Invocation, Problem> {
+        let call = self.calls.find(id)?;
+        call.decline();
+        Ok(call.result(Duration::ZERO).await)
+    }
+
+    async fn read_output(&self, _: &Asker, id: &str, offset: u64) -> Result<v1::ReadOutputResponse, Problem> {
+        self.calls.find(id)?.page(offset)
+    }
+}

@@ -1,0 +1,46 @@
+//! `mcp`, against a router or a folder.
+
+mod calls;
+mod folder;
+mod remote;
+
+use std::sync::Arc;
+
+use anyhow::ensure;
+use serde_json::json;
+use skillet_mcp::{Asker, Backend, PATH, Server};
+
+use super::serve::stop_on_signal;
+use crate::{
+    args::Mcp,
+    client::Client,
+    network::bind,
+    report::{Printer, Report},
+};
+
+pub async fn mcp(flags: Mcp, printer: &Printer) -> anyhow::Result<Report> {
+    let backend: Arc<dyn Backend> = match &flags.place.skills {
+        Some(root) => Arc::new(folder::Folder::open(root, &flags).await?),
+        None => Arc::new(remote::Remote(Client::connect(&flags.place.server).await?)),
+    };
+    let (server, stop) = (Server::new(backend.clone(), &flags.expose, flags.timeout), stop_on_signal()?);
+    let Some(address) = flags.listen else {
+        printer.leave_stdout();
+        return server.serve_stdio(stop).await.map(|()| Report::stopped());
+    };
+    if !address.ip().is_loopback() {
+        let stranger = Asker { token: Some(String::new()), ..Asker::default() };
+        ensure!(
+            flags.allow_unauthenticated || backend.admit(&stranger).await.is_err(),
+            "{address} is beyond loopback, and callers are not authenticated. Use a router with --callers, or on a network you trust, add --allow-unauthenticated"
+        );
+        tracing::warn!("requests and tokens cross the network in the clear, unless a proxy or mesh adds TLS");
+    }
+    let listener = bind(address, "--listen").await?;
+    let url = format!("http://{}{PATH}", listener.local_addr()?);
+    printer.print(Report::done(
+        json!({"state": "ready", "url": url}),
+        format!("MCP is served at {url}. Ctrl-C stops it."),
+    ));
+    server.serve_http(listener, stop).await.map(|()| Report::stopped())
+}

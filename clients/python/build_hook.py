@@ -1,0 +1,19 @@
+"""Puts the API's descriptors into the package. Unlike generated code, they fit any release of protobuf."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class Descriptors(BuildHookInterface):  # type: ignore[type-arg]
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        root = Path(self.root)
+        # A source distribution has them already.
+        if (root / "PKG-INFO").exists():
+            return
+        protoc = [sys.executable, "-m", "grpc_tools.protoc", "--include_imports", "--proto_path=."]
+        output = f"--descriptor_set_out={root / 'src/skillet_client/api.binpb'}"
+        subprocess.run([*protoc, output, "skillet/v1/skills.proto"], cwd=root / "../../proto", check=True)

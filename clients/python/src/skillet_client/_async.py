@@ -1,0 +1,97 @@
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Self
+
+import grpc
+import grpc.aio
+
+from ._exchanges import Arguments, Exchange, T
+from ._providers import Provider, ToolCall, asks_the_caller
+from ._settings import Connected
+from ._types import Invocation, Routing, Skill
+from ._wire import Rpc
+
+
+class AsyncClient(Connected):
+    """`Client` for asyncio. Make it inside the event loop that will use it."""
+
+    _grpc = grpc.aio
+
+    async def tools_for(
+        self,
+        query: str,
+        provider: Provider = "openai",
+        *,
+        limit: int = 5,
+        domains: Sequence[str] = (),
+        strict: bool = True,
+    ) -> list[Any]:
+        return await self._do(self._exchanges.tools_for(query, provider, limit, domains, strict))
+
+    async def handle(
+        self,
+        tool_call: object,
+        *,
+        request_id: str | None = None,
+        confirm: Callable[[Invocation], bool | Awaitable[bool]] | None = None,
+        wait: float = 60,
+    ) -> Any:
+        asked = ToolCall.read(tool_call)
+        call = await self._do(self._exchanges.run(asked, request_id, wait))
+        if confirm and asks_the_caller(call):
+            reply = confirm(call)
+            agreed = (await reply if inspect.isawaitable(reply) else reply) is True
+            call = await (
+                self.confirm(call.request_id, wait=wait) if agreed else self.cancel(call.request_id)
+            )
+        return asked.answer(call)
+
+    async def route(self, query: str, *, limit: int = 5, domains: Sequence[str] = ()) -> Routing:
+        return await self._do(self._exchanges.route(query, limit, domains))
+
+    async def describe(self, skill: str) -> Skill:
+        return await self._do(self._exchanges.describe(skill))
+
+    async def invoke(
+        self, skill: str, arguments: Arguments = None, *, request_id: str | None = None, wait: float = 60
+    ) -> Invocation:
+        return await self._do(self._exchanges.invoke(skill, arguments, request_id, wait))
+
+    async def get(self, request_id: str, *, wait: float = 0) -> Invocation:
+        return await self._do(self._exchanges.get(request_id, wait))
+
+    async def confirm(self, request_id: str, *, wait: float = 60) -> Invocation:
+        return await self._do(self._exchanges.confirm(request_id, wait))
+
+    async def cancel(self, request_id: str) -> Invocation:
+        return await self._do(self._exchanges.cancel(request_id))
+
+    async def read_output(self, request_id: str) -> Any:
+        return await self._do(self._exchanges.read_output(request_id))
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _do(self, exchange: Exchange[T]) -> T:
+        answer = None
+        while True:
+            try:
+                step = exchange.send(answer)
+            except StopIteration as done:
+                result: T = done.value
+                return result
+            if not isinstance(step, Rpc):
+                await asyncio.sleep(step)
+                continue
+            try:
+                method = self._channel.unary_unary(step.path)
+                answer = await method(step.request(), timeout=step.timeout, metadata=self._metadata)
+            except grpc.RpcError as error:
+                answer = error

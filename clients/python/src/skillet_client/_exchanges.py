@@ -1,0 +1,128 @@
+"""What the client says to a router, with no I/O, so that the sync and async clients share it.
+
+An exchange yields an RPC and is sent its answer or its error, or yields seconds to sleep.
+"""
+
+import hashlib
+import json
+import random
+import time
+import uuid
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import grpc
+
+from . import _providers, _wire
+from ._providers import Provider, ToolCall
+from ._types import Invocation, Routing, Skill, SkilletError
+
+T = TypeVar("T")
+Exchange = Generator[_wire.Rpc | float, Any, T]
+Arguments = Mapping[str, Any] | str | None
+
+# A long wait is made in spells, so that a silent router is noticed.
+_SPELL = 5.0
+_ANSWER_WITHIN = 30.0
+
+
+@dataclass(frozen=True)
+class Exchanges:
+    patience: float
+    session_id: str
+
+    def route(self, query: str, limit: int, domains: Sequence[str]) -> Exchange[Routing]:
+        domains = [domains] if isinstance(domains, str) else domains
+        fields = {"query": query, "limit": limit, "domains": domains, "include_skills": True}
+        return _wire.routing((yield from self._ask("Route", {**fields, "session_id": self.session_id})))
+
+    def describe(self, skill: str) -> Exchange[Skill]:
+        answer = yield from self._ask("Describe", {"skill": skill, "session_id": self.session_id})
+        return _wire.skill(answer.skill)
+
+    def invoke(
+        self, skill: str, arguments: Arguments, request_id: str | None, wait: float
+    ) -> Exchange[Invocation]:
+        fields = {
+            "skill": skill,
+            "arguments_json": _json(arguments),
+            # Made here, not by the router, so that a retry is the same call.
+            "request_id": request_id or str(uuid.uuid4()),
+            "session_id": self.session_id,
+        }
+        return self._follow("Invoke", fields, wait)
+
+    def get(self, request_id: str, wait: float) -> Exchange[Invocation]:
+        return self._follow("GetInvocation", {"request_id": request_id}, wait)
+
+    def confirm(self, request_id: str, wait: float) -> Exchange[Invocation]:
+        return self._follow("Confirm", {"request_id": request_id}, wait)
+
+    def cancel(self, request_id: str) -> Exchange[Invocation]:
+        return _wire.invocation((yield from self._ask("Cancel", {"request_id": request_id})))
+
+    def read_output(self, request_id: str) -> Exchange[Any]:
+        pages, offset = [], 0
+        while True:
+            page = yield from self._ask("ReadOutput", {"request_id": request_id, "offset": offset})
+            pages.append(page.text)
+            if not page.HasField("next_offset"):
+                return json.loads("".join(pages))
+            offset = page.next_offset
+
+    def tools_for(
+        self, query: str, provider: Provider, limit: int, domains: Sequence[str], strict: bool
+    ) -> Exchange[list[Any]]:
+        routing = yield from self.route(query, limit, domains)
+        skills = [] if routing.decision == "no_match" else [found.skill for found in routing.candidates]
+        return _providers.tools(skills, provider, strict)
+
+    def run(self, call: ToolCall, request_id: str | None, wait: float) -> Exchange[Invocation]:
+        # Some model servers number their calls from 0 in each turn, so the call's id alone will not do.
+        identity = json.dumps([self.session_id, call.id, call.name, call.arguments], sort_keys=True)
+        request_id = request_id or f"tool-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
+        return self.invoke(call.name, call.arguments, request_id, wait)
+
+    def _follow(self, method: str, fields: dict[str, Any], wait: float) -> Exchange[Invocation]:
+        until = time.monotonic() + wait
+
+        def spell() -> float:
+            return min(max(until - time.monotonic(), 0), _SPELL)
+
+        call = first = _wire.invocation((yield from self._ask(method, fields, spell())))
+        waiting = ["queued", "running", "awaiting_human"]
+        if method == "GetInvocation":
+            waiting.append("needs_confirmation")
+        while call.state in waiting and spell() > 0:
+            answer = yield from self._ask("GetInvocation", {"request_id": call.request_id}, spell())
+            call = _wire.invocation(answer)
+        return replace(call, replayed=first.replayed)
+
+    def _ask(self, method: str, fields: dict[str, Any], wait: float | None = None) -> Exchange[Any]:
+        if wait is not None:
+            fields = {**fields, "wait": _wire.duration(wait)}
+        rpc, backoff, give_up = _wire.Rpc(method, fields, _ANSWER_WITHIN), 0.1, None
+        outage = None
+        while True:
+            answer = yield rpc
+            if not isinstance(answer, grpc.RpcError):
+                return rpc.answer(answer)
+            problem, advice = _wire.refusal(answer)
+            outage = problem if problem.code == "UNAVAILABLE" else outage
+            if advice is None:
+                raise SkilletError(problem, fields.get("request_id"))
+            give_up = give_up or time.monotonic() + self.patience
+            pause = max(advice, backoff) * random.uniform(1, 1.25)
+            if time.monotonic() + pause > give_up:
+                # A later refusal does not show that an earlier, unanswered request stored nothing.
+                raise SkilletError(outage or problem, fields.get("request_id"))
+            yield pause
+            backoff = min(backoff * 2, 2)
+
+
+def _json(arguments: Arguments) -> str:
+    """Text goes as it is, for the router to repair."""
+    if isinstance(arguments, str):
+        return arguments.encode(errors="backslashreplace").decode()
+    return _json(json.dumps(dict(arguments or {}), ensure_ascii=False, allow_nan=False))

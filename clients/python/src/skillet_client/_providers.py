@@ -1,0 +1,90 @@
+"""Skills as each provider's tools, and results as its messages. A skill's name fits all of them as it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self, get_args
+
+from ._schemas import AnthropicLimits, OpenAiLimits, loose
+from ._types import Invocation, Skill
+
+Provider = Literal["openai", "openai-responses", "anthropic"]
+
+_NOT_FINISHED = "It has not finished. Tell the user so, and do not call it again: that would run it twice."
+
+
+def tools(skills: Sequence[Skill], provider: Provider, strict: bool) -> list[Any]:
+    if provider not in get_args(Provider):
+        raise ValueError(f"{provider!r} is not a provider. Choose from {', '.join(get_args(Provider))}.")
+    limits = AnthropicLimits() if provider == "anthropic" else OpenAiLimits()
+    offered: list[Any] = []
+    for skill in skills:
+        closed = limits.strict(skill.input_schema) if strict else None
+        schema = closed or loose(skill.input_schema)
+        tool = {
+            "name": skill.name,
+            "description": f"{skill.description}\n{skill.negative_description}".strip(),
+        }
+        if provider == "anthropic":
+            # Models without strict tools refuse the key itself.
+            offered.append({**tool, "input_schema": schema, **({"strict": True} if closed else {})})
+        else:
+            function = {**tool, "parameters": schema, "strict": closed is not None}
+            offered.append(
+                {"type": "function", **({"function": function} if provider == "openai" else function)}
+            )
+    return offered
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    provider: Provider
+    id: str
+    name: str
+    arguments: Any
+
+    @classmethod
+    def read(cls, call: object) -> Self:
+        """From an SDK's object, or the dict of its JSON."""
+
+        def field(of: object, name: str) -> Any:
+            return of.get(name) if isinstance(of, Mapping) else getattr(of, name, None)
+
+        if function := field(call, "function"):
+            return cls("openai", field(call, "id"), field(function, "name"), field(function, "arguments"))
+        if field(call, "type") == "function_call":
+            return cls(
+                "openai-responses", field(call, "call_id"), field(call, "name"), field(call, "arguments")
+            )
+        if field(call, "type") == "tool_use":
+            return cls("anthropic", field(call, "id"), field(call, "name"), field(call, "input"))
+        raise TypeError(
+            "This is not a tool call. Give one of a message's tool_calls, a function_call item or a tool_use block."
+        )
+
+    def answer(self, call: Invocation) -> dict[str, Any]:
+        text = _text(call)
+        if self.provider == "openai":
+            return {"role": "tool", "tool_call_id": self.id, "content": text}
+        if self.provider == "openai-responses":
+            return {"type": "function_call_output", "call_id": self.id, "output": text}
+        failed = call.problem is not None and not call.ok and call.state != "awaiting_human"
+        return {"type": "tool_result", "tool_use_id": self.id, "content": text, "is_error": failed}
+
+
+def asks_the_caller(call: Invocation) -> bool:
+    return call.confirmation is not None and call.confirmation.by == "caller"
+
+
+def _text(call: Invocation) -> str:
+    lines = [call.summary] if call.summary != call.output_json else []
+    if call.state == "awaiting_human":
+        lines.append(f"A person is looking into it, under ticket {call.ticket_id}. {_NOT_FINISHED}")
+    elif call.state in ("queued", "running", "needs_confirmation"):
+        lines.append(_NOT_FINISHED)
+    elif call.problem:
+        lines.append(str(call.problem))
+    lines.append(call.output_json)
+    if call.shortened_from:
+        lines.append(f"That output is cut short from {call.shortened_from} bytes.")
+    lines.extend(f"Repaired {repair.path or 'the arguments'}: {repair.change}" for repair in call.repairs)
+    return "\n".join(filter(None, lines))

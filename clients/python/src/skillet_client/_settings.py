@@ -1,0 +1,73 @@
+"""Where to connect and as whom, by the same variables as the command line."""
+
+import copy
+import os
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import grpc
+
+from ._exchanges import Exchanges
+
+File = str | os.PathLike[str]
+
+_OPTIONS = (
+    ("grpc.max_receive_message_length", 128 << 20),
+    # gRPC's own pauses grow to two minutes, long after a router is back.
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+)
+
+
+class Connected:
+    _grpc: Any
+
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        token: str | None = None,
+        ca: File | None = None,
+        client_cert: File | None = None,
+        client_key: File | None = None,
+        patience: float = 30,
+    ) -> None:
+        """`patience` is for how many seconds a request is sent again through an outage or an overload."""
+        token = (os.environ.get("SKILLET_TOKEN", "") if token is None else token).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise ValueError("The token has characters that none has. Copy it again.")
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._exchanges = Exchanges(patience, session_id="")
+
+        authority, key, chain = (
+            _pem(ca, "CA"),
+            _pem(client_key, "CLIENT_KEY"),
+            _pem(client_cert, "CLIENT_CERT"),
+        )
+        if (key is None) != (chain is None):
+            raise ValueError("Give client_cert and client_key together.")
+        server = (server or os.environ.get("SKILLET_SERVER") or "127.0.0.1:7450").strip()
+        url = urlsplit(
+            server if "://" in server else f"{'https' if authority or chain else 'http'}://{server}"
+        )
+        if url.scheme not in ("http", "https") or not url.hostname:
+            raise ValueError(f"{server!r} is not a router's address. Write one like http://127.0.0.1:7450.")
+        if url.scheme == "https":
+            credentials = grpc.ssl_channel_credentials(authority, key, chain)
+            self._channel = self._grpc.secure_channel(url.netloc, credentials, _OPTIONS)
+        elif authority or chain:
+            raise ValueError(f"{server} has no TLS, and ca or client_cert is set. Write https://.")
+        else:
+            self._channel = self._grpc.insecure_channel(url.netloc + ("" if url.port else ":80"), _OPTIONS)
+
+    def session(self, session_id: str) -> Self:
+        """The client for one conversation. It shares this one's connection, so close only one of them."""
+        view = copy.copy(self)
+        view._exchanges = Exchanges(self._exchanges.patience, session_id)
+        return view
+
+
+def _pem(path: File | None, variable: str) -> bytes | None:
+    path = path or os.environ.get(f"SKILLET_{variable}")
+    return Path(path).read_bytes() if path else None

@@ -1,0 +1,100 @@
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import grpc
+
+from ._exchanges import Arguments, Exchange, T
+from ._providers import Provider, ToolCall, asks_the_caller
+from ._settings import Connected
+from ._types import Invocation, Routing, Skill
+from ._wire import Rpc
+
+
+class Client(Connected):
+    """A connection to a router, which threads can share. Each `wait` is in seconds; the call outlasts it."""
+
+    _grpc = grpc
+
+    def tools_for(
+        self,
+        query: str,
+        provider: Provider = "openai",
+        *,
+        limit: int = 5,
+        domains: Sequence[str] = (),
+        strict: bool = True,
+    ) -> list[Any]:
+        """The best few skills for a request, as that provider's tools. Empty if none fits."""
+        return self._do(self._exchanges.tools_for(query, provider, limit, domains, strict))
+
+    def handle(
+        self,
+        tool_call: object,
+        *,
+        request_id: str | None = None,
+        confirm: Callable[[Invocation], bool] | None = None,
+        wait: float = 60,
+    ) -> Any:
+        """Runs a model's tool call, once however often it is handled, and gives the answer to append.
+
+        `confirm` asks a person about a call that needs the caller's confirmation. Only `True` is consent.
+        """
+        asked = ToolCall.read(tool_call)
+        call = self._do(self._exchanges.run(asked, request_id, wait))
+        if confirm and asks_the_caller(call):
+            agreed = confirm(call) is True
+            call = self.confirm(call.request_id, wait=wait) if agreed else self.cancel(call.request_id)
+        return asked.answer(call)
+
+    def route(self, query: str, *, limit: int = 5, domains: Sequence[str] = ()) -> Routing:
+        return self._do(self._exchanges.route(query, limit, domains))
+
+    def describe(self, skill: str) -> Skill:
+        return self._do(self._exchanges.describe(skill))
+
+    def invoke(
+        self, skill: str, arguments: Arguments = None, *, request_id: str | None = None, wait: float = 60
+    ) -> Invocation:
+        """Calls `name` or `name@version`. The same `request_id` again gives the same result."""
+        return self._do(self._exchanges.invoke(skill, arguments, request_id, wait))
+
+    def get(self, request_id: str, *, wait: float = 0) -> Invocation:
+        return self._do(self._exchanges.get(request_id, wait))
+
+    def confirm(self, request_id: str, *, wait: float = 60) -> Invocation:
+        """Stands for a person's consent, so never offer it to a model."""
+        return self._do(self._exchanges.confirm(request_id, wait))
+
+    def cancel(self, request_id: str) -> Invocation:
+        return self._do(self._exchanges.cancel(request_id))
+
+    def read_output(self, request_id: str) -> Any:
+        """The whole of an output that came back shortened."""
+        return self._do(self._exchanges.read_output(request_id))
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _do(self, exchange: Exchange[T]) -> T:
+        answer = None
+        while True:
+            try:
+                step = exchange.send(answer)
+            except StopIteration as done:
+                result: T = done.value
+                return result
+            if not isinstance(step, Rpc):
+                time.sleep(step)
+                continue
+            try:
+                method = self._channel.unary_unary(step.path)
+                answer = method(step.request(), timeout=step.timeout, metadata=self._metadata)
+            except grpc.RpcError as error:
+                answer = error

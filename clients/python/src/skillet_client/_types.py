@@ -1,0 +1,105 @@
+"""What the client gives back. States, decisions and codes are text, since later routers may add to them."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    code: str
+    message: str
+    fix: str
+    retry: str
+    """`same_id`, `new_id` or `never`."""
+
+    def __str__(self) -> str:
+        return f"{self.code} | {self.message} | {self.fix}"
+
+
+class SkilletError(Exception):
+    """An outage, a refusal of access or a conflict. A call that merely failed is an `Invocation`."""
+
+    def __init__(self, problem: Problem, request_id: str | None = None) -> None:
+        super().__init__(problem, request_id)
+        self.problem = problem
+        self.request_id = request_id
+
+    def __str__(self) -> str:
+        return str(self.problem)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skill:
+    name: str
+    version: str
+    domain: str
+    description: str
+    negative_description: str
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any] | None
+    effects: str
+    confirm: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    skill: Skill
+    score: float
+    why: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Routing:
+    decision: str
+    """`match`, `several`, `ambiguous` or `no_match`."""
+    confidence: float
+    candidates: tuple[Candidate, ...]
+    reason: str
+    question: str
+    route_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repair:
+    path: str
+    change: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation:
+    by: str
+    """`caller` or `operator`."""
+    arguments_json: str
+    """Exactly what will run."""
+    expires_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    invocation_id: str
+    request_id: str
+    skill: str
+    version: str
+    state: str
+    output_json: str
+    """With every digit, which `output` may round."""
+    summary: str
+    problem: Problem | None
+    question: str
+    repairs: tuple[Repair, ...]
+    replayed: bool
+    attempts: int
+    shortened_from: int | None
+    """The bytes of the whole output, if this one is cut short. `read_output` gives it."""
+    confirmation: Confirmation | None
+    ticket_id: str
+
+    @property
+    def ok(self) -> bool:
+        return self.state in ("succeeded", "degraded")
+
+    @property
+    def output(self) -> Any:
+        return json.loads(self.output_json) if self.output_json else None

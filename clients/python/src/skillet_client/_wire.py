@@ -1,0 +1,124 @@
+"""`skillet.v1` messages, and the client's own types from them."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC
+from importlib.resources import files
+from typing import Any
+
+import grpc
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.rpc import error_details_pb2, status_pb2
+
+from ._types import Candidate, Confirmation, Invocation, Problem, Repair, Routing, Skill
+
+# A pool of its own, so that a program can also have code generated from the same files.
+_POOL = descriptor_pool.DescriptorPool()
+_DESCRIPTORS = files("skillet_client").joinpath("api.binpb").read_bytes()
+for _file in descriptor_pb2.FileDescriptorSet.FromString(_DESCRIPTORS).file:
+    _POOL.AddSerializedFile(_file.SerializeToString())
+_SKILLS = _POOL.FindServiceByName("skillet.v1.Skills")
+
+_PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
+
+
+@dataclass(frozen=True)
+class Rpc:
+    method: str
+    fields: dict[str, Any]
+    timeout: float
+
+    @property
+    def path(self) -> str:
+        return f"/{_SKILLS.full_name}/{self.method}"
+
+    def request(self) -> bytes:
+        message = message_factory.GetMessageClass(_SKILLS.methods_by_name[self.method].input_type)
+        return message(**self.fields).SerializeToString()
+
+    def answer(self, data: bytes) -> Any:
+        message = message_factory.GetMessageClass(_SKILLS.methods_by_name[self.method].output_type)
+        return message.FromString(data)
+
+
+def duration(seconds: float) -> dict[str, int]:
+    return {"seconds": int(seconds), "nanos": int(seconds % 1 * 1e9)}
+
+
+def refusal(error: Any) -> tuple[Problem, float | None]:
+    """A gRPC error's problem, and the seconds to wait if asking again can help."""
+    details = dict(tuple(error.trailing_metadata() or ())).get("grpc-status-details-bin", b"")
+    info, advice = error_details_pb2.ErrorInfo(), error_details_pb2.RetryInfo()
+    for detail in status_pb2.Status.FromString(details).details:
+        _ = detail.Unpack(info) or detail.Unpack(advice)
+    if info.domain == "skillet":
+        said = info.metadata
+        pause = advice.retry_delay.ToTimedelta().total_seconds() if advice.HasField("retry_delay") else None
+        return Problem(code=info.reason, message=said["message"], fix=said["fix"], retry=said["retry"]), pause
+    if error.code() == grpc.StatusCode.OUT_OF_RANGE:
+        problem = Problem(
+            code="REQUEST_TOO_LARGE", message=error.details(), fix="Send less.", retry="same_id"
+        )
+        return problem, None
+    message = f"No router answers: {error.details()}"
+    fix = "Check the server's address and TLS settings, and send the same request again."
+    problem = Problem(code="UNAVAILABLE", message=message, fix=fix, retry="same_id")
+    return problem, 0.0 if error.code() in _PASSING else None
+
+
+def skill(sent: Any) -> Skill:
+    return Skill(
+        name=sent.name,
+        version=sent.version,
+        domain=sent.domain,
+        description=sent.description,
+        negative_description=sent.negative_description,
+        input_schema=json.loads(sent.input_schema_json),
+        output_schema=json.loads(sent.output_schema_json or "null"),
+        effects=sent.effects,
+        confirm=sent.confirm,
+    )
+
+
+def routing(sent: Any) -> Routing:
+    return Routing(
+        decision=_word(sent, "decision"),
+        confidence=sent.confidence,
+        candidates=tuple(
+            Candidate(skill=skill(it.skill), score=it.score, why=it.why) for it in sent.candidates
+        ),
+        reason=sent.reason,
+        question=sent.question,
+        route_id=sent.route_id,
+    )
+
+
+def invocation(sent: Any) -> Invocation:
+    cause, asked = sent.problem, sent.confirmation
+    problem = Problem(code=cause.code, message=cause.message, fix=cause.fix, retry=_word(cause, "retry"))
+    confirmation = Confirmation(
+        by=asked.by, arguments_json=asked.arguments_json, expires_at=asked.expires_at.ToDatetime(UTC)
+    )
+    return Invocation(
+        invocation_id=sent.invocation_id,
+        request_id=sent.request_id,
+        skill=sent.skill,
+        version=sent.version,
+        state=_word(sent, "state"),
+        output_json=sent.output_json,
+        summary=sent.summary,
+        problem=problem if sent.HasField("problem") else None,
+        question=sent.question,
+        repairs=tuple(Repair(path=it.path, change=it.change) for it in sent.repairs),
+        replayed=sent.replayed,
+        attempts=sent.attempts,
+        shortened_from=sent.shortened.total_bytes or None,
+        confirmation=confirmation if sent.HasField("confirmation") else None,
+        ticket_id=sent.ticket_id,
+    )
+
+
+def _word(sent: Any, field: str) -> str:
+    """STATE_NEEDS_INPUT as needs_input."""
+    value = sent.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number.get(getattr(sent, field))
+    return str(value.name).partition("_")[2].lower() if value else "unknown"

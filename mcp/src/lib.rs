@@ -1,0 +1,12 @@
+//! An MCP server over the `Skills` API. Who may see and call what is for the API to say.
+
+mod backend;
+mod consent;
+mod results;
+mod server;
+mod tools;
+mod transport;
+
+pub use backend::{Asker, Backend};
+pub use server::Server;
+pub use transport::PATH;

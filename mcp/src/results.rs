@@ -1,0 +1,115 @@
+//! Answers as tool results: a few lines for a model, then the structured content as text.
+//! Its fields are public: add to them, never change them.
+
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde_json::{Value, json};
+use skillet_proto::v1::{self, Decision, Invocation, ReadOutputResponse, RouteResponse, State};
+use skillet_skill::Problem;
+
+pub fn found(routed: &RouteResponse) -> CallToolResult {
+    let fitting = routed.candidates.iter().filter(|_| routed.decision() != Decision::NoMatch);
+    let skills = fitting.filter_map(|candidate| {
+        let skill = candidate.skill.as_ref()?;
+        Some(without_blanks(json!({
+            "name": skill.name,
+            "description": skill.description,
+            "negative_description": skill.negative_description,
+            "input_schema": embedded(&skill.input_schema_json),
+            "effects": skill.effects,
+            "score": (f64::from(candidate.score) * 100.0).round() / 100.0,
+        })))
+    });
+    let content = json!({
+        "decision": word(routed.decision().as_str_name()),
+        "question": routed.question,
+        "skills": skills.collect::<Value>(),
+    });
+    result(vec![routed.reason.clone()], without_blanks(content), false)
+}
+
+pub fn call(call: &Invocation) -> CallToolResult {
+    let later = format!("get_result with the request_id {:?}", call.request_id);
+    // With no summarizer, the summary only repeats the output.
+    let mut lines = Vec::from_iter((call.summary != call.output_json).then(|| call.summary.clone()));
+    lines.extend(call.problem.iter().map(|it| format!("{} | {} | {}", it.code, it.message, it.fix)));
+    let waiting = match call.state() {
+        State::Queued | State::Running => Some(format!("It has not finished. Call {later}.")),
+        State::AwaitingHuman => Some(format!("To get it later, call {later}.")),
+        State::NeedsConfirmation => Some(format!(
+            "Only a person can confirm it. Tell the user that invocation {} waits for that, and afterwards call {later}.",
+            call.invocation_id
+        )),
+        _ => None,
+    };
+    let failed = waiting.is_none() && !matches!(call.state(), State::Succeeded | State::Degraded);
+    lines.extend(waiting);
+    if call.replayed {
+        lines.push("An earlier request with this request_id made this call. Nothing ran again.".into());
+    }
+    if let Some(shortened) = &call.shortened {
+        lines.push(format!(
+            "The output is cut short from {} bytes. For all of it, call {later} and the offset 0.",
+            shortened.total_bytes
+        ));
+    }
+    let repairs = call.repairs.iter().map(|repair| json!({"path": repair.path, "change": repair.change}));
+    let mut content = without_blanks(json!({
+        "state": word(call.state().as_str_name()),
+        "request_id": call.request_id,
+        "invocation_id": call.invocation_id,
+        "skill": call.skill,
+        "version": call.version,
+        "summary": call.summary,
+        "problem": call.problem.as_ref().map(problem),
+        "question": call.question,
+        "ticket_id": call.ticket_id,
+        "repairs": repairs.collect::<Value>(),
+        "replayed": call.replayed,
+        "shortened": call.shortened.as_ref().map(|shortened| json!({"total_bytes": shortened.total_bytes})),
+    }));
+    if !call.output_json.is_empty() {
+        content["output"] = embedded(&call.output_json);
+    }
+    result(lines, content, failed)
+}
+
+pub fn page(page: ReadOutputResponse) -> CallToolResult {
+    let content =
+        json!({"text": page.text, "next_offset": page.next_offset, "total_bytes": page.total_bytes});
+    result(Vec::new(), without_blanks(content), false)
+}
+
+pub fn refused(problem: &Problem) -> CallToolResult {
+    result(vec![problem.to_string()], json!({"problem": problem}), true)
+}
+
+fn result(mut lines: Vec<String>, content: Value, failed: bool) -> CallToolResult {
+    lines.retain(|line| !line.is_empty());
+    let mut result =
+        if failed { CallToolResult::structured_error(content) } else { CallToolResult::structured(content) };
+    if !lines.is_empty() {
+        result.content.insert(0, ContentBlock::text(lines.join("\n")));
+    }
+    result
+}
+
+fn problem(it: &v1::Problem) -> Value {
+    json!({"code": it.code, "message": it.message, "fix": it.fix, "retry": word(it.retry().as_str_name())})
+}
+
+/// They would only cost a model tokens.
+fn without_blanks(mut content: Value) -> Value {
+    if let Some(fields) = content.as_object_mut() {
+        fields.retain(|_, value| !value.is_null() && value != "");
+    }
+    content
+}
+
+fn embedded(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_default()
+}
+
+/// `STATE_NEEDS_INPUT` as `needs_input`.
+fn word(name: &str) -> String {
+    name.split_once('_').map_or(name, |(_, word)| word).to_lowercase()
+}

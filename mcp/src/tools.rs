@@ -1,0 +1,134 @@
+//! The tools that a model is offered, and their arguments.
+
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use skillet_proto::v1::Skill;
+use skillet_skill::{Code, Problem, Retry};
+
+pub const FIND: &str = "find_skills";
+pub const RUN: &str = "run_skill";
+pub const GET: &str = "get_result";
+
+const ABOUT_THE_ID: &str = "A new UUID for each thing that should happen once. The same one again gives the first result and runs nothing, so keep it when you retry.";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Find {
+    pub query: String,
+    pub limit: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    pub skill: String,
+    #[serde(default)]
+    pub arguments: Value,
+    pub request_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Get {
+    pub request_id: String,
+    pub offset: Option<u64>,
+}
+
+pub fn read<T: DeserializeOwned>(tool: &str, arguments: JsonObject) -> Result<T, Problem> {
+    serde_json::from_value(arguments.into()).map_err(|error| {
+        let message = format!("The arguments do not fit `{tool}`: {error}.");
+        let hint = if tool == RUN { " The skill's own go inside `arguments`." } else { "" };
+        Problem::new(Code::PARAM_INVALID, message, format!("Follow the tool's schema.{hint}"), Retry::SameId)
+    })
+}
+
+pub fn standing() -> Vec<Tool> {
+    let tool = |name: &'static str, description: &'static str, required: &str, properties: Value| {
+        let schema = json!({"type": "object", "properties": properties, "required": [required]});
+        Tool::new(name, description, object(schema))
+    };
+    let reads = || ToolAnnotations::new().read_only(true).open_world(false);
+    vec![
+        tool(
+            FIND,
+            "Finds the skills that fit a task, best first, each with the schema of its arguments. Runs nothing.",
+            "query",
+            json!({
+                "query": {"type": "string", "description": "The task, in the user's own words and language."},
+                "limit": {"type": "integer", "minimum": 1, "maximum": 50, "default": 5},
+            }),
+        )
+        .with_annotations(reads()),
+        tool(
+            RUN,
+            "Runs a skill that find_skills gave. An error says what to do next.",
+            "skill",
+            json!({
+                "skill": {"type": "string", "description": "Its name."},
+                "arguments": {"type": "object", "description": "As its input_schema says.", "additionalProperties": true},
+                "request_id": {"type": "string", "description": format!("{ABOUT_THE_ID} Required if the skill has effects.")},
+            }),
+        ),
+        tool(
+            GET,
+            "Waits for a call that had not finished, or reads an output that was cut short.",
+            "request_id",
+            json!({
+                "request_id": {"type": "string"},
+                "offset": {"type": "integer", "minimum": 0, "description": "To read the whole output in pages: 0, then each next_offset."},
+            }),
+        )
+        .with_annotations(reads()),
+    ]
+}
+
+pub fn exposed(skill: &Skill) -> Tool {
+    let (mut schema, key) = schema_and_id_key(skill);
+    schema["type"] = "object".into();
+    schema["properties"][&key] = json!({"type": "string", "description": ABOUT_THE_ID});
+    if has_effects(skill) {
+        let required = schema["required"].as_array().cloned().unwrap_or_default();
+        schema["required"] = required.into_iter().chain([key.into()]).collect();
+    }
+    let description = format!("{}\n{}", skill.description, skill.negative_description);
+    let hints =
+        ToolAnnotations::new().read_only(!has_effects(skill)).idempotent(skill.effects != "irreversible");
+    Tool::new(skill.name.clone(), description.trim().to_owned(), object(schema)).with_annotations(hints)
+}
+
+/// A call of an exposed skill's tool, as one of `run_skill`.
+pub fn as_run(skill: &Skill, mut arguments: JsonObject) -> Run {
+    let request_id = match arguments.shift_remove(&schema_and_id_key(skill).1) {
+        None | Some(Value::Null) => None,
+        Some(Value::String(id)) => Some(id),
+        Some(other) => Some(other.to_string()),
+    };
+    Run { skill: skill.name.clone(), arguments: arguments.into(), request_id }
+}
+
+/// An MCP client sends a request again when its stream breaks, so an id of our making would not be kept.
+pub fn needs_an_id(skill: &Skill, key: &str) -> Problem {
+    let message = format!("`{}` has effects, so its call needs a `{key}`. Nothing has run.", skill.name);
+    let fix =
+        format!("Call again with \"{key}\": \"{}\", and keep that when you retry.", uuid::Uuid::new_v4());
+    Problem::new(Code::PARAM_MISSING, message, fix, Retry::SameId)
+}
+
+pub fn has_effects(skill: &Skill) -> bool {
+    skill.effects != "none"
+}
+
+/// The key is `request_id`, unless the skill has an argument of that name.
+pub fn schema_and_id_key(skill: &Skill) -> (Value, String) {
+    let schema = Value::Object(serde_json::from_str(&skill.input_schema_json).unwrap_or_default());
+    let mut key = String::from("request_id");
+    while schema["properties"].get(&key).is_some() {
+        key.insert_str(0, "skillet_");
+    }
+    (schema, key)
+}
+
+fn object(mut schema: Value) -> JsonObject {
+    schema.as_object_mut().map(std::mem::take).unwrap_or_default()
+}

@@ -1,0 +1,215 @@
+"""`skillet mcp` with the official client: both transports, both kinds of protocol, a router and a folder."""
+
+import json
+from contextlib import ExitStack, asynccontextmanager
+from uuid import uuid4
+
+import httpx2
+import pytest
+from conftest import SKILLET, serving, skillet
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+from mcp.types import ElicitResult
+
+pytestmark = pytest.mark.anyio
+EXPOSE = ["--expose", "p*y,fore????", "--expose", "trace,settle"]
+STANDING = ["find_skills", "run_skill", "get_result"]
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        "router stdio auto",
+        "router stdio legacy",
+        "router http auto",
+        "router http legacy",
+        "folder stdio auto",
+        "folder http legacy",
+    ],
+)
+def connect(request, router, skills):
+    source, transport, mode = request.param.split()
+    where = ["--server", router] if source == "router" else ["--skills", str(skills), "--model", "none"]
+    arguments = ["mcp", *where, *EXPOSE]
+    with ExitStack() as running:
+        server = StdioServerParameters(command=SKILLET, args=arguments)
+        if transport == "http":
+            server = running.enter_context(serving(*arguments, "--listen", "127.0.0.1:0"))["url"]
+        yield lambda **more: Client(server, mode=mode, **more)
+
+
+@asynccontextmanager
+async def with_token(url, token):
+    async with (
+        httpx2.AsyncClient(headers={"authorization": f"Bearer {token}"}, timeout=60) as http,
+        Client(streamable_http_client(url, http_client=http)) as client,
+    ):
+        yield client
+
+
+async def run(client, skill, arguments=None, **more):
+    return await client.call_tool("run_skill", {"skill": skill, "arguments": arguments or {}, **more})
+
+
+def code(result):
+    assert result.is_error
+    problem = result.structured_content["problem"]
+    assert "{code} | {message} | {fix}".format(**problem) in result.content[0].text
+    return problem["code"]
+
+
+async def test_a_skill_is_found_and_run_once(connect):
+    async with connect() as client:
+        found = (await client.call_tool("find_skills", {"query": "上海明天天气怎么样"})).structured_content
+        best = found["skills"][0]
+        assert (found["decision"], best["name"], best["input_schema"]["required"]) == (
+            "match",
+            "forecast",
+            ["city"],
+        )
+        assert (await client.call_tool("find_skills", {"query": "zxqv"})).structured_content["skills"] == []
+
+        id, arguments = str(uuid4()), {"city": "上海", "days": "2"}
+        first = await run(client, "forecast", arguments, request_id=id)
+        assert not first.is_error and first.content[0].text == "Forecast for 上海"
+        assert json.loads(first.content[1].text) == first.structured_content
+        output = first.structured_content["output"]
+        assert output["arguments"] == {"city": "上海", "days": 2}
+        again = (await run(client, "forecast", arguments, request_id=id)).structured_content
+        assert (again["output"], again["replayed"]) == (output, True)
+        assert (await client.call_tool("get_result", {"request_id": id})).structured_content[
+            "output"
+        ] == output
+        assert (await run(client, "forecast", arguments)).structured_content["output"] != output
+        assert code(await run(client, "forecast", {"city": "Oslo"}, request_id=id)) == "REQUEST_ID_CONFLICT"
+
+        numbers = {"big": 2**70 + 1, "small": -0.1, "long": 2**63 + 1}
+        assert (await run(client, "probe", numbers)).structured_content["output"]["arguments"] == numbers
+
+
+async def test_problems_are_tool_errors_and_long_outputs_come_in_pages(connect):
+    async with connect() as client:
+        assert code(await run(client, "forecast")) == "PARAM_MISSING"
+        assert code(await run(client, "forcast")) == "SKILL_NOT_FOUND"
+        assert code(await run(client, "forecast", city="Oslo")) == "PARAM_INVALID"
+        assert code(await run(client, "probe", {"action": "panic"})) == "SKILL_CRASHED"
+        assert (
+            code(await client.call_tool("get_result", {"request_id": "never sent"})) == "INVOCATION_NOT_FOUND"
+        )
+        with pytest.raises(MCPError, match="no tool `probe`"):
+            await client.call_tool("probe", {})
+
+        call = (await run(client, "probe", {"action": "rows", "amount": 30_000})).structured_content
+        assert call["shortened"]["total_bytes"] > 256 << 10
+        text, page = "", {"next_offset": 0}
+        while "next_offset" in page:
+            asked = {"request_id": call["request_id"], "offset": page["next_offset"]}
+            page = (await client.call_tool("get_result", asked)).structured_content
+            text += page["text"]
+        assert json.loads(text) == {"rows": ["行数据"] * 30_000}
+
+
+async def test_exposed_skills_are_tools_and_effects_need_an_id(connect):
+    async with connect() as client:
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        assert list(tools) == [*STANDING, "forecast", "pay", "settle", "trace"]
+        assert tools["forecast"].annotations.read_only_hint and not tools["settle"].annotations.read_only_hint
+        assert tools["pay"].input_schema["required"] == ["payee", "request_id"]
+        assert code(await client.call_tool("pay", {"payee": "Ann"})) == "PARAM_MISSING"
+        assert code(await run(client, "settle")) == "PARAM_MISSING"
+        paid = await client.call_tool("pay", {"payee": "Ann", "request_id": str(uuid4())})
+        assert paid.structured_content["output"]["arguments"] == {"payee": "Ann"}
+
+        id = str(uuid4())
+        traced = (
+            await client.call_tool("trace", {"request_id": "its own", "skillet_request_id": id})
+        ).structured_content
+        assert (traced["request_id"], traced["output"]["arguments"]) == (id, {"request_id": "its own"})
+
+
+async def test_only_the_person_confirms(connect):
+    shown, replies = [], []
+
+    async def person(context, form):
+        shown.append(form.message)
+        return replies.pop()
+
+    async with connect(elicitation_callback=person) as client:
+        for reply, state in [
+            (ElicitResult(action="accept", content={"confirm": True}), "succeeded"),
+            (ElicitResult(action="accept", content={"confirm": False}), "cancelled"),
+            (ElicitResult(action="accept", content={}), "cancelled"),
+            (ElicitResult(action="decline"), "cancelled"),
+            (ElicitResult(action="cancel"), "needs_confirmation"),
+        ]:
+            replies.append(reply)
+            id = str(uuid4())
+            call = (
+                await run(client, "pay_checked", {"payee": "A\u202enn", "amount": "5"}, request_id=id)
+            ).structured_content
+            assert (call["state"], call["replayed"]) == (state, False)
+            assert (
+                shown.pop()
+                == 'Run pay_checked 1.0.0 with these arguments?\n{"payee":"A\\u202enn","amount":5}'
+            )
+        replies += [ElicitResult(action="accept", content={"confirm": True})] * 2
+        assert (await client.call_tool("get_result", {"request_id": id})).structured_content[
+            "state"
+        ] == "succeeded"
+        assert (await run(client, "peek")).structured_content["state"] == "succeeded"
+
+    async with connect() as client:
+        call = await run(client, "peek", {"confirm": True}, request_id=str(uuid4()))
+        assert call.structured_content["state"] == "needs_confirmation"
+        assert code(await run(client, "peek", confirm=True)) == "PARAM_INVALID"
+
+
+async def test_an_operators_confirmation_is_not_asked_of_the_user(router):
+    async def person(context, form):
+        return ElicitResult(action="accept", content={"confirm": True})
+
+    server = StdioServerParameters(
+        command=SKILLET, args=["mcp", "--server", router, "--timeout", "1s", "--json"]
+    )
+    async with Client(server, elicitation_callback=person) as client:
+        assert [tool.name for tool in (await client.list_tools()).tools] == STANDING
+        call = (await run(client, "pay_large", {"payee": "Ann"}, request_id="building")).structured_content
+        assert call["state"] == "needs_confirmation"
+        assert skillet("confirm", call["invocation_id"], "--server", router)["state"] == "succeeded"
+        assert (await client.call_tool("get_result", {"request_id": "building"})).structured_content["output"]
+        slow = await run(client, "probe", {"action": "sleep", "amount": 50_000}, request_id="slow")
+        assert not slow.is_error and 'get_result with the request_id "slow"' in slow.content[0].text
+        skillet("cancel", "slow", "--server", router)
+
+
+async def test_over_http_each_request_has_its_own_callers_access(guarded):
+    server, tokens = guarded
+    with serving(
+        "mcp", "--server", server, "--token", tokens["wide"], "--listen", "127.0.0.1:0", *EXPOSE
+    ) as ready:
+        async with (
+            with_token(ready["url"], tokens["wide"]) as wide,
+            with_token(ready["url"], tokens["narrow"]) as narrow,
+        ):
+            assert not (await run(wide, "forecast", {"city": "Oslo"}, request_id="mine")).is_error
+            assert [tool.name for tool in (await narrow.list_tools()).tools] == [*STANDING, "forecast"]
+            assert (
+                "pay"
+                not in (await narrow.call_tool("find_skills", {"query": "pay an invoice"})).content[-1].text
+            )
+            assert code(await run(narrow, "pay", {"payee": "Ann"}, request_id="p")) == "SKILL_NOT_FOUND"
+            assert (
+                code(await narrow.call_tool("get_result", {"request_id": "mine"})) == "INVOCATION_NOT_FOUND"
+            )
+        from_a_page = {"authorization": f"Bearer {tokens['wide']}", "origin": "http://site.test"}
+        for headers, status in [({}, 401), ({"authorization": "Bearer wrong"}, 401), (from_a_page, 403)]:
+            async with httpx2.AsyncClient() as http:
+                assert (await http.post(ready["url"], json={}, headers=headers)).status_code == status
+
+
+def test_it_is_not_opened_to_a_network_by_accident(router, skills):
+    for source in ["--server", router], ["--skills", skills, "--model", "none"]:
+        assert (
+            "--allow-unauthenticated"
+            in skillet("mcp", *source, "--listen", "0.0.0.0:0")["problem"]["message"]
+        )
