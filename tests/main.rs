@@ -24,6 +24,7 @@ mod gates;
 mod http;
 mod idempotency;
 mod index;
+mod instructions;
 mod ladder;
 mod lifecycle;
 mod llm;

@@ -151,6 +151,8 @@ enum Confirm {
 struct Execution {
     /// A path inside the folder. By default `skill.wasm`.
     component: Option<String>,
+    /// `SKILL.md`, for a skill whose call gives that text and runs nothing.
+    instructions: Option<String>,
     steps: Option<Vec<Step>>,
     /// Made from the steps' outputs. By default that of the last.
     output: Option<Value>,

@@ -7,7 +7,10 @@ use std::{
     sync::Arc,
 };
 
-use skillet_skill::{Fault, Faults, MANIFEST_FILE, Manifest, Package, SkillRef};
+use skillet_skill::{
+    Fault, Faults, MANIFEST_FILE, Manifest, Package, SkillRef,
+    instructions::{INSTRUCTIONS_FILE, is_clutter},
+};
 use walkdir::WalkDir;
 
 pub type Located = (PathBuf, Arc<Manifest>);
@@ -22,7 +25,9 @@ pub fn discover(roots: &[PathBuf]) -> Vec<PathBuf> {
             let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
             if entry.depth() > 0 && is_clutter(entry.file_name()) {
                 walk.skip_current_dir();
-            } else if [MANIFEST_FILE, "skill.yml"].iter().any(|manifest| entry.path().join(manifest).exists())
+            } else if [MANIFEST_FILE, "skill.yml", INSTRUCTIONS_FILE, "skill.md"]
+                .iter()
+                .any(|manifest| entry.path().join(manifest).exists())
             {
                 folders.push(entry.into_path());
                 walk.skip_current_dir();
@@ -35,23 +40,11 @@ pub fn discover(roots: &[PathBuf]) -> Vec<PathBuf> {
     folders
 }
 
-/// What compilers and editors leave behind.
-pub fn is_clutter(name: &std::ffi::OsStr) -> bool {
-    let name = name.to_string_lossy();
-    name.starts_with(['.', '#'])
-        || name.ends_with('~')
-        || ["target", "node_modules", "__pycache__"].contains(&&*name)
-}
-
 /// People often give the manifest for its folder.
 pub fn skill_folder(path: &Path) -> &Path {
     match path.parent() {
-        Some(folder) if path.ends_with(MANIFEST_FILE) => {
-            if folder.as_os_str().is_empty() {
-                Path::new(".")
-            } else {
-                folder
-            }
+        Some(folder) if path.ends_with(MANIFEST_FILE) || path.ends_with(INSTRUCTIONS_FILE) => {
+            if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
         }
         _ => path,
     }

@@ -1,7 +1,13 @@
 use async_trait::async_trait;
-use skillet_proto::v1::{Invocation, InvokeRequest, ReadOutputResponse, RouteRequest, RouteResponse, Skill};
+use skillet_proto::v1::{
+    Invocation, InvokeRequest, ReadOutputResponse, ReadResourceRequest, ReadResourceResponse, RouteRequest,
+    RouteResponse, Skill,
+};
 use skillet_skill::Problem;
 use std::time::Duration;
+
+/// A page goes into a model's context.
+pub const PAGE_BYTES: u32 = 32 << 10;
 
 /// On whose behalf a request is made.
 #[derive(Default)]
@@ -19,6 +25,11 @@ pub trait Backend: Send + Sync {
     async fn admit(&self, asker: &Asker) -> Result<(), Problem>;
     async fn names(&self, asker: &Asker) -> Result<Vec<String>, Problem>;
     async fn describe(&self, asker: &Asker, skill: &str) -> Result<Skill, Problem>;
+    async fn read_resource(
+        &self,
+        asker: &Asker,
+        request: ReadResourceRequest,
+    ) -> Result<ReadResourceResponse, Problem>;
     async fn route(&self, asker: &Asker, request: RouteRequest) -> Result<RouteResponse, Problem>;
     async fn invoke(&self, asker: &Asker, request: InvokeRequest) -> Result<Invocation, Problem>;
     async fn get(&self, asker: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem>;

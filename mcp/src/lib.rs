@@ -7,6 +7,6 @@ mod server;
 mod tools;
 mod transport;
 
-pub use backend::{Asker, Backend};
+pub use backend::{Asker, Backend, PAGE_BYTES};
 pub use server::Server;
 pub use transport::PATH;

@@ -3,8 +3,10 @@
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
-use skillet_proto::v1::{self, Decision, Invocation, ReadOutputResponse, RouteResponse, State};
-use skillet_skill::Problem;
+use skillet_proto::v1::{
+    self, Decision, Invocation, ReadOutputResponse, ReadResourceResponse, RouteResponse, State,
+};
+use skillet_skill::{Problem, instructions::not_text};
 
 pub fn found(routed: &RouteResponse) -> CallToolResult {
     let fitting = routed.candidates.iter().filter(|_| routed.decision() != Decision::NoMatch);
@@ -16,6 +18,7 @@ pub fn found(routed: &RouteResponse) -> CallToolResult {
             "negative_description": skill.negative_description,
             "input_schema": embedded(&skill.input_schema_json),
             "effects": skill.effects,
+            "has_instructions": skill.has_instructions.then_some(true),
             "score": (f64::from(candidate.score) * 100.0).round() / 100.0,
         })))
     });
@@ -77,6 +80,22 @@ pub fn page(page: ReadOutputResponse) -> CallToolResult {
     let content =
         json!({"text": page.text, "next_offset": page.next_offset, "total_bytes": page.total_bytes});
     result(Vec::new(), without_blanks(content), false)
+}
+
+/// A page that ends inside a character is cut before it.
+pub fn file(path: &str, offset: u64, page: &ReadResourceResponse) -> Result<CallToolResult, Problem> {
+    let text = page.data.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    let cut = page.data.len() - text.len();
+    if cut > if page.next_offset.is_some() { 3 } else { 0 } {
+        return Err(not_text(path));
+    }
+    let content = json!({
+        "text": text,
+        "next_offset": page.next_offset.map(|_| offset + text.len() as u64),
+        "total_bytes": page.total_bytes,
+        "resources": Some(&page.resources).filter(|paths| offset == 0 && !paths.is_empty()),
+    });
+    Ok(result(Vec::new(), without_blanks(content), false))
 }
 
 pub fn refused(problem: &Problem) -> CallToolResult {

@@ -13,15 +13,17 @@ use rmcp::{
     service::RequestContext,
 };
 use serde_json::Value;
-use skillet_proto::v1::{Invocation, InvokeRequest, RouteRequest, Skill, invoke_request::Target};
-use skillet_skill::{Code, Problem};
+use skillet_proto::v1::{
+    Invocation, InvokeRequest, ReadResourceRequest, RouteRequest, Skill, invoke_request::Target,
+};
+use skillet_skill::{Code, Problem, instructions::INSTRUCTIONS_FILE};
 use wildmatch::WildMatch;
 
 use crate::{
-    Asker, Backend,
+    Asker, Backend, PAGE_BYTES,
     consent::{self, Consent},
     results,
-    tools::{self, FIND, GET, RUN},
+    tools::{self, FIND, GET, READ, RUN},
     transport,
 };
 
@@ -55,7 +57,7 @@ impl Server {
     }
 
     fn exposes(&self, name: &str) -> bool {
-        ![FIND, RUN, GET].contains(&name) && self.expose.iter().any(|pattern| pattern.matches(name))
+        ![FIND, RUN, GET, READ].contains(&name) && self.expose.iter().any(|pattern| pattern.matches(name))
     }
 
     /// `None` if there is no such tool for this asker.
@@ -93,6 +95,20 @@ impl Server {
                 let request =
                     RouteRequest { query, limit, session_id, include_skills: true, ..Default::default() };
                 return Ok(Some(results::found(&backend.route(asker, request).await?).into()));
+            }
+            READ => {
+                let tools::Read { skill, file, offset } = tools::read(READ, arguments)?;
+                let (path, offset) = (file.unwrap_or(INSTRUCTIONS_FILE.into()), offset.unwrap_or(0));
+                let request = ReadResourceRequest {
+                    skill,
+                    session_id: asker.session_id.clone(),
+                    path: path.clone(),
+                    offset,
+                    limit: PAGE_BYTES,
+                };
+                return Ok(Some(
+                    results::file(&path, offset, &backend.read_resource(asker, request).await?)?.into(),
+                ));
             }
             GET => {
                 let tools::Get { request_id, offset } = tools::read(GET, arguments)?;

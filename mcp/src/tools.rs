@@ -9,6 +9,7 @@ use skillet_skill::{Code, Problem, Retry};
 pub const FIND: &str = "find_skills";
 pub const RUN: &str = "run_skill";
 pub const GET: &str = "get_result";
+pub const READ: &str = "read_skill_file";
 
 const ABOUT_THE_ID: &str = "A new UUID for each thing that should happen once. The same one again gives the first result and runs nothing, so keep it when you retry.";
 
@@ -32,6 +33,14 @@ pub struct Run {
 #[serde(deny_unknown_fields)]
 pub struct Get {
     pub request_id: String,
+    pub offset: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Read {
+    pub skill: String,
+    pub file: Option<String>,
     pub offset: Option<u64>,
 }
 
@@ -77,6 +86,17 @@ pub fn standing() -> Vec<Tool> {
             json!({
                 "request_id": {"type": "string"},
                 "offset": {"type": "integer", "minimum": 0, "description": "To read the whole output in pages: 0, then each next_offset."},
+            }),
+        )
+        .with_annotations(reads()),
+        tool(
+            READ,
+            "Reads the instructions of a skill with has_instructions, or one of the resources that they list.",
+            "skill",
+            json!({
+                "skill": {"type": "string"},
+                "file": {"type": "string", "default": "SKILL.md"},
+                "offset": {"type": "integer", "minimum": 0, "description": "The last page's next_offset."},
             }),
         )
         .with_annotations(reads()),

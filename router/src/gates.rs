@@ -41,7 +41,11 @@ const NAMES: [(Gate, &str, &str); 8] = [
     ),
     (Gate::Routing, "routing", "Narrow the description, hints and examples, or add `negative_description`."),
     (Gate::Compatibility, "compatibility", "Raise the major version, or keep to the older schema."),
-    (Gate::Change, "change", "Add `change: {why: …, impact: …}` to skill.yaml."),
+    (
+        Gate::Change,
+        "change",
+        "Add `change: {why: …, impact: …}` to skill.yaml, or `metadata.change_why` and `change_impact` to a lone SKILL.md.",
+    ),
     (Gate::Soak, "soak", "Let it run as the canary for that long."),
     (Gate::All, "all", ""),
 ];

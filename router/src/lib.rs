@@ -22,6 +22,7 @@ mod listing;
 mod publish;
 mod ranking;
 mod release;
+mod resources;
 mod router;
 mod stats;
 mod sweeper;

@@ -224,7 +224,9 @@ fn version_conflict(pin: &Pin) -> Problem {
     Problem::new(
         Code::VERSION_CONFLICT,
         message,
-        format!("Raise `version` in skill.yaml, for example to {next}."),
+        format!(
+            "Raise `version` in skill.yaml, or `metadata.version` in a lone SKILL.md, for example to {next}."
+        ),
         Retry::Never,
     )
 }

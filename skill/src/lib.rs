@@ -6,6 +6,7 @@ pub mod cases;
 mod digest;
 mod failure;
 mod grant;
+pub mod instructions;
 pub mod json;
 pub mod limits;
 pub mod manifest;

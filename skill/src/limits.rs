@@ -14,6 +14,10 @@ pub const ARGUMENT_DEPTH: usize = 64;
 pub const ID_BYTES: usize = 256;
 pub const MANIFEST_BYTES: usize = MIB;
 pub const COMPONENT_BYTES: usize = 128 * MIB;
+/// `SKILL.md` and the files beside it.
+pub const RESOURCES: usize = 200;
+pub const RESOURCE_BYTES: usize = 8 * MIB;
+pub const ALL_RESOURCE_BYTES: usize = 32 * MIB;
 pub const OUTPUT_BYTES: usize = 16 * MIB;
 /// In one output. Each takes about a hundred bytes while the output is checked.
 pub const JSON_VALUES: usize = 2_000_000;

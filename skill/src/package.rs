@@ -8,7 +8,13 @@ use std::{
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Fault, Faults, Manifest, limits, manifest::yaml::located, text::size};
+use crate::{
+    Digest, Fault, Faults, Manifest,
+    instructions::{self, INSTRUCTIONS_FILE},
+    limits,
+    manifest::yaml::located,
+    text::size,
+};
 
 pub const MANIFEST_FILE: &str = "skill.yaml";
 
@@ -38,6 +44,10 @@ impl FileRef {
 }
 
 impl PackageRef {
+    pub fn has_instructions(&self) -> bool {
+        self.files.contains_key(INSTRUCTIONS_FILE)
+    }
+
     pub fn digest(&self) -> Digest {
         Digest::of_fields(self.files.iter().flat_map(|(path, file)| [path.clone(), file.digest.to_string()]))
     }
@@ -66,6 +76,9 @@ impl Package {
                         Err(fault) => faults.push(fault),
                     }
                 }
+                if folder.join(INSTRUCTIONS_FILE).exists() {
+                    instructions::read_all(folder, &mut files)?;
+                }
                 faults.extend(check_files(&manifest, &files));
             }
             Self::unless(faults, manifest, files)
@@ -83,7 +96,12 @@ impl Package {
     pub fn from_files(files: BTreeMap<String, Bytes>) -> Result<Self, Faults> {
         let source = files.get(MANIFEST_FILE).ok_or_else(|| absent(MANIFEST_FILE))?;
         let manifest = Manifest::check(source)?;
-        let named: BTreeSet<&str> = manifest.components().into_iter().chain(manifest.templates()).collect();
+        let named: BTreeSet<&str> = manifest
+            .components()
+            .into_iter()
+            .chain(manifest.templates())
+            .chain(instructions::readable(&manifest, &files))
+            .collect();
         let mut faults = check_files(&manifest, &files);
         faults.extend(named.iter().filter(|path| !files.contains_key(**path)).map(|path| absent(path)));
         let strays = files.keys().filter(|path| *path != MANIFEST_FILE && !named.contains(path.as_str()));
@@ -107,6 +125,14 @@ impl Package {
 
     /// Gives what was found in the fields of a folder's manifest its path, line and column.
     pub fn locate_in(folder: &Path, faults: Vec<Fault>) -> Vec<Fault> {
+        if !folder.join(MANIFEST_FILE).exists() {
+            let moved = |fault: Fault| Fault {
+                file: INSTRUCTIONS_FILE.into(),
+                fix: format!("{} Here, such a key goes under `metadata`.", fault.fix),
+                ..fault
+            };
+            return Faults(faults.into_iter().map(moved).collect()).under(folder).0;
+        }
         located(MANIFEST_FILE, &read_source(folder).unwrap_or_default(), faults).under(folder).0
     }
 
@@ -140,17 +166,31 @@ fn check_files(manifest: &Manifest, files: &BTreeMap<String, Bytes>) -> Vec<Faul
         });
         texts.extend(text.map(|text| (path, text)).map_err(|fault| faults.push(fault)));
     }
+    faults.extend(instructions::check(manifest, files).err());
     faults.extend(manifest.check_templates(|path| texts.get(path).map(String::as_str)));
     faults
 }
 
-fn read_source(folder: &Path) -> Result<Bytes, Fault> {
-    let fix =
-        match ["skill.yml", "Skill.yaml", "skill.yaml.txt"].iter().find(|name| folder.join(name).exists()) {
-            Some(misnamed) => format!("Rename {misnamed} to {MANIFEST_FILE}."),
-            None => format!("Give the folder that holds the skill's {MANIFEST_FILE}."),
-        };
-    read_file(folder, MANIFEST_FILE, limits::MANIFEST_BYTES, &fix)
+/// `skill.yaml`, or what `SKILL.md` stands for where there is no sign of one.
+fn read_source(folder: &Path) -> Result<Bytes, Faults> {
+    let first = |names: &[&'static str]| names.iter().copied().find(|name| folder.join(name).exists());
+    let fix = match (
+        first(&[MANIFEST_FILE, "skill.yml", "Skill.yaml", "skill.yaml.txt"]),
+        first(&[INSTRUCTIONS_FILE, "skill.md"]),
+    ) {
+        (Some(misnamed), _) => format!("Rename {misnamed} to {MANIFEST_FILE}."),
+        (None, Some(INSTRUCTIONS_FILE)) => {
+            let content = read_file(folder, INSTRUCTIONS_FILE, limits::MANIFEST_BYTES, "Put it back.")?;
+            let real = folder.canonicalize().unwrap_or_default();
+            let name = real.file_name().unwrap_or_default().to_string_lossy();
+            return instructions::manifest_source(&content, &name).map(Bytes::from);
+        }
+        (None, Some(misnamed)) => format!("Rename {misnamed} to {INSTRUCTIONS_FILE}."),
+        (None, None) => {
+            format!("Give the folder that holds the skill's {MANIFEST_FILE} or {INSTRUCTIONS_FILE}.")
+        }
+    };
+    Ok(read_file(folder, MANIFEST_FILE, limits::MANIFEST_BYTES, &fix)?)
 }
 
 pub(crate) fn read_file(

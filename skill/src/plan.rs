@@ -136,7 +136,7 @@ impl Plan {
         }
         let top = match &skill.execution {
             Execution::Steps { steps, .. } => &steps[..],
-            Execution::Component { .. } => &[],
+            Execution::Component { .. } | Execution::Instructions => &[],
         };
         // A degrade is one more step.
         let mut pending: Vec<(usize, Option<&SkillRef>, Vec<&Step>)> =

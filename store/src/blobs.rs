@@ -46,6 +46,10 @@ impl Blobs {
         self.file(file).read_whole().await
     }
 
+    pub async fn read_file(&self, file: FileRef, offset: u64, length: u64) -> Result<Bytes, Error> {
+        self.file(file).read(offset, length).await
+    }
+
     /// A file that may yet be refused, and so expires.
     pub async fn put_on_trial(&self, file: FileRef, content: &Bytes) -> Result<(), Error> {
         self.on_trial(file).write(content, Some(TRIAL_LIFETIME)).await

@@ -16,6 +16,7 @@ for variable in [
 ]:
     del os.environ[variable]
 
+LOGO = bytes(range(256)) * 5000
 PAYMENT = "input_schema: {payee: {type: string, required: true}, amount: {type: integer}}"
 # Each runs the probe, whose output has its arguments and a nonce that differs between runs.
 SKILLS = {
@@ -78,6 +79,12 @@ def skills(tmp_path_factory):
         (root / name).mkdir()
         (root / name / "skill.yaml").write_text(f"name: {name}\nversion: 1.0.0\n{manifest}\n")
         shutil.copy(probe, root / name)
+    (root / "brand").mkdir()
+    (root / "brand/SKILL.md").write_text(
+        "---\nname: brand\ndescription: Brand colours: how to apply them.\n---\nSee tone.md."
+    )
+    (root / "brand/tone.md").write_text("语气" * 8000)
+    (root / "brand/logo.png").write_bytes(LOGO)
     return root
 
 

@@ -14,7 +14,7 @@ from uuid import uuid4
 import jsonschema
 import pytest
 from anthropic.types import ToolUseBlock
-from conftest import ROOT, dev, skillet
+from conftest import LOGO, ROOT, dev, skillet
 from openai.types.chat import ChatCompletionMessageFunctionToolCall
 from openai.types.responses import ResponseFunctionToolCall
 from skillet_client import AsyncClient, Client, SkilletError
@@ -51,6 +51,16 @@ def test_a_long_output_says_so_and_is_read_whole(client):
     call = client.invoke("probe", {"action": "rows", "amount": 50_000})
     assert call.shortened_from > 256 << 10 and len(call.output["rows"]) < 50_000
     assert client.read_output(call.request_id) == {"rows": ["行数据"] * 50_000}
+
+
+def test_instructions_are_a_tool_and_resources_are_bytes(client):
+    assert client.tools_for("apply the brand colours")[0]["function"]["name"] == "brand"
+    assert (
+        output_in(client.handle(tool_call("brand", {"file": None}))["content"])["instructions"]
+        == "See tone.md."
+    )
+    assert client.describe("brand").has_instructions and not client.describe("probe").has_instructions
+    assert client.read_resource("brand", "logo.png") == LOGO
 
 
 def test_a_call_outlasts_its_wait(client):

@@ -13,7 +13,7 @@ from mcp.types import ElicitResult
 
 pytestmark = pytest.mark.anyio
 EXPOSE = ["--expose", "p*y,fore????", "--expose", "trace,settle"]
-STANDING = ["find_skills", "run_skill", "get_result"]
+STANDING = ["find_skills", "run_skill", "get_result", "read_skill_file"]
 
 
 @pytest.fixture(
@@ -109,6 +109,23 @@ async def test_problems_are_tool_errors_and_long_outputs_come_in_pages(connect):
         assert json.loads(text) == {"rows": ["行数据"] * 30_000}
 
 
+async def test_instructions_and_their_resources_are_read(connect):
+    async with connect() as client:
+
+        async def read(**more):
+            return await client.call_tool("read_skill_file", {"skill": "brand", **more})
+
+        found = await client.call_tool("find_skills", {"query": "apply the brand colours"})
+        assert found.structured_content["skills"][0]["has_instructions"]
+        assert (await run(client, "brand")).structured_content["output"]["instructions"] == "See tone.md."
+        assert (await read()).structured_content["resources"] == ["logo.png", "tone.md"]
+        first = (await read(file="tone.md")).structured_content
+        last = (await read(file="tone.md", offset=first["next_offset"])).structured_content
+        assert first["text"] + last["text"] == "语气" * 8000
+        assert code(await read(file="logo.png")) == "PARAM_INVALID"
+        assert code(await read(skill="probe")) == "RESOURCE_NOT_FOUND"
+
+
 async def test_exposed_skills_are_tools_and_effects_need_an_id(connect):
     async with connect() as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
@@ -201,6 +218,7 @@ async def test_over_http_each_request_has_its_own_callers_access(guarded):
             assert (
                 code(await narrow.call_tool("get_result", {"request_id": "mine"})) == "INVOCATION_NOT_FOUND"
             )
+            assert code(await narrow.call_tool("read_skill_file", {"skill": "brand"})) == "SKILL_NOT_FOUND"
         from_a_page = {"authorization": f"Bearer {tokens['wide']}", "origin": "http://site.test"}
         for headers, status in [({}, 401), ({"authorization": "Bearer wrong"}, 401), (from_a_page, 403)]:
             async with httpx2.AsyncClient() as http:

@@ -10,7 +10,7 @@ use skillet_database::Query;
 use skillet_engine::{Ending, Host, InvocationId, Outcome, Record, Task, Usage, Work};
 use skillet_sandbox::Input;
 use skillet_skill::{
-    Code, Effects, Failure, Grant, JsonText, Manifest, Name, Problem, Retry, RunLimits, limits,
+    Code, Effects, Failure, FailureKind, Grant, JsonText, Manifest, Name, Problem, Retry, RunLimits, limits,
     output::{self, Output},
     template::Scope,
     text::clip,
@@ -59,6 +59,17 @@ impl Host for Workbench<'_> {
 
     fn chance(&self) -> f64 {
         if self.set.is_some() { 0.5 } else { fastrand::f64() }
+    }
+
+    fn instructions(&self, skill: &Manifest, arguments: &JsonText) -> Result<Vec<u8>, Failure> {
+        let output = skillet_skill::instructions::output(
+            &self.prepared.package(skill).resources,
+            &arguments.to_value(),
+        );
+        Ok(output
+            .map_err(|problem| Failure::new(FailureKind::InvalidInput, problem))?
+            .to_string()
+            .into_bytes())
     }
 
     fn admit_skill(&self, skill: &Manifest) -> Result<(), Failure> {

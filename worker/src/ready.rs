@@ -1,10 +1,15 @@
 //! Packages that are ready to run, alone and as the plan of one call.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use skillet_sandbox::{LoadError, Program, Sandbox};
-use skillet_skill::{Digest, MANIFEST_FILE, Manifest, PackageRef, Plan, Problem, template_text};
+use skillet_skill::{
+    Digest, MANIFEST_FILE, Manifest, PackageRef, Plan, Problem, instructions, template_text,
+};
 
 pub(crate) struct Ready {
     pub digest: Digest,
@@ -12,6 +17,8 @@ pub(crate) struct Ready {
     /// By path. One that was refused fails only the work that needs it.
     pub programs: HashMap<String, Result<Program, Problem>>,
     pub templates: HashMap<String, Arc<str>>,
+    /// Only of a skill that answers with them.
+    pub resources: BTreeMap<String, Bytes>,
     pub bytes: usize,
 }
 
@@ -53,7 +60,15 @@ impl Ready {
             bytes += text.len();
             templates.insert(path.into(), text.into());
         }
-        Ok(Self { digest: package.digest(), manifest, programs, templates, bytes })
+        let mut resources = BTreeMap::new();
+        if manifest.only_instructs() {
+            for path in instructions::readable(&manifest, &package.files) {
+                let content = read(path.into()).await?;
+                bytes += content.len();
+                resources.insert(path.into(), content);
+            }
+        }
+        Ok(Self { digest: package.digest(), manifest, programs, templates, resources, bytes })
     }
 
     pub fn refusal(&self) -> Option<&Problem> {

@@ -13,6 +13,7 @@ use skillet_router::{ANONYMOUS, Checked, Router, Submission};
 use skillet_skill::{
     Faults, MANIFEST_FILE, Manifest, Package, Problem,
     cases::{self, CASES_FILE},
+    instructions::{INSTRUCTIONS_FILE, is_clutter},
 };
 use walkdir::WalkDir;
 
@@ -118,7 +119,7 @@ fn tell(skill: &Manifest, checks: Result<Vec<Checked>, Problem>) {
 
 /// Whether a component is missing, or a file that only the compiler reads has changed or is newer.
 fn is_stale(manifest: &Manifest, before: Option<&Files>, now: &Files) -> bool {
-    let published: Vec<&str> = [MANIFEST_FILE, CASES_FILE]
+    let published: Vec<&str> = [MANIFEST_FILE, CASES_FILE, INSTRUCTIONS_FILE]
         .into_iter()
         .chain(manifest.components())
         .chain(manifest.templates())
@@ -135,7 +136,7 @@ fn is_stale(manifest: &Manifest, before: Option<&Files>, now: &Files) -> bool {
 fn survey(root: &Path) -> BTreeMap<PathBuf, Files> {
     let files = |folder: &Path| {
         let walk = WalkDir::new(folder).follow_links(true).min_depth(1).into_iter();
-        let entries = walk.filter_entry(|entry| !folders::is_clutter(entry.file_name())).flatten();
+        let entries = walk.filter_entry(|entry| !is_clutter(entry.file_name())).flatten();
         let stamp = |entry: walkdir::DirEntry| {
             let file = entry.metadata().ok().filter(|file| file.is_file())?;
             Some((entry.path().strip_prefix(folder).ok()?.to_owned(), (file.modified().ok(), file.len())))
@@ -144,7 +145,7 @@ fn survey(root: &Path) -> BTreeMap<PathBuf, Files> {
     };
     folders::discover(&[root.into()])
         .into_iter()
-        .filter(|folder| folder.join(MANIFEST_FILE).exists())
+        .filter(|folder| [MANIFEST_FILE, INSTRUCTIONS_FILE].iter().any(|file| folder.join(file).exists()))
         .map(|folder| (folder.clone(), files(&folder)))
         .collect()
 }

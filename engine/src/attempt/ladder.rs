@@ -57,6 +57,7 @@ impl Run<'_> {
             Execution::Component { path, effects } => {
                 (self.component(skill, path, *effects, arguments, at).await?, None)
             }
+            Execution::Instructions => (host.instructions(skill, arguments)?, None),
             Execution::Steps { steps, output } => {
                 self.composite(skill, steps, output.as_ref(), arguments, at).await?
             }

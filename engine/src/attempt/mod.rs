@@ -53,6 +53,8 @@ pub trait Host: Sync {
     fn admit_work(&self, work: &Work) -> Result<(), Failure>;
     /// Returns what should be JSON.
     async fn perform(&self, work: Work<'_>) -> Result<Vec<u8>, Failure>;
+    /// The output of a skill that only instructs, as JSON.
+    fn instructions(&self, skill: &Manifest, arguments: &JsonText) -> Result<Vec<u8>, Failure>;
 
     /// Whether spans may hold arguments and outputs.
     fn traces_data(&self) -> bool {

@@ -96,6 +96,10 @@ impl Host for World {
         Ok(())
     }
 
+    fn instructions(&self, _: &Manifest, _: &JsonText) -> Result<Vec<u8>, Failure> {
+        unreachable!("these skills all run something")
+    }
+
     fn admit_work(&self, _: &Work) -> Result<(), Failure> {
         Ok(())
     }

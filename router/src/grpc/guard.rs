@@ -35,10 +35,11 @@ enum Also {
     AllSkills,
 }
 
-const METHODS: [(&str, &[Role], Also); 33] = [
+const METHODS: [(&str, &[Role], Also); 34] = [
     ("skillet.v1.Skills/Invoke", AGENT, Also::WithinRate),
     ("skillet.v1.Skills/Route", EITHER, Also::WithinRate),
     ("skillet.v1.Skills/Describe", EITHER, Also::Nothing),
+    ("skillet.v1.Skills/ReadResource", EITHER, Also::Nothing),
     ("skillet.v1.Skills/GetInvocation", AGENT, Also::Nothing),
     ("skillet.v1.Skills/ListInvocations", AGENT, Also::Nothing),
     ("skillet.v1.Skills/ReadOutput", AGENT, Also::Nothing),

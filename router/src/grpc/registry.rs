@@ -125,6 +125,7 @@ impl Registry for Service {
             match catalogue.manifest(live).await {
                 Ok(manifest) if domain.is_empty() || manifest.domain == domain => {
                     let skill = v1::Skill {
+                        has_instructions: live.pin.package.has_instructions(),
                         effects: live.pin.effects.as_str().into(),
                         confirm: live.pin.confirm.as_str().into(),
                         disabled: history.is_disabled(&manifest.version),

@@ -77,8 +77,14 @@ impl Skills for Service {
         let route_id = self.0.decisions.record(asker.clone(), &query, &routed).to_string();
         let manifests = routed.skills.clone();
         let mut response = routing::response(routed, filled, request.include_skills);
-        // Recall knows only manifests, and a composite inherits from the skills that it calls.
+        // Recall knows only manifests: not their files, nor what a composite inherits.
         for skill in response.candidates.iter_mut().filter_map(|candidate| candidate.skill.as_mut()) {
+            let stored = self
+                .0
+                .catalogue
+                .resolve(&format!("{}@{}", skill.name, skill.version), &asker, &Reach::All)
+                .await;
+            skill.has_instructions = stored.is_ok_and(|stored| stored.pin.package.has_instructions());
             if let Some(manifest) =
                 manifests.get(skill.name.as_str()).filter(|it| it.references().next().is_some())
                 && let Ok((plan, _)) = self.0.catalogue.plan(manifest.clone(), &asker, &Reach::All).await
@@ -104,10 +110,29 @@ impl Skills for Service {
             None
         };
         Ok(Response::new(v1::DescribeResponse {
-            skill: Some(v1::Skill { effects, confirm, ..wire::skill(&manifest) }),
+            skill: Some(v1::Skill {
+                effects,
+                confirm,
+                has_instructions: stored.pin.package.has_instructions(),
+                ..wire::skill(&manifest)
+            }),
             serving: workers.map(|workers| wire::serving(&plan, &workers)),
             versions: wire::versions(&catalogue.registry.history(&stored.pin.name)),
         }))
+    }
+
+    async fn read_resource(
+        &self,
+        request: Request<v1::ReadResourceRequest>,
+    ) -> Answer<v1::ReadResourceResponse> {
+        const MOST_BYTES: u32 = 1 << 20;
+        let (caller, v1::ReadResourceRequest { skill, session_id, path, offset, limit }) = open(request)?;
+        let (asker, limit) =
+            (caller.asker(given(session_id)), if limit == 0 { MOST_BYTES } else { limit.min(MOST_BYTES) });
+        let page = self.0.read_resource((&asker, &caller.reach), &skill, &path, offset, limit.into()).await;
+        let crate::resources::Page { data, total_bytes, resources, version } = page.map_err(from_problem)?;
+        let next_offset = Some(offset + data.len() as u64).filter(|next| *next < total_bytes);
+        Ok(Response::new(v1::ReadResourceResponse { data, next_offset, total_bytes, resources, version }))
     }
 
     async fn invoke(&self, request: Request<v1::InvokeRequest>) -> Answer<v1::Invocation> {

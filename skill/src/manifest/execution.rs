@@ -1,4 +1,4 @@
-//! What a skill runs: one component, or steps.
+//! What a skill runs: one component, steps, or nothing.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -28,6 +28,8 @@ pub enum Execution {
         steps: Vec<Step>,
         output: Option<Value>,
     },
+    /// A call gives the text of `SKILL.md`, or of a file beside it.
+    Instructions,
 }
 
 #[derive(Debug)]
@@ -76,7 +78,7 @@ impl Execution {
     /// Every step, nested ones too, in the order they are written.
     pub fn steps(&self) -> Vec<&Step> {
         match self {
-            Self::Component { .. } => Vec::new(),
+            Self::Component { .. } | Self::Instructions => Vec::new(),
             Self::Steps { steps, .. } => steps.iter().flat_map(Step::with_descendants).collect(),
         }
     }

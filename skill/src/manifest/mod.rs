@@ -186,6 +186,10 @@ impl Manifest {
         self.execution.steps()
     }
 
+    pub fn only_instructs(&self) -> bool {
+        matches!(self.execution, Execution::Instructions)
+    }
+
     /// The paths of its components inside the package.
     pub fn components(&self) -> BTreeSet<&str> {
         if let Execution::Component { path, .. } = &self.execution {

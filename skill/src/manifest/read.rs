@@ -4,14 +4,14 @@ use semver::Version;
 use serde_json::{Map, Value};
 
 use super::{
-    Change, Confirm, Effects, Example, FORMAT, Fault, Manifest, StepType,
+    Change, Confirm, Effects, Example, Execution, FORMAT, Fault, Manifest, StepType,
     fields::{Fields, Wrong, flag, map, name, one_of, text, whole_number, words, wrong},
     ladder, needs,
     schemas::{input_schema, schema},
     steps::{self, effects},
     yaml,
 };
-use crate::{Grant, MANIFEST_FILE, Name, Schema, json::kind, limits, package::check_size};
+use crate::{Grant, MANIFEST_FILE, Name, Schema, instructions, json::kind, limits, package::check_size};
 
 /// The file's keys as they are written.
 pub(super) fn keys(source: &[u8]) -> Result<Map<String, Value>, Fault> {
@@ -51,9 +51,9 @@ fn manifest(fields: &mut Fields) -> Manifest {
                     "parameters",
                     Wrong("is another name for `input_schema`".into(), "Keep one of the two.".into()),
                 );
-                schema
+                Some(schema)
             }
-            (one, other) => one.or(other).unwrap_or_else(Schema::any_object),
+            (one, other) => one.or(other),
         };
     let output_schema = fields.optional("output_schema", schema);
     let valid_result = fields.optional("valid_result", text);
@@ -62,6 +62,13 @@ fn manifest(fields: &mut Fields) -> Manifest {
     let mut needs = needs::dependencies(fields);
     let declared = fields.optional("effects", effects).unwrap_or_default();
     let execution = steps::execution(fields, declared);
+    let (input_schema, result_summarizer) = match execution {
+        Execution::Instructions => (
+            input_schema.unwrap_or_else(instructions::input_schema),
+            result_summarizer.or(Some(instructions::SUMMARY.into())),
+        ),
+        _ => (input_schema.unwrap_or_else(Schema::any_object), result_summarizer),
+    };
     let steps = execution.steps();
     let effects = steps.iter().filter_map(|step| step.effects).fold(declared, Effects::max);
     needs.extend(steps.iter().any(|step| step.kind() == StepType::Llm).then_some(Grant::Llm));

@@ -11,6 +11,7 @@ use super::{
     schemas::schema,
 };
 use crate::{
+    instructions::INSTRUCTIONS_FILE,
     limits,
     template::{is_literal, lone_expression},
     text::clip,
@@ -24,6 +25,13 @@ pub(super) fn execution(fields: &mut Fields, declared: Effects) -> Execution {
         effects: declared,
     };
     let read = |section: &mut Fields| {
+        if section.has("instructions") {
+            section.optional("instructions", |value| match file(value)? == INSTRUCTIONS_FILE {
+                true => Ok(()),
+                false => wrong("can only be `SKILL.md`", "Give the file that name."),
+            });
+            return Execution::Instructions;
+        }
         let (named, output) = (section.has("component"), section.optional("output", Ok));
         let path = section.optional("component", file);
         if !named {

@@ -8,13 +8,12 @@ use std::{
 
 use parking_lot::Mutex;
 use skillet_engine::InvocationId;
+use skillet_mcp::PAGE_BYTES;
 use skillet_proto::v1::{Confirmation, Invocation, ReadOutputResponse, State};
 use skillet_router::{ANONYMOUS, grpc::invocation};
 use skillet_skill::{Code, Confirm, Effects, JsonText, Problem, Retry, arguments::Arguments};
 use skillet_worker::Local;
 use tokio::sync::{Semaphore, watch};
-
-use super::remote::PAGE_BYTES;
 
 pub const RUNNING_AT_ONCE: u32 = 8;
 /// Calls with effects are all kept, since to forget one is to risk running it again.

@@ -10,7 +10,11 @@ use skillet_router::{
     grpc::{invocation, routing, wire},
     unknown_skill,
 };
-use skillet_skill::{Code, Package, Plan, Problem, Retry, SkillRef, arguments::Sent};
+use skillet_skill::{
+    Code, Package, Plan, Problem, Retry, SkillRef,
+    arguments::Sent,
+    instructions::{self, INSTRUCTIONS_FILE},
+};
 use skillet_worker::{Local, Tools};
 use tokio::sync::OnceCell;
 
@@ -73,14 +77,19 @@ impl Folder {
 
     /// With the effects and confirmation that it inherits.
     async fn described(&self, name: &str) -> Result<v1::Skill, Problem> {
-        let (_, manifest) = local::offered(&self.skills, name)?;
+        let (folder, manifest) = local::offered(&self.skills, name)?;
         let find = |wanted: SkillRef| {
             let found = folders::find(&self.skills, &wanted).map(|(_, skill)| skill.clone());
             std::future::ready(found.ok_or_else(|| unknown_skill(&wanted.to_string(), [])))
         };
         let plan = Plan::link(manifest.clone(), find).await?;
         let (effects, confirm) = (plan.effects().as_str().into(), plan.confirm().as_str().into());
-        Ok(v1::Skill { effects, confirm, ..wire::skill(manifest) })
+        Ok(v1::Skill {
+            effects,
+            confirm,
+            has_instructions: folder.join(INSTRUCTIONS_FILE).exists(),
+            ..wire::skill(manifest)
+        })
     }
 }
 
@@ -96,6 +105,28 @@ impl Backend for Folder {
 
     async fn describe(&self, _: &Asker, skill: &str) -> Result<v1::Skill, Problem> {
         self.described(skill).await
+    }
+
+    async fn read_resource(
+        &self,
+        _: &Asker,
+        request: v1::ReadResourceRequest,
+    ) -> Result<v1::ReadResourceResponse, Problem> {
+        let package = Package::load(&local::offered(&self.skills, &request.skill)?.0)
+            .map_err(|faults| faults.to_problem())?;
+        let readable = instructions::readable(&package.manifest, package.files());
+        let path = instructions::find(&readable, &request.path)?;
+        let content = &package.files()[path];
+        let start = content.len().min(request.offset as usize);
+        let end = content.len().min(start + request.limit as usize);
+        let others = readable.iter().filter(|other| path == INSTRUCTIONS_FILE && **other != path);
+        Ok(v1::ReadResourceResponse {
+            data: content.slice(start..end),
+            next_offset: (end < content.len()).then_some(end as u64),
+            total_bytes: content.len() as u64,
+            resources: others.map(ToString::to_string).collect(),
+            version: package.manifest.version.to_string(),
+        })
     }
 
     async fn route(&self, _: &Asker, request: v1::RouteRequest) -> Result<v1::RouteResponse, Problem> {

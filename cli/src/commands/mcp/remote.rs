@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use skillet_mcp::{Asker, Backend};
+use skillet_mcp::{Asker, Backend, PAGE_BYTES};
 use skillet_proto::v1::{
     self, Invocation, cancel_request, confirm_request, get_invocation_request, read_output_request,
 };
@@ -12,9 +12,6 @@ use skillet_skill::{Code, Problem};
 use tonic::Request;
 
 use crate::client::Client;
-
-/// A page goes into a model's context.
-pub const PAGE_BYTES: u32 = 32 << 10;
 
 pub struct Remote(pub Client);
 
@@ -68,6 +65,14 @@ impl Backend for Remote {
             include_serving: false,
         };
         Ok(ask!(self, asker, skills.describe(request))?.skill.unwrap_or_default())
+    }
+
+    async fn read_resource(
+        &self,
+        asker: &Asker,
+        request: v1::ReadResourceRequest,
+    ) -> Result<v1::ReadResourceResponse, Problem> {
+        ask!(self, asker, skills.read_resource(request))
     }
 
     async fn route(&self, asker: &Asker, request: v1::RouteRequest) -> Result<v1::RouteResponse, Problem> {

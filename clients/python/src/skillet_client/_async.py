@@ -70,6 +70,9 @@ class AsyncClient(Connected):
     async def read_output(self, request_id: str) -> Any:
         return await self._do(self._exchanges.read_output(request_id))
 
+    async def read_resource(self, skill: str, path: str = "SKILL.md") -> bytes:
+        return await self._do(self._exchanges.read_resource(skill, path))
+
     async def close(self) -> None:
         await self._channel.close()
 

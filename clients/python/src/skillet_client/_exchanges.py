@@ -71,6 +71,15 @@ class Exchanges:
                 return json.loads("".join(pages))
             offset = page.next_offset
 
+    def read_resource(self, skill: str, path: str) -> Exchange[bytes]:
+        pages, fields = [], {"skill": skill, "path": path, "session_id": self.session_id}
+        while True:
+            page = yield from self._ask("ReadResource", fields)
+            pages.append(page.data)
+            if not page.HasField("next_offset"):
+                return b"".join(pages)
+            fields |= {"skill": f"{skill.partition('@')[0]}@{page.version}", "offset": page.next_offset}
+
     def tools_for(
         self, query: str, provider: Provider, limit: int, domains: Sequence[str], strict: bool
     ) -> Exchange[list[Any]]:

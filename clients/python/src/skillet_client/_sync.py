@@ -73,6 +73,9 @@ class Client(Connected):
         """The whole of an output that came back shortened."""
         return self._do(self._exchanges.read_output(request_id))
 
+    def read_resource(self, skill: str, path: str = "SKILL.md") -> bytes:
+        return self._do(self._exchanges.read_resource(skill, path))
+
     def close(self) -> None:
         self._channel.close()
 

@@ -41,6 +41,7 @@ class Skill:
     output_schema: dict[str, Any] | None
     effects: str
     confirm: str
+    has_instructions: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

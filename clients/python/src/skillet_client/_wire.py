@@ -77,6 +77,7 @@ def skill(sent: Any) -> Skill:
         output_schema=json.loads(sent.output_schema_json or "null"),
         effects=sent.effects,
         confirm=sent.confirm,
+        has_instructions=sent.has_instructions,
     )
 
 

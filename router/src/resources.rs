@@ -1,0 +1,54 @@
+//! Reading a skill's instructions and the files beside them.
+
+use bytes::Bytes;
+use skillet_skill::{
+    Code, Problem, Retry,
+    instructions::{self, INSTRUCTIONS_FILE},
+};
+use skillet_store::Asker;
+
+use crate::{Router, access::Reach, internal_skill, router::invalid};
+
+pub(crate) struct Page {
+    pub data: Bytes,
+    pub total_bytes: u64,
+    pub version: String,
+    /// Only with the instructions themselves.
+    pub resources: Vec<String>,
+}
+
+impl Router {
+    pub(crate) async fn read_resource(
+        &self,
+        (asker, reach): (&Asker, &Reach),
+        skill: &str,
+        path: &str,
+        offset: u64,
+        limit: u64,
+    ) -> Result<Page, Problem> {
+        let stored = self.catalogue.resolve(skill, asker, reach).await?;
+        let (manifest, files) = (self.catalogue.manifest(&stored).await?, &stored.pin.package.files);
+        if manifest.internal {
+            return Err(internal_skill(&manifest.name));
+        }
+        if self.catalogue.registry.history(&manifest.name).is_disabled(&manifest.version) {
+            let message = format!("An operator has disabled `{}`.", manifest.name);
+            return Err(Problem::new(Code::SKILL_DISABLED, message, "Use another skill.", Retry::Never));
+        }
+        let readable = instructions::readable(&manifest, files);
+        let path = instructions::find(&readable, path)?;
+        if offset > files[path].bytes {
+            return Err(invalid(
+                "The offset is past the end of the file.",
+                "Use 0, or the last page's next_offset.",
+            ));
+        }
+        let others = readable.iter().filter(|other| path == INSTRUCTIONS_FILE && **other != path);
+        Ok(Page {
+            resources: others.map(ToString::to_string).collect(),
+            data: self.store.blobs.read_file(files[path], offset, limit).await?,
+            total_bytes: files[path].bytes,
+            version: manifest.version.to_string(),
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! The manifest that a `SKILL.md` stands for.
+//!
+//! Other tools read front matter loosely, so much of it is not YAML. Each key is therefore read by itself,
+//! and only if Skillet has a use for it.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::INSTRUCTIONS_FILE;
+use crate::{Fault, Faults, Manifest, manifest::yaml, template_text};
+
+/// Keys under `metadata` that mean what they do in `skill.yaml`.
+const AS_IN_A_MANIFEST: [&str; 5] = ["author", "domain", "examples", "negative_description", "trigger_hint"];
+
+struct Entry {
+    line: u64,
+    /// After the colon, with the lines that continue it.
+    value: String,
+}
+
+/// The text of a `skill.yaml`. It is part of the package's digest, so the same file must always give the same bytes.
+pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u8>, Faults> {
+    let text = template_text(content).ok_or_else(|| fault(1, "is not in UTF-8", "Save it as UTF-8."))?;
+    let fix = "Start it with a line `---`, then `name: …` and `description: …`, then `---` again.";
+    let (front, _) = split(&text).ok_or_else(|| fault(1, "has no front matter", fix))?;
+    let entries = entries(front)?;
+    let read = |key: &str| entries.get(key).map(|entry| entry.read(key)).transpose();
+
+    let description = entries.get("description").map(Entry::prose).transpose()?;
+    let name = read("name")?.filter(|name| !name.is_null()).unwrap_or(folder_name.into());
+    let name = name.as_str().map_or(name.clone(), |name| {
+        name.to_lowercase().split_whitespace().collect::<Vec<_>>().join("-").into()
+    });
+    let metadata = read("metadata")?.unwrap_or_default();
+    let version = metadata.get("version").cloned().or(read("version")?).unwrap_or("1".into());
+
+    let mut keys = Map::from_iter([("name".into(), name), ("version".into(), padded(version))]);
+    keys.extend(description.map(|text| ("description".into(), text)));
+    keys.extend(
+        AS_IN_A_MANIFEST.iter().filter_map(|key| Some((key.to_string(), metadata.get(key)?.clone()))),
+    );
+    // The format has only text under `metadata`.
+    if let Some(Value::String(lines)) = keys.get("examples") {
+        keys["examples"] = lines.lines().filter(|line| !line.trim().is_empty()).collect();
+    }
+    let notes = ["why", "impact"]
+        .into_iter()
+        .filter_map(|key| Some((key.into(), metadata.get(format!("change_{key}"))?.clone())));
+    keys.extend(
+        Some(Map::from_iter(notes))
+            .filter(|notes| !notes.is_empty())
+            .map(|notes| ("change".into(), notes.into())),
+    );
+    keys.insert("execution".into(), json!({"instructions": INSTRUCTIONS_FILE}));
+
+    let placed = |found: Fault| {
+        let entry = found.field.as_deref().and_then(|field| entries.get(field)).or(entries.get("metadata"));
+        Fault { file: INSTRUCTIONS_FILE.into(), line: entry.map(|entry| entry.line), ..found }
+    };
+    Manifest::from_json(keys.clone()).map_err(|faults| Faults(faults.0.into_iter().map(placed).collect()))?;
+    Ok(format!("{:#}\n", Value::Object(keys)).into_bytes())
+}
+
+/// Everything before the closing `---`, and the body after it.
+pub(super) fn split(text: &str) -> Option<(&str, &str)> {
+    let mut end = 0;
+    let lines = text.split_inclusive('\n').map(|line| {
+        end += line.len();
+        (line.trim_end(), end - line.len(), end)
+    });
+    let mut lines = lines.filter(|(line, ..)| !line.is_empty());
+    lines.next().filter(|(line, ..)| *line == "---")?;
+    lines.find(|(line, ..)| *line == "---").map(|(_, start, end)| (&text[..start], &text[end..]))
+}
+
+fn entries(front: &str) -> Result<BTreeMap<&str, Entry>, Fault> {
+    let (mut entries, mut open) = (BTreeMap::new(), "");
+    for (line, text) in (1..).zip(front.lines()).filter(|(_, text)| !text.starts_with('#')) {
+        let is_key = |key: &str| {
+            key.starts_with(|c: char| c.is_ascii_alphabetic())
+                && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        };
+        let keyed = text.split_once([':', '：']).map(|(key, value)| (key.trim_end(), value));
+        match keyed.filter(|(key, value)| is_key(key) && !value.starts_with("//")) {
+            Some((key, value)) => {
+                if entries.insert(key, Entry { line, value: value.trim().into() }).is_some() {
+                    return Err(fault(line, &format!("gives `{key}` twice"), "Keep one."));
+                }
+                open = key;
+            }
+            None => entries.get_mut(open).into_iter().for_each(|entry| entry.value.extend(["\n", text])),
+        }
+    }
+    Ok(entries)
+}
+
+impl Entry {
+    fn read(&self, key: &str) -> Result<Value, Fault> {
+        let lines: Vec<String> =
+            format!("{key}: {}\n", self.value).split_inclusive('\n').map(keep_version_as_text).collect();
+        let moved =
+            |found: Fault| Fault { line: found.line.map(|line| self.line + line.saturating_sub(1)), ..found };
+        Ok(yaml::read(INSTRUCTIONS_FILE, lines.concat().as_bytes()).map_err(moved)?[key].take())
+    }
+
+    /// Unless it is quoted or a block, all of it is text, with any `: ` or ` #`.
+    fn prose(&self) -> Result<Value, Fault> {
+        let as_written = || self.value.split_whitespace().collect::<Vec<_>>().join(" ").into();
+        match self.value.trim_start().chars().next() {
+            Some('|' | '>') => self.read("description"),
+            Some('"' | '\'') => {
+                Ok(self.read("description").ok().filter(Value::is_string).unwrap_or_else(as_written))
+            }
+            _ => Ok(as_written()),
+        }
+    }
+}
+
+/// YAML would read 1.10 as 1.1.
+fn keep_version_as_text(line: &str) -> String {
+    let Some((key, value)) = line.split_once(':').filter(|(key, _)| key.trim() == "version") else {
+        return line.into();
+    };
+    match value.split_whitespace().next().filter(|word| word.starts_with(|c: char| c.is_ascii_digit())) {
+        Some(number) => format!("{key}: {}\n", Value::from(number)),
+        None => line.into(),
+    }
+}
+
+/// `v1.2` as `1.2.0`.
+fn padded(version: Value) -> Value {
+    let Some(written) = version.as_str().map(|text| text.trim().trim_start_matches('v')) else {
+        return version;
+    };
+    format!("{written}{}", ".0".repeat(2usize.saturating_sub(written.matches('.').count()))).into()
+}
+
+fn fault(line: u64, message: &str, fix: &str) -> Fault {
+    Fault { line: Some(line), ..Fault::in_file(INSTRUCTIONS_FILE, message, fix) }
+}
