@@ -94,6 +94,10 @@ async fn with_a_manifest_beside_it_a_call_runs_the_component() {
     assert_eq!(read(&api, "probe", "skill.wasm", 0).await.unwrap_err(), "RESOURCE_NOT_FOUND");
 
     fs::write(stack.folder.path().join("private"), "secret").unwrap();
-    std::os::unix::fs::symlink("../private", skill.join("more.md")).unwrap();
-    assert_problem(&api.cli(&["check", text(&skill)]).json(1), "PACKAGE_INVALID", "leads out of");
+    fs::write(skill.join(".env"), "secret").unwrap();
+    for target in ["../private", ".env"] {
+        std::os::unix::fs::symlink(target, skill.join("more.md")).unwrap();
+        assert_problem(&api.cli(&["check", text(&skill)]).json(1), "PACKAGE_INVALID", "leads out of");
+        fs::remove_file(skill.join("more.md")).unwrap();
+    }
 }

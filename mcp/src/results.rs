@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use skillet_proto::v1::{
     self, Decision, Invocation, ReadOutputResponse, ReadResourceResponse, RouteResponse, State,
 };
-use skillet_skill::{Problem, instructions::not_text};
+use skillet_skill::{Code, Problem, Retry, instructions::not_text};
 
 pub fn found(routed: &RouteResponse) -> CallToolResult {
     let fitting = routed.candidates.iter().filter(|_| routed.decision() != Decision::NoMatch);
@@ -86,6 +86,15 @@ pub fn page(page: ReadOutputResponse) -> CallToolResult {
 pub fn file(path: &str, offset: u64, page: &ReadResourceResponse) -> Result<CallToolResult, Problem> {
     let text = page.data.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     let cut = page.data.len() - text.len();
+    if offset > 0 && text.is_empty() && cut > 0 {
+        let message = format!("The offset {offset} is not at a character of `{path}`.");
+        return Err(Problem::new(
+            Code::REQUEST_INVALID,
+            message,
+            "Use 0, or the last page's next_offset.",
+            Retry::SameId,
+        ));
+    }
     if cut > if page.next_offset.is_some() { 3 } else { 0 } {
         return Err(not_text(path));
     }

@@ -39,13 +39,15 @@ pub struct Server {
     wait: Duration,
     /// Over stdio, a process is one conversation.
     session_id: String,
+    pub(crate) secret: String,
 }
 
 impl Server {
     /// Skills whose names fit a pattern of `expose` become tools. A tool waits for its result for `wait`.
     pub fn new(backend: Arc<dyn Backend>, expose: &[String], wait: Duration) -> Self {
         let expose = expose.iter().map(|pattern| WildMatch::new(pattern.trim())).collect();
-        Self { backend, expose, wait, session_id: uuid::Uuid::new_v4().to_string() }
+        let [session_id, secret] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
+        Self { backend, expose, wait, session_id, secret }
     }
 
     fn asker(&self, context: &RequestContext<RoleServer>) -> Asker {
@@ -133,9 +135,12 @@ impl Server {
                 Invocation { replayed: false, ..backend.confirm(asker, &call.request_id, self.wait).await? }
             }
             Consent::Refused => {
-                let summary = "The user declined it. Do not call it again unless they ask.".into();
-                let call = backend.cancel(asker, &call.request_id).await?;
-                if call.summary.is_empty() { Invocation { summary, ..call } } else { call }
+                let mut call = backend.cancel(asker, &call.request_id).await?;
+                if let Some(problem) = call.problem.as_mut().filter(|problem| problem.code == "CANCELLED") {
+                    (problem.message, problem.fix) =
+                        ("The user declined it.".into(), "Do not call it again unless they ask.".into());
+                }
+                call
             }
             Consent::Open => Invocation { replayed, ..call },
         };

@@ -16,12 +16,14 @@ use rmcp::{
         streamable_http_server::session::local::LocalSessionManager,
     },
 };
+use skillet_skill::Digest;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Asker, Server};
 
 pub const PATH: &str = "/mcp";
+const SESSION: &str = "mcp-session-id";
 
 impl Server {
     /// Until the client closes its end, or `stop`.
@@ -61,12 +63,29 @@ pub fn asker(headers: &HeaderMap) -> Asker {
     }
 }
 
-async fn admit(State(server): State<Server>, request: Request, next: Next) -> Response {
-    match server.backend.admit(&asker(request.headers())).await {
-        Ok(()) => next.run(request).await,
-        Err(problem) => {
-            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], problem.to_string())
-                .into_response()
-        }
+async fn admit(State(server): State<Server>, mut request: Request, next: Next) -> Response {
+    let asker = asker(request.headers());
+    if let Err(problem) = server.backend.admit(&asker).await {
+        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], problem.to_string())
+            .into_response();
     }
+    // Through a session one can answer its questions and replay its results, so its id is sealed to one token.
+    let token = asker.token.unwrap_or_default();
+    let seal = |id: &str| Digest::of_fields([server.secret.as_str(), &token, id]).to_string();
+    if let Some(sealed) = request.headers_mut().remove(SESSION) {
+        let parts = sealed.to_str().ok().and_then(|sealed| sealed.rsplit_once('.'));
+        // Hashes are compared, so the time that it takes tells nothing of the seal.
+        let own = parts.filter(|(id, given)| Digest::of(given.as_bytes()) == Digest::of(seal(id).as_bytes()));
+        let Some(id) = own.and_then(|(id, _)| id.parse().ok()) else {
+            return (StatusCode::NOT_FOUND, "This token has no such session. Start a new one.")
+                .into_response();
+        };
+        request.headers_mut().insert(SESSION, id);
+    }
+    let mut response = next.run(request).await;
+    let opened = response.headers().get(SESSION).and_then(|id| id.to_str().ok());
+    if let Some(sealed) = opened.and_then(|id| format!("{id}.{}", seal(id)).parse().ok()) {
+        response.headers_mut().insert(SESSION, sealed);
+    }
+    response
 }

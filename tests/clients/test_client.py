@@ -70,7 +70,8 @@ def test_a_call_outlasts_its_wait(client):
 
 
 def test_what_a_strict_model_sends_is_taken(client):
-    assert client.tools_for("zxqv") == []
+    assert client.tools_for("zxqv") == client.tools_for(" ") == []
+    assert client.tools_for("天气预报" * 5000)
     function = client.tools_for("上海明天天气怎么样")[0]["function"]
     assert (function["name"], function["strict"]) == ("forecast", True)
     assert function["description"].endswith("Not for air quality.")
@@ -116,6 +117,18 @@ def test_a_reused_tool_call_id_is_another_call_in_another_session_or_with_other_
 
     assert nonce("a", "Ann") == nonce("a", "Ann")
     assert len({nonce("a", "Ann"), nonce("b", "Ann"), nonce("a", "Bo")}) == 3
+
+
+def test_the_model_hears_when_nothing_ran(client):
+    def said(skill, payee, id):
+        return client.handle(tool_call(skill, {"payee": payee}), request_id=id, confirm=lambda call: False)[
+            "content"
+        ]
+
+    assert "Nothing ran again" not in said("pay", "Ann", "invoice/7")
+    assert "Nothing ran again" in said("pay", "Ann", "invoice/7")
+    assert said("pay", "Bo", "invoice/7").startswith("REQUEST_ID_CONFLICT | This was already asked for")
+    assert "declined" in said("pay_checked", "Ann", "invoice/8")
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,7 @@ async def test_instructions_and_their_resources_are_read(connect):
         first = (await read(file="tone.md")).structured_content
         last = (await read(file="tone.md", offset=first["next_offset"])).structured_content
         assert first["text"] + last["text"] == "语气" * 8000
+        assert code(await read(file="tone.md", offset=1)) == "REQUEST_INVALID"
         assert code(await read(file="logo.png")) == "PARAM_INVALID"
         assert code(await read(skill="probe")) == "RESOURCE_NOT_FOUND"
 
@@ -165,6 +166,7 @@ async def test_only_the_person_confirms(connect):
                 await run(client, "pay_checked", {"payee": "A\u202enn", "amount": "5"}, request_id=id)
             ).structured_content
             assert (call["state"], call["replayed"]) == (state, False)
+            assert state != "cancelled" or call["problem"]["message"] == "The user declined it."
             assert (
                 shown.pop()
                 == 'Run pay_checked 1.0.0 with these arguments?\n{"payee":"A\\u202enn","amount":5}'
@@ -223,6 +225,32 @@ async def test_over_http_each_request_has_its_own_callers_access(guarded):
         for headers, status in [({}, 401), ({"authorization": "Bearer wrong"}, 401), (from_a_page, 403)]:
             async with httpx2.AsyncClient() as http:
                 assert (await http.post(ready["url"], json={}, headers=headers)).status_code == status
+
+
+def test_a_session_is_of_no_use_to_another_caller(guarded):
+    server, tokens = guarded
+    with serving("mcp", "--server", server, "--listen", "127.0.0.1:0") as ready:
+
+        def post(caller, message, **session):
+            headers = {
+                "authorization": f"Bearer {tokens[caller]}",
+                "accept": "application/json, text/event-stream",
+            }
+            headers |= {"mcp-session-id": session["id"]} if session else {}
+            return httpx2.post(ready["url"], json={"jsonrpc": "2.0", **message}, headers=headers)
+
+        hello = {
+            "protocolVersion": "2025-11-25",
+            "capabilities": {},
+            "clientInfo": {"name": "test", "version": "1"},
+        }
+        id = post("wide", {"id": 1, "method": "initialize", "params": hello}).headers["mcp-session-id"]
+        for caller, used, status in [
+            ("narrow", id, 404),
+            ("narrow", id.partition(".")[0], 404),
+            ("wide", id, 202),
+        ]:
+            assert post(caller, {"method": "notifications/initialized"}, id=used).status_code == status
 
 
 def test_it_is_not_opened_to_a_network_by_accident(router, skills):

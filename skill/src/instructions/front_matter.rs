@@ -24,7 +24,7 @@ pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u
     let text = template_text(content).ok_or_else(|| fault(1, "is not in UTF-8", "Save it as UTF-8."))?;
     let fix = "Start it with a line `---`, then `name: …` and `description: …`, then `---` again.";
     let (front, _) = split(&text).ok_or_else(|| fault(1, "has no front matter", fix))?;
-    let entries = entries(front)?;
+    let entries = entries(front, 1)?;
     let read = |key: &str| entries.get(key).map(|entry| entry.read(key)).transpose();
 
     let description = entries.get("description").map(Entry::prose).transpose()?;
@@ -32,8 +32,13 @@ pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u
     let name = name.as_str().map_or(name.clone(), |name| {
         name.to_lowercase().split_whitespace().collect::<Vec<_>>().join("-").into()
     });
-    let metadata = read("metadata")?.unwrap_or_default();
-    let version = metadata.get("version").cloned().or(read("version")?).unwrap_or("1".into());
+    let metadata = entries.get("metadata").map(Entry::metadata).transpose()?.unwrap_or_default();
+    let version = metadata
+        .get("version")
+        .cloned()
+        .or(read("version")?)
+        .filter(|version| !version.is_null())
+        .unwrap_or("1".into());
 
     let mut keys = Map::from_iter([("name".into(), name), ("version".into(), padded(version))]);
     keys.extend(description.map(|text| ("description".into(), text)));
@@ -46,7 +51,7 @@ pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u
     }
     let notes = ["why", "impact"]
         .into_iter()
-        .filter_map(|key| Some((key.into(), metadata.get(format!("change_{key}"))?.clone())));
+        .filter_map(|key| Some((key.into(), metadata.get(&format!("change_{key}"))?.clone())));
     keys.extend(
         Some(Map::from_iter(notes))
             .filter(|notes| !notes.is_empty())
@@ -74,9 +79,9 @@ pub(super) fn split(text: &str) -> Option<(&str, &str)> {
     lines.find(|(line, ..)| *line == "---").map(|(_, start, end)| (&text[..start], &text[end..]))
 }
 
-fn entries(front: &str) -> Result<BTreeMap<&str, Entry>, Fault> {
+fn entries(front: &str, first_line: u64) -> Result<BTreeMap<&str, Entry>, Fault> {
     let (mut entries, mut open) = (BTreeMap::new(), "");
-    for (line, text) in (1..).zip(front.lines()).filter(|(_, text)| !text.starts_with('#')) {
+    for (line, text) in (first_line..).zip(front.lines()).filter(|(_, text)| !text.starts_with('#')) {
         let is_key = |key: &str| {
             key.starts_with(|c: char| c.is_ascii_alphabetic())
                 && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
@@ -104,6 +109,29 @@ impl Entry {
         Ok(yaml::read(INSTRUCTIONS_FILE, lines.concat().as_bytes()).map_err(moved)?[key].take())
     }
 
+    /// Its keys that have a value, each read by itself.
+    fn metadata(&self) -> Result<Map<String, Value>, Fault> {
+        let mut keys = Map::new();
+        if self.value.trim_start().starts_with('{') {
+            keys = self.read("metadata")?.as_object().cloned().unwrap_or_default();
+        } else {
+            let first = self.value.lines().skip(1).find(|line| !line.trim().is_empty()).unwrap_or_default();
+            let indent = &first[..first.len() - first.trim_start().len()];
+            let lines: Vec<&str> =
+                self.value.lines().map(|line| line.strip_prefix(indent).unwrap_or(line)).collect();
+            for (key, entry) in entries(&lines.join("\n"), self.line)? {
+                let as_yaml = entry.read(key);
+                let value = match key {
+                    "version" => as_yaml?,
+                    _ => as_yaml.ok().filter(Value::is_array).or(entry.prose().ok()).unwrap_or_default(),
+                };
+                keys.insert(key.into(), value);
+            }
+        }
+        keys.retain(|_, value| !value.is_null() && value != "");
+        Ok(keys)
+    }
+
     /// Unless it is quoted or a block, all of it is text, with any `: ` or ` #`.
     fn prose(&self) -> Result<Value, Fault> {
         let as_written = || self.value.split_whitespace().collect::<Vec<_>>().join(" ").into();
@@ -119,21 +147,27 @@ impl Entry {
 
 /// YAML would read 1.10 as 1.1.
 fn keep_version_as_text(line: &str) -> String {
-    let Some((key, value)) = line.split_once(':').filter(|(key, _)| key.trim() == "version") else {
-        return line.into();
-    };
-    match value.split_whitespace().next().filter(|word| word.starts_with(|c: char| c.is_ascii_digit())) {
-        Some(number) => format!("{key}: {}\n", Value::from(number)),
-        None => line.into(),
+    let Some((before, after)) = line.split_once("version:") else { return line.into() };
+    let after = after.trim_start_matches(' ');
+    let (number, rest) = after.split_at(after.find([' ', '\n', ',', '}']).unwrap_or(after.len()));
+    let is_key = before.trim().is_empty()
+        || (before.starts_with("metadata:") && before.trim_end().ends_with(['{', ',']));
+    match is_key && number.starts_with(|c: char| c.is_ascii_digit()) {
+        true => format!("{before}version: {}{rest}", Value::from(number)),
+        false => line.into(),
     }
 }
 
-/// `v1.2` as `1.2.0`.
+/// `v1.02-beta` as `1.2.0-beta`. What is not like that is left for the manifest's reader to refuse.
 fn padded(version: Value) -> Value {
-    let Some(written) = version.as_str().map(|text| text.trim().trim_start_matches('v')) else {
-        return version;
-    };
-    format!("{written}{}", ".0".repeat(2usize.saturating_sub(written.matches('.').count()))).into()
+    let written = version.as_str().unwrap_or_default().trim().trim_start_matches('v');
+    let (core, rest) = written.split_at(written.find(['-', '+']).unwrap_or(written.len()));
+    match core.split('.').map(str::parse).collect::<Result<Vec<u64>, _>>().as_deref() {
+        Ok([major]) => format!("{major}.0.0{rest}").into(),
+        Ok([major, minor]) => format!("{major}.{minor}.0{rest}").into(),
+        Ok([major, minor, patch]) => format!("{major}.{minor}.{patch}{rest}").into(),
+        _ => version,
+    }
 }
 
 fn fault(line: u64, message: &str, fix: &str) -> Fault {

@@ -71,5 +71,5 @@ pub fn output(readable: &BTreeMap<String, Bytes>, arguments: &Value) -> Result<V
 
 pub fn not_text(path: &str) -> Problem {
     let fix = "Go on without it. A program can fetch its bytes with ReadResource.";
-    Problem::new(Code::PARAM_INVALID, format!("`{path}` is not text."), fix, Retry::Never)
+    Problem::new(Code::PARAM_INVALID, format!("`{path}` is not text in UTF-8."), fix, Retry::Never)
 }

@@ -20,7 +20,7 @@ use crate::{
 pub fn is_clutter(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     name.starts_with(['.', '#'])
-        || name.ends_with('~')
+        || ["~", ".bak", ".orig"].iter().any(|ending| name.ends_with(ending))
         || ["target", "node_modules", "__pycache__", "__MACOSX"].contains(&&*name)
 }
 
@@ -42,11 +42,13 @@ pub(crate) fn read_all(folder: &Path, files: &mut BTreeMap<String, Bytes>) -> Re
             continue;
         }
         // A folder from elsewhere must not get the publisher's own files published.
-        if entry.path_is_symlink() && !entry.path().canonicalize().is_ok_and(|real| real.starts_with(&inside))
-        {
+        let is_published = |real: std::path::PathBuf| {
+            real.strip_prefix(&inside).is_ok_and(|path| !path.iter().any(is_clutter))
+        };
+        if entry.path_is_symlink() && !entry.path().canonicalize().is_ok_and(is_published) {
             return Err(Fault::in_file(
                 &path,
-                "is a link that leads out of the skill's folder",
+                "is a link that leads out of the skill's folder, or to a hidden file",
                 "Copy the file in, or remove the link.",
             ));
         }

@@ -31,6 +31,10 @@ fn a_description_is_read_as_its_author_meant_it() {
 fn names_and_versions_are_completed() {
     for (front, name, version) in [
         ("", "folder", "1.0.0"),
+        ("metadata: {version: 1.10, author: me}", "folder", "1.10.0"),
+        ("version: 2025.01.15", "folder", "2025.1.15"),
+        ("metadata:\n  version: 1.0-beta\n  author: @me: too", "folder", "1.0.0-beta"),
+        ("metadata:\n    version:\n    author:\n      name: Me", "folder", "1.0.0"),
         ("name: PDF Tools\nversion: v2", "pdf-tools", "2.0.0"),
         ("name：a\nmetadata:\n  version: 1.10 # so far", "a", "1.10.0"),
         ("name: \"a\"\nmetadata: {version: \"1.2.3-rc.1\"}", "a", "1.2.3-rc.1"),

@@ -25,11 +25,13 @@ pub(super) fn execution(fields: &mut Fields, declared: Effects) -> Execution {
         effects: declared,
     };
     let read = |section: &mut Fields| {
-        if section.has("instructions") {
-            section.optional("instructions", |value| match file(value)? == INSTRUCTIONS_FILE {
-                true => Ok(()),
-                false => wrong("can only be `SKILL.md`", "Give the file that name."),
-            });
+        let only_that_file = |value| match file(value)? == INSTRUCTIONS_FILE {
+            true => Ok(()),
+            false => wrong("can only be `SKILL.md`", "Give the file that name."),
+        };
+        let instructs = section.has("instructions");
+        section.optional("instructions", only_that_file);
+        if instructs {
             return Execution::Instructions;
         }
         let (named, output) = (section.has("component"), section.optional("output", Ok));

@@ -9,7 +9,7 @@ use std::{
 use parking_lot::Mutex;
 use skillet_engine::InvocationId;
 use skillet_mcp::PAGE_BYTES;
-use skillet_proto::v1::{Confirmation, Invocation, ReadOutputResponse, State};
+use skillet_proto::v1::{self, Confirmation, Invocation, ReadOutputResponse, State};
 use skillet_router::{ANONYMOUS, grpc::invocation};
 use skillet_skill::{Code, Confirm, Effects, JsonText, Problem, Retry, arguments::Arguments};
 use skillet_worker::Local;
@@ -117,13 +117,15 @@ impl Calls {
 
 impl Call {
     pub fn start(self: &Arc<Self>) {
-        if self.decide(State::Running) {
+        if self.decide(State::Running, None) {
             tokio::spawn(self.clone().run());
         }
     }
 
     pub fn decline(&self) {
-        self.decide(State::Cancelled);
+        let problem =
+            Problem::new(Code::CANCELLED, "It was declined.", "Do not call it again.", Retry::NewId);
+        self.decide(State::Cancelled, invocation::rejected(String::new(), problem).problem);
     }
 
     pub async fn result(&self, wait: Duration) -> Invocation {
@@ -155,12 +157,12 @@ impl Call {
     }
 
     /// Only the first decision counts.
-    fn decide(&self, state: State) -> bool {
+    fn decide(&self, state: State, problem: Option<v1::Problem>) -> bool {
         self.state.send_if_modified(|call| {
             let undecided = call.confirmation.take().is_some();
             if undecided {
                 call.set_state(state);
-                call.summary.clear();
+                (call.summary, call.problem) = (String::new(), problem);
             }
             undecided
         })

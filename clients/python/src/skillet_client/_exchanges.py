@@ -25,6 +25,7 @@ Arguments = Mapping[str, Any] | str | None
 # A long wait is made in spells, so that a silent router is noticed.
 _SPELL = 5.0
 _ANSWER_WITHIN = 30.0
+_QUERY_BYTES = 16 << 10
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,9 @@ class Exchanges:
     def tools_for(
         self, query: str, provider: Provider, limit: int, domains: Sequence[str], strict: bool
     ) -> Exchange[list[Any]]:
+        query = query.strip().encode(errors="ignore")[:_QUERY_BYTES].decode(errors="ignore")
+        if not query:
+            return []
         routing = yield from self.route(query, limit, domains)
         skills = [] if routing.decision == "no_match" else [found.skill for found in routing.candidates]
         return _providers.tools(skills, provider, strict)
@@ -90,8 +94,18 @@ class Exchanges:
     def run(self, call: ToolCall, request_id: str | None, wait: float) -> Exchange[Invocation]:
         # Some model servers number their calls from 0 in each turn, so the call's id alone will not do.
         identity = json.dumps([self.session_id, call.id, call.name, call.arguments], sort_keys=True)
-        request_id = request_id or f"tool-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
-        return self.invoke(call.name, call.arguments, request_id, wait)
+        own_id = f"tool-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
+        try:
+            result = yield from self.invoke(call.name, call.arguments, request_id or own_id, wait)
+        except SkilletError as error:
+            if error.problem.code != "REQUEST_ID_CONFLICT":
+                raise
+            message = "This was already asked for with other arguments, so nothing ran now."
+            return _wire.rejected(
+                replace(error.problem, message=message, fix="Tell the user.", retry="never")
+            )
+        # Under its own id, a replay is this very tool call.
+        return result if request_id else replace(result, replayed=False)
 
     def _follow(self, method: str, fields: dict[str, Any], wait: float) -> Exchange[Invocation]:
         until = time.monotonic() + wait

@@ -81,8 +81,14 @@ def _text(call: Invocation) -> str:
         lines.append(f"A person is looking into it, under ticket {call.ticket_id}. {_NOT_FINISHED}")
     elif call.state in ("queued", "running", "needs_confirmation"):
         lines.append(_NOT_FINISHED)
+    elif call.state == "cancelled":
+        lines.append(
+            "CANCELLED | A person declined or cancelled it. | Do not call it again unless the user asks."
+        )
     elif call.problem:
         lines.append(str(call.problem))
+    if call.replayed:
+        lines.append("This is the result of an earlier call for the same thing. Nothing ran again.")
     lines.append(call.output_json)
     if call.shortened_from:
         lines.append(f"That output is cut short from {call.shortened_from} bytes.")

@@ -64,7 +64,7 @@ class Connected:
     def session(self, session_id: str) -> Self:
         """The client for one conversation. It shares this one's connection, so close only one of them."""
         view = copy.copy(self)
-        view._exchanges = Exchanges(self._exchanges.patience, session_id)
+        view._exchanges = Exchanges(self._exchanges.patience, str(session_id))
         return view
 
 

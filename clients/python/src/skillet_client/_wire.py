@@ -1,7 +1,7 @@
 """`skillet.v1` messages, and the client's own types from them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC
 from importlib.resources import files
 from typing import Any
@@ -117,6 +117,11 @@ def invocation(sent: Any) -> Invocation:
         confirmation=confirmation if sent.HasField("confirmation") else None,
         ticket_id=sent.ticket_id,
     )
+
+
+def rejected(problem: Problem) -> Invocation:
+    blank = invocation(Rpc("Invoke", {}, 0).answer(b""))
+    return replace(blank, state="rejected", problem=problem)
 
 
 def _word(sent: Any, field: str) -> str:
