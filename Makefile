@@ -18,6 +18,7 @@ dev: build
 
 test: build lint
 	@scripts/setup-postgres
+	@scripts/setup-browser
 	@scripts/setup-toolchains "$(BUILD)"
 	@scripts/setup-deploy-tools "$(BUILD)"
 	cargo test --workspace --locked --no-fail-fast

@@ -34,14 +34,15 @@ async fn a_folder_is_published_versioned_routed_and_read_as_it_is() {
             (".env", b"KEY=1"),
         ],
     );
-    let advice = api.cli(&["check", text(&skill)]).json(0)["advice"].to_string();
+    let advice = api.cli(&["check", text(&skill), "--json"]).json(0)["advice"].to_string();
     assert!(advice.contains("SKILL.md") && !advice.contains("skill.yaml"), "{advice}");
-    let publish = |status| api.cli(&["publish", text(skill.parent().unwrap()), "--promote"]).json(status);
+    let publish =
+        |status| api.cli(&["publish", text(skill.parent().unwrap()), "--promote", "--json"]).json(status);
     assert_eq!(line(&publish(0)["skills"][0], &["name", "version"]), "pdf-forms | 1.0.0");
     assert_eq!(api.route("fill in this PDF form").await.candidates[0].name, "pdf-forms");
 
     let invoke = |skill, arguments: Value, status| {
-        api.cli(&["invoke", skill, "--args", &arguments.to_string()]).json(status)
+        api.cli(&["invoke", skill, "--args", &arguments.to_string(), "--json"]).json(status)
     };
     let guide = json!({"file": "SKILL.md", "instructions": "# Forms\nWrite {{ name }}.", "resources": ["assets/logo.png", "scripts/fill.py"]});
     assert_eq!(invoke("pdf-forms", json!({}), 0)["output"], guide);
@@ -68,16 +69,21 @@ async fn a_folder_is_published_versioned_routed_and_read_as_it_is() {
         invoke("pdf-forms@1.0.0", json!({"file": "scripts/fill.py"}), 0)["output"]["text"],
         "print('填')"
     );
-    assert!(api.cli(&["diff", "pdf-forms@1.0.0", "pdf-forms@1.1.0"]).json(0).to_string().contains("+pass"));
+    assert!(
+        api.cli(&["diff", "pdf-forms@1.0.0", "pdf-forms@1.1.0", "--json"])
+            .json(0)
+            .to_string()
+            .contains("+pass")
+    );
 
     let archive = stack.folder.path().join("all.tar");
-    api.cli(&["export", text(&archive)]).json(0);
+    api.cli(&["export", text(&archive), "--json"]).json(0);
     let fresh = Stack::single().await;
     let (_other, copy) = fresh.router(&[]).await;
-    copy.cli(&["import", text(&archive)]).json(0);
+    copy.cli(&["import", text(&archive), "--json"]).json(0);
     assert_eq!(read(&copy, "pdf-forms", "assets/logo.png", 0).await.unwrap().data, LOGO);
 
-    api.cli(&["disable", "pdf-forms"]).json(0);
+    api.cli(&["disable", "pdf-forms", "--json"]).json(0);
     assert_eq!(read(&api, "pdf-forms", "", 0).await.unwrap_err(), "SKILL_DISABLED");
 }
 
@@ -87,8 +93,8 @@ async fn with_a_manifest_beside_it_a_call_runs_the_component() {
     let ((_router, api), _worker) = tokio::join!(stack.router(&[]), stack.worker(&[]));
     let skill = folder(stack.folder.path(), "probe", manifest("probe", "1.0.0", ""), probe());
     write(&skill, &[("SKILL.md", GUIDE.as_bytes()), ("notes.md", b"Notes")]);
-    api.cli(&["publish", text(&skill)]).json(0);
-    assert_eq!(api.cli(&["invoke", "probe"]).json(0)["output"]["attempt"], 1);
+    api.cli(&["publish", text(&skill), "--json"]).json(0);
+    assert_eq!(api.cli(&["invoke", "probe", "--json"]).json(0)["output"]["attempt"], 1);
     let page = read(&api, "probe", "", 0).await.unwrap();
     assert_eq!((page.data, page.resources), (GUIDE.into(), vec!["notes.md".into()]));
     assert_eq!(read(&api, "probe", "skill.wasm", 0).await.unwrap_err(), "RESOURCE_NOT_FOUND");
@@ -97,7 +103,11 @@ async fn with_a_manifest_beside_it_a_call_runs_the_component() {
     fs::write(skill.join(".env"), "secret").unwrap();
     for target in ["../private", ".env"] {
         std::os::unix::fs::symlink(target, skill.join("more.md")).unwrap();
-        assert_problem(&api.cli(&["check", text(&skill)]).json(1), "PACKAGE_INVALID", "leads out of");
+        assert_problem(
+            &api.cli(&["check", text(&skill), "--json"]).json(1),
+            "PACKAGE_INVALID",
+            "leads out of",
+        );
         fs::remove_file(skill.join("more.md")).unwrap();
     }
 }

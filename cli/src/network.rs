@@ -105,7 +105,7 @@ impl Nats {
 #[derive(Args)]
 #[command(next_help_heading = "Access (these files are read again when they change)")]
 pub struct Listen {
-    /// Where to serve gRPC
+    /// Where to serve gRPC and the console
     #[arg(long, env = "SKILLET_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7450", value_parser = address)]
     listen: SocketAddr,
     /// The callers, with their roles and the hashes of their tokens. See `skillet token`
@@ -123,6 +123,9 @@ pub struct Listen {
     /// Listen beyond loopback with neither --callers nor --client-ca, so that anyone who can connect may do anything
     #[arg(long, env = "SKILLET_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
     allow_unauthenticated: bool,
+    /// Serve no web pages
+    #[arg(long, env = "SKILLET_NO_CONSOLE", value_parser = BoolishValueParser::new())]
+    no_console: bool,
 }
 
 impl Listen {
@@ -142,7 +145,7 @@ impl Listen {
                 "tokens cross the network in the clear, unless a proxy or mesh adds TLS. See --tls-cert"
             );
         }
-        Ok(Door { listener: bind(address, "--listen").await?, access, tls })
+        Ok(Door { listener: bind(address, "--listen").await?, access, tls, console: !self.no_console })
     }
 }
 

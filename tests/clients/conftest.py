@@ -1,4 +1,4 @@
-"""A real stack for the tests of the Python client and of MCP."""
+"""A real stack for the tests of the Python client, MCP and the console."""
 
 import json
 import os

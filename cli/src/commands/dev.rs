@@ -94,6 +94,9 @@ async fn serve(
         router.start_gauges();
     }
     let mut report = ready(&door.url()?, &nats, &flags.data, &names);
+    if door.console {
+        report.text += &format!("\n  console {}/console", door.url()?);
+    }
     report.json["metrics"] = vitals.metrics.into();
     printer.print(report);
     let serving = async {

@@ -65,6 +65,10 @@ impl Access {
         Self(Known::Nobody(Caller::unbounded(ANONYMOUS).into()))
     }
 
+    pub(crate) fn is_open(&self) -> bool {
+        matches!(self.0, Known::Nobody(_))
+    }
+
     pub fn from_file(path: PathBuf) -> anyhow::Result<Self> {
         let name = path.display().to_string();
         let parse = move |contents: &[Vec<u8>]| file::parse(&contents[0]).with_context(|| name.clone());

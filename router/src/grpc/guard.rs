@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use axum::{
     extract::{Request, State},
-    http::header::AUTHORIZATION,
+    http::{
+        StatusCode, Version,
+        header::{AUTHORIZATION, CONTENT_TYPE},
+    },
     middleware::Next,
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use metrics::{counter, histogram};
 use skillet_telemetry::{SPANS, adopt, fail};
@@ -117,6 +120,21 @@ pub(super) async fn guard(State(access): State<Arc<Access>>, mut request: Reques
     counter!("skillet_rpc_requests_total", "method" => method, "status" => name(code)).increment(1);
     histogram!("skillet_rpc_duration_seconds", "method" => method).record(started.elapsed());
     response
+}
+
+/// tonic takes any POST for gRPC, and a page on another site can send one. It cannot send both of these.
+pub(super) async fn only_grpc(request: Request, next: Next) -> Response {
+    let kind = request.headers().get(CONTENT_TYPE);
+    if request.version() == Version::HTTP_2
+        && kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
+    {
+        return next.run(request).await;
+    }
+    (
+        StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        "There is no page here. This is a Skillet router, which speaks gRPC.",
+    )
+        .into_response()
 }
 
 fn admit(caller: &Caller, method: &str, roles: &[Role], also: Also) -> Result<(), Status> {

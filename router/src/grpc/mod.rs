@@ -17,6 +17,7 @@ pub mod wire;
 
 use std::{sync::Arc, time::Duration};
 
+use skillet_console::Console;
 use skillet_proto::v1::{
     faults_server::{self, FaultsServer},
     fleet_server::{self, FleetServer},
@@ -46,6 +47,7 @@ pub struct Door {
     pub listener: TcpListener,
     pub access: Access,
     pub tls: Option<Tls>,
+    pub console: bool,
 }
 
 impl Door {
@@ -57,7 +59,7 @@ impl Door {
 /// Serves until the router is stopped. Callers who are waiting then get their calls as they stand.
 pub async fn serve(
     router: Arc<Router>,
-    Door { listener, access, tls }: Door,
+    Door { listener, access, tls, console }: Door,
     readiness: Readiness,
 ) -> anyhow::Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
@@ -67,7 +69,8 @@ pub async fn serve(
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
-    let routes = Routes::new(health)
+    let is_unguarded = access.is_open() && tls.is_none();
+    let api = Routes::new(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
         .add_service(SkillsServer::new(skills::Service(router.clone())))
@@ -77,7 +80,10 @@ pub async fn serve(
         .add_service(FaultsServer::new(faults::Service(router.clone())))
         .into_axum_router()
         .layer(axum::middleware::from_fn_with_state(Arc::new(access), guard::guard));
+    let pages = console.then(|| Console { api: api.clone().into(), is_unguarded }.routes());
+    let routes = api.layer(axum::middleware::from_fn(guard::only_grpc)).merge(pages.unwrap_or_default());
     let server = Server::builder()
+        .accept_http1(true)
         .http2_keepalive_interval(Some(Duration::from_secs(30)))
         .max_connection_age(CONNECTION_AGE)
         .add_routes(routes.into());

@@ -43,7 +43,7 @@ pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u
     let mut keys = Map::from_iter([("name".into(), name), ("version".into(), padded(version))]);
     keys.extend(description.map(|text| ("description".into(), text)));
     keys.extend(
-        AS_IN_A_MANIFEST.iter().filter_map(|key| Some((key.to_string(), metadata.get(key)?.clone()))),
+        AS_IN_A_MANIFEST.iter().filter_map(|key| Some((key.to_string(), metadata.get(*key)?.clone()))),
     );
     // The format has only text under `metadata`.
     if let Some(Value::String(lines)) = keys.get("examples") {

@@ -98,8 +98,8 @@ fn a_fault_names_its_line_field_and_remedy() {
         ("execution: {component: /etc/x.wasm}", "`execution.component`", "such as `skill.wasm`"),
         (
             "input_schema: {type: object, properties: {a: {type: strng}}}",
-            "properties.a.type",
-            "JSON Schema 2020-12",
+            "`input_schema.a.type`: is not a type",
+            "Use one of: string",
         ),
         ("input_schema: {properties: {a: {type: string}}}", "`input_schema`", "Add `type: object`"),
         ("input_schema: {type: array}", "`input_schema`", "Use `type: object`"),

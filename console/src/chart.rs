@@ -1,0 +1,99 @@
+//! Bars in SVG, whose sizes are attributes, so that the page's policy need allow no inline style.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use skillet_proto::v1::{GetRouteResponse, Invocation};
+
+use crate::parts::{moment, seconds, span, tone, word};
+
+/// From `start` to `end`, as shares of the whole width.
+pub fn bar(start: f64, end: f64, tone: &str) -> Markup {
+    let start = start.clamp(0.0, 1.0);
+    let width = (end.min(1.0) - start).max(0.0);
+    html! {
+        svg.bar aria-hidden="true" {
+            rect.track width="100%" height="100%" {}
+            rect.(tone) x={ (format!("{:.2}%", start * 100.0)) } width={ (format!("{:.2}%", width * 100.0)) } height="100%" {}
+        }
+    }
+}
+
+/// Times are in seconds from the call's acceptance.
+struct Row {
+    name: String,
+    note: String,
+    tone: &'static str,
+    start: f64,
+    length: Option<f64>,
+}
+
+/// So that an instant can be seen.
+const LEAST_WIDTH: f64 = 0.006;
+
+pub fn timeline(call: &Invocation, route: Option<&GetRouteResponse>) -> Markup {
+    let rows = rows(call, route);
+    let whole = rows.iter().map(|row| row.start + row.length.unwrap_or(0.0)).fold(1e-6, f64::max);
+    html! {
+        table.timeline {
+            tr { th { "What" } th.number { "At" } th.number { "Took" } th.wide {} }
+            @for row in &rows {
+                @let start = (row.start / whole).clamp(0.0, 1.0 - LEAST_WIDTH);
+                tr {
+                    td { b { (row.name) } " " span.muted { (row.note) } }
+                    td.number { (span(row.start)) }
+                    td.number { (row.length.map(span).unwrap_or_default()) }
+                    td { (bar(start, start + (row.length.unwrap_or(0.0) / whole).max(LEAST_WIDTH), row.tone)) }
+                }
+            }
+        }
+    }
+}
+
+fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
+    let (now, state) = (Timestamp::now(), word(call.state().as_str_name()));
+    let accepted = moment(call.accepted_at).unwrap_or(now);
+    let since = |at| moment(at).unwrap_or(now).duration_since(accepted).as_secs_f64();
+    let row = |name: &str, note: &str, tone, start, length| Row {
+        name: name.into(),
+        note: note.into(),
+        tone,
+        start,
+        length,
+    };
+
+    let mut rows =
+        Vec::from_iter(route.map(|route| row("Route", &route.query, "plain", since(route.routed_at), None)));
+    // Only the last attempt's start is stored. An earlier one shows by the fallback that ended it.
+    let (before_the_last, last) = (call.attempts.saturating_sub(1), format!("Attempt {}", call.attempts));
+    let earlier = if before_the_last == 0 {
+        String::new()
+    } else {
+        format!("and {before_the_last} earlier attempt(s)")
+    };
+    match call.usage {
+        Some(usage) => {
+            let start = seconds(usage.queue_wait);
+            rows.push(row("Queue", &earlier, "plain", 0.0, Some(start)));
+            rows.push(row(&last, "", tone(&state), start, Some(seconds(usage.run_time))));
+        }
+        None => {
+            let attempts = format!("{} attempt(s) so far", call.attempts);
+            rows.push(row("Accepted", &attempts, "plain", 0.0, Some(since(call.finished_at))));
+        }
+    }
+    for step in &call.steps {
+        let cause = step.problem.iter().map(|problem| format!(", {}", problem.code)).collect::<String>();
+        let note = format!("{}, {}{cause}", step.r#type.replace('_', " "), step.state);
+        let length = step.duration.map(|took| seconds(Some(took)));
+        rows.push(row(&format!("↳ {}", step.path), &note, tone(&step.state), since(step.started_at), length));
+    }
+    for rung in &call.fallbacks {
+        let note =
+            format!("{} after {}", rung.step, rung.cause.as_ref().map_or("a failure", |cause| &cause.code));
+        rows.push(row(&format!("Fallback: {}", rung.r#type), &note, "warn", since(rung.at), None));
+    }
+    rows.sort_by(|a, b| a.start.total_cmp(&b.start));
+    let end = if call.finished_at.is_some() { "Ended" } else { "Now" };
+    rows.push(row(end, &state.replace('_', " "), tone(&state), since(call.finished_at), None));
+    rows
+}

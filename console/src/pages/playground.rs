@@ -1,0 +1,134 @@
+//! Routes a request, and draws why each candidate won or lost.
+
+use axum::{
+    Form,
+    extract::Path,
+    response::{IntoResponse, Redirect, Response},
+};
+use maud::{Markup, html};
+use serde::Deserialize;
+use skillet_proto::v1::{Candidate, Decision, GetRouteRequest, RouteRequest, RouteResponse, Signals};
+
+use crate::{
+    chart::bar,
+    layout::Section,
+    parts::{self, badge, skill_link, word},
+    visitor::{Visitor, http_status},
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Asked {
+    query: String,
+    session: String,
+}
+
+pub async fn blank(visitor: Visitor) -> Response {
+    let hint = html! { div.empty { "Type what a user might ask, in English or Chinese. Nothing is run." } };
+    visitor.page(Section::Playground, "Playground", Ok(with_form(&Asked::default(), hint)))
+}
+
+pub async fn route(visitor: Visitor, Form(asked): Form<Asked>) -> Response {
+    let request =
+        RouteRequest { query: asked.query.clone(), session_id: asked.session.clone(), ..Default::default() };
+    let status = match visitor.skills().route(request).await {
+        Ok(routed) => {
+            return Redirect::to(&format!("/console/routes/{}", routed.get_ref().route_id)).into_response();
+        }
+        Err(status) if status.code() == tonic::Code::Unauthenticated => {
+            return visitor.page(Section::Playground, "Playground", Err(status));
+        }
+        Err(status) => status,
+    };
+    let content = with_form(&asked, parts::refusal(&status));
+    (http_status(&status), visitor.page(Section::Playground, "Playground", Ok(content))).into_response()
+}
+
+pub async fn show(visitor: Visitor, Path(route_id): Path<String>) -> Response {
+    let stored =
+        visitor.skills().get_route(GetRouteRequest { route_id }).await.map(tonic::Response::into_inner);
+    let shown = stored.map(|stored| {
+        with_form(
+            &Asked { query: stored.query, session: stored.session_id },
+            decision(&stored.routing.unwrap_or_default()),
+        )
+    });
+    visitor.page(Section::Playground, "Playground", shown)
+}
+
+fn with_form(asked: &Asked, below: Markup) -> Markup {
+    html! {
+        h1 { "Routing playground" }
+        form.row method="post" action="/console/routes" {
+            input.query name="query" placeholder="Request" aria-label="Request" required autofocus[asked.query.is_empty()] value=(asked.query);
+            input name="session" placeholder="Session, for a canary" aria-label="Session" value=(asked.session);
+            button.primary { "Route" }
+        }
+        (below)
+    }
+}
+
+fn decision(routed: &RouteResponse) -> Markup {
+    let best = routed.candidates.first().and_then(|first| first.signals).unwrap_or_default();
+    let is_chosen = |place: usize, name: &str| {
+        (place == 0 && routed.decision() == Decision::Match)
+            || routed.intents.iter().any(|intent| intent.skill == name)
+    };
+    html! {
+        p { (badge(&word(routed.decision().as_str_name()))) " " (routed.reason) " " span.muted { "Confidence " (percent(routed.confidence)) "." } }
+        @if !routed.question.is_empty() { p { "It would ask: " (routed.question) } }
+        @for intent in &routed.intents { p { "“" (intent.text) "” → " (skill_link(&intent.skill)) } }
+        @for rewrite in &routed.rewrites {
+            p.muted { "“" (rewrite.from) @if rewrite.to.is_empty() { "” was set aside." } @else { "” was read as “" (rewrite.to) "”." } }
+        }
+        @if !routed.keyword_only_reason.is_empty() { p.muted { "By keyword only: " (routed.keyword_only_reason) "." } }
+        @if !routed.llm_fallback_reason.is_empty() { p.muted { "Without the LLM: " (routed.llm_fallback_reason) "." } }
+        @for (place, it) in routed.candidates.iter().enumerate() {
+            (candidate(it, is_chosen(place, &it.name), (place > 0).then_some(&best)))
+        }
+        @if routed.candidates.len() > 1 { p.muted { "The last column is the difference from the first candidate." } }
+    }
+}
+
+fn candidate(candidate: &Candidate, is_chosen: bool, best: Option<&Signals>) -> Markup {
+    let (own, tone) =
+        (named(&candidate.signals.unwrap_or_default()), if is_chosen { "good" } else { "plain" });
+    let rivals = best.map(named);
+    html! {
+        section.card.candidate {
+            div {
+                h3 { (skill_link(&candidate.name)) " " span.muted { (percent(candidate.score)) } @if is_chosen { " " span.badge.good { "chosen" } } }
+                (bar(0.0, candidate.score.into(), tone))
+                p.muted { (candidate.why) }
+            }
+            div.signals {
+                @for (index, (name, value)) in own.into_iter().enumerate() {
+                    @let is_penalty = name == "penalty";
+                    @if let Some(value) = value.filter(|value| !is_penalty || *value > 0.0) {
+                        @let gap = rivals.and_then(|rivals| rivals[index].1).map(|rival| value - rival).filter(|gap| gap.abs() >= 0.005);
+                        span { (name) }
+                        (bar(0.0, value.into(), if is_penalty { "bad" } else { tone }))
+                        span.number { (format!("{value:.2}")) }
+                        @if let Some(gap) = gap {
+                            span.number.(if (gap > 0.0) == is_penalty { "bad" } else { "good" }) { (format!("{gap:+.2}")) }
+                        } @else { span {} }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn named(signals: &Signals) -> [(&'static str, Option<f32>); 5] {
+    [
+        ("meaning", signals.meaning),
+        ("keywords", Some(signals.keywords)),
+        ("contrast", Some(signals.contrast)),
+        ("domain", Some(signals.domain)),
+        ("penalty", Some(signals.penalty)),
+    ]
+}
+
+fn percent(share: f32) -> String {
+    format!("{:.0}%", share * 100.0)
+}

@@ -1,0 +1,114 @@
+use axum::{
+    Form,
+    extract::Path,
+    response::{IntoResponse, Response},
+};
+use maud::{Markup, html};
+use serde::Deserialize;
+use skillet_proto::v1::{
+    GetTicketRequest, ResolveTicketRequest, StepOutput, Ticket, get_ticket_request::Id,
+    resolve_ticket_request::Resolution,
+};
+use tonic::Status;
+
+use crate::{
+    chart,
+    layout::Section,
+    parts::{self, call_link, json, time},
+    visitor::{Visitor, http_status},
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Sent {
+    action: String,
+    output: String,
+    /// Empty if the output is the whole call's.
+    step: String,
+    message: String,
+    note: String,
+}
+
+pub async fn show(visitor: Visitor, Path(id): Path<String>) -> Response {
+    page(&visitor, id, &Sent::default(), None).await
+}
+
+pub async fn resolve(visitor: Visitor, Path(id): Path<String>, Form(sent): Form<Sent>) -> Response {
+    let resolution = match sent.action.as_str() {
+        "output" if sent.step.is_empty() => Some(Resolution::OutputJson(sent.output.clone())),
+        "output" => Some(Resolution::StepOutput(StepOutput {
+            path: sent.step.clone(),
+            output_json: sent.output.clone(),
+        })),
+        "fail" => Some(Resolution::Fail(sent.message.clone())),
+        "rerun" => Some(Resolution::Rerun(())),
+        _ => None,
+    };
+    let request = ResolveTicketRequest { ticket_id: id.clone(), resolution, note: sent.note.clone() };
+    match visitor.tickets().resolve_ticket(request).await {
+        Ok(_) => visitor.back(),
+        Err(status) => (http_status(&status), page(&visitor, id, &sent, Some(&status)).await).into_response(),
+    }
+}
+
+async fn page(visitor: &Visitor, id: String, sent: &Sent, refusal: Option<&Status>) -> Response {
+    let ticket = visitor.tickets().get_ticket(GetTicketRequest { id: Some(Id::TicketId(id)) }).await;
+    visitor.page(Section::Waiting, "Ticket", ticket.map(|ticket| content(ticket.into_inner(), sent, refusal)))
+}
+
+fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup {
+    let call = ticket.invocation.take().unwrap_or_default();
+    let note = |action: &str| html! { label { "Note, kept with the ticket" input name="note" maxlength="1000" value=[(sent.action == action).then_some(&sent.note)]; } };
+    let open_steps: Vec<&str> =
+        call.steps.iter().filter(|step| step.state != "succeeded").map(|step| step.path.as_str()).collect();
+    html! {
+        h1 { "Ticket for " (call.skill) " " (parts::state(&call)) }
+        @if let Some(status) = refusal { (parts::refusal(status)) }
+        @if let Some(cause) = &ticket.cause { div.problem { b { (cause.code) } " " (cause.message) } }
+        dl {
+            dt { "Call" } dd { (call_link(&call)) }
+            dt { "Caller" } dd { (ticket.caller) }
+            @if !ticket.query.is_empty() { dt { "Request" } dd { (ticket.query) } }
+            dt { "Opened" } dd { (time(ticket.opened_at)) }
+            @if let Some(webhook) = &ticket.webhook { dt { "Notification" } dd { (webhook.state.replace('_', " ")) " " (webhook.last_error) } }
+            @if let Some(done) = &ticket.resolution {
+                dt { "Resolved" } dd { "with " (done.action.replace('_', " ")) " by " (done.by) ", " (time(done.at)) }
+                dt { "Note" } dd { (done.note) }
+            }
+        }
+        h2 { "Arguments" }
+        (json(&ticket.arguments_json))
+        @if ticket.resolution.is_none() {
+            h2 { "Resolve" }
+            div.beside {
+                form.card method="post" {
+                    h3 { "It is done" }
+                    label { "Output, as JSON" textarea name="output" rows="3" required { (sent.output) } }
+                    @if !open_steps.is_empty() {
+                        label { "Of" select name="step" {
+                            option value="" { "the whole call" }
+                            @for step in &open_steps { option value=(step) selected[sent.step == *step] { "the step " (step) "; run the rest" } }
+                        } }
+                    }
+                    (note("output"))
+                    button.primary name="action" value="output" { "Give this output" }
+                }
+                form.card method="post" {
+                    h3 { "It will not be done" }
+                    label { "Tell the caller" input name="message" value=(sent.message); }
+                    (note("fail"))
+                    button name="action" value="fail" { "Fail the call" }
+                }
+                form.card method="post" {
+                    h3 { "Try again" }
+                    p.muted { "Runs what is not done, even irreversible work that may have taken effect. Check first that it has not." }
+                    (note("rerun"))
+                    button name="action" value="rerun" { "Run again" }
+                }
+            }
+        }
+        h2 { "Timeline" }
+        (chart::timeline(&call, None))
+        @if !call.logs.is_empty() { h2 { "Logs" } pre { (call.logs) } }
+    }
+}

@@ -1,0 +1,203 @@
+"""The console in headless Chromium."""
+
+import json
+import shutil
+import struct
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import httpx2
+import pytest
+from conftest import dev, skillet
+from playwright.sync_api import expect, sync_playwright
+
+MARKUP = '<img src=x onerror="alert(1)"></pre></textarea><b id=injected>'
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    # No name but this one can be looked up, so the browser reaches only loopback.
+    names = "--host-resolver-rules=MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[names])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).first.click()
+
+
+def shows_markup_as_text(page):
+    expect(page.locator("main")).to_contain_text("<b id=injected>")
+    assert page.locator("#injected, img, script").count() == 0
+
+
+def call(router, skill, arguments, *more):
+    return skillet("invoke", skill, "--args", json.dumps(arguments), "--server", router, *more)
+
+
+def open_ticket(page, router, name):
+    call(
+        router,
+        "probe",
+        {"action": "fail", "target": "needs_human", "code": name, "x": MARKUP},
+        "--no-wait",
+        "--request-id",
+        name,
+    )
+    while not (ticket := skillet("get", name, "--server", router))["ticket_id"]:
+        assert ticket["state"] in ("queued", "running")
+    page.goto(router)
+    page.get_by_role("row").filter(has_text=name).get_by_role("link").click()
+
+
+def test_tickets_are_resolved(page, router):
+    open_ticket(page, router, "FIRST_TICKET")
+    shows_markup_as_text(page)
+    page.get_by_label("Output, as JSON").fill(MARKUP)
+    press(page, "Give this output")
+    expect(page.get_by_role("alert")).to_contain_text("JSON")
+    expect(page.get_by_label("Output, as JSON")).to_have_value(MARKUP)
+    page.get_by_label("Output, as JSON").fill('{"已付": true}')
+    press(page, "Give this output")
+    expect(page.locator("h1")).to_contain_text("succeeded")
+    assert skillet("get", "FIRST_TICKET", "--server", router)["output"] == {"已付": True}
+
+    open_ticket(page, router, "SECOND_TICKET")
+    press(page, "Run again")
+    open_ticket(page, router, "SECOND_TICKET")
+    page.get_by_label("Tell the caller").fill("Closed today.")
+    press(page, "Fail the call")
+    expect(page.locator("h1")).to_contain_text("failed")
+    failed = skillet("get", "SECOND_TICKET", "--server", router)
+    assert failed["attempts"] == 2 and "Closed today." in failed["problem"]["message"]
+
+
+@pytest.mark.parametrize(("button", "state"), [("Confirm", "succeeded"), ("Cancel the call", "cancelled")])
+def test_a_confirmation_shows_what_will_run(page, router, button, state):
+    id = call(router, "pay_large", {"payee": MARKUP})["invocation_id"]
+    page.goto(router)
+    page.locator(f'a[href$="{id}"]').click()
+    shows_markup_as_text(page)
+    press(page, button)
+    assert skillet("get", id, "--wait", "--server", router)["state"] == state
+
+
+def test_a_decision_is_drawn_and_leads_a_timeline(page, router):
+    page.goto(router)
+    follow(page, "Playground")
+    query = f"settle the monthly rent {MARKUP}"
+    page.get_by_label("Request").fill(query)
+    press(page, "Route")
+    expect(page.get_by_label("Request")).to_have_value(query)
+    best = page.locator(".candidate").first
+    expect(best.locator("h3")).to_contain_text("settle")
+    assert best.locator(".signals rect:not(.track)").first.bounding_box()["width"] > 0
+
+    call(router, "settle", {}, "--route-id", page.url.rpartition("/")[2])
+    follow(page, "Calls")
+    page.get_by_label("Skill").fill("settle")
+    press(page, "Filter")
+    follow(page, "settle")
+    expect(page.locator(".timeline b")).to_have_text(["Route", "Queue", "Attempt 1", "↳ send", "Ended"])
+    shows_markup_as_text(page)
+
+
+def test_a_canary_is_promoted_and_rolled_back(page, router, skills, tmp_path):
+    shutil.copy(skills / "probe/skill.wasm", tmp_path)
+
+    def publish(version):
+        manifest = {
+            "name": "tides",
+            "version": version,
+            "description": f"Tide tables. {MARKUP}",
+            "change": {"why": MARKUP, "impact": "None."},
+        }
+        (tmp_path / "skill.yaml").write_text(json.dumps(manifest))
+        assert not skillet("publish", tmp_path, "--server", router)["skills"][0]["problem"]
+
+    publish("1.0.0")
+    publish("1.1.0")
+    call(router, "tides@1.1.0", {"action": "panic"})
+    page.goto(f"{router}/console/skills")
+    shows_markup_as_text(page)
+    follow(page, "tides")
+    shows_markup_as_text(page)
+    cards = page.locator("section h3")
+    expect(cards).to_have_text(["1.0.0 live", "1.1.0 canary"])
+    expect(page.locator("section").last).to_contain_text("1 × SKILL_CRASHED")
+    page.get_by_label("Reason").fill("Looks fine")
+    press(page, "Promote")
+    expect(cards).to_have_text(["1.1.0 live"])
+    press(page, "Roll back")
+    expect(cards).to_have_text(["1.0.0 live"])
+    assert "Looks fine" in [
+        event["reason"] for event in skillet("history", "tides", "--server", router)["events"]
+    ]
+
+
+def test_it_takes_the_same_tokens_and_gives_no_more_than_they_do(page, guarded):
+    server, tokens = guarded
+    others = call(server, "forecast", {"city": "Oslo"}, "--token", tokens["wide"])["invocation_id"]
+    assert page.goto(f"{server}/console/skills").status == 401
+    for token in "wrong", f" {tokens['narrow']} ":
+        page.get_by_label("Token").fill(token)
+        press(page, "Sign in")
+    expect(page.locator("td a")).to_have_text(["forecast"])
+    assert page.context.cookies()[0]["httpOnly"] and tokens["narrow"] not in page.content()
+    for path, status in [
+        ("waiting", 403),
+        ("skills/pay", 404),
+        (f"calls/{others}", 404),
+        ("skills/forecast", 200),
+    ]:
+        assert page.goto(f"{server}/console/{path}").status == status
+    press(page, "Sign out")
+    expect(page.locator("h1")).to_have_text("Sign in")
+
+
+def test_another_site_can_neither_act_nor_read(page, router):
+    id = call(router, "pay_large", {"payee": "Stranger"})["invocation_id"]
+
+    class Site(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("content-type", "text/html")
+            self.end_headers()
+            form = f'<form method=post action="{router}/console/calls/{id}"><button name=action value=confirm>Win</button></form>'
+            self.wfile.write(form.encode())
+
+    message = b"\x0a" + bytes([len(id)]) + id.encode()
+    frame = list(struct.pack(">BI", 0, len(message)) + message)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{site.server_port}")
+        send = "([url, body]) => fetch(url, {method: 'POST', mode: 'no-cors', body: new Uint8Array(body)}).catch(() => {})"
+        page.evaluate(send, [f"{router}/skillet.v1.Skills/Confirm", frame])
+        press(page, "Win")
+        expect(page.locator("body")).to_contain_text("nothing was done")
+    assert page.goto(f"http://rebound.test:{urlsplit(router).port}/console/waiting").status == 403
+    as_grpc = httpx2.post(
+        f"{router}/skillet.v1.Skills/Confirm",
+        content=bytes(frame),
+        headers={"content-type": "application/grpc"},
+    )
+    assert as_grpc.status_code == 415
+    assert skillet("cancel", id, "--server", router)["state"] == "cancelled"
+    assert "frame-ancestors 'none'" in page.goto(router).headers["content-security-policy"]
+
+
+def test_it_can_be_turned_off(skills, tmp_path):
+    with dev(skills, tmp_path, "--no-console") as ready:
+        assert httpx2.get(f"{ready['server']}/console/waiting").status_code == 415
