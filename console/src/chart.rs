@@ -61,8 +61,7 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
         length,
     };
 
-    let mut rows =
-        Vec::from_iter(route.map(|route| row("Route", &route.query, "plain", since(route.routed_at), None)));
+    let mut rows = Vec::from_iter(route.map(|route| row("Route", "", "plain", since(route.routed_at), None)));
     // Only the last attempt's start is stored. An earlier one shows by the fallback that ended it.
     let (before_the_last, last) = (call.attempts.saturating_sub(1), format!("Attempt {}", call.attempts));
     let earlier = if before_the_last == 0 {
@@ -74,7 +73,7 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
         Some(usage) => {
             let start = seconds(usage.queue_wait);
             rows.push(row("Queue", &earlier, "plain", 0.0, Some(start)));
-            rows.push(row(&last, "", tone(&state), start, Some(seconds(usage.run_time))));
+            rows.push(row(&last, "", tone(&state), start, Some((since(call.finished_at) - start).max(0.0))));
         }
         None => {
             let attempts = format!("{} attempt(s) so far", call.attempts);

@@ -3,12 +3,8 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 use skillet_proto::v1::{Invocation, Problem};
+pub use skillet_proto::word;
 use tonic::Status;
-
-/// `STATE_NEEDS_INPUT` as `needs_input`.
-pub fn word(name: &str) -> String {
-    name.split_once('_').map_or(name, |(_, word)| word).to_lowercase()
-}
 
 pub fn tone(word: &str) -> &'static str {
     match word {
@@ -26,6 +22,11 @@ pub fn badge(word: &str) -> Markup {
 
 pub fn state(call: &Invocation) -> Markup {
     badge(&word(call.state().as_str_name()))
+}
+
+/// Skillet's own sentences put names between backticks.
+pub fn with_code(sentence: &str) -> Markup {
+    html! { @for (index, part) in sentence.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 pub fn problem(problem: &Problem) -> Markup {

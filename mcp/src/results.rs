@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use skillet_proto::v1::{
     self, Decision, Invocation, ReadOutputResponse, ReadResourceResponse, RouteResponse, State,
 };
+use skillet_proto::word;
 use skillet_skill::{Code, Problem, Retry, instructions::not_text};
 
 pub fn found(routed: &RouteResponse) -> CallToolResult {
@@ -135,9 +136,4 @@ fn without_blanks(mut content: Value) -> Value {
 
 fn embedded(json: &str) -> Value {
     serde_json::from_str(json).unwrap_or_default()
-}
-
-/// `STATE_NEEDS_INPUT` as `needs_input`.
-fn word(name: &str) -> String {
-    name.split_once('_').map_or(name, |(_, word)| word).to_lowercase()
 }

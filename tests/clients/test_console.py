@@ -110,6 +110,8 @@ def test_a_decision_is_drawn_and_leads_a_timeline(page, router):
     page.get_by_label("Skill").fill("settle")
     press(page, "Filter")
     follow(page, "settle")
+    attempt, step = (page.locator(".timeline rect.good").nth(n).bounding_box() for n in (0, 1))
+    assert attempt["x"] + attempt["width"] + 4 >= step["x"] + step["width"]
     expect(page.locator(".timeline b")).to_have_text(["Route", "Queue", "Attempt 1", "↳ send", "Ended"])
     shows_markup_as_text(page)
 

@@ -16,6 +16,7 @@ pub mod upkeep;
 use comfy_table::{ContentArrangement, Table, presets};
 use serde_json::{Value, json};
 use skillet_proto::v1::Problem;
+pub use skillet_proto::word;
 
 /// Protobuf sends empty text for an absent value.
 fn optional(text: &str) -> Option<&str> {
@@ -53,11 +54,6 @@ fn detail(label: &str, value: &str) -> String {
 
 fn duration(value: Option<prost_types::Duration>) -> std::time::Duration {
     value.and_then(|value| value.try_into().ok()).unwrap_or_default()
-}
-
-/// `STATE_NEEDS_INPUT` as `needs_input`.
-pub fn word(enum_name: &str) -> String {
-    enum_name.split_once('_').map_or(enum_name, |(_, word)| word).to_lowercase()
 }
 
 /// A dash if there is none.

@@ -75,7 +75,7 @@ fn decision(routed: &RouteResponse) -> Markup {
             || routed.intents.iter().any(|intent| intent.skill == name)
     };
     html! {
-        p { (badge(&word(routed.decision().as_str_name()))) " " (routed.reason) " " span.muted { "Confidence " (percent(routed.confidence)) "." } }
+        p { (badge(&word(routed.decision().as_str_name()))) " " (parts::with_code(&routed.reason)) " " span.muted { "Confidence " (percent(routed.confidence)) "." } }
         @if !routed.question.is_empty() { p { "It would ask: " (routed.question) } }
         @for intent in &routed.intents { p { "“" (intent.text) "” → " (skill_link(&intent.skill)) } }
         @for rewrite in &routed.rewrites {
