@@ -9,7 +9,7 @@ pub enum Section {
 }
 
 const SECTIONS: [(Section, &str, &str); 4] = [
-    (Section::Waiting, crate::HOME, "Waiting"),
+    (Section::Waiting, "/console/waiting", "Waiting"),
     (Section::Calls, "/console/calls", "Calls"),
     (Section::Skills, "/console/skills", "Skills"),
     (Section::Playground, "/console/routes", "Playground"),

@@ -18,7 +18,7 @@ use axum::{
 use pages::{call, calls, playground, sign_in, skill, skills, ticket, waiting};
 use tonic::service::Routes;
 
-const HOME: &str = "/console/waiting";
+const HOME: &str = "/console/";
 
 #[derive(Clone)]
 pub struct Console {
@@ -34,12 +34,13 @@ impl Console {
         let style = get(async || ([(CONTENT_TYPE, "text/css")], include_str!("style.css")));
         Router::new()
             .route("/", home.clone())
-            .route("/console", home.clone())
-            .route("/console/", home)
+            .route("/console", home)
+            .route(HOME, get(pages::home))
+            .route("/console/{*unknown}", get(pages::unknown))
             .route("/console/style.css", style)
             .route("/console/sign-in", post(sign_in::sign_in))
             .route("/console/sign-out", post(sign_in::sign_out))
-            .route(HOME, get(waiting::show))
+            .route("/console/waiting", get(waiting::show))
             .route("/console/tickets/{id}", get(ticket::show).post(ticket::resolve))
             .route("/console/calls", get(calls::show))
             .route("/console/calls/{id}", get(call::show).post(call::decide))

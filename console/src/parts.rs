@@ -79,6 +79,11 @@ pub fn next_page(filters: &[(&str, &str)], token: &str) -> Markup {
     html! { @if !token.is_empty() { p { a href={ "?" (query) } { "Next page" } } } }
 }
 
+/// Enter presses a form's first button, and a slip must not release or pay.
+pub fn no_default_button() -> Markup {
+    html! { button hidden disabled {} }
+}
+
 pub fn skill_link(name: &str) -> Markup {
     html! { a href={ "/console/skills/" (name) } { (name) } }
 }

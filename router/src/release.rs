@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use semver::Version;
-use skillet_skill::{Code, Problem, Retry, SkillRef};
+use skillet_skill::{Code, Problem, Retry, SkillRef, text::clip};
 use skillet_store::{Audience, Change, Event, History};
 
 use crate::{Checked, Gate, Router, gates::Waiver};
@@ -31,6 +31,8 @@ pub(crate) struct Order {
     pub target: SkillRef,
     pub action: Action,
     pub waiver: Waiver,
+    /// What the version must still be: `live` or `canary`.
+    pub expected_role: Option<String>,
 }
 
 impl Router {
@@ -85,6 +87,13 @@ impl Order {
         };
         let is_live = version.is_some() && version == history.live.as_ref();
         let canary = history.canary.as_ref().filter(|canary| Some(&canary.version) == version);
+        let role = is_live.then_some("live").or(canary.map(|_| "canary"));
+        if let Some(expected) = self.expected_role.as_deref().filter(|expected| Some(*expected) != role) {
+            return refused(
+                format!("{target} is not the {} version now, so nothing was changed.", clip(expected, 20)),
+                "Look at its versions again.".into(),
+            );
+        }
         Ok(match (&self.action, version.cloned()) {
             (Action::Disable, Some(_)) if is_live => {
                 return refused(

@@ -73,7 +73,7 @@ fn config(files: &[Vec<u8>]) -> anyhow::Result<ServerConfig> {
             ),
         },
     )?;
-    config.alpn_protocols = vec![b"h2".into()];
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(config)
 }
 

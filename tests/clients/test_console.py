@@ -75,6 +75,7 @@ def test_tickets_are_resolved(page, router):
     assert skillet("get", "FIRST_TICKET", "--server", router)["output"] == {"已付": True}
 
     open_ticket(page, router, "SECOND_TICKET")
+    page.get_by_label("Note").last.press("Enter")
     press(page, "Run again")
     open_ticket(page, router, "SECOND_TICKET")
     page.get_by_label("Tell the caller").fill("Closed today.")
@@ -139,9 +140,13 @@ def test_a_canary_is_promoted_and_rolled_back(page, router, skills, tmp_path):
     cards = page.locator("section h3")
     expect(cards).to_have_text(["1.0.0 live", "1.1.0 canary"])
     expect(page.locator("section").last).to_contain_text("1 × SKILL_CRASHED")
+    stale = page.context.new_page()
+    stale.goto(page.url)
     page.get_by_label("Reason").fill("Looks fine")
     press(page, "Promote")
     expect(cards).to_have_text(["1.1.0 live"])
+    press(stale, "Roll back")
+    expect(stale.get_by_role("alert")).to_contain_text("not the canary version now")
     press(page, "Roll back")
     expect(cards).to_have_text(["1.0.0 live"])
     assert "Looks fine" in [
@@ -152,7 +157,7 @@ def test_a_canary_is_promoted_and_rolled_back(page, router, skills, tmp_path):
 def test_it_takes_the_same_tokens_and_gives_no_more_than_they_do(page, guarded):
     server, tokens = guarded
     others = call(server, "forecast", {"city": "Oslo"}, "--token", tokens["wide"])["invocation_id"]
-    assert page.goto(f"{server}/console/skills").status == 401
+    assert page.goto(server).status == 401
     for token in "wrong", f" {tokens['narrow']} ":
         page.get_by_label("Token").fill(token)
         press(page, "Sign in")
@@ -160,6 +165,7 @@ def test_it_takes_the_same_tokens_and_gives_no_more_than_they_do(page, guarded):
     assert page.context.cookies()[0]["httpOnly"] and tokens["narrow"] not in page.content()
     for path, status in [
         ("waiting", 403),
+        ("nowhere", 404),
         ("skills/pay", 404),
         (f"calls/{others}", 404),
         ("skills/forecast", 200),

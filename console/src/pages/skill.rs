@@ -20,11 +20,12 @@ use crate::{
     visitor::{Visitor, http_status},
 };
 
-/// It names the version that was shown, so a stale page cannot act on another.
+/// It names the version and the role that were shown, so a stale page does nothing.
 #[derive(Deserialize)]
 pub struct Order {
     action: String,
     version: String,
+    role: String,
     reason: String,
     request_id: String,
 }
@@ -38,6 +39,7 @@ pub async fn release(visitor: Visitor, Path(name): Path<String>, Form(order): Fo
         skill: format!("{name}@{}", order.version),
         action: Action::from_str_name(&order.action).unwrap_or_default().into(),
         reason: order.reason,
+        expected_role: order.role,
         request_id: format!("{}/{}", order.request_id, order.action),
         ..Default::default()
     };
@@ -106,9 +108,9 @@ fn card(version: &Version, stats: Option<&[VersionStats]>, is_releasable: bool) 
             @if is_releasable {
                 form.row method="post" {
                     input type="hidden" name="version" value=(version.version);
+                    input type="hidden" name="role" value=(if version.live { "live" } else { "canary" });
                     input type="hidden" name="request_id" value=(uuid::Uuid::new_v4());
-                    // Enter presses a form's first button, and must release nothing.
-                    button hidden disabled {}
+                    (parts::no_default_button())
                     input name="reason" placeholder="Reason, for the history" aria-label="Reason";
                     @if !version.live { button.primary name="action" value=(Action::Promote.as_str_name()) { "Promote" } }
                     button name="action" value=(Action::Rollback.as_str_name()) { "Roll back" }

@@ -25,7 +25,7 @@ fn content(listing: &Listing, listed: &ListSkillsResponse) -> Markup {
     html! {
         h1 { "Skills" }
         form.row { input name="domain" placeholder="Domain" aria-label="Domain" value=(listing.domain); button { "Filter" } }
-        @if listed.skills.is_empty() { div.empty { "There is none. " code { "skillet publish" } " adds one." } } @else {
+        @if listed.skills.is_empty() { div.empty { "No skill is published" @if !listing.domain.is_empty() { " in that domain" } "." } } @else {
             table {
                 tr { th { "Skill" } th { "Domain" } th { "Live" } th { "Canary" } th { "Description" } }
                 @for skill in &listed.skills {

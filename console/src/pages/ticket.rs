@@ -82,6 +82,7 @@ fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup 
             h2 { "Resolve" }
             div.beside {
                 form.card method="post" {
+                    (parts::no_default_button())
                     h3 { "It is done" }
                     label { "Output, as JSON" textarea name="output" rows="3" required { (sent.output) } }
                     @if !open_steps.is_empty() {
@@ -94,12 +95,14 @@ fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup 
                     button.primary name="action" value="output" { "Give this output" }
                 }
                 form.card method="post" {
+                    (parts::no_default_button())
                     h3 { "It will not be done" }
                     label { "Tell the caller" input name="message" value=(sent.message); }
                     (note("fail"))
                     button name="action" value="fail" { "Fail the call" }
                 }
                 form.card method="post" {
+                    (parts::no_default_button())
                     h3 { "Try again" }
                     p.muted { "Runs what is not done, even irreversible work that may have taken effect. Check first that it has not." }
                     (note("rerun"))

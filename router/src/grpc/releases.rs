@@ -53,7 +53,14 @@ pub(super) fn order(by: &Caller, target: SkillRef, request: v1::ReleaseRequest) 
         v1::Action::Unspecified => return Err(invalid("No action is named.", "Set `action`.")),
     };
     let waiver = waiver(by, &request.overrides, request.reason)?;
-    Ok(Order { by: by.name.clone(), request_id: given(request.request_id), target, action, waiver })
+    Ok(Order {
+        expected_role: given(request.expected_role),
+        by: by.name.clone(),
+        request_id: given(request.request_id),
+        target,
+        action,
+        waiver,
+    })
 }
 
 /// A gate that whoever it stops can lift protects nobody else.
