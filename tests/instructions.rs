@@ -70,10 +70,7 @@ async fn a_folder_is_published_versioned_routed_and_read_as_it_is() {
         "print('填')"
     );
     assert!(
-        api.cli(&["diff", "pdf-forms@1.0.0", "pdf-forms@1.1.0", "--json"])
-            .json(0)
-            .to_string()
-            .contains("+pass")
+        api.cli(&["diff", "pdf-forms", "1.0.0", "1.1.0", "--json"]).json(0).to_string().contains("+pass")
     );
 
     let archive = stack.folder.path().join("all.tar");
