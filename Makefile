@@ -7,7 +7,7 @@ SKILLET := $(CARGO_TARGET_DIR)/debug/skillet
 GUESTS := --manifest-path skills-wasm/Cargo.toml
 LONE_FILES := $(wildcard tests/guests/*.rs examples/*/main.rs)
 
-.PHONY: demo dev test lint build setup
+.PHONY: demo dev bench test lint build setup
 .NOTPARALLEL:
 
 demo: build
@@ -16,12 +16,16 @@ demo: build
 dev: build
 	"$(SKILLET)" dev --skills skills-wasm
 
+bench: setup
+	@scripts/bench "$(BUILD)" $(PARTS)
+
 test: build lint
 	@scripts/setup-postgres
 	@scripts/setup-browser
 	@scripts/setup-toolchains "$(BUILD)"
 	@scripts/setup-deploy-tools "$(BUILD)"
 	cargo test --workspace --locked --no-fail-fast
+	@scripts/test-bench
 	@scripts/test-clients "$(SKILLET)" "$(BUILD)/python-clients"
 	@scripts/test-deploy "$(SKILLET)"
 

@@ -1,9 +1,8 @@
-"""Compares the built-in encoder with sentence-transformers, and exports the model for bench/speed.py."""
+"""Compares the built-in encoder with sentence-transformers."""
 
 import argparse
 import json
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,21 +11,11 @@ from sentence_transformers import SentenceTransformer
 from common import HERE, load
 
 
-class Pooled(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, model: SentenceTransformer) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, ids: torch.Tensor) -> torch.Tensor:
-        return self.model({"input_ids": ids, "attention_mask": torch.ones_like(ids)})["sentence_embedding"]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("embed", help="the encoder's `embed` example, built")
     parser.add_argument("folder", help="the model's folder in Skillet's cache")
     parser.add_argument("name", help="the same model's name at Hugging Face")
-    parser.add_argument("--onnx", type=Path, help="where to write the model in 32-bit floats")
     arguments = parser.parse_args()
 
     skills, queries = load(HERE / "confusable")
@@ -46,14 +35,6 @@ def main() -> None:
     model.max_seq_length = 128
     cosines = (ours * model.encode(texts, normalize_embeddings=True)).sum(axis=1)
     print(f"{len(texts)} texts: least cosine {cosines.min():.4f}, mean {cosines.mean():.4f}")
-    if arguments.onnx:
-        torch.onnx.export(
-            Pooled(model),
-            (torch.ones((1, 16), dtype=torch.int64),),
-            arguments.onnx,
-            input_names=["ids"],
-            dynamo=False,
-        )
     if cosines.min() < 0.99:
         raise SystemExit("the encoders disagree")
 

@@ -1,4 +1,4 @@
-"""Times a whole `Route` over gRPC against ONNX Runtime's embedding alone, turn by turn in one run.
+"""Times a whole `Route` over gRPC, a router's start and a publish, in large catalogues.
 
 It starts nats-server and a router on loopback, and stops them again.
 """
@@ -21,8 +21,6 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-import numpy as np
-import onnxruntime
 from tokenizers import Tokenizer
 
 from common import HERE, PUBLIC_SETS, Row, load
@@ -113,9 +111,7 @@ def catalogue(skills: list[Row], size: int) -> Iterator[Row]:
         )
 
 
-def measure(
-    arguments: argparse.Namespace, size: int, requests: list[tuple[str, list[int]]], sessions: list[Any]
-) -> Row:
+def measure(arguments: argparse.Namespace, size: int, requests: list[str]) -> Row:
     skills = list(catalogue(load(arguments.data / "seal_tools")[0], size))
     with tempfile.TemporaryDirectory() as folder, nats(folder) as url:
         command = [
@@ -132,18 +128,12 @@ def measure(
         with router(command, "none") as (client, _, _), ThreadPoolExecutor(8) as pool:
             list(pool.map(client.publish, skills))
         with router(command, arguments.model) as (client, index_seconds, status):
-            turns = []
-            for query, ids in requests:
-                floors = [
-                    milliseconds(partial(session.run, None, {"ids": np.array([ids])})) for session in sessions
-                ]
-                turns.append([milliseconds(partial(client.route, query)), *floors])
-            route, *floors = (statistics.median(times) for times in zip(*turns, strict=True))
+            route = statistics.median(milliseconds(partial(client.route, query)) for query in requests)
             with ThreadPoolExecutor(1) as pool:
                 publish = pool.submit(
                     milliseconds, partial(client.publish, {"name": "newcomer", "description": "Says hello."})
                 )
-                meanwhile = [milliseconds(partial(client.route, query)) for query, _ in requests[:100]]
+                meanwhile = [milliseconds(partial(client.route, query)) for query in requests[:100]]
             peak = next(
                 int(line.split()[1]) for line in status.read_text().splitlines() if line.startswith("VmHWM")
             )
@@ -151,9 +141,6 @@ def measure(
             return {
                 "skills": size,
                 "route_ms": route,
-                "onnx_one_thread_ms": floors[0],
-                "onnx_all_threads_ms": floors[1],
-                "ratio_to_the_faster": route / min(floors),
                 "first_start_s": index_seconds,
                 "restart_s": restart_seconds,
                 "publish_ms": publish.result(),
@@ -162,31 +149,19 @@ def measure(
             }
 
 
-def session(path: str, threads: int) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # A spinning thread would take a core from the router's turn.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("skillet", help="a release build")
     parser.add_argument("data", type=Path, help="the folder of the public sets")
     parser.add_argument("model", help="the model's folder")
-    parser.add_argument("onnx", help="the same model, from bench/encoder.py")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 4076, 40000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[4076, 40000])
     arguments = parser.parse_args()
 
     tokenizer = Tokenizer.from_file(f"{arguments.model}/tokenizer.json")
     queries = dict.fromkeys(
         query["query"] for name in PUBLIC_SETS for query in load(arguments.data / name)[1]
     )
-    requests = [(query, ids) for query in queries if len(ids := tokenizer.encode(query).ids) == TOKENS][
-        :REQUESTS
-    ]
-    sessions = [session(arguments.onnx, 1), session(arguments.onnx, 0)]
+    requests = [query for query in queries if len(tokenizer.encode(query).ids) == TOKENS][:REQUESTS]
     with tempfile.TemporaryDirectory() as generated:
         protos = [str(path) for path in (HERE.parent / "proto").rglob("*.proto")]
         outputs = [f"--python_out={generated}", f"--grpc_python_out={generated}"]
@@ -196,7 +171,7 @@ def main() -> None:
         )
         sys.path.append(generated)
         for size in arguments.sizes:
-            figures = measure(arguments, size, requests, sessions)
+            figures = measure(arguments, size, requests)
             print(
                 json.dumps(
                     {"requests": len(requests), **{name: round(value, 2) for name, value in figures.items()}}

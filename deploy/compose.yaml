@@ -12,6 +12,7 @@ x-skillet: &skillet
 
 x-environment: &environment
   SKILLET_NATS: nats://nats:4222
+  SKILLET_GROUP_COMMIT: "true"
   SKILLET_OTLP: http://traces:4317
   SKILLET_METRICS: 0.0.0.0:9464
   TMPDIR: /cache

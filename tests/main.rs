@@ -42,3 +42,4 @@ mod tls;
 mod traces;
 mod upkeep;
 mod weather;
+mod writes;

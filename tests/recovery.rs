@@ -62,7 +62,7 @@ async fn a_call_outlives_a_router_killed_between_its_record_and_its_job() {
 #[tokio::test]
 async fn calls_outlive_a_killed_nats_server() {
     let mut stack = Stack::single().await;
-    calls_outlive(&mut stack, async |stack, api| {
+    calls_outlive(&mut stack, &["--group-commit"], async |stack, api| {
         stack.nats[0].kill();
         let (status, unnamed) = tokio::join!(
             api.try_invoke(call("probe", "during", "{}")),
@@ -79,7 +79,7 @@ async fn calls_outlive_a_killed_nats_server() {
 #[tokio::test]
 async fn calls_outlive_the_ledgers_leader() {
     let mut stack = Stack::cluster().await;
-    calls_outlive(&mut stack, async |stack, _| {
+    calls_outlive(&mut stack, &[], async |stack, _| {
         let leader = stack.stream("SKILLET_LEDGER").await.cluster.unwrap().leader.unwrap();
         stack.nats[leader.trim_start_matches("node").parse::<usize>().unwrap()].kill();
     })
@@ -87,9 +87,9 @@ async fn calls_outlive_the_ledgers_leader() {
 }
 
 /// The fault strikes with calls finished, running and queued.
-async fn calls_outlive(stack: &mut Stack, fault: impl AsyncFnOnce(&mut Stack, &Api)) {
-    let (_router, api) = stack.router(&SHORT_ACK_WAIT).await;
-    let _worker = stack.worker(&["--concurrency", "8"]).await;
+async fn calls_outlive(stack: &mut Stack, flags: &[&str], fault: impl AsyncFnOnce(&mut Stack, &Api)) {
+    let (_router, api) = stack.router(&[&SHORT_ACK_WAIT, flags].concat()).await;
+    let _worker = stack.worker(&[&["--concurrency", "8"], flags].concat()).await;
     api.publish_probe("probe", "").await;
     let finished = api.invoke(call("probe", "before", "{}")).await;
     let ids: Vec<String> = (0..32).map(|n| n.to_string()).collect();
@@ -130,7 +130,7 @@ async fn a_worker_that_wakes_without_its_claim_cannot_write() {
     let mut stale = stack.worker(&[]).await;
     api.publish_probe("probe", "").await;
     api.submit(slow_once("paused", 1900)).await;
-    stale.wait_for_log(&["attempt started"]).await;
+    api.wait_until_running("paused").await;
     stale.signal(Signal::STOP);
 
     let _heir = stack.worker(&[]).await;
@@ -147,7 +147,8 @@ async fn a_worker_that_wakes_without_its_claim_cannot_write() {
 async fn lost_repeated_and_corrupt_jobs_change_nothing() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
-    api.publish_probe("probe", "").await;
+    // Copies of a sealed skill's job may each start a run.
+    api.publish_probe("probe", "effects: idempotent").await;
     let jetstream = stack.jetstream().await;
     let jobs = jetstream.get_stream("SKILLET_JOBS").await.unwrap();
     api.submit(call("probe", "lost", "{}")).await;

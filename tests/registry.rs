@@ -96,6 +96,22 @@ async fn racing_publishers_lose_nothing_and_agree() {
 }
 
 #[tokio::test]
+async fn a_skill_that_does_not_fit_in_memory_is_loaded_from_disk_for_each_call() {
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&[]).await;
+    api.try_publish(&manifest("one", "1.0.0", ""), &returning(1)).await.unwrap();
+    for (bound, is_kept) in [("1KB", false), ("10MB", true)] {
+        let worker = stack.worker(&["--skill-cache", bound]).await;
+        for n in 0..6 {
+            assert_eq!(api.invoke(call("one", &format!("{bound}-{n}"), "{}")).await.output(), 1);
+        }
+        stack.wait_until_empty("SKILLET_JOBS").await;
+        // One more load can be that of compiling ahead.
+        assert_eq!(worker.logged(&["ready to run", "skill=one"]) <= 2, is_kept, "{}", worker.log());
+    }
+}
+
+#[tokio::test]
 async fn workers_compile_ahead_keep_the_code_on_disk_and_mend_it() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;

@@ -19,11 +19,16 @@ use std::{process::ExitCode, time::Duration};
 use clap::{CommandFactory, FromArgMatches};
 use skillet_skill::{Code, Problem, Retry};
 use skillet_telemetry::LogFormat;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::{
     args::{Cli, Command},
     report::{Exit, Printer, Report},
 };
+
+/// A call makes hundreds of small allocations, and frees many of them on another thread.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let cli = match parse() {
@@ -38,12 +43,21 @@ fn main() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
 
     let printer = Printer::new(cli.json);
-    let report = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let report = runtime(&cli.command).map_err(Into::into).and_then(|runtime| {
         let report = runtime.block_on(run(cli.command, &printer));
         runtime.shutdown_timeout(Duration::from_secs(2));
         report
     });
     printer.print(report.unwrap_or_else(Report::from))
+}
+
+/// On one thread, the messages of many calls share each system call, which halves the cost of a call. Guests,
+/// routing and large arguments have threads of their own.
+fn runtime(command: &Command) -> std::io::Result<Runtime> {
+    match command {
+        Command::Router(_) | Command::Worker(_) => Builder::new_current_thread().enable_all().build(),
+        _ => Runtime::new(),
+    }
 }
 
 async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> {

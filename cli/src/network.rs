@@ -46,6 +46,9 @@ pub struct Nats {
     /// Copies of each stream [default for new streams: 3 on a cluster, else 1]
     #[arg(long, env = "SKILLET_REPLICAS", value_name = "N", value_parser = value_parser!(u8).range(1..=5))]
     replicas: Option<u8>,
+    /// Store concurrent calls together. Only for one nats-server with `sync_interval: always`
+    #[arg(long, env = "SKILLET_GROUP_COMMIT", value_parser = BoolishValueParser::new())]
+    group_commit: bool,
     /// A user of nats-server
     #[arg(long, env = "SKILLET_NATS_USER", value_name = "NAME", requires = "nats_password")]
     nats_user: Option<String>,
@@ -97,6 +100,7 @@ impl Nats {
             servers: self.nats.clone(),
             replicas: self.replicas.map(Into::into),
             credentials,
+            group_commit: self.group_commit,
             expects_outages: false,
         }
     }

@@ -115,6 +115,9 @@ pub struct WorkerSettings {
     /// The most calls of one skill at one time [default: three quarters of --concurrency]
     #[arg(long, env = "SKILLET_SKILL_CONCURRENCY", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     skill_concurrency: Option<u32>,
+    /// The most memory for keeping skills ready to run. Others are loaded from --cache when called
+    #[arg(long, env = "SKILLET_SKILL_CACHE", value_name = "SIZE", default_value = "512MiB")]
+    skill_cache: ByteSize,
     /// Stop trying a skill after this many calls in a row have had a transient failure
     #[arg(long, env = "SKILLET_BREAKER_FAILURES", value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     breaker_failures: u32,
@@ -136,6 +139,7 @@ impl WorkerSettings {
             pool: self.pool.clone(),
             drain_timeout: self.drain_timeout,
             skill_concurrency: self.skill_concurrency.unwrap_or((self.concurrency * 3 / 4).max(1)),
+            skill_cache_bytes: self.skill_cache.as_u64(),
             breaker: BreakerOptions { failures: self.breaker_failures, pause: self.breaker_pause },
         }
     }

@@ -14,7 +14,7 @@ mod scenario;
 mod strike;
 
 pub use check::{Invariant, Violation, check};
-pub use cluster::Launcher;
+pub use cluster::{Launcher, Process, free_ports};
 pub use history::History;
 pub use report::{Counts, FaultReport, Memory, Overload, Report};
 pub use run::{on_a_deployment, on_its_own_cluster};

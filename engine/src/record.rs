@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use semver::Version;
@@ -15,7 +15,7 @@ pub const FORMAT: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub format: u32,
-    pub call: Call,
+    pub call: Arc<Call>,
     /// Counts the jobs published for this call. Only the newest may claim it.
     pub dispatch: u32,
     pub dispatched_at: Timestamp,
@@ -46,7 +46,7 @@ pub struct Call {
     /// The routing decision that the call follows from.
     pub route_id: Option<String>,
     pub fingerprint: Digest,
-    /// Lets a router recognise its own write after a timeout.
+    /// Lets a router recognise its own write after a timeout, and says where the result is announced.
     pub acceptance: String,
     pub pin: Pin,
     /// The skills that it calls or degrades to, by the way that manifests name them.
@@ -105,7 +105,8 @@ pub struct Delivery {
 }
 
 impl Record {
-    pub fn accept(call: Call) -> Self {
+    pub fn accept(call: impl Into<Arc<Call>>) -> Self {
+        let call = call.into();
         Self {
             format: FORMAT,
             dispatch: 1,

@@ -28,7 +28,8 @@ enum Actor {
     Acknowledging(u64),
     Sweeping(Read, bool),
     Cancelling(Read),
-    Publishing(u32),
+    /// The job carries the record as it was stored.
+    Publishing(Read),
 }
 
 /// Bugs that the checks must catch.
@@ -44,12 +45,14 @@ struct World {
     faulty: bool,
     now: i64,
     stored: Read,
-    queue: BTreeMap<u64, Delivery>,
+    queue: BTreeMap<u64, (Delivery, Read)>,
     actors: Vec<Actor>,
     /// Numbers messages and owners.
     serial: u64,
     started: Vec<Claim>,
     irreversible: bool,
+    /// Its first attempt may then run before its claim is stored.
+    sealed: bool,
     effects: u32,
 }
 
@@ -80,7 +83,8 @@ impl World {
         ensure(next.attempts >= before.attempts && next.dispatch >= before.dispatch, "a count went back")?;
         if let Some(Outcome { usage: Some(_), logs: author, .. }) = next.outcome() {
             let held = matches!(&before.phase, Phase::Running(claim) if &claim.owner == author);
-            ensure(held, "a worker without the claim stored its result")?;
+            let unclaimed = self.sealed && before.phase == Phase::Queued && before.attempts == 0;
+            ensure(held || unclaimed, "a worker without the claim stored its result")?;
         }
         self.stored = Read { revision: self.stored.revision + 1, record: next };
         Ok(true)
@@ -90,15 +94,19 @@ impl World {
         // A restarted server can repeat a count.
         let step = u64::from(!self.fault(10));
         let owner = self.serial().to_string();
-        if let Some(delivery) = self.queue.get_mut(&message) {
+        if let Some((delivery, carried)) = self.queue.get_mut(&message) {
             delivery.count += step;
-            self.actors.push(Actor::Delivered(Claim { owner, delivery: *delivery }));
+            let claim = Claim { owner, delivery: *delivery };
+            self.actors.push(match delivery.count == 1 && carried.record.attempts == 0 {
+                true => Actor::Deciding(claim, carried.clone()),
+                false => Actor::Delivered(claim),
+            });
         }
     }
 
     fn start_sweep(&mut self) {
         if self.sabotage != Some(Sabotage::NoSweeper) {
-            let queued = self.queue.values().any(|job| job.dispatch == self.stored.record.dispatch);
+            let queued = self.queue.values().any(|(job, _)| job.dispatch == self.stored.record.dispatch);
             self.actors.push(Actor::Sweeping(self.stored.clone(), queued));
         }
     }
@@ -115,6 +123,9 @@ impl World {
         Ok(match actor {
             Actor::Delivered(claim) => Some(Actor::Deciding(claim, self.stored.clone())),
             Actor::Deciding(claim, read) => match read.record.on_delivery(&claim, now) {
+                Verdict::Claim(_) if self.sealed && read.record.may_run_unclaimed(&claim) => {
+                    Some(Actor::Running(claim, read))
+                }
                 Verdict::Claim(next) => match self.write(&read, next)? && !self.fault(6) {
                     true => Some(self.start(claim)?),
                     false => Some(Actor::Delivered(claim)),
@@ -143,10 +154,13 @@ impl World {
                     usage: Some(Usage::default()),
                     logs: claim.owner.clone(),
                 };
+                let record = read.record.as_claimed_by(&claim);
                 let next = if self.fault(8) {
-                    read.record.release(&claim, now)
+                    record.release(&claim, now)
+                } else if read.record.can_be_claimed_late(&claim) && self.fault(3) {
+                    Some(record.into_owned())
                 } else {
-                    read.record.finish(&claim, &Progress::default(), &outcome)
+                    record.finish(&claim, &Progress::default(), &outcome)
                 };
                 match next {
                     Some(next) => {
@@ -160,8 +174,7 @@ impl World {
             Actor::Acknowledging(message) => self.queue.remove(&message).and(None),
             Actor::Sweeping(read, queued) => match read.record.sweep(queued, now) {
                 Sweep::Redispatch(next) => {
-                    let dispatch = next.dispatch;
-                    self.write(&read, next)?.then_some(Actor::Publishing(dispatch))
+                    self.write(&read, next)?.then(|| Actor::Publishing(self.stored.clone()))
                 }
                 Sweep::Expire(next) => self.write(&read, next).map(|_| None)?,
                 Sweep::Done | Sweep::LookAgainIn(_) => None,
@@ -170,10 +183,10 @@ impl World {
                 Some(next) => self.write(&read, next).map(|_| None)?,
                 None => None,
             },
-            Actor::Publishing(dispatch) => {
-                let message = self.serial();
-                self.queue.insert(message, Delivery { dispatch, message, count: 0 });
-                self.fault(3).then_some(Actor::Publishing(dispatch))
+            Actor::Publishing(read) => {
+                let (dispatch, message) = (read.record.dispatch, self.serial());
+                self.queue.insert(message, (Delivery { dispatch, message, count: 0 }, read.clone()));
+                self.fault(3).then_some(Actor::Publishing(read))
             }
         })
     }
@@ -228,17 +241,19 @@ impl World {
 }
 
 fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Checked<Record> {
+    let accepted = Read { revision: 1, record: queued() };
     let mut world = World {
         rng: Rng::with_seed(seed),
         sabotage,
         faulty: true,
         now: 0,
-        stored: Read { revision: 1, record: queued() },
+        stored: accepted.clone(),
         queue: BTreeMap::new(),
-        actors: vec![Actor::Publishing(1)],
+        actors: vec![Actor::Publishing(accepted)],
         serial: 0,
         started: Vec::new(),
         irreversible: seed % 4 == 3,
+        sealed: seed % 4 == 2,
         effects: 0,
     };
     for _ in 0..world.rng.u32(..150) {

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use jiff::Timestamp;
 use skillet_skill::{Code, Problem, Retry};
@@ -74,6 +74,25 @@ impl Record {
         } else {
             let phase = Phase::Running(claim.clone());
             Verdict::Claim(Self { attempts: self.attempts + 1, not_before: None, phase, ..next })
+        }
+    }
+
+    /// Whether a run that nobody can see may start before its claim is stored. Not after an earlier delivery:
+    /// a worker may have died of this call, and that must be counted.
+    pub fn may_run_unclaimed(&self, claim: &Claim) -> bool {
+        claim.delivery.count == 1 && self.can_be_claimed_late(claim)
+    }
+
+    /// Whether nobody has come before such a run.
+    pub fn can_be_claimed_late(&self, claim: &Claim) -> bool {
+        self.phase == Phase::Queued && self.attempts == 0 && self.dispatch == claim.delivery.dispatch
+    }
+
+    /// The record as the holder of such a claim takes it to be, so that its first write stores the claim too.
+    pub fn as_claimed_by(&self, claim: &Claim) -> Cow<'_, Self> {
+        match self.can_be_claimed_late(claim) {
+            true => Cow::Owned(Self { attempts: 1, phase: Phase::Running(claim.clone()), ..self.clone() }),
+            false => Cow::Borrowed(self),
         }
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Phase, Pin, Record, Target};
 use skillet_recall::{Query, Routed};
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, limits, text::clip};
-use skillet_store::{Created, FaultKind, RouteId};
+use skillet_store::{Created, Entry, Expectation, FaultKind, RouteId};
 use tracing::Span;
 
 use crate::{
@@ -69,7 +69,8 @@ impl Wanted {
 
 pub(crate) struct Accepted {
     pub record: Record,
-    pub replayed: bool,
+    /// `None` for a replay.
+    pub expectation: Option<Expectation>,
 }
 
 impl Router {
@@ -96,12 +97,13 @@ impl Router {
             return self.replay(&caller, existing.record, fingerprint);
         }
 
-        let mut routed = None;
-        let existing = match self.prepare(request, id.clone(), fingerprint, sent, &mut routed).await {
+        let (mut routed, expectation) = (None, self.desk.expect());
+        let ids = (id.clone(), expectation.acceptance.clone());
+        let existing = match self.prepare(request, ids, fingerprint, sent, &mut routed).await {
             Ok((call, _place)) => match self.store.ledger.create(Record::accept(call)).await? {
                 Created::New(entry) => {
-                    self.set_going(&entry.record).await;
-                    return Ok(Accepted { record: entry.record, replayed: false });
+                    self.set_going(&entry).await;
+                    return Ok(Accepted { record: entry.record, expectation: Some(expectation) });
                 }
                 Created::Existing(entry) => entry,
             },
@@ -115,37 +117,38 @@ impl Router {
     fn replay(&self, caller: &Caller, record: Record, fingerprint: Digest) -> Result<Accepted, Refusal> {
         self.check_reader(caller, &record.call)?;
         if record.call.fingerprint == fingerprint {
-            Ok(Accepted { record, replayed: true })
+            Ok(Accepted { record, expectation: None })
         } else {
             Err(conflict(&record.call).into())
         }
     }
 
     /// The call goes on whatever happens here: the sweeper queues a job that is missing.
-    pub(crate) async fn dispatch(&self, record: &Record) {
+    pub(crate) async fn dispatch(&self, entry: &Entry) {
+        let record = &entry.record;
         if record.phase != Phase::Queued {
             return;
         }
         let (queue, kinds) =
             (&self.store.queue, [FaultKind::DropJob, FaultKind::CorruptJob, FaultKind::DuplicateJob]);
         let sent = match self.store.injections.strike(&kinds, record, &record.call.pin.name) {
-            None => queue.publish(record).await,
+            None => queue.publish(entry).await,
             Some(fault) if fault.kind == FaultKind::DropJob => Ok(()),
             Some(fault) if fault.kind == FaultKind::CorruptJob => {
                 queue.publish_garbled(record, &fault.id).await
             }
-            Some(_) => queue.publish(record).await.and(queue.publish_a_copy(record).await),
+            Some(_) => queue.publish(entry).await.and(queue.publish_a_copy(entry).await),
         };
         if let Err(error) = sent {
             tracing::warn!(invocation = %record.call.id, "leaving the job to the sweeper: {error}");
         }
     }
 
-    async fn set_going(&self, record: &Record) {
-        let call = &record.call;
-        self.dispatch(record).await;
+    async fn set_going(&self, entry: &Entry) {
+        let call = &entry.record.call;
+        self.dispatch(entry).await;
         if let Some(route) = call.route_id.as_deref().and_then(RouteId::parse) {
-            self.decisions.link(route, &call.caller, &call.id).await;
+            Box::pin(self.decisions.link(route, &call.caller, &call.id)).await;
         }
     }
 
@@ -165,7 +168,7 @@ impl Router {
     async fn prepare(
         &self,
         request: Request,
-        id: InvocationId,
+        (id, acceptance): (InvocationId, String),
         fingerprint: Digest,
         mut sent: Result<Sent, Problem>,
         decided: &mut Option<Box<(RouteId, Routed)>>,
@@ -176,10 +179,12 @@ impl Router {
         let (wanted, route_id) = match &request.wanted {
             Wanted::Query(query) => {
                 let query = &self.as_asked_by(query.clone(), &asker, reach);
-                let mut routed = self.rank(query).await?;
+                let mut routed = Box::pin(self.rank(query)).await?;
                 let chosen = routed.chosen().cloned();
                 if let (Ok(_), Ok(given)) = (&chosen, &mut sent) {
-                    *given = self.chooser.fill(query, &mut routed, std::mem::take(given)).await.arguments;
+                    *given = Box::pin(self.chooser.fill(query, &mut routed, std::mem::take(given)))
+                        .await
+                        .arguments;
                 }
                 let route_id = self.decisions.record(asker.clone(), query, &routed);
                 *decided = Some((route_id, routed).into());
@@ -217,7 +222,7 @@ impl Router {
             target: request.wanted.target(),
             route_id: route_id.map(|id| id.to_string()),
             fingerprint,
-            acceptance: uuid::Uuid::new_v4().simple().to_string(),
+            acceptance,
             pin: Pin { effects, confirm, ..stored.pin.clone() },
             skills,
             arguments: arguments.json,

@@ -78,7 +78,7 @@ impl Admission {
     async fn backlog(&self, pool: &Name) -> Result<u64, Error> {
         match self.queue.backlog(pool).await? {
             Some(backlog) => Ok(backlog),
-            None => self.queue.set_up_pool(pool, self.ack_wait).await.map(|()| 0),
+            None => Box::pin(self.queue.set_up_pool(pool, self.ack_wait)).await.map(|()| 0),
         }
     }
 }

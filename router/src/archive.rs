@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, FileRef, JsonText, Name, Problem, Retry, text::clip};
 use skillet_store::{Change, Event, Example, History};
 
-use crate::Router;
+use crate::{Router, router::interrupted};
 
 const FORMAT: u32 = 1;
 pub const INDEX: &str = "registry.jsonl";
@@ -82,7 +82,8 @@ impl Router {
             .awaited
             .remove(path)
             .ok_or_else(|| damaged(format!("no event names {}", clip(path, 80))))?;
-        if FileRef::of(content) != file {
+        let copy = content.clone();
+        if tokio::task::spawn_blocking(move || FileRef::of(&copy)).await.map_err(interrupted)? != file {
             return Err(damaged(format!("{path} is not what its name says")));
         }
         Ok(self.store.blobs.put_file(file, content).await?)

@@ -1,11 +1,10 @@
 //! What can be done with a call once it is accepted.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Record};
 use skillet_skill::{Code, Confirm, Name, Problem, Retry};
-use skillet_store::{Entry, Error, Wakeups};
+use skillet_store::{Entry, Error, Expectation};
+use tokio::time::{Instant, timeout_at};
 
 use crate::{
     Router,
@@ -41,21 +40,16 @@ impl Router {
     }
 
     /// The finished call or, when time runs out or the router stops, the call as it stands.
-    /// `wakeups` must be older than `record`.
-    pub(crate) async fn wait(&self, mut record: Record, mut wakeups: Wakeups, patience: Duration) -> Record {
-        if patience.is_zero() {
-            return record;
+    pub(crate) async fn wait(
+        &self,
+        mut record: Record,
+        expectation: Option<Expectation>,
+        until: Instant,
+    ) -> Record {
+        if Instant::now() < until {
+            let follow = self.store.ledger.follow(&mut record, expectation);
+            let _ = timeout_at(until, self.stop.run_until_cancelled(follow)).await;
         }
-        let until_finished = async {
-            while record.outcome().is_none() {
-                wakeups.next().await;
-                // An outage changes nothing for a caller who is waiting anyway.
-                if let Ok(Some(entry)) = self.store.ledger.get(&record.call.id).await {
-                    record = entry.record;
-                }
-            }
-        };
-        let _ = tokio::time::timeout(patience, self.stop.run_until_cancelled(until_finished)).await;
         record
     }
 
@@ -69,17 +63,16 @@ impl Router {
             _ => {}
         }
         let now = Timestamp::now();
-        let record = self
+        let entry = self
             .store
             .ledger
             .update(entry, |record| record.confirm(&caller.name, now))
             .await?
-            .ok_or_else(not_found)?
-            .record;
-        if record.confirmation.as_ref().is_some_and(|confirmation| confirmation.at == now) {
-            self.dispatch(&record).await;
+            .ok_or_else(not_found)?;
+        if entry.record.confirmation.as_ref().is_some_and(|confirmation| confirmation.at == now) {
+            self.dispatch(&entry).await;
         }
-        Ok(record)
+        Ok(entry.record)
     }
 
     pub(crate) async fn cancel(&self, caller: &Caller, id: &InvocationId) -> Result<Record, Problem> {

@@ -188,7 +188,7 @@ impl Catalogue {
         if let Some(stored) = find() {
             return Ok(stored);
         }
-        self.catch_up().await?;
+        Box::pin(self.catch_up()).await?;
         find().ok_or_else(|| self.not_found(wanted, reach))
     }
 

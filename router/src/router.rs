@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use skillet_recall::{Chooser, Progress};
 use skillet_skill::{Code, Name, Problem, Retry};
-use skillet_store::Store;
+use skillet_store::{Desk, Store};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +42,7 @@ pub struct Options {
 pub struct Router {
     pub(crate) options: Options,
     pub(crate) store: Store,
+    pub(crate) desk: Desk,
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) admission: Admission,
     pub(crate) arrivals: Arrivals,
@@ -89,6 +90,7 @@ impl Router {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let router = Arc::new(Self {
             decisions: Decisions::new(store.routes.clone(), options.route_retention),
+            desk: store.ledger.open_desk().await?,
             options,
             store,
             catalogue,

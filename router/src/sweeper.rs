@@ -89,7 +89,7 @@ async fn look_at(
     } else {
         metrics::counter!("skillet_redispatches_total").increment(1);
         tracing::info!(invocation = %reminder.id, "queueing a stranded call again");
-        store.queue.publish(&stored.record).await?;
+        store.queue.publish(&stored).await?;
     }
     Ok(None)
 }

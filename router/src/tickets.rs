@@ -83,7 +83,7 @@ impl Router {
                 Resolution { action, fingerprint, note, by: by.name.clone(), at: Timestamp::now() };
             let resolve = |record: &Record| record.resolve(id.number, &decision, resolution.clone());
             entry = self.store.ledger.update(entry, resolve).await?.ok_or_else(no_ticket)?;
-            self.dispatch(&entry.record).await;
+            self.dispatch(&entry).await;
         }
         let ticket = entry.record.ticket.as_ref().filter(|ticket| ticket.number == id.number);
         match ticket.and_then(|ticket| ticket.resolution.as_ref()) {

@@ -6,12 +6,17 @@ use std::{
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use skillet_skill::Digest;
 use wasmtime::{Engine, component::Component};
 
 const MAX_BYTES: u64 = 4 << 30;
+const BYTES_PER_EVICTION: u64 = MAX_BYTES / 64;
 const CHECKSUM_BYTES: usize = 64;
 
 #[derive(Clone)]
@@ -20,14 +25,19 @@ pub(crate) struct DiskCache {
     engine: Engine,
     /// Differs between wasmtime versions, settings and CPUs.
     engine_hash: u64,
+    written: Arc<AtomicU64>,
 }
 
 impl DiskCache {
     pub fn open(cache_dir: &Path, engine: &Engine) -> io::Result<Self> {
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        let cache =
-            Self { folder: cache_dir.join("compiled"), engine: engine.clone(), engine_hash: hasher.finish() };
+        let cache = Self {
+            folder: cache_dir.join("compiled"),
+            engine: engine.clone(),
+            engine_hash: hasher.finish(),
+            written: Arc::default(),
+        };
         cache.ensure_private_folder()?;
         Ok(cache)
     }
@@ -41,7 +51,7 @@ impl DiskCache {
 
     /// Loads what our own compiler process just gave, and keeps it if the disk allows.
     pub fn keep(&self, component: Digest, code: &[u8]) -> wasmtime::Result<Component> {
-        if let Err(error) = self.write(component, code).and_then(|()| self.evict()) {
+        if let Err(error) = self.write(component, code).and_then(|()| self.evict(code.len())) {
             tracing::warn!("cannot keep compiled code in {}: {error}", self.folder.display());
         }
         self.load(code)
@@ -63,8 +73,12 @@ impl DiskCache {
         Ok(())
     }
 
-    /// Removes the oldest files beyond the cache's size.
-    fn evict(&self) -> io::Result<()> {
+    /// Removes the oldest files beyond the cache's size. That reads the whole folder, so not every write does it.
+    fn evict(&self, written: usize) -> io::Result<()> {
+        let before = self.written.fetch_add(written as u64, Relaxed);
+        if before > 0 && before / BYTES_PER_EVICTION == (before + written as u64) / BYTES_PER_EVICTION {
+            return Ok(());
+        }
         let entries = fs::read_dir(&self.folder)?.flatten();
         let mut files: Vec<_> =
             entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();

@@ -6,7 +6,7 @@ use anyhow::Context;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skillet_skill::{Redactor, limits};
 use tokio::sync::Semaphore;
-use wasmtime::{Config, Engine, PoolingAllocationConfig, WasmFeatures, component::Linker};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures, component::Linker};
 
 use crate::{
     Grants,
@@ -140,7 +140,8 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
         .max_memory_size(limits::MEMORY_BYTES as usize)
         .max_component_instance_size(16 << 20)
         .max_core_instance_size(8 << 20)
-        // Zeroing a few resident pages is cheaper than faulting them in again.
+        // Resetting a few resident pages is cheaper than faulting them in again. Linux 6.7 can tell which were written.
+        .pagemap_scan(Enabled::Auto)
         .linear_memory_keep_resident(1 << 20)
         .table_keep_resident(64 << 10)
         .max_unused_warm_slots(slots);

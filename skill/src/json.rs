@@ -1,5 +1,7 @@
 //! JSON as it travels: compact text, with every number kept digit for digit.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
@@ -10,12 +12,12 @@ const MAX_NUMBER_SIZE: usize = 400;
 
 /// Valid, compact JSON. It is stored inside a record as it is, with no escaping.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct JsonText(Box<RawValue>);
+pub struct JsonText(Arc<RawValue>);
 
 impl JsonText {
     /// For JSON values, and for structs and maps of them.
     pub fn new(value: &impl Serialize) -> Self {
-        Self(serde_json::value::to_raw_value(value).expect("a JSON value always serialises"))
+        Self(serde_json::value::to_raw_value(value).expect("a JSON value always serialises").into())
     }
 
     pub fn as_str(&self) -> &str {

@@ -1,4 +1,4 @@
-use std::{borrow::Borrow, fmt, str::FromStr};
+use std::{borrow::Borrow, fmt, str::FromStr, sync::Arc};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use crate::text::clip;
 /// The name of a skill or a pool: `[a-z][a-z0-9_-]{0,63}`, and so safe in a subject or a path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Name(String);
+pub struct Name(Arc<str>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{}` is not a valid name", clip(.0, 80))]
@@ -33,7 +33,7 @@ impl TryFrom<String> for Name {
         let valid = text.len() <= 64
             && text.starts_with(|c: char| c.is_ascii_lowercase())
             && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'));
-        if valid { Ok(Self(text)) } else { Err(InvalidName(text)) }
+        if valid { Ok(Self(text.into())) } else { Err(InvalidName(text)) }
     }
 }
 

@@ -63,6 +63,11 @@ impl Plan {
         self.skills.values().map(|skill| skill.confirm).fold(self.root.confirm, Confirm::max)
     }
 
+    /// Whether a run can neither change nor reach anything outside its sandbox.
+    pub fn is_sealed(&self) -> bool {
+        self.members().all(|skill| skill.effects == Effects::None && skill.needs.is_empty())
+    }
+
     /// What a worker needs for the call to succeed. What only a degrade target needs is left out.
     pub fn needs(&self) -> BTreeSet<Grant> {
         let (mut needs, mut pending) = (BTreeSet::new(), vec![&self.root]);

@@ -62,7 +62,9 @@ impl Blobs {
     pub async fn get_manifest(&self, package: &PackageRef) -> Result<Manifest, Error> {
         let source = self.get_file(package, MANIFEST_FILE).await?;
         // It was checked before it was stored, so only a newer Skillet can have written this.
-        Manifest::parse(&source)
+        tokio::task::spawn_blocking(move || Manifest::parse(&source))
+            .await
+            .map_err(Error::unavailable)?
             .map_err(|faults| Error::NewerFormat(format!("a manifest ({})", faults.to_problem().message)))
     }
 

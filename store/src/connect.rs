@@ -3,14 +3,16 @@ use std::time::Duration;
 use async_nats::{
     Client, ConnectErrorKind, Event, ServerAddr,
     connection::State,
-    jetstream::{self, Context},
+    jetstream::{self, Context, stream::Config},
 };
 use skillet_skill::Name;
 use tokio::time::{Instant, sleep};
 
 use crate::{
     Blobs, ConnectError, Credentials, DeadLetters, Error, Feedback, Injections, Ledger, Queue, Registry,
-    Roster, Routes, Trials, layout,
+    Roster, Routes, Trials,
+    batches::Batches,
+    layout,
     stream::{Stream, bounded},
 };
 
@@ -25,6 +27,9 @@ pub struct Options {
     /// By default new streams get three replicas on a cluster and one elsewhere.
     pub replicas: Option<usize>,
     pub credentials: Credentials,
+    /// Whether calls' writes go in atomic batches. That is faster on a lone server that syncs every write, and
+    /// much slower on one that does not. A server that has no batches gets single writes.
+    pub group_commit: bool,
     /// A lost connection is then no reason for a warning.
     pub expects_outages: bool,
 }
@@ -110,7 +115,13 @@ impl Store {
 
         let context = jetstream::ContextBuilder::new().timeout(REQUEST_TIMEOUT).build(client.clone());
         let replicas = options.replicas.unwrap_or(if server.cluster.is_some() { 3 } else { 1 });
-        let open = |prefix| open(&context, prefix, replicas, options.replicas.is_some());
+        // A cluster groups its writes by itself.
+        let batched = options.group_commit && replicas == 1 && client.is_server_compatible(2, 12, 0);
+        let open = |prefix| {
+            let mut config = layout::stream(prefix, replicas);
+            config.allow_atomic_publish = batched && [layout::LEDGER, layout::JOBS].contains(&prefix);
+            open(&context, config, options.replicas.is_some())
+        };
         Ok(Self {
             registry: Registry::new(open(layout::REGISTRY).await?),
             blobs: Blobs::new(open(layout::PACKAGES).await?, open(layout::OUTPUTS).await?),
@@ -164,24 +175,25 @@ impl Store {
     }
 }
 
-async fn open(
-    context: &Context,
-    prefix: &str,
-    replicas: usize,
-    resize: bool,
-) -> Result<Stream, ConnectError> {
-    let config = layout::stream(prefix, replicas);
+async fn open(context: &Context, config: Config, resize: bool) -> Result<Stream, ConnectError> {
+    let (replicas, batched) = (config.num_replicas, config.allow_atomic_publish);
     let attempt = async || -> Result<Stream, async_nats::Error> {
         let existing = context.get_or_create_stream(config.clone()).await?;
         let current = &existing.cached_info().config;
-        if resize && current.num_replicas != replicas {
-            context
-                .update_stream(jetstream::stream::Config { num_replicas: replicas, ..current.clone() })
-                .await?;
+        let wanted = Config {
+            num_replicas: if resize { replicas } else { current.num_replicas },
+            allow_atomic_publish: batched || current.allow_atomic_publish,
+            ..current.clone()
+        };
+        if wanted != *current {
+            context.update_stream(wanted).await?;
         }
-        let stream = Stream::new(context.clone(), context.get_stream_no_info(&config.name).await?);
+        let mut stream = Stream::new(context.clone(), context.get_stream_no_info(&config.name).await?);
         // A new replicated stream exists before it has a leader, and until then answers no read.
         stream.at(1).await?;
+        if batched {
+            stream.batches = Some(Batches::start(stream.clone()));
+        }
         Ok(stream)
     };
     let give_up = Instant::now() + SETUP_PATIENCE;

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use async_nats::jetstream::stream::{Config, RetentionPolicy, StorageType};
-use skillet_engine::InvocationId;
 use skillet_skill::Name;
 
 pub const REGISTRY: &str = "skillet.registry";
@@ -31,8 +30,10 @@ pub const REGISTRY_WAKE: &str = "skillet.wake.registry";
 pub const FAULTS_WAKE: &str = "skillet.wake.faults";
 pub const FEEDBACK_WAKE: &str = "skillet.wake.feedback";
 
-pub fn call_wake(id: &InvocationId) -> String {
-    format!("skillet.wake.call.{id}")
+/// A router's desk, and the call's number there.
+pub fn call_wake(acceptance: &str) -> String {
+    let (desk, number) = acceptance.split_at_checked(16).unwrap_or(("-", "-"));
+    format!("skillet.wake.call.{desk}.{number}")
 }
 
 /// Reaches one worker of a pool, or of any.

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     Error, Outlines, Reminders, Start, Wakeups, layout,
     outlines::OUTLINE_HEADER,
-    stream::{Stream, decode, encode},
+    stream::{Stream, decode, to_json},
 };
 
 /// Lets the sweeper pass over a finished record without reading it. One that leaves something to remove has none.
@@ -94,8 +94,8 @@ impl Ledger {
     }
 
     /// Wakes when the call finishes or gets a ticket. Listen first and read afterwards, or the moment can be missed.
-    pub async fn listen(&self, id: &InvocationId) -> Wakeups {
-        self.stream.listen(layout::call_wake(id)).await
+    pub async fn listen(&self, acceptance: &str) -> Wakeups {
+        self.stream.listen(layout::call_wake(acceptance)).await
     }
 
     pub async fn reminders(&self) -> Result<Reminders, Error> {
@@ -140,8 +140,10 @@ impl Ledger {
             let pointer = PublishMessage::build().expected_last_subject_sequence(0);
             self.waiting.write(format!("{}.{id}", layout::WAITING), pointer).await?;
         }
-        let outline = record.outline();
-        let mut message = encode(record).header(OUTLINE_HEADER, JsonText::new(&outline).as_str());
+        let (outline, json) = (record.outline(), to_json(record));
+        let mut message = PublishMessage::build()
+            .payload(json.clone())
+            .header(OUTLINE_HEADER, JsonText::new(&outline).as_str());
         if record.outcome().is_some() {
             // Only a finished record has a lifetime; the server removes it when that ends.
             message = message.ttl(Duration::from_secs(record.call.retention_seconds));
@@ -151,7 +153,7 @@ impl Ledger {
         }
         let written = self.stream.replace(subject(id), revision, message).await?;
         if written.is_some() && !record.needs_a_job() {
-            self.stream.wake(layout::call_wake(id)).await;
+            self.stream.tell(layout::call_wake(&record.call.acceptance), json).await;
             count(record, outline);
         }
         Ok(written)

@@ -4,6 +4,7 @@
 //! All of it is plain streams, read from the leader, so a reader sees every acknowledged write.
 //! JetStream's key-value buckets would let any replica answer.
 
+mod batches;
 mod blobs;
 mod connect;
 mod credentials;
@@ -24,6 +25,7 @@ mod roster;
 mod routes;
 mod stream;
 mod trials;
+mod waiting;
 
 pub use blobs::Blobs;
 pub use connect::{Options, Replication, Store};
@@ -44,3 +46,4 @@ pub use roster::{Presence, Roster};
 pub use routes::{RouteEvent, RouteId, Routes};
 pub use stream::Wakeups;
 pub use trials::{Summons, Trial, Trials, Verdict};
+pub use waiting::{Desk, Expectation};

@@ -1,4 +1,4 @@
-//! The work queue. A job only points at its record, so losing or repeating one loses nothing.
+//! The work queue. A job holds nothing that its record does not, so losing or repeating one loses nothing.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use async_nats::jetstream::{
 };
 use futures::{Stream as AsyncStream, StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use skillet_engine::{Delivery, InvocationId, Record};
 use skillet_skill::Name;
 use skillet_telemetry::{SPANS, adopt, carrier, fail};
@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use tracing::{Span, field::Empty, info_span};
 
 use crate::{
-    Cause, DeadLetter, Error, layout,
+    Cause, DeadLetter, Entry, Error, layout,
     stream::{Stream, bounded, decode, encode},
 };
 
@@ -28,6 +28,8 @@ pub const MIN_ACK_WAIT: Duration = Duration::from_secs(2);
 pub const KEEP_ALIVE: Duration = Duration::from_millis(500);
 /// Short, since a draining worker sees its last pull to the end.
 const PULL_EXPIRY: Duration = Duration::from_secs(1);
+/// Past this, storing the arguments twice costs more than reading the record.
+const MOST_CARRIED_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
 pub struct Queue {
@@ -35,15 +37,20 @@ pub struct Queue {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredJob {
+struct StoredJob<R> {
     format: u32,
     invocation: InvocationId,
     dispatch: u32,
+    /// A revision and its record, which save the worker a read.
+    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    entry: Option<(u64, R)>,
 }
 
 pub struct Job {
     pub invocation: InvocationId,
     pub delivery: Delivery,
+    /// The record as it was when the job was published. It may have changed since.
+    pub entry: Option<Entry>,
 }
 
 impl Queue {
@@ -88,19 +95,19 @@ impl Queue {
     }
 
     /// Publishes the job of the record's current dispatch, unless it is queued already.
-    pub async fn publish(&self, record: &Record) -> Result<(), Error> {
+    pub async fn publish(&self, entry: &Entry) -> Result<(), Error> {
+        let record = &entry.record;
         let span =
             adopt(span("send", "producer", record), |name| record.call.trace.get(name).map(String::as_str));
-        let message = carrier(&span)
-            .into_iter()
-            .fold(job(record), |message, (name, value)| message.header(name, value));
+        let message =
+            carrier(&span).into_iter().fold(job(entry), |message, (name, value)| message.header(name, value));
         let sent = self.stream.replace(subject(record), 0, message).await;
         sent.map(drop).inspect_err(|_| fail(&span, "UNAVAILABLE"))
     }
 
     /// For a drill.
-    pub async fn publish_a_copy(&self, record: &Record) -> Result<(), Error> {
-        self.stream.write(subject(record), job(record)).await.map(drop)
+    pub async fn publish_a_copy(&self, entry: &Entry) -> Result<(), Error> {
+        self.stream.write(subject(&entry.record), job(entry)).await.map(drop)
     }
 
     /// For a drill.
@@ -152,10 +159,14 @@ pub struct Taken(Message);
 
 impl Taken {
     pub fn job(&self) -> Result<Job, Error> {
-        let StoredJob { invocation, dispatch, .. } = decode(&self.0.subject, &self.0.payload, FORMAT)?;
+        let StoredJob { invocation, dispatch, entry, .. } = read_job(&self.0.subject, &self.0.payload)?;
         let info = self.0.info().map_err(Error::unavailable)?;
+        // After an earlier delivery it is likely to be out of date.
+        let entry =
+            entry.filter(|_| info.delivered == 1).map(|(revision, record)| Entry { record, revision });
         Ok(Job {
             invocation,
+            entry,
             delivery: Delivery {
                 dispatch,
                 message: info.stream_sequence,
@@ -209,8 +220,28 @@ fn consumer(pool: &Name, ack_wait: Duration) -> pull::Config {
     }
 }
 
-fn job(record: &Record) -> PublishMessage {
-    encode(&StoredJob { format: FORMAT, invocation: record.call.id.clone(), dispatch: record.dispatch })
+fn job(Entry { record, revision }: &Entry) -> PublishMessage {
+    let is_small_and_new = record.attempts == 0 && record.call.arguments.as_str().len() <= MOST_CARRIED_BYTES;
+    let entry = is_small_and_new.then_some((*revision, record));
+    encode(&StoredJob {
+        format: FORMAT,
+        invocation: record.call.id.clone(),
+        dispatch: record.dispatch,
+        entry,
+    })
+}
+
+/// A record that this process cannot read is left out, and then the ledger's copy decides.
+fn read_job(subject: &str, payload: &[u8]) -> Result<StoredJob<Record>, Error> {
+    let is_known = |(_, record): &(u64, Record)| record.format <= skillet_engine::FORMAT;
+    match decode::<StoredJob<Record>>(subject, payload, FORMAT) {
+        Ok(job) => Ok(StoredJob { entry: job.entry.filter(is_known), ..job }),
+        Err(_) => {
+            let StoredJob::<IgnoredAny> { format, invocation, dispatch, .. } =
+                decode(subject, payload, FORMAT)?;
+            Ok(StoredJob { format, invocation, dispatch, entry: None })
+        }
+    }
 }
 
 /// By OpenTelemetry's conventions for messaging.
@@ -233,4 +264,38 @@ fn span(operation: &str, kind: &str, Record { call, dispatch, .. }: &Record) -> 
 
 fn subject(record: &Record) -> String {
     format!("{}.{}.{}.{}", layout::JOBS, record.call.pin.pool, record.call.id, record.dispatch)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RECORD: &str = include_str!("../../engine/formats/record-1.json");
+
+    fn job_with(entry: &str) -> StoredJob<Record> {
+        let id = InvocationId::of("anonymous", "订单 42");
+        let text = format!(r#"{{"format":1,"invocation":"{id}","dispatch":2{entry}}}"#);
+        let job = read_job("a job", text.as_bytes()).unwrap();
+        assert_eq!((&job.invocation, job.dispatch), (&id, 2));
+        job
+    }
+
+    #[test]
+    fn format_1_is_read_with_or_without_its_record() {
+        let carried = job_with(&format!(r#","entry":[7,{RECORD}]"#)).entry;
+        assert_eq!(carried, Some((7, serde_json::from_str(RECORD).unwrap())));
+        assert_eq!(job_with("").entry, None);
+    }
+
+    #[test]
+    fn a_record_of_a_newer_format_is_left_to_the_ledger() {
+        let mut newer: Record = serde_json::from_str(RECORD).unwrap();
+        newer.format += 1;
+        for record in [serde_json::to_string(&newer).unwrap(), r#"{"format":9}"#.into()] {
+            assert_eq!(job_with(&format!(r#","entry":[7,{record}]"#)).entry, None);
+        }
+        for job in [r#"{"format":2,"other":1}"#, r#"{"other":1, "format":2}"#] {
+            assert!(matches!(read_job("a job", job.as_bytes()), Err(Error::NewerFormat(_))));
+        }
+    }
 }

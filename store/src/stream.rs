@@ -1,9 +1,9 @@
 //! The few operations that every stream needs, with JetStream's answers mapped once.
 
-use std::{error::Error as _, time::Duration};
+use std::{error::Error as _, fmt::Display, time::Duration};
 
 use async_nats::{
-    Subscriber,
+    Client, Subscriber,
     jetstream::{
         self, Context, ErrorCode,
         context::ConsumerInfoErrorKind,
@@ -13,13 +13,13 @@ use async_nats::{
 };
 use bytes::Bytes;
 use futures::StreamExt;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use crate::Error;
+use crate::{Error, batches::Batches};
 
 /// How long a lost wake-up can go unnoticed.
-const POLL: Duration = Duration::from_millis(500);
+pub(crate) const POLL: Duration = Duration::from_millis(500);
 /// The client's command buffer fills during an outage, and then sending waits without end.
 const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -29,17 +29,19 @@ const ASK_AGAIN: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(crate) struct Stream {
     context: Context,
+    pub client: Client,
+    pub batches: Option<Batches>,
     pub handle: jetstream::stream::Stream<()>,
 }
 
 impl Stream {
     pub fn new(context: Context, handle: jetstream::stream::Stream<()>) -> Self {
-        Self { context, handle }
+        Self { client: context.client(), batches: None, context, handle }
     }
 
     pub async fn last(&self, subject: &str) -> Result<Option<StreamMessage>, Error> {
         let read = || bounded(async { found(self.handle.get_last_raw_message_by_subject(subject).await) });
-        insist(read, |_| true).await
+        Box::pin(insist(read(), read, |_| true)).await
     }
 
     pub async fn at(&self, sequence: u64) -> Result<Option<StreamMessage>, Error> {
@@ -63,7 +65,7 @@ impl Stream {
                 }
             })
         };
-        insist(read, |_| true).await
+        Box::pin(insist(read(), read, |_| true)).await
     }
 
     pub async fn purge(&self, subjects: String) -> Result<(), Error> {
@@ -99,15 +101,32 @@ impl Stream {
         message: PublishMessage,
     ) -> Result<Option<u64>, Error> {
         let message = message.expected_last_subject_sequence(previous);
-        insist(|| self.write(subject.clone(), message.clone()), Option::is_some).await
+        let alone = || self.write(subject.clone(), message.clone());
+        let first = async {
+            match &self.batches {
+                Some(batches) => batches.write(subject.clone(), message.clone()).await,
+                None => alone().await,
+            }
+        };
+        // Boxed, like the reads, since each future that awaits this would hold it and be copied with it.
+        Box::pin(insist(first, alone, Option::is_some)).await
     }
 
     pub async fn wake(&self, subject: String) {
-        let _ = timeout(POLL, self.context.client().publish(subject, Bytes::new())).await;
+        self.tell(subject, Bytes::new()).await;
+    }
+
+    /// Not stored, and so it can be lost.
+    pub async fn tell(&self, subject: String, payload: Bytes) {
+        let _ = timeout(POLL, self.client.publish(subject, payload)).await;
+    }
+
+    pub async fn subscribe(&self, subject: String) -> Result<Subscriber, Error> {
+        bounded(async { self.client.subscribe(subject).await.map_err(Error::unavailable) }).await
     }
 
     pub async fn listen(&self, subject: String) -> Wakeups {
-        Wakeups(timeout(POLL, self.context.client().subscribe(subject)).await.ok().and_then(Result::ok))
+        Wakeups(timeout(POLL, self.client.subscribe(subject)).await.ok().and_then(Result::ok))
     }
 }
 
@@ -117,10 +136,13 @@ pub struct Wakeups(Option<Subscriber>);
 impl Wakeups {
     /// Returns at the next wake-up, or after a short pause in case one was lost.
     pub async fn next(&mut self) {
-        let woken = async { self.0.as_mut()?.next().await };
-        tokio::select! {
-            Some(_) = woken => {}
-            () = tokio::time::sleep(POLL) => {}
+        let _ = timeout(POLL, self.message()).await;
+    }
+
+    pub(crate) async fn message(&mut self) -> Bytes {
+        match async { self.0.as_mut()?.next().await }.await {
+            Some(message) => message.payload,
+            None => std::future::pending().await,
         }
     }
 }
@@ -131,7 +153,8 @@ pub(crate) async fn bounded<T>(work: impl Future<Output = Result<T, Error>>) -> 
 
 /// The answer to the first request; or sooner, an answer to a repeat that `settles` the matter.
 async fn insist<T, F: Future<Output = Result<T, Error>>>(
-    ask: impl Fn() -> F,
+    first: impl Future<Output = Result<T, Error>>,
+    ask_again: impl Fn() -> F,
     settles: impl Fn(&T) -> bool,
 ) -> Result<T, Error> {
     let repeats = async {
@@ -140,7 +163,7 @@ async fn insist<T, F: Future<Output = Result<T, Error>>>(
             sleep_until(due).await;
             due = Instant::now() + ASK_AGAIN;
             // Boxed, or every request's future would be twice the size.
-            if let Ok(Ok(answer)) = timeout_at(due, Box::pin(ask())).await
+            if let Ok(Ok(answer)) = timeout_at(due, Box::pin(ask_again())).await
                 && settles(&answer)
             {
                 return Ok(answer);
@@ -149,7 +172,7 @@ async fn insist<T, F: Future<Output = Result<T, Error>>>(
     };
     tokio::select! {
         biased;
-        first = ask() => first,
+        first = first => first,
         later = repeats => later,
     }
 }
@@ -169,19 +192,32 @@ pub(crate) fn encode(value: &impl Serialize) -> PublishMessage {
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Bytes {
-    serde_json::to_vec(value).expect("stored types always serialise").into()
+    // Room for a usual record.
+    let mut json = Vec::with_capacity(2048);
+    serde_json::to_writer(&mut json, value).expect("stored types always serialise");
+    json.into()
 }
 
 /// Every stored document has a `format`, which is read before anything else is trusted.
-pub(crate) fn decode<T: DeserializeOwned>(subject: &str, payload: &[u8], newest: u32) -> Result<T, Error> {
+pub(crate) fn decode<'a, T: Deserialize<'a>>(
+    subject: &str,
+    payload: &'a [u8],
+    newest: u32,
+) -> Result<T, Error> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,
     }
-    let damaged = |error| Error::Damaged(format!("{subject} ({error})"));
-    let Versioned { format } = serde_json::from_slice(payload).map_err(damaged)?;
+    let damaged = |error: &dyn Display| Error::Damaged(format!("{subject} ({error})"));
+    let json = str::from_utf8(payload).map_err(|error| damaged(&error))?;
+    // It is written first, which saves a pass over the rest.
+    let leading = json.strip_prefix(r#"{"format":"#).and_then(|rest| rest.split_once(',')?.0.parse().ok());
+    let format = match leading {
+        Some(format) => format,
+        None => serde_json::from_str::<Versioned>(json).map_err(|error| damaged(&error))?.format,
+    };
     if format > newest {
         return Err(Error::NewerFormat(format!("{subject} (format {format})")));
     }
-    serde_json::from_slice(payload).map_err(damaged)
+    serde_json::from_str(json).map_err(|error| damaged(&error))
 }

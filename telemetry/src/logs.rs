@@ -26,8 +26,11 @@ pub fn start(format: LogFormat, exporter: Option<&Exporter>) {
             lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed()
         }
     };
+    // A filter on one layer would still let every span be made.
+    let Some(exporter) = exporter else {
+        return tracing_subscriber::registry().with(lines.and_then(filter)).init();
+    };
     // Log lines stay out of traces, since they can quote a caller's data.
-    let spans =
-        exporter.map(|exporter| exporter.layer().with_filter(Targets::new().with_target(SPANS, Level::INFO)));
+    let spans = exporter.layer().with_filter(Targets::new().with_target(SPANS, Level::INFO));
     tracing_subscriber::registry().with(lines.with_filter(filter)).with(spans).init();
 }

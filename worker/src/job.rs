@@ -1,4 +1,7 @@
 //! One job, from its delivery to its acknowledgement: claim, run, store, and only then acknowledge.
+//!
+//! Nobody can tell whether a sealed skill ran, so its first attempt starts at once, and stores its claim together
+//! with its result unless that takes long.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,7 +25,7 @@ use crate::{
 };
 
 const BACK_OFF: Duration = Duration::from_secs(1);
-/// Most runs are over by then, and never pay for a subscription.
+/// Most runs are over by then, and pay neither for a subscription nor for a claim that can be stored late.
 const UNWATCHED: Duration = Duration::from_millis(100);
 
 /// What a claimed call runs with, or the problem that it ends with.
@@ -74,7 +77,7 @@ impl Shared {
     }
 
     async fn work(self: &Arc<Self>, taken: &Taken) -> anyhow::Result<Answer> {
-        let Job { invocation: id, delivery } = taken.job()?;
+        let Job { invocation: id, delivery, entry } = taken.job()?;
         // After an outage the queue offers again what this worker is still running.
         let Some(_in_hand) = self.in_hand.take(delivery.message) else { return Ok(Answer::Nothing) };
         let claim = Claim {
@@ -82,14 +85,16 @@ impl Shared {
             delivery,
         };
 
-        let (entry, outfit) = match self.claim(&id, &claim).await? {
+        let (entry, outfit) = match self.claim(&id, &claim, entry).await? {
             Ok(claimed) => claimed,
             Err(answer) => return Ok(answer),
         };
         let record = &entry.record;
         let loses_its_ack = self.store.injections.find(&[FaultKind::LoseAck], record, &record.call.pin.name);
-        let span = taken.span(record);
-        match (self.run(entry, claim, outfit).instrument(span).await?, loses_its_ack) {
+        let record = record.as_claimed_by(&claim).into_owned();
+        let span = taken.span(&record);
+        let claimed = Arc::new(Claimed::new(self.clone(), claim, entry));
+        match (self.run(claimed, record, outfit).instrument(span).await?, loses_its_ack) {
             (Answer::Acknowledge, Some(fault)) => {
                 self.store.injections.note_hit(&fault, &id);
                 Ok(Answer::Nothing)
@@ -98,21 +103,19 @@ impl Shared {
         }
     }
 
-    async fn run(self: &Arc<Self>, entry: Entry, claim: Claim, outfit: Outfit) -> anyhow::Result<Answer> {
-        let record = entry.record.clone();
+    async fn run(&self, claimed: Arc<Claimed>, record: Record, outfit: Outfit) -> anyhow::Result<Answer> {
         let (id, skill, queue_wait) = (record.call.id.clone(), record.call.pin.name.clone(), waited(&record));
         tracing::debug!(invocation = %id, %skill, attempt = record.attempts, "attempt started");
         if record.attempts == 1 {
             histogram!("skillet_queue_wait_seconds", "pool" => record.call.pin.pool.to_string())
                 .record(queue_wait);
         }
-        let claimed = Arc::new(Claimed::new(self.clone(), claim, entry));
         let attempt = attempt(claimed.clone(), record, outfit).in_current_span();
         let attempt = AbortOnDropHandle::new(self.guests.spawn(attempt));
         let attempted = tokio::select! {
             biased;
             attempted = attempt => attempted?,
-            answer = self.claim_lost(&id, &claimed.claim) => return Ok(answer),
+            answer = self.claim_lost(&claimed) => return Ok(answer),
             () = self.abandon.cancelled() => Err(Interrupted),
         };
         let Ok((record, attempted, progress, meter)) = attempted else {
@@ -149,13 +152,15 @@ impl Shared {
         Ok(after_own_write(stored.as_ref(), pause))
     }
 
-    /// The claimed record and its skills, or the answer that ends this delivery.
+    /// The stored record and its skills, or the answer that ends this delivery.
     async fn claim(
         &self,
         id: &InvocationId,
         claim: &Claim,
+        carried: Option<Entry>,
     ) -> anyhow::Result<Result<(Entry, Outfit), Answer>> {
-        let mut seen = self.store.ledger.get(id).await?;
+        let mut may_be_stale = carried.is_some();
+        let mut seen = if may_be_stale { carried } else { self.store.ledger.get(id).await? };
         loop {
             let Some(entry) = seen else { return Ok(Err(Answer::Acknowledge)) };
             let written = match entry.record.on_delivery(claim, Timestamp::now()) {
@@ -174,6 +179,11 @@ impl Shared {
                         Ok(outfit) => outfit,
                         Err(answer) => return Ok(Err(answer)),
                     };
+                    if entry.record.may_run_unclaimed(claim)
+                        && outfit.as_ref().is_ok_and(|(prepared, _)| prepared.plan.is_sealed())
+                    {
+                        return Ok(Ok((entry, outfit)));
+                    }
                     match self.store.ledger.replace(entry.revision, claimed).await {
                         Ok(Some(stored)) => {
                             count_takeover(&entry.record, &stored.record);
@@ -189,6 +199,7 @@ impl Shared {
                     count_takeover(&entry.record, &stored.record);
                     Some(stored)
                 }
+                Ok(None) if std::mem::take(&mut may_be_stale) => self.store.ledger.get(id).await?,
                 Err(error) if Timestamp::now() >= deadline => return Err(error.into()),
                 // A write that timed out may have been stored, so the record decides.
                 Ok(None) | Err(_) => {
@@ -201,7 +212,7 @@ impl Shared {
 
     /// Unless the call is `claimed` already, it goes back to the queue if this is not the worker or the time for it.
     async fn outfit(&self, record: &Record, claimed: bool) -> anyhow::Result<Result<Outfit, Answer>> {
-        let Call { pin, skills, .. } = &record.call;
+        let Call { pin, skills, .. } = &*record.call;
         if let Err(disabled) = self.registry.history(&pin.name).check_enabled(&pin.version) {
             return Ok(Ok(Err(disabled)));
         }
@@ -241,12 +252,15 @@ impl Shared {
     }
 
     /// Returns once the call was cancelled, timed out or taken over.
-    async fn claim_lost(&self, id: &InvocationId, claim: &Claim) -> Answer {
+    async fn claim_lost(&self, claimed: &Claimed) -> Answer {
+        let Claimed { id, claim, .. } = claimed;
         sleep(UNWATCHED).await;
-        let mut wakeups = self.store.ledger.listen(id).await;
+        // If this fails, the attempt's own write will too.
+        let _ = claimed.store_claim().await;
+        let mut wakeups = claimed.listen().await;
         loop {
             if let Ok(entry) = self.store.ledger.get(id).await
-                && !entry.as_ref().is_some_and(|entry| entry.record.is_held_by(claim))
+                && !entry.as_ref().is_some_and(|entry| entry.record.as_claimed_by(claim).is_held_by(claim))
             {
                 tracing::debug!(invocation = %id, "attempt stopped");
                 return after_claim(entry.as_ref().map(|entry| &entry.record));

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use skillet_engine::{Claim, Interrupted, InvocationId, Journal, Progress, Record};
 use skillet_skill::{FileRef, JsonText, Problem};
-use skillet_store::{Entry, Error};
+use skillet_store::{Entry, Error, Wakeups};
 use tokio::time::sleep;
 
 use crate::pull::Shared;
@@ -42,9 +42,31 @@ impl Claimed {
     ) -> Result<Option<Record>, Error> {
         let ledger = &self.worker.store.ledger;
         let seen = self.entry.lock().clone();
-        let stored =
-            self.persistently(|| ledger.update(seen.clone(), |record| change(record, &self.claim))).await?;
+        let change = |record: &Record| change(&record.as_claimed_by(&self.claim), &self.claim);
+        let stored = self.persistently(|| ledger.update(seen.clone(), change)).await?;
         Ok(stored.inspect(|entry| *self.entry.lock() = entry.clone()).map(|entry| entry.record))
+    }
+
+    /// For a run that began without storing its claim. If the record has changed since, the claim is stored
+    /// already or was lost.
+    pub async fn store_claim(&self) -> Result<(), Error> {
+        let (ledger, seen) = (&self.worker.store.ledger, self.entry.lock().clone());
+        let claim = |record: &Record| {
+            record.can_be_claimed_late(&self.claim).then(|| record.as_claimed_by(&self.claim).into_owned())
+        };
+        if let Some(stored) = self.persistently(|| ledger.update(seen.clone(), claim)).await? {
+            let mut entry = self.entry.lock();
+            // A step may have been journalled meanwhile.
+            if stored.revision > entry.revision {
+                *entry = stored;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn listen(&self) -> Wakeups {
+        let acceptance = self.entry.lock().record.call.acceptance.clone();
+        self.worker.store.ledger.listen(&acceptance).await
     }
 
     pub async fn persistently<T, F: Future<Output = Result<T, Error>>>(

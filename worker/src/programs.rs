@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::{StreamExt, channel::mpsc};
-use moka::{Expiry, future::Cache};
+use moka::{Expiry, future::Cache, policy::EvictionPolicy};
 use parking_lot::Mutex;
 use skillet_engine::Pin;
 use skillet_sandbox::is_slow_to_compile;
@@ -21,7 +21,8 @@ use crate::{
 
 /// How long after a load began its calls still wait for it.
 const LOAD_PATIENCE: Duration = Duration::from_secs(1);
-const MAX_CACHED_BYTES: u64 = 512 << 20;
+/// After this without a call, a skill leaves memory. Its code is still on disk.
+const IDLE_LIFETIME: Duration = Duration::from_secs(60);
 /// A refusal is remembered, so a bad component is not compiled for every call; but not for ever,
 /// since a compile can time out on a busy machine.
 const REFUSAL_LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -38,14 +39,15 @@ pub(crate) struct Programs {
 }
 
 impl Programs {
-    pub fn new(store: Store, tools: Arc<Tools>) -> Self {
+    pub fn new(store: Store, tools: Arc<Tools>, most_bytes: u64) -> Self {
         let weight = |_: &Digest, loaded: &Loaded| {
             loaded.as_ref().map_or(4096, |ready| ready.bytes.try_into().unwrap_or(u32::MAX))
         };
         let cache = Cache::builder()
-            .max_capacity(MAX_CACHED_BYTES)
+            .max_capacity(most_bytes)
+            .eviction_policy(EvictionPolicy::lru())
             .weigher(weight)
-            .expire_after(RefusalsExpire)
+            .expire_after(Lifetimes)
             .build();
         Self { store, tools, cache, loading_since: Arc::default() }
     }
@@ -88,32 +90,32 @@ impl Programs {
     }
 
     async fn get_if(&self, pin: &Pin, patient: bool) -> anyhow::Result<Option<Loaded>> {
-        if patient { self.get(pin).await.map(Some) } else { self.get_soon(pin).await.transpose() }
+        let digest = pin.package.digest();
+        if let Some(loaded) = self.cache.get(&digest).await {
+            metrics::counter!("skillet_component_cache_total", "found" => "memory").increment(1);
+            return Ok(Some(loaded));
+        }
+        if patient {
+            return self.get(pin, digest).await.map(Some);
+        }
+        // So that the calls of a slow load, however many, hold no slots.
+        let spent = self.loading_since.lock().get(&digest).map_or(Duration::ZERO, Instant::elapsed);
+        let Some(left) = LOAD_PATIENCE.checked_sub(spent) else { return Ok(None) };
+        tokio::time::timeout(left, self.get(pin, digest)).await.ok().transpose()
     }
 
     /// An error is this worker's own, and another may not have it. Callers for one package share
     /// one load, which goes on if they stop waiting.
-    async fn get(&self, pin: &Pin) -> anyhow::Result<Loaded> {
-        let digest = pin.package.digest();
-        if let Some(loaded) = self.cache.get(&digest).await {
-            metrics::counter!("skillet_component_cache_total", "found" => "memory").increment(1);
-            return Ok(loaded);
-        }
+    async fn get(&self, pin: &Pin, digest: Digest) -> anyhow::Result<Loaded> {
         self.loading_since.lock().entry(digest).or_insert_with(Instant::now);
         let (this, pin) = (self.clone(), pin.clone());
         let shared = tokio::spawn(async move {
             let loaded = this.cache.try_get_with(digest, this.load(&pin)).await;
             this.loading_since.lock().remove(&digest);
+            this.cache.run_pending_tasks().await;
             loaded
         });
         shared.await?.map_err(|error| anyhow::anyhow!("{error:#}"))
-    }
-
-    /// `None` while a slow load goes on, so that its calls, however many, hold no slots.
-    async fn get_soon(&self, pin: &Pin) -> Option<anyhow::Result<Loaded>> {
-        let spent =
-            self.loading_since.lock().get(&pin.package.digest()).map_or(Duration::ZERO, Instant::elapsed);
-        tokio::time::timeout(LOAD_PATIENCE.checked_sub(spent)?, self.get(pin)).await.ok()
     }
 
     /// Follows the registry, and compiles each live skill and canary of `pool` before its first call.
@@ -134,6 +136,8 @@ impl Programs {
                     }
                 }
                 wakeups.next().await;
+                // By itself the cache frees nothing until it is used again.
+                self.cache.run_pending_tasks().await;
                 if let Err(error) = registry.catch_up().await {
                     tracing::debug!("cannot read the registry: {error}");
                 }
@@ -145,8 +149,15 @@ impl Programs {
 
     async fn compile_each(&self, mut pins: futures::channel::mpsc::UnboundedReceiver<Pin>) {
         while let Some(pin) = pins.next().await {
-            if let Err(error) = self.get(&pin).await {
-                tracing::warn!(skill = %pin.name, "cannot compile ahead: {error:#}");
+            let digest = pin.package.digest();
+            if self.cache.contains_key(&digest) {
+                continue;
+            }
+            match self.get(&pin, digest).await {
+                // Its code is on disk now, and memory is for the skills that are called.
+                Ok(loaded) if refusal(&loaded).is_none() => self.cache.invalidate(&digest).await,
+                Ok(_) => {}
+                Err(error) => tracing::warn!(skill = %pin.name, "cannot compile ahead: {error:#}"),
             }
         }
     }
@@ -184,10 +195,21 @@ fn refusal(loaded: &Loaded) -> Option<&Problem> {
     loaded.as_ref().map_or_else(Some, |ready| ready.refusal())
 }
 
-struct RefusalsExpire;
+struct Lifetimes;
 
-impl Expiry<Digest, Loaded> for RefusalsExpire {
+impl Expiry<Digest, Loaded> for Lifetimes {
     fn expire_after_create(&self, _: &Digest, loaded: &Loaded, _: Instant) -> Option<Duration> {
-        refusal(loaded).map(|_| REFUSAL_LIFETIME)
+        Some(refusal(loaded).map_or(IDLE_LIFETIME, |_| REFUSAL_LIFETIME))
+    }
+
+    fn expire_after_read(
+        &self,
+        _: &Digest,
+        loaded: &Loaded,
+        _: Instant,
+        left: Option<Duration>,
+        _: Instant,
+    ) -> Option<Duration> {
+        refusal(loaded).map_or(Some(IDLE_LIFETIME), |_| left)
     }
 }

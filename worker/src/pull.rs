@@ -33,6 +33,8 @@ pub struct Options {
     pub drain_timeout: Duration,
     /// The most calls of one skill at a time.
     pub skill_concurrency: u32,
+    /// The most memory for skills that are ready to run.
+    pub skill_cache_bytes: u64,
     pub breaker: BreakerOptions,
     /// Whether injected faults are applied.
     pub allow_faults: bool,
@@ -77,7 +79,7 @@ impl Worker {
         let stop_guests = CancellationToken::new();
         let shared = Arc::new(Shared {
             registry,
-            programs: Programs::new(store.clone(), tools.clone()),
+            programs: Programs::new(store.clone(), tools.clone(), options.skill_cache_bytes),
             shares: Shares::new(options.skill_concurrency),
             breakers: Breakers::new(options.breaker),
             guests: guests.handle().clone(),

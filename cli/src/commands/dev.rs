@@ -55,7 +55,7 @@ async fn serve(
     let vitals = flags.telemetry.vitals().await?;
     let start = async {
         let store = Store::connect(
-            &skillet_store::Options { servers: nats.clone(), ..Default::default() },
+            &skillet_store::Options { servers: nats.clone(), group_commit: true, ..Default::default() },
             "skillet dev",
         )
         .await?;

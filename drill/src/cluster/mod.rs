@@ -13,7 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use process::Process;
+pub use process::Process;
 use relay::Relay;
 use rustix::process::Signal;
 use skillet_proto::Bearer;
@@ -211,7 +211,7 @@ fn urls(ports: impl IntoIterator<Item = u16>) -> String {
 }
 
 /// From below the range that the kernel hands out, so that no other socket takes one while its process is down.
-fn free_ports(count: usize) -> anyhow::Result<Vec<u16>> {
+pub fn free_ports(count: usize) -> anyhow::Result<Vec<u16>> {
     let is_free = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok();
     let ports: Vec<u16> = (fastrand::u16(30_000..32_500)..32_768).filter(is_free).take(count).collect();
     ensure!(ports.len() == count, "too few ports are free from 30000 to 32767");

@@ -16,7 +16,7 @@ use tokio::{
 
 use super::{Launcher, PATIENCE};
 
-pub(crate) struct Process {
+pub struct Process {
     pub name: String,
     command: Command,
     log: PathBuf,
@@ -77,7 +77,7 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) -> anyhow::Result<()> {
-        let pid = self.child.as_ref().and_then(Child::id).and_then(|id| Pid::from_raw(id as i32));
+        let pid = self.id().and_then(|id| Pid::from_raw(id as i32));
         Ok(kill_process(pid.with_context(|| format!("{} is not running", self.name))?, signal)?)
     }
 
@@ -87,10 +87,22 @@ impl Process {
         matches!(timeout(PATIENCE, child.wait()).await, Ok(Ok(status)) if status.success())
     }
 
+    pub fn id(&self) -> Option<u32> {
+        self.child.as_ref()?.id()
+    }
+
     pub fn resident_bytes(&self) -> Option<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.as_ref()?.id()?)).ok()?;
+        self.memory("VmRSS:")
+    }
+
+    pub fn peak_resident_bytes(&self) -> Option<u64> {
+        self.memory("VmHWM:")
+    }
+
+    fn memory(&self, field: &str) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id()?)).ok()?;
         let kilobytes =
-            status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.split_whitespace().next()?;
+            status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
         Some(kilobytes.parse::<u64>().ok()? * 1024)
     }
 }

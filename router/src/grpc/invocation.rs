@@ -1,6 +1,6 @@
 //! A call as a `skillet.v1` message.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use skillet_engine::{Ending, Outcome, Outline, Phase, Progress, Record, Rung, StepRecord, StepState};
 use skillet_proto::v1::{self, State};
@@ -13,6 +13,7 @@ pub(super) fn of(record: Record, replayed: bool) -> v1::Invocation {
     let (ticket_id, expires_at) =
         (record.ticket_id().map(|id| id.to_string()).unwrap_or_default(), record.deadline());
     let Record { call, attempts, phase, progress, not_before, ticket, .. } = record;
+    let call = Arc::unwrap_or_clone(call);
     let running = matches!(phase, Phase::Running(_));
     let plain = |state: State| v1::Invocation { state: state.into(), ..journal(&progress, running) };
     let by_phase = match phase {

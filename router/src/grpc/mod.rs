@@ -1,5 +1,6 @@
 //! The gRPC edge. Wire types go no further in than this module.
 
+mod connection;
 mod faults;
 mod fleet;
 mod guard;
@@ -17,6 +18,8 @@ pub mod wire;
 
 use std::{sync::Arc, time::Duration};
 
+use connection::Buffered;
+use futures::TryStreamExt;
 use skillet_console::Console;
 use skillet_proto::v1::{
     faults_server::{self, FaultsServer},
@@ -91,8 +94,10 @@ pub async fn serve(
     let stopped = report_until_stopped(&router, &reporter, readiness);
     let server = async {
         match tls {
-            Some(tls) => server.serve_with_incoming_shutdown(tls.secure(connections), stopped).await,
-            None => server.serve_with_incoming_shutdown(connections, stopped).await,
+            Some(tls) => {
+                server.serve_with_incoming_shutdown(tls.secure(connections).map_ok(Buffered), stopped).await
+            }
+            None => server.serve_with_incoming_shutdown(connections.map_ok(Buffered), stopped).await,
         }
     };
     let out_of_patience = async {

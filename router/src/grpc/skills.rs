@@ -148,22 +148,15 @@ impl Skills for Service {
             let (answer_by, request) = (answer_by?, call_request(caller, request, route_by)?);
             let is_routed = matches!(request.wanted, Wanted::Query(_));
             let turn = if is_routed { &self.0.routing } else { &self.0.accepting }.pass().await?;
-            let wakeups = self
-                .0
-                .store
-                .ledger
-                .listen(&InvocationId::of(&request.caller.name, &request.request_id))
-                .await;
             // tonic drops this handler when the caller gives up, which must not part a record from its job.
             let router = self.0.clone();
             let accepting = async move { (router.accept(request).await, turn).0 };
             let accepted = tokio::spawn(accepting.in_current_span()).await.map_err(interrupted)??;
-            let mut record = accepted.record;
+            let (mut record, replayed) = (accepted.record, accepted.expectation.is_none());
             if record.phase != Phase::NeedsConfirmation {
-                record =
-                    self.0.wait(record, wakeups, answer_by.saturating_duration_since(Instant::now())).await;
+                record = self.0.wait(record, accepted.expectation, answer_by).await;
             }
-            Ok::<_, Refusal>(invocation::of(record, accepted.replayed))
+            Ok::<_, Refusal>(invocation::of(record, replayed))
         };
         let not_about_the_call = [
             Code::REQUEST_ID_CONFLICT,
@@ -199,9 +192,8 @@ impl Skills for Service {
         let answer_by = answer_by(&request, request.get_ref().wait, Duration::ZERO).map_err(from_problem)?;
         let (caller, request) = open(request)?;
         let id = invocation_id!(get_invocation_request, caller, &request.id)?;
-        let wakeups = self.0.store.ledger.listen(&id).await;
         let record = self.0.find(&caller, &id).await.map_err(from_problem)?.record;
-        let record = self.0.wait(record, wakeups, answer_by.saturating_duration_since(Instant::now())).await;
+        let record = self.0.wait(record, None, answer_by).await;
         let arguments_json =
             if request.include_arguments { record.call.arguments.as_str().into() } else { String::new() };
         Ok(Response::new(v1::Invocation { arguments_json, ..invocation::of(record, false) }))
@@ -258,9 +250,8 @@ impl Skills for Service {
         let answer_by = answer_by(&request, request.get_ref().wait, Duration::ZERO).map_err(from_problem)?;
         let (caller, request) = open(request)?;
         let id = invocation_id!(confirm_request, caller, &request.id)?;
-        let wakeups = self.0.store.ledger.listen(&id).await;
         let record = self.0.confirm(&caller, &id).await.map_err(from_problem)?;
-        let record = self.0.wait(record, wakeups, answer_by.saturating_duration_since(Instant::now())).await;
+        let record = self.0.wait(record, None, answer_by).await;
         Ok(Response::new(invocation::of(record, false)))
     }
 

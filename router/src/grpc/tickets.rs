@@ -123,8 +123,8 @@ fn ticket(record: Record) -> v1::Ticket {
         opened_at: Some(wire::timestamp(ticket.opened_at)),
         cause: Some(wire::problem(ticket.cause)),
         invocation: Some(invocation),
-        caller: call.caller,
-        query: if let Target::Query(query) = call.target { query } else { String::new() },
+        caller: call.caller.clone(),
+        query: if let Target::Query(query) = &call.target { query.clone() } else { String::new() },
         arguments_json: call.arguments.as_str().into(),
         webhook: Some(webhook(ticket.notice, ticket.resolution.is_none())),
         resolution: ticket.resolution.map(|closed| v1::Resolution {

@@ -1,0 +1,85 @@
+//! A whole call, against the bare loop and against Restate.
+
+use crate::{
+    Setup, bare,
+    figures::{Figures, median},
+    load::{IN_FLIGHT, Sample, Side, USUAL_BYTES, closed_loop, in_turns, settle},
+    nats::{Nats, Storage, processor_time},
+    restate,
+    stack::{Stack, echo},
+};
+
+pub async fn against_the_bare_loop(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+    let (stack, nats) =
+        (Stack::serving(setup, Storage::NoFsync).await?, Nats::start(setup, Storage::NoFsync).await?);
+    let bare = bare::start(&nats).await?;
+    let with_effects = compare(setup, figures, "bare", &stack, &bare).await?;
+    costs(setup, figures, "skillet", &stack.echo(), &stack.nats, Some(&stack)).await?;
+    costs(setup, figures, "with_effects", &with_effects, &stack.nats, Some(&stack)).await?;
+    costs(setup, figures, "bare", &bare, &nats, None).await
+}
+
+pub async fn against_restate(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+    let (stack, restate) = (Stack::serving(setup, Storage::Fsync).await?, restate::start(setup).await?);
+    compare(setup, figures, "restate", &stack, &restate).await?;
+    costs(setup, figures, "fsync", &stack.echo(), &stack.nats, Some(&stack)).await
+}
+
+pub async fn on_a_cluster(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+    let stack = Stack::serving(setup, Storage::Cluster).await?;
+    compare(setup, figures, "bare_cluster", &stack, &bare::start(&stack.nats).await?).await?;
+    costs(setup, figures, "cluster", &stack.echo(), &stack.nats, Some(&stack)).await
+}
+
+/// Also measures a skill with effects, whose claim is stored before it runs, and returns that.
+async fn compare(
+    setup: &Setup,
+    figures: &mut Figures,
+    peer: &str,
+    stack: &Stack,
+    theirs: &Side,
+) -> anyhow::Result<Side> {
+    let mut manifest = echo("with_effects");
+    manifest["effects"] = "idempotent".into();
+    stack.api.publish(manifest, setup.guest("bench")?).await?;
+    let (plain, with_effects) = (stack.echo(), stack.api.side("with_effects", USUAL_BYTES));
+    for (name, unit, callers, figure) in [
+        ("throughput", "per_second", IN_FLIGHT, Sample::per_second as fn(&Sample) -> f64),
+        ("p50", "p50_ms", 1, Sample::p50),
+    ] {
+        let [plain, theirs, with_effects] =
+            in_turns(setup, [&plain, theirs, &with_effects], callers, figure).await?;
+        figures.note(format!("{peer}_{unit}"), median(&theirs));
+        figures.note(format!("skillet_beside_{peer}_{unit}"), median(&plain));
+        figures.note_ratio(format!("{name}_vs_{peer}"), &plain, &theirs);
+        figures.note_ratio(format!("with_effects_{name}_vs_{peer}"), &with_effects, &theirs);
+    }
+    Ok(with_effects)
+}
+
+/// What one call takes of each process, and how many messages it stores.
+async fn costs(
+    setup: &Setup,
+    figures: &mut Figures,
+    name: &str,
+    side: &Side,
+    nats: &Nats,
+    stack: Option<&Stack>,
+) -> anyhow::Result<()> {
+    let mut parts = vec![
+        ("client", vec![Some(std::process::id())]),
+        ("nats", nats.nodes.iter().map(|node| node.id()).collect()),
+    ];
+    parts.extend(
+        stack.iter().flat_map(|it| [("router", vec![it.router.id()]), ("worker", vec![it.workers[0].id()])]),
+    );
+    let times = || parts.iter().map(|(_, ids)| processor_time(ids.clone())).collect::<Result<Vec<_>, _>>();
+    let (writes, before) = (nats.writes().await?, times()?);
+    let calls = closed_loop(side, IN_FLIGHT, setup.turn).await?.millis.len() as f64;
+    settle(setup).await;
+    for ((part, _), (before, after)) in parts.iter().zip(before.into_iter().zip(times()?)) {
+        figures.note(format!("{name}_{part}_cpu_us"), (after - before).as_secs_f64() * 1e6 / calls);
+    }
+    figures.note(format!("{name}_writes_per_call"), (nats.writes().await? - writes) as f64 / calls);
+    Ok(())
+}

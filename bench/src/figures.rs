@@ -1,0 +1,120 @@
+//! What was measured, and what it is held to.
+
+use comfy_table::{Table, presets};
+use serde_json::{Map, Value};
+
+enum Bound {
+    AtLeast(f64),
+    AtMost(f64),
+}
+use Bound::{AtLeast, AtMost};
+
+/// What each figure must reach, and its aim.
+const TARGETS: [(&str, Bound, Option<Bound>); 9] = [
+    ("throughput_vs_bare", AtLeast(0.4), Some(AtLeast(0.7))),
+    ("p50_vs_bare", AtMost(2.5), Some(AtMost(1.5))),
+    ("throughput_vs_restate", AtLeast(1.0), Some(AtLeast(3.0))),
+    ("p50_vs_restate", AtMost(0.6), Some(AtMost(0.3))),
+    ("sandbox_vs_bare", AtMost(3.0), Some(AtMost(1.5))),
+    ("route_vs_onnx_f32", AtMost(1.0), Some(AtMost(0.35))),
+    ("four_workers_vs_one", AtLeast(3.5), None),
+    ("components_growth_vs_bound", AtMost(1.0), None),
+    ("components_idle_worker_mb", AtMost(100.0), None),
+];
+
+#[derive(Default)]
+pub struct Figures(Vec<(String, f64)>);
+
+impl Figures {
+    pub fn note(&mut self, key: impl Into<String>, value: f64) {
+        let key = key.into();
+        eprintln!("  {key}: {}", shown(value));
+        self.0.push((key, value));
+    }
+
+    /// The median of each round's own ratio, so that what slows both sides of a round cancels out.
+    pub fn note_ratio(&mut self, key: impl Into<String>, ours: &[f64], theirs: &[f64]) {
+        self.note(
+            key,
+            median(&ours.iter().zip(theirs).map(|(ours, theirs)| ours / theirs).collect::<Vec<_>>()),
+        );
+    }
+
+    pub fn missed(&self) -> Vec<&str> {
+        let misses =
+            |key: &str, value| TARGETS.iter().any(|(name, must, _)| *name == key && !must.holds(value));
+        self.0.iter().filter(|(key, value)| misses(key, *value)).map(|(key, _)| key.as_str()).collect()
+    }
+
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        let fields =
+            self.0.iter().map(|(key, value)| (key.clone(), Value::from((value * 1e3).round() / 1e3)));
+        serde_json::to_string_pretty(&Map::from_iter(fields))
+    }
+
+    /// The figures that have a target come last, where a terminal still shows them.
+    pub fn table(&self) -> Table {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).set_header(["Figure", "Measured", "Must reach", "Aim"]);
+        for (key, value) in self.0.iter().filter(|(key, _)| TARGETS.iter().all(|(name, ..)| name != key)) {
+            table.add_row([key.clone(), shown(*value)]);
+        }
+        for (key, must, aim) in &TARGETS {
+            let Some((_, value)) = self.0.iter().find(|(name, _)| name == key) else { continue };
+            let aim = aim.as_ref().map(|aim| aim.verdict(*value)).unwrap_or_default();
+            table.add_row([key.to_string(), shown(*value), must.verdict(*value), aim]);
+        }
+        table
+    }
+}
+
+impl Bound {
+    fn holds(&self, value: f64) -> bool {
+        match *self {
+            AtLeast(least) => value >= least,
+            AtMost(most) => value <= most,
+        }
+    }
+
+    fn verdict(&self, value: f64) -> String {
+        let verdict = if self.holds(value) { "met" } else { "missed" };
+        match self {
+            AtLeast(least) => format!("≥ {least}: {verdict}"),
+            AtMost(most) => format!("≤ {most}: {verdict}"),
+        }
+    }
+}
+
+fn shown(value: f64) -> String {
+    format!("{value:.*}", if value >= 100.0 { 0 } else { 2 })
+}
+
+pub fn median(values: &[f64]) -> f64 {
+    percentile(values, 50)
+}
+
+/// By nearest rank. Of no values it is not a number, which meets no bound.
+pub fn percentile(values: &[f64], percent: usize) -> f64 {
+    let Some(rank) = (values.len() * percent).div_ceil(100).checked_sub(1) else { return f64::NAN };
+    *values.to_vec().select_nth_unstable_by(rank, f64::total_cmp).1
+}
+
+pub fn megabytes(bytes: Option<u64>) -> f64 {
+    bytes.map_or(f64::NAN, |bytes| bytes as f64 / 1e6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_figure_on_the_wrong_side_of_its_bound_or_with_no_data_is_missed() {
+        let mut figures = Figures::default();
+        figures.note_ratio("throughput_vs_bare", &[3.0, 90.0, 6.0], &[10.0, 10.0, 20.0]);
+        figures.note("throughput_vs_restate", 1.0);
+        figures.note("p50_vs_bare", 2.6);
+        figures.note("p50_vs_restate", median(&[]));
+        figures.note("sandbox_vs_bare", percentile(&[9.0, 1.0, 3.0, 2.0], 75));
+        assert_eq!(figures.missed(), ["throughput_vs_bare", "p50_vs_bare", "p50_vs_restate"]);
+    }
+}

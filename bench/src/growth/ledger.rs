@@ -1,0 +1,86 @@
+//! A ledger of very many finished calls, against a new one.
+
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use rustix::process::Signal;
+use skillet_drill::Process;
+use skillet_proto::v1::{self, skills_client::SkillsClient};
+use walkdir::WalkDir;
+
+use crate::{
+    Setup,
+    figures::{Figures, median, megabytes},
+    load::{IN_FLIGHT, Sample, closed_loop, in_turns, settle},
+    nats::{Storage, processor_time},
+    stack::Stack,
+};
+
+pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+    let mut full = Stack::serving(setup, Storage::NoFsync).await?;
+    let mut calls = 0;
+    while calls < setup.ledger_calls {
+        calls += closed_loop(&full.echo(), IN_FLIGHT, setup.turn).await?.millis.len();
+    }
+    let files = WalkDir::new(full.nats.launcher.folder.join("nats-0")).into_iter().flatten();
+    let bytes: u64 = files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
+    figures.note("ledger_calls", calls as f64);
+    figures.note("ledger_disk_bytes_per_call", bytes as f64 / calls as f64);
+    figures.note("ledger_full_nats_mb", megabytes(full.nats.nodes[0].resident_bytes()));
+
+    let mut new = Stack::serving(setup, Storage::NoFsync).await?;
+    closed_loop(&new.echo(), IN_FLIGHT, Duration::ZERO).await?;
+    for (name, stack) in [("new", &mut new), ("full", &mut full)] {
+        settle(setup).await;
+        figures.note(
+            format!("ledger_{name}_idle_cpu_percent"),
+            idle_cost(stack, setup.turn * setup.rounds).await?,
+        );
+        figures.note(format!("ledger_{name}_listing_ms"), listing(setup, stack).await?);
+        for (part, process) in [
+            ("nats", &mut stack.nats.nodes[0]),
+            ("router", &mut stack.router),
+            ("worker", &mut stack.workers[0]),
+        ] {
+            figures.note(format!("ledger_{name}_{part}_start_ms"), start_time(setup, process).await?);
+        }
+    }
+    let sides = [&full.echo(), &new.echo()];
+    let [slower, usual] = in_turns(setup, sides, 1, Sample::p50).await?;
+    figures.note_ratio("ledger_full_p50_vs_new", &slower, &usual);
+    let [slower, usual] = in_turns(setup, sides, IN_FLIGHT, Sample::per_second).await?;
+    figures.note_ratio("ledger_full_throughput_vs_new", &slower, &usual);
+    Ok(())
+}
+
+/// Of one core, for the router and NATS together. The sweeper is in that.
+async fn idle_cost(stack: &Stack, length: Duration) -> anyhow::Result<f64> {
+    let used = || processor_time([stack.router.id(), stack.nats.nodes[0].id()]);
+    let before = used()?;
+    tokio::time::sleep(length).await;
+    Ok(100.0 * (used()? - before).div_duration_f64(length))
+}
+
+async fn listing(setup: &Setup, stack: &Stack) -> anyhow::Result<f64> {
+    let (mut client, mut millis) = (SkillsClient::new(stack.api.0.clone()), Vec::new());
+    for _ in 0..setup.rounds {
+        let start = Instant::now();
+        let page = client.list_invocations(v1::ListInvocationsRequest::default()).await?.into_inner();
+        millis.push(start.elapsed().as_secs_f64() * 1e3);
+        ensure!(page.invocations.len() == 50, "the first page has {} calls", page.invocations.len());
+    }
+    Ok(median(&millis))
+}
+
+/// Until it says that it is ready, after a clean stop.
+async fn start_time(setup: &Setup, process: &mut Process) -> anyhow::Result<f64> {
+    let mut millis = Vec::new();
+    for _ in 0..setup.rounds {
+        process.signal(Signal::INT)?;
+        ensure!(process.exit().await, "{} did not stop cleanly", process.name);
+        let start = Instant::now();
+        process.start().await?;
+        millis.push(start.elapsed().as_secs_f64() * 1e3);
+    }
+    Ok(median(&millis))
+}

@@ -1,0 +1,67 @@
+//! One, two and four workers on a skill that waits for a server.
+
+use std::{net::Ipv4Addr, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use axum::{extract::Path, routing::get};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, task::JoinSet};
+
+use crate::{
+    Setup,
+    figures::{Figures, median},
+    load::{Callee, Sample, Side, check, in_turns},
+    nats::Storage,
+    stack::{Api, Stack},
+};
+
+const WAIT: Duration = Duration::from_millis(100);
+/// More than four workers can take at once.
+const CALLERS: usize = 160;
+
+struct Fetch {
+    api: Api,
+    skill: String,
+    origin: String,
+}
+
+pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+    let (listener, mut server) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, JoinSet::new());
+    let origin = format!("http://{}", listener.local_addr()?);
+    let answer = async |Path(text): Path<String>| (tokio::time::sleep(WAIT).await, text).1;
+    server.spawn(axum::serve(listener, axum::Router::new().route("/{text}", get(answer))).into_future());
+
+    let (mut stack, mut sides) = (Stack::start(setup, Storage::Fsync, "none").await?, Vec::<Side>::new());
+    for (pool, workers) in [("one", 1), ("two", 2), ("four", 4)] {
+        let manifest = json!({
+            "name": pool,
+            "description": "Fetches a page.",
+            "input_schema": {"requests": "array"},
+            "dependencies": {"http": [origin]},
+            "pool": pool,
+        });
+        stack.api.publish(manifest, setup.guest("test")?).await?;
+        for _ in 0..workers {
+            stack.add_worker(&["--pool", pool, "--allow-http", &origin]).await?;
+        }
+        sides.push(Arc::new(Fetch { api: stack.api.clone(), skill: pool.into(), origin: origin.clone() }));
+    }
+    let [one, two, four] =
+        in_turns(setup, [&sides[0], &sides[1], &sides[2]], CALLERS, Sample::per_second).await?;
+    figures.note("one_worker_per_second", median(&one));
+    figures.note_ratio("two_workers_vs_one", &two, &one);
+    figures.note_ratio("four_workers_vs_one", &four, &one);
+    Ok(())
+}
+
+#[async_trait]
+impl Callee for Fetch {
+    async fn call(&self, number: u64) -> anyhow::Result<()> {
+        let arguments = json!({"requests": [{"url": format!("{}/{number}", self.origin)}]});
+        let output = self.api.output(&self.skill, number.to_string(), arguments.to_string()).await?;
+        check(
+            serde_json::from_str::<Value>(&output)?["answers"].to_string().as_bytes(),
+            &format!(r#"["{number}"]"#),
+        )
+    }
+}

@@ -1,0 +1,136 @@
+//! Skillet as it is deployed: NATS, a router and workers, with a token and with metrics on.
+
+use std::{fs, sync::Arc};
+
+use anyhow::{Context, ensure};
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde_json::{Value, json};
+use skillet_drill::{Process, free_ports};
+use skillet_proto::{
+    Bearer, Connection,
+    v1::{self, invoke_request::Target, registry_client::RegistryClient, skills_client::SkillsClient},
+};
+use skillet_skill::Digest;
+use tonic::transport::Endpoint;
+
+use crate::{
+    Setup,
+    load::{Callee, Side, USUAL_BYTES, arguments, check},
+    nats::{Nats, Storage},
+};
+
+pub struct Stack {
+    pub router: Process,
+    pub workers: Vec<Process>,
+    pub api: Api,
+    pub nats: Nats,
+}
+
+#[derive(Clone)]
+pub struct Api(pub Connection);
+
+impl Stack {
+    /// With no worker yet.
+    pub async fn start(setup: &Setup, storage: Storage, model: &str) -> anyhow::Result<Self> {
+        let (nats, port) = (Nats::start(setup, storage).await?, free_ports(1)?[0]);
+        let token = fastrand::u128(..).to_string();
+        let hash = Digest::of(token.as_bytes());
+        let callers =
+            json!({"callers": {"bench": {"roles": ["operator"], "tokens": [format!("sha256:{hash}")]}}});
+        fs::write(nats.launcher.folder.join("callers.yaml"), callers.to_string())?;
+        let flags = ["--listen", &format!("127.0.0.1:{port}"), "--callers", "callers.yaml", "--model", model];
+        let router = launch(&nats, "router", 0, &flags).await?;
+        let channel = Endpoint::from_shared(format!("http://127.0.0.1:{port}"))?.connect().await?;
+        Ok(Self { router, workers: Vec::new(), api: Api(Bearer::new(&token)?.on(channel)), nats })
+    }
+
+    /// With one worker and the skill `echo`.
+    pub async fn serving(setup: &Setup, storage: Storage) -> anyhow::Result<Self> {
+        let mut stack = Self::start(setup, storage, "none").await?;
+        stack.api.publish(echo("echo"), setup.guest("bench")?).await?;
+        stack.add_worker(&[]).await?;
+        Ok(stack)
+    }
+
+    pub async fn add_worker(&mut self, flags: &[&str]) -> anyhow::Result<()> {
+        self.workers.push(launch(&self.nats, "worker", self.workers.len(), flags).await?);
+        Ok(())
+    }
+
+    pub fn echo(&self) -> Side {
+        self.api.side("echo", USUAL_BYTES)
+    }
+}
+
+async fn launch(nats: &Nats, role: &str, number: usize, more: &[&str]) -> anyhow::Result<Process> {
+    let flags = [role, "--nats", &nats.url, "--cache", "cache", "--metrics", "127.0.0.1:0"];
+    let grouped = (nats.storage == Storage::Fsync).then_some(&"--group-commit");
+    let flags = flags.iter().chain(grouped).chain(more).map(ToString::to_string).collect();
+    Process::launch(&nats.launcher, format!("{role}-{number}"), &nats.launcher.skillet, flags, " is ready ")
+        .await
+}
+
+/// The manifest of a skill that returns its arguments. Both ways they are held to a schema.
+pub fn echo(name: &str) -> Value {
+    let schema = json!({
+        "type": "object",
+        "properties": {"n": {"type": "integer"}, "lines": {"type": "array", "items": {"type": "string"}}},
+        "required": ["n", "lines"],
+    });
+    json!({"name": name, "description": "Returns its arguments.", "input_schema": schema, "output_schema": schema})
+}
+
+impl Api {
+    pub async fn publish(&self, mut manifest: Value, component: Bytes) -> anyhow::Result<()> {
+        manifest["version"] = "1.0.0".into();
+        let options = v1::PublishOptions {
+            overrides: vec!["all".into()],
+            reason: "a benchmark".into(),
+            ..Default::default()
+        };
+        let pieces =
+            [("skill.yaml", manifest.to_string().into()), ("skill.wasm", component)].map(|(path, data)| {
+                v1::PublishRequest { path: path.into(), data, options: Some(options.clone()) }
+            });
+        RegistryClient::new(self.0.clone()).publish(futures::stream::iter(pieces)).await?;
+        Ok(())
+    }
+
+    pub async fn invoke(&self, skill: &str, id: String, arguments: String) -> anyhow::Result<v1::Invocation> {
+        let request = v1::InvokeRequest {
+            target: Some(Target::Skill(skill.into())),
+            request_id: id,
+            arguments_json: arguments,
+            ..Default::default()
+        };
+        let invocation = SkillsClient::new(self.0.clone()).invoke(request).await?.into_inner();
+        ensure!(!invocation.replayed, "a request_id was used twice");
+        Ok(invocation)
+    }
+
+    pub async fn output(&self, skill: &str, id: String, arguments: String) -> anyhow::Result<String> {
+        let call = self.invoke(skill, id, arguments).await?;
+        ensure!(call.state() == v1::State::Succeeded, "a call is {:?}: {:?}", call.state(), call.problem);
+        Ok(call.output_json)
+    }
+
+    pub fn side(&self, skill: &str, bytes: usize) -> Side {
+        Arc::new(Echo { api: self.clone(), skill: skill.into(), bytes })
+    }
+}
+
+struct Echo {
+    api: Api,
+    skill: String,
+    bytes: usize,
+}
+
+#[async_trait]
+impl Callee for Echo {
+    async fn call(&self, number: u64) -> anyhow::Result<()> {
+        let sent = arguments(number, self.bytes);
+        let output = self.api.output(&self.skill, number.to_string(), sent.clone()).await;
+        check(output.context("Skillet failed")?.as_bytes(), &sent)
+    }
+}
