@@ -35,7 +35,19 @@ pub(crate) struct Programs {
     store: Store,
     tools: Arc<Tools>,
     cache: Cache<Digest, Loaded>,
-    loading_since: Arc<Mutex<HashMap<Digest, Instant>>>,
+    loads: Arc<Mutex<HashMap<Digest, Load>>>,
+}
+
+/// One that is under way.
+struct Load {
+    since: Instant,
+    has_calls: bool,
+}
+
+#[derive(PartialEq)]
+enum Wanted {
+    ByACall,
+    Ahead,
 }
 
 impl Programs {
@@ -49,7 +61,7 @@ impl Programs {
             .weigher(weight)
             .expire_after(Lifetimes)
             .build();
-        Self { store, tools, cache, loading_since: Arc::default() }
+        Self { store, tools, cache, loads: Arc::default() }
     }
 
     /// Everything that a call may run. `None` while a slow load goes on, unless `patient`.
@@ -96,22 +108,27 @@ impl Programs {
             return Ok(Some(loaded));
         }
         if patient {
-            return self.get(pin, digest).await.map(Some);
+            return self.get(pin, digest, Wanted::ByACall).await.map(Some);
         }
         // So that the calls of a slow load, however many, hold no slots.
-        let spent = self.loading_since.lock().get(&digest).map_or(Duration::ZERO, Instant::elapsed);
+        let spent = self.loads.lock().get(&digest).map_or(Duration::ZERO, |load| load.since.elapsed());
         let Some(left) = LOAD_PATIENCE.checked_sub(spent) else { return Ok(None) };
-        tokio::time::timeout(left, self.get(pin, digest)).await.ok().transpose()
+        tokio::time::timeout(left, self.get(pin, digest, Wanted::ByACall)).await.ok().transpose()
     }
 
     /// An error is this worker's own, and another may not have it. Callers for one package share
     /// one load, which goes on if they stop waiting.
-    async fn get(&self, pin: &Pin, digest: Digest) -> anyhow::Result<Loaded> {
-        self.loading_since.lock().entry(digest).or_insert_with(Instant::now);
+    async fn get(&self, pin: &Pin, digest: Digest, wanted: Wanted) -> anyhow::Result<Loaded> {
+        let new = Load { since: Instant::now(), has_calls: false };
+        self.loads.lock().entry(digest).or_insert(new).has_calls |= wanted == Wanted::ByACall;
         let (this, pin) = (self.clone(), pin.clone());
         let shared = tokio::spawn(async move {
             let loaded = this.cache.try_get_with(digest, this.load(&pin)).await;
-            this.loading_since.lock().remove(&digest);
+            let was_not_called = this.loads.lock().remove(&digest).is_some_and(|load| !load.has_calls);
+            // Its code is on disk now, and memory is for the skills that are called.
+            if was_not_called && loaded.as_ref().is_ok_and(|loaded| refusal(loaded).is_none()) {
+                this.cache.invalidate(&digest).await;
+            }
             this.cache.run_pending_tasks().await;
             loaded
         });
@@ -150,14 +167,10 @@ impl Programs {
     async fn compile_each(&self, mut pins: futures::channel::mpsc::UnboundedReceiver<Pin>) {
         while let Some(pin) = pins.next().await {
             let digest = pin.package.digest();
-            if self.cache.contains_key(&digest) {
-                continue;
-            }
-            match self.get(&pin, digest).await {
-                // Its code is on disk now, and memory is for the skills that are called.
-                Ok(loaded) if refusal(&loaded).is_none() => self.cache.invalidate(&digest).await,
-                Ok(_) => {}
-                Err(error) => tracing::warn!(skill = %pin.name, "cannot compile ahead: {error:#}"),
+            if !self.cache.contains_key(&digest)
+                && let Err(error) = self.get(&pin, digest, Wanted::Ahead).await
+            {
+                tracing::warn!(skill = %pin.name, "cannot compile ahead: {error:#}");
             }
         }
     }
