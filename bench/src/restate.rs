@@ -28,7 +28,7 @@ use crate::{
     own_file,
 };
 
-/// Its default of 24 is slower on a small machine.
+/// Its default of 24 is far more than a small machine has cores.
 const PARTITIONS: u32 = 4;
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
