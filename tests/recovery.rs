@@ -60,6 +60,23 @@ async fn a_call_outlives_a_router_killed_between_its_record_and_its_job() {
 }
 
 #[tokio::test]
+async fn a_request_that_fails_while_a_process_starts_is_sent_again() {
+    let stack = Stack::single().await;
+    let registry = r#""last_by_subj":">""#;
+    for (role, request) in [
+        ("router", "CONSUMER.CREATE.SKILLET_JOBS"),
+        ("router", r#""next_by_subj":"skillet.feedback"#),
+        ("router", registry),
+        ("worker", registry),
+    ] {
+        let url = spoil_one_request(stack.address(0), request).await;
+        let process = Process::start(stack.command(role, &["--nats", &url]).env("SKILLET_POOLS", "default"));
+        process.ready().await;
+        process.wait_for_log(&["cannot start yet"]).await;
+    }
+}
+
+#[tokio::test]
 async fn calls_outlive_a_killed_nats_server() {
     let mut stack = Stack::single().await;
     calls_outlive(&mut stack, &["--group-commit"], async |stack, api| {

@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use skillet_recall::{Chooser, Progress};
 use skillet_skill::{Code, Name, Problem, Retry};
-use skillet_store::{Desk, Store};
+use skillet_store::{Desk, Store, patiently};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -72,10 +72,10 @@ impl Router {
         let learning = Arc::new(Learning::new(store.feedback.clone(), recall.clone(), options.learn));
         let index = Index { recall: recall.clone(), progress };
         for pool in &options.pools {
-            store.queue.set_up_pool(pool, options.ack_wait).await?;
+            patiently(|| store.queue.set_up_pool(pool, options.ack_wait)).await?;
         }
-        learning.catch_up().await?;
-        catalogue.catch_up().await?;
+        patiently(|| learning.catch_up()).await?;
+        patiently(|| catalogue.catch_up()).await?;
         index.maintain().await;
         tokio::spawn(stop.clone().run_until_cancelled_owned(catalogue.clone().follow()));
         tokio::spawn(stop.clone().run_until_cancelled_owned(learning.clone().follow()));
@@ -90,7 +90,7 @@ impl Router {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let router = Arc::new(Self {
             decisions: Decisions::new(store.routes.clone(), options.route_retention),
-            desk: store.ledger.open_desk().await?,
+            desk: patiently(|| store.ledger.open_desk()).await?,
             options,
             store,
             catalogue,

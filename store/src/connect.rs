@@ -19,6 +19,7 @@ use crate::{
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 /// Long enough for a cluster that starts beside us to elect its leaders.
 const SETUP_PATIENCE: Duration = Duration::from_secs(20);
+const SETUP_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -175,6 +176,22 @@ impl Store {
     }
 }
 
+/// Repeats a step of a process's start through a short outage. In a rolling restart it can meet an election.
+pub async fn patiently<T, F: Future<Output = Result<T, Error>>>(step: impl Fn() -> F) -> Result<T, Error> {
+    let mut first_failure = None;
+    loop {
+        match step().await {
+            Err(outage @ Error::Unavailable(_))
+                if first_failure.get_or_insert_with(Instant::now).elapsed() < SETUP_PATIENCE =>
+            {
+                tracing::warn!("cannot start yet: {outage}");
+                sleep(SETUP_PAUSE).await;
+            }
+            done => return done,
+        }
+    }
+}
+
 async fn open(context: &Context, config: Config, resize: bool) -> Result<Stream, ConnectError> {
     let (replicas, batched) = (config.num_replicas, config.allow_atomic_publish);
     let attempt = async || -> Result<Stream, async_nats::Error> {
@@ -201,7 +218,7 @@ async fn open(context: &Context, config: Config, resize: bool) -> Result<Stream,
         match attempt().await {
             Ok(stream) => return Ok(stream),
             Err(_) if Instant::now() < give_up && context.client().server_info().cluster.is_some() => {
-                sleep(Duration::from_millis(250)).await;
+                sleep(SETUP_PAUSE).await;
             }
             Err(cause) => {
                 return Err(ConnectError::Stream {

@@ -28,7 +28,7 @@ mod trials;
 mod waiting;
 
 pub use blobs::Blobs;
-pub use connect::{Options, Replication, Store};
+pub use connect::{Options, Replication, Store, patiently};
 pub use credentials::Credentials;
 pub use dead_letters::{Cause, DeadLetter, DeadLetters};
 pub use error::{ConnectError, Error};

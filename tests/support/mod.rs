@@ -16,7 +16,7 @@ use std::{
 pub use calls::{Answer, Api, by_query, call, code, ungated};
 pub use postgres::Postgres;
 pub use process::{Process, Ran, skillet};
-pub use proxy::{StallingProxy, Switch};
+pub use proxy::{StallingProxy, Switch, spoil_one_request};
 pub use serde_json::{Value, json};
 pub use skillet_proto::v1::{self, State};
 pub use stack::{Stack, free_ports};

@@ -36,6 +36,30 @@ impl StallingProxy {
     }
 }
 
+/// Passes one connection on to NATS, but spoils the first request that holds certain bytes. Returns its URL.
+pub async fn spoil_one_request(upstream: String, trigger: &'static str) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("nats://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        let (mut from_client, mut to_client) = listener.accept().await.unwrap().0.into_split();
+        let (mut from_server, mut to_server) = TcpStream::connect(upstream).await.unwrap().into_split();
+        tokio::spawn(async move { copy(&mut from_server, &mut to_client).await });
+        let mut buffer = vec![0; 1 << 20];
+        while let Ok(length @ 1..) = from_client.read(&mut buffer).await {
+            let found = buffer[..length].windows(trigger.len()).position(|bytes| bytes == trigger.as_bytes());
+            if let Some(at) = found {
+                buffer[at..at + trigger.len()].fill(b'x');
+            }
+            to_server.write_all(&buffer[..length]).await.unwrap();
+            if found.is_some() {
+                break;
+            }
+        }
+        copy(&mut from_client, &mut to_server).await
+    });
+    url
+}
+
 /// Passes connections on to a server while it is on, and cuts them when it is switched off.
 pub struct Switch {
     pub url: String,

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use metrics::gauge;
 use parking_lot::Mutex;
 use skillet_skill::Name;
-use skillet_store::{Error, Jobs, Mirror, Presence, Store};
+use skillet_store::{Error, Jobs, Mirror, Presence, Store, patiently};
 use tokio::{
     runtime::{self, Handle},
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -70,8 +70,8 @@ impl Worker {
     pub async fn new(store: Store, tools: Tools, options: Options) -> anyhow::Result<Self> {
         let (tools, registry) = (Arc::new(tools), Arc::new(Mirror::new(store.registry.clone())));
         // Before any job, so that none runs a skill that is disabled.
-        registry.catch_up().await?;
-        let summonses = store.trials.attend(&options.pool).await?;
+        patiently(|| registry.catch_up()).await?;
+        let summonses = patiently(|| store.trials.attend(&options.pool)).await?;
         let membership =
             Membership::new(Presence::new(options.pool.clone(), &tools.granted), store.roster.clone());
         membership.announce().await;
