@@ -15,47 +15,53 @@ pub struct StallingProxy {
 
 impl StallingProxy {
     pub async fn start(upstream: String, trigger: &'static str) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let proxy =
-            Self { url: format!("nats://{}", listener.local_addr().unwrap()), stalled: Arc::default() };
-        let stalled = proxy.stalled.clone();
-        tokio::spawn(async move {
-            let (mut from_client, mut to_client) = listener.accept().await.unwrap().0.into_split();
-            let (mut from_server, mut to_server) = TcpStream::connect(upstream).await.unwrap().into_split();
-            tokio::spawn(async move { copy(&mut from_server, &mut to_client).await });
-            let mut buffer = vec![0; 1 << 20];
-            while let Ok(length @ 1..) = from_client.read(&mut buffer).await {
-                if String::from_utf8_lossy(&buffer[..length]).contains(trigger) {
-                    stalled.notify_one();
-                    std::future::pending::<()>().await;
-                }
-                to_server.write_all(&buffer[..length]).await.unwrap();
-            }
+        let stalled = Arc::new(Notify::new());
+        let notice = stalled.clone();
+        let url = intercept(upstream, trigger, move |_| {
+            notice.notify_one();
+            Then::Stall
         });
-        proxy
+        Self { url: url.await, stalled }
     }
 }
 
 /// Passes one connection on to NATS, but spoils the first request that holds certain bytes. Returns its URL.
 pub async fn spoil_one_request(upstream: String, trigger: &'static str) -> String {
+    let spoil = |found: &mut [u8]| {
+        found.fill(b'x');
+        Then::Pass
+    };
+    intercept(upstream, trigger, spoil).await
+}
+
+enum Then {
+    Stall,
+    Pass,
+}
+
+/// Hands the first `trigger` that the client sends to `meet`, before NATS sees it.
+async fn intercept(
+    upstream: String,
+    trigger: &'static str,
+    meet: impl FnOnce(&mut [u8]) -> Then + Send + 'static,
+) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("nats://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
         let (mut from_client, mut to_client) = listener.accept().await.unwrap().0.into_split();
         let (mut from_server, mut to_server) = TcpStream::connect(upstream).await.unwrap().into_split();
         tokio::spawn(async move { copy(&mut from_server, &mut to_client).await });
-        let mut buffer = vec![0; 1 << 20];
+        let (mut buffer, mut meet) = (vec![0; 1 << 20], Some(meet));
         while let Ok(length @ 1..) = from_client.read(&mut buffer).await {
-            let found = buffer[..length].windows(trigger.len()).position(|bytes| bytes == trigger.as_bytes());
-            if let Some(at) = found {
-                buffer[at..at + trigger.len()].fill(b'x');
+            let sent = &mut buffer[..length];
+            if let Some(at) = sent.windows(trigger.len()).position(|bytes| bytes == trigger.as_bytes())
+                && let Some(meet) = meet.take()
+                && let Then::Stall = meet(&mut sent[at..at + trigger.len()])
+            {
+                std::future::pending::<()>().await;
             }
-            to_server.write_all(&buffer[..length]).await.unwrap();
-            if found.is_some() {
-                break;
-            }
+            to_server.write_all(sent).await.unwrap();
         }
-        copy(&mut from_client, &mut to_server).await
     });
     url
 }
