@@ -119,6 +119,11 @@ impl Record {
         })
     }
 
+    /// The first and last record of a call that was run before it was stored.
+    pub fn done_at_once(self, progress: Progress, outcome: Outcome) -> Self {
+        Self { attempts: 1, phase: Phase::Finished(outcome.into()), progress: progress.closed(), ..self }
+    }
+
     /// Frees the worker until the next attempt is due.
     pub fn pause(&self, claim: &Claim, progress: &Progress, until: Timestamp) -> Option<Self> {
         Some(Self { phase: Phase::Queued, not_before: Some(until), ..self.journal(claim, progress)? })

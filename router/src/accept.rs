@@ -7,6 +7,7 @@ use skillet_engine::{Call, InvocationId, Phase, Pin, Record, Target};
 use skillet_recall::{Query, Routed};
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, limits, text::clip};
 use skillet_store::{Created, Entry, Expectation, FaultKind, RouteId};
+use tokio::time::Instant;
 use tracing::Span;
 
 use crate::{
@@ -26,6 +27,8 @@ pub(crate) struct Request {
     pub wanted: Wanted,
     pub arguments: String,
     pub deadline: Option<Duration>,
+    /// When its caller stops waiting.
+    pub answer_by: Instant,
 }
 
 pub(crate) enum Wanted {
@@ -73,6 +76,12 @@ pub(crate) struct Accepted {
     pub expectation: Option<Expectation>,
 }
 
+struct Admitted {
+    record: Record,
+    is_sealed: bool,
+    _place: Place,
+}
+
 impl Router {
     pub(crate) async fn accept(&self, request: Request) -> Result<Accepted, Refusal> {
         check_id("request_id", &request.request_id)?;
@@ -98,15 +107,20 @@ impl Router {
         }
 
         let (mut routed, expectation) = (None, self.desk.expect());
-        let ids = (id.clone(), expectation.acceptance.clone());
+        let (ids, answer_by) = ((id.clone(), expectation.acceptance.clone()), request.answer_by);
         let existing = match self.prepare(request, ids, fingerprint, sent, &mut routed).await {
-            Ok((call, _place)) => match self.store.ledger.create(Record::accept(call)).await? {
-                Created::New(entry) => {
-                    self.set_going(&entry).await;
-                    return Ok(Accepted { record: entry.record, expectation: Some(expectation) });
+            Ok(Admitted { mut record, is_sealed, _place }) => {
+                if is_sealed {
+                    record = self.offering.try_first(record, answer_by).await;
                 }
-                Created::Existing(entry) => entry,
-            },
+                match self.store.ledger.create(record).await? {
+                    Created::New(entry) => {
+                        self.set_going(&entry).await;
+                        return Ok(Accepted { record: entry.record, expectation: Some(expectation) });
+                    }
+                    Created::Existing(entry) => entry,
+                }
+            }
             Err(outage) if outage.code == Code::UNAVAILABLE => return Err(outage.into()),
             // A call that exists wins over any refusal: its skill may have changed, or the queue filled, since.
             Err(problem) => self.store.ledger.get(&id).await?.ok_or(Refusal { problem, routed })?,
@@ -172,7 +186,7 @@ impl Router {
         fingerprint: Digest,
         mut sent: Result<Sent, Problem>,
         decided: &mut Option<Box<(RouteId, Routed)>>,
-    ) -> Result<(Call, Place), Problem> {
+    ) -> Result<Admitted, Problem> {
         check_id("session_id", request.session_id.as_deref().unwrap_or_default())?;
         let allowed = self.time_allowed(request.deadline)?;
         let (asker, reach) = (request.caller.asker(request.session_id.clone()), &request.caller.reach);
@@ -232,7 +246,7 @@ impl Router {
             retention_seconds: retention.as_secs().max(1),
             trace: skillet_telemetry::carrier(&Span::current()),
         };
-        Ok((call, place))
+        Ok(Admitted { record: Record::accept(call), is_sealed: plan.is_sealed(), _place: place })
     }
 
     fn time_allowed(&self, asked: Option<Duration>) -> Result<Duration, Problem> {

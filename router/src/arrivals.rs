@@ -26,6 +26,14 @@ impl Arrivals {
         done.cancelled().await;
         None
     }
+
+    /// Returns once a request with this key that is on its way here has been stored or refused.
+    pub async fn wait_for(&self, id: &InvocationId) {
+        let done = self.0.lock().get(id).cloned();
+        if let Some(done) = done {
+            done.cancelled().await;
+        }
+    }
 }
 
 impl Drop for First<'_> {

@@ -20,6 +20,7 @@ pub(crate) struct Page {
 
 impl Router {
     pub(crate) async fn find(&self, caller: &Caller, id: &InvocationId) -> Result<Entry, Problem> {
+        self.arrivals.wait_for(id).await;
         let entry = self.store.ledger.get(id).await?.ok_or_else(not_found)?;
         self.check_reader(caller, &entry.record.call).map(|()| entry)
     }

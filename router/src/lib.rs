@@ -19,6 +19,7 @@ pub mod grpc;
 mod index;
 mod learning;
 mod listing;
+mod offering;
 mod publish;
 mod ranking;
 mod release;

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Webhook, admission::Admission, arrivals::Arrivals, catalogue::Catalogue, decisions::Decisions,
-    index::Index, learning::Learning, sweeper, turnstile::Turnstile,
+    index::Index, learning::Learning, offering::Offering, sweeper, turnstile::Turnstile,
 };
 
 const ACCEPTING_AT_ONCE: usize = 256;
@@ -46,6 +46,7 @@ pub struct Router {
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) admission: Admission,
     pub(crate) arrivals: Arrivals,
+    pub(crate) offering: Arc<Offering>,
     pub(crate) accepting: Turnstile,
     pub(crate) routing: Turnstile,
     pub(crate) large_arguments: Semaphore,
@@ -91,6 +92,7 @@ impl Router {
         let router = Arc::new(Self {
             decisions: Decisions::new(store.routes.clone(), options.route_retention),
             desk: patiently(|| store.ledger.open_desk()).await?,
+            offering: Offering::new(store.clone()).into(),
             options,
             store,
             catalogue,

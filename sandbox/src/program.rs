@@ -43,8 +43,9 @@ pub fn is_slow_to_compile(bytes: u64) -> bool {
 }
 
 impl Program {
-    pub fn code_bytes(&self) -> usize {
-        self.code_bytes
+    /// An estimate. Beside the code there are its types, its links and the images of its memories.
+    pub fn resident_bytes(&self) -> usize {
+        self.code_bytes + self.code_bytes / 2
     }
 }
 

@@ -9,8 +9,8 @@ use skillet_skill::Name;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Blobs, ConnectError, Credentials, DeadLetters, Error, Feedback, Injections, Ledger, Queue, Registry,
-    Roster, Routes, Trials,
+    Blobs, ConnectError, Credentials, DeadLetters, Error, Feedback, Injections, Ledger, Offers, Queue,
+    Registry, Roster, Routes, Trials,
     batches::Batches,
     layout,
     stream::{Stream, bounded},
@@ -50,6 +50,7 @@ pub struct Store {
     pub blobs: Blobs,
     pub ledger: Ledger,
     pub queue: Queue,
+    pub offers: Offers,
     pub routes: Routes,
     pub feedback: Feedback,
     pub roster: Roster,
@@ -133,6 +134,7 @@ impl Store {
             roster: Roster::new(open(layout::WORKERS).await?),
             dead_letters: DeadLetters::new(open(layout::DEAD).await?),
             injections: Injections::new(open(layout::FAULTS).await?),
+            offers: Offers::new(client.clone()),
             trials: Trials::new(client.clone()),
             client,
         })
@@ -200,12 +202,14 @@ async fn open(context: &Context, config: Config, resize: bool) -> Result<Stream,
         let wanted = Config {
             num_replicas: if resize { replicas } else { current.num_replicas },
             allow_atomic_publish: batched || current.allow_atomic_publish,
+            allow_direct: config.allow_direct,
             ..current.clone()
         };
         if wanted != *current {
             context.update_stream(wanted).await?;
         }
-        let mut stream = Stream::new(context.clone(), context.get_stream_no_info(&config.name).await?);
+        let mut stream =
+            Stream::new(context.clone(), &config.name, context.get_stream_no_info(&config.name).await?);
         // A new replicated stream exists before it has a leader, and until then answers no read.
         stream.at(1).await?;
         if batched {

@@ -186,7 +186,12 @@ impl Injections {
         all.find(|injection| kinds.contains(&injection.kind) && injection.covers(record, skill)).cloned()
     }
 
-    /// The same, for a caller who is sure to apply it.
+    /// Whether a fault of any kind covers the skill that was called.
+    pub fn cover(&self, record: &Record) -> bool {
+        self.followed.read().values().any(|(injection, _)| injection.covers(record, &record.call.pin.name))
+    }
+
+    /// As [`Self::find`], for a caller who is sure to apply it.
     pub fn strike(&self, kinds: &[FaultKind], record: &Record, skill: &Name) -> Option<Injection> {
         self.find(kinds, record, skill).inspect(|injection| self.note_hit(injection, &record.call.id))
     }

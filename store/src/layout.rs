@@ -36,6 +36,14 @@ pub fn call_wake(acceptance: &str) -> String {
     format!("skillet.wake.call.{desk}.{number}")
 }
 
+/// Not stored.
+pub const OFFERS: &str = "skillet.offers";
+
+/// Reaches one worker of the pool.
+pub fn offers(pool: &Name) -> String {
+    format!("{OFFERS}.{pool}")
+}
+
 /// Reaches one worker of a pool, or of any.
 pub fn trials(pool: Option<&Name>) -> String {
     pool.map_or("skillet.trials.any".into(), |pool| format!("skillet.trials.pool.{pool}"))
@@ -72,6 +80,11 @@ pub fn stream(prefix: &str, replicas: usize) -> Config {
             duplicate_window: PRESENCE_LIFETIME,
             ..base
         },
-        _ => Config { max_messages_per_subject: 1, allow_message_ttl: true, ..base },
+        _ => Config {
+            max_messages_per_subject: 1,
+            allow_message_ttl: true,
+            allow_direct: prefix == LEDGER,
+            ..base
+        },
     }
 }

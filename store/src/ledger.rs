@@ -50,6 +50,11 @@ impl Ledger {
         Ok(Some(Entry { record: decode(&subject, &message.payload, FORMAT)?, revision: message.sequence }))
     }
 
+    /// Whether none of these has a record. Any replica may answer, and so it can miss one that was just stored.
+    pub async fn seem_free(&self, ids: impl Iterator<Item = &InvocationId>) -> bool {
+        self.stream.seems_to_lack(ids.map(subject).collect()).await
+    }
+
     /// Stores a record unless its key is taken. Of any number of racers, one gets `New`.
     pub async fn create(&self, record: Record) -> Result<Created, Error> {
         let give_up = Instant::now() + RACE_PATIENCE;
@@ -153,7 +158,10 @@ impl Ledger {
         }
         let written = self.stream.replace(subject(id), revision, message).await?;
         if written.is_some() && !record.needs_a_job() {
-            self.stream.tell(layout::call_wake(&record.call.acceptance), json).await;
+            // Nobody can be waiting for a record that is new.
+            if revision > 0 {
+                self.stream.tell(layout::call_wake(&record.call.acceptance), json).await;
+            }
             count(record, outline);
         }
         Ok(written)

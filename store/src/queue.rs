@@ -12,12 +12,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use skillet_engine::{Delivery, InvocationId, Record};
 use skillet_skill::Name;
-use skillet_telemetry::{SPANS, adopt, carrier, fail};
+use skillet_telemetry::{adopt, carrier, fail};
 use tokio::time::timeout;
-use tracing::{Span, field::Empty, info_span};
+use tracing::Span;
 
 use crate::{
     Cause, DeadLetter, Entry, Error, layout,
+    spans::message_span,
     stream::{Stream, bounded, decode, encode},
 };
 
@@ -244,22 +245,8 @@ fn read_job(subject: &str, payload: &[u8]) -> Result<StoredJob<Record>, Error> {
     }
 }
 
-/// By OpenTelemetry's conventions for messaging.
 fn span(operation: &str, kind: &str, Record { call, dispatch, .. }: &Record) -> Span {
-    let destination = || format!("{}.{}", layout::JOBS, call.pin.pool);
-    info_span!(
-        target: SPANS,
-        "job",
-        otel.name = format!("{operation} {}", destination()),
-        otel.kind = kind,
-        messaging.system = "nats",
-        messaging.operation.name = operation,
-        "messaging.operation.type" = operation,
-        messaging.destination.name = destination(),
-        messaging.message.id = format!("{}.{dispatch}", call.id),
-        skillet.invocation_id = %call.id,
-        skillet.attempt = Empty,
-    )
+    message_span(operation, kind, (layout::JOBS, &call.pin.pool), (&call.id, *dispatch))
 }
 
 fn subject(record: &Record) -> String {

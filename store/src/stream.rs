@@ -3,7 +3,7 @@
 use std::{error::Error as _, fmt::Display, time::Duration};
 
 use async_nats::{
-    Client, Subscriber,
+    Client, StatusCode, Subject, Subscriber,
     jetstream::{
         self, Context, ErrorCode,
         context::ConsumerInfoErrorKind,
@@ -30,18 +30,35 @@ const ASK_AGAIN: Duration = Duration::from_secs(1);
 pub(crate) struct Stream {
     context: Context,
     pub client: Client,
+    direct_reads: Subject,
     pub batches: Option<Batches>,
     pub handle: jetstream::stream::Stream<()>,
 }
 
 impl Stream {
-    pub fn new(context: Context, handle: jetstream::stream::Stream<()>) -> Self {
-        Self { client: context.client(), batches: None, context, handle }
+    pub fn new(context: Context, name: &str, handle: jetstream::stream::Stream<()>) -> Self {
+        let direct_reads = format!("$JS.API.DIRECT.GET.{name}").into();
+        Self { client: context.client(), direct_reads, batches: None, context, handle }
     }
 
     pub async fn last(&self, subject: &str) -> Result<Option<StreamMessage>, Error> {
         let read = || bounded(async { found(self.handle.get_last_raw_message_by_subject(subject).await) });
         Box::pin(insist(read(), read, |_| true)).await
+    }
+
+    /// One direct read for all of them, which the client has no method for.
+    pub async fn seems_to_lack(&self, subjects: Vec<String>) -> bool {
+        #[derive(Serialize)]
+        struct Lookup {
+            multi_last: Vec<String>,
+            batch: u32,
+        }
+        let lookup = to_json(&Lookup { multi_last: subjects, batch: 1 });
+        let answer = self.client.request(self.direct_reads.clone(), lookup).await;
+        answer.is_ok_and(|answer| {
+            answer.status == Some(StatusCode::NOT_FOUND)
+                && answer.description.as_deref() == Some("No Results")
+        })
     }
 
     pub async fn at(&self, sequence: u64) -> Result<Option<StreamMessage>, Error> {

@@ -1,8 +1,9 @@
 //! Does the work of one attempt's steps, and adds up what it used.
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -145,9 +146,15 @@ impl<'a> Workbench<'a> {
         }
     }
 
-    pub fn in_a_fleet(self, fleet: &'a Shared, record: &'a Record) -> Self {
-        let drill = Some(Drill { injections: &fleet.store.injections, record });
-        Self { fleet: Some(fleet), drill, insist: record.ticket.is_some(), ..self }
+    /// A call that is only offered has no record yet.
+    pub fn in_a_fleet(self, fleet: &'a Shared, record: Option<&'a Record>) -> Self {
+        let drill = record.map(|record| Drill { injections: &fleet.store.injections, record });
+        Self {
+            fleet: Some(fleet),
+            drill,
+            insist: record.is_some_and(|record| record.ticket.is_some()),
+            ..self
+        }
     }
 
     pub fn on(self, set: Option<&'a Set>) -> Self {
@@ -254,8 +261,12 @@ impl<'a> Workbench<'a> {
             };
             tools.sandbox.run(&program, input).await
         };
-        let run =
-            AbortOnDropHandle::new(tokio::spawn(run.in_current_span())).await.map_err(|_| host_fault())?;
+        // Steps may run side by side, and so each has a task.
+        let run = match work.path {
+            "" => AssertUnwindSafe(Box::pin(run)).catch_unwind().await.ok(),
+            _ => AbortOnDropHandle::new(tokio::spawn(Box::pin(run).in_current_span())).await.ok(),
+        };
+        let run = run.ok_or_else(host_fault)?;
         metrics::counter!("skillet_fuel_used_total", "skill" => work.skill.name.to_string())
             .increment(run.fuel);
         let mut meter = self.meter.lock();

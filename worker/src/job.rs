@@ -6,7 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use metrics::{counter, histogram};
+use metrics::counter;
 use skillet_engine::{
     Attempt, Attempted, Call, Claim, Ending, Interrupted, InvocationId, Phase, Progress, Record, Verdict,
 };
@@ -107,8 +107,7 @@ impl Shared {
         let (id, skill, queue_wait) = (record.call.id.clone(), record.call.pin.name.clone(), waited(&record));
         tracing::debug!(invocation = %id, %skill, attempt = record.attempts, "attempt started");
         if record.attempts == 1 {
-            histogram!("skillet_queue_wait_seconds", "pool" => record.call.pin.pool.to_string())
-                .record(queue_wait);
+            self.queue_waits.record(queue_wait);
         }
         let attempt = attempt(claimed.clone(), record, outfit).in_current_span();
         let attempt = AbortOnDropHandle::new(self.guests.spawn(attempt));
@@ -288,7 +287,7 @@ async fn attempt(
         }
     };
     let (worker, call) = (&claimed.worker, &record.call);
-    let host = Workbench::new(&worker.tools, &prepared, &call.id).in_a_fleet(worker, &record);
+    let host = Workbench::new(&worker.tools, &prepared, &call.id).in_a_fleet(worker, Some(&record));
     let attempt = Attempt {
         id: &call.id,
         plan: &prepared.plan,

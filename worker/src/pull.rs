@@ -3,7 +3,7 @@
 use std::{collections::HashSet, pin::pin, sync::Arc, thread, time::Duration};
 
 use futures::StreamExt;
-use metrics::gauge;
+use metrics::{Histogram, histogram};
 use parking_lot::Mutex;
 use skillet_skill::Name;
 use skillet_store::{Error, Jobs, Mirror, Presence, Store, patiently};
@@ -19,7 +19,7 @@ use tokio_util::{
 
 use crate::{
     BreakerOptions, Tools, breaker::Breakers, presence::Membership, programs::Programs, shares::Shares,
-    successes::Successes,
+    slots::Slots, successes::Successes,
 };
 
 const PULL_RETRY: Duration = Duration::from_millis(250);
@@ -44,6 +44,7 @@ pub struct Worker {
     shared: Arc<Shared>,
     options: Options,
     trials: AbortOnDropHandle<()>,
+    offers: AbortOnDropHandle<()>,
 }
 
 pub(crate) struct Shared {
@@ -51,6 +52,8 @@ pub(crate) struct Shared {
     pub registry: Arc<Mirror>,
     pub tools: Arc<Tools>,
     pub membership: Membership,
+    pub slots: Slots,
+    pub queue_waits: Histogram,
     pub shares: Shares,
     pub breakers: Breakers,
     pub programs: Programs,
@@ -72,6 +75,7 @@ impl Worker {
         // Before any job, so that none runs a skill that is disabled.
         patiently(|| registry.catch_up()).await?;
         let summonses = patiently(|| store.trials.attend(&options.pool)).await?;
+        let offers = patiently(|| store.offers.attend(&options.pool)).await?;
         let membership =
             Membership::new(Presence::new(options.pool.clone(), &tools.granted), store.roster.clone());
         membership.announce().await;
@@ -80,6 +84,8 @@ impl Worker {
         let shared = Arc::new(Shared {
             registry,
             programs: Programs::new(store.clone(), tools.clone(), options.skill_cache_bytes),
+            slots: Slots::new(&options.pool, tools.slots),
+            queue_waits: histogram!("skillet_queue_wait_seconds", "pool" => options.pool.to_string()),
             shares: Shares::new(options.skill_concurrency),
             breakers: Breakers::new(options.breaker),
             guests: guests.handle().clone(),
@@ -95,19 +101,19 @@ impl Worker {
         // A runtime cannot be dropped inside another, so a plain thread owns this one.
         thread::spawn(move || guests.block_on(stop_guests.cancelled()));
         let trials = AbortOnDropHandle::new(tokio::spawn(shared.clone().hold_trials(summonses)));
-        Ok(Self { shared, options, trials })
+        let offers = AbortOnDropHandle::new(tokio::spawn(shared.clone().take_offers(offers)));
+        Ok(Self { shared, options, trials, offers })
     }
 
     /// Works until `stop`, then finishes or hands back what it holds.
     pub async fn run(self, stop: CancellationToken) {
-        let Self { shared, options, trials } = &self;
+        let Self { shared, options, trials, offers } = &self;
         let _follower = AbortOnDropHandle::new(tokio::spawn(
             shared.programs.clone().follow(shared.registry.clone(), options.pool.clone()),
         ));
         let _faults = options
             .allow_faults
             .then(|| AbortOnDropHandle::new(tokio::spawn(shared.store.injections.clone().follow())));
-        gauge!("skillet_worker_slots", "pool" => options.pool.to_string()).set(shared.tools.slots);
         // From 0, or an alert would miss the first.
         metrics::counter!("skillet_takeovers_total").increment(0);
         let running = TaskTracker::new();
@@ -126,6 +132,7 @@ impl Worker {
             stop.run_until_cancelled(shared.membership.keep_announcing()).await;
             // The router takes a trial that falls silent to another worker.
             trials.abort();
+            offers.abort();
             shared.membership.leave().await;
         };
         let mut pulling = pin!(async { tokio::join!(pulling, announcing) });
@@ -162,19 +169,16 @@ impl Worker {
         stop: &CancellationToken,
         running: &TaskTracker,
     ) -> Result<(), Error> {
-        let busy = gauge!("skillet_worker_busy_slots", "pool" => self.options.pool.to_string());
         let mut batch = pin!(jobs.pull(free.num_permits()).await?);
         while let Some(taken) = batch.next().await.transpose()? {
-            let Some(slot) = free.split(1).filter(|_| !stop.is_cancelled()) else {
+            let Some(pulled) = free.split(1).filter(|_| !stop.is_cancelled()) else {
                 taken.hand_back(Duration::ZERO).await;
                 continue;
             };
-            let (shared, busy) = (self.shared.clone(), busy.clone());
+            let shared = self.shared.clone();
             running.spawn(async move {
-                busy.increment(1);
+                let _held = (pulled, shared.slots.take().await);
                 shared.handle(taken).await;
-                busy.decrement(1);
-                drop(slot);
             });
         }
         Ok(())

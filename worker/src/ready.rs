@@ -52,7 +52,7 @@ impl Ready {
                 },
             };
             tracing::debug!(skill = %manifest.name, version = %manifest.version, %from, refused = program.is_err(), "loaded {path}");
-            bytes += program.as_ref().map_or(0, Program::code_bytes);
+            bytes += program.as_ref().map_or(0, Program::resident_bytes);
             programs.insert(path.into(), program);
         }
         for path in manifest.templates() {

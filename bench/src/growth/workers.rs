@@ -26,12 +26,23 @@ struct Fetch {
 }
 
 pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+    measure_on(setup, figures, Storage::NoFsync, "").await?;
+    // Here four workers can ask more of one disk than it gives.
+    measure_on(setup, figures, Storage::Fsync, "fsync_").await
+}
+
+async fn measure_on(
+    setup: &Setup,
+    figures: &mut Figures,
+    storage: Storage,
+    prefix: &str,
+) -> anyhow::Result<()> {
     let (listener, mut server) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, JoinSet::new());
     let origin = format!("http://{}", listener.local_addr()?);
     let answer = async |Path(text): Path<String>| (tokio::time::sleep(WAIT).await, text).1;
     server.spawn(axum::serve(listener, axum::Router::new().route("/{text}", get(answer))).into_future());
 
-    let (mut stack, mut sides) = (Stack::start(setup, Storage::Fsync, "none").await?, Vec::<Side>::new());
+    let (mut stack, mut sides) = (Stack::start(setup, storage, "none").await?, Vec::<Side>::new());
     for (pool, workers) in [("one", 1), ("two", 2), ("four", 4)] {
         let manifest = json!({
             "name": pool,
@@ -48,9 +59,9 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     }
     let [one, two, four] =
         in_turns(setup, [&sides[0], &sides[1], &sides[2]], CALLERS, Sample::per_second).await?;
-    figures.note("one_worker_per_second", median(&one));
-    figures.note_ratio("two_workers_vs_one", &two, &one);
-    figures.note_ratio("four_workers_vs_one", &four, &one);
+    figures.note(format!("{prefix}one_worker_per_second"), median(&one));
+    figures.note_ratio(format!("{prefix}two_workers_vs_one"), &two, &one);
+    figures.note_ratio(format!("{prefix}four_workers_vs_one"), &four, &one);
     Ok(())
 }
 

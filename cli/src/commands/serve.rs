@@ -42,6 +42,9 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
 }
 
 pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Report> {
+    // Huge pages would hold on to the memory of skills that have left the cache.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
     let stop = stop_on_signal()?;
     let vitals = flags.telemetry.vitals().await?;
     let (options, tools) = (flags.nats.options(), flags.settings.tools(&flags.cache, &flags.llm)?);

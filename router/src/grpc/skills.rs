@@ -145,16 +145,20 @@ impl Skills for Service {
         }
         let request_id = request.request_id.clone();
         let invoked = async {
-            let (answer_by, request) = (answer_by?, call_request(caller, request, route_by)?);
+            let answer_by = answer_by?;
+            let request = call_request(caller, request, route_by, answer_by)?;
             let is_routed = matches!(request.wanted, Wanted::Query(_));
             let turn = if is_routed { &self.0.routing } else { &self.0.accepting }.pass().await?;
             // tonic drops this handler when the caller gives up, which must not part a record from its job.
             let router = self.0.clone();
-            let accepting = async move { (router.accept(request).await, turn).0 };
+            let accepting = Box::pin(async move { (router.accept(request).await, turn).0 });
             let accepted = tokio::spawn(accepting.in_current_span()).await.map_err(interrupted)??;
             let (mut record, replayed) = (accepted.record, accepted.expectation.is_none());
-            if record.phase != Phase::NeedsConfirmation {
-                record = self.0.wait(record, accepted.expectation, answer_by).await;
+            if !matches!(record.phase, Phase::NeedsConfirmation | Phase::Finished(_)) {
+                record = Box::pin(self.0.wait(record, accepted.expectation, answer_by)).await;
+            }
+            if !replayed {
+                self.0.offering.note(&record);
             }
             Ok::<_, Refusal>(invocation::of(record, replayed))
         };
@@ -333,7 +337,8 @@ impl Skills for Service {
 fn call_request(
     caller: Arc<Caller>,
     request: v1::InvokeRequest,
-    answer_by: Option<Instant>,
+    route_by: Option<Instant>,
+    answer_by: Instant,
 ) -> Result<accept::Request, Problem> {
     let wanted = match request.target {
         Some(invoke_request::Target::Skill(skill)) => {
@@ -349,7 +354,7 @@ fn call_request(
                 domains: request.domains,
                 context: request.context,
                 limit,
-                answer_by,
+                answer_by: route_by,
                 ..Query::default()
             })
         }
@@ -362,5 +367,6 @@ fn call_request(
         wanted,
         arguments: request.arguments_json,
         deadline: duration("deadline", request.deadline)?,
+        answer_by,
     })
 }

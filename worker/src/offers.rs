@@ -1,0 +1,83 @@
+//! Runs the quick, sealed calls that a router offers before storing them. Whatever would take a wait or a write is
+//! declined, and then comes as a job.
+
+use std::{collections::BTreeMap, pin::pin, sync::Arc};
+
+use async_trait::async_trait;
+use futures::{FutureExt, Stream, StreamExt};
+use jiff::Timestamp;
+use skillet_engine::{Attempt, Attempted, Ending, Interrupted, Journal, Progress};
+use skillet_skill::{FileRef, JsonText, Problem};
+use skillet_store::{OFFER_LIFETIME, Offered, Ran, Received};
+use tokio::time::{Instant, timeout_at};
+use tracing::Instrument;
+
+use crate::{host::Workbench, pull::Shared, ready::Prepared};
+
+/// The progress goes with the result.
+struct NoJournal;
+
+impl Shared {
+    pub(crate) async fn take_offers(self: Arc<Self>, offers: impl Stream<Item = Received>) {
+        let mut offers = pin!(offers);
+        while let Some(received) = offers.next().await {
+            let (this, expiry) = (self.clone(), Instant::now() + OFFER_LIFETIME);
+            self.guests.spawn(async move {
+                let mut results = Vec::new();
+                let _ = timeout_at(expiry, this.take(&received, expiry, &mut results)).await;
+                received.answer(results).await;
+            });
+        }
+    }
+
+    async fn take(&self, received: &Received, expiry: Instant, results: &mut Vec<Option<Ran>>) -> Option<()> {
+        let (_slot, offer) = (self.slots.try_take()?, received.offer().ok()?);
+        let prepared = self.programs.prepare(&offer.pin, &BTreeMap::new(), false).await.ok()??.ok();
+        let prepared = prepared.filter(|prepared| prepared.plan.is_sealed())?;
+        let _turn = self.shares.take(&prepared.plan.root).now_or_never()??;
+        // Quick guests never yield, and so the timeout alone would not end this.
+        for call in offer.calls.iter().take_while(|_| Instant::now() < expiry) {
+            results.push(self.run_offered(&prepared, call).instrument(call.span(&offer.pin.pool)).await);
+        }
+        Some(())
+    }
+
+    async fn run_offered(&self, prepared: &Prepared, call: &Offered) -> Option<Ran> {
+        let (Offered { id, arguments, accepted_at, .. }, skill) = (call, &prepared.plan.root.name);
+        tracing::debug!(invocation = %id, %skill, "offered call started");
+        let queue_wait = Timestamp::now().duration_since(*accepted_at).try_into().unwrap_or_default();
+        let host = Workbench::new(&self.tools, prepared, id).in_a_fleet(self, None);
+        let attempt = Attempt {
+            id,
+            plan: &prepared.plan,
+            arguments,
+            number: 1,
+            deadline: Timestamp::MAX,
+            host: &host,
+            journal: &NoJournal,
+        };
+        let (Attempted::Ended(ending, None), progress) = attempt.run(Progress::default()).await.ok()? else {
+            return None;
+        };
+        self.queue_waits.record(queue_wait);
+        if matches!(*ending, Ending::Succeeded { .. }) {
+            self.successes.note(skill, &self.store.feedback);
+        }
+        Some(Ran { progress, outcome: host.into_meter().into_outcome(*ending, queue_wait) })
+    }
+}
+
+#[async_trait]
+impl Journal for NoJournal {
+    async fn save(&self, _: &Progress) -> Result<(), Interrupted> {
+        Ok(())
+    }
+
+    async fn put(&self, _: FileRef, _: &JsonText) -> Result<(), Interrupted> {
+        Err(Interrupted)
+    }
+
+    async fn get(&self, _: FileRef) -> Result<Result<Vec<u8>, Problem>, Interrupted> {
+        Err(Interrupted)
+    }
+}
