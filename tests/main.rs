@@ -29,6 +29,7 @@ mod ladder;
 mod lifecycle;
 mod llm;
 mod metrics;
+mod offers;
 mod ranking;
 mod recovery;
 mod registry;

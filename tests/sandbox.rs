@@ -100,11 +100,20 @@ async fn each_hostile_guest_gets_its_code_while_healthy_calls_go_on() {
     assert_eq!(worker.logged(&["panicked"]), 0);
 }
 
+/// The processor time and the niceness of the thread with this name.
+fn thread(process: &Process, name: &str) -> Option<[i64; 2]> {
+    std::fs::read_dir(format!("/proc/{}/task", process.id())).ok()?.flatten().find_map(|task| {
+        let stat = std::fs::read_to_string(task.path().join("stat")).ok()?;
+        let fields: Vec<&str> = stat.split_once(&format!("({name}) "))?.1.split(' ').collect();
+        Some([fields[11].parse().ok()?, fields[16].parse().ok()?])
+    })
+}
+
 #[tokio::test]
 async fn a_healthy_call_is_answered_while_more_guests_spin_than_there_are_cores() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
-    let _worker = Process::start(stack.command("worker", &[]).env("TOKIO_WORKER_THREADS", "1"));
+    let worker = Process::start(stack.command("worker", &[]).env("TOKIO_WORKER_THREADS", "1"));
     api.publish_probe("probe", "limits: {fuel: 9e15}").await;
     let spinners = ["a", "b", "c", "d", "e", "f"];
     for id in spinners {
@@ -112,6 +121,14 @@ async fn a_healthy_call_is_answered_while_more_guests_spin_than_there_are_cores(
         api.wait_until_running(id).await;
     }
     assert_eq!(api.invoke(call("probe", "healthy", "{}")).await.state(), State::Succeeded);
+    if cfg!(target_os = "linux") {
+        until("the spinners run at a lower priority", async || {
+            let ([ticks_in_front, nice_in_front], [ticks, nice]) =
+                (thread(&worker, "guest")?, thread(&worker, "busy-guest")?);
+            (ticks > ticks_in_front + 20 && nice > nice_in_front).then_some(())
+        })
+        .await;
+    }
     for id in spinners {
         let stopped = api.cancel(id).await;
         assert_eq!((stopped.state(), stopped.attempts), (State::Cancelled, 1));

@@ -1,6 +1,8 @@
 //! `stats`, `invocations`, `export` and `import`.
 
-use std::{fs, process::Command};
+use std::{fs, future::ready, process::Command};
+
+use futures::StreamExt;
 
 use crate::support::{guests::*, *};
 
@@ -80,6 +82,36 @@ async fn stats_and_invocations_count_and_filter_the_ledger() {
         "REQUEST_INVALID",
         "such as 2h",
     );
+}
+
+#[tokio::test]
+async fn only_a_listing_that_must_look_far_back_starts_a_consumer() {
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&[]).await;
+    api.publish_probe("rare", "").await;
+    api.publish_probe("common", "").await;
+    for (number, skill) in ["rare"].into_iter().chain(["common"; 6]).chain(["rare"]).enumerate() {
+        api.submit(call(skill, &number.to_string(), "{}")).await;
+    }
+    let nats = async_nats::connect(stack.url()).await.unwrap();
+    let mut started = nats.subscribe("$JS.API.CONSUMER.CREATE.SKILLET_LEDGER.>").await.unwrap();
+    let mut list = async |skill: &str| {
+        let marker = "$JS.API.CONSUMER.CREATE.SKILLET_LEDGER.a.b.c.marker";
+        let mut consumers_until_now = async || {
+            nats.publish(marker, "".into()).await.unwrap();
+            (&mut started).take_while(|message| ready(message.subject.as_str() != marker)).count().await
+        };
+        consumers_until_now().await;
+        let listed = api.cli(&["invocations", "--json", "--skill", skill, "--limit", "1"]).json(0);
+        let both = api.cli(&["invocations", "--json", "--skill", skill, "--limit", "2"]).json(0);
+        assert_eq!(listed["invocations"][0], both["invocations"][0]);
+        (lines(&both["invocations"], &["request_id"]).concat(), consumers_until_now().await > 0)
+    };
+    assert_eq!(list("common").await, ("65".into(), false));
+    for number in 8..20 {
+        api.submit(call("common", &number.to_string(), "{}")).await;
+    }
+    assert_eq!(list("rare").await, ("70".into(), true));
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use skillet_engine::Outline;
 use skillet_skill::{SkillRef, State};
@@ -9,6 +10,10 @@ use skillet_store::{Error, Listed, Start};
 
 use crate::{Router, access::Caller};
 
+const MOST_READ_SINGLY: usize = 100;
+/// Usually no more. Each takes a position, and only the last keeps it.
+const WRITES_OF_A_CALL: usize = 4;
+const READS_AT_ONCE: usize = 16;
 const FIRST_STRETCH: u64 = 2000;
 /// Between a router's clock, which dates a call, and that of NATS, which dates its record.
 pub(crate) const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
@@ -22,8 +27,8 @@ pub(crate) struct Filter {
 }
 
 impl Router {
-    /// Up to `most` calls before the position `before`, the latest to change first. The ledger is read from
-    /// its end in ever longer stretches, so recent calls cost little however long it is.
+    /// Up to `most` calls before the position `before`, the latest to change first. The ledger is read from its
+    /// end, at first call by call and then in ever longer stretches, so recent calls cost little however long it is.
     pub(crate) async fn list_calls(
         &self,
         caller: &Caller,
@@ -32,22 +37,37 @@ impl Router {
         most: usize,
     ) -> Result<Vec<Listed>, Error> {
         let _turn = self.surveys.acquire().await;
-        let extent = self.store.ledger.extent().await?;
+        let ledger = &self.store.ledger;
+        let extent = ledger.extent().await?;
+        let (oldest, mut last) = ((*extent.start()).max(1), before.saturating_sub(1).min(*extent.end()));
         let earliest = filter.since.checked_sub(CLOCK_SKEW).unwrap_or(Timestamp::MIN);
-        let (mut found, mut last, mut stretch, mut too_old) =
-            (Vec::new(), before.saturating_sub(1).min(*extent.end()), FIRST_STRETCH, false);
-        while found.len() < most && last >= (*extent.start()).max(1) && !too_old {
+        let is_wanted =
+            |call: &Outline| filter.admits(call) && self.may_read(caller, &call.caller, &call.skill);
+        let (mut found, mut stretch, mut too_old) = (Vec::new(), FIRST_STRETCH, false);
+
+        let positions = (oldest..=last).rev().take(most.min(MOST_READ_SINGLY) * WRITES_OF_A_CALL);
+        let mut reads =
+            stream::iter(positions).map(|position| ledger.outline_at(position)).buffered(READS_AT_ONCE);
+        while found.len() < most
+            && !too_old
+            && let Some(call) = reads.try_next().await?
+        {
+            last -= 1;
+            too_old = call.as_ref().is_some_and(|call| call.changed_at < earliest);
+            found.extend(call.filter(|call| is_wanted(&call.outline)));
+        }
+        drop(reads);
+
+        while found.len() < most && last >= oldest && !too_old {
             let (first, mut latest) = (last.saturating_sub(stretch) + 1, VecDeque::new());
             let keep = |call: Listed| {
                 too_old |= call.changed_at < earliest;
-                if filter.admits(&call.outline)
-                    && self.may_read(caller, &call.outline.caller, &call.outline.skill)
-                {
+                if is_wanted(&call.outline) {
                     latest.push_front(call);
                     latest.truncate(most - found.len());
                 }
             };
-            self.store.ledger.outlines(Start::Position(first)).await?.until(last, keep).await?;
+            ledger.outlines(Start::Position(first)).await?.until(last, keep).await?;
             found.extend(latest);
             (last, stretch) = (first - 1, stretch.saturating_mul(4));
         }

@@ -9,7 +9,7 @@ use skillet_skill::{Code, JsonText};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Error, Outlines, Reminders, Start, Wakeups, layout,
+    Error, Listed, Outlines, Reminders, Start, Wakeups, layout,
     outlines::OUTLINE_HEADER,
     stream::{Stream, decode, to_json},
 };
@@ -109,6 +109,11 @@ impl Ledger {
 
     pub async fn outlines(&self, start: Start) -> Result<Outlines, Error> {
         Outlines::open(&self.stream, start).await
+    }
+
+    /// `None` if the call at this position has changed since, or has expired.
+    pub async fn outline_at(&self, position: u64) -> Result<Option<Listed>, Error> {
+        Listed::at(&self.stream, position).await
     }
 
     pub async fn extent(&self) -> Result<RangeInclusive<u64>, Error> {

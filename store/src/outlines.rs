@@ -2,7 +2,10 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
+use async_nats::{
+    HeaderMap,
+    jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull},
+};
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use skillet_engine::{FORMAT, Outline};
@@ -32,6 +35,25 @@ pub struct Listed {
     pub position: u64,
     pub changed_at: Timestamp,
     pub outline: Outline,
+}
+
+impl Listed {
+    fn read(headers: &HeaderMap, position: u64, stored_at_nanos: i128) -> Option<Self> {
+        let outline =
+            decode(OUTLINE_HEADER, headers.get(OUTLINE_HEADER)?.as_str().as_bytes(), FORMAT).ok()?;
+        Some(Self {
+            position,
+            changed_at: Timestamp::from_nanosecond(stored_at_nanos).unwrap_or_default(),
+            outline,
+        })
+    }
+
+    /// Reads the whole record, but needs no consumer. To start one, NATS goes through every key of the ledger.
+    pub(crate) async fn at(stream: &Stream, position: u64) -> Result<Option<Self>, Error> {
+        let message = stream.at(position).await?;
+        Ok(message
+            .and_then(|message| Self::read(&message.headers, position, message.time.unix_timestamp_nanos())))
+    }
 }
 
 impl Outlines {
@@ -67,16 +89,10 @@ impl Outlines {
             while let Some(message) = batch.try_next().await.map_err(Error::unavailable)? {
                 let info = message.info().map_err(Error::unavailable)?;
                 more = info.pending > 0;
-                let header = message.headers.as_ref().and_then(|headers| headers.get(OUTLINE_HEADER));
-                let outline =
-                    header.and_then(|json| decode(&message.subject, json.as_str().as_bytes(), FORMAT).ok());
-                let changed_at =
-                    Timestamp::from_nanosecond(info.published.unix_timestamp_nanos()).unwrap_or_default();
-                listed.extend(outline.map(|outline| Listed {
-                    position: info.stream_sequence,
-                    changed_at,
-                    outline,
-                }));
+                let read = |headers| {
+                    Listed::read(headers, info.stream_sequence, info.published.unix_timestamp_nanos())
+                };
+                listed.extend(message.headers.as_ref().and_then(read));
             }
             Ok((listed, more))
         })

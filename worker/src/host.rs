@@ -261,12 +261,19 @@ impl<'a> Workbench<'a> {
             };
             tools.sandbox.run(&program, input).await
         };
+        let (run, threads) = (Box::pin(run), self.fleet.map(|fleet| fleet.threads.clone()));
+        let run = async move {
+            match threads {
+                Some(threads) => threads.share(run).await,
+                None => Some(run.await),
+            }
+        };
         // Steps may run side by side, and so each has a task.
         let run = match work.path {
-            "" => AssertUnwindSafe(Box::pin(run)).catch_unwind().await.ok(),
-            _ => AbortOnDropHandle::new(tokio::spawn(Box::pin(run).in_current_span())).await.ok(),
+            "" => AssertUnwindSafe(run).catch_unwind().await.ok(),
+            _ => AbortOnDropHandle::new(tokio::spawn(run.in_current_span())).await.ok(),
         };
-        let run = run.ok_or_else(host_fault)?;
+        let run = run.flatten().ok_or_else(host_fault)?;
         metrics::counter!("skillet_fuel_used_total", "skill" => work.skill.name.to_string())
             .increment(run.fuel);
         let mut meter = self.meter.lock();

@@ -110,7 +110,7 @@ impl Shared {
             self.queue_waits.record(queue_wait);
         }
         let attempt = attempt(claimed.clone(), record, outfit).in_current_span();
-        let attempt = AbortOnDropHandle::new(self.guests.spawn(attempt));
+        let attempt = AbortOnDropHandle::new(self.threads.front.spawn(attempt));
         let attempted = tokio::select! {
             biased;
             attempted = attempt => attempted?,

@@ -15,6 +15,7 @@ mod rehearsal;
 mod shares;
 mod slots;
 mod successes;
+mod threads;
 mod tools;
 mod trials;
 

@@ -22,7 +22,7 @@ impl Shared {
         let mut offers = pin!(offers);
         while let Some(received) = offers.next().await {
             let (this, expiry) = (self.clone(), Instant::now() + OFFER_LIFETIME);
-            self.guests.spawn(async move {
+            self.threads.front.spawn(async move {
                 let mut results = Vec::new();
                 let _ = timeout_at(expiry, this.take(&received, expiry, &mut results)).await;
                 received.answer(results).await;

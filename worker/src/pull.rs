@@ -1,6 +1,6 @@
 //! The worker's loop: take free slots, pull that many jobs, and drain when told to stop.
 
-use std::{collections::HashSet, pin::pin, sync::Arc, thread, time::Duration};
+use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use metrics::{Histogram, histogram};
@@ -8,7 +8,6 @@ use parking_lot::Mutex;
 use skillet_skill::Name;
 use skillet_store::{Error, Jobs, Mirror, Presence, Store, patiently};
 use tokio::{
-    runtime::{self, Handle},
     sync::{OwnedSemaphorePermit, Semaphore},
     time::{sleep, timeout},
 };
@@ -19,7 +18,7 @@ use tokio_util::{
 
 use crate::{
     BreakerOptions, Tools, breaker::Breakers, presence::Membership, programs::Programs, shares::Shares,
-    slots::Slots, successes::Successes,
+    slots::Slots, successes::Successes, threads::Threads,
 };
 
 const PULL_RETRY: Duration = Duration::from_millis(250);
@@ -57,15 +56,13 @@ pub(crate) struct Shared {
     pub shares: Shares,
     pub breakers: Breakers,
     pub programs: Programs,
-    /// Attempts have threads of their own, so busy guests cannot delay keep-alives or results.
-    pub guests: Handle,
+    pub threads: Arc<Threads>,
     pub in_hand: InHand,
     /// One place, for a call that may be what kills workers.
     pub suspects: Arc<Semaphore>,
     pub successes: Successes,
     /// Fires when a drain runs out of time.
     pub abandon: CancellationToken,
-    _stop_guests: tokio_util::sync::DropGuard,
 }
 
 impl Worker {
@@ -79,8 +76,6 @@ impl Worker {
         let membership =
             Membership::new(Presence::new(options.pool.clone(), &tools.granted), store.roster.clone());
         membership.announce().await;
-        let guests = runtime::Builder::new_multi_thread().thread_name("guest").enable_all().build()?;
-        let stop_guests = CancellationToken::new();
         let shared = Arc::new(Shared {
             registry,
             programs: Programs::new(store.clone(), tools.clone(), options.skill_cache_bytes),
@@ -88,18 +83,15 @@ impl Worker {
             queue_waits: histogram!("skillet_queue_wait_seconds", "pool" => options.pool.to_string()),
             shares: Shares::new(options.skill_concurrency),
             breakers: Breakers::new(options.breaker),
-            guests: guests.handle().clone(),
+            threads: Threads::start()?.into(),
             in_hand: InHand::default(),
             suspects: Semaphore::new(1).into(),
             successes: Successes::default(),
             abandon: CancellationToken::new(),
-            _stop_guests: stop_guests.clone().drop_guard(),
             store,
             tools,
             membership,
         });
-        // A runtime cannot be dropped inside another, so a plain thread owns this one.
-        thread::spawn(move || guests.block_on(stop_guests.cancelled()));
         let trials = AbortOnDropHandle::new(tokio::spawn(shared.clone().hold_trials(summonses)));
         let offers = AbortOnDropHandle::new(tokio::spawn(shared.clone().take_offers(offers)));
         Ok(Self { shared, options, trials, offers })

@@ -31,7 +31,7 @@ impl Shared {
                     })
                     .await;
             };
-            running.spawn_on(held.instrument(span), &self.guests);
+            running.spawn_on(held.instrument(span), &self.threads.front);
         }
     }
 

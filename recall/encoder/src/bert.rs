@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::{
     Model, Shape, add,
     attention::Attention,
+    first_tokens,
     linear::Linear,
     norm::Norm,
     weights::{Table, Weights},
@@ -82,7 +83,7 @@ impl Model for Bert {
         self.max_tokens
     }
 
-    fn forward(&self, texts: &[&[u32]]) -> anyhow::Result<Vec<f32>> {
+    fn forward(&self, texts: &[&[u32]], first_only: bool) -> anyhow::Result<Vec<f32>> {
         let mut states = Vec::new();
         for (position, id) in texts.iter().flat_map(|ids| ids.iter().enumerate()) {
             let mut token = self.weights.row(&self.words, *id as usize)?;
@@ -91,10 +92,13 @@ impl Model for Bert {
             states.extend(token);
         }
         states = self.norm.apply(states);
-        for layer in &self.layers {
+        for (number, layer) in (1..).zip(&self.layers) {
             let context = self.attention.apply(&layer.project.apply(&states)?, texts)?;
             add(&mut states, &layer.mix.apply(&context)?);
             states = layer.attention_norm.apply(states);
+            if first_only && number == self.layers.len() {
+                states = first_tokens(&states, texts);
+            }
 
             let mut expanded = layer.expand.apply(&states)?;
             Gelu {}.map_mut(&mut expanded);

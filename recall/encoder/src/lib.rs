@@ -37,7 +37,8 @@ pub struct Encoder {
 
 trait Model: Send + Sync {
     fn max_tokens(&self) -> usize;
-    fn forward(&self, texts: &[&[u32]]) -> anyhow::Result<Vec<f32>>;
+    /// With `first_only`, just the first token of each text, which saves most of the last layer.
+    fn forward(&self, texts: &[&[u32]], first_only: bool) -> anyhow::Result<Vec<f32>>;
 }
 
 /// What every kind of model says in `config.json`.
@@ -126,20 +127,25 @@ impl Encoder {
     }
 
     fn pooled(&self, batch: &[&[u32]]) -> anyhow::Result<Vec<Vec<f32>>> {
-        let states = self.model.forward(batch)?;
+        let states = self.model.forward(batch, !self.mean_pooling)?;
         let mut tokens = states.chunks(self.width);
         let pool = |ids: &&[u32]| {
             let mut vector = vec![0.0; self.width];
-            for (index, token) in tokens.by_ref().take(ids.len()).enumerate() {
-                if index == 0 || self.mean_pooling {
-                    add(&mut vector, token);
-                }
+            for token in tokens.by_ref().take(if self.mean_pooling { ids.len() } else { 1 }) {
+                add(&mut vector, token);
             }
             normalise(&mut vector);
             vector
         };
         Ok(batch.iter().map(pool).collect())
     }
+}
+
+fn first_tokens(states: &[f32], texts: &[&[u32]]) -> Vec<f32> {
+    let width = states.len() / texts.iter().map(|ids| ids.len()).sum::<usize>();
+    let positions = texts.iter().flat_map(|ids| 0..ids.len());
+    let firsts = states.chunks(width).zip(positions).filter(|(_, position)| *position == 0);
+    firsts.flat_map(|(token, _)| token).copied().collect()
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {

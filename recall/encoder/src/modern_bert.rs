@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::{
     MAX_TOKENS, Model, Shape, add,
     attention::Attention,
+    first_tokens,
     linear::Linear,
     norm::Norm,
     weights::{Table, Weights},
@@ -127,15 +128,18 @@ impl Model for ModernBert {
         MAX_TOKENS
     }
 
-    fn forward(&self, texts: &[&[u32]]) -> anyhow::Result<Vec<f32>> {
+    fn forward(&self, texts: &[&[u32]], first_only: bool) -> anyhow::Result<Vec<f32>> {
         let mut states = Vec::new();
         for id in texts.iter().copied().flatten() {
             states.extend(self.weights.row(&self.words, *id as usize)?);
         }
         states = self.first_norm.apply(states);
-        for layer in &self.layers {
+        for (number, layer) in (1..).zip(&self.layers) {
             let normed = layer.attention_norm.iter().fold(states.clone(), |states, norm| norm.apply(states));
             add(&mut states, &layer.attend(&normed, texts)?);
+            if first_only && number == self.layers.len() {
+                states = first_tokens(&states, texts);
+            }
             let expanded = layer.expand.apply(&layer.feed_norm.apply(states.clone()))?;
             add(&mut states, &layer.contract.apply(&self.gate(expanded))?);
         }

@@ -1,0 +1,184 @@
+//! Quick, sealed calls, which run before they are stored.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use futures::future::join_all;
+use rustix::process::Signal;
+
+use crate::support::*;
+
+const STARTED: &str = "offered call started";
+
+fn new_call(skill: &str, arguments: impl ToString) -> v1::InvokeRequest {
+    static NUMBER: AtomicUsize = AtomicUsize::new(0);
+    call(skill, &format!("call-{}", NUMBER.fetch_add(1, Relaxed)), arguments)
+}
+
+/// How many records and jobs have ever been written.
+async fn writes(stack: &Stack) -> [u64; 2] {
+    let (ledger, jobs) = tokio::join!(stack.stream("SKILLET_LEDGER"), stack.stream("SKILLET_JOBS"));
+    [ledger.state.last_sequence, jobs.state.last_sequence]
+}
+
+async fn make_quick_calls(api: &Api, skill: &str) {
+    for _ in 0..20 {
+        api.invoke(new_call(skill, "{}")).await.output();
+    }
+}
+
+/// A call that took one write and no job. On a busy machine, not every run is quick.
+async fn taken(stack: &Stack, api: &Api, arguments: Value) -> v1::Invocation {
+    until("an offer is taken", async || {
+        make_quick_calls(api, "probe").await;
+        let [records, jobs] = writes(stack).await;
+        let result = api.invoke(new_call("probe", &arguments)).await;
+        (writes(stack).await == [records + 1, jobs]).then_some(result)
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_quick_call_is_stored_once_and_a_repeat_does_not_run() {
+    let stack = Stack::single().await;
+    let ((_router, api), worker) = tokio::join!(stack.router(&[]), stack.worker(&[]));
+    api.publish_probe("probe", "").await;
+
+    let failing = json!({"action": "panic"});
+    for (arguments, state) in [(json!({"n": 1}), State::Succeeded), (failing, State::Failed)] {
+        let first = taken(&stack, &api, arguments.clone()).await;
+        assert_eq!((first.state(), first.attempts, first.replayed), (state, 1, false));
+        assert_eq!(api.result(&first.request_id).await, first);
+        let again = api.invoke(call("probe", &first.request_id, arguments)).await;
+        assert_eq!(again, v1::Invocation { replayed: true, ..first.clone() });
+        let other = api.try_invoke(call("probe", &first.request_id, json!({"n": 2}))).await;
+        assert_eq!(code(&other.unwrap_err()), "REQUEST_ID_CONFLICT");
+
+        let later = taken(&stack, &api, json!({})).await;
+        worker.wait_for_log(&[STARTED, &later.invocation_id]).await;
+        assert_eq!(worker.logged(&["started", &first.invocation_id]), 1);
+    }
+}
+
+#[tokio::test]
+async fn what_others_can_see_or_nobody_waits_for_is_stored_first() {
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&[]).await;
+    let worker = stack.worker(&["--allow-http", "http://127.0.0.1:9"]).await;
+    api.publish_probe("probe", "").await;
+    for (skill, extra) in
+        [("changes", "effects: idempotent"), ("reads", "dependencies: {http: ['http://127.0.0.1:9']}")]
+    {
+        api.publish_probe(skill, extra).await;
+        make_quick_calls(&api, skill).await;
+        make_quick_calls(&api, skill).await;
+    }
+    assert_eq!((writes(&stack).await[1], worker.logged(&[STARTED])), (80, 0));
+
+    taken(&stack, &api, json!({})).await;
+    let [_, jobs] = writes(&stack).await;
+    assert_eq!(api.submit(new_call("probe", "{}")).await.state(), State::Queued);
+    assert_eq!(writes(&stack).await[1], jobs + 1);
+}
+
+#[tokio::test]
+async fn bursts_through_two_routers_of_a_cluster_give_each_key_its_own_one_result() {
+    let stack = Stack::cluster().await;
+    let ((_first, one), (_second, two)) = (stack.router(&[]).await, stack.router(&[]).await);
+    let worker = stack.worker(&[]).await;
+    one.publish_probe("probe", "").await;
+
+    until("a burst is offered", async || {
+        for api in [&one, &two] {
+            taken(&stack, api, json!({})).await;
+        }
+        let twice = async |n: usize| {
+            let request = new_call("probe", json!({"n": n}));
+            let (first, second) = tokio::join!(one.invoke(request.clone()), two.invoke(request));
+            assert_eq!(first.output()["arguments"]["n"], n);
+            assert_eq!(first.output(), second.output());
+            assert_ne!(first.replayed, second.replayed);
+            assert_eq!(one.result(&first.request_id).await.output(), first.output());
+            worker.logged(&[STARTED, &first.invocation_id]) > 0
+        };
+        (join_all((0..24).map(twice)).await.iter().filter(|offered| **offered).count() > 1).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_call_that_an_offer_cannot_finish_comes_as_a_job() {
+    let stack = Stack::single().await;
+    let ((_router, api), _worker) = tokio::join!(stack.router(&[]), stack.worker(&[]));
+    api.publish_probe(
+        "probe",
+        "fallback: [{type: retry, max_attempts: 2, backoff_seconds: 0.1}, {type: human}]",
+    )
+    .await;
+
+    for (arguments, state, attempts) in [
+        (json!({"action": "sleep", "amount": 400}), State::Succeeded, 1),
+        (json!({"action": "rows", "amount": 30_000}), State::Succeeded, 1),
+        (json!({"action": "fail", "target": "transient", "code": "BUSY"}), State::AwaitingHuman, 2),
+    ] {
+        taken(&stack, &api, json!({})).await;
+        let ([_, jobs], request) = (writes(&stack).await, new_call("probe", arguments));
+        api.invoke(v1::InvokeRequest { wait: Some("1s".parse().unwrap()), ..request.clone() }).await;
+        assert_eq!(api.wait_until(&request.request_id, state).await.attempts, attempts);
+        assert_eq!(writes(&stack).await[1], jobs + 1);
+    }
+}
+
+#[tokio::test]
+async fn a_full_or_frozen_worker_leaves_the_call_to_the_queue() {
+    let stack = Stack::single().await;
+    let ((_router, api), worker) = tokio::join!(stack.router(&[]), stack.worker(&["--concurrency", "1"]));
+    api.publish_probe("probe", "").await;
+    api.publish_probe("slow", "").await;
+    let queued = async |id: &str| {
+        let request = v1::InvokeRequest { wait: Some("0.5s".parse().unwrap()), ..call("probe", id, "{}") };
+        assert_eq!(api.invoke(request).await.state(), State::Queued);
+    };
+
+    taken(&stack, &api, json!({})).await;
+    api.submit(call("slow", "slow", json!({"action": "sleep", "amount": 9000}))).await;
+    api.wait_until_running("slow").await;
+    queued("full").await;
+    api.cancel("slow").await;
+    api.result("full").await.output();
+
+    taken(&stack, &api, json!({})).await;
+    worker.signal(Signal::STOP);
+    queued("frozen").await;
+    let _other = stack.worker(&[]).await;
+    let result = api.result("frozen").await;
+    worker.signal(Signal::CONT);
+    worker.wait_for_log(&[STARTED, &result.invocation_id]).await;
+    assert_eq!(api.result("frozen").await.output(), result.output());
+}
+
+#[tokio::test]
+async fn an_injected_fault_and_a_disable_reach_quick_calls() {
+    let stack = Stack::single().await;
+    let ((_router, api), _worker) = tokio::join!(stack.router(&["--allow-faults"]), stack.worker(&[]));
+    api.publish_probe("probe", "").await;
+    taken(&stack, &api, json!({})).await;
+
+    let rule = v1::FaultRule {
+        r#type: v1::FaultType::DuplicateJob.into(),
+        skill: "probe".into(),
+        ..Default::default()
+    };
+    let request = v1::InjectFaultRequest { rule: Some(rule), duration: "600s".parse().ok() };
+    v1::faults_client::FaultsClient::new(api.connection()).inject_fault(request).await.unwrap();
+    until("every job is duplicated", async || {
+        let [_, jobs] = writes(&stack).await;
+        make_quick_calls(&api, "probe").await;
+        (writes(&stack).await[1] == jobs + 40).then_some(())
+    })
+    .await;
+
+    api.cli(&["faults", "--json", "--end", "all"]).json(0);
+    taken(&stack, &api, json!({})).await;
+    api.cli(&["disable", "--json", "probe"]).json(0);
+    assert_eq!(api.invoke(new_call("probe", "{}")).await.problem().code, "SKILL_DISABLED");
+}
