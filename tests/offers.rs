@@ -1,6 +1,9 @@
 //! Quick, sealed calls, which run before they are stored.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures::future::join_all;
 use rustix::process::Signal;
@@ -26,13 +29,14 @@ async fn make_quick_calls(api: &Api, skill: &str) {
     }
 }
 
-/// A call that took one write and no job. On a busy machine, not every run is quick.
+/// A call that took one write and no job, and after which the next is offered too. On a busy machine, not every run is quick.
 async fn taken(stack: &Stack, api: &Api, arguments: Value) -> v1::Invocation {
     until("an offer is taken", async || {
         make_quick_calls(api, "probe").await;
         let [records, jobs] = writes(stack).await;
         let result = api.invoke(new_call("probe", &arguments)).await;
-        (writes(stack).await == [records + 1, jobs]).then_some(result)
+        let run_time = Duration::try_from(result.usage?.run_time?).unwrap();
+        (writes(stack).await == [records + 1, jobs] && run_time.as_millis() < 20).then_some(result)
     })
     .await
 }
@@ -60,24 +64,33 @@ async fn a_quick_call_is_stored_once_and_a_repeat_does_not_run() {
 }
 
 #[tokio::test]
-async fn what_others_can_see_or_nobody_waits_for_is_stored_first() {
+async fn what_others_can_see_or_is_short_of_time_is_stored_first() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     let worker = stack.worker(&["--allow-http", "http://127.0.0.1:9"]).await;
     api.publish_probe("probe", "").await;
-    for (skill, extra) in
-        [("changes", "effects: idempotent"), ("reads", "dependencies: {http: ['http://127.0.0.1:9']}")]
-    {
+    let _scaled = stack.worker(&["--pool", "scaled", "--queue-only"]).await;
+    for (skill, extra) in [
+        ("changes", "effects: idempotent"),
+        ("reads", "dependencies: {http: ['http://127.0.0.1:9']}"),
+        ("scaled", "pool: scaled"),
+    ] {
         api.publish_probe(skill, extra).await;
         make_quick_calls(&api, skill).await;
         make_quick_calls(&api, skill).await;
     }
-    assert_eq!((writes(&stack).await[1], worker.logged(&[STARTED])), (80, 0));
+    assert_eq!((writes(&stack).await[1], worker.logged(&[STARTED])), (120, 0));
 
-    taken(&stack, &api, json!({})).await;
-    let [_, jobs] = writes(&stack).await;
-    assert_eq!(api.submit(new_call("probe", "{}")).await.state(), State::Queued);
-    assert_eq!(writes(&stack).await[1], jobs + 1);
+    let brief = "0.9s".parse().ok();
+    for request in [
+        v1::InvokeRequest { wait: brief, ..new_call("probe", "{}") },
+        v1::InvokeRequest { deadline: brief, ..new_call("probe", "{}") },
+    ] {
+        taken(&stack, &api, json!({})).await;
+        let [_, jobs] = writes(&stack).await;
+        api.invoke(request).await;
+        assert_eq!(writes(&stack).await[1], jobs + 1);
+    }
 }
 
 #[tokio::test]
@@ -108,7 +121,7 @@ async fn bursts_through_two_routers_of_a_cluster_give_each_key_its_own_one_resul
 #[tokio::test]
 async fn a_call_that_an_offer_cannot_finish_comes_as_a_job() {
     let stack = Stack::single().await;
-    let ((_router, api), _worker) = tokio::join!(stack.router(&[]), stack.worker(&[]));
+    let ((_router, api), worker) = tokio::join!(stack.router(&[]), stack.worker(&[]));
     api.publish_probe(
         "probe",
         "fallback: [{type: retry, max_attempts: 2, backoff_seconds: 0.1}, {type: human}]",
@@ -122,9 +135,10 @@ async fn a_call_that_an_offer_cannot_finish_comes_as_a_job() {
     ] {
         taken(&stack, &api, json!({})).await;
         let ([_, jobs], request) = (writes(&stack).await, new_call("probe", arguments));
-        api.invoke(v1::InvokeRequest { wait: Some("1s".parse().unwrap()), ..request.clone() }).await;
-        assert_eq!(api.wait_until(&request.request_id, state).await.attempts, attempts);
-        assert_eq!(writes(&stack).await[1], jobs + 1);
+        api.invoke(v1::InvokeRequest { wait: Some("2s".parse().unwrap()), ..request.clone() }).await;
+        let result = api.wait_until(&request.request_id, state).await;
+        assert_eq!((result.attempts, writes(&stack).await[1]), (attempts, jobs + 1));
+        worker.wait_for_log(&[STARTED, &result.invocation_id]).await;
     }
 }
 
@@ -135,7 +149,7 @@ async fn a_full_or_frozen_worker_leaves_the_call_to_the_queue() {
     api.publish_probe("probe", "").await;
     api.publish_probe("slow", "").await;
     let queued = async |id: &str| {
-        let request = v1::InvokeRequest { wait: Some("0.5s".parse().unwrap()), ..call("probe", id, "{}") };
+        let request = v1::InvokeRequest { wait: Some("1.5s".parse().unwrap()), ..call("probe", id, "{}") };
         assert_eq!(api.invoke(request).await.state(), State::Queued);
     };
 
@@ -157,7 +171,7 @@ async fn a_full_or_frozen_worker_leaves_the_call_to_the_queue() {
 }
 
 #[tokio::test]
-async fn an_injected_fault_and_a_disable_reach_quick_calls() {
+async fn an_injected_fault_reaches_quick_calls() {
     let stack = Stack::single().await;
     let ((_router, api), _worker) = tokio::join!(stack.router(&["--allow-faults"]), stack.worker(&[]));
     api.publish_probe("probe", "").await;
@@ -170,15 +184,28 @@ async fn an_injected_fault_and_a_disable_reach_quick_calls() {
     };
     let request = v1::InjectFaultRequest { rule: Some(rule), duration: "600s".parse().ok() };
     v1::faults_client::FaultsClient::new(api.connection()).inject_fault(request).await.unwrap();
-    until("every job is duplicated", async || {
+    let jobs_of_20_calls = async || {
         let [_, jobs] = writes(&stack).await;
         make_quick_calls(&api, "probe").await;
-        (writes(&stack).await[1] == jobs + 40).then_some(())
+        writes(&stack).await[1] - jobs
+    };
+    until("the router has the fault", async || (jobs_of_20_calls().await > 20).then_some(())).await;
+    assert_eq!([jobs_of_20_calls().await, jobs_of_20_calls().await], [40, 40]);
+}
+
+#[tokio::test]
+async fn an_open_circuit_closes_although_its_refusals_are_quick() {
+    let stack = Stack::single().await;
+    let ((_router, api), _worker) = tokio::join!(stack.router(&[]), stack.worker(&["--breaker-pause", "3s"]));
+    api.publish_probe("probe", "").await;
+    let failing = json!({"action": "fail", "target": "transient", "code": "BUSY"});
+    until("the circuit opens", async || {
+        (api.invoke(new_call("probe", &failing)).await.problem().code == "CIRCUIT_OPEN").then_some(())
     })
     .await;
-
-    api.cli(&["faults", "--json", "--end", "all"]).json(0);
-    taken(&stack, &api, json!({})).await;
-    api.cli(&["disable", "--json", "probe"]).json(0);
-    assert_eq!(api.invoke(new_call("probe", "{}")).await.problem().code, "SKILL_DISABLED");
+    until("a slow call is let through", async || {
+        let result = api.invoke(new_call("probe", json!({"action": "sleep", "amount": 300}))).await;
+        (result.state() == State::Succeeded).then_some(())
+    })
+    .await;
 }

@@ -94,9 +94,9 @@ async fn only_a_listing_that_must_look_far_back_starts_a_consumer() {
         api.submit(call(skill, &number.to_string(), "{}")).await;
     }
     let nats = async_nats::connect(stack.url()).await.unwrap();
-    let mut started = nats.subscribe("$JS.API.CONSUMER.CREATE.SKILLET_LEDGER.>").await.unwrap();
+    let mut started = nats.subscribe("$JS.API.CONSUMER.CREATE.*").await.unwrap();
     let mut list = async |skill: &str| {
-        let marker = "$JS.API.CONSUMER.CREATE.SKILLET_LEDGER.a.b.c.marker";
+        let marker = "$JS.API.CONSUMER.CREATE.marker";
         let mut consumers_until_now = async || {
             nats.publish(marker, "".into()).await.unwrap();
             (&mut started).take_while(|message| ready(message.subject.as_str() != marker)).count().await

@@ -10,48 +10,56 @@ use crate::{
 };
 
 pub async fn against_the_bare_loop(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
-    let (stack, nats) =
+    let (mut stack, nats) =
         (Stack::serving(setup, Storage::NoFsync).await?, Nats::start(setup, Storage::NoFsync).await?);
     let bare = bare::start(&nats).await?;
-    let with_effects = compare(setup, figures, "bare", &stack, &bare).await?;
+    let with_effects = compare(setup, figures, "bare", &mut stack, &bare).await?;
     costs(setup, figures, "skillet", &stack.echo(), &stack.nats, Some(&stack)).await?;
     costs(setup, figures, "with_effects", &with_effects, &stack.nats, Some(&stack)).await?;
     costs(setup, figures, "bare", &bare, &nats, None).await
 }
 
 pub async fn against_restate(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
-    let (stack, restate) = (Stack::serving(setup, Storage::Fsync).await?, restate::start(setup).await?);
-    compare(setup, figures, "restate", &stack, &restate).await?;
+    let (mut stack, restate) = (Stack::serving(setup, Storage::Fsync).await?, restate::start(setup).await?);
+    compare(setup, figures, "restate", &mut stack, &restate).await?;
     costs(setup, figures, "fsync", &stack.echo(), &stack.nats, Some(&stack)).await
 }
 
 pub async fn on_a_cluster(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
-    let stack = Stack::serving(setup, Storage::Cluster).await?;
-    compare(setup, figures, "bare_cluster", &stack, &bare::start(&stack.nats).await?).await?;
+    let mut stack = Stack::serving(setup, Storage::Cluster).await?;
+    let bare = bare::start(&stack.nats).await?;
+    compare(setup, figures, "bare_cluster", &mut stack, &bare).await?;
     costs(setup, figures, "cluster", &stack.echo(), &stack.nats, Some(&stack)).await
 }
 
-/// Also measures a skill with effects, whose claim is stored before it runs, and returns that.
+/// Also measures the same skill through the queue, and one with effects, whose claim is stored before it runs.
+/// Returns the latter.
 async fn compare(
     setup: &Setup,
     figures: &mut Figures,
     peer: &str,
-    stack: &Stack,
+    stack: &mut Stack,
     theirs: &Side,
 ) -> anyhow::Result<Side> {
     let mut manifest = echo("with_effects");
     manifest["effects"] = "idempotent".into();
     stack.api.publish(manifest, setup.guest("bench")?).await?;
-    let (plain, with_effects) = (stack.echo(), stack.api.side("with_effects", USUAL_BYTES));
+    let mut manifest = echo("queued");
+    manifest["pool"] = "queued".into();
+    stack.api.publish(manifest, setup.guest("bench")?).await?;
+    stack.add_worker(&["--pool", "queued", "--queue-only"]).await?;
+    let [plain, queued, with_effects] =
+        ["echo", "queued", "with_effects"].map(|skill| stack.api.side(skill, USUAL_BYTES));
     for (name, unit, callers, figure) in [
         ("throughput", "per_second", IN_FLIGHT, Sample::per_second as fn(&Sample) -> f64),
         ("p50", "p50_ms", 1, Sample::p50),
     ] {
-        let [plain, theirs, with_effects] =
-            in_turns(setup, [&plain, theirs, &with_effects], callers, figure).await?;
+        let [plain, theirs, queued, with_effects] =
+            in_turns(setup, [&plain, theirs, &queued, &with_effects], callers, figure).await?;
         figures.note(format!("{peer}_{unit}"), median(&theirs));
         figures.note(format!("skillet_beside_{peer}_{unit}"), median(&plain));
         figures.note_ratio(format!("{name}_vs_{peer}"), &plain, &theirs);
+        figures.note_ratio(format!("queued_{name}_vs_{peer}"), &queued, &theirs);
         figures.note_ratio(format!("with_effects_{name}_vs_{peer}"), &with_effects, &theirs);
     }
     Ok(with_effects)

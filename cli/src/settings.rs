@@ -115,6 +115,9 @@ pub struct WorkerSettings {
     /// The most calls of one skill at one time [default: three quarters of --concurrency]
     #[arg(long, env = "SKILLET_SKILL_CONCURRENCY", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     skill_concurrency: Option<u32>,
+    /// Take no quick calls ahead of the queue, so that an autoscaler sees every call there
+    #[arg(long, env = "SKILLET_QUEUE_ONLY", value_parser = BoolishValueParser::new())]
+    queue_only: bool,
     /// The most memory for keeping skills ready to run. Others are loaded from --cache when called
     #[arg(long, env = "SKILLET_SKILL_CACHE", value_name = "SIZE", default_value = "512MiB")]
     skill_cache: ByteSize,
@@ -139,6 +142,7 @@ impl WorkerSettings {
             pool: self.pool.clone(),
             drain_timeout: self.drain_timeout,
             skill_concurrency: self.skill_concurrency.unwrap_or((self.concurrency * 3 / 4).max(1)),
+            queue_only: self.queue_only,
             skill_cache_bytes: self.skill_cache.as_u64(),
             breaker: BreakerOptions { failures: self.breaker_failures, pause: self.breaker_pause },
         }

@@ -143,6 +143,12 @@ class Chart(unittest.TestCase):
         (scaled,) = [
             one["spec"] for one in kubernetes.get("scaledobjects") if one["spec"]["minReplicaCount"] == 0
         ]
+        (pod,) = [
+            one["spec"]["template"]["spec"]
+            for one in kubernetes.get("deployments")
+            if one["metadata"]["name"] == scaled["scaleTargetRef"]["name"]
+        ]
+        self.assertIn("--queue-only", pod["containers"][0]["args"])
         trigger = scaled["triggers"][0]["metadata"]
         self.assertEqual(lag(trigger), 0)
 

@@ -4,11 +4,12 @@ use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Record};
 use skillet_skill::{Code, Confirm, Name, Problem, Retry};
 use skillet_store::{Entry, Error, Expectation};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::{
     Router,
     access::{Caller, Role},
+    offering,
 };
 
 /// Part of an output's text.
@@ -20,7 +21,8 @@ pub(crate) struct Page {
 
 impl Router {
     pub(crate) async fn find(&self, caller: &Caller, id: &InvocationId) -> Result<Entry, Problem> {
-        self.arrivals.wait_for(id).await;
+        // A call that is being offered is not stored yet.
+        let _ = timeout(2 * offering::PATIENCE, self.arrivals.wait_for(id)).await;
         let entry = self.store.ledger.get(id).await?.ok_or_else(not_found)?;
         self.check_reader(caller, &entry.record.call).map(|()| entry)
     }

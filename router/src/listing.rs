@@ -13,7 +13,8 @@ use crate::{Router, access::Caller};
 const MOST_READ_SINGLY: usize = 100;
 /// Usually no more. Each takes a position, and only the last keeps it.
 const WRITES_OF_A_CALL: usize = 4;
-const READS_AT_ONCE: usize = 16;
+const MOST_BYTES_READ_SINGLY: usize = 2 << 20;
+const READS_AT_ONCE: usize = 8;
 const FIRST_STRETCH: u64 = 2000;
 /// Between a router's clock, which dates a call, and that of NATS, which dates its record.
 pub(crate) const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
@@ -45,14 +46,16 @@ impl Router {
             |call: &Outline| filter.admits(call) && self.may_read(caller, &call.caller, &call.skill);
         let (mut found, mut stretch, mut too_old) = (Vec::new(), FIRST_STRETCH, false);
 
+        let mut bytes_read = 0;
         let positions = (oldest..=last).rev().take(most.min(MOST_READ_SINGLY) * WRITES_OF_A_CALL);
         let mut reads =
             stream::iter(positions).map(|position| ledger.outline_at(position)).buffered(READS_AT_ONCE);
         while found.len() < most
             && !too_old
-            && let Some(call) = reads.try_next().await?
+            && bytes_read < MOST_BYTES_READ_SINGLY
+            && let Some((call, bytes)) = reads.try_next().await?
         {
-            last -= 1;
+            (last, bytes_read) = (last - 1, bytes_read + bytes);
             too_old = call.as_ref().is_some_and(|call| call.changed_at < earliest);
             found.extend(call.filter(|call| is_wanted(&call.outline)));
         }

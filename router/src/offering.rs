@@ -20,7 +20,9 @@ const QUICK: Duration = Duration::from_millis(20);
 /// An offer that is declined wastes its time, so it takes this many to try again.
 const QUICK_CALLS_IN_A_ROW: u32 = 16;
 /// With time for the messages.
-const PATIENCE: Duration = OFFER_LIFETIME.saturating_add(Duration::from_millis(50));
+pub(crate) const PATIENCE: Duration = OFFER_LIFETIME.saturating_add(Duration::from_millis(50));
+/// What a call's deadline and its caller's wait must leave, so that an offer that fails takes little of either.
+const LEAST_TIME: Duration = Duration::from_secs(1);
 /// Of a call's arguments, and of its output. A full offer then fits a message.
 const MOST_BYTES: usize = 32 << 10;
 const MOST_CALLS_IN_AN_OFFER: usize = 16;
@@ -53,8 +55,11 @@ impl Offering {
         Self { store, skills: Mutex::default() }
     }
 
-    /// Learns from a new call, as its caller gets it.
+    /// Learns from a new call, if its caller waited for the result.
     pub fn note(&self, record: &Record) {
+        if record.outcome().is_none() {
+            return;
+        }
         let mut skills = self.skills.lock();
         let lane = skills.entry(key(&record.call)).or_default();
         match quick_run(record) {
@@ -69,8 +74,8 @@ impl Offering {
         let is_fit = record.phase == Phase::Queued
             && call.skills.is_empty()
             && call.arguments.as_str().len() <= MOST_BYTES
-            && answer_by >= Instant::now() + PATIENCE
-            && call.deadline.duration_since(call.accepted_at).unsigned_abs() >= PATIENCE
+            && answer_by >= Instant::now() + LEAST_TIME
+            && call.deadline.duration_since(call.accepted_at).unsigned_abs() >= LEAST_TIME
             && !self.store.injections.cover(&record);
         let Some(answer) = is_fit.then(|| self.gather(call)).flatten() else { return record };
         match answer.await {
@@ -107,12 +112,14 @@ impl Offering {
             self.store.ledger.seem_free(calls().map(|call| &call.id)).await.then_some(())?;
             Some(self.store.offers.make(first.pin.clone(), calls().map(Offered::of).collect()).await)
         };
-        let Some(results) = timeout(PATIENCE, offer).await.unwrap_or(Some(Vec::new())) else { return };
+        let Some(results) = timeout(PATIENCE, offer).await.unwrap_or(Some(Vec::new())) else {
+            return count("withheld", waiting.len());
+        };
         let taken = results.iter().flatten().count();
         let declined = waiting.len().saturating_sub(taken);
-        counter!("skillet_offered_calls_total", "taken" => "yes").increment(taken as u64);
+        count("taken", taken);
         if declined > 0 {
-            counter!("skillet_offered_calls_total", "taken" => "no").increment(declined as u64);
+            count("declined", declined);
             self.skills.lock().entry(key(&first)).or_default().streak = 0;
         }
         for (waiting, ran) in waiting.into_iter().zip(results) {
@@ -131,6 +138,10 @@ fn quick_run(record: &Record) -> Option<Duration> {
         .output()
         .is_none_or(|output| output.shortened.is_none() && output.json.as_str().len() <= MOST_BYTES);
     Some(Duration::from_micros(outcome.usage?.run_micros)).filter(|run| is_small && *run <= QUICK)
+}
+
+fn count(offer: &'static str, calls: usize) {
+    counter!("skillet_quick_calls_total", "offer" => offer).increment(calls as u64);
 }
 
 fn key(call: &Call) -> Key {

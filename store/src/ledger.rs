@@ -111,8 +111,8 @@ impl Ledger {
         Outlines::open(&self.stream, start).await
     }
 
-    /// `None` if the call at this position has changed since, or has expired.
-    pub async fn outline_at(&self, position: u64) -> Result<Option<Listed>, Error> {
+    /// `None` if the call at this position has changed since, or has expired. With the bytes that were read for it.
+    pub async fn outline_at(&self, position: u64) -> Result<(Option<Listed>, usize), Error> {
         Listed::at(&self.stream, position).await
     }
 

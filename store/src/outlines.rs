@@ -49,10 +49,12 @@ impl Listed {
     }
 
     /// Reads the whole record, but needs no consumer. To start one, NATS goes through every key of the ledger.
-    pub(crate) async fn at(stream: &Stream, position: u64) -> Result<Option<Self>, Error> {
-        let message = stream.at(position).await?;
-        Ok(message
-            .and_then(|message| Self::read(&message.headers, position, message.time.unix_timestamp_nanos())))
+    pub(crate) async fn at(stream: &Stream, position: u64) -> Result<(Option<Self>, usize), Error> {
+        let Some(message) = stream.at(position).await? else { return Ok((None, 0)) };
+        Ok((
+            Self::read(&message.headers, position, message.time.unix_timestamp_nanos()),
+            message.payload.len(),
+        ))
     }
 }
 

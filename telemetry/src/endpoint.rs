@@ -53,8 +53,8 @@ fn describe() {
         ("skillet_routes_total", "Routing decisions, and whether they were made by keyword only."),
         ("skillet_calls_total", "Calls that ended or got a ticket, by skill, state and problem code."),
         (
-            "skillet_offered_calls_total",
-            "Quick calls offered to a worker ahead of the queue, and whether it took them.",
+            "skillet_quick_calls_total",
+            "Calls that could run ahead of the queue, by what came of their offer to a worker.",
         ),
         ("skillet_fuel_used_total", "Fuel that components used, by skill."),
         ("skillet_component_cache_total", "Lookups of components, by where each was found."),

@@ -54,6 +54,10 @@ impl Breakers {
         Err(Failure::transient(Code::CIRCUIT_OPEN, message))
     }
 
+    pub fn has_open(&self, package: Digest) -> bool {
+        self.troubled.lock().iter().any(|((own, _), trouble)| *own == package && trouble.open_until.is_some())
+    }
+
     /// Any answer but a transient failure shows that the upstream is there.
     pub fn note(&self, circuit: Circuit, skill: &Name, call: &InvocationId, failure: Option<&Failure>) {
         let mut troubled = self.troubled.lock();

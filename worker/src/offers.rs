@@ -10,6 +10,7 @@ use skillet_engine::{Attempt, Attempted, Ending, Interrupted, Journal, Progress}
 use skillet_skill::{FileRef, JsonText, Problem};
 use skillet_store::{OFFER_LIFETIME, Offered, Ran, Received};
 use tokio::time::{Instant, timeout_at};
+use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::{host::Workbench, pull::Shared, ready::Prepared};
@@ -18,15 +19,19 @@ use crate::{host::Workbench, pull::Shared, ready::Prepared};
 struct NoJournal;
 
 impl Shared {
-    pub(crate) async fn take_offers(self: Arc<Self>, offers: impl Stream<Item = Received>) {
+    pub(crate) async fn take_offers(
+        self: Arc<Self>,
+        offers: impl Stream<Item = Received>,
+        running: TaskTracker,
+    ) {
         let mut offers = pin!(offers);
         while let Some(received) = offers.next().await {
             let (this, expiry) = (self.clone(), Instant::now() + OFFER_LIFETIME);
-            self.threads.front.spawn(async move {
+            self.threads.front.spawn(running.track_future(async move {
                 let mut results = Vec::new();
                 let _ = timeout_at(expiry, this.take(&received, expiry, &mut results)).await;
                 received.answer(results).await;
-            });
+            }));
         }
     }
 
@@ -44,6 +49,10 @@ impl Shared {
 
     async fn run_offered(&self, prepared: &Prepared, call: &Offered) -> Option<Ran> {
         let (Offered { id, arguments, accepted_at, .. }, skill) = (call, &prepared.plan.root.name);
+        // The one call that an open circuit lets through must not be cut short.
+        if self.breakers.has_open(prepared.package(&prepared.plan.root).digest) {
+            return None;
+        }
         tracing::debug!(invocation = %id, %skill, "offered call started");
         let queue_wait = Timestamp::now().duration_since(*accepted_at).try_into().unwrap_or_default();
         let host = Workbench::new(&self.tools, prepared, id).in_a_fleet(self, None);

@@ -34,6 +34,8 @@ pub struct Options {
     pub skill_concurrency: u32,
     /// The most memory for skills that are ready to run.
     pub skill_cache_bytes: u64,
+    /// Whether it takes no offers.
+    pub queue_only: bool,
     pub breaker: BreakerOptions,
     /// Whether injected faults are applied.
     pub allow_faults: bool,
@@ -43,7 +45,9 @@ pub struct Worker {
     shared: Arc<Shared>,
     options: Options,
     trials: AbortOnDropHandle<()>,
-    offers: AbortOnDropHandle<()>,
+    offers: Option<AbortOnDropHandle<()>>,
+    /// Jobs and offers.
+    running: TaskTracker,
 }
 
 pub(crate) struct Shared {
@@ -72,7 +76,10 @@ impl Worker {
         // Before any job, so that none runs a skill that is disabled.
         patiently(|| registry.catch_up()).await?;
         let summonses = patiently(|| store.trials.attend(&options.pool)).await?;
-        let offers = patiently(|| store.offers.attend(&options.pool)).await?;
+        let offers = match options.queue_only {
+            true => None,
+            false => Some(patiently(|| store.offers.attend(&options.pool)).await?),
+        };
         let membership =
             Membership::new(Presence::new(options.pool.clone(), &tools.granted), store.roster.clone());
         membership.announce().await;
@@ -93,13 +100,16 @@ impl Worker {
             membership,
         });
         let trials = AbortOnDropHandle::new(tokio::spawn(shared.clone().hold_trials(summonses)));
-        let offers = AbortOnDropHandle::new(tokio::spawn(shared.clone().take_offers(offers)));
-        Ok(Self { shared, options, trials, offers })
+        let running = TaskTracker::new();
+        let offers = offers.map(|offers| {
+            AbortOnDropHandle::new(tokio::spawn(shared.clone().take_offers(offers, running.clone())))
+        });
+        Ok(Self { shared, options, trials, offers, running })
     }
 
     /// Works until `stop`, then finishes or hands back what it holds.
     pub async fn run(self, stop: CancellationToken) {
-        let Self { shared, options, trials, offers } = &self;
+        let Self { shared, options, trials, offers, running } = &self;
         let _follower = AbortOnDropHandle::new(tokio::spawn(
             shared.programs.clone().follow(shared.registry.clone(), options.pool.clone()),
         ));
@@ -108,11 +118,10 @@ impl Worker {
             .then(|| AbortOnDropHandle::new(tokio::spawn(shared.store.injections.clone().follow())));
         // From 0, or an alert would miss the first.
         metrics::counter!("skillet_takeovers_total").increment(0);
-        let running = TaskTracker::new();
         let pulling = async {
             let slots = Arc::new(Semaphore::new(shared.tools.slots as usize));
             while !stop.is_cancelled() {
-                if let Err(error) = self.pull_until(&stop, &slots, &running).await {
+                if let Err(error) = self.pull_until(&stop, &slots, running).await {
                     tracing::debug!("cannot pull jobs: {error}");
                     stop.run_until_cancelled(sleep(PULL_RETRY)).await;
                 }
@@ -124,7 +133,7 @@ impl Worker {
             stop.run_until_cancelled(shared.membership.keep_announcing()).await;
             // The router takes a trial that falls silent to another worker.
             trials.abort();
-            offers.abort();
+            offers.iter().for_each(AbortOnDropHandle::abort);
             shared.membership.leave().await;
         };
         let mut pulling = pin!(async { tokio::join!(pulling, announcing) });

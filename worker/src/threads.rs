@@ -10,6 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rustix::process::{getpriority_process, setpriority_process};
 use tokio::runtime::{Builder, Handle};
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
@@ -39,7 +40,7 @@ impl Threads {
         };
         Ok(Self {
             front: start(Builder::new_multi_thread().thread_name("guest"))?,
-            back: start(Builder::new_multi_thread().thread_name("busy-guest").on_thread_start(step_back))?,
+            back: start(Builder::new_multi_thread().thread_name("busy-guest").on_thread_start(step_back()?))?,
             _stop: stop.drop_guard(),
         })
     }
@@ -63,8 +64,12 @@ impl Threads {
     }
 }
 
-/// To a third of another thread's share. Only on Linux does a thread have a priority of its own.
-fn step_back() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::nice(5);
+/// To a third of the share that this thread has. Only on Linux does a thread have a priority of its own.
+fn step_back() -> io::Result<impl Fn()> {
+    let niceness = getpriority_process(None)? + 5;
+    Ok(move || {
+        if cfg!(target_os = "linux") {
+            let _ = setpriority_process(None, niceness);
+        }
+    })
 }

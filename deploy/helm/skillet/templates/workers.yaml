@@ -38,6 +38,9 @@ spec:
             - --max-memory={{ $pool.maxMemory }}
             - --max-scratch={{ $pool.maxScratch }}
             - --drain-timeout={{ $pool.drainSeconds }}s
+            {{- if $.Values.keda.enabled }}
+            - --queue-only
+            {{- end }}
             {{- range $grants.http }}
             - {{ print "--allow-http=" . | quote }}
             {{- end }}
