@@ -11,6 +11,9 @@ use skillet_skill::{
     Digest, MANIFEST_FILE, Manifest, PackageRef, Plan, Problem, instructions, template_text,
 };
 
+/// An allowance for what no file's size tells, such as compiled schemas.
+const OVERHEAD_BYTES: usize = 64 << 10;
+
 pub(crate) struct Ready {
     pub digest: Digest,
     pub manifest: Arc<Manifest>,
@@ -36,7 +39,8 @@ impl Ready {
         read: impl Fn(String) -> Read,
     ) -> anyhow::Result<Self> {
         let (mut programs, mut templates) = (HashMap::new(), HashMap::new());
-        let mut bytes = package.files.get(MANIFEST_FILE).map_or(0, |file| file.bytes as usize);
+        let mut bytes =
+            OVERHEAD_BYTES + package.files.get(MANIFEST_FILE).map_or(0, |file| file.bytes as usize);
         for path in manifest.components() {
             let cached = match package.files.get(path) {
                 Some(file) => sandbox.load_cached(file.digest).await,
