@@ -50,6 +50,9 @@ struct Waiting {
     answer: oneshot::Sender<Ran>,
 }
 
+/// A repeated request must not run.
+struct MayBeARepeat;
+
 impl Offering {
     pub fn new(store: Store) -> Self {
         Self { store, skills: Mutex::default() }
@@ -108,12 +111,15 @@ impl Offering {
         let Some(first) = waiting.first().map(|first| first.call.clone()) else { return };
         let calls = || waiting.iter().map(|waiting| &*waiting.call);
         let offer = async {
-            // A repeated request must not run.
-            self.store.ledger.seem_free(calls().map(|call| &call.id)).await.then_some(())?;
-            Some(self.store.offers.make(first.pin.clone(), calls().map(Offered::of).collect()).await)
+            if !self.store.ledger.seem_free(calls().map(|call| &call.id)).await {
+                return Err(MayBeARepeat);
+            }
+            Ok(self.store.offers.make(first.pin.clone(), calls().map(Offered::of).collect()).await)
         };
-        let Some(results) = timeout(PATIENCE, offer).await.unwrap_or(Some(Vec::new())) else {
-            return count("withheld", waiting.len());
+        let results = match timeout(PATIENCE, offer).await {
+            Ok(Ok(results)) => results,
+            Ok(Err(MayBeARepeat)) => return count("withheld", waiting.len()),
+            Err(_too_late) => Vec::new(),
         };
         let taken = results.iter().flatten().count();
         let declined = waiting.len().saturating_sub(taken);

@@ -8,9 +8,10 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use metrics::counter;
 use skillet_engine::{
-    Attempt, Attempted, Call, Claim, Ending, Interrupted, InvocationId, Phase, Progress, Record, Verdict,
+    Attempt, Attempted, Call, Claim, Ending, Interrupted, InvocationId, Outcome, Phase, Progress, Record,
+    Verdict,
 };
-use skillet_skill::Problem;
+use skillet_skill::{Name, Problem};
 use skillet_store::{DeadLetter, Entry, Error, FaultKind, Job, KEEP_ALIVE, Taken};
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
@@ -138,10 +139,7 @@ impl Shared {
                 claimed
                     .persistently(|| self.store.blobs.put_output(&record.call, &ending, whole.as_ref()))
                     .await?;
-                if matches!(*ending, Ending::Succeeded { .. }) {
-                    self.successes.note(&skill, &self.store.feedback);
-                }
-                let outcome = meter.into_outcome(*ending, queue_wait);
+                let outcome = self.conclude(&skill, *ending, meter, queue_wait);
                 (
                     claimed.change(|record, claim| record.finish(claim, &progress, &outcome)).await?,
                     Duration::ZERO,
@@ -149,6 +147,19 @@ impl Shared {
             }
         };
         Ok(after_own_write(stored.as_ref(), pause))
+    }
+
+    pub(crate) fn conclude(
+        &self,
+        skill: &Name,
+        ending: Ending,
+        meter: Meter,
+        queue_wait: Duration,
+    ) -> Outcome {
+        if matches!(ending, Ending::Succeeded { .. }) {
+            self.successes.note(skill, &self.store.feedback);
+        }
+        meter.into_outcome(ending, queue_wait)
     }
 
     /// The stored record and its skills, or the answer that ends this delivery.
@@ -310,8 +321,12 @@ fn count_takeover(before: &Record, after: &Record) {
 
 /// Since its job was last queued.
 fn waited(record: &Record) -> Duration {
-    let since = if record.has_waited() { record.dispatched_at } else { record.call.accepted_at };
-    Timestamp::now().duration_since(since).try_into().unwrap_or_default()
+    time_since(if record.has_waited() { record.dispatched_at } else { record.call.accepted_at })
+}
+
+/// Zero if a router's clock is ahead.
+pub(crate) fn time_since(then: Timestamp) -> Duration {
+    Timestamp::now().duration_since(then).try_into().unwrap_or_default()
 }
 
 /// Acknowledgements are not fenced, so one is sent only when the call needs its job no more.

@@ -6,14 +6,14 @@ use std::{collections::BTreeMap, pin::pin, sync::Arc};
 use async_trait::async_trait;
 use futures::{FutureExt, Stream, StreamExt};
 use jiff::Timestamp;
-use skillet_engine::{Attempt, Attempted, Ending, Interrupted, Journal, Progress};
+use skillet_engine::{Attempt, Attempted, Interrupted, Journal, Progress};
 use skillet_skill::{FileRef, JsonText, Problem};
 use skillet_store::{OFFER_LIFETIME, Offered, Ran, Received};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::{host::Workbench, pull::Shared, ready::Prepared};
+use crate::{host::Workbench, job::time_since, pull::Shared, ready::Prepared};
 
 /// The progress goes with the result.
 struct NoJournal;
@@ -54,7 +54,7 @@ impl Shared {
             return None;
         }
         tracing::debug!(invocation = %id, %skill, "offered call started");
-        let queue_wait = Timestamp::now().duration_since(*accepted_at).try_into().unwrap_or_default();
+        let queue_wait = time_since(*accepted_at);
         let host = Workbench::new(&self.tools, prepared, id).in_a_fleet(self, None);
         let attempt = Attempt {
             id,
@@ -69,10 +69,7 @@ impl Shared {
             return None;
         };
         self.queue_waits.record(queue_wait);
-        if matches!(*ending, Ending::Succeeded { .. }) {
-            self.successes.note(skill, &self.store.feedback);
-        }
-        Some(Ran { progress, outcome: host.into_meter().into_outcome(*ending, queue_wait) })
+        Some(Ran { progress, outcome: self.conclude(skill, *ending, host.into_meter(), queue_wait) })
     }
 }
 

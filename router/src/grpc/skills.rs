@@ -154,7 +154,7 @@ impl Skills for Service {
             let accepting = Box::pin(async move { (router.accept(request).await, turn).0 });
             let accepted = tokio::spawn(accepting.in_current_span()).await.map_err(interrupted)??;
             let (mut record, replayed) = (accepted.record, accepted.expectation.is_none());
-            if !matches!(record.phase, Phase::NeedsConfirmation | Phase::Finished(_)) {
+            if record.phase != Phase::NeedsConfirmation {
                 record = Box::pin(self.0.wait(record, accepted.expectation, answer_by)).await;
             }
             if !replayed {
