@@ -12,18 +12,18 @@ use crate::support::*;
 
 const STARTED: &str = "offered call started";
 
-fn new_call(skill: &str, arguments: impl ToString) -> v1::InvokeRequest {
+pub fn new_call(skill: &str, arguments: impl ToString) -> v1::InvokeRequest {
     static NUMBER: AtomicUsize = AtomicUsize::new(0);
     call(skill, &format!("call-{}", NUMBER.fetch_add(1, Relaxed)), arguments)
 }
 
 /// How many records and jobs have ever been written.
-async fn writes(stack: &Stack) -> [u64; 2] {
+pub async fn writes(stack: &Stack) -> [u64; 2] {
     let (ledger, jobs) = tokio::join!(stack.stream("SKILLET_LEDGER"), stack.stream("SKILLET_JOBS"));
     [ledger.state.last_sequence, jobs.state.last_sequence]
 }
 
-async fn make_quick_calls(api: &Api, skill: &str) {
+pub async fn make_quick_calls(api: &Api, skill: &str) {
     for _ in 0..20 {
         api.invoke(new_call(skill, "{}")).await.output();
     }
@@ -168,6 +168,20 @@ async fn a_full_or_frozen_worker_leaves_the_call_to_the_queue() {
     worker.signal(Signal::CONT);
     worker.wait_for_log(&[STARTED, &result.invocation_id]).await;
     assert_eq!(api.result("frozen").await.output(), result.output());
+}
+
+#[tokio::test]
+async fn a_quick_skill_that_is_disabled_runs_no_more() {
+    let stack = Stack::single().await;
+    let ((_router, api), _worker) = tokio::join!(stack.router(&[]), stack.worker(&[]));
+    api.publish_probe("probe", "").await;
+    taken(&stack, &api, json!({})).await;
+
+    api.cli(&["disable", "--json", "probe", "--reason", "it leaks"]).json(0);
+    let before = writes(&stack).await;
+    let refused = api.invoke(new_call("probe", "{}")).await;
+    assert_eq!((refused.state(), refused.problem().code.as_str()), (State::Rejected, "SKILL_DISABLED"));
+    assert_eq!(writes(&stack).await, before);
 }
 
 #[tokio::test]

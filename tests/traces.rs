@@ -18,13 +18,36 @@ use tonic::{
     transport::{Server, server::TcpIncoming},
 };
 
-use crate::support::{guests::*, *};
+use crate::{
+    offers::{make_quick_calls, new_call, writes},
+    support::{guests::*, *},
+};
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const CALLERS_SPAN: &str = "b7ad6b7169203331";
 
 #[derive(Clone, Default)]
 struct Receiver(Arc<Mutex<Vec<Span>>>);
+
+impl Receiver {
+    /// With its URL.
+    async fn start() -> (Self, String) {
+        let (receiver, listener) = (Self::default(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let service = TraceServiceServer::new(receiver.clone());
+        tokio::spawn(Server::builder().serve_with_incoming(service, TcpIncoming::from(listener)));
+        (receiver, url)
+    }
+
+    /// Servers send their last spans as they stop.
+    async fn trace_after_stopping(&self, servers: [Process; 2]) -> Vec<Span> {
+        for mut server in servers {
+            server.signal(Signal::TERM);
+            assert_eq!(server.exit_code().await, Some(0));
+        }
+        self.0.lock().iter().filter(|span| hex(&span.trace_id) == TRACE).cloned().collect()
+    }
+}
 
 #[tonic::async_trait]
 impl TraceService for Receiver {
@@ -69,22 +92,23 @@ fn tree(spans: &[Span], parent: &str, depth: usize) -> String {
     children.iter().map(branch).collect()
 }
 
+fn traced(call: v1::InvokeRequest, callers_span: &str) -> Request<v1::InvokeRequest> {
+    let mut request = Request::new(call);
+    request.metadata_mut().insert("traceparent", format!("00-{TRACE}-{callers_span}-01").parse().unwrap());
+    request
+}
+
 /// One call by query, whose step fails once. Returns its trace, and what its server heard.
 async fn traced_call(flags: &[&str]) -> (Vec<Span>, Vec<Heard>) {
-    let (receiver, listener) = (Receiver::default(), TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(
-        Server::builder()
-            .serve_with_incoming(TraceServiceServer::new(receiver.clone()), TcpIncoming::from(listener)),
-    );
+    let (receiver, url) = Receiver::start().await;
     let upstream =
         Upstream::start(
             |_, before| if before == 0 { Reply::Status(503) } else { Reply::Body("private answer".into()) },
         );
     let stack = Stack::single().await;
-    let (mut router, api) = stack.router(&[&["--otlp", &url], flags].concat()).await;
+    let (router, api) = stack.router(&[&["--otlp", &url], flags].concat()).await;
     let mut command = stack.command("worker", &[&upstream.grant(), flags].concat());
-    let mut worker = Process::start(command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &url));
+    let worker = Process::start(command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &url));
     let fetch = format!(
         "{}internal: true\nfallback: [{{type: retry, backoff_seconds: 0.05}}]",
         upstream.dependency()
@@ -93,16 +117,10 @@ async fn traced_call(flags: &[&str]) -> (Vec<Span>, Vec<Heard>) {
     api.publish_shelf(&Shelf::with(&[("fetch", &fetch), ("report", report)]));
 
     let arguments = json!({"requests": [{"url": upstream.at("/private-path?key=private")}]});
-    let mut request = Request::new(by_query("private xylophone", "traced", arguments));
-    request.metadata_mut().insert("traceparent", format!("00-{TRACE}-{CALLERS_SPAN}-01").parse().unwrap());
+    let mut request = traced(by_query("private xylophone", "traced", arguments), CALLERS_SPAN);
     request.metadata_mut().insert("tracestate", "agent=7".parse().unwrap());
     assert_eq!(api.skills().invoke(request).await.unwrap().get_ref().state(), State::Succeeded);
-    for process in [&mut worker, &mut router] {
-        process.signal(Signal::TERM);
-        assert_eq!(process.exit_code().await, Some(0));
-    }
-    let spans = receiver.0.lock().iter().filter(|span| hex(&span.trace_id) == TRACE).cloned().collect();
-    (spans, upstream.heard("/"))
+    (receiver.trace_after_stopping([worker, router]).await, upstream.heard("/"))
 }
 
 #[tokio::test]
@@ -147,6 +165,30 @@ async fn one_trace_runs_from_the_caller_through_each_attempt_to_the_upstream_and
     let onward = format!("00-{TRACE}-{}-01", hex(&last("GET").span_id));
     assert_eq!([heard[1].header("traceparent"), heard[1].header("tracestate")], [&onward, "agent=7"]);
     assert!(!format!("{spans:?}").contains("private"), "{spans:#?}");
+}
+
+#[tokio::test]
+async fn a_call_that_passes_by_the_queue_stays_in_its_callers_trace() {
+    let ((receiver, url), stack) = tokio::join!(Receiver::start(), Stack::single());
+    let flags = ["--otlp", &url];
+    let ((router, api), worker) = tokio::join!(stack.router(&flags), stack.worker(&flags));
+    api.publish_probe("probe", "").await;
+
+    let callers_span = until("an offer is taken", async || {
+        make_quick_calls(&api, "probe").await;
+        let [records, jobs] = writes(&stack).await;
+        let callers_span = format!("{records:016x}");
+        api.skills().invoke(traced(new_call("probe", "{}"), &callers_span)).await.unwrap();
+        (writes(&stack).await == [records + 1, jobs]).then_some(callers_span)
+    })
+    .await;
+    assert_eq!(
+        tree(&receiver.trace_after_stopping([worker, router]).await, &callers_span, 0),
+        "skillet.v1.Skills/Invoke (Server)
+  process skillet.offers.default (Consumer)
+    execute_tool probe (Internal)
+"
+    );
 }
 
 #[tokio::test]
