@@ -1,5 +1,7 @@
 //! A whole call, against the bare loop and against Restate.
 
+use std::time::Duration;
+
 use crate::{
     Setup, bare,
     figures::{Figures, median},
@@ -83,7 +85,10 @@ async fn costs(
     );
     let times = || parts.iter().map(|(_, ids)| processor_time(ids.clone())).collect::<Result<Vec<_>, _>>();
     let (writes, before) = (nats.writes().await?, times()?);
-    let calls = closed_loop(side, IN_FLIGHT, setup.turn).await?.millis.len() as f64;
+    let sample = closed_loop(side, IN_FLIGHT, setup.turn).await?;
+    let calls = sample.millis.len() as f64;
+    let busy = times()?.iter().sum::<Duration>() - before.iter().sum::<Duration>();
+    figures.note(format!("{name}_cores_busy"), busy.div_duration_f64(sample.elapsed));
     settle(setup).await;
     for ((part, _), (before, after)) in parts.iter().zip(before.into_iter().zip(times()?)) {
         figures.note(format!("{name}_{part}_cpu_us"), (after - before).as_secs_f64() * 1e6 / calls);

@@ -33,11 +33,15 @@ impl Figures {
     }
 
     /// The median of each round's own ratio, so that what slows both sides of a round cancels out.
+    /// Where there is a target, the lowest and highest show how far the verdict can be trusted.
     pub fn note_ratio(&mut self, key: impl Into<String>, ours: &[f64], theirs: &[f64]) {
-        self.note(
-            key,
-            median(&ours.iter().zip(theirs).map(|(ours, theirs)| ours / theirs).collect::<Vec<_>>()),
-        );
+        let key = key.into();
+        let ratios: Vec<f64> = ours.iter().zip(theirs).map(|(ours, theirs)| ours / theirs).collect();
+        self.note(&key, median(&ratios));
+        if TARGETS.iter().any(|(name, ..)| *name == key) {
+            self.note(format!("{key}_lowest"), ratios.iter().copied().fold(f64::NAN, f64::min));
+            self.note(format!("{key}_highest"), ratios.iter().copied().fold(f64::NAN, f64::max));
+        }
     }
 
     pub fn missed(&self) -> Vec<&str> {
@@ -116,5 +120,8 @@ mod tests {
         figures.note("p50_vs_restate", median(&[]));
         figures.note("sandbox_vs_bare", percentile(&[9.0, 1.0, 3.0, 2.0], 75));
         assert_eq!(figures.missed(), ["throughput_vs_bare", "p50_vs_bare", "p50_vs_restate"]);
+        let json: Value = serde_json::from_str(&figures.to_json().unwrap()).unwrap();
+        let [lowest, highest] = ["lowest", "highest"].map(|end| &json[format!("throughput_vs_bare_{end}")]);
+        assert_eq!([lowest, highest], [0.3, 9.0]);
     }
 }

@@ -3,7 +3,7 @@
 use std::{fs, process::Stdio, time::Instant};
 
 use anyhow::{Context, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use skillet_encoder::{Encoder, dot};
 use skillet_proto::v1::{self, skills_client::SkillsClient};
@@ -23,6 +23,15 @@ use crate::{
 const SKILLS: usize = 200;
 /// Both sides must be running the same model.
 const LEAST_COSINE: f32 = 0.99;
+/// A broken router must not pass for a fast one. The requests are hard and a skill's copies crowd out other
+/// candidates, but guessing gets under a tenth.
+const LEAST_SHARE_FOUND: f64 = 0.5;
+
+#[derive(Deserialize)]
+struct Case {
+    query: String,
+    expect: [String; 1],
+}
 
 #[derive(Deserialize)]
 struct Embedded {
@@ -48,8 +57,8 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
         Ok(serde_json::from_str(&answers.next_line().await?.context("ONNX Runtime stopped")?)?)
     };
 
-    let (queries, encoder, mut tokens) = (rows("queries")?, Encoder::load(model)?, Vec::new());
-    let queries: Vec<&str> = queries.iter().filter_map(|row| row["query"].as_str()).collect();
+    let (cases, encoder, mut tokens) = (rows::<Case>("queries")?, Encoder::load(model)?, Vec::new());
+    let queries: Vec<&str> = cases.iter().map(|case| &*case.query).collect();
     for (query, ours) in queries.iter().zip(encoder.encode(&queries)?) {
         let theirs = embed(query).await?;
         ensure!(dot(&ours, &theirs.vector) >= LEAST_COSINE, "the two encoders disagree on {query:?}");
@@ -58,10 +67,11 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
 
     // The requests are dealt out among the rounds, so the router never sees one twice.
     let (mut client, mut ours, mut theirs) = (SkillsClient::new(stack.api.0.clone()), Vec::new(), Vec::new());
+    let mut found = 0;
     for round in 0..setup.rounds as usize {
         let (mut routes, mut embeddings) = (Vec::new(), Vec::new());
-        let dealt = || queries.iter().skip(round).step_by(setup.rounds as usize);
-        for query in dealt() {
+        let dealt = || cases.iter().skip(round).step_by(setup.rounds as usize);
+        for Case { query, expect: [expected] } in dealt() {
             let (request, start) =
                 (v1::RouteRequest { query: query.to_string(), ..Default::default() }, Instant::now());
             let routed = client.route(request).await?.into_inner();
@@ -72,13 +82,22 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
                 routed.keyword_only_reason
             );
             ensure!(!routed.candidates.is_empty(), "no skill was found for {query:?}");
+            let mut originals = routed.candidates.iter().filter_map(|copy| copy.name.rsplit_once('_'));
+            found += usize::from(originals.any(|(name, _)| name == expected));
         }
-        for query in dealt() {
-            embeddings.push(embed(query).await?.millis);
+        for case in dealt() {
+            embeddings.push(embed(&case.query).await?.millis);
         }
         ours.push(median(&routes));
         theirs.push(median(&embeddings));
     }
+    let share_found = found as f64 / cases.len() as f64;
+    ensure!(
+        share_found >= LEAST_SHARE_FOUND,
+        "the right skill was a candidate for {found} of {} requests",
+        cases.len()
+    );
+    figures.note("route_share_found", share_found);
     figures.note("route_request_tokens", median(&tokens));
     figures.note("onnx_f32_ms", median(&theirs));
     figures.note("route_ms", median(&ours));
@@ -86,7 +105,7 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     Ok(())
 }
 
-fn rows(name: &str) -> anyhow::Result<Vec<Value>> {
+fn rows<T: DeserializeOwned>(name: &str) -> anyhow::Result<Vec<T>> {
     let mut rows = Vec::new();
     for set in ["confusable", "confusable-held-out"] {
         for line in fs::read_to_string(own_file(&format!("{set}/{name}.jsonl")))?.lines() {

@@ -1,11 +1,11 @@
 //! A ledger of very many finished calls, against a new one.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::ensure;
 use rustix::process::Signal;
 use skillet_drill::Process;
-use skillet_proto::v1::{self, skills_client::SkillsClient};
+use skillet_proto::v1::{self, registry_client::RegistryClient, skills_client::SkillsClient};
 use walkdir::WalkDir;
 
 use crate::{
@@ -16,12 +16,16 @@ use crate::{
     stack::Stack,
 };
 
+/// In case clocks differ, `Stats` also reads the minute before the time that it is asked about.
+const STATS_LOOK_BACK: Duration = Duration::from_secs(61);
+
 pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
     let mut full = Stack::serving(setup, Storage::NoFsync).await?;
     let mut calls = 0;
     while calls < setup.ledger_calls {
         calls += closed_loop(&full.echo(), IN_FLIGHT, setup.turn).await?.millis.len();
     }
+    let filled = Instant::now();
     let files = WalkDir::new(full.nats.launcher.folder.join("nats-0")).into_iter().flatten();
     let bytes: u64 = files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
     figures.note("ledger_calls", calls as f64);
@@ -29,14 +33,17 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     figures.note("ledger_full_nats_mb", megabytes(full.nats.nodes[0].resident_bytes()));
 
     let mut new = Stack::serving(setup, Storage::NoFsync).await?;
-    closed_loop(&new.echo(), IN_FLIGHT, Duration::ZERO).await?;
-    for (name, stack) in [("new", &mut new), ("full", &mut full)] {
+    let few = closed_loop(&new.echo(), IN_FLIGHT, Duration::ZERO).await?.millis.len();
+    for (name, stack, calls) in [("new", &mut new, few), ("full", &mut full, calls)] {
         settle(setup).await;
         figures.note(
             format!("ledger_{name}_idle_cpu_percent"),
             idle_cost(stack, setup.turn * setup.rounds).await?,
         );
         figures.note(format!("ledger_{name}_listing_ms"), listing(setup, stack).await?);
+        figures.note(format!("ledger_{name}_stats_of_all_ms"), stats(stack, None, calls).await?);
+        tokio::time::sleep_until((filled + STATS_LOOK_BACK).into()).await;
+        figures.note(format!("ledger_{name}_stats_of_a_few_ms"), stats_of_a_few(setup, stack).await?);
         for (part, process) in [
             ("nats", &mut stack.nats.nodes[0]),
             ("router", &mut stack.router),
@@ -70,6 +77,25 @@ async fn listing(setup: &Setup, stack: &Stack) -> anyhow::Result<f64> {
         ensure!(page.invocations.len() == 50, "the first page has {} calls", page.invocations.len());
     }
     Ok(median(&millis))
+}
+
+async fn stats_of_a_few(setup: &Setup, stack: &Stack) -> anyhow::Result<f64> {
+    let (since, mut millis) = (SystemTime::now(), Vec::new());
+    let calls = closed_loop(&stack.echo(), IN_FLIGHT, Duration::ZERO).await?.millis.len();
+    for _ in 0..setup.rounds {
+        millis.push(stats(stack, Some(since), calls).await?);
+    }
+    Ok(median(&millis))
+}
+
+async fn stats(stack: &Stack, since: Option<SystemTime>, calls: usize) -> anyhow::Result<f64> {
+    let request = v1::StatsRequest { since: since.map(Into::into), ..Default::default() };
+    let start = Instant::now();
+    let stats = RegistryClient::new(stack.api.0.clone()).stats(request).await?.into_inner();
+    let counted: u64 =
+        stats.versions.iter().flat_map(|version| &version.calls).map(|calls| calls.total).sum();
+    ensure!(counted == calls as u64, "`Stats` counted {counted} calls of {calls}");
+    Ok(start.elapsed().as_secs_f64() * 1e3)
 }
 
 /// Until it says that it is ready, after a clean stop.

@@ -38,6 +38,7 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     let echo = stack.echo();
     let [capacity] = in_turns(setup, [&echo], IN_FLIGHT, Sample::per_second).await?;
     let rate = SHARE_OF_CAPACITY * median(&capacity);
+    figures.note("tail_capacity_per_second", median(&capacity));
     figures.note("tail_offered_per_second", rate);
 
     let (mut alone, mut beside, mut left) = (Vec::new(), Vec::new(), Vec::new());
