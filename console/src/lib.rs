@@ -3,6 +3,7 @@
 
 mod browser;
 mod chart;
+mod counting;
 mod layout;
 mod pages;
 mod parts;

@@ -8,13 +8,13 @@ use axum::{
 use maud::{Markup, html};
 use serde::Deserialize;
 use skillet_proto::v1::{
-    Action, DescribeRequest, Event, HistoryRequest, ReleaseRequest, Skill, StatsRequest, Tally, Version,
-    VersionStats,
+    Action, DescribeRequest, Event, HistoryRequest, ReleaseRequest, Skill, Tally, Version, VersionStats,
 };
 use tonic::Status;
 
 use crate::{
     chart::bar,
+    counting::Counted,
     layout::Section,
     parts::{self, badge, json, seconds, span, time},
     visitor::{Visitor, http_status},
@@ -50,16 +50,14 @@ pub async fn release(visitor: Visitor, Path(name): Path<String>, Form(order): Fo
 }
 
 async fn page(visitor: &Visitor, name: String, refusal: Option<&Status>) -> Response {
-    let (mut skills, mut for_stats, mut for_history) =
-        (visitor.skills(), visitor.registry(), visitor.registry());
-    let (described, stats, history) = tokio::join!(
+    let (mut skills, mut registry) = (visitor.skills(), visitor.registry());
+    let (described, counted, history) = tokio::join!(
         skills.describe(DescribeRequest { skill: name.clone(), ..Default::default() }),
-        for_stats.stats(StatsRequest { skill: name.clone(), since: None }),
-        for_history.history(HistoryRequest { skill: name.clone(), ..Default::default() }),
+        Counted::of(visitor, &name),
+        registry.history(HistoryRequest { skill: name.clone(), ..Default::default() }),
     );
-    // Those who may not release are refused these two.
-    let (stats, history) =
-        (stats.ok().map(|it| it.into_inner().versions), history.ok().map(|it| it.into_inner().events));
+    // Those who may not release are refused the figures and the history.
+    let history = history.ok().map(|it| it.into_inner().events);
     let shown = described.map(tonic::Response::into_inner).map(|described| {
         let (skill, versions) = (described.skill.unwrap_or_default(), described.versions);
         let serving = versions.iter().filter(|it| it.live).chain(versions.iter().filter(|it| it.canary.is_some()));
@@ -70,9 +68,10 @@ async fn page(visitor: &Visitor, name: String, refusal: Option<&Status>) -> Resp
             div.beside {
                 @for version in serving {
                     @let is_releasable = history.is_some() && (version.canary.is_some() || (!has_canary && versions.len() > 1));
-                    (card(version, stats.as_deref(), is_releasable))
+                    (card(version, counted.versions(), is_releasable))
                 }
             }
+            (counted.caveat(&skill.name))
             (past(&versions, history.as_deref()))
             details { summary { "Input schema" } (json(&skill.input_schema_json)) }
         }
