@@ -10,7 +10,9 @@ use super::{Value, cache, repository, until};
 
 /// The binary, with none of the developer's own settings.
 pub fn skillet(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_skillet"));
+    // The same variable names the binary for the tests of the clients and of `deploy/`.
+    let binary = std::env::var_os("SKILLET_BINARY").unwrap_or(env!("CARGO_BIN_EXE_skillet").into());
+    let mut command = Command::new(binary);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("SKILLET_")) {
         command.env_remove(name);
     }
