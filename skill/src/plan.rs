@@ -59,6 +59,12 @@ impl Plan {
         self.effects_of(&self.root, true)
     }
 
+    /// What one step of a member can do: as it is declared, or as the skill that it calls is, whichever is more.
+    pub fn effects_of_step(&self, step: &Step) -> Effects {
+        let called = step.skill().map(|skill| self.effects_of(self.skill(skill), true));
+        step.effects.max(called).unwrap_or_default()
+    }
+
     pub fn confirm(&self) -> Confirm {
         self.skills.values().map(|skill| skill.confirm).fold(self.root.confirm, Confirm::max)
     }
