@@ -1,0 +1,92 @@
+//! Shares a bounded number of child processes fairly, and keeps a few ready between jobs.
+
+use std::{
+    collections::HashMap,
+    io,
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit},
+    task::spawn_blocking,
+};
+
+use crate::{Job, Stopped, child, frame, process::Process};
+
+/// A child that has worked for longer may hold much memory, and starting another costs little beside that work.
+const LONGEST_JOB_BEFORE_REUSE: Duration = Duration::from_millis(200);
+
+pub struct Pool {
+    running: Semaphore,
+    share: usize,
+    owners: Mutex<HashMap<String, Weak<Semaphore>>>,
+    idle: Mutex<Vec<Process>>,
+}
+
+/// The right to run one job now.
+pub struct Slot<'a> {
+    pool: &'a Pool,
+    _permits: (OwnedSemaphorePermit, SemaphorePermit<'a>),
+}
+
+impl Pool {
+    /// At most `total` jobs run at once, and at most `share` for one owner.
+    pub fn new(total: usize, share: usize) -> Self {
+        Self { running: Semaphore::new(total), share, owners: Mutex::default(), idle: Mutex::default() }
+    }
+
+    /// `owner` names whoever could make the job costly, such as a skill. Jobs past an owner's share wait
+    /// for that owner's other jobs, and so hold up nobody else's.
+    pub async fn run<J: Job>(&self, owner: &str, job: J) -> Result<J::Output, Stopped> {
+        self.slot(owner).await.run(job).await
+    }
+
+    /// Waits for a turn, for a caller that times the wait and the job apart.
+    pub async fn slot(&self, owner: &str) -> Slot<'_> {
+        let own = self.share_of(owner).acquire_owned().await.expect("it is never closed");
+        Slot { pool: self, _permits: (own, self.running.acquire().await.expect("it is never closed")) }
+    }
+
+    fn share_of(&self, owner: &str) -> Arc<Semaphore> {
+        let mut owners = self.owners.lock();
+        if let Some(share) = owners.get(owner).and_then(Weak::upgrade) {
+            return share;
+        }
+        owners.retain(|_, share| share.strong_count() > 0);
+        let share = Arc::new(Semaphore::new(self.share));
+        owners.insert(owner.into(), Arc::downgrade(&share));
+        share
+    }
+
+    fn take(&self) -> io::Result<Process> {
+        let ready = std::iter::from_fn(|| self.idle.lock().pop());
+        ready
+            .filter_map(|mut process| process.is_alive().then_some(process))
+            .next()
+            .map_or_else(Process::spawn, Ok)
+    }
+
+    fn give_back(&self, process: Process) {
+        let mut idle = self.idle.lock();
+        if idle.len() < 2 * self.share {
+            idle.push(process);
+        }
+    }
+}
+
+impl Slot<'_> {
+    pub async fn run<J: Job>(self, job: J) -> Result<J::Output, Stopped> {
+        if !child::can_be_child() {
+            return Ok(spawn_blocking(move || job.run()).await.map_err(io::Error::from)?);
+        }
+        let request = frame::encode(job).await?;
+        let (mut process, started) = (self.pool.take()?, Instant::now());
+        let reply = process.exchange(&request).await?;
+        if started.elapsed() < LONGEST_JOB_BEFORE_REUSE {
+            self.pool.give_back(process);
+        }
+        Ok(frame::decode(reply).await?)
+    }
+}

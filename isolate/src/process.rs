@@ -1,0 +1,69 @@
+//! The parent's end of one child process, which is killed when this is dropped.
+
+use std::{io, os::unix::process::ExitStatusExt, process::Stdio};
+
+use rustix::process::Signal;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    process::{Child, ChildStdin, ChildStdout, Command},
+};
+
+use crate::{Stopped, child::CHILD_ARGUMENT};
+
+pub(crate) struct Process {
+    child: Child,
+    requests: ChildStdin,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Process {
+    pub fn spawn() -> io::Result<Self> {
+        // On Linux this name still means the running version after an upgrade has replaced the file.
+        let program =
+            if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let mut command = Command::new(program);
+        command.arg0("skillet").arg(CHILD_ARGUMENT);
+        // By default the allocator reserves a gigabyte at once, which would count against the limit.
+        command.env("MIMALLOC_ARENA_RESERVE", "0").env("MIMALLOC_ALLOW_THP", "0");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        // In its own group, the child outlives the Ctrl-C that starts a drain.
+        let mut child = command.process_group(0).kill_on_drop(true).spawn()?;
+        let (requests, replies) =
+            child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Self { child, requests, replies: BufReader::new(replies) })
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    pub async fn exchange(&mut self, request: &[u8]) -> Result<Vec<u8>, Stopped> {
+        match self.send_and_receive(request).await {
+            Ok(reply) => Ok(reply),
+            Err(_) => Err(self.cause_of_death().await),
+        }
+    }
+
+    async fn send_and_receive(&mut self, request: &[u8]) -> io::Result<Vec<u8>> {
+        self.requests.write_all(request).await?;
+        let mut line = String::new();
+        self.replies.read_line(&mut line).await?;
+        let mut reply = vec![0; line.trim_end().parse().map_err(io::Error::other)?];
+        self.replies.read_exact(&mut reply).await?;
+        Ok(reply)
+    }
+
+    /// A pipe fails only when the child is exiting, so this does not wait long.
+    async fn cause_of_death(&mut self) -> Stopped {
+        let status = match self.child.wait().await {
+            Ok(status) => status,
+            Err(error) => return error.into(),
+        };
+        match status.signal().and_then(Signal::from_named_raw) {
+            Some(Signal::XCPU) => Stopped::TooSlow,
+            // Rust aborts when memory or stack runs out, and C code faults.
+            Some(Signal::ABORT | Signal::SEGV | Signal::BUS) => Stopped::TooLarge,
+            _ => io::Error::other(format!("its process ended with {status}")).into(),
+        }
+    }
+}
