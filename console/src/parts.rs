@@ -9,7 +9,7 @@ use tonic::Status;
 pub fn tone(word: &str) -> &'static str {
     match word {
         "succeeded" | "live" | "match" => "good",
-        "failed" | "disabled" | "no_match" | "irreversible" => "bad",
+        "failed" | "disabled" | "rolled_back" | "no_match" | "irreversible" => "bad",
         "degraded" | "canary" | "ambiguous" | "several" | "awaiting_human" | "needs_confirmation"
         | "needs_input" => "warn",
         _ => "plain",
@@ -37,15 +37,10 @@ pub fn refusal(status: &Status) -> Markup {
     html! { div.problem role="alert" { @for part in status.message().splitn(3, " | ") { p { (part) } } } }
 }
 
-/// Marks that would show the text in another order than it runs in are escaped.
 pub fn json(text: &str) -> Markup {
     let pretty =
         serde_json::from_str(text).map_or(text.into(), |value: serde_json::Value| format!("{value:#}"));
-    let shown = |c: char| match c {
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => format!("\\u{:04x}", u32::from(c)),
-        _ => c.into(),
-    };
-    html! { pre { (pretty.chars().map(shown).collect::<String>()) } }
+    html! { pre { (skillet_proto::visible_json(&pretty)) } }
 }
 
 pub fn moment(at: Option<prost_types::Timestamp>) -> Option<Timestamp> {

@@ -12,7 +12,7 @@ use rmcp::{
     service::RequestContext,
 };
 use serde_json::json;
-use skillet_proto::v1::Invocation;
+use skillet_proto::{v1::Invocation, visible_json};
 
 /// For a client of a protocol before 2026-07-28, whose request stays open meanwhile.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(600);
@@ -65,7 +65,7 @@ fn form(call: &Invocation, arguments: &str) -> Option<ElicitRequestParams> {
             "Run {} {} with these arguments?\n{}",
             call.skill,
             call.version,
-            in_order(arguments)
+            visible_json(arguments)
         ),
         requested_schema: serde_json::from_value(schema).ok()?,
     })
@@ -79,13 +79,4 @@ fn read(answer: ElicitResult) -> Consent {
         ElicitationAction::Accept | ElicitationAction::Decline => Consent::Refused,
         _ => Consent::Open,
     }
-}
-
-/// Escapes the marks that would show JSON text in another order than it runs in.
-fn in_order(json: &str) -> String {
-    let shown = |c: char| match c {
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => format!("\\u{:04x}", u32::from(c)),
-        _ => c.into(),
-    };
-    json.chars().map(shown).collect()
 }

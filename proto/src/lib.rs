@@ -1,8 +1,10 @@
 //! The `skillet.v1` gRPC API, generated from the `.proto` files beside this crate.
 
 mod connection;
+mod visible;
 
 pub use connection::{Bearer, Connection};
+pub use visible::visible_json;
 
 #[allow(clippy::large_enum_variant)]
 pub mod v1 {

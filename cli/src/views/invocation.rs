@@ -91,7 +91,7 @@ fn text(call: &Invocation) -> String {
 
     detail("ask", call.question.clone());
     if let Some(asked) = &call.confirmation {
-        detail("arguments", asked.arguments_json.clone());
+        detail("arguments", skillet_proto::visible_json(&asked.arguments_json));
         detail("expires", clock(asked.expires_at));
     }
     if let Some(shortened) = &call.shortened {
