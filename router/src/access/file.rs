@@ -68,6 +68,21 @@ pub(super) fn parse(content: &[u8]) -> anyhow::Result<HashMap<Digest, Arc<Caller
     Ok(by_token)
 }
 
+/// Those of `known` whose hash is still in a file that cannot be parsed, outside its comments. So a mistake
+/// elsewhere in the file neither undoes a revocation nor locks everyone out.
+pub(super) fn still_listed(
+    known: &HashMap<Digest, Arc<Caller>>,
+    content: &[u8],
+) -> HashMap<Digest, Arc<Caller>> {
+    let text = template_text(content).unwrap_or_else(|| String::from_utf8_lossy(content).into());
+    let words =
+        text.lines().flat_map(|line| line.split_whitespace().take_while(|word| !word.starts_with('#')));
+    let hashes = words.flat_map(|word| word.split(HASH_PREFIX).skip(1)).filter_map(|rest| {
+        Digest::try_from(rest.split(|c: char| !c.is_ascii_hexdigit()).next()?.to_owned()).ok()
+    });
+    hashes.filter_map(|hash| Some((hash, known.get(&hash)?.clone()))).collect()
+}
+
 impl Entry {
     fn into_caller(self, name: &str) -> anyhow::Result<(Vec<Digest>, Arc<Caller>)> {
         let Self { roles, tokens, skills, domains, pools, rate_limit } = self;

@@ -72,7 +72,8 @@ impl Access {
     pub fn from_file(path: PathBuf) -> anyhow::Result<Self> {
         let name = path.display().to_string();
         let parse = move |contents: &[Vec<u8>]| file::parse(&contents[0]).with_context(|| name.clone());
-        Ok(Self(Known::Callers(Followed::start("callers", vec![path], parse)?)))
+        let salvage = |good: &Arc<_>, contents: &[Vec<u8>]| Arc::new(file::still_listed(good, &contents[0]));
+        Ok(Self(Known::Callers(Followed::salvaging("callers", vec![path], parse, salvage)?)))
     }
 
     /// `authorization` is the value of that header.
