@@ -1,10 +1,6 @@
 //! The whole stack in one process, over a `nats-server` of its own.
 
-use std::{
-    fs::{self, File},
-    path::Path,
-    sync::Arc,
-};
+use std::{fs::File, path::Path, sync::Arc};
 
 use anyhow::Context;
 use serde_json::json;
@@ -15,7 +11,8 @@ use skillet_worker::Worker;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    nats::NatsServer,
+    nats::{NatsServer, TOKEN_FILE},
+    private,
     reload::{Watched, submission},
     serve::stop_on_signal,
 };
@@ -34,9 +31,9 @@ pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
     let door = flags.listen.open().await?;
     let _lock = lock(&flags.data)?;
     let mut nats = NatsServer::start(&flags.data).await?;
-    let url = nats.url();
+    let connection = nats.options();
     let served = tokio::select! {
-        served = serve(&flags, packages, watched, door, url, stop, printer) => served,
+        served = serve(&flags, packages, watched, door, connection, stop, printer) => served,
         lost = nats.supervise() => Err(lost),
     };
     nats.stop().await;
@@ -48,17 +45,15 @@ async fn serve(
     packages: Vec<Submission>,
     watched: Option<Watched>,
     door: grpc::Door,
-    nats: String,
+    connection: skillet_store::Options,
     stop: CancellationToken,
     printer: &Printer,
 ) -> anyhow::Result<()> {
     let vitals = flags.telemetry.vitals().await?;
+    let nats = &connection.servers;
     let start = async {
-        let store = Store::connect(
-            &skillet_store::Options { servers: nats.clone(), group_commit: true, ..Default::default() },
-            "skillet dev",
-        )
-        .await?;
+        let store = Store::connect(&connection, "skillet dev").await?;
+        private::own_folder(&flags.data.join("index"))?;
         let (tools, options) =
             (flags.worker.tools(&flags.cache, &flags.routing.llm)?, flags.router.options(&flags.drills)?);
         let bars = Arc::new(Bars::default());
@@ -71,8 +66,9 @@ async fn serve(
             router.reload(ANONYMOUS, submission).await?;
             if skill.pool != flags.worker.pool {
                 tracing::warn!(
-                    "{} runs in another pool. Start `skillet worker --nats {nats} --pool {}`",
+                    "{} runs in another pool. Start `SKILLET_NATS_TOKEN=$(cat {}) skillet worker --nats {nats} --pool {}`",
                     skill.name,
+                    flags.data.join(TOKEN_FILE).display(),
                     skill.pool
                 );
             }
@@ -93,7 +89,7 @@ async fn serve(
     if vitals.metrics.is_some() {
         router.start_gauges();
     }
-    let mut report = ready(&door.url()?, &nats, &flags.data, &names);
+    let mut report = ready(&door.url()?, nats, &flags.data, &names);
     if door.console {
         report.text += &format!("\n  console {}/console", door.url()?);
     }
@@ -119,7 +115,7 @@ fn packages(root: &Path) -> anyhow::Result<Vec<Submission>> {
 
 /// Two servers on one JetStream folder would corrupt it.
 fn lock(data: &Path) -> anyhow::Result<File> {
-    let open = || fs::create_dir_all(data).and_then(|()| File::create(data.join("lock")));
+    let open = || private::create_folder(data).and_then(|()| private::own_file(&data.join("lock")));
     let file = open()
         .with_context(|| format!("cannot write to {}; set --data to another folder", data.display()))?;
     file.try_lock().with_context(|| {
@@ -129,14 +125,16 @@ fn lock(data: &Path) -> anyhow::Result<File> {
 }
 
 fn ready(server: &str, nats: &str, data: &Path, skills: &[Name]) -> Report {
+    let token_file = data.join(TOKEN_FILE).display().to_string();
     let data = data.display().to_string();
-    let mut text =
-        format!("Skillet is ready at {server}. Ctrl-C stops it.\n  data    {data}\n  nats    {nats}");
+    let mut text = format!(
+        "Skillet is ready at {server}. Ctrl-C stops it.\n  data    {data}\n  nats    {nats}, with the token in {token_file}"
+    );
     if !skills.is_empty() {
         text += &format!("\n  skills  {}", skills.iter().map(Name::as_str).collect::<Vec<_>>().join(", "));
     }
     Report::done(
-        json!({"state": "ready", "server": server, "nats": nats, "data": data, "skills": skills}),
+        json!({"state": "ready", "server": server, "nats": nats, "nats_token_file": token_file, "data": data, "skills": skills}),
         text,
     )
 }

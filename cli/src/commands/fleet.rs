@@ -1,40 +1,16 @@
-//! `token`, `pools`, `dead-letters` and `faults`.
+//! `pools`, `dead-letters` and `faults`.
 
-use std::fs;
-
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use serde_json::json;
 use skillet_proto::v1::{self, discard_dead_letters_request::Which};
-use skillet_router::with_token;
 
 use crate::{
-    args::{DeadLetters, Faults, Token},
+    args::{DeadLetters, Faults},
     client::Client,
     network::Server,
     report::Report,
-    text_file, views,
+    views,
 };
-
-pub fn token(Token { name, role, add_to }: Token) -> anyhow::Result<Report> {
-    let (token, hash) = skillet_router::new_token()?;
-    let json = json!({"name": name, "roles": role, "token": token, "hash": hash});
-    let export = format!("export SKILLET_TOKEN={token}");
-    let Some(path) = add_to else {
-        // Only the file's text is on stdout, so that it can be saved as it is.
-        let complaint = format!(
-            "The token of {name}, which is stored nowhere:\n\n  {export}\n\nIts entry for --callers has only its hash. --add-to FILE would put that in."
-        );
-        return Ok(Report { complaint, ..Report::done(json, with_token("", &name, &role, &token)?) });
-    };
-    let before = if path.exists() { text_file::read(&path)? } else { String::new() };
-    let after = with_token(&before, &name, &role, &token).with_context(|| path.display().to_string())?;
-    fs::write(&path, after).with_context(|| format!("cannot write {}", path.display()))?;
-    let complaint = format!(
-        "{} has the hash of a new token for {name}. The token itself is stored nowhere.",
-        path.display()
-    );
-    Ok(Report { complaint, ..Report::done(json, export) })
-}
 
 pub async fn pools(server: Server) -> anyhow::Result<Report> {
     let client = Client::connect(&server).await?;

@@ -13,6 +13,7 @@ mod local;
 mod mcp;
 mod nats;
 mod new;
+mod private;
 mod publish;
 mod registry;
 mod releases;
@@ -20,6 +21,7 @@ mod reload;
 mod serve;
 mod test;
 mod tickets;
+mod token;
 mod upkeep;
 
 use skillet_proto::v1::{Action, ReleaseRequest};
@@ -73,7 +75,7 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Get(flags) => calls::get(flags).await,
         Command::Confirm(flags) => calls::confirm(flags).await,
         Command::Tickets(flags) => tickets::tickets(flags).await,
-        Command::Token(flags) => fleet::token(flags),
+        Command::Token(flags) => token::token(flags),
         Command::Pools(server) => fleet::pools(server).await,
         Command::DeadLetters(flags) => fleet::dead_letters(flags).await,
         Command::Faults(flags) => fleet::faults(flags).await,

@@ -1,8 +1,8 @@
 //! The `nats-server` that `dev` runs.
 
 use std::{
-    fs::{self, File},
-    io,
+    fs,
+    io::{self, Write},
     net::{Ipv4Addr, SocketAddr, TcpListener},
     path::{Path, PathBuf},
     process::Stdio,
@@ -16,27 +16,42 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use super::private;
+
 /// By default an acknowledged write can wait two minutes for its fsync.
 const CONFIG: &str =
     "# Written by `skillet dev` at each start.\njetstream { store_dir: \"nats\", sync_interval: always }\n";
+/// In the data folder, for a worker that joins.
+pub const TOKEN_FILE: &str = "nats.token";
 const STOP_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct NatsServer {
     data: PathBuf,
     address: SocketAddr,
+    token: String,
     child: Child,
 }
 
 impl NatsServer {
     /// Call this and `supervise` on the main thread: the child is tied to the thread that starts it.
     pub async fn start(data: &Path) -> anyhow::Result<Self> {
-        fs::write(data.join("nats.conf"), CONFIG)?;
+        // Every local user can reach a loopback port. A token, unlike an account, keeps the streams where they are.
+        let (token, _) = skillet_router::new_token()?;
+        let config = format!("{CONFIG}authorization {{ token: \"{token}\" }}\n");
+        private::new_file(&data.join("nats.conf"))?.write_all(config.as_bytes())?;
+        private::new_file(&data.join(TOKEN_FILE))?.write_all(token.as_bytes())?;
+        private::own_folder(&data.join("nats"))?;
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        Ok(Self { child: launch(data, address).await?, data: data.into(), address })
+        Ok(Self { child: launch(data, address).await?, data: data.into(), address, token })
     }
 
-    pub fn url(&self) -> String {
-        format!("nats://{}", self.address)
+    pub fn options(&self) -> skillet_store::Options {
+        skillet_store::Options {
+            servers: format!("nats://{}", self.address),
+            credentials: skillet_store::Credentials { token: Some(self.token.clone()), ..Default::default() },
+            group_commit: true,
+            ..Default::default()
+        }
     }
 
     /// Starts the server again whenever it dies. Returns only when it cannot.
@@ -73,7 +88,7 @@ async fn launch(data: &Path, address: SocketAddr) -> anyhow::Result<Child> {
         "--port",
         &address.port().to_string(),
     ]);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(private::new_file(&log)?);
     // Its own group keeps Ctrl-C from it, so that the worker can still drain.
     command.process_group(0).kill_on_drop(true);
     die_with_parent(&mut command);
