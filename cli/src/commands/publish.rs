@@ -1,11 +1,11 @@
 //! Sends skills to the registry's gates.
 
-use std::{path::Path, process::Stdio, time::Duration};
+use std::{collections::HashSet, path::Path, process::Stdio, time::Duration};
 
 use skillet_proto::v1;
 use skillet_router::grpc::pieces;
 use skillet_skill::{
-    Faults, Package,
+    Code, Faults, Package, Problem,
     cases::{self, CASES_FILE},
 };
 use tokio::{process::Command, time::timeout};
@@ -14,8 +14,11 @@ use super::{check::examine, releases::audience};
 use crate::{args::Publish, client::Client, report::Report, views};
 
 const QUIET_WAIT: Duration = Duration::from_secs(5);
+/// After any other error, such as an outage, the next skill would fare no better.
+const ABOUT_ONE_SKILL: [Code; 4] =
+    [Code::PACKAGE_INVALID, Code::VERSION_CONFLICT, Code::PERMISSION_DENIED, Code::REQUEST_TOO_LARGE];
 
-/// Nothing is sent unless every folder can be read. After a refusal the rest are not sent, since they may call it.
+/// Nothing is sent unless every folder can be read. A refusal holds back only the skills that call the refused one.
 pub async fn publish(flags: Publish) -> anyhow::Result<Report> {
     let found = examine(&flags.folders, None).await?;
     if !found.faults.is_empty() {
@@ -30,19 +33,36 @@ pub async fn publish(flags: Publish) -> anyhow::Result<Report> {
         commit: None,
         dry_run: flags.dry_run,
     };
-    let (mut answers, mut failure) = (Vec::new(), None);
+    let (mut answers, mut failures) = (Vec::new(), Vec::new());
+    let mut held_back = HashSet::new();
     for skill in &found.skills {
+        let manifest = Package::load_manifest(&skill.folder)?;
+        if !flags.dry_run && manifest.references().any(|called| held_back.contains(&called.name)) {
+            held_back.insert(manifest.name);
+            continue;
+        }
         let options = v1::PublishOptions { commit: commit(&skill.folder).await, ..options.clone() };
         match send(&client, &skill.folder, options).await {
-            Ok(answer) => answers.push(answer),
-            Err(error) => failure = Some(Report::from(error)),
-        }
-        if failure.is_some() || (!flags.dry_run && answers.iter().any(|answer| answer.problem.is_some())) {
-            break;
+            Ok(answer) => {
+                held_back.extend(answer.problem.is_some().then_some(manifest.name));
+                answers.push(answer);
+            }
+            Err(error) => {
+                let is_its_own =
+                    error.downcast_ref().is_some_and(|it: &Problem| ABOUT_ONE_SKILL.contains(&it.code));
+                failures.push(Report::from(error));
+                held_back.insert(manifest.name);
+                if !is_its_own {
+                    break;
+                }
+            }
         }
     }
-    let unsent = found.skills.len() - answers.len() - usize::from(failure.is_some());
-    Ok(failure.into_iter().fold(views::releases::published(&answers, &options, unsent), Report::and_failure))
+    let unsent = found.skills.len() - answers.len() - failures.len();
+    let report = views::releases::published(&answers, &options, unsent);
+    let complaints = [&report].into_iter().chain(&failures).map(|report| report.complaint.as_str());
+    let complaint = complaints.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
+    Ok(Report { complaint, ..failures.into_iter().fold(report, Report::and_failure) })
 }
 
 /// Reads the folder again, so that only one package at a time is in memory.
