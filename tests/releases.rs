@@ -147,7 +147,7 @@ async fn promote_waits_for_the_soak_and_rollback_goes_back_one_step() {
     };
     join_all([&a, &b, &a, &b].map(async |api| api.registry().release(request.clone()).await.unwrap())).await;
     until_described(&a, "", "1.1.0").await;
-    order(&b, &["rollback", "probe", "--reason", "still bad"], 0);
+    order(&b, &["rollback", "probe@1.1.0", "--reason", "still bad"], 0);
     until_described(&a, "", "1.0.0").await;
     assert_eq!(
         lines(&history(&a), &["action", "version", "by", "reason"])[..4],

@@ -17,6 +17,7 @@ pub enum Counted {
     All(Vec<VersionStats>),
     Recent(Vec<VersionStats>),
     TooMany,
+    /// The visitor may not see them, or the router could not count.
     Refused,
 }
 
@@ -53,7 +54,8 @@ impl Counted {
 
     pub fn caveat(&self, skill: &str) -> Markup {
         let lack = match self {
-            Self::All(_) | Self::Refused => return html! {},
+            Self::All(_) => return html! {},
+            Self::Refused => return html! { p.muted { "The calls could not be counted just now." } },
             Self::Recent(_) => format!("These figures are of the last {RECENT_MINUTES} minutes only."),
             Self::TooMany => "There are too many calls to count here.".into(),
         };

@@ -16,7 +16,7 @@ use axum::{
     response::Redirect,
     routing::{get, post},
 };
-use pages::{call, calls, playground, sign_in, skill, skills, ticket, waiting};
+use pages::{call, calls, playground, release, sign_in, skill, skills, ticket, waiting};
 use tonic::service::Routes;
 
 const HOME: &str = "/console/";
@@ -46,7 +46,8 @@ impl Console {
             .route("/console/calls", get(calls::show))
             .route("/console/calls/{id}", get(call::show).post(call::decide))
             .route("/console/skills", get(skills::show))
-            .route("/console/skills/{name}", get(skill::show).post(skill::release))
+            .route("/console/skills/{name}", get(skill::show).post(release::carry_out))
+            .route("/console/skills/{name}/release", get(release::review))
             .route("/console/routes", get(playground::blank).post(playground::route))
             .route("/console/routes/{id}", get(playground::show))
             .route_layer(middleware::from_fn_with_state(self.clone(), browser::guard))

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use semver::Version;
 use serde::{Deserialize, Serialize};
-use skillet_skill::{Code, Name, SkillRef, State};
+use skillet_skill::{Code, Digest, Name, SkillRef, State};
 
-use crate::{Ending, FORMAT, InvocationId, Phase, Record, StepRecord, StepState, record::is_default};
+use crate::{Ending, FORMAT, InvocationId, Phase, Record, StepRecord, StepState, Target, record::is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
@@ -15,6 +15,12 @@ pub struct Outline {
     pub request_id: String,
     pub skill: Name,
     pub version: Version,
+    /// Whether the caller asked for this version, and was not given it by the skill's releases.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_version: bool,
+    /// A hash of the session's id, which is enough to tell sessions apart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<u32>,
     pub accepted_at: Timestamp,
     pub finished_at: Option<Timestamp>,
     pub attempts: u32,
@@ -56,6 +62,8 @@ impl Record {
             request_id: self.call.request_id.clone(),
             skill: self.call.pin.name.clone(),
             version: self.call.pin.version.clone(),
+            by_version: matches!(&self.call.target, Target::Skill(skill) if skill.contains('@')),
+            session: self.call.session_id.as_ref().map(|id| Digest::of(id.as_bytes()).as_number() as u32),
             accepted_at: self.call.accepted_at,
             finished_at: self.outcome().map(|outcome| outcome.finished_at),
             attempts: self.attempts,

@@ -14,6 +14,7 @@ mod reading;
 mod recall;
 mod review;
 mod routing;
+mod siblings;
 mod vectors;
 mod words;
 

@@ -6,6 +6,7 @@ use crate::{
     Recall,
     catalogue::Offered,
     meaning::{Sense, Space},
+    siblings::are_siblings,
     words::terms::Key,
 };
 
@@ -46,6 +47,11 @@ impl<'a> Yardstick<'a> {
         let meaning =
             sensed.map(|(sense, vectors)| sense.likeness(&vectors.each[0], theirs.offers[0].chinese_share));
         words.max(meaning.unwrap_or_default())
+    }
+
+    pub fn is_a_copy_of(&self, other: &Offered) -> bool {
+        self.likeness(other) >= DUPLICATE
+            && !are_siblings(&self.skill.profile.manifest, &other.profile.manifest)
     }
 
     pub fn overlap(&self, other: &Offered, least: f32) -> Option<Overlap> {

@@ -1,6 +1,6 @@
 //! What offering a version would do to routing, found without offering it to anyone.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use skillet_encoder::dot;
 use skillet_skill::{Manifest, Name};
@@ -43,7 +43,14 @@ struct Replay<'a> {
 
 impl Recall {
     /// `before` is the version that `after` would replace. What was wrong with that one is not held against this.
-    pub fn review(&self, before: Option<Arc<Manifest>>, after: Arc<Manifest>, golden: &[Case]) -> Review {
+    /// With `rivals`, only the descriptions and examples of those skills are looked at.
+    pub fn review(
+        &self,
+        before: Option<Arc<Manifest>>,
+        after: Arc<Manifest>,
+        golden: &[Case],
+        rivals: Option<&HashSet<Name>>,
+    ) -> Review {
         let (before, after) = (before.map(|skill| self.profile(skill)), self.profile(after));
         if after.manifest.internal || before.as_ref().is_some_and(|before| before.routes_like(&after)) {
             return Review::default();
@@ -59,13 +66,14 @@ impl Recall {
         let newcomer = &after.profile.manifest.name;
         let mut others = self.open_skills();
         others.retain(|other| other.profile.manifest.name != *newcomer);
+        others.retain(|other| rivals.is_none_or(|rivals| rivals.contains(&other.profile.manifest.name)));
 
         let yardstick = |skill| Yardstick::new(skill, meaning.as_ref().map(|(_, space)| &**space));
         let (old, new) =
             (before.as_ref().filter(|before| before.is_open()).map(yardstick), yardstick(&after));
-        let was_a_twin = |other| old.as_ref().is_some_and(|old| old.likeness(other) >= DUPLICATE);
-        let twins =
-            others.iter().filter_map(|other| new.overlap(other, DUPLICATE).filter(|_| !was_a_twin(other)));
+        let was_a_twin = |other| old.as_ref().is_some_and(|old| old.is_a_copy_of(other));
+        let twins = others.iter().filter(|other| new.is_a_copy_of(other) && !was_a_twin(other));
+        let twins = twins.filter_map(|other| new.overlap(other, DUPLICATE));
         let mut replay = Replay {
             recall: self,
             newcomer,

@@ -14,7 +14,6 @@ use crate::{
     Router,
     access::{Caller, Reach},
     admission::Place,
-    internal_skill,
     router::interrupted,
 };
 
@@ -209,15 +208,13 @@ impl Router {
             }
         };
         let stored = self.catalogue.resolve(&wanted, &asker, reach).await?;
-        self.catalogue.registry.history(&stored.pin.name).check_enabled(&stored.pin.version)?;
-        let manifest = self.catalogue.manifest(&stored).await?;
-        if manifest.internal {
-            return Err(internal_skill(&manifest.name));
-        }
+        let is_named = matches!(&request.wanted, Wanted::Skill(skill, _) if skill.contains('@'));
+        let manifest = self.catalogue.open_to_agents(&stored, is_named).await?;
         // Whoever may call a skill may have it call others.
         let (sent, (plan, skills)) =
             (sent?, self.catalogue.plan(manifest.clone(), &asker, &Reach::All).await?);
-        let (effects, confirm) = (plan.effects(), plan.confirm());
+        self.catalogue.check_members(&plan)?;
+        let (effects, confirm) = (plan.effects(), self.catalogue.confirm(&plan).await?);
         let arguments =
             self.compute(request.arguments.len(), move || sent.fit_for(&manifest, effects)).await??;
         let place = self.admission.admit(&stored.pin.pool).await?;

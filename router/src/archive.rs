@@ -2,14 +2,23 @@
 //!
 //! The first line of `registry.jsonl` is a [`Heading`]. Each other is an event as it is stored, oldest first.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, FileRef, JsonText, Name, Problem, Retry, text::clip};
 use skillet_store::{Change, Event, Example, History};
 
-use crate::{Router, router::interrupted};
+use crate::{
+    Router,
+    access::{Caller, Reach},
+    catalogue::{MOST_RACES, Scope, too_many_races},
+    composition::View,
+    router::interrupted,
+};
 
 const FORMAT: u32 = 1;
 pub const INDEX: &str = "registry.jsonl";
@@ -42,7 +51,10 @@ impl Router {
     /// The index, and the blobs to follow it. An event that cannot be read fails it, so that none is left out.
     pub(crate) async fn export(&self) -> Result<(Bytes, Vec<FileRef>), Problem> {
         let stored = self.store.registry.events_after(0).await?;
-        let events = stored.into_iter().map(|(_, event)| event).collect::<Result<Vec<_>, _>>()?;
+        let events = stored
+            .into_iter()
+            .map(|(_, event)| event.map_err(|it| it.error))
+            .collect::<Result<Vec<_>, _>>()?;
         let heading = Heading { format: FORMAT, events: events.len(), learned: self.learning.all().await? };
         let lines = [JsonText::new(&heading)].into_iter().chain(events.iter().map(JsonText::new));
         let index = lines.fold(String::new(), |index, line| index + line.as_str() + "\n");
@@ -50,7 +62,7 @@ impl Router {
         Ok((index.into(), events.iter().flat_map(Event::files).filter(|file| seen.insert(*file)).collect()))
     }
 
-    pub(crate) async fn start_import(&self, index: &[u8]) -> Result<Import, Problem> {
+    pub(crate) async fn start_import(&self, by: &Caller, index: &[u8]) -> Result<Import, Problem> {
         let mut lines = index.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
         let first = lines.next().unwrap_or_default();
         let format = serde_json::from_slice::<serde_json::Value>(first)
@@ -66,7 +78,13 @@ impl Router {
         }
         self.catalogue.catch_up().await?;
         for (skill, theirs) in by_skill(&events) {
-            lacks(&self.catalogue.registry.history(skill), &theirs, skill)?;
+            let ours = self.catalogue.registry.history(skill);
+            if lacks(&ours, &theirs, skill)?
+                && let Some(skill) = skill
+            {
+                self.authorise(by, skill, &ours, None)?;
+                folded(&theirs).versions.values().try_for_each(|stored| by.need_pool(&stored.pin.pool))?;
+            }
         }
         let awaited = events.iter().flat_map(Event::files).map(|file| (path(file), file)).collect();
         Ok(Import { events, learned: heading.learned, awaited })
@@ -95,13 +113,29 @@ impl Router {
             return Err(damaged(format!("it lacks {path}")));
         }
         let (theirs, mut passed, mut new_events) = (by_skill(&import.events), HashMap::<_, usize>::new(), 0);
-        for event in &import.events {
+        let mut checked_until = None;
+        'events: for event in &import.events {
             let skill = event.change.skill();
             let count = passed.entry(skill).or_default();
             *count += 1;
             let so_far = &theirs[&skill][..*count];
-            let append = |history: &History| Ok(lacks(history, so_far, skill)?.then(|| event.clone()));
-            new_events += usize::from(self.catalogue.amend(skill, append).await?.is_some());
+            for _ in 0..MOST_RACES {
+                let basis = self.catalogue.basis(skill).await?;
+                if !lacks(&basis.history, so_far, skill)? {
+                    continue 'events;
+                }
+                // Checked at the start, and again whenever someone else has changed the registry.
+                if checked_until != Some(basis.end) {
+                    self.check_merge(&theirs).await?;
+                }
+                let _turn = self.catalogue.turns.lock().await;
+                if self.catalogue.append(event, &basis, Scope::Registry).await? {
+                    checked_until = Some(basis.end + 1);
+                    new_events += 1;
+                    continue 'events;
+                }
+            }
+            return Err(too_many_races());
         }
         for (skill, examples) in import.learned {
             self.learning.restore(&skill, &examples).await?;
@@ -111,6 +145,44 @@ impl Router {
         let skills = published.map(|event| event.change.skill()).collect::<HashSet<_>>().len();
         Ok(Imported { skills, events: import.events.len(), new_events })
     }
+
+    /// Refuses an export that would close a cycle with skills that have moved on here. One that the export has by
+    /// itself is let in, so that any registry can be restored.
+    async fn check_merge(&self, theirs: &BTreeMap<Option<&Name>, Vec<&Event>>) -> Result<(), Problem> {
+        let here = |skill: &Name| self.catalogue.registry.history(skill).events.len();
+        let exported: Vec<(Name, Arc<History>)> = theirs
+            .iter()
+            .filter_map(|(skill, events)| Some(((*skill)?.clone(), folded(events).into())))
+            .collect();
+        if exported.iter().all(|(skill, history)| here(skill) <= history.events.len()) {
+            return Ok(());
+        }
+        let mut added = exported.clone();
+        added.retain(|(skill, history)| here(skill) < history.events.len());
+        let alone = View::new(&self.catalogue, exported, None);
+        let merged = View::new(&self.catalogue, added.clone(), None);
+        for (_, history) in &added {
+            for stored in history.serving().collect::<Vec<_>>() {
+                if let Err(cycle) = merged.check_for_a_cycle(stored, &Reach::All).await
+                    && alone.cycle_through(stored).await?.is_none()
+                {
+                    let is_a_cycle = cycle.code == Code::RELEASE_REFUSED;
+                    return Err(if is_a_cycle {
+                        refused(&cycle.message, "Import into a fresh cluster.")
+                    } else {
+                        cycle
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn folded(events: &[&Event]) -> History {
+    let mut history = History::default();
+    events.iter().zip(1..).for_each(|(event, position)| history.apply(position, Event::clone(event).into()));
+    history
 }
 
 fn by_skill(events: &[Event]) -> BTreeMap<Option<&Name>, Vec<&Event>> {

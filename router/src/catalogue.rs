@@ -21,17 +21,34 @@ use tokio::{sync::Mutex, time::sleep};
 use crate::access::Reach;
 
 const MANIFESTS_IN_FLIGHT: usize = 32;
-const MOST_RACES: usize = 200;
+pub(crate) const MOST_RACES: usize = 200;
 const RACE_PAUSE: Duration = Duration::from_millis(10);
+/// Stands in a message for the name of a skill that does not exist for its reader.
+pub(crate) const HIDDEN_SKILL: &str = "a skill that this caller may not see";
 
 pub(crate) struct Catalogue {
     store: Store,
     recall: Arc<Recall>,
     ack_wait: Duration,
     pub registry: Mirror,
+    /// Held to store a change whose scope is the whole registry.
+    pub turns: Mutex<()>,
     follower: Mutex<Follower>,
     /// Of each live version.
     domains: parking_lot::RwLock<HashMap<Name, String>>,
+}
+
+pub(crate) struct Basis {
+    pub history: Arc<History>,
+    /// The position of the registry's last event.
+    pub end: u64,
+}
+
+/// What the checks on a change have looked at, and so what must not have changed when it is stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scope {
+    Skill,
+    Registry,
 }
 
 #[derive(Default)]
@@ -48,6 +65,7 @@ impl Catalogue {
             store,
             recall,
             ack_wait,
+            turns: Mutex::default(),
             follower: Mutex::default(),
             domains: Default::default(),
         }
@@ -80,6 +98,7 @@ impl Catalogue {
         while let Some((name, history, live, canary)) = loads.next().await {
             let (live, canary) = (live?, canary?);
             self.domains.write().extend(live.as_ref().map(|live| (name.clone(), live.domain.clone())));
+            let canary = canary.filter(|_| !live.as_ref().is_some_and(|live| live.internal));
             let [live, canary] =
                 [live, canary].map(|skill| skill.filter(|skill| !history.is_disabled(&skill.version)));
             for pool in live.iter().chain(&canary).map(|skill| &skill.pool) {
@@ -108,24 +127,40 @@ impl Catalogue {
         stored.manifest(&self.store.blobs).await
     }
 
-    /// Stores the event that `decide` makes of a history, and asks again after each lost race. With no
-    /// skill, that is the golden set's history.
-    pub async fn amend(
-        &self,
-        skill: Option<&Name>,
-        mut decide: impl FnMut(&History) -> Result<Option<Event>, Problem>,
-    ) -> Result<Option<Event>, Problem> {
-        for _ in 0..MOST_RACES {
-            self.catch_up().await?;
-            let history = self.registry.history(skill);
-            let Some(event) = decide(&history)? else { return Ok(None) };
-            if self.store.registry.append(&event, history.position()).await? {
-                self.catch_up().await?;
-                return Ok(Some(event));
-            }
-            sleep(RACE_PAUSE).await;
+    /// Without what it inherited at publish.
+    pub async fn as_written(&self, stored: &Stored) -> Result<Manifest, Error> {
+        self.store.blobs.get_manifest(&stored.pin.package).await
+    }
+
+    /// What a change to a skill starts from. With no skill, that is the golden set's history.
+    pub async fn basis(&self, skill: Option<&Name>) -> Result<Basis, Error> {
+        // Read first, so that this router has seen at least as much when it checks the change.
+        let end = self.store.registry.end().await?;
+        self.catch_up().await?;
+        let history = self.registry.history(skill);
+        history.check_readable()?;
+        Ok(Basis { history, end })
+    }
+
+    /// Stores the event, unless something in `scope` has changed since `basis`, and says whether it did.
+    pub async fn append(&self, event: &Event, basis: &Basis, scope: Scope) -> Result<bool, Error> {
+        let end = (scope == Scope::Registry).then_some(basis.end);
+        let is_stored = self.store.registry.append(event, basis.history.position(), end).await?;
+        match is_stored {
+            true => self.catch_up().await?,
+            false => sleep(RACE_PAUSE).await,
         }
-        Err(Error::Unavailable("other changes kept coming first".into()).into())
+        Ok(is_stored)
+    }
+
+    /// `message`, unless it names one of `skills` that is beyond `reach`.
+    pub fn masked(&self, message: &str, skills: &[Name], reach: &Reach) -> String {
+        let words: HashSet<&str> =
+            message.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).collect();
+        match skills.iter().any(|skill| words.contains(skill.as_str()) && !self.allows(reach, skill)) {
+            true => format!("It cannot be put together with {HIDDEN_SKILL}."),
+            false => message.into(),
+        }
     }
 
     /// The one check on who may find, call, read or release a skill. Every version goes by the live one's domain.
@@ -176,8 +211,13 @@ impl Catalogue {
             found.lock().insert(wanted, stored.pin.clone());
             Ok::<_, Problem>(self.manifest(&stored).await?)
         };
-        let plan = Plan::link(root, find).await?;
-        Ok((plan, pins.into_inner()))
+        match Plan::link(root, find).await {
+            Ok(plan) => Ok((plan, pins.into_inner())),
+            Err(problem) => {
+                let met: Vec<Name> = pins.into_inner().into_keys().map(|reference| reference.name).collect();
+                Err(problem.saying(self.masked(&problem.message, &met, reach)))
+            }
+        }
     }
 
     /// Finds `name` or `name@version`, even if another router published it a moment ago.
@@ -240,6 +280,11 @@ impl Catalogue {
             Retry::SameId,
         )
     }
+}
+
+pub(crate) fn too_many_races() -> Problem {
+    let message = "Other changes to the registry kept coming first, so this one was not stored.";
+    Problem::new(Code::UNAVAILABLE, message, "Send the same request again.", Retry::SameId)
 }
 
 pub fn unknown_skill<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Problem {

@@ -1,17 +1,13 @@
 //! What a version must pass to be published.
 
-use std::{collections::BTreeSet, str::FromStr, sync::Arc};
+use std::{collections::BTreeSet, str::FromStr, sync::Arc, time::Duration};
 
+use jiff::{SignedDuration, Timestamp};
 use semver::Version;
-use skillet_recall::{Decision, Review, Theft};
-use skillet_skill::{Code, FileRef, Manifest, Name, Problem, Retry, text::clip};
+use skillet_skill::{Code, FileRef, Manifest, Problem, Retry, text::clip};
 use skillet_store::{History, Override, Stored, Trial};
 
-use crate::{
-    Router,
-    publish::Candidate,
-    router::{interrupted, invalid},
-};
+use crate::{Router, access::Reach, publish::Candidate, review::Field, router::invalid};
 
 const MOST_FINDINGS: usize = 100;
 /// An event holds these, and must fit one message.
@@ -27,11 +23,12 @@ pub enum Gate {
     Compatibility,
     Change,
     Soak,
+    Composition,
     /// Only as an override, and then no gate is run.
     All,
 }
 
-const NAMES: [(Gate, &str, &str); 8] = [
+const NAMES: [(Gate, &str, &str); 9] = [
     (Gate::Component, "component", "Build it with `skillet build`, and try it with `skillet check`."),
     (Gate::Cases, "cases", "Run `skillet test` to see more."),
     (
@@ -47,6 +44,11 @@ const NAMES: [(Gate, &str, &str); 8] = [
         "Add `change: {why: …, impact: …}` to skill.yaml, or `metadata.change_why` and `change_impact` to a lone SKILL.md.",
     ),
     (Gate::Soak, "soak", "Let it run as the canary for that long."),
+    (
+        Gate::Composition,
+        "composition",
+        "Change the calling skill first, or have it name the version that it needs.",
+    ),
     (Gate::All, "all", ""),
 ];
 
@@ -82,6 +84,21 @@ impl Gate {
             findings.push(format!("and {more} more"));
         }
         Checked { gate: self, findings, note }
+    }
+}
+
+impl Checked {
+    /// Joins what the same gate found before.
+    pub(crate) fn add_to(self, checks: &mut Vec<Checked>) {
+        match checks.iter_mut().find(|check| check.gate == self.gate) {
+            Some(earlier) => {
+                let is_new = |finding: &String| !earlier.findings.contains(finding);
+                let added: Vec<String> = self.findings.into_iter().filter(is_new).collect();
+                earlier.findings.extend(added);
+                earlier.findings.truncate(MOST_FINDINGS);
+            }
+            None => checks.push(self),
+        }
     }
 }
 
@@ -133,11 +150,12 @@ impl Waiver {
 }
 
 impl Router {
-    /// Every gate but the soak, which depends on the moment of release.
+    /// Every gate but the soak and the composition, which depend on the moment of release.
     pub(crate) async fn check_gates(
         &self,
         candidate: &Candidate,
         history: &History,
+        reach: &Reach,
     ) -> Result<Vec<Checked>, Problem> {
         let manifest = &candidate.package.manifest;
         let before = match predecessor(history, &manifest.version) {
@@ -148,17 +166,11 @@ impl Router {
             Some(stored) => Some(self.catalogue.manifest(stored).await?),
             None => None,
         };
-        let (by_a_worker, by_routing) =
-            tokio::try_join!(self.try_on_a_worker(candidate), self.try_in_routing(live, manifest))?;
-        let breaks = before
-            .filter(|before| before.version.major == manifest.version.major)
-            .into_iter()
-            .flat_map(|before| {
-                manifest
-                    .breaks_callers_of(&before)
-                    .into_iter()
-                    .map(move |what| format!("against {}, {what}", before.version))
-            });
+        let field = Field { golden: self.golden_cases().await?, rivals: None };
+        let (by_a_worker, by_routing) = tokio::try_join!(
+            self.try_on_a_worker(candidate),
+            self.try_in_routing(live, manifest, field, reach)
+        )?;
         let is_later = history.versions.keys().any(|version| *version != manifest.version);
         let notes = manifest
             .change
@@ -166,7 +178,10 @@ impl Router {
             .map_or([None; 2], |change| [change.why.as_ref(), change.impact.as_ref()]);
         let lacking = ["why", "impact"].into_iter().zip(notes).filter(|(_, note)| is_later && note.is_none());
         let on_paper = [
-            Gate::Compatibility.found(breaks, String::new()),
+            before.map_or_else(
+                || Gate::Compatibility.found([], String::new()),
+                |before| compatibility(manifest, &before),
+            ),
             Gate::Change.found(
                 lacking.map(|(key, _)| format!("a later version needs `change.{key}`")),
                 String::new(),
@@ -216,32 +231,6 @@ impl Router {
             }
         })
     }
-
-    async fn try_in_routing(
-        &self,
-        live: Option<Arc<Manifest>>,
-        newcomer: &Arc<Manifest>,
-    ) -> Result<[Checked; 2], Problem> {
-        let (golden, recall, after) =
-            (self.golden_cases().await?, self.chooser.recall.clone(), newcomer.clone());
-        let _turn = self.surveys.acquire().await;
-        let Review { twins, thefts, replayed, keyword_only_reason } =
-            tokio::task::spawn_blocking(move || recall.review(live, after, &golden))
-                .await
-                .map_err(interrupted)?;
-        let twins = twins.iter().map(|twin| {
-            format!("it is a near-duplicate of `{}` (likeness {:.2})", twin.skills[1], twin.likeness)
-        });
-        let how =
-            keyword_only_reason.map(|why| format!(", by keyword only, because {why}")).unwrap_or_default();
-        Ok([
-            Gate::Duplicate.found(twins, String::new()),
-            Gate::Routing.found(
-                thefts.iter().map(|theft| told(theft, &newcomer.name)),
-                format!("{replayed} requests replayed{how}"),
-            ),
-        ])
-    }
 }
 
 /// The version whose callers would move to `version`: the live one, or for a backport the one below it.
@@ -250,16 +239,27 @@ pub(crate) fn predecessor<'a>(history: &'a History, version: &Version) -> Option
     history.live().filter(|live| live.pin.version < *version).or_else(below)
 }
 
-fn told(theft: &Theft, newcomer: &Name) -> String {
-    let owners: Vec<String> = theft.expect.iter().map(|name| format!("`{name}`")).collect();
-    let (query, owners) = (clip(&theft.query, 200), owners.join(" and "));
-    let source = if theft.is_golden { "golden set" } else { "example" };
-    match theft.first.as_ref() {
-        _ if theft.expect.is_empty() => format!("it would take “{query}” ({source}), which no skill should"),
-        _ if theft.expect.contains(newcomer) => format!("it would lose its own “{query}” ({source})"),
-        Some(first) if first == newcomer || theft.decision == Decision::Several => {
-            format!("it would take “{query}” ({source}) from {owners}")
+/// Only a new major version may break the callers of `before`.
+pub(crate) fn compatibility(manifest: &Manifest, before: &Manifest) -> Checked {
+    let is_promised = before.version.major == manifest.version.major;
+    let breaks = if is_promised { manifest.breaks_callers_of(before) } else { Vec::new() };
+    let findings = breaks.into_iter().map(|what| format!("against {}, {what}", before.version));
+    Gate::Compatibility.found(findings, String::new())
+}
+
+/// A version that rollbacks would return to has had its soak.
+pub(crate) fn soak(history: &History, version: &Version, least: Duration) -> Checked {
+    let canary = history.canary.as_ref().filter(|canary| canary.version == *version);
+    let soaked = canary
+        .and_then(|canary| Timestamp::now().duration_since(canary.since).try_into().ok())
+        .unwrap_or(Duration::ZERO);
+    let shown = |time: Duration| SignedDuration::from_secs(time.as_secs() as i64);
+    let too_soon = soaked < least && !history.once_live.contains(version);
+    let finding = || match canary {
+        Some(_) => {
+            format!("it has been the canary for {:#}, and the minimum is {:#}", shown(soaked), shown(least))
         }
-        _ => format!("it would tie with {owners} for “{query}” ({source})"),
-    }
+        None => format!("it is not the canary, and must first be that for {:#}", shown(least)),
+    };
+    Gate::Soak.found(too_soon.then(finding), String::new())
 }

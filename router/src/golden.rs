@@ -5,7 +5,11 @@ use skillet_recall::eval::{self, Case};
 use skillet_skill::{Code, FileRef, Problem, Retry, limits};
 use skillet_store::{Change, Event, History};
 
-use crate::{Router, router::invalid};
+use crate::{
+    Router,
+    catalogue::{MOST_RACES, Scope, too_many_races},
+    router::invalid,
+};
 
 impl Router {
     /// Returns how many requests it has.
@@ -32,15 +36,22 @@ impl Router {
         let requests = self.read_golden(&lines)?.len() as u64;
         let file = FileRef::of(lines.as_bytes());
         self.store.blobs.put_file(file, &Bytes::from(lines)).await?;
-        let change = |history: &History| {
-            let event = || Event::new(by, reason.clone(), Change::GoldenSet { file, requests });
-            Ok((current(history) != Some((file, requests))).then(event))
-        };
-        self.catalogue.amend(None, change).await.map(|_| requests)
+        let event = Event::new(by, reason, Change::GoldenSet { file, requests });
+        for _ in 0..MOST_RACES {
+            let basis = self.catalogue.basis(None).await?;
+            if current(&basis.history) == Some((file, requests))
+                || self.catalogue.append(&event, &basis, Scope::Skill).await?
+            {
+                return Ok(requests);
+            }
+        }
+        Err(too_many_races())
     }
 
     pub(crate) async fn golden(&self) -> Result<(String, u64), Problem> {
-        let Some((file, requests)) = current(&self.catalogue.registry.history(None)) else {
+        let history = self.catalogue.registry.history(None);
+        history.check_readable()?;
+        let Some((file, requests)) = current(&history) else {
             return Ok(Default::default());
         };
         Ok((String::from_utf8_lossy(&self.store.blobs.get(file).await?).into(), requests))

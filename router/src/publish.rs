@@ -4,14 +4,16 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
 use skillet_engine::Pin;
-use skillet_skill::{Code, FileRef, Manifest, Package, Plan, Problem, Retry, SkillRef, text::clip};
+use skillet_skill::{Code, FileRef, Package, Plan, Problem, Retry, SkillRef, text::clip};
 use skillet_store::{Asker, Audience, Change, Commit, Event, History, Release};
 
 use crate::{
     Checked, Gate, Router,
-    access::Caller,
+    access::{Caller, Reach},
+    catalogue::Basis,
+    change::{Outcome, Proposal, Upload},
     gates::Waiver,
-    release::{NOTE_CHARS, soak},
+    release::NOTE_CHARS,
     router::interrupted,
 };
 
@@ -54,55 +56,44 @@ pub(crate) struct Published {
 
 impl Router {
     pub(crate) async fn publish(&self, submission: Submission, terms: &Terms) -> Result<Published, Problem> {
+        let basis = self.catalogue.basis(Some(&submission.package.manifest.name)).await?;
         let candidate = self.candidate(&terms.by, submission).await?;
-        let (pin, waiver) = (candidate.pin.clone(), &terms.waiver);
-        let history = self.catalogue.registry.history(&pin.name);
-        if is_published(&history, &pin)? {
+        let (pin, waiver, history) = (&candidate.pin, &terms.waiver, &basis.history);
+        if is_published(history, pin)? {
             // A repeat mends damaged files.
             if !terms.dry_run {
                 self.store_files(&candidate).await?;
             }
-            return Ok(Published { pin, created: false, checks: Vec::new(), refusal: None });
+            return Ok(Published { pin: pin.clone(), created: false, checks: Vec::new(), refusal: None });
         }
         candidate.plan.check()?;
-        let mut checks = match waiver.covers(Gate::All) {
+        let checks = match waiver.covers(Gate::All) {
             true => vec![Gate::All.found(["no gate was run".into()], String::new())],
-            false => self.check_gates(&candidate, &history).await?,
+            false => self.check_gates(&candidate, history, &terms.by.reach).await?,
         };
-        if matches!(terms.rollout, Rollout::Live)
-            && highest_serving(&history).is_some_and(|serving| *serving < pin.version)
-        {
-            checks.push(soak(&history, &pin.version, self.options.min_soak));
-        }
-        let overrides = match waiver.settle(&format!("{}@{}", pin.name, pin.version), &checks) {
-            Ok(overrides) if !terms.dry_run => overrides,
-            settled => return Ok(Published { pin, created: false, checks, refusal: settled.err() }),
-        };
-
-        // Files go first, so that no event names a missing one.
-        self.store_files(&candidate).await?;
         let decide = |now: &History| {
-            // Another publisher may have taken the name while the gates ran.
-            self.check_publisher(&terms.by, &candidate.package.manifest)?;
-            if is_published(now, &pin)? {
+            if is_published(now, pin)? {
                 return Ok(None);
             }
             if now.live != history.live && !waiver.covers(Gate::All) {
                 let message = format!("The live version of `{}` changed while the gates ran.", pin.name);
                 return Err(Problem::new(Code::UNAVAILABLE, message, "Publish again.", Retry::SameId));
             }
-            let serving = highest_serving(now);
+            let serving = now.serving().map(|stored| &stored.pin.version).max();
             let (live, canary) = match &terms.rollout {
                 _ if serving.is_none_or(|serving| *serving > pin.version) => (serving.is_none(), None),
                 Rollout::Live => (true, None),
                 Rollout::Canary(audience) => (false, Some(audience.clone())),
             };
-            let release = Release { live, canary, overrides: overrides.clone(), ..candidate.release() };
+            let release = Release { live, canary, ..candidate.release() };
             Ok(Some(Event::new(&terms.by.name, waiver.reason.clone(), Change::Published(release.into()))))
         };
-        let created = self.catalogue.amend(Some(&pin.name), decide).await?.is_some();
-        self.index.embed_changes().await;
-        Ok(Published { pin, created, checks, refusal: None })
+        let upload = Some(Upload { candidate: &candidate, checks, gated_at: basis.end });
+        let proposal = Proposal { by: &terms.by, skill: &pin.name, waiver, dry_run: terms.dry_run, upload };
+        let (outcome, checks) = self.change(proposal, decide).await?;
+        let created = matches!(outcome, Outcome::Changed(_)) && !terms.dry_run;
+        let refusal = if let Outcome::Refused(refusal) = outcome { Some(refusal) } else { None };
+        Ok(Published { pin: pin.clone(), created, checks, refusal })
     }
 
     /// For a developer's own folder: what is in it goes live at once, as a new build of its version if need
@@ -112,8 +103,10 @@ impl Router {
         by: &str,
         submission: Submission,
     ) -> Result<Option<impl Future<Output = Result<Vec<Checked>, Problem>> + use<'_>>, Problem> {
-        let candidate = self.candidate(&Caller::unbounded(by), submission).await?;
-        let (pin, history) = (&candidate.pin, self.catalogue.registry.history(&candidate.pin.name));
+        let Basis { history, end } = self.catalogue.basis(Some(&submission.package.manifest.name)).await?;
+        let developer = Caller::unbounded(by);
+        let candidate = self.candidate(&developer, submission).await?;
+        let pin = &candidate.pin;
         let cases = candidate.release().cases;
         let is_current = |history: &History| {
             let mut releases = history.releases().filter(|release| release.pin.version == pin.version);
@@ -122,17 +115,20 @@ impl Router {
                     .next_back()
                     .is_some_and(|release| release.pin.package == pin.package && release.cases == cases)
         };
-        if !is_current(&history) {
-            candidate.plan.check()?;
+        match is_current(&history) {
+            // A repeat mends damaged files.
+            true => self.store_files(&candidate).await?,
+            false => candidate.plan.check()?,
         }
-        self.store_files(&candidate).await?;
         let event = |now: &History| {
             Ok((!is_current(now))
                 .then(|| Event::new(by, None, Change::Published(candidate.release().into()))))
         };
-        let changed = self.catalogue.amend(Some(&pin.name), event).await?.is_some();
-        self.index.embed_changes().await;
-        Ok(changed.then_some(async move { self.check_gates(&candidate, &history).await }))
+        let waiver = Waiver { gates: [Gate::All].into(), reason: None };
+        let upload = Some(Upload { candidate: &candidate, checks: Vec::new(), gated_at: end });
+        let proposal = Proposal { by: &developer, skill: &pin.name, waiver: &waiver, dry_run: false, upload };
+        let changed = matches!(self.change(proposal, event).await?, (Outcome::Changed(_), _));
+        Ok(changed.then_some(async move { self.check_gates(&candidate, &history, &Reach::All).await }))
     }
 
     async fn candidate(
@@ -143,8 +139,7 @@ impl Router {
         let (reference, package) =
             tokio::task::spawn_blocking(|| (package.reference(), package)).await.map_err(interrupted)?;
         let manifest = &package.manifest;
-        self.catalogue.catch_up().await?;
-        self.check_publisher(by, manifest)?;
+        self.authorise(by, &manifest.name, &self.catalogue.registry.history(&manifest.name), Some(manifest))?;
         // With the publisher's reach, or wrapping a skill would be a way to call it.
         let (plan, skills) = self.catalogue.plan(manifest.clone(), &Asker::default(), &by.reach).await?;
         let pin = Pin {
@@ -158,20 +153,7 @@ impl Router {
         Ok(Candidate { package, cases, pin, skills, commit, plan })
     }
 
-    /// The skill must be within reach as it is, and as it would be.
-    fn check_publisher(&self, by: &Caller, skill: &Manifest) -> Result<(), Problem> {
-        let is_new = self.catalogue.registry.history(&skill.name).live.is_none();
-        if !(by.reach.covers(skill.name.as_str(), Some(&skill.domain))
-            && (is_new || self.catalogue.allows(&by.reach, &skill.name)))
-        {
-            return Err(
-                by.denied(&format!("publish `{}`", skill.name), "It is not among its `skills` or `domains`.")
-            );
-        }
-        by.need_pool(&skill.pool)
-    }
-
-    async fn store_files(&self, candidate: &Candidate) -> Result<(), Problem> {
+    pub(crate) async fn store_files(&self, candidate: &Candidate) -> Result<(), Problem> {
         for (file, content) in candidate.files() {
             self.store.blobs.put_file(file, content).await?;
         }
@@ -200,10 +182,6 @@ impl Candidate {
             overrides: Vec::new(),
         }
     }
-}
-
-fn highest_serving(history: &History) -> Option<&semver::Version> {
-    history.live().into_iter().chain(history.canary()).map(|stored| &stored.pin.version).max()
 }
 
 /// An error if other bytes are.

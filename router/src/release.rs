@@ -1,13 +1,17 @@
 //! Canary, promote, rollback, disable and enable. Each is one event, decided on the skill's whole history.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
 use semver::Version;
-use skillet_skill::{Code, Problem, Retry, SkillRef, text::clip};
+use skillet_skill::{Code, Digest, Problem, Retry, SkillRef, text::clip};
 use skillet_store::{Audience, Change, Event, History};
 
-use crate::{Checked, Gate, Router, gates::Waiver};
+use crate::{
+    Router,
+    access::{Caller, Role},
+    change::{Outcome, Proposal},
+    gates::Waiver,
+};
 
 /// For a reason, and for each of a version's notes.
 pub(crate) const NOTE_CHARS: usize = 2000;
@@ -26,46 +30,141 @@ pub(crate) enum Action {
 }
 
 pub(crate) struct Order {
-    pub by: String,
+    pub by: Arc<Caller>,
     pub request_id: Option<String>,
+    /// Of what it asks for, without its reason.
+    pub fingerprint: Digest,
     pub target: SkillRef,
     pub action: Action,
     pub waiver: Waiver,
     /// What the version must still be: `live` or `canary`.
     pub expected_role: Option<String>,
+    /// How many events the skill's history must still have.
+    pub expected_revision: Option<u64>,
+    pub dry_run: bool,
+}
+
+pub(crate) enum Released {
+    Changed(Box<Event>),
+    /// An earlier request with the same id made this event.
+    Replayed(Box<Event>),
+    /// Things already stood as was asked, with advice if they may not be as was meant.
+    Unchanged(Option<String>),
 }
 
 impl Router {
-    /// `None` if things already stood as was asked.
-    pub(crate) async fn release(&self, order: &Order) -> Result<Option<Event>, Problem> {
-        let (mut meant, mut earlier) = (order.target.version.clone(), None);
+    pub(crate) async fn release(&self, order: &Order) -> Result<Released, Problem> {
+        let mut meant = order.target.version.clone();
+        let mut without_an_event = Released::Unchanged(None);
         let decide = |history: &History| {
-            let is_this_order = |event: &Event| {
-                order.request_id.is_some() && (&event.by, &event.request_id) == (&order.by, &order.request_id)
-            };
-            earlier = history
-                .events
-                .iter()
-                .rfind(|(_, event)| is_this_order(event))
-                .map(|(_, event)| Event::clone(event));
-            if earlier.is_some() {
+            if let Some(earlier) = order.carried_out_in(history)? {
+                without_an_event = Released::Replayed(earlier.clone().into());
                 return Ok(None);
             }
-            // Settled once, so that the loser of a race between two rollbacks does not go back a second step.
+            // Settled once, so that a request which loses a race does not turn to another version.
             meant = meant.take().or_else(|| order.usual_version(history));
-            Ok(order.change(history, meant.as_ref(), self.options.min_soak)?.map(|change| {
-                let mut event = Event::new(&order.by, order.waiver.reason.clone(), change);
+            order.check_expectations(history, meant.as_ref())?;
+            let advice = order.second_rollback(history);
+            let change = if advice.is_some() { None } else { order.change(history, meant.as_ref())? };
+            without_an_event = Released::Unchanged(advice);
+            Ok(change.map(|change| {
+                let mut event = Event::new(&order.by.name, order.waiver.reason.clone(), change);
                 event.request_id.clone_from(&order.request_id);
+                event.fingerprint = order.request_id.as_ref().map(|_| order.fingerprint);
                 event
             }))
         };
-        let event = self.catalogue.amend(Some(&order.target.name), decide).await?;
-        self.index.embed_changes().await;
-        Ok(event.or(earlier))
+        let Order { by, target, waiver, dry_run, .. } = order;
+        let proposal = Proposal { by, skill: &target.name, waiver, dry_run: *dry_run, upload: None };
+        match self.change(proposal, decide).await?.0 {
+            Outcome::Changed(event) => Ok(Released::Changed(event)),
+            Outcome::Unchanged => Ok(without_an_event),
+            Outcome::Refused(refusal) => Err(refusal),
+        }
     }
 }
 
 impl Order {
+    /// The event of an earlier request with this id. An error if that asked for something else.
+    fn carried_out_in<'a>(&self, history: &'a History) -> Result<Option<&'a Event>, Problem> {
+        let Some(id) = &self.request_id else { return Ok(None) };
+        let mut events = history.events.iter().map(|(_, event)| &**event);
+        let Some(earlier) =
+            events.rfind(|event| event.by == self.by.name && event.request_id.as_ref() == Some(id))
+        else {
+            return Ok(None);
+        };
+        if earlier.fingerprint.map_or_else(|| self.could_make(&earlier.change), |it| it == self.fingerprint) {
+            return Ok(Some(earlier));
+        }
+        let message = format!(
+            "The request_id {:?} was used for a different release of `{}`, so nothing was changed.",
+            clip(id, 80),
+            self.target.name
+        );
+        Err(Problem::new(
+            Code::REQUEST_ID_CONFLICT,
+            message,
+            "Use a new request_id for a new request.",
+            Retry::NewId,
+        ))
+    }
+
+    /// For a stored event that has no fingerprint.
+    fn could_make(&self, change: &Change) -> bool {
+        match (&self.action, change) {
+            (Action::Canary { .. }, Change::Canary { version, .. })
+            | (Action::Promote, Change::Promoted { version, .. })
+            | (Action::Rollback, Change::RolledBack { from: version, .. }) => {
+                self.target.version.as_ref().is_none_or(|named| named == version)
+            }
+            (Action::Disable, Change::Disabled(target)) | (Action::Enable, Change::Enabled(target)) => {
+                *target == self.target
+            }
+            _ => false,
+        }
+    }
+
+    fn check_expectations(&self, history: &History, version: Option<&Version>) -> Result<(), Problem> {
+        let is_live = version.is_some() && version == history.live.as_ref();
+        let is_canary = history.canary.as_ref().is_some_and(|canary| Some(&canary.version) == version);
+        let role = is_live.then_some("live").or(is_canary.then_some("canary"));
+        let (target, skill) = (&self.target, &self.target.name);
+        let what = match (self.expected_role.as_deref(), self.expected_revision, &history.canary) {
+            (Some(expected), ..) if Some(expected) != role => {
+                format!("{target} is not the {} version now", clip(expected, 20))
+            }
+            (_, Some(expected), _) if expected != history.events.len() as u64 => {
+                format!("`{skill}` has changed since it was looked at")
+            }
+            // A role says nothing of a canary, which this would withdraw.
+            (Some("live"), None, Some(canary)) if matches!(self.action, Action::Rollback) => {
+                format!("`{skill}` has the canary {} now", canary.version)
+            }
+            _ => return Ok(()),
+        };
+        refused(format!("{what}, so nothing was changed."), "Look at its versions again.".into())
+    }
+
+    /// A rollback that names no version and follows a rollback is taken for a retry. This says how to go further.
+    fn second_rollback(&self, history: &History) -> Option<String> {
+        let is_bare = matches!(self.action, Action::Rollback) && self.target.version.is_none();
+        let mut changes = history.events.iter().map(|(_, event)| &event.change);
+        let latest = changes.rfind(|change| match change {
+            Change::Published(release) => release.live || release.canary.is_some(),
+            Change::Disabled(_) | Change::Enabled(_) => false,
+            _ => true,
+        });
+        let Change::RolledBack { skill, from, to } = latest.filter(|_| is_bare)? else { return None };
+        let further = match history.rollback_target() {
+            Some(earlier) => {
+                format!("To go further back, to {earlier}, run `skillet rollback {skill}@{to}`.")
+            }
+            None => format!("There is no earlier version. To stop it, run `skillet disable {skill}`."),
+        };
+        Some(format!("{skill}@{from} was rolled back already, and {to} is live. {further}"))
+    }
+
     fn usual_version(&self, history: &History) -> Option<Version> {
         let canary = history.canary.as_ref().map(|canary| canary.version.clone());
         match self.action {
@@ -75,25 +174,10 @@ impl Order {
         }
     }
 
-    fn change(
-        &self,
-        history: &History,
-        version: Option<&Version>,
-        min_soak: Duration,
-    ) -> Result<Option<Change>, Problem> {
+    fn change(&self, history: &History, version: Option<&Version>) -> Result<Option<Change>, Problem> {
         let (target, skill) = (self.target.clone(), self.target.name.clone());
-        let refused = |message: String, fix: String| {
-            Err(Problem::new(Code::RELEASE_REFUSED, message, fix, Retry::Never))
-        };
         let is_live = version.is_some() && version == history.live.as_ref();
         let canary = history.canary.as_ref().filter(|canary| Some(&canary.version) == version);
-        let role = is_live.then_some("live").or(canary.map(|_| "canary"));
-        if let Some(expected) = self.expected_role.as_deref().filter(|expected| Some(*expected) != role) {
-            return refused(
-                format!("{target} is not the {} version now, so nothing was changed.", clip(expected, 20)),
-                "Look at its versions again.".into(),
-            );
-        }
         Ok(match (&self.action, version.cloned()) {
             (Action::Disable, Some(_)) if is_live => {
                 return refused(
@@ -102,10 +186,15 @@ impl Order {
                 );
             }
             (Action::Disable, version) => {
-                (!history.disabled.contains_key(&version)).then_some(Change::Disabled(target))
+                // An operator's disable is recorded over a publisher's, which the publisher could undo.
+                let is_weaker =
+                    |earlier: &Arc<Event>| self.by.is(Role::Operator) && earlier.by_operator != Some(true);
+                history.disabled.get(&version).is_none_or(is_weaker).then_some(Change::Disabled(target))
             }
             (Action::Enable, version) => {
-                history.disabled.contains_key(&version).then_some(Change::Enabled(target))
+                let was_rolled_back = version.as_ref().is_some_and(|it| history.rolled_back.contains(it));
+                (was_rolled_back || history.disabled.contains_key(&version))
+                    .then_some(Change::Enabled(target))
             }
             (_, None) => {
                 return refused(
@@ -114,10 +203,7 @@ impl Order {
                 );
             }
             (Action::Rollback, Some(from)) if is_live => {
-                let usable = |once: &&Version| {
-                    **once != from && !history.disabled.contains_key(&Some((*once).clone()))
-                };
-                let Some(to) = history.once_live.iter().rfind(usable).cloned() else {
+                let Some(to) = history.rollback_target().cloned() else {
                     return refused(
                         format!("{skill}@{from} has no earlier live version to go back to."),
                         format!("To stop it, run `skillet disable {skill}`."),
@@ -151,28 +237,12 @@ impl Order {
             }
             (Action::Promote, _) if is_live => None,
             (Action::Promote, Some(version)) => {
-                let overrides = self
-                    .waiver
-                    .settle(&format!("{skill}@{version}"), &[soak(history, &version, min_soak)])?;
-                Some(Change::Promoted { skill, version, overrides })
+                Some(Change::Promoted { skill, version, overrides: Vec::new() })
             }
         })
     }
 }
 
-/// A version that rollbacks would return to has had its soak.
-pub(crate) fn soak(history: &History, version: &Version, least: Duration) -> Checked {
-    let canary = history.canary.as_ref().filter(|canary| canary.version == *version);
-    let soaked = canary
-        .and_then(|canary| Timestamp::now().duration_since(canary.since).try_into().ok())
-        .unwrap_or(Duration::ZERO);
-    let shown = |time: Duration| SignedDuration::from_secs(time.as_secs() as i64);
-    let too_soon = soaked < least && !history.once_live.contains(version);
-    let finding = || match canary {
-        Some(_) => {
-            format!("it has been the canary for {:#}, and the minimum is {:#}", shown(soaked), shown(least))
-        }
-        None => format!("it is not the canary, and must first be that for {:#}", shown(least)),
-    };
-    Gate::Soak.found(too_soon.then(finding), String::new())
+fn refused<T>(message: String, fix: String) -> Result<T, Problem> {
+    Err(Problem::new(Code::RELEASE_REFUSED, message, fix, Retry::Never))
 }

@@ -2,12 +2,12 @@
 
 use bytes::Bytes;
 use skillet_skill::{
-    Code, Problem, Retry,
+    Problem,
     instructions::{self, INSTRUCTIONS_FILE},
 };
 use skillet_store::Asker;
 
-use crate::{Router, access::Reach, internal_skill, router::invalid};
+use crate::{Router, access::Reach, router::invalid};
 
 pub(crate) struct Page {
     pub data: Bytes,
@@ -27,14 +27,8 @@ impl Router {
         limit: u64,
     ) -> Result<Page, Problem> {
         let stored = self.catalogue.resolve(skill, asker, reach).await?;
-        let (manifest, files) = (self.catalogue.manifest(&stored).await?, &stored.pin.package.files);
-        if manifest.internal {
-            return Err(internal_skill(&manifest.name));
-        }
-        if self.catalogue.registry.history(&manifest.name).is_disabled(&manifest.version) {
-            let message = format!("An operator has disabled `{}`.", manifest.name);
-            return Err(Problem::new(Code::SKILL_DISABLED, message, "Use another skill.", Retry::Never));
-        }
+        let manifest = self.catalogue.open_to_agents(&stored, skill.contains('@')).await?;
+        let files = &stored.pin.package.files;
         let readable = instructions::readable(&manifest, files);
         let path = instructions::find(&readable, path)?;
         if offset > files[path].bytes {

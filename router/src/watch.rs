@@ -2,18 +2,23 @@
 //! the first to act wins.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
 
 use jiff::Timestamp;
 use skillet_engine::{InvocationId, Outline};
-use skillet_skill::{Problem, SkillRef};
+use skillet_skill::{Code, Problem, SkillRef};
 use skillet_store::{Change, Event, History, Start, Stored};
 use tokio::time::sleep;
 
-use crate::Router;
+use crate::{
+    Router,
+    access::Caller,
+    change::{Outcome, Proposal},
+    gates::Waiver,
+};
 
 pub(crate) const WATCHER: &str = "skillet";
 const PAUSE: Duration = Duration::from_millis(500);
@@ -24,14 +29,21 @@ const LATEST_CALLS: usize = 500;
 const LEAST_FAILURES: usize = 5;
 /// Standard deviations. Many, since the question is asked again after every call.
 const CLEARLY: f64 = 3.5;
+/// What a caller can bring about with any version, by its deadline or its arguments.
+const CALLERS_MISTAKES: [Code; 3] = [Code::DEADLINE_EXCEEDED, Code::PARAM_INVALID, Code::PARAM_MISSING];
 
 #[derive(Default)]
 struct Recent(HashMap<SkillRef, VecDeque<Seen>>);
 
 struct Seen {
     call: InvocationId,
+    caller: String,
+    session: Option<u32>,
+    by_version: bool,
     accepted_at: Timestamp,
     failed: bool,
+    /// Whether it failed for one of [`CALLERS_MISTAKES`].
+    may_be_a_mistake: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -59,6 +71,7 @@ impl Router {
         let outlines =
             ledger.outlines(Start::Position(ledger.extent().await?.end().saturating_sub(LOOK_BACK))).await?;
         let mut recent = Recent::default();
+        let (watcher, waiver) = (Caller::unbounded(WATCHER), Waiver::default());
         loop {
             let (listed, more) = outlines.next().await?;
             listed.into_iter().for_each(|call| recent.note(call.outline));
@@ -67,8 +80,10 @@ impl Router {
                 return Ok(());
             }
             for name in names.iter().filter(|name| recent.rollback(&registry.history(*name)).is_some()) {
-                if let Some(event) =
-                    self.catalogue.amend(Some(name), |history| Ok(recent.rollback(history))).await?
+                let proposal =
+                    Proposal { by: &watcher, skill: name, waiver: &waiver, dry_run: false, upload: None };
+                if let (Outcome::Changed(event), _) =
+                    self.change(proposal, |history| Ok(recent.rollback(history))).await?
                 {
                     metrics::counter!("skillet_canary_rollbacks_total").increment(1);
                     tracing::warn!(skill = %name, "rolled a canary back: {}", event.reason.unwrap_or_default());
@@ -84,31 +99,45 @@ impl Router {
 impl Recent {
     /// A call counts once for each version that it ran, also if it had a ticket and ended later.
     fn note(&mut self, outline: Outline) {
-        let (call, accepted_at) = (outline.id.clone(), outline.accepted_at);
+        let Outline { id: call, caller, session, by_version, accepted_at, .. } = outline.clone();
         for piece in outline.into_pieces() {
+            let may_be_a_mistake = piece.cause.as_ref().is_some_and(|cause| CALLERS_MISTAKES.contains(cause));
             let Some((worked, version)) = piece.worked().zip(piece.skill) else { continue };
+            if may_be_a_mistake && by_version {
+                continue;
+            }
             let latest = self.0.entry(version).or_default();
             match latest.iter_mut().rfind(|seen| seen.call == call) {
-                Some(seen) => seen.failed |= !worked,
-                None => latest.push_back(Seen { call: call.clone(), accepted_at, failed: !worked }),
+                Some(seen) if seen.failed => {}
+                Some(seen) => (seen.failed, seen.may_be_a_mistake) = (!worked, may_be_a_mistake),
+                None => latest.push_back(Seen {
+                    call: call.clone(),
+                    caller: caller.clone(),
+                    session,
+                    by_version,
+                    accepted_at,
+                    failed: !worked,
+                    may_be_a_mistake,
+                }),
             }
             latest.drain(..latest.len().saturating_sub(LATEST_CALLS));
         }
     }
 
-    fn rate(&self, Stored { pin, .. }: &Stored, since: Timestamp) -> Rate {
+    fn calls(&self, Stored { pin, .. }: &Stored, since: Timestamp) -> Vec<&Seen> {
         let latest = self.0.get(&SkillRef { name: pin.name.clone(), version: Some(pin.version.clone()) });
-        let counted = latest.into_iter().flatten().filter(|seen| seen.accepted_at >= since);
-        counted.fold(Rate::default(), |rate, seen| rate.and(seen.failed))
+        latest.into_iter().flatten().filter(|seen| seen.accepted_at >= since).collect()
     }
 
     fn rollback(&self, history: &History) -> Option<Event> {
         let (canary, live, since) = (history.canary()?, history.live()?, history.canary.as_ref()?.since);
-        let (ours, usual) = (self.rate(canary, since), self.rate(live, Timestamp::MIN));
+        let (canary_calls, live_calls) = (self.calls(canary, since), self.calls(live, Timestamp::MIN));
+        let (ours, usual) = (Rate::of(&canary_calls, |_| true), Rate::of(&live_calls, |_| true));
         // In an outage that hits both, the live version's good past must not count against the canary.
-        let meanwhile = self.rate(live, since);
+        let meanwhile = Rate::of(&live_calls, |seen| seen.accepted_at >= since);
         let shares_the_trouble = meanwhile.failures > 0 && !ours.is_clearly_worse_than(meanwhile);
-        (ours.is_clearly_worse_than(usual) && !shares_the_trouble).then(|| {
+        let is_worse = ours.is_clearly_worse_than(usual) && !shares_the_trouble;
+        (is_worse && is_the_canarys_fault(&canary_calls, &live_calls)).then(|| {
             let reason = format!(
                 "The canary failed {} of {} calls, and the live version {} of {}.",
                 ours.failures, ours.calls, usual.failures, usual.calls
@@ -120,13 +149,46 @@ impl Recent {
     }
 }
 
+/// Whether the failures are more than the doing of the one caller that had most of them.
+fn is_the_canarys_fault(canary: &[&Seen], live: &[&Seen]) -> bool {
+    let mut failures = BTreeMap::<&str, usize>::new();
+    canary.iter().filter(|seen| seen.failed).for_each(|seen| *failures.entry(&seen.caller).or_default() += 1);
+    let Some((suspect, _)) = failures.into_iter().max_by_key(|(_, count)| *count) else { return false };
+    let others = Rate::of(canary, |seen| seen.caller != suspect);
+    if others.is_above(Rate::of(live, |_| true)) {
+        return true;
+    }
+    if others.calls > 0 && others.failures == 0 {
+        return false;
+    }
+    // The suspect is the only witness, so it is compared with itself on the live version. Where that has other
+    // callers, it counts only as releases sample it: not by naming the version, and once for each session.
+    let is_alone = canary.iter().chain(live).all(|seen| seen.caller == suspect);
+    let mut sessions = HashSet::new();
+    let sampled = Rate::of(canary, |seen| {
+        seen.caller == suspect
+            && !seen.may_be_a_mistake
+            && (is_alone
+                || (!seen.by_version && seen.session.is_none_or(|id| sessions.insert((id, seen.failed)))))
+    });
+    sampled.is_clearly_worse_than(Rate::of(live, |seen| seen.caller == suspect && !seen.may_be_a_mistake))
+}
+
 impl Rate {
+    fn of(calls: &[&Seen], mut counts: impl FnMut(&Seen) -> bool) -> Self {
+        calls.iter().filter(|seen| counts(seen)).fold(Self::default(), |rate, seen| rate.and(seen.failed))
+    }
+
     fn and(self, failed: bool) -> Self {
         Self { failures: self.failures + usize::from(failed), calls: self.calls + 1 }
     }
 
     fn is_clearly_worse_than(self, other: Self) -> bool {
-        self.failures >= LEAST_FAILURES && other.calls > 0 && self.bound(-CLEARLY) > other.bound(CLEARLY)
+        self.failures >= LEAST_FAILURES && self.is_above(other)
+    }
+
+    fn is_above(self, other: Self) -> bool {
+        self.failures > 0 && other.calls > 0 && self.bound(-CLEARLY) > other.bound(CLEARLY)
     }
 
     /// One end of Wilson's score interval, which holds for few calls and for rates near 0 or 1.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_engine::Pin;
-use skillet_skill::{FileRef, Name, SkillRef};
+use skillet_skill::{Digest, FileRef, Name, SkillRef};
 
 use crate::{Error, stream::decode};
 
@@ -22,6 +22,15 @@ pub struct Event {
     /// So that a request that is sent again is not carried out again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request_id: Option<String>,
+    /// Of the request with that id, to tell a repeat from another request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Digest>,
+    /// Whether `by` was an operator at the time, where that was recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by_operator: Option<bool>,
+    /// Of a canary, a rollback or an enable. A publish and a promotion hold their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Override>,
     pub change: Change,
 }
 
@@ -98,11 +107,31 @@ pub struct Override {
 
 impl Event {
     pub fn new(by: &str, reason: Option<String>, change: Change) -> Self {
-        Self { format: FORMAT, at: Timestamp::now(), by: by.into(), reason, request_id: None, change }
+        Self {
+            format: FORMAT,
+            at: Timestamp::now(),
+            by: by.into(),
+            reason,
+            request_id: None,
+            fingerprint: None,
+            by_operator: None,
+            overrides: Vec::new(),
+            change,
+        }
     }
 
     pub fn from_json(json: &[u8]) -> Result<Self, Error> {
         decode("an event", json, FORMAT)
+    }
+
+    /// The same event, with the gates that were passed over for it.
+    pub fn overriding(mut self, gates: Vec<Override>) -> Self {
+        match &mut self.change {
+            Change::Published(release) => release.overrides = gates,
+            Change::Promoted { overrides, .. } => *overrides = gates,
+            _ => self.overrides = gates,
+        }
+        self
     }
 
     /// The blobs that it names.

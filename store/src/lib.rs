@@ -43,7 +43,7 @@ pub use mirror::{Mirror, Mirrored};
 pub use offers::{OFFER_LIFETIME, Offer, Offered, Offers, Ran, Received};
 pub use outlines::{Listed, Outlines, Start};
 pub use queue::{DEFAULT_ACK_WAIT, Job, Jobs, KEEP_ALIVE, MIN_ACK_WAIT, Queue, Taken};
-pub use registry::Registry;
+pub use registry::{Registry, Unreadable};
 pub use reminders::{Reminder, Reminders};
 pub use roster::{Presence, Roster};
 pub use routes::{RouteEvent, RouteId, Routes};

@@ -9,7 +9,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use skillet_skill::Name;
 use tokio::sync::Mutex;
 
-use crate::{Error, History, Registry};
+use crate::{Error, History, Registry, Unreadable, layout::GOLDEN};
 
 pub struct Mirror {
     registry: Registry,
@@ -24,6 +24,8 @@ pub struct Mirrored {
     pub with_a_canary: BTreeSet<Name>,
     golden: Arc<History>,
     changed: BTreeSet<Name>,
+    /// An event that could not be read and is about no one skill, so that it may concern any.
+    unreadable: Option<Error>,
 }
 
 impl Mirror {
@@ -36,16 +38,20 @@ impl Mirror {
         let mut position = self.position.lock().await;
         for (at, event) in self.registry.events_after(*position).await? {
             *position = at;
-            let Ok(event) = event.inspect_err(|error| tracing::error!("skipping a registry event: {error}"))
-            else {
-                continue;
-            };
             let state = &mut *self.state.write();
+            let event = match event {
+                Ok(event) => event,
+                Err(unreadable) => {
+                    state.close(unreadable);
+                    continue;
+                }
+            };
             let Some(name) = event.change.skill().cloned() else {
                 Arc::make_mut(&mut state.golden).apply(at, event.into());
                 continue;
             };
             let history = Arc::make_mut(state.skills.entry(name.clone()).or_default());
+            history.unreadable = history.unreadable.take().or_else(|| state.unreadable.clone());
             history.apply(at, event.into());
             match history.canary {
                 Some(_) => state.with_a_canary.insert(name.clone()),
@@ -69,5 +75,28 @@ impl Mirror {
     pub fn history<'a>(&self, skill: impl Into<Option<&'a Name>>) -> Arc<History> {
         let state = self.read();
         skill.into().map_or(Some(&state.golden), |name| state.skills.get(name)).cloned().unwrap_or_default()
+    }
+}
+
+impl Mirrored {
+    /// Closes whatever the event may concern. Skipping it could leave a disabled skill running.
+    fn close(&mut self, Unreadable { about, error }: Unreadable) {
+        tracing::error!("refusing what a registry event concerns, since it cannot be read: {error}");
+        let names = match about.parse::<Name>() {
+            Ok(name) => vec![name],
+            Err(_) if about == GOLDEN => {
+                Arc::make_mut(&mut self.golden).unreadable = Some(error);
+                return;
+            }
+            Err(_) => {
+                self.unreadable = Some(error.clone());
+                self.skills.keys().cloned().collect()
+            }
+        };
+        for name in names {
+            Arc::make_mut(self.skills.entry(name.clone()).or_default()).unreadable = Some(error.clone());
+            self.with_a_canary.remove(&name);
+            self.changed.insert(name);
+        }
     }
 }

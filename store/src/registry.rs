@@ -4,13 +4,20 @@ use futures::{StreamExt, TryStreamExt, stream};
 use skillet_skill::Name;
 
 use crate::{
-    Error, Event, Wakeups,
+    Error, Event, Outlines, Wakeups,
     event::FORMAT,
     layout,
     stream::{Stream, decode, encode},
 };
 
 const READS_IN_FLIGHT: usize = 32;
+
+/// An event that this process cannot read.
+pub struct Unreadable {
+    /// The end of its subject, which is usually a skill's name.
+    pub about: String,
+    pub error: Error,
+}
 
 #[derive(Clone)]
 pub struct Registry {
@@ -23,17 +30,26 @@ impl Registry {
     }
 
     /// Appends an event if the skill's last one is still at `previous` (0 for none), and says whether it did.
-    pub async fn append(&self, event: &Event, previous: u64) -> Result<bool, Error> {
+    /// With `end`, the whole registry must still end there too.
+    pub async fn append(&self, event: &Event, previous: u64, end: Option<u64>) -> Result<bool, Error> {
         let subject =
             format!("{}.{}", layout::REGISTRY, event.change.skill().map_or(layout::GOLDEN, Name::as_str));
-        let written =
-            self.stream.write(subject, encode(event).expected_last_subject_sequence(previous)).await?;
+        let mut message = encode(event).expected_last_subject_sequence(previous);
+        if let Some(end) = end {
+            message = message.expected_last_sequence(end);
+        }
+        let written = self.stream.write(subject, message).await?;
         self.stream.wake(layout::REGISTRY_WAKE.into()).await;
         Ok(written.is_some())
     }
 
+    /// The position of the last event of any skill.
+    pub async fn end(&self) -> Result<u64, Error> {
+        Ok(*Outlines::extent(&self.stream).await?.end())
+    }
+
     /// Every event after `position`, in order, each with its own position.
-    pub async fn events_after(&self, position: u64) -> Result<Vec<(u64, Result<Event, Error>)>, Error> {
+    pub async fn events_after(&self, position: u64) -> Result<Vec<(u64, Result<Event, Unreadable>)>, Error> {
         // For any narrower wildcard, NATS would walk through every skill's subject.
         let end = self.stream.last(">").await?.map_or(0, |last| last.sequence);
         let messages = stream::iter(position + 1..=end)
@@ -43,7 +59,11 @@ impl Registry {
         Ok(messages
             .iter()
             .flatten()
-            .map(|message| (message.sequence, decode(&message.subject, &message.payload, FORMAT)))
+            .map(|message| {
+                let about = message.subject.trim_start_matches(layout::REGISTRY).trim_start_matches('.');
+                let event = decode(&message.subject, &message.payload, FORMAT);
+                (message.sequence, event.map_err(|error| Unreadable { about: about.into(), error }))
+            })
             .collect())
     }
 

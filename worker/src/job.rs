@@ -223,6 +223,12 @@ impl Shared {
     /// Unless the call is `claimed` already, it goes back to the queue if this is not the worker or the time for it.
     async fn outfit(&self, record: &Record, claimed: bool) -> anyhow::Result<Result<Outfit, Answer>> {
         let Call { pin, skills, .. } = &*record.call;
+        // A newer worker can read what became of the skill.
+        if skills.values().chain([pin]).any(|pin| self.registry.history(&pin.name).unreadable.is_some())
+            && !claimed
+        {
+            return Ok(Err(Answer::HandBack(BACK_OFF)));
+        }
         if let Err(disabled) = self.registry.history(&pin.name).check_enabled(&pin.version) {
             return Ok(Ok(Err(disabled)));
         }

@@ -37,6 +37,7 @@ impl Shared {
 
     async fn take(&self, received: &Received, expiry: Instant, results: &mut Vec<Option<Ran>>) -> Option<()> {
         let (_slot, offer) = (self.slots.try_take()?, received.offer().ok()?);
+        self.registry.history(&offer.pin.name).check_readable().ok()?;
         let prepared = self.programs.prepare(&offer.pin, &BTreeMap::new(), false).await.ok()??.ok();
         let prepared = prepared.filter(|prepared| prepared.plan.is_sealed())?;
         let _turn = self.shares.take(&prepared.plan.root).now_or_never()??;

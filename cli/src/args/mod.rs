@@ -14,7 +14,9 @@ pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, Run};
 use clap::{Args, Parser, Subcommand};
 pub use fleet::{DeadLetters, Drill, Faults, Token};
 pub use mcp::Mcp;
-pub use releases::{Archive, Canary, Diff, Golden, History, Invocations, Promote, Publish, Release, Stats};
+pub use releases::{
+    Archive, Canary, Diff, GatedRelease, Golden, History, Invocations, Publish, Release, Stats,
+};
 pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope, Where};
 pub use skills::{Capture, Check, Folders, Language, List, New, Show, Test};
 pub use tickets::{Resolve, TicketCommand, Tickets};
@@ -68,13 +70,13 @@ pub enum Command {
     /// Give a version to a share of sessions, or to named callers
     Canary(Canary),
     /// Make the canary, or another version, live
-    Promote(Promote),
+    Promote(GatedRelease),
     /// Withdraw the canary, or else return to the version that was live before
-    Rollback(Release),
+    Rollback(GatedRelease),
     /// Stop a skill or one version from being found or run
     Disable(Release),
     /// Undo `disable`
-    Enable(Release),
+    Enable(GatedRelease),
     /// Show who did what to the registry, when and why
     History(History),
     /// Show what changed between two versions

@@ -22,7 +22,7 @@ pub struct Publish {
     /// Make it live at once
     #[arg(long, conflicts_with_all = ["canary", "canary_caller"])]
     pub promote: bool,
-    /// Go ahead despite a gate: component, cases, duplicate, routing, compatibility, change, soak or all
+    /// Go ahead despite a gate: component, cases, duplicate, routing, compatibility, change, soak, composition or all
     #[arg(long = "override", value_name = "GATE", value_delimiter = ',', requires = "reason")]
     pub overrides: Vec<String>,
     /// Kept in the history
@@ -49,7 +49,7 @@ pub struct Release {
 #[derive(Args)]
 pub struct Canary {
     #[command(flatten)]
-    pub release: Release,
+    pub release: GatedRelease,
     /// The share of sessions that get it [default: as it is; for a new canary 5, or 0 with --caller]
     #[arg(long, value_parser = percent)]
     pub percent: Option<f64>,
@@ -59,11 +59,11 @@ pub struct Canary {
 }
 
 #[derive(Args)]
-pub struct Promote {
+pub struct GatedRelease {
     #[command(flatten)]
     pub release: Release,
-    /// Go ahead despite the minimum soak
-    #[arg(long = "override", value_name = "GATE", value_parser = ["soak"], requires = "reason")]
+    /// Go ahead despite a gate: duplicate, routing, compatibility, soak, composition or all
+    #[arg(long = "override", value_name = "GATE", value_delimiter = ',', requires = "reason")]
     pub overrides: Vec<String>,
 }
 

@@ -24,7 +24,7 @@ mod tickets;
 mod token;
 mod upkeep;
 
-use skillet_proto::v1::{Action, ReleaseRequest};
+use skillet_proto::v1::Action;
 
 use crate::{
     args::Command,
@@ -43,13 +43,10 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Capture(flags) => capture::capture(flags).await,
         Command::Publish(flags) => publish::publish(flags).await,
         Command::Canary(flags) => releases::canary(flags).await,
-        Command::Promote(flags) => {
-            let details = ReleaseRequest { overrides: flags.overrides, ..Default::default() };
-            releases::release(flags.release, Action::Promote, details).await
-        }
-        Command::Rollback(flags) => releases::release(flags, Action::Rollback, Default::default()).await,
+        Command::Promote(flags) => releases::gated(flags, Action::Promote, Default::default()).await,
+        Command::Rollback(flags) => releases::gated(flags, Action::Rollback, Default::default()).await,
         Command::Disable(flags) => releases::release(flags, Action::Disable, Default::default()).await,
-        Command::Enable(flags) => releases::release(flags, Action::Enable, Default::default()).await,
+        Command::Enable(flags) => releases::gated(flags, Action::Enable, Default::default()).await,
         Command::History(flags) => releases::history(flags).await,
         Command::Diff(flags) => releases::diff(flags).await,
         Command::Stats(flags) => upkeep::stats(flags).await,

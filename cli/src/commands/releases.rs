@@ -3,7 +3,7 @@
 use skillet_proto::v1::{self, Action, Audience};
 
 use crate::{
-    args::{Canary, Diff, History, Release},
+    args::{Canary, Diff, GatedRelease, History, Release},
     client::Client,
     report::Report,
     views,
@@ -24,7 +24,15 @@ pub async fn canary(flags: Canary) -> anyhow::Result<Report> {
         audience: audience(flags.percent, flags.caller),
         ..Default::default()
     };
-    release(flags.release, Action::Canary, request).await
+    gated(flags.release, Action::Canary, request).await
+}
+
+pub async fn gated(
+    flags: GatedRelease,
+    action: Action,
+    details: v1::ReleaseRequest,
+) -> anyhow::Result<Report> {
+    release(flags.release, action, v1::ReleaseRequest { overrides: flags.overrides, ..details }).await
 }
 
 /// `details` has what only some actions need.
@@ -50,7 +58,12 @@ pub async fn history(flags: History) -> anyhow::Result<Report> {
         .pages(flags.limit, async |page_size, page_token| {
             let page = client
                 .registry()
-                .history(v1::HistoryRequest { skill: skill.clone(), page_size, page_token })
+                .history(v1::HistoryRequest {
+                    skill: skill.clone(),
+                    page_size,
+                    page_token,
+                    allow_stale: false,
+                })
                 .await?;
             Ok(page.map(|page| (page.events, page.next_page_token)))
         })

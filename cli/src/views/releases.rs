@@ -97,16 +97,20 @@ pub fn released(answer: &ReleaseResponse) -> Report {
     let mut lines = vec![answer.event.as_ref().map_or("unchanged", |event| &event.summary).to_owned()];
     lines.extend(notable.map(|version| format!("  {}", with_role(version))));
     lines.extend(displaced(&answer.displaced_canary));
+    lines.extend(optional(&answer.advice).map(String::from));
     if answer.versions.iter().all(|version| !version.live || !version.disabled) {
-        let stopped =
-            answer.versions.iter().rfind(|version| version.disabled).filter(|_| answer.event.is_none());
+        let stopped = answer
+            .versions
+            .iter()
+            .rfind(|version| version.disabled)
+            .filter(|_| answer.event.is_none() && answer.advice.is_empty());
         lines.extend(stopped.map(|one| {
             format!("One version is enabled by its name: skillet enable {}@{}", answer.name, one.version)
         }));
     }
     let versions: Value = answer.versions.iter().map(version).collect();
     Report::done(
-        json!({"name": answer.name, "event": answer.event.as_ref().map(event), "versions": versions, "displaced_canary": optional(&answer.displaced_canary)}),
+        json!({"name": answer.name, "event": answer.event.as_ref().map(event), "versions": versions, "displaced_canary": optional(&answer.displaced_canary), "advice": optional(&answer.advice)}),
         lines.join("\n"),
     )
 }

@@ -38,7 +38,7 @@ pub fn list(skills: &[Skill]) -> Report {
     Report::done(json!({"skills": listed.collect::<Value>()}), text)
 }
 
-pub fn show(DescribeResponse { skill, versions, serving }: DescribeResponse) -> Report {
+pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse) -> Report {
     let skill = skill.unwrap_or_default();
     let limits = skill.limits.unwrap_or_default();
     let mut json = outline(&skill);
@@ -111,6 +111,7 @@ pub fn version(version: &Version) -> Value {
         "live": version.live,
         "canary": version.canary.as_ref().map(|audience| json!({"percent": audience.percent, "callers": audience.callers})),
         "disabled": version.disabled,
+        "rolled_back": version.rolled_back,
     })
 }
 
@@ -124,11 +125,15 @@ pub fn with_role(version: &Version) -> String {
             share.into_iter().chain(audience.callers.clone()).collect::<Vec<_>>().join(", ")
         )
     });
-    let roles: Vec<String> =
-        [version.live.then(|| "live".into()), canary, version.disabled.then(|| "disabled".into())]
-            .into_iter()
-            .flatten()
-            .collect();
+    let roles: Vec<String> = [
+        version.live.then(|| "live".into()),
+        canary,
+        version.disabled.then(|| "disabled".into()),
+        version.rolled_back.then(|| "rolled back".into()),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     if roles.is_empty() {
         version.version.clone()
     } else {

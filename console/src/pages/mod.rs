@@ -1,6 +1,7 @@
 pub mod call;
 pub mod calls;
 pub mod playground;
+pub mod release;
 pub mod sign_in;
 pub mod skill;
 pub mod skills;

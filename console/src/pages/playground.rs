@@ -21,6 +21,8 @@ use crate::{
 pub struct Asked {
     query: String,
     session: String,
+    /// With commas between.
+    domains: String,
 }
 
 pub async fn blank(visitor: Visitor) -> Response {
@@ -29,8 +31,13 @@ pub async fn blank(visitor: Visitor) -> Response {
 }
 
 pub async fn route(visitor: Visitor, Form(asked): Form<Asked>) -> Response {
-    let request =
-        RouteRequest { query: asked.query.clone(), session_id: asked.session.clone(), ..Default::default() };
+    let domains = asked.domains.split(',').map(str::trim).filter(|domain| !domain.is_empty());
+    let request = RouteRequest {
+        query: asked.query.clone(),
+        domains: domains.map(Into::into).collect(),
+        session_id: asked.session.clone(),
+        ..Default::default()
+    };
     let status = match visitor.skills().route(request).await {
         Ok(routed) => {
             return Redirect::to(&format!("/console/routes/{}", routed.get_ref().route_id)).into_response();
@@ -48,10 +55,16 @@ pub async fn show(visitor: Visitor, Path(route_id): Path<String>) -> Response {
     let stored =
         visitor.skills().get_route(GetRouteRequest { route_id }).await.map(tonic::Response::into_inner);
     let shown = stored.map(|stored| {
-        with_form(
-            &Asked { query: stored.query, session: stored.session_id },
-            decision(&stored.routing.unwrap_or_default()),
-        )
+        let asked = Asked { query: stored.query, session: stored.session_id, domains: stored.domains.join(", ") };
+        let below = html! {
+            p.muted {
+                "Decided at " (parts::time(stored.routed_at))
+                @if !asked.domains.is_empty() { ", restricted to the domain" @if stored.domains.len() > 1 { "s" } " " b { (asked.domains) } }
+                "."
+            }
+            (decision(&stored.routing.unwrap_or_default()))
+        };
+        with_form(&asked, below)
     });
     visitor.page(Section::Playground, "Playground", shown)
 }
@@ -62,6 +75,7 @@ fn with_form(asked: &Asked, below: Markup) -> Markup {
         form.row method="post" action="/console/routes" {
             input.query name="query" placeholder="Request" aria-label="Request" required autofocus[asked.query.is_empty()] value=(asked.query);
             input name="session" placeholder="Session, for a canary" aria-label="Session" value=(asked.session);
+            input name="domains" placeholder="Only these domains" aria-label="Domains" value=(asked.domains);
             button.primary { "Route" }
         }
         (below)
@@ -97,7 +111,7 @@ fn candidate(candidate: &Candidate, is_chosen: bool, best: Option<&Signals>) -> 
     html! {
         section.card.candidate {
             div {
-                h3 { (skill_link(&candidate.name)) " " span.muted { (percent(candidate.score)) } @if is_chosen { " " span.badge.good { "chosen" } } }
+                h3 { (skill_link(&candidate.name)) " " span.muted { (candidate.version) " · " (percent(candidate.score)) } @if is_chosen { " " span.badge.good { "chosen" } } }
                 (bar(0.0, candidate.score.into(), tone))
                 p.muted { (candidate.why) }
             }

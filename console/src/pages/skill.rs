@@ -1,82 +1,84 @@
 //! One skill: its canary beside its live version, and its history.
 
-use axum::{
-    Form,
-    extract::Path,
-    response::{IntoResponse, Response},
-};
+use axum::{extract::Path, response::Response};
 use maud::{Markup, html};
-use serde::Deserialize;
 use skillet_proto::v1::{
-    Action, DescribeRequest, Event, HistoryRequest, ReleaseRequest, Skill, Tally, Version, VersionStats,
+    Action, DescribeRequest, DescribeResponse, Event, HistoryRequest, Skill, Tally, Version, VersionStats,
 };
-use tonic::Status;
+use tonic::{Code, Status};
 
 use crate::{
     chart::bar,
     counting::Counted,
     layout::Section,
     parts::{self, badge, json, seconds, span, time},
-    visitor::{Visitor, http_status},
+    visitor::Visitor,
 };
 
-/// It names the version and the role that were shown, so a stale page does nothing.
-#[derive(Deserialize)]
-pub struct Order {
-    action: String,
-    version: String,
-    role: String,
-    reason: String,
-    request_id: String,
+/// What a visitor who may release gets to see and do.
+struct Releases<'a> {
+    skill: &'a str,
+    revision: u64,
+    events: &'a [Event],
 }
 
 pub async fn show(visitor: Visitor, Path(name): Path<String>) -> Response {
     page(&visitor, name, None).await
 }
 
-pub async fn release(visitor: Visitor, Path(name): Path<String>, Form(order): Form<Order>) -> Response {
-    let request = ReleaseRequest {
-        skill: format!("{name}@{}", order.version),
-        action: Action::from_str_name(&order.action).unwrap_or_default().into(),
-        reason: order.reason,
-        expected_role: order.role,
-        request_id: format!("{}/{}", order.request_id, order.action),
-        ..Default::default()
-    };
-    match visitor.registry().release(request).await {
-        Ok(_) => visitor.back(),
-        Err(status) => (http_status(&status), page(&visitor, name, Some(&status)).await).into_response(),
-    }
-}
-
-async fn page(visitor: &Visitor, name: String, refusal: Option<&Status>) -> Response {
+pub(super) async fn page(visitor: &Visitor, name: String, refusal: Option<&Status>) -> Response {
     let (mut skills, mut registry) = (visitor.skills(), visitor.registry());
     let (described, counted, history) = tokio::join!(
         skills.describe(DescribeRequest { skill: name.clone(), ..Default::default() }),
         Counted::of(visitor, &name),
-        registry.history(HistoryRequest { skill: name.clone(), ..Default::default() }),
+        registry.history(HistoryRequest { skill: name.clone(), allow_stale: true, ..Default::default() }),
     );
-    // Those who may not release are refused the figures and the history.
-    let history = history.ok().map(|it| it.into_inner().events);
+    let history = history.map(tonic::Response::into_inner);
     let shown = described.map(tonic::Response::into_inner).map(|described| {
-        let (skill, versions) = (described.skill.unwrap_or_default(), described.versions);
+        let DescribeResponse { skill, versions, revision, .. } = described;
+        let skill = skill.unwrap_or_default();
+        let releases = history.as_ref().ok().map(|it| Releases { skill: &skill.name, revision, events: &it.events });
         let serving = versions.iter().filter(|it| it.live).chain(versions.iter().filter(|it| it.canary.is_some()));
-        let has_canary = versions.iter().any(|it| it.canary.is_some());
         html! {
             (about(&skill))
             @if let Some(status) = refusal { (parts::refusal(status)) }
             div.beside {
-                @for version in serving {
-                    @let is_releasable = history.is_some() && (version.canary.is_some() || (!has_canary && versions.len() > 1));
-                    (card(version, counted.versions(), is_releasable))
-                }
+                @for version in serving { (card(version, &versions, counted.versions(), releases.as_ref())) }
             }
-            (counted.caveat(&skill.name))
-            (past(&versions, history.as_deref()))
+            @match &history {
+                Ok(history) if history.stale => div.problem role="alert" {
+                    "NATS is not answering, so there are no figures. This is the skill as the router last saw it, and a release can only be stored once NATS is back."
+                },
+                Ok(_) => (counted.caveat(&skill.name)),
+                // Those who may not release are refused the figures and the history.
+                Err(status) if status.code() == Code::PermissionDenied => {},
+                Err(status) => (parts::refusal(status)),
+            }
+            (past(&versions, releases.as_ref()))
             details { summary { "Input schema" } (json(&skill.input_schema_json)) }
         }
     });
     visitor.page(Section::Skills, &name, shown)
+}
+
+impl Releases<'_> {
+    /// Leads to the page that asks, and changes nothing by itself.
+    fn button(&self, action: Action, version: &Version, label: &str) -> Markup {
+        let role = if version.live { "live" } else { version.canary.as_ref().map_or("", |_| "canary") };
+        html! {
+            form action={ "/console/skills/" (self.skill) "/release" } {
+                input type="hidden" name="action" value=(action.as_str_name());
+                input type="hidden" name="version" value=(version.version);
+                input type="hidden" name="role" value=(role);
+                input type="hidden" name="revision" value=(self.revision);
+                button { (label) "…" }
+            }
+        }
+    }
+
+    fn promote(&self, version: &Version) -> Markup {
+        self.button(Action::Promote, version, &format!("Promote {}", version.version))
+    }
 }
 
 fn about(skill: &Skill) -> Markup {
@@ -88,7 +90,15 @@ fn about(skill: &Skill) -> Markup {
     }
 }
 
-fn card(version: &Version, stats: Option<&[VersionStats]>, is_releasable: bool) -> Markup {
+fn card(
+    version: &Version,
+    all: &[Version],
+    stats: Option<&[VersionStats]>,
+    releases: Option<&Releases>,
+) -> Markup {
+    let live = all.iter().find(|it| it.live).filter(|_| !version.live);
+    let has_canary = all.iter().any(|it| it.canary.is_some());
+    let target = all.iter().find(|it| it.rollback_target).filter(|_| !has_canary);
     let calls = stats.map(|all| {
         all.iter()
             .find(|it| it.version == version.version)
@@ -98,21 +108,21 @@ fn card(version: &Version, stats: Option<&[VersionStats]>, is_releasable: bool) 
     html! {
         section.card {
             h3 { (version.version) " " (roles(version)) }
+            @if let Some(live) = live { p { (risks(version, live, releases.map_or(&[], |it| it.events))) } }
             p.muted {
                 @if let Some(audience) = &version.canary {
                     (audience.percent) "% of sessions" @for caller in &audience.callers { ", and " (caller) }
                 } @else { "Every call that no canary takes" }
             }
             @if let Some(calls) = &calls { (tally(calls)) }
-            @if is_releasable {
-                form.row method="post" {
-                    input type="hidden" name="version" value=(version.version);
-                    input type="hidden" name="role" value=(if version.live { "live" } else { "canary" });
-                    input type="hidden" name="request_id" value=(uuid::Uuid::new_v4());
-                    (parts::no_default_button())
-                    input name="reason" placeholder="Reason, for the history" aria-label="Reason";
-                    @if !version.live { button.primary name="action" value=(Action::Promote.as_str_name()) { "Promote" } }
-                    button name="action" value=(Action::Rollback.as_str_name()) { "Roll back" }
+            @if let Some(releases) = releases {
+                div.row {
+                    @if !version.live {
+                        (releases.promote(version))
+                        (releases.button(Action::Rollback, version, &format!("Withdraw {}", version.version)))
+                    } @else if let Some(target) = target {
+                        (releases.button(Action::Rollback, version, &format!("Roll {} back to {}", version.version, target.version)))
+                    }
                 }
             }
         }
@@ -133,27 +143,50 @@ fn tally(calls: &Tally) -> Markup {
     }
 }
 
-fn roles(version: &Version) -> Markup {
-    let roles =
-        [(version.live, "live"), (version.canary.is_some(), "canary"), (version.disabled, "disabled")];
+pub(super) fn roles(version: &Version) -> Markup {
+    let roles = [
+        (version.live, "live"),
+        (version.canary.is_some(), "canary"),
+        (version.disabled, "disabled"),
+        (version.rolled_back, "rolled_back"),
+    ];
     html! { @for (_, role) in roles.iter().filter(|(has, _)| *has) { (badge(role)) " " } }
 }
 
-fn past(versions: &[Version], history: Option<&[Event]>) -> Markup {
+/// How a version differs from the live one in what it may do, and the gates that it did not pass.
+pub(super) fn risks(version: &Version, live: &Version, events: &[Event]) -> Markup {
+    let own = events.iter().filter(|event| event.version == version.version);
+    html! {
+        @if version.effects != live.effects {
+            span.badge.bad { "effects: " (live.effects) " → " (version.effects) } " "
+        }
+        @if version.confirm != live.confirm {
+            span.badge.warn { "confirm: " (live.confirm) " → " (version.confirm) } " "
+        }
+        @for gate in own.flat_map(|event| &event.overrides) { span.badge.bad { "overrode " (gate.name) } " " }
+    }
+}
+
+fn past(versions: &[Version], releases: Option<&Releases>) -> Markup {
     html! {
         h2 { "Versions" }
         table {
             tr { th { "Version" } th { "Published" } th { "Digest" } }
             @for version in versions.iter().rev() {
-                tr { td { (version.version) " " (roles(version)) } td { (time(version.published_at)) } td { code { (version.digest.get(..12).unwrap_or_default()) } } }
+                @let is_idle = !version.live && version.canary.is_none() && !version.disabled;
+                tr {
+                    td { (version.version) " " (roles(version)) @if let Some(releases) = releases.filter(|_| is_idle) { (releases.promote(version)) } }
+                    td { (time(version.published_at)) }
+                    td { code { (version.digest.get(..12).unwrap_or_default()) } }
+                }
             }
         }
-        @if let Some(events) = history {
+        @if let Some(releases) = releases {
             h2 { "Latest events" }
             table {
                 tr { th { "When" } th { "Who" } th { "What" } th { "Why" } }
-                @for event in events {
-                    tr { td { (time(event.at)) } td { (event.by) } td { (event.summary) } td { (event.reason) " " (event.why) " " span.muted { (event.impact) } } }
+                @for event in releases.events {
+                    tr { td { (time(event.at)) } td { (event.by) } td { (event.summary) @for gate in &event.overrides { " " span.badge.bad { "overrode " (gate.name) } } } td { (event.reason) " " (event.why) " " span.muted { (event.impact) } } }
                 }
             }
         }

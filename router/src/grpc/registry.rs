@@ -24,7 +24,7 @@ use super::{
     status::{answer, from_problem},
     wire::{self, given},
 };
-use crate::{Router, Submission, access::Reach, archive, router::interrupted};
+use crate::{Router, Submission, access::Reach, archive, release::Released, router::interrupted};
 
 /// Each is held in memory while it is checked.
 const UPLOADS_AT_ONCE: usize = 4;
@@ -33,6 +33,8 @@ const LARGE_PACKAGES_AT_ONCE: usize = 4;
 const SMALL_PACKAGES_AT_ONCE: usize = 32;
 const SMALL_PACKAGE_BYTES: usize = 4 << 20;
 const PIECE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a request that can do with the history as last seen waits for NATS.
+const STALE_AFTER: Duration = Duration::from_secs(2);
 const MOST_FILES: usize = 256;
 const SKILLS_ON_A_PAGE: usize = 200;
 const EVENTS_ON_A_PAGE: usize = 50;
@@ -151,19 +153,21 @@ impl Registry for Service {
     async fn release(&self, request: Request<v1::ReleaseRequest>) -> Answer<v1::ReleaseResponse> {
         let (catalogue, (caller, request)) = (&self.router.catalogue, open(request)?);
         answer(async {
-            let order =
-                releases::order(&caller, catalogue.known(&request.skill, &caller.reach).await?, request)?;
-            let before = catalogue.registry.history(&order.target.name);
-            let named = order.target.version.as_ref().and_then(|version| before.versions.get(version));
-            let mut touched = [before.live(), before.canary(), named].into_iter().flatten();
-            touched.try_for_each(|stored| caller.need_pool(&stored.pin.pool))?;
-            let (event, name) = (self.router.release(&order).await?, &order.target.name);
-            let history = catalogue.registry.history(name);
+            let target = catalogue.known(&request.skill, &caller.reach).await?;
+            let order = releases::order(caller, target, request)?;
+            let released = self.router.release(&order).await?;
+            let history = catalogue.registry.history(&order.target.name);
+            let is_stored = matches!(released, Released::Changed(_)) && !order.dry_run;
+            let (event, advice) = match released {
+                Released::Changed(event) | Released::Replayed(event) => (Some(event), None),
+                Released::Unchanged(advice) => (None, advice),
+            };
             Ok(v1::ReleaseResponse {
-                name: name.to_string(),
-                event: event.as_ref().map(releases::event),
+                name: order.target.name.to_string(),
+                event: event.map(|event| releases::event(&event, &order.by.reach)),
                 versions: wire::versions(&history),
-                displaced_canary: wire::displaced(&history, event.is_some()),
+                displaced_canary: wire::displaced(&history, is_stored),
+                advice: advice.unwrap_or_default(),
             })
         })
         .await
@@ -172,7 +176,10 @@ impl Registry for Service {
     async fn history(&self, request: Request<v1::HistoryRequest>) -> Answer<v1::HistoryResponse> {
         let (catalogue, (caller, request)) = (&self.router.catalogue, open(request)?);
         answer(async {
-            catalogue.catch_up().await?;
+            let stale = match request.allow_stale {
+                true => !matches!(timeout(STALE_AFTER, catalogue.catch_up()).await, Ok(Ok(()))),
+                false => catalogue.catch_up().await.map(|()| false)?,
+            };
             let only = catalogue.known_if_given(&request.skill, &caller.reach).await?;
             let histories: Vec<_> = match &only {
                 Some(skill) => vec![catalogue.registry.history(&skill.name)],
@@ -190,8 +197,10 @@ impl Registry for Service {
             let mut all: Vec<_> =
                 histories.iter().flat_map(|history| &history.events).filter(|(at, _)| *at < before).collect();
             all.sort_unstable_by_key(|(at, _)| std::cmp::Reverse(*at));
-            let (mut page, mut bytes) = (v1::HistoryResponse::default(), 0);
-            for (position, event) in all.into_iter().map(|(at, event)| (at, releases::event(event))) {
+            let (mut page, mut bytes) = (v1::HistoryResponse { stale, ..Default::default() }, 0);
+            for (position, event) in
+                all.into_iter().map(|(at, event)| (at, releases::event(event, &caller.reach)))
+            {
                 if version.as_ref().is_some_and(|version| *version != event.version) {
                     continue;
                 }
@@ -277,15 +286,16 @@ impl Registry for Service {
     }
 
     async fn import(&self, request: Request<Streaming<v1::ImportRequest>>) -> Answer<v1::ImportResponse> {
+        let (caller, upload) = open(request)?;
         let _turn = self.uploads.acquire().await;
-        let mut files = pin!(pieces::join(stream::try_unfold(request.into_inner(), async |mut messages| {
+        let mut files = pin!(pieces::join(stream::try_unfold(upload, async |mut messages| {
             Ok(next(&mut messages).await?.map(|message| (message.piece, messages)))
         })));
         let index = files.try_next().await?.filter(|(path, _)| path == archive::INDEX);
         let (_, index) = index.ok_or_else(|| {
             from_problem(archive::damaged(format!("it does not start with {}", archive::INDEX)))
         })?;
-        let mut import = self.router.start_import(&index).await.map_err(from_problem)?;
+        let mut import = self.router.start_import(&caller, &index).await.map_err(from_problem)?;
         while let Some((path, content)) = files.try_next().await? {
             self.router.import_file(&mut import, &path, &content).await.map_err(from_problem)?;
         }

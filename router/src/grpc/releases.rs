@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use skillet_proto::v1;
-use skillet_skill::{Problem, SkillRef, limits};
+use skillet_skill::{Digest, Problem, SkillRef, limits};
 use skillet_store::{Audience, Change, Commit, Event, Override};
 
 use super::wire::{given, timestamp};
 use crate::{
-    Checked, Rollout,
+    Checked, Gate, Rollout,
     accept::check_id,
-    access::{Caller, Role},
+    access::{Caller, Reach, Role},
     diff::Diff,
     gates::Waiver,
     publish::Terms,
@@ -38,8 +38,20 @@ pub(super) fn terms(
     Ok((Terms { by, rollout, waiver, dry_run: options.dry_run }, commit.transpose()?))
 }
 
-pub(super) fn order(by: &Caller, target: SkillRef, request: v1::ReleaseRequest) -> Result<Order, Problem> {
+pub(super) fn order(
+    by: Arc<Caller>,
+    target: SkillRef,
+    request: v1::ReleaseRequest,
+) -> Result<Order, Problem> {
     check_id("request_id", &request.request_id)?;
+    let asked = v1::ReleaseRequest {
+        skill: target.to_string(),
+        action: request.action,
+        audience: request.audience.clone(),
+        keep_percent: request.keep_percent,
+        keep_callers: request.keep_callers,
+        ..Default::default()
+    };
     let action = match request.action() {
         v1::Action::Canary => Action::Canary {
             keep_share: request.keep_percent || request.audience.is_none(),
@@ -52,10 +64,13 @@ pub(super) fn order(by: &Caller, target: SkillRef, request: v1::ReleaseRequest) 
         v1::Action::Enable => Action::Enable,
         v1::Action::Unspecified => return Err(invalid("No action is named.", "Set `action`.")),
     };
-    let waiver = waiver(by, &request.overrides, request.reason)?;
+    let waiver = waiver(&by, &request.overrides, request.reason)?;
     Ok(Order {
         expected_role: given(request.expected_role),
-        by: by.name.clone(),
+        expected_revision: request.expected_revision,
+        dry_run: request.dry_run,
+        fingerprint: Digest::of(&prost::Message::encode_to_vec(&asked)),
+        by,
         request_id: given(request.request_id),
         target,
         action,
@@ -108,11 +123,20 @@ pub(super) fn gate(Checked { gate, findings, note }: Checked, waiver: &Waiver) -
     }
 }
 
-pub(super) fn event(event: &Event) -> v1::Event {
+pub(super) fn event(event: &Event, reach: &Reach) -> v1::Event {
+    // The findings were worded for the operator who overrode them, and these can name and quote any skill.
+    let is_withheld = |gate: &str| {
+        !matches!(reach, Reach::All)
+            && matches!(gate.parse(), Ok(Gate::Duplicate | Gate::Routing | Gate::Composition))
+    };
     let overridden = |overrides: &[Override]| {
         let gate = |Override { gate, findings }| v1::Gate {
+            findings: if is_withheld(&gate) {
+                vec!["only a caller with every skill may read these".into()]
+            } else {
+                findings
+            },
             name: gate,
-            findings,
             overridden: true,
             ..Default::default()
         };
@@ -126,6 +150,7 @@ pub(super) fn event(event: &Event) -> v1::Event {
         version: version.map(ToString::to_string).unwrap_or_default(),
         reason: event.reason.clone().unwrap_or_default(),
         summary,
+        overrides: overridden(&event.overrides),
         ..Default::default()
     };
     match &event.change {

@@ -85,12 +85,11 @@ impl Skills for Service {
                 .resolve(&format!("{}@{}", skill.name, skill.version), &asker, &Reach::All)
                 .await;
             skill.has_instructions = stored.is_ok_and(|stored| stored.pin.package.has_instructions());
-            if let Some(manifest) =
-                manifests.get(skill.name.as_str()).filter(|it| it.references().next().is_some())
+            if let Some(manifest) = manifests.get(skill.name.as_str())
                 && let Ok((plan, _)) = self.0.catalogue.plan(manifest.clone(), &asker, &Reach::All).await
+                && let Ok(confirm) = self.0.catalogue.confirm(&plan).await
             {
-                (skill.effects, skill.confirm) =
-                    (plan.effects().as_str().into(), plan.confirm().as_str().into());
+                (skill.effects, skill.confirm) = (plan.effects().as_str().into(), confirm.as_str().into());
             }
         }
         Ok(Response::new(v1::RouteResponse { route_id, ..response }))
@@ -102,7 +101,9 @@ impl Skills for Service {
         let stored = catalogue.resolve(&request.skill, &asker, &caller.reach).await.map_err(from_problem)?;
         let manifest = catalogue.manifest(&stored).await.map_err(|error| from_problem(error.into()))?;
         let (plan, _) = catalogue.plan(manifest.clone(), &asker, &Reach::All).await.map_err(from_problem)?;
-        let (effects, confirm) = (plan.effects().as_str().into(), plan.confirm().as_str().into());
+        let confirm = catalogue.confirm(&plan).await.map_err(from_problem)?;
+        let internal = catalogue.is_internal(&manifest).await.map_err(|error| from_problem(error.into()))?;
+        let history = catalogue.registry.history(&stored.pin.name);
         // A skill can be described during an outage, but not its workers.
         let workers = if request.include_serving {
             self.0.store.roster.of_pool(&manifest.pool).await.ok()
@@ -111,13 +112,15 @@ impl Skills for Service {
         };
         Ok(Response::new(v1::DescribeResponse {
             skill: Some(v1::Skill {
-                effects,
-                confirm,
+                effects: plan.effects().as_str().into(),
+                confirm: confirm.as_str().into(),
+                internal,
                 has_instructions: stored.pin.package.has_instructions(),
                 ..wire::skill(&manifest)
             }),
             serving: workers.map(|workers| wire::serving(&plan, &workers)),
-            versions: wire::versions(&catalogue.registry.history(&stored.pin.name)),
+            versions: wire::versions(&history),
+            revision: history.events.len() as u64,
         }))
     }
 

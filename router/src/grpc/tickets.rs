@@ -157,6 +157,7 @@ fn outline(call: v1::Invocation) -> v1::Invocation {
     v1::Invocation {
         invocation_id: call.invocation_id,
         request_id: call.request_id,
+        caller: call.caller,
         skill: call.skill,
         version: call.version,
         state: call.state,

@@ -85,6 +85,10 @@ pub(super) fn version(history: &History, pin: &Pin) -> v1::Version {
             callers: audience.callers.iter().cloned().collect(),
         }),
         disabled: history.is_disabled(&pin.version),
+        rolled_back: history.rolled_back.contains(&pin.version),
+        rollback_target: history.rollback_target() == Some(&pin.version),
+        effects: pin.effects.as_str().into(),
+        confirm: pin.confirm.as_str().into(),
     }
 }
 
