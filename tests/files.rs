@@ -1,6 +1,9 @@
 //! Volumes and the scratch folder, and the bundled skills that read files.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink},
+};
 
 use tempfile::TempDir;
 
@@ -82,6 +85,42 @@ fn no_path_leads_out_of_a_volume() {
             );
             assert_problem(&refused, "CAPABILITY_DENIED", "leave its folder");
         }
+    }
+    assert_eq!(fs::read_to_string(disk.path().join("private.txt")).unwrap(), "not for guests");
+}
+
+#[test]
+fn a_file_that_is_saved_by_a_rename_keeps_its_access_and_the_links_to_it() {
+    let (disk, shared) = disk();
+    let shelf = Shelf::with(&[("writer", "dependencies: {volumes: [data]}\neffects: idempotent")]);
+    let save = |status, path: &str, content: &str| {
+        let orders = json!({"files": [["write", "/data/draft", content], ["rename", "/data/draft", path]]});
+        shelf.run(status, "writer", orders, &["--volume", &format!("data={shared}:rw")])
+    };
+    let note = format!("{shared}/note.txt");
+    let access =
+        || fs::metadata(&note).map(|about| (about.mode() & 0o7777, about.uid(), about.gid())).unwrap();
+    // Only root can give the file away. For anyone else, the owner that must be kept is the test's own.
+    let _ = chown(&note, Some(4242), Some(4343));
+    let (_, owner, group) = access();
+    fs::create_dir(format!("{shared}/links")).unwrap();
+    symlink("../note.txt", format!("{shared}/links/first")).unwrap();
+    symlink("links/first", format!("{shared}/second")).unwrap();
+
+    for (path, before, after) in [
+        ("/data/note.txt", 0o600, 0o600),
+        ("/data/links/first", 0o664, 0o664),
+        ("/data/second", 0o4750, 0o750),
+    ] {
+        fs::set_permissions(&note, fs::Permissions::from_mode(before)).unwrap();
+        save(0, path, path);
+        assert_eq!((fs::read_to_string(&note).unwrap(), access()), (path.into(), (after, owner, group)));
+    }
+    for link in ["absolute", "relative"] {
+        assert_problem(&save(1, &format!("/data/{link}"), "x"), "CAPABILITY_DENIED", "leave its folder");
+    }
+    for link in ["links/first", "second", "absolute", "relative"] {
+        assert!(fs::symlink_metadata(format!("{shared}/{link}")).unwrap().is_symlink(), "{link}");
     }
     assert_eq!(fs::read_to_string(disk.path().join("private.txt")).unwrap(), "not for guests");
 }

@@ -12,7 +12,10 @@ use wasmtime_wasi::{
     },
 };
 
-use super::{Area, Location};
+use super::{
+    Area, Location,
+    replace::{self, Entry},
+};
 use crate::{denial::Denial, engine::WASI, guest::Guest};
 
 type Handle = Resource<Descriptor>;
@@ -100,11 +103,19 @@ fn paths(types: &mut LinkerInstance<Guest>) -> Result<()> {
         guest.filesystem().unlink_file_at(folder, path).await
     });
     method!(types, "rename-at", |guest, from: Handle, old: String, to: Handle, new: String| {
+        let source = admit(guest, &from, &old, Some(0))?;
+        let target = admit(guest, &to, &new, Some(0))?;
         // Across folders, a guest could move data past the limit on its scratch folder, or into one that is then removed.
-        if admit(guest, &from, &old, Some(0))?.area != admit(guest, &to, &new, Some(0))?.area {
+        if source.area != target.area {
             Err(ErrorCode::CrossDevice)?;
         }
-        guest.filesystem().rename_at(from, old, to, new).await
+        let (old, new) = (Entry { folder: from.rep(), path: old }, Entry { folder: to.rep(), path: new });
+        match replace::rename(guest, old, new).await {
+            Err(error) if error.downcast_ref() == Some(&ErrorCode::NotPermitted) => {
+                watch(guest, &target, Err(error))
+            }
+            renamed => renamed,
+        }
     });
     // A link in a volume would be followed by programs that have no sandbox.
     method!(types, "symlink-at", |guest, _folder: Handle, _target: String, _path: String| {

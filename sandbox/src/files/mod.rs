@@ -4,6 +4,7 @@
 //! writes to a read-only one. This module adds the limits, and notes what was refused and why.
 
 mod calls;
+mod replace;
 mod scratch;
 
 use std::{

@@ -11,7 +11,7 @@ pub struct Rule {
     /// The secret is the last group that matched, or else the whole match.
     pattern: &'static str,
     /// The pattern sees only where a value stands, so the value itself must look real.
-    by_context: bool,
+    pub by_context: bool,
 }
 
 const fn by_shape(
