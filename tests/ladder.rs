@@ -64,6 +64,34 @@ async fn one_failing_upstream_walks_retry_degrade_and_ticket_in_order() {
 }
 
 #[test]
+fn a_retry_waits_as_long_as_the_server_asks_or_is_not_made() {
+    let server = Upstream::start(|heard, earlier| match earlier {
+        0 => Reply::RetryAfter(heard.parameter("wait")),
+        _ => Reply::Status(200),
+    });
+    let ladder = "fallback: [{type: retry, max_attempts: 2, backoff_seconds: 0.01}]";
+    let shelf = Shelf::with(&[("main", &(server.dependency() + ladder))]);
+    let run = |status, path, wait: &str| {
+        let arguments = json!({"requests": [{"url": server.at(path), "query": {"wait": wait}}]});
+        shelf.run(status, "main", arguments, &server.grant())
+    };
+
+    for (path, wait) in
+        [("/second", "1"), ("/past", "Sun, 06 Nov 1994 08:49:37 GMT"), ("/unreadable", "soon")]
+    {
+        assert_eq!(run(0, path, wait)["attempts"], 2, "{wait}");
+    }
+    // Each of these ends after the call's deadline.
+    assert_problem(&run(1, "/week", "604800"), "SKILL_UNAVAILABLE", "asks for a wait of 604800 s");
+    assert_problem(
+        &run(1, "/date", "Thu, 01 Jan 2099 00:00:00 GMT"),
+        "SKILL_UNAVAILABLE",
+        "asks for a wait of",
+    );
+    assert_eq!((server.heard("/week").len(), server.heard("/date").len()), (1, 1));
+}
+
+#[test]
 fn each_rung_takes_only_the_failures_that_it_is_for() {
     let server = Upstream::start(|heard, _| {
         heard.path[1..].split('/').next().unwrap().parse().map_or(Reply::Silence, Reply::Status)

@@ -60,7 +60,8 @@ impl Evidence<'_> {
         };
         let network_timeout = seen.trouble.as_ref().is_some_and(|trouble| trouble.timed_out)
             || (matches!(stop, Stop::TimedOut) && !seen.awaited.is_empty());
-        Failure { in_doubt, network_timeout, ..self.cause(stop) }
+        let retry_after = seen.trouble.as_ref().and_then(|trouble| trouble.retry_after);
+        Failure { in_doubt, network_timeout, ..self.cause(stop) }.not_before(retry_after)
     }
 
     fn cause(&self, stop: Stop) -> Failure {

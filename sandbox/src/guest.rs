@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use skillet_skill::Origin;
@@ -39,6 +39,7 @@ pub(crate) struct Seen {
 pub(crate) struct Trouble {
     pub what: String,
     pub timed_out: bool,
+    pub retry_after: Option<Duration>,
 }
 
 impl Trail {

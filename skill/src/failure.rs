@@ -1,3 +1,5 @@
+use std::{num::NonZero, time::Duration};
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Code, Problem, Retry, manifest::StepType};
@@ -11,6 +13,9 @@ pub struct Failure {
     pub in_doubt: bool,
     /// A server did not answer in time, whatever the skill made of that.
     pub network_timeout: bool,
+    /// How long a server asked to be left alone, by `Retry-After`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<NonZero<u32>>,
     /// The types of the steps that it came out of.
     pub within: Vec<StepType>,
 }
@@ -27,7 +32,14 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, problem: Problem) -> Self {
-        Self { kind, problem, in_doubt: false, network_timeout: false, within: Vec::new() }
+        Self {
+            kind,
+            problem,
+            in_doubt: false,
+            network_timeout: false,
+            retry_after_seconds: None,
+            within: Vec::new(),
+        }
     }
 
     pub fn permanent(problem: Problem) -> Self {
@@ -51,6 +63,16 @@ impl Failure {
 
     pub fn doubted(self, in_doubt: bool) -> Self {
         Self { in_doubt, ..self }
+    }
+
+    /// Passes a server's `Retry-After` on to the ladder and, in words, to the caller.
+    pub fn not_before(mut self, retry_after: Option<Duration>) -> Self {
+        self.retry_after_seconds =
+            retry_after.and_then(|wait| NonZero::new(wait.as_secs_f64().ceil() as u32));
+        if let Some(seconds) = self.retry_after_seconds {
+            self.problem.message += &format!(" The server asks for a wait of {seconds} s.");
+        }
+        self
     }
 
     pub fn brief(&self) -> Self {

@@ -39,6 +39,8 @@ pub enum Reply {
     Status(u16),
     Body(String),
     Redirect(String),
+    /// A 429 with this `Retry-After`.
+    RetryAfter(String),
     Silence,
 }
 
@@ -126,6 +128,7 @@ async fn answer(State(shared): State<Shared>, request: Request) -> Response {
         Reply::Status(status) => response.status(status).body(().into()),
         Reply::Body(body) => response.body(body.into()),
         Reply::Redirect(target) => response.status(302).header("location", target).body(().into()),
+        Reply::RetryAfter(wait) => response.status(429).header("retry-after", wait).body(().into()),
         Reply::Silence => std::future::pending().await,
     }
     .unwrap()

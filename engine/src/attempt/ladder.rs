@@ -1,6 +1,6 @@
 //! One skill with its fallbacks: retry, degrade, a person.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::Value;
@@ -86,7 +86,10 @@ impl Run<'_> {
         };
         let stand_in = ladder.degrades.iter().any(|rung| rung.on_error.applies_to(failure));
         let now = self.now();
-        let due = now.checked_add(retry.pause(failures, self.attempt.host.chance())).ok();
+        let pause = retry.pause(failures, self.attempt.host.chance());
+        let asked =
+            Duration::from_secs(failure.retry_after_seconds.map_or(0, |seconds| seconds.get().into()));
+        let due = now.checked_add(pause.max(asked)).ok();
         let mut progress = self.progress.lock().await;
         let futile = (stand_in && failure.problem.code == Code::CIRCUIT_OPEN)
             || progress.has_marker(&at.path, |marker| matches!(marker, Marker::Failed(_)));

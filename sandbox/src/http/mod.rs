@@ -24,7 +24,7 @@ use http_body_util::{BodyExt, Full};
 use keys::Keys;
 use parking_lot::Mutex;
 use scripted::Scripted;
-use skillet_skill::{Effects, Grant, Origin, RunLimits};
+use skillet_skill::{Effects, Grant, Origin, RunLimits, retry_after};
 use tokio::{sync::Semaphore, time::timeout};
 use url::{Position, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
@@ -168,8 +168,14 @@ impl Shared {
         };
         // Runtimes look for files that they can do without. What happened since is the likelier cause.
         seen.denied.take_if(|denial| what.is_some() && matches!(denial, Denial::File(_)));
-        seen.trouble =
-            what.map(|what| Trouble { what, timed_out: matches!(sent, Err(Error::HttpResponseTimeout)) });
+        seen.trouble = what.map(|what| Trouble {
+            what,
+            timed_out: matches!(sent, Err(Error::HttpResponseTimeout)),
+            retry_after: sent
+                .as_ref()
+                .ok()
+                .and_then(|response| retry_after(|name| response.headers().get(name)?.to_str().ok())),
+        });
         sent
     }
 
