@@ -81,7 +81,7 @@ fn a_retry_waits_as_long_as_the_server_asks_or_is_not_made() {
     {
         assert_eq!(run(0, path, wait)["attempts"], 2, "{wait}");
     }
-    // Each of these ends after the call's deadline.
+    // These are too long to wait for.
     assert_problem(&run(1, "/week", "604800"), "SKILL_UNAVAILABLE", "asks for a wait of 604800 s");
     assert_problem(
         &run(1, "/date", "Thu, 01 Jan 2099 00:00:00 GMT"),

@@ -17,6 +17,9 @@ use crate::{
     progress::{Climb, DEGRADE, Marker},
 };
 
+/// A caller is better served by the next rung than by a longer wait, unless the skill's own backoff is longer.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
+
 impl Run<'_> {
     pub(super) fn skill<'a>(
         &'a self,
@@ -91,7 +94,8 @@ impl Run<'_> {
             Duration::from_secs(failure.retry_after_seconds.map_or(0, |seconds| seconds.get().into()));
         let due = now.checked_add(pause.max(asked)).ok();
         let mut progress = self.progress.lock().await;
-        let futile = (stand_in && failure.problem.code == Code::CIRCUIT_OPEN)
+        let futile = asked > retry.max_backoff.max(LONGEST_RETRY_AFTER)
+            || (stand_in && failure.problem.code == Code::CIRCUIT_OPEN)
             || progress.has_marker(&at.path, |marker| matches!(marker, Marker::Failed(_)));
         let Some(not_before) = due.filter(|due| *due < self.attempt.deadline && !futile) else {
             return Ok(());
