@@ -20,7 +20,7 @@ bench: setup
 	@scripts/bench "$(BUILD)" $(PARTS)
 
 test: build lint
-	@scripts/setup-postgres
+	@scripts/setup-postgres "$(BUILD)"
 	@scripts/setup-browser
 	@scripts/setup-toolchains "$(BUILD)"
 	@scripts/setup-deploy-tools "$(BUILD)"

@@ -1,15 +1,19 @@
 //! Runs a `database_query` step: one statement, with bound parameters, on a connection that the
 //! operator has named. Numbers keep every digit in both directions.
 
+mod fault;
 mod postgres;
 mod rows;
 mod sqlite;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
 use serde_json::Value;
-use skillet_skill::{Code, Failure, FailureKind, Name, Problem, Retry, text::clip};
+use skillet_skill::{Failure, Lease, Name};
+pub use sqlite::SqliteQuery;
+
+use crate::fault::Fault;
 
 /// Connects at first use, so a database that is down keeps no worker from starting.
 #[derive(Default)]
@@ -20,25 +24,24 @@ enum Database {
     Sqlite(sqlite::File),
 }
 
-#[derive(Clone)]
 pub struct Query {
+    /// One skill's queries get only a share of the processes that run SQLite.
+    pub skill: String,
     pub sql: String,
     pub params: Vec<Value>,
     pub max_rows: usize,
     pub may_write: bool,
     pub timeout: Duration,
+    pub lease: Option<Arc<dyn Lease>>,
 }
 
-/// Why a query gave no rows, in the database's own words.
-enum Fault {
-    Unavailable(String),
-    /// The connection was lost while the change was being committed.
-    Unconfirmed(String),
-    TimedOut,
-    ReadOnly(String),
-    BadValue(String),
-    Refused(String),
-    TooLarge,
+impl Query {
+    /// Returns once this worker may still commit.
+    async fn confirm_lease(&self) {
+        if let Some(lease) = &self.lease {
+            lease.confirm().await;
+        }
+    }
 }
 
 impl Databases {
@@ -64,64 +67,15 @@ impl Databases {
     pub async fn run(&self, name: &Name, query: Query) -> Result<Vec<u8>, Failure> {
         let timeout = query.timeout;
         let rows = match self.0.get(name) {
-            Some(Database::Postgres(server)) => server.run(query).await,
+            // Both databases would take it for the end of the statement, or of the value.
+            _ if query.sql.contains('\0') => Err(Fault::Refused("it holds the character U+0000".into())),
+            _ if query.params.iter().filter_map(Value::as_str).any(|text| text.contains('\0')) => {
+                Err(Fault::BadValue("a text cannot hold the character U+0000".into()))
+            }
+            Some(Database::Postgres(server)) => server.run(&query).await,
             Some(Database::Sqlite(file)) => file.run(query).await,
             None => Err(Fault::Refused("it is not granted".into())),
         };
         rows.map(rows::Rows::into_json).map_err(|fault| fault.explain(name, timeout))
-    }
-}
-
-impl Fault {
-    fn wrong_count(wanted: usize, given: usize) -> Self {
-        Self::Refused(format!("the query has {wanted} parameters, but `params` has {given}"))
-    }
-
-    fn explain(self, name: &Name, timeout: Duration) -> Failure {
-        let said = |what: &str, why: &str| {
-            format!("The database `{name}` {what}: {}.", clip(why.trim_end_matches('.'), 500))
-        };
-        let permanent = |code, message: String, fix: &str, retry| {
-            Failure::permanent(Problem::new(code, message, fix, retry))
-        };
-        match self {
-            Self::Unavailable(why) => {
-                Failure::transient(Code::DATABASE_UNAVAILABLE, said("is unavailable", &why))
-            }
-            Self::Unconfirmed(why) => {
-                Failure::transient(Code::DATABASE_UNAVAILABLE, said("did not confirm the change", &why))
-                    .doubted(true)
-            }
-            Self::TimedOut => Failure::transient(
-                Code::TIMEOUT,
-                format!("The database `{name}` did not answer within {timeout:.1?}."),
-            ),
-            Self::ReadOnly(why) => {
-                let fix = "Send a query that only reads. To write, the skill must declare `effects`, and the operator's connection allow it.";
-                permanent(
-                    Code::CAPABILITY_DENIED,
-                    said("does not let this skill do that", &why),
-                    fix,
-                    Retry::Never,
-                )
-            }
-            Self::BadValue(why) => {
-                let (code, fix, retry) = FailureKind::InvalidInput.defaults();
-                Failure::new(
-                    FailureKind::InvalidInput,
-                    Problem::new(code, said("refused a value", &why), fix, retry),
-                )
-            }
-            Self::Refused(why) => permanent(
-                Code::DATABASE_ERROR,
-                said("refused the query", &why),
-                "Correct the query, or tell the skill's author.",
-                Retry::NewId,
-            ),
-            Self::TooLarge => {
-                let message = format!("The rows from the database `{name}` are over the limit on an output.");
-                permanent(Code::OUTPUT_TOO_LARGE, message, "Ask for fewer rows or columns.", Retry::NewId)
-            }
-        }
     }
 }

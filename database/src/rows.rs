@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use skillet_skill::limits;
 
@@ -9,7 +10,8 @@ use crate::Fault;
 const MAX_BYTES: usize = limits::OUTPUT_BYTES - (256 << 10);
 
 /// The answer to a query, gathered as JSON text.
-pub(crate) struct Rows {
+#[derive(Deserialize, Serialize)]
+pub struct Rows {
     columns: Vec<String>,
     text: String,
     count: usize,
@@ -32,12 +34,14 @@ impl Rows {
         &self.columns
     }
 
-    /// Takes a JSON object, and says whether there was room for it.
-    pub fn push(&mut self, row: &str) -> Result<bool, Fault> {
-        if self.count == self.max_rows {
-            self.truncated = true;
-            return Ok(false);
-        }
+    /// Notes that the query has one more row, and says whether there is room to `push` it.
+    pub fn admit(&mut self) -> bool {
+        self.truncated = self.count == self.max_rows;
+        !self.truncated
+    }
+
+    /// Takes a JSON object.
+    pub fn push(&mut self, row: &str) -> Result<(), Fault> {
         if self.text.len() + row.len() > MAX_BYTES
             || (self.count + 1) * (self.columns.len() + 1) > limits::JSON_VALUES * 9 / 10
         {
@@ -45,7 +49,7 @@ impl Rows {
         }
         self.text.extend([if self.count == 0 { "" } else { "," }, row]);
         self.count += 1;
-        Ok(true)
+        Ok(())
     }
 
     pub fn into_json(self) -> Vec<u8> {

@@ -1,6 +1,9 @@
 use std::{
     fs,
-    os::unix::{fs::chown, process::CommandExt},
+    os::unix::{
+        fs::{PermissionsExt, chown},
+        process::CommandExt,
+    },
     path::PathBuf,
     process::Command,
 };
@@ -9,16 +12,17 @@ use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls};
 
-use super::{Process, Ran, stack::free_ports, until};
+use super::{Process, Ran, not_run, stack::free_ports, until};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
 
 pub struct Postgres {
     pub url: String,
+    pub port: u16,
     pub client: Client,
     server: Process,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Postgres {
@@ -37,13 +41,13 @@ impl Postgres {
         let options = "-U skillet -A scram-sha-256 --pwfile password -E UTF8 --locale C --no-sync".split(' ');
         let made = Ran::from(command("initdb").args(options));
         assert_eq!(made.status, 0, "{made:?}");
-        let port = free_ports(1)[0].to_string();
+        let port = free_ports(1)[0];
         let server = Process::start(command("postgres").args([
             "-F",
             "-h",
             "127.0.0.1",
             "-p",
-            &port,
+            &port.to_string(),
             "-k",
             "",
             "-c",
@@ -54,7 +58,48 @@ impl Postgres {
             until("PostgreSQL answers", async || tokio_postgres::connect(&url, NoTls).await.ok()).await;
         tokio::spawn(connection);
         client.batch_execute(setup).await.unwrap();
-        Self { url, client, server, _folder: folder }
+        Self { url, port, client, server, folder }
+    }
+
+    /// Writes files into the data folder and changes settings, and waits until new connections have them.
+    pub async fn reconfigure(&self, files: &[(&str, &[u8])], settings: &[&str]) {
+        for (name, content) in files {
+            let path = self.folder.path().join("data").join(name);
+            fs::write(&path, content).unwrap();
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+            if geteuid().is_root() {
+                chown(&path, Some(NOBODY), Some(NOBODY)).unwrap();
+            }
+        }
+        for setting in settings {
+            self.client.batch_execute(&format!("alter system set {setting}")).await.unwrap();
+        }
+        let loaded = "select (extract(epoch from pg_conf_load_time()) * 1e6)::bigint";
+        let before = self.number(loaded).await;
+        self.client.batch_execute("select pg_reload_conf()").await.unwrap();
+        until("PostgreSQL has reloaded", async || (self.number(loaded).await > before).then_some(())).await;
+    }
+
+    /// Starts PgBouncer in transaction mode, which hands out its connections in turn. Returns its URL too.
+    pub async fn behind_pgbouncer(&self, database: &str, connections: usize) -> Option<(Process, String)> {
+        if Command::new("pgbouncer").arg("--version").output().is_err() {
+            not_run("this test needs pgbouncer; use `make test`");
+            return None;
+        }
+        let (port, server) = (free_ports(1)[0], self.port);
+        let settings = format!(
+            "[databases]\n{database} = host=127.0.0.1 port={server} user=skillet password=pa55word\n\
+             [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n\
+             pool_mode = transaction\ndefault_pool_size = {connections}\nserver_round_robin = 1\n"
+        );
+        fs::write(self.folder.path().join("pgbouncer.ini"), settings).unwrap();
+        let user: &[&str] = if geteuid().is_root() { &["--user", "nobody"] } else { &[] };
+        let pooler = Process::start(
+            Command::new("pgbouncer").args(user).arg("pgbouncer.ini").current_dir(&self.folder),
+        );
+        let url = format!("postgres://skillet@127.0.0.1:{port}/{database}");
+        until("PgBouncer answers", async || tokio_postgres::connect(&url, NoTls).await.ok().map(drop)).await;
+        Some((pooler, url))
     }
 
     pub async fn number(&self, query: &str) -> i64 {

@@ -206,11 +206,13 @@ impl<'a> Workbench<'a> {
             Task::Query { database, sql, params, max_rows } => {
                 let may_write = work.effects != Effects::None;
                 let query = Query {
+                    skill: work.skill.name.to_string(),
                     sql: sql.clone(),
                     params: params.clone(),
                     max_rows: *max_rows,
                     may_write,
                     timeout: work.timeout(self.now())?,
+                    lease: None,
                 };
                 self.set
                     .map_or(&self.tools.databases, |set| &set.databases)

@@ -123,11 +123,13 @@ impl Set {
             databases.names().find(|known| *known == name).with_context(|| undeclared("databases", name))?;
             for sql in statements {
                 let query = Query {
+                    skill: "cases".into(),
                     sql: sql.clone(),
                     params: Vec::new(),
                     max_rows: 1,
                     may_write: true,
                     timeout: STATEMENT_TIMEOUT,
+                    lease: None,
                 };
                 databases.run(name, query).await.map_err(|failure| {
                     anyhow::anyhow!("in `given.databases`: {}", failure.problem.message)

@@ -1,5 +1,9 @@
 //! `database_query`, on a real PostgreSQL and on SQLite.
 
+mod postgres;
+mod sqlite;
+mod tls;
+
 use crate::support::{guests::Shelf, *};
 
 const TABLE: &str = "create table orders (id bigint, note text, total numeric); insert into orders values (1, 'a', 1.5), (2, 'b', 2), (3, '中', null);";
@@ -12,7 +16,32 @@ fn shelf() -> Shelf {
         ("reader", query),
         ("writer", &format!("{query}effects: idempotent")),
         ("hasty", &format!("{query}timeout_seconds: 1")),
+        ("once", &format!("{query}effects: irreversible\ntimeout_seconds: 5")),
     ])
+}
+
+/// A database as the skills of [`shelf`] see it.
+struct Shop {
+    shelf: Shelf,
+    url: String,
+}
+
+impl Shop {
+    fn new(url: &str) -> Self {
+        Self { shelf: shelf(), url: url.into() }
+    }
+
+    /// `params` is JSON text, so that its numbers keep their digits.
+    #[track_caller]
+    fn run(&self, status: i32, skill: &str, query: &str, params: &str) -> Value {
+        let arguments = json!({"query": query, "params": serde_json::from_str::<Value>(params).unwrap()});
+        self.shelf.run(status, skill, arguments, &["--database", &format!("shop={}", self.url)])
+    }
+
+    #[track_caller]
+    fn rows(&self, skill: &str, query: &str, params: &str) -> String {
+        self.run(0, skill, query, params)["output"]["rows"].to_string()
+    }
 }
 
 /// What holds for either kind of database.
@@ -38,6 +67,8 @@ fn behaves(shelf: &Shelf, url: &str, endless: &str) {
     for (query, words) in [
         ("select 1; delete from orders", "ultiple"),
         ("select * from absent", "absent"),
+        ("/* first */ BEGIN", "no effect on later steps"),
+        ("delete from orders\0 where id = 9", "U+0000"),
         ("select id, id from orders", "rename one with AS"),
         ("select id from orders where id = $1", "has 1 parameters, but `params` has 0"),
     ] {
@@ -50,12 +81,22 @@ fn behaves(shelf: &Shelf, url: &str, endless: &str) {
         "`other` is not among",
     );
 
+    // Each of these would delete every row, or the wrong ones.
+    for (query, params, words) in [
+        ("delete from orders where note not in ($1)", json!([["a", "b"]]), "$1 is a list"),
+        ("delete from orders where note > $1", json!([9]), "cast"),
+        ("delete from orders where note <> $1", json!([true]), "text"),
+        ("delete from orders where id <> $1", json!(["1,2"]), "refused a value"),
+        ("delete from orders where note like $1", json!(["%\0x"]), "U+0000"),
+    ] {
+        let refused = run(1, "writer", query, params);
+        assert!(line(&refused["problem"], &["message"]).contains(words), "{query}: {refused}");
+    }
+
     let added = run(0, "writer", "insert into orders values ($1, $2, null)", json!([i64::MAX, NASTY]));
     assert_eq!(added["output"]["rows_affected"], 1);
-    assert_eq!(
-        run(0, "writer", "update orders set total = 7 returning id", Value::Null)["output"]["truncated"],
-        true
-    );
+    let updated = run(0, "writer", "update orders set total = 7 returning id", Value::Null);
+    assert_eq!(line(&updated["output"], &["row_count", "truncated", "rows_affected"]), "2 | true | 4");
     assert_eq!(
         read("select id, note from orders where id > 3", Value::Null)["rows"],
         json!([{"id": i64::MAX, "note": NASTY}])
@@ -87,7 +128,7 @@ async fn postgres_binds_caps_and_keeps_every_digit() {
     );
     assert_eq!(
         run(0, &typed, &postgres.url)["output"]["rows"].to_string(),
-        r#"[{"sum":12345678901234567890.110,"day":"2024-03-01","list":["a\"},b",null],"doc":{"n":1.50},"at":"2024-03-01T00:00:00+00:00"}]"#
+        r#"[{"sum":12345678901234567890.110,"day":"2024-03-01","list":["a\"},b",null],"doc":{"n":1.50},"at":"2024-03-01T00:00:00+08:00"}]"#
     );
     assert_problem(
         &run(1, r#"{"query": "select $1::int", "params": ["x"]}"#, &postgres.url),

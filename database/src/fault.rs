@@ -1,0 +1,88 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use skillet_skill::{Code, Failure, FailureKind, Name, Problem, Retry, text::clip};
+
+/// Why a query gave no rows, in the database's own words. Only `Unconfirmed` may have changed anything.
+#[derive(Debug, Deserialize, Serialize)]
+pub enum Fault {
+    Unavailable(String),
+    /// The commit was begun, and its outcome is not known.
+    Unconfirmed(String),
+    TimedOut,
+    /// The server cancelled the query, as it does past its own `statement_timeout`.
+    Stopped(String),
+    ReadOnly(String),
+    BadValue(String),
+    Refused(String),
+    OutOfMemory,
+    TooLarge,
+}
+
+impl Fault {
+    pub fn wrong_count(wanted: usize, given: usize) -> Self {
+        Self::Refused(format!("the query has {wanted} parameters, but `params` has {given}"))
+    }
+
+    /// Each step is a transaction of its own, so a later step would silently run without what this one set up.
+    pub fn session_statement() -> Self {
+        Self::Refused(
+            "each step is one transaction in a fresh session, so this statement would have no effect on later steps".into(),
+        )
+    }
+
+    pub fn explain(self, name: &Name, timeout: Duration) -> Failure {
+        let said = |what: &str, why: &str| {
+            format!("The database `{name}` {what}: {}.", clip(why.trim_end_matches('.'), 500))
+        };
+        let permanent = |code, message: String, fix: &str, retry| {
+            Failure::permanent(Problem::new(code, message, fix, retry))
+        };
+        match self {
+            Self::Unavailable(why) => {
+                Failure::transient(Code::DATABASE_UNAVAILABLE, said("is unavailable", &why))
+            }
+            Self::Unconfirmed(why) => {
+                Failure::transient(Code::DATABASE_UNAVAILABLE, said("did not confirm the change", &why))
+                    .doubted(true)
+            }
+            Self::TimedOut => Failure::transient(
+                Code::TIMEOUT,
+                format!("The database `{name}` did not answer within {timeout:.1?}."),
+            ),
+            Self::Stopped(why) => Failure::transient(Code::TIMEOUT, said("stopped the query", &why)),
+            Self::ReadOnly(why) => {
+                let fix = "Send a query that only reads. To write, the skill must declare `effects`, and the operator's connection allow it.";
+                permanent(
+                    Code::CAPABILITY_DENIED,
+                    said("does not let this skill do that", &why),
+                    fix,
+                    Retry::Never,
+                )
+            }
+            Self::BadValue(why) => {
+                let (code, fix, retry) = FailureKind::InvalidInput.defaults();
+                Failure::new(
+                    FailureKind::InvalidInput,
+                    Problem::new(code, said("refused a value", &why), fix, retry),
+                )
+            }
+            Self::Refused(why) => permanent(
+                Code::DATABASE_ERROR,
+                said("refused the query", &why),
+                "Correct the query, or tell the skill's author.",
+                Retry::NewId,
+            ),
+            Self::OutOfMemory => permanent(
+                Code::MEMORY_LIMIT,
+                format!("The query on the database `{name}` needs more memory than one query may use."),
+                "Sort, group or build less data in one query.",
+                Retry::NewId,
+            ),
+            Self::TooLarge => {
+                let message = format!("The rows from the database `{name}` are over the limit on an output.");
+                permanent(Code::OUTPUT_TOO_LARGE, message, "Ask for fewer rows or columns.", Retry::NewId)
+            }
+        }
+    }
+}

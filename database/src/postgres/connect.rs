@@ -1,0 +1,166 @@
+//! Reads a URL's TLS parameters as libpq does, and connects by them.
+
+use std::{
+    collections::HashMap,
+    env,
+    error::Error as _,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, bail, ensure};
+use deadpool_postgres::{ConfigConnectImpl, Connect};
+use futures::future::BoxFuture;
+use percent_encoding::percent_decode_str;
+use rustls::{
+    ClientConfig,
+    client::danger::ServerCertVerifier,
+    crypto::CryptoProvider,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    sign::{CertifiedKey, SingleCertAndKey},
+};
+use tokio::task::JoinHandle;
+use tokio_postgres::{
+    Client, Config, Error,
+    config::{Host, SslMode},
+    error::SqlState,
+};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::certificate::Verifier;
+
+/// The parameters that the driver does not read itself.
+const TLS_PARAMETERS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
+
+pub(super) struct Connector {
+    pub tls: MakeRustlsConnect,
+    /// The mode of a second try, if the server refuses the first.
+    fallback: Option<SslMode>,
+}
+
+struct Parameters(HashMap<String, String>);
+
+pub(super) fn configure(url: &str) -> anyhow::Result<(Config, Connector)> {
+    let (url, given) = Parameters::take_from(url)?;
+    let mut config: Config = url.parse()?;
+    if config.get_application_name().is_none() {
+        config.application_name("skillet");
+    }
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(Duration::from_secs(5));
+    }
+    // The driver needs a name for the handshake.
+    if config.get_hosts().is_empty() {
+        for address in config.get_hostaddrs().to_vec() {
+            config.host(address.to_string());
+        }
+    }
+
+    let system = given.get("sslrootcert").is_some_and(|root| root == "system");
+    let mode = given.get("sslmode").unwrap_or(if system { "verify-full" } else { "prefer" }.into());
+    ensure!(!system || mode == "verify-full", "sslrootcert=system needs sslmode=verify-full");
+    let (first, fallback) = match &*mode {
+        "disable" => (SslMode::Disable, None),
+        "allow" => (SslMode::Disable, Some(SslMode::Require)),
+        "prefer" => (SslMode::Prefer, Some(SslMode::Disable)),
+        "require" | "verify-ca" | "verify-full" => (SslMode::Require, None),
+        _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
+    };
+    let is_local = config.get_hosts().iter().all(|host| matches!(host, Host::Unix(_)));
+    config.ssl_mode(if is_local { SslMode::Disable } else { first });
+
+    let provider = CryptoProvider::get_default().context("no TLS provider is installed")?;
+    let builder =
+        ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+    let algorithms = provider.signature_verification_algorithms;
+    let uses_tls = mode != "disable" && !is_local;
+    let verifier: Arc<dyn ServerCertVerifier> = match given.file("sslrootcert", "root.crt") {
+        Some(path) if uses_tls && !system => {
+            Arc::new(Verifier::trusting(certificates(&path)?, mode == "verify-full", algorithms)?)
+        }
+        // A public authority vouches for anyone, so the name is checked under `verify-ca` too.
+        _ if uses_tls && mode.starts_with("verify") => {
+            Arc::new(rustls_platform_verifier::Verifier::new(provider.clone())?)
+        }
+        _ => Arc::new(Verifier::trusting_anyone(algorithms)),
+    };
+    let builder = builder.dangerous().with_custom_certificate_verifier(verifier);
+    let mut tls = match given.file("sslcert", "postgresql.crt").filter(|_| uses_tls) {
+        Some(certificate) => {
+            let key = given.file("sslkey", "postgresql.key").context("sslcert needs sslkey")?;
+            let key = PrivateKeyDer::from_pem_file(&key)
+                .with_context(|| format!("cannot read an unencrypted private key from {}", key.display()))?;
+            // `with_client_auth_cert` would refuse the X.509 v1 certificates that PostgreSQL's manual makes.
+            let identity =
+                CertifiedKey::new(certificates(&certificate)?, provider.key_provider.load_private_key(key)?);
+            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
+        }
+        None => builder.with_no_client_auth(),
+    };
+    tls.alpn_protocols = vec![b"postgresql".to_vec()];
+    Ok((config, Connector { tls: MakeRustlsConnect::new(tls), fallback: fallback.filter(|_| uses_tls) }))
+}
+
+fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let found = read.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(!found.is_empty(), "{} holds no certificate in PEM form", path.display());
+    Ok(found)
+}
+
+impl Parameters {
+    /// Returns the rest of the URL too.
+    fn take_from(url: &str) -> anyhow::Result<(String, Self)> {
+        // A password may hold a question mark.
+        let host = url.find('@').unwrap_or(0);
+        let (start, query) = url.split_at(url[host..].find('?').map_or(url.len(), |at| host + at));
+        let (mut taken, mut left) = (HashMap::new(), Vec::new());
+        for pair in query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty()) {
+            let pair = if pair == "ssl=true" { "sslmode=require" } else { pair };
+            match pair.split_once('=').filter(|(name, _)| TLS_PARAMETERS.contains(name)) {
+                Some((name, value)) => {
+                    drop(taken.insert(name.into(), percent_decode_str(value).decode_utf8()?.into()))
+                }
+                None => left.push(pair),
+            }
+        }
+        Ok((format!("{start}?{}", left.join("&")), Self(taken)))
+    }
+
+    fn get(&self, name: &str) -> Option<String> {
+        let variable = || env::var(format!("PG{}", name.to_uppercase())).ok();
+        self.0.get(name).cloned().or_else(variable).filter(|value| !value.is_empty())
+    }
+
+    fn file(&self, name: &str, default: &str) -> Option<PathBuf> {
+        let default =
+            || Some(env::home_dir()?.join(".postgresql").join(default)).filter(|path| path.exists());
+        self.get(name).map(PathBuf::from).or_else(default)
+    }
+}
+
+impl Connect for Connector {
+    fn connect(&self, config: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), Error>> {
+        let mut config = config.clone();
+        Box::pin(async move {
+            let driver = ConfigConnectImpl { tls: self.tls.clone() };
+            match (driver.connect(&config).await, self.fallback) {
+                (Err(first), Some(mode)) if is_about_tls(&first) => {
+                    let second = driver.connect(config.ssl_mode(mode)).await;
+                    second.map_err(|second| if is_about_tls(&second) { first } else { second })
+                }
+                (connected, _) => connected,
+            }
+        })
+    }
+}
+
+/// Whether the handshake failed, or `pg_hba.conf` has no line for a connection with or without TLS.
+fn is_about_tls(error: &Error) -> bool {
+    use io::ErrorKind::{ConnectionReset, InvalidData, UnexpectedEof};
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
+        || cause.is_some_and(|cause| matches!(cause.kind(), ConnectionReset | InvalidData | UnexpectedEof))
+}

@@ -1,0 +1,104 @@
+//! Runs each query on SQLite in a child process, which has a memory limit and is killed when its time is up.
+
+mod child;
+mod operands;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod types;
+mod values;
+
+use std::{io, path::PathBuf, pin::pin, sync::LazyLock, time::Duration};
+
+use anyhow::ensure;
+pub use child::SqliteQuery;
+use skillet_isolate::{Pool, Stopped};
+use tempfile::TempDir;
+use tokio::{
+    io::AsyncWriteExt,
+    net::UnixListener,
+    time::{Instant, timeout_at},
+};
+
+use crate::{Fault, Query, rows::Rows};
+
+/// Queries can run for long, so they share no processes with templates and schemas.
+static PROCESSES: LazyLock<Pool> = LazyLock::new(|| Pool::new(8, 4));
+/// A commit that has begun may end this long after the query's time is up, since killing it leaves doubt.
+const COMMIT_GRACE: Duration = Duration::from_secs(5);
+
+pub(crate) struct File {
+    path: PathBuf,
+    writable: bool,
+}
+
+/// A socket on which the child asks before it commits. Until it has been answered, killing it changes nothing.
+struct CommitGate {
+    listener: UnixListener,
+    path: PathBuf,
+    _folder: TempDir,
+}
+
+impl File {
+    pub fn new(location: &str) -> anyhow::Result<Self> {
+        let read_only = location.strip_suffix("?mode=ro");
+        let path = PathBuf::from(read_only.unwrap_or(location));
+        ensure!(path.is_file(), "there is no file at {}", path.display());
+        Ok(Self { path: path.canonicalize()?, writable: read_only.is_none() })
+    }
+
+    pub async fn run(&self, mut query: Query) -> Result<Rows, Fault> {
+        let until = Instant::now() + query.timeout;
+        let unavailable =
+            |error: io::Error| Fault::Unavailable(format!("a temporary socket failed: {error}"));
+        let gate =
+            (query.may_write && self.writable).then(CommitGate::new).transpose().map_err(unavailable)?;
+        let slot = timeout_at(until, PROCESSES.slot(&query.skill)).await.map_err(|_| Fault::TimedOut)?;
+        let mut running = pin!(slot.run(SqliteQuery {
+            path: self.path.clone(),
+            writable: self.writable,
+            sql: std::mem::take(&mut query.sql),
+            params: std::mem::take(&mut query.params),
+            max_rows: query.max_rows,
+            timeout: until.saturating_duration_since(Instant::now()),
+            commit_gate: gate.as_ref().map(|gate| gate.path.clone()),
+        }));
+        let asked = async {
+            let Some(gate) = &gate else { return std::future::pending().await };
+            let (child, _) = gate.listener.accept().await?;
+            query.confirm_lease().await;
+            Ok(child)
+        };
+        let mut child = tokio::select! {
+            ended = &mut running => return ended?,
+            () = tokio::time::sleep_until(until) => return Err(Fault::TimedOut),
+            child = asked => child.map_err(unavailable)?,
+        };
+        child.write_u8(1).await.map_err(unavailable)?;
+        match timeout_at(until + COMMIT_GRACE, running).await {
+            Ok(Ok(rows)) => rows,
+            Ok(Err(stopped)) => Err(Fault::Unconfirmed(format!("the commit {stopped}"))),
+            Err(_) => Err(Fault::Unconfirmed("the commit did not end in time".into())),
+        }
+    }
+}
+
+impl CommitGate {
+    fn new() -> io::Result<Self> {
+        let folder = tempfile::Builder::new()
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir()?;
+        let path = folder.path().join("commit");
+        Ok(Self { listener: UnixListener::bind(&path)?, path, _folder: folder })
+    }
+}
+
+impl From<Stopped> for Fault {
+    fn from(stopped: Stopped) -> Self {
+        match stopped {
+            Stopped::TooSlow => Self::TimedOut,
+            Stopped::TooLarge => Self::OutOfMemory,
+            Stopped::Unavailable(error) => Self::Unavailable(error.to_string()),
+        }
+    }
+}

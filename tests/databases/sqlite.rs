@@ -1,0 +1,59 @@
+//! SQLite runs in a child process, which a query's limits end. `database/` has the tests of its types.
+
+use std::time::Duration;
+
+use rusqlite::Connection;
+
+use super::Shop;
+use crate::support::*;
+
+/// One call of a function that runs for minutes, which SQLite itself cannot interrupt.
+const STUCK: &str = "instr(printf('%.*c', 9000000, 'a'), printf('%.*c', 4000000, 'a') || 'b')";
+
+fn shop() -> (Shop, Connection) {
+    let mut shop = Shop::new("");
+    let file = shop.shelf.0.path().join("shop.db");
+    shop.url = format!("sqlite:{}", text(&file));
+    let owner = Connection::open(file).unwrap();
+    owner.busy_timeout(PATIENCE).unwrap();
+    owner
+        .execute_batch("create table stock (n integer, pad blob); insert into stock (n) values (1), (2)")
+        .unwrap();
+    (shop, owner)
+}
+
+#[tokio::test]
+async fn a_query_that_is_cancelled_or_takes_too_much_memory_ends_alone() {
+    let ((shop, owner), stack) = (shop(), Stack::single().await);
+    let (_router, api) = stack.router(&[]).await;
+    let _worker = stack.worker(&["--database", &format!("shop={}", shop.url)]).await;
+    api.publish_shelf(&shop.shelf);
+    let ask = async |skill: &str, query: &str| api.invoke(call(skill, "", json!({"query": query}))).await;
+
+    let hog = "with recursive n(i) as (values (1) union all select i + 1 from n) select zeroblob(999999) || i as b from n order by b";
+    let (hog, small) = tokio::join!(ask("reader", hog), ask("reader", "select count(*) as n from stock"));
+    assert_eq!((&*hog.problem().code, &small.output()["rows"]), ("MEMORY_LIMIT", &json!([{"n": 2}])));
+
+    api.submit(call("reader", "stuck", json!({"query": format!("select n + {STUCK} from stock")}))).await;
+    owner.busy_timeout(Duration::ZERO).unwrap();
+    let can_write = || owner.execute_batch("begin exclusive; commit").is_ok();
+    until("the query holds its lock", async || (!can_write()).then_some(())).await;
+    api.cancel("stuck").await;
+    until("the lock is free", async || can_write().then_some(())).await;
+}
+
+#[test]
+fn a_write_that_is_killed_changes_nothing_and_is_not_in_doubt() {
+    let (shop, owner) = shop();
+    // The first row outgrows the cache, so that part of it is in the file when the second gets stuck.
+    let write = format!(
+        "insert into stock select n + 10, iif(n = 1, zeroblob(150000000), {STUCK}) from (select column1 as n from (values (1), (2)))"
+    );
+    assert_problem(&shop.run(1, "once", &write, "[]"), "TIMEOUT", "did not answer");
+    assert_eq!(shop.rows("reader", "select count(*) as n from stock", "[]"), r#"[{"n":2}]"#);
+    assert_eq!(owner.query_one("pragma integrity_check", [], |row| row.get::<_, String>(0)).unwrap(), "ok");
+
+    // A reader keeps the commit from getting its lock.
+    owner.execute_batch("begin; select count(*) from stock").unwrap();
+    assert_problem(&shop.run(1, "once", "delete from stock", "[]"), "DATABASE_UNAVAILABLE", "locked");
+}
