@@ -16,7 +16,7 @@ use crate::{
     text_file,
 };
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct RoutingSettings {
     /// The embedding model: a Hugging Face name, a folder, or `none` to route by keyword
     #[arg(long, env = "SKILLET_MODEL", default_value = skillet_recall::DEFAULT_MODEL)]
@@ -46,7 +46,7 @@ pub struct RoutingSettings {
     llm_timeout: Duration,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct LlmSettings {
     /// An OpenAI-compatible API. In routing it picks among the best skills and reads arguments; on a worker it answers `llm` steps
     #[arg(
@@ -64,11 +64,16 @@ pub struct LlmSettings {
     /// The key for --llm. Other users can see a flag, so prefer the variable
     #[arg(long, env = "SKILLET_LLM_KEY", value_name = "KEY", help_heading = "LLM", hide_env_values = true)]
     llm_key: Option<String>,
+    /// Fields to add to each request to --llm, such as '{"max_tokens": 4096}'. A null takes a field out
+    #[arg(long, env = "SKILLET_LLM_BODY", value_name = "JSON", help_heading = "LLM", hide_env_values = true)]
+    llm_body: Option<String>,
 }
 
 impl LlmSettings {
     pub fn endpoint(&self) -> anyhow::Result<Option<Endpoint>> {
-        endpoint("--llm", &self.llm, &self.llm_model, &self.llm_key)
+        let endpoint = endpoint("--llm", &self.llm, &self.llm_model, &self.llm_key)?;
+        let fields = self.llm_body.as_deref().unwrap_or("{}");
+        endpoint.map(|endpoint| endpoint.with_fields(fields)).transpose().context("--llm-body cannot be used")
     }
 }
 
@@ -99,15 +104,7 @@ impl Qdrant {
 
 impl RoutingSettings {
     pub async fn chooser(&self, cache: &Cache, place: IndexPlace, bars: &Bars) -> anyhow::Result<Chooser> {
-        let synonyms = match &self.synonyms {
-            Some(path) => {
-                text_file::read(path)?.parse().map_err(|why| anyhow!("{}, {why}", path.display()))?
-            }
-            None => Synonyms::default(),
-        };
-        let llm = self.llm.endpoint()?;
-        let embeddings =
-            endpoint("--embeddings", &self.embeddings, &self.embeddings_model, &self.embeddings_key)?;
+        let (synonyms, llm, embeddings) = (self.synonyms()?, self.llm()?, self.embeddings()?);
         let embedder = match (place.check(), embeddings) {
             (_, None) if self.model == "none" => Err("the model is switched off with --model none".into()),
             (Err(why), _) => Err(why.into()),
@@ -115,7 +112,15 @@ impl RoutingSettings {
             (_, None) => self.built_in(cache, bars).await?,
         };
         let recall = Recall::new(embedder.map(|embedder| Meaning::new(embedder, place)), synonyms);
-        Ok(Chooser::new(recall, llm.map(|endpoint| Llm::new(endpoint, self.llm_timeout))))
+        Ok(Chooser::new(recall, llm))
+    }
+
+    /// Stands in while [`Self::chooser_over`] is at work, and fails on the settings that it would fail on.
+    pub fn keyword_chooser_over(&self, skills: &[Arc<Manifest>], why: &str) -> anyhow::Result<Chooser> {
+        self.embeddings()?;
+        let recall = Recall::new(Err(why.into()), self.synonyms()?);
+        skills.iter().for_each(|skill| recall.offer(&skill.name, Some(skill.clone()), None));
+        Ok(Chooser::new(recall, self.llm()?))
     }
 
     /// For a command that needs no server.
@@ -131,6 +136,19 @@ impl RoutingSettings {
         };
         tokio::task::spawn_blocking(index).await?;
         Ok(chooser)
+    }
+
+    fn synonyms(&self) -> anyhow::Result<Synonyms> {
+        let Some(path) = &self.synonyms else { return Ok(Synonyms::default()) };
+        text_file::read(path)?.parse().map_err(|why| anyhow!("{}, {why}", path.display()))
+    }
+
+    fn llm(&self) -> anyhow::Result<Option<Llm>> {
+        Ok(self.llm.endpoint()?.map(|endpoint| Llm::new(endpoint, self.llm_timeout)))
+    }
+
+    fn embeddings(&self) -> anyhow::Result<Option<Endpoint>> {
+        endpoint("--embeddings", &self.embeddings, &self.embeddings_model, &self.embeddings_key)
     }
 
     /// Routing by keyword is better than none, so a model that cannot be had is only a warning.

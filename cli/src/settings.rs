@@ -11,7 +11,7 @@ use skillet_worker::{BreakerOptions, Tools};
 
 use crate::{grants::GrantSettings, routing::LlmSettings};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Cache {
     /// Where models, compiled code and indexes go [default: skillet in the user's cache folder]
     #[arg(long, env = "SKILLET_CACHE", value_name = "DIR", help_heading = None)]

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use skillet_skill::{arguments::Sent, text::clip};
 use tokio::time::{Instant, timeout_at};
 
-use crate::endpoint::{Endpoint, Refusal};
+use crate::{Endpoint, completion::Incomplete, refusal::Refusal};
 
 pub(crate) const RETRIES: usize = 2;
 /// After this many outages in a row, requests stop waiting for the model for a while.
@@ -58,7 +57,7 @@ impl Llm {
         let mut messages = vec![say("system", instructions), say("user", &task.to_string())];
         let mut fault = String::new();
         for _ in 0..=RETRIES {
-            let reply = match timeout_at(limit, complete(&self.endpoint, &messages, Some(&shape))).await {
+            let reply = match timeout_at(limit, self.endpoint.complete(&messages, Some(&shape))).await {
                 Ok(reply) => self.count_outage(reply)?,
                 // One hurried caller says nothing about the model.
                 Err(_) if limit < own_limit => bail!("it gave no answer before the caller's deadline"),
@@ -79,7 +78,9 @@ impl Llm {
         match &reply {
             Ok(_) => outages.0 = 0,
             // Such as a prompt that is too long, which is one caller's trouble.
-            Err(error) if is_bad_request(error) => {}
+            Err(error) if Refusal::of_request(error).is_some() || error.is::<Incomplete>() => {}
+            // The endpoint is left alone for as long as it asked, and no longer.
+            Err(error) if error.downcast_ref().is_some_and(|it: &Refusal| it.retry_after.is_some()) => {}
             Err(error) => {
                 if outages.0 == 0 {
                     tracing::warn!("routing without the LLM: {error:#}");
@@ -91,54 +92,12 @@ impl Llm {
     }
 }
 
-/// `shape` is a JSON Schema for the reply.
-pub(crate) async fn complete(
-    endpoint: &Endpoint,
-    messages: &[Value],
-    shape: Option<&Value>,
-) -> anyhow::Result<String> {
-    #[derive(Deserialize)]
-    struct Reply {
-        choices: Vec<Choice>,
-    }
-    #[derive(Deserialize)]
-    struct Choice {
-        message: Message,
-    }
-    #[derive(Deserialize)]
-    struct Message {
-        content: Option<String>,
-    }
-    let post = |body| endpoint.post::<Reply>("chat/completions", body);
-    let mut body = json!({"messages": messages, "temperature": 0});
-    if let Some(shape) = shape {
-        body["response_format"] =
-            json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": shape}});
-    }
-    let reply = match post(body).await {
-        // Small models need both settings, and some servers refuse one of them.
-        Err(error) if is_bad_request(&error) => post(json!({"messages": messages})).await,
-        reply => reply,
-    };
-    Ok(reply?.choices.into_iter().next().and_then(|choice| choice.message.content).unwrap_or_default())
-}
-
 pub(crate) fn say(role: &str, content: &str) -> Value {
     json!({"role": role, "content": content})
 }
 
-/// What follows the reasoning that some models put first.
-pub(crate) fn answer_in(reply: &str) -> &str {
-    reply.rsplit("</think>").next().unwrap_or(reply).trim()
-}
-
-fn is_bad_request(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|Refusal(status)| matches!(status.as_u16(), 400 | 413 | 422))
-}
-
-/// Passes over the reasoning and the prose that models put around their answer.
-pub(crate) fn object_in(reply: &str) -> Result<Value, String> {
-    let answer = answer_in(reply);
+/// Passes over the prose that models put around their answer.
+pub(crate) fn object_in(answer: &str) -> Result<Value, String> {
     let object = answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
     let parsed = object.and_then(|object| Sent::parse(object).ok());
     parsed.map(Sent::into_value).ok_or_else(|| "That is not one JSON object.".into())

@@ -1,12 +1,17 @@
-use std::time::Duration;
+use std::{sync::atomic::AtomicUsize, time::Duration};
 
-use anyhow::{Context, anyhow, ensure};
-use reqwest::{Client, StatusCode, Url, header::CONTENT_TYPE};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json};
-use skillet_skill::text::clip;
+use anyhow::{Context, anyhow, bail, ensure};
+use parking_lot::Mutex;
+use reqwest::{Client, Url, header::CONTENT_TYPE};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use tokio::time::Instant;
+
+use crate::{dialect::Dialect, http, refusal::Refusal};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
+/// A server that asks for a longer wait is tried again after this, in case its quota was raised.
+const LONGEST_HOLD: Duration = Duration::from_secs(900);
 
 /// One model at an OpenAI-compatible server.
 pub struct Endpoint {
@@ -14,24 +19,13 @@ pub struct Endpoint {
     base: Url,
     model: String,
     key: Option<String>,
+    extra_fields: Map<String, Value>,
+    /// The server's last refusal and its time, until it answers with a success.
+    outage: Mutex<Option<(Refusal, Instant)>>,
+    pub(crate) dialect: Dialect,
+    /// The most texts that the server is thought to embed in one request.
+    pub(crate) batch_limit: AtomicUsize,
 }
-
-/// The server answered, but not with success.
-#[derive(Debug)]
-pub(crate) struct Refusal(pub StatusCode);
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let hint = match self.0.as_u16() {
-            401 | 403 => "; check the key",
-            404 => "; check the model's name, and that the URL is the API's base, which often ends in /v1",
-            _ => "",
-        };
-        write!(f, "the server answered {}{hint}", self.0)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 impl Endpoint {
     pub fn new(url: &str, model: &str, key: Option<&str>) -> anyhow::Result<Self> {
@@ -43,40 +37,44 @@ impl Endpoint {
             .fold(base.path(), |path, end| path.trim_end_matches(end))
             .to_owned();
         base.set_path(&path);
-        let client = Client::builder().connect_timeout(Duration::from_secs(3)).build()?;
-        Ok(Self { client, base, model: model.into(), key: key.map(|key| key.trim().into()) })
+        Ok(Self {
+            client: http::client_for(&base).connect_timeout(Duration::from_secs(3)).build()?,
+            base,
+            model: model.into(),
+            key: key.map(str::trim).filter(|key| !key.is_empty()).map(Into::into),
+            extra_fields: Map::new(),
+            outage: Mutex::default(),
+            dialect: Dialect::default(),
+            batch_limit: crate::embeddings::BATCH_SIZES[0].into(),
+        })
+    }
+
+    /// `json` is an object whose fields go into each request's body. A null takes that field out.
+    pub fn with_fields(self, json: &str) -> anyhow::Result<Self> {
+        let extra_fields: Map<String, Value> =
+            serde_json::from_str(json).context(r#"write a JSON object, such as {"max_tokens": 4096}"#)?;
+        if let Some(name) =
+            ["model", "messages", "stream"].iter().find(|name| extra_fields.contains_key(**name))
+        {
+            bail!("leave out `{name}`, which Skillet decides");
+        }
+        Ok(Self { extra_fields, ..self })
     }
 
     pub fn model(&self) -> &str {
         &self.model
     }
 
-    /// A vector for each text, in order.
-    pub async fn embed(&self, texts: &[&str], patience: Duration) -> anyhow::Result<Vec<Vec<f32>>> {
-        #[derive(Deserialize)]
-        struct Reply {
-            data: Vec<Item>,
-        }
-        #[derive(Deserialize)]
-        struct Item {
-            #[serde(default)]
-            index: usize,
-            embedding: Vec<f32>,
-        }
-        let reply = tokio::time::timeout(patience, self.post("embeddings", json!({"input": texts}))).await;
-        let Reply { mut data } = reply.map_err(|_| anyhow!("no answer in {patience:?}"))??;
-        ensure!(data.len() == texts.len(), "{} vectors came for {} texts", data.len(), texts.len());
-        let usable = |vector: &[f32]| {
-            vector.iter().all(|value| value.is_finite()) && vector.iter().any(|value| *value != 0.0)
-        };
-        ensure!(data.iter().all(|item| usable(&item.embedding)), "a vector is empty or not finite");
-        data.sort_by_key(|item| item.index);
-        Ok(data.into_iter().map(|item| item.embedding).collect())
-    }
-
-    /// Errors reach callers, so they hold neither the URL nor the server's own words. Those are logged.
+    /// Errors reach callers, so they do not hold the URL. Nothing is sent while a `Retry-After` lasts.
     pub(crate) async fn post<T: DeserializeOwned>(&self, method: &str, mut body: Value) -> anyhow::Result<T> {
-        body["model"] = self.model.as_str().into();
+        if let Some(refusal) = self.standing_refusal() {
+            return Err(refusal.into());
+        }
+        if let Some(fields) = body.as_object_mut() {
+            fields.insert("model".into(), self.model.as_str().into());
+            fields.extend(self.extra_fields.clone());
+            fields.retain(|_, value| !value.is_null());
+        }
         let mut url = self.base.clone();
         url.set_path(&format!("{}/{method}", self.base.path().trim_end_matches('/')));
         let request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string());
@@ -90,10 +88,34 @@ impl Endpoint {
             ensure!(bytes.len() <= MAX_REPLY_BYTES, "the reply is over {MAX_REPLY_BYTES} bytes");
         }
         if !response.status().is_success() {
-            let said = String::from_utf8_lossy(&bytes);
-            tracing::debug!("{method} answered {}: {:?}", response.status(), clip(&said, 500));
-            return Err(Refusal(response.status()).into());
+            let wait = http::retry_after(response.headers());
+            let refusal = Refusal::new(response.status(), wait, &bytes, self.key.as_deref());
+            self.note(method, &refusal);
+            return Err(refusal.into());
+        }
+        if self.standing_refusal().is_none() {
+            *self.outage.lock() = None;
         }
         serde_json::from_slice(&bytes).map_err(|_| anyhow!("the reply is not in OpenAI's format"))
+    }
+
+    /// The last refusal, with what is left of the wait that it asked for.
+    fn standing_refusal(&self) -> Option<Refusal> {
+        let (refusal, at) = self.outage.lock().clone()?;
+        let (wait, elapsed) = (refusal.retry_after?, at.elapsed());
+        (elapsed < wait.min(LONGEST_HOLD)).then(|| Refusal { retry_after: Some(wait - elapsed), ..refusal })
+    }
+
+    /// Logs an outage once. Unless they are about the account, the server's words can quote a prompt.
+    fn note(&self, method: &str, refusal: &Refusal) {
+        let standing_wait = self.standing_refusal().and_then(|standing| standing.retry_after);
+        if refusal.is_about_the_request() || standing_wait > refusal.retry_after {
+            return;
+        }
+        let before = self.outage.lock().replace((refusal.clone(), Instant::now()));
+        if before.is_none_or(|(before, _)| before.status != refusal.status) {
+            let words = if refusal.is_about_the_account() { refusal.explanation.as_str() } else { "" };
+            tracing::warn!("{method} of {} answered {}. {words}", self.model, refusal.status);
+        }
     }
 }

@@ -7,8 +7,9 @@ use skillet_skill::{Code, Failure, Problem, Retry, Schema, output, text::clip};
 
 use crate::{
     Endpoint,
-    chat::{RETRIES, answer_in, complete, object_in, say},
-    endpoint::Refusal,
+    chat::{RETRIES, object_in, say},
+    completion::Incomplete,
+    refusal::Refusal,
 };
 
 impl Endpoint {
@@ -33,8 +34,8 @@ impl Endpoint {
         let mut messages: Vec<Value> = instruction.into_iter().chain([say("user", prompt)]).collect();
         let mut fault = String::new();
         for _ in 0..=RETRIES {
-            let reply = complete(self, &messages, shape).await.map_err(failed)?;
-            let answer = answer_in(&reply);
+            let reply = self.complete(&messages, shape).await.map_err(failed)?;
+            let answer = reply.as_str();
             let checked = match schema {
                 None if answer.is_empty() => Err("It is empty.".into()),
                 None => Ok(answer.into()),
@@ -62,12 +63,32 @@ impl Endpoint {
 }
 
 fn failed(error: anyhow::Error) -> Failure {
-    let message = format!("The LLM failed: {error}.");
-    match error.downcast_ref() {
-        Some(Refusal(status)) if status.is_client_error() && !matches!(status.as_u16(), 408 | 429) => {
-            let fix = "Send less text, or have an operator check the worker's --llm settings.";
-            Failure::permanent(Problem::new(Code::LLM_FAILED, message, fix, Retry::NewId))
+    let refusal: Option<&Refusal> = error.downcast_ref();
+    let message = match refusal {
+        Some(fault) if fault.status.is_server_error() && !fault.explanation.is_empty() => {
+            format!("The LLM failed with {}, and said: {:?}.", fault.status, fault.explanation)
         }
-        _ => Failure::transient(Code::LLM_FAILED, message),
-    }
+        // The failure itself says how long the wait is.
+        Some(refusal) => format!("The LLM failed: {}.", Refusal { retry_after: None, ..refusal.clone() }),
+        None => format!("The LLM failed: {error}."),
+    };
+    let fix = match (error.downcast_ref(), refusal) {
+        (Some(Incomplete::TokenLimit), _) => {
+            "Ask for less, or have an operator raise the limit of tokens with the worker's --llm-body."
+        }
+        (Some(Incomplete::Filtered | Incomplete::Declined(_)), _) => {
+            "Tell the user. The same text will be refused again."
+        }
+        (_, Some(refusal)) if refusal.is_about_the_request() && refusal.says_too_long() => "Send less text.",
+        (_, Some(Refusal { status, retry_after: None, .. }))
+            if status.is_client_error() && !matches!(status.as_u16(), 408 | 409 | 429) =>
+        {
+            "Have an operator check the worker's --llm settings and its log."
+        }
+        _ => {
+            let retry_after = refusal.and_then(|refusal| refusal.retry_after);
+            return Failure::transient(Code::LLM_FAILED, message).not_before(retry_after);
+        }
+    };
+    Failure::permanent(Problem::new(Code::LLM_FAILED, message, fix, Retry::NewId))
 }

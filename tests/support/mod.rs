@@ -5,6 +5,7 @@ pub mod openai;
 mod postgres;
 mod process;
 mod proxy;
+pub mod raw_http;
 mod stack;
 mod upstream;
 

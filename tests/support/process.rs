@@ -20,6 +20,8 @@ pub fn skillet(arguments: &[&str]) -> Command {
         .args(arguments)
         .current_dir(repository())
         .env("SKILLET_CACHE", cache())
+        .env("HF_HUB_CACHE", cache())
+        .env_remove("HF_HOME")
         .env("SKILLET_MODEL", "none");
     command
 }

@@ -14,7 +14,10 @@ mod weights;
 use std::{fs, path::Path};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use tokenizers::{Tokenizer, TruncationParams};
 pub use vector::{add, dot, normalise};
 
@@ -138,6 +141,15 @@ impl Encoder {
             vector
         };
         Ok(batch.iter().map(pool).collect())
+    }
+}
+
+/// Fails unless `path` holds all of a file in the format of `name`, which is one of [`FILES`].
+pub fn check_file(name: &str, path: &Path) -> anyhow::Result<()> {
+    if name.ends_with(".json") {
+        read_json::<IgnoredAny>(path).map(drop)
+    } else {
+        Weights::open(path).map(drop)
     }
 }
 

@@ -1,27 +1,22 @@
 //! What turns texts into vectors: the built-in encoder, or an endpoint.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{BufRead, BufReader},
-    path::{Path, PathBuf},
+    path::Path,
     time::Duration,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use sha2::{Digest as _, Sha256};
 use skillet_encoder::{Encoder, FILES, normalise};
-use skillet_llm::Endpoint;
+use skillet_llm::{Endpoint, WhenLimited};
 use skillet_skill::Digest;
 use tokio::runtime::Handle;
 
-use super::hub;
+use super::model::Model;
 use crate::Progress;
 
-pub const DEFAULT_MODEL: &str = "ibm-granite/granite-embedding-97m-multilingual-r2";
-/// Pinned, so that every router of a fleet ranks alike.
-const DEFAULT_REVISION: &str = "d0638e6c9b1f30388df3fd3187951b547c422883";
-
-const TEXTS_PER_REQUEST: usize = 32;
 /// Endpoints refuse a text over their model's limit, which is often 512 tokens.
 const ENDPOINT_CHARS: usize = 480;
 /// The encoder reads only the start of a text, and would tokenise all of it first.
@@ -35,15 +30,28 @@ pub struct Embedder {
 
 enum Source {
     Encoder(Box<Encoder>),
-    Endpoint(Endpoint, Handle),
+    Endpoint(Box<Endpoint>, Handle),
 }
 
 impl Embedder {
-    /// `model` is a folder, or a Hugging Face repository as `owner/name` or `owner/name@revision`,
-    /// which is downloaded into `models_dir`.
+    /// `model` is a folder, or a Hugging Face repository as `owner/name` or `owner/name@revision`.
+    /// `models_dir` is Skillet's own cache of those.
     pub async fn built_in(model: &str, models_dir: &Path, progress: &dyn Progress) -> anyhow::Result<Self> {
-        let folder = locate(model, models_dir, progress).await?;
-        let hashed = folder.clone();
+        if Path::new(model).is_dir() {
+            return Self::load(Path::new(model)).await;
+        }
+        let model = Model::named(model)?;
+        for folder in model.cached_copies(models_dir) {
+            // A copy that was cut short does not load, and the download replaces its damaged files.
+            if let Ok(embedder) = Self::load(&folder).await {
+                return Ok(embedder);
+            }
+        }
+        Self::load(&model.download(models_dir, progress).await?).await
+    }
+
+    async fn load(folder: &Path) -> anyhow::Result<Self> {
+        let (hashed, folder) = (folder.to_owned(), folder.to_owned());
         let identity = tokio::task::spawn_blocking(move || digest_of_files(&hashed));
         let encoder = tokio::task::spawn_blocking(move || Encoder::load(&folder)).await??;
         Ok(Self { identity: identity.await??, source: Source::Encoder(encoder.into()) })
@@ -52,7 +60,7 @@ impl Embedder {
     pub fn endpoint(endpoint: Endpoint) -> Self {
         Self {
             identity: Digest::of(endpoint.model().as_bytes()),
-            source: Source::Endpoint(endpoint, Handle::current()),
+            source: Source::Endpoint(endpoint.into(), Handle::current()),
         }
     }
 
@@ -65,7 +73,12 @@ impl Embedder {
     }
 
     /// A vector of length 1 for each text. `patience` is for one request to an endpoint.
-    pub(super) fn embed(&self, texts: &[&str], patience: Duration) -> anyhow::Result<Vec<Vec<f32>>> {
+    pub(super) fn embed(
+        &self,
+        texts: &[&str],
+        patience: Duration,
+        when_limited: WhenLimited,
+    ) -> anyhow::Result<Vec<Vec<f32>>> {
         let starts = |chars| -> Vec<&str> {
             texts
                 .iter()
@@ -75,11 +88,9 @@ impl Embedder {
         match &self.source {
             Source::Encoder(encoder) => encoder.encode(&starts(ENCODER_CHARS)).context("the model failed"),
             Source::Endpoint(endpoint, runtime) => {
-                let mut vectors = Vec::new();
-                for batch in starts(ENDPOINT_CHARS).chunks(TEXTS_PER_REQUEST) {
-                    let embedded = runtime.block_on(endpoint.embed(batch, patience));
-                    vectors.extend(embedded.context("the embeddings endpoint failed")?);
-                }
+                let embedded =
+                    runtime.block_on(endpoint.embed(&starts(ENDPOINT_CHARS), patience, when_limited));
+                let mut vectors = embedded.context("the embeddings endpoint failed")?;
                 vectors.iter_mut().for_each(|vector| normalise(vector));
                 Ok(vectors)
             }
@@ -98,25 +109,4 @@ fn digest_of_files(folder: &Path) -> anyhow::Result<Digest> {
         }
     }
     Ok(Digest::of(&hasher.finalize()))
-}
-
-async fn locate(model: &str, models_dir: &Path, progress: &dyn Progress) -> anyhow::Result<PathBuf> {
-    if fs::metadata(model).is_ok_and(|metadata| metadata.is_dir()) {
-        return Ok(model.into());
-    }
-    let (repository, revision) = model
-        .split_once('@')
-        .unwrap_or((model, if model == DEFAULT_MODEL { DEFAULT_REVISION } else { "main" }));
-    let parts: Vec<&str> = repository.split('/').chain([revision]).collect();
-    let is_name = |part: &&str| {
-        part.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-    };
-    ensure!(
-        parts.len() == 3 && parts.iter().all(is_name),
-        "{model} is neither a folder nor a Hugging Face name such as owner/name"
-    );
-    let folder = models_dir.join(parts.join("--"));
-    hub::download(repository, revision, &folder, progress).await?;
-    Ok(folder)
 }

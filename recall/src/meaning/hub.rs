@@ -1,52 +1,161 @@
-//! Fetches a model's files from Hugging Face, once.
+//! Fetches one file from Hugging Face or a mirror, resuming where an earlier try or process stopped.
 
-use std::{env, fs, io::Write, path::Path, time::Duration};
+use std::{
+    env,
+    fs::{self, File},
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow};
+use reqwest::{
+    Client, StatusCode, Url,
+    header::{CONTENT_RANGE, ETAG, RANGE},
+};
+use skillet_llm::http;
 
 use crate::Progress;
 
-/// Honours `HF_ENDPOINT`, `HF_TOKEN` and `HF_HUB_OFFLINE`, as Hugging Face's own clients do.
-pub(crate) async fn download(
-    repository: &str,
-    revision: &str,
-    folder: &Path,
-    progress: &dyn Progress,
-) -> anyhow::Result<()> {
-    for name in skillet_encoder::FILES.into_iter().filter(|name| !folder.join(name).exists()) {
-        let offline = env::var("HF_HUB_OFFLINE")
-            .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()));
-        ensure!(!offline, "{repository} is not downloaded, and HF_HUB_OFFLINE is set");
-        let endpoint = env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-        let url = format!("{}/{repository}/resolve/{revision}/{name}", endpoint.trim_end_matches('/'));
-        fetch(&url, name, &folder.join(name), progress)
-            .await
-            .with_context(|| format!("cannot download {name} of {repository}"))?;
-    }
-    Ok(())
+/// Tries in a row that bring no new bytes.
+const TRIES: u32 = 4;
+/// Fewer for a machine with no network, whose commands should get on with routing by keyword.
+const TRIES_TO_CONNECT: u32 = 2;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub(super) struct Hub {
+    client: Client,
+    endpoint: String,
+    token: Option<String>,
 }
 
-/// The file appears under its name only when it is whole.
-async fn fetch(url: &str, name: &str, path: &Path, progress: &dyn Progress) -> anyhow::Result<()> {
-    let client = reqwest::Client::builder()
-        .connect_timeout(Duration::from_secs(10))
-        .read_timeout(Duration::from_secs(120))
-        .build()?;
-    let request =
-        env::var("HF_TOKEN").into_iter().fold(client.get(url), |request, token| request.bearer_auth(token));
-    let mut response = request.send().await?.error_for_status()?;
-    let total = response.content_length();
+enum Interruption {
+    /// With the wait that the server asked for.
+    Transient(anyhow::Error, Option<Duration>),
+    Unreachable(anyhow::Error),
+    Permanent(anyhow::Error),
+}
 
-    let folder = path.parent().context("the model's folder has no name")?;
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    let mut bytes = 0;
-    while let Some(chunk) = response.chunk().await? {
-        file.write_all(&chunk)?;
-        bytes += chunk.len() as u64;
-        progress.downloading(name, bytes, total);
+/// The bytes so far, and the entity tag of the file that they are from.
+struct Partial {
+    data: PathBuf,
+    tag: PathBuf,
+}
+
+impl Hub {
+    pub fn new(token: Option<String>) -> anyhow::Result<Self> {
+        let endpoint = env::var("HF_ENDPOINT").ok().filter(|endpoint| !endpoint.is_empty());
+        let endpoint = endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
+        let client = http::client_for(&Url::parse(endpoint).context("HF_ENDPOINT is not a URL")?)
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(Duration::from_secs(120))
+            .build()?;
+        Ok(Self { client, endpoint: endpoint.into(), token })
     }
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
+
+    /// The file appears at `path` only when it is whole.
+    pub async fn fetch(
+        &self,
+        from: &str,
+        name: &str,
+        path: &Path,
+        progress: &dyn Progress,
+    ) -> anyhow::Result<()> {
+        fs::create_dir_all(path.parent().context("the model's folder has no name")?)?;
+        let url = format!("{}/{from}/{name}", self.endpoint);
+        let partial =
+            Partial { data: path.with_added_extension("part"), tag: path.with_added_extension("etag") };
+        let (mut failures, mut furthest) = (0, partial.len());
+        while let Err(interruption) = self.resume(&url, name, &partial, progress).await {
+            failures = if partial.len() > furthest { 1 } else { failures + 1 };
+            furthest = furthest.max(partial.len());
+            let (error, tries, asked) = match interruption {
+                Interruption::Transient(error, asked) => (error, TRIES, asked),
+                Interruption::Unreachable(error) => (error, TRIES_TO_CONNECT, None),
+                Interruption::Permanent(error) => return Err(error),
+            };
+            let pause = asked.unwrap_or(FIRST_PAUSE * (1 << (failures - 1)));
+            if failures >= tries || pause > LONGEST_PAUSE {
+                return Err(error);
+            }
+            tokio::time::sleep(pause).await;
+        }
+        fs::rename(&partial.data, path)?;
+        partial.discard();
+        Ok(())
+    }
+
+    async fn resume(
+        &self,
+        url: &str,
+        name: &str,
+        partial: &Partial,
+        progress: &dyn Progress,
+    ) -> Result<(), Interruption> {
+        let mut offset = partial.len();
+        let mut request =
+            self.token.iter().fold(self.client.get(url), |request, token| request.bearer_auth(token));
+        if offset > 0 {
+            request = request.header(RANGE, format!("bytes={offset}-"));
+        }
+        let mut response = request.send().await?;
+        let status = response.status();
+        if !status.is_success() && status != StatusCode::RANGE_NOT_SATISFIABLE {
+            let error = anyhow!("the server answered {status}");
+            return Err(if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
+                Interruption::Transient(error, http::retry_after(response.headers()))
+            } else {
+                Interruption::Permanent(error)
+            });
+        }
+        let header = |name| response.headers().get(name).map_or(&[][..], |value| value.as_bytes());
+        if status == StatusCode::OK {
+            offset = 0;
+            partial.discard();
+            fs::write(&partial.tag, header(ETAG))?;
+        } else if !header(CONTENT_RANGE).starts_with(format!("bytes {offset}-").as_bytes())
+            || fs::read(&partial.tag).unwrap_or_default() != header(ETAG)
+        {
+            partial.discard();
+            return Err(Interruption::Transient(anyhow!("the file has changed on the server"), None));
+        }
+        let total = response.content_length().map(|rest| offset.saturating_add(rest));
+        let file = File::options().write(true).create(true).truncate(false).open(&partial.data)?;
+        while let Some(chunk) = response.chunk().await? {
+            file.write_all_at(&chunk, offset)?;
+            offset += chunk.len() as u64;
+            progress.downloading(name, offset, total);
+        }
+        file.sync_all()?;
+        // A proxy can answer with a page of its own, or end a response early as if it were whole.
+        skillet_encoder::check_file(name, &partial.data).map_err(|error| {
+            partial.discard();
+            Interruption::Transient(error.context("the server sent a damaged file"), None)
+        })
+    }
+}
+
+impl Partial {
+    fn len(&self) -> u64 {
+        fs::metadata(&self.data).map_or(0, |metadata| metadata.len())
+    }
+
+    fn discard(&self) {
+        for path in [&self.data, &self.tag] {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+impl From<reqwest::Error> for Interruption {
+    fn from(error: reqwest::Error) -> Self {
+        if error.is_connect() { Self::Unreachable(error.into()) } else { Self::Transient(error.into(), None) }
+    }
+}
+
+impl From<std::io::Error> for Interruption {
+    fn from(error: std::io::Error) -> Self {
+        Self::Permanent(error.into())
+    }
 }

@@ -2,16 +2,19 @@
 
 mod embedder;
 mod hub;
+mod model;
 mod sense;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::ensure;
-pub use embedder::{DEFAULT_MODEL, Embedder};
+pub use embedder::Embedder;
+pub use model::DEFAULT_MODEL;
 use parking_lot::Mutex;
 pub(crate) use sense::Sense;
 use sense::{Background, UNRELATED};
 use skillet_encoder::dot;
+use skillet_llm::{WhenLimited, refused_the_texts};
 use uuid::Uuid;
 
 use crate::{
@@ -75,7 +78,7 @@ impl Meaning {
         }
         let before = self.state.lock().space.clone();
         let patience = if before.is_some() { RECOVERY_PATIENCE } else { INDEXING_PATIENCE };
-        let unrelated = self.embedder.embed(&UNRELATED, patience)?;
+        let unrelated = self.embedder.embed(&UNRELATED, patience, WhenLimited::Fail)?;
         let mark = &unrelated[0];
         ensure!(
             unrelated.iter().all(|vector| vector.len() == mark.len()),
@@ -102,7 +105,7 @@ impl Meaning {
     }
 
     pub(crate) fn embed_texts(&self, space: &Space, texts: &[&str]) -> anyhow::Result<Vec<Vec<f32>>> {
-        space.own(self.embedder.embed(texts, INDEXING_PATIENCE)?)
+        space.own(self.embedder.embed(texts, INDEXING_PATIENCE, WhenLimited::Wait)?)
     }
 
     /// One sense for each part, or why there are none.
@@ -117,7 +120,7 @@ impl Meaning {
             // An endpoint would refuse a request of nothing but invisible characters.
             let texts: Vec<&str> =
                 parts.iter().map(|part| if part.text.is_empty() { "?" } else { &part.text }).collect();
-            let vectors = space.own(self.embedder.embed(&texts, QUERY_PATIENCE)?)?;
+            let vectors = space.own(self.embedder.embed(&texts, QUERY_PATIENCE, WhenLimited::Fail)?)?;
             let hits = space.index.search(&vectors, domains, RECALLED_POINTS)?;
             let is_wiped = hits.iter().flatten().all(Uuid::is_nil);
             ensure!(!(expect_hits && is_wiped), "the vector index was emptied, and is being rebuilt");
@@ -128,7 +131,10 @@ impl Meaning {
                 .collect())
         };
         search().map_err(|error| {
-            self.set_trouble(Some(&error));
+            // A refusal of one caller's text must not reach the others, nor the log.
+            if !refused_the_texts(&error) {
+                self.set_trouble(Some(&error));
+            }
             format!("{error:#}")
         })
     }

@@ -1,0 +1,127 @@
+//! One chat completion, which counts only if the model finished it.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde_json::Value;
+use skillet_skill::text::clip;
+
+use crate::{Endpoint, refusal::Refusal};
+
+/// How servers say that the model ended its answer itself. Some give no reason at all.
+const FINISHED: [&str; 9] =
+    ["", "stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "complete", "normal"];
+
+/// The server answered with success, but not with a whole answer.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Incomplete {
+    TokenLimit,
+    Filtered,
+    /// With the model's words.
+    Declined(String),
+    /// With the server's `finish_reason`.
+    Interrupted(String),
+}
+
+impl fmt::Display for Incomplete {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TokenLimit => f.write_str("the answer was cut off at the limit of tokens"),
+            Self::Filtered => f.write_str("the provider's content filter cut off the answer"),
+            Self::Declined(words) => write!(f, "the model refused: {:?}", clip(words, 300)),
+            Self::Interrupted(why) => write!(f, "the answer was cut off with the reason {:?}", clip(why, 80)),
+        }
+    }
+}
+
+impl std::error::Error for Incomplete {}
+
+#[derive(Deserialize)]
+struct Reply {
+    choices: Vec<Choice>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    #[serde(default)]
+    message: Value,
+    finish_reason: Option<String>,
+}
+
+impl Endpoint {
+    /// The model's answer, without its reasoning. `schema` is a JSON Schema for it.
+    pub(crate) async fn complete(
+        &self,
+        messages: &[Value],
+        schema: Option<&Value>,
+    ) -> anyhow::Result<String> {
+        let mut negotiation = self.dialect.negotiate(schema);
+        let reply: Reply = loop {
+            match self.post("chat/completions", negotiation.body(messages)).await {
+                Err(error) if Refusal::of_request(&error).is_some_and(|it| negotiation.adjust(it)) => {}
+                reply => break reply?,
+            }
+        };
+        negotiation.accepted();
+        Ok(reply.choices.first().map_or(Ok(String::new()), Choice::answer)?)
+    }
+}
+
+impl Choice {
+    fn answer(&self) -> Result<String, Incomplete> {
+        if let Some(words) = self.message["refusal"].as_str().filter(|words| !words.trim().is_empty()) {
+            return Err(Incomplete::Declined(words.into()));
+        }
+        match self.finish_reason.as_deref().unwrap_or_default().to_lowercase().as_str() {
+            reason if FINISHED.contains(&reason) => {}
+            "length" | "model_length" | "max_tokens" => return Err(Incomplete::TokenLimit),
+            "content_filter" | "safety" | "sensitive" | "refusal" => return Err(Incomplete::Filtered),
+            other => return Err(Incomplete::Interrupted(other.into())),
+        }
+        let content: String = match &self.message["content"] {
+            // Mistral's reasoning models answer in parts.
+            Value::Array(parts) => {
+                let texts = parts.iter().filter(|part| part["type"] == "text");
+                texts.filter_map(|part| part["text"].as_str()).collect()
+            }
+            text => text.as_str().unwrap_or_default().into(),
+        };
+        after_reasoning(&content).map(Into::into).ok_or(Incomplete::TokenLimit)
+    }
+}
+
+/// What follows the reasoning that some models put first, or `None` if that never ends.
+fn after_reasoning(content: &str) -> Option<&str> {
+    let mut rest = content.trim();
+    // Some chat templates put the opening tag in the prompt. An answer that quotes the tags keeps them.
+    if let Some((reasoning, answer)) = rest.split_once("</think>")
+        && !reasoning.contains("<think>")
+        && serde_json::from_str::<serde::de::IgnoredAny>(rest).is_err()
+    {
+        rest = answer.trim_start();
+    }
+    while let Some(reasoning) = rest.strip_prefix("<think>") {
+        rest = reasoning.split_once("</think>")?.1.trim_start();
+    }
+    Some(rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_leading_reasoning_is_taken_off() {
+        for (content, answer) in [
+            ("<think>hm</think>\nYes.", Some("Yes.")),
+            ("hm</think>Yes.", Some("Yes.")),
+            ("<think>hm</think>Close it with </think> here.", Some("Close it with </think> here.")),
+            ("Write <think> and </think>.", Some("Write <think> and </think>.")),
+            (r#"{"tag": "</think>"}"#, Some(r#"{"tag": "</think>"}"#)),
+            ("\n<think>First I should", None),
+            ("<think>hm</think><think>And", None),
+        ] {
+            assert_eq!(after_reasoning(content), answer, "{content}");
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! An endpoint's answer that is not a success.
+
+use std::{fmt, time::Duration};
+
+use reqwest::StatusCode;
+use serde_json::Value;
+use skillet_skill::text::clip;
+
+const EXPLANATION_CHARS: usize = 400;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Refusal {
+    pub status: StatusCode,
+    /// The server's own words, on one line and without the key.
+    pub explanation: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, retry_after: Option<Duration>, body: &[u8], key: Option<&str>) -> Self {
+        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+        let places = ["/error/message", "/0/error/message", "/error", "/message", "/detail", "/detail/0/msg"];
+        let message = places.into_iter().find_map(|place| json.pointer(place)?.as_str());
+        let text = message.map_or_else(|| String::from_utf8_lossy(body), Into::into);
+        let text = key.into_iter().fold(text.into_owned(), |text, key| text.replace(key, "[key]"));
+        let explanation = clip(text.trim(), EXPLANATION_CHARS).replace(char::is_control, " ");
+        Self { status, explanation, retry_after }
+    }
+
+    /// The refusal in `error`, if it is about what one request held rather than the server or the account.
+    pub fn of_request(error: &anyhow::Error) -> Option<&Self> {
+        error.downcast_ref().filter(|refusal: &&Self| refusal.is_about_the_request())
+    }
+
+    pub fn is_about_the_request(&self) -> bool {
+        matches!(self.status.as_u16(), 400 | 413 | 422)
+    }
+
+    pub fn is_about_the_account(&self) -> bool {
+        matches!(self.status.as_u16(), 401..=404 | 429)
+    }
+
+    pub fn mentions(&self, words: &[&str]) -> bool {
+        let explanation = self.explanation.to_lowercase();
+        words.iter().any(|word| explanation.contains(word))
+    }
+
+    pub fn says_too_long(&self) -> bool {
+        self.status == StatusCode::PAYLOAD_TOO_LARGE
+            || self.mentions(&[
+                "context length",
+                "context size",
+                "context window",
+                "input length",
+                "too long",
+            ])
+    }
+}
+
+/// Callers read this, so the server's words are in it only if they are about the caller's own request.
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the server answered {}", self.status)?;
+        if self.is_about_the_request() && !self.explanation.is_empty() {
+            write!(f, ": {}", self.explanation.trim_end_matches('.'))?;
+        }
+        if let Some(wait) = self.retry_after {
+            write!(f, ", and asks to wait {} s", wait.as_secs_f64().ceil())?;
+        }
+        f.write_str(match self.status.as_u16() {
+            401 | 403 => "; check the key",
+            404 => "; check the model's name, and that the URL is the API's base, which often ends in /v1",
+            _ => "",
+        })
+    }
+}
+
+impl std::error::Error for Refusal {}
