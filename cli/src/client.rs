@@ -30,10 +30,24 @@ pub struct Client {
     url: String,
     channel: Channel,
     pub connection: Connection,
+    outage_patience: Duration,
 }
 
 impl Client {
     pub async fn connect(settings: &Server) -> Result<Self, Problem> {
+        let (url, endpoint, bearer) = Self::configure(settings)?;
+        let channel = endpoint.connect().await.map_err(|error| unreachable(&url, error))?;
+        Ok(Self { url, connection: bearer.on(channel.clone()), channel, outage_patience: OUTAGE_PATIENCE })
+    }
+
+    /// Connects at the first request. Each is repeated through an outage for `patience` at most.
+    pub fn lazy(settings: &Server, patience: Duration) -> Result<Self, Problem> {
+        let (url, endpoint, bearer) = Self::configure(settings)?;
+        let (channel, outage_patience) = (endpoint.connect_lazy(), patience.min(OUTAGE_PATIENCE));
+        Ok(Self { url, connection: bearer.on(channel.clone()), channel, outage_patience })
+    }
+
+    fn configure(settings: &Server) -> Result<(String, Endpoint, Bearer), Problem> {
         let server = settings.server.trim();
         let has_tls_settings = settings.ca.is_some() || settings.client_cert.is_some();
         let scheme = if has_tls_settings { "https" } else { "http" };
@@ -62,8 +76,7 @@ impl Client {
             .connect_timeout(Duration::from_secs(5))
             .http2_keep_alive_interval(Duration::from_secs(10))
             .keep_alive_timeout(Duration::from_secs(20));
-        let channel = endpoint.connect().await.map_err(|error| unreachable(&url, error))?;
-        Ok(Self { url, connection: bearer.unwrap_or_default().on(channel.clone()), channel })
+        Ok((url, endpoint, bearer.unwrap_or_default()))
     }
 
     /// The same connection for another caller. An empty or malformed token is none.
@@ -115,7 +128,7 @@ impl Client {
             let problem = self.problem(status);
             if problem.code != Code::UNAVAILABLE
                 || hang_ups == MOST_HANG_UPS
-                || Instant::now() >= *give_up.get_or_insert(Instant::now() + OUTAGE_PATIENCE)
+                || Instant::now() >= *give_up.get_or_insert(Instant::now() + self.outage_patience)
             {
                 return Err(problem);
             }

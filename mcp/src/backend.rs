@@ -6,8 +6,8 @@ use skillet_proto::v1::{
 use skillet_skill::Problem;
 use std::time::Duration;
 
-/// A page goes into a model's context.
-pub const PAGE_BYTES: u32 = 32 << 10;
+/// The most of an output, a file or a list of skills in one result. Claude Code refuses a result of over 25,000 tokens.
+pub const PAGE_BYTES: u32 = 20 << 10;
 
 /// On whose behalf a request is made.
 #[derive(Default)]

@@ -1,8 +1,10 @@
 //! An MCP server over the `Skills` API. Who may see and call what is for the API to say.
 
 mod backend;
+mod cancellation;
 mod consent;
 mod results;
+mod schema;
 mod server;
 mod tools;
 mod transport;

@@ -1,5 +1,5 @@
 //! Answers as tool results: a few lines for a model, then the structured content as text.
-//! Its fields are public: add to them, never change them.
+//! Some hosts show the model only one of the two, so each is complete. Its fields are public: add to them, never change them.
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
@@ -7,7 +7,9 @@ use skillet_proto::v1::{
     self, Decision, Invocation, ReadOutputResponse, ReadResourceResponse, RouteResponse, State,
 };
 use skillet_proto::word;
-use skillet_skill::{Code, Problem, Retry, instructions::not_text};
+use skillet_skill::{Code, Problem, Retry, instructions::not_text, shorten};
+
+use crate::PAGE_BYTES;
 
 pub fn found(routed: &RouteResponse) -> CallToolResult {
     let fitting = routed.candidates.iter().filter(|_| routed.decision() != Decision::NoMatch);
@@ -23,12 +25,26 @@ pub fn found(routed: &RouteResponse) -> CallToolResult {
             "score": (f64::from(candidate.score) * 100.0).round() / 100.0,
         })))
     });
+    let mut skills: Vec<Value> = skills.collect();
+    let mut guidance = vec![routed.reason.clone()];
+    let mut bytes = 0;
+    let within_a_page = skills.iter().take_while(|skill| {
+        bytes += skill.to_string().len();
+        bytes <= PAGE_BYTES as usize
+    });
+    let shown = within_a_page.count().max(1);
+    if shown < skills.len() {
+        guidance.push(format!("{} less likely skills are left out for their size.", skills.len() - shown));
+        skills.truncate(shown);
+    }
     let content = json!({
         "decision": word(routed.decision().as_str_name()),
+        "guidance": guidance.join(" "),
         "question": routed.question,
-        "skills": skills.collect::<Value>(),
+        "keyword_only_reason": routed.keyword_only_reason,
+        "skills": skills,
     });
-    result(vec![routed.reason.clone()], without_blanks(content), false)
+    result(guidance, without_blanks(content), false)
 }
 
 pub fn call(call: &Invocation) -> CallToolResult {
@@ -46,19 +62,23 @@ pub fn call(call: &Invocation) -> CallToolResult {
         _ => None,
     };
     let failed = waiting.is_none() && !matches!(call.state(), State::Succeeded | State::Degraded);
-    lines.extend(waiting);
+    let mut guidance = Vec::from_iter(waiting);
     if call.replayed {
-        lines.push("An earlier request with this request_id made this call. Nothing ran again.".into());
+        guidance.push("An earlier request with this request_id made this call. Nothing ran again.".into());
     }
-    if let Some(shortened) = &call.shortened {
-        lines.push(format!(
-            "The output is cut short from {} bytes. For all of it, call {later} and the offset 0.",
-            shortened.total_bytes
-        ));
+    let mut output = embedded(&call.output_json);
+    let mut total_bytes = call.shortened.as_ref().map(|shortened| shortened.total_bytes);
+    if call.output_json.len() > PAGE_BYTES as usize {
+        output = shorten(&output, PAGE_BYTES as usize).0;
+        total_bytes.get_or_insert(call.output_json.len() as u64);
     }
+    guidance.extend(total_bytes.map(|total| {
+        format!("The output is cut short from {total} bytes. For all of it, call {later} and the offset 0.")
+    }));
     let repairs = call.repairs.iter().map(|repair| json!({"path": repair.path, "change": repair.change}));
     let mut content = without_blanks(json!({
         "state": word(call.state().as_str_name()),
+        "guidance": guidance.join(" "),
         "request_id": call.request_id,
         "invocation_id": call.invocation_id,
         "skill": call.skill,
@@ -69,11 +89,12 @@ pub fn call(call: &Invocation) -> CallToolResult {
         "ticket_id": call.ticket_id,
         "repairs": repairs.collect::<Value>(),
         "replayed": call.replayed,
-        "shortened": call.shortened.as_ref().map(|shortened| json!({"total_bytes": shortened.total_bytes})),
+        "shortened": total_bytes.map(|total| json!({"total_bytes": total})),
     }));
     if !call.output_json.is_empty() {
-        content["output"] = embedded(&call.output_json);
+        content["output"] = output;
     }
+    lines.extend(guidance);
     result(lines, content, failed)
 }
 

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+        CacheScope, CallToolRequestParams, CallToolResponse, Implementation, InputResponses, ListToolsResult,
         PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
     },
     service::RequestContext,
@@ -16,13 +16,15 @@ use serde_json::Value;
 use skillet_proto::v1::{
     Invocation, InvokeRequest, ReadResourceRequest, RouteRequest, Skill, invoke_request::Target,
 };
-use skillet_skill::{Code, Problem, instructions::INSTRUCTIONS_FILE};
+use skillet_skill::{Code, Problem, Retry, instructions::INSTRUCTIONS_FILE};
+use tokio_util::sync::CancellationToken;
 use wildmatch::WildMatch;
 
 use crate::{
     Asker, Backend, PAGE_BYTES,
     consent::{self, Consent},
     results,
+    schema::ToolSchema,
     tools::{self, FIND, GET, READ, RUN},
     transport,
 };
@@ -40,14 +42,20 @@ pub struct Server {
     /// Over stdio, a process is one conversation.
     session_id: String,
     pub(crate) secret: String,
+    pub(crate) stop: CancellationToken,
 }
 
 impl Server {
     /// Skills whose names fit a pattern of `expose` become tools. A tool waits for its result for `wait`.
-    pub fn new(backend: Arc<dyn Backend>, expose: &[String], wait: Duration) -> Self {
+    pub fn new(
+        backend: Arc<dyn Backend>,
+        expose: &[String],
+        wait: Duration,
+        stop: CancellationToken,
+    ) -> Self {
         let expose = expose.iter().map(|pattern| WildMatch::new(pattern.trim())).collect();
         let [session_id, secret] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
-        Self { backend, expose, wait, session_id, secret }
+        Self { backend, expose, wait, session_id, secret, stop }
     }
 
     fn asker(&self, context: &RequestContext<RoleServer>) -> Asker {
@@ -90,7 +98,8 @@ impl Server {
     ) -> Result<Option<CallToolResponse>, Problem> {
         let (asker, backend) = (&self.asker(context), &self.backend);
         let arguments = request.arguments.unwrap_or_default();
-        let call = match request.name.as_ref() {
+        let (answers, is_repeat) = (request.input_responses, request.request_state.is_some());
+        let (run, exposed) = match request.name.as_ref() {
             FIND => {
                 let tools::Find { query, limit } = tools::read(FIND, arguments)?;
                 let (limit, session_id) = (limit.unwrap_or_default(), asker.session_id.clone());
@@ -119,48 +128,75 @@ impl Server {
                         results::page(backend.read_output(asker, &request_id, offset).await?).into(),
                     ));
                 }
-                backend.get(asker, &request_id, self.wait).await?
+                let call = backend.get(asker, &request_id, self.wait).await?;
+                return self.conclude(asker, call, answers, context).await.map(Some);
             }
-            RUN => self.run(asker, tools::read(RUN, arguments)?, None, request.request_state.clone()).await?,
+            RUN => (tools::read(RUN, arguments)?, None),
             name => {
                 let Some(skill) = self.exposed(asker, name).await? else { return Ok(None) };
-                self.run(asker, tools::as_run(&skill, arguments), Some(skill), request.request_state.clone())
-                    .await?
+                (tools::as_run(&skill, arguments), Some(skill))
             }
         };
-        let replayed = call.replayed && request.request_state.is_none();
-        let call = match consent::seek(&call, request.input_responses, context).await {
-            Consent::Ask(question) => return Ok(Some(question.into())),
+        let invoke = self.invoke_request(asker, run, exposed, request.request_state).await?;
+        let cancelled = || Problem::new(Code::CANCELLED, "The request was cancelled.", "", Retry::SameId);
+        if context.ct.is_cancelled() {
+            return Err(cancelled());
+        }
+        let answer = async {
+            let call = backend.invoke(asker, invoke.clone()).await?;
+            let call = Invocation { replayed: call.replayed && !is_repeat, ..call };
+            self.conclude(asker, call, answers, context).await
+        };
+        match context.ct.run_until_cancelled(answer).await {
+            Some(answer) => answer.map(Some),
+            None => self.abandon(asker, invoke, context).await.and(Err(cancelled())),
+        }
+    }
+
+    /// Answers with `call`, after asking the person if it needs their confirmation.
+    async fn conclude(
+        &self,
+        asker: &Asker,
+        call: Invocation,
+        answers: Option<InputResponses>,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, Problem> {
+        let backend = &self.backend;
+        let call = match consent::seek(&call, answers, context).await {
+            Consent::Ask(question) => return Ok(question.into()),
             Consent::Given => {
                 Invocation { replayed: false, ..backend.confirm(asker, &call.request_id, self.wait).await? }
             }
             Consent::Refused => {
                 let mut call = backend.cancel(asker, &call.request_id).await?;
-                if let Some(problem) = call.problem.as_mut().filter(|problem| problem.code == "CANCELLED") {
+                // A call that was confirmed elsewhere meanwhile keeps its own account of what ran.
+                let never_ran = call.attempts == 0;
+                if let Some(problem) = call.problem.as_mut().filter(|it| it.code == "CANCELLED" && never_ran)
+                {
                     (problem.message, problem.fix) =
                         ("The user declined it.".into(), "Do not call it again unless they ask.".into());
                 }
                 call
             }
-            Consent::Open => Invocation { replayed, ..call },
+            Consent::Open => call,
         };
-        Ok(Some(results::call(&call).into()))
+        Ok(results::call(&call).into())
     }
 
     /// `asked_about` is the id of the call, when a client repeats its request with a person's answer. It needs
     /// no seal, since the backend holds it to the same caller and the same arguments.
-    async fn run(
+    async fn invoke_request(
         &self,
         asker: &Asker,
         run: tools::Run,
         exposed: Option<Skill>,
         asked_about: Option<String>,
-    ) -> Result<Invocation, Problem> {
+    ) -> Result<InvokeRequest, Problem> {
         let request_id = match run.request_id.filter(|id| !id.is_empty()).or(asked_about) {
             Some(id) => id,
             None => {
                 let (key, skill) = match exposed {
-                    Some(skill) => (tools::schema_and_id_key(&skill).1, skill),
+                    Some(skill) => (ToolSchema::of(&skill.input_schema_json).id_key(), skill),
                     None => ("request_id".into(), self.backend.describe(asker, &run.skill).await?),
                 };
                 if tools::has_effects(&skill) {
@@ -174,15 +210,14 @@ impl Server {
             Value::String(text) => text,
             other => other.to_string(),
         };
-        let request = InvokeRequest {
+        Ok(InvokeRequest {
             target: Some(Target::Skill(run.skill)),
             arguments_json,
             request_id,
             session_id: asker.session_id.clone(),
             wait: self.wait.try_into().ok(),
             ..Default::default()
-        };
-        self.backend.invoke(asker, request).await
+        })
     }
 }
 
@@ -198,11 +233,16 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.tools(&self.asker(&context)).await;
-        let tools = tools.map_err(|problem| ErrorData::internal_error(problem.to_string(), None))?;
-        Ok(ListToolsResult::with_all_items(tools)
-            .with_ttl_ms(LIST_LASTS_MS)
-            .with_cache_scope(CacheScope::Private))
+        let (tools, lasts_ms) = match self.tools(&self.asker(&context)).await {
+            Ok(tools) => (tools, LIST_LASTS_MS),
+            // A host drops a server whose first list fails. These tools reach every skill once the router is up.
+            Err(problem) if problem.code == Code::UNAVAILABLE => {
+                tracing::warn!("the exposed skills are left out of this list of tools: {}", problem.message);
+                (tools::standing(), 0)
+            }
+            Err(problem) => return Err(ErrorData::internal_error(problem.to_string(), None)),
+        };
+        Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(lasts_ms).with_cache_scope(CacheScope::Private))
     }
 
     async fn call_tool(

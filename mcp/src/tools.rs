@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use skillet_proto::v1::Skill;
 use skillet_skill::{Code, Problem, Retry};
 
+use crate::schema::ToolSchema;
+
 pub const FIND: &str = "find_skills";
 pub const RUN: &str = "run_skill";
 pub const GET: &str = "get_result";
@@ -104,8 +106,9 @@ pub fn standing() -> Vec<Tool> {
 }
 
 pub fn exposed(skill: &Skill) -> Tool {
-    let (mut schema, key) = schema_and_id_key(skill);
-    schema["type"] = "object".into();
+    let schema = ToolSchema::of(&skill.input_schema_json);
+    let key = schema.id_key();
+    let mut schema = schema.offered();
     schema["properties"][&key] = json!({"type": "string", "description": ABOUT_THE_ID});
     if has_effects(skill) {
         let required = schema["required"].as_array().cloned().unwrap_or_default();
@@ -119,7 +122,9 @@ pub fn exposed(skill: &Skill) -> Tool {
 
 /// A call of an exposed skill's tool, as one of `run_skill`.
 pub fn as_run(skill: &Skill, mut arguments: JsonObject) -> Run {
-    let request_id = match arguments.shift_remove(&schema_and_id_key(skill).1) {
+    let schema = ToolSchema::of(&skill.input_schema_json);
+    schema.restore_names(&mut arguments);
+    let request_id = match arguments.shift_remove(&schema.id_key()) {
         None | Some(Value::Null) => None,
         Some(Value::String(id)) => Some(id),
         Some(other) => Some(other.to_string()),
@@ -137,16 +142,6 @@ pub fn needs_an_id(skill: &Skill, key: &str) -> Problem {
 
 pub fn has_effects(skill: &Skill) -> bool {
     skill.effects != "none"
-}
-
-/// The key is `request_id`, unless the skill has an argument of that name.
-pub fn schema_and_id_key(skill: &Skill) -> (Value, String) {
-    let schema = Value::Object(serde_json::from_str(&skill.input_schema_json).unwrap_or_default());
-    let mut key = String::from("request_id");
-    while schema["properties"].get(&key).is_some() {
-        key.insert_str(0, "skillet_");
-    }
-    (schema, key)
 }
 
 fn object(mut schema: Value) -> JsonObject {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, Method, StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
@@ -18,7 +18,6 @@ use rmcp::{
 };
 use skillet_skill::Digest;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use crate::{Asker, Server};
 
@@ -26,8 +25,10 @@ pub const PATH: &str = "/mcp";
 const SESSION: &str = "mcp-session-id";
 
 impl Server {
-    /// Until the client closes its end, or `stop`.
-    pub async fn serve_stdio(self, stop: CancellationToken) -> anyhow::Result<()> {
+    /// Until the client closes its end, or the server is stopped.
+    pub async fn serve_stdio(self) -> anyhow::Result<()> {
+        // The transport cancels its token when the client leaves.
+        let stop = self.stop.child_token();
         match self.serve_with_ct(rmcp::transport::stdio(), stop).await {
             Ok(running) => running.waiting().await.map(drop).map_err(Into::into),
             Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
@@ -35,18 +36,19 @@ impl Server {
         }
     }
 
-    pub async fn serve_http(self, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
+    pub async fn serve_http(self, listener: TcpListener) -> anyhow::Result<()> {
+        let stop = self.stop.clone();
         // A browser names its page's origin in each POST, so refusing those keeps out every site, under any host name.
         let config = StreamableHttpServerConfig::default()
             .enforce_origin_validation()
             .disable_allowed_hosts()
+            .with_sse_retry(None)
             .with_cancellation_token(stop.clone());
+        // With a retry interval, each stream starts with an empty event, which some clients fail to parse.
+        let mut sessions = LocalSessionManager::default();
+        sessions.session_config.sse_retry = None;
         let guard = middleware::from_fn_with_state(self.clone(), admit);
-        let service = StreamableHttpService::new(
-            move || Ok(self.clone()),
-            Arc::new(LocalSessionManager::default()),
-            config,
-        );
+        let service = StreamableHttpService::new(move || Ok(self.clone()), Arc::new(sessions), config);
         let routes = axum::Router::new().nest_service(PATH, service).route_layer(guard);
         Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)
     }
@@ -82,7 +84,12 @@ async fn admit(State(server): State<Server>, mut request: Request, next: Next) -
         };
         request.headers_mut().insert(SESSION, id);
     }
+    let ends_a_session = request.method() == Method::DELETE;
     let mut response = next.run(request).await;
+    // The Python SDK takes a 202 for a failure to end the session.
+    if ends_a_session && response.status() == StatusCode::ACCEPTED {
+        *response.status_mut() = StatusCode::OK;
+    }
     let opened = response.headers().get(SESSION).and_then(|id| id.to_str().ok());
     if let Some(sealed) = opened.and_then(|id| format!("{id}.{}", seal(id)).parse().ok()) {
         response.headers_mut().insert(SESSION, sealed);

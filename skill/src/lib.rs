@@ -37,5 +37,5 @@ pub use problem::{Code, Problem, Retry};
 pub use redact::Redactor;
 pub use retry_after::retry_after;
 pub use schema::Schema;
-pub use shorten::Cut;
+pub use shorten::{Cut, shorten};
 pub use state::State;

@@ -29,7 +29,7 @@ const LADDER: [Keep; 5] = [
 ];
 
 /// The value and its cuts together take at most `budget` bytes, unless even an empty one does not.
-pub(crate) fn shorten(value: &Value, budget: usize) -> (Value, Vec<Cut>) {
+pub fn shorten(value: &Value, budget: usize) -> (Value, Vec<Cut>) {
     let attempt = |keep: &Keep| {
         let mut cuts = Vec::new();
         (prune(value, "", keep, &mut cuts), cuts)

@@ -38,6 +38,17 @@ input_schema:
     "pay_large": f"description: Buys a building.\neffects: irreversible\nconfirm: operator\n{PAYMENT}",
     "peek": "description: Opens a sealed envelope.\nconfirm: caller",
     "trace": "description: Looks up a trace.\ninput_schema: {request_id: {type: string, required: true}}",
+    "pay_slowly": "description: Posts a cheque.\neffects: irreversible\ntimeout_seconds: 60",
+    "search": """
+description: Searches the directory.
+input_schema:
+  type: object
+  properties: {城市: {type: string}}
+  required: [城市]
+  oneOf:
+    - {properties: {"filter[id]": {type: integer}}, required: ["filter[id]"]}
+    - {properties: {"filter[name]": {type: string}}, required: ["filter[name]"]}
+""",
     "settle": """
 description: Settles the monthly rent.
 execution: {steps: [{name: send, type: skill, config: {skill: pay, arguments: {payee: landlord}}}]}

@@ -19,8 +19,8 @@ pub struct Mcp {
     /// Listen beyond loopback although no token is asked for, so that anyone who can connect may call skills
     #[arg(long, requires = "listen")]
     pub allow_unauthenticated: bool,
-    /// How long a tool waits for a result before it refers the model to get_result
-    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "25s")]
+    /// How long a tool waits for a result before it refers the model to get_result. The OpenAI Agents SDK gives up after 5 s
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "4s")]
     pub timeout: Duration,
     #[command(flatten)]
     pub place: Where,

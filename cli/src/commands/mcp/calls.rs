@@ -7,13 +7,14 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use skillet_engine::InvocationId;
+use skillet_engine::{Ending, InvocationId};
 use skillet_mcp::PAGE_BYTES;
-use skillet_proto::v1::{self, Confirmation, Invocation, ReadOutputResponse, State};
+use skillet_proto::v1::{Confirmation, Invocation, ReadOutputResponse, State};
 use skillet_router::{ANONYMOUS, grpc::invocation};
 use skillet_skill::{Code, Confirm, Effects, JsonText, Problem, Retry, arguments::Arguments};
-use skillet_worker::Local;
 use tokio::sync::{Semaphore, watch};
+
+use super::linked::Linked;
 
 pub const RUNNING_AT_ONCE: u32 = 8;
 /// Calls with effects are all kept, since to forget one is to risk running it again.
@@ -31,7 +32,7 @@ struct Kept {
 }
 
 pub struct Call {
-    skill: Arc<Local>,
+    skill: Arc<Linked>,
     /// The skill's name and the arguments as they were sent.
     request: (String, String),
     arguments: JsonText,
@@ -49,12 +50,12 @@ impl Calls {
     pub fn accept(
         &self,
         id: &str,
-        skill: Arc<Local>,
+        skill: Arc<Linked>,
         sent: String,
         arguments: Arguments,
     ) -> Result<(Arc<Call>, bool), Problem> {
         let (manifest, effects, confirm) =
-            (skill.plan().root.clone(), skill.plan().effects(), skill.plan().confirm());
+            (skill.plan.root.clone(), skill.plan.effects(), skill.plan.confirm());
         let request = (manifest.name.to_string(), sent);
         let mut kept = self.kept.lock();
         if let Some(earlier) = kept.by_id.get(id) {
@@ -117,20 +118,28 @@ impl Calls {
 
 impl Call {
     pub fn start(self: &Arc<Self>) {
-        if self.decide(State::Running, None) {
-            tokio::spawn(self.clone().run());
+        if self.advance(&[State::NeedsConfirmation], State::Queued, None) {
+            let (call, mut changes) = (self.clone(), self.state.subscribe());
+            tokio::spawn(async move {
+                tokio::select! {
+                    () = call.run() => {}
+                    _ = changes.wait_for(|call| call.state() == State::Cancelled) => {}
+                }
+            });
         }
     }
 
-    pub fn decline(&self) {
-        let problem =
-            Problem::new(Code::CANCELLED, "It was declined.", "Do not call it again.", Retry::NewId);
-        self.decide(State::Cancelled, invocation::rejected(String::new(), problem).problem);
+    /// Irreversible work that has started goes on, since there is no ticket to hold its doubt.
+    pub fn cancel(&self) {
+        let mut from = vec![State::NeedsConfirmation, State::Queued];
+        from.extend((self.skill.plan.effects() != Effects::Irreversible).then_some(State::Running));
+        self.advance(&from, State::Cancelled, Ending::Cancelled.problem());
     }
 
     pub async fn result(&self, wait: Duration) -> Invocation {
         let mut changes = self.state.subscribe();
-        let ended = async { changes.wait_for(|call| call.state() != State::Running).await.is_ok() };
+        let has_ended = |call: &Invocation| !matches!(call.state(), State::Queued | State::Running);
+        let ended = async { changes.wait_for(has_ended).await.is_ok() };
         let _ = tokio::time::timeout(wait, ended).await;
         self.state.borrow().clone()
     }
@@ -156,33 +165,49 @@ impl Call {
         Ok(ReadOutputResponse { text: text.into(), next_offset, total_bytes: whole.len() as u64 })
     }
 
-    /// Only the first decision counts.
-    fn decide(&self, state: State, problem: Option<v1::Problem>) -> bool {
+    /// Changes nothing, and gives false, unless the call is in one of the states `from`.
+    fn advance(&self, from: &[State], to: State, problem: Option<Problem>) -> bool {
         self.state.send_if_modified(|call| {
-            let undecided = call.confirmation.take().is_some();
-            if undecided {
-                call.set_state(state);
-                (call.summary, call.problem) = (String::new(), problem);
+            let applies = from.contains(&call.state());
+            if applies {
+                call.set_state(to);
+                call.summary.clear();
+                call.confirmation = None;
+                call.problem =
+                    problem.and_then(|problem| invocation::rejected(String::new(), problem).problem);
             }
-            undecided
+            applies
         })
     }
 
-    async fn run(self: Arc<Self>) {
+    async fn run(&self) {
+        let skill = self.skill.clone().compiled().await;
         let _slot = self.slots.acquire().await;
-        let Invocation { invocation_id, request_id, skill, version, repairs, .. } =
-            self.state.borrow().clone();
-        let ended = match self.skill.run(&InvocationId::of(ANONYMOUS, &request_id), &self.arguments).await {
+        if !self.advance(&[State::Queued], State::Running, None) {
+            return;
+        }
+        let id = InvocationId::of(ANONYMOUS, &self.state.borrow().request_id);
+        let ran = match skill {
+            Ok(skill) => skill.run(&id, &self.arguments).await.map_err(|error| {
+                Problem::new(Code::COMMAND_FAILED, format!("{error:#}"), "Tell the user.", Retry::Never)
+            }),
+            Err(problem) => Err(Problem { retry: Retry::NewId, ..problem }),
+        };
+        let ended = match ran {
             Ok(ran) => {
                 ran.whole_output.map(|whole| self.whole_output.set(whole));
                 Invocation { attempts: ran.attempts, ..invocation::finished(ran.outcome, &ran.progress) }
             }
-            Err(error) => {
-                let problem =
-                    Problem::new(Code::COMMAND_FAILED, format!("{error:#}"), "Tell the user.", Retry::Never);
+            Err(problem) => {
                 Invocation { state: State::Failed.into(), ..invocation::rejected(String::new(), problem) }
             }
         };
-        self.state.send_replace(Invocation { invocation_id, request_id, skill, version, repairs, ..ended });
+        self.state.send_modify(|call| {
+            if call.state() == State::Running {
+                let Invocation { invocation_id, request_id, skill, version, repairs, .. } =
+                    std::mem::take(call);
+                *call = Invocation { invocation_id, request_id, skill, version, repairs, ..ended };
+            }
+        });
     }
 }

@@ -3,22 +3,27 @@
 use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use skillet_mcp::{Asker, Backend};
 use skillet_proto::v1::{self, Invocation, invoke_request::Target};
-use skillet_recall::{Chooser, Query};
+use skillet_recall::Query;
 use skillet_router::{
     grpc::{invocation, routing, wire},
     unknown_skill,
 };
 use skillet_skill::{
-    Code, Package, Plan, Problem, Retry, SkillRef,
+    Code, Package, Plan, Problem, SkillRef,
     arguments::Sent,
     instructions::{self, INSTRUCTIONS_FILE},
 };
-use skillet_worker::{Local, Tools};
-use tokio::sync::OnceCell;
+use skillet_worker::Tools;
+use tokio::time::{Instant, timeout_at};
 
-use super::calls::{Calls, RUNNING_AT_ONCE};
+use super::{
+    calls::{Calls, RUNNING_AT_ONCE},
+    finder::Finder,
+    linked::Linked,
+};
 use crate::{
     args::Mcp,
     commands::local,
@@ -27,51 +32,55 @@ use crate::{
 
 pub struct Folder {
     skills: Vec<Located>,
-    chooser: Chooser,
+    finder: Finder,
     tools: Arc<Tools>,
     /// By folder. A skill is compiled at its first call.
-    loaded: HashMap<Box<Path>, OnceCell<Arc<Local>>>,
+    linked: Mutex<HashMap<Box<Path>, Arc<Linked>>>,
     calls: Calls,
 }
 
 impl Folder {
-    pub async fn open(root: &Path, flags: &Mcp) -> anyhow::Result<Self> {
+    pub fn open(root: &Path, flags: &Mcp) -> anyhow::Result<Self> {
         let (skills, place) = (local::load(root)?, &flags.place);
         let manifests = skills.iter().map(|(_, skill)| skill.clone()).collect();
         Ok(Self {
             tools: flags.tools.open(&place.cache, &place.routing.llm, RUNNING_AT_ONCE)?.into(),
-            chooser: place.routing.chooser_over(manifests, &place.cache).await?,
-            loaded: skills.iter().map(|(folder, _)| (folder.as_path().into(), OnceCell::new())).collect(),
+            finder: Finder::start(manifests, place, flags.timeout)?,
+            linked: Mutex::default(),
             skills,
             calls: Calls::new(),
         })
     }
 
-    async fn load(&self, folder: &Path) -> Result<Arc<Local>, Problem> {
-        let load = async || {
-            let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
-            let (plan, packages) = local::link(package, &self.skills).await?;
-            Local::load(self.tools.clone(), plan, &packages).await.map(Arc::new).map_err(|error| {
-                error.downcast().unwrap_or_else(|error| {
-                    Problem::new(Code::COMMAND_FAILED, format!("{error:#}"), "Tell the user.", Retry::SameId)
-                })
-            })
-        };
-        self.loaded[folder].get_or_try_init(load).await.cloned()
+    async fn link(&self, folder: &Path) -> Result<Arc<Linked>, Problem> {
+        if let Some(linked) = self.linked.lock().get(folder) {
+            return Ok(linked.clone());
+        }
+        let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
+        let (plan, packages) = local::link(package, &self.skills).await?;
+        let linked = Linked::new(plan, packages, self.tools.clone());
+        Ok(self.linked.lock().entry(folder.into()).or_insert(linked.into()).clone())
     }
 
     async fn accept(&self, request: &v1::InvokeRequest) -> Result<Invocation, Problem> {
         let Some(Target::Skill(wanted)) = &request.target else {
             return Err(unknown_skill("", []));
         };
-        let (sent, skill) = (
-            Sent::parse(&request.arguments_json)?,
-            self.load(&local::offered(&self.skills, wanted)?.0).await?,
-        );
-        let (canonical, plan) = (sent.canonical(), skill.plan());
+        let answer_by =
+            Instant::now() + request.wait.and_then(|wait| wait.try_into().ok()).unwrap_or(Duration::ZERO);
+        let sent = Sent::parse(&request.arguments_json)?;
+        let folder = &local::offered(&self.skills, wanted)?.0;
+        let skill = self.link(folder).await?;
+        // If compiling takes longer, the call is accepted and queued behind it.
+        if let Ok(Err(problem)) = timeout_at(answer_by, skill.clone().compiled()).await {
+            // Its author may rebuild it, so the next call reads the folder again.
+            self.linked.lock().remove(folder.as_path());
+            return Err(problem);
+        }
+        let (canonical, plan) = (sent.canonical(), &skill.plan);
         let arguments = sent.fit_for(&plan.root, plan.effects())?;
         let (call, replayed) = self.calls.accept(&request.request_id, skill, canonical, arguments)?;
-        let wait = request.wait.and_then(|wait| wait.try_into().ok()).unwrap_or_default();
+        let wait = answer_by.saturating_duration_since(Instant::now());
         Ok(Invocation { replayed, ..call.result(wait).await })
     }
 
@@ -133,7 +142,7 @@ impl Backend for Folder {
         let limit = if request.limit == 0 { local::CANDIDATES } else { request.limit.min(50) as usize };
         let query = Query { text: request.query, limit, ..Query::default() };
         query.check()?;
-        let mut routed = routing::response(self.chooser.route(&query).await?, None, false);
+        let mut routed = routing::response(self.finder.route(query).await?, None, false);
         for candidate in &mut routed.candidates {
             candidate.skill = self.described(&candidate.name).await.ok();
         }
@@ -161,7 +170,7 @@ impl Backend for Folder {
 
     async fn cancel(&self, _: &Asker, id: &str) -> Result<Invocation, Problem> {
         let call = self.calls.find(id)?;
-        call.decline();
+        call.cancel();
         Ok(call.result(Duration::ZERO).await)
     }
 

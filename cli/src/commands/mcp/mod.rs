@@ -1,7 +1,9 @@
 //! `mcp`, against a router or a folder.
 
 mod calls;
+mod finder;
 mod folder;
+mod linked;
 mod remote;
 
 use std::sync::Arc;
@@ -20,13 +22,18 @@ use crate::{
 
 pub async fn mcp(flags: Mcp, printer: &Printer) -> anyhow::Result<Report> {
     let backend: Arc<dyn Backend> = match &flags.place.skills {
-        Some(root) => Arc::new(folder::Folder::open(root, &flags).await?),
-        None => Arc::new(remote::Remote(Client::connect(&flags.place.server).await?)),
+        Some(root) => Arc::new(folder::Folder::open(root, &flags)?),
+        // Only the router can say whether it authenticates callers.
+        None if flags.listen.is_some_and(|address| !address.ip().is_loopback()) => {
+            Arc::new(remote::Remote(Client::connect(&flags.place.server).await?))
+        }
+        // A host may start before the router, and does not start a server again that has exited.
+        None => Arc::new(remote::Remote(Client::lazy(&flags.place.server, flags.timeout)?)),
     };
-    let (server, stop) = (Server::new(backend.clone(), &flags.expose, flags.timeout), stop_on_signal()?);
+    let server = Server::new(backend.clone(), &flags.expose, flags.timeout, stop_on_signal()?);
     let Some(address) = flags.listen else {
         printer.leave_stdout();
-        return server.serve_stdio(stop).await.map(|()| Report::stopped());
+        return server.serve_stdio().await.map(|()| Report::stopped());
     };
     if !address.ip().is_loopback() {
         let stranger = Asker { token: Some(String::new()), ..Asker::default() };
@@ -42,5 +49,5 @@ pub async fn mcp(flags: Mcp, printer: &Printer) -> anyhow::Result<Report> {
         json!({"state": "ready", "url": url}),
         format!("MCP is served at {url}. Ctrl-C stops it."),
     ));
-    server.serve_http(listener, stop).await.map(|()| Report::stopped())
+    server.serve_http(listener).await.map(|()| Report::stopped())
 }
