@@ -1,12 +1,14 @@
 import inspect
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -45,6 +47,20 @@ def test_a_call_runs_once_and_keeps_every_digit(client):
     with pytest.raises(SkilletError, match="REQUEST_ID_CONFLICT") as refused:
         client.invoke("probe", {}, request_id="once")
     assert (refused.value.problem.retry, refused.value.request_id) == ("new_id", "once")
+
+
+def test_decimals_keep_their_digits_both_ways(client):
+    numbers = {"exact": Decimal("12345678901234567.89"), "plain": 0.1}
+    call = client.invoke("probe", numbers)
+    assert call.output["arguments"] == client.read_output(call.request_id)["arguments"] == numbers
+
+
+@pytest.mark.parametrize("id", ["", " "])
+def test_an_empty_request_id_is_refused(client, id):
+    with pytest.raises(ValueError, match="request_id is empty"):
+        client.invoke("pay", {"payee": "Ann"}, request_id=id)
+    with pytest.raises(ValueError, match="request_id is empty"):
+        client.handle(tool_call("pay", {"payee": "Ann"}), request_id=id)
 
 
 def test_a_long_output_says_so_and_is_read_whole(client):
@@ -92,11 +108,13 @@ def test_a_candidate_has_the_effects_that_it_inherits(client, router):
 
 
 def test_each_providers_call_gets_its_own_kind_of_answer(client):
-    chat = ChatCompletionMessageFunctionToolCall(**tool_call("forecast", "{'city': 'Oslo',}", id="c1"))
+    chat = ChatCompletionMessageFunctionToolCall(
+        **tool_call("forecast", "{'city': 'Oslo',}", id="call_" + "c1" * 12)
+    )
     answer = client.handle(chat)
-    assert (answer["role"], answer["tool_call_id"]) == ("tool", "c1")
+    assert (answer["role"], answer["tool_call_id"]) == ("tool", chat.id)
     assert output_in(answer["content"])["arguments"]["city"] == "Oslo"
-    assert client.handle(chat.model_dump()) == answer
+    assert output_in(client.handle(chat.model_dump())["content"]) == output_in(answer["content"])
 
     item = ResponseFunctionToolCall(type="function_call", id="x", call_id="c2", name="forcast", arguments="")
     answer = client.handle(item)
@@ -117,6 +135,49 @@ def test_a_reused_tool_call_id_is_another_call_in_another_session_or_with_other_
 
     assert nonce("a", "Ann") == nonce("a", "Ann")
     assert len({nonce("a", "Ann"), nonce("b", "Ann"), nonce("a", "Bo")}) == 3
+
+
+@pytest.mark.parametrize("id", ["{}:0", "functions.{}:0", "call_0"])
+def test_an_id_that_recurs_in_each_turn_gives_no_old_result_as_new(client, router, id):
+    def said(by, skill, **more):
+        text = by.handle(tool_call(skill, {"payee": "Ann"}, id=id.format(skill)), **more)["content"]
+        return output_in(text)["nonce"], "Nothing ran again" in text
+
+    session = client.session(str(uuid4()))
+    assert len({said(session, "probe"), said(session, "probe")}) == 2
+    paid, was_told = said(session, "pay")
+    assert not was_told and said(session, "pay") == (paid, True)
+    later, was_told = said(session, "pay", turn=2)
+    assert later != paid and not was_told and said(session, "pay", turn=2) == (later, True)
+    with Client(router) as other:
+        assert said(client, "pay")[0] != said(other, "pay")[0]
+
+
+def test_a_cancelled_call_keeps_what_its_problem_says(client):
+    call = client.invoke("pay_checked", {"payee": "Ann"})
+    cancelled = client.cancel(call.request_id)
+    answer = client.handle(tool_call("pay_checked", {"payee": "Ann"}), request_id=call.request_id)["content"]
+    assert str(cancelled.problem) in answer and "unless the user asks" in answer
+
+
+def test_parameters_that_anthropic_refuses_go_by_aliases(client):
+    schema = client.tools_for("search the directory", "anthropic")[0]["input_schema"]
+    assert all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in schema["properties"])
+    [city], by_id = (
+        schema["required"],
+        next(name for name in schema["properties"] if name.startswith("filter_id")),
+    )
+    answer = client.handle(
+        {"type": "tool_use", "id": "t", "name": "search", "input": {city: "上海", by_id: 7}}
+    )
+    assert output_in(answer["content"])["arguments"] == {"城市": "上海", "filter[id]": 7}
+
+
+def test_loopback_is_not_reached_through_a_proxy(router):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        proxy = f"http://127.0.0.1:{free.getsockname()[1]}"
+    program = f"import skillet_client; skillet_client.Client({router!r}, patience=0).describe('probe')"
+    subprocess.run([sys.executable, "-c", program], env={**os.environ, "https_proxy": proxy}, check=True)
 
 
 def test_the_model_hears_when_nothing_ran(client):
@@ -170,8 +231,9 @@ def test_tokens_scope_and_pace_the_client(guarded, monkeypatch):
         assert client.invoke("pay", {"payee": "Ann"}).problem.code == "SKILL_NOT_FOUND"
 
 
-def test_a_lost_answer_is_asked_for_again_under_the_same_id(router):
-    """The first connection is cut when the call's result is on its way back."""
+@pytest.mark.parametrize("silently", [False, True])
+def test_a_lost_answer_is_asked_for_again_under_the_same_id(router, silently):
+    """The first connection dies when the call's result is on its way back."""
     url, cuts = urlsplit(router), []
 
     def pump(source, sink):
@@ -179,6 +241,8 @@ def test_a_lost_answer_is_asked_for_again_under_the_same_id(router):
             while data := source.recv(65536):
                 if b"nonce" in data and not cuts:
                     cuts.append(data)
+                    while silently and source.recv(65536):
+                        pass
                     break
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_RDWR)

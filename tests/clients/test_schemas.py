@@ -69,6 +69,18 @@ def test_no_union_is_left_at_the_root():
     assert tool["input_schema"] == fields(a=TEXT) | {"description": '{"oneOf": [{"required": ["a"]}]}'}
 
 
+def test_an_enum_never_stands_beside_a_list_of_types():
+    low, null = {"type": "string", "enum": ["low"]}, {"type": "null"}
+    for field, expected in [
+        ({"type": ["string", "null"], "enum": ["low", None]}, {"anyOf": [low, null]}),
+        ({"enum": ["low", 1]}, {"anyOf": [low, {"type": "integer", "enum": [1]}]}),
+        ({"type": ["string", "null"], "enum": ["low"]}, low),
+        ({"type": "number", "enum": [1, 2.5]}, {"type": "number", "enum": [1, 2.5]}),
+    ]:
+        [tool] = offered("anthropic", fields(["level"], level=field))
+        assert tool["strict"] and tool["input_schema"]["properties"]["level"] == expected
+
+
 def test_tools_are_strict_up_to_each_providers_limits():
     def strictness(provider, *schemas):
         return [tool.get("strict", False) for tool in offered(provider, *schemas)]

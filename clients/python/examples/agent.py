@@ -18,13 +18,13 @@ messages: list[Any] = [{"role": "user", "content": request}]
 with Client() as client, OpenAI() as openai:
     skillet = client.session(str(uuid4()))
     tools = skillet.tools_for(request)
-    for _ in range(10):
+    for turn in range(10):
         completion = openai.chat.completions.create(model=model, messages=messages, tools=tools or omit)
         reply = completion.choices[0].message
         if not reply.tool_calls:
             print(reply.content)
             break
         messages.append(reply)
-        messages += [skillet.handle(call, confirm=ask_the_user) for call in reply.tool_calls]
+        messages += [skillet.handle(call, turn=turn, confirm=ask_the_user) for call in reply.tool_calls]
     else:
         sys.exit("The model was still calling tools after 10 turns.")

@@ -34,11 +34,12 @@ class AsyncClient(Connected):
         tool_call: object,
         *,
         request_id: str | None = None,
+        turn: int | str | None = None,
         confirm: Callable[[Invocation], bool | Awaitable[bool]] | None = None,
         wait: float = 60,
     ) -> Any:
         asked = ToolCall.read(tool_call)
-        call = await self._do(self._exchanges.run(asked, request_id, wait))
+        call = await self._do(self._exchanges.run(asked, request_id, turn, wait))
         if confirm and asks_the_caller(call):
             reply = confirm(call)
             agreed = (await reply if inspect.isawaitable(reply) else reply) is True

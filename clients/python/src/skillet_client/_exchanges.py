@@ -9,12 +9,12 @@ import random
 import time
 import uuid
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import grpc
 
-from . import _providers, _wire
+from . import _aliases, _json, _providers, _wire
 from ._providers import Provider, ToolCall
 from ._types import Invocation, Routing, Skill, SkilletError
 
@@ -32,6 +32,7 @@ _QUERY_BYTES = 16 << 10
 class Exchanges:
     patience: float
     session_id: str
+    client_id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
     def route(self, query: str, limit: int, domains: Sequence[str]) -> Exchange[Routing]:
         domains = [domains] if isinstance(domains, str) else domains
@@ -45,9 +46,11 @@ class Exchanges:
     def invoke(
         self, skill: str, arguments: Arguments, request_id: str | None, wait: float
     ) -> Exchange[Invocation]:
+        if request_id is not None and not request_id.strip():
+            raise ValueError("request_id is empty. Name the thing that must happen once, or leave it out.")
         fields = {
             "skill": skill,
-            "arguments_json": _json(arguments),
+            "arguments_json": _arguments_json(arguments),
             # Made here, not by the router, so that a retry is the same call.
             "request_id": request_id or str(uuid.uuid4()),
             "session_id": self.session_id,
@@ -69,7 +72,7 @@ class Exchanges:
             page = yield from self._ask("ReadOutput", {"request_id": request_id, "offset": offset})
             pages.append(page.text)
             if not page.HasField("next_offset"):
-                return json.loads("".join(pages))
+                return _json.loads("".join(pages))
             offset = page.next_offset
 
     def read_resource(self, skill: str, path: str) -> Exchange[bytes]:
@@ -91,12 +94,21 @@ class Exchanges:
         skills = [] if routing.decision == "no_match" else [found.skill for found in routing.candidates]
         return _providers.tools(skills, provider, strict)
 
-    def run(self, call: ToolCall, request_id: str | None, wait: float) -> Exchange[Invocation]:
-        # Some model servers number their calls from 0 in each turn, so the call's id alone will not do.
-        identity = json.dumps([self.session_id, call.id, call.name, call.arguments], sort_keys=True)
-        own_id = f"tool-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"
+    def run(
+        self, call: ToolCall, request_id: str | None, turn: int | str | None, wait: float
+    ) -> Exchange[Invocation]:
+        arguments = call.arguments
+        if (
+            call.provider == "anthropic"
+            and isinstance(arguments, Mapping)
+            and _aliases.may_be_among(arguments)
+        ):
+            skill = yield from self._known(call.name)
+            arguments = _aliases.restored(arguments, skill.input_schema) if skill else arguments
+        if request_id is None:
+            request_id = yield from self._request_id(call, turn)
         try:
-            result = yield from self.invoke(call.name, call.arguments, request_id or own_id, wait)
+            return (yield from self.invoke(call.name, arguments, request_id, wait))
         except SkilletError as error:
             if error.problem.code != "REQUEST_ID_CONFLICT":
                 raise
@@ -104,8 +116,31 @@ class Exchanges:
             return _wire.rejected(
                 replace(error.problem, message=message, fix="Tell the user.", retry="never")
             )
-        # Under its own id, a replay is this very tool call.
-        return result if request_id else replace(result, replayed=False)
+
+    def _request_id(self, call: ToolCall, turn: int | str | None) -> Exchange[str]:
+        identity = [self.session_id, call.id, call.name, call.arguments]
+        if not call.has_unique_id:
+            # This may be the same tool call again, or a later one like it. A read is safe to run again and
+            # must be fresh. Work with effects is not, so the model is told that nothing ran.
+            if turn is None:
+                skill = yield from self._known(call.name)
+                if skill and skill.effects == "none":
+                    return str(uuid.uuid4())
+            else:
+                identity.append(turn)
+            if not self.session_id:
+                identity.append(self.client_id)
+        text = json.dumps(identity, sort_keys=True, default=str)
+        return f"tool-{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+
+    def _known(self, name: str) -> Exchange[Skill | None]:
+        """`None` if the router refuses the name, which `Invoke` then explains to the model."""
+        try:
+            return (yield from self.describe(name))
+        except SkilletError as error:
+            if error.problem.code.startswith(("SKILL_", "VERSION_", "REQUEST_INVALID")):
+                return None
+            raise
 
     def _follow(self, method: str, fields: dict[str, Any], wait: float) -> Exchange[Invocation]:
         until = time.monotonic() + wait
@@ -144,8 +179,7 @@ class Exchanges:
             backoff = min(backoff * 2, 2)
 
 
-def _json(arguments: Arguments) -> str:
+def _arguments_json(arguments: Arguments) -> str:
     """Text goes as it is, for the router to repair."""
-    if isinstance(arguments, str):
-        return arguments.encode(errors="backslashreplace").decode()
-    return _json(json.dumps(dict(arguments or {}), ensure_ascii=False, allow_nan=False))
+    text = arguments if isinstance(arguments, str) else _json.dumps(dict(arguments or {}))
+    return text.encode(errors="backslashreplace").decode()

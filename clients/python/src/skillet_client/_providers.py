@@ -1,9 +1,11 @@
 """Skills as each provider's tools, and results as its messages. A skill's name fits all of them as it is."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
+from . import _aliases
 from ._schemas import AnthropicLimits, OpenAiLimits, loose
 from ._types import Invocation, Skill
 
@@ -25,6 +27,7 @@ def tools(skills: Sequence[Skill], provider: Provider, strict: bool) -> list[Any
             "description": f"{skill.description}\n{skill.negative_description}".strip(),
         }
         if provider == "anthropic":
+            schema = _aliases.offered(schema)
             # Models without strict tools refuse the key itself.
             offered.append({**tool, "input_schema": schema, **({"strict": True} if closed else {})})
         else:
@@ -61,6 +64,12 @@ class ToolCall:
             "This is not a tool call. Give one of a message's tool_calls, a function_call item or a tool_use block."
         )
 
+    @property
+    def has_unique_id(self) -> bool:
+        """Whether the id holds a long random part. Kimi's `name:0` and others' `call_0` recur in each turn."""
+        rest = str(self.id or "").replace(self.name or "", "")
+        return re.search(r"[A-Za-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-", rest) is not None
+
     def answer(self, call: Invocation) -> dict[str, Any]:
         text = _text(call)
         if self.provider == "openai":
@@ -77,16 +86,14 @@ def asks_the_caller(call: Invocation) -> bool:
 
 def _text(call: Invocation) -> str:
     lines = [call.summary] if call.summary != call.output_json else []
+    if call.problem:
+        lines.append(str(call.problem))
     if call.state == "awaiting_human":
         lines.append(f"A person is looking into it, under ticket {call.ticket_id}. {_NOT_FINISHED}")
     elif call.state in ("queued", "running", "needs_confirmation"):
         lines.append(_NOT_FINISHED)
     elif call.state == "cancelled":
-        lines.append(
-            "CANCELLED | A person declined or cancelled it. | Do not call it again unless the user asks."
-        )
-    elif call.problem:
-        lines.append(str(call.problem))
+        lines.append("A person declined or cancelled it. Do not call it again unless the user asks.")
     if call.replayed:
         lines.append("This is the result of an earlier call for the same thing. Nothing ran again.")
     lines.append(call.output_json)

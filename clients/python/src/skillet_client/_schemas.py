@@ -26,7 +26,18 @@ class _Unfit(Exception):
 def loose(schema: Schema) -> Schema:
     kept = {key: value for key, value in schema.items() if key not in _NOT_AT_THE_ROOT}
     moved = {key: schema[key] for key in _NOT_AT_THE_ROOT if key in schema}
-    return _described({"properties": {}, **kept, "type": "object"}, moved)
+    properties = {**_branch_properties(schema), **schema.get("properties", {})}
+    return _described({**kept, "properties": properties, "type": "object"}, moved)
+
+
+def _branch_properties(schema: Schema) -> Schema:
+    """The parameters that only the branches of a union at the root declare."""
+    variants: dict[str, list[Any]] = {}
+    for branch in [branch for key in ("allOf", "anyOf", "oneOf") for branch in schema.get(key, [])]:
+        for name, field in (branch.get("properties", {}) if isinstance(branch, dict) else {}).items():
+            if field not in variants.setdefault(name, []):
+                variants[name].append(field)
+    return {name: fields[0] if len(fields) == 1 else {"anyOf": fields} for name, fields in variants.items()}
 
 
 class OpenAiLimits:
@@ -96,7 +107,12 @@ class _Closing:
         if "const" in rest:
             rest["enum"] = [rest.pop("const")]
         if "enum" in rest:
-            closed = {**self._enum(rest.pop("enum")), **closed}
+            choices = self._enum(rest.pop("enum"), _types(closed))
+            closed.pop("type", None)
+            closed |= choices
+            if "anyOf" in choices:
+                self.used["unions"] += 1
+                return _described(closed, rest)
         types = _types(closed)
         self.used["unions"] += len(types) > 1
         if not types:
@@ -131,14 +147,25 @@ class _Closing:
             required = list(fields)
         return {"properties": properties, "required": required, "additionalProperties": False}
 
-    def _enum(self, values: list[Any]) -> Schema:
+    def _enum(self, values: list[Any], declared: list[str]) -> Schema:
+        """Anthropic refuses an `enum` beside a list of types, so each type gets a branch."""
         if any(type(value) not in _TYPES for value in values):
             raise _Unfit
         characters = sum(len(str(value)) for value in values)
         is_long = len(values) > 250 and characters > 15_000
         self.used.update({"enum values": len(values), "characters": characters, "long enums": int(is_long)})
-        types = sorted({_TYPES[type(value)] for value in values})
-        return {"type": types[0] if len(types) == 1 else types, "enum": values}
+        by_type: dict[str, list[Any]] = {}
+        for value in values:
+            kind = _TYPES[type(value)]
+            kind = "number" if kind == "integer" and "number" in declared else kind
+            if kind in declared or not declared:
+                by_type.setdefault(kind, []).append(value)
+        branches: list[Schema] = [
+            {"type": kind} | ({} if kind == "null" else {"enum": its}) for kind, its in by_type.items()
+        ]
+        if not branches:
+            raise _Unfit
+        return branches[0] if len(branches) == 1 else {"anyOf": branches}
 
     def _resolve(self, reference: str) -> Schema:
         start, *path = reference.split("/")
@@ -156,8 +183,7 @@ def _types(schema: Schema) -> list[str]:
 
 
 def _allows_null(schema: Schema) -> bool:
-    by_type = "null" in _types(schema) and None in schema.get("enum", [None])
-    return by_type or any(map(_allows_null, schema.get("anyOf", [])))
+    return "null" in _types(schema) or any(map(_allows_null, schema.get("anyOf", [])))
 
 
 def _or_null(schema: Schema) -> Schema:

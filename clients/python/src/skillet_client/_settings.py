@@ -1,7 +1,9 @@
 """Where to connect and as whom, by the same variables as the command line."""
 
 import copy
+import ipaddress
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -17,6 +19,11 @@ _OPTIONS = (
     # gRPC's own pauses grow to two minutes, long after a router is back.
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    # Without pings, every retry would go down a connection that died silently.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
 )
 
 
@@ -53,19 +60,28 @@ class Connected:
         )
         if url.scheme not in ("http", "https") or not url.hostname:
             raise ValueError(f"{server!r} is not a router's address. Write one like http://127.0.0.1:7450.")
+        # A proxy cannot reach this machine's loopback, and must not be handed the token.
+        options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not _is_loopback(url.hostname))))
         if url.scheme == "https":
             credentials = grpc.ssl_channel_credentials(authority, key, chain)
-            self._channel = self._grpc.secure_channel(url.netloc, credentials, _OPTIONS)
+            self._channel = self._grpc.secure_channel(url.netloc, credentials, options)
         elif authority or chain:
             raise ValueError(f"{server} has no TLS, and ca or client_cert is set. Write https://.")
         else:
-            self._channel = self._grpc.insecure_channel(url.netloc + ("" if url.port else ":80"), _OPTIONS)
+            self._channel = self._grpc.insecure_channel(url.netloc + ("" if url.port else ":80"), options)
 
     def session(self, session_id: str) -> Self:
         """The client for one conversation. It shares this one's connection, so close only one of them."""
         view = copy.copy(self)
-        view._exchanges = Exchanges(self._exchanges.patience, str(session_id))
+        view._exchanges = replace(self._exchanges, session_id=str(session_id))
         return view
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _pem(path: File | None, variable: str) -> bytes | None:

@@ -33,15 +33,17 @@ class Client(Connected):
         tool_call: object,
         *,
         request_id: str | None = None,
+        turn: int | str | None = None,
         confirm: Callable[[Invocation], bool] | None = None,
         wait: float = 60,
     ) -> Any:
-        """Runs a model's tool call, once however often it is handled, and gives the answer to append.
+        """Runs a model's tool call, and gives the answer to append. Its effects happen once.
 
+        `turn` tells the model's replies apart, for a server whose tool-call ids recur, as Kimi's do.
         `confirm` asks a person about a call that needs the caller's confirmation. Only `True` is consent.
         """
         asked = ToolCall.read(tool_call)
-        call = self._do(self._exchanges.run(asked, request_id, wait))
+        call = self._do(self._exchanges.run(asked, request_id, turn, wait))
         if confirm and asks_the_caller(call):
             agreed = confirm(call) is True
             call = self.confirm(call.request_id, wait=wait) if agreed else self.cancel(call.request_id)

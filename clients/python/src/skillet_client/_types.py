@@ -1,9 +1,10 @@
 """What the client gives back. States, decisions and codes are text, since later routers may add to them."""
 
-import json
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+
+from . import _json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +86,6 @@ class Invocation:
     version: str
     state: str
     output_json: str
-    """With every digit, which `output` may round."""
     summary: str
     problem: Problem | None
     question: str
@@ -103,4 +103,5 @@ class Invocation:
 
     @property
     def output(self) -> Any:
-        return json.loads(self.output_json) if self.output_json else None
+        """A number that a `float` would change is a `Decimal`."""
+        return _json.loads(self.output_json) if self.output_json else None
