@@ -30,38 +30,71 @@ const LADDER: [Keep; 5] = [
 
 /// The value and its cuts together take at most `budget` bytes, unless even an empty one does not.
 pub fn shorten(value: &Value, budget: usize) -> (Value, Vec<Cut>) {
-    let attempt = |keep: &Keep| {
-        let mut cuts = Vec::new();
-        (prune(value, "", keep, &mut cuts), cuts)
+    let attempt = |keep: &Keep, room: usize| {
+        let mut pruner = Pruner { keep, room, path: String::new(), cuts: Vec::new() };
+        Some((pruner.prune(value)?, pruner.cuts))
     };
     LADDER
         .iter()
-        .map(attempt)
+        .filter_map(|keep| attempt(keep, budget))
         .find(|shortened| serde_json::to_vec(shortened).is_ok_and(|text| text.len() <= budget))
-        .unwrap_or_else(|| attempt(&Keep { items: 0, keys: 0, chars: 0 }))
+        .or_else(|| attempt(&Keep { items: 0, keys: 0, chars: 0 }, usize::MAX))
+        .unwrap_or_default()
 }
 
-fn prune(value: &Value, path: &str, keep: &Keep, cuts: &mut Vec<Cut>) -> Value {
-    let mut note = |total: usize, shown: usize| {
+/// Gives up as soon as what it has kept is over its room, so an attempt costs no more than the budget.
+struct Pruner<'a> {
+    keep: &'a Keep,
+    room: usize,
+    path: String,
+    cuts: Vec<Cut>,
+}
+
+impl Pruner<'_> {
+    fn prune(&mut self, value: &Value) -> Option<Value> {
+        self.spend(1)?;
+        match value {
+            Value::String(text) => {
+                self.note(text.chars().count(), self.keep.chars)?;
+                let kept: String = text.chars().take(self.keep.chars).collect();
+                self.spend(kept.len()).map(|()| kept.into())
+            }
+            Value::Array(items) => {
+                self.note(items.len(), self.keep.items)?;
+                let kept = items.iter().take(self.keep.items).enumerate();
+                kept.map(|(index, item)| self.child(&format!("[{index}]"), item)).collect()
+            }
+            Value::Object(map) => {
+                let keys = self.keep.keys;
+                self.note(map.len(), keys)?;
+                let dot = if self.path.is_empty() { "" } else { "." };
+                let field = |(key, item): (&String, &Value)| {
+                    self.spend(key.len())?;
+                    Some((key.clone(), self.child(&format!("{dot}{}", child_path("", key)), item)?))
+                };
+                map.iter().take(keys).map(field).collect()
+            }
+            other => Some(other.clone()),
+        }
+    }
+
+    fn child(&mut self, step: &str, value: &Value) -> Option<Value> {
+        let parent = self.path.len();
+        self.path.push_str(step);
+        let pruned = self.prune(value);
+        self.path.truncate(parent);
+        pruned
+    }
+
+    fn note(&mut self, total: usize, shown: usize) -> Option<()> {
         if total > shown {
-            cuts.push(Cut { path: path.into(), shown: shown as u64, total: total as u64 });
+            self.spend(self.path.len())?;
+            self.cuts.push(Cut { path: self.path.clone(), shown: shown as u64, total: total as u64 });
         }
-    };
-    match value {
-        Value::String(text) => {
-            note(text.chars().count(), keep.chars);
-            Value::String(text.chars().take(keep.chars).collect())
-        }
-        Value::Array(items) => {
-            note(items.len(), keep.items);
-            let kept = items.iter().take(keep.items).enumerate();
-            kept.map(|(index, item)| prune(item, &format!("{path}[{index}]"), keep, cuts)).collect()
-        }
-        Value::Object(map) => {
-            note(map.len(), keep.keys);
-            let kept = map.iter().take(keep.keys);
-            kept.map(|(key, item)| (key.clone(), prune(item, &child_path(path, key), keep, cuts))).collect()
-        }
-        other => other.clone(),
+        Some(())
+    }
+
+    fn spend(&mut self, bytes: usize) -> Option<()> {
+        self.room.checked_sub(bytes).map(|left| self.room = left)
     }
 }
