@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 use crate::limits;
 
 /// Past this many digits, or this exponent, exact arithmetic in a schema check gets costly.
-const MAX_NUMBER_SIZE: usize = 400;
+pub(crate) const MAX_NUMBER_SIZE: usize = 400;
 
 /// Valid, compact JSON. It is stored inside a record as it is, with no escaping.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
@@ -17,7 +18,7 @@ const DEFAULT_SUMMARY_CHARS: usize = 300;
 const ITEMS_IN_A_SUMMARY: usize = 20;
 
 /// An output that passed its manifest's checks.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Output {
     pub whole: JsonText,
     /// What to answer with in its place, when it is too large to answer whole.
@@ -49,6 +50,17 @@ pub fn check_size(bytes: usize) -> Result<(), Problem> {
     Err(too_large(&format!("it is over the limit of {}", size(limits::OUTPUT_BYTES as u64))))
 }
 
+/// The text of a value that is within the limits of an output.
+pub fn bounded(value: &Value) -> Result<JsonText, Problem> {
+    if !json::is_small(value, &mut { limits::JSON_VALUES }) {
+        return Err(too_large(&json::Unreadable::TooManyValues.to_string()));
+    }
+    json::within_bounds(value, MAX_DEPTH)
+        .map_err(|why| invalid(format!("In what a template gives, {why}.")))?;
+    let text = JsonText::new(value);
+    check_size(text.as_str().len()).map(|()| text)
+}
+
 /// Says how `value` breaks `schema`, if it does.
 pub fn conform(schema: &Schema, value: &Value) -> Result<(), String> {
     let (violations, more) = schema.violations(value)?;
@@ -56,6 +68,18 @@ pub fn conform(schema: &Schema, value: &Value) -> Result<(), String> {
 }
 
 pub fn check(manifest: &Manifest, arguments: &JsonText, returned: &[u8]) -> Result<Output, Problem> {
+    check_with(manifest, arguments, returned, |scope, template| {
+        scope.render("", template).map_err(|error| error.to_string())
+    })
+}
+
+/// `summarise` renders the manifest's `result_summarizer`, or says why it cannot.
+pub fn check_with(
+    manifest: &Manifest,
+    arguments: &JsonText,
+    returned: &[u8],
+    summarise: impl FnOnce(&Scope, &str) -> Result<String, String>,
+) -> Result<Output, Problem> {
     check_size(returned.len())?;
     let output = Arc::new(parse(returned)?);
     if let Some(schema) = &manifest.output_schema {
@@ -75,17 +99,12 @@ pub fn check(manifest: &Manifest, arguments: &JsonText, returned: &[u8]) -> Resu
     }
 
     let whole = JsonText::new(&output);
-    let summary = match manifest.result_summarizer.as_ref().map(|template| scope.render("summary", template))
-    {
+    let summary = match manifest.result_summarizer.as_ref().map(|template| summarise(&scope, template)) {
         None => plain_summary(&output, &whole),
         Some(Ok(text)) => clip(text.trim(), limits::SUMMARY_CHARS).into_owned(),
         // The work is done, so a fault in the wording must not fail the call.
         Some(Err(error)) => {
-            format!(
-                "{} (`result_summarizer` failed: {})",
-                plain_summary(&output, &whole),
-                clip(&error.to_string(), 200)
-            )
+            format!("{} (`result_summarizer` failed: {})", plain_summary(&output, &whole), clip(&error, 300))
         }
     };
     let shortened = (whole.as_str().len() > limits::INLINE_OUTPUT_BYTES).then(|| {
@@ -123,7 +142,7 @@ fn too_large(why: &str) -> Problem {
     )
 }
 
-fn invalid(message: String) -> Problem {
+pub fn invalid(message: String) -> Problem {
     let fix = Problem::AUTHORS_FAULT;
     Problem::new(Code::INVALID_RESULT, message, fix, Retry::Never)
 }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Confirm, Effects, Fault, Grant, Manifest, SkillRef, limits,
-    manifest::{Action, Execution, Step},
+    manifest::{Action, CalledOutputs, Execution, Step},
     schema::is_closed,
 };
 
@@ -84,6 +84,11 @@ impl Plan {
             );
         }
         needs
+    }
+
+    pub fn called_outputs(&self) -> CalledOutputs {
+        let schema = |skill: &Manifest| Some(skill.output_schema.as_ref()?.as_value().clone());
+        self.root.references().filter_map(|name| Some((name.clone(), schema(self.skill(name))?))).collect()
     }
 
     /// What an author must mend before publishing. A later release of another skill can bring these

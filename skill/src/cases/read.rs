@@ -109,7 +109,8 @@ fn expect(fields: &mut Fields) -> Expect {
 fn expression(value: Value) -> Result<String, Wrong> {
     let written = text(value)?;
     let expression = lone_expression(&written).unwrap_or(&written);
-    let visible = Visible::without_steps(&["input", "output", "requests", "files"], &Value::Null);
+    let variables = ["input", "output", "requests", "files"].map(|name| (name, &Value::Null));
+    let visible = Visible::without_steps(&variables);
     let fix = "Write an expression such as `output.rows | length == 3`.";
     check_expression(expression, &visible).map(|()| expression.into()).or_else(|why| wrong(why, fix))
 }

@@ -17,11 +17,15 @@ mod steps;
 mod tests;
 pub(crate) mod yaml;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 pub use execution::{Action, Case, Execution, Step, StepType};
 pub use fault::{Fault, Faults};
 pub use ladder::{Degrade, Filter, Ladder, Retries};
+pub use references::CalledOutputs;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -212,7 +216,13 @@ impl Manifest {
 
     /// Checks the templates that steps name, given each file's text.
     pub(crate) fn check_templates<'a>(&self, text: impl Fn(&str) -> Option<&'a str>) -> Vec<Fault> {
-        references::check_files(self, &text)
+        references::check_files(self, &CalledOutputs::new(), &text)
+    }
+
+    /// Finds the fields that its templates read, and that the skills which it calls cannot give.
+    pub fn check_against(&self, called: &CalledOutputs, templates: &BTreeMap<String, String>) -> Vec<Fault> {
+        let in_files = references::check_files(self, called, &|path| templates.get(path).map(String::as_str));
+        references::check(self, called).into_iter().chain(in_files).collect()
     }
 
     /// Reads a manifest from its author, and also compiles its schemas and templates.
@@ -230,9 +240,11 @@ impl Manifest {
         let (manifest, mut faults) = read::from_keys(read::keys(source)?);
         // A step that could not be read would be reported again by each that refers to it.
         if !faults.iter().any(Fault::hides_steps) {
-            faults.extend(references::check(&manifest));
+            faults.extend(references::check(&manifest, &CalledOutputs::new()));
         }
-        let visible = Visible::without_steps(&["input", "output"], manifest.input_schema.as_value());
+        let output = manifest.output_schema.as_ref().map_or(&Value::Null, Schema::as_value);
+        let variables = [("input", manifest.input_schema.as_value()), ("output", output)];
+        let visible = Visible::without_steps(&variables);
         lint::lint("input_schema", &manifest.input_schema, &mut faults);
         if let Some(schema) = &manifest.output_schema {
             lint::lint("output_schema", schema, &mut faults);

@@ -1,32 +1,35 @@
 //! Checks that each template in a manifest parses, and uses only what exists when it runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::{Action, Execution, Fault, Manifest, Step, lint::lint};
 use crate::{
-    Grant,
+    Grant, Schema, SkillRef,
     template::{Visible, check_config, check_expression, check_template, is_literal},
 };
 
-const IN_STEPS: [&str; 3] = ["input", "steps", "idempotency_key"];
 const FIX: &str =
     "Correct the template. It sees `input.NAME`, and `steps.NAME` of each step that has run by then.";
 
-pub(super) fn check(manifest: &Manifest) -> Vec<Fault> {
+/// The `output_schema` of each skill that steps call, as far as it is known.
+pub type CalledOutputs = BTreeMap<SkillRef, Value>;
+
+pub(super) fn check(manifest: &Manifest, called: &CalledOutputs) -> Vec<Fault> {
     let mut faults = Vec::new();
-    walk(manifest, &mut |step, visible| check_step(manifest, step, visible, &mut faults));
-    let (all_steps, input_schema) = (&names(manifest), manifest.input_schema.as_value());
-    if let Execution::Steps { output: Some(output), .. } = &manifest.execution {
-        let checked = check_config(
-            output,
-            &Visible { variables: &IN_STEPS, input_schema, earlier_steps: all_steps, all_steps },
-        );
-        faults.extend(checked.err().map(|why| Fault::in_field("execution.output", why, FIX)));
-    }
+    walk(manifest, called, &mut |step, visible| match (step, &manifest.execution) {
+        (Some(step), _) => check_step(manifest, step, visible, &mut faults),
+        (None, Execution::Steps { output: Some(output), .. }) => {
+            faults.extend(
+                check_config(output, visible).err().map(|why| Fault::in_field("execution.output", why, FIX)),
+            );
+        }
+        (None, _) => {}
+    });
     for arguments in manifest.ladder.degrades.iter().filter_map(|rung| rung.arguments.as_ref()) {
-        let checked = check_config(arguments, &Visible::without_steps(&["input"], input_schema));
+        let checked =
+            check_config(arguments, &Visible::without_steps(&[("input", manifest.input_schema.as_value())]));
         faults.extend(
             checked.err().map(|why| Fault::in_field("fallback", why, "In `arguments`, use `input.NAME`.")),
         );
@@ -34,10 +37,17 @@ pub(super) fn check(manifest: &Manifest) -> Vec<Fault> {
     faults
 }
 
-pub(super) fn check_files<'a>(manifest: &Manifest, text: &dyn Fn(&str) -> Option<&'a str>) -> Vec<Fault> {
+pub(super) fn check_files<'a>(
+    manifest: &Manifest,
+    called: &CalledOutputs,
+    text: &dyn Fn(&str) -> Option<&'a str>,
+) -> Vec<Fault> {
     let mut faults = Vec::new();
-    walk(manifest, &mut |step, visible| {
-        let Some((path, source)) = step.template().and_then(|path| Some((path, text(path)?))) else { return };
+    walk(manifest, called, &mut |step, visible| {
+        let Some((path, source)) = step.and_then(Step::template).and_then(|path| Some((path, text(path)?)))
+        else {
+            return;
+        };
         faults.extend(check_template(source, visible).err().map(|why| Fault::in_file(path, why, FIX)));
     });
     faults
@@ -83,13 +93,13 @@ fn check_step(manifest: &Manifest, step: &Step, visible: &Visible, faults: &mut 
     }
 }
 
-/// Visits each step with what it can see.
-fn walk(manifest: &Manifest, visit: &mut dyn FnMut(&Step, &Visible)) {
-    fn series(steps: &[Step], before: &Visible, visit: &mut dyn FnMut(&Step, &Visible)) {
+/// Visits each step with what it can see, and then `None` with what the skill's `output` can see.
+fn walk(manifest: &Manifest, called: &CalledOutputs, visit: &mut dyn FnMut(Option<&Step>, &Visible)) {
+    fn series(steps: &[Step], before: &Visible, visit: &mut dyn FnMut(Option<&Step>, &Visible)) {
         let mut earlier = before.earlier_steps.clone();
         for step in steps {
             let visible = Visible { earlier_steps: &earlier, ..*before };
-            visit(step, &visible);
+            visit(Some(step), &visible);
             let branches: Vec<&[Step]> = match &step.action {
                 Action::Parallel { steps } => steps.chunks(1).collect(),
                 Action::Choice { cases, default } => {
@@ -101,12 +111,34 @@ fn walk(manifest: &Manifest, visit: &mut dyn FnMut(&Step, &Visible)) {
             earlier.extend(step.with_descendants().into_iter().map(|step| step.name.clone()));
         }
     }
-    if let Execution::Steps { steps, .. } = &manifest.execution {
-        let at_first = Visible::without_steps(&IN_STEPS, manifest.input_schema.as_value());
-        series(steps, &Visible { all_steps: &names(manifest), ..at_first }, visit);
-    }
+    let Execution::Steps { steps, .. } = &manifest.execution else { return };
+    let text = json!({"type": "string"});
+    let variables =
+        [("input", manifest.input_schema.as_value()), ("steps", &Value::Null), ("idempotency_key", &text)];
+    let all_steps =
+        &manifest.steps().into_iter().map(|step| (step.name.clone(), output_schema(step, called))).collect();
+    let at_first = Visible { all_steps, ..Visible::without_steps(&variables) };
+    series(steps, &at_first, visit);
+    visit(None, &Visible { earlier_steps: &BTreeSet::from_iter(all_steps.keys().cloned()), ..at_first });
 }
 
-fn names(manifest: &Manifest) -> BTreeSet<String> {
-    manifest.steps().into_iter().map(|step| step.name.clone()).collect()
+/// Null where nothing is known.
+fn output_schema(step: &Step, called: &CalledOutputs) -> Value {
+    let closed = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
+    match &step.action {
+        Action::Skill { skill, .. } => called.get(skill).cloned().unwrap_or_default(),
+        Action::RenderTemplate { .. } => json!({"type": "string"}),
+        Action::Llm { output_schema, .. } => {
+            output_schema.as_ref().map(Schema::as_value).cloned().unwrap_or(json!({"type": "string"}))
+        }
+        Action::DatabaseQuery { .. } => closed(json!({
+            "row_count": {"type": "integer"}, "truncated": {"type": "boolean"}, "max_rows": {"type": "integer"},
+            "rows_affected": {"type": "integer"}, "columns": {"type": "array"}, "rows": {"type": "array"},
+        })),
+        Action::Parallel { steps } => {
+            let branch = |step: &Step| (step.name.clone(), output_schema(step, called));
+            closed(steps.iter().map(branch).collect::<Map<_, _>>().into())
+        }
+        Action::Component { .. } | Action::Choice { .. } => Value::Null,
+    }
 }

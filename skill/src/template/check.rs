@@ -1,46 +1,53 @@
-//! What can be told of a template before it runs: its syntax, and the names and filters that it uses.
+//! What can be told of a template before it runs: its syntax, and the names, fields, filters and tests that it uses.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use minijinja::context;
+use minijinja::{
+    Error,
+    machinery::{
+        self, Token,
+        ast::{BinOpKind, CallArg, Expr, Macro, Stmt},
+    },
+    tests,
+};
 use serde_json::Value;
 
-use super::{environment, is_literal, lone_expression};
-use crate::{schema::is_closed, text::nearest};
+use super::{environment::CHAINABLE, is_literal, lone_expression, shape::Shape};
+use crate::text::nearest;
+
+/// Parsing takes stack in proportion to the length of a tag, and to the number of `elif`s.
+const MAX_TOKENS_IN_A_TAG: usize = 600;
 
 /// What a template may refer to.
+#[derive(Clone, Copy)]
 pub(crate) struct Visible<'a> {
-    pub variables: &'a [&'a str],
-    pub input_schema: &'a Value,
+    /// Each with its schema, or null if it has none.
+    pub variables: &'a [(&'a str, &'a Value)],
     /// The steps that have run by then.
     pub earlier_steps: &'a BTreeSet<String>,
-    pub all_steps: &'a BTreeSet<String>,
+    /// Every step, with the schema of its output or null.
+    pub all_steps: &'a BTreeMap<String, Value>,
 }
 
 impl<'a> Visible<'a> {
-    pub fn without_steps(variables: &'a [&'a str], input_schema: &'a Value) -> Self {
-        let none = const { &BTreeSet::new() };
-        Self { variables, input_schema, earlier_steps: none, all_steps: none }
+    pub fn without_steps(variables: &'a [(&'a str, &'a Value)]) -> Self {
+        Self { variables, earlier_steps: const { &BTreeSet::new() }, all_steps: const { &BTreeMap::new() } }
     }
 }
 
 pub(crate) fn check_template(source: &str, visible: &Visible) -> Result<(), String> {
-    let environment = environment();
-    let template = environment.template_from_str(source).map_err(|error| error.to_string())?;
-    check_names(source, template.undeclared_variables(true), visible)?;
-    // Between raw tags, braces mean nothing.
-    let tags = [("{{", "}}"), ("{%", "%}")].into_iter().filter(|_| !source.contains("endraw"));
-    let mut code = tags.flat_map(|(open, close)| {
-        source.split(open).skip(1).filter_map(move |rest| Some(rest.split_once(close)?.0))
-    });
-    code.try_for_each(check_filters)
+    check_length(source, false)?;
+    let template = CHAINABLE.template_from_str(source).map_err(syntax)?;
+    let tree = machinery::parse(source, "<string>", Default::default()).map_err(syntax)?;
+    Walk { visible, locals: BTreeMap::new() }.statement(&tree)?;
+    check_names(template.undeclared_variables(false), visible)
 }
 
 pub(crate) fn check_expression(source: &str, visible: &Visible) -> Result<(), String> {
-    let environment = environment();
-    let expression = environment.compile_expression(source).map_err(|error| error.to_string())?;
-    check_names(source, expression.undeclared_variables(true), visible)?;
-    check_filters(source)
+    check_length(source, true)?;
+    let expression = CHAINABLE.compile_expression(source).map_err(syntax)?;
+    Walk { visible, locals: BTreeMap::new() }.expression(&machinery::parse_expr(source).map_err(syntax)?)?;
+    check_names(expression.undeclared_variables(false), visible)
 }
 
 pub(crate) fn check_config(config: &Value, visible: &Visible) -> Result<(), String> {
@@ -55,82 +62,253 @@ pub(crate) fn check_config(config: &Value, visible: &Visible) -> Result<(), Stri
     }
 }
 
-/// MiniJinja looks a filter up only when it gets there, which may be after a payment.
-fn check_filters(code: &str) -> Result<(), String> {
-    let (mut quote, mut escaped) = (None, false);
-    let is_a_pipe = |c: char| {
-        match quote {
-            Some(open) => quote = Some(open).filter(|open| escaped || c != *open),
-            None => quote = Some(c).filter(|c| ['"', '\''].contains(c)),
-        }
-        escaped = c == '\\' && !escaped;
-        c == '|' && quote.is_none()
-    };
-    let environment = environment();
-    let exists = |name: &str| {
-        let answer =
-            environment.compile_expression("name is filter").and_then(|test| test.eval(context! { name }));
-        answer.is_ok_and(|answer| answer.is_true())
-    };
-    let mut names = code
-        .split(is_a_pipe)
-        .skip(1)
-        .filter_map(|rest| rest.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next());
-    names.find(|name| !exists(name)).map_or(Ok(()), |name| Err(format!("there is no filter `{name}`")))
+fn syntax(error: Error) -> String {
+    error.to_string()
 }
 
-fn check_names(source: &str, used: HashSet<String>, visible: &Visible) -> Result<(), String> {
-    if let Some(name) =
-        visible.all_steps.iter().find(|name| name.contains('-') && source.contains(&format!("steps.{name}")))
+fn check_length(source: &str, is_expression: bool) -> Result<(), String> {
+    let (mut in_tag, mut branches) = (0, 0);
+    for (token, span) in machinery::tokenize(source, is_expression, Default::default()).map_while(Result::ok)
     {
-        return Err(format!("`-` is a minus sign in `steps.{name}`; write `steps[\"{name}\"]`"));
+        in_tag = if matches!(token, Token::VariableEnd | Token::BlockEnd) { 0 } else { in_tag + 1 };
+        branches += usize::from(matches!(token, Token::Ident("elif")));
+        if in_tag.max(branches) > MAX_TOKENS_IN_A_TAG {
+            let what =
+                if in_tag > branches { "words and signs in one tag; split it with `set`" } else { "`elif`s" };
+            return Err(format!(
+                "line {} is past the limit of {MAX_TOKENS_IN_A_TAG} {what}",
+                span.start_line
+            ));
+        }
     }
-    let (environment, used) = (environment(), BTreeSet::from_iter(used));
-    for path in &used {
-        let mut parts = path.split('.');
-        match (parts.next().unwrap_or_default(), parts.next()) {
-            (name, _)
-                if !visible.variables.contains(&name)
-                    && environment.globals().all(|(global, _)| global != name) =>
-            {
-                return Err(format!("`{name}` is not defined"));
+    Ok(())
+}
+
+fn check_names(used: HashSet<String>, visible: &Visible) -> Result<(), String> {
+    let is_defined = |name: &str| {
+        visible.variables.iter().any(|(variable, _)| *variable == name)
+            || CHAINABLE.globals().any(|(global, _)| global == name)
+    };
+    used.iter()
+        .filter(|name| !is_defined(name))
+        .min()
+        .map_or(Ok(()), |name| Err(format!("`{name}` is not defined")))
+}
+
+/// Goes through a template, and follows what each expression can be.
+#[derive(Clone)]
+struct Walk<'a> {
+    visible: &'a Visible<'a>,
+    /// What the template itself has named so far.
+    locals: BTreeMap<String, Shape<'a>>,
+}
+
+impl<'a> Walk<'a> {
+    fn statements(&mut self, statements: &[Stmt]) -> Result<(), String> {
+        statements.iter().try_for_each(|statement| self.statement(statement))
+    }
+
+    fn statement(&mut self, statement: &Stmt) -> Result<(), String> {
+        match statement {
+            Stmt::Template(template) => self.statements(&template.children),
+            Stmt::Block(block) => self.statements(&block.body),
+            Stmt::AutoEscape(block) => self.statements(&block.body),
+            Stmt::EmitExpr(emit) => self.all([&emit.expr]),
+            Stmt::IfCond(branch) => {
+                self.all([&branch.expr])?;
+                self.statements(&branch.true_body).and_then(|()| self.statements(&branch.false_body))
             }
-            ("input", Some(argument)) => check_argument(argument, visible.input_schema)?,
-            ("steps", Some(step)) => check_step(step, visible)?,
+            Stmt::ForLoop(repeat) => {
+                let (item, mut inner) = (self.expression(&repeat.iter)?.item(), self.clone());
+                inner.bind(&repeat.target, if repeat.recursive { Shape::UNKNOWN } else { item });
+                inner.all(&repeat.filter_expr)?;
+                inner.statements(&repeat.body).and_then(|()| self.statements(&repeat.else_body))
+            }
+            Stmt::WithBlock(block) => {
+                let mut inner = self.clone();
+                for (target, value) in &block.assignments {
+                    inner.bind(target, inner.expression(value)?);
+                }
+                inner.statements(&block.body)
+            }
+            Stmt::Set(set) => self.expression(&set.expr).map(|shape| self.bind(&set.target, shape)),
+            Stmt::SetBlock(block) => {
+                self.all(&block.filter)?;
+                self.statements(&block.body).map(|()| self.bind(&block.target, Shape::UNKNOWN))
+            }
+            Stmt::FilterBlock(block) => self.all([&block.filter]).and_then(|()| self.statements(&block.body)),
+            Stmt::Macro(definition) => self.definition(definition),
+            Stmt::CallBlock(block) => {
+                self.arguments(&block.call.args).and_then(|()| self.definition(&block.macro_decl))
+            }
+            Stmt::Do(statement) => self.arguments(&statement.call.args),
+            Stmt::Import(_) | Stmt::FromImport(_) | Stmt::Extends(_) | Stmt::Include(_) => {
+                Err("a template cannot include, import or extend another".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn definition(&self, definition: &Macro) -> Result<(), String> {
+        let mut inner = self.clone();
+        definition.args.iter().for_each(|parameter| inner.bind(parameter, Shape::UNKNOWN));
+        inner.all(&definition.defaults).and_then(|()| inner.statements(&definition.body))
+    }
+
+    /// A name that is given twice may be either value, since one of them may be in a branch.
+    fn bind(&mut self, target: &Expr, shape: Shape<'a>) {
+        match target {
+            Expr::Var(variable) => {
+                self.locals
+                    .entry(variable.id.into())
+                    .and_modify(|known| *known = Shape::UNKNOWN)
+                    .or_insert(shape);
+            }
+            Expr::List(list) => list.items.iter().for_each(|part| self.bind(part, Shape::UNKNOWN)),
+            Expr::Tuple(tuple) => tuple.items.iter().for_each(|part| self.bind(part, Shape::UNKNOWN)),
             _ => {}
         }
     }
-    // MiniJinja follows `steps.name`, but not `steps["name"]`.
-    let quoted = source
-        .split("steps[")
-        .skip(1)
-        .filter_map(|rest| rest.strip_prefix(['"', '\''])?.split(['"', '\'']).next());
-    quoted.filter(|_| used.contains("steps")).try_for_each(|step| check_step(step, visible))
+
+    fn all<'e>(&self, expressions: impl IntoIterator<Item = &'e Expr<'e>>) -> Result<(), String> {
+        expressions.into_iter().try_for_each(|expression| self.expression(expression).map(drop))
+    }
+
+    fn arguments(&self, arguments: &[CallArg]) -> Result<(), String> {
+        self.all(arguments.iter().map(|argument| match argument {
+            CallArg::Pos(value)
+            | CallArg::Kwarg(_, value)
+            | CallArg::PosSplat(value)
+            | CallArg::KwargSplat(value) => value,
+        }))
+    }
+
+    fn expression(&self, expression: &Expr) -> Result<Shape<'a>, String> {
+        let checked = match expression {
+            Expr::Var(variable) => return Ok(self.variable(variable.id)),
+            Expr::GetAttr(get) => return self.field(&get.expr, get.name),
+            Expr::GetItem(get) => {
+                return match &get.subscript_expr.as_const() {
+                    Some(key) if let Some(name) = key.as_str() => self.field(&get.expr, name),
+                    _ => self
+                        .all([&get.subscript_expr])
+                        .and_then(|()| self.expression(&get.expr))
+                        .map(Shape::item),
+                };
+            }
+            Expr::Slice(slice) => {
+                self.all([&slice.start, &slice.stop, &slice.step].into_iter().flatten())?;
+                return self.expression(&slice.expr);
+            }
+            Expr::Filter(filter) => {
+                let value =
+                    filter.expr.as_ref().map_or(Ok(Shape::UNKNOWN), |value| self.expression(value))?;
+                return self
+                    .arguments(&filter.args)
+                    .and_then(|()| filtered(value, filter.name, &filter.args));
+            }
+            Expr::Test(test) if !tests::is_test(&CHAINABLE.empty_state(), test.name) => {
+                Err(format!("there is no test `{}`", test.name))
+            }
+            Expr::Test(test) => self.all([&test.expr]).and_then(|()| self.arguments(&test.args)),
+            Expr::Call(call) => self.all([&call.expr]).and_then(|()| self.arguments(&call.args)),
+            Expr::UnaryOp(operation) => self.all([&operation.expr]),
+            Expr::BinOp(operation) => {
+                if let (BinOpKind::Sub, Expr::GetAttr(get)) = (operation.op, &operation.left) {
+                    self.check_minus_in_step(&get.expr, get.name)?;
+                }
+                self.all([&operation.left, &operation.right])
+            }
+            Expr::Compare(chain) => {
+                self.all([&chain.expr].into_iter().chain(chain.ops.iter().map(|link| &link.expr)))
+            }
+            Expr::IfExpr(choice) => {
+                self.all([&choice.test_expr, &choice.true_expr].into_iter().chain(&choice.false_expr))
+            }
+            Expr::List(list) => self.all(&list.items),
+            Expr::Tuple(tuple) => self.all(&tuple.items),
+            Expr::Map(map) => self.all(map.keys.iter().chain(&map.values)),
+            Expr::Const(_) => Ok(()),
+        };
+        checked.map(|()| Shape::UNKNOWN)
+    }
+
+    fn variable(&self, name: &str) -> Shape<'a> {
+        let given = || self.visible.variables.iter().find(|(variable, _)| *variable == name);
+        self.locals
+            .get(name)
+            .copied()
+            .or_else(|| given().map(|(_, schema)| Shape::of(schema)))
+            .unwrap_or(Shape::UNKNOWN)
+    }
+
+    fn is_steps(&self, expression: &Expr) -> bool {
+        matches!(expression, Expr::Var(variable) if variable.id == "steps")
+            && !self.locals.contains_key("steps")
+    }
+
+    fn field(&self, parent: &Expr, name: &str) -> Result<Shape<'a>, String> {
+        if !self.is_steps(parent) {
+            return self.expression(parent)?.field(&describe(parent), name);
+        }
+        let Visible { earlier_steps, all_steps, .. } = self.visible;
+        match (all_steps.get(name), nearest(name, earlier_steps.iter().map(String::as_str)).first()) {
+            (Some(schema), _) if earlier_steps.contains(name) => Ok(Shape::of(schema)),
+            (Some(_), _) => Err(format!("the step `{name}` has not run by then")),
+            (None, Some(near)) => Err(format!("no step is named `{name}`; the nearest is `{near}`")),
+            (None, None) => Err(format!("no step is named `{name}`")),
+        }
+    }
+
+    fn check_minus_in_step(&self, parent: &Expr, start: &str) -> Result<(), String> {
+        let (steps, prefix) = (self.visible.all_steps, format!("{start}-"));
+        match steps.keys().find(|name| name.starts_with(&prefix)) {
+            Some(name) if self.is_steps(parent) && !steps.contains_key(start) => {
+                Err(format!("`-` is a minus sign in `steps.{name}`; write `steps[\"{name}\"]`"))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
-/// An open schema lets any argument through, so there only a likely slip is refused.
-fn check_argument(name: &str, schema: &Value) -> Result<(), String> {
-    let Some(declared) = schema["properties"].as_object().filter(|declared| !declared.contains_key(name))
-    else {
-        return Ok(());
-    };
-    match declared
-        .keys()
-        .find(|known| (3..64).contains(&name.len()) && strsim::osa_distance(known, name) == 1)
+/// MiniJinja looks a filter up only when it gets there, which may be after a payment.
+fn filtered<'a>(value: Shape<'a>, filter: &str, arguments: &[CallArg]) -> Result<Shape<'a>, String> {
+    if !tests::is_filter(&CHAINABLE.empty_state(), filter) {
+        return Err(format!("there is no filter `{filter}`"));
+    }
+    let attribute = arguments.iter().enumerate().find_map(|(index, argument)| match argument {
+        CallArg::Kwarg("attribute", path) => path.as_const(),
+        CallArg::Pos(path)
+            if index == 0 && ["selectattr", "rejectattr", "groupby", "sum"].contains(&filter) =>
+        {
+            path.as_const()
+        }
+        _ => None,
+    });
+    for path in
+        attribute.as_ref().and_then(|paths| paths.as_str()).into_iter().flat_map(|paths| paths.split(','))
     {
-        Some(near) => Err(format!("`input_schema` has no `{name}`, but it has `{near}`")),
-        None if is_closed(schema) => Err(format!("`input_schema` has no `{name}`")),
-        None => Ok(()),
+        path.trim().split('.').try_fold(value.item(), |shape, key| match key.parse::<usize>() {
+            Ok(_) => Ok(shape.item()),
+            Err(_) => shape.field("an item", key),
+        })?;
     }
+    Ok(match filter {
+        "first" | "last" | "min" | "max" => value.item(),
+        "sort" | "reverse" | "unique" | "select" | "reject" | "selectattr" | "rejectattr" => value,
+        _ => Shape::UNKNOWN,
+    })
 }
 
-fn check_step(step: &str, visible: &Visible) -> Result<(), String> {
-    if visible.earlier_steps.contains(step) {
-        return Ok(());
+/// The path that an expression reads, for a message.
+fn describe(expression: &Expr) -> String {
+    match expression {
+        Expr::Var(variable) => variable.id.into(),
+        Expr::GetAttr(get) => format!("{}.{}", describe(&get.expr), get.name),
+        Expr::GetItem(get) => {
+            let key = get.subscript_expr.as_const().map_or("…".into(), |key| format!("{key:?}"));
+            format!("{}[{key}]", describe(&get.expr))
+        }
+        _ => "…".into(),
     }
-    Err(match nearest(step, visible.earlier_steps.iter().map(String::as_str)).first() {
-        _ if visible.all_steps.contains(step) => format!("the step `{step}` has not run by then"),
-        Some(near) => format!("no step is named `{step}`; the nearest is `{near}`"),
-        None => format!("no step is named `{step}`"),
-    })
 }

@@ -1,141 +1,149 @@
 //! A manifest's templates and expressions. Values are only ever data here, never template source.
+//!
+//! The syntax and the virtual machine are MiniJinja's. Its operators work in floating point and order any two
+//! values, so [`program`] replaces them with exact and strict ones. Nothing here limits time or memory: routers
+//! and workers evaluate templates in a child process.
 
+mod arithmetic;
 mod check;
 mod data;
+mod environment;
+mod number;
+mod order;
+mod printf;
+mod program;
+mod shape;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) use check::{Visible, check_config, check_expression, check_template};
-use data::{Spelling, Spellings};
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value as Jinja};
+use minijinja::{
+    Error, ErrorKind, Value as Jinja,
+    machinery::{Token, tokenize},
+};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const FUEL: u64 = 5_000_000;
-
 /// The named values that a template sees.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scope {
-    values: BTreeMap<&'static str, Jinja>,
-    spellings: Arc<Spellings>,
+    values: BTreeMap<String, Arc<Value>>,
+    steps: BTreeMap<String, Arc<Value>>,
 }
 
+/// Why a template failed, and at which expression. It quotes the template and never its data.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{0}")]
+pub struct TemplateError(String);
+
 impl Scope {
-    pub fn with(mut self, name: &'static str, value: Arc<Value>) -> Self {
-        self.values.insert(name, data::expose(value, &self.spellings));
+    pub fn with(mut self, name: &str, value: Arc<Value>) -> Self {
+        self.values.insert(name.into(), value);
         self
     }
 
-    pub fn with_steps(mut self, outputs: &BTreeMap<String, Arc<Value>>) -> Self {
-        let steps = outputs
-            .iter()
-            .map(|(name, output)| (name.as_str(), data::expose(output.clone(), &self.spellings)));
-        let steps = Jinja::from_pairs(steps);
-        self.values.insert("steps", steps);
-        self
+    pub fn with_steps(self, outputs: &BTreeMap<String, Arc<Value>>) -> Self {
+        Self { steps: outputs.clone(), ..self }
+    }
+
+    /// Leaves out what `source` cannot read, since a step's output may be megabytes.
+    pub fn narrowed_to(&self, source: &str) -> Self {
+        let names_a_step = |rest: &str| {
+            [".", "[\"", "['", "[\\\""].iter().any(|start| {
+                rest.strip_prefix(start)
+                    .is_some_and(|rest| self.steps.keys().any(|name| starts_with_name(rest, name)))
+            })
+        };
+        let reads_any_step = !source.split("steps").skip(1).all(names_a_step);
+        let kept = |values: &BTreeMap<String, Arc<Value>>, all: bool| {
+            let wanted = values.iter().filter(|(name, _)| all || source.contains(*name));
+            wanted.map(|(name, value)| (name.clone(), value.clone())).collect()
+        };
+        Self { values: kept(&self.values, false), steps: kept(&self.steps, reads_any_step) }
     }
 
     /// A file whose name ends in `.html`, `.xml` or `.json` has its values escaped for that format.
-    pub fn render(&self, file: &str, template: &str) -> Result<String, Error> {
-        self.environment(UndefinedBehavior::Lenient).render_named_str(file, template, self.context())
+    pub fn render(&self, file: &str, template: &str) -> Result<String, TemplateError> {
+        program::render(file, template, self.context())
     }
 
-    pub fn holds(&self, expression: &str) -> Result<bool, Error> {
-        Ok(self.evaluate(expression)?.is_true())
+    pub fn holds(&self, expression: &str) -> Result<bool, TemplateError> {
+        program::evaluate(&environment::CHAINABLE, expression, self.context(), |value| Ok(value.is_true()))
     }
 
     /// For a test, in which a misspelt name must fail rather than count as empty.
-    pub(crate) fn strictly(&self, expression: &str) -> Result<Value, Error> {
-        let value = self
-            .environment(UndefinedBehavior::Strict)
-            .compile_expression(expression)?
-            .eval(self.context())?;
-        if value.is_undefined() {
-            return Err(ErrorKind::UndefinedError.into());
-        }
-        data::recover(&value, &self.spellings)
+    pub(crate) fn strictly(&self, expression: &str) -> Result<Value, TemplateError> {
+        program::evaluate(&environment::STRICT, expression, self.context(), |value| {
+            match value.is_undefined() {
+                true => Err(ErrorKind::UndefinedError.into()),
+                false => data::to_json(value),
+            }
+        })
     }
 
     /// Works out each text in `config`. One that is a single expression keeps the type of its value.
-    pub fn fill(&self, config: &Value) -> Result<Value, Error> {
+    pub fn fill(&self, config: &Value) -> Result<Value, TemplateError> {
         Ok(match config {
-            Value::String(text) => match lone_expression(text) {
+            Value::String(text) if !is_literal(text) => match lone_expression(text) {
                 Some(expression) => {
-                    self.spellings.clear();
-                    data::recover(&self.evaluate(expression)?, &self.spellings)?
+                    program::evaluate(&environment::CHAINABLE, expression, self.context(), data::to_json)?
                 }
-                None if is_literal(text) => config.clone(),
-                None => {
-                    self.environment(UndefinedBehavior::Chainable).render_str(text, self.context())?.into()
-                }
+                None => self.render("", text)?.into(),
             },
             Value::Array(items) => items.iter().map(|item| self.fill(item)).collect::<Result<_, _>>()?,
             Value::Object(map) => map
                 .iter()
                 .map(|(key, item)| Ok((key.clone(), self.fill(item)?)))
-                .collect::<Result<_, Error>>()?,
+                .collect::<Result<_, TemplateError>>()?,
             other => other.clone(),
         })
     }
 
-    /// A field of something absent, such as a step that was not chosen, is absent too.
-    fn evaluate(&self, expression: &str) -> Result<Jinja, Error> {
-        self.environment(UndefinedBehavior::Chainable).compile_expression(expression)?.eval(self.context())
-    }
-
     fn context(&self) -> Jinja {
-        Jinja::from_pairs(self.values.clone())
+        let exposed = |values: &BTreeMap<String, Arc<Value>>| -> Vec<(String, Jinja)> {
+            values.iter().map(|(name, value)| (name.clone(), data::expose(value.clone()))).collect()
+        };
+        let steps = ("steps".to_owned(), Jinja::from_pairs(exposed(&self.steps)));
+        Jinja::from_pairs(exposed(&self.values).into_iter().chain([steps]))
     }
+}
 
-    fn environment<'source>(&self, undefined: UndefinedBehavior) -> Environment<'source> {
-        let mut environment = environment();
-        environment.set_undefined_behavior(undefined);
-        let spellings = self.spellings.clone();
-        environment.set_formatter(move |out, state, value| match spellings.of(value) {
-            Some(Spelling { latest, .. }) => {
-                out.write_str(latest.as_str()).map_err(|_| ErrorKind::WriteFailure.into())
-            }
-            None => minijinja::escape_formatter(out, state, value),
-        });
-        environment
+/// Whether [`Scope::fill`] would change `config`.
+pub fn has_templates(config: &Value) -> bool {
+    match config {
+        Value::String(text) => !is_literal(text),
+        Value::Array(items) => items.iter().any(has_templates),
+        Value::Object(map) => map.values().any(has_templates),
+        _ => false,
     }
 }
 
 /// The inside of a text that is one `{{ … }}` and nothing else.
 pub(crate) fn lone_expression(text: &str) -> Option<&str> {
-    let inside = text.trim().strip_prefix("{{")?.strip_suffix("}}")?;
+    let text = text.trim();
+    let inside = text.strip_prefix("{{")?.strip_suffix("}}")?;
     // Next to the braces, these control white space and are no signs.
     let inside = inside.strip_prefix(['-', '+']).unwrap_or(inside);
     let inside = inside.strip_suffix(['-', '+']).unwrap_or(inside);
-    (!inside.contains("{{") || environment().compile_expression(inside).is_ok()).then_some(inside)
+    let tokens = tokenize(text, false, Default::default()).map_while(Result::ok);
+    (tokens.filter(|(token, _)| matches!(token, Token::VariableStart)).count() == 1).then_some(inside)
 }
 
 pub(crate) fn is_literal(text: &str) -> bool {
     !text.contains("{{") && !text.contains("{%")
 }
 
-fn environment<'source>() -> Environment<'source> {
-    let mut environment = Environment::new();
-    environment.set_fuel(Some(FUEL));
-    // Its errors would quote the values in scope.
-    environment.set_debug(false);
-    environment.add_filter("markdown", markdown);
-    environment
+/// Whether `text` starts with all of the step's name, and not with an expression that builds a longer one.
+fn starts_with_name(text: &str, name: &str) -> bool {
+    text.strip_prefix(name).is_some_and(|rest| {
+        let rest = rest.trim_start_matches('\\');
+        rest.strip_prefix(['"', '\'']).is_none_or(|rest| rest.starts_with(']'))
+    })
 }
 
-/// Makes a text one line with no markup, for a sentence or a table's cell. Numbers have none.
-fn markdown(value: Jinja) -> Jinja {
-    if value.is_number() {
-        return value;
-    }
-    let text = if value.is_none() { String::new() } else { value.to_string() };
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if "\\`*_[]<>|~&#".contains(c) {
-            escaped.push('\\');
-        }
-        escaped.push(if c.is_control() { ' ' } else { c });
-    }
-    escaped.into()
+fn invalid(why: impl Into<std::borrow::Cow<'static, str>>) -> Error {
+    Error::new(ErrorKind::InvalidOperation, why)
 }

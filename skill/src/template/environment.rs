@@ -1,0 +1,155 @@
+//! The filters and tests that templates see. Operators are filters too, named by their sign.
+
+use std::{cmp::Ordering, sync::LazyLock};
+
+use minijinja::{
+    Environment, Error, State, UndefinedBehavior, Value, filters,
+    value::{Kwargs, Rest, ValueOrKwargs},
+};
+
+use super::{
+    arithmetic, invalid,
+    number::{self, Exact},
+    order, printf, text,
+};
+
+/// A field of something absent, such as a step that was not chosen, is absent too.
+pub(super) static CHAINABLE: LazyLock<Environment> =
+    LazyLock::new(|| environment(UndefinedBehavior::Chainable));
+pub(super) static STRICT: LazyLock<Environment> = LazyLock::new(|| environment(UndefinedBehavior::Strict));
+/// MiniJinja as it comes, for what needs no change.
+pub(super) static BUILT_IN: LazyLock<Environment> = LazyLock::new(|| built_in(UndefinedBehavior::Chainable));
+pub(super) static STRICT_BUILT_IN: LazyLock<Environment> =
+    LazyLock::new(|| built_in(UndefinedBehavior::Strict));
+
+/// Reads a number that is written in the template.
+pub(super) const LITERAL: &str = "exact_number";
+/// One link of a chain such as `1 < x < 5`.
+pub(super) const CHAIN_LINK: &str = "<chain>";
+
+type Holds = fn(Ordering) -> bool;
+
+const ORDERS: [(&[&str], Holds); 4] = [
+    (&["<", "lt", "lessthan"], Ordering::is_lt),
+    (&["<=", "le"], Ordering::is_le),
+    (&[">", "gt", "greaterthan"], Ordering::is_gt),
+    (&[">=", "ge"], Ordering::is_ge),
+];
+
+fn built_in(undefined: UndefinedBehavior) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(undefined);
+    // Its errors would quote the values in scope.
+    environment.set_debug(false);
+    environment
+}
+
+fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
+    let mut environment = built_in(undefined);
+    environment.set_formatter(text::print);
+    add_numbers(&mut environment);
+    add_comparisons(&mut environment);
+    add_texts(&mut environment);
+    environment
+}
+
+fn add_numbers(environment: &mut Environment) {
+    environment.add_filter(LITERAL, |digits: &str| {
+        let as_json = digits.parse::<serde_json::Number>().is_ok();
+        let number = Exact::parse(digits).ok_or_else(|| invalid("the number is too long"))?;
+        if as_json { Ok(number::written(digits)) } else { number.into_value() }
+    });
+    environment.add_filter("+", arithmetic::add);
+    environment.add_filter("-", arithmetic::subtract);
+    environment.add_filter("-x", arithmetic::negate);
+    environment.add_filter("*", arithmetic::multiply);
+    environment.add_filter("/", arithmetic::divide);
+    environment.add_filter("//", arithmetic::floor_divide);
+    environment.add_filter("%", arithmetic::remainder);
+    environment.add_filter("**", arithmetic::power);
+    environment.add_filter("sum", arithmetic::sum);
+    environment.add_filter("abs", number::abs);
+    environment.add_filter("round", number::round);
+    environment.add_filter("int", number::int);
+    environment.add_filter("float", number::float);
+
+    let is_integer =
+        |value: &Value| Exact::of(value).filter(|_| number::is_number(value)).map(|number| number.is_integer);
+    environment.add_test("number", number::is_number);
+    environment.add_test("float", move |value: &Value| is_integer(value) == Some(false));
+    for name in ["int", "integer"] {
+        environment.add_test(name, move |value: &Value| is_integer(value) == Some(true));
+    }
+    let leaves = |state: &State, value: &Value, divisor: &Value, rest: u8| {
+        order::equal(state, &arithmetic::remainder(value, divisor)?, &rest.into())
+    };
+    environment
+        .add_test("divisibleby", move |state: &State, value: &Value, by: &Value| leaves(state, value, by, 0));
+    environment.add_test("even", move |state: &State, value: &Value| leaves(state, value, &2.into(), 0));
+    environment.add_test("odd", move |state: &State, value: &Value| leaves(state, value, &2.into(), 1));
+}
+
+fn add_comparisons(environment: &mut Environment) {
+    for (names, holds) in ORDERS {
+        for name in names {
+            environment.add_test(*name, move |a: &Value, b: &Value| order::compare(a, b).map(holds));
+        }
+    }
+    for name in ["==", "eq", "equalto"] {
+        environment.add_test(name, order::equal);
+    }
+    for name in ["!=", "ne"] {
+        environment.add_test(name, |state: &State, a: &Value, b: &Value| {
+            order::equal(state, a, b).map(|same| !same)
+        });
+    }
+    environment.add_test("in", order::is_in);
+    environment
+        .add_test("!in", |state: &State, a: &Value, b: &Value| order::is_in(state, a, b).map(|found| !found));
+    environment.add_filter(CHAIN_LINK, |state: &mut State, a: Value, b: Value, test: &str| {
+        Ok::<_, Error>(Value::from(vec![state.perform_test(test, &[a, b.clone()])?.into(), b]))
+    });
+    environment.add_filter("sort", order::sort);
+    environment.add_filter("dictsort", order::dictsort);
+    environment.add_filter("groupby", order::groupby);
+    environment.add_filter("unique", order::unique);
+    environment.add_filter("min", |items: &Value, named: Kwargs| order::extreme(items, &named, false));
+    environment.add_filter("max", |items: &Value, named: Kwargs| order::extreme(items, &named, true));
+}
+
+fn add_texts(environment: &mut Environment) {
+    environment.add_filter("~", text::concatenate);
+    environment.add_filter("join", text::join);
+    environment.add_filter("markdown", text::markdown);
+    environment.add_filter("tojson", text::tojson);
+    environment.add_filter("format", printf::format);
+    // Each of these would turn a null into the word "None".
+    for name in [
+        "capitalize",
+        "e",
+        "escape",
+        "indent",
+        "lower",
+        "replace",
+        "safe",
+        "string",
+        "title",
+        "trim",
+        "upper",
+        "urlencode",
+    ] {
+        environment.add_filter(name, move |state: &mut State, values: Rest<ValueOrKwargs>| {
+            let values = values.into_values();
+            values.first().map_or(Ok(()), text::require_text)?;
+            match (name, &values[..]) {
+                // These two depend on how the file is escaped.
+                ("e" | "escape", _) => Value::from_function(filters::escape).call(state, &values),
+                ("replace", [_, _, with]) => {
+                    text::require_text(with)?;
+                    Value::from_function(filters::replace).call(state, &values)
+                }
+                _ => BUILT_IN.empty_state().apply_filter(name, &values),
+            }
+        });
+    }
+}
