@@ -173,7 +173,9 @@ async fn a_router_sends_nothing_while_a_wait_lasts_and_one_refused_text_affects_
     let flags = ["--llm", &limited.url, "--llm-model", "m", "--cache", text(&cache)];
     let flags = [&flags[..], &["--embeddings", &embeddings.url, "--embeddings-model", "m"]].concat();
     let (_router, api) = stack.router(&flags).await;
-    api.try_publish(&manifest("probe", "1.0.0", ""), guests::probe()).await.unwrap();
+    api.try_publish(&manifest("probe", "1.0.0", "examples: [be rude, be kind]"), guests::probe())
+        .await
+        .unwrap();
 
     assert!(api.route("a rude request").await.keyword_only_reason.contains("inappropriate content"));
     assert_eq!(api.route("probes the platform").await.keyword_only_reason, "");

@@ -12,12 +12,16 @@ use crate::{Endpoint, refusal::Refusal};
 /// Servers do not publish their limit, so each size is tried when the one before is refused. DashScope's is 10.
 pub(crate) const BATCH_SIZES: [usize; 4] = [32, 10, 4, 1];
 
-/// What to do when the server answers with a `Retry-After`.
+/// Stands in for a text that the server refuses.
+const NO_TEXT: &str = "?";
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum WhenLimited {
-    Fail,
-    /// Waits, for no longer than a request's timeout, so that the vectors so far are not asked for again.
-    Wait,
+pub enum Purpose {
+    /// Someone is waiting, and can do without the vectors, so it fails at the first obstacle.
+    Query,
+    /// Everyone's routing needs this to finish. It waits out a `Retry-After`, for no longer than a request's
+    /// timeout, and gives a text that the server refuses a vector with no meaning.
+    Indexing,
 }
 
 /// Whether the server refused these very texts, which says nothing about its health.
@@ -31,7 +35,7 @@ impl Endpoint {
         &self,
         texts: &[&str],
         patience: Duration,
-        when_limited: WhenLimited,
+        purpose: Purpose,
     ) -> anyhow::Result<Vec<Vec<f32>>> {
         let mut limit = self.batch_limit.load(Ordering::Relaxed);
         let mut waited = Duration::ZERO;
@@ -49,9 +53,16 @@ impl Endpoint {
             let wait = error.downcast_ref().and_then(|refusal: &Refusal| refusal.retry_after);
             match (smaller, wait) {
                 (Some(smaller), _) if refused_the_texts(&error) => limit = smaller,
-                (_, Some(wait)) if when_limited == WhenLimited::Wait && wait <= patience - waited => {
+                (_, Some(wait)) if purpose == Purpose::Indexing && wait <= patience - waited => {
                     waited += wait;
                     sleep(wait).await;
+                }
+                (None, _) if purpose == Purpose::Indexing && refused_the_texts(&error) => {
+                    vectors.extend(self.embed_batch(&[NO_TEXT], patience).await?);
+                    tracing::warn!(
+                        "the embeddings endpoint refused a skill's text, which is found by keyword only"
+                    );
+                    limit = self.batch_limit.load(Ordering::Relaxed);
                 }
                 _ => return Err(error),
             }

@@ -14,6 +14,6 @@ mod refusal;
 mod step;
 
 pub use chat::{Llm, Request};
-pub use embeddings::{WhenLimited, refused_the_texts};
+pub use embeddings::{Purpose, refused_the_texts};
 pub use endpoint::Endpoint;
 pub use extract::Extracted;

@@ -10,7 +10,7 @@ use std::{
 use anyhow::Context;
 use sha2::{Digest as _, Sha256};
 use skillet_encoder::{Encoder, FILES, normalise};
-use skillet_llm::{Endpoint, WhenLimited};
+use skillet_llm::{Endpoint, Purpose};
 use skillet_skill::Digest;
 use tokio::runtime::Handle;
 
@@ -77,7 +77,7 @@ impl Embedder {
         &self,
         texts: &[&str],
         patience: Duration,
-        when_limited: WhenLimited,
+        purpose: Purpose,
     ) -> anyhow::Result<Vec<Vec<f32>>> {
         let starts = |chars| -> Vec<&str> {
             texts
@@ -88,8 +88,7 @@ impl Embedder {
         match &self.source {
             Source::Encoder(encoder) => encoder.encode(&starts(ENCODER_CHARS)).context("the model failed"),
             Source::Endpoint(endpoint, runtime) => {
-                let embedded =
-                    runtime.block_on(endpoint.embed(&starts(ENDPOINT_CHARS), patience, when_limited));
+                let embedded = runtime.block_on(endpoint.embed(&starts(ENDPOINT_CHARS), patience, purpose));
                 let mut vectors = embedded.context("the embeddings endpoint failed")?;
                 vectors.iter_mut().for_each(|vector| normalise(vector));
                 Ok(vectors)

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 pub(crate) use sense::Sense;
 use sense::{Background, UNRELATED};
 use skillet_encoder::dot;
-use skillet_llm::{WhenLimited, refused_the_texts};
+use skillet_llm::{Purpose, refused_the_texts};
 use uuid::Uuid;
 
 use crate::{
@@ -78,7 +78,7 @@ impl Meaning {
         }
         let before = self.state.lock().space.clone();
         let patience = if before.is_some() { RECOVERY_PATIENCE } else { INDEXING_PATIENCE };
-        let unrelated = self.embedder.embed(&UNRELATED, patience, WhenLimited::Fail)?;
+        let unrelated = self.embedder.embed(&UNRELATED, patience, Purpose::Query)?;
         let mark = &unrelated[0];
         ensure!(
             unrelated.iter().all(|vector| vector.len() == mark.len()),
@@ -105,7 +105,7 @@ impl Meaning {
     }
 
     pub(crate) fn embed_texts(&self, space: &Space, texts: &[&str]) -> anyhow::Result<Vec<Vec<f32>>> {
-        space.own(self.embedder.embed(texts, INDEXING_PATIENCE, WhenLimited::Wait)?)
+        space.own(self.embedder.embed(texts, INDEXING_PATIENCE, Purpose::Indexing)?)
     }
 
     /// One sense for each part, or why there are none.
@@ -120,7 +120,7 @@ impl Meaning {
             // An endpoint would refuse a request of nothing but invisible characters.
             let texts: Vec<&str> =
                 parts.iter().map(|part| if part.text.is_empty() { "?" } else { &part.text }).collect();
-            let vectors = space.own(self.embedder.embed(&texts, QUERY_PATIENCE, WhenLimited::Fail)?)?;
+            let vectors = space.own(self.embedder.embed(&texts, QUERY_PATIENCE, Purpose::Query)?)?;
             let hits = space.index.search(&vectors, domains, RECALLED_POINTS)?;
             let is_wiped = hits.iter().flatten().all(Uuid::is_nil);
             ensure!(!(expect_hits && is_wiped), "the vector index was emptied, and is being rebuilt");
