@@ -71,6 +71,10 @@ async fn admit(State(server): State<Server>, mut request: Request, next: Next) -
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], problem.to_string())
             .into_response();
     }
+    // Vercel's AI SDK asks for a stream before it has a session, and takes any other status for an error.
+    if request.method() == Method::GET && !request.headers().contains_key(SESSION) {
+        return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response();
+    }
     // Through a session one can answer its questions and replay its results, so its id is sealed to one token.
     let token = asker.token.unwrap_or_default();
     let seal = |id: &str| Digest::of_fields([server.secret.as_str(), &token, id]).to_string();

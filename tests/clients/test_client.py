@@ -153,11 +153,29 @@ def test_an_id_that_recurs_in_each_turn_gives_no_old_result_as_new(client, route
         assert said(client, "pay")[0] != said(other, "pay")[0]
 
 
-def test_a_cancelled_call_keeps_what_its_problem_says(client):
-    call = client.invoke("pay_checked", {"payee": "Ann"})
-    cancelled = client.cancel(call.request_id)
-    answer = client.handle(tool_call("pay_checked", {"payee": "Ann"}), request_id=call.request_id)["content"]
-    assert str(cancelled.problem) in answer and "unless the user asks" in answer
+def test_the_model_hears_what_a_cancelled_call_had_done(client, router, skills, tmp_path):
+    steps = [
+        {"name": "charge", "type": "skill", "config": {"skill": "pay", "arguments": {"payee": "Ann"}}},
+        {
+            "name": "ship",
+            "type": "skill",
+            "config": {"skill": "probe", "arguments": {"action": "sleep", "amount": 50_000}},
+        },
+    ]
+    manifest = {
+        "name": "checkout",
+        "version": "1.0.0",
+        "description": "Checks out a basket.",
+        "timeout_seconds": 60,
+    }
+    (tmp_path / "skill.yaml").write_text(json.dumps({**manifest, "execution": {"steps": steps}}))
+    assert not skillet("publish", tmp_path, "--server", router)["skills"][0]["problem"]
+    id = client.invoke("checkout", wait=0).request_id
+    while len((call := skillet("get", id, "--server", router))["steps"]) < 2:
+        assert call["state"] in ("queued", "running")
+    client.cancel(id)
+    answer = client.handle(tool_call("checkout", {}), request_id=id)["content"]
+    assert "The irreversible step `charge` is done" in answer and "unless the user asks" in answer
 
 
 def test_parameters_that_anthropic_refuses_go_by_aliases(client):

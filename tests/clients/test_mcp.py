@@ -18,7 +18,7 @@ from mcp.types import ElicitResult
 from mcp import Client, MCPError, StdioServerParameters
 
 pytestmark = pytest.mark.anyio
-EXPOSE = ["--expose", "p*y,fore????", "--expose", "trace,settle,search"]
+EXPOSE = ["--expose", "p?y,fore????", "--expose", "trace,settle,search"]
 STANDING = ["find_skills", "run_skill", "get_result", "read_skill_file"]
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 
@@ -318,6 +318,7 @@ def test_earlier_http_clients_get_no_empty_event_and_can_end_their_session(route
         serving("mcp", "--server", router, "--listen", "127.0.0.1:0") as ready,
         httpx2.Client(headers={"accept": "application/json, text/event-stream"}, timeout=60) as http,
     ):
+        assert http.get(ready["url"]).status_code == 405
         hello = http.post(
             ready["url"], json={"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO}
         )
