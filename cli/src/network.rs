@@ -49,6 +49,18 @@ pub struct Nats {
     /// Store concurrent calls together. Only for one nats-server with `sync_interval: always`
     #[arg(long, env = "SKILLET_GROUP_COMMIT", value_parser = BoolishValueParser::new())]
     group_commit: bool,
+    /// Each node's monitoring port, such as http://nats:8222, where a router learns NATS's storage and whether it syncs
+    #[arg(
+        long,
+        env = "SKILLET_NATS_MONITOR",
+        value_name = "URL,…",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
+    nats_monitor: Vec<String>,
+    /// Accept irreversible work even if NATS lacks `sync_interval: always`. A power failure can then have it done twice
+    #[arg(long, env = "SKILLET_ALLOW_UNSYNCED_NATS", value_parser = BoolishValueParser::new())]
+    allow_unsynced_nats: bool,
     /// A user of nats-server
     #[arg(long, env = "SKILLET_NATS_USER", value_name = "NAME", requires = "nats_password")]
     nats_user: Option<String>,
@@ -101,7 +113,9 @@ impl Nats {
             replicas: self.replicas.map(Into::into),
             credentials,
             group_commit: self.group_commit,
-            expects_outages: false,
+            monitors: self.nats_monitor.iter().filter(|url| !url.trim().is_empty()).cloned().collect(),
+            allows_unsynced: self.allow_unsynced_nats,
+            ..Default::default()
         }
     }
 }

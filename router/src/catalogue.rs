@@ -55,7 +55,8 @@ pub(crate) enum Scope {
 struct Follower {
     /// Changed in the registry, but not yet in routing.
     changed: BTreeSet<Name>,
-    pools: HashSet<Name>,
+    /// Each pool whose queue was set up, with the store's epoch then.
+    pools: HashMap<Name, u64>,
 }
 
 impl Catalogue {
@@ -102,9 +103,10 @@ impl Catalogue {
             let [live, canary] =
                 [live, canary].map(|skill| skill.filter(|skill| !history.is_disabled(&skill.version)));
             for pool in live.iter().chain(&canary).map(|skill| &skill.pool) {
-                if !pools.contains(pool) {
+                let epoch = self.store.health.epoch();
+                if pools.get(pool) != Some(&epoch) {
                     self.store.queue.set_up_pool(pool, self.ack_wait).await?;
-                    pools.insert(pool.clone());
+                    pools.insert(pool.clone(), epoch);
                 }
             }
             self.recall.offer(&name, live, canary);

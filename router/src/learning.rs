@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 use jiff::Timestamp;
 use skillet_recall::Recall;
 use skillet_skill::{Code, Digest, Name, Problem, Retry, limits};
-use skillet_store::{Error, Example, Feedback, Lesson, RECENT};
+use skillet_store::{Error, Example, Feedback, Health, Lesson, RECENT, Store};
 use tokio::sync::Mutex;
 
 const MOST_RACES: usize = 50;
@@ -13,6 +13,7 @@ const PAGE: usize = 500;
 
 pub(crate) struct Learning {
     feedback: Feedback,
+    health: Arc<Health>,
     recall: Arc<Recall>,
     /// Without it, examples that are stored can still be listed and removed, but steer nothing.
     enabled: bool,
@@ -21,14 +22,22 @@ pub(crate) struct Learning {
 
 #[derive(Default)]
 struct Known {
+    /// The store's, when `position` was 0.
+    epoch: u64,
     position: u64,
     /// Each skill's examples, with the position of their document.
     examples: BTreeMap<Name, (u64, Vec<Example>)>,
 }
 
 impl Learning {
-    pub fn new(feedback: Feedback, recall: Arc<Recall>, enabled: bool) -> Self {
-        Self { feedback, recall, enabled, known: Mutex::default() }
+    pub fn new(store: &Store, recall: Arc<Recall>, enabled: bool) -> Self {
+        Self {
+            feedback: store.feedback.clone(),
+            health: store.health.clone(),
+            recall,
+            enabled,
+            known: Mutex::default(),
+        }
     }
 
     pub async fn follow(self: Arc<Self>) {
@@ -133,6 +142,21 @@ impl Learning {
     }
 
     async fn catch_up_into(&self, known: &mut Known) -> Result<(), Error> {
+        let epoch = self.health.epoch();
+        if known.epoch == epoch {
+            return self.read_on(known).await;
+        }
+        // NATS may have been wiped or restored, so everything is read again.
+        let mut fresh = Known { epoch, ..Known::default() };
+        self.read_on(&mut fresh).await?;
+        for skill in known.examples.keys().filter(|skill| !fresh.examples.contains_key(*skill)) {
+            self.recall.set_learned(skill, Vec::new());
+        }
+        *known = fresh;
+        Ok(())
+    }
+
+    async fn read_on(&self, known: &mut Known) -> Result<(), Error> {
         while let Some((position, lesson)) = self.feedback.next(known.position).await? {
             known.position = position;
             match lesson {

@@ -30,6 +30,8 @@ pub(crate) async fn sweep(store: Store, webhook: Option<Arc<Webhook>>) {
 async fn sweep_until_error(store: &Store, webhook: Option<&Arc<Webhook>>) -> Result<(), Error> {
     let reminders = store.ledger.reminders().await?;
     loop {
+        // A router whose clock is ahead would end everyone's calls before their deadline.
+        store.health.check_clock()?;
         let (due, more) = reminders.due().await?;
         let each = async |reminder: Reminder| match look_at(store, webhook, &reminder).await {
             Ok(Some(delay)) => reminder.snooze(delay).await,

@@ -13,6 +13,7 @@ use tokio::{
 use crate::{
     Error,
     stream::{Stream, bounded},
+    write::Written,
 };
 
 /// A batch costs as many syncs as four single writes.
@@ -20,8 +21,6 @@ const FEWEST: usize = 6;
 const MOST: usize = 128;
 /// A round that hangs holds up the next only this long.
 const PATIENCE: Duration = Duration::from_millis(100);
-
-type Written = Result<Option<u64>, Error>;
 
 #[derive(Clone)]
 pub(crate) struct Batches(mpsc::UnboundedSender<Write>);
@@ -45,11 +44,11 @@ impl Batches {
         Self(sender)
     }
 
-    /// As [`Stream::write`].
+    /// As [`Stream::send`].
     pub async fn write(&self, subject: String, message: PublishMessage) -> Written {
         let (answer, answered) = oneshot::channel();
         let _ = self.0.send(Write { subject, message, answer });
-        bounded(async { answered.await.map_err(Error::unavailable)? }).await
+        bounded(async { answered.await.map_err(Error::unavailable) }).await?
     }
 }
 
@@ -63,7 +62,7 @@ async fn store(stream: Stream, round: Vec<Write>) {
         }
         return;
     }
-    let alone = async |write: Write| write.answer.send(stream.write(write.subject, write.message).await);
+    let alone = async |write: Write| write.answer.send(stream.send(write.subject, write.message).await);
     join_all(round.into_iter().map(alone)).await;
 }
 
@@ -73,7 +72,7 @@ async fn together(stream: &Stream, round: &[Write]) -> Written {
         let message =
             message.clone().header("Nats-Batch-Id", &*id).header("Nats-Batch-Sequence", number.to_string());
         if number == round.len() {
-            return stream.write(subject.clone(), message.header("Nats-Batch-Commit", "1")).await;
+            return stream.send(subject.clone(), message.header("Nats-Batch-Commit", "1")).await;
         }
         let message = message.outbound_message(subject.clone());
         let sent = stream.client.publish_with_headers(

@@ -1,25 +1,23 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use async_nats::{
-    Client, ConnectErrorKind, Event, ServerAddr,
-    connection::State,
-    jetstream::{self, Context, stream::Config},
-};
+use async_nats::{Client, ConnectErrorKind, Event, ServerAddr, connection::State, jetstream};
+use futures::future::try_join_all;
 use skillet_skill::Name;
 use tokio::time::{Instant, sleep};
 
 use crate::{
     Blobs, ConnectError, Credentials, DeadLetters, Error, Feedback, Injections, Ledger, Offers, Queue,
     Registry, Roster, Routes, Trials,
-    batches::Batches,
+    health::{Health, Seen},
     layout,
+    monitor::Monitor,
+    reserve::{Part, Reserve},
+    room::Room,
+    setup::{SETUP_PATIENCE, SETUP_PAUSE, Setup},
     stream::{Stream, bounded},
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
-/// Long enough for a cluster that starts beside us to elect its leaders.
-const SETUP_PATIENCE: Duration = Duration::from_secs(20);
-const SETUP_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -33,6 +31,12 @@ pub struct Options {
     pub group_commit: bool,
     /// A lost connection is then no reason for a warning.
     pub expects_outages: bool,
+    /// The addresses of the servers' monitoring ports.
+    pub monitors: Vec<String>,
+    /// Whether irreversible work is accepted on a NATS that can lose what it has acknowledged.
+    pub allows_unsynced: bool,
+    /// A worker accepts no calls, and so leaves it to the routers to keep room for new ones.
+    pub is_worker: bool,
 }
 
 /// Who leads the two streams that every call needs.
@@ -57,6 +61,7 @@ pub struct Store {
     pub trials: Trials,
     pub dead_letters: DeadLetters,
     pub injections: Injections,
+    pub health: Arc<Health>,
     client: Client,
 }
 
@@ -105,30 +110,30 @@ impl Store {
             })?;
 
         let server = client.server_info();
-        if !client.is_server_compatible(2, 11, 0) {
+        if !is_supported(&server.version) {
             return Err(ConnectError::TooOld(server.version));
-        }
-        if !server.jetstream {
-            return Err(ConnectError::NoJetStream);
         }
         if server.max_payload < 1 << 20 {
             return Err(ConnectError::SmallPayload(server.max_payload));
         }
-
         let context = jetstream::ContextBuilder::new().timeout(REQUEST_TIMEOUT).build(client.clone());
-        let replicas = options.replicas.unwrap_or(if server.cluster.is_some() { 3 } else { 1 });
-        // A cluster groups its writes by itself.
-        let batched = options.group_commit && replicas == 1 && client.is_server_compatible(2, 12, 0);
-        let open = |prefix| {
-            let mut config = layout::stream(prefix, replicas);
-            config.allow_atomic_publish = batched && [layout::LEDGER, layout::JOBS].contains(&prefix);
-            open(&context, config, options.replicas.is_some())
+        // A server without JetStream of its own may lead to some that have it.
+        if !server.jetstream && context.query_account().await.is_err() {
+            return Err(ConnectError::NoJetStream);
+        }
+
+        let setup = Setup::new(context.clone(), options);
+        let room = Arc::new(Room::new(Reserve { stream: setup.open(layout::RESERVE).await? }));
+        let open = async |prefix| {
+            let mut stream = setup.open(prefix).await?;
+            stream.room = Some(room.clone());
+            Ok::<_, ConnectError>(stream)
         };
-        Ok(Self {
-            registry: Registry::new(open(layout::REGISTRY).await?),
-            blobs: Blobs::new(open(layout::PACKAGES).await?, open(layout::OUTPUTS).await?),
-            ledger: Ledger::new(open(layout::LEDGER).await?, open(layout::WAITING).await?),
-            queue: Queue::new(open(layout::JOBS).await?),
+        let registry = Registry::new(open(layout::REGISTRY).await?);
+        let (packages, outputs) = (open(layout::PACKAGES).await?, open(layout::OUTPUTS).await?);
+        let ledger = Ledger::new(open(layout::LEDGER).await?, open(layout::WAITING).await?);
+        let queue = Queue::new(open(layout::JOBS).await?);
+        let store = Self {
             routes: Routes::new(open(layout::ROUTES).await?),
             feedback: Feedback::new(open(layout::FEEDBACK).await?),
             roster: Roster::new(open(layout::WORKERS).await?),
@@ -136,12 +141,31 @@ impl Store {
             injections: Injections::new(open(layout::FAULTS).await?),
             offers: Offers::new(client.clone()),
             trials: Trials::new(client.clone()),
+            health: Arc::new(Health {
+                monitor: match options.is_worker {
+                    true => Monitor::none(),
+                    false => Monitor::open(&options.monitors, &client).await?,
+                },
+                streams: vec![ledger.stream.clone(), queue.stream.clone(), outputs.clone()],
+                parts: if options.is_worker { &[Part::Endings] } else { &[Part::Endings, Part::Results] },
+                allows_unsynced: options.allows_unsynced,
+                seen: Seen::default(),
+                room,
+                setup,
+                context,
+            }),
+            blobs: Blobs::new(packages, outputs),
+            registry,
+            ledger,
+            queue,
             client,
-        })
+        };
+        patiently(|| store.health.start()).await?;
+        Ok(store)
     }
 
-    /// Whether what a worker of `pool` needs, or with `None` a router, has leaders that answer. A connection
-    /// alone does not say that.
+    /// Whether what a worker of `pool` needs, or with `None` a router, has leaders that answer and store. A
+    /// connection alone does not say that.
     pub async fn probe(&self, pool: Option<&Name>) -> Result<(), Error> {
         if self.client.connection_state() != State::Connected {
             return Err(Error::unavailable("not connected"));
@@ -153,7 +177,9 @@ impl Store {
                 None => ledger.backlog(layout::SWEEPER_CONSUMER).await,
             }
         };
-        tokio::try_join!(ledger.at(1), jobs.at(1), consumer).map(drop)
+        self.health.check(pool.is_some())?;
+        tokio::try_join!(ledger.at(1), jobs.at(1), consumer)?;
+        try_join_all(self.health.streams.iter().map(Stream::probe_writes)).await.map(drop)
     }
 
     pub async fn replication(&self) -> Result<Replication, Error> {
@@ -194,43 +220,11 @@ pub async fn patiently<T, F: Future<Output = Result<T, Error>>>(step: impl Fn() 
     }
 }
 
-async fn open(context: &Context, config: Config, resize: bool) -> Result<Stream, ConnectError> {
-    let (replicas, batched) = (config.num_replicas, config.allow_atomic_publish);
-    let attempt = async || -> Result<Stream, async_nats::Error> {
-        let existing = context.get_or_create_stream(config.clone()).await?;
-        let current = &existing.cached_info().config;
-        let wanted = Config {
-            num_replicas: if resize { replicas } else { current.num_replicas },
-            allow_atomic_publish: batched || current.allow_atomic_publish,
-            allow_direct: config.allow_direct,
-            ..current.clone()
-        };
-        if wanted != *current {
-            context.update_stream(wanted).await?;
-        }
-        let mut stream =
-            Stream::new(context.clone(), &config.name, context.get_stream_no_info(&config.name).await?);
-        // A new replicated stream exists before it has a leader, and until then answers no read.
-        stream.at(1).await?;
-        if batched {
-            stream.batches = Some(Batches::start(stream.clone()));
-        }
-        Ok(stream)
+/// Before 2.11.10 and in 2.12.0, a steady flow of writes keeps anything from expiring.
+fn is_supported(version: &str) -> bool {
+    let is_mended = |version: semver::Version| match (version.major, version.minor, version.patch) {
+        (2, 12, 0) => false,
+        version => version >= (2, 11, 10),
     };
-    let give_up = Instant::now() + SETUP_PATIENCE;
-    loop {
-        match attempt().await {
-            Ok(stream) => return Ok(stream),
-            Err(_) if Instant::now() < give_up && context.client().server_info().cluster.is_some() => {
-                sleep(SETUP_PAUSE).await;
-            }
-            Err(cause) => {
-                return Err(ConnectError::Stream {
-                    stream: config.name.clone(),
-                    replicas,
-                    cause: cause.to_string(),
-                });
-            }
-        }
-    }
+    version.parse().is_ok_and(is_mended)
 }

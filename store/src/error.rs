@@ -9,6 +9,8 @@ pub enum Error {
     Damaged(String),
     #[error("{0} was written by a newer Skillet than this process")]
     NewerFormat(String),
+    #[error("the clocks of this machine and of NATS differ by {0} s. Set both by NTP")]
+    ClockSkew(u64),
 }
 
 impl Error {
@@ -28,6 +30,11 @@ impl From<Error> for Problem {
             Error::NewerFormat(_) => (
                 Code::UNAVAILABLE,
                 "An upgrade is under way. Send the same request again shortly.",
+                Retry::SameId,
+            ),
+            Error::ClockSkew(_) => (
+                Code::UNAVAILABLE,
+                "Send the same request again shortly, and tell an operator about the router's clock.",
                 Retry::SameId,
             ),
             Error::Damaged(_) => {
@@ -50,8 +57,14 @@ pub enum ConnectError {
     Tls(String),
     #[error("cannot use {0} as NATS credentials: {1}")]
     Credentials(String, std::io::Error),
-    #[error("nats-server {0} is too old. Skillet needs 2.11 or later")]
+    #[error(
+        "nats-server {0} does not reliably remove what has expired. Skillet needs 2.11.10, 2.12.1 or later"
+    )]
     TooOld(String),
+    #[error("--nats-monitor must be the addresses of monitoring ports, such as http://nats:8222")]
+    MonitorUrl,
+    #[error(transparent)]
+    Unavailable(#[from] Error),
     #[error("nats-server has JetStream switched off. Start it with --jetstream")]
     NoJetStream,
     #[error("nats-server's max_payload is {0} bytes. Set it to 1MB, its default, or more")]

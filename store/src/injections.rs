@@ -18,7 +18,7 @@ use skillet_skill::{Digest, Name};
 use uuid::Uuid;
 
 use crate::{
-    Error, layout,
+    Error, Health, layout,
     stream::{Stream, decode, encode},
 };
 
@@ -154,9 +154,13 @@ impl Injections {
     }
 
     /// Only while this runs does [`Self::find`] find any.
-    pub async fn follow(self) {
+    pub async fn follow(self, health: Arc<Health>) {
         let (mut wakeups, mut position) = (self.stream.listen(layout::FAULTS_WAKE.into()).await, 0);
+        let mut epoch = health.epoch();
         loop {
+            if std::mem::replace(&mut epoch, health.epoch()) != epoch {
+                position = 0;
+            }
             let changed;
             (changed, position) = self.after(position).await.unwrap_or((Vec::new(), position));
             {

@@ -5,6 +5,8 @@ use std::time::Duration;
 use async_nats::jetstream::stream::{Config, RetentionPolicy, StorageType};
 use skillet_skill::Name;
 
+use crate::room::Need;
+
 pub const REGISTRY: &str = "skillet.registry";
 pub const PACKAGES: &str = "skillet.packages";
 pub const OUTPUTS: &str = "skillet.outputs";
@@ -16,6 +18,46 @@ pub const WAITING: &str = "skillet.waiting";
 pub const WORKERS: &str = "skillet.workers";
 pub const DEAD: &str = "skillet.dead";
 pub const FAULTS: &str = "skillet.faults";
+pub const RESERVE: &str = "skillet.reserve";
+
+/// Every stream, in the order of creation, with its parts of the storage in an account that wants a size for each.
+/// Some parts are left over for the streams of later versions.
+pub const STREAMS: &[(&str, u64)] = &[
+    (RESERVE, 1),
+    (REGISTRY, 10),
+    (PACKAGES, 200),
+    (OUTPUTS, 200),
+    (LEDGER, 400),
+    (WAITING, 5),
+    (JOBS, 80),
+    (ROUTES, 40),
+    (FEEDBACK, 10),
+    (WORKERS, 2),
+    (DEAD, 10),
+    (FAULTS, 2),
+];
+pub const ALL_PARTS: u64 = 1000;
+
+/// A stream's parts, and how many the streams before it leave.
+pub fn parts(prefix: &str) -> (u64, u64) {
+    let before = STREAMS.iter().take_while(|(name, _)| *name != prefix).map(|(_, parts)| parts).sum::<u64>();
+    let own = STREAMS.iter().find(|(name, _)| *name == prefix).map_or(1, |(_, parts)| *parts);
+    (own, ALL_PARTS - before)
+}
+
+/// Whether the stream's oldest messages may make way for new ones.
+pub fn may_drop_old(prefix: &str) -> bool {
+    [ROUTES, DEAD, WORKERS].contains(&prefix)
+}
+
+/// When storage is short, how long the stream's writes go on.
+pub fn need(prefix: &str) -> Need {
+    match prefix {
+        PACKAGES | ROUTES | FEEDBACK => Need::New,
+        LEDGER | JOBS | OUTPUTS | WORKERS | DEAD => Need::Progress,
+        _ => Need::Ending,
+    }
+}
 
 /// Among the skills under [`REGISTRY`]. No skill can have this name.
 pub const GOLDEN: &str = "_golden";
@@ -29,6 +71,7 @@ pub const PRESENCE_LIFETIME: Duration = Duration::from_secs(6);
 pub const REGISTRY_WAKE: &str = "skillet.wake.registry";
 pub const FAULTS_WAKE: &str = "skillet.wake.faults";
 pub const FEEDBACK_WAKE: &str = "skillet.wake.feedback";
+pub const RESERVE_WAKE: &str = "skillet.wake.reserve";
 
 /// A router's desk, and the call's number there.
 pub fn call_wake(acceptance: &str) -> String {
@@ -70,7 +113,7 @@ pub fn stream(prefix: &str, replicas: usize) -> Config {
         ..Config::default()
     };
     match prefix {
-        REGISTRY => base,
+        REGISTRY | RESERVE => base,
         JOBS => Config { retention: RetentionPolicy::WorkQueue, ..base },
         ROUTES => Config { max_messages: MOST_ROUTE_EVENTS, allow_message_ttl: true, ..base },
         DEAD => Config { max_messages: MOST_DEAD_LETTERS, max_age: DEAD_LETTER_LIFETIME, ..base },

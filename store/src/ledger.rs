@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     Error, Listed, Outlines, Reminders, Start, Wakeups, layout,
     outlines::OUTLINE_HEADER,
+    room::Need,
     stream::{Stream, decode, to_json},
 };
 
@@ -161,7 +162,7 @@ impl Ledger {
                 message = message.header(FINISHED_HEADER, "true");
             }
         }
-        let written = self.stream.replace(subject(id), revision, message).await?;
+        let written = self.stream.replace_for(need(record, revision), subject(id), revision, message).await?;
         if written.is_some() && !record.needs_a_job() {
             // Nobody can be waiting for a record that is new.
             if revision > 0 {
@@ -183,6 +184,18 @@ fn count(record: &Record, Outline { skill, state, cause, accepted_at, finished_a
     if let Some(end) = finished_at.filter(|_| !record.has_waited()) {
         histogram!("skillet_call_duration_seconds", "pool" => record.call.pin.pool.to_string())
             .record(end.duration_since(accepted_at).as_secs_f64().max(0.0));
+    }
+}
+
+fn need(record: &Record, previous_revision: u64) -> Need {
+    if previous_revision == 0 {
+        Need::New
+    } else if record.needs_a_job()
+        || record.outcome().is_some_and(|outcome| outcome.ending.output().is_some())
+    {
+        Need::Progress
+    } else {
+        Need::Ending
     }
 }
 

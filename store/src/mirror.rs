@@ -3,18 +3,30 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use parking_lot::{RwLock, RwLockReadGuard};
 use skillet_skill::Name;
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, time::Instant};
 
-use crate::{Error, History, Registry, Unreadable, layout::GOLDEN};
+use crate::{Error, History, Registry, Unreadable, layout::GOLDEN, registry::Mark};
+
+/// A leader that was cut off has stepped down by then.
+const LONGEST_LAG: Duration = Duration::from_secs(20);
 
 pub struct Mirror {
     registry: Registry,
-    position: Mutex<u64>,
+    cursor: Mutex<Cursor>,
     state: RwLock<Mirrored>,
+}
+
+#[derive(Default)]
+struct Cursor {
+    /// The last event that was applied.
+    applied: Mark,
+    /// Since when the registry has ended before that.
+    behind_since: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -30,15 +42,33 @@ pub struct Mirrored {
 
 impl Mirror {
     pub fn new(registry: Registry) -> Self {
-        Self { registry, position: Mutex::new(0), state: RwLock::default() }
+        Self { registry, cursor: Mutex::default(), state: RwLock::default() }
     }
 
     /// Applies every event that was stored before this call. Safe to abandon midway.
+    /// If NATS was wiped or restored, the copy is made anew.
     pub async fn catch_up(&self) -> Result<(), Error> {
-        let mut position = self.position.lock().await;
-        for (at, event) in self.registry.events_after(*position).await? {
-            *position = at;
-            let state = &mut *self.state.write();
+        let mut cursor = self.cursor.lock().await;
+        let (applied, latest) = (cursor.applied, self.registry.latest().await?);
+        let is_replaced = latest != applied && !self.registry.holds(applied).await?;
+        if is_replaced
+            && latest.position < applied.position
+            && self.registry.may_lag_behind(applied).await?
+            && cursor.behind_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_LAG
+        {
+            return Err(Error::unavailable("the registry is shorter than it was"));
+        }
+        let start = if is_replaced { 0 } else { applied.position };
+        let events = self.registry.events_between(start, latest.position).await?;
+        *cursor =
+            Cursor { applied: if latest.position < start { applied } else { latest }, behind_since: None };
+        let state = &mut *self.state.write();
+        if is_replaced {
+            tracing::error!("the registry was wiped or restored; following it as it is now");
+            let changed = state.skills.keys().chain(&state.changed).cloned().collect();
+            *state = Mirrored { changed, ..Mirrored::default() };
+        }
+        for (at, event) in events {
             let event = match event {
                 Ok(event) => event,
                 Err(unreadable) => {

@@ -39,6 +39,8 @@ pub struct Offer {
 #[derive(Serialize, Deserialize)]
 pub struct Offered {
     pub id: InvocationId,
+    #[serde(default)]
+    pub caller: String,
     pub arguments: JsonText,
     pub accepted_at: Timestamp,
     trace: BTreeMap<String, String>,
@@ -87,8 +89,14 @@ impl Offers {
 
 impl Offered {
     pub fn of(call: &Call) -> Self {
-        let Call { id, arguments, accepted_at, trace, .. } = call;
-        Self { id: id.clone(), arguments: arguments.clone(), accepted_at: *accepted_at, trace: trace.clone() }
+        let Call { id, caller, arguments, accepted_at, trace, .. } = call;
+        Self {
+            id: id.clone(),
+            caller: caller.clone(),
+            arguments: arguments.clone(),
+            accepted_at: *accepted_at,
+            trace: trace.clone(),
+        }
     }
 
     pub fn span(&self, pool: &Name) -> Span {

@@ -12,7 +12,7 @@ use skillet_engine::{FORMAT, Outline};
 
 use crate::{
     Error,
-    stream::{Stream, bounded, decode},
+    stream::{Stream, batch_size, bounded, decode},
 };
 
 pub(crate) const OUTLINE_HEADER: &str = "Skillet-Call";
@@ -85,8 +85,13 @@ impl Outlines {
     /// The next few, and whether more are waiting.
     pub async fn next(&self) -> Result<(Vec<Listed>, bool), Error> {
         bounded(async {
-            let mut batch =
-                self.consumer.fetch().max_messages(BATCH).messages().await.map_err(Error::unavailable)?;
+            let mut batch = self
+                .consumer
+                .fetch()
+                .max_messages(batch_size(&self.consumer, BATCH))
+                .messages()
+                .await
+                .map_err(Error::unavailable)?;
             let (mut listed, mut more) = (Vec::new(), false);
             while let Some(message) = batch.try_next().await.map_err(Error::unavailable)? {
                 let info = message.info().map_err(Error::unavailable)?;

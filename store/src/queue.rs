@@ -19,7 +19,7 @@ use tracing::Span;
 use crate::{
     Cause, DeadLetter, Entry, Error, layout,
     spans::message_span,
-    stream::{Stream, bounded, decode, encode},
+    stream::{Stream, batch_size, bounded, decode, encode},
 };
 
 const FORMAT: u32 = 1;
@@ -121,6 +121,11 @@ impl Queue {
         Ok(self.stream.last(&subject(record)).await?.is_some())
     }
 
+    /// Whether the call has a job of any dispatch, waiting or running.
+    pub async fn holds_any(&self, pool: &Name, call: &InvocationId) -> Result<bool, Error> {
+        Ok(self.stream.last(&format!("{}.{pool}.{call}.*", layout::JOBS)).await?.is_some())
+    }
+
     /// Frees the place of a call that ended without a worker. If this fails, a worker will.
     pub async fn withdraw(&self, record: &Record) {
         if let Ok(Some(job)) = self.stream.last(&subject(record)).await {
@@ -147,7 +152,7 @@ impl Jobs {
     ) -> Result<impl AsyncStream<Item = Result<Taken, Error>> + use<>, Error> {
         // The oldest pull gets the next job. If all were as long, that could be the same worker's nearly every time.
         let expiry = PULL_EXPIRY.mul_f64(0.5 + fastrand::f64() / 2.0);
-        let request = self.0.batch().max_messages(most).expires(expiry).messages();
+        let request = self.0.batch().max_messages(batch_size(&self.0, most)).expires(expiry).messages();
         let batch = bounded(async { request.await.map_err(Error::unavailable) }).await?;
         // A server that restarts forgets the pull without a word.
         let forgotten = tokio::time::sleep(expiry + PULL_EXPIRY);

@@ -1,5 +1,6 @@
 //! The registry is a log of events, one subject per skill. Every process folds it for itself.
 
+use async_nats::jetstream::message::StreamMessage;
 use futures::{StreamExt, TryStreamExt, stream};
 use skillet_skill::Name;
 
@@ -17,6 +18,20 @@ pub struct Unreadable {
     /// The end of its subject, which is usually a skill's name.
     pub about: String,
     pub error: Error,
+}
+
+/// Tells one event from any other. After a wipe or a restore, another can have its position.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Mark {
+    pub position: u64,
+    /// In nanoseconds.
+    stored_at: i128,
+}
+
+impl Mark {
+    fn of(message: &StreamMessage) -> Self {
+        Self { position: message.sequence, stored_at: message.time.unix_timestamp_nanos() }
+    }
 }
 
 #[derive(Clone)]
@@ -50,8 +65,32 @@ impl Registry {
 
     /// Every event after `position`, in order, each with its own position.
     pub async fn events_after(&self, position: u64) -> Result<Vec<(u64, Result<Event, Unreadable>)>, Error> {
+        self.events_between(position, self.latest().await?.position).await
+    }
+
+    pub(crate) async fn latest(&self) -> Result<Mark, Error> {
         // For any narrower wildcard, NATS would walk through every skill's subject.
-        let end = self.stream.last(">").await?.map_or(0, |last| last.sequence);
+        Ok(self.stream.last(">").await?.as_ref().map(Mark::of).unwrap_or_default())
+    }
+
+    /// Whether that very event is still there.
+    pub(crate) async fn holds(&self, mark: Mark) -> Result<bool, Error> {
+        Ok(mark.position == 0 || self.stream.at(mark.position).await?.as_ref().map(Mark::of) == Some(mark))
+    }
+
+    /// Whether an answer that lacks this event can have come from a deposed leader of the stream that had it.
+    pub(crate) async fn may_lag_behind(&self, mark: Mark) -> Result<bool, Error> {
+        let report = self.stream.report(None).await?;
+        Ok(report.is_some_and(|report| {
+            report.config.num_replicas > 1 && report.created.as_nanosecond() <= mark.stored_at
+        }))
+    }
+
+    pub(crate) async fn events_between(
+        &self,
+        position: u64,
+        end: u64,
+    ) -> Result<Vec<(u64, Result<Event, Unreadable>)>, Error> {
         let messages = stream::iter(position + 1..=end)
             .map(|sequence| self.stream.at(sequence))
             .buffered(READS_IN_FLIGHT);

@@ -16,7 +16,7 @@ use skillet_engine::InvocationId;
 use crate::{
     Error, layout,
     ledger::FINISHED_HEADER,
-    stream::{Stream, bounded},
+    stream::{Stream, batch_size, bounded},
 };
 
 pub struct Reminders {
@@ -49,14 +49,10 @@ impl Reminders {
 
     /// The reminders that are due, and whether more are waiting.
     pub async fn due(&self) -> Result<(Vec<Reminder>, bool), Error> {
+        let most = batch_size(&self.consumer, Self::BATCH);
         bounded(async {
-            let mut batch = self
-                .consumer
-                .fetch()
-                .max_messages(Self::BATCH)
-                .messages()
-                .await
-                .map_err(Error::unavailable)?;
+            let mut batch =
+                self.consumer.fetch().max_messages(most).messages().await.map_err(Error::unavailable)?;
             let (mut due, mut seen) = (Vec::new(), 0);
             while let Some(message) = batch.try_next().await.map_err(Error::unavailable)? {
                 seen += 1;
@@ -70,7 +66,7 @@ impl Reminders {
                     _ => message.ack().await.map_err(Error::unavailable)?,
                 }
             }
-            Ok((due, seen == Self::BATCH))
+            Ok((due, seen == most))
         })
         .await
     }

@@ -1,44 +1,75 @@
 //! The few operations that every stream needs, with JetStream's answers mapped once.
 
-use std::{error::Error as _, fmt::Display, time::Duration};
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use async_nats::{
     Client, StatusCode, Subject, Subscriber,
     jetstream::{
         self, Context, ErrorCode,
+        consumer::PullConsumer,
         context::ConsumerInfoErrorKind,
         message::{PublishMessage, StreamMessage},
+        response::Response,
         stream::LastRawMessageErrorKind,
     },
 };
 use bytes::Bytes;
 use futures::StreamExt;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use crate::{Error, batches::Batches};
+use crate::{Error, batches::Batches, report::Report, room::Room};
 
 /// How long a lost wake-up can go unnoticed.
 pub(crate) const POLL: Duration = Duration::from_millis(500);
 /// The client's command buffer fills during an outage, and then sending waits without end.
-const SEND_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A request to a leader that has frozen is never answered, and must not wait out its timeout once there is a new one.
 const ASK_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Stream {
-    context: Context,
+    pub context: Context,
     pub client: Client,
+    pub prefix: &'static str,
+    name: Arc<str>,
+    /// `None` for the reserve itself.
+    pub room: Option<Arc<Room>>,
+    /// Whether the latest write got no answer, or an error.
+    pub is_failing: Arc<AtomicBool>,
     direct_reads: Subject,
     pub batches: Option<Batches>,
     pub handle: jetstream::stream::Stream<()>,
 }
 
 impl Stream {
-    pub fn new(context: Context, name: &str, handle: jetstream::stream::Stream<()>) -> Self {
+    pub fn new(
+        context: Context,
+        prefix: &'static str,
+        name: &str,
+        handle: jetstream::stream::Stream<()>,
+    ) -> Self {
         let direct_reads = format!("$JS.API.DIRECT.GET.{name}").into();
-        Self { client: context.client(), direct_reads, batches: None, context, handle }
+        Self {
+            client: context.client(),
+            prefix,
+            name: name.into(),
+            room: None,
+            is_failing: Arc::default(),
+            direct_reads,
+            batches: None,
+            context,
+            handle,
+        }
+    }
+
+    pub fn with_batches(self) -> Self {
+        Self { batches: Some(Batches::start(self.clone())), ..self }
     }
 
     pub async fn last(&self, subject: &str) -> Result<Option<StreamMessage>, Error> {
@@ -90,43 +121,24 @@ impl Stream {
             .await
     }
 
-    /// The new message's sequence, or `None` if its compare-and-set lost.
-    pub async fn write(&self, subject: String, message: PublishMessage) -> Result<Option<u64>, Error> {
-        bounded(async {
-            let sent = self.context.send_publish(subject, message).await.map_err(Error::unavailable)?;
-            let error = match sent.await {
-                Ok(ack) => return Ok(Some(ack.sequence)),
-                Err(error) => error,
-            };
-            // A replicated stream has a second code for a lost race, which the client does not map.
-            match error.source().and_then(|source| source.downcast_ref()).map(jetstream::Error::error_code) {
-                Some(
-                    ErrorCode::STREAM_WRONG_LAST_SEQUENCE | ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT,
-                ) => Ok(None),
-                _ => Err(Error::unavailable(error)),
+    /// `None` if there is no such stream. The report counts the messages of each of `subjects`.
+    pub async fn report(&self, subjects: Option<&str>) -> Result<Option<Report>, Error> {
+        let question = serde_json::json!({"subjects_filter": subjects.unwrap_or_default()});
+        let before = Timestamp::now();
+        let request = self.context.request(format!("STREAM.INFO.{}", self.name), &question);
+        match bounded(async { request.await.map_err(Error::unavailable) }).await? {
+            Response::<Report>::Ok(mut report) => {
+                report.asked_between = (before, Timestamp::now());
+                Ok(Some(report))
             }
-        })
-        .await
+            Response::Err { error } if error.error_code() == ErrorCode::STREAM_NOT_FOUND => Ok(None),
+            Response::Err { error } => Err(Error::unavailable(error)),
+        }
     }
 
-    /// A compare-and-set on the subject's last sequence, which is safe to send more than once. A repeat can lose to
-    /// the write itself, so on `None` the caller must read what is stored.
-    pub async fn replace(
-        &self,
-        subject: String,
-        previous: u64,
-        message: PublishMessage,
-    ) -> Result<Option<u64>, Error> {
-        let message = message.expected_last_subject_sequence(previous);
-        let alone = || self.write(subject.clone(), message.clone());
-        let first = async {
-            match &self.batches {
-                Some(batches) => batches.write(subject.clone(), message.clone()).await,
-                None => alone().await,
-            }
-        };
-        // Boxed, like the reads, since each future that awaits this would hold it and be copied with it.
-        Box::pin(insist(first, alone, Option::is_some)).await
+    pub async fn delete(&self) -> Result<(), Error> {
+        bounded(async { self.context.delete_stream(&*self.name).await.map(drop).map_err(Error::unavailable) })
+            .await
     }
 
     pub async fn wake(&self, subject: String) {
@@ -168,12 +180,18 @@ pub(crate) async fn bounded<T>(work: impl Future<Output = Result<T, Error>>) -> 
     timeout(SEND_TIMEOUT, work).await.unwrap_or_else(|_| Err(Error::unavailable("timed out")))
 }
 
+/// How many messages one pull may ask for. NATS gives a consumer its `max_request_batch`, and refuses larger pulls.
+pub(crate) fn batch_size(consumer: &PullConsumer, wanted: usize) -> usize {
+    let limit = usize::try_from(consumer.cached_info().config.max_batch).ok().filter(|limit| *limit > 0);
+    wanted.min(limit.unwrap_or(usize::MAX))
+}
+
 /// The answer to the first request; or sooner, an answer to a repeat that `settles` the matter.
-async fn insist<T, F: Future<Output = Result<T, Error>>>(
-    first: impl Future<Output = Result<T, Error>>,
+pub(crate) async fn insist<T, E, F: Future<Output = Result<T, E>>>(
+    first: impl Future<Output = Result<T, E>>,
     ask_again: impl Fn() -> F,
     settles: impl Fn(&T) -> bool,
-) -> Result<T, Error> {
+) -> Result<T, E> {
     let repeats = async {
         let mut due = Instant::now() + ASK_AGAIN;
         loop {
@@ -225,8 +243,11 @@ pub(crate) fn decode<'a, T: Deserialize<'a>>(
     struct Versioned {
         format: u32,
     }
-    let damaged = |error: &dyn Display| Error::Damaged(format!("{subject} ({error})"));
-    let json = str::from_utf8(payload).map_err(|error| damaged(&error))?;
+    // The parser's own message can quote the document, and this one goes into logs.
+    let damaged = |error: &serde_json::Error| {
+        Error::Damaged(format!("{subject} ({:?} error at byte {})", error.classify(), error.column()))
+    };
+    let json = str::from_utf8(payload).map_err(|error| Error::Damaged(format!("{subject} ({error})")))?;
     // It is written first, which saves a pass over the rest.
     let leading = json.strip_prefix(r#"{"format":"#).and_then(|rest| rest.split_once(',')?.0.parse().ok());
     let format = match leading {

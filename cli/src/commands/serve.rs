@@ -21,6 +21,7 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
     let vitals = flags.telemetry.vitals().await?;
     let start = async {
         let store = Store::connect(&flags.nats.options(), "skillet router").await?;
+        store.health.warn_unless_durable();
         let bars = Arc::new(Bars::default());
         let place = flags.qdrant.place(flags.cache.dir()?.join("index"));
         let chooser = flags.routing.chooser(&flags.cache, place, &bars).await?;
@@ -47,7 +48,8 @@ pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Re
     let _ = rustix::thread::disable_transparent_huge_pages(true);
     let stop = stop_on_signal()?;
     let vitals = flags.telemetry.vitals().await?;
-    let (options, tools) = (flags.nats.options(), flags.settings.tools(&flags.cache, &flags.llm)?);
+    let options = skillet_store::Options { is_worker: true, ..flags.nats.options() };
+    let tools = flags.settings.tools(&flags.cache, &flags.llm)?;
     if let Some(store) =
         stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await.transpose()?
     {
