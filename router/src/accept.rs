@@ -217,7 +217,8 @@ impl Router {
         let (effects, confirm) = (plan.effects(), self.catalogue.confirm(&plan).await?);
         let arguments =
             self.compute(request.arguments.len(), move || sent.fit_for(&manifest, effects)).await??;
-        let place = self.admission.admit(&stored.pin.pool).await?;
+        self.store.health.admit(arguments.json.as_str().len(), effects)?;
+        let place = self.admission.admit(&stored.pin, &id).await?;
 
         let now = Timestamp::now();
         let retention = if effects == Effects::None {

@@ -7,8 +7,16 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Webhook, admission::Admission, arrivals::Arrivals, catalogue::Catalogue, decisions::Decisions,
-    index::Index, learning::Learning, offering::Offering, sweeper, turnstile::Turnstile,
+    Webhook,
+    admission::{Admission, keep_pools},
+    arrivals::Arrivals,
+    catalogue::Catalogue,
+    decisions::Decisions,
+    index::Index,
+    learning::Learning,
+    offering::Offering,
+    sweeper,
+    turnstile::Turnstile,
 };
 
 const ACCEPTING_AT_ONCE: usize = 256;
@@ -70,7 +78,7 @@ impl Router {
     ) -> anyhow::Result<Arc<Self>> {
         let recall = &chooser.recall;
         let catalogue = Arc::new(Catalogue::new(store.clone(), recall.clone(), options.ack_wait));
-        let learning = Arc::new(Learning::new(store.feedback.clone(), recall.clone(), options.learn));
+        let learning = Arc::new(Learning::new(&store, recall.clone(), options.learn));
         let index = Index { recall: recall.clone(), progress };
         for pool in &options.pools {
             patiently(|| store.queue.set_up_pool(pool, options.ack_wait)).await?;
@@ -84,8 +92,12 @@ impl Router {
         tokio::spawn(
             stop.clone().run_until_cancelled_owned(sweeper::sweep(store.clone(), options.webhook.clone())),
         );
+        let pools = keep_pools(store.clone(), options.pools.clone(), options.ack_wait);
+        tokio::spawn(stop.clone().run_until_cancelled_owned(pools));
         if options.allow_faults {
-            tokio::spawn(stop.clone().run_until_cancelled_owned(store.injections.clone().follow()));
+            tokio::spawn(
+                stop.clone().run_until_cancelled_owned(store.injections.clone().follow(store.health.clone())),
+            );
         }
         let admission = Admission::new(store.queue.clone(), options.max_queued, options.ack_wait);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);

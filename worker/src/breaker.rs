@@ -1,5 +1,8 @@
 //! Stops running work whose upstream keeps failing, so that its calls go down their ladder at once
 //! and hold no slots. Each worker decides by what it has seen itself.
+//!
+//! Each caller has circuits of its own. A worker cannot tell an outage from a caller whose arguments or deadlines
+//! make a healthy skill time out, and that caller must not stop the skill for the others.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -19,8 +22,12 @@ pub struct BreakerOptions {
     pub pause: Duration,
 }
 
-/// A package, and one of its steps.
-pub(crate) type Circuit = (Digest, String);
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Circuit {
+    pub package: Digest,
+    pub step: String,
+    pub caller: String,
+}
 
 pub(crate) struct Breakers {
     options: BreakerOptions,
@@ -49,13 +56,15 @@ impl Breakers {
         }
         let (failures, seconds) = (self.options.failures, (*until - now).as_secs() + 1);
         let message = format!(
-            "`{skill}` failed for {failures} calls in a row, the last with {latest}, and is not tried for another {seconds}s."
+            "`{skill}` failed for {failures} of your calls in a row, the last with {latest}, and is not tried for another {seconds}s."
         );
         Err(Failure::transient(Code::CIRCUIT_OPEN, message))
     }
 
-    pub fn has_open(&self, package: Digest) -> bool {
-        self.troubled.lock().iter().any(|((own, _), trouble)| *own == package && trouble.open_until.is_some())
+    pub fn has_open(&self, package: Digest, caller: &str) -> bool {
+        self.troubled.lock().iter().any(|(circuit, trouble)| {
+            circuit.package == package && circuit.caller == caller && trouble.open_until.is_some()
+        })
     }
 
     /// Any answer but a transient failure shows that the upstream is there.
@@ -63,11 +72,11 @@ impl Breakers {
         let mut troubled = self.troubled.lock();
         let Some(failure) = failure.filter(|failure| failure.kind == FailureKind::Transient) else {
             if troubled.remove(&circuit).is_some_and(|trouble| trouble.open_until.is_some()) {
-                tracing::info!(%skill, "circuit closed");
+                tracing::info!(%skill, caller = circuit.caller, "circuit closed");
             }
             return;
         };
-        let latest = failure.problem.code.clone();
+        let (latest, caller) = (failure.problem.code.clone(), circuit.caller.clone());
         let trouble = troubled.entry(circuit).or_insert(Trouble {
             failed: HashSet::new(),
             latest: latest.clone(),
@@ -78,7 +87,7 @@ impl Breakers {
             && trouble.failed.insert(call.clone())
             && trouble.failed.len() >= self.options.failures as usize
         {
-            tracing::warn!(%skill, "circuit opened: {}", failure.problem);
+            tracing::warn!(%skill, caller, code = failure.problem.code.built_in_name(), "circuit opened");
             trouble.open_until = Some(Instant::now() + self.options.pause);
         }
     }

@@ -37,6 +37,8 @@ pub(crate) struct Workbench<'a> {
     prepared: &'a Prepared,
     call: &'a InvocationId,
     fleet: Option<&'a Shared>,
+    /// Whose circuits the work goes by, in a fleet.
+    caller: &'a str,
     drill: Option<Drill<'a>>,
     set: Option<&'a Set>,
     /// A person has asked for this run, so an open circuit does not stop it.
@@ -138,6 +140,7 @@ impl<'a> Workbench<'a> {
             prepared,
             call,
             fleet: None,
+            caller: "",
             drill: None,
             set: None,
             insist: false,
@@ -147,10 +150,11 @@ impl<'a> Workbench<'a> {
     }
 
     /// A call that is only offered has no record yet.
-    pub fn in_a_fleet(self, fleet: &'a Shared, record: Option<&'a Record>) -> Self {
+    pub fn in_a_fleet(self, fleet: &'a Shared, caller: &'a str, record: Option<&'a Record>) -> Self {
         let drill = record.map(|record| Drill { injections: &fleet.store.injections, record });
         Self {
             fleet: Some(fleet),
+            caller,
             drill,
             insist: record.is_some_and(|record| record.ticket.is_some()),
             ..self
@@ -195,7 +199,11 @@ impl<'a> Workbench<'a> {
     }
 
     fn circuit(&self, work: &Work) -> Circuit {
-        (self.prepared.package(work.skill).digest, work.step.into())
+        Circuit {
+            package: self.prepared.package(work.skill).digest,
+            step: work.step.into(),
+            caller: self.caller.into(),
+        }
     }
 
     async fn task(&self, work: &Work<'_>, sabotage: &Sabotage) -> Result<Vec<u8>, Failure> {

@@ -23,6 +23,7 @@ use crate::{
     pull::Shared,
     ready::Prepared,
     shares::Turn,
+    slots::Seat,
 };
 
 const BACK_OFF: Duration = Duration::from_secs(1);
@@ -43,7 +44,7 @@ enum Answer {
 }
 
 impl Shared {
-    pub(crate) async fn handle(self: &Arc<Self>, taken: Taken) {
+    pub(crate) async fn handle(self: &Arc<Self>, taken: Taken, mut seat: Seat<'_>) {
         let keep_alive = async {
             loop {
                 sleep(KEEP_ALIVE).await;
@@ -51,7 +52,7 @@ impl Shared {
             }
         };
         let answer = tokio::select! {
-            answer = self.work(&taken) => answer,
+            answer = self.work(&taken, &mut seat) => answer,
             never = keep_alive => never,
         };
         let answer = match answer {
@@ -77,7 +78,8 @@ impl Shared {
         Ok(Answer::Acknowledge)
     }
 
-    async fn work(self: &Arc<Self>, taken: &Taken) -> anyhow::Result<Answer> {
+    async fn work(self: &Arc<Self>, taken: &Taken, seat: &mut Seat<'_>) -> anyhow::Result<Answer> {
+        seat.take().await;
         let Job { invocation: id, delivery, entry } = taken.job()?;
         // After an outage the queue offers again what this worker is still running.
         let Some(_in_hand) = self.in_hand.take(delivery.message) else { return Ok(Answer::Nothing) };
@@ -86,7 +88,7 @@ impl Shared {
             delivery,
         };
 
-        let (entry, outfit) = match self.claim(&id, &claim, entry).await? {
+        let (entry, outfit) = match self.claim(&id, &claim, entry, seat).await? {
             Ok(claimed) => claimed,
             Err(answer) => return Ok(answer),
         };
@@ -129,7 +131,7 @@ impl Shared {
                 (stored, due.duration_since(Timestamp::now()).try_into().unwrap_or_default())
             }
             Attempted::NeedsAPerson(cause) => {
-                tracing::warn!(invocation = %id, %skill, "opening a ticket: {cause}");
+                tracing::warn!(invocation = %id, %skill, code = cause.code.built_in_name(), "opening a ticket");
                 let escalate = |record: &Record, claim: &Claim| {
                     record.escalate(claim, &progress, &cause, &meter.logs, Timestamp::now())
                 };
@@ -168,6 +170,7 @@ impl Shared {
         id: &InvocationId,
         claim: &Claim,
         carried: Option<Entry>,
+        seat: &mut Seat<'_>,
     ) -> anyhow::Result<Result<(Entry, Outfit), Answer>> {
         let mut may_be_stale = carried.is_some();
         let mut seen = if may_be_stale { carried } else { self.store.ledger.get(id).await? };
@@ -181,11 +184,11 @@ impl Shared {
                 Verdict::Leave => return Ok(Err(Answer::Nothing)),
                 Verdict::Wait(pause) => return Ok(Err(Answer::HandBack(pause))),
                 Verdict::Resume => {
-                    return Ok(self.outfit(&entry.record, true).await?.map(|outfit| (entry, outfit)));
+                    return Ok(self.outfit(&entry.record, true, seat).await?.map(|outfit| (entry, outfit)));
                 }
                 Verdict::End(ended) => self.store.ledger.replace(entry.revision, ended).await,
                 Verdict::Claim(claimed) => {
-                    let outfit = match self.outfit(&claimed, false).await? {
+                    let outfit = match self.outfit(&claimed, false, seat).await? {
                         Ok(outfit) => outfit,
                         Err(answer) => return Ok(Err(answer)),
                     };
@@ -221,13 +224,24 @@ impl Shared {
     }
 
     /// Unless the call is `claimed` already, it goes back to the queue if this is not the worker or the time for it.
-    async fn outfit(&self, record: &Record, claimed: bool) -> anyhow::Result<Result<Outfit, Answer>> {
+    async fn outfit(
+        &self,
+        record: &Record,
+        claimed: bool,
+        seat: &mut Seat<'_>,
+    ) -> anyhow::Result<Result<Outfit, Answer>> {
         let Call { pin, skills, .. } = &*record.call;
+        // The pause grows with the wait and with the backlog, so that a long one is not read over and over.
+        let later = || {
+            let pause = (waited(record) / 4).clamp(Duration::from_millis(50), Duration::from_secs(5));
+            let pause = pause.mul_f64(0.5 + fastrand::f64()).max(self.shares.book_return(&pin.name));
+            Ok(Err(Answer::HandBack(pause)))
+        };
         // A newer worker can read what became of the skill.
         if skills.values().chain([pin]).any(|pin| self.registry.history(&pin.name).unreadable.is_some())
             && !claimed
         {
-            return Ok(Err(Answer::HandBack(BACK_OFF)));
+            return later();
         }
         if let Err(disabled) = self.registry.history(&pin.name).check_enabled(&pin.version) {
             return Ok(Ok(Err(disabled)));
@@ -238,12 +252,7 @@ impl Shared {
         let prepared = match self.programs.prepare(pin, skills, claimed).await? {
             Some(Ok(prepared)) => prepared,
             Some(Err(problem)) => return Ok(Ok(Err(problem))),
-            None => return Ok(Err(Answer::HandBack(BACK_OFF))),
-        };
-        // The pause grows with the wait, so that a long backlog is not read over and over.
-        let later = || {
-            let pause = (waited(record) / 4).clamp(Duration::from_millis(50), Duration::from_secs(5));
-            Ok(Err(Answer::HandBack(pause.mul_f64(0.5 + fastrand::f64()))))
+            None => return Ok(Err(Answer::HandBack(BACK_OFF.max(self.shares.book_return(&pin.name))))),
         };
         if !claimed && self.membership.has_a_better_peer(&prepared.plan).await {
             return Ok(Err(Answer::HandBack(BACK_OFF.mul_f64(0.05 + fastrand::f64() / 4.0))));
@@ -252,7 +261,7 @@ impl Shared {
         if !claimed && matches!(alone, Some(None)) {
             return later();
         }
-        match self.shares.take(&prepared.plan.root).await {
+        match self.shares.take(&prepared.plan.root, seat).await {
             None if !claimed => later(),
             turn => Ok(Ok(Ok((prepared, (turn, alone.flatten()))))),
         }
@@ -304,7 +313,8 @@ async fn attempt(
         }
     };
     let (worker, call) = (&claimed.worker, &record.call);
-    let host = Workbench::new(&worker.tools, &prepared, &call.id).in_a_fleet(worker, Some(&record));
+    let host =
+        Workbench::new(&worker.tools, &prepared, &call.id).in_a_fleet(worker, &call.caller, Some(&record));
     let attempt = Attempt {
         id: &call.id,
         plan: &prepared.plan,

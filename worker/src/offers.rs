@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, pin::pin, sync::Arc};
 
 use async_trait::async_trait;
-use futures::{FutureExt, Stream, StreamExt};
+use futures::{Stream, StreamExt};
 use jiff::Timestamp;
 use skillet_engine::{Attempt, Attempted, Interrupted, Journal, Progress};
 use skillet_skill::{FileRef, JsonText, Problem};
@@ -40,7 +40,7 @@ impl Shared {
         self.registry.history(&offer.pin.name).check_readable().ok()?;
         let prepared = self.programs.prepare(&offer.pin, &BTreeMap::new(), false).await.ok()??.ok();
         let prepared = prepared.filter(|prepared| prepared.plan.is_sealed())?;
-        let _turn = self.shares.take(&prepared.plan.root).now_or_never()??;
+        let _turn = self.shares.try_take(&prepared.plan.root)?;
         // Quick guests never yield, and so the timeout alone would not end this.
         for call in offer.calls.iter().take_while(|_| Instant::now() < expiry) {
             results.push(self.run_offered(&prepared, call).instrument(call.span(&offer.pin.pool)).await);
@@ -49,14 +49,14 @@ impl Shared {
     }
 
     async fn run_offered(&self, prepared: &Prepared, call: &Offered) -> Option<Ran> {
-        let (Offered { id, arguments, accepted_at, .. }, skill) = (call, &prepared.plan.root.name);
+        let (Offered { id, caller, arguments, accepted_at, .. }, skill) = (call, &prepared.plan.root.name);
         // The one call that an open circuit lets through must not be cut short.
-        if self.breakers.has_open(prepared.package(&prepared.plan.root).digest) {
+        if self.breakers.has_open(prepared.package(&prepared.plan.root).digest, caller) {
             return None;
         }
         tracing::debug!(invocation = %id, %skill, "offered call started");
         let queue_wait = time_since(*accepted_at);
-        let host = Workbench::new(&self.tools, prepared, id).in_a_fleet(self, None);
+        let host = Workbench::new(&self.tools, prepared, id).in_a_fleet(self, caller, None);
         let attempt = Attempt {
             id,
             plan: &prepared.plan,

@@ -88,7 +88,7 @@ impl Worker {
             programs: Programs::new(store.clone(), tools.clone(), options.skill_cache_bytes),
             slots: Slots::new(&options.pool, tools.slots),
             queue_waits: histogram!("skillet_queue_wait_seconds", "pool" => options.pool.to_string()),
-            shares: Shares::new(options.skill_concurrency),
+            shares: Shares::new(tools.slots, options.skill_concurrency),
             breakers: Breakers::new(options.breaker),
             threads: Threads::start()?.into(),
             in_hand: InHand::default(),
@@ -113,9 +113,11 @@ impl Worker {
         let _follower = AbortOnDropHandle::new(tokio::spawn(
             shared.programs.clone().follow(shared.registry.clone(), options.pool.clone()),
         ));
-        let _faults = options
-            .allow_faults
-            .then(|| AbortOnDropHandle::new(tokio::spawn(shared.store.injections.clone().follow())));
+        let _faults = options.allow_faults.then(|| {
+            AbortOnDropHandle::new(tokio::spawn(
+                shared.store.injections.clone().follow(shared.store.health.clone()),
+            ))
+        });
         // From 0, or an alert would miss the first.
         metrics::counter!("skillet_takeovers_total").increment(0);
         let pulling = async {
@@ -155,7 +157,13 @@ impl Worker {
     ) -> Result<(), Error> {
         let jobs = self.shared.store.queue.jobs(&self.options.pool).await?;
         while let Some(Ok(mut free)) = stop.run_until_cancelled(slots.clone().acquire_owned()).await {
-            if let Ok(more) = slots.clone().try_acquire_many_owned(slots.available_permits() as u32) {
+            let Some(free_slots) = stop.run_until_cancelled(self.shared.slots.wait_for_free()).await else {
+                break;
+            };
+            // A worker with a wrong clock would end calls before their deadline, or run them after it.
+            self.shared.store.health.check_clock()?;
+            let more = slots.available_permits().min(free_slots - 1);
+            if let Ok(more) = slots.clone().try_acquire_many_owned(more as u32) {
                 free.merge(more);
             }
             self.pull_once(&jobs, free, stop, running).await?;
@@ -177,10 +185,7 @@ impl Worker {
                 continue;
             };
             let shared = self.shared.clone();
-            running.spawn(async move {
-                let _held = (pulled, shared.slots.take().await);
-                shared.handle(taken).await;
-            });
+            running.spawn(async move { shared.handle(taken, shared.slots.seat(pulled)).await });
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use metrics::{Gauge, gauge};
 use skillet_skill::Name;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 pub(crate) struct Slots {
     free: Semaphore,
@@ -14,6 +14,13 @@ pub(crate) struct Slot<'a> {
     _permit: SemaphorePermit<'a>,
 }
 
+/// What a job holds of a worker: a slot, and the permit under which it was pulled.
+pub(crate) struct Seat<'a> {
+    slots: &'a Slots,
+    pulled: Option<OwnedSemaphorePermit>,
+    slot: Option<Slot<'a>>,
+}
+
 impl Slots {
     pub fn new(pool: &Name, count: u32) -> Self {
         gauge!("skillet_worker_slots", "pool" => pool.to_string()).set(count);
@@ -21,9 +28,14 @@ impl Slots {
         Self { free: Semaphore::new(count as usize), busy }
     }
 
-    /// No more jobs are pulled than there are slots, so a job waits only for offers, which are soon over.
-    pub async fn take(&self) -> Option<Slot<'_>> {
-        self.free.acquire().await.ok().map(|permit| self.fill(permit))
+    /// Waits until a slot is free, and says how many are.
+    pub async fn wait_for_free(&self) -> usize {
+        let _one = self.free.acquire().await;
+        1 + self.free.available_permits()
+    }
+
+    pub fn seat(&self, pulled: OwnedSemaphorePermit) -> Seat<'_> {
+        Seat { slots: self, pulled: Some(pulled), slot: None }
     }
 
     /// Never ahead of a job that waits.
@@ -34,6 +46,21 @@ impl Slots {
     fn fill<'a>(&'a self, permit: SemaphorePermit<'a>) -> Slot<'a> {
         self.busy.increment(1);
         Slot { busy: &self.busy, _permit: permit }
+    }
+}
+
+impl Seat<'_> {
+    /// No more jobs are pulled than there are free slots, so this seldom waits.
+    pub async fn take(&mut self) {
+        if self.slot.is_none() {
+            self.slot = self.slots.free.acquire().await.ok().map(|permit| self.slots.fill(permit));
+        }
+    }
+
+    /// Lets another job be pulled and run in this one's place.
+    pub fn leave(&mut self) {
+        self.slot = None;
+        self.pulled = None;
     }
 }
 
