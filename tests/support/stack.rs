@@ -14,14 +14,15 @@ pub struct Stack {
 
 impl Stack {
     pub async fn single() -> Self {
-        Self::start(1).await
+        Self::configured(1, "sync_interval: always", "").await
     }
 
     pub async fn cluster() -> Self {
-        Self::start(3).await
+        Self::configured(3, "sync_interval: always", "").await
     }
 
-    async fn start(nodes: usize) -> Self {
+    /// With these settings in each server's `jetstream` block, and `others` beside it.
+    pub async fn configured(nodes: usize, jetstream: &str, others: &str) -> Self {
         let mut ports = free_ports(2 * nodes);
         let route_ports = ports.split_off(nodes);
         let mut stack = Self { nats: Vec::new(), ports, folder: TempDir::new().unwrap() };
@@ -30,7 +31,7 @@ impl Stack {
         for (node, route_port) in route_ports.iter().enumerate() {
             let port = stack.ports[node];
             let mut config = format!(
-                "server_name: node{node}\nlisten: \"127.0.0.1:{port}\"\njetstream {{ store_dir: node{node}, sync_interval: always }}\n"
+                "server_name: node{node}\nlisten: \"127.0.0.1:{port}\"\njetstream {{ store_dir: node{node}\n{jetstream}\n}}\n{others}\n"
             );
             if nodes > 1 {
                 config += &format!(

@@ -1,0 +1,22 @@
+//! NATS as operators have it: filling up, wiped or restored, unsynced, and behind an account's limits.
+
+mod full;
+mod replaced;
+mod servers;
+
+use crate::support::*;
+
+const WITH_READINESS: [&str; 2] = ["--metrics", "127.0.0.1:0"];
+
+/// Waits until the process's `/readyz` holds these words.
+async fn wait_for_readiness(process: &Process, words: &str) {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let url = format!("{}/readyz", process.ready().await["metrics"].as_str().unwrap());
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    until(&format!("/readyz says {words:?}"), async || {
+        let answer = client.get(&url).send().await.ok()?;
+        let is_ready = answer.status().is_success();
+        (answer.text().await.ok()?.contains(words) && is_ready == (words == "ready")).then_some(())
+    })
+    .await;
+}
