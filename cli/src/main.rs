@@ -37,6 +37,7 @@ fn main() -> ExitCode {
         Err(error) => return bad_usage(&error),
     };
     if matches!(cli.command, Command::CompileComponent) {
+        skillet_isolate::die_before_container_fills();
         return skillet_sandbox::compile_child().unwrap_or(ExitCode::FAILURE);
     }
     // With no provider chosen, the first TLS connection would panic. The NATS client brings ring.

@@ -57,6 +57,7 @@ impl Jobs {
         let _ = set_limit(Resource::Core, 0);
         #[cfg(target_os = "linux")]
         let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+        crate::die_before_container_fills();
         std::panic::set_hook(Box::new(|_| std::process::abort()));
         let serve = move || exit(if self.serve().is_ok() { 0 } else { BROKEN });
         if thread::Builder::new().stack_size(STACK_BYTES).spawn(serve).is_ok() {

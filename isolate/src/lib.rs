@@ -6,6 +6,7 @@
 //! call, as in unit tests, jobs run on a thread and have no limits.
 
 mod child;
+mod container;
 mod frame;
 mod pool;
 mod process;
@@ -13,6 +14,7 @@ mod process;
 use std::time::Duration;
 
 pub use child::Jobs;
+pub use container::die_before_container_fills;
 pub use pool::{Pool, Slot};
 use serde::{Serialize, de::DeserializeOwned};
 

@@ -44,7 +44,7 @@ pub(crate) async fn compile(options: &Options, component: &[u8]) -> Result<Vec<u
         _ => {
             let memory = size(MAX_COMPILER_MEMORY);
             Err(invalid(format!(
-                "the compiler died on it ({}); it may use {memory} of memory",
+                "the compiler died on it ({}); it may use {memory} of memory, or what its container has left",
                 output.status
             ))
             .into())

@@ -1,6 +1,6 @@
 //! SQLite runs in a child process, which a query's limits end. `database/` has the tests of its types.
 
-use std::time::Duration;
+use std::{fs, process::Command, time::Duration};
 
 use rusqlite::Connection;
 
@@ -56,4 +56,44 @@ fn a_write_that_is_killed_changes_nothing_and_is_not_in_doubt() {
     // A reader keeps the commit from getting its lock.
     owner.execute_batch("begin; select count(*) from stock").unwrap();
     assert_problem(&shop.run(1, "once", "delete from stock", "[]"), "DATABASE_UNAVAILABLE", "locked");
+}
+
+#[test]
+fn a_large_child_gives_way_when_its_container_is_full() {
+    let ((shop, _owner), group) = (shop(), tempfile::tempdir().unwrap());
+    // The command sees a folder of ours in place of its control group.
+    let contained = |command: &Command| {
+        let mut outer = Command::new("unshare");
+        outer.args(["--user", "--map-root-user", "--mount", "--cgroup", "sh", "-c"]);
+        outer.args([r#"mount --bind "$0" /sys/fs/cgroup && exec "$@""#, text(group.path())]);
+        outer.arg(command.get_program()).args(command.get_args()).current_dir(&shop.shelf.0);
+        outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        outer
+    };
+    let probe = contained(Command::new("grep").args(["^0::/$", "/proc/self/cgroup"])).output();
+    if !probe.is_ok_and(|probe| probe.status.success()) {
+        return not_run("this test needs user namespaces and cgroup v2");
+    }
+    let run = |status, cached: u64, megabytes: u32| {
+        let statistics = format!("anon 1\nactive_file 0\ninactive_file {cached}\n");
+        for (name, content) in [("max", "1000000000\n"), ("current", "990000000\n"), ("stat", &statistics)] {
+            fs::write(group.path().join(format!("memory.{name}")), content).unwrap();
+        }
+        let arguments =
+            json!({"query": format!("select length(randomblob({megabytes}000000)) as n")}).to_string();
+        let command = skillet(&[
+            "run",
+            "--json",
+            "reader",
+            "--args",
+            &arguments,
+            "--database",
+            &format!("shop={}", shop.url),
+        ]);
+        Ran::from(&mut contained(&command)).json(status)
+    };
+    assert_problem(&run(1, 0, 400), "DATABASE_UNAVAILABLE", "SIGKILL");
+    assert_eq!(run(0, 0, 1)["output"]["rows"], json!([{"n": 1_000_000}]));
+    // Cached files are no reason, since the kernel can drop them.
+    assert_eq!(run(0, 800_000_000, 100)["output"]["rows"], json!([{"n": 100_000_000}]));
 }
