@@ -41,8 +41,9 @@ fn the_short_drill_passes_and_its_history_fails_once_it_is_spoilt() {
 #[tokio::test]
 async fn a_drill_on_a_deployment_tells_which_fallbacks_fired_and_fails_for_those_that_did_not() {
     let (stack, upstream) = (Stack::single().await, Upstream::start(|_, _| Reply::Body("well".into())));
-    let (_router, api) =
-        stack.router(&["--allow-faults", "--webhook", &upstream.at("/hook"), "--webhook-secret", "s"]).await;
+    let (_router, api) = stack
+        .router(&["--allow-faults", "--webhook", &upstream.at("/hook"), "--webhook-secret", "whsec_a2V5"])
+        .await;
     let _worker = stack.worker(&[&upstream.grant()[..], &["--allow-faults"]].concat()).await;
     let with = |rest: &str| format!("{}{rest}", upstream.dependency());
     api.publish_shelf(&Shelf::with(&[

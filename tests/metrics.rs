@@ -50,7 +50,7 @@ async fn metrics_follow_the_calls_and_promtool_accepts_them_and_the_alerts() {
         "--webhook",
         &receiver.url,
         "--webhook-secret",
-        "s",
+        "whsec_a2V5",
     ];
     let (router, api) = stack.router(&[&SERVED, &flags[..]].concat()).await;
     let api = api.with_token(made["token"].as_str().unwrap());

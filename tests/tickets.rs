@@ -122,7 +122,12 @@ async fn a_webhook_is_signed_and_sent_until_it_arrives_and_its_failure_shows() {
 
     router.kill();
     receiver.will(|_, _| Reply::Status(204));
-    let (_router, api) = stack.router(&flags).await;
+    let refused =
+        Ran::from(&mut stack.command("router", &["--webhook", &url, "--webhook-secret", "pass word"]));
+    assert_problem(&refused.json(1), "COMMAND_FAILED", "must be Base64");
+    // The prefix makes no difference to the key.
+    let (_router, api) =
+        stack.router(&["--webhook", &url, "--webhook-secret", &secret["whsec_".len()..]]).await;
     until("it arrives", async || (webhook(&api)["state"] == "delivered").then_some(())).await;
     let heard = receiver.heard("/hook");
     for request in &heard {

@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
+};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use reqwest::{Client, Url, header::CONTENT_TYPE, redirect::Policy};
@@ -30,12 +33,11 @@ impl Webhook {
     /// Errors never quote the URL, which is often a secret itself.
     pub fn new(url: &str, secret: &str) -> anyhow::Result<Self> {
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let key = match secret.trim().strip_prefix("whsec_") {
-            Some(encoded) => STANDARD
-                .decode(encoded)
-                .context("a webhook secret that starts with whsec_ must go on in Base64")?,
-            None => secret.trim().into(),
-        };
+        // The specification's libraries decode a secret whether or not it has the prefix.
+        let encoded = secret.trim().strip_prefix("whsec_").unwrap_or(secret.trim());
+        let key = STANDARD_NO_PAD.decode(encoded.trim_end_matches('=')).ok().context(
+            "the webhook's secret must be Base64; make one with: echo whsec_$(openssl rand -base64 32)",
+        )?;
         ensure!(!key.is_empty(), "the webhook's secret is empty");
         Ok(Self {
             url: url.context("write the webhook as an http:// or https:// URL")?,

@@ -107,7 +107,7 @@ impl Cluster {
         let mut processes = [nats, Vec::new(), Vec::new()];
         for (number, port) in routers.iter().enumerate() {
             let flags = format!(
-                "--listen 127.0.0.1:{port} --callers callers.yaml --model none --max-queued {} --webhook {}/ticket/new/one --webhook-secret drill",
+                "--listen 127.0.0.1:{port} --callers callers.yaml --model none --max-queued {} --webhook {}/ticket/new/one --webhook-secret whsec_ZHJpbGw=",
                 MOST_QUEUED_FOR_A_WORKER * workers,
                 witness.urls[0],
             );
