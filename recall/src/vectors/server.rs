@@ -1,8 +1,9 @@
 //! A Qdrant server, which several routers share.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
+use parking_lot::Mutex;
 use qdrant_client::{
     Payload, Qdrant, QdrantError,
     qdrant::{
@@ -23,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 const POINTS_AT_ONCE: usize = 256;
 
 pub(super) struct Server {
-    client: Qdrant,
+    client: Mutex<Arc<Qdrant>>,
     collection: String,
     width: usize,
     runtime: Handle,
@@ -32,18 +33,23 @@ pub(super) struct Server {
 impl Server {
     pub fn new(url: &str, key: Option<String>, collection: String, width: usize) -> anyhow::Result<Self> {
         // The client's own version check blocks, and prints to stdout.
-        let config = Qdrant::from_url(url).api_key(key).skip_compatibility_check().keep_alive_while_idle();
+        let config = Qdrant::from_url(url).api_key(key).skip_compatibility_check();
         let client = config.connect_timeout(SEARCH_PATIENCE).timeout(PATIENCE).build()?;
-        Ok(Self { client, collection, width, runtime: Handle::current() })
+        Ok(Self { client: Mutex::new(client.into()), collection, width, runtime: Handle::current() })
     }
 
     /// Errors reach callers, so the server's own words, which may hold its address, are only logged.
     fn ask<T>(
         &self,
         patience: Duration,
-        work: impl Future<Output = Result<T, QdrantError>>,
+        work: impl AsyncFnOnce(&Qdrant) -> Result<T, QdrantError>,
     ) -> anyhow::Result<T> {
-        let answer = self.runtime.block_on(async { timeout(patience, work).await });
+        let client = self.client.lock().clone();
+        let answer = self.runtime.block_on(async { timeout(patience, work(&client)).await });
+        // The client sends no pings, so it would keep a connection whose peer has vanished until TCP gives up.
+        if answer.is_err() {
+            *self.client.lock() = client.config.clone().build()?.into();
+        }
         answer.map_err(|_| anyhow!("Qdrant gave no answer in {patience:?}"))?.map_err(|error| {
             tracing::debug!("Qdrant failed: {error}");
             let QdrantError::ResponseError { status } = error else { return anyhow!("Qdrant failed") };
@@ -62,12 +68,13 @@ impl Server {
 
 impl VectorIndex for Server {
     fn prepare(&self) -> anyhow::Result<()> {
-        let exists = || self.ask(SEARCH_PATIENCE, self.client.collection_exists(&self.collection));
+        let exists =
+            || self.ask(SEARCH_PATIENCE, async |client| client.collection_exists(&self.collection).await);
         if !exists()? {
             let vectors = VectorParamsBuilder::new(self.width as u64, Distance::Dot);
             let create = CreateCollectionBuilder::new(&self.collection).vectors_config(vectors);
             // Another router may be creating it too.
-            if let Err(error) = self.ask(PATIENCE, self.client.create_collection(create))
+            if let Err(error) = self.ask(PATIENCE, async |client| client.create_collection(create).await)
                 && !exists()?
             {
                 return Err(error);
@@ -75,7 +82,7 @@ impl VectorIndex for Server {
         }
         let by_domain =
             CreateFieldIndexCollectionBuilder::new(&self.collection, "domain", FieldType::Keyword);
-        self.ask(PATIENCE, self.client.create_field_index(by_domain.wait(true))).map(drop)
+        self.ask(PATIENCE, async |client| client.create_field_index(by_domain.wait(true)).await).map(drop)
     }
 
     fn upsert(&self, points: Vec<Point>) -> anyhow::Result<()> {
@@ -86,14 +93,14 @@ impl VectorIndex for Server {
                 PointStruct::new(point.id.to_string(), point.vector.clone(), payload)
             });
             let upsert = UpsertPointsBuilder::new(&self.collection, points.collect::<Vec<_>>()).wait(true);
-            self.ask(PATIENCE, self.client.upsert_points(upsert)).map(drop)
+            self.ask(PATIENCE, async |client| client.upsert_points(upsert).await).map(drop)
         })
     }
 
     fn remove(&self, ids: Vec<Uuid>) -> anyhow::Result<()> {
         ids.chunks(POINTS_AT_ONCE).try_for_each(|batch| {
             let delete = DeletePointsBuilder::new(&self.collection).points(point_ids(batch)).wait(true);
-            self.ask(PATIENCE, self.client.delete_points(delete)).map(drop)
+            self.ask(PATIENCE, async |client| client.delete_points(delete).await).map(drop)
         })
     }
 
@@ -105,7 +112,7 @@ impl VectorIndex for Server {
             let get = GetPointsBuilder::new(&self.collection, point_ids(batch))
                 .with_vectors(true)
                 .with_payload(false);
-            let points = self.ask(PATIENCE, self.client.get_points(get))?.result;
+            let points = self.ask(PATIENCE, async |client| client.get_points(get).await)?.result;
             vectors.extend(points.into_iter().filter_map(|point| match point.vectors?.get_vector()? {
                 Vector::Dense(dense) if dense.data.len() == self.width => Some((uuid(point.id)?, dense.data)),
                 _ => None,
@@ -118,7 +125,7 @@ impl VectorIndex for Server {
         let mut scroll = ScrollPointsBuilder::new(&self.collection).limit(10_000).with_payload(false).build();
         let mut ids = Vec::new();
         loop {
-            let page = self.ask(PATIENCE, self.client.scroll(scroll.clone()))?;
+            let page = self.ask(PATIENCE, async |client| client.scroll(scroll.clone()).await)?;
             ids.extend(page.result.into_iter().filter_map(|point| uuid(point.id)));
             scroll.offset = page.next_page_offset;
             if scroll.offset.is_none() {
@@ -128,8 +135,9 @@ impl VectorIndex for Server {
     }
 
     fn count(&self) -> anyhow::Result<u64> {
-        let counted =
-            self.ask(PATIENCE, self.client.count(CountPointsBuilder::new(&self.collection).exact(true)))?;
+        let counted = self.ask(PATIENCE, async |client| {
+            client.count(CountPointsBuilder::new(&self.collection).exact(true)).await
+        })?;
         Ok(counted.result.map_or(0, |result| result.count))
     }
 
@@ -147,7 +155,7 @@ impl VectorIndex for Server {
             query
         });
         let batch = QueryBatchPointsBuilder::new(&self.collection, queries.collect::<Vec<_>>());
-        let answers = self.ask(SEARCH_PATIENCE, self.client.query_batch(batch))?.result;
+        let answers = self.ask(SEARCH_PATIENCE, async |client| client.query_batch(batch).await)?.result;
         Ok(answers
             .into_iter()
             .map(|answer| answer.result.into_iter().filter_map(|hit| uuid(hit.id)).collect())
@@ -163,5 +171,27 @@ fn uuid(id: Option<PointId>) -> Option<Uuid> {
     match id?.point_id_options? {
         PointIdOptions::Uuid(text) => text.parse().ok(),
         PointIdOptions::Num(_) => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn a_connection_that_gives_no_answer_is_not_used_again() {
+        let (runtime, silent) =
+            (tokio::runtime::Runtime::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let url = format!("http://{}", silent.local_addr().unwrap());
+        let server = runtime.block_on(async { Server::new(&url, None, "test".into(), 1) }).unwrap();
+        // More requests than the client has connections.
+        let requests = server.client.lock().config.pool_size + 1;
+        for _ in 0..requests {
+            server.ask(Duration::from_millis(500), async |client| client.health_check().await).unwrap_err();
+        }
+        silent.set_nonblocking(true).unwrap();
+        assert_eq!(silent.incoming().map_while(Result::ok).count(), requests);
     }
 }
