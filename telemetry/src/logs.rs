@@ -19,6 +19,8 @@ pub enum LogFormat {
 /// Once for each process.
 pub fn start(format: LogFormat, exporter: Option<&Exporter>) {
     let filter = EnvFilter::try_from_env("SKILLET_LOG").unwrap_or_else(|_| DEFAULT_FILTER.into());
+    // Libraries' lower levels quote what they send, such as a query's parameters.
+    let quiet = Targets::new().with_default(Level::WARN).with_target("skillet", Level::TRACE);
     let lines = fmt::layer().with_writer(stderr);
     let lines = match format {
         LogFormat::Text => lines.with_target(false).with_ansi(stderr().is_terminal()).boxed(),
@@ -28,9 +30,9 @@ pub fn start(format: LogFormat, exporter: Option<&Exporter>) {
     };
     // A filter on one layer would still let every span be made.
     let Some(exporter) = exporter else {
-        return tracing_subscriber::registry().with(lines.and_then(filter)).init();
+        return tracing_subscriber::registry().with(lines.and_then(filter).and_then(quiet)).init();
     };
     // Log lines stay out of traces, since they can quote a caller's data.
     let spans = exporter.layer().with_filter(Targets::new().with_target(SPANS, Level::INFO));
-    tracing_subscriber::registry().with(lines.with_filter(filter)).with(spans).init();
+    tracing_subscriber::registry().with(lines.with_filter(filter).with_filter(quiet)).with(spans).init();
 }
