@@ -12,10 +12,9 @@ import anyio
 import httpx2
 import pytest
 from conftest import SKILLET, dev, serving, skillet
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
-
-from mcp import Client, MCPError, StdioServerParameters
 
 pytestmark = pytest.mark.anyio
 EXPOSE = ["--expose", "p?y,fore????", "--expose", "trace,settle,search"]
