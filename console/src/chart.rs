@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use skillet_proto::v1::{GetRouteResponse, Invocation};
+use skillet_proto::v1::{GetRouteResponse, Intervention, Invocation};
 
 use crate::parts::{moment, seconds, span, tone, word};
 
@@ -49,6 +49,19 @@ pub fn timeline(call: &Invocation, route: Option<&GetRouteResponse>) -> Markup {
     }
 }
 
+pub fn deed(act: &Intervention) -> String {
+    match act.action.as_str() {
+        "confirm" => "Confirmed".into(),
+        "cancel" => "Cancelled".into(),
+        "output" => "Output given".into(),
+        "step_output" => format!("Output of {} given", act.step),
+        "fail" => "Failed".into(),
+        "rerun" => "Run again".into(),
+        "restore" => "Restored from a backup".into(),
+        other => other.into(),
+    }
+}
+
 fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
     let (now, state) = (Timestamp::now(), word(call.state().as_str_name()));
     let accepted = moment(call.accepted_at).unwrap_or(now);
@@ -71,8 +84,9 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
     };
     match call.usage {
         Some(usage) => {
-            let start = seconds(usage.queue_wait);
-            rows.push(row("Queue", &earlier, "plain", 0.0, Some(start)));
+            let queued = since(call.queued_at.or(call.accepted_at));
+            let start = queued + seconds(usage.queue_wait);
+            rows.push(row("Queue", &earlier, "plain", queued, Some(start - queued)));
             rows.push(row(&last, "", tone(&state), start, Some((since(call.finished_at) - start).max(0.0))));
         }
         None => {
@@ -82,14 +96,25 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
     }
     for step in &call.steps {
         let cause = step.problem.iter().map(|problem| format!(", {}", problem.code)).collect::<String>();
-        let note = format!("{}, {}{cause}", step.r#type.replace('_', " "), step.state);
-        let length = step.duration.map(|took| seconds(Some(took)));
+        let given = call.interventions.iter().rfind(|act| act.step == step.path);
+        let outcome = given.map_or(step.state.clone(), |act| format!("output given by {}", act.by));
+        let note = format!("{}, {outcome}{cause}", step.r#type.replace('_', " "));
+        // The wait for that person is no part of the step's time.
+        let length = step.duration.filter(|_| given.is_none()).map(|took| seconds(Some(took)));
         rows.push(row(&format!("↳ {}", step.path), &note, tone(&step.state), since(step.started_at), length));
     }
     for rung in &call.fallbacks {
         let note =
             format!("{} after {}", rung.step, rung.cause.as_ref().map_or("a failure", |cause| &cause.code));
         rows.push(row(&format!("Fallback: {}", rung.r#type), &note, "warn", since(rung.at), None));
+    }
+    for act in &call.interventions {
+        if act.awaited_since.is_some() {
+            let start = since(act.awaited_since);
+            rows.push(row("Waiting for a person", "", "warn", start, Some(since(act.at) - start)));
+        }
+        // It comes before the queue, which starts at the same moment.
+        rows.insert(0, row(&deed(act), &format!("by {}", act.by), "plain", since(act.at), None));
     }
     rows.sort_by(|a, b| a.start.total_cmp(&b.start));
     let end = if call.finished_at.is_some() { "Ended" } else { "Now" };

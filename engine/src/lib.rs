@@ -5,14 +5,17 @@
 //! decision stores the new record by compare-and-set on the revision it read, and decides again if that fails.
 
 mod attempt;
+mod doubt;
 mod id;
 mod outcome;
 mod outline;
 mod people;
 mod progress;
 mod record;
+mod remaining;
 #[cfg(test)]
 mod simulation;
+mod size;
 #[cfg(test)]
 mod tests;
 mod transition;
@@ -21,7 +24,9 @@ pub use attempt::{Attempt, Attempted, Host, Interrupted, Journal, Task, Work};
 pub use id::{InvocationId, Target, TicketId};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
 pub use outline::{Outline, Piece};
-pub use people::{Confirmation, Decision, Notice, Resolution, Ticket};
-pub use progress::{Fallback, Kept, Progress, Rung, StepRecord, StepState, skill_behind};
+pub use people::{Cancellation, Confirmation, Decision, Notice, Resolution, Ticket};
+pub use progress::{Fallback, Kept, Progress, Rung, StepRecord, StepState};
 pub use record::{Call, Claim, Delivery, FORMAT, Phase, Pin, Record};
+pub use remaining::{StepToCome, step_at};
+pub use size::{OUTLINE_BYTES, RECORD_BYTES};
 pub use transition::{MAX_CRASHES, Sweep, Verdict};

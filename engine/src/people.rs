@@ -4,15 +4,23 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillet_skill::{Code, Confirm, Digest, Problem, Retry};
+use skillet_skill::{Confirm, Digest, Effects, Problem};
 
-use crate::{Ending, Kept, Phase, Record, Rung, StepState, TicketId};
+use crate::{Ending, Kept, Phase, Record, Rung, StepState, TicketId, record::is_default};
 
 const FIRST_NOTICE_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_NOTICE_PAUSE: Duration = Duration::from_secs(300);
+/// Past this many, the first and the latest are kept.
+const MOST_EARLIER_TICKETS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Confirmation {
+    pub by: String,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cancellation {
     pub by: String,
     pub at: Timestamp,
 }
@@ -22,7 +30,7 @@ pub struct Ticket {
     pub number: u32,
     pub opened_at: Timestamp,
     pub cause: Problem,
-    /// Of the attempt that led to it, while it is open.
+    /// Of the attempt that led to it.
     pub logs: String,
     pub notice: Notice,
     pub resolution: Option<Resolution>,
@@ -39,10 +47,13 @@ pub struct Notice {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resolution {
-    /// `output`, `fail`, `rerun` or `step_output`.
+    /// `output`, `fail`, `rerun`, `step_output`, or `restore` if a restore from backup put another in its place.
     pub action: String,
     /// Tells a repeat of this resolution from another.
     pub fingerprint: Digest,
+    /// The step whose output was given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step: Option<String>,
     pub note: String,
     pub by: String,
     pub at: Timestamp,
@@ -56,6 +67,7 @@ pub enum Decision {
     StepDone {
         path: String,
         output: Kept,
+        effects: Effects,
     },
 }
 
@@ -79,6 +91,11 @@ impl Record {
         self.ticket.as_deref().filter(|_| self.phase == Phase::AwaitingHuman)
     }
 
+    /// Oldest first.
+    pub fn tickets(&self) -> impl Iterator<Item = &Ticket> {
+        self.earlier_tickets.iter().chain(self.ticket.as_deref())
+    }
+
     pub fn ticket_id(&self) -> Option<TicketId> {
         Some(TicketId { invocation: self.call.id.clone(), number: self.ticket.as_ref()?.number })
     }
@@ -86,25 +103,26 @@ impl Record {
     /// `None` unless the ticket with this number is open.
     pub fn resolve(&self, number: u32, decision: &Decision, resolution: Resolution) -> Option<Self> {
         let (ticket, now) = (self.open_ticket().filter(|ticket| ticket.number == number)?, resolution.at);
-        let closed = Ticket { resolution: Some(resolution), logs: String::new(), ..ticket.clone() };
+        let closed = Ticket { resolution: Some(resolution), ..ticket.clone() };
         let mut next = Self { ticket: Some(closed.into()), ..self.clone() };
         match decision {
             Decision::End(ending) => return Some(next.ended((**ending).clone(), now)),
-            Decision::Rerun => next.progress.start_over(),
-            Decision::StepDone { path, output } => {
-                next.progress.end(
-                    path,
-                    StepState::Done { output: Some(output.clone()), degraded: None },
-                    now,
-                );
+            Decision::Rerun => {}
+            Decision::StepDone { path, output, effects } => {
+                next.progress.vouch_for(path, *effects);
+                let done = StepState::Done { output: Some(output.clone()), degraded: None };
+                next.progress.end(path, done, now);
                 // Other work in doubt gets a ticket of its own.
-                if next.progress.in_doubt().is_none() {
-                    next.progress.start_over();
+                if let Some(cause) = next.raise_doubt("A person has since settled another step.") {
+                    return Some(next.handed_to_a_person(cause, ticket.logs.clone(), now));
                 }
             }
         }
+        next.progress.start_over();
+        // A restore can give a ticket to a call that nobody has confirmed yet.
+        let is_unconfirmed = self.call.pin.confirm != Confirm::None && self.confirmation.is_none();
         Some(Self {
-            phase: Phase::Queued,
+            phase: if is_unconfirmed { Phase::NeedsConfirmation } else { Phase::Queued },
             dispatch: self.dispatch + 1,
             dispatched_at: now,
             crashes: 0,
@@ -152,20 +170,12 @@ impl Record {
     pub(crate) fn handed_to_a_person(mut self, cause: Problem, logs: String, now: Timestamp) -> Self {
         self.progress.note(Rung::Human, "", &cause, now);
         let number = self.ticket.as_ref().map_or(1, |ticket| ticket.number + 1);
+        self.earlier_tickets.extend(self.ticket.take().map(|ticket| *ticket));
+        if self.earlier_tickets.len() > MOST_EARLIER_TICKETS {
+            self.earlier_tickets.remove(1);
+        }
         let ticket =
             Ticket { number, opened_at: now, cause, logs, notice: Notice::default(), resolution: None };
         Self { phase: Phase::AwaitingHuman, ticket: Some(ticket.into()), not_before: None, ..self }
     }
-}
-
-/// `then` says what happened after the work at `path` had started.
-pub(crate) fn outcome_unknown(path: &str, then: &str) -> Problem {
-    let work =
-        if path.is_empty() { "Irreversible work".into() } else { format!("The irreversible step `{path}`") };
-    Problem::new(
-        Code::OUTCOME_UNKNOWN,
-        format!("{work} started, and may or may not have taken effect. {then}"),
-        "Do not call again. A person must find out what happened.",
-        Retry::Never,
-    )
 }

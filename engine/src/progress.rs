@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillet_skill::{Failure, FileRef, JsonText, Manifest, Problem, Retry, SkillRef, manifest::StepType};
+use skillet_skill::{Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType};
 
 use crate::{Degraded, record::is_default};
 
 /// A larger output of a step is stored beside the record.
-const INLINE_BYTES: usize = 2048;
+pub(crate) const INLINE_BYTES: usize = 2048;
 pub(crate) const DEGRADE: &str = "degrade:";
 const MOST_FALLBACKS: usize = 24;
 
@@ -30,6 +30,9 @@ pub struct Progress {
     /// Irreversible work that has been started.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) markers: BTreeMap<String, Marker>,
+    /// Irreversible work that may have taken effect, and why. There is no reason once a person has had it run again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) doubts: BTreeMap<String, Option<String>>,
     /// Whether anything was stored beside the record, to be removed when the call ends.
     #[serde(skip_serializing_if = "is_default")]
     pub has_blobs: bool,
@@ -123,22 +126,6 @@ impl Progress {
         self.steps.iter().find(|step| step.path == path)
     }
 
-    /// The path of irreversible work whose outcome is not known.
-    pub fn in_doubt(&self) -> Option<&str> {
-        self.markers.iter().find(|(_, marker)| **marker == Marker::Open).map(|(path, _)| path.as_str())
-    }
-
-    /// A problem's usual advice, to call again, would repeat irreversible work that is done.
-    pub fn warn_of_effects(&self, problem: Problem) -> Problem {
-        let Some((path, _)) = self.markers.iter().find(|(_, marker)| **marker == Marker::Done) else {
-            return problem;
-        };
-        let fix = format!(
-            "The irreversible step `{path}` is done, and a new call would do it again. Tell the user, and have a person do the rest."
-        );
-        Problem { fix, retry: Retry::Never, ..problem }
-    }
-
     /// Counts this run of the step, and returns its number.
     pub(crate) fn start(
         &mut self,
@@ -172,6 +159,7 @@ impl Progress {
             within
                 .filter(|(_, marker)| **marker == Marker::Open)
                 .for_each(|(_, marker)| *marker = Marker::Done);
+            self.doubts.retain(|doubted, _| !is_within(doubted, path));
         }
         self.time(path, state, now);
     }
@@ -192,27 +180,21 @@ impl Progress {
         self.markers.iter().any(|(path, marker)| is_within(path, within) && wanted(marker))
     }
 
-    /// Sends skills back to the top of their ladders. One whose stand-in has done irreversible work stays
-    /// with that stand-in, since its own work might do the same again.
+    /// Sends skills back to the top of their ladders. One whose stand-in may have done irreversible work
+    /// stays with that stand-in, since its own work might do the same again.
     pub(crate) fn reset_ladders(&mut self, within: &str) {
         let mut ladders = std::mem::take(&mut self.ladders);
         ladders.retain(|path, climb| {
-            let committed = matches!(climb, Climb::Degrading { .. })
-                && self.has_marker(path, |marker| *marker == Marker::Done);
+            let committed = matches!(climb, Climb::Degrading { .. }) && self.may_have_acted(path);
             committed || !is_within(path, within)
         });
         self.ladders = ladders;
     }
 
-    /// Forgets all but what is done.
-    pub(crate) fn start_over(&mut self) {
-        self.reset_ladders("");
-        self.markers.retain(|_, marker| *marker == Marker::Done);
-    }
-
     /// What an ended call keeps: timings and causes, but no data of its steps.
     pub fn closed(mut self) -> Self {
-        self.start_over();
+        self.markers.retain(|_, marker| *marker == Marker::Done);
+        self.doubts.clear();
         self.ladders.clear();
         for step in &mut self.steps {
             if let StepState::Done { output, .. } = &mut step.state {
@@ -223,14 +205,10 @@ impl Progress {
     }
 }
 
-/// The skill that one part of a path leads to from `skill`.
-pub fn skill_behind<'a>(skill: &'a Manifest, part: &str) -> Option<&'a SkillRef> {
-    match part.strip_prefix(DEGRADE) {
-        Some(target) => skill.references().find(|reference| reference.to_string() == target),
-        None => skill.steps().into_iter().find(|step| step.name == part)?.skill(),
-    }
+pub(crate) fn child_path(parent: &str, name: &str) -> String {
+    if parent.is_empty() { name.into() } else { format!("{parent}/{name}") }
 }
 
-fn is_within(path: &str, outer: &str) -> bool {
+pub(crate) fn is_within(path: &str, outer: &str) -> bool {
     outer.is_empty() || path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

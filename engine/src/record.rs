@@ -5,7 +5,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Confirm, Digest, Effects, JsonText, Name, PackageRef, SkillRef, arguments::Repair};
 
-use crate::{Confirmation, InvocationId, Outcome, Progress, Target, Ticket};
+use crate::{Cancellation, Confirmation, InvocationId, Outcome, Progress, Target, Ticket};
 
 /// The format of stored records. A process leaves alone any record of a newer format, and drops
 /// fields it does not know when it rewrites one, so a field that must survive needs a new format.
@@ -33,6 +33,12 @@ pub struct Record {
     /// The latest one, open or not.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ticket: Option<Box<Ticket>>,
+    /// Those before it, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_tickets: Vec<Ticket>,
+    /// The latest one, whether it ended the call or led to a ticket.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancellation: Option<Cancellation>,
 }
 
 /// What is fixed at acceptance.
@@ -118,6 +124,8 @@ impl Record {
             not_before: None,
             confirmation: None,
             ticket: None,
+            earlier_tickets: Vec::new(),
+            cancellation: None,
             call,
         }
     }
@@ -126,10 +134,15 @@ impl Record {
     pub fn deadline(&self) -> Timestamp {
         let resolved = self.ticket.as_ref().and_then(|ticket| Some(ticket.resolution.as_ref()?.at));
         let allowed = self.call.deadline.duration_since(self.call.accepted_at);
-        match resolved.or(self.confirmation.as_ref().map(|confirmation| confirmation.at)) {
+        match resolved.max(self.confirmation.as_ref().map(|confirmation| confirmation.at)) {
             Some(at) => at.checked_add(allowed).unwrap_or(Timestamp::MAX),
             None => self.call.deadline,
         }
+    }
+
+    /// When its wait for a worker began: at its acceptance, or when a person last let it go on.
+    pub fn queued_at(&self) -> Timestamp {
+        if self.has_waited() { self.dispatched_at } else { self.call.accepted_at }
     }
 
     /// Whether it is a worker's turn.

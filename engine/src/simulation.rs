@@ -9,7 +9,7 @@ use fastrand::Rng;
 
 use crate::{
     progress::Marker,
-    tests::{at, queued},
+    tests::{at, queued, resolution},
     *,
 };
 
@@ -28,6 +28,8 @@ enum Actor {
     Acknowledging(u64),
     Sweeping(Read, bool),
     Cancelling(Read),
+    /// A person has the open ticket's call run again.
+    Rerunning(Read),
     /// The job carries the record as it was stored.
     Publishing(Read),
 }
@@ -37,6 +39,7 @@ enum Actor {
 enum Sabotage {
     WritesIgnoreRevisions,
     NoSweeper,
+    RerunsForgetDoubt,
 }
 
 struct World {
@@ -54,6 +57,9 @@ struct World {
     /// Its first attempt may then run before its claim is stored.
     sealed: bool,
     effects: u32,
+    reruns: u32,
+    /// The runs of irreversible work that have reported that they did nothing.
+    declined: u32,
 }
 
 type Checked<T = ()> = Result<T, &'static str>;
@@ -136,14 +142,14 @@ impl World {
                 Verdict::Leave | Verdict::Wait(_) => None,
             },
             Actor::Marking(claim, read) => {
-                let progress =
-                    Progress { markers: [(String::new(), Marker::Open)].into(), ..Progress::default() };
+                let mut progress = read.record.progress.clone();
+                progress.markers.insert(String::new(), Marker::Open);
                 let Some(next) = read.record.journal(&claim, &progress) else { return Ok(None) };
                 if !self.write(&read, next)? {
                     return Ok(Some(Actor::Marking(claim, self.stored.clone())));
                 }
                 self.effects += 1;
-                ensure(self.effects == 1, "irreversible work started twice")?;
+                ensure(self.effects <= 1 + self.reruns, "irreversible work started twice")?;
                 Some(Actor::Running(claim, self.stored.clone()))
             }
             Actor::Running(claim, read) => {
@@ -160,11 +166,15 @@ impl World {
                 } else if read.record.can_be_claimed_late(&claim) && self.fault(3) {
                     Some(record.into_owned())
                 } else {
-                    record.finish(&claim, &Progress::default(), &outcome)
+                    let mut progress = record.progress.clone();
+                    progress.markers.clear();
+                    record.finish(&claim, &progress, &outcome)
                 };
                 match next {
                     Some(next) => {
-                        self.write(&read, next).map(|_| Some(Actor::Running(claim, self.stored.clone())))?
+                        let declined = self.irreversible && next.progress.markers.is_empty();
+                        self.declined += u32::from(self.write(&read, next)? && declined);
+                        Some(Actor::Running(claim, self.stored.clone()))
                     }
                     None => {
                         (!read.record.needs_a_job()).then_some(Actor::Acknowledging(claim.delivery.message))
@@ -179,10 +189,23 @@ impl World {
                 Sweep::Expire(next) => self.write(&read, next).map(|_| None)?,
                 Sweep::Done | Sweep::LookAgainIn(_) => None,
             },
-            Actor::Cancelling(read) => match read.record.cancel(now) {
+            Actor::Cancelling(read) => match read.record.cancel("someone", now) {
                 Some(next) => self.write(&read, next).map(|_| None)?,
                 None => None,
             },
+            Actor::Rerunning(read) => {
+                let number = read.record.ticket_id().map_or(0, |id| id.number);
+                let Some(mut next) = read.record.resolve(number, &Decision::Rerun, resolution("rerun", now))
+                else {
+                    return Ok(None);
+                };
+                if self.sabotage == Some(Sabotage::RerunsForgetDoubt) {
+                    (next.progress, next.ticket) = Default::default();
+                }
+                let stored = self.write(&read, next)?;
+                self.reruns += u32::from(stored);
+                stored.then(|| Actor::Publishing(self.stored.clone()))
+            }
             Actor::Publishing(read) => {
                 let (dispatch, message) = (read.record.dispatch, self.serial());
                 self.queue.insert(message, (Delivery { dispatch, message, count: 0 }, read.clone()));
@@ -212,6 +235,9 @@ impl World {
             (76..90, _) => self.now += 2,
             (90, _) => self.actors.push(Actor::Cancelling(self.stored.clone())),
             (91, _) => self.now += 3000,
+            (92..110, _) if self.stored.record.open_ticket().is_some() => {
+                self.actors.push(Actor::Rerunning(self.stored.clone()))
+            }
             _ => self.advance()?,
         }
         Ok(())
@@ -232,8 +258,10 @@ impl World {
         }
         let record = &self.stored.record;
         ensure(!record.needs_a_job(), "the call never ended")?;
-        let unreported = record.outcome().is_some_and(|outcome| outcome.usage.is_none());
-        ensure(self.effects == 0 || !unreported, "irreversible work ended with no report and no ticket")?;
+        ensure(
+            self.effects == self.declined || record.outcome().is_none(),
+            "a call failed with work in doubt",
+        )?;
         ensure(self.queue.is_empty(), "the queue never drained")?;
         ensure(self.started.len() <= record.attempts as usize, "a run was not counted")?;
         ensure(record.crashes <= MAX_CRASHES, "crashes went on without end")
@@ -255,6 +283,8 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Checked<Record> {
         irreversible: seed % 4 == 3,
         sealed: seed % 4 == 2,
         effects: 0,
+        reruns: 0,
+        declined: 0,
     };
     for _ in 0..world.rng.u32(..150) {
         world.chaos()?;
@@ -268,6 +298,11 @@ fn every_schedule_ends_with_one_result_and_an_empty_queue() {
     let mut records: Vec<Record> = (0..10_000)
         .map(|seed| simulate(seed, None).unwrap_or_else(|broken| panic!("seed {seed}: {broken}")))
         .collect();
+    for then in ["cancelled", "deadline passed", "It ended with"] {
+        let says = |cause: &str| cause.contains("did not settle") && cause.contains(then);
+        let seen = records.iter().filter_map(Record::open_ticket).any(|ticket| says(&ticket.cause.message));
+        assert!(seen, "no rerun came back to a ticket with {then:?}");
+    }
     assert!(
         records.extract_if(.., |record| record.open_ticket().is_some()).count() > 0,
         "no schedule had a ticket"
@@ -286,10 +321,11 @@ fn every_schedule_ends_with_one_result_and_an_empty_queue() {
 }
 
 #[test]
-fn the_checks_catch_an_unfenced_write_and_a_missing_sweeper() {
+fn the_checks_catch_an_unfenced_write_a_missing_sweeper_and_a_forgotten_doubt() {
     let caught = |sabotage, broken| (0..1000).any(|seed| simulate(seed, Some(sabotage)) == Err(broken));
     assert!(caught(Sabotage::WritesIgnoreRevisions, "a stored result changed"));
     assert!(caught(Sabotage::WritesIgnoreRevisions, "a worker without the claim stored its result"));
     assert!(caught(Sabotage::WritesIgnoreRevisions, "irreversible work started twice"));
     assert!(caught(Sabotage::NoSweeper, "the call never ended"));
+    assert!(caught(Sabotage::RerunsForgetDoubt, "a call failed with work in doubt"));
 }

@@ -1,9 +1,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use skillet_skill::Code;
+use skillet_skill::{Code, Confirm, Digest, Effects, JsonText};
 
 use super::*;
+use crate::progress::Marker;
 
 /// A record as format 1 stores it. Every later version must read this text.
 const FORMAT_1: &str = include_str!("../formats/record-1.json");
@@ -17,6 +18,20 @@ pub fn at(seconds: i64) -> Timestamp {
 /// Accepted at 0, with a deadline at 3600.
 pub fn queued() -> Record {
     Record::accept(serde_json::from_str::<Record>(FORMAT_1).unwrap().call)
+}
+
+pub fn resolution(action: &str, at: Timestamp) -> Resolution {
+    let (action, fingerprint) = (action.into(), Digest::of(b""));
+    Resolution { action, fingerprint, step: None, note: String::new(), by: "someone".into(), at }
+}
+
+fn payment(confirm: Confirm) -> Record {
+    let call = (*queued().call).clone();
+    Record::accept(Call { pin: Pin { effects: Effects::Irreversible, confirm, ..call.pin.clone() }, ..call })
+}
+
+fn decided(record: &Record, decision: Decision) -> Record {
+    record.resolve(record.ticket_id().unwrap().number, &decision, resolution("rerun", at(2))).unwrap()
 }
 
 fn claim(dispatch: u32, message: u64, count: u64) -> Claim {
@@ -95,4 +110,44 @@ fn the_sweeper_spares_a_backlog_and_wakes_for_the_deadline() {
     let Sweep::Expire(expired) = record.sweep(true, at(3600)) else { panic!("it should expire") };
     assert_eq!(code(&expired), Code::DEADLINE_EXCEEDED);
     assert_eq!(record.on_delivery(&claim(1, 1, 1), at(3600)), Verdict::End(expired));
+}
+
+#[test]
+fn a_doubt_outlasts_lost_workers_and_a_rerun_by_an_earlier_release() {
+    let mut running = claimed(&payment(Confirm::None), &claim(1, 1, 1));
+    running.progress.markers.insert(String::new(), Marker::Open);
+    let rerun = decided(&running.release(&claim(1, 1, 1), at(1)).unwrap(), Decision::Rerun);
+    let as_stored_before = Record { progress: Progress::default(), ..rerun.clone() };
+    for mut record in [rerun, as_stored_before] {
+        for count in 1..=u64::from(MAX_CRASHES) {
+            record = claimed(&record, &claim(2, 1, count));
+        }
+        let Verdict::End(ended) = record.on_delivery(&claim(2, 1, 9), at(3)) else {
+            panic!("it should stop")
+        };
+        let cause = &ended.open_ticket().unwrap().cause;
+        assert!(cause.code == Code::OUTCOME_UNKNOWN && cause.message.contains("WORKER_LOST"), "{cause}");
+    }
+}
+
+#[test]
+fn a_step_that_a_person_did_by_hand_counts_as_irreversible_work_that_is_done() {
+    let waiting =
+        payment(Confirm::None).handed_to_a_person(Ending::Cancelled.problem().unwrap(), "".into(), at(1));
+    let output = Kept::of(&JsonText::new(&true));
+    let given = Decision::StepDone { path: "charge".into(), output, effects: Effects::Irreversible };
+    let cancelled = decided(&waiting, given).cancel("someone", at(3)).unwrap();
+    let told = cancelled.progress.warn_of_effects(cancelled.outcome().unwrap().ending.problem().unwrap());
+    assert!(told.fix.contains("`charge` is done"), "{told}");
+}
+
+#[test]
+fn a_restore_gives_one_ticket_and_its_rerun_skips_no_confirmation() {
+    assert_eq!(queued().restored(at(1)), None);
+    let restored = payment(Confirm::Caller).restored(at(1)).unwrap();
+    assert_eq!((restored.restored(at(1)), restored.confirm("someone", at(1))), (None, None));
+    let rerun = decided(&restored, Decision::Rerun);
+    assert_eq!(rerun.phase, Phase::NeedsConfirmation);
+    assert_eq!(rerun.confirm("someone", at(100)).unwrap().deadline(), at(3700));
+    assert!(rerun.cancel("someone", at(3)).unwrap().open_ticket().is_some());
 }

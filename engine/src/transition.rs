@@ -3,7 +3,7 @@ use std::{borrow::Cow, time::Duration};
 use jiff::Timestamp;
 use skillet_skill::{Code, Problem, Retry};
 
-use crate::{Claim, Ending, Outcome, Phase, Progress, Record, people::outcome_unknown};
+use crate::{Cancellation, Claim, Ending, Outcome, Phase, Progress, Record, doubt::ended_with};
 
 /// A call that has lost this many workers is taken to be what kills them.
 pub const MAX_CRASHES: u32 = 5;
@@ -63,12 +63,14 @@ impl Record {
             }
         }
         let next = Self { crashes, ..self.clone() };
-        if let Some(path) = self.progress.in_doubt() {
-            Verdict::End(next.handed_to_a_person(outcome_unknown(path, WORKER_GONE), String::new(), now))
+        if self.progress.open_markers().next().is_some() {
+            Verdict::End(next.abandoned(now))
         } else if now >= self.deadline() {
-            Verdict::End(next.ended(Ending::Failed(self.deadline_exceeded()), now))
+            Verdict::End(next.expired(now))
         } else if crashes >= MAX_CRASHES {
-            Verdict::End(next.ended(Ending::Failed(workers_lost()), now))
+            let lost = workers_lost();
+            let then = ended_with(&lost);
+            Verdict::End(next.unless_in_doubt(&then, now, |record| record.ended(Ending::Failed(lost), now)))
         } else if let Some(due) = self.not_before.filter(|due| *due > now) {
             Verdict::Wait(due.duration_since(now).unsigned_abs())
         } else {
@@ -110,8 +112,14 @@ impl Record {
         self.is_held_by(claim).then(|| Self { progress: progress.clone(), ..self.clone() })
     }
 
+    /// A failure opens a ticket instead while work is in doubt.
     pub fn finish(&self, claim: &Claim, progress: &Progress, outcome: &Outcome) -> Option<Self> {
-        let next = self.journal(claim, progress)?;
+        let mut next = self.journal(claim, progress)?;
+        if let Some(cause) =
+            outcome.ending.problem().and_then(|problem| next.raise_doubt(&ended_with(&problem)))
+        {
+            return Some(next.handed_to_a_person(cause, outcome.logs.clone(), outcome.finished_at));
+        }
         Some(Self {
             phase: Phase::Finished(outcome.clone().into()),
             progress: next.progress.closed(),
@@ -137,22 +145,23 @@ impl Record {
         logs: &str,
         now: Timestamp,
     ) -> Option<Self> {
-        Some(self.journal(claim, progress)?.handed_to_a_person(cause.clone(), logs.into(), now))
+        let mut next = self.journal(claim, progress)?;
+        let doubt = next.raise_doubt(&ended_with(cause)).filter(|_| cause.code != Code::OUTCOME_UNKNOWN);
+        Some(next.handed_to_a_person(doubt.unwrap_or_else(|| cause.clone()), logs.into(), now))
     }
 
     /// Hands a call back unfinished, which is not counted as a crash.
     pub fn release(&self, claim: &Claim, now: Timestamp) -> Option<Self> {
-        self.is_held_by(claim)
-            .then(|| self.unless_in_doubt(WORKER_GONE, now, |record| Self { phase: Phase::Queued, ..record }))
+        self.is_held_by(claim).then(|| self.clone().abandoned(now))
     }
 
     /// `None` when the call has its result already, or a ticket that must give it one.
-    pub fn cancel(&self, now: Timestamp) -> Option<Self> {
+    pub fn cancel(&self, by: &str, now: Timestamp) -> Option<Self> {
         let open = !matches!(self.phase, Phase::Finished(_) | Phase::AwaitingHuman);
         open.then(|| {
-            self.unless_in_doubt("Then the call was cancelled.", now, |record| {
-                record.ended(Ending::Cancelled, now)
-            })
+            let next = Self { cancellation: Some(Cancellation { by: by.into(), at: now }), ..self.clone() };
+            let then = format!("Then the call was cancelled by {by}.");
+            next.unless_in_doubt(&then, now, |record| record.ended(Ending::Cancelled, now))
         })
     }
 
@@ -163,8 +172,7 @@ impl Record {
         }
         let time_left = self.deadline().duration_since(now).unsigned_abs();
         if now >= self.deadline() {
-            let expire = |record: Self| record.ended(Ending::Failed(self.deadline_exceeded()), now);
-            return Sweep::Expire(self.unless_in_doubt("Then the call's deadline passed.", now, expire));
+            return Sweep::Expire(self.clone().expired(now));
         }
         if self.phase == Phase::NeedsConfirmation {
             return Sweep::LookAgainIn(time_left);
@@ -187,12 +195,18 @@ impl Record {
         Self { phase, progress: self.progress.closed(), not_before: None, ..self }
     }
 
-    /// Irreversible work that was cut short goes to a person, whatever would have happened otherwise.
-    fn unless_in_doubt(&self, then: &str, now: Timestamp, otherwise: impl FnOnce(Self) -> Self) -> Self {
-        match self.progress.in_doubt() {
-            Some(path) => self.clone().handed_to_a_person(outcome_unknown(path, then), String::new(), now),
-            None => otherwise(self.clone()),
+    fn expired(self, now: Timestamp) -> Self {
+        let ending = Ending::Failed(self.deadline_exceeded());
+        self.unless_in_doubt("Then the call's deadline passed.", now, |record| record.ended(ending, now))
+    }
+
+    /// The worker that held the claim is gone. Irreversible work that it had started goes to a person.
+    fn abandoned(self, now: Timestamp) -> Self {
+        let queued = Self { phase: Phase::Queued, ..self };
+        if queued.progress.open_markers().next().is_none() {
+            return queued;
         }
+        queued.unless_in_doubt(WORKER_GONE, now, |record| record)
     }
 
     fn deadline_exceeded(&self) -> Problem {

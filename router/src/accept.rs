@@ -244,6 +244,7 @@ impl Router {
             retention_seconds: retention.as_secs().max(1),
             trace: skillet_telemetry::carrier(&Span::current()),
         };
+        call.check_size(&plan)?;
         Ok(Admitted { record: Record::accept(call), is_sealed: plan.is_sealed(), _place: place })
     }
 

@@ -1,7 +1,7 @@
 //! What can be done with a call once it is accepted.
 
 use jiff::Timestamp;
-use skillet_engine::{Call, InvocationId, Record};
+use skillet_engine::{Call, InvocationId, Phase, Record};
 use skillet_skill::{Code, Confirm, Name, Problem, Retry};
 use skillet_store::{Entry, Error, Expectation};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -79,15 +79,27 @@ impl Router {
     }
 
     pub(crate) async fn cancel(&self, caller: &Caller, id: &InvocationId) -> Result<Record, Problem> {
+        self.cancel_if(caller, id, |_| true).await
+    }
+
+    /// The answer to a request for confirmation, which must not stop a call that someone else has confirmed.
+    pub(crate) async fn decline(&self, caller: &Caller, id: &InvocationId) -> Result<Record, Problem> {
+        self.cancel_if(caller, id, |record| record.phase == Phase::NeedsConfirmation).await
+    }
+
+    async fn cancel_if(
+        &self,
+        caller: &Caller,
+        id: &InvocationId,
+        applies: fn(&Record) -> bool,
+    ) -> Result<Record, Problem> {
         let entry = self.find(caller, id).await?;
-        let record = self
-            .store
-            .ledger
-            .update(entry, |record| record.cancel(Timestamp::now()))
-            .await?
-            .ok_or_else(not_found)?
-            .record;
-        self.store.queue.withdraw(&record).await;
+        let cancel =
+            |record: &Record| record.cancel(&caller.name, Timestamp::now()).filter(|_| applies(record));
+        let record = self.store.ledger.update(entry, cancel).await?.ok_or_else(not_found)?.record;
+        if !record.needs_a_job() {
+            self.store.queue.withdraw(&record).await;
+        }
         Ok(record)
     }
 
@@ -144,11 +156,11 @@ impl Router {
 }
 
 pub(crate) fn not_found() -> Problem {
-    let message = "There is no call with this id. It was never accepted, or its retention has run out.";
+    let message = "This caller has no stored call with this id. It is another caller's, its retention has run out, or it was never accepted.";
     Problem::new(
         Code::INVOCATION_NOT_FOUND,
         message,
-        "Check the id. If the call was never accepted, send it again.",
+        "Check the id and the token. Repeat only a request of your own that has just gone unanswered, with the same request_id.",
         Retry::SameId,
     )
 }

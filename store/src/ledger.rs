@@ -4,7 +4,7 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use async_nats::jetstream::message::PublishMessage;
 use metrics::{counter, histogram};
-use skillet_engine::{FORMAT, InvocationId, Outline, Phase, Record};
+use skillet_engine::{FORMAT, InvocationId, OUTLINE_BYTES, Outline, Phase, RECORD_BYTES, Record};
 use skillet_skill::{Code, JsonText};
 use tokio::time::{Instant, sleep};
 
@@ -151,10 +151,17 @@ impl Ledger {
             let pointer = PublishMessage::build().expected_last_subject_sequence(0);
             self.waiting.write(format!("{}.{id}", layout::WAITING), pointer).await?;
         }
-        let (outline, json) = (record.outline(), to_json(record));
-        let mut message = PublishMessage::build()
-            .payload(json.clone())
-            .header(OUTLINE_HEADER, JsonText::new(&outline).as_str());
+        let mut json = to_json(record);
+        if json.len() > RECORD_BYTES {
+            json = to_json(&record.shortened());
+        }
+        let outline = record.outline();
+        let mut header = JsonText::new(&outline);
+        if header.as_str().len() > OUTLINE_BYTES {
+            header = JsonText::new(&Outline { steps: Vec::new(), ..outline.clone() });
+        }
+        let mut message =
+            PublishMessage::build().payload(json.clone()).header(OUTLINE_HEADER, header.as_str());
         if record.outcome().is_some() {
             // Only a finished record has a lifetime; the server removes it when that ends.
             message = message.ttl(Duration::from_secs(record.call.retention_seconds));

@@ -123,6 +123,8 @@ pub enum Command {
     Pools(Server),
     /// List or discard the jobs that no worker could run
     DeadLetters(DeadLetters),
+    /// After restoring NATS from a backup, and before any router starts: give each unfinished irreversible call a ticket
+    Restored(Nats),
     /// Put a deployment, or a cluster of its own, through faults, and check what came of each call
     Drill(Drill),
     /// List or end the faults that a drill has injected
@@ -139,6 +141,9 @@ pub struct Dev {
     /// Where skills and calls are kept across restarts
     #[arg(long, env = "SKILLET_DATA", value_name = "DIR", default_value = ".skillet")]
     pub data: PathBuf,
+    /// The data comes from a backup, so give each unfinished irreversible call a ticket
+    #[arg(long)]
+    pub restored: bool,
     #[command(flatten)]
     pub listen: Listen,
     #[command(flatten)]

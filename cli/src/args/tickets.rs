@@ -34,6 +34,9 @@ pub struct Resolve {
     /// Take --output as that of this step alone, and run the rest
     #[arg(long, value_name = "PATH", conflicts_with_all = ["fail", "rerun"])]
     pub step: Option<String>,
+    /// Take --output as that of the whole call although a step is in doubt. The steps still to come never run
+    #[arg(long, conflicts_with_all = ["step", "fail", "rerun"])]
+    pub whole_call: bool,
     /// The call fails, and the caller is told MESSAGE
     #[arg(long, value_name = "MESSAGE", num_args = 0..=1, default_missing_value = "")]
     pub fail: Option<String>,

@@ -54,6 +54,13 @@ async fn serve(
     let start = async {
         let store = Store::connect(&connection, "skillet dev").await?;
         private::own_folder(&flags.data.join("index"))?;
+        if flags.restored {
+            let calls = skillet_router::mark_restored(&store).await?;
+            tracing::info!(
+                "{} calls wait for a person after the restore; see `skillet tickets`",
+                calls.len()
+            );
+        }
         let (tools, options) =
             (flags.worker.tools(&flags.cache, &flags.routing.llm)?, flags.router.options(&flags.drills)?);
         let bars = Arc::new(Bars::default());

@@ -18,6 +18,7 @@ mod publish;
 mod registry;
 mod releases;
 mod reload;
+mod restored;
 mod serve;
 mod test;
 mod tickets;
@@ -75,6 +76,7 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Token(flags) => token::token(flags),
         Command::Pools(server) => fleet::pools(server).await,
         Command::DeadLetters(flags) => fleet::dead_letters(flags).await,
+        Command::Restored(nats) => restored::restored(nats).await,
         Command::Faults(flags) => fleet::faults(flags).await,
         Command::Drill(flags) => drill::drill(flags).await,
         Command::Cancel(flags) => calls::cancel(flags).await,

@@ -1,8 +1,8 @@
-use skillet_engine::TicketId;
+use skillet_engine::{InvocationId, TicketId};
 use skillet_proto::v1::{self, get_ticket_request::Id, resolve_ticket_request::Resolution};
-use skillet_skill::Problem;
+use skillet_skill::{Code, Problem};
 
-use super::{arguments::json_text, calls::find};
+use super::arguments::json_text;
 use crate::{
     args::{Resolve, TicketCommand, Tickets},
     client::Client,
@@ -33,18 +33,29 @@ async fn list(client: &Client) -> Result<Report, Problem> {
 }
 
 async fn get(client: &Client, id: &str) -> Result<v1::Ticket, Problem> {
-    let id = match TicketId::parse(id) {
-        Some(_) => Id::TicketId(id.into()),
-        None => Id::InvocationId(find(client, id).await?.invocation_id),
+    let get = async |id: Id| {
+        client
+            .ask(async || client.tickets().get_ticket(v1::GetTicketRequest { id: Some(id.clone()) }).await)
+            .await
     };
-    client
-        .ask(async || client.tickets().get_ticket(v1::GetTicketRequest { id: Some(id.clone()) }).await)
-        .await
+    let as_named = match (TicketId::parse(id), InvocationId::parse(id)) {
+        (Some(_), _) => get(Id::TicketId(id.into())).await,
+        (_, Some(_)) => get(Id::InvocationId(id.into())).await,
+        _ => return get(Id::RequestId(id.into())).await,
+    };
+    match as_named {
+        // Any text can be a request id, even one that looks like another kind.
+        Err(missing) if missing.code == Code::TICKET_NOT_FOUND => {
+            get(Id::RequestId(id.into())).await.map_err(|_| missing)
+        }
+        found => found,
+    }
 }
 
 async fn resolve(client: &Client, flags: Resolve) -> anyhow::Result<Report> {
     let resolution = match (flags.output.as_deref().map(json_text).transpose()?, flags.step, flags.fail) {
         (Some(output_json), Some(path), _) => Resolution::StepOutput(v1::StepOutput { path, output_json }),
+        (Some(output), None, _) if flags.whole_call => Resolution::WholeOutputJson(output),
         (Some(output), None, _) => Resolution::OutputJson(output),
         (None, _, Some(message)) => Resolution::Fail(message),
         (None, _, None) => Resolution::Rerun(()),

@@ -70,6 +70,9 @@ pub(super) fn json(call: &Invocation) -> Value {
             "expires_at": time(asked.expires_at),
         })),
         "retry_at": time(call.retry_at),
+        "interventions": call.interventions.iter().map(|act| json!({
+            "action": act.action, "step": optional(&act.step), "by": act.by, "at": time(act.at),
+        })).collect::<Value>(),
     })
 }
 
@@ -108,6 +111,12 @@ fn text(call: &Invocation) -> String {
     }
     detail("steps", steps::step_lines(&call.steps));
     detail("fallbacks", steps::fallback_lines(&call.fallbacks));
+    for act in &call.interventions {
+        detail(
+            &act.action.replace('_', " "),
+            format!("{} by {} at {}", act.step, act.by, clock(act.at)).trim().into(),
+        );
+    }
     detail("retry at", clock(call.retry_at));
     detail("logs", call.logs.trim().into());
     if let Some(usage) = call.usage {

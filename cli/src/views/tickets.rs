@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
-use skillet_proto::v1::{ListTicketsResponse, Ticket, Webhook};
+use skillet_engine::Record;
+use skillet_proto::v1::{ListTicketsResponse, Resolution, Ticket, Webhook};
 
 use super::{clock, detail, embedded, invocation, optional, problem, steps, table, time, word};
 use crate::report::Report;
@@ -36,14 +37,11 @@ pub fn list(ListTicketsResponse { tickets, confirmations, .. }: &ListTicketsResp
 pub fn show(ticket: &Ticket) -> Report {
     let (call, cause) =
         (ticket.invocation.clone().unwrap_or_default(), ticket.cause.clone().unwrap_or_default());
-    let resolution = ticket
-        .resolution
-        .as_ref()
-        .map(|closed| format!("{} by {} at {}. {}", closed.action, closed.by, clock(closed.at), closed.note));
-    let next = format!(
-        "skillet tickets resolve {} (--output JSON [--step NAME] | --fail MESSAGE | --rerun)",
-        ticket.ticket_id
-    );
+    let output = match ticket.steps_in_doubt.first() {
+        Some(step) => format!("--step {step} --output JSON"),
+        None => "--output JSON [--step NAME]".into(),
+    };
+    let next = format!("skillet tickets resolve {} ({output} | --fail MESSAGE | --rerun)", ticket.ticket_id);
     let details = [
         ("cause", format!("{} | {} | {}", cause.code, cause.message, cause.fix)),
         ("opened", clock(ticket.opened_at)),
@@ -53,10 +51,13 @@ pub fn show(ticket: &Ticket) -> Report {
         ("query", ticket.query.clone()),
         ("arguments", ticket.arguments_json.clone()),
         ("steps", steps::step_lines(&call.steps)),
+        ("in doubt", ticket.steps_in_doubt.join(", ")),
+        ("to come", ticket.steps_to_come.join(", ")),
         ("fallbacks", steps::fallback_lines(&call.fallbacks)),
-        ("logs", call.logs),
+        ("logs", ticket.logs.clone()),
+        ("earlier", ticket.earlier.iter().map(earlier).collect::<Vec<_>>().join("\n")),
         ("webhook", ticket.webhook.as_ref().map(webhook).unwrap_or_default()),
-        resolution.map_or(("next", next), |resolution| ("resolved", resolution)),
+        ticket.resolution.as_ref().map_or(("next", next), |closed| ("resolved", resolution(closed))),
     ];
     let head = format!("{}  {}  {}@{}", state(ticket), ticket.ticket_id, call.skill, call.version);
     let details = details
@@ -68,13 +69,47 @@ pub fn show(ticket: &Ticket) -> Report {
 
 pub fn resolved(ticket: &Ticket) -> Report {
     let call = ticket.invocation.clone().unwrap_or_default();
-    let text = format!(
+    let mut text = format!(
         "resolved  {}\nThe call {} is now {}.",
         ticket.ticket_id,
         call.invocation_id,
         word(call.state().as_str_name())
     );
+    if call.ticket_id != ticket.ticket_id {
+        text += &format!(" It has another ticket, {}.", call.ticket_id);
+    }
     Report::done(json(ticket), text)
+}
+
+pub fn restored(calls: &[Record]) -> Report {
+    let row = |record: &Record| {
+        let (call, ticket) = (&record.call, record.ticket_id().map(|id| id.to_string()));
+        [ticket.unwrap_or_default(), call.pin.name.to_string(), call.caller.clone(), call.request_id.clone()]
+    };
+    let tickets = calls.iter().map(row).map(|[ticket_id, skill, caller, request_id]| {
+        json!({"ticket_id": ticket_id, "skill": skill, "caller": caller, "request_id": request_id})
+    });
+    let listed = match calls.is_empty() {
+        true => "No unfinished call has irreversible work.".into(),
+        false => table(["TICKET", "SKILL", "CALLER", "REQUEST ID"], calls.iter().map(row)),
+    };
+    let text = format!("{listed}\nThe routers and workers can now start.");
+    Report::done(json!({"tickets": tickets.collect::<Value>()}), text)
+}
+
+fn resolution(closed: &Resolution) -> String {
+    let action = format!("{} {}", closed.action, closed.step);
+    format!("{} by {} at {}. {}", action.trim_end(), closed.by, clock(closed.at), closed.note)
+}
+
+fn earlier(ticket: &Ticket) -> String {
+    let cause = ticket.cause.clone().unwrap_or_default();
+    let resolved = ticket.resolution.as_ref().map(resolution).unwrap_or_default();
+    let lines = format!(
+        "{}  {}: {}\nresolved: {resolved}\n{}",
+        ticket.ticket_id, cause.code, cause.message, ticket.logs
+    );
+    lines.trim_end().replace('\n', "\n  ")
 }
 
 fn state(ticket: &Ticket) -> &'static str {
@@ -113,7 +148,7 @@ fn json(ticket: &Ticket) -> Value {
         "arguments": embedded(&ticket.arguments_json),
         "steps": call.steps.iter().map(steps::step).collect::<Value>(),
         "fallbacks": call.fallbacks.iter().map(steps::fallback).collect::<Value>(),
-        "logs": call.logs,
+        "logs": ticket.logs,
         "webhook": ticket.webhook.as_ref().map(|webhook| json!({
             "state": webhook.state,
             "attempts": webhook.attempts,
@@ -121,8 +156,26 @@ fn json(ticket: &Ticket) -> Value {
             "next_attempt_at": time(webhook.next_attempt_at),
             "delivered_at": time(webhook.delivered_at),
         })),
-        "resolution": ticket.resolution.as_ref().map(|closed| json!({
-            "action": closed.action, "note": optional(&closed.note), "by": closed.by, "at": time(closed.at),
-        })),
+        "resolution": ticket.resolution.as_ref().map(resolution_json),
+        "unfinished_steps": ticket.unfinished_steps,
+        "steps_in_doubt": ticket.steps_in_doubt,
+        "steps_to_come": ticket.steps_to_come,
+        "earlier": ticket.earlier.iter().map(|earlier| json!({
+            "ticket_id": earlier.ticket_id,
+            "opened_at": time(earlier.opened_at),
+            "cause": problem(earlier.cause.as_ref()),
+            "logs": earlier.logs,
+            "resolution": earlier.resolution.as_ref().map(resolution_json),
+        })).collect::<Value>(),
+    })
+}
+
+fn resolution_json(closed: &Resolution) -> Value {
+    json!({
+        "action": closed.action,
+        "step": optional(&closed.step),
+        "note": optional(&closed.note),
+        "by": closed.by,
+        "at": time(closed.at),
     })
 }

@@ -1,11 +1,16 @@
 //! One call: its timeline and data, and its confirmation.
 
-use axum::{Form, extract::Path, response::Response};
+use axum::{
+    Form,
+    extract::Path,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
 use maud::{Markup, html};
 use serde::Deserialize;
 use skillet_proto::v1::{
-    CancelRequest, ConfirmRequest, GetInvocationRequest, GetRouteRequest, GetRouteResponse, Invocation,
-    State, cancel_request, confirm_request, get_invocation_request,
+    CancelRequest, ConfirmRequest, DeclineRequest, GetInvocationRequest, GetRouteRequest, GetRouteResponse,
+    Invocation, State, cancel_request, confirm_request, get_invocation_request,
 };
 
 use crate::{
@@ -22,10 +27,17 @@ const WAIT_AFTER_CONFIRMING: prost_types::Duration = prost_types::Duration { sec
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Decision {
     Confirm,
+    /// Cancels the call only if it still waits for its confirmation.
+    Decline,
     Cancel,
 }
 
 pub async fn show(visitor: Visitor, Path(id): Path<String>) -> Response {
+    page(&visitor, id, None).await
+}
+
+/// `notice` says why a button did not do what it promised.
+async fn page(visitor: &Visitor, id: String, notice: Option<&str>) -> Response {
     let request = GetInvocationRequest {
         id: Some(get_invocation_request::Id::InvocationId(id)),
         wait: None,
@@ -38,27 +50,51 @@ pub async fn show(visitor: Visitor, Path(id): Path<String>) -> Response {
             route_id if route_id.is_empty() => None,
             route_id => visitor.skills().get_route(GetRouteRequest { route_id }).await.ok(),
         };
-        Ok(content(&call, route.as_ref().map(tonic::Response::get_ref)))
+        Ok(content(&call, route.as_ref().map(tonic::Response::get_ref), notice))
     };
     visitor.page(Section::Calls, "Call", shown.await)
 }
 
 pub async fn decide(visitor: Visitor, Path(id): Path<String>, Form(decision): Form<Decision>) -> Response {
+    let (mut skills, call) = (visitor.skills(), id.clone());
     let decided = match decision {
         Decision::Confirm => {
-            let id = Some(confirm_request::Id::InvocationId(id));
-            visitor.skills().confirm(ConfirmRequest { id, wait: Some(WAIT_AFTER_CONFIRMING) }).await
+            let id = Some(confirm_request::Id::InvocationId(call));
+            skills.confirm(ConfirmRequest { id, wait: Some(WAIT_AFTER_CONFIRMING) }).await
         }
+        Decision::Decline => skills.decline(DeclineRequest { invocation_id: call }).await,
         Decision::Cancel => {
-            visitor.skills().cancel(CancelRequest { id: Some(cancel_request::Id::InvocationId(id)) }).await
+            skills.cancel(CancelRequest { id: Some(cancel_request::Id::InvocationId(call)) }).await
         }
     };
-    decided.map_or_else(|status| visitor.page(Section::Calls, "Call", Err(status)), |_| visitor.back())
+    match decided.map(|call| decision.fell_short(call.get_ref())) {
+        Ok(None) => visitor.back(),
+        Ok(Some(notice)) => (StatusCode::CONFLICT, page(&visitor, id, Some(&notice)).await).into_response(),
+        Err(status) => visitor.page(Section::Calls, "Call", Err(status)),
+    }
 }
 
-fn content(call: &Invocation, route: Option<&GetRouteResponse>) -> Markup {
+impl Decision {
+    /// What to tell a person whose page was out of date, given the call as it stands after their decision.
+    fn fell_short(&self, call: &Invocation) -> Option<String> {
+        let who = |action: &str| call.interventions.iter().find(|it| it.action == action).map(|it| &it.by);
+        Some(match (self, call.state(), who("confirm")) {
+            (Self::Confirm, _, Some(_)) | (Self::Decline | Self::Cancel, State::Cancelled, _) => return None,
+            (Self::Confirm, _, None) => match who("cancel") {
+                Some(by) => format!("Not confirmed: {by} had already cancelled the call."),
+                None => "Not confirmed: the call no longer waits for that.".into(),
+            },
+            (Self::Decline, _, Some(by)) => format!("Not cancelled: {by} had already confirmed the call."),
+            (_, State::AwaitingHuman, _) => "Not cancelled: only its ticket can end this call.".into(),
+            _ => "Not cancelled: the call had already finished.".into(),
+        })
+    }
+}
+
+fn content(call: &Invocation, route: Option<&GetRouteResponse>, notice: Option<&str>) -> Markup {
     html! {
         h1 { (skill_link(&call.skill)) " " span.muted { (call.version) } " " (parts::state(call)) }
+        @if let Some(notice) = notice { div.problem role="alert" { (notice) } }
         @if call.summary != call.output_json { p { (call.summary) } }
         @if let Some(problem) = &call.problem { (parts::problem(problem)) }
         dl {
@@ -67,6 +103,7 @@ fn content(call: &Invocation, route: Option<&GetRouteResponse>) -> Markup {
             dt { "Accepted" } dd { (time(call.accepted_at)) }
             @if let Some(route) = route { dt { "Routed from" } dd { a href={ "/console/routes/" (call.route_id) } { (route.query) } } }
             @if !call.ticket_id.is_empty() { dt { "Ticket" } dd { a href={ "/console/tickets/" (call.ticket_id) } { (call.ticket_id) } } }
+            @for act in &call.interventions { dt { (chart::deed(act)) } dd { "by " (act.by) ", " (time(act.at)) } }
             @for repair in &call.repairs { dt { "Repaired" } dd { code { (repair.path) } " " (repair.change) } }
         }
         @if let Some(asked) = &call.confirmation {
@@ -74,7 +111,7 @@ fn content(call: &Invocation, route: Option<&GetRouteResponse>) -> Markup {
                 h3 { "Run it with these arguments?" }
                 (json(&asked.arguments_json))
                 p.muted { "It is for the " (asked.by) " to confirm, until " (time(asked.expires_at)) "." }
-                div.row { button.primary name="action" value="confirm" { "Confirm" } button name="action" value="cancel" { "Cancel the call" } }
+                div.row { button.primary name="action" value="confirm" { "Confirm" } button name="action" value="decline" { "Cancel the call" } }
             }
         } @else {
             @if matches!(call.state(), State::Queued | State::Running) {

@@ -25,6 +25,8 @@ pub struct Sent {
     output: String,
     /// Empty if the output is the whole call's.
     step: String,
+    /// The page offered the steps too, and said what the whole call's output would skip.
+    had_a_choice: bool,
     message: String,
     note: String,
 }
@@ -35,6 +37,9 @@ pub async fn show(visitor: Visitor, Path(id): Path<String>) -> Response {
 
 pub async fn resolve(visitor: Visitor, Path(id): Path<String>, Form(sent): Form<Sent>) -> Response {
     let resolution = match sent.action.as_str() {
+        "output" if sent.step.is_empty() && sent.had_a_choice => {
+            Some(Resolution::WholeOutputJson(sent.output.clone()))
+        }
         "output" if sent.step.is_empty() => Some(Resolution::OutputJson(sent.output.clone())),
         "output" => Some(Resolution::StepOutput(StepOutput {
             path: sent.step.clone(),
@@ -59,8 +64,6 @@ async fn page(visitor: &Visitor, id: String, sent: &Sent, refusal: Option<&Statu
 fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup {
     let call = ticket.invocation.take().unwrap_or_default();
     let note = |action: &str| html! { label { "Note, kept with the ticket" input name="note" maxlength="1000" value=[(sent.action == action).then_some(&sent.note)]; } };
-    let open_steps: Vec<&str> =
-        call.steps.iter().filter(|step| step.state != "succeeded").map(|step| step.path.as_str()).collect();
     html! {
         h1 { "Ticket for " (call.skill) " " (parts::state(&call)) }
         @if let Some(status) = refusal { (parts::refusal(status)) }
@@ -71,9 +74,20 @@ fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup 
             @if !ticket.query.is_empty() { dt { "Request" } dd { (ticket.query) } }
             dt { "Opened" } dd { (time(ticket.opened_at)) }
             @if let Some(webhook) = &ticket.webhook { dt { "Notification" } dd { (webhook.state.replace('_', " ")) " " (webhook.last_error) } }
-            @if let Some(done) = &ticket.resolution {
-                dt { "Resolved" } dd { "with " (done.action.replace('_', " ")) " by " (done.by) ", " (time(done.at)) }
-                dt { "Note" } dd { (done.note) }
+            (resolution(&ticket))
+            @if !ticket.steps_in_doubt.is_empty() { dt { "In doubt" } dd { (ticket.steps_in_doubt.join(", ")) } }
+            @if !ticket.steps_to_come.is_empty() { dt { "Still to come" } dd { (ticket.steps_to_come.join(", ")) } }
+            @if call.ticket_id != ticket.ticket_id { dt { "Latest ticket" } dd { (link(&call.ticket_id)) } }
+        }
+        @if !ticket.earlier.is_empty() { h2 { "Earlier tickets of this call" } }
+        @for earlier in &ticket.earlier {
+            div.card {
+                dl {
+                    dt { "Ticket" } dd { (link(&earlier.ticket_id)) }
+                    @if let Some(cause) = &earlier.cause { dt { "Cause" } dd { b { (cause.code) } " " (cause.message) } }
+                    (resolution(earlier))
+                }
+                @if !earlier.logs.is_empty() { pre { (earlier.logs) } }
             }
         }
         h2 { "Arguments" }
@@ -85,12 +99,7 @@ fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup 
                     (parts::no_default_button())
                     h3 { "It is done" }
                     label { "Output, as JSON" textarea name="output" rows="3" required { (sent.output) } }
-                    @if !open_steps.is_empty() {
-                        label { "Of" select name="step" {
-                            option value="" { "the whole call" }
-                            @for step in &open_steps { option value=(step) selected[sent.step == *step] { "the step " (step) "; run the rest" } }
-                        } }
-                    }
+                    (scope(&ticket, sent))
                     (note("output"))
                     button.primary name="action" value="output" { "Give this output" }
                 }
@@ -112,6 +121,43 @@ fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup 
         }
         h2 { "Timeline" }
         (chart::timeline(&call, None))
-        @if !call.logs.is_empty() { h2 { "Logs" } pre { (call.logs) } }
+        @if !ticket.logs.is_empty() { h2 { "Logs" } pre { (ticket.logs) } }
     }
+}
+
+/// The choice of what an output is of. The whole call is the default only where that skips nothing.
+fn scope(ticket: &Ticket, sent: &Sent) -> Markup {
+    let stopped_at = ticket.unfinished_steps.last().filter(|_| !ticket.steps_to_come.is_empty());
+    let likeliest = ticket.steps_in_doubt.first().or(stopped_at).map_or("", String::as_str);
+    let chosen = if sent.action == "output" { &sent.step } else { likeliest };
+    html! {
+        @if !ticket.unfinished_steps.is_empty() {
+            input type="hidden" name="had_a_choice" value="true";
+            label { "Of" select name="step" {
+                @for step in &ticket.unfinished_steps {
+                    option value=(step) selected[chosen == step] { "the step " (step) "; run the rest" }
+                }
+                option value="" selected[chosen.is_empty()] {
+                    "the whole call"
+                    @if !ticket.steps_to_come.is_empty() { "; never run " (ticket.steps_to_come.join(", ")) }
+                }
+            } }
+        }
+    }
+}
+
+fn resolution(ticket: &Ticket) -> Markup {
+    html! {
+        @if let Some(done) = &ticket.resolution {
+            dt { "Resolved" } dd {
+                "with " (done.action.replace('_', " ")) @if !done.step.is_empty() { " for " (done.step) }
+                " by " (done.by) ", " (time(done.at))
+            }
+            @if !done.note.is_empty() { dt { "Note" } dd { (done.note) } }
+        }
+    }
+}
+
+fn link(ticket_id: &str) -> Markup {
+    html! { a href={ "/console/tickets/" (ticket_id) } { (ticket_id) } }
 }

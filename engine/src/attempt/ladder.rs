@@ -120,9 +120,7 @@ impl Run<'_> {
             if resumed != Some(index) {
                 let mut progress = self.progress.lock().await;
                 // A stand-in might do again what cannot be undone.
-                if !rung.on_error.applies_to(&cause)
-                    || progress.has_marker(&at.path, |marker| *marker == Marker::Done)
-                {
+                if !rung.on_error.applies_to(&cause) || progress.may_have_acted(&at.path) {
                     continue;
                 }
                 let kept = if at.path.is_empty() { cause.clone() } else { cause.brief() };

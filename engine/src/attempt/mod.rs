@@ -1,6 +1,7 @@
 //! One attempt at a call. It starts from the top each time, and passes over what the journal holds.
 
 mod ladder;
+mod preflight;
 mod spans;
 mod steps;
 #[cfg(test)]
@@ -19,7 +20,7 @@ use skillet_skill::{
     template::Scope,
 };
 
-use crate::{Degraded, Ending, InvocationId, Progress};
+use crate::{Degraded, Ending, InvocationId, Progress, progress::child_path};
 
 pub struct Attempt<'a> {
     pub id: &'a InvocationId,
@@ -94,6 +95,8 @@ pub struct Work<'a> {
     pub idempotency_key: String,
     pub attempt: u32,
     pub effects: Effects,
+    /// It is irreversible, or part of a step that is, and its marker is stored before it starts.
+    pub once: bool,
     pub task: Task<'a>,
     /// When the composites around it run out of time.
     until: Timestamp,
@@ -195,8 +198,7 @@ impl Run<'_> {
 
 impl Place {
     fn child(&self, name: &str) -> Self {
-        let path = if self.path.is_empty() { name.into() } else { format!("{}/{name}", self.path) };
-        Self { path, ..self.clone() }
+        Self { path: child_path(&self.path, name), ..self.clone() }
     }
 }
 

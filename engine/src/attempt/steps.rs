@@ -19,7 +19,7 @@ use skillet_skill::{
 };
 
 use super::{Done, Place, Run, Stop};
-use crate::{Degraded, Kept, Progress, StepState, people::outcome_unknown, progress::Marker};
+use crate::{Degraded, Kept, Progress, StepState, progress::Marker};
 
 pub(super) type Outputs = BTreeMap<String, Arc<Value>>;
 
@@ -27,7 +27,7 @@ pub(super) type Outputs = BTreeMap<String, Arc<Value>>;
 pub(super) struct Frame<'a> {
     pub skill: &'a Manifest,
     pub input: Arc<Value>,
-    at: Place,
+    pub at: Place,
     degraded: Mutex<Option<Degraded>>,
 }
 
@@ -88,6 +88,9 @@ impl Run<'_> {
             for step in steps {
                 let mut at = frame.at.child(&step.name);
                 at.once |= step.skill().is_some() && step.effects == Some(Effects::Irreversible);
+                if at.once || self.attempt.plan.effects_of_step(step) == Effects::Irreversible {
+                    self.preflight(frame, step, outputs).await?;
+                }
                 let done = match &step.action {
                     Action::Parallel { steps } => {
                         self.group(step, &at, self.parallel(frame, steps, outputs)).await
@@ -201,7 +204,9 @@ impl Run<'_> {
                 Err(_)
                     if self.progress.lock().await.has_marker(&at.path, |marker| *marker == Marker::Open) =>
                 {
-                    Err(Stop::Person(outcome_unknown(&at.path, "Its output was too large to keep.")))
+                    Err(Stop::Person(
+                        self.progress.lock().await.doubt(&at.path, "Its output was too large to keep."),
+                    ))
                 }
                 Err(failure) => Err(failure.into()),
             }

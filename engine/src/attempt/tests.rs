@@ -25,7 +25,16 @@ execution:
           - {name: charge, type: skill, config: {skill: pay}}
           - {name: stock, type: skill, config: {skill: flaky}}
     - {name: mail, type: skill, config: {skill: plain}}";
-const SKILLS: [(&str, &str); 6] = [
+const CHECKOUT: &str = "execution:
+  steps:
+    - {name: charge, type: skill, config: {skill: pay_otherwise}}
+    - {name: stock, type: skill, config: {skill: flaky}}
+    - name: how
+      type: choice
+      config: {cases: [{when: 'input.mail', steps: [{name: send, type: skill, config: {skill: receipt}}]}]}";
+const SKILLS: [(&str, &str); 8] = [
+    ("checkout", CHECKOUT),
+    ("receipt", ""),
     ("order", ORDER),
     (
         "short_order",
@@ -49,6 +58,9 @@ struct World {
     /// Payments that took effect, or may have.
     payments: Mutex<u32>,
     forgets_markers: bool,
+    /// The path of a payment in doubt that a person had run again.
+    rerun: Mutex<Option<String>>,
+    disabled: &'static str,
 }
 
 impl World {
@@ -92,8 +104,10 @@ impl Host for World {
         self.rng.lock().f64()
     }
 
-    fn admit_skill(&self, _: &Manifest) -> Result<(), Failure> {
-        Ok(())
+    fn admit_skill(&self, skill: &Manifest) -> Result<(), Failure> {
+        let disabled =
+            || Problem::new(Code::SKILL_DISABLED, "It is disabled.", "", skillet_skill::Retry::Never);
+        if skill.name.as_str() == self.disabled { Err(Failure::permanent(disabled())) } else { Ok(()) }
     }
 
     fn instructions(&self, _: &Manifest, _: &JsonText) -> Result<Vec<u8>, Failure> {
@@ -113,6 +127,8 @@ impl Host for World {
         assert!(!done, "{} ran again after it was journalled", work.path);
         let (fails, in_doubt) = (self.one_in(3), self.one_in(3));
         if work.effects == Effects::Irreversible && !*self.dead.lock() {
+            let is_elsewhere = self.rerun.lock().as_ref().is_some_and(|path| path != work.path);
+            assert!(!is_elsewhere, "{} paid in place of a payment in doubt", work.path);
             *self.began.lock().entry(work.path.into()).or_default() += 1;
             *self.payments.lock() += u32::from(!fails || in_doubt);
         }
@@ -124,7 +140,7 @@ impl Host for World {
     }
 }
 
-fn plan() -> Plan {
+fn plan(root: &str) -> Plan {
     let skill = |name: &str| {
         let (_, lines) = SKILLS.iter().find(|(known, _)| *known == name).unwrap();
         Arc::new(
@@ -133,7 +149,7 @@ fn plan() -> Plan {
         )
     };
     let find = |wanted: SkillRef| std::future::ready(Ok::<_, Problem>(skill(wanted.name.as_str())));
-    block_on(Plan::link(skill("order"), find)).unwrap()
+    block_on(Plan::link(skill(root), find)).unwrap()
 }
 
 /// How the call ended, or the rule that it broke.
@@ -163,8 +179,18 @@ fn simulate(plan: &Plan, seed: u64, forgets_markers: bool) -> Result<&'static st
             Ok((Attempted::RetryAt(due), progress)) if !lost => {
                 (*world.now.lock(), *world.stored.lock()) = (due, progress)
             }
-            Ok((Attempted::NeedsAPerson(cause), _)) if !lost && cause.code == Code::OUTCOME_UNKNOWN => {
-                return Ok("in doubt");
+            Ok((Attempted::NeedsAPerson(cause), mut progress))
+                if !lost && cause.code == Code::OUTCOME_UNKNOWN =>
+            {
+                if world.one_in(2) {
+                    return Ok("in doubt");
+                }
+                // A person has it run again, and so allows that one payment once more.
+                let path = progress.doubts()[0].to_owned();
+                world.began.lock().clear();
+                (*world.rerun.lock(), *world.payments.lock()) = (Some(path), 0);
+                progress.start_over();
+                *world.stored.lock() = progress;
             }
             // A person has it run again, which may also repeat a payment that is known to have failed.
             Ok((Attempted::NeedsAPerson(_), mut progress)) if !lost => {
@@ -187,7 +213,7 @@ fn simulate(plan: &Plan, seed: u64, forgets_markers: bool) -> Result<&'static st
 
 #[test]
 fn whatever_fails_or_crashes_nothing_done_runs_again_and_nothing_is_paid_twice() {
-    let plan = plan();
+    let plan = plan("order");
     let mut endings: Vec<_> = (0..3000)
         .map(|seed| simulate(&plan, seed, false).unwrap_or_else(|broken| panic!("seed {seed}: {broken}")))
         .collect();
@@ -195,4 +221,28 @@ fn whatever_fails_or_crashes_nothing_done_runs_again_and_nothing_is_paid_twice()
     endings.dedup();
     assert_eq!(endings, ["degraded", "in doubt", "succeeded"]);
     assert!((0..3000).any(|seed| simulate(&plan, seed, true) == Err("paid twice")), "the check can fail");
+}
+
+#[test]
+fn nothing_is_paid_when_a_step_that_must_follow_is_known_to_fail() {
+    let (plan, call) = (plan("checkout"), queued().call);
+    let pays = |disabled, mail: bool| {
+        (0..20).any(|seed| {
+            let world = World { rng: Rng::with_seed(seed).into(), disabled, ..World::default() };
+            let attempt = Attempt {
+                id: &call.id,
+                plan: &plan,
+                arguments: &JsonText::new(&serde_json::json!({"mail": mail})),
+                number: 1,
+                deadline: call.deadline,
+                host: &world,
+                journal: &world,
+            };
+            let _ = block_on(attempt.run(Progress::default()));
+            !world.began.lock().is_empty()
+        })
+    };
+    assert!(!pays("receipt", true));
+    assert!(pays("receipt", false), "that branch is not taken");
+    assert!(pays("flaky", true), "it has a stand-in");
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 use skillet_skill::{
-    Effects, Failure, JsonText, Manifest,
+    Code, Effects, Failure, JsonText, Manifest,
     manifest::{Action, Step},
     output,
 };
@@ -13,7 +13,7 @@ use super::{
     Done, Place, Run, Stop, Task, Work,
     steps::{Frame, Outputs},
 };
-use crate::{people::outcome_unknown, progress::Marker};
+use crate::{doubt::ended_with, progress::Marker};
 
 #[derive(Serialize)]
 struct StepArguments<'a> {
@@ -98,10 +98,11 @@ impl Run<'_> {
         let host = self.attempt.host;
         let once = effects == Effects::Irreversible
             || (at.once && matches!(task, Task::Component { .. } | Task::Query { .. }));
-        match self.progress.lock().await.markers.get(&at.path) {
+        let mut progress = self.progress.lock().await;
+        match progress.markers.get(&at.path) {
             Some(Marker::Failed(failure)) => return Err(failure.clone().into()),
-            Some(_) => return Err(Stop::Person(outcome_unknown(&at.path, "Its result was not stored."))),
-            None => {}
+            Some(_) => return Err(Stop::Person(progress.doubt(&at.path, "Its result was not stored."))),
+            None => drop(progress),
         }
         let idempotency_key = self.idempotency_key(&at.path);
         let mut work = Work {
@@ -111,6 +112,7 @@ impl Run<'_> {
             idempotency_key,
             attempt: at.run,
             effects,
+            once,
             task,
             until: at.until,
         };
@@ -131,9 +133,8 @@ impl Run<'_> {
     pub(super) async fn settle(&self, path: &str, failure: Failure) -> Stop {
         let mut progress = self.progress.lock().await;
         match progress.markers.get_mut(path).filter(|marker| **marker == Marker::Open) {
-            Some(_) if failure.in_doubt => {
-                let then = format!("It ended with {}: {}", failure.problem.code, failure.problem.message);
-                return Stop::Person(outcome_unknown(path, &then));
+            Some(_) if failure.in_doubt || failure.problem.code == Code::OUTCOME_UNKNOWN => {
+                return Stop::Person(progress.doubt(path, &ended_with(&failure.problem)));
             }
             Some(marker) => *marker = Marker::Failed(failure.brief()),
             None => {}

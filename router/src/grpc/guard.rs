@@ -38,7 +38,7 @@ enum Also {
     AllSkills,
 }
 
-const METHODS: [(&str, &[Role], Also); 34] = [
+const METHODS: [(&str, &[Role], Also); 35] = [
     ("skillet.v1.Skills/Invoke", AGENT, Also::WithinRate),
     ("skillet.v1.Skills/Route", EITHER, Also::WithinRate),
     ("skillet.v1.Skills/Describe", EITHER, Also::Nothing),
@@ -48,6 +48,7 @@ const METHODS: [(&str, &[Role], Also); 34] = [
     ("skillet.v1.Skills/ReadOutput", AGENT, Also::Nothing),
     ("skillet.v1.Skills/Confirm", AGENT, Also::Nothing),
     ("skillet.v1.Skills/Cancel", AGENT, Also::Nothing),
+    ("skillet.v1.Skills/Decline", AGENT, Also::Nothing),
     ("skillet.v1.Skills/GetRoute", EITHER, Also::Nothing),
     ("skillet.v1.Skills/LearnExample", AGENT, Also::WithinRate),
     ("skillet.v1.Skills/ListLearned", AGENT, Also::Nothing),

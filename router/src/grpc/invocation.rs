@@ -12,6 +12,7 @@ use crate::router::invalid;
 pub(super) fn of(record: Record, replayed: bool) -> v1::Invocation {
     let (ticket_id, expires_at) =
         (record.ticket_id().map(|id| id.to_string()).unwrap_or_default(), record.deadline());
+    let (interventions, queued_at) = (interventions(&record), record.queued_at());
     let Record { call, attempts, phase, progress, not_before, ticket, .. } = record;
     let call = Arc::unwrap_or_clone(call);
     let running = matches!(phase, Phase::Running(_));
@@ -50,6 +51,8 @@ pub(super) fn of(record: Record, replayed: bool) -> v1::Invocation {
         replayed,
         attempts,
         ticket_id,
+        interventions,
+        queued_at: Some(timestamp(queued_at)),
         ..by_phase
     }
 }
@@ -149,6 +152,31 @@ pub fn rejected(request_id: String, why: Problem) -> v1::Invocation {
 
 pub fn repairs(repairs: Vec<Repair>) -> Vec<v1::Repair> {
     repairs.into_iter().map(|Repair { path, change }| v1::Repair { path, change }).collect()
+}
+
+fn interventions(record: &Record) -> Vec<v1::Intervention> {
+    let of = |action: &str, by: &str, at| v1::Intervention {
+        action: action.into(),
+        by: by.into(),
+        at: Some(timestamp(at)),
+        ..Default::default()
+    };
+    let confirmed = record.confirmation.iter().map(|it| v1::Intervention {
+        awaited_since: Some(timestamp(record.call.accepted_at)),
+        ..of("confirm", &it.by, it.at)
+    });
+    let resolved = record.tickets().filter_map(|ticket| {
+        let it = ticket.resolution.as_ref()?;
+        Some(v1::Intervention {
+            step: it.step.clone().unwrap_or_default(),
+            awaited_since: Some(timestamp(ticket.opened_at)),
+            ..of(&it.action, &it.by, it.at)
+        })
+    });
+    let cancelled = record.cancellation.iter().map(|it| of("cancel", &it.by, it.at));
+    let mut all: Vec<_> = confirmed.chain(resolved).chain(cancelled).collect();
+    all.sort_by_key(|it| it.at.map(|at| (at.seconds, at.nanos)));
+    all
 }
 
 fn journal(progress: &Progress, running: bool) -> v1::Invocation {

@@ -12,6 +12,7 @@ pub mod routing;
 mod skills;
 mod stats;
 pub mod status;
+mod ticket;
 mod tickets;
 mod timing;
 pub mod wire;

@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
-use skillet_engine::{InvocationId, Kept, Notice, Record, StepState, Target, TicketId};
+use skillet_engine::{InvocationId, Record, TicketId};
 use skillet_proto::v1::{
     self, get_ticket_request::Id, resolve_ticket_request::Resolution, tickets_server::Tickets,
 };
 use skillet_skill::Confirm;
 use tonic::{Request, Response, Status};
 
-use super::{guard::open, invocation, status::from_problem, wire};
+use super::{guard::open, invocation, status::from_problem, ticket, wire};
 use crate::{
     Router,
     router::invalid,
@@ -41,15 +41,9 @@ impl Tickets for Service {
             if self.0.check_reader(&caller, &record.call).is_err() {
                 continue;
             }
-            if record.open_ticket().is_some() {
-                let ticket = ticket(record);
-                let invocation = ticket.invocation.map(outline);
-                page.tickets.push(v1::Ticket {
-                    invocation,
-                    arguments_json: String::new(),
-                    query: String::new(),
-                    ..ticket
-                });
+            if let Some(ticket) = ticket::listed(&record) {
+                page.tickets
+                    .push(v1::Ticket { invocation: Some(outline(invocation::of(record, false))), ..ticket });
             } else if record.call.pin.confirm == Confirm::Operator {
                 page.confirmations.push(outline(invocation::of(record, false)));
             }
@@ -65,15 +59,19 @@ impl Tickets for Service {
         let named = match &request.id {
             Some(Id::TicketId(id)) => TicketId::parse(id).map(|id| (id.invocation, Some(id.number))),
             Some(Id::InvocationId(id)) => InvocationId::parse(id).map(|id| (id, None)),
+            Some(Id::RequestId(id)) => {
+                Some((self.0.call_with_a_ticket(&caller, id).await.map_err(from_problem)?, None))
+            }
             None => {
                 return Err(from_problem(invalid(
                     "No ticket is named.",
-                    "Set `ticket_id` or `invocation_id`.",
+                    "Set `ticket_id`, `invocation_id` or `request_id`.",
                 )));
             }
         };
         let (id, number) = named.ok_or_else(|| from_problem(no_ticket()))?;
-        Ok(Response::new(ticket(self.0.ticket(&caller, &id, number).await.map_err(from_problem)?.record)))
+        let (entry, number) = self.0.ticket(&caller, &id, number).await.map_err(from_problem)?;
+        Ok(self.whole(entry.record, number).await)
     }
 
     async fn resolve_ticket(
@@ -84,6 +82,7 @@ impl Tickets for Service {
         let id = TicketId::parse(&request.ticket_id).ok_or_else(|| from_problem(no_ticket()))?;
         let answer = match request.resolution {
             Some(Resolution::OutputJson(output)) => Answer::Output(output),
+            Some(Resolution::WholeOutputJson(output)) => Answer::WholeOutput(output),
             Some(Resolution::Fail(message)) => Answer::Fail(message),
             Some(Resolution::Rerun(())) => Answer::Rerun,
             Some(Resolution::StepOutput(step)) => {
@@ -96,59 +95,17 @@ impl Tickets for Service {
                 )));
             }
         };
-        Ok(Response::new(ticket(
-            self.0.resolve(&id, answer, request.note, &caller).await.map_err(from_problem)?,
-        )))
+        let record = self.0.resolve(&id, answer, request.note, &caller).await.map_err(from_problem)?;
+        Ok(self.whole(record, id.number).await)
     }
 }
 
-fn ticket(record: Record) -> v1::Ticket {
-    let Some((id, ticket)) = record.ticket_id().zip(record.ticket.clone()) else {
-        return v1::Ticket::default();
-    };
-    let (call, journal) = (record.call.clone(), record.progress.steps.clone());
-    let mut invocation = invocation::of(record, false);
-    invocation.logs.push_str(&ticket.logs);
-    for (shown, step) in invocation.steps.iter_mut().zip(journal) {
-        (shown.output_json, shown.output_bytes) = match step.state {
-            StepState::Done { output: Some(Kept::Inline(json)), .. } => {
-                (json.as_str().into(), json.as_str().len() as u64)
-            }
-            StepState::Done { output: Some(Kept::Blob(file)), .. } => (String::new(), file.bytes),
-            _ => continue,
-        };
-    }
-    v1::Ticket {
-        ticket_id: id.to_string(),
-        opened_at: Some(wire::timestamp(ticket.opened_at)),
-        cause: Some(wire::problem(ticket.cause)),
-        invocation: Some(invocation),
-        caller: call.caller.clone(),
-        query: if let Target::Query(query) = &call.target { query.clone() } else { String::new() },
-        arguments_json: call.arguments.as_str().into(),
-        webhook: Some(webhook(ticket.notice, ticket.resolution.is_none())),
-        resolution: ticket.resolution.map(|closed| v1::Resolution {
-            action: closed.action,
-            note: closed.note,
-            by: closed.by,
-            at: Some(wire::timestamp(closed.at)),
-        }),
-    }
-}
-
-fn webhook(notice: Notice, open: bool) -> v1::Webhook {
-    let state = match notice {
-        Notice { delivered_at: Some(_), .. } => "delivered",
-        Notice { last_error: Some(_), .. } => "failing",
-        Notice { attempts: 1.., .. } => "sending",
-        _ => "not_sent",
-    };
-    v1::Webhook {
-        state: state.into(),
-        attempts: notice.attempts,
-        last_error: notice.last_error.unwrap_or_default(),
-        next_attempt_at: notice.next_at.filter(|_| open).map(wire::timestamp),
-        delivered_at: notice.delivered_at.map(wire::timestamp),
+impl Service {
+    async fn whole(&self, record: Record, number: u32) -> Response<v1::Ticket> {
+        let has_steps_left = record.open_ticket().is_some() && !record.progress.steps.is_empty();
+        // A ticket must be readable even if its skills' files are not.
+        let plan = if has_steps_left { self.0.plan_of(&record.call).await.ok() } else { None };
+        Response::new(ticket::of(record, number, plan.as_ref()))
     }
 }
 

@@ -1,0 +1,157 @@
+//! Irreversible work that may or may not have taken effect.
+//!
+//! A doubt lasts until the work is known to be done, or a person ends the call. Running the work again does
+//! not end it: if that run fails or never happens, the first may still have taken effect.
+
+use jiff::Timestamp;
+use skillet_skill::{Code, Digest, Effects, Problem, Retry, text::clip};
+
+use crate::{
+    Phase, Progress, Record, Resolution,
+    progress::{Marker, is_within},
+};
+
+const REASON_CHARS: usize = 400;
+const RESTORED: &str =
+    "The ledger was restored from a backup, and the call may have gone on since that was made.";
+
+impl Progress {
+    /// The paths of the work in doubt. An empty one stands for the whole call.
+    pub fn doubts(&self) -> Vec<&str> {
+        let started = self.open_markers().filter(|path| !self.doubts.contains_key(*path));
+        self.doubts.keys().chain(started).map(String::as_str).collect()
+    }
+
+    /// A problem's usual advice, to call again, would repeat irreversible work that is done.
+    pub fn warn_of_effects(&self, problem: Problem) -> Problem {
+        let done = self.markers.iter().filter(|(_, marker)| **marker == Marker::Done);
+        let done: Vec<String> = done.map(|(path, _)| format!("`{path}`")).collect();
+        let repeated = match done.as_slice() {
+            [] => return problem,
+            [step] => format!("step {step} is done, and a new call would do it again"),
+            steps => format!("steps {} are done, and a new call would do them again", steps.join(", ")),
+        };
+        let fix = format!("The irreversible {repeated}. Tell the user, and have a person do the rest.");
+        Problem { fix, retry: Retry::Never, ..problem }
+    }
+
+    /// Whether irreversible work at or under this path has taken effect, or may have.
+    pub(crate) fn may_have_acted(&self, within: &str) -> bool {
+        self.has_marker(within, |marker| !matches!(marker, Marker::Failed(_)))
+            || self.doubts.keys().any(|path| is_within(path, within))
+    }
+
+    /// The paths of work that was started, and has reported nothing that counts.
+    pub(crate) fn open_markers(&self) -> impl Iterator<Item = &String> {
+        self.markers.iter().filter(|(_, marker)| **marker == Marker::Open).map(|(path, _)| path)
+    }
+
+    /// Notes why the work at `path` is in doubt, and gives the cause for its ticket.
+    pub(crate) fn doubt(&mut self, path: &str, then: &str) -> Problem {
+        self.doubts.insert(path.into(), Some(clip(then, REASON_CHARS).into()));
+        outcome_unknown(path, then)
+    }
+
+    /// A person has found that the work at `path` is done.
+    pub(crate) fn vouch_for(&mut self, path: &str, effects: Effects) {
+        let irreversible =
+            effects == Effects::Irreversible || self.may_have_acted(path) || self.has_marker(path, |_| true);
+        self.doubts.retain(|doubted, _| !is_within(doubted, path));
+        self.markers.retain(|marked, _| !is_within(marked, path));
+        if irreversible {
+            self.markers.insert(path.into(), Marker::Done);
+        }
+    }
+
+    /// Lets all that is not done run again. The doubts stay.
+    pub(crate) fn start_over(&mut self) {
+        self.doubts = self.doubts().into_iter().map(|path| (path.into(), None)).collect();
+        self.reset_ladders("");
+        self.markers.retain(|_, marker| *marker == Marker::Done);
+    }
+}
+
+impl Record {
+    /// For a record that comes from a backup. `None` unless the call may have done irreversible work since,
+    /// and no ticket says so yet.
+    pub fn restored(&self, now: Timestamp) -> Option<Self> {
+        let is_irreversible = self.call.pin.effects == Effects::Irreversible;
+        if !is_irreversible || self.outcome().is_some() || self.waits_after_a_restore() {
+            return None;
+        }
+        let mut next = self.clone();
+        // Its open ticket may have been resolved since, so no answer to that one may count.
+        if let Some(ticket) = &mut next.ticket {
+            ticket.resolution.get_or_insert_with(|| Resolution {
+                action: "restore".into(),
+                fingerprint: Digest::of(b"restore"),
+                step: None,
+                note: String::new(),
+                by: "skillet".into(),
+                at: now,
+            });
+        }
+        let cause = next.progress.doubt("", RESTORED);
+        Some(next.handed_to_a_person(cause, String::new(), now))
+    }
+
+    pub fn waits_after_a_restore(&self) -> bool {
+        self.phase == Phase::AwaitingHuman
+            && self.progress.doubts.get("").is_some_and(|why| why.as_deref() == Some(RESTORED))
+    }
+
+    /// The cause for a ticket, if any work is in doubt. `then` says what has just happened to the call.
+    pub(crate) fn raise_doubt(&mut self, then: &str) -> Option<Problem> {
+        if self.has_only_its_ticket_to_tell() {
+            self.progress.doubts.insert(String::new(), None);
+        }
+        let progress = &mut self.progress;
+        for path in Vec::from_iter(progress.open_markers().cloned()) {
+            progress.doubts.entry(path).or_default().get_or_insert_with(|| clip(then, REASON_CHARS).into());
+        }
+        let (path, why) = progress.doubts.iter().min_by_key(|(_, why)| why.is_none())?;
+        let unsettled = || format!("A person had it run again, which did not settle that. {then}");
+        Some(outcome_unknown(path, &why.clone().unwrap_or_else(unsettled)))
+    }
+
+    /// Work in doubt goes to a person, whatever would have happened otherwise.
+    pub(crate) fn unless_in_doubt(
+        mut self,
+        then: &str,
+        now: Timestamp,
+        otherwise: impl FnOnce(Self) -> Self,
+    ) -> Self {
+        match self.raise_doubt(then) {
+            Some(cause) => self.handed_to_a_person(cause, String::new(), now),
+            None => otherwise(self),
+        }
+    }
+
+    /// An earlier release stores no doubts, so a call that it ran again shows one only by its last ticket.
+    fn has_only_its_ticket_to_tell(&self) -> bool {
+        self.call.pin.effects == Effects::Irreversible
+            && !self.progress.may_have_acted("")
+            && self.ticket.as_ref().is_some_and(|ticket| {
+                ticket.cause.code == Code::OUTCOME_UNKNOWN
+                    && ticket.resolution.as_ref().is_some_and(|resolution| resolution.action == "rerun")
+            })
+    }
+}
+
+pub(crate) fn ended_with(problem: &Problem) -> String {
+    format!("It ended with {}: {}", problem.code, problem.message)
+}
+
+/// `then` says what happened after the work at `path` had started.
+fn outcome_unknown(path: &str, then: &str) -> Problem {
+    let work = match path {
+        "" => "Irreversible work".into(),
+        step => format!("The irreversible step `{step}` started, and"),
+    };
+    Problem::new(
+        Code::OUTCOME_UNKNOWN,
+        format!("{work} may or may not have taken effect. {then}"),
+        "Do not call again. A person must find out what happened.",
+        Retry::Never,
+    )
+}

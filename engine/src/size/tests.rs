@@ -1,0 +1,80 @@
+use std::sync::Arc;
+
+use futures::executor::block_on;
+use skillet_skill::{Digest, Failure, JsonText, SkillRef, manifest::StepType};
+
+use super::*;
+use crate::{
+    Decision, Kept, Outcome, Resolution, Rung, StoredOutput,
+    tests::{at, queued},
+};
+
+/// JSON spells each of these in six bytes.
+fn costly(chars: usize) -> String {
+    "\u{1}".repeat(chars)
+}
+
+fn json_of(bytes: usize) -> JsonText {
+    JsonText::new(&"x".repeat(bytes - 2))
+}
+
+/// The most steps, with the longest names.
+fn widest_plan() -> Plan {
+    let step = |n| format!("{{name: s{n:063}, type: component, config: {{component: skill.wasm}}}}");
+    let steps = Vec::from_iter((0..limits::STEPS).map(step)).join(", ");
+    let text = format!("name: wide\nversion: 1.0.0\ndescription: d\nexecution: {{steps: [{steps}]}}");
+    let find = |_: SkillRef| std::future::pending::<Result<Arc<Manifest>, Problem>>();
+    block_on(Plan::link(Manifest::check(text.as_bytes()).unwrap().into(), find)).unwrap()
+}
+
+#[test]
+fn the_largest_call_that_is_accepted_fits_with_a_full_journal_tickets_and_a_result() {
+    let plan = widest_plan();
+    let with_arguments = |bytes| Call { arguments: json_of(bytes), ..(*queued().call).clone() };
+    let kibs = Vec::from_iter(1..1024);
+    let largest = kibs.partition_point(|kib| with_arguments(kib * KIB).check_size(&plan).is_ok()) * KIB;
+    assert!((limits::ARGUMENT_BYTES + 6 * limits::QUERY_BYTES..RECORD_BYTES).contains(&largest), "{largest}");
+
+    let problem =
+        Problem::new(Code::parse(&"C".repeat(64)).unwrap(), costly(9000), costly(9000), Retry::Never);
+    let why =
+        Degraded { skill: "s".repeat(64).parse().unwrap(), message: costly(2600), cause: problem.clone() };
+    let mut record = Record::accept(with_arguments(largest));
+    for _ in 0..100 {
+        record = record.handed_to_a_person(problem.clone(), costly(limits::LOG_BYTES), at(1));
+        let resolution = Resolution {
+            action: "rerun".into(),
+            fingerprint: Digest::of(b""),
+            step: None,
+            note: costly(1000),
+            by: "b".repeat(64),
+            at: at(2),
+        };
+        record = record.resolve(record.ticket_id().unwrap().number, &Decision::Rerun, resolution).unwrap();
+    }
+    for step in plan.root.steps() {
+        let (progress, path) = (&mut record.progress, step.name.as_str());
+        let failure = Failure::permanent(problem.clone());
+        progress.start(path, StepType::Skill, Some(&plan.root), at(1));
+        let output = Some(Kept::of(&json_of(INLINE_BYTES)));
+        progress.end(path, StepState::Done { output, degraded: Some(why.clone()) }, at(2));
+        progress.ladders.insert(path.into(), Climb::Degrading { rung: 0, cause: failure.clone() });
+        progress.markers.insert(path.into(), Marker::Failed(failure));
+        progress.doubt(path, &costly(2000));
+        progress.note(Rung::Degrade, path, &problem, at(2));
+    }
+    let waiting = record.clone().handed_to_a_person(problem, costly(2 * limits::LOG_BYTES), at(3));
+    let output = StoredOutput { json: json_of(limits::INLINE_OUTPUT_BYTES), shortened: None };
+    let ending = Ending::Degraded { output: output.clone(), summary: costly(4600), why };
+    let outcome = Outcome { logs: costly(2 * limits::LOG_BYTES), ..Outcome::without_a_run(ending, at(4)) };
+    let finished = record.done_at_once(waiting.progress.clone(), outcome);
+
+    for record in [&waiting, &finished] {
+        assert!(json_bytes(record) > RECORD_BYTES);
+        assert!(json_bytes(&record.shortened()) <= RECORD_BYTES, "{}", json_bytes(&record.shortened()));
+    }
+    assert_eq!(finished.shortened().outcome().unwrap().ending.output(), Some(&output));
+    let kept = waiting.shortened().progress;
+    assert_eq!(kept.doubts(), waiting.progress.doubts());
+    assert!(kept.steps.iter().all(|step| matches!(step.state, StepState::Done { output: Some(_), .. })));
+}

@@ -1,0 +1,82 @@
+//! A ticket as a `skillet.v1` message.
+
+use skillet_engine::{Kept, Notice, Record, StepState, Target, Ticket, TicketId};
+use skillet_proto::v1;
+use skillet_skill::Plan;
+
+use super::{invocation, wire};
+
+/// One of the record's tickets, with its call. The steps to come are told only with a `plan`.
+pub(super) fn of(record: Record, number: u32, plan: Option<&Plan>) -> v1::Ticket {
+    let Some(ticket) = record.tickets().find(|ticket| ticket.number == number) else {
+        return v1::Ticket::default();
+    };
+    let earlier = record.tickets().take_while(|other| other.number < number);
+    let mut shown = v1::Ticket {
+        earlier: earlier.map(|ticket| own_fields(&record, ticket)).collect(),
+        caller: record.call.caller.clone(),
+        query: if let Target::Query(query) = &record.call.target { query.clone() } else { String::new() },
+        arguments_json: record.call.arguments.as_str().into(),
+        ..own_fields(&record, ticket)
+    };
+    let (is_open, progress) = (ticket.resolution.is_none(), record.progress.clone());
+    let mut invocation = invocation::of(record, false);
+    if is_open {
+        invocation.logs.clone_from(&shown.logs);
+        shown.unfinished_steps = progress.unfinished_steps().into_iter().map(Into::into).collect();
+        shown.steps_in_doubt = progress.steps_in_doubt().into_iter().map(Into::into).collect();
+        let to_come = plan.into_iter().flat_map(|plan| progress.steps_to_come(plan));
+        shown.steps_to_come = to_come.map(|step| step.path).collect();
+    }
+    for (shown, step) in invocation.steps.iter_mut().zip(progress.steps) {
+        (shown.output_json, shown.output_bytes) = match step.state {
+            StepState::Done { output: Some(Kept::Inline(json)), .. } => {
+                (json.as_str().into(), json.as_str().len() as u64)
+            }
+            StepState::Done { output: Some(Kept::Blob(file)), .. } => (String::new(), file.bytes),
+            _ => continue,
+        };
+    }
+    v1::Ticket { invocation: Some(invocation), ..shown }
+}
+
+/// The open ticket with only what is small, whatever the call holds. Its call is left for the list to add.
+pub(super) fn listed(record: &Record) -> Option<v1::Ticket> {
+    let ticket = own_fields(record, record.open_ticket()?);
+    Some(v1::Ticket { caller: record.call.caller.clone(), logs: String::new(), ..ticket })
+}
+
+fn own_fields(record: &Record, ticket: &Ticket) -> v1::Ticket {
+    let Ticket { number, opened_at, cause, logs, notice, resolution } = ticket.clone();
+    v1::Ticket {
+        ticket_id: TicketId { invocation: record.call.id.clone(), number }.to_string(),
+        opened_at: Some(wire::timestamp(opened_at)),
+        cause: Some(wire::problem(cause)),
+        logs,
+        webhook: Some(webhook(notice, resolution.is_none())),
+        resolution: resolution.map(|closed| v1::Resolution {
+            action: closed.action,
+            step: closed.step.unwrap_or_default(),
+            note: closed.note,
+            by: closed.by,
+            at: Some(wire::timestamp(closed.at)),
+        }),
+        ..Default::default()
+    }
+}
+
+fn webhook(notice: Notice, open: bool) -> v1::Webhook {
+    let state = match notice {
+        Notice { delivered_at: Some(_), .. } => "delivered",
+        Notice { last_error: Some(_), .. } => "failing",
+        Notice { attempts: 1.., .. } => "sending",
+        _ => "not_sent",
+    };
+    v1::Webhook {
+        state: state.into(),
+        attempts: notice.attempts,
+        last_error: notice.last_error.unwrap_or_default(),
+        next_attempt_at: notice.next_at.filter(|_| open).map(wire::timestamp),
+        delivered_at: notice.delivered_at.map(wire::timestamp),
+    }
+}

@@ -1,0 +1,106 @@
+//! Finds other callers' calls by `request_id`, for an operator. The id alone is no key: each caller has its own.
+
+use std::time::Duration;
+
+use skillet_engine::{InvocationId, Outline};
+use skillet_skill::{Code, Problem, Retry, text::clip};
+use skillet_store::{Error, Start};
+use tokio::time::timeout;
+
+use crate::{
+    Router,
+    access::{ANONYMOUS, Caller, Role},
+    tickets::no_ticket,
+};
+
+const MOST_CANDIDATES: usize = 10;
+/// The candidates only improve an error, so a long ledger must not hold that up.
+const HINT_TIMEOUT: Duration = Duration::from_secs(2);
+
+impl Router {
+    /// A request id always names the caller's own call. An operator who has none is told of the others.
+    pub(crate) async fn own_call(&self, caller: &Caller, request_id: &str) -> Result<InvocationId, Problem> {
+        let id = InvocationId::of(&caller.name, request_id);
+        if !caller.is(Role::Operator) || caller.name == ANONYMOUS {
+            return Ok(id);
+        }
+        match self.find(caller, &id).await {
+            Err(missing) if missing.code == Code::INVOCATION_NOT_FOUND => {}
+            found => return found.map(|_| id),
+        }
+        let message = format!("The caller `{}` has no stored call with this request id.", caller.name);
+        let fix = match timeout(HINT_TIMEOUT, self.calls_named(caller, request_id)).await {
+            Ok(Ok(others)) if !others.is_empty() => {
+                format!("Other callers have. Name one by its invocation id: {}.", candidates(&others))
+            }
+            _ => "Check the id. Name another caller's call by its invocation id, which `skillet invocations` lists."
+                .into(),
+        };
+        Err(Problem::new(Code::INVOCATION_NOT_FOUND, message, fix, Retry::SameId))
+    }
+
+    /// The one call, of any caller, whose ticket a request id can mean. Open tickets come first.
+    pub(crate) async fn call_with_a_ticket(
+        &self,
+        caller: &Caller,
+        request_id: &str,
+    ) -> Result<InvocationId, Problem> {
+        let (mut calls, mut position) = (Vec::new(), 0);
+        while let Some((at, record)) = self.store.ledger.next_waiting(position).await? {
+            position = at;
+            let is_it = record.call.request_id == request_id && record.open_ticket().is_some();
+            if is_it && self.check_reader(caller, &record.call).is_ok() {
+                calls.push(record.outline());
+            }
+        }
+        if calls.is_empty() {
+            let own = InvocationId::of(&caller.name, request_id);
+            if self.store.ledger.get(&own).await?.is_some_and(|entry| entry.record.ticket.is_some()) {
+                return Ok(own);
+            }
+            calls = self.calls_named(caller, request_id).await?;
+        }
+        match calls.as_slice() {
+            [] => Err(no_ticket().saying("No stored call that this caller may read has this id.")),
+            [only] => Ok(only.id.clone()),
+            several => Err(Problem::new(
+                Code::REQUEST_INVALID,
+                format!(
+                    "{} callers have a call with the request id {:?}.",
+                    several.len(),
+                    clip(request_id, 80)
+                ),
+                format!("Name one by its invocation id: {}.", candidates(several)),
+                Retry::SameId,
+            )),
+        }
+    }
+
+    /// Reads the outline of every stored call.
+    async fn calls_named(&self, caller: &Caller, request_id: &str) -> Result<Vec<Outline>, Error> {
+        let _turn = self.surveys.acquire().await;
+        let (ledger, mut calls) = (&self.store.ledger, Vec::new());
+        let last = *ledger.extent().await?.end();
+        let outlines = ledger.outlines(Start::Position(1)).await?;
+        outlines
+            .until(last, |listed| {
+                let call = listed.outline;
+                if call.request_id == request_id && self.may_read(caller, &call.caller, &call.skill) {
+                    calls.push(call);
+                }
+            })
+            .await?;
+        Ok(calls)
+    }
+}
+
+fn candidates(calls: &[Outline]) -> String {
+    let describe = |call: &Outline| {
+        format!("{} (`{}` by `{}`, {})", call.id, call.skill, call.caller, call.state.as_str())
+    };
+    let mut listed: Vec<String> = calls.iter().take(MOST_CANDIDATES).map(describe).collect();
+    if calls.len() > MOST_CANDIDATES {
+        listed.push(format!("and {} more", calls.len() - MOST_CANDIDATES));
+    }
+    listed.join(", ")
+}
