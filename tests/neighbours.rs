@@ -81,7 +81,10 @@ async fn a_callers_failures_open_only_its_own_circuit_and_stay_out_of_the_log() 
 
     careful.submit(call("probe", "stuck", json!({"action": "fail", "target": "needs_human"}))).await;
     careful.wait_until("stuck", State::AwaitingHuman).await;
-    assert_eq!([worker.logged(&["circuit opened", "careless"]), worker.logged(&["opening a ticket"])], [1, 1]);
+    assert_eq!(
+        [worker.logged(&["circuit opened", "careless"]), worker.logged(&["opening a ticket"])],
+        [1, 1]
+    );
     for data in ["Which city?", "account 5512"] {
         assert_eq!(worker.logged(&[data]) + router.logged(&[data]), 0, "{data}");
     }

@@ -63,6 +63,7 @@ impl Callee for Ours {
             effects: Effects::None,
             stage: None,
             outage: None,
+            lease: None,
         };
         check(&self.sandbox.run(&self.program, input).await.result.map_err(|failure| failure.problem)?, &sent)
     }

@@ -7,6 +7,8 @@ use skillet_skill::{
     text::{clip, size},
 };
 
+use crate::http::FAKE_IP;
+
 pub(crate) enum Denial {
     File(String),
     Escape(String),
@@ -68,6 +70,10 @@ impl Denial {
             Self::Method(method) => denied(
                 format!("send a {} request, but may only send GET and HEAD", shown(method)),
                 no_effects,
+            ),
+            Self::Address(name, address) if FAKE_IP.contains(address) => denied(
+                format!("reach {name} without TLS, which resolves to {address}, as under a fake-IP proxy"),
+                &format!("Use https, or have an operator add --allow-network {}", *FAKE_IP),
             ),
             Self::Address(name, address) => denied(
                 format!("reach {name}, which resolves to {address}, not a public address"),

@@ -54,7 +54,7 @@ impl Evidence<'_> {
             Stop::Reported(reported) if !reported.is_a_crash() => {
                 // After a write, only a failure that the author thought of is known to mean that nothing happened.
                 let deliberate = reported.is_deliberate() && seen.denied.is_none();
-                seen.unanswered_writes > 0 || (seen.writes > 0 && !deliberate)
+                seen.unsettled > 0 || (seen.writes > 0 && !deliberate)
             }
             _ => true,
         };

@@ -33,8 +33,9 @@ impl Reported {
         self.code == Code::SKILL_CRASHED.as_str()
     }
 
+    /// Whether the author foresaw this failure, and by it says that nothing happened.
     pub fn is_deliberate(&self) -> bool {
-        self.kind != FailureKind::Transient && !self.code.is_empty()
+        !matches!(self.kind, FailureKind::Transient | FailureKind::NeedsHuman) && !self.code.is_empty()
     }
 
     pub fn redacted(&self, redactor: &Redactor) -> Failure {

@@ -33,7 +33,8 @@ pub(crate) struct Seen {
     pub trouble: Option<Trouble>,
     /// Requests that may have changed something, and changes to volumes.
     pub writes: u32,
-    pub unanswered_writes: u32,
+    /// Requests of any method whose answer, or lack of one, does not tell whether the server acted.
+    pub unsettled: u32,
 }
 
 pub(crate) struct Trouble {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use skillet_skill::{Effects, Failure, Grant, Redactor, RunLimits, SecretName, limits};
+use skillet_skill::{Effects, Failure, Grant, Lease, Redactor, RunLimits, SecretName, limits};
 use tokio::time::timeout;
 use wasmtime::{Store, UpdateDeadline, component::ResourceTable};
 use wasmtime_wasi::{I32Exit, WasiCtx, p2::pipe::MemoryInputPipe};
@@ -41,6 +41,8 @@ pub struct Input<'a> {
     /// Takes the place of the operator's grants and of the network.
     pub stage: Option<&'a Arc<Stage>>,
     pub outage: Option<Arc<Outage>>,
+    /// For irreversible work. Each request, and each change to a volume, waits until it is confirmed.
+    pub lease: Option<Arc<dyn Lease>>,
 }
 
 /// For a drill: what each request meets in place of its server.

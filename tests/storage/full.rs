@@ -9,10 +9,11 @@ async fn fill(api: &Api) -> Vec<String> {
     let mut accepted = Vec::new();
     for id in (0..500).map(|n| n.to_string()) {
         let request = v1::InvokeRequest { wait: Some(Default::default()), ..call("probe", &id, &arguments) };
-        let answer = until("a call is accepted or refused", async || match api.try_invoke(request.clone()).await {
-            Err(status) if code(&status) == "UNAVAILABLE" => None,
-            answer => Some(answer),
-        });
+        let answer =
+            until("a call is accepted or refused", async || match api.try_invoke(request.clone()).await {
+                Err(status) if code(&status) == "UNAVAILABLE" => None,
+                answer => Some(answer),
+            });
         match answer.await {
             Ok(_) => accepted.push(id),
             Err(status) => {
@@ -38,7 +39,8 @@ async fn accepted_calls_get_their_results(stack: Stack) {
     // Removing the records does what the end of their retention would.
     stack.jetstream().await.get_stream("SKILLET_LEDGER").await.unwrap().purge().await.unwrap();
     wait_for_readiness(&router, "ready").await;
-    let answer = until("a call is accepted", async || api.try_invoke(call("probe", "later", "{}")).await.ok());
+    let answer =
+        until("a call is accepted", async || api.try_invoke(call("probe", "later", "{}")).await.ok());
     assert_eq!(answer.await.state(), State::Succeeded);
 }
 
@@ -55,7 +57,9 @@ async fn so_does_a_cluster() {
 #[tokio::test]
 async fn so_does_an_account_with_a_limit_or_with_one_for_each_stream() {
     for limits in ["max_file: 6MB", "max_file: 20MB, max_bytes_required: true"] {
-        let account = format!("accounts {{ shop {{ jetstream {{ {limits} }}, users: [{{user: shop}}] }} }}\nno_auth_user: shop");
+        let account = format!(
+            "accounts {{ shop {{ jetstream {{ {limits} }}, users: [{{user: shop}}] }} }}\nno_auth_user: shop"
+        );
         accepted_calls_get_their_results(Stack::configured(1, "", &account).await).await;
     }
 }

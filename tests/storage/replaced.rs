@@ -53,7 +53,9 @@ async fn after_a_restore_routers_and_workers_follow_the_restored_history_even_if
     api.invoke(call("forgotten", "", "{}")).await.output();
 
     // Neither sees the registry while it is shorter than it was.
-    for process in [&router, &worker] { process.signal(Signal::STOP); }
+    for process in [&router, &worker] {
+        process.signal(Signal::STOP);
+    }
     stop(&mut stack);
     fs::remove_dir_all(stack.folder.path().join("node0")).unwrap();
     fs::rename(stack.folder.path().join("backup"), stack.folder.path().join("node0")).unwrap();
@@ -62,7 +64,9 @@ async fn after_a_restore_routers_and_workers_follow_the_restored_history_even_if
     for name in ["new_a", "new_b", "new_c"] {
         other_api.publish_probe(name, "").await;
     }
-    for process in [&router, &worker] { process.signal(Signal::CONT); }
+    for process in [&router, &worker] {
+        process.signal(Signal::CONT);
+    }
 
     for process in [&router, &worker] {
         process.wait_for_log(&["wiped or restored"]).await;

@@ -13,7 +13,8 @@ async fn pay(stack: &Stack, flags: &[&str]) -> String {
     api.publish_probe("pay", "effects: irreversible\nconfirm: none").await;
     api.publish_probe("look", "").await;
     assert_eq!(api.submit(call("look", "", "{}")).await.state(), State::Queued);
-    match api.try_invoke(v1::InvokeRequest { wait: Some(Default::default()), ..call("pay", "", "{}") }).await {
+    match api.try_invoke(v1::InvokeRequest { wait: Some(Default::default()), ..call("pay", "", "{}") }).await
+    {
         Ok(answer) => answer.problem.map_or("accepted".into(), |problem| problem.message),
         Err(status) => status.message().into(),
     }
@@ -56,7 +57,8 @@ async fn the_system_account_is_asked_where_it_is_imported_and_otherwise_the_star
 #[tokio::test]
 async fn a_lone_leaf_node_with_a_small_batch_limit_runs_calls_and_ends_late_ones() {
     let port = free_ports(1)[0];
-    let _hub = Stack::configured(1, "domain: hub", &format!("leafnodes {{ listen: \"127.0.0.1:{port}\" }}")).await;
+    let _hub =
+        Stack::configured(1, "domain: hub", &format!("leafnodes {{ listen: \"127.0.0.1:{port}\" }}")).await;
     let remote = format!("leafnodes {{ remotes: [{{url: \"nats://127.0.0.1:{port}\"}}] }}");
     let leaf = Stack::configured(1, "domain: leaf, limits { max_request_batch: 3 }", &remote).await;
     let (_router, api) = leaf.router(&[]).await;
@@ -71,9 +73,14 @@ async fn a_lone_leaf_node_with_a_small_batch_limit_runs_calls_and_ends_late_ones
 
 #[test]
 fn servers_that_expire_nothing_are_refused() {
-    for (version, is_refused) in
-        [("2.10.29", true), ("2.11.9", true), ("2.11.10", false), ("2.12.0", true), ("2.12.1", false), ("2.14.0-RC.1", false)]
-    {
+    for (version, is_refused) in [
+        ("2.10.29", true),
+        ("2.11.9", true),
+        ("2.11.10", false),
+        ("2.12.0", true),
+        ("2.12.1", false),
+        ("2.14.0-RC.1", false),
+    ] {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("nats://{}", listener.local_addr().unwrap());
         // The small `max_payload` ends a start that gets past the version.

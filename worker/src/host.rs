@@ -11,7 +11,8 @@ use skillet_database::Query;
 use skillet_engine::{Ending, Host, InvocationId, Outcome, Record, Task, Usage, Work};
 use skillet_sandbox::Input;
 use skillet_skill::{
-    Code, Effects, Failure, FailureKind, Grant, JsonText, Manifest, Name, Problem, Retry, RunLimits, limits,
+    Code, Effects, Failure, FailureKind, Grant, JsonText, Lease, Manifest, Name, Problem, Retry, RunLimits,
+    limits,
     output::{self, Output},
     template::Scope,
     text::clip,
@@ -43,6 +44,7 @@ pub(crate) struct Workbench<'a> {
     set: Option<&'a Set>,
     /// A person has asked for this run, so an open circuit does not stop it.
     insist: bool,
+    lease: Option<Arc<dyn Lease>>,
     own_place: Semaphore,
     meter: Mutex<Meter>,
 }
@@ -144,6 +146,7 @@ impl<'a> Workbench<'a> {
             drill: None,
             set: None,
             insist: false,
+            lease: None,
             own_place: Semaphore::new(1),
             meter: Mutex::default(),
         }
@@ -159,6 +162,10 @@ impl<'a> Workbench<'a> {
             insist: record.is_some_and(|record| record.ticket.is_some()),
             ..self
         }
+    }
+
+    pub fn under(self, lease: Arc<dyn Lease>) -> Self {
+        Self { lease: Some(lease), ..self }
     }
 
     pub fn on(self, set: Option<&'a Set>) -> Self {
@@ -198,6 +205,11 @@ impl<'a> Workbench<'a> {
         Err(Failure::permanent(Problem::new(Code::CAPABILITY_DENIED, message, fix, Retry::Never)))
     }
 
+    /// Other work may be repeated, and so it need not wait for the ledger.
+    fn lease_for(&self, work: &Work) -> Option<Arc<dyn Lease>> {
+        self.lease.clone().filter(|_| work.once)
+    }
+
     fn circuit(&self, work: &Work) -> Circuit {
         Circuit {
             package: self.prepared.package(work.skill).digest,
@@ -220,7 +232,7 @@ impl<'a> Workbench<'a> {
                     max_rows: *max_rows,
                     may_write,
                     timeout: work.timeout(self.now())?,
-                    lease: None,
+                    lease: self.lease_for(work),
                 };
                 self.set
                     .map_or(&self.tools.databases, |set| &set.databases)
@@ -257,6 +269,7 @@ impl<'a> Workbench<'a> {
         let slot = tools.all_places.clone().acquire_owned().await;
         let limits = RunLimits { timeout: work.timeout(self.now())?, ..work.skill.limits };
         let (stage, outage) = (self.set.map(|set| set.stage.clone()), sabotage.outage());
+        let lease = self.lease_for(work);
         let run = async move {
             let (_slot, needs) = (slot, &package.manifest.needs);
             let input = Input {
@@ -268,6 +281,7 @@ impl<'a> Workbench<'a> {
                 effects,
                 stage: stage.as_ref(),
                 outage,
+                lease,
             };
             tools.sandbox.run(&program, input).await
         };

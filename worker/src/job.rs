@@ -313,8 +313,9 @@ async fn attempt(
         }
     };
     let (worker, call) = (&claimed.worker, &record.call);
-    let host =
-        Workbench::new(&worker.tools, &prepared, &call.id).in_a_fleet(worker, &call.caller, Some(&record));
+    let host = Workbench::new(&worker.tools, &prepared, &call.id)
+        .in_a_fleet(worker, &call.caller, Some(&record))
+        .under(claimed.clone());
     let attempt = Attempt {
         id: &call.id,
         plan: &prepared.plan,
@@ -337,7 +338,7 @@ fn count_takeover(before: &Record, after: &Record) {
 
 /// Since its job was last queued.
 fn waited(record: &Record) -> Duration {
-    time_since(if record.has_waited() { record.dispatched_at } else { record.call.accepted_at })
+    time_since(record.queued_at())
 }
 
 /// Zero if a router's clock is ahead.

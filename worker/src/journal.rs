@@ -11,7 +11,7 @@ use skillet_skill::{FileRef, JsonText, Problem};
 use skillet_store::{Entry, Error, Wakeups};
 use tokio::time::sleep;
 
-use crate::pull::Shared;
+use crate::{lease::Confirmed, pull::Shared};
 
 const STORE_RETRY: Duration = Duration::from_millis(100);
 
@@ -19,6 +19,7 @@ pub(crate) struct Claimed {
     pub worker: Arc<Shared>,
     pub claim: Claim,
     pub id: InvocationId,
+    pub confirmed: Confirmed,
     deadline: Timestamp,
     /// As last seen, which saves a read before each write.
     entry: Mutex<Entry>,
@@ -30,6 +31,7 @@ impl Claimed {
             worker,
             claim,
             id: entry.record.call.id.clone(),
+            confirmed: Confirmed::default(),
             deadline: entry.record.deadline(),
             entry: entry.into(),
         }

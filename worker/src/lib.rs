@@ -5,6 +5,7 @@ mod drill;
 mod host;
 mod job;
 mod journal;
+mod lease;
 mod local;
 mod offers;
 mod presence;

@@ -14,6 +14,7 @@ use wasmtime_wasi::{
 
 use super::{
     Area, Location,
+    leased::Leased,
     replace::{self, Entry},
 };
 use crate::{denial::Denial, engine::WASI, guest::Guest};
@@ -64,6 +65,9 @@ fn paths(types: &mut LinkerInstance<Guest>) -> Result<()> {
         let changes = creates || how.contains(OpenFlags::TRUNCATE) || access.contains(DescriptorFlags::WRITE);
         let at = admit(guest, &folder, &path, changes.then_some(creates.into()))?;
         guest.files.admit_one_more_file()?;
+        if changes {
+            confirm_lease(guest, &folder).await;
+        }
         let opened = guest.filesystem().open_at(folder, follow, path, how, access).await;
         let opened = watch(guest, &at, opened)?;
         guest.files.opened(opened.rep(), guest.table.get(&opened)?, at);
@@ -83,6 +87,7 @@ fn paths(types: &mut LinkerInstance<Guest>) -> Result<()> {
     method!(types, "create-directory-at", |guest, folder: Handle, path: String| {
         let at = admit(guest, &folder, &path, Some(1))?;
         guest.files.admit_one_more_folder(&at)?;
+        confirm_lease(guest, &folder).await;
         guest.filesystem().create_directory_at(folder, path).await
     });
     method!(types, "read-directory", |guest, folder: Handle| {
@@ -96,10 +101,12 @@ fn paths(types: &mut LinkerInstance<Guest>) -> Result<()> {
     });
     method!(types, "remove-directory-at", |guest, folder: Handle, path: String| {
         admit(guest, &folder, &path, Some(0))?;
+        confirm_lease(guest, &folder).await;
         guest.filesystem().remove_directory_at(folder, path).await
     });
     method!(types, "unlink-file-at", |guest, folder: Handle, path: String| {
         admit(guest, &folder, &path, Some(0))?;
+        confirm_lease(guest, &folder).await;
         guest.filesystem().unlink_file_at(folder, path).await
     });
     method!(types, "rename-at", |guest, from: Handle, old: String, to: Handle, new: String| {
@@ -109,6 +116,7 @@ fn paths(types: &mut LinkerInstance<Guest>) -> Result<()> {
         if source.area != target.area {
             Err(ErrorCode::CrossDevice)?;
         }
+        confirm_lease(guest, &from).await;
         let (old, new) = (Entry { folder: from.rep(), path: old }, Entry { folder: to.rep(), path: new });
         match replace::rename(guest, old, new).await {
             Err(error) if error.downcast_ref() == Some(&ErrorCode::NotPermitted) => {
@@ -135,10 +143,12 @@ fn paths(types: &mut LinkerInstance<Guest>) -> Result<()> {
 fn writes(types: &mut LinkerInstance<Guest>) -> Result<()> {
     method!(types, "write", |guest, file: Handle, bytes: Vec<u8>, offset: u64| {
         spend(guest, &file, gap(guest, &file, offset).saturating_add(bytes.len() as u64))?;
+        confirm_lease(guest, &file).await;
         guest.filesystem().write(file, bytes, offset).await
     });
     method!(types, "set-size", |guest, file: Handle, size: u64| {
         spend(guest, &file, gap(guest, &file, size))?;
+        confirm_lease(guest, &file).await;
         guest.filesystem().set_size(file, size).await
     });
     method!(types, "write-via-stream", |guest, file: Handle, offset: u64| {
@@ -161,6 +171,15 @@ fn admit(
 ) -> Result<Location, ErrorCode> {
     let at = guest.files.locate(folder.rep(), path);
     guest.files.admit(&at, new_entries).map(|()| at)
+}
+
+fn confirm_lease(guest: &Guest, target: &Handle) -> impl Future<Output = ()> + use<> {
+    let lease = guest.files.lease(target.rep());
+    async move {
+        if let Some(lease) = lease {
+            lease.confirm().await;
+        }
+    }
 }
 
 fn watch<T>(guest: &Guest, at: &Location, result: FsResult<T>) -> FsResult<T> {
@@ -196,9 +215,12 @@ fn meter(
     file: u32,
     stream: Resource<DynOutputStream>,
 ) -> FsResult<Resource<DynOutputStream>> {
-    let Some(allowance) = guest.files.allowance(file) else { return Ok(stream) };
-    let stream = guest.table.delete(stream)?;
-    Ok(guest.table.push(allowance.meter(stream))?)
+    let watched = match (guest.files.allowance(file), guest.files.lease(file)) {
+        (Some(allowance), _) => allowance.meter(guest.table.delete(stream)?),
+        (_, Some(lease)) => Leased::wrap(guest.table.delete(stream)?, lease),
+        (None, None) => return Ok(stream),
+    };
+    Ok(guest.table.push(watched)?)
 }
 
 fn answer<T>(result: FsResult<T>) -> Answer<T> {

@@ -4,6 +4,7 @@
 //! writes to a read-only one. This module adds the limits, and notes what was refused and why.
 
 mod calls;
+mod leased;
 mod replace;
 mod scratch;
 
@@ -17,7 +18,7 @@ use std::{
 pub(crate) use calls::add_to_linker;
 pub(crate) use scratch::Workspace;
 use scratch::{Allowance, Scratch};
-use skillet_skill::{Effects, Grant, Name};
+use skillet_skill::{Effects, Grant, Lease, Name};
 use wasmtime_wasi::{
     FsPerms, OpenMode,
     filesystem::{Descriptor, Dir},
@@ -36,6 +37,7 @@ pub(crate) struct Files {
     workspace: Arc<Workspace>,
     volumes: Vec<(Name, Volume)>,
     has_effects: bool,
+    lease: Option<Arc<dyn Lease>>,
     /// Opened when the guest first looks at a file, which most never do.
     roots: Vec<(Dir, Location)>,
     scratch: Option<Scratch>,
@@ -79,6 +81,7 @@ impl Files {
             workspace,
             volumes: asked.map(|(name, volume)| (name.clone(), volume.clone())).collect(),
             has_effects: input.effects != Effects::None,
+            lease: input.lease.clone(),
             roots: Vec::new(),
             scratch: None,
             allowance: Allowance::new(scratch_bytes, trail.clone()),
@@ -188,6 +191,12 @@ impl Files {
     /// `None` for a file whose size is not ours to limit.
     fn allowance(&self, handle: u32) -> Option<Allowance> {
         self.locations.get(&handle).filter(|at| at.area == Area::Scratch).map(|_| self.allowance.clone())
+    }
+
+    /// What a change to this file or folder must wait for. Nobody else sees a scratch file.
+    fn lease(&self, handle: u32) -> Option<Arc<dyn Lease>> {
+        let is_in_a_volume = self.locations.get(&handle).is_some_and(|at| matches!(at.area, Area::Volume(_)));
+        self.lease.clone().filter(|_| is_in_a_volume)
     }
 
     fn refuse(&self, denial: Denial, error: ErrorCode) -> Result<(), ErrorCode> {

@@ -1,31 +1,186 @@
 //! The `Idempotency-Key` of each write.
+//!
+//! A server takes two writes under one key for the same. So a key is made from what a write says, and not from its
+//! place among the others, which changes when an attempt skips one. What differs between attempts without changing
+//! the meaning is left out: the order of fields, a multipart boundary, and readings of the clock.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    ops::RangeInclusive,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
+use http::{HeaderMap, header::CONTENT_TYPE};
+use serde_json::Value;
 use skillet_skill::Digest;
-use url::Url;
+use url::{Url, form_urlencoded};
 
-/// A server would take two writes under one key for the same. So a key names the step, the method and
-/// path, and which of the different requests to that path this is. It leaves out the query and body
-/// themselves, since a time or a nonce in them would differ from one attempt to the next.
+/// A parsed body takes many times the room of its text, so a larger one counts byte for byte.
+const MOST_PARSED_BYTES: usize = 256 << 10;
+/// A guest may round the time to whole seconds.
+const ROUNDING: Duration = Duration::from_secs(1);
+const CLOCK_READING: &str = "the current time";
+
 pub(super) struct Keys {
     step: String,
+    run_started: SystemTime,
+    /// By meaning, the exact requests of this run. Those that differ only in their time are still different writes.
     sent: HashMap<Digest, Vec<Digest>>,
 }
 
 impl Keys {
-    pub fn new(step: &str) -> Self {
-        Self { step: step.into(), sent: HashMap::new() }
+    pub fn new(step: &str, run_started: SystemTime) -> Self {
+        Self { step: step.into(), run_started, sent: HashMap::new() }
     }
 
-    pub fn of(&mut self, method: &str, url: &Url, body: &[u8]) -> String {
-        let target = Digest::of_fields([method, url.authority(), url.path()]);
-        let content = Digest::of_fields([url.query().unwrap_or_default().as_bytes(), body]);
-        let earlier = self.sent.entry(target).or_default();
-        if !earlier.contains(&content) {
-            earlier.push(content);
+    pub fn of(
+        &mut self,
+        method: &str,
+        url: &Url,
+        headers: &HeaderMap,
+        body: &[u8],
+        now: SystemTime,
+    ) -> String {
+        let since_epoch = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let run = since_epoch(self.run_started).saturating_sub(ROUNDING).as_secs_f64()
+            ..=(since_epoch(now) + ROUNDING).as_secs_f64();
+        let query = url.query().unwrap_or_default().as_bytes();
+        let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let meaning = Digest::of_fields([
+            method,
+            url.authority(),
+            url.path(),
+            &form(query, &run).to_string(),
+            &content(media_type, body, &run).to_string(),
+        ]);
+
+        let exact = Digest::of_fields([query, body]);
+        let earlier = self.sent.entry(meaning).or_default();
+        if !earlier.contains(&exact) {
+            earlier.push(exact);
         }
-        let number = earlier.iter().take_while(|other| **other != content).count() + 1;
-        format!("{}.{}.{number}", self.step, &target.to_string()[..8])
+        let number = earlier.iter().take_while(|other| **other != exact).count() + 1;
+        format!("{}.{}.{number}", self.step, &meaning.to_string()[..16])
+    }
+}
+
+/// The time of the run so far, in seconds since 1970.
+type Run = RangeInclusive<f64>;
+
+fn content(media_type: &str, body: &[u8], run: &Run) -> Digest {
+    if let Some((_, boundary)) = media_type.split_once("boundary=") {
+        let boundary = boundary.split(';').next().unwrap_or_default().trim().trim_matches('"');
+        let mut start = 0;
+        let ends =
+            memchr::memmem::find_iter(body, boundary).filter(|_| !boundary.is_empty()).chain([body.len()]);
+        return Digest::of_fields(
+            ends.map(|end| &body[std::mem::replace(&mut start, end + boundary.len())..end]),
+        );
+    }
+    if body.len() > MOST_PARSED_BYTES {
+        return Digest::of(body);
+    }
+    match serde_json::from_slice(body) {
+        Ok(value) => json(&value, run),
+        Err(_) if media_type.starts_with("application/x-www-form-urlencoded") => form(body, run),
+        Err(_) => Digest::of(body),
+    }
+}
+
+fn form(encoded: &[u8], run: &Run) -> Digest {
+    let mut fields: Vec<&[u8]> = encoded.split(|byte| *byte == b'&').collect();
+    // The sort is stable, since the order of one name's values can matter.
+    fields.sort_by_key(|field| field.split(|byte| *byte == b'=').next());
+    Digest::of_fields(fields.into_iter().map(|field| match form_urlencoded::parse(field).next() {
+        Some((name, value)) if is_clock_reading(&value, run) => {
+            format!("{name}&{CLOCK_READING}").into_bytes()
+        }
+        _ => field.to_vec(),
+    }))
+}
+
+fn json(value: &Value, run: &Run) -> Digest {
+    let (kind, parts) = match value {
+        Value::Array(items) => ("list", items.iter().map(|item| json(item, run).to_string()).collect()),
+        Value::Object(fields) => {
+            let mut fields =
+                Vec::from_iter(fields.iter().map(|(name, value)| format!("{}{name}", json(value, run))));
+            fields.sort_unstable();
+            ("map", fields)
+        }
+        Value::String(text) if is_clock_reading(text, run) => (CLOCK_READING, Vec::new()),
+        Value::Number(number) if is_clock_reading(&number.to_string(), run) => (CLOCK_READING, Vec::new()),
+        scalar => ("scalar", vec![scalar.to_string()]),
+    };
+    Digest::of_fields([kind].into_iter().chain(parts.iter().map(String::as_str)))
+}
+
+/// Whether it is a moment within this very run: as RFC 3339, or since 1970 in seconds or down to nanoseconds.
+fn is_clock_reading(text: &str, run: &Run) -> bool {
+    match (text.parse::<f64>(), text.parse::<jiff::Timestamp>()) {
+        (Ok(number), _) => [1.0, 1e3, 1e6, 1e9].iter().any(|unit| run.contains(&(number / unit))),
+        (_, Ok(moment)) => run.contains(&moment.as_duration().as_secs_f64()),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const JSON: &str = "application/json";
+    const FORM: &str = "application/x-www-form-urlencoded";
+
+    /// The keys of an attempt that runs in this second. Each write is a query, a media type and a body.
+    fn attempt(second: u64, writes: &[(&str, &str, &str)]) -> Vec<String> {
+        let now = UNIX_EPOCH + Duration::from_secs(second);
+        let mut keys = Keys::new("step", now);
+        let key = |(query, media_type, body): &(&str, &str, &str)| {
+            let headers = HeaderMap::from_iter([(CONTENT_TYPE, media_type.parse().unwrap())]);
+            let url = format!("https://shop.test/orders?{query}").parse().unwrap();
+            keys.of("POST", &url, &headers, body.as_bytes(), now)
+        };
+        writes.iter().map(key).collect()
+    }
+
+    #[test]
+    fn an_attempt_that_skips_a_write_sends_the_next_under_its_own_key() {
+        let writes = [
+            ("", JSON, r#"{"item": 1}"#),
+            ("", JSON, r#"{"item": 2}"#),
+            ("", JSON, r#"{"item": "2"}"#),
+            ("", JSON, "[12345678901234567890123]"),
+            ("", JSON, "[12345678901234567890124]"),
+            ("", JSON, r#"{"due": 1800000500}"#),
+            ("", JSON, r#"{"due": 1800000600}"#),
+            ("item=1", FORM, ""),
+            ("item=2", FORM, ""),
+            ("", FORM, "name=%D6%D0"),
+            ("", FORM, "name=%CE%C4"),
+            ("", "multipart/form-data; boundary=b", "--b\r\n\r\n1\r\n--b--"),
+            ("", "multipart/form-data; boundary=b", "--b\r\n\r\n2\r\n--b--"),
+        ];
+        let first = attempt(1_800_000_000, &writes);
+        assert_eq!(std::collections::HashSet::<&String>::from_iter(&first).len(), writes.len());
+        for skipped in 1..writes.len() {
+            assert_eq!(attempt(1_800_000_060, &writes[skipped..]), first[skipped..]);
+        }
+    }
+
+    #[test]
+    fn a_write_keeps_its_key_whatever_the_time_and_the_order_of_its_fields() {
+        let first = [
+            ("", JSON, r#"{"item": 1, "sent": [1800000000123, "2027-01-15T16:00:00+08:00"]}"#),
+            ("a=1&time=1800000000", FORM, "b=2&c=3"),
+            ("", "multipart/form-data; boundary=one", "--one\r\n\r\n1\r\n--one--"),
+        ];
+        let second = [
+            ("", JSON, r#"{"sent":[1800000060456,"2027-01-15T16:01:00+08:00"],"item":1}"#),
+            ("time=1800000060&a=1", FORM, "c=3&b=2"),
+            ("", "multipart/form-data; boundary=\"other\"", "--other\r\n\r\n1\r\n--other--"),
+        ];
+        assert_eq!(attempt(1_800_000_000, &first), attempt(1_800_000_060, &second));
+        let beats = attempt(1_800_000_000, &[("", JSON, "[1800000000.1]"), ("", JSON, "[1800000000.2]")]);
+        assert_ne!(beats[0], beats[1]);
     }
 }

@@ -1,6 +1,9 @@
 //! A guest's requests through `wasi:http`. Bodies are held whole, within the run's limit on bytes.
 
 mod client;
+mod connect;
+mod effect;
+mod guard;
 mod keys;
 mod scripted;
 mod span;
@@ -12,20 +15,27 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use bytes::{Bytes, BytesMut};
 pub(crate) use client::Client;
-use client::NotGranted;
+use client::SendError;
+use connect::Terms;
+use effect::{Effect, is_read, written_method};
+pub(crate) use guard::FAKE_IP;
+use guard::NotGranted;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, Full};
 use keys::Keys;
 use parking_lot::Mutex;
 use scripted::Scripted;
-use skillet_skill::{Effects, Grant, Origin, RunLimits, retry_after};
-use tokio::{sync::Semaphore, time::timeout};
+use skillet_skill::{Effects, Grant, Lease, Origin, RunLimits, retry_after};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout},
+};
 use url::{Position, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
@@ -36,8 +46,6 @@ use crate::{
 };
 
 const CONNECTIONS_AT_ONCE: usize = 8;
-/// Some servers let these turn a GET into a write.
-const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
 
 type Transfer = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
@@ -55,6 +63,8 @@ struct Shared {
     /// As in [`Grants::http`], but only what the manifest asks for too.
     origins: BTreeMap<Origin, Origin>,
     may_write: bool,
+    lease: Option<Arc<dyn Lease>>,
+    started: Instant,
     limits: RunLimits,
     bytes_left: AtomicU64,
     connections: Semaphore,
@@ -75,10 +85,12 @@ impl Outbound {
             span: tracing::Span::current(),
             origins: origins.collect(),
             may_write: input.effects != Effects::None,
+            lease: input.lease.clone(),
+            started: Instant::now(),
             limits,
             bytes_left: limits.http_bytes.into(),
             connections: Semaphore::new(CONNECTIONS_AT_ONCE),
-            keys: Keys::new(input.idempotency_key).into(),
+            keys: Keys::new(input.idempotency_key, SystemTime::now()).into(),
             trail,
         };
         Self { requests: 0, shared: shared.into() }
@@ -130,35 +142,33 @@ impl Shared {
     ) -> Result<Response<Bytes>, Error> {
         let (origin, mut request) = self.admit(request).await?;
         let _turn = self.connections.acquire().await;
+        // Even a GET can be what pays.
+        if let Some(lease) = &self.lease {
+            lease.confirm().await;
+        }
         let span = span::open(&self.span, &mut request);
-        let writes = u32::from(!is_read(request.method()));
+        let is_write = written_method(request.method(), request.headers()).is_some();
         {
             let mut seen = self.trail.0.lock();
             seen.awaited.push(origin.clone());
-            (seen.writes, seen.unanswered_writes) = (seen.writes + writes, seen.unanswered_writes + writes);
+            seen.unsettled += 1;
         }
         let patience = options.first_byte_timeout.into_iter().fold(self.limits.http_timeout, Ord::min);
-        let sent =
-            timeout(patience, self.send(request, patience)).await.unwrap_or(Err(Error::HttpResponseTimeout));
+        let time_left = self.limits.timeout.saturating_sub(self.started.elapsed());
+        let terms = Terms::new(options.connect_timeout, patience.min(time_left), self.lease.clone());
+        let sent = timeout(patience, self.send(request, patience, terms))
+            .await
+            .unwrap_or(Err(Error::HttpResponseTimeout));
         span::close(span, &sent);
 
         let mut seen = self.trail.0.lock();
         if let Some(index) = seen.awaited.iter().position(|awaited| *awaited == origin) {
             seen.awaited.remove(index);
         }
-        let never_left = matches!(
-            sent,
-            Err(Error::ConnectionRefused
-                | Error::DestinationNotFound
-                | Error::HttpRequestDenied
-                | Error::TlsProtocolError)
-        );
-        if never_left || sent.as_ref().is_ok_and(|response| response.status().is_client_error()) {
-            seen.writes = seen.writes.saturating_sub(writes);
-        }
-        if never_left || sent.is_ok() {
-            seen.unanswered_writes = seen.unanswered_writes.saturating_sub(writes);
-        }
+        let effect = Effect::of(is_write, sent.as_ref().map(Response::status));
+        // The run may have ended meanwhile, and taken the counts.
+        seen.unsettled = seen.unsettled.saturating_sub(u32::from(effect != Effect::Unknown));
+        seen.writes += u32::from(effect == Effect::Possible);
         let what = match &sent {
             Ok(response) if is_transient(response.status()) => {
                 Some(format!("{origin} answered {}", response.status()))
@@ -170,7 +180,7 @@ impl Shared {
         seen.denied.take_if(|denial| what.is_some() && matches!(denial, Denial::File(_)));
         seen.trouble = what.map(|what| Trouble {
             what,
-            timed_out: matches!(sent, Err(Error::HttpResponseTimeout)),
+            timed_out: matches!(sent, Err(Error::HttpResponseTimeout | Error::ConnectionTimeout)),
             retry_after: sent
                 .as_ref()
                 .ok()
@@ -187,21 +197,20 @@ impl Shared {
         if head.method == Method::CONNECT {
             return Err(Error::HttpRequestMethodInvalid);
         }
-        let overridden = METHOD_OVERRIDES.iter().filter_map(|name| head.headers.get(*name)?.to_str().ok());
-        if let Some(method) = overridden
-            .chain((!is_read(&head.method)).then_some(head.method.as_str()))
-            .next()
-            .filter(|_| !self.may_write)
-        {
-            return Err(self.deny(Denial::Method(method.into())));
+        let written = written_method(&head.method, &head.headers).map(str::to_owned);
+        if let Some(method) = written.clone().filter(|_| !self.may_write) {
+            return Err(self.deny(Denial::Method(method)));
         }
         let body = self.collect(body, |error| error).await?;
         // A length that is too short would make the rest of the body another request on a shared connection.
         head.headers.remove(http::header::CONTENT_LENGTH);
-        if !is_read(&head.method) {
-            let key = self.keys.lock().of(head.method.as_str(), &url, &body);
+        if written.is_some() && !head.headers.contains_key("idempotency-key") {
+            let key =
+                self.keys.lock().of(head.method.as_str(), &url, &head.headers, &body, SystemTime::now());
             let key = HeaderValue::try_from(key).map_err(|_| Error::InternalError(None))?;
-            head.headers.entry("idempotency-key").or_insert(key);
+            head.headers.insert("idempotency-key", key);
+        }
+        if !is_read(&head.method) {
             head.headers.insert(http::header::CONTENT_LENGTH, body.len().into());
         }
         let target = Url::parse(&format!("{server}{}", &url[Position::BeforePath..Position::AfterQuery]));
@@ -212,7 +221,12 @@ impl Shared {
         Ok((origin, request))
     }
 
-    async fn send(&self, request: reqwest::Request, patience: Duration) -> Result<Response<Bytes>, Error> {
+    async fn send(
+        &self,
+        request: reqwest::Request,
+        patience: Duration,
+        terms: Terms,
+    ) -> Result<Response<Bytes>, Error> {
         if let Some(outage) = &self.outage {
             outage.was_met.store(true, Relaxed);
             let Some(status) = outage.status else { return std::future::pending().await };
@@ -228,8 +242,13 @@ impl Shared {
                 self.collect(Full::new(body), |never| match never {}).await?,
             ));
         }
-        let pool = self.client.pool().map_err(|error| Error::InternalError(Some(error.to_string())))?;
-        let response = pool.execute(request).await.map_err(|error| self.translate(&error))?;
+        let response = self.client.send(request, terms).await.map_err(|error| match error {
+            SendError::NoClient(why) => {
+                tracing::error!("guests' HTTP cannot be set up: {why}");
+                Error::ConfigurationError
+            }
+            SendError::Failed(error) => self.translate(&error),
+        })?;
         let (head, body) = Response::<reqwest::Body>::from(response).into_parts();
         Ok(Response::from_parts(head, self.collect(body, |_| Error::HttpResponseIncomplete).await?))
     }
@@ -262,9 +281,10 @@ impl Shared {
         }
         let says = |words: &str| causes().any(|cause| cause.to_string().contains(words));
         match error.is_connect() {
+            true if causes().any(|cause| cause.is::<connect::TimedOut>()) => Error::ConnectionTimeout,
             // The client has no types for these.
             true if says("dns error") => Error::DestinationNotFound,
-            true if says("tcp connect error") => Error::ConnectionRefused,
+            true if says("tcp connect error") || says("tunnel error") => Error::ConnectionRefused,
             true => Error::TlsProtocolError,
             false => Error::ConnectionTerminated,
         }
@@ -274,10 +294,6 @@ impl Shared {
         self.trail.deny(denial);
         Error::HttpRequestDenied
     }
-}
-
-fn is_read(method: &Method) -> bool {
-    matches!(*method, Method::GET | Method::HEAD)
 }
 
 fn is_transient(status: StatusCode) -> bool {

@@ -40,7 +40,7 @@ pub(super) fn close(span: Span, sent: &Result<Response<Bytes>, Error>) {
                 fail(&span, status.as_str());
             }
         }
-        Err(Error::HttpResponseTimeout) => fail(&span, "timeout"),
+        Err(Error::HttpResponseTimeout | Error::ConnectionTimeout) => fail(&span, "timeout"),
         Err(_) => fail(&span, "_OTHER"),
     }
 }
