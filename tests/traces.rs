@@ -235,3 +235,33 @@ async fn calls_go_on_and_servers_stop_while_the_collector_hangs() {
         assert_eq!(process.exit_code().await, Some(0));
     }
 }
+
+#[tokio::test]
+async fn the_standard_variables_choose_http_or_turn_traces_off() {
+    let stack = Stack::single().await;
+    let (http, name) =
+        ("OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_RESOURCE_ATTRIBUTES=service.name=front-desk");
+    for (variables, path) in [
+        ("OTEL_EXPORTER_OTLP_ENDPOINT=URL/otlp", Some("/otlp/v1/traces")),
+        ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=URL/spans OTEL_SERVICE_NAME=", Some("/spans")),
+        ("SKILLET_OTLP=URL OTEL_TRACES_EXPORTER=otlp", Some("/v1/traces")),
+        ("SKILLET_OTLP=URL OTEL_SDK_DISABLED=TRUE", None),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT=URL OTEL_TRACES_EXPORTER=none", None),
+    ] {
+        let collector = Upstream::start(|_, _| Reply::Status(200));
+        let variables =
+            format!("{http} {name} OTEL_BSP_SCHEDULE_DELAY=1 {variables}").replace("URL", &collector.url);
+        let mut command = stack.command("router", &[]);
+        command.envs(variables.split(' ').filter_map(|variable| variable.split_once('=')));
+        let (mut router, api) = Stack::serve(&mut command).await;
+        api.route("anything").await;
+        if let Some(path) = path {
+            let heard = until("spans arrive", async || collector.heard("/").pop()).await;
+            assert_eq!((&*heard.path, heard.header("content-type")), (path, "application/x-protobuf"));
+            assert!(heard.body.contains("front-desk") && heard.body.contains("skillet.v1."), "{heard:?}");
+        } else {
+            router.signal(Signal::TERM);
+            assert_eq!((router.exit_code().await, collector.heard("/").len()), (Some(0), 0), "{variables}");
+        }
+    }
+}

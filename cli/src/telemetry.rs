@@ -19,7 +19,7 @@ pub struct Telemetry {
     /// Serve /metrics, /readyz and /livez here, to anyone, such as 127.0.0.1:9464
     #[arg(long, env = "SKILLET_METRICS", value_name = "ADDR", value_parser = address)]
     metrics: Option<SocketAddr>,
-    /// Send traces to this OTLP gRPC receiver, such as http://127.0.0.1:4317 [default: OTEL_EXPORTER_OTLP_ENDPOINT]
+    /// Send traces to this OTLP receiver, such as http://127.0.0.1:4317 [default: OTEL_EXPORTER_OTLP_ENDPOINT]
     #[arg(long, env = "SKILLET_OTLP", value_name = "URL", hide_env_values = true, value_parser = otlp_url)]
     otlp: Option<String>,
     /// Put the start of each query, arguments and output into traces
@@ -58,14 +58,7 @@ impl Telemetry {
     }
 
     pub fn exporter(&self, service: &'static str) -> anyhow::Result<Option<Exporter>> {
-        let standard = ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
-        let endpoint = self
-            .otlp
-            .clone()
-            .or_else(|| standard.iter().find_map(|name| grpc_url(&std::env::var(name).ok()?)));
-        endpoint
-            .map(|endpoint| Exporter::new(Traces { endpoint, service, with_data: self.trace_data }))
-            .transpose()
+        Exporter::new(Traces { endpoint: self.otlp.clone(), service, with_data: self.trace_data })
     }
 
     /// Before the slow part of a start, so that a probe can tell it from a hang.
@@ -104,5 +97,5 @@ impl Vitals {
 }
 
 fn otlp_url(text: &str) -> Result<String, &'static str> {
-    grpc_url(text).ok_or("write the receiver's gRPC address, such as http://127.0.0.1:4317")
+    grpc_url(text).ok_or("write the receiver's address, such as http://127.0.0.1:4317")
 }

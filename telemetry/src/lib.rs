@@ -5,6 +5,7 @@
 
 mod endpoint;
 mod logs;
+mod otlp;
 mod traces;
 
 pub use endpoint::{Readiness, serve_metrics};

@@ -6,14 +6,15 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
 use opentelemetry::{KeyValue, propagation::TextMapPropagator, trace::TracerProvider};
-use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithTonicConfig};
-use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::SdkTracerProvider};
-use tonic::transport::ClientTlsConfig;
+use opentelemetry_sdk::{
+    Resource, propagation::TraceContextPropagator, resource::EnvResourceDetector, trace::SdkTracerProvider,
+};
 use tracing::{Span, Subscriber};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{Layer, registry::LookupSpan};
+
+use crate::otlp;
 
 pub const SPANS: &str = "span";
 /// What W3C asks every party to pass on. Records hold the context, and must stay small.
@@ -26,7 +27,8 @@ static WITH_DATA: AtomicBool = AtomicBool::new(false);
 pub type Carrier = BTreeMap<String, String>;
 
 pub struct Traces {
-    pub endpoint: String,
+    /// The receiver's address, if it is not to come from the standard variables.
+    pub endpoint: Option<String>,
     pub service: &'static str,
     /// Whether spans hold queries, arguments and outputs.
     pub with_data: bool,
@@ -36,23 +38,20 @@ pub struct Traces {
 pub struct Exporter(SdkTracerProvider);
 
 impl Exporter {
-    /// Needs a Tokio runtime that outlives it.
-    pub fn new(Traces { endpoint, service, with_data }: Traces) -> anyhow::Result<Self> {
-        let mut builder = SpanExporter::builder().with_tonic();
-        if endpoint.starts_with("https:") {
-            builder = builder.with_tls_config(ClientTlsConfig::new().with_native_roots());
-        }
-        let exporter = builder.with_endpoint(endpoint).build().context("--otlp cannot be used")?;
+    /// Returns none if traces are off. Needs a Tokio runtime that outlives it.
+    pub fn new(Traces { endpoint, service, with_data }: Traces) -> anyhow::Result<Option<Self>> {
+        let Some(exporter) = otlp::exporter(endpoint)? else { return Ok(None) };
+        // Each overrides the one before.
         let resource = Resource::builder()
-            .with_service_name(std::env::var("OTEL_SERVICE_NAME").unwrap_or(service.into()))
-            .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")));
+            .with_service_name(service)
+            .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
+            .with_detector(Box::new(EnvResourceDetector::new()))
+            .with_attributes(
+                otlp::variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name)),
+            );
         WITH_DATA.store(with_data, Relaxed);
-        Ok(Self(
-            SdkTracerProvider::builder()
-                .with_resource(resource.build())
-                .with_batch_exporter(exporter)
-                .build(),
-        ))
+        let provider = SdkTracerProvider::builder().with_resource(resource.build());
+        Ok(Some(Self(provider.with_batch_exporter(exporter).build())))
     }
 
     pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
