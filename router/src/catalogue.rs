@@ -155,14 +155,17 @@ impl Catalogue {
         Ok(is_stored)
     }
 
-    /// `message`, unless it names one of `skills` that is beyond `reach`.
+    /// `message`, without the names of those `skills` that are beyond `reach`.
     pub fn masked(&self, message: &str, skills: &[Name], reach: &Reach) -> String {
-        let words: HashSet<&str> =
-            message.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).collect();
-        match skills.iter().any(|skill| words.contains(skill.as_str()) && !self.allows(reach, skill)) {
-            true => format!("It cannot be put together with {HIDDEN_SKILL}."),
-            false => message.into(),
-        }
+        let ends_a_name = |c: char| !c.is_alphanumeric() && !"_-".contains(c);
+        let mask = |piece: &str| {
+            let word = piece.trim_end_matches(ends_a_name);
+            match skills.iter().any(|skill| skill.as_str() == word && !self.allows(reach, skill)) {
+                true => format!("[{HIDDEN_SKILL}]{}", &piece[word.len()..]),
+                false => piece.into(),
+            }
+        };
+        message.split_inclusive(ends_a_name).map(mask).collect()
     }
 
     /// The one check on who may find, call, read or release a skill. Every version goes by the live one's domain.

@@ -168,7 +168,7 @@ impl Router {
         };
         let field = Field { golden: self.golden_cases().await?, rivals: None };
         let (by_a_worker, by_routing) = tokio::try_join!(
-            self.try_on_a_worker(candidate),
+            self.try_on_a_worker(candidate, reach),
             self.try_in_routing(live, manifest, field, reach)
         )?;
         let is_later = history.versions.keys().any(|version| *version != manifest.version);
@@ -190,7 +190,7 @@ impl Router {
         Ok([by_a_worker, by_routing, on_paper].concat())
     }
 
-    async fn try_on_a_worker(&self, candidate: &Candidate) -> Result<[Checked; 2], Problem> {
+    async fn try_on_a_worker(&self, candidate: &Candidate, reach: &Reach) -> Result<[Checked; 2], Problem> {
         let Candidate { package, pin, cases, skills, .. } = candidate;
         if package.manifest.components().is_empty() && cases.is_none() {
             return Ok([Gate::Component, Gate::Cases].map(|gate| gate.found([], "it has none".into())));
@@ -202,6 +202,11 @@ impl Router {
         let not_run = |why: &str| {
             Gate::Cases.found(cases.iter().map(|_| format!("they were not run: {why}")), String::new())
         };
+        // The skills that it calls may call others, and a failure can name any of them.
+        let called: Vec<_> = skills.keys().map(|reference| reference.name.clone()).collect();
+        let masked = |findings: Vec<String>| -> Vec<String> {
+            findings.iter().map(|finding| self.catalogue.masked(finding, &called, reach)).collect()
+        };
         Ok(match self.store.trials.hold(&trial).await? {
             Err(why) => [
                 Gate::Component.found(
@@ -210,9 +215,10 @@ impl Router {
                 ),
                 not_run(&why),
             ],
-            Ok(verdict) if !verdict.components.is_empty() => {
-                [Gate::Component.found(verdict.components, String::new()), not_run("a component cannot run")]
-            }
+            Ok(verdict) if !verdict.components.is_empty() => [
+                Gate::Component.found(masked(verdict.components), String::new()),
+                not_run("a component cannot run"),
+            ],
             Ok(verdict) => {
                 let skipped = if verdict.skipped > 0 {
                     format!(", and {} marked `real` were not run", verdict.skipped)
@@ -226,7 +232,7 @@ impl Router {
                 };
                 [
                     Gate::Component.found([], "compiled and linked by a worker".into()),
-                    Gate::Cases.found(verdict.failed_cases, note),
+                    Gate::Cases.found(masked(verdict.failed_cases), note),
                 ]
             }
         })
