@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     Blobs, ConnectError, Credentials, DeadLetters, Error, Feedback, Injections, Ledger, Offers, Queue,
-    Registry, Roster, Routes, Trials,
+    Registry, Roster, Routes, Sessions, Trials,
     health::{Health, Seen},
     layout,
     monitor::Monitor,
@@ -61,6 +61,7 @@ pub struct Store {
     pub trials: Trials,
     pub dead_letters: DeadLetters,
     pub injections: Injections,
+    pub sessions: Sessions,
     pub health: Arc<Health>,
     client: Client,
 }
@@ -139,6 +140,7 @@ impl Store {
             roster: Roster::new(open(layout::WORKERS).await?),
             dead_letters: DeadLetters::new(open(layout::DEAD).await?),
             injections: Injections::new(open(layout::FAULTS).await?),
+            sessions: Sessions::new(open(layout::SESSIONS).await?),
             offers: Offers::new(client.clone()),
             trials: Trials::new(client.clone()),
             health: Arc::new(Health {

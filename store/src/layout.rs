@@ -18,6 +18,7 @@ pub const WAITING: &str = "skillet.waiting";
 pub const WORKERS: &str = "skillet.workers";
 pub const DEAD: &str = "skillet.dead";
 pub const FAULTS: &str = "skillet.faults";
+pub const SESSIONS: &str = "skillet.sessions";
 pub const RESERVE: &str = "skillet.reserve";
 
 /// Every stream, in the order of creation, with its parts of the storage in an account that wants a size for each.
@@ -35,6 +36,7 @@ pub const STREAMS: &[(&str, u64)] = &[
     (WORKERS, 2),
     (DEAD, 10),
     (FAULTS, 2),
+    (SESSIONS, 2),
 ];
 pub const ALL_PARTS: u64 = 1000;
 
@@ -54,7 +56,7 @@ pub fn may_drop_old(prefix: &str) -> bool {
 pub fn need(prefix: &str) -> Need {
     match prefix {
         PACKAGES | ROUTES | FEEDBACK => Need::New,
-        LEDGER | JOBS | OUTPUTS | WORKERS | DEAD => Need::Progress,
+        LEDGER | JOBS | OUTPUTS | WORKERS | DEAD | SESSIONS => Need::Progress,
         _ => Need::Ending,
     }
 }
