@@ -1,6 +1,9 @@
 //! The bundled calendar skills, on files in the styles that calendar programs export.
 
-use std::fs;
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
 
 use jiff::{ToSpan, civil::Weekday};
 use tempfile::TempDir;
@@ -201,7 +204,55 @@ fn a_doubtful_move_becomes_a_question_and_outlooks_zone_is_the_calendars_own() {
         reschedule(0, Some("11:00"))["summary"],
         "Moved “Budget” from 2099-01-05 10:00 to 2099-01-05 11:00 (W. Europe Standard Time)."
     );
-    assert!(folder.text().contains("DTSTART:20990105T100000Z"));
+    assert!(folder.text().contains("DTSTART;TZID=W. Europe Standard Time:20990105T110000"));
+}
+
+fn hourly_meetings(count: u32) -> String {
+    let event = |n| {
+        format!(
+            "BEGIN:VEVENT\nUID:{n}\nSUMMARY:M{n}\nDTSTART:20990105T{n:02}0000Z\nDURATION:PT30M\nEND:VEVENT\n"
+        )
+    };
+    format!("BEGIN:VCALENDAR\n{}END:VCALENDAR\n", (0..count).map(event).collect::<String>())
+}
+
+#[test]
+fn a_linked_calendar_is_read_once_and_is_moved_where_it_lies() {
+    let folder = Folder(TempDir::new().unwrap());
+    let real = folder.0.path().join("synced/real.ics");
+    fs::create_dir(folder.0.path().join("synced")).unwrap();
+    fs::write(&real, hourly_meetings(1)).unwrap();
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o600)).unwrap();
+    symlink("synced/real.ics", folder.0.path().join("team.ics")).unwrap();
+    symlink("..", folder.0.path().join("synced/loop")).unwrap();
+    symlink("gone.ics", folder.0.path().join("broken.ics")).unwrap();
+
+    let moved = folder.run(0, "meeting_reschedule", json!({"date": "2099-01-05", "to": "14:00"}));
+    let unreadable = moved["output"]["unreadable"].as_array().unwrap();
+    assert!(unreadable.len() == 1 && unreadable[0].to_string().contains("broken.ics"), "{moved}");
+    assert!(fs::read_to_string(&real).unwrap().contains("DTSTART:20990105T140000Z"));
+    assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(folder.0.path().join("team.ics").is_symlink());
+}
+
+#[tokio::test]
+async fn moves_at_the_same_time_do_not_overwrite_each_other() {
+    let (stack, folder) = (Stack::single().await, Folder::with(hourly_meetings(6)));
+    let (_router, api) = stack.router(&[]).await;
+    api.force_publish(&format!("{}/meetings/meeting_reschedule", bundled())).json(0);
+    let _worker = stack.worker(&[&folder.grant()]).await;
+
+    let moves = (0..6).map(|n| {
+        let arguments = json!({"date": "2099-01-05", "title": format!("M{n}"), "to": format!("1{n}:00")});
+        api.invoke(call("meeting_reschedule", "", arguments))
+    });
+    for done in futures::future::join_all(moves).await {
+        assert_eq!(done.output()["moved"], true);
+    }
+    assert_eq!(
+        folder.agenda("2099-01-05", 1),
+        [0, 1, 2, 3, 4, 5].map(|n| format!("2099-01-05T1{n}:00:00+00:00 | M{n}"))
+    );
 }
 
 #[tokio::test]

@@ -153,7 +153,7 @@ cases:
     given:
       files:
         calendars/cut.ics: &cut "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Lunch\n"
-        calendars/odd.ics: "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Shifted\nRECURRENCE-ID;RANGE=THISANDFUTURE:20260304T090000\nEND:VEVENT\nEND:VCALENDAR\n"
+        calendars/odd.ics: "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Shifted\nDTSTART:soon\nEND:VEVENT\nEND:VCALENDAR\n"
     expect:
       that: [output.events | length == 2, "'cut.ics' in output.unreadable[0]", "'Shifted' in output.unreadable[1]"]
       summary: "Events that could not be read: 2."
@@ -164,3 +164,402 @@ cases:
     arguments: {calendar: cut.ics}
     given: {files: {calendars/cut.ics: *cut}}
     expect: {problem: SKILL_FAILED, message: cut off}
+  - name: an all-day series' exceptions mean their dates, written as a midnight in any zone or in UTC
+    tier: edge
+    arguments: {date: 2026-06-01, days: 35, calendar: own, timezone: America/Denver}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          DTSTART;VALUE=DATE:20260601
+          RRULE:FREQ=WEEKLY;UNTIL=20260628T150000Z
+          EXDATE;TZID=Tokyo Standard Time:20260608T000000
+          EXDATE:20260614T150000Z
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          RECURRENCE-ID;TZID=Tokyo Standard Time:20260622T000000
+          DTSTART;VALUE=DATE:20260624
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: [{start: 2026-06-01}, {start: 2026-06-24}, {start: 2026-06-29}]}}
+  - name: an all-day series that ends at a day's last second leaves out the next day
+    tier: edge
+    arguments: {date: 2026-06-01, days: 5, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART;VALUE=DATE:20260601
+          RRULE:FREQ=DAILY;UNTIL=20260602T235959Z
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: [{start: 2026-06-01}, {start: 2026-06-02}]}}
+  - name: an occurrence with a time can be named by its date, its midnight or a time with no zone
+    tier: edge
+    arguments: {date: 2026-06-01, days: 4, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          DTSTART;TZID=Europe/Paris:20260601T110000
+          RRULE:FREQ=DAILY
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          RECURRENCE-ID;VALUE=DATE:20260602
+          STATUS:CANCELLED
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          RECURRENCE-ID;TZID=Europe/Paris:20260603T000000
+          STATUS:CANCELLED
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          RECURRENCE-ID:20260604T110000
+          STATUS:CANCELLED
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: [{start: 2026-06-01T09:00:00+00:00}]}}
+  - name: a property with no value is absent
+    tier: edge
+    arguments: {date: 2026-06-01, days: 9, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART;TZID=:20260601T090000
+          DTEND:
+          DURATION:PT1H
+          RRULE:
+          RDATE:
+          EXDATE:
+          RECURRENCE-ID:
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: [{end: 2026-06-01T10:00:00+00:00, recurring: false}]}}
+  - name: the latest revision of an event and of a moved occurrence counts, wherever it stands
+    tier: edge
+    arguments: {date: 2026-06-01, days: 3, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:10
+          DTSTART:20260601T090000Z
+          RRULE:FREQ=DAILY;COUNT=2
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:9
+          DTSTART:20260601T080000Z
+          RRULE:FREQ=DAILY
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:12
+          RECURRENCE-ID:20260602T090000Z
+          DTSTART:20260603T090000Z
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:11
+          RECURRENCE-ID:20260602T090000Z
+          DTSTART:20260602T150000Z
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: [{start: 2026-06-01T09:00:00+00:00}, {start: 2026-06-03T09:00:00+00:00}]}}
+  - name: a cancelling revision removes a series and its moved occurrences
+    tier: edge
+    arguments: {date: 2026-06-01, days: 3, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          DTSTART:20260601T090000Z
+          RRULE:FREQ=DAILY
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          RECURRENCE-ID:20260602T090000Z
+          DTSTART:20260602T150000Z
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:1
+          STATUS:CANCELLED
+          DTSTART:20260601T090000Z
+          RRULE:FREQ=DAILY
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: []}}
+  - name: a repeated or retitled entry shows once, but a feed with one UID for everything loses nothing
+    tier: edge
+    arguments: {date: 2026-06-01, days: 3, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          DTSTAMP:20260102T000000Z
+          SUMMARY:New
+          DTSTART:20260601T090000Z
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          DTSTAMP:20260101T000000Z
+          SUMMARY:Old
+          DTSTART:20260601T090000Z
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SUMMARY:Other
+          DTSTART:20260602T090000Z
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SUMMARY:Other
+          DTSTART:20260602T090000Z
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {events: [{title: New}, {title: Other}]}}
+  - name: a change from one occurrence onward gives the later ones its time, length and title
+    tier: edge
+    arguments: {date: 2026-06-01, days: 4, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          SUMMARY:Early
+          DTSTART:20260601T090000Z
+          RRULE:FREQ=DAILY
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SUMMARY:Late
+          RECURRENCE-ID;RANGE=THISANDFUTURE:20260602T090000Z
+          DTSTART:20260602T160000Z
+          DURATION:PT2H
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SUMMARY:Once
+          RECURRENCE-ID:20260603T090000Z
+          DTSTART:20260603T070000Z
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: [{title: Early}, {title: Late}, {title: Once}, {title: Late, start: 2026-06-04T16:00:00+00:00, end: 2026-06-04T18:00:00+00:00}]}}
+  - name: an added period has its own length, and an added date the series' time
+    tier: edge
+    arguments: {date: 2026-06-10, days: 3, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART:20260601T090000Z
+          DURATION:PT1H
+          RDATE;VALUE=PERIOD:20260605T090000Z/20260610T120000Z,20260611T090000Z/PT15M
+          RDATE;VALUE=DATE:20260612
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {events: [{end: 2026-06-10T12:00:00+00:00}, {end: 2026-06-11T09:15:00+00:00}, {start: 2026-06-12T09:00:00+00:00, all_day: false}]}}
+  - name: follows a rule of exceptions, and a rule with spaces in it
+    tier: edge
+    arguments: {date: 2026-06-01, days: 3, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART:20260601T090000Z
+          RRULE:FREQ=WEEKLY;BYDAY=MO, TU, WE
+          EXRULE:FREQ=WEEKLY;BYDAY=TU
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: [{start: 2026-06-01T09:00:00+00:00}, {start: 2026-06-03T09:00:00+00:00}]}}
+  - name: a day of a duration is a day on the clock
+    tier: edge
+    arguments: {date: 2026-10-24, days: 1, calendar: own, timezone: Europe/Rome}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART;TZID=Europe/Rome:20261024T120000
+          DURATION:P1D
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {events: [{end: 2026-10-25T12:00:00+01:00}]}}
+  - name: reads Outlook's all-day event from midnight to midnight as its date
+    tier: edge
+    arguments: {date: 2026-06-01, days: 3, calendar: own, timezone: America/Denver}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          X-MICROSOFT-CDO-ALLDAYEVENT:TRUE
+          DTSTART;TZID=Tokyo Standard Time:20260602T000000
+          DTEND;TZID=Tokyo Standard Time:20260603T000000
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {events: [{all_day: true, start: 2026-06-02, end: 2026-06-02}]}}
+  - name: knows zones by the names of Windows, Mozilla and Android, with no definition in the file
+    tier: edge
+    arguments: {date: 2026-06-01, days: 1, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART;TZID=GMT+08:00:20260601T090000
+          END:VEVENT
+          BEGIN:VEVENT
+          DTSTART;TZID=India Standard Time:20260601T090000
+          END:VEVENT
+          BEGIN:VEVENT
+          DTSTART;TZID=(GMT+01:00) Brussels, Copenhagen, Madrid, Paris:20260601T090000
+          END:VEVENT
+          BEGIN:VEVENT
+          DTSTART;TZID=europe/lisbon:20260601T090000
+          END:VEVENT
+          BEGIN:VEVENT
+          DTSTART;TZID=/freeassociation.sourceforge.net/America/Argentina/Salta:20260601T090000
+          END:VEVENT
+          BEGIN:VEVENT
+          DTSTART;TZID="(UTC-06:00) Central Time (US & Canada)":20260601T090000
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: [{start: 2026-06-01T01:00:00+00:00}, {start: 2026-06-01T03:30:00+00:00}, {start: 2026-06-01T07:00:00+00:00}, {start: 2026-06-01T08:00:00+00:00}, {start: 2026-06-01T12:00:00+00:00}, {start: 2026-06-01T14:00:00+00:00}]}}
+  - name: lists an event whose zone gives only its offset in winter
+    tier: edge
+    arguments: {date: 2026-06-01, days: 1, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          SUMMARY:Visite
+          DTSTART;TZID="(UTC+01:00) Bruxelles":20260601T090000
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {events: []}, that: "'is not defined' in output.unreadable[0]"}
+  - name: the file's own definition of a short name wins
+    tier: edge
+    arguments: {date: 2026-06-01, days: 1, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VTIMEZONE
+          TZID:EST
+          BEGIN:STANDARD
+          DTSTART:19700101T000000
+          TZOFFSETTO:+1000
+          END:STANDARD
+          END:VTIMEZONE
+          BEGIN:VEVENT
+          DTSTART;TZID=EST:20260601T190000
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: [{start: 2026-06-01T09:00:00+00:00}]}}
+  - name: the default zone is the one that most events start in, not the first that is defined
+    tier: edge
+    arguments: {date: 2026-06-01, days: 1, calendar: own}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VTIMEZONE
+          TZID:Asia/Seoul
+          BEGIN:STANDARD
+          DTSTART:19700101T000000
+          TZOFFSETTO:+0900
+          END:STANDARD
+          END:VTIMEZONE
+          BEGIN:VTIMEZONE
+          TZID:Europe/Oslo
+          BEGIN:STANDARD
+          DTSTART:19700101T000000
+          TZOFFSETTO:+0100
+          END:STANDARD
+          END:VTIMEZONE
+          BEGIN:VEVENT
+          DTSTART;TZID=Asia/Seoul:20260101T090000
+          END:VEVENT
+          BEGIN:VEVENT
+          DTSTART;TZID=Europe/Oslo:20260601T090000
+          END:VEVENT
+          BEGIN:VEVENT
+          DTSTART;TZID=Europe/Oslo:20260701T090000
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {timezone: Europe/Oslo, events: [{start: 2026-06-01T09:00:00+02:00}]}}
+  - name: a feed of holidays does not set the zone
+    tier: edge
+    arguments: {}
+    given:
+      files:
+        calendars/a-holidays.ics: |
+          BEGIN:VCALENDAR
+          X-WR-TIMEZONE:UTC
+          BEGIN:VEVENT
+          DTSTART;VALUE=DATE:20260101
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {timezone: Asia/Shanghai}}
+  - name: reads folders, takes one as a calendar, and lists an export that it cannot read
+    tier: edge
+    arguments: {date: 2026-06-01, calendar: Büro}
+    given:
+      files:
+        calendars/büro/2026/17.ICS: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART:20260601T090000Z
+          END:VEVENT
+          END:VCALENDAR
+        calendars/büro/.old/17.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART:20260601T080000Z
+          END:VEVENT
+          END:VCALENDAR
+        calendars/takeout.zip: |
+          PK
+    expect: {output: {events: [{calendar: büro/2026/17.ICS}], unreadable: ["takeout.zip was not read: only .ics files are."]}}
+  - name: a cancellation that was mailed is no event
+    tier: edge
+    arguments: {date: 2026-06-01, days: 1, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          METHOD:CANCEL
+          BEGIN:VEVENT
+          DTSTART:20260601T090000Z
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {unreadable: [], events: []}}
+  - name: a title matches as it is typed, whatever its quotes, dashes, accents and widths
+    tier: edge
+    arguments: {date: ２０２６－０６－０１, title: "noel's q3-q4 ＯＫＲ (草案)"}
+    given:
+      files:
+        calendars/own.ics: "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Noe\u0308l’s Q3–Q4\u00A0OKR（草案）\nDTSTART:20260601T090000\nEND:VEVENT\nEND:VCALENDAR\n"
+    expect: {output: {events: [{calendar: own.ics}]}}

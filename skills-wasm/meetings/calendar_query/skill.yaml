@@ -1,5 +1,5 @@
 name: calendar_query
-version: 1.0.0
+version: 1.1.0
 domain: meetings
 author: skillet
 description: >-
@@ -21,7 +21,7 @@ input_schema:
     date: {type: string, default: today, maxLength: 40, description: "The first day: 2026-03-01, tomorrow, friday, next monday, 明天, 下周五."}
     days: {type: integer, default: 1, minimum: 1, maximum: 366, description: How many days.}
     title: {type: string, maxLength: 200, description: Words that the meeting's title holds.}
-    calendar: {type: string, maxLength: 200, description: "One .ics file in the volume `calendars`; by default all of them."}
+    calendar: {type: string, maxLength: 200, description: "One .ics file or folder in the volume `calendars`; by default all of them."}
     timezone: {type: string, maxLength: 64, description: "Such as Asia/Shanghai; by default the calendar's own, or UTC."}
 output_schema:
   events: {type: array, required: true, description: "Each has title, start, end, all_day, location, recurring, calendar and uid."}

@@ -165,3 +165,107 @@ cases:
   - name: refuses to move an all-day event
     arguments: {date: 2026-03-10, title: anniversary, to: 2026-03-11 09:00}
     expect: {problem: PARAM_INVALID, message: lasts all day}
+  - name: asks before it overlaps an event in a folder
+    tier: edge
+    arguments: {<<: *move, to: 2026-06-01 17:00}
+    given:
+      files:
+        calendars/shared/board.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          SUMMARY:Audit
+          DTSTART:20260601T090000Z
+          DURATION:PT1H
+          END:VEVENT
+          END:VCALENDAR
+    expect: {problem: TIME_TAKEN, message: “Audit” at 17:00}
+  - name: moves at once after a move that was cancelled, and removes its draft
+    tier: edge
+    arguments: *move
+    given:
+      files:
+        calendars/.moving/1f: |
+          BEGIN:VCALENDAR
+    expect: {output: {moved: true}, that: "files | list == ['calendars/team.ics']"}
+  - name: a time with no zone stays one
+    tier: edge
+    arguments: {date: 2026-06-01, calendar: own, to: "14:00"}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART:20260601T090000
+          END:VEVENT
+          END:VCALENDAR
+    expect: {that: "'DTSTART:20260601T140000' in files['calendars/own.ics'] and 'T140000Z' not in files['calendars/own.ics']"}
+  - name: moves the latest revision
+    tier: edge
+    arguments: {date: 2026-06-01, calendar: own, to: "14:00", timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:4
+          DTSTART:20260601T100000Z
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:3
+          DTSTART:20260601T090000Z
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {moved_from: 2026-06-01T10:00:00+00:00}, that: "'SEQUENCE:5' in files['calendars/own.ics']"}
+  - name: moves one occurrence after a change from one day onward, and no other
+    tier: edge
+    arguments: {date: 2026-06-04, calendar: own, to: "18:00", timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          DTSTART:20260601T090000Z
+          RRULE:FREQ=DAILY
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          RECURRENCE-ID;RANGE=THISANDFUTURE:20260602T090000Z
+          DTSTART:20260602T160000Z
+          END:VEVENT
+          END:VCALENDAR
+    expect: {that: ["'RECURRENCE-ID:20260604T090000Z' in files['calendars/own.ics']", "files['calendars/own.ics'] | split('THISANDFUTURE') | length == 2"]}
+  - name: refuses a move that would replace other events with the same UID
+    tier: edge
+    arguments: {date: 2026-06-01, calendar: own, to: "14:00"}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          DTSTART:20260601T090000
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          DTSTART:20260602T090000
+          END:VEVENT
+          END:VCALENDAR
+    expect: {problem: SKILL_FAILED, message: other events have its UID}
+  - name: asks for the zone when two have an equal claim
+    tier: edge
+    arguments: {date: 2026-06-01, calendar: own, to: "14:00"}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          DTSTART;TZID=Asia/Seoul:20260601T120000
+          END:VEVENT
+          BEGIN:VEVENT
+          DTSTART;TZID=Europe/Oslo:20260701T090000
+          END:VEVENT
+          END:VCALENDAR
+    expect: {problem: TIME_UNCLEAR, message: "in Asia/Seoul, in Europe/Oslo"}

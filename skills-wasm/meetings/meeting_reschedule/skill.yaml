@@ -1,5 +1,5 @@
 name: meeting_reschedule
-version: 1.0.0
+version: 1.1.0
 domain: meetings
 author: skillet
 description: >-
@@ -25,7 +25,7 @@ input_schema:
     avoid: {type: array, items: {type: string, maxLength: 40}, maxItems: 366, default: [], description: Days not to suggest.}
     allow_overlap: {type: boolean, default: false, description: Move it even onto another meeting.}
     title: {type: string, maxLength: 200, description: Words that the meeting's title holds.}
-    calendar: {type: string, maxLength: 200, description: "One .ics file in the volume `calendars`; by default all of them."}
+    calendar: {type: string, maxLength: 200, description: "One .ics file or folder in the volume `calendars`; by default all of them."}
     timezone: {type: string, maxLength: 64, description: "Such as Asia/Shanghai; by default the calendar's own, or UTC."}
 output_schema:
   moved: {type: boolean, required: true}

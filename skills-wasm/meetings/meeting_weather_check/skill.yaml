@@ -1,5 +1,5 @@
 name: meeting_weather_check
-version: 1.0.0
+version: 1.1.0
 domain: meetings
 author: skillet
 description: >-
@@ -18,7 +18,7 @@ input_schema:
     date: {type: string, maxLength: 40, description: "The meeting's day: 2026-03-01, friday, 周五."}
     language: {enum: [en, zh], default: en, description: Of the answer.}
     title: {type: string, maxLength: 200, description: Words that the meeting's title holds.}
-    calendar: {type: string, maxLength: 200, description: "One .ics file in the volume `calendars`; by default all of them."}
+    calendar: {type: string, maxLength: 200, description: "One .ics file or folder in the volume `calendars`; by default all of them."}
     timezone: {type: string, maxLength: 64, description: "Such as Asia/Shanghai; by default the calendar's own, or UTC."}
 execution:
   steps:

@@ -7,7 +7,7 @@ const FIX: &str = "Write a date such as 2026-03-01; or today, tomorrow or a week
 
 /// A weekday alone is the next such day, today included. With `next` or 下, it is in the week that starts next Monday.
 pub fn day(text: &str, today: NaiveDate) -> Result<NaiveDate, Failure> {
-    let said = text.trim().to_lowercase();
+    let said = prose::search_key(text.trim());
     let ahead = match said.as_str() {
         "yesterday" | "昨天" => Some(-1),
         "today" | "今天" => Some(0),
@@ -28,17 +28,19 @@ pub fn day(text: &str, today: NaiveDate) -> Result<NaiveDate, Failure> {
 }
 
 pub fn is_weekday(text: &str) -> bool {
-    days_until_weekday(&text.trim().to_lowercase(), NaiveDate::default()).is_some()
+    days_until_weekday(&prose::search_key(text.trim()), NaiveDate::default()).is_some()
 }
 
 /// Of `2026-03-01 15:00`, `2026-03-01T15:00:00`, `周一 15:00` or `15:00`: the day as it was said, and the time.
 pub fn day_and_time(text: &str) -> Result<(String, NaiveTime), Failure> {
-    let said = text.trim().replace('：', ":");
+    let said = prose::search_key(text.trim());
     let day = said.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
     let time = ["%R", "%T"].iter().find_map(|form| NaiveTime::parse_from_str(&said[day.len()..], form).ok());
     let fix = "Write it as 2026-03-01 15:00, on the 24-hour clock, with no offset.";
+    // The T of ISO 8601 follows a digit, unlike the last letter of `sat`.
+    let dated = day.strip_suffix('t').filter(|date| date.ends_with(|c: char| c.is_ascii_digit()));
     Ok((
-        day.trim_end_matches('T').trim().into(),
+        dated.unwrap_or(day).trim().into(),
         time.ok_or_else(|| Failure::invalid_input(format!("{text:?} has no time of day."), fix))?,
     ))
 }

@@ -14,8 +14,8 @@ pub struct Line {
     pub name: String,
     /// Its `TZID`.
     pub zone: Option<String>,
-    /// Whether it has `RANGE=THISANDFUTURE`.
-    pub onward: bool,
+    /// Its `RANGE`, in upper case.
+    pub range: Option<Box<str>>,
     pub value: String,
     pub span: Range<usize>,
 }
@@ -58,9 +58,10 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Component>, String> {
 fn unfold(bytes: &[u8]) -> Vec<(Range<usize>, Vec<u8>)> {
     let (mut lines, mut at) = (Vec::<(Range<usize>, Vec<u8>)>::new(), 0);
     for physical in bytes.split_inclusive(|byte| *byte == b'\n') {
-        let content = physical.strip_suffix(b"\n").unwrap_or(physical);
-        let (content, end) = (content.strip_suffix(b"\r").unwrap_or(content), at + physical.len());
+        let ending = physical.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count();
+        let (content, end) = (&physical[..physical.len() - ending], at + physical.len());
         match (content, lines.last_mut()) {
+            ([], _) => {}
             ([b' ' | b'\t', rest @ ..], Some((span, line))) => {
                 line.extend(rest);
                 span.end = end;
@@ -82,7 +83,12 @@ impl Line {
                 c == wanted && !quoted
             }
         };
-        let (head, value) = text.split_once(outside_quotes(':'))?;
+        let text = text.trim_start_matches('\u{feff}');
+        let (mut head, mut value) = text.split_once(outside_quotes(':'))?;
+        // Some programs leave the quotes off a zone such as `(UTC+01:00) Brussels`. No time has a colon.
+        if head.contains("TZID=(") || head.contains("TZID=GMT") || head.contains("TZID=UTC") {
+            (head, value) = text.rsplit_once(':')?;
+        }
         let mut parts = head.split(outside_quotes(';'));
         let name = parts.next()?.trim().to_uppercase();
         let parameters: Vec<_> = parts.filter_map(|part| part.split_once('=')).collect();
@@ -94,8 +100,8 @@ impl Line {
         };
         Some(Self {
             name,
-            zone: parameter("TZID").map(Into::into),
-            onward: parameter("RANGE").is_some(),
+            zone: parameter("TZID").filter(|name| !name.is_empty()).map(|name| name.replace("\\,", ",")),
+            range: parameter("RANGE").map(|range| range.to_uppercase().into()),
             value: value.trim().into(),
             span,
         })
@@ -103,16 +109,25 @@ impl Line {
 }
 
 impl Component {
-    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Line> {
-        self.lines.iter().filter(move |line| line.name == name)
+    /// A line with no value, such as `RRULE:`, counts as absent.
+    pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Line> {
+        self.lines.iter().filter(move |line| line.name == name && !line.value.is_empty())
     }
 
     pub fn line(&self, name: &str) -> Option<&Line> {
-        self.lines.iter().find(|line| line.name == name)
+        self.all(name).next()
     }
 
     pub fn value(&self, name: &str) -> Option<&str> {
         Some(&self.line(name)?.value)
+    }
+
+    pub fn has(&self, name: &str, value: &str) -> bool {
+        self.value(name).is_some_and(|own| own.eq_ignore_ascii_case(value))
+    }
+
+    pub fn sequence(&self) -> u32 {
+        self.value("SEQUENCE").and_then(|number| number.parse().ok()).unwrap_or(0)
     }
 
     pub fn text(&self, name: &str) -> Option<String> {

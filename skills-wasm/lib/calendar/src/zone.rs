@@ -1,118 +1,114 @@
-//! From a time as a file writes it to a moment.
+//! From a time as a file writes it to a moment, and back.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, rc::Rc};
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Utc};
-use chrono_tz::Tz;
+use chrono_tz::{TZ_VARIANTS, Tz};
 
-use crate::{event::recurrences, lines::Component};
+use crate::{
+    lines::Component,
+    rule::recurrences,
+    stamp::{Stamp, Zone},
+    zone_names,
+};
 
 /// Changes of offset are worked out this far.
 const LAST_YEAR: i32 = 2100;
 
-/// A time on the clock of some zone.
-#[derive(Clone)]
-pub struct Stamp {
-    pub clock: NaiveDateTime,
-    pub zone: Zone,
-    pub all_day: bool,
-}
+/// From when on the clock each offset holds.
+type Offsets = Rc<[(NaiveDateTime, FixedOffset)]>;
 
-#[derive(Clone)]
-pub enum Zone {
-    Utc,
-    Named(String),
-    /// That of whoever reads it.
-    Floating,
-}
+/// Each `VTIMEZONE` that has been worked out, by its text. A folder with a file for each event repeats them.
+#[derive(Default)]
+pub struct Definitions(HashMap<Vec<u8>, Option<Offsets>>);
 
+/// The zones of one file.
 pub struct Zones {
-    /// The one that the calendar says it is kept in, then those that it defines.
-    names: Vec<String>,
-    /// For names that are not IANA's, such as Outlook's: from when on the clock each offset holds.
-    defined: HashMap<String, Vec<(NaiveDateTime, FixedOffset)>>,
+    /// The one that the calendar says it is kept in.
+    pub declared: Option<String>,
+    pub defined: Vec<String>,
+    rules: HashMap<String, Option<Rules>>,
 }
 
-impl Stamp {
-    pub fn parse(text: &str, zone: Option<&str>) -> Result<Self, String> {
-        let text = text.trim();
-        if let Ok(day) = NaiveDate::parse_from_str(text, "%Y%m%d") {
-            return Ok(Self { clock: day.and_time(NaiveTime::MIN), zone: Zone::Floating, all_day: true });
-        }
-        let clock = NaiveDateTime::parse_from_str(text.trim_end_matches('Z'), "%Y%m%dT%H%M%S")
-            .map_err(|_| format!("{text:?} is not a time"))?;
-        let zone = if text.ends_with('Z') {
-            Zone::Utc
-        } else {
-            zone.map_or(Zone::Floating, |name| Zone::Named(name.into()))
-        };
-        Ok(Self { clock, zone, all_day: false })
-    }
-
-    /// The line that gives a property this value.
-    pub fn line(&self, property: &str) -> String {
-        let time = self.clock.format("%Y%m%dT%H%M%S");
-        match &self.zone {
-            _ if self.all_day => format!("{property};VALUE=DATE:{}", self.clock.format("%Y%m%d")),
-            Zone::Utc => format!("{property}:{time}Z"),
-            Zone::Named(name) if name.contains([':', ';', ',']) => {
-                format!("{property};TZID=\"{name}\":{time}")
-            }
-            Zone::Named(name) => format!("{property};TZID={name}:{time}"),
-            Zone::Floating => format!("{property}:{time}"),
-        }
-    }
+enum Rules {
+    Iana(Tz),
+    Defined(Offsets),
 }
 
 impl Zones {
-    pub fn of(calendars: &[Component]) -> Self {
-        let zones = || {
-            calendars.iter().flat_map(|calendar| &calendar.children).filter(|child| child.name == "VTIMEZONE")
-        };
-        let names = calendars
-            .iter()
-            .filter_map(|calendar| calendar.text("X-WR-TIMEZONE"))
-            .chain(zones().filter_map(|zone| zone.text("TZID")));
-        let foreign = zones().filter_map(|zone| {
-            Some((zone.text("TZID").filter(|name| name.parse::<Tz>().is_err())?, offsets(zone)?))
-        });
-        Self { names: names.collect(), defined: foreign.collect() }
+    pub fn of(calendars: &[Component], bytes: &[u8], definitions: &mut Definitions) -> Self {
+        let children = || calendars.iter().flat_map(|calendar| &calendar.children);
+        let declared = calendars.iter().find_map(|calendar| calendar.text("X-WR-TIMEZONE"));
+        let mut rules = HashMap::new();
+        let mut defined = Vec::new();
+        for zone in children().filter(|child| child.name == "VTIMEZONE") {
+            let Some(name) = zone.text("TZID") else { continue };
+            // IANA's own data is more complete than a copy. A name such as EST may stand for something else, though.
+            if !(name.contains('/') && name.parse::<Tz>().is_ok()) {
+                let known = definitions.0.entry(bytes[zone.span.clone()].into());
+                let own = known.or_insert_with(|| offsets(zone)).clone();
+                rules.extend(own.map(|offsets| (name.clone(), Some(Rules::Defined(offsets)))));
+            }
+            defined.push(name);
+        }
+        let used =
+            children().chain(calendars).flat_map(|event| &event.lines).filter_map(|line| line.zone.as_ref());
+        for name in used.chain(&declared).chain(&defined) {
+            if !rules.contains_key(name) {
+                rules.insert(name.clone(), zone_names::lookup(name).map(Rules::Iana));
+            }
+        }
+        Self { declared, defined, rules }
     }
 
-    /// The calendar's own zone and its name. For one that is not IANA's, one of those with the same clock this year and next.
-    pub fn own(&self) -> Option<(Tz, String)> {
+    /// For a zone that the file defines, one of IANA's with the same clock this year and next.
+    pub fn iana(&self, name: &str) -> Option<Tz> {
+        if let Rules::Iana(zone) = self.rules.get(name)?.as_ref()? {
+            return Some(*zone);
+        }
         let noon = Utc::now().date_naive().and_hms_opt(12, 0, 0)?;
-        let twin = |name: &String| {
-            let stamp = |week| Stamp {
-                clock: noon + TimeDelta::weeks(week),
-                zone: Zone::Named(name.clone()),
-                all_day: false,
-            };
-            let agrees = |zone: Tz| {
-                (-26..78)
-                    .map(stamp)
-                    .all(|stamp| self.moment(&stamp, zone).is_ok_and(|at| at.naive_local() == stamp.clock))
-            };
-            chrono_tz::TZ_VARIANTS.into_iter().find(|zone| agrees(*zone))
+        let stamp = |week| Stamp {
+            clock: noon + TimeDelta::weeks(week),
+            zone: Zone::Named(name.into()),
+            all_day: false,
         };
-        self.names.iter().find_map(|name| Some((name.parse().ok().or_else(|| twin(name))?, name.clone())))
+        let agrees = |zone: &Tz| {
+            (-26..78)
+                .map(stamp)
+                .all(|stamp| self.moment(&stamp, *zone).is_ok_and(|at| at.naive_local() == stamp.clock))
+        };
+        zone_names::lookup(name).into_iter().chain(TZ_VARIANTS).find(agrees)
     }
 
     pub fn moment(&self, stamp: &Stamp, reader: Tz) -> Result<DateTime<Tz>, String> {
         let utc = match &stamp.zone {
             Zone::Floating => return Ok(local(reader, stamp.clock)),
             Zone::Utc => stamp.clock,
-            Zone::Named(name) => match (name.parse(), self.defined.get(name)) {
-                (Ok(zone), _) => local(zone, stamp.clock).naive_utc(),
-                (_, Some(offsets)) => {
-                    stamp.clock
-                        - offsets[offsets.partition_point(|(from, _)| *from <= stamp.clock).saturating_sub(1)]
-                            .1
+            Zone::Named(name) => match self.rules.get(name).and_then(Option::as_ref) {
+                Some(Rules::Iana(zone)) => local(*zone, stamp.clock).naive_utc(),
+                Some(Rules::Defined(offsets)) => {
+                    let next = offsets.partition_point(|(from, _)| *from <= stamp.clock);
+                    stamp.clock - offsets[next.saturating_sub(1)].1
                 }
-                _ => return Err(format!("the time zone {name:?} is not defined")),
+                None => return Err(format!("the time zone {name:?} is not defined")),
             },
         };
         Ok(reader.from_utc_datetime(&utc))
+    }
+
+    /// The moment on the clock of `zone`; or in UTC, in the hour that this clock shows for the second time.
+    pub fn stamp(&self, at: DateTime<Tz>, zone: &Zone) -> Stamp {
+        let utc = Stamp { clock: at.naive_utc(), zone: Zone::Utc, all_day: false };
+        let mut guess = Stamp { zone: zone.clone(), ..utc.clone() };
+        // The first correction can cross a change of offset, and the second makes up for that.
+        for _ in 0..3 {
+            match self.moment(&guess, at.timezone()) {
+                Ok(moment) if moment == at => return guess,
+                Ok(moment) => guess.clock += at - moment,
+                Err(_) => break,
+            }
+        }
+        utc
     }
 }
 
@@ -124,7 +120,7 @@ pub fn local(zone: Tz, clock: NaiveDateTime) -> DateTime<Tz> {
     })
 }
 
-fn offsets(zone: &Component) -> Option<Vec<(NaiveDateTime, FixedOffset)>> {
+fn offsets(zone: &Component) -> Option<Offsets> {
     let (mut offsets, end) = (Vec::new(), NaiveDate::from_ymd_opt(LAST_YEAR, 1, 1)?.and_time(NaiveTime::MIN));
     for observance in &zone.children {
         let start = Stamp::parse(observance.value("DTSTART")?, None).ok()?.clock;
@@ -147,5 +143,5 @@ fn offsets(zone: &Component) -> Option<Vec<(NaiveDateTime, FixedOffset)>> {
         offsets.extend(starts.into_iter().map(|start| (start, offset)));
     }
     offsets.sort_by_key(|(from, _)| *from);
-    Some(offsets).filter(|offsets| !offsets.is_empty())
+    (!offsets.is_empty()).then(|| offsets.into())
 }

@@ -1,5 +1,9 @@
 //! English and Chinese prose, as the bundled skills need it.
 
+mod text;
+
+pub use text::{normalize, readable, search_key};
+
 const ABBREVIATIONS: &str =
     "mr mrs ms dr prof st vs e.g i.e inc fig approx u.s jan feb mar apr jun jul aug sep sept oct nov dec";
 
@@ -7,19 +11,45 @@ pub fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }
 
-/// A line without its bullet or number, and whether it had one.
+/// A line without its bullet or number, and whether it had one. A box to tick is left in place.
 pub fn strip_list_marker(line: &str) -> (&str, bool) {
-    let line = line.trim_start_matches('\u{feff}').trim();
-    let number = line.strip_prefix(['(', '（']).unwrap_or(line);
-    let after_number = number.trim_start_matches(|c: char| c.is_ascii_digit());
-    let numbered = (1..=3).contains(&(number.len() - after_number.len()));
-    let rest = match numbered {
-        true => after_number
-            .strip_prefix(['.', ')', '、', '）', '．'])
-            .filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit())),
-        false => ["- ", "* ", "+ ", "•", "·"].iter().find_map(|bullet| line.strip_prefix(bullet)),
-    };
+    let line = line.trim();
+    let rest = after_number(line).or_else(|| after_letters(line)).or_else(|| after_bullet(line));
     rest.map_or((line, false), |rest| (rest.trim_start(), true))
+}
+
+fn after_number(line: &str) -> Option<&str> {
+    let number = line.strip_prefix(['(', '（']).unwrap_or(line);
+    let rest = number.trim_start_matches(|c: char| c.is_ascii_digit() || ('０'..='９').contains(&c));
+    let digits = number[..number.len() - rest.len()].chars().count();
+    rest.strip_prefix(['.', ')', '、', '）', '．'])
+        .filter(|rest| (1..=3).contains(&digits) && !rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+/// Such as `a)` or `iv.`, and what Word puts before a tab: `o`, `§` or `2.1`.
+fn after_letters(line: &str) -> Option<&str> {
+    let (marker, rest) = line.split_once([' ', '\t'])?;
+    let counter = marker.strip_suffix(['.', ')']).map(|counter| counter.trim_start_matches('('));
+    let is_counter = counter.is_some_and(|counter| match counter.as_bytes() {
+        [letter] => letter.is_ascii_lowercase(),
+        numeral => (2..=4).contains(&numeral.len()) && numeral.iter().all(|letter| b"ivx".contains(letter)),
+    });
+    let is_from_word = line[marker.len()..].starts_with('\t')
+        && !rest.contains('\t')
+        && (counter.unwrap_or(marker).chars().count() == 1 && !marker.starts_with(['☐', '☑', '☒'])
+            || marker.chars().all(|c| c.is_ascii_digit() || c == '.'));
+    (is_counter || is_from_word).then_some(rest)
+}
+
+fn after_bullet(line: &str) -> Option<&str> {
+    // Word's bullets are pasted as characters for private use, from its Symbol and Wingdings fonts.
+    let is_bullet = |c: char| {
+        matches!(c, '\u{f000}'..='\u{f0ff}' | '■'..='◿' | '➔'..='➿' | '①'..='⑳') || "•·‣⁃∙・❖★☆→".contains(c)
+    };
+    let spaced = || {
+        line.strip_prefix(['-', '*', '+', '–', '—', '>']).filter(|rest| rest.starts_with(char::is_whitespace))
+    };
+    line.strip_prefix(is_bullet).or_else(spaced)
 }
 
 /// The sentences of one paragraph. Decimals, initials and abbreviations do not end one.
@@ -60,15 +90,11 @@ fn ends_in_abbreviation(text: &str) -> bool {
 
 /// The same for `Xi'an`, `xi an` and `Xī'ān`, and for `北京` and `北京市`.
 pub fn city_key(name: &str) -> String {
-    let toneless = |c: char| {
-        let vowels = [('a', "āáǎà"), ('e', "ēéěè"), ('i', "īíǐì"), ('o', "ōóǒò"), ('u', "ūúǔùüǖǘǚǜ")];
-        vowels.iter().find(|(_, toned)| toned.contains(c)).map_or(c, |(plain, _)| *plain)
-    };
-    let lower = name.trim().to_lowercase();
+    let lower = search_key(name.trim());
     let bare = lower
         .strip_suffix('市')
         .filter(|rest| rest.chars().count() > 1)
         .or(lower.strip_suffix(" shi"))
         .unwrap_or(&lower);
-    bare.chars().filter(|c| c.is_alphanumeric()).map(toneless).collect()
+    bare.chars().filter(|c| c.is_alphanumeric()).collect()
 }

@@ -1,4 +1,4 @@
-use calendar::{Calendars, Lock, Meeting, Shown, Tz};
+use calendar::{Calendars, Draft, Meeting, Shown, Tz};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, TimeDelta, Weekday};
 use serde::{Deserialize, Serialize};
 use skillet_sdk::{Context, Failure};
@@ -33,7 +33,7 @@ struct Output {
 }
 
 fn reschedule(arguments: Arguments, context: &Context) -> Result<Output, Failure> {
-    let lock = arguments.to.as_ref().map(|_| Lock::take()).transpose()?;
+    let draft = arguments.to.as_ref().map(|_| Draft::start()).transpose()?;
     let calendars = Calendars::open(arguments.calendar.as_deref(), arguments.timezone.as_deref())?;
     let today = calendars.now().date_naive();
     let day = calendar::day(&arguments.date, today)?;
@@ -50,8 +50,13 @@ fn reschedule(arguments: Arguments, context: &Context) -> Result<Output, Failure
         return Ok(output(moved.shown, Some(from), Vec::new()));
     }
 
+    if let Some([one, other]) = &calendars.rival_zones {
+        let question = format!("Are the times meant in {one}, in {other} or in another time zone?");
+        let fix = "Ask the user. Then call again with a new request_id, and `timezone`.";
+        return Err(Failure { fix: fix.into(), ..Failure::needs_input(question).with_code("TIME_UNCLEAR") });
+    }
     let meeting = pick(&agenda.meetings, &arguments, day)?;
-    let Some((lock, to)) = lock.zip(arguments.to.as_ref()) else {
+    let Some((draft, to)) = draft.zip(arguments.to.as_ref()) else {
         let avoid =
             arguments.avoid.iter().map(|day| calendar::day(day, today)).collect::<Result<Vec<_>, _>>()?;
         return Ok(output(meeting.shown.clone(), None, free_times(&calendars, meeting, &avoid)));
@@ -66,7 +71,7 @@ fn reschedule(arguments: Arguments, context: &Context) -> Result<Output, Failure
         let fix = "Ask the user. Then call again with a new request_id, and another `to` or `allow_overlap`.";
         return Err(Failure { fix: fix.into(), ..Failure::needs_input(question).with_code("TIME_TAKEN") });
     }
-    calendars.move_meeting(lock, meeting, start, &context.idempotency_key)?;
+    calendars.move_meeting(draft, meeting, start, &context.idempotency_key)?;
     let moved =
         Shown { start: start.to_rfc3339(), end: (start + length).to_rfc3339(), ..meeting.shown.clone() };
     Ok(output(moved, Some(meeting.start), Vec::new()))
