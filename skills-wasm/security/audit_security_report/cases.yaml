@@ -64,7 +64,7 @@ cases:
       output: {files: 1, skipped: 2, count: 0}
       that:
         - "'## Not scanned' in output.markdown"
-        - "'| web/logo.png | it is not text |' in output.markdown"
+        - "'| web/logo.png | it is not text,' in output.markdown"
         - "'| web/node_modules | such folders are read only when asked for by name |' in output.markdown"
   - name: says in Chinese that it found nothing and skipped some
     arguments: {path: web, language: zh}

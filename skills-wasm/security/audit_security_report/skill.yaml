@@ -1,5 +1,5 @@
 name: audit_security_report
-version: 1.0.0
+version: 1.1.0
 domain: security
 author: skillet
 description: >-

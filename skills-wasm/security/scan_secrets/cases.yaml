@@ -96,3 +96,85 @@ cases:
   - name: refuses an argument that it does not know
     arguments: {text: hello, recursive: true}
     expect: {problem: PARAM_INVALID, message: recursive}
+  - name: knows the tokens of other services, by the rules of gitleaks
+    arguments:
+      text: |
+        SG.m4deUpT0kenF0rTests123.n0tRe4lJustTheSh4peOfAKey0123456789abcdefgh
+        shpat_0123456789abcdef0123456789abcdef
+        mailgun_key: key-9f8e7d6c5b4a39281706f5e4d3c2b1a0
+        CREDENTIAL_B=q7Zk2Vw9Xr4Tb8Nc3Hy6
+    expect:
+      output:
+        findings:
+          - {rule: sendgrid_api_token, title: Sendgrid API token, severity: high}
+          - {rule: shopify_access_token}
+          - {rule: mailgun_private_api_token}
+          - {rule: generic_api_key}
+  - name: finds a value whose name stands beside it
+    arguments:
+      text: |
+        - name: SMTP_PASSWORD
+          value: "daffodil"
+        {"name": "API_TOKEN", "value": "made-up-2"}
+        <property name="jdbc.password" value="made-up-3"/>
+        <name>fs.s3a.secret.key</name><value>made-up-4</value>
+        - name: DB_PASSWORD
+          valueFrom: {secretKeyRef: {name: db, key: password}}
+    expect: {output: {findings: [{line: 2, column: 11}, {line: 3}, {line: 4}, {line: 5}]}}
+  - name: a word is a password in YAML, in properties and in a connection string, but not in a type or a schema
+    tier: edge
+    arguments:
+      text: |
+        MYSQL_ROOT_PASSWORD: Daffodil
+          password: daffodil # local
+        spring.datasource.password=daffodil
+        Server=db;Password=daffodil;Pooling=true
+          password: string
+          password: SecretStr
+          password: required
+          password: entered,
+    expect: {output: {findings: [{line: 1}, {line: 2}, {line: 3}, {line: 4}]}}
+  - name: finds secrets that were escaped or encoded, and points into the text as it is
+    tier: edge
+    arguments:
+      text: |
+        msg="{\"token\":\"made-up-01\"}"
+        "{\\\"password\\\": \\\"made-up-2\\\"}"
+        "keys:\nAKIAFAKEFAKEFAKEFAKE"
+        next=%2Flogin%3Fpassword%3Dmade-up-4
+        {&quot;password&quot;:&quot;made-up-5&quot;}
+        "postgres:\/\/app:made-up-6@db"
+    expect:
+      output:
+        findings: [{line: 1, column: 19, detail: … (10 characters)}, {line: 2}, {rule: aws_access_key, column: 9}, {line: 4, column: 28}, {line: 5}, {rule: url_password}]
+  - name: finds passwords in files of logins
+    arguments:
+      text: |
+        machine git.example.com
+          login bot
+          password daffodil
+        db.example.com:5432:shop:app:daffodil
+        {"auths": {"r.example.com": {"auth": "bWFkZTp1cC1sb2dpbi0x"}}}
+    expect: {output: {findings: [{rule: stored_login, line: 3}, {rule: stored_login, line: 4}, {rule: stored_login, line: 5}]}}
+  - name: finds passwords in SQL, in commands and in typed code
+    arguments:
+      text: |
+        CREATE USER app IDENTIFIED BY 'made-up-1';
+        ALTER ROLE app WITH PASSWORD 'made-up-2';
+        requirepass made-up-3
+        sshpass -p made-up-4 ssh host
+        const PASSWORD: &str = "made-up-5";
+        config['password'] = 'made-up-6'
+        source.setPassword("made-up-7");
+        password = “made-up-8”
+    expect: {that: "output.findings | map(attribute='line') | list == [1, 2, 3, 4, 5, 6, 7, 8]"}
+  - name: finds Azure's keys in a connection string
+    arguments: {text: "Endpoint=sb://x/;SharedAccessKeyName=root;SharedAccessKey=FAKE0FAKE0FAKE0FAKE0FAKE0FAKE0FAKE0FAKE0abc="}
+    expect: {output: {findings: [{rule: azure_key, detail: FAKE… (44 characters)}]}}
+  - name: counts lines that end in CR alone
+    tier: edge
+    arguments: {text: "one\rtwo\rtoken = made-up-1"}
+    expect: {output: {findings: [{line: 3, column: 9}]}}
+  - name: refuses a text that is partly in UTF-16, and does not call it clean
+    arguments: {text: "", files: [{path: app.ini, text: "[db]\np\0w\0d\0=\0"}]}
+    expect: {problem: PARAM_INVALID, message: app.ini has a NUL character on line 2}

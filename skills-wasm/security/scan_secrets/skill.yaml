@@ -1,5 +1,5 @@
 name: scan_secrets
-version: 1.0.0
+version: 1.1.0
 domain: security
 author: skillet
 description: >-

@@ -100,3 +100,40 @@ cases:
   - name: refuses an empty list of kinds, which would hide nothing
     arguments: {text: dana@example.com, kinds: []}
     expect: {problem: PARAM_INVALID, message: kinds}
+  - name: hides what follows an escape, and leaves the escape whole
+    tier: edge
+    arguments: {text: '{"a": "to:\tli@example.com\r\n192.0.2.7\n\u003cli\u0040example.com\u003e", "b": "\\nli@example.com", "c": "pwd=made-up-1\nok \"token: made-up-2\""}'}
+    expect: {output: {text: '{"a": "to:\t[EMAIL_1]\r\n[IP_1]\n\u003c[EMAIL_1]\u003e", "b": "\\n[EMAIL_1]", "c": "pwd=[SECRET_1]\nok \"token: [SECRET_2]\""}'}}
+  - name: hides a quoted password with an escaped quote in it whole
+    tier: edge
+    arguments: {text: '{"password": "made-up\"rest"}'}
+    expect: {output: {text: '{"password": "[SECRET_1]"}'}}
+  - name: hides values in a URL, in a page and between a terminal's colours
+    tier: edge
+    arguments: {text: "?to=li%40example.com&back=%3Fto%3Dli%2540example.com&tel=%2B442079460958 &lt;li&#64;example.com&gt; \e[32m192.0.2.7\e[0m"}
+    expect: {output: {text: "?to=[EMAIL_1]&back=%3Fto%3D[EMAIL_1]&tel=[PHONE_1] &lt;[EMAIL_1]&gt; \e[32m[IP_1]\e[0m"}}
+  - name: hides addresses in other scripts whole
+    tier: edge
+    arguments: {text: "rene\u0301e@example.com, renée@example.com, søren@bücher.example, иван@example.com, 张三@example.com, bo [at] example.com"}
+    expect: {output: {text: "[EMAIL_1], [EMAIL_1], [EMAIL_2], [EMAIL_3], [EMAIL_4], [EMAIL_5]"}}
+  - name: reads numbers through typographic dashes and spaces, invisible marks and underscores
+    tier: edge
+    arguments: {text: "212–555–0147, 4111\u202F1111\u202F1111\u202F1111, 138\u200B0013\u200B8000, cv_13800138000.pdf"}
+    expect: {output: {text: "[PHONE_1], [CARD_1], [PHONE_2], cv_[PHONE_2].pdf"}}
+  - name: hides phones as each country writes them
+    arguments: {text: "01 99 00 12 34, 01.99.00.12.35, 020 7946 0958, 07700 900123, 030/23125123, (02) 5550 1234, 090-0000-1234, 0044 20 7946 0959, 1-800-555-0199, 212 555 0147"}
+    expect: {output: {text: "[PHONE_1], [PHONE_2], [PHONE_3], [PHONE_4], [PHONE_5], [PHONE_6], [PHONE_7], [PHONE_8], [PHONE_9], [PHONE_10]"}}
+  - name: keeps dates, times, postcodes, ids and a log's columns that look like those
+    tier: edge
+    arguments: {text: &columns '03.04.2026 10:30, 09:14:05 200 1234 56, MA 02134-1234, 3f2b8c1e-0123-4567-8901-5c1d2e3f4a5b, "GET /" 200 12 3456, call on 2026-03-04'}
+    expect: {output: {text: *columns}}
+  - name: hides identity numbers with spaces, or after their label
+    arguments: {text: '987 65 4320, {"ssn": "987654320", "passport_no": "E12345678"}, AB 12 34 56 C, 990101 19900101 0019'}
+    expect: {output: {text: '[ID_1], {"ssn": "[ID_1]", "passport_no": "[ID_2]"}, [ID_3], [ID_4]'}}
+  - name: hides a name across a line break, with decomposed accents, escaped, and in a Windows path
+    tier: edge
+    arguments: {text: "Zoe\u0301\nMu\u0308ller, Zo\\u00e9 M\\u00fcller, C:\\Users\\tom", terms: [Zoé Müller, Tom]}
+    expect: {output: {text: '[TERM_1], [TERM_1], C:\Users\[TERM_2]'}}
+  - name: refuses a text that is partly in UTF-16
+    arguments: {text: "l\0i\0@\0"}
+    expect: {problem: PARAM_INVALID, message: NUL character on line 1}

@@ -1,5 +1,5 @@
 name: text_redact
-version: 1.0.0
+version: 1.1.0
 domain: security
 author: skillet
 description: >-
@@ -42,3 +42,5 @@ output_schema:
 result_summarizer: >-
   {% if output.count %}Hid {% for kind, count in output.counts | items %}{{ count }} {{ kind }}{{ ", " if not loop.last }}{% endfor %}.
   {% else %}Found nothing to hide.{% endif %}
+timeout_seconds: 30
+limits: {fuel: 20e9, memory: 256MiB}

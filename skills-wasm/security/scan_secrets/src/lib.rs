@@ -38,7 +38,11 @@ struct Finding {
 
 fn scan(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let files = [File { text: arguments.text, path: arguments.path }].into_iter().chain(arguments.files);
-    let findings: Vec<Finding> = files.flat_map(|file| scan_file(&file)).collect();
+    let mut findings = Vec::new();
+    for file in files {
+        prose::readable(&file.text, file.path.as_deref().unwrap_or("The text"))?;
+        findings.extend(scan_file(&file));
+    }
     Ok(Output { count: findings.len(), findings })
 }
 
@@ -47,8 +51,9 @@ fn scan_file(file: &File) -> Vec<Finding> {
     let (mut line, mut column, mut counted) = (1, 1, 0);
     let mut findings = Vec::new();
     for secret in secrets::find(text) {
-        for c in text[counted..secret.bytes.start].chars() {
-            (line, column) = if c == '\n' { (line + 1, 1) } else { (line, column + 1) };
+        for (at, c) in text[counted..secret.bytes.start].char_indices() {
+            let ends_line = c == '\n' || c == '\r' && !text[counted + at..].starts_with("\r\n");
+            (line, column) = if ends_line { (line + 1, 1) } else { (line, column + 1) };
         }
         counted = secret.bytes.start;
         findings.push(Finding {

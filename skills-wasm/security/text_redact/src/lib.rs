@@ -1,4 +1,5 @@
 mod detect;
+mod patterns;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -34,8 +35,7 @@ struct Output {
 
 fn redact(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let original = &arguments.text;
-    let (folded, origin) = fold_widths(original);
-    let terms: Vec<String> = arguments.terms.iter().map(|term| fold_widths(term.trim()).0).collect();
+    prose::readable(original, "`text`")?;
     let wanted =
         |kind: Kind| kind == Kind::Term || arguments.kinds.as_ref().is_none_or(|kinds| kinds.contains(&kind));
 
@@ -44,9 +44,9 @@ fn redact(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     // One value keeps one number, so a reader can still tell who is who.
     let mut numbers: HashMap<Kind, HashMap<String, usize>> = HashMap::new();
     let mut copied = 0;
-    for (bytes, kind) in detect::find(&folded, &terms, wanted) {
-        let value = &folded[bytes.clone()];
-        output.text += &original[copied..origin[bytes.start]];
+    for (bytes, kind) in detect::find(original, &arguments.terms, wanted) {
+        let value = &original[bytes.clone()];
+        output.text += &original[copied..bytes.start];
         output.text += &match arguments.style {
             Style::Mask => "*".repeat(value.chars().count()),
             Style::Label => {
@@ -55,27 +55,10 @@ fn redact(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
                 format!("[{}_{}]", kind.label(), known.entry(kind.identity(value)).or_insert(next))
             }
         };
-        copied = origin[bytes.end];
+        copied = bytes.end;
         output.count += 1;
         *output.counts.entry(kind).or_default() += 1;
     }
     output.text += &original[copied..];
     Ok(output)
-}
-
-/// The text with full-width letters and digits made ASCII, and for each of its bytes the place in the original.
-fn fold_widths(text: &str) -> (String, Vec<usize>) {
-    let (mut folded, mut origin) = (String::with_capacity(text.len()), Vec::with_capacity(text.len() + 1));
-    for (at, c) in text.char_indices() {
-        folded.push(match c {
-            '０'..='９' | 'Ａ'..='Ｚ' | 'ａ'..='ｚ' | '＠' | '．' | '－' | '＋' => {
-                char::from((c as u32 - 0xFEE0) as u8)
-            }
-            '\u{a0}' | '\u{3000}' => ' ',
-            other => other,
-        });
-        origin.resize(folded.len(), at);
-    }
-    origin.push(text.len());
-    (folded, origin)
 }

@@ -1,0 +1,140 @@
+//! Tells a secret from the placeholders and the code that stand in the same places.
+
+use std::ops::Range;
+
+use regex::bytes::Captures;
+
+use crate::patterns::Patterns;
+
+/// Words that follow `password:` in a type, a schema or a sentence.
+const NOT_PASSWORDS: &str = "string boolean number object integer unknown undefined required optional \
+    nullable default enabled disabled hidden prompt incorrect invalid missing expired changed correct provided \
+    encrypted plaintext bcrypt scrypt varchar secure masked";
+
+#[cfg_attr(not(feature = "gitleaks"), expect(dead_code))]
+pub enum Check {
+    None,
+    /// The value must not be a placeholder.
+    Value,
+    /// Nor may it be code that fetches the secret.
+    Assignment,
+    Gitleaks {
+        group: Option<usize>,
+        entropy: f64,
+        allowed: &'static [Allowlist],
+    },
+}
+
+pub struct Allowlist {
+    pub target: Target,
+    pub patterns: &'static [&'static str],
+    pub stopwords: &'static [&'static str],
+}
+
+/// What an allowlist's patterns are tried on.
+#[cfg_attr(not(feature = "gitleaks"), expect(dead_code))]
+pub enum Target {
+    Secret,
+    Match,
+    Line,
+}
+
+impl Check {
+    /// The secret in a match, if it holds one.
+    pub fn secret(&self, text: &str, groups: &Captures, patterns: &mut Patterns) -> Option<Range<usize>> {
+        let found = match self {
+            Self::Gitleaks { group: Some(group), .. } => groups.get(*group),
+            Self::Gitleaks { .. } => {
+                groups.iter().skip(1).flatten().find(|group| !group.is_empty()).or(groups.get(0))
+            }
+            _ => groups.iter().flatten().last(),
+        };
+        let whole =
+            |bytes: Range<usize>| text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end);
+        let bytes = whole(found?.range());
+        let value = &text[bytes.clone()];
+        let (before, after) = line_around(text, &bytes);
+        let is_secret = match self {
+            Self::None => true,
+            Self::Value => !is_placeholder(value),
+            Self::Assignment => {
+                !is_placeholder(value)
+                    && (before.ends_with(['"', '\'']) || !is_code(value) || is_setting(before, value, after))
+            }
+            Self::Gitleaks { entropy: least, allowed, .. } => {
+                let matched = &text[whole(groups.get(0)?.range())];
+                let allows = |list: &Allowlist| {
+                    let target = match list.target {
+                        Target::Secret => value,
+                        Target::Match => matched,
+                        Target::Line => &text[bytes.start - before.len()..bytes.end + after.len()],
+                    };
+                    list.patterns.iter().any(|pattern| patterns.regex(pattern).is_match(target.as_bytes()))
+                        || patterns.holds_any(value, list.stopwords)
+                };
+                entropy(value) > *least && !is_placeholder(value) && !allowed.iter().any(allows)
+            }
+        };
+        is_secret.then_some(bytes)
+    }
+}
+
+/// What stands on the same line, up to 200 bytes each way.
+fn line_around<'a>(text: &'a str, bytes: &Range<usize>) -> (&'a str, &'a str) {
+    let before = &text[text.ceil_char_boundary(bytes.start.saturating_sub(200))..bytes.start];
+    let after = &text[bytes.end..text.floor_char_boundary(bytes.end + 200)];
+    (before.rsplit(['\n', '\r']).next().unwrap_or(before), after.split(['\n', '\r']).next().unwrap_or(after))
+}
+
+fn is_placeholder(value: &str) -> bool {
+    let lower = value.to_lowercase();
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    value.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches('%')))
+        || ["${", "$(", "#{", "{", "<", "%(", "[", "...", "ENC[", "ENC(", "/home/", "/run/", "/etc/", "/var/"]
+            .iter()
+            .any(|start| value.starts_with(start))
+        || ["changeme", "change_me", "example", "placeholder", "redacted", "your_", "your-", "xxxx", "****"]
+            .iter()
+            .any(|word| lower.contains(word))
+        || ["password", "pass", "secret"].contains(&lower.as_str())
+}
+
+/// Such as `os.environ[…]`, `read_token()` or `settings.api_key`.
+fn is_code(value: &str) -> bool {
+    value.contains(['(', '[', '<']) || value.chars().all(|c| c.is_ascii_alphabetic() || "._:&)".contains(c))
+}
+
+/// Whether the line is one of a configuration, where a plain word is the value itself and no variable.
+fn is_setting(before: &str, value: &str, after: &str) -> bool {
+    if matches!(before.as_bytes(), [.., b'A'..=b'Z', b'=']) {
+        return true;
+    }
+    let lower = value.to_lowercase();
+    let is_word = value.bytes().all(|byte| byte.is_ascii_alphabetic())
+        && !NOT_PASSWORDS.split_whitespace().any(|word| word == lower)
+        && !["pass", "secret", "token"].iter().any(|word| lower.contains(word));
+    let is_name =
+        |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
+    let ends_line = after.trim().is_empty() || after.trim_start().starts_with('#');
+    let is_yaml =
+        before.trim_start_matches([' ', '\t', '-']).trim_end().strip_suffix(':').is_some_and(|name| {
+            let is_variable = name == name.to_uppercase();
+            // A type starts with a capital, and a token is never a word.
+            is_name(name) && (is_variable || value == lower && name.to_lowercase().contains("pass"))
+        });
+    let assigns = before
+        .strip_suffix('=')
+        .filter(|name| ["pass", "pwd"].iter().any(|word| name.to_lowercase().contains(word)));
+    let in_connection_string =
+        assigns.and_then(|text| text.rsplit_once([';', '?', '&'])).is_some_and(|(_, name)| is_name(name));
+    is_word && (ends_line && (is_yaml || assigns.is_some_and(is_name)) || in_connection_string)
+}
+
+/// Shannon's, in bits for each byte.
+fn entropy(value: &str) -> f64 {
+    let mut counts = [0_u32; 256];
+    value.bytes().for_each(|byte| counts[usize::from(byte)] += 1);
+    let shares =
+        counts.iter().filter(|count| **count > 0).map(|count| f64::from(*count) / value.len() as f64);
+    -shares.map(|share| share * share.log2()).sum::<f64>()
+}
