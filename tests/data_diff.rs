@@ -16,7 +16,7 @@ const SOURCE: &str = "
 const TARGET: &str = "
     create table orders (ID text, Day text, Total text, Note text, Paid integer, extra text);
     insert into orders values
-        ('1', '2024/3/1', '1.1', ' same ', 1, ''),
+        ('1', '2024/3/1', '1.1', 'same', 1, ''),
         ('2', '2024年3月1日', '100.01', 'edge', 0, ''),
         ('3', '2024-03-01 00:00:00', '99.989999999999999999', 'past the edge', 0, ''),
         ('4', '2024.3.1', '12345678901234567890.02', 'large', 0, ''),
@@ -62,7 +62,7 @@ async fn rows_are_matched_across_spellings_to_the_very_edge_of_the_tolerance() {
     );
     assert_eq!(
         done["summary"],
-        "2 rows match, 3 differ, 1 are only in the source and 1 only in the target. Keys with more than one row: 1. Not compared, being on one side only: extra."
+        "2 rows match, 3 differ, 1 are only in the source and 1 only in the target. Keys with more than one row: 1. Not compared, being on one side only: extra. Equal only within the tolerance: total."
     );
     let report = done["output"]["markdown"].as_str().unwrap();
     for line in [

@@ -11,7 +11,7 @@ given:
     target:
       - create table orders (ID text, Day text, Total text, Note text)
       - >-
-        insert into orders values ('1', '2026/3/1', '19.90', ' gift '), ('2', '2026年3月1日', '100.51', 'rush'),
+        insert into orders values ('1', '2026/3/1', '19.90', 'gift'), ('2', '2026年3月1日', '100.51', 'rush'),
         ('3', '2026.3.2', '42.25', 'late'), ('5', '2026-03-04', '3.00', 'new')
       - *stock
       - insert into 库存 values ('上海', '甲', 6), ('北京', '乙', 5), ('北京', '甲', 10)
@@ -41,7 +41,7 @@ cases:
         - "'| 2 | changed | total | 100.5 | 100.51 |\n| 3 | changed | note | *null* | late |\n| 4 | only in source |  |  |  |' in output.markdown"
   - name: a cent of tolerance covers a cent, and the report says so
     arguments: {source_query: "select id, total from orders where id = 2", key: [id], tolerance: 0.01}
-    expect: {output: {counts: {matched: 1, changed: 0}}, that: "'Rows were matched by id. Numbers may differ by 0.01.' in output.markdown"}
+    expect: {output: {counts: {matched: 1, changed: 0}}, that: "'Rows were matched by id. Numbers may differ by 0.01.' in output.markdown", summary: "Equal only within the tolerance: total."}
   - name: a tolerance just under a cent does not
     tier: edge
     arguments: {source_query: "select id, total from orders where id = 2", key: [id], tolerance: 0.0099}
@@ -50,7 +50,7 @@ cases:
     arguments: {source_query: select * from orders where id = 1, key: [ID]}
     expect: {output: {counts: {matched: 1}, columns_not_compared: [], differences: []}, that: ["'0 found.' in output.markdown", "'| Key |' not in output.markdown"]}
   - name: pairs by a date that each side spells in its own way
-    arguments: {source_query: select day from orders where id between 2 and 3, key: [day]}
+    arguments: {source_query: select day from orders where cast(id as integer) between 2 and 3, key: [day]}
     expect: {output: {counts: {matched: 2}, differences: []}}
   - name: pairs Chinese tables by two columns
     arguments: {source_query: select * from 库存, key: [仓库, 货号]}

@@ -1,5 +1,5 @@
 name: data_diff_reporter
-version: 1.0.0
+version: 1.1.0
 domain: data
 author: skillet
 description: >-
@@ -24,7 +24,7 @@ input_schema:
     target_query: {type: string, maxLength: 20000, description: "A SELECT on the database `target`, with the same column names; by default the same one."}
     params: {type: array, maxItems: 10000, default: [], description: "The values of $1, $2 and so on, in both queries."}
     key: {type: array, items: {type: string}, minItems: 1, maxItems: 100, description: The columns that identify a row.}
-    tolerance: {type: number, minimum: 0, maximum: 1000000000000000, default: 0, description: Numbers that differ by this much or less count as equal.}
+    tolerance: {type: number, minimum: 0, maximum: 1000000000000000, default: 0, description: Numbers that differ by this much or less count as equal. Texts and booleans must be the same.}
 execution:
   steps:
     - name: fetch
@@ -55,6 +55,7 @@ execution:
   output:
     counts: {{ steps.match.counts }}
     columns_not_compared: {{ steps.match.columns_not_compared }}
+    columns_within_tolerance: {{ steps.match.columns_within_tolerance }}
     markdown: {{ steps.report }}
     differences: {{ steps.match.differences }}
 valid_result: output.counts.source_rows + output.counts.target_rows > 0
@@ -62,6 +63,7 @@ result_summarizer: >-
   {% set n = output.counts %}{{ n.matched }} rows match, {{ n.changed }} differ, {{ n.only_in_source }} are only in the source and
   {{ n.only_in_target }} only in the target.{% if n.duplicate_keys %} Keys with more than one row: {{ n.duplicate_keys }}.{% endif %}
   {%- if output.columns_not_compared %} Not compared, being on one side only: {{ output.columns_not_compared | join(", ") }}.{% endif %}
+  {%- if output.columns_within_tolerance %} Equal only within the tolerance: {{ output.columns_within_tolerance | join(", ") }}.{% endif %}
 timeout_seconds: 120
 dependencies: {databases: [source, target]}
 fallback:

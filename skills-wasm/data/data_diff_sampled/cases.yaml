@@ -7,7 +7,7 @@ given:
     target:
       - *numbers
       - create table 账单 (门店 text, 日期 text, 金额 text)
-      - insert into 账单 values (' 东城 ', '2026年3月1日', '10.50'), ('东城', '2026/3/2', '20.26'), ('西城', '2026.3.1', '30.00')
+      - insert into 账单 values ('东城', '2026年3月1日', '10.50'), ('东城', '2026/3/2', '20.26'), ('西城', '2026.3.1', '30.00')
 cases:
   - name: reads the first 1,000 rows of each side
     arguments: &all {source_query: select id from numbers, key: [id], params: [], tolerance: 0}

@@ -1,5 +1,5 @@
 name: data_diff_sampled
-version: 1.0.0
+version: 1.1.0
 domain: data
 author: skillet
 description: Compares the first 1,000 rows of two queries. It stands in for data_diff_reporter when that has too much to compare.
@@ -44,6 +44,7 @@ execution:
   output:
     counts: {{ steps.match.counts }}
     columns_not_compared: {{ steps.match.columns_not_compared }}
+    columns_within_tolerance: {{ steps.match.columns_within_tolerance }}
     markdown: {{ steps.report.markdown }}
     differences: {{ steps.match.differences }}
 valid_result: output.counts.source_rows + output.counts.target_rows > output.counts.not_compared
@@ -53,5 +54,6 @@ result_summarizer: >-
   {%- if output.counts.only_in_target %} Only in the target: {{ output.counts.only_in_target }}.{% endif %}
   {%- if output.counts.duplicate_keys %} Keys with more than one row: {{ output.counts.duplicate_keys }}.{% endif %}
   {%- if output.columns_not_compared %} Not compared, being on one side only: {{ output.columns_not_compared | join(", ") }}.{% endif %}
+  {%- if output.columns_within_tolerance %} Equal only within the tolerance: {{ output.columns_within_tolerance | join(", ") }}.{% endif %}
 timeout_seconds: 60
 dependencies: {databases: [source, target]}

@@ -80,14 +80,6 @@ cases:
       {"source": {"columns": ["id"], "rows": [{"id": 90071992547409930001}], "truncated": false},
       "target": {"columns": ["id"], "rows": [{"id": 90071992547409930002}], "truncated": false}, "key": ["id"]}
     expect: {output: {counts: *unpaired, differences: [{key: "90071992547409930001"}, {key: "90071992547409930002"}]}}
-  - name: two texts are amounts only with a decimal point
-    tier: edge
-    arguments:
-      source: {<<: *two, rows: [{id: 1, v: "19.90"}, {id: 2, v: "2025550100"}]}
-      target: {<<: *two, rows: [{id: 1, v: "20"}, {id: 2, v: "2025550101"}]}
-      key: [id]
-      tolerance: 1
-    expect: {output: {counts: {matched: 1}, differences: [{key: "2", source: "2025550100", target: "2025550101"}]}}
   - name: a code with a leading zero or an E is no number
     tier: edge
     arguments: {source: *ones, target: {<<: *two, rows: [{id: 1, v: "01"}, {id: 2, v: "1E0"}]}, key: [id]}
@@ -126,3 +118,31 @@ cases:
   - name: refuses an empty key
     arguments: {source: *two, target: *two, key: []}
     expect: {problem: PARAM_INVALID, message: key}
+  - name: two texts are compared as texts, whatever the tolerance
+    tier: edge
+    arguments:
+      source: {<<: *two, rows: [{id: 1, v: "3.10"}, {id: 2, v: "19.90"}, {id: 3, v: "a"}]}
+      target: {<<: *two, rows: [{id: 1, v: "3.1"}, {id: 2, v: "20"}, {id: 3, v: "a "}]}
+      key: [id]
+      tolerance: 1
+    expect: {output: {counts: {matched: 0, changed: 3}}}
+  - name: keys that are texts on both sides pair as texts
+    tier: edge
+    arguments: {source: &sections {<<: *two, rows: [{id: "3.1", v: a}, {id: "3.10", v: b}]}, target: *sections, key: [id]}
+    expect: {output: {counts: {matched: 2, duplicate_keys: 0}}}
+  - name: a boolean equals its 1 or 0, and no tolerance makes it the other
+    tier: edge
+    arguments:
+      source: {<<: *two, rows: [{id: 1, v: true}, {id: 2, v: false}, {id: 3, v: true}, {id: 4, v: false}]}
+      target: {<<: *two, rows: [{id: 1, v: 1}, {id: 2, v: "0"}, {id: 3, v: false}, {id: 4, v: 1}]}
+      key: [id]
+      tolerance: 5
+    expect: {output: {differences: [{key: "3", source: true, target: false}, {key: "4"}]}}
+  - name: a column of nothing but 0 and 1 is a flag too, and the columns that the tolerance let pass are named
+    tier: edge
+    arguments:
+      source: {columns: [id, cents, paid], rows: [{id: 1, cents: 250, paid: 0}], truncated: false}
+      target: {columns: [id, cents, paid], rows: [{id: 1, cents: 251, paid: 1}], truncated: false}
+      key: [id]
+      tolerance: 1
+    expect: {output: {columns_within_tolerance: [cents], differences: [{column: paid}]}}

@@ -1,5 +1,5 @@
 name: rows_match
-version: 1.0.0
+version: 1.1.0
 domain: data
 author: skillet
 description: Pairs the rows of two tables by a key, and lists what differs. Numbers are compared as exact decimals.

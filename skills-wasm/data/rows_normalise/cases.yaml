@@ -1,7 +1,7 @@
 cases:
   - name: gives both sides one spelling
     arguments:
-      source: {columns: [ID, Day], rows: [{ID: 1, Day: 2026/3/4}], truncated: false}
+      source: {columns: [ID, Day], rows: [{ID: 1, Day: 2026-03-04}], truncated: false}
       target: {columns: [id, DAY], rows: [{id: 1, DAY: 2026年3月4日}], truncated: false}
     expect: {output: {source: &alike {columns: [id, day], rows: [{id: 1, day: 2026-03-04}]}, target: *alike}}
   - name: an empty table keeps its columns
@@ -19,29 +19,15 @@ cases:
   - name: takes a query's whole output, and passes on only the table
     arguments: {source: {<<: *none, row_count: 0, max_rows: 1000, rows_affected: null}, target: *none}
     expect: {that: "output.source == {'columns': ['v'], 'rows': [], 'truncated': false}"}
-  - name: trims a text, but not inside it
-    arguments: {source: {<<: *none, rows: [{v: "  Ann  Lee\t\r\n"}]}, target: *none}
-    expect: {output: {source: {rows: [{v: "Ann  Lee"}]}}}
-  - name: trims full-width and no-break spaces
-    tier: edge
-    arguments: {source: {<<: *none, rows: [{v: "\u3000张三\u00A0"}]}, target: *none}
-    expect: {output: {source: {rows: [{v: 张三}]}}}
-  - name: a blank text stays a text, and null stays null
-    tier: edge
-    arguments: {source: {<<: *none, rows: [{v: "  "}, {v: null}]}, target: *none}
-    expect: {output: {source: {rows: [{v: ""}, {v: null}]}}}
-  - name: booleans become 1 and 0, but not the word
-    arguments: {source: {<<: *none, rows: [{v: true}, {v: false}, {v: "true"}]}, target: *none}
-    expect: {output: {source: {rows: [{v: 1}, {v: 0}, {v: "true"}]}}}
   - name: pads dates with dashes, slashes or dots
-    arguments: {source: {<<: *none, rows: [{v: 2026-3-4}, {v: 2026/03/4}, {v: 2026.12.1}]}, target: *none}
+    arguments: {source: {<<: *none, rows: [{v: 2026-3-4}, {v: 2026/03/4}, {v: 2026.12.1}]}, target: &dates {<<: *none, rows: [{v: 2026-01-01}]}}
     expect: {output: {source: {rows: [{v: 2026-03-04}, {v: 2026-03-04}, {v: 2026-12-01}]}}}
   - name: reads a Chinese date with a time
-    arguments: {source: {<<: *none, rows: [{v: "2026年12月31日 8:05:09"}]}, target: *none}
+    arguments: {source: {<<: *none, rows: [{v: "2026年12月31日 8:05:09"}]}, target: *dates}
     expect: {output: {source: {rows: [{v: "2026-12-31 08:05:09"}]}}}
   - name: finds a date inside spaces
     tier: edge
-    arguments: {source: {<<: *none, rows: [{v: " 2026/3/4 "}]}, target: *none}
+    arguments: {source: {<<: *none, rows: [{v: " 2026/3/4 "}]}, target: *dates}
     expect: {output: {source: {rows: [{v: 2026-03-04}]}}}
   - name: a T becomes a space, and missing seconds are 0
     arguments: {source: {<<: *none, rows: [{v: "2026-03-04T09:30:15"}, {v: "2026-03-04T09:30"}]}, target: *none}
@@ -71,19 +57,19 @@ cases:
     expect: {output: {source: {rows: [{v: &half "2026-03-04 09:00:00.500"}, {v: *half}, {v: "2026-03-04 09:00:00.000001"}]}}}
   - name: 29 February is a date only in a leap year
     tier: edge
-    arguments: {source: {<<: *none, rows: [{v: 2024/2/29}, {v: 2026/2/29}]}, target: *none}
+    arguments: {source: {<<: *none, rows: [{v: 2024/2/29}, {v: 2026/2/29}]}, target: *dates}
     expect: {output: {source: {rows: [{v: 2024-02-29}, {v: 2026/2/29}]}}}
   - name: leaves a date whose year is last or short
     tier: edge
-    arguments: {source: {<<: *none, rows: &unclear [{v: 03/04/2026}, {v: 26/3/4}]}, target: *none}
+    arguments: {source: {<<: *none, rows: &unclear [{v: 03/04/2026}, {v: 26/3/4}]}, target: *dates}
     expect: {output: {source: {rows: *unclear}}}
   - name: leaves a date with words or an impossible time after it
     tier: edge
-    arguments: {source: {<<: *none, rows: &worded [{v: 2026/3/4 发货}, {v: "2026/3/4 25:00"}]}, target: *none}
+    arguments: {source: {<<: *none, rows: &worded [{v: 2026/3/4 发货}, {v: "2026/3/4 25:00"}]}, target: *dates}
     expect: {output: {source: {rows: *worded}}}
   - name: leaves codes and amounts that are texts
     tier: edge
-    arguments: {source: {<<: *none, rows: &codes [{v: "007"}, {v: "20260304"}, {v: "2026.10"}]}, target: *none}
+    arguments: {source: {<<: *none, rows: &codes [{v: "007"}, {v: "20260304"}, {v: "2026.10"}]}, target: *dates}
     expect: {output: {source: {rows: *codes}}}
   - name: does not look inside a JSON value
     tier: edge
@@ -102,3 +88,10 @@ cases:
   - name: needs both sides
     arguments: {source: *none}
     expect: {problem: PARAM_MISSING, message: target}
+  - name: leaves texts, their spaces, booleans and null as they are
+    arguments: {source: {<<: *none, rows: &plain [{v: " Ann  Lee\t"}, {v: "  "}, {v: true}, {v: null}]}, target: *dates}
+    expect: {output: {source: {rows: *plain}}}
+  - name: a column in which neither side has an ISO date holds no dates
+    tier: edge
+    arguments: {source: &versions {<<: *none, rows: [{v: 2026.3.1}, {v: 2026.03.01}]}, target: *none}
+    expect: {output: {source: *versions}}

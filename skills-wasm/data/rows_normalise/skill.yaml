@@ -1,8 +1,8 @@
 name: rows_normalise
-version: 1.0.0
+version: 1.1.0
 domain: data
 author: skillet
-description: Gives the rows of two queries one spelling of column names, dates, times and booleans, and trims their texts.
+description: Gives the rows of two queries one spelling of column names, dates and times.
 internal: true
 input_schema:
   source: {type: object, required: true, description: The output of a database_query step.}

@@ -1,9 +1,12 @@
-use std::collections::HashMap;
+mod values;
 
-use bigdecimal::BigDecimal;
+use std::collections::{BTreeSet, HashMap};
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 use skillet_sdk::{Context, Failure};
+
+use crate::values::{Kind, Likeness, decimal, text};
 
 skillet_sdk::skill!(compare);
 
@@ -30,6 +33,8 @@ struct Output {
     counts: Counts,
     /// In one of the two only.
     columns_not_compared: Vec<String>,
+    /// Those in which the tolerance let a difference pass, so that it hides none unseen.
+    columns_within_tolerance: BTreeSet<String>,
     differences: Vec<Difference>,
 }
 
@@ -74,14 +79,18 @@ fn compare(
     }
     let tolerance = decimal(&tolerance.into()).unwrap_or_default();
     let shared = |name: &&String| source.columns.contains(name) && target.columns.contains(name);
-    let compared: Vec<&String> =
-        source.columns.iter().filter(shared).filter(|name| !key.contains(name)).collect();
+    let typed = |name: &String| {
+        (name.clone(), Kind::of(source.rows.iter().chain(&target.rows).map(|row| field(row, name))))
+    };
+    let compared: Vec<_> =
+        source.columns.iter().filter(shared).filter(|name| !key.contains(name)).map(typed).collect();
+    let typed_key: Vec<_> = key.iter().map(typed).collect();
     let columns_not_compared =
         source.columns.iter().chain(&target.columns).filter(|name| !shared(name)).cloned().collect();
     let mut output = Output { columns_not_compared, ..Output::default() };
     (output.counts.source_rows, output.counts.target_rows) = (source.rows.len(), target.rows.len());
 
-    for (ours, theirs) in pair(&source.rows, &target.rows, &key) {
+    for (ours, theirs) in pair(&source.rows, &target.rows, &typed_key) {
         let Some(first) = ours.first().or(theirs.first()) else { continue };
         let label: Vec<String> = key.iter().map(|name| text(field(first, name))).collect();
         let mut note = |kind, column: Option<&String>, source: Value, target: Value| {
@@ -96,10 +105,14 @@ fn compare(
         let counts = &mut output.counts;
         match (ours.as_slice(), theirs.as_slice()) {
             ([ours], [theirs]) => {
-                let changed: Vec<_> = compared
-                    .iter()
-                    .filter(|name| !same(field(ours, name), field(theirs, name), &tolerance))
-                    .collect();
+                let mut changed = Vec::new();
+                for (name, kind) in &compared {
+                    match kind.compare(field(ours, name), field(theirs, name), &tolerance) {
+                        Likeness::Equal => {}
+                        Likeness::WithinTolerance => output.columns_within_tolerance.extend([name.clone()]),
+                        Likeness::Different => changed.push(name),
+                    }
+                }
                 *(if changed.is_empty() { &mut counts.matched } else { &mut counts.changed }) += 1;
                 changed.into_iter().for_each(|name| {
                     note("changed", Some(name), field(ours, name).clone(), field(theirs, name).clone())
@@ -125,16 +138,15 @@ fn compare(
 }
 
 /// Each key's rows on either side, in the order that the keys first appear.
-fn pair<'a>(source: &'a [Row], target: &'a [Row], key: &[String]) -> Vec<(Vec<&'a Row>, Vec<&'a Row>)> {
+fn pair<'a>(
+    source: &'a [Row],
+    target: &'a [Row],
+    key: &[(String, Kind)],
+) -> Vec<(Vec<&'a Row>, Vec<&'a Row>)> {
     let (mut pairs, mut places) = (Vec::<(Vec<_>, Vec<_>)>::new(), HashMap::new());
     for (in_source, row) in source.iter().map(|row| (true, row)).chain(target.iter().map(|row| (false, row)))
     {
-        let part = |name: &String| match field(row, name) {
-            Value::Null => None,
-            value => Some(
-                decimal(value).map_or_else(|| text(value), |number| number.normalized().to_plain_string()),
-            ),
-        };
+        let part = |(name, kind): &(String, Kind)| kind.key(field(row, name));
         let place = *places.entry(key.iter().map(part).collect::<Vec<_>>()).or_insert(pairs.len());
         if place == pairs.len() {
             pairs.push(Default::default());
@@ -145,30 +157,6 @@ fn pair<'a>(source: &'a [Row], target: &'a [Row], key: &[String]) -> Vec<(Vec<&'
     pairs
 }
 
-/// Numbers may differ by the tolerance itself, and no more. Digits that are text on both sides, such as
-/// phone numbers, are no amounts unless they have a decimal point.
-fn same(one: &Value, other: &Value, tolerance: &BigDecimal) -> bool {
-    let is_amount = |value: &Value| value.as_str().is_none_or(|text| text.contains('.'));
-    one == other
-        || (is_amount(one) || is_amount(other))
-            && decimal(one).zip(decimal(other)).is_some_and(|(one, other)| (one - other).abs() <= *tolerance)
-}
-
-/// A text with a leading zero, such as `007`, is a code.
-fn decimal(value: &Value) -> Option<BigDecimal> {
-    match value {
-        Value::Number(number) => number.as_str().parse().ok(),
-        Value::String(text) if text.len() <= 100 && !text.contains(['e', 'E']) => {
-            text.parse::<Number>().ok()?.as_str().parse().ok()
-        }
-        _ => None,
-    }
-}
-
 fn field<'a>(row: &'a Row, name: &str) -> &'a Value {
     row.get(name).unwrap_or(&Value::Null)
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -20,7 +22,22 @@ struct Table {
 }
 
 fn normalise(Tables { source, target }: Tables, _: &Context) -> Result<Tables, Failure> {
-    Ok(Tables { source: table(source)?, target: table(target)? })
+    let (mut source, mut target) = (table(source)?, table(target)?);
+    // A database gives its dates in ISO's spelling. In a column with none, `2024.3.1` may as well be a version.
+    let cells = source.rows.iter().chain(&target.rows).flatten();
+    let mut dated = HashSet::new();
+    for (name, value) in cells {
+        if !dated.contains(name) && value.as_str().is_some_and(is_iso_date) {
+            dated.insert(name.clone());
+        }
+    }
+    let cells = source.rows.iter_mut().chain(&mut target.rows).flatten();
+    for (_, value) in cells.filter(|(name, _)| dated.contains(*name)) {
+        if let Some(moment) = value.as_str().and_then(|text| moment(text.trim())) {
+            *value = moment.into();
+        }
+    }
+    Ok(Tables { source, target })
 }
 
 fn table(Table { columns, rows, truncated }: Table) -> Result<Table, Failure> {
@@ -32,19 +49,13 @@ fn table(Table { columns, rows, truncated }: Table) -> Result<Table, Failure> {
             "Rename one with AS.",
         ));
     }
-    let row = |row: Map<String, Value>| {
-        row.into_iter().map(|(name, value)| (name.to_lowercase(), cell(value))).collect()
-    };
+    let row =
+        |row: Map<String, Value>| row.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
     Ok(Table { columns, rows: rows.into_iter().map(row).collect(), truncated })
 }
 
-fn cell(value: Value) -> Value {
-    match value {
-        Value::String(text) => moment(text.trim()).unwrap_or_else(|| text.trim().into()).into(),
-        // SQLite has no booleans.
-        Value::Bool(flag) => u8::from(flag).into(),
-        other => other,
-    }
+fn is_iso_date(text: &str) -> bool {
+    matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]) && moment(text).is_some()
 }
 
 /// A date or time in ISO's spelling: in UTC if it has an offset, and at midnight as its date alone.
