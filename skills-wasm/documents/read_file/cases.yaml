@@ -90,7 +90,7 @@ cases:
     tier: edge
     arguments: {path: site, max_bytes: 5}
     given: {files: {files/site/a.png: "PNG\0", files/site/b.txt: hello}}
-    expect: {output: {bytes: 5, files: [{text: hello}], skipped: [{path: site/a.png, why: it is not text}]}}
+    expect: {output: {bytes: 5, files: [{text: hello}], skipped: [{path: site/a.png, why: "it is not text, or is in UTF-16 with no byte order mark"}]}}
   - name: a folder with no text in it is no failure
     tier: edge
     arguments: {path: site}

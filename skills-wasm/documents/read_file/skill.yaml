@@ -1,5 +1,5 @@
 name: read_file
-version: 1.0.0
+version: 1.1.0
 domain: documents
 author: skillet
 description: >-

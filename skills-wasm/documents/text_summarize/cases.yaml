@@ -101,3 +101,7 @@ cases:
   - name: refuses a text that is all heading and code
     arguments: {text: "# Build\n```\nmake all\n```"}
     expect: {problem: PARAM_INVALID, message: holds no sentences}
+  - name: reads a pasted list with CR between its lines
+    tier: edge
+    arguments: {text: "# Plan\r\uF0B7\tBuild the tram line\r\uF0B7\tOpen the\u00A0airport stop"}
+    expect: {output: {sentences: [Build the tram line, Open the airport stop]}}

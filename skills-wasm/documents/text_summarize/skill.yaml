@@ -1,5 +1,5 @@
 name: text_summarize
-version: 1.0.0
+version: 1.1.0
 domain: documents
 author: skillet
 description: >-

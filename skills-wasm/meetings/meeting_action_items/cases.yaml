@@ -100,3 +100,22 @@ cases:
     expect: {output: {action_items: [], decisions: []}}
   - {name: refuses empty notes, arguments: {notes: ""}, expect: {problem: PARAM_INVALID, message: notes}}
   - {name: refuses notes that are not text, arguments: {notes: {topic: budget}}, expect: {problem: PARAM_INVALID, message: notes}}
+  - name: reads the bullets and counters that lists are pasted with
+    tier: edge
+    arguments: {notes: "\uF0A7\tMira will call.\no\tTheo will call.\n● Ivo will call.\n–\u00A0Omar will call.\nb) Lena will call.\n2.1\tNoor will call.\n➢Paul will call.\n☐ Order lunch\n☑ Rui will call."}
+    expect: {output: {action_items: [{owner: Mira}, {owner: Theo}, {owner: Ivo}, {owner: Omar}, {owner: Lena}, {owner: Noor}, {owner: Paul}, {task: Order lunch}]}}
+  - name: reads any space, line break and form of an accent
+    tier: edge
+    arguments: {notes: "Zoe\u0308\u00A0will call by\u202FFri\u00ADday.\r\u200BDecision:\tkeep the name\u2028Theo will write.\vIvo will read."}
+    expect: {output: {action_items: [{owner: Zoë, due: Friday}, {owner: Theo, line: 3}, {owner: Ivo, line: 4}], decisions: [{text: keep the name, line: 2}]}}
+  - name: takes names with other letters, hyphens and inner capitals whole
+    tier: edge
+    arguments: {notes: "Łukasz Dvořák will call.\nÉmile will call.\nAnne-Marie O’Brien will call.\nMcKay will call."}
+    expect: {output: {action_items: [{owner: Łukasz Dvořák}, {owner: Émile}, {owner: Anne-Marie O’Brien}, {owner: McKay}]}}
+  - name: reads a table that was pasted with tabs
+    arguments: {notes: "Owner\tTask\tDue\nIvo\tUpdate prices\t3 April\n\tArchive tickets\t\n\nAction:\tOrder lunch"}
+    expect: {output: {action_items: [{task: Update prices, owner: Ivo, due: 3 April}, {task: Archive tickets, owner: null}, {task: Order lunch}]}}
+  - name: knows the speaker in WebVTT, and before a time stamp
+    arguments: {notes: "00:00:01.000 --> 00:00:04.000\n<v Mira Holt>I'll send it.</v>\nTheo (00:12): I'll read it."}
+    expect: {output: {action_items: [{task: "I'll send it.", owner: Mira Holt}, {owner: Theo}]}}
+  - {name: refuses notes that are partly in UTF-16, arguments: {notes: "Minutes\nT\0O\0"}, expect: {problem: PARAM_INVALID, message: NUL character on line 2}}

@@ -1,5 +1,5 @@
 name: meeting_action_items
-version: 1.0.0
+version: 1.1.0
 domain: meetings
 author: skillet
 description: >-

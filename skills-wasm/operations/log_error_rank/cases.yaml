@@ -146,3 +146,38 @@ cases:
   - name: needs a log
     arguments: {top: 5}
     expect: {problem: PARAM_MISSING, message: log}
+  - name: reads nested JSON, and the names that other servers and collectors use
+    arguments:
+      log: |
+        {"msg": "handled request", "request": {"method": "PUT", "uri": "/a", "headers": {"Status": "200"}}, "status": 500}
+        {"RequestMethod": "PUT", "RequestPath": "/a", "OriginStatus": 200, "DownstreamStatus": 501}
+        {"method": "PUT", "path": "/a", "response_code": 502}
+        {"http": {"request": {"method": "PUT"}, "response": {"status_code": 503}}, "url": {"original": "/a?b"}}
+        {"httpRequest": {"requestMethod": "PUT", "requestUrl": "https://example.com/a", "status": 504}}
+        {"status": "error", "req": {"method": "PUT", "url": "/a"}, "upstream": {"statusCode": 200}, "res": {"statusCode": 505}}
+        web-1  | {"http.method": "PUT", "http.target": "/a", "http.status_code": 506}
+    expect: {output: {skipped_lines: 0, endpoints: [{method: PUT, path: /a, errors: 7}]}}
+  - name: reads the lines of proxies, load balancers and frameworks, by the status that the client got
+    arguments:
+      log: |
+        [04/Mar/2026:09:00:01 +0000] - 200 500 - PUT https example.com "/a" [Client 192.0.2.1] [Length 0]
+        [04/Mar/2026:09:00:01 +0000] 501 - PUT http example.com "/a" [Client 192.0.2.1] [Length 0]
+        haproxy[7]: 192.0.2.1:4000 [04/Mar/2026:09:00:01.5] web app/one 0/0/1/-1/9 502 209 - - SH-- 1/1/0/0/0 0/0 "PUT /a HTTP/1.1"
+        https 2026-03-04T09:00:01Z app/web/1 192.0.2.1:4000 - -1 -1 -1 503 - 340 366 "PUT https://example.com:443/a HTTP/1.1" "curl"
+        [GIN] 2026/03/04 - 09:00:01 | 504 |  1.2ms |  192.0.2.1 | PUT      "/a"
+        heroku[router]: at=error code=H12 method=PUT path="/a?b=c" host=example.com status=505 bytes=0
+        PUT /a 506 3.1 ms - 20
+        192.0.2.1 - - [04/Mar/2026:09:00:01 +0000] "PUT /a?q=\"x\" HTTP/1.1" "507" 0
+    expect: {output: {skipped_lines: 0, endpoints: [{method: PUT, path: /a, errors: 8}]}}
+  - name: reads the columns that a W3C log names
+    arguments:
+      log: |
+        #Version: 1.0
+        #Fields: date time cs-method cs-uri-stem s-port sc-status time-taken
+        2026-03-04 09:00:01 GET /a 443 500 200
+        2026-03-04 09:00:02 GET /a 443 200 500
+    expect: {output: {skipped_lines: 0, endpoints: [{path: /a, errors: 1, requests: 2}]}}
+  - name: reads a line in a terminal's colours
+    tier: edge
+    arguments: {log: "192.0.2.1 - - [04/Mar/2026 09:00:01] \"\e[35m\e[1mGET /a HTTP/1.1\e[0m\" 500 -"}
+    expect: {output: {endpoints: [{path: /a}]}}

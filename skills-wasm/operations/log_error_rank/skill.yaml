@@ -1,5 +1,5 @@
 name: log_error_rank
-version: 1.0.0
+version: 1.1.0
 domain: operations
 author: skillet
 description: >-
@@ -19,7 +19,7 @@ input_schema:
   additionalProperties: false
   required: [log]
   properties:
-    log: {type: string, maxLength: 16777216, description: "The log's text, in the combined, common or a JSON format."}
+    log: {type: string, maxLength: 16777216, description: "The log's text, from nginx, Apache or another server or proxy, with one request on each line."}
     top: {type: integer, default: 10, minimum: 1, maximum: 100, description: How many endpoints to list.}
     group_ids: {type: boolean, default: true, description: "Count /orders/1 and /orders/2 together, as /orders/:id."}
 output_schema:
@@ -32,3 +32,5 @@ result_summarizer: >-
   {{ output.server_errors }} of {{ output.requests }} requests failed with 5xx.
   {%- for worst in output.endpoints[:1] %} Most: {{ worst.method }} {{ worst.path }}, {{ worst.errors }} of {{ worst.requests }}.{% endfor %}
   {%- if output.skipped_lines %} Lines not read: {{ output.skipped_lines }}, from line {{ output.first_skipped_line }}.{% endif %}
+timeout_seconds: 30
+limits: {fuel: 20e9, memory: 256MiB}

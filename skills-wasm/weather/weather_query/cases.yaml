@@ -80,7 +80,7 @@ cases:
   - name: names fog, freezing rain and hail
     arguments: *beijing
     given: {http: [{url: *forecast, body: {daily: {<<: *daily, weather_code: [48, 66, 99]}}}]}
-    expect: {output: {days: [{weather: fog}, {weather: freezing rain}, {weather: thunderstorm with hail}]}}
+    expect: {output: {days: [{weather: fog}, {weather: freezing rain}, {weather: thunderstorm with heavy hail}]}}
   - name: makes up no words for an unknown or missing code
     tier: edge
     arguments: *beijing
@@ -140,3 +140,7 @@ cases:
     arguments: {city: Harbin}
     given: {http: [{url: *forecast, status: 503}]}
     expect: {problem: SKILL_UNAVAILABLE, message: "503", state: failed}
+  - name: a heavy thunderstorm promises no hail
+    arguments: *beijing
+    given: {http: [{url: *forecast, body: {daily: {<<: *daily, weather_code: [96, 97, 56]}}}]}
+    expect: {output: {days: [{weather: heavy thunderstorm}, {weather: heavy thunderstorm}, {weather: freezing drizzle}]}}

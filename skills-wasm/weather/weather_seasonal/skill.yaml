@@ -1,5 +1,5 @@
 name: weather_seasonal
-version: 1.0.0
+version: 1.1.0
 domain: weather
 author: skillet
 description: >-

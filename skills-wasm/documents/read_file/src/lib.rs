@@ -102,7 +102,7 @@ impl Output {
         let content = fs::read(path).map_err(|error| error.to_string())?;
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&content);
         if text.contains('\0') {
-            return Err("it is not text".into());
+            return Err("it is not text, or is in UTF-16 with no byte order mark".into());
         }
         let warning = malformed.then_some("It is not in UTF-8, so some characters are lost.");
         self.bytes += bytes;

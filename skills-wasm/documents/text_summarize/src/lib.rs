@@ -39,7 +39,8 @@ struct Sentence<'a> {
 }
 
 fn summarize(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
-    let paragraphs = paragraphs(&arguments.text);
+    prose::readable(&arguments.text, "`text`")?;
+    let paragraphs = paragraphs(&prose::normalize(&arguments.text));
     let (sentences, mut worths) = analyse(&paragraphs);
     if sentences.is_empty() {
         return Err(Failure::invalid_input("`text` holds no sentences.", "Send the text to summarize."));

@@ -21,8 +21,8 @@ pub struct Place {
 
 impl Place {
     /// A request for this place, with its times in the place's own zone.
-    pub fn request(&self, url: &str) -> Request {
-        Request::get(url)
+    pub fn request(&self, service: &str, endpoint: &str) -> Request {
+        request(service, endpoint)
             .query("latitude", self.latitude)
             .query("longitude", self.longitude)
             .query("timezone", "auto")
@@ -87,6 +87,15 @@ pub fn find(city: &str) -> Result<Place, Failure> {
     }
 }
 
+/// Customers have a key, and servers of their own.
+fn request(service: &str, endpoint: &str) -> Request {
+    match std::env::var("OPEN_METEO_API_KEY").ok().filter(|key| !key.trim().is_empty()) {
+        Some(key) => Request::get(&format!("https://customer-{service}.open-meteo.com/v1/{endpoint}"))
+            .query("apikey", key.trim()),
+        None => Request::get(&format!("https://{service}.open-meteo.com/v1/{endpoint}")),
+    }
+}
+
 fn search(name: &str, chinese: bool) -> Result<Vec<Place>, Failure> {
     #[derive(Deserialize)]
     struct Found {
@@ -94,7 +103,6 @@ fn search(name: &str, chinese: bool) -> Result<Vec<Place>, Failure> {
         #[serde(default)]
         results: Vec<Place>,
     }
-    let request =
-        Request::get("https://geocoding-api.open-meteo.com/v1/search").query("name", name).query("count", 20);
+    let request = request("geocoding-api", "search").query("name", name).query("count", 20);
     Ok(request.query("language", if chinese { "zh" } else { "en" }).send()?.json::<Found>()?.results)
 }

@@ -39,25 +39,30 @@ struct Decision {
 }
 
 fn extract(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
+    prose::readable(&arguments.notes, "`notes`")?;
+    let notes = prose::normalize(&arguments.notes);
     let phrases = Phrases::new();
     let mut output = Output::default();
     let mut section = Section::Other;
     let (mut has_entries, mut after_gap) = (false, false);
     // Set while inside a table, to its columns if it lists tasks.
     let mut table: Option<Option<Columns>> = None;
-    for (raw, line) in arguments.notes.lines().zip(1..) {
+    for (raw, line) in notes.lines().zip(1..) {
         let (text, is_item) = prose::strip_list_marker(raw);
-        let text = text.replace("**", "");
-        if text.starts_with('|') {
-            match table {
-                None => table = Some(Columns::from_header(&text)),
-                Some(columns) => {
-                    output.action_items.extend(columns.and_then(|columns| columns.read(&text, line)))
-                }
+        let text = text.replace("**", "").replace("</v>", "");
+        // A table that is pasted from Word or a spreadsheet has tabs between its cells.
+        let (row, is_markdown) = if text.starts_with('|') { (text.as_str(), true) } else { (raw, false) };
+        if is_markdown || row.contains('\t') {
+            let columns = table.unwrap_or_else(|| Columns::from_header(row));
+            if is_markdown || columns.is_some() {
+                output
+                    .action_items
+                    .extend(table.replace(columns).flatten().and_then(|columns| columns.read(row, line)));
+                continue;
             }
-            continue;
         }
         table = None;
+        let text = text.replace('\t', " ");
         if let Some(heading) = phrases.heading(&text, is_item) {
             (section, has_entries) = (heading, false);
             continue;

@@ -2,6 +2,12 @@
 
 use regex::Regex;
 
+macro_rules! word {
+    () => {
+        "(?:[OD]['’]|Ma?c)?[A-ZÀ-ÞĆČĐİŁŚŞŠŻŽ][a-zß-ſơưșțạ-ỹ]+(?:-[A-Za-z][a-zß-ſ]+)?"
+    };
+}
+
 const ACTION_WORDS: &str = "action items?|action points?|actions?|next steps?|to-?dos?|follow[- ]ups?|待办事项|待办|行动项|后续行动|后续工作|下一步";
 const DECISION_WORDS: &str = "decisions?|decided|(?:会议)?(?:决定事项|决定|决议|结论)";
 const DAY: &str = "(?:next |this )?(?:mon|tues|wednes|thurs|fri|satur|sun)day|today|tonight|tomorrow|(?:next|this) (?:week|month|sprint)|eod|eow\
@@ -10,7 +16,8 @@ const DAY: &str = "(?:next |this )?(?:mon|tues|wednes|thurs|fri|satur|sun)day|to
 const MONTH: &str = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?";
 const DAY_NAMES: &str = "monday tuesday wednesday thursday friday saturday sunday today tonight tomorrow";
 const CHINESE_DAY: &str = "(?:(?:本|这|下)个?)?(?:周|星期|礼拜)[一二三四五六日天末]|今天|今晚|明天|后天|(?:本|下个?)?月[底初]|年底|(?:本|这|下)周|[0-9]{1,2}月[0-9]{1,2}[日号]";
-const NAME: &str = r"[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+)?";
+/// One or two words in the Latin script, such as Łukasz, O'Brien, Anne-Marie or McDonald.
+const NAME: &str = concat!(word!(), "(?: ", word!(), ")?");
 /// A Chinese name is told from other words by its first character: a common surname, 小, 老 or 阿.
 const CHINESE_NAME: &str = "(?:[小老阿王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗高郑梁谢宋唐许韩邓冯曹彭曾肖田董潘袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭陆范汪廖石金韦贾夏付方邹熊白孟秦邱侯江尹薛闫段雷龙黎史陶贺毛郝顾龚邵万钱戴严孔汤][一-龥]{1,2}?|[一-龥]{2}(?:团队|部门?|组))";
 /// Capitalised only because they start a sentence, or labels that are not speakers.
@@ -83,11 +90,13 @@ impl Phrases {
         let regex = |pattern: &str| Regex::new(pattern).expect("the patterns are fixed, and valid");
         Self {
             label: regex(&format!(
-                r"^[# ]*(?:[一二三四五六七八九十]、)?(?:(?i-u:{ACTION_WORDS})|((?i-u:{DECISION_WORDS}))) *(?:[:：] *|$)|^\[ ?\] *"
+                r"^[# ]*(?:[一二三四五六七八九十]、)?(?:(?i-u:{ACTION_WORDS})|((?i-u:{DECISION_WORDS}))) *(?:[:：] *|$)|^(?:\[ ?\]|☐|❑|⬜) *"
             )),
-            done: regex(r"^(?:\[[xX✓]\]|~~)"),
+            done: regex(r"^(?:\[[xX✓]\]|~~|[☑☒✅])"),
             nothing: regex(r"^(?:(?i-u:none|nothing|n/a)|暂?无|没有)?[-*_=.。 ]*$"),
-            speaker: regex(&format!(r"^(?:\[?[0-9:]{{4,8}}\]? +)?({NAME}|[一-龥]{{2,4}}) *[:：] *")),
+            speaker: regex(&format!(
+                r"^(?:\[?[0-9:]{{4,8}}(?: [AP]M)?\]? +)?(?:({NAME}|[一-龥]{{2,4}})(?: [(\[][0-9:]{{4,8}}[)\]])? *[:：]|<v ([^>]+)>) *"
+            )),
             first_person: regex(
                 r"(?-u:\b)I(?:['’]ll| will| can take| am going to|['’]m going to) |^[Ll]et me |我(?:来|负责|会|去|将)|我[^，。们]{2,7}(?:完成|提交|给出|发出)|我(?:明天|后天|下周|稍后|回头|会后)",
             ),

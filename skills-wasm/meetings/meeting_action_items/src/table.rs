@@ -1,4 +1,4 @@
-//! Tasks listed in a Markdown table.
+//! Tasks listed in a table, in Markdown or with tabs between its cells.
 
 use crate::ActionItem;
 
@@ -16,11 +16,18 @@ impl Columns {
         let row = row.to_lowercase();
         let find =
             |words: &[&str]| cells(&row).position(|cell| words.iter().any(|word| has_word(cell, word)));
-        Some(Self {
+        let columns = Self {
             task: find(&["task", "subtask", "action", "to-do", "todo", "任务", "事项", "待办"])?,
             owner: find(&["owner", "who", "assignee", "负责", "责任"]),
             due: find(&["due", "deadline", "when", "截止", "期限", "时间"]),
-        })
+        };
+        // A tab also follows a bullet or a label, so one word does not make a header of the line.
+        let has_more = [columns.owner, columns.due].iter().flatten().any(|other| *other != columns.task);
+        (row.starts_with('|')
+            || has_more
+                && cells(&row)
+                    .all(|cell| cell.split_whitespace().count() <= 3 && !cell.contains([':', '：'])))
+        .then_some(columns)
     }
 
     pub fn read(self, row: &str, line: usize) -> Option<ActionItem> {
@@ -38,5 +45,6 @@ fn has_word(cell: &str, word: &str) -> bool {
 }
 
 fn cells(row: &str) -> impl Iterator<Item = &str> {
-    row.split('|').skip(1).map(str::trim)
+    let (cells, separator) = row.strip_prefix('|').map_or((row, '\t'), |cells| (cells, '|'));
+    cells.split(separator).map(str::trim)
 }

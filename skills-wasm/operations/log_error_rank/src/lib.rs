@@ -1,9 +1,13 @@
+mod json;
 mod parse;
+mod text;
 
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use skillet_sdk::{Context, Failure};
+
+use crate::text::Columns;
 
 skillet_sdk::skill!(rank);
 
@@ -38,8 +42,17 @@ fn rank(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let mut output = Output::default();
     let mut endpoints: HashMap<(String, String), Endpoint> = HashMap::new();
     let log = arguments.log.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let mut columns: Option<Columns> = None;
     for (line, number) in log.split(['\n', '\r']).zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
-        let Some(request) = parse::request(line) else {
+        if ["#Software:", "#Version:", "#Date:", "#Fields:"]
+            .iter()
+            .any(|directive| line.starts_with(directive))
+        {
+            columns = Columns::from_directive(line);
+            continue;
+        }
+        let by_columns = columns.as_ref().and_then(|columns| columns.request(line));
+        let Some(request) = by_columns.or_else(|| parse::request(line)) else {
             output.skipped_lines += 1;
             output.first_skipped_line.get_or_insert(number);
             continue;
@@ -57,7 +70,7 @@ fn rank(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     }
     if output.requests == 0 && output.skipped_lines > 0 {
         let message = format!("None of the {} lines of `log` is an access log entry.", output.skipped_lines);
-        let fix = "Send the text of nginx's access log, in the combined, common or a JSON format: not its error log, and not a path.";
+        let fix = "Send the text of an access log, with one request on each line: not an error log, and not a path.";
         return Err(Failure::invalid_input(message, fix));
     }
 

@@ -1,6 +1,48 @@
 //! One line of an access log.
 
-use serde_json::Value;
+use std::borrow::Cow;
+
+use crate::{json, text};
+
+// The names that servers, proxies and log collectors give to the three fields, in any case, the most exact first.
+pub const STATUSES: &[&str] = &[
+    "status",
+    "status_code",
+    "statusCode",
+    "response_code",
+    "response_status",
+    "http_status",
+    "DownstreamStatus",
+    "EdgeResponseStatus",
+    "sc-status",
+    "response",
+];
+pub const METHODS: &[&str] = &[
+    "request_method",
+    "method",
+    "requestMethod",
+    "http_method",
+    "httpMethod",
+    "ClientRequestMethod",
+    "cs-method",
+    "verb",
+];
+pub const TARGETS: &[&str] = &[
+    "request_uri",
+    "requestUri",
+    "uri",
+    "path",
+    "request_path",
+    "requestPath",
+    "url",
+    "request_url",
+    "requestUrl",
+    "ClientRequestURI",
+    "cs-uri-stem",
+    "target",
+    "original",
+    "request",
+];
 
 pub struct Request {
     pub method: String,
@@ -9,45 +51,44 @@ pub struct Request {
 }
 
 pub fn request(line: &str) -> Option<Request> {
-    let line = line.trim();
-    if line.starts_with('{') { from_json(&serde_json::from_str(line).ok()?) } else { from_text(line) }
+    let line = without_colours(line.trim());
+    // Docker Compose, Kubernetes and syslog put a name or a time before a program's own line.
+    let object = line.find('{').filter(|at| !line[..*at].contains('"'));
+    let mut entries = serde_json::Deserializer::from_str(&line[object.unwrap_or(line.len())..]).into_iter();
+    match entries.next() {
+        Some(Ok(entry)) => {
+            json::request(&entry).or_else(|| text::request(&line).filter(|_| object > Some(0)))
+        }
+        _ => text::request(&line),
+    }
 }
 
-/// The first quoted request line with a status after it, whatever fields stand before. nginx escapes
-/// quotes inside a field, so a user agent cannot pass for one.
-fn from_text(line: &str) -> Option<Request> {
-    let mut parts = line.split('"').skip(1);
-    while let (Some(quoted), Some(after)) = (parts.next(), parts.next()) {
-        let status = after.split_whitespace().next().and_then(status);
-        if let Some(request) = status.and_then(|status| from_request_line(quoted, status)) {
-            return Some(request);
+pub fn from_request_line(line: &str, status: u16) -> Option<Request> {
+    let (method, rest) = line.split_once(' ')?;
+    request_of(method, rest.rsplit_once(" HTTP/").map_or(rest, |(target, _)| target), status)
+}
+
+pub fn request_of(method: &str, target: &str, status: u16) -> Option<Request> {
+    is_method(method).then(|| Request { method: method.into(), target: target.into(), status })
+}
+
+pub fn is_method(word: &str) -> bool {
+    !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_uppercase())
+}
+
+pub fn status(text: &str) -> Option<u16> {
+    text.trim_end_matches(',').parse().ok().filter(|status| (100..1000).contains(status))
+}
+
+/// Development servers colour their lines for a terminal.
+fn without_colours(line: &str) -> Cow<'_, str> {
+    match line.split_once("\x1b[") {
+        None => line.into(),
+        Some((first, rest)) => {
+            let parts = rest.split("\x1b[").map(|part| part.split_once('m').map_or(part, |(_, text)| text));
+            [first].into_iter().chain(parts).collect()
         }
     }
-    None
-}
-
-fn from_json(entry: &Value) -> Option<Request> {
-    let text = |keys: &[&str]| keys.iter().find_map(|key| entry[key].as_str());
-    // Docker wraps each line of a container's output.
-    if let Some(inner) = text(&["log"]) {
-        return request(inner);
-    }
-    let status = status(entry.get("status")?.to_string().trim_matches('"'))?;
-    text(&["request"]).and_then(|line| from_request_line(line, status)).or_else(|| {
-        let (method, target) = (text(&["request_method", "method"])?, text(&["request_uri", "uri", "path"])?);
-        Some(Request { method: method.into(), target: target.into(), status })
-    })
-}
-
-fn from_request_line(line: &str, status: u16) -> Option<Request> {
-    let (method, rest) = line.split_once(' ')?;
-    let target = rest.rsplit_once(" HTTP/").map_or(rest, |(target, _)| target);
-    let is_method = !method.is_empty() && method.bytes().all(|b| b.is_ascii_uppercase());
-    is_method.then(|| Request { method: method.into(), target: target.into(), status })
-}
-
-fn status(text: &str) -> Option<u16> {
-    text.parse().ok().filter(|status| (100..1000).contains(status))
 }
 
 /// The path alone, with ids as `:id` if asked, so that `/orders/1` and `/orders/2` count together.

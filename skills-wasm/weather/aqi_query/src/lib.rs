@@ -37,7 +37,7 @@ struct Output {
 
 fn air_quality(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let place = open_meteo::find(&arguments.city)?;
-    let request = place.request("https://air-quality-api.open-meteo.com/v1/air-quality");
+    let request = place.request("air-quality-api", "air-quality");
     let Current { time, us_aqi, pm2_5, pm10, ozone } =
         request.query("current", "us_aqi,pm2_5,pm10,ozone").send()?.json::<Answer>()?.current;
     let us_aqi = us_aqi.map(|index| index.round() as u32);

@@ -50,7 +50,7 @@ struct Day {
 
 fn forecast(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let place = open_meteo::find(&arguments.city)?;
-    let request = place.request("https://api.open-meteo.com/v1/forecast").query("daily", DAILY);
+    let request = place.request("api", "forecast").query("daily", DAILY);
     let Answer { daily } = request.query("forecast_days", arguments.forecast_days).send()?.json()?;
     let chinese = arguments.city.contains(prose::is_han);
     let day = |(index, date): (usize, &String)| {
@@ -80,7 +80,8 @@ fn describe(code: u8) -> Option<[&'static str; 2]> {
         3 => ["overcast", "阴"],
         45 | 48 => ["fog", "雾"],
         51 | 53 | 55 => ["drizzle", "毛毛雨"],
-        56 | 57 | 66 | 67 => ["freezing rain", "冻雨"],
+        56 | 57 => ["freezing drizzle", "冻毛毛雨"],
+        66 | 67 => ["freezing rain", "冻雨"],
         61 => ["light rain", "小雨"],
         63 => ["rain", "中雨"],
         65 => ["heavy rain", "大雨"],
@@ -90,7 +91,9 @@ fn describe(code: u8) -> Option<[&'static str; 2]> {
         80..=82 => ["showers", "阵雨"],
         85 | 86 => ["snow showers", "阵雪"],
         95 => ["thunderstorm", "雷雨"],
-        96 | 99 => ["thunderstorm with hail", "雷雨伴冰雹"],
+        // WMO's 96 has slight hail, but Open-Meteo also gives it for any strong storm, with no forecast of hail.
+        96 | 97 => ["heavy thunderstorm", "强雷雨"],
+        99 => ["thunderstorm with heavy hail", "雷雨伴强冰雹"],
         _ => return None,
     })
 }
