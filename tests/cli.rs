@@ -12,7 +12,7 @@ fn keys(object: &Value) -> Vec<&str> {
 async fn json_has_one_shape_and_the_exit_status_tells_the_state() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
-    api.publish_probe("probe", "input_schema: {amount: {type: integer, maximum: 9}}").await;
+    api.publish_probe("probe", "input_schema: {amount: {type: integer, maximum: 9, clamp: true}}").await;
     let invoke = |id: &str, flags: &[&str], status| {
         api.cli(&[&["invoke", "probe", "--json", "--request-id", id], flags].concat()).json(status)
     };

@@ -44,7 +44,7 @@ async fn a_skill_inherits_the_strictest_effects_and_confirmation_of_those_it_may
     let shelf = Shelf::with(&[
         (
             "outer",
-            "input_schema: {n: {type: integer, maximum: 9}}\nexecution: {steps: [{name: it, type: skill, config: {skill: inner}}]}",
+            "input_schema: {n: {type: integer, maximum: 9, clamp: true}}\nexecution: {steps: [{name: it, type: skill, config: {skill: inner}}]}",
         ),
         ("inner", "confirm: caller\nfallback: [{type: degrade, action: risky}]"),
         ("risky", "confirm: operator\neffects: idempotent"),

@@ -108,3 +108,117 @@ async fn with_a_manifest_beside_it_a_call_runs_the_component() {
         fs::remove_file(skill.join("more.md")).unwrap();
     }
 }
+
+fn guide(front: &str) -> String {
+    format!("---\n{front}\n---\nFollow the steps.\n")
+}
+
+/// Runs a command that needs no server.
+fn offline(arguments: &[&str]) -> Ran {
+    Ran::from(skillet(arguments).arg("--json"))
+}
+
+#[test]
+fn what_git_ignores_stays_behind() {
+    let home = tempfile::tempdir().unwrap();
+    let skill = home.path().join("skills/forms");
+    let files = ["notes.md", "run.log", "kept.log", "out/a.csv", "local.txt", "mine.txt"]
+        .map(|path| (path, &b"x"[..]));
+    write(&skill, &files);
+    write(&skill, &[("SKILL.md", GUIDE.as_bytes()), (".gitignore", b"local.txt\n!kept.log\n")]);
+    write(
+        home.path(),
+        &[(".gitignore", b"*.log\n[z-a]\n/skills/forms/out/\n"), (".git/info/exclude", b"mine.txt\n")],
+    );
+    let resources = || offline(&["run", text(&skill)]).json(0)["output"]["resources"].clone();
+    assert_eq!(resources(), json!(["kept.log", "notes.md"]));
+
+    std::os::unix::fs::symlink("local.txt", skill.join("more.md")).unwrap();
+    assert_problem(&offline(&["check", text(&skill)]).json(1), "PACKAGE_INVALID", "ignored file");
+    fs::remove_file(skill.join("more.md")).unwrap();
+
+    // A skill that is kept out of git as a whole still has its files.
+    write(home.path(), &[(".gitignore", b"skills/**\n")]);
+    assert_eq!(resources(), json!(["kept.log", "mine.txt", "notes.md", "out/a.csv", "run.log"]));
+}
+
+#[test]
+fn a_file_that_holds_a_secret_is_refused_without_quoting_it() {
+    let skill = tempfile::tempdir().unwrap();
+    let token = ["ghp_", "k3Jd8sLq0ZxW7vB2nM5cR9tY1uE4oP6aHgFi"].concat();
+    let samples = format!("Set password = \"tr0ub4dor&3\", and a token such as ghp_{}.", "x".repeat(36));
+    write(skill.path(), &[("SKILL.md", GUIDE.as_bytes()), ("setup.md", samples.as_bytes())]);
+    let check = |status| offline(&["check", text(skill.path())]).json(status);
+    check(0);
+    for (path, line) in [("a.md", token.as_str()), ("prod.env", "DB_PASSWORD=k3Jd8sLq0ZxW")] {
+        write(skill.path(), &[(path, format!("# Settings\n{line}\n").as_bytes())]);
+        let refused = check(1);
+        assert_problem(&refused, "PACKAGE_INVALID", &format!("{path}:2: holds a secret"));
+        assert!(!refused.to_string().contains("k3Jd8sLq0ZxW"), "{refused}");
+        write(skill.path(), &[(path, format!("{line} # gitleaks:allow\n").as_bytes())]);
+        check(0);
+    }
+}
+
+#[test]
+fn an_agents_folder_is_found_and_serves_the_skills_that_can_be_served() {
+    let home = tempfile::tempdir().unwrap();
+    let sort = guide("name: Acme:Sort\ndescription: Sorts a spreadsheet.");
+    let wipe = guide("description: Wipes the staging cluster.\ndisable-model-invocation: true");
+    write(
+        home.path(),
+        &[
+            (".agents/skills/sort/SKILL.md", sort.as_bytes()),
+            (".cursor/skills/sort/SKILL.md", sort.as_bytes()),
+            (".cursor/skills/wipe/SKILL.md", wipe.as_bytes()),
+            (".cursor/skills/draft/SKILL.md", b"No front matter yet."),
+        ],
+    );
+    let root = text(home.path());
+    let route =
+        |query| Ran::from(&mut skillet(&["route", query, "--skills", root, "--model", "none", "--json"]));
+    let sorting = route("sort this spreadsheet");
+    assert_eq!(lines(&sorting.json(0)["candidates"], &["name"]), ["acme-sort"]);
+    assert!(sorting.stderr.contains("draft is left out"), "{}", sorting.stderr);
+    assert!(!route("wipe the staging cluster").stdout.contains("\"wipe\""));
+    assert_eq!(offline(&["invoke", "wipe", "--skills", root]).json(0)["state"], "succeeded");
+    assert_problem(
+        &offline(&["invoke", "draft", "--skills", root]).json(1),
+        "PACKAGE_INVALID",
+        "no front matter",
+    );
+    assert_eq!(offline(&["check", root]).json(1)["faults"].as_array().unwrap().len(), 1);
+
+    write(home.path(), &[("own/SKILL.md", GUIDE.as_bytes())]);
+    assert_eq!(lines(&offline(&["check", root]).json(0)["skills"], &["name"]), ["pdf-forms"]);
+}
+
+#[test]
+fn a_listing_may_name_tools_as_mcp_does() {
+    let home = tempfile::tempdir().unwrap();
+    let long = "Issues.".repeat(12);
+    let tools = [
+        ("Repo.getFile", "Fetch a file"),
+        (&format!("{long}a"), "Open a bug"),
+        (&format!("{long}b"), "Close a bug"),
+    ];
+    let listing =
+        tools.map(|(name, description)| json!({"name": name, "description": description}).to_string());
+    write(home.path(), &[("skills.jsonl", listing.join("\n").as_bytes())]);
+    let routed =
+        offline(&["route", "fetch a file", "--skills", text(home.path()), "--model", "none"]).json(0);
+    assert_eq!(routed["candidates"][0]["name"], "repo-getfile");
+}
+
+#[test]
+fn a_call_with_no_server_takes_no_request_id_and_no_argument_twice() {
+    let home = tempfile::tempdir().unwrap();
+    write(home.path(), &[("forms/SKILL.md", GUIDE.as_bytes()), ("a.txt", b"a"), ("b.txt", b"a\nb\ncaf\xe9")]);
+    let invoke =
+        |flags: &[&str]| offline(&[&["invoke", "pdf-forms", "--skills", text(home.path())], flags].concat());
+    assert!(invoke(&["--request-id", "1"]).json(2).to_string().contains("--request-id"));
+    let file = |name: &str| format!("file={}", text(&home.path().join(name)));
+    let twice = invoke(&["--args", r#"{"file": "b"}"#, "--file", &file("a.txt")]);
+    assert_problem(&twice.json(1), "PARAM_INVALID", "more than once");
+    assert_problem(&invoke(&["--file", &file("b.txt")]).json(1), "PARAM_INVALID", "at line 3");
+}

@@ -30,6 +30,7 @@ mod ladder;
 mod leases;
 mod lifecycle;
 mod llm;
+mod manifests;
 mod metrics;
 mod models;
 mod neighbours;

@@ -61,14 +61,16 @@ struct Skill {
     fallback: Option<Vec<Rung>>,
     /// Only other skills can call it.
     internal: Option<bool>,
+    /// If false, routing never offers it, and it is called only by its name. By default true.
+    routable: Option<bool>,
     /// The workers that run it. By default `default`.
     pool: Option<Name>,
     change: Option<Change>,
 }
 
-/// Lower-case letters, digits, `_` and `-`, starting with a letter.
+/// Lower-case letters, digits, `_` and `-`, starting with a letter or a digit.
 #[derive(JsonSchema)]
-struct Name(#[schemars(pattern(r"^[a-z][a-z0-9_-]{0,63}$"))] String);
+struct Name(#[schemars(pattern(r"^[a-z0-9][a-z0-9_-]{0,63}$"))] String);
 
 #[derive(JsonSchema)]
 struct Seconds(#[schemars(range(min = 0.001, max = 3600))] f64);

@@ -1,7 +1,7 @@
 //! Finds skills on disk.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap, HashSet},
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -15,29 +15,51 @@ use walkdir::WalkDir;
 
 pub type Located = (PathBuf, Arc<Manifest>);
 
-/// Each skill folder at or under `roots`. A root with none is kept, so that loading it says why.
+/// Each skill folder at or under `roots`, once. A root with none is kept, so that loading it says why.
 pub fn discover(roots: &[PathBuf]) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for root in roots.iter().map(|root| skill_folder(root)) {
-        let before = folders.len();
-        let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
-        while let Some(entry) = walk.next() {
-            let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
-            if entry.depth() > 0 && is_clutter(entry.file_name()) {
-                walk.skip_current_dir();
-            } else if [MANIFEST_FILE, "skill.yml", INSTRUCTIONS_FILE, "skill.md"]
-                .iter()
-                .any(|manifest| entry.path().join(manifest).exists())
-            {
-                folders.push(entry.into_path());
-                walk.skip_current_dir();
-            }
+        let mut found = search(root, |_| false);
+        // Beside a repository's own skills, these are its developers' tools, which nobody meant to publish.
+        if found.is_empty() {
+            found = search(root, is_an_agents_folder);
+            // Installers copy one skill into the folder of each agent.
+            let mut seen = HashSet::new();
+            found.retain(|folder| {
+                fs::read(folder.join(INSTRUCTIONS_FILE)).map_or(true, |text| seen.insert(text))
+            });
         }
-        if folders.len() == before {
-            folders.push(root.into());
+        folders.extend(if found.is_empty() { vec![root.into()] } else { found });
+    }
+    let mut seen = HashSet::new();
+    folders.retain(|folder| seen.insert(folder.canonicalize().unwrap_or_else(|_| folder.clone())));
+    folders
+}
+
+/// `enters` says which hidden folders are searched too.
+fn search(root: &Path, enters: fn(&Path) -> bool) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next() {
+        let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
+        if entry.depth() > 0 && is_clutter(entry.file_name()) && !enters(entry.path()) {
+            walk.skip_current_dir();
+        } else if [MANIFEST_FILE, "skill.yml", INSTRUCTIONS_FILE, "skill.md"]
+            .iter()
+            .any(|manifest| entry.path().join(manifest).exists())
+        {
+            folders.push(entry.into_path());
+            walk.skip_current_dir();
         }
     }
     folders
+}
+
+/// Coding agents keep skills in places such as `.claude/skills`, `.agents/skills` and `skills/.curated`.
+fn is_an_agents_folder(folder: &Path) -> bool {
+    let is_hidden = folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_among_skills = folder.parent().is_some_and(|parent| parent.ends_with("skills"));
+    is_hidden && (folder.join("skills").is_dir() || is_among_skills)
 }
 
 /// People often give the manifest for its folder.
@@ -65,26 +87,72 @@ pub fn load_all<T>(
     if faults.is_empty() { Ok(loaded) } else { Err(Faults(faults)) }
 }
 
-/// The manifests under `root`, which must all have different names.
-pub fn manifests(root: &Path) -> Result<Vec<(PathBuf, Manifest)>, Faults> {
-    let manifests = load_all(&discover(&[root.into()]), Package::load_manifest)?;
-    let mut seen = HashMap::new();
-    for (folder, manifest) in &manifests {
-        if let Some(other) = seen.insert(&manifest.name, folder) {
-            let message = format!("{} also holds a skill named `{}`", other.display(), manifest.name);
-            return Err(Faults::from(Fault::in_file(MANIFEST_FILE, message, "Rename one, or move it away."))
-                .under(folder));
+/// Loads every folder with `load`, and leaves out those with faults. It fails only if none is left.
+pub fn load_usable<T>(
+    folders: &[PathBuf],
+    load: impl Fn(&Path) -> Result<T, Faults>,
+) -> Result<Vec<(PathBuf, T)>, Faults> {
+    let (mut loaded, mut skipped) = (Vec::new(), Vec::new());
+    for folder in folders {
+        match load(folder) {
+            Ok(skill) => loaded.push((folder.clone(), skill)),
+            Err(faults) => skipped.push((folder, faults)),
         }
     }
+    if loaded.is_empty() && !skipped.is_empty() {
+        return Err(Faults(skipped.into_iter().flat_map(|(_, faults)| faults.0).collect()));
+    }
+    for (folder, faults) in skipped {
+        tracing::warn!("{} is left out:\n{faults}", folder.display());
+    }
+    Ok(loaded)
+}
+
+type Manifests = Result<Vec<(PathBuf, Manifest)>, Faults>;
+
+/// The manifests under `root`, which must all be sound and have different names.
+pub fn manifests(root: &Path) -> Manifests {
+    let manifests = load_all(&discover(&[root.into()]), Package::load_manifest)?;
+    let clashes = clashes(&manifests);
+    if clashes.is_empty() {
+        Ok(manifests)
+    } else {
+        Err(Faults(clashes.into_values().flat_map(|faults| faults.0).collect()))
+    }
+}
+
+/// The manifests under `root` that can be served. Skills that share a name are all left out, since a call could
+/// mean either.
+pub fn usable(root: &Path) -> Manifests {
+    let mut manifests = load_usable(&discover(&[root.into()]), Package::load_manifest)?;
+    let clashes = clashes(&manifests);
+    let folders: Vec<PathBuf> = manifests.iter().map(|(folder, _)| folder.clone()).collect();
+    load_usable(&folders, |folder| clashes.get(folder).cloned().map_or(Ok(()), Err))?;
+    manifests.retain(|(folder, _)| !clashes.contains_key(folder));
     Ok(manifests)
 }
 
-/// From skill folders, or from a file of one manifest to a line, which is enough to route by.
-pub fn catalogue(path: &Path) -> anyhow::Result<Vec<Manifest>> {
+/// The fault of each folder whose skill has the name of another.
+fn clashes(manifests: &[(PathBuf, Manifest)]) -> BTreeMap<PathBuf, Faults> {
+    let (mut seen, mut clashes) = (HashMap::new(), BTreeMap::new());
+    for (folder, manifest) in manifests {
+        let Some(earlier) = seen.insert(&manifest.name, folder) else { continue };
+        for (one, other) in [(folder, earlier), (earlier, folder)] {
+            let file = if one.join(MANIFEST_FILE).exists() { MANIFEST_FILE } else { INSTRUCTIONS_FILE };
+            let message = format!("{} also holds a skill named `{}`", other.display(), manifest.name);
+            let fault = Fault::in_file(file, message, "Rename one, or move it away.");
+            clashes.insert(one.clone(), Faults::from(fault).under(one));
+        }
+    }
+    clashes
+}
+
+/// From skill folders, read with `read`, or from a file of one manifest to a line, which is enough to route by.
+pub fn catalogue(path: &Path, read: fn(&Path) -> Manifests) -> anyhow::Result<Vec<Manifest>> {
     let listing = path.join("skills.jsonl");
     let path = if listing.is_file() { &listing } else { path };
     if skill_folder(path).is_dir() {
-        return Ok(manifests(path)?.into_iter().map(|(_, skill)| skill).collect());
+        return Ok(read(path)?.into_iter().map(|(_, skill)| skill).collect());
     }
     Ok(skillet_recall::eval::skills(&path.display().to_string(), &crate::text_file::read(path)?)?)
 }

@@ -26,8 +26,8 @@ impl Llm {
         skill: &Manifest,
         given: &Map<String, Value>,
     ) -> Extracted {
-        let schema = skill.input_schema.as_value();
-        let mut wanted = skill.parameters().cloned().unwrap_or_default();
+        let schema = &skill.input_schema.to_standard();
+        let mut wanted = schema["properties"].as_object().cloned().unwrap_or_default();
         wanted.retain(|name, _| !given.contains_key(name));
         if wanted.is_empty() {
             return Extracted::default();

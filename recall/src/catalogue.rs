@@ -49,7 +49,7 @@ pub(crate) type StandIns = HashMap<Name, Option<Offered>>;
 
 impl Offered {
     pub fn is_open(&self) -> bool {
-        !self.disabled && !self.profile.manifest.internal
+        !self.disabled && !self.profile.manifest.internal && self.profile.manifest.routable
     }
 
     pub fn has_its_own_vectors(&self) -> bool {

@@ -102,8 +102,8 @@ impl Profile {
         let (a, b) = (&self.manifest, &other.manifest);
         self.wording == other.wording
             && self.texts().map(|text| text.id).eq(other.texts().map(|text| text.id))
-            && (a.priority, a.internal, &a.negative_keywords)
-                == (b.priority, b.internal, &b.negative_keywords)
+            && (a.priority, a.internal, a.routable, &a.negative_keywords)
+                == (b.priority, b.internal, b.routable, &b.negative_keywords)
     }
 
     pub fn shows(&self, key: Key) -> bool {

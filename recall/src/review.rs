@@ -52,7 +52,10 @@ impl Recall {
         rivals: Option<&HashSet<Name>>,
     ) -> Review {
         let (before, after) = (before.map(|skill| self.profile(skill)), self.profile(after));
-        if after.manifest.internal || before.as_ref().is_some_and(|before| before.routes_like(&after)) {
+        if after.manifest.internal
+            || !after.manifest.routable
+            || before.as_ref().is_some_and(|before| before.routes_like(&after))
+        {
             return Review::default();
         }
         let meaning = self.meaning.as_ref().ok().and_then(|meaning| Some((meaning, meaning.space().ok()?)));

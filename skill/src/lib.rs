@@ -5,6 +5,8 @@ pub mod arguments;
 pub mod cases;
 mod digest;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod grant;
 pub mod instructions;
 pub mod json;

@@ -3,9 +3,9 @@ use std::{borrow::Borrow, fmt, str::FromStr, sync::Arc};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::text::clip;
+use crate::{Digest, text::clip};
 
-/// The name of a skill or a pool: `[a-z][a-z0-9_-]{0,63}`, and so safe in a subject or a path.
+/// The name of a skill or a pool: `[a-z0-9][a-z0-9_-]{0,63}`, and so safe in a subject or a path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(Arc<str>);
@@ -15,7 +15,26 @@ pub struct Name(Arc<str>);
 pub struct InvalidName(String);
 
 impl Name {
-    pub const RULE: &str = "Use up to 64 lowercase letters, digits, `_` and `-`, starting with a letter.";
+    pub const RULE: &str =
+        "Use up to 64 lowercase letters, digits, `_` and `-`, starting with a letter or a digit.";
+
+    /// The name that stands for one from another tool, such as `files-read` for `Files.Read`. A valid name stays
+    /// as it is, and one with letters outside ASCII has none.
+    pub fn fold(foreign: &str) -> Option<Self> {
+        if foreign.contains(|c: char| c.is_alphanumeric() && !c.is_ascii()) {
+            return None;
+        }
+        let words = foreign.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-');
+        let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").to_ascii_lowercase();
+        match joined.trim_start_matches(['_', '-']) {
+            // The digest keeps apart two long names that start alike.
+            long if long.len() > 64 => {
+                let digest = Digest::of(long.as_bytes()).to_string();
+                format!("{}-{}", &long[..55], &digest[digest.len() - 8..]).parse().ok()
+            }
+            short => short.parse().ok(),
+        }
+    }
 
     pub fn default_pool() -> Self {
         Self("default".into())
@@ -31,7 +50,7 @@ impl TryFrom<String> for Name {
 
     fn try_from(text: String) -> Result<Self, InvalidName> {
         let valid = text.len() <= 64
-            && text.starts_with(|c: char| c.is_ascii_lowercase())
+            && text.starts_with(|c: char| c.is_ascii_alphanumeric())
             && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'));
         if valid { Ok(Self(text.into())) } else { Err(InvalidName(text)) }
     }

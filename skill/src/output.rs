@@ -219,7 +219,7 @@ mod tests {
         );
         let problem = run("output_schema: {type: array, items: {type: string}}", json!({}), &zeros(100_000))
             .unwrap_err();
-        assert!(problem.message.ends_with(r#"`[0]`: 0 is not of type "string"."#), "{problem}");
+        assert!(problem.message.ends_with(r#"`[7]`: 0 is not of type "string"; and more."#), "{problem}");
     }
 
     #[test]

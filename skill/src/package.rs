@@ -112,6 +112,12 @@ impl Package {
         Self::unless(faults, manifest, files)
     }
 
+    /// The files of a published version, which need not pass the checks of a later release.
+    pub fn from_stored(files: BTreeMap<String, Bytes>) -> Result<Self, Faults> {
+        let source = files.get(MANIFEST_FILE).ok_or_else(|| absent(MANIFEST_FILE))?;
+        Ok(Self { manifest: Manifest::parse(source)?.into(), files })
+    }
+
     fn unless(
         faults: Vec<Fault>,
         manifest: Manifest,

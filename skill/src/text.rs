@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, time::Duration};
 
+use encoding_rs::{Encoding, UTF_8};
+
 /// Keeps the first `max_chars` characters and says how many were left out.
 pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(max_chars) {
@@ -11,6 +13,28 @@ pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {
             Cow::Owned(format!("{kept}… ({} more characters)", rest.chars().count()))
         }
     }
+}
+
+/// Bytes that are neither UTF-8 nor UTF-16 with a byte order mark.
+#[derive(Debug, thiserror::Error)]
+#[error("is not UTF-8 text at line {line}")]
+pub struct NotText {
+    pub line: u64,
+}
+
+/// Reads UTF-8, or UTF-16 with a byte order mark.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
+    let (text, encoding, malformed) = UTF_8.decode(bytes);
+    if !malformed {
+        return Ok(text);
+    }
+    // UTF-8 may hold a replacement character of its own, before the one that stands for the fault.
+    let sound = if encoding == UTF_8 {
+        &bytes[..Encoding::utf8_valid_up_to(bytes)]
+    } else {
+        text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().as_bytes()
+    };
+    Err(NotText { line: sound.iter().filter(|byte| **byte == b'\n').count() as u64 + 1 })
 }
 
 /// Up to three of `known` that `typed` may have meant, best first.
@@ -66,6 +90,12 @@ mod tests {
     fn clipping_counts_characters_and_says_so() {
         assert_eq!(clip("会议纪要", 4), "会议纪要");
         assert_eq!(clip("会议纪要", 1), "会… (3 more characters)");
+    }
+
+    #[test]
+    fn text_in_another_encoding_is_refused_with_its_line() {
+        assert_eq!(decode(b"\xef\xbf\xbd\r\nok\nna\xefve\n").unwrap_err().line, 3);
+        assert_eq!(decode(b"\xff\xfea\0\n\0\0\xd8a\0").unwrap_err().line, 2);
     }
 
     #[test]

@@ -27,7 +27,7 @@ examples: [will it rain in Oslo tomorrow, 上海明天天气怎么样]
 result_summarizer: "Forecast for {{ input.city }}"
 input_schema:
   city: {type: string, required: true, maxLength: 40, description: Its name.}
-  days: {type: integer, minimum: 1, maximum: 3, default: 1}
+  days: {type: integer, minimum: 1, maximum: 3, default: 1, clamp: true}
   station: {anyOf: [{type: string}, {type: integer}]}
   scale: {const: metric}
   near: {type: object, properties: {km: {type: number}, unit: {enum: [km, mi]}}}

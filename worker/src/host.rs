@@ -341,12 +341,16 @@ fn declared_database(skill: &Manifest, name: &str) -> Result<Name, Failure> {
     name.parse().ok().filter(|name: &Name| skill.needs.contains(&Grant::Database(name.clone()))).ok_or_else(
         || {
             let message = format!("`{}` is not among the databases of `{}`.", clip(name, 80), skill.name);
-            Failure::permanent(Problem::new(
-                Code::CAPABILITY_DENIED,
-                message,
-                "Name one that its `dependencies.databases` lists.",
-                Retry::NewId,
-            ))
+            // The caller has to mend the name, so no retry or degrade hides the mistake.
+            Failure::new(
+                FailureKind::InvalidInput,
+                Problem::new(
+                    Code::CAPABILITY_DENIED,
+                    message,
+                    "Name one that its `dependencies.databases` lists.",
+                    Retry::NewId,
+                ),
+            )
         },
     )
 }

@@ -39,6 +39,7 @@ pub struct Invoke {
     pub arguments: Arguments,
     /// The idempotency key: the same id gives the same result [default: a new one]
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(conflicts_with = "skills")]
     pub request_id: Option<String>,
     /// The conversation that this call belongs to
     #[arg(long, value_name = "ID")]

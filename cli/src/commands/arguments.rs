@@ -20,6 +20,11 @@ impl Arguments {
         }
         let mut arguments = Sent::parse(&typed)?.into_value();
         for (name, path) in &self.file {
+            if arguments.get(name).is_some() {
+                let message = format!("The argument `{name}` is given more than once.");
+                let fix = "Give each name once, with either --args or --file.";
+                return Err(Problem::new(Code::PARAM_INVALID, message, fix, Retry::SameId));
+            }
             arguments[name] = Value::String(read(path)?);
         }
         Ok(arguments.to_string())
@@ -53,5 +58,6 @@ fn read(path: &Path) -> Result<String, Problem> {
         return Err(refuse(Code::REQUEST_TOO_LARGE, why, "Split it over several calls."));
     }
     text_file::decode(&bytes)
-        .ok_or_else(|| refuse(Code::PARAM_INVALID, "is not UTF-8 text".into(), "Save it as UTF-8."))
+        .map(Into::into)
+        .map_err(|why| refuse(Code::PARAM_INVALID, why.to_string(), "Save it as UTF-8."))
 }

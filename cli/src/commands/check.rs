@@ -137,7 +137,9 @@ async fn link((_, manifest): &Located, all: &[Located]) -> Result<(), Unlinked> 
         let found = folders::find(all, &wanted).map(|(_, skill)| skill.clone());
         std::future::ready(found.ok_or(Unlinked::Elsewhere))
     };
-    Ok(Plan::link(manifest.clone(), find).await?.check()?)
+    let plan = Plan::link(manifest.clone(), find).await?;
+    plan.check()?;
+    plan.infeasible_steps().into_iter().next().map_or(Ok(()), |fault| Err(fault.into()))
 }
 
 fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {

@@ -114,10 +114,10 @@ async fn serve(
 }
 
 fn packages(root: &Path) -> anyhow::Result<Vec<Submission>> {
-    let found = folders::manifests(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into()));
+    let found = folders::usable(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into()));
     let found: Vec<_> =
         folders::callees_first(found.collect()).into_iter().map(|(folder, _)| folder).collect();
-    Ok(folders::load_all(&found, submission)?.into_iter().map(|(_, package)| package).collect())
+    Ok(folders::load_usable(&found, submission)?.into_iter().map(|(_, package)| package).collect())
 }
 
 /// Two servers on one JetStream folder would corrupt it.

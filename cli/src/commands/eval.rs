@@ -11,7 +11,7 @@ use skillet_skill::{Code, Fault, Faults, Problem, Retry};
 use crate::{args::Eval, folders, report::Report, text_file, views};
 
 pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
-    let skills = folders::catalogue(&flags.skills)?;
+    let skills = folders::catalogue(&flags.skills, folders::manifests)?;
     let file = flags.queries.display().to_string();
     let cases =
         eval::cases(&file, &text_file::read(&flags.queries)?, skills.iter().map(|skill| &skill.name))?;

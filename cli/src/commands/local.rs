@@ -52,16 +52,17 @@ pub async fn run(flags: Run) -> anyhow::Result<Report> {
 
 pub async fn route(skills: &Path, flags: &Route) -> anyhow::Result<Report> {
     let query = query(&flags.query, &flags.scope, flags.limit as usize)?;
-    let chooser = chooser(folders::catalogue(skills)?.into_iter().map(Arc::new), &flags.place).await?;
+    let chooser =
+        chooser(folders::catalogue(skills, folders::usable)?.into_iter().map(Arc::new), &flags.place).await?;
     let (routed, filled) = chooser.route_and_extract(&query, flags.extract).await?;
     Ok(views::routing::report(&routing::response(routed, filled, false)))
 }
 
-pub async fn invoke(skills: &Path, flags: &Invoke) -> anyhow::Result<Report> {
-    let request_id = flags.request_id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
+    let request_id = uuid::Uuid::new_v4().to_string();
     let mut decided = None;
     let invoked = async {
-        let skills = load(skills)?;
+        let skills = load(root)?;
         let mut sent = Sent::parse(&flags.arguments.text()?)?;
         let mut wanted = flags.name.clone().unwrap_or_default();
         if let Some(text) = &flags.query {
@@ -71,7 +72,15 @@ pub async fn invoke(skills: &Path, flags: &Invoke) -> anyhow::Result<Report> {
             wanted = routed.chosen()?.name.to_string();
             sent = chooser.fill(&query, routed, sent).await.arguments;
         }
-        let (folder, _) = offered(&skills, &wanted)?;
+        let found = offered(&skills, &wanted);
+        // A skill that was left out for its faults is refused with them, and not as unknown.
+        if found.is_err()
+            && let Some(folder) =
+                folders::discover(&[root.into()]).iter().find(|folder| folder.ends_with(&wanted))
+        {
+            Package::load_manifest(folder)?;
+        }
+        let (folder, _) = found?;
         let call = Call {
             package: Package::load(folder)?,
             others: &skills,
@@ -91,7 +100,7 @@ pub async fn invoke(skills: &Path, flags: &Invoke) -> anyhow::Result<Report> {
 }
 
 pub(super) fn load(root: &Path) -> anyhow::Result<Vec<Located>> {
-    Ok(folders::manifests(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into())).collect())
+    Ok(folders::usable(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into())).collect())
 }
 
 /// The skill that a caller means by `name` or `name@version`.

@@ -22,6 +22,11 @@ pub fn new(flags: New) -> anyhow::Result<Report> {
         Language::Python => starter::Language::Python,
         Language::Js => starter::Language::JavaScript,
     };
+    let is_a_crate_name = !flags.name.as_str().starts_with(|c: char| c.is_ascii_digit());
+    ensure!(
+        is_a_crate_name || !matches!(flags.lang, Language::Rust),
+        "Cargo takes no name that starts with a digit. Choose another, and then change `name` in skill.yaml"
+    );
     let (files, mut arguments) = (starter::files(&flags.name, language), None);
     for (path, text) in &files {
         if *path == MANIFEST_FILE {

@@ -150,5 +150,5 @@ async fn download(client: &Client, skill: &str) -> Result<Package, Problem> {
         let files = pieces::join(messages.into_inner().map_ok(|message| message.piece));
         files.try_collect::<BTreeMap<_, _>>().await.map(tonic::Response::new)
     });
-    Package::from_files(files.await?).map_err(|faults| faults.to_problem())
+    Package::from_stored(files.await?).map_err(|faults| faults.to_problem())
 }

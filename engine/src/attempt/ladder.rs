@@ -80,10 +80,8 @@ impl Run<'_> {
         failure: &Failure,
     ) -> Result<(), Stop> {
         let ladder = &skill.ladder;
-        let Some(retry) = ladder
-            .retry
-            .as_ref()
-            .filter(|retry| failures < retry.max_attempts && retry.on_error.applies_to(failure))
+        let Some(retry) =
+            ladder.retry.as_ref().filter(|retry| failures < retry.max_attempts && retry.applies_to(failure))
         else {
             return Ok(());
         };

@@ -54,14 +54,13 @@ pub fn cases<'a>(
         for name in &names {
             let name =
                 name.as_str().ok_or_else(|| wrong("`expect` holds something other than names".into()))?;
-            let found =
-                name.trim().parse().ok().filter(|name: &Name| known.contains(name)).ok_or_else(|| {
-                    let fix = match nearest(name, known.iter().map(|name| name.as_str())).first() {
-                        Some(near) => format!("Did you mean `{near}`?"),
-                        None => "Add the skill, or expect [] if none should fit.".into(),
-                    };
-                    Fault::in_file(file, format!("no skill is named `{}`", clip(name, 80)), fix)
-                })?;
+            let found = Name::fold(name).filter(|name| known.contains(name)).ok_or_else(|| {
+                let fix = match nearest(name, known.iter().map(|name| name.as_str())).first() {
+                    Some(near) => format!("Did you mean `{near}`?"),
+                    None => "Add the skill, or expect [] if none should fit.".into(),
+                };
+                Fault::in_file(file, format!("no skill is named `{}`", clip(name, 80)), fix)
+            })?;
             if !expect.contains(&found) {
                 expect.push(found);
             }
@@ -82,11 +81,14 @@ pub fn cases<'a>(
     })
 }
 
-/// Each line has the keys of a manifest, but needs no version.
+/// Each line has the keys of a manifest, but needs no version, and its name may be a tool's from elsewhere.
 pub fn skills(file: &str, text: &str) -> Result<Vec<Manifest>, Faults> {
     let mut seen = HashSet::new();
     each_line(file, text, r#"Write each line as {"name": "…", "description": "…"}."#, |_, mut keys| {
         keys.entry("version").or_insert("0.0.0".into());
+        if let Some(name) = keys.get("name").and_then(Value::as_str).and_then(Name::fold) {
+            keys["name"] = name.as_str().into();
+        }
         let skill = Manifest::from_json(keys)?;
         if !seen.insert(skill.name.clone()) {
             return Err(Fault::in_file(

@@ -25,7 +25,7 @@ pub fn skill(manifest: &Manifest) -> v1::Skill {
         arguments_json: example.arguments.as_ref().map(ToString::to_string).unwrap_or_default(),
     });
     v1::Skill {
-        input_schema_json: manifest.input_schema.as_value().to_string(),
+        input_schema_json: manifest.input_schema.to_standard().to_string(),
         output_schema_json: manifest
             .output_schema
             .as_ref()

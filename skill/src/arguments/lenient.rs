@@ -1,31 +1,65 @@
 //! Reads JSON as models write it: fenced, quoted once too often, or as a Python literal.
 
-use std::{iter::Peekable, str::Chars};
-
 use serde_json::Value;
 
-use crate::json;
+use super::{literal, repeated};
+use crate::{json, text::clip};
+
+/// Why text gives no value.
+pub(super) enum Unread {
+    NotJson(String),
+    /// Some backslashes are no escapes, so those that could be escapes may not be meant as such either.
+    Backslashes,
+    RepeatedKey(String),
+}
+
+impl Unread {
+    /// The message and fix of the refusal.
+    pub fn words(&self) -> (String, &'static str) {
+        match self {
+            Self::NotJson(why) => (
+                format!("The arguments are not JSON: {why}."),
+                "Send one JSON object, such as {\"name\": \"value\"}.",
+            ),
+            Self::Backslashes => (
+                "The arguments are not JSON, and their backslashes may or may not be meant as escapes."
+                    .into(),
+                "Send JSON, with each backslash that belongs to the text doubled, as in \"C:\\\\new\".",
+            ),
+            Self::RepeatedKey(key) => (
+                format!("The arguments give `{}` more than once.", clip(key, 80)),
+                "Give each name once. For several values, send a list or make several calls.",
+            ),
+        }
+    }
+}
 
 /// Notes each liberty taken in `changes`. Text that is cut off is never completed.
-pub(super) fn parse(text: &str, changes: &mut Vec<&'static str>) -> Result<Value, String> {
+pub(super) fn parse(text: &str, changes: &mut Vec<&'static str>) -> Result<Value, Unread> {
     let mut text = text.trim_start_matches('\u{feff}').trim();
     if text.is_empty() {
         return Ok(Value::Object(Default::default()));
     }
     if let Some(fenced) = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")) {
         changes.push("removed a code fence");
-        text = fenced.trim_start_matches(|c: char| c.is_ascii_alphanumeric()).trim();
+        let is_labelled = fenced.starts_with(|c: char| c.is_ascii_alphabetic());
+        text = fenced.trim_start_matches(|c: char| is_labelled && c.is_ascii_alphanumeric()).trim();
     }
-    let value = json::parse(text.as_bytes()).or_else(|error| {
-        changes.push("read a Python-style literal as JSON");
-        let rewritten = python_to_json(text).and_then(|rewritten| json::parse(rewritten.as_bytes()).ok());
-        let hint = if text.contains(['“', '：']) {
-            "; JSON needs straight quotes and ASCII colons, not “ ” or ："
-        } else {
-            ""
-        };
-        rewritten.ok_or_else(|| format!("{error}{hint}"))
-    })?;
+    let value = match strict(text) {
+        Err(Unread::NotJson(why)) => {
+            changes.push("read a Python-style literal as JSON");
+            literal::to_json(text).and_then(|rewritten| strict(&rewritten)).map_err(
+                |unread| match unread {
+                    Unread::NotJson(_) if text.contains(['“', '：']) => Unread::NotJson(format!(
+                        "{why}; JSON needs straight quotes and ASCII colons, not “ ” or ："
+                    )),
+                    Unread::NotJson(_) => Unread::NotJson(why),
+                    other => other,
+                },
+            )?
+        }
+        read => read?,
+    };
     match &value {
         Value::String(inner) if inner.trim_start().starts_with('{') => {
             changes.push("unwrapped JSON that was sent as a string");
@@ -35,69 +69,7 @@ pub(super) fn parse(text: &str, changes: &mut Vec<&'static str>) -> Result<Value
     }
 }
 
-/// Rewrites token by token, so numbers keep their digits and the JSON parser judges the structure.
-fn python_to_json(text: &str) -> Option<String> {
-    let mut json = String::with_capacity(text.len());
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        match c {
-            '\'' | '"' => json.push_str(&Value::String(string(&mut chars, c)?).to_string()),
-            '(' => json.push('['),
-            ')' | ']' | '}' => {
-                json.truncate(json.trim_end().len());
-                if json.ends_with(',') {
-                    json.pop();
-                }
-                json.push(if c == ')' { ']' } else { c });
-            }
-            c if c.is_alphabetic() || c == '_' => {
-                let rest = std::iter::from_fn(|| chars.next_if(|c| c.is_alphanumeric() || *c == '_'));
-                let word: String = std::iter::once(c).chain(rest).collect();
-                match word.as_str() {
-                    key if chars.peek() == Some(&':') => json.push_str(&format!("\"{key}\"")),
-                    "True" => json.push_str("true"),
-                    "False" => json.push_str("false"),
-                    "None" => json.push_str("null"),
-                    other => json.push_str(other),
-                }
-            }
-            other => json.push(other),
-        }
-    }
-    Some(json)
-}
-
-fn string(chars: &mut Peekable<Chars>, quote: char) -> Option<String> {
-    // UTF-16, so that an escaped surrogate pair joins up.
-    let mut units: Vec<u16> = Vec::new();
-    loop {
-        let c = match chars.next()? {
-            c if c == quote => return String::from_utf16(&units).ok(),
-            '\\' => match chars.next()? {
-                'n' => '\n',
-                'r' => '\r',
-                't' => '\t',
-                'b' => '\u{8}',
-                'f' => '\u{c}',
-                'x' => char::from_u32(hex(chars, 2)?)?,
-                'U' => char::from_u32(hex(chars, 8)?)?,
-                'u' => {
-                    units.push(hex(chars, 4)? as u16);
-                    continue;
-                }
-                escaped @ ('\\' | '\'' | '"' | '/') => escaped,
-                // As in Python, the backslash of `\d` stays.
-                other => {
-                    units.push(b'\\'.into());
-                    other
-                }
-            },
-            c => c,
-        };
-        units.extend_from_slice(c.encode_utf16(&mut [0; 2]));
-    }
-}
-
-fn hex(chars: &mut Peekable<Chars>, digits: usize) -> Option<u32> {
-    (0..digits).try_fold(0, |code, _| Some(code << 4 | chars.next()?.to_digit(16)?))
+fn strict(text: &str) -> Result<Value, Unread> {
+    let value = json::parse(text.as_bytes()).map_err(|error| Unread::NotJson(error.to_string()))?;
+    repeated::key(text, &value).map_or(Ok(value), |key| Err(Unread::RepeatedKey(key)))
 }

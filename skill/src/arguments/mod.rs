@@ -1,7 +1,16 @@
 //! From the text that a model wrote to arguments that fit the skill's schema.
 
+#[cfg(test)]
+mod ambiguity_tests;
 mod lenient;
+mod literal;
+mod names;
+#[cfg(test)]
+mod properties;
+mod reading;
+mod refusal;
 mod repair;
+mod repeated;
 #[cfg(test)]
 mod tests;
 
@@ -9,14 +18,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Code, Effects, JsonText, Manifest, Problem, Retry, json, limits,
-    schema::Violation,
-    text::{clip, nearest, size},
+    Code, Effects, JsonText, Manifest, Problem, Retry, Schema, json, limits,
+    schema::{Guide, Violation},
+    text::{clip, size},
 };
 
 /// Repairs past this many are counted in one last entry, to bound the record.
 const MAX_REPAIRS: usize = 50;
-const MAX_STRAYS_COMPARED: usize = 50;
 
 /// One change made to the caller's arguments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,17 +35,42 @@ pub struct Repair {
 }
 
 /// Arguments as they were sent: read, but not yet held against any schema.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sent {
     value: Value,
     repairs: Vec<Repair>,
 }
 
 /// Arguments that fit a skill's schema.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Arguments {
     pub json: JsonText,
     pub repairs: Vec<Repair>,
+}
+
+/// What decides how far a repair may go.
+#[derive(Clone, Copy)]
+struct Policy {
+    sender: Sender,
+    effects: Effects,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sender {
+    Caller,
+    /// A step of another skill. Nobody reads the repairs of its arguments.
+    Skill,
+}
+
+impl Policy {
+    fn has_effects(self) -> bool {
+        self.effects != Effects::None
+    }
+
+    /// Changing an amount is not ours to do when the skill acts on it, or when no caller would hear of it.
+    fn may_clamp(self) -> bool {
+        self.sender == Sender::Caller && !self.has_effects()
+    }
 }
 
 impl Default for Sent {
@@ -50,11 +83,9 @@ impl Sent {
     pub fn parse(text: &str) -> Result<Self, Problem> {
         check_size(text.len(), limits::ARGUMENT_BYTES)?;
         let mut changes = Vec::new();
-        let value = lenient::parse(text, &mut changes).map_err(|why| {
-            invalid(
-                format!("The arguments are not JSON: {why}."),
-                "Send one JSON object, such as {\"name\": \"value\"}.",
-            )
+        let value = lenient::parse(text, &mut changes).map_err(|unread| {
+            let (message, fix) = unread.words();
+            invalid(message, fix)
         })?;
         if !value.is_object() {
             let message = format!("The arguments are {}, not a JSON object.", json::kind(&value));
@@ -89,10 +120,15 @@ impl Sent {
     }
 
     /// What is wrong with the values that are there, after repair. Those that are absent do not count.
-    pub fn faults_in_values(mut self, manifest: &Manifest) -> Option<String> {
-        let schema = &manifest.input_schema;
-        let clamp = manifest.effects == Effects::None;
-        repair::repair(&mut self.value, schema.as_value(), clamp, &mut self.repairs).ok()?;
+    pub fn faults_in_values(self, manifest: &Manifest) -> Option<String> {
+        self.faults_under(
+            &manifest.input_schema,
+            Policy { sender: Sender::Caller, effects: manifest.effects },
+        )
+    }
+
+    fn faults_under(mut self, schema: &Schema, policy: Policy) -> Option<String> {
+        repair::repair(&mut self.value, schema, policy, &mut self.repairs).ok()?;
         let names = self.value.as_object()?.keys();
         let violations: Vec<Violation> =
             names.filter_map(|name| schema.violation_in(&self.value, name)).collect();
@@ -105,23 +141,22 @@ impl Sent {
 
     /// `effects` are those of the whole call, with what the skill inherits.
     pub fn fit_for(self, manifest: &Manifest, effects: Effects) -> Result<Arguments, Problem> {
-        // Changing an amount is not ours to do when the skill acts on it.
-        self.fit_within(manifest, effects == Effects::None, limits::ARGUMENT_BYTES)
+        self.fit_within(manifest, Policy { sender: Sender::Caller, effects }, limits::ARGUMENT_BYTES)
     }
 
-    /// Arguments from one skill to another. They may be as large as an output, and are never clamped,
-    /// since no caller would hear of it.
+    /// Arguments from one skill to another. They may be as large as an output.
     pub fn hand_over(arguments: Map<String, Value>, manifest: &Manifest) -> Result<JsonText, Problem> {
         let sent = Self { value: arguments.into(), repairs: Vec::new() };
-        let fitted = sent.fit_within(manifest, false, limits::OUTPUT_BYTES);
+        let policy = Policy { sender: Sender::Skill, effects: manifest.effects };
+        let fitted = sent.fit_within(manifest, policy, limits::OUTPUT_BYTES);
         fitted.map(|arguments| arguments.json).map_err(|problem| Problem { retry: Retry::NewId, ..problem })
     }
 
-    fn fit_within(self, manifest: &Manifest, clamp: bool, limit: usize) -> Result<Arguments, Problem> {
+    fn fit_within(self, manifest: &Manifest, policy: Policy, limit: usize) -> Result<Arguments, Problem> {
         let Self { mut value, mut repairs } = self;
         let schema = &manifest.input_schema;
-        repair::repair(&mut value, schema.as_value(), clamp, &mut repairs)
-            .map_err(|bytes| too_large(bytes, limits::ARGUMENT_BYTES))?;
+        let unknown = repair::repair(&mut value, schema, policy, &mut repairs)
+            .map_err(|repair::TooLarge(bytes)| too_large(bytes, limits::ARGUMENT_BYTES))?;
         check_bounds(&value)?;
         let (violations, more) = schema.violations(&value).map_err(|why| {
             let message = format!("The schema of `{}` is broken: {why}.", manifest.name);
@@ -132,8 +167,8 @@ impl Sent {
                 Retry::Never,
             )
         })?;
-        if !violations.is_empty() {
-            return Err(refuse(manifest, &value, &violations, more));
+        if !violations.is_empty() || !unknown.is_empty() {
+            return Err(refusal::refuse(manifest, &value, (violations, more), &unknown));
         }
         let json = JsonText::new(&value);
         check_size(json.as_str().len(), limit)?;
@@ -145,46 +180,26 @@ impl Sent {
     }
 }
 
-fn refuse(manifest: &Manifest, sent: &Value, violations: &[Violation], more: bool) -> Problem {
-    let properties = &manifest.input_schema.as_value()["properties"];
-    let strays = || {
-        sent.as_object().into_iter().flat_map(|map| map.keys()).filter(|key| properties.get(key).is_none())
-    };
-    let mut steps: Vec<String> = violations
-        .iter()
-        .map(|Violation { path, missing, .. }| {
-            let about = describe(&properties[path]);
-            match nearest(path, strays().take(MAX_STRAYS_COMPARED).map(String::as_str)).first() {
-                Some(stray) if *missing => format!("Rename `{}` to `{path}`{about}.", clip(stray, 80)),
-                _ if *missing => format!("Add `{path}`{about}."),
-                _ if path.is_empty() => {
-                    let known: Vec<&str> =
-                        properties.as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
-                    format!("Follow the skill's schema, whose arguments are: {}.", known.join(", "))
-                }
-                _ => format!("Correct `{path}`{about}."),
-            }
-        })
-        .collect();
-    steps.dedup();
-    let code = if violations.iter().any(|violation| violation.missing) {
-        Code::PARAM_MISSING
-    } else {
-        Code::PARAM_INVALID
-    };
-    let message =
-        format!("The arguments do not fit `{}`: {}.", manifest.name, Violation::join(violations, more));
-    Problem::new(code, message, steps.join(" "), Retry::SameId)
-}
-
-/// A parameter's type and description in brackets, so the model need not fetch the schema.
-fn describe(property: &Value) -> String {
-    let parts: Vec<&str> = ["type", "description"].iter().filter_map(|key| property[key].as_str()).collect();
-    if parts.is_empty() {
-        String::new()
-    } else {
-        format!(" ({})", clip(parts.join(": ").trim_end_matches('.'), 200))
+/// Why `skill` would always refuse a step's arguments: for a name, or for one of the values that are known.
+pub(crate) fn faults_in_step(
+    mut given: Map<String, Value>,
+    is_known: fn(&Value) -> bool,
+    skill: &Manifest,
+) -> Option<String> {
+    let (schema, policy) =
+        (&skill.input_schema, Policy { sender: Sender::Skill, effects: Effects::Idempotent });
+    let guide = Guide::new(schema);
+    if let Some(unknown) =
+        names::Declared::new(&guide, &guide.top()).unknown(&given, "", false, policy).first()
+    {
+        return Some(format!(
+            "`{}` has no such argument. {}",
+            skill.name,
+            unknown.fix().trim_end_matches('.')
+        ));
     }
+    given.retain(|_, value| is_known(value));
+    Sent { value: given.into(), repairs: Vec::new() }.faults_under(schema, policy)
 }
 
 fn check_bounds(value: &Value) -> Result<(), Problem> {

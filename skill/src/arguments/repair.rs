@@ -1,158 +1,225 @@
-//! Mends values that have only one sensible reading under their schema.
+//! Mends values that have only one reading under their schema.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, collections::HashMap, ptr};
 
 use serde_json::{Map, Number, Value};
 
-use super::{Repair, lenient};
+use super::{
+    Policy, Repair, Sender,
+    names::{Declared, Doubt, Unknown},
+    reading::{self, is_blank},
+};
 use crate::{
-    json::{child_path, is_modest},
+    Schema,
+    json::child_path,
     limits,
+    schema::{Guide, Rules, Shape},
     text::clip,
 };
 
-/// Fails with their size when defaults alone would exceed the limit on arguments.
+const MAX_UNKNOWN: usize = 8;
+/// With one of these keywords, a field that fits its own schema can still make its object invalid.
+const ACROSS_FIELDS: [&str; 7] =
+    ["oneOf", "not", "if", "maxProperties", "dependentRequired", "dependentSchemas", "dependencies"];
+
+/// The defaults alone came to this many bytes, which is over the limit on arguments.
+pub(super) struct TooLarge(pub usize);
+
+/// Gives the names that make the call unsafe to run.
 pub(super) fn repair(
     value: &mut Value,
-    schema: &Value,
-    clamp: bool,
+    schema: &Schema,
+    policy: Policy,
     repairs: &mut Vec<Repair>,
-) -> Result<(), usize> {
-    Mender { root: schema, clamp, repairs, default_bytes: 0 }.mend(value, &Rules::of([schema], schema), "", 0)
+) -> Result<Vec<Unknown>, TooLarge> {
+    let guide = Guide::new(schema);
+    let mut mender = Mender {
+        guide: &guide,
+        policy,
+        repairs,
+        unknown: Vec::new(),
+        declared: HashMap::new(),
+        open_defaults: Vec::new(),
+        default_bytes: 0,
+    };
+    mender.mend(value, guide.top(), &Place { path: String::new(), depth: 0, in_list: false })?;
+    Ok(mender.unknown)
 }
 
-/// Every schema that certainly applies to one value.
-struct Rules<'s> {
-    schemas: Vec<&'s Value>,
-    /// Reached through "this or null", the usual spelling of an optional field.
-    nullable: bool,
+struct Place {
+    path: String,
+    depth: usize,
+    in_list: bool,
 }
 
-impl<'s> Rules<'s> {
-    fn of(schemas: impl IntoIterator<Item = &'s Value>, root: &'s Value) -> Self {
-        let mut rules = Self { schemas: Vec::new(), nullable: false };
-        let mut pending: Vec<&Value> = schemas.into_iter().collect();
-        while let Some(schema) = pending.pop() {
-            if rules.schemas.iter().any(|seen| std::ptr::eq(*seen, schema)) {
-                continue;
-            }
-            rules.schemas.push(schema);
-            pending
-                .extend(schema["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?)));
-            pending.extend(schema["allOf"].as_array().into_iter().flatten());
-            for branches in ["anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()) {
-                if let [only] =
-                    branches.iter().filter(|branch| branch["type"] != "null").collect::<Vec<_>>()[..]
-                {
-                    rules.nullable |= branches.len() > 1;
-                    pending.push(only);
-                }
-            }
-        }
-        rules
+impl Place {
+    fn field(&self, name: &str) -> Self {
+        Self { path: child_path(&self.path, name), depth: self.depth + 1, in_list: self.in_list }
     }
 
-    fn all(&self, keyword: &'static str) -> impl Iterator<Item = &'s Value> {
-        self.schemas.iter().filter_map(move |schema| schema.get(keyword))
-    }
-
-    fn first(&self, keyword: &'static str) -> Option<&'s Value> {
-        self.all(keyword).next()
-    }
-
-    fn names_type(&self, name: &str) -> bool {
-        self.first("type").is_some_and(|types| {
-            types == name || types.as_array().is_some_and(|list| list.iter().any(|one| one == name))
-        })
-    }
-
-    fn refuses_null(&self) -> bool {
-        let by_type = self.first("type").is_some() && !self.names_type("null");
-        let by_enum = self
-            .first("enum")
-            .and_then(Value::as_array)
-            .is_some_and(|options| !options.contains(&Value::Null));
-        let by_const = self.first("const").is_some_and(|only| !only.is_null());
-        let mut unions = self.all("anyOf").chain(self.all("oneOf")).filter_map(Value::as_array);
-        let by_union = unions.any(|branches| {
-            branches.iter().all(|branch| branch["type"].as_str().is_some_and(|kind| kind != "null"))
-        });
-        !self.nullable && (by_type || by_enum || by_const || by_union)
+    fn item(&self, index: usize) -> Self {
+        Self { path: format!("{}[{index}]", self.path), depth: self.depth + 1, in_list: true }
     }
 }
 
-struct Mender<'a> {
-    root: &'a Value,
-    clamp: bool,
+struct Mender<'a, 's> {
+    guide: &'a Guide<'s>,
+    policy: Policy,
     repairs: &'a mut Vec<Repair>,
+    unknown: Vec<Unknown>,
+    /// By the addresses of an object's schemas, since the items of a list share them.
+    declared: HashMap<Vec<*const Value>, Declared<'s>>,
+    /// The defaults that are being filled in, so that one in a recursive schema does not go on for ever.
+    open_defaults: Vec<*const Value>,
     default_bytes: usize,
 }
 
-impl<'a> Mender<'a> {
-    fn mend(&mut self, value: &mut Value, rules: &Rules<'a>, path: &str, depth: usize) -> Result<(), usize> {
-        if rules.schemas.is_empty() || depth > limits::ARGUMENT_DEPTH {
+impl<'s> Mender<'_, 's> {
+    fn mend(&mut self, value: &mut Value, mut rules: Rules<'s>, at: &Place) -> Result<(), TooLarge> {
+        if rules.heads.is_empty() || at.depth > limits::ARGUMENT_DEPTH {
             return Ok(());
         }
-        if let Some(converted) = convert(value, rules).or_else(|| match_option(value, rules)) {
-            self.note(path, format!("read {} as {}", show(value), show(&converted)));
-            *value = converted;
+        if (value.is_string() || value.is_number())
+            && let Some(read) = reading::of(value, &self.guide.shape(&rules.heads))
+        {
+            self.note(&at.path, format!("read {} as {}", show(value), show(&read)));
+            *value = read;
         }
+        let mendable = |value: &Value, shape: &Shape| is_blank(value) || reading::of(value, shape).is_some();
+        self.guide.decide(&mut rules, value, mendable);
         match value {
-            Value::Number(number) if self.clamp => {
-                for (keyword, beyond) in [("minimum", Ordering::Less), ("maximum", Ordering::Greater)] {
-                    if let Some(Value::Number(bound)) = rules.first(keyword)
-                        && compare(number, bound) == Some(beyond)
-                    {
-                        self.note(
-                            path,
-                            format!("clamped {} to the {keyword}, {bound}", clip(number.as_str(), 40)),
-                        );
-                        *number = bound.clone();
-                    }
-                }
-            }
+            Value::Number(number) => self.clamp(number, &rules, at),
             Value::Array(items) => {
-                let positional =
-                    rules.first("prefixItems").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-                let rest = Rules::of(rules.all("items"), self.root);
                 for (index, item) in items.iter_mut().enumerate() {
-                    let own = positional.get(index).map(|schema| Rules::of([schema], self.root));
-                    self.mend(item, own.as_ref().unwrap_or(&rest), &format!("{path}[{index}]"), depth + 1)?;
+                    self.mend(item, self.guide.item(&rules, index), &at.item(index))?;
                 }
             }
-            Value::Object(fields) => self.mend_fields(fields, rules, path, depth)?,
+            Value::Object(fields) => {
+                self.check_names(fields, &rules, at);
+                self.mend_fields(fields, &rules, at)?;
+                self.fill_defaults(value, &rules, at)?;
+            }
             _ => {}
         }
         Ok(())
     }
 
+    fn clamp(&mut self, number: &mut Number, rules: &Rules<'s>, at: &Place) {
+        if !self.policy.may_clamp() || rules.first("clamp") != Some(&Value::Bool(true)) {
+            return;
+        }
+        for (keyword, beyond) in [("minimum", Ordering::Less), ("maximum", Ordering::Greater)] {
+            for bound in rules.all(keyword).filter_map(Value::as_number) {
+                if compare(number, bound) == Some(beyond) {
+                    self.note(
+                        &at.path,
+                        format!("clamped {} to the {keyword}, {bound}", clip(number.as_str(), 40)),
+                    );
+                    *number = bound.clone();
+                }
+            }
+        }
+    }
+
+    fn check_names(&mut self, fields: &Map<String, Value>, rules: &Rules<'s>, at: &Place) {
+        let is_in_a_default = !self.open_defaults.is_empty();
+        if is_in_a_default
+            || self.unknown.len() >= MAX_UNKNOWN
+            || fields.keys().all(|name| rules.declares(name))
+        {
+            return;
+        }
+        let key = rules.schemas().map(ptr::from_ref).collect();
+        let declared = self.declared.entry(key).or_insert_with(|| Declared::new(self.guide, rules));
+        for unknown in declared.unknown(fields, &at.path, at.in_list, self.policy) {
+            if matches!(unknown.doubt, Doubt::Unrelated(_)) && !self.policy.has_effects() {
+                self.note(&unknown.path, "is not in the skill's schema, so it may have no effect".into());
+            } else if self.unknown.len() < MAX_UNKNOWN {
+                self.unknown.push(unknown);
+            }
+        }
+    }
+
     fn mend_fields(
         &mut self,
         fields: &mut Map<String, Value>,
-        rules: &Rules<'a>,
-        path: &str,
-        depth: usize,
-    ) -> Result<(), usize> {
-        for (name, _) in rules.all("properties").filter_map(Value::as_object).flatten() {
-            let own =
-                Rules::of(rules.all("properties").filter_map(|properties| properties.get(name)), self.root);
-            let path = child_path(path, name);
-            // Strict tool schemas make models send null for what they mean to leave out.
-            if fields.get(name).is_some_and(Value::is_null) && own.refuses_null() {
-                fields.shift_remove(name);
-                self.note(&path, "read null as left out".into());
+        rules: &Rules<'s>,
+        at: &Place,
+    ) -> Result<(), TooLarge> {
+        let mut left_out = Vec::new();
+        for (name, field) in fields.iter_mut() {
+            let own = self.guide.field(rules, name);
+            if own.heads.is_empty() {
+                continue;
             }
-            match (fields.get_mut(name), own.first("default")) {
-                (Some(field), _) => self.mend(field, &own, &path, depth + 1)?,
-                (None, Some(default)) if !(default.is_null() && own.refuses_null()) => {
-                    self.default_bytes += name.len() + default.to_string().len();
-                    if self.default_bytes > limits::ARGUMENT_BYTES {
-                        return Err(self.default_bytes);
-                    }
-                    self.note(&path, format!("filled in the default, {}", show(default)));
-                    fields.insert(name.clone(), default.clone());
+            let at = at.field(name);
+            if is_blank(field) && rules.declares(name) && !self.guide.accepts(&own.heads, field) {
+                let takes_null = self.guide.accepts(&own.heads, &Value::Null);
+                if takes_null && field.as_str().map(str::trim) == Some("null") {
+                    self.note(&at.path, format!("read {} as null", show(field)));
+                    *field = Value::Null;
+                } else if self.means_left_out(
+                    field,
+                    &own,
+                    takes_null,
+                    rules.required().any(|one| one == name),
+                ) {
+                    self.note(&at.path, format!("read {} as left out", show(field)));
+                    left_out.push(name.clone());
+                    continue;
                 }
-                (None, _) => {}
+            }
+            self.mend(field, own, &at)?;
+        }
+        if !left_out.is_empty() {
+            left_out.sort();
+            fields.retain(|name, _| left_out.binary_search(name).is_err());
+        }
+        Ok(())
+    }
+
+    /// Whether a blank that its field refuses can only stand for a field that was left out.
+    fn means_left_out(&self, blank: &Value, field: &Rules<'s>, takes_null: bool, is_required: bool) -> bool {
+        // Strict tool schemas make models send null for what they mean to leave out.
+        if blank.is_null() {
+            return true;
+        }
+        // An empty text may also ask to clear what is stored, or come from a variable that was never set.
+        let may_clear =
+            self.policy.has_effects() && (takes_null || self.guide.shape(&field.heads).wants("string"));
+        let may_undo_default = takes_null && field.first("default").is_some_and(|default| !default.is_null());
+        self.policy.sender == Sender::Caller && !is_required && !may_clear && !may_undo_default
+    }
+
+    fn fill_defaults(&mut self, object: &mut Value, rules: &Rules<'s>, at: &Place) -> Result<(), TooLarge> {
+        let is_delicate = || ACROSS_FIELDS.iter().any(|keyword| rules.first(keyword).is_some());
+        for name in rules.properties() {
+            if object.get(name).is_some() {
+                continue;
+            }
+            let own = self.guide.field(rules, name);
+            let Some(default) = own.first("default") else { continue };
+            if self.open_defaults.contains(&ptr::from_ref(default))
+                || (default.is_null() && !self.guide.accepts(&own.heads, default))
+            {
+                continue;
+            }
+            self.default_bytes += name.len() + default.to_string().len();
+            if self.default_bytes > limits::ARGUMENT_BYTES {
+                return Err(TooLarge(self.default_bytes));
+            }
+            let (at, noted) = (at.field(name), self.repairs.len());
+            self.note(&at.path, format!("filled in the default, {}", show(default)));
+            let mut filled = default.clone();
+            self.open_defaults.push(default);
+            self.mend(&mut filled, own, &at)?;
+            self.open_defaults.pop();
+            let was_valid = is_delicate() && self.guide.accepts(&rules.heads, object);
+            object[name] = filled;
+            // A default must not spoil a call, as when the caller chose the other of two exclusive fields.
+            if was_valid && !self.guide.accepts(&rules.heads, object) {
+                object.as_object_mut().and_then(|fields| fields.shift_remove(name));
+                self.repairs.truncate(noted);
             }
         }
         Ok(())
@@ -161,69 +228,6 @@ impl<'a> Mender<'a> {
     fn note(&mut self, path: &str, change: String) {
         self.repairs.push(Repair { path: clip(path, 200).into_owned(), change });
     }
-}
-
-/// The value as the type that its schema asks for, if it is another type and can mean nothing else.
-fn convert(value: &Value, rules: &Rules) -> Option<Value> {
-    let wants = |name| rules.names_type(name);
-    match value {
-        Value::String(text) if !wants("string") && rules.first("type").is_some() => {
-            let text = text.trim();
-            match text.to_ascii_lowercase().as_str() {
-                "true" if wants("boolean") => return Some(true.into()),
-                "false" if wants("boolean") => return Some(false.into()),
-                "" => return None,
-                // One word can only be a list of one; text with a separator could be several.
-                word if wants("array")
-                    && word.chars().all(|c| c.is_alphabetic() || c == '_')
-                    && !["null", "none"].contains(&word) =>
-                {
-                    return Some(vec![text].into());
-                }
-                _ => {}
-            }
-            match lenient::parse(text, &mut Vec::new()).ok()? {
-                Value::Number(number) if !is_modest(number.as_str()) => None,
-                Value::Number(number) if wants("number") => Some(number.into()),
-                Value::Number(number) if wants("integer") => as_integer(&number).map(Value::Number),
-                list @ Value::Array(_) if wants("array") => Some(list),
-                map @ Value::Object(_) if wants("object") => Some(map),
-                _ => None,
-            }
-        }
-        Value::Number(_) if wants("number") => None,
-        // 3.0 passes the schema, but not a guest's integer parser.
-        Value::Number(number) if wants("integer") => {
-            as_integer(number).filter(|integer| integer.as_str() != number.as_str()).map(Value::Number)
-        }
-        Value::Number(number) if wants("string") => Some(number.as_str().into()),
-        _ => None,
-    }
-}
-
-/// Moves the point by the exponent, on the digits themselves, so that nothing is rounded.
-fn as_integer(number: &Number) -> Option<Number> {
-    let written = Some(number.as_str()).filter(|written| is_modest(written))?;
-    let (mantissa, exponent) = written.split_once(['e', 'E']).unwrap_or((written, "0"));
-    let (sign, mantissa) = mantissa.split_at(usize::from(mantissa.starts_with('-')));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let point = whole.len().saturating_add_signed(exponent.parse().ok()?);
-    let digits = format!("{:0<point$}", [whole, fraction].concat());
-    let (whole, fraction) = digits.split_at(point);
-    let integer = match whole.trim_start_matches('0') {
-        "" => "0".into(),
-        significant => [sign, significant].concat(),
-    };
-    fraction.bytes().all(|digit| digit == b'0').then(|| integer.parse().ok())?
-}
-
-/// The one option of an `enum` that differs from the value only in letter case or outer spaces.
-fn match_option(value: &Value, rules: &Rules) -> Option<Value> {
-    let options = rules.first("enum")?.as_array().filter(|options| !options.contains(value))?;
-    let typed = value.as_str()?.trim().to_lowercase();
-    let mut alike =
-        options.iter().filter(|option| option.as_str().is_some_and(|option| option.to_lowercase() == typed));
-    alike.next().filter(|_| alike.next().is_none()).cloned()
 }
 
 fn compare(a: &Number, b: &Number) -> Option<Ordering> {

@@ -7,7 +7,7 @@ input_schema:
   required: [city]
   properties:
     city: {type: string, description: The city's name.}
-    days: {type: integer, default: 1, minimum: 1, maximum: 3}
+    days: {type: integer, default: 1, minimum: 1, maximum: 3, clamp: true}
     unit: {enum: [celsius, fahrenheit, kelvin, rankine]}
     hourly: {type: boolean}
     price: {type: number}
@@ -17,7 +17,7 @@ input_schema:
     stop: {type: object, properties: {hours: {type: integer}, next: {$ref: '#/$defs/stop'}}}
 ";
 
-fn fit_with(extra: &str, text: &str) -> Result<Arguments, Problem> {
+pub(super) fn fit_with(extra: &str, text: &str) -> Result<Arguments, Problem> {
     let manifest =
         Manifest::check(format!("name: weather\nversion: 1.0.0\ndescription: d\n{extra}").as_bytes())
             .unwrap();
@@ -58,7 +58,7 @@ fn repairs_reach_through_references_lists_and_optionals() {
 
 #[test]
 fn a_python_literal_is_read_without_touching_its_text() {
-    let sent = r#"{'a': 'it\'s True, None,]', "b": (1.50, True, None,), 'c': '\d\u4e2d\ud83d\ude00"\n',}"#;
+    let sent = r#"{'a': 'it\'s True, None,]', "b": (1.50, True, None,), 'c': '\\d\u4e2d\ud83d\ude00"\n',}"#;
     assert_eq!(
         fit_with("", sent).unwrap().json.as_str(),
         r#"{"a":"it's True, None,]","b":[1.50,true,null],"c":"\\d中😀\"\n"}"#

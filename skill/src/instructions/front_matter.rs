@@ -8,10 +8,13 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::INSTRUCTIONS_FILE;
-use crate::{Fault, Faults, Manifest, manifest::yaml, template_text};
+use crate::{Fault, Faults, Manifest, Name, manifest::yaml, text::decode};
 
 /// Keys under `metadata` that mean what they do in `skill.yaml`.
 const AS_IN_A_MANIFEST: [&str; 5] = ["author", "domain", "examples", "negative_description", "trigger_hint"];
+
+/// The author's mark for a skill that a model must not choose by itself.
+const MANUAL_ONLY: &str = "disable-model-invocation";
 
 struct Entry {
     line: u64,
@@ -21,17 +24,17 @@ struct Entry {
 
 /// The text of a `skill.yaml`. It is part of the package's digest, so the same file must always give the same bytes.
 pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u8>, Faults> {
-    let text = template_text(content).ok_or_else(|| fault(1, "is not in UTF-8", "Save it as UTF-8."))?;
+    let text = decode(content).map_err(|why| fault(why.line, "is not in UTF-8", "Save it as UTF-8."))?;
+    let text = text.replace("\r\n", "\n");
     let fix = "Start it with a line `---`, then `name: …` and `description: …`, then `---` again.";
     let (front, _) = split(&text).ok_or_else(|| fault(1, "has no front matter", fix))?;
     let entries = entries(front, 1)?;
     let read = |key: &str| entries.get(key).map(|entry| entry.read(key)).transpose();
 
     let description = entries.get("description").map(Entry::prose).transpose()?;
-    let name = read("name")?.filter(|name| !name.is_null()).unwrap_or(folder_name.into());
-    let name = name.as_str().map_or(name.clone(), |name| {
-        name.to_lowercase().split_whitespace().collect::<Vec<_>>().join("-").into()
-    });
+    let written = read("name")?.filter(|name| !name.is_null()).unwrap_or(folder_name.into());
+    let folded = written.as_str().and_then(|name| Name::fold(name).or_else(|| Name::fold(folder_name)));
+    let name = folded.map_or(written, |name| name.as_str().into());
     let metadata = entries.get("metadata").map(Entry::metadata).transpose()?.unwrap_or_default();
     let version = metadata
         .get("version")
@@ -57,6 +60,20 @@ pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u
             .filter(|notes| !notes.is_empty())
             .map(|notes| ("change".into(), notes.into())),
     );
+    if let Some(entry) = entries.get(MANUAL_ONLY).filter(|entry| !entry.value.is_empty()) {
+        match entry.read(MANUAL_ONLY)?.to_string().trim_matches('"').to_lowercase().as_str() {
+            "true" | "yes" | "on" => drop(keys.insert("routable".into(), false.into())),
+            "false" | "no" | "off" | "null" => {}
+            _ => {
+                return Err(fault(
+                    entry.line,
+                    &format!("`{MANUAL_ONLY}` is unclear"),
+                    "Use `true` or `false`.",
+                )
+                .into());
+            }
+        }
+    }
     keys.insert("execution".into(), json!({"instructions": INSTRUCTIONS_FILE}));
 
     let placed = |found: Fault| {

@@ -1,6 +1,10 @@
 //! Folders in the Agent Skills format: `SKILL.md`, and the resource files beside it.
 
 mod front_matter;
+mod leaks;
+mod listing;
+#[cfg(test)]
+mod properties;
 mod resources;
 #[cfg(test)]
 mod tests;
@@ -9,7 +13,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 pub(crate) use front_matter::manifest_source;
-pub use resources::is_clutter;
+pub use listing::is_clutter;
 pub(crate) use resources::{check, read_all};
 use serde_json::{Value, json};
 

@@ -36,6 +36,9 @@ fn names_and_versions_are_completed() {
         ("metadata:\n  version: 1.0-beta\n  author: @me: too", "folder", "1.0.0-beta"),
         ("metadata:\n    version:\n    author:\n      name: Me", "folder", "1.0.0"),
         ("name: PDF Tools\nversion: v2", "pdf-tools", "2.0.0"),
+        ("name: 3D-print", "3d-print", "1.0.0"),
+        ("name: acme:Deploy.app", "acme-deploy-app", "1.0.0"),
+        ("name: 表格整理", "folder", "1.0.0"),
         ("name：a\nmetadata:\n  version: 1.10 # so far", "a", "1.10.0"),
         ("name: \"a\"\nmetadata: {version: \"1.2.3-rc.1\"}", "a", "1.2.3-rc.1"),
     ] {
@@ -47,7 +50,7 @@ fn names_and_versions_are_completed() {
 #[test]
 fn a_fault_names_its_line_in_the_file_that_was_written() {
     for (front, said) in [
-        ("description: d\nname: 3d", "SKILL.md:3: `name`"),
+        ("description: d\nname: [a]", "SKILL.md:3: `name`"),
         ("description: d\ndescription: e", "SKILL.md:3: gives `description` twice"),
         ("name: a", "SKILL.md: `description`"),
         ("description: d\nmetadata:\n  version: soon", "SKILL.md:3: `version`"),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Fault, Manifest};
+use super::{Effects, Fault, Manifest};
 use crate::{arguments::Sent, json::child_path};
 
 const MOST_OPTIONAL: usize = 5;
@@ -16,11 +16,11 @@ impl Manifest {
         if self.internal {
             return advice;
         }
-        if self.negative_description.is_none() && self.negative_keywords.is_empty() {
+        if self.routable && self.negative_description.is_none() && self.negative_keywords.is_empty() {
             let fix = "Add `negative_description`: what it is not for, and which skill to use then.";
             advice.push(Fault::in_field("description", "does not say when not to use the skill", fix));
         }
-        if self.examples.is_empty() {
+        if self.routable && self.examples.is_empty() {
             let fix = "Add three or more requests in your users' words. Nothing helps routing more.";
             advice.push(Fault::in_field("examples", "there are none", fix));
         }
@@ -32,7 +32,7 @@ impl Manifest {
                 },
             ));
         }
-        parameters("input_schema", self.input_schema.as_value(), &mut advice);
+        parameters("input_schema", self.input_schema.as_value(), self.effects, &mut advice);
         let names = self.parameters().into_iter().flat_map(|all| all.keys());
         let optional = names.filter(|name| self.required_parameters().all(|needed| needed != *name)).count();
         if optional > MOST_OPTIONAL {
@@ -57,12 +57,16 @@ impl Manifest {
     }
 }
 
-fn parameters(path: &str, schema: &Value, advice: &mut Vec<Fault>) {
+fn parameters(path: &str, schema: &Value, effects: Effects, advice: &mut Vec<Fault>) {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let path = child_path(path, name);
         if field.get("description").is_none() && field.get("$ref").is_none() {
             let fix = "Add a `description` with its meaning, its unit and a sample.";
             advice.push(Fault::in_field(&path, "is not described", fix));
+        }
+        if field["clamp"] == true && effects != Effects::None {
+            let fix = "Remove `clamp`. A number out of range is refused, with its bound.";
+            advice.push(Fault::in_field(&path, "is never clamped, since the skill has effects", fix));
         }
         let lacks = |keys: &[&str]| keys.iter().chain(&CONSTRAINTS).all(|key| field.get(key).is_none());
         let is = |kind: &str| {
@@ -81,6 +85,6 @@ fn parameters(path: &str, schema: &Value, advice: &mut Vec<Fault>) {
             () => None,
         };
         advice.extend(fix.map(|fix| Fault::in_field(&path, "has no bound", fix)));
-        parameters(&path, field.get("items").unwrap_or(field), advice);
+        parameters(&path, field.get("items").unwrap_or(field), effects, advice);
     }
 }

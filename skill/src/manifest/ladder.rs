@@ -82,6 +82,11 @@ impl Filter {
 }
 
 impl Retries {
+    /// What a manifest or a grant denies, it denies on every attempt.
+    pub fn applies_to(&self, failure: &Failure) -> bool {
+        failure.problem.code != Code::CAPABILITY_DENIED && self.on_error.applies_to(failure)
+    }
+
     /// The pause after so many failures: it doubles each time, and `chance`, from 0 to 1, takes up to half off.
     pub fn pause(&self, failures: u32, chance: f64) -> Duration {
         let doubled = self.backoff.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)));

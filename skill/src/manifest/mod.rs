@@ -4,11 +4,14 @@ mod advice;
 mod breaks;
 mod execution;
 mod fault;
+mod feasibility;
 pub(crate) mod fields;
 mod ladder;
 mod lint;
 mod needs;
 mod node;
+#[cfg(test)]
+mod properties;
 mod read;
 mod references;
 mod schemas;
@@ -31,7 +34,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Grant, MANIFEST_FILE, Name, Schema, SkillRef,
+    Grant, JsonText, MANIFEST_FILE, Name, Schema, SkillRef,
     template::{self, Visible},
 };
 
@@ -67,8 +70,12 @@ pub struct Manifest {
     pub ladder: Ladder,
     /// Only other skills can call it, and routing does not offer it.
     pub internal: bool,
+    /// Routing may offer it. If not, it is called only by its name.
+    pub routable: bool,
     pub pool: Name,
     pub change: Option<Change>,
+    /// Its keys as JSON, from which another process can read it again.
+    pub as_written: JsonText,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -241,6 +248,7 @@ impl Manifest {
         // A step that could not be read would be reported again by each that refers to it.
         if !faults.iter().any(Fault::hides_steps) {
             faults.extend(references::check(&manifest, &CalledOutputs::new()));
+            faults.extend(feasibility::check(&manifest));
         }
         let output = manifest.output_schema.as_ref().map_or(&Value::Null, Schema::as_value);
         let variables = [("input", manifest.input_schema.as_value()), ("output", output)];

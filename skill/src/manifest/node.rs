@@ -47,7 +47,7 @@ impl Node {
         within.find_map(|(.., inner)| inner.find(path)).or(direct)
     }
 
-    /// A number that floating point has rounded gets its digits back from `source`. `text` is applied to keys too.
+    /// A number gets the digits that floating point has lost back from `source`. `text` is applied to keys too.
     pub fn into_value(self, source: &str, text: &impl Fn(&str) -> String) -> Value {
         let exact = |item: Spanned<Self>| match item.value.into_value(source, text) {
             Value::Number(read) => written(source, item.defined, &read).unwrap_or(read).into(),
@@ -65,8 +65,10 @@ impl Node {
 fn written(source: &str, at: Location, read: &Number) -> Option<Number> {
     let (start, length) = (at.span().byte_offset()? as usize, at.span().byte_len()? as usize);
     let spelling = source.get(start..start + length)?.trim_start_matches('+');
-    let was_rounded = is_modest(spelling) && digits(spelling) != digits(read.as_str());
-    spelling.parse().ok().filter(|number: &Number| was_rounded && number.as_f64() == read.as_f64())
+    let was_rounded = digits(spelling) != digits(read.as_str());
+    // The last zero of 1.10 matters where the number is taken for a version.
+    let is_wanted = is_modest(spelling) && (was_rounded || !spelling.contains(['e', 'E']));
+    spelling.parse().ok().filter(|number: &Number| is_wanted && number.as_f64() == read.as_f64())
 }
 
 impl<'de> Deserialize<'de> for Node {

@@ -11,7 +11,9 @@ use super::{
     steps::{self, effects},
     yaml,
 };
-use crate::{Grant, MANIFEST_FILE, Name, Schema, instructions, json::kind, limits, package::check_size};
+use crate::{
+    Grant, JsonText, MANIFEST_FILE, Name, Schema, instructions, json::kind, limits, package::check_size,
+};
 
 /// The file's keys as they are written.
 pub(super) fn keys(source: &[u8]) -> Result<Map<String, Value>, Fault> {
@@ -28,10 +30,11 @@ pub(super) fn keys(source: &[u8]) -> Result<Map<String, Value>, Fault> {
 /// Where there are faults, the manifest has stand-ins for what could not be read, and serves only to find more.
 pub(super) fn from_keys(top: Map<String, Value>) -> (Manifest, Vec<Fault>) {
     let mut faults = Vec::new();
-    (Fields::of("", top, &mut faults, manifest), faults)
+    let as_written = JsonText::new(&top);
+    (Fields::of("", top, &mut faults, |fields| manifest(fields, as_written)), faults)
 }
 
-fn manifest(fields: &mut Fields) -> Manifest {
+fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
     fields.optional("format", format);
     let name = fields.required("name", "my_skill", name);
     let version = fields.required("version", "1.0.0", version);
@@ -76,6 +79,7 @@ fn manifest(fields: &mut Fields) -> Manifest {
     let confirm = fields.optional("confirm", |value| one_of(value, &confirmers)).unwrap_or_default();
     let ladder = ladder::read(fields, effects);
     let internal = fields.optional("internal", flag).unwrap_or(false);
+    let routable = fields.optional("routable", flag).unwrap_or(true);
     let pool = fields.optional("pool", super::fields::name).unwrap_or_else(Name::default_pool);
     let change = fields.section("change", |change| Change {
         why: change.optional("why", text),
@@ -104,8 +108,10 @@ fn manifest(fields: &mut Fields) -> Manifest {
         confirm,
         ladder,
         internal,
+        routable,
         pool,
         change,
+        as_written,
     }
 }
 

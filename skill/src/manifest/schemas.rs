@@ -3,17 +3,14 @@
 use serde_json::{Map, Value, json};
 
 use super::fields::{Wrong, map, wrong};
-use crate::{Schema, json::kind};
+use crate::{Schema, json::kind, schema::dialect};
 
 pub(super) const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
 
 pub(super) fn schema(value: Value) -> Result<Schema, Wrong> {
     let top = map(value)?;
-    if top.contains_key("$schema")
-        || top.contains_key("$ref")
-        || top.get("type").is_some_and(Value::is_string)
-    {
-        return Ok(Schema::new(top.into()));
+    if is_json_schema(&top) {
+        return Ok(upgraded(top.into()));
     }
     // A map of maps under `properties` is a schema whose `type` was forgotten, not a field.
     let properties = top.get("properties").and_then(Value::as_object);
@@ -38,13 +35,13 @@ pub(super) fn schema(value: Value) -> Result<Schema, Wrong> {
             }
         };
     }
-    hoist_required(&mut object);
-    Ok(Schema::new(object))
+    Ok(upgraded(object))
 }
 
 pub(super) fn input_schema(value: Value) -> Result<Schema, Wrong> {
     let schema = schema(value)?;
-    match schema.as_value().get("type").and_then(Value::as_str) {
+    let types = &schema.as_value()["type"];
+    match types.as_str().or(types[0].as_str()) {
         None | Some("object") => Ok(schema),
         Some(other) => wrong(
             format!("has `type: {other}`, but arguments are always an object"),
@@ -53,28 +50,15 @@ pub(super) fn input_schema(value: Value) -> Result<Schema, Wrong> {
     }
 }
 
-/// Moves each field's `required: true` to its parent's list, at any depth.
-fn hoist_required(schema: &mut Value) {
-    let Some(schema) = schema.as_object_mut() else { return };
-    if let Some(items) = schema.get_mut("items") {
-        hoist_required(items);
-    }
-    let mut names = Vec::new();
-    for (name, field) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
-        if field.as_object_mut().is_some_and(take_required_flag) {
-            names.push(Value::from(name.as_str()));
-        }
-        hoist_required(field);
-    }
-    if !names.is_empty()
-        && let Value::Array(listed) = schema.entry("required").or_insert(json!([]))
-    {
-        names.retain(|name| !listed.contains(name));
-        listed.extend(names);
-    }
+/// A list under `type` or a union's keyword cannot describe a field of that name.
+fn is_json_schema(top: &Map<String, Value>) -> bool {
+    top.contains_key("$schema")
+        || top.contains_key("$ref")
+        || top.get("type").is_some_and(Value::is_string)
+        || ["type", "allOf", "anyOf", "oneOf"].iter().any(|key| top.get(*key).is_some_and(Value::is_array))
 }
 
-fn take_required_flag(field: &mut Map<String, Value>) -> bool {
-    field.get("required").is_some_and(Value::is_boolean)
-        && field.shift_remove("required") == Some(Value::Bool(true))
+fn upgraded(mut schema: Value) -> Schema {
+    dialect::upgrade(&mut schema);
+    Schema::new(schema)
 }

@@ -239,6 +239,8 @@ fn a_step_sees_only_the_steps_that_ran_before_it() {
         (vec![step("a", "1"), step("a", "2")], "another step is named `a`"),
         (vec![query("select * from t where id = '{{ input.id }}'")], "list the values under `params`"),
         (vec![query("select 1")], "`dependencies.databases`"),
+        (vec![query("select 1").replace("db", "{{ input.db }}")], "and it has none"),
+        (vec![query("DELETE from t")], "a step with no effects can only read"),
         (many, "limit of 64 steps"),
         (vec![deep], "8 deep"),
     ] {

@@ -4,7 +4,7 @@ use serde_json::Value;
 use serde_saphyr::UserMessageFormatter;
 
 use super::{Fault, Faults, node::Node};
-use crate::text::clip;
+use crate::text::{clip, decode};
 
 /// Inside `{{ … }}`, each of these is swapped for a noncharacter while the YAML is parsed.
 const SYNTAX: [char; 7] = ['{', '}', '[', ']', ',', ':', '#'];
@@ -38,10 +38,8 @@ fn parse(file: &str, source: &[u8]) -> Result<(Node, String), Fault> {
             ..Fault::in_file(file, format!("is not valid YAML: {}", clip(cause, 300)), fix)
         }
     };
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(source);
-    if malformed {
-        return Err(not_yaml("it is not in UTF-8", None));
-    }
+    let text = decode(source)
+        .map_err(|why| Fault { line: Some(why.line), ..not_yaml("it is not in UTF-8", None) })?;
     // Without `strict_booleans`, a field named `y` or an option `no` would become a boolean.
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
     let masked: String = text.split_inclusive('\n').map(mask).collect();
@@ -57,7 +55,7 @@ fn mask(mut line: &str) -> String {
     let (mut masked, mut quotes) = (String::with_capacity(line.len()), 0);
     while let Some(start) = line.find("{{") {
         let (before, rest) = line.split_at(start);
-        quotes += before.matches('"').count() - before.matches("\\\"").count();
+        quotes += before.replace("\\\\", "").replace("\\\"", "").matches('"').count();
         let Some(length) = (if quotes % 2 == 1 { Some(2) } else { span(rest) }) else { break };
         masked.extend([before, &swap(&rest[..length], SYNTAX, STAND_INS)]);
         line = &rest[length..];

@@ -1,0 +1,90 @@
+//! Decides which files beside a `SKILL.md` are published.
+
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
+
+use ignore::{Error, WalkBuilder};
+
+use super::{INSTRUCTIONS_FILE, resources::check_totals};
+use crate::{Fault, cases::CASES_FILE};
+
+/// What compilers, editors and archivers leave behind, and hidden files, which often hold secrets.
+pub fn is_clutter(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    name.starts_with(['.', '#'])
+        || ["~", ".bak", ".orig"].iter().any(|ending| name.ends_with(ending))
+        || ["target", "node_modules", "__pycache__", "__MACOSX"].contains(&&*name)
+}
+
+/// Whose ignore rules apply.
+#[derive(Clone, Copy, PartialEq)]
+enum Ignores {
+    /// All that git would read: those of the folders above too, the repository's and the user's.
+    OfGit,
+    OfTheFolder,
+}
+
+/// The paths of the files to publish, apart from those that `is_taken` already.
+pub(super) fn list(folder: &Path, is_taken: impl Fn(&str) -> bool) -> Result<Vec<String>, Fault> {
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    // Rules that ignore `SKILL.md` itself keep the whole skill out of git, and say nothing about its files.
+    let is_in_git = folder.ancestors().any(|above| above.join(".git").exists())
+        && walker(&folder, Ignores::OfGit)
+            .max_depth(Some(1))
+            .build()
+            .any(|entry| entry.is_ok_and(|entry| entry.file_name() == INSTRUCTIONS_FILE));
+    let name = |path: &Path| path.strip_prefix(&folder).unwrap_or(path).to_string_lossy().into_owned();
+    let (mut paths, mut reached, mut links) = (Vec::new(), Vec::new(), Vec::new());
+    for entry in walker(&folder, if is_in_git { Ignores::OfGit } else { Ignores::OfTheFolder }).build() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) if is_bad_rule(&error) => continue,
+            Err(error) => {
+                let message = format!("its folder cannot be read: {error}");
+                return Err(Fault::in_file(INSTRUCTIONS_FILE, message, "Mend that path, or remove it."));
+            }
+        };
+        let path = name(entry.path());
+        reached.push(entry.path().to_owned());
+        if is_taken(&path) || path == CASES_FILE {
+            continue;
+        }
+        // A folder from elsewhere must not get the publisher's own files published.
+        if entry.path_is_symlink() {
+            let target = entry.path().canonicalize().ok().filter(|target| target.starts_with(&folder));
+            links.push((target.ok_or_else(|| stray_link(&path))?, path.clone()));
+        }
+        if entry.file_type().is_some_and(|kind| kind.is_file()) {
+            paths.push(path);
+            check_totals(paths.len(), 0)?;
+        }
+    }
+    let is_stray = |(target, _): &&(PathBuf, String)| !reached.contains(target);
+    links.iter().find(is_stray).map_or(Ok(paths), |(_, path)| Err(stray_link(path)))
+}
+
+fn walker(folder: &Path, ignores: Ignores) -> WalkBuilder {
+    let of_git = ignores == Ignores::OfGit;
+    let mut walker = WalkBuilder::new(folder);
+    walker.standard_filters(false).git_ignore(true).current_dir(folder);
+    walker.parents(of_git).git_exclude(of_git).git_global(of_git).require_git(of_git);
+    walker.follow_links(true).sort_by_file_name(OsStr::cmp);
+    walker.filter_entry(|entry| entry.depth() == 0 || !is_clutter(entry.file_name()));
+    walker
+}
+
+/// Git passes over a line of an ignore file that it cannot read.
+fn is_bad_rule(error: &Error) -> bool {
+    match error {
+        Error::Partial(errors) => errors.iter().all(is_bad_rule),
+        Error::WithLineNumber { err, .. } | Error::WithPath { err, .. } => is_bad_rule(err),
+        other => matches!(other, Error::Glob { .. }),
+    }
+}
+
+fn stray_link(path: &str) -> Fault {
+    let message = "is a link that leads out of the skill's folder, or to a hidden or ignored file";
+    Fault::in_file(path, message, "Copy the file in, or remove the link.")
+}

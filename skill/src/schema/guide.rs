@@ -1,0 +1,153 @@
+//! Finds the subschemas that apply to each part of a value.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashMap, HashSet},
+    ptr,
+};
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::{
+    Schema, Shape,
+    parts::Reach,
+    shape::{leads_on, unions},
+};
+
+/// Serves one walk over one value.
+pub(crate) struct Guide<'s> {
+    pub(super) schema: &'s Schema,
+    pub(super) shapes: RefCell<HashMap<*const Value, Shape<'s>>>,
+}
+
+/// The subschemas that apply to one value.
+#[derive(Clone, Default)]
+pub(crate) struct Rules<'s> {
+    /// Those that were written for the value. It is valid if it fits all of them.
+    pub heads: Vec<&'s Value>,
+    /// Those that the heads lead to: by `$ref`, by `allOf`, and as the one branch of a union that is not null.
+    reached: Vec<&'s Value>,
+    /// The branches of each union that still has to be decided.
+    pub unions: Vec<&'s [Value]>,
+    seen: HashSet<*const Value>,
+}
+
+impl<'s> Rules<'s> {
+    pub fn schemas(&self) -> impl Iterator<Item = &'s Value> {
+        self.heads.iter().chain(&self.reached).copied()
+    }
+
+    pub fn all(&self, keyword: &'static str) -> impl Iterator<Item = &'s Value> {
+        self.schemas().filter_map(move |schema| schema.get(keyword))
+    }
+
+    pub fn first(&self, keyword: &'static str) -> Option<&'s Value> {
+        self.all(keyword).next()
+    }
+
+    pub fn properties(&self) -> impl Iterator<Item = &'s String> {
+        self.all("properties").filter_map(Value::as_object).flat_map(|fields| fields.keys())
+    }
+
+    pub fn declares(&self, name: &str) -> bool {
+        self.all("properties").any(|fields| fields.get(name).is_some())
+    }
+
+    pub fn required(&self) -> impl Iterator<Item = &'s str> {
+        self.all("required").filter_map(Value::as_array).flatten().filter_map(Value::as_str)
+    }
+}
+
+impl<'s> Guide<'s> {
+    pub fn new(schema: &'s Schema) -> Self {
+        Self { schema, shapes: RefCell::default() }
+    }
+
+    pub fn top(&self) -> Rules<'s> {
+        self.rules([self.schema.as_value()])
+    }
+
+    pub fn rules(&self, heads: impl IntoIterator<Item = &'s Value>) -> Rules<'s> {
+        let mut rules = Rules { heads: heads.into_iter().collect(), ..Rules::default() };
+        let leading = rules.heads.iter().copied().filter(|head| leads_on(head)).collect();
+        self.follow(&mut rules, leading);
+        rules
+    }
+
+    /// Adds a subschema that turned out to apply, such as a union's branch.
+    pub fn include(&self, rules: &mut Rules<'s>, schema: &'s Value) {
+        if rules.seen.insert(ptr::from_ref(schema)) {
+            rules.reached.push(schema);
+            self.follow(rules, vec![schema]);
+        }
+    }
+
+    pub fn field(&self, object: &Rules<'s>, name: &str) -> Rules<'s> {
+        self.rules(object.schemas().filter_map(|schema| {
+            let others = || schema.get("additionalProperties").filter(|others| others.is_object());
+            schema["properties"]
+                .get(name)
+                .or_else(|| others().filter(|_| schema.get("patternProperties").is_none()))
+        }))
+    }
+
+    pub fn item(&self, list: &Rules<'s>, index: usize) -> Rules<'s> {
+        self.rules(list.schemas().filter_map(|schema| {
+            schema["prefixItems"].get(index).or(schema.get("items").filter(|items| items.is_object()))
+        }))
+    }
+
+    /// Whether `value` is valid under all of `schemas`.
+    pub fn accepts(&self, schemas: &[&'s Value], value: &Value) -> bool {
+        let fits = |schema: &&Value| {
+            self.schema.part(schema, Reach::Whole).is_none_or(|validator| validator.is_valid(value))
+        };
+        self.shape(schemas).admits(value) && schemas.iter().all(fits)
+    }
+
+    /// Every field name that `rules` mention for an object, in any branch or condition.
+    pub fn names(&self, rules: &Rules<'s>) -> BTreeSet<&'s str> {
+        let mut all = rules.clone();
+        let mut next = 0;
+        while let Some(schema) =
+            all.heads.get(next).or_else(|| all.reached.get(next - all.heads.len())).copied()
+        {
+            let conditions = ["if", "then", "else"].into_iter().filter_map(|key| schema.get(key));
+            let dependents =
+                ["dependentSchemas", "dependencies"].into_iter().filter_map(|key| schema[key].as_object());
+            for inner in
+                unions(schema).flatten().chain(conditions).chain(dependents.flat_map(|map| map.values()))
+            {
+                self.include(&mut all, inner);
+            }
+            next += 1;
+        }
+        all.properties().map(String::as_str).chain(all.required()).collect()
+    }
+
+    /// The subschemas that a value must fit besides `schema` itself.
+    pub(super) fn conjuncts(&self, schema: &'s Value) -> impl Iterator<Item = &'s Value> + use<'s> {
+        let pointer = schema["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
+        let target = pointer.and_then(|pointer| {
+            self.schema.as_value().pointer(&percent_decode_str(pointer).decode_utf8_lossy())
+        });
+        target.into_iter().chain(schema["allOf"].as_array().into_iter().flatten())
+    }
+
+    fn follow(&self, rules: &mut Rules<'s>, mut pending: Vec<&'s Value>) {
+        while let Some(schema) = pending.pop() {
+            let mut found: Vec<&Value> = self.conjuncts(schema).collect();
+            for branches in unions(schema) {
+                let mut others = branches.iter().filter(|branch| branch["type"] != "null");
+                match (others.next(), others.next()) {
+                    (Some(only), None) => found.push(only),
+                    _ => rules.unions.push(branches),
+                }
+            }
+            found.retain(|schema| rules.seen.insert(ptr::from_ref(*schema)));
+            rules.reached.extend(&found);
+            pending.extend(found);
+        }
+    }
+}

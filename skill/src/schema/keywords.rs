@@ -1,0 +1,90 @@
+//! The keywords of JSON Schema, grouped by what they hold.
+
+use serde_json::{Map, Value};
+
+/// They judge a value without the help of a subschema.
+pub const ASSERTIONS: [&str; 19] = [
+    "type",
+    "enum",
+    "const",
+    "required",
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "pattern",
+    "format",
+    "minItems",
+    "maxItems",
+    "uniqueItems",
+    "minProperties",
+    "maxProperties",
+    "dependentRequired",
+];
+
+/// Each holds subschemas by name.
+pub const SCHEMA_MAPS: [&str; 6] =
+    ["properties", "$defs", "definitions", "patternProperties", "dependentSchemas", "dependencies"];
+
+/// Each holds one subschema, or a list of them.
+pub const APPLICATORS: [&str; 16] = [
+    "items",
+    "prefixItems",
+    "additionalItems",
+    "additionalProperties",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+    "propertyNames",
+    "contains",
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "not",
+    "if",
+    "then",
+    "else",
+    "contentSchema",
+];
+
+/// The rest of the standard, and Skillet's own `clamp`.
+pub const OTHERS: [&str; 20] = [
+    "description",
+    "default",
+    "title",
+    "examples",
+    "deprecated",
+    "readOnly",
+    "writeOnly",
+    "minContains",
+    "maxContains",
+    "contentEncoding",
+    "contentMediaType",
+    "$ref",
+    "$schema",
+    "$id",
+    "$anchor",
+    "$comment",
+    "$dynamicRef",
+    "$dynamicAnchor",
+    "$vocabulary",
+    "clamp",
+];
+
+/// Visits each schema object, a parent before its subschemas. Data, such as a `default`, is not entered.
+pub fn visit_mut(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    visit(keywords);
+    for (key, inner) in keywords {
+        match inner {
+            Value::Object(named) if SCHEMA_MAPS.contains(&key.as_str()) => {
+                named.values_mut().for_each(|schema| visit_mut(schema, visit));
+            }
+            _ if !APPLICATORS.contains(&key.as_str()) => {}
+            Value::Array(listed) => listed.iter_mut().for_each(|schema| visit_mut(schema, visit)),
+            schema => visit_mut(schema, visit),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+use jsonschema::{ValidationError, error::ValidationErrorKind};
+use serde_json::Value;
+
+use crate::{json::child_path, text::clip};
+
+/// One way in which a value breaks a schema.
+pub(crate) struct Violation {
+    pub path: String,
+    pub missing: bool,
+    /// It breaks the likeliest branch of an `anyOf` or `oneOf`, so another branch may be what was meant.
+    pub in_union: bool,
+    pub message: String,
+}
+
+impl Violation {
+    pub fn saying(path: &str, what: &str) -> Self {
+        let what = clip(what, 400);
+        let message = if path.is_empty() { what.into_owned() } else { format!("`{path}`: {what}") };
+        Self { path: path.into(), missing: false, in_union: false, message }
+    }
+
+    /// From the validator's error for the value at `base`.
+    pub fn at(base: &str, error: &ValidationError<'_>) -> Self {
+        let segments = error.instance_path().as_str().split('/').skip(1);
+        let path = segments.fold(base.to_owned(), |path, segment| match segment.parse::<usize>() {
+            Ok(index) => format!("{path}[{index}]"),
+            Err(_) => child_path(&path, &segment.replace("~1", "/").replace("~0", "~")),
+        });
+        if let ValidationErrorKind::Required { property } = error.kind() {
+            let path = child_path(&path, property.as_str().unwrap_or_default());
+            return Self { message: format!("`{path}` is required"), path, missing: true, in_union: false };
+        }
+        let shown = show(error.instance());
+        let what = match error.kind() {
+            // The library's own message names three options at most.
+            ValidationErrorKind::Enum { options } => format!("{shown} is not one of {options}"),
+            _ => error.masked_with(shown).to_string(),
+        };
+        Self::saying(&path, &what)
+    }
+
+    pub fn join(violations: &[Violation], more: bool) -> String {
+        let messages: Vec<&str> = violations.iter().map(|violation| violation.message.as_str()).collect();
+        format!("{}{}", messages.join("; "), if more { "; and more" } else { "" })
+    }
+}
+
+pub(super) fn show(value: &Value) -> String {
+    clip(&value.to_string(), 60).into_owned()
+}
