@@ -18,7 +18,7 @@ input_schema:
   required: [path]
   properties:
     path: {type: string, maxLength: 1000, description: "A file or folder inside the volume `files`; . for all of it."}
-    max_bytes: {type: integer, default: 4194304, minimum: 1, maximum: 8388608, description: The most to read in all. Files past it are listed as skipped.}
+    max_bytes: {type: integer, default: 4194304, minimum: 1, maximum: 8388608, clamp: true, description: The most to read in all. Files past it are listed as skipped.}
 output_schema:
   files: {type: array, required: true, description: "Each has path and text, and a warning if it is not in UTF-8."}
   skipped: {type: array, required: true, description: Each has path and why.}

@@ -20,7 +20,7 @@ input_schema:
   required: [text]
   properties:
     text: {type: string, maxLength: 16777216, description: Plain text or Markdown.}
-    max_sentences: {type: integer, default: 3, minimum: 1, maximum: 20, description: The summary's length.}
+    max_sentences: {type: integer, default: 3, minimum: 1, maximum: 20, clamp: true, description: The summary's length.}
 output_schema:
   summary: {type: string, required: true}
   sentences: {type: array, required: true}

@@ -20,7 +20,7 @@ input_schema:
   required: [log]
   properties:
     log: {type: string, maxLength: 16777216, description: "The log's text, from nginx, Apache or another server or proxy, with one request on each line."}
-    top: {type: integer, default: 10, minimum: 1, maximum: 100, description: How many endpoints to list.}
+    top: {type: integer, default: 10, minimum: 1, maximum: 100, clamp: true, description: How many endpoints to list.}
     group_ids: {type: boolean, default: true, description: "Count /orders/1 and /orders/2 together, as /orders/:id."}
 output_schema:
   requests: {type: integer, required: true}

@@ -21,7 +21,7 @@ input_schema:
   required: [city]
   properties:
     city: {type: string, minLength: 2, maxLength: 100, description: "In Chinese, pinyin or English: 北京, beijing, or Springfield, Illinois."}
-    forecast_days: {type: integer, default: 3, minimum: 1, maximum: 16, description: "How many days, today included: 2 reaches tomorrow."}
+    forecast_days: {type: integer, default: 3, minimum: 1, maximum: 16, clamp: true, description: "How many days, today included: 2 reaches tomorrow."}
 output_schema:
   place: {type: object, required: true}
   days:

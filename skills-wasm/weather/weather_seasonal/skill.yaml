@@ -12,7 +12,7 @@ input_schema:
   required: [city]
   properties:
     city: {type: string, maxLength: 100, description: "In Chinese, pinyin or English."}
-    forecast_days: {type: integer, default: 3, minimum: 1, maximum: 16, description: How many days.}
+    forecast_days: {type: integer, default: 3, minimum: 1, maximum: 16, clamp: true, description: How many days.}
     from: {type: string, format: date, description: The first day; today by default.}
 result_summarizer: >-
   {% set day = output.days[0] %}{{ output.place.name }} is usually {{ day.low }} to {{ day.high }}°C at this time of year,
