@@ -23,7 +23,9 @@ services:
     build: {context: .., dockerfile: deploy/Dockerfile}
     # Only this machine reaches the port below. Before you widen it, give the router --callers.
     command: [router, --listen, "0.0.0.0:7450", --allow-unauthenticated, --qdrant, "http://qdrant:6334"]
-    environment: *environment
+    environment:
+      <<: *environment
+      SKILLET_NATS_MONITOR: http://nats:8222
     ports: ["127.0.0.1:7450:7450"]
     volumes: ["models:/cache"]
 
@@ -31,10 +33,11 @@ services:
     <<: *skillet
     pull_policy: never
     # Grants go here, such as: --allow-http, "https://api.open-meteo.com"
-    command: [worker]
+    command: [worker, --drain-timeout, 3630s]
     environment: *environment
     deploy: {replicas: 2}
-    stop_grace_period: 35s
+    # A worker exits as soon as its calls have ended. This covers the longest timeout.
+    stop_grace_period: 3640s
     volumes: [/cache]
 
   nats:

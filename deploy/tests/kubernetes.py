@@ -109,7 +109,7 @@ class Kubernetes:
         for source in sources + ([volume["secret"]] if "secret" in volume else []):
             data = self.secret(source.get("name") or source["secretName"])
             for item in source.get("items") or [{"key": key, "path": key} for key in data]:
-                (folder / item["path"]).parent.mkdir(exist_ok=True)
+                (folder / item["path"]).parent.mkdir(parents=True, exist_ok=True)
                 (folder / item["path"]).write_text(data[item["key"]])
 
     def wait_for_probes(self, workload, container):

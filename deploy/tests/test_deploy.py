@@ -89,6 +89,23 @@ class Chart(unittest.TestCase):
         )
         rendered = json.dumps(self.accepted(f"--values={VALUES}"))
         self.assertIn('{"claimName": "archive", "readOnly": true}', rendered)
+        self.assertIn('{"claimName": "model", "readOnly": true}', rendered)
+
+    def test_a_pool_reaches_the_services_it_is_granted_and_scaling_cuts_no_call_short(self) -> None:
+        specs = {
+            one["kind"]: one["spec"]
+            for one in self.accepted(f"--values={VALUES}")
+            if "back-office" in one["metadata"]["name"]
+        }
+        egress = specs["NetworkPolicy"]["egress"]
+        sales = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "sales"}}}
+        self.assertEqual(
+            [rule["to"] for rule in egress if "ports" not in rule and "ipBlock" not in rule["to"][0]],
+            [[{"podSelector": {}}], [sales]],
+        )
+        self.assertIn([5432, 6432], [[port["port"] for port in rule.get("ports", [])] for rule in egress])
+        self.assertGreater(specs["Deployment"]["template"]["spec"]["terminationGracePeriodSeconds"], 3600)
+        self.assertEqual(specs["ScaledObject"]["fallback"]["behavior"], "currentReplicasIfHigher")
 
     def test_an_open_router_and_a_misspelt_value_are_refused(self):
         self.assertIn("skillet token", kubernetes.helm("template", CHART, status=1))
@@ -102,7 +119,10 @@ class Chart(unittest.TestCase):
         files = engine.new_folder()
         certificates(files)
         kubernetes.kubectl("create", "secret", "generic", "certificates", f"--from-file={files}")
-        literals = ["--from-literal=api-key=not-a-real-key", "--from-literal=shop=postgres://127.0.0.1/shop"]
+        # A worker reads these files when it starts.
+        identity = "sslcert=/etc/skillet/grants/tls/shop/tls.crt&sslkey=/etc/skillet/grants/tls/shop/tls.key"
+        shop = f"postgres://127.0.0.1/shop?sslmode=verify-full&sslrootcert=/etc/skillet/ca/ca.crt&{identity}"
+        literals = ["--from-literal=api-key=not-a-real-key", f"--from-literal=shop={shop}"]
         kubernetes.kubectl("create", "secret", "generic", "grants", *literals)
 
         def install():

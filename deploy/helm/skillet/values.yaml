@@ -12,6 +12,10 @@ callersSecret: ""
 # Or neither, so that whoever reaches a router may do anything.
 allowUnauthenticated: false
 
+# A Secret with ca.crt: a private authority that routers and workers trust beside the public ones,
+# for skills' HTTPS, databases, LLMs, the webhook, Qdrant and the collector.
+caSecret: ""
+
 # Lets operators inject faults with `skillet drill`.
 allowFaults: false
 
@@ -24,6 +28,8 @@ router:
   service: {type: ClusterIP, annotations: {}}
   # Each router keeps the embedding model on a volume, and downloads it once.
   modelCache: {persistent: true, size: 2Gi, storageClass: ""}
+  # Or a volume that holds a model's folder, so that nothing is downloaded: {persistentVolumeClaim: {claimName: model}}
+  modelVolume: {}
   # More flags, such as [--min-soak, 10m]; and variables, such as SKILLET_WEBHOOK_SECRET from a Secret.
   args: []
   env: []
@@ -45,13 +51,15 @@ poolDefaults:
   # Of one run. docs/operations.md says how these and `concurrency` set the memory limit and cacheSize.
   maxMemory: 128MiB
   maxScratch: 128MiB
-  drainSeconds: 25
+  # A worker that is scaled in or replaced exits as soon as its calls have ended. This covers the longest timeout.
+  drainSeconds: 3630
   cacheSize: 8Gi
   grants:
     http: []        # [https://api.example.com]
     networks: []    # [10.0.0.0/8], for origins and databases at private addresses
     secrets: {}     # {API_KEY: {name: a-secret, key: a-key}}
-    databases: {}   # {shop: {name: a-secret, key: url}}
+    # With tlsSecret, the URL can name /etc/skillet/grants/tls/shop/tls.crt and tls.key as its sslcert and sslkey.
+    databases: {}   # {shop: {name: a-secret, key: url, tlsSecret: optional}}
     volumes: {}     # {docs: {writable: false, source: {persistentVolumeClaim: {claimName: docs}}}}
   args: []
   env: []
@@ -63,7 +71,7 @@ poolDefaults:
   runtimeClassName: ""
 
 keda:
-  # Needs KEDA in the cluster.
+  # Needs KEDA 2.17 or later in the cluster.
   enabled: false
   namespace: keda
   pollingInterval: 5
@@ -72,7 +80,7 @@ keda:
 nats:
   # Your own cluster, in place of the chart's. It needs `sync_interval: always`.
   url: ""
-  # For that: a Secret with the key nats.creds; and for KEDA, its monitoring address and account.
+  # For that: a Secret with the key nats.creds; its monitoring address, for routers and KEDA; and its account, for KEDA.
   credsSecret: ""
   monitoringEndpoint: ""
   account: $G
@@ -101,7 +109,7 @@ qdrant:
   tolerations: []
 
 telemetry:
-  # An OTLP gRPC receiver, such as http://collector.monitoring:4317.
+  # An OTLP receiver, such as http://collector.monitoring.svc:4317.
   otlp: ""
   traceData: false
   logFormat: json

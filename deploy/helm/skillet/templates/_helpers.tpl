@@ -132,12 +132,27 @@ env:
   {{- if $values.nats.tlsSecret }}
   - {name: SKILLET_NATS_CA, value: /etc/skillet/nats/ca.crt}
   {{- end }}
+  {{- if $values.caSecret }}
+  - {name: SSL_CERT_FILE, value: /etc/skillet/ca/ca.crt}
+  - {name: SSL_CERT_DIR, value: /etc/ssl/certs}
+  {{- end }}
   {{- range (last .).env }}
   - {{ toJson . }}
   {{- end }}
 {{- end }}
 
-{{- define "skillet.natsVolume" -}}
+{{- define "skillet.sharedMounts" -}}
+- {name: cache, mountPath: /cache}
+- {name: nats, mountPath: /etc/skillet/nats, readOnly: true}
+{{- if .Values.caSecret }}
+- {name: ca, mountPath: /etc/skillet/ca, readOnly: true}
+{{- end }}
+{{- end }}
+
+{{- define "skillet.sharedVolumes" -}}
+{{- with .Values.caSecret -}}
+- {name: ca, secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
+{{ end -}}
 - name: nats
   projected:
     sources:
@@ -147,6 +162,16 @@ env:
       {{- with .Values.nats.tlsSecret }}
       - secret: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
       {{- end }}
+{{- end }}
+
+{{/* Takes (list NAME SOURCE WRITABLE). */}}
+{{- define "skillet.volume" -}}
+{{- $source := index . 1 | deepCopy }}
+{{- /* Or the kubelet would give its files to the pod's group. */}}
+{{- range pick $source "persistentVolumeClaim" "csi" "nfs" }}
+{{- $_ := set . "readOnly" (not (last $)) }}
+{{- end }}
+{{- set $source "name" (first .) | toJson }}
 {{- end }}
 
 {{/* Takes (list ROOT COMPONENT KEY GIVEN). The given value, else the one that is installed, else a new one. */}}

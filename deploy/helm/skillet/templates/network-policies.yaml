@@ -25,6 +25,19 @@ spec:
 [{ipBlock: {cidr: 0.0.0.0/0, except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]}}, {ipBlock: {cidr: "2000::/3"}}]
 {{- end }}
 
+{{/*
+Takes a URL. If it names a Service, a rule for the pods of its namespace. Most network plugins match
+no ipBlock against pods, and a policy sees the pod's port, which the URL does not tell.
+*/}}
+{{- define "skillet.service" -}}
+{{- $host := regexReplaceAll "^([a-z]+://)?([^/@]*@)?([^/:]*).*$" (. | trim | lower) "${3}" -}}
+{{- if and (regexMatch "^[a-z][a-z0-9-]*$" $host) (ne $host "localhost") -}}
+- to: [{podSelector: {}}]
+{{- else if regexMatch "^([a-z0-9-]+\\.){2,}svc(\\.cluster\\.local)?\\.?$" $host -}}
+- to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ regexReplaceAll "^.*\\.([a-z0-9-]+)\\.svc(\\.cluster\\.local)?\\.?$" $host "${1}" | quote }}}}}]
+{{- end }}
+{{- end }}
+
 {{/* A policy cannot name a host, so what lies outside the release is allowed by its port. */}}
 {{- define "skillet.egress" -}}
 {{ include "skillet.dns" . }}
@@ -49,6 +62,11 @@ spec:
     - {{ $metrics }}
   egress:
     {{- include "skillet.egress" . | nindent 4 }}
+    {{- if not .Values.nats.url }}
+    - {to: [{{ include "skillet.peer" (list . "nats") }}], ports: [{port: 8222}]}
+    {{- else if .Values.nats.monitoringEndpoint }}
+    - ports: [{{ include "skillet.port" (list .Values.nats.monitoringEndpoint 80) }}]
+    {{- end }}
     {{- with .Values.qdrant.url }}
     - ports: [{{ include "skillet.port" (list . (hasPrefix "https:" . | ternary 443 80)) }}]
     {{- else }}
@@ -69,7 +87,15 @@ spec:
     {{- include "skillet.egress" $ | nindent 4 }}
     {{- range $pool.grants.http }}
     {{- $server := splitList "=" . | last }}
+    {{- with include "skillet.service" $server }}
+    {{ . }}
+    {{- else }}
     - {to: {{ include "skillet.public" $ }}, ports: [{{ include "skillet.port" (list $server (hasPrefix "https:" $server | ternary 443 80)) }}]}
+    {{- end }}
+    {{- end }}
+    {{- if $pool.grants.databases }}
+    # The URLs are in Secrets, so this goes by the usual ports of PostgreSQL and PgBouncer.
+    - ports: [{port: 5432}, {port: 6432}]
     {{- end }}
     {{- range $pool.grants.networks }}
     - to: [{ipBlock: {cidr: {{ contains "/" . | ternary . (print . (contains ":" . | ternary "/128" "/32")) | quote }}}}]
@@ -85,6 +111,7 @@ spec:
   ingress:
     - {from: [{{ include "skillet.peer" (list . "router") }}, {{ include "skillet.peer" (list . "worker") }}], ports: [{port: 4222}]}
     - {from: [{{ include "skillet.peer" (list . "nats") }}], ports: [{port: 6222}]}
+    - {from: [{{ include "skillet.peer" (list . "router") }}], ports: [{port: 8222}]}
     {{- if .Values.keda.enabled }}
     - from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote .Values.keda.namespace }}}}}]
       ports: [{port: 8222}]

@@ -73,20 +73,33 @@ spec:
             - name: SKILLET_QDRANT_KEY
               valueFrom: {secretKeyRef: {name: {{ quote . }}, key: api-key}}
             {{- end }}
+            {{- if $router.modelVolume }}
+            - {name: SKILLET_MODEL, value: /model}
+            {{- end }}
+            {{- if not .Values.nats.url }}
+            - {name: SKILLET_NATS_MONITOR, value: {{ include "skillet.natsUrls" (list . "http://" 8222) | quote }}}
+            {{- else if .Values.nats.monitoringEndpoint }}
+            - {name: SKILLET_NATS_MONITOR, value: {{ print "http://" .Values.nats.monitoringEndpoint | quote }}}
+            {{- end }}
           ports: [{name: grpc, containerPort: 7450}, {name: metrics, containerPort: 9464}]
           # It goes on serving until the Service has stopped sending it connections.
           lifecycle: {preStop: {sleep: {seconds: 5}}}
           {{- $secrets := dict "callers" (empty .Values.callers | ternary .Values.callersSecret (include "skillet.name" $it)) "tls" $router.tlsSecret "clients" $router.clientCaSecret }}
           volumeMounts:
-            - {name: cache, mountPath: /cache}
-            - {name: nats, mountPath: /etc/skillet/nats, readOnly: true}
+            {{- include "skillet.sharedMounts" . | nindent 12 }}
+            {{- if $router.modelVolume }}
+            - {name: model, mountPath: /model, readOnly: true}
+            {{- end }}
             {{- range $name, $secret := $secrets }}
             {{- if $secret }}
             - {name: {{ $name }}, mountPath: /etc/skillet/{{ $name }}, readOnly: true}
             {{- end }}
             {{- end }}
       volumes:
-        {{- include "skillet.natsVolume" . | nindent 8 }}
+        {{- include "skillet.sharedVolumes" . | nindent 8 }}
+        {{- with $router.modelVolume }}
+        - {{ include "skillet.volume" (list "model" . false) }}
+        {{- end }}
         {{- range $name, $secret := $secrets }}
         {{- if $secret }}
         - {name: {{ $name }}, secret: {secretName: {{ quote $secret }}}}

@@ -60,35 +60,33 @@ spec:
             - {{ quote . }}
             {{- end }}
           {{- include "skillet.container" (list $ $pool) | nindent 10 }}
-            # For the cases that it runs at a publish.
+            # For the cases that it runs at a publish, and for commits to SQLite.
             - {name: TMPDIR, value: /cache}
           ports: [{name: metrics, containerPort: 9464}]
           volumeMounts:
-            - {name: cache, mountPath: /cache}
-            - {name: nats, mountPath: /etc/skillet/nats, readOnly: true}
+            {{- include "skillet.sharedMounts" $ | nindent 12 }}
             - {name: grants, mountPath: /etc/skillet/grants, readOnly: true}
             {{- range $number, $volume := keys $grants.volumes | sortAlpha }}
             - {name: volume-{{ $number }}, mountPath: /volumes/{{ $volume }}, readOnly: {{ not (index $grants.volumes $volume).writable }}}
             {{- end }}
       volumes:
         - {name: cache, emptyDir: {sizeLimit: {{ $pool.cacheSize }}}}
-        {{- include "skillet.natsVolume" $ | nindent 8 }}
+        {{- include "skillet.sharedVolumes" $ | nindent 8 }}
         - name: grants
           projected:
             sources:
               {{- range $kind := list "secrets" "databases" }}
               {{- range $granted, $from := index $grants $kind }}
               - secret: {name: {{ quote $from.name }}, items: [{key: {{ quote $from.key }}, path: {{ $kind }}/{{ $granted }}}]}
+              {{- with $from.tlsSecret }}
+              - secret: {name: {{ quote . }}, items: [{key: tls.crt, path: tls/{{ $granted }}/tls.crt}, {key: tls.key, path: tls/{{ $granted }}/tls.key}]}
+              {{- end }}
               {{- end }}
               {{- end }}
         {{- range $number, $volume := keys $grants.volumes | sortAlpha }}
         {{- $given := index $grants.volumes $volume }}
-        {{- $source := required (printf "The volume %s of the pool %s has no source" $volume $name) $given.source | deepCopy }}
-        {{- /* Or the kubelet would give its files to the pod's group. */}}
-        {{- range pick $source "persistentVolumeClaim" "csi" "nfs" }}
-        {{- $_ := set . "readOnly" (not $given.writable) }}
-        {{- end }}
-        - {{ set $source "name" (print "volume-" $number) | toJson }}
+        {{- $source := required (printf "The volume %s of the pool %s has no source" $volume $name) $given.source }}
+        - {{ include "skillet.volume" (list (print "volume-" $number) $source $given.writable) }}
         {{- end }}
 {{- if $.Values.keda.enabled }}
 ---
@@ -101,10 +99,11 @@ spec:
   maxReplicaCount: {{ max $pool.replicas $pool.maxReplicas }}
   pollingInterval: {{ $.Values.keda.pollingInterval }}
   cooldownPeriod: {{ $.Values.keda.cooldownPeriod }}
-  # A queue that cannot be measured must not be left with no worker.
-  fallback: {failureThreshold: 3, replicas: {{ max $pool.replicas 1 }}}
+  # One NATS node that is down can keep KEDA from measuring the queue. The pool then keeps its workers, or gets one.
+  fallback: {failureThreshold: 3, replicas: {{ max $pool.replicas 1 }}, behavior: currentReplicasIfHigher}
   triggers:
     - type: nats-jetstream
+      metricType: AverageValue
       metadata:
         natsServerMonitoringEndpoint: {{ default (print (include "skillet.natsDomain" $) ":8222") $.Values.nats.monitoringEndpoint | quote }}
         account: {{ quote $.Values.nats.account }}
