@@ -256,9 +256,10 @@ async fn the_standard_variables_choose_http_or_turn_traces_off() {
         let (mut router, api) = Stack::serve(&mut command).await;
         api.route("anything").await;
         if let Some(path) = path {
-            let heard = until("spans arrive", async || collector.heard("/").pop()).await;
+            let has_call = |heard: &Heard| heard.body.contains("skillet.v1.");
+            let heard = until("spans arrive", async || collector.heard("/").into_iter().find(has_call)).await;
             assert_eq!((&*heard.path, heard.header("content-type")), (path, "application/x-protobuf"));
-            assert!(heard.body.contains("front-desk") && heard.body.contains("skillet.v1."), "{heard:?}");
+            assert!(heard.body.contains("front-desk"), "{heard:?}");
         } else {
             router.signal(Signal::TERM);
             assert_eq!((router.exit_code().await, collector.heard("/").len()), (Some(0), 0), "{variables}");
