@@ -563,3 +563,40 @@ cases:
       files:
         calendars/own.ics: "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Noe\u0308l’s Q3–Q4\u00A0OKR（草案）\nDTSTART:20260601T090000\nEND:VEVENT\nEND:VCALENDAR\n"
     expect: {output: {events: [{calendar: own.ics}]}}
+  - name: a time with no zone is in the calendar's own, whatever zone is asked for
+    tier: edge
+    arguments: {date: 2026-03-05, timezone: UTC}
+    expect: {output: {events: [{title: 季度评审会, start: 2026-03-05T07:00:00+00:00}]}}
+  - name: a moved occurrence goes when a later revision deletes it, and otherwise stays
+    tier: edge
+    arguments: {date: 2026-06-02, days: 2, calendar: own, timezone: UTC}
+    given:
+      files:
+        calendars/own.ics: |
+          BEGIN:VCALENDAR
+          BEGIN:VEVENT
+          UID:a
+          DTSTART:20260601T090000Z
+          RRULE:FREQ=DAILY
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:1
+          RECURRENCE-ID:20260602T090000Z
+          DTSTART:20260602T150000Z
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:1
+          RECURRENCE-ID:20260603T090000Z
+          DTSTART:20260603T150000Z
+          END:VEVENT
+          BEGIN:VEVENT
+          UID:a
+          SEQUENCE:2
+          DTSTART:20260601T090000Z
+          RRULE:FREQ=DAILY
+          EXDATE:20260602T090000Z
+          END:VEVENT
+          END:VCALENDAR
+    expect: {output: {events: [{start: 2026-06-03T15:00:00+00:00}]}}

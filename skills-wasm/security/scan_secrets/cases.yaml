@@ -178,3 +178,7 @@ cases:
   - name: refuses a text that is partly in UTF-16, and does not call it clean
     arguments: {text: "", files: [{path: app.ini, text: "[db]\np\0w\0d\0=\0"}]}
     expect: {problem: PARAM_INVALID, message: app.ini has a NUL character on line 2}
+  - name: passes over a flag in a manual, and variables in templates
+    tier: edge
+    arguments: {text: "The --password option is needed.\n{{ range $secret := $secrets }}\ntls: {secret: certificates}"}
+    expect: {output: *clean}

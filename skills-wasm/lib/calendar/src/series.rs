@@ -37,6 +37,7 @@ pub enum Edit {
 pub fn occurrences(entries: Vec<Event>, window: &Range<DateTime<Tz>>) -> Result<Vec<Occurrence>, String> {
     let (overrides, masters): (Vec<_>, Vec<_>) =
         entries.into_iter().partition(|event| event.replaces.is_some());
+    let first_sequence = masters.iter().map(|master| master.source.sequence()).min();
     let masters = in_force(masters);
     let mut latest: HashMap<Reference, &Event> = HashMap::new();
     for event in &overrides {
@@ -68,9 +69,15 @@ pub fn occurrences(entries: Vec<Event>, window: &Range<DateTime<Tz>>) -> Result<
     }
     let is_called_off = !masters.is_empty() && masters.iter().all(Event::is_cancelled);
     for event in overrides.into_iter().filter(|event| !event.is_cancelled() && !is_called_off) {
+        let span = event.span(&event.start, event.length)?;
+        if !touches(&span, window)
+            || masters.first().map_or(Ok(false), |master| is_left_over(event, master, first_sequence))?
+        {
+            continue;
+        }
         found.push(Occurrence {
             event: event.index,
-            span: event.span(&event.start, event.length)?,
+            span,
             all_day: event.start.all_day,
             recurring: true,
             edit: range(event).map_or(Edit::InPlace, |_| {
@@ -78,10 +85,28 @@ pub fn occurrences(entries: Vec<Event>, window: &Range<DateTime<Tz>>) -> Result<
             }),
         });
     }
-    found.retain(|Occurrence { span, .. }| {
-        span.start < window.end && (span.end > window.start || span.start == window.start)
-    });
+    found.retain(|occurrence| touches(&occurrence.span, window));
     Ok(found)
+}
+
+fn touches(span: &Range<DateTime<Tz>>, window: &Range<DateTime<Tz>>) -> bool {
+    span.start < window.end && (span.end > window.start || span.start == window.start)
+}
+
+/// Whether `event` moved an occurrence that a later revision of the series no longer has. Other programs list a moved
+/// occurrence as an exception too, so this takes a sign that the file keeps old revisions: an earlier entry for the
+/// series, or a copy of its rule.
+fn is_left_over(event: &Event, master: &Event, first_sequence: Option<u32>) -> Result<bool, String> {
+    let keeps_history =
+        first_sequence < Some(master.source.sequence()) || event.source.line("RRULE").is_some();
+    let is_older = event.source.sequence() < master.source.sequence();
+    let Some(original) = event.replaces.as_ref().filter(|_| keeps_history && is_older) else {
+        return Ok(false);
+    };
+    let reference = master.reference(original)?;
+    let slack = TimeDelta::days(2);
+    let near = master.starts(original.clock - slack..original.clock + slack)?;
+    Ok(!near.iter().any(|(stamp, _)| master.references_to(stamp).is_ok_and(|both| both.contains(&reference))))
 }
 
 /// The occurrences of `master` that `part` describes. That is the master itself or an entry with

@@ -17,7 +17,7 @@ pub struct Stamp {
 pub enum Zone {
     Utc,
     Named(String),
-    /// That of whoever reads it.
+    /// That which the calendar declares, or else that of whoever reads it.
     Floating,
 }
 

@@ -82,7 +82,14 @@ impl Zones {
 
     pub fn moment(&self, stamp: &Stamp, reader: Tz) -> Result<DateTime<Tz>, String> {
         let utc = match &stamp.zone {
-            Zone::Floating => return Ok(local(reader, stamp.clock)),
+            Zone::Floating => {
+                let declared =
+                    self.declared.as_ref().filter(|name| self.rules.get(*name).is_some_and(Option::is_some));
+                return match declared.filter(|_| !stamp.all_day) {
+                    Some(name) => self.moment(&Stamp { zone: Zone::Named(name.clone()), ..*stamp }, reader),
+                    None => Ok(local(reader, stamp.clock)),
+                };
+            }
             Zone::Utc => stamp.clock,
             Zone::Named(name) => match self.rules.get(name).and_then(Option::as_ref) {
                 Some(Rules::Iana(zone)) => local(*zone, stamp.clock).naive_utc(),

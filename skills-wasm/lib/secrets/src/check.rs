@@ -9,7 +9,7 @@ use crate::patterns::Patterns;
 /// Words that follow `password:` in a type, a schema or a sentence.
 const NOT_PASSWORDS: &str = "string boolean number object integer unknown undefined required optional \
     nullable default enabled disabled hidden prompt incorrect invalid missing expired changed correct provided \
-    encrypted plaintext bcrypt scrypt varchar secure masked";
+    encrypted plaintext bcrypt scrypt varchar secure masked option options flag argument";
 
 #[cfg_attr(not(feature = "gitleaks"), expect(dead_code))]
 pub enum Check {
@@ -56,7 +56,7 @@ impl Check {
         let (before, after) = line_around(text, &bytes);
         let is_secret = match self {
             Self::None => true,
-            Self::Value => !is_placeholder(value),
+            Self::Value => !is_placeholder(value) && !is_common_word(value),
             Self::Assignment => {
                 !is_placeholder(value)
                     && (before.ends_with(['"', '\'']) || !is_code(value) || is_setting(before, value, after))
@@ -88,7 +88,10 @@ fn line_around<'a>(text: &'a str, bytes: &Range<usize>) -> (&'a str, &'a str) {
 
 fn is_placeholder(value: &str) -> bool {
     let lower = value.to_lowercase();
-    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    let is_name = |name: &str| {
+        name.chars().all(|c| c.is_ascii_uppercase() || c == '_')
+            || name.chars().all(|c| c.is_ascii_lowercase() || c == '_')
+    };
     value.strip_prefix(['$', '%']).is_some_and(|name| is_name(name.trim_end_matches('%')))
         || ["${", "$(", "#{", "{", "<", "%(", "[", "...", "ENC[", "ENC(", "/home/", "/run/", "/etc/", "/var/"]
             .iter()
@@ -99,9 +102,13 @@ fn is_placeholder(value: &str) -> bool {
         || ["password", "pass", "secret"].contains(&lower.as_str())
 }
 
+fn is_common_word(value: &str) -> bool {
+    NOT_PASSWORDS.split_whitespace().any(|word| word == value)
+}
+
 /// Such as `os.environ[…]`, `read_token()` or `settings.api_key`.
 fn is_code(value: &str) -> bool {
-    value.contains(['(', '[', '<']) || value.chars().all(|c| c.is_ascii_alphabetic() || "._:&)".contains(c))
+    value.contains(['(', '[', '<']) || value.chars().all(|c| c.is_ascii_alphabetic() || "._:&)}".contains(c))
 }
 
 /// Whether the line is one of a configuration, where a plain word is the value itself and no variable.
@@ -111,7 +118,7 @@ fn is_setting(before: &str, value: &str, after: &str) -> bool {
     }
     let lower = value.to_lowercase();
     let is_word = value.bytes().all(|byte| byte.is_ascii_alphabetic())
-        && !NOT_PASSWORDS.split_whitespace().any(|word| word == lower)
+        && !is_common_word(&lower)
         && !["pass", "secret", "token"].iter().any(|word| lower.contains(word));
     let is_name =
         |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));

@@ -33,7 +33,7 @@ fn known_run(fields: &[Field]) -> Option<Request> {
         [Bare(timers), Bare(code), ref rest @ ..]
             if timers.matches('/').count() == 4 && !timers.contains(char::is_alphabetic) =>
         {
-            rest.iter().find_map(|field| from_request_line(field.quoted()?, status(code)?))
+            rest.iter().take(64).find_map(|field| from_request_line(field.quoted()?, status(code)?))
         }
         // Amazon's load balancers: their last timer, their own status and the target's, and two sizes.
         [Bare(timer), Bare(code), Bare(_), Bare(received), Bare(sent), Quoted(line), ..]
