@@ -44,7 +44,11 @@ async fn a_person_gives_an_output_fails_the_call_or_runs_it_again_and_the_caller
         .unwrap()
         .into_inner();
     let rest = tickets
-        .list_tickets(v1::ListTicketsRequest { page_size: 2, page_token: first.next_page_token })
+        .list_tickets(v1::ListTicketsRequest {
+            page_size: 2,
+            page_token: first.next_page_token,
+            ..Default::default()
+        })
         .await
         .unwrap()
         .into_inner();

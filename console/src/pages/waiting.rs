@@ -2,22 +2,47 @@
 
 use axum::{extract::Query, response::Response};
 use maud::{Markup, html};
-use skillet_proto::v1::{ListTicketsRequest, ListTicketsResponse};
+use serde::Deserialize;
+use skillet_proto::v1::{ListTicketsRequest, ListTicketsResponse, Waiting};
 
-use super::Listing;
 use crate::{
     layout::Section,
-    parts::{call_link, next_page, time},
+    parts::{call_link, time},
     visitor::Visitor,
 };
 
-pub async fn show(visitor: Visitor, Query(listing): Query<Listing>) -> Response {
-    let listed =
-        visitor.tickets().list_tickets(ListTicketsRequest { page_size: 0, page_token: listing.page }).await;
-    visitor.page(Section::Waiting, "Waiting", listed.map(|listed| content(listed.get_ref())))
+/// Each list has pages of its own, so that a backlog in one hides nothing of the other.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Pages {
+    tickets: String,
+    confirmations: String,
 }
 
-fn content(ListTicketsResponse { tickets, confirmations, next_page_token }: &ListTicketsResponse) -> Markup {
+pub async fn show(visitor: Visitor, Query(pages): Query<Pages>) -> Response {
+    let list = async |only: Waiting, page_token: String| {
+        visitor
+            .tickets()
+            .list_tickets(ListTicketsRequest { page_size: 0, page_token, only: only.into() })
+            .await
+    };
+    let listed = tokio::try_join!(
+        list(Waiting::Tickets, pages.tickets),
+        list(Waiting::Confirmations, pages.confirmations)
+    );
+    let shown = listed.map(|(tickets, confirmations)| content(tickets.get_ref(), confirmations.get_ref()));
+    visitor.page(Section::Waiting, "Waiting", shown)
+}
+
+fn more(list: &str, page: &ListTicketsResponse) -> Markup {
+    let query = url::form_urlencoded::Serializer::new(String::new())
+        .append_pair(list, &page.next_page_token)
+        .finish();
+    html! { @if !page.next_page_token.is_empty() { p { a href={ "?" (query) } { "More " (list) } } } }
+}
+
+fn content(of_tickets: &ListTicketsResponse, of_confirmations: &ListTicketsResponse) -> Markup {
+    let (tickets, confirmations) = (&of_tickets.tickets, &of_confirmations.confirmations);
     html! {
         h1 { "Waiting for a person" }
         h2 { "Tickets" }
@@ -34,6 +59,7 @@ fn content(ListTicketsResponse { tickets, confirmations, next_page_token }: &Lis
                 }
             }
         }
+        (more("tickets", of_tickets))
         h2 { "Confirmations" }
         @if confirmations.is_empty() { div.empty { "No call waits for an operator's confirmation." } } @else {
             table {
@@ -48,6 +74,6 @@ fn content(ListTicketsResponse { tickets, confirmations, next_page_token }: &Lis
                 }
             }
         }
-        (next_page(&[], next_page_token))
+        (more("confirmations", of_confirmations))
     }
 }

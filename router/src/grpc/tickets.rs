@@ -25,7 +25,8 @@ impl Tickets for Service {
         &self,
         request: Request<v1::ListTicketsRequest>,
     ) -> Result<Response<v1::ListTicketsResponse>, Status> {
-        let (caller, v1::ListTicketsRequest { page_size, page_token }) = open(request)?;
+        let only = request.get_ref().only();
+        let (caller, v1::ListTicketsRequest { page_size, page_token, .. }) = open(request)?;
         let page_size =
             if page_size == 0 { DEFAULT_PAGE_SIZE } else { page_size.min(MOST_PAGE_SIZE) } as usize;
         let mut position = wire::start(&page_token).map_err(from_problem)?;
@@ -33,19 +34,24 @@ impl Tickets for Service {
         while let Some((at, record)) =
             self.0.store.ledger.next_waiting(position).await.map_err(|error| from_problem(error.into()))?
         {
+            let ticket = ticket::listed(&record);
+            let is_wanted = match ticket {
+                Some(_) => only != v1::Waiting::Confirmations,
+                None => only != v1::Waiting::Tickets && record.call.pin.confirm == Confirm::Operator,
+            };
+            if !is_wanted || self.0.check_reader(&caller, &record.call).is_err() {
+                position = at;
+                continue;
+            }
             if page.tickets.len() + page.confirmations.len() == page_size {
                 page.next_page_token = position.to_string();
                 break;
             }
             position = at;
-            if self.0.check_reader(&caller, &record.call).is_err() {
-                continue;
-            }
-            if let Some(ticket) = ticket::listed(&record) {
-                page.tickets
-                    .push(v1::Ticket { invocation: Some(outline(invocation::of(record, false))), ..ticket });
-            } else if record.call.pin.confirm == Confirm::Operator {
-                page.confirmations.push(outline(invocation::of(record, false)));
+            let call = outline(invocation::of(record, false));
+            match ticket {
+                Some(ticket) => page.tickets.push(v1::Ticket { invocation: Some(call), ..ticket }),
+                None => page.confirmations.push(call),
             }
         }
         Ok(Response::new(page))
