@@ -1,4 +1,4 @@
-//! Pages for people, made from `skillet.v1` answers. Each request is made with the visitor's token, so the
+//! Pages for people, made from `skillet.v1` answers. Each request is made as the visitor, so the
 //! console has no rights and no rules of its own.
 
 mod browser;
@@ -7,7 +7,10 @@ mod counting;
 mod layout;
 mod pages;
 mod parts;
+mod session;
 mod visitor;
+
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -17,6 +20,7 @@ use axum::{
     routing::{get, post},
 };
 use pages::{call, calls, playground, release, sign_in, skill, skills, ticket, waiting};
+pub use session::{SessionId, Sessions};
 use tonic::service::Routes;
 
 const HOME: &str = "/console/";
@@ -25,6 +29,7 @@ const HOME: &str = "/console/";
 pub struct Console {
     /// The gRPC services, behind their access check.
     pub api: Routes,
+    pub sessions: Arc<dyn Sessions>,
     /// Neither a token nor TLS stands between it and a page whose host name was pointed at it.
     pub is_unguarded: bool,
 }

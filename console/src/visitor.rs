@@ -9,9 +9,8 @@ use axum::{
 };
 use axum_extra::extract::CookieJar;
 use maud::{Markup, html};
-use skillet_proto::{
-    Bearer,
-    v1::{registry_client::RegistryClient, skills_client::SkillsClient, tickets_client::TicketsClient},
+use skillet_proto::v1::{
+    registry_client::RegistryClient, skills_client::SkillsClient, tickets_client::TicketsClient,
 };
 use tonic::{
     Code, Status,
@@ -23,16 +22,17 @@ use crate::{
     layout::{self, Section},
     pages::sign_in,
     parts,
+    session::{Credential, SessionId},
 };
 
-pub const COOKIE: &str = "skillet_token";
+pub const COOKIE: &str = "skillet_session";
 const MAX_ANSWER_BYTES: usize = 128 << 20;
 
-type Api = InterceptedService<Routes, Bearer>;
+type Api = InterceptedService<Routes, Credential>;
 
 pub struct Visitor {
     api: Api,
-    has_token: bool,
+    has_credential: bool,
     /// Where to go on after signing in.
     wanted: String,
 }
@@ -44,17 +44,17 @@ impl FromRequestParts<Console> for Visitor {
         let cookies = CookieJar::from_headers(&request.headers);
         let wanted = request.uri.path_and_query().filter(|_| request.method == Method::GET);
         let wanted = wanted.map_or(request.uri.path(), |wanted| wanted.as_str());
-        Ok(Self::new(console, cookies.get(COOKIE).map(|cookie| cookie.value()), wanted))
+        let session = cookies.get(COOKIE).map(|cookie| SessionId(cookie.value().into()));
+        Ok(Self::new(console, session.map_or(Credential::None, Credential::Session), wanted))
     }
 }
 
 impl Visitor {
-    pub fn new(console: &Console, token: Option<&str>, wanted: &str) -> Self {
-        let bearer = token.and_then(|token| Bearer::new(token).ok());
+    pub fn new(console: &Console, credential: Credential, wanted: &str) -> Self {
         let is_ours = wanted.starts_with("/console/") && wanted.bytes().all(|byte| byte.is_ascii_graphic());
         Self {
-            has_token: token.is_some(),
-            api: InterceptedService::new(console.api.clone(), bearer.unwrap_or_default()),
+            has_credential: !matches!(credential, Credential::None),
+            api: InterceptedService::new(console.api.clone(), credential),
             wanted: if is_ours { wanted } else { HOME }.into(),
         }
     }
@@ -73,14 +73,14 @@ impl Visitor {
 
     pub fn page(&self, section: Section, title: &str, content: Result<Markup, Status>) -> Response {
         match content {
-            Ok(content) => layout::page(Some(section), title, self.has_token, content).into_response(),
+            Ok(content) => layout::page(Some(section), title, self.has_credential, content).into_response(),
             Err(status) if status.code() == Code::Unauthenticated => {
-                let form = sign_in::form(&self.wanted, self.has_token.then_some(&status));
+                let form = sign_in::form(&self.wanted, self.has_credential.then_some(&status));
                 (StatusCode::UNAUTHORIZED, layout::page(None, "Sign in", false, form)).into_response()
             }
             Err(status) => {
                 let content = html! { h1 { (title) } (parts::refusal(&status)) };
-                (http_status(&status), layout::page(Some(section), title, self.has_token, content))
+                (http_status(&status), layout::page(Some(section), title, self.has_credential, content))
                     .into_response()
             }
         }

@@ -10,13 +10,14 @@ use axum_extra::extract::{
 };
 use maud::{Markup, html};
 use serde::Deserialize;
-use skillet_proto::v1::ListSkillsRequest;
+use skillet_proto::{Bearer, v1::ListSkillsRequest};
 use tonic::Status;
 
 use crate::{
     Console, HOME,
     layout::Section,
     parts,
+    session::{Credential, SessionId},
     visitor::{COOKIE, Visitor},
 };
 
@@ -45,15 +46,20 @@ pub async fn sign_in(
     cookies: CookieJar,
     Form(sent): Form<Credentials>,
 ) -> Response {
-    let visitor = Visitor::new(&console, Some(sent.token.trim()), &sent.wanted);
-    if let Err(status) =
-        visitor.registry().list_skills(ListSkillsRequest { page_size: 1, ..Default::default() }).await
-    {
-        return visitor.page(Section::Waiting, "Sign in", Err(status));
-    }
+    let token = sent.token.trim();
+    let visitor =
+        Visitor::new(&console, Credential::Token(Bearer::new(token).unwrap_or_default()), &sent.wanted);
+    let opened = async {
+        visitor.registry().list_skills(ListSkillsRequest { page_size: 1, ..Default::default() }).await?;
+        console.sessions.open(token).await
+    };
+    let SessionId(session) = match opened.await {
+        Ok(session) => session,
+        Err(status) => return visitor.page(Section::Waiting, "Sign in", Err(status)),
+    };
     let has_tls = headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     // Lax lets a link in an alert open signed in, and no GET changes anything.
-    let cookie = Cookie::build((COOKIE, sent.token.trim().to_owned()))
+    let cookie = Cookie::build((COOKIE, session))
         .path("/console")
         .http_only(true)
         .same_site(SameSite::Lax)
@@ -61,6 +67,12 @@ pub async fn sign_in(
     (cookies.add(cookie), visitor.back()).into_response()
 }
 
-pub async fn sign_out(cookies: CookieJar) -> impl IntoResponse {
-    (cookies.remove(Cookie::build(COOKIE).path("/console")), Redirect::to(HOME))
+/// The cookie stays if the session cannot be ended, so that the visitor can try again.
+pub async fn sign_out(State(console): State<Console>, visitor: Visitor, cookies: CookieJar) -> Response {
+    if let Some(cookie) = cookies.get(COOKIE)
+        && let Err(status) = console.sessions.close(&SessionId(cookie.value().into())).await
+    {
+        return visitor.page(Section::Waiting, "Not signed out", Err(status));
+    }
+    (cookies.remove(Cookie::build(COOKIE).path("/console")), Redirect::to(HOME)).into_response()
 }

@@ -2,6 +2,7 @@
 
 mod edit;
 mod file;
+mod sessions;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -15,6 +16,7 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 pub use edit::with_token;
 use governor::{DefaultDirectRateLimiter, clock::Clock};
 use serde::Deserialize;
+pub(crate) use sessions::Sessions;
 use skillet_skill::{Code, Digest, Name, Problem, Retry};
 use skillet_store::Asker;
 
@@ -78,11 +80,9 @@ impl Access {
 
     /// `authorization` is the value of that header.
     pub(crate) fn caller(&self, authorization: Option<&str>) -> Result<Arc<Caller>, Problem> {
-        let callers = match &self.0 {
-            Known::Nobody(anonymous) => return Ok(anonymous.clone()),
-            Known::Callers(callers) => callers.get(),
-        };
-        let refused = |message, fix| Problem::new(Code::UNAUTHENTICATED, message, fix, Retry::Never);
+        if let Known::Nobody(anonymous) = &self.0 {
+            return Ok(anonymous.clone());
+        }
         let token = authorization.and_then(|value| value.split_once(' '));
         let (_, token) = token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
             refused(
@@ -91,10 +91,22 @@ impl Access {
             )
         })?;
         // What is compared is a hash, so the time that it takes tells nothing of a token.
-        let caller = callers.get(&Digest::of(token.trim().as_bytes())).cloned();
+        self.holder(Digest::of(token.trim().as_bytes()))
+    }
+
+    /// The caller whose token has this hash.
+    pub(crate) fn holder(&self, token: Digest) -> Result<Arc<Caller>, Problem> {
+        let caller = match &self.0 {
+            Known::Nobody(anonymous) => Some(anonymous.clone()),
+            Known::Callers(callers) => callers.get().get(&token).cloned(),
+        };
         caller
             .ok_or_else(|| refused("The token is unknown, or was revoked.", "Ask an operator for a new one."))
     }
+}
+
+fn refused(message: &str, fix: &str) -> Problem {
+    Problem::new(Code::UNAUTHENTICATED, message, fix, Retry::Never)
 }
 
 /// A token, and what stands for it in the file of callers. It is random, so a fast hash is enough.

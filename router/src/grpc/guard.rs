@@ -13,6 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use metrics::{counter, histogram};
+use skillet_console::SessionId;
 use skillet_telemetry::{SPANS, adopt, fail};
 use tokio::time::Instant;
 use tonic::{Code, Status};
@@ -21,7 +22,7 @@ use tracing::{Instrument, field::Empty, info_span};
 use super::status::{from_problem, retry_after};
 use crate::{
     Access,
-    access::{Caller, Role},
+    access::{Caller, Role, Sessions},
 };
 
 const AGENT: &[Role] = &[Role::Agent];
@@ -78,12 +79,41 @@ const METHODS: [(&str, &[Role], Also); 35] = [
 /// So a method that is missing above is closed, and not open.
 const UNLISTED: (&str, &[Role], Also) = ("_OTHER", OPERATOR, Also::AllSkills);
 
-pub(super) async fn guard(State(access): State<Arc<Access>>, mut request: Request, next: Next) -> Response {
+/// The two ways of telling who a request is from.
+pub(super) struct Authenticator {
+    pub access: Access,
+    pub sessions: Sessions,
+}
+
+#[tonic::async_trait]
+impl skillet_console::Sessions for Authenticator {
+    async fn open(&self, token: &str) -> Result<SessionId, Status> {
+        self.sessions.open(token).await.map(SessionId).map_err(from_problem)
+    }
+
+    async fn close(&self, SessionId(id): &SessionId) -> Result<(), Status> {
+        self.sessions.close(id).await.map_err(from_problem)
+    }
+}
+
+pub(super) async fn guard(
+    State(authenticator): State<Arc<Authenticator>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let (started, path) = (Instant::now(), request.uri().path().trim_start_matches('/'));
     if path.starts_with("grpc.health.") || path.starts_with("grpc.reflection.") {
         return next.run(request).await;
     }
     let (method, roles, also) = METHODS.into_iter().find(|(method, ..)| *method == path).unwrap_or(UNLISTED);
+    let Authenticator { access, sessions } = &*authenticator;
+    let session = request.extensions_mut().remove::<SessionId>().filter(|_| !access.is_open());
+    let signed_in = match session {
+        Some(SessionId(id)) => {
+            Some(Box::pin(sessions.token(&id)).await.and_then(|token| access.holder(token)))
+        }
+        None => None,
+    };
     let headers = request.headers();
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let span = info_span!(
@@ -97,7 +127,8 @@ pub(super) async fn guard(State(access): State<Arc<Access>>, mut request: Reques
         skillet.caller = Empty,
     );
     let span = adopt(span, header);
-    let admitted = access.caller(header(AUTHORIZATION.as_str())).map_err(from_problem).and_then(|caller| {
+    let caller = signed_in.unwrap_or_else(|| access.caller(header(AUTHORIZATION.as_str())));
+    let admitted = caller.map_err(from_problem).and_then(|caller| {
         span.record("skillet.caller", &caller.name);
         admit(&caller, method, roles, also).map(|()| caller)
     });

@@ -37,7 +37,7 @@ use tonic::{
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::{Access, Router, Tls};
+use crate::{Access, Router, Tls, access::Sessions};
 
 type Answer<T> = Result<tonic::Response<T>, tonic::Status>;
 
@@ -74,6 +74,8 @@ pub async fn serve(
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
     let is_unguarded = access.is_open() && tls.is_none();
+    let sessions = Sessions::new(router.store.sessions.clone());
+    let authenticator = Arc::new(guard::Authenticator { access, sessions });
     let api = Routes::new(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
@@ -83,8 +85,9 @@ pub async fn serve(
         .add_service(FleetServer::new(fleet::Service(router.clone())))
         .add_service(FaultsServer::new(faults::Service(router.clone())))
         .into_axum_router()
-        .layer(axum::middleware::from_fn_with_state(Arc::new(access), guard::guard));
-    let pages = console.then(|| Console { api: api.clone().into(), is_unguarded }.routes());
+        .layer(axum::middleware::from_fn_with_state(authenticator.clone(), guard::guard));
+    let pages =
+        console.then(|| Console { api: api.clone().into(), sessions: authenticator, is_unguarded }.routes());
     let routes = api.layer(axum::middleware::from_fn(guard::only_grpc)).merge(pages.unwrap_or_default());
     let server = Server::builder()
         .accept_http1(true)
