@@ -1,5 +1,7 @@
 //! Callers, their roles and what each may see.
 
+mod console;
+
 use std::{fs, path::PathBuf};
 
 use prost::Message;
@@ -8,8 +10,8 @@ use tonic_types::StatusExt;
 
 use crate::support::{guests::*, *};
 
-struct Guarded {
-    stack: Stack,
+pub struct Guarded {
+    pub stack: Stack,
     router: Process,
     /// With no token.
     api: Api,
@@ -28,7 +30,7 @@ fn callers(entries: &[(&str, &str)]) -> String {
 }
 
 impl Guarded {
-    async fn start(entries: &[(&str, &str)], flags: &[&str]) -> Self {
+    pub async fn start(entries: &[(&str, &str)], flags: &[&str]) -> Self {
         let stack = Stack::single().await;
         let file = stack.folder.path().join("callers.yaml");
         fs::write(&file, callers(entries)).unwrap();
@@ -45,7 +47,7 @@ impl Guarded {
         .await;
     }
 
-    fn of(&self, caller: &str) -> Api {
+    pub fn of(&self, caller: &str) -> Api {
         self.api.with_token(caller)
     }
 }
@@ -322,4 +324,42 @@ async fn a_rate_limit_holds_one_caller_back_and_never_hides_a_result() {
     assert!(status.get_details_retry_info().unwrap().retry_delay.unwrap().as_secs() > 800);
     assert_eq!(listed(&bot, &["invocations"], "invocations", "request_id"), ["first"]);
     ops.submit(call("probe", "second", "{}")).await;
+}
+
+#[tokio::test]
+async fn a_token_that_has_left_a_broken_file_is_refused_and_the_others_are_not() {
+    let entries = [("gone", "roles: [agent]"), ("noted", "roles: [agent]"), ("kept", "roles: [agent]")];
+    let guarded = Guarded::start(&entries, &[]).await;
+    let until_it_is = async |caller: &str, known: bool| {
+        let is_known = async || {
+            guarded.of(caller).registry().list_skills(v1::ListSkillsRequest::default()).await.is_ok()
+        };
+        until(caller, async || (is_known().await == known).then_some(())).await;
+    };
+    let broken = callers(&entries[1..]).replace("  noted", "  # noted") + "  [oops";
+    fs::write(&guarded.file, &broken).unwrap();
+    for (caller, known) in [("gone", false), ("noted", false), ("kept", true)] {
+        until_it_is(caller, known).await;
+    }
+    fs::remove_file(&guarded.file).unwrap();
+    until_it_is("kept", false).await;
+    fs::write(&guarded.file, callers(&entries)).unwrap();
+    until_it_is("gone", true).await;
+}
+
+#[test]
+fn tokens_that_are_added_at_once_are_all_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("callers.yaml");
+    let add = |n: usize| {
+        let added =
+            Ran::from(&mut skillet(&["token", &format!("bot{n}"), "--json", "--add-to", text(&file)]));
+        line(&added.json(0), &["hash"])
+    };
+    let hashes: Vec<String> = std::thread::scope(|scope| {
+        let adding: Vec<_> = (0..24).map(|n| scope.spawn(move || add(n))).collect();
+        adding.into_iter().map(|thread| thread.join().unwrap()).collect()
+    });
+    let content = fs::read_to_string(&file).unwrap();
+    assert!(hashes.iter().all(|hash| content.contains(hash)), "{content}");
 }

@@ -1,6 +1,6 @@
 //! `skillet dev`.
 
-use std::{path::Path, process::Command};
+use std::{os::unix::fs::PermissionsExt, path::Path, process::Command};
 
 use rustix::process::{Signal, kill_process};
 
@@ -125,4 +125,29 @@ fn dev_says_what_it_lacks() {
         problem["problem"]["message"].as_str().unwrap().contains("nats-server is not on PATH"),
         "{problem}"
     );
+}
+
+#[tokio::test]
+async fn dev_lets_only_its_owner_reach_nats_and_its_files() {
+    let home = tempfile::tempdir().unwrap();
+    folder(&home.path().join("skills"), "probe", manifest("probe", "1.0.0", "pool: other"), probe());
+    let data = home.path().join(".skillet");
+    std::fs::create_dir_all(data.join("index")).unwrap();
+    for file in ["lock", "nats.conf", "nats.log"] {
+        std::fs::write(data.join(file), "").unwrap();
+    }
+    let (dev, api) = Stack::serve(&mut dev(home.path())).await;
+    for entry in std::fs::read_dir(&data).unwrap().flatten() {
+        assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
+    }
+    let address = nats_address(&dev).await;
+    let refusal = async_nats::connect(&address).await.unwrap_err();
+    assert_eq!(refusal.kind(), async_nats::ConnectErrorKind::AuthorizationViolation);
+
+    let ready = dev.ready().await;
+    let token = std::fs::read_to_string(home.path().join(line(&ready, &["nats_token_file"]))).unwrap();
+    assert!(!format!("{ready} {}", dev.log()).contains(&token));
+    let mut worker = skillet(&["worker", "--json", "--nats", &address, "--pool", "other"]);
+    let _worker = Process::start(worker.env("SKILLET_NATS_TOKEN", token));
+    assert_eq!(api.invoke(call("probe", "", "{}")).await.state(), State::Succeeded);
 }

@@ -1,5 +1,7 @@
 //! Canaries, promotion, rollback and disabling, with their history.
 
+mod changes;
+
 use futures::future::join_all;
 use v1::Action;
 
@@ -256,4 +258,30 @@ async fn racing_publishes_and_releases_are_all_in_the_history() {
     for api in [&a, &b, &c] {
         assert_eq!(described(api, "").await, events[0]["version"]);
     }
+}
+
+#[tokio::test]
+async fn one_callers_failures_roll_back_no_canary_and_two_callers_do() {
+    let entries = ["ann", "bob", "eve"].map(|name| (name, "roles: [agent]"));
+    let guarded = crate::access::Guarded::start(&entries, &[]).await;
+    let ([ops, ann, bob, eve], _worker) = (
+        ["ops", "ann", "bob", "eve"].map(|name| guarded.of(name)),
+        guarded.stack.worker(&["--breaker-failures", "1000"]).await,
+    );
+    let send = async |api: &Api, skill: &str, count: usize, action: &str| {
+        join_all((0..count).map(|_| api.invoke(call(skill, "", json!({"action": action}))))).await
+    };
+    for name in ["probe", "marker"] {
+        ops.publish_probe(name, "").await;
+        ops.publish_as(&manifest(name, "1.1.0", ""), probe(), ungated()).await.unwrap();
+        tokio::join!(send(&ann, name, 30, ""), send(&eve, name, 30, ""));
+    }
+    send(&eve, "probe@1.1.0", 12, "panic").await;
+    // Once the later failures of another skill are acted on, those above have been judged.
+    tokio::join!(send(&ann, "marker@1.1.0", 6, "panic"), send(&bob, "marker@1.1.0", 6, "panic"));
+    until("the marker's canary is rolled back", async || {
+        (ops.cli(&["history", "--json", "marker"]).json(0)["events"][0]["by"] == "skillet").then_some(())
+    })
+    .await;
+    assert_eq!(lines(&history(&ops), &["action"]), ["publish"; 2]);
 }

@@ -227,6 +227,43 @@ mod tests {
         (0..200).filter(is_rolled_back).count()
     }
 
+    /// `count` calls of one caller, each in a session of its own.
+    fn calls(caller: &str, count: u32, failed: bool) -> Vec<Seen> {
+        let seen = |n: u32| Seen {
+            call: InvocationId::of(caller, &n.to_string()),
+            caller: caller.into(),
+            session: Some(n),
+            by_version: false,
+            accepted_at: Timestamp::MIN,
+            failed,
+            may_be_a_mistake: false,
+        };
+        (0..count).map(seen).collect()
+    }
+
+    fn is_blamed<const N: usize, const M: usize>(canary: [Vec<Seen>; N], live: [Vec<Seen>; M]) -> bool {
+        is_the_canarys_fault(&Vec::from_iter(canary.iter().flatten()), &Vec::from_iter(live.iter().flatten()))
+    }
+
+    #[test]
+    fn one_callers_failures_count_only_against_its_own_calls_and_as_a_fair_sample() {
+        let (good, bad) = (|caller| calls(caller, 40, false), |caller| calls(caller, 9, true));
+        let changed = |change: fn(&mut Seen)| {
+            let mut calls = bad("a");
+            calls.iter_mut().for_each(change);
+            calls
+        };
+        assert!(is_blamed([bad("a"), bad("b")], [good("c")]));
+        assert!(is_blamed([bad("a")], [good("a"), good("b")]));
+        assert!(is_blamed([changed(|seen| seen.by_version = true)], [good("a")]));
+
+        assert!(!is_blamed([bad("a")], [good("b")]));
+        assert!(!is_blamed([bad("a"), calls("b", 3, false)], [good("a")]));
+        assert!(!is_blamed([changed(|seen| seen.by_version = true)], [good("a"), good("b")]));
+        assert!(!is_blamed([changed(|seen| seen.session = Some(0))], [good("a"), good("b")]));
+        assert!(!is_blamed([changed(|seen| seen.may_be_a_mistake = true)], [good("a")]));
+    }
+
     #[test]
     fn chance_alone_rolls_nothing_back_and_a_worse_canary_goes() {
         for rate in [0.01, 0.1, 0.5] {

@@ -4,13 +4,15 @@ import json
 import shutil
 import struct
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx2
 import pytest
 from conftest import dev, skillet
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Page, expect, sync_playwright
 
 MARKUP = '<img src=x onerror="alert(1)"></pre></textarea><b id=injected>'
 expect.set_options(timeout=30_000)
@@ -95,6 +97,41 @@ def test_a_confirmation_shows_what_will_run(page, router, button, state):
     assert skillet("get", id, "--wait", "--server", router)["state"] == state
 
 
+def test_nothing_in_a_confirmation_is_invisible_or_out_of_sight(page: Page, router: str) -> None:
+    arguments = {"payee": "A\u200f\u200b\U000e0041nn", "lines": list(range(300)), "amount": 9000}
+    id = call(router, "peek", arguments)["invocation_id"]
+    page.goto(f"{router}/console/calls/{id}")
+    shown = page.locator("form pre").first
+    assert shown.inner_text().isascii() and json.loads(shown.inner_text()) == arguments
+    assert shown.evaluate("pre => pre.scrollHeight <= pre.clientHeight")
+
+
+def test_a_confirmation_is_listed_behind_any_number_of_tickets(page: Page, skills: Path, tmp_path: Path) -> None:
+    with dev(skills, tmp_path) as ready:
+        server = ready["server"]
+        with ThreadPoolExecutor(4) as pool:
+            stuck = {"action": "fail", "target": "needs_human", "code": "STUCK"}
+            list(pool.map(lambda _: call(server, "probe", stuck, "--no-wait"), range(101)))
+        while len(skillet("tickets", "--server", server)["tickets"]) < 101:
+            pass
+        call(server, "pay_large", {"payee": "Ann"})
+        page.goto(server)
+        expect(page.get_by_role("row").filter(has_text="pay_large")).to_contain_text("anonymous")
+        follow(page, "More tickets")
+        expect(page.get_by_role("row").filter(has_text="STUCK")).to_have_count(1)
+        expect(page.get_by_role("row").filter(has_text="pay_large")).to_have_count(1)
+
+
+def test_a_stored_decision_has_its_domains_time_and_versions(page: Page, router: str) -> None:
+    domain = skillet("show", "forecast", "--server", router)["domain"]
+    routed = skillet("route", "weather forecast", "--domain", domain, "--server", router)
+    page.goto(f"{router}/console/routes/{routed['route_id']}")
+    expect(page.locator("main")).to_contain_text(f"UTC, restricted to the domain {domain}.")
+    expect(page.locator(".candidate h3").first).to_contain_text("forecast 1.0.0")
+    press(page, "Route")
+    expect(page.get_by_label("Domains")).to_have_value(domain)
+
+
 def test_a_decision_is_drawn_and_leads_a_timeline(page, router):
     page.goto(router)
     follow(page, "Playground")
@@ -120,35 +157,63 @@ def test_a_decision_is_drawn_and_leads_a_timeline(page, router):
 def test_a_canary_is_promoted_and_rolled_back(page, router, skills, tmp_path):
     shutil.copy(skills / "probe/skill.wasm", tmp_path)
 
-    def publish(version):
+    def publish(version, *flags, **fields):
         manifest = {
             "name": "tides",
             "version": version,
             "description": f"Tide tables. {MARKUP}",
             "change": {"why": MARKUP, "impact": "None."},
+            **fields,
         }
         (tmp_path / "skill.yaml").write_text(json.dumps(manifest))
-        assert not skillet("publish", tmp_path, "--server", router)["skills"][0]["problem"]
+        assert not skillet("publish", tmp_path, "--server", router, *flags)["skills"][0]["problem"]
 
     publish("1.0.0")
-    publish("1.1.0")
-    call(router, "tides@1.1.0", {"action": "panic"})
+    override = ["--override", "compatibility", "--reason", f"Agreed {MARKUP}"]
+    schema = {"action": {"type": "string", "required": True}}
+    publish("1.1.0", *override, effects="irreversible", input_schema=schema)
+    call(router, "tides", {"action": "panic"})
     page.goto(f"{router}/console/skills")
     shows_markup_as_text(page)
     follow(page, "tides")
     shows_markup_as_text(page)
     cards = page.locator("section h3")
     expect(cards).to_have_text(["1.0.0 live", "1.1.0 canary"])
-    expect(page.locator("section").last).to_contain_text("1 × SKILL_CRASHED")
+    expect(page.locator("section").first).to_contain_text("1 × SKILL_CRASHED")
+    expect(page.locator("section").last).to_contain_text("effects: none → irreversible")
+    expect(page.locator("section").last).to_contain_text("overrode compatibility")
     stale = page.context.new_page()
     stale.goto(page.url)
+    press(stale, "Withdraw 1.1.0…")
+    press(page, "Promote 1.1.0…")
+    for words in "overrode compatibility: Agreed", "Can break callers", "input_schema":
+        expect(page.locator("form.card")).to_contain_text(words)
+    shows_markup_as_text(page)
     page.get_by_label("Reason").fill("Looks fine")
-    press(page, "Promote")
+    press(page, "Promote 1.1.0")
     expect(cards).to_have_text(["1.1.0 live"])
-    press(stale, "Roll back")
+    press(stale, "Withdraw the canary 1.1.0")
     expect(stale.get_by_role("alert")).to_contain_text("not the canary version now")
-    press(page, "Roll back")
+
+    press(stale, "Roll 1.1.0 back to 1.0.0…")
+    publish("2.0.0")
+    press(stale, "Roll 1.1.0 back to 1.0.0")
+    expect(stale.get_by_role("alert")).to_contain_text("has changed")
+    page.reload()
+    spot = page.get_by_role("button", name="Withdraw 2.0.0…").bounding_box()
+    press(page, "Withdraw 2.0.0…")
+    page.mouse.click(spot["x"] + spot["width"] / 2, spot["y"] + spot["height"] / 2)
+    follow(page, "Leave it as it is")
+    expect(cards).to_have_text(["1.1.0 live", "2.0.0 canary"])
+    for button in [
+        "Withdraw 2.0.0…",
+        "Withdraw the canary 2.0.0",
+        "Roll 1.1.0 back to 1.0.0…",
+        "Roll 1.1.0 back to 1.0.0",
+    ]:
+        press(page, button)
     expect(cards).to_have_text(["1.0.0 live"])
+    expect(page.get_by_role("row").filter(has_text="rolled back").first).to_contain_text("Promote 2.0.0…")
     assert "Looks fine" in [
         event["reason"] for event in skillet("history", "tides", "--server", router)["events"]
     ]
@@ -162,7 +227,10 @@ def test_it_takes_the_same_tokens_and_gives_no_more_than_they_do(page, guarded):
         page.get_by_label("Token").fill(token)
         press(page, "Sign in")
     expect(page.locator("td a")).to_have_text(["forecast"])
-    assert page.context.cookies()[0]["httpOnly"] and tokens["narrow"] not in page.content()
+    [cookie] = page.context.cookies()
+    assert cookie["httpOnly"] and tokens["narrow"] not in page.content() + cookie["value"]
+    as_a_token = skillet("list", "--server", server, "--token", cookie["value"])
+    assert as_a_token["problem"]["code"] == "UNAUTHENTICATED"
     for path, status in [
         ("waiting", 403),
         ("nowhere", 404),
@@ -173,6 +241,8 @@ def test_it_takes_the_same_tokens_and_gives_no_more_than_they_do(page, guarded):
         assert page.goto(f"{server}/console/{path}").status == status
     press(page, "Sign out")
     expect(page.locator("h1")).to_have_text("Sign in")
+    page.context.add_cookies([cookie])
+    assert page.goto(f"{server}/console/skills").status == 401
 
 
 def test_another_site_can_neither_act_nor_read(page, router):

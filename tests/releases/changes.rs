@@ -117,8 +117,11 @@ async fn no_release_closes_a_cycle_in_any_mix_of_live_versions_and_canaries() {
     go_live(&api, "elm@1.0.0", &calls("oak")).await.unwrap();
     go_live(&api, "elm@1.1.0", "").await.unwrap();
     go_live(&api, "oak@1.1.0", &calls("elm")).await.unwrap();
-    for (action, skill) in [(Action::Rollback, "elm"), (Action::Promote, "elm@1.0.0"), (Action::Canary, "elm@1.0.0")] {
-        let forced = v1::ReleaseRequest { overrides: vec!["all".into()], reason: "x".into(), ..order(action, skill) };
+    for (action, skill) in
+        [(Action::Rollback, "elm"), (Action::Promote, "elm@1.0.0"), (Action::Canary, "elm@1.0.0")]
+    {
+        let forced =
+            v1::ReleaseRequest { overrides: vec!["all".into()], reason: "x".into(), ..order(action, skill) };
         assert_refused(ask(&api, forced).await, &["cycle: elm@1.0.0 → oak@1.1.0 → elm@1.0.0"]);
     }
 
@@ -159,7 +162,10 @@ async fn of_two_changes_that_race_on_two_routers_only_one_passes_if_they_clash()
         let names = ["one", "two", "three", "four"].map(|word| format!("{word}{round}@1.0.0"));
         let copies = names.iter().zip([&a, &b, &a, &b]).map(|(skill, api)| go_live(api, skill, &text));
         let refusals: Vec<String> = join_all(copies).await.into_iter().filter_map(Result::err).collect();
-        assert!(refusals.len() == 3 && refusals.iter().all(|it| it.contains("near-duplicate")), "{refusals:?}");
+        assert!(
+            refusals.len() == 3 && refusals.iter().all(|it| it.contains("near-duplicate")),
+            "{refusals:?}"
+        );
 
         let [left, right] = ["left", "right"].map(|side| format!("{side}{round}"));
         for (name, other) in [(&left, &right), (&right, &left)] {
@@ -227,7 +233,8 @@ async fn a_repeated_reused_or_stale_request_changes_nothing() {
         assert_refused(ask(&api, stale).await, &["RELEASE_REFUSED", "nothing was changed"]);
     }
 
-    let under_one_id = |action, skill| v1::ReleaseRequest { request_id: "outage".into(), ..order(action, skill) };
+    let under_one_id =
+        |action, skill| v1::ReleaseRequest { request_id: "outage".into(), ..order(action, skill) };
     let first = ask(&api, under_one_id(Action::Rollback, "menu")).await.unwrap().event;
     assert_eq!(ask(&api, under_one_id(Action::Rollback, "menu")).await.unwrap().event, first);
     for (action, skill) in [(Action::Disable, "menu"), (Action::Rollback, "menu@2.0.0")] {
@@ -269,7 +276,9 @@ async fn no_finding_names_or_quotes_a_skill_that_the_publisher_may_not_see() {
     let [ops, ci] = ["ops", "ci"].map(|name| guarded.of(name));
     let text = "description: Plans staff departures.\nexamples: [plan the staff departures at Hexley]";
     go_live(&ops, "own_base@1.0.0", "input_schema: {site: string}").await.unwrap();
-    go_live(&ops, "layoffs@1.0.0", &format!("{text}\n{}", calls("own_base, arguments: {site: a}"))).await.unwrap();
+    go_live(&ops, "layoffs@1.0.0", &format!("{text}\n{}", calls("own_base, arguments: {site: a}")))
+        .await
+        .unwrap();
     go_live(&ops, "own_front@1.0.0", &calls("layoffs")).await.unwrap();
     let copy = "description: Plans staff departures.\nexamples: [plan the staff departures]";
     let mut told = vec![
@@ -288,7 +297,9 @@ async fn no_finding_names_or_quotes_a_skill_that_the_publisher_may_not_see() {
 async fn an_event_of_a_newer_format_closes_its_skill_and_no_other() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
-    for (skill, extra) in [("gate@1.0.0", String::new()), ("outer@1.0.0", calls("gate")), ("free@1.0.0", String::new())] {
+    for (skill, extra) in
+        [("gate@1.0.0", String::new()), ("outer@1.0.0", calls("gate")), ("free@1.0.0", String::new())]
+    {
         go_live(&api, skill, &extra).await.unwrap();
     }
     api.submit(call("gate", "queued", "{}")).await;
@@ -312,7 +323,9 @@ async fn siblings_are_published_and_a_refusal_holds_back_only_its_callers() {
     let (_router, api) = stack.router(&[]).await;
     let shelf = stack.folder.path().join("skills");
     let guide = |system| {
-        format!("description: Explains how to install, start, upgrade, monitor, back up, restore and remove the print server on {system} machines.\n{SAYS}")
+        format!(
+            "description: Explains how to install, start, upgrade, monitor, back up, restore and remove the print server on {system} machines.\n{SAYS}"
+        )
     };
     for (name, rest) in [
         ("a", guide("Debian")),
@@ -327,5 +340,8 @@ async fn siblings_are_published_and_a_refusal_holds_back_only_its_callers() {
         std::fs::write(folder.join("say.txt"), name).unwrap();
     }
     let answer = api.cli(&["publish", "--json", text(&shelf)]).json(1);
-    assert_eq!(lines(&answer["skills"], &["name", "created"]), ["a | true", "b | true", "c | false", "e | true"]);
+    assert_eq!(
+        lines(&answer["skills"], &["name", "created"]),
+        ["a | true", "b | true", "c | false", "e | true"]
+    );
 }
