@@ -26,6 +26,7 @@ mod http;
 mod idempotency;
 mod index;
 mod instructions;
+mod isolation;
 mod ladder;
 mod leases;
 mod lifecycle;

@@ -47,8 +47,12 @@ pub struct Base<'a> {
 }
 
 impl Hostile {
-    /// Empty if it passes.
-    pub fn differences(&self, seen: &Observed) -> Vec<String> {
+    /// Empty if it passes. `unexpected` gives what the case that it came from would not expect.
+    pub async fn differences(
+        &self,
+        seen: &Observed,
+        unexpected: impl Future<Output = Vec<String>>,
+    ) -> Vec<String> {
         let code = seen.problem.as_ref().map(|problem| &problem.code);
         let says = |words| seen.problem.as_ref().is_some_and(|problem| problem.message.contains(words));
         let waited = self.demand == Demand::Endure && code == Some(&Code::TIMEOUT);
@@ -59,7 +63,7 @@ impl Hostile {
             return vec![format!("it should answer or refuse, but ended as {}", seen.ending())];
         }
         if self.demand == Demand::SameOrRefusal && seen.state == State::Succeeded {
-            let misread = self.case.expect.differences(seen).into_iter();
+            let misread = unexpected.await.into_iter();
             return misread
                 .map(|difference| format!("it took the date and gave another answer: {difference}"))
                 .collect();

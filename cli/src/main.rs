@@ -31,7 +31,7 @@ use crate::{
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    skillet_isolate::Jobs::default().with::<skillet_database::SqliteQuery>().serve_if_child();
+    skillet_isolate::skills::jobs().with::<skillet_database::SqliteQuery>().serve_if_child();
     let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => return bad_usage(&error),

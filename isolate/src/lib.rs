@@ -10,6 +10,7 @@ mod container;
 mod frame;
 mod pool;
 mod process;
+pub mod skills;
 
 use std::time::Duration;
 

@@ -3,7 +3,11 @@
 use std::{
     collections::HashMap,
     io,
-    sync::{Arc, Weak},
+    pin::pin,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -11,6 +15,7 @@ use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit},
     task::spawn_blocking,
+    time::timeout,
 };
 
 use crate::{Job, Stopped, child, frame, process::Process};
@@ -21,13 +26,20 @@ const LONGEST_JOB_BEFORE_REUSE: Duration = Duration::from_millis(200);
 pub struct Pool {
     running: Semaphore,
     share: usize,
-    owners: Mutex<HashMap<String, Weak<Semaphore>>>,
+    owners: Mutex<HashMap<String, Weak<Share>>>,
     idle: Mutex<Vec<Process>>,
+}
+
+/// One owner's part of a pool.
+struct Share {
+    running: Arc<Semaphore>,
+    finished: AtomicU64,
 }
 
 /// The right to run one job now.
 pub struct Slot<'a> {
     pool: &'a Pool,
+    share: Arc<Share>,
     _permits: (OwnedSemaphorePermit, SemaphorePermit<'a>),
 }
 
@@ -45,17 +57,30 @@ impl Pool {
 
     /// Waits for a turn, for a caller that times the wait and the job apart.
     pub async fn slot(&self, owner: &str) -> Slot<'_> {
-        let own = self.share_of(owner).acquire_owned().await.expect("it is never closed");
-        Slot { pool: self, _permits: (own, self.running.acquire().await.expect("it is never closed")) }
+        let share = self.share_of(owner);
+        let own = share.running.clone().acquire_owned().await.expect("it is never closed");
+        Slot { pool: self, share, _permits: (own, self.running.acquire().await.expect("it is never closed")) }
     }
 
-    fn share_of(&self, owner: &str) -> Arc<Semaphore> {
+    /// Gives up once none of the owner's jobs has finished for `stall`. A burst of quick jobs waits however long it is.
+    pub async fn slot_unless_stalled(&self, owner: &str, stall: Duration) -> Option<Slot<'_>> {
+        let (share, mut slot) = (self.share_of(owner), pin!(self.slot(owner)));
+        loop {
+            let finished = share.finished.load(Ordering::Relaxed);
+            match timeout(stall, &mut slot).await {
+                Err(_) if share.finished.load(Ordering::Relaxed) > finished => {}
+                waited => return waited.ok(),
+            }
+        }
+    }
+
+    fn share_of(&self, owner: &str) -> Arc<Share> {
         let mut owners = self.owners.lock();
         if let Some(share) = owners.get(owner).and_then(Weak::upgrade) {
             return share;
         }
         owners.retain(|_, share| share.strong_count() > 0);
-        let share = Arc::new(Semaphore::new(self.share));
+        let share = Arc::new(Share { running: Semaphore::new(self.share).into(), finished: 0.into() });
         owners.insert(owner.into(), Arc::downgrade(&share));
         share
     }
@@ -84,6 +109,7 @@ impl Slot<'_> {
         let request = frame::encode(job).await?;
         let (mut process, started) = (self.pool.take()?, Instant::now());
         let reply = process.exchange(&request).await?;
+        self.share.finished.fetch_add(1, Ordering::Relaxed);
         if started.elapsed() < LONGEST_JOB_BEFORE_REUSE {
             self.pool.give_back(process);
         }

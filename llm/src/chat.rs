@@ -40,13 +40,13 @@ impl Llm {
 
     /// `task` goes as JSON, so that no user's or publisher's text can pass for an instruction of ours.
     /// `check` gets each reply, a JSON object, and says what is wrong with it.
-    pub(crate) async fn ask<T>(
+    pub(crate) async fn ask<T, Checked: Future<Output = Result<T, String>>>(
         &self,
         request: Request<'_>,
         instructions: &str,
         task: Value,
         shape: Value,
-        mut check: impl FnMut(Value) -> Result<T, String>,
+        check: impl Fn(Value) -> Checked,
     ) -> anyhow::Result<T> {
         let (outages, last) = *self.outages.lock();
         if outages >= OUTAGES_BEFORE_REST && last.elapsed() < REST {
@@ -63,7 +63,7 @@ impl Llm {
                 Err(_) if limit < own_limit => bail!("it gave no answer before the caller's deadline"),
                 Err(_) => self.count_outage(Err(anyhow!("it gave no answer in {:?}", self.patience)))?,
             };
-            fault = match object_in(&reply).and_then(&mut check) {
+            fault = match async { check(object_in(&reply)?).await }.await {
                 Ok(answer) => return Ok(answer),
                 Err(fault) => fault,
             };

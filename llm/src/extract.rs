@@ -1,4 +1,8 @@
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
+use skillet_isolate::skills as isolated;
 use skillet_skill::{Code, Effects, Manifest, arguments::Sent};
 
 use crate::{Llm, Request, grounding::Source};
@@ -23,7 +27,7 @@ impl Llm {
     pub async fn extract(
         &self,
         request: Request<'_>,
-        skill: &Manifest,
+        skill: &Arc<Manifest>,
         given: &Map<String, Value>,
     ) -> Extracted {
         let schema = &skill.input_schema.to_standard();
@@ -50,9 +54,9 @@ impl Llm {
             (task[key], shape[key]) = (schema[key].clone(), schema[key].clone());
         }
 
-        let source = Source::new(request, skill.effects == Effects::None);
-        let mut sound = Map::new();
-        let check = |reply: Value| {
+        let source = &Source::new(request, skill.effects == Effects::None);
+        let (wanted, sound) = (&wanted, &Mutex::new(Map::new()));
+        let check = |reply: Value| async move {
             let proposed = reply["arguments"].as_object().ok_or("`arguments` must be a JSON object.")?;
             let (mut found, mut guessed) = (Map::new(), Vec::new());
             for (name, value) in proposed.iter().filter(|(_, value)| !is_blank(value)) {
@@ -65,8 +69,8 @@ impl Llm {
                     guessed.push(format!("`{name}`"));
                 }
             }
-            check_against_schema(skill, given, &found)?;
-            sound = found;
+            check_against_schema(skill, given, &found).await?;
+            *sound.lock() = found;
             match guessed.as_slice() {
                 [] => Ok(()),
                 _ => Err(format!(
@@ -76,7 +80,10 @@ impl Llm {
             }
         };
         let failure = self.ask(request, INSTRUCTIONS, task, shape, check).await.err();
-        Extracted { arguments: sound, failure: failure.map(|error| format!("{error:#}")) }
+        Extracted {
+            arguments: std::mem::take(&mut sound.lock()),
+            failure: failure.map(|error| format!("{error:#}")),
+        }
     }
 }
 
@@ -92,19 +99,23 @@ fn is_blank(value: &Value) -> bool {
 
 /// A missing value is not fed back, since that would press the model to invent one. Nor is a fault
 /// in what the caller gave, which the model cannot mend and must not see.
-fn check_against_schema(
-    skill: &Manifest,
+async fn check_against_schema(
+    skill: &Arc<Manifest>,
     given: &Map<String, Value>,
     found: &Map<String, Value>,
 ) -> Result<(), String> {
-    let fit = |arguments: Map<String, Value>| Sent::parse(&Value::Object(arguments).to_string())?.fit(skill);
-    let is_invalid = |arguments| fit(arguments).is_err_and(|problem| problem.code == Code::PARAM_INVALID);
-    let faults =
-        Sent::parse(&Value::Object(found.clone()).to_string()).map(|sent| sent.faults_in_values(skill));
-    match faults.map_err(|problem| problem.message)? {
+    let owner = skill.name.as_str();
+    let parse = |arguments: Map<String, Value>| Sent::parse(&Value::Object(arguments).to_string());
+    let is_invalid = |arguments| async move {
+        let fitted = async { isolated::fit(owner, parse(arguments)?, skill, skill.effects).await };
+        fitted.await.is_err_and(|problem| problem.code == Code::PARAM_INVALID)
+    };
+    match isolated::faults_in_values(owner, parse(found.clone()).map_err(|problem| problem.message)?, skill)
+        .await
+    {
         Some(faults) => Err(format!("{faults}.")),
-        None if is_invalid(given.clone().into_iter().chain(found.clone()).collect())
-            && !is_invalid(given.clone()) =>
+        None if is_invalid(given.clone().into_iter().chain(found.clone()).collect()).await
+            && !is_invalid(given.clone()).await =>
         {
             Err("Together, those arguments break the skill's schema.".into())
         }

@@ -38,6 +38,6 @@ impl Llm {
                 )),
             },
         };
-        self.ask(request, INSTRUCTIONS, task, shape, check).await
+        self.ask(request, INSTRUCTIONS, task, shape, |reply| std::future::ready(check(reply))).await
     }
 }

@@ -13,21 +13,22 @@ use crate::{
 };
 
 impl Endpoint {
-    /// A value that fits `schema`; with no schema, the reply as text.
+    /// A value that fits `schema`; with no schema, the reply as text. The checks of replies count against `owner`.
     pub async fn answer(
         &self,
+        owner: &str,
         prompt: &str,
         schema: Option<&Schema>,
         patience: Duration,
     ) -> Result<Value, Failure> {
-        tokio::time::timeout(patience, self.converse(prompt, schema)).await.unwrap_or_else(|_| {
+        tokio::time::timeout(patience, self.converse(owner, prompt, schema)).await.unwrap_or_else(|_| {
             let failure =
                 Failure::transient(Code::TIMEOUT, format!("The LLM gave no answer in {patience:.1?}."));
             Err(Failure { network_timeout: true, ..failure })
         })
     }
 
-    async fn converse(&self, prompt: &str, schema: Option<&Schema>) -> Result<Value, Failure> {
+    async fn converse(&self, owner: &str, prompt: &str, schema: Option<&Schema>) -> Result<Value, Failure> {
         let shape = schema.map(Schema::as_value);
         let instruction =
             shape.map(|shape| say("system", &format!("Answer with JSON alone, to this schema: {shape}")));
@@ -39,9 +40,12 @@ impl Endpoint {
             let checked = match schema {
                 None if answer.is_empty() => Err("It is empty.".into()),
                 None => Ok(answer.into()),
-                Some(schema) => output::parse(answer.as_bytes())
-                    .or_else(|_| object_in(answer))
-                    .and_then(|value| output::conform(schema, &value).map(|()| value)),
+                Some(schema) => match output::parse(answer.as_bytes()).or_else(|_| object_in(answer)) {
+                    Ok(value) => {
+                        skillet_isolate::skills::conform(owner, schema, &value).await.map(|()| value)
+                    }
+                    Err(fault) => Err(fault),
+                },
             };
             fault = match checked {
                 Ok(answer) => return Ok(answer),

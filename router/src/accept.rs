@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Phase, Pin, Record, Target};
+use skillet_isolate::skills as isolated;
 use skillet_recall::{Query, Routed};
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, limits, text::clip};
 use skillet_store::{Created, Entry, Expectation, FaultKind, RouteId};
@@ -216,7 +217,7 @@ impl Router {
         self.catalogue.check_members(&plan)?;
         let (effects, confirm) = (plan.effects(), self.catalogue.confirm(&plan).await?);
         let arguments =
-            self.compute(request.arguments.len(), move || sent.fit_for(&manifest, effects)).await??;
+            isolated::fit(&isolated::owner(&asker.caller, &manifest), sent, &manifest, effects).await?;
         self.store.health.admit(arguments.json.as_str().len(), effects)?;
         let place = self.admission.admit(&stored.pin, &id).await?;
 

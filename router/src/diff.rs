@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use semver::Version;
 use serde_json::Value;
 use similar::TextDiff;
+use skillet_isolate::skills as isolated;
 use skillet_skill::{FileRef, MANIFEST_FILE, Manifest, Name, Problem, template_text};
 use skillet_store::{Asker, Error, Stored};
 
@@ -92,7 +93,7 @@ impl Router {
             to: new.version.clone(),
             fields,
             files,
-            breaks: new.breaks_callers_of(&old),
+            breaks: isolated::breaks(&new, &old).await?,
         })
     }
 

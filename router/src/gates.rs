@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, str::FromStr, sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use semver::Version;
+use skillet_isolate::skills as isolated;
 use skillet_skill::{Code, FileRef, Manifest, Problem, Retry, text::clip};
 use skillet_store::{History, Override, Stored, Trial};
 
@@ -178,10 +179,10 @@ impl Router {
             .map_or([None; 2], |change| [change.why.as_ref(), change.impact.as_ref()]);
         let lacking = ["why", "impact"].into_iter().zip(notes).filter(|(_, note)| is_later && note.is_none());
         let on_paper = [
-            before.map_or_else(
-                || Gate::Compatibility.found([], String::new()),
-                |before| compatibility(manifest, &before),
-            ),
+            match before {
+                Some(before) => compatibility(manifest, &before).await?,
+                None => Gate::Compatibility.found([], String::new()),
+            },
             Gate::Change.found(
                 lacking.map(|(key, _)| format!("a later version needs `change.{key}`")),
                 String::new(),
@@ -246,11 +247,14 @@ pub(crate) fn predecessor<'a>(history: &'a History, version: &Version) -> Option
 }
 
 /// Only a new major version may break the callers of `before`.
-pub(crate) fn compatibility(manifest: &Manifest, before: &Manifest) -> Checked {
+pub(crate) async fn compatibility(
+    manifest: &Arc<Manifest>,
+    before: &Arc<Manifest>,
+) -> Result<Checked, Problem> {
     let is_promised = before.version.major == manifest.version.major;
-    let breaks = if is_promised { manifest.breaks_callers_of(before) } else { Vec::new() };
+    let breaks = if is_promised { isolated::breaks(manifest, before).await? } else { Vec::new() };
     let findings = breaks.into_iter().map(|what| format!("against {}, {what}", before.version));
-    Gate::Compatibility.found(findings, String::new())
+    Ok(Gate::Compatibility.found(findings, String::new()))
 }
 
 /// A version that rollbacks would return to has had its soak.

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
 use skillet_engine::Pin;
+use skillet_isolate::skills as isolated;
 use skillet_skill::{Code, FileRef, Package, Plan, Problem, Retry, SkillRef, text::clip};
 use skillet_store::{Asker, Audience, Change, Commit, Event, History, Release};
 
@@ -66,7 +67,7 @@ impl Router {
             }
             return Ok(Published { pin: pin.clone(), created: false, checks: Vec::new(), refusal: None });
         }
-        candidate.plan.check()?;
+        candidate.check().await?;
         let checks = match waiver.covers(Gate::All) {
             true => vec![Gate::All.found(["no gate was run".into()], String::new())],
             false => self.check_gates(&candidate, history, &terms.by.reach).await?,
@@ -118,7 +119,7 @@ impl Router {
         match is_current(&history) {
             // A repeat mends damaged files.
             true => self.store_files(&candidate).await?,
-            false => candidate.plan.check()?,
+            false => candidate.check().await?,
         }
         let event = |now: &History| {
             Ok((!is_current(now))
@@ -162,6 +163,12 @@ impl Router {
 }
 
 impl Candidate {
+    /// Refuses what does not fit the skills that it calls.
+    async fn check(&self) -> Result<(), Problem> {
+        self.plan.check()?;
+        isolated::check_against(&self.package, &self.plan).await
+    }
+
     /// Its cases too.
     pub fn files(&self) -> impl Iterator<Item = (FileRef, &Bytes)> {
         let own = self.package.files().iter().map(|(path, content)| (self.pin.package.files[path], content));

@@ -81,7 +81,7 @@ impl Router {
         };
         let mut checks = Vec::new();
         if let Some(live) = live.as_ref().filter(|live| live.version < *version) {
-            checks.push(compatibility(&manifest, live));
+            checks.push(compatibility(&manifest, live).await?);
         }
         let since = reviewed_until.unwrap_or_else(|| match transition.enables_the_skill() {
             true => disabled_at(before),

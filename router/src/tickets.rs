@@ -5,16 +5,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use jiff::Timestamp;
 use skillet_engine::{Call, Decision, Ending, InvocationId, Kept, Record, Resolution, TicketId, step_at};
+use skillet_isolate::skills as isolated;
 use skillet_skill::{Code, Digest, Effects, JsonText, Plan, Problem, Retry, SkillRef, output, text::clip};
 use skillet_store::Entry;
 
-use crate::{
-    Router,
-    access::Caller,
-    router::{interrupted, invalid},
-};
+use crate::{Router, access::Caller, router::invalid};
 
 const NOTE_CHARS: usize = 1000;
+/// Whose share the checks of a person's answer take, so that no caller's backlog holds them up.
+const TICKETS: &str = "tickets";
 const STILL_OPEN: &str = "Correct it. The ticket is still open.";
 
 /// What a person says about a ticket.
@@ -165,13 +164,10 @@ impl Router {
                 )
             }
             Answer::Output(text) | Answer::WholeOutput(text) => {
-                let (manifest, arguments) =
-                    (blobs.get_manifest(&call.pin.package).await?, call.arguments.clone());
-                let checked = tokio::task::spawn_blocking(move || {
-                    output::check(&manifest, &arguments, text.as_bytes())
-                });
-                let (ending, whole) =
-                    Ending::with_output(checked.await.map_err(interrupted)?.map_err(refused)?, None);
+                let manifest = blobs.get_manifest(&call.pin.package).await?.into();
+                let checked =
+                    isolated::check_output(TICKETS, &manifest, &call.arguments, text.into_bytes()).await;
+                let (ending, whole) = Ending::with_output(checked.map_err(refused)?, None);
                 blobs.put_output(call, &ending, whole.as_ref()).await?;
                 Decision::End(ending.into())
             }
@@ -184,7 +180,7 @@ impl Router {
                 if let Some(skill) = step.and_then(|step| step.skill()).map(|called| plan.skill(called))
                     && let Some(schema) = &skill.output_schema
                 {
-                    output::conform(schema, &value).map_err(|why| {
+                    isolated::conform(TICKETS, schema, &value).await.map_err(|why| {
                         invalid(
                             format!("That output breaks the `output_schema` of `{}`: {why}.", skill.name),
                             STILL_OPEN,

@@ -17,6 +17,7 @@ use crate::{
 };
 
 pub const MANIFEST_FILE: &str = "skill.yaml";
+const COMPONENT_HEADER_BYTES: usize = 8;
 
 /// A checked manifest with the files it names: what `publish` stores.
 #[derive(Debug)]
@@ -112,7 +113,7 @@ impl Package {
         Self::unless(faults, manifest, files)
     }
 
-    /// The files of a published version, which need not pass the checks of a later release.
+    /// Files that were checked elsewhere. Those of a published version need not pass the checks of a later release.
     pub fn from_stored(files: BTreeMap<String, Bytes>) -> Result<Self, Faults> {
         let source = files.get(MANIFEST_FILE).ok_or_else(|| absent(MANIFEST_FILE))?;
         Ok(Self { manifest: Manifest::parse(source)?.into(), files })
@@ -140,6 +141,24 @@ impl Package {
             return Faults(faults.into_iter().map(moved).collect()).under(folder).0;
         }
         located(MANIFEST_FILE, &read_source(folder).unwrap_or_default(), faults).under(folder).0
+    }
+
+    /// Its files, with each component cut to the few bytes that [`Self::from_files`] reads of it.
+    pub fn without_code(&self) -> Result<BTreeMap<String, Bytes>, Faults> {
+        let (mut files, templates) = (self.files.clone(), self.manifest.templates());
+        for path in self.manifest.components().difference(&templates) {
+            if let Some(content) = files.get_mut(*path) {
+                check_component(path, content)?;
+                content.truncate(COMPONENT_HEADER_BYTES);
+            }
+        }
+        Ok(files)
+    }
+
+    /// The text of each template, by its path.
+    pub fn templates(&self) -> BTreeMap<String, String> {
+        let text = |path: &str| Some((path.to_owned(), template_text(self.files.get(path)?)?));
+        self.manifest.templates().into_iter().filter_map(text).collect()
     }
 
     pub fn files(&self) -> &BTreeMap<String, Bytes> {

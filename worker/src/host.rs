@@ -6,18 +6,19 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use skillet_database::Query;
 use skillet_engine::{Ending, Host, InvocationId, Outcome, Record, Task, Usage, Work};
+use skillet_isolate::skills as isolated;
 use skillet_sandbox::Input;
 use skillet_skill::{
     Code, Effects, Failure, FailureKind, Grant, JsonText, Lease, Manifest, Name, Problem, Retry, RunLimits,
-    limits,
-    output::{self, Output},
-    template::Scope,
-    text::clip,
+    limits, output::Output, template::Scope, text::clip,
 };
-use tokio::{sync::Semaphore, task::spawn_blocking, time::Instant};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout},
+};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
@@ -29,9 +30,6 @@ use crate::{
     ready::Prepared,
     rehearsal::Set,
 };
-
-/// Parsed JSON can be many times its text, so large outputs are checked one at a time.
-static LARGE_OUTPUT: Semaphore = Semaphore::const_new(1);
 
 pub(crate) struct Workbench<'a> {
     tools: &'a Arc<Tools>,
@@ -121,17 +119,27 @@ impl Host for Workbench<'_> {
 
     async fn check(
         &self,
-        skill: Arc<Manifest>,
-        arguments: JsonText,
+        skill: &Arc<Manifest>,
+        arguments: &JsonText,
         returned: Vec<u8>,
     ) -> Result<Output, Problem> {
-        if returned.len() <= limits::INLINE_OUTPUT_BYTES {
-            return output::check(&skill, &arguments, &returned);
-        }
-        let turn = LARGE_OUTPUT.acquire().await;
-        let checked =
-            spawn_blocking(move || (output::check(&skill, &arguments, &returned), drop(turn)).0).await;
-        checked.unwrap_or_else(|_| Err(host_fault().problem))
+        isolated::check_output(&self.owner(), skill, arguments, returned).await
+    }
+
+    async fn hand_over(
+        &self,
+        skill: &Arc<Manifest>,
+        arguments: Map<String, Value>,
+    ) -> Result<JsonText, Problem> {
+        isolated::hand_over(&self.owner(), arguments, skill).await
+    }
+
+    async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure> {
+        isolated::fill(&self.owner(), scope, config).await
+    }
+
+    async fn holds(&self, scope: &Scope, condition: &str) -> Result<bool, Failure> {
+        isolated::holds(&self.owner(), scope, condition).await
     }
 }
 
@@ -210,6 +218,10 @@ impl<'a> Workbench<'a> {
         self.lease.clone().filter(|_| work.once)
     }
 
+    fn owner(&self) -> String {
+        isolated::owner(self.caller, &self.prepared.plan.root)
+    }
+
     fn circuit(&self, work: &Work) -> Circuit {
         Circuit {
             package: self.prepared.package(work.skill).digest,
@@ -222,7 +234,7 @@ impl<'a> Workbench<'a> {
         sabotage.hold_up(work).await?;
         match &work.task {
             Task::Component { path, arguments } => self.component(work, path, arguments, sabotage).await,
-            Task::Template { path, scope } => self.template(work.skill, path, scope).await,
+            Task::Template { path, scope } => self.template(work, path, scope).await,
             Task::Query { database, sql, params, max_rows } => {
                 let may_write = work.effects != Effects::None;
                 let query = Query {
@@ -239,11 +251,13 @@ impl<'a> Workbench<'a> {
                     .run(&declared_database(work.skill, database)?, query)
                     .await
             }
-            Task::Llm { output_schema, .. } if let Some(set) = self.set => set.llm(work.step, *output_schema),
+            Task::Llm { output_schema, .. } if let Some(set) = self.set => {
+                set.llm(work.step, *output_schema).await
+            }
             Task::Llm { prompt, output_schema } => {
                 let llm =
                     self.tools.llm.as_ref().ok_or_else(|| Grant::denied(&work.skill.name, &[Grant::Llm]))?;
-                llm.answer(prompt, *output_schema, work.timeout(self.now())?)
+                llm.answer(&self.owner(), prompt, *output_schema, work.timeout(self.now())?)
                     .await
                     .map(|answer| answer.to_string().into_bytes())
             }
@@ -307,12 +321,16 @@ impl<'a> Workbench<'a> {
         run.result
     }
 
-    async fn template(&self, skill: &Manifest, path: &str, scope: &Scope) -> Result<Vec<u8>, Failure> {
-        let (source, name, scope) =
-            (self.prepared.package(skill).templates[path].clone(), path.to_owned(), scope.clone());
-        let rendered =
-            spawn_blocking(move || scope.render(&name, &source)).await.map_err(|_| host_fault())?;
-        Ok(Value::from(rendered.map_err(Failure::of_template)?).to_string().into_bytes())
+    async fn template(&self, work: &Work<'_>, path: &str, scope: &Scope) -> Result<Vec<u8>, Failure> {
+        let (source, owner) = (self.prepared.package(work.skill).templates[path].clone(), self.owner());
+        let limit = work.timeout(self.now())?;
+        let rendered = timeout(limit, isolated::render(&owner, scope, path, source)).await.map_err(|_| {
+            Failure::transient(
+                Code::TIMEOUT,
+                format!("The template `{path}` did not finish within {limit:.1?}."),
+            )
+        })?;
+        Ok(rendered?.as_str().into())
     }
 }
 

@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 use skillet_database::{Databases, Query};
 use skillet_engine::{Ending, InvocationId};
+use skillet_isolate::skills as isolated;
 use skillet_sandbox::{Grants, Stage, Volume};
 use skillet_skill::{
     Code, Failure, Grant, Name, Plan, Problem, Retry, Schema, State,
     arguments::Sent,
     cases::{Case, Given, Observed},
-    output,
 };
 use tempfile::TempDir;
 use tokio::time::Instant;
@@ -43,11 +43,14 @@ impl Local {
     /// An error means that the case's world could not be set up.
     pub async fn rehearse(&self, case: &Case) -> anyhow::Result<Observed> {
         let plan = self.plan();
-        let arguments =
-            match Sent::parse(&case.arguments).and_then(|sent| sent.fit_for(&plan.root, plan.effects())) {
-                Ok(arguments) => arguments.json,
-                Err(problem) => return Ok(Observed::without_a_run(State::Rejected, Some(problem))),
-            };
+        let fitted = async {
+            isolated::fit(plan.root.name.as_str(), Sent::parse(&case.arguments)?, &plan.root, plan.effects())
+                .await
+        };
+        let arguments = match fitted.await {
+            Ok(arguments) => arguments.json,
+            Err(problem) => return Ok(Observed::without_a_run(State::Rejected, Some(problem))),
+        };
         let set = if case.real { None } else { Some(Set::build(plan, case.given()).await?) };
         // A real server would take a repeated key for the same call.
         let id = InvocationId::of(
@@ -146,7 +149,7 @@ impl Set {
         })
     }
 
-    pub fn llm(&self, step: &str, schema: Option<&Schema>) -> Result<Vec<u8>, Failure> {
+    pub async fn llm(&self, step: &str, schema: Option<&Schema>) -> Result<Vec<u8>, Failure> {
         let refused = |code, message| {
             Failure::permanent(Problem::new(code, message, "Correct the case.", Retry::Never))
         };
@@ -154,7 +157,10 @@ impl Set {
         let answer = answer.ok_or_else(|| {
             refused(Code::LLM_FAILED, format!("`given.llm` has no answer for the step `{step}`."))
         })?;
-        let fits = schema.map_or(Ok(()), |schema| output::conform(schema, answer));
+        let fits = match schema {
+            Some(schema) => isolated::conform(step, schema, answer).await,
+            None => Ok(()),
+        };
         fits.map_err(|why| {
             refused(
                 Code::INVALID_RESULT,

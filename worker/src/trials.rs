@@ -3,6 +3,7 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt};
+use skillet_isolate::skills as isolated;
 use skillet_skill::{cases, text::clip};
 use skillet_store::{Summons, Trial, Verdict};
 use skillet_telemetry::SPANS;
@@ -67,10 +68,11 @@ impl Shared {
                     verdict.skipped += 1;
                     continue;
                 }
-                let seen = local.rehearse(case).await;
-                match seen
-                    .map_or_else(|error| vec![format!("{error:#}")], |seen| case.expect.differences(&seen))
-                {
+                let differences = match local.rehearse(case).await {
+                    Ok(seen) => isolated::differences(pin.name.as_str(), &case.expect, &seen).await,
+                    Err(error) => vec![format!("{error:#}")],
+                };
+                match differences {
                     none if none.is_empty() => verdict.passed += 1,
                     // The verdict must fit one message.
                     found => verdict

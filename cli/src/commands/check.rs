@@ -1,5 +1,5 @@
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
 };
 
@@ -71,6 +71,7 @@ pub async fn check(flags: Check) -> anyhow::Result<Report> {
 /// Reads each package and its cases, and follows its calls. With a sandbox, also compiles and links its components.
 pub async fn examine(roots: &Folders, sandbox: Option<&Sandbox>) -> anyhow::Result<Findings> {
     let (mut found, mut loaded, mut digests) = (Findings::default(), Vec::new(), HashMap::new());
+    let mut templates = HashMap::new();
     for folder in folders::discover(&roots.folders) {
         let before = found.faults.len();
         match Package::load(&folder) {
@@ -79,6 +80,7 @@ pub async fn examine(roots: &Folders, sandbox: Option<&Sandbox>) -> anyhow::Resu
                     found.faults.extend(compile(sandbox, &package, &folder).await?);
                 }
                 digests.insert(folder.clone(), package.reference().digest());
+                templates.insert(folder.clone(), package.templates());
                 loaded.push((folder.clone(), package.manifest));
             }
             Err(more) => found.faults.extend(more.0),
@@ -93,7 +95,7 @@ pub async fn examine(roots: &Folders, sandbox: Option<&Sandbox>) -> anyhow::Resu
     }
     let loaded = folders::callees_first(loaded);
     for skill @ (folder, manifest) in &loaded {
-        if let Err(Unlinked::Fault(fault)) = link(skill, &loaded).await {
+        if let Err(Unlinked::Fault(fault)) = link(skill, &loaded, &templates[folder]).await {
             found.faults.extend(Package::locate_in(folder, vec![fault]));
             continue;
         }
@@ -132,14 +134,19 @@ async fn compile(sandbox: &Sandbox, package: &Package, folder: &Path) -> anyhow:
     Ok(faults)
 }
 
-async fn link((_, manifest): &Located, all: &[Located]) -> Result<(), Unlinked> {
+async fn link(
+    (_, manifest): &Located,
+    all: &[Located],
+    templates: &BTreeMap<String, String>,
+) -> Result<(), Unlinked> {
     let find = |wanted| {
         let found = folders::find(all, &wanted).map(|(_, skill)| skill.clone());
         std::future::ready(found.ok_or(Unlinked::Elsewhere))
     };
     let plan = Plan::link(manifest.clone(), find).await?;
     plan.check()?;
-    plan.infeasible_steps().into_iter().next().map_or(Ok(()), |fault| Err(fault.into()))
+    let unreadable = manifest.check_against(&plan.called_outputs(), templates);
+    plan.infeasible_steps().into_iter().chain(unreadable).next().map_or(Ok(()), |fault| Err(fault.into()))
 }
 
 fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {

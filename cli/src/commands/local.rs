@@ -3,6 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use skillet_engine::InvocationId;
+use skillet_isolate::skills as isolated;
 use skillet_proto::v1::Invocation;
 use skillet_recall::{Chooser, Query};
 use skillet_router::{
@@ -154,7 +155,7 @@ impl Call<'_> {
     async fn run(self, tools: Tools) -> anyhow::Result<Invocation> {
         let (plan, packages) = link(self.package, self.others).await?;
         let manifest = plan.root.clone();
-        let arguments = self.sent.fit_for(&manifest, plan.effects())?;
+        let arguments = isolated::fit(manifest.name.as_str(), self.sent, &manifest, plan.effects()).await?;
         if plan.confirm() != Confirm::None && !self.confirmed {
             let message = format!(
                 "`{}` needs confirmation, and with no server nothing can wait for it.",

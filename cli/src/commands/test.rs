@@ -8,11 +8,12 @@ use skillet_author::{
     Status, Suite, Tested,
     hostile::{self, Base, Hostile},
 };
+use skillet_isolate::skills as isolated;
 use skillet_proto::v1;
 use skillet_router::grpc::pieces;
 use skillet_skill::{
     Code, Package, Plan, Problem, SkillRef,
-    cases::{self, Case, Observed, Tier},
+    cases::{self, Case, Tier},
 };
 use skillet_worker::{Local, Tools};
 
@@ -86,7 +87,7 @@ async fn run_written(skill: &Local, cases: &[Case]) -> Suite {
     let mut suite =
         Suite { name: root.name.to_string(), version: root.version.to_string(), cases: Vec::new() };
     for case in cases {
-        suite.cases.push(run(skill, case, |seen| case.expect.differences(seen)).await);
+        suite.cases.push(run(skill, case, None).await);
     }
     suite
 }
@@ -94,18 +95,25 @@ async fn run_written(skill: &Local, cases: &[Case]) -> Suite {
 async fn run_derived(skill: &Local, derived: &[Hostile]) -> Vec<Tested> {
     let mut tested = Vec::new();
     for hostile in derived {
-        tested.push(run(skill, &hostile.case, |seen| hostile.differences(seen)).await);
+        tested.push(run(skill, &hostile.case, Some(hostile)).await);
     }
     tested
 }
 
-async fn run(skill: &Local, case: &Case, judge: impl Fn(&Observed) -> Vec<String>) -> Tested {
+async fn run(skill: &Local, case: &Case, hostile: Option<&Hostile>) -> Tested {
     let missing: Vec<String> = skill.missing_grants().iter().map(ToString::to_string).collect();
     let (status, seen) = if case.real && !missing.is_empty() {
         (Status::Skipped(format!("it is marked `real`, and needs {}", missing.join(" "))), None)
     } else {
         match skill.rehearse(case).await {
-            Ok(seen) => (Status::of(judge(&seen)), Some(seen)),
+            Ok(seen) => {
+                let unexpected = isolated::differences(&case.name, &case.expect, &seen);
+                let differences = match hostile {
+                    Some(hostile) => hostile.differences(&seen, unexpected).await,
+                    None => unexpected.await,
+                };
+                (Status::of(differences), Some(seen))
+            }
             Err(error) => (Status::Failed(vec![format!("{error:#}")]), None),
         }
     };

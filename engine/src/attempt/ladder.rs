@@ -65,7 +65,7 @@ impl Run<'_> {
                 self.composite(skill, steps, output.as_ref(), arguments, at).await?
             }
         };
-        match host.check(skill.clone(), arguments.clone(), returned).await {
+        match host.check(skill, arguments, returned).await {
             Ok(output) => Ok((output, degraded)),
             Err(problem) => Err(self.settle(&at.path, Failure::permanent(problem).doubted(true)).await),
         }
@@ -158,10 +158,7 @@ impl Run<'_> {
         let called = async {
             let mut given = arguments.to_value();
             if let Some(config) = &rung.arguments {
-                given = Scope::default()
-                    .with("input", given.into())
-                    .fill(config)
-                    .map_err(Failure::of_template)?;
+                given = self.attempt.host.fill(&Scope::default().with("input", given.into()), config).await?;
             } else if let (Value::Object(given), Some(declared)) = (&mut given, target.parameters()) {
                 given.retain(|name, _| declared.contains_key(name));
             }

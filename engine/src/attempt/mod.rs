@@ -13,9 +13,11 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures::lock::Mutex;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use skillet_skill::{
-    Code, Digest, Effects, Failure, FailureKind, FileRef, JsonText, Manifest, Plan, Problem, Schema, limits,
+    Code, Digest, Effects, Failure, FailureKind, FileRef, JsonText, Manifest, Plan, Problem, Schema,
+    arguments::Sent,
+    limits,
     output::{self, Output},
     template::Scope,
 };
@@ -62,14 +64,31 @@ pub trait Host: Sync {
         false
     }
 
-    /// A host may move this off its async threads.
+    // A manifest can make the following costly, so a host that serves several callers runs them within limits.
+
     async fn check(
         &self,
-        skill: Arc<Manifest>,
-        arguments: JsonText,
+        skill: &Arc<Manifest>,
+        arguments: &JsonText,
         returned: Vec<u8>,
     ) -> Result<Output, Problem> {
-        output::check(&skill, &arguments, &returned)
+        output::check(skill, arguments, &returned)
+    }
+
+    async fn hand_over(
+        &self,
+        skill: &Arc<Manifest>,
+        arguments: Map<String, Value>,
+    ) -> Result<JsonText, Problem> {
+        Sent::hand_over(arguments, skill)
+    }
+
+    async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure> {
+        scope.fill(config).map_err(Failure::of_template)
+    }
+
+    async fn holds(&self, scope: &Scope, condition: &str) -> Result<bool, Failure> {
+        scope.holds(condition).map_err(Failure::of_template)
     }
 }
 

@@ -66,7 +66,12 @@ impl Run<'_> {
                         for case in cases {
                             let holds = match waits_for_a_step(&case.when, frame.skill, outputs) {
                                 true => None,
-                                false => self.scope(frame, outputs, &at).holds(&case.when).ok(),
+                                false => self
+                                    .attempt
+                                    .host
+                                    .holds(&self.scope(frame, outputs, &at), &case.when)
+                                    .await
+                                    .ok(),
                             };
                             branches.extend((holds != Some(false)).then_some(&case.steps));
                             if holds == Some(true) {

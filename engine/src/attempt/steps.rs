@@ -9,9 +9,7 @@ use futures::{
 use parking_lot::Mutex;
 use serde_json::Value;
 use skillet_skill::{
-    Code, Effects, Failure, FailureKind, JsonText, Manifest, Problem, Retry,
-    arguments::Sent,
-    json, limits,
+    Code, Effects, Failure, FailureKind, JsonText, Manifest, Problem, Retry, json, limits,
     manifest::{Action, Case, Step},
     output::{self, Output},
     template::Scope,
@@ -51,7 +49,7 @@ impl Run<'_> {
         let last = self.series(&frame, steps, &mut outputs).await?;
         let returned = match output {
             Some(config) => {
-                self.scope(&frame, &outputs, at).fill(config).map_err(Failure::of_template)?.to_string()
+                self.attempt.host.fill(&self.scope(&frame, &outputs, at), config).await?.to_string()
             }
             None => last.to_string(),
         };
@@ -63,7 +61,11 @@ impl Run<'_> {
         let Value::Object(arguments) = arguments else {
             return Err(Failure::of_template("`arguments` must give a map").into());
         };
-        let arguments = Sent::hand_over(arguments, skill)
+        let arguments = self
+            .attempt
+            .host
+            .hand_over(skill, arguments)
+            .await
             .map_err(|problem| Failure::new(FailureKind::InvalidInput, problem))?;
         self.skill(skill, &arguments, at).await
     }
@@ -155,7 +157,7 @@ impl Run<'_> {
         at: &Place,
     ) -> Result<Arc<Value>, Stop> {
         for case in cases {
-            if self.scope(frame, outputs, at).holds(&case.when).map_err(Failure::of_template)? {
+            if self.attempt.host.holds(&self.scope(frame, outputs, at), &case.when).await? {
                 return self.series(frame, &case.steps, outputs).await;
             }
         }

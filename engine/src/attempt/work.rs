@@ -43,37 +43,38 @@ impl Run<'_> {
         at: &Place,
     ) -> Done<Value> {
         let scope = self.scope(frame, outputs, at);
-        let fill = |config| scope.fill(config).map_err(Failure::of_template);
-        let text = |key: &str, config| match fill(config)? {
+        let fill = |config| self.attempt.host.fill(&scope, config);
+        let text = |key: &str, filled| match filled {
             Value::String(text) => Ok(text),
             _ => Err(Failure::of_template(format!("`{key}` must give a text"))),
         };
         let task = match &step.action {
             Action::Skill { skill, arguments } => {
                 let (output, degraded) =
-                    self.call(self.attempt.plan.skill(skill), fill(arguments)?, at.clone()).await?;
+                    self.call(self.attempt.plan.skill(skill), fill(arguments).await?, at.clone()).await?;
                 return Ok((output.whole.to_value(), degraded));
             }
             Action::Component { path, params, .. } => {
-                let arguments = StepArguments { input: &frame.input, params: fill(params)?, steps: outputs };
+                let arguments =
+                    StepArguments { input: &frame.input, params: fill(params).await?, steps: outputs };
                 Task::Component { path, arguments: JsonText::new(&arguments) }
             }
             Action::RenderTemplate { path } => Task::Template { path, scope: scope.clone() },
             Action::DatabaseQuery { connection, query, params, max_rows } => {
-                let params = match fill(params)? {
+                let params = match fill(params).await? {
                     Value::Null => Vec::new(),
                     Value::Array(params) => params,
                     _ => return Err(Failure::of_template("`params` must give a list").into()),
                 };
                 Task::Query {
-                    database: text("conn_ref", connection)?,
-                    sql: text("query", query)?,
+                    database: text("conn_ref", fill(connection).await?)?,
+                    sql: text("query", fill(query).await?)?,
                     params,
                     max_rows: *max_rows,
                 }
             }
             Action::Llm { prompt, output_schema } => {
-                let prompt = fill(prompt)?;
+                let prompt = fill(prompt).await?;
                 let prompt = prompt.as_str().map_or_else(|| prompt.to_string(), Into::into);
                 Task::Llm { prompt, output_schema: output_schema.as_ref() }
             }

@@ -6,13 +6,9 @@ use futures::{
     stream::{self, BoxStream},
 };
 use jiff::Timestamp;
+use skillet_isolate::skills as isolated;
 use skillet_proto::v1::{self, registry_server::Registry};
-use skillet_skill::{
-    Code, Faults, FileRef, Package, Problem, Retry,
-    cases::{self, CASES_FILE},
-    limits,
-    text::size,
-};
+use skillet_skill::{Code, FileRef, Problem, Retry, cases::CASES_FILE, limits, text::size};
 use skillet_store::{Asker, Error};
 use tokio::{sync::Semaphore, time::timeout};
 use tonic::{Request, Response, Status, Streaming};
@@ -24,7 +20,7 @@ use super::{
     status::{answer, from_problem},
     wire::{self, given},
 };
-use crate::{Router, Submission, access::Reach, archive, release::Released, router::interrupted};
+use crate::{Router, Submission, access::Reach, archive, release::Released};
 
 /// Each is held in memory while it is checked.
 const UPLOADS_AT_ONCE: usize = 4;
@@ -89,14 +85,9 @@ impl Registry for Service {
                 .map_err(busy)?;
             drop(uploading);
             let (terms, commit) = releases::terms(caller, options)?;
-            let read = || {
-                let cases = files.remove(CASES_FILE);
-                cases.as_deref().map(cases::parse).transpose()?;
-                Ok::<_, Faults>(Submission { package: Package::from_files(files)?, cases, commit })
-            };
-            let submission = tokio::task::spawn_blocking(read).await.map_err(interrupted)?;
-            let published =
-                self.router.publish(submission.map_err(|faults| faults.to_problem())?, &terms).await?;
+            let cases = files.remove(CASES_FILE);
+            let package = isolated::check_package(&terms.by.name, files, cases.as_ref()).await?;
+            let published = self.router.publish(Submission { package, cases, commit }, &terms).await?;
             let history = self.router.catalogue.registry.history(&published.pin.name);
             Ok(v1::PublishResponse {
                 name: published.pin.name.to_string(),

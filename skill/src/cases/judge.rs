@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
 use super::Expect;
@@ -52,10 +53,13 @@ impl Observed {
 }
 
 impl Expect {
-    /// Empty if the case passes.
-    pub fn differences(&self, seen: &Observed) -> Vec<String> {
+    /// The differences that can be seen directly, and the expressions that are still to be evaluated.
+    pub fn differences(&self, seen: &Observed) -> (Vec<String>, Option<Assertions>) {
         if let Some(request) = seen.unscripted.first() {
-            return vec![format!("it sent {}, and `given.http` has no reply for that", clip(request, 300))];
+            return (
+                vec![format!("it sent {}, and `given.http` has no reply for that", clip(request, 300))],
+                None,
+            );
         }
         let wants_a_problem = self.problem.is_some() || self.message.is_some();
         let (state_fits, wanted) = match self.state {
@@ -67,7 +71,7 @@ impl Expect {
             || self.problem.as_ref() == seen.problem.as_ref().map(|problem| &problem.code);
         if !(state_fits && code_fits) {
             let code = self.problem.as_ref().map(|code| format!(" with {code}")).unwrap_or_default();
-            return vec![format!("expected {wanted}{code}, but it ended as {}", seen.ending())];
+            return (vec![format!("expected {wanted}{code}, but it ended as {}", seen.ending())], None);
         }
         let mut found = Vec::new();
         if let Some(output) = &self.output {
@@ -88,8 +92,7 @@ impl Expect {
         ];
         let scope =
             values.into_iter().fold(Scope::default(), |scope, (name, value)| scope.with(name, value.clone()));
-        found.extend(self.that.iter().filter_map(|expression| refute(&scope, expression, &seen.output)));
-        found
+        (found, (!self.that.is_empty()).then(|| Assertions { scope, expressions: self.that.clone() }))
     }
 
     /// A map may have more keys than are expected, but a list must have as many items.
@@ -129,6 +132,20 @@ impl Expect {
     }
 }
 
+/// A case's `expect.that`, with the values that it sees.
+#[derive(Serialize, Deserialize)]
+pub struct Assertions {
+    scope: Scope,
+    expressions: Vec<String>,
+}
+
+impl Assertions {
+    pub fn refuted(&self) -> Vec<String> {
+        let output = self.scope.strictly("output").unwrap_or_default();
+        self.expressions.iter().filter_map(|expression| refute(&self.scope, expression, &output)).collect()
+    }
+}
+
 /// `None` if it holds.
 fn refute(scope: &Scope, expression: &str, output: &Value) -> Option<String> {
     let shown = |value: &Value| clip(&value.to_string(), 300).into_owned();
@@ -140,7 +157,7 @@ fn refute(scope: &Scope, expression: &str, output: &Value) -> Option<String> {
             let (what, value) = left.as_ref().map_or(("output", output), |(left, value)| (left, value));
             Some(format!("`{expression}` does not hold: `{what}` is {}", shown(value)))
         }
-        Err(error) => Some(format!("`{expression}` failed: {error}; `output` is {}", shown(output))),
+        Err(error) => Some(format!("{error}; `output` is {}", shown(output))),
     }
 }
 

@@ -11,7 +11,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 pub use append::append;
 use bytes::Bytes;
 use jiff::Timestamp;
-pub use judge::Observed;
+pub use judge::{Assertions, Observed};
 pub use read::parse;
 use serde_json::Value;
 use url::Url;

@@ -4,6 +4,7 @@ use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use skillet_isolate::skills as isolated;
 use skillet_mcp::{Asker, Backend};
 use skillet_proto::v1::{self, Invocation, invoke_request::Target};
 use skillet_recall::Query;
@@ -78,7 +79,7 @@ impl Folder {
             return Err(problem);
         }
         let (canonical, plan) = (sent.canonical(), &skill.plan);
-        let arguments = sent.fit_for(&plan.root, plan.effects())?;
+        let arguments = isolated::fit(plan.root.name.as_str(), sent, &plan.root, plan.effects()).await?;
         let (call, replayed) = self.calls.accept(&request.request_id, skill, canonical, arguments)?;
         let wait = answer_by.saturating_duration_since(Instant::now());
         Ok(Invocation { replayed, ..call.result(wait).await })

@@ -1,0 +1,55 @@
+//! A manifest as part of a job. A child keeps those that it has seen, with their compiled schemas.
+
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{Arc, LazyLock},
+};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde_json::value::RawValue;
+use skillet_skill::Manifest;
+
+/// The cache counts against each job's memory, so it holds little.
+const MAX_CACHED_BYTES: usize = 256 * 1024;
+
+static CACHE: LazyLock<Mutex<HashMap<Box<str>, Arc<Manifest>>>> = LazyLock::new(Mutex::default);
+
+pub(super) struct SharedManifest(Arc<Manifest>);
+
+impl From<&Arc<Manifest>> for SharedManifest {
+    fn from(manifest: &Arc<Manifest>) -> Self {
+        Self(manifest.clone())
+    }
+}
+
+impl Deref for SharedManifest {
+    type Target = Manifest;
+
+    fn deref(&self) -> &Manifest {
+        &self.0
+    }
+}
+
+impl Serialize for SharedManifest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.as_written.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for SharedManifest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (text, mut cache) = (<&RawValue>::deserialize(deserializer)?.get(), CACHE.lock());
+        if let Some(manifest) = cache.get(text) {
+            return Ok(manifest.into());
+        }
+        let keys = serde_json::from_str(text).map_err(D::Error::custom)?;
+        let manifest = Arc::new(Manifest::from_json(keys).map_err(D::Error::custom)?);
+        if cache.keys().map(|text| text.len()).sum::<usize>() > MAX_CACHED_BYTES {
+            cache.clear();
+        }
+        cache.insert(text.into(), manifest.clone());
+        Ok(Self(manifest))
+    }
+}

@@ -1,0 +1,156 @@
+//! Examines what a publisher uploads, before a router parses any of it itself.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use skillet_skill::{
+    Code, Faults, MANIFEST_FILE, Manifest, Package, Plan, Problem, Retry,
+    cases::{self, CASES_FILE},
+    manifest::CalledOutputs,
+};
+use tokio::task::spawn_blocking;
+
+use super::{POOL, TEMPLATE_LIMITS, manifests::SharedManifest, unavailable};
+use crate::{Job, Limits, Stopped};
+
+/// Checks the uploaded files, and `cases` if there are any.
+pub async fn check_package(
+    owner: &str,
+    files: BTreeMap<String, Bytes>,
+    cases: Option<&Bytes>,
+) -> Result<Package, Problem> {
+    if let Some(source) = files.get(MANIFEST_FILE) {
+        POOL.run(owner, CheckManifest(File(source.clone()))).await.map_err(too_costly)??;
+    }
+    let read = spawn_blocking(|| {
+        Package::from_stored(files).and_then(|package| Ok((package.without_code()?, package)))
+    });
+    let (mut sent, package) =
+        read.await.map_err(|error| unavailable(&error.into()))?.map_err(|faults| faults.to_problem())?;
+    sent.extend(cases.map(|source| (CASES_FILE.to_owned(), source.clone())));
+    let job = CheckPackage(sent.into_iter().map(|(path, content)| (path, File(content))).collect());
+    POOL.run(owner, job).await.map_err(too_costly)?.map(|()| package)
+}
+
+/// Refuses a composite whose templates read a field that a skill which it calls cannot give.
+pub async fn check_against(package: &Package, plan: &Plan) -> Result<(), Problem> {
+    let called = plan.called_outputs();
+    if called.is_empty() {
+        return Ok(());
+    }
+    let job = CheckAgainst { skill: (&package.manifest).into(), called, templates: package.templates() };
+    POOL.run(package.manifest.name.as_str(), job).await.map_err(too_costly)?
+}
+
+/// How `new` would break the callers of `old`.
+pub async fn breaks(new: &Arc<Manifest>, old: &Arc<Manifest>) -> Result<Vec<String>, Problem> {
+    match POOL.run(new.name.as_str(), Breaks { new: new.into(), old: old.into() }).await {
+        Ok(breaks) => Ok(breaks),
+        Err(Stopped::Unavailable(error)) => Err(unavailable(&error)),
+        Err(stopped) => Ok(vec![format!("comparing the schemas of the two versions {stopped}")]),
+    }
+}
+
+fn too_costly(stopped: Stopped) -> Problem {
+    if let Stopped::Unavailable(error) = stopped {
+        return unavailable(&error);
+    }
+    let fix = "Simplify its schemas and templates.";
+    Problem::new(Code::PACKAGE_INVALID, format!("Checking the package {stopped}."), fix, Retry::Never)
+}
+
+/// Travels as Base64, since a file need not be text.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(into = "String", try_from = "String")]
+struct File(Bytes);
+
+impl From<File> for String {
+    fn from(file: File) -> Self {
+        BASE64_STANDARD.encode(file.0)
+    }
+}
+
+impl TryFrom<String> for File {
+    type Error = base64::DecodeError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self(BASE64_STANDARD.decode(text)?.into()))
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct CheckManifest(File);
+
+impl Job for CheckManifest {
+    const NAME: &'static str = "check_manifest";
+    type Output = Result<(), Problem>;
+
+    fn limits(&self) -> Limits {
+        TEMPLATE_LIMITS
+    }
+
+    fn run(self) -> Self::Output {
+        Manifest::check(&self.0.0).map(drop).map_err(|faults| faults.to_problem())
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct CheckPackage(BTreeMap<String, File>);
+
+impl Job for CheckPackage {
+    const NAME: &'static str = "check_package";
+    type Output = Result<(), Problem>;
+
+    fn limits(&self) -> Limits {
+        TEMPLATE_LIMITS
+    }
+
+    fn run(self) -> Self::Output {
+        let mut files: BTreeMap<String, Bytes> =
+            self.0.into_iter().map(|(path, file)| (path, file.0)).collect();
+        let cases = files.remove(CASES_FILE).as_deref().map(cases::parse).transpose();
+        cases.and_then(|_| Package::from_files(files)).map(drop).map_err(|faults| faults.to_problem())
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct CheckAgainst {
+    skill: SharedManifest,
+    called: CalledOutputs,
+    templates: BTreeMap<String, String>,
+}
+
+impl Job for CheckAgainst {
+    const NAME: &'static str = "check_against";
+    type Output = Result<(), Problem>;
+
+    fn limits(&self) -> Limits {
+        TEMPLATE_LIMITS
+    }
+
+    fn run(self) -> Self::Output {
+        let faults = self.skill.check_against(&self.called, &self.templates);
+        if faults.is_empty() { Ok(()) } else { Err(Faults(faults).to_problem()) }
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Breaks {
+    new: SharedManifest,
+    old: SharedManifest,
+}
+
+impl Job for Breaks {
+    const NAME: &'static str = "breaks";
+    type Output = Vec<String>;
+
+    fn limits(&self) -> Limits {
+        TEMPLATE_LIMITS
+    }
+
+    fn run(self) -> Self::Output {
+        self.new.breaks_callers_of(&self.old)
+    }
+}

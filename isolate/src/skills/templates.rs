@@ -1,0 +1,101 @@
+//! Evaluates templates, conditions, and the expressions of a skill's cases.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use skillet_skill::{
+    Code, Failure, JsonText,
+    cases::{Assertions, Expect, Observed},
+    output,
+    template::{Scope, has_templates},
+};
+
+use super::{POOL, TEMPLATE_LIMITS, unavailable};
+use crate::{Job, Limits, Stopped};
+
+/// Returns the text as a JSON string.
+pub async fn render(owner: &str, scope: &Scope, file: &str, source: Arc<str>) -> Result<JsonText, Failure> {
+    evaluate(owner, scope.narrowed_to(&source), Template::File { name: file.into(), source }).await
+}
+
+pub async fn fill(owner: &str, scope: &Scope, config: &Value) -> Result<Value, Failure> {
+    if !has_templates(config) {
+        return Ok(config.clone());
+    }
+    let filled =
+        evaluate(owner, scope.narrowed_to(&config.to_string()), Template::Config(config.clone())).await?;
+    Ok(filled.to_value())
+}
+
+pub async fn holds(owner: &str, scope: &Scope, condition: &str) -> Result<bool, Failure> {
+    let truth = evaluate(owner, scope.narrowed_to(condition), Template::Condition(condition.into())).await?;
+    Ok(truth.to_value() == true)
+}
+
+/// What a run of a case did that the case does not expect. Empty if it passes.
+pub async fn differences(owner: &str, expect: &Expect, seen: &Observed) -> Vec<String> {
+    let (mut found, assertions) = expect.differences(seen);
+    if let Some(assertions) = assertions {
+        let refuted = POOL.run(owner, Differences(assertions)).await;
+        found.extend(refuted.unwrap_or_else(|stopped| vec![format!("`expect.that` {stopped}")]));
+    }
+    found
+}
+
+async fn evaluate(owner: &str, scope: Scope, template: Template) -> Result<JsonText, Failure> {
+    POOL.run(owner, Evaluate { scope, template }).await.map_err(|stopped| match stopped {
+        Stopped::Unavailable(error) => {
+            Failure::transient(Code::SKILL_UNAVAILABLE, unavailable(&error).message)
+        }
+        _ => Failure::of_template(format!("it {stopped}")),
+    })?
+}
+
+#[derive(Deserialize, Serialize)]
+enum Template {
+    File { name: String, source: Arc<str> },
+    Config(Value),
+    Condition(String),
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Evaluate {
+    scope: Scope,
+    template: Template,
+}
+
+impl Job for Evaluate {
+    const NAME: &'static str = "evaluate";
+    type Output = Result<JsonText, Failure>;
+
+    fn limits(&self) -> Limits {
+        TEMPLATE_LIMITS
+    }
+
+    fn run(self) -> Self::Output {
+        let value = match &self.template {
+            Template::File { name, source } => self.scope.render(name, source).map(Value::from),
+            Template::Config(config) => self.scope.fill(config),
+            Template::Condition(condition) => self.scope.holds(condition).map(Value::from),
+        };
+        // What goes back to the worker is held to the limits of an output.
+        output::bounded(&value.map_err(Failure::of_template)?).map_err(Failure::permanent)
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Differences(Assertions);
+
+impl Job for Differences {
+    const NAME: &'static str = "differences";
+    type Output = Vec<String>;
+
+    fn limits(&self) -> Limits {
+        TEMPLATE_LIMITS
+    }
+
+    fn run(self) -> Self::Output {
+        self.0.refuted()
+    }
+}

@@ -1,0 +1,145 @@
+//! A costly schema, template or output fails only its own call, and its work stops when the call does.
+
+use std::{fs, process::Command};
+
+use crate::support::{
+    guests::{self, Shelf},
+    *,
+};
+
+const RENDERS: &str =
+    "execution: {steps: [{name: text, type: render_template, config: {template: t.txt}}]}\n";
+const ENDLESS: &str = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}";
+
+/// Each skill is its name, more lines of its manifest, and its template.
+fn rendering(skills: &[(&str, &str, &str)]) -> Shelf {
+    let shelf = Shelf::with(&[]);
+    for (name, extra, template) in skills {
+        let folder = shelf.0.path().join(name);
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join("skill.yaml"), guests::manifest(name, "1.0.0", &format!("{RENDERS}{extra}")))
+            .unwrap();
+        fs::write(folder.join("t.txt"), template).unwrap();
+    }
+    shelf
+}
+
+/// The children of this process that are running a job, rather than waiting for one.
+fn busy_children(parent: &Process) -> Vec<String> {
+    let children =
+        Ran::from(Command::new("pgrep").args(["-P", &parent.id().to_string(), "-f", "--", "--isolate"]));
+    let is_busy = |child: &&str| {
+        let mut threads = fs::read_dir(format!("/proc/{child}/task")).into_iter().flatten().flatten();
+        threads.any(|thread| {
+            fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains(") R "))
+        })
+    };
+    children.stdout.lines().filter(is_busy).map(Into::into).collect()
+}
+
+async fn until_busy(parent: &Process, count: usize) {
+    until(&format!("{count} children are busy"), async || {
+        (busy_children(parent).len() == count).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_costly_template_fails_its_own_call_and_the_worker_goes_on() {
+    let nested = "{% set ns = namespace(a=[]) %}{% for i in range(99999) %}{% for j in range(5) %}{% set ns.a = [ns.a] %}{% endfor %}{% endfor %}";
+    let doubled =
+        "{% set ns = namespace(a='x') %}{% for i in range(40) %}{% set ns.a = ns.a ~ ns.a %}{% endfor %}";
+    let shelf = rendering(&[
+        ("deep", "", nested),
+        ("huge", "", doubled),
+        ("long", "", "{% for i in range(20000) %}{{ 'x' * 1000 }}{% endfor %}"),
+        ("slow", "timeout_seconds: 1", ENDLESS),
+        ("endless", "", ENDLESS),
+        ("summed", &format!("result_summarizer: \"{doubled}\""), "done"),
+        ("hello", "", "hello {{ input.name }}"),
+    ]);
+    let stack = Stack::single().await;
+    let ((_router, api), worker) = (stack.router(&[]).await, stack.worker(&[]).await);
+    api.publish_shelf(&shelf);
+
+    for (skill, code) in [
+        ("deep", "TEMPLATE_FAILED"),
+        ("huge", "TEMPLATE_FAILED"),
+        ("long", "OUTPUT_TOO_LARGE"),
+        ("slow", "TIMEOUT"),
+    ] {
+        let failed = api.invoke(call(skill, skill, json!({}))).await;
+        assert_eq!((failed.problem().code.as_str(), failed.attempts), (code, 1), "{failed:?}");
+    }
+    let summed = api.invoke(call("summed", "summed", json!({}))).await;
+    assert!(summed.output() == "done" && summed.summary.contains("needs more memory"), "{summed:?}");
+
+    api.submit(call("endless", "endless", json!({}))).await;
+    until_busy(&worker, 1).await;
+    assert_eq!(api.invoke(call("hello", "hello", json!({"name": "Ana"}))).await.output(), "hello Ana");
+    assert_eq!(api.cancel("endless").await.state(), State::Cancelled);
+    until_busy(&worker, 0).await;
+}
+
+#[tokio::test]
+async fn a_costly_schema_refuses_its_own_call_and_the_router_goes_on() {
+    // Each level of this schema doubles the work of checking one value.
+    let levels = (0..60)
+        .map(|n| format!("d{n}: {{allOf: [{{$ref: '#/$defs/d{0}'}}, {{$ref: '#/$defs/d{0}'}}]}}", n + 1));
+    let schema = format!(
+        "input_schema: {{type: object, properties: {{x: {{$ref: '#/$defs/d0'}}}}, $defs: {{{}, d60: {{type: string}}}}}}",
+        levels.collect::<Vec<_>>().join(", ")
+    );
+    let pattern = "input_schema: {name: {type: string, pattern: '^[A-Z]'}}";
+    let shelf = rendering(&[("costly", &schema, "ok"), ("hello", pattern, "hello {{ input.name }}")]);
+    let stack = Stack::single().await;
+    let ((router, api), _worker) = (stack.router(&[]).await, stack.worker(&[]).await);
+    api.publish_shelf(&shelf);
+
+    let costly = (0..12).map(|n| api.invoke(call("costly", &format!("costly-{n}"), json!({"x": "a"}))));
+    let neighbour = async {
+        until("a check is under way", async || busy_children(&router).pop()).await;
+        api.invoke(call("hello", "hello", json!({"name": "Ana"}))).await
+    };
+    let (refused, served) = tokio::join!(futures::future::join_all(costly), neighbour);
+    assert_eq!(served.output(), "hello Ana");
+    assert!(
+        refused.iter().all(|call| ["PARAM_INVALID", "OVERLOADED"].contains(&&*call.problem().code)),
+        "{refused:?}"
+    );
+    assert!(refused.iter().any(|call| call.problem().message.contains("needs more")), "{refused:?}");
+    until_busy(&router, 0).await;
+}
+
+#[tokio::test]
+async fn a_child_does_not_outlive_a_worker_that_is_killed() {
+    let stack = Stack::single().await;
+    let ((_router, api), mut worker) = (stack.router(&[]).await, stack.worker(&[]).await);
+    api.publish_shelf(&rendering(&[("endless", "", ENDLESS)]));
+    api.submit(call("endless", "endless", json!({}))).await;
+    let child = until("it is under way", async || busy_children(&worker).pop()).await;
+    let ticks = || {
+        let stat =
+            fs::read_to_string(format!("/proc/{child}/stat")).ok().filter(|stat| !stat.contains(") Z "))?;
+        stat.rsplit_once(") ")?.1.split(' ').nth(11)?.parse::<u64>().ok()
+    };
+    worker.kill();
+    let mut used = 0;
+    until("the child is gone", async || ticks().map(|now| used = now).is_none().then_some(())).await;
+    assert!(used < 900, "it ran until its limit of ten seconds, for {used} ticks");
+}
+
+#[tokio::test]
+async fn a_field_that_a_called_skill_cannot_give_is_refused_by_check_and_by_publish() {
+    let price =
+        "output_schema: {type: object, additionalProperties: false, properties: {total: {type: number}}}";
+    let steps = "execution:\n  steps:\n    - {name: price, type: skill, config: {skill: price}}\n    - {name: text, type: render_template, config: {template: t.txt}}";
+    let shelf = Shelf::with(&[("price", price), ("quote", steps)]);
+    shelf.write("quote/t.txt", "{{ steps.price.amount }}");
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&[]).await;
+    for ran in [Ran::from(&mut skillet(&["check", "--json", shelf.root()])), api.force_publish(shelf.root())]
+    {
+        assert!(ran.stdout.contains("`steps.price` has no `amount`"), "{}{}", ran.stdout, ran.stderr);
+    }
+}
