@@ -144,10 +144,7 @@ impl Store {
             offers: Offers::new(client.clone()),
             trials: Trials::new(client.clone()),
             health: Arc::new(Health {
-                monitor: match options.is_worker {
-                    true => Monitor::none(),
-                    false => Monitor::open(&options.monitors, &client).await?,
-                },
+                monitor: Monitor::open(&options.monitors, &client).await?,
                 streams: vec![ledger.stream.clone(), queue.stream.clone(), outputs.clone()],
                 parts: if options.is_worker { &[Part::Endings] } else { &[Part::Endings, Part::Results] },
                 allows_unsynced: options.allows_unsynced,

@@ -17,7 +17,9 @@ use skillet_skill::{Code, Effects, Problem, Retry};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Error, layout,
+    Error,
+    capacity::Capacity,
+    layout,
     monitor::{Durability, Monitor},
     report::Report,
     reserve::{Part, Reserve},
@@ -55,6 +57,7 @@ pub(crate) struct Seen {
     created: Mutex<Vec<Timestamp>>,
     replacements: AtomicU64,
     next_refill: Mutex<Option<Instant>>,
+    capacity: Mutex<Option<Capacity>>,
 }
 
 impl Health {
@@ -134,12 +137,16 @@ impl Health {
         self.note_clock(reports.iter().map(Report::clock_skew).fold(reserve.clock_skew(), Duration::min));
         self.note_creation(reports.iter().map(|report| report.created).collect());
 
-        let mut quotas: Vec<_> = reports.iter().filter_map(Report::quota).collect();
-        quotas.extend(self.monitor.quotas());
+        let stored = reports.iter().map(|report| report.state.bytes).sum();
+        let mut quotas = self.monitor.quotas();
+        // Streams with sizes of their own have their room reserved.
+        if quotas.is_empty() && reserve.config.num_replicas > 1 && reserve.quota().is_none() {
+            quotas.extend(self.cluster_quota(stored).await);
+        }
+        quotas.extend(reports.iter().filter_map(Report::quota));
         quotas.extend(self.account_quota(reserve.config.num_replicas).await);
         self.room.update(Reserve::threshold(&reserve), &quotas);
 
-        let stored = reports.iter().map(|report| report.state.bytes).sum();
         let lacking: Vec<_> =
             self.parts.iter().filter(|part| Reserve::lacks(&reserve, **part, stored)).collect();
         if !lacking.is_empty() && self.seen.next_refill.lock().is_none_or(|due| Instant::now() >= due) {
@@ -173,6 +180,19 @@ impl Health {
                 return;
             }
         }
+    }
+
+    async fn cluster_quota(&self, stored: u64) -> Option<Quota> {
+        let known = *self.seen.capacity.lock();
+        let capacity = match known.filter(|known| !known.is_stale(self.room.check(Need::New).is_err())) {
+            Some(known) => known,
+            None => {
+                let mut measured = Capacity::measure(&self.context, stored).await;
+                measured.limit = measured.limit.or(known.and_then(|known| known.limit));
+                *self.seen.capacity.lock().insert(measured)
+            }
+        };
+        Some(Quota { used: stored, limit: capacity.limit? })
     }
 
     /// In a cluster this has no answer during an election, which must not hold up the rest of a reading.

@@ -20,6 +20,8 @@ pub const DEAD: &str = "skillet.dead";
 pub const FAULTS: &str = "skillet.faults";
 pub const SESSIONS: &str = "skillet.sessions";
 pub const RESERVE: &str = "skillet.reserve";
+/// Only asked for, to learn a cluster's storage.
+pub const CAPACITY: &str = "skillet.capacity";
 
 /// Every stream, in the order of creation, with its parts of the storage in an account that wants a size for each.
 /// Some parts are left over for the streams of later versions.

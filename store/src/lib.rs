@@ -6,6 +6,7 @@
 
 mod batches;
 mod blobs;
+mod capacity;
 mod connect;
 mod credentials;
 mod dead_letters;

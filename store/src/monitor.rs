@@ -66,10 +66,6 @@ struct Named {
 }
 
 impl Monitor {
-    pub fn none() -> Self {
-        Self { source: Source::None, servers: Mutex::default() }
-    }
-
     /// Asks once. With no `urls` it tries the system account.
     pub async fn open(urls: &[String], client: &Client) -> Result<Self, ConnectError> {
         let source = if urls.is_empty() {
@@ -82,9 +78,13 @@ impl Monitor {
                 urls.collect::<Result<_, _>>()?,
             )
         };
-        let monitor = Self { source, ..Self::none() };
+        let monitor = Self { source, servers: Mutex::default() };
         monitor.ask().await;
-        Ok(if monitor.durability() == Durability::Unknown { Self::none() } else { monitor })
+        Ok(if monitor.durability() == Durability::Unknown {
+            Self { source: Source::None, ..monitor }
+        } else {
+            monitor
+        })
     }
 
     pub async fn ask(&self) {

@@ -1,6 +1,6 @@
 //! Padding in a stream of its own, which holds room in NATS until accepted calls need it.
 //!
-//! A client is not told a server's `max_file_store`, and a server that has reached it refuses every write, even one
+//! A client is not told a lone server's `max_file_store`, and a server that has reached it refuses every write, even one
 //! that would end a call. Removing padding is the one way to make room then. What is left of the padding also tells
 //! every router and worker how full NATS is.
 
@@ -104,10 +104,8 @@ impl Reserve {
         match self.stream.send(subject.into(), padding).await {
             Ok(_) => Ok(()),
             Err(refusal) => {
-                // In a cluster, the leader that refuses a write for lack of room steps down, and no other stands
-                // until there is room. Deleting a stream needs no leader of its own.
-                if refusal.is_full() && self.release(part).await.is_err() {
-                    self.stream.delete().await?;
+                if refusal.is_full() {
+                    self.release(part).await?;
                 }
                 Err(refusal.into())
             }
@@ -115,9 +113,10 @@ impl Reserve {
     }
 }
 
-/// Where every stream has a limit of its own, padding in one would make no room in another.
+/// Where every stream has a limit of its own, padding in one would make no room in another. A cluster that is full
+/// cannot agree to remove any.
 fn is_padded(report: &Report) -> bool {
-    report.quota().is_none()
+    report.quota().is_none() && report.config.num_replicas == 1
 }
 
 fn chunks(part: Part, stored: u64) -> u64 {

@@ -136,11 +136,6 @@ impl Stream {
         }
     }
 
-    pub async fn delete(&self) -> Result<(), Error> {
-        bounded(async { self.context.delete_stream(&*self.name).await.map(drop).map_err(Error::unavailable) })
-            .await
-    }
-
     pub async fn wake(&self, subject: String) {
         self.tell(subject, Bytes::new()).await;
     }
