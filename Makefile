@@ -22,6 +22,7 @@ bench: setup
 test: build lint
 	@scripts/setup-postgres "$(BUILD)"
 	@scripts/setup-browser
+	@scripts/setup-faketime
 	@scripts/setup-toolchains "$(BUILD)"
 	@scripts/setup-deploy-tools "$(BUILD)"
 	cargo test --workspace --locked --no-fail-fast

@@ -38,6 +38,23 @@ fn the_short_drill_passes_and_its_history_fails_once_it_is_spoilt() {
     }
 }
 
+#[test]
+fn no_neighbour_harms_the_drills_calls_and_a_limit_that_they_miss_fails_it() {
+    let printed = Ran::from(&mut skillet(&["drill", "neighbours", "--print"])).stdout;
+    // No machine meets this limit, and so the test does not depend on the speed of this one.
+    let scenario = printed.replace("for: 2s, answers_within: 10s", "for: 1s, answers_within: 1ms");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, scenario).unwrap();
+    let report = Ran::from(&mut skillet(&["drill", "--json", text(file.path())])).json(1);
+    let (faults, shortfalls) =
+        (report["faults"].as_array().unwrap(), report["shortfalls"].as_array().unwrap());
+    assert_eq!((faults.len(), shortfalls.len(), &report["violation_count"]), (6, 6, &json!(0)), "{report}");
+    for (fault, shortfall) in faults.iter().zip(shortfalls) {
+        assert_eq!(fault["bystanders"]["harm"], json!([]), "{fault}");
+        assert!(shortfall.as_str().unwrap().ends_with("not within 1ms"), "{shortfall}");
+    }
+}
+
 #[tokio::test]
 async fn a_drill_on_a_deployment_tells_which_fallbacks_fired_and_fails_for_those_that_did_not() {
     let (stack, upstream) = (Stack::single().await, Upstream::start(|_, _| Reply::Body("well".into())));

@@ -16,6 +16,6 @@ mod strike;
 pub use check::{Invariant, Violation, check};
 pub use cluster::{Launcher, Process, free_ports};
 pub use history::History;
-pub use report::{Counts, FaultReport, Memory, Overload, Report};
+pub use report::{Bystanders, Counts, FaultReport, Memory, Overload, Report};
 pub use run::{on_a_deployment, on_its_own_cluster};
 pub use scenario::{Fallback, Scenario};

@@ -50,6 +50,16 @@ pub struct FaultReport {
     /// `None` if calls did not recover.
     pub recovery_ms: Option<u64>,
     pub overload: Option<Overload>,
+    pub bystanders: Option<Bystanders>,
+}
+
+/// The drill's own calls during a neighbour's load.
+#[derive(Serialize)]
+pub struct Bystanders {
+    pub calls: usize,
+    pub slowest_ms: u64,
+    /// Each different way in which they, or a process, suffered.
+    pub harm: Vec<String>,
 }
 
 #[derive(Serialize)]

@@ -9,8 +9,11 @@ use skillet_proto::v1::FaultType;
 use skillet_skill::text::{duration, from_yaml};
 
 const FORMAT: u32 = 1;
-const BUILT_IN: [(&str, &str); 2] =
-    [("short", include_str!("../scenarios/short.yaml")), ("long", include_str!("../scenarios/long.yaml"))];
+const BUILT_IN: [(&str, &str); 3] = [
+    ("short", include_str!("../scenarios/short.yaml")),
+    ("long", include_str!("../scenarios/long.yaml")),
+    ("neighbours", include_str!("../scenarios/neighbours.yaml")),
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -86,9 +89,12 @@ pub(crate) struct Fault {
     /// For `fill_queue`, and 99 in 100 refusals.
     #[serde(default, deserialize_with = "time")]
     pub refuses_within: Option<Duration>,
+    /// For a neighbour's load, and each of the drill's own calls meanwhile.
+    #[serde(default, deserialize_with = "time")]
+    pub answers_within: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     DelayJob,
@@ -110,6 +116,12 @@ pub(crate) enum Kind {
     FillQueue,
     Release,
     RestartAll,
+    CostlySchema,
+    CostlyTemplate,
+    EndlessQuery,
+    CostlyOutput,
+    SkillBacklog,
+    CallerMistakes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -215,6 +227,10 @@ impl Fault {
             self.refuses_within.is_none() || self.kind == Kind::FillQueue,
             "`refuses_within` is for fill_queue"
         );
+        ensure!(
+            self.answers_within.is_none() || self.kind >= Kind::CostlySchema,
+            "`answers_within` is for a neighbour's load, such as costly_schema"
+        );
         ensure!(self.attempts != Some(0), "give `attempts` from 1");
         ensure!(
             [self.lasts, self.delay].iter().flatten().all(|time| time.as_secs() <= 3000),
@@ -259,7 +275,9 @@ mod tests {
             let scenario = Scenario::parse(text).unwrap();
             let kinds: std::collections::BTreeSet<_> =
                 scenario.faults.iter().chain(&scenario.finally).map(|fault| fault.kind.name()).collect();
-            assert_eq!(kinds.len(), Kind::RestartAll as usize + 1, "{name}");
+            let (all, without_a_neighbour) = (Kind::CallerMistakes as usize + 1, Kind::CostlySchema as usize);
+            let wanted = if name == "neighbours" { all - without_a_neighbour } else { without_a_neighbour };
+            assert_eq!(kinds.len(), wanted, "{name}");
         }
     }
 

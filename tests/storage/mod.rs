@@ -10,6 +10,7 @@ const WITH_READINESS: [&str; 2] = ["--metrics", "127.0.0.1:0"];
 
 /// Waits until the process's `/readyz` holds these words.
 async fn wait_for_readiness(process: &Process, words: &str) {
+    #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let url = format!("{}/readyz", process.ready().await["metrics"].as_str().unwrap());
     let client = reqwest::Client::builder().no_proxy().build().unwrap();

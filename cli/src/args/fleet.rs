@@ -41,7 +41,7 @@ pub struct Faults {
 
 #[derive(Args)]
 pub struct Drill {
-    /// A YAML file; or `short` or `long`, which start a cluster of their own on loopback
+    /// A YAML file; or `short`, `long` or `neighbours`, which start a cluster of their own on loopback
     #[arg(default_value = "short", conflicts_with = "check")]
     pub scenario: String,
     /// In place of the scenario's

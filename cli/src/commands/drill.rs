@@ -16,7 +16,7 @@ pub async fn drill(flags: Drill) -> anyhow::Result<Report> {
     let text = match Scenario::built_in(&flags.scenario) {
         Some(text) => text.into(),
         None => text_file::read(flags.scenario.as_ref())
-            .context("name a scenario's file, or `short` or `long`")?,
+            .context("name a scenario's file, or `short`, `long` or `neighbours`")?,
     };
     let mut scenario = Scenario::parse(&text).with_context(|| flags.scenario.clone())?;
     if flags.print {

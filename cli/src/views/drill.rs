@@ -20,6 +20,10 @@ pub fn report(drill: &skillet_drill::Report) -> Report {
             overload.refusal_p99_ms
         )
     }));
+    lines.extend(drill.faults.iter().filter_map(|fault| {
+        let skillet_drill::Bystanders { calls, slowest_ms, .. } = fault.bystanders.as_ref()?;
+        Some(format!("During {}, the slowest of {calls} other calls took {slowest_ms} ms.", fault.kind))
+    }));
     lines.extend(drill.memory.iter().map(|memory| {
         format!(
             "{} held {} early, and {} late.",

@@ -1,5 +1,6 @@
 ;; Sends one request to http://drill.test, with its idempotency key at the end of the path, and returns its
-;; arguments. Any answer but 200 is a transient failure. The words in capitals are filled in for each skill.
+;; arguments. Any answer but 200 is a transient failure, and so are arguments that are too long to send.
+;; The words in capitals are filled in for each skill.
 (component
   (import "wasi:io/poll@0.2.0" (instance $poll
     (export "pollable" (type $pollable (sub resource)))
@@ -70,7 +71,7 @@
 
   ;; Memory: results at 0, the host's answers at 64, texts from 128, and what the host allocates from 1024.
   (core module $Heap
-    (memory (export "memory") 1)
+    (memory (export "memory") 16)
     (global $free (mut i32) (i32.const 1024))
     (func (export "realloc") (param i32 i32 i32) (param $size i32) (result i32)
       (global.get $free)
@@ -108,9 +109,10 @@
     (data (i32.const 160) "The drill's server failed.")
     (data (i32.const 256) "PATH_START")
 
-    (func $is-answered (param $key i32) (param $key-length i32) (result i32)
+    (func $is-answered (param $length i32) (param $key i32) (param $key-length i32) (result i32)
       (local $request i32) (local $future i32)
       (if (i32.lt_s (i32.const METHOD) (i32.const 0)) (then (return (i32.const 1))))
+      (if (i32.gt_u (local.get $length) (i32.const MOST_SENT_BYTES)) (then (return (i32.const 0))))
       (memory.copy (i32.add (i32.const 256) (i32.const PATH_LENGTH)) (local.get $key) (local.get $key-length))
       (local.set $request (call $new-request (call $new-fields)))
       (drop (call $set-method (local.get $request) (i32.const METHOD) (i32.const 0) (i32.const 0)))
@@ -127,7 +129,7 @@
       (i32.eq (call $status (i32.load (i32.const 88))) (i32.const 200)))
 
     (func (export "run") (param $arguments i32) (param $length i32) (param $key i32) (param $key-length i32) (param i32) (result i32)
-      (if (call $is-answered (local.get $key) (local.get $key-length))
+      (if (call $is-answered (local.get $length) (local.get $key) (local.get $key-length))
         (then
           (i32.store (i32.const 4) (local.get $arguments))
           (i32.store (i32.const 8) (local.get $length)))

@@ -1,5 +1,6 @@
 //! A cluster on loopback: three NATS nodes behind relays, two routers and some workers.
 
+mod nuisances;
 mod process;
 mod relay;
 pub(crate) mod skills;
@@ -13,6 +14,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+pub(crate) use nuisances::Nuisance;
 pub use process::Process;
 use relay::Relay;
 use rustix::process::Signal;
@@ -97,6 +99,7 @@ impl Cluster {
         let callers =
             format!("callers:\n{}{}", entry("drill", "operator", &own), entry("stranger", "agent", &other));
         fs::write(launcher.folder.join("callers.yaml"), callers)?;
+        fs::write(launcher.folder.join(nuisances::DATABASE_FILE), "")?;
         let servers = urls(relays.iter().map(|relay| relay.port));
         let launch = async |role: &str, number: usize, flags: String| {
             let flags = format!("{role} --nats {servers} --cache cache --allow-faults {flags}");
@@ -114,7 +117,11 @@ impl Cluster {
             processes[Role::Router as usize].push(launch("router", number, flags).await?);
         }
         for (number, url) in witness.urls.iter().enumerate() {
-            let flags = format!("--concurrency {SLOTS} --allow-http {}={url}", skills::ORIGIN);
+            let flags = format!(
+                "--concurrency {SLOTS} --allow-http {}={url} --database drill=sqlite:{}?mode=ro",
+                skills::ORIGIN,
+                nuisances::DATABASE_FILE
+            );
             processes[Role::Worker as usize].push(launch("worker", number, flags).await?);
         }
 
@@ -183,6 +190,12 @@ impl Cluster {
     pub fn resident_bytes(&self) -> Vec<(String, u64)> {
         let firsts = [Role::Router, Role::Worker].map(|role| &self.processes[role as usize][0]);
         firsts.iter().filter_map(|process| Some((process.name.clone(), process.resident_bytes()?))).collect()
+    }
+
+    /// Of every router and worker, without its child processes. Empty where the system does not tell.
+    pub fn peak_resident_bytes(&self) -> Vec<(String, u64)> {
+        let all = [Role::Router, Role::Worker].into_iter().flat_map(|role| &self.processes[role as usize]);
+        all.filter_map(|process| Some((process.name.clone(), process.peak_resident_bytes()?))).collect()
     }
 
     /// Returns once nothing writes to the folder any more.

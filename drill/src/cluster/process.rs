@@ -53,9 +53,9 @@ impl Process {
         let (earlier, give_up) = (log.metadata()?.len() as usize, Instant::now() + PATIENCE);
         let child = self.command.stdout(log.try_clone()?).stderr(log).spawn();
         let program = self.command.as_std().get_program().display();
-        self.child = Some(child.with_context(|| {
-            format!("cannot start {program}; a cluster needs nats-server 2.11 or later on PATH")
-        })?);
+        self.child = Some(
+            child.with_context(|| format!("cannot start {program}; a cluster needs nats-server on PATH"))?,
+        );
         while !String::from_utf8_lossy(&fs::read(&self.log)?[earlier..]).contains(self.greeting) {
             self.check_alive()?;
             ensure!(Instant::now() < give_up, "{} did not get ready", self.name);

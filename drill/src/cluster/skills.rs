@@ -9,6 +9,8 @@ use crate::{
 
 pub(super) const ORIGIN: &str = "http://drill.test";
 pub(crate) const RELEASED: &str = "drill_read";
+/// A skill that sends a request takes longer arguments for an outage, as one that times out on them would.
+pub(super) const MOST_SENT_BYTES: usize = 100;
 /// In text, so that the binary can run a drill with no toolchain at hand.
 const GUEST: &str = include_str!("guest.wat");
 
@@ -24,7 +26,7 @@ const CHAIN: &str = "execution:
 
 /// As `wasi:http` numbers its methods.
 #[derive(Clone, Copy)]
-enum Sends {
+pub(super) enum Sends {
     Nothing = -1,
     Get = 0,
     Post = 2,
@@ -78,14 +80,34 @@ async fn send(
     sends: Option<Sends>,
     rest: &str,
 ) -> anyhow::Result<bool> {
-    let manifest = format!(
-        "name: drill_{errand}\nversion: 1.{minor}.0\ndescription: Returns its arguments, for a drill.\ninput_schema: {{n: integer}}\n{rest}\n"
-    );
+    send_package(
+        fleet,
+        errand,
+        minor,
+        sends,
+        &format!("input_schema: {{n: integer, note: string}}\n{rest}"),
+        &[],
+    )
+    .await
+}
+
+pub(super) async fn send_package(
+    fleet: &Fleet,
+    errand: &str,
+    minor: u32,
+    sends: Option<Sends>,
+    rest: &str,
+    other_files: &[(&str, &str)],
+) -> anyhow::Result<bool> {
+    let manifest =
+        format!("name: drill_{errand}\nversion: 1.{minor}.0\ndescription: A skill for a drill.\n{rest}\n");
     let mut files = vec![("skill.yaml", manifest.into_bytes())];
+    files.extend(other_files.iter().map(|(path, text)| (*path, text.as_bytes().to_vec())));
     if let Some(sends) = sends {
         let path = format!("/{errand}/1.{minor}.0/");
         let source = GUEST
             .replace("METHOD", &(sends as i32).to_string())
+            .replace("MOST_SENT_BYTES", &MOST_SENT_BYTES.to_string())
             .replace("PATH_LENGTH", &path.len().to_string())
             .replace("PATH_START", &path);
         files.push(("skill.wasm", wat::parse_str(source)?));

@@ -86,6 +86,8 @@ async fn answer(
             drop(hold.send(released.clone().drop_guard()));
             released.cancelled().await;
         }
+    } else if errand == "stall" {
+        std::future::pending::<()>().await;
     }
     sleep(if errand == "slow" { SLOW } else { USUAL }).await;
 }

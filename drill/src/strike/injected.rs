@@ -55,6 +55,14 @@ impl Striker {
         let over = load.log.mark();
         recovered(&load, over, fault).await;
         let calls: HashSet<String> = fleet.hits(&id).await?.into_iter().collect();
-        Ok(Struck { target, at, over, hits: calls.len(), calls: Some(calls), overload: None })
+        Ok(Struck {
+            target,
+            at,
+            over,
+            hits: calls.len(),
+            calls: Some(calls),
+            overload: None,
+            bystanders: None,
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! One fault: cause it, heal it, wait for calls to recover, and tell what came of it.
 
 mod injected;
+mod neighbour;
 mod processes;
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
@@ -10,8 +11,8 @@ use skillet_skill::State;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Fallback, FaultReport, Overload,
-    cluster::Cluster,
+    Bystanders, Fallback, FaultReport, Overload,
+    cluster::{Cluster, Nuisance},
     fleet::{RETRY_PAUSE, until},
     history::{Call, Seen},
     load::{Load, Mark},
@@ -41,13 +42,17 @@ struct Struck {
     /// The invocations that it hit. `None` for all that were under way.
     calls: Option<HashSet<String>>,
     overload: Option<Overload>,
+    bystanders: Option<Bystanders>,
 }
 
 impl Striker {
     pub async fn strike(&mut self, fault: &Fault) -> anyhow::Result<FaultReport> {
         let struck = match (fault.kind.injected(), &mut self.cluster) {
             (Some(kind), _) => self.inject(fault, kind).await?,
-            (None, Some(cluster)) => processes::strike(cluster, &self.load, fault, &mut self.random).await?,
+            (None, Some(cluster)) => match Nuisance::prepare(&self.load.fleet, fault.kind).await? {
+                Some(nuisance) => neighbour::strike(cluster, &self.load, fault, &nuisance).await?,
+                None => processes::strike(cluster, &self.load, fault, &mut self.random).await?,
+            },
             (None, None) => anyhow::bail!("{} needs a cluster", fault.kind.name()),
         };
         let (log, recovered) = (&self.load.log, recovered(&self.load, struck.over, fault).await);
@@ -71,6 +76,7 @@ impl Striker {
             stall_ms: log.longest_stall(struck.at.ms..recovered.unwrap_or(log.now())),
             recovery_ms: recovered.map(|at| at.saturating_sub(struck.over.ms)),
             overload: struck.overload,
+            bystanders: struck.bystanders,
         };
         tracing::info!(
             hits = report.hits,
@@ -118,7 +124,15 @@ fn shortfalls(fault: &Fault, report: &FaultReport) -> Vec<String> {
     let mut found: Vec<String> =
         missing.map(|expected| format!("no {expected:?} fired").to_lowercase()).collect();
     found.extend(report.recovery_ms.is_none().then(|| "calls did not recover".into()));
+    let bystanders = report.bystanders.as_ref();
+    found.extend(bystanders.iter().flat_map(|bystanders| bystanders.harm.iter().cloned()));
+    found.extend(
+        bystanders
+            .filter(|bystanders| bystanders.calls == 0)
+            .map(|_| "the drill sent no call meanwhile".into()),
+    );
     for (limit, took, what) in [
+        (fault.answers_within, bystanders.map(|bystanders| bystanders.slowest_ms), "a call was answered"),
         (fault.resumes_within, Some(report.stall_ms), "work resumed"),
         (fault.recovers_within, report.recovery_ms, "calls recovered"),
         (

@@ -35,6 +35,7 @@ pub(super) async fn strike(
         hits,
         calls: None,
         overload: None,
+        bystanders: None,
     };
     let struck = match fault.kind {
         Kind::CutConnections => {
@@ -96,7 +97,15 @@ async fn knock_out(
     } else {
         process.signal(Signal::CONT)?;
     }
-    Ok(Struck { target: process.name.clone(), at, over: at, hits, calls: None, overload: None })
+    Ok(Struck {
+        target: process.name.clone(),
+        at,
+        over: at,
+        hits,
+        calls: None,
+        overload: None,
+        bystanders: None,
+    })
 }
 
 /// Returns how many calls were refused. The flood goes on for `lasts` after the first.
