@@ -118,6 +118,10 @@ fn authorize(connection: &mut Connection) -> rusqlite::Result<Arc<Mutex<Touched>
         noted.lock().note(&context.action);
         match context.action {
             AuthAction::Attach { .. } => Authorization::Deny,
+            // Full-text indexes read these.
+            AuthAction::Pragma { pragma_name: "data_version" | "page_size", pragma_value: None } => {
+                Authorization::Allow
+            }
             AuthAction::Pragma { pragma_name, .. }
                 if !PRAGMAS.contains(&pragma_name.to_lowercase().as_str()) =>
             {

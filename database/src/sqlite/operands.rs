@@ -1,8 +1,9 @@
 //! Walks a statement, and lists each of its operands with the way that it is used.
 
 use sqlite3_parser::ast::{
-    As, CreateTableBody, Expr, FromClause, InsertBody, JoinConstraint, Limit, Literal, OneSelect, Operator,
-    ResultColumn, Select, SelectTable, Set, SortedColumn, Stmt, UnaryOperator, UpsertDo, With,
+    As, CreateTableBody, Expr, FromClause, IndexedColumn, InsertBody, JoinConstraint, Limit, Literal,
+    OneSelect, Operator, ResultColumn, Select, SelectTable, Set, SortedColumn, Stmt, UnaryOperator, UpsertDo,
+    With,
 };
 
 use super::schema::{Declared, Table};
@@ -48,20 +49,25 @@ impl<'a> Operands<'a> {
         };
         let assign = |found: &mut Self, table: &str, sets: &'a [Set]| {
             for set in sets {
+                let usage = |index| {
+                    set.col_names.get_index(index).map_or(Usage::Other, |name| stored(table, &name.0))
+                };
                 let values = match &set.expr {
+                    Expr::Subquery(select) => {
+                        found.select(select, &usage);
+                        continue;
+                    }
                     Expr::Parenthesized(values) => &values[..],
                     value => std::slice::from_ref(value),
                 };
-                set.col_names
-                    .iter()
-                    .zip(values)
-                    .for_each(|(name, value)| found.expr(value, stored(table, &name.0)));
+                values.iter().enumerate().for_each(|(index, value)| found.expr(value, usage(index)));
             }
         };
         match statement {
             Stmt::Select(select) | Stmt::CreateTable { body: CreateTableBody::AsSelect(select), .. } => {
                 self.select(select, &|_| Usage::AsItIs);
             }
+            Stmt::CreateView { columns, select, .. } => self.named(columns.as_deref(), select),
             Stmt::Insert {
                 with,
                 tbl_name,
@@ -107,10 +113,15 @@ impl<'a> Operands<'a> {
 
     fn with(&mut self, with: &'a Option<With>) {
         for table in with.iter().flat_map(|with| &with.ctes) {
-            self.select(&table.select, &|_| Usage::Other);
-            for (index, name) in table.columns.iter().flatten().enumerate() {
-                self.aliases.push((unquote(&name.col_name.0).to_lowercase(), column(&table.select, index)));
-            }
+            self.named(table.columns.as_deref(), &table.select);
+        }
+    }
+
+    /// A view or a common table expression, which may give its columns new names.
+    fn named(&mut self, names: Option<&[IndexedColumn]>, select: &'a Select) {
+        self.select(select, &|_| Usage::Other);
+        for (index, name) in names.unwrap_or_default().iter().enumerate() {
+            self.aliases.push((unquote(&name.col_name.0).to_lowercase(), column(select, index)));
         }
     }
 

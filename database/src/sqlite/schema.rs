@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use rusqlite::{Connection, hooks::AuthAction};
+use rusqlite::{Connection, OptionalExtension, hooks::AuthAction};
 
 /// What a column's type says that it holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,6 +35,8 @@ struct Access {
 pub(super) struct Table {
     pub name: String,
     pub columns: Vec<Column>,
+    /// The `CREATE VIEW` statement, if this is a view.
+    pub view: Option<String>,
     inserted: bool,
 }
 
@@ -91,7 +93,10 @@ impl Touched {
 
     pub fn tables(self, connection: &Connection) -> rusqlite::Result<Vec<Table>> {
         let mut describe = connection.prepare("SELECT name, type, hidden FROM pragma_table_xinfo(?1)")?;
+        let mut define =
+            connection.prepare("SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ?1")?;
         let tables = self.tables.into_iter().map(|(name, access)| {
+            let view = define.query_one([&name], |row| row.get(0)).optional()?;
             let columns = describe.query_map([&name], |row| {
                 let name: String = row.get(0)?;
                 Ok(Column {
@@ -102,7 +107,7 @@ impl Touched {
                     name,
                 })
             });
-            Ok(Table { columns: columns?.collect::<Result<_, _>>()?, name, inserted: access.inserted })
+            Ok(Table { columns: columns?.collect::<Result<_, _>>()?, name, view, inserted: access.inserted })
         });
         tables.collect()
     }

@@ -13,6 +13,8 @@ const TABLES: &str = "
     create table item (id integer primary key, code text, price real, qty int, doc json, hash blob, day date, any);
     insert into item values (1, '5', 1.5, 10, '[1]', x'00ff', '2031-01-02', 1), (2, '10', 2.5, 20, null, null, null, null);
     create view cheap as select id, code from item;
+    create view worth (total) as select sum(price * qty) from item;
+    create virtual table notes using fts5(body); insert into notes values ('hello');
     create table legacy (name text); insert into legacy values (cast(x'636166e9' as text))";
 
 struct Shop(NamedTempFile);
@@ -66,6 +68,7 @@ async fn a_mistake_is_refused_and_changes_nothing() {
         ("select * from item where strftime('%Y', day) = 2031", "[]", "compared with a text"),
         ("select * from item where qty < $1", r#"["many"]"#, "no number"),
         ("select count(*) as n from item having n > '1'", "[]", "`'1'` is a text"),
+        ("select 1 from item where doc ->> 0 > $1", r#"["0"]"#, "unknown type"),
         ("select sum(code) from item", "[]", "`code` is a text"),
         ("select date('now') - 7", "[]", "used as a number"),
         ("select cast($1 as integer)", r#"["12 boxes"]"#, "no number"),
@@ -95,6 +98,10 @@ async fn a_parameter_takes_the_type_of_its_use() {
     let shop = Shop::new();
     for (sql, params, cells) in [
         ("select count(*) from item having count(*) > $1", r#"["1"]"#, "2"),
+        ("select total from worth where total > $1", r#"["9"]"#, "65.0"),
+        ("select body from notes where notes match $1", r#"["hello"]"#, r#""hello""#),
+        ("insert into notes values ($1)", "[5]", ""),
+        ("update item set (qty, day) = (select 20, 'never') where id = 2 returning id", "[]", "2"),
         ("select id from item where qty + 0 > ? and code = ?", r#"["15", 10]"#, "2"),
         ("select id from item where id = $1 or code = $1", r#"["10"]"#, "2"),
         ("select id from item where code = 5 and strftime('%Y', day) = $1", "[2031]", "1"),

@@ -19,7 +19,7 @@ use sqlite3_parser::{
 
 use super::{
     operands::{self, Operands, Usage, unquote},
-    schema::{Declared, Table},
+    schema::{Column, Declared, Table},
     values::{self, Kind, Place},
 };
 use crate::Fault;
@@ -163,14 +163,18 @@ impl<'a> Checker<'a> {
     fn new(params: &'a [Value], tables: &[Table], operands: &Operands) -> Self {
         let mut checker = Self { params, columns: HashMap::new() };
         for table in tables {
-            for column in table.columns.iter().filter(|column| column.is_read) {
+            // A view's computed columns have no declared type, and get their kinds from its definition below.
+            let is_typed = |column: &&Column| table.view.is_none() || column.declared != Declared::Untyped;
+            for column in table.columns.iter().filter(|column| column.is_read).filter(is_typed) {
                 let is_item = matches!(&*table.name, "json_each" | "jsonb_each") && column.name == "value";
                 let kind =
                     if is_item { checker.items(&operands.unpacked) } else { Kind::Column(column.declared) };
                 checker.define(column.name.to_lowercase(), kind);
             }
         }
-        for (name, value) in &operands.aliases {
+        let views: Vec<Stmt> = tables.iter().filter_map(|table| parse(table.view.as_ref()?)).collect();
+        let in_views: Vec<_> = views.iter().flat_map(|view| Operands::of(view, tables).aliases).collect();
+        for (name, value) in in_views.iter().chain(&operands.aliases) {
             checker.define(name.clone(), value.map_or(Kind::Unknown, |value| checker.kind(value)));
         }
         checker

@@ -169,6 +169,11 @@ fn form(value: &Value, place: Place) -> Result<Option<Sql>, Mistake> {
             // In every other place SQLite converts it, so it can stay a text for the parameter's other uses.
             Ok(number.filter(|_| place.compared_with() == Kind::Number))
         }
+        (Value::String(text), Place::Ordered(Kind::Unknown | Kind::Column(Untyped))) if is_finite(text) => {
+            Err(
+                "is a number in a text, and is ordered against a value of unknown type; pass a number, or write cast($N as text)",
+            )
+        }
         (Value::String(text), _) => Ok(Some(Sql::Text(text.clone()))),
         (_, Place::Stored(Text) | Place::Cast(Text)) => as_json(),
         (Value::Bool(_), _) if place.compared_with().is_text() => {
