@@ -25,6 +25,13 @@ async fn max_rows_limits_what_is_returned_and_never_what_is_done() {
         r#"[{"id":31,"tier":"free","fee":1.10,"a\"b":null},{"id":32,"tier":"free","fee":1.10,"a\"b":null}] | true"#
     );
     assert_eq!(postgres.number("select count(*) from seats").await, 30);
+    let pair = shop.run(0, "writer", "delete from seats where id = 30 returning (id, tier) as pair", "[]");
+    assert_eq!(line(&pair["output"], &["rows", "rows_affected"]), r#"[{"pair":{"f1":30,"f2":"free"}}] | 1"#);
+    assert_problem(
+        &shop.run(1, "reader", "copy seats to stdout", "[]"),
+        "DATABASE_ERROR",
+        "use INSERT or SELECT",
+    );
     assert_eq!(shop.rows("writer", "call twice($1)", "[21]"), r#"[{"n":42}]"#);
     assert_eq!(shop.rows("reader", "select ';--' as odd", "[]"), r#"[{"odd":";--"}]"#);
     let plan = shop.run(0, "reader", "explain (format json) select * from seats where id = $1", "[1]");
@@ -94,6 +101,18 @@ async fn a_parameter_has_the_type_of_its_value() {
 }
 
 #[tokio::test]
+async fn a_huge_row_or_error_is_not_read() {
+    let postgres = Postgres::start("").await;
+    for query in ["select repeat('x', 40000000)::int", "explain verbose select repeat('x', 40000000)"] {
+        assert_problem(
+            &Shop::new(&postgres.url).run(1, "reader", query, "[]"),
+            "OUTPUT_TOO_LARGE",
+            "over the limit",
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_commit_that_the_server_refuses_is_not_in_doubt() {
     let postgres = Postgres::start(
         "create table entries (n int);
@@ -116,7 +135,7 @@ async fn behind_pgbouncer_any_server_connection_serves_and_keeps_nothing_of_a_qu
     let _worker = stack.worker(&["--database", &format!("shop={url}")]).await;
     api.publish_shelf(&shelf());
     let ask = async |skill: &str, query: &str| {
-        api.invoke(call(skill, "", json!({"query": query}))).await.output()["rows"][0].take()
+        api.invoke(call(skill, "", json!({"query": query}))).await.output()["rows"][0].clone()
     };
     for n in 0..4 {
         ask("writer", &format!("create type mood{n} as enum ('ok', 'café')")).await;

@@ -24,20 +24,23 @@ use rustls::{
 use tokio::task::JoinHandle;
 use tokio_postgres::{
     Client, Config, Error,
-    config::{Host, SslMode},
+    config::{Host, SslMode, SslNegotiation},
     error::SqlState,
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::certificate::Verifier;
+use super::{
+    certificate::Verifier,
+    transport::{Encryption, Transport},
+};
 
 /// The parameters that the driver does not read itself.
 const TLS_PARAMETERS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 
 pub(super) struct Connector {
-    pub tls: MakeRustlsConnect,
-    /// The mode of a second try, if the server refuses the first.
-    fallback: Option<SslMode>,
+    pub transport: Transport,
+    /// For a second try, if the server refuses the first.
+    fallback: Option<Encryption>,
 }
 
 struct Parameters(HashMap<String, String>);
@@ -61,23 +64,39 @@ pub(super) fn configure(url: &str) -> anyhow::Result<(Config, Connector)> {
     let system = given.get("sslrootcert").is_some_and(|root| root == "system");
     let mode = given.get("sslmode").unwrap_or(if system { "verify-full" } else { "prefer" }.into());
     ensure!(!system || mode == "verify-full", "sslrootcert=system needs sslmode=verify-full");
-    let (first, fallback) = match &*mode {
-        "disable" => (SslMode::Disable, None),
-        "allow" => (SslMode::Disable, Some(SslMode::Require)),
-        "prefer" => (SslMode::Prefer, Some(SslMode::Disable)),
-        "require" | "verify-ca" | "verify-full" => (SslMode::Require, None),
+    let is_direct = config.get_ssl_negotiation() == SslNegotiation::Direct;
+    let (encryption, fallback) = match &*mode {
+        "disable" => (Encryption::Never, None),
+        "allow" => (Encryption::Never, Some(Encryption::Required)),
+        "prefer" => (Encryption::IfOffered, Some(Encryption::Never)),
+        "require" | "verify-ca" | "verify-full" => {
+            (if is_direct { Encryption::AtOnce } else { Encryption::Required }, None)
+        }
         _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
     };
-    let is_local = config.get_hosts().iter().all(|host| matches!(host, Host::Unix(_)));
-    config.ssl_mode(if is_local { SslMode::Disable } else { first });
+    let sockets = config.get_hosts().iter().filter(|host| matches!(host, Host::Unix(_))).count();
+    let is_local = sockets > 0;
+    ensure!(!is_local || sockets == config.get_hosts().len(), "give either sockets or hosts, not both");
+    if is_local {
+        config.ssl_mode(SslMode::Disable);
+    } else {
+        config.ssl_mode(SslMode::Require).ssl_negotiation(SslNegotiation::Direct);
+    }
+    let tls = MakeRustlsConnect::new(tls(&given, if is_local { "disable" } else { &mode })?);
+    Ok((
+        config,
+        Connector { transport: Transport { tls, encryption }, fallback: fallback.filter(|_| !is_local) },
+    ))
+}
 
+fn tls(given: &Parameters, mode: &str) -> anyhow::Result<ClientConfig> {
     let provider = CryptoProvider::get_default().context("no TLS provider is installed")?;
     let builder =
         ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
     let algorithms = provider.signature_verification_algorithms;
-    let uses_tls = mode != "disable" && !is_local;
+    let uses_tls = mode != "disable";
     let verifier: Arc<dyn ServerCertVerifier> = match given.file("sslrootcert", "root.crt") {
-        Some(path) if uses_tls && !system => {
+        Some(path) if uses_tls && path != Path::new("system") => {
             Arc::new(Verifier::trusting(certificates(&path)?, mode == "verify-full", algorithms)?)
         }
         // A public authority vouches for anyone, so the name is checked under `verify-ca` too.
@@ -100,7 +119,7 @@ pub(super) fn configure(url: &str) -> anyhow::Result<(Config, Connector)> {
         None => builder.with_no_client_auth(),
     };
     tls.alpn_protocols = vec![b"postgresql".to_vec()];
-    Ok((config, Connector { tls: MakeRustlsConnect::new(tls), fallback: fallback.filter(|_| uses_tls) }))
+    Ok(tls)
 }
 
 fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
@@ -143,12 +162,13 @@ impl Parameters {
 
 impl Connect for Connector {
     fn connect(&self, config: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), Error>> {
-        let mut config = config.clone();
+        let config = config.clone();
         Box::pin(async move {
-            let driver = ConfigConnectImpl { tls: self.tls.clone() };
+            let mut driver = ConfigConnectImpl { tls: self.transport.clone() };
             match (driver.connect(&config).await, self.fallback) {
-                (Err(first), Some(mode)) if is_about_tls(&first) => {
-                    let second = driver.connect(config.ssl_mode(mode)).await;
+                (Err(first), Some(encryption)) if is_about_tls(&first) => {
+                    driver.tls.encryption = encryption;
+                    let second = driver.connect(&config).await;
                     second.map_err(|second| if is_about_tls(&second) { first } else { second })
                 }
                 (connected, _) => connected,

@@ -44,6 +44,7 @@ impl From<Error> for Fault {
         let why = words(&error);
         let Some(state) = error.code() else { return Self::Unavailable(why) };
         match state.code().get(..2).unwrap_or_default() {
+            _ if state.code() == super::transport::TOO_LARGE => Self::TooLarge,
             _ if *state == SqlState::QUERY_CANCELED => Self::Stopped(why),
             _ if [SqlState::READ_ONLY_SQL_TRANSACTION, SqlState::INSUFFICIENT_PRIVILEGE].contains(state) => {
                 Self::ReadOnly(why)

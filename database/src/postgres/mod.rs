@@ -10,6 +10,7 @@ mod params;
 mod statement;
 mod text;
 mod transaction;
+mod transport;
 
 use std::{collections::HashSet, time::Duration};
 
@@ -17,9 +18,11 @@ use deadpool_postgres::{Manager, ManagerConfig, Object, Pool};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 use tokio_postgres::{Statement, types::Type};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
-use self::errors::{NotBegun, words};
+use self::{
+    errors::{NotBegun, words},
+    transport::Transport,
+};
 use crate::{Fault, Query, rows::Rows};
 
 const CONNECTIONS: usize = 8;
@@ -27,7 +30,7 @@ const REMEMBERED_TYPES: usize = 64;
 
 pub(crate) struct Server {
     pool: Pool,
-    tls: MakeRustlsConnect,
+    transport: Transport,
     /// The driver looks up types such as enums with prepared statements, which last for one transaction here.
     /// A connection that meets a new type later is replaced, and each new one first looks up all of these.
     custom_types: Mutex<HashSet<Type>>,
@@ -36,7 +39,7 @@ pub(crate) struct Server {
 /// A connection that goes back to the pool only if its transaction has ended.
 struct Checkout {
     connection: Option<Object>,
-    tls: MakeRustlsConnect,
+    transport: Transport,
     idle: bool,
 }
 
@@ -49,10 +52,10 @@ struct Begun {
 impl Server {
     pub fn new(url: &str) -> anyhow::Result<Self> {
         let (config, connector) = connect::configure(url)?;
-        let tls = connector.tls.clone();
+        let transport = connector.transport.clone();
         let manager = Manager::from_connect(config, connector, ManagerConfig::default());
         let pool = Pool::builder(manager).max_size(CONNECTIONS).build()?;
-        Ok(Self { pool, tls, custom_types: Mutex::default() })
+        Ok(Self { pool, transport, custom_types: Mutex::default() })
     }
 
     pub async fn run(&self, query: &Query) -> Result<Rows, Fault> {
@@ -65,7 +68,7 @@ impl Server {
             let connection = timeout_at(until, self.pool.get()).await.map_err(|_| Fault::TimedOut)?;
             let connection = connection
                 .map_err(|error| Fault::Unavailable(anyhow::Error::from(error).root_cause().to_string()))?;
-            let mut checkout = Checkout { connection: None, tls: self.tls.clone(), idle: false };
+            let mut checkout = Checkout { connection: None, transport: self.transport.clone(), idle: false };
             let client = checkout.connection.insert(connection);
             let begun = timeout_at(until, self.begin(client, query)).await.map_err(|_| Fault::TimedOut)?;
             let (rows, settings) = match begun {
@@ -126,11 +129,11 @@ impl Server {
 impl Drop for Checkout {
     fn drop(&mut self) {
         if let Some(connection) = self.connection.take().filter(|_| !self.idle) {
-            let (connection, tls) = (Object::take(connection), self.tls.clone());
+            let (connection, transport) = (Object::take(connection), self.transport.clone());
             // A pooler passes a cancellation on only while its client is connected.
             tokio::spawn(async move {
                 let cancel = async {
-                    connection.cancel_token().cancel_query(tls).await?;
+                    connection.cancel_token().cancel_query(transport).await?;
                     connection.check_connection().await
                 };
                 tokio::time::timeout(Duration::from_secs(2), cancel).await

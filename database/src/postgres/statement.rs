@@ -26,53 +26,65 @@ pub(super) async fn run(client: &Client, query: &Query, statement: Statement) ->
     let mut rows = Rows::new(statement.columns().iter().map(|column| column.name()), query.max_rows)?;
     let keyword = text::first_word(&query.sql);
     if rows.columns().is_empty() {
-        rows.affected = Some(client.execute_raw(&statement, query.params.iter().map(Text)).await?);
-    } else if !matches!(&*keyword, "" | "select" | "table" | "values" | "with")
-        || !as_subquery(client, query, &statement, &mut rows).await?
-    {
-        let count = as_written(client, query, &statement, &mut rows).await?;
-        rows.affected = count.filter(|_| matches!(&*keyword, "insert" | "update" | "delete" | "merge"));
+        rows.affected = Some(match client.execute_raw(&statement, query.params.iter().map(Text)).await {
+            Err(error) if keyword == "copy" && error.code().is_none() && !error.is_closed() => {
+                return Err(Fault::Refused(
+                    "COPY cannot use STDIN or STDOUT here; use INSERT or SELECT".into(),
+                ));
+            }
+            count => count?,
+        });
+    } else if matches!(&*keyword, "show" | "explain" | "call") {
+        as_written(client, query, &statement, &mut rows).await?;
+    } else {
+        let count = match as_subquery(client, query, &statement, &mut rows).await? {
+            Some(count) => count,
+            None => as_written(client, query, &statement, &mut rows).await?,
+        };
+        rows.affected = matches!(&*keyword, "insert" | "update" | "delete" | "merge").then_some(count);
     }
     Ok(rows)
 }
 
-/// Lets the server cut the rows and write their JSON as it goes. Says whether the statement can be a subquery,
-/// which a `WITH` that changes data cannot.
+/// Lets the server cut the rows and write their JSON as it goes. Returns how many rows a query that may write
+/// had in all, or none if the statement cannot stand inside another, as a `WITH` that changes data cannot.
 async fn as_subquery(
     client: &Client,
     query: &Query,
     statement: &Statement,
     rows: &mut Rows,
-) -> Result<bool, Fault> {
+) -> Result<Option<u64>, Fault> {
     // The statement was prepared alone, so it cannot break out of the one around it.
-    let source = format!("(\n{}\n) AS skillet_row", text::without_terminator(&query.sql));
+    let source = format!("(\n{}\n)", text::without_terminator(&query.sql));
     let json =
         format!("pg_catalog.left(pg_catalog.row_to_json(skillet_row.*)::text, {})", limits::OUTPUT_BYTES);
     let limit = query.max_rows + 1;
     let sql = if query.may_write {
         // A function that writes must be called for every row, and the count sees to that.
         format!(
-            "WITH skillet_row AS (SELECT * FROM {source}) \
+            "WITH skillet_row AS {source} \
              SELECT {json}, (SELECT pg_catalog.count(*) FROM skillet_row) FROM skillet_row LIMIT {limit}"
         )
     } else {
-        format!("SELECT {json} FROM {source} LIMIT {limit}")
+        format!("SELECT {json}, 0::bigint FROM {source} AS skillet_row LIMIT {limit}")
     };
     let params = query.params.iter().map(Text).zip(statement.params().iter().cloned());
     let not_a_subquery = [SqlState::SYNTAX_ERROR, SqlState::FEATURE_NOT_SUPPORTED];
     let mut found = pin!(match client.query_typed_raw(&sql, params).await {
         Err(error) if error.code().is_some_and(|state| not_a_subquery.contains(state)) => {
             client.batch_execute(&format!("ROLLBACK TO {SAVEPOINT}")).await?;
-            return Ok(false);
+            return Ok(None);
         }
         found => found?,
     });
+    let mut count = 0_i64;
     while let Some(row) = found.try_next().await? {
+        count = row.try_get(1)?;
         if rows.admit() {
             rows.push(row.try_get(0)?)?;
         }
     }
-    Ok(true)
+    Ok(Some(count.unsigned_abs()))
 }
 
 /// Runs the statement to its end, and then sends the rows that are kept back for their JSON. Returns the count
@@ -82,7 +94,7 @@ async fn as_written(
     query: &Query,
     statement: &Statement,
     rows: &mut Rows,
-) -> Result<Option<u64>, Fault> {
+) -> Result<u64, Fault> {
     let mut found = pin!(client.query_raw(statement, query.params.iter().map(Text)).await?);
     let (mut kept, mut bytes, mut more) = (Vec::new(), 0, false);
     while let Some(row) = found.try_next().await? {
@@ -112,7 +124,7 @@ async fn as_written(
     if more {
         rows.admit();
     }
-    Ok(found.rows_affected())
+    Ok(found.rows_affected().unwrap_or(0))
 }
 
 async fn as_json(client: &Client, to_json: &Statement, row: Row) -> Result<Row, tokio_postgres::Error> {
