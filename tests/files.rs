@@ -256,5 +256,8 @@ fn audit_security_report_finds_a_secret_deep_in_a_large_folder() {
             .unwrap()
             .starts_with("# 安全审计：app\n\n## 摘要\n\n已扫描 2 个文件")
     );
+    fs::write(format!("{shared}/app/gbk.ini"), b"\xc3\xdc\xc2\xeb=made-up-1").unwrap();
+    let partial = audit(0, json!({"path": "app"}))["output"]["markdown"].to_string();
+    assert!(partial.contains("only their ASCII text was scanned: app/gbk.ini"), "{partial}");
     assert_problem(&audit(1, json!({"path": "empty"})), "INVALID_RESULT", "output.files > 0");
 }

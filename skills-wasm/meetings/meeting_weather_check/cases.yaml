@@ -164,3 +164,8 @@ cases:
     arguments: {city: Harbin, date: friday}
     given: {http: [{url: *search, status: 503}]}
     expect: {problem: SKILL_UNAVAILABLE, message: "503", state: failed}
+  - name: does not call a day free without saying that an event could not be read
+    tier: edge
+    arguments: {city: Beijing, date: saturday}
+    given: {files: {calendars/odd.ics: "BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:soon\nEND:VEVENT\nEND:VCALENDAR\n"}}
+    expect: {summary: "There is no meeting on 2026-03-07. Events that could not be read: 1."}

@@ -41,6 +41,9 @@ execution:
             {% set read, skipped = steps.read.files | length, steps.read.skipped | length %}
             {%- if input.language == "zh" %}已扫描 {{ read }} 个文件，跳过 {{ skipped }} 个。
             {%- else %}Files scanned: {{ read }}. Skipped: {{ skipped }}.{% endif %}
+            {%- set lossy = steps.read.files | selectattr("warning", "defined") | map(attribute="path") | list %}
+            {%- if lossy %}{{ "以下文件不是 UTF-8，只扫描了其中的 ASCII 文本：" if input.language == "zh" else " Not in UTF-8, so only their ASCII text was scanned: " }}
+            {{- lossy[:20] | join(", ") }}{{ ", …" if lossy | length > 20 else "" }}{% endif %}
           findings: {{ steps.scan.findings }}
           sections: {{ [{"heading": "未扫描" if input.language == "zh" else "Not scanned", "rows": steps.read.skipped}] if steps.read.skipped else [] }}
   output:

@@ -61,8 +61,8 @@ cases:
     expect: {output: *clean}
   - name: a plain word is a password in a setting or in quotes, but not in code
     tier: edge
-    arguments: {text: "DB_PASSWORD=madeupword\npassword = madeupword\npassword = 'madeupword'"}
-    expect: {output: {findings: [{line: 1}, {line: 3}]}}
+    arguments: {text: "DB_PASSWORD=madeupword\n    self.password = madeupword\npassword = 'madeupword'\n[client]\npassword = madeupword"}
+    expect: {output: {findings: [{line: 1}, {line: 3}, {line: 5}]}}
   - name: passes over a public key, and key ids a character short or long
     tier: edge
     arguments: {text: "-----BEGIN PUBLIC KEY-----\nFAKEFAKEFAKEFAKEFAKEFAKE\n-----END PUBLIC KEY-----\nAKIAFAKEFAKEFAKEFAK AKIAFAKEFAKEFAKEFAKE0"}
@@ -182,3 +182,19 @@ cases:
     tier: edge
     arguments: {text: "The --password option is needed.\n{{ range $secret := $secrets }}\ntls: {secret: certificates}"}
     expect: {output: *clean}
+  - name: finds passwords in defaults, directives, notes and options, also short ones and those with brackets
+    arguments:
+      text: |
+        DB_PASSWORD: ${DB_PASSWORD:-made-up-1}
+          storePassword 'made-up-2'
+        bindpw made-up-3
+        **Password:** made-up-4
+        | Password | 5made-up |
+        <add value="made-up-6" key="Password"/>
+        java -Ddb.password=daffodil -jar app.jar
+        get(url, auth=("app", "made-up-8"))
+        password=4711
+        password: m4de(up
+        min_pass = 1024
+        password = decode(raw,
+    expect: {that: "output.findings | map(attribute='line') | list == [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]"}

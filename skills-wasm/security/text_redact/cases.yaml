@@ -121,8 +121,8 @@ cases:
     arguments: {text: "212–555–0147, 4111\u202F1111\u202F1111\u202F1111, 138\u200B0013\u200B8000, cv_13800138000.pdf"}
     expect: {output: {text: "[PHONE_1], [CARD_1], [PHONE_2], cv_[PHONE_2].pdf"}}
   - name: hides phones as each country writes them
-    arguments: {text: "01 99 00 12 34, 01.99.00.12.35, 020 7946 0958, 07700 900123, 030/23125123, (02) 5550 1234, 090-0000-1234, 0044 20 7946 0959, 1-800-555-0199, 212 555 0147"}
-    expect: {output: {text: "[PHONE_1], [PHONE_2], [PHONE_3], [PHONE_4], [PHONE_5], [PHONE_6], [PHONE_7], [PHONE_8], [PHONE_9], [PHONE_10]"}}
+    arguments: {text: "01 99 00 12 34, 01.99.00.12.35, 020 7946 0958, 07700 900123, 030/23125123, (02) 5550 1234, 090-0000-1234, 0044 20 7946 0959, 1-800-555-0199, 212 555 0147, (11) 90000-0001, 8 (900) 000-00-01, 07700900124, 90000 00001"}
+    expect: {output: {text: "[PHONE_1], [PHONE_2], [PHONE_3], [PHONE_4], [PHONE_5], [PHONE_6], [PHONE_7], [PHONE_8], [PHONE_9], [PHONE_10], [PHONE_11], [PHONE_12], [PHONE_13], [PHONE_14]"}}
   - name: keeps dates, times, postcodes, ids and a log's columns that look like those
     tier: edge
     arguments: {text: &columns '03.04.2026 10:30, 09:14:05 200 1234 56, MA 02134-1234, 3f2b8c1e-0123-4567-8901-5c1d2e3f4a5b, "GET /" 200 12 3456, call on 2026-03-04'}

@@ -57,9 +57,21 @@ impl Check {
         let is_secret = match self {
             Self::None => true,
             Self::Value => !is_placeholder(value) && !is_common_word(value),
+            Self::Assignment if value.len() < 6 => {
+                // So short a value needs a name that leaves no doubt.
+                let is_pin = value.contains(|c: char| c.is_ascii_digit())
+                    && value.bytes().all(|byte| byte.is_ascii_alphanumeric());
+                is_pin
+                    && before
+                        .trim_end_matches([' ', ':', '=', '"', '\''])
+                        .to_lowercase()
+                        .ends_with("password")
+            }
             Self::Assignment => {
                 !is_placeholder(value)
-                    && (before.ends_with(['"', '\'']) || !is_code(value) || is_setting(before, value, after))
+                    && (before.ends_with(['"', '\''])
+                        || !is_code(value, after)
+                        || is_setting(before, value, after))
             }
             Self::Gitleaks { entropy: least, allowed, .. } => {
                 let matched = &text[whole(groups.get(0)?.range())];
@@ -107,8 +119,11 @@ fn is_common_word(value: &str) -> bool {
 }
 
 /// Such as `os.environ[…]`, `read_token()` or `settings.api_key`.
-fn is_code(value: &str) -> bool {
-    value.contains(['(', '[', '<']) || value.chars().all(|c| c.is_ascii_alphabetic() || "._:&)}".contains(c))
+fn is_code(value: &str, after: &str) -> bool {
+    let closes = [value, after].iter().any(|text| text.contains([')', ']', '>']));
+    let goes_on = value.ends_with(['(', '[']) || after.starts_with([',', '"', '\'']);
+    value.contains(['(', '[', '<']) && (closes || goes_on)
+        || value.chars().all(|c| c.is_ascii_alphabetic() || "._:&)}".contains(c))
 }
 
 /// Whether the line is one of a configuration, where a plain word is the value itself and no variable.
@@ -130,11 +145,14 @@ fn is_setting(before: &str, value: &str, after: &str) -> bool {
             is_name(name) && (is_variable || value == lower && name.to_lowercase().contains("pass"))
         });
     let assigns = before
+        .trim_end()
         .strip_suffix('=')
+        .map(str::trim_end)
         .filter(|name| ["pass", "pwd"].iter().any(|word| name.to_lowercase().contains(word)));
-    let in_connection_string =
-        assigns.and_then(|text| text.rsplit_once([';', '?', '&'])).is_some_and(|(_, name)| is_name(name));
-    is_word && (ends_line && (is_yaml || assigns.is_some_and(is_name)) || in_connection_string)
+    let in_list = assigns
+        .and_then(|text| text.rsplit_once([';', '?', '&']).or(text.rsplit_once(" -D")))
+        .is_some_and(|(_, name)| is_name(name));
+    is_word && (ends_line && (is_yaml || assigns.is_some_and(is_name)) || in_list && before.ends_with('='))
 }
 
 /// Shannon's, in bits for each byte.

@@ -43,7 +43,7 @@ const fn assignment(names: [&'static str; 3], keywords: Words, pattern: &'static
 /// A pattern for what stands between a name and its value.
 macro_rules! assigned {
     () => {
-        r#"(?:[_-]?(?:prod|production|dev|staging|live|base|\d\d?))?["']?\]?[ \t]*(?:: ?(?:string|&?(?:'static )?str) ?=|:=|=>|={1,3}|:|：|是|为| is )[ \t]*"#
+        r#"(?:[_-]?(?:prod|production|dev|staging|live|base|\d\d?))?["']?(?:\]|\*\*)?[ \t]*(?:: ?(?:string|&?(?:'static )?str) ?=|:=|=>|={1,3}|:(?:\*\* )?|：|是|为| is )[ \t]*"#
     };
 }
 
@@ -108,6 +108,8 @@ static BY_CONTEXT: &[Rule] = &[
         r#"://[^\s/:@"']*:([^\s/"']+)@[\w\[]|jdbc:oracle:\w+:\w+/([^\s@]+)@"#),
     context(["authorization_header", "Credentials in an Authorization header", "high"], &["authorization"],
         r#"(?i)authorization["']?\]?[:=>, \[]+["']?(?:bearer|basic|token|apikey) +([\w.~+/=-]{8,})"#),
+    context(["authorization_header", "Credentials in an Authorization header", "high"], &["bearer ", "auth"],
+        r#"\bBearer ([\w.~+/=-]{0,64}\d[\w.~+/=-]{16,})|(?:\bauth ?= ?|BasicAuth)\(["'][^"'\n]+["'], *["']([^"'\n]{6,})["']\)"#),
     context(["session_cookie", "Session cookie", "medium"], &["sess"],
         r"(?i)\b(?:[a-z]*session_?id|phpsessid|\w*_session)=([\w.%+/=-]{20,})"),
     context(ON_COMMAND_LINE, &["mysql", "mariadb", "curl ", "--password"],
@@ -122,12 +124,16 @@ static BY_CONTEXT: &[Rule] = &[
         r#"(?i)<[\w:.-]*(?:password|secret|token|apikey)>(?:<!\[CDATA\[)?([^<\s\]]{6,})[<\]]|define\( *['"]\w*(?:password|secret|token|_key)['"] *, *['"]([^'"\n]{6,})['"]|\benv +\w*(?:password|secret|token|_key) +([^\s=]{8,})|set_?password\( *["']([^'"\n]{6,})["']"#),
     context(DECLARED, &["identified", "password '", "requirepass", "masterauth"],
         r#"(?im)(?:\bidentified (?:with \w+ )?by|\b(?:user|role) [^\n;]*?\bpassword) +'([^'\n]{4,})'|^(?:requirepass|masterauth) +"?([^\s"]{6,})"#),
+    // A shell's default, a directive of Gradle or OpenLDAP, a row of a table, and the keys of Laravel and of Wi-Fi.
+    context(DECLARED, &["password", "secret", "token", "dpw", "tpw", "base64:", "psk="],
+        r#"(?im)\$\{\w*(?:password|secret|token):[-=]([^}\s]{6,})\}|^[ \t]*\w*password +["']([^"'\s]{6,})["']\r?$|^(?:bind|root)pw +"?([^\s"]{6,})|password *\| *([^\s|]*\d[^\s|]{4,}) *\||_key=base64:([a-z0-9+/]{20,}=*)|\bpsk="?([^\s"]{8,})"#),
+    context(DECLARED, &["value="], r#"(?i)\bvalue="([^"\n]{6,})"\s+(?:name|key)="[\w.:-]*(?:password|pwd|secret|token|api_?key)""#),
     // The name and the value are fields side by side, as in Kubernetes, .NET and Hadoop.
     context(DECLARED, &["value"], concat!(
         r#"(?i)\b(?:name|key)(?:["']? *[:=] *["']?|>)[\w.:-]*(?:password|passwd|pwd|_pass|secret|token|(?:api|access|secret|private|account)[_.-]?key)"#,
         r#"(?:["']?[\s,]*["']?value["']? *[:=] *"#, value!("6", r"\r\n", "&"), r"|</name>\s*<value>([^<\s]{6,}))")),
     assignment(["password", "Password in an assignment", "medium"], &["pass", "pwd", "密码", "口令"],
-        concat!(r"(?i)(?:password|passwd|passwort|passphrase|[_.;-]pwd|\bpwd|_pass|\bpass|密码|口令)", assigned!(), value!("6", r"\r\n", "&"))),
+        concat!(r"(?i)(?:password|passwd|passwort|passphrase|[_.;-]pwd|\bpwd|_pass|\bpass|密码|口令)", assigned!(), value!("4", r"\r\n", "&"))),
     assignment(["generic_secret", "Secret in an assignment", "medium"], &["secret", "token", "key", "密钥", "令牌"],
         concat!(r"(?i)(?:secret|token|(?:api|access|secret|private|signing|encryption)[_-]?key|密钥|令牌)", assigned!(), value!("8", r"\s", ""))),
 ];

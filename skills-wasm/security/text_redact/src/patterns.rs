@@ -48,10 +48,12 @@ pub const PATTERNS: &[(Kind, &str, Check)] = &[
     (Kind::Phone, r"(?:\b1[ .-])?(?:\([2-9]\d\d\)[ -]?\d{3}[ .-]?|\b[2-9]\d\d[ ./-]\d{3}[.-])\d{4}\b", any),
     (Kind::Phone, r"(?:\b0\d{2,3}[ -]|(?:\(|（)0\d{2,3}(?:\)|）) ?)(?:\d{7,8}|\d{4}[ -]\d{4})\b", |_, before| !continues_code(before)),
     (Kind::Phone, r"(?:\b0\d{1,4}[ ./-]{1,3}|\(0\d{1,4}\) ?)\d{1,8}(?:[ .-]\d{2,8}){0,4}\b", is_national_phone),
+    (Kind::Phone, r"(?:\b8 ?)?\(\d{2,3}\) ?\d{3,5}[ -](?:\d{4}|\d\d[ -]\d\d)\b", any),
+    (Kind::Phone, r"\b0[1-9]\d{8,9}\b", |_, before| !continues_code(before)),
     (Kind::Phone, concat!(
         r"(?i)(?:phone|\btel|telefono?|mobile|\bmob|\bcell|\bfax|\bcall|whatsapp|电话|手机|座机|传真|联系方式)", labelled!(),
         r"(\d(?:[ .-]?\d){6,14})\b"), |number, _| !starts_with_date(number)),
-    (Kind::Phone, r"\b[2-9]\d\d [2-9]\d\d \d{4}\b", stands_alone),
+    (Kind::Phone, r"\b(?:[2-9]\d\d [2-9]\d\d \d{4}|[6-9]\d{4} \d{5})\b", stands_alone),
     (Kind::NationalId, r"\b\d{3} \d\d \d{4}\b", stands_alone),
 ];
 
