@@ -80,6 +80,26 @@ fn air_quality_has_its_level_in_the_callers_language() {
 }
 
 #[test]
+fn a_customers_key_is_used_only_when_it_is_granted() {
+    let (free, paid) = (open_meteo::start(Vec::new()), open_meteo::start(Vec::new()));
+    let key = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&key, "made-up-key\n").unwrap();
+    let mut grants = open_meteo::grants(&free);
+    grants.extend(
+        open_meteo::grants(&paid).iter().map(|grant| grant.replacen("https://", "https://customer-", 1)),
+    );
+    let keys = |server: &Upstream| {
+        server.heard("/").iter().map(|asked| asked.parameter("apikey")).collect::<Vec<_>>()
+    };
+
+    run_bundled(0, "aqi_query", json!({"city": "beijing"}), &grants);
+    grants.push(format!("--secret=OPEN_METEO_API_KEY=@{}", text(key.path())));
+    run_bundled(0, "aqi_query", json!({"city": "beijing"}), &grants);
+    assert_eq!(keys(&free), ["", ""]);
+    assert_eq!(keys(&paid), ["made-up-key", "made-up-key"]);
+}
+
+#[test]
 fn when_open_meteo_is_down_the_seasons_averages_stand_in() {
     let server = Upstream::start(|_, _| Reply::Status(502));
     let weather = |status, city: &str| {

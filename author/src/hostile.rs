@@ -122,7 +122,7 @@ pub fn derive(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
             }
         }
     }
-    let needs = plan.members().flat_map(|skill| &skill.needs);
+    let needs = plan.members().flat_map(|skill| skill.required_needs());
     let origins: BTreeSet<&Origin> =
         needs.filter_map(|need| if let Grant::Http(origin) = need { Some(origin) } else { None }).collect();
     for origin in origins {

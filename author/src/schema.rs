@@ -127,6 +127,15 @@ struct Dependencies {
     volumes: Option<Words>,
     secrets: Option<Words>,
     databases: Option<Words>,
+    optional: Option<OptionalDependencies>,
+}
+
+/// What the skill uses if a worker grants it, and otherwise runs without.
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+struct OptionalDependencies {
+    http: Option<Words>,
+    secrets: Option<Words>,
 }
 
 /// Whether it changes anything, and whether that may be repeated.

@@ -78,7 +78,7 @@ impl Plan {
     pub fn needs(&self) -> BTreeSet<Grant> {
         let (mut needs, mut pending) = (BTreeSet::new(), vec![&self.root]);
         while let Some(skill) = pending.pop() {
-            needs.extend(skill.needs.iter().cloned());
+            needs.extend(skill.required_needs().cloned());
             pending.extend(
                 skill.steps().into_iter().filter_map(Step::skill).map(|reference| self.skill(reference)),
             );

@@ -80,8 +80,7 @@ impl Host for Workbench<'_> {
         self.check_vouched_for(skill)?;
         let withheld = self.drill.is_some_and(|drill| drill.withholds_grants(skill));
         let missing: Vec<Grant> = skill
-            .needs
-            .iter()
+            .required_needs()
             .filter(|need| withheld || !self.tools.granted.contains(need))
             .cloned()
             .collect();

@@ -1,6 +1,6 @@
 //! Runs a skill's case in the real sandbox, with stand-ins for all that its manifest asks for.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, collections::BTreeSet, fs, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use jiff::Timestamp;
@@ -88,9 +88,11 @@ impl Set {
     async fn build(plan: &Plan, given: Given) -> anyhow::Result<Self> {
         let (folder, mut grants, mut databases) =
             (tempfile::tempdir()?, Grants::default(), Databases::default());
+        let required: BTreeSet<_> = plan.members().flat_map(|skill| skill.required_needs()).collect();
         for need in plan.members().flat_map(|skill| &skill.needs) {
             match need {
                 Grant::Http(origin) => drop(grants.http.insert(origin.clone(), origin.clone())),
+                Grant::Secret(name) if !required.contains(need) && !given.secrets.contains_key(name) => {}
                 Grant::Secret(name) => {
                     grants.secrets.insert(
                         name.clone(),

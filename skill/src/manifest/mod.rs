@@ -64,6 +64,8 @@ pub struct Manifest {
     pub concurrency: Option<u32>,
     /// Its `dependencies`, and an LLM if a step asks one.
     pub needs: BTreeSet<Grant>,
+    /// Those of its `needs` that it uses if they are granted, and otherwise runs without.
+    pub optional_needs: BTreeSet<Grant>,
     /// The strictest of its own and its steps'. [`crate::Plan`] adds those of other skills.
     pub effects: Effects,
     pub confirm: Confirm,
@@ -160,6 +162,11 @@ impl Confirm {
 }
 
 impl Manifest {
+    /// What it cannot run without.
+    pub fn required_needs(&self) -> impl Iterator<Item = &Grant> {
+        self.needs.difference(&self.optional_needs)
+    }
+
     /// Reads a manifest that passed [`Manifest::check`] before it was stored. Whatever this accepts
     /// once, it must always accept; stricter rules go in `check`.
     pub fn parse(source: &[u8]) -> Result<Self, Faults> {

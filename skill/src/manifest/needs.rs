@@ -11,7 +11,13 @@ use super::{
 };
 use crate::{Grant, limits, text::clip};
 
-pub(super) fn dependencies(fields: &mut Fields) -> BTreeSet<Grant> {
+#[derive(Default)]
+pub(super) struct Dependencies {
+    pub all: BTreeSet<Grant>,
+    pub optional: BTreeSet<Grant>,
+}
+
+pub(super) fn dependencies(fields: &mut Fields) -> Dependencies {
     let volume = |word: String| match name(word.into())? {
         name if name.as_str() == "tmp" => {
             wrong("`tmp` is every run's own scratch folder", "Remove it, or rename the volume.")
@@ -19,17 +25,26 @@ pub(super) fn dependencies(fields: &mut Fields) -> BTreeSet<Grant> {
         name => Ok(Grant::Volume(name)),
     };
     let read = |section: &mut Fields| {
-        let mut each = |key, read: &dyn Fn(String) -> Result<Grant, Wrong>| {
-            section.optional(key, |value| words(value)?.into_iter().map(read).collect::<Result<Vec<_>, _>>())
-        };
-        [
-            each("http", &|word| parsed(&word).map(Grant::Http)),
-            each("volumes", &volume),
-            each("secrets", &|word| parsed(&word).map(Grant::Secret)),
-            each("databases", &|word| name(word.into()).map(Grant::Database)),
-        ]
+        let mut required = origins_and_secrets(section);
+        required.extend(each(section, "volumes", volume));
+        required.extend(each(section, "databases", |word| name(word.into()).map(Grant::Database)));
+        let optional = &section.section("optional", origins_and_secrets).unwrap_or_default() - &required;
+        Dependencies { all: &required | &optional, optional }
     };
-    fields.section("dependencies", read).into_iter().flatten().flatten().flatten().collect()
+    fields.section("dependencies", read).unwrap_or_default()
+}
+
+fn origins_and_secrets(section: &mut Fields) -> BTreeSet<Grant> {
+    let origins = each(section, "http", |word| parsed(&word).map(Grant::Http));
+    &origins | &each(section, "secrets", |word| parsed(&word).map(Grant::Secret))
+}
+
+fn each(
+    section: &mut Fields,
+    key: &'static str,
+    read: impl Fn(String) -> Result<Grant, Wrong>,
+) -> BTreeSet<Grant> {
+    section.optional(key, |value| words(value)?.into_iter().map(read).collect()).unwrap_or_default()
 }
 
 /// The limits of one run, and the skill's limit on calls at a time.

@@ -62,7 +62,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
     let valid_result = fields.optional("valid_result", text);
     let result_summarizer = fields.optional("result_summarizer", text);
     let (limits, concurrency) = needs::limits(fields);
-    let mut needs = needs::dependencies(fields);
+    let needs::Dependencies { all: mut needs, optional: optional_needs } = needs::dependencies(fields);
     let declared = fields.optional("effects", effects).unwrap_or_default();
     let execution = steps::execution(fields, declared);
     let (input_schema, result_summarizer) = match execution {
@@ -104,6 +104,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
         limits,
         concurrency,
         needs,
+        optional_needs,
         effects,
         confirm,
         ladder,

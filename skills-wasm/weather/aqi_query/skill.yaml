@@ -30,5 +30,8 @@ timeout_seconds: 15
 limits: {http_timeout_seconds: 5}
 dependencies:
   http: [https://geocoding-api.open-meteo.com, https://air-quality-api.open-meteo.com]
+  optional:
+    secrets: [OPEN_METEO_API_KEY]
+    http: [https://customer-geocoding-api.open-meteo.com, https://customer-air-quality-api.open-meteo.com]
 fallback:
   - {type: retry, max_attempts: 2}

@@ -144,3 +144,14 @@ cases:
     arguments: *beijing
     given: {http: [{url: *forecast, body: {daily: {<<: *daily, weather_code: [96, 97, 56]}}}]}
     expect: {output: {days: [{weather: heavy thunderstorm}, {weather: heavy thunderstorm}, {weather: freezing drizzle}]}}
+  - name: sends no key when it has none
+    arguments: *beijing
+    expect: {that: ["requests[0].query.apikey is undefined", "requests[1].query.apikey is undefined"]}
+  - name: with a key, asks the customers' servers and no other
+    arguments: *beijing
+    given:
+      secrets: {OPEN_METEO_API_KEY: made-up-key}
+      http:
+        - {url: "https://customer-geocoding-api.open-meteo.com/v1/search?apikey=made-up-key", body: {results: [{name: Beijing, latitude: 40.1, longitude: 116.4}]}}
+        - {url: "https://customer-api.open-meteo.com/v1/forecast?apikey=made-up-key", body: {daily: *daily}}
+    expect: {output: {place: {latitude: 40.1}}, that: ["requests | length == 2", "'//customer-api.' in requests[1].url"]}

@@ -38,6 +38,9 @@ timeout_seconds: 15
 limits: {http_timeout_seconds: 5}
 dependencies:
   http: [https://geocoding-api.open-meteo.com, https://api.open-meteo.com]
+  optional:
+    secrets: [OPEN_METEO_API_KEY]
+    http: [https://customer-geocoding-api.open-meteo.com, https://customer-api.open-meteo.com]
 fallback:
   - {type: retry, max_attempts: 2}
   - {type: degrade, action: weather_seasonal, message: "Seasonal averages, not a forecast."}
