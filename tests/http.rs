@@ -75,6 +75,22 @@ fn only_a_skill_with_effects_writes_and_each_write_has_its_own_key() {
 }
 
 #[test]
+fn a_write_keeps_its_key_in_an_attempt_that_skips_another_and_draws_a_new_id() {
+    let server = Upstream::start(|_, earlier| Reply::Status(if earlier == 1 { 503 } else { 200 }));
+    let ladder = "effects: idempotent\nfallback: [{type: retry, backoff_seconds: 0.01}]";
+    let shelf = Shelf::with(&[("writer", &(server.dependency() + ladder))]);
+    let post = |item: u32| {
+        let id = format!("00000000-0000-4000-8000-{item:012}");
+        json!({"method": "POST", "url": server.at("/items"), "body": {"item": id}, "stamped": true, "first_attempt_only": item == 1})
+    };
+    shelf.run(0, "writer", requests([post(1), post(2)]), &server.grant());
+    let [skipped, failed, repeated] = <[Heard; 3]>::try_from(server.heard("/")).unwrap();
+    assert_ne!(failed.parameter("id"), repeated.parameter("id"));
+    assert_eq!(failed.header("idempotency-key"), repeated.header("idempotency-key"));
+    assert_ne!(skipped.header("idempotency-key"), repeated.header("idempotency-key"));
+}
+
+#[test]
 fn requests_bytes_and_time_have_caps() {
     let server = Upstream::start(|heard, _| match heard.path.as_str() {
         "/silent" => Reply::Silence,

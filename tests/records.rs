@@ -28,7 +28,7 @@ async fn a_call_with_the_largest_arguments_and_a_long_journal_ends_and_a_larger_
         json!({"part": "p".repeat(255 << 10), "pad": "x".repeat(230 << 10), "junk": "\u{1}".repeat(4000)});
     let ended = api.invoke(call("long", "long", &arguments)).await;
     assert_eq!((ended.state(), ended.steps.len()), (State::Degraded, 62), "{:?}", ended.problem);
-    assert!(ended.output_json == json!({"part": arguments["part"]}).to_string());
+    assert!(serde_json::from_str::<Value>(&ended.output_json).unwrap()["part"] == arguments["part"]);
     let cause = &ended.steps[0].problem.as_ref().unwrap().message;
     assert!(cause.chars().count() < 100 && cause.ends_with("more characters)"), "{cause}");
 

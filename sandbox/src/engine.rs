@@ -73,6 +73,7 @@ impl Sandbox {
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         linker.allow_shadowing(true);
         files::add_to_linker(&mut linker)?;
+        crate::random::add_to_linker(&mut linker)?;
         sockets::add_to_linker(&mut linker)?;
         let disk = DiskCache::open(&options.cache_dir, &engine).with_context(|| {
             format!(

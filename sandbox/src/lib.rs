@@ -13,6 +13,7 @@ mod guest;
 mod http;
 mod memory;
 mod program;
+mod random;
 mod run;
 mod sockets;
 mod stage;

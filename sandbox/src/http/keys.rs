@@ -2,7 +2,7 @@
 //!
 //! A server takes two writes under one key for the same. So a key is made from what a write says, and not from its
 //! place among the others, which changes when an attempt skips one. What differs between attempts without changing
-//! the meaning is left out: the order of fields, a multipart boundary, and readings of the clock.
+//! the meaning is left out: the order of fields, a multipart boundary, readings of the clock, and random ids.
 
 use std::{
     collections::HashMap,
@@ -19,18 +19,28 @@ use url::{Url, form_urlencoded};
 const MOST_PARSED_BYTES: usize = 256 << 10;
 /// A guest may round the time to whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);
-const CLOCK_READING: &str = "the current time";
+const MADE_BY_THE_RUN: &str = "made by the run";
+const MOST_RANDOM_BYTES: usize = 16 << 10;
+/// Fewer bytes could match those drawn by chance.
+const LEAST_NONCE_BYTES: usize = 8;
 
 pub(super) struct Keys {
     step: String,
     run_started: SystemTime,
-    /// By meaning, the exact requests of this run. Those that differ only in their time are still different writes.
+    /// The latest bytes that the guest drew.
+    random: Vec<u8>,
+    /// By meaning, the exact requests of this run. Those that differ only in what the run made are still different writes.
     sent: HashMap<Digest, Vec<Digest>>,
 }
 
 impl Keys {
     pub fn new(step: &str, run_started: SystemTime) -> Self {
-        Self { step: step.into(), run_started, sent: HashMap::new() }
+        Self { step: step.into(), run_started, random: Vec::new(), sent: HashMap::new() }
+    }
+
+    pub fn note_random(&mut self, bytes: &[u8]) {
+        self.random.extend_from_slice(bytes);
+        self.random.drain(..self.random.len().saturating_sub(MOST_RANDOM_BYTES));
     }
 
     pub fn of(
@@ -42,8 +52,9 @@ impl Keys {
         now: SystemTime,
     ) -> String {
         let since_epoch = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default();
-        let run = since_epoch(self.run_started).saturating_sub(ROUNDING).as_secs_f64()
+        let time = since_epoch(self.run_started).saturating_sub(ROUNDING).as_secs_f64()
             ..=(since_epoch(now) + ROUNDING).as_secs_f64();
+        let run = Run { time, random: &self.random };
         let query = url.query().unwrap_or_default().as_bytes();
         let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let meaning = Digest::of_fields([
@@ -64,8 +75,11 @@ impl Keys {
     }
 }
 
-/// The time of the run so far, in seconds since 1970.
-type Run = RangeInclusive<f64>;
+struct Run<'a> {
+    /// From its start until now, in seconds since 1970.
+    time: RangeInclusive<f64>,
+    random: &'a [u8],
+}
 
 fn content(media_type: &str, body: &[u8], run: &Run) -> Digest {
     if let Some((_, boundary)) = media_type.split_once("boundary=") {
@@ -92,9 +106,7 @@ fn form(encoded: &[u8], run: &Run) -> Digest {
     // The sort is stable, since the order of one name's values can matter.
     fields.sort_by_key(|field| field.split(|byte| *byte == b'=').next());
     Digest::of_fields(fields.into_iter().map(|field| match form_urlencoded::parse(field).next() {
-        Some((name, value)) if is_clock_reading(&value, run) => {
-            format!("{name}&{CLOCK_READING}").into_bytes()
-        }
+        Some((name, value)) if run.made(&value) => format!("{name}&{MADE_BY_THE_RUN}").into_bytes(),
         _ => field.to_vec(),
     }))
 }
@@ -108,19 +120,40 @@ fn json(value: &Value, run: &Run) -> Digest {
             fields.sort_unstable();
             ("map", fields)
         }
-        Value::String(text) if is_clock_reading(text, run) => (CLOCK_READING, Vec::new()),
-        Value::Number(number) if is_clock_reading(&number.to_string(), run) => (CLOCK_READING, Vec::new()),
+        Value::String(text) if run.made(text) => (MADE_BY_THE_RUN, Vec::new()),
+        Value::Number(number) if run.made(number.as_str()) => (MADE_BY_THE_RUN, Vec::new()),
         scalar => ("scalar", vec![scalar.to_string()]),
     };
     Digest::of_fields([kind].into_iter().chain(parts.iter().map(String::as_str)))
 }
 
-/// Whether it is a moment within this very run: as RFC 3339, or since 1970 in seconds or down to nanoseconds.
-fn is_clock_reading(text: &str, run: &Run) -> bool {
-    match (text.parse::<f64>(), text.parse::<jiff::Timestamp>()) {
-        (Ok(number), _) => [1.0, 1e3, 1e6, 1e9].iter().any(|unit| run.contains(&(number / unit))),
-        (_, Ok(moment)) => run.contains(&moment.as_duration().as_secs_f64()),
-        _ => false,
+impl Run<'_> {
+    /// Whether this very run made the value, which another attempt would make differently.
+    fn made(&self, value: &str) -> bool {
+        self.read_the_clock_for(value) || self.drew(value)
+    }
+
+    /// The time can be in RFC 3339, or since 1970 in seconds or down to nanoseconds.
+    fn read_the_clock_for(&self, value: &str) -> bool {
+        match (value.parse::<f64>(), value.parse::<jiff::Timestamp>()) {
+            (Ok(number), _) => [1.0, 1e3, 1e6, 1e9].iter().any(|unit| self.time.contains(&(number / unit))),
+            (_, Ok(moment)) => self.time.contains(&moment.as_duration().as_secs_f64()),
+            _ => false,
+        }
+    }
+
+    /// For a UUID, or a nonce in hexadecimal.
+    fn drew(&self, value: &str) -> bool {
+        let digits = value.replace('-', "");
+        let pairs =
+            (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
+        let Some(bytes) = pairs.collect::<Option<Vec<u8>>>() else { return false };
+        let was_drawn = |part: &[u8]| memchr::memmem::find(self.random, part).is_some();
+        match bytes.len() {
+            // A UUID has its version and variant in the bytes before these.
+            16 => was_drawn(&bytes[9..]),
+            length => length >= LEAST_NONCE_BYTES && was_drawn(&bytes),
+        }
     }
 }
 

@@ -96,6 +96,10 @@ impl Outbound {
         Self { requests: 0, shared: shared.into() }
     }
 
+    pub fn note_random(&self, bytes: &[u8]) {
+        self.shared.keys.lock().note_random(bytes);
+    }
+
     /// Returns once the timeouts that a stage skipped would have used up the run's time.
     pub fn time_skipped_out(&self) -> impl Future<Output = ()> + use<> {
         let shared = self.shared.clone();

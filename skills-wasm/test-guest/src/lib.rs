@@ -39,6 +39,10 @@ struct Call {
     /// The variable whose value is sent as a bearer token.
     bearer: Option<String>,
     body: Option<Value>,
+    /// Adds a random id and the time to the query.
+    stamped: bool,
+    /// Only the first attempt sends it.
+    first_attempt_only: bool,
 }
 
 fn run(mut orders: Orders, context: &Context) -> Result<Value, Failure> {
@@ -52,7 +56,8 @@ fn run(mut orders: Orders, context: &Context) -> Result<Value, Failure> {
                 "",
             ));
         }
-        let answers = orders.requests.iter().map(send).collect::<Result<Vec<_>, _>>()?;
+        let wanted = orders.requests.iter().filter(|call| context.attempt == 1 || !call.first_attempt_only);
+        let answers = wanted.map(send).collect::<Result<Vec<_>, _>>()?;
         let files = orders.files.iter().map(|order| file(order)).collect::<std::io::Result<Vec<_>>>();
         let files = files.map_err(|error| Failure::permanent(error.to_string(), ""))?;
         Ok(
@@ -65,6 +70,12 @@ fn run(mut orders: Orders, context: &Context) -> Result<Value, Failure> {
 fn send(call: &Call) -> Result<Value, Failure> {
     let mut request = Request::new(call.method.as_deref().unwrap_or("GET"), &call.url);
     request = call.query.iter().fold(request, |request, (name, value)| request.query(name, value));
+    if call.stamped {
+        let id: String =
+            wasip2::random::random::get_random_bytes(16).iter().map(|byte| format!("{byte:02x}")).collect();
+        let time = std::time::UNIX_EPOCH.elapsed().expect("a clock").as_micros().to_string();
+        request = request.query("id", &id).query("time", &time);
+    }
     request = call.segment.iter().try_fold(request, |request, text| request.segment(text))?;
     request = call.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
     let token = call.bearer.as_ref().map(|name| format!("Bearer {}", env::var(name).expect("the variable")));
