@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use skillet_skill::{Code, Manifest, Name, Plan, Problem, Retry, SkillRef};
+use skillet_skill::{Code, Manifest, Name, Plan, Problem, Retry, SkillRef, manifest::Action};
 use skillet_store::{Error, History, Stored};
 
 use crate::{
@@ -99,13 +99,15 @@ impl<'a> View<'a> {
             }
         }
         // Nothing calls a skill before its first version.
-        if let Some(arrival) = arrivals.first().filter(|_| transition.before.live.is_some()) {
+        if let Some((arrival, live)) = arrivals.first().zip(transition.before.live()) {
+            let (old, new) = (self.catalogue.manifest(live).await?, self.manifest(arrival).await?);
             let as_it_is = View::new(self.catalogue, [], None);
             for caller in self.callers_of(&arrival.pin.name).await? {
-                let faults = self.faults(&caller, reach).await?;
-                if faults.is_empty() || !as_it_is.faults(&caller, reach).await?.is_empty() {
-                    continue;
+                let mut faults = self.faults(&caller, reach).await?;
+                if !faults.is_empty() && !as_it_is.faults(&caller, reach).await?.is_empty() {
+                    faults.clear();
                 }
+                faults.extend(lost_arguments(&*self.manifest(&caller).await?, &old, &new));
                 findings.extend(faults.into_iter().map(|fault| {
                     match self.catalogue.allows(reach, &caller.pin.name) {
                         true => format!("it would break {}: {fault}", label(&caller)),
@@ -209,6 +211,27 @@ impl<'a> View<'a> {
     fn newcomer_at(&self, Stored { pin, .. }: &Stored) -> Option<Arc<Manifest>> {
         self.newcomer.filter(|it| (&it.name, &it.version) == (&pin.name, &pin.version)).cloned()
     }
+}
+
+/// The arguments that `caller` passes which `old` declares and `new` does not. A schema may well let them
+/// through, and the skill would then ignore them.
+fn lost_arguments(caller: &Manifest, old: &Manifest, new: &Manifest) -> Vec<String> {
+    let schema = new.input_schema.as_value();
+    let may_declare_more = ["$ref", "allOf", "anyOf", "oneOf", "patternProperties"];
+    if schema["additionalProperties"] == true || may_declare_more.iter().any(|key| schema.get(key).is_some())
+    {
+        return Vec::new();
+    }
+    let declares = |skill: &Manifest, key: &str| skill.parameters().is_some_and(|it| it.contains_key(key));
+    let passed = caller.steps().into_iter().filter_map(|step| match &step.action {
+        Action::Skill { skill, arguments } if skill.name == new.name && skill.version.is_none() => {
+            arguments.as_object()
+        }
+        _ => None,
+    });
+    let lost =
+        passed.flat_map(|arguments| arguments.keys()).filter(|key| declares(old, key) && !declares(new, key));
+    lost.map(|key| format!("it passes `{key}`, which {}@{} does not have", new.name, new.version)).collect()
 }
 
 fn label(stored: &Stored) -> String {
