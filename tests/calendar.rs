@@ -31,6 +31,14 @@ impl Folder {
         run_bundled(status, skill, arguments, &[self.grant()])
     }
 
+    /// Servers of their own that run `meeting_reschedule` on this folder, until the first value is dropped.
+    async fn serve(&self) -> (impl Sized + use<>, Api) {
+        let stack = Stack::single().await;
+        let (router, api) = stack.router(&[]).await;
+        api.force_publish(&format!("{}/meetings/meeting_reschedule", bundled())).json(0);
+        ((stack.worker(&[&self.grant()]).await, router, stack), api)
+    }
+
     fn agenda(&self, date: &str, days: u32) -> Vec<String> {
         lines(
             &self.run(0, "calendar_query", json!({"date": date, "days": days}))["output"]["events"],
@@ -124,8 +132,8 @@ fn series_keep_their_own_clock_however_the_file_was_saved() {
     }
 }
 
-#[test]
-fn one_meeting_moves_once_and_the_rest_of_the_file_stays() {
+#[tokio::test]
+async fn one_meeting_moves_once_and_the_rest_of_the_file_stays() {
     let folder = Folder::with(TEAM.replace('\n', "\r\n"));
     let before = folder.text();
     let reschedule = |status, arguments| folder.run(status, "meeting_reschedule", arguments);
@@ -143,9 +151,13 @@ fn one_meeting_moves_once_and_the_rest_of_the_file_stays() {
     assert_eq!(reschedule(0, json!({"date": "2026-03-09"}))["output"]["moved"], false);
     assert_eq!(folder.text(), before);
 
-    // With no server nothing is replayed, so the second run is a second attempt with the same key.
+    // A fresh ledger has nothing to replay, so the second run is a second attempt with the same key.
     let arguments = json!({"date": "2026-03-09", "to": "2026-03-06T16:00"});
-    let moved = [(); 2].map(|()| run_bundled(0, "meeting_reschedule", arguments.clone(), &[&folder.grant(), "--request-id=once"])["summary"].take());
+    let mut moved = Vec::new();
+    for _ in 0..2 {
+        let (_servers, api) = folder.serve().await;
+        moved.push(api.invoke(call("meeting_reschedule", "once", arguments.clone())).await.summary);
+    }
     assert_eq!(
         moved,
         ["Moved “Sync” from 2026-03-09 21:00 to 2026-03-06 16:00 (Asia/Shanghai). Events that could not be read, and may overlap: 1.";
@@ -237,10 +249,8 @@ fn a_linked_calendar_is_read_once_and_is_moved_where_it_lies() {
 
 #[tokio::test]
 async fn moves_at_the_same_time_do_not_overwrite_each_other() {
-    let (stack, folder) = (Stack::single().await, Folder::with(hourly_meetings(6)));
-    let (_router, api) = stack.router(&[]).await;
-    api.force_publish(&format!("{}/meetings/meeting_reschedule", bundled())).json(0);
-    let _worker = stack.worker(&[&folder.grant()]).await;
+    let folder = Folder::with(hourly_meetings(6));
+    let (_servers, api) = folder.serve().await;
 
     let moves = (0..6).map(|n| {
         let arguments = json!({"date": "2099-01-05", "title": format!("M{n}"), "to": format!("1{n}:00")});
