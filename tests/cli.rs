@@ -168,7 +168,7 @@ fn a_skill_runs_with_no_server_on_files_however_they_were_saved() {
     assert!(
         run(&["run", "probe", "--file", "text=notes.txt"])
             .stderr
-            .contains("notes.txt is not UTF-8 text. | Save it as UTF-8.")
+            .contains("notes.txt is not UTF-8 text at line 1. | Save it as UTF-8.")
     );
     assert!(!run(&["run", "probe", "--args", r#"{"text": "\u001b[2J"}"#]).stdout.contains('\u{1b}'));
 }

@@ -118,7 +118,7 @@ async fn a_later_version_needs_its_notes_and_one_that_breaks_callers_a_major_ver
     );
     for (from, to, words) in [
         ("16", "6", "days"),
-        ("integer", "boolean", "days"),
+        ("integer, maximum: 16", "boolean", "days"),
         ("[c, f]", "[c]", "unit"),
         ("16}", "16, required: true}", "days"),
         (", required: true", "", "key"),

@@ -1,8 +1,6 @@
 //! Keeps credentials out of the files that every caller of a skill can read.
 
-use std::{collections::BTreeMap, path::Path};
-
-use bytes::Bytes;
+use std::path::Path;
 
 use crate::Fault;
 
@@ -11,21 +9,17 @@ const ALLOW: &str = "gitleaks:allow";
 /// Prose is full of sample passwords, so there only a secret with a known shape counts.
 const PROSE: [&str; 4] = ["md", "mdx", "rst", "html"];
 
-/// Names the first secret's file and line, and never quotes it.
-pub(super) fn check(paths: &[&str], files: &BTreeMap<String, Bytes>) -> Result<(), Fault> {
-    // The files are searched as one text, since setting the rules up costs more than most files do.
-    let (mut text, mut starts) = (String::new(), Vec::new());
-    for path in paths {
-        starts.push(text.len());
-        text.push_str(&encoding_rs::UTF_8.decode(&files[*path]).0);
-        text.push_str("\n\0\n");
+/// Names the line of the file's first secret, and never quotes it.
+pub(super) fn check(path: &str, content: &[u8]) -> Result<(), Fault> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(content);
+    // Text in an older encoding is still searched, but an image or a font is not.
+    if malformed && content.contains(&0) {
+        return Ok(());
     }
+    let is_prose = Path::new(path).extension().is_some_and(|ending| PROSE.iter().any(|one| ending == *one));
     let mut allowed_until = 0;
     for secret in secrets::find(&text) {
         let at = secret.bytes.start;
-        let index = starts.partition_point(|start| *start <= at) - 1;
-        let is_prose =
-            Path::new(paths[index]).extension().is_some_and(|ending| PROSE.iter().any(|one| ending == *one));
         if at < allowed_until || (is_prose && secret.rule.by_context) || is_a_sample(&text[secret.bytes]) {
             continue;
         }
@@ -38,8 +32,8 @@ pub(super) fn check(paths: &[&str], files: &BTreeMap<String, Bytes>) -> Result<(
         let fix = format!(
             "Take it out, or add the file to .gitignore. If it is no secret, end its line with a comment `{ALLOW}`."
         );
-        let line = text[starts[index]..at].matches('\n').count() as u64 + 1;
-        return Err(Fault { line: Some(line), ..Fault::in_file(paths[index], message, fix) });
+        let line = text[..at].matches('\n').count() as u64 + 1;
+        return Err(Fault { line: Some(line), ..Fault::in_file(path, message, fix) });
     }
     Ok(())
 }

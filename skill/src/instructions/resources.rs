@@ -46,7 +46,7 @@ pub(crate) fn check(manifest: &Manifest, files: &BTreeMap<String, Bytes>) -> Res
         }
     }
     check_totals(paths.len(), paths.iter().map(|path| files[*path].len()).sum())?;
-    leaks::check(&paths, files)
+    paths.iter().try_for_each(|path| leaks::check(path, &files[*path]))
 }
 
 pub(super) fn check_totals(count: usize, bytes: usize) -> Result<(), Fault> {
