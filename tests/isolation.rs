@@ -83,20 +83,16 @@ async fn a_costly_template_fails_its_own_call_and_the_worker_goes_on() {
 
 #[tokio::test]
 async fn a_costly_schema_refuses_its_own_call_and_the_router_goes_on() {
-    // Each level of this schema doubles the work of checking one value.
-    let levels = (0..60)
-        .map(|n| format!("d{n}: {{allOf: [{{$ref: '#/$defs/d{0}'}}, {{$ref: '#/$defs/d{0}'}}]}}", n + 1));
-    let schema = format!(
-        "input_schema: {{type: object, properties: {{x: {{$ref: '#/$defs/d0'}}}}, $defs: {{{}, d60: {{type: string}}}}}}",
-        levels.collect::<Vec<_>>().join(", ")
-    );
+    // This pattern backtracks a million times on each of the ids.
+    let schema = r"input_schema: {ids: {type: array, items: {not: {pattern: '^(a+)+\1b$'}}}}";
+    let ids = json!({"ids": Vec::from_iter((0..2000).map(|n| format!("{}{n}", "a".repeat(40))))});
     let pattern = "input_schema: {name: {type: string, pattern: '^[A-Z]'}}";
-    let shelf = rendering(&[("costly", &schema, "ok"), ("hello", pattern, "hello {{ input.name }}")]);
+    let shelf = rendering(&[("costly", schema, "ok"), ("hello", pattern, "hello {{ input.name }}")]);
     let stack = Stack::single().await;
     let ((router, api), _worker) = (stack.router(&[]).await, stack.worker(&[]).await);
     api.publish_shelf(&shelf);
 
-    let costly = (0..12).map(|n| api.invoke(call("costly", &format!("costly-{n}"), json!({"x": "a"}))));
+    let costly = (0..12).map(|n| api.invoke(call("costly", &format!("costly-{n}"), &ids)));
     let neighbour = async {
         until("a check is under way", async || busy_children(&router).pop()).await;
         api.invoke(call("hello", "hello", json!({"name": "Ana"}))).await

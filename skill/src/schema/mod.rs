@@ -10,6 +10,7 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod union;
+mod unique;
 mod violation;
 
 use std::{fmt, sync::OnceLock};
@@ -99,7 +100,7 @@ impl fmt::Debug for Schema {
 
 /// The crate is built without its resolvers, so a `$ref` can reach neither files nor the network.
 pub(crate) fn options<'a>() -> ValidationOptions<'a> {
-    jsonschema::options().with_draft(Draft::Draft202012).should_validate_formats(true)
+    jsonschema::options().with_draft(Draft::Draft202012).should_validate_formats(true).with_keyword("uniqueItems", unique::keyword)
 }
 
 /// Whether an object can have no fields but those under `properties`.
