@@ -109,7 +109,7 @@ fn expect(fields: &mut Fields) -> Expect {
 fn expression(value: Value) -> Result<String, Wrong> {
     let written = text(value)?;
     let expression = lone_expression(&written).unwrap_or(&written);
-    let variables = ["input", "output", "requests", "files"].map(|name| (name, &Value::Null));
+    let variables = ["input", "output", "requests", "files"].map(|name| (name, None));
     let visible = Visible::without_steps(&variables);
     let fix = "Write an expression such as `output.rows | length == 3`.";
     check_expression(expression, &visible).map(|()| expression.into()).or_else(|why| wrong(why, fix))

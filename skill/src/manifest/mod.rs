@@ -257,8 +257,8 @@ impl Manifest {
             faults.extend(references::check(&manifest, &CalledOutputs::new()));
             faults.extend(feasibility::check(&manifest));
         }
-        let output = manifest.output_schema.as_ref().map_or(&Value::Null, Schema::as_value);
-        let variables = [("input", manifest.input_schema.as_value()), ("output", output)];
+        let variables =
+            [("input", Some(&manifest.input_schema)), ("output", manifest.output_schema.as_ref())];
         let visible = Visible::without_steps(&variables);
         lint::lint("input_schema", &manifest.input_schema, &mut faults);
         if let Some(schema) = &manifest.output_schema {

@@ -29,7 +29,7 @@ pub(super) fn check(manifest: &Manifest, called: &CalledOutputs) -> Vec<Fault> {
     });
     for arguments in manifest.ladder.degrades.iter().filter_map(|rung| rung.arguments.as_ref()) {
         let checked =
-            check_config(arguments, &Visible::without_steps(&[("input", manifest.input_schema.as_value())]));
+            check_config(arguments, &Visible::without_steps(&[("input", Some(&manifest.input_schema))]));
         faults.extend(
             checked.err().map(|why| Fault::in_field("fallback", why, "In `arguments`, use `input.NAME`.")),
         );
@@ -112,11 +112,14 @@ fn walk(manifest: &Manifest, called: &CalledOutputs, visit: &mut dyn FnMut(Optio
         }
     }
     let Execution::Steps { steps, .. } = &manifest.execution else { return };
-    let text = json!({"type": "string"});
+    let text = Schema::new(json!({"type": "string"}));
     let variables =
-        [("input", manifest.input_schema.as_value()), ("steps", &Value::Null), ("idempotency_key", &text)];
-    let all_steps =
-        &manifest.steps().into_iter().map(|step| (step.name.clone(), output_schema(step, called))).collect();
+        [("input", Some(&manifest.input_schema)), ("steps", None), ("idempotency_key", Some(&text))];
+    let all_steps = &manifest
+        .steps()
+        .into_iter()
+        .map(|step| (step.name.clone(), Schema::new(output_schema(step, called))))
+        .collect();
     let at_first = Visible { all_steps, ..Visible::without_steps(&variables) };
     series(steps, &at_first, visit);
     visit(None, &Visible { earlier_steps: &BTreeSet::from_iter(all_steps.keys().cloned()), ..at_first });
@@ -136,7 +139,11 @@ fn output_schema(step: &Step, called: &CalledOutputs) -> Value {
             "rows_affected": {"type": "integer"}, "columns": {"type": "array"}, "rows": {"type": "array"},
         })),
         Action::Parallel { steps } => {
-            let branch = |step: &Step| (step.name.clone(), output_schema(step, called));
+            // A reference would point into the wrong schema once it is nested here.
+            let nestable = |schema: &Value| !schema.to_string().contains("$ref");
+            let branch = |step: &Step| {
+                (step.name.clone(), Some(output_schema(step, called)).filter(nestable).unwrap_or_default())
+            };
             closed(steps.iter().map(branch).collect::<Map<_, _>>().into())
         }
         Action::Component { .. } | Action::Choice { .. } => Value::Null,

@@ -100,7 +100,10 @@ impl fmt::Debug for Schema {
 
 /// The crate is built without its resolvers, so a `$ref` can reach neither files nor the network.
 pub(crate) fn options<'a>() -> ValidationOptions<'a> {
-    jsonschema::options().with_draft(Draft::Draft202012).should_validate_formats(true).with_keyword("uniqueItems", unique::keyword)
+    jsonschema::options()
+        .with_draft(Draft::Draft202012)
+        .should_validate_formats(true)
+        .with_keyword("uniqueItems", unique::keyword)
 }
 
 /// Whether an object can have no fields but those under `properties`.

@@ -23,7 +23,9 @@ impl<'i> Keyword<'i> for UniqueItems {
         let mut seen = HashMap::new();
         for (index, item) in value.as_array().filter(|_| self.0).into_iter().flatten().enumerate() {
             if let Some(earlier) = seen.insert(json::canonical(&by_value(item)), index) {
-                return Err(ValidationError::custom(format!("items {earlier} and {index} are equal, but all must be unique")));
+                return Err(ValidationError::custom(format!(
+                    "items {earlier} and {index} are equal, but all must be unique"
+                )));
             }
         }
         Ok(())
@@ -37,7 +39,8 @@ impl<'i> Keyword<'i> for UniqueItems {
 /// Spells each number in one way, since `1` and `1.0` are the same item.
 fn by_value(value: &Value) -> Value {
     let respelt = |number: &Number| {
-        let (digits, scale) = number.as_str().parse::<BigDecimal>().ok()?.normalized().into_bigint_and_exponent();
+        let (digits, scale) =
+            number.as_str().parse::<BigDecimal>().ok()?.normalized().into_bigint_and_exponent();
         format!("{digits}e{}", -scale).parse::<Number>().ok()
     };
     match value {
@@ -52,7 +55,10 @@ fn by_value(value: &Value) -> Value {
 fn items_are_equal_by_their_exact_value() {
     let schema = super::Schema::new(serde_json::json!({"uniqueItems": true}));
     let fault = |items: &str| crate::output::conform(&schema, &serde_json::from_str(items).unwrap()).err();
-    assert_eq!(fault(r#"[100000000000000000000001, 100000000000000000000002, "1e0", 1, true, [1], {"a": 1}]"#), None);
+    assert_eq!(
+        fault(r#"[100000000000000000000001, 100000000000000000000002, "1e0", 1, true, [1], {"a": 1}]"#),
+        None
+    );
     for items in ["[1, 1.0]", "[0, -0.0]", "[1e2, 100]", r#"[{"a": [1.50], "b": 2}, {"b": 2, "a": [1.5]}]"#] {
         assert!(fault(items).unwrap().contains("items 0 and 1 are equal"), "{items}");
     }

@@ -12,8 +12,8 @@ use minijinja::{
 };
 use serde_json::Value;
 
-use super::{environment::CHAINABLE, is_literal, lone_expression, shape::Shape};
-use crate::text::nearest;
+use super::{environment::CHAINABLE, expected::Expected, is_literal, lone_expression};
+use crate::{Schema, text::nearest};
 
 /// Parsing takes stack in proportion to the length of a tag, and to the number of `elif`s.
 const MAX_TOKENS_IN_A_TAG: usize = 600;
@@ -21,16 +21,16 @@ const MAX_TOKENS_IN_A_TAG: usize = 600;
 /// What a template may refer to.
 #[derive(Clone, Copy)]
 pub(crate) struct Visible<'a> {
-    /// Each with its schema, or null if it has none.
-    pub variables: &'a [(&'a str, &'a Value)],
+    /// Each with its schema, if it has one.
+    pub variables: &'a [(&'a str, Option<&'a Schema>)],
     /// The steps that have run by then.
     pub earlier_steps: &'a BTreeSet<String>,
-    /// Every step, with the schema of its output or null.
-    pub all_steps: &'a BTreeMap<String, Value>,
+    /// Every step, with the schema of its output.
+    pub all_steps: &'a BTreeMap<String, Schema>,
 }
 
 impl<'a> Visible<'a> {
-    pub fn without_steps(variables: &'a [(&'a str, &'a Value)]) -> Self {
+    pub fn without_steps(variables: &'a [(&'a str, Option<&'a Schema>)]) -> Self {
         Self { variables, earlier_steps: const { &BTreeSet::new() }, all_steps: const { &BTreeMap::new() } }
     }
 }
@@ -100,7 +100,7 @@ fn check_names(used: HashSet<String>, visible: &Visible) -> Result<(), String> {
 struct Walk<'a> {
     visible: &'a Visible<'a>,
     /// What the template itself has named so far.
-    locals: BTreeMap<String, Shape<'a>>,
+    locals: BTreeMap<String, Expected<'a>>,
 }
 
 impl<'a> Walk<'a> {
@@ -120,7 +120,7 @@ impl<'a> Walk<'a> {
             }
             Stmt::ForLoop(repeat) => {
                 let (item, mut inner) = (self.expression(&repeat.iter)?.item(), self.clone());
-                inner.bind(&repeat.target, if repeat.recursive { Shape::UNKNOWN } else { item });
+                inner.bind(&repeat.target, if repeat.recursive { Expected::UNKNOWN } else { item });
                 inner.all(&repeat.filter_expr)?;
                 inner.statements(&repeat.body).and_then(|()| self.statements(&repeat.else_body))
             }
@@ -131,10 +131,10 @@ impl<'a> Walk<'a> {
                 }
                 inner.statements(&block.body)
             }
-            Stmt::Set(set) => self.expression(&set.expr).map(|shape| self.bind(&set.target, shape)),
+            Stmt::Set(set) => self.expression(&set.expr).map(|expected| self.bind(&set.target, expected)),
             Stmt::SetBlock(block) => {
                 self.all(&block.filter)?;
-                self.statements(&block.body).map(|()| self.bind(&block.target, Shape::UNKNOWN))
+                self.statements(&block.body).map(|()| self.bind(&block.target, Expected::UNKNOWN))
             }
             Stmt::FilterBlock(block) => self.all([&block.filter]).and_then(|()| self.statements(&block.body)),
             Stmt::Macro(definition) => self.definition(definition),
@@ -151,21 +151,21 @@ impl<'a> Walk<'a> {
 
     fn definition(&self, definition: &Macro) -> Result<(), String> {
         let mut inner = self.clone();
-        definition.args.iter().for_each(|parameter| inner.bind(parameter, Shape::UNKNOWN));
+        definition.args.iter().for_each(|parameter| inner.bind(parameter, Expected::UNKNOWN));
         inner.all(&definition.defaults).and_then(|()| inner.statements(&definition.body))
     }
 
     /// A name that is given twice may be either value, since one of them may be in a branch.
-    fn bind(&mut self, target: &Expr, shape: Shape<'a>) {
+    fn bind(&mut self, target: &Expr, expected: Expected<'a>) {
         match target {
             Expr::Var(variable) => {
                 self.locals
                     .entry(variable.id.into())
-                    .and_modify(|known| *known = Shape::UNKNOWN)
-                    .or_insert(shape);
+                    .and_modify(|known| *known = Expected::UNKNOWN)
+                    .or_insert(expected);
             }
-            Expr::List(list) => list.items.iter().for_each(|part| self.bind(part, Shape::UNKNOWN)),
-            Expr::Tuple(tuple) => tuple.items.iter().for_each(|part| self.bind(part, Shape::UNKNOWN)),
+            Expr::List(list) => list.items.iter().for_each(|part| self.bind(part, Expected::UNKNOWN)),
+            Expr::Tuple(tuple) => tuple.items.iter().for_each(|part| self.bind(part, Expected::UNKNOWN)),
             _ => {}
         }
     }
@@ -183,7 +183,7 @@ impl<'a> Walk<'a> {
         }))
     }
 
-    fn expression(&self, expression: &Expr) -> Result<Shape<'a>, String> {
+    fn expression(&self, expression: &Expr) -> Result<Expected<'a>, String> {
         let checked = match expression {
             Expr::Var(variable) => return Ok(self.variable(variable.id)),
             Expr::GetAttr(get) => return self.field(&get.expr, get.name),
@@ -193,7 +193,7 @@ impl<'a> Walk<'a> {
                     _ => self
                         .all([&get.subscript_expr])
                         .and_then(|()| self.expression(&get.expr))
-                        .map(Shape::item),
+                        .map(|list| list.item()),
                 };
             }
             Expr::Slice(slice) => {
@@ -202,7 +202,7 @@ impl<'a> Walk<'a> {
             }
             Expr::Filter(filter) => {
                 let value =
-                    filter.expr.as_ref().map_or(Ok(Shape::UNKNOWN), |value| self.expression(value))?;
+                    filter.expr.as_ref().map_or(Ok(Expected::UNKNOWN), |value| self.expression(value))?;
                 return self
                     .arguments(&filter.args)
                     .and_then(|()| filtered(value, filter.name, &filter.args));
@@ -230,16 +230,16 @@ impl<'a> Walk<'a> {
             Expr::Map(map) => self.all(map.keys.iter().chain(&map.values)),
             Expr::Const(_) => Ok(()),
         };
-        checked.map(|()| Shape::UNKNOWN)
+        checked.map(|()| Expected::UNKNOWN)
     }
 
-    fn variable(&self, name: &str) -> Shape<'a> {
+    fn variable(&self, name: &str) -> Expected<'a> {
         let given = || self.visible.variables.iter().find(|(variable, _)| *variable == name);
         self.locals
             .get(name)
-            .copied()
-            .or_else(|| given().map(|(_, schema)| Shape::of(schema)))
-            .unwrap_or(Shape::UNKNOWN)
+            .cloned()
+            .or_else(|| given().map(|(_, schema)| Expected::of(*schema)))
+            .unwrap_or(Expected::UNKNOWN)
     }
 
     fn is_steps(&self, expression: &Expr) -> bool {
@@ -247,13 +247,13 @@ impl<'a> Walk<'a> {
             && !self.locals.contains_key("steps")
     }
 
-    fn field(&self, parent: &Expr, name: &str) -> Result<Shape<'a>, String> {
+    fn field(&self, parent: &Expr, name: &str) -> Result<Expected<'a>, String> {
         if !self.is_steps(parent) {
             return self.expression(parent)?.field(&describe(parent), name);
         }
         let Visible { earlier_steps, all_steps, .. } = self.visible;
         match (all_steps.get(name), nearest(name, earlier_steps.iter().map(String::as_str)).first()) {
-            (Some(schema), _) if earlier_steps.contains(name) => Ok(Shape::of(schema)),
+            (Some(schema), _) if earlier_steps.contains(name) => Ok(Expected::of(Some(schema))),
             (Some(_), _) => Err(format!("the step `{name}` has not run by then")),
             (None, Some(near)) => Err(format!("no step is named `{name}`; the nearest is `{near}`")),
             (None, None) => Err(format!("no step is named `{name}`")),
@@ -272,7 +272,7 @@ impl<'a> Walk<'a> {
 }
 
 /// MiniJinja looks a filter up only when it gets there, which may be after a payment.
-fn filtered<'a>(value: Shape<'a>, filter: &str, arguments: &[CallArg]) -> Result<Shape<'a>, String> {
+fn filtered<'a>(value: Expected<'a>, filter: &str, arguments: &[CallArg]) -> Result<Expected<'a>, String> {
     if !tests::is_filter(&CHAINABLE.empty_state(), filter) {
         return Err(format!("there is no filter `{filter}`"));
     }
@@ -288,15 +288,15 @@ fn filtered<'a>(value: Shape<'a>, filter: &str, arguments: &[CallArg]) -> Result
     for path in
         attribute.as_ref().and_then(|paths| paths.as_str()).into_iter().flat_map(|paths| paths.split(','))
     {
-        path.trim().split('.').try_fold(value.item(), |shape, key| match key.parse::<usize>() {
-            Ok(_) => Ok(shape.item()),
-            Err(_) => shape.field("an item", key),
+        path.trim().split('.').try_fold(value.item(), |expected, key| match key.parse::<usize>() {
+            Ok(_) => Ok(expected.item()),
+            Err(_) => expected.field("an item", key),
         })?;
     }
     Ok(match filter {
         "first" | "last" | "min" | "max" => value.item(),
         "sort" | "reverse" | "unique" | "select" | "reject" | "selectattr" | "rejectattr" => value,
-        _ => Shape::UNKNOWN,
+        _ => Expected::UNKNOWN,
     })
 }
 

@@ -8,11 +8,11 @@ mod arithmetic;
 mod check;
 mod data;
 mod environment;
+mod expected;
 mod number;
 mod order;
 mod printf;
 mod program;
-mod shape;
 #[cfg(test)]
 mod tests;
 mod text;

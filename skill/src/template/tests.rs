@@ -233,8 +233,9 @@ fn check_finds_a_field_that_cannot_exist() {
         "orders": {"type": "array", "items": {"$ref": "#/$defs/Order"}},
         "best": {"anyOf": [{"$ref": "#/$defs/Order"}, {"type": "null"}]},
     }});
+    let input = crate::Schema::new(input);
     let check = |source: &str| {
-        check_template(source, &Visible::without_steps(&[("input", &input)])).err().unwrap_or_default()
+        check_template(source, &Visible::without_steps(&[("input", Some(&input))])).err().unwrap_or_default()
     };
     for (source, fault) in [
         ("{{ input.orders[0].totl }}", "`input.orders[0]` has no `totl`, but it has `total`"),
