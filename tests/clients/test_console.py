@@ -106,7 +106,9 @@ def test_nothing_in_a_confirmation_is_invisible_or_out_of_sight(page: Page, rout
     assert shown.evaluate("pre => pre.scrollHeight <= pre.clientHeight")
 
 
-def test_a_confirmation_is_listed_behind_any_number_of_tickets(page: Page, skills: Path, tmp_path: Path) -> None:
+def test_a_confirmation_is_listed_behind_any_number_of_tickets(
+    page: Page, skills: Path, tmp_path: Path
+) -> None:
     with dev(skills, tmp_path) as ready:
         server = ready["server"]
         with ThreadPoolExecutor(4) as pool:
