@@ -3,7 +3,7 @@
 use crate::support::{guests::Shelf, *};
 
 #[tokio::test]
-async fn a_call_with_the_largest_arguments_and_a_long_journal_ends_and_a_larger_one_is_refused() {
+async fn a_call_with_the_largest_request_and_a_long_journal_ends_and_a_larger_one_is_refused() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     let _worker = stack.worker(&[]).await;
@@ -13,25 +13,38 @@ async fn a_call_with_the_largest_arguments_and_a_long_journal_ends_and_a_larger_
     let steps = Vec::from_iter((0..31).map(step)).join(", ");
     let message = "𠀀".repeat(200);
     let shaky = format!("fallback: [{{type: degrade, action: steady, arguments: {{}}, message: {message}}}]");
-    let padded = |kib: usize| {
-        let more = "x".repeat(kib << 10);
-        format!(
-            "input_schema: {{part: string, pad: string, junk: string, more: {{type: string, default: {more}}}}}\n\
-             execution: {{steps: [{steps}], output: {{part: '{{{{ input.part }}}}'}}}}"
-        )
-    };
-    let skills = [("steady", ""), ("shaky", &shaky), ("long", &padded(140)), ("longer", &padded(200))];
-    api.publish_shelf(&Shelf::with(&skills));
+    let long = format!(
+        "examples: [weigh the pumpkins]\nresult_summarizer: '{{{{ input.junk }}}}'\n\
+         execution: {{steps: [{steps}], output: {{part: '{{{{ input.part }}}}'}}}}"
+    );
+    let calls_bulky = "execution: {steps: [{name: a, type: skill, config: {skill: bulky}}, \
+                       {name: b, type: skill, config: {skill: bulky@1.0.0}}]}";
+    let shelf = Shelf::with(&[
+        ("steady", ""),
+        ("shaky", &shaky),
+        ("long", &long),
+        ("bulky", ""),
+        ("wide", calls_bulky),
+    ]);
+    // A record lists the files of each skill that its call names.
+    let folder = format!("bulky/{}", "d".repeat(200));
+    std::fs::create_dir(shelf.0.path().join(&folder)).unwrap();
+    shelf.write("bulky/SKILL.md", "---\nname: bulky\ndescription: Probes the platform.\n---\nRead on.");
+    (0..190).for_each(|n| shelf.write(&format!("{folder}/{n:0200}.md"), "text"));
+    api.publish_shelf(&shelf);
 
     // JSON spells a control character in six bytes.
-    let arguments =
-        json!({"part": "p".repeat(255 << 10), "pad": "x".repeat(230 << 10), "junk": "\u{1}".repeat(4000)});
-    let ended = api.invoke(call("long", "long", &arguments)).await;
+    let junk = |chars| "\u{1}".repeat(chars);
+    let arguments = json!({"part": "p".repeat(255 << 10), "pad": "x".repeat(230 << 10), "junk": junk(4000)});
+    let ended = api
+        .invoke(by_query(&format!("weigh the pumpkins {}", junk(16_000)), "long", arguments.clone()))
+        .await;
     assert_eq!((ended.state(), ended.steps.len()), (State::Degraded, 62), "{:?}", ended.problem);
     assert!(serde_json::from_str::<Value>(&ended.output_json).unwrap()["part"] == arguments["part"]);
     let cause = &ended.steps[0].problem.as_ref().unwrap().message;
     assert!(cause.chars().count() < 100 && cause.ends_with("more characters)"), "{cause}");
 
-    let refused = api.invoke(call("longer", "longer", &arguments)).await;
-    assert_eq!((refused.state(), &*refused.problem().code), (State::Rejected, "REQUEST_TOO_LARGE"));
+    let refused = api.invoke(call("wide", "wide", &arguments)).await;
+    assert_eq!(refused.state(), State::Rejected, "{:?}", refused.problem);
+    assert!(refused.problem().message.contains("to store, over the limit"), "{:?}", refused.problem);
 }

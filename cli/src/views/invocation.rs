@@ -70,9 +70,6 @@ pub(super) fn json(call: &Invocation) -> Value {
             "expires_at": time(asked.expires_at),
         })),
         "retry_at": time(call.retry_at),
-        "interventions": call.interventions.iter().map(|act| json!({
-            "action": act.action, "step": optional(&act.step), "by": act.by, "at": time(act.at),
-        })).collect::<Value>(),
     })
 }
 
