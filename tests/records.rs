@@ -27,10 +27,11 @@ async fn a_call_with_the_largest_request_and_a_long_journal_ends_and_a_larger_on
         ("wide", calls_bulky),
     ]);
     // A record lists the files of each skill that its call names.
-    let folder = format!("bulky/{}", "d".repeat(200));
-    std::fs::create_dir(shelf.0.path().join(&folder)).unwrap();
-    shelf.write("bulky/SKILL.md", "---\nname: bulky\ndescription: Probes the platform.\n---\nRead on.");
-    (0..190).for_each(|n| shelf.write(&format!("{folder}/{n:0200}.md"), "text"));
+    for skill in ["bulky", "wide"] {
+        let instructions = format!("---\nname: {skill}\ndescription: Probes the platform.\n---\nRead on.");
+        shelf.write(&format!("{skill}/SKILL.md"), instructions);
+        (0..190).for_each(|n| shelf.write(&format!("{skill}/{n:0240}.md"), "text"));
+    }
     api.publish_shelf(&shelf);
 
     // JSON spells a control character in six bytes.
