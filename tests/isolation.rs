@@ -83,9 +83,10 @@ async fn a_costly_template_fails_its_own_call_and_the_worker_goes_on() {
 
 #[tokio::test]
 async fn a_costly_schema_refuses_its_own_call_and_the_router_goes_on() {
-    // This pattern backtracks a million times on each of the ids.
-    let schema = r"input_schema: {ids: {type: array, items: {not: {pattern: '^(a+)+\1b$'}}}}";
-    let ids = json!({"ids": Vec::from_iter((0..2000).map(|n| format!("{}{n}", "a".repeat(40))))});
+    // These take ten million divisions of a number of 390 digits.
+    let rules = Vec::from_iter((1..1000).map(|n| format!("{{not: {{multipleOf: {n}.7}}}}")));
+    let schema = &format!("input_schema: {{ids: {{type: array, items: {{allOf: [{}]}}}}}}", rules.join(", "));
+    let ids = format!(r#"{{"ids": [{}]}}"#, ["1e390"; 10_000].join(","));
     let pattern = "input_schema: {name: {type: string, pattern: '^[A-Z]'}}";
     let shelf = rendering(&[("costly", schema, "ok"), ("hello", pattern, "hello {{ input.name }}")]);
     let stack = Stack::single().await;
