@@ -14,7 +14,7 @@ async fn a_call_with_the_largest_request_and_a_long_journal_ends_and_a_larger_on
     let message = "𠀀".repeat(200);
     let shaky = format!("fallback: [{{type: degrade, action: steady, arguments: {{}}, message: {message}}}]");
     let long = format!(
-        "examples: [weigh the pumpkins]\nresult_summarizer: '{{{{ input.junk }}}}'\n\
+        "examples: [weigh the pumpkins]\nresult_summarizer: '{{{{ input.title }}}}'\n\
          execution: {{steps: [{steps}], output: {{part: '{{{{ input.part }}}}'}}}}"
     );
     let calls_bulky = "execution: {steps: [{name: a, type: skill, config: {skill: bulky}}, \
@@ -27,19 +27,20 @@ async fn a_call_with_the_largest_request_and_a_long_journal_ends_and_a_larger_on
         ("wide", calls_bulky),
     ]);
     // A record lists the files of each skill that its call names.
-    for skill in ["bulky", "wide"] {
+    for (skill, files) in [("bulky", 190), ("wide", 190), ("long", 120)] {
         let instructions = format!("---\nname: {skill}\ndescription: Probes the platform.\n---\nRead on.");
         shelf.write(&format!("{skill}/SKILL.md"), instructions);
-        (0..190).for_each(|n| shelf.write(&format!("{skill}/{n:0240}.md"), "text"));
+        (0..files).for_each(|n| shelf.write(&format!("{skill}/{n:0240}.md"), "text"));
     }
     api.publish_shelf(&shelf);
 
     // JSON spells a control character in six bytes.
-    let junk = |chars| "\u{1}".repeat(chars);
-    let arguments = json!({"part": "p".repeat(255 << 10), "pad": "x".repeat(230 << 10), "junk": junk(4000)});
-    let ended = api
-        .invoke(by_query(&format!("weigh the pumpkins {}", junk(16_000)), "long", arguments.clone()))
-        .await;
+    let costly = |chars| "\u{1}".repeat(chars);
+    let arguments = json!({
+        "part": "p".repeat(255 << 10), "pad": "x".repeat(240 << 10), "title": costly(2000), "junk": "𠀀".repeat(300),
+    });
+    let query = format!("weigh the pumpkins {}", costly(16_000));
+    let ended = api.invoke(by_query(&query, "long", arguments.clone())).await;
     assert_eq!((ended.state(), ended.steps.len()), (State::Degraded, 62), "{:?}", ended.problem);
     assert!(serde_json::from_str::<Value>(&ended.output_json).unwrap()["part"] == arguments["part"]);
     let cause = &ended.steps[0].problem.as_ref().unwrap().message;
