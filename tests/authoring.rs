@@ -42,6 +42,12 @@ async fn each_language_goes_from_an_empty_folder_to_the_fleet_and_a_slow_compile
             let source = home.join("oven/main.py");
             fs::write(&source, fs::read_to_string(&source).unwrap() + late).unwrap();
         }
+        if *language == "js" {
+            let source = home.join("slug/main.js");
+            let usual = fs::read_to_string(&source).unwrap().replace("export function run", "function usual");
+            let next = "export const run = (args) => args.id ? { slug: typeof args.id, next: args.id + 2n } : usual(args);";
+            fs::write(&source, usual + next).unwrap();
+        }
         assert_eq!(run(name, &["build"])["skills"][0]["components"][0]["built"], true);
     }
 
@@ -68,6 +74,8 @@ async fn each_language_goes_from_an_empty_folder_to_the_fleet_and_a_slow_compile
         late.problem().message.contains("at line 17") && late.problem().fix.contains("top of the file"),
         "{late:?}"
     );
+    let long = api.invoke(call("slug", "long", json!({"title": "a", "id": 9007199254740993_u64}))).await;
+    assert_eq!(long.output(), json!({"slug": "bigint", "next": 9007199254740995_u64}));
     for (name, _, arguments, output) in &skills {
         assert_eq!(api.invoke(call(name, name, arguments)).await.output(), *output);
         assert_eq!(run(name, &["run", ".", "--args", &arguments.to_string()])["output"], *output);
