@@ -17,13 +17,14 @@ use crate::{
     Bystanders,
     cluster::{Cluster, Nuisance},
     fleet::{self, RETRY_PAUSE, code, told, until},
-    history::Call,
+    history::{Call, Status},
     load::{Load, Order},
     scenario::Fault,
 };
 
 const USUAL_LENGTH: Duration = Duration::from_secs(2);
 const AT_ONCE: usize = 4;
+const CANCELS_AT_ONCE: usize = 32;
 /// How far the peak memory of a router or worker may rise.
 const MOST_GROWTH_BYTES: u64 = 512 << 20;
 
@@ -117,6 +118,8 @@ fn judge(calls: &[Call]) -> Bystanders {
             }
             (Some(seen), _) => format!("took the fallback {}", seen.fallbacks.join(" and ")),
             (None, Some(refusal)) => format!("was refused with {refusal}"),
+            // Some callers give up on a slow answer. Their wait counts, and the checker reads the call back.
+            (None, None) if call.status == Status::Unknown => return None,
             (None, None) => "got no result".into(),
         };
         Some(format!("a call of {} {what}", call.skill))
@@ -175,7 +178,7 @@ impl Neighbour<'_> {
             }
         };
         let open = std::mem::take(&mut self.sent.lock().open);
-        stream::iter(open).map(cancel).buffer_unordered(AT_ONCE).try_collect().await
+        stream::iter(open).map(cancel).buffer_unordered(CANCELS_AT_ONCE).try_collect().await
     }
 }
 
