@@ -121,7 +121,7 @@ pub struct WorkerSettings {
     /// The most memory for keeping skills ready to run. Others are loaded from --cache when called
     #[arg(long, env = "SKILLET_SKILL_CACHE", value_name = "SIZE", default_value = "512MiB")]
     skill_cache: ByteSize,
-    /// Stop trying a skill after this many calls in a row have had a transient failure
+    /// Stop trying a skill for a caller after this many of its calls in a row have had a transient failure
     #[arg(long, env = "SKILLET_BREAKER_FAILURES", value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     breaker_failures: u32,
     /// How long until such a skill is tried again

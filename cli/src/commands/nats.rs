@@ -95,7 +95,7 @@ async fn launch(data: &Path, address: SocketAddr) -> anyhow::Result<Child> {
     let mut child = match command.spawn() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             bail!(
-                "nats-server is not on PATH. Install 2.11 or later, from nats.io or with `brew install nats-server`"
+                "nats-server is not on PATH. Install 2.12.1 or later, from nats.io or with `brew install nats-server`"
             )
         }
         spawned => spawned.context("cannot start nats-server")?,
@@ -105,7 +105,7 @@ async fn launch(data: &Path, address: SocketAddr) -> anyhow::Result<Child> {
         let said = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
         if exited {
             bail!(
-                "nats-server stopped at once; it must be 2.11 or later. It said: {}",
+                "nats-server stopped at once; it must be 2.11.10, 2.12.1 or later. It said: {}",
                 said.lines().rfind(|line| !line.is_empty()).unwrap_or("nothing")
             );
         }
