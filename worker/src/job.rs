@@ -262,6 +262,8 @@ impl Shared {
             return later();
         }
         match self.shares.take(&prepared.plan.root, seat).await {
+            // The place may have come free only because a drain has run out of time.
+            _ if !claimed && self.abandon.is_cancelled() => Ok(Err(Answer::HandBack(Duration::ZERO))),
             None if !claimed => later(),
             turn => Ok(Ok(Ok((prepared, (turn, alone.flatten()))))),
         }
