@@ -137,3 +137,7 @@ cases:
   - name: refuses a text that is partly in UTF-16
     arguments: {text: "l\0i\0@\0"}
     expect: {problem: PARAM_INVALID, message: NUL character on line 1}
+  - name: keeps JSON valid when it hides a number that has no quotes
+    tier: edge
+    arguments: {text: '{"phone": 13800138000, "body": "{\"card\":4111111111111111}"}'}
+    expect: {output: {text: '{"phone": "[PHONE_1]", "body": "{\"card\":\"[CARD_1]\"}"}'}}

@@ -46,7 +46,8 @@ fn redact(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let mut copied = 0;
     for (bytes, kind) in detect::find(original, &arguments.terms, wanted) {
         let value = &original[bytes.clone()];
-        output.text += &original[copied..bytes.start];
+        let quote = quote_for_a_number(&original[..bytes.start], value, &original[bytes.end..]);
+        output.text.extend([&original[copied..bytes.start], quote]);
         output.text += &match arguments.style {
             Style::Mask => "*".repeat(value.chars().count()),
             Style::Label => {
@@ -55,10 +56,20 @@ fn redact(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
                 format!("[{}_{}]", kind.label(), known.entry(kind.identity(value)).or_insert(next))
             }
         };
+        output.text += quote;
         copied = bytes.end;
         output.count += 1;
         *output.counts.entry(kind).or_default() += 1;
     }
     output.text += &original[copied..];
     Ok(output)
+}
+
+/// What stands in for a number after a JSON key must be a string, or the JSON breaks. The key's own closing quote
+/// serves, since it is escaped as deeply as the JSON is nested in other strings.
+fn quote_for_a_number<'a>(before: &'a str, value: &str, after: &str) -> &'a str {
+    let is_whole_value =
+        value.bytes().all(|byte| byte.is_ascii_digit()) && after.trim_start().starts_with([',', '}']);
+    let key = before.trim_end().strip_suffix(':').map(str::trim_end).filter(|_| is_whole_value);
+    key.and_then(|key| Some(&key[key.strip_suffix('"')?.trim_end_matches('\\').len()..])).unwrap_or_default()
 }
