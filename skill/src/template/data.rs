@@ -9,6 +9,7 @@ use minijinja::{
 use serde_json::{Number, Value};
 
 use super::{invalid, number};
+use crate::text::nearest;
 
 /// A list or a map, somewhere inside `root`.
 #[derive(Clone, Debug)]
@@ -50,6 +51,16 @@ pub(super) fn at_path(value: &Jinja, path: &str) -> Jinja {
     })
 }
 
+/// Fails if `path` names a column that one of the `rows` does not have. Filters would take it for an absent value.
+pub(super) fn check_column(rows: &Jinja, path: &str) -> Result<(), Error> {
+    let column = Jinja::from(path.split('.').next().unwrap_or_default());
+    let unknown = |row: Jinja| {
+        let field = row.downcast_object_ref::<Branch>()?.child(&column);
+        field.value().is_none().then(|| field.unknown_column())?
+    };
+    rows.try_iter()?.find_map(unknown).map_or(Ok(()), Err)
+}
+
 /// What kind of value this is, as a message would say it.
 pub(super) fn kind(value: &Jinja) -> &'static str {
     match value.kind() {
@@ -66,14 +77,38 @@ pub(super) fn kind(value: &Jinja) -> &'static str {
 
 impl Branch {
     fn value(&self) -> Option<&Value> {
-        self.path.iter().try_fold(&*self.root, |parent, key| match parent {
+        self.at(&self.path)
+    }
+
+    fn child(&self, key: &Jinja) -> Self {
+        let mut child = self.clone();
+        child.path.push(number::as_index(key));
+        child
+    }
+
+    /// A query's result lists its columns, so a name that is not among them is a mistake and not an absent value.
+    fn unknown_column(&self) -> Option<Error> {
+        let [result @ .., rows, _, column] = &self.path[..] else { return None };
+        let result = self
+            .at(result)
+            .filter(|result| rows.as_str() == Some("rows") && result.get("rows_affected").is_some())?;
+        let columns: Vec<&str> = result["columns"].as_array()?.iter().filter_map(Value::as_str).collect();
+        let hint = nearest(column.as_str()?, columns.iter().copied())
+            .first()
+            .map(|near| format!(", but it has `{near}`"));
+        Some(invalid(format!("the query has no such column{}", hint.unwrap_or_default())))
+    }
+
+    fn at(&self, path: &[Jinja]) -> Option<&Value> {
+        path.iter().try_fold(&*self.root, |parent, key| match parent {
             Value::Array(items) => items.get(key.as_usize()?),
             _ => parent.get(key.as_str()?),
         })
     }
 
     fn expose(self) -> Option<Jinja> {
-        Some(match self.value()? {
+        let Some(value) = self.value() else { return self.unknown_column().map(Jinja::from) };
+        Some(match value {
             Value::Null => Jinja::from(()),
             Value::Bool(flag) => Jinja::from(*flag),
             Value::String(text) => Jinja::from(text.as_str()),
@@ -89,9 +124,7 @@ impl Object for Branch {
     }
 
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
-        let mut child = Self::clone(self);
-        child.path.push(number::as_index(key));
-        child.expose()
+        self.child(key).expose()
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -8,7 +8,7 @@ use minijinja::{
 };
 
 use super::{
-    arithmetic, invalid,
+    arithmetic, data, invalid,
     number::{self, Exact},
     order, printf, text,
 };
@@ -50,6 +50,7 @@ fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     add_numbers(&mut environment);
     add_comparisons(&mut environment);
     add_texts(&mut environment);
+    add_attributes(&mut environment);
     environment
 }
 
@@ -111,8 +112,6 @@ fn add_comparisons(environment: &mut Environment) {
     });
     environment.add_filter("sort", order::sort);
     environment.add_filter("dictsort", order::dictsort);
-    environment.add_filter("groupby", order::groupby);
-    environment.add_filter("unique", order::unique);
     environment.add_filter("min", |items: &Value, named: Kwargs| order::extreme(items, &named, false));
     environment.add_filter("max", |items: &Value, named: Kwargs| order::extreme(items, &named, true));
 }
@@ -150,6 +149,34 @@ fn add_texts(environment: &mut Environment) {
                 }
                 _ => BUILT_IN.empty_state().apply_filter(name, &values),
             }
+        });
+    }
+}
+
+/// These filters read a field of each item, and do not mind if it is absent.
+fn add_attributes(environment: &mut Environment) {
+    for (name, filter) in [
+        ("selectattr", Value::from_function(filters::selectattr)),
+        ("rejectattr", Value::from_function(filters::rejectattr)),
+        ("map", Value::from_function(filters::map)),
+        ("groupby", Value::from_function(order::groupby)),
+        ("unique", Value::from_function(order::unique)),
+    ] {
+        environment.add_filter(name, move |state: &mut State, values: Rest<ValueOrKwargs>| {
+            let mut values = values.into_values();
+            let named = values
+                .last()
+                .filter(|last| last.is_kwargs())
+                .and_then(|last| last.get_attr("attribute").ok());
+            let path = named
+                .filter(|path| !path.is_undefined())
+                .or(values.get(1).filter(|_| name != "map").cloned());
+            if let Some((items, path)) = values.first_mut().zip(path.as_ref().and_then(Value::as_str)) {
+                // A list that can be gone through only once must outlast the check.
+                *items = items.try_iter()?.collect();
+                data::check_column(items, path)?;
+            }
+            filter.call(state, &values)
         });
     }
 }

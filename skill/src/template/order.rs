@@ -73,6 +73,9 @@ pub(super) fn is_in(state: &State, item: &Value, container: &Value) -> Result<bo
             let wanted = Key::of(item, true);
             Ok(container.try_iter()?.any(|other| Key::of(&other, true) == wanted))
         }
+        ValueKind::Map if !item.is_undefined() => Ok(container
+            .get_item(item)
+            .is_ok_and(|found| !found.is_undefined() && found.kind() != ValueKind::Invalid)),
         // An absent value would count as the empty text, which is in every text.
         ValueKind::String if item.is_undefined() || item.is_none() => {
             Err(invalid(format!("{} cannot be looked for in a text", kind(item))))

@@ -174,6 +174,28 @@ fn a_null_or_absent_value_in_a_text_fails_and_is_named() {
 }
 
 #[test]
+fn a_column_that_a_query_does_not_have_is_an_error() {
+    let scope = scope(r#"{"rows_affected": null, "columns": ["blocked"], "rows": [{"blocked": null}]}"#);
+    for condition in [
+        "input.rows[0].blockd",
+        "input.rows | selectattr('blockd') | list",
+        "input.rows | map(attribute='blockd') | list",
+        "(input.rows | first)['blockd']",
+    ] {
+        let error = scope.holds(condition).unwrap_err().to_string();
+        assert!(error.ends_with("the query has no such column, but it has `blocked`"), "{error}");
+    }
+    for condition in [
+        "input.rows[0].blocked",
+        "input.rows[1].blocked",
+        "'other' in input.rows[0]",
+        "'blocked' not in input.rows[0]",
+    ] {
+        assert!(!scope.holds(condition).unwrap(), "{condition}");
+    }
+}
+
+#[test]
 fn users_text_stays_text() {
     let scope = scope(r#"{"q": "{{ 7*7 }} <b>|&\n'"}"#);
     let filled =
