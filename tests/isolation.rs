@@ -93,18 +93,20 @@ async fn a_costly_schema_refuses_its_own_call_and_the_router_goes_on() {
     let ((router, api), _worker) = (stack.router(&[]).await, stack.worker(&[]).await);
     api.publish_shelf(&shelf);
 
-    let costly = (0..12).map(|n| api.invoke(call("costly", &format!("costly-{n}"), &ids)));
+    let costly =
+        (0..12).map(async |n| match api.try_invoke(call("costly", &format!("costly-{n}"), &ids)).await {
+            Ok(rejected) => rejected.problem().message.clone(),
+            Err(status) => code(&status),
+        });
     let neighbour = async {
         until("a check is under way", async || busy_children(&router).pop()).await;
         api.invoke(call("hello", "hello", json!({"name": "Ana"}))).await
     };
     let (refused, served) = tokio::join!(futures::future::join_all(costly), neighbour);
     assert_eq!(served.output(), "hello Ana");
-    assert!(
-        refused.iter().all(|call| ["PARAM_INVALID", "OVERLOADED"].contains(&&*call.problem().code)),
-        "{refused:?}"
-    );
-    assert!(refused.iter().any(|call| call.problem().message.contains("needs more")), "{refused:?}");
+    let (stopped, turned_away): (Vec<_>, Vec<_>) =
+        refused.iter().partition(|why| why.contains("needs more processor time"));
+    assert!(!stopped.is_empty() && turned_away.iter().all(|why| *why == "OVERLOADED"), "{refused:?}");
     until_busy(&router, 0).await;
 }
 
