@@ -188,3 +188,14 @@ fn the_branch_of_a_union_is_repaired_and_explained_at_any_depth() {
         assert!(problem.code == Code::PARAM_INVALID && problem.message.contains(said), "{problem}");
     }
 }
+
+#[test]
+fn a_blank_field_does_not_let_an_unknown_name_through() {
+    let manifest = format!("{EFFECTS}input_schema: {{amount: integer, dry_run: boolean}}");
+    for blank in ["null", r#""""#] {
+        let problem =
+            fit_with(&manifest, &format!(r#"{{"amount": 1, "preview": true, "dry_run": {blank}}}"#))
+                .unwrap_err();
+        assert!(problem.fix.contains("Remove `preview`, or rename it to one of: dry_run"), "{problem}");
+    }
+}

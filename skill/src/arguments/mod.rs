@@ -14,6 +14,7 @@ mod repeated;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use names::is_misspelling;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

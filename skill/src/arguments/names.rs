@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Map, Value};
 
-use super::{Policy, Sender};
+use super::{Policy, Sender, reading::is_blank};
 use crate::{
     json::child_path,
     schema::{Guide, Rules},
@@ -62,7 +62,8 @@ impl<'s> Declared<'s> {
         in_list: bool,
         policy: Policy,
     ) -> Vec<Unknown> {
-        let absent = || self.names.iter().copied().filter(|name| !fields.contains_key(*name));
+        // Strict tool schemas make models send a blank for a field that they leave out.
+        let absent = || self.names.iter().copied().filter(|name| fields.get(*name).is_none_or(is_blank));
         let is_written = policy.sender == Sender::Caller && !in_list && !self.welcomes_others;
         let looks_for_slips =
             !self.welcomes_others && (policy.sender == Sender::Caller || policy.has_effects());
@@ -102,6 +103,11 @@ impl Unknown {
             }
         }
     }
+}
+
+/// Whether `name` is `known` with a typing mistake, or in another case or with other separators.
+pub(crate) fn is_misspelling(name: &str, known: &str) -> bool {
+    is_slip(&fold(name), known)
 }
 
 /// `dryRun`, `dry-run` and `dry_run` fold to the same text. A leading mark, as in `_id`, makes another name.

@@ -217,7 +217,16 @@ impl<'a> Walk<'a> {
                 if let (BinOpKind::Sub, Expr::GetAttr(get)) = (operation.op, &operation.left) {
                     self.check_minus_in_step(&get.expr, get.name)?;
                 }
-                self.all([&operation.left, &operation.right])
+                use BinOpKind::{Eq, Gt, Gte, Lt, Lte, Ne};
+                let compares = matches!(operation.op, Eq | Ne | Lt | Lte | Gt | Gte);
+                [(&operation.left, &operation.right), (&operation.right, &operation.left)]
+                    .into_iter()
+                    .try_for_each(|(side, other)| match (self.expression(side)?, other) {
+                        (expected, Expr::Const(literal)) if compares => {
+                            expected.check_comparable(&describe(side), &literal.value)
+                        }
+                        _ => Ok(()),
+                    })
             }
             Expr::Compare(chain) => {
                 self.all([&chain.expr].into_iter().chain(chain.ops.iter().map(|link| &link.expr)))
