@@ -61,7 +61,8 @@ impl Fault {
                 )
             }
             Self::BadValue(why) => {
-                let (code, fix, retry) = FailureKind::InvalidInput.defaults();
+                let (code, _, retry) = FailureKind::InvalidInput.defaults();
+                let fix = "If an argument is at fault, correct it and call again with a new request_id. If not, tell the skill's author.";
                 Failure::new(
                     FailureKind::InvalidInput,
                     Problem::new(code, said("refused a value", &why), fix, retry),

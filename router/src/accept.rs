@@ -133,7 +133,7 @@ impl Router {
         if record.call.fingerprint == fingerprint {
             Ok(Accepted { record, expectation: None })
         } else {
-            Err(conflict(&record.call).into())
+            Err(conflict(&record).into())
         }
     }
 
@@ -280,13 +280,15 @@ pub(crate) fn check_id(field: &str, id: &str) -> Result<(), Problem> {
     ))
 }
 
-fn conflict(existing: &Call) -> Problem {
+fn conflict(record: &Record) -> Problem {
+    let existing = &record.call;
     let message = format!(
-        "The request_id {:?} was used for a different request, to `{}` ({}).",
+        "The request_id {:?} was used for a different request, to `{}` ({}), whose state is `{}`.",
         clip(&existing.request_id, 80),
         existing.pin.name,
-        existing.id
+        existing.id,
+        record.outline().state.as_str()
     );
-    let fix = "Use a new request_id for a new request. To get the earlier result, send the earlier request unchanged.";
+    let fix = "If you meant the same action, get the earlier result by its request_id. Use a new request_id only for a new action, since that runs the skill again.";
     Problem::new(Code::REQUEST_ID_CONFLICT, message, fix, Retry::NewId)
 }

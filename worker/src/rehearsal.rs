@@ -137,7 +137,9 @@ impl Set {
                     lease: None,
                 };
                 databases.run(name, query).await.map_err(|failure| {
-                    anyhow::anyhow!("in `given.databases`: {}", failure.problem.message)
+                    let has_several = sql.trim_end().trim_end_matches(';').contains(';');
+                    let hint = if has_several { " Give each statement as an item of a list." } else { "" };
+                    anyhow::anyhow!("in `given.databases`: {}{hint}", failure.problem.message)
                 })?;
             }
         }
