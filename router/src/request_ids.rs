@@ -1,25 +1,27 @@
 //! Finds other callers' calls by `request_id`, for an operator. The id alone is no key: each caller has its own.
 
-use std::time::Duration;
-
+use futures::{StreamExt, TryStreamExt, stream};
 use skillet_engine::{InvocationId, Outline};
 use skillet_skill::{Code, Problem, Retry, text::clip};
 use skillet_store::{Error, Start};
-use tokio::time::timeout;
 
 use crate::{
     Router,
-    access::{ANONYMOUS, Caller, Role},
+    access::{ANONYMOUS, Access, Caller, Role},
     tickets::no_ticket,
 };
 
 const MOST_CANDIDATES: usize = 10;
-/// The candidates only improve an error, so a long ledger must not hold that up.
-const HINT_TIMEOUT: Duration = Duration::from_secs(2);
+const READS_AT_ONCE: usize = 32;
 
 impl Router {
     /// A request id always names the caller's own call. An operator who has none is told of the others.
-    pub(crate) async fn own_call(&self, caller: &Caller, request_id: &str) -> Result<InvocationId, Problem> {
+    pub(crate) async fn own_call(
+        &self,
+        access: &Access,
+        caller: &Caller,
+        request_id: &str,
+    ) -> Result<InvocationId, Problem> {
         let id = InvocationId::of(&caller.name, request_id);
         if !caller.is(Role::Operator) || caller.name == ANONYMOUS {
             return Ok(id);
@@ -29,8 +31,8 @@ impl Router {
             found => return found.map(|_| id),
         }
         let message = format!("The caller `{}` has no stored call with this request id.", caller.name);
-        let fix = match timeout(HINT_TIMEOUT, self.calls_named(caller, request_id)).await {
-            Ok(Ok(others)) if !others.is_empty() => {
+        let fix = match self.calls_of_others(access, caller, request_id).await {
+            Ok(others) if !others.is_empty() => {
                 format!("Other callers have. Name one by its invocation id: {}.", candidates(&others))
             }
             _ => "Check the id. Name another caller's call by its invocation id, which `skillet invocations` lists."
@@ -74,6 +76,28 @@ impl Router {
                 Retry::SameId,
             )),
         }
+    }
+
+    /// Reads one key for each caller. A client may poll for a call that does not exist, so this must not scan the ledger.
+    async fn calls_of_others(
+        &self,
+        access: &Access,
+        caller: &Caller,
+        request_id: &str,
+    ) -> Result<Vec<Outline>, Error> {
+        let ids: Vec<InvocationId> = access
+            .names()
+            .iter()
+            .filter(|name| **name != caller.name)
+            .map(|name| InvocationId::of(name, request_id))
+            .collect();
+        let reads = stream::iter(ids)
+            .map(|id| async move { self.store.ledger.get(&id).await })
+            .buffered(READS_AT_ONCE);
+        let found: Vec<_> = reads.try_collect().await?;
+        let readable =
+            found.iter().flatten().filter(|entry| self.check_reader(caller, &entry.record.call).is_ok());
+        Ok(readable.map(|entry| entry.record.outline()).collect())
     }
 
     /// Reads the outline of every stored call.

@@ -94,6 +94,14 @@ impl Access {
         self.holder(Digest::of(token.trim().as_bytes()))
     }
 
+    /// The name of each caller that has a token.
+    pub(crate) fn names(&self) -> BTreeSet<String> {
+        match &self.0 {
+            Known::Nobody(anonymous) => [anonymous.name.clone()].into(),
+            Known::Callers(callers) => callers.get().values().map(|caller| caller.name.clone()).collect(),
+        }
+    }
+
     /// The caller whose token has this hash.
     pub(crate) fn holder(&self, token: Digest) -> Result<Arc<Caller>, Problem> {
         let caller = match &self.0 {

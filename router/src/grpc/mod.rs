@@ -79,7 +79,7 @@ pub async fn serve(
     let api = Routes::new(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
-        .add_service(SkillsServer::new(skills::Service(router.clone())))
+        .add_service(SkillsServer::new(skills::Service(router.clone(), authenticator.clone())))
         .add_service(RegistryServer::new(registry::Service::new(router.clone())))
         .add_service(TicketsServer::new(tickets::Service(router.clone())))
         .add_service(FleetServer::new(fleet::Service(router.clone())))

@@ -15,7 +15,7 @@ use tracing::Instrument;
 
 use super::{
     Answer,
-    guard::open,
+    guard::{Authenticator, open},
     invocation, routing,
     status::{answer, from_problem},
     timing::{answer_by, duration, last_moment},
@@ -38,14 +38,14 @@ const DEFAULT_LISTED: usize = 50;
 const DEFAULT_PAGE_BYTES: u32 = 256 << 10;
 const MOST_PAGE_BYTES: u32 = 1 << 20;
 
-pub(super) struct Service(pub Arc<Router>);
+pub(super) struct Service(pub Arc<Router>, pub Arc<Authenticator>);
 
 /// Each request has a type of its own for the same pair of ids.
 macro_rules! invocation_id {
-    ($router:expr, $request:ident, $caller:expr, $id:expr) => {
+    ($service:expr, $request:ident, $caller:expr, $id:expr) => {
         match $id {
             Some($request::Id::InvocationId(id)) => InvocationId::parse(id).ok_or_else(not_found),
-            Some($request::Id::RequestId(id)) => $router.own_call(&$caller, id).await,
+            Some($request::Id::RequestId(id)) => $service.0.own_call(&$service.1.access, &$caller, id).await,
             None => Err(invalid("No call is named.", "Set `invocation_id` or `request_id`.")),
         }
         .map_err(from_problem)
@@ -198,7 +198,7 @@ impl Skills for Service {
     async fn get_invocation(&self, request: Request<v1::GetInvocationRequest>) -> Answer<v1::Invocation> {
         let answer_by = answer_by(&request, request.get_ref().wait, Duration::ZERO).map_err(from_problem)?;
         let (caller, request) = open(request)?;
-        let id = invocation_id!(self.0, get_invocation_request, caller, &request.id)?;
+        let id = invocation_id!(self, get_invocation_request, caller, &request.id)?;
         let record = self.0.find(&caller, &id).await.map_err(from_problem)?.record;
         let record = self.0.wait(record, None, answer_by).await;
         let arguments_json =
@@ -241,7 +241,7 @@ impl Skills for Service {
 
     async fn read_output(&self, request: Request<v1::ReadOutputRequest>) -> Answer<v1::ReadOutputResponse> {
         let (caller, request) = open(request)?;
-        let id = invocation_id!(self.0, read_output_request, caller, &request.id)?;
+        let id = invocation_id!(self, read_output_request, caller, &request.id)?;
         let limit =
             if request.limit == 0 { DEFAULT_PAGE_BYTES } else { request.limit.clamp(4, MOST_PAGE_BYTES) };
         let page =
@@ -256,7 +256,7 @@ impl Skills for Service {
     async fn confirm(&self, request: Request<v1::ConfirmRequest>) -> Answer<v1::Invocation> {
         let answer_by = answer_by(&request, request.get_ref().wait, Duration::ZERO).map_err(from_problem)?;
         let (caller, request) = open(request)?;
-        let id = invocation_id!(self.0, confirm_request, caller, &request.id)?;
+        let id = invocation_id!(self, confirm_request, caller, &request.id)?;
         let record = self.0.confirm(&caller, &id).await.map_err(from_problem)?;
         let record = self.0.wait(record, None, answer_by).await;
         Ok(Response::new(invocation::of(record, false)))
@@ -264,7 +264,7 @@ impl Skills for Service {
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Answer<v1::Invocation> {
         let (caller, request) = open(request)?;
-        let id = invocation_id!(self.0, cancel_request, caller, &request.id)?;
+        let id = invocation_id!(self, cancel_request, caller, &request.id)?;
         Ok(Response::new(invocation::of(self.0.cancel(&caller, &id).await.map_err(from_problem)?, false)))
     }
 
