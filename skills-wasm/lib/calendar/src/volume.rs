@@ -16,6 +16,7 @@ use crate::{
 const VOLUME: &str = "/calendars";
 const MOST_BYTES: u64 = 16 << 20;
 const MOST_ENTRIES: usize = 50_000;
+const MOST_LISTINGS: usize = 20;
 const READ: [&str; 3] = ["ics", "ical", "icalendar"];
 /// Calendar programs also export these. They are listed, so that nobody takes their events for free time.
 const NOT_READ: [&str; 6] = ["vcs", "csv", "zip", "gz", "pst", "olm"];
@@ -119,7 +120,18 @@ fn content(name: &str) -> io::Result<Vec<u8>> {
     })
 }
 
+/// Under WASI a listing fails if one of its entries is removed meanwhile, as another move's draft can be.
 fn entries(folder: &str) -> io::Result<Vec<String>> {
+    let lost_an_entry = |listing: &io::Result<_>| {
+        listing.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+    };
+    (1..MOST_LISTINGS)
+        .map(|_| read_entries(folder))
+        .find(|listing| !lost_an_entry(listing))
+        .unwrap_or_else(|| read_entries(folder))
+}
+
+fn read_entries(folder: &str) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in fs::read_dir(path(folder))? {
         let name = entry?.file_name();
