@@ -112,8 +112,14 @@ async fn drill(
     report.tickets_left_open = read_back(&load).await?;
     let mut history = History { format: FORMAT, calls: load.log.read(<[_]>::to_vec), ..History::default() };
     if let Some(cluster) = striker.cluster {
-        until(load.fleet.patience, async || load.fleet.jobs().await.ok().filter(|jobs| *jobs == 0)).await;
-        (history.jobs_left, history.effects) = (load.fleet.jobs().await?, cluster.witness.payments());
+        let drained =
+            until(load.fleet.patience, async || load.fleet.jobs().await.ok().filter(|jobs| *jobs == 0)).await;
+        // A second look at an empty queue could count a late job that is only passing through.
+        history.jobs_left = match drained {
+            Some(none) => none,
+            None => load.fleet.jobs().await?,
+        };
+        history.effects = cluster.witness.payments();
         for call in &mut history.calls {
             call.ran_as = call
                 .read_back
