@@ -140,22 +140,25 @@ async fn behind_pgbouncer_any_server_connection_serves_and_keeps_nothing_of_a_qu
     for n in 0..4 {
         ask("writer", &format!("create type mood{n} as enum ('ok', 'café')")).await;
     }
+    let mut servers = std::collections::HashSet::new();
     // Each round brings a type that no connection has looked up yet.
     for round in 0..4 {
         let ask = &ask;
         let asked = (0..10).map(|n| async move {
             let query = format!(
                 "select 'café'::mood{} as mood, length('é') as letters, current_setting('search_path') <> 'x' as clean, \
-                 pg_sleep(0.01)::text || set_config('search_path', 'x', false) as path, pg_try_advisory_lock({n}) as lock",
+                 pg_sleep(0.01)::text || set_config('search_path', 'x', false) as path, pg_try_advisory_lock({n}) as lock, \
+                 pg_backend_pid() as server",
                 n % (round + 1)
             );
             ask(["reader", "writer"][n % 2], &query).await
         });
-        for row in join_all(asked).await {
+        for mut row in join_all(asked).await {
+            servers.insert(row.as_object_mut().unwrap().remove("server").unwrap());
             assert_eq!(row, json!({"mood": "café", "letters": 1, "clean": true, "path": "x", "lock": true}));
         }
     }
-    assert!(postgres.number("select count(*) from pg_stat_activity where datname = 'latin'").await > 1);
+    assert!(servers.len() > 1);
     for _ in 0..3 {
         let left = "select count(*) as n from pg_prepared_statements where statement not like '%as n%'";
         assert_eq!(ask("reader", left).await, json!({"n": 0}));
