@@ -90,6 +90,34 @@ fn a_write_keeps_its_key_in_an_attempt_that_skips_another_and_draws_a_new_id() {
     assert_ne!(skipped.header("idempotency-key"), repeated.header("idempotency-key"));
 }
 
+#[tokio::test]
+async fn a_signed_write_is_sent_again_only_if_it_surely_had_no_effect() {
+    let server = Upstream::start(|heard, earlier| match (heard.path.as_str(), earlier) {
+        (path, 0) if path.starts_with("/busy") => Reply::Status(429),
+        (path, 0) if path.starts_with("/failed") => Reply::Status(500),
+        _ => Reply::Status(200),
+    });
+    let ladder = "effects: idempotent\nfallback: [{type: retry, backoff_seconds: 0.01}]";
+    let shelf = Shelf::with(&[("writer", &(server.dependency() + ladder))]);
+    let pay = |path: &str| {
+        requests([json!({"method": "POST", "url": server.at(path), "body": {"amount": 5}, "signed": true})])
+    };
+    shelf.run(0, "writer", pay("/busy/local"), &server.grant());
+    assert_problem(
+        &shelf.run(1, "writer", pay("/failed/local"), &server.grant()),
+        "OUTCOME_UNKNOWN",
+        "Idempotency-Key",
+    );
+
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&[]).await;
+    let _worker = stack.worker(&server.grant()).await;
+    api.publish_shelf(&shelf);
+    api.invoke(call("writer", "", pay("/busy/fleet"))).await.output();
+    assert_eq!(api.invoke(call("writer", "", pay("/failed/fleet"))).await.problem().code, "OUTCOME_UNKNOWN");
+    assert_eq!((server.heard("/busy").len(), server.heard("/failed").len()), (4, 2));
+}
+
 #[test]
 fn requests_bytes_and_time_have_caps() {
     let server = Upstream::start(|heard, _| match heard.path.as_str() {

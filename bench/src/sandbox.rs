@@ -64,6 +64,8 @@ impl Callee for Ours {
             stage: None,
             outage: None,
             lease: None,
+            write_log: None,
+            step: "",
         };
         check(&self.sandbox.run(&self.program, input).await.result.map_err(|failure| failure.problem)?, &sent)
     }

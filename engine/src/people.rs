@@ -169,6 +169,8 @@ impl Record {
 
     pub(crate) fn handed_to_a_person(mut self, cause: Problem, logs: String, now: Timestamp) -> Self {
         self.progress.note(Rung::Human, "", &cause, now);
+        // A person now decides whether anything is sent again.
+        self.writes.clear();
         let number = self.ticket.as_ref().map_or(1, |ticket| ticket.number + 1);
         self.earlier_tickets.extend(self.ticket.take().map(|ticket| *ticket));
         if self.earlier_tickets.len() > MOST_EARLIER_TICKETS {

@@ -39,6 +39,9 @@ pub struct Record {
     /// The latest one, whether it ended the call or led to a ticket.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancellation: Option<Cancellation>,
+    /// Digests of the HTTP writes that idempotent steps have sent, by the step's path.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub writes: BTreeMap<String, Vec<String>>,
 }
 
 /// What is fixed at acceptance.
@@ -126,6 +129,7 @@ impl Record {
             ticket: None,
             earlier_tickets: Vec::new(),
             cancellation: None,
+            writes: BTreeMap::new(),
             call,
         }
     }

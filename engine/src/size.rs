@@ -7,7 +7,7 @@ use std::io;
 
 use serde::Serialize;
 use skillet_skill::{
-    Code, Manifest, Plan, Problem, Retry, limits,
+    Code, Effects, Manifest, Plan, Problem, Retry, limits,
     text::{clip, size},
 };
 
@@ -25,6 +25,8 @@ pub const OUTLINE_BYTES: usize = 28 * KIB;
 const ROOM_FOR_THE_REST: usize = 80 * KIB;
 /// A step's output, and its entries in the journal once their texts are cut.
 const ROOM_FOR_A_STEP: usize = INLINE_BYTES + 1536;
+/// An entry of the log of writes is 24 characters in a JSON list.
+const ROOM_FOR_WRITES: usize = limits::LOGGED_WRITES * 27;
 /// A path can stand among the steps, ladders, markers, doubts and fallbacks, and in a resolution.
 const COPIES_OF_A_PATH: usize = 6;
 /// The characters that are kept of each cause, and of each log or note. They are tried in turn.
@@ -122,7 +124,8 @@ fn room_for_a_journal(plan: &Plan, skill: &Manifest, at: &str) -> usize {
         let called = called.map(|called| plan.skill(called));
         let within = called
             .map_or(0, |called| called.version.to_string().len() + room_for_a_journal(plan, called, &path));
-        ROOM_FOR_A_STEP + COPIES_OF_A_PATH * path.len() + within
+        let writes = if skill.effects == Effects::Idempotent { ROOM_FOR_WRITES + path.len() } else { 0 };
+        ROOM_FOR_A_STEP + COPIES_OF_A_PATH * path.len() + within + writes
     });
     each.sum()
 }

@@ -1,9 +1,9 @@
 use std::{borrow::Cow, time::Duration};
 
 use jiff::Timestamp;
-use skillet_skill::{Code, Problem, Retry};
+use skillet_skill::{Code, Problem, Retry, limits};
 
-use crate::{Cancellation, Claim, Ending, Outcome, Phase, Progress, Record, doubt::ended_with};
+use crate::{Cancellation, Claim, Ending, Outcome, Phase, Progress, Record, StepState, doubt::ended_with};
 
 /// A call that has lost this many workers is taken to be what kills them.
 pub const MAX_CRASHES: u32 = 5;
@@ -112,6 +112,27 @@ impl Record {
         self.is_held_by(claim).then(|| Self { progress: progress.clone(), ..self.clone() })
     }
 
+    /// Logs a write that a step is about to send. The first writes of a step show whether it varies them between
+    /// attempts, so those past the limit are left out.
+    pub fn log_write(&self, claim: &Claim, step: &str, entry: &str) -> Option<Self> {
+        let mut next = self.is_held_by(claim).then(|| self.clone())?;
+        let is_done = |path: &str| {
+            self.progress.step(path).is_some_and(|step| matches!(step.state, StepState::Done { .. }))
+        };
+        next.writes.retain(|path, _| path == step || !is_done(path));
+        let entries = next.writes.entry(step.into()).or_default();
+        let is_new = entries.len() < limits::LOGGED_WRITES && !entries.iter().any(|logged| logged == entry);
+        entries.push(entry.into());
+        is_new.then_some(next)
+    }
+
+    pub fn forget_write(&self, claim: &Claim, step: &str, entry: &str) -> Option<Self> {
+        let mut next = self.is_held_by(claim).then(|| self.clone())?;
+        let entries = next.writes.get_mut(step)?;
+        entries.remove(entries.iter().position(|logged| logged == entry)?);
+        Some(next)
+    }
+
     /// A failure opens a ticket instead while work is in doubt.
     pub fn finish(&self, claim: &Claim, progress: &Progress, outcome: &Outcome) -> Option<Self> {
         let mut next = self.journal(claim, progress)?;
@@ -123,6 +144,7 @@ impl Record {
         Some(Self {
             phase: Phase::Finished(outcome.clone().into()),
             progress: next.progress.closed(),
+            writes: Default::default(),
             ..next
         })
     }
@@ -192,7 +214,7 @@ impl Record {
 
     pub(crate) fn ended(self, ending: Ending, now: Timestamp) -> Self {
         let phase = Phase::Finished(Outcome::without_a_run(ending, now).into());
-        Self { phase, progress: self.progress.closed(), not_before: None, ..self }
+        Self { phase, progress: self.progress.closed(), not_before: None, writes: Default::default(), ..self }
     }
 
     fn expired(self, now: Timestamp) -> Self {

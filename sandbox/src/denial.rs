@@ -19,6 +19,7 @@ pub(crate) enum Denial {
     Origin(Origin),
     Method(String),
     Address(String, IpAddr),
+    AmbiguousWrite(Origin),
     HttpRequests(u32),
     HttpBytes(u64),
     Host(String),
@@ -78,6 +79,15 @@ impl Denial {
             Self::Address(name, address) => denied(
                 format!("reach {name}, which resolves to {address}, not a public address"),
                 &format!("If that is right, have an operator add --allow-network {address}"),
+            ),
+            Self::AmbiguousWrite(origin) => Problem::new(
+                Code::OUTCOME_UNKNOWN,
+                format!(
+                    "A write to {} was not sent, since it may repeat one of an earlier attempt with another signature, time or id. That one may have taken effect.",
+                    shown(origin.as_str())
+                ),
+                "Check whether it did. The skill's author must set the `Idempotency-Key` header on this write.",
+                Retry::Never,
             ),
             Self::HttpRequests(most) => {
                 over(Code::HTTP_LIMIT, format!("{most} HTTP requests"), "http_requests")

@@ -22,6 +22,7 @@ mod stdio;
 pub use compile::{COMPILE_COMMAND, compile_child};
 pub use engine::{Options, Sandbox};
 pub use grants::{Grants, Volume};
+pub use http::WriteLog;
 pub use program::{LoadError, Program, is_slow_to_compile};
 pub use run::{Input, Outage, Run};
 pub use stage::{Played, Stage};

@@ -43,6 +43,10 @@ pub struct Input<'a> {
     pub outage: Option<Arc<Outage>>,
     /// For irreversible work. Each request, and each change to a volume, waits until it is confirmed.
     pub lease: Option<Arc<dyn Lease>>,
+    /// For idempotent work, which is run again without anyone being asked.
+    pub write_log: Option<Arc<dyn crate::WriteLog>>,
+    /// The step's path in its call.
+    pub step: &'a str,
 }
 
 /// For a drill: what each request meets in place of its server.

@@ -40,3 +40,5 @@ pub const STEP_OUTPUT_VALUES: usize = 2 * JSON_VALUES;
 pub const CASES: usize = 500;
 /// Each publish replays them all.
 pub const GOLDEN_REQUESTS: usize = 2000;
+/// The HTTP writes of one step that are remembered from one attempt to the next.
+pub const LOGGED_WRITES: usize = 32;

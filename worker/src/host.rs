@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use skillet_database::Query;
 use skillet_engine::{Ending, Host, InvocationId, Outcome, Record, Task, Usage, Work};
 use skillet_isolate::skills as isolated;
-use skillet_sandbox::Input;
+use skillet_sandbox::{Input, WriteLog};
 use skillet_skill::{
     Code, Effects, Failure, FailureKind, Grant, JsonText, Lease, Manifest, Name, Problem, Retry, RunLimits,
     limits, output::Output, template::Scope, text::clip,
@@ -43,6 +43,7 @@ pub(crate) struct Workbench<'a> {
     /// A person has asked for this run, so an open circuit does not stop it.
     insist: bool,
     lease: Option<Arc<dyn Lease>>,
+    write_log: Option<Arc<dyn WriteLog>>,
     own_place: Semaphore,
     meter: Mutex<Meter>,
 }
@@ -154,6 +155,7 @@ impl<'a> Workbench<'a> {
             set: None,
             insist: false,
             lease: None,
+            write_log: None,
             own_place: Semaphore::new(1),
             meter: Mutex::default(),
         }
@@ -173,6 +175,10 @@ impl<'a> Workbench<'a> {
 
     pub fn under(self, lease: Arc<dyn Lease>) -> Self {
         Self { lease: Some(lease), ..self }
+    }
+
+    pub fn logging_writes(self, log: Arc<dyn WriteLog>) -> Self {
+        Self { write_log: Some(log), ..self }
     }
 
     pub fn on(self, set: Option<&'a Set>) -> Self {
@@ -283,6 +289,8 @@ impl<'a> Workbench<'a> {
         let limits = RunLimits { timeout: work.timeout(self.now())?, ..work.skill.limits };
         let (stage, outage) = (self.set.map(|set| set.stage.clone()), sabotage.outage());
         let lease = self.lease_for(work);
+        let write_log = self.write_log.clone().filter(|_| effects != Effects::None && !work.once);
+        let step = work.path.to_owned();
         let run = async move {
             let (_slot, needs) = (slot, &package.manifest.needs);
             let input = Input {
@@ -295,6 +303,8 @@ impl<'a> Workbench<'a> {
                 stage: stage.as_ref(),
                 outage,
                 lease,
+                write_log,
+                step: &step,
             };
             tools.sandbox.run(&program, input).await
         };

@@ -317,7 +317,8 @@ async fn attempt(
     let (worker, call) = (&claimed.worker, &record.call);
     let host = Workbench::new(&worker.tools, &prepared, &call.id)
         .in_a_fleet(worker, &call.caller, Some(&record))
-        .under(claimed.clone());
+        .under(claimed.clone())
+        .logging_writes(claimed.clone());
     let attempt = Attempt {
         id: &call.id,
         plan: &prepared.plan,

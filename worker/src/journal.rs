@@ -37,6 +37,10 @@ impl Claimed {
         }
     }
 
+    pub fn read<T>(&self, read: impl FnOnce(&Record) -> T) -> T {
+        read(&self.entry.lock().record)
+    }
+
     /// The record as it then stands. The work is worth more than the slot, so this outlasts an outage.
     pub async fn change(
         &self,
@@ -46,7 +50,7 @@ impl Claimed {
         let seen = self.entry.lock().clone();
         let change = |record: &Record| change(&record.as_claimed_by(&self.claim), &self.claim);
         let stored = self.persistently(|| ledger.update(seen.clone(), change)).await?;
-        Ok(stored.inspect(|entry| *self.entry.lock() = entry.clone()).map(|entry| entry.record))
+        Ok(stored.inspect(|entry| self.remember(entry)).map(|entry| entry.record))
     }
 
     /// For a run that began without storing its claim. If the record has changed since, the claim is stored
@@ -57,13 +61,17 @@ impl Claimed {
             record.can_be_claimed_late(&self.claim).then(|| record.as_claimed_by(&self.claim).into_owned())
         };
         if let Some(stored) = self.persistently(|| ledger.update(seen.clone(), claim)).await? {
-            let mut entry = self.entry.lock();
-            // A step may have been journalled meanwhile.
-            if stored.revision > entry.revision {
-                *entry = stored;
-            }
+            self.remember(&stored);
         }
         Ok(())
+    }
+
+    /// Steps run side by side, so a later write may have been stored meanwhile.
+    fn remember(&self, stored: &Entry) {
+        let mut entry = self.entry.lock();
+        if stored.revision > entry.revision {
+            *entry = stored.clone();
+        }
     }
 
     pub async fn listen(&self) -> Wakeups {

@@ -19,6 +19,7 @@ mod successes;
 mod threads;
 mod tools;
 mod trials;
+mod write_log;
 
 pub use breaker::BreakerOptions;
 pub use local::{Local, LocalRun};

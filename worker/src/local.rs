@@ -67,9 +67,10 @@ impl Local {
     ) -> anyhow::Result<LocalRun> {
         let Self { tools, prepared } = self;
         let (journal, mut progress, mut number) = (Memory::default(), Progress::default(), 0);
+        let write_log = Arc::new(crate::write_log::InMemory::default());
         loop {
             number += 1;
-            let host = Workbench::new(tools, prepared, id).on(set);
+            let host = Workbench::new(tools, prepared, id).on(set).logging_writes(write_log.clone());
             let attempt = Attempt {
                 id,
                 plan: &prepared.plan,

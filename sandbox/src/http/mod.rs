@@ -5,6 +5,7 @@ mod connect;
 mod effect;
 mod guard;
 mod keys;
+mod repeats;
 mod scripted;
 mod span;
 
@@ -30,6 +31,8 @@ use http_body::Body;
 use http_body_util::{BodyExt, Full};
 use keys::Keys;
 use parking_lot::Mutex;
+pub use repeats::WriteLog;
+use repeats::{Repeats, Verdict};
 use scripted::Scripted;
 use skillet_skill::{Effects, Grant, Lease, Origin, RunLimits, retry_after};
 use tokio::{
@@ -69,7 +72,16 @@ struct Shared {
     bytes_left: AtomicU64,
     connections: Semaphore,
     keys: Mutex<Keys>,
+    repeats: Option<Repeats>,
     trail: Trail,
+}
+
+/// A request that the grants allow.
+struct Admitted {
+    origin: Origin,
+    request: reqwest::Request,
+    /// Its entry in the [`WriteLog`], if sending it made one.
+    logged: Option<String>,
 }
 
 impl Outbound {
@@ -91,6 +103,7 @@ impl Outbound {
             bytes_left: limits.http_bytes.into(),
             connections: Semaphore::new(CONNECTIONS_AT_ONCE),
             keys: Keys::new(input.idempotency_key, SystemTime::now()).into(),
+            repeats: input.write_log.clone().map(|log| Repeats::new(log, input.step, input.arguments)),
             trail,
         };
         Self { requests: 0, shared: shared.into() }
@@ -144,7 +157,7 @@ impl Shared {
         request: Request<WasiBody>,
         options: RequestOptions,
     ) -> Result<Response<Bytes>, Error> {
-        let (origin, mut request) = self.admit(request).await?;
+        let Admitted { origin, mut request, logged } = self.admit(request).await?;
         let _turn = self.connections.acquire().await;
         // Even a GET can be what pays.
         if let Some(lease) = &self.lease {
@@ -165,11 +178,14 @@ impl Shared {
             .unwrap_or(Err(Error::HttpResponseTimeout));
         span::close(span, &sent);
 
+        let effect = Effect::of(is_write, sent.as_ref().map(Response::status));
+        if let (Effect::None, Some(repeats), Some(entry)) = (effect, &self.repeats, logged) {
+            repeats.forget(&entry).await;
+        }
         let mut seen = self.trail.0.lock();
         if let Some(index) = seen.awaited.iter().position(|awaited| *awaited == origin) {
             seen.awaited.remove(index);
         }
-        let effect = Effect::of(is_write, sent.as_ref().map(Response::status));
         // The run may have ended meanwhile, and taken the counts.
         seen.unsettled = seen.unsettled.saturating_sub(u32::from(effect != Effect::Unknown));
         seen.writes += u32::from(effect == Effect::Possible);
@@ -193,7 +209,7 @@ impl Shared {
         sent
     }
 
-    async fn admit(&self, request: Request<WasiBody>) -> Result<(Origin, reqwest::Request), Error> {
+    async fn admit(&self, request: Request<WasiBody>) -> Result<Admitted, Error> {
         let (mut head, body) = request.into_parts();
         let url = Url::parse(&head.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
         let origin = Origin::of(&url);
@@ -208,9 +224,19 @@ impl Shared {
         let body = self.collect(body, |error| error).await?;
         // A length that is too short would make the rest of the body another request on a shared connection.
         head.headers.remove(http::header::CONTENT_LENGTH);
+        let mut logged = None;
         if written.is_some() && !head.headers.contains_key("idempotency-key") {
             let key =
                 self.keys.lock().of(head.method.as_str(), &url, &head.headers, &body, SystemTime::now());
+            if let Some(repeats) = &self.repeats {
+                match repeats.check(&key, head.method.as_str(), &url, &body).await {
+                    Verdict::Send => {}
+                    Verdict::SendLogged(entry) => logged = Some(entry),
+                    Verdict::Ambiguous => return Err(self.deny(Denial::AmbiguousWrite(origin))),
+                    // The worker drops the run.
+                    Verdict::ClaimLost => std::future::pending().await,
+                }
+            }
             let key = HeaderValue::try_from(key).map_err(|_| Error::InternalError(None))?;
             head.headers.insert("idempotency-key", key);
         }
@@ -222,7 +248,7 @@ impl Shared {
             reqwest::Request::new(head.method, target.map_err(|_| Error::HttpRequestUriInvalid)?);
         (*request.headers_mut(), *request.body_mut()) =
             (head.headers, (!body.is_empty()).then(|| body.into()));
-        Ok((origin, request))
+        Ok(Admitted { origin, request, logged })
     }
 
     async fn send(

@@ -41,6 +41,8 @@ struct Call {
     body: Option<Value>,
     /// Adds a random id and the time to the query.
     stamped: bool,
+    /// Adds a signature to the query, which differs each time.
+    signed: bool,
     /// Only the first attempt sends it.
     first_attempt_only: bool,
 }
@@ -75,6 +77,9 @@ fn send(call: &Call) -> Result<Value, Failure> {
             wasip2::random::random::get_random_bytes(16).iter().map(|byte| format!("{byte:02x}")).collect();
         let time = std::time::UNIX_EPOCH.elapsed().expect("a clock").as_micros().to_string();
         request = request.query("id", &id).query("time", &time);
+    }
+    if call.signed {
+        request = request.query("signature", &format!("v1.{:020}", wasip2::random::random::get_random_u64()));
     }
     request = call.segment.iter().try_fold(request, |request, text| request.segment(text))?;
     request = call.headers.iter().fold(request, |request, (name, value)| request.header(name, value));

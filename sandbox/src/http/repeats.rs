@@ -1,0 +1,182 @@
+//! Refuses a write that may be an earlier attempt's write in other words.
+//!
+//! A signature, a token or a formatted time changes a write's idempotency key, so its server could not tell that
+//! the write is a repeat. Such a write looks just like the next of a series whose earlier members were skipped, and
+//! neither key is safe for both. So each write is logged before it is sent, and an ambiguous one is not sent.
+
+use std::{
+    collections::HashSet,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::{Arc, OnceLock},
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use percent_encoding::percent_decode;
+use url::{Position, Url};
+
+/// Signatures, nonces, tokens and times of day are at least this long.
+const LONG_WORD_BYTES: usize = 8;
+
+/// Remembers a call's writes from one attempt to the next. Entries are opaque, and belong to one step.
+#[async_trait]
+pub trait WriteLog: Send + Sync {
+    fn entries(&self, step: &str) -> Vec<String>;
+
+    /// Returns once the entry is durable, or `false` if the attempt may not go on.
+    async fn add(&self, step: &str, entry: &str) -> bool;
+
+    async fn remove(&self, step: &str, entry: &str);
+}
+
+pub(super) struct Repeats {
+    log: Arc<dyn WriteLog>,
+    step: String,
+    arguments: String,
+    argument_words: OnceLock<HashSet<u64>>,
+    /// The entries of earlier attempts, without the series of which this run has repeated a member exactly.
+    unmatched: Mutex<Vec<String>>,
+}
+
+pub(super) enum Verdict {
+    Send,
+    /// The write was added to the log under this entry.
+    SendLogged(String),
+    Ambiguous,
+    ClaimLost,
+}
+
+impl Repeats {
+    pub fn new(log: Arc<dyn WriteLog>, step: &str, arguments: &str) -> Self {
+        Self {
+            unmatched: log.entries(step).into(),
+            log,
+            step: step.into(),
+            arguments: arguments.into(),
+            argument_words: OnceLock::new(),
+        }
+    }
+
+    pub async fn check(&self, key: &str, method: &str, url: &Url, body: &[u8]) -> Verdict {
+        let Some(series) = self.series(method, url, body) else { return Verdict::Send };
+        let entry = format!("{series}{:012x}", hash(key) >> 16);
+        {
+            let mut unmatched = self.unmatched.lock();
+            if unmatched.contains(&entry) {
+                // An exact repeat shows that the writes of this series do not vary between attempts.
+                unmatched.retain(|earlier| !earlier.starts_with(&series));
+            } else if unmatched.iter().any(|earlier| earlier.starts_with(&series)) {
+                return Verdict::Ambiguous;
+            }
+        }
+        if self.log.entries(&self.step).contains(&entry) {
+            Verdict::Send
+        } else if self.log.add(&self.step, &entry).await {
+            Verdict::SendLogged(entry)
+        } else {
+            Verdict::ClaimLost
+        }
+    }
+
+    /// A write that surely had no effect may be sent again in any form.
+    pub async fn forget(&self, entry: &str) {
+        self.log.remove(&self.step, entry).await;
+    }
+
+    /// Names the writes that differ from this one only in long words that are not from the arguments. A write with
+    /// no such word cannot vary in that way, and has no series.
+    fn series(&self, method: &str, url: &Url, body: &[u8]) -> Option<String> {
+        let given = self.argument_words.get_or_init(|| words(self.arguments.as_bytes()).map(hash).collect());
+        // The sum ignores the order of fields.
+        let (mut sum, mut may_vary) = (hash((method, &url[..Position::AfterPath])), false);
+        for text in [url.query().unwrap_or_default().as_bytes(), body] {
+            for word in words(&std::borrow::Cow::from(percent_decode(text))) {
+                let hashed = hash(word);
+                if word.len() < LONG_WORD_BYTES || given.contains(&hashed) {
+                    sum = sum.wrapping_add(hashed);
+                } else {
+                    may_vary = true;
+                }
+            }
+        }
+        may_vary.then(|| format!("{:012x}", sum >> 16))
+    }
+}
+
+/// A word keeps the punctuation inside it, so that a time, a UUID or a text in Base64 is one word.
+fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+    text.split(move |byte| !is_letter(byte) && !b"+-./:\\_".contains(byte)).filter_map(move |word| {
+        Some(&word[word.iter().position(is_letter)?..=word.iter().rposition(is_letter)?])
+    })
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Default)]
+    struct Log(Mutex<Vec<String>>);
+
+    #[async_trait]
+    impl WriteLog for Log {
+        fn entries(&self, _: &str) -> Vec<String> {
+            self.0.lock().clone()
+        }
+
+        async fn add(&self, _: &str, entry: &str) -> bool {
+            self.0.lock().push(entry.into());
+            true
+        }
+
+        async fn remove(&self, _: &str, entry: &str) {
+            self.0.lock().retain(|kept| kept != entry);
+        }
+    }
+
+    /// Whether the last attempt may send all of its bodies.
+    async fn sends(arguments: &str, attempts: &[&[&str]]) -> bool {
+        let (log, url) = (Arc::new(Log::default()), "https://shop.test/pay".parse().unwrap());
+        let mut sent = true;
+        for bodies in attempts {
+            let repeats = Repeats::new(log.clone(), "", arguments);
+            sent = true;
+            for body in *bodies {
+                sent &=
+                    !matches!(repeats.check(body, "POST", &url, body.as_bytes()).await, Verdict::Ambiguous);
+            }
+        }
+        sent
+    }
+
+    #[tokio::test]
+    async fn a_write_that_differs_only_in_what_its_run_made_is_refused() {
+        for [first, second] in [
+            [r#"{"amount":5,"sign":"9f86d081884c7d65"}"#, r#"{"sign":"60303ae22b998861","amount":5}"#],
+            [r#"{"amount":5,"at":"2027-01-02 08:12:34"}"#, r#"{"amount":5,"at":"2027-01-02 08:12:59"}"#],
+            ["amount=5&sig=ab%2Bc%2FdefGH1jklmn%3D", "amount=5&sig=%2Fbxc1defGHijk%2Bmn%3D"],
+            [
+                "<xml><fee>5</fee><nonce>KwpqrTbzmA</nonce></xml>",
+                "<xml><fee>5</fee><nonce>aaBqrTbzQn</nonce></xml>",
+            ],
+        ] {
+            assert!(!sends("{}", &[&[first], &[second]]).await, "{second}");
+            assert!(sends("{}", &[&[first], &[first]]).await, "{first}");
+        }
+    }
+
+    #[tokio::test]
+    async fn the_next_write_of_a_series_is_sent_when_something_tells_it_apart() {
+        let [one, two, three] = [1, 2, 3].map(|n| format!(r#"{{"currency":"EUR","order":"order-100{n}"}}"#));
+        assert!(sends(r#"{"orders": ["order-1001", "order-1002"]}"#, &[&[&one], &[&two]]).await);
+        assert!(sends("{}", &[&[&one, &two], &[&two, &three]]).await);
+        assert!(sends("{}", &[&[r#"{"position":1}"#], &[r#"{"position":2}"#]]).await);
+        assert!(!sends("{}", &[&[&one], &[&two]]).await);
+    }
+}
