@@ -33,9 +33,9 @@ test: build lint
 lint: setup
 	cargo fmt --all --check
 	cargo fmt --all --check $(GUESTS)
-	rustfmt --check --edition 2024 $(LONE_FILES) author/starters/rust/main.rs
+	rustfmt --check --edition 2024 $(LONE_FILES) crates/author/starters/rust/main.rs
 	cargo clippy --workspace --locked --all-targets -- -D warnings
-	cargo clippy --workspace --locked --all-targets --no-default-features --features skillet-recall/qdrant-edge -- -D warnings
+	cargo clippy --workspace --locked --all-targets --no-default-features --features skillet-routing/qdrant-edge -- -D warnings
 	cargo clippy --workspace --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
 	for file in $(LONE_FILES); do clippy-driver --edition 2024 --emit=metadata -o "$(CARGO_TARGET_DIR)/lone.rmeta" -D warnings $$file || exit; done
 	@scripts/lint-python "$(BUILD)/python"

@@ -1,4 +1,4 @@
-"""Fits the numbers in recall/src/rank/confidence.rs, and prints them.
+"""Fits the numbers in crates/routing/src/rank/confidence.rs, and prints them.
 
 Confidence must hold for any catalogue, so each set is cut down to several sizes and numbers of
 examples. Requests for the skills that were cut are out of scope.

@@ -11,7 +11,7 @@ async fn publish(api: &Api, name: &str, description: &str) {
 }
 
 async fn store_sample(stack: &Stack, subject: &str, sample: &str) {
-    let document = std::fs::read(repository().join("store/formats").join(sample)).unwrap();
+    let document = std::fs::read(repository().join("crates/store/formats").join(sample)).unwrap();
     stack
         .jetstream()
         .await
@@ -94,7 +94,8 @@ async fn decisions_of_format_1_are_read_and_new_ones_expire() {
     store_sample(&stack, &format!("routes.{id}"), "route-event-1.json").await;
     store_sample(&stack, &format!("routes.{id}.{call}"), "route-link-1.json").await;
     let event = api.cli(&["explain", id, "--json"]).json(0);
-    let sample: Value = serde_json::from_str(include_str!("../store/formats/route-event-1.json")).unwrap();
+    let sample: Value =
+        serde_json::from_str(include_str!("../crates/store/formats/route-event-1.json")).unwrap();
     for (field, value) in sample["routing"].as_object().unwrap() {
         assert_eq!(&event["routing"][field], value, "{field}");
     }

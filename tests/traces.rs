@@ -19,7 +19,7 @@ use tonic::{
 };
 
 use crate::{
-    offers::{make_quick_calls, new_call, writes},
+    fast_path::{make_quick_calls, new_call, writes},
     support::{guests::*, *},
 };
 

@@ -17,7 +17,7 @@ use crate::{Setup, figures::median};
 
 pub const IN_FLIGHT: usize = 64;
 pub const USUAL_BYTES: usize = 256;
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[async_trait]
 pub trait Callee: Send + Sync {
@@ -57,7 +57,7 @@ pub fn check(answer: &[u8], expected: &str) -> anyhow::Result<()> {
 /// Milliseconds from `start` to the right answer.
 async fn timed(side: &Side, start: Instant) -> anyhow::Result<f64> {
     static NUMBER: AtomicU64 = AtomicU64::new(1);
-    timeout(PATIENCE, side.call(NUMBER.fetch_add(1, Relaxed))).await.context("a call got no answer")??;
+    timeout(TIMEOUT, side.call(NUMBER.fetch_add(1, Relaxed))).await.context("a call got no answer")??;
     Ok(start.elapsed().as_secs_f64() * 1e3)
 }
 

@@ -30,7 +30,7 @@ use crate::{
 
 /// Its default of 24 is far more than a small machine has cores.
 const PARTITIONS: u32 = 4;
-const START_PATIENCE: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 struct Restate {
     ingress: Channel,
@@ -78,7 +78,7 @@ fn server(modules: &Path) -> PathBuf {
 }
 
 async fn once_ready(attempt: impl AsyncFn() -> anyhow::Result<()>) -> anyhow::Result<()> {
-    let give_up = Instant::now() + START_PATIENCE;
+    let give_up = Instant::now() + START_TIMEOUT;
     loop {
         match attempt().await {
             Err(_) if Instant::now() < give_up => tokio::time::sleep(Duration::from_millis(100)).await,

@@ -19,7 +19,7 @@ use tonic::{
 use crate::{network::Server, text_file};
 
 /// Long enough for a router to restart or NATS to elect a leader.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(10);
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(10);
 /// So many connections in a row that are taken and then dropped mean wrong settings, and no outage.
 const MOST_HANG_UPS: u32 = 4;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -30,21 +30,21 @@ pub struct Client {
     url: String,
     channel: Channel,
     pub connection: Connection,
-    outage_patience: Duration,
+    outage_timeout: Duration,
 }
 
 impl Client {
     pub async fn connect(settings: &Server) -> Result<Self, Problem> {
         let (url, endpoint, bearer) = Self::configure(settings)?;
         let channel = endpoint.connect().await.map_err(|error| unreachable(&url, error))?;
-        Ok(Self { url, connection: bearer.on(channel.clone()), channel, outage_patience: OUTAGE_PATIENCE })
+        Ok(Self { url, connection: bearer.on(channel.clone()), channel, outage_timeout: OUTAGE_TIMEOUT })
     }
 
     /// Connects at the first request. Each is repeated through an outage for `patience` at most.
     pub fn lazy(settings: &Server, patience: Duration) -> Result<Self, Problem> {
         let (url, endpoint, bearer) = Self::configure(settings)?;
-        let (channel, outage_patience) = (endpoint.connect_lazy(), patience.min(OUTAGE_PATIENCE));
-        Ok(Self { url, connection: bearer.on(channel.clone()), channel, outage_patience })
+        let (channel, outage_timeout) = (endpoint.connect_lazy(), patience.min(OUTAGE_TIMEOUT));
+        Ok(Self { url, connection: bearer.on(channel.clone()), channel, outage_timeout })
     }
 
     fn configure(settings: &Server) -> Result<(String, Endpoint, Bearer), Problem> {
@@ -123,12 +123,12 @@ impl Client {
                 Err(status) => status,
             };
             // A refused connection, and a router's own answer, have that code.
-            let hung_up = status.code() != tonic::Code::Unavailable && asked.elapsed() < OUTAGE_PATIENCE / 10;
+            let hung_up = status.code() != tonic::Code::Unavailable && asked.elapsed() < OUTAGE_TIMEOUT / 10;
             hang_ups = if hung_up { hang_ups + 1 } else { 0 };
             let problem = self.problem(status);
             if problem.code != Code::UNAVAILABLE
                 || hang_ups == MOST_HANG_UPS
-                || Instant::now() >= *give_up.get_or_insert(Instant::now() + self.outage_patience)
+                || Instant::now() >= *give_up.get_or_insert(Instant::now() + self.outage_timeout)
             {
                 return Err(problem);
             }

@@ -154,7 +154,7 @@ pub fn catalogue(path: &Path, read: fn(&Path) -> Manifests) -> anyhow::Result<Ve
     if skill_folder(path).is_dir() {
         return Ok(read(path)?.into_iter().map(|(_, skill)| skill).collect());
     }
-    Ok(skillet_recall::eval::skills(&path.display().to_string(), &crate::text_file::read(path)?)?)
+    Ok(skillet_routing::eval::skills(&path.display().to_string(), &crate::text_file::read(path)?)?)
 }
 
 /// The skills beside `folder`, then those in the folders beside its parent, as when skills are kept by domain.

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use clap::{Args, builder::BoolishValueParser, value_parser};
-use skillet_router::{Access, Tls, grpc::Door};
+use skillet_router::{Access, Tls, grpc::ServerOptions};
 use skillet_store::Credentials;
 use tokio::net::TcpListener;
 
@@ -147,7 +147,7 @@ pub struct Listen {
 }
 
 impl Listen {
-    pub async fn open(&self) -> anyhow::Result<Door> {
+    pub async fn open(&self) -> anyhow::Result<ServerOptions> {
         let (address, is_local) = (self.listen, self.listen.ip().is_loopback());
         ensure!(
             is_local || self.callers.is_some() || self.client_ca.is_some() || self.allow_unauthenticated,
@@ -163,7 +163,12 @@ impl Listen {
                 "tokens cross the network in the clear, unless a proxy or mesh adds TLS. See --tls-cert"
             );
         }
-        Ok(Door { listener: bind(address, "--listen").await?, access, tls, console: !self.no_console })
+        Ok(ServerOptions {
+            listener: bind(address, "--listen").await?,
+            access,
+            tls,
+            console: !self.no_console,
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
-use skillet_recall::Progress;
+use skillet_routing::Progress;
 
 #[derive(Default)]
 pub struct Bars(Mutex<Option<(String, ProgressBar)>>);

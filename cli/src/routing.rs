@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, anyhow};
 use clap::{ArgMatches, Args, Command, error::ErrorKind, parser::ValueSource};
 use skillet_llm::{Endpoint, Llm};
-use skillet_recall::{Chooser, Embedder, IndexPlace, Meaning, Recall, Synonyms};
+use skillet_routing::{Chooser, Embedder, IndexPlace, Meaning, Recall, Synonyms};
 use skillet_skill::{Manifest, Name};
 
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
 #[derive(Args, Clone)]
 pub struct RoutingSettings {
     /// The embedding model: a Hugging Face name, a folder, or `none` to route by keyword
-    #[arg(long, env = "SKILLET_MODEL", default_value = skillet_recall::DEFAULT_MODEL)]
+    #[arg(long, env = "SKILLET_MODEL", default_value = skillet_routing::DEFAULT_MODEL)]
     model: String,
     /// A file of words that mean the same, one group to a line, with commas between
     #[arg(long, env = "SKILLET_SYNONYMS", value_name = "FILE")]

@@ -1,22 +1,22 @@
 use std::{sync::Arc, time::Duration};
 
-use skillet_recall::{Chooser, Progress};
+use skillet_routing::{Chooser, Progress};
 use skillet_skill::{Code, Name, Problem, Retry};
-use skillet_store::{Desk, Store, patiently};
+use skillet_store::{ResultInbox, Store, retry_at_startup};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Webhook,
-    admission::{Admission, keep_pools},
-    arrivals::Arrivals,
-    catalogue::Catalogue,
-    decisions::Decisions,
-    index::Index,
-    learning::Learning,
-    offering::Offering,
-    sweeper,
-    turnstile::Turnstile,
+    api::load_shedder::LoadShedder,
+    calls::admission::{Admission, keep_pools},
+    calls::fast_path::FastPathBatcher,
+    calls::single_flight::SingleFlight,
+    calls::sweeper,
+    registry::catalogue::Catalogue,
+    routing::decisions::Decisions,
+    routing::index::Index,
+    routing::learning::Learning,
 };
 
 const ACCEPTING_AT_ONCE: usize = 256;
@@ -50,13 +50,13 @@ pub struct Options {
 pub struct Router {
     pub(crate) options: Options,
     pub(crate) store: Store,
-    pub(crate) desk: Desk,
+    pub(crate) desk: ResultInbox,
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) admission: Admission,
-    pub(crate) arrivals: Arrivals,
-    pub(crate) offering: Arc<Offering>,
-    pub(crate) accepting: Turnstile,
-    pub(crate) routing: Turnstile,
+    pub(crate) arrivals: SingleFlight,
+    pub(crate) offering: Arc<FastPathBatcher>,
+    pub(crate) accepting: LoadShedder,
+    pub(crate) routing: LoadShedder,
     pub(crate) large_arguments: Semaphore,
     /// For work that goes through many skills or calls.
     pub(crate) surveys: Semaphore,
@@ -81,10 +81,10 @@ impl Router {
         let learning = Arc::new(Learning::new(&store, recall.clone(), options.learn));
         let index = Index { recall: recall.clone(), progress };
         for pool in &options.pools {
-            patiently(|| store.queue.set_up_pool(pool, options.ack_wait)).await?;
+            retry_at_startup(|| store.queue.set_up_pool(pool, options.ack_wait)).await?;
         }
-        patiently(|| learning.catch_up()).await?;
-        patiently(|| catalogue.catch_up()).await?;
+        retry_at_startup(|| learning.catch_up()).await?;
+        retry_at_startup(|| catalogue.catch_up()).await?;
         index.maintain().await;
         tokio::spawn(stop.clone().run_until_cancelled_owned(catalogue.clone().follow()));
         tokio::spawn(stop.clone().run_until_cancelled_owned(learning.clone().follow()));
@@ -103,15 +103,15 @@ impl Router {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let router = Arc::new(Self {
             decisions: Decisions::new(store.routes.clone(), options.route_retention),
-            desk: patiently(|| store.ledger.open_desk()).await?,
-            offering: Offering::new(store.clone()).into(),
+            desk: retry_at_startup(|| store.ledger.open_inbox()).await?,
+            offering: FastPathBatcher::new(store.clone()).into(),
             options,
             store,
             catalogue,
             admission,
-            arrivals: Arrivals::default(),
-            accepting: Turnstile::new(ACCEPTING_AT_ONCE),
-            routing: Turnstile::new(if chooser.has_llm() {
+            arrivals: SingleFlight::default(),
+            accepting: LoadShedder::new(ACCEPTING_AT_ONCE),
+            routing: LoadShedder::new(if chooser.has_llm() {
                 ROUTING_AT_ONCE_WITH_AN_LLM
             } else {
                 ROUTING_AT_ONCE

@@ -15,7 +15,7 @@ fn shop() -> (Shop, Connection) {
     let file = shop.shelf.0.path().join("shop.db");
     shop.url = format!("sqlite:{}", text(&file));
     let owner = Connection::open(file).unwrap();
-    owner.busy_timeout(PATIENCE).unwrap();
+    owner.busy_timeout(TIMEOUT).unwrap();
     owner
         .execute_batch("create table stock (n integer, pad blob); insert into stock (n) values (1), (2)")
         .unwrap();

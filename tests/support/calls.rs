@@ -6,7 +6,7 @@ use tonic::{Status, transport::Channel};
 use tonic_types::StatusExt;
 
 use super::{
-    PATIENCE, Ran, State, Value, guests, skillet, until,
+    Ran, State, TIMEOUT, Value, guests, skillet, until,
     v1::{self, registry_client::RegistryClient, skills_client::SkillsClient},
 };
 
@@ -24,7 +24,7 @@ pub fn call(skill: &str, request_id: &str, arguments: impl ToString) -> v1::Invo
         target: Some(v1::invoke_request::Target::Skill(skill.into())),
         arguments_json: arguments.to_string(),
         request_id: request_id.into(),
-        wait: PATIENCE.try_into().ok(),
+        wait: TIMEOUT.try_into().ok(),
         ..Default::default()
     }
 }
@@ -127,8 +127,10 @@ impl Api {
     /// Publishes the probe guest under `name`, with `extra` lines in its manifest.
     pub async fn publish_probe(&self, name: &str, extra: &str) {
         let manifest = guests::manifest(name, "1.0.0", extra);
-        until("a skill is published", async || patiently(self.try_publish(&manifest, guests::probe()).await))
-            .await;
+        until("a skill is published", async || {
+            unless_unavailable(self.try_publish(&manifest, guests::probe()).await)
+        })
+        .await;
     }
 
     pub async fn try_invoke(&self, request: v1::InvokeRequest) -> Result<v1::Invocation, Status> {
@@ -137,7 +139,7 @@ impl Api {
 
     /// Sends the same request again after an outage, as a caller should.
     pub async fn invoke(&self, request: v1::InvokeRequest) -> v1::Invocation {
-        until("a call is answered", async || patiently(self.try_invoke(request.clone()).await)).await
+        until("a call is answered", async || unless_unavailable(self.try_invoke(request.clone()).await)).await
     }
 
     /// Returns once the call is accepted.
@@ -163,7 +165,7 @@ impl Api {
     /// Only reads, so the call gets no help from its caller.
     pub async fn result(&self, request_id: &str) -> v1::Invocation {
         until("a call ends", async || {
-            patiently(self.get(request_id, PATIENCE).await).filter(|call| call.finished_at.is_some())
+            unless_unavailable(self.get(request_id, TIMEOUT).await).filter(|call| call.finished_at.is_some())
         })
         .await
     }
@@ -175,7 +177,7 @@ impl Api {
     /// The call, once it is in this state.
     pub async fn wait_until(&self, request_id: &str, state: State) -> v1::Invocation {
         until(&format!("{request_id} is {state:?}"), async || {
-            let call = patiently(self.get(request_id, Duration::ZERO).await)?;
+            let call = unless_unavailable(self.get(request_id, Duration::ZERO).await)?;
             assert!(call.state() == state || call.finished_at.is_none(), "{call:?}");
             (call.state() == state).then_some(call)
         })
@@ -197,6 +199,6 @@ impl Api {
 }
 
 /// `None` in an outage; any other error fails the test.
-fn patiently<T>(answer: Result<T, Status>) -> Option<T> {
+fn unless_unavailable<T>(answer: Result<T, Status>) -> Option<T> {
     answer.inspect_err(|status| assert_eq!(code(status), "UNAVAILABLE", "{status:?}")).ok()
 }

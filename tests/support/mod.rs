@@ -26,7 +26,7 @@ pub use upstream::{Heard, Reply, Upstream};
 pub const MODEL: &str = "ibm-granite/granite-embedding-97m-multilingual-r2";
 
 /// Only a bound on how long a broken test hangs; no test waits this out.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 pub fn repository() -> PathBuf {
     Path::new(&std::env::var("CARGO_MANIFEST_DIR").unwrap()).parent().unwrap().into()
@@ -81,5 +81,5 @@ pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> 
             }
         }
     };
-    tokio::time::timeout(PATIENCE, poll).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
+    tokio::time::timeout(TIMEOUT, poll).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
 }

@@ -12,7 +12,7 @@ use skillet_engine::{
     Verdict,
 };
 use skillet_skill::{Name, Problem};
-use skillet_store::{DeadLetter, Entry, Error, FaultKind, Job, KEEP_ALIVE, Taken};
+use skillet_store::{DeadLetter, Entry, Error, FaultKind, Job, JobMessage, KEEP_ALIVE};
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -44,7 +44,7 @@ enum Answer {
 }
 
 impl Shared {
-    pub(crate) async fn handle(self: &Arc<Self>, taken: Taken, mut seat: Seat<'_>) {
+    pub(crate) async fn handle(self: &Arc<Self>, taken: JobMessage, mut seat: Seat<'_>) {
         let keep_alive = async {
             loop {
                 sleep(KEEP_ALIVE).await;
@@ -78,7 +78,7 @@ impl Shared {
         Ok(Answer::Acknowledge)
     }
 
-    async fn work(self: &Arc<Self>, taken: &Taken, seat: &mut Seat<'_>) -> anyhow::Result<Answer> {
+    async fn work(self: &Arc<Self>, taken: &JobMessage, seat: &mut Seat<'_>) -> anyhow::Result<Answer> {
         seat.take().await;
         let Job { invocation: id, delivery, entry } = taken.job()?;
         // After an outage the queue offers again what this worker is still running.
@@ -139,7 +139,7 @@ impl Shared {
             }
             Attempted::Ended(ending, whole) => {
                 claimed
-                    .persistently(|| self.store.blobs.put_output(&record.call, &ending, whole.as_ref()))
+                    .retry_until(|| self.store.blobs.put_output(&record.call, &ending, whole.as_ref()))
                     .await?;
                 let outcome = self.conclude(&skill, *ending, meter, queue_wait);
                 (
@@ -193,7 +193,7 @@ impl Shared {
                         Err(answer) => return Ok(Err(answer)),
                     };
                     if entry.record.may_run_unclaimed(claim)
-                        && outfit.as_ref().is_ok_and(|(prepared, _)| prepared.plan.is_sealed())
+                        && outfit.as_ref().is_ok_and(|(prepared, _)| prepared.plan.is_pure())
                     {
                         return Ok(Ok((entry, outfit)));
                     }
@@ -217,7 +217,7 @@ impl Shared {
                 // A write that timed out may have been stored, so the record decides.
                 Ok(None) | Err(_) => {
                     self.pause_unless_abandoned().await?;
-                    self.persistently(deadline, || self.store.ledger.get(id)).await?
+                    self.retry_until(deadline, || self.store.ledger.get(id)).await?
                 }
             };
         }

@@ -49,7 +49,7 @@ impl Claimed {
         let ledger = &self.worker.store.ledger;
         let seen = self.entry.lock().clone();
         let change = |record: &Record| change(&record.as_claimed_by(&self.claim), &self.claim);
-        let stored = self.persistently(|| ledger.update(seen.clone(), change)).await?;
+        let stored = self.retry_until(|| ledger.update(seen.clone(), change)).await?;
         Ok(stored.inspect(|entry| self.remember(entry)).map(|entry| entry.record))
     }
 
@@ -60,7 +60,7 @@ impl Claimed {
         let claim = |record: &Record| {
             record.can_be_claimed_late(&self.claim).then(|| record.as_claimed_by(&self.claim).into_owned())
         };
-        if let Some(stored) = self.persistently(|| ledger.update(seen.clone(), claim)).await? {
+        if let Some(stored) = self.retry_until(|| ledger.update(seen.clone(), claim)).await? {
             self.remember(&stored);
         }
         Ok(())
@@ -79,11 +79,11 @@ impl Claimed {
         self.worker.store.ledger.listen(&acceptance).await
     }
 
-    pub async fn persistently<T, F: Future<Output = Result<T, Error>>>(
+    pub async fn retry_until<T, F: Future<Output = Result<T, Error>>>(
         &self,
         work: impl Fn() -> F,
     ) -> Result<T, Error> {
-        self.worker.persistently(self.deadline, work).await
+        self.worker.retry_until(self.deadline, work).await
     }
 }
 
@@ -97,13 +97,13 @@ impl Journal for Claimed {
 
     async fn put(&self, file: FileRef, output: &JsonText) -> Result<(), Interrupted> {
         let content = Bytes::copy_from_slice(output.as_str().as_bytes());
-        self.persistently(|| self.worker.store.blobs.put_step(&self.id, file, &content))
+        self.retry_until(|| self.worker.store.blobs.put_step(&self.id, file, &content))
             .await
             .map_err(|_| Interrupted)
     }
 
     async fn get(&self, file: FileRef) -> Result<Result<Vec<u8>, Problem>, Interrupted> {
-        match self.persistently(|| self.worker.store.blobs.get_step(&self.id, file)).await {
+        match self.retry_until(|| self.worker.store.blobs.get_step(&self.id, file)).await {
             Err(Error::Unavailable(_)) => Err(Interrupted),
             read => Ok(read.map(Into::into).map_err(Into::into)),
         }
@@ -112,7 +112,7 @@ impl Journal for Claimed {
 
 impl Shared {
     /// Tries again through an outage, until the call's deadline or the end of a drain.
-    pub(crate) async fn persistently<T, F: Future<Output = Result<T, Error>>>(
+    pub(crate) async fn retry_until<T, F: Future<Output = Result<T, Error>>>(
         &self,
         deadline: Timestamp,
         work: impl Fn() -> F,

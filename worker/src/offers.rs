@@ -8,7 +8,7 @@ use futures::{Stream, StreamExt};
 use jiff::Timestamp;
 use skillet_engine::{Attempt, Attempted, Interrupted, Journal, Progress};
 use skillet_skill::{FileRef, JsonText, Problem};
-use skillet_store::{OFFER_LIFETIME, Offered, Ran, Received};
+use skillet_store::{FAST_PATH_TIMEOUT, FastPathCall, FastPathRequest, FastPathResult};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -21,12 +21,12 @@ struct NoJournal;
 impl Shared {
     pub(crate) async fn take_offers(
         self: Arc<Self>,
-        offers: impl Stream<Item = Received>,
+        offers: impl Stream<Item = FastPathRequest>,
         running: TaskTracker,
     ) {
         let mut offers = pin!(offers);
         while let Some(received) = offers.next().await {
-            let (this, expiry) = (self.clone(), Instant::now() + OFFER_LIFETIME);
+            let (this, expiry) = (self.clone(), Instant::now() + FAST_PATH_TIMEOUT);
             self.threads.front.spawn(running.track_future(async move {
                 let mut results = Vec::new();
                 let _ = timeout_at(expiry, this.take(&received, expiry, &mut results)).await;
@@ -35,11 +35,16 @@ impl Shared {
         }
     }
 
-    async fn take(&self, received: &Received, expiry: Instant, results: &mut Vec<Option<Ran>>) -> Option<()> {
+    async fn take(
+        &self,
+        received: &FastPathRequest,
+        expiry: Instant,
+        results: &mut Vec<Option<FastPathResult>>,
+    ) -> Option<()> {
         let (_slot, offer) = (self.slots.try_take()?, received.offer().ok()?);
         self.registry.history(&offer.pin.name).check_readable().ok()?;
         let prepared = self.programs.prepare(&offer.pin, &BTreeMap::new(), false).await.ok()??.ok();
-        let prepared = prepared.filter(|prepared| prepared.plan.is_sealed())?;
+        let prepared = prepared.filter(|prepared| prepared.plan.is_pure())?;
         let _turn = self.shares.try_take(&prepared.plan.root)?;
         // Quick guests never yield, and so the timeout alone would not end this.
         for call in offer.calls.iter().take_while(|_| Instant::now() < expiry) {
@@ -48,8 +53,9 @@ impl Shared {
         Some(())
     }
 
-    async fn run_offered(&self, prepared: &Prepared, call: &Offered) -> Option<Ran> {
-        let (Offered { id, caller, arguments, accepted_at, .. }, skill) = (call, &prepared.plan.root.name);
+    async fn run_offered(&self, prepared: &Prepared, call: &FastPathCall) -> Option<FastPathResult> {
+        let (FastPathCall { id, caller, arguments, accepted_at, .. }, skill) =
+            (call, &prepared.plan.root.name);
         // The one call that an open circuit lets through must not be cut short.
         if self.breakers.has_open(prepared.package(&prepared.plan.root).digest, caller) {
             return None;
@@ -70,7 +76,10 @@ impl Shared {
             return None;
         };
         self.queue_waits.record(queue_wait);
-        Some(Ran { progress, outcome: self.conclude(skill, *ending, host.into_meter(), queue_wait) })
+        Some(FastPathResult {
+            progress,
+            outcome: self.conclude(skill, *ending, host.into_meter(), queue_wait),
+        })
     }
 }
 

@@ -4,17 +4,17 @@ use std::{sync::Arc, time::Duration};
 
 use moka::future::Cache;
 use skillet_skill::Plan;
-use skillet_store::{Presence, Roster};
+use skillet_store::{WorkerDirectory, WorkerInfo};
 use tokio::time::sleep;
 
 pub(crate) struct Membership {
-    pub own: Presence,
-    roster: Roster,
-    peers: Cache<(), Arc<Vec<Presence>>>,
+    pub own: WorkerInfo,
+    roster: WorkerDirectory,
+    peers: Cache<(), Arc<Vec<WorkerInfo>>>,
 }
 
 impl Membership {
-    pub fn new(own: Presence, roster: Roster) -> Self {
+    pub fn new(own: WorkerInfo, roster: WorkerDirectory) -> Self {
         Self { own, roster, peers: Cache::builder().time_to_live(Duration::from_secs(1)).build() }
     }
 
@@ -26,7 +26,7 @@ impl Membership {
 
     pub async fn keep_announcing(&self) {
         loop {
-            sleep(Roster::RENEWAL).await;
+            sleep(WorkerDirectory::RENEWAL).await;
             self.announce().await;
         }
     }
@@ -42,7 +42,7 @@ impl Membership {
         if self.own.lacks(&needs).is_empty() {
             return false;
         }
-        let able = |peers: &[Presence]| peers.iter().any(|peer| peer.lacks(&needs).is_empty());
+        let able = |peers: &[WorkerInfo]| peers.iter().any(|peer| peer.lacks(&needs).is_empty());
         if self.peers.get(&()).await.is_some_and(|peers| able(&peers)) {
             return true;
         }

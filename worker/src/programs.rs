@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How long after a load began its calls still wait for it.
-const LOAD_PATIENCE: Duration = Duration::from_secs(1);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(1);
 /// After this without a call, a skill leaves memory. Its code is still on disk.
 const IDLE_LIFETIME: Duration = Duration::from_secs(60);
 /// A refusal is remembered, so a bad component is not compiled for every call; but not for ever,
@@ -112,7 +112,7 @@ impl Programs {
         }
         // So that the calls of a slow load, however many, hold no slots.
         let spent = self.loads.lock().get(&digest).map_or(Duration::ZERO, |load| load.since.elapsed());
-        let Some(left) = LOAD_PATIENCE.checked_sub(spent) else { return Ok(None) };
+        let Some(left) = LOAD_TIMEOUT.checked_sub(spent) else { return Ok(None) };
         tokio::time::timeout(left, self.get(pin, digest, Wanted::ByACall)).await.ok().transpose()
     }
 

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use metrics::{Histogram, histogram};
 use parking_lot::Mutex;
 use skillet_skill::Name;
-use skillet_store::{Error, Jobs, Mirror, Presence, Store, patiently};
+use skillet_store::{Error, Jobs, Mirror, Store, WorkerInfo, retry_at_startup};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::{sleep, timeout},
@@ -17,13 +17,13 @@ use tokio_util::{
 };
 
 use crate::{
-    BreakerOptions, Tools, breaker::Breakers, presence::Membership, programs::Programs, shares::Shares,
+    BreakerOptions, Tools, breaker::Breakers, presence::Membership, programs::Programs, shares::SkillLimiter,
     slots::Slots, successes::Successes, threads::Threads,
 };
 
 const PULL_RETRY: Duration = Duration::from_millis(250);
 /// Time to hand unfinished calls back at the end of a drain.
-const RELEASE_PATIENCE: Duration = Duration::from_secs(3);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -57,7 +57,7 @@ pub(crate) struct Shared {
     pub membership: Membership,
     pub slots: Slots,
     pub queue_waits: Histogram,
-    pub shares: Shares,
+    pub shares: SkillLimiter,
     pub breakers: Breakers,
     pub programs: Programs,
     pub threads: Arc<Threads>,
@@ -74,21 +74,21 @@ impl Worker {
     pub async fn new(store: Store, tools: Tools, options: Options) -> anyhow::Result<Self> {
         let (tools, registry) = (Arc::new(tools), Arc::new(Mirror::new(store.registry.clone())));
         // Before any job, so that none runs a skill that is disabled.
-        patiently(|| registry.catch_up()).await?;
-        let summonses = patiently(|| store.trials.attend(&options.pool)).await?;
+        retry_at_startup(|| registry.catch_up()).await?;
+        let summonses = retry_at_startup(|| store.package_checks.attend(&options.pool)).await?;
         let offers = match options.queue_only {
             true => None,
-            false => Some(patiently(|| store.offers.attend(&options.pool)).await?),
+            false => Some(retry_at_startup(|| store.fast_path.attend(&options.pool)).await?),
         };
         let membership =
-            Membership::new(Presence::new(options.pool.clone(), &tools.granted), store.roster.clone());
+            Membership::new(WorkerInfo::new(options.pool.clone(), &tools.granted), store.workers.clone());
         membership.announce().await;
         let shared = Arc::new(Shared {
             registry,
             programs: Programs::new(store.clone(), tools.clone(), options.skill_cache_bytes),
             slots: Slots::new(&options.pool, tools.slots),
             queue_waits: histogram!("skillet_queue_wait_seconds", "pool" => options.pool.to_string()),
-            shares: Shares::new(tools.slots, options.skill_concurrency),
+            shares: SkillLimiter::new(tools.slots, options.skill_concurrency),
             breakers: Breakers::new(options.breaker),
             threads: Threads::start()?.into(),
             in_hand: InHand::default(),
@@ -144,7 +144,7 @@ impl Worker {
             if timeout(options.drain_timeout, &mut pulling).await.is_err() {
                 tracing::info!(running = running.len(), "handing unfinished calls back");
                 shared.abandon.cancel();
-                let _ = timeout(RELEASE_PATIENCE, pulling).await;
+                let _ = timeout(RELEASE_TIMEOUT, pulling).await;
             }
         }
     }

@@ -30,7 +30,7 @@ const LEAST_RETURN_RATE: f64 = 200.0;
 const RETURNS_PER_RUN: f64 = 1.5;
 
 #[derive(Clone)]
-pub(crate) struct Shares {
+pub(crate) struct SkillLimiter {
     limits: Limits,
     state: Arc<Mutex<State>>,
 }
@@ -62,12 +62,12 @@ struct Share {
 
 /// The right to run one call of a skill.
 pub(crate) struct Turn {
-    shares: Shares,
+    shares: SkillLimiter,
     skill: Name,
     started: Instant,
 }
 
-impl Shares {
+impl SkillLimiter {
     pub fn new(slots: u32, per_skill: u32) -> Self {
         Self { limits: Limits { slots, per_skill }, state: Arc::default() }
     }

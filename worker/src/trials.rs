@@ -5,7 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use futures::{Stream, StreamExt};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{cases, text::clip};
-use skillet_store::{Summons, Trial, Verdict};
+use skillet_store::{PackageCheck, PackageCheckRequest, Verdict};
 use skillet_telemetry::SPANS;
 use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
 use tracing::{Instrument, info_span};
@@ -17,7 +17,7 @@ const REHEARSALS_AT_ONCE: usize = 2;
 const TIME_FOR_CASES: Duration = Duration::from_secs(600);
 
 impl Shared {
-    pub(crate) async fn hold_trials(self: Arc<Self>, summonses: impl Stream<Item = Summons>) {
+    pub(crate) async fn hold_trials(self: Arc<Self>, summonses: impl Stream<Item = PackageCheckRequest>) {
         let (mut summonses, mut running, turns) =
             (pin!(summonses), JoinSet::new(), Arc::new(Semaphore::new(REHEARSALS_AT_ONCE)));
         while let Some(summons) = summonses.next().await {
@@ -38,14 +38,14 @@ impl Shared {
 
     async fn try_out(
         &self,
-        Trial { pin, cases, skills, .. }: &Trial,
+        PackageCheck { pin, cases, skills, .. }: &PackageCheck,
         turns: &Semaphore,
     ) -> anyhow::Result<Verdict> {
         let blobs = &self.store.blobs;
         let read = |path: String| async move {
             let file =
                 pin.package.files.get(&path).ok_or_else(|| anyhow::anyhow!("the package lacks {path}"))?;
-            Ok(blobs.get_on_trial(*file).await?)
+            Ok(blobs.get_for_check(*file).await?)
         };
         let manifest = skillet_skill::Manifest::parse(&read(skillet_skill::MANIFEST_FILE.into()).await?)?;
         let ready = Ready::load(&self.tools.sandbox, manifest.into(), &pin.package, read).await?;
@@ -55,7 +55,7 @@ impl Shared {
         let mut verdict = Verdict { components, ..Verdict::default() };
         let Some(cases) = cases.filter(|_| verdict.components.is_empty()) else { return Ok(verdict) };
 
-        let cases = cases::parse(&blobs.get_on_trial(cases).await?)?;
+        let cases = cases::parse(&blobs.get_for_check(cases).await?)?;
         let prepared = self.programs.link(ready.into(), skills, true).await?.transpose()?;
         let local = Local {
             tools: self.tools.clone(),

@@ -44,7 +44,7 @@ async fn serve(
     flags: &Dev,
     packages: Vec<Submission>,
     watched: Option<Watched>,
-    door: grpc::Door,
+    door: grpc::ServerOptions,
     connection: skillet_store::Options,
     stop: CancellationToken,
     printer: &Printer,

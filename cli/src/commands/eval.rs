@@ -5,7 +5,7 @@ use std::{fs, io::Write, path::Path, sync::Arc};
 use anyhow::{Context, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
-use skillet_recall::eval::{self, Baseline, Figures, Prediction};
+use skillet_routing::eval::{self, Baseline, Figures, Prediction};
 use skillet_skill::{Code, Fault, Faults, Problem, Retry};
 
 use crate::{args::Eval, folders, report::Report, text_file, views};

@@ -5,12 +5,12 @@ use std::{path::Path, sync::Arc};
 use skillet_engine::InvocationId;
 use skillet_isolate::skills as isolated;
 use skillet_proto::v1::Invocation;
-use skillet_recall::{Chooser, Query};
 use skillet_router::{
     ANONYMOUS,
     grpc::{invocation, routing},
     internal_skill, unknown_skill,
 };
+use skillet_routing::{Chooser, Query};
 use skillet_skill::{
     Code, Confirm, Faults, Manifest, Package, Plan, Problem, Retry, SkillRef, arguments::Sent,
 };

@@ -23,7 +23,7 @@ const CONFIG: &str =
     "# Written by `skillet dev` at each start.\njetstream { store_dir: \"nats\", sync_interval: always }\n";
 /// In the data folder, for a worker that joins.
 pub const TOKEN_FILE: &str = "nats.token";
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct NatsServer {
     data: PathBuf,
@@ -71,7 +71,7 @@ impl NatsServer {
         if let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id as i32)) {
             let _ = kill_process(pid, Signal::INT);
         }
-        if timeout(STOP_PATIENCE, self.child.wait()).await.is_err() {
+        if timeout(STOP_TIMEOUT, self.child.wait()).await.is_err() {
             let _ = self.child.kill().await;
         }
     }

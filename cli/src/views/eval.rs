@@ -1,5 +1,5 @@
 use serde_json::json;
-use skillet_recall::eval::{Figures, Prediction};
+use skillet_routing::eval::{Figures, Prediction};
 use skillet_skill::text::clip;
 
 use super::table;

@@ -12,8 +12,8 @@ use governor::{Quota, RateLimiter};
 use serde::{Deserialize, Deserializer};
 use skillet_skill::{Digest, Name, limits, template_text, text::from_yaml};
 
-use super::{Caller, HASH_PREFIX, Reach, Role};
-use crate::watch::WATCHER;
+use super::{Caller, HASH_PREFIX, Role, SkillScope};
+use crate::registry::canary_watch::WATCHER;
 
 const FORMAT: u32 = 1;
 
@@ -105,8 +105,8 @@ impl Entry {
             bail!("`{skill}` is not a skill's name, or the start of one and then `*`");
         }
         let reach = match (skills, domains) {
-            (None, None) => Reach::All,
-            (skills, domains) => Reach::Only {
+            (None, None) => SkillScope::All,
+            (skills, domains) => SkillScope::Only {
                 skills: skills.unwrap_or_default(),
                 domains: domains.iter().flatten().map(|domain| domain.trim().to_lowercase()).collect(),
             },

@@ -2,7 +2,9 @@
 
 mod edit;
 mod file;
+pub(crate) mod reloading;
 mod sessions;
+pub(crate) mod tls;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -20,7 +22,7 @@ pub(crate) use sessions::Sessions;
 use skillet_skill::{Code, Digest, Name, Problem, Retry};
 use skillet_store::Asker;
 
-use crate::followed::Followed;
+use crate::access::reloading::Reloading;
 
 /// The caller of every request where there is no file of callers.
 pub const ANONYMOUS: &str = "anonymous";
@@ -31,13 +33,13 @@ pub struct Access(Known);
 enum Known {
     Nobody(Arc<Caller>),
     /// By the hash of each token.
-    Callers(Followed<HashMap<Digest, Arc<Caller>>>),
+    Callers(Reloading<HashMap<Digest, Arc<Caller>>>),
 }
 
 pub(crate) struct Caller {
     pub name: String,
     roles: BTreeSet<Role>,
-    pub reach: Reach,
+    pub reach: SkillScope,
     /// Where it may publish. A pool's grants go to whoever can publish to it.
     pools: Option<BTreeSet<Name>>,
     limiter: Option<DefaultDirectRateLimiter>,
@@ -54,7 +56,7 @@ pub(crate) enum Role {
 
 /// The skills that exist for a caller.
 #[derive(Default)]
-pub(crate) enum Reach {
+pub(crate) enum SkillScope {
     #[default]
     All,
     /// A name that ends in `*` stands for all that start so. Domains are in lower case.
@@ -75,7 +77,7 @@ impl Access {
         let name = path.display().to_string();
         let parse = move |contents: &[Vec<u8>]| file::parse(&contents[0]).with_context(|| name.clone());
         let salvage = |good: &Arc<_>, contents: &[Vec<u8>]| Arc::new(file::still_listed(good, &contents[0]));
-        Ok(Self(Known::Callers(Followed::salvaging("callers", vec![path], parse, salvage)?)))
+        Ok(Self(Known::Callers(Reloading::salvaging("callers", vec![path], parse, salvage)?)))
     }
 
     /// `authorization` is the value of that header.
@@ -132,7 +134,7 @@ impl Caller {
         Self {
             name: name.into(),
             roles: [Role::Operator].into(),
-            reach: Reach::All,
+            reach: SkillScope::All,
             pools: None,
             limiter: None,
         }
@@ -157,8 +159,8 @@ impl Caller {
 
     pub fn need_all_skills(&self, what: &str) -> Result<(), Problem> {
         match self.reach {
-            Reach::All => Ok(()),
-            Reach::Only { .. } => {
+            SkillScope::All => Ok(()),
+            SkillScope::Only { .. } => {
                 Err(self.denied(what, "That needs a caller with no `skills` and `domains`."))
             }
         }
@@ -192,7 +194,7 @@ impl Caller {
     }
 }
 
-impl Reach {
+impl SkillScope {
     pub fn covers(&self, skill: &str, domain: Option<&str>) -> bool {
         let Self::Only { skills, domains } = self else { return true };
         skills

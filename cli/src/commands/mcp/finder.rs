@@ -3,7 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use skillet_recall::{Chooser, Query, Routed};
+use skillet_routing::{Chooser, Query, Routed};
 use skillet_skill::{Manifest, Problem};
 use tokio::{sync::watch, time::Instant};
 

@@ -7,11 +7,11 @@ use parking_lot::Mutex;
 use skillet_isolate::skills as isolated;
 use skillet_mcp::{Asker, Backend};
 use skillet_proto::v1::{self, Invocation, invoke_request::Target};
-use skillet_recall::Query;
 use skillet_router::{
     grpc::{invocation, routing, wire},
     unknown_skill,
 };
+use skillet_routing::Query;
 use skillet_skill::{
     Code, Package, Plan, Problem, SkillRef,
     arguments::Sent,

@@ -1,0 +1,169 @@
+//! Keeps a record within one message, so that every change to a call can be stored.
+//!
+//! A call is accepted only if it leaves room for all that must be kept: its result, or its journal. Texts that
+//! only explain, such as causes and logs, get what room is left.
+
+use std::io;
+
+use serde::Serialize;
+use skillet_skill::{
+    Code, Effects, Manifest, Plan, Problem, Retry, limits,
+    text::{clip, size},
+};
+
+use crate::{
+    Call, Degraded, Ending, Phase, Progress, Record, StepState, Ticket,
+    progress::{Climb, DEGRADE, INLINE_BYTES, Marker, child_path},
+};
+
+const KIB: usize = 1024;
+/// The smallest `max_payload` that Skillet accepts of NATS is 1 MiB, which must also hold the headers.
+pub const RECORD_BYTES: usize = 1024 * KIB - SUMMARY_HEADER_BYTES - 4 * KIB;
+/// An outline travels in a header.
+pub const SUMMARY_HEADER_BYTES: usize = 28 * KIB;
+/// Holds a summary or a problem, and the tickets once their texts are cut.
+const ROOM_FOR_THE_REST: usize = 80 * KIB;
+/// A step's output, and its entries in the journal once their texts are cut.
+const ROOM_FOR_A_STEP: usize = INLINE_BYTES + 1536;
+/// An entry of the log of writes is 24 characters in a JSON list.
+const ROOM_FOR_WRITES: usize = limits::LOGGED_WRITES * 27;
+/// A path can stand among the steps, ladders, markers, doubts and fallbacks, and in a resolution.
+const COPIES_OF_A_PATH: usize = 6;
+/// The characters that are kept of each cause, and of each log or note. They are tried in turn.
+const CUTS: [(usize, usize); 4] = [(60, usize::MAX), (20, 4000), (20, 500), (0, 0)];
+const TICKET_CAUSE_CHARS: usize = 500;
+const MARKERS_KEPT: usize = 8;
+
+impl Call {
+    pub fn check_size(&self, plan: &Plan) -> Result<(), Problem> {
+        let room = room_for_a_journal(plan, &plan.root, "").max(limits::INLINE_OUTPUT_BYTES);
+        let (bytes, most) = (json_bytes(self), RECORD_BYTES.saturating_sub(room + ROOM_FOR_THE_REST));
+        if bytes <= most {
+            return Ok(());
+        }
+        let message = format!(
+            "With its arguments, its query and the lists of its skills' files, the call takes {} to store, over the limit of {}.",
+            size(bytes as u64),
+            size(most as u64)
+        );
+        let fix = "Send smaller arguments. If they are small already, tell the skill's author.";
+        Err(Problem::new(Code::REQUEST_TOO_LARGE, message, fix, Retry::SameId))
+    }
+}
+
+impl Record {
+    /// The same record within [`RECORD_BYTES`]. Each text that was cut says so.
+    pub fn shortened(&self) -> Self {
+        let mut short = self.clone();
+        for (cause_chars, log_chars) in CUTS {
+            short = self.clone();
+            short.cut_texts(cause_chars, log_chars);
+            if json_bytes(&short) <= RECORD_BYTES {
+                return short;
+            }
+        }
+        // An ended call needs its result, and a marker to warn of what is done, but no journal.
+        if let Phase::Finished(outcome) = &mut short.phase {
+            let markers = short.progress.markers.into_iter().take(MARKERS_KEPT).collect();
+            short.progress = Progress { markers, has_blobs: self.progress.has_blobs, ..Progress::default() };
+            short.earlier_tickets.clear();
+            if let Ending::Succeeded { output, .. } | Ending::Degraded { output, .. } = &mut outcome.ending {
+                output.shortened.iter_mut().for_each(|shortened| shortened.cuts.clear());
+            }
+        }
+        short
+    }
+
+    fn cut_texts(&mut self, cause_chars: usize, log_chars: usize) {
+        self.progress.cut_texts(cause_chars);
+        for ticket in &mut self.earlier_tickets {
+            cut_ticket(ticket, log_chars, log_chars);
+        }
+        if let Some(ticket) = &mut self.ticket {
+            cut_ticket(ticket, log_chars.max(TICKET_CAUSE_CHARS), log_chars);
+        }
+        if let Phase::Finished(outcome) = &mut self.phase {
+            cut(&mut outcome.logs, log_chars);
+        }
+    }
+}
+
+impl Progress {
+    fn cut_texts(&mut self, chars: usize) {
+        for step in &mut self.steps {
+            match &mut step.state {
+                StepState::Failed(cause) => cut_problem(cause, chars),
+                StepState::Done { degraded: Some(Degraded { message, cause, .. }), .. } => {
+                    cut(message, chars);
+                    cut_problem(cause, chars);
+                }
+                StepState::Started | StepState::Done { .. } => {}
+            }
+        }
+        self.fallbacks.iter_mut().for_each(|taken| cut_problem(&mut taken.cause, chars));
+        self.doubts.values_mut().flatten().for_each(|why| cut(why, chars));
+        for climb in self.ladders.values_mut() {
+            if let Climb::Degrading { cause, .. } = climb {
+                cut_problem(&mut cause.problem, chars);
+            }
+        }
+        for marker in self.markers.values_mut() {
+            if let Marker::Failed(failure) = marker {
+                cut_problem(&mut failure.problem, chars);
+            }
+        }
+    }
+}
+
+fn room_for_a_journal(plan: &Plan, skill: &Manifest, at: &str) -> usize {
+    let steps = skill.steps().into_iter().map(|step| (step.name.clone(), step.skill()));
+    let degrades =
+        skill.ladder.degrades.iter().map(|rung| (format!("{DEGRADE}{}", rung.action), Some(&rung.action)));
+    let each = steps.chain(degrades).map(|(name, called)| {
+        let path = child_path(at, &name);
+        let called = called.map(|called| plan.skill(called));
+        let within = called
+            .map_or(0, |called| called.version.to_string().len() + room_for_a_journal(plan, called, &path));
+        let writes = if skill.effects == Effects::Idempotent { ROOM_FOR_WRITES + path.len() } else { 0 };
+        ROOM_FOR_A_STEP + COPIES_OF_A_PATH * path.len() + within + writes
+    });
+    each.sum()
+}
+
+fn cut_ticket(ticket: &mut Ticket, cause_chars: usize, log_chars: usize) {
+    cut_problem(&mut ticket.cause, cause_chars);
+    cut(&mut ticket.logs, log_chars);
+    ticket.notice.last_error.iter_mut().for_each(|error| cut(error, log_chars));
+    ticket.resolution.iter_mut().for_each(|resolution| cut(&mut resolution.note, log_chars));
+}
+
+fn cut_problem(problem: &mut Problem, chars: usize) {
+    cut(&mut problem.message, chars);
+    cut(&mut problem.fix, chars);
+}
+
+fn cut(text: &mut String, chars: usize) {
+    let short = clip(text, chars).into_owned();
+    if short.len() < text.len() {
+        *text = short;
+    }
+}
+
+fn json_bytes(value: &impl Serialize) -> usize {
+    struct Counter(usize);
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, value).map_or(usize::MAX, |()| counter.0)
+}
+
+#[cfg(test)]
+mod tests;

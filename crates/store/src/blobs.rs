@@ -1,0 +1,187 @@
+//! Files too large for one message, in chunks named by the file's digest.
+//!
+//! Writing a blob twice writes the same chunks to the same subjects, so racing writers harm neither
+//! each other nor a reader. JetStream's object store gives neither that, nor expiry, nor paging.
+
+use std::time::Duration;
+
+use async_nats::jetstream::message::PublishMessage;
+use bytes::{Bytes, BytesMut};
+use futures::{StreamExt, TryStreamExt, stream};
+use skillet_engine::{Call, Ending, InvocationId};
+use skillet_skill::{Digest, FileRef, JsonText, MANIFEST_FILE, Manifest, PackageRef};
+
+use crate::{Error, layout, stream::Stream};
+
+const CHUNK_BYTES: u64 = 256 * 1024;
+const CHUNKS_IN_FLIGHT: usize = 4;
+const PACKAGE_CHECK_LIFETIME: Duration = Duration::from_secs(3600);
+
+#[derive(Clone)]
+pub struct Blobs {
+    packages: Stream,
+    outputs: Stream,
+}
+
+impl Blobs {
+    pub(crate) fn new(packages: Stream, outputs: Stream) -> Self {
+        Self { packages, outputs }
+    }
+
+    pub async fn put_file(&self, file: FileRef, content: &Bytes) -> Result<(), Error> {
+        let blob = self.file(file);
+        // An intact copy is left alone, and a damaged one is mended.
+        match blob.read_whole().await {
+            Err(Error::Damaged(_)) => blob.write(content, None).await,
+            other => other.map(drop),
+        }
+    }
+
+    pub async fn get_file(&self, package: &PackageRef, path: &str) -> Result<Bytes, Error> {
+        let file = package.files.get(path).ok_or_else(|| Error::Damaged(format!("the package's {path}")))?;
+        self.get(*file).await
+    }
+
+    pub async fn get(&self, file: FileRef) -> Result<Bytes, Error> {
+        self.file(file).read_whole().await
+    }
+
+    pub async fn read_file(&self, file: FileRef, offset: u64, length: u64) -> Result<Bytes, Error> {
+        self.file(file).read(offset, length).await
+    }
+
+    /// A file that may yet be refused, and so expires.
+    pub async fn put_for_check(&self, file: FileRef, content: &Bytes) -> Result<(), Error> {
+        self.on_trial(file).write(content, Some(PACKAGE_CHECK_LIFETIME)).await
+    }
+
+    pub async fn get_for_check(&self, file: FileRef) -> Result<Bytes, Error> {
+        self.on_trial(file).read_whole().await
+    }
+
+    pub async fn get_manifest(&self, package: &PackageRef) -> Result<Manifest, Error> {
+        let source = self.get_file(package, MANIFEST_FILE).await?;
+        // It was checked before it was stored, so only a newer Skillet can have written this.
+        tokio::task::spawn_blocking(move || Manifest::parse(&source))
+            .await
+            .map_err(Error::unavailable)?
+            .map_err(|faults| Error::NewerFormat(format!("a manifest ({})", faults.to_problem().message)))
+    }
+
+    /// The blob outlives the record that names it, and expires by itself if none ever does.
+    /// Only an ending with a shortened output has a `whole`.
+    pub async fn put_output(
+        &self,
+        call: &Call,
+        ending: &Ending,
+        whole: Option<&JsonText>,
+    ) -> Result<(), Error> {
+        let Some((whole, shortened)) =
+            whole.zip(ending.output().and_then(|output| output.shortened.as_ref()))
+        else {
+            return Ok(());
+        };
+        let until_stored = call.deadline.duration_since(call.accepted_at).unsigned_abs();
+        let lifetime = Duration::from_secs(call.retention_seconds + until_stored.as_secs() + 1);
+        self.output(call, shortened.whole)
+            .write(&Bytes::copy_from_slice(whole.as_str().as_bytes()), Some(lifetime))
+            .await
+    }
+
+    /// Reads only the chunks that hold `length` bytes from `offset`.
+    pub async fn read_output(
+        &self,
+        call: &Call,
+        whole: FileRef,
+        offset: u64,
+        length: u64,
+    ) -> Result<Bytes, Error> {
+        self.output(call, whole).read(offset, length).await
+    }
+
+    /// It has no lifetime, since a call can wait for a person without end. See [`Blobs::drop_steps`].
+    pub async fn put_step(&self, id: &InvocationId, file: FileRef, content: &Bytes) -> Result<(), Error> {
+        self.step(id, file).write(content, None).await
+    }
+
+    pub async fn get_step(&self, id: &InvocationId, file: FileRef) -> Result<Bytes, Error> {
+        self.step(id, file).read_whole().await
+    }
+
+    /// For a call that has ended.
+    pub async fn drop_steps(&self, id: &InvocationId) -> Result<(), Error> {
+        self.outputs.purge(format!("{}.{id}.steps.>", layout::OUTPUTS)).await
+    }
+
+    fn step(&self, id: &InvocationId, file: FileRef) -> Blob<'_> {
+        Blob {
+            stream: &self.outputs,
+            subject: format!("{}.{id}.steps.{}", layout::OUTPUTS, file.digest),
+            file,
+        }
+    }
+
+    fn on_trial(&self, file: FileRef) -> Blob<'_> {
+        Blob { stream: &self.packages, subject: format!("{}.trials.{}", layout::PACKAGES, file.digest), file }
+    }
+
+    fn file(&self, file: FileRef) -> Blob<'_> {
+        Blob { stream: &self.packages, subject: format!("{}.{}", layout::PACKAGES, file.digest), file }
+    }
+
+    fn output(&self, call: &Call, file: FileRef) -> Blob<'_> {
+        Blob {
+            stream: &self.outputs,
+            subject: format!("{}.{}.{}", layout::OUTPUTS, call.id, file.digest),
+            file,
+        }
+    }
+}
+
+struct Blob<'a> {
+    stream: &'a Stream,
+    subject: String,
+    file: FileRef,
+}
+
+impl Blob<'_> {
+    async fn write(&self, content: &Bytes, lifetime: Option<Duration>) -> Result<(), Error> {
+        let chunks = stream::iter(0..self.file.bytes.div_ceil(CHUNK_BYTES)).map(|index| {
+            let start = (index * CHUNK_BYTES) as usize;
+            let message = PublishMessage::build()
+                .payload(content.slice(start..content.len().min(start + CHUNK_BYTES as usize)));
+            let message = lifetime.into_iter().fold(message, PublishMessage::ttl);
+            self.stream.write(format!("{}.{index}", self.subject), message)
+        });
+        chunks.buffer_unordered(CHUNKS_IN_FLIGHT).try_for_each(async |_| Ok(())).await
+    }
+
+    async fn read(&self, offset: u64, length: u64) -> Result<Bytes, Error> {
+        let end = offset.saturating_add(length).min(self.file.bytes);
+        if offset >= end {
+            return Ok(Bytes::new());
+        }
+        let mut chunks = stream::iter(offset / CHUNK_BYTES..end.div_ceil(CHUNK_BYTES))
+            .map(|index| async move { self.stream.last(&format!("{}.{index}", self.subject)).await })
+            .buffered(CHUNKS_IN_FLIGHT);
+        let mut content = BytesMut::new();
+        while let Some(chunk) = chunks.try_next().await? {
+            content.extend_from_slice(&chunk.ok_or_else(|| self.damaged())?.payload);
+        }
+        let start = (offset % CHUNK_BYTES) as usize;
+        let wanted = start..start + (end - offset) as usize;
+        if content.len() < wanted.end { Err(self.damaged()) } else { Ok(content.freeze().slice(wanted)) }
+    }
+
+    async fn read_whole(&self) -> Result<Bytes, Error> {
+        let content = self.read(0, self.file.bytes).await?;
+        let copy = content.clone();
+        let digest =
+            tokio::task::spawn_blocking(move || Digest::of(&copy)).await.map_err(Error::unavailable)?;
+        if digest == self.file.digest { Ok(content) } else { Err(self.damaged()) }
+    }
+
+    fn damaged(&self) -> Error {
+        Error::Damaged(format!("the blob {}", self.subject))
+    }
+}

@@ -1,0 +1,137 @@
+//! The streams and subjects. These names are a stored format.
+
+use std::time::Duration;
+
+use async_nats::jetstream::stream::{Config, RetentionPolicy, StorageType};
+use skillet_skill::Name;
+
+use crate::room::Need;
+
+pub const REGISTRY: &str = "skillet.registry";
+pub const PACKAGES: &str = "skillet.packages";
+pub const OUTPUTS: &str = "skillet.outputs";
+pub const LEDGER: &str = "skillet.ledger";
+pub const JOBS: &str = "skillet.jobs";
+pub const ROUTES: &str = "skillet.routes";
+pub const FEEDBACK: &str = "skillet.feedback";
+pub const WAITING: &str = "skillet.waiting";
+pub const WORKERS: &str = "skillet.workers";
+pub const DEAD: &str = "skillet.dead";
+pub const FAULTS: &str = "skillet.faults";
+pub const SESSIONS: &str = "skillet.sessions";
+pub const RESERVE: &str = "skillet.reserve";
+/// Only asked for, to learn a cluster's storage.
+pub const CAPACITY: &str = "skillet.capacity";
+
+/// Every stream, in the order of creation, with its parts of the storage in an account that wants a size for each.
+/// Some parts are left over for the streams of later versions.
+pub const STREAMS: &[(&str, u64)] = &[
+    (RESERVE, 1),
+    (REGISTRY, 10),
+    (PACKAGES, 200),
+    (OUTPUTS, 200),
+    (LEDGER, 400),
+    (WAITING, 5),
+    (JOBS, 80),
+    (ROUTES, 40),
+    (FEEDBACK, 10),
+    (WORKERS, 2),
+    (DEAD, 10),
+    (FAULTS, 2),
+    (SESSIONS, 2),
+];
+pub const ALL_PARTS: u64 = 1000;
+
+/// A stream's parts, and how many the streams before it leave.
+pub fn parts(prefix: &str) -> (u64, u64) {
+    let before = STREAMS.iter().take_while(|(name, _)| *name != prefix).map(|(_, parts)| parts).sum::<u64>();
+    let own = STREAMS.iter().find(|(name, _)| *name == prefix).map_or(1, |(_, parts)| *parts);
+    (own, ALL_PARTS - before)
+}
+
+/// Whether the stream's oldest messages may make way for new ones.
+pub fn may_drop_old(prefix: &str) -> bool {
+    [ROUTES, DEAD, WORKERS].contains(&prefix)
+}
+
+/// When storage is short, how long the stream's writes go on.
+pub fn need(prefix: &str) -> Need {
+    match prefix {
+        PACKAGES | ROUTES | FEEDBACK => Need::New,
+        LEDGER | JOBS | OUTPUTS | WORKERS | DEAD | SESSIONS => Need::Progress,
+        _ => Need::Ending,
+    }
+}
+
+/// Among the skills under [`REGISTRY`]. No skill can have this name.
+pub const GOLDEN: &str = "_golden";
+
+const MOST_DEAD_LETTERS: i64 = 10_000;
+const DEAD_LETTER_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
+const MOST_ROUTE_EVENTS: i64 = 500_000;
+pub const WORKER_INFO_LIFETIME: Duration = Duration::from_secs(6);
+
+/// Wake-ups are not stored and may be lost, so whoever waits for one also polls.
+pub const REGISTRY_WAKE: &str = "skillet.wake.registry";
+pub const FAULTS_WAKE: &str = "skillet.wake.faults";
+pub const FEEDBACK_WAKE: &str = "skillet.wake.feedback";
+pub const RESERVE_WAKE: &str = "skillet.wake.reserve";
+
+/// A router's desk, and the call's number there.
+pub fn call_wake(acceptance: &str) -> String {
+    let (desk, number) = acceptance.split_at_checked(16).unwrap_or(("-", "-"));
+    format!("skillet.wake.call.{desk}.{number}")
+}
+
+/// Not stored.
+pub const OFFERS: &str = "skillet.offers";
+
+/// Reaches one worker of the pool.
+pub fn offers(pool: &Name) -> String {
+    format!("{OFFERS}.{pool}")
+}
+
+/// Reaches one worker of a pool, or of any.
+pub fn trials(pool: Option<&Name>) -> String {
+    pool.map_or("skillet.trials.any".into(), |pool| format!("skillet.trials.pool.{pool}"))
+}
+
+pub const SWEEPER_CONSUMER: &str = "sweeper";
+
+pub fn pool_consumer(pool: &Name) -> String {
+    format!("pool-{pool}")
+}
+
+pub fn pool_of(consumer: &str) -> Option<Name> {
+    consumer.strip_prefix("pool-")?.parse().ok()
+}
+
+/// The stream of every subject under `prefix`, such as `SKILLET_JOBS`. Only decisions and dead letters are limited in
+/// number. Elsewhere JetStream would meet a limit by dropping live calls or refusing their results.
+pub fn stream(prefix: &str, replicas: usize) -> Config {
+    let base = Config {
+        name: prefix.replace('.', "_").to_uppercase(),
+        subjects: vec![format!("{prefix}.>")],
+        storage: StorageType::File,
+        num_replicas: replicas,
+        ..Config::default()
+    };
+    match prefix {
+        REGISTRY | RESERVE => base,
+        JOBS => Config { retention: RetentionPolicy::WorkQueue, ..base },
+        ROUTES => Config { max_messages: MOST_ROUTE_EVENTS, allow_message_ttl: true, ..base },
+        DEAD => Config { max_messages: MOST_DEAD_LETTERS, max_age: DEAD_LETTER_LIFETIME, ..base },
+        WORKERS => Config {
+            max_messages_per_subject: 1,
+            max_age: WORKER_INFO_LIFETIME,
+            duplicate_window: WORKER_INFO_LIFETIME,
+            ..base
+        },
+        _ => Config {
+            max_messages_per_subject: 1,
+            allow_message_ttl: true,
+            allow_direct: prefix == LEDGER,
+            ..base
+        },
+    }
+}

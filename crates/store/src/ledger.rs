@@ -1,0 +1,220 @@
+//! One record per call, changed only by compare-and-set.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+use async_nats::jetstream::message::PublishMessage;
+use metrics::{counter, histogram};
+use skillet_engine::{CallSummary, FORMAT, InvocationId, Phase, RECORD_BYTES, Record, SUMMARY_HEADER_BYTES};
+use skillet_skill::{Code, JsonText};
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    CallSummaries, Error, Listed, Reminders, Start, Wakeups, layout,
+    room::Need,
+    stream::{Stream, decode, to_json},
+    summaries::SUMMARY_HEADER,
+};
+
+/// Lets the sweeper pass over a finished record without reading it. One that leaves something to remove has none.
+pub(crate) const FINISHED_HEADER: &str = "Skillet-Finished";
+/// On a cluster, the write that won a race can take a moment to become readable.
+const RACE_PAUSE: Duration = Duration::from_millis(5);
+const RACE_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Ledger {
+    pub(crate) stream: Stream,
+    /// Points at the records that wait for a person, so that listing them reads no others.
+    waiting: Stream,
+}
+
+/// A record, and the revision that a change to it must be based on.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub record: Record,
+    pub revision: u64,
+}
+
+pub enum Created {
+    New(Entry),
+    Existing(Entry),
+}
+
+impl Ledger {
+    pub(crate) fn new(stream: Stream, waiting: Stream) -> Self {
+        Self { stream, waiting }
+    }
+
+    pub async fn get(&self, id: &InvocationId) -> Result<Option<Entry>, Error> {
+        let subject = subject(id);
+        let Some(message) = self.stream.last(&subject).await? else { return Ok(None) };
+        Ok(Some(Entry { record: decode(&subject, &message.payload, FORMAT)?, revision: message.sequence }))
+    }
+
+    /// Whether none of these has a record. Any replica may answer, and so it can miss one that was just stored.
+    pub async fn seem_free(&self, ids: impl Iterator<Item = &InvocationId>) -> bool {
+        self.stream.seems_to_lack(ids.map(subject).collect()).await
+    }
+
+    /// Stores a record unless its key is taken. Of any number of racers, one gets `New`.
+    pub async fn create(&self, record: Record) -> Result<Created, Error> {
+        let give_up = Instant::now() + RACE_TIMEOUT;
+        loop {
+            let written = self.write(&record, 0).await;
+            if let Ok(Some(revision)) = written {
+                return Ok(Created::New(Entry { record, revision }));
+            }
+            match self.get(&record.call.id).await? {
+                Some(entry) if entry.record.call.acceptance == record.call.acceptance => {
+                    return Ok(Created::New(entry));
+                }
+                Some(entry) => return Ok(Created::Existing(entry)),
+                None => written.map(drop)?,
+            }
+            pause_for_race(give_up).await?;
+        }
+    }
+
+    /// Stores `next` if `revision` is still current; `None` if it is not.
+    pub async fn replace(&self, revision: u64, next: Record) -> Result<Option<Entry>, Error> {
+        Ok(self.write(&next, revision).await?.map(|revision| Entry { record: next, revision }))
+    }
+
+    /// Applies `change`, reading again after each lost race, until it is stored or declines.
+    /// Returns the record as it then stands, or `None` if it is gone.
+    pub async fn update(
+        &self,
+        mut entry: Entry,
+        change: impl Fn(&Record) -> Option<Record>,
+    ) -> Result<Option<Entry>, Error> {
+        let give_up = Instant::now() + RACE_TIMEOUT;
+        while let Some(next) = change(&entry.record) {
+            if let Some(stored) = self.replace(entry.revision, next).await? {
+                return Ok(Some(stored));
+            }
+            pause_for_race(give_up).await?;
+            let Some(current) = self.get(&entry.record.call.id).await? else { return Ok(None) };
+            entry = current;
+        }
+        Ok(Some(entry))
+    }
+
+    /// Wakes when the call finishes or gets a ticket. Listen first and read afterwards, or the moment can be missed.
+    pub async fn listen(&self, acceptance: &str) -> Wakeups {
+        self.stream.listen(layout::call_wake(acceptance)).await
+    }
+
+    pub async fn reminders(&self) -> Result<Reminders, Error> {
+        Reminders::open(&self.stream).await
+    }
+
+    pub async fn summaries(&self, start: Start) -> Result<CallSummaries, Error> {
+        CallSummaries::open(&self.stream, start).await
+    }
+
+    /// `None` if the call at this position has changed since, or has expired. With the bytes that were read for it.
+    pub async fn summary_at(&self, position: u64) -> Result<(Option<Listed>, usize), Error> {
+        Listed::at(&self.stream, position).await
+    }
+
+    pub async fn extent(&self) -> Result<RangeInclusive<u64>, Error> {
+        CallSummaries::extent(&self.stream).await
+    }
+
+    /// The next record after `position` that waits for a person, and its own position.
+    pub async fn next_waiting(&self, mut position: u64) -> Result<Option<(u64, Record)>, Error> {
+        while let Some(pointer) = self.waiting.next(">", position).await? {
+            position = pointer.sequence;
+            let Some(id) = pointer.subject.rsplit('.').next().and_then(InvocationId::parse) else { continue };
+            match self.get(&id).await {
+                Ok(Some(entry)) if waits_for_a_person(&entry.record) => {
+                    return Ok(Some((position, entry.record)));
+                }
+                Ok(Some(entry)) if entry.record.outcome().is_some() => self.drop_pointer(&id).await?,
+                Err(outage @ Error::Unavailable(_)) => return Err(outage),
+                Err(error) => tracing::error!("a waiting call cannot be listed: {error}"),
+                Ok(_) => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// For a call that has ended.
+    pub async fn drop_pointer(&self, id: &InvocationId) -> Result<(), Error> {
+        self.waiting.purge(format!("{}.{id}", layout::WAITING)).await
+    }
+
+    async fn write(&self, record: &Record, revision: u64) -> Result<Option<u64>, Error> {
+        let id = &record.call.id;
+        // The pointer goes first: one too many is passed over, but one too few would hide a ticket.
+        if waits_for_a_person(record) {
+            let pointer = PublishMessage::build().expected_last_subject_sequence(0);
+            self.waiting.write(format!("{}.{id}", layout::WAITING), pointer).await?;
+        }
+        let mut json = to_json(record);
+        if json.len() > RECORD_BYTES {
+            json = to_json(&record.shortened());
+        }
+        let outline = record.summary();
+        let mut header = JsonText::new(&outline);
+        if header.as_str().len() > SUMMARY_HEADER_BYTES {
+            header = JsonText::new(&CallSummary { steps: Vec::new(), ..outline.clone() });
+        }
+        let mut message =
+            PublishMessage::build().payload(json.clone()).header(SUMMARY_HEADER, header.as_str());
+        if record.outcome().is_some() {
+            // Only a finished record has a lifetime; the server removes it when that ends.
+            message = message.ttl(Duration::from_secs(record.call.retention_seconds));
+            if !record.progress.has_blobs && !record.has_waited() {
+                message = message.header(FINISHED_HEADER, "true");
+            }
+        }
+        let written = self.stream.replace_for(need(record, revision), subject(id), revision, message).await?;
+        if written.is_some() && !record.needs_a_job() {
+            // Nobody can be waiting for a record that is new.
+            if revision > 0 {
+                self.stream.tell(layout::call_wake(&record.call.acceptance), json).await;
+            }
+            count(record, outline);
+        }
+        Ok(written)
+    }
+}
+
+/// Here, because workers, sweepers and people all end calls, and only one write of each wins.
+fn count(record: &Record, CallSummary { skill, state, cause, accepted_at, finished_at, .. }: CallSummary) {
+    // Announcing a ticket writes its record again.
+    if finished_at.is_some() || record.open_ticket().is_some_and(|ticket| ticket.notice.attempts == 0) {
+        let code = cause.as_ref().map_or("", Code::built_in_name);
+        counter!("skillet_calls_total", "skill" => skill.to_string(), "state" => state.as_str(), "code" => code).increment(1);
+    }
+    if let Some(end) = finished_at.filter(|_| !record.has_waited()) {
+        histogram!("skillet_call_duration_seconds", "pool" => record.call.pin.pool.to_string())
+            .record(end.duration_since(accepted_at).as_secs_f64().max(0.0));
+    }
+}
+
+fn need(record: &Record, previous_revision: u64) -> Need {
+    if previous_revision == 0 {
+        Need::New
+    } else if record.needs_a_job()
+        || record.outcome().is_some_and(|outcome| outcome.ending.output().is_some())
+    {
+        Need::Progress
+    } else {
+        Need::Ending
+    }
+}
+
+fn waits_for_a_person(record: &Record) -> bool {
+    matches!(record.phase, Phase::AwaitingHuman | Phase::NeedsConfirmation)
+}
+
+fn subject(id: &InvocationId) -> String {
+    format!("{}.{id}", layout::LEDGER)
+}
+
+async fn pause_for_race(give_up: Instant) -> Result<(), Error> {
+    sleep(RACE_PAUSE).await;
+    if Instant::now() < give_up { Ok(()) } else { Err(Error::unavailable("a write kept losing to others")) }
+}

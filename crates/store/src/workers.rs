@@ -1,0 +1,96 @@
+//! Which workers are live, and what each was granted. An entry lapses unless its worker renews it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use skillet_skill::{Grant, Name};
+
+use crate::{
+    Error, layout,
+    stream::{Stream, decode, encode},
+};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone)]
+pub struct WorkerDirectory {
+    stream: Stream,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkerInfo {
+    format: u32,
+    /// Never used twice, and safe in a subject.
+    pub name: String,
+    pub pool: Name,
+    /// Names only: no path, URL or value.
+    grants: BTreeSet<String>,
+}
+
+impl WorkerInfo {
+    pub fn new(pool: Name, grants: &BTreeSet<Grant>) -> Self {
+        let name =
+            format!("{pool}-{}-{}", std::process::id(), &uuid::Uuid::new_v4().simple().to_string()[..8]);
+        Self { format: FORMAT, name, pool, grants: grants.iter().map(Grant::to_string).collect() }
+    }
+
+    pub fn lacks(&self, needs: &BTreeSet<Grant>) -> Vec<Grant> {
+        needs.iter().filter(|grant| !self.grants.contains(&grant.to_string())).cloned().collect()
+    }
+
+    fn subject(&self) -> String {
+        format!("{}.{}.{}", layout::WORKERS, self.pool, self.name)
+    }
+}
+
+impl WorkerDirectory {
+    pub const RENEWAL: Duration = Duration::from_secs(layout::WORKER_INFO_LIFETIME.as_secs() / 3);
+
+    pub(crate) fn new(stream: Stream) -> Self {
+        Self { stream }
+    }
+
+    pub async fn renew(&self, presence: &WorkerInfo) -> Result<(), Error> {
+        self.stream.write(presence.subject(), encode(presence)).await.map(drop)
+    }
+
+    pub async fn leave(&self, presence: &WorkerInfo) -> Result<(), Error> {
+        self.stream.purge(presence.subject()).await
+    }
+
+    /// By name.
+    pub async fn of_pool(&self, pool: &Name) -> Result<Vec<WorkerInfo>, Error> {
+        let (mut workers, mut position) = (BTreeMap::new(), 0);
+        while let Some(message) = self.stream.next(&format!("{}.{pool}.*", layout::WORKERS), position).await?
+        {
+            position = message.sequence;
+            let presence = decode::<WorkerInfo>(&message.subject, &message.payload, FORMAT);
+            workers.extend(presence.map(|presence| (presence.name.clone(), presence)));
+        }
+        Ok(workers.into_values().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Workers and routers of different versions compare grants by this text.
+    const FORMAT_1: &str = include_str!("../formats/presence-1.json");
+
+    #[test]
+    fn format_1_is_read_and_names_each_grant_as_before() {
+        let presence: WorkerInfo = decode("s", FORMAT_1.as_bytes(), FORMAT).unwrap();
+        let needs = [
+            Grant::Http("https://Example.com:443/".parse().unwrap()),
+            Grant::Volume("docs".parse().unwrap()),
+            Grant::Secret("KEY".parse().unwrap()),
+            Grant::Database("shop".parse().unwrap()),
+            Grant::Llm,
+        ];
+        assert_eq!(WorkerInfo::new(presence.pool.clone(), &needs.into()).grants, presence.grants);
+    }
+}

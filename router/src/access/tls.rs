@@ -1,0 +1,86 @@
+//! TLS for gRPC, with certificates that can be renewed while the router runs.
+
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, anyhow, ensure};
+use futures::{Stream, StreamExt, future::ready};
+use rustls::{
+    RootCertStore, ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::WebPkiClientVerifier,
+};
+use tokio::{net::TcpStream, time::timeout};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+
+use crate::access::reloading::Reloading;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const HANDSHAKES_AT_ONCE: usize = 4096;
+
+pub struct Tls(Reloading<ServerConfig>);
+
+impl Tls {
+    /// With `client_ca`, every client needs a certificate from it.
+    pub fn open(certificate: PathBuf, key: PathBuf, client_ca: Option<PathBuf>) -> anyhow::Result<Self> {
+        Reloading::start("certificates", [certificate, key].into_iter().chain(client_ca).collect(), config)
+            .map(Self)
+    }
+
+    pub(crate) fn secure(
+        self,
+        connections: impl Stream<Item = io::Result<TcpStream>>,
+    ) -> impl Stream<Item = io::Result<TlsStream<TcpStream>>> {
+        let handshakes = connections.map(move |connection| {
+            let acceptor = TlsAcceptor::from(self.0.get());
+            async move { timeout(HANDSHAKE_TIMEOUT, acceptor.accept(connection?)).await? }
+        });
+        handshakes.buffer_unordered(HANDSHAKES_AT_ONCE).filter(|secured| {
+            // Any other error is a connection that ended, as a load balancer's probes do.
+            if let Some(error) =
+                secured.as_ref().err().filter(|error| error.kind() == io::ErrorKind::InvalidData)
+            {
+                tracing::info!("a TLS handshake failed: {error}");
+            }
+            ready(secured.is_ok())
+        })
+    }
+}
+
+fn config(files: &[Vec<u8>]) -> anyhow::Result<ServerConfig> {
+    #[allow(deprecated)]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder =
+        ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+    let builder = match files.get(2) {
+        Some(authorities) => {
+            let mut roots = RootCertStore::empty();
+            certificates("--client-ca", authorities)?.into_iter().try_for_each(|root| roots.add(root))?;
+            builder.with_client_cert_verifier(
+                WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build()?,
+            )
+        }
+        None => builder.with_no_client_auth(),
+    };
+    let key = PrivateKeyDer::from_pem_slice(&files[1]).ok();
+    let key = key.context("--tls-key holds no private key in PEM, or one that needs a passphrase")?;
+    let mut config = builder.with_single_cert(certificates("--tls-cert", &files[0])?, key).map_err(
+        |error| match error {
+            rustls::Error::InconsistentKeys(_) => {
+                anyhow!("--tls-key does not go with the first certificate of --tls-cert")
+            }
+            other => anyhow!(
+                "--tls-cert cannot be used; it must be X.509 version 3, with a subjectAltName: {other}"
+            ),
+        },
+    )?;
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    Ok(config)
+}
+
+fn certificates(flag: &str, pem: &[u8]) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let found: Vec<_> = CertificateDer::pem_slice_iter(pem)
+        .collect::<Result<_, _>>()
+        .with_context(|| format!("{flag} is damaged"))?;
+    ensure!(!found.is_empty(), "{flag} holds no certificate in PEM");
+    Ok(found)
+}

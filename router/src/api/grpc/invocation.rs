@@ -1,0 +1,220 @@
+//! A call as a `skillet.v1` message.
+
+use std::{sync::Arc, time::Duration};
+
+use skillet_engine::{CallSummary, Ending, Outcome, Phase, Progress, Record, Rung, StepRecord, StepState};
+use skillet_proto::v1::{self, State};
+use skillet_skill::{Problem, Retry, State as Own, arguments::Repair};
+
+use super::wire::{duration, problem, timestamp};
+use crate::router::invalid;
+
+pub(super) fn of(record: Record, replayed: bool) -> v1::Invocation {
+    let (ticket_id, expires_at) =
+        (record.ticket_id().map(|id| id.to_string()).unwrap_or_default(), record.deadline());
+    let (interventions, queued_at) = (interventions(&record), record.queued_at());
+    let Record { call, attempts, phase, progress, not_before, ticket, .. } = record;
+    let call = Arc::unwrap_or_clone(call);
+    let running = matches!(phase, Phase::Running(_));
+    let plain = |state: State| v1::Invocation { state: state.into(), ..journal(&progress, running) };
+    let by_phase = match phase {
+        Phase::Queued => v1::Invocation { retry_at: not_before.map(timestamp), ..plain(State::Queued) },
+        Phase::Running(_) => plain(State::Running),
+        Phase::Finished(outcome) => finished(*outcome, &progress),
+        Phase::NeedsConfirmation => {
+            let by = call.pin.confirm.as_str();
+            let confirmation = v1::Confirmation {
+                by: by.into(),
+                arguments_json: call.arguments.as_str().into(),
+                expires_at: Some(timestamp(expires_at)),
+            };
+            let summary =
+                format!("Nothing has run yet. `{}` waits for the {by}'s confirmation.", call.pin.name);
+            v1::Invocation { confirmation: Some(confirmation), summary, ..plain(State::NeedsConfirmation) }
+        }
+        Phase::AwaitingHuman => {
+            let fix = "A person has been asked. Tell the user, and get this call later for its result. Do not make a new one.";
+            let cause = ticket
+                .map(|ticket| problem(Problem { fix: fix.into(), retry: Retry::SameId, ..ticket.cause }));
+            v1::Invocation { problem: cause, ..plain(State::AwaitingHuman) }
+        }
+    };
+    v1::Invocation {
+        invocation_id: call.id.to_string(),
+        request_id: call.request_id,
+        caller: call.caller,
+        route_id: call.route_id.unwrap_or_default(),
+        skill: call.pin.name.to_string(),
+        version: call.pin.version.to_string(),
+        repairs: repairs(call.repairs),
+        accepted_at: Some(timestamp(call.accepted_at)),
+        replayed,
+        attempts,
+        ticket_id,
+        interventions,
+        queued_at: Some(timestamp(queued_at)),
+        ..by_phase
+    }
+}
+
+/// The fields that an outcome decides.
+pub fn finished(outcome: Outcome, progress: &Progress) -> v1::Invocation {
+    let mut invocation = v1::Invocation {
+        problem: outcome.ending.problem().map(|cause| problem(progress.warn_of_effects(cause))),
+        finished_at: Some(timestamp(outcome.finished_at)),
+        usage: outcome.usage.map(|usage| v1::Usage {
+            fuel: usage.fuel,
+            peak_memory_bytes: usage.peak_memory_bytes,
+            queue_wait: duration(Duration::from_micros(usage.queue_wait_micros)),
+            run_time: duration(Duration::from_micros(usage.run_micros)),
+        }),
+        logs: outcome.logs,
+        ..journal(progress, false)
+    };
+    if let Some(output) = outcome.ending.output() {
+        invocation.output_json = output.json.as_str().into();
+        invocation.shortened = output.shortened.as_ref().map(|shortened| v1::Shortened {
+            total_bytes: shortened.whole.bytes,
+            cuts: shortened
+                .cuts
+                .iter()
+                .map(|cut| v1::Cut { path: cut.path.clone(), shown: cut.shown, total: cut.total })
+                .collect(),
+        });
+    }
+    match outcome.ending {
+        Ending::Succeeded { summary, .. } => {
+            v1::Invocation { state: State::Succeeded.into(), summary, ..invocation }
+        }
+        Ending::Degraded { summary, why, .. } => {
+            let degraded = v1::Degraded {
+                skill: why.skill.to_string(),
+                message: why.message,
+                cause: Some(problem(why.cause)),
+            };
+            v1::Invocation { state: State::Degraded.into(), summary, degraded: Some(degraded), ..invocation }
+        }
+        Ending::NeedsInput(asked) => {
+            v1::Invocation { state: State::NeedsInput.into(), question: asked.message, ..invocation }
+        }
+        Ending::Failed(_) => v1::Invocation { state: State::Failed.into(), ..invocation },
+        Ending::Cancelled => v1::Invocation { state: State::Cancelled.into(), ..invocation },
+    }
+}
+
+const STORED_STATES: [(State, Own); 9] = [
+    (State::NeedsConfirmation, Own::NeedsConfirmation),
+    (State::Queued, Own::Queued),
+    (State::Running, Own::Running),
+    (State::AwaitingHuman, Own::AwaitingHuman),
+    (State::Succeeded, Own::Succeeded),
+    (State::Degraded, Own::Degraded),
+    (State::Failed, Own::Failed),
+    (State::Cancelled, Own::Cancelled),
+    (State::NeedsInput, Own::NeedsInput),
+];
+
+pub(super) fn stored_state(number: i32) -> Result<Own, Problem> {
+    let found = STORED_STATES.iter().find(|(state, _)| *state as i32 == number);
+    found.map(|(_, own)| *own).ok_or_else(|| {
+        invalid("No stored call has that state.", "A rejected call is not stored. Name another state.")
+    })
+}
+
+pub(super) fn outlined(call: CallSummary) -> v1::Invocation {
+    let state = STORED_STATES
+        .iter()
+        .find(|(_, own)| *own == call.state)
+        .map_or(State::Unspecified, |(state, _)| *state);
+    v1::Invocation {
+        invocation_id: call.id.to_string(),
+        request_id: call.request_id,
+        caller: call.caller,
+        skill: call.skill.to_string(),
+        version: call.version.to_string(),
+        state: state.into(),
+        problem: call.cause.map(|code| v1::Problem { code: code.to_string(), ..Default::default() }),
+        attempts: call.attempts,
+        accepted_at: Some(timestamp(call.accepted_at)),
+        finished_at: call.finished_at.map(timestamp),
+        ..Default::default()
+    }
+}
+
+pub fn rejected(request_id: String, why: Problem) -> v1::Invocation {
+    v1::Invocation {
+        request_id,
+        state: State::Rejected.into(),
+        problem: Some(problem(why)),
+        ..Default::default()
+    }
+}
+
+pub fn repairs(repairs: Vec<Repair>) -> Vec<v1::Repair> {
+    repairs.into_iter().map(|Repair { path, change }| v1::Repair { path, change }).collect()
+}
+
+fn interventions(record: &Record) -> Vec<v1::Intervention> {
+    let of = |action: &str, by: &str, at| v1::Intervention {
+        action: action.into(),
+        by: by.into(),
+        at: Some(timestamp(at)),
+        ..Default::default()
+    };
+    let confirmed = record.confirmation.iter().map(|it| v1::Intervention {
+        awaited_since: Some(timestamp(record.call.accepted_at)),
+        ..of("confirm", &it.by, it.at)
+    });
+    let resolved = record.tickets().filter_map(|ticket| {
+        let it = ticket.resolution.as_ref()?;
+        Some(v1::Intervention {
+            step: it.step.clone().unwrap_or_default(),
+            awaited_since: Some(timestamp(ticket.opened_at)),
+            ..of(&it.action, &it.by, it.at)
+        })
+    });
+    let cancelled = record.cancellation.iter().map(|it| of("cancel", &it.by, it.at));
+    let mut all: Vec<_> = confirmed.chain(resolved).chain(cancelled).collect();
+    all.sort_by_key(|it| it.at.map(|at| (at.seconds, at.nanos)));
+    all
+}
+
+fn journal(progress: &Progress, running: bool) -> v1::Invocation {
+    let fallbacks = progress.fallbacks.iter().map(|taken| v1::Fallback {
+        r#type: match taken.rung {
+            Rung::Retry => "retry",
+            Rung::Degrade => "degrade",
+            Rung::Human => "human",
+        }
+        .into(),
+        step: taken.path.clone(),
+        at: Some(timestamp(taken.at)),
+        cause: Some(problem(taken.cause.clone())),
+    });
+    v1::Invocation {
+        steps: progress.steps.iter().map(|one| step(one, running)).collect(),
+        fallbacks: fallbacks.collect(),
+        ..Default::default()
+    }
+}
+
+fn step(step: &StepRecord, running: bool) -> v1::Step {
+    let (state, cause) = match &step.state {
+        StepState::Started => (if running { "running" } else { "unfinished" }, None),
+        StepState::Done { degraded: None, .. } => ("succeeded", None),
+        StepState::Done { degraded: Some(why), .. } => ("degraded", Some(&why.cause)),
+        StepState::Failed(cause) => ("failed", Some(cause)),
+    };
+    v1::Step {
+        path: step.path.clone(),
+        r#type: step.kind.as_str().into(),
+        state: state.into(),
+        runs: step.runs,
+        started_at: Some(timestamp(step.started_at)),
+        duration: step
+            .finished_at
+            .and_then(|end| duration(end.duration_since(step.started_at).try_into().unwrap_or_default())),
+        problem: cause.cloned().map(problem),
+        ..Default::default()
+    }
+}

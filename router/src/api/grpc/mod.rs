@@ -1,0 +1,143 @@
+//! The gRPC edge. Wire types go no further in than this module.
+
+mod connection;
+mod faults;
+mod fleet;
+mod guard;
+pub mod invocation;
+pub mod pieces;
+mod registry;
+mod releases;
+pub mod routing;
+mod skills;
+mod stats;
+pub mod status;
+mod ticket;
+mod tickets;
+mod timing;
+pub mod wire;
+
+use std::{sync::Arc, time::Duration};
+
+use connection::Buffered;
+use futures::TryStreamExt;
+use skillet_console::Console;
+use skillet_proto::v1::{
+    faults_server::{self, FaultsServer},
+    fleet_server::{self, FleetServer},
+    registry_server::{self, RegistryServer},
+    skills_server::{self, SkillsServer},
+    tickets_server::{self, TicketsServer},
+};
+use skillet_telemetry::Readiness;
+use tokio::{net::TcpListener, time::sleep};
+use tonic::{
+    service::Routes,
+    transport::{Server, server::TcpIncoming},
+};
+use tonic_health::{ServingStatus, server::HealthReporter};
+
+use crate::{Access, Router, Tls, access::Sessions};
+
+type Answer<T> = Result<tonic::Response<T>, tonic::Status>;
+
+/// Clients then connect anew, and so spread over routers that were added since.
+const CONNECTION_AGE: Duration = Duration::from_secs(600);
+/// tonic would wait without end for a client that keeps a stream open.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Where a router listens, and whom it lets in.
+pub struct ServerOptions {
+    pub listener: TcpListener,
+    pub access: Access,
+    pub tls: Option<Tls>,
+    pub console: bool,
+}
+
+impl ServerOptions {
+    pub fn url(&self) -> std::io::Result<String> {
+        Ok(format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.listener.local_addr()?))
+    }
+}
+
+/// Serves until the router is stopped. Callers who are waiting then get their calls as they stand.
+pub async fn serve(
+    router: Arc<Router>,
+    ServerOptions { listener, access, tls, console }: ServerOptions,
+    readiness: Readiness,
+) -> anyhow::Result<()> {
+    let (reporter, health) = tonic_health::server::health_reporter();
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(skillet_proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+    };
+    let is_unguarded = access.is_open() && tls.is_none();
+    let sessions = Sessions::new(router.store.sessions.clone());
+    let authenticator = Arc::new(guard::Authenticator { access, sessions });
+    let api = Routes::new(health)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?)
+        .add_service(SkillsServer::new(skills::Service(router.clone(), authenticator.clone())))
+        .add_service(RegistryServer::new(registry::Service::new(router.clone())))
+        .add_service(TicketsServer::new(tickets::Service(router.clone())))
+        .add_service(FleetServer::new(fleet::Service(router.clone())))
+        .add_service(FaultsServer::new(faults::Service(router.clone())))
+        .into_axum_router()
+        .layer(axum::middleware::from_fn_with_state(authenticator.clone(), guard::guard));
+    let pages =
+        console.then(|| Console { api: api.clone().into(), sessions: authenticator, is_unguarded }.routes());
+    let routes = api.layer(axum::middleware::from_fn(guard::only_grpc)).merge(pages.unwrap_or_default());
+    let server = Server::builder()
+        .accept_http1(true)
+        .http2_keepalive_interval(Some(Duration::from_secs(30)))
+        .max_connection_age(CONNECTION_AGE)
+        .add_routes(routes.into());
+    let connections = TcpIncoming::from(listener).with_nodelay(Some(true));
+    let stopped = report_until_stopped(&router, &reporter, readiness);
+    let server = async {
+        match tls {
+            Some(tls) => {
+                server.serve_with_incoming_shutdown(tls.secure(connections).map_ok(Buffered), stopped).await
+            }
+            None => server.serve_with_incoming_shutdown(connections.map_ok(Buffered), stopped).await,
+        }
+    };
+    let timed_out = async {
+        router.stop.cancelled().await;
+        sleep(SHUTDOWN_TIMEOUT).await;
+    };
+    tokio::select! {
+        served = server => served?,
+        () = timed_out => {}
+    }
+    Ok(())
+}
+
+async fn report_until_stopped(router: &Router, reporter: &HealthReporter, mut readiness: Readiness) {
+    loop {
+        let serving = readiness.borrow().is_ok();
+        report(reporter, serving).await;
+        let changed = async { readiness.wait_for(|state| state.is_ok() != serving).await.is_ok() };
+        if router.stop.run_until_cancelled(changed).await != Some(true) {
+            break;
+        }
+    }
+    router.stop.cancelled().await;
+    report(reporter, false).await;
+}
+
+async fn report(reporter: &HealthReporter, serving: bool) {
+    let status = if serving { ServingStatus::Serving } else { ServingStatus::NotServing };
+    for service in [
+        "",
+        skills_server::SERVICE_NAME,
+        registry_server::SERVICE_NAME,
+        tickets_server::SERVICE_NAME,
+        fleet_server::SERVICE_NAME,
+        faults_server::SERVICE_NAME,
+    ] {
+        reporter.set_service_status(service, status).await;
+    }
+}

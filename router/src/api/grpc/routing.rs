@@ -1,0 +1,86 @@
+//! Routing and learning, as `skillet.v1` messages.
+
+use skillet_proto::v1;
+use skillet_routing::{Decision, Filled, Routed, Routing, Signals};
+use skillet_skill::Name;
+use skillet_store::Example;
+
+use super::wire::{skill, timestamp};
+
+pub fn response(routed: Routed, filled: Option<Filled>, include_skills: bool) -> v1::RouteResponse {
+    let mut response = explanation(routed.routing);
+    for candidate in response.candidates.iter_mut().filter(|_| include_skills) {
+        candidate.skill = routed.skills.get(candidate.name.as_str()).map(|manifest| skill(manifest));
+    }
+    if let Some(Filled { arguments, missing }) = filled {
+        (response.arguments_json, response.missing_arguments) = (arguments.into_value().to_string(), missing);
+    }
+    response
+}
+
+/// Adds to a rejected call what routing found.
+pub fn explained(mut rejected: v1::Invocation, routed: Routed) -> v1::Invocation {
+    let Routing { keyword_only_reason, llm_fallback_reason, .. } = &routed.routing;
+    if let Some(problem) = &mut rejected.problem {
+        problem
+            .message
+            .extend(keyword_only_reason.iter().map(|why| format!(" Routing was by keyword only: {why}.")));
+        problem.message.extend(llm_fallback_reason.iter().map(|why| format!(" Note that {why}.")));
+    }
+    let v1::RouteResponse { question, candidates, intents, .. } = explanation(routed.routing);
+    v1::Invocation { question, candidates, intents, ..rejected }
+}
+
+pub(super) fn explanation(routing: Routing) -> v1::RouteResponse {
+    let decision = match routing.decision {
+        Decision::Match => v1::Decision::Match,
+        Decision::Several => v1::Decision::Several,
+        Decision::Ambiguous => v1::Decision::Ambiguous,
+        Decision::NoMatch => v1::Decision::NoMatch,
+    };
+    let candidates = routing.candidates.into_iter().map(|candidate| {
+        let Signals { meaning, keywords, contrast, domain, penalty, total } = candidate.signals;
+        v1::Candidate {
+            name: candidate.name.to_string(),
+            version: candidate.version.to_string(),
+            score: candidate.score,
+            why: candidate.why,
+            skill: None,
+            signals: Some(v1::Signals { meaning, keywords, contrast, domain, penalty, total }),
+        }
+    });
+    let domains = routing.domains.into_iter();
+    let intents = routing.intents.into_iter();
+    let rewrites = routing.rewrites.into_iter();
+    v1::RouteResponse {
+        decision: decision.into(),
+        confidence: routing.confidence,
+        reason: routing.reason,
+        question: routing.question.unwrap_or_default(),
+        domains: domains
+            .map(|domain| v1::Domain { name: domain.name, probability: domain.probability })
+            .collect(),
+        candidates: candidates.collect(),
+        intents: intents
+            .map(|intent| v1::Intent {
+                text: intent.text,
+                skill: intent.skill.to_string(),
+                score: intent.score,
+            })
+            .collect(),
+        rewrites: rewrites.map(|rewrite| v1::Rewrite { from: rewrite.from, to: rewrite.to }).collect(),
+        decided_by_llm: routing.decided_by_llm,
+        keyword_only_reason: routing.keyword_only_reason.unwrap_or_default(),
+        llm_fallback_reason: routing.llm_fallback_reason.unwrap_or_default(),
+        ..Default::default()
+    }
+}
+
+pub(super) fn example((skill, example): (Name, Example)) -> v1::LearnedExample {
+    v1::LearnedExample {
+        example_id: example.id,
+        skill: skill.to_string(),
+        query: example.query,
+        learned_at: Some(timestamp(example.at)),
+    }
+}

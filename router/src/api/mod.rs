@@ -1,0 +1,4 @@
+//! The APIs that a router serves.
+
+pub mod grpc;
+pub(crate) mod load_shedder;
