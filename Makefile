@@ -26,6 +26,7 @@ test: build lint
 	@scripts/setup-toolchains "$(BUILD)"
 	@scripts/setup-deploy-tools "$(BUILD)"
 	cargo test --workspace --locked --no-fail-fast
+	$(if $(QDRANT_URL),cargo test --workspace --locked -- --ignored qdrant_server)
 	@scripts/test-bench
 	@scripts/test-clients "$(SKILLET)" "$(BUILD)/python-clients"
 	@scripts/test-deploy "$(SKILLET)"
@@ -39,7 +40,9 @@ lint: setup
 	cargo clippy --workspace --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
 	for file in $(LONE_FILES); do clippy-driver --edition 2024 --emit=metadata -o "$(CARGO_TARGET_DIR)/lone.rmeta" -D warnings $$file || exit; done
 	@scripts/lint-python "$(BUILD)/python"
-	@if command -v buf >/dev/null; then buf lint proto; else echo "buf is not installed: the .proto files were not linted"; fi
+	@scripts/setup-linters "$(BUILD)"
+	@scripts/lint-proto
+	@scripts/lint-dependencies
 
 build: setup
 	cargo build --workspace --locked

@@ -87,10 +87,9 @@ async fn a_router_starts_publishes_and_routes_while_qdrant_is_down() {
 }
 
 #[tokio::test]
+#[ignore = "needs a Qdrant server at QDRANT_URL"]
 async fn routers_share_a_qdrant_server_through_wipes_and_outages() {
-    let Ok(url) = std::env::var("QDRANT_URL") else {
-        return not_run("routers on a Qdrant server need QDRANT_URL");
-    };
+    let url = std::env::var("QDRANT_URL").expect("QDRANT_URL names a Qdrant server");
     let (stack, model) = (Stack::single().await, ScriptedModel::start().await);
     let switch = Switch::start(url.trim_start_matches("http://").trim_end_matches('/').into(), true).await;
     let prefix = format!("test_{}", uuid::Uuid::new_v4().simple());

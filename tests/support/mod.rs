@@ -66,8 +66,10 @@ pub fn assert_problem(answer: &Value, code: &str, words: &str) {
     );
 }
 
-/// Not through `eprintln!`, which the test harness hides.
+/// Reports a test that cannot run on this machine. In CI that is a failure.
 pub fn not_run(why: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{why}");
+    // The test harness would hide the output of `eprintln!`.
     std::io::Write::write_all(&mut std::io::stderr(), format!("NOT RUN: {why}\n").as_bytes()).unwrap();
 }
 
