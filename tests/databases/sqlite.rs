@@ -42,6 +42,38 @@ async fn a_query_that_is_cancelled_or_takes_too_much_memory_ends_alone() {
     until("the lock is free", async || can_write().then_some(())).await;
 }
 
+#[tokio::test]
+async fn arithmetic_gives_the_values_of_postgres() {
+    let orders = "create table orders (id integer, total decimal(10, 2), refunded decimal(10, 2));
+        insert into orders values (1, 30.30, 0), (2, 10.00, 0.10);
+        create view owed as select id, total - refunded as rest from orders";
+    let ((lite, owner), postgres) = (shop(), Postgres::start(orders).await);
+    owner.execute_batch(orders).unwrap();
+    for shop in [lite, Shop::new(&postgres.url)] {
+        let refund = "update orders set refunded = refunded + $2 where id = $1 and refunded + $2 <= total";
+        let affected = ["[1, 0.1]", "[1, 0.2]", "[1, 30]", "[1, 0.01]"]
+            .map(|params| shop.run(0, "writer", refund, params)["output"]["rows_affected"].take());
+        assert_eq!(json!(affected), json!([1, 1, 1, 0]));
+        for (query, value) in [
+            ("select sum(refunded) as n from orders", 30.4),
+            ("select sum(rest) * 3 as n from owed", 29.7),
+            ("select total / 4 + total % 0.3 as n from orders where id = 2", 2.6),
+            ("update orders set total = total / 3 where id = 2 returning total as n", 3.33),
+        ] {
+            assert_eq!(
+                shop.run(0, "writer", query, "[]")["output"]["rows"][0]["n"].as_f64(),
+                Some(value),
+                "{query}"
+            );
+        }
+        assert_problem(
+            &shop.run(1, "reader", "select total / 0 from orders", "[]"),
+            "PARAM_INVALID",
+            "division by zero",
+        );
+    }
+}
+
 #[test]
 fn a_write_that_is_killed_changes_nothing_and_is_not_in_doubt() {
     let (shop, owner) = shop();

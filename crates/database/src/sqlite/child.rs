@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use skillet_isolate::{Job, Limits};
 
-use super::{schema::Touched, types, values};
+use super::{arithmetic, schema::Touched, types, values};
 use crate::{Fault, rows::Rows};
 
 /// Others can change the file's settings, or those of the whole process.
@@ -61,7 +61,11 @@ impl Job for SqliteQuery {
         }
         let mut rows = Rows::new(statement.column_names(), self.max_rows)?;
         let tables = touched.tables(&connection)?;
-        types::bind(&mut statement, &self.sql, &self.params, &tables)?;
+        let values = types::check(&statement, &self.sql, &self.params, &tables)?;
+        if let Some(rewritten) = arithmetic::rewrite(&connection, &self.sql)? {
+            statement = connection.prepare(&rewritten)?;
+        }
+        types::bind(&mut statement, &values)?;
         if statement.readonly() {
             return fetch(statement, &mut rows).map(|()| rows);
         }
@@ -151,6 +155,9 @@ impl From<rusqlite::Error> for Fault {
             rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
             other => other.to_string(),
         };
+        if let Some(why) = why.strip_prefix(arithmetic::BAD_VALUE) {
+            return Self::BadValue(why.into());
+        }
         match error.sqlite_error_code() {
             _ if error.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_READONLY_ROLLBACK) => {
                 Self::Unavailable("an interrupted write must first be rolled back, by any program that may write to the file".into())

@@ -1,8 +1,10 @@
 //! Runs each query on SQLite in a child process, which has a memory limit and is killed when its time is up.
 
+mod arithmetic;
 mod child;
 mod operands;
 mod schema;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod types;

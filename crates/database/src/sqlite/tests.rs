@@ -17,16 +17,25 @@ const TABLES: &str = "
     create virtual table notes using fts5(body); insert into notes values ('hello');
     create table legacy (name text); insert into legacy values (cast(x'636166e9' as text))";
 
-struct Shop(NamedTempFile);
+pub(super) struct Shop(pub NamedTempFile);
 
 impl Shop {
     fn new() -> Self {
+        Self::with(TABLES)
+    }
+
+    pub fn with(tables: &str) -> Self {
         let file = NamedTempFile::new().unwrap();
-        Connection::open(&file).unwrap().execute_batch(TABLES).unwrap();
+        Connection::open(&file).unwrap().execute_batch(tables).unwrap();
         Self(file)
     }
 
-    async fn run(&self, sql: &str, params: &str, lease: Option<Arc<dyn Lease>>) -> Result<String, Failure> {
+    pub async fn output(
+        &self,
+        sql: &str,
+        params: &str,
+        lease: Option<Arc<dyn Lease>>,
+    ) -> Result<Value, Failure> {
         let (mut databases, name) = (Databases::default(), "shop".parse::<skillet_skill::Name>().unwrap());
         databases.add(name.clone(), &format!("sqlite:{}", self.0.path().display())).unwrap();
         let timeout = Duration::from_secs(if lease.is_some() { 1 } else { 60 });
@@ -40,7 +49,16 @@ impl Shop {
             timeout,
             lease,
         };
-        let output: Value = serde_json::from_slice(&databases.run(&name, query).await?).unwrap();
+        Ok(serde_json::from_slice(&databases.run(&name, query).await?).unwrap())
+    }
+
+    pub async fn run(
+        &self,
+        sql: &str,
+        params: &str,
+        lease: Option<Arc<dyn Lease>>,
+    ) -> Result<String, Failure> {
+        let output = self.output(sql, params, lease).await?;
         let cells =
             output["rows"].as_array().unwrap().iter().flat_map(|row| row.as_object().unwrap().values());
         Ok(cells.map(Value::to_string).collect::<Vec<_>>().join(" "))
@@ -79,7 +97,7 @@ async fn a_mistake_is_refused_and_changes_nothing() {
         ("update item set price = $1", "[9007199254740993]", "more digits"),
         ("insert into item (price) values ($1)", r#"["0.12345678901234567890"]"#, "more digits"),
         ("update item set qty = $1", r#"[""]"#, "no number"),
-        ("update item set qty = qty * 9223372036854775807", "[]", "`qty` would get"),
+        ("update item set qty = qty * 9223372036854775807", "[]", "more than 64 bits"),
         ("update or ignore item set qty = price", "[]", "not a whole number"),
         ("update item set price = price * 1e308 * 10", "[]", "not a finite number"),
         ("insert into item (price) select day from item", "[]", "`price` would get"),

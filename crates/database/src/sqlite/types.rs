@@ -6,20 +6,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::{Statement, types::Value as Sql};
 use serde_json::Value;
-use sqlite3_parser::{
-    ast::{Cmd, Expr, Literal, Operator, Stmt, UnaryOperator},
-    lexer::{
-        Scanner,
-        sql::{Parser, TokenType, Tokenizer},
-    },
-};
+use sqlite3_parser::ast::{Expr, Literal, Operator, Stmt, UnaryOperator};
 
 use super::{
     operands::{self, Operands, Usage, unquote},
     schema::{Column, Declared, Table},
+    syntax,
     values::{self, Kind, Place},
 };
 use crate::Fault;
@@ -65,19 +59,19 @@ struct Checker<'a> {
     columns: HashMap<String, Kind>,
 }
 
-pub(super) fn bind(
-    statement: &mut Statement,
+/// Gives the values to [`bind`].
+pub(super) fn check(
+    statement: &Statement,
     sql: &str,
     params: &[Value],
     tables: &[Table],
-) -> Result<(), Fault> {
-    let numbers = numbers(statement)?;
-    let wanted = numbers.iter().copied().max().unwrap_or(0);
+) -> Result<Vec<Sql>, Fault> {
+    let wanted = numbers(statement)?.into_iter().max().unwrap_or(0);
     if wanted != params.len() {
         return Err(Fault::wrong_count(wanted, params.len()));
     }
     // SQLite has accepted the statement. If the parser does not, no parameter's use is known.
-    let parsed = parse(sql);
+    let parsed = syntax::statement(sql);
     let operands = parsed.as_ref().map(|parsed| Operands::of(parsed, tables)).unwrap_or_default();
     // SQLite gives `?1` the place of the first parameter that it met, which may be `$2`.
     let styles = operands.all.iter().filter_map(|(value, _)| match value {
@@ -105,12 +99,16 @@ pub(super) fn bind(
             None => checker.check(value, usage, place)?,
         }
     }
-    let bound = (1..)
+    (1..)
         .zip(params.iter().zip(&places))
-        .map(|(number, (value, places))| values::bind(number, value, places));
-    let bound: Vec<Sql> = bound.collect::<Result<_, _>>()?;
-    for (index, number) in (1_usize..).zip(numbers) {
-        statement.raw_bind_parameter(index, &bound[number - 1])?;
+        .map(|(number, (value, places))| values::bind(number, value, places))
+        .collect()
+}
+
+pub(super) fn bind(statement: &mut Statement, values: &[Sql]) -> Result<(), Fault> {
+    for (index, number) in (1_usize..).zip(numbers(statement)?) {
+        let value = values.get(number - 1).ok_or_else(|| Fault::wrong_count(number, values.len()))?;
+        statement.raw_bind_parameter(index, value)?;
     }
     Ok(())
 }
@@ -134,25 +132,6 @@ fn numbers(statement: &Statement) -> Result<Vec<usize>, Fault> {
     names.into_iter().map(number).collect()
 }
 
-fn parse(sql: &str) -> Option<Stmt> {
-    // The tree does not say which number a bare `?` has, so each is given its own first.
-    let (mut scanner, mut numbered, mut copied, mut highest) =
-        (Scanner::new(Tokenizer::new()), String::new(), 0, 0_usize);
-    while let (_, Some((token, kind)), end) = scanner.scan(sql.as_bytes()).ok()? {
-        if kind == TokenType::TK_VARIABLE && token.is_empty() {
-            highest += 1;
-            numbered += &format!("{}{highest} ", sql.get(copied..end)?);
-            copied = end;
-        } else if kind == TokenType::TK_VARIABLE {
-            highest = highest.max(str::from_utf8(token).ok()?.parse().unwrap_or(0));
-        }
-    }
-    numbered += sql.get(copied..)?;
-    let (Cmd::Stmt(statement) | Cmd::Explain(statement) | Cmd::ExplainQueryPlan(statement)) =
-        Parser::new(numbered.as_bytes()).next().ok()??;
-    Some(statement)
-}
-
 /// The position in `params` of a parameter.
 fn index(value: &Expr) -> Option<usize> {
     let Expr::Variable(name) = value else { return None };
@@ -172,7 +151,8 @@ impl<'a> Checker<'a> {
                 checker.define(column.name.to_lowercase(), kind);
             }
         }
-        let views: Vec<Stmt> = tables.iter().filter_map(|table| parse(table.view.as_ref()?)).collect();
+        let views: Vec<Stmt> =
+            tables.iter().filter_map(|table| syntax::statement(table.view.as_ref()?)).collect();
         let in_views: Vec<_> = views.iter().flat_map(|view| Operands::of(view, tables).aliases).collect();
         for (name, value) in in_views.iter().chain(&operands.aliases) {
             checker.define(name.clone(), value.map_or(Kind::Unknown, |value| checker.kind(value)));

@@ -227,6 +227,11 @@ fn exact(written: &str) -> Option<Sql> {
     written.parse().ok().map(Sql::Integer).or_else(|| as_real(written).map(Sql::Real))
 }
 
+/// Whether SQLite would lose digits of a number in the statement.
+pub(super) fn would_round(written: &str) -> bool {
+    is_finite(written) && exact(written).is_none()
+}
+
 fn as_real(written: &str) -> Option<f64> {
     written.parse().ok().filter(|real: &f64| real.is_finite() && digits(&real.to_string()) == digits(written))
 }

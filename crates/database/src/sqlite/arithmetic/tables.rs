@@ -1,0 +1,128 @@
+//! Brings the tables of a `from` into scope, and puts a view that computes into the statement as a subquery.
+
+use rusqlite::OptionalExtension;
+use sqlite3_parser::ast::{
+    As, FromClause, JoinConstraint, JoinOperator, JoinType, Name, QualifiedName, Select, SelectTable, Stmt,
+};
+
+use super::{
+    Rewriter,
+    scope::{Column, Source, Type, key, renamed},
+    text,
+};
+use crate::{
+    Fault,
+    sqlite::{
+        operands::unquote,
+        schema::{Declared, quoted},
+        syntax,
+    },
+};
+
+impl Rewriter<'_> {
+    pub fn from(&mut self, from: &mut FromClause) -> Result<(), Fault> {
+        if let Some(table) = &mut from.select {
+            self.table(table)?.into_iter().for_each(|source| self.scope.add(source));
+        }
+        for join in from.joins.iter_mut().flatten() {
+            let is_natural = matches!(join.operator, JoinOperator::TypedJoin(Some(type_)) if type_.contains(JoinType::NATURAL));
+            for mut source in self.table(&mut join.table)? {
+                for column in &mut source.columns {
+                    let mut earlier = self.scope.sources().iter().flat_map(|source| &source.columns);
+                    column.is_hidden |= match &join.constraint {
+                        Some(JoinConstraint::Using(names)) => {
+                            names.iter().any(|name| key(&name.0) == column.name)
+                        }
+                        _ => is_natural && earlier.any(|other| other.name == column.name),
+                    };
+                }
+                self.scope.add(source);
+            }
+        }
+        for join in from.joins.iter_mut().flatten() {
+            if let Some(JoinConstraint::On(condition)) = &mut join.constraint {
+                self.expr(condition)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn table(&mut self, table: &mut SelectTable) -> Result<Vec<Source>, Fault> {
+        let named = |alias: &Option<As>| alias.as_ref().map(|(As::As(name) | As::Elided(name))| key(&name.0));
+        Ok(match table {
+            SelectTable::Table(name, alias, _) => {
+                let known_as = named(alias).or_else(|| Some(key(&name.name.0)));
+                let common = self.scope.common_table(&name.name.0).filter(|_| name.db_name.is_none());
+                let (columns, subquery) =
+                    common.map_or_else(|| self.stored(name), |columns| Ok((columns, None)))?;
+                if let Some(subquery) = subquery {
+                    *table = SelectTable::Select(
+                        subquery,
+                        alias.take().or_else(|| Some(As::As(name.name.clone()))),
+                    );
+                }
+                vec![Source { name: known_as, columns }]
+            }
+            SelectTable::TableCall(name, arguments, alias) => {
+                self.each(arguments.iter_mut().flatten())?;
+                let columns = self.declared(&name.name)?;
+                vec![Source { name: named(alias).or_else(|| Some(key(&name.name.0))), columns }]
+            }
+            SelectTable::Select(select, alias) => {
+                // A subquery sees the enclosing queries, but not the tables beside it.
+                let beside = self.scope.queries.pop();
+                let columns = self.select(select)?;
+                self.scope.queries.extend(beside);
+                vec![Source { name: named(alias), columns }]
+            }
+            SelectTable::Sub(from, alias) => {
+                self.scope.queries.push(Vec::new());
+                self.from(from)?;
+                let sources = self.scope.queries.pop().unwrap_or_default().into_iter();
+                sources.map(|source| Source { name: named(alias).or(source.name), ..source }).collect()
+            }
+        })
+    }
+
+    /// The columns of a table or a view of the file, and the subquery that replaces it if it computes.
+    fn stored(&mut self, name: &mut QualifiedName) -> Result<(Vec<Column>, Option<Box<Select>>), Fault> {
+        let columns = self.declared(&name.name)?;
+        if self.in_view {
+            // Otherwise a common table expression of the statement could take the place of a view's table.
+            name.db_name.get_or_insert_with(|| Name("main".into()));
+        }
+        let find = "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ?1 COLLATE NOCASE";
+        let view = unquote(&name.name.0);
+        let Some(sql): Option<String> =
+            self.connection.query_one(find, [&view], |row| row.get(0)).optional()?
+        else {
+            return Ok((columns, None));
+        };
+        let Some(Stmt::CreateView { mut select, .. }) = syntax::statement(&sql) else {
+            return text::refuse_arithmetic(&sql, &format!("the view `{view}`")).map(|()| (columns, None));
+        };
+        let mut inner = Rewriter { in_view: true, ..Rewriter::new(self.connection, &sql) };
+        let columns = renamed(&inner.select(&mut select)?, columns.into_iter().map(|column| column.name));
+        if inner.changes == 0 {
+            return Ok((columns, None));
+        }
+        self.changes += 1;
+        let mut names = self.connection.prepare("SELECT name FROM pragma_table_xinfo(?1)")?;
+        let names = names.query_map([&view], |row| Ok(quoted(&row.get::<_, String>(0)?, '"')))?;
+        let names = names.collect::<Result<Vec<_>, _>>()?;
+        Ok((columns, Some(super::enclosed(*select, &names, "*")?)))
+    }
+
+    pub fn declared(&self, table: &Name) -> Result<Vec<Column>, Fault> {
+        let mut describe =
+            self.connection.prepare("SELECT name, type, hidden = 1 FROM pragma_table_xinfo(?1)")?;
+        let columns = describe.query_map([unquote(&table.0)], |row| {
+            let (name, is_hidden) = (row.get::<_, String>(0)?.to_ascii_lowercase(), row.get(2)?);
+            // The rank of a full-text search is floating point, but has no declared type.
+            let is_rank = is_hidden && name == "rank";
+            let type_ = if is_rank { Type::REAL } else { Type::of(Declared::of(&row.get::<_, String>(1)?)) };
+            Ok(Column { name, type_, is_hidden })
+        })?;
+        Ok(columns.collect::<Result<_, _>>()?)
+    }
+}
