@@ -44,8 +44,9 @@ lint: setup
 	@scripts/lint-proto
 	@scripts/lint-dependencies
 
+# Tests need this feature of tokio. With it here too, they share this build.
 build: setup
-	cargo build --workspace --locked
+	cargo build --workspace --locked --bin skillet --features tokio/test-util
 	"$(SKILLET)" build skills-wasm examples
 
 setup:
