@@ -1,5 +1,5 @@
-//! The least that a durable call on JetStream does: an acknowledged publish, a pull, two writes to a
-//! key-value bucket, a reply and an acknowledgement. Both of its ends are in this process.
+//! The baseline, or bare loop: the least that a durable call on JetStream must do. That is an acknowledged publish, a
+//! pull, two writes to a key-value bucket, a reply and an acknowledgement. Caller and worker are both in this process.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use tokio::{sync::oneshot, task::JoinSet};
 
 use crate::{
-    load::{Callee, Side, USUAL_BYTES, arguments, check},
+    load::{PAYLOAD_BYTES, SharedTarget, Target, arguments, check},
     nats::Nats,
 };
 
@@ -32,9 +32,11 @@ struct Bare {
     _tasks: JoinSet<anyhow::Result<()>>,
 }
 
-pub async fn start(nats: &Nats) -> anyhow::Result<Side> {
-    let (caller, worker) = (async_nats::connect(&nats.url).await?, async_nats::connect(&nats.url).await?);
-    let (context, num_replicas) = (jetstream::new(worker.clone()), nats.nodes.len());
+pub async fn start(nats: &Nats) -> anyhow::Result<SharedTarget> {
+    let caller = async_nats::connect(&nats.url).await?;
+    let worker = async_nats::connect(&nats.url).await?;
+    let context = jetstream::new(worker.clone());
+    let num_replicas = nats.nodes.len();
     let jobs = stream::Config {
         name: "JOBS".into(),
         subjects: vec!["jobs.>".into()],
@@ -45,9 +47,10 @@ pub async fn start(nats: &Nats) -> anyhow::Result<Side> {
     let consumer = pull::Config { durable_name: Some("workers".into()), ..Default::default() };
     let consumer = context.create_stream(jobs).await?.create_consumer(consumer).await?;
     let results = kv::Config { bucket: "results".into(), num_replicas, ..Default::default() };
-    let (mut tasks, waiting) = (JoinSet::new(), Waiting::default());
+    let mut tasks = JoinSet::new();
+    let waiting = Waiting::default();
     tasks.spawn(work(consumer, Arc::new((context.create_key_value(results).await?, worker))));
-    tasks.spawn(hand_out(caller.subscribe("replies.*").await?, waiting.clone()));
+    tasks.spawn(deliver_replies(caller.subscribe("replies.*").await?, waiting.clone()));
     Ok(Arc::new(Bare { queue: jetstream::new(caller), waiting, _tasks: tasks }))
 }
 
@@ -71,7 +74,7 @@ async fn finish(job: Message, results: &kv::Store, client: &Client) -> Result<()
     job.ack().await
 }
 
-async fn hand_out(mut replies: Subscriber, waiting: Waiting) -> anyhow::Result<()> {
+async fn deliver_replies(mut replies: Subscriber, waiting: Waiting) -> anyhow::Result<()> {
     while let Some(reply) = replies.next().await {
         if let Some(caller) = waiting.lock().remove(reply.subject.trim_start_matches("replies.")) {
             let _ = caller.send(reply.payload);
@@ -81,9 +84,10 @@ async fn hand_out(mut replies: Subscriber, waiting: Waiting) -> anyhow::Result<(
 }
 
 #[async_trait]
-impl Callee for Bare {
+impl Target for Bare {
     async fn call(&self, number: u64) -> anyhow::Result<()> {
-        let (sent, (caller, reply)) = (arguments(number, USUAL_BYTES), oneshot::channel());
+        let sent = arguments(number, PAYLOAD_BYTES);
+        let (caller, reply) = oneshot::channel();
         self.waiting.lock().insert(number.to_string(), caller);
         self.queue.publish(format!("jobs.{number}"), sent.clone().into()).await?.await?;
         check(&reply.await.context("the bare loop stopped")?, &sent)

@@ -1,19 +1,20 @@
-//! A whole call, against the bare loop and against Restate.
+//! Measures a call from end to end, against the bare loop and against Restate.
 
 use std::time::Duration;
 
 use crate::{
-    Setup, bare,
+    bare,
     figures::{Figures, median},
-    load::{IN_FLIGHT, Sample, Side, USUAL_BYTES, closed_loop, in_turns, settle},
-    nats::{Nats, Storage, processor_time},
+    load::{IN_FLIGHT, PAYLOAD_BYTES, Sample, SharedTarget, closed_loop, cool_down, interleave},
+    nats::{Nats, Storage, cpu_time},
     restate,
+    setup::Setup,
     stack::{Stack, echo},
 };
 
 pub async fn against_the_bare_loop(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
-    let (mut stack, nats) =
-        (Stack::serving(setup, Storage::NoFsync).await?, Nats::start(setup, Storage::NoFsync).await?);
+    let mut stack = Stack::serving(setup, Storage::NoFsync).await?;
+    let nats = Nats::start(setup, Storage::NoFsync).await?;
     let bare = bare::start(&nats).await?;
     let with_effects = compare(setup, figures, "bare", &mut stack, &bare).await?;
     costs(setup, figures, "skillet", &stack.echo(), &stack.nats, Some(&stack)).await?;
@@ -22,7 +23,8 @@ pub async fn against_the_bare_loop(setup: &Setup, figures: &mut Figures) -> anyh
 }
 
 pub async fn against_restate(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
-    let (mut stack, restate) = (Stack::serving(setup, Storage::Fsync).await?, restate::start(setup).await?);
+    let mut stack = Stack::serving(setup, Storage::Fsync).await?;
+    let restate = restate::start(setup).await?;
     compare(setup, figures, "restate", &mut stack, &restate).await?;
     costs(setup, figures, "fsync", &stack.echo(), &stack.nats, Some(&stack)).await
 }
@@ -34,15 +36,15 @@ pub async fn on_a_cluster(setup: &Setup, figures: &mut Figures) -> anyhow::Resul
     costs(setup, figures, "cluster", &stack.echo(), &stack.nats, Some(&stack)).await
 }
 
-/// Also measures the same skill through the queue, and one with effects, whose claim is stored before it runs.
-/// Returns the latter.
+/// Compares three skills with the peer: a pure one on the fast path, the same one through the queue, and one with
+/// effects, whose claim is stored before it runs. Returns the skill with effects.
 async fn compare(
     setup: &Setup,
     figures: &mut Figures,
     peer: &str,
     stack: &mut Stack,
-    theirs: &Side,
-) -> anyhow::Result<Side> {
+    theirs: &SharedTarget,
+) -> anyhow::Result<SharedTarget> {
     let mut manifest = echo("with_effects");
     manifest["effects"] = "idempotent".into();
     stack.api.publish(manifest, setup.guest("bench")?).await?;
@@ -51,28 +53,28 @@ async fn compare(
     stack.api.publish(manifest, setup.guest("bench")?).await?;
     stack.add_worker(&["--pool", "queued", "--queue-only"]).await?;
     let [plain, queued, with_effects] =
-        ["echo", "queued", "with_effects"].map(|skill| stack.api.side(skill, USUAL_BYTES));
+        ["echo", "queued", "with_effects"].map(|skill| stack.api.target(skill, PAYLOAD_BYTES));
     for (name, unit, callers, figure) in [
         ("throughput", "per_second", IN_FLIGHT, Sample::per_second as fn(&Sample) -> f64),
         ("p50", "p50_ms", 1, Sample::p50),
     ] {
         let [plain, theirs, queued, with_effects] =
-            in_turns(setup, [&plain, theirs, &queued, &with_effects], callers, figure).await?;
-        figures.note(format!("{peer}_{unit}"), median(&theirs));
-        figures.note(format!("skillet_beside_{peer}_{unit}"), median(&plain));
-        figures.note_ratio(format!("{name}_vs_{peer}"), &plain, &theirs);
-        figures.note_ratio(format!("queued_{name}_vs_{peer}"), &queued, &theirs);
-        figures.note_ratio(format!("with_effects_{name}_vs_{peer}"), &with_effects, &theirs);
+            interleave(setup, [&plain, theirs, &queued, &with_effects], callers, figure).await?;
+        figures.record(format!("{peer}_{unit}"), median(&theirs));
+        figures.record(format!("skillet_beside_{peer}_{unit}"), median(&plain));
+        figures.record_ratio(format!("{name}_vs_{peer}"), &plain, &theirs);
+        figures.record_ratio(format!("queued_{name}_vs_{peer}"), &queued, &theirs);
+        figures.record_ratio(format!("with_effects_{name}_vs_{peer}"), &with_effects, &theirs);
     }
     Ok(with_effects)
 }
 
-/// What one call takes of each process, and how many messages it stores.
+/// Records the CPU time that one call costs each process, and how many messages the call stores.
 async fn costs(
     setup: &Setup,
     figures: &mut Figures,
     name: &str,
-    side: &Side,
+    target: &SharedTarget,
     nats: &Nats,
     stack: Option<&Stack>,
 ) -> anyhow::Result<()> {
@@ -83,16 +85,17 @@ async fn costs(
     parts.extend(
         stack.iter().flat_map(|it| [("router", vec![it.router.id()]), ("worker", vec![it.workers[0].id()])]),
     );
-    let times = || parts.iter().map(|(_, ids)| processor_time(ids.clone())).collect::<Result<Vec<_>, _>>();
-    let (writes, before) = (nats.writes().await?, times()?);
-    let sample = closed_loop(side, IN_FLIGHT, setup.turn).await?;
+    let times = || parts.iter().map(|(_, ids)| cpu_time(ids.clone())).collect::<Result<Vec<_>, _>>();
+    let writes = nats.writes().await?;
+    let before = times()?;
+    let sample = closed_loop(target, IN_FLIGHT, setup.turn).await?;
     let calls = sample.millis.len() as f64;
     let busy = times()?.iter().sum::<Duration>() - before.iter().sum::<Duration>();
-    figures.note(format!("{name}_cores_busy"), busy.div_duration_f64(sample.elapsed));
-    settle(setup).await;
+    figures.record(format!("{name}_cores_busy"), busy.div_duration_f64(sample.elapsed));
+    cool_down(setup).await;
     for ((part, _), (before, after)) in parts.iter().zip(before.into_iter().zip(times()?)) {
-        figures.note(format!("{name}_{part}_cpu_us"), (after - before).as_secs_f64() * 1e6 / calls);
+        figures.record(format!("{name}_{part}_cpu_us"), (after - before).as_secs_f64() * 1e6 / calls);
     }
-    figures.note(format!("{name}_writes_per_call"), (nats.writes().await? - writes) as f64 / calls);
+    figures.record(format!("{name}_writes_per_call"), (nats.writes().await? - writes) as f64 / calls);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! What was measured, and what it is held to.
+//! Collects the measured figures, and compares them with their limits.
 
 use comfy_table::{Table, presets};
 use serde_json::{Map, Value};
@@ -9,8 +9,8 @@ enum Bound {
 }
 use Bound::{AtLeast, AtMost};
 
-/// What each figure must reach, and its aim.
-const TARGETS: [(&str, Bound, Option<Bound>); 9] = [
+/// For each of these figures, the limit that fails the benchmark, and a stricter goal that is only reported.
+const LIMITS: [(&str, Bound, Option<Bound>); 9] = [
     ("throughput_vs_bare", AtLeast(0.4), Some(AtLeast(0.7))),
     ("p50_vs_bare", AtMost(2.5), Some(AtMost(1.5))),
     ("throughput_vs_restate", AtLeast(1.0), Some(AtLeast(3.0))),
@@ -26,27 +26,27 @@ const TARGETS: [(&str, Bound, Option<Bound>); 9] = [
 pub struct Figures(Vec<(String, f64)>);
 
 impl Figures {
-    pub fn note(&mut self, key: impl Into<String>, value: f64) {
+    pub fn record(&mut self, key: impl Into<String>, value: f64) {
         let key = key.into();
         eprintln!("  {key}: {}", shown(value));
         self.0.push((key, value));
     }
 
-    /// The median of each round's own ratio, so that what slows both sides of a round cancels out.
-    /// Where there is a target, the lowest and highest show how far the verdict can be trusted.
-    pub fn note_ratio(&mut self, key: impl Into<String>, ours: &[f64], theirs: &[f64]) {
+    /// Records the median of the rounds' ratios, so that noise which slows both systems in a round cancels out.
+    /// For a figure with a limit, the lowest and highest ratio are recorded too, to show the spread.
+    pub fn record_ratio(&mut self, key: impl Into<String>, ours: &[f64], theirs: &[f64]) {
         let key = key.into();
         let ratios: Vec<f64> = ours.iter().zip(theirs).map(|(ours, theirs)| ours / theirs).collect();
-        self.note(&key, median(&ratios));
-        if TARGETS.iter().any(|(name, ..)| *name == key) {
-            self.note(format!("{key}_lowest"), ratios.iter().copied().fold(f64::NAN, f64::min));
-            self.note(format!("{key}_highest"), ratios.iter().copied().fold(f64::NAN, f64::max));
+        self.record(&key, median(&ratios));
+        if LIMITS.iter().any(|(name, ..)| *name == key) {
+            self.record(format!("{key}_lowest"), ratios.iter().copied().fold(f64::NAN, f64::min));
+            self.record(format!("{key}_highest"), ratios.iter().copied().fold(f64::NAN, f64::max));
         }
     }
 
     pub fn missed(&self) -> Vec<&str> {
         let misses =
-            |key: &str, value| TARGETS.iter().any(|(name, must, _)| *name == key && !must.holds(value));
+            |key: &str, value| LIMITS.iter().any(|(name, must, _)| *name == key && !must.holds(value));
         self.0.iter().filter(|(key, value)| misses(key, *value)).map(|(key, _)| key.as_str()).collect()
     }
 
@@ -56,14 +56,14 @@ impl Figures {
         serde_json::to_string_pretty(&Map::from_iter(fields))
     }
 
-    /// The figures that have a target come last, where a terminal still shows them.
+    /// The figures that have a limit come last, where a terminal still shows them.
     pub fn table(&self) -> Table {
         let mut table = Table::new();
         table.load_style(presets::NOTHING).set_header(["Figure", "Measured", "Must reach", "Aim"]);
-        for (key, value) in self.0.iter().filter(|(key, _)| TARGETS.iter().all(|(name, ..)| name != key)) {
+        for (key, value) in self.0.iter().filter(|(key, _)| LIMITS.iter().all(|(name, ..)| name != key)) {
             table.add_row([key.clone(), shown(*value)]);
         }
-        for (key, must, aim) in &TARGETS {
+        for (key, must, aim) in &LIMITS {
             let Some((_, value)) = self.0.iter().find(|(name, _)| name == key) else { continue };
             let aim = aim.as_ref().map(|aim| aim.verdict(*value)).unwrap_or_default();
             table.add_row([key.to_string(), shown(*value), must.verdict(*value), aim]);
@@ -97,7 +97,7 @@ pub fn median(values: &[f64]) -> f64 {
     percentile(values, 50)
 }
 
-/// By nearest rank. Of no values it is not a number, which meets no bound.
+/// Uses the nearest-rank method. With no values the result is NaN, which meets no limit.
 pub fn percentile(values: &[f64], percent: usize) -> f64 {
     let Some(rank) = (values.len() * percent).div_ceil(100).checked_sub(1) else { return f64::NAN };
     *values.to_vec().select_nth_unstable_by(rank, f64::total_cmp).1
@@ -114,11 +114,11 @@ mod tests {
     #[test]
     fn a_figure_on_the_wrong_side_of_its_bound_or_with_no_data_is_missed() {
         let mut figures = Figures::default();
-        figures.note_ratio("throughput_vs_bare", &[3.0, 90.0, 6.0], &[10.0, 10.0, 20.0]);
-        figures.note("throughput_vs_restate", 1.0);
-        figures.note("p50_vs_bare", 2.6);
-        figures.note("p50_vs_restate", median(&[]));
-        figures.note("sandbox_vs_bare", percentile(&[9.0, 1.0, 3.0, 2.0], 75));
+        figures.record_ratio("throughput_vs_bare", &[3.0, 90.0, 6.0], &[10.0, 10.0, 20.0]);
+        figures.record("throughput_vs_restate", 1.0);
+        figures.record("p50_vs_bare", 2.6);
+        figures.record("p50_vs_restate", median(&[]));
+        figures.record("sandbox_vs_bare", percentile(&[9.0, 1.0, 3.0, 2.0], 75));
         assert_eq!(figures.missed(), ["throughput_vs_bare", "p50_vs_bare", "p50_vs_restate"]);
         let json: Value = serde_json::from_str(&figures.to_json().unwrap()).unwrap();
         let [lowest, highest] = ["lowest", "highest"].map(|end| &json[format!("throughput_vs_bare_{end}")]);

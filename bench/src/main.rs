@@ -1,4 +1,5 @@
-//! `make bench`: Skillet against its floors and peers, and how its costs grow. `docs/performance.md` has the method.
+//! `make bench`: measures Skillet against baselines and comparable systems, and how its costs scale.
+//! `docs/performance.md` has the method.
 
 mod bare;
 mod calls;
@@ -9,118 +10,31 @@ mod nats;
 mod restate;
 mod routing;
 mod sandbox;
+mod setup;
 mod stack;
 
 use std::{
     fs,
     io::{Write, stdout},
-    path::{Path, PathBuf},
-    time::Duration,
 };
 
 use anyhow::{Context, bail, ensure};
-use bytes::Bytes;
-use clap::{Parser, ValueEnum, value_parser};
+use clap::{Parser, ValueEnum};
 use figures::Figures;
+use setup::{Part, Setup};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// `scripts/bench` provides all of these.
-#[derive(Parser)]
-struct Setup {
-    /// What to measure [default: all]
-    parts: Vec<Part>,
-    #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
-    rounds: u32,
-    /// How long each side is measured in a round
-    #[arg(long, default_value = "3s", value_parser = skillet_skill::text::duration)]
-    turn: Duration,
-    /// Finished calls in the full ledger
-    #[arg(long, default_value_t = 1_000_000)]
-    ledger_calls: usize,
-    /// Components to publish
-    #[arg(long, default_value_t = 1000)]
-    components: usize,
-    /// A release build
-    #[arg(long)]
-    skillet: PathBuf,
-    /// The folder with bench_guest.wasm and test_guest.wasm
-    #[arg(long)]
-    guests: PathBuf,
-    /// For the servers' data, on the disk that is to be measured
-    #[arg(long)]
-    scratch: PathBuf,
-    /// Where the figures go, as JSON
-    #[arg(long)]
-    output: PathBuf,
-    /// The node_modules with Restate's server and SDK
-    #[arg(long)]
-    restate: Option<PathBuf>,
-    /// A Python with ONNX Runtime
-    #[arg(long)]
-    python: Option<PathBuf>,
-    /// The embedding model's folder
-    #[arg(long)]
-    model: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Part {
-    Bare,
-    Restate,
-    Cluster,
-    Sandbox,
-    Route,
-    Tail,
-    Workers,
-    Sizes,
-    Ledger,
-    Components,
-}
-
-impl Setup {
-    fn guest(&self, name: &str) -> anyhow::Result<Bytes> {
-        let path = self.guests.join(format!("{name}_guest.wasm"));
-        Ok(fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?.into())
-    }
-
-    async fn measure(&self, figures: &mut Figures) -> anyhow::Result<()> {
-        for part in
-            Part::value_variants().iter().filter(|part| self.parts.is_empty() || self.parts.contains(part))
-        {
-            eprintln!("{part:?}");
-            let measured = match part {
-                Part::Bare => calls::against_the_bare_loop(self, figures).await,
-                Part::Restate => calls::against_restate(self, figures).await,
-                Part::Cluster => calls::on_a_cluster(self, figures).await,
-                Part::Sandbox => sandbox::measure(self, figures).await,
-                Part::Route => routing::measure(self, figures).await,
-                Part::Tail => growth::tail::measure(self, figures).await,
-                Part::Workers => growth::workers::measure(self, figures).await,
-                Part::Sizes => growth::sizes::measure(self, figures).await,
-                Part::Ledger => growth::ledger::measure(self, figures).await,
-                Part::Components => growth::components::measure(self, figures).await,
-            };
-            measured.with_context(|| format!("{part:?} could not be measured"))?;
-        }
-        Ok(())
-    }
-}
-
-/// A file beside this crate's manifest.
-fn own_file(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-/// One thread, so that making the load takes as little as it can from what is measured.
+/// The load generator has one thread, so that it takes as little CPU as possible from the processes under test.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let (setup, mut figures) = (Setup::parse(), Figures::default());
+    let setup = Setup::parse();
+    let mut figures = Figures::default();
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // Dropping the work ends the processes that it started.
+    // Dropping the future ends the processes that it started.
     let measured = tokio::select! {
-        measured = setup.measure(&mut figures) => measured,
+        measured = measure(&setup, &mut figures) => measured,
         _ = interrupt.recv() => bail!("interrupted"),
         _ = terminate.recv() => bail!("terminated"),
     };
@@ -134,5 +48,27 @@ async fn main() -> anyhow::Result<()> {
         "short of what must be reached: {}",
         missed.join(", ")
     );
+    Ok(())
+}
+
+async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+    for part in
+        Part::value_variants().iter().filter(|part| setup.parts.is_empty() || setup.parts.contains(part))
+    {
+        eprintln!("{part:?}");
+        let measured = match part {
+            Part::Bare => calls::against_the_bare_loop(setup, figures).await,
+            Part::Restate => calls::against_restate(setup, figures).await,
+            Part::Cluster => calls::on_a_cluster(setup, figures).await,
+            Part::Sandbox => sandbox::measure(setup, figures).await,
+            Part::Route => routing::measure(setup, figures).await,
+            Part::Tail => growth::tail::measure(setup, figures).await,
+            Part::Workers => growth::workers::measure(setup, figures).await,
+            Part::Sizes => growth::sizes::measure(setup, figures).await,
+            Part::Ledger => growth::ledger::measure(setup, figures).await,
+            Part::Components => growth::components::measure(setup, figures).await,
+        };
+        measured.with_context(|| format!("{part:?} could not be measured"))?;
+    }
     Ok(())
 }

@@ -1,14 +1,14 @@
-//! NATS on loopback, in a folder that goes with it.
+//! NATS on loopback, with its data in a temporary folder.
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, time::Duration};
 
 use anyhow::Context;
 use async_nats::jetstream;
 use futures::TryStreamExt;
-use skillet_drill::{Launcher, Process, free_ports};
+use skillet_drill::{Launcher, NatsNodes, Process};
 use tempfile::TempDir;
 
-use crate::Setup;
+use crate::setup::Setup;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Storage {
@@ -28,43 +28,33 @@ pub struct Nats {
 
 pub fn launcher(setup: &Setup) -> anyhow::Result<(Launcher, TempDir)> {
     let folder = tempfile::tempdir_in(&setup.scratch)?;
-    Ok((Launcher { skillet: setup.skillet.clone(), folder: folder.path().into(), tie: |_| {} }, folder))
+    Ok((Launcher { skillet: setup.skillet.clone(), folder: folder.path().into(), configure: |_| {} }, folder))
 }
 
 impl Nats {
     pub async fn start(setup: &Setup, storage: Storage) -> anyhow::Result<Self> {
-        let ((launcher, folder), ports) = (launcher(setup)?, free_ports(6)?);
-        let (clients, routes) = ports.split_at(3);
-        let url = |port: &u16| format!("nats://127.0.0.1:{port}");
-        let mut nodes = Vec::new();
-        for node in 0..if storage == Storage::Cluster { 3 } else { 1 } {
-            let (name, sync) =
-                (format!("nats-{node}"), if storage == Storage::NoFsync { "2m" } else { "always" });
-            let mut config = format!("server_name: {name}\nlisten: \"127.0.0.1:{}\"\n", clients[node]);
-            config += &format!("jetstream {{ store_dir: {name}, sync_interval: \"{sync}\" }}\n");
-            if storage == Storage::Cluster {
-                let (own, all) = (routes[node], routes.iter().map(url).collect::<Vec<_>>());
-                config +=
-                    &format!("cluster {{ name: bench, listen: \"127.0.0.1:{own}\", routes: {all:?} }}\n");
-            }
-            fs::write(folder.path().join(format!("{name}.conf")), config)?;
-            let flags = vec!["--config".into(), format!("{name}.conf")];
-            nodes.push(
-                Process::launch(&launcher, name, Path::new("nats-server"), flags, "Server is ready").await?,
-            );
-        }
-        Ok(Self { nodes, url: url(&clients[0]), storage, launcher, _folder: folder })
+        let (launcher, folder) = launcher(setup)?;
+        let count = if storage == Storage::Cluster { 3 } else { 1 };
+        let sync_interval = if storage == Storage::NoFsync { "2m" } else { "always" };
+        let NatsNodes { processes, ports } = NatsNodes::start(&launcher, count, sync_interval).await?;
+        Ok(Self {
+            nodes: processes,
+            url: format!("nats://127.0.0.1:{}", ports[0]),
+            storage,
+            launcher,
+            _folder: folder,
+        })
     }
 
-    /// How many messages all streams have ever stored.
+    /// Returns how many messages all streams have ever stored.
     pub async fn writes(&self) -> anyhow::Result<u64> {
         let streams = jetstream::new(async_nats::connect(&self.url).await?).streams();
         Ok(streams.try_fold(0, async |sum, stream| Ok(sum + stream.state.last_sequence)).await?)
     }
 }
 
-/// Of these processes together, in user and kernel mode.
-pub fn processor_time(ids: impl IntoIterator<Item = Option<u32>>) -> anyhow::Result<Duration> {
+/// Returns the CPU time that these processes have used together, in user and kernel mode.
+pub fn cpu_time(ids: impl IntoIterator<Item = Option<u32>>) -> anyhow::Result<Duration> {
     const TICK: Duration = Duration::from_millis(10);
     let mut ticks = 0;
     for id in ids {

@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
+use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use serde_json::json;
@@ -22,13 +23,12 @@ use tonic::{
 };
 
 use crate::{
-    Setup,
-    load::{Callee, Side, USUAL_BYTES, arguments, check},
+    load::{PAYLOAD_BYTES, SharedTarget, Target, arguments, check},
     nats::launcher,
-    own_file,
+    setup::{Setup, own_file},
 };
 
-/// Its default of 24 is far more than a small machine has cores.
+/// Restate's default of 24 partitions is far more than a small machine has cores.
 const PARTITIONS: u32 = 4;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -38,11 +38,11 @@ struct Restate {
     _folder: TempDir,
 }
 
-pub async fn start(setup: &Setup) -> anyhow::Result<Side> {
+pub async fn start(setup: &Setup) -> anyhow::Result<SharedTarget> {
     let modules = setup.restate.as_ref().context("give --restate")?;
-    let ((mut launcher, folder), ports) = (launcher(setup)?, free_ports(4)?);
-    let [node, admin, ingress, handler] = ports[..].try_into()?;
-    launcher.tie = |command| _ = command.env("RESTATE_LOGGING", "WARN").env("DO_NOT_TRACK", "1");
+    let (mut launcher, folder) = launcher(setup)?;
+    let [node, admin, ingress, handler] = free_ports(4)?[..].try_into()?;
+    launcher.configure = |command| _ = command.env("RESTATE_LOGGING", "WARN").env("DO_NOT_TRACK", "1");
     let config = format!(
         r#"default-num-partitions = {PARTITIONS}
 disable-telemetry = true
@@ -64,30 +64,27 @@ log-server.rocksdb-disable-wal-fsync = false
 
     let connect =
         |port| anyhow::Ok(Endpoint::from_shared(format!("http://127.0.0.1:{port}"))?.connect_lazy());
-    let (admin, deployment) = (connect(admin)?, json!({"uri": format!("http://127.0.0.1:{handler}")}));
+    let admin = connect(admin)?;
+    let deployment = json!({"uri": format!("http://127.0.0.1:{handler}")});
     let restate = Restate { ingress: connect(ingress)?, _processes: [server, node], _folder: folder };
     once_ready(async || post(&admin, "/deployments", None, deployment.to_string()).await.map(drop)).await?;
     once_ready(async || restate.call(0).await).await?;
     Ok(Arc::new(restate))
 }
 
-/// The package's own launcher would stand between us and the process that we must stop.
+/// Returns the server's binary. The npm package's launcher would run it as a grandchild, which could not be stopped.
 fn server(modules: &Path) -> PathBuf {
     let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
     modules.join(format!("@restatedev/restate-server-linux-{processor}/bin/restate-server"))
 }
 
-async fn once_ready(attempt: impl AsyncFn() -> anyhow::Result<()>) -> anyhow::Result<()> {
-    let give_up = Instant::now() + START_TIMEOUT;
-    loop {
-        match attempt().await {
-            Err(_) if Instant::now() < give_up => tokio::time::sleep(Duration::from_millis(100)).await,
-            outcome => return outcome.context("Restate did not get ready"),
-        }
-    }
+async fn once_ready<F: Future<Output = anyhow::Result<()>>>(attempt: impl Fn() -> F) -> anyhow::Result<()> {
+    let deadline = Instant::now() + START_TIMEOUT;
+    let backoff = ConstantBuilder::new().with_delay(Duration::from_millis(100)).without_max_times();
+    attempt.retry(backoff).when(|_| Instant::now() < deadline).await.context("Restate did not get ready")
 }
 
-/// Over HTTP/2, with the client that Skillet is called with.
+/// Posts over the same HTTP/2 client that Skillet is called with, so that the comparison is fair.
 async fn post(channel: &Channel, path: &str, key: Option<u64>, json: String) -> anyhow::Result<Bytes> {
     let request = http::Request::post(path).header("content-type", "application/json");
     let request = key.into_iter().fold(request, |request, key| request.header("idempotency-key", key));
@@ -100,9 +97,9 @@ async fn post(channel: &Channel, path: &str, key: Option<u64>, json: String) -> 
 }
 
 #[async_trait]
-impl Callee for Restate {
+impl Target for Restate {
     async fn call(&self, number: u64) -> anyhow::Result<()> {
-        let sent = arguments(number, USUAL_BYTES);
+        let sent = arguments(number, PAYLOAD_BYTES);
         check(&post(&self.ingress, "/bench/echo", Some(number), sent.clone()).await?, &sent)
     }
 }

@@ -6,26 +6,25 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use skillet_encoder::{Encoder, dot};
-use skillet_proto::v1::{self, skills_client::SkillsClient};
+use skillet_proto::v1;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     process::Command,
 };
 
 use crate::{
-    Setup,
     figures::{Figures, median},
     nats::Storage,
-    own_file,
+    setup::{Setup, own_file},
     stack::Stack,
 };
 
 const SKILLS: usize = 200;
-/// Both sides must be running the same model.
-const LEAST_COSINE: f32 = 0.99;
+/// The similarity of the two embeddings that shows that Skillet and ONNX Runtime run the same model.
+const MIN_COSINE: f32 = 0.99;
 /// A broken router must not pass for a fast one. The requests are hard and a skill's copies crowd out other
 /// candidates, but guessing gets under a tenth.
-const LEAST_SHARE_FOUND: f64 = 0.5;
+const MIN_SHARE_FOUND: f64 = 0.5;
 
 #[derive(Deserialize)]
 struct Case {
@@ -57,24 +56,26 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
         Ok(serde_json::from_str(&answers.next_line().await?.context("ONNX Runtime stopped")?)?)
     };
 
-    let (cases, encoder, mut tokens) = (rows::<Case>("queries")?, Encoder::load(model)?, Vec::new());
+    let cases = rows::<Case>("queries")?;
+    let encoder = Encoder::load(model)?;
+    let mut tokens = Vec::new();
     let queries: Vec<&str> = cases.iter().map(|case| &*case.query).collect();
     for (query, ours) in queries.iter().zip(encoder.encode(&queries)?) {
         let theirs = embed(query).await?;
-        ensure!(dot(&ours, &theirs.vector) >= LEAST_COSINE, "the two encoders disagree on {query:?}");
+        ensure!(dot(&ours, &theirs.vector) >= MIN_COSINE, "the two encoders disagree on {query:?}");
         tokens.push(theirs.tokens);
     }
 
-    // The requests are dealt out among the rounds, so the router never sees one twice.
-    let (mut client, mut ours, mut theirs) = (SkillsClient::new(stack.api.0.clone()), Vec::new(), Vec::new());
+    // The requests are divided among the rounds, so the router never sees one twice.
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     let mut found = 0;
     for round in 0..setup.rounds as usize {
         let (mut routes, mut embeddings) = (Vec::new(), Vec::new());
-        let dealt = || cases.iter().skip(round).step_by(setup.rounds as usize);
-        for Case { query, expect: [expected] } in dealt() {
-            let (request, start) =
-                (v1::RouteRequest { query: query.to_string(), ..Default::default() }, Instant::now());
-            let routed = client.route(request).await?.into_inner();
+        let in_round = || cases.iter().skip(round).step_by(setup.rounds as usize);
+        for Case { query, expect: [expected] } in in_round() {
+            let request = v1::RouteRequest { query: query.to_string(), ..Default::default() };
+            let start = Instant::now();
+            let routed = stack.api.0.send_once(request).await?;
             routes.push(start.elapsed().as_secs_f64() * 1e3);
             ensure!(
                 routed.keyword_only_reason.is_empty(),
@@ -85,7 +86,7 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
             let mut originals = routed.candidates.iter().filter_map(|copy| copy.name.rsplit_once('_'));
             found += usize::from(originals.any(|(name, _)| name == expected));
         }
-        for case in dealt() {
+        for case in in_round() {
             embeddings.push(embed(&case.query).await?.millis);
         }
         ours.push(median(&routes));
@@ -93,15 +94,15 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     }
     let share_found = found as f64 / cases.len() as f64;
     ensure!(
-        share_found >= LEAST_SHARE_FOUND,
+        share_found >= MIN_SHARE_FOUND,
         "the right skill was a candidate for {found} of {} requests",
         cases.len()
     );
-    figures.note("route_share_found", share_found);
-    figures.note("route_request_tokens", median(&tokens));
-    figures.note("onnx_f32_ms", median(&theirs));
-    figures.note("route_ms", median(&ours));
-    figures.note_ratio("route_vs_onnx_f32", &ours, &theirs);
+    figures.record("route_share_found", share_found);
+    figures.record("route_request_tokens", median(&tokens));
+    figures.record("onnx_f32_ms", median(&theirs));
+    figures.record("route_ms", median(&ours));
+    figures.record_ratio("route_vs_onnx_f32", &ours, &theirs);
     Ok(())
 }
 
@@ -115,7 +116,8 @@ fn rows<T: DeserializeOwned>(name: &str) -> anyhow::Result<Vec<T>> {
     Ok(rows)
 }
 
-/// Past the sets' own size, each copy gets another skill's sentence as well.
+/// Returns `SKILLS` manifests by copying those of the sets. Each copy's description also gets another skill's, so
+/// that no two are the same.
 fn catalogue(skills: &[Value]) -> impl Iterator<Item = Value> {
     (0..SKILLS).map(move |number| {
         let text = |index: usize, key: &str| skills[index % skills.len()][key].as_str().unwrap_or_default();

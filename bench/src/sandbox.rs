@@ -12,9 +12,9 @@ use wasmtime::{
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::{
-    Setup,
     figures::{Figures, median},
-    load::{Callee, Side, USUAL_BYTES, arguments, check, in_turns},
+    load::{PAYLOAD_BYTES, SharedTarget, Target, arguments, check, interleave},
+    setup::Setup,
 };
 
 mod world {
@@ -35,12 +35,12 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
         max_scratch_bytes: limits.scratch_bytes,
         grants: Default::default(),
     })?;
-    let bare: Side = Arc::new(Bare::new(&guest, limits.fuel)?);
-    let ours: Side = Arc::new(Ours { program: sandbox.compile(guest).await?, sandbox, limits });
-    let [ours, bare] = in_turns(setup, [&ours, &bare], 1, |sample| sample.p50() * 1e3).await?;
-    figures.note("bare_wasmtime_us", median(&bare));
-    figures.note("sandbox_us", median(&ours));
-    figures.note_ratio("sandbox_vs_bare", &ours, &bare);
+    let bare: SharedTarget = Arc::new(Bare::new(&guest, limits.fuel)?);
+    let ours: SharedTarget = Arc::new(Ours { program: sandbox.compile(guest).await?, sandbox, limits });
+    let [ours, bare] = interleave(setup, [&ours, &bare], 1, |sample| sample.p50() * 1e3).await?;
+    figures.record("bare_wasmtime_us", median(&bare));
+    figures.record("sandbox_us", median(&ours));
+    figures.record_ratio("sandbox_vs_bare", &ours, &bare);
     Ok(())
 }
 
@@ -51,9 +51,9 @@ struct Ours {
 }
 
 #[async_trait]
-impl Callee for Ours {
+impl Target for Ours {
     async fn call(&self, number: u64) -> anyhow::Result<()> {
-        let sent = arguments(number, USUAL_BYTES);
+        let sent = arguments(number, PAYLOAD_BYTES);
         let input = Input {
             arguments: &sent,
             idempotency_key: &number.to_string(),
@@ -71,7 +71,7 @@ impl Callee for Ours {
     }
 }
 
-/// Pooled, with resident memory and fuel, and on the caller's own stack.
+/// Plain wasmtime with the pooling allocator, resident memory and fuel, called synchronously.
 struct Bare {
     linked: world::SkillPre<Host>,
     fuel: u64,
@@ -98,10 +98,10 @@ impl Bare {
 }
 
 #[async_trait]
-impl Callee for Bare {
+impl Target for Bare {
     async fn call(&self, number: u64) -> anyhow::Result<()> {
         use world::exports::skillet::skill::handler::Context;
-        let sent = arguments(number, USUAL_BYTES);
+        let sent = arguments(number, PAYLOAD_BYTES);
         let mut store =
             Store::new(self.linked.engine(), Host(WasiCtx::builder().build(), ResourceTable::new()));
         store.set_fuel(self.fuel)?;

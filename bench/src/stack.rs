@@ -6,18 +6,15 @@ use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde_json::{Value, json};
+use skillet_client::{Client, ConnectOptions, PackageUpload};
 use skillet_drill::{Process, free_ports};
-use skillet_proto::{
-    Bearer, Connection,
-    v1::{self, invoke_request::Target, registry_client::RegistryClient, skills_client::SkillsClient},
-};
+use skillet_proto::v1::{self, invoke_request};
 use skillet_skill::Digest;
-use tonic::transport::Endpoint;
 
 use crate::{
-    Setup,
-    load::{Callee, Side, USUAL_BYTES, arguments, check},
+    load::{PAYLOAD_BYTES, SharedTarget, Target, arguments, check},
     nats::{Nats, Storage},
+    setup::Setup,
 };
 
 pub struct Stack {
@@ -27,13 +24,15 @@ pub struct Stack {
     pub nats: Nats,
 }
 
+/// The benchmark never retries, since a retry would hide a failure in a latency.
 #[derive(Clone)]
-pub struct Api(pub Connection);
+pub struct Api(pub Client);
 
 impl Stack {
-    /// With no worker yet.
+    /// Starts NATS and a router, and no worker.
     pub async fn start(setup: &Setup, storage: Storage, model: &str) -> anyhow::Result<Self> {
-        let (nats, port) = (Nats::start(setup, storage).await?, free_ports(1)?[0]);
+        let nats = Nats::start(setup, storage).await?;
+        let port = free_ports(1)?[0];
         let token = fastrand::u128(..).to_string();
         let hash = Digest::of(token.as_bytes());
         let callers =
@@ -41,11 +40,12 @@ impl Stack {
         fs::write(nats.launcher.folder.join("callers.yaml"), callers.to_string())?;
         let flags = ["--listen", &format!("127.0.0.1:{port}"), "--callers", "callers.yaml", "--model", model];
         let router = launch(&nats, "router", 0, &flags).await?;
-        let channel = Endpoint::from_shared(format!("http://127.0.0.1:{port}"))?.connect().await?;
-        Ok(Self { router, workers: Vec::new(), api: Api(Bearer::new(&token)?.on(channel)), nats })
+        let options =
+            ConnectOptions { server: format!("127.0.0.1:{port}"), token: Some(token), ..Default::default() };
+        Ok(Self { router, workers: Vec::new(), api: Api(Client::connect(&options).await?), nats })
     }
 
-    /// With one worker and the skill `echo`.
+    /// Starts a stack with one worker and the skill `echo`.
     pub async fn serving(setup: &Setup, storage: Storage) -> anyhow::Result<Self> {
         let mut stack = Self::start(setup, storage, "none").await?;
         stack.api.publish(echo("echo"), setup.guest("bench")?).await?;
@@ -58,8 +58,8 @@ impl Stack {
         Ok(())
     }
 
-    pub fn echo(&self) -> Side {
-        self.api.side("echo", USUAL_BYTES)
+    pub fn echo(&self) -> SharedTarget {
+        self.api.target("echo", PAYLOAD_BYTES)
     }
 }
 
@@ -71,7 +71,7 @@ async fn launch(nats: &Nats, role: &str, number: usize, more: &[&str]) -> anyhow
         .await
 }
 
-/// The manifest of a skill that returns its arguments. Both ways they are held to a schema.
+/// Returns the manifest of a skill that returns its arguments. Its input and its output are both validated.
 pub fn echo(name: &str) -> Value {
     let schema = json!({
         "type": "object",
@@ -89,22 +89,19 @@ impl Api {
             reason: "a benchmark".into(),
             ..Default::default()
         };
-        let pieces =
-            [("skill.yaml", manifest.to_string().into()), ("skill.wasm", component)].map(|(path, data)| {
-                v1::PublishRequest { path: path.into(), data, options: Some(options.clone()) }
-            });
-        RegistryClient::new(self.0.clone()).publish(futures::stream::iter(pieces)).await?;
+        let files = [("skill.yaml".into(), manifest.to_string().into()), ("skill.wasm".into(), component)];
+        self.0.send_once(PackageUpload::new(files, options)).await?;
         Ok(())
     }
 
     pub async fn invoke(&self, skill: &str, id: String, arguments: String) -> anyhow::Result<v1::Invocation> {
         let request = v1::InvokeRequest {
-            target: Some(Target::Skill(skill.into())),
+            target: Some(invoke_request::Target::Skill(skill.into())),
             request_id: id,
             arguments_json: arguments,
             ..Default::default()
         };
-        let invocation = SkillsClient::new(self.0.clone()).invoke(request).await?.into_inner();
+        let invocation = self.0.send_once(request).await?;
         ensure!(!invocation.replayed, "a request_id was used twice");
         Ok(invocation)
     }
@@ -115,7 +112,7 @@ impl Api {
         Ok(call.output_json)
     }
 
-    pub fn side(&self, skill: &str, bytes: usize) -> Side {
+    pub fn target(&self, skill: &str, bytes: usize) -> SharedTarget {
         Arc::new(Echo { api: self.clone(), skill: skill.into(), bytes })
     }
 }
@@ -127,7 +124,7 @@ struct Echo {
 }
 
 #[async_trait]
-impl Callee for Echo {
+impl Target for Echo {
     async fn call(&self, number: u64) -> anyhow::Result<()> {
         let sent = arguments(number, self.bytes);
         let output = self.api.output(&self.skill, number.to_string(), sent.clone()).await;

@@ -9,7 +9,7 @@ use skillet_database::Databases;
 use skillet_sandbox::{Grants, Volume};
 use skillet_skill::{Name, Origin, SecretName};
 
-use crate::{settings::name, text_file};
+use crate::{parsers::name, text_file};
 
 #[derive(Args)]
 #[command(next_help_heading = "Grants (each can be repeated)")]

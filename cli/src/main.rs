@@ -1,11 +1,12 @@
 //! The `skillet` binary: flags, output and wiring.
 
 mod args;
-mod client;
+mod cache;
 mod commands;
 mod folders;
 mod grants;
 mod network;
+mod parsers;
 mod progress;
 mod report;
 mod routing;
@@ -73,8 +74,8 @@ async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> {
     let exporter = server.map_or(Ok(None), |(telemetry, service)| telemetry.exporter(service))?;
     skillet_telemetry::start(format, exporter.as_ref());
     let mut report = commands::run(command, printer).await.unwrap_or_else(Report::from);
-    if matches!(format, LogFormat::Json) && !report.complaint.is_empty() {
-        tracing::error!("{}", std::mem::take(&mut report.complaint));
+    if matches!(format, LogFormat::Json) && !report.stderr.is_empty() {
+        tracing::error!("{}", std::mem::take(&mut report.stderr));
     }
     if let Some(exporter) = exporter {
         tokio::task::spawn_blocking(|| exporter.close()).await?;

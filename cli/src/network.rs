@@ -1,15 +1,20 @@
-//! Where a command connects or listens, and with what credentials. Each can also come from a `SKILLET_*` variable.
+//! Where a command connects or listens, and with what credentials. Each flag can also come from a `SKILLET_*` variable.
 
-use std::{
-    net::{SocketAddr, ToSocketAddrs},
-    path::PathBuf,
-};
+use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::{Args, builder::BoolishValueParser, value_parser};
-use skillet_router::{Access, Tls, grpc::ServerOptions};
+use skillet_client::{Client, ConnectOptions};
+use skillet_console::Console;
+use skillet_router::{
+    Access, Tls,
+    grpc::{Mount, ServerOptions},
+};
+use skillet_skill::Problem;
 use skillet_store::Credentials;
 use tokio::net::TcpListener;
+
+use crate::parsers::address;
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -22,28 +27,43 @@ pub struct Server {
         default_value = "http://127.0.0.1:7450",
         global = true
     )]
-    pub server: String,
+    server: String,
     /// Your token. Other users can see a flag, so prefer the variable
     #[arg(long, env = "SKILLET_TOKEN", hide_env_values = true, global = true)]
-    pub token: Option<String>,
-    /// For https://, trust this authority [default: the system's]
+    token: Option<String>,
+    /// For https://, trust this certificate authority [default: the system's]
     #[arg(long, env = "SKILLET_CA", value_name = "PEM", global = true)]
-    pub ca: Option<PathBuf>,
+    ca: Option<PathBuf>,
     /// Your certificate, for a router that asks for one
     #[arg(long, env = "SKILLET_CLIENT_CERT", value_name = "PEM", requires = "client_key", global = true)]
-    pub client_cert: Option<PathBuf>,
-    /// Its key
+    client_cert: Option<PathBuf>,
+    /// The key of --client-cert
     #[arg(long, env = "SKILLET_CLIENT_KEY", value_name = "PEM", requires = "client_cert", global = true)]
-    pub client_key: Option<PathBuf>,
+    client_key: Option<PathBuf>,
+}
+
+impl Server {
+    pub async fn connect(&self) -> Result<Client, Problem> {
+        Client::connect(&self.options()).await
+    }
+
+    pub fn options(&self) -> ConnectOptions {
+        ConnectOptions {
+            server: self.server.clone(),
+            token: self.token.clone(),
+            ca: self.ca.clone(),
+            certificate_and_key: self.client_cert.clone().zip(self.client_key.clone()),
+        }
+    }
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "NATS")]
 pub struct Nats {
-    /// nats-server's address; several with commas between. tls:// insists on TLS
+    /// nats-server's address, or a comma-separated list. tls:// requires TLS
     #[arg(long, env = "SKILLET_NATS", value_name = "URL", hide_env_values = true)]
     nats: String,
-    /// Copies of each stream [default for new streams: 3 on a cluster, else 1]
+    /// Replicas of each stream [default for new streams: 3 on a cluster, else 1]
     #[arg(long, env = "SKILLET_REPLICAS", value_name = "N", value_parser = value_parser!(u8).range(1..=5))]
     replicas: Option<u8>,
     /// Store concurrent calls together. Only for one nats-server with `sync_interval: always`
@@ -58,13 +78,13 @@ pub struct Nats {
         hide_env_values = true
     )]
     nats_monitor: Vec<String>,
-    /// Accept irreversible work even if NATS lacks `sync_interval: always`. A power failure can then have it done twice
+    /// Accept irreversible work even if NATS lacks `sync_interval: always`. A power failure can then make such work run twice
     #[arg(long, env = "SKILLET_ALLOW_UNSYNCED_NATS", value_parser = BoolishValueParser::new())]
     allow_unsynced_nats: bool,
     /// A user of nats-server
     #[arg(long, env = "SKILLET_NATS_USER", value_name = "NAME", requires = "nats_password")]
     nats_user: Option<String>,
-    /// Its password. Other users can see a flag, so prefer the variable
+    /// The password of --nats-user. Other users can see a flag, so prefer the variable
     #[arg(
         long,
         env = "SKILLET_NATS_PASSWORD",
@@ -73,7 +93,7 @@ pub struct Nats {
         hide_env_values = true
     )]
     nats_password: Option<String>,
-    /// Or nats-server's token
+    /// nats-server's token, in place of a user
     #[arg(
         long,
         env = "SKILLET_NATS_TOKEN",
@@ -82,16 +102,16 @@ pub struct Nats {
         hide_env_values = true
     )]
     nats_token: Option<String>,
-    /// Or a .creds file, with a user's JWT and seed
+    /// A .creds file, with a user's JWT and seed
     #[arg(long, env = "SKILLET_NATS_CREDS", value_name = "FILE")]
     nats_creds: Option<PathBuf>,
-    /// Insist on TLS, and trust this authority [default: the system's]
+    /// Require TLS, and trust this certificate authority [default: the system's]
     #[arg(long, env = "SKILLET_NATS_CA", value_name = "PEM")]
     nats_ca: Option<PathBuf>,
     /// A certificate, for a nats-server that asks for one
     #[arg(long, env = "SKILLET_NATS_CERT", value_name = "PEM", requires = "nats_key")]
     nats_cert: Option<PathBuf>,
-    /// Its key
+    /// The key of --nats-cert
     #[arg(long, env = "SKILLET_NATS_KEY", value_name = "PEM", requires = "nats_cert")]
     nats_key: Option<PathBuf>,
 }
@@ -132,23 +152,24 @@ pub struct Listen {
     /// Serve TLS with this chain of certificates
     #[arg(long, env = "SKILLET_TLS_CERT", value_name = "PEM", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
-    /// Its key
+    /// The key of --tls-cert
     #[arg(long, env = "SKILLET_TLS_KEY", value_name = "PEM", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Let in only clients with a certificate from this authority
+    /// Accept only clients with a certificate from this authority
     #[arg(long, env = "SKILLET_CLIENT_CA", value_name = "PEM", requires = "tls_cert")]
     client_ca: Option<PathBuf>,
     /// Listen beyond loopback with neither --callers nor --client-ca, so that anyone who can connect may do anything
     #[arg(long, env = "SKILLET_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
     allow_unauthenticated: bool,
-    /// Serve no web pages
+    /// Do not serve the web console
     #[arg(long, env = "SKILLET_NO_CONSOLE", value_parser = BoolishValueParser::new())]
     no_console: bool,
 }
 
 impl Listen {
     pub async fn open(&self) -> anyhow::Result<ServerOptions> {
-        let (address, is_local) = (self.listen, self.listen.ip().is_loopback());
+        let address = self.listen;
+        let is_local = address.ip().is_loopback();
         ensure!(
             is_local || self.callers.is_some() || self.client_ca.is_some() || self.allow_unauthenticated,
             "{address} is beyond loopback, and callers are not authenticated. Set --callers (see `skillet token`), or on a network you trust, add --allow-unauthenticated"
@@ -163,11 +184,14 @@ impl Listen {
                 "tokens cross the network in the clear, unless a proxy or mesh adds TLS. See --tls-cert"
             );
         }
+        let console: fn(Mount) -> _ = |Mount { api, sessions, is_unguarded }| {
+            Console { client: Client::in_process(api), sessions, is_unguarded }.routes()
+        };
         Ok(ServerOptions {
             listener: bind(address, "--listen").await?,
             access,
             tls,
-            console: !self.no_console,
+            pages: (!self.no_console).then_some(console),
         })
     }
 }
@@ -176,16 +200,4 @@ pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener
     TcpListener::bind(address)
         .await
         .with_context(|| format!("cannot listen on {address}; stop what is there, or set {flag}"))
-}
-
-pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let lowest = text.to_socket_addrs().ok().and_then(Iterator::min);
-    lowest.ok_or("write a host and a port, such as 127.0.0.1:PORT")
-}
-
-/// Adds `http://` if there is no scheme.
-pub fn grpc_url(text: &str) -> Option<String> {
-    let url = if text.contains("://") { text.trim().into() } else { format!("http://{}", text.trim()) };
-    let uri = url.parse::<tonic::transport::Uri>().ok()?;
-    (matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some()).then_some(url)
 }

@@ -1,4 +1,4 @@
-//! Progress bars on a terminal, and one log line elsewhere.
+//! Shows the progress of downloading and indexing: as a bar on a terminal, and otherwise as one log line.
 
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;

@@ -1,4 +1,4 @@
-//! What a command has to say, for people and for programs.
+//! A command's result, as text for people and as JSON for programs, and how it is printed.
 
 use std::{
     cell::Cell,
@@ -19,19 +19,19 @@ pub enum Exit {
 
 pub struct Report {
     pub json: Value,
-    /// For stdout.
+    /// What is printed on stdout without `--json`.
     pub text: String,
-    /// For stderr.
-    pub complaint: String,
+    /// Errors and remarks, which are printed on stderr.
+    pub stderr: String,
     pub exit: Exit,
 }
 
 impl Report {
     pub fn done(json: Value, text: String) -> Self {
-        Self { json, text, complaint: String::new(), exit: Exit::Done }
+        Self { json, text, stderr: String::new(), exit: Exit::Done }
     }
 
-    /// The end of a server, which said what it had to when it was ready.
+    /// The last report of a server. The server printed its real report when it became ready.
     pub fn stopped() -> Self {
         Self::done(json!({"state": "stopped"}), String::new())
     }
@@ -41,11 +41,11 @@ impl Report {
         if let (Some(fields), Value::Object(more)) = (self.json.as_object_mut(), failure.json) {
             fields.extend(more);
         }
-        Self { complaint: failure.complaint, exit: failure.exit, ..self }
+        Self { stderr: failure.stderr, exit: failure.exit, ..self }
     }
 
-    fn failed(json: Value, complaint: String) -> Self {
-        Self { json, text: String::new(), complaint, exit: Exit::Failed }
+    fn failed(json: Value, stderr: String) -> Self {
+        Self { json, text: String::new(), stderr, exit: Exit::Failed }
     }
 }
 
@@ -89,7 +89,7 @@ impl Printer {
         Self { json, printed_json: Cell::new(false) }
     }
 
-    /// For a command that has another use for stdout.
+    /// Keeps JSON reports off stdout, for a command that speaks a protocol there.
     pub fn leave_stdout(&self) {
         self.printed_json.set(true);
     }
@@ -98,8 +98,8 @@ impl Printer {
     pub fn print(&self, report: Report) -> ExitCode {
         let (out, err) = match self.json && !self.printed_json.replace(true) {
             true => (report.json.to_string(), String::new()),
-            false if self.json => (String::new(), inert(&report.complaint)),
-            false => (inert(&report.text), inert(&report.complaint)),
+            false if self.json => (String::new(), sanitise(&report.stderr)),
+            false => (sanitise(&report.text), sanitise(&report.stderr)),
         };
         let _ = write_line(io::stderr(), &err);
         match write_line(io::stdout(), &out) {
@@ -114,7 +114,7 @@ fn write_line(mut stream: impl Write, text: &str) -> io::Result<()> {
     if text.is_empty() { Ok(()) } else { writeln!(stream, "{}", text.trim_end()) }
 }
 
-/// Text from skills and callers must not drive the terminal.
-fn inert(text: &str) -> String {
+/// Replaces control characters, so that text from skills and callers cannot send escape sequences to the terminal.
+fn sanitise(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }

@@ -9,10 +9,10 @@ use skillet_routing::{Chooser, Embedder, IndexPlace, Meaning, Recall, Synonyms};
 use skillet_skill::{Manifest, Name};
 
 use crate::{
+    cache::Cache,
     grants::GrantSettings,
-    network::grpc_url,
+    parsers::{duration, grpc_url, name},
     progress::Bars,
-    settings::{Cache, duration, name},
     text_file,
 };
 

@@ -1,31 +1,18 @@
 //! The settings of routers and workers. Each can also come from a `SKILLET_*` variable.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
-use anyhow::Context;
 use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use skillet_skill::Name;
-pub use skillet_skill::text::duration;
 use skillet_worker::{BreakerOptions, Tools};
 
-use crate::{grants::GrantSettings, routing::LlmSettings};
-
-#[derive(Args, Clone)]
-pub struct Cache {
-    /// Where models, compiled code and indexes go [default: skillet in the user's cache folder]
-    #[arg(long, env = "SKILLET_CACHE", value_name = "DIR", help_heading = None)]
-    cache: Option<PathBuf>,
-}
-
-impl Cache {
-    pub fn dir(&self) -> anyhow::Result<PathBuf> {
-        self.cache
-            .clone()
-            .or_else(|| Some(dirs::cache_dir()?.join("skillet")))
-            .context("this user has no cache folder; set --cache")
-    }
-}
+use crate::{
+    cache::Cache,
+    grants::GrantSettings,
+    parsers::{duration, name},
+    routing::LlmSettings,
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Drills")]
@@ -213,8 +200,4 @@ fn ack_wait(text: &str) -> Result<Duration, String> {
 
 fn at_least(least: Duration, text: &str) -> Result<Duration, String> {
     Some(duration(text)?).filter(|time| *time >= least).ok_or_else(|| format!("use {least:?} or more"))
-}
-
-pub fn name(text: &str) -> Result<Name, &'static str> {
-    text.parse().map_err(|_| Name::RULE)
 }

@@ -9,7 +9,10 @@ use skillet_telemetry::{Exporter, LogFormat, Readiness, Traces};
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::network::{address, bind, grpc_url};
+use crate::{
+    network::bind,
+    parsers::{address, grpc_url},
+};
 
 const PROBE_PAUSE: Duration = Duration::from_secs(1);
 

@@ -15,7 +15,6 @@ pub use api::grpc;
 pub use calls::restore::mark_restored;
 pub use calls::webhook::Webhook;
 pub use registry::catalogue::{internal_skill, unknown_skill};
-pub use registry::export::INDEX as EXPORT_INDEX;
 pub use registry::gates::{Checked, Gate};
 pub use registry::publish::{Rollout, Submission};
 pub use router::{Options, Router};

@@ -1,6 +1,6 @@
 use std::{sync::LazyLock, time::Duration};
 
-use skillet_proto::{Bearer, Connection};
+use skillet_client::Client;
 use tokio::runtime::Runtime;
 use tonic::{Status, transport::Channel};
 use tonic_types::StatusExt;
@@ -76,12 +76,11 @@ impl Api {
         Self { token: token.into(), ..self.clone() }
     }
 
-    pub fn connection(&self) -> Connection {
-        if self.token.is_empty() { Bearer::default() } else { Bearer::new(&self.token).unwrap() }
-            .on(self.channel.clone())
+    pub fn connection(&self) -> Client {
+        Client::over(&self.url, self.channel.clone()).with_token(&self.token)
     }
 
-    pub fn skills(&self) -> SkillsClient<Connection> {
+    pub fn skills(&self) -> SkillsClient<Client> {
         SkillsClient::new(self.connection())
     }
 
@@ -89,7 +88,7 @@ impl Api {
         Ran::from(skillet(arguments).env("SKILLET_SERVER", &self.url).env("SKILLET_TOKEN", &self.token))
     }
 
-    pub fn registry(&self) -> RegistryClient<Connection> {
+    pub fn registry(&self) -> RegistryClient<Client> {
         RegistryClient::new(self.connection())
     }
 

@@ -5,14 +5,14 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::ensure;
 use rustix::process::Signal;
 use skillet_drill::Process;
-use skillet_proto::v1::{self, registry_client::RegistryClient, skills_client::SkillsClient};
+use skillet_proto::v1;
 use walkdir::WalkDir;
 
 use crate::{
-    Setup,
     figures::{Figures, median, megabytes},
-    load::{IN_FLIGHT, Sample, closed_loop, in_turns, settle},
-    nats::{Storage, processor_time},
+    load::{IN_FLIGHT, Sample, closed_loop, cool_down, interleave},
+    nats::{Storage, cpu_time},
+    setup::Setup,
     stack::Stack,
 };
 
@@ -28,51 +28,51 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     let filled = Instant::now();
     let files = WalkDir::new(full.nats.launcher.folder.join("nats-0")).into_iter().flatten();
     let bytes: u64 = files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
-    figures.note("ledger_calls", calls as f64);
-    figures.note("ledger_disk_bytes_per_call", bytes as f64 / calls as f64);
-    figures.note("ledger_full_nats_mb", megabytes(full.nats.nodes[0].resident_bytes()));
+    figures.record("ledger_calls", calls as f64);
+    figures.record("ledger_disk_bytes_per_call", bytes as f64 / calls as f64);
+    figures.record("ledger_full_nats_mb", megabytes(full.nats.nodes[0].resident_bytes()));
 
     let mut new = Stack::serving(setup, Storage::NoFsync).await?;
     let few = closed_loop(&new.echo(), IN_FLIGHT, Duration::ZERO).await?.millis.len();
     for (name, stack, calls) in [("new", &mut new, few), ("full", &mut full, calls)] {
-        settle(setup).await;
-        figures.note(
+        cool_down(setup).await;
+        figures.record(
             format!("ledger_{name}_idle_cpu_percent"),
             idle_cost(stack, setup.turn * setup.rounds).await?,
         );
-        figures.note(format!("ledger_{name}_listing_ms"), listing(setup, stack).await?);
-        figures.note(format!("ledger_{name}_stats_of_all_ms"), stats(stack, None, calls).await?);
+        figures.record(format!("ledger_{name}_listing_ms"), listing(setup, stack).await?);
+        figures.record(format!("ledger_{name}_stats_of_all_ms"), stats(stack, None, calls).await?);
         tokio::time::sleep_until((filled + STATS_LOOK_BACK).into()).await;
-        figures.note(format!("ledger_{name}_stats_of_a_few_ms"), stats_of_a_few(setup, stack).await?);
+        figures.record(format!("ledger_{name}_stats_of_a_few_ms"), stats_of_a_few(setup, stack).await?);
         for (part, process) in [
             ("nats", &mut stack.nats.nodes[0]),
             ("router", &mut stack.router),
             ("worker", &mut stack.workers[0]),
         ] {
-            figures.note(format!("ledger_{name}_{part}_start_ms"), start_time(setup, process).await?);
+            figures.record(format!("ledger_{name}_{part}_start_ms"), start_time(setup, process).await?);
         }
     }
-    let sides = [&full.echo(), &new.echo()];
-    let [slower, usual] = in_turns(setup, sides, 1, Sample::p50).await?;
-    figures.note_ratio("ledger_full_p50_vs_new", &slower, &usual);
-    let [slower, usual] = in_turns(setup, sides, IN_FLIGHT, Sample::per_second).await?;
-    figures.note_ratio("ledger_full_throughput_vs_new", &slower, &usual);
+    let targets = [&full.echo(), &new.echo()];
+    let [slower, usual] = interleave(setup, targets, 1, Sample::p50).await?;
+    figures.record_ratio("ledger_full_p50_vs_new", &slower, &usual);
+    let [slower, usual] = interleave(setup, targets, IN_FLIGHT, Sample::per_second).await?;
+    figures.record_ratio("ledger_full_throughput_vs_new", &slower, &usual);
     Ok(())
 }
 
-/// Of one core, for the router and NATS together. The sweeper is in that.
+/// Returns the percentage of one core that an idle router and NATS use together, the sweeper included.
 async fn idle_cost(stack: &Stack, length: Duration) -> anyhow::Result<f64> {
-    let used = || processor_time([stack.router.id(), stack.nats.nodes[0].id()]);
+    let used = || cpu_time([stack.router.id(), stack.nats.nodes[0].id()]);
     let before = used()?;
     tokio::time::sleep(length).await;
     Ok(100.0 * (used()? - before).div_duration_f64(length))
 }
 
 async fn listing(setup: &Setup, stack: &Stack) -> anyhow::Result<f64> {
-    let (mut client, mut millis) = (SkillsClient::new(stack.api.0.clone()), Vec::new());
+    let mut millis = Vec::new();
     for _ in 0..setup.rounds {
         let start = Instant::now();
-        let page = client.list_invocations(v1::ListInvocationsRequest::default()).await?.into_inner();
+        let page = stack.api.0.send_once(v1::ListInvocationsRequest::default()).await?;
         millis.push(start.elapsed().as_secs_f64() * 1e3);
         ensure!(page.invocations.len() == 50, "the first page has {} calls", page.invocations.len());
     }
@@ -80,7 +80,8 @@ async fn listing(setup: &Setup, stack: &Stack) -> anyhow::Result<f64> {
 }
 
 async fn stats_of_a_few(setup: &Setup, stack: &Stack) -> anyhow::Result<f64> {
-    let (since, mut millis) = (SystemTime::now(), Vec::new());
+    let since = SystemTime::now();
+    let mut millis = Vec::new();
     let calls = closed_loop(&stack.echo(), IN_FLIGHT, Duration::ZERO).await?.millis.len();
     for _ in 0..setup.rounds {
         millis.push(stats(stack, Some(since), calls).await?);
@@ -91,19 +92,19 @@ async fn stats_of_a_few(setup: &Setup, stack: &Stack) -> anyhow::Result<f64> {
 async fn stats(stack: &Stack, since: Option<SystemTime>, calls: usize) -> anyhow::Result<f64> {
     let request = v1::StatsRequest { since: since.map(Into::into), ..Default::default() };
     let start = Instant::now();
-    let stats = RegistryClient::new(stack.api.0.clone()).stats(request).await?.into_inner();
+    let stats = stack.api.0.send_once(request).await?;
     let counted: u64 =
         stats.versions.iter().flat_map(|version| &version.calls).map(|calls| calls.total).sum();
     ensure!(counted == calls as u64, "`Stats` counted {counted} calls of {calls}");
     Ok(start.elapsed().as_secs_f64() * 1e3)
 }
 
-/// Until it says that it is ready, after a clean stop.
+/// Returns the median milliseconds from starting a cleanly stopped process until it logs that it is ready.
 async fn start_time(setup: &Setup, process: &mut Process) -> anyhow::Result<f64> {
     let mut millis = Vec::new();
     for _ in 0..setup.rounds {
         process.signal(Signal::INT)?;
-        ensure!(process.exit().await, "{} did not stop cleanly", process.name);
+        ensure!(process.wait_for_exit().await, "{} did not stop cleanly", process.name);
         let start = Instant::now();
         process.start().await?;
         millis.push(start.elapsed().as_secs_f64() * 1e3);

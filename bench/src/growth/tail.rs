@@ -1,4 +1,4 @@
-//! The slowest calls under open-loop load, alone and beside a tenant that spins.
+//! Tail latency under open-loop load, alone and beside a skill that spins the CPU.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
@@ -10,22 +10,22 @@ use futures::future::try_join_all;
 use serde_json::json;
 
 use crate::{
-    Setup,
     figures::{Figures, median, percentile},
-    load::{IN_FLIGHT, Sample, closed_loop, in_turns, open_loop, settle},
+    load::{IN_FLIGHT, Sample, closed_loop, cool_down, interleave, open_loop},
     nats::Storage,
+    setup::Setup,
     stack::{Stack, echo},
 };
 
 const SHARE_OF_CAPACITY: f64 = 0.7;
-/// Four for each core of a small machine.
+/// Four calls for each core of a two-core machine.
 const SPINNING_CALLS: usize = 8;
 const SPIN: Duration = Duration::from_secs(1);
 
 pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
     let mut stack = Stack::start(setup, Storage::Fsync, "none").await?;
     stack.api.publish(echo("echo"), setup.guest("bench")?).await?;
-    // The circuit breaker would soon turn the spinner away.
+    // With its default threshold, the circuit breaker would soon refuse the spinning calls.
     stack.add_worker(&["--breaker-failures", "1000000"]).await?;
     let spinner = json!({
         "name": "spin",
@@ -36,15 +36,15 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     });
     stack.api.publish(spinner, setup.guest("bench")?).await?;
     let echo = stack.echo();
-    let [capacity] = in_turns(setup, [&echo], IN_FLIGHT, Sample::per_second).await?;
+    let [capacity] = interleave(setup, [&echo], IN_FLIGHT, Sample::per_second).await?;
     let rate = SHARE_OF_CAPACITY * median(&capacity);
-    figures.note("tail_capacity_per_second", median(&capacity));
-    figures.note("tail_offered_per_second", rate);
+    figures.record("tail_capacity_per_second", median(&capacity));
+    figures.record("tail_offered_per_second", rate);
 
     let (mut alone, mut beside, mut left) = (Vec::new(), Vec::new(), Vec::new());
     for round in 0..setup.rounds {
         alone.push(open_loop(&echo, rate, setup.turn).await?);
-        settle(setup).await;
+        cool_down(setup).await;
         let measure = async {
             let sample = open_loop(&echo, rate, setup.turn).await?;
             Ok((sample, closed_loop(&echo, IN_FLIGHT, setup.turn).await?.per_second()))
@@ -56,10 +56,10 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     for (name, samples) in [("tail", alone), ("tail_beside_a_spinner", beside)] {
         for percent in [50, 99] {
             let each: Vec<f64> = samples.iter().map(|sample| percentile(&sample.millis, percent)).collect();
-            figures.note(format!("{name}_p{percent}_ms"), median(&each));
+            figures.record(format!("{name}_p{percent}_ms"), median(&each));
         }
     }
-    figures.note("capacity_left_beside_a_spinner", median(&left) / median(&capacity));
+    figures.record("capacity_left_beside_a_spinner", median(&left) / median(&capacity));
     Ok(())
 }
 

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{
-    Setup,
     figures::{Figures, median},
-    load::{Callee, Sample, Side, check, in_turns},
+    load::{Sample, SharedTarget, Target, check, interleave},
     nats::Storage,
+    setup::Setup,
     stack::{Api, Stack},
 };
 
@@ -27,7 +27,7 @@ struct Fetch {
 
 pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
     measure_on(setup, figures, Storage::NoFsync, "").await?;
-    // Here four workers can ask more of one disk than it gives.
+    // With fsync, four workers can saturate one disk.
     measure_on(setup, figures, Storage::Fsync, "fsync_").await
 }
 
@@ -37,12 +37,14 @@ async fn measure_on(
     storage: Storage,
     prefix: &str,
 ) -> anyhow::Result<()> {
-    let (listener, mut server) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, JoinSet::new());
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let mut server = JoinSet::new();
     let origin = format!("http://{}", listener.local_addr()?);
     let answer = async |Path(text): Path<String>| (tokio::time::sleep(WAIT).await, text).1;
     server.spawn(axum::serve(listener, axum::Router::new().route("/{text}", get(answer))).into_future());
 
-    let (mut stack, mut sides) = (Stack::start(setup, storage, "none").await?, Vec::<Side>::new());
+    let mut stack = Stack::start(setup, storage, "none").await?;
+    let mut targets = Vec::<SharedTarget>::new();
     for (pool, workers) in [("one", 1), ("two", 2), ("four", 4)] {
         let manifest = json!({
             "name": pool,
@@ -55,18 +57,18 @@ async fn measure_on(
         for _ in 0..workers {
             stack.add_worker(&["--pool", pool, "--allow-http", &origin]).await?;
         }
-        sides.push(Arc::new(Fetch { api: stack.api.clone(), skill: pool.into(), origin: origin.clone() }));
+        targets.push(Arc::new(Fetch { api: stack.api.clone(), skill: pool.into(), origin: origin.clone() }));
     }
     let [one, two, four] =
-        in_turns(setup, [&sides[0], &sides[1], &sides[2]], CALLERS, Sample::per_second).await?;
-    figures.note(format!("{prefix}one_worker_per_second"), median(&one));
-    figures.note_ratio(format!("{prefix}two_workers_vs_one"), &two, &one);
-    figures.note_ratio(format!("{prefix}four_workers_vs_one"), &four, &one);
+        interleave(setup, [&targets[0], &targets[1], &targets[2]], CALLERS, Sample::per_second).await?;
+    figures.record(format!("{prefix}one_worker_per_second"), median(&one));
+    figures.record_ratio(format!("{prefix}two_workers_vs_one"), &two, &one);
+    figures.record_ratio(format!("{prefix}four_workers_vs_one"), &four, &one);
     Ok(())
 }
 
 #[async_trait]
-impl Callee for Fetch {
+impl Target for Fetch {
     async fn call(&self, number: u64) -> anyhow::Result<()> {
         let arguments = json!({"requests": [{"url": format!("{}/{number}", self.origin)}]});
         let output = self.api.output(&self.skill, number.to_string(), arguments.to_string()).await?;

@@ -1,15 +1,11 @@
-//! Making a call and following it.
+//! The flags of the commands that make a call or follow one.
 
 use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgGroup, Args};
 
 use super::{Scope, Where};
-use crate::{
-    network::Server,
-    routing::LlmSettings,
-    settings::{Cache, ToolSettings, duration},
-};
+use crate::{cache::Cache, network::Server, parsers::duration, routing::LlmSettings, settings::ToolSettings};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -63,7 +59,7 @@ pub struct Invoke {
 
 #[derive(Args)]
 pub struct ResultFlags {
-    /// How long to wait for the result. The call goes on afterwards
+    /// How long to wait for the result. The call continues after that
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "60s")]
     pub timeout: Duration,
     /// Fetch all of an output that came back shortened

@@ -1,4 +1,4 @@
-//! Looking after a fleet.
+//! The flags of an operator's commands.
 
 use std::path::PathBuf;
 
@@ -10,20 +10,20 @@ use crate::network::Server;
 pub struct Token {
     /// The caller's name. Its calls stay its own when its tokens change
     pub name: String,
-    /// Several with commas between. An operator has the others too
+    /// A comma-separated list. An operator has the other roles too
     #[arg(long, value_delimiter = ',', default_value = "agent", value_parser = ["agent", "publisher", "operator"])]
     pub role: Vec<String>,
-    /// Put it into this file of callers, which can be new. A caller that is there keeps its roles and its other tokens
+    /// Add the token to this callers file, or create the file. An existing caller keeps its roles and its other tokens
     #[arg(long, value_name = "FILE")]
     pub add_to: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct DeadLetters {
-    /// Take this one off the list, or `all`. No call changes
+    /// Discard this dead letter, or `all`. No call is affected
     #[arg(long, value_name = "ID")]
     pub discard: Option<String>,
-    /// The most to show, oldest first
+    /// How many to show, oldest first
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..))]
     pub limit: u32,
     #[command(flatten)]
@@ -32,7 +32,7 @@ pub struct DeadLetters {
 
 #[derive(Args)]
 pub struct Faults {
-    /// End this one now, or `all`
+    /// End this fault now, or `all`
     #[arg(long, value_name = "ID")]
     pub end: Option<String>,
     #[command(flatten)]
@@ -44,10 +44,10 @@ pub struct Drill {
     /// A YAML file; or `short`, `long` or `neighbours`, which start a cluster of their own on loopback
     #[arg(default_value = "short", conflicts_with = "check")]
     pub scenario: String,
-    /// In place of the scenario's
+    /// The random seed, in place of the scenario's
     #[arg(long, value_name = "N", conflicts_with = "check")]
     pub seed: Option<u64>,
-    /// Write what was seen of each call here
+    /// Write the history of every call to this file
     #[arg(long, value_name = "FILE", conflicts_with = "check")]
     pub history: Option<PathBuf>,
     /// Keep the cluster's data and logs in this new folder
@@ -56,7 +56,7 @@ pub struct Drill {
     /// Run nothing, and check a file from --history
     #[arg(long, value_name = "FILE")]
     pub check: Option<PathBuf>,
-    /// Run nothing, and print the scenario, to start your own from
+    /// Run nothing, and print the scenario, as a template for your own
     #[arg(long, conflicts_with = "check")]
     pub print: bool,
     #[command(flatten)]

@@ -1,16 +1,18 @@
+//! The flags of `mcp`.
+
 use std::{net::SocketAddr, time::Duration};
 
 use clap::Args;
 
 use super::Where;
 use crate::{
-    network::address,
-    settings::{ToolSettings, duration},
+    parsers::{address, duration},
+    settings::ToolSettings,
 };
 
 #[derive(Args)]
 pub struct Mcp {
-    /// Also list the skills that fit this pattern, such as 'weather_*', as tools of their own. Can be repeated
+    /// Also list the skills that match this pattern, such as 'weather_*', as tools of their own. Can be repeated
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     pub expose: Vec<String>,
     /// Serve streamable HTTP here instead of stdio. Each client sends its own token

@@ -1,4 +1,4 @@
-//! The commands, and the flags that belong to one call. Those never come from the environment.
+//! The commands and their flags. A flag that belongs to one run of a command never comes from an environment variable.
 
 mod calls;
 mod fleet;
@@ -10,7 +10,7 @@ mod tickets;
 
 use std::path::PathBuf;
 
-pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, Run};
+pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, ResultFlags, Run};
 use clap::{Args, Parser, Subcommand};
 pub use fleet::{DeadLetters, Drill, Faults, Token};
 pub use mcp::Mcp;
@@ -22,9 +22,10 @@ pub use skills::{Capture, Check, Folders, Language, List, New, Show, Test};
 pub use tickets::{Resolve, TicketCommand, Tickets};
 
 use crate::{
+    cache::Cache,
     network::{Listen, Nats, Server},
     routing::{LlmSettings, Qdrant, RoutingSettings},
-    settings::{Cache, Drills, RouterSettings, WorkerSettings},
+    settings::{Drills, RouterSettings, WorkerSettings},
     telemetry::Telemetry,
 };
 
@@ -51,17 +52,17 @@ pub enum Command {
     Worker(Worker),
     /// Serve the skills to an MCP client, from a router or a folder
     Mcp(Mcp),
-    /// Start a skill in Rust, Python or JavaScript
+    /// Create a skill in Rust, Python or JavaScript
     New(New),
     /// Compile skills from their source
     Build(Folders),
-    /// Find the faults in skills, and what would hurt their routing
+    /// Validate skills, and warn of what would hurt their routing
     Check(Check),
-    /// Run skills' cases, and hostile ones, in the sandbox
+    /// Run skills' test cases, and generated hostile ones, in the sandbox
     Test(Test),
     /// Run a skill from its folder, with no server
     Run(Run),
-    /// Turn a call into a case of its skill
+    /// Turn a call into a test case of its skill
     Capture(Capture),
     /// Print the JSON Schema of skill.yaml, for editors
     Schema,
@@ -83,7 +84,7 @@ pub enum Command {
     Diff(Diff),
     /// Show how skills are doing, and which are unused or overlap
     Stats(Stats),
-    /// Show or replace the requests that each publish replays
+    /// Show or replace the golden set: the routing requests that each publish replays
     Golden(Golden),
     /// Write the whole registry, with its history, to a file
     Export(Archive),
@@ -125,7 +126,7 @@ pub enum Command {
     DeadLetters(DeadLetters),
     /// After restoring NATS from a backup, and before any router starts: give each unfinished irreversible call a ticket
     Restored(Nats),
-    /// Put a deployment, or a cluster of its own, through faults, and check what came of each call
+    /// Inject faults into a deployment or a temporary cluster, and check each call's outcome
     Drill(Drill),
     /// List or end the faults that a drill has injected
     Faults(Faults),

@@ -1,4 +1,4 @@
-//! Publishing, releasing and looking after the registry.
+//! The flags of the commands that publish, release and inspect skills.
 
 use std::path::PathBuf;
 
@@ -7,25 +7,25 @@ use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use skillet_proto::v1::State;
 
 use super::Folders;
-use crate::{network::Server, settings::duration};
+use crate::{network::Server, parsers::duration};
 
 #[derive(Args)]
 pub struct Publish {
     #[command(flatten)]
     pub folders: Folders,
-    /// The share of sessions that get a later version [default: 5, or 0 with --canary-caller]
+    /// The share of sessions that get the new version as a canary [default: 5, or 0 with --canary-caller]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     pub canary: Option<f64>,
-    /// A caller that gets it
+    /// A caller that gets the canary
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub canary_caller: Vec<String>,
-    /// Make it live at once
+    /// Make the version live at once, with no canary
     #[arg(long, conflicts_with_all = ["canary", "canary_caller"])]
     pub promote: bool,
     /// Go ahead despite a gate: component, cases, duplicate, routing, compatibility, change, soak, composition or all
     #[arg(long = "override", value_name = "GATE", value_delimiter = ',', requires = "reason")]
     pub overrides: Vec<String>,
-    /// Kept in the history
+    /// Why, for the registry's history
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
     /// Run the gates, and store nothing
@@ -39,7 +39,7 @@ pub struct Publish {
 pub struct Release {
     /// NAME, or NAME@VERSION
     pub name: String,
-    /// Kept in the history
+    /// Why, for the registry's history
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
     #[command(flatten)]
@@ -50,10 +50,10 @@ pub struct Release {
 pub struct Canary {
     #[command(flatten)]
     pub release: GatedRelease,
-    /// The share of sessions that get it [default: as it is; for a new canary 5, or 0 with --caller]
+    /// The share of sessions that get the canary [default: as it is; for a new canary 5, or 0 with --caller]
     #[arg(long, value_parser = percent)]
     pub percent: Option<f64>,
-    /// The callers that get it, or '' for none [default: as they are]
+    /// The callers that get the canary, or '' for none [default: as they are]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub caller: Vec<String>,
 }
@@ -71,7 +71,7 @@ pub struct GatedRelease {
 pub struct History {
     /// NAME, or NAME@VERSION [default: the whole registry]
     pub name: Option<String>,
-    /// The most to show, latest first
+    /// How many to show, latest first
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..))]
     pub limit: u32,
     #[command(flatten)]
@@ -80,6 +80,7 @@ pub struct History {
 
 #[derive(Args)]
 pub struct Diff {
+    /// The skill's name
     pub name: String,
     /// A version [default: the live one; or with no canary, the one before it]
     pub from: Option<String>,
@@ -93,8 +94,8 @@ pub struct Diff {
 pub struct Stats {
     /// One skill, with its steps [default: all]
     pub name: Option<String>,
-    /// Only calls from then on: 2h for two hours ago, or a date or time
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    /// Only calls since this time: 2h for two hours ago, or a date or time
+    #[arg(long, value_name = "WHEN", value_parser = point_in_time)]
     pub since: Option<Timestamp>,
     #[command(flatten)]
     pub server: Server,
@@ -105,18 +106,19 @@ pub struct Invocations {
     /// NAME, or NAME@VERSION
     #[arg(long, value_name = "NAME")]
     pub skill: Option<String>,
-    /// Such as failed or degraded; several with commas between
+    /// A comma-separated list of states, such as failed,degraded
     #[arg(long, value_delimiter = ',', value_parser = state)]
     pub state: Vec<State>,
+    /// Only calls of this caller
     #[arg(long, value_name = "NAME")]
     pub caller: Option<String>,
-    /// Accepted from then on: 2h for two hours ago, or a date or time
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    /// Only calls accepted since this time: 2h for two hours ago, or a date or time
+    #[arg(long, value_name = "WHEN", value_parser = point_in_time)]
     pub since: Option<Timestamp>,
-    /// Accepted before then
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    /// Only calls accepted before this time
+    #[arg(long, value_name = "WHEN", value_parser = point_in_time)]
     pub until: Option<Timestamp>,
-    /// The most to show, latest first
+    /// How many to show, latest first
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..))]
     pub limit: u32,
     #[command(flatten)]
@@ -128,7 +130,7 @@ pub struct Golden {
     /// Replace the set with this file, which has {"query": "…", "expect": ["skill"]} on each line
     #[arg(long, value_name = "FILE")]
     pub set: Option<PathBuf>,
-    /// Kept in the history
+    /// Why, for the registry's history
     #[arg(long, value_name = "TEXT", requires = "set")]
     pub reason: Option<String>,
     #[command(flatten)]
@@ -148,9 +150,9 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     share.filter(|share| (0.0..=100.0).contains(share)).ok_or("write a number from 0 to 100")
 }
 
-/// With no offset, a date or time is in UTC, as all that Skillet prints is.
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    // A bare number could be a date as well as seconds.
+/// A date or time with no offset is in UTC, like every time that Skillet prints.
+fn point_in_time(text: &str) -> Result<Timestamp, &'static str> {
+    // A bare number is not read as seconds ago, because it could also be a date.
     let ago =
         || Timestamp::now().checked_sub(duration(text).ok().filter(|_| text.parse::<f64>().is_err())?).ok();
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();

@@ -1,10 +1,10 @@
-//! Routing a request, teaching the router and measuring it.
+//! The flags of the commands that route a request, teach the router, and evaluate routing.
 
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
-use crate::{network::Server, routing::RoutingSettings, settings::Cache};
+use crate::{cache::Cache, network::Server, routing::RoutingSettings};
 
 /// Where a request is answered: by a router, or in this process.
 #[derive(Args)]
@@ -44,14 +44,14 @@ pub struct Scope {
     /// Route only to skills of this domain. Can be repeated
     #[arg(long = "domain", value_name = "NAME", requires = "query")]
     pub domains: Vec<String>,
-    /// Earlier turns and known facts, for the LLM
+    /// Earlier messages and known facts, for the LLM
     #[arg(long, value_name = "TEXT", requires = "query")]
     pub context: Option<String>,
 }
 
 #[derive(Args)]
 pub struct Explain {
-    /// From `route`, or from a call
+    /// The id that `route` or a call gave
     pub route_id: String,
     #[command(flatten)]
     pub server: Server,
@@ -62,7 +62,7 @@ pub struct Explain {
 pub struct Learn {
     /// The skill that served the request
     pub name: String,
-    /// The request, by its routing decision
+    /// The id of the request's routing decision
     #[arg(long, value_name = "ID")]
     pub route_id: Option<String>,
     /// The request, in the user's words
@@ -74,7 +74,7 @@ pub struct Learn {
 
 #[derive(Args)]
 pub struct Learned {
-    /// Only those of this skill
+    /// Only the examples of this skill
     pub name: Option<String>,
     #[command(flatten)]
     pub server: Server,
@@ -82,7 +82,7 @@ pub struct Learned {
 
 #[derive(Args)]
 pub struct Forget {
-    /// From `learned`
+    /// An id that `learned` lists
     pub example_id: String,
     #[command(flatten)]
     pub server: Server,
@@ -96,13 +96,13 @@ pub struct Eval {
     /// A file with {"query": "…", "expect": ["skill"]} on each line
     #[arg(long, value_name = "FILE")]
     pub queries: PathBuf,
-    /// Write what was said of each query here, a line each
+    /// Write the prediction for each query to this file, one on each line
     #[arg(long, value_name = "FILE")]
     pub predictions: Option<PathBuf>,
-    /// Fail if a figure is below that in this file, the output of an earlier `eval --json`
+    /// Fail if a metric is below that in this file, the output of an earlier `eval --json`
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
-    /// How far a figure may fall, such as 0.01 for one point
+    /// How far a metric may fall, such as 0.01 for one point
     #[arg(long, value_name = "SHARE", default_value_t = 0.0, requires = "baseline", value_parser = share)]
     pub tolerance: f64,
     #[command(flatten)]

@@ -1,4 +1,4 @@
-//! Writing, checking and testing skills, and looking at them.
+//! The flags of the commands that create, check, test and show skills.
 
 use std::path::PathBuf;
 
@@ -6,9 +6,11 @@ use clap::{Args, ValueEnum};
 use skillet_skill::Name;
 
 use crate::{
+    cache::Cache,
     network::Server,
+    parsers::name,
     routing::LlmSettings,
-    settings::{Cache, SandboxSettings, ToolSettings, name},
+    settings::{SandboxSettings, ToolSettings},
 };
 
 #[derive(Args)]
@@ -23,9 +25,10 @@ pub struct New {
     /// The skill's name, and that of its new folder
     #[arg(value_parser = name)]
     pub name: Name,
+    /// The language of the sample code
     #[arg(long, value_enum, ignore_case = true, default_value_t = Language::Rust)]
     pub lang: Language,
-    /// Make the folder in this one
+    /// The parent of the new folder
     #[arg(long, value_name = "DIR")]
     pub dir: Option<PathBuf>,
 }
@@ -60,7 +63,7 @@ pub struct Test {
     /// Only the cases with this in their name, each shown with its output
     #[arg(long, value_name = "TEXT")]
     pub case: Option<String>,
-    /// Derive no cases
+    /// Generate no hostile cases
     #[arg(long)]
     pub no_hostile: bool,
     /// Run the cases on the registry's live version too, and compare

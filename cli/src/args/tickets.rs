@@ -1,3 +1,5 @@
+//! The flags of `tickets`.
+
 use clap::{ArgGroup, Args, Subcommand};
 
 use crate::network::Server;
@@ -40,10 +42,10 @@ pub struct Resolve {
     /// The call fails, and the caller is told MESSAGE
     #[arg(long, value_name = "MESSAGE", num_args = 0..=1, default_missing_value = "")]
     pub fail: Option<String>,
-    /// Run what is not done again, even irreversible work that may have taken effect
+    /// Run the unfinished work again, even irreversible work that may have taken effect
     #[arg(long)]
     pub rerun: bool,
-    /// Kept with the ticket
+    /// A note to keep with the ticket
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     pub note: String,
 }

@@ -12,7 +12,7 @@ use skillet_skill::{Code, Problem, Retry, arguments::Sent, limits, text::size};
 use crate::{args::Arguments, text_file};
 
 impl Arguments {
-    /// Without `--file` the text goes as it was typed, for the router to repair.
+    /// Returns the arguments as JSON text. Without `--file` the text is passed on as typed, for the router to repair.
     pub fn text(&self) -> Result<String, Problem> {
         let typed = json_text(&self.args)?;
         if self.file.is_empty() {
@@ -31,7 +31,7 @@ impl Arguments {
     }
 }
 
-/// The flag's own text, or with `@FILE` or `-` that of a file or stdin.
+/// Returns the flag's value, or the text of a file for `@FILE`, or of stdin for `-`.
 pub fn json_text(flag: &str) -> Result<String, Problem> {
     match flag.strip_prefix('@').or((flag == "-").then_some(flag)) {
         Some(path) => read(Path::new(path)),
@@ -42,18 +42,18 @@ pub fn json_text(flag: &str) -> Result<String, Problem> {
 fn read(path: &Path) -> Result<String, Problem> {
     let refuse =
         |code, why: String, fix| Problem::new(code, format!("{} {why}.", path.display()), fix, Retry::SameId);
-    // UTF-16 takes twice the room of the same ASCII in UTF-8.
-    let most = 2 * limits::ARGUMENT_BYTES;
+    // The file may be UTF-16, in which ASCII text takes twice the bytes.
+    let max_bytes = 2 * limits::ARGUMENT_BYTES;
     let source: io::Result<Box<dyn Read>> = if path == "-" {
         Ok(Box::new(io::stdin()))
     } else {
         File::open(path).map(|file| Box::new(file) as _)
     };
     let mut bytes = Vec::new();
-    source.and_then(|source| source.take(most as u64 + 1).read_to_end(&mut bytes)).map_err(|error| {
+    source.and_then(|source| source.take(max_bytes as u64 + 1).read_to_end(&mut bytes)).map_err(|error| {
         refuse(Code::PARAM_INVALID, format!("cannot be read: {error}"), "Check the path.")
     })?;
-    if bytes.len() > most {
+    if bytes.len() > max_bytes {
         let why = format!("is over the limit of {} on arguments", size(limits::ARGUMENT_BYTES as u64));
         return Err(refuse(Code::REQUEST_TOO_LARGE, why, "Split it over several calls."));
     }

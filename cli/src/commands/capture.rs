@@ -1,4 +1,4 @@
-//! Turns a call into a case.
+//! `capture`, which turns a stored call into a test case of its skill.
 
 use std::{fs, slice};
 
@@ -11,17 +11,16 @@ use skillet_skill::{
     text::clip,
 };
 
-use super::calls::find;
-use crate::{args::Capture, client::Client, folders, report::Report, views};
+use crate::{args::Capture, folders, report::Report};
 
-/// A longer output is not pinned, since nobody would read it.
+/// The longest output that is written into the case as its expectation. Nobody would review a longer one.
 const PINNED_OUTPUT_BYTES: usize = 2000;
 
 pub async fn capture(flags: Capture) -> anyhow::Result<Report> {
-    let client = Client::connect(&flags.server).await?;
-    let id = Some(Id::InvocationId(find(&client, &flags.id).await?.invocation_id));
+    let client = flags.server.connect().await?;
+    let id = Some(Id::InvocationId(client.find_call(&flags.id).await?.invocation_id));
     let request = v1::GetInvocationRequest { id, wait: None, include_arguments: true };
-    let call = client.ask(async || client.skills().get_invocation(request.clone()).await).await?;
+    let call = client.send(request).await?;
     ensure!(!call.arguments_json.is_empty(), "the call's arguments are no longer kept; capture a later one");
     let mut found = folders::discover(slice::from_ref(&flags.folder)).into_iter();
     let folder = found
@@ -39,12 +38,7 @@ pub async fn capture(flags: Capture) -> anyhow::Result<Report> {
     let cause = cause
         .map(|problem| format!(" with {}: {}", problem.code, clip(&problem.message, 200)))
         .unwrap_or_default();
-    let note = format!(
-        "{}@{} ended as {}{cause}",
-        call.skill,
-        call.version,
-        views::word(call.state().as_str_name())
-    );
+    let note = format!("{}@{} ended as {}{cause}", call.skill, call.version, call.state().label());
     let source = cases::source(&folder)?.unwrap_or_default();
     let append = |expect: &str| cases::append(&source, &name, &note, &call.arguments_json, expect);
     let can_pin = call.state() == State::Succeeded

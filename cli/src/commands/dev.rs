@@ -97,7 +97,7 @@ async fn serve(
         router.start_gauges();
     }
     let mut report = ready(&door.url()?, nats, &flags.data, &names);
-    if door.console {
+    if door.pages.is_some() {
         report.text += &format!("\n  console {}/console", door.url()?);
     }
     report.json["metrics"] = vitals.metrics.into();

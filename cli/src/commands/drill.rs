@@ -1,17 +1,19 @@
+//! `drill`.
+
 use std::{fs, path::Path};
 
 use anyhow::Context;
 use serde_json::json;
-use skillet_drill::{History, Launcher, Scenario};
+use skillet_drill::{DrillReport, History, Launcher, Scenario};
 
 use super::{nats::die_with_parent, serve::stop_on_signal};
-use crate::{args::Drill, client::Client, report::Report, text_file, views};
+use crate::{args::Drill, report::Report, text_file, views};
 
 pub async fn drill(flags: Drill) -> anyhow::Result<Report> {
     if let Some(path) = &flags.check {
         let history =
             History::from_json(&text_file::read(path)?).with_context(|| path.display().to_string())?;
-        return Ok(views::drill::report(&skillet_drill::Report::default().checked(&history)));
+        return Ok(views::drill::report(&DrillReport::default().checked(&history)));
     }
     let text = match Scenario::built_in(&flags.scenario) {
         Some(text) => text.into(),
@@ -24,7 +26,7 @@ pub async fn drill(flags: Drill) -> anyhow::Result<Report> {
     }
     scenario.seed = flags.seed.unwrap_or(scenario.seed);
     let cannot_write = |path: &Path| format!("cannot write {}", path.display());
-    // Now, and not after a long drill.
+    // A path that cannot be written must fail now, and not after a long drill.
     if let Some(path) = &flags.history {
         let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         tempfile::tempfile_in(folder).with_context(|| cannot_write(path))?;
@@ -38,11 +40,10 @@ pub async fn drill(flags: Drill) -> anyhow::Result<Report> {
                 .with_context(|| format!("cannot make {}; give --keep a new folder", folder.display()))?;
         }
         let folder = flags.keep.unwrap_or(scratch.path().into());
-        let launcher = Launcher { skillet: std::env::current_exe()?, folder, tie: die_with_parent };
+        let launcher = Launcher { skillet: std::env::current_exe()?, folder, configure: die_with_parent };
         skillet_drill::on_its_own_cluster(&scenario, &launcher, &stop).await?
     } else {
-        skillet_drill::on_a_deployment(&scenario, Client::connect(&flags.server).await?.connection, &stop)
-            .await?
+        skillet_drill::on_a_deployment(&scenario, flags.server.connect().await?, &stop).await?
     };
     let report = views::drill::report(&report);
     let Some(path) = &flags.history else { return Ok(report) };

@@ -1,4 +1,5 @@
-mod archive;
+//! Dispatches each command. A command reads its flags, calls a library, and returns a `Report`.
+
 mod arguments;
 mod build;
 mod calls;
@@ -7,6 +8,7 @@ mod check;
 mod dev;
 mod drill;
 mod eval;
+mod export;
 mod fleet;
 mod learning;
 mod local;
@@ -18,12 +20,12 @@ mod publish;
 mod registry;
 mod releases;
 mod reload;
+mod reports;
 mod restored;
 mod serve;
 mod test;
 mod tickets;
 mod token;
-mod upkeep;
 
 use skillet_proto::v1::Action;
 
@@ -50,11 +52,11 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Enable(flags) => releases::gated(flags, Action::Enable, Default::default()).await,
         Command::History(flags) => releases::history(flags).await,
         Command::Diff(flags) => releases::diff(flags).await,
-        Command::Stats(flags) => upkeep::stats(flags).await,
-        Command::Invocations(flags) => upkeep::invocations(flags).await,
-        Command::Golden(flags) => upkeep::golden(flags).await,
-        Command::Export(flags) => archive::export(flags).await,
-        Command::Import(flags) => archive::import(flags).await,
+        Command::Stats(flags) => reports::stats(flags).await,
+        Command::Invocations(flags) => reports::invocations(flags).await,
+        Command::Golden(flags) => reports::golden(flags).await,
+        Command::Export(flags) => export::export(flags).await,
+        Command::Import(flags) => export::import(flags).await,
         Command::List(flags) => registry::list(flags).await,
         Command::Show(flags) => registry::show(flags).await,
         Command::Route(flags) => match &flags.place.skills {

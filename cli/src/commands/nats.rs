@@ -18,10 +18,10 @@ use tokio::{
 
 use super::private;
 
-/// By default an acknowledged write can wait two minutes for its fsync.
+/// `sync_interval` is set because by default NATS can take two minutes to fsync a write that it has acknowledged.
 const CONFIG: &str =
     "# Written by `skillet dev` at each start.\njetstream { store_dir: \"nats\", sync_interval: always }\n";
-/// In the data folder, for a worker that joins.
+/// The file in the data folder that holds NATS's token, which an additional worker needs.
 pub const TOKEN_FILE: &str = "nats.token";
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -33,9 +33,10 @@ pub struct NatsServer {
 }
 
 impl NatsServer {
-    /// Call this and `supervise` on the main thread: the child is tied to the thread that starts it.
+    /// Call this and `supervise` on the main thread: the child dies with the thread that starts it.
     pub async fn start(data: &Path) -> anyhow::Result<Self> {
-        // Every local user can reach a loopback port. A token, unlike an account, keeps the streams where they are.
+        // Every local user can reach a loopback port, so NATS needs authentication. A token is used because a NATS
+        // account would store its streams in another folder.
         let (token, _) = skillet_router::new_token()?;
         let config = format!("{CONFIG}authorization {{ token: \"{token}\" }}\n");
         private::new_file(&data.join("nats.conf"))?.write_all(config.as_bytes())?;
@@ -89,7 +90,7 @@ async fn launch(data: &Path, address: SocketAddr) -> anyhow::Result<Child> {
         &address.port().to_string(),
     ]);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(private::new_file(&log)?);
-    // Its own group keeps Ctrl-C from it, so that the worker can still drain.
+    // In a process group of its own nats-server gets no Ctrl-C, so the worker can still drain.
     command.process_group(0).kill_on_drop(true);
     die_with_parent(&mut command);
     let mut child = match command.spawn() {
@@ -102,21 +103,21 @@ async fn launch(data: &Path, address: SocketAddr) -> anyhow::Result<Child> {
     };
     loop {
         let exited = child.try_wait()?.is_some();
-        let said = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
+        let logged = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
         if exited {
             bail!(
                 "nats-server stopped at once; it must be 2.11.10, 2.12.1 or later. It said: {}",
-                said.lines().rfind(|line| !line.is_empty()).unwrap_or("nothing")
+                logged.lines().rfind(|line| !line.is_empty()).unwrap_or("nothing")
             );
         }
-        if said.contains("Server is ready") {
+        if logged.contains("Server is ready") {
             return Ok(child);
         }
         sleep(Duration::from_millis(20)).await;
     }
 }
 
-/// Covers `kill -9`, after which no code of ours runs.
+/// Has the kernel kill the child when this process dies, even by `kill -9`.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 pub(super) fn die_with_parent(command: &mut Command) {

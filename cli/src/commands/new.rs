@@ -27,7 +27,8 @@ pub fn new(flags: New) -> anyhow::Result<Report> {
         is_a_crate_name || !matches!(flags.lang, Language::Rust),
         "Cargo takes no name that starts with a digit. Choose another, and then change `name` in skill.yaml"
     );
-    let (files, mut arguments) = (starter::files(&flags.name, language), None);
+    let files = starter::files(&flags.name, language);
+    let mut arguments = None;
     for (path, text) in &files {
         if *path == MANIFEST_FILE {
             arguments =

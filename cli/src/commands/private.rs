@@ -15,20 +15,20 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(FOLDER_MODE).create(path)
 }
 
-/// Creates the folder if it is missing, and closes it to others if it is not.
+/// Creates the folder if it is missing, and in any case takes away other users' access.
 pub fn own_folder(path: &Path) -> io::Result<()> {
     create_folder(path)?;
     fs::set_permissions(path, Permissions::from_mode(FOLDER_MODE))
 }
 
-/// Opens the file for writing, and keeps it if it exists.
+/// Opens the file for writing without truncating it.
 pub fn own_file(path: &Path) -> io::Result<File> {
     let file = File::options().write(true).create(true).truncate(false).mode(FILE_MODE).open(path)?;
     file.set_permissions(Permissions::from_mode(FILE_MODE))?;
     Ok(file)
 }
 
-/// An empty file in place of any other, which someone may have opened while its mode still let them.
+/// Creates an empty file. An existing one is removed and not reused, because another user may still have it open.
 pub fn new_file(path: &Path) -> io::Result<File> {
     match fs::remove_file(path) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),

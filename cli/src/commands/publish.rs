@@ -1,9 +1,9 @@
-//! Sends skills to the registry's gates.
+//! `publish`, which sends skills through the registry's gates.
 
 use std::{collections::HashSet, path::Path, process::Stdio, time::Duration};
 
+use skillet_client::{Client, PackageUpload};
 use skillet_proto::v1;
-use skillet_router::grpc::pieces;
 use skillet_skill::{
     Code, Faults, Package, Problem,
     cases::{self, CASES_FILE},
@@ -11,11 +11,12 @@ use skillet_skill::{
 use tokio::{process::Command, time::timeout};
 
 use super::{check::examine, releases::audience};
-use crate::{args::Publish, client::Client, report::Report, views};
+use crate::{args::Publish, report::Report, views};
 
-const QUIET_WAIT: Duration = Duration::from_secs(5);
-/// After any other error, such as an outage, the next skill would fare no better.
-const ABOUT_ONE_SKILL: [Code; 4] =
+/// After this long with no response, the user is told what the command waits for.
+const PROGRESS_DELAY: Duration = Duration::from_secs(5);
+/// The errors that concern only one skill. After any other, such as an outage, the remaining skills are not sent.
+const SINGLE_SKILL_ERRORS: [Code; 4] =
     [Code::PACKAGE_INVALID, Code::VERSION_CONFLICT, Code::PERMISSION_DENIED, Code::REQUEST_TOO_LARGE];
 
 /// Nothing is sent unless every folder can be read. A refusal holds back only the skills that call the refused one.
@@ -24,7 +25,7 @@ pub async fn publish(flags: Publish) -> anyhow::Result<Report> {
     if !found.faults.is_empty() {
         return Err(Faults(found.faults).into());
     }
-    let client = Client::connect(&flags.server).await?;
+    let client = flags.server.connect().await?;
     let options = v1::PublishOptions {
         canary: audience(flags.canary, flags.canary_caller),
         promote: flags.promote,
@@ -33,7 +34,8 @@ pub async fn publish(flags: Publish) -> anyhow::Result<Report> {
         commit: None,
         dry_run: flags.dry_run,
     };
-    let (mut answers, mut failures) = (Vec::new(), Vec::new());
+    let mut responses = Vec::new();
+    let mut failures = Vec::new();
     let mut held_back = HashSet::new();
     for skill in &found.skills {
         let manifest = Package::load_manifest(&skill.folder)?;
@@ -43,26 +45,26 @@ pub async fn publish(flags: Publish) -> anyhow::Result<Report> {
         }
         let options = v1::PublishOptions { commit: commit(&skill.folder).await, ..options.clone() };
         match send(&client, &skill.folder, options).await {
-            Ok(answer) => {
-                held_back.extend(answer.problem.is_some().then_some(manifest.name));
-                answers.push(answer);
+            Ok(response) => {
+                held_back.extend(response.problem.is_some().then_some(manifest.name));
+                responses.push(response);
             }
             Err(error) => {
-                let is_its_own =
-                    error.downcast_ref().is_some_and(|it: &Problem| ABOUT_ONE_SKILL.contains(&it.code));
+                let concerns_one_skill =
+                    error.downcast_ref().is_some_and(|it: &Problem| SINGLE_SKILL_ERRORS.contains(&it.code));
                 failures.push(Report::from(error));
                 held_back.insert(manifest.name);
-                if !is_its_own {
+                if !concerns_one_skill {
                     break;
                 }
             }
         }
     }
-    let unsent = found.skills.len() - answers.len() - failures.len();
-    let report = views::releases::published(&answers, &options, unsent);
-    let complaints = [&report].into_iter().chain(&failures).map(|report| report.complaint.as_str());
-    let complaint = complaints.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
-    Ok(Report { complaint, ..failures.into_iter().fold(report, Report::and_failure) })
+    let unsent = found.skills.len() - responses.len() - failures.len();
+    let report = views::releases::published(&responses, &options, unsent);
+    let messages = [&report].into_iter().chain(&failures).map(|report| report.stderr.as_str());
+    let stderr = messages.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
+    Ok(Report { stderr, ..failures.into_iter().fold(report, Report::and_failure) })
 }
 
 /// Reads the folder again, so that only one package at a time is in memory.
@@ -77,21 +79,15 @@ async fn send(
         .clone()
         .into_iter()
         .chain(cases::source(folder)?.map(|source| (CASES_FILE.into(), source)));
-    let mut options = Some(options);
-    let messages: Vec<_> = files
-        .flat_map(|(path, content)| pieces::split(path, content))
-        .map(|v1::Piece { path, data }| v1::PublishRequest { path, data, options: options.take() })
-        .collect();
-    let mut answer = std::pin::pin!(
-        client.ask(async || client.registry().publish(futures::stream::iter(messages.clone())).await)
-    );
-    if let Ok(answer) = timeout(QUIET_WAIT, &mut answer).await {
-        return Ok(answer?);
+    let mut response = std::pin::pin!(client.send(PackageUpload::new(files, options)));
+    if let Ok(response) = timeout(PROGRESS_DELAY, &mut response).await {
+        return Ok(response?);
     }
     tracing::info!("{} is at the gates; a worker compiles it and runs its cases", package.manifest.name);
-    Ok(answer.await?)
+    Ok(response.await?)
 }
 
+/// Returns the Git commit that the folder is at, or `None` outside a repository.
 async fn commit(folder: &Path) -> Option<v1::Commit> {
     let git = async |arguments: &[&str]| {
         let output = Command::new("git")

@@ -1,16 +1,15 @@
 //! `test`: a skill's own cases and hostile ones, on its folder and perhaps on the live version.
 
-use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
+use std::{fs, path::Path, sync::Arc};
 
 use anyhow::{Context, ensure};
-use futures::TryStreamExt;
 use skillet_author::{
     Status, Suite, Tested,
     hostile::{self, Base, Hostile},
 };
+use skillet_client::Client;
 use skillet_isolate::skills as isolated;
 use skillet_proto::v1;
-use skillet_router::grpc::pieces;
 use skillet_skill::{
     Code, Package, Plan, Problem, SkillRef,
     cases::{self, Case, Tier},
@@ -20,7 +19,6 @@ use skillet_worker::{Local, Tools};
 use super::local;
 use crate::{
     args::Test,
-    client::Client,
     folders::{self, Located},
     report::Report,
     views::{self, suites::Tried},
@@ -32,7 +30,7 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
     let mut others: Vec<Located> =
         skills.iter().map(|(folder, (skill, _))| (folder.clone(), skill.clone())).collect();
     others.extend(flags.skills.as_deref().map(local::load).transpose()?.into_iter().flatten());
-    let client = if flags.live { Some(Client::connect(&flags.server).await?) } else { None };
+    let client = if flags.live { Some(flags.server.connect().await?) } else { None };
     let (tools, mut tried) = (Arc::new(flags.tools.open(&flags.cache, &flags.llm, 1)?), Vec::new());
     for (folder, (manifest, written)) in skills {
         let mut others = others.clone();
@@ -153,10 +151,6 @@ async fn load_live(client: &Client, name: &str, tools: &Arc<Tools>) -> anyhow::R
 }
 
 async fn download(client: &Client, skill: &str) -> Result<Package, Problem> {
-    let files = client.ask(async || {
-        let messages = client.registry().get_package(v1::GetPackageRequest { skill: skill.into() }).await?;
-        let files = pieces::join(messages.into_inner().map_ok(|message| message.piece));
-        files.try_collect::<BTreeMap<_, _>>().await.map(tonic::Response::new)
-    });
-    Package::from_stored(files.await?).map_err(|faults| faults.to_problem())
+    let files = client.send(v1::GetPackageRequest { skill: skill.into() }).await?;
+    Package::from_stored(files).map_err(|faults| faults.to_problem())
 }

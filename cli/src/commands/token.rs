@@ -19,19 +19,19 @@ pub fn token(Token { name, role, add_to }: Token) -> anyhow::Result<Report> {
     let json = json!({"name": name, "roles": role, "token": token, "hash": hash});
     let export = format!("export SKILLET_TOKEN={token}");
     let Some(path) = add_to else {
-        // Only the file's text is on stdout, so that it can be saved as it is.
-        let complaint = format!(
+        // Stdout has only the entry for the callers file, so that it can be redirected into one.
+        let stderr = format!(
             "The token of {name}, which is stored nowhere:\n\n  {export}\n\nIts entry for --callers has only its hash. --add-to FILE would put that in."
         );
-        return Ok(Report { complaint, ..Report::done(json, entry) });
+        return Ok(Report { stderr, ..Report::done(json, entry) });
     };
     edit(&path, |before| with_token(before, &name, &role, &token))
         .with_context(|| format!("cannot add to {}", path.display()))?;
-    let complaint = format!(
+    let stderr = format!(
         "{} has the hash of a new token for {name}. The token itself is stored nowhere.",
         path.display()
     );
-    Ok(Report { complaint, ..Report::done(json, export) })
+    Ok(Report { stderr, ..Report::done(json, export) })
 }
 
 /// Edits under a lock, so that commands which run at once keep each other's entries. The file is changed in place,
@@ -45,7 +45,7 @@ fn edit(path: &Path, change: impl FnOnce(&str) -> anyhow::Result<String>) -> any
     Ok(overwrite(&file, before.len(), after.as_bytes())?)
 }
 
-/// Takes the added room first, so that a full disk leaves the old text whole.
+/// Extends the file before overwriting it, so that a full disk leaves the old text intact.
 fn overwrite(file: &File, old_length: usize, content: &[u8]) -> io::Result<()> {
     let padding = vec![b'\n'; content.len().saturating_sub(old_length)];
     file.write_all_at(&padding, old_length as u64)?;

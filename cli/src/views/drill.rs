@@ -1,11 +1,13 @@
+//! The report of `skillet drill`.
+
 use serde_json::json;
-use skillet_drill::{Fallback, FaultReport};
+use skillet_drill::{Bystanders, DrillReport, Fallback, FaultReport};
 use skillet_skill::{Code, Problem, Retry, text::size};
 
-use super::table;
+use super::format::table;
 use crate::report::Report;
 
-pub fn report(drill: &skillet_drill::Report) -> Report {
+pub fn report(drill: &DrillReport) -> Report {
     let mut lines = Vec::new();
     if !drill.faults.is_empty() {
         let header = ["FAULT", "OF", "HIT", "RETRY", "DEGRADE", "TICKET", "NOTIFIED", "STALL", "RECOVERY"];
@@ -21,7 +23,7 @@ pub fn report(drill: &skillet_drill::Report) -> Report {
         )
     }));
     lines.extend(drill.faults.iter().filter_map(|fault| {
-        let skillet_drill::Bystanders { calls, slowest_ms, .. } = fault.bystanders.as_ref()?;
+        let Bystanders { calls, slowest_ms, .. } = fault.bystanders.as_ref()?;
         Some(format!("During {}, the slowest of {calls} other calls took {slowest_ms} ms.", fault.kind))
     }));
     lines.extend(drill.memory.iter().map(|memory| {
@@ -53,8 +55,8 @@ pub fn report(drill: &skillet_drill::Report) -> Report {
     }
 
     let broken = drill.violations.iter().map(|violation| {
-        let (invariant, call) =
-            (json!(violation.invariant), violation.request_id.as_deref().unwrap_or("the drill"));
+        let invariant = json!(violation.invariant);
+        let call = violation.request_id.as_deref().unwrap_or("the drill");
         format!("{} in {call}: {}", invariant.as_str().unwrap_or_default(), violation.detail)
     });
     let findings: Vec<String> = broken.chain(drill.shortfalls.iter().cloned()).collect();
@@ -65,10 +67,7 @@ pub fn report(drill: &skillet_drill::Report) -> Report {
     );
     let fix = "See the list of them. --history FILE keeps each call, and --keep DIR a cluster's logs.";
     let failure = Report::from(Problem::new(Code::DRILL_FAILED, message, fix, Retry::Never));
-    report.and_failure(Report {
-        complaint: format!("{}\n{}", findings.join("\n"), failure.complaint),
-        ..failure
-    })
+    report.and_failure(Report { stderr: format!("{}\n{}", findings.join("\n"), failure.stderr), ..failure })
 }
 
 fn row(fault: &FaultReport) -> [String; 9] {

@@ -1,8 +1,10 @@
+//! The report of `skillet eval`.
+
 use serde_json::json;
 use skillet_routing::eval::{Figures, Prediction};
 use skillet_skill::text::clip;
 
-use super::table;
+use super::format::table;
 use crate::report::Report;
 
 pub fn report(figures: &Figures, predictions: &[Prediction]) -> Report {

@@ -1,7 +1,9 @@
+//! Pools, dead letters and injected faults.
+
 use serde_json::{Value, json};
 use skillet_proto::v1::{DeadLetter, Fault, Pool};
 
-use super::{clock, millis, optional, table, time};
+use super::format::{clock, millis, optional, table, time};
 use crate::report::Report;
 
 pub fn pools(pools: &[Pool]) -> Report {
@@ -51,7 +53,8 @@ pub fn dead_letters(letters: &[DeadLetter], more: bool) -> Report {
 }
 
 pub fn faults(faults: &[Fault], ended: &[String]) -> Report {
-    let (mut fields, mut rows) = (Vec::new(), Vec::new());
+    let mut fields = Vec::new();
+    let mut rows = Vec::new();
     for fault in faults {
         let rule = fault.rule.clone().unwrap_or_default();
         let kind = rule.r#type().as_str_name().trim_start_matches("FAULT_TYPE_").to_lowercase();

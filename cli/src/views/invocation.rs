@@ -1,32 +1,32 @@
+//! One call and its result.
+
 use serde_json::{Value, json};
 use skillet_proto::v1::{Invocation, State};
-use skillet_router::grpc::invocation;
 use skillet_skill::{Code, Problem, text::size};
 
-use super::{clock, duration, embedded, millis, optional, problem, routing, steps, time, word};
+use super::{
+    format::{clock, duration, embedded, millis, optional, problem, time},
+    routing, steps,
+};
 use crate::report::{Exit, Report};
 
 pub fn report(call: &Invocation) -> Report {
     let exit = match call.state() {
         State::Succeeded | State::Degraded => Exit::Done,
-        _ if is_waiting(call) => Exit::StillWaiting,
+        state if state.is_unfinished() => Exit::StillWaiting,
         _ => Exit::Failed,
     };
     Report { exit, ..Report::done(json(call), text(call)) }
 }
 
-pub fn is_waiting(call: &Invocation) -> bool {
-    matches!(call.state(), State::Queued | State::Running | State::NeedsConfirmation | State::AwaitingHuman)
-}
-
-/// A request that got no invocation, in the shape of one, so that scripts need only one reader.
+/// Reports a request that made no call. Its JSON has the shape of a call, so that scripts need only one parser.
 pub fn refused(request_id: &str, problem: Problem) -> Report {
-    let mut call = invocation::rejected(request_id.into(), problem.clone());
-    if problem.code == Code::UNAVAILABLE {
-        // It may well have been accepted.
-        call.set_state(State::Unspecified);
-    }
-    Report { json: json(&call), ..problem.into() }
+    // After an outage the state is unknown, because the call may have been accepted.
+    let state = if problem.code == Code::UNAVAILABLE { State::Unspecified } else { State::Rejected };
+    let mut json =
+        json(&Invocation { request_id: request_id.into(), state: state.into(), ..Default::default() });
+    json["problem"] = json!(problem);
+    Report { json, ..problem.into() }
 }
 
 pub(super) fn json(call: &Invocation) -> Value {
@@ -36,7 +36,7 @@ pub(super) fn json(call: &Invocation) -> Value {
         "caller": optional(&call.caller),
         "skill": optional(&call.skill),
         "version": optional(&call.version),
-        "state": (call.state() != State::Unspecified).then(|| word(call.state().as_str_name())),
+        "state": (call.state() != State::Unspecified).then(|| call.state().label()),
         "output": embedded(&call.output_json),
         "summary": optional(&call.summary),
         "problem": problem(call.problem.as_ref()),
@@ -64,10 +64,10 @@ pub(super) fn json(call: &Invocation) -> Value {
         "fallbacks": call.fallbacks.iter().map(steps::fallback).collect::<Value>(),
         "degraded": call.degraded.as_ref().map(|why| json!({"skill": why.skill, "message": why.message, "cause": problem(why.cause.as_ref())})),
         "ticket_id": optional(&call.ticket_id),
-        "confirmation": call.confirmation.as_ref().map(|asked| json!({
-            "by": asked.by,
-            "arguments": embedded(&asked.arguments_json),
-            "expires_at": time(asked.expires_at),
+        "confirmation": call.confirmation.as_ref().map(|confirmation| json!({
+            "by": confirmation.by,
+            "arguments": embedded(&confirmation.arguments_json),
+            "expires_at": time(confirmation.expires_at),
         })),
         "retry_at": time(call.retry_at),
     })
@@ -76,7 +76,7 @@ pub(super) fn json(call: &Invocation) -> Value {
 fn text(call: &Invocation) -> String {
     let skill = optional(&call.skill).map(|name| format!("  {name}@{}", call.version)).unwrap_or_default();
     let replayed = if call.replayed { "  (replayed)" } else { "" };
-    let mut lines = vec![format!("{}{skill}{replayed}", word(call.state().as_str_name()))];
+    let mut lines = vec![format!("{}{skill}{replayed}", call.state().label())];
     // With no summarizer, the summary only repeats the start of the output.
     lines.extend(optional(&call.summary).filter(|summary| *summary != call.output_json).map(String::from));
     lines.extend(
@@ -86,13 +86,13 @@ fn text(call: &Invocation) -> String {
     );
     lines.extend(optional(&call.output_json).map(|output| format!("{:#}", embedded(output))));
     let mut detail = |label: &str, value: String| {
-        lines.extend(optional(value.trim()).map(|_| super::detail(label, &value)))
+        lines.extend(optional(value.trim()).map(|_| super::format::detail(label, &value)))
     };
 
     detail("ask", call.question.clone());
-    if let Some(asked) = &call.confirmation {
-        detail("arguments", skillet_proto::visible_json(&asked.arguments_json));
-        detail("expires", clock(asked.expires_at));
+    if let Some(confirmation) = &call.confirmation {
+        detail("arguments", skillet_proto::visible_json(&confirmation.arguments_json));
+        detail("expires", clock(confirmation.expires_at));
     }
     if let Some(shortened) = &call.shortened {
         detail("shortened", format!("from {}; add --full for all of it", size(shortened.total_bytes)));
@@ -108,10 +108,12 @@ fn text(call: &Invocation) -> String {
     }
     detail("steps", steps::step_lines(&call.steps));
     detail("fallbacks", steps::fallback_lines(&call.fallbacks));
-    for act in &call.interventions {
+    for intervention in &call.interventions {
         detail(
-            &act.action.replace('_', " "),
-            format!("{} by {} at {}", act.step, act.by, clock(act.at)).trim().into(),
+            &intervention.action.replace('_', " "),
+            format!("{} by {} at {}", intervention.step, intervention.by, clock(intervention.at))
+                .trim()
+                .into(),
         );
     }
     detail("retry at", clock(call.retry_at));

@@ -1,7 +1,9 @@
+//! Learned examples.
+
 use serde_json::{Value, json};
 use skillet_proto::v1::LearnedExample;
 
-use super::{table, time};
+use super::format::{table, time};
 use crate::report::Report;
 
 pub fn one(verb: &str, example: &LearnedExample) -> Report {

@@ -1,71 +1,75 @@
+//! Publishes, releases, the history and differences between versions.
+
 use serde_json::{Value, json};
 use skillet_proto::v1::{DiffResponse, Event, Gate, PublishOptions, PublishResponse, ReleaseResponse};
 use skillet_skill::text::{clip, size};
 
 use super::{
-    clock, embedded, optional, problem,
+    format::{clock, embedded, optional, problem, time},
     skills::{version, with_role},
-    time,
 };
 use crate::report::{Exit, Report};
 
-pub fn published(answers: &[PublishResponse], options: &PublishOptions, unsent: usize) -> Report {
+pub fn published(responses: &[PublishResponse], options: &PublishOptions, unsent: usize) -> Report {
     let dry_run = options.dry_run;
-    let (mut skills, mut lines, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
-    for answer in answers {
-        let stored = answer.version.clone().unwrap_or_default();
+    let mut skills = Vec::new();
+    let mut lines = Vec::new();
+    let mut refusals = Vec::new();
+    for response in responses {
+        let stored = response.version.clone().unwrap_or_default();
         let mut fields = version(&stored);
-        fields["name"] = answer.name.clone().into();
-        fields["displaced_canary"] = optional(&answer.displaced_canary).into();
-        fields["created"] = answer.created.into();
-        fields["gates"] = answer.gates.iter().map(gate).collect();
-        fields["problem"] = problem(answer.problem.as_ref());
+        fields["name"] = response.name.clone().into();
+        fields["displaced_canary"] = optional(&response.displaced_canary).into();
+        fields["created"] = response.created.into();
+        fields["gates"] = response.gates.iter().map(gate).collect();
+        fields["problem"] = problem(response.problem.as_ref());
         skills.push(fields);
 
-        let verb = match answer.problem {
+        let verb = match response.problem {
             Some(_) => "refused",
-            None if answer.created => "published",
+            None if response.created => "published",
             None if stored.published_at.is_none() => "would publish",
             None => "unchanged",
         };
-        let mut told = vec![format!("{verb}  {}@{}", answer.name, with_role(&stored))];
-        let shown = answer.gates.iter().filter(|gate| {
-            !gate.findings.is_empty() || ((dry_run || answers.len() == 1) && !gate.note.is_empty())
+        let mut own_lines = vec![format!("{verb}  {}@{}", response.name, with_role(&stored))];
+        let shown = response.gates.iter().filter(|gate| {
+            !gate.findings.is_empty() || ((dry_run || responses.len() == 1) && !gate.note.is_empty())
         });
-        told.extend(shown.flat_map(gate_lines));
-        let failed: Vec<&str> = answer
+        own_lines.extend(shown.flat_map(gate_lines));
+        let failed: Vec<&str> = response
             .gates
             .iter()
             .filter(|gate| !gate.findings.is_empty())
             .map(|gate| gate.name.as_str())
             .collect();
-        if answer.problem.is_some() {
-            told.push(format!("To publish it all the same: --override {} --reason TEXT", failed.join(",")));
-        } else if answer.created && stored.canary.is_some() {
-            told.push(format!(
+        if response.problem.is_some() {
+            own_lines
+                .push(format!("To publish it all the same: --override {} --reason TEXT", failed.join(",")));
+        } else if response.created && stored.canary.is_some() {
+            own_lines.push(format!(
                 "  Watch it with `skillet stats {0}`, then `skillet promote {0}`.",
-                answer.name
+                response.name
             ));
         } else if stored.published_at.is_some() && !stored.live {
-            let target = format!("{}@{}", answer.name, stored.version);
-            told.extend(
-                answer
+            let target = format!("{}@{}", response.name, stored.version);
+            own_lines.extend(
+                response
                     .created
                     .then(|| "  A higher version serves, so only calls that name this one get it.".into()),
             );
-            told.extend(options.promote.then(|| format!("  To make it live: skillet promote {target}")));
-            told.extend(
+            own_lines.extend(options.promote.then(|| format!("  To make it live: skillet promote {target}")));
+            own_lines.extend(
                 options.canary.as_ref().map(|_| format!("  To choose who gets it: skillet canary {target}")),
             );
         }
-        told.extend(displaced(&answer.displaced_canary));
-        if answer.problem.is_some() { &mut refusals } else { &mut lines }.extend(told);
+        own_lines.extend(displaced(&response.displaced_canary));
+        if response.problem.is_some() { &mut refusals } else { &mut lines }.extend(own_lines);
     }
     lines.extend((unsent > 0).then(|| format!("{unsent} more were not sent.")));
     let mut report = Report::done(json!({"skills": skills}), lines.join("\n"));
-    if let Some(refusal) = answers.iter().find_map(|answer| answer.problem.as_ref()) {
+    if let Some(refusal) = responses.iter().find_map(|response| response.problem.as_ref()) {
         report.json["problem"] = problem(Some(refusal));
-        (report.complaint, report.exit) = (refusals.join("\n"), Exit::Failed);
+        (report.stderr, report.exit) = (refusals.join("\n"), Exit::Failed);
     }
     report
 }
@@ -91,26 +95,28 @@ fn gate_lines(gate: &Gate) -> Vec<String> {
         .collect()
 }
 
-pub fn released(answer: &ReleaseResponse) -> Report {
-    let notable =
-        answer.versions.iter().filter(|version| version.live || version.canary.is_some() || version.disabled);
-    let mut lines = vec![answer.event.as_ref().map_or("unchanged", |event| &event.summary).to_owned()];
+pub fn released(response: &ReleaseResponse) -> Report {
+    let notable = response
+        .versions
+        .iter()
+        .filter(|version| version.live || version.canary.is_some() || version.disabled);
+    let mut lines = vec![response.event.as_ref().map_or("unchanged", |event| &event.summary).to_owned()];
     lines.extend(notable.map(|version| format!("  {}", with_role(version))));
-    lines.extend(displaced(&answer.displaced_canary));
-    lines.extend(optional(&answer.advice).map(String::from));
-    if answer.versions.iter().all(|version| !version.live || !version.disabled) {
-        let stopped = answer
+    lines.extend(displaced(&response.displaced_canary));
+    lines.extend(optional(&response.advice).map(String::from));
+    if response.versions.iter().all(|version| !version.live || !version.disabled) {
+        let stopped = response
             .versions
             .iter()
             .rfind(|version| version.disabled)
-            .filter(|_| answer.event.is_none() && answer.advice.is_empty());
+            .filter(|_| response.event.is_none() && response.advice.is_empty());
         lines.extend(stopped.map(|one| {
-            format!("One version is enabled by its name: skillet enable {}@{}", answer.name, one.version)
+            format!("One version is enabled by its name: skillet enable {}@{}", response.name, one.version)
         }));
     }
-    let versions: Value = answer.versions.iter().map(version).collect();
+    let versions: Value = response.versions.iter().map(version).collect();
     Report::done(
-        json!({"name": answer.name, "event": answer.event.as_ref().map(event), "versions": versions, "displaced_canary": optional(&answer.displaced_canary), "advice": optional(&answer.advice)}),
+        json!({"name": response.name, "event": response.event.as_ref().map(event), "versions": versions, "displaced_canary": optional(&response.displaced_canary), "advice": optional(&response.advice)}),
         lines.join("\n"),
     )
 }
@@ -128,7 +134,7 @@ pub fn history(events: &[Event], more: bool) -> Report {
             ("impact", &event.impact),
             ("commit", &commit.unwrap_or_default()),
         ];
-        // Indented, so that no note can pass for an event.
+        // Every line of a note is indented, so that a note cannot be made to look like an event.
         lines.extend(
             notes
                 .iter()

@@ -1,13 +1,15 @@
+//! Routing decisions.
+
 use serde_json::{Value, json};
 use skillet_proto::v1::{Candidate, Decision, GetRouteResponse, Intent, RouteResponse};
 
-use super::{embedded, optional, table, time, word};
+use super::format::{embedded, optional, table, time};
 use crate::report::Report;
 
 pub fn report(routing: &RouteResponse) -> Report {
     let domains = routing.domains.iter();
     let json = json!({
-        "decision": word(routing.decision().as_str_name()),
+        "decision": routing.decision().label(),
         "confidence": rounded(routing.confidence),
         "reason": routing.reason,
         "question": optional(&routing.question),
@@ -76,7 +78,7 @@ fn rounded(value: f32) -> f64 {
 fn text(routing: &RouteResponse) -> String {
     let verdict = match (routing.decision(), routing.candidates.first()) {
         (Decision::Match, Some(best)) => format!("match: {}", best.name),
-        (decision, _) => word(decision.as_str_name()).replace('_', " "),
+        (decision, _) => decision.label().replace('_', " "),
     };
     let mut lines = vec![format!("{verdict} (confidence {:.2})", routing.confidence), routing.reason.clone()];
     lines.extend(optional(&routing.keyword_only_reason).map(|why| format!("by keyword only, because {why}")));

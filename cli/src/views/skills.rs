@@ -1,8 +1,10 @@
+//! The list of skills, and one skill with its versions.
+
 use serde_json::{Value, json};
 use skillet_proto::v1::{DescribeResponse, Serving, Skill, Version};
 use skillet_skill::text::size;
 
-use super::{clock, duration, embedded, optional, table, time};
+use super::format::{clock, duration, embedded, optional, table, time};
 use crate::report::Report;
 
 pub fn list(skills: &[Skill]) -> Report {
@@ -30,7 +32,7 @@ pub fn list(skills: &[Skill]) -> Report {
         _ => table(["NAME", "VERSION", "DOMAIN", "DESCRIPTION"], rows),
     };
     let listed = skills.iter().map(|skill| {
-        let mut fields = outline(skill);
+        let mut fields = summary(skill);
         fields["disabled"] = skill.disabled.into();
         fields["canary_version"] = optional(&skill.canary_version).into();
         fields
@@ -41,7 +43,7 @@ pub fn list(skills: &[Skill]) -> Report {
 pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse) -> Report {
     let skill = skill.unwrap_or_default();
     let limits = skill.limits.unwrap_or_default();
-    let mut json = outline(&skill);
+    let mut json = summary(&skill);
     json["input_schema"] = embedded(&skill.input_schema_json);
     json["output_schema"] = embedded(&skill.output_schema_json);
     json["examples"] = skill
@@ -115,7 +117,7 @@ pub fn version(version: &Version) -> Value {
     })
 }
 
-/// Such as `1.1.0 (canary for 5% of sessions)`.
+/// Formats a version with its roles, such as `1.1.0 (canary for 5% of sessions)`.
 pub fn with_role(version: &Version) -> String {
     let canary = version.canary.as_ref().map(|audience| {
         let share = (audience.percent > 0.0 || audience.callers.is_empty())
@@ -141,7 +143,7 @@ pub fn with_role(version: &Version) -> String {
     }
 }
 
-fn outline(skill: &Skill) -> Value {
+fn summary(skill: &Skill) -> Value {
     json!({
         "name": skill.name,
         "version": skill.version,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use skillet_proto::v1::{Fallback, Step};
 use skillet_skill::text::{clip, size};
 
-use super::{clock, duration, embedded, millis, problem, time};
+use super::format::{clock, duration, embedded, millis, optional, problem, time};
 
 pub fn step(step: &Step) -> Value {
     let mut fields = json!({
@@ -23,7 +23,7 @@ pub fn step(step: &Step) -> Value {
 }
 
 pub fn fallback(taken: &Fallback) -> Value {
-    json!({"type": taken.r#type, "step": super::optional(&taken.step), "at": time(taken.at), "cause": problem(taken.cause.as_ref())})
+    json!({"type": taken.r#type, "step": optional(&taken.step), "at": time(taken.at), "cause": problem(taken.cause.as_ref())})
 }
 
 pub fn step_lines(steps: &[Step]) -> String {

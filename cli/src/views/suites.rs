@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use skillet_author::{Figures, Status, Suite, Tested};
 use skillet_skill::{Code, Problem, Retry, cases::Tier, text::clip};
 
-use super::{percent, table};
+use super::format::{percent, table};
 use crate::report::Report;
 
 const SHOWN_CHARS: usize = 400;
@@ -40,7 +40,7 @@ pub fn report(skills: &[Tried], compared: bool, in_detail: bool) -> Report {
         ),
     };
     let failure = Report::from(Problem::new(Code::CASES_FAILED, &message, fix, Retry::Never));
-    report.and_failure(Report { complaint: format!("{message} {fix}"), ..failure })
+    report.and_failure(Report { stderr: format!("{message} {fix}"), ..failure })
 }
 
 fn text(Tried { folder, here, live }: &Tried, compared: bool, in_detail: bool) -> String {

@@ -1,8 +1,12 @@
+//! Tickets, and the calls that wait for confirmation.
+
 use serde_json::{Value, json};
-use skillet_engine::Record;
 use skillet_proto::v1::{ListTicketsResponse, Resolution, Ticket, Webhook};
 
-use super::{clock, detail, embedded, invocation, optional, problem, steps, table, time, word};
+use super::{
+    format::{clock, detail, embedded, optional, problem, table, time},
+    invocation, steps,
+};
 use crate::report::Report;
 
 pub fn list(ListTicketsResponse { tickets, confirmations, .. }: &ListTicketsResponse) -> Report {
@@ -35,8 +39,8 @@ pub fn list(ListTicketsResponse { tickets, confirmations, .. }: &ListTicketsResp
 }
 
 pub fn show(ticket: &Ticket) -> Report {
-    let (call, cause) =
-        (ticket.invocation.clone().unwrap_or_default(), ticket.cause.clone().unwrap_or_default());
+    let call = ticket.invocation.clone().unwrap_or_default();
+    let cause = ticket.cause.clone().unwrap_or_default();
     let output = match ticket.steps_in_doubt.first() {
         Some(step) => format!("--step {step} --output JSON"),
         None => "--output JSON [--step NAME]".into(),
@@ -73,7 +77,7 @@ pub fn resolved(ticket: &Ticket) -> Report {
         "resolved  {}\nThe call {} is now {}.",
         ticket.ticket_id,
         call.invocation_id,
-        word(call.state().as_str_name())
+        call.state().label()
     );
     if call.ticket_id != ticket.ticket_id {
         text += &format!(" It has another ticket, {}.", call.ticket_id);
@@ -81,20 +85,18 @@ pub fn resolved(ticket: &Ticket) -> Report {
     Report::done(json(ticket), text)
 }
 
-pub fn restored(calls: &[Record]) -> Report {
-    let row = |record: &Record| {
-        let (call, ticket) = (&record.call, record.ticket_id().map(|id| id.to_string()));
-        [ticket.unwrap_or_default(), call.pin.name.to_string(), call.caller.clone(), call.request_id.clone()]
-    };
-    let tickets = calls.iter().map(row).map(|[ticket_id, skill, caller, request_id]| {
+/// Each row has a ticket id, a skill, a caller and a request id.
+pub fn restored(rows: Vec<[String; 4]>) -> Report {
+    let tickets = rows.iter().map(|[ticket_id, skill, caller, request_id]| {
         json!({"ticket_id": ticket_id, "skill": skill, "caller": caller, "request_id": request_id})
     });
-    let listed = match calls.is_empty() {
+    let tickets: Value = tickets.collect();
+    let listed = match rows.is_empty() {
         true => "No unfinished call has irreversible work.".into(),
-        false => table(["TICKET", "SKILL", "CALLER", "REQUEST ID"], calls.iter().map(row)),
+        false => table(["TICKET", "SKILL", "CALLER", "REQUEST ID"], rows),
     };
     let text = format!("{listed}\nThe routers and workers can now start.");
-    Report::done(json!({"tickets": tickets.collect::<Value>()}), text)
+    Report::done(json!({"tickets": tickets}), text)
 }
 
 fn resolution(closed: &Resolution) -> String {
@@ -139,7 +141,7 @@ fn json(ticket: &Ticket) -> Value {
         "opened_at": time(ticket.opened_at),
         "cause": problem(ticket.cause.as_ref()),
         "invocation_id": call.invocation_id,
-        "invocation_state": word(call.state().as_str_name()),
+        "invocation_state": call.state().label(),
         "request_id": call.request_id,
         "caller": ticket.caller,
         "skill": call.skill,

@@ -1,12 +1,13 @@
-//! Bars in SVG, whose sizes are attributes, so that the page's policy need allow no inline style.
+//! Bar charts and a call's timeline. Bars are SVG with sizes in attributes, because the content security policy
+//! allows no inline styles.
 
 use jiff::Timestamp;
 use maud::{Markup, html};
 use skillet_proto::v1::{GetRouteResponse, Intervention, Invocation};
 
-use crate::parts::{moment, seconds, span, tone, word};
+use crate::widgets::{duration, seconds, timestamp, tone};
 
-/// From `start` to `end`, as shares of the whole width.
+/// Draws a bar from `start` to `end`, which are fractions of the full width.
 pub fn bar(start: f64, end: f64, tone: &str) -> Markup {
     let start = start.clamp(0.0, 1.0);
     let width = (end.min(1.0) - start).max(0.0);
@@ -27,34 +28,34 @@ struct Row {
     length: Option<f64>,
 }
 
-/// So that an instant can be seen.
-const LEAST_WIDTH: f64 = 0.006;
+/// The smallest width of a bar, so that an event with no duration is visible.
+const MIN_WIDTH: f64 = 0.006;
 
 pub fn timeline(call: &Invocation, route: Option<&GetRouteResponse>) -> Markup {
     let rows = rows(call, route);
-    let whole = rows.iter().map(|row| row.start + row.length.unwrap_or(0.0)).fold(1e-6, f64::max);
+    let total = rows.iter().map(|row| row.start + row.length.unwrap_or(0.0)).fold(1e-6, f64::max);
     html! {
         table.timeline {
             tr { th { "What" } th.number { "At" } th.number { "Took" } th.wide {} }
             @for row in &rows {
-                @let start = (row.start / whole).clamp(0.0, 1.0 - LEAST_WIDTH);
+                @let start = (row.start / total).clamp(0.0, 1.0 - MIN_WIDTH);
                 tr {
                     td { b { (row.name) } " " span.muted { (row.note) } }
-                    td.number { (span(row.start)) }
-                    td.number { (row.length.map(span).unwrap_or_default()) }
-                    td { (bar(start, start + (row.length.unwrap_or(0.0) / whole).max(LEAST_WIDTH), row.tone)) }
+                    td.number { (duration(row.start)) }
+                    td.number { (row.length.map(duration).unwrap_or_default()) }
+                    td { (bar(start, start + (row.length.unwrap_or(0.0) / total).max(MIN_WIDTH), row.tone)) }
                 }
             }
         }
     }
 }
 
-pub fn deed(act: &Intervention) -> String {
-    match act.action.as_str() {
+pub fn action_label(intervention: &Intervention) -> String {
+    match intervention.action.as_str() {
         "confirm" => "Confirmed".into(),
         "cancel" => "Cancelled".into(),
         "output" => "Output given".into(),
-        "step_output" => format!("Output of {} given", act.step),
+        "step_output" => format!("Output of {} given", intervention.step),
         "fail" => "Failed".into(),
         "rerun" => "Run again".into(),
         "restore" => "Restored from a backup".into(),
@@ -63,9 +64,10 @@ pub fn deed(act: &Intervention) -> String {
 }
 
 fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
-    let (now, state) = (Timestamp::now(), word(call.state().as_str_name()));
-    let accepted = moment(call.accepted_at).unwrap_or(now);
-    let since = |at| moment(at).unwrap_or(now).duration_since(accepted).as_secs_f64();
+    let now = Timestamp::now();
+    let state = call.state().label();
+    let accepted = timestamp(call.accepted_at).unwrap_or(now);
+    let since = |at| timestamp(at).unwrap_or(now).duration_since(accepted).as_secs_f64();
     let row = |name: &str, note: &str, tone, start, length| Row {
         name: name.into(),
         note: note.into(),
@@ -75,8 +77,9 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
     };
 
     let mut rows = Vec::from_iter(route.map(|route| row("Route", "", "plain", since(route.routed_at), None)));
-    // Only the last attempt's start is stored. An earlier one shows by the fallback that ended it.
-    let (before_the_last, last) = (call.attempts.saturating_sub(1), format!("Attempt {}", call.attempts));
+    // Only the last attempt's start is stored. An earlier attempt is visible only as the fallback that ended it.
+    let before_the_last = call.attempts.saturating_sub(1);
+    let last = format!("Attempt {}", call.attempts);
     let earlier = if before_the_last == 0 {
         String::new()
     } else {
@@ -96,25 +99,38 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
     }
     for step in &call.steps {
         let cause = step.problem.iter().map(|problem| format!(", {}", problem.code)).collect::<String>();
-        let given = call.interventions.iter().rfind(|act| act.step == step.path);
-        let outcome = given.map_or(step.state.clone(), |act| format!("output given by {}", act.by));
+        let given = call.interventions.iter().rfind(|intervention| intervention.step == step.path);
+        let outcome =
+            given.map_or(step.state.clone(), |intervention| format!("output given by {}", intervention.by));
         let note = format!("{}, {outcome}{cause}", step.r#type.replace('_', " "));
-        // The wait for that person is no part of the step's time.
+        // A step whose output a person gave gets no duration, which would mostly be the wait for that person.
         let length = step.duration.filter(|_| given.is_none()).map(|took| seconds(Some(took)));
         rows.push(row(&format!("↳ {}", step.path), &note, tone(&step.state), since(step.started_at), length));
     }
-    for rung in &call.fallbacks {
-        let note =
-            format!("{} after {}", rung.step, rung.cause.as_ref().map_or("a failure", |cause| &cause.code));
-        rows.push(row(&format!("Fallback: {}", rung.r#type), &note, "warn", since(rung.at), None));
+    for fallback in &call.fallbacks {
+        let note = format!(
+            "{} after {}",
+            fallback.step,
+            fallback.cause.as_ref().map_or("a failure", |cause| &cause.code)
+        );
+        rows.push(row(&format!("Fallback: {}", fallback.r#type), &note, "warn", since(fallback.at), None));
     }
-    for act in &call.interventions {
-        if act.awaited_since.is_some() {
-            let start = since(act.awaited_since);
-            rows.push(row("Waiting for a person", "", "warn", start, Some(since(act.at) - start)));
+    for intervention in &call.interventions {
+        if intervention.awaited_since.is_some() {
+            let start = since(intervention.awaited_since);
+            rows.push(row("Waiting for a person", "", "warn", start, Some(since(intervention.at) - start)));
         }
-        // It comes before the queue, which starts at the same moment.
-        rows.insert(0, row(&deed(act), &format!("by {}", act.by), "plain", since(act.at), None));
+        // The row goes first, so that the stable sort keeps it above the queue row that starts at the same time.
+        rows.insert(
+            0,
+            row(
+                &action_label(intervention),
+                &format!("by {}", intervention.by),
+                "plain",
+                since(intervention.at),
+                None,
+            ),
+        );
     }
     rows.sort_by(|a, b| a.start.total_cmp(&b.start));
     let end = if call.finished_at.is_some() { "Ended" } else { "Now" };

@@ -1,3 +1,5 @@
+//! The frame around every page.
+
 use maud::{DOCTYPE, Markup, html};
 
 #[derive(Clone, Copy, PartialEq)]

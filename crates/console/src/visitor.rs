@@ -1,4 +1,4 @@
-//! The API as the person at the browser may use it.
+//! The person at the browser: their access to the API, and how responses are rendered for them.
 
 use std::convert::Infallible;
 
@@ -9,86 +9,72 @@ use axum::{
 };
 use axum_extra::extract::CookieJar;
 use maud::{Markup, html};
-use skillet_proto::v1::{
-    registry_client::RegistryClient, skills_client::SkillsClient, tickets_client::TicketsClient,
-};
-use tonic::{
-    Code, Status,
-    service::{Routes, interceptor::InterceptedService},
-};
+use skillet_client::{Client, Rpc};
+use skillet_proto::SessionId;
+use tonic::{Code, Status};
 
 use crate::{
-    Console, HOME,
+    console::Console,
     layout::{self, Section},
-    pages::sign_in,
-    parts,
-    session::{Credential, SessionId},
+    widgets,
 };
 
+pub const HOME: &str = "/console/";
 pub const COOKIE: &str = "skillet_session";
-const MAX_ANSWER_BYTES: usize = 128 << 20;
-
-type Api = InterceptedService<Routes, Credential>;
 
 pub struct Visitor {
-    api: Api,
+    client: Client,
     has_credential: bool,
-    /// Where to go on after signing in.
-    wanted: String,
+    /// The page to return to after signing in or sending a form.
+    return_to: String,
 }
 
 impl FromRequestParts<Console> for Visitor {
     type Rejection = Infallible;
 
     async fn from_request_parts(request: &mut Parts, console: &Console) -> Result<Self, Infallible> {
-        let cookies = CookieJar::from_headers(&request.headers);
-        let wanted = request.uri.path_and_query().filter(|_| request.method == Method::GET);
-        let wanted = wanted.map_or(request.uri.path(), |wanted| wanted.as_str());
-        let session = cookies.get(COOKIE).map(|cookie| SessionId(cookie.value().into()));
-        Ok(Self::new(console, session.map_or(Credential::None, Credential::Session), wanted))
+        let with_query = request.uri.path_and_query().filter(|_| request.method == Method::GET);
+        let return_to = with_query.map_or(request.uri.path(), |url| url.as_str());
+        let client = console.client.clone();
+        Ok(match CookieJar::from_headers(&request.headers).get(COOKIE) {
+            Some(cookie) => Self::new(client.with_session(SessionId(cookie.value().into())), true, return_to),
+            None => Self::new(client, false, return_to),
+        })
     }
 }
 
 impl Visitor {
-    pub fn new(console: &Console, credential: Credential, wanted: &str) -> Self {
-        let is_ours = wanted.starts_with("/console/") && wanted.bytes().all(|byte| byte.is_ascii_graphic());
-        Self {
-            has_credential: !matches!(credential, Credential::None),
-            api: InterceptedService::new(console.api.clone(), credential),
-            wanted: if is_ours { wanted } else { HOME }.into(),
-        }
+    /// A `return_to` outside the console is ignored, which prevents an open redirect.
+    pub fn new(client: Client, has_credential: bool, return_to: &str) -> Self {
+        let is_ours =
+            return_to.starts_with("/console/") && return_to.bytes().all(|byte| byte.is_ascii_graphic());
+        Self { client, has_credential, return_to: if is_ours { return_to } else { HOME }.into() }
     }
 
-    pub fn skills(&self) -> SkillsClient<Api> {
-        SkillsClient::new(self.api.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
+    /// Sends the request once. A page shows a failure at once, and the visitor can reload it.
+    pub async fn send<R: Rpc>(&self, request: R) -> Result<R::Response, Status> {
+        self.client.send_once(request).await
     }
 
-    pub fn registry(&self) -> RegistryClient<Api> {
-        RegistryClient::new(self.api.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
-    }
-
-    pub fn tickets(&self) -> TicketsClient<Api> {
-        TicketsClient::new(self.api.clone()).max_decoding_message_size(MAX_ANSWER_BYTES)
-    }
-
+    /// Renders a whole page: the content, the error, or the sign-in form if the visitor is not authenticated.
     pub fn page(&self, section: Section, title: &str, content: Result<Markup, Status>) -> Response {
         match content {
             Ok(content) => layout::page(Some(section), title, self.has_credential, content).into_response(),
             Err(status) if status.code() == Code::Unauthenticated => {
-                let form = sign_in::form(&self.wanted, self.has_credential.then_some(&status));
+                let form = widgets::sign_in_form(&self.return_to, self.has_credential.then_some(&status));
                 (StatusCode::UNAUTHORIZED, layout::page(None, "Sign in", false, form)).into_response()
             }
             Err(status) => {
-                let content = html! { h1 { (title) } (parts::refusal(&status)) };
+                let content = html! { h1 { (title) } (widgets::refusal(&status)) };
                 (http_status(&status), layout::page(Some(section), title, self.has_credential, content))
                     .into_response()
             }
         }
     }
 
-    /// After a form, so that reloading does not send it again.
+    /// Redirects after a form, so that reloading the page does not send the form again.
     pub fn back(&self) -> Response {
-        Redirect::to(&self.wanted).into_response()
+        Redirect::to(&self.return_to).into_response()
     }
 }
 

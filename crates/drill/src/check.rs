@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use skillet_skill::State;
 
-use crate::history::{Call, History, Seen, Status};
+use crate::history::{Acceptance, CallHistory, History, Observation};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Violation {
@@ -34,21 +34,22 @@ pub enum Invariant {
 }
 
 pub fn check(history: &History) -> Vec<Violation> {
-    let (mut found, mut stored) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut stored = HashSet::new();
     for call in &history.calls {
-        let id = call.all_seen().next().map(|seen| &seen.invocation_id);
+        let id = call.observations().next().map(|seen| &seen.invocation_id);
         let effects = id.and_then(|id| history.effects.get(id)).copied().unwrap_or(0);
         stored.extend(id);
-        found.extend(broken_by(call, effects).into_iter().map(|(invariant, detail)| Violation {
+        found.extend(violations_of(call, effects).into_iter().map(|(invariant, detail)| Violation {
             invariant,
             request_id: Some(call.request_id.clone()),
             detail,
         }));
     }
     let of_no_call = |invariant, detail| Violation { invariant, request_id: None, detail };
-    let strays = history.effects.keys().filter(|id| !stored.contains(id));
+    let unstored = history.effects.keys().filter(|id| !stored.contains(id));
     found.extend(
-        strays.map(|id| of_no_call(Invariant::StrayEffect, format!("{id} took effect, and is not stored"))),
+        unstored.map(|id| of_no_call(Invariant::StrayEffect, format!("{id} took effect, and is not stored"))),
     );
     if history.jobs_left > 0 {
         found.push(of_no_call(Invariant::QueueNotDrained, format!("{} jobs are left", history.jobs_left)));
@@ -56,69 +57,71 @@ pub fn check(history: &History) -> Vec<Violation> {
     found
 }
 
-fn broken_by(call: &Call, effects: u32) -> Vec<(Invariant, String)> {
+fn violations_of(call: &CallHistory, effects: u32) -> Vec<(Invariant, String)> {
     let mut broken = Vec::new();
-    let mut unless = |holds: bool, invariant, detail: &dyn Fn() -> String| {
+    let mut require = |holds: bool, invariant, detail: &dyn Fn() -> String| {
         broken.extend((!holds).then(|| (invariant, detail())))
     };
     match &call.read_back {
-        None => unless(call.status != Status::Ok, Invariant::LostCall, &|| {
+        None => require(call.status != Acceptance::Ok, Invariant::LostCall, &|| {
             "it was accepted, and is not stored".into()
         }),
         Some(last) => {
-            unless(last.is_settled(), Invariant::LostCall, &|| {
+            require(last.is_settled(), Invariant::LostCall, &|| {
                 format!("it is still {}", last.state.as_str())
             });
-            unless(call.status != Status::Failed, Invariant::RefusedButStored, &|| {
+            require(call.status != Acceptance::Failed, Invariant::RefusedButStored, &|| {
                 "it was refused, and is stored".into()
             });
         }
     }
-    unless(!call.took_a_conflict, Invariant::ConflictTaken, &|| {
+    require(!call.took_a_conflict, Invariant::ConflictTaken, &|| {
         "another request under its id was answered".into()
     });
-    unless(call.refusal.as_deref() != Some("REQUEST_ID_CONFLICT"), Invariant::DuplicateRefused, &|| {
+    require(call.refusal.as_deref() != Some("REQUEST_ID_CONFLICT"), Invariant::DuplicateRefused, &|| {
         "the same request again was taken for another".into()
     });
-    unless(!call.shown_to_a_stranger, Invariant::ShownToAStranger, &|| "another caller could read it".into());
-    unless(effects <= 1, Invariant::DoubledEffect, &|| format!("it took effect {effects} times"));
-    let Some(first) = call.all_seen().next() else { return broken };
+    require(!call.shown_to_a_stranger, Invariant::ShownToAStranger, &|| {
+        "another caller could read it".into()
+    });
+    require(effects <= 1, Invariant::DoubledEffect, &|| format!("it took effect {effects} times"));
+    let Some(first) = call.observations().next() else { return broken };
     let is_pinned = call
-        .all_seen()
+        .observations()
         .map(|seen| &seen.version)
         .chain(&call.ran_as)
         .all(|version| *version == first.version);
-    unless(is_pinned, Invariant::VersionChanged, &|| {
+    require(is_pinned, Invariant::VersionChanged, &|| {
         format!("it was accepted as {}, and moved", first.version)
     });
 
-    let Some(result) = call.all_seen().find(|seen| seen.has_ended()) else { return broken };
+    let Some(result) = call.observations().find(|seen| seen.has_ended()) else { return broken };
     // Answers to concurrent duplicates come in any order, but the read-back comes after them all.
-    let mut rivals = call.answers.iter().filter(|seen| seen.has_ended()).chain(&call.read_back);
-    if let Some(other) = rivals.find(|seen| *seen != result) {
-        unless(false, Invariant::TwoResults, &|| {
-            format!("it was {}, and also {}", told(result), told(other))
+    let mut results = call.answers.iter().filter(|seen| seen.has_ended()).chain(&call.read_back);
+    if let Some(other) = results.find(|seen| *seen != result) {
+        require(false, Invariant::TwoResults, &|| {
+            format!("it was {}, and also {}", describe(result), describe(other))
         });
     }
     if result.state.has_a_result() {
         let is_right = call.expected.is_none() || result.output == call.expected;
-        unless(is_right, Invariant::WrongResult, &|| "its output is not that of its arguments".into());
-        unless(!call.is_irreversible || effects > 0, Invariant::MissingEffect, &|| {
+        require(is_right, Invariant::WrongResult, &|| "its output is not that of its arguments".into());
+        require(!call.is_irreversible || effects > 0, Invariant::MissingEffect, &|| {
             "it succeeded, and took no effect".into()
         });
     }
-    // An agent that is told of a failure may well pay again.
-    unless(effects == 0 || result.state.has_a_result(), Invariant::UnreportedEffect, &|| {
+    // An agent that sees a failure may pay again, so a call that took effect must not fail.
+    require(effects == 0 || result.state.has_a_result(), Invariant::UnreportedEffect, &|| {
         format!("it took effect, and is {}", result.state.as_str())
     });
     let is_explained = result.state != State::Failed || result.problem.is_some();
-    unless(is_explained, Invariant::FailureWithoutAProblem, &|| {
+    require(is_explained, Invariant::FailureWithoutAProblem, &|| {
         "it failed with no code, message and fix".into()
     });
     broken
 }
 
-fn told(seen: &Seen) -> String {
+fn describe(seen: &Observation) -> String {
     format!(
         "{} at {} in attempt {}",
         seen.state.as_str(),
@@ -131,31 +134,31 @@ fn told(seen: &Seen) -> String {
 mod tests {
     use super::*;
 
-    /// One sound payment, as format 1 stores it.
-    const SOUND: &str = include_str!("../formats/history-1.json");
+    /// One valid payment, as format 1 stores it.
+    const VALID: &str = include_str!("../formats/history-1.json");
 
-    fn broken(spoil: impl FnOnce(&mut Call, &mut History)) -> Vec<Invariant> {
-        let mut history = History::from_json(SOUND).unwrap();
+    fn broken(corrupt: impl FnOnce(&mut CallHistory, &mut History)) -> Vec<Invariant> {
+        let mut history = History::from_json(VALID).unwrap();
         let mut call = history.calls.remove(0);
-        spoil(&mut call, &mut history);
+        corrupt(&mut call, &mut history);
         history.calls.push(call);
         check(&history).into_iter().map(|violation| violation.invariant).collect()
     }
 
-    fn everywhere(call: &mut Call, change: impl Fn(&mut Seen)) {
+    fn everywhere(call: &mut CallHistory, change: impl Fn(&mut Observation)) {
         call.answers.iter_mut().chain(&mut call.read_back).for_each(change);
     }
 
-    fn end_as(call: &mut Call, state: State) {
+    fn end_as(call: &mut CallHistory, state: State) {
         everywhere(call, |seen| seen.state = if seen.has_ended() { state } else { seen.state });
     }
 
     #[test]
-    fn a_sound_history_passes_whatever_became_of_a_call_that_got_no_answer() {
+    fn a_valid_history_passes_whatever_became_of_a_call_that_got_no_answer() {
         assert_eq!(broken(|_, _| {}), []);
-        assert_eq!(broken(|call, _| (call.status, call.answers) = (Status::Unknown, Vec::new())), []);
-        for status in [Status::Unknown, Status::Failed] {
-            let never_stored = |call: &mut Call, history: &mut History| {
+        assert_eq!(broken(|call, _| (call.status, call.answers) = (Acceptance::Unknown, Vec::new())), []);
+        for status in [Acceptance::Unknown, Acceptance::Failed] {
+            let never_stored = |call: &mut CallHistory, history: &mut History| {
                 (call.status, call.answers, call.read_back, history.effects) =
                     (status, Vec::new(), None, [].into());
             };
@@ -166,19 +169,21 @@ mod tests {
     #[test]
     fn each_broken_invariant_is_found_and_no_other() {
         use Invariant::*;
-        type Spoil = fn(&mut Call, &mut History);
-        let spoilt: [(Invariant, Spoil); 18] = [
+        type Corrupt = fn(&mut CallHistory, &mut History);
+        let corrupted: [(Invariant, Corrupt); 18] = [
             (LostCall, |call, _| call.read_back = None),
             (LostCall, |call, _| everywhere(call, |seen| seen.state = State::Running)),
             (TwoResults, |call, _| call.read_back.as_mut().unwrap().attempts = 2),
-            (TwoResults, |call, _| call.answers.push(Seen { output: None, ..call.answers[1].clone() })),
+            (TwoResults, |call, _| {
+                call.answers.push(Observation { output: None, ..call.answers[1].clone() })
+            }),
             (TwoResults, |call, _| call.read_back.as_mut().unwrap().state = State::AwaitingHuman),
             (DoubledEffect, |_, history| history.effects.values_mut().for_each(|count| *count = 2)),
             (MissingEffect, |_, history| history.effects.clear()),
             (StrayEffect, |_, history| history.effects.extend([("inv_other".into(), 1)])),
             (WrongResult, |call, _| everywhere(call, |seen| seen.output = None)),
             (ConflictTaken, |call, _| call.took_a_conflict = true),
-            (RefusedButStored, |call, _| call.status = Status::Failed),
+            (RefusedButStored, |call, _| call.status = Acceptance::Failed),
             (VersionChanged, |call, _| call.answers[0].version = "0.9.0".into()),
             (ShownToAStranger, |call, _| call.shown_to_a_stranger = true),
             (VersionChanged, |call, _| call.ran_as.push("1.1.0".into())),
@@ -190,8 +195,8 @@ mod tests {
             }),
             (QueueNotDrained, |_, history| history.jobs_left = 1),
         ];
-        for (invariant, spoil) in spoilt {
-            assert_eq!(broken(spoil), [invariant]);
+        for (invariant, corrupt) in corrupted {
+            assert_eq!(broken(corrupt), [invariant]);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a drill saw of each call. `--history` writes it as JSON, so its fields are a format.
+//! What a drill saw of each call. `--history` writes it as JSON, so the field names must not change.
 
 use std::collections::BTreeMap;
 
@@ -12,62 +12,65 @@ pub(crate) const FORMAT: u32 = 1;
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
     pub(crate) format: u32,
-    pub(crate) calls: Vec<Call>,
-    /// How often each invocation's irreversible request reached the drill's server.
+    pub(crate) calls: Vec<CallHistory>,
+    /// How often each invocation's irreversible request reached the drill's upstream.
     pub(crate) effects: BTreeMap<String, u32>,
-    /// Jobs left once every call had ended.
+    /// The jobs still queued once every call had ended.
     pub(crate) jobs_left: u64,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Call {
+pub(crate) struct CallHistory {
     pub request_id: String,
     pub skill: String,
-    pub status: Status,
-    /// The code that a router last refused it with.
+    pub status: Acceptance,
+    /// The code that a router last refused the call with.
     pub refusal: Option<String>,
-    /// This and `done_ms` count from the start of the drill.
+    /// When the call was first sent. All times count from the start of the drill.
     pub sent_ms: u64,
     /// When the caller stopped asking.
     pub done_ms: Option<u64>,
     /// Each different answer that the caller got, in order.
-    pub answers: Vec<Seen>,
-    /// After the faults were healed. `None` if the call was not found.
-    pub read_back: Option<Seen>,
-    /// The output that it must have, where the drill knows the skill.
+    pub answers: Vec<Observation>,
+    /// The call as it was read after the last fault. `None` if it was not found.
+    pub read_back: Option<Observation>,
+    /// The digest of the output that the call must have, if the skill is the drill's own.
     pub expected: Option<Digest>,
-    /// Whether it must reach the drill's server once to succeed, and never twice.
+    /// Whether the call must reach the upstream once to succeed, and never twice.
     pub is_irreversible: bool,
-    /// The versions of its skill that reached the drill's server.
+    /// The versions of the call's skill that reached the upstream.
     pub ran_as: Vec<String>,
-    /// Another request under the same id was not refused.
+    /// Whether a different request under the same id was accepted.
     pub took_a_conflict: bool,
+    /// Whether another caller could read the call.
     pub shown_to_a_stranger: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Status {
-    /// A router said that it was accepted.
+pub(crate) enum Acceptance {
+    /// A router said that the call was accepted.
     Ok,
-    /// Every try was refused, so nothing may be stored.
+    /// Every attempt was refused, so nothing may be stored.
     Failed,
+    /// An attempt got no answer, so the call may or may not be stored.
     #[default]
     Unknown,
 }
 
+/// A call as one answer showed it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Seen {
+pub(crate) struct Observation {
     pub invocation_id: String,
     pub version: String,
     pub state: State,
     pub attempts: u32,
     pub finished_at: Option<String>,
-    /// Only its digest, so that a history holds no data.
+    /// Only the output's digest, so that a history holds no data.
     pub output: Option<Digest>,
-    /// Its code, if it has a code, a message and a fix.
+    /// The problem's code, if the problem has a code, a message and a fix.
     pub problem: Option<String>,
-    /// The rungs of the ladder that were taken.
+    /// The type of each fallback that was taken.
     pub fallbacks: Vec<String>,
 }
 
@@ -84,21 +87,20 @@ impl History {
     }
 }
 
-impl Seen {
+impl Observation {
     pub fn of(call: &v1::Invocation) -> Self {
-        let state = call.state().as_str_name().trim_start_matches("STATE_").to_lowercase();
-        let is_whole = |problem: &&v1::Problem| {
+        let is_complete = |problem: &&v1::Problem| {
             [&problem.code, &problem.message, &problem.fix].iter().all(|part| !part.is_empty())
         };
         Self {
             invocation_id: call.invocation_id.clone(),
             version: call.version.clone(),
-            // A state of a later version is taken for one that has not ended.
-            state: serde_json::from_value(state.into()).unwrap_or(State::Running),
+            // A state that only a newer Skillet has counts as unfinished.
+            state: serde_json::from_value(call.state().label().into()).unwrap_or(State::Running),
             attempts: call.attempts,
             finished_at: call.finished_at.map(|at| at.to_string()),
             output: (!call.output_json.is_empty()).then(|| Digest::of(call.output_json.as_bytes())),
-            problem: call.problem.as_ref().filter(is_whole).map(|problem| problem.code.clone()),
+            problem: call.problem.as_ref().filter(is_complete).map(|problem| problem.code.clone()),
             fallbacks: call.fallbacks.iter().map(|taken| taken.r#type.clone()).collect(),
         }
     }
@@ -107,14 +109,19 @@ impl Seen {
         self.is_settled() && !matches!(self.state, State::AwaitingHuman | State::NeedsConfirmation)
     }
 
-    /// Whether nothing more is up to the platform.
+    /// Whether the call has ended or waits for a person, so that Skillet has nothing more to do for now.
     pub fn is_settled(&self) -> bool {
         !matches!(self.state, State::Queued | State::Running)
     }
 }
 
-impl Call {
-    pub fn all_seen(&self) -> impl DoubleEndedIterator<Item = &Seen> {
+impl CallHistory {
+    pub fn observations(&self) -> impl DoubleEndedIterator<Item = &Observation> {
         self.answers.iter().chain(&self.read_back)
+    }
+
+    /// Returns the last answer in which the call had ended or was waiting for a person.
+    pub fn settled_answer(&self) -> Option<&Observation> {
+        self.answers.iter().rfind(|answer| answer.is_settled())
     }
 }

@@ -1,21 +1,22 @@
-//! Fault drills: keep calls going, cause faults one by one, heal, read every call back, and check.
+//! Fault drills (chaos tests): keep calls going, inject faults one at a time, let the system recover, read every call
+//! back, and check the history against Skillet's guarantees.
 //!
-//! A drill is a client. It knows of a deployment only what the API tells, and on a cluster of its own
-//! also what reached its own HTTP server.
+//! A drill is a client, and knows a deployment only through the public API. On a cluster of its own, it also sees
+//! which requests reached its mock upstream server, and asks NATS which node leads.
 
 mod check;
 mod cluster;
-mod fleet;
+mod deployment;
+mod faults;
 mod history;
 mod load;
 mod report;
 mod run;
 mod scenario;
-mod strike;
 
 pub use check::{Invariant, Violation, check};
-pub use cluster::{Launcher, Process, free_ports};
+pub use cluster::{Launcher, NatsNodes, Process, free_ports};
 pub use history::History;
-pub use report::{Bystanders, Counts, FaultReport, Memory, Overload, Report};
+pub use report::{Bystanders, Counts, DrillReport, FaultReport, Memory, Overload};
 pub use run::{on_a_deployment, on_its_own_cluster};
 pub use scenario::{Fallback, Scenario};

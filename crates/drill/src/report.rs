@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{Fallback, History, Violation, check, history::Status};
+use crate::{Fallback, History, Violation, check, history::Acceptance};
 
-const MOST_VIOLATIONS_SHOWN: usize = 100;
+const MAX_VIOLATIONS_SHOWN: usize = 100;
 
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct DrillReport {
     pub passed: bool,
     pub seed: Option<u64>,
     pub duration_ms: Option<u64>,
@@ -17,11 +17,11 @@ pub struct Report {
     pub faults: Vec<FaultReport>,
     pub memory: Vec<Memory>,
     pub violation_count: usize,
-    /// The first of them.
+    /// The first `MAX_VIOLATIONS_SHOWN` violations.
     pub violations: Vec<Violation>,
-    /// Everything else that fails the drill.
+    /// The reasons, other than a violation, for which the drill fails.
     pub shortfalls: Vec<String>,
-    /// Those of skills with effects, which a person must look into.
+    /// The tickets of skills with real effects, which a person must look into.
     pub tickets_left_open: Vec<String>,
 }
 
@@ -30,7 +30,7 @@ pub struct Counts {
     pub ok: usize,
     pub failed: usize,
     pub unknown: usize,
-    /// As they were read back.
+    /// The number of calls in each state when they were read back.
     pub states: BTreeMap<&'static str, usize>,
     pub irreversible_effects: usize,
 }
@@ -41,9 +41,9 @@ pub struct FaultReport {
     pub kind: String,
     pub target: String,
     pub at_ms: u64,
-    /// The drill's calls, or its processes or connections, that it hit.
+    /// How many calls, processes or connections the fault hit.
     pub hits: usize,
-    /// How many of the calls that it hit took each.
+    /// How many of the calls that were hit took each fallback.
     pub fallbacks: BTreeMap<Fallback, usize>,
     /// The longest time in which no call succeeded.
     pub stall_ms: u64,
@@ -58,7 +58,7 @@ pub struct FaultReport {
 pub struct Bystanders {
     pub calls: usize,
     pub slowest_ms: u64,
-    /// Each different way in which they, or a process, suffered.
+    /// Each distinct way in which one of these calls, or a process, was affected.
     pub harm: Vec<String>,
 }
 
@@ -70,7 +70,7 @@ pub struct Overload {
     pub refusal_p99_ms: u64,
 }
 
-/// Of a process that was never killed: medians of the second quarter of the rounds, and of the last.
+/// The resident memory of a process that was never killed: the medians of the second and the last quarter of the samples.
 #[derive(Serialize)]
 pub struct Memory {
     pub process: String,
@@ -78,14 +78,14 @@ pub struct Memory {
     pub late_bytes: u64,
 }
 
-impl Report {
-    /// Adds what `history` shows, and with that the verdict.
+impl DrillReport {
+    /// Adds the counts and violations that `history` shows, and decides whether the drill passed.
     pub fn checked(mut self, history: &History) -> Self {
         for call in &history.calls {
             *match call.status {
-                Status::Ok => &mut self.calls.ok,
-                Status::Failed => &mut self.calls.failed,
-                Status::Unknown => &mut self.calls.unknown,
+                Acceptance::Ok => &mut self.calls.ok,
+                Acceptance::Failed => &mut self.calls.failed,
+                Acceptance::Unknown => &mut self.calls.unknown,
             } += 1;
             if let Some(last) = &call.read_back {
                 *self.calls.states.entry(last.state.as_str()).or_default() += 1;
@@ -94,14 +94,14 @@ impl Report {
         self.calls.irreversible_effects = history.effects.len();
         self.violations = check(history);
         self.violation_count = self.violations.len();
-        self.violations.truncate(MOST_VIOLATIONS_SHOWN);
+        self.violations.truncate(MAX_VIOLATIONS_SHOWN);
         self.shortfalls.extend((self.calls.ok == 0).then(|| "no call was accepted".into()));
         Self { passed: self.violations.is_empty() && self.shortfalls.is_empty(), ..self }
     }
 }
 
 impl Memory {
-    /// `None` with too few samples to tell.
+    /// Returns `None` for fewer than four samples.
     pub(crate) fn of(process: String, samples: &[u64]) -> Option<Self> {
         let quarter = Some(samples.len() / 4).filter(|quarter| *quarter > 0)?;
         let [early_bytes, late_bytes] = [&samples[quarter..2 * quarter], &samples[samples.len() - quarter..]]
@@ -110,7 +110,7 @@ impl Memory {
     }
 }
 
-/// By nearest rank.
+/// Uses the nearest-rank method.
 pub(crate) fn percentile(mut values: Vec<u64>, percent: usize) -> u64 {
     values.sort_unstable();
     values.get((values.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0)

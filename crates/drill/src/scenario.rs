@@ -1,4 +1,4 @@
-//! What a drill does, as its YAML says.
+//! A drill's scenario: its YAML format, and the checks on it.
 
 use std::time::Duration;
 
@@ -19,20 +19,21 @@ const BUILT_IN: [(&str, &str); 3] = [
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
     format: Option<u32>,
-    /// Decides the order of faults, their victims and each call. Timing is not repeated.
+    /// Decides the order of faults, their targets and each call. It cannot make the timing repeat.
     #[serde(default)]
     pub seed: u64,
-    #[serde(default, deserialize_with = "even_if_empty")]
+    #[serde(default, deserialize_with = "default_if_empty")]
     pub(crate) cluster: Option<ClusterSize>,
     #[serde(default)]
-    pub(crate) load: Load,
+    pub(crate) load: LoadSpec,
     pub(crate) rounds: Option<u32>,
-    pub(crate) faults: Vec<Fault>,
+    pub(crate) faults: Vec<FaultSpec>,
     #[serde(default)]
-    pub(crate) finally: Vec<Fault>,
+    pub(crate) finally: Vec<FaultSpec>,
     /// How long a call may take after its fault before it counts as lost.
-    #[serde(default, deserialize_with = "time")]
-    patience: Option<Duration>,
+    #[serde(rename = "patience", default, deserialize_with = "time")]
+    timeout: Option<Duration>,
+    /// The factor by which a process's memory may grow over the drill.
     pub(crate) memory_growth: Option<f64>,
 }
 
@@ -44,18 +45,18 @@ pub(crate) struct ClusterSize {
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Load {
+pub(crate) struct LoadSpec {
     pub concurrency: usize,
     pub per_second: f64,
-    /// Rounds go on until so many calls were accepted.
+    /// Rounds continue until this many calls were accepted.
     pub at_least: usize,
     pub allow_effects: bool,
-    pub calls: Vec<Sample>,
+    pub calls: Vec<SampleCall>,
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Sample {
+pub(crate) struct SampleCall {
     pub skill: String,
     #[serde(default)]
     pub arguments: Map<String, Value>,
@@ -64,14 +65,14 @@ pub(crate) struct Sample {
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Fault {
+pub(crate) struct FaultSpec {
     #[serde(rename = "type")]
-    pub kind: Kind,
+    pub kind: FaultKind,
     #[serde(rename = "for", default, deserialize_with = "time")]
-    pub lasts: Option<Duration>,
+    pub duration: Option<Duration>,
     pub skill: Option<String>,
     pub pool: Option<String>,
-    /// By default the drill's own. `*` is everyone.
+    /// Whose calls the fault hits: by default the drill's own, and with `*` everyone's.
     pub caller: Option<String>,
     pub share: Option<f64>,
     pub attempts: Option<u32>,
@@ -86,17 +87,17 @@ pub(crate) struct Fault {
     pub resumes_within: Option<Duration>,
     #[serde(default, deserialize_with = "time")]
     pub recovers_within: Option<Duration>,
-    /// For `fill_queue`, and 99 in 100 refusals.
+    /// For `fill_queue`: the limit on the 99th percentile of a refusal's latency.
     #[serde(default, deserialize_with = "time")]
     pub refuses_within: Option<Duration>,
-    /// For a neighbour's load, and each of the drill's own calls meanwhile.
+    /// For a neighbour's load: the limit on the latency of each of the drill's own calls meanwhile.
     #[serde(default, deserialize_with = "time")]
     pub answers_within: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
+pub(crate) enum FaultKind {
     DelayJob,
     DuplicateJob,
     DropJob,
@@ -139,7 +140,7 @@ impl Default for ClusterSize {
     }
 }
 
-impl Default for Load {
+impl Default for LoadSpec {
     fn default() -> Self {
         Self { concurrency: 16, per_second: 10.0, at_least: 0, allow_effects: false, calls: Vec::new() }
     }
@@ -191,15 +192,15 @@ impl Scenario {
         self.cluster.is_some()
     }
 
-    pub(crate) fn patience(&self) -> Duration {
-        self.patience.unwrap_or(Duration::from_secs(120))
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(120))
     }
 }
 
-impl Fault {
-    /// All of it before the first fault, since a drill can take long to reach the last.
+impl FaultSpec {
+    /// Every fault is checked before the drill starts, because a drill can take a long time to reach its last fault.
     fn check(&self, has_a_cluster: bool) -> anyhow::Result<()> {
-        let is_injected = self.kind.injected().is_some();
+        let is_injected = self.kind.api_type().is_some();
         ensure!(is_injected || has_a_cluster, "only a drill with `cluster` can do that");
         let is_scoped = [&self.skill, &self.pool, &self.caller].iter().any(|part| part.is_some());
         ensure!(
@@ -210,43 +211,43 @@ impl Fault {
             self.caller.as_deref() != Some("*") || self.skill.is_some() || self.pool.is_some(),
             "for every caller, it needs a `skill` or a `pool`"
         );
-        let is_timed = matches!(self.kind, Kind::DelayJob | Kind::SlowSkill);
+        let is_timed = matches!(self.kind, FaultKind::DelayJob | FaultKind::SlowSkill);
         ensure!(
             self.delay.is_some() == is_timed,
             "delay_job and slow_skill need a `delay`, and others take none"
         );
-        let fits = |status| self.kind == Kind::UpstreamError && (400..600).contains(&status);
+        let fits = |status| self.kind == FaultKind::UpstreamError && (400..600).contains(&status);
         ensure!(self.status.is_none_or(fits), "`status` is for upstream_error, from 400 to 599");
-        let fits = |times| self.kind == Kind::FillQueue && (2.0..=100.0).contains(&times);
+        let fits = |times| self.kind == FaultKind::FillQueue && (2.0..=100.0).contains(&times);
         ensure!(self.times.is_none_or(fits), "`times` is for fill_queue, from 2 to 100");
         ensure!(
             self.share.is_none_or(|share| share > 0.0 && share <= 1.0),
             "give `share` above 0 and up to 1"
         );
         ensure!(
-            self.refuses_within.is_none() || self.kind == Kind::FillQueue,
+            self.refuses_within.is_none() || self.kind == FaultKind::FillQueue,
             "`refuses_within` is for fill_queue"
         );
         ensure!(
-            self.answers_within.is_none() || self.kind >= Kind::CostlySchema,
+            self.answers_within.is_none() || self.kind >= FaultKind::CostlySchema,
             "`answers_within` is for a neighbour's load, such as costly_schema"
         );
         ensure!(self.attempts != Some(0), "give `attempts` from 1");
         ensure!(
-            [self.lasts, self.delay].iter().flatten().all(|time| time.as_secs() <= 3000),
+            [self.duration, self.delay].iter().flatten().all(|time| time.as_secs() <= 3000),
             "`for` and `delay` can be up to 50m"
         );
         Ok(())
     }
 }
 
-impl Kind {
+impl FaultKind {
     pub fn name(self) -> String {
         serde_json::to_value(self).ok().and_then(|name| name.as_str().map(Into::into)).unwrap_or_default()
     }
 
-    /// `None` for what the drill does to processes of its own.
-    pub fn injected(self) -> Option<FaultType> {
+    /// Returns the type for the `Faults` API, or `None` for a fault that the drill causes in its own cluster.
+    pub fn api_type(self) -> Option<FaultType> {
         FaultType::from_str_name(&format!("FAULT_TYPE_{}", self.name().to_uppercase()))
     }
 }
@@ -260,8 +261,8 @@ fn time<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Duration>, D::Error
     duration(&text.as_str().map_or_else(|| text.to_string(), Into::into)).map(Some).map_err(D::Error::custom)
 }
 
-/// A bare `cluster:` must not aim the drill at a deployment.
-fn even_if_empty<'de, D: Deserializer<'de>>(size: D) -> Result<Option<ClusterSize>, D::Error> {
+/// A bare `cluster:` means the default cluster. Read as absent, it would aim the drill at a real deployment.
+fn default_if_empty<'de, D: Deserializer<'de>>(size: D) -> Result<Option<ClusterSize>, D::Error> {
     Ok(Some(Option::deserialize(size)?.unwrap_or_default()))
 }
 
@@ -275,7 +276,8 @@ mod tests {
             let scenario = Scenario::parse(text).unwrap();
             let kinds: std::collections::BTreeSet<_> =
                 scenario.faults.iter().chain(&scenario.finally).map(|fault| fault.kind.name()).collect();
-            let (all, without_a_neighbour) = (Kind::CallerMistakes as usize + 1, Kind::CostlySchema as usize);
+            let (all, without_a_neighbour) =
+                (FaultKind::CallerMistakes as usize + 1, FaultKind::CostlySchema as usize);
             let wanted = if name == "neighbours" { all - without_a_neighbour } else { without_a_neighbour };
             assert_eq!(kinds.len(), wanted, "{name}");
         }
@@ -286,7 +288,7 @@ mod tests {
         let on_a_deployment =
             |fault: &str| format!("load: {{calls: [{{skill: a}}]}}\nfaults:\n  - {fault}\n");
         assert_eq!(
-            Scenario::parse(&on_a_deployment("{type: drop_job, for: 2}")).unwrap().faults[0].lasts,
+            Scenario::parse(&on_a_deployment("{type: drop_job, for: 2}")).unwrap().faults[0].duration,
             Some(Duration::from_secs(2))
         );
         assert!(Scenario::parse("cluster:\nfaults: [{type: kill_worker}]").unwrap().has_a_cluster());

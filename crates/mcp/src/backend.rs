@@ -1,12 +1,16 @@
+//! What the MCP server needs from wherever the skills are.
+
+use std::time::Duration;
+
 use async_trait::async_trait;
+use axum::http::HeaderMap;
 use skillet_proto::v1::{
     Invocation, InvokeRequest, ReadOutputResponse, ReadResourceRequest, ReadResourceResponse, RouteRequest,
     RouteResponse, Skill,
 };
 use skillet_skill::Problem;
-use std::time::Duration;
 
-/// The most of an output, a file or a list of skills in one result. Claude Code refuses a result of over 25,000 tokens.
+/// The limit on an output, a file or a list of skills in one result. Claude Code refuses a result of over 25,000 tokens.
 pub const PAGE_BYTES: u32 = 20 << 10;
 
 /// On whose behalf a request is made.
@@ -18,11 +22,25 @@ pub struct Asker {
     pub traceparent: Option<String>,
 }
 
-/// A router, or the same in this process. Calls go by their `request_id`.
+impl Asker {
+    pub(crate) fn from_headers(headers: &HeaderMap) -> Self {
+        let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+        let credentials = text("authorization").and_then(|value| value.trim().split_once(' '));
+        let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        Self {
+            token: Some(token.map_or("", |(_, token)| token.trim()).into()),
+            session_id: text("skillet-session").unwrap_or_default().into(),
+            traceparent: text("traceparent").map(Into::into),
+        }
+    }
+}
+
+/// A router, or a folder of skills that run in this process. Each `id` is a `request_id`.
 #[async_trait]
 pub trait Backend: Send + Sync {
-    /// Fails if the asker is not let in. An outage is left for the request itself to meet.
+    /// Fails only if authentication fails. An outage passes, so that the request itself reports it to the model.
     async fn admit(&self, asker: &Asker) -> Result<(), Problem>;
+    /// Returns the names of the skills that can be called.
     async fn names(&self, asker: &Asker) -> Result<Vec<String>, Problem>;
     async fn describe(&self, asker: &Asker, skill: &str) -> Result<Skill, Problem>;
     async fn read_resource(

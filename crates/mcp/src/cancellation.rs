@@ -5,18 +5,18 @@ use rmcp::{RoleServer, model::ProtocolVersion, service::RequestContext};
 use skillet_proto::v1::{InvokeRequest, State};
 use skillet_skill::Problem;
 
-use crate::{Asker, Server};
+use crate::{backend::Asker, server::Server};
 
 impl Server {
-    /// For a request whose token has been cancelled. Its answer goes nowhere.
+    /// Handles a request whose cancellation token has fired. The client never sees its response.
     pub(crate) async fn abandon(
         &self,
         asker: &Asker,
         request: InvokeRequest,
         context: &RequestContext<RoleServer>,
     ) -> Result<(), Problem> {
-        // The request may still be on its way, or may conflict with another under its id. Sending it again
-        // settles both, so the call that is cancelled is this request's own.
+        // The first `Invoke` may still be in flight, or its id may belong to a different request. Sending it again
+        // rules out both, so the call that is cancelled is this request's own.
         let wait = std::time::Duration::ZERO.try_into().ok();
         let call = self.backend.invoke(asker, InvokeRequest { wait, ..request }).await?;
         let stoppable = match call.state() {
@@ -34,7 +34,7 @@ impl Server {
         Ok(())
     }
 
-    /// A request's token is also cancelled when this server or a session ends, which calls outlast.
+    /// A request's cancellation token also fires when this server or the session ends, and then the call must continue.
     fn was_cancelled_by_the_client(&self, context: &RequestContext<RoleServer>) -> bool {
         // From this version on, a client cancels an HTTP request by closing it.
         let cancels_by_closing = context.extensions.get::<Parts>().is_some()

@@ -1,5 +1,5 @@
-//! Asks the person behind the client to confirm a call. The answer comes beside a tool's arguments, never
-//! in them, so a model cannot give it.
+//! Asks the client's user to confirm a call, by MCP elicitation. The answer is never part of a tool's arguments, so a
+//! model cannot give it.
 
 use std::time::Duration;
 
@@ -14,34 +14,36 @@ use rmcp::{
 use serde_json::json;
 use skillet_proto::{v1::Invocation, visible_json};
 
-/// For a client of a protocol before 2026-07-28, whose request stays open meanwhile.
-const TIME_TO_ANSWER: Duration = Duration::from_secs(600);
+/// How long the person has to answer. This applies to protocol versions before 2026-07-28, where the request stays open.
+const ELICITATION_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub enum Consent {
     Given,
     Refused,
-    /// The call goes on waiting.
-    Open,
-    /// The client is to ask, and repeat its request with the answer.
+    /// Nobody answered, so the call keeps waiting.
+    Unanswered,
+    /// The client must ask its user, and then repeat its request with the answer.
     Ask(InputRequiredResult),
 }
 
-pub async fn seek(
+pub async fn ask(
     call: &Invocation,
     answers: Option<InputResponses>,
     context: &RequestContext<RoleServer>,
 ) -> Consent {
-    let Some(asked) = call.confirmation.as_ref().filter(|asked| asked.by == "caller") else {
-        return Consent::Open;
+    let Some(confirmation) = call.confirmation.as_ref().filter(|it| it.by == "caller") else {
+        return Consent::Unanswered;
     };
     // An answer counts only for the call that it was asked about.
     let key = format!("confirm-{}", call.invocation_id);
     if let Some(answer) = answers.and_then(|mut answers| answers.remove(&key)) {
-        return serde_json::from_value(answer).map_or(Consent::Open, read);
+        return serde_json::from_value(answer).map_or(Consent::Unanswered, read);
     }
     let declared = context.client_capabilities().and_then(|client| client.elicitation);
     let shows_forms = declared.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
-    let Some(form) = form(call, &asked.arguments_json).filter(|_| shows_forms) else { return Consent::Open };
+    let Some(form) = form(call, &confirmation.arguments_json).filter(|_| shows_forms) else {
+        return Consent::Unanswered;
+    };
     if context
         .protocol_version()
         .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
@@ -49,11 +51,15 @@ pub async fn seek(
         let requests = [(key, InputRequest::Elicitation(ElicitRequest::new(form)))].into();
         return Consent::Ask(InputRequiredResult::new(Some(requests), Some(call.request_id.clone())));
     }
-    context.peer.create_elicitation_with_timeout(form, Some(TIME_TO_ANSWER)).await.map_or(Consent::Open, read)
+    context
+        .peer
+        .create_elicitation_with_timeout(form, Some(ELICITATION_TIMEOUT))
+        .await
+        .map_or(Consent::Unanswered, read)
 }
 
 fn form(call: &Invocation, arguments: &str) -> Option<ElicitRequestParams> {
-    // Some clients accept a form with no fields by themselves.
+    // The form needs a field, because some clients accept an empty form without asking their user.
     let schema = json!({
         "type": "object",
         "properties": {"confirm": {"type": "boolean", "title": "Run it", "default": false}},
@@ -77,6 +83,6 @@ fn read(answer: ElicitResult) -> Consent {
             Consent::Given
         }
         ElicitationAction::Accept | ElicitationAction::Decline => Consent::Refused,
-        _ => Consent::Open,
+        _ => Consent::Unanswered,
     }
 }

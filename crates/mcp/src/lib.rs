@@ -1,8 +1,10 @@
-//! An MCP server over the `Skills` API. Who may see and call what is for the API to say.
+//! An MCP server that offers skills as tools. It has no access rules of its own: its backend decides who may see
+//! and call what.
 
 mod backend;
 mod cancellation;
 mod consent;
+mod remote;
 mod results;
 mod schema;
 mod server;

@@ -1,15 +1,14 @@
-//! Answers as tool results: a few lines for a model, then the structured content as text.
-//! Some hosts show the model only one of the two, so each is complete. Its fields are public: add to them, never change them.
+//! Turns responses into tool results. A result has text for a model and structured content, and each is complete,
+//! because some hosts show the model only one of them. The structured fields are public: add to them, never change them.
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 use skillet_proto::v1::{
     self, Decision, Invocation, ReadOutputResponse, ReadResourceResponse, RouteResponse, State,
 };
-use skillet_proto::word;
 use skillet_skill::{Code, Problem, Retry, instructions::not_text, shorten};
 
-use crate::PAGE_BYTES;
+use crate::backend::PAGE_BYTES;
 
 pub fn found(routed: &RouteResponse) -> CallToolResult {
     let fitting = routed.candidates.iter().filter(|_| routed.decision() != Decision::NoMatch);
@@ -38,7 +37,7 @@ pub fn found(routed: &RouteResponse) -> CallToolResult {
         skills.truncate(shown);
     }
     let content = json!({
-        "decision": word(routed.decision().as_str_name()),
+        "decision": routed.decision().label(),
         "guidance": guidance.join(" "),
         "question": routed.question,
         "keyword_only_reason": routed.keyword_only_reason,
@@ -77,7 +76,7 @@ pub fn call(call: &Invocation) -> CallToolResult {
     }));
     let repairs = call.repairs.iter().map(|repair| json!({"path": repair.path, "change": repair.change}));
     let mut content = without_blanks(json!({
-        "state": word(call.state().as_str_name()),
+        "state": call.state().label(),
         "guidance": guidance.join(" "),
         "request_id": call.request_id,
         "invocation_id": call.invocation_id,
@@ -104,7 +103,7 @@ pub fn page(page: ReadOutputResponse) -> CallToolResult {
     result(Vec::new(), without_blanks(content), false)
 }
 
-/// A page that ends inside a character is cut before it.
+/// A page that ends in the middle of a UTF-8 character is cut before that character.
 pub fn file(path: &str, offset: u64, page: &ReadResourceResponse) -> Result<CallToolResult, Problem> {
     let text = page.data.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     let cut = page.data.len() - text.len();
@@ -144,10 +143,10 @@ fn result(mut lines: Vec<String>, content: Value, failed: bool) -> CallToolResul
 }
 
 fn problem(it: &v1::Problem) -> Value {
-    json!({"code": it.code, "message": it.message, "fix": it.fix, "retry": word(it.retry().as_str_name())})
+    json!({"code": it.code, "message": it.message, "fix": it.fix, "retry": it.retry().label()})
 }
 
-/// They would only cost a model tokens.
+/// Removes null and empty fields, which would only cost a model tokens.
 fn without_blanks(mut content: Value) -> Value {
     if let Some(fields) = content.as_object_mut() {
         fields.retain(|_, value| !value.is_null() && value != "");

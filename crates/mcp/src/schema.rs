@@ -1,5 +1,5 @@
-//! A skill's input schema as the providers behind MCP hosts take it. Anthropic refuses a whole request,
-//! with every other tool in it, for one union at a schema's root or one parameter such as `filter[id]`.
+//! Adapts a skill's input schema to what model providers accept for a tool. Anthropic refuses a whole request, with
+//! every other tool in it, for one union at a schema's root or one parameter name such as `filter[id]`.
 
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
@@ -9,14 +9,14 @@ const UNIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 const OTHER_ROOT_RULES: [&str; 3] = ["not", "enum", "const"];
 
 pub struct ToolSchema {
-    /// The skill's own, without its properties and what a root may not have.
+    /// The skill's schema without its properties, and without the keywords that a root may not have.
     rest: JsonObject,
-    /// By the skill's own names.
+    /// The parameters, under the names that the skill gives them.
     properties: JsonObject,
 }
 
 impl ToolSchema {
-    /// Rules that cannot stay move into the description. The backend still checks them.
+    /// Keywords that providers refuse move into the description. The backend still checks them.
     pub fn of(input_schema_json: &str) -> Self {
         let mut rest: JsonObject = serde_json::from_str(input_schema_json).unwrap_or_default();
         let own = rest.shift_remove("properties").and_then(|own| own.as_object().cloned());
@@ -33,7 +33,7 @@ impl ToolSchema {
         Self { rest, properties }
     }
 
-    /// `request_id`, unless the skill has an argument of that name.
+    /// Returns the name of the parameter for the idempotency key: `request_id`, with a prefix if the skill uses that name.
     pub fn id_key(&self) -> String {
         let mut key = String::from("request_id");
         while self.properties.contains_key(&key) {
@@ -42,7 +42,7 @@ impl ToolSchema {
         key
     }
 
-    pub fn offered(self) -> Value {
+    pub fn into_json(self) -> Value {
         let mut schema = Value::Object(self.rest);
         schema["type"] = "object".into();
         schema["properties"] = json!({});
@@ -73,7 +73,7 @@ impl ToolSchema {
     }
 }
 
-/// The parameters that the branches of a union at the root declare.
+/// Returns the parameters that the branches of a union at the root declare.
 fn branch_properties(schema: &JsonObject) -> JsonObject {
     let mut variants = JsonObject::new();
     let branches = UNIONS.iter().filter_map(|keyword| schema.get(*keyword)?.as_array()).flatten();
@@ -86,7 +86,7 @@ fn branch_properties(schema: &JsonObject) -> JsonObject {
     variants.into_iter().map(|(name, fields)| (name, merge(fields))).collect()
 }
 
-/// It depends on the name alone, so that it means the same in every version of a skill.
+/// Returns a name that providers accept. An alias depends only on the name, so it is the same in every version of a skill.
 fn alias(name: &str) -> String {
     if (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
     {

@@ -21,17 +21,16 @@ use tokio_util::sync::CancellationToken;
 use wildmatch::WildMatch;
 
 use crate::{
-    Asker, Backend, PAGE_BYTES,
+    backend::{Asker, Backend, PAGE_BYTES},
     consent::{self, Consent},
     results,
     schema::ToolSchema,
     tools::{self, FIND, GET, READ, RUN},
-    transport,
 };
 
-const DESCRIBED_AT_ONCE: usize = 16;
-/// A release is seen no later than this.
-const LIST_LASTS_MS: u64 = 10_000;
+const CONCURRENT_DESCRIBES: usize = 16;
+/// How long a client may cache the list of tools, and so how late it may see a release.
+const TOOL_LIST_TTL_MS: u64 = 10_000;
 const INSTRUCTIONS: &str = "Skillet holds many skills. Give find_skills the user's task, then call run_skill with the one that fits.";
 
 #[derive(Clone)]
@@ -39,14 +38,15 @@ pub struct Server {
     pub(crate) backend: Arc<dyn Backend>,
     expose: Arc<[WildMatch]>,
     wait: Duration,
-    /// Over stdio, a process is one conversation.
+    /// The session of every request over stdio, where one process serves one conversation.
     session_id: String,
+    /// The key that signs the ids of HTTP sessions.
     pub(crate) secret: String,
     pub(crate) stop: CancellationToken,
 }
 
 impl Server {
-    /// Skills whose names fit a pattern of `expose` become tools. A tool waits for its result for `wait`.
+    /// Skills whose names match a glob in `expose` become tools. A tool waits for its result for at most `wait`.
     pub fn new(
         backend: Arc<dyn Backend>,
         expose: &[String],
@@ -60,7 +60,7 @@ impl Server {
 
     fn asker(&self, context: &RequestContext<RoleServer>) -> Asker {
         let asker = match context.extensions.get::<Parts>() {
-            Some(request) => transport::asker(&request.headers),
+            Some(request) => Asker::from_headers(&request.headers),
             None => Asker { session_id: self.session_id.clone(), ..Asker::default() },
         };
         Asker { traceparent: context.meta.get_traceparent().map(Into::into).or(asker.traceparent), ..asker }
@@ -70,7 +70,7 @@ impl Server {
         ![FIND, RUN, GET, READ].contains(&name) && self.expose.iter().any(|pattern| pattern.matches(name))
     }
 
-    /// `None` if there is no such tool for this asker.
+    /// Returns the skill behind a tool, or `None` if this user has no such tool.
     async fn exposed(&self, asker: &Asker, name: &str) -> Result<Option<Skill>, Problem> {
         if !self.exposes(name) {
             return Ok(None);
@@ -86,30 +86,34 @@ impl Server {
         let mut names = if self.expose.is_empty() { Vec::new() } else { self.backend.names(asker).await? };
         names.sort();
         let described = stream::iter(names).map(|name| async move { self.exposed(asker, &name).await });
-        let skills: Vec<Option<Skill>> = described.buffered(DESCRIBED_AT_ONCE).try_collect().await?;
-        Ok(tools::standing().into_iter().chain(skills.iter().flatten().map(tools::exposed)).collect())
+        let skills: Vec<Option<Skill>> = described.buffered(CONCURRENT_DESCRIBES).try_collect().await?;
+        Ok(tools::built_in().into_iter().chain(skills.iter().flatten().map(tools::exposed)).collect())
     }
 
-    /// `None` if there is no such tool.
-    async fn answer(
+    /// Returns `None` if there is no such tool.
+    async fn dispatch(
         &self,
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<Option<CallToolResponse>, Problem> {
-        let (asker, backend) = (&self.asker(context), &self.backend);
+        let asker = &self.asker(context);
+        let backend = &self.backend;
         let arguments = request.arguments.unwrap_or_default();
-        let (answers, is_repeat) = (request.input_responses, request.request_state.is_some());
+        let answers = request.input_responses;
+        let is_repeat = request.request_state.is_some();
         let (run, exposed) = match request.name.as_ref() {
             FIND => {
-                let tools::Find { query, limit } = tools::read(FIND, arguments)?;
-                let (limit, session_id) = (limit.unwrap_or_default(), asker.session_id.clone());
+                let tools::Find { query, limit } = tools::parse(FIND, arguments)?;
+                let limit = limit.unwrap_or_default();
+                let session_id = asker.session_id.clone();
                 let request =
                     RouteRequest { query, limit, session_id, include_skills: true, ..Default::default() };
                 return Ok(Some(results::found(&backend.route(asker, request).await?).into()));
             }
             READ => {
-                let tools::Read { skill, file, offset } = tools::read(READ, arguments)?;
-                let (path, offset) = (file.unwrap_or(INSTRUCTIONS_FILE.into()), offset.unwrap_or(0));
+                let tools::Read { skill, file, offset } = tools::parse(READ, arguments)?;
+                let path = file.unwrap_or(INSTRUCTIONS_FILE.into());
+                let offset = offset.unwrap_or(0);
                 let request = ReadResourceRequest {
                     skill,
                     session_id: asker.session_id.clone(),
@@ -122,16 +126,16 @@ impl Server {
                 ));
             }
             GET => {
-                let tools::Get { request_id, offset } = tools::read(GET, arguments)?;
+                let tools::Get { request_id, offset } = tools::parse(GET, arguments)?;
                 if let Some(offset) = offset {
                     return Ok(Some(
                         results::page(backend.read_output(asker, &request_id, offset).await?).into(),
                     ));
                 }
                 let call = backend.get(asker, &request_id, self.wait).await?;
-                return self.conclude(asker, call, answers, context).await.map(Some);
+                return self.respond(asker, call, answers, context).await.map(Some);
             }
-            RUN => (tools::read(RUN, arguments)?, None),
+            RUN => (tools::parse(RUN, arguments)?, None),
             name => {
                 let Some(skill) = self.exposed(asker, name).await? else { return Ok(None) };
                 (tools::as_run(&skill, arguments), Some(skill))
@@ -145,7 +149,7 @@ impl Server {
         let answer = async {
             let call = backend.invoke(asker, invoke.clone()).await?;
             let call = Invocation { replayed: call.replayed && !is_repeat, ..call };
-            self.conclude(asker, call, answers, context).await
+            self.respond(asker, call, answers, context).await
         };
         match context.ct.run_until_cancelled(answer).await {
             Some(answer) => answer.map(Some),
@@ -153,8 +157,8 @@ impl Server {
         }
     }
 
-    /// Answers with `call`, after asking the person if it needs their confirmation.
-    async fn conclude(
+    /// Responds with `call`. If the call needs the user's confirmation, this first asks for it.
+    async fn respond(
         &self,
         asker: &Asker,
         call: Invocation,
@@ -162,14 +166,14 @@ impl Server {
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, Problem> {
         let backend = &self.backend;
-        let call = match consent::seek(&call, answers, context).await {
+        let call = match consent::ask(&call, answers, context).await {
             Consent::Ask(question) => return Ok(question.into()),
             Consent::Given => {
                 Invocation { replayed: false, ..backend.confirm(asker, &call.request_id, self.wait).await? }
             }
             Consent::Refused => {
                 let mut call = backend.cancel(asker, &call.request_id).await?;
-                // A call that was confirmed elsewhere meanwhile keeps its own account of what ran.
+                // A call that was confirmed elsewhere meanwhile may have run, so its problem is left as it is.
                 let never_ran = call.attempts == 0;
                 if let Some(problem) = call.problem.as_mut().filter(|it| it.code == "CANCELLED" && never_ran)
                 {
@@ -178,13 +182,13 @@ impl Server {
                 }
                 call
             }
-            Consent::Open => call,
+            Consent::Unanswered => call,
         };
         Ok(results::call(&call).into())
     }
 
-    /// `asked_about` is the id of the call, when a client repeats its request with a person's answer. It needs
-    /// no seal, since the backend holds it to the same caller and the same arguments.
+    /// `asked_about` is the call's `request_id`, when a client repeats its request with the user's answer. The id needs
+    /// no signature, because the backend accepts it only from the same caller and with the same arguments.
     async fn invoke_request(
         &self,
         asker: &Asker,
@@ -233,16 +237,16 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (tools, lasts_ms) = match self.tools(&self.asker(&context)).await {
-            Ok(tools) => (tools, LIST_LASTS_MS),
-            // A host drops a server whose first list fails. These tools reach every skill once the router is up.
+        let (tools, ttl_ms) = match self.tools(&self.asker(&context)).await {
+            Ok(tools) => (tools, TOOL_LIST_TTL_MS),
+            // A host drops a server whose first listing fails. The built-in tools reach every skill once the router is up.
             Err(problem) if problem.code == Code::UNAVAILABLE => {
                 tracing::warn!("the exposed skills are left out of this list of tools: {}", problem.message);
-                (tools::standing(), 0)
+                (tools::built_in(), 0)
             }
             Err(problem) => return Err(ErrorData::internal_error(problem.to_string(), None)),
         };
-        Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(lasts_ms).with_cache_scope(CacheScope::Private))
+        Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(ttl_ms).with_cache_scope(CacheScope::Private))
     }
 
     async fn call_tool(
@@ -253,7 +257,7 @@ impl ServerHandler for Server {
         let name = skillet_skill::text::clip(&request.name, 80).into_owned();
         let unknown =
             || ErrorData::invalid_params(format!("There is no tool `{name}`. Use {FIND} and {RUN}."), None);
-        let answer = self.answer(request, &context).await;
+        let answer = self.dispatch(request, &context).await;
         answer.unwrap_or_else(|problem| Some(results::refused(&problem).into())).ok_or_else(unknown)
     }
 }

@@ -13,7 +13,7 @@ pub const RUN: &str = "run_skill";
 pub const GET: &str = "get_result";
 pub const READ: &str = "read_skill_file";
 
-const ABOUT_THE_ID: &str = "A new UUID for each thing that should happen once. The same one again gives the first result and runs nothing, so keep it when you retry.";
+const REQUEST_ID_DESCRIPTION: &str = "A new UUID for each thing that should happen once. The same one again gives the first result and runs nothing, so keep it when you retry.";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,7 +46,7 @@ pub struct Read {
     pub offset: Option<u64>,
 }
 
-pub fn read<T: DeserializeOwned>(tool: &str, arguments: JsonObject) -> Result<T, Problem> {
+pub fn parse<T: DeserializeOwned>(tool: &str, arguments: JsonObject) -> Result<T, Problem> {
     serde_json::from_value(arguments.into()).map_err(|error| {
         let message = format!("The arguments do not fit `{tool}`: {error}.");
         let hint = if tool == RUN { " The skill's own go inside `arguments`." } else { "" };
@@ -54,7 +54,8 @@ pub fn read<T: DeserializeOwned>(tool: &str, arguments: JsonObject) -> Result<T,
     })
 }
 
-pub fn standing() -> Vec<Tool> {
+/// Returns the tools that every client gets.
+pub fn built_in() -> Vec<Tool> {
     let tool = |name: &'static str, description: &'static str, required: &str, properties: Value| {
         let schema = json!({"type": "object", "properties": properties, "required": [required]});
         Tool::new(name, description, object(schema))
@@ -78,7 +79,7 @@ pub fn standing() -> Vec<Tool> {
             json!({
                 "skill": {"type": "string", "description": "Its name."},
                 "arguments": {"type": "object", "description": "As its input_schema says.", "additionalProperties": true},
-                "request_id": {"type": "string", "description": format!("{ABOUT_THE_ID} Required if the skill has effects.")},
+                "request_id": {"type": "string", "description": format!("{REQUEST_ID_DESCRIPTION} Required if the skill has effects.")},
             }),
         ),
         tool(
@@ -108,8 +109,8 @@ pub fn standing() -> Vec<Tool> {
 pub fn exposed(skill: &Skill) -> Tool {
     let schema = ToolSchema::of(&skill.input_schema_json);
     let key = schema.id_key();
-    let mut schema = schema.offered();
-    schema["properties"][&key] = json!({"type": "string", "description": ABOUT_THE_ID});
+    let mut schema = schema.into_json();
+    schema["properties"][&key] = json!({"type": "string", "description": REQUEST_ID_DESCRIPTION});
     if has_effects(skill) {
         let required = schema["required"].as_array().cloned().unwrap_or_default();
         schema["required"] = required.into_iter().chain([key.into()]).collect();
@@ -120,7 +121,7 @@ pub fn exposed(skill: &Skill) -> Tool {
     Tool::new(skill.name.clone(), description.trim().to_owned(), object(schema)).with_annotations(hints)
 }
 
-/// A call of an exposed skill's tool, as one of `run_skill`.
+/// Converts a call of an exposed skill's tool into the arguments of `run_skill`.
 pub fn as_run(skill: &Skill, mut arguments: JsonObject) -> Run {
     let schema = ToolSchema::of(&skill.input_schema_json);
     schema.restore_names(&mut arguments);
@@ -132,7 +133,8 @@ pub fn as_run(skill: &Skill, mut arguments: JsonObject) -> Run {
     Run { skill: skill.name.clone(), arguments: arguments.into(), request_id }
 }
 
-/// An MCP client sends a request again when its stream breaks, so an id of our making would not be kept.
+/// A call with effects must bring its own id. An MCP client sends a request again when its stream breaks, and an id
+/// made by this server would differ the second time.
 pub fn needs_an_id(skill: &Skill, key: &str) -> Problem {
     let message = format!("`{}` has effects, so its call needs a `{key}`. Nothing has run.", skill.name);
     let fix =

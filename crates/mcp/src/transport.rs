@@ -1,10 +1,10 @@
-//! Serving over stdio and streamable HTTP.
+//! Serves MCP over stdio and over streamable HTTP.
 
 use std::sync::Arc;
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderMap, Method, StatusCode, header},
+    http::{Method, StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
@@ -19,13 +19,13 @@ use rmcp::{
 use skillet_skill::Digest;
 use tokio::net::TcpListener;
 
-use crate::{Asker, Server};
+use crate::{backend::Asker, server::Server};
 
 pub const PATH: &str = "/mcp";
 const SESSION: &str = "mcp-session-id";
 
 impl Server {
-    /// Until the client closes its end, or the server is stopped.
+    /// Serves until the client closes its end, or the server is stopped.
     pub async fn serve_stdio(self) -> anyhow::Result<()> {
         // The transport cancels its token when the client leaves.
         let stop = self.stop.child_token();
@@ -38,7 +38,8 @@ impl Server {
 
     pub async fn serve_http(self, listener: TcpListener) -> anyhow::Result<()> {
         let stop = self.stop.clone();
-        // A browser names its page's origin in each POST, so refusing those keeps out every site, under any host name.
+        // A browser sends an `Origin` header with each POST. Refusing every origin keeps out all web pages, even with
+        // DNS rebinding, so no list of allowed hosts is needed.
         let config = StreamableHttpServerConfig::default()
             .enforce_origin_validation()
             .disable_allowed_hosts()
@@ -54,19 +55,9 @@ impl Server {
     }
 }
 
-pub fn asker(headers: &HeaderMap) -> Asker {
-    let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-    let credentials = text("authorization").and_then(|value| value.trim().split_once(' '));
-    let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    Asker {
-        token: Some(token.map_or("", |(_, token)| token.trim()).into()),
-        session_id: text("skillet-session").unwrap_or_default().into(),
-        traceparent: text("traceparent").map(Into::into),
-    }
-}
-
+/// Authenticates each HTTP request, and binds each MCP session to the token that opened it.
 async fn admit(State(server): State<Server>, mut request: Request, next: Next) -> Response {
-    let asker = asker(request.headers());
+    let asker = Asker::from_headers(request.headers());
     if let Err(problem) = server.backend.admit(&asker).await {
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], problem.to_string())
             .into_response();
@@ -75,13 +66,14 @@ async fn admit(State(server): State<Server>, mut request: Request, next: Next) -
     if request.method() == Method::GET && !request.headers().contains_key(SESSION) {
         return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response();
     }
-    // Through a session one can answer its questions and replay its results, so its id is sealed to one token.
+    // Whoever has a session's id can answer its elicitations and replay its results. So the id that a client sees is
+    // signed together with the client's token.
     let token = asker.token.unwrap_or_default();
-    let seal = |id: &str| Digest::of_fields([server.secret.as_str(), &token, id]).to_string();
-    if let Some(sealed) = request.headers_mut().remove(SESSION) {
-        let parts = sealed.to_str().ok().and_then(|sealed| sealed.rsplit_once('.'));
-        // Hashes are compared, so the time that it takes tells nothing of the seal.
-        let own = parts.filter(|(id, given)| Digest::of(given.as_bytes()) == Digest::of(seal(id).as_bytes()));
+    let sign = |id: &str| Digest::of_fields([server.secret.as_str(), &token, id]).to_string();
+    if let Some(signed) = request.headers_mut().remove(SESSION) {
+        let parts = signed.to_str().ok().and_then(|signed| signed.rsplit_once('.'));
+        // The hashes of the signatures are compared, which prevents a timing attack.
+        let own = parts.filter(|(id, given)| Digest::of(given.as_bytes()) == Digest::of(sign(id).as_bytes()));
         let Some(id) = own.and_then(|(id, _)| id.parse().ok()) else {
             return (StatusCode::NOT_FOUND, "This token has no such session. Start a new one.")
                 .into_response();
@@ -95,8 +87,8 @@ async fn admit(State(server): State<Server>, mut request: Request, next: Next) -
         *response.status_mut() = StatusCode::OK;
     }
     let opened = response.headers().get(SESSION).and_then(|id| id.to_str().ok());
-    if let Some(sealed) = opened.and_then(|id| format!("{id}.{}", seal(id)).parse().ok()) {
-        response.headers_mut().insert(SESSION, sealed);
+    if let Some(signed) = opened.and_then(|id| format!("{id}.{}", sign(id)).parse().ok()) {
+        response.headers_mut().insert(SESSION, signed);
     }
     response
 }

@@ -21,7 +21,7 @@ use crate::{
 };
 
 const FORMAT: u32 = 1;
-pub const INDEX: &str = "registry.jsonl";
+pub const INDEX: &str = skillet_proto::pieces::EXPORT_INDEX;
 
 #[derive(Serialize, Deserialize)]
 struct Heading {

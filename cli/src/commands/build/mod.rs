@@ -1,30 +1,30 @@
-//! Compiles a skill's source into the components that its manifest names.
+//! `build`, which compiles a skill's source into the components that its manifest names.
 
 mod rust;
 mod script;
+mod tool;
 
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::Stdio,
 };
 
 use anyhow::{Context, bail, ensure};
 use serde_json::json;
 use skillet_skill::{Manifest, Package, manifest::Action, text::size};
-use tokio::process::Command;
 
 use crate::{args::Folders, folders, report::Report};
 
 const LANGUAGES: [&str; 3] = ["rs", "py", "js"];
 
 pub async fn build(flags: Folders) -> anyhow::Result<Report> {
-    let (mut skills, mut lines) = (Vec::new(), Vec::new());
+    let mut skills = Vec::new();
+    let mut lines = Vec::new();
     for (folder, manifest) in folders::load_all(&folders::discover(&flags.folders), Package::load_manifest)? {
         let mut components = Vec::new();
         for (path, built) in self::components(&folder, &manifest).await? {
-            let (bytes, path) =
-                (fs::metadata(folder.join(path))?.len(), folder.join(path).display().to_string());
+            let bytes = fs::metadata(folder.join(path))?.len();
+            let path = folder.join(path).display().to_string();
             lines.push(format!(
                 "{}  {path}  {}",
                 if built { "built" } else { "no source, kept" },
@@ -41,7 +41,7 @@ pub async fn build(flags: Folders) -> anyhow::Result<Report> {
     Ok(Report::done(json!({"skills": skills}), lines.join("\n")))
 }
 
-/// Each with whether there was source to compile.
+/// Builds each of the skill's components. Returns their paths, each with whether it had source to compile.
 pub async fn components<'a>(folder: &Path, manifest: &'a Manifest) -> anyhow::Result<Vec<(&'a str, bool)>> {
     let mut components = Vec::new();
     for path in manifest.components() {
@@ -53,10 +53,11 @@ pub async fn components<'a>(folder: &Path, manifest: &'a Manifest) -> anyhow::Re
     Ok(components)
 }
 
-/// Says whether there was source to compile.
+/// Builds one component, and returns whether it had source to compile.
 async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Result<bool> {
-    let (component, scratch) = (folder.join(path), tempfile::tempdir()?);
-    let alone = manifest.components().len() == 1;
+    let component = folder.join(path);
+    let scratch = tempfile::tempdir()?;
+    let is_only_component = manifest.components().len() == 1;
     let script = manifest.steps().into_iter().find_map(|step| match &step.action {
         Action::Component { path: built, script, .. } if built == path => {
             script.as_ref().map(|script| folder.join(script))
@@ -67,7 +68,7 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
     let sources: Vec<PathBuf> = match script {
         Some(script) => vec![script],
         None => {
-            let stems = [component.clone()].into_iter().chain(alone.then(|| folder.join("main")));
+            let stems = [component.clone()].into_iter().chain(is_only_component.then(|| folder.join("main")));
             stems.flat_map(|stem| LANGUAGES.map(|extension| stem.with_extension(extension))).collect()
         }
     };
@@ -76,7 +77,7 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
         ensure!(is_crate, "both {} and {} could be its source. Keep one", one.display(), other.display());
     }
     let built = match present.first() {
-        _ if is_crate => rust::cargo(folder, component.file_stem().filter(|_| !alone)).await?,
+        _ if is_crate => rust::cargo(folder, component.file_stem().filter(|_| !is_only_component)).await?,
         Some(source) if source.extension().is_some_and(|extension| extension == "rs") => {
             rust::rustc(source, scratch.path()).await?
         }
@@ -100,14 +101,4 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
     fs::write(&component, fs::read(built)?)
         .with_context(|| format!("cannot write {}", component.display()))?;
     Ok(true)
-}
-
-/// Runs a tool with its messages on our stderr, and returns its stdout.
-async fn output(command: &mut Command, how_to_install: &str) -> anyhow::Result<String> {
-    let tool = command.as_std().get_program().to_string_lossy().into_owned();
-    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
-    let output =
-        child.with_context(|| format!("cannot run {tool}; {how_to_install}"))?.wait_with_output().await?;
-    ensure!(output.status.success(), "{tool} failed; its messages are above");
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

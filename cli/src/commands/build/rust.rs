@@ -1,3 +1,5 @@
+//! Builds a component from Rust: a single file with `rustc`, or a crate with Cargo.
+
 use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
@@ -7,16 +9,17 @@ use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 use tokio::process::Command;
 
-use super::output;
+use super::tool::output;
 
 const TARGET: &str = "wasm32-wasip2";
 const INSTALL: &str = "install Rust from https://rustup.rs, then run `rustup target add wasm32-wasip2`";
 
 pub async fn rustc(source: &Path, scratch: &Path) -> anyhow::Result<PathBuf> {
-    let (folder, built) = (source.parent().context("the source has no folder")?, scratch.join("skill.wasm"));
+    let folder = source.parent().context("the source has no folder")?;
+    let built = scratch.join("skill.wasm");
     ensure_target(folder).await?;
     let mut command = Command::new("rustc");
-    // From inside the folder, so that the same source gives the same bytes wherever it lies.
+    // The source's path ends up in the component, so a relative one keeps the build reproducible.
     command.current_dir(folder);
     command
         .args(["--edition=2024", "--crate-name=skill", "-O", "-Cstrip=debuginfo", "--target", TARGET, "-o"])
@@ -26,7 +29,7 @@ pub async fn rustc(source: &Path, scratch: &Path) -> anyhow::Result<PathBuf> {
     Ok(built)
 }
 
-/// With `named`, the crate may give several components, and this is the one wanted.
+/// `named` selects one binary of a crate that builds several components.
 pub async fn cargo(folder: &Path, named: Option<&OsStr>) -> anyhow::Result<PathBuf> {
     #[derive(Deserialize)]
     struct Artifact {

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Context;
 use tokio::process::Command;
 
-use super::output;
+use super::tool::output;
 
 macro_rules! shipped {
     ($folder:literal, $name:literal) => {
@@ -31,36 +31,16 @@ pub async fn componentize(source: &Path, scratch: &Path) -> anyhow::Result<PathB
     if source.extension().is_some_and(|extension| extension == "py") {
         fs::copy(&source, scratch.join("skillet_script.py"))?;
         let mut command = Command::new("componentize-py");
-        command.args([
-            "-d",
-            "skill.wit",
-            "-w",
-            "skill",
-            "componentize",
-            "skillet_main",
-            "-o",
-            "skill.wasm",
-            "-p",
-            ".",
-            "-p",
-        ]);
+        command.args("-d skill.wit -w skill componentize skillet_main -o skill.wasm -p . -p".split(' '));
         command.arg(source.parent().context("the script has no folder")?).current_dir(scratch);
         output(&mut command, "run `pip install componentize-py`").await?;
     } else {
         let path = serde_json::to_string(&source.to_string_lossy())?;
         fs::write(scratch.join("script.js"), format!("export {{ run }} from {path};"))?;
         let mut command = Command::new("jco");
-        command.args([
-            "componentize",
-            "main.js",
-            "--bundle",
-            "--wit",
-            "skill.wit",
-            "--disable",
-            "fetch-event",
-            "-o",
-            "skill.wasm",
-        ]);
+        command.args(
+            "componentize main.js --bundle --wit skill.wit --disable fetch-event -o skill.wasm".split(' '),
+        );
         output(command.current_dir(scratch), "run `npm install --global @bytecodealliance/jco`").await?;
     }
     Ok(scratch.join("skill.wasm"))

@@ -4,18 +4,17 @@ mod calls;
 mod finder;
 mod folder;
 mod linked;
-mod remote;
 
 use std::sync::Arc;
 
 use anyhow::ensure;
 use serde_json::json;
+use skillet_client::Client;
 use skillet_mcp::{Asker, Backend, PATH, Server};
 
 use super::serve::stop_on_signal;
 use crate::{
     args::Mcp,
-    client::Client,
     network::bind,
     report::{Printer, Report},
 };
@@ -25,10 +24,10 @@ pub async fn mcp(flags: Mcp, printer: &Printer) -> anyhow::Result<Report> {
         Some(root) => Arc::new(folder::Folder::open(root, &flags)?),
         // Only the router can say whether it authenticates callers.
         None if flags.listen.is_some_and(|address| !address.ip().is_loopback()) => {
-            Arc::new(remote::Remote(Client::connect(&flags.place.server).await?))
+            Arc::new(flags.place.server.connect().await?)
         }
         // A host may start before the router, and does not start a server again that has exited.
-        None => Arc::new(remote::Remote(Client::lazy(&flags.place.server, flags.timeout)?)),
+        None => Arc::new(Client::lazy(&flags.place.server.options())?.with_max_retry_time(flags.timeout)),
     };
     let server = Server::new(backend.clone(), &flags.expose, flags.timeout, stop_on_signal()?);
     let Some(address) = flags.listen else {

@@ -16,16 +16,16 @@ use skillet_proto::v1::{
 use crate::{
     chart,
     layout::Section,
-    parts::{self, json, skill_link, time},
     visitor::Visitor,
+    widgets::{self, json, skill_link, time},
 };
 
-/// So that the next page usually shows the result.
+/// Long enough that the next page usually shows the result.
 const WAIT_AFTER_CONFIRMING: prost_types::Duration = prost_types::Duration { seconds: 2, nanos: 0 };
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
-pub enum Decision {
+pub enum Button {
     Confirm,
     /// Cancels the call only if it still waits for its confirmation.
     Decline,
@@ -44,39 +44,39 @@ async fn page(visitor: &Visitor, id: String, notice: Option<&str>) -> Response {
         include_arguments: true,
     };
     let shown = async {
-        let call = visitor.skills().get_invocation(request).await?.into_inner();
-        // A decision may have expired before its call.
+        let call = visitor.send(request).await?;
+        // A routing decision can expire before its call does.
         let route = match call.route_id.clone() {
             route_id if route_id.is_empty() => None,
-            route_id => visitor.skills().get_route(GetRouteRequest { route_id }).await.ok(),
+            route_id => visitor.send(GetRouteRequest { route_id }).await.ok(),
         };
-        Ok(content(&call, route.as_ref().map(tonic::Response::get_ref), notice))
+        Ok(content(&call, route.as_ref(), notice))
     };
     visitor.page(Section::Calls, "Call", shown.await)
 }
 
-pub async fn decide(visitor: Visitor, Path(id): Path<String>, Form(decision): Form<Decision>) -> Response {
-    let (mut skills, call) = (visitor.skills(), id.clone());
-    let decided = match decision {
-        Decision::Confirm => {
+pub async fn decide(visitor: Visitor, Path(id): Path<String>, Form(button): Form<Button>) -> Response {
+    let call = id.clone();
+    let decided = match button {
+        Button::Confirm => {
             let id = Some(confirm_request::Id::InvocationId(call));
-            skills.confirm(ConfirmRequest { id, wait: Some(WAIT_AFTER_CONFIRMING) }).await
+            visitor.send(ConfirmRequest { id, wait: Some(WAIT_AFTER_CONFIRMING) }).await
         }
-        Decision::Decline => skills.decline(DeclineRequest { invocation_id: call }).await,
-        Decision::Cancel => {
-            skills.cancel(CancelRequest { id: Some(cancel_request::Id::InvocationId(call)) }).await
+        Button::Decline => visitor.send(DeclineRequest { invocation_id: call }).await,
+        Button::Cancel => {
+            visitor.send(CancelRequest { id: Some(cancel_request::Id::InvocationId(call)) }).await
         }
     };
-    match decided.map(|call| decision.fell_short(call.get_ref())) {
+    match decided.map(|call| button.conflict(&call)) {
         Ok(None) => visitor.back(),
         Ok(Some(notice)) => (StatusCode::CONFLICT, page(&visitor, id, Some(&notice)).await).into_response(),
         Err(status) => visitor.page(Section::Calls, "Call", Err(status)),
     }
 }
 
-impl Decision {
-    /// What to tell a person whose page was out of date, given the call as it stands after their decision.
-    fn fell_short(&self, call: &Invocation) -> Option<String> {
+impl Button {
+    /// Explains why the button had no effect, if the page was out of date. `call` is the state after the request.
+    fn conflict(&self, call: &Invocation) -> Option<String> {
         let who = |action: &str| call.interventions.iter().find(|it| it.action == action).map(|it| &it.by);
         Some(match (self, call.state(), who("confirm")) {
             (Self::Confirm, _, Some(_)) | (Self::Decline | Self::Cancel, State::Cancelled, _) => return None,
@@ -93,28 +93,28 @@ impl Decision {
 
 fn content(call: &Invocation, route: Option<&GetRouteResponse>, notice: Option<&str>) -> Markup {
     html! {
-        h1 { (skill_link(&call.skill)) " " span.muted { (call.version) } " " (parts::state(call)) }
+        h1 { (skill_link(&call.skill)) " " span.muted { (call.version) } " " (widgets::state(call)) }
         @if let Some(notice) = notice { div.problem role="alert" { (notice) } }
         @if call.summary != call.output_json { p { (call.summary) } }
-        @if let Some(problem) = &call.problem { (parts::problem(problem)) }
+        @if let Some(problem) = &call.problem { (widgets::problem(problem)) }
         dl {
             dt { "Caller" } dd { (call.caller) }
             dt { "Request id" } dd { code { (call.request_id) } }
             dt { "Accepted" } dd { (time(call.accepted_at)) }
             @if let Some(route) = route { dt { "Routed from" } dd { a href={ "/console/routes/" (call.route_id) } { (route.query) } } }
             @if !call.ticket_id.is_empty() { dt { "Ticket" } dd { a href={ "/console/tickets/" (call.ticket_id) } { (call.ticket_id) } } }
-            @for act in &call.interventions { dt { (chart::deed(act)) } dd { "by " (act.by) ", " (time(act.at)) } }
+            @for intervention in &call.interventions { dt { (chart::action_label(intervention)) } dd { "by " (intervention.by) ", " (time(intervention.at)) } }
             @for repair in &call.repairs { dt { "Repaired" } dd { code { (repair.path) } " " (repair.change) } }
         }
-        @if let Some(asked) = &call.confirmation {
+        @if let Some(confirmation) = &call.confirmation {
             form.card method="post" {
                 h3 { "Run it with these arguments?" }
-                (json(&asked.arguments_json))
-                p.muted { "It is for the " (asked.by) " to confirm, until " (time(asked.expires_at)) "." }
+                (json(&confirmation.arguments_json))
+                p.muted { "It is for the " (confirmation.by) " to confirm, until " (time(confirmation.expires_at)) "." }
                 div.row { button.primary name="action" value="confirm" { "Confirm" } button name="action" value="decline" { "Cancel the call" } }
             }
         } @else {
-            @if matches!(call.state(), State::Queued | State::Running) {
+            @if call.state().is_in_progress() {
                 form.row method="post" { button name="action" value="cancel" { "Cancel the call" } }
             }
             h2 { "Timeline" }

@@ -1,12 +1,14 @@
+//! The list of calls.
+
 use axum::{extract::Query, response::Response};
 use maud::{Markup, html};
+use serde::Deserialize;
 use skillet_proto::v1::{Invocation, ListInvocationsRequest, ListInvocationsResponse, State};
 
-use super::Listing;
 use crate::{
     layout::Section,
-    parts::{self, call_link, moment, next_page, span, time, word},
     visitor::Visitor,
+    widgets::{self, call_link, duration, next_page, time, timestamp},
 };
 
 const STATES: [State; 9] = [
@@ -21,32 +23,37 @@ const STATES: [State; 9] = [
     State::AwaitingHuman,
 ];
 
-pub async fn show(visitor: Visitor, Query(listing): Query<Listing>) -> Response {
-    let request = ListInvocationsRequest {
-        skill: listing.skill.trim().into(),
-        caller: listing.caller.trim().into(),
-        states: STATES
-            .into_iter()
-            .filter(|state| word(state.as_str_name()) == listing.state)
-            .map(Into::into)
-            .collect(),
-        page_token: listing.page.clone(),
-        ..Default::default()
-    };
-    let listed = visitor.skills().list_invocations(request).await;
-    visitor.page(Section::Calls, "Calls", listed.map(|listed| content(&listing, listed.get_ref())))
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Filter {
+    skill: String,
+    state: String,
+    caller: String,
+    page: String,
 }
 
-fn content(listing: &Listing, listed: &ListInvocationsResponse) -> Markup {
+pub async fn show(visitor: Visitor, Query(filter): Query<Filter>) -> Response {
+    let request = ListInvocationsRequest {
+        skill: filter.skill.trim().into(),
+        caller: filter.caller.trim().into(),
+        states: STATES.into_iter().filter(|state| state.label() == filter.state).map(Into::into).collect(),
+        page_token: filter.page.clone(),
+        ..Default::default()
+    };
+    let listed = visitor.send(request).await;
+    visitor.page(Section::Calls, "Calls", listed.map(|listed| content(&filter, &listed)))
+}
+
+fn content(filter: &Filter, listed: &ListInvocationsResponse) -> Markup {
     html! {
         h1 { "Calls" }
         form.row {
-            input name="skill" placeholder="Skill" aria-label="Skill" value=(listing.skill);
-            input name="caller" placeholder="Caller" aria-label="Caller" value=(listing.caller);
+            input name="skill" placeholder="Skill" aria-label="Skill" value=(filter.skill);
+            input name="caller" placeholder="Caller" aria-label="Caller" value=(filter.caller);
             select name="state" aria-label="State" {
                 option value="" { "any state" }
-                @for state in STATES.map(|state| word(state.as_str_name())) {
-                    option value=(state) selected[state == listing.state] { (state.replace('_', " ")) }
+                @for state in STATES.map(State::label) {
+                    option value=(state) selected[state == filter.state] { (state.replace('_', " ")) }
                 }
             }
             button { "Filter" }
@@ -57,7 +64,7 @@ fn content(listing: &Listing, listed: &ListInvocationsResponse) -> Markup {
                 @for call in &listed.invocations {
                     tr {
                         td { (call_link(call)) }
-                        td { (parts::state(call)) " " @if let Some(problem) = &call.problem { span.muted { (problem.code) } } }
+                        td { (widgets::state(call)) " " @if let Some(problem) = &call.problem { span.muted { (problem.code) } } }
                         td { (call.caller) }
                         td { (time(call.accepted_at)) }
                         td.number { (took(call).unwrap_or_default()) }
@@ -65,10 +72,10 @@ fn content(listing: &Listing, listed: &ListInvocationsResponse) -> Markup {
                 }
             }
         }
-        (next_page(&[("skill", &listing.skill), ("caller", &listing.caller), ("state", &listing.state)], &listed.next_page_token))
+        (next_page(&[("skill", &filter.skill), ("caller", &filter.caller), ("state", &filter.state)], &listed.next_page_token))
     }
 }
 
 fn took(call: &Invocation) -> Option<String> {
-    Some(span(moment(call.finished_at)?.duration_since(moment(call.accepted_at)?).as_secs_f64()))
+    Some(duration(timestamp(call.finished_at)?.duration_since(timestamp(call.accepted_at)?).as_secs_f64()))
 }

@@ -12,70 +12,69 @@ use skillet_proto::v1::{Candidate, Decision, GetRouteRequest, RouteRequest, Rout
 use crate::{
     chart::bar,
     layout::Section,
-    parts::{self, badge, skill_link, word},
     visitor::{Visitor, http_status},
+    widgets::{self, badge, skill_link},
 };
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Asked {
+pub struct RouteForm {
     query: String,
     session: String,
-    /// With commas between.
+    /// A comma-separated list.
     domains: String,
 }
 
 pub async fn blank(visitor: Visitor) -> Response {
     let hint = html! { div.empty { "Type what a user might ask, in English or Chinese. Nothing is run." } };
-    visitor.page(Section::Playground, "Playground", Ok(with_form(&Asked::default(), hint)))
+    visitor.page(Section::Playground, "Playground", Ok(with_form(&RouteForm::default(), hint)))
 }
 
-pub async fn route(visitor: Visitor, Form(asked): Form<Asked>) -> Response {
-    let domains = asked.domains.split(',').map(str::trim).filter(|domain| !domain.is_empty());
+pub async fn route(visitor: Visitor, Form(form): Form<RouteForm>) -> Response {
+    let domains = form.domains.split(',').map(str::trim).filter(|domain| !domain.is_empty());
     let request = RouteRequest {
-        query: asked.query.clone(),
+        query: form.query.clone(),
         domains: domains.map(Into::into).collect(),
-        session_id: asked.session.clone(),
+        session_id: form.session.clone(),
         ..Default::default()
     };
-    let status = match visitor.skills().route(request).await {
+    let status = match visitor.send(request).await {
         Ok(routed) => {
-            return Redirect::to(&format!("/console/routes/{}", routed.get_ref().route_id)).into_response();
+            return Redirect::to(&format!("/console/routes/{}", routed.route_id)).into_response();
         }
         Err(status) if status.code() == tonic::Code::Unauthenticated => {
             return visitor.page(Section::Playground, "Playground", Err(status));
         }
         Err(status) => status,
     };
-    let content = with_form(&asked, parts::refusal(&status));
+    let content = with_form(&form, widgets::refusal(&status));
     (http_status(&status), visitor.page(Section::Playground, "Playground", Ok(content))).into_response()
 }
 
 pub async fn show(visitor: Visitor, Path(route_id): Path<String>) -> Response {
-    let stored =
-        visitor.skills().get_route(GetRouteRequest { route_id }).await.map(tonic::Response::into_inner);
+    let stored = visitor.send(GetRouteRequest { route_id }).await;
     let shown = stored.map(|stored| {
-        let asked = Asked { query: stored.query, session: stored.session_id, domains: stored.domains.join(", ") };
+        let form = RouteForm { query: stored.query, session: stored.session_id, domains: stored.domains.join(", ") };
         let below = html! {
             p.muted {
-                "Decided at " (parts::time(stored.routed_at))
-                @if !asked.domains.is_empty() { ", restricted to the domain" @if stored.domains.len() > 1 { "s" } " " b { (asked.domains) } }
+                "Decided at " (widgets::time(stored.routed_at))
+                @if !form.domains.is_empty() { ", restricted to the domain" @if stored.domains.len() > 1 { "s" } " " b { (form.domains) } }
                 "."
             }
             (decision(&stored.routing.unwrap_or_default()))
         };
-        with_form(&asked, below)
+        with_form(&form, below)
     });
     visitor.page(Section::Playground, "Playground", shown)
 }
 
-fn with_form(asked: &Asked, below: Markup) -> Markup {
+fn with_form(form: &RouteForm, below: Markup) -> Markup {
     html! {
         h1 { "Routing playground" }
         form.row method="post" action="/console/routes" {
-            input.query name="query" placeholder="Request" aria-label="Request" required autofocus[asked.query.is_empty()] value=(asked.query);
-            input name="session" placeholder="Session, for a canary" aria-label="Session" value=(asked.session);
-            input name="domains" placeholder="Only these domains" aria-label="Domains" value=(asked.domains);
+            input.query name="query" placeholder="Request" aria-label="Request" required autofocus[form.query.is_empty()] value=(form.query);
+            input name="session" placeholder="Session, for a canary" aria-label="Session" value=(form.session);
+            input name="domains" placeholder="Only these domains" aria-label="Domains" value=(form.domains);
             button.primary { "Route" }
         }
         (below)
@@ -84,12 +83,12 @@ fn with_form(asked: &Asked, below: Markup) -> Markup {
 
 fn decision(routed: &RouteResponse) -> Markup {
     let best = routed.candidates.first().and_then(|first| first.signals).unwrap_or_default();
-    let is_chosen = |place: usize, name: &str| {
-        (place == 0 && routed.decision() == Decision::Match)
+    let is_chosen = |rank: usize, name: &str| {
+        (rank == 0 && routed.decision() == Decision::Match)
             || routed.intents.iter().any(|intent| intent.skill == name)
     };
     html! {
-        p { (badge(&word(routed.decision().as_str_name()))) " " (parts::with_code(&routed.reason)) " " span.muted { "Confidence " (percent(routed.confidence)) "." } }
+        p { (badge(&routed.decision().label())) " " (widgets::with_code(&routed.reason)) " " span.muted { "Confidence " (percent(routed.confidence)) "." } }
         @if !routed.question.is_empty() { p { "It would ask: " (routed.question) } }
         @for intent in &routed.intents { p { "“" (intent.text) "” → " (skill_link(&intent.skill)) } }
         @for rewrite in &routed.rewrites {
@@ -97,17 +96,17 @@ fn decision(routed: &RouteResponse) -> Markup {
         }
         @if !routed.keyword_only_reason.is_empty() { p.muted { "By keyword only: " (routed.keyword_only_reason) "." } }
         @if !routed.llm_fallback_reason.is_empty() { p.muted { "Without the LLM: " (routed.llm_fallback_reason) "." } }
-        @for (place, it) in routed.candidates.iter().enumerate() {
-            (candidate(it, is_chosen(place, &it.name), (place > 0).then_some(&best)))
+        @for (rank, it) in routed.candidates.iter().enumerate() {
+            (candidate(it, is_chosen(rank, &it.name), (rank > 0).then_some(&best)))
         }
         @if routed.candidates.len() > 1 { p.muted { "The last column is the difference from the first candidate." } }
     }
 }
 
 fn candidate(candidate: &Candidate, is_chosen: bool, best: Option<&Signals>) -> Markup {
-    let (own, tone) =
-        (named(&candidate.signals.unwrap_or_default()), if is_chosen { "good" } else { "plain" });
-    let rivals = best.map(named);
+    let own = labelled(&candidate.signals.unwrap_or_default());
+    let tone = if is_chosen { "good" } else { "plain" };
+    let best = best.map(labelled);
     html! {
         section.card.candidate {
             div {
@@ -119,7 +118,7 @@ fn candidate(candidate: &Candidate, is_chosen: bool, best: Option<&Signals>) -> 
                 @for (index, (name, value)) in own.into_iter().enumerate() {
                     @let is_penalty = name == "penalty";
                     @if let Some(value) = value.filter(|value| !is_penalty || *value > 0.0) {
-                        @let gap = rivals.and_then(|rivals| rivals[index].1).map(|rival| value - rival).filter(|gap| gap.abs() >= 0.005);
+                        @let gap = best.and_then(|best| best[index].1).map(|other| value - other).filter(|gap| gap.abs() >= 0.005);
                         span { (name) }
                         (bar(0.0, value.into(), if is_penalty { "bad" } else { tone }))
                         span.number { (format!("{value:.2}")) }
@@ -133,7 +132,7 @@ fn candidate(candidate: &Candidate, is_chosen: bool, best: Option<&Signals>) -> 
     }
 }
 
-fn named(signals: &Signals) -> [(&'static str, Option<f32>); 5] {
+fn labelled(signals: &Signals) -> [(&'static str, Option<f32>); 5] {
     [
         ("meaning", signals.meaning),
         ("keywords", Some(signals.keywords)),

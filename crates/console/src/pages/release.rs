@@ -13,13 +13,13 @@ use tonic::Status;
 use super::skill;
 use crate::{
     layout::Section,
-    parts::{self, json, with_code},
     visitor::{Visitor, http_status},
+    widgets::{self, json, with_code},
 };
 
-/// It names the version and the state that were shown, so the router refuses what a stale page asks for.
+/// The form carries the version, role and revision that the page showed, so the router refuses a request from a stale page.
 #[derive(Deserialize)]
-pub struct Order {
+pub struct ReleaseForm {
     action: String,
     version: String,
     role: String,
@@ -30,14 +30,14 @@ pub struct Order {
     request_id: String,
 }
 
-pub async fn review(visitor: Visitor, Path(name): Path<String>, Query(order): Query<Order>) -> Response {
+pub async fn review(visitor: Visitor, Path(name): Path<String>, Query(form): Query<ReleaseForm>) -> Response {
     let shown = async {
-        let request = ReleaseRequest { dry_run: true, ..order.request(&name) };
-        let planned = visitor.registry().release(request).await?.into_inner();
+        let request = ReleaseRequest { dry_run: true, ..form.request(&name) };
+        let planned = visitor.send(request).await?;
         if planned.event.is_none() {
             return Err(Status::failed_precondition("There is nothing to change."));
         }
-        content(&visitor, &order, &planned).await
+        content(&visitor, &form, &planned).await
     };
     match shown.await {
         Ok(content) => visitor.page(Section::Skills, &name, Ok(content)),
@@ -45,8 +45,8 @@ pub async fn review(visitor: Visitor, Path(name): Path<String>, Query(order): Qu
     }
 }
 
-pub async fn carry_out(visitor: Visitor, Path(name): Path<String>, Form(order): Form<Order>) -> Response {
-    match visitor.registry().release(order.request(&name)).await {
+pub async fn apply(visitor: Visitor, Path(name): Path<String>, Form(form): Form<ReleaseForm>) -> Response {
+    match visitor.send(form.request(&name)).await {
         Ok(_) => visitor.back(),
         Err(status) => refused(&visitor, name, &status).await,
     }
@@ -56,7 +56,7 @@ async fn refused(visitor: &Visitor, name: String, status: &Status) -> Response {
     (http_status(status), skill::page(visitor, name, Some(status)).await).into_response()
 }
 
-impl Order {
+impl ReleaseForm {
     fn action(&self) -> Action {
         Action::from_str_name(&self.action)
             .filter(|action| matches!(action, Action::Promote | Action::Rollback))
@@ -76,14 +76,14 @@ impl Order {
     }
 }
 
-async fn content(visitor: &Visitor, order: &Order, planned: &ReleaseResponse) -> Result<Markup, Status> {
+async fn content(visitor: &Visitor, form: &ReleaseForm, planned: &ReleaseResponse) -> Result<Markup, Status> {
     let ReleaseResponse { name, versions, .. } = planned;
     let live = versions.iter().find(|it| it.live).cloned().unwrap_or_default();
-    let (deed, next) = match order.action() {
+    let (headline, next) = match form.action() {
         Action::Promote => {
-            (format!("Promote {}", order.version), versions.iter().find(|it| it.version == order.version))
+            (format!("Promote {}", form.version), versions.iter().find(|it| it.version == form.version))
         }
-        _ if order.version != live.version => (format!("Withdraw the canary {}", order.version), None),
+        _ if form.version != live.version => (format!("Withdraw the canary {}", form.version), None),
         _ => {
             let target = versions.iter().find(|it| it.rollback_target);
             (format!("Roll {} back to {}", live.version, target.map_or("", |it| &it.version)), target)
@@ -94,9 +94,9 @@ async fn content(visitor: &Visitor, order: &Order, planned: &ReleaseResponse) ->
         Some(next) => {
             let request =
                 DiffRequest { skill: name.clone(), from: live.version.clone(), to: next.version.clone() };
-            let diff = visitor.registry().diff(request).await?.into_inner();
+            let diff = visitor.send(request).await?;
             let request = HistoryRequest { skill: format!("{name}@{}", next.version), ..Default::default() };
-            let events = visitor.registry().history(request).await?.into_inner().events;
+            let events = visitor.send(request).await?.events;
             html! {
                 p { "Every call that names no version will get " b { (next.version) } " in place of " (live.version) "." }
                 p { (next.version) " " (skill::roles(next)) (skill::risks(next, &live, &events)) }
@@ -116,19 +116,19 @@ async fn content(visitor: &Visitor, order: &Order, planned: &ReleaseResponse) ->
         }
     };
     Ok(html! {
-        h1 { (name) ": " (deed) "?" }
+        h1 { (name) ": " (headline) "?" }
         form.card method="post" action={ "/console/skills/" (name) } {
             (consequences)
-            input type="hidden" name="action" value=(order.action);
-            input type="hidden" name="version" value=(order.version);
-            input type="hidden" name="role" value=(order.role);
-            input type="hidden" name="revision" value=(order.revision);
+            input type="hidden" name="action" value=(form.action);
+            input type="hidden" name="version" value=(form.version);
+            input type="hidden" name="role" value=(form.role);
+            input type="hidden" name="revision" value=(form.revision);
             input type="hidden" name="request_id" value=(uuid::Uuid::new_v4());
-            (parts::no_default_button())
-            // The button is on the right and those that lead here are on the left, so a double click stops here.
+            (widgets::no_default_button())
+            // This button is on the right and the buttons that lead here are on the left, so a double click cannot press it.
             div.row {
                 input name="reason" placeholder="Reason, for the history" aria-label="Reason";
-                button.primary { (deed) }
+                button.primary { (headline) }
             }
         }
         p { a href={ "/console/skills/" (name) } { "Leave it as it is" } }

@@ -1,3 +1,5 @@
+//! Signing in with a token, and signing out. The cookie holds a session id and never the token.
+
 use axum::{
     Form,
     extract::State,
@@ -8,49 +10,33 @@ use axum_extra::extract::{
     CookieJar,
     cookie::{Cookie, SameSite},
 };
-use maud::{Markup, html};
 use serde::Deserialize;
-use skillet_proto::{Bearer, v1::ListSkillsRequest};
-use tonic::Status;
+use skillet_proto::{SessionId, v1::ListSkillsRequest};
 
 use crate::{
-    Console, HOME,
+    console::Console,
     layout::Section,
-    parts,
-    session::{Credential, SessionId},
-    visitor::{COOKIE, Visitor},
+    visitor::{COOKIE, HOME, Visitor},
 };
 
 #[derive(Deserialize)]
-pub struct Credentials {
+pub struct SignInForm {
     token: String,
-    wanted: String,
-}
-
-pub fn form(wanted: &str, refusal: Option<&Status>) -> Markup {
-    html! {
-        form.card.narrow method="post" action="/console/sign-in" {
-            h1 { "Sign in" }
-            @if let Some(status) = refusal { (parts::refusal(status)) }
-            input type="hidden" name="wanted" value=(wanted);
-            label { "Token" input type="password" name="token" required autofocus; }
-            p.muted { "The one that you use with the command line. An operator makes it with " code { "skillet token" } "." }
-            div.row { button.primary { "Sign in" } }
-        }
-    }
+    #[serde(rename = "wanted")]
+    return_to: String,
 }
 
 pub async fn sign_in(
     State(console): State<Console>,
     headers: HeaderMap,
     cookies: CookieJar,
-    Form(sent): Form<Credentials>,
+    Form(form): Form<SignInForm>,
 ) -> Response {
-    let token = sent.token.trim();
-    let visitor =
-        Visitor::new(&console, Credential::Token(Bearer::new(token).unwrap_or_default()), &sent.wanted);
+    let token = form.token.trim();
+    let visitor = Visitor::new(console.client.clone().with_token(token), true, &form.return_to);
     let opened = async {
-        visitor.registry().list_skills(ListSkillsRequest { page_size: 1, ..Default::default() }).await?;
+        // Every role may list skills, so this request only checks the token.
+        visitor.send(ListSkillsRequest { page_size: 1, ..Default::default() }).await?;
         console.sessions.open(token).await
     };
     let SessionId(session) = match opened.await {
@@ -58,7 +44,7 @@ pub async fn sign_in(
         Err(status) => return visitor.page(Section::Waiting, "Sign in", Err(status)),
     };
     let has_tls = headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
-    // Lax lets a link in an alert open signed in, and no GET changes anything.
+    // `SameSite=Lax` lets a link in an alert open while signed in. That is safe, because no GET changes anything.
     let cookie = Cookie::build((COOKIE, session))
         .path("/console")
         .http_only(true)

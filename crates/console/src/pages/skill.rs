@@ -9,13 +9,13 @@ use tonic::{Code, Status};
 
 use crate::{
     chart::bar,
-    counting::Counted,
     layout::Section,
-    parts::{self, badge, json, seconds, span, time},
+    stats::SkillStats,
     visitor::Visitor,
+    widgets::{self, badge, duration, json, seconds, time},
 };
 
-/// What a visitor who may release gets to see and do.
+/// The history and the buttons that only a visitor with the right to release sees.
 struct Releases<'a> {
     skill: &'a str,
     revision: u64,
@@ -27,34 +27,32 @@ pub async fn show(visitor: Visitor, Path(name): Path<String>) -> Response {
 }
 
 pub(super) async fn page(visitor: &Visitor, name: String, refusal: Option<&Status>) -> Response {
-    let (mut skills, mut registry) = (visitor.skills(), visitor.registry());
-    let (described, counted, history) = tokio::join!(
-        skills.describe(DescribeRequest { skill: name.clone(), ..Default::default() }),
-        Counted::of(visitor, &name),
-        registry.history(HistoryRequest { skill: name.clone(), allow_stale: true, ..Default::default() }),
+    let (described, stats, history) = tokio::join!(
+        visitor.send(DescribeRequest { skill: name.clone(), ..Default::default() }),
+        SkillStats::load(visitor, &name),
+        visitor.send(HistoryRequest { skill: name.clone(), allow_stale: true, ..Default::default() }),
     );
-    let history = history.map(tonic::Response::into_inner);
-    let shown = described.map(tonic::Response::into_inner).map(|described| {
+    let shown = described.map(|described| {
         let DescribeResponse { skill, versions, revision, .. } = described;
         let skill = skill.unwrap_or_default();
         let releases = history.as_ref().ok().map(|it| Releases { skill: &skill.name, revision, events: &it.events });
         let serving = versions.iter().filter(|it| it.live).chain(versions.iter().filter(|it| it.canary.is_some()));
         html! {
             (about(&skill))
-            @if let Some(status) = refusal { (parts::refusal(status)) }
+            @if let Some(status) = refusal { (widgets::refusal(status)) }
             div.beside {
-                @for version in serving { (card(version, &versions, counted.versions(), releases.as_ref())) }
+                @for version in serving { (card(version, &versions, stats.versions(), releases.as_ref())) }
             }
             @match &history {
                 Ok(history) if history.stale => div.problem role="alert" {
                     "NATS is not answering, so there are no figures. This is the skill as the router last saw it, and a release can only be stored once NATS is back."
                 },
-                Ok(_) => (counted.caveat(&skill.name)),
-                // Those who may not release are refused the figures and the history.
+                Ok(_) => (stats.caveat(&skill.name)),
+                // A visitor who may not release is refused the statistics and the history, which is no error.
                 Err(status) if status.code() == Code::PermissionDenied => {},
-                Err(status) => (parts::refusal(status)),
+                Err(status) => (widgets::refusal(status)),
             }
-            (past(&versions, releases.as_ref()))
+            (history_tables(&versions, releases.as_ref()))
             details { summary { "Input schema" } (json(&skill.input_schema_json)) }
         }
     });
@@ -62,7 +60,7 @@ pub(super) async fn page(visitor: &Visitor, name: String, refusal: Option<&Statu
 }
 
 impl Releases<'_> {
-    /// Leads to the page that asks, and changes nothing by itself.
+    /// The button leads to the review page, and changes nothing by itself.
     fn button(&self, action: Action, version: &Version, label: &str) -> Markup {
         let role = if version.live { "live" } else { version.canary.as_ref().map_or("", |_| "canary") };
         html! {
@@ -114,7 +112,7 @@ fn card(
                     (audience.percent) "% of sessions" @for caller in &audience.callers { ", and " (caller) }
                 } @else { "Every call that no canary takes" }
             }
-            @if let Some(calls) = &calls { (tally(calls)) }
+            @if let Some(calls) = &calls { (call_stats(calls)) }
             @if let Some(releases) = releases {
                 div.row {
                     @if !version.live {
@@ -129,14 +127,14 @@ fn card(
     }
 }
 
-fn tally(calls: &Tally) -> Markup {
+fn call_stats(calls: &Tally) -> Markup {
     html! {
         dl {
             dt { "Calls" } dd { (calls.total) }
             @if let Some(rate) = calls.success_rate {
-                // Rounded down, so that 100% means all.
+                // The rate is rounded down, so that 100% means every call.
                 dt { "Succeeded" } dd { ((rate * 1000.0 + 1e-9).floor() / 10.0) "%" (bar(0.0, rate, "good")) }
-                dt { "Latency" } dd { (span(seconds(calls.p50))) " median, " (span(seconds(calls.p95))) " p95" }
+                dt { "Latency" } dd { (duration(seconds(calls.p50))) " median, " (duration(seconds(calls.p95))) " p95" }
             }
             @for cause in calls.causes.iter().take(3) { dt { "Failed" } dd { (cause.count) " × " (cause.code) } }
         }
@@ -153,7 +151,7 @@ pub(super) fn roles(version: &Version) -> Markup {
     html! { @for (_, role) in roles.iter().filter(|(has, _)| *has) { (badge(role)) " " } }
 }
 
-/// How a version differs from the live one in what it may do, and the gates that it did not pass.
+/// Shows how a version's effects and confirmation differ from the live version's, and which gates were overridden for it.
 pub(super) fn risks(version: &Version, live: &Version, events: &[Event]) -> Markup {
     let own = events.iter().filter(|event| event.version == version.version);
     html! {
@@ -167,7 +165,7 @@ pub(super) fn risks(version: &Version, live: &Version, events: &[Event]) -> Mark
     }
 }
 
-fn past(versions: &[Version], releases: Option<&Releases>) -> Markup {
+fn history_tables(versions: &[Version], releases: Option<&Releases>) -> Markup {
     html! {
         h2 { "Versions" }
         table {

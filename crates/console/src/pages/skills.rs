@@ -1,31 +1,38 @@
-//! The catalogue.
+//! The list of published skills.
 
 use axum::{extract::Query, response::Response};
 use maud::{Markup, html};
+use serde::Deserialize;
 use skillet_proto::v1::{ListSkillsRequest, ListSkillsResponse};
 
-use super::Listing;
 use crate::{
     layout::Section,
-    parts::{badge, next_page, skill_link},
     visitor::Visitor,
+    widgets::{badge, next_page, skill_link},
 };
 
-pub async fn show(visitor: Visitor, Query(listing): Query<Listing>) -> Response {
-    let request = ListSkillsRequest {
-        domain: listing.domain.trim().into(),
-        page_size: 0,
-        page_token: listing.page.clone(),
-    };
-    let listed = visitor.registry().list_skills(request).await;
-    visitor.page(Section::Skills, "Skills", listed.map(|listed| content(&listing, listed.get_ref())))
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Filter {
+    domain: String,
+    page: String,
 }
 
-fn content(listing: &Listing, listed: &ListSkillsResponse) -> Markup {
+pub async fn show(visitor: Visitor, Query(filter): Query<Filter>) -> Response {
+    let request = ListSkillsRequest {
+        domain: filter.domain.trim().into(),
+        page_size: 0,
+        page_token: filter.page.clone(),
+    };
+    let listed = visitor.send(request).await;
+    visitor.page(Section::Skills, "Skills", listed.map(|listed| content(&filter, &listed)))
+}
+
+fn content(filter: &Filter, listed: &ListSkillsResponse) -> Markup {
     html! {
         h1 { "Skills" }
-        form.row { input name="domain" placeholder="Domain" aria-label="Domain" value=(listing.domain); button { "Filter" } }
-        @if listed.skills.is_empty() { div.empty { "No skill is published" @if !listing.domain.is_empty() { " in that domain" } "." } } @else {
+        form.row { input name="domain" placeholder="Domain" aria-label="Domain" value=(filter.domain); button { "Filter" } }
+        @if listed.skills.is_empty() { div.empty { "No skill is published" @if !filter.domain.is_empty() { " in that domain" } "." } } @else {
             table {
                 tr { th { "Skill" } th { "Domain" } th { "Live" } th { "Canary" } th { "Description" } }
                 @for skill in &listed.skills {
@@ -39,6 +46,6 @@ fn content(listing: &Listing, listed: &ListSkillsResponse) -> Markup {
                 }
             }
         }
-        (next_page(&[("domain", &listing.domain)], &listed.next_page_token))
+        (next_page(&[("domain", &filter.domain)], &listed.next_page_token))
     }
 }

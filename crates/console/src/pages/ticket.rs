@@ -1,3 +1,5 @@
+//! One ticket, and the forms that resolve it.
+
 use axum::{
     Form,
     extract::Path,
@@ -14,59 +16,59 @@ use tonic::Status;
 use crate::{
     chart,
     layout::Section,
-    parts::{self, call_link, json, time},
     visitor::{Visitor, http_status},
+    widgets::{self, call_link, json, time},
 };
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Sent {
+pub struct ResolutionForm {
     action: String,
     output: String,
     /// Empty if the output is the whole call's.
     step: String,
-    /// The page offered the steps too, and said what the whole call's output would skip.
+    /// Whether the page also offered single steps, and so warned of what an output for the whole call would skip.
     had_a_choice: bool,
     message: String,
     note: String,
 }
 
 pub async fn show(visitor: Visitor, Path(id): Path<String>) -> Response {
-    page(&visitor, id, &Sent::default(), None).await
+    page(&visitor, id, &ResolutionForm::default(), None).await
 }
 
-pub async fn resolve(visitor: Visitor, Path(id): Path<String>, Form(sent): Form<Sent>) -> Response {
-    let resolution = match sent.action.as_str() {
-        "output" if sent.step.is_empty() && sent.had_a_choice => {
-            Some(Resolution::WholeOutputJson(sent.output.clone()))
+pub async fn resolve(visitor: Visitor, Path(id): Path<String>, Form(form): Form<ResolutionForm>) -> Response {
+    let resolution = match form.action.as_str() {
+        "output" if form.step.is_empty() && form.had_a_choice => {
+            Some(Resolution::WholeOutputJson(form.output.clone()))
         }
-        "output" if sent.step.is_empty() => Some(Resolution::OutputJson(sent.output.clone())),
+        "output" if form.step.is_empty() => Some(Resolution::OutputJson(form.output.clone())),
         "output" => Some(Resolution::StepOutput(StepOutput {
-            path: sent.step.clone(),
-            output_json: sent.output.clone(),
+            path: form.step.clone(),
+            output_json: form.output.clone(),
         })),
-        "fail" => Some(Resolution::Fail(sent.message.clone())),
+        "fail" => Some(Resolution::Fail(form.message.clone())),
         "rerun" => Some(Resolution::Rerun(())),
         _ => None,
     };
-    let request = ResolveTicketRequest { ticket_id: id.clone(), resolution, note: sent.note.clone() };
-    match visitor.tickets().resolve_ticket(request).await {
+    let request = ResolveTicketRequest { ticket_id: id.clone(), resolution, note: form.note.clone() };
+    match visitor.send(request).await {
         Ok(_) => visitor.back(),
-        Err(status) => (http_status(&status), page(&visitor, id, &sent, Some(&status)).await).into_response(),
+        Err(status) => (http_status(&status), page(&visitor, id, &form, Some(&status)).await).into_response(),
     }
 }
 
-async fn page(visitor: &Visitor, id: String, sent: &Sent, refusal: Option<&Status>) -> Response {
-    let ticket = visitor.tickets().get_ticket(GetTicketRequest { id: Some(Id::TicketId(id)) }).await;
-    visitor.page(Section::Waiting, "Ticket", ticket.map(|ticket| content(ticket.into_inner(), sent, refusal)))
+async fn page(visitor: &Visitor, id: String, form: &ResolutionForm, refusal: Option<&Status>) -> Response {
+    let ticket = visitor.send(GetTicketRequest { id: Some(Id::TicketId(id)) }).await;
+    visitor.page(Section::Waiting, "Ticket", ticket.map(|ticket| content(ticket, form, refusal)))
 }
 
-fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup {
+fn content(mut ticket: Ticket, form: &ResolutionForm, refusal: Option<&Status>) -> Markup {
     let call = ticket.invocation.take().unwrap_or_default();
-    let note = |action: &str| html! { label { "Note, kept with the ticket" input name="note" maxlength="1000" value=[(sent.action == action).then_some(&sent.note)]; } };
+    let note = |action: &str| html! { label { "Note, kept with the ticket" input name="note" maxlength="1000" value=[(form.action == action).then_some(&form.note)]; } };
     html! {
-        h1 { "Ticket for " (call.skill) " " (parts::state(&call)) }
-        @if let Some(status) = refusal { (parts::refusal(status)) }
+        h1 { "Ticket for " (call.skill) " " (widgets::state(&call)) }
+        @if let Some(status) = refusal { (widgets::refusal(status)) }
         @if let Some(cause) = &ticket.cause { div.problem { b { (cause.code) } " " (cause.message) } }
         dl {
             dt { "Call" } dd { (call_link(&call)) }
@@ -96,22 +98,22 @@ fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup 
             h2 { "Resolve" }
             div.beside {
                 form.card method="post" {
-                    (parts::no_default_button())
+                    (widgets::no_default_button())
                     h3 { "It is done" }
-                    label { "Output, as JSON" textarea name="output" rows="3" required { (sent.output) } }
-                    (scope(&ticket, sent))
+                    label { "Output, as JSON" textarea name="output" rows="3" required { (form.output) } }
+                    (step_selector(&ticket, form))
                     (note("output"))
                     button.primary name="action" value="output" { "Give this output" }
                 }
                 form.card method="post" {
-                    (parts::no_default_button())
+                    (widgets::no_default_button())
                     h3 { "It will not be done" }
-                    label { "Tell the caller" input name="message" value=(sent.message); }
+                    label { "Tell the caller" input name="message" value=(form.message); }
                     (note("fail"))
                     button name="action" value="fail" { "Fail the call" }
                 }
                 form.card method="post" {
-                    (parts::no_default_button())
+                    (widgets::no_default_button())
                     h3 { "Try again" }
                     p.muted { "Runs what is not done, even irreversible work that may have taken effect. Check first that it has not." }
                     (note("rerun"))
@@ -125,11 +127,12 @@ fn content(mut ticket: Ticket, sent: &Sent, refusal: Option<&Status>) -> Markup 
     }
 }
 
-/// The choice of what an output is of. The whole call is the default only where that skips nothing.
-fn scope(ticket: &Ticket, sent: &Sent) -> Markup {
+/// Lets the visitor choose whether an output is that of a step or of the whole call. The whole call is the default
+/// only if that skips no step.
+fn step_selector(ticket: &Ticket, form: &ResolutionForm) -> Markup {
     let stopped_at = ticket.unfinished_steps.last().filter(|_| !ticket.steps_to_come.is_empty());
     let likeliest = ticket.steps_in_doubt.first().or(stopped_at).map_or("", String::as_str);
-    let chosen = if sent.action == "output" { &sent.step } else { likeliest };
+    let chosen = if form.action == "output" { &form.step } else { likeliest };
     html! {
         @if !ticket.unfinished_steps.is_empty() {
             input type="hidden" name="had_a_choice" value="true";

@@ -1,4 +1,4 @@
-//! What waits for the person on call.
+//! The open tickets, and the calls that wait for an operator to confirm them.
 
 use axum::{extract::Query, response::Response};
 use maud::{Markup, html};
@@ -7,30 +7,27 @@ use skillet_proto::v1::{ListTicketsRequest, ListTicketsResponse, Waiting};
 
 use crate::{
     layout::Section,
-    parts::{call_link, time},
     visitor::Visitor,
+    widgets::{call_link, time},
 };
 
-/// Each list has pages of its own, so that a backlog in one hides nothing of the other.
+/// The page token of each list. The lists are paged separately, so that a backlog in one cannot hide the other.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Pages {
+pub struct PageTokens {
     tickets: String,
     confirmations: String,
 }
 
-pub async fn show(visitor: Visitor, Query(pages): Query<Pages>) -> Response {
-    let list = async |only: Waiting, page_token: String| {
-        visitor
-            .tickets()
-            .list_tickets(ListTicketsRequest { page_size: 0, page_token, only: only.into() })
-            .await
+pub async fn show(visitor: Visitor, Query(pages): Query<PageTokens>) -> Response {
+    let list = |only: Waiting, page_token| {
+        visitor.send(ListTicketsRequest { page_size: 0, page_token, only: only.into() })
     };
     let listed = tokio::try_join!(
         list(Waiting::Tickets, pages.tickets),
         list(Waiting::Confirmations, pages.confirmations)
     );
-    let shown = listed.map(|(tickets, confirmations)| content(tickets.get_ref(), confirmations.get_ref()));
+    let shown = listed.map(|(tickets, confirmations)| content(&tickets, &confirmations));
     visitor.page(Section::Waiting, "Waiting", shown)
 }
 

@@ -112,7 +112,7 @@
     (func $is-answered (param $length i32) (param $key i32) (param $key-length i32) (result i32)
       (local $request i32) (local $future i32)
       (if (i32.lt_s (i32.const METHOD) (i32.const 0)) (then (return (i32.const 1))))
-      (if (i32.gt_u (local.get $length) (i32.const MOST_SENT_BYTES)) (then (return (i32.const 0))))
+      (if (i32.gt_u (local.get $length) (i32.const MAX_SENT_BYTES)) (then (return (i32.const 0))))
       (memory.copy (i32.add (i32.const 256) (i32.const PATH_LENGTH)) (local.get $key) (local.get $key-length))
       (local.set $request (call $new-request (call $new-fields)))
       (drop (call $set-method (local.get $request) (i32.const METHOD) (i32.const 0) (i32.const 0)))

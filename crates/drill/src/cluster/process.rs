@@ -1,7 +1,8 @@
-//! One process of the cluster, which can be started again as it was.
+//! The child processes of a drill or a benchmark, each of which can be signalled and started again.
 
 use std::{
     fs::{self, File},
+    net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
@@ -14,14 +15,26 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{Launcher, TIMEOUT};
+/// How long a process may take to start or to exit.
+const TIMEOUT: Duration = Duration::from_secs(90);
+
+/// How child processes are started.
+#[derive(Clone)]
+pub struct Launcher {
+    /// The `skillet` binary.
+    pub skillet: PathBuf,
+    /// An empty folder for the processes' data and logs.
+    pub folder: PathBuf,
+    /// Adjusts each command before it runs, for example so that the child dies with this process.
+    pub configure: fn(&mut Command),
+}
 
 pub struct Process {
     pub name: String,
     command: Command,
     log: PathBuf,
-    /// What it says when it is ready.
-    greeting: &'static str,
+    /// The text that the process logs when it is ready.
+    ready_message: &'static str,
     child: Option<Child>,
 }
 
@@ -31,34 +44,40 @@ impl Process {
         name: String,
         program: &Path,
         flags: Vec<String>,
-        greeting: &'static str,
+        ready_message: &'static str,
     ) -> anyhow::Result<Self> {
         let mut command = Command::new(program);
-        // Settings that are meant for a real deployment must not lead these processes to it.
+        // Inherited settings could point these processes at a real deployment.
         let is_a_setting =
             |name: &str| name.starts_with("OTEL_") || (name.starts_with("SKILLET_") && name != "SKILLET_LOG");
         for (name, _) in std::env::vars_os().filter(|(name, _)| is_a_setting(&name.to_string_lossy())) {
             command.env_remove(name);
         }
         command.args(flags).env("NO_PROXY", "*").current_dir(&launcher.folder).stdin(Stdio::null());
-        // Its own group keeps Ctrl-C from it, so that the drill can still read its calls back.
-        (launcher.tie)(command.process_group(0).kill_on_drop(true));
-        let mut process =
-            Self { log: launcher.folder.join(format!("{name}.log")), name, command, greeting, child: None };
+        // In a process group of its own the child gets no Ctrl-C, so the drill can still read its calls back.
+        (launcher.configure)(command.process_group(0).kill_on_drop(true));
+        let mut process = Self {
+            log: launcher.folder.join(format!("{name}.log")),
+            name,
+            command,
+            ready_message,
+            child: None,
+        };
         process.start().await.map(|()| process)
     }
 
     pub async fn start(&mut self) -> anyhow::Result<()> {
         let log = File::options().create(true).append(true).open(&self.log)?;
-        let (earlier, give_up) = (log.metadata()?.len() as usize, Instant::now() + TIMEOUT);
+        let earlier = log.metadata()?.len() as usize;
+        let deadline = Instant::now() + TIMEOUT;
         let child = self.command.stdout(log.try_clone()?).stderr(log).spawn();
         let program = self.command.as_std().get_program().display();
         self.child = Some(
             child.with_context(|| format!("cannot start {program}; a cluster needs nats-server on PATH"))?,
         );
-        while !String::from_utf8_lossy(&fs::read(&self.log)?[earlier..]).contains(self.greeting) {
+        while !String::from_utf8_lossy(&fs::read(&self.log)?[earlier..]).contains(self.ready_message) {
             self.check_alive()?;
-            ensure!(Instant::now() < give_up, "{} did not get ready", self.name);
+            ensure!(Instant::now() < deadline, "{} did not get ready", self.name);
             sleep(Duration::from_millis(20)).await;
         }
         Ok(())
@@ -68,11 +87,11 @@ impl Process {
         let Some(status) = self.child.as_mut().map(Child::try_wait).transpose()?.flatten() else {
             return Ok(());
         };
-        let said = String::from_utf8_lossy(&fs::read(&self.log)?).into_owned();
+        let log = String::from_utf8_lossy(&fs::read(&self.log)?).into_owned();
         bail!(
             "{} ended by itself, with {status}. It said: {}",
             self.name,
-            said.lines().last().unwrap_or("nothing")
+            log.lines().last().unwrap_or("nothing")
         )
     }
 
@@ -81,8 +100,8 @@ impl Process {
         Ok(kill_process(pid.with_context(|| format!("{} is not running", self.name))?, signal)?)
     }
 
-    /// Waits for its end, and says whether that was a success.
-    pub async fn exit(&mut self) -> bool {
+    /// Returns whether the process exited with success.
+    pub async fn wait_for_exit(&mut self) -> bool {
         let Some(mut child) = self.child.take() else { return false };
         matches!(timeout(TIMEOUT, child.wait()).await, Ok(Ok(status)) if status.success())
     }
@@ -105,4 +124,12 @@ impl Process {
             status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
         Some(kilobytes.parse::<u64>().ok()? * 1024)
     }
+}
+
+/// Returns free ports from below the kernel's ephemeral range, so that no other socket takes one while its process is down.
+pub fn free_ports(count: usize) -> anyhow::Result<Vec<u16>> {
+    let is_free = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok();
+    let ports: Vec<u16> = (fastrand::u16(30_000..32_500)..32_768).filter(is_free).take(count).collect();
+    ensure!(ports.len() == count, "too few ports are free from 30000 to 32767");
+    Ok(ports)
 }

@@ -1,20 +1,20 @@
-//! The skills of the drill's own cluster. Each returns its arguments.
+//! The skills of the drill's own cluster. Each returns its arguments, and most first send a request to the upstream.
 
-use skillet_proto::v1::{self, registry_client::RegistryClient};
+use skillet_client::PackageUpload;
+use skillet_proto::v1;
 
-use crate::{
-    fleet::{Fleet, told},
-    load::Order,
-};
+use crate::{deployment::Deployment, load::CallSpec};
 
 pub(super) const ORIGIN: &str = "http://drill.test";
+/// The skill that gets new versions during a drill.
 pub(crate) const RELEASED: &str = "drill_read";
-/// A skill that sends a request takes longer arguments for an outage, as one that times out on them would.
-pub(super) const MOST_SENT_BYTES: usize = 100;
-/// In text, so that the binary can run a drill with no toolchain at hand.
+/// A guest that sends a request reports longer arguments as an upstream outage, like a skill that times out on them.
+pub(super) const MAX_SENT_BYTES: usize = 100;
+/// The component is kept as WebAssembly text, so that a drill needs no toolchain.
 const GUEST: &str = include_str!("guest.wat");
 
-const REACH: &str = "dependencies: {http: ['http://drill.test']}\ntimeout_seconds: 3\n";
+const SCHEMA: &str = "input_schema: {n: integer, note: string}\n";
+const HTTP: &str = "dependencies: {http: ['http://drill.test']}\ntimeout_seconds: 3\n";
 const READ: &str =
     "fallback: [{type: retry, max_attempts: 2, backoff_seconds: 0.1}, {type: degrade, action: drill_echo}]";
 const WRITE: &str =
@@ -24,109 +24,88 @@ const CHAIN: &str = "execution:
     - {name: read, type: skill, config: {skill: drill_read, arguments: {n: '{{ input.n }}'}}}
     - {name: pay, type: skill, config: {skill: drill_pay, arguments: {n: '{{ steps.read.n }}'}}}";
 
-/// As `wasi:http` numbers its methods.
+/// The request that a guest sends, numbered as in `wasi:http`.
 #[derive(Clone, Copy)]
-pub(super) enum Sends {
-    Nothing = -1,
+pub(super) enum Method {
+    NoRequest = -1,
     Get = 0,
     Post = 2,
 }
 
-pub(crate) fn orders() -> Vec<Order> {
+/// One version of the skill `drill_{task}`.
+#[derive(Default)]
+pub(super) struct DrillSkill<'a> {
+    pub task: &'a str,
+    pub minor_version: u32,
+    /// `None` for a skill that has only steps and no component.
+    pub guest: Option<Method>,
+    /// The manifest's fields other than the name, version and description.
+    pub manifest: &'a str,
+    pub other_files: &'a [(&'a str, &'a str)],
+}
+
+/// Returns the calls of the ordinary load.
+pub(crate) fn specs() -> Vec<CallSpec> {
     [("echo", 3), ("read", 3), ("write", 2), ("pay", 2), ("chain", 1)]
-        .map(|(errand, weight)| order(errand, weight))
+        .map(|(task, weight)| spec(task, weight))
         .into()
 }
 
-pub(crate) fn slow() -> Order {
-    order("slow", 1)
+pub(crate) fn spec(task: &str, weight: u32) -> CallSpec {
+    let is_irreversible = matches!(task, "pay" | "chain");
+    CallSpec { skill: format!("drill_{task}"), weight, is_irreversible, ..CallSpec::default() }
 }
 
-fn order(errand: &str, weight: u32) -> Order {
-    let is_irreversible = matches!(errand, "pay" | "chain");
-    Order {
-        skill: format!("drill_{errand}"),
-        arguments: None,
-        weight,
-        is_irreversible,
-        has_real_effects: false,
-    }
-}
-
-pub(super) async fn publish(fleet: &Fleet, slow_slots: usize) -> anyhow::Result<()> {
-    for (errand, sends, rest) in [
-        ("echo", Some(Sends::Nothing), String::new()),
-        ("read", Some(Sends::Get), format!("{REACH}{READ}")),
-        ("write", Some(Sends::Post), format!("{REACH}{WRITE}")),
-        ("pay", Some(Sends::Post), format!("{REACH}effects: irreversible")),
-        ("slow", Some(Sends::Get), format!("{REACH}limits: {{concurrency: {slow_slots}}}")),
+pub(super) async fn publish_all(deployment: &Deployment, slow_concurrency: usize) -> anyhow::Result<()> {
+    for (task, guest, fields) in [
+        ("echo", Some(Method::NoRequest), String::new()),
+        ("read", Some(Method::Get), format!("{HTTP}{READ}")),
+        ("write", Some(Method::Post), format!("{HTTP}{WRITE}")),
+        ("pay", Some(Method::Post), format!("{HTTP}effects: irreversible")),
+        ("slow", Some(Method::Get), format!("{HTTP}limits: {{concurrency: {slow_concurrency}}}")),
         ("chain", None, CHAIN.into()),
     ] {
-        send(fleet, errand, 0, sends, &rest).await?;
+        let manifest = &format!("{SCHEMA}{fields}");
+        DrillSkill { task, guest, manifest, ..Default::default() }.publish(deployment).await?;
     }
     Ok(())
 }
 
-/// Makes a new version live under calls that are pinned to the one before. Says whether it was stored.
-pub(crate) async fn release(fleet: &Fleet, releases: &mut u32) -> anyhow::Result<bool> {
-    *releases += 1;
-    send(fleet, "read", *releases, Some(Sends::Get), &format!("{REACH}{READ}")).await
+/// Publishes another version of [`RELEASED`], and returns whether it is live.
+pub(crate) async fn release(deployment: &Deployment, minor_version: u32) -> anyhow::Result<bool> {
+    let manifest = &format!("{SCHEMA}{HTTP}{READ}");
+    let skill =
+        DrillSkill { task: "read", minor_version, guest: Some(Method::Get), manifest, other_files: &[] };
+    skill.publish(deployment).await
 }
 
-async fn send(
-    fleet: &Fleet,
-    errand: &str,
-    minor: u32,
-    sends: Option<Sends>,
-    rest: &str,
-) -> anyhow::Result<bool> {
-    send_package(
-        fleet,
-        errand,
-        minor,
-        sends,
-        &format!("input_schema: {{n: integer, note: string}}\n{rest}"),
-        &[],
-    )
-    .await
-}
-
-pub(super) async fn send_package(
-    fleet: &Fleet,
-    errand: &str,
-    minor: u32,
-    sends: Option<Sends>,
-    rest: &str,
-    other_files: &[(&str, &str)],
-) -> anyhow::Result<bool> {
-    let manifest =
-        format!("name: drill_{errand}\nversion: 1.{minor}.0\ndescription: A skill for a drill.\n{rest}\n");
-    let mut files = vec![("skill.yaml", manifest.into_bytes())];
-    files.extend(other_files.iter().map(|(path, text)| (*path, text.as_bytes().to_vec())));
-    if let Some(sends) = sends {
-        let path = format!("/{errand}/1.{minor}.0/");
-        let source = GUEST
-            .replace("METHOD", &(sends as i32).to_string())
-            .replace("MOST_SENT_BYTES", &MOST_SENT_BYTES.to_string())
-            .replace("PATH_LENGTH", &path.len().to_string())
-            .replace("PATH_START", &path);
-        files.push(("skill.wasm", wat::parse_str(source)?));
+impl DrillSkill<'_> {
+    /// Publishes past every gate, and returns whether the version is live.
+    pub async fn publish(self, deployment: &Deployment) -> anyhow::Result<bool> {
+        let Self { task, minor_version, guest, manifest, other_files } = self;
+        let version = format!("1.{minor_version}.0");
+        let manifest = format!(
+            "name: drill_{task}\nversion: {version}\ndescription: A skill for a drill.\n{manifest}\n"
+        );
+        let mut files = vec![("skill.yaml", manifest.into_bytes())];
+        files.extend(other_files.iter().map(|(path, text)| (*path, text.as_bytes().to_vec())));
+        if let Some(method) = guest {
+            let path = format!("/{task}/{version}/");
+            let source = GUEST
+                .replace("METHOD", &(method as i32).to_string())
+                .replace("MAX_SENT_BYTES", &MAX_SENT_BYTES.to_string())
+                .replace("PATH_LENGTH", &path.len().to_string())
+                .replace("PATH_START", &path);
+            files.push(("skill.wasm", wat::parse_str(source)?));
+        }
+        let options = v1::PublishOptions {
+            promote: true,
+            overrides: vec!["all".into()],
+            reason: "a drill".into(),
+            ..Default::default()
+        };
+        let upload =
+            PackageUpload::new(files.into_iter().map(|(path, data)| (path.into(), data.into())), options);
+        Ok(deployment.send(upload).await?.version.is_some_and(|version| version.live))
     }
-    let options = v1::PublishOptions {
-        promote: true,
-        overrides: vec!["all".into()],
-        reason: "a drill".into(),
-        ..Default::default()
-    };
-    let pieces: Vec<_> = files
-        .into_iter()
-        .map(|(path, data)| v1::PublishRequest {
-            path: path.into(),
-            data: data.into(),
-            options: Some(options.clone()),
-        })
-        .collect();
-    let publish =
-        async |router| RegistryClient::new(router).publish(futures::stream::iter(pieces.clone())).await;
-    Ok(fleet.ask(publish).await.map_err(told)?.version.is_some_and(|version| version.live))
 }

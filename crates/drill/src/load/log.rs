@@ -7,99 +7,105 @@ use skillet_proto::v1;
 use skillet_skill::State;
 use tokio::time::Instant;
 
-use crate::history::{Call, Seen, Status};
+use crate::history::{Acceptance, CallHistory, Observation};
 
-pub(crate) struct Log {
+pub(crate) struct CallLog {
     started: Instant,
     inner: Mutex<Inner>,
 }
 
 #[derive(Default)]
 struct Inner {
-    calls: Vec<Call>,
-    /// Those whose caller is still asking.
+    calls: Vec<CallHistory>,
+    /// The numbers of the calls whose caller still waits for an answer.
     open: BTreeSet<usize>,
-    /// Each with its time, in that order.
+    /// The time and the number of each call that succeeded, in order of time.
     successes: Vec<(u64, usize)>,
 }
 
 /// A point in the drill.
-#[derive(Clone, Copy)]
-pub(crate) struct Mark {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Checkpoint {
     pub ms: u64,
     /// The number of the next call.
     pub next: usize,
-    /// That of the oldest which was still open.
-    pub oldest: usize,
+    /// The number of the oldest call that was still open.
+    pub oldest_open: usize,
 }
 
-impl Log {
+impl CallLog {
     pub fn new() -> Self {
         Self { started: Instant::now(), inner: Mutex::default() }
     }
 
+    /// Returns the milliseconds since the drill started.
     pub fn now(&self) -> u64 {
         self.started.elapsed().as_millis() as u64
     }
 
-    pub fn mark(&self) -> Mark {
+    pub fn checkpoint(&self) -> Checkpoint {
         let Inner { calls, open, .. } = &*self.inner.lock();
-        Mark { ms: self.now(), next: calls.len(), oldest: open.first().copied().unwrap_or(calls.len()) }
+        Checkpoint {
+            ms: self.now(),
+            next: calls.len(),
+            oldest_open: open.first().copied().unwrap_or(calls.len()),
+        }
     }
 
-    pub fn open(&self, call: impl FnOnce(usize) -> Call) -> usize {
+    pub fn open(&self, call: impl FnOnce(usize) -> CallHistory) -> usize {
         let Inner { calls, open, .. } = &mut *self.inner.lock();
         let number = calls.len();
-        calls.push(Call { sent_ms: self.now(), ..call(number) });
+        calls.push(CallHistory { sent_ms: self.now(), ..call(number) });
         open.insert(number);
         number
     }
 
-    pub fn change(&self, number: usize, change: impl FnOnce(&mut Call)) {
-        change(&mut self.inner.lock().calls[number]);
+    pub fn update(&self, number: usize, update: impl FnOnce(&mut CallHistory)) {
+        update(&mut self.inner.lock().calls[number]);
     }
 
-    pub fn note(&self, number: usize, answer: &v1::Invocation) -> Seen {
-        let seen = Seen::of(answer);
-        self.change(number, |call| {
-            call.status = Status::Ok;
-            if !call.answers.contains(&seen) {
-                call.answers.push(seen.clone());
+    pub fn record_answer(&self, number: usize, invocation: &v1::Invocation) -> Observation {
+        let answer = Observation::of(invocation);
+        self.update(number, |call| {
+            call.status = Acceptance::Ok;
+            if !call.answers.contains(&answer) {
+                call.answers.push(answer.clone());
             }
         });
-        seen
+        answer
     }
 
-    pub fn refuse(&self, number: usize, code: &str) {
-        self.change(number, |call| call.refusal = Some(code.into()));
+    pub fn record_refusal(&self, number: usize, code: &str) {
+        self.update(number, |call| call.refusal = Some(code.into()));
     }
 
     pub fn close(&self, number: usize) {
         let Inner { calls, open, successes } = &mut *self.inner.lock();
-        let (call, now) = (&mut calls[number], self.now());
+        let call = &mut calls[number];
+        let now = self.now();
         call.done_ms = Some(now);
         open.remove(&number);
-        if call.answers.iter().any(|seen| seen.state == State::Succeeded) {
+        if call.answers.iter().any(|answer| answer.state == State::Succeeded) {
             successes.push((now, number));
         }
     }
 
-    pub fn read<T>(&self, read: impl FnOnce(&[Call]) -> T) -> T {
+    pub fn read<T>(&self, read: impl FnOnce(&[CallHistory]) -> T) -> T {
         read(&self.inner.lock().calls)
     }
 
-    /// When a call sent after `mark` had succeeded, and every call sent before that success was over.
-    pub fn recovered(&self, mark: Mark, skill: Option<&str>) -> Option<u64> {
+    /// Returns the time by which a call sent after `since` had succeeded, and every call sent before that success was over.
+    pub fn recovered_at(&self, since: Checkpoint, skill: Option<&str>) -> Option<u64> {
         let Inner { calls, successes, .. } = &*self.inner.lock();
-        let mut later = successes[successes.partition_point(|(at, _)| *at < mark.ms)..].iter();
+        let mut later = successes[successes.partition_point(|(at, _)| *at < since.ms)..].iter();
         let counts =
-            |number: usize| number >= mark.next && skill.is_none_or(|skill| calls[number].skill == skill);
+            |number: usize| number >= since.next && skill.is_none_or(|skill| calls[number].skill == skill);
         let (first, _) = later.find(|(_, number)| counts(*number))?;
-        let mut earlier = calls[mark.oldest..].iter().take_while(|call| call.sent_ms <= *first);
+        let mut earlier = calls[since.oldest_open..].iter().take_while(|call| call.sent_ms <= *first);
         earlier.try_fold(*first, |last, call| Some(last.max(call.done_ms?)))
     }
 
-    /// The longest time in which no call succeeded.
+    /// Returns the longest time in which no call succeeded.
     pub fn longest_stall(&self, during: Range<u64>) -> u64 {
         let successes = &self.inner.lock().successes;
         let within = successes.iter().map(|(at, _)| *at).filter(|at| during.contains(at));

@@ -1,176 +1,199 @@
-//! The calls of a drill, made as an agent would make them, and now and then as a clumsy one would.
+//! Generates the drill's calls. Most are made as an agent would make them; a share are also duplicated, repeated,
+//! contradicted, abandoned, or looked up by another caller.
 
 mod log;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use log::{Log, Mark};
+use fastrand::Rng;
+pub(crate) use log::{CallLog, Checkpoint};
 use skillet_proto::v1::{self, get_invocation_request::Id, invoke_request::Target};
-use skillet_skill::Digest;
+use skillet_skill::{Code, Digest};
 use tokio::{
     sync::Semaphore,
     time::{Instant, MissedTickBehavior, interval, sleep},
 };
-use tonic::Response;
 
 use crate::{
-    fleet::{self, Fleet, RETRY_PAUSE, WAIT, code},
-    history::{Call, Seen, Status},
+    deployment::{Deployment, RETRY_DELAY, WAIT, attempt, get, poll, refusal},
+    history::{Acceptance, CallHistory, Observation},
 };
 
-const CONFLICT: &str = "REQUEST_ID_CONFLICT";
-// Of all calls.
+// Each of these is a share of all calls.
 const SENT_TWICE_AT_ONCE: f64 = 0.1;
 const SENT_AGAIN: f64 = 0.05;
 const CONTRADICTED: f64 = 0.02;
-const SPIED_ON: f64 = 0.02;
-const GIVEN_UP_IN_AN_OUTAGE: f64 = 0.2;
+const READ_BY_ANOTHER_CALLER: f64 = 0.02;
+const ABANDONED_IN_AN_OUTAGE: f64 = 0.2;
 
-/// One of the skills that the load calls.
-#[derive(Clone)]
-pub(crate) struct Order {
+/// The refusals after which a router has certainly not stored the request.
+const DEFINITE_REFUSALS: [Code; 3] = [Code::OVERLOADED, Code::RATE_LIMITED, Code::REQUEST_ID_CONFLICT];
+
+/// One kind of call that the load makes.
+#[derive(Clone, Default)]
+pub(crate) struct CallSpec {
     pub skill: String,
-    /// `None` for the drill's own skills, which return the number that they are given.
+    /// `None` for the drill's own skills, which get the call's number and return it.
     pub arguments: Option<String>,
     pub weight: u32,
     pub is_irreversible: bool,
-    /// Whether its tickets are for a person to look into, and not for the drill to close.
+    /// Whether the skill acts on the real world, so that the drill must leave its tickets to a person.
     pub has_real_effects: bool,
 }
 
 pub(crate) struct Load {
-    pub fleet: Fleet,
-    pub log: Log,
-    pub orders: Vec<Order>,
+    pub deployment: Deployment,
+    pub log: CallLog,
+    pub specs: Vec<CallSpec>,
     seed: u64,
-    /// Keeps the ids of two drills apart.
-    run: String,
+    /// Part of every request id, so that two drills on one deployment use different ids.
+    run_id: String,
 }
 
 impl Load {
-    pub fn new(fleet: Fleet, orders: Vec<Order>, seed: u64) -> Arc<Self> {
-        let run = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
-        Arc::new(Self { fleet, log: Log::new(), orders, seed, run })
+    pub fn new(deployment: Deployment, specs: Vec<CallSpec>, seed: u64) -> Arc<Self> {
+        let run_id = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
+        Arc::new(Self { deployment, log: CallLog::new(), specs, seed, run_id })
     }
 
-    /// Calls that have started go on when this is dropped.
-    pub async fn keep_up(self: Arc<Self>, per_second: f64, concurrency: usize) {
-        let (places, mut random) =
-            (Arc::new(Semaphore::new(concurrency)), fastrand::Rng::with_seed(self.seed));
-        let lots: Vec<&Order> =
-            self.orders.iter().flat_map(|order| vec![order; order.weight as usize]).collect();
+    /// Makes calls at this rate, with at most `concurrency` in flight. Dropping the future stops only new calls.
+    pub async fn sustain(self: Arc<Self>, per_second: f64, concurrency: usize) {
+        let permits = Arc::new(Semaphore::new(concurrency));
+        let mut random = Rng::with_seed(self.seed);
+        let weighted: Vec<&CallSpec> =
+            self.specs.iter().flat_map(|spec| vec![spec; spec.weight as usize]).collect();
         let mut pace = interval(Duration::from_secs_f64(1.0 / per_second));
         pace.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        while let (Ok(place), Some(order)) = (places.clone().acquire_owned().await, random.choice(&lots)) {
+        while let (Ok(permit), Some(spec)) = (permits.clone().acquire_owned().await, random.choice(&weighted))
+        {
             pace.tick().await;
-            let call = self.clone().call((*order).clone(), random.fork());
-            tokio::spawn(async move { (call.await, place).0 });
+            let call = self.clone().call((*spec).clone(), random.fork());
+            tokio::spawn(async move {
+                call.await;
+                drop(permit);
+            });
         }
     }
 
-    /// At this rate, however many are refused or waiting.
-    pub async fn flood(self: Arc<Self>, order: Order, per_second: f64) {
-        let (mut pace, mut random) =
-            (interval(Duration::from_secs_f64(1.0 / per_second)), fastrand::Rng::with_seed(self.seed));
+    /// Makes calls at this rate, however many of them are refused or still waiting.
+    pub async fn flood(self: Arc<Self>, spec: CallSpec, per_second: f64) {
+        let mut pace = interval(Duration::from_secs_f64(1.0 / per_second));
+        let mut random = Rng::with_seed(self.seed);
         loop {
             pace.tick().await;
-            tokio::spawn(self.clone().call(order.clone(), random.fork()));
+            tokio::spawn(self.clone().call(spec.clone(), random.fork()));
         }
     }
 
-    pub fn request(&self, order: &Order, number: usize) -> v1::InvokeRequest {
+    /// Waits until calls have recovered from a fault that ended at `since`, and returns that time. If the load calls
+    /// the fault's `skill`, a call of that skill must succeed.
+    pub async fn wait_for_recovery(&self, since: Checkpoint, skill: Option<&str>) -> Option<u64> {
+        let skill = skill.filter(|skill| self.specs.iter().any(|spec| spec.skill == *skill));
+        poll(self.deployment.timeout, async || self.log.recovered_at(since, skill)).await
+    }
+
+    pub fn request(&self, spec: &CallSpec, number: usize) -> v1::InvokeRequest {
         v1::InvokeRequest {
-            target: Some(Target::Skill(order.skill.clone())),
-            request_id: format!("drill-{}-{number}", self.run),
-            arguments_json: order.arguments.clone().unwrap_or_else(|| format!(r#"{{"n":{number}}}"#)),
+            target: Some(Target::Skill(spec.skill.clone())),
+            request_id: format!("drill-{}-{number}", self.run_id),
+            arguments_json: spec.arguments.clone().unwrap_or_else(|| format!(r#"{{"n":{number}}}"#)),
             wait: Some(WAIT),
             ..Default::default()
         }
     }
 
-    pub async fn call(self: Arc<Self>, order: Order, mut random: fastrand::Rng) -> usize {
+    /// Makes one call, logs every answer to it, and returns its number in the log.
+    pub async fn call(self: Arc<Self>, spec: CallSpec, mut random: Rng) -> usize {
         let number = self.log.open(|number| {
-            let request = self.request(&order, number);
-            Call {
-                expected: order.arguments.is_none().then(|| Digest::of(request.arguments_json.as_bytes())),
+            let request = self.request(&spec, number);
+            CallHistory {
+                expected: spec.arguments.is_none().then(|| Digest::of(request.arguments_json.as_bytes())),
                 request_id: request.request_id,
-                skill: order.skill.clone(),
-                is_irreversible: order.is_irreversible,
-                status: Status::Failed,
-                ..Call::default()
+                skill: spec.skill.clone(),
+                is_irreversible: spec.is_irreversible,
+                status: Acceptance::Failed,
+                ..CallHistory::default()
             }
         });
-        let (request, router) = (self.request(&order, number), random.usize(..1000));
-        let [twice, again, contradicted, spied_on, gives_up] =
-            [SENT_TWICE_AT_ONCE, SENT_AGAIN, CONTRADICTED, SPIED_ON, GIVEN_UP_IN_AN_OUTAGE]
+        let request = self.request(&spec, number);
+        let router = random.usize(..1000);
+        let [twice, again, contradicted, read_by_another, abandoned] =
+            [SENT_TWICE_AT_ONCE, SENT_AGAIN, CONTRADICTED, READ_BY_ANOTHER_CALLER, ABANDONED_IN_AN_OUTAGE]
                 .map(|share| random.f64() < share);
-        let twin = async {
-            if twice { self.see_through(number, &request, router + 1, gives_up).await } else { None }
+        let duplicate = async {
+            if twice { self.send_and_wait(number, &request, router + 1, abandoned).await } else { None }
         };
-        let (result, _) = tokio::join!(self.see_through(number, &request, router, gives_up), twin);
+        let (result, _) = tokio::join!(self.send_and_wait(number, &request, router, abandoned), duplicate);
         self.log.close(number);
         let Some(result) = result else { return number };
 
-        let other_router = || self.fleet.router(router + 1);
+        let other_router = self.deployment.router(router + 1);
         if again {
-            match fleet::invoke(other_router(), request.clone()).await {
-                Ok(replayed) => drop(self.log.note(number, replayed.get_ref())),
-                Err(status) if code(&status) == CONFLICT => self.log.refuse(number, CONFLICT),
+            match attempt(other_router, request.clone()).await.map_err(|status| refusal(&status)) {
+                Ok(replayed) => drop(self.log.record_answer(number, &replayed)),
+                Err(Some(code)) if code == Code::REQUEST_ID_CONFLICT => {
+                    self.log.record_refusal(number, code.as_str())
+                }
                 Err(_) => {}
             }
         }
         if contradicted {
-            // The same skill in other words is another request.
-            let target = Some(Target::Skill(format!("{} ", order.skill)));
-            let was_taken =
-                fleet::invoke(other_router(), v1::InvokeRequest { target, ..request }).await.is_ok();
-            self.log.change(number, |call| call.took_a_conflict = was_taken);
+            // The same skill with a trailing space makes a different request under the same id.
+            let target = Some(Target::Skill(format!("{} ", spec.skill)));
+            let was_accepted = attempt(other_router, v1::InvokeRequest { target, ..request }).await.is_ok();
+            self.log.update(number, |call| call.took_a_conflict = was_accepted);
         }
-        if let Some(stranger) = self.fleet.stranger.clone().filter(|_| spied_on) {
-            let was_shown = fleet::get(stranger, Id::InvocationId(result.invocation_id)).await.is_ok();
-            self.log.change(number, |call| call.shown_to_a_stranger = was_shown);
+        if read_by_another && let Some(other_caller) = &self.deployment.other_caller {
+            let was_shown =
+                attempt(other_caller, get(Id::InvocationId(result.invocation_id), None)).await.is_ok();
+            self.log.update(number, |call| call.shown_to_a_stranger = was_shown);
         }
         number
     }
 
-    /// Once the call is accepted it is only read, so it gets no help from its caller.
-    async fn see_through(
+    /// Sends the request until a router accepts it, and then only reads the call. Sending an accepted call again
+    /// could help it along, and Skillet must finish it with no help.
+    async fn send_and_wait(
         &self,
         number: usize,
         request: &v1::InvokeRequest,
-        router: usize,
-        gives_up: bool,
-    ) -> Option<Seen> {
-        let (mut router, mut is_accepted, give_up) = (router, false, Instant::now() + self.fleet.patience);
-        while Instant::now() < give_up {
+        mut router: usize,
+        abandons_in_an_outage: bool,
+    ) -> Option<Observation> {
+        let deadline = Instant::now() + self.deployment.timeout;
+        let mut is_accepted = false;
+        while Instant::now() < deadline {
+            let client = self.deployment.router(router);
             let answer = match is_accepted {
-                true => fleet::wait(self.fleet.router(router), &request.request_id).await,
-                false => fleet::invoke(self.fleet.router(router), request.clone()).await,
+                true => attempt(client, get(Id::RequestId(request.request_id.clone()), Some(WAIT))).await,
+                false => attempt(client, request.clone()).await,
             };
-            match answer.map(Response::into_inner) {
+            match answer.map_err(|status| refusal(&status)) {
                 Ok(call) if call.state() == v1::State::Rejected => {
-                    self.log.refuse(number, &call.problem.unwrap_or_default().code);
+                    self.log.record_refusal(number, &call.problem.unwrap_or_default().code);
                     return None;
                 }
                 Ok(call) => {
                     is_accepted = true;
-                    if let Some(settled) = Some(self.log.note(number, &call)).filter(Seen::is_settled) {
-                        return Some(settled);
+                    let observed = self.log.record_answer(number, &call);
+                    if observed.is_settled() {
+                        return Some(observed);
                     }
                 }
-                Err(status) if matches!(&*code(&status), "OVERLOADED" | "RATE_LIMITED" | CONFLICT) => {
-                    self.log.refuse(number, &code(&status));
+                Err(Some(code)) if DEFINITE_REFUSALS.contains(&code) => {
+                    self.log.record_refusal(number, code.as_str());
                     return None;
                 }
                 Err(_) => {
-                    self.log.change(number, |call| {
-                        call.status = if call.answers.is_empty() { Status::Unknown } else { Status::Ok }
+                    self.log.update(number, |call| {
+                        call.status =
+                            if call.answers.is_empty() { Acceptance::Unknown } else { Acceptance::Ok }
                     });
-                    if gives_up && !is_accepted {
+                    if abandons_in_an_outage && !is_accepted {
                         return None;
                     }
                     router += 1;
-                    sleep(RETRY_PAUSE).await;
+                    sleep(RETRY_DELAY).await;
                 }
             }
         }

@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use metrics::{counter, histogram};
-use skillet_console::SessionId;
+use skillet_proto::SessionId;
 use skillet_telemetry::{SPANS, adopt, fail};
 use tokio::time::Instant;
 use tonic::{Code, Status};
@@ -86,7 +86,7 @@ pub(super) struct Authenticator {
 }
 
 #[tonic::async_trait]
-impl skillet_console::Sessions for Authenticator {
+impl skillet_proto::Sessions for Authenticator {
     async fn open(&self, token: &str) -> Result<SessionId, Status> {
         self.sessions.open(token).await.map(SessionId).map_err(from_problem)
     }

@@ -5,7 +5,6 @@ mod faults;
 mod fleet;
 mod guard;
 pub mod invocation;
-pub mod pieces;
 mod registry;
 mod releases;
 pub mod routing;
@@ -21,7 +20,6 @@ use std::{sync::Arc, time::Duration};
 
 use connection::Buffered;
 use futures::TryStreamExt;
-use skillet_console::Console;
 use skillet_proto::v1::{
     faults_server::{self, FaultsServer},
     fleet_server::{self, FleetServer},
@@ -51,7 +49,17 @@ pub struct ServerOptions {
     pub listener: TcpListener,
     pub access: Access,
     pub tls: Option<Tls>,
-    pub console: bool,
+    /// Builds the web pages that are served on the same port, such as the console.
+    pub pages: Option<fn(Mount) -> axum::Router>,
+}
+
+/// What a router offers to the web pages that are served beside its API.
+pub struct Mount {
+    /// The gRPC services, behind their access check.
+    pub api: Routes,
+    pub sessions: Arc<dyn skillet_proto::Sessions>,
+    /// Whether the router has neither tokens nor TLS, which leaves it open to DNS rebinding.
+    pub is_unguarded: bool,
 }
 
 impl ServerOptions {
@@ -63,7 +71,7 @@ impl ServerOptions {
 /// Serves until the router is stopped. Callers who are waiting then get their calls as they stand.
 pub async fn serve(
     router: Arc<Router>,
-    ServerOptions { listener, access, tls, console }: ServerOptions,
+    ServerOptions { listener, access, tls, pages }: ServerOptions,
     readiness: Readiness,
 ) -> anyhow::Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
@@ -87,7 +95,7 @@ pub async fn serve(
         .into_axum_router()
         .layer(axum::middleware::from_fn_with_state(authenticator.clone(), guard::guard));
     let pages =
-        console.then(|| Console { api: api.clone().into(), sessions: authenticator, is_unguarded }.routes());
+        pages.map(|mount| mount(Mount { api: api.clone().into(), sessions: authenticator, is_unguarded }));
     let routes = api.layer(axum::middleware::from_fn(guard::only_grpc)).merge(pages.unwrap_or_default());
     let server = Server::builder()
         .accept_http1(true)

@@ -7,7 +7,10 @@ use futures::{
 };
 use jiff::Timestamp;
 use skillet_isolate::skills as isolated;
-use skillet_proto::v1::{self, registry_server::Registry};
+use skillet_proto::{
+    pieces,
+    v1::{self, registry_server::Registry},
+};
 use skillet_skill::{Code, FileRef, Problem, Retry, cases::CASES_FILE, limits, text::size};
 use skillet_store::{Asker, Error};
 use tokio::{sync::Semaphore, time::timeout};
@@ -16,7 +19,7 @@ use tonic::{Request, Response, Status, Streaming};
 use super::{
     Answer,
     guard::open,
-    pieces, releases, stats,
+    releases, stats,
     status::{answer, from_problem},
     wire::{self, given},
 };
@@ -280,9 +283,13 @@ impl Registry for Service {
     async fn import(&self, request: Request<Streaming<v1::ImportRequest>>) -> Answer<v1::ImportResponse> {
         let (caller, upload) = open(request)?;
         let _turn = self.uploads.acquire().await;
-        let mut files = pin!(pieces::join(stream::try_unfold(upload, async |mut messages| {
+        let received = stream::try_unfold(upload, async |mut messages| {
             Ok(next(&mut messages).await?.map(|message| (message.piece, messages)))
-        })));
+        });
+        let too_large = |message: String| {
+            from_problem(Problem::new(Code::REQUEST_TOO_LARGE, message, "Send less.", Retry::Never))
+        };
+        let mut files = pin!(pieces::join(received, too_large));
         let index = files.try_next().await?.filter(|(path, _)| path == export::INDEX);
         let (_, index) = index.ok_or_else(|| {
             from_problem(export::damaged(format!("it does not start with {}", export::INDEX)))

@@ -1,9 +1,9 @@
-//! Problems as gRPC errors, and back.
+//! Problems as gRPC errors.
 
 use std::{collections::HashMap, time::Duration};
 
 use skillet_proto::ERROR_DOMAIN;
-use skillet_skill::{Code, Problem, Retry, text::clip};
+use skillet_skill::{Problem, Retry, text::clip};
 use tonic::{Code as Grpc, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
@@ -55,13 +55,4 @@ pub(super) fn retry_after(problem: Problem, wait: Duration) -> Status {
 
 pub(super) async fn answer<T>(work: impl Future<Output = Result<T, Problem>>) -> super::Answer<T> {
     work.await.map(tonic::Response::new).map_err(from_problem)
-}
-
-/// `None` if the error did not come from a router, as when none could be reached.
-pub fn to_problem(status: &Status) -> Option<Problem> {
-    let info = status.get_details_error_info().filter(|info| info.domain == ERROR_DOMAIN)?;
-    let field = |key: &str| info.metadata.get(key);
-    let (retry, _) =
-        RETRY_NAMES.iter().find(|(_, name)| field("retry").is_some_and(|retry| retry == name))?;
-    Some(Problem::new(Code::parse(&info.reason)?, field("message")?, field("fix")?, *retry))
 }

@@ -1,41 +1,37 @@
-//! `export` and `import`: the registry's files in a tar.
+//! `export` and `import`, which move the registry's files to and from a tar file.
 
 use std::{
     fs::File,
     io::{self, BufWriter},
     os::unix::fs::FileExt,
     path::Path,
-    pin::pin,
     sync::Arc,
 };
 
 use anyhow::{Context, ensure};
 use futures::{TryStreamExt, stream};
 use serde_json::json;
-use skillet_proto::v1;
-use skillet_router::{EXPORT_INDEX, grpc::pieces};
+use skillet_client::{Client, Rpc};
+use skillet_proto::{
+    pieces::{EXPORT_INDEX, PIECE_BYTES},
+    v1,
+};
 use skillet_skill::text::size;
+use tonic::Status;
 
-use crate::{args::Archive, client::Client, report::Report};
+use crate::{args::Archive, report::Report};
 
-const PIECE_BYTES: u64 = 1 << 20;
-
-struct Member {
-    path: String,
-    start: u64,
-    bytes: u64,
-}
-
-/// An earlier export at that path is replaced only by a whole one.
+/// An earlier file at the same path is replaced only once the export is complete.
 pub async fn export(flags: Archive) -> anyhow::Result<Report> {
-    let (client, path) = (Client::connect(&flags.server).await?, flags.file.display().to_string());
+    let client = flags.server.connect().await?;
+    let path = flags.file.display().to_string();
     let cannot_write = || format!("cannot write {path}");
     let folder =
         flags.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let draft = tempfile::NamedTempFile::new_in(folder).with_context(cannot_write)?;
     let mut tar = tar::Builder::new(BufWriter::new(draft.as_file()));
-    let messages = client.ask(async || client.registry().export(v1::ExportRequest {}).await).await?;
-    let (mut files, mut events) = (pin!(pieces::join(messages.map_ok(|message| message.piece))), 0);
+    let mut files = client.send(v1::ExportRequest {}).await?;
+    let mut events = 0;
     while let Some((name, content)) = files.try_next().await.map_err(|status| client.problem(status))? {
         if name == EXPORT_INDEX {
             events = content.iter().filter(|byte| **byte == b'\n').count().saturating_sub(1);
@@ -45,10 +41,8 @@ pub async fn export(flags: Archive) -> anyhow::Result<Report> {
         header.set_mode(0o644);
         tar.append_data(&mut header, name, &content[..]).with_context(cannot_write)?;
     }
-    let file = tar
-        .into_inner()
-        .and_then(|buffer| buffer.into_inner().map_err(io::Error::from))
-        .with_context(cannot_write)?;
+    let file = tar.into_inner().and_then(|buffer| buffer.into_inner().map_err(io::Error::from));
+    let file = file.with_context(cannot_write)?;
     let bytes = file.sync_all().and_then(|()| file.metadata()).with_context(cannot_write)?.len();
     draft.persist(&flags.file).with_context(cannot_write)?;
     Ok(Report::done(
@@ -59,34 +53,54 @@ pub async fn export(flags: Archive) -> anyhow::Result<Report> {
 
 pub async fn import(flags: Archive) -> anyhow::Result<Report> {
     let path = flags.file.display();
-    let file = Arc::new(File::open(&flags.file).with_context(|| format!("cannot read {path}"))?);
+    let file = File::open(&flags.file).with_context(|| format!("cannot read {path}"))?;
     let members = members(&file).with_context(|| {
         format!("{path} is not a whole tar from `skillet export`; if it is compressed, unpack that first")
     })?;
-    let members = Arc::new(members);
-    let client = Client::connect(&flags.server).await?;
-    // After a read that fails, the router misses the rest and says so.
-    let messages = || {
-        let (file, members) = (file.clone(), members.clone());
-        let spans = members.iter().enumerate().flat_map(|(index, member)| {
-            (0..member.bytes.max(1)).step_by(PIECE_BYTES as usize).map(move |at| (index, at))
-        });
-        stream::iter(spans.collect::<Vec<_>>().into_iter().map_while(move |(index, at)| {
-            let Member { path, start, bytes } = &members[index];
-            let mut data = vec![0; PIECE_BYTES.min(bytes - at) as usize];
-            file.read_exact_at(&mut data, start + at).ok()?;
-            Some(v1::ImportRequest { piece: Some(v1::Piece { path: path.clone(), data: data.into() }) })
-        }))
-    };
+    let upload = TarUpload { file: file.into(), members };
     let v1::ImportResponse { skills, events, new_events } =
-        client.ask(async || client.registry().import(messages()).await).await?;
+        flags.server.connect().await?.send(upload).await?;
     let text = format!("imported {skills} skills; {new_events} of their {events} events were new here");
     Ok(Report::done(json!({"skills": skills, "events": events, "new_events": new_events}), text))
 }
 
-/// The index first, wherever it lies in a tar that was packed again.
+/// The request of `Registry.Import`, which reads each piece from the tar file only when it is sent.
+#[derive(Clone)]
+struct TarUpload {
+    file: Arc<File>,
+    members: Vec<Member>,
+}
+
+/// Where one file lies in the tar file.
+#[derive(Clone)]
+struct Member {
+    path: String,
+    start: u64,
+    bytes: u64,
+}
+
+impl Rpc for TarUpload {
+    type Response = v1::ImportResponse;
+
+    async fn send_with(self, client: &Client) -> Result<Self::Response, Status> {
+        let pieces = self.members.into_iter().flat_map(|member| {
+            (0..member.bytes.max(1)).step_by(PIECE_BYTES).map(move |offset| (member.clone(), offset))
+        });
+        // A failed read ends the stream early, and the router then reports what is missing.
+        let messages = pieces.map_while(move |(Member { path, start, bytes }, offset)| {
+            let mut data = vec![0; (bytes - offset).min(PIECE_BYTES as u64) as usize];
+            self.file.read_exact_at(&mut data, start + offset).ok()?;
+            Some(v1::ImportRequest { piece: Some(v1::Piece { path, data: data.into() }) })
+        });
+        Ok(client.registry().import(stream::iter(messages)).await?.into_inner())
+    }
+}
+
+/// Lists the files to import. The index comes first, even if the tar file was repacked in another order.
 fn members(file: &File) -> anyhow::Result<Vec<Member>> {
-    let (mut archive, mut members, length) = (tar::Archive::new(file), Vec::new(), file.metadata()?.len());
+    let length = file.metadata()?.len();
+    let mut archive = tar::Archive::new(file);
+    let mut members = Vec::new();
     for entry in archive.entries_with_seek()? {
         let entry = entry.ok().context("it has no tar header where one should be")?;
         let path = entry.path()?.to_string_lossy().trim_start_matches("./").to_owned();

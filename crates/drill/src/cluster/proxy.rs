@@ -1,4 +1,4 @@
-//! Passes connections on to one NATS node, until it is cut.
+//! A TCP proxy in front of one NATS node, which a drill cuts to simulate a network partition.
 
 use std::net::Ipv4Addr;
 
@@ -9,18 +9,19 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) struct Relay {
+pub(crate) struct Proxy {
     pub port: u16,
-    /// Each connection holds a receiver.
+    /// Each open connection holds a receiver, so the receivers count the connections.
     is_cut: watch::Sender<bool>,
     _accepting: AbortOnDropHandle<()>,
 }
 
-impl Relay {
-    pub async fn start(node: u16) -> std::io::Result<Self> {
-        let (listener, is_cut) =
-            (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, watch::Sender::new(false));
-        let (port, state) = (listener.local_addr()?.port(), is_cut.clone());
+impl Proxy {
+    pub async fn start(target_port: u16) -> std::io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let port = listener.local_addr()?.port();
+        let is_cut = watch::Sender::new(false);
+        let state = is_cut.clone();
         let accepting = tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 let mut is_cut = state.subscribe();
@@ -28,7 +29,7 @@ impl Relay {
                     tokio::select! {
                         biased;
                         _ = is_cut.wait_for(|is_cut| *is_cut) => {}
-                        _ = pass(client, node) => {}
+                        _ = forward(client, target_port) => {}
                     }
                 });
             }
@@ -36,20 +37,20 @@ impl Relay {
         Ok(Self { port, is_cut, _accepting: AbortOnDropHandle::new(accepting) })
     }
 
-    /// Returns how many connections that ended.
+    /// Closes every connection, and each new one until `restore`. Returns how many were open.
     pub fn cut(&self) -> usize {
         let connections = self.is_cut.receiver_count();
         self.is_cut.send_replace(true);
         connections
     }
 
-    pub fn mend(&self) {
+    pub fn restore(&self) {
         self.is_cut.send_replace(false);
     }
 }
 
-async fn pass(mut client: TcpStream, node: u16) -> std::io::Result<()> {
-    let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, node)).await?;
+async fn forward(mut client: TcpStream, target_port: u16) -> std::io::Result<()> {
+    let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, target_port)).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     copy_bidirectional(&mut client, &mut server).await.map(drop)
 }

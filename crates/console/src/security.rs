@@ -1,4 +1,4 @@
-//! Keeps other sites from using a visitor's browser against the console.
+//! Protects the console against cross-site request forgery, DNS rebinding and injected content.
 
 use axum::{
     extract::{Request, State},
@@ -8,7 +8,7 @@ use axum::{
 };
 use url::{Host, Url};
 
-use crate::Console;
+use crate::console::Console;
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (
@@ -33,24 +33,25 @@ fn refusal(console: &Console, request: &Request) -> Option<&'static str> {
     let text = |name: &str| request.headers().get(name).and_then(|value| value.to_str().ok());
     let host =
         text("host").or(request.uri().authority().map(|authority| authority.as_str())).unwrap_or_default();
-    let is_our_page = match text("sec-fetch-site") {
+    let is_same_origin = match text("sec-fetch-site") {
         Some(site) => site == "same-origin",
-        // Browsers send that header only over TLS and to loopback.
+        // Browsers send `Sec-Fetch-Site` only over TLS and to loopback.
         None => {
             text("origin").and_then(|origin| origin.split_once("://")).is_some_and(|(_, from)| from == host)
         }
     };
-    if console.is_unguarded && !is_address(host) {
+    if console.is_unguarded && !is_ip_or_localhost(host) {
         return Some(
             "This router asks for no token, so its console opens only at localhost or an IP address.",
         );
     }
     let only_reads = [Method::GET, Method::HEAD].contains(request.method());
-    (!is_our_page && !only_reads).then_some("This form was not sent from the console, so nothing was done.")
+    (!is_same_origin && !only_reads)
+        .then_some("This form was not sent from the console, so nothing was done.")
 }
 
-/// Whether nobody's DNS has a say in where it leads.
-fn is_address(host: &str) -> bool {
+/// Such a host does not depend on DNS, so another site cannot rebind it.
+fn is_ip_or_localhost(host: &str) -> bool {
     Url::parse(&format!("http://{host}"))
         .is_ok_and(|url| !matches!(url.host(), Some(Host::Domain(name)) if name != "localhost"))
 }

@@ -1,13 +1,13 @@
-//! Pieces that several pages show. `html!` escapes all that is spliced into it.
+//! Fragments of HTML that several pages share. `html!` escapes everything that is spliced into it.
 
 use jiff::Timestamp;
 use maud::{Markup, html};
 use skillet_proto::v1::{Invocation, Problem};
-pub use skillet_proto::word;
 use tonic::Status;
 
-pub fn tone(word: &str) -> &'static str {
-    match word {
+/// Returns the CSS class that colours a label.
+pub fn tone(label: &str) -> &'static str {
+    match label {
         "succeeded" | "live" | "match" => "good",
         "failed" | "disabled" | "rolled_back" | "no_match" | "irreversible" => "bad",
         "degraded" | "canary" | "ambiguous" | "several" | "awaiting_human" | "needs_confirmation"
@@ -16,15 +16,15 @@ pub fn tone(word: &str) -> &'static str {
     }
 }
 
-pub fn badge(word: &str) -> Markup {
-    html! { span.badge.(tone(word)) { (word.replace('_', " ")) } }
+pub fn badge(label: &str) -> Markup {
+    html! { span.badge.(tone(label)) { (label.replace('_', " ")) } }
 }
 
 pub fn state(call: &Invocation) -> Markup {
-    badge(&word(call.state().as_str_name()))
+    badge(&call.state().label())
 }
 
-/// Skillet's own sentences put names between backticks.
+/// Renders the parts of a sentence that are between backticks as code.
 pub fn with_code(sentence: &str) -> Markup {
     html! { @for (index, part) in sentence.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
@@ -33,6 +33,7 @@ pub fn problem(problem: &Problem) -> Markup {
     html! { div.problem { b { (problem.code) } " " (problem.message) p.muted { "The caller is told: " (problem.fix) } } }
 }
 
+/// Renders a failed request. A router formats its message as `CODE | what happened | what to do`.
 pub fn refusal(status: &Status) -> Markup {
     html! { div.problem role="alert" { @for part in status.message().splitn(3, " | ") { p { (part) } } } }
 }
@@ -43,19 +44,19 @@ pub fn json(text: &str) -> Markup {
     html! { pre { (skillet_proto::visible_json(&pretty)) } }
 }
 
-pub fn moment(at: Option<prost_types::Timestamp>) -> Option<Timestamp> {
+pub fn timestamp(at: Option<prost_types::Timestamp>) -> Option<Timestamp> {
     Timestamp::new(at?.seconds, at?.nanos).ok()
 }
 
 pub fn time(at: Option<prost_types::Timestamp>) -> Markup {
-    html! { @if let Some(at) = moment(at) { time datetime=(at) { (at.strftime("%Y-%m-%d %H:%M:%S UTC")) } } }
+    html! { @if let Some(at) = timestamp(at) { time datetime=(at) { (at.strftime("%Y-%m-%d %H:%M:%S UTC")) } } }
 }
 
 pub fn seconds(duration: Option<prost_types::Duration>) -> f64 {
     duration.map_or(0.0, |it| it.seconds as f64 + f64::from(it.nanos) / 1e9)
 }
 
-pub fn span(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     match seconds.abs() {
         ..0.01 => format!("{:.1} ms", seconds * 1e3),
         ..1.0 => format!("{:.0} ms", seconds * 1e3),
@@ -65,7 +66,7 @@ pub fn span(seconds: f64) -> String {
     }
 }
 
-/// A link to the same list, further on.
+/// Links to the next page of a list, with the same filters.
 pub fn next_page(filters: &[(&str, &str)], token: &str) -> Markup {
     let query = url::form_urlencoded::Serializer::new(String::new())
         .extend_pairs(filters)
@@ -74,7 +75,7 @@ pub fn next_page(filters: &[(&str, &str)], token: &str) -> Markup {
     html! { @if !token.is_empty() { p { a href={ "?" (query) } { "Next page" } } } }
 }
 
-/// Enter presses a form's first button, and a slip must not release or pay.
+/// Disables submitting with Enter, which presses a form's first button. A stray key must not release or pay anything.
 pub fn no_default_button() -> Markup {
     html! { button hidden disabled {} }
 }
@@ -85,4 +86,17 @@ pub fn skill_link(name: &str) -> Markup {
 
 pub fn call_link(call: &Invocation) -> Markup {
     html! { a href={ "/console/calls/" (call.invocation_id) } { (call.skill) } " " span.muted { (call.version) } }
+}
+
+pub fn sign_in_form(return_to: &str, failure: Option<&Status>) -> Markup {
+    html! {
+        form.card.narrow method="post" action="/console/sign-in" {
+            h1 { "Sign in" }
+            @if let Some(status) = failure { (refusal(status)) }
+            input type="hidden" name="wanted" value=(return_to);
+            label { "Token" input type="password" name="token" required autofocus; }
+            p.muted { "The one that you use with the command line. An operator makes it with " code { "skillet token" } "." }
+            div.row { button.primary { "Sign in" } }
+        }
+    }
 }

@@ -1,7 +1,9 @@
+//! Statistics, and the list of calls.
+
 use serde_json::{Value, json};
 use skillet_proto::v1::{Invocation, StatsResponse, Tally};
 
-use super::{clock, duration, millis, optional, percent, table, time, word};
+use super::format::{clock, duration, millis, optional, percent, table, time};
 use crate::report::Report;
 
 const SHOWN_UNUSED: usize = 50;
@@ -90,7 +92,7 @@ fn tally(calls: &Option<Tally>) -> Value {
 pub fn invocations(calls: &[Invocation], more: bool) -> Report {
     let code = |call: &Invocation| call.problem.as_ref().map(|problem| problem.code.clone());
     let rows = calls.iter().map(|call| {
-        let state = format!("{} {}", word(call.state().as_str_name()), code(call).unwrap_or_default());
+        let state = format!("{} {}", call.state().label(), code(call).unwrap_or_default());
         [
             clock(call.accepted_at),
             format!("{}@{}", call.skill, call.version),
@@ -114,7 +116,7 @@ pub fn invocations(calls: &[Invocation], more: bool) -> Report {
             "caller": call.caller,
             "skill": call.skill,
             "version": call.version,
-            "state": word(call.state().as_str_name()),
+            "state": call.state().label(),
             "code": code(call),
             "attempts": call.attempts,
             "accepted_at": time(call.accepted_at),

@@ -1,0 +1,61 @@
+//! Formats the values that several views show.
+
+use comfy_table::{ContentArrangement, Table, presets};
+use serde_json::{Value, json};
+use skillet_proto::v1::Problem;
+
+/// Protobuf sends empty text for an absent value.
+pub fn optional(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// Parses JSON text from the router. Empty text becomes null.
+pub fn embedded(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_default()
+}
+
+pub fn time(at: Option<prost_types::Timestamp>) -> Option<String> {
+    Some(jiff::Timestamp::new(at?.seconds, at?.nanos).ok()?.to_string())
+}
+
+/// Formats a time to the second, for people to read.
+pub fn clock(at: Option<prost_types::Timestamp>) -> String {
+    time(at.map(|at| prost_types::Timestamp { nanos: 0, ..at })).unwrap_or_default()
+}
+
+pub fn millis(time: Option<prost_types::Duration>) -> f64 {
+    duration(time).as_micros() as f64 / 1000.0
+}
+
+pub fn problem(problem: Option<&Problem>) -> Value {
+    problem.map_or(Value::Null, |problem| {
+        json!({"code": problem.code, "message": problem.message, "fix": problem.fix, "retry": problem.retry().label()})
+    })
+}
+
+/// Formats a value beside its label, and indents its later lines to match.
+pub fn detail(label: &str, value: &str) -> String {
+    format!("{label:<11} {}", value.trim_end().replace('\n', "\n            "))
+}
+
+pub fn duration(value: Option<prost_types::Duration>) -> std::time::Duration {
+    value.and_then(|value| value.try_into().ok()).unwrap_or_default()
+}
+
+/// Formats a rate, rounded down so that 100% means all. An absent rate is a dash.
+pub fn percent(rate: Option<f64>) -> String {
+    rate.map_or("-".into(), |rate| format!("{}%", (rate * 1000.0 + 1e-9).floor() / 10.0))
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_header(header)
+        .add_rows(rows);
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, 2));
+    });
+    table.trim_fmt()
+}

@@ -1,0 +1,60 @@
+//! Uploads and downloads, which stream files in pieces.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use skillet_proto::{pieces, v1};
+use tonic::Status;
+
+use crate::{client::Client, rpc::Rpc};
+
+/// The request of `Registry.Publish`: the files of one package, and what to do with them.
+#[derive(Clone)]
+pub struct PackageUpload(Vec<v1::PublishRequest>);
+
+impl PackageUpload {
+    pub fn new(files: impl IntoIterator<Item = (String, Bytes)>, options: v1::PublishOptions) -> Self {
+        let mut options = Some(options);
+        let pieces = files.into_iter().flat_map(|(path, content)| pieces::split(path, content));
+        Self(
+            pieces
+                .map(|v1::Piece { path, data }| v1::PublishRequest { path, data, options: options.take() })
+                .collect(),
+        )
+    }
+}
+
+impl Rpc for PackageUpload {
+    type Response = v1::PublishResponse;
+
+    async fn send_with(self, client: &Client) -> Result<Self::Response, Status> {
+        Ok(client.registry().publish(stream::iter(self.0)).await?.into_inner())
+    }
+}
+
+impl Rpc for v1::GetPackageRequest {
+    /// The package's files, by path.
+    type Response = BTreeMap<String, Bytes>;
+
+    async fn send_with(self, client: &Client) -> Result<Self::Response, Status> {
+        let messages = client.registry().get_package(self).await?.into_inner();
+        pieces::join(messages.map_ok(|message| message.piece), Status::out_of_range)
+            .boxed()
+            .try_collect()
+            .await
+    }
+}
+
+impl Rpc for v1::ExportRequest {
+    /// Each file with its path. A failure in the middle of the stream is not retried.
+    type Response = BoxStream<'static, Result<(String, Bytes), Status>>;
+
+    async fn send_with(self, client: &Client) -> Result<Self::Response, Status> {
+        let messages = client.registry().export(self).await?.into_inner();
+        Ok(pieces::join(messages.map_ok(|message| message.piece), Status::out_of_range).boxed())
+    }
+}

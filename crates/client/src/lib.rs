@@ -1,0 +1,21 @@
+//! The Rust client of the `skillet.v1` API, used by the CLI, the MCP server, the console, drills and the benchmark.
+//!
+//! A [`Client`] reaches a router over the network, or a router's services in the same process. Every request message
+//! implements [`Rpc`]. [`Client::send`] retries it through a short outage and reports a failure as a `Problem`;
+//! [`Client::send_once`] makes exactly one attempt and returns the gRPC status.
+
+mod calls;
+mod client;
+mod files;
+mod options;
+mod paging;
+mod retry;
+mod rpc;
+mod status;
+
+pub use client::Client;
+pub use files::PackageUpload;
+pub use options::ConnectOptions;
+pub use paging::Paged;
+pub use rpc::Rpc;
+pub use status::problem_in;

@@ -1,0 +1,96 @@
+//! The mock HTTP server that the drill's skills call. It does not deduplicate by idempotency key, so it counts a
+//! repeated payment twice.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    net::Ipv4Addr,
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    extract::{Path, State},
+    routing::any,
+};
+use parking_lot::Mutex;
+use tokio::{net::TcpListener, sync::oneshot, time::sleep};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::AbortOnDropHandle,
+};
+
+pub(super) const SLOW_DELAY: Duration = Duration::from_secs(1);
+/// Every response is delayed a little, so that a fault hits calls in the middle of their work.
+const DEFAULT_DELAY: Duration = Duration::from_millis(10);
+
+pub(crate) struct Upstream {
+    /// One URL for each worker, which shows the worker that sent a request.
+    pub(super) urls: Vec<String>,
+    observed: Arc<Mutex<Observed>>,
+    _servers: Vec<AbortOnDropHandle<std::io::Result<()>>>,
+}
+
+#[derive(Default)]
+struct Observed {
+    /// The number of payments, by invocation id.
+    payments: BTreeMap<String, u32>,
+    /// The versions of the released skill that sent a request, by idempotency key.
+    versions: HashMap<String, BTreeSet<String>>,
+    /// Whoever waits for a worker's next payment, by the worker's number.
+    holds: HashMap<usize, oneshot::Sender<DropGuard>>,
+}
+
+impl Upstream {
+    pub(super) async fn start(workers: usize) -> std::io::Result<Self> {
+        let observed = Arc::default();
+        let mut urls = Vec::new();
+        let mut servers = Vec::new();
+        for worker in 0..workers {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+            urls.push(format!("http://{}", listener.local_addr()?));
+            let routes = Router::new()
+                .route("/{task}/{version}/{key}", any(respond))
+                .with_state((Arc::clone(&observed), worker));
+            servers.push(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())));
+        }
+        Ok(Self { urls, observed, _servers: servers })
+    }
+
+    /// Returns at the worker's next payment, which is not answered until the guard is dropped.
+    pub async fn hold_payment(&self, worker: usize) -> Option<DropGuard> {
+        let (hold, held) = oneshot::channel();
+        self.observed.lock().holds.insert(worker, hold);
+        held.await.ok()
+    }
+
+    /// Returns the versions that ran for a call, which is empty unless the call named the released skill itself.
+    pub fn versions(&self, invocation: &str) -> Vec<String> {
+        self.observed.lock().versions.get(invocation).into_iter().flatten().cloned().collect()
+    }
+
+    pub fn payments(&self) -> BTreeMap<String, u32> {
+        self.observed.lock().payments.clone()
+    }
+}
+
+async fn respond(
+    State((observed, worker)): State<(Arc<Mutex<Observed>>, usize)>,
+    Path((task, version, key)): Path<(String, String, String)>,
+) {
+    if task == "read" {
+        observed.lock().versions.entry(key).or_default().insert(version);
+    } else if task == "pay" {
+        // A step's idempotency key starts with its call's id and a dot.
+        *observed.lock().payments.entry(key.split('.').next().unwrap_or_default().into()).or_default() += 1;
+        let hold = observed.lock().holds.remove(&worker);
+        if let Some(hold) = hold {
+            let released = CancellationToken::new();
+            drop(hold.send(released.clone().drop_guard()));
+            released.cancelled().await;
+        }
+    } else if task == "stall" {
+        std::future::pending::<()>().await;
+    }
+    sleep(if task == "slow" { SLOW_DELAY } else { DEFAULT_DELAY }).await;
+}

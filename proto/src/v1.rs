@@ -1,0 +1,31 @@
+//! The generated messages, clients and servers of `skillet.v1`, with a few methods added.
+
+#![allow(clippy::large_enum_variant)]
+
+tonic::include_proto!("skillet.v1");
+
+macro_rules! with_labels {
+    ($($enum:ident),*) => {$(
+        impl $enum {
+            /// Returns the name that JSON and people see, such as `needs_input` for `STATE_NEEDS_INPUT`.
+            pub fn label(self) -> String {
+                let name = self.as_str_name();
+                name.split_once('_').map_or(name, |(_, label)| label).to_lowercase()
+            }
+        }
+    )*};
+}
+
+with_labels!(State, Decision, Retry);
+
+impl State {
+    /// Whether the call waits for a worker or runs on one.
+    pub fn is_in_progress(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+
+    /// Whether the call is in progress or waits for a person.
+    pub fn is_unfinished(self) -> bool {
+        self.is_in_progress() || matches!(self, Self::NeedsConfirmation | Self::AwaitingHuman)
+    }
+}
