@@ -1,106 +1,79 @@
-//! What a guest reached for and did not get, so that its failure can name the missing grant or the limit.
+//! What the host refused a guest, kept so that the guest's failure can name the missing grant or the limit.
 
-use std::net::IpAddr;
+use std::sync::Arc;
 
-use skillet_skill::{
-    Code, Name, Origin, Problem, Redactor, Retry,
-    text::{clip, size},
-};
+use parking_lot::Mutex;
+use skillet_egress::denial::{self, DECLARE_EFFECTS, capability_denied, limit_exceeded, sanitise};
+use skillet_skill::{Code, Name, Problem, Redactor, text::size};
 
-use crate::http::FAKE_IP;
+const USE_HTTP: &str =
+    "Skills get no sockets. Its author must use wasi:http, and list the origin under `dependencies.http`.";
 
 pub(crate) enum Denial {
+    Http(denial::Denial),
+    /// The path is in no granted volume.
     File(String),
+    /// The path leads out of its volume.
     Escape(String),
     ReadOnly { path: String, volume: Name, by_operator: bool },
     Link,
     TooMany(usize, &'static str),
     ScratchFull(u64),
-    Origin(Origin),
-    Method(String),
-    Address(String, IpAddr),
-    AmbiguousWrite(Origin),
-    HttpRequests(u32),
-    HttpBytes(u64),
-    Host(String),
+    HostLookup(String),
     Socket,
     Environment,
 }
 
+/// The latest denial of one run. The run's requests and streams share it, and may set it from other tasks.
+#[derive(Clone, Default)]
+pub(crate) struct LastDenial(Arc<Mutex<Option<Denial>>>);
+
 impl Denial {
-    /// The guest chose the paths and names in it, so they may hold a secret.
     pub fn to_problem(&self, redactor: &Redactor) -> Problem {
-        let shown = |text: &str| clip(&redactor.text(text), 200).replace(char::is_control, " ");
-        let denied = |reach: String, fix: &str| {
-            Problem::new(Code::CAPABILITY_DENIED, format!("The skill tried to {reach}."), fix, Retry::Never)
-        };
-        let over = |code, what: String, key: &str| {
-            let fix = format!("Send a smaller job, or have the skill's author raise `limits.{key}`.");
-            Problem::new(code, format!("The skill went over its limit of {what}."), fix, Retry::NewId)
-        };
-        let no_sockets = "Skills get no sockets. Its author must use wasi:http, and list the origin under `dependencies.http`.";
-        let no_effects = "Its author must declare `effects`, since a skill with none cannot write.";
+        let safe = |text: &str| sanitise(text, redactor);
         match self {
-            Self::File(path) => denied(
-                format!("use the file {}, but has no `volumes` grant for it", shown(path)),
+            Self::Http(denial) => denial.to_problem(redactor),
+            Self::File(path) => capability_denied(
+                &format!("use the file {}, but has no `volumes` grant for it", safe(path)),
                 "Its author must list the volume under `dependencies.volumes`, and an operator grant it with --volume NAME=PATH.",
             ),
-            Self::Escape(path) => denied(
-                format!("leave its folder by way of {}", shown(path)),
+            Self::Escape(path) => capability_denied(
+                &format!("leave its folder by way of {}", safe(path)),
                 "Use a path that stays inside the volume, links included.",
             ),
-            Self::ReadOnly { path, volume, by_operator } => denied(
-                format!("change {}, in a volume that it can only read", shown(path)),
-                &if *by_operator {
-                    format!("Have an operator grant --volume {volume}=PATH:rw")
-                } else {
-                    no_effects.into()
-                },
-            ),
-            Self::Link => denied("make a link, which skills cannot".into(), "Its author must copy the file."),
-            Self::TooMany(most, what) => {
-                denied(format!("have more than {most} {what}"), "Its author must make do with fewer.")
+            Self::ReadOnly { path, volume, by_operator } => {
+                let action = format!("change {}, in a volume that it can only read", safe(path));
+                let grant_writes = format!("Have an operator grant --volume {volume}=PATH:rw");
+                capability_denied(&action, if *by_operator { &grant_writes } else { DECLARE_EFFECTS })
             }
-            Self::ScratchFull(bytes) => {
-                over(Code::SCRATCH_LIMIT, format!("{} written to /tmp", size(*bytes)), "scratch")
+            Self::Link => capability_denied("make a link, which skills cannot", "Its author must copy the file."),
+            Self::TooMany(limit, what) => {
+                capability_denied(&format!("have more than {limit} {what}"), "Its author must make do with fewer.")
             }
-            Self::Origin(origin) => denied(
-                format!("reach {}, but has no `http` grant for it", shown(origin.as_str())),
-                "Its author must list that origin under `dependencies.http`, and an operator grant it with --allow-http.",
-            ),
-            Self::Method(method) => denied(
-                format!("send a {} request, but may only send GET and HEAD", shown(method)),
-                no_effects,
-            ),
-            Self::Address(name, address) if FAKE_IP.contains(address) => denied(
-                format!("reach {name} without TLS, which resolves to {address}, as under a fake-IP proxy"),
-                &format!("Use https, or have an operator add --allow-network {}", *FAKE_IP),
-            ),
-            Self::Address(name, address) => denied(
-                format!("reach {name}, which resolves to {address}, not a public address"),
-                &format!("If that is right, have an operator add --allow-network {address}"),
-            ),
-            Self::AmbiguousWrite(origin) => Problem::new(
-                Code::OUTCOME_UNKNOWN,
-                format!(
-                    "A write to {} was not sent, since it may repeat one of an earlier attempt with another signature, time or id. That one may have taken effect.",
-                    shown(origin.as_str())
-                ),
-                "Check whether it did. The skill's author must set the `Idempotency-Key` header on this write.",
-                Retry::Never,
-            ),
-            Self::HttpRequests(most) => {
-                over(Code::HTTP_LIMIT, format!("{most} HTTP requests"), "http_requests")
+            Self::ScratchFull(limit) => {
+                limit_exceeded(Code::SCRATCH_LIMIT, &format!("{} written to /tmp", size(*limit)), "scratch")
             }
-            Self::HttpBytes(bytes) => {
-                over(Code::HTTP_LIMIT, format!("{} sent and received", size(*bytes)), "http_bytes")
-            }
-            Self::Host(name) => denied(format!("reach the host {} by a socket", shown(name)), no_sockets),
-            Self::Socket => denied("open a network socket".into(), no_sockets),
-            Self::Environment => denied(
-                "read an environment variable, but has no `secrets` grant for it".into(),
+            Self::HostLookup(name) => capability_denied(&format!("reach the host {} by a socket", safe(name)), USE_HTTP),
+            Self::Socket => capability_denied("open a network socket", USE_HTTP),
+            Self::Environment => capability_denied(
+                "read an environment variable, but has no `secrets` grant for it",
                 "Its author must list it under `dependencies.secrets`, and an operator grant it with --secret NAME.",
             ),
         }
+    }
+}
+
+impl LastDenial {
+    pub fn set(&self, denial: Denial) {
+        *self.0.lock() = Some(denial);
+    }
+
+    pub fn take(&self) -> Option<Denial> {
+        self.0.lock().take()
+    }
+
+    /// Language runtimes probe for files that they can do without, so a later network failure is the likelier cause.
+    pub fn forget_missing_file(&self) {
+        self.0.lock().take_if(|denial| matches!(denial, Denial::File(_)));
     }
 }

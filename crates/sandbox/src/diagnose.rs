@@ -1,8 +1,9 @@
-//! Names the real cause of a failed run. A guest that is refused memory or a file seldom says so:
-//! it aborts, and the trap tells nothing.
+//! Finds the real cause of a failed run. A guest that is refused memory or a file seldom says so: it aborts, and the
+//! trap gives no reason.
 
-use std::{collections::HashSet, num::NonZero};
+use std::collections::HashSet;
 
+use skillet_egress::Activity;
 use skillet_skill::{
     Code, Failure, FailureKind, Problem, Redactor, Retry, RunLimits, limits,
     text::{clip, size},
@@ -10,14 +11,11 @@ use skillet_skill::{
 use wasmtime::{FrameInfo, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
-use crate::{denial::Denial, failure::Reported, guest::Seen};
+use crate::{denial::Denial, engine::BACKTRACE_FRAMES, reported::ReportedFailure};
 
-/// Enough of a trap's call stack to see recursion in. It is never shown.
-pub(crate) const TRACED_FRAMES: NonZero<usize> = NonZero::new(48).unwrap();
-
-/// How a run stopped short of a result.
+/// The way in which a run ended without a result.
 pub(crate) enum Stop {
-    Reported(Reported),
+    Reported(ReportedFailure),
     Exited,
     Trapped(wasmtime::Error),
     TimedOut,
@@ -29,7 +27,7 @@ impl From<wasmtime::Error> for Stop {
         if error.is::<I32Exit>() {
             Self::Exited
         } else if error.root_cause().to_string().contains("too much data is being copied") {
-            // wasmtime has no public type for this.
+            // wasmtime has no public type for this error.
             Self::OutputTooLarge
         } else {
             Self::Trapped(error)
@@ -37,30 +35,29 @@ impl From<wasmtime::Error> for Stop {
     }
 }
 
-pub(crate) struct Evidence<'a> {
-    pub seen: Seen,
+/// Everything that the host observed about a run.
+pub(crate) struct Diagnostics<'a> {
+    pub activity: Activity,
+    pub denial: Option<Denial>,
     pub memory_refused: bool,
     pub redactor: &'a Redactor,
     pub logs: &'a str,
     pub stdout_overflowed: bool,
-    pub asked: RunLimits,
+    pub requested: RunLimits,
     pub granted: RunLimits,
 }
 
-impl Evidence<'_> {
+impl Diagnostics<'_> {
     pub fn explain(self, stop: Stop) -> Failure {
-        let seen = &self.seen;
         let in_doubt = match &stop {
-            Stop::Reported(reported) if !reported.is_a_crash() => {
-                // After a write, only a failure that the author thought of is known to mean that nothing happened.
-                let deliberate = reported.is_deliberate() && seen.denied.is_none();
-                seen.unsettled > 0 || (seen.writes > 0 && !deliberate)
+            Stop::Reported(reported) if !reported.is_crash() => {
+                self.activity.is_in_doubt(reported.is_deliberate() && self.denial.is_none())
             }
             _ => true,
         };
-        let network_timeout = seen.trouble.as_ref().is_some_and(|trouble| trouble.timed_out)
-            || (matches!(stop, Stop::TimedOut) && !seen.awaited.is_empty());
-        let retry_after = seen.trouble.as_ref().and_then(|trouble| trouble.retry_after);
+        let network_timeout =
+            self.request_timed_out() || (matches!(stop, Stop::TimedOut) && !self.activity.in_flight.is_empty());
+        let retry_after = self.activity.upstream_failure.as_ref().and_then(|upstream| upstream.retry_after);
         Failure { in_doubt, network_timeout, ..self.cause(stop) }.not_before(retry_after)
     }
 
@@ -90,25 +87,27 @@ impl Evidence<'_> {
     }
 
     fn reported(&self, mut failure: Failure) -> Failure {
-        let blames_itself = matches!(failure.kind, FailureKind::Transient | FailureKind::Permanent);
-        if let Some(denial) = self.seen.denied.as_ref().filter(|_| blames_itself) {
-            return Failure::permanent(with_last_words(
+        let is_generic = matches!(failure.kind, FailureKind::Transient | FailureKind::Permanent);
+        if let Some(denial) = self.denial.as_ref().filter(|_| is_generic) {
+            return Failure::permanent(with_guest_message(
                 denial.to_problem(self.redactor),
                 &failure.problem.message,
             ));
         }
-        if failure.problem.code == Code::SKILL_UNAVAILABLE
-            && self.seen.trouble.as_ref().is_some_and(|trouble| trouble.timed_out)
+        if failure.problem.code == Code::SKILL_UNAVAILABLE && self.request_timed_out()
         {
             failure.problem.code = Code::NETWORK_TIMEOUT;
         }
         failure
     }
 
+    fn request_timed_out(&self) -> bool {
+        self.activity.upstream_failure.as_ref().is_some_and(|upstream| upstream.timed_out)
+    }
+
     fn timed_out(&self) -> Problem {
         let waiting = self
-            .seen
-            .awaited
+            .activity.in_flight
             .first()
             .map(|origin| format!(" It was waiting for {origin}."))
             .unwrap_or_default();
@@ -123,34 +122,33 @@ impl Evidence<'_> {
             "The skill used all of its {} units of fuel, about one for each instruction.",
             self.granted.fuel
         );
-        let fix = raise(self.granted.fuel < self.asked.fuel, "limits.fuel", "--max-fuel");
+        let fix = raise_limit_fix(self.granted.fuel < self.requested.fuel, "limits.fuel", "--max-fuel");
         Problem::new(Code::FUEL_EXHAUSTED, message, fix, Retry::NewId)
     }
 
     fn out_of_memory(&self) -> Problem {
         let message =
             format!("The skill asked for more than its {} of memory.", size(self.granted.memory_bytes));
-        let fix = raise(self.granted.memory_bytes < self.asked.memory_bytes, "limits.memory", "--max-memory");
+        let fix = raise_limit_fix(self.granted.memory_bytes < self.requested.memory_bytes, "limits.memory", "--max-memory");
         Problem::new(Code::MEMORY_LIMIT, message, fix, Retry::NewId)
     }
 
     fn crashed(&self, how: &str) -> Failure {
-        // Runtimes print the cause last, apart from Rust's advice on backtraces.
-        let last_words = self
+        // Language runtimes print the cause last, though Rust adds a note about backtraces after it.
+        let last_log_line = self
             .logs
             .lines()
             .map(str::trim)
             .rfind(|line| !line.is_empty() && !line.starts_with("note: "))
             .unwrap_or("");
-        // WASI hands over the environment whole, so a missed variable shows only in the guest's words.
+        // WASI passes the whole environment at once, so only the guest's log can show that a variable was missing.
         let missed_variable =
-            ["NotPresent", "environment variable not found"].iter().any(|words| last_words.contains(words));
-        let failure = match (&self.seen.denied, &self.seen.trouble) {
+            ["NotPresent", "environment variable not found"].iter().any(|words| last_log_line.contains(words));
+        let failure = match (&self.denial, &self.activity.upstream_failure) {
             _ if missed_variable => Failure::permanent(Denial::Environment.to_problem(self.redactor)),
             (Some(denial), _) => Failure::permanent(denial.to_problem(self.redactor)),
-            (_, Some(trouble)) => {
-                let code = if trouble.timed_out { Code::NETWORK_TIMEOUT } else { Code::SKILL_UNAVAILABLE };
-                Failure::transient(code, format!("{how} after {}.", trouble.what))
+            (_, Some(upstream)) => {
+                Failure::transient(upstream.code(), format!("{how} after {}.", upstream.description))
             }
             (None, None) => {
                 let fix = Problem::AUTHORS_FAULT;
@@ -158,11 +156,11 @@ impl Evidence<'_> {
                 Failure::permanent(Problem::new(Code::SKILL_CRASHED, message, fix, Retry::Never))
             }
         };
-        Failure { problem: with_last_words(failure.problem, last_words), ..failure }
+        Failure { problem: with_guest_message(failure.problem, last_log_line), ..failure }
     }
 }
 
-fn with_last_words(problem: Problem, words: &str) -> Problem {
+fn with_guest_message(problem: Problem, words: &str) -> Problem {
     if words.is_empty() {
         return problem;
     }
@@ -179,22 +177,22 @@ fn output_too_large() -> Problem {
     )
 }
 
-fn raise(capped_by_operator: bool, key: &str, flag: &str) -> String {
+fn raise_limit_fix(capped_by_operator: bool, key: &str, flag: &str) -> String {
     match capped_by_operator {
         true => format!("Send a smaller job, or have an operator raise the worker's {flag}."),
         false => format!("Send a smaller job, or have the skill's author raise `{key}`."),
     }
 }
 
-/// Rust and C keep a second stack in linear memory, and running out of that one is only a bad
-/// access. It is told from others by a call stack that repeats itself.
+/// Rust and C keep a second stack in linear memory, whose overflow traps as an out-of-bounds access. A backtrace
+/// full of repeated functions tells that overflow from other bad accesses.
 fn overflowed_stack(error: &wasmtime::Error) -> bool {
     let frames = error.downcast_ref().map_or(&[][..], WasmBacktrace::frames);
     let functions: HashSet<u32> = frames.iter().map(FrameInfo::func_index).collect();
     match error.downcast_ref() {
         Some(Trap::StackOverflow) => true,
         Some(Trap::MemoryOutOfBounds) => {
-            frames.len() >= TRACED_FRAMES.get() && functions.len() * 2 <= frames.len()
+            frames.len() >= BACKTRACE_FRAMES.get() && functions.len() * 2 <= frames.len()
         }
         _ => false,
     }

@@ -1,28 +1,25 @@
-//! Runs a skill's component under wasmtime, in a fresh store, within its limits, and with only what
-//! both its manifest and the operator grant.
+//! Runs a skill's component under wasmtime, in a fresh store, within its limits, and with only what both its manifest
+//! and the operator grant. The policy for HTTP requests belongs to `skillet-egress`.
 
 mod compile;
 mod denial;
 mod diagnose;
-mod disk;
+mod disk_cache;
 mod engine;
-mod failure;
 mod files;
-mod grants;
 mod guest;
 mod http;
 mod memory;
 mod program;
 mod random;
+mod reported;
 mod run;
+mod sandbox;
 mod sockets;
-mod stage;
 mod stdio;
 
-pub use compile::{COMPILE_COMMAND, compile_child};
-pub use engine::{Options, Sandbox};
-pub use grants::{Grants, Volume};
-pub use http::WriteLog;
-pub use program::{LoadError, Program, is_slow_to_compile};
-pub use run::{Input, Outage, Run};
-pub use stage::{Played, Stage};
+pub use compile::{COMPILE_COMMAND, LoadError, compile_child, is_slow_to_compile};
+pub use program::Program;
+pub use run::Run;
+pub use sandbox::{Options, Sandbox};
+pub use skillet_egress::{Grants, InjectedOutage, MockLog, Mocks, RunContext, Volume, WriteLog};

@@ -1,3 +1,5 @@
+//! Limits the memory of one run.
+
 use wasmtime::{ResourceLimiter, Result};
 
 use crate::engine::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
@@ -5,9 +7,9 @@ use crate::engine::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
 /// One limit over all the memories and tables of a store. wasmtime's own limit is per memory.
 pub(crate) struct MemoryBudget {
     limit: u64,
-    /// Nothing shrinks during a run, so this is also the peak.
+    /// The bytes in use. Nothing shrinks during a run, so this is also the peak.
     pub used: u64,
-    /// A refused guest usually aborts with some unrelated trap, so the cause is kept here.
+    /// Whether any growth was refused. The guest then usually aborts with an unrelated trap, which hides the cause.
     pub refused: bool,
 }
 

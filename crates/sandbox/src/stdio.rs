@@ -1,4 +1,4 @@
-//! A guest's stdout and stderr, held within bounds.
+//! Captures a guest's stdout and stderr, within size limits.
 
 use std::{
     collections::VecDeque,
@@ -17,15 +17,15 @@ use wasmtime_wasi::{
     p2::{OutputStream, Pollable, StreamError, StreamResult},
 };
 
-const WRITE_BYTES: usize = 64 * 1024;
-const HALF_LOG: usize = limits::LOG_BYTES / 2;
+const MAX_WRITE_BYTES: usize = 64 * 1024;
+const HALF_LOG_BYTES: usize = limits::LOG_BYTES / 2;
 
 /// What one run wrote.
 #[derive(Default)]
 pub(crate) struct Captured {
     /// The stdout of a `wasi:cli` program, which is its result.
     pub output: Vec<u8>,
-    /// Everything written to stdout, whether it is the result or a log.
+    /// The number of bytes written to stdout, whether as the result or as a log.
     stdout_bytes: usize,
     log_head: Vec<u8>,
     log_tail: VecDeque<u8>,
@@ -40,14 +40,14 @@ pub(crate) enum Role {
 }
 
 #[derive(Clone)]
-pub(crate) struct Sink(pub Arc<Mutex<Captured>>, pub Role);
+pub(crate) struct OutputSink(pub Arc<Mutex<Captured>>, pub Role);
 
 impl Captured {
     pub fn stdout_overflowed(&self) -> bool {
         self.stdout_bytes > limits::OUTPUT_BYTES
     }
 
-    /// The log's start and end, since a crash explains itself last.
+    /// Returns the redacted log. A long log keeps its start and its end, since a crash prints its cause last.
     pub fn logs(&mut self, redactor: &Redactor) -> String {
         let (head, tail) = (&self.log_head[..], &*self.log_tail.make_contiguous());
         let bytes = if self.log_dropped > 0 {
@@ -62,18 +62,18 @@ impl Captured {
     }
 
     fn log(&mut self, bytes: &[u8]) {
-        let (head, rest) = bytes.split_at(bytes.len().min(HALF_LOG - self.log_head.len()));
+        let (head, rest) = bytes.split_at(bytes.len().min(HALF_LOG_BYTES - self.log_head.len()));
         self.log_head.extend_from_slice(head);
-        let (skipped, tail) = rest.split_at(rest.len().saturating_sub(HALF_LOG));
+        let (skipped, tail) = rest.split_at(rest.len().saturating_sub(HALF_LOG_BYTES));
         self.log_tail.extend(tail);
-        let excess = self.log_tail.len().saturating_sub(HALF_LOG);
+        let excess = self.log_tail.len().saturating_sub(HALF_LOG_BYTES);
         self.log_tail.drain(..excess);
         self.log_dropped += skipped.len() + excess;
     }
 }
 
-impl Sink {
-    /// A full log keeps accepting; too much stdout ends the run.
+impl OutputSink {
+    /// A full log still accepts writes, but too much stdout ends the run.
     fn accept(&self, bytes: &[u8]) -> io::Result<()> {
         let mut captured = self.0.lock();
         if !matches!(self.1, Role::StderrLog) {
@@ -90,13 +90,13 @@ impl Sink {
     }
 }
 
-impl IsTerminal for Sink {
+impl IsTerminal for OutputSink {
     fn is_terminal(&self) -> bool {
         false
     }
 }
 
-impl StdoutStream for Sink {
+impl StdoutStream for OutputSink {
     fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
         Box::new(self.clone())
     }
@@ -106,7 +106,7 @@ impl StdoutStream for Sink {
     }
 }
 
-impl OutputStream for Sink {
+impl OutputStream for OutputSink {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         self.accept(&bytes).map_err(|error| StreamError::Trap(error.into()))
     }
@@ -116,12 +116,12 @@ impl OutputStream for Sink {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(WRITE_BYTES)
+        Ok(MAX_WRITE_BYTES)
     }
 
-    /// The default would allocate whatever length the guest names.
+    /// The default implementation would allocate whatever length the guest names.
     fn write_zeroes(&mut self, length: usize) -> StreamResult<()> {
-        if length > WRITE_BYTES {
+        if length > MAX_WRITE_BYTES {
             return Err(StreamError::trap("wrote more than check-write allowed"));
         }
         self.write(vec![0; length].into())
@@ -129,11 +129,11 @@ impl OutputStream for Sink {
 }
 
 #[async_trait::async_trait]
-impl Pollable for Sink {
+impl Pollable for OutputSink {
     async fn ready(&mut self) {}
 }
 
-impl AsyncWrite for Sink {
+impl AsyncWrite for OutputSink {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Poll::Ready(self.accept(bytes).map(|()| bytes.len()))
     }

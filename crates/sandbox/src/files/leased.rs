@@ -1,4 +1,4 @@
-//! A stream to a volume's file, whose bytes go out only while the worker's lease is confirmed.
+//! A stream to a file in a volume, which writes only while the worker's lease is confirmed.
 
 use std::sync::Arc;
 
@@ -6,43 +6,43 @@ use bytes::Bytes;
 use skillet_skill::Lease;
 use wasmtime_wasi::p2::{DynOutputStream, OutputStream, Pollable, StreamError, StreamResult};
 
-pub(super) struct Leased {
+pub(super) struct LeasedStream {
     stream: DynOutputStream,
     lease: Arc<dyn Lease>,
-    /// `write` cannot wait, so what comes while the lease is stale waits here for the guest's next poll.
-    held: Vec<u8>,
+    /// Bytes written while the lease was stale. `write` cannot wait, so they stay here until the guest's next poll.
+    buffered: Vec<u8>,
     failed: Option<StreamError>,
 }
 
-impl Leased {
+impl LeasedStream {
     pub fn wrap(stream: DynOutputStream, lease: Arc<dyn Lease>) -> DynOutputStream {
-        Box::new(Self { stream, lease, held: Vec::new(), failed: None })
+        Box::new(Self { stream, lease, buffered: Vec::new(), failed: None })
     }
 
-    async fn let_out(&mut self) {
-        if !self.held.is_empty() {
+    async fn write_buffered(&mut self) {
+        if !self.buffered.is_empty() {
             self.lease.confirm().await;
-            self.failed = self.stream.write(std::mem::take(&mut self.held).into()).err();
+            self.failed = self.stream.write(std::mem::take(&mut self.buffered).into()).err();
         }
         self.stream.ready().await;
     }
 }
 
 #[async_trait::async_trait]
-impl OutputStream for Leased {
+impl OutputStream for LeasedStream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        if !self.held.is_empty() {
+        if !self.buffered.is_empty() {
             return Err(StreamError::trap("write not permitted: check_write not called first"));
         }
         if self.lease.is_fresh() {
             return self.stream.write(bytes);
         }
-        self.held = bytes.into();
+        self.buffered = bytes.into();
         Ok(())
     }
 
     async fn blocking_write_and_flush(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.let_out().await;
+        self.write_buffered().await;
         self.failed.take().map_or(Ok(()), Err)?;
         self.lease.confirm().await;
         self.stream.blocking_write_and_flush(bytes).await
@@ -54,19 +54,19 @@ impl OutputStream for Leased {
 
     fn check_write(&mut self) -> StreamResult<usize> {
         self.failed.take().map_or(Ok(()), Err)?;
-        if self.held.is_empty() { self.stream.check_write() } else { Ok(0) }
+        if self.buffered.is_empty() { self.stream.check_write() } else { Ok(0) }
     }
 
     async fn cancel(&mut self) {
-        self.let_out().await;
+        self.write_buffered().await;
         self.stream.cancel().await;
     }
 }
 
 #[async_trait::async_trait]
-impl Pollable for Leased {
+impl Pollable for LeasedStream {
     async fn ready(&mut self) {
-        self.let_out().await;
+        self.write_buffered().await;
     }
 }
 
@@ -79,9 +79,9 @@ mod tests {
 
     use super::*;
 
-    struct Switched(watch::Receiver<bool>);
+    struct SwitchedLease(watch::Receiver<bool>);
 
-    impl Lease for Switched {
+    impl Lease for SwitchedLease {
         fn is_fresh(&self) -> bool {
             *self.0.borrow()
         }
@@ -101,8 +101,9 @@ mod tests {
 
     #[tokio::test]
     async fn bytes_wait_for_the_lease_and_keep_their_order() {
-        let (file, (held, lease)) = (MemoryOutputPipe::new(100), watch::channel(true));
-        let mut stream = Leased::wrap(Box::new(file.clone()), Arc::new(Switched(lease)));
+        let file = MemoryOutputPipe::new(100);
+        let (held, lease) = watch::channel(true);
+        let mut stream = LeasedStream::wrap(Box::new(file.clone()), Arc::new(SwitchedLease(lease)));
         stream.write("a".into()).unwrap();
         held.send_replace(false);
         assert!(waits(stream.blocking_write_and_flush("x".into())).await);

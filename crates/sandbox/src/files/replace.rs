@@ -1,7 +1,7 @@
-//! A rename onto a file that exists, which is how programs save one.
+//! Renames onto an existing file, which is how programs save a file atomically.
 //!
-//! WASI has no permissions or owners, and guests cannot make links. A guest therefore cannot keep those
-//! of the file that it replaces, and the host keeps them for it.
+//! WASI has no permissions or owners, and guests cannot make links. A guest therefore cannot preserve the
+//! permissions, owner and links of a file that it replaces, so the host does.
 
 use std::{
     fs::{File, Permissions},
@@ -25,7 +25,7 @@ use wasmtime_wasi::{
 
 use crate::guest::Guest;
 
-/// As many as Linux follows.
+/// The number of symbolic links that Linux follows in one path.
 const MAX_LINKS: usize = 40;
 /// The most that Linux allows for a file's list of extended attributes, and for each value.
 const XATTR_BYTES: usize = 64 << 10;
@@ -36,7 +36,7 @@ pub(super) struct Entry {
     pub path: String,
 }
 
-/// A file that is renamed onto a link replaces the link's target, and takes over the access that it had.
+/// A file that is renamed onto a link replaces the link's target, and inherits the target's permissions and owner.
 pub(super) async fn rename(guest: &mut Guest, source: Entry, mut target: Entry) -> FsResult<()> {
     if source.kind(guest).await == Some(DescriptorType::RegularFile) {
         target = target.follow(guest).await?;
@@ -55,13 +55,14 @@ impl Entry {
         Resource::new_borrow(self.folder)
     }
 
-    /// `None` if nothing can be found there, in which case the rename itself has the last word.
+    /// Returns `None` if the path cannot be examined. The rename itself then reports any error.
     async fn kind(&self, guest: &mut Guest) -> Option<DescriptorType> {
-        let about = guest.filesystem().stat_at(self.handle(), PathFlags::empty(), self.path.clone()).await;
-        Some(about.ok()?.type_)
+        let metadata = guest.filesystem().stat_at(self.handle(), PathFlags::empty(), self.path.clone()).await;
+        Some(metadata.ok()?.type_)
     }
 
-    /// Each step goes through wasmtime-wasi, which refuses a link that leads out of the folder.
+    /// Follows symbolic links. Each step goes through wasmtime-wasi, which refuses a link that leads out of the
+    /// folder.
     async fn follow(mut self, guest: &mut Guest) -> FsResult<Self> {
         for _ in 0..MAX_LINKS {
             if self.kind(guest).await != Some(DescriptorType::SymbolicLink) {
@@ -87,14 +88,14 @@ impl Entry {
 }
 
 fn copy_access(old: &File, new: &File) -> io::Result<()> {
-    let about = old.metadata()?;
+    let metadata = old.metadata()?;
     // Only root can give a file away, but any member of a group can give a file to that group.
     let has_group =
-        fchown(new, Some(about.uid()), Some(about.gid())).or_else(|_| fchown(new, None, Some(about.gid())));
+        fchown(new, Some(metadata.uid()), Some(metadata.gid())).or_else(|_| fchown(new, None, Some(metadata.gid())));
     copy_xattrs(old, new);
     // The set-user-id and set-group-id bits are never passed on to what a guest wrote.
-    let mode = about.mode() & 0o777;
-    // Another group gets no more than everyone had.
+    let mode = metadata.mode() & 0o777;
+    // If the group could not be kept, the new group gets only the permissions that everyone had.
     let mode = if has_group.is_ok() { mode } else { (mode & 0o707) | ((mode & 0o007) << 3) };
     if new.metadata()?.mode() & 0o7777 == mode {
         return Ok(());
@@ -102,7 +103,8 @@ fn copy_access(old: &File, new: &File) -> io::Result<()> {
     new.set_permissions(Permissions::from_mode(mode))
 }
 
-/// Linux keeps access control lists among these. Not every file system has them, so errors are ignored.
+/// Copies extended attributes, which include access control lists. Errors are ignored, because not every file system
+/// has them.
 fn copy_xattrs(old: &File, new: &File) {
     let (mut names, mut value) = (vec![0; XATTR_BYTES], vec![0; XATTR_BYTES]);
     let listed = flistxattr(old, &mut names[..]).unwrap_or(0);

@@ -1,4 +1,4 @@
-//! Scratch folders, and the count of what a guest writes to its own.
+//! Scratch folders, and the quota on what a guest writes to its own.
 
 use std::{
     fs::{self, DirBuilder, File},
@@ -19,47 +19,47 @@ use wasmtime_wasi::p2::{
     bindings::filesystem::types::ErrorCode,
 };
 
-use crate::{denial::Denial, guest::Trail};
+use crate::denial::{Denial, LastDenial};
 
-/// What a file or folder costs before it holds anything.
+/// What an empty file or folder counts towards the quota.
 pub(super) const ENTRY_BYTES: u64 = 4096;
-/// A younger workspace may be about to be locked.
+/// The age at which an unlocked workspace is removed. A younger one may be about to be locked.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
-/// Holds this process's scratch folders, and is locked while it lives.
+/// The folder that holds this process's scratch folders. It is locked for as long as the process lives.
 pub(crate) struct Workspace {
     folder: TempDir,
-    /// Removed once it was open, so nothing can ever appear in it.
-    nowhere: File,
+    /// A handle to a folder that has been deleted, so nothing can ever appear in it.
+    empty_root: File,
     _lock: File,
 }
 
-/// Removed when dropped.
+/// One run's `/tmp`, which is removed on drop.
 pub(super) struct Scratch(Option<TempDir>);
 
 impl Workspace {
-    /// Also removes what processes that were killed have left.
+    /// Creates this process's workspace, and removes those that killed processes left behind.
     pub fn open(cache_dir: &Path) -> io::Result<Self> {
-        let all = cache_dir.join("scratch");
-        DirBuilder::new().recursive(true).mode(0o700).create(&all)?;
-        for other in fs::read_dir(&all)?.flatten() {
+        let parent = cache_dir.join("scratch");
+        DirBuilder::new().recursive(true).mode(0o700).create(&parent)?;
+        for other in fs::read_dir(&parent)?.flatten() {
             let old = other
                 .metadata()
-                .and_then(|about| about.modified())
+                .and_then(|metadata| metadata.modified())
                 .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER));
             if old && File::open(other.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
                 let _ = fs::remove_dir_all(other.path());
             }
         }
-        let folder = tempfile::tempdir_in(&all)?;
+        let folder = tempfile::tempdir_in(&parent)?;
         let lock = File::open(folder.path())?;
-        // Where the file system has no locks, no other process gets one either.
+        // On a file system with no locks, no other process can lock the folder either, so none removes it.
         let _ = lock.try_lock();
-        Ok(Self { nowhere: File::open(tempfile::tempdir_in(folder.path())?.path())?, folder, _lock: lock })
+        Ok(Self { empty_root: File::open(tempfile::tempdir_in(folder.path())?.path())?, folder, _lock: lock })
     }
 
-    pub(super) fn nowhere(&self) -> io::Result<File> {
-        self.nowhere.try_clone()
+    pub(super) fn empty_root(&self) -> io::Result<File> {
+        self.empty_root.try_clone()
     }
 
     pub(super) fn scratch(&self) -> io::Result<Scratch> {
@@ -81,46 +81,46 @@ impl Drop for Scratch {
     }
 }
 
-/// Counts what is written. Removing a file gives nothing back, which also bounds the wear on the disk.
+/// Counts the bytes written. Removing a file refunds nothing, so the quota also bounds the wear on the disk.
 #[derive(Clone)]
-pub(super) struct Allowance {
+pub(super) struct ScratchQuota {
     limit: u64,
     left: Arc<AtomicU64>,
-    trail: Trail,
+    last_denial: LastDenial,
 }
 
-impl Allowance {
-    pub fn new(limit: u64, trail: Trail) -> Self {
-        Self { limit, left: AtomicU64::new(limit).into(), trail }
+impl ScratchQuota {
+    pub fn new(limit: u64, last_denial: LastDenial) -> Self {
+        Self { limit, left: AtomicU64::new(limit).into(), last_denial }
     }
 
     pub fn spend(&self, bytes: u64) -> Result<(), ErrorCode> {
         self.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).map(drop).map_err(|_| {
-            self.trail.deny(Denial::ScratchFull(self.limit));
+            self.last_denial.set(Denial::ScratchFull(self.limit));
             ErrorCode::InsufficientSpace
         })
     }
 
-    /// Whether it has spent no more than on the attempt at hand to make a file.
+    /// Whether nothing has been spent, apart from the current attempt to create a file.
     pub fn is_untouched(&self) -> bool {
         self.limit - self.left.load(Relaxed) <= ENTRY_BYTES
     }
 
     pub fn meter(self, stream: DynOutputStream) -> DynOutputStream {
-        Box::new(Metered { stream, allowance: self })
+        Box::new(MeteredStream { stream, quota: self })
     }
 }
 
-struct Metered {
+struct MeteredStream {
     stream: DynOutputStream,
-    allowance: Allowance,
+    quota: ScratchQuota,
 }
 
 #[async_trait::async_trait]
-impl OutputStream for Metered {
+impl OutputStream for MeteredStream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         let full = |_| StreamError::LastOperationFailed(io::Error::from(rustix::io::Errno::NOSPC).into());
-        self.allowance.spend(bytes.len() as u64).map_err(full)?;
+        self.quota.spend(bytes.len() as u64).map_err(full)?;
         self.stream.write(bytes)
     }
 
@@ -138,7 +138,7 @@ impl OutputStream for Metered {
 }
 
 #[async_trait::async_trait]
-impl Pollable for Metered {
+impl Pollable for MeteredStream {
     async fn ready(&mut self) {
         self.stream.ready().await;
     }

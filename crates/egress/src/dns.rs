@@ -1,4 +1,4 @@
-//! The check on where a granted name leads.
+//! DNS pinning: resolves a granted host name, and refuses private addresses that the operator has not granted.
 
 use std::{
     io,
@@ -10,8 +10,8 @@ use std::{
 use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
-/// What the IANA's registries of special addresses do not mark as reachable from everywhere, with
-/// multicast, and the IPv6 ranges that carry an IPv4 address inside.
+/// The ranges that IANA's special-purpose registries do not mark as globally reachable, plus multicast and the IPv6
+/// ranges that embed an IPv4 address.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24 \
      192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 \
@@ -25,27 +25,28 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 pub(crate) static FAKE_IP: LazyLock<IpNet> =
     LazyLock::new(|| "198.18.0.0/15".parse().expect("a well-formed range"));
 
-pub(super) type Lookup = fn(String) -> Pin<Box<dyn Future<Output = io::Result<Vec<SocketAddr>>> + Send>>;
+pub(crate) type Lookup = fn(String) -> Pin<Box<dyn Future<Output = io::Result<Vec<SocketAddr>>> + Send>>;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0} resolves to {1}, which is not granted")]
-pub(super) struct NotGranted(pub String, pub IpAddr);
+pub(crate) struct AddressNotGranted(pub String, pub IpAddr);
 
-/// A connection goes to the very addresses that were checked, so a name cannot change in between.
+/// Connections go to exactly the addresses that this resolver checked, which prevents DNS rebinding.
 #[derive(Clone)]
-pub(super) struct Guard {
+pub(crate) struct CheckedResolver {
     pub lookup: Lookup,
-    /// Where a name may lead although it is not public.
+    /// The private ranges that the operator has granted.
     pub networks: Arc<[IpNet]>,
 }
 
-impl Guard {
-    /// Some networks use that range for hosts of their own, so it is safe only where a certificate shows who answers.
+impl CheckedResolver {
+    /// Also allows the fake-IP range. Some networks use that range for their own hosts, so this is safe only over
+    /// TLS, where a certificate identifies the server.
     pub fn with_fake_ips(&self) -> Self {
         Self { lookup: self.lookup, networks: self.networks.iter().copied().chain([*FAKE_IP]).collect() }
     }
 
-    /// Whoever grants `localhost` means loopback.
+    /// Whether `name` may resolve to `address`. A grant of `localhost` implies loopback.
     pub fn allows(&self, name: &str, address: IpAddr) -> bool {
         let address = address.to_canonical();
         is_public(address)
@@ -54,21 +55,21 @@ impl Guard {
     }
 }
 
-impl Resolve for Guard {
+impl Resolve for CheckedResolver {
     fn resolve(&self, name: Name) -> Resolving {
-        let guard = self.clone();
+        let resolver = self.clone();
         Box::pin(async move {
-            let found = (guard.lookup)(name.as_str().into()).await?;
+            let found = (resolver.lookup)(name.as_str().into()).await?;
             let (granted, refused): (Vec<_>, Vec<_>) =
-                found.into_iter().partition(|to| guard.allows(name.as_str(), to.ip()));
+                found.into_iter().partition(|to| resolver.allows(name.as_str(), to.ip()));
             match refused.first().filter(|_| granted.is_empty()) {
-                Some(address) => Err(NotGranted(name.as_str().into(), address.ip()).into()),
+                Some(address) => Err(AddressNotGranted(name.as_str().into(), address.ip()).into()),
                 None => Ok(Box::new(granted.into_iter()) as Addrs),
             }
         })
     }
 }
 
-pub(super) fn is_public(address: IpAddr) -> bool {
+pub(crate) fn is_public(address: IpAddr) -> bool {
     !NOT_PUBLIC.iter().any(|range| range.contains(&address.to_canonical()))
 }

@@ -1,17 +1,19 @@
-//! The span of one request, by OpenTelemetry's conventions for HTTP. Its path and query are a caller's
-//! data and can hold a secret, so they are left out.
+//! The span of one request, following OpenTelemetry's HTTP conventions. The path and query are left out, because
+//! they are a caller's data and can hold a secret.
 
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Response};
 use skillet_telemetry::{SPANS, carrier, fail};
 use tracing::{Span, field::Empty, info_span};
-use wasmtime_wasi_http::Error;
+
+use crate::Error;
 
 const METHODS: [&str; 8] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"];
 
-/// Also lets the server go on with the trace.
-pub(super) fn open(parent: &Span, request: &mut reqwest::Request) -> Span {
-    let (method, url) = (METHODS.into_iter().find(|known| request.method() == *known), request.url());
+/// Opens the span, and adds trace context headers so that the server can continue the trace.
+pub(crate) fn open(parent: &Span, request: &mut reqwest::Request) -> Span {
+    let method = METHODS.into_iter().find(|known| request.method() == *known);
+    let url = request.url();
     let span = info_span!(
         target: SPANS,
         parent: parent,
@@ -32,15 +34,15 @@ pub(super) fn open(parent: &Span, request: &mut reqwest::Request) -> Span {
     span
 }
 
-pub(super) fn close(span: Span, sent: &Result<Response<Bytes>, Error>) {
-    match sent.as_ref().map(Response::status) {
+pub(crate) fn close(span: Span, result: &Result<Response<Bytes>, Error>) {
+    match result.as_ref().map(Response::status) {
         Ok(status) => {
             span.record("http.response.status_code", i64::from(status.as_u16()));
             if status.as_u16() >= 400 {
                 fail(&span, status.as_str());
             }
         }
-        Err(Error::HttpResponseTimeout | Error::ConnectionTimeout) => fail(&span, "timeout"),
+        Err(error) if error.is_timeout() => fail(&span, "timeout"),
         Err(_) => fail(&span, "_OTHER"),
     }
 }

@@ -1,11 +1,12 @@
+//! A failure that the guest itself reports, through the `skillet:skill` world or as a command's JSON output.
+
 use serde::Deserialize;
 use skillet_skill::{Code, Failure, FailureKind, Problem, Redactor};
 
 use crate::program::world::exports::skillet::skill::handler;
 
-/// A failure in the guest's own words, from either kind of component.
 #[derive(Deserialize)]
-pub(crate) struct Reported {
+pub(crate) struct ReportedFailure {
     kind: FailureKind,
     #[serde(default)]
     code: String,
@@ -14,7 +15,7 @@ pub(crate) struct Reported {
     fix: String,
 }
 
-impl From<handler::Failure> for Reported {
+impl From<handler::Failure> for ReportedFailure {
     fn from(handler::Failure { kind, code, message, fix }: handler::Failure) -> Self {
         let kind = match kind {
             handler::FailureKind::InvalidInput => FailureKind::InvalidInput,
@@ -27,13 +28,13 @@ impl From<handler::Failure> for Reported {
     }
 }
 
-impl Reported {
-    /// The adapters for Python and JavaScript report an uncaught exception so.
-    pub fn is_a_crash(&self) -> bool {
+impl ReportedFailure {
+    /// Whether the Python or JavaScript adapter is reporting an uncaught exception.
+    pub fn is_crash(&self) -> bool {
         self.code == Code::SKILL_CRASHED.as_str()
     }
 
-    /// Whether the author foresaw this failure, and by it says that nothing happened.
+    /// Whether the author foresaw this failure, which then means that nothing happened.
     pub fn is_deliberate(&self) -> bool {
         !matches!(self.kind, FailureKind::Transient | FailureKind::NeedsHuman) && !self.code.is_empty()
     }

@@ -1,3 +1,5 @@
+//! The origins, networks, volumes and secrets that the operator grants to skills.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
@@ -6,12 +8,12 @@ use std::{
 use ipnet::IpNet;
 use skillet_skill::{Grant, Name, Origin, SecretName};
 
-/// What the operator lets guests have. It has no `Debug`, since it holds secrets.
+/// This type has no `Debug` implementation, because it holds secrets.
 #[derive(Clone, Default)]
 pub struct Grants {
-    /// Each origin, and the one that its requests go to: itself, unless a mirror stands in.
+    /// Maps each granted origin to the server that gets its requests: the origin itself, or a mirror.
     pub http: BTreeMap<Origin, Origin>,
-    /// Addresses that are not public, and that a granted name may resolve to all the same.
+    /// The private address ranges that a granted host name may resolve to.
     pub networks: Vec<IpNet>,
     pub volumes: BTreeMap<Name, Volume>,
     pub secrets: BTreeMap<SecretName, String>,

@@ -1,4 +1,5 @@
-//! Compiled code on local disk. It is loaded as native code, so it never comes from anywhere else.
+//! The cache of compiled code on local disk. Its files are loaded as native code, so they never come from another
+//! machine.
 
 use std::{
     fs::{self, DirBuilder},
@@ -23,7 +24,7 @@ const CHECKSUM_BYTES: usize = 64;
 pub(crate) struct DiskCache {
     folder: PathBuf,
     engine: Engine,
-    /// Differs between wasmtime versions, settings and CPUs.
+    /// A hash that differs between wasmtime versions, settings and CPUs.
     engine_hash: u64,
     written: Arc<AtomicU64>,
 }
@@ -42,15 +43,15 @@ impl DiskCache {
         Ok(cache)
     }
 
-    /// `None` if the file is absent or damaged.
-    pub fn read(&self, component: Digest) -> Option<wasmtime::Result<Component>> {
+    /// Returns `None` if the file is absent or damaged, or does not load.
+    pub fn read(&self, component: Digest) -> Option<Component> {
         let stored = fs::read(self.path(component)).ok()?;
         let (code, checksum) = stored.split_at_checked(stored.len().checked_sub(CHECKSUM_BYTES)?)?;
-        (Digest::of(code).to_string().as_bytes() == checksum).then(|| self.load(code))
+        (Digest::of(code).to_string().as_bytes() == checksum).then(|| self.load(code).ok())?
     }
 
-    /// Loads what our own compiler process just gave, and keeps it if the disk allows.
-    pub fn keep(&self, component: Digest, code: &[u8]) -> wasmtime::Result<Component> {
+    /// Loads code that came straight from the compiler's process, and caches it if the disk allows.
+    pub fn insert(&self, component: Digest, code: &[u8]) -> wasmtime::Result<Component> {
         if let Err(error) = self.write(component, code).and_then(|()| self.evict(code.len())) {
             tracing::warn!("cannot keep compiled code in {}: {error}", self.folder.display());
         }
@@ -73,7 +74,8 @@ impl DiskCache {
         Ok(())
     }
 
-    /// Removes the oldest files beyond the cache's size. That reads the whole folder, so not every write does it.
+    /// Removes the oldest files beyond the cache's size. Eviction reads the whole folder, so only some writes
+    /// trigger it.
     fn evict(&self, written: usize) -> io::Result<()> {
         let before = self.written.fetch_add(written as u64, Relaxed);
         if before > 0 && before / BYTES_PER_EVICTION == (before + written as u64) / BYTES_PER_EVICTION {

@@ -1,8 +1,9 @@
-//! Refuses a write that may be an earlier attempt's write in other words.
+//! The write log, which stops a retry from sending an earlier attempt's write again under a different key.
 //!
-//! A signature, a token or a formatted time changes a write's idempotency key, so its server could not tell that
-//! the write is a repeat. Such a write looks just like the next of a series whose earlier members were skipped, and
-//! neither key is safe for both. So each write is logged before it is sent, and an ambiguous one is not sent.
+//! A signature, a token or a formatted time changes a write's idempotency key, so the server could not recognise the
+//! write as a repeat. Such a write looks exactly like the next in a series whose earlier members were skipped, and
+//! no key is safe for both cases. Each write is therefore logged before it is sent, and an ambiguous write is
+//! refused.
 
 use std::{
     collections::HashSet,
@@ -23,30 +24,30 @@ const LONG_WORD_BYTES: usize = 8;
 pub trait WriteLog: Send + Sync {
     fn entries(&self, step: &str) -> Vec<String>;
 
-    /// Returns once the entry is durable, or `false` if the attempt may not go on.
+    /// Returns `true` once the entry is durable, or `false` if the worker has lost its lease on the call.
     async fn add(&self, step: &str, entry: &str) -> bool;
 
     async fn remove(&self, step: &str, entry: &str);
 }
 
-pub(super) struct Repeats {
+pub(crate) struct RepeatDetector {
     log: Arc<dyn WriteLog>,
     step: String,
     arguments: String,
     argument_words: OnceLock<HashSet<u64>>,
-    /// The entries of earlier attempts, without the series of which this run has repeated a member exactly.
+    /// The entries of earlier attempts. A series is removed once this run repeats one of its members exactly.
     unmatched: Mutex<Vec<String>>,
 }
 
-pub(super) enum Verdict {
+pub(crate) enum RepeatCheck {
     Send,
     /// The write was added to the log under this entry.
     SendLogged(String),
     Ambiguous,
-    ClaimLost,
+    LeaseLost,
 }
 
-impl Repeats {
+impl RepeatDetector {
     pub fn new(log: Arc<dyn WriteLog>, step: &str, arguments: &str) -> Self {
         Self {
             unmatched: log.entries(step).into(),
@@ -57,8 +58,8 @@ impl Repeats {
         }
     }
 
-    pub async fn check(&self, key: &str, method: &str, url: &Url, body: &[u8]) -> Verdict {
-        let Some(series) = self.series(method, url, body) else { return Verdict::Send };
+    pub async fn check(&self, key: &str, method: &str, url: &Url, body: &[u8]) -> RepeatCheck {
+        let Some(series) = self.series(method, url, body) else { return RepeatCheck::Send };
         let entry = format!("{series}{:012x}", hash(key) >> 16);
         {
             let mut unmatched = self.unmatched.lock();
@@ -66,29 +67,30 @@ impl Repeats {
                 // An exact repeat shows that the writes of this series do not vary between attempts.
                 unmatched.retain(|earlier| !earlier.starts_with(&series));
             } else if unmatched.iter().any(|earlier| earlier.starts_with(&series)) {
-                return Verdict::Ambiguous;
+                return RepeatCheck::Ambiguous;
             }
         }
         if self.log.entries(&self.step).contains(&entry) {
-            Verdict::Send
+            RepeatCheck::Send
         } else if self.log.add(&self.step, &entry).await {
-            Verdict::SendLogged(entry)
+            RepeatCheck::SendLogged(entry)
         } else {
-            Verdict::ClaimLost
+            RepeatCheck::LeaseLost
         }
     }
 
-    /// A write that surely had no effect may be sent again in any form.
+    /// Removes the entry of a write that certainly had no effect, so that it may be sent again in any form.
     pub async fn forget(&self, entry: &str) {
         self.log.remove(&self.step, entry).await;
     }
 
-    /// Names the writes that differ from this one only in long words that are not from the arguments. A write with
-    /// no such word cannot vary in that way, and has no series.
+    /// Returns an id for the series of writes that differ from this one only in long words that are not among the
+    /// arguments. A write with no such word cannot vary in that way, and has no series.
     fn series(&self, method: &str, url: &Url, body: &[u8]) -> Option<String> {
         let given = self.argument_words.get_or_init(|| words(self.arguments.as_bytes()).map(hash).collect());
         // The sum ignores the order of fields.
-        let (mut sum, mut may_vary) = (hash((method, &url[..Position::AfterPath])), false);
+        let mut sum = hash((method, &url[..Position::AfterPath]));
+        let mut may_vary = false;
         for text in [url.query().unwrap_or_default().as_bytes(), body] {
             for word in words(&std::borrow::Cow::from(percent_decode(text))) {
                 let hashed = hash(word);
@@ -103,7 +105,7 @@ impl Repeats {
     }
 }
 
-/// A word keeps the punctuation inside it, so that a time, a UUID or a text in Base64 is one word.
+/// Splits text into words. Inner punctuation is kept, so that a time, a UUID or Base64 text is one word.
 fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
     text.split(move |byte| !is_letter(byte) && !b"+-./:\\_".contains(byte)).filter_map(move |word| {
@@ -142,14 +144,15 @@ mod tests {
 
     /// Whether the last attempt may send all of its bodies.
     async fn sends(arguments: &str, attempts: &[&[&str]]) -> bool {
-        let (log, url) = (Arc::new(Log::default()), "https://shop.test/pay".parse().unwrap());
+        let log = Arc::new(Log::default());
+        let url = "https://shop.test/pay".parse().unwrap();
         let mut sent = true;
         for bodies in attempts {
-            let repeats = Repeats::new(log.clone(), "", arguments);
+            let repeats = RepeatDetector::new(log.clone(), "", arguments);
             sent = true;
             for body in *bodies {
                 sent &=
-                    !matches!(repeats.check(body, "POST", &url, body.as_bytes()).await, Verdict::Ambiguous);
+                    !matches!(repeats.check(body, "POST", &url, body.as_bytes()).await, RepeatCheck::Ambiguous);
             }
         }
         sent

@@ -1,8 +1,9 @@
-//! The `Idempotency-Key` of each write.
+//! Derives the `Idempotency-Key` header of each write.
 //!
-//! A server takes two writes under one key for the same. So a key is made from what a write says, and not from its
-//! place among the others, which changes when an attempt skips one. What differs between attempts without changing
-//! the meaning is left out: the order of fields, a multipart boundary, readings of the clock, and random ids.
+//! A server treats two writes with the same key as one. The key is therefore derived from the write's content, and
+//! not from its position among the run's writes, which changes when an attempt skips one. Whatever varies between
+//! attempts without changing the meaning is left out: field order, a multipart boundary, clock readings and random
+//! ids.
 
 use std::{
     collections::HashMap,
@@ -15,35 +16,37 @@ use serde_json::Value;
 use skillet_skill::Digest;
 use url::{Url, form_urlencoded};
 
-/// A parsed body takes many times the room of its text, so a larger one counts byte for byte.
-const MOST_PARSED_BYTES: usize = 256 << 10;
-/// A guest may round the time to whole seconds.
+/// A parsed body takes many times the memory of its text, so a larger body is hashed as plain bytes.
+const MAX_PARSED_BYTES: usize = 256 << 10;
+/// A skill may round the time to whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);
-const MADE_BY_THE_RUN: &str = "made by the run";
-const MOST_RANDOM_BYTES: usize = 16 << 10;
-/// Fewer bytes could match those drawn by chance.
-const LEAST_NONCE_BYTES: usize = 8;
+/// The placeholder for a volatile value. Keys depend on this text, so it must not change.
+const VOLATILE: &str = "made by the run";
+const MAX_RANDOM_BYTES: usize = 16 << 10;
+/// A shorter value could match the random bytes by chance.
+const MIN_NONCE_BYTES: usize = 8;
 
-pub(super) struct Keys {
-    step: String,
+pub(crate) struct KeyGenerator {
+    run_key: String,
     run_started: SystemTime,
-    /// The latest bytes that the guest drew.
+    /// The latest random bytes that the run drew.
     random: Vec<u8>,
-    /// By meaning, the exact requests of this run. Those that differ only in what the run made are still different writes.
+    /// The exact digests of this run's writes, grouped by canonical digest. Within one run, writes that differ only
+    /// in volatile values are still different writes, so each gets its own number.
     sent: HashMap<Digest, Vec<Digest>>,
 }
 
-impl Keys {
-    pub fn new(step: &str, run_started: SystemTime) -> Self {
-        Self { step: step.into(), run_started, random: Vec::new(), sent: HashMap::new() }
+impl KeyGenerator {
+    pub fn new(run_key: &str, run_started: SystemTime) -> Self {
+        Self { run_key: run_key.into(), run_started, random: Vec::new(), sent: HashMap::new() }
     }
 
-    pub fn note_random(&mut self, bytes: &[u8]) {
+    pub fn record_random(&mut self, bytes: &[u8]) {
         self.random.extend_from_slice(bytes);
-        self.random.drain(..self.random.len().saturating_sub(MOST_RANDOM_BYTES));
+        self.random.drain(..self.random.len().saturating_sub(MAX_RANDOM_BYTES));
     }
 
-    pub fn of(
+    pub fn key_for(
         &mut self,
         method: &str,
         url: &Url,
@@ -54,34 +57,35 @@ impl Keys {
         let since_epoch = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default();
         let time = since_epoch(self.run_started).saturating_sub(ROUNDING).as_secs_f64()
             ..=(since_epoch(now) + ROUNDING).as_secs_f64();
-        let run = Run { time, random: &self.random };
+        let volatile = VolatileValues { time, random: &self.random };
         let query = url.query().unwrap_or_default().as_bytes();
         let media_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let meaning = Digest::of_fields([
+        let canonical = Digest::of_fields([
             method,
             url.authority(),
             url.path(),
-            &form(query, &run).to_string(),
-            &content(media_type, body, &run).to_string(),
+            &form_digest(query, &volatile).to_string(),
+            &body_digest(media_type, body, &volatile).to_string(),
         ]);
 
         let exact = Digest::of_fields([query, body]);
-        let earlier = self.sent.entry(meaning).or_default();
+        let earlier = self.sent.entry(canonical).or_default();
         if !earlier.contains(&exact) {
             earlier.push(exact);
         }
         let number = earlier.iter().take_while(|other| **other != exact).count() + 1;
-        format!("{}.{}.{number}", self.step, &meaning.to_string()[..16])
+        format!("{}.{}.{number}", self.run_key, &canonical.to_string()[..16])
     }
 }
 
-struct Run<'a> {
-    /// From its start until now, in seconds since 1970.
+/// Recognises clock readings and random ids that this run generated, and that another attempt would not repeat.
+struct VolatileValues<'a> {
+    /// The time from the run's start until now, in seconds since 1970.
     time: RangeInclusive<f64>,
     random: &'a [u8],
 }
 
-fn content(media_type: &str, body: &[u8], run: &Run) -> Digest {
+fn body_digest(media_type: &str, body: &[u8], volatile: &VolatileValues) -> Digest {
     if let Some((_, boundary)) = media_type.split_once("boundary=") {
         let boundary = boundary.split(';').next().unwrap_or_default().trim().trim_matches('"');
         let mut start = 0;
@@ -91,50 +95,49 @@ fn content(media_type: &str, body: &[u8], run: &Run) -> Digest {
             ends.map(|end| &body[std::mem::replace(&mut start, end + boundary.len())..end]),
         );
     }
-    if body.len() > MOST_PARSED_BYTES {
+    if body.len() > MAX_PARSED_BYTES {
         return Digest::of(body);
     }
     match serde_json::from_slice(body) {
-        Ok(value) => json(&value, run),
-        Err(_) if media_type.starts_with("application/x-www-form-urlencoded") => form(body, run),
+        Ok(value) => json_digest(&value, volatile),
+        Err(_) if media_type.starts_with("application/x-www-form-urlencoded") => form_digest(body, volatile),
         Err(_) => Digest::of(body),
     }
 }
 
-fn form(encoded: &[u8], run: &Run) -> Digest {
+fn form_digest(encoded: &[u8], volatile: &VolatileValues) -> Digest {
     let mut fields: Vec<&[u8]> = encoded.split(|byte| *byte == b'&').collect();
     // The sort is stable, since the order of one name's values can matter.
     fields.sort_by_key(|field| field.split(|byte| *byte == b'=').next());
     Digest::of_fields(fields.into_iter().map(|field| match form_urlencoded::parse(field).next() {
-        Some((name, value)) if run.made(&value) => format!("{name}&{MADE_BY_THE_RUN}").into_bytes(),
+        Some((name, value)) if volatile.contains(&value) => format!("{name}&{VOLATILE}").into_bytes(),
         _ => field.to_vec(),
     }))
 }
 
-fn json(value: &Value, run: &Run) -> Digest {
+fn json_digest(value: &Value, volatile: &VolatileValues) -> Digest {
     let (kind, parts) = match value {
-        Value::Array(items) => ("list", items.iter().map(|item| json(item, run).to_string()).collect()),
+        Value::Array(items) => ("list", items.iter().map(|item| json_digest(item, volatile).to_string()).collect()),
         Value::Object(fields) => {
             let mut fields =
-                Vec::from_iter(fields.iter().map(|(name, value)| format!("{}{name}", json(value, run))));
+                Vec::from_iter(fields.iter().map(|(name, value)| format!("{}{name}", json_digest(value, volatile))));
             fields.sort_unstable();
             ("map", fields)
         }
-        Value::String(text) if run.made(text) => (MADE_BY_THE_RUN, Vec::new()),
-        Value::Number(number) if run.made(number.as_str()) => (MADE_BY_THE_RUN, Vec::new()),
+        Value::String(text) if volatile.contains(text) => (VOLATILE, Vec::new()),
+        Value::Number(number) if volatile.contains(number.as_str()) => (VOLATILE, Vec::new()),
         scalar => ("scalar", vec![scalar.to_string()]),
     };
     Digest::of_fields([kind].into_iter().chain(parts.iter().map(String::as_str)))
 }
 
-impl Run<'_> {
-    /// Whether this very run made the value, which another attempt would make differently.
-    fn made(&self, value: &str) -> bool {
-        self.read_the_clock_for(value) || self.drew(value)
+impl VolatileValues<'_> {
+    fn contains(&self, value: &str) -> bool {
+        self.is_clock_reading(value) || self.is_random(value)
     }
 
-    /// The time can be in RFC 3339, or since 1970 in seconds or down to nanoseconds.
-    fn read_the_clock_for(&self, value: &str) -> bool {
+    /// Recognises RFC 3339, and Unix time in seconds, milliseconds, microseconds or nanoseconds.
+    fn is_clock_reading(&self, value: &str) -> bool {
         match (value.parse::<f64>(), value.parse::<jiff::Timestamp>()) {
             (Ok(number), _) => [1.0, 1e3, 1e6, 1e9].iter().any(|unit| self.time.contains(&(number / unit))),
             (_, Ok(moment)) => self.time.contains(&moment.as_duration().as_secs_f64()),
@@ -142,17 +145,17 @@ impl Run<'_> {
         }
     }
 
-    /// For a UUID, or a nonce in hexadecimal.
-    fn drew(&self, value: &str) -> bool {
+    /// Recognises a UUID or a hexadecimal nonce made of the run's random bytes.
+    fn is_random(&self, value: &str) -> bool {
         let digits = value.replace('-', "");
         let pairs =
             (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
         let Some(bytes) = pairs.collect::<Option<Vec<u8>>>() else { return false };
         let was_drawn = |part: &[u8]| memchr::memmem::find(self.random, part).is_some();
         match bytes.len() {
-            // A UUID has its version and variant in the bytes before these.
+            // A UUID's version and variant overwrite random bits in its first nine bytes.
             16 => was_drawn(&bytes[9..]),
-            length => length >= LEAST_NONCE_BYTES && was_drawn(&bytes),
+            length => length >= MIN_NONCE_BYTES && was_drawn(&bytes),
         }
     }
 }
@@ -164,14 +167,14 @@ mod tests {
     const JSON: &str = "application/json";
     const FORM: &str = "application/x-www-form-urlencoded";
 
-    /// The keys of an attempt that runs in this second. Each write is a query, a media type and a body.
+    /// Returns the keys of an attempt that runs in the given second. Each write is a query, a media type and a body.
     fn attempt(second: u64, writes: &[(&str, &str, &str)]) -> Vec<String> {
         let now = UNIX_EPOCH + Duration::from_secs(second);
-        let mut keys = Keys::new("step", now);
+        let mut keys = KeyGenerator::new("step", now);
         let key = |(query, media_type, body): &(&str, &str, &str)| {
             let headers = HeaderMap::from_iter([(CONTENT_TYPE, media_type.parse().unwrap())]);
             let url = format!("https://shop.test/orders?{query}").parse().unwrap();
-            keys.of("POST", &url, &headers, body.as_bytes(), now)
+            keys.key_for("POST", &url, &headers, body.as_bytes(), now)
         };
         writes.iter().map(key).collect()
     }

@@ -1,0 +1,40 @@
+//! The description of one run, which decides what the run's requests may do.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use skillet_skill::{Effects, Grant, Lease, RunLimits};
+
+use crate::{Mocks, WriteLog};
+
+/// One run: a single attempt at a skill or at one of its steps.
+pub struct RunContext<'a> {
+    /// The arguments, as JSON text.
+    pub arguments: &'a str,
+    /// The same in every attempt. The key of each write is derived from it.
+    pub idempotency_key: &'a str,
+    pub attempt: u32,
+    pub limits: RunLimits,
+    /// The grants that the skill's manifest asks for.
+    pub needs: &'a BTreeSet<Grant>,
+    pub effects: Effects,
+    /// Set for a test case, where mocks replace the operator's grants and the network.
+    pub mocks: Option<&'a Arc<Mocks>>,
+    pub outage: Option<Arc<InjectedOutage>>,
+    /// Set for irreversible work. Each request, and each change to a volume, waits until the lease is confirmed.
+    pub lease: Option<Arc<dyn Lease>>,
+    /// Set for idempotent work, which is retried without asking a person.
+    pub write_log: Option<Arc<dyn WriteLog>>,
+    /// The step's path in its call.
+    pub step: &'a str,
+}
+
+/// An injected fault that answers every request in place of its server.
+pub struct InjectedOutage {
+    /// The status to answer with, or `None` to never answer.
+    pub status: Option<u16>,
+    /// Becomes true once a request has met the outage.
+    pub was_hit: AtomicBool,
+}

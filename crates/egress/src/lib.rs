@@ -1,0 +1,30 @@
+//! The policy for every HTTP request that a skill sends: grants, DNS pinning, proxies, limits, idempotency keys,
+//! the write log, redaction and mocks. This crate knows nothing of WebAssembly.
+//!
+//! A process has one [`Egress`]. Each run opens a [`Session`] from it, and sends its requests through that session.
+//! If the run fails, the session's [`Activity`] says whether a server may have acted.
+
+mod activity;
+mod client;
+mod connect;
+mod context;
+pub mod denial;
+mod dns;
+mod effect;
+mod egress;
+mod error;
+mod grants;
+mod idempotency;
+mod mocks;
+mod session;
+mod span;
+mod write_log;
+
+pub use activity::{Activity, UpstreamFailure};
+pub use context::{InjectedOutage, RunContext};
+pub use egress::Egress;
+pub use error::Error;
+pub use grants::{Grants, Volume};
+pub use mocks::{MockLog, Mocks};
+pub use session::{Session, Timeouts};
+pub use write_log::WriteLog;

@@ -1,0 +1,203 @@
+//! The file state of one run: its folders, its open handles, and the checks on each access.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs::File,
+    io,
+    sync::{Arc, Weak},
+};
+
+use skillet_egress::{Grants, RunContext, Volume};
+use skillet_skill::{Effects, Grant, Lease, Name};
+use wasmtime_wasi::{
+    FsPerms, OpenMode,
+    filesystem::{Descriptor, Dir},
+    p2::bindings::filesystem::types::ErrorCode,
+};
+
+use super::scratch::{self, Scratch, ScratchQuota, Workspace};
+use crate::denial::{Denial, LastDenial};
+
+const MAX_OPEN_FILES: usize = 64;
+/// The host holds each listing in memory.
+const MAX_OPEN_LISTINGS: usize = 32;
+/// Removing nested folders takes a stack frame for each level.
+const MAX_SCRATCH_FOLDERS: usize = 1000;
+
+pub(crate) struct Files {
+    workspace: Arc<Workspace>,
+    volumes: Vec<(Name, Volume)>,
+    has_effects: bool,
+    lease: Option<Arc<dyn Lease>>,
+    /// The root folders. They are opened when the guest first uses a file, which most guests never do.
+    roots: Vec<(Dir, Location)>,
+    scratch: Option<Scratch>,
+    pub(super) quota: ScratchQuota,
+    /// The location of each handle, by the handle's number.
+    pub(super) locations: HashMap<u32, Location>,
+    /// The open files. The references are weak because a stream keeps a file open after its handle is gone.
+    open: Vec<Weak<File>>,
+    pub(super) listings: HashSet<u32>,
+    scratch_folders: usize,
+    pub changed_a_volume: bool,
+    last_denial: LastDenial,
+}
+
+/// A path as the guest sees it.
+#[derive(Clone)]
+pub(super) struct Location {
+    pub area: Area,
+    pub path: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Area {
+    /// Every other path, which lies in an empty root folder. Without that folder, the guest's C library would fail
+    /// by itself, and the host would never learn which path it wanted.
+    Unmapped,
+    Scratch,
+    Volume(usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Read,
+    Change,
+    /// A change that adds a file or a folder.
+    Create,
+}
+
+impl Files {
+    pub fn new(
+        workspace: Arc<Workspace>,
+        grants: &Grants,
+        run: &RunContext,
+        last_denial: LastDenial,
+    ) -> Self {
+        let requested =
+            grants.volumes.iter().filter(|(name, _)| run.needs.contains(&Grant::Volume((*name).clone())));
+        Self {
+            workspace,
+            volumes: requested.map(|(name, volume)| (name.clone(), volume.clone())).collect(),
+            has_effects: run.effects != Effects::None,
+            lease: run.lease.clone(),
+            roots: Vec::new(),
+            scratch: None,
+            quota: ScratchQuota::new(run.limits.scratch_bytes, last_denial.clone()),
+            locations: HashMap::new(),
+            open: Vec::new(),
+            listings: HashSet::new(),
+            scratch_folders: 0,
+            changed_a_volume: false,
+            last_denial,
+        }
+    }
+
+    pub(super) fn roots(&mut self) -> io::Result<Vec<(Dir, Location)>> {
+        if self.scratch.is_none() {
+            let scratch = self.workspace.scratch()?;
+            let root = |folder, writable: bool, area, path: String| {
+                let (perms, mode) = if writable {
+                    (FsPerms::ReadWrite, OpenMode::all())
+                } else {
+                    (FsPerms::ReadOnly, OpenMode::READ)
+                };
+                (Dir::new(folder, perms, mode, false), Location { area, path })
+            };
+            self.roots = vec![
+                root(self.workspace.empty_root()?, false, Area::Unmapped, "/".into()),
+                root(File::open(scratch.path())?, true, Area::Scratch, "/tmp".into()),
+            ];
+            for (index, (name, volume)) in self.volumes.iter().enumerate() {
+                let folder = File::open(&volume.path).map_err(|error| {
+                    io::Error::other(format!("the volume {name} cannot be opened: {error}"))
+                })?;
+                self.roots.push(root(
+                    folder,
+                    volume.writable && self.has_effects,
+                    Area::Volume(index),
+                    format!("/{name}"),
+                ));
+            }
+            self.scratch = Some(scratch);
+        }
+        Ok(self.roots.clone())
+    }
+
+    pub(super) fn locate(&self, handle: u32, path: &str) -> Location {
+        let parent = self.locations.get(&handle);
+        let base = parent.map_or("", |parent| parent.path.trim_end_matches('/'));
+        let mut path = format!("{base}/{path}");
+        path.truncate(path.floor_char_boundary(1024));
+        Location { area: parent.map_or(Area::Unmapped, |parent| parent.area), path }
+    }
+
+    pub(super) fn admit(&mut self, at: &Location, access: Access) -> Result<(), ErrorCode> {
+        match (at.area, access) {
+            (Area::Unmapped, Access::Read) => self.refuse(Denial::File(at.path.clone()), ErrorCode::NoEntry),
+            (Area::Unmapped, _) => self.refuse(Denial::File(at.path.clone()), ErrorCode::Access),
+            (_, Access::Read) | (Area::Scratch, Access::Change) => Ok(()),
+            (Area::Scratch, Access::Create) => self.quota.spend(scratch::ENTRY_BYTES),
+            (Area::Volume(index), _) => match &self.volumes[index] {
+                (_, volume) if volume.writable && self.has_effects => {
+                    self.changed_a_volume = true;
+                    Ok(())
+                }
+                (name, _) => {
+                    let denial = Denial::ReadOnly {
+                        path: at.path.clone(),
+                        volume: name.clone(),
+                        by_operator: self.has_effects,
+                    };
+                    self.refuse(denial, ErrorCode::ReadOnly)
+                }
+            },
+        }
+    }
+
+    pub(super) fn check_file_limit(&mut self) -> Result<(), ErrorCode> {
+        self.open.retain(|file| file.strong_count() > 0);
+        self.check_limit(MAX_OPEN_FILES, self.open.len(), "open files")
+    }
+
+    pub(super) fn count_new_folder(&mut self, at: &Location) -> Result<(), ErrorCode> {
+        if at.area == Area::Scratch {
+            self.check_limit(MAX_SCRATCH_FOLDERS, self.scratch_folders, "folders in /tmp")?;
+            self.scratch_folders += 1;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_listing_limit(&mut self, is_open: impl Fn(&u32) -> bool) -> Result<(), ErrorCode> {
+        self.listings.retain(is_open);
+        self.check_limit(MAX_OPEN_LISTINGS, self.listings.len(), "open listings of folders")
+    }
+
+    fn check_limit(&self, limit: usize, held: usize, what: &'static str) -> Result<(), ErrorCode> {
+        if held < limit { Ok(()) } else { self.refuse(Denial::TooMany(limit, what), ErrorCode::Quota) }
+    }
+
+    pub(super) fn opened(&mut self, handle: u32, descriptor: &Descriptor, at: Location) {
+        self.open.push(Arc::downgrade(match descriptor {
+            Descriptor::File(file) => &file.file,
+            Descriptor::Dir(folder) => &folder.dir,
+        }));
+        self.locations.insert(handle, at);
+    }
+
+    /// Returns the quota for a scratch file. Files in volumes have none.
+    pub(super) fn quota(&self, handle: u32) -> Option<ScratchQuota> {
+        self.locations.get(&handle).filter(|at| at.area == Area::Scratch).map(|_| self.quota.clone())
+    }
+
+    /// Returns the lease that a change must wait for. Scratch files need none, since nobody else sees them.
+    pub(super) fn lease(&self, handle: u32) -> Option<Arc<dyn Lease>> {
+        let is_in_a_volume = self.locations.get(&handle).is_some_and(|at| matches!(at.area, Area::Volume(_)));
+        self.lease.clone().filter(|_| is_in_a_volume)
+    }
+
+    pub(super) fn refuse(&self, denial: Denial, error: ErrorCode) -> Result<(), ErrorCode> {
+        self.last_denial.set(denial);
+        Err(error)
+    }
+}

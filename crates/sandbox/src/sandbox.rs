@@ -1,0 +1,106 @@
+//! The state that every run in a process shares, and the loading of components.
+
+use std::{io, path::PathBuf, sync::Arc, thread, time::Duration};
+
+use anyhow::Context;
+use bytes::Bytes;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use skillet_egress::{Egress, Grants};
+use skillet_skill::Digest;
+use tokio::task::spawn_blocking;
+use wasmtime::{Engine, component::Linker};
+
+use crate::{
+    LoadError, Program,
+    compile::{Compiler, invalid_component},
+    disk_cache::DiskCache,
+    engine,
+    files::{self, Workspace},
+    guest::Guest,
+    random, sockets,
+};
+
+/// How long a guest runs before it yields to other tasks.
+const TIME_SLICE: Duration = Duration::from_millis(5);
+
+pub struct Sandbox {
+    pub(crate) options: Options,
+    pub(crate) engine: Engine,
+    pub(crate) workspace: Arc<Workspace>,
+    pub(crate) egress: Egress,
+    linker: Linker<Guest>,
+    compiler: Compiler,
+    cache: DiskCache,
+}
+
+#[derive(Clone)]
+pub struct Options {
+    /// The maximum number of concurrent runs.
+    pub slots: u32,
+    /// The folder for compiled code. That code is trusted, so only this user may write to the folder.
+    pub cache_dir: PathBuf,
+    /// A program that calls [`crate::compile_child`] when given [`crate::COMPILE_COMMAND`].
+    pub compiler: PathBuf,
+    pub compile_timeout: Duration,
+    /// The operator's ceilings. A guest gets the lower of each ceiling and what its manifest asks for.
+    pub max_fuel: u64,
+    pub max_memory_bytes: u64,
+    pub max_scratch_bytes: u64,
+    pub grants: Grants,
+}
+
+impl Sandbox {
+    pub fn new(options: Options) -> anyhow::Result<Self> {
+        let engine = engine::pooled(options.slots)?;
+        let mut linker = Linker::new(&engine);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+        linker.allow_shadowing(true);
+        files::add_to_linker(&mut linker)?;
+        random::add_to_linker(&mut linker)?;
+        sockets::add_to_linker(&mut linker)?;
+        let cache = DiskCache::open(&options.cache_dir, &engine).with_context(|| {
+            format!(
+                "cannot use {} for compiled code; set --cache to another folder",
+                options.cache_dir.display()
+            )
+        })?;
+
+        let weak_engine = engine.weak();
+        thread::Builder::new().name("time-slices".into()).spawn(move || {
+            while weak_engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                thread::sleep(TIME_SLICE);
+            }
+        })?;
+        // Every slot may hold files and connections open, and the usual soft limit is only 1024.
+        let files = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+        Ok(Self {
+            egress: Egress::new(options.grants.clone()).map_err(anyhow::Error::msg)?,
+            workspace: Workspace::open(&options.cache_dir)
+                .context("cannot make a folder for scratch files; set --cache")?
+                .into(),
+            compiler: Compiler::new(options.compiler.clone(), options.compile_timeout),
+            options,
+            engine,
+            linker,
+            cache,
+        })
+    }
+
+    /// Loads the component with this digest, if it was compiled on this machine before.
+    pub async fn load_cached(&self, digest: Digest) -> Option<Program> {
+        let cache = self.cache.clone();
+        let component = spawn_blocking(move || cache.read(digest)).await.ok()??;
+        Program::link(&self.linker, &component).ok()
+    }
+
+    /// Compiles and loads a component, and caches the compiled code on disk.
+    pub async fn compile(&self, source: Bytes) -> Result<Program, LoadError> {
+        let code = self.compiler.compile(&source).await?;
+        let cache = self.cache.clone();
+        let component =
+            spawn_blocking(move || cache.insert(Digest::of(&source), &code)).await.map_err(io::Error::other)?;
+        Ok(Program::link(&self.linker, &component.map_err(invalid_component)?)?)
+    }
+}
