@@ -1,20 +1,21 @@
+//! Multi-head self-attention within each text of a batch.
+
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
 use rten_simd::SimdOp;
 use rten_tensor::NdTensorView;
 use rten_vecmath::Softmax;
 
-/// Self-attention within each text of a batch.
 pub(crate) struct Attention {
     pub heads: usize,
     pub head_width: usize,
-    /// How far to each side a token sees.
-    pub reach: usize,
+    /// How many tokens on each side a token attends to.
+    pub window_radius: usize,
 }
 
 impl Attention {
     /// Each row of `projected` holds a token's queries, keys and values.
     pub fn apply(&self, projected: &[f32], texts: &[&[u32]]) -> anyhow::Result<Vec<f32>> {
-        let Self { heads, head_width, reach } = *self;
+        let Self { heads, head_width, window_radius } = *self;
         let width = heads * head_width;
         let gemm = GemmExecutor::<f32, f32, f32>::new();
         let mut context = vec![0.0; projected.len() / 3];
@@ -33,15 +34,15 @@ impl Attention {
                     scaled,
                 )?;
                 for (token, row) in scores.chunks_mut(tokens).enumerate() {
-                    let seen = token.saturating_sub(reach)..token.saturating_add(reach).min(tokens - 1) + 1;
-                    row[..seen.start].fill(0.0);
-                    row[seen.end..].fill(0.0);
-                    Softmax::new_mut(&mut row[seen]).dispatch();
+                    let window = token.saturating_sub(window_radius)..token.saturating_add(window_radius).min(tokens - 1) + 1;
+                    row[..window.start].fill(0.0);
+                    row[window.end..].fill(0.0);
+                    Softmax::new_mut(&mut row[window]).dispatch();
                 }
-                let shares = NdTensorView::from_data([tokens, tokens], scores.as_slice());
+                let probabilities = NdTensorView::from_data([tokens, tokens], scores.as_slice());
                 gemm.gemm(
                     &mut mixed,
-                    GemmInputA::Unpacked(shares),
+                    GemmInputA::Unpacked(probabilities),
                     GemmInputB::Unpacked(value),
                     Default::default(),
                 )?;

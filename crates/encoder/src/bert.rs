@@ -6,10 +6,10 @@ use rten_vecmath::Gelu;
 use serde::Deserialize;
 
 use crate::{
-    Model, Shape, add,
+    add,
     attention::Attention,
-    first_tokens,
     linear::Linear,
+    model::{Model, Shape, first_tokens},
     norm::Norm,
     weights::{Table, Weights},
 };
@@ -35,11 +35,11 @@ pub(crate) struct Bert {
 }
 
 struct Layer {
-    project: Linear,
-    mix: Linear,
+    qkv: Linear,
+    attention_output: Linear,
     attention_norm: Norm,
-    expand: Linear,
-    contract: Linear,
+    mlp_in: Linear,
+    mlp_out: Linear,
     output_norm: Norm,
 }
 
@@ -54,11 +54,11 @@ impl Bert {
             let named = |name: &str| format!("encoder.layer.{index}.{name}");
             let projections = ["query", "key", "value"].map(|part| named(&format!("attention.self.{part}")));
             Ok(Layer {
-                project: Linear::load(&weights, &projections, width, width)?,
-                mix: Linear::load(&weights, &[named("attention.output.dense")], width, width)?,
+                qkv: Linear::load(&weights, &projections, width, width)?,
+                attention_output: Linear::load(&weights, &[named("attention.output.dense")], width, width)?,
                 attention_norm: norm(&named("attention.output"))?,
-                expand: Linear::load(&weights, &[named("intermediate.dense")], width, inner)?,
-                contract: Linear::load(&weights, &[named("output.dense")], inner, width)?,
+                mlp_in: Linear::load(&weights, &[named("intermediate.dense")], width, inner)?,
+                mlp_out: Linear::load(&weights, &[named("output.dense")], inner, width)?,
                 output_norm: norm(&named("output"))?,
             })
         };
@@ -71,7 +71,7 @@ impl Bert {
             max_tokens: config.max_position_embeddings.saturating_sub(first_position),
             token_type: weights.row(&table("token_type")?, 0)?,
             norm: norm("embeddings")?,
-            attention: Attention { heads, head_width: width / heads, reach: usize::MAX },
+            attention: Attention { heads, head_width: width / heads, window_radius: usize::MAX },
             layers: (0..shape.num_hidden_layers).map(layer).collect::<anyhow::Result<_>>()?,
             weights,
         })
@@ -93,16 +93,16 @@ impl Model for Bert {
         }
         states = self.norm.apply(states);
         for (number, layer) in (1..).zip(&self.layers) {
-            let context = self.attention.apply(&layer.project.apply(&states)?, texts)?;
-            add(&mut states, &layer.mix.apply(&context)?);
+            let context = self.attention.apply(&layer.qkv.apply(&states)?, texts)?;
+            add(&mut states, &layer.attention_output.apply(&context)?);
             states = layer.attention_norm.apply(states);
             if first_only && number == self.layers.len() {
                 states = first_tokens(&states, texts);
             }
 
-            let mut expanded = layer.expand.apply(&states)?;
+            let mut expanded = layer.mlp_in.apply(&states)?;
             Gelu {}.map_mut(&mut expanded);
-            add(&mut states, &layer.contract.apply(&expanded)?);
+            add(&mut states, &layer.mlp_out.apply(&expanded)?);
             states = layer.output_norm.apply(states);
         }
         Ok(states)

@@ -1,166 +1,17 @@
 //! A sentence encoder for BERT, XLM-RoBERTa and ModernBERT models in the sentence-transformers layout.
 //!
-//! It is a crate of its own so that it can be optimised in builds that optimise little else.
-//! States are row-major, one row for each token, with the texts of a batch one after another.
+//! The encoder is a crate of its own so that it can be optimised in builds that optimise little else.
+//! Hidden states are row-major, with one row for each token and the texts of a batch one after another.
 
 mod attention;
 mod bert;
+mod encoder;
 mod linear;
+mod model;
 mod modern_bert;
 mod norm;
 mod vector;
 mod weights;
 
-use std::{fs, path::Path};
-
-use anyhow::{Context, anyhow, bail, ensure};
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
-use tokenizers::{Tokenizer, TruncationParams};
+pub use encoder::{Encoder, FILES, check_file};
 pub use vector::{add, dot, normalise};
-
-use crate::{bert::Bert, modern_bert::ModernBert, weights::Weights};
-
-/// What a model's folder must hold.
-pub const FILES: [&str; 4] = ["config.json", "1_Pooling/config.json", "tokenizer.json", "model.safetensors"];
-
-/// A request or a description says what it is about well within this.
-const MAX_TOKENS: usize = 128;
-/// More tokens in one pass would no longer fit the processor's cache.
-const BATCH_TOKENS: usize = 192;
-
-pub struct Encoder {
-    tokenizer: Tokenizer,
-    model: Box<dyn Model>,
-    width: usize,
-    mean_pooling: bool,
-}
-
-trait Model: Send + Sync {
-    fn max_tokens(&self) -> usize;
-    /// With `first_only`, just the first token of each text, which saves most of the last layer.
-    fn forward(&self, texts: &[&[u32]], first_only: bool) -> anyhow::Result<Vec<f32>>;
-}
-
-/// What every kind of model says in `config.json`.
-#[derive(Deserialize)]
-struct Shape {
-    model_type: String,
-    hidden_size: usize,
-    intermediate_size: usize,
-    num_attention_heads: usize,
-    num_hidden_layers: usize,
-}
-
-#[derive(Deserialize)]
-struct Pooling {
-    pooling_mode_cls_token: bool,
-    pooling_mode_mean_tokens: bool,
-}
-
-impl Encoder {
-    pub fn load(folder: &Path) -> anyhow::Result<Self> {
-        let [config, pooling, tokenizer, weights] = FILES.map(|name| folder.join(name));
-        let shape: Shape = read_json(&config)?;
-        let pooling: Pooling = read_json(&pooling)?;
-        ensure!(
-            shape.hidden_size > 0 && shape.hidden_size.is_multiple_of(shape.num_attention_heads),
-            "the model's width does not divide among its heads"
-        );
-        ensure!(
-            pooling.pooling_mode_cls_token != pooling.pooling_mode_mean_tokens,
-            "only CLS and mean pooling are supported"
-        );
-        let weights =
-            Weights::open(&weights).with_context(|| format!("cannot read {}", weights.display()))?;
-        let model: Box<dyn Model> = match shape.model_type.as_str() {
-            "bert" | "roberta" | "xlm-roberta" => Box::new(Bert::load(weights, &shape, read_json(&config)?)?),
-            "modernbert" => Box::new(ModernBert::load(weights, &shape, read_json(&config)?)?),
-            other => bail!("the model's type, {other}, is not bert, roberta, xlm-roberta or modernbert"),
-        };
-
-        let mut tokenizer = Tokenizer::from_file(&tokenizer)
-            .map_err(|error| anyhow!("cannot read {}: {error}", tokenizer.display()))?;
-        let max_length = MAX_TOKENS.min(model.max_tokens());
-        tokenizer
-            .with_padding(None)
-            .with_truncation(Some(TruncationParams { max_length, ..Default::default() }))
-            .map_err(|error| anyhow!(error))?;
-        Ok(Self {
-            tokenizer,
-            model,
-            width: shape.hidden_size,
-            mean_pooling: pooling.pooling_mode_mean_tokens,
-        })
-    }
-
-    /// A vector of length 1 for each text. It does not depend on the other texts.
-    pub fn encode(&self, texts: &[&str]) -> anyhow::Result<Vec<Vec<f32>>> {
-        let encodings = texts.iter().map(|text| self.tokenizer.encode_fast(*text, true));
-        let encodings: Vec<_> = encodings.collect::<Result<_, _>>().map_err(|error| anyhow!(error))?;
-        let texts: Vec<&[u32]> = encodings.iter().map(|encoding| encoding.get_ids()).collect();
-        ensure!(texts.iter().all(|ids| !ids.is_empty()), "the tokenizer gave no tokens");
-
-        let mut batches = vec![Vec::new()];
-        let mut tokens = 0;
-        for ids in texts {
-            tokens += ids.len();
-            match batches.last_mut() {
-                Some(batch) if tokens <= BATCH_TOKENS => batch.push(ids),
-                _ => {
-                    batches.push(vec![ids]);
-                    tokens = ids.len();
-                }
-            }
-        }
-        let mut vectors = Vec::with_capacity(encodings.len());
-        for batch in batches.iter().filter(|batch| !batch.is_empty()) {
-            // On a thread of the pool, the many small products do not each wait for a hand-over.
-            vectors.extend(rayon::scope(|_| self.pooled(batch))?);
-        }
-        Ok(vectors)
-    }
-
-    /// Whether the vocabulary holds this word whole, which a misspelt one seldom is.
-    pub fn knows(&self, word: &str) -> bool {
-        let pieces = |text: &str| self.tokenizer.encode_fast(text, false).map_or(0, |pieces| pieces.len());
-        pieces(&format!("a {word}")) == 2
-    }
-
-    fn pooled(&self, batch: &[&[u32]]) -> anyhow::Result<Vec<Vec<f32>>> {
-        let states = self.model.forward(batch, !self.mean_pooling)?;
-        let mut tokens = states.chunks(self.width);
-        let pool = |ids: &&[u32]| {
-            let mut vector = vec![0.0; self.width];
-            for token in tokens.by_ref().take(if self.mean_pooling { ids.len() } else { 1 }) {
-                add(&mut vector, token);
-            }
-            normalise(&mut vector);
-            vector
-        };
-        Ok(batch.iter().map(pool).collect())
-    }
-}
-
-/// Fails unless `path` holds all of a file in the format of `name`, which is one of [`FILES`].
-pub fn check_file(name: &str, path: &Path) -> anyhow::Result<()> {
-    if name.ends_with(".json") {
-        read_json::<IgnoredAny>(path).map(drop)
-    } else {
-        Weights::open(path).map(drop)
-    }
-}
-
-fn first_tokens(states: &[f32], texts: &[&[u32]]) -> Vec<f32> {
-    let width = states.len() / texts.iter().map(|ids| ids.len()).sum::<usize>();
-    let positions = texts.iter().flat_map(|ids| 0..ids.len());
-    let firsts = states.chunks(width).zip(positions).filter(|(_, position)| *position == 0);
-    firsts.flat_map(|(token, _)| token).copied().collect()
-}
-
-fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
-    let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
-    read().with_context(|| format!("cannot read {}", path.display()))
-}

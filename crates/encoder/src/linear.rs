@@ -8,22 +8,22 @@ use rten_vecmath::{MinMax, Quantize};
 
 use crate::weights::Weights;
 
-/// The kernels take unsigned inputs, so zero is stored as this.
-const ZERO: u8 = 128;
-const MIXED_PARTS: usize = 16;
+/// The kernels take unsigned inputs, so zero is stored as this value.
+const ZERO_POINT: u8 = 128;
+const HADAMARD_SIZE: usize = 16;
 
 pub(crate) struct Linear {
     inputs: usize,
     weight: PackedBMatrix<i8>,
-    /// For each output.
+    /// The quantisation scale of each output.
     scales: Vec<f32>,
-    /// What an input of zeros adds to each output, because of [`ZERO`].
+    /// What an input of zeros adds to each output, because of [`ZERO_POINT`].
     offsets: Vec<i32>,
     bias: Vec<f32>,
 }
 
 impl Linear {
-    /// The outputs of the named layers, side by side.
+    /// Loads the named layers as one layer, whose output is their outputs concatenated.
     pub fn load(weights: &Weights, names: &[String], inputs: usize, outputs: usize) -> anyhow::Result<Self> {
         let (mut matrix, mut bias) = (Vec::new(), Vec::new());
         for name in names {
@@ -37,14 +37,14 @@ impl Linear {
         let (outputs, inputs) = (bias.len(), matrix.len() / bias.len());
         let gemm = GemmExecutor::<u8, i8, i32>::new();
         // Without VNNI, x86 adds pairs of products in 16 bits, which only 7-bit weights cannot overflow.
-        let most = if gemm.may_saturate() { 63.0 } else { 127.0 };
+        let max = if gemm.may_saturate() { 63.0 } else { 127.0 };
         let (mut scales, mut offsets, mut integers) = (Vec::new(), Vec::new(), Vec::<i8>::new());
         for row in matrix.chunks_mut(inputs) {
-            let gain = mix(row);
-            let step = largest(row) / most;
+            let gain = hadamard(row);
+            let step = max_magnitude(row) / max;
             integers.extend(row.iter().map(|value| (value / step).round() as i8));
             let sum: i32 = integers[integers.len() - inputs..].iter().copied().map(i32::from).sum();
-            offsets.push(sum * i32::from(ZERO));
+            offsets.push(sum * i32::from(ZERO_POINT));
             scales.push(step / gain);
         }
         let weight = gemm.prepack_b(NdTensorView::from_data([outputs, inputs], &integers[..]).transposed());
@@ -56,7 +56,7 @@ impl Linear {
     }
 }
 
-/// Dispatching compiles its plain loops once for each set of vector instructions.
+/// The forward pass as a `SimdOp`, so that its plain loops are compiled once for each set of vector instructions.
 struct Apply<'a> {
     layer: &'a Linear,
     states: &'a [f32],
@@ -73,9 +73,9 @@ impl SimdOp for Apply<'_> {
         let (mut row, mut scratch) = (vec![0.0; layer.inputs], Box::new_uninit_slice(layer.inputs));
         for token in states.chunks(layer.inputs) {
             row.copy_from_slice(token);
-            mix(&mut row);
-            let step = largest(&row) / 127.0;
-            integers.extend_from_slice(Quantize::new(&row, &mut scratch, step.recip(), ZERO).eval(isa));
+            hadamard(&mut row);
+            let step = max_magnitude(&row) / 127.0;
+            integers.extend_from_slice(Quantize::new(&row, &mut scratch, step.recip(), ZERO_POINT).eval(isa));
             steps.push(step);
         }
 
@@ -99,12 +99,12 @@ impl SimdOp for Apply<'_> {
     }
 }
 
-/// A Hadamard transform. It spreads a row's few huge values, which would cost the others their
-/// precision. Done to weights and inputs alike, it only multiplies their product by what it returns.
+/// Applies a Hadamard transform, which spreads a row's outliers so that quantisation keeps the other values precise.
+/// Applied to both weights and inputs, it only multiplies their product by the factor that it returns.
 #[inline(always)]
-fn mix(row: &mut [f32]) -> f32 {
+fn hadamard(row: &mut [f32]) -> f32 {
     let (mut span, mut parts) = (row.len(), 1);
-    while parts < MIXED_PARTS && span.is_multiple_of(2) {
+    while parts < HADAMARD_SIZE && span.is_multiple_of(2) {
         for block in row.chunks_exact_mut(span) {
             let (low, high) = block.split_at_mut(span / 2);
             for (low, high) in low.iter_mut().zip(high) {
@@ -116,9 +116,9 @@ fn mix(row: &mut [f32]) -> f32 {
     parts as f32
 }
 
-fn largest(row: &[f32]) -> f32 {
-    let (least, most) = MinMax::new(row).dispatch();
-    most.max(-least).max(1e-20)
+fn max_magnitude(row: &[f32]) -> f32 {
+    let (min, max) = MinMax::new(row).dispatch();
+    max.max(-min).max(1e-20)
 }
 
 #[cfg(test)]

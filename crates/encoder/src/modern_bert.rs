@@ -6,10 +6,10 @@ use rten_vecmath::{Gelu, Silu};
 use serde::Deserialize;
 
 use crate::{
-    MAX_TOKENS, Model, Shape, add,
+    add,
     attention::Attention,
-    first_tokens,
     linear::Linear,
+    model::{MAX_TOKENS, Model, Shape, first_tokens},
     norm::Norm,
     weights::{Table, Weights},
 };
@@ -42,16 +42,16 @@ pub(crate) struct ModernBert {
 }
 
 struct Layer {
-    /// The first layer has none.
+    /// The first layer has no norm before its attention.
     attention_norm: Option<Norm>,
-    project: Linear,
-    /// For each position, the sine and cosine by which each pair of a head's values is turned.
-    turns: Vec<Vec<(f32, f32)>>,
+    qkv: Linear,
+    /// For each position, the sine and cosine by which each pair of a head's values is rotated (RoPE).
+    rotations: Vec<Vec<(f32, f32)>>,
     attention: Attention,
-    mix: Linear,
-    feed_norm: Norm,
-    expand: Linear,
-    contract: Linear,
+    attention_output: Linear,
+    mlp_norm: Norm,
+    mlp_in: Linear,
+    mlp_out: Linear,
 }
 
 impl ModernBert {
@@ -62,23 +62,23 @@ impl ModernBert {
         let norm = |name: &str| Norm::load(&weights, name, width, config.norm_eps);
         let layer = |index: usize| {
             let named = |name: &str| format!("layers.{index}.{name}");
-            let (theta, reach) = match index.is_multiple_of(config.global_attn_every_n_layers) {
+            let (theta, window_radius) = match index.is_multiple_of(config.global_attn_every_n_layers) {
                 true => (config.global_rope_theta, usize::MAX),
                 false => (config.local_rope_theta, config.local_attention / 2),
             };
-            let turns_at = |position: usize| {
+            let rotations_at = |position: usize| {
                 let angle = |pair| position as f32 / theta.powf(2.0 * pair as f32 / head_width as f32);
                 (0..head_width / 2).map(|pair| angle(pair).sin_cos()).collect()
             };
             Ok(Layer {
                 attention_norm: (index > 0).then(|| norm(&named("attn_norm"))).transpose()?,
-                project: Linear::load(&weights, &[named("attn.Wqkv")], width, 3 * width)?,
-                turns: (0..MAX_TOKENS).map(turns_at).collect(),
-                attention: Attention { heads, head_width, reach },
-                mix: Linear::load(&weights, &[named("attn.Wo")], width, width)?,
-                feed_norm: norm(&named("mlp_norm"))?,
-                expand: Linear::load(&weights, &[named("mlp.Wi")], width, 2 * inner)?,
-                contract: Linear::load(&weights, &[named("mlp.Wo")], inner, width)?,
+                qkv: Linear::load(&weights, &[named("attn.Wqkv")], width, 3 * width)?,
+                rotations: (0..MAX_TOKENS).map(rotations_at).collect(),
+                attention: Attention { heads, head_width, window_radius },
+                attention_output: Linear::load(&weights, &[named("attn.Wo")], width, width)?,
+                mlp_norm: norm(&named("mlp_norm"))?,
+                mlp_in: Linear::load(&weights, &[named("mlp.Wi")], width, 2 * inner)?,
+                mlp_out: Linear::load(&weights, &[named("mlp.Wo")], inner, width)?,
             })
         };
         Ok(Self {
@@ -109,17 +109,17 @@ impl ModernBert {
 impl Layer {
     fn attend(&self, states: &[f32], texts: &[&[u32]]) -> anyhow::Result<Vec<f32>> {
         let Attention { heads, head_width, .. } = self.attention;
-        let mut projected = self.project.apply(states)?;
+        let mut projected = self.qkv.apply(states)?;
         let positions = texts.iter().flat_map(|ids| 0..ids.len());
         for (token, position) in projected.chunks_mut(3 * heads * head_width).zip(positions) {
             let queries_and_keys = token.chunks_mut(head_width).take(2 * heads);
             for (low, high) in queries_and_keys.map(|head| head.split_at_mut(head_width / 2)) {
-                for ((low, high), (sin, cos)) in low.iter_mut().zip(high).zip(&self.turns[position]) {
+                for ((low, high), (sin, cos)) in low.iter_mut().zip(high).zip(&self.rotations[position]) {
                     (*low, *high) = (*low * cos - *high * sin, *high * cos + *low * sin);
                 }
             }
         }
-        self.mix.apply(&self.attention.apply(&projected, texts)?)
+        self.attention_output.apply(&self.attention.apply(&projected, texts)?)
     }
 }
 
@@ -140,8 +140,8 @@ impl Model for ModernBert {
             if first_only && number == self.layers.len() {
                 states = first_tokens(&states, texts);
             }
-            let expanded = layer.expand.apply(&layer.feed_norm.apply(states.clone()))?;
-            add(&mut states, &layer.contract.apply(&self.gate(expanded))?);
+            let expanded = layer.mlp_in.apply(&layer.mlp_norm.apply(states.clone()))?;
+            add(&mut states, &layer.mlp_out.apply(&self.gate(expanded))?);
         }
         Ok(self.last_norm.apply(states))
     }

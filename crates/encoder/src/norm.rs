@@ -1,9 +1,10 @@
+//! Layer normalisation.
+
 use rten_simd::SimdOp;
 use rten_vecmath::{Normalize, NormalizeOptions, Sum, SumSquareSub};
 
 use crate::weights::Weights;
 
-/// Layer normalisation.
 pub(crate) struct Norm {
     scale: Vec<f32>,
     bias: Vec<f32>,

@@ -1,3 +1,5 @@
+//! Arithmetic on vectors.
+
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     // Separate sums let the compiler use vector instructions.
     let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());

@@ -1,4 +1,5 @@
-//! Tensors in a safetensors file. The words' rows are most of it, so each is read only when its word occurs.
+//! Reads tensors from a safetensors file. The token embeddings are most of the file, so each is read only when its
+//! token occurs.
 
 use std::{fs::File, os::unix::fs::FileExt, path::Path};
 
@@ -10,7 +11,7 @@ use safetensors::{
 };
 
 /// The format's own limit.
-const MOST_HEADER_BYTES: u64 = 100_000_000;
+const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 pub(crate) struct Weights {
     file: File,
@@ -18,7 +19,7 @@ pub(crate) struct Weights {
     metadata: Metadata,
 }
 
-/// Where a tensor lies, seen as rows of one width.
+/// A tensor's position in the file, viewed as rows of equal width.
 pub(crate) struct Table {
     start: usize,
     rows: usize,
@@ -28,9 +29,10 @@ pub(crate) struct Table {
 
 impl Weights {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let (file, mut length) = (File::open(path)?, [0; 8]);
+        let file = File::open(path)?;
+        let mut length = [0; 8];
         file.read_exact_at(&mut length, 0)?;
-        ensure!(u64::from_le_bytes(length) <= MOST_HEADER_BYTES, "it is not in the safetensors format");
+        ensure!(u64::from_le_bytes(length) <= MAX_HEADER_BYTES, "it is not in the safetensors format");
         let mut header = vec![0; u64::from_le_bytes(length) as usize];
         file.read_exact_at(&mut header, length.len() as u64)?;
         let metadata: Metadata = serde_json::from_slice(&header)?;
@@ -67,7 +69,7 @@ impl Weights {
         self.floats(&table, 0, rows * width)
     }
 
-    /// Zeros if the layer has none.
+    /// Returns zeros if the layer has no bias.
     pub fn bias(&self, layer: &str, width: usize) -> anyhow::Result<Vec<f32>> {
         let name = format!("{layer}.bias");
         if self.info(&name).is_some() { self.matrix(&name, 1, width) } else { Ok(vec![0.0; width]) }

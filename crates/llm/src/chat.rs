@@ -1,4 +1,4 @@
-//! One question to the model, with its faults fed back.
+//! Asks the model one question for routing, feeds invalid replies back to it, and keeps a circuit breaker.
 
 use std::time::Duration;
 
@@ -8,96 +8,103 @@ use serde_json::{Value, json};
 use skillet_skill::{arguments::Sent, text::clip};
 use tokio::time::{Instant, timeout_at};
 
-use crate::{Endpoint, completion::Incomplete, refusal::Refusal};
+use crate::{Endpoint, completion::Incomplete, api_error::ApiError};
 
-pub(crate) const RETRIES: usize = 2;
-/// After this many outages in a row, requests stop waiting for the model for a while.
-const OUTAGES_BEFORE_REST: u32 = 3;
-const REST: Duration = Duration::from_secs(10);
+/// How many times an invalid reply is sent back to the model for another attempt.
+pub(crate) const MAX_REPAIRS: usize = 2;
+/// After this many consecutive failures, the breaker opens and requests skip the model until the cooldown ends.
+const BREAKER_THRESHOLD: u32 = 3;
+const BREAKER_COOLDOWN: Duration = Duration::from_secs(10);
 
 pub struct Llm {
     endpoint: Endpoint,
-    patience: Duration,
-    /// How many in a row, and when the last was.
-    outages: Mutex<(u32, Instant)>,
+    time_limit: Duration,
+    breaker: Mutex<Breaker>,
+}
+
+#[derive(Clone, Copy)]
+struct Breaker {
+    consecutive_failures: u32,
+    last_failure: Instant,
 }
 
 /// What the user asked for.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub query: &'a str,
-    /// Earlier turns and known facts.
+    /// Earlier turns of the conversation, and known facts.
     pub context: &'a str,
     /// When the caller stops waiting.
     pub answer_by: Option<Instant>,
 }
 
 impl Llm {
-    /// `patience` covers one question with its retries.
-    pub fn new(endpoint: Endpoint, patience: Duration) -> Self {
-        Self { endpoint, patience, outages: Mutex::new((0, Instant::now())) }
+    /// `time_limit` covers one question with its retries.
+    pub fn new(endpoint: Endpoint, time_limit: Duration) -> Self {
+        Self { endpoint, time_limit, breaker: Breaker { consecutive_failures: 0, last_failure: Instant::now() }.into() }
     }
 
-    /// `task` goes as JSON, so that no user's or publisher's text can pass for an instruction of ours.
-    /// `check` gets each reply, a JSON object, and says what is wrong with it.
+    /// `task` is sent as JSON, so that no user's or publisher's text can pass for an instruction. `check` validates
+    /// each reply, which is a JSON object, and its error is fed back to the model.
     pub(crate) async fn ask<T, Checked: Future<Output = Result<T, String>>>(
         &self,
         request: Request<'_>,
         instructions: &str,
         task: Value,
-        shape: Value,
+        reply_schema: Value,
         check: impl Fn(Value) -> Checked,
     ) -> anyhow::Result<T> {
-        let (outages, last) = *self.outages.lock();
-        if outages >= OUTAGES_BEFORE_REST && last.elapsed() < REST {
-            bail!("it failed {outages} times in a row, and is left alone for {REST:?}");
+        let Breaker { consecutive_failures, last_failure } = *self.breaker.lock();
+        if consecutive_failures >= BREAKER_THRESHOLD && last_failure.elapsed() < BREAKER_COOLDOWN {
+            bail!("it failed {consecutive_failures} times in a row, and is left alone for {BREAKER_COOLDOWN:?}");
         }
-        let own_limit = Instant::now() + self.patience;
-        let limit = request.answer_by.map_or(own_limit, |answer_by| answer_by.min(own_limit));
-        let mut messages = vec![say("system", instructions), say("user", &task.to_string())];
-        let mut fault = String::new();
-        for _ in 0..=RETRIES {
-            let reply = match timeout_at(limit, self.endpoint.complete(&messages, Some(&shape))).await {
-                Ok(reply) => self.count_outage(reply)?,
-                // One hurried caller says nothing about the model.
-                Err(_) if limit < own_limit => bail!("it gave no answer before the caller's deadline"),
-                Err(_) => self.count_outage(Err(anyhow!("it gave no answer in {:?}", self.patience)))?,
+        let own_deadline = Instant::now() + self.time_limit;
+        let limit = request.answer_by.map_or(own_deadline, |answer_by| answer_by.min(own_deadline));
+        let mut messages = vec![chat_message("system", instructions), chat_message("user", &task.to_string())];
+        let mut defect = String::new();
+        for _ in 0..=MAX_REPAIRS {
+            let reply = match timeout_at(limit, self.endpoint.complete(&messages, Some(&reply_schema))).await {
+                Ok(reply) => self.record_result(reply)?,
+                // One caller's short deadline does not count against the model.
+                Err(_) if limit < own_deadline => bail!("it gave no answer before the caller's deadline"),
+                Err(_) => self.record_result(Err(anyhow!("it gave no answer in {:?}", self.time_limit)))?,
             };
-            fault = match async { check(object_in(&reply)?).await }.await {
+            defect = match async { check(find_json_object(&reply)?).await }.await {
                 Ok(answer) => return Ok(answer),
-                Err(fault) => fault,
+                Err(defect) => defect,
             };
-            messages.push(say("assistant", &clip(&reply, 2000)));
-            messages.push(say("user", &format!("{fault} Answer again, with the JSON object alone.")));
+            messages.push(chat_message("assistant", &clip(&reply, 2000)));
+            messages.push(chat_message("user", &format!("{defect} Answer again, with the JSON object alone.")));
         }
-        bail!("its {} replies were refused, the last because: {fault}", RETRIES + 1)
+        bail!("its {} replies were refused, the last because: {defect}", MAX_REPAIRS + 1)
     }
 
-    fn count_outage(&self, reply: anyhow::Result<String>) -> anyhow::Result<String> {
-        let mut outages = self.outages.lock();
+    fn record_result(&self, reply: anyhow::Result<String>) -> anyhow::Result<String> {
+        let mut breaker = self.breaker.lock();
         match &reply {
-            Ok(_) => outages.0 = 0,
-            // Such as a prompt that is too long, which is one caller's trouble.
-            Err(error) if Refusal::of_request(error).is_some() || error.is::<Incomplete>() => {}
-            // The endpoint is left alone for as long as it asked, and no longer.
-            Err(error) if error.downcast_ref().is_some_and(|it: &Refusal| it.retry_after.is_some()) => {}
+            Ok(_) => breaker.consecutive_failures = 0,
+            // An error about one request, such as a prompt that is too long, is no sign of an outage.
+            Err(error) if ApiError::of_request(error).is_some() || error.is::<Incomplete>() => {}
+            // The endpoint already honours `Retry-After`, and the breaker must not lengthen that wait.
+            Err(error) if error.downcast_ref().is_some_and(|it: &ApiError| it.retry_after.is_some()) => {}
             Err(error) => {
-                if outages.0 == 0 {
+                if breaker.consecutive_failures == 0 {
                     tracing::warn!("routing without the LLM: {error:#}");
                 }
-                *outages = (outages.0.saturating_add(1), Instant::now());
+                breaker.consecutive_failures = breaker.consecutive_failures.saturating_add(1);
+                breaker.last_failure = Instant::now();
             }
         }
         reply
     }
 }
 
-pub(crate) fn say(role: &str, content: &str) -> Value {
+pub(crate) fn chat_message(role: &str, content: &str) -> Value {
     json!({"role": role, "content": content})
 }
 
-/// Passes over the prose that models put around their answer.
-pub(crate) fn object_in(answer: &str) -> Result<Value, String> {
+/// Finds the JSON object in a reply, skipping any prose around it.
+pub(crate) fn find_json_object(answer: &str) -> Result<Value, String> {
     let object = answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
     let parsed = object.and_then(|object| Sent::parse(object).ok());
     parsed.map(Sent::into_value).ok_or_else(|| "That is not one JSON object.".into())

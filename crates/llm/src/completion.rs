@@ -1,4 +1,4 @@
-//! One chat completion, which counts only if the model finished it.
+//! Requests one chat completion, and accepts it only if the model finished it.
 
 use std::fmt;
 
@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use skillet_skill::text::clip;
 
-use crate::{Endpoint, refusal::Refusal};
+use crate::{Endpoint, api_error::ApiError};
 
-/// How servers say that the model ended its answer itself. Some give no reason at all.
+/// The values of `finish_reason` that mean that the model ended its answer itself. Some servers give no reason at
+/// all.
 const FINISHED: [&str; 9] =
     ["", "stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "complete", "normal"];
 
@@ -17,9 +18,9 @@ const FINISHED: [&str; 9] =
 pub(crate) enum Incomplete {
     TokenLimit,
     Filtered,
-    /// With the model's words.
+    /// The model refused, with this explanation.
     Declined(String),
-    /// With the server's `finish_reason`.
+    /// The answer ended with this unknown `finish_reason`.
     Interrupted(String),
 }
 
@@ -49,7 +50,7 @@ struct Choice {
 }
 
 impl Endpoint {
-    /// The model's answer, without its reasoning. `schema` is a JSON Schema for it.
+    /// Returns the model's answer, without its reasoning. `schema` is a JSON Schema for the answer.
     pub(crate) async fn complete(
         &self,
         messages: &[Value],
@@ -58,7 +59,7 @@ impl Endpoint {
         let mut negotiation = self.dialect.negotiate(schema);
         let reply: Reply = loop {
             match self.post("chat/completions", negotiation.body(messages)).await {
-                Err(error) if Refusal::of_request(&error).is_some_and(|it| negotiation.adjust(it)) => {}
+                Err(error) if ApiError::of_request(&error).is_some_and(|it| negotiation.adjust(it)) => {}
                 reply => break reply?,
             }
         };
@@ -90,7 +91,7 @@ impl Choice {
     }
 }
 
-/// What follows the reasoning that some models put first, or `None` if that never ends.
+/// Returns what follows the reasoning that some models put first, or `None` if the reasoning never ends.
 fn after_reasoning(content: &str) -> Option<&str> {
     let mut rest = content.trim();
     // Some chat templates put the opening tag in the prompt. An answer that quotes the tags keeps them.

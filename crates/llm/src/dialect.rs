@@ -1,5 +1,5 @@
-//! Which optional fields of a chat request a server takes. That is learned from its refusals, since
-//! "OpenAI-compatible" servers differ by provider and by model.
+//! Learns from a server's errors which optional fields of a chat request it accepts, since "OpenAI-compatible"
+//! servers differ by provider and by model.
 
 use std::{
     collections::HashMap,
@@ -11,18 +11,18 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::refusal::Refusal;
+use crate::api_error::ApiError;
 
 /// After this long the plain request is tried again, so that a wrong conclusion does not last.
 const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Adjustment {
-    /// Qwen3 on DashScope answers no unstreamed request without this.
+    /// Qwen3 on DashScope refuses a non-streaming request unless thinking is disabled.
     DisableThinking,
     /// DeepSeek has no `json_schema`. Our prompts give the reply's shape too.
     OmitSchema,
-    /// GPT-5 takes only its default.
+    /// GPT-5 accepts only its default temperature.
     OmitTemperature,
 }
 
@@ -44,12 +44,12 @@ pub(crate) struct Dialect {
     took_a_schema: AtomicBool,
 }
 
-/// The tries of one request.
+/// The adjustments that have been tried for one request.
 pub(crate) struct Negotiation<'a> {
     dialect: &'a Dialect,
     schema: Option<&'a Value>,
     applied: Vec<Adjustment>,
-    /// Those that a refusal named.
+    /// The adjustments whose field an error message named.
     named: Vec<Adjustment>,
     latest: Option<Adjustment>,
 }
@@ -79,14 +79,14 @@ impl Negotiation<'_> {
         body
     }
 
-    /// Changes the next body so that it may pass. False if there is nothing left to try.
-    pub fn adjust(&mut self, refusal: &Refusal) -> bool {
+    /// Changes the next body so that the server may accept it. Returns `false` if nothing is left to try.
+    pub fn adjust(&mut self, api_error: &ApiError) -> bool {
         let untried = || {
             let applies = |it: &Adjustment| *it != Adjustment::OmitSchema || self.schema.is_some();
             Adjustment::ALL.into_iter().filter(applies).filter(|it| !self.applied.contains(it))
         };
-        let named = untried().find(|it| refusal.mentions(it.names()));
-        let guessed = untried().find(|it| *it != Adjustment::DisableThinking && !refusal.says_too_long());
+        let named = untried().find(|it| api_error.mentions(it.names()));
+        let guessed = untried().find(|it| *it != Adjustment::DisableThinking && !api_error.says_too_long());
         self.latest = named.or(guessed);
         self.named.extend(named);
         self.applied.extend(self.latest);

@@ -1,4 +1,4 @@
-//! Vectors for texts, in requests of a size that the server takes.
+//! Embeds texts, in batches of a size that the server accepts.
 
 use std::{sync::atomic::Ordering, time::Duration};
 
@@ -7,41 +7,41 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use crate::{Endpoint, refusal::Refusal};
+use crate::{Endpoint, api_error::ApiError};
 
 /// Servers do not publish their limit, so each size is tried when the one before is refused. DashScope's is 10.
-pub(crate) const BATCH_SIZES: [usize; 4] = [32, 10, 4, 1];
+const BATCH_SIZES: [usize; 4] = [32, 10, 4, 1];
 
-/// Stands in for a text that the server refuses.
-const NO_TEXT: &str = "?";
+/// The text that is embedded in place of one that the server refuses.
+const PLACEHOLDER: &str = "?";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// Someone is waiting, and can do without the vectors, so it fails at the first obstacle.
+    /// A caller is waiting and can do without the vectors, so the first error is final.
     Query,
-    /// Everyone's routing needs this to finish. It waits out a `Retry-After`, for no longer than a request's
-    /// timeout, and gives a text that the server refuses a vector with no meaning.
+    /// All routing depends on indexing. It therefore waits for a `Retry-After`, up to one request's time limit, and
+    /// gives a refused text a placeholder vector.
     Indexing,
 }
 
-/// Whether the server refused these very texts, which says nothing about its health.
-pub fn refused_the_texts(error: &anyhow::Error) -> bool {
-    Refusal::of_request(error).is_some()
+/// Whether the server refused these particular texts, which says nothing about its health.
+pub fn is_input_error(error: &anyhow::Error) -> bool {
+    ApiError::of_request(error).is_some()
 }
 
 impl Endpoint {
-    /// A vector for each text, in order. `patience` is for each request.
+    /// Returns a vector for each text, in order. `time_limit` applies to each request.
     pub async fn embed(
         &self,
         texts: &[&str],
-        patience: Duration,
+        time_limit: Duration,
         purpose: Purpose,
     ) -> anyhow::Result<Vec<Vec<f32>>> {
-        let mut limit = self.batch_limit.load(Ordering::Relaxed);
+        let mut limit = self.current_batch_limit();
         let mut waited = Duration::ZERO;
         let mut vectors = Vec::with_capacity(texts.len());
         while let Some(batch) = texts[vectors.len()..].chunks(limit).next() {
-            let error = match self.embed_batch(batch, patience).await {
+            let error = match self.embed_batch(batch, time_limit).await {
                 Ok(embedded) => {
                     vectors.extend(embedded);
                     waited = Duration::ZERO;
@@ -50,19 +50,19 @@ impl Endpoint {
                 Err(error) => error,
             };
             let smaller = BATCH_SIZES.into_iter().find(|size| *size < batch.len());
-            let wait = error.downcast_ref().and_then(|refusal: &Refusal| refusal.retry_after);
+            let wait = error.downcast_ref().and_then(|api_error: &ApiError| api_error.retry_after);
             match (smaller, wait) {
-                (Some(smaller), _) if refused_the_texts(&error) => limit = smaller,
-                (_, Some(wait)) if purpose == Purpose::Indexing && wait <= patience - waited => {
+                (Some(smaller), _) if is_input_error(&error) => limit = smaller,
+                (_, Some(wait)) if purpose == Purpose::Indexing && wait <= time_limit - waited => {
                     waited += wait;
                     sleep(wait).await;
                 }
-                (None, _) if purpose == Purpose::Indexing && refused_the_texts(&error) => {
-                    vectors.extend(self.embed_batch(&[NO_TEXT], patience).await?);
+                (None, _) if purpose == Purpose::Indexing && is_input_error(&error) => {
+                    vectors.extend(self.embed_batch(&[PLACEHOLDER], time_limit).await?);
                     tracing::warn!(
                         "the embeddings endpoint refused a skill's text, which is found by keyword only"
                     );
-                    limit = self.batch_limit.load(Ordering::Relaxed);
+                    limit = self.current_batch_limit();
                 }
                 _ => return Err(error),
             }
@@ -72,7 +72,11 @@ impl Endpoint {
         Ok(vectors)
     }
 
-    async fn embed_batch(&self, texts: &[&str], patience: Duration) -> anyhow::Result<Vec<Vec<f32>>> {
+    fn current_batch_limit(&self) -> usize {
+        self.batch_limit.load(Ordering::Relaxed).min(BATCH_SIZES[0])
+    }
+
+    async fn embed_batch(&self, texts: &[&str], time_limit: Duration) -> anyhow::Result<Vec<Vec<f32>>> {
         #[derive(Deserialize)]
         struct Reply {
             data: Vec<Item>,
@@ -83,8 +87,8 @@ impl Endpoint {
             index: usize,
             embedding: Vec<f32>,
         }
-        let reply = timeout(patience, self.post("embeddings", json!({"input": texts}))).await;
-        let Reply { mut data } = reply.map_err(|_| anyhow!("no answer in {patience:?}"))??;
+        let reply = timeout(time_limit, self.post("embeddings", json!({"input": texts}))).await;
+        let Reply { mut data } = reply.map_err(|_| anyhow!("no answer in {time_limit:?}"))??;
         ensure!(data.len() == texts.len(), "{} vectors came for {} texts", data.len(), texts.len());
         let usable = |vector: &[f32]| {
             vector.iter().all(|value| value.is_finite()) && vector.iter().any(|value| *value != 0.0)

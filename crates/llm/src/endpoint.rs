@@ -1,3 +1,5 @@
+//! Sends requests to an OpenAI-compatible server, and honours its `Retry-After`.
+
 use std::{sync::atomic::AtomicUsize, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -7,11 +9,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
-use crate::{dialect::Dialect, http, refusal::Refusal};
+use crate::{dialect::Dialect, http, api_error::ApiError};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
-/// A server that asks for a longer wait is tried again after this, in case its quota was raised.
-const LONGEST_HOLD: Duration = Duration::from_secs(900);
+/// A server that asks for a longer wait is tried again after this time, in case its quota was raised.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(900);
 
 /// One model at an OpenAI-compatible server.
 pub struct Endpoint {
@@ -20,10 +22,10 @@ pub struct Endpoint {
     model: String,
     key: Option<String>,
     extra_fields: Map<String, Value>,
-    /// The server's last refusal and its time, until it answers with a success.
-    outage: Mutex<Option<(Refusal, Instant)>>,
+    /// The server's last error and its time, kept until a request succeeds.
+    outage: Mutex<Option<(ApiError, Instant)>>,
     pub(crate) dialect: Dialect,
-    /// The most texts that the server is thought to embed in one request.
+    /// The largest batch that the server is not known to refuse for its size.
     pub(crate) batch_limit: AtomicUsize,
 }
 
@@ -31,7 +33,7 @@ impl Endpoint {
     pub fn new(url: &str, model: &str, key: Option<&str>) -> anyhow::Result<Self> {
         let base = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut base = base.context("write the API's base URL, such as http://127.0.0.1:8080/v1")?;
-        // People often paste a method's whole address.
+        // People often paste the full URL of one method in place of the base URL.
         let path = ["/", "/chat/completions", "/embeddings"]
             .iter()
             .fold(base.path(), |path, end| path.trim_end_matches(end))
@@ -45,7 +47,7 @@ impl Endpoint {
             extra_fields: Map::new(),
             outage: Mutex::default(),
             dialect: Dialect::default(),
-            batch_limit: crate::embeddings::BATCH_SIZES[0].into(),
+            batch_limit: usize::MAX.into(),
         })
     }
 
@@ -67,8 +69,8 @@ impl Endpoint {
 
     /// Errors reach callers, so they do not hold the URL. Nothing is sent while a `Retry-After` lasts.
     pub(crate) async fn post<T: DeserializeOwned>(&self, method: &str, mut body: Value) -> anyhow::Result<T> {
-        if let Some(refusal) = self.standing_refusal() {
-            return Err(refusal.into());
+        if let Some(api_error) = self.pending_retry_after() {
+            return Err(api_error.into());
         }
         if let Some(fields) = body.as_object_mut() {
             fields.insert("model".into(), self.model.as_str().into());
@@ -89,33 +91,34 @@ impl Endpoint {
         }
         if !response.status().is_success() {
             let wait = http::retry_after(response.headers());
-            let refusal = Refusal::new(response.status(), wait, &bytes, self.key.as_deref());
-            self.note(method, &refusal);
-            return Err(refusal.into());
+            let api_error = ApiError::new(response.status(), wait, &bytes, self.key.as_deref());
+            self.record_error(method, &api_error);
+            return Err(api_error.into());
         }
-        if self.standing_refusal().is_none() {
+        if self.pending_retry_after().is_none() {
             *self.outage.lock() = None;
         }
         serde_json::from_slice(&bytes).map_err(|_| anyhow!("the reply is not in OpenAI's format"))
     }
 
-    /// The last refusal, with what is left of the wait that it asked for.
-    fn standing_refusal(&self) -> Option<Refusal> {
-        let (refusal, at) = self.outage.lock().clone()?;
-        let (wait, elapsed) = (refusal.retry_after?, at.elapsed());
-        (elapsed < wait.min(LONGEST_HOLD)).then(|| Refusal { retry_after: Some(wait - elapsed), ..refusal })
+    /// Returns the last error if its `Retry-After` still lasts, with the remaining wait.
+    fn pending_retry_after(&self) -> Option<ApiError> {
+        let (api_error, at) = self.outage.lock().clone()?;
+        let (wait, elapsed) = (api_error.retry_after?, at.elapsed());
+        (elapsed < wait.min(MAX_RETRY_AFTER)).then(|| ApiError { retry_after: Some(wait - elapsed), ..api_error })
     }
 
-    /// Logs an outage once. Unless they are about the account, the server's words can quote a prompt.
-    fn note(&self, method: &str, refusal: &Refusal) {
-        let standing_wait = self.standing_refusal().and_then(|standing| standing.retry_after);
-        if refusal.is_about_the_request() || standing_wait > refusal.retry_after {
+    /// Records an error, and logs each outage once. The server's message is logged only for account errors, since
+    /// others can quote a prompt.
+    fn record_error(&self, method: &str, api_error: &ApiError) {
+        let standing_wait = self.pending_retry_after().and_then(|standing| standing.retry_after);
+        if api_error.is_request_error() || standing_wait > api_error.retry_after {
             return;
         }
-        let before = self.outage.lock().replace((refusal.clone(), Instant::now()));
-        if before.is_none_or(|(before, _)| before.status != refusal.status) {
-            let words = if refusal.is_about_the_account() { refusal.explanation.as_str() } else { "" };
-            tracing::warn!("{method} of {} answered {}. {words}", self.model, refusal.status);
+        let before = self.outage.lock().replace((api_error.clone(), Instant::now()));
+        if before.is_none_or(|(before, _)| before.status != api_error.status) {
+            let words = if api_error.is_account_error() { api_error.explanation.as_str() } else { "" };
+            tracing::warn!("{method} of {} answered {}. {words}", self.model, api_error.status);
         }
     }
 }

@@ -1,3 +1,5 @@
+//! Extracts a skill's arguments from a user's request.
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -16,9 +18,9 @@ const INSTRUCTIONS: &str = "You fill in a skill's arguments from a user's reques
 /// Arguments that were read from a request.
 #[derive(Debug, Default)]
 pub struct Extracted {
-    /// Only values that the request or its context bears out. Required ones may be missing.
+    /// The values that the request or its context supports. Required ones may be missing.
     pub arguments: Map<String, Value>,
-    /// Why the model was given up on.
+    /// Why extraction failed, if it did.
     pub failure: Option<String>,
 }
 
@@ -48,29 +50,31 @@ impl Llm {
         // Nothing in `arguments` is required, or a model held to this shape would have to guess.
         let closed =
             |properties| json!({"type": "object", "properties": properties, "additionalProperties": false});
-        let mut shape = closed(json!({"arguments": closed(json!(wanted)), "quotes": closed(json!(quotes))}));
-        shape["required"] = json!(["arguments", "quotes"]);
+        let mut reply_schema = closed(json!({"arguments": closed(json!(wanted)), "quotes": closed(json!(quotes))}));
+        reply_schema["required"] = json!(["arguments", "quotes"]);
         for key in ["$defs", "definitions"].into_iter().filter(|key| schema.get(key).is_some()) {
-            (task[key], shape[key]) = (schema[key].clone(), schema[key].clone());
+            (task[key], reply_schema[key]) = (schema[key].clone(), schema[key].clone());
         }
 
         let source = &Source::new(request, skill.effects == Effects::None);
-        let (wanted, sound) = (&wanted, &Mutex::new(Map::new()));
+        let wanted = &wanted;
+        let grounded = &Mutex::new(Map::new());
         let check = |reply: Value| async move {
             let proposed = reply["arguments"].as_object().ok_or("`arguments` must be a JSON object.")?;
-            let (mut found, mut guessed) = (Map::new(), Vec::new());
+            let mut found = Map::new();
+            let mut guessed = Vec::new();
             for (name, value) in proposed.iter().filter(|(_, value)| !is_blank(value)) {
                 let Some(parameter) = wanted.get(name) else { continue };
                 let required = skill.required_parameters().any(|required| required == name);
                 let quote = reply["quotes"][name].as_str().unwrap_or_default();
-                if source.bears_out(value, parameter, schema, quote, required) {
+                if source.supports(value, parameter, schema, quote, required) {
                     found.insert(name.clone(), value.clone());
                 } else if required {
                     guessed.push(format!("`{name}`"));
                 }
             }
             check_against_schema(skill, given, &found).await?;
-            *sound.lock() = found;
+            *grounded.lock() = found;
             match guessed.as_slice() {
                 [] => Ok(()),
                 _ => Err(format!(
@@ -79,9 +83,9 @@ impl Llm {
                 )),
             }
         };
-        let failure = self.ask(request, INSTRUCTIONS, task, shape, check).await.err();
+        let failure = self.ask(request, INSTRUCTIONS, task, reply_schema, check).await.err();
         Extracted {
-            arguments: std::mem::take(&mut sound.lock()),
+            arguments: std::mem::take(&mut grounded.lock()),
             failure: failure.map(|error| format!("{error:#}")),
         }
     }
@@ -97,8 +101,8 @@ fn is_blank(value: &Value) -> bool {
     }
 }
 
-/// A missing value is not fed back, since that would press the model to invent one. Nor is a fault
-/// in what the caller gave, which the model cannot mend and must not see.
+/// Returns the schema errors to feed back to the model. A missing value is not one, since that would press the model
+/// to invent it. Nor is an error in the caller's own arguments, which the model cannot correct and must not see.
 async fn check_against_schema(
     skill: &Arc<Manifest>,
     given: &Map<String, Value>,

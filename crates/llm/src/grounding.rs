@@ -1,4 +1,4 @@
-//! Tells a value that the user gave from one that the model made up.
+//! Grounding: tells a value that the user gave from one that the model made up.
 
 use std::sync::LazyLock;
 
@@ -28,9 +28,9 @@ impl Source {
         Self { text: fold(&format!("{}\n{}", request.query, request.context)), may_infer }
     }
 
-    /// Free text must be there letter for letter. A choice, number or date may instead rest on
-    /// `quote`, the words that the model says it came from.
-    pub fn bears_out(
+    /// Whether the source supports a value. Free text must appear verbatim. A choice, number or date may instead be
+    /// inferred from `quote`, the words that the model cites for it.
+    pub fn supports(
         &self,
         value: &Value,
         schema: &Value,
@@ -41,32 +41,32 @@ impl Source {
         let referred = schema["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
         let schema = referred.unwrap_or(schema);
         let [_, number_words, time_words] = &*PATTERNS;
-        let quoted = self.may_infer && self.holds(quote);
+        let quoted = self.may_infer && self.contains(quote);
         let is_choice = schema.get("enum").is_some();
         let is_time = matches!(schema["format"].as_str(), Some("date" | "date-time" | "time"));
         let is_numeric = matches!(schema["type"].as_str(), Some("integer" | "number"));
         let as_number = |written: &str| {
-            self.holds_number(written) || quoted && (!required || number_words.is_match(&fold(quote)))
+            self.contains_number(written) || quoted && (!required || number_words.is_match(&fold(quote)))
         };
         match value {
             Value::Null => true,
-            Value::Bool(flag) => quoted || self.holds(&flag.to_string()),
+            Value::Bool(flag) => quoted || self.contains(&flag.to_string()),
             Value::Number(number) => as_number(number.as_str()),
             Value::String(text) if is_numeric => as_number(text.trim()),
             Value::String(text) => {
-                self.holds(text) || quoted && (is_choice || is_time && time_words.is_match(&fold(quote)))
+                self.contains(text) || quoted && (is_choice || is_time && time_words.is_match(&fold(quote)))
             }
             Value::Array(items) => {
-                items.iter().all(|item| self.bears_out(item, &schema["items"], root, quote, required))
+                items.iter().all(|item| self.supports(item, &schema["items"], root, quote, required))
             }
             Value::Object(fields) => fields.iter().all(|(name, field)| {
-                self.bears_out(field, &schema["properties"][name], root, quote, required)
+                self.supports(field, &schema["properties"][name], root, quote, required)
             }),
         }
     }
 
-    /// As whole words: "Rome" is not in "chrome".
-    fn holds(&self, words: &str) -> bool {
+    /// Matches whole words only, so "Rome" is not in "chrome".
+    fn contains(&self, words: &str) -> bool {
         let words = fold(words);
         let joins = |a: Option<char>, b: Option<char>| {
             a.zip(b).is_some_and(|(a, b)| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric())
@@ -78,8 +78,8 @@ impl Source {
             })
     }
 
-    /// Compared as digits, since long ids are too near each other as floats.
-    fn holds_number(&self, number: &str) -> bool {
+    /// Numbers are compared as digits, since long ids lose precision as floats.
+    fn contains_number(&self, number: &str) -> bool {
         let plain = |written: &str| {
             let digits = written.replace(',', "");
             let digits = if digits.contains('.') {
@@ -113,8 +113,8 @@ mod tests {
         let (text, number) = (json!({"type": "string"}), json!({"type": "number"}));
         let (unit, date) = (json!({"enum": ["celsius", "fahrenheit"]}), json!({"format": "date"}));
         let tags = json!({"items": text});
-        // Whether it stands for a skill without effects, and for one with them.
-        for (query, value, schema, quote, stands) in [
+        // Each pair says whether the value is supported for a skill without effects, and for one with effects.
+        for (query, value, schema, quote, supported) in [
             ("weather in ＰＡＲＩＳ", json!("Paris"), &text, "", [true, true]),
             ("上海冷吗", json!("上海"), &text, "", [true, true]),
             ("is it cold?", json!("London"), &text, "is it cold", [false, false]),
@@ -135,8 +135,8 @@ mod tests {
         ] {
             let request = Request { query, context: "", answer_by: None };
             let got = [true, false]
-                .map(|infer| Source::new(request, infer).bears_out(&value, schema, schema, quote, true));
-            assert_eq!(got, stands, "{value} in {query}");
+                .map(|infer| Source::new(request, infer).supports(&value, schema, schema, quote, true));
+            assert_eq!(got, supported, "{value} in {query}");
         }
     }
 }

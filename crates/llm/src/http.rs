@@ -4,7 +4,8 @@ use std::{net::IpAddr, time::Duration};
 
 use reqwest::{Client, ClientBuilder, Url, header::HeaderMap};
 
-/// A proxy from the environment cannot reach this machine's loopback, and must not see what is sent there.
+/// Returns a client builder that uses no proxy for a loopback URL. A proxy cannot reach this machine's loopback, and
+/// must not see what is sent there.
 pub fn client_for(url: &Url) -> ClientBuilder {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let is_loopback = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());

@@ -1,5 +1,5 @@
-//! What Skillet asks of an OpenAI-compatible endpoint: to pick a skill, to read its arguments out of
-//! a request, to answer a skill's prompt, and to embed texts. No reply is trusted until it has been checked here.
+//! A client for OpenAI-compatible endpoints. It picks a skill, extracts a skill's arguments from a request, runs
+//! `llm` steps, and embeds texts. Every reply is validated here before it is used.
 
 mod chat;
 mod completion;
@@ -10,10 +10,10 @@ mod extract;
 mod grounding;
 pub mod http;
 mod pick;
-mod refusal;
+mod api_error;
 mod step;
 
 pub use chat::{Llm, Request};
-pub use embeddings::{Purpose, refused_the_texts};
+pub use embeddings::{Purpose, is_input_error};
 pub use endpoint::Endpoint;
 pub use extract::Extracted;

@@ -1,3 +1,5 @@
+//! Asks the model to choose one skill from a shortlist.
+
 use serde_json::{Value, json};
 use skillet_skill::{Manifest, text::clip};
 
@@ -20,7 +22,7 @@ impl Llm {
         });
         let task = json!({"skills": described.collect::<Value>(), "context": request.context, "request": request.query});
         let choices: Value = names.iter().map(|name| json!(name)).chain([Value::Null]).collect();
-        let shape = json!({
+        let reply_schema = json!({
             "type": "object",
             "properties": {"skill": {"enum": choices}},
             "required": ["skill"],
@@ -38,6 +40,6 @@ impl Llm {
                 )),
             },
         };
-        self.ask(request, INSTRUCTIONS, task, shape, |reply| std::future::ready(check(reply))).await
+        self.ask(request, INSTRUCTIONS, task, reply_schema, |reply| std::future::ready(check(reply))).await
     }
 }

@@ -1,4 +1,4 @@
-//! A step of type `llm`.
+//! Runs a step of type `llm`.
 
 use std::time::Duration;
 
@@ -7,56 +7,57 @@ use skillet_skill::{Code, Failure, Problem, Retry, Schema, output, text::clip};
 
 use crate::{
     Endpoint,
-    chat::{RETRIES, object_in, say},
+    chat::{MAX_REPAIRS, find_json_object, chat_message},
     completion::Incomplete,
-    refusal::Refusal,
+    api_error::ApiError,
 };
 
 impl Endpoint {
-    /// A value that fits `schema`; with no schema, the reply as text. The checks of replies count against `owner`.
+    /// Returns a value that matches `schema`, or the reply as text if there is no schema. Validating replies counts
+    /// against `owner`'s share of the isolated processes.
     pub async fn answer(
         &self,
         owner: &str,
         prompt: &str,
         schema: Option<&Schema>,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<Value, Failure> {
-        tokio::time::timeout(patience, self.converse(owner, prompt, schema)).await.unwrap_or_else(|_| {
+        tokio::time::timeout(time_limit, self.converse(owner, prompt, schema)).await.unwrap_or_else(|_| {
             let failure =
-                Failure::transient(Code::TIMEOUT, format!("The LLM gave no answer in {patience:.1?}."));
+                Failure::transient(Code::TIMEOUT, format!("The LLM gave no answer in {time_limit:.1?}."));
             Err(Failure { network_timeout: true, ..failure })
         })
     }
 
     async fn converse(&self, owner: &str, prompt: &str, schema: Option<&Schema>) -> Result<Value, Failure> {
-        let shape = schema.map(Schema::as_value);
+        let reply_schema = schema.map(Schema::as_value);
         let instruction =
-            shape.map(|shape| say("system", &format!("Answer with JSON alone, to this schema: {shape}")));
-        let mut messages: Vec<Value> = instruction.into_iter().chain([say("user", prompt)]).collect();
-        let mut fault = String::new();
-        for _ in 0..=RETRIES {
-            let reply = self.complete(&messages, shape).await.map_err(failed)?;
+            reply_schema.map(|reply_schema| chat_message("system", &format!("Answer with JSON alone, to this schema: {reply_schema}")));
+        let mut messages: Vec<Value> = instruction.into_iter().chain([chat_message("user", prompt)]).collect();
+        let mut defect = String::new();
+        for _ in 0..=MAX_REPAIRS {
+            let reply = self.complete(&messages, reply_schema).await.map_err(to_failure)?;
             let answer = reply.as_str();
             let checked = match schema {
                 None if answer.is_empty() => Err("It is empty.".into()),
                 None => Ok(answer.into()),
-                Some(schema) => match output::parse(answer.as_bytes()).or_else(|_| object_in(answer)) {
+                Some(schema) => match output::parse(answer.as_bytes()).or_else(|_| find_json_object(answer)) {
                     Ok(value) => {
                         skillet_isolate::skills::conform(owner, schema, &value).await.map(|()| value)
                     }
-                    Err(fault) => Err(fault),
+                    Err(defect) => Err(defect),
                 },
             };
-            fault = match checked {
+            defect = match checked {
                 Ok(answer) => return Ok(answer),
-                Err(fault) => fault,
+                Err(defect) => defect,
             };
             messages.extend([
-                say("assistant", &clip(&reply, 2000)),
-                say("user", &format!("That cannot be used: {fault} Answer again.")),
+                chat_message("assistant", &clip(&reply, 2000)),
+                chat_message("user", &format!("That cannot be used: {defect} Answer again.")),
             ]);
         }
-        let message = format!("The LLM's {} replies were refused, the last because: {fault}", RETRIES + 1);
+        let message = format!("The LLM's {} replies were refused, the last because: {defect}", MAX_REPAIRS + 1);
         Err(Failure::permanent(Problem::new(
             Code::INVALID_RESULT,
             message,
@@ -66,31 +67,31 @@ impl Endpoint {
     }
 }
 
-fn failed(error: anyhow::Error) -> Failure {
-    let refusal: Option<&Refusal> = error.downcast_ref();
-    let message = match refusal {
-        Some(fault) if fault.status.is_server_error() && !fault.explanation.is_empty() => {
-            format!("The LLM failed with {}, and said: {:?}.", fault.status, fault.explanation)
+fn to_failure(error: anyhow::Error) -> Failure {
+    let api_error: Option<&ApiError> = error.downcast_ref();
+    let message = match api_error {
+        Some(api_error) if api_error.status.is_server_error() && !api_error.explanation.is_empty() => {
+            format!("The LLM failed with {}, and said: {:?}.", api_error.status, api_error.explanation)
         }
         // The failure itself says how long the wait is.
-        Some(refusal) => format!("The LLM failed: {}.", Refusal { retry_after: None, ..refusal.clone() }),
+        Some(api_error) => format!("The LLM failed: {}.", ApiError { retry_after: None, ..api_error.clone() }),
         None => format!("The LLM failed: {error}."),
     };
-    let fix = match (error.downcast_ref(), refusal) {
+    let fix = match (error.downcast_ref(), api_error) {
         (Some(Incomplete::TokenLimit), _) => {
             "Ask for less, or have an operator raise the limit of tokens with the worker's --llm-body."
         }
         (Some(Incomplete::Filtered | Incomplete::Declined(_)), _) => {
             "Tell the user. The same text will be refused again."
         }
-        (_, Some(refusal)) if refusal.is_about_the_request() && refusal.says_too_long() => "Send less text.",
-        (_, Some(Refusal { status, retry_after: None, .. }))
+        (_, Some(api_error)) if api_error.is_request_error() && api_error.says_too_long() => "Send less text.",
+        (_, Some(ApiError { status, retry_after: None, .. }))
             if status.is_client_error() && !matches!(status.as_u16(), 408 | 409 | 429) =>
         {
             "Have an operator check the worker's --llm settings and its log."
         }
         _ => {
-            let retry_after = refusal.and_then(|refusal| refusal.retry_after);
+            let retry_after = api_error.and_then(|api_error| api_error.retry_after);
             return Failure::transient(Code::LLM_FAILED, message).not_before(retry_after);
         }
     };

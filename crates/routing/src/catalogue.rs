@@ -1,4 +1,4 @@
-//! The skills on offer, and what is kept in memory to rank them.
+//! The indexed skills, with the statistics and vectors that ranking keeps in memory.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -16,20 +16,20 @@ use uuid::Uuid;
 
 use crate::{
     Query,
-    profile::{Profile, Text},
+    profile::{Profile, ProfileText},
     words::{keywords::Keywords, spelling::Vocabulary, terms::fold},
 };
 
 #[derive(Default)]
 pub(crate) struct Catalogue {
     /// A skill keeps its slot across versions.
-    pub skills: Vec<Offered>,
-    /// In no index and no statistic, so that they change nothing for those who do not get them.
-    pub canaries: HashMap<Name, Offered>,
+    pub skills: Vec<IndexedSkill>,
+    /// Canaries are in no index and no statistic, so that they do not affect requests that get the live version.
+    pub canaries: HashMap<Name, IndexedSkill>,
     pub keywords: Keywords,
     pub vocabulary: Vocabulary,
-    pub domains: BTreeMap<String, Members>,
-    /// Only points that attract.
+    pub domains: BTreeMap<String, DomainTotals>,
+    /// The skill slot of each positive text's point in the vector index.
     pub slot_of_point: FxHashMap<Uuid, usize>,
     /// Slots whose vectors are missing, or belong to the version before.
     pub unembedded: BTreeSet<usize>,
@@ -38,67 +38,68 @@ pub(crate) struct Catalogue {
 }
 
 #[derive(Clone)]
-pub(crate) struct Offered {
+pub(crate) struct IndexedSkill {
     pub profile: Arc<Profile>,
     pub vectors: Option<Arc<Vectors>>,
     pub disabled: bool,
 }
 
-/// For one request, what takes the place of some skills' live versions. `None` hides the skill.
-pub(crate) type StandIns = HashMap<Name, Option<Offered>>;
+/// Versions that replace the live ones for a single request. `None` hides the skill.
+pub(crate) type Overrides = HashMap<Name, Option<IndexedSkill>>;
 
-impl Offered {
-    pub fn is_open(&self) -> bool {
+impl IndexedSkill {
+    pub fn is_routable(&self) -> bool {
         !self.disabled && !self.profile.manifest.internal && self.profile.manifest.routable
     }
 
     pub fn has_its_own_vectors(&self) -> bool {
-        self.vectors.as_ref().is_some_and(|vectors| Arc::ptr_eq(&vectors.of, &self.profile))
+        self.vectors.as_ref().is_some_and(|vectors| Arc::ptr_eq(&vectors.profile, &self.profile))
     }
 }
 
-/// The skills of one domain.
+/// The totals over the skills of one domain.
 #[derive(Default)]
-pub(crate) struct Members {
+pub(crate) struct DomainTotals {
     count: usize,
     /// The sum of their centroids.
     pub vector: Vec<f32>,
 }
 
 pub(crate) struct Vectors {
-    pub of: Arc<Profile>,
-    /// In the order of [`Profile::texts`].
-    pub each: Vec<Vec<f32>>,
+    pub profile: Arc<Profile>,
+    /// One vector for each text, in the order of [`Profile::texts`].
+    pub by_text: Vec<Vec<f32>>,
     pub centroid: Vec<f32>,
     pub chinese_share: f32,
 }
 
 impl Vectors {
-    pub fn new(of: Arc<Profile>, each: Vec<Vec<f32>>) -> Self {
-        let mut centroid = vec![0.0; each.first().map_or(0, Vec::len)];
-        each.iter().take(of.offers.len()).for_each(|vector| add(&mut centroid, vector));
+    pub fn new(profile: Arc<Profile>, by_text: Vec<Vec<f32>>) -> Self {
+        let mut centroid = vec![0.0; by_text.first().map_or(0, Vec::len)];
+        by_text.iter().take(profile.positives.len()).for_each(|vector| add(&mut centroid, vector));
         normalise(&mut centroid);
         let chinese_share =
-            of.offers.iter().map(|text| text.chinese_share).sum::<f32>() / of.offers.len() as f32;
-        Self { of, each, centroid, chinese_share }
+            profile.positives.iter().map(|text| text.chinese_share).sum::<f32>() / profile.positives.len() as f32;
+        Self { profile, by_text, centroid, chinese_share }
     }
 
-    /// 1 for a text wholly in the other language, and 0 for one with a fair part in the same.
+    /// Returns 1 for a text that is wholly in the other language, and 0 for one with a fair part in the skill's
+    /// language.
     pub fn language_gap(&self, chinese_share: f32) -> f32 {
         (2.0 * (chinese_share - self.chinese_share).abs() - 1.0).max(0.0)
     }
 
-    pub fn offers(&self) -> impl Iterator<Item = (&Text, &Vec<f32>)> {
-        self.of.offers.iter().zip(&self.each)
+    pub fn positives(&self) -> impl Iterator<Item = (&ProfileText, &Vec<f32>)> {
+        self.profile.positives.iter().zip(&self.by_text)
     }
 
-    pub fn denials(&self) -> impl Iterator<Item = (&Text, &Vec<f32>)> {
-        self.of.texts().zip(&self.each).skip(self.of.offers.len())
+    pub fn negatives(&self) -> impl Iterator<Item = (&ProfileText, &Vec<f32>)> {
+        self.profile.texts().zip(&self.by_text).skip(self.profile.positives.len())
     }
 }
 
 impl Catalogue {
-    pub fn find(&self, name: &Name) -> Option<&Offered> {
+    pub fn find(&self, name: &Name) -> Option<&IndexedSkill> {
         Some(&self.skills[*self.slot_of_name.get(name)?])
     }
 
@@ -108,18 +109,19 @@ impl Catalogue {
         }
     }
 
-    /// Until it has vectors of its own, it goes by those of another version.
-    pub fn stand_in(&self, profile: Arc<Profile>) -> Offered {
+    /// Builds an override for a version. It borrows another version's vectors until it has its own.
+    pub fn override_with(&self, profile: Arc<Profile>) -> IndexedSkill {
         let name = &profile.manifest.name;
         let vectors = self.canaries.get(name).or(self.find(name)).and_then(|other| other.vectors.clone());
-        Offered { profile, vectors, disabled: false }
+        IndexedSkill { profile, vectors, disabled: false }
     }
 
-    /// The new version is found by its words at once, and by the old one's vectors until it has its own.
-    pub fn offer(&mut self, profile: Arc<Profile>) {
+    /// Adds or replaces a skill's live version. Keyword search finds the new version at once, and semantic search
+    /// uses the old version's vectors until the new one is embedded.
+    pub fn insert(&mut self, profile: Arc<Profile>) {
         let slot = *self.slot_of_name.entry(profile.manifest.name.clone()).or_insert(self.skills.len());
         if slot == self.skills.len() {
-            self.skills.push(Offered { profile: profile.clone(), vectors: None, disabled: false });
+            self.skills.push(IndexedSkill { profile: profile.clone(), vectors: None, disabled: false });
         } else {
             self.shift_domain(slot, -1.0);
             let old = std::mem::replace(&mut self.skills[slot].profile, profile.clone());
@@ -139,13 +141,13 @@ impl Catalogue {
     pub fn set_vectors(&mut self, slot: usize, vectors: Vectors) -> Vec<Uuid> {
         self.shift_domain(slot, -1.0);
         let old = self.skills[slot].vectors.take();
-        let mut unused: Vec<Uuid> = old.iter().flat_map(|old| old.of.texts()).map(|text| text.id).collect();
-        unused.retain(|id| vectors.of.texts().all(|text| text.id != *id));
+        let mut unused: Vec<Uuid> = old.iter().flat_map(|old| old.profile.texts()).map(|text| text.id).collect();
+        unused.retain(|id| vectors.profile.texts().all(|text| text.id != *id));
         for id in &unused {
             self.slot_of_point.remove(id);
         }
-        self.slot_of_point.extend(vectors.of.offers.iter().map(|text| (text.id, slot)));
-        if Arc::ptr_eq(&vectors.of, &self.skills[slot].profile) {
+        self.slot_of_point.extend(vectors.profile.positives.iter().map(|text| (text.id, slot)));
+        if Arc::ptr_eq(&vectors.profile, &self.skills[slot].profile) {
             self.unembedded.remove(&slot);
         }
         self.skills[slot].vectors = Some(vectors.into());
@@ -153,7 +155,7 @@ impl Catalogue {
         unused
     }
 
-    /// For when the model has changed.
+    /// Drops every vector, after the embedding model has changed.
     pub fn forget_vectors(&mut self) {
         self.skills.iter_mut().chain(self.canaries.values_mut()).for_each(|skill| skill.vectors = None);
         self.domains.values_mut().for_each(|members| members.vector.clear());
@@ -161,8 +163,8 @@ impl Catalogue {
         self.unembedded = (0..self.skills.len()).collect();
     }
 
-    /// The domains that a caller means, as the manifests spell them.
-    pub fn domains_named(&self, query: &Query, stand_ins: &StandIns) -> Result<Vec<String>, Problem> {
+    /// Resolves the query's domains to their spellings in the manifests.
+    pub fn domains_named(&self, query: &Query, overrides: &Overrides) -> Result<Vec<String>, Problem> {
         let names = &query.domains;
         if names.is_empty() {
             return Ok(Vec::new());
@@ -170,7 +172,7 @@ impl Catalogue {
         let plain = |name: &str| fold(name).trim().to_lowercase();
         let wanted: BTreeSet<String> = names.iter().map(|name| plain(name)).collect();
         let skills =
-            self.skills.iter().chain(stand_ins.values().flatten()).map(|skill| &*skill.profile.manifest);
+            self.skills.iter().chain(overrides.values().flatten()).map(|skill| &*skill.profile.manifest);
         let all: BTreeSet<&str> =
             skills.filter(|skill| query.may_see(skill)).map(|skill| &*skill.domain).collect();
         let found: BTreeSet<String> =
@@ -186,7 +188,7 @@ impl Catalogue {
     }
 
     fn shift_domain(&mut self, slot: usize, sign: f32) {
-        let Offered { profile, vectors: Some(vectors), .. } = &self.skills[slot] else { return };
+        let IndexedSkill { profile, vectors: Some(vectors), .. } = &self.skills[slot] else { return };
         let sum = &mut self.domains.entry(profile.manifest.domain.clone()).or_default().vector;
         sum.resize(vectors.centroid.len(), 0.0);
         sum.iter_mut().zip(&vectors.centroid).for_each(|(sum, value)| *sum += sign * value);

@@ -1,34 +1,37 @@
-//! Finds the skills that fit a request: recalls by meaning and by keyword, ranks what was recalled,
-//! and decides whether to answer with one skill, several, a question or none.
+//! Finds the skills that fit a request. Routing retrieves candidates by embedding and by keyword, ranks them, and
+//! decides whether to answer with one skill, several, a question or none.
+//!
+//! [`Recall`] holds the live skills and ranks them. [`Chooser`] is the async entry point, and adds an optional LLM.
 
 mod catalogue;
-mod choose;
 pub mod eval;
+mod index;
 mod indexing;
-mod meaning;
 mod overlap;
+mod parse;
 mod profile;
+mod query;
 mod question;
 mod rank;
-mod reading;
-mod recall;
+mod result;
 mod review;
-mod routing;
+mod selector;
+mod semantic;
 mod siblings;
 mod vectors;
 mod words;
 
-pub use choose::{Chooser, Filled};
-pub use meaning::{DEFAULT_MODEL, Embedder, Meaning};
+pub use index::Recall;
 pub use overlap::Overlap;
-pub use rank::Evidence;
-pub use recall::Recall;
+pub use query::Query;
+pub use result::{Candidate, Decision, Domain, Evidence, Intent, Rewrite, Routed, Routing, Signals};
 pub use review::{Review, RoutingRegression};
-pub use routing::{Candidate, Decision, Domain, Intent, Query, Rewrite, Routed, Routing, Signals};
+pub use selector::{Chooser, Filled};
+pub use semantic::{DEFAULT_MODEL, Embedder, Meaning};
 pub use vectors::IndexPlace;
 pub use words::synonyms::Synonyms;
 
-/// Hears about work that takes long enough to show.
+/// Receives the progress of work that takes long enough to show to a user.
 pub trait Progress: Send + Sync {
     fn downloading(&self, file: &str, bytes: u64, total: Option<u64>);
     fn indexing(&self, skills: usize, total: usize);

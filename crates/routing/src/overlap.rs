@@ -1,21 +1,21 @@
-//! How alike the descriptions of two skills are.
+//! Measures how similar the descriptions of two skills are.
 
 use skillet_skill::Name;
 
 use crate::{
     Recall,
-    catalogue::Offered,
-    meaning::{Sense, Space},
+    catalogue::IndexedSkill,
+    semantic::{QueryEmbedding, VectorSpace},
     siblings::are_siblings,
-    words::terms::Key,
+    words::terms::TermHash,
 };
 
-/// From here, two skills are worth a look.
-const OVERLAPPING: f32 = 0.65;
-/// From here, they say the same.
-pub(crate) const DUPLICATE: f32 = 0.8;
-/// Every pair is compared, so the work grows with the square of this.
-const MOST_SKILLS_COMPARED: usize = 5000;
+/// The similarity from which two skills are reported as overlapping.
+const OVERLAP_THRESHOLD: f32 = 0.65;
+/// The similarity from which two descriptions count as duplicates.
+pub(crate) const DUPLICATE_THRESHOLD: f32 = 0.8;
+/// Every pair is compared, so the work grows with the square of the number of skills.
+const MAX_SKILLS_COMPARED: usize = 5000;
 
 #[derive(Clone, Debug)]
 pub struct Overlap {
@@ -24,38 +24,38 @@ pub struct Overlap {
     pub likeness: f32,
 }
 
-/// A skill that others are held against.
-pub(crate) struct Yardstick<'a> {
-    skill: &'a Offered,
-    sense: Option<Sense>,
+/// Compares one skill with others.
+pub(crate) struct Comparator<'a> {
+    skill: &'a IndexedSkill,
+    embedding: Option<QueryEmbedding>,
 }
 
-impl<'a> Yardstick<'a> {
-    pub fn new(skill: &'a Offered, space: Option<&Space>) -> Self {
+impl<'a> Comparator<'a> {
+    pub fn new(skill: &'a IndexedSkill, space: Option<&VectorSpace>) -> Self {
         Self {
             skill,
-            sense: space.zip(skill.vectors.as_ref()).map(|(space, vectors)| space.sense_of(&vectors.each[0])),
+            embedding: space.zip(skill.vectors.as_ref()).map(|(space, vectors)| space.as_query(&vectors.by_text[0])),
         }
     }
 
-    /// By the share of words in common, or by meaning if that says more.
-    pub fn likeness(&self, other: &Offered) -> f32 {
+    /// Returns the share of words in common, or the embeddings' similarity if that is higher.
+    pub fn likeness(&self, other: &IndexedSkill) -> f32 {
         let (ours, theirs) = (&self.skill.profile, &other.profile);
-        let common = in_common(&ours.gist, &theirs.gist);
-        let words = common as f32 / (ours.gist.len() + theirs.gist.len() - common).max(1) as f32;
-        let sensed = self.sense.as_ref().zip(other.vectors.as_ref());
-        let meaning =
-            sensed.map(|(sense, vectors)| sense.likeness(&vectors.each[0], theirs.offers[0].chinese_share));
-        words.max(meaning.unwrap_or_default())
+        let common = in_common(&ours.description_terms, &theirs.description_terms);
+        let words = common as f32 / (ours.description_terms.len() + theirs.description_terms.len() - common).max(1) as f32;
+        let embedded = self.embedding.as_ref().zip(other.vectors.as_ref());
+        let by_embedding =
+            embedded.map(|(embedding, vectors)| embedding.likeness(&vectors.by_text[0], theirs.positives[0].chinese_share));
+        words.max(by_embedding.unwrap_or_default())
     }
 
-    pub fn is_a_copy_of(&self, other: &Offered) -> bool {
-        self.likeness(other) >= DUPLICATE
+    pub fn is_duplicate_of(&self, other: &IndexedSkill) -> bool {
+        self.likeness(other) >= DUPLICATE_THRESHOLD
             && !are_siblings(&self.skill.profile.manifest, &other.profile.manifest)
     }
 
-    pub fn overlap(&self, other: &Offered, least: f32) -> Option<Overlap> {
-        let likeness = Some(self.likeness(other)).filter(|likeness| *likeness >= least)?;
+    pub fn overlap(&self, other: &IndexedSkill, threshold: f32) -> Option<Overlap> {
+        let likeness = Some(self.likeness(other)).filter(|likeness| *likeness >= threshold)?;
         Some(Overlap {
             skills: [self.skill, other].map(|skill| skill.profile.manifest.name.clone()),
             likeness,
@@ -64,11 +64,12 @@ impl<'a> Yardstick<'a> {
 }
 
 impl Recall {
-    /// The most alike first; of one skill if it is named. `None` if there are too many skills to compare them all.
+    /// Lists the overlapping pairs, most similar first, for one skill or for all. Returns `None` if there are too
+    /// many skills to compare them all.
     pub fn overlaps(&self, of: Option<&Name>) -> Option<Vec<Overlap>> {
-        let (skills, space) =
-            (self.open_skills(), self.meaning.as_ref().ok().and_then(|meaning| meaning.space().ok()));
-        if of.is_none() && skills.len() > MOST_SKILLS_COMPARED {
+        let skills = self.routable_skills();
+        let space = self.semantic.as_ref().ok().and_then(|semantic| semantic.space().ok());
+        if of.is_none() && skills.len() > MAX_SKILLS_COMPARED {
             return None;
         }
         let mut found = Vec::new();
@@ -78,21 +79,21 @@ impl Recall {
                 Some(name) if *name == skill.profile.manifest.name => &skills[..index],
                 Some(_) => continue,
             };
-            let yardstick = Yardstick::new(skill, space.as_deref());
+            let comparator = Comparator::new(skill, space.as_deref());
             let others = earlier.iter().chain(&skills[index + 1..]);
-            found.extend(others.filter_map(|other| yardstick.overlap(other, OVERLAPPING)));
+            found.extend(others.filter_map(|other| comparator.overlap(other, OVERLAP_THRESHOLD)));
         }
         found.sort_by(|a, b| b.likeness.total_cmp(&a.likeness));
         Some(found)
     }
 
-    /// A copy, so that long work on it delays no release.
-    pub(crate) fn open_skills(&self) -> Vec<Offered> {
-        self.catalogue.read().skills.iter().filter(|skill| skill.is_open()).cloned().collect()
+    /// Returns a copy of the routable skills, so that long work on them holds no lock and delays no release.
+    pub(crate) fn routable_skills(&self) -> Vec<IndexedSkill> {
+        self.catalogue.read().skills.iter().filter(|skill| skill.is_routable()).cloned().collect()
     }
 }
 
-/// `others` is sorted.
-pub(crate) fn in_common(keys: &[Key], others: &[Key]) -> usize {
+/// Counts the keys that are also in `others`, which must be sorted.
+pub(crate) fn in_common(keys: &[TermHash], others: &[TermHash]) -> usize {
     keys.iter().filter(|key| others.binary_search(key).is_ok()).count()
 }

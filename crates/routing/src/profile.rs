@@ -1,4 +1,5 @@
-//! A skill as routing sees it: what it offers and what it denies, as texts and as terms.
+//! A skill as routing sees it: texts and terms for what the skill does (positives) and what it is not for
+//! (negatives).
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -7,41 +8,42 @@ use skillet_skill::Manifest;
 use uuid::Uuid;
 
 use crate::words::{
-    cue::Cue,
+    key_phrase::KeyPhrase,
     negatives,
-    terms::{Key, chinese_share, fold, is_filler, key_set, keys, terms, units},
+    terms::{TermHash, chinese_share, fold, is_stop_word, key_set, keys, terms, tokens},
 };
 
-/// Further examples count only by their words.
-const MOST_EMBEDDED_EXAMPLES: usize = 64;
-const MOST_DENIALS: usize = 24;
+/// Examples beyond this number count only in keyword search.
+const MAX_EMBEDDED_EXAMPLES: usize = 64;
+const MAX_NEGATIVES: usize = 24;
 const SCHEMA_DEPTH: usize = 4;
 
 pub(crate) struct Profile {
     pub manifest: Arc<Manifest>,
-    /// Never empty.
-    pub offers: Vec<Text>,
-    pub denials: Vec<Text>,
-    pub hints: Vec<Cue>,
-    pub negative_keywords: Vec<Cue>,
-    /// Sorted. The terms of its name, description and hints, which say what it does.
-    pub purpose: Vec<Key>,
-    /// Sorted. The telling terms of its description alone.
-    pub gist: Vec<Key>,
-    /// Sorted, and each as often as it counts.
-    pub terms: Vec<Key>,
-    /// Sorted. These come only from learned requests, so no explanation may name them.
-    pub private_terms: Vec<Key>,
+    /// The texts that say what the skill does. There is always at least one.
+    pub positives: Vec<ProfileText>,
+    pub negatives: Vec<ProfileText>,
+    pub hints: Vec<KeyPhrase>,
+    pub negative_keywords: Vec<KeyPhrase>,
+    /// The sorted terms of the skill's name, description and trigger hints.
+    pub purpose: Vec<TermHash>,
+    /// The sorted terms of the description, without stop words.
+    pub description_terms: Vec<TermHash>,
+    /// The sorted terms for BM25, each repeated as often as it counts.
+    pub terms: Vec<TermHash>,
+    /// The sorted terms that come only from learned requests. Those are callers' data, so no explanation may name
+    /// them.
+    pub private_terms: Vec<TermHash>,
     /// The manifest's own words, folded.
     pub wording: String,
 }
 
-/// Something that gets a vector.
-pub(crate) struct Text {
-    /// The same on every router, and for as long as the text stays.
+/// A text that is embedded.
+pub(crate) struct ProfileText {
+    /// An id that depends only on the skill and the text, so that it is the same on every router.
     pub id: Uuid,
     pub text: String,
-    pub keys: Vec<Key>,
+    pub keys: Vec<TermHash>,
     pub chinese_share: f32,
 }
 
@@ -50,17 +52,17 @@ impl Profile {
         let skill = &*manifest;
         let name = skill.name.as_str().replace(['_', '-'], " ");
         let description = fold(&skill.description);
-        let (offered, mut denied) = negatives::split(&description);
+        let (positive, mut negative) = negatives::split(&description);
         let negative_description = fold(skill.negative_description.as_deref().unwrap_or_default());
-        denied.push(&negative_description);
+        negative.push(&negative_description);
         let hints = fold(&skill.trigger_hints.join(", "));
         let examples: Vec<String> = skill.examples.iter().map(|example| fold(&example.input)).collect();
         let learned: Vec<String> = learned.iter().map(|request| fold(request)).collect();
 
         let mut parameters = String::new();
         parameter_text(skill.input_schema.as_value(), SCHEMA_DEPTH, &mut parameters);
-        // The name and the hints were chosen to be found by, so they count twice.
-        let wording = [&*name, &name, &hints, &hints, &offered, &examples.join("\n"), &parameters].join("\n");
+        // Authors choose the name and the hints for search, so they count twice.
+        let wording = [&*name, &name, &hints, &hints, &positive, &examples.join("\n"), &parameters].join("\n");
         let mut all_terms = keys(&terms(&wording));
         all_terms.sort_unstable();
         let own_terms = all_terms.clone();
@@ -71,22 +73,23 @@ impl Profile {
         all_terms.extend(learned_terms);
         all_terms.sort_unstable();
 
-        let purpose = key_set([&*name, &offered, &hints]);
-        let gist = key_set([&*offered]).into_iter().filter(|key| !is_filler(*key)).collect();
-        let offers = [format!("{} ({name})", offered.trim()), hints].into_iter();
-        let offers = offers.chain(examples.into_iter().take(MOST_EMBEDDED_EXAMPLES)).chain(learned);
+        let purpose = key_set([&*name, &positive, &hints]);
+        let description_terms = key_set([&*positive]).into_iter().filter(|key| !is_stop_word(*key)).collect();
+        let positives = [format!("{} ({name})", positive.trim()), hints].into_iter();
+        let positives = positives.chain(examples.into_iter().take(MAX_EMBEDDED_EXAMPLES)).chain(learned);
         // "An article or text" leaves the lone word "text", which must not count against a skill that uses it too.
         let is_own_word =
-            |phrase: &str| matches!(&units(phrase)[..], [word] if own_terms.contains(&word.key));
-        let denials = denied.into_iter().flat_map(negatives::phrases);
-        let denials = denials.filter(|phrase| !is_own_word(phrase)).take(MOST_DENIALS);
+            |phrase: &str| matches!(&tokens(phrase)[..], [word] if own_terms.contains(&word.key));
+        let negatives = negative.into_iter().flat_map(negatives::phrases);
+        let negatives = negatives.filter(|phrase| !is_own_word(phrase)).take(MAX_NEGATIVES);
         Self {
-            offers: texts(skill, "offer", offers),
-            denials: texts(skill, "denial", denials),
-            hints: Cue::each(&skill.trigger_hints),
-            negative_keywords: Cue::each(&skill.negative_keywords),
+            // "offer" and "denial" go into the ids of stored points, so they must not change.
+            positives: texts(skill, "offer", positives),
+            negatives: texts(skill, "denial", negatives),
+            hints: KeyPhrase::each(&skill.trigger_hints),
+            negative_keywords: KeyPhrase::each(&skill.negative_keywords),
             purpose,
-            gist,
+            description_terms,
             terms: all_terms,
             private_terms,
             wording,
@@ -94,10 +97,11 @@ impl Profile {
         }
     }
 
-    pub fn texts(&self) -> impl Iterator<Item = &Text> {
-        self.offers.iter().chain(&self.denials)
+    pub fn texts(&self) -> impl Iterator<Item = &ProfileText> {
+        self.positives.iter().chain(&self.negatives)
     }
 
+    /// Whether two versions agree in everything that routing uses.
     pub fn routes_like(&self, other: &Self) -> bool {
         let (a, b) = (&self.manifest, &other.manifest);
         self.wording == other.wording
@@ -106,14 +110,15 @@ impl Profile {
                 == (b.priority, b.internal, b.routable, &b.negative_keywords)
     }
 
-    pub fn shows(&self, key: Key) -> bool {
+    /// Whether the skill has this term, and an explanation may name it.
+    pub fn shows(&self, key: TermHash) -> bool {
         self.terms.binary_search(&key).is_ok() && self.private_terms.binary_search(&key).is_err()
     }
 }
 
-fn texts(skill: &Manifest, kind: &str, texts: impl Iterator<Item = String>) -> Vec<Text> {
+fn texts(skill: &Manifest, kind: &str, texts: impl Iterator<Item = String>) -> Vec<ProfileText> {
     let mut seen = HashSet::new();
-    let text = |text: String| Text {
+    let text = |text: String| ProfileText {
         id: Uuid::new_v5(
             &Uuid::NAMESPACE_OID,
             format!("{}\n{}\n{kind}\n{text}", skill.name, skill.domain).as_bytes(),

@@ -1,4 +1,4 @@
-//! What to ask the user, in the language of the request.
+//! Builds the question to ask the user, in the language of the request.
 
 use skillet_skill::{Manifest, text::clip};
 

@@ -1,4 +1,4 @@
-//! What offering a version would do to routing, found without offering it to anyone.
+//! Finds what releasing a version would do to routing, without routing any caller to that version.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -7,13 +7,13 @@ use skillet_skill::{Manifest, Name};
 
 use crate::{
     Decision, Overlap, Query, Recall, Routing,
-    catalogue::{Offered, StandIns},
+    catalogue::{IndexedSkill, Overrides},
     eval::Case,
-    overlap::{DUPLICATE, Yardstick, in_common},
+    overlap::{DUPLICATE_THRESHOLD, Comparator, in_common},
 };
 
-/// Examples are replayed from the nearest skill outwards, until so many in a row were safe.
-const SAFE_IN_A_ROW: usize = 100;
+/// Examples are replayed from the nearest skill outwards, until this many in a row show no regression.
+const MAX_CONSECUTIVE_PASSES: usize = 100;
 
 #[derive(Default)]
 pub struct Review {
@@ -23,11 +23,11 @@ pub struct Review {
     pub keyword_only_reason: Option<String>,
 }
 
-/// A request that routing would serve worse because of the newcomer.
+/// A request that would be routed worse because of the new version.
 pub struct RoutingRegression {
     pub query: String,
     pub is_golden: bool,
-    /// Empty if no skill should fit.
+    /// The expected skills. The list is empty if no skill should fit.
     pub expect: Vec<Name>,
     pub decision: Decision,
     pub first: Option<Name>,
@@ -35,15 +35,15 @@ pub struct RoutingRegression {
 
 struct Replay<'a> {
     recall: &'a Recall,
-    newcomer: &'a Name,
-    before: StandIns,
-    after: StandIns,
+    subject: &'a Name,
+    before: Overrides,
+    after: Overrides,
     review: Review,
 }
 
 impl Recall {
-    /// `before` is the version that `after` would replace. What was wrong with that one is not held against this.
-    /// With `rivals`, only the descriptions and examples of those skills are looked at.
+    /// Reviews `after`, which would replace `before`. A flaw that `before` already had is not reported. If `rivals`
+    /// is given, only the descriptions and examples of those skills are checked.
     pub fn review(
         &self,
         before: Option<Arc<Manifest>>,
@@ -51,56 +51,58 @@ impl Recall {
         golden: &[Case],
         rivals: Option<&HashSet<Name>>,
     ) -> Review {
-        let (before, after) = (before.map(|skill| self.profile(skill)), self.profile(after));
+        let before = before.map(|skill| self.profile(skill));
+        let after = self.profile(after);
         if after.manifest.internal
             || !after.manifest.routable
             || before.as_ref().is_some_and(|before| before.routes_like(&after))
         {
             return Review::default();
         }
-        let meaning = self.meaning.as_ref().ok().and_then(|meaning| Some((meaning, meaning.space().ok()?)));
-        let stand_in = |profile| {
-            let plain = self.catalogue.read().stand_in(Arc::new(profile));
+        let semantic = self.semantic.as_ref().ok().and_then(|semantic| Some((semantic, semantic.space().ok()?)));
+        let override_with = |profile| {
+            let plain = self.catalogue.read().override_with(Arc::new(profile));
             let embedded =
-                meaning.as_ref().and_then(|(meaning, space)| plain.clone().embedded(meaning, space).ok());
-            embedded.unwrap_or(Offered { vectors: None, ..plain })
+                semantic.as_ref().and_then(|(semantic, space)| plain.clone().embedded(semantic, space).ok());
+            embedded.unwrap_or(IndexedSkill { vectors: None, ..plain })
         };
-        let (before, after) = (before.map(stand_in), stand_in(after));
-        let newcomer = &after.profile.manifest.name;
-        let mut others = self.open_skills();
-        others.retain(|other| other.profile.manifest.name != *newcomer);
+        let before = before.map(override_with);
+        let after = override_with(after);
+        let subject = &after.profile.manifest.name;
+        let mut others = self.routable_skills();
+        others.retain(|other| other.profile.manifest.name != *subject);
         others.retain(|other| rivals.is_none_or(|rivals| rivals.contains(&other.profile.manifest.name)));
 
-        let yardstick = |skill| Yardstick::new(skill, meaning.as_ref().map(|(_, space)| &**space));
-        let (old, new) =
-            (before.as_ref().filter(|before| before.is_open()).map(yardstick), yardstick(&after));
-        let was_a_twin = |other| old.as_ref().is_some_and(|old| old.is_a_copy_of(other));
-        let duplicates = others.iter().filter(|other| new.is_a_copy_of(other) && !was_a_twin(other));
-        let duplicates = duplicates.filter_map(|other| new.overlap(other, DUPLICATE));
+        let comparator = |skill| Comparator::new(skill, semantic.as_ref().map(|(_, space)| &**space));
+        let old = before.as_ref().filter(|before| before.is_routable()).map(comparator);
+        let new = comparator(&after);
+        let was_duplicate = |other| old.as_ref().is_some_and(|old| old.is_duplicate_of(other));
+        let duplicates = others.iter().filter(|other| new.is_duplicate_of(other) && !was_duplicate(other));
+        let duplicates = duplicates.filter_map(|other| new.overlap(other, DUPLICATE_THRESHOLD));
         let mut replay = Replay {
             recall: self,
-            newcomer,
+            subject,
             review: Review { duplicates: duplicates.collect(), ..Review::default() },
-            before: [(newcomer.clone(), before.clone())].into(),
-            after: [(newcomer.clone(), Some(after.clone()))].into(),
+            before: [(subject.clone(), before.clone())].into(),
+            after: [(subject.clone(), Some(after.clone()))].into(),
         };
         for case in golden {
-            replay.is_stolen(&case.query, &case.expect, true);
+            replay.regresses(&case.query, &case.expect, true);
         }
         let mut nearest: Vec<_> =
-            others.iter().map(|other| (pull(&after, other), &other.profile.manifest)).collect();
+            others.iter().map(|other| (proximity(&after, other), &other.profile.manifest)).collect();
         nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let mut safe = 0;
+        let mut passes = 0;
         for (_, owner) in nearest {
             for example in &owner.examples {
                 let query = Query { text: example.input.clone(), ..Query::default() };
-                safe = if replay.is_stolen(&query, std::slice::from_ref(&owner.name), false) {
+                passes = if replay.regresses(&query, std::slice::from_ref(&owner.name), false) {
                     0
                 } else {
-                    safe + 1
+                    passes + 1
                 };
             }
-            if safe >= SAFE_IN_A_ROW {
+            if passes >= MAX_CONSECUTIVE_PASSES {
                 break;
             }
         }
@@ -109,9 +111,9 @@ impl Recall {
 }
 
 impl Replay<'_> {
-    fn is_stolen(&mut self, query: &Query, expect: &[Name], is_golden: bool) -> bool {
+    fn regresses(&mut self, query: &Query, expect: &[Name], is_golden: bool) -> bool {
         let query = Query { limit: 2, ..query.clone() };
-        let route = |stand_ins| self.recall.route_with(&query, stand_ins).ok().map(|routed| routed.routing);
+        let route = |overrides| self.recall.route_with(&query, overrides).ok().map(|routed| routed.routing);
         let Some(after) = route(&self.after) else { return false };
         self.review.replayed += 1;
         self.review.keyword_only_reason =
@@ -121,26 +123,26 @@ impl Replay<'_> {
             Decision::Ambiguous | Decision::Several => after.candidates.len(),
         };
         let contends =
-            after.candidates.iter().take(contenders).any(|candidate| candidate.name == *self.newcomer);
-        let stolen = (contends || expect.contains(self.newcomer))
+            after.candidates.iter().take(contenders).any(|candidate| candidate.name == *self.subject);
+        let regressed = (contends || expect.contains(self.subject))
             && route(&self.before).is_some_and(|before| {
-                // The order of skills that all fail to fit takes nothing from anyone.
+                // If nothing fits either way, a change in the candidates' order is no regression.
                 (before.decision, after.decision) != (Decision::NoMatch, Decision::NoMatch)
-                    && service(&after, expect) < service(&before, expect)
+                    && grade(&after, expect) < grade(&before, expect)
             });
-        self.review.regressions.extend(stolen.then(|| RoutingRegression {
+        self.review.regressions.extend(regressed.then(|| RoutingRegression {
             query: query.text,
             is_golden,
             expect: expect.to_vec(),
             decision: after.decision,
             first: after.candidates.first().map(|first| first.name.clone()),
         }));
-        stolen
+        regressed
     }
 }
 
-/// 2 if the decision is right, 1 if at least the right skills come first, and otherwise 0.
-fn service(routing: &Routing, expect: &[Name]) -> u8 {
+/// Returns 2 if the decision is right, 1 if at least the right skills come first, and otherwise 0.
+fn grade(routing: &Routing, expect: &[Name]) -> u8 {
     let leaders = &routing.candidates[..expect.len().min(routing.candidates.len())];
     let lead = expect.iter().all(|name| leaders.iter().any(|leader| leader.name == *name));
     match (expect.len(), routing.decision) {
@@ -151,13 +153,13 @@ fn service(routing: &Routing, expect: &[Name]) -> u8 {
     }
 }
 
-/// How near the newcomer is to the nearest text of `other`, by words and meaning together.
-fn pull(newcomer: &Offered, other: &Offered) -> f32 {
-    let texts = other.profile.offers.iter();
+/// Measures how near the reviewed skill is to the nearest text of `other`, by keywords and embeddings together.
+fn proximity(subject: &IndexedSkill, other: &IndexedSkill) -> f32 {
+    let texts = other.profile.positives.iter();
     let words = texts
-        .map(|text| in_common(&text.keys, &newcomer.profile.terms) as f32 / text.keys.len().max(1) as f32);
-    let vectors = newcomer.vectors.iter().zip(&other.vectors);
-    let meaning =
-        vectors.flat_map(|(ours, theirs)| theirs.offers().map(|(_, vector)| dot(vector, &ours.centroid)));
-    words.fold(0.0, f32::max) + meaning.fold(0.0, f32::max)
+        .map(|text| in_common(&text.keys, &subject.profile.terms) as f32 / text.keys.len().max(1) as f32);
+    let vectors = subject.vectors.iter().zip(&other.vectors);
+    let by_embedding =
+        vectors.flat_map(|(ours, theirs)| theirs.positives().map(|(_, vector)| dot(vector, &ours.centroid)));
+    words.fold(0.0, f32::max) + by_embedding.fold(0.0, f32::max)
 }

@@ -1,8 +1,9 @@
-//! Tells a copy from a sibling: one text written for two subjects, such as a client's guide for Go and for Java.
+//! Tells a duplicate from a sibling. Siblings share one text but differ in subject, such as a client's guide for Go
+//! and for Java.
 
 use skillet_skill::Manifest;
 
-use crate::words::terms::{Key, Term, fold, key_set, units};
+use crate::words::terms::{TermHash, Term, fold, key_set, tokens};
 
 /// Whether each description has a subject that the other skill never mentions.
 pub(crate) fn are_siblings(one: &Manifest, other: &Manifest) -> bool {
@@ -16,9 +17,9 @@ fn has_a_subject_apart_from(skill: &Manifest, other: &Manifest) -> bool {
 
 /// The proper names in a description, and the words that it shares with the skill's name. The first word is
 /// left out, since that is the verb, and a copy often swaps it for a synonym.
-fn subjects(skill: &Manifest) -> Vec<Key> {
+fn subjects(skill: &Manifest) -> Vec<TermHash> {
     let description = fold(&skill.description);
-    let words = units(&description);
+    let words = tokens(&description);
     let in_the_name = key_set([skill.name.as_str()]);
     let is_a_proper_name = |word: &Term| {
         let before = description[..word.span.start].trim_end();

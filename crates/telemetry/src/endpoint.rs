@@ -1,4 +1,4 @@
-//! `/metrics`, `/readyz` and `/livez`, over plain HTTP.
+//! Serves `/metrics`, `/readyz` and `/livez` over plain HTTP, and describes every metric.
 
 use std::time::Duration;
 
@@ -11,22 +11,23 @@ use metrics::{Unit, describe_counter, describe_gauge, describe_histogram, gauge}
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::{net::TcpListener, sync::watch, time::sleep};
 
-const SECONDS: [f64; 16] =
+const BUCKET_SECONDS: [f64; 16] =
     [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0, 600.0];
-/// Samples pile up until they are sorted into buckets, which a scrape does too.
-const UPKEEP: Duration = Duration::from_secs(5);
+/// Histogram samples use memory until upkeep or a scrape sorts them into buckets.
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Whether the process can do its work, or why not.
 pub type Readiness = watch::Receiver<Result<(), String>>;
 
-/// Starts counting, and serves in the background. Once for each process.
+/// Installs the metrics recorder, and serves the endpoints in the background. Call it once in each process.
 pub fn serve_metrics(listener: TcpListener, readiness: Readiness) -> anyhow::Result<()> {
-    let recorder = PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder()?;
+    let recorder = PrometheusBuilder::new().set_buckets(&BUCKET_SECONDS)?.install_recorder()?;
     describe();
-    let (upkeep, for_metrics) = (recorder.clone(), readiness.clone());
+    let upkeep = recorder.clone();
+    let for_metrics = readiness.clone();
     tokio::spawn(async move {
         loop {
-            sleep(UPKEEP).await;
+            sleep(UPKEEP_INTERVAL).await;
             upkeep.run_upkeep();
         }
     });
@@ -54,7 +55,7 @@ fn describe() {
         ("skillet_calls_total", "Calls that ended or got a ticket, by skill, state and problem code."),
         (
             "skillet_quick_calls_total",
-            "Calls that could run ahead of the queue, by what came of their offer to a worker.",
+            "Calls that could run ahead of the queue, by their outcome on the fast path.",
         ),
         ("skillet_fuel_used_total", "Fuel that components used, by skill."),
         ("skillet_component_cache_total", "Lookups of components, by where each was found."),

@@ -1,7 +1,7 @@
-//! What a process tells about itself: logs, traces, metrics, and whether it is ready.
+//! Sets up a process's logs, traces, metrics and health endpoints.
 //!
-//! Other crates open spans with `tracing`, under the target [`SPANS`], and count with `metrics`. Unless
-//! something here is switched on, neither costs anything.
+//! Other crates open spans with `tracing`, under the target [`SPANS`], and record metrics with `metrics`. Neither
+//! costs anything until it is switched on here.
 
 mod endpoint;
 mod logs;

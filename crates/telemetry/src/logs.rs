@@ -1,3 +1,5 @@
+//! Installs the `tracing` subscriber, which writes log lines and exports spans.
+
 use std::io::{IsTerminal, stderr};
 
 use tracing::Level;
@@ -16,10 +18,10 @@ pub enum LogFormat {
     Json,
 }
 
-/// Once for each process.
+/// Installs the global subscriber. Call it once in each process.
 pub fn start(format: LogFormat, exporter: Option<&Exporter>) {
     let filter = EnvFilter::try_from_env("SKILLET_LOG").unwrap_or_else(|_| DEFAULT_FILTER.into());
-    // Libraries' lower levels quote what they send, such as a query's parameters.
+    // Libraries are capped at WARN, because their lower levels quote what they send, such as a query's parameters.
     let quiet = Targets::new().with_default(Level::WARN).with_target("skillet", Level::TRACE);
     let lines = fmt::layer().with_writer(stderr);
     let lines = match format {
@@ -28,7 +30,7 @@ pub fn start(format: LogFormat, exporter: Option<&Exporter>) {
             lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed()
         }
     };
-    // A filter on one layer would still let every span be made.
+    // With no exporter the filters are global, since a per-layer filter would still let every span be created.
     let Some(exporter) = exporter else {
         return tracing_subscriber::registry().with(lines.and_then(filter).and_then(quiet)).init();
     };

@@ -12,11 +12,12 @@ use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 /// The specification's default.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Spans are exported from a plain thread, and reqwest needs Tokio.
+/// An HTTP client that runs its requests on Tokio, which reqwest needs, because spans are exported from a plain
+/// thread.
 #[derive(Debug)]
 struct OnRuntime(reqwest::Client, Handle);
 
-/// Returns none if traces are off. `flag` takes the place of `OTEL_EXPORTER_OTLP_ENDPOINT`, and wins over it.
+/// Returns `None` if traces are off. `flag` is the value of `--otlp`, which overrides `OTEL_EXPORTER_OTLP_ENDPOINT`.
 pub(crate) fn exporter(flag: Option<String>) -> anyhow::Result<Option<SpanExporter>> {
     let chosen = variable("OTEL_TRACES_EXPORTER")
         .map(|names| names.split(',').any(|name| name.trim().eq_ignore_ascii_case("otlp")));
@@ -42,7 +43,8 @@ fn over_grpc(flag: Option<String>) -> anyhow::Result<SpanExporter> {
     } else {
         "http://"
     };
-    let (endpoint, mut builder) = (format!("{scheme}{endpoint}"), SpanExporter::builder().with_tonic());
+    let endpoint = format!("{scheme}{endpoint}");
+    let mut builder = SpanExporter::builder().with_tonic();
     if endpoint.starts_with("https:") {
         let mut tls = match file("CERTIFICATE")? {
             Some(authority) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority)),
@@ -68,7 +70,7 @@ fn over_http(flag: Option<String>) -> anyhow::Result<SpanExporter> {
     }
     let builder = SpanExporter::builder().with_http().with_protocol(Protocol::HttpBinary);
     let builder = builder.with_http_client(OnRuntime(client.build()?, Handle::current()));
-    // The library reads the variables itself, and adds the path to the one that serves every signal.
+    // Without the flag, the library reads the variables itself, and appends `/v1/traces` to the general endpoint.
     Ok(match flag {
         Some(base) => builder.with_endpoint(format!("{}/v1/traces", base.trim_end_matches('/'))).build()?,
         None => builder.build()?,

@@ -16,18 +16,20 @@ use tracing_subscriber::{Layer, registry::LookupSpan};
 
 use crate::otlp;
 
+/// The `tracing` target of the spans that are exported.
 pub const SPANS: &str = "span";
-/// What W3C asks every party to pass on. Records hold the context, and must stay small.
-const MOST_HEADER_BYTES: usize = 512;
+/// The size that W3C Trace Context asks every party to propagate. Call records hold the context, and must stay
+/// small.
+const MAX_HEADER_BYTES: usize = 512;
 const LAST_EXPORT_TIMEOUT: Duration = Duration::from_secs(1);
 
 static WITH_DATA: AtomicBool = AtomicBool::new(false);
 
-/// `traceparent`, and perhaps `tracestate`.
+/// The `traceparent` header, and perhaps `tracestate`.
 pub type Carrier = BTreeMap<String, String>;
 
 pub struct Traces {
-    /// The receiver's address, if it is not to come from the standard variables.
+    /// The collector's address, if it is not to come from the standard variables.
     pub endpoint: Option<String>,
     pub service: &'static str,
     /// Whether spans hold queries, arguments and outputs.
@@ -38,10 +40,10 @@ pub struct Traces {
 pub struct Exporter(SdkTracerProvider);
 
 impl Exporter {
-    /// Returns none if traces are off. Needs a Tokio runtime that outlives it.
+    /// Returns `None` if traces are off. The current Tokio runtime must outlive the exporter.
     pub fn new(Traces { endpoint, service, with_data }: Traces) -> anyhow::Result<Option<Self>> {
         let Some(exporter) = otlp::exporter(endpoint)? else { return Ok(None) };
-        // Each overrides the one before.
+        // Each source of attributes overrides the one before it.
         let resource = Resource::builder()
             .with_service_name(service)
             .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
@@ -72,16 +74,17 @@ pub fn with_data() -> bool {
     WITH_DATA.load(Relaxed)
 }
 
-/// Empty if traces are off.
+/// Returns the headers that propagate a span's context, or none if traces are off.
 pub fn carrier(span: &Span) -> Carrier {
     let mut headers = HashMap::new();
     if !span.is_disabled() {
         TraceContextPropagator::new().inject_context(&span.context(), &mut headers);
     }
-    headers.into_iter().filter(|(_, value)| (1..=MOST_HEADER_BYTES).contains(&value.len())).collect()
+    headers.into_iter().filter(|(_, value)| (1..=MAX_HEADER_BYTES).contains(&value.len())).collect()
 }
 
-/// Makes `span` a child of the context in some headers, if they have one. It must not have been entered yet.
+/// Makes `span` a child of the trace context in some headers, if they have one. The span must not have been entered
+/// yet.
 pub fn adopt<'a>(span: Span, header: impl Fn(&str) -> Option<&'a str>) -> Span {
     if !span.is_disabled() && header("traceparent").is_some() {
         let found =
@@ -93,7 +96,7 @@ pub fn adopt<'a>(span: Span, header: impl Fn(&str) -> Option<&'a str>) -> Span {
     span
 }
 
-/// Only the kind of error, since a message can quote a caller's data.
+/// Marks a span as failed. Only the kind of error is recorded, since a message can quote a caller's data.
 pub fn fail(span: &Span, kind: &str) {
     if !span.is_disabled() {
         span.set_attribute("error.type", kind.to_owned());

@@ -1,8 +1,10 @@
+//! Compares an evaluation with an earlier one, to find regressions.
+
 use serde_json::{Value, json};
 
-use super::figures::{Figures, rounded};
+use super::metrics::{Figures, rounded};
 
-/// A fall in one of these is a regression.
+/// The metrics in which a fall counts as a regression.
 const GUARDED: [&str; 8] = [
     "top1",
     "recall_at_5",
@@ -14,7 +16,7 @@ const GUARDED: [&str; 8] = [
     "argument_match",
 ];
 
-/// The figures of an earlier run.
+/// The metrics of an earlier evaluation.
 pub struct Baseline(Vec<(&'static str, f64)>);
 
 impl Baseline {
@@ -28,10 +30,10 @@ impl Baseline {
         if shares.is_empty() { Err("it has no figure, such as `top1`".into()) } else { Ok(Self(shares)) }
     }
 
-    /// Each figure that fell by more than `tolerance`.
-    pub fn regressions(&self, figures: &Figures, tolerance: f64) -> Vec<String> {
-        let figures = json!(figures);
-        let regression = |(name, before): &(&str, f64)| match figures[name].as_f64() {
+    /// Describes each metric that fell by more than `tolerance`.
+    pub fn regressions(&self, metrics: &Figures, tolerance: f64) -> Vec<String> {
+        let metrics = json!(metrics);
+        let regression = |(name, before): &(&str, f64)| match metrics[name].as_f64() {
             Some(now) => {
                 (rounded(before - now) > tolerance).then(|| format!("{name} fell from {before} to {now}"))
             }

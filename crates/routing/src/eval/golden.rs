@@ -1,4 +1,4 @@
-//! Reads a golden set and a catalogue, each with one JSON object to a line.
+//! Reads a golden set and a catalogue, both in JSON Lines.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -12,19 +12,19 @@ use skillet_skill::{
 
 use crate::Query;
 
-const MOST_FAULTS: usize = 10;
+const MAX_FAULTS: usize = 10;
 
 pub struct Case {
     pub line: u64,
     pub query: Query,
-    /// Every skill that the request needs; empty if none fits.
+    /// Every skill that the request needs. The list is empty if no skill fits.
     pub expect: Vec<Name>,
     pub arguments: Option<Sent>,
 }
 
-/// Other keys are the author's own notes.
+/// One line of a golden set. Other keys are ignored, so that authors can add notes.
 #[derive(Deserialize)]
-struct Written {
+struct CaseLine {
     query: String,
     expect: Value,
     arguments: Option<Map<String, Value>>,
@@ -43,7 +43,7 @@ pub fn cases<'a>(
     let fix = r#"Write each line as {"query": "…", "expect": ["skill_name"]}, with [] if no skill fits."#;
     each_line(file, text, fix, |line, keys| {
         let wrong = |message: String| Fault::in_file(file, message, fix);
-        let written: Written =
+        let written: CaseLine =
             serde_json::from_value(keys.into()).map_err(|error| wrong(error.to_string()))?;
         let names = match written.expect {
             Value::Array(names) => names,
@@ -81,7 +81,8 @@ pub fn cases<'a>(
     })
 }
 
-/// Each line has the keys of a manifest, but needs no version, and its name may be a tool's from elsewhere.
+/// Reads a catalogue. Each line has a manifest's keys, but needs no version, and its name is normalised so that
+/// other systems' tool names are accepted.
 pub fn skills(file: &str, text: &str) -> Result<Vec<Manifest>, Faults> {
     let mut seen = HashSet::new();
     each_line(file, text, r#"Write each line as {"name": "…", "description": "…"}."#, |_, mut keys| {
@@ -127,7 +128,7 @@ fn each_line<T>(
                 ..fault
             })),
         }
-        if faults.len() >= MOST_FAULTS {
+        if faults.len() >= MAX_FAULTS {
             break;
         }
     }

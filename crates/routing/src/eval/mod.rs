@@ -1,67 +1,11 @@
-//! Measures routing on a golden set, through the same [`Chooser`] that serves `Route`.
+//! Measures routing on a golden set, through the same [`Chooser`](crate::Chooser) that serves `Route`.
 
 mod baseline;
-mod figures;
 mod golden;
+mod metrics;
+mod prediction;
 
 pub use baseline::Baseline;
-pub use figures::{Confusion, Figures};
 pub use golden::{Case, cases, skills};
-use serde::Serialize;
-use serde_json::Value;
-use skillet_skill::{Name, Problem, arguments::Sent, json::canonical};
-
-use crate::{Chooser, Decision, Evidence, Query};
-
-const RANKED: usize = 10;
-
-/// What routing said of one case.
-#[derive(Debug, Serialize)]
-pub struct Prediction {
-    pub query: String,
-    pub ranked: Vec<Name>,
-    pub confidence: f32,
-    pub decision: Decision,
-    pub scores: Vec<f32>,
-    pub intents: Vec<Name>,
-    pub keyword_only_reason: Option<String>,
-    pub llm_fallback_reason: Option<String>,
-    /// For a case with arguments: whether the first skill is expected, and accepts the call's.
-    pub arguments_valid: Option<bool>,
-    /// With an LLM: whether those that it read are also the case's own.
-    pub arguments_equal: Option<bool>,
-    /// What the confidence was worked out from, for fitting it.
-    pub evidence: Option<Evidence>,
-}
-
-pub async fn predict(chooser: &Chooser, case: &Case) -> Result<Prediction, Problem> {
-    let query = Query { limit: RANKED, ..case.query.clone() };
-    let mut routed = chooser.route(&query).await?;
-    let (mut arguments_valid, mut arguments_equal) = (None, None);
-    if let Some(expected) = &case.arguments {
-        // With no LLM the caller supplies the arguments, so the case's own stand for them.
-        let given = if chooser.has_llm() { Sent::default() } else { expected.clone() };
-        let sent = chooser.fill(&query, &mut routed, given).await.arguments;
-        let fitted = |sent: Sent| {
-            let skill = routed.first().filter(|skill| case.expect.contains(&skill.name))?;
-            Some(canonical(&serde_json::from_str::<Value>(sent.fit(skill).ok()?.json.as_str()).ok()?))
-        };
-        let got = fitted(sent);
-        arguments_valid = Some(got.is_some());
-        arguments_equal = chooser.has_llm().then(|| got.is_some() && got == fitted(expected.clone()));
-    }
-    let routing = routed.routing;
-    Ok(Prediction {
-        query: query.text,
-        scores: routing.candidates.iter().map(|candidate| candidate.score).collect(),
-        ranked: routing.candidates.into_iter().map(|candidate| candidate.name).collect(),
-        confidence: routing.confidence,
-        decision: routing.decision,
-        intents: routing.intents.into_iter().map(|intent| intent.skill).collect(),
-        keyword_only_reason: routing.keyword_only_reason,
-        llm_fallback_reason: routing.llm_fallback_reason,
-        arguments_valid,
-        arguments_equal,
-        evidence: routed.evidence,
-    })
-}
+pub use metrics::{Confusion, Figures};
+pub use prediction::{Prediction, predict};

@@ -1,19 +1,15 @@
 //! Turns scores into probabilities.
 
-use serde::Serialize;
-use skillet_skill::Name;
-
-use super::Scored;
+use super::scored::ScoredSkill;
 use crate::{
     catalogue::Catalogue,
-    reading::Part,
+    result::{Evidence, FEATURES},
+    parse::QueryPart,
     words::{
-        cue::Words,
-        terms::{Key, is_filler},
+        key_phrase::Words,
+        terms::{TermHash, is_stop_word},
     },
 };
-
-const FEATURES: usize = 11;
 
 // `bench/calibrate.py` prints these. Run it after any change to a signal or a weight.
 const BY_MEANING: Calibration = Calibration {
@@ -28,41 +24,33 @@ const BY_KEYWORD: Calibration = Calibration {
 };
 
 struct Calibration {
-    /// A logistic regression, for whether one of the first five skills fits.
+    /// The bias and weights of a logistic regression that predicts whether one of the first five skills fits.
     bias: f32,
     weights: [f32; FEATURES],
-    /// Of a softmax over the totals, for which of them it is.
+    /// The temperature of a softmax over the totals, which predicts which of those skills it is.
     temperature: f32,
 }
 
-/// Whether anything fits is judged from this.
-#[derive(Clone, Debug, Serialize)]
-pub struct Evidence {
-    by_meaning: bool,
-    features: [f32; FEATURES],
-    /// Each with its total, before priority or use has any say.
-    ranked: Vec<(Name, f32)>,
-}
-
 impl Evidence {
-    /// `skills` come best first.
-    pub(super) fn of(skills: &[Scored], part: &Part, catalogue: &Catalogue) -> Option<Self> {
+    /// `skills` must be sorted best first.
+    pub(super) fn of(skills: &[ScoredSkill], part: &QueryPart, catalogue: &Catalogue) -> Option<Self> {
         let best = skills.first()?;
-        // "Do it" is near to some skill by chance, unless that skill's own examples are as bare.
-        let is_bare = |words: &Words| words.keys().all(is_filler);
+        // A request of only stop words, such as "do it", matches by chance, unless the skill's own examples are as
+        // bare.
+        let is_bare = |words: &Words| words.keys().all(is_stop_word);
         if is_bare(&part.words)
-            && !best.offered.profile.offers.iter().any(|text| is_bare(&Words::of(&text.text)))
+            && !best.indexed.profile.positives.iter().any(|text| is_bare(&Words::of(&text.text)))
         {
             return None;
         }
-        let kept = |skill: &Scored| 1.0 - skill.signals.penalty;
-        let meaning = |skill: &Scored| kept(skill) * skill.signals.meaning.unwrap_or_default();
-        let sparseness = 1.0 / best.offered.profile.offers.len() as f32;
-        let telling = || part.keys.iter().copied().filter(|key| !is_filler(*key));
-        let is_covered = |key: &Key| best.offered.profile.terms.binary_search(key).is_ok();
+        let kept = |skill: &ScoredSkill| 1.0 - skill.signals.penalty;
+        let meaning = |skill: &ScoredSkill| kept(skill) * skill.signals.meaning.unwrap_or_default();
+        let sparseness = 1.0 / best.indexed.profile.positives.len() as f32;
+        let content_terms = || part.keys.iter().copied().filter(|key| !is_stop_word(*key));
+        let is_covered = |key: &TermHash| best.indexed.profile.terms.binary_search(key).is_ok();
         let weight = |key| catalogue.keywords.weight(key);
-        let coverage = telling().filter(is_covered).map(weight).sum::<f32>()
-            / telling().map(weight).sum::<f32>().max(1e-6);
+        let coverage = content_terms().filter(is_covered).map(weight).sum::<f32>()
+            / content_terms().map(weight).sum::<f32>().max(1e-6);
         let features = [
             meaning(best),
             meaning(best) * sparseness,
@@ -76,18 +64,18 @@ impl Evidence {
             // The more skills there are, the nearer one comes by chance.
             (catalogue.skills.len().max(1) as f32).ln(),
             part.chinese_share,
-            best.offered.vectors.as_ref().map_or(0.0, |vectors| vectors.language_gap(part.chinese_share)),
+            best.indexed.vectors.as_ref().map_or(0.0, |vectors| vectors.language_gap(part.chinese_share)),
         ];
         let ranked = skills.iter().take(10).map(|skill| (skill.manifest().name.clone(), skill.signals.total));
         Some(Self { by_meaning: best.signals.meaning.is_some(), features, ranked: ranked.collect() })
     }
 
-    /// Gives each skill its share, and returns the chance that any fits.
-    pub(super) fn weigh(&self, skills: &mut [Scored]) -> f32 {
+    /// Sets each skill's share of the probability, and returns the probability that any skill fits.
+    pub(super) fn calibrate(&self, skills: &mut [ScoredSkill]) -> f32 {
         let Calibration { bias, weights, temperature } =
             if self.by_meaning { BY_MEANING } else { BY_KEYWORD };
         let best = skills.first().map_or(0.0, |best| best.signals.total);
-        let odds = |skill: &Scored| ((skill.signals.total - best) / temperature).exp();
+        let odds = |skill: &ScoredSkill| ((skill.signals.total - best) / temperature).exp();
         let total: f32 = skills.iter().map(odds).sum();
         skills.iter_mut().for_each(|skill| skill.share = odds(skill) / total);
         1.0 / (1.0 + (-bias - skillet_encoder::dot(&weights, &self.features)).exp())

@@ -1,56 +1,56 @@
-//! From the rankings of a request and of its clauses to one answer.
+//! Makes one routing decision from the rankings of a request and of its clauses.
 
 use std::collections::BTreeMap;
 
 use skillet_skill::{Name, text::clip};
 
-use super::{Ranking, Scored};
+use super::{ranking::Ranking, scored::ScoredSkill};
 use crate::{Decision, Intent, Routed, Routing, question};
 
-/// Under this, it is more likely than not that no skill fits.
-const LEAST_FIT: f32 = 0.5;
-/// Above this, the nearest skills are still worth asking the user, or an LLM, about.
-pub(crate) const LEAST_FIT_TO_SUGGEST: f32 = 0.25;
+/// Below this confidence, it is more likely than not that no skill fits.
+const MIN_CONFIDENCE: f32 = 0.5;
+/// Above this confidence, the nearest skills are still worth suggesting to the user or to an LLM.
+pub(crate) const MIN_CONFIDENCE_TO_SUGGEST: f32 = 0.25;
 /// A clause whose best skill scores less is too vague to be an intent of its own.
-const LEAST_INTENT_SCORE: f32 = 0.2;
+const MIN_INTENT_SCORE: f32 = 0.2;
 /// A skill could serve a clause if it is this likely, relative to the clause's best.
 const SERVING_ODDS: f32 = 0.2;
 
-/// For the clauses of a request with one intent, and for the whole of one with several.
-const ASIDE_WEIGHT: f32 = 0.3;
+/// The weight of the clauses of a request with one intent, and of the whole of a request with several.
+const SECONDARY_WEIGHT: f32 = 0.3;
 
 /// A skill in one of the rankings.
 #[derive(Clone, Copy)]
 struct Entry {
     ranking: usize,
-    place: usize,
+    position: usize,
     score: f32,
 }
 
 /// `rankings` has the whole request first, and then any clauses.
 pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
     let whole = &rankings[0];
-    let skill = |entry: &Entry| &rankings[entry.ranking].skills[entry.place];
+    let skill = |entry: &Entry| &rankings[entry.ranking].skills[entry.position];
     let intents = intents(rankings);
     let mut entries = merged(rankings, &intents);
     entries.truncate(limit.max(intents.len()));
 
-    let names = |skills: &mut dyn Iterator<Item = &Scored>| {
+    let names = |skills: &mut dyn Iterator<Item = &ScoredSkill>| {
         skills.map(|skill| format!("`{}`", skill.manifest().name)).collect::<Vec<_>>().join(", ")
     };
-    let rivals = whole.rivals();
+    let competitors = whole.competitors();
     let (decision, mut reason) = match whole.skills.first() {
         _ if !intents.is_empty() => (
             Decision::Several,
             format!("The request needs {} skills: {}.", intents.len(), names(&mut intents.iter().map(skill))),
         ),
         None => (Decision::NoMatch, "No skill has anything in common with the request.".into()),
-        Some(_) if whole.fit < LEAST_FIT => {
+        Some(_) if whole.confidence < MIN_CONFIDENCE => {
             (Decision::NoMatch, "No skill is likely to fit the request.".into())
         }
-        Some(_) if rivals.len() > 1 => (
+        Some(_) if competitors.len() > 1 => (
             Decision::Ambiguous,
-            format!("These are too close to tell apart: {}.", names(&mut rivals.iter().copied())),
+            format!("These are too close to tell apart: {}.", names(&mut competitors.iter().copied())),
         ),
         Some(best) => {
             let how = if whole.tied > 1 {
@@ -66,11 +66,11 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
     }
     let options: Vec<_> = match decision {
         Decision::Several => intents.iter().map(|entry| skill(entry).manifest()).collect(),
-        _ if whole.fit < LEAST_FIT_TO_SUGGEST => Vec::new(),
-        _ => rivals.iter().map(|skill| skill.manifest()).collect(),
+        _ if whole.confidence < MIN_CONFIDENCE_TO_SUGGEST => Vec::new(),
+        _ => competitors.iter().map(|skill| skill.manifest()).collect(),
     };
     let confidence =
-        intents.iter().map(|entry| rankings[entry.ranking].fit).reduce(f32::max).unwrap_or(whole.fit);
+        intents.iter().map(|entry| rankings[entry.ranking].confidence).reduce(f32::max).unwrap_or(whole.confidence);
     let routing = Routing {
         decision,
         confidence,
@@ -79,7 +79,7 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
         domains: whole.domains.clone(),
         candidates: entries
             .iter()
-            .map(|entry| rankings[entry.ranking].candidate(entry.place, entry.score, entry.ranking > 0))
+            .map(|entry| rankings[entry.ranking].candidate(entry.position, entry.score, entry.ranking > 0))
             .collect(),
         intents: intents
             .iter()
@@ -94,13 +94,14 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
         keyword_only_reason: None,
         llm_fallback_reason: None,
     };
-    let manifests = entries.iter().map(|entry| skill(entry).offered.profile.manifest.clone());
+    let manifests = entries.iter().map(|entry| skill(entry).indexed.profile.manifest.clone());
     let skills = manifests.map(|manifest| (manifest.name.clone(), manifest)).collect();
     Routed { routing, skills, evidence: whole.evidence.clone() }
 }
 
-/// Material may choose among the skills that could serve the instruction, but brings in no other.
-pub(crate) fn decide_with_material(whole: &[Ranking], instruction: &[Ranking], limit: usize) -> Routed {
+/// Decides for a request with a payload. The payload may choose among the skills that could serve the instruction,
+/// but cannot bring in another skill.
+pub(crate) fn decide_with_payload(whole: &[Ranking], instruction: &[Ranking], limit: usize) -> Routed {
     let (with, mut without) = (decide(whole, limit), decide(instruction, limit));
     let chosen: Vec<&Name> = match with.routing.decision {
         Decision::Match => with.routing.candidates.iter().take(1).map(|best| &best.name).collect(),
@@ -118,10 +119,10 @@ pub(crate) fn decide_with_material(whole: &[Ranking], instruction: &[Ranking], l
     without
 }
 
-/// The best skill of each clause that asks for something, if that makes two different ones or more.
+/// Returns the best skill of each clause that asks for something, if there are at least two different ones.
 fn intents(rankings: &[Ranking]) -> Vec<Entry> {
     let mut clauses: Vec<(usize, &Ranking)> = rankings.iter().enumerate().skip(1).collect();
-    clauses.retain(|(_, clause)| clause.part.asks && clause.fit >= LEAST_FIT);
+    clauses.retain(|(_, clause)| clause.part.asks && clause.confidence >= MIN_CONFIDENCE);
     clauses.sort_by(|a, b| b.1.score(0).total_cmp(&a.1.score(0)));
     let mut intents: Vec<Entry> = Vec::new();
     for (ranking, clause) in clauses {
@@ -129,33 +130,33 @@ fn intents(rankings: &[Ranking]) -> Vec<Entry> {
         let is_served = intents
             .iter()
             .any(|intent| clause.could_be_served_by(&rankings[intent.ranking].skills[0].manifest().name));
-        if !is_served && clause.score(0) >= LEAST_INTENT_SCORE {
-            intents.push(Entry { ranking, place: 0, score: clause.score(0) });
+        if !is_served && clause.score(0) >= MIN_INTENT_SCORE {
+            intents.push(Entry { ranking, position: 0, score: clause.score(0) });
         }
     }
     intents.sort_by_key(|intent| intent.ranking);
     if intents.len() > 1 { intents } else { Vec::new() }
 }
 
-/// Each skill once, with what all the rankings say for it. Those that the decision names go first.
+/// Merges the rankings into one list, with each skill once. The skills that the decision names come first.
 fn merged(rankings: &[Ranking], intents: &[Entry]) -> Vec<Entry> {
-    let name = |entry: &Entry| &rankings[entry.ranking].skills[entry.place].manifest().name;
-    // For each skill: where it does best, and the chance that it is wanted in none of the parts.
+    let name = |entry: &Entry| &rankings[entry.ranking].skills[entry.position].manifest().name;
+    // Each skill maps to its best entry, and to the probability that no part of the request wants it.
     let mut skills: BTreeMap<_, (Entry, f64)> = BTreeMap::new();
     for (index, ranking) in rankings.iter().enumerate() {
         let stands_alone = if intents.is_empty() { index == 0 } else { index > 0 && ranking.part.asks };
         let weight = if stands_alone {
             1.0
         } else if intents.is_empty() {
-            ASIDE_WEIGHT / (rankings.len() - 1) as f32
+            SECONDARY_WEIGHT / (rankings.len() - 1) as f32
         } else {
-            ASIDE_WEIGHT
+            SECONDARY_WEIGHT
         };
-        for place in 0..ranking.skills.len() {
-            let entry = Entry { ranking: index, place, score: weight * ranking.score(place) };
+        for position in 0..ranking.skills.len() {
+            let entry = Entry { ranking: index, position, score: weight * ranking.score(position) };
             let (best, unwanted) = skills.entry(name(&entry)).or_insert((entry, 1.0));
             // With one intent, a negative keyword counts whichever clause it stands in.
-            if intents.is_empty() && rankings[best.ranking].skills[best.place].is_ruled_out() {
+            if intents.is_empty() && rankings[best.ranking].skills[best.position].is_ruled_out() {
                 continue;
             }
             *best = if entry.score > best.score { entry } else { *best };
@@ -171,25 +172,25 @@ fn merged(rankings: &[Ranking], intents: &[Entry]) -> Vec<Entry> {
         [] => whole.skills[..whole.tied].iter().position(|skill| skill.manifest().name == *name(entry)),
         _ => intents.iter().any(|intent| name(intent) == name(entry)).then_some(0),
     };
-    entries.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.place.cmp(&b.place)));
+    entries.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.position.cmp(&b.position)));
     entries.sort_by_cached_key(|entry| precedence(entry).unwrap_or(usize::MAX));
     entries
 }
 
 impl Ranking<'_> {
-    fn score(&self, place: usize) -> f32 {
-        self.fit * self.skills[place].share
+    fn score(&self, position: usize) -> f32 {
+        self.confidence * self.skills[position].share
     }
 
     fn could_be_served_by(&self, name: &Name) -> bool {
-        let is_likely = |skill: &Scored| skill.share >= SERVING_ODDS * self.skills[0].share;
+        let is_likely = |skill: &ScoredSkill| skill.share >= SERVING_ODDS * self.skills[0].share;
         self.skills.iter().any(|skill| skill.manifest().name == *name && is_likely(skill))
     }
 
-    /// Those that are tied for first, and that priority does not set apart.
-    fn rivals(&self) -> Vec<&Scored<'_>> {
+    /// Returns the skills that are tied for first place and have the same priority.
+    fn competitors(&self) -> Vec<&ScoredSkill<'_>> {
         let tied = &self.skills[..self.tied];
-        let is_rival = |skill: &&Scored| skill.manifest().priority == tied[0].manifest().priority;
-        tied.iter().filter(is_rival).take(4).collect()
+        let is_competitor = |skill: &&ScoredSkill| skill.manifest().priority == tied[0].manifest().priority;
+        tied.iter().filter(is_competitor).take(4).collect()
     }
 }

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use skillet_encoder::dot;
 
-use super::Scored;
-use crate::{Domain, catalogue::Catalogue, meaning::Sense};
+use super::scored::ScoredSkill;
+use crate::{Domain, catalogue::Catalogue, semantic::QueryEmbedding};
 
 const TEMPERATURE: f32 = 0.08;
 const MEAN_WEIGHT: f32 = 0.3;
-/// Domains are only compared with each other, so they need not each have their own floor.
+/// Domains are only compared with each other, so one similarity floor, between the two languages, serves them all.
 const EITHER_LANGUAGE: f32 = 0.5;
 const LIKELY_MASS: f32 = 0.95;
-const MOST_LIKELY: usize = 5;
+const MAX_DOMAINS: usize = 5;
 
-/// Gives each skill its domain's probability, and returns the few domains that hold nearly all of it.
+/// Sets each skill's `domain` signal, and returns the few domains that hold nearly all of the probability.
 ///
-/// A domain counts by its mean vector and by its best skill, since the mean of a broad one says little.
-pub(super) fn classify(catalogue: &Catalogue, sense: Option<&Sense>, skills: &mut [Scored]) -> Vec<Domain> {
+/// A domain is scored by its mean vector and by its best skill, since the mean of a broad domain says little.
+pub(super) fn classify(catalogue: &Catalogue, embedding: Option<&QueryEmbedding>, skills: &mut [ScoredSkill]) -> Vec<Domain> {
     let mut odds: BTreeMap<&str, f32> = BTreeMap::new();
     for skill in &*skills {
         let best = odds.entry(&skill.manifest().domain).or_default();
@@ -27,9 +27,9 @@ pub(super) fn classify(catalogue: &Catalogue, sense: Option<&Sense>, skills: &mu
     for (name, odds) in &mut odds {
         let sum = catalogue.domains.get(*name).map_or(&[][..], |members| &members.vector);
         let length = dot(sum, sum).sqrt();
-        let likeness = sense
+        let likeness = embedding
             .filter(|_| length > 0.1)
-            .map(|sense| sense.scaled(dot(&sense.vector, sum) / length, EITHER_LANGUAGE));
+            .map(|embedding| embedding.scaled(dot(&embedding.vector, sum) / length, EITHER_LANGUAGE));
         let score = *odds + MEAN_WEIGHT * (likeness.unwrap_or(*odds) - *odds);
         *odds = ((score - top) / TEMPERATURE).exp();
     }
@@ -44,7 +44,7 @@ pub(super) fn classify(catalogue: &Catalogue, sense: Option<&Sense>, skills: &mu
         .collect();
     domains.sort_by(|a, b| b.probability.total_cmp(&a.probability));
     let mass = |count: usize| domains[..count].iter().map(|domain| domain.probability).sum::<f32>();
-    let most = domains.len().min(MOST_LIKELY);
+    let most = domains.len().min(MAX_DOMAINS);
     domains.truncate((1..most).find(|count| mass(*count) >= LIKELY_MASS).unwrap_or(most));
     domains
 }

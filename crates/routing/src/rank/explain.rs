@@ -1,17 +1,17 @@
-//! A skill's signals, in words.
+//! Explains a skill's score in words.
 
 use std::ops::Range;
 
 use skillet_skill::text::clip;
 
-use super::{Cause, Ranking, Scored};
-use crate::{Candidate, words::terms::is_filler};
+use super::{penalty::Cause, ranking::Ranking, scored::ScoredSkill};
+use crate::{Candidate, words::terms::is_stop_word};
 
-const MOST_WORDS: usize = 8;
+const MAX_WORDS: usize = 8;
 
 impl Ranking<'_> {
-    pub(super) fn candidate(&self, place: usize, score: f32, is_clause: bool) -> Candidate {
-        let skill = &self.skills[place];
+    pub(super) fn candidate(&self, position: usize, score: f32, is_clause: bool) -> Candidate {
+        let skill = &self.skills[position];
         let (manifest, signals) = (skill.manifest(), skill.signals);
         let mut why = Vec::from_iter(is_clause.then(|| format!("for “{}”", clip(&self.part.typed, 80))));
         why.extend(signals.meaning.map(|meaning| format!("meaning {meaning:.2}")));
@@ -24,11 +24,11 @@ impl Ranking<'_> {
         why.push(format!("domain {} {:.2}", manifest.domain, signals.domain));
         why.extend(skill.cause.map(|cause| match cause {
             Cause::Veto(word) => format!("ruled out by “{}”", clip(word, 80)),
-            Cause::Denial(text) => {
+            Cause::Negative(text) => {
                 format!("less {:.0}%: not for “{}”", 100.0 * signals.penalty, clip(text, 80))
             }
         }));
-        if place < self.tied && self.tied > 1 {
+        if position < self.tied && self.tied > 1 {
             why.extend((manifest.priority != 0).then(|| format!("priority {}", manifest.priority)));
             why.extend(skill.recent_until.map(|_| "used recently".into()));
         }
@@ -41,7 +41,8 @@ impl Ranking<'_> {
         }
     }
 
-    /// A sentence on the skill that would have come first. It may be too far down to be among the candidates.
+    /// Explains why the skill that would have come first was ruled out. That skill may be missing from the
+    /// candidates.
     pub(super) fn leader_ruled_out(&self) -> Option<String> {
         let nearest = self.skills.iter().find(|skill| skill.is_ruled_out())?;
         let Cause::Veto(word) = nearest.cause? else { return None };
@@ -49,13 +50,13 @@ impl Ranking<'_> {
             .then(|| format!(" `{}` is ruled out by “{}”.", nearest.manifest().name, clip(word, 80)))
     }
 
-    /// The request's words that the manifest has too. Chinese characters that touch are joined again.
-    fn shared_words(&self, skill: &Scored) -> String {
+    /// Lists the request's words that the manifest also has. Adjacent Chinese characters are joined again.
+    fn shared_words(&self, skill: &ScoredSkill) -> String {
         let shared = self
             .part
             .terms
             .iter()
-            .filter(|term| skill.offered.profile.shows(term.key) && !is_filler(term.key));
+            .filter(|term| skill.indexed.profile.shows(term.key) && !is_stop_word(term.key));
         let mut spans: Vec<Range<usize>> = shared.map(|term| term.span.clone()).collect();
         spans.sort_by_key(|span| span.start);
         spans.dedup_by(|next, run| {
@@ -65,7 +66,7 @@ impl Ranking<'_> {
         });
         let mut words = Vec::new();
         for word in spans.into_iter().map(|span| clip(&self.part.text[span], 32)) {
-            if words.len() < MOST_WORDS && !words.contains(&word) {
+            if words.len() < MAX_WORDS && !words.contains(&word) {
                 words.push(word);
             }
         }

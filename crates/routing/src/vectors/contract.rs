@@ -1,6 +1,6 @@
-//! What every vector index must do.
+//! The contract test that every vector index must pass.
 
-use std::{collections::BTreeSet, io::Write};
+use std::collections::BTreeSet;
 
 use skillet_encoder::normalise;
 use uuid::Uuid;
@@ -17,14 +17,12 @@ fn the_embedded_engine_keeps_the_contract() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_server_keeps_the_contract() {
-    let Ok(url) = std::env::var("QDRANT_URL") else {
-        return writeln!(std::io::stderr(), "NOT RUN: the contract against a server needs QDRANT_URL")
-            .unwrap();
-    };
+#[ignore = "needs a Qdrant server at QDRANT_URL"]
+async fn a_qdrant_server_keeps_the_contract() {
+    let url = std::env::var("QDRANT_URL").expect("QDRANT_URL names a Qdrant server's gRPC port");
     let prefix = format!("contract_{}", Uuid::new_v4().simple());
-    let place = IndexPlace::Server { url: url.clone(), key: None, prefix: prefix.clone() };
-    let checked = tokio::task::spawn_blocking(move || check(&place)).await;
+    let location = IndexPlace::Server { url: url.clone(), key: None, prefix: prefix.clone() };
+    let checked = tokio::task::spawn_blocking(move || check(&location)).await;
     let client = qdrant_client::Qdrant::from_url(&url).skip_compatibility_check().build().unwrap();
     for name in ["one", "other"] {
         client.delete_collection(format!("{prefix}_{name}")).await.unwrap();
@@ -32,7 +30,7 @@ async fn a_server_keeps_the_contract() {
     checked.unwrap();
 }
 
-/// Points on an arc, so that the nearer two numbers are, the nearer their vectors.
+/// Returns points on an arc, so that the nearer two numbers are, the nearer their vectors.
 fn vector(number: u128) -> Vec<f32> {
     let mut vector = vec![0.0; WIDTH];
     (vector[0], vector[1]) = (number as f32 / 200.0).sin_cos();
@@ -40,14 +38,14 @@ fn vector(number: u128) -> Vec<f32> {
     vector
 }
 
-fn check(place: &IndexPlace) {
+fn check(location: &IndexPlace) {
     let id = Uuid::from_u128;
     let point = |number: u128| {
         let domain = [Some("天气 \"and\" more"), Some("b"), None][number as usize % 3].map(String::from);
         Point { id: id(number), skill: "s".into(), domain, vector: vector(number) }
     };
     let open = |name| {
-        let index = place.open(name, WIDTH).unwrap();
+        let index = location.open(name, WIDTH).unwrap();
         index.prepare().unwrap();
         index
     };
@@ -62,7 +60,7 @@ fn check(place: &IndexPlace) {
     index.remove(Vec::new()).unwrap();
     assert!(index.fetch(&[]).unwrap().is_empty());
 
-    // More than one batch, and some of them twice.
+    // The points fill more than one batch, and some are written twice.
     index.upsert((0..600).map(point).collect()).unwrap();
     index.upsert((0..10).map(point).collect()).unwrap();
     index.prepare().unwrap();

@@ -1,4 +1,4 @@
-//! Qdrant inside this process.
+//! A vector index that runs Qdrant inside this process.
 
 use std::{
     collections::HashMap,
@@ -16,7 +16,7 @@ use qdrant_edge::{
 };
 use uuid::Uuid;
 
-use super::{Point, VectorIndex};
+use super::index::{Point, VectorIndex};
 
 const NO_PAYLOAD: WithPayloadInterface = WithPayloadInterface::Bool(false);
 
@@ -49,7 +49,7 @@ impl Embedded {
     }
 }
 
-/// A shard has one owner, so processes that share a folder each take the first free place in it.
+/// A shard has one owner, so processes that share a folder each lock the first free numbered subfolder.
 fn free_slot(folder: &Path) -> anyhow::Result<(PathBuf, File)> {
     fs::create_dir_all(folder)?;
     let mut slot = 0;

@@ -1,4 +1,4 @@
-//! A Qdrant server, which several routers share.
+//! A vector index on a Qdrant server, which several routers share.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -16,12 +16,12 @@ use qdrant_client::{
 use tokio::{runtime::Handle, time::timeout};
 use uuid::Uuid;
 
-use super::{Point, VectorIndex};
+use super::index::{Point, VectorIndex};
 
 /// A request waits this long at most before it is routed by keyword.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(20);
-const POINTS_AT_ONCE: usize = 256;
+const BATCH_POINTS: usize = 256;
 
 pub(super) struct Server {
     client: Mutex<Arc<Qdrant>>,
@@ -38,19 +38,19 @@ impl Server {
         Ok(Self { client: Mutex::new(client.into()), collection, width, runtime: Handle::current() })
     }
 
-    /// Errors reach callers, so the server's own words, which may hold its address, are only logged.
-    fn ask<T>(
+    /// Errors reach callers, so the server's own message, which may hold its address, is only logged.
+    fn request<T>(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         work: impl AsyncFnOnce(&Qdrant) -> Result<T, QdrantError>,
     ) -> anyhow::Result<T> {
         let client = self.client.lock().clone();
-        let answer = self.runtime.block_on(async { timeout(patience, work(&client)).await });
+        let answer = self.runtime.block_on(async { timeout(time_limit, work(&client)).await });
         // The client sends no pings, so it would keep a connection whose peer has vanished until TCP gives up.
         if answer.is_err() {
             *self.client.lock() = client.config.clone().build()?.into();
         }
-        answer.map_err(|_| anyhow!("Qdrant gave no answer in {patience:?}"))?.map_err(|error| {
+        answer.map_err(|_| anyhow!("Qdrant gave no answer in {time_limit:?}"))?.map_err(|error| {
             tracing::debug!("Qdrant failed: {error}");
             let QdrantError::ResponseError { status } = error else { return anyhow!("Qdrant failed") };
             match format!("{:?}", status.code()).as_str() {
@@ -69,12 +69,12 @@ impl Server {
 impl VectorIndex for Server {
     fn prepare(&self) -> anyhow::Result<()> {
         let exists =
-            || self.ask(SEARCH_TIMEOUT, async |client| client.collection_exists(&self.collection).await);
+            || self.request(SEARCH_TIMEOUT, async |client| client.collection_exists(&self.collection).await);
         if !exists()? {
             let vectors = VectorParamsBuilder::new(self.width as u64, Distance::Dot);
             let create = CreateCollectionBuilder::new(&self.collection).vectors_config(vectors);
             // Another router may be creating it too.
-            if let Err(error) = self.ask(TIMEOUT, async |client| client.create_collection(create).await)
+            if let Err(error) = self.request(TIMEOUT, async |client| client.create_collection(create).await)
                 && !exists()?
             {
                 return Err(error);
@@ -82,25 +82,25 @@ impl VectorIndex for Server {
         }
         let by_domain =
             CreateFieldIndexCollectionBuilder::new(&self.collection, "domain", FieldType::Keyword);
-        self.ask(TIMEOUT, async |client| client.create_field_index(by_domain.wait(true)).await).map(drop)
+        self.request(TIMEOUT, async |client| client.create_field_index(by_domain.wait(true)).await).map(drop)
     }
 
     fn upsert(&self, points: Vec<Point>) -> anyhow::Result<()> {
-        points.chunks(POINTS_AT_ONCE).try_for_each(|batch| {
+        points.chunks(BATCH_POINTS).try_for_each(|batch| {
             let points = batch.iter().map(|point| {
                 let mut payload = Payload::new();
                 point.payload().for_each(|(key, value)| payload.insert(key, value));
                 PointStruct::new(point.id.to_string(), point.vector.clone(), payload)
             });
             let upsert = UpsertPointsBuilder::new(&self.collection, points.collect::<Vec<_>>()).wait(true);
-            self.ask(TIMEOUT, async |client| client.upsert_points(upsert).await).map(drop)
+            self.request(TIMEOUT, async |client| client.upsert_points(upsert).await).map(drop)
         })
     }
 
     fn remove(&self, ids: Vec<Uuid>) -> anyhow::Result<()> {
-        ids.chunks(POINTS_AT_ONCE).try_for_each(|batch| {
+        ids.chunks(BATCH_POINTS).try_for_each(|batch| {
             let delete = DeletePointsBuilder::new(&self.collection).points(point_ids(batch)).wait(true);
-            self.ask(TIMEOUT, async |client| client.delete_points(delete).await).map(drop)
+            self.request(TIMEOUT, async |client| client.delete_points(delete).await).map(drop)
         })
     }
 
@@ -108,11 +108,11 @@ impl VectorIndex for Server {
 
     fn fetch(&self, ids: &[Uuid]) -> anyhow::Result<HashMap<Uuid, Vec<f32>>> {
         let mut vectors = HashMap::new();
-        for batch in ids.chunks(POINTS_AT_ONCE) {
+        for batch in ids.chunks(BATCH_POINTS) {
             let get = GetPointsBuilder::new(&self.collection, point_ids(batch))
                 .with_vectors(true)
                 .with_payload(false);
-            let points = self.ask(TIMEOUT, async |client| client.get_points(get).await)?.result;
+            let points = self.request(TIMEOUT, async |client| client.get_points(get).await)?.result;
             vectors.extend(points.into_iter().filter_map(|point| match point.vectors?.get_vector()? {
                 Vector::Dense(dense) if dense.data.len() == self.width => Some((uuid(point.id)?, dense.data)),
                 _ => None,
@@ -125,7 +125,7 @@ impl VectorIndex for Server {
         let mut scroll = ScrollPointsBuilder::new(&self.collection).limit(10_000).with_payload(false).build();
         let mut ids = Vec::new();
         loop {
-            let page = self.ask(TIMEOUT, async |client| client.scroll(scroll.clone()).await)?;
+            let page = self.request(TIMEOUT, async |client| client.scroll(scroll.clone()).await)?;
             ids.extend(page.result.into_iter().filter_map(|point| uuid(point.id)));
             scroll.offset = page.next_page_offset;
             if scroll.offset.is_none() {
@@ -135,7 +135,7 @@ impl VectorIndex for Server {
     }
 
     fn count(&self) -> anyhow::Result<u64> {
-        let counted = self.ask(TIMEOUT, async |client| {
+        let counted = self.request(TIMEOUT, async |client| {
             client.count(CountPointsBuilder::new(&self.collection).exact(true)).await
         })?;
         Ok(counted.result.map_or(0, |result| result.count))
@@ -155,7 +155,7 @@ impl VectorIndex for Server {
             query
         });
         let batch = QueryBatchPointsBuilder::new(&self.collection, queries.collect::<Vec<_>>());
-        let answers = self.ask(SEARCH_TIMEOUT, async |client| client.query_batch(batch).await)?.result;
+        let answers = self.request(SEARCH_TIMEOUT, async |client| client.query_batch(batch).await)?.result;
         Ok(answers
             .into_iter()
             .map(|answer| answer.result.into_iter().filter_map(|hit| uuid(hit.id)).collect())
@@ -182,14 +182,14 @@ mod tests {
 
     #[test]
     fn a_connection_that_gives_no_answer_is_not_used_again() {
-        let (runtime, silent) =
-            (tokio::runtime::Runtime::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let silent = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", silent.local_addr().unwrap());
         let server = runtime.block_on(async { Server::new(&url, None, "test".into(), 1) }).unwrap();
-        // More requests than the client has connections.
+        // The test sends more requests than the client has connections.
         let requests = server.client.lock().config.pool_size + 1;
         for _ in 0..requests {
-            server.ask(Duration::from_millis(500), async |client| client.health_check().await).unwrap_err();
+            server.request(Duration::from_millis(500), async |client| client.health_check().await).unwrap_err();
         }
         silent.set_nonblocking(true).unwrap();
         assert_eq!(silent.incoming().map_while(Result::ok).count(), requests);

@@ -1,4 +1,4 @@
-//! Cuts a request where another intent may start.
+//! Splits a request where another intent may start.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -7,11 +7,11 @@ use regex::Regex;
 use super::{
     pattern,
     prohibitions::forbidden_by,
-    terms::{Key, keys, says_more_than, units},
+    terms::{TermHash, keys, says_more_than, tokens},
 };
 
-/// Each costs a pass through the model.
-const MOST_CLAUSES: usize = 8;
+/// Each clause costs a pass through the embedding model.
+const MAX_CLAUSES: usize = 8;
 
 /// "And" starts another intent only before a verb or a question. Before a noun it joins a list.
 pub(super) const OPENERS: &str = "add|adjust|analy[sz]e|archive|arrange|ask|assess|book|build|buy|calculate|call|cancel|change|\
@@ -39,7 +39,7 @@ const CHINESE_LINKS: &str =
 #[derive(Debug, PartialEq)]
 pub(crate) struct Clause<'a> {
     pub text: &'a str,
-    /// It asks for something, and is not background such as "I fly on Monday".
+    /// Whether the clause asks for something, as opposed to background such as "I fly on Monday".
     pub asks: bool,
 }
 
@@ -62,8 +62,11 @@ static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
 /// A remark belongs to the clause before it.
 pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
     let [boundary, asking, linked, abbreviation] = &*PATTERNS;
-    let (mut spans, mut start, mut follows_link) = (Vec::<(Range<usize>, bool)>::new(), 0, false);
-    let (mut after_bare_link, mut may_extend) = (false, false);
+    let mut spans = Vec::<(Range<usize>, bool)>::new();
+    let mut start = 0;
+    let mut follows_link = false;
+    let mut after_bare_link = false;
+    let mut may_extend = false;
     let mut push = |span: Range<usize>, known_to_ask: bool| {
         let text = request[span.clone()].trim();
         let asks = std::mem::take(&mut after_bare_link)
@@ -99,7 +102,7 @@ pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
     push(start..request.len(), follows_link);
     spans
         .into_iter()
-        .take(MOST_CLAUSES)
+        .take(MAX_CLAUSES)
         .map(|(span, asks)| Clause { text: request[span].trim(), asks })
         .collect()
 }
@@ -115,7 +118,7 @@ fn is_command(text: &str) -> bool {
 }
 
 fn says_something(text: &str) -> bool {
-    static EMPTY: LazyLock<Vec<Key>> = LazyLock::new(|| keys(&units(&format!("{LINKS} {COURTESIES}"))));
+    static EMPTY: LazyLock<Vec<TermHash>> = LazyLock::new(|| keys(&tokens(&format!("{LINKS} {COURTESIES}"))));
     text.chars().count() >= 3 && says_more_than(text, &EMPTY)
 }
 

@@ -1,9 +1,9 @@
-//! Everything that is done with a text's words, and needs no model.
+//! Text processing that needs no model: tokens, clauses, negation, spelling, synonyms and BM25.
 
 pub(crate) mod clauses;
-pub(crate) mod cue;
+pub(crate) mod key_phrase;
 pub(crate) mod keywords;
-pub(crate) mod material;
+pub(crate) mod payload;
 pub(crate) mod negatives;
 pub(crate) mod prohibitions;
 pub(crate) mod spelling;

@@ -6,14 +6,14 @@ use regex::Regex;
 
 use super::{
     pattern,
-    terms::{is_filler, units},
+    terms::{is_stop_word, tokens},
 };
 
 const OPENING: &str = r"(?i)^(?:(?:and|also|then|but|please),?\s+)*(?:do not|don['’]t|never|no need|not(?:\s+(?:the|a|an|my|our)\b))\b|^(?:但是?|而)?[请請]?(?:不要|别|別|不用|无需|無需|不必)";
-/// What makes the same opening a reminder, a remark or another word.
+/// Words that turn the same opening into a reminder, a remark or another word.
 const HARMLESS: &str = r"(?i)^(?:\s*(?:forget|mind|know|understand|remember|recogni[sz]e|see|have|think|like|care|worry|hesitate|been|got|received)\b|忘|人|的|名|墅|处|處|紧|緊|客[气氣]|[谢謝])";
 
-/// What a folded text forbids, if it opens by forbidding something.
+/// Returns what a folded text forbids, if it opens with a prohibition.
 pub(crate) fn forbidden_by(text: &str) -> Option<&str> {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| [OPENING, HARMLESS].map(pattern));
     let [opening, harmless] = &*PATTERNS;
@@ -21,7 +21,7 @@ pub(crate) fn forbidden_by(text: &str) -> Option<&str> {
     Some(&text[opening.find(text)?.end()..]).filter(|rest| !harmless.is_match(rest))
 }
 
-/// Parts a folded request into what it asks for and its prohibitions.
+/// Splits a folded request into what it asks for and its prohibitions.
 pub(crate) fn split(request: &str) -> (String, Vec<&str>) {
     static BOUNDARY: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)[,:;.。!?\n](?<after>)|(?<before>\sbut\s|但)"));
@@ -33,7 +33,7 @@ pub(crate) fn split(request: &str) -> (String, Vec<&str>) {
     let (dropped, kept): (Vec<&str>, Vec<&str>) = parts.partition(|part| forbidden_by(part).is_some());
     let kept = kept.concat();
     // "Don't ship my order" is a request itself.
-    if units(&kept).iter().filter(|unit| !is_filler(unit.key)).count() < 2 {
+    if tokens(&kept).iter().filter(|token| !is_stop_word(token.key)).count() < 2 {
         return (request.into(), Vec::new());
     }
     let bare = dropped.into_iter().map(|part| part.trim_matches(|c: char| !c.is_alphanumeric()));

@@ -5,19 +5,19 @@ use std::{ops::Range, str::FromStr};
 use rustc_hash::FxHashMap;
 use skillet_skill::text::clip;
 
-use super::terms::{Key, Term, fold, keys, units};
+use super::terms::{TermHash, Term, fold, keys, tokens};
 
-/// Written one group to a line, such as `k8s, kubernetes, 容器集群`.
+/// The list has one group to a line, such as `k8s, kubernetes, 容器集群`.
 #[derive(Default)]
 pub struct Synonyms {
     groups: Vec<Vec<Phrase>>,
-    /// The group and place of each phrase, by its first unit.
-    starts: FxHashMap<Key, Vec<(usize, usize)>>,
+    /// The group and position of each phrase, by its first token.
+    starts: FxHashMap<TermHash, Vec<(usize, usize)>>,
 }
 
 pub(crate) struct Phrase {
     pub text: String,
-    pub units: Vec<Key>,
+    pub tokens: Vec<TermHash>,
 }
 
 impl FromStr for Synonyms {
@@ -31,10 +31,10 @@ impl FromStr for Synonyms {
                 continue;
             }
             let phrases = line.split([',', '、', ';', ':', '=', '\t']).filter_map(|phrase| {
-                let units = units(phrase);
+                let tokens = tokens(phrase);
                 Some(Phrase {
-                    text: phrase[units.first()?.span.start..units.last()?.span.end].into(),
-                    units: keys(&units),
+                    text: phrase[tokens.first()?.span.start..tokens.last()?.span.end].into(),
+                    tokens: keys(&tokens),
                 })
             });
             let group: Vec<Phrase> = phrases.collect();
@@ -45,7 +45,7 @@ impl FromStr for Synonyms {
                 ));
             }
             for (place, phrase) in group.iter().enumerate() {
-                synonyms.starts.entry(phrase.units[0]).or_default().push((synonyms.groups.len(), place));
+                synonyms.starts.entry(phrase.tokens[0]).or_default().push((synonyms.groups.len(), place));
             }
             synonyms.groups.push(group);
         }
@@ -54,18 +54,19 @@ impl FromStr for Synonyms {
 }
 
 impl Synonyms {
-    /// The longest listed phrase that `units` starts with: its length in units, its span, and its synonyms.
-    pub(crate) fn starting(&self, units: &[Term]) -> Option<(usize, Range<usize>, Vec<&Phrase>)> {
-        let listed = self.starts.get(&units.first()?.key)?;
+    /// Finds the longest listed phrase that `tokens` starts with. Returns its length in tokens, its span, and its
+    /// synonyms.
+    pub(crate) fn starting(&self, tokens: &[Term]) -> Option<(usize, Range<usize>, Vec<&Phrase>)> {
+        let listed = self.starts.get(&tokens.first()?.key)?;
         let phrase = |(group, place): &(usize, usize)| &self.groups[*group][*place];
         let opens = |phrase: &&Phrase| {
-            units.get(..phrase.units.len()).is_some_and(|start| keys(start) == phrase.units)
+            tokens.get(..phrase.tokens.len()).is_some_and(|start| keys(start) == phrase.tokens)
         };
-        let found = listed.iter().map(phrase).filter(opens).max_by_key(|phrase| phrase.units.len())?;
-        let groups = listed.iter().filter(|entry| phrase(entry).units == found.units);
+        let found = listed.iter().map(phrase).filter(opens).max_by_key(|phrase| phrase.tokens.len())?;
+        let groups = listed.iter().filter(|entry| phrase(entry).tokens == found.tokens);
         let others =
-            groups.flat_map(|(group, _)| &self.groups[*group]).filter(|other| other.units != found.units);
-        let length = found.units.len();
-        Some((length, units[0].span.start..units[length - 1].span.end, others.collect()))
+            groups.flat_map(|(group, _)| &self.groups[*group]).filter(|other| other.tokens != found.tokens);
+        let length = found.tokens.len();
+        Some((length, tokens[0].span.start..tokens[length - 1].span.end, others.collect()))
     }
 }

@@ -1,7 +1,7 @@
-//! Cuts English and Chinese text into search terms.
+//! Tokenises English and Chinese text into search terms.
 //!
-//! Chinese becomes characters and pairs of characters, which needs no dictionary and so cannot cut
-//! a new word wrongly. Pairs are compared by sound, which forgives the usual typo, a homophone.
+//! Chinese becomes characters and bigrams, which needs no dictionary and so cannot segment a new word wrongly.
+//! Bigrams are compared by their pinyin, which forgives the usual typo, a homophone.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -15,23 +15,23 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_normalization::UnicodeNormalization;
 
 /// Words that say how something is asked for, and little of what.
-const FILLERS: &str = "a about after all also am an and any anything are as at be been before being but by can could d did do \
+const STOP_WORDS: &str = "a about after all also am an and any anything are as at be been before being but by can could d did do \
     does for from get give had has have he hello help her here hey hi him his how i if in into is it its just kindly \
     know let like ll looking m me might more my need of on or our please provide re s she should so some specific t \
     tell than thank thanks that the their them then there these they this those to us using ve want was we were what \
     when where which while who will with would yet you your 的 了 吗 呢 吧 啊 我 你 请 帮 一 下 个 是 把 给 这 那 它";
 
-/// What is compared. It is never stored.
-pub(crate) type Key = u64;
+/// The hash by which terms are compared. It is never stored.
+pub(crate) type TermHash = u64;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Term {
-    pub key: Key,
-    /// Where it stands in the text.
+    pub key: TermHash,
+    /// The term's position in the text.
     pub span: Range<usize>,
 }
 
-/// Full-width and other compatibility forms become plain ones, and invisible characters go.
+/// Folds a text: applies NFKC normalisation, which makes full-width forms plain, and removes invisible characters.
 pub(crate) fn fold(text: &str) -> String {
     text.nfkc()
         .filter(|c| !matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}'))
@@ -39,7 +39,7 @@ pub(crate) fn fold(text: &str) -> String {
 }
 
 /// The stemmed words and the Chinese characters of a folded text, in order.
-pub(crate) fn units(text: &str) -> Vec<Term> {
+pub(crate) fn tokens(text: &str) -> Vec<Term> {
     let stemmer = Stemmer::create(Algorithm::English);
     let chars: Vec<(usize, char)> = text.char_indices().collect();
     let same_word = |(_, a): &(usize, char), (_, b): &(usize, char)| {
@@ -57,9 +57,9 @@ pub(crate) fn units(text: &str) -> Vec<Term> {
     words.map(term).collect()
 }
 
-/// The units of a folded text, and its pairs of Chinese characters.
+/// The tokens of a folded text, and its bigrams of Chinese characters.
 pub(crate) fn terms(text: &str) -> Vec<Term> {
-    let mut terms = units(text);
+    let mut terms = tokens(text);
     let sound = |term: &Term| text[term.span.clone()].chars().next()?.to_pinyin().map(|sound| sound.plain());
     let pairs = terms.windows(2).filter(|pair| pair[0].span.end == pair[1].span.start).filter_map(|pair| {
         Some(Term {
@@ -72,26 +72,26 @@ pub(crate) fn terms(text: &str) -> Vec<Term> {
     terms
 }
 
-pub(crate) fn keys(terms: &[Term]) -> Vec<Key> {
+pub(crate) fn keys(terms: &[Term]) -> Vec<TermHash> {
     terms.iter().map(|term| term.key).collect()
 }
 
-/// The different terms of folded texts, sorted.
-pub(crate) fn key_set<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Key> {
-    let mut keys: Vec<Key> = texts.into_iter().flat_map(terms).map(|term| term.key).collect();
+/// The distinct terms of folded texts, sorted.
+pub(crate) fn key_set<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<TermHash> {
+    let mut keys: Vec<TermHash> = texts.into_iter().flat_map(terms).map(|term| term.key).collect();
     keys.sort_unstable();
     keys.dedup();
     keys
 }
 
-pub(crate) fn is_filler(key: Key) -> bool {
-    static KEYS: LazyLock<FxHashSet<Key>> = LazyLock::new(|| keys(&units(FILLERS)).into_iter().collect());
+pub(crate) fn is_stop_word(key: TermHash) -> bool {
+    static KEYS: LazyLock<FxHashSet<TermHash>> = LazyLock::new(|| keys(&tokens(STOP_WORDS)).into_iter().collect());
     KEYS.contains(&key)
 }
 
-/// Whether a folded text has a word that is neither a filler nor one of `empty`.
-pub(crate) fn says_more_than(text: &str, empty: &[Key]) -> bool {
-    units(text).iter().any(|unit| !is_filler(unit.key) && !empty.contains(&unit.key))
+/// Whether a folded text has a word that is neither a stop word nor in `empty`.
+pub(crate) fn says_more_than(text: &str, empty: &[TermHash]) -> bool {
+    tokens(text).iter().any(|token| !is_stop_word(token.key) && !empty.contains(&token.key))
 }
 
 /// How much of a text is Chinese, from 0 to 1. One character says about as much as three letters.
@@ -100,19 +100,19 @@ pub(crate) fn chinese_share(text: &str) -> f32 {
     chinese as f32 / (chinese + text.chars().filter(char::is_ascii_alphabetic).count()).max(1) as f32
 }
 
-fn simplified(unit: &str) -> &str {
+fn simplified(token: &str) -> &str {
     static CHARACTERS: LazyLock<FxHashMap<&str, &str>> =
         LazyLock::new(|| hanconv::RawDictionary::TSCharacters.iter().collect());
-    CHARACTERS.get(unit).unwrap_or(&unit)
+    CHARACTERS.get(token).unwrap_or(&token)
 }
 
-fn key(of: impl Hash) -> Key {
+fn key(of: impl Hash) -> TermHash {
     let mut hasher = DefaultHasher::new();
     of.hash(&mut hasher);
     hasher.finish()
 }
 
-/// Han and kana.
+/// Whether the character is Han or kana, scripts that are written without spaces.
 fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }

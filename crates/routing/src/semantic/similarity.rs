@@ -1,7 +1,7 @@
-//! A scale for cosines. A model finds any two texts somewhat alike, and more so in one language.
+//! Rescales cosine similarity. A model finds any two texts somewhat similar, especially in the same language, so
+//! that floor is measured and subtracted.
 
 use skillet_encoder::{add, dot};
-
 use uuid::Uuid;
 
 /// Requests with nothing in common, first English and then Chinese.
@@ -33,18 +33,18 @@ pub(super) const UNRELATED: [&str; 24] = [
 ];
 
 /// The mean vector of the unrelated requests in English, and in Chinese.
-pub(super) struct Background([Vec<f32>; 2]);
+pub(super) struct UnrelatedMeans([Vec<f32>; 2]);
 
-/// A request as the model sees it.
-pub(crate) struct Sense {
+/// A query's vector, with what is needed to compare it with skills.
+pub(crate) struct QueryEmbedding {
     pub vector: Vec<f32>,
     /// The nearest points in the vector index.
     pub hits: Vec<Uuid>,
-    /// Its cosine with an English and with a Chinese text that have nothing to do with it.
+    /// The query's mean cosine with unrelated English texts, and with unrelated Chinese texts.
     floors: [f32; 2],
 }
 
-impl Background {
+impl UnrelatedMeans {
     pub fn new(unrelated: &[Vec<f32>]) -> Self {
         let mean = |vectors: &[Vec<f32>]| {
             let mut sum = vec![0.0; vectors[0].len()];
@@ -55,13 +55,13 @@ impl Background {
         Self([mean(english), mean(chinese)])
     }
 
-    pub fn sense(&self, vector: Vec<f32>, hits: Vec<Uuid>) -> Sense {
-        Sense { floors: self.0.each_ref().map(|mean| dot(&vector, mean)), vector, hits }
+    pub fn embedding(&self, vector: Vec<f32>, hits: Vec<Uuid>) -> QueryEmbedding {
+        QueryEmbedding { floors: self.0.each_ref().map(|mean| dot(&vector, mean)), vector, hits }
     }
 }
 
-impl Sense {
-    /// About 0 for an unrelated text and 1 for the same text, whatever the model.
+impl QueryEmbedding {
+    /// Returns about 0 for an unrelated text and 1 for the same text, whatever the model.
     pub fn likeness(&self, vector: &[f32], chinese_share: f32) -> f32 {
         self.scaled(dot(&self.vector, vector), chinese_share)
     }

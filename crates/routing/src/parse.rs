@@ -1,4 +1,4 @@
-//! Reads a request: mends its typos, applies the operator's synonyms, and cuts it into parts.
+//! Parses a request: corrects its typos, applies the operator's synonyms, and splits it into parts.
 
 use skillet_skill::text::clip;
 
@@ -6,60 +6,60 @@ use crate::{
     Rewrite, Synonyms,
     words::{
         clauses::clauses,
-        cue::Words,
-        material,
+        key_phrase::Words,
+        payload,
         prohibitions::{self, forbidden_by},
         spelling::Vocabulary,
-        terms::{Key, Term, chinese_share, fold, is_filler, key_set, keys, terms, units},
+        terms::{TermHash, Term, chinese_share, fold, is_stop_word, key_set, keys, terms, tokens},
     },
 };
 
-const MOST_REWRITES: usize = 16;
-const MOST_SYNONYMS: usize = 3;
+const MAX_REWRITES: usize = 16;
+const MAX_SYNONYMS: usize = 3;
 /// A pasted log is full of unknown words, and each costs a search.
-const MOST_SPELLING_CHECKS: usize = 48;
+const MAX_SPELLING_CHECKS: usize = 48;
 
-pub(crate) struct Reading {
+pub(crate) struct ParsedQuery {
     /// The whole request, and then each clause if it has more than one.
-    pub parts: Vec<Part>,
+    pub parts: Vec<QueryPart>,
     pub prohibitions: Vec<Prohibition>,
     pub rewrites: Vec<Rewrite>,
 }
 
-/// A part of the request that forbids something. It attracts no skill.
+/// A part of the request that forbids something. It raises no skill's score.
 pub(crate) struct Prohibition {
     pub typed: String,
     pub words: Words,
-    /// What it forbids, without the words that the request also uses for what it wants.
-    pub deed: Vec<Key>,
+    /// The terms of the forbidden action, except those that the request also uses for what it wants.
+    pub action_terms: Vec<TermHash>,
 }
 
-pub(crate) struct Part {
-    /// Before any rewriting.
+pub(crate) struct QueryPart {
+    /// The text before any rewriting.
     pub typed: String,
     pub text: String,
     pub asks: bool,
     pub words: Words,
-    /// Of the material that this part was read without. A negative keyword counts there too.
-    pub material: Words,
+    /// The words of the payload that was removed from this part. A negative keyword counts there too.
+    pub payload: Words,
     pub terms: Vec<Term>,
-    /// The different terms, sorted.
-    pub keys: Vec<Key>,
+    /// The distinct terms, sorted.
+    pub keys: Vec<TermHash>,
     pub chinese_share: f32,
 }
 
-pub(crate) struct Reader<'a> {
+pub(crate) struct QueryParser<'a> {
     pub vocabulary: &'a Vocabulary,
     pub synonyms: &'a Synonyms,
-    /// Whether a word that no manifest uses is a word all the same.
+    /// Whether a word that no manifest uses is nevertheless a real word, and so not a typo.
     pub is_word: &'a dyn Fn(&str) -> bool,
 }
 
-impl Reader<'_> {
-    pub fn read(&self, request: &str) -> Reading {
+impl QueryParser<'_> {
+    pub fn parse(&self, request: &str) -> ParsedQuery {
         let folded = fold(request);
         let (request, dropped) = prohibitions::split(folded.trim());
-        let shown = dropped.iter().take(MOST_REWRITES / 2);
+        let shown = dropped.iter().take(MAX_REWRITES / 2);
         let mut rewrites =
             shown.map(|typed| Rewrite { from: clip(typed, 120).into(), to: String::new() }).collect();
         let mut parts = vec![self.part(&request, true, &mut rewrites)];
@@ -68,31 +68,31 @@ impl Reader<'_> {
             parts.extend(clauses.iter().map(|clause| self.part(clause.text, clause.asks, &mut Vec::new())));
         }
         let prohibition = |typed: &str| {
-            let mut deed = keys(&units(forbidden_by(typed).unwrap_or_default()));
-            deed.retain(|key| !is_filler(*key) && parts[0].keys.binary_search(key).is_err());
-            Prohibition { typed: typed.into(), words: Words::of(typed), deed }
+            let mut action_terms = keys(&tokens(forbidden_by(typed).unwrap_or_default()));
+            action_terms.retain(|key| !is_stop_word(*key) && parts[0].keys.binary_search(key).is_err());
+            Prohibition { typed: typed.into(), words: Words::of(typed), action_terms }
         };
-        Reading { prohibitions: dropped.into_iter().map(prohibition).collect(), parts, rewrites }
+        ParsedQuery { prohibitions: dropped.into_iter().map(prohibition).collect(), parts, rewrites }
     }
 
-    /// The parts of the request without the material that it hands over, or none if it has no material.
-    pub fn read_instruction(&self, request: &str) -> Vec<Part> {
-        let Some(parted) = material::split(&fold(request)) else { return Vec::new() };
-        let material = Words::of(&prohibitions::split(&parted.material).0);
-        let parts = self.read(&parted.instruction).parts;
-        parts.into_iter().map(|part| Part { material: material.clone(), ..part }).collect()
+    /// Parses a request without its payload. Returns no parts if the request has no payload.
+    pub fn parse_instruction(&self, request: &str) -> Vec<QueryPart> {
+        let Some(split) = payload::split(&fold(request)) else { return Vec::new() };
+        let payload = Words::of(&prohibitions::split(&split.payload).0);
+        let parts = self.parse(&split.instruction).parts;
+        parts.into_iter().map(|part| QueryPart { payload: payload.clone(), ..part }).collect()
     }
 
-    fn part(&self, typed: &str, asks: bool, rewrites: &mut Vec<Rewrite>) -> Part {
-        // Models take shouted words for abbreviations.
+    fn part(&self, typed: &str, asks: bool, rewrites: &mut Vec<Rewrite>) -> QueryPart {
+        // Embedding models take words in capitals for abbreviations.
         let is_shouted =
             typed.contains(' ') && chinese_share(typed) == 0.0 && !typed.contains(char::is_lowercase);
         let text = self.rewritten(&if is_shouted { typed.to_lowercase() } else { typed.into() }, rewrites);
-        Part {
+        QueryPart {
             typed: typed.into(),
             asks,
             words: Words::of(&text),
-            material: Words::default(),
+            payload: Words::default(),
             terms: terms(&text),
             keys: key_set([text.as_str()]),
             chinese_share: chinese_share(&text),
@@ -101,29 +101,32 @@ impl Reader<'_> {
     }
 
     fn rewritten(&self, typed: &str, rewrites: &mut Vec<Rewrite>) -> String {
-        let units = units(typed);
-        let in_use = |keys: &[Key]| keys.iter().all(|key| self.vocabulary.has(*key));
-        let (mut text, mut copied, mut at, mut checks) = (String::new(), 0, 0, 0);
-        while let Some(unit) = units.get(at).filter(|_| rewrites.len() < MOST_REWRITES) {
+        let tokens = tokens(typed);
+        let in_use = |keys: &[TermHash]| keys.iter().all(|key| self.vocabulary.has(*key));
+        let mut text = String::new();
+        let mut copied = 0;
+        let mut at = 0;
+        let mut checks = 0;
+        while let Some(token) = tokens.get(at).filter(|_| rewrites.len() < MAX_REWRITES) {
             let (length, span, to) =
-                if let Some((length, span, synonyms)) = self.synonyms.starting(&units[at..]) {
-                    let own = in_use(&keys(&units[at..at + length])).then(|| &typed[span.clone()]);
-                    let others = synonyms.iter().filter(|phrase| in_use(&phrase.units)).take(MOST_SYNONYMS);
+                if let Some((length, span, synonyms)) = self.synonyms.starting(&tokens[at..]) {
+                    let own = in_use(&keys(&tokens[at..at + length])).then(|| &typed[span.clone()]);
+                    let others = synonyms.iter().filter(|phrase| in_use(&phrase.tokens)).take(MAX_SYNONYMS);
                     let words: Vec<&str> =
                         own.into_iter().chain(others.map(|phrase| phrase.text.as_str())).collect();
                     (length, span, words.join(" / "))
                 } else {
-                    let word = &typed[unit.span.clone()];
+                    let word = &typed[token.span.clone()];
                     // A capital inside a sentence marks a name.
                     let suspect = (at == 0 || word.starts_with(char::is_lowercase))
                         && word.is_ascii()
-                        && !in_use(&[unit.key])
-                        && !is_filler(unit.key);
+                        && !in_use(&[token.key])
+                        && !is_stop_word(token.key);
                     checks += usize::from(suspect);
                     let meant =
-                        (suspect && checks <= MOST_SPELLING_CHECKS).then(|| self.vocabulary.nearest(word));
+                        (suspect && checks <= MAX_SPELLING_CHECKS).then(|| self.vocabulary.nearest(word));
                     let meant = meant.flatten().filter(|_| !(self.is_word)(word));
-                    (1, unit.span.clone(), meant.unwrap_or_default().into())
+                    (1, token.span.clone(), meant.unwrap_or_default().into())
                 };
             at += length;
             if !to.is_empty() && to != typed[span.clone()] {
@@ -147,8 +150,8 @@ mod tests {
         let synonyms = "\u{feff}# ours\r\nk8s，Kubernetes、容器集群\r\nbounce, restart, reboot\r例会 = 会议"
             .parse()
             .unwrap();
-        let reader =
-            Reader { vocabulary: &vocabulary, synonyms: &synonyms, is_word: &|word| word == "whether" };
+        let parser =
+            QueryParser { vocabulary: &vocabulary, synonyms: &synonyms, is_word: &|word| word == "whether" };
         for (typed, read) in [
             ("bounce the K8S pod", "restart the Kubernetes pod"),
             ("重启容器集群", "重启Kubernetes"),
@@ -158,7 +161,7 @@ mod tests {
             ("WEATHER FORCAST", "weather forecast"),
             ("ask Waether whether", "ask Waether whether"),
         ] {
-            assert_eq!(reader.read(typed).parts[0].text, read);
+            assert_eq!(parser.parse(typed).parts[0].text, read);
         }
     }
 }

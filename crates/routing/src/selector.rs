@@ -1,4 +1,5 @@
-//! The one way in for `Route`, for `Invoke` by query and for `eval`: the ranking, and then an LLM if there is one.
+//! The single entry point for `Route`, for `Invoke` by query and for `eval`: ranks the skills, then asks an LLM if
+//! one is set.
 
 use std::sync::Arc;
 
@@ -8,29 +9,29 @@ use tokio::sync::Semaphore;
 
 use crate::{
     Decision, Query, Recall, Routed, question,
-    rank::{LEAST_FIT_TO_SUGGEST, RULED_OUT},
+    rank::{MIN_CONFIDENCE_TO_SUGGEST, RULED_OUT},
 };
 
 const SHORTLIST: usize = 5;
-/// More would only share the same processors, and each holds a thread.
-const RANKINGS_AT_ONCE: usize = 32;
+/// Each ranking holds a thread, and more of them would only share the same processors.
+const MAX_CONCURRENT_RANKINGS: usize = 32;
 
 pub struct Chooser {
     pub recall: Arc<Recall>,
     llm: Option<Llm>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 /// The caller's arguments, with those that an LLM found in the request.
 pub struct Filled {
     pub arguments: Sent,
-    /// Required, and neither given nor found.
+    /// The required parameters that were neither given nor found.
     pub missing: Vec<String>,
 }
 
 impl Chooser {
     pub fn new(recall: Recall, llm: Option<Llm>) -> Self {
-        Self { recall: recall.into(), llm, turns: Semaphore::new(RANKINGS_AT_ONCE).into() }
+        Self { recall: recall.into(), llm, permits: Semaphore::new(MAX_CONCURRENT_RANKINGS).into() }
     }
 
     pub fn has_llm(&self) -> bool {
@@ -39,10 +40,10 @@ impl Chooser {
 
     pub async fn route(&self, query: &Query) -> Result<Routed, Problem> {
         query.check()?;
-        let turn = self.turns.clone().acquire_owned().await;
-        let (recall, wider) =
-            (self.recall.clone(), Query { limit: query.limit.max(SHORTLIST), ..query.clone() });
-        let ranked = tokio::task::spawn_blocking(move || (recall.route(&wider), turn).0).await;
+        let permit = self.permits.clone().acquire_owned().await;
+        let recall = self.recall.clone();
+        let wider = Query { limit: query.limit.max(SHORTLIST), ..query.clone() };
+        let ranked = tokio::task::spawn_blocking(move || (recall.route(&wider), permit).0).await;
         let interrupted = |_| {
             Problem::new(
                 Code::UNAVAILABLE,
@@ -70,7 +71,7 @@ impl Chooser {
         Ok((routed, filled))
     }
 
-    /// The arguments that the request holds, if it has a match.
+    /// Extracts the arguments from the request, if routing found a match.
     pub async fn extract(&self, query: &Query, routed: &mut Routed) -> Option<Filled> {
         if routed.routing.decision != Decision::Match {
             return None;
@@ -102,8 +103,8 @@ impl Chooser {
             !has_default && !given.fields().contains_key(*name)
         };
         let missing: Vec<String> = skill.required_parameters().filter(is_missing).map(String::from).collect();
-        let asked = routed.routing.question.take();
-        routed.routing.question = asked.or_else(|| question::for_values(&query.text, &skill, &missing));
+        let question_so_far = routed.routing.question.take();
+        routed.routing.question = question_so_far.or_else(|| question::for_values(&query.text, &skill, &missing));
         Filled { arguments: given, missing }
     }
 }
@@ -114,8 +115,8 @@ async fn pick(llm: &Llm, query: &Query, routed: &mut Routed) {
         routing.candidates.iter().take(SHORTLIST).filter(|candidate| candidate.signals.penalty < RULED_OUT);
     let shortlist: Vec<&Manifest> =
         shortlist.filter_map(|candidate| Some(&**skills.get(&candidate.name)?)).collect();
-    // A small model picks something whatever it is shown.
-    if shortlist.is_empty() || routing.confidence < LEAST_FIT_TO_SUGGEST {
+    // A small model picks a skill from any list, so it is not asked when nothing is likely to fit.
+    if shortlist.is_empty() || routing.confidence < MIN_CONFIDENCE_TO_SUGGEST {
         return;
     }
     (routing.decision, routing.reason) = match llm.pick(request(query), &shortlist).await {

@@ -1,4 +1,4 @@
-//! The text that a request hands over to be worked on, as in "summarize this: …".
+//! Separates a request's instruction from its payload: the text to work on, as in "summarize this: …".
 
 use std::sync::LazyLock;
 
@@ -7,50 +7,52 @@ use regex::Regex;
 use super::{
     clauses::{LINKS, NOT_VERBS, OPENERS, clauses},
     pattern,
-    terms::{Key, keys, says_more_than, units},
+    terms::{TermHash, keys, says_more_than, tokens},
 };
 
 /// A shorter quotation is more likely a name, which says what is wanted.
-const SHORTEST_QUOTATION: usize = 4;
+const MIN_QUOTATION_TOKENS: usize = 4;
 const CHINESE_POINTERS: &str = "这|這|以下|下面|如下|下列";
-/// An instruction of nothing but these leaves it to the rest to say what is wanted.
+/// An instruction of only these words is too vague, so the rest of the request must say what is wanted.
 const VAGUE: &str = "answer below care check complete deal execute figure find following handle look one out perform \
     process query request run search see show sort take task thing try up 查 询 找 搜 索 看 问 处 理 办 执 行 完 成 回 答 \
     麻 烦 忙 想 要 以 如 面 列 些 件 事";
 
-pub(crate) struct Parted {
+pub(crate) struct SplitRequest {
     pub instruction: String,
-    /// It follows a colon or a line that says what to do with it, or stands in quotes.
-    pub material: String,
+    /// The text in quotes, or after a colon or a line that says what to do with it.
+    pub payload: String,
 }
 
-/// For a folded request that has both.
-pub(crate) fn split(request: &str) -> Option<Parted> {
+/// Splits a folded request, if it has both an instruction and a payload.
+pub(crate) fn split(request: &str) -> Option<SplitRequest> {
     static QUOTATION: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?s)```.*?```|"[^"]*"|“[^”]*”|「[^」]*」"#));
     let quotations = QUOTATION.find_iter(request);
-    let (mut instruction, mut material, mut copied) = (String::new(), String::new(), 0);
-    for quoted in quotations.filter(|quoted| units(quoted.as_str()).len() >= SHORTEST_QUOTATION) {
+    let mut instruction = String::new();
+    let mut payload = String::new();
+    let mut copied = 0;
+    for quoted in quotations.filter(|quoted| tokens(quoted.as_str()).len() >= MIN_QUOTATION_TOKENS) {
         instruction += &request[copied..quoted.start()];
-        material.extend([quoted.as_str(), "\n"]);
+        payload.extend([quoted.as_str(), "\n"]);
         copied = quoted.end();
     }
     instruction += &request[copied..];
-    if let Some([lead_in, handed_over, rest]) = after_lead_in(&instruction) {
-        material += handed_over;
+    if let Some([lead_in, trailing, rest]) = after_lead_in(&instruction) {
+        payload += trailing;
         instruction = [lead_in, rest].concat();
     }
     let instruction = instruction.trim_matches(|c: char| c.is_whitespace() || c == ':');
-    let has_both = !is_vague(instruction) && material.contains(char::is_alphanumeric);
-    has_both.then(|| Parted { instruction: instruction.into(), material })
+    let has_both = !is_vague(instruction) && payload.contains(char::is_alphanumeric);
+    has_both.then(|| SplitRequest { instruction: instruction.into(), payload })
 }
 
 fn is_vague(instruction: &str) -> bool {
-    static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| keys(&units(VAGUE)));
+    static KEYS: LazyLock<Vec<TermHash>> = LazyLock::new(|| keys(&tokens(VAGUE)));
     !says_more_than(instruction, &KEYS)
 }
 
-/// The lead-in, what it hands over, and any further instruction.
+/// Returns the lead-in, the payload that follows it, and any further instruction.
 fn after_lead_in(request: &str) -> Option<[&str; 3]> {
     static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         [
@@ -70,9 +72,9 @@ fn after_lead_in(request: &str) -> Option<[&str; 3]> {
     let (lead_in, after) = (&request[..end.start()], &request[end.start() + 1..]);
     let opens_by_asking = |text| clauses(text).first().is_some_and(|clause| clause.asks);
     let asks = clauses(lead_in).iter().any(|clause| clause.asks) || commanding.is_match(lead_in);
-    let hands_over = pointing.is_match(lead_in) || end.as_str() != "\n" && !opens_by_asking(after);
-    let (material, rest) = after.split_at(resuming.find(after).map_or(after.len(), |next| next.start()));
-    (asks && hands_over && !introducing.is_match(lead_in)).then_some([lead_in, material, rest])
+    let has_payload = pointing.is_match(lead_in) || end.as_str() != "\n" && !opens_by_asking(after);
+    let (payload, rest) = after.split_at(resuming.find(after).map_or(after.len(), |next| next.start()));
+    (asks && has_payload && !introducing.is_match(lead_in)).then_some([lead_in, payload, rest])
 }
 
 #[cfg(test)]
@@ -80,7 +82,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_instruction_is_parted_from_its_material() {
+    fn an_instruction_is_split_from_its_payload() {
         for (request, instruction) in [
             ("summarize this: Prices rose. Also, wages fell.", "summarize this"),
             ("Shorten the text below.\r\n\r\nPrices rose.", "Shorten the text below."),
@@ -91,12 +93,12 @@ mod tests {
             ("check ```\nlet key = read(the, file);\n``` for keys", "check  for keys"),
             ("总结这篇文章:物价上涨。然后把它发给我", "总结这篇文章。然后把它发给我"),
         ] {
-            assert_eq!(split(request).map(|parted| parted.instruction).as_deref(), Some(instruction));
+            assert_eq!(split(request).map(|split_request| split_request.instruction).as_deref(), Some(instruction));
         }
     }
 
     #[test]
-    fn a_request_that_hands_nothing_over_stays_whole() {
+    fn a_request_with_no_payload_stays_whole() {
         for request in [
             "wake me at 7:30 and open http://example.com",
             "I need help with this: my card is lost",

@@ -1,4 +1,7 @@
-//! Fetches one file from Hugging Face or a mirror, resuming where an earlier try or process stopped.
+//! Downloads one file from Hugging Face or a mirror, resuming where an earlier attempt or process stopped.
+//!
+//! The `hf-hub` crate is not used. Its 1.0 release always builds Xet and aws-lc and does not resume downloads, and
+//! earlier releases bring a second HTTP client.
 
 use std::{
     env,
@@ -9,6 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
+use backon::{ExponentialBuilder, Retryable};
 use reqwest::{
     Client, StatusCode, Url,
     header::{CONTENT_RANGE, ETAG, RANGE},
@@ -17,12 +21,13 @@ use skillet_llm::http;
 
 use crate::Progress;
 
-/// Tries in a row that bring no new bytes.
-const TRIES: u32 = 4;
-/// Fewer for a machine with no network, whose commands should get on with routing by keyword.
-const TRIES_TO_CONNECT: u32 = 2;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// The limit on consecutive attempts that bring no new bytes.
+const MAX_ATTEMPTS: u32 = 4;
+/// The limit is lower for connecting, so that a machine with no network soon falls back to keyword routing.
+const MAX_CONNECT_ATTEMPTS: u32 = 2;
+const FIRST_DELAY: Duration = Duration::from_millis(250);
+const MAX_DELAY: Duration = Duration::from_secs(1);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 pub(super) struct Hub {
     client: Client,
@@ -30,15 +35,15 @@ pub(super) struct Hub {
     token: Option<String>,
 }
 
-enum Interruption {
-    /// With the wait that the server asked for.
+enum DownloadError {
+    /// A failure worth retrying, with any wait that the server asked for.
     Transient(anyhow::Error, Option<Duration>),
     Unreachable(anyhow::Error),
     Permanent(anyhow::Error),
 }
 
-/// The bytes so far, and the entity tag of the file that they are from.
-struct Partial {
+/// The paths of an unfinished download: the bytes so far, and the ETag of the file that they came from.
+struct PartialFile {
     data: PathBuf,
     tag: PathBuf,
 }
@@ -65,21 +70,24 @@ impl Hub {
         fs::create_dir_all(path.parent().context("the model's folder has no name")?)?;
         let url = format!("{}/{from}/{name}", self.endpoint);
         let partial =
-            Partial { data: path.with_added_extension("part"), tag: path.with_added_extension("etag") };
-        let (mut failures, mut furthest) = (0, partial.len());
-        while let Err(interruption) = self.resume(&url, name, &partial, progress).await {
+            PartialFile { data: path.with_added_extension("part"), tag: path.with_added_extension("etag") };
+        let backoff =
+            ExponentialBuilder::new().with_min_delay(FIRST_DELAY).with_max_delay(MAX_DELAY).without_max_times();
+        let mut failures = 0;
+        let mut furthest = partial.len();
+        let download = (|| self.resume(&url, name, &partial, progress)).retry(backoff).adjust(|error, delay| {
             failures = if partial.len() > furthest { 1 } else { failures + 1 };
             furthest = furthest.max(partial.len());
-            let (error, tries, asked) = match interruption {
-                Interruption::Transient(error, asked) => (error, TRIES, asked),
-                Interruption::Unreachable(error) => (error, TRIES_TO_CONNECT, None),
-                Interruption::Permanent(error) => return Err(error),
-            };
-            let pause = asked.unwrap_or(FIRST_PAUSE * (1 << (failures - 1)));
-            if failures >= tries || pause > LONGEST_PAUSE {
-                return Err(error);
+            match error {
+                DownloadError::Transient(_, retry_after) if failures < MAX_ATTEMPTS => {
+                    retry_after.or(delay).filter(|delay| *delay <= MAX_RETRY_AFTER)
+                }
+                DownloadError::Unreachable(_) if failures < MAX_CONNECT_ATTEMPTS => delay,
+                _ => None,
             }
-            tokio::time::sleep(pause).await;
+        });
+        if let Err(DownloadError::Transient(error, _) | DownloadError::Unreachable(error) | DownloadError::Permanent(error)) = download.await {
+            return Err(error);
         }
         fs::rename(&partial.data, path)?;
         partial.discard();
@@ -90,9 +98,9 @@ impl Hub {
         &self,
         url: &str,
         name: &str,
-        partial: &Partial,
+        partial: &PartialFile,
         progress: &dyn Progress,
-    ) -> Result<(), Interruption> {
+    ) -> Result<(), DownloadError> {
         let mut offset = partial.len();
         let mut request =
             self.token.iter().fold(self.client.get(url), |request, token| request.bearer_auth(token));
@@ -104,9 +112,9 @@ impl Hub {
         if !status.is_success() && status != StatusCode::RANGE_NOT_SATISFIABLE {
             let error = anyhow!("the server answered {status}");
             return Err(if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
-                Interruption::Transient(error, http::retry_after(response.headers()))
+                DownloadError::Transient(error, http::retry_after(response.headers()))
             } else {
-                Interruption::Permanent(error)
+                DownloadError::Permanent(error)
             });
         }
         let header = |name| response.headers().get(name).map_or(&[][..], |value| value.as_bytes());
@@ -118,7 +126,7 @@ impl Hub {
             || fs::read(&partial.tag).unwrap_or_default() != header(ETAG)
         {
             partial.discard();
-            return Err(Interruption::Transient(anyhow!("the file has changed on the server"), None));
+            return Err(DownloadError::Transient(anyhow!("the file has changed on the server"), None));
         }
         let total = response.content_length().map(|rest| offset.saturating_add(rest));
         let file = File::options().write(true).create(true).truncate(false).open(&partial.data)?;
@@ -131,12 +139,12 @@ impl Hub {
         // A proxy can answer with a page of its own, or end a response early as if it were whole.
         skillet_encoder::check_file(name, &partial.data).map_err(|error| {
             partial.discard();
-            Interruption::Transient(error.context("the server sent a damaged file"), None)
+            DownloadError::Transient(error.context("the server sent a damaged file"), None)
         })
     }
 }
 
-impl Partial {
+impl PartialFile {
     fn len(&self) -> u64 {
         fs::metadata(&self.data).map_or(0, |metadata| metadata.len())
     }
@@ -148,13 +156,13 @@ impl Partial {
     }
 }
 
-impl From<reqwest::Error> for Interruption {
+impl From<reqwest::Error> for DownloadError {
     fn from(error: reqwest::Error) -> Self {
         if error.is_connect() { Self::Unreachable(error.into()) } else { Self::Transient(error.into(), None) }
     }
 }
 
-impl From<std::io::Error> for Interruption {
+impl From<std::io::Error> for DownloadError {
     fn from(error: std::io::Error) -> Self {
         Self::Permanent(error.into())
     }

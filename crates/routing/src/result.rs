@@ -1,38 +1,14 @@
-//! A request, and the answer to it. A [`Routing`] is stored as an event, so its fields are a format.
+//! The result of routing. A [`Routing`] is stored as an event, so its fields are a stored format.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
-use skillet_skill::{
-    Code, Manifest, Name, Problem, Retry, limits,
-    text::{clip, size},
-};
-use tokio::time::Instant;
+use skillet_skill::{Code, Manifest, Name, Problem, Retry, text::clip};
 
-use crate::Evidence;
+pub(crate) const FEATURES: usize = 11;
 
-#[derive(Clone, Debug, Default)]
-pub struct Query {
-    pub text: String,
-    /// Only skills of these domains, unless it is empty.
-    pub domains: Vec<String>,
-    /// Earlier turns and known facts. Only an LLM reads it.
-    pub context: String,
-    /// The skills whose canary this request gets.
-    pub canaries: Vec<Name>,
-    /// The only skills that its caller may learn of, unless it is `None`.
-    pub only: Option<Arc<HashSet<Name>>>,
-    /// How many candidates to return. Each intent's skill is returned in any case.
-    pub limit: usize,
-    /// When the caller stops waiting.
-    pub answer_by: Option<Instant>,
-}
-
-/// A routing with the very manifests that were ranked.
+/// A routing decision, with the exact manifests that were ranked.
 #[derive(Debug)]
 pub struct Routed {
     pub routing: Routing,
@@ -43,21 +19,21 @@ pub struct Routed {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Routing {
     pub decision: Decision,
-    /// The chance that a skill among the first candidates fits the request.
+    /// The probability that one of the first candidates fits the request.
     pub confidence: f32,
     pub reason: String,
     /// What to ask the user, when nothing can be run yet.
     pub question: Option<String>,
     pub domains: Vec<Domain>,
-    /// Best first.
+    /// The candidates, best first.
     pub candidates: Vec<Candidate>,
-    /// For [`Decision::Several`], in the request's order.
+    /// For [`Decision::Several`], the intents in the request's order.
     pub intents: Vec<Intent>,
     pub rewrites: Vec<Rewrite>,
     pub decided_by_llm: bool,
-    /// Why the model or the vector index took no part.
+    /// Why the embedding model or the vector index was not used.
     pub keyword_only_reason: Option<String>,
-    /// Why an LLM that was asked took no part.
+    /// Why the LLM's answer was not used, although one was requested.
     pub llm_fallback_reason: Option<String>,
 }
 
@@ -80,18 +56,18 @@ pub struct Domain {
 pub struct Candidate {
     pub name: Name,
     pub version: Version,
-    /// The chance that this is the skill.
+    /// The probability that this is the right skill.
     pub score: f32,
     pub why: String,
     pub signals: Signals,
 }
 
-/// `total` is the weighted sum of the first four, less the share of it that `penalty` takes.
+/// The parts of a skill's score. `total` is the weighted sum of the first four, less the share that `penalty` takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Signals {
     pub meaning: Option<f32>,
     pub keywords: f32,
-    /// How it fares against its nearest rivals, by what tells their texts apart.
+    /// How well the skill scores against its nearest competitors, on the features that tell their texts apart.
     pub contrast: f32,
     pub domain: f32,
     pub penalty: f32,
@@ -106,11 +82,20 @@ pub struct Intent {
     pub score: f32,
 }
 
-/// A word of the request that was read as another.
+/// A word of the request that was replaced by a synonym or a corrected spelling.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rewrite {
     pub from: String,
     pub to: String,
+}
+
+/// The inputs from which the confidence was computed. `eval` prints them, so that the calibration can be fitted again.
+#[derive(Clone, Debug, Serialize)]
+pub struct Evidence {
+    pub(crate) by_meaning: bool,
+    pub(crate) features: [f32; FEATURES],
+    /// The best skills with their totals, before priority and recent use break ties.
+    pub(crate) ranked: Vec<(Name, f32)>,
 }
 
 impl Decision {
@@ -155,33 +140,3 @@ impl Routed {
     }
 }
 
-impl Query {
-    pub(crate) fn may_see(&self, skill: &Manifest) -> bool {
-        self.only.as_ref().is_none_or(|only| only.contains(&skill.name))
-    }
-
-    pub fn check(&self) -> Result<(), Problem> {
-        let domain_bytes = self.domains.iter().map(|domain| domain.len() + 1).sum();
-        for (what, bytes, limit, fix) in [
-            (
-                "query",
-                self.text.len(),
-                limits::QUERY_BYTES,
-                "Say only what is wanted, and put the data in the arguments.",
-            ),
-            ("context", self.context.len(), limits::CONTEXT_BYTES, "Send only the last few turns."),
-            ("list of domains", domain_bytes, limits::QUERY_BYTES, "Name fewer, or none to allow them all."),
-        ] {
-            if bytes > limit {
-                let message =
-                    format!("The {what} is {bytes} bytes, over the limit of {}.", size(limit as u64));
-                return Err(Problem::new(Code::REQUEST_TOO_LARGE, message, fix, Retry::SameId));
-            }
-        }
-        if self.text.trim().is_empty() {
-            let fix = "Say what is wanted, in the user's words.";
-            return Err(Problem::new(Code::REQUEST_INVALID, "The query is empty.", fix, Retry::SameId));
-        }
-        Ok(())
-    }
-}

@@ -1,4 +1,4 @@
-//! What turns texts into vectors: the built-in encoder, or an endpoint.
+//! Turns texts into vectors, with the built-in encoder or an embeddings endpoint.
 
 use std::{
     fs::File,
@@ -23,7 +23,7 @@ const ENDPOINT_CHARS: usize = 480;
 const ENCODER_CHARS: usize = 2000;
 
 pub struct Embedder {
-    /// Differs between models, as far as that can be told without asking them.
+    /// A digest of the model's files or, for an endpoint, of the model's name.
     pub(super) identity: Digest,
     source: Source,
 }
@@ -34,8 +34,8 @@ enum Source {
 }
 
 impl Embedder {
-    /// `model` is a folder, or a Hugging Face repository as `owner/name` or `owner/name@revision`.
-    /// `models_dir` is Skillet's own cache of those.
+    /// Loads `model`, which is a folder, or a Hugging Face repository as `owner/name` or `owner/name@revision`.
+    /// `models_dir` is Skillet's own cache of downloaded models.
     pub async fn built_in(model: &str, models_dir: &Path, progress: &dyn Progress) -> anyhow::Result<Self> {
         if Path::new(model).is_dir() {
             return Self::load(Path::new(model)).await;
@@ -64,7 +64,7 @@ impl Embedder {
         }
     }
 
-    /// `None` if the model's vocabulary is not at hand.
+    /// Whether the model's vocabulary has this word. Returns `None` for an endpoint, whose vocabulary is unknown.
     pub(crate) fn knows(&self, word: &str) -> Option<bool> {
         match &self.source {
             Source::Encoder(encoder) => Some(encoder.knows(word) || encoder.knows(&word.to_lowercase())),
@@ -72,11 +72,11 @@ impl Embedder {
         }
     }
 
-    /// A vector of length 1 for each text. `patience` is for one request to an endpoint.
+    /// Returns a unit vector for each text. `timeout` applies to each request to an endpoint.
     pub(super) fn embed(
         &self,
         texts: &[&str],
-        patience: Duration,
+        timeout: Duration,
         purpose: Purpose,
     ) -> anyhow::Result<Vec<Vec<f32>>> {
         let starts = |chars| -> Vec<&str> {
@@ -88,7 +88,7 @@ impl Embedder {
         match &self.source {
             Source::Encoder(encoder) => encoder.encode(&starts(ENCODER_CHARS)).context("the model failed"),
             Source::Endpoint(endpoint, runtime) => {
-                let embedded = runtime.block_on(endpoint.embed(&starts(ENDPOINT_CHARS), patience, purpose));
+                let embedded = runtime.block_on(endpoint.embed(&starts(ENDPOINT_CHARS), timeout, purpose));
                 let mut vectors = embedded.context("the embeddings endpoint failed")?;
                 vectors.iter_mut().for_each(|vector| normalise(vector));
                 Ok(vectors)

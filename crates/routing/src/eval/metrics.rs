@@ -1,16 +1,16 @@
-//! The figures of a run.
+//! Computes the metrics of an evaluation.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use serde::Serialize;
 use skillet_skill::Name;
 
-use super::{Case, Prediction};
+use super::{golden::Case, prediction::Prediction};
 use crate::Decision;
 
 const KEPT: f64 = 0.95;
 const BINS: usize = 10;
-const MOST_CONFUSIONS: usize = 10;
+const MAX_CONFUSIONS: usize = 10;
 
 /// Shares run from 0 to 1, and are `None` if the set has no case for them. `docs/evaluation.md` defines each.
 #[derive(Debug, Serialize)]
@@ -48,48 +48,49 @@ impl Figures {
         let all: Vec<Pair> = cases.iter().zip(predictions).collect();
         let (outside, inside): (Vec<Pair>, Vec<Pair>) =
             all.iter().partition(|(case, _)| case.expect.is_empty());
-        let recall = |(case, got): &Pair| {
-            got.ranked.iter().take(5).filter(|name| case.expect.contains(name)).count() as f64
+        let recall = |(case, predicted): &Pair| {
+            predicted.ranked.iter().take(5).filter(|name| case.expect.contains(name)).count() as f64
                 / case.expect.len() as f64
         };
-        let mut confidences: Vec<f32> = inside.iter().map(|(_, got)| got.confidence).collect();
+        let mut confidences: Vec<f32> = inside.iter().map(|(_, predicted)| predicted.confidence).collect();
         confidences.sort_by(|a, b| b.total_cmp(a));
         let threshold =
             confidences.get(((KEPT * confidences.len() as f64).ceil() as usize).saturating_sub(1));
         let mut decisions = BTreeMap::new();
-        predictions.iter().for_each(|got| *decisions.entry(got.decision).or_default() += 1);
+        predictions.iter().for_each(|predicted| *decisions.entry(predicted.decision).or_default() += 1);
         let several = inside.iter().filter(|(case, _)| case.expect.len() > 1);
         Self {
             queries: all.len(),
             out_of_scope: outside.len(),
             top1: mean(inside.iter().map(is_right)),
             recall_at_5: mean(inside.iter().map(recall)),
-            kept: mean(inside.iter().map(|(_, got)| got.decision != Decision::NoMatch)),
-            rejection: mean(outside.iter().map(|(_, got)| got.decision == Decision::NoMatch)),
+            kept: mean(inside.iter().map(|(_, predicted)| predicted.decision != Decision::NoMatch)),
+            rejection: mean(outside.iter().map(|(_, predicted)| predicted.decision == Decision::NoMatch)),
             rejection_at_95: threshold
-                .and_then(|least| mean(outside.iter().map(|(_, got)| got.confidence < *least))),
+                .and_then(|least| mean(outside.iter().map(|(_, predicted)| predicted.confidence < *least))),
             match_precision: mean(
-                all.iter().filter(|(_, got)| got.decision == Decision::Match).map(is_right),
+                all.iter().filter(|(_, predicted)| predicted.decision == Decision::Match).map(is_right),
             ),
             several_found: mean(
-                several.map(|(case, got)| case.expect.iter().all(|name| got.intents.contains(name))),
+                several.map(|(case, predicted)| case.expect.iter().all(|name| predicted.intents.contains(name))),
             ),
-            argument_validity: mean(predictions.iter().filter_map(|got| got.arguments_valid)),
-            argument_match: mean(predictions.iter().filter_map(|got| got.arguments_equal)),
+            argument_validity: mean(predictions.iter().filter_map(|predicted| predicted.arguments_valid)),
+            argument_match: mean(predictions.iter().filter_map(|predicted| predicted.arguments_equal)),
             calibration_error: calibration_error(&all),
             decisions,
-            keyword_only: predictions.iter().filter(|got| got.keyword_only_reason.is_some()).count(),
-            llm_fallbacks: predictions.iter().filter(|got| got.llm_fallback_reason.is_some()).count(),
+            keyword_only: predictions.iter().filter(|predicted| predicted.keyword_only_reason.is_some()).count(),
+            llm_fallbacks: predictions.iter().filter(|predicted| predicted.llm_fallback_reason.is_some()).count(),
             confused: confusions(&inside),
         }
     }
 }
 
-fn is_right((case, got): &Pair) -> bool {
-    got.ranked.first().is_some_and(|name| case.expect.contains(name))
+fn is_right((case, predicted): &Pair) -> bool {
+    predicted.ranked.first().is_some_and(|name| case.expect.contains(name))
 }
 
-/// How far the first candidate's score is, on average, from the share of such candidates that are right.
+/// The expected calibration error: how far the first candidate's score is, on average, from the accuracy at that
+/// score.
 fn calibration_error(all: &[Pair]) -> Option<f64> {
     let mut gaps = [0.0; BINS];
     for pair in all {
@@ -101,20 +102,20 @@ fn calibration_error(all: &[Pair]) -> Option<f64> {
 
 fn confusions(inside: &[Pair]) -> Vec<Confusion> {
     let mut pairs = BTreeMap::new();
-    for (case, got) in inside.iter().filter(|pair| !is_right(pair)) {
-        if let Some(names) = case.expect.first().zip(got.ranked.first()) {
-            pairs.entry(names).or_insert((0, &got.query)).0 += 1;
+    for (case, predicted) in inside.iter().filter(|pair| !is_right(pair)) {
+        if let Some(names) = case.expect.first().zip(predicted.ranked.first()) {
+            pairs.entry(names).or_insert((0, &predicted.query)).0 += 1;
         }
     }
-    let confusion = |((expected, got), (count, example)): ((&Name, &Name), (usize, &String))| Confusion {
+    let confusion = |((expected, predicted), (count, example)): ((&Name, &Name), (usize, &String))| Confusion {
         expected: expected.clone(),
-        got: got.clone(),
+        got: predicted.clone(),
         count,
         example: example.clone(),
     };
     let mut confusions: Vec<Confusion> = pairs.into_iter().map(confusion).collect();
     confusions.sort_by_key(|confusion| Reverse(confusion.count));
-    confusions.truncate(MOST_CONFUSIONS);
+    confusions.truncate(MAX_CONFUSIONS);
     confusions
 }
 

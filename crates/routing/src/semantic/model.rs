@@ -14,7 +14,7 @@ use super::hub::Hub;
 use crate::Progress;
 
 pub const DEFAULT_MODEL: &str = "ibm-granite/granite-embedding-97m-multilingual-r2";
-/// Pinned, so that every router of a fleet ranks alike.
+/// The revision is pinned so that every router of a fleet ranks alike.
 const DEFAULT_REVISION: &str = "d0638e6c9b1f30388df3fd3187951b547c422883";
 
 pub(super) struct Model<'a> {
@@ -39,14 +39,14 @@ impl<'a> Model<'a> {
         Ok(Self { owner, name, revision })
     }
 
-    /// The folders that hold every file, whether Skillet or one of Hugging Face's clients put them there.
+    /// Returns the folders that hold every file, whether Skillet or one of Hugging Face's clients put them there.
     pub fn cached_copies(&self, models_dir: &Path) -> Vec<PathBuf> {
         let folders = [Some(self.folder_in(models_dir)), self.folder_in_hf_home(), self.hub_snapshot()];
         let has_all = |folder: &PathBuf| FILES.iter().all(|name| folder.join(name).exists());
         folders.into_iter().flatten().filter(has_all).collect()
     }
 
-    /// Fetches the files that are missing or damaged, and gives their folder.
+    /// Downloads the files that are missing or damaged, and returns their folder.
     pub async fn download(&self, models_dir: &Path, progress: &dyn Progress) -> anyhow::Result<PathBuf> {
         let repository = format!("{}/{}", self.owner, self.name);
         let offline = env::var("HF_HUB_OFFLINE")

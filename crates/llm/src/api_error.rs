@@ -1,4 +1,4 @@
-//! An endpoint's answer that is not a success.
+//! An error response from an endpoint.
 
 use std::{fmt, time::Duration};
 
@@ -9,14 +9,14 @@ use skillet_skill::text::clip;
 const EXPLANATION_CHARS: usize = 400;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Refusal {
+pub(crate) struct ApiError {
     pub status: StatusCode,
-    /// The server's own words, on one line and without the key.
+    /// The server's message, on one line and with the API key redacted.
     pub explanation: String,
     pub retry_after: Option<Duration>,
 }
 
-impl Refusal {
+impl ApiError {
     pub fn new(status: StatusCode, retry_after: Option<Duration>, body: &[u8], key: Option<&str>) -> Self {
         let json: Value = serde_json::from_slice(body).unwrap_or_default();
         let places = ["/error/message", "/0/error/message", "/error", "/message", "/detail", "/detail/0/msg"];
@@ -27,16 +27,16 @@ impl Refusal {
         Self { status, explanation, retry_after }
     }
 
-    /// The refusal in `error`, if it is about what one request held rather than the server or the account.
+    /// Returns the API error in `error`, if it is about one request's content rather than the server or the account.
     pub fn of_request(error: &anyhow::Error) -> Option<&Self> {
-        error.downcast_ref().filter(|refusal: &&Self| refusal.is_about_the_request())
+        error.downcast_ref().filter(|api_error: &&Self| api_error.is_request_error())
     }
 
-    pub fn is_about_the_request(&self) -> bool {
+    pub fn is_request_error(&self) -> bool {
         matches!(self.status.as_u16(), 400 | 413 | 422)
     }
 
-    pub fn is_about_the_account(&self) -> bool {
+    pub fn is_account_error(&self) -> bool {
         matches!(self.status.as_u16(), 401..=404 | 429)
     }
 
@@ -57,11 +57,11 @@ impl Refusal {
     }
 }
 
-/// Callers read this, so the server's words are in it only if they are about the caller's own request.
-impl fmt::Display for Refusal {
+/// Callers see this text, so it includes the server's message only if that is about the caller's own request.
+impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the server answered {}", self.status)?;
-        if self.is_about_the_request() && !self.explanation.is_empty() {
+        if self.is_request_error() && !self.explanation.is_empty() {
             write!(f, ": {}", self.explanation.trim_end_matches('.'))?;
         }
         if let Some(wait) = self.retry_after {
@@ -75,4 +75,4 @@ impl fmt::Display for Refusal {
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for ApiError {}

@@ -1,0 +1,158 @@
+//! The index of live skills, and the ranking of a query against it.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
+use skillet_skill::{Manifest, Name, Problem};
+
+use crate::{
+    Meaning, Query, Routed, Synonyms,
+    catalogue::{Catalogue, IndexedSkill, Overrides},
+    profile::Profile,
+    rank::{Ranking, decide, decide_with_payload},
+    parse::QueryParser,
+    words::terms::key_set,
+};
+
+/// Without a model's vocabulary to check, a shorter word is too likely to be a real word and not a typo.
+const MIN_TYPO_LENGTH: usize = 6;
+
+/// The methods of this type block, so async code calls them on a blocking thread.
+pub struct Recall {
+    /// This lock is never held during a call to the model or the vector index.
+    pub(crate) catalogue: RwLock<Catalogue>,
+    /// Semantic search, or the reason why it is not available.
+    pub(crate) semantic: Result<Meaning, String>,
+    pub(crate) indexing: Mutex<IndexingState>,
+    synonyms: Synonyms,
+    /// Each skill's learned examples. The lock also stops a release and new examples from overwriting each other.
+    learned: Mutex<HashMap<Name, Vec<String>>>,
+}
+
+/// What is known about the contents of the vector index.
+#[derive(Default)]
+pub(crate) struct IndexingState {
+    /// How many points the index should hold, once that is known. The count may include other routers' points.
+    pub expected: Option<u64>,
+    /// Whether the points left from before this process started have been removed.
+    pub tidied: bool,
+    pub unflushed: bool,
+}
+
+impl Recall {
+    pub fn new(semantic: Result<Meaning, String>, synonyms: Synonyms) -> Self {
+        Self { catalogue: RwLock::default(), semantic, indexing: Mutex::default(), synonyms, learned: Mutex::default() }
+    }
+
+    /// Sets a skill's live and canary versions. This is quick, because embedding is left to [`Self::embed_offered`].
+    pub fn offer(&self, name: &Name, live: Option<Arc<Manifest>>, canary: Option<Arc<Manifest>>) {
+        let learned = self.learned.lock();
+        let current = self.catalogue.read().find(name).map(|current| current.profile.manifest.clone());
+        // An internal version is indexed only to replace a routable one, and is never retrieved.
+        let is_new =
+            |skill: &Arc<Manifest>| current.as_ref().map_or(!skill.internal, |old| !Arc::ptr_eq(old, skill));
+        let disabled = live.is_none();
+        self.replace(
+            name,
+            live.filter(is_new),
+            canary,
+            learned.get(name).map_or(&[], Vec::as_slice),
+            Some(disabled),
+        );
+    }
+
+    fn replace(
+        &self,
+        name: &Name,
+        live: Option<Arc<Manifest>>,
+        canary: Option<Arc<Manifest>>,
+        learned: &[String],
+        disabled: Option<bool>,
+    ) {
+        let [live, canary] = [live, canary].map(|skill| Some(Arc::new(Profile::new(skill?, learned))));
+        let mut catalogue = self.catalogue.write();
+        live.into_iter().for_each(|profile| catalogue.insert(profile));
+        disabled.into_iter().for_each(|disabled| catalogue.set_disabled(name, disabled));
+        match canary.map(|profile| catalogue.override_with(profile)) {
+            Some(canary) => catalogue.canaries.insert(name.clone(), canary),
+            None => catalogue.canaries.remove(name),
+        };
+    }
+
+    pub(crate) fn profile(&self, skill: Arc<Manifest>) -> Profile {
+        let learned = self.learned.lock().get(&skill.name).cloned().unwrap_or_default();
+        Profile::new(skill, &learned)
+    }
+
+    /// Replaces the learned examples, which apply to every version of a skill.
+    pub fn set_learned(&self, name: &Name, requests: Vec<String>) {
+        let mut learned = self.learned.lock();
+        let [live, canary] = {
+            let catalogue = self.catalogue.read();
+            [catalogue.find(name), catalogue.canaries.get(name)]
+                .map(|current| Some(current?.profile.manifest.clone()))
+        };
+        self.replace(name, live, canary, &requests, None);
+        learned.insert(name.clone(), requests);
+    }
+
+    /// Makes the skill win ties until `recent_until`, unless another skill has succeeded since.
+    pub fn note_success(&self, name: Name, recent_until: Timestamp) {
+        self.catalogue.write().recent_until.insert(name, recent_until);
+    }
+
+    pub fn succeeded_of_late(&self, name: &Name) -> bool {
+        self.catalogue.read().recent_until.get(name).is_some_and(|until| *until > Timestamp::now())
+    }
+
+    pub(crate) fn route(&self, query: &Query) -> Result<Routed, Problem> {
+        let overrides = {
+            let catalogue = self.catalogue.read();
+            let canaries = query.canaries.iter().filter_map(|name| catalogue.canaries.get_key_value(name));
+            canaries.map(|(name, canary)| (name.clone(), Some(canary.clone()))).collect()
+        };
+        self.route_with(query, &overrides)
+    }
+
+    pub(crate) fn route_with(&self, query: &Query, overrides: &Overrides) -> Result<Routed, Problem> {
+        let is_word = |word: &str| {
+            let uses_it = |skill: &IndexedSkill| key_set([word]).iter().all(|key| skill.profile.shows(*key));
+            let known = self.semantic.as_ref().ok().and_then(|semantic| semantic.embedder.knows(word));
+            known.unwrap_or(word.len() < MIN_TYPO_LENGTH) || overrides.values().flatten().any(uses_it)
+        };
+        let (mut parsed, instruction, domains, expect_hits) = {
+            let catalogue = self.catalogue.read();
+            let parser =
+                QueryParser { vocabulary: &catalogue.vocabulary, synonyms: &self.synonyms, is_word: &is_word };
+            let is_embedded = !catalogue.skills.is_empty() && catalogue.unembedded.is_empty();
+            let domains = catalogue.domains_named(query, overrides)?;
+            (parser.parse(&query.text), parser.parse_instruction(&query.text), domains, is_embedded)
+        };
+        let own_parts = parsed.parts.len();
+        parsed.parts.extend(instruction);
+        let semantic = self.semantic.as_ref().map_err(String::clone);
+        let embeddings = semantic.and_then(|semantic| semantic.search(&parsed.parts, &domains, expect_hits));
+
+        let catalogue = self.catalogue.read();
+        let rankings = parsed.parts.iter().enumerate().map(|(index, part)| {
+            Ranking::new(
+                &catalogue,
+                part,
+                &parsed.prohibitions,
+                embeddings.as_ref().ok().and_then(|embeddings| embeddings.get(index)),
+                &domains,
+                query,
+                overrides,
+            )
+        });
+        let mut routed = match rankings.collect::<Vec<_>>().split_at(own_parts) {
+            (whole, []) => decide(whole, query.limit),
+            (whole, instruction) => decide_with_payload(whole, instruction, query.limit),
+        };
+        routed.routing.keyword_only_reason = embeddings.err();
+        // A corrected word can come from a skill that the caller may not see.
+        routed.routing.rewrites = if query.only.is_none() { parsed.rewrites } else { Vec::new() };
+        Ok(routed)
+    }
+}

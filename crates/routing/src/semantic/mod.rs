@@ -1,0 +1,162 @@
+//! Semantic search: an embedding model, and the vector index that was built with it. Either may be down.
+
+mod embedder;
+mod hub;
+mod model;
+mod similarity;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::ensure;
+pub use embedder::Embedder;
+pub use model::DEFAULT_MODEL;
+use parking_lot::Mutex;
+pub(crate) use similarity::QueryEmbedding;
+use similarity::{UnrelatedMeans, UNRELATED};
+use skillet_encoder::dot;
+use skillet_llm::{Purpose, is_input_error};
+use uuid::Uuid;
+
+use crate::{
+    IndexPlace,
+    parse::QueryPart,
+    vectors::{Point, VectorIndex},
+};
+
+const RECALLED_POINTS: usize = 96;
+const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
+const INDEXING_TIMEOUT: Duration = Duration::from_secs(60);
+/// The timeout is short so that a request lost in an outage does not keep a recovered endpoint unused for long.
+const RECOVERY_TIMEOUT: Duration = Duration::from_secs(8);
+/// The vectors of one model on two kinds of processor agree far better than this.
+const SAME_MODEL_COSINE: f32 = 0.995;
+
+pub struct Meaning {
+    pub(crate) embedder: Embedder,
+    location: IndexPlace,
+    state: Mutex<State>,
+}
+
+struct State {
+    space: Option<Arc<VectorSpace>>,
+    /// The cause of the current outage. While it is set, requests are routed by keyword without waiting.
+    outage: Option<String>,
+}
+
+/// The vectors of one model.
+pub(crate) struct VectorSpace {
+    pub index: Box<dyn VectorIndex>,
+    unrelated_means: UnrelatedMeans,
+    /// The vector of a fixed text, which tells this model from another with the same name.
+    fingerprint: Vec<f32>,
+}
+
+impl Meaning {
+    pub fn new(embedder: Embedder, location: IndexPlace) -> Self {
+        Self { embedder, location, state: State { space: None, outage: None }.into() }
+    }
+
+    pub(crate) fn space(&self) -> Result<Arc<VectorSpace>, String> {
+        let State { space, outage } = &*self.state.lock();
+        let closed = || outage.clone().unwrap_or_else(|| "the vector index is not open yet".into());
+        space.clone().filter(|_| outage.is_none()).ok_or_else(closed)
+    }
+
+    pub(crate) fn set_outage(&self, error: Option<&anyhow::Error>) {
+        let outage = error.map(|error| format!("{error:#}"));
+        match (std::mem::replace(&mut self.state.lock().outage, outage.clone()), outage) {
+            (None, Some(why)) => tracing::warn!("routing by keyword only, because {why}"),
+            (Some(_), None) => tracing::info!("routing by meaning again"),
+            _ => {}
+        }
+    }
+
+    /// Opens the vector space at first use or after an outage. The flag says whether it is a new space, for a new
+    /// model.
+    pub(crate) fn ensure_open(&self) -> anyhow::Result<(Arc<VectorSpace>, bool)> {
+        if let Ok(space) = self.space() {
+            return Ok((space, false));
+        }
+        let before = self.state.lock().space.clone();
+        let timeout = if before.is_some() { RECOVERY_TIMEOUT } else { INDEXING_TIMEOUT };
+        let unrelated = self.embedder.embed(&UNRELATED, timeout, Purpose::Query)?;
+        let fingerprint = &unrelated[0];
+        ensure!(
+            unrelated.iter().all(|vector| vector.len() == fingerprint.len()),
+            "the model's vectors differ in width"
+        );
+        if let Some(space) = before.filter(|space| is_same_model(&space.fingerprint, fingerprint)) {
+            space.index.prepare()?;
+            return Ok((space, false));
+        }
+        let mut suffix = 0;
+        let index = loop {
+            let name = format!("{}_{}_{suffix}", &self.embedder.identity.to_string()[..16], fingerprint.len());
+            let index = self.location.open(&name, fingerprint.len())?;
+            index.prepare()?;
+            if index.fetch(&[Uuid::nil()])?.values().all(|stored| is_same_model(stored, fingerprint)) {
+                break index;
+            }
+            suffix += 1;
+        };
+        let space = Arc::new(VectorSpace { index, unrelated_means: UnrelatedMeans::new(&unrelated), fingerprint: fingerprint.clone() });
+        space.index.upsert(vec![space.fingerprint()])?;
+        self.state.lock().space = Some(space.clone());
+        Ok((space, true))
+    }
+
+    pub(crate) fn embed_texts(&self, space: &VectorSpace, texts: &[&str]) -> anyhow::Result<Vec<Vec<f32>>> {
+        space.check_width(self.embedder.embed(texts, INDEXING_TIMEOUT, Purpose::Indexing)?)
+    }
+
+    /// Embeds each part of a request and finds its nearest points, or says why semantic search is not available.
+    pub(crate) fn search(
+        &self,
+        parts: &[QueryPart],
+        domains: &[String],
+        expect_hits: bool,
+    ) -> Result<Vec<QueryEmbedding>, String> {
+        let space = self.space()?;
+        let search = || {
+            // An endpoint would refuse a request of nothing but invisible characters.
+            let texts: Vec<&str> =
+                parts.iter().map(|part| if part.text.is_empty() { "?" } else { &part.text }).collect();
+            let vectors = space.check_width(self.embedder.embed(&texts, QUERY_TIMEOUT, Purpose::Query)?)?;
+            let hits = space.index.search(&vectors, domains, RECALLED_POINTS)?;
+            let is_wiped = hits.iter().flatten().all(Uuid::is_nil);
+            ensure!(!(expect_hits && is_wiped), "the vector index was emptied, and is being rebuilt");
+            Ok(vectors
+                .into_iter()
+                .zip(hits)
+                .map(|(vector, hits)| space.unrelated_means.embedding(vector, hits))
+                .collect())
+        };
+        search().map_err(|error| {
+            // The refusal of one caller's text must neither start an outage for other callers nor reach the log.
+            if !is_input_error(&error) {
+                self.set_outage(Some(&error));
+            }
+            format!("{error:#}")
+        })
+    }
+}
+
+impl VectorSpace {
+    pub fn fingerprint(&self) -> Point {
+        Point { id: Uuid::nil(), skill: String::new(), domain: None, vector: self.fingerprint.clone() }
+    }
+
+    /// Treats a skill's vector as a query, to compare that skill with others.
+    pub fn as_query(&self, vector: &[f32]) -> QueryEmbedding {
+        self.unrelated_means.embedding(vector.to_vec(), Vec::new())
+    }
+
+    fn check_width(&self, vectors: Vec<Vec<f32>>) -> anyhow::Result<Vec<Vec<f32>>> {
+        ensure!(vectors.iter().all(|vector| vector.len() == self.fingerprint.len()), "the model has changed");
+        Ok(vectors)
+    }
+}
+
+fn is_same_model(a: &[f32], b: &[f32]) -> bool {
+    a.len() == b.len() && dot(a, b) > SAME_MODEL_COSINE
+}

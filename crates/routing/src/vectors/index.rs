@@ -1,0 +1,44 @@
+//! The interface that the embedded index and the Qdrant server both implement.
+
+use std::collections::HashMap;
+
+use uuid::Uuid;
+
+/// One text of one skill. The text itself is not stored.
+pub(crate) struct Point {
+    pub id: Uuid,
+    pub skill: String,
+    /// `None` for a negative text, whose point is stored only so that it need not be embedded again.
+    pub domain: Option<String>,
+    pub vector: Vec<f32>,
+}
+
+impl Point {
+    pub fn payload(&self) -> impl Iterator<Item = (&str, &str)> {
+        [("skill", self.skill.as_str())]
+            .into_iter()
+            .chain(self.domain.as_deref().map(|domain| ("domain", domain)))
+    }
+}
+
+pub(crate) trait VectorIndex: Send + Sync {
+    /// Creates the index if it is not there.
+    fn prepare(&self) -> anyhow::Result<()>;
+    /// Adds or replaces points. Searches find them as soon as this returns.
+    fn upsert(&self, points: Vec<Point>) -> anyhow::Result<()>;
+    fn remove(&self, ids: Vec<Uuid>) -> anyhow::Result<()>;
+    /// Persists the changes. It must not run concurrently with another change.
+    fn flush(&self);
+    /// Returns the vectors of those points that the index holds.
+    fn fetch(&self, ids: &[Uuid]) -> anyhow::Result<HashMap<Uuid, Vec<f32>>>;
+    fn ids(&self) -> anyhow::Result<Vec<Uuid>>;
+    fn count(&self) -> anyhow::Result<u64>;
+    /// Returns the nearest points to each vector, nearest first, within `domains` unless that list is empty.
+    fn search(
+        &self,
+        vectors: &[Vec<f32>],
+        domains: &[String],
+        limit: usize,
+    ) -> anyhow::Result<Vec<Vec<Uuid>>>;
+}
+
