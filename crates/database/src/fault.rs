@@ -1,9 +1,11 @@
+//! The reasons why a query fails, and the problem that explains each to a caller.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, Failure, FailureKind, Name, Problem, Retry, text::clip};
 
-/// Why a query gave no rows, in the database's own words. Only `Unconfirmed` may have changed anything.
+/// Each text is the database's own message. Only `Unconfirmed` may have changed anything.
 #[derive(Debug, Deserialize, Serialize)]
 pub enum Fault {
     Unavailable(String),
@@ -32,7 +34,7 @@ impl Fault {
     }
 
     pub fn explain(self, name: &Name, timeout: Duration) -> Failure {
-        let said = |what: &str, why: &str| {
+        let describe = |what: &str, why: &str| {
             format!("The database `{name}` {what}: {}.", clip(why.trim_end_matches('.'), 500))
         };
         let permanent = |code, message: String, fix: &str, retry| {
@@ -40,22 +42,22 @@ impl Fault {
         };
         match self {
             Self::Unavailable(why) => {
-                Failure::transient(Code::DATABASE_UNAVAILABLE, said("is unavailable", &why))
+                Failure::transient(Code::DATABASE_UNAVAILABLE, describe("is unavailable", &why))
             }
             Self::Unconfirmed(why) => {
-                Failure::transient(Code::DATABASE_UNAVAILABLE, said("did not confirm the change", &why))
+                Failure::transient(Code::DATABASE_UNAVAILABLE, describe("did not confirm the change", &why))
                     .doubted(true)
             }
             Self::TimedOut => Failure::transient(
                 Code::TIMEOUT,
                 format!("The database `{name}` did not answer within {timeout:.1?}."),
             ),
-            Self::Stopped(why) => Failure::transient(Code::TIMEOUT, said("stopped the query", &why)),
+            Self::Stopped(why) => Failure::transient(Code::TIMEOUT, describe("stopped the query", &why)),
             Self::ReadOnly(why) => {
                 let fix = "Send a query that only reads. To write, the skill must declare `effects`, and the operator's connection allow it.";
                 permanent(
                     Code::CAPABILITY_DENIED,
-                    said("does not let this skill do that", &why),
+                    describe("does not let this skill do that", &why),
                     fix,
                     Retry::Never,
                 )
@@ -65,12 +67,12 @@ impl Fault {
                 let fix = "If an argument is at fault, correct it and call again with a new request_id. If not, tell the skill's author.";
                 Failure::new(
                     FailureKind::InvalidInput,
-                    Problem::new(code, said("refused a value", &why), fix, retry),
+                    Problem::new(code, describe("refused a value", &why), fix, retry),
                 )
             }
             Self::Refused(why) => permanent(
                 Code::DATABASE_ERROR,
-                said("refused the query", &why),
+                describe("refused the query", &why),
                 "Correct the query, or tell the skill's author.",
                 Retry::NewId,
             ),

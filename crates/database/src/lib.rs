@@ -3,45 +3,27 @@
 
 mod fault;
 mod postgres;
+mod query;
 mod rows;
 mod sqlite;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, bail};
+pub use query::Query;
 use serde_json::Value;
-use skillet_skill::{Failure, Lease, Name};
+use skillet_skill::{Failure, Name};
 pub use sqlite::SqliteQuery;
 
 use crate::fault::Fault;
 
-/// Connects at first use, so a database that is down keeps no worker from starting.
+/// The granted databases. Each connects at first use, so one that is down does not stop a worker from starting.
 #[derive(Default)]
 pub struct Databases(BTreeMap<Name, Database>);
 
 enum Database {
     Postgres(postgres::Server),
     Sqlite(sqlite::File),
-}
-
-pub struct Query {
-    /// One skill's queries get only a share of the processes that run SQLite.
-    pub skill: String,
-    pub sql: String,
-    pub params: Vec<Value>,
-    pub max_rows: usize,
-    pub may_write: bool,
-    pub timeout: Duration,
-    pub lease: Option<Arc<dyn Lease>>,
-}
-
-impl Query {
-    /// Returns once this worker may still commit.
-    async fn confirm_lease(&self) {
-        if let Some(lease) = &self.lease {
-            lease.confirm().await;
-        }
-    }
 }
 
 impl Databases {
@@ -67,7 +49,7 @@ impl Databases {
     pub async fn run(&self, name: &Name, query: Query) -> Result<Vec<u8>, Failure> {
         let timeout = query.timeout;
         let rows = match self.0.get(name) {
-            // Both databases would take it for the end of the statement, or of the value.
+            // Both databases would read U+0000 as the end of the statement or of the value.
             _ if query.sql.contains('\0') => Err(Fault::Refused("it holds the character U+0000".into())),
             _ if query.params.iter().filter_map(Value::as_str).any(|text| text.contains('\0')) => {
                 Err(Fault::BadValue("a text cannot hold the character U+0000".into()))

@@ -1,3 +1,5 @@
+//! Collects the rows of a query, within the limits on an output.
+
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
@@ -6,7 +8,7 @@ use skillet_skill::limits;
 
 use crate::Fault;
 
-/// Leaves room for the names of the columns.
+/// The limit on the rows' JSON, which leaves room in the output for the column names.
 const MAX_BYTES: usize = limits::OUTPUT_BYTES - (256 << 10);
 
 /// The answer to a query, gathered as JSON text.
@@ -34,13 +36,13 @@ impl Rows {
         &self.columns
     }
 
-    /// Notes that the query has one more row, and says whether there is room to `push` it.
+    /// Records that the query has one more row, and returns whether there is room to `push` it.
     pub fn admit(&mut self) -> bool {
         self.truncated = self.count == self.max_rows;
         !self.truncated
     }
 
-    /// Takes a JSON object.
+    /// Appends a row, given as the text of a JSON object.
     pub fn push(&mut self, row: &str) -> Result<(), Fault> {
         if self.text.len() + row.len() > MAX_BYTES
             || (self.count + 1) * (self.columns.len() + 1) > limits::JSON_VALUES * 9 / 10

@@ -1,7 +1,7 @@
 //! Checks a server's certificate as libpq does.
 //!
-//! The commands in PostgreSQL's manual make certificates that browsers, and so rustls, refuse: X.509 v1, a name
-//! only in the Common Name, or one that is its own authority. Those are checked here, and all others by rustls.
+//! The commands in PostgreSQL's manual make certificates that rustls refuses: X.509 v1, with a name only in the
+//! Common Name, or self-signed. This module checks those certificates itself, and leaves all others to rustls.
 
 use anyhow::ensure;
 use rustls::{
@@ -24,7 +24,8 @@ use x509_cert::{
 
 #[derive(Debug)]
 pub(super) struct Verifier {
-    /// With none, the connection is encrypted but the server is not identified.
+    /// The trusted certificate authorities. With none, the connection is encrypted but the server is not
+    /// authenticated.
     authorities: Vec<CertificateDer<'static>>,
     anchors: RootCertStore,
     checks_name: bool,
@@ -47,11 +48,10 @@ impl Verifier {
         Ok(Self { authorities, anchors, checks_name, algorithms })
     }
 
-    /// Whether one of the authorities signed the certificate, with none in between.
+    /// Whether one of the authorities signed the certificate directly, with no intermediate.
     fn issued(&self, certificate: &Certificate) -> bool {
-        let (Ok(signed), mut algorithm_id) = (certificate.tbs_certificate.to_der(), Vec::new()) else {
-            return false;
-        };
+        let Ok(signed) = certificate.tbs_certificate.to_der() else { return false };
+        let mut algorithm_id = Vec::new();
         let known = certificate.signature_algorithm.encode_value(&mut algorithm_id).is_ok();
         let algorithms =
             self.algorithms.all.iter().filter(|algorithm| *algorithm.signature_alg_id() == *algorithm_id);

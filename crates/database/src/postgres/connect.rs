@@ -1,4 +1,4 @@
-//! Reads a URL's TLS parameters as libpq does, and connects by them.
+//! Reads a URL's TLS parameters as libpq does, and connects accordingly.
 
 use std::{
     collections::HashMap,
@@ -39,7 +39,7 @@ const TLS_PARAMETERS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"
 
 pub(super) struct Connector {
     pub transport: Transport,
-    /// For a second try, if the server refuses the first.
+    /// The encryption for a second attempt, if the server refuses the first.
     fallback: Option<Encryption>,
 }
 
@@ -70,7 +70,7 @@ pub(super) fn configure(url: &str) -> anyhow::Result<(Config, Connector)> {
         "allow" => (Encryption::Never, Some(Encryption::Required)),
         "prefer" => (Encryption::IfOffered, Some(Encryption::Never)),
         "require" | "verify-ca" | "verify-full" => {
-            (if is_direct { Encryption::AtOnce } else { Encryption::Required }, None)
+            (if is_direct { Encryption::Direct } else { Encryption::Required }, None)
         }
         _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
     };
@@ -99,7 +99,7 @@ fn tls(given: &Parameters, mode: &str) -> anyhow::Result<ClientConfig> {
         Some(path) if uses_tls && path != Path::new("system") => {
             Arc::new(Verifier::trusting(certificates(&path)?, mode == "verify-full", algorithms)?)
         }
-        // A public authority vouches for anyone, so the name is checked under `verify-ca` too.
+        // Anyone can get a certificate from a public authority, so the name is checked under `verify-ca` too.
         _ if uses_tls && mode.starts_with("verify") => {
             Arc::new(rustls_platform_verifier::Verifier::new(provider.clone())?)
         }
@@ -130,12 +130,13 @@ fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
 }
 
 impl Parameters {
-    /// Returns the rest of the URL too.
+    /// Removes the TLS parameters from a URL. Returns the rest of the URL, and those parameters.
     fn take_from(url: &str) -> anyhow::Result<(String, Self)> {
         // A password may hold a question mark.
         let host = url.find('@').unwrap_or(0);
         let (start, query) = url.split_at(url[host..].find('?').map_or(url.len(), |at| host + at));
-        let (mut taken, mut left) = (HashMap::new(), Vec::new());
+        let mut taken = HashMap::new();
+        let mut left = Vec::new();
         for pair in query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty()) {
             let pair = if pair == "ssl=true" { "sslmode=require" } else { pair };
             match pair.split_once('=').filter(|(name, _)| TLS_PARAMETERS.contains(name)) {
@@ -166,10 +167,10 @@ impl Connect for Connector {
         Box::pin(async move {
             let mut driver = ConfigConnectImpl { tls: self.transport.clone() };
             match (driver.connect(&config).await, self.fallback) {
-                (Err(first), Some(encryption)) if is_about_tls(&first) => {
+                (Err(first), Some(encryption)) if is_tls_mismatch(&first) => {
                     driver.tls.encryption = encryption;
                     let second = driver.connect(&config).await;
-                    second.map_err(|second| if is_about_tls(&second) { first } else { second })
+                    second.map_err(|second| if is_tls_mismatch(&second) { first } else { second })
                 }
                 (connected, _) => connected,
             }
@@ -178,7 +179,7 @@ impl Connect for Connector {
 }
 
 /// Whether the handshake failed, or `pg_hba.conf` has no line for a connection with or without TLS.
-fn is_about_tls(error: &Error) -> bool {
+fn is_tls_mismatch(error: &Error) -> bool {
     use io::ErrorKind::{ConnectionReset, InvalidData, UnexpectedEof};
     let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
     error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)

@@ -11,22 +11,24 @@ use tokio_postgres::{
     types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked},
 };
 
-use super::errors::{NotBegun, words};
+use super::errors::{AttemptError, error_message};
 use crate::{Fault, Query};
 
 /// Sends a value as text, which the server reads as it reads a quoted literal.
 #[derive(Debug)]
 pub(super) struct Text<'a>(pub &'a Value);
 
-/// The server infers each type from the statement. Where that is text, it would take a list for the text `[1,2]`,
-/// and order 9 after 10. Such a value gets its own type, so that the server converts it or refuses the statement.
-pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement, NotBegun> {
+/// Prepares the statement. The server infers each parameter's type, and where it infers text, it would read a list
+/// as the text `[1,2]` and sort 9 after 10. Such a value gets its own type, so that the server converts it or
+/// refuses the statement.
+pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement, AttemptError> {
     let inferred = client.prepare(&query.sql).await?;
     if inferred.params().len() != query.params.len() {
-        return Err(NotBegun::Refused(Fault::wrong_count(inferred.params().len(), query.params.len())));
+        return Err(AttemptError::Failed(Fault::wrong_count(inferred.params().len(), query.params.len())));
     }
     let mut types = inferred.params().to_vec();
-    let (mut equated, mut retyped) = (None, Vec::new());
+    let mut equated = None;
+    let mut retyped = Vec::new();
     for (number, (value, type_)) in (1..).zip(query.params.iter().zip(&mut types)) {
         let Some(own) = own_type(value, type_) else { continue };
         // A whole number has one spelling, so it can be looked up in a column of text.
@@ -51,7 +53,7 @@ pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement,
             }
             None => "A parameter that is not a text is used as one: cast one side, or pass a text".into(),
         };
-        NotBegun::Refused(Fault::Refused(format!("{}. {remedy}", words(&error))))
+        AttemptError::Failed(Fault::Refused(format!("{}. {remedy}", error_message(&error))))
     })
 }
 

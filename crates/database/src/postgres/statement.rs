@@ -16,7 +16,7 @@ use super::{params::Text, text, transaction::SAVEPOINT};
 use crate::{Fault, Query, rows::Rows};
 
 /// How many rows are on their way to the server at once, to be written as JSON.
-const PIPELINE: usize = 256;
+const PIPELINE_DEPTH: usize = 256;
 
 /// A value in the server's own binary form, which is only ever sent back to it.
 #[derive(Debug)]
@@ -46,8 +46,9 @@ pub(super) async fn run(client: &Client, query: &Query, statement: Statement) ->
     Ok(rows)
 }
 
-/// Lets the server cut the rows and write their JSON as it goes. Returns how many rows a query that may write
-/// had in all, or none if the statement cannot stand inside another, as a `WITH` that changes data cannot.
+/// Runs the statement as a subquery, so that the server limits the rows and writes their JSON as it goes. Returns
+/// the total row count of a query that may write, or `None` if the statement cannot be a subquery, such as a `WITH`
+/// that changes data.
 async fn as_subquery(
     client: &Client,
     query: &Query,
@@ -60,7 +61,7 @@ async fn as_subquery(
         format!("pg_catalog.left(pg_catalog.row_to_json(skillet_row.*)::text, {})", limits::OUTPUT_BYTES);
     let limit = query.max_rows + 1;
     let sql = if query.may_write {
-        // A function that writes must be called for every row, and the count sees to that.
+        // A function that writes must be called for every row, and counting the rows ensures that.
         format!(
             "WITH skillet_row AS {source} \
              SELECT {json}, (SELECT pg_catalog.count(*) FROM skillet_row) FROM skillet_row LIMIT {limit}"
@@ -87,8 +88,8 @@ async fn as_subquery(
     Ok(Some(count.unsigned_abs()))
 }
 
-/// Runs the statement to its end, and then sends the rows that are kept back for their JSON. Returns the count
-/// that the server reports.
+/// Runs the statement unchanged, and then sends the kept rows back to the server to be written as JSON. Returns the
+/// row count that the server reports.
 async fn as_written(
     client: &Client,
     query: &Query,
@@ -96,7 +97,9 @@ async fn as_written(
     rows: &mut Rows,
 ) -> Result<u64, Fault> {
     let mut found = pin!(client.query_raw(statement, query.params.iter().map(Text)).await?);
-    let (mut kept, mut bytes, mut more) = (Vec::new(), 0, false);
+    let mut kept = Vec::new();
+    let mut bytes = 0;
+    let mut more = false;
     while let Some(row) = found.try_next().await? {
         more = kept.len() == query.max_rows;
         if !more {
@@ -117,7 +120,7 @@ async fn as_written(
     );
     let types: Vec<Type> = columns.iter().map(|column| column.type_().clone()).collect();
     let to_json = client.prepare_typed(&sql, &types).await?;
-    let mut written = stream::iter(kept).map(|row| as_json(client, &to_json, row)).buffered(PIPELINE);
+    let mut written = stream::iter(kept).map(|row| as_json(client, &to_json, row)).buffered(PIPELINE_DEPTH);
     while let Some(row) = written.try_next().await? {
         rows.push(row.try_get(0)?)?;
     }

@@ -1,22 +1,25 @@
-//! The little that must be read off a statement's text. The server does all the parsing.
+//! Reads the few facts that are needed from a statement's text. The server does all the parsing.
 
-/// Comments after a statement rarely hold this many semicolons, and the statement still runs if they do.
+/// How many semicolons are examined from the end. Trailing comments rarely hold more, and the statement still runs
+/// if they do.
 const LAST_SEMICOLONS: usize = 16;
 
-/// The statement's first keyword, in lower case. It is empty before a parenthesis.
+/// Returns the statement's first keyword in lower case, or an empty string if the statement starts with a
+/// parenthesis.
 pub(super) fn first_word(sql: &str) -> String {
     skip_blanks(sql).chars().take_while(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect()
 }
 
 /// Whether the statement only acts on the statements that follow it in a session.
-pub(super) fn is_for_the_session(sql: &str) -> bool {
-    let words =
+pub(super) fn is_session_statement(sql: &str) -> bool {
+    let error_message =
         "abort begin commit declare end listen lock prepare release reset rollback savepoint set start";
     let first = first_word(sql);
-    words.split(' ').any(|word| word == first)
+    error_message.split(' ').any(|word| word == first)
 }
 
-/// Drops a final semicolon and the comments after it. A cut inside a text leaves it open, which the server refuses.
+/// Drops a final semicolon and the comments after it. A cut inside a string literal leaves the literal open, which
+/// the server refuses.
 pub(super) fn without_terminator(sql: &str) -> &str {
     let ends = sql.rmatch_indices(';').take(LAST_SEMICOLONS).map(|(at, _)| at);
     &sql[..ends.filter(|at| skip_blanks(&sql[*at..]).is_empty()).min().unwrap_or(sql.len())]

@@ -7,13 +7,14 @@ use futures::TryStreamExt;
 use tokio::time::{Instant, timeout_at};
 use tokio_postgres::{Client, Error, SimpleQueryMessage};
 
-use super::errors::{is_rollback, words};
+use super::errors::{is_rollback, error_message};
 use crate::{Fault, Query};
 
-/// Marks the start of each transaction.
+/// The savepoint at the start of each transaction.
 pub(super) const SAVEPOINT: &str = "skillet";
-/// What a rollback does not undo. The driver's own prepared statements go too.
+/// Resets the session state that a rollback does not undo, including the driver's own prepared statements.
 const UNDO_ANY: &str = "DEALLOCATE ALL; SELECT pg_catalog.pg_advisory_unlock_all(); DISCARD SEQUENCES";
+/// Resets the session state that a committed transaction can leave behind.
 const UNDO_COMMITTED: &str =
     "CLOSE ALL; UNLISTEN *; DISCARD TEMP; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL";
 /// A pooler applies a client's settings, such as its encoding, with `SET`, and `RESET ALL` would lose them.
@@ -21,7 +22,7 @@ const SAVE_SETTINGS: &str = "SELECT pg_catalog.format('SELECT pg_catalog.set_con
     FROM pg_catalog.pg_settings WHERE source = 'session' AND name NOT LIKE 'transaction%' \
     UNION ALL SELECT pg_catalog.format('SET ROLE %L;', pg_catalog.current_setting('role'))";
 
-/// Returns the SQL that brings back the session's settings after a commit.
+/// Begins the transaction, and returns the SQL that restores the session's settings after a commit.
 pub(super) async fn begin(client: &Client, query: &Query) -> Result<String, Error> {
     let opening = if query.may_write { format!("BEGIN; {SAVE_SETTINGS}") } else { "BEGIN READ ONLY".into() };
     // A shorter limit that the operator has set stays in force.
@@ -40,13 +41,13 @@ pub(super) async fn begin(client: &Client, query: &Query) -> Result<String, Erro
 }
 
 /// Rolls back, and says whether the session is as it was before the transaction.
-pub(super) async fn roll_back(client: &Client, until: Instant) -> bool {
-    matches!(timeout_at(until, client.batch_execute(&format!("ROLLBACK; {UNDO_ANY}"))).await, Ok(Ok(())))
+pub(super) async fn roll_back(client: &Client, deadline: Instant) -> bool {
+    matches!(timeout_at(deadline, client.batch_execute(&format!("ROLLBACK; {UNDO_ANY}"))).await, Ok(Ok(())))
 }
 
 /// Commits, and says whether the session is as it was before the transaction.
-pub(super) async fn commit(client: &Client, settings: &str, until: Instant) -> Result<bool, Fault> {
-    if Instant::now() >= until {
+pub(super) async fn commit(client: &Client, settings: &str, deadline: Instant) -> Result<bool, Fault> {
+    if Instant::now() >= deadline {
         return Err(Fault::TimedOut);
     }
     // A failed commit skips the rest of the message, so the prepared statements go first.
@@ -59,11 +60,11 @@ pub(super) async fn commit(client: &Client, settings: &str, until: Instant) -> R
         }
         Ok::<_, Error>(())
     };
-    match timeout_at(until, send).await {
+    match timeout_at(deadline, send).await {
         Ok(Ok(())) => Ok(true),
         _ if completed >= 2 => Ok(false),
         Ok(Err(error)) if is_rollback(&error) => Err(error.into()),
-        Ok(Err(error)) => Err(Fault::Unconfirmed(words(&error))),
+        Ok(Err(error)) => Err(Fault::Unconfirmed(error_message(&error))),
         Err(_) => Err(Fault::Unconfirmed("it did not answer in time".into())),
     }
 }

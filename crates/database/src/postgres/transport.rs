@@ -1,8 +1,8 @@
-//! The bytes between the driver and the server: TLS or none, and a limit on the size of a message.
+//! The byte stream between the driver and the server, with or without TLS, and with a limit on the size of a
+//! message.
 //!
-//! The driver reads a message of any size into memory, and a query can make one of a gigabyte, in a row or in an
-//! error. The driver hands its socket over only for TLS, so it is told that TLS starts at once, and the asking for
-//! TLS is done here.
+//! The driver reads a message of any size into memory, and a query can produce a gigabyte in one row or error. The
+//! driver exposes its socket only for TLS, so it is told that TLS starts directly, and this module negotiates TLS.
 
 use std::{
     convert::Infallible,
@@ -25,7 +25,7 @@ use tokio_util::{
     io::StreamReader,
 };
 
-/// The SQLSTATE of the error that stands in for a message that is too large. PostgreSQL has no such class.
+/// The SQLSTATE of the error that replaces a message that is too large. PostgreSQL has no such class.
 pub(super) const TOO_LARGE: &str = "ZS001";
 const MAX_MESSAGE_BYTES: usize = 2 * limits::OUTPUT_BYTES;
 
@@ -35,7 +35,7 @@ pub(super) enum Encryption {
     IfOffered,
     Required,
     /// The handshake starts without asking the server.
-    AtOnce,
+    Direct,
 }
 
 #[derive(Clone)]
@@ -44,26 +44,26 @@ pub(super) struct Transport {
     pub encryption: Encryption,
 }
 
-pub(super) struct ToHost(Transport, String);
+pub(super) struct HostTransport(Transport, String);
 
 pub(super) struct Stream {
     reader: Pin<Box<dyn AsyncRead + Send + Sync>>,
     writer: Pin<Box<dyn AsyncWrite + Send + Sync>>,
-    /// The driver asks for it once, when it authenticates.
+    /// The driver takes the channel binding once, when it authenticates.
     binding: parking_lot::Mutex<ChannelBinding>,
 }
 
 impl MakeTlsConnect<Socket> for Transport {
     type Stream = Stream;
-    type TlsConnect = ToHost;
+    type TlsConnect = HostTransport;
     type Error = Infallible;
 
-    fn make_tls_connect(&mut self, host: &str) -> Result<ToHost, Infallible> {
-        Ok(ToHost(self.clone(), host.into()))
+    fn make_tls_connect(&mut self, host: &str) -> Result<HostTransport, Infallible> {
+        Ok(HostTransport(self.clone(), host.into()))
     }
 }
 
-impl TlsConnect<Socket> for ToHost {
+impl TlsConnect<Socket> for HostTransport {
     type Stream = Stream;
     type Error = io::Error;
     type Future = BoxFuture<'static, io::Result<Stream>>;
@@ -74,7 +74,7 @@ impl TlsConnect<Socket> for ToHost {
             let is_encrypted = match encryption {
                 Encryption::Never => false,
                 Encryption::IfOffered | Encryption::Required => offers_tls(&mut socket).await?,
-                Encryption::AtOnce => true,
+                Encryption::Direct => true,
             };
             if is_encrypted {
                 let Ok(tls) = MakeTlsConnect::<Socket>::make_tls_connect(&mut tls, &host);
@@ -116,7 +116,7 @@ impl Stream {
     }
 }
 
-/// An `ErrorResponse`, since the driver tells a query nothing about why its connection failed.
+/// Builds an `ErrorResponse` message, since the driver would not tell a query why its connection failed.
 fn too_large() -> BytesMut {
     let fields = format!("SFATAL\0VFATAL\0C{TOO_LARGE}\0Mthe server's answer is too large\0\0");
     let mut message = BytesMut::from(&b"E"[..]);
