@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
-use skillet_sandbox::{Input, Options, Program, Sandbox};
+use skillet_sandbox::{Options, Program, RunContext, Sandbox};
 use skillet_skill::{Effects, Manifest, RunLimits};
 use wasmtime::{
     Config, Enabled, Engine, PoolingAllocationConfig, Store,
@@ -54,14 +54,14 @@ struct Ours {
 impl Target for Ours {
     async fn call(&self, number: u64) -> anyhow::Result<()> {
         let sent = arguments(number, PAYLOAD_BYTES);
-        let input = Input {
+        let input = RunContext {
             arguments: &sent,
             idempotency_key: &number.to_string(),
             attempt: 1,
             limits: self.limits,
             needs: &BTreeSet::new(),
             effects: Effects::None,
-            stage: None,
+            mocks: None,
             outage: None,
             lease: None,
             write_log: None,

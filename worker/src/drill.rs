@@ -3,7 +3,7 @@
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use skillet_engine::{Record, Work};
-use skillet_sandbox::Outage;
+use skillet_sandbox::InjectedOutage;
 use skillet_skill::{Code, Failure, Manifest};
 use skillet_store::{FaultKind, Injection, Injections};
 use tokio::time::sleep;
@@ -18,7 +18,7 @@ pub(crate) struct Drill<'a> {
 #[derive(Default)]
 pub(crate) struct Sabotage {
     slow: Option<Injection>,
-    upstream: Option<(Injection, Arc<Outage>)>,
+    upstream: Option<(Injection, Arc<InjectedOutage>)>,
 }
 
 impl Drill<'_> {
@@ -33,7 +33,7 @@ impl Drill<'_> {
             slow: self.injections.strike(&[FaultKind::SlowSkill], self.record, &skill.name),
             upstream: self.injections.find(&upstream, self.record, &skill.name).map(|fault| {
                 let status = (fault.kind == FaultKind::UpstreamError).then_some(fault.status);
-                (fault, Outage { status, was_met: false.into() }.into())
+                (fault, InjectedOutage { status, was_hit: false.into() }.into())
             }),
         }
     }
@@ -41,7 +41,7 @@ impl Drill<'_> {
     /// An outage has hit only work that sent a request.
     pub fn note(&self, sabotage: &Sabotage) {
         if let Some((fault, _)) =
-            sabotage.upstream.as_ref().filter(|(_, outage)| outage.was_met.load(Relaxed))
+            sabotage.upstream.as_ref().filter(|(_, outage)| outage.was_hit.load(Relaxed))
         {
             self.injections.note_hit(fault, &self.record.call.id);
         }
@@ -49,7 +49,7 @@ impl Drill<'_> {
 }
 
 impl Sabotage {
-    pub fn outage(&self) -> Option<Arc<Outage>> {
+    pub fn outage(&self) -> Option<Arc<InjectedOutage>> {
         self.upstream.as_ref().map(|(_, outage)| outage.clone())
     }
 

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use skillet_database::Query;
 use skillet_engine::{Ending, Host, InvocationId, Outcome, Record, Task, Usage, Work};
 use skillet_isolate::skills as isolated;
-use skillet_sandbox::{Input, WriteLog};
+use skillet_sandbox::{RunContext, WriteLog};
 use skillet_skill::{
     Code, Effects, Failure, FailureKind, Grant, JsonText, Lease, Manifest, Name, Problem, Retry, RunLimits,
     limits, output::Output, template::Scope, text::clip,
@@ -293,14 +293,14 @@ impl<'a> Workbench<'a> {
         let step = work.path.to_owned();
         let run = async move {
             let (_slot, needs) = (slot, &package.manifest.needs);
-            let input = Input {
+            let input = RunContext {
                 arguments: arguments.as_str(),
                 idempotency_key: &key,
                 attempt,
                 limits,
                 needs,
                 effects,
-                stage: stage.as_ref(),
+                mocks: stage.as_ref(),
                 outage,
                 lease,
                 write_log,

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use skillet_database::{Databases, Query};
 use skillet_engine::{Ending, InvocationId};
 use skillet_isolate::skills as isolated;
-use skillet_sandbox::{Grants, Stage, Volume};
+use skillet_sandbox::{Grants, Mocks, Volume};
 use skillet_skill::{
     Code, Failure, Grant, Name, Plan, Problem, Retry, Schema, State,
     arguments::Sent,
@@ -27,7 +27,7 @@ const READ_BACK_BYTES: u64 = 4 << 20;
 
 /// The world of one case. Its folders and databases go when it is dropped.
 pub(crate) struct Set {
-    pub stage: Arc<Stage>,
+    pub stage: Arc<Mocks>,
     pub databases: Databases,
     llm: BTreeMap<String, Value>,
     files: Vec<(String, PathBuf)>,
@@ -59,7 +59,7 @@ impl Local {
         );
         let (started, started_at) = (Instant::now(), Timestamp::now());
         let ran = self.run_on(set.as_ref(), &id, &arguments).await?;
-        let played = set.as_ref().map(|set| set.stage.played()).unwrap_or_default();
+        let played = set.as_ref().map(|set| set.stage.log()).unwrap_or_default();
         let (time, ending) = (started.elapsed() + played.skipped, &ran.outcome.ending);
         let first_fallback =
             ran.progress.fallbacks.first().map(|taken| taken.at.duration_since(started_at).unsigned_abs());
@@ -145,7 +145,7 @@ impl Set {
         }
         let now = given.now.map(|now| now.as_duration().try_into().unwrap_or_default());
         Ok(Self {
-            stage: Stage::new(grants, given.http, now).into(),
+            stage: Mocks::new(grants, given.http, now).into(),
             databases,
             llm: given.llm,
             files,
