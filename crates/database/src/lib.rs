@@ -1,7 +1,7 @@
 //! Runs a `database_query` step: one statement, with bound parameters, on a connection that the
 //! operator has named. Numbers keep every digit in both directions.
 
-mod fault;
+mod error;
 mod postgres;
 mod query;
 mod rows;
@@ -15,7 +15,7 @@ use serde_json::Value;
 use skillet_skill::{Failure, Name};
 pub use sqlite::SqliteQuery;
 
-use crate::fault::Fault;
+use crate::error::QueryError;
 
 /// The granted databases. Each connects at first use, so one that is down does not stop a worker from starting.
 #[derive(Default)]
@@ -50,14 +50,14 @@ impl Databases {
         let timeout = query.timeout;
         let rows = match self.0.get(name) {
             // Both databases would read U+0000 as the end of the statement or of the value.
-            _ if query.sql.contains('\0') => Err(Fault::Refused("it holds the character U+0000".into())),
+            _ if query.sql.contains('\0') => Err(QueryError::Refused("it holds the character U+0000".into())),
             _ if query.params.iter().filter_map(Value::as_str).any(|text| text.contains('\0')) => {
-                Err(Fault::BadValue("a text cannot hold the character U+0000".into()))
+                Err(QueryError::BadValue("a text cannot hold the character U+0000".into()))
             }
             Some(Database::Postgres(server)) => server.run(&query).await,
             Some(Database::Sqlite(file)) => file.run(query).await,
-            None => Err(Fault::Refused("it is not granted".into())),
+            None => Err(QueryError::Refused("it is not granted".into())),
         };
-        rows.map(rows::Rows::into_json).map_err(|fault| fault.explain(name, timeout))
+        rows.map(rows::Rows::into_json).map_err(|error| error.explain(name, timeout))
     }
 }

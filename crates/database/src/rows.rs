@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use skillet_skill::limits;
 
-use crate::Fault;
+use crate::QueryError;
 
 /// The limit on the rows' JSON, which leaves room in the output for the column names.
 const MAX_BYTES: usize = limits::OUTPUT_BYTES - (256 << 10);
@@ -23,11 +23,11 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn new<'a>(columns: impl Iterator<Item = &'a str>, max_rows: usize) -> Result<Self, Fault> {
+    pub fn new<'a>(columns: impl Iterator<Item = &'a str>, max_rows: usize) -> Result<Self, QueryError> {
         let columns: Vec<String> = columns.map(Into::into).collect();
         let mut seen = HashSet::new();
         if let Some(twice) = columns.iter().find(|name| !seen.insert(*name)) {
-            return Err(Fault::Refused(format!("two columns are named `{twice}`; rename one with AS")));
+            return Err(QueryError::Refused(format!("two columns are named `{twice}`; rename one with AS")));
         }
         Ok(Self { columns, text: String::new(), count: 0, max_rows, truncated: false, affected: None })
     }
@@ -43,11 +43,11 @@ impl Rows {
     }
 
     /// Appends a row, given as the text of a JSON object.
-    pub fn push(&mut self, row: &str) -> Result<(), Fault> {
+    pub fn push(&mut self, row: &str) -> Result<(), QueryError> {
         if self.text.len() + row.len() > MAX_BYTES
             || (self.count + 1) * (self.columns.len() + 1) > limits::JSON_VALUES * 9 / 10
         {
-            return Err(Fault::TooLarge);
+            return Err(QueryError::TooLarge);
         }
         self.text.extend([if self.count == 0 { "" } else { "," }, row]);
         self.count += 1;

@@ -5,13 +5,13 @@ use tokio_postgres::{
     error::{Severity, SqlState},
 };
 
-use crate::Fault;
+use crate::QueryError;
 
 /// Why one attempt at a query failed.
 pub(super) enum AttemptError {
     /// The connection was unusable before the statement ran, so another connection may be tried.
     Stale(Error),
-    Failed(Fault),
+    Failed(QueryError),
 }
 
 /// Whether the server itself refused the commit, as a deferred constraint or trigger does.
@@ -39,13 +39,13 @@ impl From<Error> for AttemptError {
     }
 }
 
-impl From<Fault> for AttemptError {
-    fn from(error: Fault) -> Self {
+impl From<QueryError> for AttemptError {
+    fn from(error: QueryError) -> Self {
         Self::Failed(error)
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for QueryError {
     fn from(error: Error) -> Self {
         let why = error_message(&error);
         let Some(state) = error.code() else { return Self::Unavailable(why) };

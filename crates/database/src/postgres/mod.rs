@@ -24,7 +24,7 @@ use self::{
     errors::{AttemptError, error_message},
     transport::Transport,
 };
-use crate::{Fault, Query, rows::Rows};
+use crate::{QueryError, Query, rows::Rows};
 
 const MAX_CONNECTIONS: usize = 8;
 const MAX_CUSTOM_TYPES: usize = 64;
@@ -60,27 +60,27 @@ impl Server {
         Ok(Self { pool, transport, custom_types: Mutex::default() })
     }
 
-    pub async fn run(&self, query: &Query) -> Result<Rows, Fault> {
+    pub async fn run(&self, query: &Query) -> Result<Rows, QueryError> {
         if text::is_session_statement(&query.sql) {
-            return Err(Fault::session_statement());
+            return Err(QueryError::session_statement());
         }
         let deadline = Instant::now() + query.timeout;
         // Every pooled connection may be stale, as after a restart of the server.
         let retries = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(MAX_CONNECTIONS + 1);
         let attempts = (|| self.attempt(query, deadline)).retry(retries);
         attempts.when(|error| matches!(error, AttemptError::Stale(_))).await.map_err(|error| match error {
-            AttemptError::Stale(error) => Fault::Unavailable(error_message(&error)),
+            AttemptError::Stale(error) => QueryError::Unavailable(error_message(&error)),
             AttemptError::Failed(error) => error,
         })
     }
 
     async fn attempt(&self, query: &Query, deadline: Instant) -> Result<Rows, AttemptError> {
-        let connection = timeout_at(deadline, self.pool.get()).await.map_err(|_| Fault::TimedOut)?;
+        let connection = timeout_at(deadline, self.pool.get()).await.map_err(|_| QueryError::TimedOut)?;
         let connection =
-            connection.map_err(|error| Fault::Unavailable(anyhow::Error::from(error).root_cause().to_string()))?;
+            connection.map_err(|error| QueryError::Unavailable(anyhow::Error::from(error).root_cause().to_string()))?;
         let mut checkout = Checkout { connection: None, transport: self.transport.clone(), idle: false };
         let client = checkout.connection.insert(connection);
-        let prepared = timeout_at(deadline, self.begin(client, query)).await.map_err(|_| Fault::TimedOut)?;
+        let prepared = timeout_at(deadline, self.begin(client, query)).await.map_err(|_| QueryError::TimedOut)?;
         let (rows, settings) = match prepared {
             Ok(Prepared { statement, settings }) => {
                 let work = async {
@@ -90,7 +90,7 @@ impl Server {
                     }
                     Ok(rows)
                 };
-                (timeout_at(deadline, work).await.map_err(|_| Fault::TimedOut)?, settings)
+                (timeout_at(deadline, work).await.map_err(|_| QueryError::TimedOut)?, settings)
             }
             Err(AttemptError::Failed(error)) => (Err(error), String::new()),
             Err(stale) => {
@@ -101,8 +101,8 @@ impl Server {
         };
         match rows {
             // More rows may be on their way, so the connection is discarded.
-            Err(Fault::TooLarge) => {}
-            Err(Fault::Stopped(_)) if Instant::now() >= deadline => return Err(Fault::TimedOut.into()),
+            Err(QueryError::TooLarge) => {}
+            Err(QueryError::Stopped(_)) if Instant::now() >= deadline => return Err(QueryError::TimedOut.into()),
             Ok(_) if query.may_write => checkout.idle = transaction::commit(client, &settings, deadline).await?,
             // A read is rolled back too, so that a statement that escapes READ ONLY cannot keep its changes.
             _ => checkout.idle = transaction::roll_back(client, deadline).await,

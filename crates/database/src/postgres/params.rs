@@ -12,7 +12,7 @@ use tokio_postgres::{
 };
 
 use super::errors::{AttemptError, error_message};
-use crate::{Fault, Query};
+use crate::{QueryError, Query};
 
 /// Sends a value as text, which the server reads as it reads a quoted literal.
 #[derive(Debug)]
@@ -24,7 +24,7 @@ pub(super) struct Text<'a>(pub &'a Value);
 pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement, AttemptError> {
     let inferred = client.prepare(&query.sql).await?;
     if inferred.params().len() != query.params.len() {
-        return Err(AttemptError::Failed(Fault::wrong_count(inferred.params().len(), query.params.len())));
+        return Err(AttemptError::Failed(QueryError::wrong_count(inferred.params().len(), query.params.len())));
     }
     let mut types = inferred.params().to_vec();
     let mut equated = None;
@@ -53,7 +53,7 @@ pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement,
             }
             None => "A parameter that is not a text is used as one: cast one side, or pass a text".into(),
         };
-        AttemptError::Failed(Fault::Refused(format!("{}. {remedy}", error_message(&error))))
+        AttemptError::Failed(QueryError::Refused(format!("{}. {remedy}", error_message(&error))))
     })
 }
 

@@ -13,7 +13,7 @@ use tokio_postgres::{
 };
 
 use super::{params::Text, text, transaction::SAVEPOINT};
-use crate::{Fault, Query, rows::Rows};
+use crate::{QueryError, Query, rows::Rows};
 
 /// How many rows are on their way to the server at once, to be written as JSON.
 const PIPELINE_DEPTH: usize = 256;
@@ -22,13 +22,13 @@ const PIPELINE_DEPTH: usize = 256;
 #[derive(Debug)]
 struct Binary<'a>(&'a [u8]);
 
-pub(super) async fn run(client: &Client, query: &Query, statement: Statement) -> Result<Rows, Fault> {
+pub(super) async fn run(client: &Client, query: &Query, statement: Statement) -> Result<Rows, QueryError> {
     let mut rows = Rows::new(statement.columns().iter().map(|column| column.name()), query.max_rows)?;
     let keyword = text::first_word(&query.sql);
     if rows.columns().is_empty() {
         rows.affected = Some(match client.execute_raw(&statement, query.params.iter().map(Text)).await {
             Err(error) if keyword == "copy" && error.code().is_none() && !error.is_closed() => {
-                return Err(Fault::Refused(
+                return Err(QueryError::Refused(
                     "COPY cannot use STDIN or STDOUT here; use INSERT or SELECT".into(),
                 ));
             }
@@ -54,7 +54,7 @@ async fn as_subquery(
     query: &Query,
     statement: &Statement,
     rows: &mut Rows,
-) -> Result<Option<u64>, Fault> {
+) -> Result<Option<u64>, QueryError> {
     // The statement was prepared alone, so it cannot break out of the one around it.
     let source = format!("(\n{}\n)", text::without_terminator(&query.sql));
     let json =
@@ -95,7 +95,7 @@ async fn as_written(
     query: &Query,
     statement: &Statement,
     rows: &mut Rows,
-) -> Result<u64, Fault> {
+) -> Result<u64, QueryError> {
     let mut found = pin!(client.query_raw(statement, query.params.iter().map(Text)).await?);
     let mut kept = Vec::new();
     let mut bytes = 0;
@@ -108,7 +108,7 @@ async fn as_written(
         }
         // The binary form of a small number is several times as long as its JSON.
         if bytes > 2 * limits::OUTPUT_BYTES {
-            return Err(Fault::TooLarge);
+            return Err(QueryError::TooLarge);
         }
     }
 

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_postgres::{Client, Error, SimpleQueryMessage};
 
 use super::errors::{is_rollback, error_message};
-use crate::{Fault, Query};
+use crate::{QueryError, Query};
 
 /// The savepoint at the start of each transaction.
 pub(super) const SAVEPOINT: &str = "skillet";
@@ -46,9 +46,9 @@ pub(super) async fn roll_back(client: &Client, deadline: Instant) -> bool {
 }
 
 /// Commits, and says whether the session is as it was before the transaction.
-pub(super) async fn commit(client: &Client, settings: &str, deadline: Instant) -> Result<bool, Fault> {
+pub(super) async fn commit(client: &Client, settings: &str, deadline: Instant) -> Result<bool, QueryError> {
     if Instant::now() >= deadline {
-        return Err(Fault::TimedOut);
+        return Err(QueryError::TimedOut);
     }
     // A failed commit skips the rest of the message, so the prepared statements go first.
     let end = format!("DEALLOCATE ALL; COMMIT; {UNDO_COMMITTED}; {settings} {UNDO_ANY}");
@@ -64,7 +64,7 @@ pub(super) async fn commit(client: &Client, settings: &str, deadline: Instant) -
         Ok(Ok(())) => Ok(true),
         _ if completed >= 2 => Ok(false),
         Ok(Err(error)) if is_rollback(&error) => Err(error.into()),
-        Ok(Err(error)) => Err(Fault::Unconfirmed(error_message(&error))),
-        Err(_) => Err(Fault::Unconfirmed("it did not answer in time".into())),
+        Ok(Err(error)) => Err(QueryError::Unconfirmed(error_message(&error))),
+        Err(_) => Err(QueryError::Unconfirmed("it did not answer in time".into())),
     }
 }

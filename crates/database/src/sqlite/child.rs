@@ -1,4 +1,4 @@
-//! What the child process does. The query is kept from every file but the one granted.
+//! Runs one query inside the child process, with access to no file but the granted database.
 
 use std::{
     io::Read,
@@ -19,14 +19,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use skillet_isolate::{Job, Limits};
 
-use super::{arithmetic, schema::Touched, types, values};
-use crate::{Fault, rows::Rows};
+use super::{arithmetic, schema::TableUsage, types, values};
+use crate::{QueryError, rows::Rows};
 
-/// Others can change the file's settings, or those of the whole process.
-const PRAGMAS: [&str; 6] =
+/// Other pragmas can change the file's settings, or those of the whole process.
+const ALLOWED_PRAGMAS: [&str; 6] =
     ["table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list"];
+/// How long a commit may run past the query's time limit, since killing a commit leaves its outcome in doubt.
+pub(super) const COMMIT_GRACE: Duration = Duration::from_secs(5);
 const MEMORY_BYTES: u64 = 512 << 20;
-/// A write that fits here touches the file only at its commit, so killing it leaves no journal to roll back.
+/// A write that fits in this cache touches the file only at its commit, so killing it leaves no journal to roll
+/// back.
 const WRITE_CACHE_KIB: i64 = 128 << 10;
 
 /// One query, as a job for a child process.
@@ -44,23 +47,23 @@ pub struct SqliteQuery {
 
 impl Job for SqliteQuery {
     const NAME: &'static str = "sqlite";
-    type Output = Result<Rows, Fault>;
+    type Output = Result<Rows, QueryError>;
 
     fn limits(&self) -> Limits {
-        Limits { cpu: self.timeout + super::COMMIT_GRACE, memory_bytes: MEMORY_BYTES }
+        Limits { cpu: self.timeout + COMMIT_GRACE, memory_bytes: MEMORY_BYTES }
     }
 
     fn run(self) -> Self::Output {
-        let until = Instant::now() + self.timeout;
+        let deadline = Instant::now() + self.timeout;
         let mut connection = self.open()?;
-        let touched = authorize(&mut connection)?;
+        let table_usage = authorize(&mut connection)?;
         let mut statement = connection.prepare(&self.sql)?;
-        let touched = std::mem::take(&mut *touched.lock());
-        if touched.controls_transaction {
-            return Err(Fault::session_statement());
+        let table_usage = std::mem::take(&mut *table_usage.lock());
+        if table_usage.controls_transaction {
+            return Err(QueryError::session_statement());
         }
         let mut rows = Rows::new(statement.column_names(), self.max_rows)?;
-        let tables = touched.tables(&connection)?;
+        let tables = table_usage.tables(&connection)?;
         let values = types::check(&statement, &self.sql, &self.params, &tables)?;
         if let Some(rewritten) = arithmetic::rewrite(&connection, &self.sql)? {
             statement = connection.prepare(&rewritten)?;
@@ -69,7 +72,7 @@ impl Job for SqliteQuery {
         if statement.readonly() {
             return fetch(statement, &mut rows).map(|()| rows);
         }
-        let gate = self.commit_gate.ok_or_else(|| Fault::ReadOnly("the statement writes".into()))?;
+        let gate = self.commit_gate.ok_or_else(|| QueryError::ReadOnly("the statement writes".into()))?;
 
         // Closing the connection rolls back whatever is not committed.
         connection.execute_batch("BEGIN IMMEDIATE")?;
@@ -80,11 +83,11 @@ impl Job for SqliteQuery {
         rows.affected = Some(connection.changes());
 
         let allowed = UnixStream::connect(gate).and_then(|mut parent| parent.read_exact(&mut [0]));
-        allowed.map_err(|error| Fault::Unavailable(format!("the commit was not allowed: {error}")))?;
-        connection.busy_timeout(until.saturating_duration_since(Instant::now()))?;
+        allowed.map_err(|error| QueryError::Unavailable(format!("the commit was not allowed: {error}")))?;
+        connection.busy_timeout(deadline.saturating_duration_since(Instant::now()))?;
         connection.execute_batch("COMMIT").map_err(|error| match error.sqlite_error_code() {
             Some(ErrorCode::SystemIoFailure | ErrorCode::OutOfMemory) => {
-                Fault::Unconfirmed(error.to_string())
+                QueryError::Unconfirmed(error.to_string())
             }
             _ => error.into(),
         })?;
@@ -105,7 +108,7 @@ impl SqliteQuery {
         }
         // Temporary tables then count against the memory limit, and cannot fill a disk.
         connection.pragma_update(None, "temp_store", "memory")?;
-        // This stops VACUUM INTO as well as ATTACH.
+        // This limit stops VACUUM INTO as well as ATTACH.
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         // Otherwise a misspelt name in double quotes is read as a text.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
@@ -115,40 +118,40 @@ impl SqliteQuery {
 }
 
 /// Refuses what reaches beyond the file's tables, and notes which tables and columns a statement uses.
-fn authorize(connection: &mut Connection) -> rusqlite::Result<Arc<Mutex<Touched>>> {
-    let touched = Arc::new(Mutex::new(Touched::default()));
-    let noted = touched.clone();
+fn authorize(connection: &mut Connection) -> rusqlite::Result<Arc<Mutex<TableUsage>>> {
+    let table_usage = Arc::new(Mutex::new(TableUsage::default()));
+    let recorder = table_usage.clone();
     connection.authorizer(Some(move |context: AuthContext| {
-        noted.lock().note(&context.action);
+        recorder.lock().record(&context.action);
         match context.action {
             AuthAction::Attach { .. } => Authorization::Deny,
-            // Full-text indexes read these.
+            // Full-text indexes read these pragmas.
             AuthAction::Pragma { pragma_name: "data_version" | "page_size", pragma_value: None } => {
                 Authorization::Allow
             }
             AuthAction::Pragma { pragma_name, .. }
-                if !PRAGMAS.contains(&pragma_name.to_lowercase().as_str()) =>
+                if !ALLOWED_PRAGMAS.contains(&pragma_name.to_lowercase().as_str()) =>
             {
                 Authorization::Deny
             }
             _ => Authorization::Allow,
         }
     }))?;
-    Ok(touched)
+    Ok(table_usage)
 }
 
 /// SQLite makes all of a statement's changes before it returns the first row, so the rest can be left unread.
-fn fetch(mut statement: Statement, rows: &mut Rows) -> Result<(), Fault> {
+fn fetch(mut statement: Statement, rows: &mut Rows) -> Result<(), QueryError> {
     let mut found = statement.raw_query();
     while let Some(row) = found.next()?.filter(|_| rows.admit()) {
         let cells = rows.columns().iter().enumerate();
         let cells = cells.map(|(index, name)| Ok((name.clone(), values::cell(name, row.get_ref(index)?)?)));
-        rows.push(&Value::from(cells.collect::<Result<Map<_, _>, Fault>>()?).to_string())?;
+        rows.push(&Value::from(cells.collect::<Result<Map<_, _>, QueryError>>()?).to_string())?;
     }
     Ok(())
 }
 
-impl From<rusqlite::Error> for Fault {
+impl From<rusqlite::Error> for QueryError {
     fn from(error: rusqlite::Error) -> Self {
         // This error's own text quotes the whole statement after the message.
         let why = match &error {

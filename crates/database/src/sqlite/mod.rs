@@ -10,9 +10,10 @@ mod tests;
 mod types;
 mod values;
 
-use std::{io, path::PathBuf, pin::pin, sync::LazyLock, time::Duration};
+use std::{io, path::PathBuf, pin::pin, sync::LazyLock};
 
 use anyhow::ensure;
+use child::COMMIT_GRACE;
 pub use child::SqliteQuery;
 use skillet_isolate::{Pool, Stopped};
 use tempfile::TempDir;
@@ -22,19 +23,19 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Fault, Query, rows::Rows};
+use crate::{QueryError, Query, rows::Rows};
 
-/// Queries can run for long, so they share no processes with templates and schemas.
+/// Queries can run for a long time, so they share no processes with templates and schemas.
 static PROCESSES: LazyLock<Pool> = LazyLock::new(|| Pool::new(8, 4));
-/// A commit that has begun may end this long after the query's time is up, since killing it leaves doubt.
-const COMMIT_GRACE: Duration = Duration::from_secs(5);
+
 
 pub(crate) struct File {
     path: PathBuf,
     writable: bool,
 }
 
-/// A socket on which the child asks before it commits. Until it has been answered, killing it changes nothing.
+/// A socket on which the child asks for permission to commit. Until the parent answers, killing the child changes
+/// nothing.
 struct CommitGate {
     listener: UnixListener,
     path: PathBuf,
@@ -49,23 +50,23 @@ impl File {
         Ok(Self { path: path.canonicalize()?, writable: read_only.is_none() })
     }
 
-    pub async fn run(&self, mut query: Query) -> Result<Rows, Fault> {
-        let until = Instant::now() + query.timeout;
+    pub async fn run(&self, mut query: Query) -> Result<Rows, QueryError> {
+        let deadline = Instant::now() + query.timeout;
         let unavailable =
-            |error: io::Error| Fault::Unavailable(format!("a temporary socket failed: {error}"));
+            |error: io::Error| QueryError::Unavailable(format!("a temporary socket failed: {error}"));
         let gate =
             (query.may_write && self.writable).then(CommitGate::new).transpose().map_err(unavailable)?;
-        let slot = timeout_at(until, PROCESSES.slot(&query.skill)).await.map_err(|_| Fault::TimedOut)?;
+        let slot = timeout_at(deadline, PROCESSES.slot(&query.skill)).await.map_err(|_| QueryError::TimedOut)?;
         let mut running = pin!(slot.run(SqliteQuery {
             path: self.path.clone(),
             writable: self.writable,
             sql: std::mem::take(&mut query.sql),
             params: std::mem::take(&mut query.params),
             max_rows: query.max_rows,
-            timeout: until.saturating_duration_since(Instant::now()),
+            timeout: deadline.saturating_duration_since(Instant::now()),
             commit_gate: gate.as_ref().map(|gate| gate.path.clone()),
         }));
-        let asked = async {
+        let commit_requested = async {
             let Some(gate) = &gate else { return std::future::pending().await };
             let (child, _) = gate.listener.accept().await?;
             query.confirm_lease().await;
@@ -73,14 +74,14 @@ impl File {
         };
         let mut child = tokio::select! {
             ended = &mut running => return ended?,
-            () = tokio::time::sleep_until(until) => return Err(Fault::TimedOut),
-            child = asked => child.map_err(unavailable)?,
+            () = tokio::time::sleep_until(deadline) => return Err(QueryError::TimedOut),
+            child = commit_requested => child.map_err(unavailable)?,
         };
         child.write_u8(1).await.map_err(unavailable)?;
-        match timeout_at(until + COMMIT_GRACE, running).await {
+        match timeout_at(deadline + COMMIT_GRACE, running).await {
             Ok(Ok(rows)) => rows,
-            Ok(Err(stopped)) => Err(Fault::Unconfirmed(format!("the commit {stopped}"))),
-            Err(_) => Err(Fault::Unconfirmed("the commit did not end in time".into())),
+            Ok(Err(stopped)) => Err(QueryError::Unconfirmed(format!("the commit {stopped}"))),
+            Err(_) => Err(QueryError::Unconfirmed("the commit did not end in time".into())),
         }
     }
 }
@@ -95,7 +96,7 @@ impl CommitGate {
     }
 }
 
-impl From<Stopped> for Fault {
+impl From<Stopped> for QueryError {
     fn from(stopped: Stopped) -> Self {
         match stopped {
             Stopped::TooSlow => Self::TimedOut,

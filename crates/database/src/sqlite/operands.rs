@@ -6,17 +6,17 @@ use sqlite3_parser::ast::{
     With,
 };
 
-use super::schema::{Declared, Table};
+use super::schema::{DeclaredType, Table};
 
 #[derive(Clone, Copy)]
 pub(super) enum Usage<'a> {
     Equated(&'a Expr),
     Ordered(&'a Expr),
     Arithmetic,
-    Stored(Declared),
-    Cast(Declared),
-    /// It is returned, read as JSON or tested for null, which suits any value.
-    AsItIs,
+    Stored(DeclaredType),
+    Cast(DeclaredType),
+    /// The operand is returned, read as JSON or tested for null, which suits any value.
+    AnyValue,
     Other,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Operands<'a> {
         };
         match statement {
             Stmt::Select(select) | Stmt::CreateTable { body: CreateTableBody::AsSelect(select), .. } => {
-                self.select(select, &|_| Usage::AsItIs);
+                self.select(select, &|_| Usage::AnyValue);
             }
             Stmt::CreateView { columns, select, .. } => self.named(columns.as_deref(), select),
             Stmt::Insert {
@@ -93,19 +93,19 @@ impl<'a> Operands<'a> {
                         self.each(where_clause, Usage::Other);
                     }
                 }
-                self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AsItIs);
+                self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AnyValue);
             }
             Stmt::Update { with, tbl_name, sets, from, where_clause, returning, .. } => {
                 self.with(with);
                 from.iter().for_each(|from| self.from(from));
                 assign(self, &tbl_name.name.0, sets);
                 self.each(where_clause, Usage::Other);
-                self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AsItIs);
+                self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AnyValue);
             }
             Stmt::Delete { with, where_clause, returning, .. } => {
                 self.with(with);
                 self.each(where_clause, Usage::Other);
-                self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AsItIs);
+                self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AnyValue);
             }
             _ => {}
         }
@@ -173,7 +173,7 @@ impl<'a> Operands<'a> {
                     let name = function.name.0.to_lowercase();
                     self.each(
                         arguments.iter().flatten(),
-                        if name.starts_with("json") { Usage::AsItIs } else { Usage::Other },
+                        if name.starts_with("json") { Usage::AnyValue } else { Usage::Other },
                     );
                     self.unpacked
                         .extend(arguments.iter().flatten().take(1).filter(|_| name.ends_with("_each")));
@@ -198,7 +198,7 @@ impl<'a> Operands<'a> {
             (Expr::Parenthesized(left), Expr::Parenthesized(right)) => {
                 left.iter().zip(right).for_each(|(left, right)| self.compare(left, right, usage));
             }
-            (value, Expr::Literal(Literal::Null)) => self.expr(value, Usage::AsItIs),
+            (value, Expr::Literal(Literal::Null)) => self.expr(value, Usage::AnyValue),
             _ => {
                 self.expr(left, usage(right));
                 self.expr(right, usage(left));
@@ -206,7 +206,7 @@ impl<'a> Operands<'a> {
         }
     }
 
-    /// Compares one operand with several. It is walked only once, so that nesting takes linear time.
+    /// Compares one operand with several. That operand is walked only once, so that nesting takes linear time.
     fn compare_all(
         &mut self,
         left: &'a Expr,
@@ -239,7 +239,7 @@ impl<'a> Operands<'a> {
                 Add | Subtract | Multiply | Divide | Modulus => {
                     self.each([&**left, right], Usage::Arithmetic)
                 }
-                ArrowRight | ArrowRightShift => self.each([&**left, right], Usage::AsItIs),
+                ArrowRight | ArrowRightShift => self.each([&**left, right], Usage::AnyValue),
                 _ => self.each([&**left, right], Usage::Other),
             },
             Expr::Between { lhs, start, end, .. } => {
@@ -255,11 +255,11 @@ impl<'a> Operands<'a> {
             Expr::Cast { expr, type_name } => {
                 self.expr(
                     expr,
-                    Usage::Cast(Declared::of(type_name.as_ref().map_or("", |type_| &type_.name))),
+                    Usage::Cast(DeclaredType::of(type_name.as_ref().map_or("", |type_| &type_.name))),
                 );
             }
-            Expr::Exists(select) => self.select(select, &|_| Usage::AsItIs),
-            Expr::IsNull(value) | Expr::NotNull(value) => self.expr(value, Usage::AsItIs),
+            Expr::Exists(select) => self.select(select, &|_| Usage::AnyValue),
+            Expr::IsNull(value) | Expr::NotNull(value) => self.expr(value, Usage::AnyValue),
             // The least integer is written as the negative of one that does not fit.
             Expr::Unary(_, value) if matches!(**value, Expr::Literal(Literal::Numeric(_))) => {}
             Expr::Unary(UnaryOperator::Negative, value) => self.expr(value, Usage::Arithmetic),
@@ -277,7 +277,7 @@ impl<'a> Operands<'a> {
                         self.compare_all(first, others.iter(), Usage::Ordered)
                     }
                     ("sum" | "avg" | "total" | "abs" | "round", _) => self.each(arguments, Usage::Arithmetic),
-                    (name, _) if name.starts_with("json") => self.each(arguments, Usage::AsItIs),
+                    (name, _) if name.starts_with("json") => self.each(arguments, Usage::AnyValue),
                     _ => self.each(arguments, Usage::Other),
                 }
             }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use rusqlite::{Connection, OptionalExtension, hooks::AuthAction};
 
-/// What a column's type says that it holds.
+/// The kind of value that a column's declared type names.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Declared {
+pub(super) enum DeclaredType {
     Integer,
     Real,
     Decimal,
@@ -14,13 +14,14 @@ pub(super) enum Declared {
     Json,
     Blob,
     Untyped,
-    /// Such as `date` or `boolean`, which some programs store as text and others as numbers.
+    /// Any other type, such as `date` or `boolean`, which some programs store as text and others as numbers.
     Other,
 }
 
-/// What SQLite's authorizer was asked while it compiled a statement, with its views and triggers.
+/// The tables and columns that a statement uses, also through views and triggers, as reported to SQLite's
+/// authorizer.
 #[derive(Default)]
-pub(super) struct Touched {
+pub(super) struct TableUsage {
     tables: BTreeMap<String, Access>,
     pub controls_transaction: bool,
 }
@@ -42,14 +43,14 @@ pub(super) struct Table {
 
 pub(super) struct Column {
     pub name: String,
-    pub declared: Declared,
+    pub declared: DeclaredType,
     pub is_read: bool,
     /// Generated and hidden columns take no value from an `INSERT`.
     pub is_ordinary: bool,
     is_updated: bool,
 }
 
-impl Declared {
+impl DeclaredType {
     /// The first five tests are SQLite's rules of affinity, in their order.
     pub fn of(type_name: &str) -> Self {
         let name = type_name.to_lowercase();
@@ -72,8 +73,8 @@ impl Declared {
     }
 }
 
-impl Touched {
-    pub fn note(&mut self, action: &AuthAction) {
+impl TableUsage {
+    pub fn record(&mut self, action: &AuthAction) {
         match *action {
             AuthAction::Read { table_name, column_name } => {
                 self.of(table_name).read.insert(column_name.into());
@@ -100,7 +101,7 @@ impl Touched {
             let columns = describe.query_map([&name], |row| {
                 let name: String = row.get(0)?;
                 Ok(Column {
-                    declared: Declared::of(&row.get::<_, String>(1)?),
+                    declared: DeclaredType::of(&row.get::<_, String>(1)?),
                     is_read: access.read.contains(&name),
                     is_ordinary: row.get::<_, i64>(2)? == 0,
                     is_updated: access.updated.contains(&name),
@@ -147,7 +148,7 @@ impl Column {
     fn check(&self, event: &str) -> String {
         let name = quoted(&self.name, '"');
         let (wanted, wrong) = match self.declared {
-            Declared::Integer => (
+            DeclaredType::Integer => (
                 "a whole number of at most 64 bits",
                 format!("typeof(new.{name}) NOT IN ('integer', 'null')"),
             ),

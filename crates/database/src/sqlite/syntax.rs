@@ -29,9 +29,11 @@ pub(super) fn command(sql: &str) -> Option<Cmd> {
     Parser::new(words.join(" ").as_bytes()).next().ok()?
 }
 
-/// The tree does not say which number a bare `?` has, so each is given its own.
+/// Tokenises a statement. Each bare `?` is given its number, because the tree would not record it.
 fn tokens(sql: &str) -> Option<Vec<Token<'_>>> {
-    let (mut scanner, mut tokens, mut highest) = (Scanner::new(Tokenizer::new()), Vec::new(), 0_usize);
+    let mut scanner = Scanner::new(Tokenizer::new());
+    let mut tokens = Vec::new();
+    let mut highest = 0_usize;
     while let (start, Some((_, kind)), end) = scanner.scan(sql.as_bytes()).ok()? {
         let mut text = Cow::from(sql.get(start..end)?);
         if text == "?" {
@@ -45,7 +47,9 @@ fn tokens(sql: &str) -> Option<Vec<Token<'_>>> {
 
 /// Turns the `a, b` after a `limit` into `b offset a`, since the parser takes it for `a offset b`.
 fn spell_offset(tokens: &mut [Token]) {
-    let (mut depth, mut comma, mut end) = (0_usize, None, tokens.len());
+    let mut depth = 0_usize;
+    let mut comma = None;
+    let mut end = tokens.len();
     for (index, (kind, _)) in tokens.iter().enumerate() {
         match kind {
             TK_RP | TK_SEMI | TK_ON | TK_RETURNING if depth == 0 => {

@@ -1,4 +1,4 @@
-//! SQLite's leniencies in names, types and encodings hide no mistake.
+//! Tests that SQLite's lenient handling of names, types and encodings hides no mistake.
 
 use std::{pin::Pin, sync::Arc, time::Duration};
 

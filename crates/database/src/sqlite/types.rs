@@ -12,11 +12,11 @@ use sqlite3_parser::ast::{Expr, Literal, Operator, Stmt, UnaryOperator};
 
 use super::{
     operands::{self, Operands, Usage, unquote},
-    schema::{Column, Declared, Table},
+    schema::{Column, DeclaredType, Table},
     syntax,
     values::{self, Kind, Place},
 };
-use crate::Fault;
+use crate::QueryError;
 
 const NUMBER_FUNCTIONS: [&str; 16] = [
     "abs",
@@ -55,20 +55,20 @@ const TEXT_FUNCTIONS: [&str; 14] = [
 
 struct Checker<'a> {
     params: &'a [Value],
-    /// By lower-case name. A name that stands for columns of different kinds is `Unknown`.
+    /// Each column's kind, by lower-case name. A name that refers to columns of different kinds is `Unknown`.
     columns: HashMap<String, Kind>,
 }
 
-/// Gives the values to [`bind`].
+/// Checks the statement, and returns the values to pass to [`bind`].
 pub(super) fn check(
     statement: &Statement,
     sql: &str,
     params: &[Value],
     tables: &[Table],
-) -> Result<Vec<Sql>, Fault> {
+) -> Result<Vec<Sql>, QueryError> {
     let wanted = numbers(statement)?.into_iter().max().unwrap_or(0);
     if wanted != params.len() {
-        return Err(Fault::wrong_count(wanted, params.len()));
+        return Err(QueryError::wrong_count(wanted, params.len()));
     }
     // SQLite has accepted the statement. If the parser does not, no parameter's use is known.
     let parsed = syntax::statement(sql);
@@ -79,7 +79,7 @@ pub(super) fn check(
         _ => None,
     });
     if styles.collect::<HashSet<_>>().len() > 1 {
-        return Err(Fault::Refused("write parameters as $1, $2 and so on, with no `?` among them".into()));
+        return Err(QueryError::Refused("write parameters as $1, $2 and so on, with no `?` among them".into()));
     }
     let checker = Checker::new(params, tables, &operands);
 
@@ -91,7 +91,7 @@ pub(super) fn check(
             Usage::Arithmetic => Place::Arithmetic,
             Usage::Stored(declared) => Place::Stored(declared),
             Usage::Cast(declared) => Place::Cast(declared),
-            Usage::AsItIs => Place::AsItIs,
+            Usage::AnyValue => Place::AnyValue,
             Usage::Other => Place::Other,
         };
         match index(value).and_then(|index| places.get_mut(index)) {
@@ -105,16 +105,16 @@ pub(super) fn check(
         .collect()
 }
 
-pub(super) fn bind(statement: &mut Statement, values: &[Sql]) -> Result<(), Fault> {
+pub(super) fn bind(statement: &mut Statement, values: &[Sql]) -> Result<(), QueryError> {
     for (index, number) in (1_usize..).zip(numbers(statement)?) {
-        let value = values.get(number - 1).ok_or_else(|| Fault::wrong_count(number, values.len()))?;
+        let value = values.get(number - 1).ok_or_else(|| QueryError::wrong_count(number, values.len()))?;
         statement.raw_bind_parameter(index, value)?;
     }
     Ok(())
 }
 
 /// The number of the value for each of SQLite's parameters. To SQLite, `$2` is only a name.
-fn numbers(statement: &Statement) -> Result<Vec<usize>, Fault> {
+fn numbers(statement: &Statement) -> Result<Vec<usize>, QueryError> {
     let names: Vec<Option<&str>> =
         (1..=statement.parameter_count()).map(|index| statement.parameter_name(index)).collect();
     if names.iter().flatten().all(|name| name.starts_with('?')) {
@@ -124,7 +124,7 @@ fn numbers(statement: &Statement) -> Result<Vec<usize>, Fault> {
         let number = name.and_then(|name| name.strip_prefix('$')?.parse().ok()).filter(|number| *number > 0);
         number.ok_or_else(|| {
             let name = name.unwrap_or("?");
-            Fault::Refused(format!(
+            QueryError::Refused(format!(
                 "write parameters as $1, $2 and so on, and casts as cast($1 as TYPE), not `{name}`"
             ))
         })
@@ -143,7 +143,7 @@ impl<'a> Checker<'a> {
         let mut checker = Self { params, columns: HashMap::new() };
         for table in tables {
             // A view's computed columns have no declared type, and get their kinds from its definition below.
-            let is_typed = |column: &&Column| table.view.is_none() || column.declared != Declared::Untyped;
+            let is_typed = |column: &&Column| table.view.is_none() || column.declared != DeclaredType::Untyped;
             for column in table.columns.iter().filter(|column| column.is_read).filter(is_typed) {
                 let is_item = matches!(&*table.name, "json_each" | "jsonb_each") && column.name == "value";
                 let kind =
@@ -203,7 +203,7 @@ impl<'a> Checker<'a> {
                 | Operator::Modulus,
                 _,
             ) => Kind::Number,
-            Expr::Cast { type_name: Some(type_), .. } => Kind::Column(Declared::of(&type_.name)),
+            Expr::Cast { type_name: Some(type_), .. } => Kind::Column(DeclaredType::of(&type_.name)),
             Expr::Collate(value, _) => self.kind(value),
             Expr::Parenthesized(values) if values.len() == 1 => first(values),
             Expr::Subquery(select) => {
@@ -227,8 +227,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Checks an operand that is no parameter.
-    fn check(&self, value: &Expr, usage: Usage, place: Place) -> Result<(), Fault> {
+    /// Checks an operand that is not a parameter.
+    fn check(&self, value: &Expr, usage: Usage, place: Place) -> Result<(), QueryError> {
         let checked = match (value, usage) {
             (Expr::Literal(Literal::String(text)), _) => values::check_text(&unquote(text), place),
             (Expr::Literal(Literal::Numeric(digits)), _) => values::check_number(digits, place),
@@ -244,7 +244,7 @@ impl<'a> Checker<'a> {
             _ => values::check_kind(self.kind(value), place),
         };
         checked.map_err(|why| {
-            Fault::Refused(format!("`{}` {why}", skillet_skill::text::clip(&value.to_string(), 100)))
+            QueryError::Refused(format!("`{}` {why}", skillet_skill::text::clip(&value.to_string(), 100)))
         })
     }
 }

@@ -1,11 +1,11 @@
-//! Which values may stand where, and how they pass between JSON and SQLite unchanged.
+//! Decides which values may be used where, and converts them between JSON and SQLite without loss.
 
 use rusqlite::types::{Value as Sql, ValueRef};
 use serde_json::{Number, Value};
 use skillet_skill::{json::digits, limits};
 
-use super::schema::Declared;
-use crate::Fault;
+use super::schema::DeclaredType;
+use crate::QueryError;
 
 const NOT_A_NUMBER: &str = "is a text that is no number, but is used as one";
 const TEXT_AS_NUMBER: &str = "is a text, but is used as a number; convert it with cast(… as numeric)";
@@ -13,11 +13,11 @@ const NUMBER_AS_TEXT: &str =
     "is compared with a text; convert the text with cast(… as numeric), or compare two texts";
 const TOO_LONG: &str = "has more digits than SQLite's numbers hold; keep it in a column of text, or round it with cast(… as real)";
 
-/// What an expression gives.
+/// The type of value that an expression produces.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     /// A column or a cast. In a comparison, SQLite converts the other side to its type if it can.
-    Column(Declared),
+    Column(DeclaredType),
     Number,
     Text,
     /// A date or a time, which SQLite writes as text.
@@ -31,14 +31,14 @@ pub(super) enum Place {
     Equated(Kind),
     Ordered(Kind),
     Arithmetic,
-    Stored(Declared),
-    Cast(Declared),
-    AsItIs,
+    Stored(DeclaredType),
+    Cast(DeclaredType),
+    AnyValue,
     Other,
 }
 
 /// What is wrong with an operand, as the rest of a sentence about it.
-type Mistake = &'static str;
+type TypeError = &'static str;
 
 impl Kind {
     pub fn of(value: &Value) -> Self {
@@ -49,12 +49,12 @@ impl Kind {
         }
     }
 
-    /// The kind of a value that may be either.
+    /// Returns the kind of a value that may have either of two kinds.
     pub fn or(self, other: Self) -> Self {
         match (self, other) {
             _ if self == other => self,
             (Self::Column(one), Self::Column(other)) if one.is_number() && other.is_number() => {
-                Self::Column(Declared::Decimal)
+                Self::Column(DeclaredType::Decimal)
             }
             _ if self.is_number() && other.is_number() => Self::Number,
             _ => Self::Unknown,
@@ -64,7 +64,7 @@ impl Kind {
     /// The kind of a function's result that is one of its arguments.
     pub fn computed(self) -> Self {
         match self {
-            Self::Column(Declared::Text) => Self::Text,
+            Self::Column(DeclaredType::Text) => Self::Text,
             Self::Column(declared) if declared.is_number() => Self::Number,
             Self::Column(_) => Self::Unknown,
             other => other,
@@ -98,10 +98,10 @@ impl Place {
 }
 
 /// Checks a column or an expression.
-pub(super) fn check_kind(kind: Kind, place: Place) -> Result<(), Mistake> {
+pub(super) fn check_kind(kind: Kind, place: Place) -> Result<(), TypeError> {
     match place {
         // Functions such as `strftime` and `substr` are commonly used to cut a number out of a text.
-        Place::Arithmetic if matches!(kind, Kind::Time | Kind::Column(Declared::Text)) => Err(TEXT_AS_NUMBER),
+        Place::Arithmetic if matches!(kind, Kind::Time | Kind::Column(DeclaredType::Text)) => Err(TEXT_AS_NUMBER),
         _ if kind.is_text() && place.compared_with() == Kind::Number => Err(TEXT_AS_NUMBER),
         _ if kind == Kind::Time && place.compared_with().is_number() => Err(TEXT_AS_NUMBER),
         _ => Ok(()),
@@ -109,7 +109,7 @@ pub(super) fn check_kind(kind: Kind, place: Place) -> Result<(), Mistake> {
 }
 
 /// Checks a text in the statement.
-pub(super) fn check_text(text: &str, place: Place) -> Result<(), Mistake> {
+pub(super) fn check_text(text: &str, place: Place) -> Result<(), TypeError> {
     if place.needs_number() {
         text_as_number(text, place)?;
     }
@@ -117,10 +117,10 @@ pub(super) fn check_text(text: &str, place: Place) -> Result<(), Mistake> {
 }
 
 /// Checks a number in the statement.
-pub(super) fn check_number(written: &str, place: Place) -> Result<(), Mistake> {
+pub(super) fn check_number(written: &str, place: Place) -> Result<(), TypeError> {
     let is_plain = written.parse::<i64>().is_ok_and(|whole| whole.to_string() == written);
     match place {
-        Place::Equated(Kind::Column(Declared::Text)) if is_plain => Ok(()),
+        Place::Equated(Kind::Column(DeclaredType::Text)) if is_plain => Ok(()),
         _ if place.compared_with().is_text() => Err(NUMBER_AS_TEXT),
         Place::Cast(_) => Ok(()),
         _ if written.bytes().all(|byte| byte.is_ascii_digit()) && exact(written).is_none() => Err(TOO_LONG),
@@ -128,15 +128,15 @@ pub(super) fn check_number(written: &str, place: Place) -> Result<(), Mistake> {
     }
 }
 
-/// The one value that suits every place of a parameter.
-pub(super) fn bind(number: usize, value: &Value, places: &[Place]) -> Result<Sql, Fault> {
+/// Converts a parameter to the one SQLite value that suits every place where it is used.
+pub(super) fn bind(number: usize, value: &Value, places: &[Place]) -> Result<Sql, QueryError> {
     let mut needed = None;
     for place in if places.is_empty() { &[Place::Other] } else { places } {
         let form = form(value, *place).map_err(|why| {
-            Fault::BadValue(format!("${number} {}", why.replace("$N", &format!("${number}"))))
+            QueryError::BadValue(format!("${number} {}", why.replace("$N", &format!("${number}"))))
         })?;
         if needed.is_some() && form.is_some() && needed != form {
-            return Err(Fault::Refused(format!("${number} is used as two types; pass it once for each")));
+            return Err(QueryError::Refused(format!("${number} is used as two types; pass it once for each")));
         }
         needed = form.or(needed);
     }
@@ -150,11 +150,11 @@ pub(super) fn bind(number: usize, value: &Value, places: &[Place]) -> Result<Sql
 }
 
 /// The form that a parameter needs in one place, if it needs any.
-fn form(value: &Value, place: Place) -> Result<Option<Sql>, Mistake> {
-    use Declared::{Blob, Json, Text, Untyped};
+fn form(value: &Value, place: Place) -> Result<Option<Sql>, TypeError> {
+    use DeclaredType::{Blob, Json, Text, Untyped};
     let as_json = || Ok(Some(Sql::Text(value.to_string())));
     match (value, place) {
-        (Value::Null, _) | (_, Place::AsItIs) => Ok(None),
+        (Value::Null, _) | (_, Place::AnyValue) => Ok(None),
         (
             Value::String(text),
             Place::Stored(Blob) | Place::Equated(Kind::Column(Blob)) | Place::Ordered(Kind::Column(Blob)),
@@ -166,7 +166,8 @@ fn form(value: &Value, place: Place) -> Result<Option<Sql>, Mistake> {
         }
         (Value::String(text), _) if place.needs_number() => {
             let number = text_as_number(text, place)?;
-            // In every other place SQLite converts it, so it can stay a text for the parameter's other uses.
+            // In every other place SQLite converts the text itself, so it can stay text for the parameter's other
+            // uses.
             Ok(number.filter(|_| place.compared_with() == Kind::Number))
         }
         (Value::String(text), Place::Ordered(Kind::Unknown | Kind::Column(Untyped))) if is_finite(text) => {
@@ -192,25 +193,25 @@ fn form(value: &Value, place: Place) -> Result<Option<Sql>, Mistake> {
     }
 }
 
-fn number_form(written: &str, place: Place) -> Result<Option<Sql>, Mistake> {
+fn number_form(written: &str, place: Place) -> Result<Option<Sql>, TypeError> {
     let is_whole = !written.contains(['.', 'e', 'E']);
     match (exact(written), place) {
         // A whole number has one spelling, so it can be looked up in a column of text.
-        (_, Place::Equated(Kind::Column(Declared::Text))) if is_whole => Ok(None),
+        (_, Place::Equated(Kind::Column(DeclaredType::Text))) if is_whole => Ok(None),
         (_, Place::Equated(Kind::Text)) if is_whole => Ok(Some(Sql::Text(written.into()))),
         _ if place.compared_with().is_text() => Err(NUMBER_AS_TEXT),
-        (Some(Sql::Integer(_)), Place::Stored(Declared::Real)) if as_real(written).is_none() => Err(TOO_LONG),
+        (Some(Sql::Integer(_)), Place::Stored(DeclaredType::Real)) if as_real(written).is_none() => Err(TOO_LONG),
         (Some(number), _) if place.compared_with() == Kind::Number => Ok(Some(number)),
         (Some(_), _) => Ok(None),
-        (None, Place::Cast(Declared::Real | Declared::Decimal)) if is_finite(written) => Ok(None),
-        (None, Place::Stored(Declared::Untyped) | Place::Equated(Kind::Column(Declared::Untyped))) => {
+        (None, Place::Cast(DeclaredType::Real | DeclaredType::Decimal)) if is_finite(written) => Ok(None),
+        (None, Place::Stored(DeclaredType::Untyped) | Place::Equated(Kind::Column(DeclaredType::Untyped))) => {
             Ok(None)
         }
         (None, _) => Err(TOO_LONG),
     }
 }
 
-fn text_as_number(text: &str, place: Place) -> Result<Option<Sql>, Mistake> {
+fn text_as_number(text: &str, place: Place) -> Result<Option<Sql>, TypeError> {
     let written = text.trim_ascii();
     if !is_finite(written) {
         return Err(NOT_A_NUMBER);
@@ -237,7 +238,7 @@ fn as_real(written: &str) -> Option<f64> {
 }
 
 /// Writes a value as PostgreSQL writes it in JSON.
-pub(super) fn cell(column: &str, value: ValueRef) -> Result<Value, Fault> {
+pub(super) fn cell(column: &str, value: ValueRef) -> Result<Value, QueryError> {
     Ok(match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(whole) => whole.into(),
@@ -246,10 +247,10 @@ pub(super) fn cell(column: &str, value: ValueRef) -> Result<Value, Fault> {
             None => if real > 0.0 { "Infinity" } else { "-Infinity" }.into(),
         },
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.len() > limits::OUTPUT_BYTES => {
-            return Err(Fault::TooLarge);
+            return Err(QueryError::TooLarge);
         }
         ValueRef::Text(text) => str::from_utf8(text).map(Value::from).map_err(|_| {
-            Fault::Refused(format!(
+            QueryError::Refused(format!(
                 "the column `{column}` holds a text that is not UTF-8; to read its bytes, cast it as blob"
             ))
         })?,

@@ -6,19 +6,19 @@ use sqlite3_parser::ast::{
 };
 
 use super::{
-    Rewriter,
-    functions::{Fold, Function},
+    rewriter::Rewriter,
+    functions::{Aggregation, Function},
     number::{Mode, Operation},
     scope::{Type, key},
 };
 use crate::{
-    Fault,
-    sqlite::{schema::Declared, values},
+    QueryError,
+    sqlite::{schema::DeclaredType, values},
 };
 
 impl Rewriter<'_> {
     /// Rewrites an expression whose value goes to SQLite, and so must be one of its numbers.
-    pub fn expr(&mut self, value: &mut Expr) -> Result<Type, Fault> {
+    pub fn expr(&mut self, value: &mut Expr) -> Result<Type, QueryError> {
         // A cast also decides how SQLite compares the value, so it stays around the call.
         let cast = match &*value {
             Expr::Cast { type_name, .. } => type_name.clone(),
@@ -35,18 +35,18 @@ impl Rewriter<'_> {
         Ok(type_)
     }
 
-    /// Gives the type that the values have in common.
-    pub fn each<'e>(&mut self, values: impl IntoIterator<Item = &'e mut Expr>) -> Result<Type, Fault> {
+    /// Rewrites each value, and returns the type that they have in common.
+    pub fn each<'e>(&mut self, values: impl IntoIterator<Item = &'e mut Expr>) -> Result<Type, QueryError> {
         values.into_iter().try_fold(Type::default(), |common, value| Ok(common.with(self.expr(value)?)))
     }
 
-    pub fn window(&mut self, window: &mut Window) -> Result<(), Fault> {
+    pub fn window(&mut self, window: &mut Window) -> Result<(), QueryError> {
         self.each(window.partition_by.iter_mut().flatten())?;
         self.each(window.order_by.iter_mut().flatten().map(|sorted| &mut sorted.expr)).map(drop)
     }
 
     /// Rewrites an expression whose value goes to one of our functions, and so can keep every digit.
-    fn operand(&mut self, value: &mut Expr) -> Result<Type, Fault> {
+    fn operand(&mut self, value: &mut Expr) -> Result<Type, QueryError> {
         match value {
             Expr::Parenthesized(values) if values.len() == 1 => self.operand(&mut values[0]),
             Expr::Literal(Literal::Numeric(digits)) if values::would_round(digits) => {
@@ -57,8 +57,9 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Gives `None`, and changes nothing, unless the expression's outermost operation is arithmetic.
-    fn computation(&mut self, value: &mut Expr) -> Result<Option<Type>, Fault> {
+    /// Rewrites an expression whose outermost operation is arithmetic. Returns `None`, and changes nothing, for any
+    /// other.
+    fn computation(&mut self, value: &mut Expr) -> Result<Option<Type>, QueryError> {
         let (rewritten, type_) = match value {
             Expr::Binary(left, operator, right) => {
                 let Some(operation) = operation(*operator) else { return Ok(None) };
@@ -79,9 +80,9 @@ impl Rewriter<'_> {
             },
             Expr::FunctionCall { name, args: Some(arguments), order_by, filter_over, .. } => {
                 let type_ = match (&*key(&name.0), &mut arguments[..]) {
-                    ("sum", [item]) => self.fold(Fold::Sum, name, item)?,
-                    ("total", [item]) => self.fold(Fold::Total, name, item)?,
-                    ("avg", [item]) => self.fold(Fold::Average, name, item)?,
+                    ("sum", [item]) => self.aggregation(Aggregation::Sum, name, item)?,
+                    ("total", [item]) => self.aggregation(Aggregation::Total, name, item)?,
+                    ("avg", [item]) => self.aggregation(Aggregation::Average, name, item)?,
                     ("round", [number, places @ ..]) => {
                         let mode = self.operand(number)?.mode.max(Mode::Decimal);
                         self.each(places)?;
@@ -100,40 +101,41 @@ impl Rewriter<'_> {
         Ok(Some(type_))
     }
 
-    fn fold(&mut self, fold: Fold, name: &mut Id, item: &mut Expr) -> Result<Type, Fault> {
+    fn aggregation(&mut self, aggregation: Aggregation, name: &mut Id, item: &mut Expr) -> Result<Type, QueryError> {
         let type_ = self.operand(item)?;
         if type_.mode == Mode::Real {
             *item = call(Function::ToReal, [take(item)]);
             return Ok(type_);
         }
-        *name = id(Function::Fold(fold));
-        Ok(match fold {
-            Fold::Sum => type_,
-            Fold::Total => type_.with(Type::DECIMAL),
-            Fold::Average => Type { mode: Mode::Decimal, is_rounded: true },
+        *name = id(Function::Aggregation(aggregation));
+        Ok(match aggregation {
+            Aggregation::Sum => type_,
+            Aggregation::Total => type_.with(Type::DECIMAL),
+            Aggregation::Average => Type { mode: Mode::Decimal, is_rounded: true },
         })
     }
 
-    fn cast(&mut self, value: &mut Expr, name: &TypeName) -> Result<Option<(Expr, Type)>, Fault> {
-        let declared = Declared::of(&name.name);
+    fn cast(&mut self, value: &mut Expr, name: &TypeName) -> Result<Option<(Expr, Type)>, QueryError> {
+        let declared = DeclaredType::of(&name.name);
         let from = match declared {
-            Declared::Text | Declared::Blob => return Ok(None),
-            Declared::Real | Declared::Decimal => self.operand(value)?,
+            DeclaredType::Text | DeclaredType::Blob => return Ok(None),
+            DeclaredType::Real | DeclaredType::Decimal => self.operand(value)?,
             _ => self.expr(value)?,
         };
         let (value, mut type_) = (take(value), Type::of(declared));
         let cast = match (declared, name.size.clone()) {
-            // A view's owner wrote it for SQLite, and a query's author could not mend it.
-            (Declared::Integer, _) if self.in_view => call(Function::CutOff, [value]),
-            (Declared::Integer, _) => call(Function::ToInteger, [value]),
-            (Declared::Real, _) => call(Function::ToReal, [value]),
-            (Declared::Decimal, Some(TypeSize::MaxSize(precision))) => {
+            // A view keeps SQLite's truncation, because it was written for SQLite and a query's author cannot change
+            // it.
+            (DeclaredType::Integer, _) if self.in_view => call(Function::Truncate, [value]),
+            (DeclaredType::Integer, _) => call(Function::ToInteger, [value]),
+            (DeclaredType::Real, _) => call(Function::ToReal, [value]),
+            (DeclaredType::Decimal, Some(TypeSize::MaxSize(precision))) => {
                 call(Function::Fit, [value, *precision, zero()])
             }
-            (Declared::Decimal, Some(TypeSize::TypeSize(precision, scale))) => {
+            (DeclaredType::Decimal, Some(TypeSize::TypeSize(precision, scale))) => {
                 call(Function::Fit, [value, *precision, *scale])
             }
-            (Declared::Decimal, None) => {
+            (DeclaredType::Decimal, None) => {
                 type_.is_rounded = from.is_rounded;
                 call(Function::Read, [value])
             }
@@ -146,7 +148,7 @@ impl Rewriter<'_> {
         &mut self,
         order: Option<&mut FunctionCallOrder>,
         tail: &mut Option<FunctionTail>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), QueryError> {
         if let Some(FunctionCallOrder::SortList(sorted)) = order {
             self.each(sorted.iter_mut().map(|sorted| &mut sorted.expr))?;
         }
@@ -159,7 +161,7 @@ impl Rewriter<'_> {
     }
 
     /// Rewrites what is inside an expression that computes nothing itself.
-    fn other(&mut self, value: &mut Expr) -> Result<Type, Fault> {
+    fn other(&mut self, value: &mut Expr) -> Result<Type, QueryError> {
         match value {
             Expr::Id(name) => return Ok(self.scope.column(None, &name.0)),
             Expr::Name(name) => return Ok(self.scope.column(None, &name.0)),
@@ -197,7 +199,7 @@ impl Rewriter<'_> {
                 self.each(rhs.iter_mut().flatten().chain([&mut **lhs])).map(drop)?
             }
             Expr::InTable { lhs, not, rhs, args } => {
-                let rhs = super::select_all(rhs, args.as_deref())?;
+                let rhs = super::rewriter::select_all(rhs, args.as_deref())?;
                 *value = Expr::InSelect { lhs: Box::new(take(lhs)), not: *not, rhs };
                 return self.other(value);
             }
@@ -214,7 +216,7 @@ impl Rewriter<'_> {
         Ok(Type::default())
     }
 
-    fn function(&mut self, name: &str, arguments: &mut [Expr]) -> Result<Type, Fault> {
+    fn function(&mut self, name: &str, arguments: &mut [Expr]) -> Result<Type, QueryError> {
         match (name, arguments) {
             ("abs" | "sign", [number]) => {
                 *number = Expr::Binary(Box::new(take(number)), Operator::Add, Box::new(zero()));

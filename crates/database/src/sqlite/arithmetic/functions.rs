@@ -10,14 +10,16 @@ use rusqlite::{
 };
 
 use super::{
-    BAD_VALUE,
     number::{Computed, Mode, Number, Operation},
 };
+
+/// The prefix that marks these functions' errors, since SQLite passes on only an error's text.
+pub(crate) const BAD_VALUE: &str = "bad value: ";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Function {
     Binary(Operation, Mode),
-    Fold(Fold),
+    Aggregation(Aggregation),
     Round,
     /// Takes the value, the precision and the scale of a cast such as `numeric(10, 2)`.
     Fit,
@@ -29,13 +31,13 @@ pub(super) enum Function {
     Nearest,
     ToReal,
     ToInteger,
-    CutOff,
-    /// A cast to a type that SQLite lacks, such as `date`, which it takes for a cast to a number.
+    Truncate,
+    /// A cast to a type that SQLite lacks, such as `date`. SQLite would treat it as a cast to a number.
     ToOther,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Fold {
+pub(super) enum Aggregation {
     Sum,
     Total,
     Average,
@@ -62,14 +64,14 @@ pub(super) fn register(connection: &Connection) -> Result<()> {
         FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC | FunctionFlags::SQLITE_DIRECTONLY;
     let binary = [Add, Subtract, Multiply, Divide, Modulus]
         .map(|operation| [Mode::ByValue, Mode::Decimal, Mode::Real].map(|mode| Binary(operation, mode)));
-    let others = [Round, Fit, Read, Exact, Nearest, ToReal, ToInteger, CutOff, ToOther];
+    let others = [Round, Fit, Read, Exact, Nearest, ToReal, ToInteger, Truncate, ToOther];
     for function in binary.into_iter().flatten().chain(others) {
         connection.create_scalar_function(&*function.name(), -1, flags, move |context| {
             Ok(function.call(context).map_err(failure)?.unwrap_or(Sql::Null))
         })?;
     }
-    for fold in [self::Fold::Sum, self::Fold::Total, self::Fold::Average] {
-        connection.create_window_function(&*Fold(fold).name(), 1, flags, fold)?;
+    for aggregation in [self::Aggregation::Sum, self::Aggregation::Total, self::Aggregation::Average] {
+        connection.create_window_function(&*Aggregation(aggregation).name(), 1, flags, aggregation)?;
     }
     Ok(())
 }
@@ -81,12 +83,12 @@ fn failure(why: String) -> Error {
 impl Function {
     fn name(self) -> String {
         match self {
-            Self::Fold(fold) => format!("skillet {fold:?}"),
+            Self::Aggregation(aggregation) => format!("skillet {aggregation:?}"),
             other => format!("skillet {other:?}"),
         }
     }
 
-    /// Gives `None` if an argument is null.
+    /// Returns `None` if an argument is null.
     fn call(self, context: &Context) -> Computed<Option<Sql>> {
         let argument =
             |index| if index < context.len() { Number::read(context.get_raw(index)) } else { Ok(None) };
@@ -97,9 +99,9 @@ impl Function {
         let Some(first) = first? else { return Ok(None) };
         Ok(Some(match (self, argument(1)?, argument(2)?) {
             (Self::Binary(operation, mode), Some(second), _) => {
-                operation.apply(mode, first, second)?.carried()
+                operation.apply(mode, first, second)?.into_operand()
             }
-            (Self::Round, Some(places), _) => first.round(places.integer(true)?)?.carried(),
+            (Self::Round, Some(places), _) => first.round(places.integer(true)?)?.into_operand(),
             (Self::Fit, Some(precision), Some(scale)) => {
                 let (precision, scale) = (precision.integer(true)?, scale.integer(true)?);
                 let rounded = first.round(scale)?.decimal()?;
@@ -108,14 +110,14 @@ impl Function {
                         "a number is too large for numeric({precision}, {scale}); raise the precision"
                     ));
                 }
-                Number::Decimal(rounded).carried()
+                Number::Decimal(rounded).into_operand()
             }
-            (Self::Read, ..) => first.carried(),
-            (Self::Nearest, ..) if !matches!(first, Number::Decimal(_)) => first.carried(),
+            (Self::Read, ..) => first.into_operand(),
+            (Self::Nearest, ..) if !matches!(first, Number::Decimal(_)) => first.into_operand(),
             (Self::Nearest | Self::ToReal, ..) => Sql::Real(first.real()?),
             (Self::Exact | Self::ToOther, ..) => first.exact()?,
             (Self::ToInteger, ..) => Sql::Integer(first.integer(false)?),
-            (Self::CutOff, ..) => Sql::Integer(first.integer(true)?),
+            (Self::Truncate, ..) => Sql::Integer(first.integer(true)?),
             _ => return Ok(None),
         }))
     }
@@ -136,20 +138,20 @@ impl Sum {
         Ok(())
     }
 
-    fn result(&self, fold: Fold) -> Computed<Sql> {
+    fn result(&self, aggregation: Aggregation) -> Computed<Sql> {
         let sum = || Number::Decimal(&self.decimals + BigDecimal::from(self.integers));
-        Ok(match (fold, i64::try_from(self.integers)) {
-            (Fold::Sum | Fold::Average, _) if self.count == 0 => Sql::Null,
-            (Fold::Sum, Ok(whole)) if self.decimal_count == 0 => Sql::Integer(whole),
-            (Fold::Sum | Fold::Total, _) => sum().carried(),
-            (Fold::Average, _) => {
-                Operation::Divide.apply(Mode::Decimal, sum(), Number::Integer(self.count))?.carried()
+        Ok(match (aggregation, i64::try_from(self.integers)) {
+            (Aggregation::Sum | Aggregation::Average, _) if self.count == 0 => Sql::Null,
+            (Aggregation::Sum, Ok(whole)) if self.decimal_count == 0 => Sql::Integer(whole),
+            (Aggregation::Sum | Aggregation::Total, _) => sum().into_operand(),
+            (Aggregation::Average, _) => {
+                Operation::Divide.apply(Mode::Decimal, sum(), Number::Integer(self.count))?.into_operand()
             }
         })
     }
 }
 
-impl Aggregate<Sum, Sql> for Fold {
+impl Aggregate<Sum, Sql> for Aggregation {
     fn init(&self, _: &mut Context) -> Result<Sum> {
         Ok(Sum::default())
     }
@@ -163,7 +165,7 @@ impl Aggregate<Sum, Sql> for Fold {
     }
 }
 
-impl WindowAggregate<Sum, Sql> for Fold {
+impl WindowAggregate<Sum, Sql> for Aggregation {
     fn value(&self, sum: Option<&mut Sum>) -> Result<Sql> {
         sum.unwrap_or(&mut Sum::default()).result(*self).map_err(failure)
     }

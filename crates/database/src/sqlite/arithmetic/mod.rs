@@ -7,6 +7,7 @@ mod expressions;
 mod functions;
 mod number;
 mod queries;
+mod rewriter;
 mod scope;
 mod stores;
 mod tables;
@@ -15,26 +16,16 @@ mod tests;
 mod text;
 
 use rusqlite::Connection;
-use sqlite3_parser::ast::{Cmd, Expr, QualifiedName, Select, Stmt};
+use sqlite3_parser::ast::Cmd;
 
-use self::{scope::Scope, text::Text};
+pub(super) use self::functions::BAD_VALUE;
+use self::rewriter::Rewriter;
 use super::syntax;
-use crate::Fault;
+use crate::QueryError;
 
-/// Starts the errors of our functions, of which SQLite passes on only the text.
-pub(super) const BAD_VALUE: &str = "bad value: ";
-
-struct Rewriter<'a> {
-    connection: &'a Connection,
-    text: Text<'a>,
-    scope: Scope,
-    in_view: bool,
-    changes: usize,
-}
-
-/// The statement to run in place of `sql`, if that computes anything. SQLite must have accepted `sql` already:
-/// that rules out circular views, and calls of our functions, which do not exist until now.
-pub(super) fn rewrite(connection: &Connection, sql: &str) -> Result<Option<String>, Fault> {
+/// Returns the statement to run in place of `sql`, if `sql` has any arithmetic. SQLite must have accepted `sql`
+/// already, which rules out circular views and direct calls of the replacement functions.
+pub(super) fn rewrite(connection: &Connection, sql: &str) -> Result<Option<String>, QueryError> {
     let Some(mut command) = syntax::command(sql) else {
         return text::refuse_arithmetic(sql, "the statement").map(|()| None);
     };
@@ -48,35 +39,3 @@ pub(super) fn rewrite(connection: &Connection, sql: &str) -> Result<Option<Strin
     Ok(Some(command.to_string()))
 }
 
-impl<'a> Rewriter<'a> {
-    fn new(connection: &'a Connection, sql: &'a str) -> Self {
-        Self { connection, text: Text::new(sql), scope: Scope::default(), in_view: false, changes: 0 }
-    }
-}
-
-/// The query that `in TABLE` stands for.
-fn select_all(table: &QualifiedName, arguments: Option<&[Expr]>) -> Result<Box<Select>, Fault> {
-    let schema = table.db_name.as_ref().map(|schema| format!("{}.", schema.0)).unwrap_or_default();
-    let arguments = arguments.map(|values| values.iter().map(Expr::to_string).collect::<Vec<_>>().join(", "));
-    let arguments = arguments.map(|list| format!("({list})")).unwrap_or_default();
-    parsed(&format!("SELECT * FROM {schema}{}{arguments}", table.name.0))
-}
-
-/// Selects `results` from a query whose columns get new `names`. Only a common table expression can name them by
-/// position, and the `where` keeps a following `on conflict` from being read as part of a join.
-fn enclosed(query: Select, names: &[String], results: &str) -> Result<Box<Select>, Fault> {
-    let (table, names) = ("\"skillet rows\"", names.join(", "));
-    let mut outer =
-        parsed(&format!("WITH {table}({names}) AS (SELECT * FROM t) SELECT {results} FROM {table} WHERE 1"))?;
-    if let Some(table) = outer.with.as_mut().and_then(|with| with.ctes.first_mut()) {
-        *table.select = query;
-    }
-    Ok(outer)
-}
-
-fn parsed(query: &str) -> Result<Box<Select>, Fault> {
-    match syntax::statement(query) {
-        Some(Stmt::Select(select)) => Ok(select),
-        _ => Err(Fault::Refused(format!("the arithmetic of `{query}` cannot be checked"))),
-    }
-}

@@ -10,14 +10,15 @@ const OVERFLOW: &str =
 const INFINITE: &str = "a result is not a finite number; compute with smaller numbers";
 const TOO_LONG: &str = "a result has more digits than SQLite's numbers hold; shorten it with round(…, 2), or with cast(… as real)";
 const FRACTION: &str = "a fraction is cast to an integer, which SQLite cuts off and PostgreSQL rounds; cast round(x), or x - x % 1 to cut it off";
-/// Twice the digits that SQLite can return, so that what is computed from a quotient is right in all of those.
+/// A quotient keeps twice the digits that SQLite can return, so that results computed from it are right in every
+/// returned digit.
 const QUOTIENT_DIGITS: u64 = 34;
 /// A short text such as `1e999999999` must not become a number of that many digits.
 const MAX_SCALE: i64 = 10_000;
 
 pub(super) type Computed<T = Number> = Result<T, String>;
 
-/// How an expression is computed. Of two operands, the later mode wins.
+/// How an expression is computed. If two operands differ, the mode that is listed later wins.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) enum Mode {
     /// Two integers give an integer, and any other values are decimals.
@@ -39,7 +40,7 @@ pub(super) enum Operation {
 
 pub(super) enum Number {
     Integer(i64),
-    /// It stands for the shortest decimal that reads back as the same value, unless the mode is `Real`.
+    /// The value represents the shortest decimal that parses back to it, unless the mode is `Real`.
     Real(f64),
     Decimal(BigDecimal),
 }
@@ -92,9 +93,9 @@ impl Number {
         }
     }
 
-    pub fn integer(self, cuts_off: bool) -> Computed<i64> {
+    pub fn integer(self, truncates: bool) -> Computed<i64> {
         match self.decimal()? {
-            decimal if cuts_off || decimal.is_integer() => {
+            decimal if truncates || decimal.is_integer() => {
                 decimal.with_scale(0).to_i64().ok_or_else(|| OVERFLOW.into())
             }
             _ => Err(FRACTION.into()),
@@ -113,14 +114,14 @@ impl Number {
 
     /// Fails if the number has digits that it would lose in SQLite.
     pub fn exact(self) -> Computed<Sql> {
-        match self.carried() {
+        match self.into_operand() {
             Sql::Text(_) => Err(TOO_LONG.into()),
             number => Ok(number),
         }
     }
 
-    /// A decimal that SQLite's numbers cannot hold travels to the next operation as a text.
-    pub fn carried(self) -> Sql {
+    /// Converts the number for the next operation. A decimal that SQLite's numbers cannot hold is passed as text.
+    pub fn into_operand(self) -> Sql {
         let decimal = match self {
             Self::Integer(whole) => return Sql::Integer(whole),
             Self::Real(real) => return Sql::Real(real),

@@ -6,21 +6,23 @@ use sqlite3_parser::ast::{
 };
 
 use super::{
-    Rewriter,
+    rewriter::Rewriter,
     scope::{Column, Source, Type, key, renamed},
 };
-use crate::{Fault, sqlite::schema::quoted};
+use crate::{QueryError, sqlite::schema::quoted};
 
 impl Rewriter<'_> {
-    /// Definitions are left as they are, since other programs could not read them with our functions in them.
-    pub fn statement(&mut self, statement: &mut Stmt) -> Result<(), Fault> {
+    /// Schema definitions are not rewritten, since other programs lack the replacement functions and could not use
+    /// them.
+    pub fn statement(&mut self, statement: &mut Stmt) -> Result<(), QueryError> {
         let returning = match statement {
             Stmt::Select(select) | Stmt::CreateTable { body: CreateTableBody::AsSelect(select), .. } => {
                 return self.select(select).map(drop);
             }
             Stmt::Insert { with, tbl_name, columns, body, returning, .. } => {
                 self.with(with)?;
-                let (sizes, mut next) = (self.sizes(&tbl_name.name)?, None);
+                let sizes = self.sizes(&tbl_name.name)?;
+                let mut next = None;
                 if let InsertBody::Select(select, upsert) = body {
                     sizes.insert(columns.as_ref(), select)?;
                     self.select(select)?;
@@ -59,7 +61,7 @@ impl Rewriter<'_> {
     }
 
     /// `returning` knows the table by its own name even if it has an alias.
-    fn target(&mut self, table: &QualifiedName) -> Result<(), Fault> {
+    fn target(&mut self, table: &QualifiedName) -> Result<(), QueryError> {
         let columns = self.declared(&table.name)?;
         let source = |name: &Name| Source { name: Some(key(&name.0)), columns: columns.clone() };
         self.scope.queries.push(vec![source(&table.name)]);
@@ -67,7 +69,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    pub fn select(&mut self, select: &mut Select) -> Result<Vec<Column>, Fault> {
+    pub fn select(&mut self, select: &mut Select) -> Result<Vec<Column>, QueryError> {
         let outer = self.scope.common.len();
         self.with(&mut select.with)?;
         let mut columns =
@@ -84,7 +86,7 @@ impl Rewriter<'_> {
         Ok(columns)
     }
 
-    fn with(&mut self, with: &mut Option<With>) -> Result<(), Fault> {
+    fn with(&mut self, with: &mut Option<With>) -> Result<(), QueryError> {
         let Some(With { ctes: tables, .. }) = with else { return Ok(()) };
         let first = self.scope.common.len();
         let named =
@@ -104,7 +106,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    fn part(&mut self, part: &mut OneSelect, order: &mut [SortedColumn]) -> Result<Vec<Column>, Fault> {
+    fn part(&mut self, part: &mut OneSelect, order: &mut [SortedColumn]) -> Result<Vec<Column>, QueryError> {
         match part {
             OneSelect::Select { columns, from, where_clause, group_by, having, window_clause, .. } => {
                 self.scope.queries.push(Vec::new());
@@ -133,7 +135,7 @@ impl Rewriter<'_> {
         }
     }
 
-    fn results(&mut self, results: &mut [ResultColumn]) -> Result<Vec<Column>, Fault> {
+    fn results(&mut self, results: &mut [ResultColumn]) -> Result<Vec<Column>, QueryError> {
         let mut columns = Vec::new();
         for result in results {
             let sources = self.scope.sources().iter();

@@ -1,21 +1,22 @@
-//! Finds the type of a name as SQLite finds its column, since two tables may give one name to unlike numbers.
+//! Resolves a name to its column's type as SQLite resolves it, since two tables may use one name for different
+//! types.
 
 use super::number::Mode;
-use crate::sqlite::{operands::unquote, schema::Declared};
+use crate::sqlite::{operands::unquote, schema::DeclaredType};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Type {
     pub mode: Mode,
-    /// It comes from a quotient, so losing its last digits is no fault.
+    /// Whether the value comes from a quotient, in which case losing its last digits is not an error.
     pub is_rounded: bool,
 }
 
 #[derive(Clone)]
 pub(super) struct Column {
-    /// In the form that [`key`] gives.
+    /// The name, normalised by [`key`].
     pub name: String,
     pub type_: Type,
-    /// Whether `*` leaves it out, as it does with the second column of a `using`.
+    /// Whether `*` omits the column, as it does the second column of a `using`.
     pub is_hidden: bool,
 }
 
@@ -37,10 +38,10 @@ impl Type {
     pub const DECIMAL: Self = Self { mode: Mode::Decimal, is_rounded: false };
     pub const REAL: Self = Self { mode: Mode::Real, is_rounded: false };
 
-    pub fn of(declared: Declared) -> Self {
+    pub fn of(declared: DeclaredType) -> Self {
         match declared {
-            Declared::Decimal => Self::DECIMAL,
-            Declared::Real => Self::REAL,
+            DeclaredType::Decimal => Self::DECIMAL,
+            DeclaredType::Real => Self::REAL,
             _ => Self::default(),
         }
     }

@@ -3,12 +3,12 @@
 
 use sqlite3_parser::ast::{DistinctNames, Expr, Literal, Name, Select, Set, Type};
 
-use super::{Rewriter, scope::key};
+use super::{rewriter::Rewriter, scope::key};
 use crate::{
-    Fault,
+    QueryError,
     sqlite::{
         operands::{self, unquote},
-        schema::Declared,
+        schema::DeclaredType,
     },
 };
 
@@ -16,7 +16,7 @@ use crate::{
 pub(super) struct Sizes(Vec<(String, Option<Type>)>);
 
 impl Rewriter<'_> {
-    pub fn sizes(&self, table: &Name) -> Result<Sizes, Fault> {
+    pub fn sizes(&self, table: &Name) -> Result<Sizes, QueryError> {
         let mut describe = self.connection.prepare("SELECT name, type FROM pragma_table_info(?1)")?;
         let columns = describe.query_map([unquote(&table.0)], |row| {
             Ok((row.get::<_, String>(0)?.to_ascii_lowercase(), sized(&row.get::<_, String>(1)?)))
@@ -26,7 +26,7 @@ impl Rewriter<'_> {
 }
 
 impl Sizes {
-    pub fn assign(&self, sets: &mut [Set]) -> Result<(), Fault> {
+    pub fn assign(&self, sets: &mut [Set]) -> Result<(), QueryError> {
         for Set { col_names, expr } in sets {
             let values = match expr {
                 Expr::Subquery(select) if col_names.len() > 1 => {
@@ -48,7 +48,7 @@ impl Sizes {
         Ok(())
     }
 
-    pub fn insert(&self, names: Option<&DistinctNames>, select: &mut Select) -> Result<(), Fault> {
+    pub fn insert(&self, names: Option<&DistinctNames>, select: &mut Select) -> Result<(), QueryError> {
         let types = self.of(names);
         if types.iter().all(Option::is_none) {
             return Ok(());
@@ -61,7 +61,7 @@ impl Sizes {
             None => name.clone(),
         };
         let results: Vec<String> = names.iter().zip(types).map(cast).collect();
-        *select = *super::enclosed(select.clone(), &names, &results.join(", "))?;
+        *select = *super::rewriter::with_column_names(select.clone(), &names, &results.join(", "))?;
         Ok(())
     }
 
@@ -75,10 +75,10 @@ impl Sizes {
 }
 
 fn sized(declared: &str) -> Option<Type> {
-    if Declared::of(declared) != Declared::Decimal || !declared.contains('(') {
+    if DeclaredType::of(declared) != DeclaredType::Decimal || !declared.contains('(') {
         return None;
     }
-    match operands::column(&*super::parsed(&format!("SELECT cast(0 AS {declared})")).ok()?, 0)? {
+    match operands::column(&*super::rewriter::parse_select(&format!("SELECT cast(0 AS {declared})")).ok()?, 0)? {
         Expr::Cast { type_name, .. } => type_name.clone(),
         _ => None,
     }

@@ -1,4 +1,4 @@
-//! Brings the tables of a `from` into scope, and puts a view that computes into the statement as a subquery.
+//! Brings the tables of a `from` into scope, and inlines each view that has arithmetic as a subquery.
 
 use rusqlite::OptionalExtension;
 use sqlite3_parser::ast::{
@@ -6,21 +6,21 @@ use sqlite3_parser::ast::{
 };
 
 use super::{
-    Rewriter,
+    rewriter::Rewriter,
     scope::{Column, Source, Type, key, renamed},
     text,
 };
 use crate::{
-    Fault,
+    QueryError,
     sqlite::{
         operands::unquote,
-        schema::{Declared, quoted},
+        schema::{DeclaredType, quoted},
         syntax,
     },
 };
 
 impl Rewriter<'_> {
-    pub fn from(&mut self, from: &mut FromClause) -> Result<(), Fault> {
+    pub fn from(&mut self, from: &mut FromClause) -> Result<(), QueryError> {
         if let Some(table) = &mut from.select {
             self.table(table)?.into_iter().for_each(|source| self.scope.add(source));
         }
@@ -47,7 +47,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    fn table(&mut self, table: &mut SelectTable) -> Result<Vec<Source>, Fault> {
+    fn table(&mut self, table: &mut SelectTable) -> Result<Vec<Source>, QueryError> {
         let named = |alias: &Option<As>| alias.as_ref().map(|(As::As(name) | As::Elided(name))| key(&name.0));
         Ok(match table {
             SelectTable::Table(name, alias, _) => {
@@ -84,8 +84,8 @@ impl Rewriter<'_> {
         })
     }
 
-    /// The columns of a table or a view of the file, and the subquery that replaces it if it computes.
-    fn stored(&mut self, name: &mut QualifiedName) -> Result<(Vec<Column>, Option<Box<Select>>), Fault> {
+    /// Returns the columns of a stored table or view, and the subquery that replaces a view with arithmetic.
+    fn stored(&mut self, name: &mut QualifiedName) -> Result<(Vec<Column>, Option<Box<Select>>), QueryError> {
         let columns = self.declared(&name.name)?;
         if self.in_view {
             // Otherwise a common table expression of the statement could take the place of a view's table.
@@ -110,17 +110,17 @@ impl Rewriter<'_> {
         let mut names = self.connection.prepare("SELECT name FROM pragma_table_xinfo(?1)")?;
         let names = names.query_map([&view], |row| Ok(quoted(&row.get::<_, String>(0)?, '"')))?;
         let names = names.collect::<Result<Vec<_>, _>>()?;
-        Ok((columns, Some(super::enclosed(*select, &names, "*")?)))
+        Ok((columns, Some(super::rewriter::with_column_names(*select, &names, "*")?)))
     }
 
-    pub fn declared(&self, table: &Name) -> Result<Vec<Column>, Fault> {
+    pub fn declared(&self, table: &Name) -> Result<Vec<Column>, QueryError> {
         let mut describe =
             self.connection.prepare("SELECT name, type, hidden = 1 FROM pragma_table_xinfo(?1)")?;
         let columns = describe.query_map([unquote(&table.0)], |row| {
             let (name, is_hidden) = (row.get::<_, String>(0)?.to_ascii_lowercase(), row.get(2)?);
             // The rank of a full-text search is floating point, but has no declared type.
             let is_rank = is_hidden && name == "rank";
-            let type_ = if is_rank { Type::REAL } else { Type::of(Declared::of(&row.get::<_, String>(1)?)) };
+            let type_ = if is_rank { Type::REAL } else { Type::of(DeclaredType::of(&row.get::<_, String>(1)?)) };
             Ok(Column { name, type_, is_hidden })
         })?;
         Ok(columns.collect::<Result<_, _>>()?)

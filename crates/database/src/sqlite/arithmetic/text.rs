@@ -1,4 +1,4 @@
-//! What only the text of a statement tells, and its tree does not.
+//! Reads from a statement's source text what its syntax tree does not keep.
 
 use sqlite3_parser::{
     ast::Expr,
@@ -8,17 +8,17 @@ use sqlite3_parser::{
     },
 };
 
-use crate::Fault;
+use crate::QueryError;
 
-pub(super) struct Text<'a> {
+pub(super) struct SourceText<'a> {
     sql: &'a str,
-    /// In lower case and without spaces, which is all that a printed tree has in common with its source.
+    /// The source in lower case and without spaces, which is all that a printed tree has in common with it.
     squeezed: String,
     /// The position in `sql` of each byte of `squeezed`.
     positions: Vec<usize>,
 }
 
-impl<'a> Text<'a> {
+impl<'a> SourceText<'a> {
     pub fn new(sql: &'a str) -> Self {
         let positions = sql.bytes().enumerate().filter(|(_, byte)| !byte.is_ascii_whitespace());
         Self { sql, squeezed: squeeze(sql), positions: positions.map(|(position, _)| position).collect() }
@@ -40,9 +40,11 @@ fn squeeze(sql: &str) -> String {
     sql.split_ascii_whitespace().collect::<String>().to_ascii_lowercase()
 }
 
-/// What SQLite accepts and the parser does not cannot be rewritten, so it may run only if it computes nothing.
-pub(super) fn refuse_arithmetic(sql: &str, what: &str) -> Result<(), Fault> {
-    let (mut scanner, mut previous) = (Scanner::new(Tokenizer::new()), (&[][..], TK_SEMI));
+/// Refuses a statement that has arithmetic. This is for SQL that SQLite accepts but the parser does not, and so
+/// cannot be rewritten.
+pub(super) fn refuse_arithmetic(sql: &str, what: &str) -> Result<(), QueryError> {
+    let mut scanner = Scanner::new(Tokenizer::new());
+    let mut previous = (&[][..], TK_SEMI);
     while let Ok((_, Some((token, kind)), _)) = scanner.scan(sql.as_bytes()) {
         let computes = match kind {
             TK_PLUS | TK_MINUS | TK_SLASH | TK_REM | TK_CAST => true,
@@ -55,7 +57,7 @@ pub(super) fn refuse_arithmetic(sql: &str, what: &str) -> Result<(), Fault> {
             _ => false,
         };
         if computes {
-            return Err(Fault::Refused(format!(
+            return Err(QueryError::Refused(format!(
                 "{what} has a form in which its arithmetic cannot be checked; write it in a simpler one"
             )));
         }

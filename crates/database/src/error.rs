@@ -7,7 +7,7 @@ use skillet_skill::{Code, Failure, FailureKind, Name, Problem, Retry, text::clip
 
 /// Each text is the database's own message. Only `Unconfirmed` may have changed anything.
 #[derive(Debug, Deserialize, Serialize)]
-pub enum Fault {
+pub enum QueryError {
     Unavailable(String),
     /// The commit was begun, and its outcome is not known.
     Unconfirmed(String),
@@ -21,7 +21,7 @@ pub enum Fault {
     TooLarge,
 }
 
-impl Fault {
+impl QueryError {
     pub fn wrong_count(wanted: usize, given: usize) -> Self {
         Self::Refused(format!("the query has {wanted} parameters, but `params` has {given}"))
     }
