@@ -30,7 +30,11 @@ pub(crate) struct ConnectTimedOut;
 
 impl ConnectOptions {
     /// `requested` is the request's own connect timeout, which can only shorten the default.
-    pub fn new(requested: Option<Duration>, request_timeout: Duration, lease: Option<Arc<dyn Lease>>) -> Self {
+    pub fn new(
+        requested: Option<Duration>,
+        request_timeout: Duration,
+        lease: Option<Arc<dyn Lease>>,
+    ) -> Self {
         let limit = request_timeout.mul_f64(CONNECT_SHARE).min(CONNECT_TIMEOUT);
         Self { deadline: Instant::now() + requested.map_or(limit, |requested| requested.min(limit)), lease }
     }
@@ -48,7 +52,9 @@ impl ConnectOptions {
 pub(crate) fn with_request_options<C, F: Future<Output = Result<C, BoxError>>>(
     connecting: F,
 ) -> impl Future<Output = Result<C, BoxError>> {
-    let options = OPTIONS.try_with(ConnectOptions::clone).unwrap_or_else(|_| ConnectOptions::new(None, CONNECT_TIMEOUT, None));
+    let options = OPTIONS
+        .try_with(ConnectOptions::clone)
+        .unwrap_or_else(|_| ConnectOptions::new(None, CONNECT_TIMEOUT, None));
     async move {
         let connected = async {
             let connection = connecting.await?;

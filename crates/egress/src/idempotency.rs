@@ -117,10 +117,13 @@ fn form_digest(encoded: &[u8], volatile: &VolatileValues) -> Digest {
 
 fn json_digest(value: &Value, volatile: &VolatileValues) -> Digest {
     let (kind, parts) = match value {
-        Value::Array(items) => ("list", items.iter().map(|item| json_digest(item, volatile).to_string()).collect()),
+        Value::Array(items) => {
+            ("list", items.iter().map(|item| json_digest(item, volatile).to_string()).collect())
+        }
         Value::Object(fields) => {
-            let mut fields =
-                Vec::from_iter(fields.iter().map(|(name, value)| format!("{}{name}", json_digest(value, volatile))));
+            let mut fields = Vec::from_iter(
+                fields.iter().map(|(name, value)| format!("{}{name}", json_digest(value, volatile))),
+            );
             fields.sort_unstable();
             ("map", fields)
         }

@@ -77,7 +77,8 @@ impl Mocks {
             log.requests.push(to_json(request));
         }
         let mut replies = self.replies.lock();
-        let Some(reply) = replies.iter_mut().find(|reply| reply.times != Some(0) && reply.matches(method, url))
+        let Some(reply) =
+            replies.iter_mut().find(|reply| reply.times != Some(0) && reply.matches(method, url))
         else {
             log.unscripted.push(format!("{method} {url}"));
             return None;

@@ -147,7 +147,9 @@ impl Session {
     ) -> Result<Admitted, Error> {
         let url = Url::parse(&head.uri.to_string()).map_err(|_| Error::InvalidUrl)?;
         let origin = Origin::of(&url);
-        let Some(server) = self.origins.get(&origin) else { return Err(Error::Denied(Denial::Origin(origin))) };
+        let Some(server) = self.origins.get(&origin) else {
+            return Err(Error::Denied(Denial::Origin(origin)));
+        };
         if head.method == Method::CONNECT {
             return Err(Error::InvalidMethod);
         }
@@ -196,7 +198,8 @@ impl Session {
         self.activity.lock().in_flight.push(origin.clone());
         let time_limit = timeouts.response.into_iter().fold(self.limits.http_timeout, Ord::min);
         let run_time_left = self.limits.timeout.saturating_sub(self.started.elapsed());
-        let connect = ConnectOptions::new(timeouts.connect, time_limit.min(run_time_left), self.lease.clone());
+        let connect =
+            ConnectOptions::new(timeouts.connect, time_limit.min(run_time_left), self.lease.clone());
         let result = timeout(time_limit, self.transmit(request, time_limit, connect))
             .await
             .unwrap_or(Err(Error::ResponseTimeout));
@@ -225,7 +228,10 @@ impl Session {
         }
         if let Some(mocks) = &self.mocks {
             let (head, body) = mocks.send(request, time_limit).await?.into_parts();
-            return Ok(Response::from_parts(head, self.read_body(Full::new(body), |never| match never {}).await?));
+            return Ok(Response::from_parts(
+                head,
+                self.read_body(Full::new(body), |never| match never {}).await?,
+            ));
         }
         let response = self.client.send(request, connect).await?;
         let (head, body) = Response::<reqwest::Body>::from(response).into_parts();

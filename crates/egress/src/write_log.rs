@@ -151,8 +151,10 @@ mod tests {
             let repeats = RepeatDetector::new(log.clone(), "", arguments);
             sent = true;
             for body in *bodies {
-                sent &=
-                    !matches!(repeats.check(body, "POST", &url, body.as_bytes()).await, RepeatCheck::Ambiguous);
+                sent &= !matches!(
+                    repeats.check(body, "POST", &url, body.as_bytes()).await,
+                    RepeatCheck::Ambiguous
+                );
             }
         }
         sent

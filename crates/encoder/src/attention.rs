@@ -34,7 +34,8 @@ impl Attention {
                     scaled,
                 )?;
                 for (token, row) in scores.chunks_mut(tokens).enumerate() {
-                    let window = token.saturating_sub(window_radius)..token.saturating_add(window_radius).min(tokens - 1) + 1;
+                    let window = token.saturating_sub(window_radius)
+                        ..token.saturating_add(window_radius).min(tokens - 1) + 1;
                     row[..window.start].fill(0.0);
                     row[window.end..].fill(0.0);
                     Softmax::new_mut(&mut row[window]).dispatch();

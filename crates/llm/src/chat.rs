@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use skillet_skill::{arguments::Sent, text::clip};
 use tokio::time::{Instant, timeout_at};
 
-use crate::{Endpoint, completion::Incomplete, api_error::ApiError};
+use crate::{Endpoint, api_error::ApiError, completion::Incomplete};
 
 /// How many times an invalid reply is sent back to the model for another attempt.
 pub(crate) const MAX_REPAIRS: usize = 2;
@@ -41,7 +41,11 @@ pub struct Request<'a> {
 impl Llm {
     /// `time_limit` covers one question with its retries.
     pub fn new(endpoint: Endpoint, time_limit: Duration) -> Self {
-        Self { endpoint, time_limit, breaker: Breaker { consecutive_failures: 0, last_failure: Instant::now() }.into() }
+        Self {
+            endpoint,
+            time_limit,
+            breaker: Breaker { consecutive_failures: 0, last_failure: Instant::now() }.into(),
+        }
     }
 
     /// `task` is sent as JSON, so that no user's or publisher's text can pass for an instruction. `check` validates
@@ -56,14 +60,18 @@ impl Llm {
     ) -> anyhow::Result<T> {
         let Breaker { consecutive_failures, last_failure } = *self.breaker.lock();
         if consecutive_failures >= BREAKER_THRESHOLD && last_failure.elapsed() < BREAKER_COOLDOWN {
-            bail!("it failed {consecutive_failures} times in a row, and is left alone for {BREAKER_COOLDOWN:?}");
+            bail!(
+                "it failed {consecutive_failures} times in a row, and is left alone for {BREAKER_COOLDOWN:?}"
+            );
         }
         let own_deadline = Instant::now() + self.time_limit;
         let limit = request.answer_by.map_or(own_deadline, |answer_by| answer_by.min(own_deadline));
-        let mut messages = vec![chat_message("system", instructions), chat_message("user", &task.to_string())];
+        let mut messages =
+            vec![chat_message("system", instructions), chat_message("user", &task.to_string())];
         let mut defect = String::new();
         for _ in 0..=MAX_REPAIRS {
-            let reply = match timeout_at(limit, self.endpoint.complete(&messages, Some(&reply_schema))).await {
+            let reply = match timeout_at(limit, self.endpoint.complete(&messages, Some(&reply_schema))).await
+            {
                 Ok(reply) => self.record_result(reply)?,
                 // One caller's short deadline does not count against the model.
                 Err(_) if limit < own_deadline => bail!("it gave no answer before the caller's deadline"),
@@ -74,7 +82,8 @@ impl Llm {
                 Err(defect) => defect,
             };
             messages.push(chat_message("assistant", &clip(&reply, 2000)));
-            messages.push(chat_message("user", &format!("{defect} Answer again, with the JSON object alone.")));
+            messages
+                .push(chat_message("user", &format!("{defect} Answer again, with the JSON object alone.")));
         }
         bail!("its {} replies were refused, the last because: {defect}", MAX_REPAIRS + 1)
     }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
-use crate::{dialect::Dialect, http, api_error::ApiError};
+use crate::{api_error::ApiError, dialect::Dialect, http};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 /// A server that asks for a longer wait is tried again after this time, in case its quota was raised.
@@ -105,7 +105,8 @@ impl Endpoint {
     fn pending_retry_after(&self) -> Option<ApiError> {
         let (api_error, at) = self.outage.lock().clone()?;
         let (wait, elapsed) = (api_error.retry_after?, at.elapsed());
-        (elapsed < wait.min(MAX_RETRY_AFTER)).then(|| ApiError { retry_after: Some(wait - elapsed), ..api_error })
+        (elapsed < wait.min(MAX_RETRY_AFTER))
+            .then(|| ApiError { retry_after: Some(wait - elapsed), ..api_error })
     }
 
     /// Records an error, and logs each outage once. The server's message is logged only for account errors, since

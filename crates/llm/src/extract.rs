@@ -50,7 +50,8 @@ impl Llm {
         // Nothing in `arguments` is required, or a model held to this shape would have to guess.
         let closed =
             |properties| json!({"type": "object", "properties": properties, "additionalProperties": false});
-        let mut reply_schema = closed(json!({"arguments": closed(json!(wanted)), "quotes": closed(json!(quotes))}));
+        let mut reply_schema =
+            closed(json!({"arguments": closed(json!(wanted)), "quotes": closed(json!(quotes))}));
         reply_schema["required"] = json!(["arguments", "quotes"]);
         for key in ["$defs", "definitions"].into_iter().filter(|key| schema.get(key).is_some()) {
             (task[key], reply_schema[key]) = (schema[key].clone(), schema[key].clone());

@@ -30,14 +30,7 @@ impl Source {
 
     /// Whether the source supports a value. Free text must appear verbatim. A choice, number or date may instead be
     /// inferred from `quote`, the words that the model cites for it.
-    pub fn supports(
-        &self,
-        value: &Value,
-        schema: &Value,
-        root: &Value,
-        quote: &str,
-        required: bool,
-    ) -> bool {
+    pub fn supports(&self, value: &Value, schema: &Value, root: &Value, quote: &str, required: bool) -> bool {
         let referred = schema["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
         let schema = referred.unwrap_or(schema);
         let [_, number_words, time_words] = &*PATTERNS;

@@ -1,6 +1,7 @@
 //! A client for OpenAI-compatible endpoints. It picks a skill, extracts a skill's arguments from a request, runs
 //! `llm` steps, and embeds texts. Every reply is validated here before it is used.
 
+mod api_error;
 mod chat;
 mod completion;
 mod dialect;
@@ -10,7 +11,6 @@ mod extract;
 mod grounding;
 pub mod http;
 mod pick;
-mod api_error;
 mod step;
 
 pub use chat::{Llm, Request};

@@ -7,9 +7,9 @@ use skillet_skill::{Code, Failure, Problem, Retry, Schema, output, text::clip};
 
 use crate::{
     Endpoint,
-    chat::{MAX_REPAIRS, find_json_object, chat_message},
-    completion::Incomplete,
     api_error::ApiError,
+    chat::{MAX_REPAIRS, chat_message, find_json_object},
+    completion::Incomplete,
 };
 
 impl Endpoint {
@@ -31,9 +31,11 @@ impl Endpoint {
 
     async fn converse(&self, owner: &str, prompt: &str, schema: Option<&Schema>) -> Result<Value, Failure> {
         let reply_schema = schema.map(Schema::as_value);
-        let instruction =
-            reply_schema.map(|reply_schema| chat_message("system", &format!("Answer with JSON alone, to this schema: {reply_schema}")));
-        let mut messages: Vec<Value> = instruction.into_iter().chain([chat_message("user", prompt)]).collect();
+        let instruction = reply_schema.map(|reply_schema| {
+            chat_message("system", &format!("Answer with JSON alone, to this schema: {reply_schema}"))
+        });
+        let mut messages: Vec<Value> =
+            instruction.into_iter().chain([chat_message("user", prompt)]).collect();
         let mut defect = String::new();
         for _ in 0..=MAX_REPAIRS {
             let reply = self.complete(&messages, reply_schema).await.map_err(to_failure)?;
@@ -41,12 +43,14 @@ impl Endpoint {
             let checked = match schema {
                 None if answer.is_empty() => Err("It is empty.".into()),
                 None => Ok(answer.into()),
-                Some(schema) => match output::parse(answer.as_bytes()).or_else(|_| find_json_object(answer)) {
-                    Ok(value) => {
-                        skillet_isolate::skills::conform(owner, schema, &value).await.map(|()| value)
+                Some(schema) => {
+                    match output::parse(answer.as_bytes()).or_else(|_| find_json_object(answer)) {
+                        Ok(value) => {
+                            skillet_isolate::skills::conform(owner, schema, &value).await.map(|()| value)
+                        }
+                        Err(defect) => Err(defect),
                     }
-                    Err(defect) => Err(defect),
-                },
+                }
             };
             defect = match checked {
                 Ok(answer) => return Ok(answer),
@@ -57,7 +61,8 @@ impl Endpoint {
                 chat_message("user", &format!("That cannot be used: {defect} Answer again.")),
             ]);
         }
-        let message = format!("The LLM's {} replies were refused, the last because: {defect}", MAX_REPAIRS + 1);
+        let message =
+            format!("The LLM's {} replies were refused, the last because: {defect}", MAX_REPAIRS + 1);
         Err(Failure::permanent(Problem::new(
             Code::INVALID_RESULT,
             message,
@@ -74,7 +79,9 @@ fn to_failure(error: anyhow::Error) -> Failure {
             format!("The LLM failed with {}, and said: {:?}.", api_error.status, api_error.explanation)
         }
         // The failure itself says how long the wait is.
-        Some(api_error) => format!("The LLM failed: {}.", ApiError { retry_after: None, ..api_error.clone() }),
+        Some(api_error) => {
+            format!("The LLM failed: {}.", ApiError { retry_after: None, ..api_error.clone() })
+        }
         None => format!("The LLM failed: {error}."),
     };
     let fix = match (error.downcast_ref(), api_error) {
@@ -84,7 +91,9 @@ fn to_failure(error: anyhow::Error) -> Failure {
         (Some(Incomplete::Filtered | Incomplete::Declined(_)), _) => {
             "Tell the user. The same text will be refused again."
         }
-        (_, Some(api_error)) if api_error.is_request_error() && api_error.says_too_long() => "Send less text.",
+        (_, Some(api_error)) if api_error.is_request_error() && api_error.says_too_long() => {
+            "Send less text."
+        }
         (_, Some(ApiError { status, retry_after: None, .. }))
             if status.is_client_error() && !matches!(status.as_u16(), 408 | 409 | 429) =>
         {

@@ -78,8 +78,8 @@ impl Vectors {
         let mut centroid = vec![0.0; by_text.first().map_or(0, Vec::len)];
         by_text.iter().take(profile.positives.len()).for_each(|vector| add(&mut centroid, vector));
         normalise(&mut centroid);
-        let chinese_share =
-            profile.positives.iter().map(|text| text.chinese_share).sum::<f32>() / profile.positives.len() as f32;
+        let chinese_share = profile.positives.iter().map(|text| text.chinese_share).sum::<f32>()
+            / profile.positives.len() as f32;
         Self { profile, by_text, centroid, chinese_share }
     }
 
@@ -141,7 +141,8 @@ impl Catalogue {
     pub fn set_vectors(&mut self, slot: usize, vectors: Vectors) -> Vec<Uuid> {
         self.shift_domain(slot, -1.0);
         let old = self.skills[slot].vectors.take();
-        let mut unused: Vec<Uuid> = old.iter().flat_map(|old| old.profile.texts()).map(|text| text.id).collect();
+        let mut unused: Vec<Uuid> =
+            old.iter().flat_map(|old| old.profile.texts()).map(|text| text.id).collect();
         unused.retain(|id| vectors.profile.texts().all(|text| text.id != *id));
         for id in &unused {
             self.slot_of_point.remove(id);

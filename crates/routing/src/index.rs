@@ -9,9 +9,9 @@ use skillet_skill::{Manifest, Name, Problem};
 use crate::{
     Meaning, Query, Routed, Synonyms,
     catalogue::{Catalogue, IndexedSkill, Overrides},
+    parse::QueryParser,
     profile::Profile,
     rank::{Ranking, decide, decide_with_payload},
-    parse::QueryParser,
     words::terms::key_set,
 };
 
@@ -42,7 +42,13 @@ pub(crate) struct IndexingState {
 
 impl Recall {
     pub fn new(semantic: Result<Meaning, String>, synonyms: Synonyms) -> Self {
-        Self { catalogue: RwLock::default(), semantic, indexing: Mutex::default(), synonyms, learned: Mutex::default() }
+        Self {
+            catalogue: RwLock::default(),
+            semantic,
+            indexing: Mutex::default(),
+            synonyms,
+            learned: Mutex::default(),
+        }
     }
 
     /// Sets a skill's live and canary versions. This is quick, because embedding is left to [`Self::embed_offered`].
@@ -123,8 +129,11 @@ impl Recall {
         };
         let (mut parsed, instruction, domains, expect_hits) = {
             let catalogue = self.catalogue.read();
-            let parser =
-                QueryParser { vocabulary: &catalogue.vocabulary, synonyms: &self.synonyms, is_word: &is_word };
+            let parser = QueryParser {
+                vocabulary: &catalogue.vocabulary,
+                synonyms: &self.synonyms,
+                is_word: &is_word,
+            };
             let is_embedded = !catalogue.skills.is_empty() && catalogue.unembedded.is_empty();
             let domains = catalogue.domains_named(query, overrides)?;
             (parser.parse(&query.text), parser.parse_instruction(&query.text), domains, is_embedded)

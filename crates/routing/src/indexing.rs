@@ -12,8 +12,8 @@ use crate::{
     Meaning, Progress, Recall,
     catalogue::{IndexedSkill, Vectors},
     index::IndexingState,
-    semantic::VectorSpace,
     profile::{Profile, ProfileText},
+    semantic::VectorSpace,
     vectors::Point,
 };
 
@@ -125,9 +125,11 @@ impl Recall {
         let mut count = strays.len();
         let skills: Vec<Arc<Vectors>> =
             self.catalogue.read().skills.iter().filter_map(|skill| skill.vectors.clone()).collect();
-        let mut lost: Vec<Point> = Vec::from_iter((!strays.remove(&space.fingerprint().id)).then(|| space.fingerprint()));
+        let mut lost: Vec<Point> =
+            Vec::from_iter((!strays.remove(&space.fingerprint().id)).then(|| space.fingerprint()));
         for skill in &skills {
-            let missing = skill.profile.texts().zip(&skill.by_text).filter(|(text, _)| !strays.remove(&text.id));
+            let missing =
+                skill.profile.texts().zip(&skill.by_text).filter(|(text, _)| !strays.remove(&text.id));
             lost.extend(missing.map(|(text, vector)| point(&skill.profile, text, vector.clone())));
         }
         if !lost.is_empty() {

@@ -34,7 +34,9 @@ impl<'a> Comparator<'a> {
     pub fn new(skill: &'a IndexedSkill, space: Option<&VectorSpace>) -> Self {
         Self {
             skill,
-            embedding: space.zip(skill.vectors.as_ref()).map(|(space, vectors)| space.as_query(&vectors.by_text[0])),
+            embedding: space
+                .zip(skill.vectors.as_ref())
+                .map(|(space, vectors)| space.as_query(&vectors.by_text[0])),
         }
     }
 
@@ -42,10 +44,12 @@ impl<'a> Comparator<'a> {
     pub fn likeness(&self, other: &IndexedSkill) -> f32 {
         let (ours, theirs) = (&self.skill.profile, &other.profile);
         let common = in_common(&ours.description_terms, &theirs.description_terms);
-        let words = common as f32 / (ours.description_terms.len() + theirs.description_terms.len() - common).max(1) as f32;
+        let words = common as f32
+            / (ours.description_terms.len() + theirs.description_terms.len() - common).max(1) as f32;
         let embedded = self.embedding.as_ref().zip(other.vectors.as_ref());
-        let by_embedding =
-            embedded.map(|(embedding, vectors)| embedding.likeness(&vectors.by_text[0], theirs.positives[0].chinese_share));
+        let by_embedding = embedded.map(|(embedding, vectors)| {
+            embedding.likeness(&vectors.by_text[0], theirs.positives[0].chinese_share)
+        });
         words.max(by_embedding.unwrap_or_default())
     }
 

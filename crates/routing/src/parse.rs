@@ -10,7 +10,7 @@ use crate::{
         payload,
         prohibitions::{self, forbidden_by},
         spelling::Vocabulary,
-        terms::{TermHash, Term, chinese_share, fold, is_stop_word, key_set, keys, terms, tokens},
+        terms::{Term, TermHash, chinese_share, fold, is_stop_word, key_set, keys, terms, tokens},
     },
 };
 
@@ -108,26 +108,26 @@ impl QueryParser<'_> {
         let mut at = 0;
         let mut checks = 0;
         while let Some(token) = tokens.get(at).filter(|_| rewrites.len() < MAX_REWRITES) {
-            let (length, span, to) =
-                if let Some((length, span, synonyms)) = self.synonyms.starting(&tokens[at..]) {
-                    let own = in_use(&keys(&tokens[at..at + length])).then(|| &typed[span.clone()]);
-                    let others = synonyms.iter().filter(|phrase| in_use(&phrase.tokens)).take(MAX_SYNONYMS);
-                    let words: Vec<&str> =
-                        own.into_iter().chain(others.map(|phrase| phrase.text.as_str())).collect();
-                    (length, span, words.join(" / "))
-                } else {
-                    let word = &typed[token.span.clone()];
-                    // A capital inside a sentence marks a name.
-                    let suspect = (at == 0 || word.starts_with(char::is_lowercase))
-                        && word.is_ascii()
-                        && !in_use(&[token.key])
-                        && !is_stop_word(token.key);
-                    checks += usize::from(suspect);
-                    let meant =
-                        (suspect && checks <= MAX_SPELLING_CHECKS).then(|| self.vocabulary.nearest(word));
-                    let meant = meant.flatten().filter(|_| !(self.is_word)(word));
-                    (1, token.span.clone(), meant.unwrap_or_default().into())
-                };
+            let (length, span, to) = if let Some((length, span, synonyms)) =
+                self.synonyms.starting(&tokens[at..])
+            {
+                let own = in_use(&keys(&tokens[at..at + length])).then(|| &typed[span.clone()]);
+                let others = synonyms.iter().filter(|phrase| in_use(&phrase.tokens)).take(MAX_SYNONYMS);
+                let words: Vec<&str> =
+                    own.into_iter().chain(others.map(|phrase| phrase.text.as_str())).collect();
+                (length, span, words.join(" / "))
+            } else {
+                let word = &typed[token.span.clone()];
+                // A capital inside a sentence marks a name.
+                let suspect = (at == 0 || word.starts_with(char::is_lowercase))
+                    && word.is_ascii()
+                    && !in_use(&[token.key])
+                    && !is_stop_word(token.key);
+                checks += usize::from(suspect);
+                let meant = (suspect && checks <= MAX_SPELLING_CHECKS).then(|| self.vocabulary.nearest(word));
+                let meant = meant.flatten().filter(|_| !(self.is_word)(word));
+                (1, token.span.clone(), meant.unwrap_or_default().into())
+            };
             at += length;
             if !to.is_empty() && to != typed[span.clone()] {
                 text.extend([&typed[copied..span.start], &to]);

@@ -62,7 +62,8 @@ impl Profile {
         let mut parameters = String::new();
         parameter_text(skill.input_schema.as_value(), SCHEMA_DEPTH, &mut parameters);
         // Authors choose the name and the hints for search, so they count twice.
-        let wording = [&*name, &name, &hints, &hints, &positive, &examples.join("\n"), &parameters].join("\n");
+        let wording =
+            [&*name, &name, &hints, &hints, &positive, &examples.join("\n"), &parameters].join("\n");
         let mut all_terms = keys(&terms(&wording));
         all_terms.sort_unstable();
         let own_terms = all_terms.clone();

@@ -139,4 +139,3 @@ impl Routed {
         Err(Problem::new(code, message, fix, Retry::SameId))
     }
 }
-

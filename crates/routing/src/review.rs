@@ -9,7 +9,7 @@ use crate::{
     Decision, Overlap, Query, Recall, Routing,
     catalogue::{IndexedSkill, Overrides},
     eval::Case,
-    overlap::{DUPLICATE_THRESHOLD, Comparator, in_common},
+    overlap::{Comparator, DUPLICATE_THRESHOLD, in_common},
 };
 
 /// Examples are replayed from the nearest skill outwards, until this many in a row show no regression.
@@ -59,7 +59,8 @@ impl Recall {
         {
             return Review::default();
         }
-        let semantic = self.semantic.as_ref().ok().and_then(|semantic| Some((semantic, semantic.space().ok()?)));
+        let semantic =
+            self.semantic.as_ref().ok().and_then(|semantic| Some((semantic, semantic.space().ok()?)));
         let override_with = |profile| {
             let plain = self.catalogue.read().override_with(Arc::new(profile));
             let embedded =

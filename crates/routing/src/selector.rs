@@ -104,7 +104,8 @@ impl Chooser {
         };
         let missing: Vec<String> = skill.required_parameters().filter(is_missing).map(String::from).collect();
         let question_so_far = routed.routing.question.take();
-        routed.routing.question = question_so_far.or_else(|| question::for_values(&query.text, &skill, &missing));
+        routed.routing.question =
+            question_so_far.or_else(|| question::for_values(&query.text, &skill, &missing));
         Filled { arguments: given, missing }
     }
 }

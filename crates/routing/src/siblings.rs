@@ -3,7 +3,7 @@
 
 use skillet_skill::Manifest;
 
-use crate::words::terms::{TermHash, Term, fold, key_set, tokens};
+use crate::words::terms::{Term, TermHash, fold, key_set, tokens};
 
 /// Whether each description has a subject that the other skill never mentions.
 pub(crate) fn are_siblings(one: &Manifest, other: &Manifest) -> bool {

@@ -54,7 +54,8 @@ impl Compiler {
     }
 
     pub async fn compile(&self, component: &[u8]) -> Result<Vec<u8>, LoadError> {
-        let permits = if is_slow_to_compile(component.len() as u64) { &self.slow_permits } else { &self.permits };
+        let permits =
+            if is_slow_to_compile(component.len() as u64) { &self.slow_permits } else { &self.permits };
         let _permit = permits.acquire().await.map_err(io::Error::other)?;
         let mut output = self.run_child(component).await?;
         // Another process may have caused an out-of-memory kill, so only a second kill is blamed on the component.
@@ -91,7 +92,8 @@ impl Compiler {
             let _ = stdin?.write_all(component).await;
             Some(())
         };
-        let Ok((_, output)) = timeout(self.timeout, async { tokio::join!(feed, child.wait_with_output()) }).await
+        let Ok((_, output)) =
+            timeout(self.timeout, async { tokio::join!(feed, child.wait_with_output()) }).await
         else {
             let message = format!("Compiling the component took over {:?}, and was stopped.", self.timeout);
             let fix = "Publish a smaller component, or have an operator raise --compile-timeout.";
@@ -136,7 +138,8 @@ pub fn compile_child() -> anyhow::Result<ExitCode> {
 }
 
 fn check_pool_limits(component: Component) -> Result<Component, Problem> {
-    let needs = component.resources_required().ok_or_else(|| invalid_component("it imports a core module"))?;
+    let needs =
+        component.resources_required().ok_or_else(|| invalid_component("it imports a core module"))?;
     let counts = [
         ("memories", needs.num_memories.into(), MAX_MEMORIES.into()),
         ("tables", needs.num_tables.into(), MAX_TABLES.into()),

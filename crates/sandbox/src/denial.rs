@@ -15,7 +15,11 @@ pub(crate) enum Denial {
     File(String),
     /// The path leads out of its volume.
     Escape(String),
-    ReadOnly { path: String, volume: Name, by_operator: bool },
+    ReadOnly {
+        path: String,
+        volume: Name,
+        by_operator: bool,
+    },
     Link,
     TooMany(usize, &'static str),
     ScratchFull(u64),
@@ -46,14 +50,19 @@ impl Denial {
                 let grant_writes = format!("Have an operator grant --volume {volume}=PATH:rw");
                 capability_denied(&action, if *by_operator { &grant_writes } else { DECLARE_EFFECTS })
             }
-            Self::Link => capability_denied("make a link, which skills cannot", "Its author must copy the file."),
-            Self::TooMany(limit, what) => {
-                capability_denied(&format!("have more than {limit} {what}"), "Its author must make do with fewer.")
+            Self::Link => {
+                capability_denied("make a link, which skills cannot", "Its author must copy the file.")
             }
+            Self::TooMany(limit, what) => capability_denied(
+                &format!("have more than {limit} {what}"),
+                "Its author must make do with fewer.",
+            ),
             Self::ScratchFull(limit) => {
                 limit_exceeded(Code::SCRATCH_LIMIT, &format!("{} written to /tmp", size(*limit)), "scratch")
             }
-            Self::HostLookup(name) => capability_denied(&format!("reach the host {} by a socket", safe(name)), USE_HTTP),
+            Self::HostLookup(name) => {
+                capability_denied(&format!("reach the host {} by a socket", safe(name)), USE_HTTP)
+            }
             Self::Socket => capability_denied("open a network socket", USE_HTTP),
             Self::Environment => capability_denied(
                 "read an environment variable, but has no `secrets` grant for it",

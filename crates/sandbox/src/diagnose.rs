@@ -55,8 +55,8 @@ impl Diagnostics<'_> {
             }
             _ => true,
         };
-        let network_timeout =
-            self.request_timed_out() || (matches!(stop, Stop::TimedOut) && !self.activity.in_flight.is_empty());
+        let network_timeout = self.request_timed_out()
+            || (matches!(stop, Stop::TimedOut) && !self.activity.in_flight.is_empty());
         let retry_after = self.activity.upstream_failure.as_ref().and_then(|upstream| upstream.retry_after);
         Failure { in_doubt, network_timeout, ..self.cause(stop) }.not_before(retry_after)
     }
@@ -94,8 +94,7 @@ impl Diagnostics<'_> {
                 &failure.problem.message,
             ));
         }
-        if failure.problem.code == Code::SKILL_UNAVAILABLE && self.request_timed_out()
-        {
+        if failure.problem.code == Code::SKILL_UNAVAILABLE && self.request_timed_out() {
             failure.problem.code = Code::NETWORK_TIMEOUT;
         }
         failure
@@ -107,7 +106,8 @@ impl Diagnostics<'_> {
 
     fn timed_out(&self) -> Problem {
         let waiting = self
-            .activity.in_flight
+            .activity
+            .in_flight
             .first()
             .map(|origin| format!(" It was waiting for {origin}."))
             .unwrap_or_default();
@@ -129,7 +129,11 @@ impl Diagnostics<'_> {
     fn out_of_memory(&self) -> Problem {
         let message =
             format!("The skill asked for more than its {} of memory.", size(self.granted.memory_bytes));
-        let fix = raise_limit_fix(self.granted.memory_bytes < self.requested.memory_bytes, "limits.memory", "--max-memory");
+        let fix = raise_limit_fix(
+            self.granted.memory_bytes < self.requested.memory_bytes,
+            "limits.memory",
+            "--max-memory",
+        );
         Problem::new(Code::MEMORY_LIMIT, message, fix, Retry::NewId)
     }
 
@@ -142,8 +146,9 @@ impl Diagnostics<'_> {
             .rfind(|line| !line.is_empty() && !line.starts_with("note: "))
             .unwrap_or("");
         // WASI passes the whole environment at once, so only the guest's log can show that a variable was missing.
-        let missed_variable =
-            ["NotPresent", "environment variable not found"].iter().any(|words| last_log_line.contains(words));
+        let missed_variable = ["NotPresent", "environment variable not found"]
+            .iter()
+            .any(|words| last_log_line.contains(words));
         let failure = match (&self.denial, &self.activity.upstream_failure) {
             _ if missed_variable => Failure::permanent(Denial::Environment.to_problem(self.redactor)),
             (Some(denial), _) => Failure::permanent(denial.to_problem(self.redactor)),

@@ -20,7 +20,9 @@ pub(crate) const BACKTRACE_FRAMES: NonZero<usize> = NonZero::new(48).unwrap();
 /// Builds an engine with a pool for `slots` concurrent runs, or with no pool if the address space is limited.
 pub(crate) fn pooled(slots: u32) -> wasmtime::Result<Engine> {
     Engine::new(config().allocation_strategy(pool(slots))).or_else(|error| {
-        tracing::warn!("cannot reserve address space for the instance pool, so calls will start slower: {error}");
+        tracing::warn!(
+            "cannot reserve address space for the instance pool, so calls will start slower: {error}"
+        );
         Engine::new(&config())
     })
 }

@@ -26,7 +26,8 @@ impl Program {
     pub(crate) fn link(linker: &Linker<Guest>, component: &Component) -> Result<Self, Problem> {
         let component_type = component.component_type();
         let linked = linker.instantiate_pre(component).map_err(invalid_component)?;
-        let exports = |prefix| component_type.exports(linker.engine()).any(|(name, _)| name.starts_with(prefix));
+        let exports =
+            |prefix| component_type.exports(linker.engine()).any(|(name, _)| name.starts_with(prefix));
         let entry = if exports("skillet:skill/handler@") {
             world::SkillPre::new(linked).map(EntryPoint::Skill)
         } else if exports("wasi:cli/run@") {

@@ -75,7 +75,9 @@ impl Sandbox {
             granted: run.limits,
         };
         let result = match ended {
-            Ok(output) if output.len() > limits::OUTPUT_BYTES => Err(diagnostics.explain(Stop::OutputTooLarge)),
+            Ok(output) if output.len() > limits::OUTPUT_BYTES => {
+                Err(diagnostics.explain(Stop::OutputTooLarge))
+            }
             Ok(output) => Ok(redactor.output(output)),
             Err(stop) => Err(diagnostics.explain(stop)),
         };
@@ -171,8 +173,7 @@ async fn call(
         EntryPoint::Skill(linked) => {
             let context = Context { idempotency_key: run.idempotency_key.into(), attempt: run.attempt };
             let instance = linked.instantiate_async(&mut *store).await?;
-            let returned =
-                instance.skillet_skill_handler().call_run(store, run.arguments, &context).await?;
+            let returned = instance.skillet_skill_handler().call_run(store, run.arguments, &context).await?;
             returned.map(String::into_bytes).map_err(|failure| Stop::Reported(failure.into()))
         }
         EntryPoint::Command(linked) => {

@@ -99,8 +99,9 @@ impl Sandbox {
     pub async fn compile(&self, source: Bytes) -> Result<Program, LoadError> {
         let code = self.compiler.compile(&source).await?;
         let cache = self.cache.clone();
-        let component =
-            spawn_blocking(move || cache.insert(Digest::of(&source), &code)).await.map_err(io::Error::other)?;
+        let component = spawn_blocking(move || cache.insert(Digest::of(&source), &code))
+            .await
+            .map_err(io::Error::other)?;
         Ok(Program::link(&self.linker, &component.map_err(invalid_component)?)?)
     }
 }

@@ -24,7 +24,7 @@ use self::{
     errors::{AttemptError, error_message},
     transport::Transport,
 };
-use crate::{QueryError, Query, rows::Rows};
+use crate::{Query, QueryError, rows::Rows};
 
 const MAX_CONNECTIONS: usize = 8;
 const MAX_CUSTOM_TYPES: usize = 64;
@@ -76,11 +76,12 @@ impl Server {
 
     async fn attempt(&self, query: &Query, deadline: Instant) -> Result<Rows, AttemptError> {
         let connection = timeout_at(deadline, self.pool.get()).await.map_err(|_| QueryError::TimedOut)?;
-        let connection =
-            connection.map_err(|error| QueryError::Unavailable(anyhow::Error::from(error).root_cause().to_string()))?;
+        let connection = connection
+            .map_err(|error| QueryError::Unavailable(anyhow::Error::from(error).root_cause().to_string()))?;
         let mut checkout = Checkout { connection: None, transport: self.transport.clone(), idle: false };
         let client = checkout.connection.insert(connection);
-        let prepared = timeout_at(deadline, self.begin(client, query)).await.map_err(|_| QueryError::TimedOut)?;
+        let prepared =
+            timeout_at(deadline, self.begin(client, query)).await.map_err(|_| QueryError::TimedOut)?;
         let (rows, settings) = match prepared {
             Ok(Prepared { statement, settings }) => {
                 let work = async {
@@ -102,8 +103,12 @@ impl Server {
         match rows {
             // More rows may be on their way, so the connection is discarded.
             Err(QueryError::TooLarge) => {}
-            Err(QueryError::Stopped(_)) if Instant::now() >= deadline => return Err(QueryError::TimedOut.into()),
-            Ok(_) if query.may_write => checkout.idle = transaction::commit(client, &settings, deadline).await?,
+            Err(QueryError::Stopped(_)) if Instant::now() >= deadline => {
+                return Err(QueryError::TimedOut.into());
+            }
+            Ok(_) if query.may_write => {
+                checkout.idle = transaction::commit(client, &settings, deadline).await?
+            }
             // A read is rolled back too, so that a statement that escapes READ ONLY cannot keep its changes.
             _ => checkout.idle = transaction::roll_back(client, deadline).await,
         }

@@ -12,7 +12,7 @@ use tokio_postgres::{
 };
 
 use super::errors::{AttemptError, error_message};
-use crate::{QueryError, Query};
+use crate::{Query, QueryError};
 
 /// Sends a value as text, which the server reads as it reads a quoted literal.
 #[derive(Debug)]
@@ -24,7 +24,10 @@ pub(super) struct Text<'a>(pub &'a Value);
 pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement, AttemptError> {
     let inferred = client.prepare(&query.sql).await?;
     if inferred.params().len() != query.params.len() {
-        return Err(AttemptError::Failed(QueryError::wrong_count(inferred.params().len(), query.params.len())));
+        return Err(AttemptError::Failed(QueryError::wrong_count(
+            inferred.params().len(),
+            query.params.len(),
+        )));
     }
     let mut types = inferred.params().to_vec();
     let mut equated = None;

@@ -13,7 +13,7 @@ use tokio_postgres::{
 };
 
 use super::{params::Text, text, transaction::SAVEPOINT};
-use crate::{QueryError, Query, rows::Rows};
+use crate::{Query, QueryError, rows::Rows};
 
 /// How many rows are on their way to the server at once, to be written as JSON.
 const PIPELINE_DEPTH: usize = 256;

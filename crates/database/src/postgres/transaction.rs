@@ -7,8 +7,8 @@ use futures::TryStreamExt;
 use tokio::time::{Instant, timeout_at};
 use tokio_postgres::{Client, Error, SimpleQueryMessage};
 
-use super::errors::{is_rollback, error_message};
-use crate::{QueryError, Query};
+use super::errors::{error_message, is_rollback};
+use crate::{Query, QueryError};
 
 /// The savepoint at the start of each transaction.
 pub(super) const SAVEPOINT: &str = "skillet";

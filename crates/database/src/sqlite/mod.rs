@@ -23,11 +23,10 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{QueryError, Query, rows::Rows};
+use crate::{Query, QueryError, rows::Rows};
 
 /// Queries can run for a long time, so they share no processes with templates and schemas.
 static PROCESSES: LazyLock<Pool> = LazyLock::new(|| Pool::new(8, 4));
-
 
 pub(crate) struct File {
     path: PathBuf,
@@ -56,7 +55,8 @@ impl File {
             |error: io::Error| QueryError::Unavailable(format!("a temporary socket failed: {error}"));
         let gate =
             (query.may_write && self.writable).then(CommitGate::new).transpose().map_err(unavailable)?;
-        let slot = timeout_at(deadline, PROCESSES.slot(&query.skill)).await.map_err(|_| QueryError::TimedOut)?;
+        let slot =
+            timeout_at(deadline, PROCESSES.slot(&query.skill)).await.map_err(|_| QueryError::TimedOut)?;
         let mut running = pin!(slot.run(SqliteQuery {
             path: self.path.clone(),
             writable: self.writable,

@@ -79,7 +79,9 @@ pub(super) fn check(
         _ => None,
     });
     if styles.collect::<HashSet<_>>().len() > 1 {
-        return Err(QueryError::Refused("write parameters as $1, $2 and so on, with no `?` among them".into()));
+        return Err(QueryError::Refused(
+            "write parameters as $1, $2 and so on, with no `?` among them".into(),
+        ));
     }
     let checker = Checker::new(params, tables, &operands);
 
@@ -143,7 +145,8 @@ impl<'a> Checker<'a> {
         let mut checker = Self { params, columns: HashMap::new() };
         for table in tables {
             // A view's computed columns have no declared type, and get their kinds from its definition below.
-            let is_typed = |column: &&Column| table.view.is_none() || column.declared != DeclaredType::Untyped;
+            let is_typed =
+                |column: &&Column| table.view.is_none() || column.declared != DeclaredType::Untyped;
             for column in table.columns.iter().filter(|column| column.is_read).filter(is_typed) {
                 let is_item = matches!(&*table.name, "json_each" | "jsonb_each") && column.name == "value";
                 let kind =

@@ -101,7 +101,9 @@ impl Place {
 pub(super) fn check_kind(kind: Kind, place: Place) -> Result<(), TypeError> {
     match place {
         // Functions such as `strftime` and `substr` are commonly used to cut a number out of a text.
-        Place::Arithmetic if matches!(kind, Kind::Time | Kind::Column(DeclaredType::Text)) => Err(TEXT_AS_NUMBER),
+        Place::Arithmetic if matches!(kind, Kind::Time | Kind::Column(DeclaredType::Text)) => {
+            Err(TEXT_AS_NUMBER)
+        }
         _ if kind.is_text() && place.compared_with() == Kind::Number => Err(TEXT_AS_NUMBER),
         _ if kind == Kind::Time && place.compared_with().is_number() => Err(TEXT_AS_NUMBER),
         _ => Ok(()),
@@ -136,7 +138,9 @@ pub(super) fn bind(number: usize, value: &Value, places: &[Place]) -> Result<Sql
             QueryError::BadValue(format!("${number} {}", why.replace("$N", &format!("${number}"))))
         })?;
         if needed.is_some() && form.is_some() && needed != form {
-            return Err(QueryError::Refused(format!("${number} is used as two types; pass it once for each")));
+            return Err(QueryError::Refused(format!(
+                "${number} is used as two types; pass it once for each"
+            )));
         }
         needed = form.or(needed);
     }
@@ -200,13 +204,16 @@ fn number_form(written: &str, place: Place) -> Result<Option<Sql>, TypeError> {
         (_, Place::Equated(Kind::Column(DeclaredType::Text))) if is_whole => Ok(None),
         (_, Place::Equated(Kind::Text)) if is_whole => Ok(Some(Sql::Text(written.into()))),
         _ if place.compared_with().is_text() => Err(NUMBER_AS_TEXT),
-        (Some(Sql::Integer(_)), Place::Stored(DeclaredType::Real)) if as_real(written).is_none() => Err(TOO_LONG),
+        (Some(Sql::Integer(_)), Place::Stored(DeclaredType::Real)) if as_real(written).is_none() => {
+            Err(TOO_LONG)
+        }
         (Some(number), _) if place.compared_with() == Kind::Number => Ok(Some(number)),
         (Some(_), _) => Ok(None),
         (None, Place::Cast(DeclaredType::Real | DeclaredType::Decimal)) if is_finite(written) => Ok(None),
-        (None, Place::Stored(DeclaredType::Untyped) | Place::Equated(Kind::Column(DeclaredType::Untyped))) => {
-            Ok(None)
-        }
+        (
+            None,
+            Place::Stored(DeclaredType::Untyped) | Place::Equated(Kind::Column(DeclaredType::Untyped)),
+        ) => Ok(None),
         (None, _) => Err(TOO_LONG),
     }
 }

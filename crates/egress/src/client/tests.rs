@@ -61,7 +61,8 @@ async fn server(status: u16) -> (u16, mpsc::UnboundedReceiver<String>) {
 #[test]
 fn only_public_addresses_need_no_grant_and_fake_ones_where_a_certificate_is_checked() {
     let plain = resolver(&["10.1.0.0/16"]);
-    let allows = |resolver: &CheckedResolver, address: &str| resolver.allows("api.test", address.parse().unwrap());
+    let allows =
+        |resolver: &CheckedResolver, address: &str| resolver.allows("api.test", address.parse().unwrap());
     for address in ["93.184.215.14", "2606:4700::1", "10.1.2.3", "::ffff:10.1.2.3"] {
         assert!(allows(&plain, address), "{address}");
     }

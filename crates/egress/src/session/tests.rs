@@ -12,7 +12,12 @@ use crate::{Egress, Mocks};
 fn open(effects: Effects) -> (Arc<Session>, Arc<Mocks>) {
     let origin: Origin = "https://shop.test".parse().unwrap();
     let status = |status| Ok(cases::Response { status, ..Default::default() });
-    let replies = [("ok", status(200)), ("bad", status(400)), ("reset", Err(Outage::Reset)), ("down", Err(Outage::Refused))];
+    let replies = [
+        ("ok", status(200)),
+        ("bad", status(400)),
+        ("reset", Err(Outage::Reset)),
+        ("down", Err(Outage::Refused)),
+    ];
     let replies = replies.map(|(path, answer)| Reply {
         url: format!("{origin}/{path}").parse().unwrap(),
         method: None,
@@ -51,10 +56,16 @@ async fn a_request_beyond_the_grants_or_the_limits_is_not_sent() {
     assert!(mocks.log().requests.is_empty());
 
     let (writer, mocks) = open(Effects::Idempotent);
-    assert!(matches!(post(&writer, "https://other.test/ok", "").await, Err(Error::Denied(Denial::Origin(_)))));
+    assert!(matches!(
+        post(&writer, "https://other.test/ok", "").await,
+        Err(Error::Denied(Denial::Origin(_)))
+    ));
     let too_large = post(&writer, "https://shop.test/ok", "eleven byte").await;
     assert!(matches!(too_large, Err(Error::Denied(Denial::ByteLimit(10)))));
-    assert!(matches!(post(&writer, "https://shop.test/ok", "").await, Err(Error::Denied(Denial::RequestLimit(2)))));
+    assert!(matches!(
+        post(&writer, "https://shop.test/ok", "").await,
+        Err(Error::Denied(Denial::RequestLimit(2)))
+    ));
     assert!(mocks.log().requests.is_empty());
 }
 

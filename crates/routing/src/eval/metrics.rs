@@ -72,14 +72,21 @@ impl Figures {
                 all.iter().filter(|(_, predicted)| predicted.decision == Decision::Match).map(is_right),
             ),
             several_found: mean(
-                several.map(|(case, predicted)| case.expect.iter().all(|name| predicted.intents.contains(name))),
+                several
+                    .map(|(case, predicted)| case.expect.iter().all(|name| predicted.intents.contains(name))),
             ),
             argument_validity: mean(predictions.iter().filter_map(|predicted| predicted.arguments_valid)),
             argument_match: mean(predictions.iter().filter_map(|predicted| predicted.arguments_equal)),
             calibration_error: calibration_error(&all),
             decisions,
-            keyword_only: predictions.iter().filter(|predicted| predicted.keyword_only_reason.is_some()).count(),
-            llm_fallbacks: predictions.iter().filter(|predicted| predicted.llm_fallback_reason.is_some()).count(),
+            keyword_only: predictions
+                .iter()
+                .filter(|predicted| predicted.keyword_only_reason.is_some())
+                .count(),
+            llm_fallbacks: predictions
+                .iter()
+                .filter(|predicted| predicted.llm_fallback_reason.is_some())
+                .count(),
             confused: confusions(&inside),
         }
     }
@@ -107,11 +114,8 @@ fn confusions(inside: &[Pair]) -> Vec<Confusion> {
             pairs.entry(names).or_insert((0, &predicted.query)).0 += 1;
         }
     }
-    let confusion = |((expected, predicted), (count, example)): ((&Name, &Name), (usize, &String))| Confusion {
-        expected: expected.clone(),
-        got: predicted.clone(),
-        count,
-        example: example.clone(),
+    let confusion = |((expected, predicted), (count, example)): ((&Name, &Name), (usize, &String))| {
+        Confusion { expected: expected.clone(), got: predicted.clone(), count, example: example.clone() }
     };
     let mut confusions: Vec<Confusion> = pairs.into_iter().map(confusion).collect();
     confusions.sort_by_key(|confusion| Reverse(confusion.count));

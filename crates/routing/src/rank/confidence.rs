@@ -3,8 +3,8 @@
 use super::scored::ScoredSkill;
 use crate::{
     catalogue::Catalogue,
-    result::{Evidence, FEATURES},
     parse::QueryPart,
+    result::{Evidence, FEATURES},
     words::{
         key_phrase::Words,
         terms::{TermHash, is_stop_word},

@@ -8,8 +8,8 @@ use skillet_encoder::dot;
 
 use super::scored::ScoredSkill;
 use crate::{
-    semantic::QueryEmbedding,
     parse::QueryPart,
+    semantic::QueryEmbedding,
     words::{keywords::Keywords, terms::TermHash},
 };
 
@@ -32,12 +32,18 @@ struct Sample<'a> {
 }
 
 /// Sets the `contrast` signal of the first few skills, which must be sorted best first.
-pub(super) fn among_competitors(skills: &mut [ScoredSkill], keywords: &Keywords, part: &QueryPart, embedding: &QueryEmbedding) {
+pub(super) fn among_competitors(
+    skills: &mut [ScoredSkill],
+    keywords: &Keywords,
+    part: &QueryPart,
+    embedding: &QueryEmbedding,
+) {
     let mut samples = Vec::new();
     for (competitor, skill) in skills.iter().enumerate().take(MAX_COMPETITORS) {
         let positives = skill.indexed.vectors.iter().flat_map(|vectors| vectors.positives());
-        let mut positives: Vec<_> =
-            positives.map(|(text, vector)| (embedding.likeness(vector, text.chinese_share), text, vector)).collect();
+        let mut positives: Vec<_> = positives
+            .map(|(text, vector)| (embedding.likeness(vector, text.chinese_share), text, vector))
+            .collect();
         positives.sort_by(|a, b| b.0.total_cmp(&a.0));
         samples.extend(positives.into_iter().take(TEXTS_EACH).map(|(likeness, text, vector)| Sample {
             competitor,

@@ -69,8 +69,11 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
         _ if whole.confidence < MIN_CONFIDENCE_TO_SUGGEST => Vec::new(),
         _ => competitors.iter().map(|skill| skill.manifest()).collect(),
     };
-    let confidence =
-        intents.iter().map(|entry| rankings[entry.ranking].confidence).reduce(f32::max).unwrap_or(whole.confidence);
+    let confidence = intents
+        .iter()
+        .map(|entry| rankings[entry.ranking].confidence)
+        .reduce(f32::max)
+        .unwrap_or(whole.confidence);
     let routing = Routing {
         decision,
         confidence,

@@ -2,9 +2,9 @@
 
 use crate::{
     catalogue::IndexedSkill,
-    semantic::QueryEmbedding,
+    parse::{Prohibition, QueryPart},
     profile::{Profile, ProfileText},
-    parse::{QueryPart, Prohibition},
+    semantic::QueryEmbedding,
     words::{keywords::Keywords, terms::is_stop_word},
 };
 
@@ -36,15 +36,18 @@ pub(super) fn of<'a>(
     }
     let penalties: Vec<(f32, &ProfileText)> = match embedding.zip(skill.vectors.as_deref()) {
         Some((embedding, vectors)) => {
-            let usual = USUAL_SIMILARITY * embedding.likeness(&vectors.centroid, vectors.chinese_share).max(0.0);
-            let beyond_usual = |negative: &ProfileText, vector| embedding.likeness(vector, negative.chinese_share) - usual;
+            let usual =
+                USUAL_SIMILARITY * embedding.likeness(&vectors.centroid, vectors.chinese_share).max(0.0);
+            let beyond_usual =
+                |negative: &ProfileText, vector| embedding.likeness(vector, negative.chinese_share) - usual;
             vectors
                 .negatives()
                 .map(|(negative, vector)| (STEEPNESS * beyond_usual(negative, vector), negative))
                 .collect()
         }
         None => {
-            let by_words = |negative| MAX_NEGATIVE_PENALTY * coverage(negative, skill, part, keywords).powi(2);
+            let by_words =
+                |negative| MAX_NEGATIVE_PENALTY * coverage(negative, skill, part, keywords).powi(2);
             skill.profile.negatives.iter().map(|negative| (by_words(negative), negative)).collect()
         }
     };
@@ -60,7 +63,8 @@ fn veto<'a>(skill: &'a Profile, part: &QueryPart, prohibitions: &'a [Prohibition
             || phrase.forbids && prohibitions.iter().any(|said| phrase.is_in(&said.words))
     });
     let is_its_purpose = |said: &&Prohibition| {
-        !said.action_terms.is_empty() && said.action_terms.iter().all(|key| skill.purpose.binary_search(key).is_ok())
+        !said.action_terms.is_empty()
+            && said.action_terms.iter().all(|key| skill.purpose.binary_search(key).is_ok())
     };
     keyword
         .map(|phrase| &*phrase.text)

@@ -8,8 +8,8 @@ use super::{contrast, domains, scored::ScoredSkill};
 use crate::{
     Domain, Evidence, Query,
     catalogue::{Catalogue, IndexedSkill, Overrides},
+    parse::{Prohibition, QueryPart},
     semantic::QueryEmbedding,
-    parse::{QueryPart, Prohibition},
 };
 
 const RECALLED_BY_KEYWORD: usize = 50;
@@ -60,7 +60,8 @@ impl<'a> Ranking<'a> {
             keywords.iter().chain(others.iter().map(|(_, share)| share)).copied().fold(0.05, f32::max);
         let gain =
             keyword_gain(best_share, part.keys.iter().map(|key| catalogue.keywords.weight(*key)).sum());
-        let score = |(skill, share)| ScoredSkill::new(catalogue, skill, share, gain, part, prohibitions, embedding);
+        let score =
+            |(skill, share)| ScoredSkill::new(catalogue, skill, share, gain, part, prohibitions, embedding);
         let live = slots.into_iter().map(|slot| (&catalogue.skills[slot], keywords[slot]));
         let mut skills: Vec<ScoredSkill> = live.chain(others).map(score).collect();
         let domains = domains::classify(catalogue, embedding, &mut skills);
@@ -130,4 +131,3 @@ fn sort(skills: &mut [ScoredSkill]) {
             .then_with(|| a.manifest().name.cmp(&b.manifest().name))
     });
 }
-

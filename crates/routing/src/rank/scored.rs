@@ -7,8 +7,8 @@ use super::penalty::{self, Cause, RULED_OUT};
 use crate::{
     Signals,
     catalogue::{Catalogue, IndexedSkill, Vectors},
+    parse::{Prohibition, QueryPart},
     semantic::QueryEmbedding,
-    parse::{QueryPart, Prohibition},
 };
 
 // Each weight is relative to that of the `meaning` signal.
@@ -68,7 +68,9 @@ impl<'a> ScoredSkill<'a> {
                 .filter(|until| *until > Timestamp::now()),
             share: 0.0,
         };
-        if let Some((penalty, cause)) = penalty::of(indexed, part, prohibitions, embedding, &catalogue.keywords) {
+        if let Some((penalty, cause)) =
+            penalty::of(indexed, part, prohibitions, embedding, &catalogue.keywords)
+        {
             scored.signals.penalty = penalty;
             scored.cause = Some(cause);
         }

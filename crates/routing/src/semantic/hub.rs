@@ -71,22 +71,30 @@ impl Hub {
         let url = format!("{}/{from}/{name}", self.endpoint);
         let partial =
             PartialFile { data: path.with_added_extension("part"), tag: path.with_added_extension("etag") };
-        let backoff =
-            ExponentialBuilder::new().with_min_delay(FIRST_DELAY).with_max_delay(MAX_DELAY).without_max_times();
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_DELAY)
+            .with_max_delay(MAX_DELAY)
+            .without_max_times();
         let mut failures = 0;
         let mut furthest = partial.len();
-        let download = (|| self.resume(&url, name, &partial, progress)).retry(backoff).adjust(|error, delay| {
-            failures = if partial.len() > furthest { 1 } else { failures + 1 };
-            furthest = furthest.max(partial.len());
-            match error {
-                DownloadError::Transient(_, retry_after) if failures < MAX_ATTEMPTS => {
-                    retry_after.or(delay).filter(|delay| *delay <= MAX_RETRY_AFTER)
+        let download =
+            (|| self.resume(&url, name, &partial, progress)).retry(backoff).adjust(|error, delay| {
+                failures = if partial.len() > furthest { 1 } else { failures + 1 };
+                furthest = furthest.max(partial.len());
+                match error {
+                    DownloadError::Transient(_, retry_after) if failures < MAX_ATTEMPTS => {
+                        retry_after.or(delay).filter(|delay| *delay <= MAX_RETRY_AFTER)
+                    }
+                    DownloadError::Unreachable(_) if failures < MAX_CONNECT_ATTEMPTS => delay,
+                    _ => None,
                 }
-                DownloadError::Unreachable(_) if failures < MAX_CONNECT_ATTEMPTS => delay,
-                _ => None,
-            }
-        });
-        if let Err(DownloadError::Transient(error, _) | DownloadError::Unreachable(error) | DownloadError::Permanent(error)) = download.await {
+            });
+        if let Err(
+            DownloadError::Transient(error, _)
+            | DownloadError::Unreachable(error)
+            | DownloadError::Permanent(error),
+        ) = download.await
+        {
             return Err(error);
         }
         fs::rename(&partial.data, path)?;

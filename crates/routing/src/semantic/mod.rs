@@ -12,7 +12,7 @@ pub use embedder::Embedder;
 pub use model::DEFAULT_MODEL;
 use parking_lot::Mutex;
 pub(crate) use similarity::QueryEmbedding;
-use similarity::{UnrelatedMeans, UNRELATED};
+use similarity::{UNRELATED, UnrelatedMeans};
 use skillet_encoder::dot;
 use skillet_llm::{Purpose, is_input_error};
 use uuid::Uuid;
@@ -91,7 +91,8 @@ impl Meaning {
         }
         let mut suffix = 0;
         let index = loop {
-            let name = format!("{}_{}_{suffix}", &self.embedder.identity.to_string()[..16], fingerprint.len());
+            let name =
+                format!("{}_{}_{suffix}", &self.embedder.identity.to_string()[..16], fingerprint.len());
             let index = self.location.open(&name, fingerprint.len())?;
             index.prepare()?;
             if index.fetch(&[Uuid::nil()])?.values().all(|stored| is_same_model(stored, fingerprint)) {
@@ -99,7 +100,11 @@ impl Meaning {
             }
             suffix += 1;
         };
-        let space = Arc::new(VectorSpace { index, unrelated_means: UnrelatedMeans::new(&unrelated), fingerprint: fingerprint.clone() });
+        let space = Arc::new(VectorSpace {
+            index,
+            unrelated_means: UnrelatedMeans::new(&unrelated),
+            fingerprint: fingerprint.clone(),
+        });
         space.index.upsert(vec![space.fingerprint()])?;
         self.state.lock().space = Some(space.clone());
         Ok((space, true))

@@ -41,4 +41,3 @@ pub(crate) trait VectorIndex: Send + Sync {
         limit: usize,
     ) -> anyhow::Result<Vec<Vec<Uuid>>>;
 }
-

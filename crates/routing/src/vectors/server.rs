@@ -189,7 +189,9 @@ mod tests {
         // The test sends more requests than the client has connections.
         let requests = server.client.lock().config.pool_size + 1;
         for _ in 0..requests {
-            server.request(Duration::from_millis(500), async |client| client.health_check().await).unwrap_err();
+            server
+                .request(Duration::from_millis(500), async |client| client.health_check().await)
+                .unwrap_err();
         }
         silent.set_nonblocking(true).unwrap();
         assert_eq!(silent.incoming().map_while(Result::ok).count(), requests);

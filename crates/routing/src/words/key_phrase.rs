@@ -40,7 +40,9 @@ impl KeyPhrase {
 
     pub fn is_in(&self, request: &Words) -> bool {
         let own = &self.words.0;
-        let says = |(said, phrase): (&(TermHash, bool), &(TermHash, bool))| said.0 == phrase.0 && (said.1 || !phrase.1);
+        let says = |(said, phrase): (&(TermHash, bool), &(TermHash, bool))| {
+            said.0 == phrase.0 && (said.1 || !phrase.1)
+        };
         request.0.windows(own.len()).any(|run| run.iter().zip(own).all(says))
     }
 }
@@ -60,7 +62,11 @@ mod tests {
             ("c++", "plan c", false),
             ("c++", "in C++.", true),
         ] {
-            assert_eq!(KeyPhrase::each(&[phrase.into()])[0].is_in(&Words::of(request)), is_in, "{phrase} in {request}");
+            assert_eq!(
+                KeyPhrase::each(&[phrase.into()])[0].is_in(&Words::of(request)),
+                is_in,
+                "{phrase} in {request}"
+            );
         }
     }
 }

@@ -59,8 +59,9 @@ impl Keywords {
     pub fn score_of(&self, terms: &[TermHash], query: &[TermHash]) -> f32 {
         let most: f32 = query.iter().map(|key| self.weight(*key)).sum();
         let length = if self.total_length > 0.0 { terms.len() as f32 / self.average_length() } else { 1.0 };
-        let count =
-            |key: &TermHash| terms.partition_point(|term| term <= key) - terms.partition_point(|term| term < key);
+        let count = |key: &TermHash| {
+            terms.partition_point(|term| term <= key) - terms.partition_point(|term| term < key)
+        };
         query.iter().map(|key| saturated(self.weight(*key) / most, count(key) as f32, length)).sum()
     }
 

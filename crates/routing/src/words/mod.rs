@@ -3,8 +3,8 @@
 pub(crate) mod clauses;
 pub(crate) mod key_phrase;
 pub(crate) mod keywords;
-pub(crate) mod payload;
 pub(crate) mod negatives;
+pub(crate) mod payload;
 pub(crate) mod prohibitions;
 pub(crate) mod spelling;
 pub(crate) mod synonyms;

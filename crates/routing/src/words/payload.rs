@@ -93,7 +93,10 @@ mod tests {
             ("check ```\nlet key = read(the, file);\n``` for keys", "check  for keys"),
             ("总结这篇文章:物价上涨。然后把它发给我", "总结这篇文章。然后把它发给我"),
         ] {
-            assert_eq!(split(request).map(|split_request| split_request.instruction).as_deref(), Some(instruction));
+            assert_eq!(
+                split(request).map(|split_request| split_request.instruction).as_deref(),
+                Some(instruction)
+            );
         }
     }
 

@@ -5,7 +5,7 @@ use std::{ops::Range, str::FromStr};
 use rustc_hash::FxHashMap;
 use skillet_skill::text::clip;
 
-use super::terms::{TermHash, Term, fold, keys, tokens};
+use super::terms::{Term, TermHash, fold, keys, tokens};
 
 /// The list has one group to a line, such as `k8s, kubernetes, 容器集群`.
 #[derive(Default)]

@@ -85,7 +85,8 @@ pub(crate) fn key_set<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<TermH
 }
 
 pub(crate) fn is_stop_word(key: TermHash) -> bool {
-    static KEYS: LazyLock<FxHashSet<TermHash>> = LazyLock::new(|| keys(&tokens(STOP_WORDS)).into_iter().collect());
+    static KEYS: LazyLock<FxHashSet<TermHash>> =
+        LazyLock::new(|| keys(&tokens(STOP_WORDS)).into_iter().collect());
     KEYS.contains(&key)
 }
 

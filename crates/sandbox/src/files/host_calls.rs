@@ -171,12 +171,7 @@ fn link_write_calls(types: &mut LinkerInstance<Guest>) -> Result<()> {
     Ok(())
 }
 
-fn admit(
-    guest: &mut Guest,
-    folder: &Handle,
-    path: &str,
-    access: Access,
-) -> Result<Location, ErrorCode> {
+fn admit(guest: &mut Guest, folder: &Handle, path: &str, access: Access) -> Result<Location, ErrorCode> {
     let at = guest.files.locate(folder.rep(), path);
     guest.files.admit(&at, access).map(|()| at)
 }

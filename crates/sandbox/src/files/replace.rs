@@ -90,8 +90,8 @@ impl Entry {
 fn copy_access(old: &File, new: &File) -> io::Result<()> {
     let metadata = old.metadata()?;
     // Only root can give a file away, but any member of a group can give a file to that group.
-    let has_group =
-        fchown(new, Some(metadata.uid()), Some(metadata.gid())).or_else(|_| fchown(new, None, Some(metadata.gid())));
+    let has_group = fchown(new, Some(metadata.uid()), Some(metadata.gid()))
+        .or_else(|_| fchown(new, None, Some(metadata.gid())));
     copy_xattrs(old, new);
     // The set-user-id and set-group-id bits are never passed on to what a guest wrote.
     let mode = metadata.mode() & 0o777;

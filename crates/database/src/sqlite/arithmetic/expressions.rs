@@ -6,9 +6,9 @@ use sqlite3_parser::ast::{
 };
 
 use super::{
-    rewriter::Rewriter,
     functions::{Aggregation, Function},
     number::{Mode, Operation},
+    rewriter::Rewriter,
     scope::{Type, key},
 };
 use crate::{
@@ -101,7 +101,12 @@ impl Rewriter<'_> {
         Ok(Some(type_))
     }
 
-    fn aggregation(&mut self, aggregation: Aggregation, name: &mut Id, item: &mut Expr) -> Result<Type, QueryError> {
+    fn aggregation(
+        &mut self,
+        aggregation: Aggregation,
+        name: &mut Id,
+        item: &mut Expr,
+    ) -> Result<Type, QueryError> {
         let type_ = self.operand(item)?;
         if type_.mode == Mode::Real {
             *item = call(Function::ToReal, [take(item)]);

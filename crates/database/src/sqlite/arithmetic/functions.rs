@@ -9,9 +9,7 @@ use rusqlite::{
     types::Value as Sql,
 };
 
-use super::{
-    number::{Computed, Mode, Number, Operation},
-};
+use super::number::{Computed, Mode, Number, Operation};
 
 /// The prefix that marks these functions' errors, since SQLite passes on only an error's text.
 pub(crate) const BAD_VALUE: &str = "bad value: ";

@@ -38,4 +38,3 @@ pub(super) fn rewrite(connection: &Connection, sql: &str) -> Result<Option<Strin
     functions::register(connection)?;
     Ok(Some(command.to_string()))
 }
-

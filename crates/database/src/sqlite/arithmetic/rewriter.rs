@@ -21,7 +21,10 @@ impl<'a> Rewriter<'a> {
 }
 
 /// Builds the query that `in TABLE` is short for.
-pub(super) fn select_all(table: &QualifiedName, arguments: Option<&[Expr]>) -> Result<Box<Select>, QueryError> {
+pub(super) fn select_all(
+    table: &QualifiedName,
+    arguments: Option<&[Expr]>,
+) -> Result<Box<Select>, QueryError> {
     let schema = table.db_name.as_ref().map(|schema| format!("{}.", schema.0)).unwrap_or_default();
     let arguments = arguments.map(|values| values.iter().map(Expr::to_string).collect::<Vec<_>>().join(", "));
     let arguments = arguments.map(|list| format!("({list})")).unwrap_or_default();
@@ -30,10 +33,15 @@ pub(super) fn select_all(table: &QualifiedName, arguments: Option<&[Expr]>) -> R
 
 /// Selects `results` from a query whose columns get new `names`. Only a common table expression can name them by
 /// position, and the `where` keeps a following `on conflict` from being read as part of a join.
-pub(super) fn with_column_names(query: Select, names: &[String], results: &str) -> Result<Box<Select>, QueryError> {
+pub(super) fn with_column_names(
+    query: Select,
+    names: &[String],
+    results: &str,
+) -> Result<Box<Select>, QueryError> {
     let (table, names) = ("\"skillet rows\"", names.join(", "));
-    let mut outer =
-        parse_select(&format!("WITH {table}({names}) AS (SELECT * FROM t) SELECT {results} FROM {table} WHERE 1"))?;
+    let mut outer = parse_select(&format!(
+        "WITH {table}({names}) AS (SELECT * FROM t) SELECT {results} FROM {table} WHERE 1"
+    ))?;
     if let Some(table) = outer.with.as_mut().and_then(|with| with.ctes.first_mut()) {
         *table.select = query;
     }

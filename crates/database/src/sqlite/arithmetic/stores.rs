@@ -78,7 +78,10 @@ fn sized(declared: &str) -> Option<Type> {
     if DeclaredType::of(declared) != DeclaredType::Decimal || !declared.contains('(') {
         return None;
     }
-    match operands::column(&*super::rewriter::parse_select(&format!("SELECT cast(0 AS {declared})")).ok()?, 0)? {
+    match operands::column(
+        &*super::rewriter::parse_select(&format!("SELECT cast(0 AS {declared})")).ok()?,
+        0,
+    )? {
         Expr::Cast { type_name, .. } => type_name.clone(),
         _ => None,
     }

@@ -120,7 +120,8 @@ impl Rewriter<'_> {
             let (name, is_hidden) = (row.get::<_, String>(0)?.to_ascii_lowercase(), row.get(2)?);
             // The rank of a full-text search is floating point, but has no declared type.
             let is_rank = is_hidden && name == "rank";
-            let type_ = if is_rank { Type::REAL } else { Type::of(DeclaredType::of(&row.get::<_, String>(1)?)) };
+            let type_ =
+                if is_rank { Type::REAL } else { Type::of(DeclaredType::of(&row.get::<_, String>(1)?)) };
             Ok(Column { name, type_, is_hidden })
         })?;
         Ok(columns.collect::<Result<_, _>>()?)
