@@ -24,13 +24,13 @@ pub(crate) struct Sabotage {
 impl Drill<'_> {
     pub fn withholds_grants(&self, skill: &Manifest) -> bool {
         !skill.needs.is_empty()
-            && self.injections.strike(&[FaultKind::MissingGrant], self.record, &skill.name).is_some()
+            && self.injections.apply(&[FaultKind::MissingGrant], self.record, &skill.name).is_some()
     }
 
     pub fn sabotage(&self, skill: &Manifest) -> Sabotage {
         let upstream = [FaultKind::UpstreamError, FaultKind::UpstreamTimeout];
         Sabotage {
-            slow: self.injections.strike(&[FaultKind::SlowSkill], self.record, &skill.name),
+            slow: self.injections.apply(&[FaultKind::SlowSkill], self.record, &skill.name),
             upstream: self.injections.find(&upstream, self.record, &skill.name).map(|fault| {
                 let status = (fault.kind == FaultKind::UpstreamError).then_some(fault.status);
                 (fault, InjectedOutage { status, was_hit: false.into() }.into())

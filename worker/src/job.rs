@@ -178,7 +178,7 @@ impl Shared {
             let Some(entry) = seen else { return Ok(Err(Answer::Acknowledge)) };
             let written = match entry.record.on_delivery(claim, Timestamp::now()) {
                 Verdict::Discard if entry.record.killed_its_workers() => {
-                    return self.bury(DeadLetter::of_a_killer(&entry.record)).await.map(Err);
+                    return self.bury(DeadLetter::of_crash_loop(&entry.record)).await.map(Err);
                 }
                 Verdict::Discard => return Ok(Err(Answer::Acknowledge)),
                 Verdict::Leave => return Ok(Err(Answer::Nothing)),

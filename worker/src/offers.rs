@@ -30,7 +30,7 @@ impl Shared {
             self.threads.front.spawn(running.track_future(async move {
                 let mut results = Vec::new();
                 let _ = timeout_at(expiry, this.take(&received, expiry, &mut results)).await;
-                received.answer(results).await;
+                received.reply(results).await;
             }));
         }
     }
@@ -41,7 +41,7 @@ impl Shared {
         expiry: Instant,
         results: &mut Vec<Option<FastPathResult>>,
     ) -> Option<()> {
-        let (_slot, offer) = (self.slots.try_take()?, received.offer().ok()?);
+        let (_slot, offer) = (self.slots.try_take()?, received.batch().ok()?);
         self.registry.history(&offer.pin.name).check_readable().ok()?;
         let prepared = self.programs.prepare(&offer.pin, &BTreeMap::new(), false).await.ok()??.ok();
         let prepared = prepared.filter(|prepared| prepared.plan.is_pure())?;

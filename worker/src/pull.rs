@@ -78,7 +78,7 @@ impl Worker {
         let summonses = retry_at_startup(|| store.package_checks.attend(&options.pool)).await?;
         let offers = match options.queue_only {
             true => None,
-            false => Some(retry_at_startup(|| store.fast_path.attend(&options.pool)).await?),
+            false => Some(retry_at_startup(|| store.fast_path.subscribe(&options.pool)).await?),
         };
         let membership =
             Membership::new(WorkerInfo::new(options.pool.clone(), &tools.granted), store.workers.clone());

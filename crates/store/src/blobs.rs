@@ -1,7 +1,7 @@
 //! Files too large for one message, in chunks named by the file's digest.
 //!
 //! Writing a blob twice writes the same chunks to the same subjects, so racing writers harm neither
-//! each other nor a reader. JetStream's object store gives neither that, nor expiry, nor paging.
+//! each other nor a reader. JetStream's object store has neither that property, nor expiry, nor paging.
 
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ impl Blobs {
 
     pub async fn put_file(&self, file: FileRef, content: &Bytes) -> Result<(), Error> {
         let blob = self.file(file);
-        // An intact copy is left alone, and a damaged one is mended.
+        // An intact copy is left alone, and a damaged one is replaced.
         match blob.read_whole().await {
             Err(Error::Damaged(_)) => blob.write(content, None).await,
             other => other.map(drop),
@@ -50,26 +50,26 @@ impl Blobs {
         self.file(file).read(offset, length).await
     }
 
-    /// A file that may yet be refused, and so expires.
+    /// Stores a file of a package that is being checked. The package may yet be refused, so the file expires.
     pub async fn put_for_check(&self, file: FileRef, content: &Bytes) -> Result<(), Error> {
-        self.on_trial(file).write(content, Some(PACKAGE_CHECK_LIFETIME)).await
+        self.under_check(file).write(content, Some(PACKAGE_CHECK_LIFETIME)).await
     }
 
     pub async fn get_for_check(&self, file: FileRef) -> Result<Bytes, Error> {
-        self.on_trial(file).read_whole().await
+        self.under_check(file).read_whole().await
     }
 
     pub async fn get_manifest(&self, package: &PackageRef) -> Result<Manifest, Error> {
         let source = self.get_file(package, MANIFEST_FILE).await?;
-        // It was checked before it was stored, so only a newer Skillet can have written this.
+        // The manifest was checked before it was stored, so one that does not parse comes from a newer Skillet.
         tokio::task::spawn_blocking(move || Manifest::parse(&source))
             .await
             .map_err(Error::unavailable)?
             .map_err(|faults| Error::NewerFormat(format!("a manifest ({})", faults.to_problem().message)))
     }
 
-    /// The blob outlives the record that names it, and expires by itself if none ever does.
-    /// Only an ending with a shortened output has a `whole`.
+    /// Stores the `whole` output of an ending that holds only a shortened form. The blob outlives the record that
+    /// names it, and expires even if no record ever does.
     pub async fn put_output(
         &self,
         call: &Call,
@@ -99,7 +99,8 @@ impl Blobs {
         self.output(call, whole).read(offset, length).await
     }
 
-    /// It has no lifetime, since a call can wait for a person without end. See [`Blobs::drop_steps`].
+    /// Stores a step's output. The blob has no lifetime, since a call can wait for a person without end, so
+    /// [`Blobs::drop_steps`] must remove it.
     pub async fn put_step(&self, id: &InvocationId, file: FileRef, content: &Bytes) -> Result<(), Error> {
         self.step(id, file).write(content, None).await
     }
@@ -108,9 +109,14 @@ impl Blobs {
         self.step(id, file).read_whole().await
     }
 
-    /// For a call that has ended.
+    /// Removes the outputs of the steps of a call that has ended.
     pub async fn drop_steps(&self, id: &InvocationId) -> Result<(), Error> {
         self.outputs.purge(format!("{}.{id}.steps.>", layout::OUTPUTS)).await
+    }
+
+    /// Removes a call's output, and those of its steps.
+    pub async fn drop_outputs(&self, id: &InvocationId) -> Result<(), Error> {
+        self.outputs.purge(format!("{}.{id}.>", layout::OUTPUTS)).await
     }
 
     fn step(&self, id: &InvocationId, file: FileRef) -> Blob<'_> {
@@ -121,7 +127,7 @@ impl Blobs {
         }
     }
 
-    fn on_trial(&self, file: FileRef) -> Blob<'_> {
+    fn under_check(&self, file: FileRef) -> Blob<'_> {
         Blob { stream: &self.packages, subject: format!("{}.trials.{}", layout::PACKAGES, file.digest), file }
     }
 

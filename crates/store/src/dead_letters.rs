@@ -7,7 +7,7 @@ use skillet_skill::{Digest, Name, text::clip};
 
 use crate::{
     Error, layout,
-    stream::{Stream, bounded, decode, encode},
+    stream::{Stream, decode, encode},
 };
 
 const FORMAT: u32 = 1;
@@ -61,7 +61,8 @@ impl DeadLetter {
         }
     }
 
-    pub fn of_a_killer(Record { call, crashes, .. }: &Record) -> Self {
+    /// The dead letter of a call that was ended because its workers kept dying.
+    pub fn of_crash_loop(Record { call, crashes, .. }: &Record) -> Self {
         let detail = format!(
             "{crashes} workers in turn were lost while running {}@{}",
             call.pin.name, call.pin.version
@@ -87,18 +88,17 @@ impl DeadLetters {
         self.stream.write(format!("{}.{}", layout::DEAD, letter.id), message).await.map(drop)
     }
 
-    /// The first after `position`, with its own position.
+    /// The first dead letter after `position`, with its own position.
     pub async fn next(&self, position: u64) -> Result<Option<(u64, Result<DeadLetter, Error>)>, Error> {
         let message = self.stream.next(">", position).await?;
         Ok(message.map(|message| (message.sequence, decode(&message.subject, &message.payload, FORMAT))))
     }
 
     pub async fn count(&self) -> Result<u64, Error> {
-        let info = bounded(async { self.stream.handle.get_info().await.map_err(Error::unavailable) }).await?;
-        Ok(info.state.messages)
+        Ok(self.stream.state().await?.messages)
     }
 
-    /// One, or with `None` all. Returns how many there were.
+    /// Removes one dead letter, or with `None` all of them. Returns how many were removed.
     pub async fn discard(&self, id: Option<&str>) -> Result<u64, Error> {
         let is_an_id = |id: &str| {
             id.strip_prefix(PREFIX).is_some_and(|rest| rest.bytes().all(|b| b.is_ascii_hexdigit()))
@@ -106,8 +106,7 @@ impl DeadLetters {
         if id.is_some_and(|id| id.len() > 32 || !is_an_id(id)) {
             return Ok(0);
         }
-        let purge = self.stream.handle.purge().filter(format!("{}.{}", layout::DEAD, id.unwrap_or(">")));
-        Ok(bounded(async { purge.await.map_err(Error::unavailable) }).await?.purged)
+        self.stream.remove_matching(format!("{}.{}", layout::DEAD, id.unwrap_or(">"))).await
     }
 }
 

@@ -1,8 +1,10 @@
+//! The store's errors, and the problems that callers see for them.
+
 use skillet_skill::{Code, Problem, Retry};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// For a write this means "unknown": it may have been stored.
+    /// After this error, a write may or may not have been stored.
     #[error("NATS is unavailable: {0}")]
     Unavailable(String),
     #[error("{0} is missing or damaged")]

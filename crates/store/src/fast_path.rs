@@ -1,9 +1,9 @@
-//! A router offers quick, sealed calls to a worker before it stores anything. An offer is not stored and binds
-//! nobody: a call that gets no result in time is queued like any other.
+//! The messages of the fast path, on which a router has a worker run quick, pure calls before anything is stored. A
+//! fast-path request is not stored and binds nobody: a call that gets no result in time is queued like any other.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use async_nats::{Client, Message, Request};
+use async_nats::Message;
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use jiff::Timestamp;
@@ -14,21 +14,23 @@ use skillet_telemetry::adopt;
 use tracing::Span;
 
 use crate::{
-    Error, layout,
+    Error,
+    backend::Bus,
+    layout,
     spans::message_span,
-    stream::{bounded, decode, to_json},
+    stream::{decode, to_json},
 };
 
 const FORMAT: u32 = 1;
-/// How long a worker may take over an offer.
+/// By default, how long a worker may take over one request.
 pub const FAST_PATH_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct FastPath {
-    client: Client,
+    bus: Arc<dyn Bus>,
 }
 
-/// Calls of one skill, which calls no other.
+/// Calls of one skill, which itself calls no other skill.
 #[derive(Serialize, Deserialize)]
 pub struct FastPathBatch {
     format: u32,
@@ -55,36 +57,34 @@ pub struct FastPathResult {
 #[derive(Serialize, Deserialize)]
 struct Reply {
     format: u32,
-    /// In the order of the offer. A call that is `None` or left off is declined.
+    /// The results, in the order of the batch. A call whose result is `None` or missing was declined.
     calls: Vec<Option<FastPathResult>>,
 }
 
-/// An offer in a worker's hands.
+/// A batch that a worker has received, and must reply to.
 pub struct FastPathRequest {
-    client: Client,
+    bus: Arc<dyn Bus>,
     message: Message,
 }
 
 impl FastPath {
-    pub(crate) fn new(client: Client) -> Self {
-        Self { client }
+    pub(crate) fn new(bus: Arc<dyn Bus>) -> Self {
+        Self { bus }
     }
 
-    /// Empty if no worker listens. One that has died never answers, so the caller needs a timeout.
-    pub async fn make(&self, pin: Pin, calls: Vec<FastPathCall>) -> Vec<Option<FastPathResult>> {
-        let subject = layout::offers(&pin.pool);
-        let request =
-            Request::new().payload(to_json(&FastPathBatch { format: FORMAT, pin, calls })).timeout(None);
-        let Ok(reply) = self.client.send_request(subject, request).await else { return Vec::new() };
-        decode::<Reply>("a reply to an offer", &reply.payload, FORMAT).map_or(Vec::new(), |reply| reply.calls)
+    /// Returns no results if no worker listens. A worker that has died never replies, so the caller needs a timeout.
+    pub async fn send(&self, pin: Pin, calls: Vec<FastPathCall>) -> Vec<Option<FastPathResult>> {
+        let subject = layout::fast_path(&pin.pool);
+        let reply = self.bus.request(subject, to_json(&FastPathBatch { format: FORMAT, pin, calls })).await;
+        let reply = reply.and_then(|reply| decode::<Reply>("a fast-path reply", &reply, FORMAT).ok());
+        reply.map_or(Vec::new(), |reply| reply.calls)
     }
 
-    /// Each offer goes to one worker of the pool.
-    pub async fn attend(&self, pool: &Name) -> Result<impl Stream<Item = FastPathRequest> + use<>, Error> {
-        let joining = self.client.queue_subscribe(layout::offers(pool), "workers".into());
-        let (messages, client) =
-            (bounded(async { joining.await.map_err(Error::unavailable) }).await?, self.client.clone());
-        Ok(messages.map(move |message| FastPathRequest { client: client.clone(), message }))
+    /// Each request goes to one of the pool's subscribers.
+    pub async fn subscribe(&self, pool: &Name) -> Result<impl Stream<Item = FastPathRequest> + use<>, Error> {
+        let bus = self.bus.clone();
+        let messages = bus.subscribe(layout::fast_path(pool), Some(layout::WORKER_GROUP)).await?;
+        Ok(messages.map(move |message| FastPathRequest { bus: bus.clone(), message }))
     }
 }
 
@@ -101,22 +101,22 @@ impl FastPathCall {
     }
 
     pub fn span(&self, pool: &Name) -> Span {
-        let span = message_span("process", "consumer", (layout::OFFERS, pool), (&self.id, 0));
+        let span = message_span("process", "consumer", (layout::FAST_PATH, pool), (&self.id, 0));
         span.record("skillet.attempt", 1_i64);
         adopt(span, |name| self.trace.get(name).map(String::as_str))
     }
 }
 
 impl FastPathRequest {
-    pub fn offer(&self) -> Result<FastPathBatch, Error> {
+    pub fn batch(&self) -> Result<FastPathBatch, Error> {
         decode(&self.message.subject, &self.message.payload, FORMAT)
     }
 
-    pub async fn answer(self, calls: Vec<Option<FastPathResult>>) {
+    pub async fn reply(self, calls: Vec<Option<FastPathResult>>) {
         let Some(inbox) = self.message.reply else { return };
         // Results that are too large for a message together are declined.
-        if self.client.publish(inbox.clone(), to_json(&Reply { format: FORMAT, calls })).await.is_err() {
-            let _ = self.client.publish(inbox, Bytes::new()).await;
+        if self.bus.publish(inbox.to_string(), to_json(&Reply { format: FORMAT, calls })).await.is_err() {
+            let _ = self.bus.publish(inbox.to_string(), Bytes::new()).await;
         }
     }
 }

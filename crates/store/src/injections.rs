@@ -1,4 +1,4 @@
-//! Faults that an operator has injected. A process applies none unless it follows them.
+//! Faults that an operator has injected. A process applies them only while it runs [`Injections::follow`].
 
 use std::{
     collections::BTreeMap,
@@ -24,15 +24,15 @@ use crate::{
 
 const FORMAT: u32 = 1;
 const PREFIX: &str = "flt_";
-/// After its end, for the drill that reads what it hit.
-const KEPT: Duration = Duration::from_secs(3600);
-const HITS_NOTED_BY_A_PROCESS: u32 = 200;
-const MOST_HITS_READ: usize = 1000;
+/// How long a fault is kept after its end, so that a drill can read which calls it hit.
+const RETENTION: Duration = Duration::from_secs(3600);
+const MAX_HITS_PER_PROCESS: u32 = 200;
+const MAX_HITS_READ: usize = 1000;
 
 #[derive(Clone)]
 pub struct Injections {
     stream: Stream,
-    /// By id, each with how often this process has applied it.
+    /// The active faults by id, each with how often this process has applied it.
     followed: Arc<RwLock<BTreeMap<String, (Injection, AtomicU32)>>>,
 }
 
@@ -62,15 +62,15 @@ pub enum FaultKind {
     MissingGrant,
 }
 
-/// Work is hit if it fits all of this.
+/// A fault hits the work that matches all of these fields.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scope {
     pub skill: Option<Name>,
     pub pool: Option<Name>,
     pub caller: Option<String>,
-    /// Of calls. One that is drawn is drawn in each of its attempts.
+    /// The fraction of calls that is hit. A call that is hit is hit in each of its attempts.
     pub share: f64,
-    /// Only a call's first so many.
+    /// Limits the fault to this many of a call's first attempts.
     pub attempts: Option<u32>,
 }
 
@@ -96,19 +96,19 @@ impl Injection {
     }
 
     fn covers(&self, Record { call, attempts, .. }: &Record, skill: &Name) -> bool {
-        let Scope { skill: only, pool, caller, share, attempts: most } = &self.scope;
-        let lot = || Digest::of_fields([&self.id, &call.id.to_string()]).as_number() % 10_000;
+        let Scope { skill: only, pool, caller, share, attempts: max_attempts } = &self.scope;
+        let bucket = || Digest::of_fields([&self.id, &call.id.to_string()]).as_number() % 10_000;
         self.is_active()
             && only.as_ref().is_none_or(|only| only == skill)
             && pool.as_ref().is_none_or(|pool| *pool == call.pin.pool)
             && caller.as_ref().is_none_or(|caller| *caller == call.caller)
-            && most.is_none_or(|most| *attempts <= most)
-            && (lot() as f64) < share * 10_000.0
+            && max_attempts.is_none_or(|max| *attempts <= max)
+            && (bucket() as f64) < share * 10_000.0
     }
 
     fn lifetime(&self) -> Duration {
         let left: Duration = self.until.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-        Duration::from_secs((left + KEPT).as_secs())
+        Duration::from_secs((left + RETENTION).as_secs())
     }
 }
 
@@ -131,7 +131,7 @@ impl Injections {
         message.map(|message| decode(&message.subject, &message.payload, FORMAT)).transpose()
     }
 
-    /// Those stored after `position`, ended or not, and the position to go on from.
+    /// Returns the faults stored after `position`, ended or not, and the position to go on from.
     pub async fn after(&self, mut position: u64) -> Result<(Vec<Injection>, u64), Error> {
         let mut found = Vec::new();
         while let Some(message) = self.stream.next(&subject("*"), position).await? {
@@ -141,10 +141,10 @@ impl Injections {
         Ok((found, position))
     }
 
-    /// A sample of the calls that it was applied to.
+    /// A sample of the calls that a fault was applied to.
     pub async fn hits(&self, injection: &Injection) -> Result<Vec<InvocationId>, Error> {
         let (subjects, mut calls, mut position) = (hit_subject(injection, "*"), Vec::new(), 0);
-        while calls.len() < MOST_HITS_READ
+        while calls.len() < MAX_HITS_READ
             && let Some(hit) = self.stream.next(&subjects, position).await?
         {
             position = hit.sequence;
@@ -153,8 +153,8 @@ impl Injections {
         Ok(calls)
     }
 
-    /// Only while this runs does [`Self::find`] find any.
-    pub async fn follow(self, health: Arc<Health>) {
+    /// Keeps this process's list of active faults up to date. [`Self::find`] finds faults only while this runs.
+    pub async fn follow(self, health: Arc<dyn Health>) {
         let (mut wakeups, mut position) = (self.stream.listen(layout::FAULTS_WAKE.into()).await, 0);
         let mut epoch = health.epoch();
         loop {
@@ -191,18 +191,18 @@ impl Injections {
     }
 
     /// Whether a fault of any kind covers the skill that was called.
-    pub fn cover(&self, record: &Record) -> bool {
+    pub fn covers(&self, record: &Record) -> bool {
         self.followed.read().values().any(|(injection, _)| injection.covers(record, &record.call.pin.name))
     }
 
-    /// As [`Self::find`], for a caller who is sure to apply it.
-    pub fn strike(&self, kinds: &[FaultKind], record: &Record, skill: &Name) -> Option<Injection> {
+    /// As [`Self::find`], and records the hit. The caller must then apply the fault.
+    pub fn apply(&self, kinds: &[FaultKind], record: &Record, skill: &Name) -> Option<Injection> {
         self.find(kinds, record, skill).inspect(|injection| self.note_hit(injection, &record.call.id))
     }
 
     pub fn note_hit(&self, injection: &Injection, call: &InvocationId) {
         let noted = self.followed.read().get(&injection.id).map_or(0, |(_, hits)| hits.fetch_add(1, Relaxed));
-        if noted < HITS_NOTED_BY_A_PROCESS {
+        if noted < MAX_HITS_PER_PROCESS {
             let (stream, subject) = (self.stream.clone(), hit_subject(injection, &call.to_string()));
             let hit = PublishMessage::build().ttl(injection.lifetime()).expected_last_subject_sequence(0);
             tokio::spawn(async move { stream.write(subject, hit).await });

@@ -1,4 +1,4 @@
-//! One record per call, changed only by compare-and-set.
+//! The ledger holds one record for each call, and changes a record only by compare-and-set.
 
 use std::{ops::RangeInclusive, time::Duration};
 
@@ -9,14 +9,12 @@ use skillet_skill::{Code, JsonText};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    CallSummaries, Error, Listed, Reminders, Start, Wakeups, layout,
-    room::Need,
+    CallSummaries, Error, Listed, Reminders, Start, Wakeups,
+    layout::{self, FINISHED_HEADER, Priority},
     stream::{Stream, decode, to_json},
     summaries::SUMMARY_HEADER,
 };
 
-/// Lets the sweeper pass over a finished record without reading it. One that leaves something to remove has none.
-pub(crate) const FINISHED_HEADER: &str = "Skillet-Finished";
 /// On a cluster, the write that won a race can take a moment to become readable.
 const RACE_PAUSE: Duration = Duration::from_millis(5);
 const RACE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -51,14 +49,14 @@ impl Ledger {
         Ok(Some(Entry { record: decode(&subject, &message.payload, FORMAT)?, revision: message.sequence }))
     }
 
-    /// Whether none of these has a record. Any replica may answer, and so it can miss one that was just stored.
+    /// Whether none of these calls has a record. Any replica may answer, so a recent record can be missed.
     pub async fn seem_free(&self, ids: impl Iterator<Item = &InvocationId>) -> bool {
         self.stream.seems_to_lack(ids.map(subject).collect()).await
     }
 
-    /// Stores a record unless its key is taken. Of any number of racers, one gets `New`.
+    /// Stores a record unless its key is taken. Of any number of concurrent writers, exactly one gets `New`.
     pub async fn create(&self, record: Record) -> Result<Created, Error> {
-        let give_up = Instant::now() + RACE_TIMEOUT;
+        let deadline = Instant::now() + RACE_TIMEOUT;
         loop {
             let written = self.write(&record, 0).await;
             if let Ok(Some(revision)) = written {
@@ -71,28 +69,28 @@ impl Ledger {
                 Some(entry) => return Ok(Created::Existing(entry)),
                 None => written.map(drop)?,
             }
-            pause_for_race(give_up).await?;
+            pause_for_race(deadline).await?;
         }
     }
 
-    /// Stores `next` if `revision` is still current; `None` if it is not.
+    /// Stores `next` if `revision` is still current, and returns `None` if it is not.
     pub async fn replace(&self, revision: u64, next: Record) -> Result<Option<Entry>, Error> {
         Ok(self.write(&next, revision).await?.map(|revision| Entry { record: next, revision }))
     }
 
-    /// Applies `change`, reading again after each lost race, until it is stored or declines.
+    /// Applies `change`, reading again after each lost race, until its result is stored or it returns `None`.
     /// Returns the record as it then stands, or `None` if it is gone.
     pub async fn update(
         &self,
         mut entry: Entry,
         change: impl Fn(&Record) -> Option<Record>,
     ) -> Result<Option<Entry>, Error> {
-        let give_up = Instant::now() + RACE_TIMEOUT;
+        let deadline = Instant::now() + RACE_TIMEOUT;
         while let Some(next) = change(&entry.record) {
             if let Some(stored) = self.replace(entry.revision, next).await? {
                 return Ok(Some(stored));
             }
-            pause_for_race(give_up).await?;
+            pause_for_race(deadline).await?;
             let Some(current) = self.get(&entry.record.call.id).await? else { return Ok(None) };
             entry = current;
         }
@@ -112,13 +110,15 @@ impl Ledger {
         CallSummaries::open(&self.stream, start).await
     }
 
-    /// `None` if the call at this position has changed since, or has expired. With the bytes that were read for it.
+    /// Returns the summary of the call at this position, and the number of bytes that were read for it. There is no
+    /// summary if the call has changed since, or has expired.
     pub async fn summary_at(&self, position: u64) -> Result<(Option<Listed>, usize), Error> {
         Listed::at(&self.stream, position).await
     }
 
+    /// The first and the last position in use.
     pub async fn extent(&self) -> Result<RangeInclusive<u64>, Error> {
-        CallSummaries::extent(&self.stream).await
+        Ok(self.stream.state().await?.extent)
     }
 
     /// The next record after `position` that waits for a person, and its own position.
@@ -139,14 +139,20 @@ impl Ledger {
         Ok(None)
     }
 
-    /// For a call that has ended.
+    /// Removes an ended call from the list of calls that wait for a person.
     pub async fn drop_pointer(&self, id: &InvocationId) -> Result<(), Error> {
         self.waiting.purge(format!("{}.{id}", layout::WAITING)).await
     }
 
+    /// Removes a call's record, which frees its key.
+    pub async fn remove(&self, id: &InvocationId) -> Result<(), Error> {
+        self.stream.purge(subject(id)).await?;
+        self.drop_pointer(id).await
+    }
+
     async fn write(&self, record: &Record, revision: u64) -> Result<Option<u64>, Error> {
         let id = &record.call.id;
-        // The pointer goes first: one too many is passed over, but one too few would hide a ticket.
+        // The pointer is written first: a surplus pointer is skipped, but a missing one would hide a ticket.
         if waits_for_a_person(record) {
             let pointer = PublishMessage::build().expected_last_subject_sequence(0);
             self.waiting.write(format!("{}.{id}", layout::WAITING), pointer).await?;
@@ -155,10 +161,10 @@ impl Ledger {
         if json.len() > RECORD_BYTES {
             json = to_json(&record.shortened());
         }
-        let outline = record.summary();
-        let mut header = JsonText::new(&outline);
+        let summary = record.summary();
+        let mut header = JsonText::new(&summary);
         if header.as_str().len() > SUMMARY_HEADER_BYTES {
-            header = JsonText::new(&CallSummary { steps: Vec::new(), ..outline.clone() });
+            header = JsonText::new(&CallSummary { steps: Vec::new(), ..summary.clone() });
         }
         let mut message =
             PublishMessage::build().payload(json.clone()).header(SUMMARY_HEADER, header.as_str());
@@ -169,19 +175,20 @@ impl Ledger {
                 message = message.header(FINISHED_HEADER, "true");
             }
         }
-        let written = self.stream.replace_for(need(record, revision), subject(id), revision, message).await?;
+        let message = message.expected_last_subject_sequence(revision);
+        let written = self.stream.append_hedged(priority(record, revision), subject(id), message).await?;
         if written.is_some() && !record.needs_a_job() {
             // Nobody can be waiting for a record that is new.
             if revision > 0 {
-                self.stream.tell(layout::call_wake(&record.call.acceptance), json).await;
+                self.stream.wake_with(layout::call_wake(&record.call.acceptance), json).await;
             }
-            count(record, outline);
+            count(record, summary);
         }
         Ok(written)
     }
 }
 
-/// Here, because workers, sweepers and people all end calls, and only one write of each wins.
+/// Calls are counted here because workers, sweepers and people all end calls, and only one of their writes wins.
 fn count(record: &Record, CallSummary { skill, state, cause, accepted_at, finished_at, .. }: CallSummary) {
     // Announcing a ticket writes its record again.
     if finished_at.is_some() || record.open_ticket().is_some_and(|ticket| ticket.notice.attempts == 0) {
@@ -194,15 +201,15 @@ fn count(record: &Record, CallSummary { skill, state, cause, accepted_at, finish
     }
 }
 
-fn need(record: &Record, previous_revision: u64) -> Need {
+fn priority(record: &Record, previous_revision: u64) -> Priority {
     if previous_revision == 0 {
-        Need::New
+        Priority::New
     } else if record.needs_a_job()
         || record.outcome().is_some_and(|outcome| outcome.ending.output().is_some())
     {
-        Need::Progress
+        Priority::Progress
     } else {
-        Need::Ending
+        Priority::Ending
     }
 }
 
@@ -214,7 +221,7 @@ fn subject(id: &InvocationId) -> String {
     format!("{}.{id}", layout::LEDGER)
 }
 
-async fn pause_for_race(give_up: Instant) -> Result<(), Error> {
+async fn pause_for_race(deadline: Instant) -> Result<(), Error> {
     sleep(RACE_PAUSE).await;
-    if Instant::now() < give_up { Ok(()) } else { Err(Error::unavailable("a write kept losing to others")) }
+    if Instant::now() < deadline { Ok(()) } else { Err(Error::unavailable("a write kept losing to others")) }
 }

@@ -1,46 +1,39 @@
-//! Everything Skillet keeps in NATS JetStream: the registry, blobs, the ledger, the job queue,
-//! routing decisions, what was learned, which workers are live, dead letters and injected faults.
+//! Everything that Skillet stores or sends between processes: the registry, blobs, the ledger of calls, the job
+//! queue, routing decisions, learned examples, live workers, dead letters and injected faults.
 //!
-//! All of it is plain streams, read from the leader, so a reader sees every acknowledged write.
-//! JetStream's key-value buckets would let any replica answer.
+//! Each part is written once, over the traits in `backend`. [`Store::connect`] puts NATS JetStream behind those
+//! traits, and [`Store::in_memory`] puts this process's memory there, for commands with no server and for unit tests.
 
-mod batches;
+mod backend;
 mod blobs;
-mod capacity;
-mod connect;
-mod credentials;
+mod clock;
 mod dead_letters;
 mod error;
 mod event;
 mod fast_path;
 mod feedback;
-mod health;
 mod history;
 mod injections;
+mod jetstream;
 mod layout;
 mod ledger;
+mod memory;
 mod mirror;
-mod monitor;
 mod package_checks;
 mod queue;
 mod registry;
 mod reminders;
-mod report;
-mod reserve;
 mod result_inbox;
-mod room;
 mod routes;
 mod sessions;
-mod setup;
 mod spans;
+mod store;
 mod stream;
 mod summaries;
 mod workers;
-mod write;
 
+pub use backend::Health;
 pub use blobs::Blobs;
-pub use connect::{Options, Replication, Store, retry_at_startup};
-pub use credentials::Credentials;
 pub use dead_letters::{Cause, DeadLetter, DeadLetters};
 pub use error::{ConnectError, Error};
 pub use event::{Audience, Change, Commit, Event, Override, Release};
@@ -48,9 +41,9 @@ pub use fast_path::{
     FAST_PATH_TIMEOUT, FastPath, FastPathBatch, FastPathCall, FastPathRequest, FastPathResult,
 };
 pub use feedback::{Example, Feedback, Lesson, RECENT};
-pub use health::Health;
 pub use history::{Asker, Canary, History, Stored};
 pub use injections::{FaultKind, Injection, Injections, Scope};
+pub use jetstream::{Credentials, Options, retry_at_startup};
 pub use ledger::{Created, Entry, Ledger};
 pub use mirror::{Mirror, Mirrored};
 pub use package_checks::{PackageCheck, PackageCheckRequest, PackageChecks, Verdict};
@@ -60,6 +53,7 @@ pub use reminders::{Reminder, Reminders};
 pub use result_inbox::{ResultInbox, ResultWaiter};
 pub use routes::{RouteEvent, RouteId, Routes};
 pub use sessions::Sessions;
+pub use store::Store;
 pub use stream::Wakeups;
 pub use summaries::{CallSummaries, Listed, Start};
 pub use workers::{WorkerDirectory, WorkerInfo};

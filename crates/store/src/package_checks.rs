@@ -1,9 +1,9 @@
 //! A router asks a worker to compile a package and run its cases. Nothing of this is stored: if either
 //! side dies, the publish is tried again.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use async_nats::{Client, StatusCode, Subject};
+use async_nats::{StatusCode, Subject};
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,10 @@ use skillet_skill::{FileRef, Name, SkillRef};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    Error, layout,
-    stream::{bounded, decode, to_json},
+    Error,
+    backend::Bus,
+    layout,
+    stream::{decode, to_json},
 };
 
 const FORMAT: u32 = 1;
@@ -23,7 +25,7 @@ const WORKERS_TRIED: usize = 3;
 
 #[derive(Clone)]
 pub struct PackageChecks {
-    client: Client,
+    bus: Arc<dyn Bus>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,7 +57,7 @@ struct Answer {
 /// A trial in a worker's hands.
 pub struct PackageCheckRequest {
     pub trial: PackageCheck,
-    client: Client,
+    bus: Arc<dyn Bus>,
     reply: Subject,
 }
 
@@ -66,8 +68,8 @@ impl PackageCheck {
 }
 
 impl PackageChecks {
-    pub(crate) fn new(client: Client) -> Self {
-        Self { client }
+    pub(crate) fn new(bus: Arc<dyn Bus>) -> Self {
+        Self { bus }
     }
 
     /// Asks a worker of the skill's pool, or failing that any, since a trial uses no grant. An inner
@@ -75,8 +77,8 @@ impl PackageChecks {
     pub async fn hold(&self, trial: &PackageCheck) -> Result<Result<Verdict, String>, Error> {
         let mut trouble = None;
         for _ in 0..WORKERS_TRIED {
-            let answer = match self.ask(layout::trials(Some(&trial.pin.pool)), trial).await? {
-                None => self.ask(layout::trials(None), trial).await?,
+            let answer = match self.ask(layout::package_checks(Some(&trial.pin.pool)), trial).await? {
+                None => self.ask(layout::package_checks(None), trial).await?,
                 answer => answer,
             };
             match answer {
@@ -94,16 +96,7 @@ impl PackageChecks {
         subject: String,
         trial: &PackageCheck,
     ) -> Result<Option<Result<Verdict, String>>, Error> {
-        let inbox = self.client.new_inbox();
-        let mut answers = bounded(async {
-            let answers = self.client.subscribe(inbox.clone()).await.map_err(Error::unavailable)?;
-            self.client
-                .publish_with_reply(subject, inbox, to_json(trial))
-                .await
-                .map_err(Error::unavailable)?;
-            Ok(answers)
-        })
-        .await?;
+        let mut answers = self.bus.request_many(subject, to_json(trial)).await?;
         while let Ok(Some(message)) = timeout(SILENCE, answers.next()).await {
             if message.status == Some(StatusCode::NO_RESPONDERS) {
                 return Ok(None);
@@ -120,23 +113,16 @@ impl PackageChecks {
         &self,
         pool: &Name,
     ) -> Result<impl Stream<Item = PackageCheckRequest> + use<>, Error> {
-        let join = async |pool| {
-            self.client
-                .queue_subscribe(layout::trials(pool), "workers".into())
-                .await
-                .map_err(Error::unavailable)
-        };
-        let messages = bounded(async {
-            let both = stream::select(join(Some(pool)).await?, join(None).await?);
-            self.client.flush().await.map(|()| both).map_err(Error::unavailable)
-        });
-        let client = self.client.clone();
+        let join = |pool| self.bus.subscribe(layout::package_checks(pool), Some(layout::WORKER_GROUP));
+        let messages = stream::select(join(Some(pool)).await?, join(None).await?);
+        self.bus.flush().await?;
+        let bus = self.bus.clone();
         // One of a newer format gets silence, and goes to another worker.
-        Ok(messages.await?.filter_map(move |message| {
+        Ok(messages.filter_map(move |message| {
             let both = decode(&message.subject, &message.payload, FORMAT).ok().zip(message.reply);
             std::future::ready(both.map(|(trial, reply)| PackageCheckRequest {
                 trial,
-                client: client.clone(),
+                bus: bus.clone(),
                 reply,
             }))
         }))
@@ -147,7 +133,7 @@ impl PackageCheckRequest {
     /// Tells the router that the worker is alive, until `work` is done.
     pub async fn answer(&self, work: impl Future<Output = Result<Verdict, String>>) {
         let say =
-            async |payload| drop(timeout(HEARTBEAT, self.client.publish(self.reply.clone(), payload)).await);
+            async |payload| drop(timeout(HEARTBEAT, self.bus.publish(self.reply.to_string(), payload)).await);
         let heartbeat = async {
             loop {
                 sleep(HEARTBEAT).await;

@@ -1,13 +1,9 @@
-//! The work queue. A job holds nothing that its record does not, so losing or repeating one loses nothing.
+//! The work queue. A job holds nothing that its record does not, so losing or repeating a job loses nothing.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use async_nats::jetstream::{
-    AckKind, Message,
-    consumer::{PullConsumer, pull},
-    message::PublishMessage,
-};
-use futures::{Stream as AsyncStream, StreamExt, TryStreamExt};
+use async_nats::jetstream::{AckKind, consumer::pull, message::PublishMessage};
+use futures::{Stream as AsyncStream, TryStreamExt};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use skillet_engine::{Delivery, InvocationId, Record};
@@ -17,24 +13,26 @@ use tokio::time::timeout;
 use tracing::Span;
 
 use crate::{
-    Cause, DeadLetter, Entry, Error, layout,
+    Cause, DeadLetter, Entry, Error,
+    backend::{Consumer, Delivered},
+    layout::{self, Priority},
     spans::message_span,
-    stream::{Stream, batch_size, bounded, decode, encode},
+    stream::{Stream, decode, encode},
 };
 
 const FORMAT: u32 = 1;
 pub const DEFAULT_ACK_WAIT: Duration = Duration::from_secs(5);
 pub const MIN_ACK_WAIT: Duration = Duration::from_secs(2);
-/// How often a worker says that it still has a job: several times within the shortest ack wait.
+/// How often a worker renews its hold on a job: several times within the shortest ack wait.
 pub const KEEP_ALIVE: Duration = Duration::from_millis(500);
-/// Short, since a draining worker sees its last pull to the end.
+/// The longest wait of one pull. It is short, because a draining worker waits for its last pull to end.
 const PULL_EXPIRY: Duration = Duration::from_secs(1);
-/// Past this, storing the arguments twice costs more than reading the record.
-const MOST_CARRIED_BYTES: usize = 32 << 10;
+/// With larger arguments, storing them twice costs more than reading the record.
+const MAX_CARRIED_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
 pub struct Queue {
-    pub(crate) stream: Stream,
+    stream: Stream,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,31 +60,18 @@ impl Queue {
     /// Creates a pool's consumer or sets its ack wait. Routers do this, so that the backlog of a
     /// pool with no workers can be read.
     pub async fn set_up_pool(&self, pool: &Name, ack_wait: Duration) -> Result<(), Error> {
-        bounded(async {
-            self.stream
-                .handle
-                .create_consumer(consumer(pool, ack_wait))
-                .await
-                .map(drop)
-                .map_err(Error::unavailable)
-        })
-        .await
+        self.stream.configure_consumer(consumer(pool, ack_wait)).await
     }
 
-    /// Jobs waiting or running; `None` if the pool is not set up.
+    /// The number of jobs that are waiting or running, or `None` if the pool is not set up.
     pub async fn backlog(&self, pool: &Name) -> Result<Option<u64>, Error> {
         self.stream.backlog(&layout::pool_consumer(pool)).await
     }
 
-    /// Each pool that is set up, with its jobs, waiting or running.
+    /// Each pool that is set up, with its backlog.
     pub async fn backlogs(&self) -> Result<Vec<(Name, u64)>, Error> {
-        let listing = async {
-            self.stream.handle.consumers().try_collect::<Vec<_>>().await.map_err(Error::unavailable)
-        };
-        let pools = bounded(listing).await?.into_iter().filter_map(|info| {
-            Some((layout::pool_of(&info.name)?, info.num_pending + info.num_ack_pending as u64))
-        });
-        Ok(pools.collect())
+        let consumers = self.stream.backlogs().await?.into_iter();
+        Ok(consumers.filter_map(|(name, backlog)| Some((layout::pool_of(&name)?, backlog))).collect())
     }
 
     /// When the pool's oldest job was queued.
@@ -102,21 +87,23 @@ impl Queue {
             adopt(span("send", "producer", record), |name| record.call.trace.get(name).map(String::as_str));
         let message =
             carrier(&span).into_iter().fold(job(entry), |message, (name, value)| message.header(name, value));
-        let sent = self.stream.replace(subject(record), 0, message).await;
+        let message = message.expected_last_subject_sequence(0);
+        let sent = self.stream.append_hedged(Priority::Progress, subject(record), message).await;
         sent.map(drop).inspect_err(|_| fail(&span, "UNAVAILABLE"))
     }
 
-    /// For a drill.
+    /// Publishes the job even if it is queued already, for an injected fault.
     pub async fn publish_a_copy(&self, entry: &Entry) -> Result<(), Error> {
         self.stream.write(subject(&entry.record), job(entry)).await.map(drop)
     }
 
-    /// For a drill.
+    /// Publishes a job that no worker can read, for an injected fault.
     pub async fn publish_garbled(&self, record: &Record, fault: &str) -> Result<(), Error> {
         let message = PublishMessage::build().payload(format!("garbled by {fault}").into());
         self.stream.write(subject(record), message).await.map(drop)
     }
 
+    /// Whether the job of the record's current dispatch is waiting or running.
     pub async fn holds(&self, record: &Record) -> Result<bool, Error> {
         Ok(self.stream.last(&subject(record)).await?.is_some())
     }
@@ -126,89 +113,86 @@ impl Queue {
         Ok(self.stream.last(&format!("{}.{pool}.{call}.*", layout::JOBS)).await?.is_some())
     }
 
-    /// Frees the place of a call that ended without a worker. If this fails, a worker will.
+    /// Removes the job of a call that ended without a worker. If this fails, a worker will discard the job.
     pub async fn withdraw(&self, record: &Record) {
         if let Ok(Some(job)) = self.stream.last(&subject(record)).await {
-            let _ = timeout(KEEP_ALIVE, self.stream.handle.delete_message(job.sequence)).await;
+            let _ = timeout(KEEP_ALIVE, self.stream.remove(job.sequence)).await;
         }
     }
 
     pub async fn jobs(&self, pool: &Name) -> Result<Jobs, Error> {
-        let name = layout::pool_consumer(pool);
-        let consumer = self.stream.handle.get_or_create_consumer(&name, consumer(pool, DEFAULT_ACK_WAIT));
-        bounded(async { consumer.await.map(Jobs).map_err(Error::unavailable) }).await
+        self.stream.consumer(consumer(pool, DEFAULT_ACK_WAIT)).await.map(Jobs)
     }
 }
 
 /// A pool's jobs, shared among its workers.
-pub struct Jobs(PullConsumer);
+pub struct Jobs(Arc<dyn Consumer>);
 
 impl Jobs {
-    /// Yields up to `most` jobs as they come, and ends within a few seconds. Nothing is fetched
-    /// ahead, because the ack wait would run while it sat in a buffer.
+    /// Yields up to `max` jobs as they come, and ends within a few seconds. Nothing is fetched
+    /// ahead, because the ack wait would run while a job sat in a buffer.
     pub async fn pull(
         &self,
-        most: usize,
+        max: usize,
     ) -> Result<impl AsyncStream<Item = Result<JobMessage, Error>> + use<>, Error> {
-        // The oldest pull gets the next job. If all were as long, that could be the same worker's nearly every time.
+        // The oldest pull gets the next job. If all pulls were equally long, one worker could get nearly every job.
         let expiry = PULL_EXPIRY.mul_f64(0.5 + fastrand::f64() / 2.0);
-        let request = self.0.batch().max_messages(batch_size(&self.0, most)).expires(expiry).messages();
-        let batch = bounded(async { request.await.map_err(Error::unavailable) }).await?;
-        // A server that restarts forgets the pull without a word.
-        let forgotten = tokio::time::sleep(expiry + PULL_EXPIRY);
-        Ok(batch.take_until(forgotten).map(|message| message.map(JobMessage).map_err(Error::unavailable)))
+        let consumer = self.0.clone();
+        let batch = consumer.fetch(max, Some(expiry)).await?;
+        Ok(batch.map_ok(move |delivered| JobMessage { delivered, consumer: consumer.clone() }))
     }
 }
 
-/// A message in a worker's hands. If an answer to the queue is lost, the message comes again.
-pub struct JobMessage(Message);
+/// A message that was delivered to a worker. If its acknowledgement is lost, the message is delivered again.
+pub struct JobMessage {
+    delivered: Delivered,
+    consumer: Arc<dyn Consumer>,
+}
 
 impl JobMessage {
     pub fn job(&self) -> Result<Job, Error> {
-        let StoredJob { invocation, dispatch, entry, .. } = read_job(&self.0.subject, &self.0.payload)?;
-        let info = self.0.info().map_err(Error::unavailable)?;
-        // After an earlier delivery it is likely to be out of date.
-        let entry =
-            entry.filter(|_| info.delivered == 1).map(|(revision, record)| Entry { record, revision });
-        Ok(Job {
-            invocation,
-            entry,
-            delivery: Delivery {
-                dispatch,
-                message: info.stream_sequence,
-                count: info.delivered.unsigned_abs(),
-            },
-        })
+        let Delivered { message, sequence, count, .. } = &self.delivered;
+        let StoredJob { invocation, dispatch, entry, .. } = read_job(&message.subject, &message.payload)?;
+        // After an earlier delivery, the carried record is likely to be out of date.
+        let entry = entry.filter(|_| *count == 1).map(|(revision, record)| Entry { record, revision });
+        Ok(Job { invocation, entry, delivery: Delivery { dispatch, message: *sequence, count: *count } })
     }
 
-    /// For one attempt at the job's call.
+    /// The span of one attempt at the job's call.
     pub fn span(&self, record: &Record) -> Span {
         let span = span("process", "consumer", record);
         span.record("skillet.attempt", i64::from(record.attempts));
-        adopt(span, |name| Some(self.0.headers.as_ref()?.get(name)?.as_str()))
+        adopt(span, |name| Some(self.delivered.message.headers.as_ref()?.get(name)?.as_str()))
     }
 
-    /// Its subject still tells whose it was.
+    /// The dead letter for a message that cannot be read. The message's subject still names its call.
     pub fn dead_letter(&self, pool: &Name, why: String) -> DeadLetter {
-        let invocation = self.0.subject.split('.').find_map(InvocationId::parse);
-        let place = self.0.info().map_or(0, |info| info.stream_sequence);
-        DeadLetter::new(&place.to_string(), pool.clone(), Cause::Corrupt, why, invocation, &self.0.payload)
+        let Delivered { message, sequence, .. } = &self.delivered;
+        let invocation = message.subject.split('.').find_map(InvocationId::parse);
+        DeadLetter::new(
+            &sequence.to_string(),
+            pool.clone(),
+            Cause::Corrupt,
+            why,
+            invocation,
+            &message.payload,
+        )
     }
 
     pub async fn keep_alive(&self) {
-        self.answer(AckKind::Progress).await;
+        self.send(AckKind::Progress).await;
     }
 
     pub async fn acknowledge(&self) {
-        self.answer(AckKind::Ack).await;
+        self.send(AckKind::Ack).await;
     }
 
     pub async fn hand_back(&self, delay: Duration) {
-        self.answer(AckKind::Nak((!delay.is_zero()).then_some(delay))).await;
+        self.send(AckKind::Nak((!delay.is_zero()).then_some(delay))).await;
     }
 
-    async fn answer(&self, kind: AckKind) {
-        let _ = timeout(KEEP_ALIVE, self.0.ack_with(kind)).await;
+    async fn send(&self, kind: AckKind) {
+        let _ = timeout(KEEP_ALIVE, self.consumer.acknowledge(&self.delivered, kind)).await;
     }
 }
 
@@ -227,7 +211,7 @@ fn consumer(pool: &Name, ack_wait: Duration) -> pull::Config {
 }
 
 fn job(Entry { record, revision }: &Entry) -> PublishMessage {
-    let is_small_and_new = record.attempts == 0 && record.call.arguments.as_str().len() <= MOST_CARRIED_BYTES;
+    let is_small_and_new = record.attempts == 0 && record.call.arguments.as_str().len() <= MAX_CARRIED_BYTES;
     let entry = is_small_and_new.then_some((*revision, record));
     encode(&StoredJob {
         format: FORMAT,

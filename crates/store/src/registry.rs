@@ -5,7 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use skillet_skill::Name;
 
 use crate::{
-    CallSummaries, Error, Event, Wakeups,
+    Error, Event, Wakeups,
     event::FORMAT,
     layout,
     stream::{Stream, decode, encode},
@@ -60,7 +60,7 @@ impl Registry {
 
     /// The position of the last event of any skill.
     pub async fn end(&self) -> Result<u64, Error> {
-        Ok(*CallSummaries::extent(&self.stream).await?.end())
+        Ok(*self.stream.state().await?.extent.end())
     }
 
     /// Every event after `position`, in order, each with its own position.
@@ -80,10 +80,11 @@ impl Registry {
 
     /// Whether an answer that lacks this event can have come from a deposed leader of the stream that had it.
     pub(crate) async fn may_lag_behind(&self, mark: Mark) -> Result<bool, Error> {
-        let report = self.stream.report(None).await?;
-        Ok(report.is_some_and(|report| {
-            report.config.num_replicas > 1 && report.created.as_nanosecond() <= mark.stored_at
-        }))
+        Ok(self
+            .stream
+            .replicated_since()
+            .await?
+            .is_some_and(|created| created.as_nanosecond() <= mark.stored_at))
     }
 
     pub(crate) async fn events_between(

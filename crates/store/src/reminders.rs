@@ -4,32 +4,31 @@
 //! acknowledged once and never seen again. A live one is handed back with a delay, so JetStream
 //! itself remembers what to look at and when, and shares that work among the routers.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use async_nats::jetstream::{
-    AckKind, Message,
-    consumer::{PullConsumer, pull},
-};
+use async_nats::jetstream::{AckKind, consumer::pull};
 use futures::TryStreamExt;
 use skillet_engine::InvocationId;
 
 use crate::{
-    Error, layout,
-    ledger::FINISHED_HEADER,
-    stream::{Stream, batch_size, bounded},
+    Error,
+    backend::{Consumer, Delivered},
+    layout::{self, FINISHED_HEADER},
+    stream::{Stream, bounded},
 };
 
 pub struct Reminders {
-    consumer: PullConsumer,
+    consumer: Arc<dyn Consumer>,
 }
 
 /// A revision of a record that was live when it was written, or that left something to remove.
 pub struct Reminder {
     pub id: InvocationId,
     pub revision: u64,
-    /// One of the first few for this revision.
+    /// Whether this is one of the first few reminders for the revision.
     pub is_early: bool,
-    message: Message,
+    delivered: Delivered,
+    consumer: Arc<dyn Consumer>,
 }
 
 impl Reminders {
@@ -43,42 +42,45 @@ impl Reminders {
             max_ack_pending: -1,
             ..pull::Config::default()
         };
-        let consumer = ledger.handle.get_or_create_consumer(layout::SWEEPER_CONSUMER, config);
-        Ok(Self { consumer: bounded(async { consumer.await.map_err(Error::unavailable) }).await? })
+        Ok(Self { consumer: ledger.consumer(config).await? })
     }
 
-    /// The reminders that are due, and whether more are waiting.
+    /// Returns the reminders that are due, and whether more are waiting.
     pub async fn due(&self) -> Result<(Vec<Reminder>, bool), Error> {
-        let most = batch_size(&self.consumer, Self::BATCH);
+        let max = Self::BATCH.min(self.consumer.max_batch());
         bounded(async {
-            let mut batch =
-                self.consumer.fetch().max_messages(most).messages().await.map_err(Error::unavailable)?;
-            let (mut due, mut seen) = (Vec::new(), 0);
-            while let Some(message) = batch.try_next().await.map_err(Error::unavailable)? {
+            let mut batch = self.consumer.fetch(max, None).await?;
+            let mut due = Vec::new();
+            let mut seen = 0;
+            while let Some(delivered) = batch.try_next().await? {
                 seen += 1;
-                let live =
+                let message = &delivered.message;
+                let is_live =
                     message.headers.as_ref().is_none_or(|headers| headers.get(FINISHED_HEADER).is_none());
-                let id = message.subject.rsplit('.').next().and_then(InvocationId::parse);
-                match (id, message.info().map(|info| (info.stream_sequence, info.delivered <= 3))) {
-                    (Some(id), Ok((revision, is_early))) if live => {
-                        due.push(Reminder { id, revision, is_early, message })
-                    }
-                    _ => message.ack().await.map_err(Error::unavailable)?,
+                match message.subject.rsplit('.').next().and_then(InvocationId::parse) {
+                    Some(id) if is_live => due.push(Reminder {
+                        id,
+                        revision: delivered.sequence,
+                        is_early: delivered.count <= 3,
+                        delivered,
+                        consumer: self.consumer.clone(),
+                    }),
+                    _ => self.consumer.acknowledge(&delivered, AckKind::Ack).await?,
                 }
             }
-            Ok((due, seen == most))
+            Ok((due, seen == max))
         })
         .await
     }
 }
 
-/// A reminder that is dropped, or whose answer is lost, comes back by itself.
+/// A reminder that is dropped, or whose acknowledgement is lost, comes back by itself.
 impl Reminder {
     pub async fn dismiss(self) {
-        let _ = self.message.ack().await;
+        let _ = self.consumer.acknowledge(&self.delivered, AckKind::Ack).await;
     }
 
     pub async fn snooze(self, delay: Duration) {
-        let _ = self.message.ack_with(AckKind::Nak(Some(delay))).await;
+        let _ = self.consumer.acknowledge(&self.delivered, AckKind::Nak(Some(delay))).await;
     }
 }

@@ -1,7 +1,7 @@
 //! Waiting for a call's result.
 //!
-//! Whoever stores it also sends the record, on a subject made from the call's `acceptance`. That starts with
-//! the name of the router's desk, so one subscription serves all the calls that a router accepts.
+//! Whoever stores a result also publishes the record, on a subject made from the call's `acceptance`. That subject
+//! starts with the name of the router's inbox, so one subscription serves all the calls that a router accepts.
 
 use std::{
     collections::HashMap,
@@ -27,36 +27,38 @@ use crate::{
 };
 
 /// The pause between reads grows to this, so that a long queue of waiting callers is no load of its own.
-const LONGEST_POLL: Duration = Duration::from_secs(5);
+const MAX_POLL: Duration = Duration::from_secs(5);
 
-/// By subject.
+/// The channel of each waiter, by the subject of its call.
 type Waiters = Arc<Mutex<HashMap<String, watch::Sender<Bytes>>>>;
 
+/// One router's subscription to the results of the calls that it accepts.
 pub struct ResultInbox {
     name: String,
     serial: AtomicU64,
     waiters: Waiters,
 }
 
-/// For a call that is about to be stored.
+/// Receives the result of one call. It is registered before the call is stored, so that no result is missed.
 pub struct ResultWaiter {
     pub acceptance: String,
     subject: String,
-    told: watch::Receiver<Bytes>,
+    announced: watch::Receiver<Bytes>,
     waiters: Waiters,
 }
 
 enum Source {
-    ResultInbox(ResultWaiter),
-    Own(Wakeups),
+    Inbox(ResultWaiter),
+    OwnSubscription(Wakeups),
 }
 
 impl ResultInbox {
-    pub fn expect(&self) -> ResultWaiter {
+    pub fn register(&self) -> ResultWaiter {
         let acceptance = format!("{}{:016x}", self.name, self.serial.fetch_add(1, Relaxed));
-        let (subject, (teller, told)) = (layout::call_wake(&acceptance), watch::channel(Bytes::new()));
-        self.waiters.lock().insert(subject.clone(), teller);
-        ResultWaiter { acceptance, subject, told, waiters: self.waiters.clone() }
+        let subject = layout::call_wake(&acceptance);
+        let (sender, announced) = watch::channel(Bytes::new());
+        self.waiters.lock().insert(subject.clone(), sender);
+        ResultWaiter { acceptance, subject, announced, waiters: self.waiters.clone() }
     }
 }
 
@@ -67,12 +69,13 @@ impl Drop for ResultWaiter {
 }
 
 impl Ledger {
-    /// It lasts as long as the connection.
+    /// The inbox lasts as long as the connection.
     pub async fn open_inbox(&self) -> Result<ResultInbox, Error> {
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
-        let (name, waiters) = (format!("{:016x}", high ^ low), Waiters::default());
-        let mut wakes = self.stream.subscribe(layout::call_wake(&format!("{name}*"))).await?;
-        let desk = ResultInbox { name, serial: AtomicU64::new(0), waiters: waiters.clone() };
+        let name = format!("{:016x}", high ^ low);
+        let waiters = Waiters::default();
+        let mut wakes = self.stream.bus.subscribe(layout::call_wake(&format!("{name}*")), None).await?;
+        let inbox = ResultInbox { name, serial: AtomicU64::new(0), waiters: waiters.clone() };
         tokio::spawn(async move {
             while let Some(wake) = wakes.next().await {
                 if let Some(waiter) = waiters.lock().get(wake.subject.as_str()) {
@@ -80,33 +83,40 @@ impl Ledger {
                 }
             }
         });
-        Ok(desk)
+        Ok(inbox)
     }
 
-    /// Returns once the call has its result. Until then `record` follows it, for a caller who gives up.
-    pub async fn follow(&self, record: &mut Record, expectation: Option<ResultWaiter>) {
-        if record.outcome().is_some() {
+    /// Returns once `is_done` holds for the call. Until then `record` is kept up to date, so that a caller who stops
+    /// waiting has the latest state.
+    pub async fn follow(
+        &self,
+        record: &mut Record,
+        waiter: Option<ResultWaiter>,
+        is_done: fn(&Record) -> bool,
+    ) {
+        if is_done(record) {
             return;
         }
-        let (since, mut is_due) = (Instant::now(), expectation.is_none());
-        let mut source = match expectation {
-            Some(expectation) => Source::ResultInbox(expectation),
-            None => Source::Own(self.listen(&record.call.acceptance).await),
+        let started = Instant::now();
+        let mut must_read = waiter.is_none();
+        let mut source = match waiter {
+            Some(waiter) => Source::Inbox(waiter),
+            None => Source::OwnSubscription(self.listen(&record.call.acceptance).await),
         };
         loop {
             // An outage changes nothing for a caller who is waiting anyway.
-            if is_due && let Ok(Some(entry)) = self.get(&record.call.id).await {
+            if must_read && let Ok(Some(entry)) = self.get(&record.call.id).await {
                 *record = entry.record;
             }
-            if record.outcome().is_some() {
+            if is_done(record) {
                 return;
             }
-            let pause = (since.elapsed() / 8).clamp(POLL, LONGEST_POLL);
-            let told = timeout(pause, source.next()).await.ok();
-            // Other records can come out of order, but none follows a result.
-            match told.and_then(|told| decode::<Record>("a wake-up", &told, FORMAT).ok()) {
-                Some(told) if told.outcome().is_some() => return *record = told,
-                _ => is_due = true,
+            let pause = (started.elapsed() / 8).clamp(POLL, MAX_POLL);
+            let payload = timeout(pause, source.next()).await.ok();
+            // Unfinished records can arrive out of order, but no record follows a result.
+            match payload.and_then(|payload| decode::<Record>("a wake-up", &payload, FORMAT).ok()) {
+                Some(finished) if finished.outcome().is_some() => return *record = finished,
+                _ => must_read = true,
             }
         }
     }
@@ -115,11 +125,11 @@ impl Ledger {
 impl Source {
     async fn next(&mut self) -> Bytes {
         match self {
-            Self::Own(wakeups) => wakeups.message().await,
-            Self::ResultInbox(ResultWaiter { told, .. }) => {
-                // Its sender lives as long as it does.
-                let _ = told.changed().await;
-                told.borrow_and_update().clone()
+            Self::OwnSubscription(wakeups) => wakeups.message().await,
+            Self::Inbox(ResultWaiter { announced, .. }) => {
+                // This cannot fail, because the sender is removed only when the waiter is dropped.
+                let _ = announced.changed().await;
+                announced.borrow_and_update().clone()
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The spans of jobs and offers, by OpenTelemetry's conventions for messaging.
+//! The spans of jobs and fast-path calls, by OpenTelemetry's conventions for messaging.
 
 use skillet_engine::InvocationId;
 use skillet_skill::Name;

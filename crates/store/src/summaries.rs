@@ -1,10 +1,10 @@
-//! Reads the outlines of calls from the headers of their records, so that NATS sends no arguments or outputs.
+//! Reads the summaries of calls from the headers of their records, so that NATS sends no arguments or outputs.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_nats::{
     HeaderMap,
-    jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull},
+    jetstream::consumer::{AckPolicy, DeliverPolicy, pull},
 };
 use futures::TryStreamExt;
 use jiff::Timestamp;
@@ -12,18 +12,18 @@ use skillet_engine::{CallSummary, FORMAT};
 
 use crate::{
     Error,
-    stream::{Stream, batch_size, bounded, decode},
+    backend::Consumer,
+    stream::{Stream, bounded, decode},
 };
 
 pub(crate) const SUMMARY_HEADER: &str = "Skillet-Call";
 const BATCH: usize = 2000;
-/// NATS removes the reader of a process that died after this.
+/// If a process dies, NATS removes its consumer after this long.
 const ABANDONED: Duration = Duration::from_secs(30);
 
 /// Goes through the ledger in the order of the calls' latest changes.
 pub struct CallSummaries {
-    stream: Stream,
-    consumer: PullConsumer,
+    consumer: Arc<dyn Consumer>,
 }
 
 pub enum Start {
@@ -31,30 +31,25 @@ pub enum Start {
     Time(Timestamp),
 }
 
+/// A call's summary, with the position and the time of its record's latest write.
 pub struct Listed {
     pub position: u64,
     pub changed_at: Timestamp,
-    pub outline: CallSummary,
+    pub summary: CallSummary,
 }
 
 impl Listed {
-    fn read(headers: &HeaderMap, position: u64, stored_at_nanos: i128) -> Option<Self> {
-        let outline =
+    fn read(headers: &HeaderMap, position: u64, changed_at: Timestamp) -> Option<Self> {
+        let summary =
             decode(SUMMARY_HEADER, headers.get(SUMMARY_HEADER)?.as_str().as_bytes(), FORMAT).ok()?;
-        Some(Self {
-            position,
-            changed_at: Timestamp::from_nanosecond(stored_at_nanos).unwrap_or_default(),
-            outline,
-        })
+        Some(Self { position, changed_at, summary })
     }
 
-    /// Reads the whole record, but needs no consumer. To start one, NATS goes through every key of the ledger.
+    /// Reads the whole record, but needs no consumer. To start a consumer, NATS goes through every key of the ledger.
     pub(crate) async fn at(stream: &Stream, position: u64) -> Result<(Option<Self>, usize), Error> {
         let Some(message) = stream.at(position).await? else { return Ok((None, 0)) };
-        Ok((
-            Self::read(&message.headers, position, message.time.unix_timestamp_nanos()),
-            message.payload.len(),
-        ))
+        let changed_at = Timestamp::from_nanosecond(message.time.unix_timestamp_nanos()).unwrap_or_default();
+        Ok((Self::read(&message.headers, position, changed_at), message.payload.len()))
     }
 }
 
@@ -76,37 +71,26 @@ impl CallSummaries {
             inactive_threshold: ABANDONED,
             ..pull::Config::default()
         };
-        let consumer =
-            bounded(async { stream.handle.create_consumer(config).await.map_err(Error::unavailable) })
-                .await?;
-        Ok(Self { stream: stream.clone(), consumer })
+        Ok(Self { consumer: stream.consumer(config).await? })
     }
 
-    /// The next few, and whether more are waiting.
+    /// Returns the next batch of summaries, and whether more are waiting.
     pub async fn next(&self) -> Result<(Vec<Listed>, bool), Error> {
         bounded(async {
-            let mut batch = self
-                .consumer
-                .fetch()
-                .max_messages(batch_size(&self.consumer, BATCH))
-                .messages()
-                .await
-                .map_err(Error::unavailable)?;
-            let (mut listed, mut more) = (Vec::new(), false);
-            while let Some(message) = batch.try_next().await.map_err(Error::unavailable)? {
-                let info = message.info().map_err(Error::unavailable)?;
-                more = info.pending > 0;
-                let read = |headers| {
-                    Listed::read(headers, info.stream_sequence, info.published.unix_timestamp_nanos())
-                };
-                listed.extend(message.headers.as_ref().and_then(read));
+            let mut batch = self.consumer.fetch(BATCH, None).await?;
+            let mut listed = Vec::new();
+            let mut more = false;
+            while let Some(delivered) = batch.try_next().await? {
+                more = delivered.has_more;
+                let read = |headers| Listed::read(headers, delivered.sequence, delivered.stored_at);
+                listed.extend(delivered.message.headers.as_ref().and_then(read));
             }
             Ok((listed, more))
         })
         .await
     }
 
-    /// Ends at `last`, however busy the ledger is.
+    /// Passes each summary up to the position `last` to `each`. This ends however busy the ledger is.
     pub async fn until(self, last: u64, mut each: impl FnMut(Listed)) -> Result<(), Error> {
         loop {
             let (listed, more) = self.next().await?;
@@ -116,18 +100,5 @@ impl CallSummaries {
                 return Ok(());
             }
         }
-    }
-
-    /// The first and last positions in use.
-    pub(crate) async fn extent(stream: &Stream) -> Result<RangeInclusive<u64>, Error> {
-        let info = bounded(async { stream.handle.get_info().await.map_err(Error::unavailable) }).await?;
-        Ok(info.state.first_sequence..=info.state.last_sequence)
-    }
-}
-
-impl Drop for CallSummaries {
-    fn drop(&mut self) {
-        let (stream, name) = (self.stream.clone(), self.consumer.cached_info().name.clone());
-        tokio::spawn(async move { stream.handle.delete_consumer(&name).await.is_ok() });
     }
 }

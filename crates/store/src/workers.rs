@@ -1,4 +1,4 @@
-//! Which workers are live, and what each was granted. An entry lapses unless its worker renews it.
+//! Which workers are live, and what each was granted. An entry expires unless its worker renews it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -23,10 +23,10 @@ pub struct WorkerDirectory {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WorkerInfo {
     format: u32,
-    /// Never used twice, and safe in a subject.
+    /// A name that is never used twice, and is safe in a subject.
     pub name: String,
     pub pool: Name,
-    /// Names only: no path, URL or value.
+    /// The names of the worker's grants, with no path, URL or value.
     grants: BTreeSet<String>,
 }
 
@@ -53,22 +53,22 @@ impl WorkerDirectory {
         Self { stream }
     }
 
-    pub async fn renew(&self, presence: &WorkerInfo) -> Result<(), Error> {
-        self.stream.write(presence.subject(), encode(presence)).await.map(drop)
+    pub async fn renew(&self, worker: &WorkerInfo) -> Result<(), Error> {
+        self.stream.write(worker.subject(), encode(worker)).await.map(drop)
     }
 
-    pub async fn leave(&self, presence: &WorkerInfo) -> Result<(), Error> {
-        self.stream.purge(presence.subject()).await
+    pub async fn leave(&self, worker: &WorkerInfo) -> Result<(), Error> {
+        self.stream.purge(worker.subject()).await
     }
 
-    /// By name.
+    /// The live workers of a pool, ordered by name.
     pub async fn of_pool(&self, pool: &Name) -> Result<Vec<WorkerInfo>, Error> {
         let (mut workers, mut position) = (BTreeMap::new(), 0);
         while let Some(message) = self.stream.next(&format!("{}.{pool}.*", layout::WORKERS), position).await?
         {
             position = message.sequence;
-            let presence = decode::<WorkerInfo>(&message.subject, &message.payload, FORMAT);
-            workers.extend(presence.map(|presence| (presence.name.clone(), presence)));
+            let worker = decode::<WorkerInfo>(&message.subject, &message.payload, FORMAT);
+            workers.extend(worker.map(|worker| (worker.name.clone(), worker)));
         }
         Ok(workers.into_values().collect())
     }
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn format_1_is_read_and_names_each_grant_as_before() {
-        let presence: WorkerInfo = decode("s", FORMAT_1.as_bytes(), FORMAT).unwrap();
+        let worker: WorkerInfo = decode("s", FORMAT_1.as_bytes(), FORMAT).unwrap();
         let needs = [
             Grant::Http("https://Example.com:443/".parse().unwrap()),
             Grant::Volume("docs".parse().unwrap()),
@@ -91,6 +91,6 @@ mod tests {
             Grant::Database("shop".parse().unwrap()),
             Grant::Llm,
         ];
-        assert_eq!(WorkerInfo::new(presence.pool.clone(), &needs.into()).grants, presence.grants);
+        assert_eq!(WorkerInfo::new(worker.pool.clone(), &needs.into()).grants, worker.grants);
     }
 }

@@ -106,7 +106,7 @@ impl Router {
             return self.replay(&caller, existing.record, fingerprint);
         }
 
-        let (mut routed, expectation) = (None, self.desk.expect());
+        let (mut routed, expectation) = (None, self.desk.register());
         let (ids, answer_by) = ((id.clone(), expectation.acceptance.clone()), request.answer_by);
         let existing = match self.prepare(request, ids, fingerprint, sent, &mut routed).await {
             Ok(Admitted { mut record, is_pure, _place }) => {
@@ -145,7 +145,7 @@ impl Router {
         }
         let (queue, kinds) =
             (&self.store.queue, [FaultKind::DropJob, FaultKind::CorruptJob, FaultKind::DuplicateJob]);
-        let sent = match self.store.injections.strike(&kinds, record, &record.call.pin.name) {
+        let sent = match self.store.injections.apply(&kinds, record, &record.call.pin.name) {
             None => queue.publish(entry).await,
             Some(fault) if fault.kind == FaultKind::DropJob => Ok(()),
             Some(fault) if fault.kind == FaultKind::CorruptJob => {

@@ -50,7 +50,8 @@ impl Router {
         until: Instant,
     ) -> Record {
         if Instant::now() < until {
-            let follow = self.store.ledger.follow(&mut record, expectation);
+            let follow =
+                self.store.ledger.follow(&mut record, expectation, |record| record.outcome().is_some());
             let _ = timeout_at(until, self.stop.run_until_cancelled(follow)).await;
         }
         record

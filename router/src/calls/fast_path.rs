@@ -79,7 +79,7 @@ impl FastPathBatcher {
             && call.arguments.as_str().len() <= MOST_BYTES
             && answer_by >= Instant::now() + LEAST_TIME
             && call.deadline.duration_since(call.accepted_at).unsigned_abs() >= LEAST_TIME
-            && !self.store.injections.cover(&record);
+            && !self.store.injections.covers(&record);
         let Some(answer) = is_fit.then(|| self.gather(call)).flatten() else { return record };
         match answer.await {
             Ok(FastPathResult { progress, outcome }) => record.done_at_once(progress, outcome),
@@ -114,7 +114,7 @@ impl FastPathBatcher {
             if !self.store.ledger.seem_free(calls().map(|call| &call.id)).await {
                 return Err(MayBeARepeat);
             }
-            Ok(self.store.fast_path.make(first.pin.clone(), calls().map(FastPathCall::of).collect()).await)
+            Ok(self.store.fast_path.send(first.pin.clone(), calls().map(FastPathCall::of).collect()).await)
         };
         let results = match timeout(TIMEOUT, offer).await {
             Ok(Ok(results)) => results,

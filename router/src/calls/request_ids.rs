@@ -108,7 +108,7 @@ impl Router {
         let outlines = ledger.summaries(Start::Position(1)).await?;
         outlines
             .until(last, |listed| {
-                let call = listed.outline;
+                let call = listed.summary;
                 if call.request_id == request_id && self.may_read(caller, &call.caller, &call.skill) {
                     calls.push(call);
                 }

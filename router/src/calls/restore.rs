@@ -15,7 +15,7 @@ pub async fn mark_restored(store: &Store) -> Result<Vec<Record>, Error> {
         .summaries(Start::Position(1))
         .await?
         .until(u64::MAX, |call| {
-            unfinished.extend(call.outline.finished_at.is_none().then_some(call.outline.id))
+            unfinished.extend(call.summary.finished_at.is_none().then_some(call.summary.id))
         })
         .await?;
     let mut waiting = Vec::new();

@@ -74,7 +74,7 @@ impl Router {
         let (watcher, waiver) = (Caller::unbounded(WATCHER), Waiver::default());
         loop {
             let (listed, more) = outlines.next().await?;
-            listed.into_iter().for_each(|call| recent.note(call.outline));
+            listed.into_iter().for_each(|call| recent.note(call.summary));
             let names = registry.read().with_a_canary.clone();
             if names.is_empty() {
                 return Ok(());

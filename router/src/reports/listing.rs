@@ -57,7 +57,7 @@ impl Router {
         {
             (last, bytes_read) = (last - 1, bytes_read + bytes);
             too_old = call.as_ref().is_some_and(|call| call.changed_at < earliest);
-            found.extend(call.filter(|call| is_wanted(&call.outline)));
+            found.extend(call.filter(|call| is_wanted(&call.summary)));
         }
         drop(reads);
 
@@ -65,7 +65,7 @@ impl Router {
             let (first, mut latest) = (last.saturating_sub(stretch) + 1, VecDeque::new());
             let keep = |call: Listed| {
                 too_old |= call.changed_at < earliest;
-                if is_wanted(&call.outline) {
+                if is_wanted(&call.summary) {
                     latest.push_front(call);
                     latest.truncate(most - found.len());
                 }

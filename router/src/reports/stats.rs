@@ -54,8 +54,8 @@ impl Router {
         let outlines = ledger.summaries(Start::Time(since.checked_sub(CLOCK_SKEW).unwrap_or(since))).await?;
         outlines
             .until(last, |call| {
-                if call.outline.accepted_at >= since {
-                    count(call.outline, &is_wanted, &mut versions)
+                if call.summary.accepted_at >= since {
+                    count(call.summary, &is_wanted, &mut versions)
                 }
             })
             .await?;

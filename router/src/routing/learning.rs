@@ -13,7 +13,7 @@ const PAGE: usize = 500;
 
 pub(crate) struct Learning {
     feedback: Feedback,
-    health: Arc<Health>,
+    health: Arc<dyn Health>,
     recall: Arc<Recall>,
     /// Without it, examples that are stored can still be listed and removed, but steer nothing.
     enabled: bool,

@@ -235,7 +235,7 @@ impl Skills for Service {
                     .filter(|_| more)
                     .map(|last| last.position.to_string())
                     .unwrap_or_default(),
-                invocations: calls.into_iter().map(|call| invocation::outlined(call.outline)).collect(),
+                invocations: calls.into_iter().map(|call| invocation::outlined(call.summary)).collect(),
             })
         })
         .await

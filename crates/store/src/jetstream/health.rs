@@ -1,5 +1,5 @@
-//! Follows the state of NATS that no single request shows: its room, its clock, whether it syncs, and whether its
-//! streams are still the ones that this process started with.
+//! Follows the state of NATS that no single request shows: its free storage, its clock, whether it syncs its writes,
+//! and whether its streams are still the ones that this process started with.
 
 use std::{
     sync::{
@@ -9,65 +9,74 @@ use std::{
     time::Duration,
 };
 
-use async_nats::jetstream::Context;
+use async_nats::connection::State;
+use async_trait::async_trait;
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use skillet_skill::{Code, Effects, Problem, Retry};
+use skillet_skill::{Code, Effects, Name, Problem, Retry};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{
-    Error,
+use super::{
+    budget::StorageBudget,
+    bus::NatsBus,
     capacity::Capacity,
-    layout,
+    log::NatsLog,
     monitor::{Durability, Monitor},
-    report::Report,
+    options::Options,
     reserve::{Part, Reserve},
-    room::{Need, Quota, Room},
     setup::{Setup, tier},
-    stream::Stream,
+    stream_info::{Quota, StreamInfo},
+};
+use crate::{
+    Error, Health,
+    backend::Log,
+    layout::{self, Priority},
+    stream::Wakeups,
 };
 
 const PAUSE: Duration = Duration::from_secs(1);
-/// A reserve that does not fit is tried again after this, or after many times as long as the try took.
+/// A reserve that does not fit is tried again after this pause, or after `IDLE_PER_REFILL` times as long as the
+/// attempt took.
 const REFILL_PAUSE: Duration = Duration::from_secs(2);
 const IDLE_PER_REFILL: u32 = 20;
 const NOTABLE_SKEW: Duration = Duration::from_secs(2);
-const MOST_SKEW: Duration = Duration::from_secs(60);
+const MAX_SKEW: Duration = Duration::from_secs(60);
 /// What a call stores beside its arguments, in its record and its job.
 const CALL_OVERHEAD_BYTES: u64 = 4096;
 
-pub struct Health {
-    pub(crate) room: Arc<Room>,
-    pub(crate) monitor: Monitor,
-    pub(crate) setup: Setup,
-    pub(crate) context: Context,
-    /// The streams that calls fill.
-    pub(crate) streams: Vec<Stream>,
-    /// A worker needs only the last part, and many of them refilling the other would keep NATS full.
-    pub(crate) parts: &'static [Part],
-    pub(crate) allows_unsynced: bool,
-    pub(crate) seen: Seen,
+pub(super) struct NatsHealth {
+    setup: Setup,
+    budget: Arc<StorageBudget>,
+    monitor: Monitor,
+    /// The logs that calls fill: the ledger, the jobs and the outputs.
+    call_logs: [Arc<NatsLog>; 3],
+    /// The parts of the reserve that this process refills. A worker needs only the part for endings, and many workers
+    /// refilling the other part would keep NATS full.
+    parts: &'static [Part],
+    allows_unsynced: bool,
+    seen: Readings,
 }
 
 #[derive(Default)]
-pub(crate) struct Seen {
+struct Readings {
     clock_skew: Mutex<Duration>,
-    /// When each of the streams that calls fill was created.
+    /// When each of the logs that calls fill was created.
     created: Mutex<Vec<Timestamp>>,
+    /// How often those creation times have changed.
     replacements: AtomicU64,
     next_refill: Mutex<Option<Instant>>,
     capacity: Mutex<Option<Capacity>>,
 }
 
-impl Health {
-    /// Whether a new call may be stored. A refusal has stored nothing.
-    pub fn admit(&self, argument_bytes: usize, effects: Effects) -> Result<(), Problem> {
+#[async_trait]
+impl Health for NatsHealth {
+    fn admit(&self, argument_bytes: usize, effects: Effects) -> Result<(), Problem> {
         self.check_clock()?;
         if effects == Effects::Irreversible && !self.allows_unsynced {
             self.check_durability()?;
         }
-        if self.room.admit(argument_bytes as u64 + CALL_OVERHEAD_BYTES) {
+        if self.budget.admit(argument_bytes as u64 + CALL_OVERHEAD_BYTES) {
             return Ok(());
         }
         Err(Problem::new(
@@ -78,14 +87,12 @@ impl Health {
         ))
     }
 
-    /// Deadlines compare the clocks of routers and workers, and NATS's is the one that all of them can read.
-    pub fn check_clock(&self) -> Result<(), Error> {
+    fn check_clock(&self) -> Result<(), Error> {
         let skew = *self.seen.clock_skew.lock();
-        if skew > MOST_SKEW { Err(Error::ClockSkew(skew.as_secs())) } else { Ok(()) }
+        if skew > MAX_SKEW { Err(Error::ClockSkew(skew.as_secs())) } else { Ok(()) }
     }
 
-    /// For a router's start.
-    pub fn warn_unless_durable(&self) {
+    fn warn_unless_durable(&self) {
         match self.monitor.durability() {
             Durability::Synced => {}
             _ if self.allows_unsynced => {}
@@ -101,15 +108,52 @@ impl Health {
         }
     }
 
-    /// Changes whenever NATS may have other data than before, so that a position in a stream can no longer be trusted.
-    pub fn epoch(&self) -> u64 {
-        self.context.client().statistics().connects.load(Relaxed) + self.seen.replacements.load(Relaxed)
+    fn epoch(&self) -> u64 {
+        self.setup.context.client().statistics().connects.load(Relaxed) + self.seen.replacements.load(Relaxed)
+    }
+
+    async fn probe(&self, pool: Option<&Name>) -> Result<(), Error> {
+        if self.setup.context.client().connection_state() != State::Connected {
+            return Err(Error::unavailable("not connected"));
+        }
+        self.check_clock()?;
+        self.budget.check(if pool.is_some() { Priority::Progress } else { Priority::New })?;
+        let [ledger, jobs, _] = &self.call_logs;
+        let consumer = async {
+            match pool {
+                Some(pool) => jobs.backlog(&layout::pool_consumer(pool)).await,
+                None => ledger.backlog(layout::SWEEPER_CONSUMER).await,
+            }
+        };
+        tokio::try_join!(ledger.at(1), jobs.at(1), consumer)?;
+        try_join_all(self.call_logs.iter().map(|log| log.probe_writes())).await.map(drop)
+    }
+}
+
+impl NatsHealth {
+    pub fn new(
+        setup: Setup,
+        budget: Arc<StorageBudget>,
+        monitor: Monitor,
+        call_logs: [Arc<NatsLog>; 3],
+        options: &Options,
+    ) -> Self {
+        Self {
+            setup,
+            budget,
+            monitor,
+            call_logs,
+            parts: if options.is_worker { &[Part::Endings] } else { &[Part::Endings, Part::Results] },
+            allows_unsynced: options.allows_unsynced,
+            seen: Readings::default(),
+        }
     }
 
     /// Takes a reading, and then keeps taking them for as long as the store is in use.
-    pub(crate) async fn start(self: &Arc<Self>) -> Result<(), Error> {
+    pub async fn start(self: &Arc<Self>) -> Result<(), Error> {
         self.read().await?;
-        let mut wakeups = self.room.reserve.stream.listen(layout::RESERVE_WAKE.into()).await;
+        let bus = NatsBus(self.setup.context.client());
+        let mut wakeups = Wakeups::on(&bus, layout::RESERVE_WAKE.into()).await;
         let weak = Arc::downgrade(self);
         tokio::spawn(Self::follow_monitor(weak.clone()));
         tokio::spawn(async move {
@@ -133,36 +177,36 @@ impl Health {
     }
 
     async fn read(&self) -> Result<(), Error> {
-        let (mut reserve, reports) = self.reports().await?;
-        self.note_clock(reports.iter().map(Report::clock_skew).fold(reserve.clock_skew(), Duration::min));
-        self.note_creation(reports.iter().map(|report| report.created).collect());
+        let (mut reserve, infos) = self.infos().await?;
+        self.note_clock(infos.iter().map(StreamInfo::clock_skew).fold(reserve.clock_skew(), Duration::min));
+        self.note_creation(infos.iter().map(|info| info.created).collect());
 
-        let stored = reports.iter().map(|report| report.state.bytes).sum();
+        let stored = infos.iter().map(|info| info.state.bytes).sum();
         let mut quotas = self.monitor.quotas();
-        // Streams with sizes of their own have their room reserved.
+        // Streams with sizes of their own have their storage reserved.
         if quotas.is_empty() && reserve.config.num_replicas > 1 && reserve.quota().is_none() {
             quotas.extend(self.cluster_quota(stored).await);
         }
-        quotas.extend(reports.iter().filter_map(Report::quota));
+        quotas.extend(infos.iter().filter_map(StreamInfo::quota));
         quotas.extend(self.account_quota(reserve.config.num_replicas).await);
-        self.room.update(Reserve::threshold(&reserve), &quotas);
+        self.budget.update(Reserve::threshold(&reserve), &quotas);
 
         let lacking: Vec<_> =
             self.parts.iter().filter(|part| Reserve::lacks(&reserve, **part, stored)).collect();
         if !lacking.is_empty() && self.seen.next_refill.lock().is_none_or(|due| Instant::now() >= due) {
             self.refill(lacking, stored).await;
-            reserve = self.room.reserve.report().await?.unwrap_or(reserve);
-            self.room.update(Reserve::threshold(&reserve), &quotas);
+            reserve = self.budget.reserve.info().await?.unwrap_or(reserve);
+            self.budget.update(Reserve::threshold(&reserve), &quotas);
         }
         Ok(())
     }
 
-    /// Of the reserve, and of the streams that calls fill.
-    async fn reports(&self) -> Result<(Report, Vec<Report>), Error> {
-        let others = try_join_all(self.streams.iter().map(|stream| stream.report(None)));
-        let (reserve, others) = tokio::try_join!(self.room.reserve.report(), others)?;
+    /// Describes the reserve, and the streams that calls fill.
+    async fn infos(&self) -> Result<(StreamInfo, Vec<StreamInfo>), Error> {
+        let others = try_join_all(self.call_logs.iter().map(|log| log.stream.info(None)));
+        let (reserve, others) = tokio::try_join!(self.budget.reserve.info(), others)?;
         match reserve.zip(others.into_iter().collect()) {
-            Some(reports) => Ok(reports),
+            Some(infos) => Ok(infos),
             None => {
                 self.setup.create_missing().await.map_err(Error::unavailable)?;
                 Err(Error::unavailable("a stream was missing"))
@@ -173,7 +217,7 @@ impl Health {
     async fn refill(&self, parts: Vec<&Part>, stored: u64) {
         let started = Instant::now();
         for part in parts {
-            if let Err(error) = self.room.reserve.fill(*part, stored).await {
+            if let Err(error) = self.budget.reserve.fill(*part, stored).await {
                 tracing::debug!("cannot fill the reserve: {error}");
                 let pause = REFILL_PAUSE.max(started.elapsed() * IDLE_PER_REFILL).min(30 * REFILL_PAUSE);
                 *self.seen.next_refill.lock() = Some(Instant::now() + pause);
@@ -184,10 +228,11 @@ impl Health {
 
     async fn cluster_quota(&self, stored: u64) -> Option<Quota> {
         let known = *self.seen.capacity.lock();
-        let capacity = match known.filter(|known| !known.is_stale(self.room.check(Need::New).is_err())) {
+        let capacity = match known.filter(|known| !known.is_stale(self.budget.check(Priority::New).is_err()))
+        {
             Some(known) => known,
             None => {
-                let mut measured = Capacity::measure(&self.context, stored).await;
+                let mut measured = Capacity::measure(&self.setup.context, stored).await;
                 measured.limit = measured.limit.or(known.and_then(|known| known.limit));
                 *self.seen.capacity.lock().insert(measured)
             }
@@ -195,9 +240,9 @@ impl Health {
         Some(Quota { used: stored, limit: capacity.limit? })
     }
 
-    /// In a cluster this has no answer during an election, which must not hold up the rest of a reading.
+    /// A cluster does not answer this during an election, which must not delay the rest of a reading.
     async fn account_quota(&self, replicas: u64) -> Option<Quota> {
-        let account = self.context.query_account();
+        let account = self.setup.context.query_account();
         let tier = tier(&timeout(PAUSE, account).await.ok()?.ok()?, replicas);
         Some(Quota { used: tier.storage, limit: tier.limits.max_storage?.unsigned_abs() })
     }
@@ -236,11 +281,5 @@ impl Health {
                 Retry::SameId,
             )),
         }
-    }
-
-    /// Whether a worker, or else a router, has the room and the clock to do its work.
-    pub(crate) fn check(&self, is_worker: bool) -> Result<(), Error> {
-        self.check_clock()?;
-        self.room.check(if is_worker { Need::Progress } else { Need::New })
     }
 }

@@ -9,19 +9,20 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use crate::{ConnectError, room::Quota};
+use super::stream_info::Quota;
+use crate::ConnectError;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// Every server answers this, if the account imports it from the system account.
+/// Every server answers on this subject, if the account imports the subject from the system account.
 const SYSTEM_SUBJECT: &str = "$SYS.REQ.SERVER.PING.JSZ";
 /// How long the other servers get once the first has answered.
-const OTHER_ANSWERS: Duration = Duration::from_millis(250);
+const OTHER_REPLIES_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// Whether a write that NATS has acknowledged survives a power failure.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Durability {
+pub(super) enum Durability {
     Synced,
-    /// With the server that does not sync.
+    /// Names a server that does not sync.
     Unsynced(String),
     /// There is a monitoring port to ask, and it has not answered.
     Unanswered,
@@ -29,7 +30,7 @@ pub(crate) enum Durability {
     Unknown,
 }
 
-pub(crate) struct Monitor {
+pub(super) struct Monitor {
     source: Source,
     /// The latest answer of each server, by its address or name.
     servers: Mutex<BTreeMap<String, Jsz>>,
@@ -55,7 +56,7 @@ struct JszConfig {
 }
 
 #[derive(Deserialize)]
-struct SystemAnswer {
+struct SystemReply {
     server: Named,
     data: Jsz,
 }
@@ -66,7 +67,7 @@ struct Named {
 }
 
 impl Monitor {
-    /// Asks once. With no `urls` it tries the system account.
+    /// Takes the first reading. With no `urls`, the monitor tries the system account.
     pub async fn open(urls: &[String], client: &Client) -> Result<Self, ConnectError> {
         let source = if urls.is_empty() {
             Source::System(client.clone())
@@ -136,9 +137,9 @@ async fn ask_system(client: &Client) -> Option<Vec<(String, Jsz)>> {
     let mut answers = client.subscribe(inbox.clone()).await.ok()?;
     client.publish_with_reply(SYSTEM_SUBJECT, inbox, Bytes::new()).await.ok()?;
     let first = answers.next().await.filter(|answer| answer.status.is_none())?;
-    let others: Vec<_> = answers.take_until(sleep(OTHER_ANSWERS)).collect().await;
+    let others: Vec<_> = answers.take_until(sleep(OTHER_REPLIES_TIMEOUT)).collect().await;
     let read = |answer: async_nats::Message| {
-        let SystemAnswer { server, data } = serde_json::from_slice(&answer.payload).ok()?;
+        let SystemReply { server, data } = serde_json::from_slice(&answer.payload).ok()?;
         Some((server.name, with_storage(data)?))
     };
     Some([first].into_iter().chain(others).filter_map(read).collect())

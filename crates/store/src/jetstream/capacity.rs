@@ -1,4 +1,4 @@
-//! Learns how much a cluster can hold, where its monitoring ports cannot be asked.
+//! Measures a cluster's storage limit, where its monitoring ports cannot be asked.
 //!
 //! A cluster that reaches `max_file_store` loses its quorum, and then nothing can be removed from it either, so the
 //! limit must be known beforehand. No request tells it to a client. But when a cluster cannot place a stream, it says
@@ -12,56 +12,56 @@ use tokio::time::Instant;
 
 use crate::layout;
 
-const MOST_REPLICAS: usize = 5;
-/// As powers of two. Eleven halvings of this range find a size to within 2%.
+const MAX_REPLICAS: usize = 5;
+/// The range of the binary search, as exponents of two. Eleven halvings find a size to within 2%.
 const SIZES: (f64, f64) = (16.0, 56.0);
 const HALVINGS: usize = 11;
-/// NATS logs a warning for each node that lacks the storage, so it is asked seldom.
+/// NATS logs a warning for each node that lacks the storage, so a measurement is kept for a long time.
 const LIFETIME: Duration = Duration::from_secs(600);
 const SHORT_LIFETIME: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
-pub(crate) struct Capacity {
+pub(super) struct Capacity {
     /// The most that the streams which calls fill can hold on the fullest node. `None` if the cluster did not tell.
     pub limit: Option<u64>,
     measured: Instant,
     /// Whether asking again soon may give an answer.
-    is_unsettled: bool,
+    is_worth_repeating: bool,
 }
 
-enum Untold {
-    /// It has no leader, or a node has not yet reported its storage.
+enum Unknown {
+    /// The cluster has no leader, or a node has not yet reported its storage.
     NotYet,
-    /// It has five nodes or more, or the account's own limits came first.
+    /// The cluster has five nodes or more, or the account's own limits came first.
     Never,
 }
 
 impl Capacity {
-    /// While those streams hold `stored` bytes.
+    /// `stored` is the number of bytes that the streams of calls hold now.
     pub async fn measure(context: &Context, stored: u64) -> Self {
         let free = free(context).await;
-        let is_unsettled = matches!(free, Err(Untold::NotYet));
-        Self { limit: free.ok().map(|free| stored + free), measured: Instant::now(), is_unsettled }
+        let is_worth_repeating = matches!(free, Err(Unknown::NotYet));
+        Self { limit: free.ok().map(|free| stored + free), measured: Instant::now(), is_worth_repeating }
     }
 
-    pub fn is_stale(self, is_short_of_room: bool) -> bool {
+    pub fn is_stale(self, is_short_of_storage: bool) -> bool {
         self.measured.elapsed()
-            > if is_short_of_room || self.is_unsettled { SHORT_LIFETIME } else { LIFETIME }
+            > if is_short_of_storage || self.is_worth_repeating { SHORT_LIFETIME } else { LIFETIME }
     }
 }
 
-async fn free(context: &Context) -> Result<u64, Untold> {
+async fn free(context: &Context) -> Result<u64, Unknown> {
     let (mut fitting, mut too_large) = SIZES;
     for _ in 0..HALVINGS {
         let size = f64::midpoint(fitting, too_large);
         *if fits(context, size.exp2() as i64).await? { &mut fitting } else { &mut too_large } = size;
     }
-    if fitting > SIZES.0 { Ok(fitting.exp2() as u64) } else { Err(Untold::NotYet) }
+    if fitting > SIZES.0 { Ok(fitting.exp2() as u64) } else { Err(Unknown::NotYet) }
 }
 
 /// Whether every node has this much free.
-async fn fits(context: &Context, max_bytes: i64) -> Result<bool, Untold> {
-    let config = Config { max_bytes, ..layout::stream(layout::CAPACITY, MOST_REPLICAS) };
+async fn fits(context: &Context, max_bytes: i64) -> Result<bool, Unknown> {
+    let config = Config { max_bytes, ..layout::stream(layout::CAPACITY, MAX_REPLICAS) };
     match context.create_stream(&config).await.map_err(|error| error.kind()) {
         Err(CreateStreamErrorKind::JetStream(error)) if error.error_code() == ErrorCode::CLUSTER_NO_PEERS => {
             Ok(!error.to_string().contains("insufficient storage"))
@@ -69,12 +69,12 @@ async fn fits(context: &Context, max_bytes: i64) -> Result<bool, Untold> {
         Err(CreateStreamErrorKind::JetStream(error))
             if error.error_code() != ErrorCode::CLUSTER_NOT_AVAILABLE =>
         {
-            Err(Untold::Never)
+            Err(Unknown::Never)
         }
-        Err(_) => Err(Untold::NotYet),
+        Err(_) => Err(Unknown::NotYet),
         Ok(_) => {
             let _ = context.delete_stream(&config.name).await;
-            Err(Untold::Never)
+            Err(Unknown::Never)
         }
     }
 }

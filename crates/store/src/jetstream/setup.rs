@@ -1,7 +1,5 @@
 //! Creates the streams that are missing, within what the server and the account allow.
 
-use std::time::Duration;
-
 use async_nats::jetstream::{
     Context, ErrorCode,
     account::{Account, Tier},
@@ -10,18 +8,26 @@ use async_nats::jetstream::{
 };
 use tokio::time::{Instant, sleep};
 
-use crate::{ConnectError, Options, layout, stream::Stream};
+use super::{
+    options::Options,
+    raw_stream::{RawStream, found},
+    retry::{STARTUP_PAUSE, STARTUP_TIMEOUT},
+};
+use crate::{ConnectError, layout};
 
-/// Long enough for a cluster that starts beside us to elect its leaders.
-pub(crate) const SETUP_TIMEOUT: Duration = Duration::from_secs(20);
-pub(crate) const SETUP_PAUSE: Duration = Duration::from_millis(250);
-/// What the streams share in an account that wants a size for each, and has none itself.
+/// The storage that the streams share in an account that requires a size for each stream, but has no limit itself.
 const DEFAULT_STORAGE: u64 = 1 << 30;
 
-pub(crate) struct Setup {
-    context: Context,
+pub(super) struct Setup {
+    pub context: Context,
     replicas: Option<usize>,
     group_commit: bool,
+}
+
+pub(super) struct Opened {
+    pub stream: RawStream,
+    /// Whether writes to the stream should use group commit.
+    pub is_batched: bool,
 }
 
 impl Setup {
@@ -30,13 +36,13 @@ impl Setup {
         Self { context, replicas: options.replicas, group_commit }
     }
 
-    /// The stream of the subjects under `prefix`, once it has a leader.
-    pub async fn open(&self, prefix: &'static str) -> Result<Stream, ConnectError> {
-        let give_up = Instant::now() + SETUP_TIMEOUT;
+    /// Opens the stream of the subjects under `prefix`, and waits until the stream has a leader.
+    pub async fn open(&self, prefix: &'static str) -> Result<Opened, ConnectError> {
+        let deadline = Instant::now() + STARTUP_TIMEOUT;
         loop {
             match self.try_open(prefix).await {
                 Ok(stream) => return Ok(stream),
-                Err(_) if Instant::now() < give_up && self.may_be_clustered() => sleep(SETUP_PAUSE).await,
+                Err(_) if Instant::now() < deadline && self.may_be_clustered() => sleep(STARTUP_PAUSE).await,
                 Err(cause) => {
                     let Config { name, num_replicas, .. } = layout::stream(prefix, self.replicas());
                     return Err(ConnectError::Stream {
@@ -49,7 +55,7 @@ impl Setup {
         }
     }
 
-    /// After NATS has lost its data, or a stream was deleted.
+    /// Creates the streams again after NATS has lost its data, or a stream was deleted.
     pub async fn create_missing(&self) -> Result<(), async_nats::Error> {
         for (prefix, _) in layout::STREAMS {
             self.configure(prefix).await?;
@@ -57,13 +63,14 @@ impl Setup {
         Ok(())
     }
 
-    async fn try_open(&self, prefix: &'static str) -> Result<Stream, async_nats::Error> {
+    async fn try_open(&self, prefix: &'static str) -> Result<Opened, async_nats::Error> {
         let config = self.configure(prefix).await?;
         let handle = self.context.get_stream_no_info(&config.name).await?;
-        let stream = Stream::new(self.context.clone(), prefix, &config.name, handle);
         // A new replicated stream exists before it has a leader, and until then answers no read.
-        stream.at(1).await?;
-        Ok(if self.is_batched(prefix, &config) { stream.with_batches() } else { stream })
+        found(handle.get_raw_message(1)).await?;
+        let (context, name) = (self.context.clone(), config.name.as_str().into());
+        let stream = RawStream { client: context.client(), context, name, handle };
+        Ok(Opened { stream, is_batched: self.is_batched(prefix, &config) })
     }
 
     async fn configure(&self, prefix: &str) -> Result<Config, async_nats::Error> {
@@ -101,7 +108,7 @@ impl Setup {
             };
             let CreateStreamErrorKind::JetStream(cause) = error.kind() else { return Err(error.into()) };
             match cause.error_code() {
-                // A lone leaf node names a cluster too, and only this answer tells it from one.
+                // A single leaf node also names a cluster, and only this error tells the two apart.
                 ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED
                     if self.replicas.is_none() && config.num_replicas > 1 =>
                 {
@@ -111,7 +118,7 @@ impl Setup {
                     let account = self.context.query_account().await?;
                     config.max_bytes = size(prefix, &account, config.num_replicas as u64).try_into()?;
                 }
-                // Another process has just made it, with other settings.
+                // Another process has just created the stream, with other settings.
                 ErrorCode::STREAM_NAME_EXIST => {
                     return Ok(self.context.get_stream(&config.name).await?.cached_info().config.clone());
                 }
@@ -136,7 +143,7 @@ impl Setup {
 }
 
 /// The account's use and limits for streams with this many replicas, with every copy counted.
-pub(crate) fn tier(account: &Account, replicas: u64) -> Tier {
+pub(super) fn tier(account: &Account, replicas: u64) -> Tier {
     let Some(mut tier) = account.tiers.get(&format!("R{replicas}")).copied() else {
         let Account { storage, reserved_storage, limits, .. } = *account;
         return Tier { storage, reserved_storage, limits, ..Tier::default() };
@@ -147,7 +154,7 @@ pub(crate) fn tier(account: &Account, replicas: u64) -> Tier {
     tier
 }
 
-/// A stream's part of the storage that the account has not yet given to any.
+/// A stream's share of the storage that the account has not yet given to any stream.
 fn size(prefix: &str, account: &Account, replicas: u64) -> u64 {
     let Tier { limits, reserved_storage, .. } = tier(account, replicas);
     let (parts, parts_left) = layout::parts(prefix);
@@ -155,6 +162,6 @@ fn size(prefix: &str, account: &Account, replicas: u64) -> u64 {
         Some(limit) => limit.unsigned_abs().saturating_sub(reserved_storage) / replicas / parts_left * parts,
         None => DEFAULT_STORAGE / layout::ALL_PARTS * parts,
     };
-    let most = limits.storage_max_stream_bytes.filter(|most| *most > 0).map_or(u64::MAX, i64::unsigned_abs);
-    size.clamp(1, most)
+    let max = limits.storage_max_stream_bytes.filter(|max| *max > 0).map_or(u64::MAX, i64::unsigned_abs);
+    size.clamp(1, max)
 }

@@ -1,0 +1,141 @@
+//! Padding in a stream of its own, which holds storage in NATS until accepted calls need it.
+//!
+//! A client is not told a single server's `max_file_store`, and a server that has reached that limit refuses every
+//! write, even one that would end a call. Removing padding is then the only way to free storage. The padding that is
+//! left also tells every router and worker how full NATS is.
+
+use async_nats::jetstream::message::PublishMessage;
+use bytes::Bytes;
+use tokio::time::timeout;
+
+use super::{
+    raw_stream::{RawStream, WriteError},
+    stream_info::StreamInfo,
+};
+use crate::{
+    Error,
+    layout::{self, Priority},
+    stream::POLL,
+};
+
+const CHUNK_BYTES: u64 = 256 << 10;
+/// NATS can pass its limit by one message, so a part of less than 1 MiB might free nothing.
+const MIN_CHUNKS: u64 = 4;
+const MAX_CHUNKS: u64 = 512;
+/// The part for results grows to a quarter of the bytes that calls have stored.
+const STORED_PER_RESERVED: u64 = 4;
+/// New calls are admitted again only if this much fits beside the reserve.
+const MARGIN_CHUNKS: u64 = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Results,
+    Endings,
+}
+
+pub(super) struct Reserve {
+    pub stream: RawStream,
+}
+
+impl Part {
+    /// The lowest priority that may still write once this part is released.
+    pub fn threshold_without(self) -> Priority {
+        match self {
+            Self::Results => Priority::Progress,
+            Self::Endings => Priority::Ending,
+        }
+    }
+
+    fn subject(self, kind: &str) -> String {
+        let name = match self {
+            Self::Results => "results",
+            Self::Endings => "endings",
+        };
+        format!("{}.{name}.{kind}", layout::RESERVE)
+    }
+
+    /// A part counts only once it has been filled, which a marker message records.
+    fn is_complete(self, info: &StreamInfo) -> bool {
+        info.count(&self.subject("whole")) > 0
+    }
+}
+
+impl Reserve {
+    pub async fn info(&self) -> Result<Option<StreamInfo>, Error> {
+        self.stream.info(Some(">")).await
+    }
+
+    /// The lowest priority that may write, judged by the padding that is left.
+    pub fn threshold(info: &StreamInfo) -> Priority {
+        let missing = [Part::Endings, Part::Results].into_iter().find(|part| !part.is_complete(info));
+        missing.filter(|_| is_padded(info)).map_or(Priority::New, Part::threshold_without)
+    }
+
+    /// Whether [`Self::fill`] has work to do, while calls have `stored` bytes.
+    pub fn lacks(info: &StreamInfo, part: Part, stored: u64) -> bool {
+        is_padded(info)
+            && (!part.is_complete(info) || info.count(&part.subject("chunk")) < chunks(part, stored))
+    }
+
+    /// Fills a part, or releases all of it if it does not fit. Several processes may do this at once.
+    pub async fn fill(&self, part: Part, stored: u64) -> Result<(), Error> {
+        let (chunk, mut least) = (part.subject("chunk"), 0);
+        let was_complete = loop {
+            let info = self.info().await?.ok_or_else(|| Error::unavailable("the reserve is gone"))?;
+            match info.count(&chunk) {
+                count if count < least => return Err(Error::unavailable("the reserve was needed")),
+                count if count >= chunks(part, stored) => break part.is_complete(&info),
+                count => least = count + 1,
+            }
+            self.put(part, &chunk, CHUNK_BYTES).await?;
+        };
+        if was_complete {
+            return Ok(());
+        }
+        if part == Part::Results {
+            for _ in 0..MARGIN_CHUNKS {
+                self.put(part, &part.subject("margin"), CHUNK_BYTES).await?;
+            }
+        }
+        self.put(part, &part.subject("whole"), 0).await?;
+        self.stream.purge(part.subject("margin")).await?;
+        self.announce_change().await;
+        Ok(())
+    }
+
+    pub async fn release(&self, part: Part) -> Result<(), Error> {
+        self.stream.purge(part.subject("*")).await?;
+        self.announce_change().await;
+        Ok(())
+    }
+
+    async fn announce_change(&self) {
+        let _ = timeout(POLL, self.stream.client.publish(layout::RESERVE_WAKE, Bytes::new())).await;
+    }
+
+    async fn put(&self, part: Part, subject: &str, bytes: u64) -> Result<(), Error> {
+        let padding = PublishMessage::build().payload(vec![0; bytes as usize].into());
+        match self.stream.send(subject.into(), padding).await {
+            Ok(_) => Ok(()),
+            Err(refusal) => {
+                if matches!(refusal, WriteError::Full) {
+                    self.release(part).await?;
+                }
+                Err(refusal.into())
+            }
+        }
+    }
+}
+
+/// Where every stream has a limit of its own, removing padding from one would free nothing for another. A cluster
+/// that is full cannot agree to remove any.
+fn is_padded(info: &StreamInfo) -> bool {
+    info.quota().is_none() && info.config.num_replicas == 1
+}
+
+fn chunks(part: Part, stored: u64) -> u64 {
+    match part {
+        Part::Results => (stored / STORED_PER_RESERVED / CHUNK_BYTES).clamp(MIN_CHUNKS, MAX_CHUNKS),
+        Part::Endings => MIN_CHUNKS,
+    }
+}
