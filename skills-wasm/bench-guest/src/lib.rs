@@ -1,4 +1,4 @@
-//! For the benchmarks, and no skill of its own: returns its arguments, or spins until it is stopped.
+//! A guest for the benchmarks. It returns its arguments, or spins until it is stopped.
 
 use serde_json::Value;
 use skillet_sdk::{Context, Failure};

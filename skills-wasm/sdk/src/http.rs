@@ -15,7 +15,7 @@ use wasip2::{
 
 use crate::Failure;
 
-/// The most that one blocking write takes.
+/// The most bytes that one blocking write accepts.
 const WRITE_BYTES: usize = 4096;
 
 pub struct Request {
@@ -25,7 +25,7 @@ pub struct Request {
     body: Vec<u8>,
 }
 
-/// A redirect is returned, not followed.
+/// An HTTP response. A redirect is returned as a response, and is not followed.
 #[non_exhaustive]
 pub struct Response {
     pub status: u16,
@@ -35,7 +35,8 @@ pub struct Response {
 }
 
 impl Request {
-    /// Put no caller's text in `url`: [`Request::segment`] and [`Request::query`] keep it text.
+    /// Starts a request. Do not put a caller's text in `url`; [`Request::segment`] and [`Request::query`] encode it
+    /// safely.
     pub fn new(method: &str, url: &str) -> Self {
         Self { method: method.to_uppercase(), url: url.into(), headers: Vec::new(), body: Vec::new() }
     }
@@ -48,7 +49,7 @@ impl Request {
         Self::new("POST", url)
     }
 
-    /// Adds one part to the path, before any query.
+    /// Appends one percent-encoded segment to the path. Call this before [`Request::query`].
     pub fn segment(mut self, text: &str) -> Result<Self, Failure> {
         if ["", ".", ".."].contains(&text) {
             return Err(Failure::invalid_input(format!("{text:?} cannot be part of a URL's path."), ""));
@@ -65,7 +66,7 @@ impl Request {
         self
     }
 
-    /// A value with a line break in it makes [`Request::send`] fail.
+    /// Adds a header. A value that contains a line break makes [`Request::send`] fail.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.to_lowercase(), value.into()));
         self
@@ -81,7 +82,7 @@ impl Request {
         Ok(self.header("content-type", "application/json").body(body))
     }
 
-    /// Any answer is `Ok`, whatever its status. With none, the failure is transient.
+    /// Sends the request. Any response is `Ok`, whatever its status. Getting no response is a transient failure.
     pub fn send(self) -> Result<Response, Failure> {
         let malformed = |what: &str| {
             Failure::invalid_input(format!("A request cannot be sent, because {what} is not valid."), "")
@@ -107,7 +108,7 @@ impl Request {
         };
         let body = request.body().map_err(|()| malformed("its body"))?;
         let pending = outgoing_handler::handle(request, None).map_err(failed)?;
-        // If the host stops reading the body, its answer says why.
+        // If the host stops reading the body, the host's response says why.
         if let Ok(stream) = body.write() {
             let _ =
                 self.body.chunks(WRITE_BYTES).try_for_each(|chunk| stream.blocking_write_and_flush(chunk));
@@ -132,7 +133,7 @@ impl Request {
 impl Response {
     /// Fails unless the status is 2xx: as transient for 408, 429 and 5xx, and otherwise as permanent.
     pub fn success(self) -> Result<Self, Failure> {
-        // Cut between words, since the host would not recognise half of a secret.
+        // The body is cut between words, because the host could not redact half of a secret.
         let boundary = |byte: &u8| byte.is_ascii_whitespace() || b"\",<".contains(byte);
         let end = if self.body.len() <= 200 {
             self.body.len()
@@ -148,7 +149,7 @@ impl Response {
         }
     }
 
-    /// The body of a successful answer.
+    /// Parses the body of a successful response as JSON.
     pub fn json<T: DeserializeOwned>(self) -> Result<T, Failure> {
         let Self { body, host, .. } = self.success()?;
         serde_json::from_slice(&body)

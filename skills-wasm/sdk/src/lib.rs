@@ -17,7 +17,7 @@ pub mod bindings {
 pub use bindings::exports::skillet::skill::handler::{Context, Failure, FailureKind};
 
 impl Failure {
-    /// The kind decides the problem's code, unless [`Failure::with_code`] gives one.
+    /// Creates a failure. `kind` decides the problem's code, unless [`Failure::with_code`] sets one.
     pub fn new(kind: FailureKind, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { kind, code: String::new(), message: message.into(), fix: fix.into() }
     }

@@ -1,4 +1,4 @@
-//! For the black-box tests, and no skill of its own: sends the requests and uses the files that it is told to.
+//! A guest for the black-box tests. It sends the HTTP requests, and uses the files, that its arguments list.
 
 use std::{
     collections::BTreeMap,
@@ -15,16 +15,16 @@ skillet_sdk::skill!(run);
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Orders {
-    /// Set when it runs as a step, and then holds the orders.
+    /// Set when the guest runs as a step. It then holds the real instructions.
     params: Option<Box<Orders>>,
     requests: Vec<Call>,
-    /// Each is an operation, a path and perhaps one more value.
+    /// File operations. Each is an operation's name, a path and optionally one more value.
     files: Vec<Vec<String>>,
-    /// Logs and returns this variable.
+    /// The name of an environment variable to log and return.
     leak: Option<String>,
-    /// Fails, and quotes the variable.
+    /// Whether to fail with a message that quotes that variable.
     fail: bool,
-    /// Makes a crash of any failure.
+    /// Whether to panic instead of returning a failure.
     panic: bool,
 }
 
@@ -43,7 +43,7 @@ struct Call {
     stamped: bool,
     /// Adds a signature to the query, which differs each time.
     signed: bool,
-    /// Only the first attempt sends it.
+    /// Whether only the first attempt sends this request.
     first_attempt_only: bool,
 }
 

@@ -31,9 +31,9 @@ struct Table {
 #[derive(Default, Serialize)]
 struct Output {
     counts: Counts,
-    /// In one of the two only.
+    /// Columns that only one side has.
     columns_not_compared: Vec<String>,
-    /// Those in which the tolerance let a difference pass, so that it hides none unseen.
+    /// Columns in which the tolerance let a difference pass, so that no difference is hidden silently.
     columns_within_tolerance: BTreeSet<String>,
     differences: Vec<Difference>,
 }
@@ -47,7 +47,7 @@ struct Counts {
     only_in_source: usize,
     only_in_target: usize,
     duplicate_keys: usize,
-    /// Rows whose partner may lie past the end of a sample.
+    /// Rows whose counterpart may lie past the end of a sample.
     not_compared: usize,
 }
 
@@ -137,7 +137,7 @@ fn compare(
     Ok(output)
 }
 
-/// Each key's rows on either side, in the order that the keys first appear.
+/// Groups the rows of both sides by key, in the order in which the keys first appear.
 fn pair<'a>(
     source: &'a [Row],
     target: &'a [Row],

@@ -1,13 +1,13 @@
-//! When two values are the same.
+//! Decides whether two values are equal.
 
 use bigdecimal::BigDecimal;
 use serde_json::{Number, Value};
 
-/// What a column holds, going by its values on both sides.
+/// The kind of data in a column, inferred from its values on both sides.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Text,
-    /// Booleans, or nothing but 0 and 1, which is how SQLite keeps them.
+    /// Booleans, or only 0 and 1, which is how SQLite stores booleans.
     Flag,
     /// At least one value is a number.
     Number,
@@ -41,14 +41,15 @@ impl Kind {
         }
     }
 
-    /// The same for all the values that pair as a key.
+    /// Returns a canonical form, which is equal for all values that count as the same key.
     pub fn key(self, value: &Value) -> Option<String> {
         let number = decimal(value).filter(|_| self != Self::Text);
         let spelled = number.map_or_else(|| text(value), |number| number.normalized().to_plain_string());
         (!value.is_null()).then_some(spelled)
     }
 
-    /// A text is read as a number only against a number. Numbers may differ by the tolerance itself, and no more.
+    /// Compares two values. A text is read as a number only if the other value is a number. The tolerance is
+    /// inclusive.
     pub fn compare(self, one: &Value, other: &Value, tolerance: &BigDecimal) -> Likeness {
         if one == other {
             return Likeness::Equal;
@@ -63,7 +64,7 @@ impl Kind {
     }
 }
 
-/// A text with a leading zero, such as `007`, is a code.
+/// Reads a value as a decimal. A text with a leading zero, such as `007`, is a code and not a number.
 pub fn decimal(value: &Value) -> Option<BigDecimal> {
     match value {
         Value::Bool(flag) => Some(u8::from(*flag).into()),

@@ -13,7 +13,7 @@ struct Tables {
     target: Table,
 }
 
-/// As a `database_query` step gives it.
+/// The output of a `database_query` step.
 #[derive(Deserialize, Serialize)]
 struct Table {
     columns: Vec<String>,
@@ -23,7 +23,7 @@ struct Table {
 
 fn normalise(Tables { source, target }: Tables, _: &Context) -> Result<Tables, Failure> {
     let (mut source, mut target) = (table(source)?, table(target)?);
-    // A database gives its dates in ISO's spelling. In a column with none, `2024.3.1` may as well be a version.
+    // A database returns dates in ISO format. In a column with no ISO date, `2024.3.1` could be a version number.
     let cells = source.rows.iter().chain(&target.rows).flatten();
     let mut dated = HashSet::new();
     for (name, value) in cells {
@@ -58,8 +58,8 @@ fn is_iso_date(text: &str) -> bool {
     matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]) && moment(text).is_some()
 }
 
-/// A date or time in ISO's spelling: in UTC if it has an offset, and at midnight as its date alone.
-/// Only a year that comes first counts, since 03/01/2024 has two readings.
+/// Rewrites a date or time in ISO format: in UTC if it has an offset, and as a date alone if it is midnight. The
+/// year must come first, because 03/01/2024 is ambiguous.
 fn moment(text: &str) -> Option<String> {
     let has_year = text.len() < 40 && text.bytes().take_while(u8::is_ascii_digit).count() == 4;
     let (day, time) = Some(text).filter(|_| has_year)?.split_once([' ', 'T']).unwrap_or((text, ""));

@@ -10,8 +10,8 @@ skillet_sdk::skill!(read);
 
 const VOLUME: &str = "/files";
 const MOST_ENTRIES: usize = 20_000;
-/// Generated or fetched, and so large that they would crowd out everything else.
-const PASSED_OVER: [&str; 4] = [".git", "node_modules", "target", ".venv"];
+/// Folders of generated or downloaded files, which are so large that they would crowd out everything else.
+const SKIPPED_FOLDERS: [&str; 4] = [".git", "node_modules", "target", ".venv"];
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -67,7 +67,7 @@ fn read(Arguments { path, max_bytes }: Arguments, _: &Context) -> Result<Output,
             output.add(&path, &shown, max_bytes)
         } else if !kind.is_dir() {
             Err("it is a link, or not an ordinary file".into())
-        } else if seen > 1 && PASSED_OVER.iter().any(|name| path.ends_with(name)) {
+        } else if seen > 1 && SKIPPED_FOLDERS.iter().any(|name| path.ends_with(name)) {
             Err("such folders are read only when asked for by name".into())
         } else {
             entries(&path)

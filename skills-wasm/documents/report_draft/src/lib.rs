@@ -109,7 +109,7 @@ fn draft(mut report: Arguments, _: &Context) -> Result<Output, Failure> {
 
     let mut summary: Vec<String> =
         report.summary.iter().map(|text| paragraphs(text)).filter(|text| !text.is_empty()).collect();
-    // A report of sections alone is not about findings.
+    // A report that has only sections gets no part about findings.
     if !report.findings.is_empty() || report.sections.is_empty() {
         summary.push(overview.clone());
     }
@@ -146,7 +146,7 @@ fn findings_table(findings: &[Finding], wording: &Wording) -> Option<String> {
     (!findings.is_empty()).then(|| table(&wording.columns, rows))
 }
 
-/// The columns are the rows' keys, in the order they first appear.
+/// Renders rows as a table. The columns are the rows' keys, in the order in which they first appear.
 fn rows_table(rows: &[Map<String, Value>]) -> Option<String> {
     let keys: Map<String, Value> =
         rows.iter().flat_map(Map::keys).map(|key| (key.clone(), Value::Null)).collect();
@@ -161,7 +161,7 @@ fn rows_table(rows: &[Map<String, Value>]) -> Option<String> {
     })
 }
 
-/// Each recommendation once, with the numbers of the findings that it answers.
+/// Lists each recommendation once, with the numbers of the findings that it addresses.
 fn next_steps(findings: &[Finding]) -> Option<String> {
     let mut steps = Map::new();
     for (finding, number) in findings.iter().zip(1_usize..) {

@@ -1,6 +1,6 @@
-//! Writes callers' text into Markdown so that it stays text.
+//! Escapes callers' text so that Markdown does not read it as markup.
 
-/// For a heading or a cell: one line, with no markup.
+/// Escapes text for a heading or a table cell, as a single line.
 pub fn inline(text: &str) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let chars: Vec<char> = line.chars().collect();
@@ -24,7 +24,7 @@ pub fn inline(text: &str) -> String {
     escaped
 }
 
-/// Keeps the line breaks.
+/// Escapes text, and keeps its line breaks.
 pub fn paragraphs(text: &str) -> String {
     text.trim().lines().map(inline).collect::<Vec<_>>().join("\n")
 }

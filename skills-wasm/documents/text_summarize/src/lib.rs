@@ -1,5 +1,5 @@
-//! Picks the sentences that cover most of what the text keeps coming back to. Each pick lowers the
-//! worth of its terms, so the next one says something else.
+//! Extractive summarisation: picks the sentences that cover the text's most frequent terms. Each pick lowers the
+//! weight of its terms, so that the next pick says something different.
 
 mod terms;
 
@@ -10,12 +10,12 @@ use skillet_sdk::{Context, Failure};
 
 skillet_sdk::skill!(summarize);
 
-/// A paragraph's first sentence usually states its point, and the first paragraph's the whole text's.
+/// Boosts for opening sentences, which usually state the point of their paragraph or of the whole text.
 const OPENS_TEXT: f32 = 1.5;
 const OPENS_PARAGRAPH: f32 = 1.15;
 const FEWEST_TERMS: usize = 4;
 const FRAGMENT: f32 = 0.1;
-/// What is left of a term's worth once the summary has it.
+/// The share of a term's weight that remains once the summary contains the term.
 const ALREADY_SAID: f32 = 0.25;
 
 #[derive(Deserialize)]
@@ -33,7 +33,7 @@ struct Output {
 
 struct Sentence<'a> {
     text: &'a str,
-    /// Indexes into the terms' worths, each once.
+    /// Distinct indexes into the list of term weights.
     terms: Vec<usize>,
     boost: f32,
 }
@@ -68,7 +68,7 @@ fn summarize(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     Ok(Output { summary, sentences: kept, total_sentences: sentences.len() })
 }
 
-/// The sentences, and each term's worth: it grows with the number of sentences that use the term.
+/// Returns the sentences, and each term's weight, which grows with the number of sentences that use the term.
 fn analyse(paragraphs: &[String]) -> (Vec<Sentence<'_>>, Vec<f32>) {
     let mut ids: HashMap<String, usize> = HashMap::new();
     let (mut sentences, mut uses) = (Vec::new(), Vec::new());
@@ -84,7 +84,7 @@ fn analyse(paragraphs: &[String]) -> (Vec<Sentence<'_>>, Vec<f32>) {
             terms.dedup();
             uses.resize(ids.len(), 0.0_f32);
             terms.iter().for_each(|term| uses[*term] += 1.0);
-            // A greeting or a signature opens nothing, however it is placed.
+            // A greeting or a signature gets no boost, wherever it stands.
             let boost = match (terms.len() < FEWEST_TERMS, place) {
                 (true, _) => FRAGMENT,
                 _ if !std::mem::replace(&mut opened, true) => OPENS_TEXT,
@@ -121,7 +121,7 @@ fn paragraphs(text: &str) -> Vec<String> {
     paragraphs
 }
 
-/// Chinese takes no space between lines or sentences. Both languages use ”, so what it closes decides.
+/// Joins two texts, with no space if they are Chinese. Both languages use ”, so the character before it decides.
 fn join(mut text: String, more: &str) -> String {
     if text
         .trim_end_matches('”')

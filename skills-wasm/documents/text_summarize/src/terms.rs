@@ -1,4 +1,4 @@
-//! The words of a sentence that carry its subject.
+//! Extracts the content words of a sentence.
 
 use prose::is_han;
 
@@ -13,7 +13,7 @@ const STOP_WORDS: [&str; 72] = [
 ];
 const STOP_CHARACTERS: &str = "的了是在和与及也就都而着或我你他她它们这那个之把被很吗呢吧";
 
-/// English words without their plural, and pairs of Chinese characters.
+/// Returns the sentence's English words in the singular, and its pairs of Chinese characters.
 pub fn terms(sentence: &str) -> Vec<String> {
     let mut terms = Vec::new();
     for word in sentence.split(|c: char| is_han(c) || !c.is_alphanumeric()).filter(|word| word.len() > 2) {

@@ -1,4 +1,4 @@
-//! What is on over some days.
+//! Lists the meetings in a range of days.
 
 use std::collections::HashMap;
 
@@ -18,7 +18,7 @@ use crate::{
 pub struct Meeting {
     pub start: DateTime<Tz>,
     pub end: DateTime<Tz>,
-    /// Whether it takes up the time. An all-day event does only if it says so.
+    /// Whether the meeting blocks its time. An all-day event does so only if it says so.
     pub busy: bool,
     pub shown: Shown,
     pub(crate) file: usize,
@@ -39,14 +39,14 @@ pub struct Shown {
 }
 
 pub struct Agenda {
-    /// By their start.
+    /// The meetings, sorted by start time.
     pub meetings: Vec<Meeting>,
     /// The files and events that could not be read, and why.
     pub unreadable: Vec<String>,
 }
 
 impl Calendars {
-    /// The meetings that touch these days.
+    /// Returns the meetings that overlap these days.
     pub fn agenda(&self, first: NaiveDate, days: u32) -> Agenda {
         let window =
             self.at(first, NaiveTime::MIN)..self.at(first + TimeDelta::days(days.into()), NaiveTime::MIN);
@@ -79,7 +79,7 @@ impl Meeting {
         let Occurrence { event, span, all_day, recurring, edit } = occurrence;
         let source = &file.events[event];
         let (start, end) = match all_day {
-            // iCalendar's own end is the day after.
+            // In iCalendar, an all-day event ends on the day after its last day.
             true => (
                 span.start.date_naive().to_string(),
                 (span.end - TimeDelta::seconds(1)).date_naive().to_string(),
@@ -101,7 +101,7 @@ impl Meeting {
         Self { start: span.start, end: span.end, busy, shown, file: number, event, edit }
     }
 
-    /// Whether it is in that calendar, and its title holds each of these words.
+    /// Whether the meeting is in `calendar`, and its title contains each of `words`.
     pub fn fits(&self, calendar: Option<&str>, words: Option<&str>) -> bool {
         is_named(&self.shown.calendar, calendar)
             && words.is_none_or(|words| {
@@ -115,7 +115,7 @@ impl Meeting {
     }
 }
 
-/// The places of the file's events, grouped by `UID`. An event with none stands alone.
+/// Returns the indexes of the file's events, grouped by `UID`. An event with no `UID` forms its own group.
 fn by_uid(file: &File) -> Vec<Vec<usize>> {
     let mut groups: Vec<Vec<usize>> = Vec::new();
     let mut places = HashMap::new();

@@ -1,11 +1,12 @@
-//! Days and times as people say them.
+//! Parses days and times as people say them.
 
 use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta, Weekday};
 use skillet_sdk::Failure;
 
 const FIX: &str = "Write a date such as 2026-03-01; or today, tomorrow or a weekday, in English or Chinese.";
 
-/// A weekday alone is the next such day, today included. With `next` or 下, it is in the week that starts next Monday.
+/// Parses a day. A bare weekday is its next occurrence, today included. With `next` or 下, the day is in the week
+/// that starts next Monday.
 pub fn day(text: &str, today: NaiveDate) -> Result<NaiveDate, Failure> {
     let said = prose::search_key(text.trim());
     let ahead = match said.as_str() {
@@ -31,7 +32,7 @@ pub fn is_weekday(text: &str) -> bool {
     days_until_weekday(&prose::search_key(text.trim()), NaiveDate::default()).is_some()
 }
 
-/// Of `2026-03-01 15:00`, `2026-03-01T15:00:00`, `周一 15:00` or `15:00`: the day as it was said, and the time.
+/// Splits `2026-03-01 15:00`, `2026-03-01T15:00:00`, `周一 15:00` or `15:00` into the unparsed day and the time.
 pub fn day_and_time(text: &str) -> Result<(String, NaiveTime), Failure> {
     let said = prose::search_key(text.trim());
     let day = said.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
@@ -59,7 +60,7 @@ fn days_until_weekday(said: &str, today: NaiveDate) -> Option<i64> {
     let in_this_week = from_monday - i64::from(today.weekday().num_days_from_monday());
     Some(match (next_week, this_week) {
         (Some(_), _) => in_this_week + 7,
-        // Unlike "this Monday", 本周一 names the week.
+        // Unlike "this Monday", 本周一 always means the Monday of the current week.
         (_, Some(_)) if !said.is_ascii() => in_this_week,
         _ => in_this_week.rem_euclid(7),
     })

@@ -1,4 +1,4 @@
-//! The time zone that days and times are given in when the caller names none.
+//! Chooses the time zone for days and times when the caller names none.
 
 use std::collections::BTreeMap;
 
@@ -7,25 +7,25 @@ use chrono_tz::Tz;
 use crate::volume::File;
 
 pub enum DefaultZone {
-    /// With the name that the calendar has for it.
+    /// The zone, and the calendar's name for it.
     Found(Tz, String),
     /// The calendars name no zone.
     Unnamed,
-    /// These two have the same support.
+    /// These two zones have equal evidence.
     Tied([String; 2]),
 }
 
-/// What speaks for a zone. A later field counts only where the earlier ones are equal.
+/// The evidence for a zone. A later field counts only if the earlier fields are equal.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Support {
-    /// Events with a time, in calendars that declare the zone. A feed of holidays has none.
+    /// The number of timed events in calendars that declare the zone. A feed of holidays has none.
     events_declared: usize,
     events_starting: usize,
     is_declared: bool,
     is_defined: bool,
 }
 
-/// Neither the order of the files nor that of their `VTIMEZONE`s means anything.
+/// Chooses the zone. The result does not depend on the order of the files or of their `VTIMEZONE`s.
 pub fn of<'a>(files: impl Iterator<Item = &'a File>) -> DefaultZone {
     let mut zones: BTreeMap<&str, (Support, &File)> = BTreeMap::new();
     for file in files {

@@ -23,10 +23,10 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Start it before the calendars are read.
+    /// Starts a draft. This must happen before the calendars are read.
     pub fn start() -> Result<Self, Failure> {
         let folder = path(FOLDER);
-        // A file of that name would keep the folder from being made.
+        // A file with the folder's name would prevent the folder's creation.
         let _ = fs::remove_file(&folder);
         fs::create_dir_all(&folder).map_err(failure)?;
         let path = folder.join(format!("{:x}", RandomState::new().hash_one(())));
@@ -44,7 +44,7 @@ impl Draft {
     }
 
     pub(crate) fn replace(mut self, calendar: &volume::File, content: &[u8]) -> Result<(), Failure> {
-        // A rename would also replace a file that its owner has made read-only.
+        // This checks that the file is writable, because a rename would replace even a read-only file.
         File::options().write(true).open(path(&calendar.name)).map_err(failure)?;
         self.file.write_all(content).and_then(|()| self.file.sync_all()).map_err(failure)?;
         if calendar.has_changed() {

@@ -10,13 +10,14 @@ use crate::{
     stamp::{Stamp, Zone},
 };
 
-/// Holds the key of the call that last moved an event, and where it moved it from and to.
+/// The property that records the idempotency key of the call that last moved an event, and the old and new times.
 const MARK: &str = "X-SKILLET-MOVE";
 const REWRITTEN: [&str; 7] = ["DTSTART", "DTEND", "DURATION", "SEQUENCE", "DTSTAMP", "LAST-MODIFIED", MARK];
 const OF_A_SERIES: [&str; 4] = ["RRULE", "RDATE", "EXRULE", "EXDATE"];
 
 impl Calendars {
-    /// Of a series, only this occurrence moves. `key` lets [`Calendars::moved_by`] find it again.
+    /// Moves a meeting. In a series, only this occurrence moves. [`Calendars::moved_by`] can find it again by
+    /// `key`.
     pub fn move_meeting(
         &self,
         draft: Draft,
@@ -64,7 +65,7 @@ impl Calendars {
         draft.replace(file, &[&bytes[..before], &moved, &bytes[event.span.end..]].concat())
     }
 
-    /// The meeting that an earlier attempt with this key has moved, and when it started before.
+    /// Returns the meeting that an earlier attempt with this key moved, and the meeting's previous start.
     pub fn moved_by(&self, key: &str) -> Option<(Meeting, DateTime<Tz>)> {
         let events = self.files.iter().enumerate().flat_map(|(file, content)| {
             content.events.iter().enumerate().map(move |(index, event)| ((file, index), event))

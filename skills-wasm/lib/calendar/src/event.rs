@@ -1,4 +1,4 @@
-//! When one `VEVENT` takes place.
+//! Computes when one `VEVENT` takes place.
 
 use std::{collections::HashSet, ops::Range};
 
@@ -15,9 +15,9 @@ use crate::{
 
 pub struct Event<'a> {
     pub source: &'a Component,
-    /// Its place among the file's events.
+    /// The event's index among the file's events.
     pub index: usize,
-    /// The start of the occurrence that this takes the place of.
+    /// The start of the occurrence that this event replaces.
     pub replaces: Option<Stamp>,
     pub start: Stamp,
     pub length: Length,
@@ -75,7 +75,7 @@ impl<'a> Event<'a> {
         Ok(self.moment(start)?..self.moment(&days_later)? + length.exact)
     }
 
-    /// Each occurrence that starts `within` these times on its own clock, and each `RDATE`, less the exceptions.
+    /// Returns each occurrence that starts `within` these local times, and each `RDATE`, minus the exceptions.
     pub fn starts(&self, within: Range<NaiveDateTime>) -> Result<Vec<(Stamp, Length)>, String> {
         let mut starts = Vec::new();
         if !self.is_series() {
@@ -105,10 +105,10 @@ impl<'a> Event<'a> {
         Ok(kept)
     }
 
-    /// What `stamp` refers to in this series.
+    /// Returns the occurrences of this series that `stamp` refers to.
     pub fn reference(&self, stamp: &Stamp) -> Result<Reference, String> {
         let stamp = stamp.in_zone_of(&self.start);
-        // Outlook can name a daily or rarer occurrence by its midnight.
+        // Outlook can identify a daily or less frequent occurrence by the midnight of its day.
         let is_midnight = stamp.zone == self.start.zone
             && stamp.clock.time() == NaiveTime::MIN
             && self.source.line("RDATE").is_none()
@@ -122,7 +122,7 @@ impl<'a> Event<'a> {
         })
     }
 
-    /// Both ways to refer to the occurrence that starts at `stamp`.
+    /// Returns both ways to refer to the occurrence that starts at `stamp`.
     pub fn references_to(&self, stamp: &Stamp) -> Result<[Reference; 2], String> {
         Ok([Reference::Day(stamp.clock.date()), Reference::Moment(self.moment(stamp)?)])
     }
@@ -146,7 +146,7 @@ impl<'a> Event<'a> {
         Ok(stamps)
     }
 
-    /// One value of an `RDATE`: a date, a time, or a period with its own end or duration.
+    /// Parses one value of an `RDATE`: a date, a time, or a period with its own end or duration.
     fn added(&self, text: &str, zone: Option<&str>) -> Result<(Stamp, Length), String> {
         let (start, end) =
             text.split_once('/').map_or((text, None), |(start, end)| (start, Some(end.trim())));
@@ -166,7 +166,7 @@ impl<'a> Event<'a> {
         Ok((start, length))
     }
 
-    /// Each value in the lists of that name, with its `TZID`.
+    /// Returns each value of the list properties with this name, with its `TZID`.
     fn values(&self, name: &'a str) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {
         let lines = self.source.all(name);
         let values = lines.flat_map(|line| line.value.split(',').map(|value| (value, line.zone.as_deref())));

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 const LONGEST: TimeDelta = TimeDelta::days(36_500);
 
-/// Days are counted on the clock, so one of them may have 23 or 25 hours.
+/// A duration. Its days are calendar days, so one of them may have 23 or 25 hours.
 #[derive(Clone, Copy)]
 pub struct Length {
     pub days: TimeDelta,
@@ -16,7 +16,7 @@ impl Length {
         Self { days: days.clamp(TimeDelta::zero(), LONGEST), exact: exact.clamp(TimeDelta::zero(), LONGEST) }
     }
 
-    /// Such as `P1DT1H30M`.
+    /// Parses a duration such as `P1DT1H30M`.
     pub fn parse(text: &str) -> Result<Self, String> {
         let read = || {
             let rest = text.trim_start_matches('+').strip_prefix('P')?;

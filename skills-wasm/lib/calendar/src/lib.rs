@@ -1,4 +1,4 @@
-//! The `.ics` files in the volume `calendars`: what is on when, and how to move one meeting.
+//! Reads the `.ics` files in the volume `calendars`, lists their meetings, and moves a meeting.
 
 mod agenda;
 mod day;
@@ -31,12 +31,13 @@ pub struct Calendars {
     /// The zone that days and times are given in.
     zone: Tz,
     pub zone_name: String,
-    /// Two zones with an equal claim to be the calendars' own, if UTC stands in for that reason.
+    /// The two zones that tied as the calendars' own, if UTC is used for that reason.
     pub rival_zones: Option<[String; 2]>,
 }
 
 impl Calendars {
-    /// Without a `zone`, that of the `preferred` calendar, or else that of them all, or else UTC.
+    /// Reads the calendars. The default `zone` is that of the `preferred` calendar, then that of all calendars,
+    /// then UTC.
     pub fn open(preferred: Option<&str>, zone: Option<&str>) -> Result<Self, Failure> {
         let Listing { names, mut unreadable } = volume::list()?;
         if names.is_empty() {

@@ -1,4 +1,5 @@
-//! iCalendar's lines and components, each with its place in the file, so that an edit leaves the rest as it was.
+//! Parses iCalendar's lines and components. Each keeps its position in the file, so that an edit changes nothing
+//! else.
 
 use std::ops::Range;
 
@@ -12,15 +13,15 @@ pub struct Component {
 
 pub struct Line {
     pub name: String,
-    /// Its `TZID`.
+    /// The line's `TZID` parameter.
     pub zone: Option<String>,
-    /// Its `RANGE`, in upper case.
+    /// The line's `RANGE` parameter, in upper case.
     pub range: Option<Box<str>>,
     pub value: String,
     pub span: Range<usize>,
 }
 
-/// The calendars in a file.
+/// Parses the calendars in a file.
 pub fn parse(bytes: &[u8]) -> Result<Vec<Component>, String> {
     let mut open = vec![Component::default()];
     for (span, unfolded) in unfold(bytes) {
@@ -85,7 +86,8 @@ impl Line {
         };
         let text = text.trim_start_matches('\u{feff}');
         let (mut head, mut value) = text.split_once(outside_quotes(':'))?;
-        // Some programs leave the quotes off a zone such as `(UTC+01:00) Brussels`. No time has a colon.
+        // Some programs leave the quotes off a zone such as `(UTC+01:00) Brussels`. The value, a time, never has a
+        // colon.
         if head.contains("TZID=(") || head.contains("TZID=GMT") || head.contains("TZID=UTC") {
             (head, value) = text.rsplit_once(':')?;
         }

@@ -7,10 +7,11 @@ use rrule::{RRule, Unvalidated};
 
 use crate::stamp::Stamp;
 
-/// A rule is followed from its first day, and this is over a century of daily meetings.
+/// A rule is expanded from its first day, so this limit allows over a century of daily meetings.
 const MOST_RECURRENCES: usize = 50_000;
 
-/// The times on the clock that `rule` gives `within` a range, and its `UNTIL`, which only the caller can place.
+/// Returns the local times that `rule` gives `within` a range, and the rule's `UNTIL`, whose zone only the caller
+/// knows.
 pub fn recurrences(
     rule: &str,
     start: NaiveDateTime,

@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub struct Occurrence {
-    /// The place of the entry that describes it, among the file's events.
+    /// The index, among the file's events, of the entry that describes this occurrence.
     pub event: usize,
     pub span: Range<DateTime<Tz>>,
     pub all_day: bool,
@@ -23,17 +23,17 @@ pub struct Occurrence {
     pub edit: Edit,
 }
 
-/// What moving an occurrence takes.
+/// The edit that is needed to move an occurrence.
 #[derive(Clone)]
 pub enum Edit {
     InPlace,
     /// A new entry that replaces the occurrence with this start.
     Override(Stamp),
-    /// It cannot be moved without changing others, for this reason.
+    /// The occurrence cannot be moved without changing others, for this reason.
     Refused(&'static str),
 }
 
-/// The occurrences that touch `window`, of entries that all have one `UID`.
+/// Returns the occurrences that overlap `window`. All the entries must have the same `UID`.
 pub fn occurrences(entries: Vec<Event>, window: &Range<DateTime<Tz>>) -> Result<Vec<Occurrence>, String> {
     let (overrides, masters): (Vec<_>, Vec<_>) =
         entries.into_iter().partition(|event| event.replaces.is_some());
@@ -93,9 +93,9 @@ fn touches(span: &Range<DateTime<Tz>>, window: &Range<DateTime<Tz>>) -> bool {
     span.start < window.end && (span.end > window.start || span.start == window.start)
 }
 
-/// Whether `event` moved an occurrence that a later revision of the series no longer has. Other programs list a moved
-/// occurrence as an exception too, so this takes a sign that the file keeps old revisions: an earlier entry for the
-/// series, or a copy of its rule.
+/// Whether `event` moved an occurrence that a later revision of the series no longer has. Other programs also list
+/// a moved occurrence as an exception, so this needs evidence that the file keeps old revisions: an earlier entry
+/// for the series, or a copy of its rule.
 fn is_left_over(event: &Event, master: &Event, first_sequence: Option<u32>) -> Result<bool, String> {
     let keeps_history =
         first_sequence < Some(master.source.sequence()) || event.source.line("RRULE").is_some();
@@ -109,8 +109,8 @@ fn is_left_over(event: &Event, master: &Event, first_sequence: Option<u32>) -> R
     Ok(!near.iter().any(|(stamp, _)| master.references_to(stamp).is_ok_and(|both| both.contains(&reference))))
 }
 
-/// The occurrences of `master` that `part` describes. That is the master itself or an entry with
-/// `RANGE=THISANDFUTURE`, and it holds until the `next` such entry.
+/// Returns the occurrences of `master` that `part` describes. `part` is the master itself or an entry with
+/// `RANGE=THISANDFUTURE`, and it applies until the `next` such entry.
 fn stretch(
     master: &Event,
     part: &Event,
@@ -130,7 +130,7 @@ fn stretch(
         Some((stamp, _)) if stamp.zone == part.start.zone => part.start.clock - stamp.clock,
         Some((_, from)) => part.moment(&part.start)? - from,
     };
-    // A series keeps its time on its own zone's clock, which is within a day of UTC's.
+    // A series repeats in its own zone's local time, which is within a day of UTC.
     let slack = TimeDelta::days(1);
     let within = window.start.naive_utc() - shift - part.length.roughly() - slack
         ..window.end.naive_utc() - shift + slack;

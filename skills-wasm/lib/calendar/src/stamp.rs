@@ -1,11 +1,12 @@
-//! A date or time as a file writes it.
+//! A date or time as an iCalendar file writes it.
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
 
-/// New Zealand's offset in summer. A midnight from there to Hawaii, written in UTC, is on its own day once this is added.
+/// New Zealand's summer offset. Adding it to the UTC time of any midnight from there to Hawaii gives that
+/// midnight's date.
 const FURTHEST_EAST: TimeDelta = TimeDelta::hours(13);
 
-/// A time on the clock of some zone.
+/// A local time in some zone.
 #[derive(Clone)]
 pub struct Stamp {
     pub clock: NaiveDateTime,
@@ -17,7 +18,7 @@ pub struct Stamp {
 pub enum Zone {
     Utc,
     Named(String),
-    /// That which the calendar declares, or else that of whoever reads it.
+    /// The zone that the calendar declares, or else the reader's zone.
     Floating,
 }
 
@@ -37,14 +38,14 @@ impl Stamp {
         Ok(Self { clock, zone, all_day: false })
     }
 
-    /// A time with no zone of its own, in an event that starts in one, is in that zone.
+    /// Gives a time with no zone of its own the zone of its event's `start`.
     pub fn in_zone_of(&self, start: &Self) -> Self {
         let is_bare = self.zone == Zone::Floating && !self.all_day;
         Self { zone: if is_bare { &start.zone } else { &self.zone }.clone(), ..*self }
     }
 
-    /// The date that this means in a series of all-day events. Exchange writes midnight in the calendar's own zone,
-    /// sometimes converted to UTC.
+    /// Returns the date that this time means in a series of all-day events. Exchange writes midnight in the
+    /// calendar's own zone, sometimes converted to UTC.
     pub fn day(&self) -> NaiveDate {
         match self.zone {
             Zone::Utc => (self.clock + FURTHEST_EAST).date(),
@@ -52,7 +53,8 @@ impl Stamp {
         }
     }
 
-    /// The last date that this allows as the `UNTIL` of such a series. Google writes the day's last second.
+    /// Returns the last date that this time allows as the `UNTIL` of an all-day series. Google writes the day's
+    /// last second.
     pub fn last_day(&self) -> NaiveDate {
         match self.zone {
             Zone::Utc if self.clock.second() == 59 => {
@@ -62,7 +64,7 @@ impl Stamp {
         }
     }
 
-    /// The line that gives a property this value.
+    /// Formats the line that sets `property` to this time.
     pub fn line(&self, property: &str) -> String {
         let time = self.clock.format("%Y%m%dT%H%M%S");
         match &self.zone {

@@ -18,13 +18,14 @@ const MOST_BYTES: u64 = 16 << 20;
 const MOST_ENTRIES: usize = 50_000;
 const MOST_LISTINGS: usize = 20;
 const READ: [&str; 3] = ["ics", "ical", "icalendar"];
-/// Calendar programs also export these. They are listed, so that nobody takes their events for free time.
+/// Other formats that calendar programs export. Such files are reported, so that nobody mistakes their events for
+/// free time.
 const NOT_READ: [&str; 6] = ["vcs", "csv", "zip", "gz", "pst", "olm"];
 
 pub struct File {
-    /// Its path in the volume.
+    /// The file's path in the volume.
     pub name: String,
-    /// In UTF-8.
+    /// The file's content, in UTF-8.
     pub bytes: Vec<u8>,
     pub events: Vec<Component>,
     pub zones: Zones,
@@ -32,7 +33,7 @@ pub struct File {
 
 #[derive(Default)]
 pub struct Listing {
-    /// Those nearest the top come first.
+    /// The files' paths, shallowest first.
     pub names: Vec<String>,
     pub unreadable: Vec<String>,
 }
@@ -41,7 +42,8 @@ pub fn path(name: &str) -> PathBuf {
     Path::new(VOLUME).join(name)
 }
 
-/// Hidden files and folders are left out. What links make reachable by two paths is listed under the shorter.
+/// Lists the files, without hidden files and folders. A file that links make reachable by two paths is listed under
+/// the shorter path.
 pub fn list() -> Result<Listing, Failure> {
     let mut listing = Listing::default();
     let mut pending = VecDeque::from([String::new()]);
@@ -69,7 +71,8 @@ pub fn list() -> Result<Listing, Failure> {
     Ok(listing)
 }
 
-/// Whether `wanted` names the file, with or without its ending and its folders, or one of those folders. No name means any.
+/// Whether `wanted` names the file, with or without its extension and folders, or names one of those folders.
+/// `None` matches every file.
 pub fn is_named(file: &str, wanted: Option<&str>) -> bool {
     wanted.is_none_or(|wanted| {
         let wanted = format!("/{}/", prose::search_key(wanted).trim().trim_matches('/'));
@@ -103,13 +106,13 @@ impl File {
         Ok(Self { name: name.into(), bytes, events, zones })
     }
 
-    /// Whether another program has written it since it was read.
+    /// Whether another program has written the file since it was read.
     pub fn has_changed(&self) -> bool {
         !content(&self.name).is_ok_and(|bytes| bytes == self.bytes)
     }
 }
 
-/// UTF-8 is left as bytes, since a line may be folded in the middle of a character.
+/// Reads a file. UTF-8 is not decoded yet, because a line may be folded in the middle of a character.
 fn content(name: &str) -> io::Result<Vec<u8>> {
     let bytes = fs::read(path(name))?;
     Ok(match encoding_rs::Encoding::for_bom(&bytes) {
@@ -120,7 +123,7 @@ fn content(name: &str) -> io::Result<Vec<u8>> {
     })
 }
 
-/// Under WASI a listing fails if one of its entries is removed meanwhile, as another move's draft can be.
+/// Lists a folder. Under WASI, a listing fails if an entry is removed meanwhile, as another move's draft can be.
 fn entries(folder: &str) -> io::Result<Vec<String>> {
     let lost_an_entry = |listing: &io::Result<_>| {
         listing.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)

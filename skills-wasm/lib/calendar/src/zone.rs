@@ -1,4 +1,4 @@
-//! From a time as a file writes it to a moment, and back.
+//! Converts between a file's local times and absolute times.
 
 use std::{collections::HashMap, rc::Rc};
 
@@ -12,19 +12,19 @@ use crate::{
     zone_names,
 };
 
-/// Changes of offset are worked out this far.
+/// Offset transitions are computed up to this year.
 const LAST_YEAR: i32 = 2100;
 
-/// From when on the clock each offset holds.
+/// Each UTC offset, with the local time from which it applies.
 type Offsets = Rc<[(NaiveDateTime, FixedOffset)]>;
 
-/// Each `VTIMEZONE` that has been worked out, by its text. A folder with a file for each event repeats them.
+/// A cache of parsed `VTIMEZONE`s, keyed by their text. A folder with one file for each event repeats them often.
 #[derive(Default)]
 pub struct Definitions(HashMap<Vec<u8>, Option<Offsets>>);
 
 /// The zones of one file.
 pub struct Zones {
-    /// The one that the calendar says it is kept in.
+    /// The zone that the calendar declares as its own.
     pub declared: Option<String>,
     pub defined: Vec<String>,
     rules: HashMap<String, Option<Rules>>,
@@ -43,7 +43,8 @@ impl Zones {
         let mut defined = Vec::new();
         for zone in children().filter(|child| child.name == "VTIMEZONE") {
             let Some(name) = zone.text("TZID") else { continue };
-            // IANA's own data is more complete than a copy. A name such as EST may stand for something else, though.
+            // IANA's data is more complete than a file's copy of it. A short name such as EST may mean something
+            // else, though.
             if !(name.contains('/') && name.parse::<Tz>().is_ok()) {
                 let known = definitions.0.entry(bytes[zone.span.clone()].into());
                 let own = known.or_insert_with(|| offsets(zone)).clone();
@@ -61,7 +62,7 @@ impl Zones {
         Self { declared, defined, rules }
     }
 
-    /// For a zone that the file defines, one of IANA's with the same clock this year and next.
+    /// For a zone that the file defines, returns an IANA zone with the same offsets this year and next.
     pub fn iana(&self, name: &str) -> Option<Tz> {
         if let Rules::Iana(zone) = self.rules.get(name)?.as_ref()? {
             return Some(*zone);
@@ -103,7 +104,7 @@ impl Zones {
         Ok(reader.from_utc_datetime(&utc))
     }
 
-    /// The moment on the clock of `zone`; or in UTC, in the hour that this clock shows for the second time.
+    /// Expresses `at` in the local time of `zone`, or in UTC if that local time is the second of a repeated hour.
     pub fn stamp(&self, at: DateTime<Tz>, zone: &Zone) -> Stamp {
         let utc = Stamp { clock: at.naive_utc(), zone: Zone::Utc, all_day: false };
         let mut guess = Stamp { zone: zone.clone(), ..utc.clone() };
@@ -119,7 +120,8 @@ impl Zones {
     }
 }
 
-/// As RFC 5545 has it: a time that comes twice is the first, and one that is skipped has the offset from before.
+/// Resolves a local time as RFC 5545 does: a repeated time is its first occurrence, and a skipped time uses the
+/// earlier offset.
 pub fn local(zone: Tz, clock: NaiveDateTime) -> DateTime<Tz> {
     zone.from_local_datetime(&clock).earliest().unwrap_or_else(|| {
         let before = zone.offset_from_utc_datetime(&(clock - TimeDelta::days(1))).fix();

@@ -14,12 +14,12 @@ fn iana(name: &str) -> Option<Tz> {
     name.parse().ok().or_else(|| TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(name)))
 }
 
-/// Such as `/mozilla.org/20070129_1/Europe/Berlin`.
+/// Looks up a name with a prefix, such as `/mozilla.org/20070129_1/Europe/Berlin`.
 fn prefixed(name: &str) -> Option<Tz> {
     name.match_indices('/').find_map(|(at, _)| name[at + 1..].parse().ok())
 }
 
-/// By Unicode's CLDR: `Eastern Standard Time`, or as it is displayed, `(UTC-05:00) Eastern Time (US & Canada)`.
+/// Looks up a Windows name in Unicode's CLDR: `Eastern Standard Time`, or `(UTC-05:00) Eastern Time (US & Canada)`.
 fn windows(name: &str) -> Option<Tz> {
     let fits = |zone: &WindowsTimezone| {
         zone.name().eq_ignore_ascii_case(name)
@@ -28,12 +28,12 @@ fn windows(name: &str) -> Option<Tz> {
     WindowsTimezone::iter().find(fits)?.tzdb_id().parse().ok()
 }
 
-/// A display name without its offset, which says nothing about summer time and is spelled in several ways.
+/// Removes the offset from a display name, because the offset ignores summer time and has several spellings.
 fn places(name: &str) -> &str {
     name.strip_prefix('(').and_then(|rest| rest.split_once(')')).map_or(name, |(_, places)| places.trim())
 }
 
-/// Such as `GMT+08:00` or `UTC-5`.
+/// Looks up a fixed offset, such as `GMT+08:00` or `UTC-5`.
 fn whole_hours(name: &str) -> Option<Tz> {
     let offset = name.strip_prefix("GMT").or(name.strip_prefix("UTC"))?;
     let hours = offset.strip_suffix("00").map_or(offset, |hours| hours.trim_end_matches(':'));

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use skillet_sdk::{Failure, http::Request};
 
-/// Its licence, CC BY 4.0, asks for this wherever the data is shown.
+/// The attribution that Open-Meteo's licence, CC BY 4.0, requires wherever the data is shown.
 pub const CREDIT: &str = "Open-Meteo.com";
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -41,14 +41,15 @@ impl Place {
     }
 }
 
-/// `city` may end in a comma and its province or country. The largest place of that name wins, if it is clearly so.
+/// Finds a city. `city` may end in a comma and a province or country. Among places with one name, a clearly largest
+/// one wins.
 pub fn find(city: &str) -> Result<Place, Failure> {
     let (name, area) = city
         .split_once([',', '，'])
         .map_or((city, String::new()), |(name, area)| (name, format!(", {}", area.trim())));
     let (name, chinese) = (name.trim(), name.contains(prose::is_han));
     let wanted = prose::city_key(name);
-    // Two characters match only a whole name, and a city may be listed with or without its 市.
+    // A search of two characters matches only a whole name, and a city may be listed with or without its 市.
     let mut spellings = if chinese {
         vec![wanted.clone(), format!("{wanted}市")]
     } else {
@@ -87,7 +88,7 @@ pub fn find(city: &str) -> Result<Place, Failure> {
     }
 }
 
-/// Customers have a key, and servers of their own.
+/// Builds a request. Paying customers have an API key and separate servers.
 fn request(service: &str, endpoint: &str) -> Request {
     match std::env::var("OPEN_METEO_API_KEY").ok().filter(|key| !key.trim().is_empty()) {
         Some(key) => Request::get(&format!("https://customer-{service}.open-meteo.com/v1/{endpoint}"))
@@ -99,7 +100,7 @@ fn request(service: &str, endpoint: &str) -> Request {
 fn search(name: &str, chinese: bool) -> Result<Vec<Place>, Failure> {
     #[derive(Deserialize)]
     struct Found {
-        /// Left out when nothing is found.
+        /// The API omits this field when it finds nothing.
         #[serde(default)]
         results: Vec<Place>,
     }

@@ -1,4 +1,4 @@
-//! English and Chinese prose, as the bundled skills need it.
+//! Text processing for English and Chinese, shared by the bundled skills.
 
 mod text;
 
@@ -11,7 +11,7 @@ pub fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }
 
-/// A line without its bullet or number, and whether it had one. A box to tick is left in place.
+/// Returns a line without its bullet or number, and whether it had one. A checkbox is left in place.
 pub fn strip_list_marker(line: &str) -> (&str, bool) {
     let line = line.trim();
     let rest = after_number(line).or_else(|| after_letters(line)).or_else(|| after_bullet(line));
@@ -26,7 +26,7 @@ fn after_number(line: &str) -> Option<&str> {
         .filter(|rest| (1..=3).contains(&digits) && !rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-/// Such as `a)` or `iv.`, and what Word puts before a tab: `o`, `§` or `2.1`.
+/// Strips a marker such as `a)` or `iv.`, or one that Word puts before a tab: `o`, `§` or `2.1`.
 fn after_letters(line: &str) -> Option<&str> {
     let (marker, rest) = line.split_once([' ', '\t'])?;
     let counter = marker.strip_suffix(['.', ')']).map(|counter| counter.trim_start_matches('('));
@@ -42,7 +42,7 @@ fn after_letters(line: &str) -> Option<&str> {
 }
 
 fn after_bullet(line: &str) -> Option<&str> {
-    // Word's bullets are pasted as characters for private use, from its Symbol and Wingdings fonts.
+    // Word pastes its bullets as private-use characters, from its Symbol and Wingdings fonts.
     let is_bullet = |c: char| {
         matches!(c, '\u{f000}'..='\u{f0ff}' | '■'..='◿' | '➔'..='➿' | '①'..='⑳') || "•·‣⁃∙・❖★☆→".contains(c)
     };
@@ -52,7 +52,7 @@ fn after_bullet(line: &str) -> Option<&str> {
     line.strip_prefix(is_bullet).or_else(spaced)
 }
 
-/// The sentences of one paragraph. Decimals, initials and abbreviations do not end one.
+/// Splits a paragraph into sentences. Decimal points, initials and abbreviations do not end a sentence.
 pub fn sentences(paragraph: &str) -> Vec<&str> {
     let mut sentences = Vec::new();
     let mut start = 0;
@@ -88,7 +88,7 @@ fn ends_in_abbreviation(text: &str) -> bool {
     initial || ABBREVIATIONS.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
-/// The same for `Xi'an`, `xi an` and `Xī'ān`, and for `北京` and `北京市`.
+/// Returns a key that is equal for `Xi'an`, `xi an` and `Xī'ān`, and for `北京` and `北京市`.
 pub fn city_key(name: &str) -> String {
     let lower = search_key(name.trim());
     let bare = lower

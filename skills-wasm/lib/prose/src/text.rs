@@ -1,9 +1,9 @@
-//! One form for text that looks the same, whichever program it was typed in or pasted from.
+//! Unicode normalisation, so that texts that look the same compare as equal.
 
 use skillet_sdk::Failure;
 use unicode_normalization::UnicodeNormalization;
 
-/// Refuses a text with a NUL in it. Whatever stands around that would pass unread, with no sign of it in the result.
+/// Refuses a text that contains a NUL. Such a text is probably UTF-16, which a skill would silently fail to read.
 pub fn readable(text: &str, name: &str) -> Result<(), Failure> {
     let Some(at) = text.find('\0') else { return Ok(()) };
     let line = text[..at].matches('\n').count() + 1;
@@ -13,7 +13,7 @@ pub fn readable(text: &str, name: &str) -> Result<(), Failure> {
     ))
 }
 
-/// NFC, with plain spaces and `\n` between lines, and without invisible marks. It reads as it did.
+/// Converts to NFC, with plain spaces, `\n` between lines and no invisible marks. The text still looks the same.
 pub fn normalize(text: &str) -> String {
     let plain = |c: char| match c {
         '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{2028}' | '\u{2029}' => '\n',
@@ -23,7 +23,8 @@ pub fn normalize(text: &str) -> String {
     text.replace("\r\n", "\n").chars().filter(|c| !is_invisible(*c)).map(plain).nfc().collect()
 }
 
-/// For matching what a person types: NFKD in lower case, without accents, and with the quotes and dash of a keyboard.
+/// Returns a key for matching what a person types: NFKD in lower case, without accents, and with ASCII quotes and
+/// dashes.
 pub fn search_key(text: &str) -> String {
     let typed = |c: char| match c {
         '‘' | '’' | 'ʼ' | '′' => '\'',
@@ -36,7 +37,7 @@ pub fn search_key(text: &str) -> String {
     text.nfkd().flat_map(char::to_lowercase).filter(is_kept).map(typed).nfc().collect()
 }
 
-/// Joiners are not among these, since emoji and Persian need them.
+/// Zero-width joiners do not count as invisible, because emoji and Persian need them.
 fn is_invisible(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }

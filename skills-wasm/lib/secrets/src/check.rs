@@ -1,4 +1,4 @@
-//! Tells a secret from the placeholders and the code that stand in the same places.
+//! Distinguishes a real secret from a placeholder, or from code, in the same position.
 
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ pub enum Check {
     None,
     /// The value must not be a placeholder.
     Value,
-    /// Nor may it be code that fetches the secret.
+    /// The value must be neither a placeholder nor code that fetches the secret.
     Assignment,
     Gitleaks {
         group: Option<usize>,
@@ -31,7 +31,7 @@ pub struct Allowlist {
     pub stopwords: &'static [&'static str],
 }
 
-/// What an allowlist's patterns are tried on.
+/// The text that an allowlist's patterns are matched against.
 #[cfg_attr(not(feature = "gitleaks"), expect(dead_code))]
 pub enum Target {
     Secret,
@@ -40,7 +40,7 @@ pub enum Target {
 }
 
 impl Check {
-    /// The secret in a match, if it holds one.
+    /// Returns the secret in a match, if there is one.
     pub fn secret(&self, text: &str, groups: &Captures, patterns: &mut Patterns) -> Option<Range<usize>> {
         let found = match self {
             Self::Gitleaks { group: Some(group), .. } => groups.get(*group),
@@ -58,7 +58,7 @@ impl Check {
             Self::None => true,
             Self::Value => !is_placeholder(value) && !is_common_word(value),
             Self::Assignment if value.len() < 6 => {
-                // So short a value needs a name that leaves no doubt.
+                // A value this short counts only if its name clearly means a secret.
                 let is_pin = value.contains(|c: char| c.is_ascii_digit())
                     && value.bytes().all(|byte| byte.is_ascii_alphanumeric());
                 is_pin
@@ -91,7 +91,7 @@ impl Check {
     }
 }
 
-/// What stands on the same line, up to 200 bytes each way.
+/// Returns the text before and after the match on the same line, up to 200 bytes each way.
 fn line_around<'a>(text: &'a str, bytes: &Range<usize>) -> (&'a str, &'a str) {
     let before = &text[text.ceil_char_boundary(bytes.start.saturating_sub(200))..bytes.start];
     let after = &text[bytes.end..text.floor_char_boundary(bytes.end + 200)];
@@ -118,7 +118,7 @@ fn is_common_word(value: &str) -> bool {
     NOT_PASSWORDS.split_whitespace().any(|word| word == value)
 }
 
-/// Such as `os.environ[…]`, `read_token()` or `settings.api_key`.
+/// Whether the value is code, such as `os.environ[…]`, `read_token()` or `settings.api_key`.
 fn is_code(value: &str, after: &str) -> bool {
     let closes = [value, after].iter().any(|text| text.contains([')', ']', '>']));
     let goes_on = value.ends_with(['(', '[']) || after.starts_with([',', '"', '\'']);
@@ -126,7 +126,7 @@ fn is_code(value: &str, after: &str) -> bool {
         || value.chars().all(|c| c.is_ascii_alphabetic() || "._:&)}".contains(c))
 }
 
-/// Whether the line is one of a configuration, where a plain word is the value itself and no variable.
+/// Whether the line is from a configuration file, where a bare word is a value and not a variable.
 fn is_setting(before: &str, value: &str, after: &str) -> bool {
     if matches!(before.as_bytes(), [.., b'A'..=b'Z', b'=']) {
         return true;
@@ -141,7 +141,7 @@ fn is_setting(before: &str, value: &str, after: &str) -> bool {
     let is_yaml =
         before.trim_start_matches([' ', '\t', '-']).trim_end().strip_suffix(':').is_some_and(|name| {
             let is_variable = name == name.to_uppercase();
-            // A type starts with a capital, and a token is never a word.
+            // A type name starts with a capital letter, and a token is never a plain word.
             is_name(name) && (is_variable || value == lower && name.to_lowercase().contains("pass"))
         });
     let assigns = before
@@ -155,7 +155,7 @@ fn is_setting(before: &str, value: &str, after: &str) -> bool {
     is_word && (ends_line && (is_yaml || assigns.is_some_and(is_name)) || in_list && before.ends_with('='))
 }
 
-/// Shannon's, in bits for each byte.
+/// Returns the Shannon entropy, in bits per byte.
 fn entropy(value: &str) -> f64 {
     let mut counts = [0_u32; 256];
     value.bytes().for_each(|byte| counts[usize::from(byte)] += 1);

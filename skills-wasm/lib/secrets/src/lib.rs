@@ -18,7 +18,7 @@ pub use view::{Level, View};
 /// How far a match can start before its keyword, and how far after it the secret can start.
 const BEFORE_KEYWORD: usize = 128;
 const AFTER_KEYWORD: usize = 320;
-/// A private key goes on over many lines. An RSA key of 16,384 bits fits in this.
+/// How far a private key can extend after its header. An RSA key of 16,384 bits fits.
 const AFTER_KEY_HEADER: usize = 32 << 10;
 
 pub struct Secret {
@@ -29,14 +29,14 @@ pub struct Secret {
 struct Scanner {
     rules: Vec<&'static Rule>,
     keywords: AhoCorasick,
-    /// For each keyword, the place of its rule.
+    /// For each keyword, the index of its rule.
     owners: Vec<usize>,
     patterns: Patterns,
 }
 
 thread_local!(static SCANNER: RefCell<Scanner> = RefCell::new(Scanner::new()));
 
-/// In the order they stand, and never overlapping.
+/// Returns the secrets in the order in which they appear. They never overlap.
 pub fn find(text: &str) -> Vec<Secret> {
     SCANNER.with_borrow_mut(|scanner| scanner.find(text))
 }
@@ -51,7 +51,8 @@ impl Scanner {
     }
 
     fn find(&mut self, text: &str) -> Vec<Secret> {
-        // A backslash or a percent sign may be an escape or a part of a password, so each reading is searched.
+        // A backslash or a percent sign may be an escape or part of a password, so both interpretations are
+        // searched.
         let mut views = vec![View::new(text, Level::Typography)];
         for (level, signs) in [(Level::Backslashes, "\\"), (Level::Web, "%&")] {
             views.extend(signs.chars().any(|sign| text.contains(sign)).then(|| View::new(text, level)));
@@ -76,7 +77,7 @@ impl Scanner {
         found.into_iter().map(|(bytes, rule)| Secret { rule, bytes }).collect()
     }
 
-    /// For each rule, the parts of `text` that are near its keywords. None ends inside a word.
+    /// Returns, for each rule, the ranges of `text` that are near its keywords. No range ends inside a word.
     fn windows(&self, text: &str) -> Vec<Vec<Range<usize>>> {
         let mut windows = vec![Vec::<Range<usize>>::new(); self.rules.len()];
         for keyword in self.keywords.find_overlapping_iter(text) {
@@ -96,7 +97,7 @@ impl Scanner {
     }
 }
 
-/// A match in the undecoded text can start or end between a backslash and what it escapes.
+/// Adjusts a range, because a match in undecoded text can start or end in the middle of a backslash escape.
 fn outside_escapes(text: &str, Range { start, end }: Range<usize>) -> Range<usize> {
     let escapes = |at: usize| text[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2;
     let start = start - escapes(start);

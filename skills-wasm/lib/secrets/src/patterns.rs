@@ -10,7 +10,7 @@ type Words = &'static [&'static str];
 #[derive(Default)]
 pub struct Patterns {
     regexes: HashMap<&'static str, Rc<Regex>>,
-    /// By the address of the list.
+    /// Compiled word lists, keyed by the address of the list.
     word_lists: HashMap<*const &'static str, AhoCorasick>,
 }
 

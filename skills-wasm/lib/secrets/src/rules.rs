@@ -1,5 +1,5 @@
-//! Our own rules. They rank the most common tokens by severity, and find the passwords that people choose,
-//! which are too regular for rules that ask for entropy.
+//! Skillet's own rules. They rank the most common tokens by severity, and find human-chosen passwords, which
+//! entropy-based rules miss.
 
 use crate::check::Check;
 #[cfg(feature = "gitleaks")]
@@ -9,16 +9,16 @@ pub struct Rule {
     pub id: &'static str,
     pub title: &'static str,
     pub severity: &'static str,
-    /// The pattern sees only where a value stands, and not what issued it.
+    /// Whether the pattern recognises a secret only by its context, and cannot tell which service issued it.
     pub by_context: bool,
-    /// The pattern is tried only near one of these, in any case.
+    /// The pattern is tried only near one of these keywords, in any letter case.
     pub(crate) keywords: &'static [&'static str],
     /// The secret is the last group that matched, or else the whole match.
     pub(crate) pattern: &'static str,
     pub(crate) check: Check,
 }
 
-/// Where two rules overlap, the earlier wins.
+/// Returns every rule. Where two rules overlap, the earlier one wins.
 pub(crate) fn all() -> impl Iterator<Item = &'static Rule> {
     let imported = |by_context| GITLEAKS.iter().filter(move |rule| rule.by_context == by_context);
     BY_SHAPE.iter().chain(imported(false)).chain(BY_CONTEXT).chain(imported(true))
@@ -124,7 +124,7 @@ static BY_CONTEXT: &[Rule] = &[
         r#"(?i)<[\w:.-]*(?:password|secret|token|apikey)>(?:<!\[CDATA\[)?([^<\s\]]{6,})[<\]]|define\( *['"]\w*(?:password|secret|token|_key)['"] *, *['"]([^'"\n]{6,})['"]|\benv +\w*(?:password|secret|token|_key) +([^\s=]{8,})|set_?password\( *["']([^'"\n]{6,})["']"#),
     context(DECLARED, &["identified", "password '", "requirepass", "masterauth"],
         r#"(?im)(?:\bidentified (?:with \w+ )?by|\b(?:user|role) [^\n;]*?\bpassword) +'([^'\n]{4,})'|^(?:requirepass|masterauth) +"?([^\s"]{6,})"#),
-    // A shell's default, a directive of Gradle or OpenLDAP, a row of a table, and the keys of Laravel and of Wi-Fi.
+    // This covers a shell default, a Gradle or OpenLDAP directive, a table row, and the keys of Laravel and Wi-Fi.
     context(DECLARED, &["password", "secret", "token", "dpw", "tpw", "base64:", "psk="],
         r#"(?im)\$\{\w*(?:password|secret|token):[-=]([^}\s]{6,})\}|^[ \t]*\w*password +["']([^"'\s]{6,})["']\r?$|^(?:bind|root)pw +"?([^\s"]{6,})|password *\| *([^\s|]*\d[^\s|]{4,}) *\||_key=base64:([a-z0-9+/]{20,}=*)|\bpsk="?([^\s"]{8,})"#),
     context(DECLARED, &["value="], r#"(?i)\bvalue="([^"\n]{6,})"\s+(?:name|key)="[\w.:-]*(?:password|pwd|secret|token|api_?key)""#),

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, ops::Range};
 
-/// Stretches of text that do not overlap. The first to claim a place keeps it.
+/// Non-overlapping ranges of a text. The first range to claim a position keeps it.
 pub struct Spans<T>(BTreeMap<usize, (usize, T)>);
 
 impl<T> Default for Spans<T> {
@@ -16,7 +16,7 @@ impl<T> Spans<T> {
         }
     }
 
-    /// Like [`Spans::claim`], but a stretch that starts at the same place grows to the longer of the two.
+    /// Like [`Spans::claim`], but a range with the same start is extended to the longer of the two.
     pub fn claim_or_extend(&mut self, bytes: Range<usize>, what: T) {
         match self.0.range_mut(..bytes.end).next_back() {
             Some((start, (end, _))) if *start == bytes.start => *end = bytes.end.max(*end),

@@ -1,15 +1,15 @@
-//! A text as patterns should see it, with the way back to the places in the text itself.
+//! A decoded view of a text for patterns to match, with a mapping back to positions in the original.
 
 use std::ops::Range;
 
 use unicode_normalization::char::{decompose_canonical, decompose_compatible};
 
-/// What is undone. Each level includes those before it.
+/// Which encodings are decoded. Each level includes the levels before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Level {
     /// Accents, full-width forms, invisible marks, a terminal's colours, and typographic spaces, dashes and quotes.
     Typography,
-    /// The escapes of JSON and of programs' strings, however often they were escaped again.
+    /// The backslash escapes of JSON and of string literals, however deeply they are nested.
     Backslashes,
     /// Percent-encoding, and HTML's character references.
     Web,
@@ -48,7 +48,7 @@ impl View {
         view
     }
 
-    /// The source's bytes for these. An escape is taken whole or not at all, so JSON stays JSON when they are replaced.
+    /// Maps a range back to the original. The range never splits an escape, so replacing it keeps JSON valid.
     pub fn source(&self, bytes: Range<usize>) -> Range<usize> {
         let place = |at: usize| {
             let next = self.changes.partition_point(|change| change.view.end <= at);
@@ -69,7 +69,8 @@ fn fold(c: char, out: &mut String) {
     let follows_digit = out.ends_with(|last: char| last.is_ascii_digit());
     let push = |part: char| out.extend(Some(part).filter(|part| !matches!(part, '\u{300}'..='\u{36f}')));
     match c {
-        // Chinese sentences end a value with these, where their ASCII forms could be part of it.
+        // These full-width marks are kept, because they end a value in Chinese, whereas their ASCII forms could be
+        // part of one.
         '\0'..='\x7f' | '\u{3400}'..='\u{9fff}' | '，' | '；' | '：' | '！' | '？' | '（' | '）' => {
             out.push(c)
         }
@@ -89,7 +90,7 @@ fn fold(c: char, out: &mut String) {
     }
 }
 
-/// The character that `text` starts by spelling out, and the bytes that it takes to do so.
+/// Decodes the escape at the start of `text`. Returns the character, and the escape's length in bytes.
 fn decode(text: &str, level: Level) -> Option<(char, usize)> {
     let (meant, length) = match text.as_bytes().first()? {
         b'\x1b' => ('\x1b', 1),
@@ -111,7 +112,7 @@ fn backslash(text: &str) -> Option<(char, usize)> {
     let run = text.bytes().take(16).take_while(|byte| *byte == b'\\').count();
     let rest = &text[run..];
     let code = |digits: usize| {
-        // Half of a surrogate pair is no character.
+        // Half of a surrogate pair is not a valid character.
         Some((char::from_u32(hex(rest.get(1..=digits)?)?).unwrap_or('\u{fffd}'), digits + 1))
     };
     let (meant, length) = match rest.chars().next()? {
@@ -136,7 +137,7 @@ fn percent(text: &str) -> Option<(char, usize)> {
         bytes.push(hex(rest.get(..2)?)? as u8);
         rest = &rest[2..];
         if let Ok(whole) = str::from_utf8(&bytes) {
-            // In `50%13800138000`, the digits are no control character.
+            // In `50%13800138000`, `%13` is not an encoded control character.
             let meant = whole.chars().next().filter(|c| !c.is_control() || c.is_whitespace())?;
             return Some((meant, text.len() - rest.len()));
         }

@@ -1,4 +1,5 @@
-//! Reads meeting notes or a transcript line by line, by the phrases with which people take on work.
+//! Extracts tasks from meeting notes or a transcript, line by line, using the phrases with which people take on
+//! work.
 
 mod phrases;
 mod table;
@@ -45,7 +46,7 @@ fn extract(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     let mut output = Output::default();
     let mut section = Section::Other;
     let (mut has_entries, mut after_gap) = (false, false);
-    // Set while inside a table, to its columns if it lists tasks.
+    // This is `Some` inside a table, and holds the table's columns if the table lists tasks.
     let mut table: Option<Option<Columns>> = None;
     for (raw, line) in notes.lines().zip(1..) {
         let (text, is_item) = prose::strip_list_marker(raw);

@@ -18,9 +18,9 @@ const DAY_NAMES: &str = "monday tuesday wednesday thursday friday saturday sunda
 const CHINESE_DAY: &str = "(?:(?:本|这|下)个?)?(?:周|星期|礼拜)[一二三四五六日天末]|今天|今晚|明天|后天|(?:本|下个?)?月[底初]|年底|(?:本|这|下)周|[0-9]{1,2}月[0-9]{1,2}[日号]";
 /// One or two words in the Latin script, such as Łukasz, O'Brien, Anne-Marie or McDonald.
 const NAME: &str = concat!(word!(), "(?: ", word!(), ")?");
-/// A Chinese name is told from other words by its first character: a common surname, 小, 老 or 阿.
+/// A Chinese name is recognised by its first character: a common surname, 小, 老 or 阿.
 const CHINESE_NAME: &str = "(?:[小老阿王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗高郑梁谢宋唐许韩邓冯曹彭曾肖田董潘袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭陆范汪廖石金韦贾夏付方邹熊白孟秦邱侯江尹薛闫段雷龙黎史陶贺毛郝顾龚邵万钱戴严孔汤][一-龥]{1,2}?|[一-龥]{2}(?:团队|部门?|组))";
-/// Capitalised only because they start a sentence, or labels that are not speakers.
+/// Words that are capitalised only because they start a sentence, and labels that are not speakers.
 const NOT_NAMES: [&str; 40] = [
     "it",
     "this",
@@ -133,7 +133,7 @@ impl Phrases {
         }
     }
 
-    /// What a line opens, if it is a heading.
+    /// Returns the section that a line opens, if the line is a heading.
     pub fn heading(&self, line: &str, is_item: bool) -> Option<Section> {
         match self.strip_marker(line) {
             (Some(section), "") => Some(section),
@@ -145,7 +145,7 @@ impl Phrases {
         self.done.is_match(line)
     }
 
-    /// Whether an entry only fills a place, as `None` or a rule does.
+    /// Whether an entry is only a placeholder, such as `None` or a horizontal rule.
     pub fn is_nothing(&self, entry: &str) -> bool {
         self.nothing.is_match(entry)
     }
@@ -165,7 +165,7 @@ impl Phrases {
         found.map_or((None, line), |(speaker, said)| (Some(speaker), said))
     }
 
-    /// Parts a sentence where it turns to another person, as in "张三负责…，李四负责…".
+    /// Splits a sentence where its subject changes to another person, as in "张三负责…，李四负责…".
     pub fn clauses<'a>(&self, sentence: &'a str) -> Vec<&'a str> {
         let mut clauses = Vec::new();
         for part in sentence.split([';', '；']) {
@@ -191,7 +191,7 @@ impl Phrases {
             .collect()
     }
 
-    /// Whether a sentence gives someone work, and whom if it says.
+    /// Returns `Some` if a sentence assigns work, with the owner if the sentence names one.
     pub fn commitment<'a>(&self, sentence: &'a str, speaker: Option<&'a str>) -> Option<Option<&'a str>> {
         let owner = self.owner(sentence, speaker);
         let commits =
@@ -204,7 +204,7 @@ impl Phrases {
         speaker.filter(|_| self.first_person.is_match(sentence)).or_else(named)
     }
 
-    /// Looser forms, which name an owner only in a list of tasks.
+    /// Finds an owner by looser patterns, which are reliable only in a list of tasks.
     pub fn listed_owner<'a>(&self, item: &'a str) -> Option<&'a str> {
         name(&self.listed.captures(item)?).filter(|name| !self.due.is_match(name))
     }
@@ -213,7 +213,7 @@ impl Phrases {
         self.decision.is_match(sentence) && !sentence.ends_with(['?', '？'])
     }
 
-    /// As it was written: the notes seldom say which day the meeting was.
+    /// Returns the due date as it was written, because notes seldom say which day the meeting was on.
     pub fn due<'a>(&self, task: &'a str) -> Option<&'a str> {
         self.due.find_iter(task).last().map(|found| found.as_str())
     }

@@ -2,7 +2,7 @@
 
 use crate::ActionItem;
 
-/// Which cells hold what, as the header row says.
+/// The meaning of each column, according to the header row.
 #[derive(Clone, Copy)]
 pub struct Columns {
     task: usize,
@@ -11,7 +11,7 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// `None` if the table is about something else.
+    /// Reads a header row. Returns `None` if the table does not list tasks.
     pub fn from_header(row: &str) -> Option<Self> {
         let row = row.to_lowercase();
         let find =
@@ -21,7 +21,7 @@ impl Columns {
             owner: find(&["owner", "who", "assignee", "负责", "责任"]),
             due: find(&["due", "deadline", "when", "截止", "期限", "时间"]),
         };
-        // A tab also follows a bullet or a label, so one word does not make a header of the line.
+        // A tab also follows a bullet or a label, so one matching word is not enough to make the line a header.
         let has_more = [columns.owner, columns.due].iter().flatten().any(|other| *other != columns.task);
         (row.starts_with('|')
             || has_more
@@ -38,7 +38,7 @@ impl Columns {
     }
 }
 
-/// At the start of a word: `actions` has `action`, but `transaction` does not.
+/// Whether a word in the cell starts with `word`. `actions` matches `action`, but `transaction` does not.
 fn has_word(cell: &str, word: &str) -> bool {
     cell.match_indices(word)
         .any(|(at, _)| !word.is_ascii() || !cell[..at].ends_with(|c: char| c.is_ascii_alphabetic()))

@@ -24,7 +24,7 @@ struct Arguments {
 #[derive(Serialize)]
 struct Output {
     moved: bool,
-    /// As it now stands.
+    /// The meeting after any move.
     meeting: Shown,
     moved_from: Option<String>,
     suggestions: Vec<String>,
@@ -107,7 +107,7 @@ fn new_start(calendars: &Calendars, meeting: &Meeting, to: &str) -> Result<DateT
         (calendar::day_and_time(to)?, calendars.now(), meeting.start.date_naive());
     let day = if said.is_empty() { own_day } else { calendar::day(&said, now.date_naive())? };
     let unclear = |question: String| Err(Failure::needs_input(question).with_code("TIME_UNCLEAR"));
-    // "Friday" may be the coming one, or that of the meeting's own week.
+    // "Friday" may mean the coming Friday, or the Friday of the meeting's own week.
     let its_monday = own_day.week(Weekday::Mon).first_day();
     if calendar::is_weekday(&said) && day < its_monday {
         return unclear(format!("Is {said:?} {day}, or a day nearer to the meeting on {own_day}?"));
@@ -120,7 +120,7 @@ fn new_start(calendars: &Calendars, meeting: &Meeting, to: &str) -> Result<DateT
     }
 }
 
-/// One on each of the next working days: the free time that is nearest to the meeting's own.
+/// Suggests one time on each of the next working days: the free time that is nearest to the meeting's own.
 fn free_times(calendars: &Calendars, meeting: &Meeting, avoid: &[NaiveDate]) -> Vec<String> {
     let first = meeting.start.max(calendars.now()).date_naive() + TimeDelta::days(1);
     let (taken, length) = (calendars.agenda(first, DAYS_SEARCHED + 1).meetings, meeting.end - meeting.start);

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::parse::{self, METHODS, Request, STATUSES, TARGETS, from_request_line, request_of, status};
 
-/// Docker, journald and log collectors keep a program's line under one of these.
+/// The fields in which Docker, journald and log collectors wrap a program's own line.
 const WRAPPERS: &[&str] = &["log", "message", "msg", "textPayload", "line"];
-/// What a client or another server said is not the request's own method, path or status.
+/// Fields with these words describe a client or another server, not the request's own method, path or status.
 const FOREIGN: [&str; 7] = ["header", "upstream", "origin", "body", "query", "param", "refer"];
 
 pub fn request(entry: &Value) -> Option<Request> {
@@ -30,7 +30,7 @@ pub fn request(entry: &Value) -> Option<Request> {
     own().or_else(|| named(&fields, WRAPPERS).find_map(parse::request))
 }
 
-/// The texts and numbers under these names, in the order of the names. `http.method` counts as `method`.
+/// Returns the texts and numbers under these names, in the order of the names. `http.method` counts as `method`.
 fn named<'a>(fields: &'a [(&'a str, &'a Value)], names: &'a [&str]) -> impl Iterator<Item = &'a str> {
     let has_name = |key: &str, name: &str| match key.rsplit_once('.') {
         Some((outer, last)) => last.eq_ignore_ascii_case(name) && !is_foreign(outer),

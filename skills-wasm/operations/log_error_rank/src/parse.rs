@@ -1,10 +1,11 @@
-//! One line of an access log.
+//! Parses one line of an access log.
 
 use std::borrow::Cow;
 
 use crate::{json, text};
 
-// The names that servers, proxies and log collectors give to the three fields, in any case, the most exact first.
+// The names that servers, proxies and log collectors give the three fields, in any letter case, most specific
+// first.
 pub const STATUSES: &[&str] = &[
     "status",
     "status_code",
@@ -80,7 +81,7 @@ pub fn status(text: &str) -> Option<u16> {
     text.trim_end_matches(',').parse().ok().filter(|status| (100..1000).contains(status))
 }
 
-/// Development servers colour their lines for a terminal.
+/// Removes the terminal colour codes that development servers write.
 fn without_colours(line: &str) -> Cow<'_, str> {
     match line.split_once("\x1b[") {
         None => line.into(),
@@ -91,7 +92,8 @@ fn without_colours(line: &str) -> Cow<'_, str> {
     }
 }
 
-/// The path alone, with ids as `:id` if asked, so that `/orders/1` and `/orders/2` count together.
+/// Returns the target's path. With `group_ids`, ids become `:id`, so that `/orders/1` and `/orders/2` count
+/// together.
 pub fn endpoint(target: &str, group_ids: bool) -> String {
     let path = target.split(['?', '#']).next().unwrap_or_default();
     let path = match path.split_once("://") {
@@ -104,7 +106,7 @@ pub fn endpoint(target: &str, group_ids: bool) -> String {
         .join("/")
 }
 
-/// A number, a UUID or a long hex string.
+/// Whether the segment is a number, a UUID or a long hexadecimal string.
 fn is_id(segment: &str) -> bool {
     let is_number = !segment.is_empty() && segment.bytes().all(|b| b.is_ascii_digit());
     is_number || segment.len() >= 16 && segment.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-')

@@ -1,4 +1,4 @@
-//! Access logs whose fields are parted by spaces.
+//! Access logs whose fields are separated by spaces.
 
 use crate::parse::{METHODS, Request, STATUSES, TARGETS, from_request_line, is_method, request_of, status};
 
@@ -10,8 +10,8 @@ enum Field<'a> {
 
 use Field::{Bare, Quoted};
 
-/// The first known run of fields, whatever stands before it. Servers escape the quotes inside a field, and write
-/// the request before the headers, so a user agent cannot pass for one.
+/// Finds the first known sequence of fields, whatever precedes it. Servers escape quotes inside a field, and write
+/// the request before the headers, so a user agent cannot be mistaken for a request.
 pub fn request(line: &str) -> Option<Request> {
     let fields = fields(line);
     (0..fields.len()).find_map(|at| known_run(&fields[at..])).or_else(|| named(&fields))
@@ -52,7 +52,7 @@ fn known_run(fields: &[Field]) -> Option<Request> {
     }
 }
 
-/// `name=value`, as in logfmt, or `name:value`, as in LTSV.
+/// Reads `name=value` fields, as in logfmt, or `name:value` fields, as in LTSV.
 fn named(fields: &[Field]) -> Option<Request> {
     let value = |names: &[&str]| {
         names.iter().find_map(|name| {

@@ -23,7 +23,7 @@ struct Output {
     findings: Vec<Finding>,
 }
 
-/// `report_draft` takes these as they are.
+/// A finding, in the shape that `report_draft` accepts.
 #[derive(Serialize)]
 struct Finding {
     rule: &'static str,
@@ -73,7 +73,7 @@ fn scan_file(file: &File) -> Vec<Finding> {
     findings
 }
 
-/// Enough to tell which secret it is. A short one gives nothing away.
+/// Masks a secret, but leaves enough to identify it. A short secret is masked completely.
 fn masked(secret: &str) -> String {
     let length = secret.chars().filter(|c| *c != '\r').count();
     let start: String = secret.chars().take(if length >= 20 { 4 } else { 0 }).collect();

@@ -34,7 +34,7 @@ impl Kind {
         }
     }
 
-    /// The same for two spellings of one value.
+    /// Returns a canonical form, which is equal for two spellings of one value.
     pub fn identity(self, value: &str) -> String {
         let value = &View::new(value, Level::Web).text;
         match self {
@@ -64,7 +64,7 @@ pub fn find(text: &str, terms: &[String], wanted: impl Fn(Kind) -> bool) -> Span
         spans.claim(decoded.source(bytes), kind);
     }
     if !terms.is_empty() {
-        // In `C:\Users\tom`, the name is there only if the backslash is no escape.
+        // Both views are searched. In `C:\Users\tom`, the name appears only if `\t` is not decoded as an escape.
         for view in [decoded, View::new(text, Level::Typography)] {
             for bytes in by_term(&view.text, terms) {
                 spans.claim(view.source(bytes), Kind::Term);
@@ -75,7 +75,7 @@ pub fn find(text: &str, terms: &[String], wanted: impl Fn(Kind) -> bool) -> Span
 }
 
 fn by_pattern(text: &str, wanted: impl Fn(Kind) -> bool) -> Vec<(Range<usize>, Kind)> {
-    // An underscore parts a number from its neighbours, as in a file's name, but it belongs to an address.
+    // An underscore separates a number from its neighbours, as in a file name, but is part of an email address.
     let parted = text.replace('_', "|");
     let mut all = Vec::new();
     for (kind, pattern, check) in PATTERNS.iter().filter(|(kind, ..)| wanted(*kind)) {
@@ -86,7 +86,8 @@ fn by_pattern(text: &str, wanted: impl Fn(Kind) -> bool) -> Vec<(Range<usize>, K
             regex.captures_at(text.as_bytes(), from).and_then(|groups| groups.iter().flatten().last())
         {
             let (start, value) = (found.start(), &text[found.range()]);
-            // A match can take in a word after an IBAN, a number after a phone, or a number before a card.
+            // A match can wrongly include a word after an IBAN, a number after a phone number, or a number before a
+            // card number.
             let shorter = value.rmatch_indices(' ').map(|(at, _)| at);
             let shorter = shorter.take_while(|at| matches!(kind, Kind::Iban | Kind::Phone) && *at >= 10);
             let mut lengths = [value.len()].into_iter().chain(shorter);
@@ -103,7 +104,8 @@ fn by_pattern(text: &str, wanted: impl Fn(Kind) -> bool) -> Vec<(Range<usize>, K
     all
 }
 
-/// The longest terms come first. A term's words may have any white space between them, such as a line break.
+/// Finds the caller's terms, longest first. A term's words may have any white space between them, such as a line
+/// break.
 fn by_term(text: &str, terms: &[String]) -> Vec<Range<usize>> {
     let lower = lowercase(text);
     let mut terms: Vec<String> =
@@ -130,7 +132,8 @@ fn by_term(text: &str, terms: &[String]) -> Vec<Range<usize>> {
     all
 }
 
-/// Each character keeps its place, so the few whose lower case is longer or shorter stay as they are.
+/// Converts to lower case without moving any byte offset. The few characters whose length would change are left
+/// alone.
 fn lowercase(text: &str) -> String {
     let lower = |c: char| c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8());
     text.chars().map(|c| lower(c).unwrap_or(c)).collect()

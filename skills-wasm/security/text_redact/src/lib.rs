@@ -41,7 +41,7 @@ fn redact(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
 
     let mut output =
         Output { text: String::with_capacity(original.len()), count: 0, counts: BTreeMap::new() };
-    // One value keeps one number, so a reader can still tell who is who.
+    // The same value always gets the same number, so a reader can still tell who is who.
     let mut numbers: HashMap<Kind, HashMap<String, usize>> = HashMap::new();
     let mut copied = 0;
     for (bytes, kind) in detect::find(original, &arguments.terms, wanted) {
@@ -65,8 +65,8 @@ fn redact(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     Ok(output)
 }
 
-/// What stands in for a number after a JSON key must be a string, or the JSON breaks. The key's own closing quote
-/// serves, since it is escaped as deeply as the JSON is nested in other strings.
+/// Returns the quote to put around the replacement for a number after a JSON key, which must be a string. The key's
+/// own closing quote is reused, because it is escaped as deeply as the JSON is nested in other strings.
 fn quote_for_a_number<'a>(before: &'a str, value: &str, after: &str) -> &'a str {
     let is_whole_value =
         value.bytes().all(|byte| byte.is_ascii_digit()) && after.trim_start().starts_with([',', '}']);

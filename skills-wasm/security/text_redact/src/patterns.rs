@@ -1,10 +1,11 @@
-//! The shapes of personal data. Numbers that have a check digit must pass it, so order numbers survive.
+//! The patterns of personal data. A number with a check digit must pass its check, so that order numbers are not
+//! redacted.
 
 use std::net::Ipv6Addr;
 
 use crate::detect::Kind;
 
-/// Takes a value, and the text before it.
+/// A further check of a match. It takes the value, and the text before the value.
 type Check = fn(&str, &str) -> bool;
 
 /// A pattern for a letter or digit in the Latin, Greek, Cyrillic or Armenian script.
@@ -21,10 +22,10 @@ macro_rules! labelled {
     };
 }
 
-/// The value is a pattern's group, if it has one. Where two overlap, the earlier wins.
+/// The value is the pattern's capture group, if it has one. Where two patterns overlap, the earlier one wins.
 #[rustfmt::skip]
 pub const PATTERNS: &[(Kind, &str, Check)] = &[
-    // Chinese has no spaces, so a few characters are taken for a name in Chinese only if they are all there is.
+    // Chinese has no spaces, so Chinese characters count as an address's name only if the name has nothing else.
     (Kind::Email, concat!(
         "(?:(?:_|", letter!(), r")(?:[_.%+'-]|", letter!(), r")*|(?:[\xE4-\xE9][\x80-\xBF]{2}){1,4})(?:@| ?[\[(]at[\])] ?)",
         "(?:(?:-|", letter!(), r")+\.)+(?:xn--[a-z0-9]+|[A-Za-z]{2,}|(?:[\xC3-\xD5][\x80-\xBF]){2,})"), any),
@@ -66,7 +67,7 @@ fn continues_number(before: &str) -> bool {
     matches!(before.as_bytes(), [.., b'0'..=b'9', b':' | b'.'])
 }
 
-/// Or a later part of a date or a UUID.
+/// Whether a value continues a number, or is a later part of a date or a UUID.
 fn continues_code(before: &str) -> bool {
     let Some(code) = before.strip_suffix('-') else { return continues_number(before) };
     code.bytes().rev().take(8).take_while(u8::is_ascii_hexdigit).any(|byte| byte.is_ascii_digit())
@@ -77,7 +78,7 @@ fn stands_alone(_: &str, before: &str) -> bool {
     !continues_number(before) && !matches!(before.as_bytes(), [.., b'0'..=b'9' | b'"', b' '])
 }
 
-/// In groups, after the 0 that most countries dial first or the 00 for abroad.
+/// Whether a grouped number starts with the trunk prefix 0, or the international prefix 00.
 fn is_national_phone(number: &str, before: &str) -> bool {
     let groups = groups(number);
     let digits = groups.concat();
@@ -108,7 +109,7 @@ fn passes_luhn(number: &str, _: &str) -> bool {
     weighted.sum::<u32>() % 10 == 0
 }
 
-/// ISO 7064 MOD 11-2.
+/// Verifies the check digit, by ISO 7064 MOD 11-2.
 fn is_chinese_id(id: &str, _: &str) -> bool {
     id.chars()
         .filter(char::is_ascii_alphanumeric)
@@ -116,7 +117,8 @@ fn is_chinese_id(id: &str, _: &str) -> bool {
         == 1
 }
 
-/// ISO 7064 MOD 97-10. One in 97 hashes passes that too, so lower case counts only before an account of digits.
+/// Verifies an IBAN by ISO 7064 MOD 97-10. One hash in 97 passes too, so lower case counts only before an all-digit
+/// account.
 fn is_iban(iban: &str, _: &str) -> bool {
     let Some((country, account)) = iban.split_at_checked(4) else { return false };
     let values = || account.chars().chain(country.chars()).filter_map(|c| c.to_digit(36));

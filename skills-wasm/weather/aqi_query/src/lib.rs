@@ -54,7 +54,8 @@ fn air_quality(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
     })
 }
 
-/// The bands of the United States' index. China's own is worked out differently, and has other names.
+/// Returns the band of the US index, in English and Chinese. China's index is computed differently, and has other
+/// names.
 fn level(index: u32) -> [&'static str; 2] {
     match index {
         0..=50 => ["good", "良好"],

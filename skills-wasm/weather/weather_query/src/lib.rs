@@ -17,7 +17,7 @@ struct Answer {
     daily: Daily,
 }
 
-/// One list for each variable. A model that lacks a value gives null.
+/// The daily forecast, with one list for each variable. A value that the weather model lacks is null.
 #[derive(Deserialize)]
 struct Daily {
     time: Vec<String>,

@@ -15,7 +15,7 @@ struct Arguments {
     from: Option<String>,
 }
 
-/// In the shape of `weather_query`'s, which this stands in for.
+/// The output has the same shape as that of `weather_query`, for which this skill is the fallback.
 #[derive(Serialize)]
 struct Output {
     place: Place,
@@ -33,13 +33,13 @@ struct Day {
     date: String,
     high: i8,
     low: i8,
-    /// Always null, since an average cannot tell.
+    /// Always null, because an average cannot say whether it will rain.
     rain: Option<bool>,
     month_precipitation_mm: u16,
 }
 
 fn seasonal(arguments: Arguments, _: &Context) -> Result<Output, Failure> {
-    // With a province or country, it may be another city of the same name.
+    // A name that comes with a province or country may mean another city with the same name.
     let wanted = prose::city_key(&arguments.city);
     let city = CITIES
         .iter()

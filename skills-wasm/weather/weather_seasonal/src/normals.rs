@@ -2,9 +2,9 @@
 //! most of them the national weather services' normals for 1991 to 2020, as others have reprinted them.
 
 pub struct City {
-    /// In English, in Chinese, then other spellings.
+    /// The city's English name, its Chinese name, and then other spellings.
     pub names: &'static [&'static str],
-    /// Without summer time, which is near enough to tell the date.
+    /// The offset without summer time, which is close enough to determine the date.
     pub hours_from_utc: i64,
     pub high: [i8; 12],
     pub low: [i8; 12],
