@@ -2,7 +2,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-# Without the embedded Qdrant: routers share a server.
+# The image has no embedded Qdrant, because routers share a Qdrant server.
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
     cargo build --release --locked -p skillet --no-default-features && cp target/release/skillet /skillet
 

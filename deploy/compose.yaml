@@ -21,7 +21,7 @@ services:
   router:
     <<: *skillet
     build: {context: .., dockerfile: deploy/Dockerfile}
-    # Only this machine reaches the port below. Before you widen it, give the router --callers.
+    # Only this machine can reach the port below. Before you expose the port, give the router --callers.
     command: [router, --listen, "0.0.0.0:7450", --allow-unauthenticated, --qdrant, "http://qdrant:6334"]
     environment:
       <<: *environment
@@ -36,7 +36,7 @@ services:
     command: [worker, --drain-timeout, 3630s]
     environment: *environment
     deploy: {replicas: 2}
-    # A worker exits as soon as its calls have ended. This covers the longest timeout.
+    # This period covers a skill's longest timeout. A worker exits earlier, as soon as its calls have ended.
     stop_grace_period: 3640s
     volumes: [/cache]
 

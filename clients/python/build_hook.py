@@ -11,7 +11,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class Descriptors(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root = Path(self.root)
-        # A source distribution has them already.
+        # A source distribution already contains the descriptors.
         if (root / "PKG-INFO").exists():
             return
         protoc = [sys.executable, "-m", "grpc_tools.protoc", "--include_imports", "--proto_path=."]

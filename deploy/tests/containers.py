@@ -1,4 +1,4 @@
-"""Stands in for a container engine: each process gets its own address, a read-only root, and only its
+"""A minimal container engine: each process gets its own address, a read-only root, and only its
 own variables and mounts. It needs a network and mounts of its own, which scripts/test-deploy gives it."""
 
 import os
@@ -35,7 +35,7 @@ def until(what, check):
 
 
 def fetch(url):
-    """The body, or None unless the answer is a success."""
+    """Returns the response's body, or None if the request did not succeed."""
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5) as answer:
             return answer.read()
@@ -48,7 +48,7 @@ class Container:
     names: list
     command: list
     env: dict
-    # By their place inside: the folder or file outside, and whether it is read-only.
+    # Maps each path in the container to the host's file or folder, and whether the mount is read-only.
     mounts: dict
     user: int = 65532
     address: str = ""
@@ -74,7 +74,7 @@ class Engine:
         return Path(tempfile.mkdtemp(dir=self.folder))
 
     def add(self, container):
-        """Gives it an address, which its names resolve to from now on."""
+        """Gives the container an address, to which its DNS names then resolve."""
         number = len(self.containers) + 2
         self.containers.append(container)
         container.address, link = f"10.99.0.{number}", f"pod{number}"

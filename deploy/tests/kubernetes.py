@@ -1,4 +1,4 @@
-"""A real API server with no nodes, and what a kubelet would make of the workloads in it."""
+"""A real API server with no nodes, and the containers that a kubelet would start for its workloads."""
 
 import base64
 import json
@@ -7,7 +7,7 @@ import subprocess
 from containers import GATEWAY, Container, run, until
 
 NAMESPACE = "agents"
-# Their operators are not here, so these take any fields.
+# The operators for these kinds are not installed, so their definitions accept any fields.
 KINDS = {"keda.sh/v1alpha1": ["ScaledObject"], "monitoring.coreos.com/v1": ["PodMonitor", "PrometheusRule"]}
 
 

@@ -44,7 +44,7 @@ def certificates(folder):
 
 
 def lag(trigger):
-    """As KEDA finds it: from the node that leads the consumer."""
+    """Reads a pool's lag as KEDA does, from the NATS node that leads the consumer."""
     endpoint = trigger["natsServerMonitoringEndpoint"]
     for url in json.loads(fetch(f"http://{endpoint}/varz"))["cluster"]["urls"]:
         node, query = url.split(".")[0], urlencode({"acc": trigger["account"], "consumers": "true"})
@@ -205,7 +205,7 @@ class Compose(unittest.TestCase):
             "docker-compose", "--file", REPOSITORY / "deploy/compose.yaml", "config", "--format=json"
         )
         services = json.loads(config)["services"]
-        # What the image adds, and the model that cannot be downloaded here.
+        # These settings replace the image's own, and turn off the model, which cannot be downloaded here.
         image = {"SKILLET_CACHE": "/cache", "SKILLET_MODEL": "none"}
         for name, port, path in [
             ("nats", 8222, "/healthz"),

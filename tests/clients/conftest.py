@@ -18,7 +18,7 @@ for variable in [
 
 LOGO = bytes(range(256)) * 5000
 PAYMENT = "input_schema: {payee: {type: string, required: true}, amount: {type: integer}}"
-# Each runs the probe, whose output has its arguments and a nonce that differs between runs.
+# Each skill runs the probe, whose output has its arguments and a nonce that differs between runs.
 SKILLS = {
     "forecast": """
 description: Weather forecast for a city. 查询城市的天气预报。
@@ -65,7 +65,7 @@ def skillet(*arguments):
 
 @contextmanager
 def serving(*arguments):
-    """Gives what the server says when it is ready."""
+    """Starts a server, and yields the document that it prints when it is ready."""
     with subprocess.Popen(
         [SKILLET, *map(str, arguments), "--json"], stdout=subprocess.PIPE, text=True
     ) as server:

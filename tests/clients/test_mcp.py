@@ -180,7 +180,7 @@ async def test_a_cancelled_request_cancels_its_call_unless_irreversible_work_has
 ):
     id = str(uuid4())
     async with connect() as client:
-        # Once it is compiled, a call starts at once.
+        # Once the skill is compiled, a call starts at once.
         assert not (await run(client, skill, request_id=str(uuid4()))).is_error
         async with anyio.create_task_group() as request:
             request.start_soon(

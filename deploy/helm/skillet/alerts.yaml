@@ -1,4 +1,4 @@
-# Rules for Prometheus. docs/operations.md says what to do about each.
+# Alert rules for Prometheus. docs/guides/operations.md says what to do about each alert.
 groups:
   - name: skillet
     rules:

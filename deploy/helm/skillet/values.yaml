@@ -5,11 +5,11 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# As `skillet token` writes them. They hold only hashes, and a change needs no restart.
+# The callers, as `skillet token` writes them. They hold only token hashes, and a change needs no restart.
 callers: {}
-# Or a Secret with the key callers.yaml.
+# Instead of `callers`: the name of a Secret with the key callers.yaml.
 callersSecret: ""
-# Or neither, so that whoever reaches a router may do anything.
+# Instead of either: lets anyone who can reach a router do anything.
 allowUnauthenticated: false
 
 # A Secret with ca.crt: a private authority that routers and workers trust beside the public ones,
@@ -28,30 +28,32 @@ router:
   service: {type: ClusterIP, annotations: {}}
   # Each router keeps the embedding model on a volume, and downloads it once.
   modelCache: {persistent: true, size: 2Gi, storageClass: ""}
-  # Or a volume that holds a model's folder, so that nothing is downloaded: {persistentVolumeClaim: {claimName: model}}
+  # Instead of the cache: a volume that holds a model's folder, such as {persistentVolumeClaim: {claimName: model}}
   modelVolume: {}
-  # More flags, such as [--min-soak, 10m]; and variables, such as SKILLET_WEBHOOK_SECRET from a Secret.
+  # Extra flags, such as [--min-soak, 10m], and variables, such as SKILLET_WEBHOOK_SECRET from a Secret.
   args: []
   env: []
-  # More rules for its network policy, such as for a webhook or an LLM inside your network.
+  # Extra rules for the routers' network policy, such as for a webhook or an LLM inside your network.
   egress: []
   resources: {requests: {cpu: 500m, memory: 768Mi}, limits: {memory: 2Gi}}
   nodeSelector: {}
   tolerations: []
 
-# By the `pool` of skills' manifests. Each can set any key of poolDefaults.
+# Worker pools, named as in the `pool` key of skills' manifests. Each pool can set any key of poolDefaults.
 pools:
   default: {}
 
 poolDefaults:
-  # With keda.enabled, the least; 0 is allowed. Publishing needs a worker of any pool, so keep one somewhere.
+  # With keda.enabled, this is the minimum, and may be 0. Publishing needs a worker of any pool, so keep at least
+  # one.
   replicas: 1
   maxReplicas: 10
   concurrency: 16
-  # Of one run. docs/operations.md says how these and `concurrency` set the memory limit and cacheSize.
+  # Limits for one run. docs/guides/operations.md says how to derive the memory limit and cacheSize from these and
+  # `concurrency`.
   maxMemory: 128MiB
   maxScratch: 128MiB
-  # A worker that is scaled in or replaced exits as soon as its calls have ended. This covers the longest timeout.
+  # How long a stopping worker waits for its calls. The default covers a skill's longest timeout.
   drainSeconds: 3630
   cacheSize: 8Gi
   grants:
@@ -67,7 +69,7 @@ poolDefaults:
   resources: {requests: {cpu: "1", memory: 1Gi}, limits: {memory: 8Gi}}
   nodeSelector: {}
   tolerations: []
-  # A second wall around guests, such as gvisor.
+  # A sandboxed container runtime, such as gvisor, for defence in depth.
   runtimeClassName: ""
 
 keda:
@@ -78,15 +80,16 @@ keda:
   cooldownPeriod: 300
 
 nats:
-  # Your own cluster, in place of the chart's. It needs `sync_interval: always`.
+  # The URL of your own NATS cluster, in place of the chart's. That cluster needs `sync_interval: always`.
   url: ""
-  # For that: a Secret with the key nats.creds; its monitoring address, for routers and KEDA; and its account, for KEDA.
+  # For your own cluster: a Secret with the key nats.creds, its monitoring address (for routers and KEDA), and its
+  # account (for KEDA).
   credsSecret: ""
   monitoringEndpoint: ""
   account: $G
   # A Secret with ca.crt. For the chart's cluster also tls.crt and tls.key, for *.RELEASE-nats.NAMESPACE.svc.
   tlsSecret: ""
-  # Made at install. Set it if you render the chart with no cluster at hand, or it changes each time.
+  # Generated at install. Set it if you render the chart without a cluster, or it changes with each render.
   password: ""
   image: nats:2.15-alpine
   replicas: 3
@@ -98,9 +101,9 @@ nats:
 qdrant:
   # Your own server's gRPC address, in place of the chart's.
   url: ""
-  # For that: a Secret with the key api-key.
+  # For your own server: a Secret with the key api-key.
   keySecret: ""
-  # As nats.password.
+  # Generated at install, like nats.password.
   apiKey: ""
   image: qdrant/qdrant:v1.18.0-unprivileged
   storage: {size: 2Gi, storageClass: ""}
@@ -119,6 +122,6 @@ telemetry:
 
 networkPolicy:
   enabled: true
-  # Who may reach the routers, and who the metrics. By default, every pod of the cluster.
+  # Who may reach the routers, and who may scrape metrics. The default is every pod in the cluster.
   clients: [{namespaceSelector: {}}]
   scrapers: [{namespaceSelector: {}}]

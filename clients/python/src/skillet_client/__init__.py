@@ -1,4 +1,4 @@
-"""Find Skillet's skills for a request, offer them to a model as tools, and run its calls once."""
+"""A client for Skillet: finds skills for a request, gives them to a model as tools, and runs its calls."""
 
 from ._async import AsyncClient
 from ._providers import Provider

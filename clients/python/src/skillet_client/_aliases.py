@@ -1,4 +1,4 @@
-"""Other names for the parameters that Anthropic refuses, such as `filter[id]` or `城市`."""
+"""ASCII aliases for the parameter names that Anthropic refuses, such as `filter[id]` or `城市`."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ from ._schemas import Schema, loose
 
 
 def offered(schema: Schema) -> Schema:
-    """The schema with each such parameter under its alias, and its own name in its description."""
+    """Renames each refused parameter to its alias, and puts the real name in its description."""
     if all(_alias(name) == name for name in schema.get("properties", {})):
         return schema
     properties = {_alias(name): _named(name, field) for name, field in schema["properties"].items()}
@@ -26,7 +26,7 @@ def restored(arguments: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
 
 
 def _alias(name: str) -> str:
-    """It depends on the name alone, so that it means the same in every version of a skill."""
+    """An alias depends only on the name, so it means the same in every version of a skill."""
     if re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name):
         return name
     readable = "_".join(re.findall(r"[a-zA-Z0-9]+", name))[:55] or "arg"

@@ -14,7 +14,7 @@ from ._wire import Rpc
 
 
 class AsyncClient(Connected):
-    """`Client` for asyncio. Make it inside the event loop that will use it."""
+    """`Client` for asyncio. Create it inside the event loop that will use it."""
 
     _grpc = grpc.aio
 

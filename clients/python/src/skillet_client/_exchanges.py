@@ -1,4 +1,4 @@
-"""What the client says to a router, with no I/O, so that the sync and async clients share it.
+"""The client's logic, without I/O, so that the sync and async clients can share it.
 
 An exchange yields an RPC and is sent its answer or its error, or yields seconds to sleep.
 """
@@ -22,8 +22,8 @@ T = TypeVar("T")
 Exchange = Generator[_wire.Rpc | float, Any, T]
 Arguments = Mapping[str, Any] | str | None
 
-# A long wait is made in spells, so that a silent router is noticed.
-_SPELL = 5.0
+# A long wait is split into polls of this many seconds, so that an unresponsive router is noticed.
+_POLL_SECONDS = 5.0
 _ANSWER_WITHIN = 30.0
 _QUERY_BYTES = 16 << 10
 
@@ -51,7 +51,7 @@ class Exchanges:
         fields = {
             "skill": skill,
             "arguments_json": _arguments_json(arguments),
-            # Made here, not by the router, so that a retry is the same call.
+            # The client generates the id, not the router, so that a retry is the same call.
             "request_id": request_id or str(uuid.uuid4()),
             "session_id": self.session_id,
         }
@@ -121,7 +121,7 @@ class Exchanges:
         identity = [self.session_id, call.id, call.name, call.arguments]
         if not call.has_unique_id:
             # This may be the same tool call again, or a later one like it. A read is safe to run again and
-            # must be fresh. Work with effects is not, so the model is told that nothing ran.
+            # must be fresh. A call with effects is not safe, so the model is told that nothing ran.
             if turn is None:
                 skill = yield from self._known(call.name)
                 if skill and skill.effects == "none":
@@ -134,7 +134,7 @@ class Exchanges:
         return f"tool-{hashlib.sha256(text.encode()).hexdigest()[:32]}"
 
     def _known(self, name: str) -> Exchange[Skill | None]:
-        """`None` if the router refuses the name, which `Invoke` then explains to the model."""
+        """Returns `None` if the router refuses the name, which `Invoke` then explains to the model."""
         try:
             return (yield from self.describe(name))
         except SkilletError as error:
@@ -146,7 +146,7 @@ class Exchanges:
         until = time.monotonic() + wait
 
         def spell() -> float:
-            return min(max(until - time.monotonic(), 0), _SPELL)
+            return min(max(until - time.monotonic(), 0), _POLL_SECONDS)
 
         call = first = _wire.invocation((yield from self._ask(method, fields, spell())))
         waiting = ["queued", "running", "awaiting_human"]
@@ -180,6 +180,6 @@ class Exchanges:
 
 
 def _arguments_json(arguments: Arguments) -> str:
-    """Text goes as it is, for the router to repair."""
+    """Encodes the arguments. A string is sent unchanged, for the router to repair."""
     text = arguments if isinstance(arguments, str) else _json.dumps(dict(arguments or {}))
     return text.encode(errors="backslashreplace").decode()

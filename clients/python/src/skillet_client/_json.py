@@ -1,4 +1,4 @@
-"""JSON in and out, with every digit of every number."""
+"""JSON encoding and decoding that keeps every digit of every number."""
 
 import json
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Skills as each provider's tools, and results as its messages. A skill's name fits all of them as it is."""
+"""Converts skills to each provider's tool definitions, and results to that provider's messages."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ def tools(skills: Sequence[Skill], provider: Provider, strict: bool) -> list[Any
         }
         if provider == "anthropic":
             schema = _aliases.offered(schema)
-            # Models without strict tools refuse the key itself.
+            # A model without strict tools refuses the `strict` key, even if it is false.
             offered.append({**tool, "input_schema": schema, **({"strict": True} if closed else {})})
         else:
             function = {**tool, "parameters": schema, "strict": closed is not None}
@@ -47,7 +47,7 @@ class ToolCall:
 
     @classmethod
     def read(cls, call: object) -> Self:
-        """From an SDK's object, or the dict of its JSON."""
+        """Reads a tool call from an SDK's object, or from the dict of its JSON."""
 
         def field(of: object, name: str) -> Any:
             return of.get(name) if isinstance(of, Mapping) else getattr(of, name, None)

@@ -1,4 +1,4 @@
-"""A skill's JSON Schema within what a provider takes.
+"""Adapts a skill's JSON Schema to what a provider accepts.
 
 A rule that it would refuse moves into the description; the router checks the whole schema in any case.
 A schema that strictness would narrow, such as one with free-form keys, is not made strict.
@@ -49,7 +49,7 @@ class OpenAiLimits:
 
 
 class AnthropicLimits:
-    """These hold for a whole request, so the first tools get to be strict."""
+    """A provider's limits apply to a whole request, so only the first tools may be strict."""
 
     def __init__(self) -> None:
         self._used: Counter[str] = Counter()
@@ -98,7 +98,7 @@ class _Closing:
             self.used["unions"] += 1
             optional = self.used["optional"]
             closed["anyOf"] = [self._close(branch, level + 1) for branch in branches]
-            # The router reads null as left out only where it can tell which branch is meant.
+            # The router treats null as absent only where it can tell which branch is meant.
             kinds = [branch.get("type") for branch in branches if branch.get("type") != "null"]
             is_plain = self.used["optional"] == optional and all(isinstance(kind, str) for kind in kinds)
             if self._all_required and len(kinds) > 1 and not is_plain:
@@ -137,7 +137,7 @@ class _Closing:
         optional = [name for name in fields if name not in required]
         self.used.update(optional=len(optional), characters=sum(map(len, fields)))
         if self._all_required:
-            # The router reads such a null as left out. Where null is a value, nothing could say that.
+            # The router treats this null as absent. If null is a valid value, absence cannot be expressed.
             if any(
                 _allows_null(properties[name]) and fields[name].get("default") is not None
                 for name in optional

@@ -1,4 +1,4 @@
-"""Where to connect and as whom, by the same variables as the command line."""
+"""Connection settings and credentials, read from the same variables as the command line."""
 
 import copy
 import ipaddress
@@ -16,10 +16,10 @@ File = str | os.PathLike[str]
 
 _OPTIONS = (
     ("grpc.max_receive_message_length", 128 << 20),
-    # gRPC's own pauses grow to two minutes, long after a router is back.
+    # gRPC's default backoff grows to two minutes, long after a router is back.
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1000),
-    # Without pings, every retry would go down a connection that died silently.
+    # Without pings, every retry would use a connection that died silently.
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 10_000),
     ("grpc.http2.ping_timeout_ms", 10_000),
@@ -40,7 +40,7 @@ class Connected:
         client_key: File | None = None,
         patience: float = 30,
     ) -> None:
-        """`patience` is for how many seconds a request is sent again through an outage or an overload."""
+        """`patience` is how many seconds to keep retrying a request during an outage or overload."""
         token = (os.environ.get("SKILLET_TOKEN", "") if token is None else token).strip()
         if not (token.isascii() and token.isprintable()):
             raise ValueError("The token has characters that none has. Copy it again.")
@@ -71,7 +71,7 @@ class Connected:
             self._channel = self._grpc.insecure_channel(url.netloc + ("" if url.port else ":80"), options)
 
     def session(self, session_id: str) -> Self:
-        """The client for one conversation. It shares this one's connection, so close only one of them."""
+        """Returns a client for one conversation. The two share a connection, so close only one."""
         view = copy.copy(self)
         view._exchanges = replace(self._exchanges, session_id=str(session_id))
         return view

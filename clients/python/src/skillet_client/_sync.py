@@ -12,7 +12,7 @@ from ._wire import Rpc
 
 
 class Client(Connected):
-    """A connection to a router, which threads can share. Each `wait` is in seconds; the call outlasts it."""
+    """A thread-safe connection to a router. Each `wait` is in seconds, and a call continues after it."""
 
     _grpc = grpc
 
@@ -25,7 +25,7 @@ class Client(Connected):
         domains: Sequence[str] = (),
         strict: bool = True,
     ) -> list[Any]:
-        """The best few skills for a request, as that provider's tools. Empty if none fits."""
+        """Returns the best skills for a request as the provider's tools, or none if no skill fits."""
         return self._do(self._exchanges.tools_for(query, provider, limit, domains, strict))
 
     def handle(
@@ -37,7 +37,7 @@ class Client(Connected):
         confirm: Callable[[Invocation], bool] | None = None,
         wait: float = 60,
     ) -> Any:
-        """Runs a model's tool call, and gives the answer to append. Its effects happen once.
+        """Runs a model's tool call, and returns the message to append. A repeat causes no new effect.
 
         `turn` tells the model's replies apart, for a server whose tool-call ids recur, as Kimi's do.
         `confirm` asks a person about a call that needs the caller's confirmation. Only `True` is consent.
@@ -58,21 +58,21 @@ class Client(Connected):
     def invoke(
         self, skill: str, arguments: Arguments = None, *, request_id: str | None = None, wait: float = 60
     ) -> Invocation:
-        """Calls `name` or `name@version`. The same `request_id` again gives the same result."""
+        """Calls `name` or `name@version`. Repeating a `request_id` replays the stored result."""
         return self._do(self._exchanges.invoke(skill, arguments, request_id, wait))
 
     def get(self, request_id: str, *, wait: float = 0) -> Invocation:
         return self._do(self._exchanges.get(request_id, wait))
 
     def confirm(self, request_id: str, *, wait: float = 60) -> Invocation:
-        """Stands for a person's consent, so never offer it to a model."""
+        """Lets a waiting call run. This stands for a person's consent, so never offer it to a model."""
         return self._do(self._exchanges.confirm(request_id, wait))
 
     def cancel(self, request_id: str) -> Invocation:
         return self._do(self._exchanges.cancel(request_id))
 
     def read_output(self, request_id: str) -> Any:
-        """The whole of an output that came back shortened."""
+        """Returns the whole of an output that came back shortened."""
         return self._do(self._exchanges.read_output(request_id))
 
     def read_resource(self, skill: str, path: str = "SKILL.md") -> bytes:

@@ -1,4 +1,4 @@
-"""What the client gives back. States, decisions and codes are text, since later routers may add to them."""
+"""The client's result types. States, decisions and codes are strings, since routers may add new ones."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -74,7 +74,7 @@ class Confirmation:
     by: str
     """`caller` or `operator`."""
     arguments_json: str
-    """Exactly what will run."""
+    """The arguments, exactly as they will run."""
     expires_at: datetime
 
 
@@ -93,7 +93,7 @@ class Invocation:
     replayed: bool
     attempts: int
     shortened_from: int | None
-    """The bytes of the whole output, if this one is cut short. `read_output` gives it."""
+    """If the output was shortened, its full size in bytes. `read_output` returns all of it."""
     confirmation: Confirmation | None
     ticket_id: str
 
@@ -103,5 +103,5 @@ class Invocation:
 
     @property
     def output(self) -> Any:
-        """A number that a `float` would change is a `Decimal`."""
+        """The parsed output. A number that a `float` would change is a `Decimal`."""
         return _json.loads(self.output_json) if self.output_json else None

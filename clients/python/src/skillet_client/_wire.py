@@ -1,4 +1,4 @@
-"""`skillet.v1` messages, and the client's own types from them."""
+"""Builds `skillet.v1` messages, and converts them to the client's own types."""
 
 import json
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from google.rpc import error_details_pb2, status_pb2
 
 from ._types import Candidate, Confirmation, Invocation, Problem, Repair, Routing, Skill
 
-# A pool of its own, so that a program can also have code generated from the same files.
+# The client has its own descriptor pool, so that a program can also use code generated from the same files.
 _POOL = descriptor_pool.DescriptorPool()
 _DESCRIPTORS = files("skillet_client").joinpath("api.binpb").read_bytes()
 for _file in descriptor_pb2.FileDescriptorSet.FromString(_DESCRIPTORS).file:
@@ -46,7 +46,7 @@ def duration(seconds: float) -> dict[str, int]:
 
 
 def refusal(error: Any) -> tuple[Problem, float | None]:
-    """A gRPC error's problem, and the seconds to wait if asking again can help."""
+    """Returns a gRPC error's problem, and the seconds to wait if a retry can help."""
     details = dict(tuple(error.trailing_metadata() or ())).get("grpc-status-details-bin", b"")
     info, advice = error_details_pb2.ErrorInfo(), error_details_pb2.RetryInfo()
     for detail in status_pb2.Status.FromString(details).details:
@@ -125,6 +125,6 @@ def rejected(problem: Problem) -> Invocation:
 
 
 def _word(sent: Any, field: str) -> str:
-    """STATE_NEEDS_INPUT as needs_input."""
+    """Converts an enum value such as STATE_NEEDS_INPUT to needs_input."""
     value = sent.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number.get(getattr(sent, field))
     return str(value.name).partition("_")[2].lower() if value else "unknown"

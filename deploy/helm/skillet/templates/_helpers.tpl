@@ -2,7 +2,7 @@
 {{- define "skillet.name" -}}
 {{- $name := printf "%s-%s" (first .).Release.Name (last .) -}}
 {{- $plain := $name | replace "_" "-" | trunc 43 | trimSuffix "-" -}}
-{{- /* A name that had to be changed gets a hash, so that two cannot become one. */ -}}
+{{- /* A name that had to be changed gets a hash, so that two names cannot collide. */ -}}
 {{ $plain }}{{ if ne $plain $name }}-{{ sha256sum $name | trunc 8 }}{{ end }}
 {{- end }}
 
@@ -109,7 +109,7 @@ readinessProbe:
   httpGet: {path: /readyz, port: metrics}
   periodSeconds: 3
   timeoutSeconds: 3
-  # Longer than an election in NATS, which every pod meets at once.
+  # The threshold outlasts a NATS leader election, which affects every pod at once.
   failureThreshold: 5
 env:
   - {name: SKILLET_CACHE, value: /cache}
@@ -167,14 +167,14 @@ env:
 {{/* Takes (list NAME SOURCE WRITABLE). */}}
 {{- define "skillet.volume" -}}
 {{- $source := index . 1 | deepCopy }}
-{{- /* Or the kubelet would give its files to the pod's group. */}}
+{{- /* Without readOnly, the kubelet would change the files' group to the pod's. */}}
 {{- range pick $source "persistentVolumeClaim" "csi" "nfs" }}
 {{- $_ := set . "readOnly" (not (last $)) }}
 {{- end }}
 {{- set $source "name" (first .) | toJson }}
 {{- end }}
 
-{{/* Takes (list ROOT COMPONENT KEY GIVEN). The given value, else the one that is installed, else a new one. */}}
+{{/* Takes (list ROOT COMPONENT KEY GIVEN). Gives the value GIVEN, else the installed value, else a new one. */}}
 {{- define "skillet.password" -}}
 {{- $installed := lookup "v1" "Secret" (first .).Release.Namespace (include "skillet.name" (slice . 0 2)) -}}
 {{ last . | default (dig "data" (index . 2) "" $installed | b64dec) | default (randAlphaNum 40) }}

@@ -21,7 +21,7 @@ stringData:
     cluster {
       name: skillet
       port: 6222
-      # Clients and KEDA then go by names, which outlast a pod's address.
+      # Clients and KEDA then connect by DNS names, which outlive a pod's address.
       no_advertise: true
       authorization { user: skillet, password: {{ quote $password }} }
       routes: {{ include "skillet.natsUrls" (list . (printf "nats://skillet:%s@" $password) 6222) | splitList "," | toJson }}
@@ -67,7 +67,8 @@ spec:
           resources: {{ toJson $nats.resources }}
           {{- include "skillet.confinement" . | nindent 10 }}
           ports: [{name: client, containerPort: 4222}, {name: cluster, containerPort: 6222}, {name: monitor, containerPort: 8222}]
-          # Until its streams have caught up, so that a rolling update takes one node at a time.
+          # The probe waits until the node's streams have caught up, so that a rolling update takes one node at a
+          # time.
           startupProbe: {httpGet: {path: /healthz, port: monitor}, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 360}
           readinessProbe: {httpGet: {path: "/healthz?js-server-only=true", port: monitor}, timeoutSeconds: 5}
           livenessProbe: {httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}, timeoutSeconds: 5, failureThreshold: 6}

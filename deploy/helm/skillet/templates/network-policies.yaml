@@ -72,7 +72,7 @@ no ipBlock against pods, and a policy sees the pod's port, which the URL does no
     {{- else }}
     - {to: [{{ include "skillet.peer" (list . "qdrant") }}], ports: [{port: 6334}]}
     {{- end }}
-    # The model's download, and a webhook or an LLM.
+    # Public HTTPS is for the model's download, a webhook or an LLM.
     - {to: {{ include "skillet.public" . }}, ports: [{port: 443}]}
     {{- range .Values.router.egress }}
     - {{ toJson . }}
@@ -94,7 +94,7 @@ no ipBlock against pods, and a policy sees the pod's port, which the URL does no
     {{- end }}
     {{- end }}
     {{- if $pool.grants.databases }}
-    # The URLs are in Secrets, so this goes by the usual ports of PostgreSQL and PgBouncer.
+    # The database URLs are in Secrets, so this rule assumes the usual ports of PostgreSQL and PgBouncer.
     - ports: [{port: 5432}, {port: 6432}]
     {{- end }}
     {{- range $pool.grants.networks }}

@@ -14,7 +14,7 @@ spec:
   selector: {{- include "skillet.selector" $it | nindent 4 }}
   ports: [{name: grpc, port: 6334}]
 ---
-# One is enough: routers go by keyword while it is down, and fill it again if it loses its data.
+# One replica is enough. Routers use keywords while Qdrant is down, and rebuild the index if it is lost.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {{- include "skillet.metadata" $it | nindent 2 }}

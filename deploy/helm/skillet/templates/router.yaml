@@ -82,7 +82,7 @@ spec:
             - {name: SKILLET_NATS_MONITOR, value: {{ print "http://" .Values.nats.monitoringEndpoint | quote }}}
             {{- end }}
           ports: [{name: grpc, containerPort: 7450}, {name: metrics, containerPort: 9464}]
-          # It goes on serving until the Service has stopped sending it connections.
+          # The router keeps serving until the Service has stopped sending it connections.
           lifecycle: {preStop: {sleep: {seconds: 5}}}
           {{- $secrets := dict "callers" (empty .Values.callers | ternary .Values.callersSecret (include "skillet.name" $it)) "tls" $router.tlsSecret "clients" $router.clientCaSecret }}
           volumeMounts:

@@ -26,7 +26,7 @@ spec:
       {{- with $pool.runtimeClassName }}
       runtimeClassName: {{ quote . }}
       {{- end }}
-      # After the drain, it needs a moment to hand back what has not finished.
+      # After draining, the worker needs a moment to return its unfinished calls to the queue.
       terminationGracePeriodSeconds: {{ add $pool.drainSeconds 10 }}
       containers:
         - name: worker
@@ -60,7 +60,7 @@ spec:
             - {{ quote . }}
             {{- end }}
           {{- include "skillet.container" (list $ $pool) | nindent 10 }}
-            # For the cases that it runs at a publish, and for commits to SQLite.
+            # The worker needs a temporary folder for the test cases of a publish, and for SQLite commits.
             - {name: TMPDIR, value: /cache}
           ports: [{name: metrics, containerPort: 9464}]
           volumeMounts:
@@ -108,7 +108,7 @@ spec:
         natsServerMonitoringEndpoint: {{ default (print (include "skillet.natsDomain" $) ":8222") $.Values.nats.monitoringEndpoint | quote }}
         account: {{ quote $.Values.nats.account }}
         stream: SKILLET_JOBS
-        # The routers make it, so it is there while the pool has no worker.
+        # Routers create this consumer, so it exists even while the pool has no worker.
         consumer: pool-{{ $name }}
         # The lag counts running jobs too. One skill gets three quarters of a worker's slots.
         lagThreshold: {{ max 1 (div (mul $pool.concurrency 3) 4) | quote }}
