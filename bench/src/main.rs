@@ -1,5 +1,5 @@
 //! `make bench`: measures Skillet against baselines and comparable systems, and how its costs scale.
-//! `docs/performance.md` has the method.
+//! `docs/reference/performance.md` has the method.
 
 mod bare;
 mod calls;

@@ -12,7 +12,7 @@ const KEPT: f64 = 0.95;
 const BINS: usize = 10;
 const MAX_CONFUSIONS: usize = 10;
 
-/// Shares run from 0 to 1, and are `None` if the set has no case for them. `docs/evaluation.md` defines each.
+/// Shares run from 0 to 1, and are `None` if the set has no case for them. `docs/reference/evaluation.md` defines each.
 #[derive(Debug, Serialize)]
 pub struct Figures {
     pub queries: usize,
