@@ -1,4 +1,4 @@
-//! Callers, their roles and what each may see.
+//! Access control: callers, their roles, and which skills each caller may see.
 
 mod console;
 
@@ -10,15 +10,15 @@ use tonic_types::StatusExt;
 
 use crate::support::{guests::*, *};
 
-pub struct Guarded {
+pub struct SecuredStack {
     pub stack: Stack,
     router: Process,
-    /// With no token.
+    /// A client that sends no token.
     api: Api,
     file: PathBuf,
 }
 
-/// Each caller's token is its name.
+/// Returns a callers file in which each caller's token is the caller's name.
 fn callers(entries: &[(&str, &str)]) -> String {
     let entry = |(name, rest): &(&str, &str)| {
         format!("  {name}: {{tokens: ['sha256:{}'], {rest}}}\n", skillet_skill::Digest::of(name.as_bytes()))
@@ -29,7 +29,7 @@ fn callers(entries: &[(&str, &str)]) -> String {
     )
 }
 
-impl Guarded {
+impl SecuredStack {
     pub async fn start(entries: &[(&str, &str)], flags: &[&str]) -> Self {
         let stack = Stack::single().await;
         let file = stack.folder.path().join("callers.yaml");
@@ -62,7 +62,7 @@ fn listed(api: &Api, words: &[&str], list: &str, field: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn every_method_needs_a_token_and_a_role() {
-    let guarded = Guarded::start(&[("bot", "roles: [agent]"), ("ci", "roles: [publisher]")], &[]).await;
+    let secured = SecuredStack::start(&[("bot", "roles: [agent]"), ("ci", "roles: [publisher]")], &[]).await;
     let files = prost_types::FileDescriptorSet::decode(skillet_proto::DESCRIPTORS).unwrap().file;
     let services = files.iter().filter(|file| file.package() == "skillet.v1").flat_map(|file| &file.service);
     let methods: Vec<String> = services
@@ -73,7 +73,7 @@ async fn every_method_needs_a_token_and_a_role() {
     let admitted = async |token: &str, refused: Code| {
         let mut admitted = Vec::new();
         for method in &methods {
-            let mut client = tonic::client::Grpc::new(guarded.of(token).connection());
+            let mut client = tonic::client::Grpc::new(secured.of(token).connection());
             client.ready().await.unwrap();
             let path = format!("/skillet.v1.{method}").parse().unwrap();
             let answer = client
@@ -102,21 +102,21 @@ async fn every_method_needs_a_token_and_a_role() {
 async fn a_forbidden_skill_is_neither_found_nor_callable() {
     let entries =
         [("bot", "roles: [agent], skills: [text_*], domains: [Weather]"), ("other", "roles: [agent]")];
-    let guarded = Guarded::start(&entries, &["--learn"]).await;
-    let (ops, bot, _worker) = (guarded.of("ops"), guarded.of("bot"), guarded.stack.worker(&[]).await);
+    let secured = SecuredStack::start(&entries, &["--learn"]).await;
+    let (ops, bot, _worker) = (secured.of("ops"), secured.of("bot"), secured.stack.worker(&[]).await);
     ops.publish_probe("payroll", "domain: finance\ntrigger_hint: salaries").await;
     ops.publish_probe("forecast", "domain: weather\ntrigger_hint: rain").await;
     let wrapper = "execution: {steps: [{name: it, type: skill, config: {skill: payroll}}]}";
-    ops.publish_shelf(&Shelf::with(&[("text_report", wrapper)]));
+    ops.publish_dir(&SkillDir::with(&[("text_report", wrapper)]));
 
     assert_eq!(listed(&bot, &["list"], "skills", "name"), ["forecast", "text_report"]);
-    assert_eq!(guarded.of("other").route("salaries").await.candidates[0].name, "payroll");
+    assert_eq!(secured.of("other").route("salaries").await.candidates[0].name, "payroll");
     for query in ["salaries", "salarries and payroll", "probes the platform"] {
         let told = format!("{:?}", v1::RouteResponse { question: String::new(), ..bot.route(query).await });
         assert!(!["\"payroll", "finance", "salaries"].iter().any(|word| told.contains(word)), "{told}");
     }
     assert_eq!(bot.invoke(by_query("salaries", "", json!({}))).await.problem().code, "NO_MATCH");
-    // It gets the very answer that a name with no skill gets.
+    // A hidden skill gets exactly the same response as a skill that does not exist.
     let answer = |words: &[&str], name: &str| {
         let words: Vec<String> = words.iter().map(|word| word.replace("NAME", name)).collect();
         let words: Vec<&str> = words.iter().map(String::as_str).chain(["--json"]).collect();
@@ -142,16 +142,17 @@ async fn a_forbidden_skill_is_neither_found_nor_callable() {
     for allowed in ["forecast", "text_report"] {
         assert_eq!(bot.invoke(call(allowed, allowed, "{}")).await.state(), State::Succeeded);
     }
-    guarded.replace(&callers(&[("bot", "roles: [agent], skills: [text_*]")])).await;
+    secured.replace(&callers(&[("bot", "roles: [agent], skills: [text_*]")])).await;
     assert_eq!(refusal(&bot, &["get", "forecast"]), "PERMISSION_DENIED");
     assert_eq!(refusal(&bot, &["invoke", "forecast", "--request-id", "forecast"]), "PERMISSION_DENIED");
     assert_eq!(listed(&bot, &["invocations"], "invocations", "skill"), ["text_report"]);
 }
 
 #[tokio::test]
-async fn a_confined_caller_is_routed_by_meaning_among_many_that_it_may_not_see() {
-    let guarded = Guarded::start(&[("bot", "roles: [agent], skills: [forecast]")], &["--model", MODEL]).await;
-    let (ops, component) = (guarded.of("ops"), command("", ""));
+async fn a_restricted_caller_is_routed_by_meaning_among_many_hidden_skills() {
+    let secured =
+        SecuredStack::start(&[("bot", "roles: [agent], skills: [forecast]")], &["--model", MODEL]).await;
+    let (ops, component) = (secured.of("ops"), command("", ""));
     let examples: Vec<String> = (0..30).map(|day| format!("do I need an umbrella in {day} days")).collect();
     for name in ["a", "b", "c", "d"] {
         ops.try_publish(&manifest(name, "1.0.0", &format!("examples: {examples:?}")), &component)
@@ -161,7 +162,7 @@ async fn a_confined_caller_is_routed_by_meaning_among_many_that_it_may_not_see()
     ops.try_publish("name: forecast\nversion: 1.0.0\ndescription: Tells whether it will rain.", &component)
         .await
         .unwrap();
-    let routed = guarded.of("bot").route("do I need an umbrella").await;
+    let routed = secured.of("bot").route("do I need an umbrella").await;
     assert_eq!(routed.keyword_only_reason, "", "this test cannot run without the model");
     assert_eq!(routed.candidates.iter().map(|candidate| &candidate.name).collect::<Vec<_>>(), ["forecast"]);
 }
@@ -173,9 +174,9 @@ async fn no_caller_reads_replays_confirms_or_cancels_anothers_call() {
         ("bob", "roles: [agent]"),
         ("desk", "roles: [operator], skills: [probe]"),
     ];
-    let guarded = Guarded::start(&entries, &[]).await;
+    let secured = SecuredStack::start(&entries, &[]).await;
     let ([ops, ann, bob, desk], _worker) =
-        (["ops", "ann", "bob", "desk"].map(|name| guarded.of(name)), guarded.stack.worker(&[]).await);
+        (["ops", "ann", "bob", "desk"].map(|name| secured.of(name)), secured.stack.worker(&[]).await);
     for (name, extra) in
         [("probe", ""), ("own", "confirm: caller"), ("grave", "confirm: operator\nfallback: [{type: human}]")]
     {
@@ -224,10 +225,10 @@ async fn no_caller_reads_replays_confirms_or_cancels_anothers_call() {
 }
 
 #[tokio::test]
-async fn a_publisher_keeps_to_its_skills_and_pools_and_lifts_no_gate() {
-    let guarded =
-        Guarded::start(&[("ci", "roles: [publisher], domains: [weather], pools: [default]")], &[]).await;
-    let (ops, ci, _worker) = (guarded.of("ops"), guarded.of("ci"), guarded.stack.worker(&[]).await);
+async fn a_publisher_is_limited_to_its_skills_and_pools_and_cannot_override_a_gate() {
+    let secured =
+        SecuredStack::start(&[("ci", "roles: [publisher], domains: [weather], pools: [default]")], &[]).await;
+    let (ops, ci, _worker) = (secured.of("ops"), secured.of("ci"), secured.stack.worker(&[]).await);
     ops.try_publish("name: payroll\nversion: 0.1.0\ndescription: Pays salaries.", probe()).await.unwrap();
     let publish = async |name: &str, extra: &str, options| {
         let answer = ci.publish_as(&manifest(name, "1.0.0", extra), probe(), options).await;
@@ -273,49 +274,52 @@ fn a_skill_of_another_pool_gets_only_the_grants_that_its_caller_lists_too() {
         "pool: finance\nexecution: {steps: [{name: it, type: skill, config: {skill: guest}}]}",
         "dependencies: {secrets: [KEY]}",
     );
-    let shelf = Shelf::with(&[("guest", key), ("unaware", calls), ("willing", &format!("{calls}\n{key}"))]);
-    shelf.write("key", "for finance only");
-    let grant = ["--secret", &format!("KEY=@{}/key", shelf.root())];
+    let skill_dir =
+        SkillDir::with(&[("guest", key), ("unaware", calls), ("willing", &format!("{calls}\n{key}"))]);
+    skill_dir.write("key", "for finance only");
+    let grant = ["--secret", &format!("KEY=@{}/key", skill_dir.root())];
     assert_problem(
-        &shelf.run(1, "unaware", json!({}), &grant),
+        &skill_dir.run(1, "unaware", json!({}), &grant),
         "CAPABILITY_DENIED",
         "asks the pool `finance` for --secret KEY",
     );
-    shelf.run(0, "willing", json!({}), &grant);
+    skill_dir.run(0, "willing", json!({}), &grant);
 }
 
 #[tokio::test]
 async fn a_token_is_rotated_with_no_restart_and_a_broken_file_changes_nothing() {
-    let guarded = Guarded::start(&[], &[]).await;
-    let (old, _worker) = (guarded.of("ops"), guarded.stack.worker(&[]).await);
+    let secured = SecuredStack::start(&[], &[]).await;
+    let (old, _worker) = (secured.of("ops"), secured.stack.worker(&[]).await);
     old.publish_probe("probe", "").await;
     let first = old.invoke(call("probe", "kept", "{}")).await;
 
-    let made = Ran::from(&mut skillet(&["token", "ops", "--role", "operator"]));
-    let new = guarded.of(made.stderr.split("SKILLET_TOKEN=").nth(1).unwrap().lines().next().unwrap());
+    let made = Output::of(&mut skillet(&["token", "ops", "--role", "operator"]));
+    let new = secured.of(made.stderr.split("SKILLET_TOKEN=").nth(1).unwrap().lines().next().unwrap());
     assert!(!made.stdout.contains(&new.token));
     assert_eq!(refusal(&new, &["list"]), "UNAUTHENTICATED");
-    guarded.replace(&made.stdout).await;
+    secured.replace(&made.stdout).await;
     assert_eq!(refusal(&old, &["list"]), "UNAUTHENTICATED");
     assert_eq!(new.invoke(call("probe", "kept", "{}")).await, v1::Invocation { replayed: true, ..first });
 
-    let added = Ran::from(&mut skillet(&["token", "bot", "--json", "--add-to", text(&guarded.file)])).json(0);
-    let bot = guarded.of(added["token"].as_str().unwrap());
+    let added =
+        Output::of(&mut skillet(&["token", "bot", "--json", "--add-to", text(&secured.file)])).json(0);
+    let bot = secured.of(added["token"].as_str().unwrap());
     until("the new caller is known", async || (bot.cli(&["list"]).status == 0).then_some(())).await;
 
-    fs::write(&guarded.file, made.stdout.replace("roles", "rolls")).unwrap();
-    guarded.router.wait_for_log(&["keeping the callers as before", "rolls", "line 3"]).await;
+    fs::write(&secured.file, made.stdout.replace("roles", "rolls")).unwrap();
+    secured.router.wait_for_log(&["keeping the callers as before", "rolls", "line 3"]).await;
     new.cli(&["list", "--json"]).json(0);
-    assert!(!guarded.router.log().contains(&new.token));
-    let start = Ran::from(&mut guarded.stack.command("router", &["--callers", text(&guarded.file)]));
+    assert!(!secured.router.log().contains(&new.token));
+    let start = Output::of(&mut secured.stack.command("router", &["--callers", text(&secured.file)]));
     assert_problem(&start.json(1), "COMMAND_FAILED", "callers.yaml");
 }
 
 #[tokio::test]
 async fn a_rate_limit_holds_one_caller_back_and_never_hides_a_result() {
-    let guarded =
-        Guarded::start(&[("bot", "roles: [agent], rate_limit: {per_second: 0.001, burst: 2}")], &[]).await;
-    let (ops, bot) = (guarded.of("ops"), guarded.of("bot"));
+    let secured =
+        SecuredStack::start(&[("bot", "roles: [agent], rate_limit: {per_second: 0.001, burst: 2}")], &[])
+            .await;
+    let (ops, bot) = (secured.of("ops"), secured.of("bot"));
     ops.publish_probe("probe", "").await;
     bot.submit(call("probe", "first", "{}")).await;
     bot.route("probes").await;
@@ -329,21 +333,21 @@ async fn a_rate_limit_holds_one_caller_back_and_never_hides_a_result() {
 #[tokio::test]
 async fn a_token_that_has_left_a_broken_file_is_refused_and_the_others_are_not() {
     let entries = [("gone", "roles: [agent]"), ("noted", "roles: [agent]"), ("kept", "roles: [agent]")];
-    let guarded = Guarded::start(&entries, &[]).await;
+    let secured = SecuredStack::start(&entries, &[]).await;
     let until_it_is = async |caller: &str, known: bool| {
         let is_known = async || {
-            guarded.of(caller).registry().list_skills(v1::ListSkillsRequest::default()).await.is_ok()
+            secured.of(caller).registry().list_skills(v1::ListSkillsRequest::default()).await.is_ok()
         };
         until(caller, async || (is_known().await == known).then_some(())).await;
     };
     let broken = callers(&entries[1..]).replace("  noted", "  # noted") + "  [oops";
-    fs::write(&guarded.file, &broken).unwrap();
+    fs::write(&secured.file, &broken).unwrap();
     for (caller, known) in [("gone", false), ("noted", false), ("kept", true)] {
         until_it_is(caller, known).await;
     }
-    fs::remove_file(&guarded.file).unwrap();
+    fs::remove_file(&secured.file).unwrap();
     until_it_is("kept", false).await;
-    fs::write(&guarded.file, callers(&entries)).unwrap();
+    fs::write(&secured.file, callers(&entries)).unwrap();
     until_it_is("gone", true).await;
 }
 
@@ -353,7 +357,7 @@ fn tokens_that_are_added_at_once_are_all_kept() {
     let file = folder.path().join("callers.yaml");
     let add = |n: usize| {
         let added =
-            Ran::from(&mut skillet(&["token", &format!("bot{n}"), "--json", "--add-to", text(&file)]));
+            Output::of(&mut skillet(&["token", &format!("bot{n}"), "--json", "--add-to", text(&file)]));
         line(&added.json(0), &["hash"])
     };
     let hashes: Vec<String> = std::thread::scope(|scope| {

@@ -1,4 +1,4 @@
-//! The gRPC surface.
+//! The gRPC API itself: reflection, health, waiting and paging.
 
 use std::time::Duration;
 
@@ -50,7 +50,7 @@ async fn reflection_lists_the_services_and_health_follows_nats() {
 }
 
 #[tokio::test]
-async fn a_wait_that_runs_out_returns_the_call_as_it_stands() {
+async fn a_wait_that_runs_out_returns_the_calls_current_state() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     api.publish_probe("probe", "").await;

@@ -1,4 +1,4 @@
-//! `new`, `build`, `check` and `schema`, and a skill in each language from an empty folder to the fleet.
+//! `new`, `build`, `check` and `schema`, and a skill in each language from an empty folder to a worker.
 
 use std::{fs, path::Path, process::Command};
 
@@ -13,12 +13,12 @@ fn in_folder(folder: &Path, arguments: &[&str]) -> Command {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn each_language_goes_from_an_empty_folder_to_the_fleet_and_a_slow_compile_holds_nobody_up() {
+async fn each_language_goes_from_an_empty_folder_to_a_worker_and_a_slow_compile_blocks_no_other_skill() {
     let stack = Stack::single().await;
     let (home, cache) = (stack.folder.path(), stack.folder.path().join("cache"));
     let ((_router, api), worker) = (stack.router(&[]).await, stack.worker(&["--cache", text(&cache)]).await);
     let run = |name: &str, arguments: &[&str]| {
-        Ran::from(
+        Output::of(
             in_folder(&home.join(name), arguments)
                 .env("SKILLET_SERVER", &api.url)
                 .env("SKILLET_CACHE", &cache),
@@ -51,7 +51,7 @@ async fn each_language_goes_from_an_empty_folder_to_the_fleet_and_a_slow_compile
         assert_eq!(run(name, &["build"])["skills"][0]["components"][0]["built"], true);
     }
 
-    // No worker has compiled it, which takes longer than the second that its run may.
+    // No worker has compiled this skill yet, and compiling takes longer than the skill's timeout of one second.
     let manifest = home.join("oven/skill.yaml");
     fs::write(&manifest, fs::read_to_string(&manifest).unwrap() + "timeout_seconds: 1\n").unwrap();
     api.force_publish(text(&home.join("oven"))).json(0);
@@ -85,31 +85,31 @@ async fn each_language_goes_from_an_empty_folder_to_the_fleet_and_a_slow_compile
 }
 
 #[test]
-fn a_missing_toolchain_gets_its_command_and_new_overwrites_nothing() {
+fn a_missing_toolchain_is_reported_with_its_install_command_and_new_overwrites_nothing() {
     let home = tempfile::tempdir().unwrap();
     for (language, command) in [
         ("rust", "rustup target add wasm32-wasip2"),
         ("python", "pip install componentize-py"),
         ("js", "npm install --global @bytecodealliance/jco"),
     ] {
-        let new = || Ran::from(&mut in_folder(home.path(), &["new", language, "--lang", language]));
+        let new = || Output::of(&mut in_folder(home.path(), &["new", language, "--lang", language]));
         new().json(0);
         assert_problem(&new().json(1), "COMMAND_FAILED", "is there already");
-        let built = Ran::from(in_folder(home.path(), &["build", language]).env("PATH", home.path()));
+        let built = Output::of(in_folder(home.path(), &["build", language]).env("PATH", home.path()));
         assert_problem(&built.json(1), "COMMAND_FAILED", command);
     }
     assert_problem(
-        &Ran::from(&mut in_folder(home.path(), &["new", "../Up"])).json(2),
+        &Output::of(&mut in_folder(home.path(), &["new", "../Up"])).json(2),
         "REQUEST_INVALID",
         "../Up",
     );
 }
 
 #[test]
-fn check_gives_every_fault_and_advice_its_line_and_column() {
+fn check_gives_the_line_and_column_of_every_error_and_warning() {
     let home = tempfile::tempdir().unwrap();
     let check =
-        |flags: &[&str], status| Ran::from(in_folder(home.path(), &["check", "a"]).args(flags)).json(status);
+        |flags: &[&str], status| Output::of(in_folder(home.path(), &["check", "a"]).args(flags)).json(status);
     let vague = "name: a
 version: 1.0.0
 description: Does things.
@@ -177,7 +177,7 @@ input_schema:
 
 #[test]
 fn the_shipped_schema_is_current_and_agrees_with_the_reader() {
-    let schema = Ran::from(&mut skillet(&["schema"])).json(0);
+    let schema = Output::of(&mut skillet(&["schema"])).json(0);
     let shipped = fs::read(repository().join("schemas/skill.schema.json")).unwrap();
     assert!(
         schema == serde_json::from_slice::<Value>(&shipped).unwrap(),
@@ -192,7 +192,7 @@ fn the_shipped_schema_is_current_and_agrees_with_the_reader() {
         assert_eq!(conform(&validator, &keys.into()), Ok(()), "{entry:?}");
     }
 
-    // The reader lists what it knows when it meets something unknown.
+    // The manifest parser lists the keys that it knows in its error for an unknown key.
     let known = |mut keys: Value, path: &str| {
         [("name", "a"), ("version", "1.0.0"), ("description", "d")]
             .iter()
@@ -236,10 +236,13 @@ fn the_shipped_schema_is_current_and_agrees_with_the_reader() {
         properties(&types["Execution"])
     );
     let kind = |variant: &Value| variant["properties"]["type"]["const"].as_str().unwrap().to_owned();
-    let (rungs, steps) =
+    let (fallback_types, steps) =
         (types["Rung"]["oneOf"].as_array().unwrap(), types["Step"]["oneOf"].as_array().unwrap());
-    for rung in rungs {
-        assert_eq!(known(json!({"fallback": [{"type": kind(rung), stray: 1}]}), stray), properties(rung));
+    for fallback_type in fallback_types {
+        assert_eq!(
+            known(json!({"fallback": [{"type": kind(fallback_type), stray: 1}]}), stray),
+            properties(fallback_type)
+        );
     }
     let kinds: Vec<String> = steps.iter().map(kind).collect();
     assert_eq!(
@@ -249,7 +252,7 @@ fn the_shipped_schema_is_current_and_agrees_with_the_reader() {
     for step in steps {
         let config = schema.pointer(&step["properties"]["config"]["$ref"].as_str().unwrap()[1..]).unwrap();
         let keys = json!({"execution": {"steps": [{"name": "s", "type": kind(step), "config": {stray: 1}}]}});
-        // The reader asks for `script` only if it is there.
+        // The parser lists `script` only when the step has that key.
         let described: Vec<String> = properties(config).into_iter().filter(|key| key != "script").collect();
         assert_eq!(known(keys, stray), described, "{}", kind(step));
     }

@@ -6,15 +6,23 @@ fn run_to(status: i32, skill: &str, arguments: Value) -> Value {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, arguments.to_string()).unwrap();
     let arguments = format!("@{}", text(file.path()));
-    Ran::from(&mut skillet(&["invoke", skill, "--json", "--skills", guests::bundled(), "--args", &arguments]))
-        .json(status)
+    Output::of(&mut skillet(&[
+        "invoke",
+        skill,
+        "--json",
+        "--skills",
+        guests::bundled(),
+        "--args",
+        &arguments,
+    ]))
+    .json(status)
 }
 
 fn run(skill: &str, arguments: Value) -> Value {
     run_to(0, skill, arguments)["output"].take()
 }
 
-/// Made-up credentials, put together here so that no scanner finds one in this file.
+/// Returns made-up credentials. They are assembled at run time so that secret scanners do not flag this file.
 fn config_with_secrets() -> String {
     let (aws, github, key) =
         (["AKIA", "Q7ZT4RM2XW9PL3CD"].concat(), ["ghp_", &"a1B2".repeat(9)].concat(), "PRIVATE KEY-----");
@@ -51,7 +59,7 @@ fn scan_secrets_finds_real_values_and_never_repeats_them() {
 }
 
 #[test]
-fn text_redact_hides_what_checks_out_and_keeps_the_rest() {
+fn text_redact_hides_only_values_that_pass_validation() {
     let redact = |arguments| run("text_redact", arguments)["text"].take();
     let english = "Ann (ann@example.com, +44 20 7946 0958) paid Annex with 4111 1111 1111 1111 from 192.0.2.7 and 2001:db8::1. \
                    Order 4111111111111112, v1.2.3.4.5, on 2026-03-01 12:30:45. Mail ANN@example.com or bo@example.org, GB82 WEST 1234 5698 7654 32.";

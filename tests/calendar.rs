@@ -31,7 +31,8 @@ impl Folder {
         run_bundled(status, skill, arguments, &[self.grant()])
     }
 
-    /// Servers of their own that run `meeting_reschedule` on this folder, until the first value is dropped.
+    /// Starts servers that run `meeting_reschedule` on this folder. They stop when the first returned value is
+    /// dropped.
     async fn serve(&self) -> (impl Sized + use<>, Api) {
         let stack = Stack::single().await;
         let (router, api) = stack.router(&[]).await;
@@ -52,7 +53,7 @@ impl Folder {
 }
 
 #[test]
-fn series_keep_their_own_clock_however_the_file_was_saved() {
+fn recurring_events_keep_their_time_zone_in_any_file_encoding() {
     let expected = [
         "2026-02-28 | Fair",
         "2026-03-02T22:00:00+08:00 | Sync",
@@ -151,7 +152,8 @@ async fn one_meeting_moves_once_and_the_rest_of_the_file_stays() {
     assert_eq!(reschedule(0, json!({"date": "2026-03-09"}))["output"]["moved"], false);
     assert_eq!(folder.text(), before);
 
-    // A fresh ledger has nothing to replay, so the second run is a second attempt with the same key.
+    // Each run gets a fresh ledger with nothing to replay, so the second run acts as a retry with the same
+    // idempotency key.
     let arguments = json!({"date": "2026-03-09", "to": "2026-03-06T16:00"});
     let mut moved = Vec::new();
     for _ in 0..2 {
@@ -229,7 +231,7 @@ fn hourly_meetings(count: u32) -> String {
 }
 
 #[test]
-fn a_linked_calendar_is_read_once_and_is_moved_where_it_lies() {
+fn a_symlinked_calendar_is_read_once_and_edited_at_its_target() {
     let folder = Folder(TempDir::new().unwrap());
     let real = folder.0.path().join("synced/real.ics");
     fs::create_dir(folder.0.path().join("synced")).unwrap();
@@ -310,7 +312,7 @@ async fn the_question_about_rain_and_a_meeting_routes_to_all_three_and_a_composi
         ))
         .await
     };
-    // Monday is wet too, and Tuesday has a meeting at that hour.
+    // Monday is rainy too, and Tuesday already has a meeting at that hour.
     let free = [(4, "13:00"), (5, "14:00"), (6, "14:00")]
         .map(|(days, time)| format!("{} {time}", friday + days.days()));
     let wet = ask(0, "en").await;
@@ -327,7 +329,7 @@ async fn the_question_about_rain_and_a_meeting_routes_to_all_three_and_a_composi
         dry.summary,
         format!("Beijing明天不太可能下雨。{} 不太可能下雨，“Talk”无需改期。", friday + 4.days())
     );
-    server.will(|_, _| Reply::Status(500));
+    server.respond_with(|_, _| Reply::Status(500));
     let unsure = ask(0, "en").await;
     assert!(
         unsure.state() == State::Degraded

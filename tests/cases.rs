@@ -1,4 +1,4 @@
-//! `test` and `capture`.
+//! `skillet test` and `skillet capture`.
 
 use std::fs;
 
@@ -6,8 +6,8 @@ use crate::support::{guests::*, *};
 
 const API: &str = "dependencies: {http: ['https://api.example.com']}\nlimits: {http_timeout_seconds: 5}\n";
 
-fn test(shelf: &Shelf, flags: &[&str], status: i32) -> Value {
-    Ran::from(skillet(&["test", "--json", shelf.root()]).args(flags)).json(status)
+fn test(skill_dir: &SkillDir, flags: &[&str], status: i32) -> Value {
+    Output::of(skillet(&["test", "--json", skill_dir.root()]).args(flags)).json(status)
 }
 
 fn named<'a>(report: &'a Value, name: &str) -> &'a Value {
@@ -17,8 +17,8 @@ fn named<'a>(report: &'a Value, name: &str) -> &'a Value {
 
 #[test]
 fn a_case_fails_on_each_thing_that_it_expects_however_its_file_was_saved() {
-    let shelf = Shelf::with(&[]);
-    folder(shelf.0.path(), "probe", manifest("probe", "1.0.0", "result_summarizer: 好了"), probe());
+    let skill_dir = SkillDir::with(&[]);
+    folder(skill_dir.0.path(), "probe", manifest("probe", "1.0.0", "result_summarizer: 好了"), probe());
     let cases = r#"cases:
   - {name: near, arguments: {n: 1.01}, expect: {output: {arguments: {n: 1}}, tolerance: 0.01, summary: 好了}}
   - {name: refusal, arguments: {action: fail, target: permanent}, expect: {problem: SKILL_FAILED, message: city}}
@@ -36,14 +36,14 @@ fn a_case_fails_on_each_thing_that_it_expects_however_its_file_was_saved() {
   - {name: "<other> & \"problem\"", arguments: {action: panic}, expect: {problem: SKILL_FAILED}}
 "#;
     let windows = format!("\u{feff}{}", cases.replace('\n', "\r\n"));
-    let junit = shelf.0.path().join("reports/junit.xml");
+    let junit = skill_dir.0.path().join("reports/junit.xml");
     for saved in [
         cases.into(),
         windows.clone().into_bytes(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>(),
     ] {
-        shelf.write("probe/cases.yaml", saved);
-        let report = test(&shelf, &["--junit", text(&junit)], 1);
+        skill_dir.write("probe/cases.yaml", saved);
+        let report = test(&skill_dir, &["--junit", text(&junit)], 1);
         assert_problem(&report, "CASES_FAILED", "12 of 14");
         assert_eq!(lines(&report["skills"][0]["cases"], &["status"])[..3], ["passed", "passed", "failed"]);
         for (name, reason) in [
@@ -68,16 +68,17 @@ fn a_case_fails_on_each_thing_that_it_expects_however_its_file_was_saved() {
             && xml.contains("&lt;other&gt; &amp;"),
         "{xml}"
     );
-    assert_eq!(test(&shelf, &["--case", "near"], 0)["passed"], 1);
-    assert_problem(&test(&shelf, &["--case", "nowhere"], 1), "COMMAND_FAILED", "no case has `nowhere`");
-    shelf.write("probe/cases.yaml", "");
-    assert_problem(&test(&shelf, &[], 1), "CASES_FAILED", "No case was run");
+    assert_eq!(test(&skill_dir, &["--case", "near"], 0)["passed"], 1);
+    assert_problem(&test(&skill_dir, &["--case", "nowhere"], 1), "COMMAND_FAILED", "no case has `nowhere`");
+    skill_dir.write("probe/cases.yaml", "");
+    assert_problem(&test(&skill_dir, &[], 1), "CASES_FAILED", "No case was run");
 }
 
 #[test]
-fn scripted_faults_drive_the_real_ladder_and_time_its_recovery() {
-    let shelf = Shelf::with(&[("fetch", &format!("{API}fallback: [{{type: retry, backoff_seconds: 100}}]"))]);
-    shelf.write(
+fn mocked_failures_drive_the_real_fallback_chain_and_time_its_recovery() {
+    let skill_dir =
+        SkillDir::with(&[("fetch", &format!("{API}fallback: [{{type: retry, backoff_seconds: 100}}]"))]);
+    skill_dir.write(
         "fetch/cases.yaml",
         r#"given:
   http: [{url: "https://api.example.com/*", body: fine}]
@@ -100,9 +101,10 @@ cases:
   - {name: for real, real: true, expect: {state: succeeded}}
 "#,
     );
-    let report = test(&shelf, &[], 0);
+    let report = test(&skill_dir, &[], 0);
     assert!(named(&report, "slow")["time_ms"].as_f64().unwrap() >= 200.0);
-    // Five seconds of silence, and at least half of the pause: counted, and not sat through.
+    // The simulated time includes the 5 s timeout and at least half of the backoff, although the test waits for
+    // neither.
     assert!(named(&report, "recovers")["time_to_recover_ms"].as_f64().unwrap() >= 55_000.0);
     assert!(named(&report, "down")["time_to_recover_ms"].is_null());
     assert!(
@@ -119,9 +121,11 @@ cases:
         "8 | 1 | 1.0 | 0.375"
     );
 
-    shelf.write("fetch/cases.yaml", "cases: [{name: a, arguments: {requests: [{url: 'https://api.example.com/b'}]}, expect: {state: failed}}]");
+    skill_dir.write("fetch/cases.yaml", "cases: [{name: a, arguments: {requests: [{url: 'https://api.example.com/b'}]}, expect: {state: failed}}]");
     assert!(
-        named(&test(&shelf, &[], 1), "a")["reasons"].to_string().contains("GET https://api.example.com/b")
+        named(&test(&skill_dir, &[], 1), "a")["reasons"]
+            .to_string()
+            .contains("GET https://api.example.com/b")
     );
 }
 
@@ -137,8 +141,8 @@ output_schema: {length: {maximum: 50}}
 execution:
   steps: [{name: it, type: component, config: {component: skill.wasm, params: '{{ input }}'}}]
   output: {length: '{{ input.text | length }}', month: '{{ (input.day | default(\"\"))[5:7] }}'}";
-    let shelf = Shelf::with(&[("fragile", &format!("{API}{fragile}"))]);
-    shelf.write(
+    let skill_dir = SkillDir::with(&[("fragile", &format!("{API}{fragile}"))]);
+    skill_dir.write(
         "fragile/cases.yaml",
         r#"cases:
   - name: works
@@ -147,8 +151,8 @@ execution:
     expect: {output: {month: "03"}}
 "#,
     );
-    assert_eq!(test(&shelf, &["--no-hostile"], 0)["passed"], 1);
-    let report = test(&shelf, &[], 1);
+    assert_eq!(test(&skill_dir, &["--no-hostile"], 0)["passed"], 1);
+    let report = test(&skill_dir, &[], 1);
     for (name, outcome) in [
         ("`text` is missing", "passed | rejected"),
         ("`text` at a tenth of the length", "passed | failed"),
@@ -161,8 +165,8 @@ execution:
     ] {
         assert_eq!(line(named(&report, name), &["status", "state"]), outcome, "{name}");
     }
-    fs::remove_file(shelf.0.path().join("fragile/cases.yaml")).unwrap();
-    assert_eq!(named(&test(&shelf, &[], 1), "`text` is missing")["problem"]["code"], "PARAM_MISSING");
+    fs::remove_file(skill_dir.0.path().join("fragile/cases.yaml")).unwrap();
+    assert_eq!(named(&test(&skill_dir, &[], 1), "`text` is missing")["problem"]["code"], "PARAM_MISSING");
 }
 
 #[tokio::test]
@@ -211,7 +215,7 @@ async fn a_failed_call_becomes_a_case_that_tells_the_fix_from_the_live_version()
 
 #[test]
 fn each_bundled_skill_passes_twenty_cases_and_its_hostile_ones() {
-    let report = Ran::from(&mut skillet(&["test", "--json", bundled()]));
+    let report = Output::of(&mut skillet(&["test", "--json", bundled()]));
     assert!(report.status == 0, "run: skillet test skills-wasm");
     let skills = report.json(0)["skills"].as_array().unwrap().clone();
     assert_eq!(skills.len(), 18);
@@ -222,7 +226,7 @@ fn each_bundled_skill_passes_twenty_cases_and_its_hostile_ones() {
             cases.iter().filter(|case| case.expect.output.is_some() || !case.expect.that.is_empty());
         assert!(on_values.count() >= 20 && skill["figures"]["skipped"] == 0, "{}", skill["name"]);
     }
-    let advice = &Ran::from(&mut skillet(&["check", "--json", bundled()])).json(0)["advice"];
+    let advice = &Output::of(&mut skillet(&["check", "--json", bundled()])).json(0)["advice"];
     assert_eq!(
         lines(advice, &["field"]),
         ["input_schema"],

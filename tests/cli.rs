@@ -92,36 +92,36 @@ async fn json_has_one_shape_and_the_exit_status_tells_the_state() {
 #[tokio::test]
 async fn a_server_that_is_missing_or_unfit_is_named() {
     let mut stack = Stack::single().await;
-    let message = |ran: Ran| ran.json(1)["problem"].to_string();
+    let message = |ran: Output| ran.json(1)["problem"].to_string();
     assert!(
-        message(Ran::from(&mut stack.command("router", &["--listen", "0.0.0.0:0"])))
+        message(Output::of(&mut stack.command("router", &["--listen", "0.0.0.0:0"])))
             .contains("--allow-unauthenticated")
     );
     assert!(
-        message(Ran::from(&mut stack.command("worker", &["--replicas", "3"]))).contains("Check --replicas")
+        message(Output::of(&mut stack.command("worker", &["--replicas", "3"]))).contains("Check --replicas")
     );
     stack.nats[0].kill();
-    assert!(message(Ran::from(&mut stack.command("worker", &[]))).contains("cannot connect to NATS"));
+    assert!(message(Output::of(&mut stack.command("worker", &[]))).contains("cannot connect to NATS"));
     assert!(
-        message(Ran::from(&mut skillet(&["list", "--json", "--server", &stack.address(0)])))
+        message(Output::of(&mut skillet(&["list", "--json", "--server", &stack.address(0)])))
             .contains("skillet dev")
     );
 }
 
 #[test]
-fn check_names_the_file_the_field_and_the_remedy_of_every_fault() {
+fn check_names_the_file_the_field_and_the_remedy_of_every_error() {
     let skills = tempfile::tempdir().unwrap();
     let windows = "\u{feff}name: saved\r\nversion: 1.0.0\r\ndescription: 查询天气，并给出建议。\r\n";
     let sound = folder(skills.path(), "已保存 copy", windows, probe());
     assert_eq!(
-        Ran::from(&mut skillet(&["check", "--json", text(&sound)])).json(0)["skills"][0]["name"],
+        Output::of(&mut skillet(&["check", "--json", text(&sound)])).json(0)["skills"][0]["name"],
         "saved"
     );
 
     folder(skills.path(), "a", "name: a\nversion: 1.0\ndescripton: typo\n", probe());
     folder(skills.path(), "b", manifest("b", "1.0.0", ""), &command(r#"(import "launch" (func))"#, ""));
     fs::remove_file(folder(skills.path(), "c", manifest("c", "1.0.0", ""), b"").join("skill.wasm")).unwrap();
-    let check = |flags: &[&str]| Ran::from(skillet(&["check", "."]).args(flags).current_dir(&skills));
+    let check = |flags: &[&str]| Output::of(skillet(&["check", "."]).args(flags).current_dir(&skills));
     let ran = check(&[]);
     assert_eq!(ran.status, 1);
     for words in [
@@ -149,7 +149,7 @@ fn a_skill_runs_with_no_server_on_files_however_they_were_saved() {
         manifest("probe", "1.0.0", "result_summarizer: '{{ input.text }}'"),
         probe(),
     );
-    let run = |arguments: &[&str]| Ran::from(skillet(arguments).current_dir(&home));
+    let run = |arguments: &[&str]| Output::of(skillet(arguments).current_dir(&home));
     let utf16: Vec<u8> = "\u{feff}会议".encode_utf16().flat_map(u16::to_le_bytes).collect();
     fs::write(home.path().join("args.json"), "\u{feff}{\"n\": 1.50}\r\n").unwrap();
     for saved in ["会议".as_bytes(), "\u{feff}会议".as_bytes(), &utf16] {
@@ -174,8 +174,8 @@ fn a_skill_runs_with_no_server_on_files_however_they_were_saved() {
 }
 
 #[test]
-fn the_api_page_lists_every_problem_code() {
-    let page = fs::read_to_string(repository().join("docs/api.md")).unwrap();
+fn the_reference_lists_every_problem_code() {
+    let page = fs::read_to_string(repository().join("docs/reference/problems.md")).unwrap();
     let missing: Vec<_> =
         skillet_skill::Code::BUILT_IN.iter().filter(|code| !page.contains(&format!("`{code}`"))).collect();
     assert!(missing.is_empty(), "{missing:?}");

@@ -1,4 +1,4 @@
-//! Calls that run only once someone has agreed.
+//! Calls that run only after a person has confirmed them.
 
 use crate::support::{guests::*, *};
 
@@ -41,7 +41,7 @@ async fn nothing_runs_until_it_is_confirmed_and_then_it_runs_as_it_was_shown() {
 async fn a_skill_inherits_the_strictest_effects_and_confirmation_of_those_it_may_run() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
-    let shelf = Shelf::with(&[
+    let skill_dir = SkillDir::with(&[
         (
             "outer",
             "input_schema: {n: {type: integer, maximum: 9, clamp: true}}\nexecution: {steps: [{name: it, type: skill, config: {skill: inner}}]}",
@@ -49,7 +49,7 @@ async fn a_skill_inherits_the_strictest_effects_and_confirmation_of_those_it_may
         ("inner", "confirm: caller\nfallback: [{type: degrade, action: risky}]"),
         ("risky", "confirm: operator\neffects: idempotent"),
     ]);
-    api.publish_shelf(&shelf);
+    api.publish_dir(&skill_dir);
     assert_eq!(
         lines(&api.cli(&["list", "--json"]).json(0)["skills"], &["effects", "confirm"]),
         ["idempotent | operator"; 3]
@@ -62,6 +62,6 @@ async fn a_skill_inherits_the_strictest_effects_and_confirmation_of_those_it_may
     assert_eq!(api.invoke(call("outer", "asked", "{}")).await.confirmation.unwrap().by, "operator");
     assert_eq!(lines(&api.cli(&["tickets", "--json"]).json(0)["confirmations"], &["request_id"]), ["asked"]);
 
-    assert_problem(&shelf.run(1, "outer", json!({}), &[]), "REQUEST_INVALID", "add --yes");
-    shelf.run(0, "outer", json!({}), &["--yes"]);
+    assert_problem(&skill_dir.run(1, "outer", json!({}), &[]), "REQUEST_INVALID", "add --yes");
+    skill_dir.run(0, "outer", json!({}), &["--yes"]);
 }

@@ -27,7 +27,7 @@ const TARGET: &str = "
     create table wide as with recursive n(id) as (select 2 union all select id + 1 from n where id < 1500) select id from n";
 
 #[tokio::test]
-async fn rows_are_matched_across_spellings_to_the_very_edge_of_the_tolerance() {
+async fn rows_are_matched_across_spellings_up_to_exactly_the_tolerance() {
     let (source, folder) = (Postgres::start(SOURCE).await, tempfile::tempdir().unwrap());
     let file = folder.path().join("target.db");
     rusqlite::Connection::open(&file).unwrap().execute_batch(TARGET).unwrap();

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[tokio::test]
-async fn a_corrupt_job_is_set_aside_and_its_call_still_ends() {
+async fn a_corrupt_job_becomes_a_dead_letter_and_its_call_still_ends() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     api.publish_probe("probe", "").await;
@@ -38,20 +38,21 @@ async fn a_corrupt_job_is_set_aside_and_its_call_still_ends() {
 }
 
 #[tokio::test]
-async fn a_call_that_kills_its_workers_is_set_aside_and_those_beside_it_end_well() {
+async fn a_call_that_kills_its_workers_becomes_a_dead_letter_and_other_calls_succeed() {
     let (stack, upstream) = (Stack::single().await, Upstream::start(|_, _| Reply::Silence));
     let (_router, api) = stack.router(&["--ack-wait", "2s"]).await;
-    api.publish_shelf(&guests::Shelf::with(&[("fetch", &upstream.dependency())]));
-    let errand =
+    api.publish_dir(&guests::SkillDir::with(&[("fetch", &upstream.dependency())]));
+    let fetch =
         |name: &str| call("fetch", name, json!({"requests": [{"url": upstream.at(&format!("/{name}"))}]}));
-    let killer = api.submit(errand("killer")).await.invocation_id;
-    api.submit(errand("neighbour")).await;
+    let killer = api.submit(fetch("killer")).await.invocation_id;
+    api.submit(fetch("neighbour")).await;
     for crash in 1..=3 {
         let _doomed = stack.worker(&upstream.grant()).await;
         tokio::join!(upstream.wait_for("/killer", crash), upstream.wait_for("/neighbour", crash));
     }
 
-    // Both are suspects now, so a worker runs one and keeps handing the other back.
+    // Both calls are now suspected of killing workers, so a worker runs one and keeps returning the other to the
+    // queue.
     let mut careful = stack.worker(&[&upstream.grant()[..], &["--drain-timeout", "0"]].concat()).await;
     let jobs = stack.jetstream().await.get_stream("SKILLET_JOBS").await.unwrap();
     until("a job is handed back", async || {
@@ -61,10 +62,11 @@ async fn a_call_that_kills_its_workers_is_set_aside_and_those_beside_it_end_well
     .await;
     careful.signal(rustix::process::Signal::TERM);
     assert_eq!((careful.exit_code().await, careful.logged(&["attempt started"])), (Some(0), 1));
-    upstream
-        .will(|heard, _| if heard.path == "/killer" { Reply::Silence } else { Reply::Body("done".into()) });
+    upstream.respond_with(|received, _| {
+        if received.path == "/killer" { Reply::Silence } else { Reply::Body("done".into()) }
+    });
     for _ in 4..=5 {
-        let before = upstream.heard("/killer").len();
+        let before = upstream.received("/killer").len();
         let _doomed = stack.worker(&upstream.grant()).await;
         upstream.wait_for("/killer", before + 1).await;
     }

@@ -1,4 +1,4 @@
-//! What is stored of routing: its decisions, what callers taught it, and which skills worked.
+//! Routing's stored state: past decisions, learned examples, and when each skill last succeeded.
 
 use v1::{Decision, learn_example_request::Request};
 
@@ -57,7 +57,7 @@ async fn every_decision_is_stored_and_linked_to_the_call_that_follows() {
         json!(["refund my order", "s1", ["general"], [call["invocation_id"]]])
     );
 
-    // A call by query is its own decision, and a retry makes no second one.
+    // A call by query stores its own routing decision, and a retry does not store a second one.
     let accepted = api.submit(by_query("refund my order", "q", json!({}))).await;
     assert_eq!(other.submit(by_query("refund my order", "q", json!({}))).await.route_id, accepted.route_id);
     assert_eq!(
@@ -147,7 +147,7 @@ async fn learning_is_bounded_and_shows_no_caller_the_words_of_another() {
         "EXAMPLE_NOT_FOUND"
     );
 
-    // Two routers at once, and far more than a skill may hold.
+    // Two routers learn concurrently, and receive far more examples than a skill may hold.
     let teach = async |api: &Api, word: &str| {
         for number in 0..15 {
             learn(api, "refund", &format!("{word} {number}")).await.unwrap();

@@ -34,7 +34,7 @@ async fn dev_keeps_its_data_restarts_nats_and_leaves_no_child() {
     let jetstream = std::fs::read_to_string(home.path().join(".skillet/nats.conf")).unwrap();
     assert!(jetstream.contains("sync_interval: always"));
     let result = api.invoke(call("probe", "kept", "{}")).await;
-    let refusal = Ran::from(&mut dev(home.path())).json(1);
+    let refusal = Output::of(&mut dev(home.path())).json(1);
     assert!(
         refusal["problem"]["message"].as_str().unwrap().contains("another `skillet dev` is using .skillet"),
         "{refusal}"
@@ -71,7 +71,7 @@ async fn dev_keeps_its_data_restarts_nats_and_leaves_no_child() {
 }
 
 #[tokio::test]
-async fn dev_follows_manifests_sources_and_new_folders_and_keeps_the_last_good_build() {
+async fn dev_reloads_manifests_sources_and_new_folders_and_keeps_the_last_good_build() {
     let home = tempfile::tempdir().unwrap();
     let skills = home.path().join("skills");
     let write = |name: &str, extra: &str| folder(&skills, name, manifest(name, "1.0.0", extra), probe());
@@ -120,7 +120,7 @@ async fn dev_builds_what_was_never_built() {
 fn dev_says_what_it_lacks() {
     let home = tempfile::tempdir().unwrap();
     folder(&home.path().join("skills"), "probe", manifest("probe", "1.0.0", ""), probe());
-    let problem = Ran::from(dev(home.path()).env("PATH", home.path())).json(1);
+    let problem = Output::of(dev(home.path()).env("PATH", home.path())).json(1);
     assert!(
         problem["problem"]["message"].as_str().unwrap().contains("nats-server is not on PATH"),
         "{problem}"

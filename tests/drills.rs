@@ -5,10 +5,10 @@ use std::fs;
 use crate::support::{guests::*, *};
 
 #[test]
-fn the_short_drill_passes_and_its_history_fails_once_it_is_spoilt() {
+fn the_short_drill_passes_and_a_corrupted_history_fails() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("history.json");
-    let report = Ran::from(&mut skillet(&["drill", "short", "--json", "--history", text(&path)])).json(0);
+    let report = Output::of(&mut skillet(&["drill", "short", "--json", "--history", text(&path)])).json(0);
     assert_eq!((&report["passed"], report["faults"].as_array().unwrap().len()), (&json!(true), 19));
     assert!(
         report["calls"]["irreversible_effects"].as_u64() > Some(20)
@@ -29,10 +29,10 @@ fn the_short_drill_passes_and_its_history_fails_once_it_is_spoilt() {
         (format!("/calls/{paid}/read_back/finished_at"), json!("2030-01-01T00:00:00Z"), Some("two_results")),
         (effect, json!(2), Some("doubled_effect")),
     ] {
-        let mut spoilt = history.clone();
-        *spoilt.pointer_mut(&place).unwrap() = value;
-        fs::write(&path, spoilt.to_string()).unwrap();
-        let checked = Ran::from(&mut skillet(&["drill", "--json", "--check", text(&path)]))
+        let mut corrupted = history.clone();
+        *corrupted.pointer_mut(&place).unwrap() = value;
+        fs::write(&path, corrupted.to_string()).unwrap();
+        let checked = Output::of(&mut skillet(&["drill", "--json", "--check", text(&path)]))
             .json(broken.is_some().into());
         assert_eq!(lines(&checked["violations"], &["invariant"]), Vec::from_iter(broken));
     }
@@ -40,12 +40,12 @@ fn the_short_drill_passes_and_its_history_fails_once_it_is_spoilt() {
 
 #[test]
 fn no_neighbour_harms_the_drills_calls_and_a_limit_that_they_miss_fails_it() {
-    let printed = Ran::from(&mut skillet(&["drill", "neighbours", "--print"])).stdout;
-    // No machine meets this limit, and so the test does not depend on the speed of this one.
+    let printed = Output::of(&mut skillet(&["drill", "neighbours", "--print"])).stdout;
+    // No machine can meet this limit, so the test does not depend on the machine's speed.
     let scenario = printed.replace("for: 2s, answers_within: 10s", "for: 1s, answers_within: 1ms");
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, scenario).unwrap();
-    let report = Ran::from(&mut skillet(&["drill", "--json", text(file.path())])).json(1);
+    let report = Output::of(&mut skillet(&["drill", "--json", text(file.path())])).json(1);
     let (faults, shortfalls) =
         (report["faults"].as_array().unwrap(), report["shortfalls"].as_array().unwrap());
     assert_eq!((faults.len(), shortfalls.len(), &report["violation_count"]), (6, 6, &json!(0)), "{report}");
@@ -63,7 +63,7 @@ async fn a_drill_on_a_deployment_tells_which_fallbacks_fired_and_fails_for_those
         .await;
     let _worker = stack.worker(&[&upstream.grant()[..], &["--allow-faults"]].concat()).await;
     let with = |rest: &str| format!("{}{rest}", upstream.dependency());
-    api.publish_shelf(&Shelf::with(&[
+    api.publish_dir(&SkillDir::with(&[
         ("plain", "input_schema: {leak: string}"),
         ("sturdy", &with("fallback: [{type: retry, max_attempts: 2, backoff_seconds: 0.05}, {type: degrade, action: plain}]")),
         ("manned", &with("fallback: [{type: human}]")),
@@ -101,7 +101,7 @@ async fn a_drill_on_a_deployment_tells_which_fallbacks_fired_and_fails_for_those
             "{fault}"
         );
     }
-    assert!(!upstream.heard("/hook").is_empty());
+    assert!(!upstream.received("/hook").is_empty());
     assert_eq!(api.cli(&["tickets", "--json"]).json(0)["tickets"], json!([]));
     assert_eq!(api.cli(&["faults", "--json"]).json(0)["faults"], json!([]));
 
@@ -116,7 +116,7 @@ async fn a_drill_on_a_deployment_tells_which_fallbacks_fired_and_fails_for_those
         "{failed}"
     );
 
-    let before = upstream.heard("/data").len();
+    let before = upstream.received("/data").len();
     assert_problem(&drill(&["manned", "pay"], "[{type: drop_job}]", 1), "COMMAND_FAILED", "allow_effects");
-    assert_eq!(upstream.heard("/data").len(), before);
+    assert_eq!(upstream.received("/data").len(), before);
 }

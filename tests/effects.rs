@@ -1,17 +1,18 @@
-//! Payments at a server that counts them, with the worker killed at each point.
+//! Payments to a server that counts them, with the worker killed at each stage of a payment.
 
 use std::{collections::HashSet, time::Duration};
 
 use rustix::process::Signal;
 
-use crate::support::{guests::Shelf, *};
+use crate::support::{guests::SkillDir, *};
 
 const MOMENTS: [&str; 3] = ["before", "pay", "after"];
 
-/// A call's id ends in the request that the server holds the first time it comes, or in a status that it answers with.
-fn bank() -> (Upstream, Shelf) {
-    let server = Upstream::start(|heard, earlier| {
-        let (id, request) = heard.path.rsplit_once('/').unwrap();
+/// Starts the bank. The end of a call's id names either the request that the bank leaves unanswered the first time,
+/// or the status that the bank responds with.
+fn bank() -> (Upstream, SkillDir) {
+    let server = Upstream::start(|received, earlier| {
+        let (id, request) = received.path.rsplit_once('/').unwrap();
         match request {
             _ if earlier == 0 && id.ends_with(request) => Reply::Silence,
             "pay" if id.ends_with("500") => Reply::Status(500),
@@ -24,7 +25,7 @@ fn bank() -> (Upstream, Shelf) {
     let checkout = "execution: {steps: [{name: charge, type: skill, config: {skill: irreversible, arguments: {{ input }}}}, \
                     {name: receipt, type: skill, config: {skill: idempotent, arguments: {leak: {{ input.after }}}}}], output: {{ steps }}}\n\
                     fallback: [{type: degrade, action: idempotent}]";
-    let shelf = Shelf::with(&[
+    let skill_dir = SkillDir::with(&[
         ("idempotent", &skill("effects: idempotent")),
         ("irreversible", &skill("effects: irreversible\noutput_schema: {paid: number}")),
         (
@@ -35,7 +36,7 @@ fn bank() -> (Upstream, Shelf) {
         ),
         ("checkout", checkout),
     ]);
-    (server, shelf)
+    (server, skill_dir)
 }
 
 fn payment(server: &Upstream, skill: &str, id: &str) -> v1::InvokeRequest {
@@ -45,7 +46,7 @@ fn payment(server: &Upstream, skill: &str, id: &str) -> v1::InvokeRequest {
 
 fn paid(server: &Upstream, id: &str) -> Vec<String> {
     server
-        .heard(&format!("/{id}/pay"))
+        .received(&format!("/{id}/pay"))
         .iter()
         .map(|request| request.header("idempotency-key").into())
         .collect()
@@ -53,10 +54,10 @@ fn paid(server: &Upstream, id: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn a_payment_has_one_key_if_idempotent_and_is_never_sent_twice_if_irreversible() {
-    let (stack, (server, shelf)) = (Stack::single().await, bank());
+    let (stack, (server, skill_dir)) = (Stack::single().await, bank());
     let (_router, api) = stack.router(&["--ack-wait", "2s"]).await;
     let mut doomed = stack.worker(&server.grant()).await;
-    api.publish_shelf(&shelf);
+    api.publish_dir(&skill_dir);
     for (skill, moment) in
         ["idempotent", "irreversible"].into_iter().flat_map(|skill| MOMENTS.map(|moment| (skill, moment)))
     {
@@ -101,10 +102,10 @@ async fn a_payment_has_one_key_if_idempotent_and_is_never_sent_twice_if_irrevers
 
 #[tokio::test]
 async fn whatever_leaves_irreversible_work_in_doubt_makes_a_ticket_and_never_a_degrade() {
-    let (stack, (server, shelf)) = (Stack::single().await, bank());
+    let (stack, (server, skill_dir)) = (Stack::single().await, bank());
     let (_router, api) = stack.router(&[]).await;
     let mut worker = stack.worker(&[&server.grant()[..], &["--drain-timeout", "0"]].concat()).await;
-    api.publish_shelf(&shelf);
+    api.publish_dir(&skill_dir);
     assert_eq!(
         api.invoke(payment(&server, "irreversible", "declined-402")).await.problem().code,
         "SKILL_FAILED"
@@ -147,11 +148,11 @@ async fn whatever_leaves_irreversible_work_in_doubt_makes_a_ticket_and_never_a_d
 }
 
 #[tokio::test]
-async fn a_composite_goes_on_from_a_payment_that_a_person_vouches_for() {
-    let (stack, (server, shelf)) = (Stack::single().await, bank());
+async fn a_composite_resumes_after_a_person_gives_the_payments_output() {
+    let (stack, (server, skill_dir)) = (Stack::single().await, bank());
     let (_router, api) = stack.router(&[]).await;
     let _worker = stack.worker(&server.grant()).await;
-    api.publish_shelf(&shelf);
+    api.publish_dir(&skill_dir);
     assert_eq!(api.cli(&["show", "checkout", "--json"]).json(0)["effects"], "irreversible");
     api.submit(payment(&server, "checkout", "order-500")).await;
     assert!(

@@ -17,11 +17,11 @@ const QUERIES: &str = r#"{"query": "refund order", "expect": ["refund"], "argume
 {"query": "forecast weather", "expect": []}
 "#;
 
-fn eval(folder: &Path, queries: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
+fn eval(folder: &Path, queries: impl AsRef<[u8]>, flags: &[&str]) -> Output {
     fs::write(folder.join("skills.jsonl"), SKILLS).unwrap();
     fs::write(folder.join("queries.jsonl"), queries).unwrap();
     let mut command = skillet(&["eval", "--json", "--skills", "skills.jsonl", "--queries", "queries.jsonl"]);
-    Ran::from(command.args(flags).current_dir(folder))
+    Output::of(command.args(flags).current_dir(folder))
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn the_figures_are_right_and_a_fall_from_the_baseline_fails() {
         assert_eq!(&figures[name], value, "{name}");
     }
 
-    // Line for line, the very answer that `route` gives.
+    // Each prediction must be exactly the response that `route` gives.
     let said = fs::read_to_string(folder.join("said.jsonl")).unwrap();
     let said: Vec<Value> = said.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     for skill in SKILLS.lines() {
@@ -47,7 +47,7 @@ fn the_figures_are_right_and_a_fall_from_the_baseline_fails() {
         guests::folder(&folder.join("skills"), name, skill.replacen('{', r#"{"version": "1.0.0", "#, 1), b"");
     }
     let routed =
-        Ran::from(&mut skillet(&["route", "天气预报", "--json", "--skills", text(&folder.join("skills"))]))
+        Output::of(&mut skillet(&["route", "天气预报", "--json", "--skills", text(&folder.join("skills"))]))
             .json(0);
     assert_eq!(
         (said.len(), &said[2]["query"], &said[2]["ranked"]),
@@ -68,7 +68,7 @@ fn the_figures_are_right_and_a_fall_from_the_baseline_fails() {
 }
 
 #[test]
-fn files_are_read_as_people_save_them_and_faults_name_their_line() {
+fn files_are_read_as_people_save_them_and_errors_name_their_line() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = scratch.path();
     let clean = eval(folder, QUERIES, &[]).json(0);

@@ -1,4 +1,4 @@
-//! Injected faults stay within their scope, and end.
+//! Injected faults affect only their scope, and expire.
 
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ fn outage(skill: &str) -> v1::FaultRule {
 }
 
 #[tokio::test]
-async fn a_fault_needs_leave_a_scope_and_an_end() {
+async fn a_fault_needs_permission_a_scope_and_a_duration() {
     let stack = Stack::single().await;
     let ((_off, closed), (_on, api)) = tokio::join!(stack.router(&[]), stack.router(&["--allow-faults"]));
     api.publish_probe("probe", "").await;
@@ -52,7 +52,7 @@ async fn a_fault_hits_only_its_scope_opens_no_circuit_for_others_and_expires() {
     let worker = stack.worker(&[&upstream.grant()[..], &["--allow-faults"]].concat()).await;
     let _unwilling = stack.worker(&[&upstream.grant()[..], &["--pool", "safe"]].concat()).await;
     let reach = upstream.dependency();
-    api.publish_shelf(&Shelf::with(&[
+    api.publish_dir(&SkillDir::with(&[
         ("hit", &reach),
         ("spared", &reach),
         ("elsewhere", &format!("{reach}pool: safe")),
@@ -72,7 +72,7 @@ async fn a_fault_hits_only_its_scope_opens_no_circuit_for_others_and_expires() {
     for _ in 0..8 {
         assert_eq!(state("hit").await, State::Failed);
     }
-    assert_eq!((upstream.heard("/").len(), worker.logged(&["circuit opened"])), (0, 0));
+    assert_eq!((upstream.received("/").len(), worker.logged(&["circuit opened"])), (0, 0));
     assert_eq!([state("spared").await, state("elsewhere").await], [State::Succeeded; 2]);
     until_hit(&api, &id, 8).await;
 

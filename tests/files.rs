@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::support::{guests::*, *};
 
-/// `shared/` with a note and links that lead out, beside a file that is not shared.
+/// Creates `shared/`, which holds a note and symbolic links that point outside it, and an unshared file beside it.
 fn disk() -> (TempDir, String) {
     let disk = TempDir::new().unwrap();
     let shared = disk.path().join("shared");
@@ -30,13 +30,18 @@ fn disk() -> (TempDir, String) {
 fn a_volume_is_written_only_if_granted_so_and_the_skill_has_effects() {
     let (_disk, shared) = disk();
     let asks = "dependencies: {volumes: [data]}\n";
-    let shelf = Shelf::with(&[
+    let skill_dir = SkillDir::with(&[
         ("reader", asks),
         ("writer", &format!("{asks}effects: idempotent")),
         ("stranger", "effects: idempotent"),
     ]);
     let run = |status, skill, order: &[&str], mode: &str| {
-        shelf.run(status, skill, json!({"files": [order]}), &["--volume", &format!("data={shared}{mode}")])
+        skill_dir.run(
+            status,
+            skill,
+            json!({"files": [order]}),
+            &["--volume", &format!("data={shared}{mode}")],
+        )
     };
 
     assert_eq!(run(0, "reader", &["read", "/data/note.txt"], "")["output"]["files"], json!(["你好"]));
@@ -45,7 +50,7 @@ fn a_volume_is_written_only_if_granted_so_and_the_skill_has_effects() {
         "CAPABILITY_DENIED",
         "no `volumes` grant",
     );
-    assert_problem(&shelf.run(1, "reader", json!({}), &[]), "CAPABILITY_DENIED", "--volume data=PATH");
+    assert_problem(&skill_dir.run(1, "reader", json!({}), &[]), "CAPABILITY_DENIED", "--volume data=PATH");
     for change in [
         &["write", "/data/note.txt", "x"][..],
         &["remove", "/data/note.txt"],
@@ -68,7 +73,7 @@ fn a_volume_is_written_only_if_granted_so_and_the_skill_has_effects() {
 #[test]
 fn no_path_leads_out_of_a_volume() {
     let (disk, shared) = disk();
-    let shelf = Shelf::with(&[("writer", "dependencies: {volumes: [data]}\neffects: idempotent")]);
+    let skill_dir = SkillDir::with(&[("writer", "dependencies: {volumes: [data]}\neffects: idempotent")]);
     for path in [
         "/data/../private.txt",
         "/data/absolute",
@@ -77,7 +82,7 @@ fn no_path_leads_out_of_a_volume() {
         "/tmp/../private.txt",
     ] {
         for operation in ["read", "write"] {
-            let refused = shelf.run(
+            let refused = skill_dir.run(
                 1,
                 "writer",
                 json!({"files": [[operation, path]]}),
@@ -92,15 +97,15 @@ fn no_path_leads_out_of_a_volume() {
 #[test]
 fn a_file_that_is_saved_by_a_rename_keeps_its_access_and_the_links_to_it() {
     let (disk, shared) = disk();
-    let shelf = Shelf::with(&[("writer", "dependencies: {volumes: [data]}\neffects: idempotent")]);
+    let skill_dir = SkillDir::with(&[("writer", "dependencies: {volumes: [data]}\neffects: idempotent")]);
     let save = |status, path: &str, content: &str| {
         let orders = json!({"files": [["write", "/data/draft", content], ["rename", "/data/draft", path]]});
-        shelf.run(status, "writer", orders, &["--volume", &format!("data={shared}:rw")])
+        skill_dir.run(status, "writer", orders, &["--volume", &format!("data={shared}:rw")])
     };
     let note = format!("{shared}/note.txt");
     let access =
         || fs::metadata(&note).map(|about| (about.mode() & 0o7777, about.uid(), about.gid())).unwrap();
-    // Only root can give the file away. For anyone else, the owner that must be kept is the test's own.
+    // Only root can change a file's owner. For any other user, the test checks that its own ownership is kept.
     let _ = chown(&note, Some(4242), Some(4343));
     let (_, owner, group) = access();
     fs::create_dir(format!("{shared}/links")).unwrap();
@@ -131,7 +136,7 @@ async fn scratch_is_private_capped_and_removed() {
     let (_router, api) = stack.router(&[]).await;
     let cache = stack.folder.path().join("cache");
     let _worker = stack.worker(&["--cache", text(&cache), "--max-scratch", "5MiB"]).await;
-    api.publish_shelf(&Shelf::with(&[
+    api.publish_dir(&SkillDir::with(&[
         ("small", "limits: {scratch: 1MiB}"),
         ("roomy", "limits: {scratch: 1GiB}"),
     ]));
@@ -225,7 +230,7 @@ fn audit_security_report_finds_a_secret_deep_in_a_large_folder() {
     let (_disk, shared) = disk();
     fs::create_dir_all(format!("{shared}/app/[x](y)")).unwrap();
     fs::create_dir(format!("{shared}/empty")).unwrap();
-    // More than a caller could send in one call.
+    // This file is larger than the arguments of one call may be.
     fs::write(format!("{shared}/app/data.csv"), "1,2,3\n".repeat(120_000)).unwrap();
     fs::write(format!("{shared}/app/[x](y)/.env"), ["# keys\nkey = AKIA", "Q7ZT4RM2XW9PL3CD\n"].concat())
         .unwrap();

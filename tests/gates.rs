@@ -1,4 +1,4 @@
-//! What `publish` refuses.
+//! The publish gates, and what each one refuses.
 
 use std::{fs, path::Path, process::Command};
 
@@ -6,7 +6,7 @@ use crate::support::{guests::*, *};
 
 const NOTES: &str = "change: {why: A reason., impact: None.}\n";
 
-/// Each finding as `gate: text`.
+/// Returns each finding as `gate: text`.
 fn findings(answer: &Value) -> Vec<String> {
     let gates = answer["skills"][0]["gates"].as_array().unwrap_or_else(|| panic!("{answer}")).iter();
     gates
@@ -73,7 +73,7 @@ async fn a_worker_checks_the_component_and_the_cases_and_an_override_is_recorded
     let git = |arguments: &[&str]| {
         let settings =
             ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
-        Ran::from(Command::new("git").args(settings).args(arguments).current_dir(&skill))
+        Output::of(Command::new("git").args(settings).args(arguments).current_dir(&skill))
             .stdout
             .trim()
             .to_owned()
@@ -135,7 +135,7 @@ async fn a_later_version_needs_its_notes_and_one_that_breaks_callers_a_major_ver
 }
 
 #[tokio::test]
-async fn the_bundled_skills_pass_and_a_newcomer_may_neither_copy_nor_rob_them() {
+async fn the_bundled_skills_pass_and_a_new_skill_may_neither_copy_them_nor_take_their_requests() {
     let stack = Stack::single().await;
     let ((_router, api), _worker) = tokio::join!(stack.router(&["--model", MODEL]), stack.worker(&[]));
     assert_eq!(api.route("anything").await.keyword_only_reason, "", "this test cannot run without the model");

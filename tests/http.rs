@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::support::{guests::Shelf, *};
+use crate::support::{guests::SkillDir, *};
 
 fn requests(list: impl IntoIterator<Item = Value>) -> Value {
     json!({"requests": Value::from_iter(list)})
@@ -12,17 +12,17 @@ fn requests(list: impl IntoIterator<Item = Value>) -> Value {
 fn an_origin_needs_both_the_manifest_and_the_operator() {
     let other = Upstream::start(|_, _| Reply::Body("not for guests".into()));
     let elsewhere = other.at("/");
-    let server = Upstream::start(move |heard, _| match heard.path.as_str() {
+    let server = Upstream::start(move |received, _| match received.path.as_str() {
         "/away" => Reply::Redirect(elsewhere.clone()),
         _ => Reply::Body("hello".into()),
     });
     let by_name = server.url.replace("127.0.0.1", "LocalHost");
-    let shelf = Shelf::with(&[
+    let skill_dir = SkillDir::with(&[
         ("fetch", &server.dependency()),
         ("named", &format!("dependencies: {{http: ['{by_name}/']}}")),
     ]);
     let get = |status, url: String, flags: &[&str]| {
-        shelf.run(status, "fetch", requests([json!({"url": url})]), flags)
+        skill_dir.run(status, "fetch", requests([json!({"url": url})]), flags)
     };
     let both = [server.grant(), other.grant()].concat();
 
@@ -41,14 +41,14 @@ fn an_origin_needs_both_the_manifest_and_the_operator() {
         "CAPABILITY_DENIED",
         "reach https://",
     );
-    assert!(other.heard("/").is_empty());
-    shelf.run(0, "named", requests([json!({"url": by_name})]), &["--allow-http", &by_name]);
+    assert!(other.received("/").is_empty());
+    skill_dir.run(0, "named", requests([json!({"url": by_name})]), &["--allow-http", &by_name]);
 }
 
 #[test]
 fn only_a_skill_with_effects_writes_and_each_write_has_its_own_key() {
     let server = Upstream::start(|_, _| Reply::Status(200));
-    let shelf = Shelf::with(&[
+    let skill_dir = SkillDir::with(&[
         ("reader", &server.dependency()),
         ("writer", &(server.dependency() + "effects: idempotent")),
     ]);
@@ -56,35 +56,35 @@ fn only_a_skill_with_effects_writes_and_each_write_has_its_own_key() {
     let disguised = json!({"url": server.at("/a"), "headers": {"X-HTTP-Method-Override": "DELETE"}});
     for write in [post("/a", 1), json!({"method": "DELETE", "url": server.at("/a")}), disguised] {
         assert_problem(
-            &shelf.run(1, "reader", requests([write]), &server.grant()),
+            &skill_dir.run(1, "reader", requests([write]), &server.grant()),
             "CAPABILITY_DENIED",
             "declare `effects`",
         );
     }
-    assert!(server.heard("/").is_empty());
+    assert!(server.received("/").is_empty());
 
     let own = json!({"method": "PUT", "url": server.at("/a"), "headers": {"Idempotency-Key": "mine"}});
     let all =
         [post("/a", 1), post("/a", 1), post("/a", 2), post("/b", 1), own, json!({"url": server.at("/a")})];
-    let done = shelf.run(0, "writer", requests(all), &server.grant());
-    let heard = server.heard("/");
-    let keys: Vec<&str> = heard.iter().map(|request| request.header("idempotency-key")).collect();
+    let done = skill_dir.run(0, "writer", requests(all), &server.grant());
+    let received = server.received("/");
+    let keys: Vec<&str> = received.iter().map(|request| request.header("idempotency-key")).collect();
     assert!(keys[0] == keys[1] && keys[0].starts_with(done["output"]["key"].as_str().unwrap()), "{keys:?}");
     assert_eq!((HashSet::<&&str>::from_iter(&keys[1..4]).len(), &keys[4..]), (3, &["mine", ""][..]));
-    assert_eq!((heard[2].method.as_str(), heard[2].body.as_str()), ("POST", r#"{"amount":2}"#));
+    assert_eq!((received[2].method.as_str(), received[2].body.as_str()), ("POST", r#"{"amount":2}"#));
 }
 
 #[test]
 fn a_write_keeps_its_key_in_an_attempt_that_skips_another_and_draws_a_new_id() {
     let server = Upstream::start(|_, earlier| Reply::Status(if earlier == 1 { 503 } else { 200 }));
-    let ladder = "effects: idempotent\nfallback: [{type: retry, backoff_seconds: 0.01}]";
-    let shelf = Shelf::with(&[("writer", &(server.dependency() + ladder))]);
+    let fallbacks = "effects: idempotent\nfallback: [{type: retry, backoff_seconds: 0.01}]";
+    let skill_dir = SkillDir::with(&[("writer", &(server.dependency() + fallbacks))]);
     let post = |item: u32| {
         let id = format!("00000000-0000-4000-8000-{item:012}");
         json!({"method": "POST", "url": server.at("/items"), "body": {"item": id}, "stamped": true, "first_attempt_only": item == 1})
     };
-    shelf.run(0, "writer", requests([post(1), post(2)]), &server.grant());
-    let [skipped, failed, repeated] = <[Heard; 3]>::try_from(server.heard("/")).unwrap();
+    skill_dir.run(0, "writer", requests([post(1), post(2)]), &server.grant());
+    let [skipped, failed, repeated] = <[ReceivedRequest; 3]>::try_from(server.received("/")).unwrap();
     assert_ne!(failed.parameter("id"), repeated.parameter("id"));
     assert_eq!(failed.header("idempotency-key"), repeated.header("idempotency-key"));
     assert_ne!(skipped.header("idempotency-key"), repeated.header("idempotency-key"));
@@ -92,19 +92,19 @@ fn a_write_keeps_its_key_in_an_attempt_that_skips_another_and_draws_a_new_id() {
 
 #[tokio::test]
 async fn a_signed_write_is_sent_again_only_if_it_surely_had_no_effect() {
-    let server = Upstream::start(|heard, earlier| match (heard.path.as_str(), earlier) {
+    let server = Upstream::start(|received, earlier| match (received.path.as_str(), earlier) {
         (path, 0) if path.starts_with("/busy") => Reply::Status(429),
         (path, 0) if path.starts_with("/failed") => Reply::Status(500),
         _ => Reply::Status(200),
     });
-    let ladder = "effects: idempotent\nfallback: [{type: retry, backoff_seconds: 0.01}]";
-    let shelf = Shelf::with(&[("writer", &(server.dependency() + ladder))]);
+    let fallbacks = "effects: idempotent\nfallback: [{type: retry, backoff_seconds: 0.01}]";
+    let skill_dir = SkillDir::with(&[("writer", &(server.dependency() + fallbacks))]);
     let pay = |path: &str| {
         requests([json!({"method": "POST", "url": server.at(path), "body": {"amount": 5}, "signed": true})])
     };
-    shelf.run(0, "writer", pay("/busy/local"), &server.grant());
+    skill_dir.run(0, "writer", pay("/busy/local"), &server.grant());
     assert_problem(
-        &shelf.run(1, "writer", pay("/failed/local"), &server.grant()),
+        &skill_dir.run(1, "writer", pay("/failed/local"), &server.grant()),
         "OUTCOME_UNKNOWN",
         "Idempotency-Key",
     );
@@ -112,26 +112,26 @@ async fn a_signed_write_is_sent_again_only_if_it_surely_had_no_effect() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     let _worker = stack.worker(&server.grant()).await;
-    api.publish_shelf(&shelf);
+    api.publish_dir(&skill_dir);
     api.invoke(call("writer", "", pay("/busy/fleet"))).await.output();
     assert_eq!(api.invoke(call("writer", "", pay("/failed/fleet"))).await.problem().code, "OUTCOME_UNKNOWN");
-    assert_eq!((server.heard("/busy").len(), server.heard("/failed").len()), (4, 2));
+    assert_eq!((server.received("/busy").len(), server.received("/failed").len()), (4, 2));
 }
 
 #[test]
 fn requests_bytes_and_time_have_caps() {
-    let server = Upstream::start(|heard, _| match heard.path.as_str() {
+    let server = Upstream::start(|received, _| match received.path.as_str() {
         "/silent" => Reply::Silence,
         path => Reply::Body("x".repeat(path[1..].parse().unwrap())),
     });
     let limits =
         "effects: idempotent\nlimits: {http_requests: 3, http_bytes: 10KiB, http_timeout_seconds: 2}";
-    let shelf = Shelf::with(&[
+    let skill_dir = SkillDir::with(&[
         ("capped", &(server.dependency() + limits)),
         ("hasty", &(server.dependency() + "timeout_seconds: 2")),
     ]);
     let run = |status, skill, paths: &[&str]| {
-        shelf.run(
+        skill_dir.run(
             status,
             skill,
             requests(paths.iter().map(|path| json!({"url": server.at(path)}))),
@@ -143,8 +143,12 @@ fn requests_bytes_and_time_have_caps() {
     assert_problem(&run(1, "capped", &["/10000", "/241"]), "HTTP_LIMIT", "`limits.http_bytes`");
     assert_problem(&run(1, "capped", &["/7"; 4]), "HTTP_LIMIT", "3 HTTP requests");
     let upload = json!({"method": "POST", "url": server.at("/8"), "body": "x".repeat(11_000)});
-    assert_problem(&shelf.run(1, "capped", requests([upload]), &server.grant()), "HTTP_LIMIT", "10.0 KiB");
-    assert_eq!((server.heard("/7").len(), server.heard("/8").len()), (3, 0));
+    assert_problem(
+        &skill_dir.run(1, "capped", requests([upload]), &server.grant()),
+        "HTTP_LIMIT",
+        "10.0 KiB",
+    );
+    assert_eq!((server.received("/7").len(), server.received("/8").len()), (3, 0));
     assert_problem(&run(1, "capped", &["/silent"]), "NETWORK_TIMEOUT", "127.0.0.1");
     assert_problem(&run(1, "hasty", &["/silent"]), "TIMEOUT", &format!("waiting for {}", server.url));
 }
@@ -152,19 +156,19 @@ fn requests_bytes_and_time_have_caps() {
 #[test]
 fn callers_text_stays_text_in_a_url_and_a_header() {
     let server = Upstream::start(|_, _| Reply::Status(200));
-    let shelf = Shelf::with(&[("fetch", &server.dependency())]);
+    let skill_dir = SkillDir::with(&[("fetch", &server.dependency())]);
     let nasty = "{{ 7*7 }}'; drop table x;--&admin=1#/../ +%41";
     let request = json!({"url": server.at("/items"), "segment": nasty, "query": {"q": nasty}, "headers": {"x-note": nasty}});
-    shelf.run(0, "fetch", requests([request]), &server.grant());
-    let heard = &server.heard("/")[0];
+    skill_dir.run(0, "fetch", requests([request]), &server.grant());
+    let received = &server.received("/")[0];
     assert_eq!(
-        (heard.parameter("q").as_str(), heard.parameter("admin").as_str(), heard.header("x-note")),
+        (received.parameter("q").as_str(), received.parameter("admin").as_str(), received.header("x-note")),
         (nasty, "", nasty)
     );
     assert!(
-        heard.path.starts_with("/items/%7B%7B%20") && heard.path.matches('/').count() == 2,
+        received.path.starts_with("/items/%7B%7B%20") && received.path.matches('/').count() == 2,
         "{}",
-        heard.path
+        received.path
     );
 
     for request in [
@@ -172,11 +176,11 @@ fn callers_text_stays_text_in_a_url_and_a_header() {
         json!({"url": server.at("/items"), "segment": ".."}),
     ] {
         assert_eq!(
-            shelf.run(1, "fetch", requests([request]), &server.grant())["problem"]["code"],
+            skill_dir.run(1, "fetch", requests([request]), &server.grant())["problem"]["code"],
             "PARAM_INVALID"
         );
     }
-    assert_eq!(server.heard("/").len(), 1);
+    assert_eq!(server.received("/").len(), 1);
 }
 
 #[tokio::test]
@@ -184,7 +188,7 @@ async fn calls_share_connections_and_find_the_worker_that_has_their_grant() {
     let (stack, server) = (Stack::single().await, Upstream::start(|_, _| Reply::Status(200)));
     let (_router, api) = stack.router(&[]).await;
     let outer = "execution: {steps: [{name: get, type: skill, config: {skill: fetch}}]}";
-    api.publish_shelf(&Shelf::with(&[("fetch", &server.dependency()), ("outer", outer)]));
+    api.publish_dir(&SkillDir::with(&[("fetch", &server.dependency()), ("outer", outer)]));
     let flag = server.grant().join(" ");
     let serving = || {
         line(
@@ -211,7 +215,7 @@ async fn calls_share_connections_and_find_the_worker_that_has_their_grant() {
             State::Succeeded
         );
     }
-    let connections: HashSet<_> = server.heard("/").iter().map(|request| request.peer).collect();
+    let connections: HashSet<_> = server.received("/").iter().map(|request| request.peer).collect();
     assert!(connections.len() <= 5, "{connections:?}");
     able.kill();
     until("the dead worker lapses", async || serving().starts_with("false | 1").then_some(())).await;
@@ -221,7 +225,7 @@ async fn calls_share_connections_and_find_the_worker_that_has_their_grant() {
 async fn a_secret_reaches_its_server_and_nothing_that_is_kept() {
     const SECRET: &str = "sk-live/9f+Zq=0123456789";
     let stack = Stack::single().await;
-    let server = Upstream::start(|heard, _| Reply::Body(heard.header("authorization").into()));
+    let server = Upstream::start(|received, _| Reply::Body(received.header("authorization").into()));
     let (router, api) = stack.router(&[]).await;
     let worker = Process::start(
         stack.command("worker", &["--secret", "API_KEY"]).args(server.grant()).env("API_KEY", SECRET),
@@ -230,7 +234,7 @@ async fn a_secret_reaches_its_server_and_nothing_that_is_kept() {
         "dependencies: {{http: ['{}'], secrets: [API_KEY]}}\nfallback: [{{type: human}}]",
         server.url
     );
-    api.publish_shelf(&Shelf::with(&[("asks", &asks), ("does_not_ask", "")]));
+    api.publish_dir(&SkillDir::with(&[("asks", &asks), ("does_not_ask", "")]));
 
     let echoed = api
         .invoke(call(
@@ -239,7 +243,7 @@ async fn a_secret_reaches_its_server_and_nothing_that_is_kept() {
             json!({"leak": "API_KEY", "requests": [{"url": server.url, "bearer": "API_KEY"}]}),
         ))
         .await;
-    assert_eq!(server.heard("/")[0].header("authorization"), format!("Bearer {SECRET}"));
+    assert_eq!(server.received("/")[0].header("authorization"), format!("Bearer {SECRET}"));
     assert_eq!(
         line(&echoed.output(), &["leaked", "answers"]),
         r#"[secret API_KEY] | ["Bearer [secret API_KEY]"]"#
@@ -261,7 +265,7 @@ async fn a_secret_reaches_its_server_and_nothing_that_is_kept() {
         "CAPABILITY_DENIED"
     );
 
-    // A skill that does not hold it cannot test a guess by seeing what is taken out.
+    // Redaction applies only to a skill that holds the secret, so another skill cannot use it to test a guess.
     let guess = api
         .invoke(call(
             "does_not_ask",

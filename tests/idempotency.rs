@@ -1,4 +1,5 @@
-//! One key, one result: on one server, and on a cluster, where reads and races behave differently.
+//! One request id has one result. The checks run on a single NATS server and on a cluster, where reads and races
+//! behave differently.
 
 use std::collections::HashSet;
 
@@ -41,7 +42,7 @@ async fn concurrent_duplicates_run_once(routers: &[Api; 2], workers: &[Process; 
     for round in 0..3 {
         let request =
             call("probe", &format!("storm-{round}"), json!({"action": "sleep", "amount": 100 * round}));
-        // With no retry, so that a lost race which came back as an error would show.
+        // The requests are not retried, so that the test would notice a lost race that was returned as an error.
         let answers = join_all((0..200).map(|n| routers[n % 2].try_invoke(request.clone()))).await;
         let answers: Vec<_> = answers.into_iter().map(Result::unwrap).collect();
         let results: HashSet<_> = answers
@@ -71,7 +72,7 @@ async fn another_request_conflicts_and_another_spelling_replays([a, b]: &[Api; 2
     let respelt = r#"{ "to": {"id": 9007199254740993, "city": "\u4e0a\u6d77"},  "price": 19.90 }"#;
     assert_eq!(b.invoke(call("probe", "order", respelt)).await, v1::Invocation { replayed: true, ..first });
 
-    // The last three would be refused anyway, but the key that exists comes first.
+    // The last three requests are invalid anyway, but the conflict with the existing id must take precedence.
     for (skill, arguments) in [
         ("probe", r#"{"price":20}"#),
         ("other", respelt),
@@ -105,7 +106,7 @@ async fn racing_requests_have_one_winner(routers: &[Api; 2]) {
     }
 }
 
-/// A replica that lags would miss a few of these.
+/// If reads went to a lagging replica, a few of these would miss the result.
 async fn a_result_is_read_back_at_once([a, b]: &[Api; 2]) {
     for n in 0..100 {
         let id = format!("read-{n}");

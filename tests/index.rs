@@ -1,4 +1,5 @@
-//! The vector index through changes, restarts and outages. A scripted endpoint embeds, so each text is counted.
+//! The vector index across changes, restarts and outages. A mock endpoint computes the embeddings, so the tests can
+//! count each embedded text.
 
 use qdrant_client::{
     Qdrant,
@@ -22,7 +23,7 @@ async fn publish(api: &Api, version: &str, description: &str) {
     api.try_publish(&manifest, probe()).await.unwrap();
 }
 
-/// The skill's texts that were embedded since the last call.
+/// Returns the texts that were embedded since this function was last called.
 fn embedded(model: &ScriptedModel) -> Vec<String> {
     std::mem::take(&mut model.script.lock().embedded)
         .into_iter()
@@ -80,7 +81,7 @@ async fn only_what_changed_is_embedded_and_another_model_gets_another_index() {
 #[tokio::test]
 async fn a_router_starts_publishes_and_routes_while_qdrant_is_down() {
     let (stack, model) = (Stack::single().await, ScriptedModel::start().await);
-    let nothing = Switch::start(String::new(), false).await;
+    let nothing = ToggleProxy::start(String::new(), false).await;
     let (_router, api) = router(&stack, &model, &["--qdrant", &nothing.url]).await;
     publish(&api, "1.0.0", "Forecasts rain and wind.").await;
     assert_routes_by_keyword(&api, "Qdrant").await;
@@ -91,7 +92,8 @@ async fn a_router_starts_publishes_and_routes_while_qdrant_is_down() {
 async fn routers_share_a_qdrant_server_through_wipes_and_outages() {
     let url = std::env::var("QDRANT_URL").expect("QDRANT_URL names a Qdrant server");
     let (stack, model) = (Stack::single().await, ScriptedModel::start().await);
-    let switch = Switch::start(url.trim_start_matches("http://").trim_end_matches('/').into(), true).await;
+    let switch =
+        ToggleProxy::start(url.trim_start_matches("http://").trim_end_matches('/').into(), true).await;
     let prefix = format!("test_{}", uuid::Uuid::new_v4().simple());
     let flags = ["--qdrant", &switch.url, "--qdrant-prefix", &prefix];
     let qdrant = Qdrant::from_url(&url).skip_compatibility_check().build().unwrap();
@@ -108,7 +110,7 @@ async fn routers_share_a_qdrant_server_through_wipes_and_outages() {
     publish(&other, "1.1.0", "Forecasts rain and wind.").await;
     until_found_by_meaning(&api, QUERY).await;
     let [collection] = &collections().await[..] else { panic!("the routers do not share a collection") };
-    // Three texts, and the model's mark.
+    // The collection has a point for each of three texts, and one that identifies the model.
     let until_whole = async || {
         let count =
             async || Some(qdrant.count(CountPointsBuilder::new(collection)).await.ok()?.result?.count);

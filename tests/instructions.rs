@@ -114,12 +114,12 @@ fn guide(front: &str) -> String {
 }
 
 /// Runs a command that needs no server.
-fn offline(arguments: &[&str]) -> Ran {
-    Ran::from(skillet(arguments).arg("--json"))
+fn offline(arguments: &[&str]) -> Output {
+    Output::of(skillet(arguments).arg("--json"))
 }
 
 #[test]
-fn what_git_ignores_stays_behind() {
+fn files_that_git_ignores_are_not_published() {
     let home = tempfile::tempdir().unwrap();
     let skill = home.path().join("skills/forms");
     let files = ["notes.md", "run.log", "kept.log", "out/a.csv", "local.txt", "mine.txt"]
@@ -137,7 +137,7 @@ fn what_git_ignores_stays_behind() {
     assert_problem(&offline(&["check", text(&skill)]).json(1), "PACKAGE_INVALID", "ignored file");
     fs::remove_file(skill.join("more.md")).unwrap();
 
-    // A skill that is kept out of git as a whole still has its files.
+    // If git ignores the whole skill, its files are still published.
     write(home.path(), &[(".gitignore", b"skills/**\n")]);
     assert_eq!(resources(), json!(["kept.log", "mine.txt", "notes.md", "out/a.csv", "run.log"]));
 }
@@ -176,7 +176,7 @@ fn an_agents_folder_is_found_and_serves_the_skills_that_can_be_served() {
     );
     let root = text(home.path());
     let route =
-        |query| Ran::from(&mut skillet(&["route", query, "--skills", root, "--model", "none", "--json"]));
+        |query| Output::of(&mut skillet(&["route", query, "--skills", root, "--model", "none", "--json"]));
     let sorting = route("sort this spreadsheet");
     assert_eq!(lines(&sorting.json(0)["candidates"], &["name"]), ["acme-sort"]);
     assert!(sorting.stderr.contains("draft is left out"), "{}", sorting.stderr);

@@ -3,7 +3,7 @@
 use std::{fs, process::Command};
 
 use crate::support::{
-    guests::{self, Shelf},
+    guests::{self, SkillDir},
     *,
 };
 
@@ -11,23 +11,23 @@ const RENDERS: &str =
     "execution: {steps: [{name: text, type: render_template, config: {template: t.txt}}]}\n";
 const ENDLESS: &str = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}";
 
-/// Each skill is its name, more lines of its manifest, and its template.
-fn rendering(skills: &[(&str, &str, &str)]) -> Shelf {
-    let shelf = Shelf::with(&[]);
+/// Each tuple is a skill's name, extra lines for its manifest, and its template.
+fn rendering(skills: &[(&str, &str, &str)]) -> SkillDir {
+    let skill_dir = SkillDir::with(&[]);
     for (name, extra, template) in skills {
-        let folder = shelf.0.path().join(name);
+        let folder = skill_dir.0.path().join(name);
         fs::create_dir(&folder).unwrap();
         fs::write(folder.join("skill.yaml"), guests::manifest(name, "1.0.0", &format!("{RENDERS}{extra}")))
             .unwrap();
         fs::write(folder.join("t.txt"), template).unwrap();
     }
-    shelf
+    skill_dir
 }
 
-/// The children of this process that are running a job, rather than waiting for one.
+/// Returns the ids of the process's children that are running a job.
 fn busy_children(parent: &Process) -> Vec<String> {
     let children =
-        Ran::from(Command::new("pgrep").args(["-P", &parent.id().to_string(), "-f", "--", "--isolate"]));
+        Output::of(Command::new("pgrep").args(["-P", &parent.id().to_string(), "-f", "--", "--isolate"]));
     let is_busy = |child: &&str| {
         let mut threads = fs::read_dir(format!("/proc/{child}/task")).into_iter().flatten().flatten();
         threads.any(|thread| {
@@ -49,7 +49,7 @@ async fn a_costly_template_fails_its_own_call_and_the_worker_goes_on() {
     let nested = "{% set ns = namespace(a=[]) %}{% for i in range(99999) %}{% for j in range(5) %}{% set ns.a = [ns.a] %}{% endfor %}{% endfor %}";
     let doubled =
         "{% set ns = namespace(a='x') %}{% for i in range(40) %}{% set ns.a = ns.a ~ ns.a %}{% endfor %}";
-    let shelf = rendering(&[
+    let skill_dir = rendering(&[
         ("deep", "", nested),
         ("huge", "", doubled),
         ("long", "", "{% for i in range(20000) %}{{ 'x' * 1000 }}{% endfor %}"),
@@ -60,7 +60,7 @@ async fn a_costly_template_fails_its_own_call_and_the_worker_goes_on() {
     ]);
     let stack = Stack::single().await;
     let ((_router, api), worker) = (stack.router(&[]).await, stack.worker(&[]).await);
-    api.publish_shelf(&shelf);
+    api.publish_dir(&skill_dir);
 
     for (skill, code) in [
         ("deep", "TEMPLATE_FAILED"),
@@ -83,15 +83,15 @@ async fn a_costly_template_fails_its_own_call_and_the_worker_goes_on() {
 
 #[tokio::test]
 async fn a_costly_schema_refuses_its_own_call_and_the_router_goes_on() {
-    // These take ten million divisions of a number of 390 digits.
+    // Validating these arguments takes ten million divisions of a 390-digit number.
     let rules = Vec::from_iter((1..1000).map(|n| format!("{{not: {{multipleOf: {n}.7}}}}")));
     let schema = &format!("input_schema: {{ids: {{type: array, items: {{allOf: [{}]}}}}}}", rules.join(", "));
     let ids = format!(r#"{{"ids": [{}]}}"#, ["1e390"; 10_000].join(","));
     let pattern = "input_schema: {name: {type: string, pattern: '^[A-Z]'}}";
-    let shelf = rendering(&[("costly", schema, "ok"), ("hello", pattern, "hello {{ input.name }}")]);
+    let skill_dir = rendering(&[("costly", schema, "ok"), ("hello", pattern, "hello {{ input.name }}")]);
     let stack = Stack::single().await;
     let ((router, api), _worker) = (stack.router(&[]).await, stack.worker(&[]).await);
-    api.publish_shelf(&shelf);
+    api.publish_dir(&skill_dir);
 
     let costly =
         (0..12).map(async |n| match api.try_invoke(call("costly", &format!("costly-{n}"), &ids)).await {
@@ -114,7 +114,7 @@ async fn a_costly_schema_refuses_its_own_call_and_the_router_goes_on() {
 async fn a_child_does_not_outlive_a_worker_that_is_killed() {
     let stack = Stack::single().await;
     let ((_router, api), mut worker) = (stack.router(&[]).await, stack.worker(&[]).await);
-    api.publish_shelf(&rendering(&[("endless", "", ENDLESS)]));
+    api.publish_dir(&rendering(&[("endless", "", ENDLESS)]));
     api.submit(call("endless", "endless", json!({}))).await;
     let child = until("it is under way", async || busy_children(&worker).pop()).await;
     let ticks = || {
@@ -133,12 +133,14 @@ async fn a_field_that_a_called_skill_cannot_give_is_refused_by_check_and_by_publ
     let price =
         "output_schema: {type: object, additionalProperties: false, properties: {total: {type: number}}}";
     let steps = "execution:\n  steps:\n    - {name: price, type: skill, config: {skill: price}}\n    - {name: text, type: render_template, config: {template: t.txt}}";
-    let shelf = Shelf::with(&[("price", price), ("quote", steps)]);
-    shelf.write("quote/t.txt", "{{ steps.price.amount }}");
+    let skill_dir = SkillDir::with(&[("price", price), ("quote", steps)]);
+    skill_dir.write("quote/t.txt", "{{ steps.price.amount }}");
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
-    for ran in [Ran::from(&mut skillet(&["check", "--json", shelf.root()])), api.force_publish(shelf.root())]
-    {
+    for ran in [
+        Output::of(&mut skillet(&["check", "--json", skill_dir.root()])),
+        api.force_publish(skill_dir.root()),
+    ] {
         assert!(ran.stdout.contains("`steps.price` has no `amount`"), "{}{}", ran.stdout, ran.stderr);
     }
 }

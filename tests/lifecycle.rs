@@ -1,4 +1,4 @@
-//! Admission, cancelling, deadlines and retention.
+//! Admission control, cancellation, deadlines and retention.
 
 use std::time::Duration;
 

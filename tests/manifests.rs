@@ -1,4 +1,4 @@
-//! Steps that cannot succeed: `check` finds those that it can, and a denial at run time is not disguised.
+//! Steps that can never succeed. `check` finds them where it can, and a denial at run time is reported as a denial.
 
 use crate::support::{guests::*, *};
 
@@ -8,11 +8,11 @@ fn check_finds_a_step_that_its_skill_would_always_refuse() {
         "dependencies: {secrets: [KEY]}\ninput_schema: {dry_run: boolean, mode: {enum: [fast, slow]}}";
     let check = |pool: &str, arguments: &str, status| {
         let step = format!("{{name: it, type: skill, config: {{skill: callee, arguments: {arguments}}}}}");
-        let shelf = Shelf::with(&[
+        let skill_dir = SkillDir::with(&[
             ("callee", callee),
             ("caller", &format!("pool: {pool}\nexecution: {{steps: [{step}]}}")),
         ]);
-        Ran::from(&mut skillet(&["check", shelf.root(), "--json"])).json(status)
+        Output::of(&mut skillet(&["check", skill_dir.root(), "--json"])).json(status)
     };
     check("default", "{dry_run: 'true', mode: {{ input.mode }}}", 0);
     for (pool, arguments, said) in [
@@ -29,15 +29,15 @@ fn a_denial_is_not_retried_and_a_wrong_database_is_not_degraded() {
     let query = "dependencies: {databases: [shop]}\nexecution: {steps: [{name: ask, type: database_query, \
                  config: {conn_ref: {{ input.db }}, query: {{ input.sql }}}}]}\n\
                  fallback: [{type: retry, on_error: [database_query]}";
-    let shelf = Shelf::with(&[
+    let skill_dir = SkillDir::with(&[
         ("retrying", &format!("{query}]")),
         ("degrading", &format!("{query}, {{type: degrade, action: sample}}]")),
         ("sample", ""),
     ]);
-    shelf.write("shop.db", "");
-    let grant = ["--database", &format!("shop=sqlite:{}/shop.db", shelf.root())];
+    skill_dir.write("shop.db", "");
+    let grant = ["--database", &format!("shop=sqlite:{}/shop.db", skill_dir.root())];
     for (skill, db, sql) in [("retrying", "shop", "create table t (a)"), ("degrading", "other", "select 1")] {
-        let call = shelf.run(1, skill, json!({"db": db, "sql": sql}), &grant);
+        let call = skill_dir.run(1, skill, json!({"db": db, "sql": sql}), &grant);
         assert_eq!(line(&call, &["state", "attempts"]), "failed | 1", "{call}");
         assert_eq!(call["problem"]["code"], "CAPABILITY_DENIED");
     }

@@ -9,13 +9,7 @@ use crate::support::*;
 const SERVED: [&str; 4] = ["--metrics", "127.0.0.1:0", "--log-format", "json"];
 
 async fn fetch(process: &Process, path: &str) -> (u16, String) {
-    #[allow(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let request = reqwest::Client::builder()
-        .no_proxy()
-        .build()
-        .unwrap()
-        .get(line(&process.ready().await, &["metrics"]) + path);
+    let request = http_client().get(line(&process.ready().await, &["metrics"]) + path);
     let answer = request.send().await.unwrap();
     (answer.status().as_u16(), answer.text().await.unwrap())
 }
@@ -33,7 +27,7 @@ async fn until_it_shows(process: &Process, series: &str, holds: impl Fn(f64) -> 
 async fn metrics_follow_the_calls_and_promtool_accepts_them_and_the_alerts() {
     let (stack, receiver) = (Stack::single().await, Upstream::start(|_, _| Reply::Status(500)));
     let callers = stack.folder.path().join("callers.yaml");
-    let made = Ran::from(&mut skillet(&["token", "ops", "--role", "operator", "--json"])).json(0);
+    let made = Output::of(&mut skillet(&["token", "ops", "--role", "operator", "--json"])).json(0);
     fs::write(
         &callers,
         json!({"callers": {"ops": {"roles": made["roles"], "tokens": [made["hash"]]}}}).to_string(),
@@ -105,7 +99,7 @@ async fn metrics_follow_the_calls_and_promtool_accepts_them_and_the_alerts() {
     let pages = [fetch(&router, "/metrics").await.1, fetch(&worker, "/metrics").await.1];
     assert!(!pages[0].contains("skillet_calls_total"), "announcing a ticket counted it again");
     let rules = fs::read_to_string(repository().join("deploy/helm/skillet/alerts.yaml")).unwrap();
-    let manual = fs::read_to_string(repository().join("docs/operations.md")).unwrap();
+    let manual = fs::read_to_string(repository().join("docs/guides/operations.md")).unwrap();
     for word in rules.split(|c: char| !c.is_alphanumeric() && c != '_') {
         assert!(
             !word.starts_with("skillet_") || pages.concat().contains(&format!("# HELP {word} ")),
@@ -114,7 +108,7 @@ async fn metrics_follow_the_calls_and_promtool_accepts_them_and_the_alerts() {
         assert!(!word.starts_with("Skillet") || manual.contains(word), "{word} is not explained");
     }
     let failed =
-        Ran::from(&mut stack.command("router", &["--log-format", "json", "--callers", "absent"])).stderr;
+        Output::of(&mut stack.command("router", &["--log-format", "json", "--callers", "absent"])).stderr;
     assert!(failed.contains("cannot read absent"), "{failed}");
     for line in [worker.log(), router.log(), failed].concat().lines() {
         let entry: Value = serde_json::from_str(line).unwrap();
@@ -128,12 +122,12 @@ async fn metrics_follow_the_calls_and_promtool_accepts_them_and_the_alerts() {
     let page = stack.folder.path().join("page");
     for content in pages {
         fs::write(&page, content).unwrap();
-        let checked = Ran::from(
+        let checked = Output::of(
             Command::new("promtool").args(["check", "metrics"]).stdin(fs::File::open(&page).unwrap()),
         );
         assert_eq!(checked.status, 0, "{checked:?}");
     }
-    let tested = Ran::from(
+    let tested = Output::of(
         Command::new("promtool")
             .args(["test", "rules", "deploy/tests/alerts.yaml"])
             .current_dir(repository()),
@@ -144,7 +138,7 @@ async fn metrics_follow_the_calls_and_promtool_accepts_them_and_the_alerts() {
 #[tokio::test]
 async fn a_server_is_not_ready_without_a_quorum_or_while_it_drains() {
     let mut stack = Stack::cluster().await;
-    // They stay connected throughout.
+    // The router and the worker connect to the node that stays up, so they remain connected throughout.
     let survivor = stack.address(0);
     let flags = [&SERVED[..], &["--nats", &survivor]].concat();
     let ((router, api), worker) = (stack.router(&flags).await, stack.worker(&flags).await);

@@ -1,4 +1,4 @@
-//! Downloading the embedding model, from a hub on loopback that holds a tiny one.
+//! Downloading the embedding model, from a mock hub on loopback that serves a tiny model.
 
 use std::{fs, path::Path};
 
@@ -11,7 +11,7 @@ use crate::support::{
 const WEIGHTS: &str = "model.safetensors";
 const IN_CACHE: &str = "cache/models/acme--tiny--main";
 
-/// A BERT with no layers and two words.
+/// Returns the files of a BERT model with no layers and a vocabulary of two words.
 fn files() -> [(&'static str, Vec<u8>); 4] {
     let config = json!({
         "model_type": "bert", "hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 1,
@@ -57,7 +57,7 @@ fn serve(request: &RawRequest, version: u32) -> Vec<u8> {
     response(206, &[&tag, &range], &content[start..])
 }
 
-/// Why routing was by keyword only, if it was.
+/// Routes a query, and returns the reason if routing fell back to keywords.
 fn route(hub: &RawServer, home: &Path, variables: &[(&str, &str)]) -> Option<String> {
     let skills = folder(home, "skills", manifest("probe", "1.0.0", ""), b"");
     let mut command =
@@ -66,7 +66,7 @@ fn route(hub: &RawServer, home: &Path, variables: &[(&str, &str)]) -> Option<Str
     for name in ["HF_TOKEN", "HF_HUB_OFFLINE", "HF_HUB_CACHE"] {
         command.env_remove(name);
     }
-    let ran = Ran::from(command.envs(variables.iter().copied()));
+    let ran = Output::of(command.envs(variables.iter().copied()));
     let routed: Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!(routed["candidates"][0]["name"], "probe", "{ran:?}");
     routed["keyword_only_reason"].as_str().filter(|why| !why.is_empty()).map(Into::into)

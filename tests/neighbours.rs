@@ -1,4 +1,4 @@
-//! One skill's backlog, and one caller's mistakes, do not reach the others.
+//! Noisy neighbours: one skill's backlog, and one caller's mistakes, do not affect the others.
 
 use std::fs;
 
@@ -49,7 +49,7 @@ async fn two_stalled_skills_leave_a_slot_and_a_place_in_the_queue_for_a_third() 
     }
     let refusal = api.try_invoke(call("first", "one too many", "{}")).await.unwrap_err();
     assert_eq!(code(&refusal), "OVERLOADED");
-    // More calls than a skill has spare places, so each must be given back.
+    // These calls outnumber the skill's spare places in the full queue, so each place must be released.
     for _ in 0..15 {
         assert_eq!(api.invoke(call("other", "", "{}")).await.state(), State::Succeeded);
     }
@@ -74,7 +74,7 @@ async fn a_callers_failures_open_only_its_own_circuit_and_stay_out_of_the_log() 
     let mut codes = Vec::new();
     for _ in 0..4 {
         codes.push(careless.invoke(call("probe", "", &failing)).await.problem().code.clone());
-        // Nor does another caller's success close the circuit, or start its count again.
+        // Another caller's success neither closes the circuit nor resets its failure count.
         assert_eq!(careful.invoke(call("probe", "", "{}")).await.state(), State::Succeeded);
     }
     assert_eq!(codes, ["SKILL_UNAVAILABLE", "SKILL_UNAVAILABLE", "SKILL_UNAVAILABLE", "CIRCUIT_OPEN"]);

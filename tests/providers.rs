@@ -1,4 +1,4 @@
-//! LLM and embeddings providers that cut answers short, refuse fields, and limit sizes and rates.
+//! LLM and embeddings providers that truncate answers, refuse fields, and limit sizes and rates.
 
 use std::time::Duration;
 
@@ -30,15 +30,15 @@ fn error(status: u16, headers: &[&str], message: &str) -> Vec<u8> {
     response(status, headers, json!({"error": {"message": message}}).to_string())
 }
 
-/// Runs a skill with these steps, and gives what it printed. The proxy is one that loopback must not use.
-fn run(llm: &RawServer, steps: &[&str], rest: &str, flags: &[&str]) -> Ran {
+/// Runs a skill with these steps. A proxy is configured, which requests to loopback must bypass.
+fn run(llm: &RawServer, steps: &[&str], rest: &str, flags: &[&str]) -> Output {
     let root = tempfile::tempdir().unwrap();
     let extra = format!("execution: {{steps: [{}]}}\n{rest}", steps.join(", "));
     let skill = folder(root.path(), "asks", manifest("asks", "1.0.0", &extra), b"");
     let proxy = RawServer::start(|_| response(502, &[], ""));
     let mut command = skillet(&["run", "--json", text(&skill), "--llm", &llm.url, "--llm-model", "m"]);
     command.env("HTTP_PROXY", &proxy.url).env_remove("NO_PROXY").env_remove("no_proxy");
-    Ran::from(command.args(flags).env("SKILLET_LLM_KEY", "hunter2"))
+    Output::of(command.args(flags).env("SKILLET_LLM_KEY", "hunter2"))
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn only_the_field_that_a_provider_refuses_is_changed_and_that_is_remembered() {
         assert_eq!((requests.len(), fields(requests.last().unwrap())), (3 + refusals, kept), "{why}");
     }
 
-    // One schema that is refused does not take `response_format` from the others.
+    // The refusal of one schema must not disable `response_format` for other schemas.
     let llm = RawServer::start(|it| match it.json["response_format"].to_string().contains("odd") {
         true => error(400, &[], "Invalid schema for response_format"),
         false => said("{}"),
@@ -113,8 +113,8 @@ fn a_providers_reason_reaches_whoever_can_act_on_it_without_the_key() {
 fn a_steps_retry_waits_as_long_as_the_provider_asks() {
     let mut replies = vec![said("Done."), error(429, &["retry-after: 1"], "slow down")];
     let llm = RawServer::start(move |_| replies.pop().unwrap());
-    let ladder = "fallback: [{type: retry, max_attempts: 2, backoff_seconds: 0.01}]";
-    assert_eq!(run(&llm, &[WRITE], ladder, &[]).json(0)["output"], "Done.");
+    let fallbacks = "fallback: [{type: retry, max_attempts: 2, backoff_seconds: 0.01}]";
+    assert_eq!(run(&llm, &[WRITE], fallbacks, &[]).json(0)["output"], "Done.");
     let requests = llm.requests();
     assert!(requests[1].at - requests[0].at >= Duration::from_secs(1));
 }
@@ -128,14 +128,14 @@ fn vectors(request: &RawRequest) -> Vec<u8> {
     response(200, &[], json!({"data": data}).to_string())
 }
 
-/// Routes in one process, over a skill with 25 examples.
+/// Routes a query with no server, over one skill with 25 examples.
 fn route(embeddings: &RawServer) -> Value {
     let root = TempDir::new().unwrap();
     let examples: Vec<String> = (0..25).map(|number| format!("probe number {number}")).collect();
     folder(root.path(), "probe", manifest("probe", "1.0.0", &format!("examples: {}", json!(examples))), b"");
     let mut command = skillet(&["route", "probe the platform", "--json", "--skills", text(root.path())]);
     command.args(["--embeddings", &embeddings.url, "--embeddings-model", "m"]);
-    let ran = Ran::from(command.args(["--cache", text(&root.path().join(".cache"))]));
+    let ran = Output::of(command.args(["--cache", text(&root.path().join(".cache"))]));
     serde_json::from_str(&ran.stdout).unwrap()
 }
 
@@ -185,9 +185,10 @@ async fn a_router_sends_nothing_while_a_wait_lasts_and_one_refused_text_affects_
         let routed = api.route("probes the platform").await;
         assert!(routed.llm_fallback_reason.contains("asks to wait"), "{routed:?}");
     }
-    // The wait grows shorter in the reason once the indexer has looked again.
+    // The remaining wait in the reason drops below 600 s once the indexer has checked again.
     until("the indexer has tried again", async || {
-        api.route("probe").await.keyword_only_reason.contains("asks to wait 59").then_some(())
+        let reason = api.route("probe").await.keyword_only_reason;
+        (reason.contains("asks to wait") && !reason.contains("asks to wait 600")).then_some(())
     })
     .await;
     assert_eq!((limited.requests().len(), embeddings.requests().len()), (1, 1));

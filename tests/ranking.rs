@@ -1,4 +1,4 @@
-//! What decides between skills, with the real model and no server. The requests are model-written.
+//! How routing ranks skills, with the real model and no server. The requests are model-written.
 
 use std::fs;
 
@@ -18,20 +18,22 @@ fn predictions(skills: &str, queries: &[&str], flags: &[&str]) -> Vec<Value> {
     .unwrap();
     let mut command = skillet(&["eval", "--json", "--model", MODEL, "--skills", skills]);
     let figures =
-        Ran::from(command.args(["--queries", text(&asked), "--predictions", text(&said)]).args(flags))
+        Output::of(command.args(["--queries", text(&asked), "--predictions", text(&said)]).args(flags))
             .json(0);
     assert_eq!(figures["keyword_only"], 0, "this test cannot run without the model");
     fs::read_to_string(said).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// The decision, with the skills that it names.
-fn verdict(prediction: &Value) -> String {
+/// Returns the decision, with the skills that it names.
+fn decision_of(prediction: &Value) -> String {
     let decision = prediction["decision"].as_str().unwrap();
     let named = match decision {
         "match" => &prediction["ranked"].as_array().unwrap()[..1],
         _ => prediction["intents"].as_array().unwrap(),
     };
-    named.iter().fold(decision.into(), |verdict, name| format!("{verdict} {}", name.as_str().unwrap()))
+    named
+        .iter()
+        .fold(decision.into(), |decision_of, name| format!("{decision_of} {}", name.as_str().unwrap()))
 }
 
 #[test]
@@ -63,19 +65,19 @@ fn requests_are_routed_as_people_type_them() {
     ];
     let queries = cases.map(|(query, _)| query);
     let said = predictions("bench/confusable", &queries, &["--synonyms", text(&synonyms)]);
-    let got: Vec<_> = queries.into_iter().zip(said.iter().map(verdict)).collect();
-    assert_eq!(got, cases.map(|(query, verdict)| (query, verdict.to_owned())));
+    let got: Vec<_> = queries.into_iter().zip(said.iter().map(decision_of)).collect();
+    assert_eq!(got, cases.map(|(query, decision_of)| (query, decision_of.to_owned())));
 }
 
 #[test]
 fn a_request_that_shares_no_word_with_its_skill_still_puts_it_first() {
     let route = |query| {
         let flags = ["--json", "--model", MODEL, "--skills", "bench/confusable"];
-        Ran::from(skillet(&["route", query]).args(flags)).json(0)
+        Output::of(skillet(&["route", query]).args(flags)).json(0)
     };
     let near = route("sum up yesterday's stand-up");
     assert_eq!(near["candidates"][0]["name"], "meeting_summary");
-    // It is too unsure to run the skill, so it offers it.
+    // Routing is too unsure to match the skill, so its question suggests the skill.
     assert!(
         near["question"].as_str().unwrap().contains("(1) meeting_summary: Turns meeting notes"),
         "{near}"
@@ -99,7 +101,7 @@ fn what_a_skill_is_not_for_never_attracts() {
         );
         folder(skills.path(), "forecast", manifest, b"");
         let said = predictions(text(skills.path()), &queries, &[]);
-        assert_eq!(verdict(&said[2]), "match forecast");
+        assert_eq!(decision_of(&said[2]), "match forecast");
         said.iter().map(|said| said["evidence"]["ranked"][0][1].as_f64().unwrap()).collect::<Vec<_>>()
     };
     let plain = totals("", "");
@@ -121,7 +123,7 @@ fn negatives_push_a_skill_down_and_priority_settles_a_tie() {
         );
         folder(skills.path(), "y", manifest("y", "1.0.0", "trigger_hint: export rows"), b"");
         let routed =
-            Ran::from(&mut skillet(&["route", query, "--json", "--skills", text(skills.path())])).json(0);
+            Output::of(&mut skillet(&["route", query, "--json", "--skills", text(skills.path())])).json(0);
         format!(
             "{} {}",
             routed["decision"].as_str().unwrap(),
@@ -144,7 +146,7 @@ fn negatives_push_a_skill_down_and_priority_settles_a_tie() {
 #[test]
 fn a_caller_may_restrict_the_domains() {
     let route = |flags: &[&str]| {
-        Ran::from(
+        Output::of(
             skillet(&[
                 "route",
                 "scan the log for secrets",
@@ -176,7 +178,7 @@ fn a_skill_that_is_ruled_out_is_named_and_takes_nothing_from_the_others() {
         "export these rows as a table: the archive of May",
     ] {
         let routed =
-            Ran::from(&mut skillet(&["route", query, "--json", "--skills", text(skills.path())])).json(0);
+            Output::of(&mut skillet(&["route", query, "--json", "--skills", text(skills.path())])).json(0);
         let [first, last] = [&routed["candidates"][0], &routed["candidates"][1]];
         assert_eq!((&first["name"], &last["name"]), (&json!("y"), &json!("x")), "{routed}");
         assert!(first["score"].as_f64() >= routed["confidence"].as_f64(), "{routed}");
@@ -199,5 +201,5 @@ fn a_skill_that_does_what_the_request_forbids_is_never_the_match() {
         ("don't forget to delete the rows, the table is full", "match purge"),
     ];
     let said = predictions(text(skills.path()), &cases.map(|(query, _)| query), &[]);
-    assert_eq!(said.iter().map(verdict).collect::<Vec<_>>(), cases.map(|(_, verdict)| verdict));
+    assert_eq!(said.iter().map(decision_of).collect::<Vec<_>>(), cases.map(|(_, decision_of)| decision_of));
 }

@@ -1,6 +1,6 @@
-//! A call's record fits one message, whatever the call holds.
+//! A call's record fits in one NATS message, whatever the call holds.
 
-use crate::support::{guests::Shelf, *};
+use crate::support::{guests::SkillDir, *};
 
 #[tokio::test]
 async fn a_call_with_the_largest_request_and_a_long_journal_ends_and_a_larger_one_is_refused() {
@@ -19,7 +19,7 @@ async fn a_call_with_the_largest_request_and_a_long_journal_ends_and_a_larger_on
     );
     let calls_bulky = "execution: {steps: [{name: a, type: skill, config: {skill: bulky}}, \
                        {name: b, type: skill, config: {skill: bulky@1.0.0}}]}";
-    let shelf = Shelf::with(&[
+    let skill_dir = SkillDir::with(&[
         ("steady", ""),
         ("shaky", &shaky),
         ("long", &long),
@@ -29,12 +29,12 @@ async fn a_call_with_the_largest_request_and_a_long_journal_ends_and_a_larger_on
     // A record lists the files of each skill that its call names.
     for (skill, files) in [("bulky", 190), ("wide", 190), ("long", 120)] {
         let instructions = format!("---\nname: {skill}\ndescription: Probes the platform.\n---\nRead on.");
-        shelf.write(&format!("{skill}/SKILL.md"), instructions);
-        (0..files).for_each(|n| shelf.write(&format!("{skill}/{n:0240}.md"), "text"));
+        skill_dir.write(&format!("{skill}/SKILL.md"), instructions);
+        (0..files).for_each(|n| skill_dir.write(&format!("{skill}/{n:0240}.md"), "text"));
     }
-    api.publish_shelf(&shelf);
+    api.publish_dir(&skill_dir);
 
-    // JSON spells a control character in six bytes.
+    // JSON encodes a control character in six bytes.
     let costly = |chars| "\u{1}".repeat(chars);
     let arguments = json!({
         "part": "p".repeat(255 << 10), "pad": "x".repeat(240 << 10), "title": costly(2000), "junk": "𠀀".repeat(300),

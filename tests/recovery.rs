@@ -1,4 +1,4 @@
-//! An accepted call ends with its right result, whatever dies, and with no help from its caller.
+//! An accepted call ends with the right result, whichever process dies, and with no help from its caller.
 
 use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use rustix::process::Signal;
@@ -7,7 +7,7 @@ use crate::support::*;
 
 const SHORT_ACK_WAIT: [&str; 2] = ["--ack-wait", "2s"];
 
-/// Runs for `millis` the first time, and ends at once the next.
+/// Returns a call that sleeps for `millis` on its first attempt, and ends immediately on later attempts.
 fn slow_once(request_id: &str, millis: u64) -> v1::InvokeRequest {
     call("probe", request_id, json!({"action": "sleep_on_first_attempt", "amount": millis, "id": request_id}))
 }
@@ -69,7 +69,7 @@ async fn a_request_that_fails_while_a_process_starts_is_sent_again() {
         ("router", registry),
         ("worker", registry),
     ] {
-        let url = spoil_one_request(stack.address(0), request).await;
+        let url = corrupt_one_request(stack.address(0), request).await;
         let process = Process::start(stack.command(role, &["--nats", &url]).env("SKILLET_POOLS", "default"));
         process.ready().await;
         process.wait_for_log(&["cannot start yet"]).await;
@@ -103,7 +103,7 @@ async fn calls_outlive_the_ledgers_leader() {
     .await;
 }
 
-/// The fault strikes with calls finished, running and queued.
+/// Injects the fault while some calls are finished, some are running and some are queued.
 async fn calls_outlive(stack: &mut Stack, flags: &[&str], fault: impl AsyncFnOnce(&mut Stack, &Api)) {
     let (_router, api) = stack.router(&[&SHORT_ACK_WAIT, flags].concat()).await;
     let _worker = stack.worker(&[&["--concurrency", "8"], flags].concat()).await;
@@ -141,7 +141,7 @@ async fn a_job_longer_than_the_ack_wait_runs_once() {
 }
 
 #[tokio::test]
-async fn a_worker_that_wakes_without_its_claim_cannot_write() {
+async fn a_worker_that_wakes_without_its_lease_cannot_write() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&SHORT_ACK_WAIT).await;
     let mut stale = stack.worker(&[]).await;
@@ -153,7 +153,7 @@ async fn a_worker_that_wakes_without_its_claim_cannot_write() {
     let _heir = stack.worker(&[]).await;
     let result = api.result("paused").await;
     assert_eq!(result.output()["attempt"], 2);
-    // Once it has drained, it has tried whatever it was going to.
+    // Once the stale worker has drained, it has attempted every write that it was going to.
     stale.signal(Signal::CONT);
     stale.signal(Signal::TERM);
     assert_eq!(stale.exit_code().await, Some(0));
@@ -164,7 +164,7 @@ async fn a_worker_that_wakes_without_its_claim_cannot_write() {
 async fn lost_repeated_and_corrupt_jobs_change_nothing() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
-    // Copies of a sealed skill's job may each start a run.
+    // The skill has effects, because each copy of a pure skill's job may start a run.
     api.publish_probe("probe", "effects: idempotent").await;
     let jetstream = stack.jetstream().await;
     let jobs = jetstream.get_stream("SKILLET_JOBS").await.unwrap();
@@ -189,22 +189,27 @@ async fn lost_repeated_and_corrupt_jobs_change_nothing() {
 }
 
 #[tokio::test]
-async fn a_draining_worker_finishes_what_it_can_and_hands_back_the_rest() {
+async fn a_draining_worker_finishes_what_it_can_and_requeues_the_rest() {
     let stack = Stack::single().await;
-    // So long that only a hand-back can get the call to the next worker in time.
+    // With so long an ack wait, the call reaches the next worker in time only if it is explicitly returned to the
+    // queue.
     let (_router, api) = stack.router(&["--ack-wait", "1h"]).await;
-    let mut leaving = stack.worker(&["--drain-timeout", "5s"]).await;
+    let held = HeldRequest::start();
+    let mut leaving = stack.worker(&[&held.server.grant()[..], &["--drain-timeout", "5s"]].concat()).await;
     api.publish_probe("probe", "").await;
-    for (id, millis) in [("endless", 500_000), ("short", 1500)] {
-        api.submit(slow_once(id, millis)).await;
-        api.wait_until_running(id).await;
-    }
+    api.publish_dir(&guests::SkillDir::with(&[("fetch", &held.server.dependency())]));
+    api.submit(slow_once("endless", 500_000)).await;
+    api.wait_until_running("endless").await;
+    api.submit(call("fetch", "short", json!({"requests": [{"url": held.server.at("/")}]}))).await;
+    held.arrived.await.unwrap();
     leaving.signal(Signal::TERM);
     leaving.wait_for_log(&["draining"]).await;
+    held.release.send(()).unwrap();
     api.submit(call("probe", "late", "{}")).await;
     assert_eq!(leaving.exit_code().await, Some(0));
 
-    assert_eq!(api.result("short").await.output()["attempt"], 1);
+    let short = api.result("short").await;
+    assert_eq!((short.state(), short.attempts), (State::Succeeded, 1));
     for id in ["endless", "late"] {
         assert_eq!(api.get(id, Default::default()).await.unwrap().state(), State::Queued, "{id}");
     }
@@ -233,7 +238,7 @@ async fn a_router_with_more_requests_than_it_can_serve_refuses_the_rest_and_reco
     let ((_router, api), _worker) = tokio::join!(stack.router(&[]), stack.worker(&[]));
     api.publish_probe("probe", "").await;
     stack.nats[0].signal(Signal::STOP);
-    // One connection carries only so many requests at a time.
+    // HTTP/2 limits the concurrent requests on one connection, so the test opens several.
     let clients = join_all((0..10).map(|_| Api::connect(&api.url))).await;
     let mut answers: FuturesUnordered<_> =
         (0..1000).map(|n| clients[n % 10].try_invoke(call("probe", &n.to_string(), "{}"))).collect();

@@ -1,3 +1,5 @@
+//! Published versions: how they reach routers and workers, stay immutable, and are cached.
+
 use futures::future::join_all;
 
 use crate::support::{guests::*, *};
@@ -106,13 +108,13 @@ async fn a_skill_that_does_not_fit_in_memory_is_loaded_from_disk_for_each_call()
             assert_eq!(api.invoke(call("one", &format!("{bound}-{n}"), "{}")).await.output(), 1);
         }
         stack.wait_until_empty("SKILLET_JOBS").await;
-        // One more load can be that of compiling ahead.
+        // Compiling ahead of the first call can account for one extra load.
         assert_eq!(worker.logged(&["ready to run", "skill=one"]) <= 2, is_kept, "{}", worker.log());
     }
 }
 
 #[tokio::test]
-async fn workers_compile_ahead_keep_the_code_on_disk_and_mend_it() {
+async fn workers_compile_ahead_cache_the_code_on_disk_and_repair_the_cache() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     let cache = stack.folder.path().join("cache");
@@ -122,7 +124,8 @@ async fn workers_compile_ahead_keep_the_code_on_disk_and_mend_it() {
         assert_eq!(worker.logged(&["loaded skill.wasm", from]), 1);
         worker
     };
-    // Larger than a gRPC or NATS message: a custom section of 6 MiB, and a manifest near its limit.
+    // The package is larger than a gRPC or NATS message: it has a custom section of 6 MiB, and a manifest near its
+    // limit.
     let component = [&returning(1)[..], &[0, 0x80, 0x80, 0x80, 0x03], &vec![0; 6 << 20]].concat();
     api.try_publish(&manifest("large", "1.0.0", &format!("author: {}", "x".repeat(1_040_000))), &component)
         .await

@@ -176,7 +176,7 @@ async fn disable_stops_routing_new_calls_queued_calls_and_later_steps() {
     let stack = Stack::single().await;
     let ((_first, a), (_second, b)) = tokio::join!(stack.router(&[]), stack.router(&[]));
     a.publish_probe("probe", "trigger_hint: xylophone").await;
-    a.publish_shelf(&Shelf::with(&[(
+    a.publish_dir(&SkillDir::with(&[(
         "outer",
         "execution: {steps: [{name: it, type: skill, config: {skill: probe}}]}",
     )]));
@@ -263,10 +263,10 @@ async fn racing_publishes_and_releases_are_all_in_the_history() {
 #[tokio::test]
 async fn one_callers_failures_roll_back_no_canary_and_two_callers_do() {
     let entries = ["ann", "bob", "eve"].map(|name| (name, "roles: [agent]"));
-    let guarded = crate::access::Guarded::start(&entries, &[]).await;
+    let secured = crate::access::SecuredStack::start(&entries, &[]).await;
     let ([ops, ann, bob, eve], _worker) = (
-        ["ops", "ann", "bob", "eve"].map(|name| guarded.of(name)),
-        guarded.stack.worker(&["--breaker-failures", "1000"]).await,
+        ["ops", "ann", "bob", "eve"].map(|name| secured.of(name)),
+        secured.stack.worker(&["--breaker-failures", "1000"]).await,
     );
     let send = async |api: &Api, skill: &str, count: usize, action: &str| {
         join_all((0..count).map(|_| api.invoke(call(skill, "", json!({"action": action}))))).await
@@ -277,7 +277,7 @@ async fn one_callers_failures_roll_back_no_canary_and_two_callers_do() {
         tokio::join!(send(&ann, name, 30, ""), send(&eve, name, 30, ""));
     }
     send(&eve, "probe@1.1.0", 12, "panic").await;
-    // Once the later failures of another skill are acted on, those above have been judged.
+    // Once the router has acted on these later failures of another skill, it has also judged the failures above.
     tokio::join!(send(&ann, "marker@1.1.0", 6, "panic"), send(&bob, "marker@1.1.0", 6, "panic"));
     until("the marker's canary is rolled back", async || {
         (ops.cli(&["history", "--json", "marker"]).json(0)["events"][0]["by"] == "skillet").then_some(())

@@ -65,12 +65,12 @@ async fn the_model_routes_english_and_chinese_and_runs_only_a_clear_match() {
         ("recipe", &json!({"dish": "红烧肉"}))
     );
 
-    // A twin makes the request ambiguous, but the call that was made is not routed again.
+    // A duplicate skill makes the request ambiguous, but the existing call is not routed again.
     api.try_publish(&recipe.replace("name: recipe", "name: recipes"), probe()).await.unwrap();
     assert_eq!(api.invoke(by_query("红烧肉怎么做", "twins", json!({}))).await.problem().code, "AMBIGUOUS");
     assert_eq!(api.invoke(request).await, v1::Invocation { replayed: true, ..answer });
 
-    // After `kill -9`, and with the model taken from a folder.
+    // Routing must be the same after `kill -9`, with the model now loaded from a folder.
     let before = api.route("写一份巡检报告").await;
     drop(router);
     let models = std::fs::read_dir(cache().join("models")).unwrap();

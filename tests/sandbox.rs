@@ -1,4 +1,4 @@
-//! Guests that misbehave, on a real worker, beside ones that do not.
+//! Misbehaving guests on a real worker, beside healthy ones.
 
 use std::{cell::Cell, net::TcpListener};
 
@@ -15,7 +15,7 @@ async fn each_hostile_guest_gets_its_code_while_healthy_calls_go_on() {
     api.publish_probe("brief", "timeout_seconds: 1\nlimits: {fuel: 9e15}").await;
     for (name, component) in [
         ("many_memories", command("", &"(memory 1)".repeat(50))),
-        // Each is 32 MiB, and within the limit on its own.
+        // Each memory is 32 MiB, and within the limit on its own.
         ("memories_that_add_up", command("", &"(memory 512)".repeat(3))),
         ("huge_table", command("", "(table 10000000 funcref)")),
         ("spins_at_start", command("", "(func $spin (loop br 0)) (start $spin)")),
@@ -100,7 +100,7 @@ async fn each_hostile_guest_gets_its_code_while_healthy_calls_go_on() {
     assert_eq!(worker.logged(&["panicked"]), 0);
 }
 
-/// The processor time and the niceness of the thread with this name.
+/// Returns the processor time and the niceness of the thread with this name.
 fn thread(process: &Process, name: &str) -> Option<[i64; 2]> {
     std::fs::read_dir(format!("/proc/{}/task", process.id())).ok()?.flatten().find_map(|task| {
         let stat = std::fs::read_to_string(task.path().join("stat")).ok()?;
@@ -185,7 +185,7 @@ async fn a_guest_sees_its_context_reports_its_failures_and_is_metered() {
 }
 
 #[tokio::test]
-async fn a_compile_that_takes_too_long_is_killed_and_holds_up_nobody() {
+async fn a_compile_that_takes_too_long_is_killed_and_blocks_no_other_skill() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     let cache = stack.folder.path().join("cache");
@@ -194,12 +194,12 @@ async fn a_compile_that_takes_too_long_is_killed_and_holds_up_nobody() {
     api.try_publish(&manifest("quick", "1.0.0", ""), &returning(1)).await.unwrap();
     api.invoke(call("quick", "warm", "{}")).await;
 
-    // One function of a million nested loops, each with its own checks for fuel and time.
+    // The component has one function of a million nested loops, each of which needs its own fuel and time checks.
     let nested = format!("(func {} {})", "loop ".repeat(1_000_000), "end ".repeat(1_000_000));
     api.try_publish(&manifest("slow", "1.0.0", ""), &command("", &nested)).await.unwrap();
     api.submit(call("slow", "slow", "{}")).await;
     join_all((0..30).map(|_| api.submit(call("slow", "", "{}")))).await;
-    // As a service manager does to a whole group. That is no fault of the component's.
+    // A service manager sends SIGTERM to a whole process group. That signal must not be blamed on the component.
     let compiler = until("the compiler runs", async || worker.child("exe|skillet")).await;
     rustix::process::kill_process(compiler, rustix::process::Signal::TERM).unwrap();
     let beside = api.invoke(call("quick", "beside", "{}")).await;

@@ -1,9 +1,9 @@
-//! Composites: what their steps see, what is refused at publish, and what a crash repeats.
+//! Composite skills: what their steps can read, what publishing refuses, and what runs again after a crash.
 
 use std::collections::HashSet;
 
 use crate::support::{
-    guests::{self, Shelf},
+    guests::{self, SkillDir},
     openai::{ScriptedModel, say},
     *,
 };
@@ -32,17 +32,17 @@ fn steps_run_in_series_in_parallel_and_by_choice_and_see_only_what_they_are_hand
             steps: [{name: dear, type: render_template, config: {template: page.html}}]
         default: [{name: cheap, type: custom_script, config: {script: scripts/free.rs}}]
   output: {left: {{ steps.left.arguments }}, right: {{ steps.both.right.arguments }}, picked: {{ steps.pick }}, dear: {{ steps.dear }}}";
-    let shelf = Shelf::with(&[("echo", ""), ("tour", tour)]);
-    shelf.write("echo/skill.wasm", guests::probe());
-    shelf.write("tour/echo.wasm", guests::probe());
-    shelf.write("tour/page.html", "\u{feff}<p>{{ steps.left.arguments.text }}\r\n{{ input.price }}</p>");
-    std::fs::create_dir(shelf.0.path().join("tour/scripts")).unwrap();
-    shelf.write("tour/scripts/free.rs", r#"fn main() { println!("\"free\""); }"#);
-    Ran::from(&mut skillet(&["build", "--json", shelf.root()])).json(0);
+    let skill_dir = SkillDir::with(&[("echo", ""), ("tour", tour)]);
+    skill_dir.write("echo/skill.wasm", guests::probe());
+    skill_dir.write("tour/echo.wasm", guests::probe());
+    skill_dir.write("tour/page.html", "\u{feff}<p>{{ steps.left.arguments.text }}\r\n{{ input.price }}</p>");
+    std::fs::create_dir(skill_dir.0.path().join("tour/scripts")).unwrap();
+    skill_dir.write("tour/scripts/free.rs", r#"fn main() { println!("\"free\""); }"#);
+    Output::of(&mut skillet(&["build", "--json", skill_dir.root()])).json(0);
 
     let input: Value =
         serde_json::from_str(&format!(r#"{{"text": "{NASTY}", "price": 199.90, "private": 1}}"#)).unwrap();
-    let done = shelf.run(0, "tour", input.clone(), &[]);
+    let done = skill_dir.run(0, "tour", input.clone(), &[]);
     let page = "<p>{{ 7*7 }} &lt;b&gt;&#x27;; drop table\n199.90</p>";
     let right = json!({"input": input, "params": {"price": input["price"]}, "steps": {}});
     assert_eq!(
@@ -54,18 +54,18 @@ fn steps_run_in_series_in_parallel_and_by_choice_and_see_only_what_they_are_hand
         ["both | parallel", "left | skill", "right | component", "pick | choice", "dear | render_template"]
     );
     assert_eq!(
-        line(&shelf.run(0, "tour", json!({"price": 1}), &[])["output"], &["picked", "dear"]),
+        line(&skill_dir.run(0, "tour", json!({"price": 1}), &[])["output"], &["picked", "dear"]),
         "free | null"
     );
     assert_problem(
-        &shelf.run(1, "tour", json!({"price": 1, "action": "panic"}), &[]),
+        &skill_dir.run(1, "tour", json!({"price": 1, "action": "panic"}), &[]),
         "SKILL_CRASHED",
         "Step `right`: ",
     );
 
-    shelf.write("tour/page.html", "{{ steps.cheap }}");
+    skill_dir.write("tour/page.html", "{{ steps.cheap }}");
     assert_problem(
-        &shelf.run(1, "tour", json!({}), &[]),
+        &skill_dir.run(1, "tour", json!({}), &[]),
         "PACKAGE_INVALID",
         "page.html: the step `cheap` has not run by then",
     );
@@ -76,10 +76,10 @@ fn the_outputs_of_all_steps_share_one_limit() {
     let steps: Vec<String> = (1..=5)
         .map(|n| format!("{{name: s{n}, type: render_template, config: {{template: wide.txt}}}}"))
         .collect();
-    let shelf = Shelf::with(&[("hoard", &format!("execution: {{steps: [{}]}}", steps.join(",")))]);
-    shelf.write("hoard/wide.txt", "{{ 'x' * 15000000 }}");
+    let skill_dir = SkillDir::with(&[("hoard", &format!("execution: {{steps: [{}]}}", steps.join(",")))]);
+    skill_dir.write("hoard/wide.txt", "{{ 'x' * 15000000 }}");
     assert_problem(
-        &shelf.run(1, "hoard", json!({}), &[]),
+        &skill_dir.run(1, "hoard", json!({}), &[]),
         "OUTPUT_TOO_LARGE",
         "Step `s5`: The outputs of the steps are together over",
     );
@@ -93,7 +93,7 @@ async fn parallel_steps_overlap_and_each_skill_keeps_its_own_grants() {
     };
     let (_router, api) = stack.router(&[]).await;
     let _worker = stack.worker(&server.grant()).await;
-    api.publish_shelf(&Shelf::with(&[
+    api.publish_dir(&SkillDir::with(&[
         ("fetch", &server.dependency()),
         ("bare", ""),
         (
@@ -120,11 +120,12 @@ async fn parallel_steps_overlap_and_each_skill_keeps_its_own_grants() {
 #[tokio::test]
 async fn a_five_step_composite_killed_at_each_step_resumes_there() {
     let stack = Stack::single().await;
-    let server = Upstream::start(|heard, earlier| match heard.path.split('/').collect::<Vec<_>>()[..] {
-        [_, call, step] if call == step && earlier == 0 => Reply::Silence,
-        // Large enough to be journalled beside the record, in more than one piece.
-        _ => Reply::Body(format!("{}{}", heard.path, " ".repeat(300_000))),
-    });
+    let server =
+        Upstream::start(|received, earlier| match received.path.split('/').collect::<Vec<_>>()[..] {
+            [_, call, step] if call == step && earlier == 0 => Reply::Silence,
+            // This output is large enough to be stored outside the record, in more than one chunk.
+            _ => Reply::Body(format!("{}{}", received.path, " ".repeat(300_000))),
+        });
     let step = |n| {
         format!(
             "{{name: s{n}, type: component, config: {{component: skill.wasm, params: {{requests: [{{method: POST, url: '{}/{{{{ input.id }}}}/{n}'}}]}}}}}}",
@@ -140,7 +141,7 @@ async fn a_five_step_composite_killed_at_each_step_resumes_there() {
     );
     let (_router, api) = stack.router(&["--ack-wait", "2s"]).await;
     let mut doomed = stack.worker(&server.grant()).await;
-    api.publish_shelf(&Shelf::with(&[("five", &five)]));
+    api.publish_dir(&SkillDir::with(&[("five", &five)]));
     for n in 1..=5 {
         api.submit(call("five", &n.to_string(), json!({"id": n}))).await;
         server.wait_for(&format!("/{n}/{n}"), 1).await;
@@ -158,16 +159,16 @@ async fn a_five_step_composite_killed_at_each_step_resumes_there() {
             json!([1, 2, 3, 4, 5].map(|step| format!("/{n}/{step}")))
         );
         let runs = [1, 2, 3, 4, 5].map(|step| if step == n { 2 } else { 1 });
-        assert_eq!([1, 2, 3, 4, 5].map(|step| server.heard(&format!("/{n}/{step}")).len()), runs);
+        assert_eq!([1, 2, 3, 4, 5].map(|step| server.received(&format!("/{n}/{step}")).len()), runs);
         let steps = api.cli(&["get", &n.to_string(), "--json"]).json(0)["steps"].take();
         assert_eq!(lines(&steps, &["runs"]), runs.map(|runs| runs.to_string()));
         assert!(steps.as_array().unwrap().iter().all(|step| step["duration_ms"].as_f64().unwrap() > 0.0));
     }
-    let heard = server.heard("/");
+    let received = server.received("/");
     let steps: HashSet<_> =
-        heard.iter().map(|request| request.header("idempotency-key").rsplitn(3, '.').last()).collect();
+        received.iter().map(|request| request.header("idempotency-key").rsplitn(3, '.').last()).collect();
     assert_eq!(
-        (heard.len(), steps.len()),
+        (received.len(), steps.len()),
         (30, 25),
         "a key is the same in each attempt, and differs between steps"
     );
@@ -179,12 +180,12 @@ async fn publish_refuses_unknown_skills_and_cycles_and_a_call_keeps_the_versions
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     let publish = |status, name: &str, version: &str, extra: &str| {
-        let shelf = Shelf::with(&[(name, "")]);
-        shelf.write(&format!("{name}/skill.yaml"), guests::manifest(name, version, extra));
-        api.force_publish(shelf.root()).json(status)
+        let skill_dir = SkillDir::with(&[(name, "")]);
+        skill_dir.write(&format!("{name}/skill.yaml"), guests::manifest(name, version, extra));
+        api.force_publish(skill_dir.root()).json(status)
     };
-    // Named so that the folders' own order is the wrong one.
-    api.publish_shelf(&Shelf::with(&[
+    // The skills are named so that alphabetical order is the wrong order for publishing.
+    api.publish_dir(&SkillDir::with(&[
         ("a_outer", &calls("b_middle")),
         ("b_middle", &calls("c_inner")),
         ("c_inner", "internal: true"),
@@ -242,21 +243,21 @@ async fn an_llm_step_gives_text_or_a_value_that_fits_its_schema() {
     - {name: rate, type: llm, config: {prompt: 'Rate: {{ input.text }}', output_schema: {level: {enum: [low, high], required: true}}}}
     - {name: word, type: llm, config: {prompt: 'Say why it is {{ steps.rate.level }}.'}}
 fallback: [{type: retry, on_error: [LLM], backoff_seconds: 0.01}]";
-    let shelf = Shelf::with(&[("triage", triage)]);
-    assert_problem(&shelf.run(1, "triage", json!({}), &[]), "CAPABILITY_DENIED", "--llm URL");
+    let skill_dir = SkillDir::with(&[("triage", triage)]);
+    assert_problem(&skill_dir.run(1, "triage", json!({}), &[]), "CAPABILITY_DENIED", "--llm URL");
     let (_router, api) = stack.router(&[]).await;
     let _worker = stack.worker(&["--llm", &model.url, "--llm-model", "m"]).await;
-    api.publish_shelf(&shelf);
-    model.will([
+    api.publish_dir(&skill_dir);
+    model.respond_with([
         say(r#"{"level": "huge"}"#),
         say("```json\n{\"level\": \"high\"}\n```"),
         openai::Reply::Raw(503, ""),
         say("<think>hm</think> It is down."),
     ]);
     assert_eq!(api.invoke(call("triage", "", json!({"text": NASTY}))).await.output(), "It is down.");
-    let heard = model.heard();
-    assert!(heard[0] == format!("Rate: {NASTY}") && heard[1].contains("not one of"), "{heard:?}");
-    assert_eq!(heard[2..], ["Say why it is high."; 2]);
+    let received = model.received();
+    assert!(received[0] == format!("Rate: {NASTY}") && received[1].contains("not one of"), "{received:?}");
+    assert_eq!(received[2..], ["Say why it is high."; 2]);
 }
 
 #[test]
@@ -271,20 +272,20 @@ def run(step, context):
     let javascript = "export function run({input}) { if (!input.n) throw {kind: 'needs_input', message: '多少?'}; return [input.n * 2, input.n]; }";
     for (file, source, output) in [("twice.py", python, "[0.20,0.10]"), ("twice.js", javascript, "[0.2,0.1]")]
     {
-        let shelf = Shelf::with(&[(
+        let skill_dir = SkillDir::with(&[(
             "twice",
             &format!("execution: {{steps: [{{name: it, type: custom_script, config: {{script: {file}}}}}]}}"),
         )]);
-        shelf.write(&format!("twice/{file}"), source);
-        Ran::from(&mut skillet(&["build", "--json", shelf.root()])).json(0);
-        // Their compiled code is large, and differs from build to build.
+        skill_dir.write(&format!("twice/{file}"), source);
+        Output::of(&mut skillet(&["build", "--json", skill_dir.root()])).json(0);
+        // The scripts' compiled code is large and differs between builds, so it stays out of the shared cache.
         let cache = tempfile::tempdir().unwrap();
         let slow = ["--cache", text(cache.path())];
         assert_eq!(
-            shelf.run(0, "twice", serde_json::from_str(r#"{"n": 0.10}"#).unwrap(), &slow)["output"]
+            skill_dir.run(0, "twice", serde_json::from_str(r#"{"n": 0.10}"#).unwrap(), &slow)["output"]
                 .to_string(),
             output
         );
-        assert_eq!(shelf.run(1, "twice", json!({}), &slow)["question"], "多少?");
+        assert_eq!(skill_dir.run(1, "twice", json!({}), &slow)["question"], "多少?");
     }
 }

@@ -1,18 +1,17 @@
-//! Calls that wait for a person, and the webhook that fetches one.
+//! Calls that wait for a person, and the webhook that announces their tickets.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
 use v1::tickets_client::TicketsClient;
 
-use crate::support::{guests::Shelf, *};
+use crate::support::{guests::SkillDir, *};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_person_gives_an_output_fails_the_call_or_runs_it_again_and_the_caller_gets_that() {
     let mut stack = Stack::single().await;
-    let server =
-        Upstream::start(
-            |heard, _| if heard.path == "/first" { Reply::Body("one".into()) } else { Reply::Status(500) },
-        );
+    let server = Upstream::start(|received, _| {
+        if received.path == "/first" { Reply::Body("one".into()) } else { Reply::Status(500) }
+    });
     let step = |name: &str| {
         format!(
             "{{name: {name}, type: component, config: {{component: skill.wasm, params: {{requests: [{{url: '{}/{name}'}}]}}}}}}",
@@ -28,7 +27,7 @@ async fn a_person_gives_an_output_fails_the_call_or_runs_it_again_and_the_caller
     );
     let (_router, api) = stack.router(&["--call-deadline", "10s"]).await;
     let _worker = stack.worker(&server.grant()).await;
-    api.publish_shelf(&Shelf::with(&[("two", &manifest)]));
+    api.publish_dir(&SkillDir::with(&[("two", &manifest)]));
     let callers = ["given", "failed", "rerun"].map(|id| {
         let api = api.clone();
         tokio::spawn(async move { api.try_invoke(call("two", id, json!({"order": id}))).await.unwrap() })
@@ -86,7 +85,7 @@ async fn a_person_gives_an_output_fails_the_call_or_runs_it_again_and_the_caller
     resolve(0, old, &["--rerun"]);
     assert_ne!(api.wait_until("rerun", State::AwaitingHuman).await.ticket_id, old);
     assert_problem(&resolve(1, old, &["--rerun"]), "TICKET_CLOSED", "has led to another");
-    server.will(|_, _| Reply::Body("two".into()));
+    server.respond_with(|_, _| Reply::Body("two".into()));
     resolve(0, "rerun", &["--rerun"]);
 
     let [given, failed, rerun] = futures::future::try_join_all(callers).await.unwrap().try_into().unwrap();
@@ -95,7 +94,7 @@ async fn a_person_gives_an_output_fails_the_call_or_runs_it_again_and_the_caller
         failed.state() == State::Failed && failed.problem().message.ends_with("The shop has closed."),
         "{failed:?}"
     );
-    assert_eq!((rerun.summary.as_str(), server.heard("/first").len()), ("Got two", 3));
+    assert_eq!((rerun.summary.as_str(), server.received("/first").len()), ("Got two", 3));
     stack.wait_until_empty("SKILLET_WAITING").await;
     assert_eq!(api.cli(&["tickets", "list"]).stdout, "No open tickets.\n");
 }
@@ -125,16 +124,16 @@ async fn a_webhook_is_signed_and_sent_until_it_arrives_and_its_failure_shows() {
     assert!(router.logged(&["the webhook failed", &ticket_id]) > 0 && !router.log().contains("t0ken"));
 
     router.kill();
-    receiver.will(|_, _| Reply::Status(204));
+    receiver.respond_with(|_, _| Reply::Status(204));
     let refused =
-        Ran::from(&mut stack.command("router", &["--webhook", &url, "--webhook-secret", "pass word"]));
+        Output::of(&mut stack.command("router", &["--webhook", &url, "--webhook-secret", "pass word"]));
     assert_problem(&refused.json(1), "COMMAND_FAILED", "must be Base64");
-    // The prefix makes no difference to the key.
+    // The secret gives the same key with or without its `whsec_` prefix.
     let (_router, api) =
         stack.router(&["--webhook", &url, "--webhook-secret", &secret["whsec_".len()..]]).await;
     until("it arrives", async || (webhook(&api)["state"] == "delivered").then_some(())).await;
-    let heard = receiver.heard("/hook");
-    for request in &heard {
+    let received = receiver.received("/hook");
+    for request in &received {
         let signed = format!(
             "{}.{}.{}",
             request.header("webhook-id"),
@@ -150,13 +149,13 @@ async fn a_webhook_is_signed_and_sent_until_it_arrives_and_its_failure_shows() {
             .unwrap();
         assert_eq!(
             (request.header("webhook-id"), &request.body),
-            (heard[0].header("webhook-id"), &heard[0].body)
+            (received[0].header("webhook-id"), &received[0].body)
         );
     }
-    let event: Value = serde_json::from_str(&heard[0].body).unwrap();
+    let event: Value = serde_json::from_str(&received[0].body).unwrap();
     assert_eq!(
         (&event["type"], &event["data"]["ticket_id"], &event["data"]["cause"]["code"]),
         (&json!("ticket.opened"), &json!(ticket_id), &json!("NEEDS_HUMAN"))
     );
-    assert!(!heard[0].body.contains("for the ticket only"));
+    assert!(!received[0].body.contains("for the ticket only"));
 }

@@ -6,7 +6,8 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 
 use crate::support::{openai::ScriptedModel, *};
 
-/// Writes a new authority as `NAME-ca.pem`, and a certificate of it for loopback as `NAME.pem` and `NAME.key`.
+/// Writes a new certificate authority as `NAME-ca.pem`, and a loopback certificate that it issued as `NAME.pem` and
+/// `NAME.key`.
 fn issue(folder: &Path, name: &str) {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -36,17 +37,17 @@ async fn grpc_checks_both_sides_and_takes_a_new_certificate_while_it_runs() {
         ("--tls-cert server.key --tls-key server.key", "--tls-cert holds no certificate"),
         ("--tls-cert server.pem --tls-key absent.key", "cannot read absent.key"),
     ] {
-        assert_problem(&Ran::from(&mut router(flags)).json(1), "COMMAND_FAILED", words);
+        assert_problem(&Output::of(&mut router(flags)).json(1), "COMMAND_FAILED", words);
     }
     let router =
         Process::start(&mut router("--tls-cert server.pem --tls-key server.key --client-ca client-ca.pem"));
     let url = line(&router.ready().await, &["server"]);
     let list = |url: &str, flags: &str| {
-        Ran::from(
+        Output::of(
             skillet(&["list", "--json", "--server", url]).args(flags.split_whitespace()).current_dir(folder),
         )
     };
-    // One that never says a word holds nobody up.
+    // A client that never starts its handshake must not block other clients.
     let _silent = std::net::TcpStream::connect(url.trim_start_matches("https://")).unwrap();
     let trusted = "--ca server-ca.pem --client-cert client.pem --client-key client.key";
     list(&url, trusted).json(0);
@@ -84,7 +85,7 @@ async fn nats_is_reached_with_tls_and_each_kind_of_credentials() {
         command
     };
     let refused = |flags: String, words: &str| {
-        let answer = Ran::from(&mut worker(flags)).json(1);
+        let answer = Output::of(&mut worker(flags)).json(1);
         assert_problem(&answer, "COMMAND_FAILED", words);
         assert!(!answer.to_string().contains("s3cret"), "{answer}");
     };
@@ -104,7 +105,7 @@ async fn nats_is_reached_with_tls_and_each_kind_of_credentials() {
     let (_server, at) = nats("authorization { token: s3cret }").await;
     Process::start(&mut worker(format!("--nats {at} --nats-token s3cret"))).ready().await;
     refused(format!("--nats {at}"), "--nats-token");
-    // It must not fall back to sending its token in the clear.
+    // The client must not fall back to sending its token unencrypted.
     refused(format!("--nats {at} --nats-token s3cret --nats-ca server-ca.pem"), "NATS");
 }
 
@@ -119,6 +120,6 @@ async fn qdrant_is_sent_its_key() {
     let (router, api) =
         Stack::serve(command.env("SKILLET_QDRANT_KEY", "s3cret\n").env("NO_PROXY", "*")).await;
     assert!(api.route("anything").await.keyword_only_reason.contains("check --qdrant-key"));
-    assert_eq!(qdrant.heard("/qdrant.")[0].header("api-key"), "s3cret");
+    assert_eq!(qdrant.received("/qdrant.")[0].header("api-key"), "s3cret");
     assert!(!router.log().contains("s3cret"));
 }

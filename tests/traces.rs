@@ -1,4 +1,4 @@
-//! What an OTLP receiver gets.
+//! The spans that routers and workers send to an OTLP receiver.
 
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ const CALLERS_SPAN: &str = "b7ad6b7169203331";
 struct Receiver(Arc<Mutex<Vec<Span>>>);
 
 impl Receiver {
-    /// With its URL.
+    /// Returns the receiver and its URL.
     async fn start() -> (Self, String) {
         let (receiver, listener) = (Self::default(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -39,7 +39,7 @@ impl Receiver {
         (receiver, url)
     }
 
-    /// Servers send their last spans as they stop.
+    /// Stops the servers, which flush their last spans, and returns the spans of [`TRACE`].
     async fn trace_after_stopping(&self, servers: [Process; 2]) -> Vec<Span> {
         for mut server in servers {
             server.signal(Signal::TERM);
@@ -98,8 +98,9 @@ fn traced(call: v1::InvokeRequest, callers_span: &str) -> Request<v1::InvokeRequ
     request
 }
 
-/// One call by query, whose step fails once. Returns its trace, and what its server heard.
-async fn traced_call(flags: &[&str]) -> (Vec<Span>, Vec<Heard>) {
+/// Makes one call by query, whose step fails once. Returns the trace, and the requests that the upstream server
+/// received.
+async fn traced_call(flags: &[&str]) -> (Vec<Span>, Vec<ReceivedRequest>) {
     let (receiver, url) = Receiver::start().await;
     let upstream =
         Upstream::start(
@@ -114,18 +115,18 @@ async fn traced_call(flags: &[&str]) -> (Vec<Span>, Vec<Heard>) {
         upstream.dependency()
     );
     let report = "trigger_hint: xylophone\nexecution: {steps: [{name: get, type: skill, config: {skill: fetch, arguments: '{{ input }}'}}]}";
-    api.publish_shelf(&Shelf::with(&[("fetch", &fetch), ("report", report)]));
+    api.publish_dir(&SkillDir::with(&[("fetch", &fetch), ("report", report)]));
 
     let arguments = json!({"requests": [{"url": upstream.at("/private-path?key=private")}]});
     let mut request = traced(by_query("private xylophone", "traced", arguments), CALLERS_SPAN);
     request.metadata_mut().insert("tracestate", "agent=7".parse().unwrap());
     assert_eq!(api.skills().invoke(request).await.unwrap().get_ref().state(), State::Succeeded);
-    (receiver.trace_after_stopping([worker, router]).await, upstream.heard("/"))
+    (receiver.trace_after_stopping([worker, router]).await, upstream.received("/"))
 }
 
 #[tokio::test]
 async fn one_trace_runs_from_the_caller_through_each_attempt_to_the_upstream_and_holds_no_data() {
-    let (spans, heard) = traced_call(&[]).await;
+    let (spans, received) = traced_call(&[]).await;
     assert_eq!(
         tree(&spans, CALLERS_SPAN, 0),
         "skillet.v1.Skills/Invoke (Server)
@@ -163,7 +164,7 @@ async fn one_trace_runs_from_the_caller_through_each_attempt_to_the_upstream_and
         assert_eq!(attribute(last(name), key).as_deref(), Some(value), "{key}");
     }
     let onward = format!("00-{TRACE}-{}-01", hex(&last("GET").span_id));
-    assert_eq!([heard[1].header("traceparent"), heard[1].header("tracestate")], [&onward, "agent=7"]);
+    assert_eq!([received[1].header("traceparent"), received[1].header("tracestate")], [&onward, "agent=7"]);
     assert!(!format!("{spans:?}").contains("private"), "{spans:#?}");
 }
 
@@ -209,7 +210,7 @@ async fn data_is_traced_when_asked_for() {
 #[tokio::test]
 async fn calls_go_on_and_servers_stop_while_the_collector_hangs() {
     let (stack, collector) = (Stack::single().await, Upstream::start(|_, _| Reply::Silence));
-    // Its first export would never end, and its buffer is full after a few calls.
+    // With these settings, a process's first export never ends, and its span buffer is full after a few calls.
     let start = |role| {
         let settings = [
             ("OTEL_EXPORTER_OTLP_TIMEOUT", "3600000"),
@@ -229,7 +230,7 @@ async fn calls_go_on_and_servers_stop_while_the_collector_hangs() {
             number
         );
     }
-    assert_eq!(collector.heard("/opentelemetry").len(), 2);
+    assert_eq!(collector.received("/opentelemetry").len(), 2);
     for process in [&mut worker, &mut router] {
         process.signal(Signal::TERM);
         assert_eq!(process.exit_code().await, Some(0));
@@ -256,13 +257,18 @@ async fn the_standard_variables_choose_http_or_turn_traces_off() {
         let (mut router, api) = Stack::serve(&mut command).await;
         api.route("anything").await;
         if let Some(path) = path {
-            let has_call = |heard: &Heard| heard.body.contains("skillet.v1.");
-            let heard = until("spans arrive", async || collector.heard("/").into_iter().find(has_call)).await;
-            assert_eq!((&*heard.path, heard.header("content-type")), (path, "application/x-protobuf"));
-            assert!(heard.body.contains("front-desk"), "{heard:?}");
+            let has_call = |received: &ReceivedRequest| received.body.contains("skillet.v1.");
+            let received =
+                until("spans arrive", async || collector.received("/").into_iter().find(has_call)).await;
+            assert_eq!((&*received.path, received.header("content-type")), (path, "application/x-protobuf"));
+            assert!(received.body.contains("front-desk"), "{received:?}");
         } else {
             router.signal(Signal::TERM);
-            assert_eq!((router.exit_code().await, collector.heard("/").len()), (Some(0), 0), "{variables}");
+            assert_eq!(
+                (router.exit_code().await, collector.received("/").len()),
+                (Some(0), 0),
+                "{variables}"
+            );
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The bundled weather skills, against a local stand-in for Open-Meteo.
+//! The bundled weather skills, against a local mock of Open-Meteo.
 
 use jiff::ToSpan;
 
@@ -26,7 +26,7 @@ fn a_city_is_found_by_its_name_in_chinese_or_pinyin() {
         ("Springfield，Illinois", 39.8),
     ] {
         assert_eq!(weather(0, city)["output"]["place"]["latitude"], latitude, "{city}");
-        let asked = server.heard("/v1/forecast").pop().unwrap();
+        let asked = server.received("/v1/forecast").pop().unwrap();
         assert_eq!(
             (asked.parameter("latitude"), asked.parameter("timezone")),
             (latitude.to_string(), "auto".into())
@@ -57,8 +57,8 @@ fn a_city_is_found_by_its_name_in_chinese_or_pinyin() {
         r#"needs_input | Which is meant: "Springfield, Missouri" or "Springfield, Illinois"?"#
     );
     assert_problem(&weather(1, "{{ 7*7 }}&count=1"), "CITY_UNKNOWN", "{{ 7*7 }}&count=1");
-    assert!(server.heard("/v1/search").iter().all(|asked| asked.parameter("count") == "20"));
-    assert!(server.heard("/v1/search").iter().any(|asked| asked.parameter("name") == "{{ 7*7 }}&count=1"));
+    assert!(server.received("/v1/search").iter().all(|asked| asked.parameter("count") == "20"));
+    assert!(server.received("/v1/search").iter().any(|asked| asked.parameter("name") == "{{ 7*7 }}&count=1"));
 }
 
 #[test]
@@ -72,8 +72,8 @@ fn air_quality_has_its_level_in_the_callers_language() {
         "Xi’an at 2026-03-01T09:00: US AQI 151, unhealthy; PM2.5 55.6 µg/m³. (CAMS, by way of Open-Meteo.com)"
     );
     assert_eq!(air(0, "西安")["output"]["level"], "不健康");
-    server.will(|heard, _| match heard.path.as_str() {
-        "/v1/search" => open_meteo::answer(heard, &[]),
+    server.respond_with(|received, _| match received.path.as_str() {
+        "/v1/search" => open_meteo::answer(received, &[]),
         _ => Reply::Body(r#"{"current": {"time": "2026-03-01T09:00", "us_aqi": null}}"#.into()),
     });
     assert_problem(&air(1, "西安"), "INVALID_RESULT", "us_aqi");
@@ -89,7 +89,7 @@ fn a_customers_key_is_used_only_when_it_is_granted() {
         open_meteo::grants(&paid).iter().map(|grant| grant.replacen("https://", "https://customer-", 1)),
     );
     let keys = |server: &Upstream| {
-        server.heard("/").iter().map(|asked| asked.parameter("apikey")).collect::<Vec<_>>()
+        server.received("/").iter().map(|asked| asked.parameter("apikey")).collect::<Vec<_>>()
     };
 
     run_bundled(0, "aqi_query", json!({"city": "beijing"}), &grants);
@@ -100,7 +100,7 @@ fn a_customers_key_is_used_only_when_it_is_granted() {
 }
 
 #[test]
-fn when_open_meteo_is_down_the_seasons_averages_stand_in() {
+fn when_open_meteo_is_down_the_forecast_degrades_to_seasonal_averages() {
     let server = Upstream::start(|_, _| Reply::Status(502));
     let weather = |status, city: &str| {
         run_bundled(status, "weather_query", json!({"city": city}), &open_meteo::grants(&server))
@@ -121,7 +121,7 @@ fn when_open_meteo_is_down_the_seasons_averages_stand_in() {
     assert_problem(&weather(1, "Lima"), "SKILL_UNAVAILABLE", "no averages for \"Lima\"");
 
     let arguments = r#"{"city": "Bei Jing", "from": "2026-06-30", "forecast_days": 2}"#;
-    let seasonal = Ran::from(&mut skillet(&[
+    let seasonal = Output::of(&mut skillet(&[
         "run",
         "--json",
         "skills-wasm/weather/weather_seasonal",

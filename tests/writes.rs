@@ -1,10 +1,10 @@
-//! What a call stores, and that storing less, or many at once, changes no result.
+//! How many writes a call makes to the ledger. Skipping a write, or batching writes, changes no result.
 
 use futures::future::join_all;
 
 use crate::support::*;
 
-/// The writes to the ledger of one new call.
+/// Makes one new call, and returns how many times it wrote to the ledger.
 async fn writes_of(stack: &Stack, api: &Api, skill: &str, arguments: Value) -> u64 {
     let before = stack.stream("SKILLET_LEDGER").await.state.last_sequence;
     let result = api.invoke(call(skill, &before.to_string(), arguments)).await;
@@ -13,7 +13,7 @@ async fn writes_of(stack: &Stack, api: &Api, skill: &str, arguments: Value) -> u
 }
 
 #[tokio::test]
-async fn only_a_quick_call_that_nobody_can_see_goes_without_a_stored_claim() {
+async fn only_a_short_call_of_a_pure_skill_skips_the_write_of_its_lease() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     let _worker = stack.worker(&["--allow-http", "http://127.0.0.1:9"]).await;
@@ -60,14 +60,14 @@ async fn a_job_with_an_outdated_record_changes_no_result() {
 #[tokio::test]
 async fn calls_that_are_stored_together_each_keep_their_own_key_and_result() {
     let stack = Stack::single().await;
-    // This one makes the streams, without batches.
+    // This router creates the streams, without support for batches.
     let (_plain_router, plain) = stack.router(&[]).await;
     plain.publish_probe("probe", "effects: idempotent").await;
     let (_router, api) = stack.router(&["--group-commit"]).await;
     let numbered = |n: usize| call("probe", &n.to_string(), json!({"n": n}));
     plain.submit(numbered(17)).await;
 
-    // The first burst has a replay in it, for which NATS refuses a whole batch.
+    // The first burst contains a replay, which makes NATS refuse a whole batch.
     for burst in [0..40, 40..80] {
         let accepted = join_all(burst.clone().map(|n| api.submit(numbered(n)))).await;
         assert!(burst.zip(accepted).all(|(n, call)| call.replayed == (n == 17)));
@@ -76,7 +76,7 @@ async fn calls_that_are_stored_together_each_keep_their_own_key_and_result() {
     for sequence in 1..=80 {
         let job = jobs.get_raw_message(sequence).await.unwrap();
         batched += usize::from(job.headers.get("Nats-Batch-Id").is_some());
-        // A worker's first write rests on the revision that its job names.
+        // A worker's first compare-and-set uses the revision in its job, so that revision must be the stored one.
         let entry = &serde_json::from_slice::<Value>(&job.payload).unwrap()["entry"];
         let ledger = stack.jetstream().await.get_stream("SKILLET_LEDGER").await.unwrap();
         let stored = ledger.get_raw_message(entry[0].as_u64().unwrap()).await.unwrap();

@@ -1,4 +1,5 @@
-//! The console over plain HTTP, where it takes several routers or an outage. Browsers are in `clients/`.
+//! The console over plain HTTP, for cases that need several routers or an outage. The browser tests are in
+//! `clients/`.
 
 use rustix::process::Signal;
 use tokio::{
@@ -7,11 +8,11 @@ use tokio::{
 };
 
 use crate::{
-    access::Guarded,
+    access::SecuredStack,
     support::{guests::*, *},
 };
 
-/// The whole answer, with its status line and headers.
+/// Returns the whole HTTP response, with its status line and headers.
 async fn fetch(api: &Api, request: &str, cookie: &str, form: &str) -> String {
     let host = api.url.trim_start_matches("http://");
     let message = format!(
@@ -28,19 +29,19 @@ async fn fetch(api: &Api, request: &str, cookie: &str, form: &str) -> String {
 
 #[tokio::test]
 async fn a_session_holds_on_every_router_and_a_skills_page_outlasts_a_hung_nats() {
-    let guarded = Guarded::start(&[], &[]).await;
-    let (ops, file) = (guarded.of("ops"), guarded.stack.folder.path().join("callers.yaml"));
+    let secured = SecuredStack::start(&[], &[]).await;
+    let (ops, file) = (secured.of("ops"), secured.stack.folder.path().join("callers.yaml"));
     ops.publish_probe("probe", "").await;
     ops.publish_as(&manifest("probe", "1.1.0", ""), probe(), ungated()).await.unwrap();
-    let (_second, other) = guarded.stack.router(&["--callers", text(&file)]).await;
+    let (_second, other) = secured.stack.router(&["--callers", text(&file)]).await;
     let signed_in = fetch(&ops, "POST /console/sign-in", "", "token=ops&wanted=").await;
     let cookie = signed_in.split("set-cookie: ").nth(1).unwrap().split(';').next().unwrap();
     let page = async || fetch(&other, "GET /console/skills/probe", cookie, "").await;
     assert!(page().await.starts_with("HTTP/1.1 200"));
 
-    guarded.stack.nats[0].signal(Signal::STOP);
+    secured.stack.nats[0].signal(Signal::STOP);
     let shown = page().await;
-    guarded.stack.nats[0].signal(Signal::CONT);
+    secured.stack.nats[0].signal(Signal::CONT);
     let kept = ["NATS is not answering", "Promote 1.1.0", "published probe@1.1.0"];
     assert!(kept.iter().all(|words| shown.contains(words)) && !shown.contains("too many"), "{shown}");
 

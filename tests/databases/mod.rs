@@ -4,15 +4,15 @@ mod postgres;
 mod sqlite;
 mod tls;
 
-use crate::support::{guests::Shelf, *};
+use crate::support::{guests::SkillDir, *};
 
 const TABLE: &str = "create table orders (id bigint, note text, total numeric); insert into orders values (1, 'a', 1.5), (2, 'b', 2), (3, '中', null);";
 const NASTY: &str = "'; drop table orders; -- {{ 7*7 }}";
 
-fn shelf() -> Shelf {
+fn skill_dir() -> SkillDir {
     let query = "dependencies: {databases: [shop]}\nexecution: {steps: [{name: ask, type: database_query, config: \
                  {conn_ref: {{ input.database or 'shop' }}, query: {{ input.query }}, params: {{ input.params }}, max_rows: 2}}]}\n";
-    Shelf::with(&[
+    SkillDir::with(&[
         ("reader", query),
         ("writer", &format!("{query}effects: idempotent")),
         ("hasty", &format!("{query}timeout_seconds: 1")),
@@ -20,22 +20,22 @@ fn shelf() -> Shelf {
     ])
 }
 
-/// A database as the skills of [`shelf`] see it.
+/// A database, queried through the skills of [`skill_dir`].
 struct Shop {
-    shelf: Shelf,
+    skill_dir: SkillDir,
     url: String,
 }
 
 impl Shop {
     fn new(url: &str) -> Self {
-        Self { shelf: shelf(), url: url.into() }
+        Self { skill_dir: skill_dir(), url: url.into() }
     }
 
     /// `params` is JSON text, so that its numbers keep their digits.
     #[track_caller]
     fn run(&self, status: i32, skill: &str, query: &str, params: &str) -> Value {
         let arguments = json!({"query": query, "params": serde_json::from_str::<Value>(params).unwrap()});
-        self.shelf.run(status, skill, arguments, &["--database", &format!("shop={}", self.url)])
+        self.skill_dir.run(status, skill, arguments, &["--database", &format!("shop={}", self.url)])
     }
 
     #[track_caller]
@@ -44,11 +44,11 @@ impl Shop {
     }
 }
 
-/// What holds for either kind of database.
-fn behaves(shelf: &Shelf, url: &str, endless: &str) {
+/// Asserts the behaviour that PostgreSQL and SQLite share.
+fn assert_common_behaviour(skill_dir: &SkillDir, url: &str, endless: &str) {
     let grants = ["--database", &format!("shop={url}"), "--database", &format!("other={url}")];
     let run = |status, skill, query: &str, params: Value| {
-        shelf.run(status, skill, json!({"query": query, "params": params}), &grants)
+        skill_dir.run(status, skill, json!({"query": query, "params": params}), &grants)
     };
     let read = |query: &str, params: Value| run(0, "reader", query, params)["output"].take();
 
@@ -76,12 +76,12 @@ fn behaves(shelf: &Shelf, url: &str, endless: &str) {
     }
     assert_problem(&run(1, "hasty", endless, Value::Null), "TIMEOUT", "`shop` did not answer");
     assert_problem(
-        &shelf.run(1, "reader", json!({"query": "select 1", "database": "other"}), &grants),
+        &skill_dir.run(1, "reader", json!({"query": "select 1", "database": "other"}), &grants),
         "CAPABILITY_DENIED",
         "`other` is not among",
     );
 
-    // Each of these would delete every row, or the wrong ones.
+    // Each of these queries would delete every row, or the wrong rows.
     for (query, params, words) in [
         ("delete from orders where note not in ($1)", json!([["a", "b"]]), "$1 is a list"),
         ("delete from orders where note > $1", json!([9]), "cast"),
@@ -109,13 +109,13 @@ fn behaves(shelf: &Shelf, url: &str, endless: &str) {
 
 #[tokio::test]
 async fn postgres_binds_caps_and_keeps_every_digit() {
-    let (postgres, shelf) = (Postgres::start(TABLE).await, shelf());
-    behaves(&shelf, &postgres.url, "select pg_sleep(600)");
+    let (postgres, skill_dir) = (Postgres::start(TABLE).await, skill_dir());
+    assert_common_behaviour(&skill_dir, &postgres.url, "select pg_sleep(600)");
     let sleeping = "select count(*) from pg_stat_activity where wait_event = 'PgSleep'";
     until("the server stops the query", async || (postgres.number(sleeping).await == 0).then_some(())).await;
 
     let run = |status, arguments: &str, url: &str| {
-        shelf.run(
+        skill_dir.run(
             status,
             "reader",
             serde_json::from_str(arguments).unwrap(),
@@ -150,7 +150,7 @@ async fn a_worker_keeps_its_connection_but_no_skills_settings_and_replaces_a_los
     let (stack, postgres) = (Stack::single().await, Postgres::start(TABLE).await);
     let (_router, api) = stack.router(&[]).await;
     let _worker = stack.worker(&["--database", &format!("shop={}", postgres.url)]).await;
-    api.publish_shelf(&shelf());
+    api.publish_dir(&skill_dir());
     let ask = async |query: &str| {
         api.invoke(call("writer", "", json!({"query": query}))).await.output()["rows"][0].take()
     };
@@ -170,18 +170,18 @@ async fn a_worker_keeps_its_connection_but_no_skills_settings_and_replaces_a_los
 
 #[test]
 fn sqlite_does_the_same_and_reaches_no_other_file() {
-    let shelf = shelf();
-    let (file, copy) = (shelf.0.path().join("shop.db"), shelf.0.path().join("copy.db"));
+    let skill_dir = skill_dir();
+    let (file, copy) = (skill_dir.0.path().join("shop.db"), skill_dir.0.path().join("copy.db"));
     rusqlite::Connection::open(&file).unwrap().execute_batch(TABLE).unwrap();
     let url = format!("sqlite:{}", text(&file));
-    behaves(
-        &shelf,
+    assert_common_behaviour(
+        &skill_dir,
         &url,
         "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n",
     );
 
     let run = |status, arguments: Value, mode: &str| {
-        shelf.run(status, "writer", arguments, &["--database", &format!("shop={url}{mode}")])
+        skill_dir.run(status, "writer", arguments, &["--database", &format!("shop={url}{mode}")])
     };
     let decimals = serde_json::from_str(
         r#"{"query": "select $1 as a, $2 as b, x'ff' as c", "params": [0.1, 12345678901234567890.10]}"#,

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 
-use super::{Shop, shelf};
+use super::{Shop, skill_dir};
 use crate::support::*;
 
 #[tokio::test]
@@ -133,7 +133,7 @@ async fn behind_pgbouncer_any_server_connection_serves_and_keeps_nothing_of_a_qu
     let Some((_pooler, url)) = postgres.behind_pgbouncer("latin", 3).await else { return };
     let (_router, api) = stack.router(&[]).await;
     let _worker = stack.worker(&["--database", &format!("shop={url}")]).await;
-    api.publish_shelf(&shelf());
+    api.publish_dir(&skill_dir());
     let ask = async |skill: &str, query: &str| {
         api.invoke(call(skill, "", json!({"query": query}))).await.output()["rows"][0].clone()
     };

@@ -1,4 +1,5 @@
-//! SQLite runs in a child process, which a query's limits end. `database/` has the tests of its types.
+//! SQLite queries run in a child process, which is killed at a query's limits. `crates/database` tests SQLite's
+//! types.
 
 use std::{fs, process::Command, time::Duration};
 
@@ -12,7 +13,7 @@ const STUCK: &str = "instr(printf('%.*c', 9000000, 'a'), printf('%.*c', 4000000,
 
 fn shop() -> (Shop, Connection) {
     let mut shop = Shop::new("");
-    let file = shop.shelf.0.path().join("shop.db");
+    let file = shop.skill_dir.0.path().join("shop.db");
     shop.url = format!("sqlite:{}", text(&file));
     let owner = Connection::open(file).unwrap();
     owner.busy_timeout(TIMEOUT).unwrap();
@@ -27,7 +28,7 @@ async fn a_query_that_is_cancelled_or_takes_too_much_memory_ends_alone() {
     let ((shop, owner), stack) = (shop(), Stack::single().await);
     let (_router, api) = stack.router(&[]).await;
     let _worker = stack.worker(&["--database", &format!("shop={}", shop.url)]).await;
-    api.publish_shelf(&shop.shelf);
+    api.publish_dir(&shop.skill_dir);
     let ask = async |skill: &str, query: &str| api.invoke(call(skill, "", json!({"query": query}))).await;
 
     let hog = "with recursive n(i) as (values (1) union all select i + 1 from n) select zeroblob(999999) || i as b from n order by b";
@@ -77,7 +78,7 @@ async fn arithmetic_gives_the_values_of_postgres() {
 #[test]
 fn a_write_that_is_killed_changes_nothing_and_is_not_in_doubt() {
     let (shop, owner) = shop();
-    // The first row outgrows the cache, so that part of it is in the file when the second gets stuck.
+    // The first row overflows SQLite's page cache, so part of it is already in the file when the second row hangs.
     let write = format!(
         "insert into stock select n + 10, iif(n = 1, zeroblob(150000000), {STUCK}) from (select column1 as n from (values (1), (2)))"
     );
@@ -91,14 +92,14 @@ fn a_write_that_is_killed_changes_nothing_and_is_not_in_doubt() {
 }
 
 #[test]
-fn a_large_child_gives_way_when_its_container_is_full() {
+fn a_large_child_exits_when_its_container_is_nearly_out_of_memory() {
     let ((shop, _owner), group) = (shop(), tempfile::tempdir().unwrap());
-    // The command sees a folder of ours in place of its control group.
+    // The command runs in a mount namespace, where a folder of the test's replaces its cgroup.
     let contained = |command: &Command| {
         let mut outer = Command::new("unshare");
         outer.args(["--user", "--map-root-user", "--mount", "--cgroup", "sh", "-c"]);
         outer.args([r#"mount --bind "$0" /sys/fs/cgroup && exec "$@""#, text(group.path())]);
-        outer.arg(command.get_program()).args(command.get_args()).current_dir(&shop.shelf.0);
+        outer.arg(command.get_program()).args(command.get_args()).current_dir(&shop.skill_dir.0);
         outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         outer
     };
@@ -122,10 +123,10 @@ fn a_large_child_gives_way_when_its_container_is_full() {
             "--database",
             &format!("shop={}", shop.url),
         ]);
-        Ran::from(&mut contained(&command)).json(status)
+        Output::of(&mut contained(&command)).json(status)
     };
     assert_problem(&run(1, 0, 400), "DATABASE_UNAVAILABLE", "SIGKILL");
     assert_eq!(run(0, 0, 1)["output"]["rows"], json!([{"n": 1_000_000}]));
-    // Cached files are no reason, since the kernel can drop them.
+    // The page cache does not count as used memory, because the kernel can drop it.
     assert_eq!(run(0, 800_000_000, 100)["output"]["rows"], json!([{"n": 100_000_000}]));
 }

@@ -1,16 +1,17 @@
-//! PostgreSQL's TLS. `psql` is given each URL too, and must agree.
+//! TLS for PostgreSQL. Each URL is also given to `psql`, which must behave in the same way.
 
 use std::{fs, path::Path, process::Command};
 
-use super::shelf;
-use crate::support::{guests::Shelf, *};
+use super::skill_dir;
+use crate::support::{guests::SkillDir, *};
 
 const IS_ENCRYPTED: &str = "select ssl from pg_stat_ssl where pid = pg_backend_pid()";
 
-/// Makes `NAME.crt` and `NAME.key` with the commands of PostgreSQL's manual. With no issuer, it signs itself.
+/// Writes `NAME.crt` and `NAME.key` with the commands in PostgreSQL's manual. With no issuer, the certificate is
+/// self-signed.
 fn certify(folder: &Path, name: &str, common_name: &str, issuer: Option<&str>, extension: &str) {
     let openssl = |arguments: &str| {
-        let made = Ran::from(Command::new("openssl").args(arguments.split_whitespace()).current_dir(folder));
+        let made = Output::of(Command::new("openssl").args(arguments.split_whitespace()).current_dir(folder));
         assert_eq!(made.status, 0, "{made:?}");
     };
     let request = format!(
@@ -27,20 +28,20 @@ fn certify(folder: &Path, name: &str, common_name: &str, issuer: Option<&str>, e
 
 struct Setup {
     postgres: Postgres,
-    shelf: Shelf,
+    skill_dir: SkillDir,
 }
 
 impl Setup {
     async fn new() -> Self {
-        let setup = Self { postgres: Postgres::start("").await, shelf: shelf() };
-        // The two have one name, so that only a signature tells them apart.
+        let setup = Self { postgres: Postgres::start("").await, skill_dir: skill_dir() };
+        // The two authorities have the same name, so only a signature check can tell them apart.
         certify(setup.folder(), "root", "authority", None, "");
         certify(setup.folder(), "rogue", "authority", None, "");
         setup
     }
 
     fn folder(&self) -> &Path {
-        self.shelf.0.path()
+        self.skill_dir.0.path()
     }
 
     async fn serve(&self, certificate: &str, rule: &str) {
@@ -54,12 +55,12 @@ impl Setup {
         self.postgres.reconfigure(&files, &["ssl = on", "ssl_ca_file = 'root.crt'"]).await;
     }
 
-    /// `expected` is whether the connection is encrypted, or words of the refusal.
+    /// `expected` is `Ok` with whether the connection is encrypted, or `Err` with part of the refusal's message.
     #[track_caller]
     fn connect(&self, host: &str, parameters: &str, expected: Result<bool, &str>) {
         let url = format!("{}?{parameters}", self.postgres.url.replace("127.0.0.1", host));
         let ran =
-            |command: &mut Command| Ran::from(command.current_dir(self.folder()).env("HOME", self.folder()));
+            |command: &mut Command| Output::of(command.current_dir(self.folder()).env("HOME", self.folder()));
         let arguments = json!({"query": IS_ENCRYPTED}).to_string();
         let ours = ran(&mut skillet(&[
             "run",

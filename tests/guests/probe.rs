@@ -1,4 +1,4 @@
-//! Does what its `action` argument says, well or badly.
+//! A guest for tests. Its `action` argument makes it succeed, fail or misbehave in a chosen way.
 
 use std::{
     env, fs,
@@ -62,7 +62,7 @@ fn main() {
     }
 }
 
-/// The nonce differs between any two runs, so equal outputs come from one run.
+/// Prints the arguments with a random nonce. Two outputs with the same nonce therefore come from the same run.
 fn echo(arguments: &str) {
     let (key, attempt) = (env::var("SKILLET_IDEMPOTENCY_KEY").unwrap(), env::var("SKILLET_ATTEMPT").unwrap());
     let nonce = RandomState::new().hash_one(0);

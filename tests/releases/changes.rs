@@ -1,9 +1,9 @@
-//! What every change of what is live is checked for, and what naming a version cannot lift.
+//! The checks on every change of the live version, and the safeguards that naming a version cannot bypass.
 
 use futures::future::{join, join_all};
 use v1::Action;
 
-use crate::{access::Guarded, support::*};
+use crate::{access::SecuredStack, support::*};
 
 const SAYS: &str = "execution: {steps: [{name: say, type: render_template, config: {template: say.txt}}]}";
 
@@ -11,7 +11,8 @@ fn calls(skill: &str) -> String {
     format!("execution: {{steps: [{{name: it, type: skill, config: {{skill: {skill}}}}}]}}")
 }
 
-/// `skill` is `name@version`. Unless `extra` says otherwise, its description is its name and it renders a text.
+/// Publishes `skill`, given as `name@version`. Unless `extra` says otherwise, the skill's description is its name,
+/// and it renders a text.
 async fn send(api: &Api, skill: &str, extra: &str, options: v1::PublishOptions) -> Result<(), String> {
     let (name, version) = skill.split_once('@').unwrap();
     let mut manifest = format!("name: {name}\nversion: {version}\nchange: {{why: a, impact: b}}\n{extra}\n");
@@ -73,7 +74,7 @@ async fn live(api: &Api, skill: &str) -> String {
 }
 
 #[tokio::test]
-async fn naming_a_version_lifts_no_safeguard_of_the_live_one() {
+async fn naming_a_version_bypasses_no_safeguard_of_the_live_one() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     for (skill, extra) in [
@@ -125,7 +126,7 @@ async fn no_release_closes_a_cycle_in_any_mix_of_live_versions_and_canaries() {
         assert_refused(ask(&api, forced).await, &["cycle: elm@1.0.0 → oak@1.1.0 → elm@1.0.0"]);
     }
 
-    // Only a session with two of the three canaries would meet this one.
+    // Only a session that gets two of the three canaries would meet this cycle.
     go_live(&api, "ash@1.0.0", "").await.unwrap();
     canary(&api, "oak@1.2.0", "").await.unwrap();
     canary(&api, "elm@1.2.0", &calls("ash")).await.unwrap();
@@ -182,7 +183,7 @@ async fn of_two_changes_that_race_on_two_routers_only_one_passes_if_they_clash()
 }
 
 #[tokio::test]
-async fn a_copy_gets_in_neither_as_a_canary_nor_by_a_disable() {
+async fn a_duplicate_goes_live_neither_through_a_canary_nor_through_a_disable() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     let text = "description: Books seats on night trains.";
@@ -250,8 +251,8 @@ async fn a_repeated_reused_or_stale_request_changes_nothing() {
 #[tokio::test]
 async fn a_publisher_takes_no_other_pools_skill_and_undoes_no_operators_disable() {
     let entries = [("lab", "roles: [publisher], pools: [lab]"), ("ci", "roles: [publisher]")];
-    let guarded = Guarded::start(&entries, &[]).await;
-    let [ops, lab, ci] = ["ops", "lab", "ci"].map(|name| guarded.of(name));
+    let secured = SecuredStack::start(&entries, &[]).await;
+    let [ops, lab, ci] = ["ops", "lab", "ci"].map(|name| secured.of(name));
     go_live(&ops, "rates@1.0.0", "").await.unwrap();
     for skill in ["rates@2.0.0", "rates@0.1.0"] {
         assert_refused(go_live(&lab, skill, "pool: lab").await, &["PERMISSION_DENIED", "`default`"]);
@@ -272,8 +273,8 @@ async fn a_publisher_takes_no_other_pools_skill_and_undoes_no_operators_disable(
 
 #[tokio::test]
 async fn no_finding_names_or_quotes_a_skill_that_the_publisher_may_not_see() {
-    let guarded = Guarded::start(&[("ci", "roles: [publisher], skills: [own*]")], &[]).await;
-    let [ops, ci] = ["ops", "ci"].map(|name| guarded.of(name));
+    let secured = SecuredStack::start(&[("ci", "roles: [publisher], skills: [own*]")], &[]).await;
+    let [ops, ci] = ["ops", "ci"].map(|name| secured.of(name));
     let text = "description: Plans staff departures.\nexamples: [plan the staff departures at Hexley]";
     go_live(&ops, "own_base@1.0.0", "input_schema: {site: string}").await.unwrap();
     go_live(&ops, "layoffs@1.0.0", &format!("{text}\n{}", calls("own_base, arguments: {site: a}")))
@@ -294,7 +295,7 @@ async fn no_finding_names_or_quotes_a_skill_that_the_publisher_may_not_see() {
 }
 
 #[tokio::test]
-async fn an_event_of_a_newer_format_closes_its_skill_and_no_other() {
+async fn an_event_of_a_newer_format_stops_only_its_own_skill() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
     for (skill, extra) in
@@ -321,7 +322,7 @@ async fn an_event_of_a_newer_format_closes_its_skill_and_no_other() {
 async fn siblings_are_published_and_a_refusal_holds_back_only_its_callers() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
-    let shelf = stack.folder.path().join("skills");
+    let skill_dir = stack.folder.path().join("skills");
     let guide = |system| {
         format!(
             "description: Explains how to install, start, upgrade, monitor, back up, restore and remove the print server on {system} machines.\n{SAYS}"
@@ -334,12 +335,12 @@ async fn siblings_are_published_and_a_refusal_holds_back_only_its_callers() {
         ("d", format!("description: Wraps.\n{}", calls("c"))),
         ("e", format!("description: Waves.\n{SAYS}")),
     ] {
-        let folder = shelf.join(name);
+        let folder = skill_dir.join(name);
         std::fs::create_dir_all(&folder).unwrap();
         std::fs::write(folder.join("skill.yaml"), format!("name: {name}\nversion: 1.0.0\n{rest}")).unwrap();
         std::fs::write(folder.join("say.txt"), name).unwrap();
     }
-    let answer = api.cli(&["publish", "--json", text(&shelf)]).json(1);
+    let answer = api.cli(&["publish", "--json", text(&skill_dir)]).json(1);
     assert_eq!(
         lines(&answer["skills"], &["name", "created"]),
         ["a | true", "b | true", "c | false", "e | true"]

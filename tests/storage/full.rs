@@ -1,3 +1,5 @@
+//! When NATS's storage fills, new calls are refused and accepted calls still end.
+
 use std::time::Duration;
 
 use super::{WITH_READINESS, wait_for_readiness};
@@ -36,7 +38,7 @@ async fn accepted_calls_get_their_results(stack: Stack) {
         assert_eq!(api.result(id).await.output()["rows"].as_array().unwrap().len(), 500);
     }
 
-    // Removing the records does what the end of their retention would.
+    // Purging the records has the same effect as the end of their retention period.
     stack.jetstream().await.get_stream("SKILLET_LEDGER").await.unwrap().purge().await.unwrap();
     wait_for_readiness(&router, "ready").await;
     let answer =
@@ -50,12 +52,12 @@ async fn a_server_that_fills_refuses_new_calls_and_stores_the_results_of_accepte
 }
 
 #[tokio::test]
-async fn so_does_a_cluster() {
+async fn a_cluster_that_fills_stores_the_results_of_accepted_calls() {
     accepted_calls_get_their_results(Stack::configured(3, "max_file_store: 6MB", "").await).await;
 }
 
 #[tokio::test]
-async fn so_does_an_account_with_a_limit_or_with_one_for_each_stream() {
+async fn an_account_or_stream_at_its_limit_stores_the_results_of_accepted_calls() {
     for limits in ["max_file: 6MB", "max_file: 20MB, max_bytes_required: true"] {
         let account = format!(
             "accounts {{ shop {{ jetstream {{ {limits} }}, users: [{{user: shop}}] }} }}\nno_auth_user: shop"
@@ -79,7 +81,7 @@ async fn calls_whose_results_find_no_room_still_end_by_a_cancel_or_their_deadlin
     let replay = api.invoke(call("probe", "cancelled", &large)).await;
     assert_eq!((replay.state(), replay.replayed), (State::Cancelled, true));
 
-    // Here it is someone else's data that takes the room.
+    // In this second case, another application's data fills the storage.
     let stack = Stack::configured(1, "max_file_store: 5MB", "").await;
     let (_router, api) = stack.router(&[]).await;
     api.publish_probe("probe", "").await;

@@ -1,4 +1,4 @@
-//! NATS as operators have it: filling up, wiped or restored, unsynced, and behind an account's limits.
+//! NATS under real conditions: full, wiped or restored, not syncing, or with account limits.
 
 mod full;
 mod replaced;
@@ -10,10 +10,8 @@ const WITH_READINESS: [&str; 2] = ["--metrics", "127.0.0.1:0"];
 
 /// Waits until the process's `/readyz` holds these words.
 async fn wait_for_readiness(process: &Process, words: &str) {
-    #[allow(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let url = format!("{}/readyz", process.ready().await["metrics"].as_str().unwrap());
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = http_client();
     until(&format!("/readyz says {words:?}"), async || {
         let answer = client.get(&url).send().await.ok()?;
         let is_ready = answer.status().is_success();

@@ -1,3 +1,5 @@
+//! Running routers and workers follow a NATS whose data is wiped or restored.
+
 use std::{fs, process::Command};
 
 use rustix::process::Signal;
@@ -46,13 +48,13 @@ async fn after_a_restore_routers_and_workers_follow_the_restored_history_even_if
     let worker = stack.worker(&[]).await;
     api.publish_probe("kept", "").await;
     stop(&mut stack);
-    Ran::from(Command::new("cp").args(["-r", "node0", "backup"]).current_dir(&stack.folder));
+    Output::of(Command::new("cp").args(["-r", "node0", "backup"]).current_dir(&stack.folder));
     stack.restart_nats(0).await;
     api.publish_probe("forgotten", "").await;
     api.cli(&["disable", "--json", "kept", "--reason", "a test"]).json(0);
     api.invoke(call("forgotten", "", "{}")).await.output();
 
-    // Neither sees the registry while it is shorter than it was.
+    // The router and the worker are frozen, so that neither sees the registry while it is shorter than before.
     for process in [&router, &worker] {
         process.signal(Signal::STOP);
     }

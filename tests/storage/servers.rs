@@ -1,3 +1,5 @@
+//! NATS servers with unusual settings or versions, and clock skew.
+
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpListener,
@@ -7,7 +9,7 @@ use std::{
 use super::{WITH_READINESS, wait_for_readiness};
 use crate::support::*;
 
-/// What becomes of a call to an irreversible skill, on a router with these flags.
+/// Returns the outcome of a call to an irreversible skill, on a router with these flags.
 async fn pay(stack: &Stack, flags: &[&str]) -> String {
     let (_router, api) = stack.router(flags).await;
     api.publish_probe("pay", "effects: irreversible\nconfirm: none").await;
@@ -83,7 +85,7 @@ fn servers_that_expire_nothing_are_refused() {
     ] {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("nats://{}", listener.local_addr().unwrap());
-        // The small `max_payload` ends a start that gets past the version.
+        // If the version check passes, the small `max_payload` makes the start fail instead of hang.
         std::thread::spawn(move || {
             let (mut client, _) = listener.accept().unwrap();
             write!(client, "INFO {}\r\n", json!({"version": version, "max_payload": 4096})).unwrap();
@@ -93,7 +95,7 @@ fn servers_that_expire_nothing_are_refused() {
                 }
             }
         });
-        let said = Ran::from(&mut skillet(&["worker", "--nats", &url])).stderr;
+        let said = Output::of(&mut skillet(&["worker", "--nats", &url])).stderr;
         assert!(said.contains(if is_refused { "2.11.10, 2.12.1 or later" } else { "max_payload" }), "{said}");
     }
 }

@@ -1,3 +1,5 @@
+//! A gRPC client for tests, and builders for its requests.
+
 use std::{sync::LazyLock, time::Duration};
 
 use skillet_client::Client;
@@ -6,7 +8,7 @@ use tonic::{Status, transport::Channel};
 use tonic_types::StatusExt;
 
 use super::{
-    Ran, State, TIMEOUT, Value, guests, skillet, until,
+    Output, State, TIMEOUT, Value, guests, skillet, until,
     v1::{self, registry_client::RegistryClient, skills_client::SkillsClient},
 };
 
@@ -45,12 +47,12 @@ pub fn code(status: &Status) -> String {
     status.get_details_error_info().map(|info| info.reason).unwrap_or_default()
 }
 
-pub trait Answer {
+pub trait InvocationExt {
     fn output(&self) -> Value;
     fn problem(&self) -> &v1::Problem;
 }
 
-impl Answer for v1::Invocation {
+impl InvocationExt for v1::Invocation {
     #[track_caller]
     fn output(&self) -> Value {
         assert_eq!(self.state(), State::Succeeded, "{self:?}");
@@ -65,7 +67,8 @@ impl Answer for v1::Invocation {
 
 impl Api {
     pub async fn connect(url: &str) -> Self {
-        // A test can block its own thread for long, and a router drops a client that answers no ping.
+        // Connections get a runtime of their own, because a test can block its thread for a long time, and a
+        // router drops a client that does not answer pings.
         static CONNECTIONS: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
         let endpoint = Channel::from_shared(url.to_owned()).unwrap();
         let channel = CONNECTIONS.spawn(async move { endpoint.connect().await }).await.unwrap().unwrap();
@@ -84,21 +87,21 @@ impl Api {
         SkillsClient::new(self.connection())
     }
 
-    pub fn cli(&self, arguments: &[&str]) -> Ran {
-        Ran::from(skillet(arguments).env("SKILLET_SERVER", &self.url).env("SKILLET_TOKEN", &self.token))
+    pub fn cli(&self, arguments: &[&str]) -> Output {
+        Output::of(skillet(arguments).env("SKILLET_SERVER", &self.url).env("SKILLET_TOKEN", &self.token))
     }
 
     pub fn registry(&self) -> RegistryClient<Client> {
         RegistryClient::new(self.connection())
     }
 
-    /// Live at once and past the gates, which have tests of their own.
-    pub fn force_publish(&self, folder: &str) -> Ran {
+    /// Publishes straight to live and skips the gates, which have tests of their own.
+    pub fn force_publish(&self, folder: &str) -> Output {
         self.cli(&["publish", "--json", folder, "--promote", "--override", "all", "--reason", "a test"])
     }
 
-    pub fn publish_shelf(&self, shelf: &guests::Shelf) {
-        self.force_publish(shelf.root()).json(0);
+    pub fn publish_dir(&self, skill_dir: &guests::SkillDir) {
+        self.force_publish(skill_dir.root()).json(0);
     }
 
     pub async fn try_publish(&self, manifest: &str, component: &[u8]) -> Result<v1::PublishResponse, Status> {
@@ -161,7 +164,7 @@ impl Api {
             .into_inner())
     }
 
-    /// Only reads, so the call gets no help from its caller.
+    /// Waits for a call's result. It only reads, so the call gets no help from its caller.
     pub async fn result(&self, request_id: &str) -> v1::Invocation {
         until("a call ends", async || {
             unless_unavailable(self.get(request_id, TIMEOUT).await).filter(|call| call.finished_at.is_some())
@@ -173,7 +176,7 @@ impl Api {
         self.wait_until(request_id, State::Running).await;
     }
 
-    /// The call, once it is in this state.
+    /// Waits until the call is in this state, and returns the call.
     pub async fn wait_until(&self, request_id: &str, state: State) -> v1::Invocation {
         until(&format!("{request_id} is {state:?}"), async || {
             let call = unless_unavailable(self.get(request_id, Duration::ZERO).await)?;
@@ -197,7 +200,7 @@ impl Api {
     }
 }
 
-/// `None` in an outage; any other error fails the test.
+/// Returns `None` during an outage. Any other error fails the test.
 fn unless_unavailable<T>(answer: Result<T, Status>) -> Option<T> {
     answer.inspect_err(|status| assert_eq!(code(status), "UNAVAILABLE", "{status:?}")).ok()
 }

@@ -1,4 +1,4 @@
-//! Components for tests, all built from source.
+//! Components and skill folders for tests. Every component is built from source.
 
 use std::{
     fs,
@@ -7,7 +7,7 @@ use std::{
     sync::LazyLock,
 };
 
-use super::{Ran, Value, repository, skillet, text};
+use super::{Output, Value, repository, skillet, text};
 
 pub fn manifest(name: &str, version: &str, extra: &str) -> String {
     let timeout = if extra.contains("timeout_seconds") { "" } else { "timeout_seconds: 600\n" };
@@ -23,24 +23,24 @@ pub fn folder(parent: &Path, name: &str, manifest: impl AsRef<[u8]>, component: 
     folder
 }
 
-/// `guests/probe.rs`, a plain `wasi:cli` program.
+/// Returns the component of `guests/probe.rs`, a plain `wasi:cli` program.
 pub fn probe() -> &'static [u8] {
     static BUILT: LazyLock<Vec<u8>> = LazyLock::new(|| {
         let scratch = tempfile::tempdir().unwrap();
         let folder = folder(scratch.path(), "probe", manifest("probe", "1.0.0", ""), b"");
         fs::copy(repository().join("tests/guests/probe.rs"), folder.join("main.rs")).unwrap();
-        Ran::from(&mut skillet(&["build", "--json", text(&folder)])).json(0);
+        Output::of(&mut skillet(&["build", "--json", text(&folder)])).json(0);
         fs::read(folder.join("skill.wasm")).unwrap()
     });
     &BUILT
 }
 
-/// `skills-wasm/test-guest`, which sends requests and uses files.
-fn errand() -> &'static [u8] {
+/// Returns the component of `skills-wasm/test-guest`, which sends HTTP requests and uses files.
+fn test_guest() -> &'static [u8] {
     static BUILT: LazyLock<Vec<u8>> = LazyLock::new(|| {
         let arguments =
             ["build", "--lib", "--release", "--locked", "--target", "wasm32-wasip2", "--message-format=json"];
-        let built = Ran::from(
+        let built = Output::of(
             Command::new("cargo").args(arguments).current_dir(repository().join("skills-wasm/test-guest")),
         );
         let mut artifacts = built.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
@@ -51,17 +51,17 @@ fn errand() -> &'static [u8] {
     &BUILT
 }
 
-/// Skills in a folder of their own, each with the test guest as `skill.wasm`.
-pub struct Shelf(pub tempfile::TempDir);
+/// A temporary folder of skills, each with the test guest as its `skill.wasm`.
+pub struct SkillDir(pub tempfile::TempDir);
 
-impl Shelf {
-    /// Each skill is its name, and the lines of its manifest.
+impl SkillDir {
+    /// Each tuple is a skill's name, and extra lines for its manifest.
     pub fn with(skills: &[(&str, &str)]) -> Self {
-        let shelf = Self(tempfile::tempdir().unwrap());
+        let skill_dir = Self(tempfile::tempdir().unwrap());
         for (name, extra) in skills {
-            folder(shelf.0.path(), name, manifest(name, "1.0.0", extra), errand());
+            folder(skill_dir.0.path(), name, manifest(name, "1.0.0", extra), test_guest());
         }
-        shelf
+        skill_dir
     }
 
     pub fn root(&self) -> &str {
@@ -72,12 +72,12 @@ impl Shelf {
         fs::write(self.0.path().join(path), content).unwrap();
     }
 
-    /// With no server.
+    /// Runs one of the skills with no server, and checks the exit status.
     #[track_caller]
     pub fn run(&self, status: i32, skill: &str, arguments: Value, flags: &[&str]) -> Value {
         let mut command =
             skillet(&["run", "--json", text(&self.0.path().join(skill)), "--args", &arguments.to_string()]);
-        Ran::from(command.args(flags)).json(status)
+        Output::of(command.args(flags)).json(status)
     }
 }
 
@@ -86,13 +86,13 @@ impl Shelf {
 pub fn run_bundled(status: i32, skill: &str, arguments: Value, flags: &[impl AsRef<str>]) -> Value {
     let mut command =
         skillet(&["invoke", skill, "--json", "--skills", bundled(), "--args", &arguments.to_string()]);
-    Ran::from(command.args(flags.iter().map(AsRef::as_ref))).json(status)
+    Output::of(command.args(flags.iter().map(AsRef::as_ref))).json(status)
 }
 
-/// The folder of the bundled skills, built.
+/// Builds the bundled skills once, and returns their folder.
 pub fn bundled() -> &'static str {
     static BUILT: LazyLock<()> =
-        LazyLock::new(|| drop(Ran::from(&mut skillet(&["build", "--json", "skills-wasm"])).json(0)));
+        LazyLock::new(|| drop(Output::of(&mut skillet(&["build", "--json", "skills-wasm"])).json(0)));
     *BUILT;
     "skills-wasm"
 }

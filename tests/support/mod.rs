@@ -1,3 +1,5 @@
+//! Helpers that the black-box tests share: processes, clients, mock servers and guests.
+
 mod calls;
 pub mod guests;
 pub mod open_meteo;
@@ -14,34 +16,41 @@ use std::{
     time::Duration,
 };
 
-pub use calls::{Answer, Api, by_query, call, code, ungated};
+pub use calls::{Api, InvocationExt, by_query, call, code, ungated};
 pub use postgres::Postgres;
-pub use process::{Process, Ran, skillet};
-pub use proxy::{StallingProxy, Switch, spoil_one_request};
+pub use process::{Output, Process, binary, isolated, skillet};
+pub use proxy::{StallingProxy, ToggleProxy, corrupt_one_request};
 pub use serde_json::{Value, json};
 pub use skillet_proto::v1::{self, State};
 pub use stack::{Stack, free_ports};
-pub use upstream::{Heard, Reply, Upstream};
+pub use upstream::{HeldRequest, ReceivedRequest, Reply, Upstream};
 
 pub const MODEL: &str = "ibm-granite/granite-embedding-97m-multilingual-r2";
 
-/// Only a bound on how long a broken test hangs; no test waits this out.
+/// How long a broken test may hang. A passing test never waits this long.
 pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 pub fn repository() -> PathBuf {
     Path::new(&std::env::var("CARGO_MANIFEST_DIR").unwrap()).parent().unwrap().into()
 }
 
-/// Shared by tests and kept between runs, so the model is downloaded once.
+/// Returns the cache folder. All tests and runs share it, so the model is downloaded only once.
 pub fn cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+}
+
+/// Returns an HTTP client for servers on loopback.
+pub fn http_client() -> reqwest::Client {
+    #[allow(deprecated)]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy().build().unwrap()
 }
 
 pub fn text(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
-/// The named fields of each item, one item on a line.
+/// Formats each item of a JSON list as one line, with the named fields joined by ` | `.
 pub fn lines(items: &Value, fields: &[&str]) -> Vec<String> {
     items
         .as_array()
@@ -56,7 +65,7 @@ pub fn line(item: &Value, fields: &[&str]) -> String {
     fields.iter().map(|field| show(&item[field])).collect::<Vec<_>>().join(" | ")
 }
 
-/// Asserts that an answer as `--json` shows it has this problem.
+/// Asserts that a `--json` document has a problem with this code, whose message or fix contains `words`.
 #[track_caller]
 pub fn assert_problem(answer: &Value, code: &str, words: &str) {
     let problem = &answer["problem"];
@@ -73,7 +82,7 @@ pub fn not_run(why: &str) {
     std::io::Write::write_all(&mut std::io::stderr(), format!("NOT RUN: {why}\n").as_bytes()).unwrap();
 }
 
-/// Waits until `check` gives something.
+/// Polls `check` until it returns a value. `what` names the condition in the panic after [`TIMEOUT`].
 pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
     let poll = async {
         loop {

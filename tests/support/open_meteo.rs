@@ -1,34 +1,34 @@
-//! Answers in the form that Open-Meteo documents, with made-up weather.
+//! A mock of Open-Meteo. It responds in the documented format, with made-up weather.
 
 use jiff::{Timestamp, ToSpan, civil::Date};
 
-use super::{Heard, Reply, Upstream, Value, json};
+use super::{ReceivedRequest, Reply, Upstream, Value, json};
 
-/// In Beijing.
+/// Returns today's date in Beijing.
 pub fn today() -> Date {
     (Timestamp::now() + 8.hours()).to_string()[..10].parse().unwrap()
 }
 
-/// It rains on the days that are so many from today.
+/// Starts the mock. `wet` lists the rainy days, as offsets from today.
 pub fn start(wet: Vec<i64>) -> Upstream {
-    Upstream::start(move |heard, _| answer(heard, &wet))
+    Upstream::start(move |received, _| answer(received, &wet))
 }
 
-/// Sends each of its origins to the server.
+/// Returns the flags that redirect each of Open-Meteo's origins to the mock.
 pub fn grants(server: &Upstream) -> Vec<String> {
     ["api", "geocoding-api", "air-quality-api"]
         .map(|host| format!("--allow-http=https://{host}.open-meteo.com={}", server.url))
         .into()
 }
 
-pub fn answer(heard: &Heard, wet: &[i64]) -> Reply {
-    let body = match heard.path.as_str() {
-        "/v1/search" => search(&heard.parameter("name"), heard.parameter("language") == "zh"),
+pub fn answer(received: &ReceivedRequest, wet: &[i64]) -> Reply {
+    let body = match received.path.as_str() {
+        "/v1/search" => search(&received.parameter("name"), received.parameter("language") == "zh"),
         "/v1/forecast" => {
-            let days = || 0..heard.parameter("forecast_days").parse().unwrap();
+            let days = || 0..received.parameter("forecast_days").parse().unwrap();
             let mut daily =
                 json!({"time": days().map(|day: i64| (today() + day.days()).to_string()).collect::<Value>()});
-            for variable in heard.parameter("daily").split(',') {
+            for variable in received.parameter("daily").split(',') {
                 let (dry, rainy) = match variable {
                     "weather_code" => (json!(0), json!(63)),
                     "temperature_2m_max" => (json!(21.5), json!(15.0)),
@@ -51,7 +51,7 @@ pub fn answer(heard: &Heard, wet: &[i64]) -> Reply {
     Reply::Body(body.to_string())
 }
 
-/// Two characters match a whole name and more match its start; a region may follow a comma.
+/// A search of two characters must match a whole name, and a longer one a prefix. A region may follow a comma.
 fn search(wanted: &str, chinese: bool) -> Value {
     let places = [
         (["Beijing", "北京"], "Chongqing", 30.7, 0),

@@ -1,3 +1,5 @@
+//! A mock of OpenAI's chat and embeddings API.
+
 use std::{
     collections::VecDeque,
     hash::{DefaultHasher, Hash, Hasher},
@@ -16,7 +18,7 @@ use tonic::transport::{Server, server::TcpIncoming};
 
 use super::{Value, json};
 
-/// An OpenAI-compatible server that says what a test tells it to.
+/// An OpenAI-compatible server whose replies a test scripts.
 #[derive(Clone)]
 pub struct ScriptedModel {
     pub url: String,
@@ -30,14 +32,15 @@ pub struct Script {
     pub chats: Vec<Value>,
     pub embedded: Vec<String>,
     pub authorization: String,
-    /// Embeddings are bags of words. Another seed makes another model, and `None` an outage.
+    /// The seed of the bag-of-words embeddings. A different seed acts as a different model, and `None` as an
+    /// outage.
     pub seed: Option<u64>,
 }
 
 #[derive(Clone)]
 pub enum Reply {
     Say(String),
-    /// A status, and a body as it is.
+    /// An HTTP status and a literal body.
     Raw(u16, &'static str),
     Silence,
 }
@@ -59,15 +62,15 @@ impl ScriptedModel {
         model
     }
 
-    /// Also forgets the chats so far.
-    pub fn will(&self, replies: impl IntoIterator<Item = Reply>) {
+    /// Sets the next replies, and clears the recorded chats.
+    pub fn respond_with(&self, replies: impl IntoIterator<Item = Reply>) {
         let mut script = self.script.lock();
         assert!(script.replies.is_empty(), "a reply was never asked for");
         (script.replies, script.chats) = (replies.into_iter().collect(), Vec::new());
     }
 
-    /// The last message of each chat.
-    pub fn heard(&self) -> Vec<String> {
+    /// Returns the last message of each chat.
+    pub fn received(&self) -> Vec<String> {
         let last = |chat: &Value| {
             chat["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap().into()
         };
@@ -111,7 +114,7 @@ async fn embeddings(State(script): State<Arc<Mutex<Script>>>, body: String) -> (
         }
         json!({"index": index, "embedding": vector})
     };
-    // The API promises no order.
+    // The embeddings are reversed, because the API promises no order.
     let data: Value = texts.iter().enumerate().map(embed).rev().collect();
     script.embedded.extend(texts);
     (StatusCode::OK, json!({"data": data}).to_string())

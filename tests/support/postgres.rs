@@ -1,3 +1,5 @@
+//! A real PostgreSQL server for a test, optionally behind PgBouncer.
+
 use std::{
     fs,
     os::unix::{
@@ -12,9 +14,9 @@ use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls};
 
-use super::{Process, Ran, not_run, stack::free_ports, until};
+use super::{Output, Process, not_run, stack::free_ports, until};
 
-/// PostgreSQL refuses to run as root.
+/// The user id to run PostgreSQL as when the tests run as root, which PostgreSQL refuses.
 const NOBODY: u32 = 65534;
 
 pub struct Postgres {
@@ -39,7 +41,7 @@ impl Postgres {
             command
         };
         let options = "-U skillet -A scram-sha-256 --pwfile password -E UTF8 --locale C --no-sync".split(' ');
-        let made = Ran::from(command("initdb").args(options));
+        let made = Output::of(command("initdb").args(options));
         assert_eq!(made.status, 0, "{made:?}");
         let port = free_ports(1)[0];
         let server = Process::start(command("postgres").args([
@@ -80,7 +82,7 @@ impl Postgres {
         until("PostgreSQL has reloaded", async || (self.number(loaded).await > before).then_some(())).await;
     }
 
-    /// Starts PgBouncer in transaction mode, which hands out its connections in turn. Returns its URL too.
+    /// Starts PgBouncer in transaction mode, with round-robin server connections. Returns the process and its URL.
     pub async fn behind_pgbouncer(&self, database: &str, connections: usize) -> Option<(Process, String)> {
         if Command::new("pgbouncer").arg("--version").output().is_err() {
             not_run("this test needs pgbouncer; use `make test`");
@@ -107,7 +109,7 @@ impl Postgres {
     }
 }
 
-/// A plain kill would leave its children and its shared memory behind.
+/// Shuts the server down cleanly, because killing it would leave its children and shared memory behind.
 impl Drop for Postgres {
     fn drop(&mut self) {
         self.server.signal(Signal::QUIT);
@@ -115,7 +117,7 @@ impl Drop for Postgres {
     }
 }
 
-/// Debian keeps the server's programs off PATH.
+/// Finds one of the server's programs, which Debian does not put on `PATH`.
 fn program(name: &str) -> PathBuf {
     let debian = fs::read_dir("/usr/lib/postgresql")
         .into_iter()

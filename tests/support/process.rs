@@ -1,5 +1,8 @@
+//! Runs `skillet` and other programs, as commands or as servers.
+
 use std::{
     fs,
+    path::PathBuf,
     process::{Child, Command, Stdio},
 };
 
@@ -8,16 +11,24 @@ use tempfile::NamedTempFile;
 
 use super::{Value, cache, repository, until};
 
-/// The binary, with none of the developer's own settings.
+/// Returns a command for the binary under test, isolated from the developer's own settings.
 pub fn skillet(arguments: &[&str]) -> Command {
-    // The same variable names the binary for the tests of the clients and of `deploy/`.
-    let binary = std::env::var_os("SKILLET_BINARY").unwrap_or(env!("CARGO_BIN_EXE_skillet").into());
-    let mut command = Command::new(binary);
+    let mut command = isolated(Command::new(binary()));
+    command.args(arguments);
+    command
+}
+
+/// Returns the path of the binary under test. The tests of the clients and of `deploy/` read the same variable.
+pub fn binary() -> PathBuf {
+    std::env::var_os("SKILLET_BINARY").unwrap_or(env!("CARGO_BIN_EXE_skillet").into()).into()
+}
+
+/// Replaces the developer's own settings with the tests' cache, and turns the embedding model off.
+pub fn isolated(mut command: Command) -> Command {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("SKILLET_")) {
         command.env_remove(name);
     }
     command
-        .args(arguments)
         .current_dir(repository())
         .env("SKILLET_CACHE", cache())
         .env("HF_HUB_CACHE", cache())
@@ -26,16 +37,16 @@ pub fn skillet(arguments: &[&str]) -> Command {
     command
 }
 
-/// A command that has ended.
+/// The exit status and output of a command that has ended.
 #[derive(Debug)]
-pub struct Ran {
+pub struct Output {
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl Ran {
-    pub fn from(command: &mut Command) -> Self {
+impl Output {
+    pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self {
@@ -45,7 +56,7 @@ impl Ran {
         }
     }
 
-    /// The one document on stdout, after checking the exit status.
+    /// Checks the exit status, and parses the one JSON document on stdout.
     #[track_caller]
     pub fn json(&self, status: i32) -> Value {
         assert_eq!(self.status, status, "{self:?}");
@@ -71,7 +82,7 @@ impl Process {
         Self { child, stdout, stderr }
     }
 
-    /// What a `skillet` server with `--json` says when it is ready.
+    /// Waits for the document that a `skillet` server with `--json` prints when it is ready, and returns it.
     pub async fn ready(&self) -> Value {
         let said: Value = until("a server is ready", async || {
             serde_json::from_slice(&fs::read(&self.stdout).unwrap()).ok()
@@ -81,11 +92,19 @@ impl Process {
         said
     }
 
+    /// Waits until the process has printed whole lines on stdout, and returns them.
+    pub async fn wait_for_stdout(&self) -> String {
+        until("a server prints", async || {
+            fs::read_to_string(&self.stdout).ok().filter(|text| text.ends_with('\n'))
+        })
+        .await
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into()
     }
 
-    /// How many lines of the log hold all of `words`.
+    /// Counts the lines of the log that contain all of `words`.
     pub fn logged(&self, words: &[&str]) -> usize {
         self.log().lines().filter(|line| words.iter().all(|word| line.contains(word))).count()
     }
@@ -98,9 +117,9 @@ impl Process {
         self.child.id()
     }
 
-    /// The one child of this very process whose name matches.
+    /// Returns the process's one direct child whose name matches.
     pub fn child(&self, name: &str) -> Option<Pid> {
-        let listed = Ran::from(Command::new("pgrep").args(["-P", &self.id().to_string(), name]));
+        let listed = Output::of(Command::new("pgrep").args(["-P", &self.id().to_string(), name]));
         Pid::from_raw(listed.stdout.trim().parse().ok()?)
     }
 
@@ -108,7 +127,7 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    /// `kill -9`.
+    /// Kills the process with SIGKILL, and waits for it.
     pub fn kill(&mut self) {
         let _ = self.child.kill();
         self.wait();

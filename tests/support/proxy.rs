@@ -1,3 +1,5 @@
+//! TCP proxies that stall, corrupt or cut a connection.
+
 use std::sync::Arc;
 
 use tokio::{
@@ -6,8 +8,8 @@ use tokio::{
     sync::{Notify, watch},
 };
 
-/// Passes one connection on to NATS until the client sends certain bytes, and from then on nothing.
-/// That holds a process at an exact point, with no hook in the product.
+/// Forwards one connection to NATS until the client sends certain bytes, and then forwards nothing more. This holds
+/// a process at an exact point, with no hook in the product.
 pub struct StallingProxy {
     pub url: String,
     pub stalled: Arc<Notify>,
@@ -25,13 +27,14 @@ impl StallingProxy {
     }
 }
 
-/// Passes one connection on to NATS, but spoils the first request that holds certain bytes. Returns its URL.
-pub async fn spoil_one_request(upstream: String, trigger: &'static str) -> String {
-    let spoil = |found: &mut [u8]| {
+/// Forwards one connection to NATS, but corrupts the first request that contains `trigger`. Returns the proxy's
+/// URL.
+pub async fn corrupt_one_request(upstream: String, trigger: &'static str) -> String {
+    let corrupt = |found: &mut [u8]| {
         found.fill(b'x');
         Then::Pass
     };
-    intercept(upstream, trigger, spoil).await
+    intercept(upstream, trigger, corrupt).await
 }
 
 enum Then {
@@ -39,7 +42,7 @@ enum Then {
     Pass,
 }
 
-/// Hands the first `trigger` that the client sends to `meet`, before NATS sees it.
+/// Passes the first `trigger` that the client sends to the callback `meet`, before NATS sees it.
 async fn intercept(
     upstream: String,
     trigger: &'static str,
@@ -66,13 +69,13 @@ async fn intercept(
     url
 }
 
-/// Passes connections on to a server while it is on, and cuts them when it is switched off.
-pub struct Switch {
+/// Forwards connections to a server while it is switched on, and cuts them when it is switched off.
+pub struct ToggleProxy {
     pub url: String,
     pub on: watch::Sender<bool>,
 }
 
-impl Switch {
+impl ToggleProxy {
     pub async fn start(upstream: String, on: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let switch =

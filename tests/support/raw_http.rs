@@ -1,3 +1,5 @@
+//! A mock HTTP server that works on raw bytes.
+
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
@@ -9,7 +11,8 @@ use parking_lot::Mutex;
 
 use super::Value;
 
-/// An HTTP server on loopback whose responses are bytes, so that a test can give any header or cut one short.
+/// An HTTP server on loopback whose responses are raw bytes, so that a test can send any header or truncate a
+/// response.
 pub struct RawServer {
     pub url: String,
     requests: Arc<Mutex<Vec<RawRequest>>>,
@@ -28,18 +31,18 @@ impl RawServer {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let requests = Arc::new(Mutex::new(Vec::new()));
-        let heard = requests.clone();
+        let received = requests.clone();
         std::thread::spawn(move || {
             for mut connection in listener.incoming().flatten() {
                 let Some(request) = RawRequest::read(&connection) else { continue };
-                heard.lock().push(request.clone());
+                received.lock().push(request.clone());
                 let _ = connection.write_all(&respond(&request));
             }
         });
         Self { url, requests }
     }
 
-    /// Those since the last call.
+    /// Returns the requests that arrived since this method was last called.
     pub fn requests(&self) -> Vec<RawRequest> {
         std::mem::take(&mut self.requests.lock())
     }

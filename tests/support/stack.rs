@@ -1,3 +1,5 @@
+//! Starts NATS, routers and workers for a test.
+
 use std::{fs, net::TcpListener, process::Command};
 
 use async_nats::jetstream::{self, stream::Info};
@@ -21,7 +23,8 @@ impl Stack {
         Self::configured(3, "sync_interval: always", "").await
     }
 
-    /// With these settings in each server's `jetstream` block, and `others` beside it.
+    /// Starts `nodes` servers. `jetstream` goes inside each server's `jetstream` block, and `others` at the top
+    /// level.
     pub async fn configured(nodes: usize, jetstream: &str, others: &str) -> Self {
         let mut ports = free_ports(2 * nodes);
         let route_ports = ports.split_off(nodes);
@@ -114,7 +117,8 @@ impl Stack {
     }
 }
 
-/// From below the range that the kernel hands out, so that no other socket takes one while its server is down.
+/// Returns free ports below the kernel's ephemeral range, so that no other socket takes one while its server is
+/// down.
 pub fn free_ports(count: usize) -> Vec<u16> {
     static TAKEN: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
     let next = || {

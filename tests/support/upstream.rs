@@ -1,3 +1,5 @@
+//! A mock of the HTTP servers that skills call.
+
 use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
@@ -15,10 +17,10 @@ use tonic::transport::{
 
 use super::until;
 
-type Script = Box<dyn Fn(&Heard, usize) -> Reply + Send>;
-type Shared = Arc<Mutex<(Script, Vec<Heard>)>>;
+type Script = Box<dyn Fn(&ReceivedRequest, usize) -> Reply + Send>;
+type Shared = Arc<Mutex<(Script, Vec<ReceivedRequest>)>>;
 
-/// An HTTP server on loopback that keeps what it hears. It has a thread of its own, so a test may block.
+/// A mock HTTP server on loopback that records its requests. It runs on its own thread, so a test may block.
 pub struct Upstream {
     pub url: String,
     shared: Shared,
@@ -26,7 +28,7 @@ pub struct Upstream {
 }
 
 #[derive(Clone, Debug)]
-pub struct Heard {
+pub struct ReceivedRequest {
     pub method: String,
     pub path: String,
     pub query: String,
@@ -44,7 +46,7 @@ pub enum Reply {
     Silence,
 }
 
-impl Heard {
+impl ReceivedRequest {
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
@@ -56,8 +58,8 @@ impl Heard {
 }
 
 impl Upstream {
-    /// `script` gets each request, and how many to that path came before it.
-    pub fn start(script: impl Fn(&Heard, usize) -> Reply + Send + 'static) -> Self {
+    /// `script` receives each request, and the number of earlier requests to the same path.
+    pub fn start(script: impl Fn(&ReceivedRequest, usize) -> Reply + Send + 'static) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -77,7 +79,7 @@ impl Upstream {
         Self { url, shared, _stop: stop }
     }
 
-    pub fn will(&self, script: impl Fn(&Heard, usize) -> Reply + Send + 'static) {
+    pub fn respond_with(&self, script: impl Fn(&ReceivedRequest, usize) -> Reply + Send + 'static) {
         self.shared.lock().0 = Box::new(script);
     }
 
@@ -85,19 +87,19 @@ impl Upstream {
         format!("{}{path}", self.url)
     }
 
-    /// The requests whose path starts so.
-    pub fn heard(&self, path: &str) -> Vec<Heard> {
-        self.shared.lock().1.iter().filter(|heard| heard.path.starts_with(path)).cloned().collect()
+    /// Returns the requests whose path starts with `path`.
+    pub fn received(&self, path: &str) -> Vec<ReceivedRequest> {
+        self.shared.lock().1.iter().filter(|received| received.path.starts_with(path)).cloned().collect()
     }
 
     pub async fn wait_for(&self, path: &str, count: usize) {
         until(&format!("{path} is asked {count} times"), async || {
-            (self.heard(path).len() >= count).then_some(())
+            (self.received(path).len() >= count).then_some(())
         })
         .await;
     }
 
-    /// The line that lets a manifest reach it.
+    /// Returns the manifest line that lets a skill reach this server.
     pub fn dependency(&self) -> String {
         format!("dependencies: {{http: ['{}']}}\n", self.url)
     }
@@ -107,9 +109,30 @@ impl Upstream {
     }
 }
 
+/// A server that holds its one request until the test tells it to respond.
+pub struct HeldRequest {
+    pub server: Upstream,
+    pub arrived: oneshot::Receiver<()>,
+    pub release: std::sync::mpsc::Sender<()>,
+}
+
+impl HeldRequest {
+    pub fn start() -> Self {
+        let (release, released) = std::sync::mpsc::channel();
+        let (arrive, arrived) = oneshot::channel();
+        let arrive = std::cell::Cell::new(Some(arrive));
+        let server = Upstream::start(move |_, _| {
+            let _ = arrive.take().map(|arrive| arrive.send(()));
+            let _ = released.recv();
+            Reply::Status(200)
+        });
+        Self { server, arrived, release }
+    }
+}
+
 async fn answer(State(shared): State<Shared>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let heard = Heard {
+    let received = ReceivedRequest {
         method: head.method.to_string(),
         path: head.uri.path().into(),
         query: head.uri.query().unwrap_or_default().into(),
@@ -119,8 +142,8 @@ async fn answer(State(shared): State<Shared>, request: Request) -> Response {
     };
     let reply = {
         let (script, all) = &mut *shared.lock();
-        let reply = script(&heard, all.iter().filter(|earlier| earlier.path == heard.path).count());
-        all.push(heard);
+        let reply = script(&received, all.iter().filter(|earlier| earlier.path == received.path).count());
+        all.push(received);
         reply
     };
     let response = Response::builder();

@@ -12,7 +12,7 @@ async fn stats_and_invocations_count_and_filter_the_ledger() {
     let ((_router, api), _worker) = tokio::join!(stack.router(&[]), stack.worker(&[]));
     let steps = "execution: {steps: [{name: first, type: component, config: {component: skill.wasm}},
         {name: second, type: skill, config: {skill: inner, arguments: '{{ input }}'}}]}";
-    api.publish_shelf(&Shelf::with(&[("inner", "internal: true"), ("outer", steps)]));
+    api.publish_dir(&SkillDir::with(&[("inner", "internal: true"), ("outer", steps)]));
     for (name, description) in
         [("idle", "Exports the rows of a table to a file."), ("twin", "Exports rows of a table to files.")]
     {
@@ -115,7 +115,7 @@ async fn only_a_listing_that_must_look_far_back_starts_a_consumer() {
 }
 
 #[tokio::test]
-async fn an_export_carries_everything_to_a_fresh_cluster_and_a_damaged_one_nothing() {
+async fn an_export_restores_everything_on_a_fresh_cluster_and_a_damaged_one_stores_nothing() {
     let (old, new) = tokio::join!(Stack::single(), Stack::single());
     let ((_first, from), (_second, to), _worker) =
         tokio::join!(old.router(&[]), new.router(&[]), new.worker(&[]));
@@ -154,7 +154,7 @@ async fn an_export_carries_everything_to_a_fresh_cluster_and_a_damaged_one_nothi
         ["-xf", "whole.tar", "-C", "unpacked", "--no-same-owner"],
         ["-cf", "repacked.tar", "-C", "unpacked", "."],
     ] {
-        assert_eq!(Ran::from(Command::new("tar").args(words).current_dir(&old.folder)).status, 0);
+        assert_eq!(Output::of(Command::new("tar").args(words).current_dir(&old.folder)).status, 0);
     }
     for (file, counts) in [("repacked.tar", "3 | 6 | 6"), ("whole.tar", "3 | 6 | 0")] {
         assert_eq!(

@@ -1,12 +1,13 @@
-//! Doubt about irreversible work reaches a person, and stays until the work is known to be done.
+//! Irreversible work that is in doubt opens a ticket, and stays in doubt until it is known to be done.
 
 use std::{fs, process::Command, time::Duration};
 
-use crate::support::{guests::Shelf, *};
+use crate::support::{guests::SkillDir, *};
 
-/// Answers with the status that a path ends in, or not at all to `silent`.
+/// Starts a server that responds with the status at the end of the request's path, and never to a path that ends in
+/// `silent`.
 fn bank() -> Upstream {
-    Upstream::start(|heard, _| match heard.path.rsplit('/').next().unwrap() {
+    Upstream::start(|received, _| match received.path.rsplit('/').next().unwrap() {
         "silent" => Reply::Silence,
         last => Reply::Status(last.parse().unwrap_or(200)),
     })
@@ -16,8 +17,9 @@ fn post(url: String) -> Value {
     json!({"requests": [{"method": "POST", "url": url}]})
 }
 
-/// `pay` can degrade to `pay_otherwise`. Each step of a composite sends what the argument of its name says.
-fn shop(bank: &Upstream) -> Shelf {
+/// `pay` can degrade to `pay_otherwise`. Each step of a composite sends the request in the argument that has the
+/// step's name.
+fn shop(bank: &Upstream) -> SkillDir {
     let skill = |lines: &str| bank.dependency() + lines;
     let step = |name: &str, skill: &str| {
         format!(
@@ -26,7 +28,7 @@ fn shop(bank: &Upstream) -> Shelf {
     };
     let (charge, ship, tip) = (step("charge", "pay"), step("ship", "deliver"), step("tip", "pay"));
     let pay = "effects: irreversible\nlimits: {http_timeout_seconds: 2}\nfallback: [{type: degrade, action: pay_otherwise}]";
-    Shelf::with(&[
+    SkillDir::with(&[
         ("pay", &skill(pay)),
         ("pay_otherwise", &skill("effects: irreversible")),
         ("deliver", "effects: idempotent\ndependencies: {secrets: [DEPOT]}"),
@@ -63,7 +65,7 @@ async fn a_rerun_that_does_not_succeed_comes_back_as_a_ticket_with_the_earlier_o
     let (stack, bank) = (Stack::single().await, bank());
     let (_router, api) = stack.router(&[]).await;
     let mut first = worker(&stack, &bank).await;
-    api.publish_shelf(&shop(&bank));
+    api.publish_dir(&shop(&bank));
     let crash = |id: &str| json!({"requests": [{"method": "POST", "url": bank.at(&format!("/{id}/500"))}], "panic": true});
     for id in ["cancelled", "declined", "disabled", "paid"] {
         api.submit(call("pay", id, crash(id))).await;
@@ -77,13 +79,15 @@ async fn a_rerun_that_does_not_succeed_comes_back_as_a_ticket_with_the_earlier_o
     }
     let rerun = |id: &str| tickets(&api, 0, &["resolve", id, "--rerun", "--note", "The bank has no trace."]);
 
-    bank.will(|heard, _| Reply::Status(if heard.path.starts_with("/paid") { 200 } else { 402 }));
+    bank.respond_with(|received, _| {
+        Reply::Status(if received.path.starts_with("/paid") { 200 } else { 402 })
+    });
     rerun("paid");
     assert_eq!(api.result("paid").await.state(), State::Succeeded);
-    // The bank may be refusing a duplicate, so neither a stand-in nor a new call may pay.
+    // The bank may be refusing a duplicate, so neither a fallback skill nor a new call may pay.
     rerun("refused");
     in_doubt(&api, "refused", "402").await;
-    assert_eq!(bank.heard("/refused").len(), 2);
+    assert_eq!(bank.received("/refused").len(), 2);
     let resolved = rerun("declined");
     in_doubt(&api, "declined", "402").await;
     let earlier = tickets(&api, 0, &["show", "declined"])["earlier"][0].take();
@@ -109,11 +113,11 @@ async fn a_rerun_that_does_not_succeed_comes_back_as_a_ticket_with_the_earlier_o
 }
 
 #[tokio::test]
-async fn each_step_in_doubt_is_settled_by_itself_and_none_to_come_is_skipped_by_a_slip() {
+async fn each_step_in_doubt_is_resolved_separately_and_no_later_step_is_skipped_by_accident() {
     let (stack, bank) = (Stack::single().await, bank());
     let (_router, api) = stack.router(&[]).await;
     let _worker = worker(&stack, &bank).await;
-    api.publish_shelf(&shop(&bank));
+    api.publish_dir(&shop(&bank));
     let silent = |id: &str| post(bank.at(&format!("/{id}/silent")));
     api.submit(call("split", "split", json!({"charge": silent("a"), "tip": silent("b")}))).await;
     for id in ["order", "by-hand"] {
@@ -156,7 +160,7 @@ async fn nothing_is_charged_when_a_later_step_is_disabled_or_not_granted() {
     let (stack, bank) = (Stack::single().await, bank());
     let (_router, api) = stack.router(&[]).await;
     let mut lacking = stack.worker(&bank.grant()).await;
-    api.publish_shelf(&shop(&bank));
+    api.publish_dir(&shop(&bank));
     let checkout = async |id| {
         api.invoke(call("checkout", id, json!({"charge": post(bank.at("/200")), "ship": {}}))).await
     };
@@ -169,20 +173,20 @@ async fn nothing_is_charged_when_a_later_step_is_disabled_or_not_granted() {
         refused.problem().code == "SKILL_DISABLED" && refused.problem().message.contains("Step `ship`"),
         "{refused:?}"
     );
-    assert!(bank.heard("/").is_empty());
+    assert!(bank.received("/").is_empty());
 }
 
 #[test]
 fn what_a_server_may_have_acted_on_is_in_doubt_and_what_never_reached_one_is_not() {
     let bank = bank();
-    // It takes connections, and never answers a TLS handshake.
+    // This listener accepts connections, but never answers a TLS handshake.
     let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let mute = format!("https://{}", mute.local_addr().unwrap());
     let pay = format!(
         "effects: irreversible\ndependencies: {{http: ['{}', '{mute}']}}\nlimits: {{http_timeout_seconds: 2}}\nfallback: [{{type: human}}]",
         bank.url
     );
-    let shelf = Shelf::with(&[("pay", &pay)]);
+    let skill_dir = SkillDir::with(&[("pay", &pay)]);
     let disguised = json!({"X-HTTP-Method-Override": "POST"});
     for (requests, code) in [
         (json!([{"url": bank.at("/silent")}]), "OUTCOME_UNKNOWN"),
@@ -196,7 +200,7 @@ fn what_a_server_may_have_acted_on_is_in_doubt_and_what_never_reached_one_is_not
         (json!([{"method": "POST", "url": mute}]), "NETWORK_TIMEOUT"),
     ] {
         let flags = ["--allow-http", &bank.url, "--allow-http", &mute];
-        assert_problem(&shelf.run(1, "pay", json!({"requests": requests}), &flags), code, "");
+        assert_problem(&skill_dir.run(1, "pay", json!({"requests": requests}), &flags), code, "");
     }
 }
 
@@ -215,7 +219,7 @@ async fn an_operator_finds_an_agents_ticket_by_its_request_id() {
     let (_router, api) = stack.router(&["--callers", text(&file)]).await;
     let (ops, ann, bob) = (api.with_token("ops"), api.with_token("ann"), api.with_token("bob"));
     let _worker = worker(&stack, &bank).await;
-    ops.publish_shelf(&shop(&bank));
+    ops.publish_dir(&shop(&bank));
     let mut ids = Vec::new();
     for (agent, id) in [(&ann, "only"), (&ann, "shared"), (&bob, "shared")] {
         ids.push(agent.submit(call("pay", id, post(bank.at("/500")))).await.invocation_id);
@@ -236,7 +240,7 @@ async fn an_operator_finds_an_agents_ticket_by_its_request_id() {
 async fn after_a_restore_a_payment_that_was_made_since_the_backup_goes_to_a_person() {
     let (mut stack, bank) = (Stack::single().await, bank());
     let (router, api) = stack.router(&[]).await;
-    api.publish_shelf(&shop(&bank));
+    api.publish_dir(&shop(&bank));
     api.submit(call("pay", "paid", post(bank.at("/200")))).await;
     api.submit(call("deliver", "harmless", "{}")).await;
     drop(router);
@@ -257,12 +261,12 @@ async fn after_a_restore_a_payment_that_was_made_since_the_backup_goes_to_a_pers
     copy("backup", "node0", &stack);
     stack.restart_nats(0).await;
 
-    let marked = Ran::from(&mut stack.command("restored", &[])).json(0);
+    let marked = Output::of(&mut stack.command("restored", &[])).json(0);
     assert_eq!(lines(&marked["tickets"], &["request_id"]), ["paid"]);
-    assert_eq!(Ran::from(&mut stack.command("restored", &[])).json(0), marked);
+    assert_eq!(Output::of(&mut stack.command("restored", &[])).json(0), marked);
     let ((_router, api), _worker) = (stack.router(&[]).await, worker(&stack, &bank).await);
     assert_eq!(api.result("harmless").await.state(), State::Succeeded);
     in_doubt(&api, "paid", "restored from a backup").await;
     stack.wait_until_empty("SKILLET_JOBS").await;
-    assert_eq!(bank.heard("/").len(), 1);
+    assert_eq!(bank.received("/").len(), 1);
 }
