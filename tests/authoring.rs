@@ -237,7 +237,7 @@ fn the_shipped_schema_is_current_and_agrees_with_the_reader() {
     );
     let kind = |variant: &Value| variant["properties"]["type"]["const"].as_str().unwrap().to_owned();
     let (fallback_types, steps) =
-        (types["Rung"]["oneOf"].as_array().unwrap(), types["Step"]["oneOf"].as_array().unwrap());
+        (types["Fallback"]["oneOf"].as_array().unwrap(), types["Step"]["oneOf"].as_array().unwrap());
     for fallback_type in fallback_types {
         assert_eq!(
             known(json!({"fallback": [{"type": kind(fallback_type), stray: 1}]}), stray),

@@ -49,7 +49,7 @@ pub fn new(flags: New) -> anyhow::Result<Report> {
 }
 
 pub fn schema() -> Report {
-    let schema = skillet_author::schema::manifest();
+    let schema = skillet_skill::manifest::json_schema();
     let text = format!("{schema:#}");
     Report::done(schema, text)
 }

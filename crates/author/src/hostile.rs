@@ -1,4 +1,4 @@
-//! Cases that nobody wrote: a good call, bent in the ways that models and networks bend them.
+//! Generates the hostile cases: each is a valid call, mutated in a way that a model or a network might cause.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -6,12 +6,12 @@ use jiff::civil::Date;
 use serde_json::{Map, Value, json};
 use skillet_skill::{
     Code, Grant, Manifest, Origin, Plan, Problem, State,
-    cases::{Case, Expect, Observed, Outage, Reply, Response, Tier},
+    cases::{Case, Expect, HttpMock, MockResponse, NetworkError, Observed, Tier},
     text::clip,
 };
 
-/// Whatever is sent, a skill should answer or refuse.
-const BREAKDOWNS: [Code; 9] = [
+/// Whatever is sent, a skill should answer or refuse. These codes mean that it did neither.
+const CRASH_CODES: [Code; 9] = [
     Code::SKILL_CRASHED,
     Code::FUEL_EXHAUSTED,
     Code::MEMORY_LIMIT,
@@ -22,32 +22,33 @@ const BREAKDOWNS: [Code; 9] = [
     Code::TEMPLATE_FAILED,
     Code::TIMEOUT,
 ];
-const SPELLINGS: [&str; 5] = ["%Y/%m/%d", "%Y年%-m月%-d日", "%B %-d, %Y", "%-d %b %Y", "%Y%m%d"];
+const DATE_FORMATS: [&str; 5] = ["%Y/%m/%d", "%Y年%-m月%-d日", "%B %-d, %Y", "%-d %b %Y", "%Y%m%d"];
 const DATE_WORDS: [&str; 4] = ["date", "day", "日期", "哪天"];
 const SAMPLE_DEPTH: usize = 4;
 
 pub struct Hostile {
     pub case: Case,
-    demand: Demand,
+    expectation: Expectation,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Demand {
-    NoBreakdown,
-    /// The same, but it may run out of time while it waits.
-    Endure,
-    /// What the case that it came from expects, or a refusal: never another answer.
+enum Expectation {
+    NoCrash,
+    /// The skill may also time out, since it waits for a server that fails.
+    NoCrashButMayTimeOut,
+    /// The skill must refuse, or give what the original case expects, and never another answer.
     SameOrRefusal,
 }
 
-/// A call that is known, or meant, to work.
+/// A call that is known or meant to work, from which hostile cases are derived.
 pub struct Base<'a> {
     pub case: &'a Case,
     pub seen: Option<&'a Observed>,
 }
 
 impl Hostile {
-    /// Empty if it passes. `unexpected` gives what the case that it came from would not expect.
+    /// Lists what is wrong with a run, which is nothing if the case passes. `unexpected` gives the differences from
+    /// what the original case expects.
     pub async fn differences(
         &self,
         seen: &Observed,
@@ -55,14 +56,14 @@ impl Hostile {
     ) -> Vec<String> {
         let code = seen.problem.as_ref().map(|problem| &problem.code);
         let says = |words| seen.problem.as_ref().is_some_and(|problem| problem.message.contains(words));
-        let waited = self.demand == Demand::Endure && code == Some(&Code::TIMEOUT);
-        // That rule is its author's own way to refuse.
+        let waited = self.expectation == Expectation::NoCrashButMayTimeOut && code == Some(&Code::TIMEOUT);
+        // `valid_result` is the author's own way to refuse, so it does not count as a crash.
         let ruled_out = says("`valid_result`");
-        let broke_down = code.is_some_and(|code| BREAKDOWNS.contains(code)) || says(Problem::TRAPPED);
-        if broke_down && !waited && !ruled_out {
+        let crashed = code.is_some_and(|code| CRASH_CODES.contains(code)) || says(Problem::TRAPPED);
+        if crashed && !waited && !ruled_out {
             return vec![format!("it should answer or refuse, but ended as {}", seen.ending())];
         }
-        if self.demand == Demand::SameOrRefusal && seen.state == State::Succeeded {
+        if self.expectation == Expectation::SameOrRefusal && seen.state == State::Succeeded {
             let misread = unexpected.await.into_iter();
             return misread
                 .map(|difference| format!("it took the date and gave another answer: {difference}"))
@@ -72,14 +73,14 @@ impl Hostile {
     }
 }
 
-/// For a skill with no passing case: its examples' arguments, and then some that are made from its schema.
+/// Makes base cases for a skill that has no passing case: from its examples' arguments, and then from its schema.
 pub fn stand_ins(manifest: &Manifest) -> Vec<Case> {
     let given = manifest.examples.iter().filter_map(|example| example.arguments.clone());
     let all = given.chain([sample(manifest.input_schema.as_value(), SAMPLE_DEPTH)]);
     all.map(|arguments| Case::plain("", Tier::Hostile, &arguments)).collect()
 }
 
-/// Each argument is bent in the first of `bases` that has it.
+/// Mutates each argument in the first of `bases` that has it.
 pub fn derive(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
     let calls: Vec<(&Base, Map<String, Value>)> = bases
         .iter()
@@ -89,8 +90,8 @@ pub fn derive(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
     for (name, schema) in plan.root.parameters().into_iter().flatten() {
         let having = || calls.iter().filter(|(_, arguments)| arguments.contains_key(name));
         let Some((base, arguments)) = having().next().or(calls.first()) else { break };
-        let mut bend =
-            |base: &Base, arguments: &Map<String, Value>, how: &str, value: Option<Value>, demand| {
+        let mut mutate =
+            |base: &Base, arguments: &Map<String, Value>, how: &str, value: Option<Value>, expectation| {
                 let mut arguments = arguments.clone();
                 match value {
                     Some(value) => arguments.insert(name.clone(), value),
@@ -98,16 +99,16 @@ pub fn derive(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
                 };
                 let mut case = renamed(base.case, format!("`{name}` {how}"));
                 case.arguments = Value::Object(arguments).to_string();
-                derived.push(Hostile { case, demand });
+                derived.push(Hostile { case, expectation });
             };
         if arguments.contains_key(name) {
-            bend(base, arguments, "is missing", None, Demand::NoBreakdown);
+            mutate(base, arguments, "is missing", None, Expectation::NoCrash);
         }
         let value = arguments.get(name).cloned().unwrap_or_else(|| sample(schema, SAMPLE_DEPTH));
         for (how, resized) in
             ["at ten times the length", "at a tenth of the length"].into_iter().zip(resized(&value))
         {
-            bend(base, arguments, how, Some(resized), Demand::NoBreakdown);
+            mutate(base, arguments, how, Some(resized), Expectation::NoCrash);
         }
         let dated =
             having().find_map(|(base, arguments)| Some((*base, arguments, date_in(&arguments[name])?)));
@@ -116,9 +117,9 @@ pub fn derive(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
             .filter(|_| is_about_dates(name, schema));
         if let Some((base, arguments, (date, rest))) = dated {
             let known = base.seen.is_some() && arguments.contains_key(name);
-            for spelt in SPELLINGS.map(|spelling| format!("{}{rest}", date.strftime(spelling))) {
-                let demand = if known { Demand::SameOrRefusal } else { Demand::NoBreakdown };
-                bend(base, arguments, &format!("as {}", clip(&spelt, 40)), Some(spelt.into()), demand);
+            for spelt in DATE_FORMATS.map(|spelling| format!("{}{rest}", date.strftime(spelling))) {
+                let expectation = if known { Expectation::SameOrRefusal } else { Expectation::NoCrash };
+                mutate(base, arguments, &format!("as {}", clip(&spelt, 40)), Some(spelt.into()), expectation);
             }
         }
     }
@@ -126,9 +127,11 @@ pub fn derive(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
     let origins: BTreeSet<&Origin> =
         needs.filter_map(|need| if let Grant::Http(origin) = need { Some(origin) } else { None }).collect();
     for origin in origins {
-        let base =
-            bases.iter().find(|base| base.seen.is_some_and(|seen| asked(seen, origin))).or(bases.first());
-        derived.extend(base.into_iter().flat_map(|base| outages(base.case, origin)));
+        let base = bases
+            .iter()
+            .find(|base| base.seen.is_some_and(|seen| sent_request_to(seen, origin)))
+            .or(bases.first());
+        derived.extend(base.into_iter().flat_map(|base| network_failures(base.case, origin)));
     }
     derived
 }
@@ -159,13 +162,13 @@ fn date_in(value: &Value) -> Option<(Date, String)> {
     Some((Date::strptime("%Y-%m-%d", date).ok().filter(|_| is_a_time)?, rest.replacen('T', " ", 1)))
 }
 
-/// A title that happens to be a date is not read as one.
+/// Whether a parameter is meant to hold a date, so that a title which happens to be a date is left alone.
 fn is_about_dates(name: &str, schema: &Value) -> bool {
     let said = format!("{name} {} {}", schema["format"], schema["description"]).to_lowercase();
     DATE_WORDS.iter().any(|word| said.contains(word))
 }
 
-fn asked(seen: &Observed, origin: &Origin) -> bool {
+fn sent_request_to(seen: &Observed, origin: &Origin) -> bool {
     let mut urls = seen
         .requests
         .as_array()
@@ -175,24 +178,24 @@ fn asked(seen: &Observed, origin: &Origin) -> bool {
     urls.any(|url| Origin::of(&url) == *origin)
 }
 
-fn outages(base: &Case, origin: &Origin) -> Vec<Hostile> {
+fn network_failures(base: &Case, origin: &Origin) -> Vec<Hostile> {
     let Ok(url) = format!("{}/*", origin.as_str()).parse() else { return Vec::new() };
-    let error = Response { status: 500, body: "Internal Server Error".into(), ..Response::default() };
-    let every = Reply { url, method: None, times: None, delay: Duration::ZERO, answer: Ok(error) };
-    let faults = [("answers 500", every.answer.clone()), ("times out", Err(Outage::Timeout))];
+    let error = MockResponse { status: 500, body: "Internal Server Error".into(), ..MockResponse::default() };
+    let every = HttpMock { url, method: None, times: None, delay: Duration::ZERO, answer: Ok(error) };
+    let faults = [("answers 500", every.answer.clone()), ("times out", Err(NetworkError::Timeout))];
     let mut derived = Vec::new();
     for (what, answer) in faults {
         for (how_often, times) in [("once", Some(1)), ("every time", None)] {
             let mut case = renamed(base, format!("{} {what} {how_often}", origin.as_str()));
-            case.own.http.insert(0, Reply { times, answer: answer.clone(), ..every.clone() });
+            case.own.http.insert(0, HttpMock { times, answer: answer.clone(), ..every.clone() });
             case.expect = Expect::default();
-            derived.push(Hostile { case, demand: Demand::Endure });
+            derived.push(Hostile { case, expectation: Expectation::NoCrashButMayTimeOut });
         }
     }
     derived
 }
 
-/// A value that is likely to fit.
+/// Makes a value that is likely to be valid under the schema.
 fn sample(schema: &Value, depth: usize) -> Value {
     let offered = [&schema["const"], &schema["examples"][0], &schema["default"], &schema["enum"][0]];
     if let Some(value) = offered.into_iter().find(|value| !value.is_null()) {

@@ -1,6 +1,8 @@
+//! Writes test results as JUnit XML.
+
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::{Status, Suite, Tested};
+use crate::{CaseResult, Status, Suite};
 
 pub fn junit<'a>(suites: impl IntoIterator<Item = &'a Suite>) -> anyhow::Result<String> {
     let mut report = Report::new("skillet");
@@ -13,7 +15,7 @@ pub fn junit<'a>(suites: impl IntoIterator<Item = &'a Suite>) -> anyhow::Result<
     Ok(report.to_string()?)
 }
 
-fn test_case(skill: &str, case: &Tested) -> TestCase {
+fn test_case(skill: &str, case: &CaseResult) -> TestCase {
     let (mut status, message) = match &case.status {
         Status::Passed => (TestCaseStatus::success(), String::new()),
         Status::Failed(differences) => {

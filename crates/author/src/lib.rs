@@ -1,11 +1,11 @@
-//! For those who write skills: what to start from, a schema for editors, and what a test run comes to.
-//! Nothing here runs a component.
+//! Tools for the authors of skills: starter files, generated test cases and test reports. Nothing here runs a
+//! component.
 
 pub mod hostile;
 mod junit;
-pub mod schema;
 pub mod starter;
 mod suite;
 
 pub use junit::junit;
-pub use suite::{Comparison, Figures, Status, Suite, Tested};
+pub use suite::{CaseResult, Comparison, Metrics, Status, Suite};
+pub use suite::{CaseResult as Tested, Metrics as Figures}; // OLD

@@ -1,8 +1,7 @@
-//! The files of a new skill. Each language has another sample, so that two starters are no duplicates.
+//! The files of a new skill. Each language has a different sample, so that routing does not take two starters for
+//! duplicates.
 
-use skillet_skill::{MANIFEST_FILE, Manifest, Name, cases::CASES_FILE};
-
-use crate::schema;
+use skillet_skill::{MANIFEST_FILE, Manifest, Name, cases::CASES_FILE, manifest::json_schema};
 
 const PLACEHOLDER: &str = "my_skill";
 const SCHEMA_FILE: &str = ".skill.schema.json";
@@ -24,7 +23,7 @@ macro_rules! starter {
     };
 }
 
-/// By path inside the skill's folder.
+/// Gives each file's path inside the skill's folder, and its text.
 pub fn files(name: &Name, language: Language) -> Vec<(&'static str, String)> {
     let (files, leftovers) = match language {
         Language::Rust => {
@@ -39,10 +38,8 @@ pub fn files(name: &Name, language: Language) -> Vec<(&'static str, String)> {
         let misread = path == MANIFEST_FILE && Manifest::parse(plain.as_bytes()).is_err();
         (path, if misread { text.replace(PLACEHOLDER, &format!("'{name}'")) } else { plain })
     };
-    let shared = [
-        (".gitignore", format!("*.wasm\n{leftovers}\n")),
-        (SCHEMA_FILE, format!("{:#}\n", schema::manifest())),
-    ];
+    let shared =
+        [(".gitignore", format!("*.wasm\n{leftovers}\n")), (SCHEMA_FILE, format!("{:#}\n", json_schema()))];
     files.into_iter().map(named).chain(shared).collect()
 }
 

@@ -1,4 +1,4 @@
-//! The runs of one version's cases, and their figures.
+//! The results of one version's test cases, and their metrics.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -10,15 +10,15 @@ use skillet_skill::{
 pub struct Suite {
     pub name: String,
     pub version: String,
-    pub cases: Vec<Tested>,
+    pub cases: Vec<CaseResult>,
 }
 
-pub struct Tested {
+pub struct CaseResult {
     pub name: String,
     pub tier: Tier,
     pub arguments: String,
     pub status: Status,
-    /// Absent if it was not run.
+    /// What the run gave, or `None` if the case was not run.
     pub seen: Option<Observed>,
 }
 
@@ -29,26 +29,26 @@ pub enum Status {
     Skipped(String),
 }
 
-/// Each rate and mean is absent if it would be over nothing.
+/// A rate or a mean is `None` if there is nothing to compute it from.
 #[derive(Debug, PartialEq)]
-pub struct Figures {
+pub struct Metrics {
     pub passed: usize,
     pub failed: usize,
     pub skipped: usize,
     pub success_rate: Option<f64>,
-    /// Of the runs whose arguments were accepted, those that gave neither an output nor a question.
+    /// Among the runs whose arguments were accepted, the share that gave neither an output nor a question.
     pub no_valid_result_rate: Option<f64>,
     pub mean_time: Option<Duration>,
-    /// Over the runs that met a fault and still gave an output.
+    /// The mean over the runs that met a simulated failure and still gave an output.
     pub mean_time_to_recover: Option<Duration>,
 }
 
-/// Cases by name, against another version.
+/// The names of the cases whose results differ from those of another version.
 #[derive(Debug, Default, PartialEq)]
 pub struct Comparison<'a> {
     pub broken: Vec<&'a str>,
     pub mended: Vec<&'a str>,
-    /// They pass in both, with different outputs.
+    /// The cases that pass in both versions, with different outputs.
     pub changed: Vec<&'a str>,
 }
 
@@ -59,7 +59,7 @@ impl Status {
 }
 
 impl Suite {
-    pub fn figures(&self, tier: Option<Tier>) -> Figures {
+    pub fn figures(&self, tier: Option<Tier>) -> Metrics {
         let cases = || self.cases.iter().filter(|case| tier.is_none_or(|tier| case.tier == tier));
         let count = |wanted: fn(&Status) -> bool| cases().filter(|case| wanted(&case.status)).count();
         let (passed, failed) =
@@ -70,25 +70,25 @@ impl Suite {
         };
         let runs: Vec<&Observed> =
             cases().flat_map(|case| &case.seen).filter(|seen| !is_a_refusal(seen)).collect();
-        let in_vain =
+        let without_result =
             runs.iter().filter(|seen| !seen.state.has_a_result() && seen.state != State::NeedsInput).count();
         let rate = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);
         let mean = |times: Vec<Duration>| times.iter().sum::<Duration>().checked_div(times.len() as u32);
-        Figures {
+        Metrics {
             passed,
             failed,
             skipped: cases().count() - passed - failed,
             success_rate: rate(passed, passed + failed),
-            no_valid_result_rate: rate(in_vain, runs.len()),
+            no_valid_result_rate: rate(without_result, runs.len()),
             mean_time: mean(runs.iter().map(|seen| seen.time).collect()),
             mean_time_to_recover: mean(runs.iter().filter_map(|seen| seen.recovery).collect()),
         }
     }
 
     pub fn against<'a>(&'a self, other: &Self) -> Comparison<'a> {
-        let before: HashMap<&str, &Tested> =
+        let before: HashMap<&str, &CaseResult> =
             other.cases.iter().map(|case| (case.name.as_str(), case)).collect();
-        let output = |case: &Tested| case.seen.as_ref().map(|seen| seen.output.clone());
+        let output = |case: &CaseResult| case.seen.as_ref().map(|seen| seen.output.clone());
         let mut found = Comparison::default();
         for (case, before) in
             self.cases.iter().filter_map(|case| Some((case, *before.get(case.name.as_str())?)))
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn refusals_and_skips_are_no_runs() {
-        let case = |status, state: Option<State>, millis, recovery: Option<u64>| Tested {
+        let case = |status, state: Option<State>, millis, recovery: Option<u64>| CaseResult {
             name: String::new(),
             tier: Tier::Edge,
             arguments: String::new(),
@@ -132,7 +132,7 @@ mod tests {
             case(Status::Skipped(String::new()), None, 0, None),
         ];
         let suite = Suite { name: String::new(), version: String::new(), cases };
-        let expected = Figures {
+        let expected = Metrics {
             passed: 4,
             failed: 1,
             skipped: 1,

@@ -45,7 +45,7 @@ impl Progress {
 
     fn to_come_in(&self, plan: &Plan, skill: &Manifest, at: &str) -> Vec<StepToCome> {
         if let Some(Climb::Degrading { rung, .. }) = self.ladders.get(at).filter(|_| self.may_have_acted(at))
-            && let Some(rung) = skill.ladder.degrades.get(*rung)
+            && let Some(rung) = skill.fallback.degrades.get(*rung)
         {
             let at = child_path(at, &format!("{DEGRADE}{}", rung.action));
             return self.to_come_in(plan, plan.skill(&rung.action), &at);

@@ -118,13 +118,14 @@ impl Progress {
 fn room_for_a_journal(plan: &Plan, skill: &Manifest, at: &str) -> usize {
     let steps = skill.steps().into_iter().map(|step| (step.name.clone(), step.skill()));
     let degrades =
-        skill.ladder.degrades.iter().map(|rung| (format!("{DEGRADE}{}", rung.action), Some(&rung.action)));
+        skill.fallback.degrades.iter().map(|rung| (format!("{DEGRADE}{}", rung.action), Some(&rung.action)));
     let each = steps.chain(degrades).map(|(name, called)| {
         let path = child_path(at, &name);
         let called = called.map(|called| plan.skill(called));
         let within = called
             .map_or(0, |called| called.version.to_string().len() + room_for_a_journal(plan, called, &path));
-        let writes = if skill.effects == Effects::Idempotent { ROOM_FOR_WRITES + path.len() } else { 0 };
+        let writes =
+            if skill.min_effects() == Effects::Idempotent { ROOM_FOR_WRITES + path.len() } else { 0 };
         ROOM_FOR_A_STEP + COPIES_OF_A_PATH * path.len() + within + writes
     });
     each.sum()

@@ -1,4 +1,4 @@
-//! The life of a child process: it runs one job after another, each under its own limits.
+//! The main loop of a child process, which runs one job after another, each under its own limits.
 
 use std::{
     collections::HashMap,
@@ -17,7 +17,7 @@ use rustix::{
 use crate::{Job, Limits, frame::Header};
 
 pub(crate) const CHILD_ARGUMENT: &str = "--isolate";
-/// The exit status of a child whose pipes or messages failed, which no job is to blame for.
+/// The exit status of a child whose pipes or messages failed. Such a failure is not the job's fault.
 pub(crate) const BROKEN: i32 = 74;
 const STACK_BYTES: usize = 16 << 20;
 /// The child's own stack, allocator and caches count against its limit too.
@@ -61,14 +61,15 @@ impl Jobs {
         std::panic::set_hook(Box::new(|_| std::process::abort()));
         let serve = move || exit(if self.serve().is_ok() { 0 } else { BROKEN });
         if thread::Builder::new().stack_size(STACK_BYTES).spawn(serve).is_ok() {
-            // This wakes only when the parent is gone, so that no job outlives it.
+            // The poll returns only when the parent has exited, so that no job outlives the parent.
             while poll(&mut [PollFd::new(&io::stdin(), PollFlags::HUP)], None).is_err() {}
         }
         exit(BROKEN);
     }
 
     fn serve(&self) -> io::Result<()> {
-        let (mut requests, mut line) = (io::stdin().lock(), String::new());
+        let mut requests = io::stdin().lock();
+        let mut line = String::new();
         let mut replies = std::fs::File::from(rustix::io::dup(io::stdout())?);
         while requests.read_line(&mut line)? > 0 {
             let header: Header = serde_json::from_str(&line)?;

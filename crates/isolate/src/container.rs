@@ -12,14 +12,15 @@ use std::{
 
 use rustix::process::{Signal, getpid, kill_process};
 
-/// The room that is kept free is a tenth of the container's limit, or this if it is less.
+/// The memory that is kept free is a tenth of the container's limit, but at most this much.
 const MAX_RESERVE_BYTES: u64 = 256 << 20;
-/// Ending a smaller child frees too little to be worth its job.
+/// Killing a smaller child would free too little memory to be worth failing its job.
 const SMALL_CHILD_KIB: u64 = 64 << 10;
-/// Faster than processes can fill memory, so that the free room lasts until the next look.
+/// A rate above that at which processes can fill memory, so that the free memory lasts until the next poll.
 const BYTES_PER_MILLISECOND: u64 = 16 << 20;
 
-/// Has this process kill itself, as the kernel would, if it is large while its container is nearly full.
+/// Starts a thread that kills this process, as the kernel would, if the process is large and its container nearly
+/// full.
 pub fn die_before_container_fills() {
     let Some(group) = own_group().filter(|group| free_bytes(group).is_some()) else { return };
     let watch = move || {
@@ -39,7 +40,7 @@ fn own_group() -> Option<PathBuf> {
     Some(Path::new("/sys/fs/cgroup").join(groups.lines().find_map(|line| line.strip_prefix("0::/"))?))
 }
 
-/// The room above the reserve, or none if the group has no limit.
+/// The free memory above the reserve, or `None` if the cgroup has no limit.
 fn free_bytes(group: &Path) -> Option<u64> {
     let read = |name: &str| fs::read_to_string(group.join(name)).ok();
     let limit: u64 = read("memory.max")?.trim().parse().ok()?;

@@ -36,7 +36,7 @@ pub(crate) async fn decode<T: DeserializeOwned + Send + 'static>(body: Vec<u8>) 
     Ok(spawn_blocking(move || serde_json::from_slice(&body)).await??)
 }
 
-/// Fails at the first write past [`INLINE_BYTES`].
+/// A buffer that fails at the first write past [`INLINE_BYTES`].
 struct Capped(Vec<u8>);
 
 impl Write for Capped {

@@ -18,9 +18,10 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Job, Stopped, child, frame, process::Process};
+use crate::{Job, JobError, child, frame, process::Process};
 
-/// A child that has worked for longer may hold much memory, and starting another costs little beside that work.
+/// A child whose job took longer is not reused: it may hold much memory, and a new child costs little beside such a
+/// job.
 const LONGEST_JOB_BEFORE_REUSE: Duration = Duration::from_millis(200);
 
 pub struct Pool {
@@ -36,7 +37,7 @@ struct Share {
     finished: AtomicU64,
 }
 
-/// The right to run one job now.
+/// A permit to run one job now.
 pub struct Slot<'a> {
     pool: &'a Pool,
     share: Arc<Share>,
@@ -49,22 +50,28 @@ impl Pool {
         Self { running: Semaphore::new(total), share, owners: Mutex::default(), idle: Mutex::default() }
     }
 
-    /// `owner` names whoever could make the job costly, such as a skill. Jobs past an owner's share wait
-    /// for that owner's other jobs, and so hold up nobody else's.
-    pub async fn run<J: Job>(&self, owner: &str, job: J) -> Result<J::Output, Stopped> {
+    /// `owner` names whoever could make the job costly, such as a skill. A job beyond its owner's share waits for that
+    /// owner's other jobs, and so delays no other owner.
+    pub async fn run<J: Job>(&self, owner: &str, job: J) -> Result<J::Output, JobError> {
         self.slot(owner).await.run(job).await
     }
 
-    /// Waits for a turn, for a caller that times the wait and the job apart.
+    /// Waits for a permit. This is for a caller that times the wait and the job separately.
     pub async fn slot(&self, owner: &str) -> Slot<'_> {
         let share = self.share_of(owner);
-        let own = share.running.clone().acquire_owned().await.expect("it is never closed");
-        Slot { pool: self, share, _permits: (own, self.running.acquire().await.expect("it is never closed")) }
+        let own = share.running.clone().acquire_owned().await.expect("the semaphore is never closed");
+        Slot {
+            pool: self,
+            share,
+            _permits: (own, self.running.acquire().await.expect("the semaphore is never closed")),
+        }
     }
 
-    /// Gives up once none of the owner's jobs has finished for `stall`. A burst of quick jobs waits however long it is.
+    /// Waits for a permit, but gives up once none of the owner's jobs has finished for `stall`. A queue of quick jobs
+    /// may therefore be of any length.
     pub async fn slot_unless_stalled(&self, owner: &str, stall: Duration) -> Option<Slot<'_>> {
-        let (share, mut slot) = (self.share_of(owner), pin!(self.slot(owner)));
+        let share = self.share_of(owner);
+        let mut slot = pin!(self.slot(owner));
         loop {
             let finished = share.finished.load(Ordering::Relaxed);
             match timeout(stall, &mut slot).await {
@@ -102,12 +109,13 @@ impl Pool {
 }
 
 impl Slot<'_> {
-    pub async fn run<J: Job>(self, job: J) -> Result<J::Output, Stopped> {
+    pub async fn run<J: Job>(self, job: J) -> Result<J::Output, JobError> {
         if !child::can_be_child() {
             return Ok(spawn_blocking(move || job.run()).await.map_err(io::Error::from)?);
         }
         let request = frame::encode(job).await?;
-        let (mut process, started) = (self.pool.take()?, Instant::now());
+        let mut process = self.pool.take()?;
+        let started = Instant::now();
         let reply = process.exchange(&request).await?;
         self.share.finished.fetch_add(1, Ordering::Relaxed);
         if started.elapsed() < LONGEST_JOB_BEFORE_REUSE {

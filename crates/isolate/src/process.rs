@@ -1,4 +1,4 @@
-//! The parent's end of one child process, which is killed when this is dropped.
+//! The parent's handle on one child process. Dropping the handle kills the child.
 
 use std::{io, os::unix::process::ExitStatusExt, process::Stdio};
 
@@ -8,7 +8,7 @@ use tokio::{
     process::{Child, ChildStdin, ChildStdout, Command},
 };
 
-use crate::{Stopped, child::CHILD_ARGUMENT};
+use crate::{JobError, child::CHILD_ARGUMENT};
 
 pub(crate) struct Process {
     child: Child,
@@ -18,7 +18,7 @@ pub(crate) struct Process {
 
 impl Process {
     pub fn spawn() -> io::Result<Self> {
-        // On Linux this name still means the running version after an upgrade has replaced the file.
+        // On Linux, this path still means the running binary after an upgrade has replaced the file.
         let program =
             if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let mut command = Command::new(program);
@@ -26,7 +26,7 @@ impl Process {
         // By default the allocator reserves a gigabyte at once, which would count against the limit.
         command.env("MIMALLOC_ARENA_RESERVE", "0").env("MIMALLOC_ALLOW_THP", "0");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // In its own group, the child outlives the Ctrl-C that starts a drain.
+        // In its own process group, the child survives the Ctrl-C that starts a graceful shutdown.
         let mut child = command.process_group(0).kill_on_drop(true).spawn()?;
         let (requests, replies) =
             child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
@@ -37,7 +37,7 @@ impl Process {
         matches!(self.child.try_wait(), Ok(None))
     }
 
-    pub async fn exchange(&mut self, request: &[u8]) -> Result<Vec<u8>, Stopped> {
+    pub async fn exchange(&mut self, request: &[u8]) -> Result<Vec<u8>, JobError> {
         match self.send_and_receive(request).await {
             Ok(reply) => Ok(reply),
             Err(_) => Err(self.cause_of_death().await),
@@ -54,15 +54,15 @@ impl Process {
     }
 
     /// A pipe fails only when the child is exiting, so this does not wait long.
-    async fn cause_of_death(&mut self) -> Stopped {
+    async fn cause_of_death(&mut self) -> JobError {
         let status = match self.child.wait().await {
             Ok(status) => status,
             Err(error) => return error.into(),
         };
         match status.signal().and_then(Signal::from_named_raw) {
-            Some(Signal::XCPU) => Stopped::TooSlow,
-            // Rust aborts when memory or stack runs out, and C code faults.
-            Some(Signal::ABORT | Signal::SEGV | Signal::BUS) => Stopped::TooLarge,
+            Some(Signal::XCPU) => JobError::TooSlow,
+            // Rust aborts when memory or stack runs out, and C code gets a segmentation fault.
+            Some(Signal::ABORT | Signal::SEGV | Signal::BUS) => JobError::TooLarge,
             _ => io::Error::other(format!("its process ended with {status}")).into(),
         }
     }

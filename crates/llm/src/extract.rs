@@ -57,7 +57,7 @@ impl Llm {
             (task[key], reply_schema[key]) = (schema[key].clone(), schema[key].clone());
         }
 
-        let source = &Source::new(request, skill.effects == Effects::None);
+        let source = &Source::new(request, skill.min_effects() == Effects::None);
         let wanted = &wanted;
         let grounded = &Mutex::new(Map::new());
         let check = |reply: Value| async move {
@@ -112,7 +112,7 @@ async fn check_against_schema(
     let owner = skill.name.as_str();
     let parse = |arguments: Map<String, Value>| Sent::parse(&Value::Object(arguments).to_string());
     let is_invalid = |arguments| async move {
-        let fitted = async { isolated::fit(owner, parse(arguments)?, skill, skill.effects).await };
+        let fitted = async { isolated::fit(owner, parse(arguments)?, skill, skill.min_effects()).await };
         fitted.await.is_err_and(|problem| problem.code == Code::PARAM_INVALID)
     };
     match isolated::faults_in_values(owner, parse(found.clone()).map_err(|problem| problem.message)?, skill)

@@ -1,9 +1,11 @@
+//! Content digests.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest as _, Sha256};
 
-/// A SHA-256, written as 64 hex digits, and so safe in a file name or a subject.
+/// A SHA-256 digest. It is written as 64 hex digits, and so is safe in a file name or a NATS subject.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Digest([u8; 32]);
@@ -13,7 +15,7 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
-    /// Each field is prefixed with its length, so no two lists of fields run together.
+    /// Prefixes each field with its length, so that different lists of fields never hash the same bytes.
     pub fn of_fields<F: AsRef<[u8]>>(fields: impl IntoIterator<Item = F>) -> Self {
         let mut hasher = Sha256::new();
         for field in fields {
@@ -23,7 +25,7 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 
-    /// For drawing lots.
+    /// The first eight bytes as a number, for deterministic sampling.
     pub fn as_number(&self) -> u64 {
         self.0.iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
     }

@@ -1,22 +1,24 @@
+//! A problem that arose while a skill ran, classified for the fallback chain.
+
 use std::{num::NonZero, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Problem, Retry, manifest::StepType};
+use crate::{Code, Grant, Name, Problem, Retry, manifest::StepType};
 
-/// A problem, with what the fallback ladder needs to know about it.
+/// A problem, with what the fallback chain needs to know about it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: FailureKind,
     pub problem: Problem,
-    /// The work may have changed something, and did not say whether it had.
+    /// Whether the outcome is unknown: the work may have changed something before it failed.
     pub in_doubt: bool,
-    /// A server did not answer in time, whatever the skill made of that.
+    /// Whether an upstream server timed out, whichever problem the skill then reported.
     pub network_timeout: bool,
-    /// How long a server asked to be left alone, by `Retry-After`.
+    /// The delay that an upstream server asked for with `Retry-After`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after_seconds: Option<NonZero<u32>>,
-    /// The types of the steps that it came out of.
+    /// The types of the steps through which the failure propagated.
     pub within: Vec<StepType>,
 }
 
@@ -61,11 +63,23 @@ impl Failure {
         ))
     }
 
+    /// The failure of a skill whose worker lacks some of the grants that it needs.
+    pub fn not_granted(skill: &Name, missing: &[Grant]) -> Self {
+        let flags: Vec<String> = missing.iter().map(Grant::to_string).collect();
+        Self::permanent(Problem::new(
+            Code::CAPABILITY_DENIED,
+            format!("`{skill}` needs what its worker was not granted: {}.", flags.join(", ")),
+            format!("Have an operator start the worker with {}", flags.join(" ")),
+            Retry::Never,
+        ))
+    }
+
+    /// Sets [`Self::in_doubt`].
     pub fn doubted(self, in_doubt: bool) -> Self {
         Self { in_doubt, ..self }
     }
 
-    /// Passes a server's `Retry-After` on to the ladder and, in words, to the caller.
+    /// Records a server's `Retry-After` for the retry policy, and mentions it in the message for the caller.
     pub fn not_before(mut self, retry_after: Option<Duration>) -> Self {
         self.retry_after_seconds =
             retry_after.and_then(|wait| NonZero::new(wait.as_secs_f64().ceil() as u32));
@@ -75,6 +89,7 @@ impl Failure {
         self
     }
 
+    /// Shortens the problem, as [`Problem::brief`] does.
     pub fn brief(&self) -> Self {
         Self { problem: self.problem.brief(), ..self.clone() }
     }
@@ -102,5 +117,12 @@ impl FailureKind {
                 (Code::NEEDS_HUMAN, "Tell the user that a person has to look into it.", Retry::Never)
             }
         }
+    }
+}
+
+// OLD
+impl Grant {
+    pub fn denied(skill: &Name, missing: &[Self]) -> Failure {
+        Failure::not_granted(skill, missing)
     }
 }

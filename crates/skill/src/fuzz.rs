@@ -20,7 +20,7 @@ pub fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> &'a T {
     &items[rng.usize(..items.len())]
 }
 
-/// A text of the characters that mean something to JSON or YAML.
+/// A text made of the characters that mean something to JSON or YAML.
 pub fn awkward_text(rng: &mut Rng) -> String {
     (0..rng.usize(..6)).map(|_| *pick(rng, &PIECES)).collect()
 }

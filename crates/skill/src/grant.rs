@@ -1,12 +1,12 @@
-//! What a manifest asks for and an operator gives. A skill has only what both name.
+//! The capabilities that a manifest asks for and an operator grants. A skill has only those that both name.
 
 use std::{fmt, str::FromStr};
 
 use url::Url;
 
-use crate::{Code, Failure, Name, Problem, Retry};
+use crate::Name;
 
-/// Shown as the flag that gives it.
+/// One capability. It is displayed as the worker's flag that grants it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grant {
     Http(Origin),
@@ -16,25 +16,13 @@ pub enum Grant {
     Llm,
 }
 
-/// A scheme, host and port, in one spelling.
+/// A scheme, host and port, in normalised form.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Origin(String);
 
 /// The name of an environment variable that is not one of Skillet's own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SecretName(String);
-
-impl Grant {
-    pub fn denied(skill: &Name, missing: &[Self]) -> Failure {
-        let flags: Vec<String> = missing.iter().map(Self::to_string).collect();
-        Failure::permanent(Problem::new(
-            Code::CAPABILITY_DENIED,
-            format!("`{skill}` needs what its worker was not granted: {}.", flags.join(", ")),
-            format!("Have an operator start the worker with {}", flags.join(" ")),
-            Retry::Never,
-        ))
-    }
-}
 
 impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

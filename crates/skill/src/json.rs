@@ -1,4 +1,4 @@
-//! JSON as it travels: compact text, with every number kept digit for digit.
+//! JSON as it is stored and sent: compact text in which every number keeps all its digits.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::limits;
 
-/// Past this many digits, or this exponent, exact arithmetic in a schema check gets costly.
+/// Past this number of digits, or this exponent, exact arithmetic in a schema check becomes costly.
 pub(crate) const MAX_NUMBER_SIZE: usize = 400;
 
 /// Valid, compact JSON. It is stored inside a record as it is, with no escaping.
@@ -15,7 +15,7 @@ pub(crate) const MAX_NUMBER_SIZE: usize = 400;
 pub struct JsonText(Arc<RawValue>);
 
 impl JsonText {
-    /// For JSON values, and for structs and maps of them.
+    /// Serialises a JSON value, or a struct or map of JSON values.
     pub fn new(value: &impl Serialize) -> Self {
         Self(serde_json::value::to_raw_value(value).expect("a JSON value always serialises").into())
     }
@@ -50,10 +50,12 @@ pub(crate) enum Unreadable {
 /// caller's data and get around its limit on depth.
 const RESERVED_KEY: &str = "$serde_json::private::";
 
-/// The one way in for JSON from callers and guests. A value takes many times the room of its text,
-/// so the text is looked over first.
+/// Parses JSON from a caller or a guest. A parsed value takes many times the memory of its text, so this counts the
+/// values first.
 pub(crate) fn parse(text: &[u8]) -> Result<Value, Unreadable> {
-    let (mut values, mut at, mut last_string) = (0, 0, &text[..0]);
+    let mut values = 0;
+    let mut at = 0;
+    let mut last_string = &text[..0];
     while let Some(byte) = text.get(at) {
         match byte {
             b'"' => {
@@ -93,7 +95,7 @@ pub fn is_small(value: &Value, budget: &mut usize) -> bool {
     }
 }
 
-/// The same text for the same value, whatever its key order, spacing or escapes were.
+/// Gives the same text for the same value, whatever its key order, spacing or escapes were.
 pub fn canonical(value: &Value) -> String {
     let mut sorted = value.clone();
     sorted.sort_all_objects();
@@ -123,13 +125,14 @@ pub fn digits(number: &str) -> String {
     number.split(['e', 'E']).next().unwrap_or_default().replace(['-', '.'], "").trim_matches('0').into()
 }
 
+/// Whether a number is within [`MAX_NUMBER_SIZE`].
 pub(crate) fn is_modest(number: &str) -> bool {
     let exponent = number.split_once(['e', 'E']).map_or("0", |(_, exponent)| exponent);
     number.len() <= MAX_NUMBER_SIZE
         && exponent.parse::<isize>().is_ok_and(|exponent| exponent.unsigned_abs() <= MAX_NUMBER_SIZE)
 }
 
-/// What kind of value this is, as a message would say it.
+/// The name of the value's type, as a message would say it.
 pub(crate) fn kind(value: &Value) -> &'static str {
     match value {
         Value::Null => "nothing",

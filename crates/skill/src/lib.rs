@@ -1,10 +1,14 @@
-//! What a skill is: its manifest and package, the arguments it takes, the results and problems it
-//! gives. Nothing here touches the network or runs a component.
+//! What a skill is: its manifest and package, the arguments that it takes, and the results and problems that it gives.
+//! Nothing here touches the network or runs a component.
 
 pub mod arguments;
 pub mod cases;
+mod diagnostic;
 mod digest;
+mod effects;
 mod failure;
+mod file_names;
+mod files;
 #[cfg(test)]
 mod fuzz;
 mod grant;
@@ -25,15 +29,20 @@ mod shorten;
 mod state;
 pub mod template;
 pub mod text;
+mod yaml;
 
+pub use diagnostic::{Diagnostic, Diagnostics};
+pub use diagnostic::{Diagnostic as Fault, Diagnostics as Faults}; // OLD
 pub use digest::Digest;
+pub use effects::{Confirm, Effects};
 pub use failure::{Failure, FailureKind};
+pub use file_names::MANIFEST_FILE;
 pub use grant::{Grant, Origin, SecretName};
 pub use json::JsonText;
 pub use lease::Lease;
-pub use manifest::{Confirm, Effects, Fault, Faults, Manifest, RunLimits};
+pub use manifest::{Manifest, RunLimits};
 pub use name::{InvalidName, Name, SkillRef};
-pub use package::{FileRef, MANIFEST_FILE, Package, PackageRef, template_text};
+pub use package::{FileRef, Package, PackageRef};
 pub use plan::Plan;
 pub use problem::{Code, Problem, Retry};
 pub use redact::Redactor;
@@ -41,3 +50,4 @@ pub use retry_after::retry_after;
 pub use schema::Schema;
 pub use shorten::{Cut, shorten};
 pub use state::State;
+pub use text::template_text;

@@ -1,3 +1,5 @@
+//! The names of skills and pools, and references to versions of a skill.
+
 use std::{borrow::Borrow, fmt, str::FromStr, sync::Arc};
 
 use semver::Version;
@@ -5,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Digest, text::clip};
 
-/// The name of a skill or a pool: `[a-z0-9][a-z0-9_-]{0,63}`, and so safe in a subject or a path.
+/// The name of a skill or a pool. It matches `[a-z0-9][a-z0-9_-]{0,63}`, and so is safe in a NATS subject or a path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(Arc<str>);
@@ -18,8 +20,8 @@ impl Name {
     pub const RULE: &str =
         "Use up to 64 lowercase letters, digits, `_` and `-`, starting with a letter or a digit.";
 
-    /// The name that stands for one from another tool, such as `files-read` for `Files.Read`. A valid name stays
-    /// as it is, and one with letters outside ASCII has none.
+    /// Converts a name from another tool, such as `Files.Read` to `files-read`. A valid name stays as it is, and a
+    /// name with letters outside ASCII gives `None`.
     pub fn fold(foreign: &str) -> Option<Self> {
         if foreign.contains(|c: char| c.is_alphanumeric() && !c.is_ascii()) {
             return None;

@@ -1,4 +1,4 @@
-//! Checks what a skill returned, and makes the forms of it that callers get.
+//! Checks what a skill returned, and makes its summary and its shortened form.
 
 use std::sync::Arc;
 
@@ -21,12 +21,12 @@ const ITEMS_IN_A_SUMMARY: usize = 20;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Output {
     pub whole: JsonText,
-    /// What to answer with in its place, when it is too large to answer whole.
+    /// The form that callers get instead if the output is too large to return whole, and what was cut from it.
     pub shortened: Option<(JsonText, Vec<Cut>)>,
     pub summary: String,
 }
 
-/// Reads what a component, a query or a person gave.
+/// Parses the output of a component, a query or a person.
 pub fn parse(returned: &[u8]) -> Result<Value, Problem> {
     let output = json::parse(returned).map_err(|error| {
         if let json::Unreadable::TooManyValues = error {
@@ -50,7 +50,7 @@ pub fn check_size(bytes: usize) -> Result<(), Problem> {
     Err(too_large(&format!("it is over the limit of {}", size(limits::OUTPUT_BYTES as u64))))
 }
 
-/// The text of a value that is within the limits of an output.
+/// Serialises a value, if it is within the limits of an output.
 pub fn bounded(value: &Value) -> Result<JsonText, Problem> {
     if !json::is_small(value, &mut { limits::JSON_VALUES }) {
         return Err(too_large(&json::Unreadable::TooManyValues.to_string()));
@@ -102,7 +102,7 @@ pub fn check_with(
     let summary = match manifest.result_summarizer.as_ref().map(|template| summarise(&scope, template)) {
         None => plain_summary(&output, &whole),
         Some(Ok(text)) => clip(text.trim(), limits::SUMMARY_CHARS).into_owned(),
-        // The work is done, so a fault in the wording must not fail the call.
+        // The work is done, so a mistake in the summary must not fail the call.
         Some(Err(error)) => {
             format!("{} (`result_summarizer` failed: {})", plain_summary(&output, &whole), clip(&error, 300))
         }
@@ -114,7 +114,7 @@ pub fn check_with(
     Ok(Output { whole, shortened, summary })
 }
 
-/// Of an output with a long list, the count and the first items; of any other, its start.
+/// Summarises an output with a long list by the count and the first items, and any other output by its start.
 fn plain_summary(output: &Value, whole: &JsonText) -> String {
     let fields = output.as_object().into_iter().flatten().map(|(name, field)| (name.as_str(), field));
     let lists = fields.chain([("", output)]).filter_map(|(name, field)| Some((name, field.as_array()?)));
@@ -211,7 +211,7 @@ mod tests {
     }
 
     #[test]
-    fn countless_values_are_refused_and_countless_faults_are_not_listed() {
+    fn countless_values_are_refused_and_countless_violations_are_not_listed() {
         let zeros = |count: usize| format!("[{}0]", "0,".repeat(count - 1));
         assert_eq!(
             run("", json!({}), &zeros(limits::JSON_VALUES + 1)).unwrap_err().code,

@@ -1,6 +1,7 @@
+//! A skill's files: read from a folder, uploaded, or stored.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs, io,
     path::Path,
     sync::Arc,
 };
@@ -9,24 +10,25 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Fault, Faults, Manifest,
+    Diagnostic, Diagnostics, Digest, MANIFEST_FILE, Manifest,
+    files::{check_size, read_file},
     instructions::{self, INSTRUCTIONS_FILE},
     limits,
-    manifest::yaml::located,
-    text::size,
+    manifest::{CalledOutputs, check_template_files},
+    template_text,
+    yaml::locate,
 };
 
-pub const MANIFEST_FILE: &str = "skill.yaml";
 const COMPONENT_HEADER_BYTES: usize = 8;
 
-/// A checked manifest with the files it names: what `publish` stores.
+/// A checked manifest with the files that it names. This is what `publish` stores.
 #[derive(Debug)]
 pub struct Package {
     pub manifest: Arc<Manifest>,
     files: BTreeMap<String, Bytes>,
 }
 
-/// A stored package, by content.
+/// A stored package, identified by the digests of its files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PackageRef {
     pub files: BTreeMap<String, FileRef>,
@@ -55,13 +57,13 @@ impl PackageRef {
 }
 
 impl Package {
-    /// Reads a skill's folder. Faults name their files by path.
-    pub fn load(folder: &Path) -> Result<Self, Faults> {
+    /// Reads and checks a skill's folder. The diagnostics give each file's whole path.
+    pub fn load(folder: &Path) -> Result<Self, Diagnostics> {
         let read = || {
             let source = read_source(folder)?;
-            let (manifest, mut faults) = Manifest::examine(&source)?;
+            let (manifest, mut diagnostics) = Manifest::diagnose(&source)?;
             let mut files = BTreeMap::from([(MANIFEST_FILE.into(), source.clone())]);
-            if !faults.iter().any(Fault::hides_steps) {
+            if !diagnostics.iter().any(Diagnostic::hides_steps) {
                 let build = format!(
                     "Run `skillet build {}`, or correct its path under `execution`.",
                     folder.display()
@@ -74,27 +76,27 @@ impl Package {
                 for (path, limit, fix) in components.chain(templates) {
                     match read_file(folder, path, limit, fix) {
                         Ok(content) => drop(files.insert(path.into(), content)),
-                        Err(fault) => faults.push(fault),
+                        Err(diagnostic) => diagnostics.push(diagnostic),
                     }
                 }
                 if folder.join(INSTRUCTIONS_FILE).exists() {
                     instructions::read_all(folder, &mut files)?;
                 }
-                faults.extend(check_files(&manifest, &files));
+                diagnostics.extend(check_files(&manifest, &files));
             }
-            Self::unless(faults, manifest, files)
+            Self::checked(diagnostics, manifest, files)
         };
-        read().map_err(|faults| faults.under(folder))
+        read().map_err(|diagnostics| diagnostics.under(folder))
     }
 
     /// Reads the manifest of a folder that may not be built yet.
-    pub fn load_manifest(folder: &Path) -> Result<Manifest, Faults> {
+    pub fn load_manifest(folder: &Path) -> Result<Manifest, Diagnostics> {
         let read = || Manifest::check(&read_source(folder)?);
-        read().map_err(|faults| faults.under(folder))
+        read().map_err(|diagnostics| diagnostics.under(folder))
     }
 
     /// Checks files that were uploaded.
-    pub fn from_files(files: BTreeMap<String, Bytes>) -> Result<Self, Faults> {
+    pub fn from_files(files: BTreeMap<String, Bytes>) -> Result<Self, Diagnostics> {
         let source = files.get(MANIFEST_FILE).ok_or_else(|| absent(MANIFEST_FILE))?;
         let manifest = Manifest::check(source)?;
         let named: BTreeSet<&str> = manifest
@@ -103,49 +105,51 @@ impl Package {
             .chain(manifest.templates())
             .chain(instructions::readable(&manifest, &files))
             .collect();
-        let mut faults = check_files(&manifest, &files);
-        faults.extend(named.iter().filter(|path| !files.contains_key(**path)).map(|path| absent(path)));
-        let strays = files.keys().filter(|path| *path != MANIFEST_FILE && !named.contains(path.as_str()));
-        faults.extend(
-            strays
-                .map(|stray| Fault::in_file(stray, "the manifest does not name this file", "Leave it out.")),
+        let mut diagnostics = check_files(&manifest, &files);
+        diagnostics.extend(named.iter().filter(|path| !files.contains_key(**path)).map(|path| absent(path)));
+        let unnamed = files.keys().filter(|path| *path != MANIFEST_FILE && !named.contains(path.as_str()));
+        diagnostics.extend(
+            unnamed.map(|path| {
+                Diagnostic::in_file(path, "the manifest does not name this file", "Leave it out.")
+            }),
         );
-        Self::unless(faults, manifest, files)
+        Self::checked(diagnostics, manifest, files)
     }
 
-    /// Files that were checked elsewhere. Those of a published version need not pass the checks of a later release.
-    pub fn from_stored(files: BTreeMap<String, Bytes>) -> Result<Self, Faults> {
+    /// Reads files that were checked earlier. A published version need not pass the checks of a later Skillet.
+    pub fn from_stored(files: BTreeMap<String, Bytes>) -> Result<Self, Diagnostics> {
         let source = files.get(MANIFEST_FILE).ok_or_else(|| absent(MANIFEST_FILE))?;
         Ok(Self { manifest: Manifest::parse(source)?.into(), files })
     }
 
-    fn unless(
-        faults: Vec<Fault>,
+    fn checked(
+        diagnostics: Vec<Diagnostic>,
         manifest: Manifest,
         files: BTreeMap<String, Bytes>,
-    ) -> Result<Self, Faults> {
-        if !faults.is_empty() {
-            return Err(located(MANIFEST_FILE, &files[MANIFEST_FILE], faults));
+    ) -> Result<Self, Diagnostics> {
+        if !diagnostics.is_empty() {
+            return Err(locate(MANIFEST_FILE, &files[MANIFEST_FILE], diagnostics));
         }
         Ok(Self { manifest: manifest.into(), files })
     }
 
-    /// Gives what was found in the fields of a folder's manifest its path, line and column.
-    pub fn locate_in(folder: &Path, faults: Vec<Fault>) -> Vec<Fault> {
+    /// Adds the file's path, the line and the column to diagnostics about the fields of a folder's manifest.
+    pub fn locate_in(folder: &Path, diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
         if !folder.join(MANIFEST_FILE).exists() {
-            let moved = |fault: Fault| Fault {
+            let moved = |diagnostic: Diagnostic| Diagnostic {
                 file: INSTRUCTIONS_FILE.into(),
-                fix: format!("{} Here, such a key goes under `metadata`.", fault.fix),
-                ..fault
+                fix: format!("{} Here, such a key goes under `metadata`.", diagnostic.fix),
+                ..diagnostic
             };
-            return Faults(faults.into_iter().map(moved).collect()).under(folder).0;
+            return Diagnostics(diagnostics.into_iter().map(moved).collect()).under(folder).0;
         }
-        located(MANIFEST_FILE, &read_source(folder).unwrap_or_default(), faults).under(folder).0
+        locate(MANIFEST_FILE, &read_source(folder).unwrap_or_default(), diagnostics).under(folder).0
     }
 
-    /// Its files, with each component cut to the few bytes that [`Self::from_files`] reads of it.
-    pub fn without_code(&self) -> Result<BTreeMap<String, Bytes>, Faults> {
-        let (mut files, templates) = (self.files.clone(), self.manifest.templates());
+    /// The package's files, with each component cut to the few bytes that [`Self::from_files`] reads of it.
+    pub fn without_code(&self) -> Result<BTreeMap<String, Bytes>, Diagnostics> {
+        let mut files = self.files.clone();
+        let templates = self.manifest.templates();
         for path in self.manifest.components().difference(&templates) {
             if let Some(content) = files.get_mut(*path) {
                 check_component(path, content)?;
@@ -172,32 +176,29 @@ impl Package {
     }
 }
 
-/// The same text, whichever byte order mark and line ending it was saved with.
-pub fn template_text(content: &[u8]) -> Option<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(content);
-    (!malformed).then(|| text.replace("\r\n", "\n"))
-}
-
-/// Looks at those of the manifest's files that are there.
-fn check_files(manifest: &Manifest, files: &BTreeMap<String, Bytes>) -> Vec<Fault> {
+/// Checks the files that the manifest names. Missing files are left for the caller to report.
+fn check_files(manifest: &Manifest, files: &BTreeMap<String, Bytes>) -> Vec<Diagnostic> {
     let present = |path| Some((path, files.get(path)?));
     let components = manifest.components().into_iter().filter_map(present);
-    let mut faults: Vec<Fault> =
+    let mut diagnostics: Vec<Diagnostic> =
         components.filter_map(|(path, content)| check_component(path, content).err()).collect();
     let mut texts = BTreeMap::new();
     for (path, content) in manifest.templates().into_iter().filter_map(present) {
         let text = check_size(path, content.len() as u64, limits::MANIFEST_BYTES).and_then(|()| {
-            template_text(content).ok_or_else(|| Fault::in_file(path, "is not in UTF-8", "Save it as UTF-8."))
+            template_text(content)
+                .ok_or_else(|| Diagnostic::in_file(path, "is not in UTF-8", "Save it as UTF-8."))
         });
-        texts.extend(text.map(|text| (path, text)).map_err(|fault| faults.push(fault)));
+        texts.extend(
+            text.map(|text| (path.to_owned(), text)).map_err(|diagnostic| diagnostics.push(diagnostic)),
+        );
     }
-    faults.extend(instructions::check(manifest, files).err());
-    faults.extend(manifest.check_templates(|path| texts.get(path).map(String::as_str)));
-    faults
+    diagnostics.extend(instructions::check(manifest, files).err());
+    diagnostics.extend(check_template_files(manifest, &CalledOutputs::new(), &texts));
+    diagnostics
 }
 
-/// `skill.yaml`, or what `SKILL.md` stands for where there is no sign of one.
-fn read_source(folder: &Path) -> Result<Bytes, Faults> {
+/// Reads `skill.yaml`. If the folder has only a `SKILL.md`, this generates the manifest from its front matter.
+fn read_source(folder: &Path) -> Result<Bytes, Diagnostics> {
     let first = |names: &[&'static str]| names.iter().copied().find(|name| folder.join(name).exists());
     let fix = match (
         first(&[MANIFEST_FILE, "skill.yml", "Skill.yaml", "skill.yaml.txt"]),
@@ -218,41 +219,16 @@ fn read_source(folder: &Path) -> Result<Bytes, Faults> {
     Ok(read_file(folder, MANIFEST_FILE, limits::MANIFEST_BYTES, &fix)?)
 }
 
-pub(crate) fn read_file(
-    folder: &Path,
-    name: &str,
-    limit: usize,
-    fix_if_absent: &str,
-) -> Result<Bytes, Fault> {
-    let unreadable = |error: io::Error| match error.kind() {
-        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
-            Fault::in_file(name, "no such file", fix_if_absent)
-        }
-        _ => Fault::in_file(name, format!("cannot be read: {error}"), "Make it a readable file."),
-    };
-    let path = folder.join(name);
-    check_size(name, fs::metadata(&path).map_err(unreadable)?.len(), limit)?;
-    Ok(fs::read(&path).map_err(unreadable)?.into())
-}
-
-pub(crate) fn check_size(name: &str, bytes: u64, limit: usize) -> Result<(), Fault> {
-    if bytes <= limit as u64 {
-        return Ok(());
-    }
-    let message = format!("is {bytes} bytes, over the limit of {}", size(limit as u64));
-    Err(Fault::in_file(name, message, "Make it smaller."))
-}
-
-fn check_component(name: &str, content: &[u8]) -> Result<(), Fault> {
+fn check_component(name: &str, content: &[u8]) -> Result<(), Diagnostic> {
     check_size(name, content.len() as u64, limits::COMPONENT_BYTES)?;
     let message = match content {
         [0, b'a', b's', b'm', _, _, 1, 0, ..] => return Ok(()),
         [0, b'a', b's', b'm', ..] => "is a core WebAssembly module, not a component",
         _ => "is not WebAssembly",
     };
-    Err(Fault::in_file(name, message, "Build it for the target wasm32-wasip2, as `skillet build` does."))
+    Err(Diagnostic::in_file(name, message, "Build it for the target wasm32-wasip2, as `skillet build` does."))
 }
 
-fn absent(name: &str) -> Fault {
-    Fault::in_file(name, "is not in the package", "Send it with the other files.")
+fn absent(name: &str) -> Diagnostic {
+    Diagnostic::in_file(name, "is not in the package", "Send it with the other files.")
 }

@@ -1,3 +1,5 @@
+//! The form in which every failure is reported, and the codes that Skillet uses.
+
 use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Serialize};
@@ -19,21 +21,22 @@ pub struct Problem {
 
 impl Problem {
     pub const AUTHORS_FAULT: &str = "This is a fault in the skill. Use another skill, or tell its author.";
-    /// How the message starts after a trap. The code may name the trap's cause instead, such as an outage.
+    /// The start of the message after a WebAssembly trap. The code may name the trap's cause instead, such as an
+    /// outage.
     pub const TRAPPED: &str = "The skill crashed";
 
-    /// Both texts are clipped, since they may quote a caller or a guest.
+    /// Clips both texts, since they may quote a caller or a guest.
     pub fn new(code: Code, message: impl AsRef<str>, fix: impl AsRef<str>, retry: Retry) -> Self {
         let bounded = |text: &str| clip(text, MAX_CHARS).into_owned();
         Self { code, message: bounded(message.as_ref()), fix: bounded(fix.as_ref()), retry }
     }
 
-    /// The same problem in other words.
+    /// The same problem with another message.
     pub fn saying(&self, message: impl AsRef<str>) -> Self {
         Self::new(self.code.clone(), message, &self.fix, self.retry)
     }
 
-    /// Short enough for a record to hold one for each step.
+    /// Shortens the problem enough for a record to hold one for each step.
     pub fn brief(&self) -> Self {
         let brief = |text: &str| clip(text, BRIEF_CHARS).replace(char::is_control, " ");
         Self::new(self.code.clone(), brief(&self.message), brief(&self.fix), self.retry)
@@ -44,9 +47,9 @@ impl Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Retry {
-    /// Nothing was stored, or the outcome is unknown.
+    /// Repeat the call with the same id, because nothing was stored or the outcome is unknown.
     SameId,
-    /// This id has its result; another call may do better.
+    /// This id has its final result, but a call with a new id may succeed.
     NewId,
     /// Calling again will not help until a person changes something.
     Never,
@@ -81,14 +84,14 @@ codes! {
 }
 
 impl Code {
-    /// A code from elsewhere, such as a guest, if it is up to 64 letters, digits and `_`.
+    /// Parses a code from outside, such as from a guest. It must be up to 64 letters, digits and `_`.
     pub fn parse(text: &str) -> Option<Self> {
         let valid =
             (1..=64).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
         valid.then(|| Self(text.to_ascii_uppercase().into()))
     }
 
-    /// For a metric's label, which must have few values.
+    /// The code if it is built in, or else `OTHER`, since a metric's label must have few values.
     pub fn built_in_name(&self) -> &'static str {
         Self::BUILT_IN.iter().find(|name| **name == self.0).unwrap_or(&"OTHER")
     }

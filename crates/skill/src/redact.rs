@@ -1,5 +1,5 @@
-//! Takes secrets out of what a skill says, in the spellings that programs usually give them.
-//! It guards against slips. A skill that wants to leak a secret can always disguise it.
+//! Removes secrets from a skill's output and logs, in the encodings that programs usually give them. This guards
+//! against accidents only: a skill that wants to leak a secret can always disguise it.
 
 use std::ops::RangeInclusive;
 
@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::{SecretName, json};
 
-/// Anything shorter would be found all over innocent text.
+/// A shorter secret would match all over ordinary text.
 const SECRET_BYTES: RangeInclusive<usize> = 4..=65_536;
 
 #[derive(Default)]
@@ -32,8 +32,8 @@ impl Redactor {
         Err(format!("the secret {name} must be {least} to {most} bytes, to be kept out of results"))
     }
 
-    /// Each secret has passed [`Redactor::check`]. Give only those that the skill holds: what is taken
-    /// out of its words would tell it of any other.
+    /// Each secret must have passed [`Redactor::check`]. Pass only the secrets that the skill holds, because a skill
+    /// could learn any other secret by seeing which of its guesses are redacted.
     pub fn new<'a>(secrets: impl IntoIterator<Item = (&'a SecretName, &'a str)>) -> Self {
         let mut redactor = Self::default();
         for (name, value) in secrets {
@@ -44,7 +44,7 @@ impl Redactor {
         }
         if !redactor.spellings.is_empty() {
             let mut builder = AhoCorasick::builder();
-            // The quickest kind to build, since that is done for each run.
+            // This kind of automaton is the quickest to build, and one is built for each run.
             builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::NoncontiguousNFA));
             redactor.finder =
                 Some(builder.build(&redactor.spellings).expect("checked secrets are far below its limits"));
@@ -56,7 +56,7 @@ impl Redactor {
         self.finder.as_ref().map_or_else(|| text.into(), |finder| finder.replace_all(text, &self.labels))
     }
 
-    /// JSON is looked at value by value, since it has many ways to escape one text.
+    /// Redacts JSON value by value, since JSON has many ways to escape one text.
     pub fn output(&self, output: Vec<u8>) -> Vec<u8> {
         let Some(finder) = &self.finder else { return output };
         match json::parse(&output) {
@@ -65,7 +65,7 @@ impl Redactor {
         }
     }
 
-    /// The two sides of a gap in a text, without the pieces of a secret that the gap cut through.
+    /// Trims the text on both sides of a gap, so that no piece remains of a secret that the gap cut through.
     pub fn around_gap<'t>(&self, before: &'t [u8], after: &'t [u8]) -> (&'t [u8], &'t [u8]) {
         let halves = || {
             let spellings = self.spellings.iter().map(String::as_bytes);
@@ -102,7 +102,7 @@ fn spellings(secret: &str) -> Vec<String> {
         utf8_percent_encode(secret, unreserved).to_string(),
         url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
     ];
-    // Inside a longer text, such as Basic authentication's, Base64 spells it in one of three ways.
+    // Inside a longer text, such as Basic authentication's, Base64 encodes the secret in one of three ways.
     for whole_groups in (0..3).map(|skipped| &secret.as_bytes()[skipped..]) {
         let whole_groups = &whole_groups[..whole_groups.len() / 3 * 3];
         spellings.extend([STANDARD_NO_PAD.encode(whole_groups), URL_SAFE_NO_PAD.encode(whole_groups)]);

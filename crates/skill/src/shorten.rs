@@ -8,7 +8,7 @@ use crate::json::child_path;
 /// A list, map or text that was cut short. Counts are items, keys or characters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cut {
-    /// Such as `findings` or `rows[2].text`; empty for the output itself.
+    /// A path such as `findings` or `rows[2].text`. It is empty for the output itself.
     pub path: String,
     pub shown: u64,
     pub total: u64,
@@ -20,7 +20,8 @@ struct Keep {
     chars: usize,
 }
 
-const LADDER: [Keep; 5] = [
+/// These are tried in order, until the result fits the budget.
+const LEVELS: [Keep; 5] = [
     Keep { items: 500, keys: 500, chars: 32_000 },
     Keep { items: 100, keys: 200, chars: 8_000 },
     Keep { items: 20, keys: 100, chars: 1_000 },
@@ -34,7 +35,7 @@ pub fn shorten(value: &Value, budget: usize) -> (Value, Vec<Cut>) {
         let mut pruner = Pruner { keep, room, path: String::new(), cuts: Vec::new() };
         Some((pruner.prune(value)?, pruner.cuts))
     };
-    LADDER
+    LEVELS
         .iter()
         .filter_map(|keep| attempt(keep, budget))
         .find(|shortened| serde_json::to_vec(shortened).is_ok_and(|text| text.len() <= budget))
@@ -42,7 +43,7 @@ pub fn shorten(value: &Value, budget: usize) -> (Value, Vec<Cut>) {
         .unwrap_or_default()
 }
 
-/// Gives up as soon as what it has kept is over its room, so an attempt costs no more than the budget.
+/// Gives up as soon as it has kept more than `room` bytes, so that an attempt costs no more than the budget.
 struct Pruner<'a> {
     keep: &'a Keep,
     room: usize,

@@ -1,3 +1,5 @@
+//! The states of a call that callers see.
+
 use serde::{Deserialize, Serialize};
 
 /// Where a call stands, as its caller sees it.

@@ -1,4 +1,4 @@
-//! Text that people read and write.
+//! Helpers for text that people read and write: clipping, decoding, suggestions, sizes and durations.
 
 use std::{borrow::Cow, time::Duration};
 
@@ -28,16 +28,22 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
     if !malformed {
         return Ok(text);
     }
-    // UTF-8 may hold a replacement character of its own, before the one that stands for the fault.
-    let sound = if encoding == UTF_8 {
+    // The text may hold a replacement character of its own, before the one that marks the invalid bytes.
+    let valid = if encoding == UTF_8 {
         &bytes[..Encoding::utf8_valid_up_to(bytes)]
     } else {
         text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().as_bytes()
     };
-    Err(NotText { line: sound.iter().filter(|byte| **byte == b'\n').count() as u64 + 1 })
+    Err(NotText { line: valid.iter().filter(|byte| **byte == b'\n').count() as u64 + 1 })
 }
 
-/// Up to three of `known` that `typed` may have meant, best first.
+/// Decodes a text file in the same way, whichever byte order mark and line ending it was saved with.
+pub fn template_text(content: &[u8]) -> Option<String> {
+    let (text, _, malformed) = UTF_8.decode(content);
+    (!malformed).then(|| text.replace("\r\n", "\n"))
+}
+
+/// Up to three words of `known` that `typed` may have meant, the best first.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let typed: String = typed.to_lowercase().chars().take(128).collect();
     let mut scored: Vec<(f64, &str)> = known
@@ -60,7 +66,7 @@ pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().iec().to_string()
 }
 
-/// Such as `500ms`, `1h30m` or `30d`. A bare number is seconds.
+/// Parses a duration such as `500ms`, `1h30m` or `30d`. A bare number means seconds.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     const TEN_YEARS: Duration = Duration::from_secs(3650 * 24 * 3600);
     let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.into() };
@@ -71,7 +77,8 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
     time.ok_or("write a time such as 500ms, 30s, 2h or 7d, up to ten years")
 }
 
-/// A file of settings. The error has the line and column, and quotes no line, which could hold a secret.
+/// Parses a file of settings. The error gives the line and column, but quotes no line, since a line could hold a
+/// secret.
 pub fn from_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
     serde_saphyr::from_str_with_options(text, options)
@@ -99,7 +106,7 @@ mod tests {
     }
 
     #[test]
-    fn near_names_cover_typos_and_parts_but_not_strangers() {
+    fn near_names_cover_typos_and_parts_but_not_unrelated_words() {
         let known = ["text_redact", "scan_secrets", "report_draft"];
         assert_eq!(nearest("scan_secert", known), ["scan_secrets"]);
         assert_eq!(nearest("Redact", known), ["text_redact"]);

@@ -210,9 +210,8 @@ impl Stored {
     /// With the effects and confirmation that it inherited at publish, since routing shows those.
     pub async fn manifest(&self, blobs: &Blobs) -> Result<Arc<Manifest>, Error> {
         let load = async || {
-            let mut manifest = blobs.get_manifest(&self.pin.package).await?;
-            (manifest.effects, manifest.confirm) = (self.pin.effects, self.pin.confirm);
-            Ok(Arc::new(manifest))
+            let manifest = blobs.get_manifest(&self.pin.package).await?;
+            Ok(Arc::new(manifest.with_inherited(self.pin.effects, self.pin.confirm)))
         };
         self.manifest.get_or_try_init(load).await.cloned()
     }

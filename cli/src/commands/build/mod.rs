@@ -59,8 +59,8 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
     let scratch = tempfile::tempdir()?;
     let is_only_component = manifest.components().len() == 1;
     let script = manifest.steps().into_iter().find_map(|step| match &step.action {
-        Action::Component { path: built, script, .. } if built == path => {
-            script.as_ref().map(|script| folder.join(script))
+        Action::Component(config) if config.path == path => {
+            config.script.as_ref().map(|script| folder.join(script))
         }
         _ => None,
     });

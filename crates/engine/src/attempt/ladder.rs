@@ -79,7 +79,7 @@ impl Run<'_> {
         failures: u32,
         failure: &Failure,
     ) -> Result<(), Stop> {
-        let ladder = &skill.ladder;
+        let ladder = &skill.fallback;
         let Some(retry) =
             ladder.retry.as_ref().filter(|retry| failures < retry.max_attempts && retry.applies_to(failure))
         else {
@@ -113,7 +113,7 @@ impl Run<'_> {
         resumed: Option<usize>,
         mut cause: Failure,
     ) -> Done<Output> {
-        for (index, rung) in skill.ladder.degrades.iter().enumerate().skip(resumed.unwrap_or(0)) {
+        for (index, rung) in skill.fallback.degrades.iter().enumerate().skip(resumed.unwrap_or(0)) {
             let place = at.child(&format!("{DEGRADE}{}", rung.action));
             if resumed != Some(index) {
                 let mut progress = self.progress.lock().await;
@@ -144,7 +144,7 @@ impl Run<'_> {
                 Err(stop) => return Err(stop),
             }
         }
-        match &skill.ladder.human {
+        match &skill.fallback.human {
             Some(filter) if filter.applies_to(&cause) => Err(Stop::Person(cause.problem)),
             _ => Err(cause.into()),
         }

@@ -101,7 +101,7 @@ impl Run<'_> {
             Some(failure)
         };
         let failure = self.attempt.host.admit_skill(skill).err().or_else(of_a_step)?;
-        let mut stand_ins = skill.ladder.degrades.iter().filter(|rung| rung.on_error.applies_to(&failure));
+        let mut stand_ins = skill.fallback.degrades.iter().filter(|rung| rung.on_error.applies_to(&failure));
         let has_a_stand_in = stand_ins.any(|rung| self.sure_failure(plan.skill(&rung.action)).is_none());
         (!has_a_stand_in).then_some(failure)
     }

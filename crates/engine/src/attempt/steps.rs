@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use skillet_skill::{
     Code, Effects, Failure, FailureKind, JsonText, Manifest, Problem, Retry, json, limits,
-    manifest::{Action, Case, Step},
+    manifest::{Action, Branch, Step},
     output::{self, Output},
     template::Scope,
     text::size,
@@ -151,7 +151,7 @@ impl Run<'_> {
     async fn choice(
         &self,
         frame: &Frame<'_>,
-        cases: &[Case],
+        cases: &[Branch],
         default: &[Step],
         outputs: &mut Outputs,
         at: &Place,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 use skillet_skill::{
     Code, Effects, Failure, JsonText, Manifest,
-    manifest::{Action, Step},
+    manifest::{Action, ComponentStep, LlmStep, QueryStep, Step, TemplateStep},
     output,
 };
 
@@ -54,13 +54,13 @@ impl Run<'_> {
                     self.call(self.attempt.plan.skill(skill), fill(arguments).await?, at.clone()).await?;
                 return Ok((output.whole.to_value(), degraded));
             }
-            Action::Component { path, params, .. } => {
+            Action::Component(ComponentStep { path, params, .. }) => {
                 let arguments =
                     StepArguments { input: &frame.input, params: fill(params).await?, steps: outputs };
                 Task::Component { path, arguments: JsonText::new(&arguments) }
             }
-            Action::RenderTemplate { path } => Task::Template { path, scope: scope.clone() },
-            Action::DatabaseQuery { connection, query, params, max_rows } => {
+            Action::RenderTemplate(TemplateStep { path }) => Task::Template { path, scope: scope.clone() },
+            Action::DatabaseQuery(QueryStep { connection, query, params, max_rows }) => {
                 let params = match fill(params).await? {
                     Value::Null => Vec::new(),
                     Value::Array(params) => params,
@@ -73,7 +73,7 @@ impl Run<'_> {
                     max_rows: *max_rows,
                 }
             }
-            Action::Llm { prompt, output_schema } => {
+            Action::Llm(LlmStep { prompt, output_schema }) => {
                 let prompt = fill(prompt).await?;
                 let prompt = prompt.as_str().map_or_else(|| prompt.to_string(), Into::into);
                 Task::Llm { prompt, output_schema: output_schema.as_ref() }

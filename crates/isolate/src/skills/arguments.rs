@@ -6,74 +6,81 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use skillet_skill::{
     Code, Effects, JsonText, Manifest, Problem, Retry,
-    arguments::{Arguments, Sent},
+    arguments::{Arguments, RawArguments},
 };
 
 use super::{
-    POOL, SCHEMA_LIMITS,
-    light::{is_light, is_light_schema},
+    cheap::{is_cheap, is_cheap_schema},
     manifests::SharedManifest,
-    unavailable,
+    pool::{POOL, SCHEMA_LIMITS, unavailable},
 };
-use crate::{Job, Limits, Stopped};
+use crate::{Job, JobError, Limits};
 
-/// A request that waits for a turn holds one of the router's places, which other callers need.
+/// The wait is bounded, because a waiting request holds some of the router's capacity, which other callers need.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// `effects` are those of the whole call.
-pub async fn fit(
+/// Validates a caller's arguments. `effects` come from `Plan::effects`.
+pub async fn validate_arguments(
     owner: &str,
-    sent: Sent,
+    raw: RawArguments,
     skill: &Arc<Manifest>,
     effects: Effects,
 ) -> Result<Arguments, Problem> {
-    if is_light(sent.fields()) && is_light_schema(&skill.input_schema) {
-        return sent.fit_for(skill, effects);
+    if is_cheap(raw.fields()) && is_cheap_schema(&skill.input_schema) {
+        return raw.validate(skill, effects);
     }
     let slot = POOL.slot_unless_stalled(owner, STALL_TIMEOUT).await.ok_or_else(|| {
         let message = format!("Earlier arguments to `{}` are still being checked.", skill.name);
         Problem::new(Code::OVERLOADED, message, "Send it again shortly.", Retry::SameId)
     })?;
-    slot.run(Fit { sent, skill: skill.into(), effects })
+    slot.run(ValidateArguments { raw, skill: skill.into(), effects })
         .await
-        .map_err(|stopped| too_costly(skill, &stopped))?
+        .map_err(|error| too_costly(skill, &error))?
 }
 
-pub async fn hand_over(
+/// Validates what one skill passes to another. `effects` come from `Plan::effects_of` the called skill.
+pub async fn validate_step_arguments(
     owner: &str,
     arguments: Map<String, Value>,
     skill: &Arc<Manifest>,
+    effects: Effects,
 ) -> Result<JsonText, Problem> {
-    if is_light(&arguments) && is_light_schema(&skill.input_schema) {
-        return Sent::hand_over(arguments, skill);
+    if is_cheap(&arguments) && is_cheap_schema(&skill.input_schema) {
+        return RawArguments::validate_for_step(arguments, skill, effects);
     }
-    let fitted = POOL.run(owner, HandOver { arguments, skill: skill.into() }).await;
-    fitted.map_err(|stopped| Problem { retry: Retry::NewId, ..too_costly(skill, &stopped) })?
+    let validated = POOL.run(owner, ValidateStepArguments { arguments, skill: skill.into(), effects }).await;
+    validated.map_err(|error| Problem { retry: Retry::NewId, ..too_costly(skill, &error) })?
 }
 
-pub async fn faults_in_values(owner: &str, sent: Sent, skill: &Arc<Manifest>) -> Option<String> {
-    let found = POOL.run(owner, FaultsInValues { sent, skill: skill.into() }).await;
-    found.unwrap_or_else(|stopped| Some(format!("checking them {stopped}")))
+/// Says what is wrong with the values that are present. Missing arguments do not count.
+pub async fn invalid_values(
+    owner: &str,
+    raw: RawArguments,
+    skill: &Arc<Manifest>,
+    effects: Effects,
+) -> Option<String> {
+    let found = POOL.run(owner, InvalidValues { raw, skill: skill.into(), effects }).await;
+    found.unwrap_or_else(|error| Some(format!("checking them {error}")))
 }
 
-fn too_costly(skill: &Manifest, stopped: &Stopped) -> Problem {
-    if let Stopped::Unavailable(error) = stopped {
+fn too_costly(skill: &Manifest, error: &JobError) -> Problem {
+    if let JobError::Unavailable(error) = error {
         return unavailable(error);
     }
-    let message = format!("Checking these arguments against the schema of `{}` {stopped}.", skill.name);
+    let message = format!("Checking these arguments against the schema of `{}` {error}.", skill.name);
     let fix = "Send fewer or less deeply nested values. If that does not help, the skill's author must simplify its schema.";
     Problem::new(Code::PARAM_INVALID, message, fix, Retry::SameId)
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct Fit {
-    sent: Sent,
+pub(super) struct ValidateArguments {
+    raw: RawArguments,
     skill: SharedManifest,
     effects: Effects,
 }
 
-impl Job for Fit {
-    const NAME: &'static str = "fit";
+impl Job for ValidateArguments {
+    const NAME: &'static str = "validate_arguments";
     type Output = Result<Arguments, Problem>;
 
     fn limits(&self) -> Limits {
@@ -81,18 +88,19 @@ impl Job for Fit {
     }
 
     fn run(self) -> Self::Output {
-        self.sent.fit_for(&self.skill, self.effects)
+        self.raw.validate(&self.skill, self.effects)
     }
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct HandOver {
+pub(super) struct ValidateStepArguments {
     arguments: Map<String, Value>,
     skill: SharedManifest,
+    effects: Effects,
 }
 
-impl Job for HandOver {
-    const NAME: &'static str = "hand_over";
+impl Job for ValidateStepArguments {
+    const NAME: &'static str = "validate_step_arguments";
     type Output = Result<JsonText, Problem>;
 
     fn limits(&self) -> Limits {
@@ -100,18 +108,19 @@ impl Job for HandOver {
     }
 
     fn run(self) -> Self::Output {
-        Sent::hand_over(self.arguments, &self.skill)
+        RawArguments::validate_for_step(self.arguments, &self.skill, self.effects)
     }
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct FaultsInValues {
-    sent: Sent,
+pub(super) struct InvalidValues {
+    raw: RawArguments,
     skill: SharedManifest,
+    effects: Effects,
 }
 
-impl Job for FaultsInValues {
-    const NAME: &'static str = "faults_in_values";
+impl Job for InvalidValues {
+    const NAME: &'static str = "invalid_values";
     type Output = Option<String>;
 
     fn limits(&self) -> Limits {
@@ -119,6 +128,19 @@ impl Job for FaultsInValues {
     }
 
     fn run(self) -> Self::Output {
-        self.sent.faults_in_values(&self.skill)
+        self.raw.invalid_values(&self.skill, self.effects)
     }
+}
+
+// OLD
+pub async fn hand_over(
+    owner: &str,
+    arguments: Map<String, Value>,
+    skill: &Arc<Manifest>,
+) -> Result<JsonText, Problem> {
+    validate_step_arguments(owner, arguments, skill, skill.min_effects()).await
+}
+
+pub async fn faults_in_values(owner: &str, raw: RawArguments, skill: &Arc<Manifest>) -> Option<String> {
+    invalid_values(owner, raw, skill, skill.min_effects()).await
 }

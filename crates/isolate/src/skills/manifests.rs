@@ -1,4 +1,4 @@
-//! A manifest as part of a job. A child keeps those that it has seen, with their compiled schemas.
+//! Sends a manifest as part of a job. A child caches the manifests that it has seen, with their compiled schemas.
 
 use std::{
     collections::HashMap,
@@ -16,6 +16,7 @@ const MAX_CACHED_BYTES: usize = 256 * 1024;
 
 static CACHE: LazyLock<Mutex<HashMap<Box<str>, Arc<Manifest>>>> = LazyLock::new(Mutex::default);
 
+/// Only the written keys are sent, so a job that needs inherited effects must carry them itself.
 pub(super) struct SharedManifest(Arc<Manifest>);
 
 impl From<&Arc<Manifest>> for SharedManifest {
@@ -40,7 +41,8 @@ impl Serialize for SharedManifest {
 
 impl<'de> Deserialize<'de> for SharedManifest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (text, mut cache) = (<&RawValue>::deserialize(deserializer)?.get(), CACHE.lock());
+        let text = <&RawValue>::deserialize(deserializer)?.get();
+        let mut cache = CACHE.lock();
         if let Some(manifest) = cache.get(text) {
             return Ok(manifest.into());
         }

@@ -1,56 +1,38 @@
-//! The work that a manifest defines: its schemas and templates, applied to what callers and guests send.
+//! The jobs that apply a manifest's schemas and templates to what callers and guests send.
 //!
-//! An `owner` is whose share of the pool the work takes, as in [`Pool::run`].
+//! The parameter `owner` says whose share of the pool a job uses, as in [`crate::Pool::run`].
 
 mod arguments;
-mod light;
+mod cheap;
 mod manifests;
 mod outputs;
 mod packages;
+mod pool;
 mod templates;
 
-use std::{sync::LazyLock, thread::available_parallelism, time::Duration};
-
-pub use arguments::{faults_in_values, fit, hand_over};
-pub use outputs::{check_output, conform};
-pub use packages::{breaks, check_against, check_package};
-use skillet_skill::{Code, Manifest, Problem, Retry};
+pub use arguments::{faults_in_values, hand_over, validate_arguments as fit}; // OLD
+pub use arguments::{invalid_values, validate_arguments, validate_step_arguments};
+pub use outputs::validate_value as conform; // OLD
+pub use outputs::{check_output, validate_value};
+pub use packages::breaking_changes as breaks; // OLD
+pub use packages::{breaking_changes, check_against, check_package};
+pub use pool::owner;
 pub use templates::{differences, fill, holds, render};
 
-use crate::{Jobs, Limits, Pool};
-
-/// A caller waits for these checks, and an ordinary one takes under a millisecond.
-const SCHEMA_LIMITS: Limits = Limits { cpu: Duration::from_secs(1), memory_bytes: 128 << 20 };
-const TEMPLATE_LIMITS: Limits = Limits { cpu: Duration::from_secs(10), memory_bytes: 128 << 20 };
-
-/// Several owners can each keep the cores busy before any other has to wait.
-static POOL: LazyLock<Pool> = LazyLock::new(|| {
-    let share = available_parallelism().map_or(2, usize::from).clamp(2, 8);
-    Pool::new(4 * share, share)
-});
-
-/// Either the caller or the skill's author could have made the work costly, so each pair has a share of its own.
-pub fn owner(caller: &str, skill: &Manifest) -> String {
-    format!("{}/{caller}", skill.name)
-}
+use crate::Jobs;
 
 /// The jobs of this module, to which the binary adds its others.
 pub fn jobs() -> Jobs {
     Jobs::default()
-        .with::<arguments::Fit>()
-        .with::<arguments::FaultsInValues>()
-        .with::<arguments::HandOver>()
+        .with::<arguments::ValidateArguments>()
+        .with::<arguments::InvalidValues>()
+        .with::<arguments::ValidateStepArguments>()
         .with::<outputs::CheckOutput>()
-        .with::<outputs::Conform>()
+        .with::<outputs::ValidateValue>()
         .with::<packages::CheckManifest>()
         .with::<packages::CheckPackage>()
         .with::<packages::CheckAgainst>()
-        .with::<packages::Breaks>()
+        .with::<packages::BreakingChanges>()
         .with::<templates::Evaluate>()
         .with::<templates::Differences>()
-}
-
-fn unavailable(error: &std::io::Error) -> Problem {
-    let message = format!("The process that checks schemas and renders templates failed: {error}.");
-    Problem::new(Code::UNAVAILABLE, message, "Try again shortly.", Retry::SameId)
 }

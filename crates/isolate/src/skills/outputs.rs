@@ -10,12 +10,11 @@ use skillet_skill::{
 };
 
 use super::{
-    POOL, SCHEMA_LIMITS, TEMPLATE_LIMITS,
-    light::{self, is_light_schema, is_light_value},
+    cheap::{self, is_cheap_schema, is_cheap_value},
     manifests::SharedManifest,
-    unavailable,
+    pool::{POOL, SCHEMA_LIMITS, TEMPLATE_LIMITS, unavailable},
 };
-use crate::{Job, Limits, Stopped};
+use crate::{Job, JobError, Limits};
 
 pub async fn check_output(
     owner: &str,
@@ -23,7 +22,7 @@ pub async fn check_output(
     arguments: &JsonText,
     returned: Vec<u8>,
 ) -> Result<Output, Problem> {
-    if is_light(skill, &returned) {
+    if is_cheap(skill, &returned) {
         return output::check(skill, arguments, &returned);
     }
     output::check_size(returned.len())?;
@@ -36,34 +35,35 @@ pub async fn check_output(
     };
     let checked = match run(None).await {
         // The work is done, so a costly summary must not fail the call.
-        Err(stopped) if skill.result_summarizer.is_some() => run(Some(format!("it {stopped}"))).await,
+        Err(error) if skill.result_summarizer.is_some() => run(Some(format!("it {error}"))).await,
         checked => checked,
     };
-    checked.map_err(|stopped| match stopped {
-        Stopped::Unavailable(error) => unavailable(&error),
+    checked.map_err(|error| match error {
+        JobError::Unavailable(error) => unavailable(&error),
         _ => output::invalid(format!(
-            "Checking the output against `output_schema` and `valid_result` {stopped}."
+            "Checking the output against `output_schema` and `valid_result` {error}."
         )),
     })?
 }
 
 /// Says how `value` breaks `schema`, if it does.
-pub async fn conform(owner: &str, schema: &Schema, value: &Value) -> Result<(), String> {
-    if is_light_value(value) && is_light_schema(schema) {
+pub async fn validate_value(owner: &str, schema: &Schema, value: &Value) -> Result<(), String> {
+    if is_cheap_value(value) && is_cheap_schema(schema) {
         return output::conform(schema, value);
     }
-    let checked = POOL.run(owner, Conform { schema: schema.as_value().clone(), value: value.clone() }).await;
-    checked.map_err(|stopped| format!("checking it {stopped}"))?
+    let checked =
+        POOL.run(owner, ValidateValue { schema: schema.as_value().clone(), value: value.clone() }).await;
+    checked.map_err(|error| format!("checking it {error}"))?
 }
 
-fn is_light(skill: &Manifest, returned: &[u8]) -> bool {
+fn is_cheap(skill: &Manifest, returned: &[u8]) -> bool {
     if skill.valid_result.is_some() || skill.result_summarizer.is_some() {
         return false;
     }
     let Some(schema) = &skill.output_schema else { return returned.len() <= limits::INLINE_OUTPUT_BYTES };
-    returned.len() <= light::MAX_BYTES
-        && is_light_schema(schema)
-        && output::parse(returned).ok().is_none_or(|value| is_light_value(&value))
+    returned.len() <= cheap::MAX_BYTES
+        && is_cheap_schema(schema)
+        && output::parse(returned).ok().is_none_or(|value| is_cheap_value(&value))
 }
 
 #[derive(Deserialize, Serialize)]
@@ -71,7 +71,7 @@ pub(super) struct CheckOutput {
     skill: SharedManifest,
     arguments: JsonText,
     returned: Arc<str>,
-    /// Why `result_summarizer` is not to be tried again.
+    /// Why `result_summarizer` failed in an earlier run of this job. If this is set, the summarizer is skipped.
     summary_failure: Option<String>,
 }
 
@@ -93,13 +93,13 @@ impl Job for CheckOutput {
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct Conform {
+pub(super) struct ValidateValue {
     schema: Value,
     value: Value,
 }
 
-impl Job for Conform {
-    const NAME: &'static str = "conform";
+impl Job for ValidateValue {
+    const NAME: &'static str = "validate_value";
     type Output = Result<(), String>;
 
     fn limits(&self) -> Limits {

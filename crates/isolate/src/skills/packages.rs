@@ -1,4 +1,4 @@
-//! Examines what a publisher uploads, before a router parses any of it itself.
+//! Checks what a publisher uploads, before a router parses any of it itself.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,14 +6,17 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{
-    Code, Faults, MANIFEST_FILE, Manifest, Package, Plan, Problem, Retry,
+    Code, Diagnostics, MANIFEST_FILE, Manifest, Package, Plan, Problem, Retry,
     cases::{self, CASES_FILE},
     manifest::CalledOutputs,
 };
 use tokio::task::spawn_blocking;
 
-use super::{POOL, TEMPLATE_LIMITS, manifests::SharedManifest, unavailable};
-use crate::{Job, Limits, Stopped};
+use super::{
+    manifests::SharedManifest,
+    pool::{POOL, TEMPLATE_LIMITS, unavailable},
+};
+use crate::{Job, JobError, Limits};
 
 /// Checks the uploaded files, and `cases` if there are any.
 pub async fn check_package(
@@ -22,19 +25,21 @@ pub async fn check_package(
     cases: Option<&Bytes>,
 ) -> Result<Package, Problem> {
     if let Some(source) = files.get(MANIFEST_FILE) {
-        POOL.run(owner, CheckManifest(File(source.clone()))).await.map_err(too_costly)??;
+        POOL.run(owner, CheckManifest(Base64(source.clone()))).await.map_err(too_costly)??;
     }
     let read = spawn_blocking(|| {
         Package::from_stored(files).and_then(|package| Ok((package.without_code()?, package)))
     });
-    let (mut sent, package) =
-        read.await.map_err(|error| unavailable(&error.into()))?.map_err(|faults| faults.to_problem())?;
+    let (mut sent, package) = read
+        .await
+        .map_err(|error| unavailable(&error.into()))?
+        .map_err(|diagnostics| diagnostics.to_problem())?;
     sent.extend(cases.map(|source| (CASES_FILE.to_owned(), source.clone())));
-    let job = CheckPackage(sent.into_iter().map(|(path, content)| (path, File(content))).collect());
+    let job = CheckPackage(sent.into_iter().map(|(path, content)| (path, Base64(content))).collect());
     POOL.run(owner, job).await.map_err(too_costly)?.map(|()| package)
 }
 
-/// Refuses a composite whose templates read a field that a skill which it calls cannot give.
+/// Refuses a composite skill whose templates read a field that a called skill cannot return.
 pub async fn check_against(package: &Package, plan: &Plan) -> Result<(), Problem> {
     let called = plan.called_outputs();
     if called.is_empty() {
@@ -44,35 +49,35 @@ pub async fn check_against(package: &Package, plan: &Plan) -> Result<(), Problem
     POOL.run(package.manifest.name.as_str(), job).await.map_err(too_costly)?
 }
 
-/// How `new` would break the callers of `old`.
-pub async fn breaks(new: &Arc<Manifest>, old: &Arc<Manifest>) -> Result<Vec<String>, Problem> {
-    match POOL.run(new.name.as_str(), Breaks { new: new.into(), old: old.into() }).await {
+/// Says how `new` would break the callers of `old`.
+pub async fn breaking_changes(new: &Arc<Manifest>, old: &Arc<Manifest>) -> Result<Vec<String>, Problem> {
+    match POOL.run(new.name.as_str(), BreakingChanges { new: new.into(), old: old.into() }).await {
         Ok(breaks) => Ok(breaks),
-        Err(Stopped::Unavailable(error)) => Err(unavailable(&error)),
-        Err(stopped) => Ok(vec![format!("comparing the schemas of the two versions {stopped}")]),
+        Err(JobError::Unavailable(error)) => Err(unavailable(&error)),
+        Err(error) => Ok(vec![format!("comparing the schemas of the two versions {error}")]),
     }
 }
 
-fn too_costly(stopped: Stopped) -> Problem {
-    if let Stopped::Unavailable(error) = stopped {
+fn too_costly(error: JobError) -> Problem {
+    if let JobError::Unavailable(error) = error {
         return unavailable(&error);
     }
     let fix = "Simplify its schemas and templates.";
-    Problem::new(Code::PACKAGE_INVALID, format!("Checking the package {stopped}."), fix, Retry::Never)
+    Problem::new(Code::PACKAGE_INVALID, format!("Checking the package {error}."), fix, Retry::Never)
 }
 
-/// Travels as Base64, since a file need not be text.
+/// A file's content. It is sent as Base64, since a file need not be text.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(into = "String", try_from = "String")]
-struct File(Bytes);
+struct Base64(Bytes);
 
-impl From<File> for String {
-    fn from(file: File) -> Self {
+impl From<Base64> for String {
+    fn from(file: Base64) -> Self {
         BASE64_STANDARD.encode(file.0)
     }
 }
 
-impl TryFrom<String> for File {
+impl TryFrom<String> for Base64 {
     type Error = base64::DecodeError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -81,7 +86,7 @@ impl TryFrom<String> for File {
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct CheckManifest(File);
+pub(super) struct CheckManifest(Base64);
 
 impl Job for CheckManifest {
     const NAME: &'static str = "check_manifest";
@@ -92,12 +97,12 @@ impl Job for CheckManifest {
     }
 
     fn run(self) -> Self::Output {
-        Manifest::check(&self.0.0).map(drop).map_err(|faults| faults.to_problem())
+        Manifest::check(&self.0.0).map(drop).map_err(|diagnostics| diagnostics.to_problem())
     }
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct CheckPackage(BTreeMap<String, File>);
+pub(super) struct CheckPackage(BTreeMap<String, Base64>);
 
 impl Job for CheckPackage {
     const NAME: &'static str = "check_package";
@@ -111,7 +116,10 @@ impl Job for CheckPackage {
         let mut files: BTreeMap<String, Bytes> =
             self.0.into_iter().map(|(path, file)| (path, file.0)).collect();
         let cases = files.remove(CASES_FILE).as_deref().map(cases::parse).transpose();
-        cases.and_then(|_| Package::from_files(files)).map(drop).map_err(|faults| faults.to_problem())
+        cases
+            .and_then(|_| Package::from_files(files))
+            .map(drop)
+            .map_err(|diagnostics| diagnostics.to_problem())
     }
 }
 
@@ -131,19 +139,19 @@ impl Job for CheckAgainst {
     }
 
     fn run(self) -> Self::Output {
-        let faults = self.skill.check_against(&self.called, &self.templates);
-        if faults.is_empty() { Ok(()) } else { Err(Faults(faults).to_problem()) }
+        let diagnostics = self.skill.check_against(&self.called, &self.templates);
+        if diagnostics.is_empty() { Ok(()) } else { Err(Diagnostics(diagnostics).to_problem()) }
     }
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct Breaks {
+pub(super) struct BreakingChanges {
     new: SharedManifest,
     old: SharedManifest,
 }
 
-impl Job for Breaks {
-    const NAME: &'static str = "breaks";
+impl Job for BreakingChanges {
+    const NAME: &'static str = "breaking_changes";
     type Output = Vec<String>;
 
     fn limits(&self) -> Limits {

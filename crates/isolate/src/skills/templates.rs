@@ -11,14 +11,15 @@ use skillet_skill::{
     template::{Scope, has_templates},
 };
 
-use super::{POOL, TEMPLATE_LIMITS, unavailable};
-use crate::{Job, Limits, Stopped};
+use super::pool::{POOL, TEMPLATE_LIMITS, unavailable};
+use crate::{Job, JobError, Limits};
 
-/// Returns the text as a JSON string.
+/// Renders a template file, and returns the text as a JSON string.
 pub async fn render(owner: &str, scope: &Scope, file: &str, source: Arc<str>) -> Result<JsonText, Failure> {
     evaluate(owner, scope.narrowed_to(&source), Template::File { name: file.into(), source }).await
 }
 
+/// Evaluates each template in a step's config.
 pub async fn fill(owner: &str, scope: &Scope, config: &Value) -> Result<Value, Failure> {
     if !has_templates(config) {
         return Ok(config.clone());
@@ -33,22 +34,22 @@ pub async fn holds(owner: &str, scope: &Scope, condition: &str) -> Result<bool, 
     Ok(truth.to_value() == true)
 }
 
-/// What a run of a case did that the case does not expect. Empty if it passes.
+/// Lists how a run differs from what its case expects. The list is empty if the case passes.
 pub async fn differences(owner: &str, expect: &Expect, seen: &Observed) -> Vec<String> {
     let (mut found, assertions) = expect.differences(seen);
     if let Some(assertions) = assertions {
-        let refuted = POOL.run(owner, Differences(assertions)).await;
-        found.extend(refuted.unwrap_or_else(|stopped| vec![format!("`expect.that` {stopped}")]));
+        let failures = POOL.run(owner, Differences(assertions)).await;
+        found.extend(failures.unwrap_or_else(|error| vec![format!("`expect.that` {error}")]));
     }
     found
 }
 
 async fn evaluate(owner: &str, scope: Scope, template: Template) -> Result<JsonText, Failure> {
-    POOL.run(owner, Evaluate { scope, template }).await.map_err(|stopped| match stopped {
-        Stopped::Unavailable(error) => {
+    POOL.run(owner, Evaluate { scope, template }).await.map_err(|error| match error {
+        JobError::Unavailable(error) => {
             Failure::transient(Code::SKILL_UNAVAILABLE, unavailable(&error).message)
         }
-        _ => Failure::of_template(format!("it {stopped}")),
+        _ => Failure::of_template(format!("it {error}")),
     })?
 }
 
@@ -79,7 +80,7 @@ impl Job for Evaluate {
             Template::Config(config) => self.scope.fill(config),
             Template::Condition(condition) => self.scope.holds(condition).map(Value::from),
         };
-        // What goes back to the worker is held to the limits of an output.
+        // The value that goes back to the worker is held to the limits of an output.
         output::bounded(&value.map_err(Failure::of_template)?).map_err(Failure::permanent)
     }
 }
@@ -96,6 +97,6 @@ impl Job for Differences {
     }
 
     fn run(self) -> Self::Output {
-        self.0.refuted()
+        self.0.failures()
     }
 }

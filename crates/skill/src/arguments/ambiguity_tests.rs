@@ -1,15 +1,16 @@
 //! A repair never changes what was asked: where there are two readings, the call is refused.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{tests::fit_with, *};
+use super::tests::validate_with;
+use crate::Code;
 
 const EFFECTS: &str = "effects: idempotent\n";
 
 /// What one field becomes, `-` if it is left out, or `refused`.
 fn field(extra: &str, schema: &str, sent: &str) -> String {
-    match fit_with(&format!("{extra}input_schema: {{x: {schema}}}"), &format!(r#"{{"x": {sent}}}"#)) {
-        Ok(fitted) => fitted.json.to_value().get("x").map_or("-".into(), Value::to_string),
+    match validate_with(&format!("{extra}input_schema: {{x: {schema}}}"), &format!(r#"{{"x": {sent}}}"#)) {
+        Ok(repaired) => repaired.json.to_value().get("x").map_or("-".into(), Value::to_string),
         Err(problem) if problem.code == Code::PARAM_INVALID => "refused".into(),
         Err(problem) => panic!("{problem}"),
     }
@@ -47,9 +48,9 @@ fn a_key_that_is_given_twice_is_refused_however_it_is_written() {
         "{'id': 1, id: 2}",
         r#""{\"id\": 1, \"id\": 2}""#,
     ] {
-        assert!(fit_with("", sent).unwrap_err().message.contains("`id` more than once"), "{sent}");
+        assert!(validate_with("", sent).unwrap_err().message.contains("`id` more than once"), "{sent}");
     }
-    assert!(fit_with("", r#"{"id": "a:b", "more": [{"id": 1}, {"id": 2}]}"#).is_ok());
+    assert!(validate_with("", r#"{"id": "a:b", "more": [{"id": 1}, {"id": 2}]}"#).is_ok());
     assert_eq!(field("", "object", r#""{\"id\": 1, \"id\": 2}""#), "refused");
 }
 
@@ -68,7 +69,7 @@ fn a_number_is_clamped_only_where_its_field_asks() {
 }
 
 #[test]
-fn letter_case_is_mended_in_a_word_but_not_in_a_symbol() {
+fn letter_case_is_repaired_in_a_word_but_not_in_a_symbol() {
     for (option, sent) in
         [("USD", "usd"), ("zh-CN", "zh-cn"), ("inProgress", "INPROGRESS"), ("gpt-4", "GPT-4")]
     {
@@ -141,23 +142,23 @@ fn a_name_that_may_stand_for_a_field_is_refused() {
         (r#"{"options": {"keepFiles": true}}"#, "Rename `options.keepFiles` to `options.keep_files`"),
         (r#"{"kwargs": {"page_size": 1}}"#, "without `kwargs` around them"),
     ] {
-        let problem = fit_with(schema, sent).unwrap_err();
+        let problem = validate_with(schema, sent).unwrap_err();
         assert!(problem.code == Code::PARAM_INVALID && problem.fix.contains(fix), "{problem}");
     }
     let unrelated = r#"{"limit": 1}"#;
-    assert!(fit_with(schema, unrelated).unwrap().repairs[0].change.contains("may have no effect"));
-    let problem = fit_with(&format!("{EFFECTS}{schema}"), unrelated).unwrap_err();
+    assert!(validate_with(schema, unrelated).unwrap().repairs[0].change.contains("may have no effect"));
+    let problem = validate_with(&format!("{EFFECTS}{schema}"), unrelated).unwrap_err();
     assert!(problem.fix.contains("one of: options, page_size"), "{problem}");
     let open = "input_schema: {type: object, additionalProperties: true, properties: {page_size: {}}}";
-    assert_eq!(fit_with(&format!("{EFFECTS}{open}"), unrelated).unwrap().repairs, []);
+    assert_eq!(validate_with(&format!("{EFFECTS}{open}"), unrelated).unwrap().repairs, []);
 }
 
 #[test]
 fn a_default_does_not_spoil_the_callers_choice() {
     let schema = "input_schema: {type: object, properties: {all: {default: true}, id: {}}, \
                   oneOf: [{required: [all]}, {required: [id]}]}";
-    assert_eq!(fit_with(schema, r#"{"id":4}"#).unwrap().json.as_str(), r#"{"id":4}"#);
-    assert_eq!(fit_with(schema, "{}").unwrap().json.as_str(), r#"{"all":true}"#);
+    assert_eq!(validate_with(schema, r#"{"id":4}"#).unwrap().json.as_str(), r#"{"id":4}"#);
+    assert_eq!(validate_with(schema, "{}").unwrap().json.as_str(), r#"{"all":true}"#);
 }
 
 const TREE: &str = "
@@ -174,9 +175,9 @@ input_schema:
 #[test]
 fn the_branch_of_a_union_is_repaired_and_explained_at_any_depth() {
     let nested = |leaf| json!({"rule": (0..30).fold(leaf, |inner, _| json!({"is": "any", "of": [inner]}))});
-    let fit = |leaf| fit_with(TREE, &nested(leaf).to_string());
-    let fitted = fit(json!({"is": "Test", "above": "3"})).unwrap();
-    assert_eq!(fitted.json.to_value(), nested(json!({"is": "test", "above": 3})));
+    let fit = |leaf| validate_with(TREE, &nested(leaf).to_string());
+    let repaired = fit(json!({"is": "Test", "above": "3"})).unwrap();
+    assert_eq!(repaired.json.to_value(), nested(json!({"is": "test", "above": 3})));
     for (leaf, said) in [
         (json!({"is": "test", "above": "many"}), r#"of[0].above`: "many" is not of type "integer""#),
         (json!({"is": "test"}), "of[0].above` is required"),
@@ -194,7 +195,7 @@ fn a_blank_field_does_not_let_an_unknown_name_through() {
     let manifest = format!("{EFFECTS}input_schema: {{amount: integer, dry_run: boolean}}");
     for blank in ["null", r#""""#] {
         let problem =
-            fit_with(&manifest, &format!(r#"{{"amount": 1, "preview": true, "dry_run": {blank}}}"#))
+            validate_with(&manifest, &format!(r#"{{"amount": 1, "preview": true, "dry_run": {blank}}}"#))
                 .unwrap_err();
         assert!(problem.fix.contains("Remove `preview`, or rename it to one of: dry_run"), "{problem}");
     }

@@ -4,32 +4,32 @@ use std::{iter::Peekable, str::Chars};
 
 use serde_json::Value;
 
-use super::lenient::Unread;
+use super::parse_error::ParseError;
 
-/// What the backslashes in a literal's strings were taken for.
+/// The kinds of backslash that were seen in a literal's strings.
 #[derive(Default)]
 struct Backslashes {
     escape: bool,
-    /// As in `\d`, which is no escape in any language.
+    /// A backslash that is plain text, as in `\d`.
     text: bool,
-    /// As in `"C:\x64"`, which is an escape only to Python.
+    /// A backslash that is an escape only to Python, as in `"C:\x64"`.
     either: bool,
 }
 
-/// Rewrites token by token, so numbers keep their digits and the JSON parser judges the structure.
-pub(super) fn to_json(text: &str) -> Result<String, Unread> {
+/// Rewrites token by token, so that numbers keep their digits and the JSON parser checks the structure.
+pub(super) fn to_json(text: &str) -> Result<String, ParseError> {
     let mut backslashes = Backslashes::default();
     let json = rewrite(text, &mut backslashes);
     if backslashes.either || (backslashes.escape && backslashes.text) {
-        return Err(Unread::Backslashes);
+        return Err(ParseError::Backslashes);
     }
-    json.ok_or(Unread::NotJson(String::new()))
+    json.ok_or(ParseError::NotJson(String::new()))
 }
 
 fn rewrite(text: &str, backslashes: &mut Backslashes) -> Option<String> {
     let mut json = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
-    // Each open bracket, and whether it holds a comma.
+    // The stack holds each open bracket, and whether a comma has been seen inside it.
     let mut open: Vec<(char, bool)> = Vec::new();
     while let Some(c) = chars.next() {
         match c {
@@ -45,7 +45,7 @@ fn rewrite(text: &str, backslashes: &mut Backslashes) -> Option<String> {
             ')' | ']' | '}' => {
                 json.truncate(json.trim_end().len());
                 let (opener, has_comma) = open.pop()?;
-                // To Python, `(1)` is no list but the number.
+                // In Python, `(1)` is the number 1 and not a tuple.
                 let is_grouping = c == ')' && !has_comma && !json.ends_with('[');
                 if is_grouping || (opener == '(') != (c == ')') {
                     return None;

@@ -1,14 +1,17 @@
-//! Finds the names that an open schema lets through, but that were probably meant for one of its fields.
-//! A skill would ignore them, and run with the field's default.
+//! Finds the names that an open schema allows, but that were probably meant for one of its fields. A skill would
+//! ignore such a name, and run with the default of the intended field.
 
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Map, Value};
 
-use super::{Policy, Sender, reading::is_blank};
+use super::{
+    coerce::is_blank,
+    policy::{Policy, Sender},
+};
 use crate::{
     json::child_path,
-    schema::{Guide, Rules},
+    schema::{Resolver, Rules},
     text::clip,
 };
 
@@ -16,89 +19,92 @@ use crate::{
 const MAX_COMPARED: usize = 50;
 
 /// A name that the schema does not declare.
-pub(super) struct Unknown {
+pub(super) struct UnknownName {
     pub path: String,
-    pub doubt: Doubt,
+    pub suspicion: Suspicion,
 }
 
-pub(super) enum Doubt {
-    /// It resembles the field at this path.
+pub(super) enum Suspicion {
+    /// The name resembles that of the field at this path.
     Misspelt(String),
-    /// It holds fields that belong beside it.
+    /// The name's value is an object whose fields belong one level up.
     Wrapper,
-    /// It resembles nothing, but may stand for one of these fields, which were left out.
+    /// The name resembles no field, but may stand for one of these fields, which were left out.
     Unrelated(Vec<String>),
 }
 
 /// The names that a schema declares for one object.
-pub(super) struct Declared<'s> {
+pub(super) struct DeclaredNames<'s> {
     names: BTreeSet<&'s str>,
     by_folded: HashMap<String, &'s str>,
-    /// Its author asked for other fields too, with `additionalProperties` or `patternProperties`.
-    welcomes_others: bool,
-    /// Validation refuses every other field.
+    /// Whether the schema asks for other fields too, with `additionalProperties` or `patternProperties`.
+    allows_others: bool,
+    /// Whether validation refuses every other field.
     is_closed: bool,
 }
 
-impl<'s> Declared<'s> {
-    pub fn new(guide: &Guide<'s>, rules: &Rules<'s>) -> Self {
-        let names = guide.names(rules);
+impl<'s> DeclaredNames<'s> {
+    pub fn new(resolver: &Resolver<'s>, rules: &Rules<'s>) -> Self {
+        let names = resolver.names(rules);
         let others =
             || ["additionalProperties", "unevaluatedProperties"].into_iter().flat_map(|key| rules.all(key));
         Self {
             by_folded: names.iter().map(|name| (fold(name), *name)).collect(),
             names,
-            welcomes_others: others().any(|others| *others != false)
+            allows_others: others().any(|others| *others != false)
                 || rules.first("patternProperties").is_some(),
             is_closed: others().any(|others| *others == false),
         }
     }
 
-    /// The items of a list are often data with more fields than a skill needs, so less is suspected of them.
+    /// Finds the suspicious names in `fields`. The check is milder inside a list, whose items are often data with more
+    /// fields than the skill needs.
     pub fn unknown(
         &self,
         fields: &Map<String, Value>,
         path: &str,
         in_list: bool,
         policy: Policy,
-    ) -> Vec<Unknown> {
+    ) -> Vec<UnknownName> {
         // Strict tool schemas make models send a blank for a field that they leave out.
         let absent = || self.names.iter().copied().filter(|name| fields.get(*name).is_none_or(is_blank));
-        let is_written = policy.sender == Sender::Caller && !in_list && !self.welcomes_others;
-        let looks_for_slips =
-            !self.welcomes_others && (policy.sender == Sender::Caller || policy.has_effects());
-        let misspelt = |name: &str| Doubt::Misspelt(child_path(path, name));
-        let strays = fields.iter().filter(|(name, _)| !self.names.contains(name.as_str()));
-        let judged = strays.enumerate().filter_map(|(count, (name, value))| {
+        let is_hand_written = policy.sender == Sender::Caller && !in_list && !self.allows_others;
+        let looks_for_typos =
+            !self.allows_others && (policy.sender == Sender::Caller || policy.has_effects());
+        let misspelt = |name: &str| Suspicion::Misspelt(child_path(path, name));
+        let undeclared = fields.iter().filter(|(name, _)| !self.names.contains(name.as_str()));
+        let judged = undeclared.enumerate().filter_map(|(count, (name, value))| {
             let folded = fold(name);
-            let is_compared = looks_for_slips && count < MAX_COMPARED;
+            let is_compared = looks_for_typos && count < MAX_COMPARED;
             let holds = |name: &str| value.get(name).is_some();
-            let doubt = match self.by_folded.get(&folded) {
-                Some(known) if is_written || !fields.contains_key(*known) => misspelt(known),
+            let suspicion = match self.by_folded.get(&folded) {
+                Some(known) if is_hand_written || !fields.contains_key(*known) => misspelt(known),
                 _ if !is_compared => return None,
                 _ => match absent()
-                    .find(|known| is_slip(&folded, known) || is_written && shares_words(name, known))
+                    .find(|known| is_typo(&folded, known) || is_hand_written && shares_words(name, known))
                 {
                     Some(known) => misspelt(known),
-                    None if !is_written || absent().next().is_none() => return None,
-                    None if absent().any(holds) => Doubt::Wrapper,
+                    None if !is_hand_written || absent().next().is_none() => return None,
+                    None if absent().any(holds) => Suspicion::Wrapper,
                     None if self.is_closed => return None,
-                    None => Doubt::Unrelated(absent().take(20).map(|name| clip(name, 80).into()).collect()),
+                    None => {
+                        Suspicion::Unrelated(absent().take(20).map(|name| clip(name, 80).into()).collect())
+                    }
                 },
             };
-            Some(Unknown { path: child_path(path, name), doubt })
+            Some(UnknownName { path: child_path(path, name), suspicion })
         });
         judged.take(MAX_COMPARED).collect()
     }
 }
 
-impl Unknown {
+impl UnknownName {
     pub fn fix(&self) -> String {
         let path = &self.path;
-        match &self.doubt {
-            Doubt::Misspelt(meant) => format!("Rename `{path}` to `{meant}`, or remove it."),
-            Doubt::Wrapper => format!("Send the fields of `{path}` without `{path}` around them."),
-            Doubt::Unrelated(absent) => {
+        match &self.suspicion {
+            Suspicion::Misspelt(meant) => format!("Rename `{path}` to `{meant}`, or remove it."),
+            Suspicion::Wrapper => format!("Send the fields of `{path}` without `{path}` around them."),
+            Suspicion::Unrelated(absent) => {
                 format!("Remove `{path}`, or rename it to one of: {}.", absent.join(", "))
             }
         }
@@ -107,7 +113,7 @@ impl Unknown {
 
 /// Whether `name` is `known` with a typing mistake, or in another case or with other separators.
 pub(crate) fn is_misspelling(name: &str, known: &str) -> bool {
-    is_slip(&fold(name), known)
+    is_typo(&fold(name), known)
 }
 
 /// `dryRun`, `dry-run` and `dry_run` fold to the same text. A leading mark, as in `_id`, makes another name.
@@ -117,7 +123,7 @@ fn fold(name: &str) -> String {
 }
 
 /// Whether a name, already folded, is a typing mistake away from `known`.
-fn is_slip(folded: &str, known: &str) -> bool {
+fn is_typo(folded: &str, known: &str) -> bool {
     let allowed = match known.len() {
         0..=3 => 0,
         4..=8 => 1,

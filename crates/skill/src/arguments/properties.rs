@@ -1,12 +1,15 @@
-//! What must hold of repair for any schema and any arguments. The validator itself is the judge.
+//! Property tests of repair, for any schema and any arguments. The validator is the oracle.
 
 use std::cell::Cell;
 
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::*;
-use crate::fuzz::{awkward_text, damaged, for_each_seed, pick};
+use crate::{
+    Manifest,
+    fuzz::{awkward_text, damaged, for_each_seed, pick},
+};
 
 const NAMES: [&str; 4] = ["amount", "kind", "rows", "when"];
 
@@ -50,16 +53,17 @@ fn fields(rng: &mut Rng, depth: usize) -> Value {
     (0..rng.u8(..3)).map(|_| (*pick(rng, &NAMES), value(rng, depth))).collect()
 }
 
-/// Whether `fitted` is `sent` with nothing but fields added.
-fn keeps(fitted: &Value, sent: &Value) -> bool {
-    match (fitted, sent) {
-        (Value::Object(fitted), Value::Object(sent)) => {
-            sent.iter().all(|(name, sent)| fitted.get(name).is_some_and(|fitted| keeps(fitted, sent)))
+/// Whether `repaired` is `sent` with nothing but fields added.
+fn keeps(repaired: &Value, sent: &Value) -> bool {
+    match (repaired, sent) {
+        (Value::Object(repaired), Value::Object(sent)) => {
+            sent.iter().all(|(name, sent)| repaired.get(name).is_some_and(|repaired| keeps(repaired, sent)))
         }
-        (Value::Array(fitted), Value::Array(sent)) => {
-            fitted.len() == sent.len() && fitted.iter().zip(sent).all(|(fitted, sent)| keeps(fitted, sent))
+        (Value::Array(repaired), Value::Array(sent)) => {
+            repaired.len() == sent.len()
+                && repaired.iter().zip(sent).all(|(repaired, sent)| keeps(repaired, sent))
         }
-        _ => fitted == sent,
+        _ => repaired == sent,
     }
 }
 
@@ -72,7 +76,9 @@ fn repair_keeps_valid_arguments_gives_only_valid_ones_and_has_nothing_to_do_a_se
         // A random schema may have a default that breaks it, which `check` refuses.
         let Ok(manifest) = Manifest::check(keys.to_string().as_bytes()) else { return };
         let validator = manifest.input_schema.compiled().unwrap();
-        let fit = |value: &Value| Sent::parse(&value.to_string()).unwrap().fit(&manifest);
+        let fit = |value: &Value| {
+            RawArguments::parse(&value.to_string()).unwrap().validate(&manifest, manifest.min_effects())
+        };
         for _ in 0..30 {
             let sent = fields(rng, 2);
             let case = format!("{sent} under {}", keys["input_schema"]);
@@ -83,11 +89,11 @@ fn repair_keeps_valid_arguments_gives_only_valid_ones_and_has_nothing_to_do_a_se
                 refused.update(|count| count + 1);
                 continue;
             };
-            let fitted = arguments.json.to_value();
-            assert!(validator.is_valid(&fitted), "{fitted}: {case}");
-            assert_eq!(fitted == sent, arguments.repairs.is_empty(), "{fitted}: {case}");
-            assert!(!validator.is_valid(&sent) || keeps(&fitted, &sent), "{fitted}: {case}");
-            assert_eq!(fit(&fitted).unwrap().repairs, [], "{fitted}: {case}");
+            let repaired = arguments.json.to_value();
+            assert!(validator.is_valid(&repaired), "{repaired}: {case}");
+            assert_eq!(repaired == sent, arguments.repairs.is_empty(), "{repaired}: {case}");
+            assert!(!validator.is_valid(&sent) || keeps(&repaired, &sent), "{repaired}: {case}");
+            assert_eq!(fit(&repaired).unwrap().repairs, [], "{repaired}: {case}");
             (if validator.is_valid(&sent) { &valid } else { &mended }).update(|count| count + 1);
         }
     });
@@ -102,19 +108,19 @@ fn json_is_read_as_it_is_and_any_other_text_is_refused_or_reported() {
     for_each_seed(5000, |rng| {
         let sent = fields(rng, 3);
         let text = if rng.bool() { sent.to_string() } else { format!("{sent:#}") };
-        let read = Sent::parse(&text).unwrap();
+        let read = RawArguments::parse(&text).unwrap();
         assert!(read.value == sent && read.repairs.is_empty(), "{text}");
-        assert_eq!(Sent::parse(&format!("```json\n{text}\n```")).unwrap().value, sent);
-        assert_eq!(Sent::parse(&Value::from(text.as_str()).to_string()).unwrap().value, sent);
+        assert_eq!(RawArguments::parse(&format!("```json\n{text}\n```")).unwrap().value, sent);
+        assert_eq!(RawArguments::parse(&Value::from(text.as_str()).to_string()).unwrap().value, sent);
         if sent != json!({}) {
-            assert_eq!(Sent::parse(&format!("{},}}", &text[..text.len() - 1])).unwrap().value, sent);
+            assert_eq!(RawArguments::parse(&format!("{},}}", &text[..text.len() - 1])).unwrap().value, sent);
         }
         let cut = text.floor_char_boundary(rng.usize(1..text.len()));
-        assert!(Sent::parse(&text[..cut]).is_err(), "{}", &text[..cut]);
+        assert!(RawArguments::parse(&text[..cut]).is_err(), "{}", &text[..cut]);
 
         let text = damaged(rng, &text);
         let bare = text.trim_start_matches('\u{feff}').trim();
-        if let Ok(read) = Sent::parse(&text) {
+        if let Ok(read) = RawArguments::parse(&text) {
             let is_json = serde_json::from_str::<Value>(bare).is_ok_and(|json| json == read.value);
             assert_eq!(is_json || bare.is_empty(), read.repairs.is_empty(), "{text}");
         }

@@ -1,33 +1,34 @@
-//! Words the problem for arguments that do not fit, so that a model can correct them in one turn.
+//! Builds the problem for invalid arguments, with enough detail for a model to correct them in one attempt.
 
 use serde_json::Value;
 
-use super::names::{Doubt, Unknown};
+use super::names::{Suspicion, UnknownName};
 use crate::{
     Code, Manifest, Problem, Retry,
     schema::Violation,
     text::{clip, nearest},
 };
 
-const MAX_STRAYS_COMPARED: usize = 50;
+const MAX_NAMES_COMPARED: usize = 50;
 
 pub(super) fn refuse(
     manifest: &Manifest,
     sent: &Value,
     (mut violations, more): (Vec<Violation>, bool),
-    unknown: &[Unknown],
+    unknown: &[UnknownName],
 ) -> Problem {
     let properties = &manifest.input_schema.as_value()["properties"];
-    let strays = || {
+    let undeclared = || {
         sent.as_object().into_iter().flat_map(|map| map.keys()).filter(|key| properties.get(key).is_none())
     };
-    let is_renamed_to =
-        |path: &str| unknown.iter().any(|one| matches!(&one.doubt, Doubt::Misspelt(meant) if meant == path));
+    let is_renamed_to = |path: &str| {
+        unknown.iter().any(|one| matches!(&one.suspicion, Suspicion::Misspelt(meant) if meant == path))
+    };
     let corrections = violations.iter().filter(|violation| !is_renamed_to(&violation.path)).map(
         |Violation { path, missing, .. }| {
             let about = describe(&properties[path]);
-            match nearest(path, strays().take(MAX_STRAYS_COMPARED).map(String::as_str)).first() {
-                Some(stray) if *missing => format!("Rename `{}` to `{path}`{about}.", clip(stray, 80)),
+            match nearest(path, undeclared().take(MAX_NAMES_COMPARED).map(String::as_str)).first() {
+                Some(name) if *missing => format!("Rename `{}` to `{path}`{about}.", clip(name, 80)),
                 _ if *missing => format!("Add `{path}`{about}."),
                 _ if path.is_empty() => {
                     let known: Vec<&str> =
@@ -38,7 +39,7 @@ pub(super) fn refuse(
             }
         },
     );
-    let mut steps: Vec<String> = unknown.iter().map(Unknown::fix).chain(corrections).collect();
+    let mut steps: Vec<String> = unknown.iter().map(UnknownName::fix).chain(corrections).collect();
     steps.dedup();
     let code = if violations.iter().any(|violation| violation.missing && !violation.in_union) {
         Code::PARAM_MISSING
@@ -46,9 +47,9 @@ pub(super) fn refuse(
         Code::PARAM_INVALID
     };
     violations.extend(unknown.iter().map(|one| {
-        let what = match &one.doubt {
-            Doubt::Misspelt(meant) => format!("there is no such field, but there is `{meant}`"),
-            Doubt::Wrapper | Doubt::Unrelated(_) => "there is no such field".into(),
+        let what = match &one.suspicion {
+            Suspicion::Misspelt(meant) => format!("there is no such field, but there is `{meant}`"),
+            Suspicion::Wrapper | Suspicion::Unrelated(_) => "there is no such field".into(),
         };
         Violation::saying(&one.path, &what)
     }));
@@ -57,7 +58,7 @@ pub(super) fn refuse(
     Problem::new(code, message, steps.join(" "), Retry::SameId)
 }
 
-/// A parameter's type and description in brackets, so the model need not fetch the schema.
+/// Gives a parameter's type and description in brackets, so that the model need not fetch the schema.
 fn describe(property: &Value) -> String {
     let parts: Vec<&str> = ["type", "description"].iter().filter_map(|key| property[key].as_str()).collect();
     if parts.is_empty() {

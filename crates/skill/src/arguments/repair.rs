@@ -1,40 +1,49 @@
-//! Mends values that have only one reading under their schema.
+//! Repairs the values that have only one reading under their schema.
 
 use std::{cmp::Ordering, collections::HashMap, ptr};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
 use super::{
-    Policy, Repair, Sender,
-    names::{Declared, Doubt, Unknown},
-    reading::{self, is_blank},
+    coerce::{coerce, is_blank},
+    names::{DeclaredNames, Suspicion, UnknownName},
+    policy::{Policy, Sender},
 };
 use crate::{
     Schema,
     json::child_path,
     limits,
-    schema::{Guide, Rules, Shape},
+    schema::{Resolver, Rules, Shape},
     text::clip,
 };
 
 const MAX_UNKNOWN: usize = 8;
-/// With one of these keywords, a field that fits its own schema can still make its object invalid.
+/// With one of these keywords, a field that is valid under its own schema can still make its object invalid.
 const ACROSS_FIELDS: [&str; 7] =
     ["oneOf", "not", "if", "maxProperties", "dependentRequired", "dependentSchemas", "dependencies"];
+
+/// One change made to the caller's arguments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Repair {
+    /// A path such as `filters.days`. It is empty for the arguments as a whole.
+    pub path: String,
+    pub change: String,
+}
 
 /// The defaults alone came to this many bytes, which is over the limit on arguments.
 pub(super) struct TooLarge(pub usize);
 
-/// Gives the names that make the call unsafe to run.
+/// Repairs `value` in place, and gives the undeclared names that make the call unsafe to run.
 pub(super) fn repair(
     value: &mut Value,
     schema: &Schema,
     policy: Policy,
     repairs: &mut Vec<Repair>,
-) -> Result<Vec<Unknown>, TooLarge> {
-    let guide = Guide::new(schema);
-    let mut mender = Mender {
-        guide: &guide,
+) -> Result<Vec<UnknownName>, TooLarge> {
+    let resolver = Resolver::new(schema);
+    let mut repairer = Repairer {
+        resolver: &resolver,
         policy,
         repairs,
         unknown: Vec::new(),
@@ -42,17 +51,17 @@ pub(super) fn repair(
         open_defaults: Vec::new(),
         default_bytes: 0,
     };
-    mender.mend(value, guide.top(), &Place { path: String::new(), depth: 0, in_list: false })?;
-    Ok(mender.unknown)
+    repairer.repair(value, resolver.top(), &Location { path: String::new(), depth: 0, in_list: false })?;
+    Ok(repairer.unknown)
 }
 
-struct Place {
+struct Location {
     path: String,
     depth: usize,
     in_list: bool,
 }
 
-impl Place {
+impl Location {
     fn field(&self, name: &str) -> Self {
         Self { path: child_path(&self.path, name), depth: self.depth + 1, in_list: self.in_list }
     }
@@ -62,41 +71,41 @@ impl Place {
     }
 }
 
-struct Mender<'a, 's> {
-    guide: &'a Guide<'s>,
+struct Repairer<'a, 's> {
+    resolver: &'a Resolver<'s>,
     policy: Policy,
     repairs: &'a mut Vec<Repair>,
-    unknown: Vec<Unknown>,
-    /// By the addresses of an object's schemas, since the items of a list share them.
-    declared: HashMap<Vec<*const Value>, Declared<'s>>,
-    /// The defaults that are being filled in, so that one in a recursive schema does not go on for ever.
+    unknown: Vec<UnknownName>,
+    /// A cache, keyed by the addresses of an object's schemas, since the items of a list share them.
+    declared: HashMap<Vec<*const Value>, DeclaredNames<'s>>,
+    /// The defaults that are being filled in, so that a default in a recursive schema is not expanded for ever.
     open_defaults: Vec<*const Value>,
     default_bytes: usize,
 }
 
-impl<'s> Mender<'_, 's> {
-    fn mend(&mut self, value: &mut Value, mut rules: Rules<'s>, at: &Place) -> Result<(), TooLarge> {
-        if rules.heads.is_empty() || at.depth > limits::ARGUMENT_DEPTH {
+impl<'s> Repairer<'_, 's> {
+    fn repair(&mut self, value: &mut Value, mut rules: Rules<'s>, at: &Location) -> Result<(), TooLarge> {
+        if rules.direct.is_empty() || at.depth > limits::ARGUMENT_DEPTH {
             return Ok(());
         }
         if (value.is_string() || value.is_number())
-            && let Some(read) = reading::of(value, &self.guide.shape(&rules.heads))
+            && let Some(read) = coerce(value, &self.resolver.shape(&rules.direct))
         {
             self.note(&at.path, format!("read {} as {}", show(value), show(&read)));
             *value = read;
         }
-        let mendable = |value: &Value, shape: &Shape| is_blank(value) || reading::of(value, shape).is_some();
-        self.guide.decide(&mut rules, value, mendable);
+        let is_repairable = |value: &Value, shape: &Shape| is_blank(value) || coerce(value, shape).is_some();
+        self.resolver.decide(&mut rules, value, is_repairable);
         match value {
             Value::Number(number) => self.clamp(number, &rules, at),
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.mend(item, self.guide.item(&rules, index), &at.item(index))?;
+                    self.repair(item, self.resolver.item(&rules, index), &at.item(index))?;
                 }
             }
             Value::Object(fields) => {
                 self.check_names(fields, &rules, at);
-                self.mend_fields(fields, &rules, at)?;
+                self.repair_fields(fields, &rules, at)?;
                 self.fill_defaults(value, &rules, at)?;
             }
             _ => {}
@@ -104,7 +113,7 @@ impl<'s> Mender<'_, 's> {
         Ok(())
     }
 
-    fn clamp(&mut self, number: &mut Number, rules: &Rules<'s>, at: &Place) {
+    fn clamp(&mut self, number: &mut Number, rules: &Rules<'s>, at: &Location) {
         if !self.policy.may_clamp() || rules.first("clamp") != Some(&Value::Bool(true)) {
             return;
         }
@@ -121,7 +130,7 @@ impl<'s> Mender<'_, 's> {
         }
     }
 
-    fn check_names(&mut self, fields: &Map<String, Value>, rules: &Rules<'s>, at: &Place) {
+    fn check_names(&mut self, fields: &Map<String, Value>, rules: &Rules<'s>, at: &Location) {
         let is_in_a_default = !self.open_defaults.is_empty();
         if is_in_a_default
             || self.unknown.len() >= MAX_UNKNOWN
@@ -130,9 +139,9 @@ impl<'s> Mender<'_, 's> {
             return;
         }
         let key = rules.schemas().map(ptr::from_ref).collect();
-        let declared = self.declared.entry(key).or_insert_with(|| Declared::new(self.guide, rules));
+        let declared = self.declared.entry(key).or_insert_with(|| DeclaredNames::new(self.resolver, rules));
         for unknown in declared.unknown(fields, &at.path, at.in_list, self.policy) {
-            if matches!(unknown.doubt, Doubt::Unrelated(_)) && !self.policy.has_effects() {
+            if matches!(unknown.suspicion, Suspicion::Unrelated(_)) && !self.policy.has_effects() {
                 self.note(&unknown.path, "is not in the skill's schema, so it may have no effect".into());
             } else if self.unknown.len() < MAX_UNKNOWN {
                 self.unknown.push(unknown);
@@ -140,21 +149,21 @@ impl<'s> Mender<'_, 's> {
         }
     }
 
-    fn mend_fields(
+    fn repair_fields(
         &mut self,
         fields: &mut Map<String, Value>,
         rules: &Rules<'s>,
-        at: &Place,
+        at: &Location,
     ) -> Result<(), TooLarge> {
         let mut left_out = Vec::new();
         for (name, field) in fields.iter_mut() {
-            let own = self.guide.field(rules, name);
-            if own.heads.is_empty() {
+            let own = self.resolver.field(rules, name);
+            if own.direct.is_empty() {
                 continue;
             }
             let at = at.field(name);
-            if is_blank(field) && rules.declares(name) && !self.guide.accepts(&own.heads, field) {
-                let takes_null = self.guide.accepts(&own.heads, &Value::Null);
+            if is_blank(field) && rules.declares(name) && !self.resolver.accepts(&own.direct, field) {
+                let takes_null = self.resolver.accepts(&own.direct, &Value::Null);
                 if takes_null && field.as_str().map(str::trim) == Some("null") {
                     self.note(&at.path, format!("read {} as null", show(field)));
                     *field = Value::Null;
@@ -169,7 +178,7 @@ impl<'s> Mender<'_, 's> {
                     continue;
                 }
             }
-            self.mend(field, own, &at)?;
+            self.repair(field, own, &at)?;
         }
         if !left_out.is_empty() {
             left_out.sort();
@@ -178,7 +187,7 @@ impl<'s> Mender<'_, 's> {
         Ok(())
     }
 
-    /// Whether a blank that its field refuses can only stand for a field that was left out.
+    /// Whether a blank value, which the field refuses, can only mean that the field was left out.
     fn means_left_out(&self, blank: &Value, field: &Rules<'s>, takes_null: bool, is_required: bool) -> bool {
         // Strict tool schemas make models send null for what they mean to leave out.
         if blank.is_null() {
@@ -186,21 +195,26 @@ impl<'s> Mender<'_, 's> {
         }
         // An empty text may also ask to clear what is stored, or come from a variable that was never set.
         let may_clear =
-            self.policy.has_effects() && (takes_null || self.guide.shape(&field.heads).wants("string"));
+            self.policy.has_effects() && (takes_null || self.resolver.shape(&field.direct).wants("string"));
         let may_undo_default = takes_null && field.first("default").is_some_and(|default| !default.is_null());
         self.policy.sender == Sender::Caller && !is_required && !may_clear && !may_undo_default
     }
 
-    fn fill_defaults(&mut self, object: &mut Value, rules: &Rules<'s>, at: &Place) -> Result<(), TooLarge> {
-        let is_delicate = || ACROSS_FIELDS.iter().any(|keyword| rules.first(keyword).is_some());
+    fn fill_defaults(
+        &mut self,
+        object: &mut Value,
+        rules: &Rules<'s>,
+        at: &Location,
+    ) -> Result<(), TooLarge> {
+        let has_cross_field_rules = || ACROSS_FIELDS.iter().any(|keyword| rules.first(keyword).is_some());
         for name in rules.properties() {
             if object.get(name).is_some() {
                 continue;
             }
-            let own = self.guide.field(rules, name);
+            let own = self.resolver.field(rules, name);
             let Some(default) = own.first("default") else { continue };
             if self.open_defaults.contains(&ptr::from_ref(default))
-                || (default.is_null() && !self.guide.accepts(&own.heads, default))
+                || (default.is_null() && !self.resolver.accepts(&own.direct, default))
             {
                 continue;
             }
@@ -212,12 +226,13 @@ impl<'s> Mender<'_, 's> {
             self.note(&at.path, format!("filled in the default, {}", show(default)));
             let mut filled = default.clone();
             self.open_defaults.push(default);
-            self.mend(&mut filled, own, &at)?;
+            self.repair(&mut filled, own, &at)?;
             self.open_defaults.pop();
-            let was_valid = is_delicate() && self.guide.accepts(&rules.heads, object);
+            let was_valid = has_cross_field_rules() && self.resolver.accepts(&rules.direct, object);
             object[name] = filled;
-            // A default must not spoil a call, as when the caller chose the other of two exclusive fields.
-            if was_valid && !self.guide.accepts(&rules.heads, object) {
+            // A default must not make a valid call invalid, as when the caller chose the other of two exclusive
+            // fields.
+            if was_valid && !self.resolver.accepts(&rules.direct, object) {
                 object.as_object_mut().and_then(|fields| fields.shift_remove(name));
                 self.repairs.truncate(noted);
             }

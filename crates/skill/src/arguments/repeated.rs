@@ -8,9 +8,10 @@ use serde::{
 };
 use serde_json::Value;
 
-/// `value` is what `text` was parsed to.
+/// Gives the first repeated key. `value` is the result of parsing `text`.
 pub(super) fn key(text: &str, value: &Value) -> Option<String> {
-    // Each key has a colon, so most texts need no second reading.
+    // Each key is followed by a colon, so if the counts agree, no key was dropped and the text need not be parsed
+    // again.
     if text.matches(':').count() == count_keys(value) {
         return None;
     }

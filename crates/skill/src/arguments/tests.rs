@@ -1,4 +1,5 @@
 use super::*;
+use crate::{Code, Manifest, Problem, Retry, limits};
 
 const SCHEMA: &str = "
 input_schema:
@@ -17,16 +18,16 @@ input_schema:
     stop: {type: object, properties: {hours: {type: integer}, next: {$ref: '#/$defs/stop'}}}
 ";
 
-pub(super) fn fit_with(extra: &str, text: &str) -> Result<Arguments, Problem> {
+pub(super) fn validate_with(extra: &str, text: &str) -> Result<Arguments, Problem> {
     let manifest =
         Manifest::check(format!("name: weather\nversion: 1.0.0\ndescription: d\n{extra}").as_bytes())
             .unwrap();
-    Sent::parse(text)?.fit(&manifest)
+    RawArguments::parse(text)?.validate(&manifest, manifest.min_effects())
 }
 
 #[test]
 fn each_repair_is_made_and_reported() {
-    for (sent, fitted, path, change) in [
+    for (sent, repaired, path, change) in [
         (r#"{"city":"上海"}"#, r#"{"city":"上海","days":1}"#, "days", "filled in the default, 1"),
         (r#"{"city":"a","days":"3"}"#, r#"{"city":"a","days":3}"#, "days", r#"read "3" as 3"#),
         (r#"{"city":"a","days":2.0}"#, r#"{"city":"a","days":2}"#, "days", "read 2.0 as 2"),
@@ -42,8 +43,8 @@ fn each_repair_is_made_and_reported() {
             "unwrapped JSON that was sent as a string",
         ),
     ] {
-        let arguments = fit_with(SCHEMA, sent).unwrap();
-        assert_eq!(arguments.json.as_str(), fitted);
+        let arguments = validate_with(SCHEMA, sent).unwrap();
+        assert_eq!(arguments.json.as_str(), repaired);
         assert_eq!(arguments.repairs, [Repair { path: path.into(), change: change.into() }]);
     }
 }
@@ -51,30 +52,31 @@ fn each_repair_is_made_and_reported() {
 #[test]
 fn repairs_reach_through_references_lists_and_optionals() {
     let sent = r#"{"city":"a","days":1,"unit":" Celsius","hourly":"True","id":"7","stops":"[{\"next\":{\"hours\":\"2\"}}]"}"#;
-    let fitted =
+    let repaired =
         r#"{"city":"a","days":1,"unit":"celsius","hourly":true,"id":7,"stops":[{"next":{"hours":2}}]}"#;
-    assert_eq!(fit_with(SCHEMA, sent).unwrap().json.as_str(), fitted);
+    assert_eq!(validate_with(SCHEMA, sent).unwrap().json.as_str(), repaired);
 }
 
 #[test]
 fn a_python_literal_is_read_without_touching_its_text() {
     let sent = r#"{'a': 'it\'s True, None,]', "b": (1.50, True, None,), 'c': '\\d\u4e2d\ud83d\ude00"\n',}"#;
     assert_eq!(
-        fit_with("", sent).unwrap().json.as_str(),
+        validate_with("", sent).unwrap().json.as_str(),
         r#"{"a":"it's True, None,]","b":[1.50,true,null],"c":"\\d中😀\"\n"}"#
     );
 }
 
 #[test]
-fn sound_arguments_pass_digit_for_digit() {
+fn valid_arguments_pass_digit_for_digit() {
     let sent = r#"{"city":"```3```","days":2,"id":9007199254740993,"price":0.10000000000000000001}"#;
-    let arguments = fit_with(SCHEMA, sent).unwrap();
+    let arguments = validate_with(SCHEMA, sent).unwrap();
     assert_eq!((arguments.json.as_str(), arguments.repairs.len()), (sent, 0));
 }
 
 #[test]
 fn a_skill_with_effects_is_never_clamped() {
-    let problem = fit_with(&format!("effects: idempotent{SCHEMA}"), r#"{"city":"a","days":30}"#).unwrap_err();
+    let problem =
+        validate_with(&format!("effects: idempotent{SCHEMA}"), r#"{"city":"a","days":30}"#).unwrap_err();
     assert!(problem.message.contains("`days`: 30 is greater than the maximum of 3"), "{problem}");
 }
 
@@ -92,7 +94,7 @@ fn a_refusal_names_the_field_and_the_remedy() {
         ("[1]", Code::PARAM_INVALID, "a list, not a JSON object"),
         (r#"{"price":1e999999999}"#, Code::PARAM_INVALID, "exponent"),
     ] {
-        let problem = fit_with(SCHEMA, sent).unwrap_err();
+        let problem = validate_with(SCHEMA, sent).unwrap_err();
         assert!(
             problem.code == code && problem.retry == Retry::SameId && problem.to_string().contains(expected),
             "{problem}"
@@ -103,25 +105,28 @@ fn a_refusal_names_the_field_and_the_remedy() {
 #[test]
 fn limits_hold_at_their_edges() {
     let nested = |depth: usize| format!("{}1{}", r#"{"a":"#.repeat(depth), "}".repeat(depth));
-    assert!(fit_with("", &nested(64)).is_ok());
-    assert!(fit_with("", &nested(65)).unwrap_err().message.contains("limit of 64"));
+    assert!(validate_with("", &nested(64)).is_ok());
+    assert!(validate_with("", &nested(65)).unwrap_err().message.contains("limit of 64"));
     let sized = |bytes: usize| format!(r#"{{"a":"{}"}}"#, "x".repeat(bytes - 8));
-    assert!(fit_with("", &sized(limits::ARGUMENT_BYTES)).is_ok());
-    assert_eq!(fit_with("", &sized(limits::ARGUMENT_BYTES + 1)).unwrap_err().code, Code::REQUEST_TOO_LARGE);
+    assert!(validate_with("", &sized(limits::ARGUMENT_BYTES)).is_ok());
+    assert_eq!(
+        validate_with("", &sized(limits::ARGUMENT_BYTES + 1)).unwrap_err().code,
+        Code::REQUEST_TOO_LARGE
+    );
 }
 
 #[test]
 fn many_repairs_are_counted_and_many_defaults_refused() {
     let schema = "input_schema: {rows: {type: array, items: {type: object, properties: {note: {default: 0123456789abcdef}}}}}";
     let rows = |count: usize| format!(r#"{{"rows":[{}]}}"#, vec!["{}"; count].join(","));
-    let repairs = fit_with(schema, &rows(80)).unwrap().repairs;
+    let repairs = validate_with(schema, &rows(80)).unwrap().repairs;
     assert_eq!((repairs.len(), repairs[50].change.as_str()), (51, "and 30 more repairs"));
-    assert_eq!(fit_with(schema, &rows(40_000)).unwrap_err().code, Code::REQUEST_TOO_LARGE);
+    assert_eq!(validate_with(schema, &rows(40_000)).unwrap_err().code, Code::REQUEST_TOO_LARGE);
 }
 
 #[test]
 fn key_order_spacing_and_escapes_make_no_difference() {
-    let canonical = |text| Sent::parse(text).unwrap().canonical();
+    let canonical = |text| RawArguments::parse(text).unwrap().canonical();
     assert_eq!(
         canonical(r#"{"a":[{"x":1,"y":"中"}],"b":2}"#),
         canonical(r#"{ "b": 2, "a": [{"y":"\u4e2d", "x":1}] }"#)
@@ -132,8 +137,9 @@ fn key_order_spacing_and_escapes_make_no_difference() {
 
 #[test]
 fn any_spelling_of_a_whole_number_becomes_plain_digits() {
-    let fitted = |number: &str| {
-        fit_with("input_schema: {n: integer}", &format!(r#"{{"n":{number}}}"#)).map(|fitted| fitted.json)
+    let repaired = |number: &str| {
+        validate_with("input_schema: {n: integer}", &format!(r#"{{"n":{number}}}"#))
+            .map(|repaired| repaired.json)
     };
     for (written, digits) in [
         ("1e3", "1000"),
@@ -143,19 +149,19 @@ fn any_spelling_of_a_whole_number_becomes_plain_digits() {
         ("-0.0", "0"),
         ("9007199254740993.0", "9007199254740993"),
     ] {
-        assert_eq!(fitted(written).unwrap().as_str(), format!(r#"{{"n":{digits}}}"#));
+        assert_eq!(repaired(written).unwrap().as_str(), format!(r#"{{"n":{digits}}}"#));
     }
     for fraction in ["1e-3", "1.25e1", "12e-9"] {
-        assert_eq!(fitted(fraction).unwrap_err().code, Code::PARAM_INVALID, "{fraction}");
+        assert_eq!(repaired(fraction).unwrap_err().code, Code::PARAM_INVALID, "{fraction}");
     }
 }
 
 #[test]
 fn bare_keys_and_a_lone_word_are_read_but_a_possible_list_is_not_guessed() {
     let schema = "input_schema: {kinds: {type: array}}";
-    assert_eq!(fit_with(schema, r#"{kinds: "email"}"#).unwrap().json.as_str(), r#"{"kinds":["email"]}"#);
-    assert!(fit_with(schema, r#"{"kinds": "email, phone"}"#).is_err());
-    assert!(fit_with(schema, "{“kinds”：[]}").unwrap_err().message.contains("straight quotes"));
+    assert_eq!(validate_with(schema, r#"{kinds: "email"}"#).unwrap().json.as_str(), r#"{"kinds":["email"]}"#);
+    assert!(validate_with(schema, r#"{"kinds": "email, phone"}"#).is_err());
+    assert!(validate_with(schema, "{“kinds”：[]}").unwrap_err().message.contains("straight quotes"));
 }
 
 #[test]
@@ -164,8 +170,8 @@ fn the_parsers_own_keys_are_refused_but_their_text_is_only_text() {
         r#"{"a":{"$serde_json::private::Number":"1"}}"#,
         r#"{"q\"":1,'a':{'\x24serde_json::private::RawValue':'[1]'}}"#,
     ] {
-        assert_eq!(fit_with("", sent).unwrap_err().code, Code::PARAM_INVALID, "{sent}");
+        assert_eq!(validate_with("", sent).unwrap_err().code, Code::PARAM_INVALID, "{sent}");
     }
     let harmless = r#"{"$ref":"$serde_json::private::Number","b":"\"$serde_json::private::x\":"}"#;
-    assert_eq!(fit_with("", harmless).unwrap().json.as_str(), harmless);
+    assert_eq!(validate_with("", harmless).unwrap().json.as_str(), harmless);
 }

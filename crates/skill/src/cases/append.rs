@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{CASES_FILE, parse};
-use crate::{Fault, Faults, manifest::yaml, template_text};
+use crate::{Diagnostic, Diagnostics, template_text, yaml};
 
 /// `note` becomes a comment, and `expect` is one line of YAML.
 pub fn append(
@@ -12,10 +12,10 @@ pub fn append(
     note: &str,
     arguments: &str,
     expect: &str,
-) -> Result<String, Faults> {
+) -> Result<String, Diagnostics> {
     let before = parse(source)?;
     if before.iter().any(|case| case.name == name) {
-        return Err(Fault::in_file(
+        return Err(Diagnostic::in_file(
             CASES_FILE,
             format!("has a case named `{name}` already"),
             "Give --name another.",
@@ -28,7 +28,7 @@ pub fn append(
         .is_ok_and(|read| serde_json::from_str::<Value>(arguments).is_ok_and(|sent| sent == read));
     let arguments = if survives { arguments.into() } else { quoted(arguments) };
     let entry = [
-        format!("# {}", note.replace(is_awkward, " ")),
+        format!("# {}", note.replace(needs_escaping, " ")),
         format!("- name: {}", quoted(name)),
         "  tier: edge".into(),
         format!("  arguments: {arguments}"),
@@ -60,17 +60,17 @@ pub fn append(
             } else {
                 "has no room for another case"
             };
-            Err(Fault::in_file(CASES_FILE, why, fix).into())
+            Err(Diagnostic::in_file(CASES_FILE, why, fix).into())
         }
     }
 }
 
-/// JSON lets these stand in a text, and YAML does not.
-fn is_awkward(c: char) -> bool {
+/// Whether YAML forbids this character in a text, although JSON allows it.
+fn needs_escaping(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 fn quoted(text: &str) -> String {
-    let escaped = |c: char| if is_awkward(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    let escaped = |c: char| if needs_escaping(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
     Value::from(text).to_string().chars().map(escaped).collect()
 }

@@ -1,27 +1,34 @@
-//! From the bytes of `cases.yaml` to its cases.
+//! Reads `cases.yaml`.
 
 use std::{
     collections::{BTreeMap, HashSet},
+    path::Path,
     sync::Arc,
 };
 
+use bytes::Bytes;
 use serde_json::Value;
 use url::Url;
 
-use super::{CASES_FILE, Case, Expect, Given, Outage, Reply, Response, Tier};
+use super::{CASES_FILE, Case, Expect, Given, HttpMock, MockResponse, NetworkError, Tier};
 use crate::{
-    Code, Fault, Faults, Name, State, limits,
-    manifest::{
-        fields::{Fields, Wrong, file, flag, map, name, one_of, seconds, text, whole_number, wrong},
-        yaml,
-    },
-    package::check_size,
+    Code, Diagnostic, Diagnostics, Name, State,
+    files::{check_size, read_file},
+    limits,
     template::{Visible, check_expression, lone_expression},
     text::clip,
+    yaml::{
+        self,
+        fields::Fields,
+        values::{
+            Invalid, Parser, any, cannot_be, file, flag, invalid, map, name, one_of, parse_item, seconds,
+            text, whole_number,
+        },
+    },
 };
 
 const FORMAT: i64 = 1;
-const ENDINGS: [State; 6] = [
+const FINAL_STATES: [State; 6] = [
     State::Succeeded,
     State::Degraded,
     State::Rejected,
@@ -30,169 +37,183 @@ const ENDINGS: [State; 6] = [
     State::AwaitingHuman,
 ];
 
-pub fn parse(source: &[u8]) -> Result<Vec<Case>, Faults> {
+/// Reads the bytes of the file in a skill's folder, if the folder has one.
+pub fn source(folder: &Path) -> Result<Option<Bytes>, Diagnostics> {
+    let misnamed =
+        ["cases.yml", "Cases.yaml", "cases.yaml.txt"].into_iter().find(|name| folder.join(name).exists());
+    let read = match misnamed {
+        _ if folder.join(CASES_FILE).exists() => {
+            read_file(folder, CASES_FILE, limits::MANIFEST_BYTES, "").map(Some)
+        }
+        Some(name) => {
+            Err(Diagnostic::in_file(name, "would not be run", format!("Rename it to {CASES_FILE}.")))
+        }
+        None => Ok(None),
+    };
+    read.map_err(|error| Diagnostics::from(error).under(folder))
+}
+
+pub fn load(folder: &Path) -> Result<Vec<Case>, Diagnostics> {
+    source(folder)?
+        .map_or(Ok(Vec::new()), |source| parse(&source).map_err(|diagnostics| diagnostics.under(folder)))
+}
+
+pub fn parse(source: &[u8]) -> Result<Vec<Case>, Diagnostics> {
     check_size(CASES_FILE, source.len() as u64, limits::MANIFEST_BYTES)?;
     let top = match yaml::read(CASES_FILE, source)? {
         Value::Object(top) => top,
         Value::Null => return Ok(Vec::new()),
         _ => {
-            return Err(
-                Fault::in_file(CASES_FILE, "is not a map of keys", "Put the list under `cases:`.").into()
-            );
+            return Err(Diagnostic::in_file(
+                CASES_FILE,
+                "is not a map of keys",
+                "Put the list under `cases:`.",
+            )
+            .into());
         }
     };
-    let (mut faults, mut names) = (Vec::new(), HashSet::new());
-    let cases = Fields::of("", top, &mut faults, |fields| {
-        fields.optional("format", |value| whole_number(&value, FORMAT, FORMAT));
-        let shared = Arc::new(fields.section("given", given).unwrap_or_default());
-        let cases = fields.each("cases", |entry| case(entry, &shared, &mut names));
-        if cases.len() > limits::CASES {
-            fields.fault("cases", Wrong(format!("has more than {}", limits::CASES), "Keep fewer.".into()));
-        }
-        cases
-    });
-    if faults.is_empty() { Ok(cases) } else { Err(yaml::located(CASES_FILE, source, faults)) }
+    let mut diagnostics = Vec::new();
+    let cases = Fields::read("", top, &mut diagnostics, cases);
+    if diagnostics.is_empty() { Ok(cases) } else { Err(yaml::locate(CASES_FILE, source, diagnostics)) }
+}
+
+fn cases(fields: &mut Fields) -> Vec<Case> {
+    fields.optional("format", whole_number::<i64>(FORMAT..=FORMAT));
+    let shared = Arc::new(fields.section("given", "The fixtures of every case.", given).unwrap_or_default());
+    let mut names = HashSet::new();
+    let cases = fields.each("cases", "Case", "The test cases.", |entry| case(entry, &shared, &mut names));
+    if cases.len() > limits::CASES {
+        fields.report("cases", format!("has more than {}", limits::CASES), "Keep fewer.");
+    }
+    cases
 }
 
 fn case(fields: &mut Fields, shared: &Arc<Given>, names: &mut HashSet<String>) -> Option<Case> {
-    let name = fields.required("name", "counts two words", |value| match text(value)? {
-        name if names.insert(name.clone()) => Ok(name),
-        _ => wrong("is that of an earlier case", "Give each case its own."),
-    });
-    let tiers = [Tier::Happy, Tier::Edge, Tier::Failure].map(|tier| (tier.as_str(), tier));
-    let tier = fields.optional("tier", |value| one_of(value, &tiers));
-    let arguments = fields.optional("arguments", |value| Ok(as_sent(value))).unwrap_or("{}".into());
-    let real = fields.optional("real", flag).unwrap_or(false);
-    if real && fields.has("given") {
-        fields.fault("given", Wrong("cannot stand beside `real`".into(), "Keep one of the two.".into()));
+    let mut name = fields.required("name", "counts two words", text());
+    if name.take_if(|name| !names.insert(name.clone())).is_some() {
+        fields.report("name", "is that of an earlier case", "Give each case its own.");
     }
-    let own = fields.section("given", given).unwrap_or_default();
-    let expected = fields.required("expect", "{output: {words: 2}}", |value| match map(value)? {
-        keys if keys.keys().all(|key| key == "tolerance") => {
-            wrong("checks nothing", "Give it an `output` or a `problem`.")
-        }
-        keys => Ok(keys),
+    let tier = fields
+        .optional("tier", one_of([Tier::Happy, Tier::Edge, Tier::Failure].map(|tier| (tier.as_str(), tier))));
+    let arguments = fields.optional("arguments", text_or_json()).unwrap_or("{}".into());
+    let real = fields.optional("real", flag()).unwrap_or(false);
+    if real && fields.has("given") {
+        fields.report("given", "cannot stand beside `real`", "Keep one of the two.");
+    }
+    let own = fields.section("given", "The fixtures of this case.", given).unwrap_or_default();
+    let checks = map().and_then(|keys| match keys.keys().all(|key| key == "tolerance") {
+        true => invalid("checks nothing", "Give it an `output` or a `problem`."),
+        false => Ok(keys),
     });
-    let expect = fields.nested("expect", expected?, expect);
-    let usual = if expect.problem.is_some() { Tier::Failure } else { Tier::Happy };
-    Some(Case {
-        name: name?,
-        tier: tier.unwrap_or(usual),
-        arguments,
-        real,
-        own,
-        shared: shared.clone(),
-        expect,
-    })
+    let checks = fields.required("expect", "{output: {words: 2}}", checks)?;
+    let expect = fields.nested("expect", checks, expect);
+    let tier = tier.unwrap_or(if expect.problem.is_some() { Tier::Failure } else { Tier::Happy });
+    Some(Case { name: name?, tier, arguments, real, own, shared: shared.clone(), expect })
 }
 
 fn expect(fields: &mut Fields) -> Expect {
-    let tolerance = |value: Value| match value.as_f64().filter(|tolerance| *tolerance >= 0.0) {
+    let tolerance = any().and_then(|value| match value.as_f64().filter(|tolerance| *tolerance >= 0.0) {
         Some(tolerance) => Ok(tolerance),
-        None => wrong(format!("cannot be {}", clip(&value.to_string(), 60)), "Use a number such as 0.01."),
-    };
-    let code = |value| {
-        Code::parse(&text(value)?)
-            .map_or_else(|| wrong("is not a code", "Write one such as PARAM_MISSING."), Ok)
-    };
+        None => cannot_be(&value.to_string(), "Use a number such as 0.01."),
+    });
+    let code = text().and_then(|code| {
+        Code::parse(&code).map_or_else(|| invalid("is not a code", "Write one such as PARAM_MISSING."), Ok)
+    });
     Expect {
-        state: fields.optional("state", |value| one_of(value, &ENDINGS.map(|state| (state.as_str(), state)))),
-        output: fields.optional("output", Ok),
+        state: fields.optional("state", one_of(FINAL_STATES.map(|state| (state.as_str(), state)))),
+        output: fields.optional("output", any()),
         tolerance: fields.optional("tolerance", tolerance).unwrap_or(0.0),
-        summary: fields.optional("summary", text),
+        summary: fields.optional("summary", text()),
         problem: fields.optional("problem", code),
-        message: fields.optional("message", text),
-        that: fields.optional("that", |value| one_or_more(value, expression)).unwrap_or_default(),
+        message: fields.optional("message", text()),
+        that: fields.optional("that", one_or_more(text().and_then(assertion))).unwrap_or_default(),
     }
 }
 
-fn expression(value: Value) -> Result<String, Wrong> {
-    let written = text(value)?;
+fn assertion(written: String) -> Result<String, Invalid> {
     let expression = lone_expression(&written).unwrap_or(&written);
     let variables = ["input", "output", "requests", "files"].map(|name| (name, None));
     let visible = Visible::without_steps(&variables);
     let fix = "Write an expression such as `output.rows | length == 3`.";
-    check_expression(expression, &visible).map(|()| expression.into()).or_else(|why| wrong(why, fix))
+    check_expression(expression, &visible).map(|()| expression.into()).or_else(|why| invalid(why, fix))
 }
 
 fn given(fields: &mut Fields) -> Given {
-    let secret = |key: String| {
-        key.parse()
-            .or_else(|rule| wrong(format!("cannot hold `{}`", clip(&key, 80)), format!("For each, {rule}")))
-    };
-    let moment = |value| {
-        text(value)?
-            .parse()
-            .or_else(|_| wrong("is not a moment", "Write one such as 2026-03-01T09:00:00+08:00."))
-    };
+    let timestamp = text().and_then(|time| {
+        time.parse().or_else(|_| invalid("is not a moment", "Write one such as 2026-03-01T09:00:00+08:00."))
+    });
     Given {
-        http: fields.each("http", reply),
-        files: entries(fields, "files", volume_and_path, |content| Ok(as_sent(content))),
-        databases: entries(fields, "databases", |key| name(key.into()), |sql| one_or_more(sql, text)),
-        secrets: entries(fields, "secrets", secret, text),
-        llm: entries(fields, "llm", Ok, Ok),
-        now: fields.optional("now", moment),
+        http: fields.each("http", "HttpMock", "The responses to HTTP requests.", http_mock),
+        files: entries(fields, "files", volume_and_path, text_or_json()),
+        databases: entries(fields, "databases", |key| name().parse(key.into()), one_or_more(text())),
+        secrets: entries(fields, "secrets", |key| parse_item(&key), text()),
+        llm: entries(fields, "llm", Ok, any()),
+        now: fields.optional("now", timestamp),
     }
 }
 
-fn reply(fields: &mut Fields) -> Option<Reply> {
-    let url = fields.required("url", "https://api.example.com/v1/items", |value| {
-        let url = Url::parse(&text(value)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map_or_else(|| wrong("is not a whole URL", "Start it with https:// or http://."), Ok)
+fn http_mock(fields: &mut Fields) -> Option<HttpMock> {
+    let url = text().and_then(|url| {
+        let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map_or_else(|| invalid("is not a whole URL", "Start it with https:// or http://."), Ok)
     });
-    let outages = [("timeout", Outage::Timeout), ("refused", Outage::Refused), ("reset", Outage::Reset)];
-    let outage = fields.optional("error", |value| one_of(value, &outages));
-    if outage.is_some() && (fields.has("status") || fields.has("body")) {
-        fields.fault(
-            "error",
-            Wrong("cannot stand beside `status` or `body`".into(), "Keep one or the other.".into()),
-        );
+    let url = fields.required("url", "https://api.example.com/v1/items", url);
+    let errors = [
+        ("timeout", NetworkError::Timeout),
+        ("refused", NetworkError::Refused),
+        ("reset", NetworkError::Reset),
+    ];
+    let error = fields.optional("error", one_of(errors));
+    if error.is_some() && (fields.has("status") || fields.has("body")) {
+        fields.report("error", "cannot stand beside `status` or `body`", "Keep one or the other.");
     }
-    let response = Response {
-        status: fields.optional("status", |value| whole_number(&value, 200, 599)).unwrap_or(200) as u16,
-        headers: entries(fields, "headers", Ok, text),
-        body: fields.optional("body", |value| Ok(as_sent(value))).unwrap_or_default().into(),
+    let response = MockResponse {
+        status: fields.optional("status", whole_number(200..=599)).unwrap_or(200),
+        headers: entries(fields, "headers", Ok, text()),
+        body: fields.optional("body", text_or_json()).unwrap_or_default().into(),
     };
-    Some(Reply {
-        method: fields.optional("method", text),
-        times: fields.optional("times", |value| whole_number(&value, 1, 10_000)).map(|times| times as u32),
-        delay: fields.optional("delay_seconds", seconds).unwrap_or_default(),
-        answer: outage.map_or(Ok(response), Err),
+    Some(HttpMock {
+        method: fields.optional("method", text()),
+        times: fields.optional("times", whole_number(1..=10_000)),
+        delay: fields.optional("delay_seconds", seconds()).unwrap_or_default(),
+        answer: error.map_or(Ok(response), Err),
         url: url?,
     })
 }
 
-fn volume_and_path(written: String) -> Result<(Name, String), Wrong> {
-    let path = file(written.trim_start_matches('/').into()).ok();
+fn volume_and_path(written: String) -> Result<(Name, String), Invalid> {
+    let path = file().parse(written.trim_start_matches('/').into()).ok();
     let parts = path.as_ref().and_then(|path| path.split_once('/'));
     match parts.and_then(|(volume, path)| Some((volume.parse().ok()?, path.into()))) {
         Some(parts) => Ok(parts),
-        None => wrong(
+        None => invalid(
             format!("`{}` is not a file in a volume", clip(&written, 80)),
             "Start with the volume's name: `docs/notes.txt`.",
         ),
     }
 }
 
-/// Text as it is, and anything else as JSON.
-fn as_sent(value: Value) -> String {
-    if let Value::String(text) = value { text } else { value.to_string() }
+/// Keeps a text as it is, and writes any other value as JSON.
+fn text_or_json() -> Parser<String> {
+    any().and_then(|value| Ok(if let Value::String(text) = value { text } else { value.to_string() }))
 }
 
-fn one_or_more<T>(value: Value, read: impl Fn(Value) -> Result<T, Wrong>) -> Result<Vec<T>, Wrong> {
-    if let Value::Array(items) = value {
-        items.into_iter().map(read).collect()
-    } else {
-        Ok(vec![read(value)?])
-    }
+fn one_or_more<T: 'static>(item: Parser<T>) -> Parser<Vec<T>> {
+    any().and_then(move |value| match value {
+        Value::Array(items) => items.into_iter().map(|value| item.parse(value)).collect(),
+        value => Ok(vec![item.parse(value)?]),
+    })
 }
 
-fn entries<K: Ord, V>(
+/// Reads a map whose keys the author chooses.
+fn entries<K: Ord + 'static, V: 'static>(
     fields: &mut Fields,
     field: &'static str,
-    key: impl Fn(String) -> Result<K, Wrong>,
-    value: impl Fn(Value) -> Result<V, Wrong>,
+    key: fn(String) -> Result<K, Invalid>,
+    value: Parser<V>,
 ) -> BTreeMap<K, V> {
-    let read = |all| map(all)?.into_iter().map(|(name, item)| Ok((key(name)?, value(item)?))).collect();
-    fields.optional(field, read).unwrap_or_default()
+    let parser = map().and_then(move |all| {
+        all.into_iter().map(|(name, item)| Ok((key(name)?, value.parse(item)?))).collect()
+    });
+    fields.optional(field, parser).unwrap_or_default()
 }

@@ -1,33 +1,34 @@
-//! The manifest that a `SKILL.md` stands for.
+//! Generates a manifest from the front matter of a `SKILL.md`.
 //!
-//! Other tools read front matter loosely, so much of it is not YAML. Each key is therefore read by itself,
-//! and only if Skillet has a use for it.
+//! Other tools read front matter loosely, so much of it is not valid YAML. Each key is therefore read by itself, and
+//! only if Skillet has a use for it.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
 use super::INSTRUCTIONS_FILE;
-use crate::{Fault, Faults, Manifest, Name, manifest::yaml, text::decode};
+use crate::{Diagnostic, Diagnostics, Manifest, Name, text::decode, yaml};
 
-/// Keys under `metadata` that mean what they do in `skill.yaml`.
+/// The keys under `metadata` that mean the same as in `skill.yaml`.
 const AS_IN_A_MANIFEST: [&str; 5] = ["author", "domain", "examples", "negative_description", "trigger_hint"];
 
-/// The author's mark for a skill that a model must not choose by itself.
+/// The key that marks a skill which a model must not choose by itself.
 const MANUAL_ONLY: &str = "disable-model-invocation";
 
 struct Entry {
     line: u64,
-    /// After the colon, with the lines that continue it.
+    /// The text after the colon, with its continuation lines.
     value: String,
 }
 
-/// The text of a `skill.yaml`. It is part of the package's digest, so the same file must always give the same bytes.
-pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u8>, Faults> {
-    let text = decode(content).map_err(|why| fault(why.line, "is not in UTF-8", "Save it as UTF-8."))?;
+/// Gives the text of a `skill.yaml`. That text is part of the package's digest, so the same file must always give the
+/// same bytes.
+pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u8>, Diagnostics> {
+    let text = decode(content).map_err(|why| at_line(why.line, "is not in UTF-8", "Save it as UTF-8."))?;
     let text = text.replace("\r\n", "\n");
     let fix = "Start it with a line `---`, then `name: …` and `description: …`, then `---` again.";
-    let (front, _) = split(&text).ok_or_else(|| fault(1, "has no front matter", fix))?;
+    let (front, _) = split(&text).ok_or_else(|| at_line(1, "has no front matter", fix))?;
     let entries = entries(front, 1)?;
     let read = |key: &str| entries.get(key).map(|entry| entry.read(key)).transpose();
 
@@ -48,7 +49,7 @@ pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u
     keys.extend(
         AS_IN_A_MANIFEST.iter().filter_map(|key| Some((key.to_string(), metadata.get(*key)?.clone()))),
     );
-    // The format has only text under `metadata`.
+    // The Agent Skills format allows only text under `metadata`, so the examples are its lines.
     if let Some(Value::String(lines)) = keys.get("examples") {
         keys["examples"] = lines.lines().filter(|line| !line.trim().is_empty()).collect();
     }
@@ -65,7 +66,7 @@ pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u
             "true" | "yes" | "on" => drop(keys.insert("routable".into(), false.into())),
             "false" | "no" | "off" | "null" => {}
             _ => {
-                return Err(fault(
+                return Err(at_line(
                     entry.line,
                     &format!("`{MANUAL_ONLY}` is unclear"),
                     "Use `true` or `false`.",
@@ -76,15 +77,16 @@ pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u
     }
     keys.insert("execution".into(), json!({"instructions": INSTRUCTIONS_FILE}));
 
-    let placed = |found: Fault| {
+    let placed = |found: Diagnostic| {
         let entry = found.field.as_deref().and_then(|field| entries.get(field)).or(entries.get("metadata"));
-        Fault { file: INSTRUCTIONS_FILE.into(), line: entry.map(|entry| entry.line), ..found }
+        Diagnostic { file: INSTRUCTIONS_FILE.into(), line: entry.map(|entry| entry.line), ..found }
     };
-    Manifest::from_json(keys.clone()).map_err(|faults| Faults(faults.0.into_iter().map(placed).collect()))?;
+    Manifest::from_json(keys.clone())
+        .map_err(|diagnostics| Diagnostics(diagnostics.0.into_iter().map(placed).collect()))?;
     Ok(format!("{:#}\n", Value::Object(keys)).into_bytes())
 }
 
-/// Everything before the closing `---`, and the body after it.
+/// Splits the file into everything before the closing `---`, and the body after it.
 pub(super) fn split(text: &str) -> Option<(&str, &str)> {
     let mut end = 0;
     let lines = text.split_inclusive('\n').map(|line| {
@@ -96,8 +98,9 @@ pub(super) fn split(text: &str) -> Option<(&str, &str)> {
     lines.find(|(line, ..)| *line == "---").map(|(_, start, end)| (&text[..start], &text[end..]))
 }
 
-fn entries(front: &str, first_line: u64) -> Result<BTreeMap<&str, Entry>, Fault> {
-    let (mut entries, mut open) = (BTreeMap::new(), "");
+fn entries(front: &str, first_line: u64) -> Result<BTreeMap<&str, Entry>, Diagnostic> {
+    let mut entries = BTreeMap::new();
+    let mut open = "";
     for (line, text) in (first_line..).zip(front.lines()).filter(|(_, text)| !text.starts_with('#')) {
         let is_key = |key: &str| {
             key.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -107,7 +110,7 @@ fn entries(front: &str, first_line: u64) -> Result<BTreeMap<&str, Entry>, Fault>
         match keyed.filter(|(key, value)| is_key(key) && !value.starts_with("//")) {
             Some((key, value)) => {
                 if entries.insert(key, Entry { line, value: value.trim().into() }).is_some() {
-                    return Err(fault(line, &format!("gives `{key}` twice"), "Keep one."));
+                    return Err(at_line(line, &format!("gives `{key}` twice"), "Keep one."));
                 }
                 open = key;
             }
@@ -118,16 +121,18 @@ fn entries(front: &str, first_line: u64) -> Result<BTreeMap<&str, Entry>, Fault>
 }
 
 impl Entry {
-    fn read(&self, key: &str) -> Result<Value, Fault> {
+    fn read(&self, key: &str) -> Result<Value, Diagnostic> {
         let lines: Vec<String> =
             format!("{key}: {}\n", self.value).split_inclusive('\n').map(keep_version_as_text).collect();
-        let moved =
-            |found: Fault| Fault { line: found.line.map(|line| self.line + line.saturating_sub(1)), ..found };
+        let moved = |found: Diagnostic| Diagnostic {
+            line: found.line.map(|line| self.line + line.saturating_sub(1)),
+            ..found
+        };
         Ok(yaml::read(INSTRUCTIONS_FILE, lines.concat().as_bytes()).map_err(moved)?[key].take())
     }
 
-    /// Its keys that have a value, each read by itself.
-    fn metadata(&self) -> Result<Map<String, Value>, Fault> {
+    /// Reads each key under `metadata` by itself, and drops those with no value.
+    fn metadata(&self) -> Result<Map<String, Value>, Diagnostic> {
         let mut keys = Map::new();
         if self.value.trim_start().starts_with('{') {
             keys = self.read("metadata")?.as_object().cloned().unwrap_or_default();
@@ -149,8 +154,8 @@ impl Entry {
         Ok(keys)
     }
 
-    /// Unless it is quoted or a block, all of it is text, with any `: ` or ` #`.
-    fn prose(&self) -> Result<Value, Fault> {
+    /// Reads the value as text. Unless it is quoted or a block scalar, any `: ` or ` #` in it is part of the text.
+    fn prose(&self) -> Result<Value, Diagnostic> {
         let as_written = || self.value.split_whitespace().collect::<Vec<_>>().join(" ").into();
         match self.value.trim_start().chars().next() {
             Some('|' | '>') => self.read("description"),
@@ -162,7 +167,7 @@ impl Entry {
     }
 }
 
-/// YAML would read 1.10 as 1.1.
+/// Quotes a version, since YAML would read 1.10 as 1.1.
 fn keep_version_as_text(line: &str) -> String {
     let Some((before, after)) = line.split_once("version:") else { return line.into() };
     let after = after.trim_start_matches(' ');
@@ -175,7 +180,8 @@ fn keep_version_as_text(line: &str) -> String {
     }
 }
 
-/// `v1.02-beta` as `1.2.0-beta`. What is not like that is left for the manifest's reader to refuse.
+/// Normalises a version such as `v1.02-beta` to `1.2.0-beta`. Anything else is left for the manifest's reader to
+/// refuse.
 fn padded(version: Value) -> Value {
     let written = version.as_str().unwrap_or_default().trim().trim_start_matches('v');
     let (core, rest) = written.split_at(written.find(['-', '+']).unwrap_or(written.len()));
@@ -187,6 +193,6 @@ fn padded(version: Value) -> Value {
     }
 }
 
-fn fault(line: u64, message: &str, fix: &str) -> Fault {
-    Fault { line: Some(line), ..Fault::in_file(INSTRUCTIONS_FILE, message, fix) }
+fn at_line(line: u64, message: &str, fix: &str) -> Diagnostic {
+    Diagnostic { line: Some(line), ..Diagnostic::in_file(INSTRUCTIONS_FILE, message, fix) }
 }

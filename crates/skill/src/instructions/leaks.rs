@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use crate::Fault;
+use crate::Diagnostic;
 
-/// The mark by which gitleaks, too, passes over a line.
+/// A line with this mark is skipped, as gitleaks skips it.
 const ALLOW: &str = "gitleaks:allow";
-/// Prose is full of sample passwords, so there only a secret with a known shape counts.
+/// Prose is full of sample passwords, so in files with these extensions only a secret of a known format counts.
 const PROSE: [&str; 4] = ["md", "mdx", "rst", "html"];
 
-/// Names the line of the file's first secret, and never quotes it.
-pub(super) fn check(path: &str, content: &[u8]) -> Result<(), Fault> {
+/// Reports the line of the file's first secret, and never quotes the secret.
+pub(super) fn check(path: &str, content: &[u8]) -> Result<(), Diagnostic> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(content);
     // Text in an older encoding is still searched, but an image or a font is not.
     if malformed && content.contains(&0) {
@@ -33,7 +33,7 @@ pub(super) fn check(path: &str, content: &[u8]) -> Result<(), Fault> {
             "Take it out, or add the file to .gitignore. If it is no secret, end its line with a comment `{ALLOW}`."
         );
         let line = text[..at].matches('\n').count() as u64 + 1;
-        return Err(Fault { line: Some(line), ..Fault::in_file(path, message, fix) });
+        return Err(Diagnostic { line: Some(line), ..Diagnostic::in_file(path, message, fix) });
     }
     Ok(())
 }

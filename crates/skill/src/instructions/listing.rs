@@ -7,10 +7,15 @@ use std::{
 
 use ignore::{Error, WalkBuilder};
 
-use super::{INSTRUCTIONS_FILE, resources::check_totals};
-use crate::{Fault, cases::CASES_FILE};
+use crate::{
+    Diagnostic,
+    file_names::{CASES_FILE, INSTRUCTIONS_FILE},
+    limits,
+    text::size,
+};
 
-/// What compilers, editors and archivers leave behind, and hidden files, which often hold secrets.
+/// Whether a file is a leftover of a compiler, an editor or an archiver, or is hidden. Hidden files often hold
+/// secrets.
 pub fn is_clutter(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     name.starts_with(['.', '#'])
@@ -21,13 +26,13 @@ pub fn is_clutter(name: &OsStr) -> bool {
 /// Whose ignore rules apply.
 #[derive(Clone, Copy, PartialEq)]
 enum Ignores {
-    /// All that git would read: those of the folders above too, the repository's and the user's.
+    /// Every rule that git would read, including those of parent folders, of the repository and of the user.
     OfGit,
     OfTheFolder,
 }
 
-/// The paths of the files to publish, apart from those that `is_taken` already.
-pub(super) fn list(folder: &Path, is_taken: impl Fn(&str) -> bool) -> Result<Vec<String>, Fault> {
+/// Lists the paths of the files to publish, except those for which `is_taken` is true.
+pub(super) fn list(folder: &Path, is_taken: impl Fn(&str) -> bool) -> Result<Vec<String>, Diagnostic> {
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
     // Rules that ignore `SKILL.md` itself keep the whole skill out of git, and say nothing about its files.
     let is_in_git = folder.ancestors().any(|above| above.join(".git").exists())
@@ -36,14 +41,16 @@ pub(super) fn list(folder: &Path, is_taken: impl Fn(&str) -> bool) -> Result<Vec
             .build()
             .any(|entry| entry.is_ok_and(|entry| entry.file_name() == INSTRUCTIONS_FILE));
     let name = |path: &Path| path.strip_prefix(&folder).unwrap_or(path).to_string_lossy().into_owned();
-    let (mut paths, mut reached, mut links) = (Vec::new(), Vec::new(), Vec::new());
+    let mut paths = Vec::new();
+    let mut reached = Vec::new();
+    let mut links = Vec::new();
     for entry in walker(&folder, if is_in_git { Ignores::OfGit } else { Ignores::OfTheFolder }).build() {
         let entry = match entry {
             Ok(entry) => entry,
             Err(error) if is_bad_rule(&error) => continue,
             Err(error) => {
                 let message = format!("its folder cannot be read: {error}");
-                return Err(Fault::in_file(INSTRUCTIONS_FILE, message, "Mend that path, or remove it."));
+                return Err(Diagnostic::in_file(INSTRUCTIONS_FILE, message, "Mend that path, or remove it."));
             }
         };
         let path = name(entry.path());
@@ -51,18 +58,30 @@ pub(super) fn list(folder: &Path, is_taken: impl Fn(&str) -> bool) -> Result<Vec
         if is_taken(&path) || path == CASES_FILE {
             continue;
         }
-        // A folder from elsewhere must not get the publisher's own files published.
+        // A link in a downloaded folder must not cause the publisher's own files to be published.
         if entry.path_is_symlink() {
             let target = entry.path().canonicalize().ok().filter(|target| target.starts_with(&folder));
-            links.push((target.ok_or_else(|| stray_link(&path))?, path.clone()));
+            links.push((target.ok_or_else(|| escaping_link(&path))?, path.clone()));
         }
         if entry.file_type().is_some_and(|kind| kind.is_file()) {
             paths.push(path);
             check_totals(paths.len(), 0)?;
         }
     }
-    let is_stray = |(target, _): &&(PathBuf, String)| !reached.contains(target);
-    links.iter().find(is_stray).map_or(Ok(paths), |(_, path)| Err(stray_link(path)))
+    let escapes = |(target, _): &&(PathBuf, String)| !reached.contains(target);
+    links.iter().find(escapes).map_or(Ok(paths), |(_, path)| Err(escaping_link(path)))
+}
+
+pub(super) fn check_totals(count: usize, bytes: usize) -> Result<(), Diagnostic> {
+    if count <= limits::RESOURCES && bytes <= limits::ALL_RESOURCE_BYTES {
+        return Ok(());
+    }
+    let message = format!(
+        "its folder has over {} files or {}",
+        limits::RESOURCES,
+        size(limits::ALL_RESOURCE_BYTES as u64)
+    );
+    Err(Diagnostic::in_file(INSTRUCTIONS_FILE, message, "Move out what the instructions do not need."))
 }
 
 fn walker(folder: &Path, ignores: Ignores) -> WalkBuilder {
@@ -75,7 +94,7 @@ fn walker(folder: &Path, ignores: Ignores) -> WalkBuilder {
     walker
 }
 
-/// Git passes over a line of an ignore file that it cannot read.
+/// Git skips a line of an ignore file that it cannot parse, and so does Skillet.
 fn is_bad_rule(error: &Error) -> bool {
     match error {
         Error::Partial(errors) => errors.iter().all(is_bad_rule),
@@ -84,7 +103,7 @@ fn is_bad_rule(error: &Error) -> bool {
     }
 }
 
-fn stray_link(path: &str) -> Fault {
+fn escaping_link(path: &str) -> Diagnostic {
     let message = "is a link that leads out of the skill's folder, or to a hidden or ignored file";
-    Fault::in_file(path, message, "Copy the file in, or remove the link.")
+    Diagnostic::in_file(path, message, "Copy the file in, or remove the link.")
 }

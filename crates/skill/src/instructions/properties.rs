@@ -1,15 +1,20 @@
-//! What must hold for any `SKILL.md`.
+//! Property tests of any `SKILL.md`.
 
 use std::cell::Cell;
 
+use serde_json::Value;
+
 use super::*;
-use crate::fuzz::{awkward_text, damaged, for_each_seed};
+use crate::{
+    Manifest,
+    fuzz::{awkward_text, damaged, for_each_seed},
+};
 
 const SAMPLE: &str = "---\nname: PDF tools\ndescription: >-\n  Fills in forms: \"any\" {{ kind }}\nallowed-tools:\n- Read\n\
     metadata:\n  version: 1.10\n  author: 作者\n  examples: |\n    fill it in\n  trigger_hint: [a, b]\n---\n# Body\n";
 
 #[test]
-fn any_file_gives_a_manifest_that_checks_or_a_fault_within_it() {
+fn any_file_gives_a_manifest_that_checks_or_a_diagnostic_within_it() {
     let read = Cell::new(0);
     for_each_seed(1500, |rng| {
         let text = damaged(rng, SAMPLE);
@@ -20,13 +25,16 @@ fn any_file_gives_a_manifest_that_checks_or_a_fault_within_it() {
                 assert!(Manifest::check(&source).is_ok(), "{text:?}");
                 read.update(|count| count + 1);
             }
-            Err(faults) => {
+            Err(diagnostics) => {
                 let lines = text.split('\n').count() as u64;
-                let is_placed = |fault: &crate::Fault| {
-                    fault.file == INSTRUCTIONS_FILE
-                        && fault.line.is_none_or(|line| (1..=lines).contains(&line))
+                let is_placed = |diagnostic: &crate::Diagnostic| {
+                    diagnostic.file == INSTRUCTIONS_FILE
+                        && diagnostic.line.is_none_or(|line| (1..=lines).contains(&line))
                 };
-                assert!(!faults.0.is_empty() && faults.0.iter().all(is_placed), "{faults}: {text:?}");
+                assert!(
+                    !diagnostics.0.is_empty() && diagnostics.0.iter().all(is_placed),
+                    "{diagnostics}: {text:?}"
+                );
             }
         }
     });

@@ -1,8 +1,9 @@
 use super::*;
+use crate::Manifest;
 
 fn read(front: &str) -> Result<Manifest, String> {
     let source = manifest_source(format!("---\n{front}\n---\nBody\n").as_bytes(), "folder");
-    Ok(Manifest::check(&source.map_err(|faults| faults.to_string())?).unwrap())
+    Ok(Manifest::check(&source.map_err(|diagnostics| diagnostics.to_string())?).unwrap())
 }
 
 #[test]
@@ -48,7 +49,7 @@ fn names_and_versions_are_completed() {
 }
 
 #[test]
-fn a_fault_names_its_line_in_the_file_that_was_written() {
+fn a_diagnostic_names_its_line_in_the_file_that_was_written() {
     for (front, said) in [
         ("description: d\nname: [a]", "SKILL.md:3: `name`"),
         ("description: d\ndescription: e", "SKILL.md:3: gives `description` twice"),
@@ -56,8 +57,8 @@ fn a_fault_names_its_line_in_the_file_that_was_written() {
         ("description: d\nmetadata:\n  version: soon", "SKILL.md:3: `version`"),
         ("description: d\nmetadata:\n  a: b\n  a: c", "SKILL.md:5"),
     ] {
-        let fault = read(front).unwrap_err();
-        assert!(fault.starts_with(said), "{fault}");
+        let diagnostic = read(front).unwrap_err();
+        assert!(diagnostic.starts_with(said), "{diagnostic}");
     }
     assert!(manifest_source(b"# Title\n---\n", "a").unwrap_err().to_string().contains("no front matter"));
 }

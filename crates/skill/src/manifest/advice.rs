@@ -1,52 +1,53 @@
-//! What is allowed in a manifest, but makes a model pick the skill wrongly or fill it in badly.
+//! Warnings about a valid manifest that would lead a model to choose the skill wrongly, or to fill in its arguments
+//! badly.
 
 use serde_json::Value;
 
-use super::{Effects, Fault, Manifest};
-use crate::{arguments::Sent, json::child_path};
+use super::Manifest;
+use crate::{Diagnostic, Effects, arguments::RawArguments, json::child_path};
 
-const MOST_OPTIONAL: usize = 5;
-/// Past these, a value has few choices or one shape.
+const MAX_OPTIONAL: usize = 5;
+/// A value with one of these keywords is constrained enough to need no other bound.
 const CONSTRAINTS: [&str; 4] = ["enum", "const", "format", "pattern"];
 
 impl Manifest {
-    /// An internal skill gets none, since no model sees it.
-    pub fn advice(&self) -> Vec<Fault> {
+    /// An internal skill gets no advice, since no model sees it.
+    pub fn advice(&self) -> Vec<Diagnostic> {
         let mut advice = Vec::new();
         if self.internal {
             return advice;
         }
         if self.routable && self.negative_description.is_none() && self.negative_keywords.is_empty() {
             let fix = "Add `negative_description`: what it is not for, and which skill to use then.";
-            advice.push(Fault::in_field("description", "does not say when not to use the skill", fix));
+            advice.push(Diagnostic::in_field("description", "does not say when not to use the skill", fix));
         }
         if self.routable && self.examples.is_empty() {
             let fix = "Add three or more requests in your users' words. Nothing helps routing more.";
-            advice.push(Fault::in_field("examples", "there are none", fix));
+            advice.push(Diagnostic::in_field("examples", "there are none", fix));
         }
         for (index, example) in self.examples.iter().enumerate() {
-            advice.extend(example.arguments.as_ref().and_then(|arguments| self.misfit(arguments)).map(
-                |why| {
+            advice.extend(
+                example.arguments.as_ref().and_then(|arguments| self.example_error(arguments)).map(|why| {
                     let fix = "Correct them, since models copy examples.";
-                    Fault::in_field(&format!("examples[{index}].arguments"), why, fix)
-                },
-            ));
+                    Diagnostic::in_field(&format!("examples[{index}].arguments"), why, fix)
+                }),
+            );
         }
-        parameters("input_schema", self.input_schema.as_value(), self.effects, &mut advice);
+        advise_on_parameters("input_schema", self.input_schema.as_value(), self.effects, &mut advice);
         let names = self.parameters().into_iter().flat_map(|all| all.keys());
         let optional = names.filter(|name| self.required_parameters().all(|needed| needed != *name)).count();
-        if optional > MOST_OPTIONAL {
+        if optional > MAX_OPTIONAL {
             let message =
                 format!("has {optional} optional parameters, and a model tends to make up their values");
-            let fix = format!("Keep to {MOST_OPTIONAL}, or split the skill.");
-            advice.push(Fault::in_field("input_schema", message, fix));
+            let fix = format!("Keep to {MAX_OPTIONAL}, or split the skill.");
+            advice.push(Diagnostic::in_field("input_schema", message, fix));
         }
         advice
     }
 
-    /// Filling in a default is the only repair that an example may need.
-    fn misfit(&self, arguments: &Value) -> Option<String> {
-        match Sent::parse(&arguments.to_string()).and_then(|sent| sent.fit(self)) {
+    /// Says why an example's arguments are invalid. Filling in a default is the only repair that an example may need.
+    fn example_error(&self, arguments: &Value) -> Option<String> {
+        match RawArguments::parse(&arguments.to_string()).and_then(|raw| raw.validate(self, self.effects)) {
             Err(problem) => Some(problem.message.trim_end_matches('.').into()),
             Ok(_) => {
                 let names = arguments.as_object()?.keys();
@@ -57,16 +58,16 @@ impl Manifest {
     }
 }
 
-fn parameters(path: &str, schema: &Value, effects: Effects, advice: &mut Vec<Fault>) {
+fn advise_on_parameters(path: &str, schema: &Value, effects: Effects, advice: &mut Vec<Diagnostic>) {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let path = child_path(path, name);
         if field.get("description").is_none() && field.get("$ref").is_none() {
             let fix = "Add a `description` with its meaning, its unit and a sample.";
-            advice.push(Fault::in_field(&path, "is not described", fix));
+            advice.push(Diagnostic::in_field(&path, "is not described", fix));
         }
         if field["clamp"] == true && effects != Effects::None {
             let fix = "Remove `clamp`. A number out of range is refused, with its bound.";
-            advice.push(Fault::in_field(&path, "is never clamped, since the skill has effects", fix));
+            advice.push(Diagnostic::in_field(&path, "is never clamped, since the skill has effects", fix));
         }
         let lacks = |keys: &[&str]| keys.iter().chain(&CONSTRAINTS).all(|key| field.get(key).is_none());
         let is = |kind: &str| {
@@ -84,7 +85,7 @@ fn parameters(path: &str, schema: &Value, effects: Effects, advice: &mut Vec<Fau
             () if is("array") && lacks(&["maxItems"]) => Some("Give it a `maxItems`."),
             () => None,
         };
-        advice.extend(fix.map(|fix| Fault::in_field(&path, "has no bound", fix)));
-        parameters(&path, field.get("items").unwrap_or(field), effects, advice);
+        advice.extend(fix.map(|fix| Diagnostic::in_field(&path, "has no bound", fix)));
+        advise_on_parameters(&path, field.get("items").unwrap_or(field), effects, advice);
     }
 }

@@ -1,11 +1,14 @@
-//! What must hold for any `skill.yaml`.
+//! Property tests of any `skill.yaml`.
 
 use std::cell::Cell;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
-use crate::fuzz::{awkward_text, damaged, for_each_seed};
+use crate::{
+    Diagnostic,
+    fuzz::{awkward_text, damaged, for_each_seed},
+};
 
 const SAMPLE: &str = r##"name: orders
 version: 1.2.0
@@ -28,7 +31,7 @@ fallback: [{type: retry, backoff_seconds: 2, on_error: [timeout]}]
 "##;
 
 #[test]
-fn any_file_is_read_the_same_by_check_and_when_stored_or_gives_faults_within_it() {
+fn any_file_is_read_the_same_by_check_and_when_stored_or_gives_diagnostics_within_it() {
     Manifest::check(SAMPLE.as_bytes()).unwrap();
     let read = Cell::new(0);
     for_each_seed(1000, |rng| {
@@ -42,12 +45,16 @@ fn any_file_is_read_the_same_by_check_and_when_stored_or_gives_faults_within_it(
                 );
                 read.update(|count| count + 1);
             }
-            Err(faults) => {
+            Err(diagnostics) => {
                 let lines = text.split(['\n', '\r']).count() as u64;
-                let is_placed = |fault: &Fault| {
-                    !fault.fix.is_empty() && fault.line.is_none_or(|line| (1..=lines + 1).contains(&line))
+                let is_placed = |diagnostic: &Diagnostic| {
+                    !diagnostic.fix.is_empty()
+                        && diagnostic.line.is_none_or(|line| (1..=lines + 1).contains(&line))
                 };
-                assert!(!faults.0.is_empty() && faults.0.iter().all(is_placed), "{faults}: {text:?}");
+                assert!(
+                    !diagnostics.0.is_empty() && diagnostics.0.iter().all(is_placed),
+                    "{diagnostics}: {text:?}"
+                );
             }
         }
     });

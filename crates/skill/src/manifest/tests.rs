@@ -1,6 +1,9 @@
-use serde_json::json;
+use std::time::Duration;
+
+use serde_json::{Value, json};
 
 use super::*;
+use crate::{Diagnostics, Effects, Schema, output::conform};
 
 const HEAD: &str = "name: weather\nversion: 1.4.0\ndescription: 查询天气 forecast\n";
 
@@ -16,7 +19,7 @@ fn refusal(source: impl AsRef<[u8]>) -> String {
 fn three_keys_are_enough() {
     let manifest = with("");
     assert_eq!((manifest.domain.as_str(), manifest.pool.as_str()), ("general", "default"));
-    assert_eq!((manifest.components(), manifest.effects), (["skill.wasm"].into(), Effects::None));
+    assert_eq!((manifest.components(), manifest.min_effects()), (["skill.wasm"].into(), Effects::None));
     let RunLimits { fuel, memory_bytes, timeout, .. } = manifest.limits;
     assert_eq!((fuel, memory_bytes, timeout), (2_000_000_000, 64 << 20, Duration::from_secs(10)));
 }
@@ -84,7 +87,7 @@ fn examples_are_texts_or_maps() {
 }
 
 #[test]
-fn a_fault_names_its_line_field_and_remedy() {
+fn a_diagnostic_names_its_line_field_and_remedy() {
     for (line, field, remedy) in [
         ("descripton: x", "`descripton`: unknown key", "Did you mean `description`?"),
         ("limits: {memroy: 1MiB}", "`limits.memroy`", "Did you mean `memory`?"),
@@ -167,9 +170,10 @@ fn a_version_needs_three_parts() {
 }
 
 #[test]
-fn every_fault_is_reported_at_once() {
-    let Faults(faults) = Manifest::check(b"name: Bad Name\nversion: 1.0\nefects: none").unwrap_err();
-    let fields: Vec<_> = faults.iter().filter_map(|fault| fault.field.as_deref()).collect();
+fn every_mistake_is_reported_at_once() {
+    let Diagnostics(diagnostics) =
+        Manifest::check(b"name: Bad Name\nversion: 1.0\nefects: none").unwrap_err();
+    let fields: Vec<_> = diagnostics.iter().filter_map(|diagnostic| diagnostic.field.as_deref()).collect();
     assert_eq!(fields, ["name", "description", "version", "efects"]);
 }
 
@@ -252,8 +256,8 @@ fn a_step_sees_only_the_steps_that_ran_before_it() {
 #[test]
 fn a_pause_doubles_up_to_its_ceiling_and_jitter_takes_up_to_half_off() {
     let retry =
-        with("fallback: [{type: retry, backoff_seconds: 1, max_backoff_seconds: 6}]").ladder.retry.unwrap();
-    let pauses = |chance| [1, 2, 3, 4, 99].map(|failures| retry.pause(failures, chance).as_secs_f64());
+        with("fallback: [{type: retry, backoff_seconds: 1, max_backoff_seconds: 6}]").fallback.retry.unwrap();
+    let pauses = |jitter| [1, 2, 3, 4, 99].map(|failures| retry.pause(failures, jitter).as_secs_f64());
     assert_eq!((pauses(0.0), pauses(1.0)), ([1.0, 2.0, 4.0, 6.0, 6.0], [0.5, 1.0, 2.0, 3.0, 3.0]));
 }
 
@@ -263,4 +267,49 @@ fn an_alias_bomb_and_an_oversized_file_are_refused() {
         (1..12).map(|n| format!("k{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","))).collect();
     assert!(refusal(format!("{HEAD}k0: &a0 x\n{levels}")).contains("not valid YAML"));
     assert!(refusal(format!("{HEAD}#{}", " ".repeat(1 << 20))).contains("over the limit of 1.0 MiB"));
+}
+
+#[test]
+fn the_json_schema_describes_every_key() {
+    fn undescribed(schema: &Value) -> Vec<String> {
+        let keys = schema["properties"].as_object().into_iter().flatten();
+        let own = keys.filter(|(_, key)| !key["description"].is_string()).map(|(name, _)| name.clone());
+        own.chain(schema["oneOf"].as_array().into_iter().flatten().flat_map(undescribed)).collect()
+    }
+    let schema = json_schema();
+    let definitions = schema["$defs"].as_object().unwrap();
+    assert!(definitions.contains_key("LlmConfig"));
+    assert_eq!(definitions.values().chain([&schema]).flat_map(undescribed).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn the_json_schema_and_the_reader_accept_the_same_manifests() {
+    let schema = Schema::new(json_schema());
+    let step = |step: &str| format!("execution: {{steps: [{{name: a, {step}}}]}}");
+    let inner = "[{name: b, type: llm, config: {prompt: p}}]";
+    for (extra, is_valid) in [
+        ("author:\nlimits:\neffects:\ntrigger_hint: [a, 1]".into(), true),
+        ("limits: {fuel: 2e9, memory: 1MiB}\nexamples: [a, {input: b}]".into(), true),
+        (
+            "execution: {component: a.wasm}\nfallback: [{type: retry}, {type: degrade, action: b}]".into(),
+            true,
+        ),
+        (step("type: custom_script, config: {script: a.py}"), true),
+        (step(&format!("type: choice, config: {{cases: [{{when: true, steps: {inner}}}]}}")), true),
+        ("limits: {concurrency: 0}".into(), false),
+        ("effects: some".into(), false),
+        ("pool: GPU".into(), false),
+        ("examples: [{arguments: {}}]".into(), false),
+        ("fallback: [{type: degrade}]".into(), false),
+        ("fallback: [{type: human, max_attempts: 2}]".into(), false),
+        (step("type: llm"), false),
+        (step("type: llm, config: {prompt: p, template: a.md}"), false),
+        (step("type: parallel, config: {}"), false),
+        (step("type: choice, config: {}"), false),
+    ] {
+        let source = format!("{HEAD}{extra}");
+        let keys = Manifest::keys(source.as_bytes()).unwrap().into();
+        assert_eq!(Manifest::parse(source.as_bytes()).is_ok(), is_valid, "the reader: {extra}");
+        assert_eq!(conform(&schema, &keys).is_ok(), is_valid, "the schema: {extra}");
+    }
 }

@@ -85,13 +85,13 @@ fn exclusive_bounds(schema: &mut Keywords) {
     }
 }
 
-/// A `nullable` that cannot be rewritten stays, and `check` says what to write instead.
+/// A `nullable` that cannot be rewritten stays in the schema, and `check` says what to write instead.
 fn nullable(schema: &mut Keywords) {
     if schema.get("nullable") == Some(&Value::Bool(false)) {
         schema.shift_remove("nullable");
     }
     let is_a_reference = |member: &Value| member.as_object().is_some_and(|keys| keys.keys().eq(["$ref"]));
-    // A `$ref` may point into `allOf`, so only one that holds nothing but references can be moved.
+    // A `$ref` may point into `allOf`, so an `allOf` can be moved only if it holds nothing but references.
     let movable =
         schema.get("allOf").and_then(Value::as_array).is_none_or(|all| all.iter().all(is_a_reference));
     let refers = schema.contains_key("$ref") || schema.contains_key("allOf");

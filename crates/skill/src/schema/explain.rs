@@ -1,51 +1,83 @@
 //! Says where a value breaks its schema.
 //!
-//! The validator's own errors hold those of every branch of every union, which takes exponential time and memory
-//! on a recursive schema, and names no field. So this asks it only whether a part is valid, and follows one branch.
+//! The validator's own errors include those of every branch of every union. On a recursive schema that takes
+//! exponential time and memory, and it names no field. This module therefore asks the validator only whether a part is
+//! valid, and follows one branch.
 
 use serde_json::Value;
 
-use super::{Guide, Rules, Violation, parts::Reach, violation::show};
+use super::{Resolver, Rules, Schema, Violation, validators::Extent, violation::show};
 use crate::json::child_path;
 
+const MAX_VIOLATIONS: usize = 8;
 const MAX_ALTERNATIVES_SHOWN: usize = 6;
 
-/// It stops once it has `wanted` violations, but may give a few more.
-pub(super) fn violations<'s>(
-    guide: &Guide<'s>,
+impl Schema {
+    /// The first violation at or under the field `name` of `object`.
+    pub(crate) fn violation_in(&self, object: &Value, name: &str) -> Option<Violation> {
+        let resolver = Resolver::new(self);
+        self.violation_of(&resolver.field(&resolver.top(), name), object.get(name)?, name)
+    }
+
+    /// The first way in which `value`, which a message calls `path`, breaks some of this schema's rules.
+    pub(crate) fn violation_of(&self, rules: &Rules, value: &Value, path: &str) -> Option<Violation> {
+        self.compiled().ok()?;
+        search(&Resolver::new(self), rules, value, path, 1).into_iter().next()
+    }
+
+    /// The first few violations, and whether there are more.
+    pub(crate) fn violations(&self, value: &Value) -> Result<(Vec<Violation>, bool), &str> {
+        if self.compiled()?.is_valid(value) {
+            return Ok((Vec::new(), false));
+        }
+        let resolver = Resolver::new(self);
+        let mut found = search(&resolver, &resolver.top(), value, "", MAX_VIOLATIONS + 1);
+        let more = found.len() > MAX_VIOLATIONS;
+        found.truncate(MAX_VIOLATIONS);
+        if found.is_empty() {
+            found.push(Violation::saying("", "it does not fit the schema"));
+        }
+        Ok((found, more))
+    }
+}
+
+/// The search stops once it has `wanted` violations, but may give a few more.
+fn search<'s>(
+    resolver: &Resolver<'s>,
     rules: &Rules<'s>,
     value: &Value,
     path: &str,
     wanted: usize,
 ) -> Vec<Violation> {
-    let mut search = Search { guide, wanted, found: Vec::new() };
+    let mut search = Search { resolver, wanted, found: Vec::new() };
     search.explain(rules.clone(), value, &|| path.into());
     search.found
 }
 
 struct Search<'a, 's> {
-    guide: &'a Guide<'s>,
+    resolver: &'a Resolver<'s>,
     wanted: usize,
     found: Vec<Violation>,
 }
 
 impl<'s> Search<'_, 's> {
     fn explain(&mut self, mut rules: Rules<'s>, value: &Value, path: &dyn Fn() -> String) {
-        let guide = self.guide;
-        if self.found.len() >= self.wanted || guide.accepts(&rules.heads, value) {
+        let resolver = self.resolver;
+        if self.found.len() >= self.wanted || resolver.accepts(&rules.direct, value) {
             return;
         }
-        let (path, before) = (path(), self.found.len());
+        let path = path();
+        let before = self.found.len();
         for schema in rules.schemas().filter(|schema| schema.get("if").is_some()).collect::<Vec<_>>() {
-            let taken = if guide.accepts(&[&schema["if"]], value) { "then" } else { "else" };
-            schema.get(taken).into_iter().for_each(|branch| guide.include(&mut rules, branch));
+            let taken = if resolver.accepts(&[&schema["if"]], value) { "then" } else { "else" };
+            schema.get(taken).into_iter().for_each(|branch| resolver.include(&mut rules, branch));
         }
         let mut in_union = false;
         while let Some(branches) = rules.unions.pop() {
-            if branches.iter().all(|branch| !guide.accepts(&[branch], value)) {
+            if branches.iter().all(|branch| !resolver.accepts(&[branch], value)) {
                 in_union = true;
                 match self.likeliest(branches, value, &path) {
-                    Ok(branch) => guide.include(&mut rules, branch),
+                    Ok(branch) => resolver.include(&mut rules, branch),
                     Err(violation) => self.found.push(violation),
                 }
             }
@@ -56,14 +88,15 @@ impl<'s> Search<'_, 's> {
             }
         }
         for (name, field) in value.as_object().into_iter().flatten() {
-            self.explain(guide.field(&rules, name), field, &|| child_path(&path, name));
+            self.explain(resolver.field(&rules, name), field, &|| child_path(&path, name));
         }
         for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-            self.explain(guide.item(&rules, index), item, &|| format!("{path}[{index}]"));
+            self.explain(resolver.item(&rules, index), item, &|| format!("{path}[{index}]"));
         }
-        // What is left is a keyword that this search does not follow, such as `not` or `contains`.
+        // If nothing was found, the cause is a keyword that this search does not follow, such as `not` or `contains`.
         if self.found.len() == before {
-            let mut validators = rules.heads.iter().filter_map(|head| guide.schema.part(head, Reach::Whole));
+            let mut validators =
+                rules.direct.iter().filter_map(|schema| resolver.schema.validator_of(schema, Extent::Whole));
             let first =
                 validators.find_map(|whole| Some(Violation::at(&path, &whole.validate(value).err()?)));
             self.found.extend(first);
@@ -73,8 +106,9 @@ impl<'s> Search<'_, 's> {
 
     fn own_violations(&self, rules: &Rules<'s>, value: &Value, path: &str) -> Vec<Violation> {
         let mut found = Vec::new();
-        for validator in
-            rules.schemas().filter_map(|schema| self.guide.schema.part(schema, Reach::OwnKeywords))
+        for validator in rules
+            .schemas()
+            .filter_map(|schema| self.resolver.schema.validator_of(schema, Extent::OwnKeywords))
         {
             let room = self.wanted.saturating_sub(found.len());
             found.extend(validator.iter_errors(value).take(room).map(|error| Violation::at(path, &error)));
@@ -82,13 +116,14 @@ impl<'s> Search<'_, 's> {
         found
     }
 
-    /// The branch to follow, or else what each of those that are as likely would need.
+    /// Gives the branch that the value was most likely meant for. If several are equally likely, the violation says
+    /// what each would need.
     fn likeliest(&self, branches: &'s [Value], value: &Value, path: &str) -> Result<&'s Value, Violation> {
-        let guide = self.guide;
-        let mut left = guide.of_its_type(branches, value);
+        let resolver = self.resolver;
+        let mut left = resolver.branches_admitting(branches, value);
         if let (Value::Object(fields), [_, _, ..]) = (value, &left[..]) {
             let tags: Vec<Vec<_>> =
-                left.iter().map(|branch| guide.other_tags(branch, fields).collect()).collect();
+                left.iter().map(|branch| resolver.mismatched_tags(branch, fields).collect()).collect();
             let is_wrong_for_all =
                 |name: &&str| tags.iter().all(|wrong| wrong.iter().any(|(tag, _)| tag == name));
             if let Some(name) = tags[0].iter().map(|(name, _)| *name).find(is_wrong_for_all) {
@@ -99,18 +134,22 @@ impl<'s> Search<'_, 's> {
                 let what = format!("{} is not one of {}", show(&fields[name]), Value::from(options));
                 return Err(Violation::saying(&child_path(path, name), &what));
             }
-            // A branch's own tag counts for most, then the fields that it knows.
+            // A matching tag counts for most, and then the number of the value's fields that the branch declares.
             let likeness = |branch: &Rules<'s>| {
-                let is_tag =
-                    |name: &str| guide.shape(&guide.field(branch, name).heads).options().take(2).count() == 1;
-                let fits_tags = !guide.other_tags(branch, fields).any(|(name, _)| is_tag(name));
-                (fits_tags, guide.names(branch).into_iter().filter(|name| fields.contains_key(*name)).count())
+                let is_tag = |name: &str| {
+                    resolver.shape(&resolver.field(branch, name).direct).options().take(2).count() == 1
+                };
+                let fits_tags = !resolver.mismatched_tags(branch, fields).any(|(name, _)| is_tag(name));
+                (
+                    fits_tags,
+                    resolver.names(branch).into_iter().filter(|name| fields.contains_key(*name)).count(),
+                )
             };
             let best = left.iter().map(likeness).max();
             left.retain(|branch| Some(likeness(branch)) == best);
         }
         if left.is_empty() {
-            left = branches.iter().map(|branch| guide.rules([branch])).collect();
+            left = branches.iter().map(|branch| resolver.rules([branch])).collect();
         }
         let mut needs = Vec::new();
         for branch in left.iter().take(MAX_ALTERNATIVES_SHOWN) {
@@ -118,7 +157,7 @@ impl<'s> Search<'_, 's> {
                 Some(first) if left.len() > 1 => {
                     needs.push(first.message.replacen(&format!("`{path}`: "), "", 1))
                 }
-                _ => return Ok(branch.heads[0]),
+                _ => return Ok(branch.direct[0]),
             }
         }
         needs.dedup();

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-/// They judge a value without the help of a subschema.
+/// The keywords that check a value without a subschema.
 pub const ASSERTIONS: [&str; 19] = [
     "type",
     "enum",
@@ -25,11 +25,11 @@ pub const ASSERTIONS: [&str; 19] = [
     "dependentRequired",
 ];
 
-/// Each holds subschemas by name.
+/// The keywords that hold subschemas by name.
 pub const SCHEMA_MAPS: [&str; 6] =
     ["properties", "$defs", "definitions", "patternProperties", "dependentSchemas", "dependencies"];
 
-/// Each holds one subschema, or a list of them.
+/// The keywords that hold one subschema, or a list of them.
 pub const APPLICATORS: [&str; 16] = [
     "items",
     "prefixItems",
@@ -49,7 +49,7 @@ pub const APPLICATORS: [&str; 16] = [
     "contentSchema",
 ];
 
-/// The rest of the standard, and Skillet's own `clamp`.
+/// The other keywords of the standard, and Skillet's own `clamp`.
 pub const OTHERS: [&str; 20] = [
     "description",
     "default",
@@ -87,4 +87,9 @@ pub fn visit_mut(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Val
             schema => visit_mut(schema, visit),
         }
     }
+}
+
+/// Whether an object can have no fields but those under `properties`.
+pub(crate) fn is_closed(schema: &Value) -> bool {
+    schema["additionalProperties"] == false && schema.get("patternProperties").is_none()
 }

@@ -1,15 +1,17 @@
-//! Regular expressions as Python, Ruby and PCRE spell them.
+//! Translates the regular expressions of Python, Ruby and PCRE, and explains those that do not compile.
 
 use regex_syntax::ast::{ErrorKind, parse::Parser};
 use serde_json::json;
 
-use super::options;
+use super::options::options;
 use crate::text::clip;
 
 /// Rewrites what has an exact counterpart in ECMA-262, the dialect of JSON Schema.
 pub(super) fn to_ecma(pattern: &str) -> String {
-    let (mut ecma, mut rest) = (String::with_capacity(pattern.len()), pattern);
-    let (mut in_class, mut after_shorthand) = (false, false);
+    let mut ecma = String::with_capacity(pattern.len());
+    let mut rest = pattern;
+    let mut in_class = false;
+    let mut after_shorthand = false;
     // Under the flag `m`, `^` and `$` also match at each line, so they cannot stand for `\A` and `\Z`.
     let mut flags =
         pattern.split("(?").skip(1).flat_map(|group| group.chars().take_while(char::is_ascii_lowercase));
@@ -45,8 +47,8 @@ pub(super) fn compiles(pattern: &str) -> bool {
     options().build(&json!({"pattern": pattern})).is_ok()
 }
 
-/// Why a pattern does not compile, with the piece at fault where that can be told.
-pub(crate) fn fault_in_pattern(pattern: &str) -> Option<String> {
+/// Says why a pattern does not compile, and quotes the invalid part if it can be found.
+pub(crate) fn pattern_error(pattern: &str) -> Option<String> {
     if compiles(pattern) {
         return None;
     }

@@ -8,7 +8,7 @@ fn source(field: &str) -> String {
     )
 }
 
-fn judge(field: &str, value: Value) -> Result<(), String> {
+fn validate(field: &str, value: Value) -> Result<(), String> {
     conform(&Manifest::check(source(field).as_bytes()).unwrap().input_schema, &json!({"x": value}))
 }
 
@@ -27,8 +27,8 @@ fn other_dialects_keep_their_meaning() {
         (r"{pattern: '^[+-\d\s-/]+$'}", json!("+1 -/"), json!("1,")),
         (r"{pattern: '^(?P<year>\d{4})\\A$'}", json!(r"2026\A"), json!("2026")),
     ] {
-        assert_eq!(judge(field, valid), Ok(()), "{field}");
-        assert!(judge(field, invalid).is_err(), "{field}");
+        assert_eq!(validate(field, valid), Ok(()), "{field}");
+        assert!(validate(field, invalid).is_err(), "{field}");
     }
     let data = "{default: {nullable: true, items: [1]}, properties: {nullable: {type: boolean}}}";
     let schema = Manifest::check(source(data).as_bytes()).unwrap().input_schema;
@@ -36,7 +36,7 @@ fn other_dialects_keep_their_meaning() {
 }
 
 #[test]
-fn a_rule_that_would_be_lost_is_a_fault_at_check_but_a_stored_manifest_still_loads() {
+fn a_rule_that_would_be_lost_is_refused_by_check_but_a_stored_manifest_still_loads() {
     for (field, place, remedy) in [
         ("{type: integer, default: 25,000}", "x.000", "without commas"),
         ("{type: string, description: Red, or blue}", "x.or blue", "in quotes"),
@@ -55,13 +55,13 @@ fn a_rule_that_would_be_lost_is_a_fault_at_check_but_a_stored_manifest_still_loa
         ("{exclusiveMinimum: true}", "x.exclusiveMinimum", "the bound itself"),
         ("{pattern: '^a[z-b]$'}", "x.pattern", "at `z-b`"),
     ] {
-        let faults = Manifest::check(source(field).as_bytes()).unwrap_err();
-        let said = faults.to_string();
-        assert!(said.starts_with("skill.yaml:8:") && faults.0.len() == 1, "{said}");
+        let diagnostics = Manifest::check(source(field).as_bytes()).unwrap_err();
+        let said = diagnostics.to_string();
+        assert!(said.starts_with("skill.yaml:8:") && diagnostics.0.len() == 1, "{said}");
         assert!(said.contains(&format!("`input_schema.{place}`")) && said.contains(remedy), "{said}");
         assert!(Manifest::parse(source(field).as_bytes()).is_ok(), "{field}");
     }
-    assert_eq!(judge("{type: integer, format: int64, example: 1, x-unit: s}", json!(1)), Ok(()));
+    assert_eq!(validate("{type: integer, format: int64, example: 1, x-unit: s}", json!(1)), Ok(()));
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn a_violation_is_placed_whatever_keyword_leads_to_it() {
             "`x[4999]`",
         ),
     ] {
-        let why = judge(field, value).unwrap_err();
+        let why = validate(field, value).unwrap_err();
         assert!(why.contains(said), "{why}");
     }
 }

@@ -2,44 +2,49 @@
 
 use serde_json::{Map, Value};
 
-use super::{Guide, Rules, Shape};
+use super::{Resolver, Rules, Shape};
 
-impl<'s> Guide<'s> {
-    /// Adds to `rules` the branch of each union that `value` can only be meant for. `mendable` says whether a
-    /// field's value, which a shape refuses, could be repaired to fit it.
-    pub fn decide(&self, rules: &mut Rules<'s>, value: &Value, mendable: impl Fn(&Value, &Shape) -> bool) {
+impl<'s> Resolver<'s> {
+    /// Adds to `rules` the branch of each union that `value` must be meant for, where only one branch is possible.
+    /// `is_repairable` says whether a field's value could be repaired to fit a shape that refuses it.
+    pub fn decide(
+        &self,
+        rules: &mut Rules<'s>,
+        value: &Value,
+        is_repairable: impl Fn(&Value, &Shape) -> bool,
+    ) {
         while let Some(branches) = rules.unions.pop() {
-            let mut left = self.of_its_type(branches, value);
+            let mut left = self.branches_admitting(branches, value);
             if let (Value::Object(fields), [_, _, ..]) = (value, &left[..]) {
-                let is_wrong = |(name, shape): (&str, Shape)| !mendable(&fields[name], &shape);
-                left.retain(|branch| !self.other_tags(branch, fields).any(is_wrong));
+                let is_wrong = |(name, shape): (&str, Shape)| !is_repairable(&fields[name], &shape);
+                left.retain(|branch| !self.mismatched_tags(branch, fields).any(is_wrong));
                 if left.len() > 1 {
                     left.retain(|branch| self.has_required(branch, fields));
                 }
             }
             if left.len() > 1 {
-                left.retain(|branch| self.accepts(&branch.heads, value));
+                left.retain(|branch| self.accepts(&branch.direct, value));
             }
             if let [only] = &left[..] {
-                self.include(rules, only.heads[0]);
+                self.include(rules, only.direct[0]);
             }
         }
     }
 
-    pub(super) fn of_its_type(&self, branches: &'s [Value], value: &Value) -> Vec<Rules<'s>> {
+    pub(super) fn branches_admitting(&self, branches: &'s [Value], value: &Value) -> Vec<Rules<'s>> {
         let fitting = branches.iter().filter(|branch| self.shape(&[branch]).admits(value));
         fitting.map(|branch| self.rules([branch])).collect()
     }
 
-    /// The fields for which `branch` lists options, such as `kind: {const: dog}`, and which have another value.
-    pub(super) fn other_tags<'a>(
+    /// Finds the fields whose value is not among the options that `branch` lists for them, as in `kind: {const: dog}`.
+    pub(super) fn mismatched_tags<'a>(
         &'a self,
         branch: &'a Rules<'s>,
         fields: &'a Map<String, Value>,
     ) -> impl Iterator<Item = (&'s str, Shape<'s>)> + 'a {
         branch.properties().filter_map(|name| {
             let value = fields.get(name)?;
-            let shape = self.shape(&self.field(branch, name).heads);
+            let shape = self.shape(&self.field(branch, name).direct);
             (shape.takes_only_options() && !shape.admits(value)).then_some((name.as_str(), shape))
         })
     }

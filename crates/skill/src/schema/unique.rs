@@ -1,4 +1,5 @@
-//! The keyword `uniqueItems`. The library's own hashes a number as a float, so it compares long ids each with each.
+//! Implements the keyword `uniqueItems`. The library's version hashes numbers as floats, so it takes quadratic time on
+//! long ids.
 
 use std::collections::HashMap;
 
@@ -51,15 +52,21 @@ fn by_value(value: &Value) -> Value {
     }
 }
 
-#[test]
-fn items_are_equal_by_their_exact_value() {
-    let schema = super::Schema::new(serde_json::json!({"uniqueItems": true}));
-    let fault = |items: &str| crate::output::conform(&schema, &serde_json::from_str(items).unwrap()).err();
-    assert_eq!(
-        fault(r#"[100000000000000000000001, 100000000000000000000002, "1e0", 1, true, [1], {"a": 1}]"#),
-        None
-    );
-    for items in ["[1, 1.0]", "[0, -0.0]", "[1e2, 100]", r#"[{"a": [1.50], "b": 2}, {"b": 2, "a": [1.5]}]"#] {
-        assert!(fault(items).unwrap().contains("items 0 and 1 are equal"), "{items}");
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn items_are_equal_by_their_exact_value() {
+        let schema = crate::Schema::new(serde_json::json!({"uniqueItems": true}));
+        let error =
+            |items: &str| crate::output::conform(&schema, &serde_json::from_str(items).unwrap()).err();
+        assert_eq!(
+            error(r#"[100000000000000000000001, 100000000000000000000002, "1e0", 1, true, [1], {"a": 1}]"#),
+            None
+        );
+        for items in
+            ["[1, 1.0]", "[0, -0.0]", "[1e2, 100]", r#"[{"a": [1.50], "b": 2}, {"b": 2, "a": [1.5]}]"#]
+        {
+            assert!(error(items).unwrap().contains("items 0 and 1 are equal"), "{items}");
+        }
     }
 }

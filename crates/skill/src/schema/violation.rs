@@ -1,3 +1,5 @@
+//! The message for one way in which a value breaks a schema.
+
 use jsonschema::{ValidationError, error::ValidationErrorKind};
 use serde_json::Value;
 
@@ -7,7 +9,8 @@ use crate::{json::child_path, text::clip};
 pub(crate) struct Violation {
     pub path: String,
     pub missing: bool,
-    /// It breaks the likeliest branch of an `anyOf` or `oneOf`, so another branch may be what was meant.
+    /// Whether the value breaks the likeliest branch of an `anyOf` or `oneOf`, so that another branch may have been
+    /// meant.
     pub in_union: bool,
     pub message: String,
 }
@@ -19,7 +22,7 @@ impl Violation {
         Self { path: path.into(), missing: false, in_union: false, message }
     }
 
-    /// From the validator's error for the value at `base`.
+    /// Converts the validator's error for the value at the path `base`.
     pub fn at(base: &str, error: &ValidationError<'_>) -> Self {
         let segments = error.instance_path().as_str().split('/').skip(1);
         let path = segments.fold(base.to_owned(), |path, segment| match segment.parse::<usize>() {

@@ -4,10 +4,10 @@ use bigdecimal::{BigDecimal, Signed, ToPrimitive, Zero};
 use minijinja::{Error, State, Value, context, value::Kwargs};
 
 use super::{
-    data::{at_path, kind},
-    environment::BUILT_IN,
-    invalid,
-    number::{Exact, too_many_digits},
+    built_in::BUILT_IN,
+    data::at_path,
+    error::invalid,
+    number::{Exact, kind, too_many_digits},
     text,
 };
 use crate::json;
@@ -90,7 +90,7 @@ pub(super) fn sum(
     terms.try_fold(start, |total, term| add(state, &total, &term))
 }
 
-/// Lists and texts, which can be joined and repeated, are left to MiniJinja.
+/// Applies an operator. Lists and texts, which can be joined and repeated, are left to MiniJinja.
 fn operate(
     operator: &str,
     left: &Value,

@@ -1,4 +1,4 @@
-//! What can be told of a template before it runs: its syntax, and the names, fields, filters and tests that it uses.
+//! Checks a template before it runs: its syntax, and the names, fields, filters and tests that it uses.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -21,9 +21,9 @@ const MAX_TOKENS_IN_A_TAG: usize = 600;
 /// What a template may refer to.
 #[derive(Clone, Copy)]
 pub(crate) struct Visible<'a> {
-    /// Each with its schema, if it has one.
+    /// The name of each variable, with its schema if it has one.
     pub variables: &'a [(&'a str, Option<&'a Schema>)],
-    /// The steps that have run by then.
+    /// The steps that have finished when the template runs.
     pub earlier_steps: &'a BTreeSet<String>,
     /// Every step, with the schema of its output.
     pub all_steps: &'a BTreeMap<String, Schema>,
@@ -39,14 +39,15 @@ pub(crate) fn check_template(source: &str, visible: &Visible) -> Result<(), Stri
     check_length(source, false)?;
     let template = CHAINABLE.template_from_str(source).map_err(syntax)?;
     let tree = machinery::parse(source, "<string>", Default::default()).map_err(syntax)?;
-    Walk { visible, locals: BTreeMap::new() }.statement(&tree)?;
+    Checker { visible, locals: BTreeMap::new() }.statement(&tree)?;
     check_names(template.undeclared_variables(false), visible)
 }
 
 pub(crate) fn check_expression(source: &str, visible: &Visible) -> Result<(), String> {
     check_length(source, true)?;
     let expression = CHAINABLE.compile_expression(source).map_err(syntax)?;
-    Walk { visible, locals: BTreeMap::new() }.expression(&machinery::parse_expr(source).map_err(syntax)?)?;
+    Checker { visible, locals: BTreeMap::new() }
+        .expression(&machinery::parse_expr(source).map_err(syntax)?)?;
     check_names(expression.undeclared_variables(false), visible)
 }
 
@@ -67,7 +68,8 @@ fn syntax(error: Error) -> String {
 }
 
 fn check_length(source: &str, is_expression: bool) -> Result<(), String> {
-    let (mut in_tag, mut branches) = (0, 0);
+    let mut in_tag = 0;
+    let mut branches = 0;
     for (token, span) in machinery::tokenize(source, is_expression, Default::default()).map_while(Result::ok)
     {
         in_tag = if matches!(token, Token::VariableEnd | Token::BlockEnd) { 0 } else { in_tag + 1 };
@@ -95,15 +97,15 @@ fn check_names(used: HashSet<String>, visible: &Visible) -> Result<(), String> {
         .map_or(Ok(()), |name| Err(format!("`{name}` is not defined")))
 }
 
-/// Goes through a template, and follows what each expression can be.
+/// Walks a template, and tracks the schema of each expression.
 #[derive(Clone)]
-struct Walk<'a> {
+struct Checker<'a> {
     visible: &'a Visible<'a>,
-    /// What the template itself has named so far.
+    /// The variables that the template has defined so far.
     locals: BTreeMap<String, Expected<'a>>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Checker<'a> {
     fn statements(&mut self, statements: &[Stmt]) -> Result<(), String> {
         statements.iter().try_for_each(|statement| self.statement(statement))
     }
@@ -119,7 +121,8 @@ impl<'a> Walk<'a> {
                 self.statements(&branch.true_body).and_then(|()| self.statements(&branch.false_body))
             }
             Stmt::ForLoop(repeat) => {
-                let (item, mut inner) = (self.expression(&repeat.iter)?.item(), self.clone());
+                let item = self.expression(&repeat.iter)?.item();
+                let mut inner = self.clone();
                 inner.bind(&repeat.target, if repeat.recursive { Expected::UNKNOWN } else { item });
                 inner.all(&repeat.filter_expr)?;
                 inner.statements(&repeat.body).and_then(|()| self.statements(&repeat.else_body))
@@ -155,7 +158,7 @@ impl<'a> Walk<'a> {
         inner.all(&definition.defaults).and_then(|()| inner.statements(&definition.body))
     }
 
-    /// A name that is given twice may be either value, since one of them may be in a branch.
+    /// A variable that is assigned twice may have either value, since one assignment may be in a branch.
     fn bind(&mut self, target: &Expr, expected: Expected<'a>) {
         match target {
             Expr::Var(variable) => {
@@ -280,7 +283,8 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// MiniJinja looks a filter up only when it gets there, which may be after a payment.
+/// Checks a filter, and gives what is known of its result. MiniJinja looks a filter up only when it runs, which may be
+/// after a payment.
 fn filtered<'a>(value: Expected<'a>, filter: &str, arguments: &[CallArg]) -> Result<Expected<'a>, String> {
     if !tests::is_filter(&CHAINABLE.empty_state(), filter) {
         return Err(format!("there is no filter `{filter}`"));

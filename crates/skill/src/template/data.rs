@@ -1,4 +1,4 @@
-//! JSON as a template sees it, and back, with no copy of what is not looked at and no digit lost.
+//! Converts JSON to MiniJinja's values and back. It copies only what a template reads, and loses no digits.
 
 use std::sync::Arc;
 
@@ -8,22 +8,22 @@ use minijinja::{
 };
 use serde_json::{Number, Value};
 
-use super::{invalid, number};
+use super::{error::invalid, number};
 use crate::text::nearest;
 
-/// A list or a map, somewhere inside `root`.
+/// A reference to a list or a map inside `root`.
 #[derive(Clone, Debug)]
-struct Branch {
+struct JsonRef {
     root: Arc<Value>,
     path: Vec<Jinja>,
 }
 
 pub(super) fn expose(root: Arc<Value>) -> Jinja {
-    Branch { root, path: Vec::new() }.expose().unwrap_or_default()
+    JsonRef { root, path: Vec::new() }.expose().unwrap_or_default()
 }
 
 pub(super) fn to_json(value: &Jinja) -> Result<Value, Error> {
-    if let Some(whole) = value.downcast_object_ref::<Branch>().and_then(Branch::value) {
+    if let Some(whole) = value.downcast_object_ref::<JsonRef>().and_then(JsonRef::value) {
         return Ok(whole.clone());
     }
     Ok(match value.kind() {
@@ -51,31 +51,17 @@ pub(super) fn at_path(value: &Jinja, path: &str) -> Jinja {
     })
 }
 
-/// Fails if `path` names a column that one of the `rows` does not have. Filters would take it for an absent value.
+/// Fails if `path` names a column that one of the `rows` lacks. Filters would treat such a column as an absent value.
 pub(super) fn check_column(rows: &Jinja, path: &str) -> Result<(), Error> {
     let column = Jinja::from(path.split('.').next().unwrap_or_default());
     let unknown = |row: Jinja| {
-        let field = row.downcast_object_ref::<Branch>()?.child(&column);
+        let field = row.downcast_object_ref::<JsonRef>()?.child(&column);
         field.value().is_none().then(|| field.unknown_column())?
     };
     rows.try_iter()?.find_map(unknown).map_or(Ok(()), Err)
 }
 
-/// What kind of value this is, as a message would say it.
-pub(super) fn kind(value: &Jinja) -> &'static str {
-    match value.kind() {
-        ValueKind::Undefined => "an absent value",
-        ValueKind::None => "null",
-        ValueKind::Bool => "true or false",
-        _ if number::is_number(value) => "a number",
-        ValueKind::String => "text",
-        ValueKind::Seq | ValueKind::Iterable => "a list",
-        ValueKind::Map => "a map",
-        _ => "an object",
-    }
-}
-
-impl Branch {
+impl JsonRef {
     fn value(&self) -> Option<&Value> {
         self.at(&self.path)
     }
@@ -118,7 +104,7 @@ impl Branch {
     }
 }
 
-impl Object for Branch {
+impl Object for JsonRef {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         if self.value().is_some_and(Value::is_array) { ObjectRepr::Seq } else { ObjectRepr::Map }
     }

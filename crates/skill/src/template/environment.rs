@@ -1,4 +1,4 @@
-//! The filters and tests that templates see. Operators are filters too, named by their sign.
+//! The filters and tests that templates can use. Each operator is also a filter or a test, named by its symbol.
 
 use std::{cmp::Ordering, sync::LazyLock};
 
@@ -8,23 +8,22 @@ use minijinja::{
 };
 
 use super::{
-    arithmetic, data, invalid,
+    arithmetic,
+    built_in::{BUILT_IN, built_in},
+    data,
+    error::invalid,
     number::{self, Exact},
     order, printf, text,
 };
 
-/// A field of something absent, such as a step that was not chosen, is absent too.
+/// In this environment, a field of an absent value, such as of a step that was not chosen, is absent too.
 pub(super) static CHAINABLE: LazyLock<Environment> =
     LazyLock::new(|| environment(UndefinedBehavior::Chainable));
 pub(super) static STRICT: LazyLock<Environment> = LazyLock::new(|| environment(UndefinedBehavior::Strict));
-/// MiniJinja as it comes, for what needs no change.
-pub(super) static BUILT_IN: LazyLock<Environment> = LazyLock::new(|| built_in(UndefinedBehavior::Chainable));
-pub(super) static STRICT_BUILT_IN: LazyLock<Environment> =
-    LazyLock::new(|| built_in(UndefinedBehavior::Strict));
 
-/// Reads a number that is written in the template.
+/// The filter that reads a number literal of the template.
 pub(super) const LITERAL: &str = "exact_number";
-/// One link of a chain such as `1 < x < 5`.
+/// The filter that evaluates one comparison of a chain such as `1 < x < 5`.
 pub(super) const CHAIN_LINK: &str = "<chain>";
 
 type Holds = fn(Ordering) -> bool;
@@ -35,14 +34,6 @@ const ORDERS: [(&[&str], Holds); 4] = [
     (&[">", "gt", "greaterthan"], Ordering::is_gt),
     (&[">=", "ge"], Ordering::is_ge),
 ];
-
-fn built_in(undefined: UndefinedBehavior) -> Environment<'static> {
-    let mut environment = Environment::new();
-    environment.set_undefined_behavior(undefined);
-    // Its errors would quote the values in scope.
-    environment.set_debug(false);
-    environment
-}
 
 fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     let mut environment = built_in(undefined);
@@ -81,13 +72,16 @@ fn add_numbers(environment: &mut Environment) {
     for name in ["int", "integer"] {
         environment.add_test(name, move |value: &Value| is_integer(value) == Some(true));
     }
-    let leaves = |state: &State, value: &Value, divisor: &Value, rest: u8| {
+    let has_remainder = |state: &State, value: &Value, divisor: &Value, rest: u8| {
         order::equal(state, &arithmetic::remainder(value, divisor)?, &rest.into())
     };
+    environment.add_test("divisibleby", move |state: &State, value: &Value, by: &Value| {
+        has_remainder(state, value, by, 0)
+    });
     environment
-        .add_test("divisibleby", move |state: &State, value: &Value, by: &Value| leaves(state, value, by, 0));
-    environment.add_test("even", move |state: &State, value: &Value| leaves(state, value, &2.into(), 0));
-    environment.add_test("odd", move |state: &State, value: &Value| leaves(state, value, &2.into(), 1));
+        .add_test("even", move |state: &State, value: &Value| has_remainder(state, value, &2.into(), 0));
+    environment
+        .add_test("odd", move |state: &State, value: &Value| has_remainder(state, value, &2.into(), 1));
 }
 
 fn add_comparisons(environment: &mut Environment) {
@@ -122,7 +116,7 @@ fn add_texts(environment: &mut Environment) {
     environment.add_filter("markdown", text::markdown);
     environment.add_filter("tojson", text::tojson);
     environment.add_filter("format", printf::format);
-    // Each of these would turn a null into the word "None".
+    // MiniJinja's version of each of these filters would turn a null into the word "None".
     for name in [
         "capitalize",
         "e",
@@ -141,7 +135,7 @@ fn add_texts(environment: &mut Environment) {
             let values = values.into_values();
             values.first().map_or(Ok(()), text::require_text)?;
             match (name, &values[..]) {
-                // These two depend on how the file is escaped.
+                // `escape` and `replace` depend on how the file is escaped.
                 ("e" | "escape", _) => Value::from_function(filters::escape).call(state, &values),
                 ("replace", [_, _, with]) => {
                     text::require_text(with)?;
@@ -153,7 +147,7 @@ fn add_texts(environment: &mut Environment) {
     }
 }
 
-/// These filters read a field of each item, and do not mind if it is absent.
+/// Wraps the filters that read a field of each item, since MiniJinja's versions accept a column that does not exist.
 fn add_attributes(environment: &mut Environment) {
     for (name, filter) in [
         ("selectattr", Value::from_function(filters::selectattr)),
@@ -172,7 +166,7 @@ fn add_attributes(environment: &mut Environment) {
                 .filter(|path| !path.is_undefined())
                 .or(values.get(1).filter(|_| name != "map").cloned());
             if let Some((items, path)) = values.first_mut().zip(path.as_ref().and_then(Value::as_str)) {
-                // A list that can be gone through only once must outlast the check.
+                // An iterator is collected first, since the check would otherwise consume it.
                 *items = items.try_iter()?.collect();
                 data::check_column(items, path)?;
             }

@@ -8,7 +8,7 @@ use minijinja::{
     value::{Kwargs, Object, ObjectRepr, ValueKind},
 };
 
-use super::{data::kind, invalid};
+use super::error::invalid;
 use crate::json;
 
 /// A number as it was written, so that `19.90` is printed and passed on as `19.90`.
@@ -21,7 +21,7 @@ pub(super) struct Exact {
     pub is_integer: bool,
 }
 
-/// `digits` is a number in JSON's syntax.
+/// Makes a value from a number in JSON's syntax, keeping its spelling.
 pub(super) fn written(digits: &str) -> Value {
     match (digits.parse::<i64>(), digits.parse::<i128>()) {
         (Ok(small), _) => small.into(),
@@ -32,6 +32,20 @@ pub(super) fn written(digits: &str) -> Value {
 
 pub(super) fn is_number(value: &Value) -> bool {
     value.is_number() || value.downcast_object_ref::<Decimal>().is_some()
+}
+
+/// The name of the value's type, as a message would say it.
+pub(super) fn kind(value: &Value) -> &'static str {
+    match value.kind() {
+        ValueKind::Undefined => "an absent value",
+        ValueKind::None => "null",
+        ValueKind::Bool => "true or false",
+        _ if is_number(value) => "a number",
+        ValueKind::String => "text",
+        ValueKind::Seq | ValueKind::Iterable => "a list",
+        ValueKind::Map => "a map",
+        _ => "an object",
+    }
 }
 
 /// A whole decimal, such as the result of `4 / 2`, can pick an item of a list.
@@ -94,7 +108,7 @@ pub(super) fn abs(value: &Value) -> Result<Value, Error> {
     Exact { value: number.value.abs(), ..number }.into_value()
 }
 
-/// A half goes to the even neighbour, as in Jinja2.
+/// Rounds half to even, as Jinja2 does.
 pub(super) fn round(
     value: &Value,
     precision: Option<i16>,
@@ -128,7 +142,7 @@ pub(super) fn int(
     })
 }
 
-/// Despite its name, it gives an exact decimal.
+/// Despite its name, this filter gives an exact decimal.
 pub(super) fn float(value: &Value, default: Option<Value>, named: Kwargs) -> Result<Value, Error> {
     convert(value, default, &named, |number| Exact::decimal(number.value))
 }

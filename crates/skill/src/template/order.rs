@@ -13,9 +13,9 @@ use minijinja::{
 };
 
 use super::{
-    data::{at_path, kind},
-    invalid,
-    number::Exact,
+    data::at_path,
+    error::invalid,
+    number::{Exact, kind},
 };
 
 /// A value in a form that compares exactly.
@@ -118,7 +118,7 @@ struct Ranked {
     item: Value,
 }
 
-/// The sort is stable, also in reverse.
+/// Sorts the items. The sort is stable, even in reverse.
 fn ranked(
     items: &Value,
     by: impl Fn(&Value) -> Value,
@@ -133,7 +133,7 @@ fn ranked(
     };
     let mut ranked: Vec<Ranked> = items.try_iter()?.map(rank).collect();
     ranked.sort_by(|a, b| if reverse { b.key.cmp(&a.key) } else { a.key.cmp(&b.key) });
-    // Keys sort by type first, so unlike types end up as neighbours.
+    // Keys sort by type first, so values of different types end up as neighbours.
     ranked.windows(2).try_for_each(|pair| check_order(&pair[0].by, &pair[1].by))?;
     Ok(ranked)
 }
@@ -174,8 +174,8 @@ pub(super) fn dictsort(map: &Value, named: Kwargs) -> Result<Value, Error> {
 }
 
 pub(super) fn unique(items: &Value, named: Kwargs) -> Result<Value, Error> {
-    let (by, case_sensitive) =
-        (by_attribute(&named)?, named.get::<Option<bool>>("case_sensitive")?.unwrap_or(false));
+    let by = by_attribute(&named)?;
+    let case_sensitive = named.get::<Option<bool>>("case_sensitive")?.unwrap_or(false);
     named.assert_all_used()?;
     let mut seen = BTreeSet::new();
     Ok(items.try_iter()?.filter(|item| seen.insert(Key::of(&by(item), case_sensitive))).collect())

@@ -10,7 +10,7 @@ use minijinja::{
 use regex::{Captures, Regex};
 
 use super::{
-    invalid,
+    error::invalid,
     number::{self, Exact},
     text::require_text,
 };
@@ -25,12 +25,14 @@ pub(super) fn format(
     pattern: &Value,
     values: Rest<ValueOrKwargs>,
 ) -> Result<Value, Error> {
-    let (source, values) =
-        (pattern.as_str().ok_or_else(|| invalid("the format is not text"))?, values.into_values());
-    // What goes into a safe pattern is escaped.
+    let source = pattern.as_str().ok_or_else(|| invalid("the format is not text"))?;
+    let values = values.into_values();
+    // If the pattern is marked safe, MiniJinja escapes the values that go into it.
     let like_pattern =
         |text: String| if pattern.is_safe() { Value::from_safe_string(text) } else { text.into() };
-    let (mut text, mut end, mut unused) = (String::new(), 0, values.iter());
+    let mut text = String::new();
+    let mut end = 0;
+    let mut unused = values.iter();
     for conversion in CONVERSION.captures_iter(source) {
         let whole = conversion.get_match();
         text.push_str(&source[end..whole.start()]);

@@ -1,6 +1,7 @@
-//! Compiles a template with MiniJinja, and changes the compiled code so that each operator calls ours.
+//! Compiles a template with MiniJinja, and patches the bytecode so that each operator calls Skillet's version.
 //!
-//! MiniJinja has no way to overload an operator. Its `machinery` has no stable interface, so its version is pinned.
+//! MiniJinja has no way to overload an operator. Its `machinery` module has no stable interface, so MiniJinja's
+//! version is pinned.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -15,7 +16,7 @@ use super::{
 };
 use crate::text::clip;
 
-/// Tells the virtual machine to look a filter or a test up each time.
+/// This index tells the virtual machine to look a filter or a test up each time.
 const UNCACHED: u8 = u8::MAX;
 
 pub(super) fn render(file: &str, template: &str, context: Value) -> Result<String, TemplateError> {
@@ -23,7 +24,8 @@ pub(super) fn render(file: &str, template: &str, context: Value) -> Result<Strin
     let run = || {
         let mut generator = CodeGenerator::new(file, &source.exact);
         generator.compile_stmt(&machinery::parse(&source.exact, file, Default::default())?);
-        let ((mut code, mut blocks), mut text) = (generator.finish(), String::new());
+        let (mut code, mut blocks) = generator.finish();
+        let mut text = String::new();
         [&mut code].into_iter().chain(blocks.values_mut()).for_each(replace_operators);
         let out = &mut machinery::make_string_output(&mut text);
         machinery::eval(&CHAINABLE, &code, context, &blocks, out, escaping(file))?;
@@ -45,7 +47,9 @@ pub(super) fn evaluate<T>(
     let run = || {
         let mut generator = CodeGenerator::new("", &source.exact);
         generator.compile_expr(&machinery::parse_expr(&source.exact)?);
-        let ((mut code, _), blocks, mut unused) = (generator.finish(), BTreeMap::new(), String::new());
+        let (mut code, _) = generator.finish();
+        let blocks = BTreeMap::new();
+        let mut unused = String::new();
         replace_operators(&mut code);
         let out = &mut machinery::make_string_output(&mut unused);
         let (value, _) = machinery::eval(environment, &code, context, &blocks, out, AutoEscape::None)?;
@@ -74,7 +78,10 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn new(written: &'a str, is_expression: bool) -> Self {
-        let (mut exact, mut ends, mut copied, mut after_dot) = (String::new(), Vec::new(), 0, false);
+        let mut exact = String::new();
+        let mut ends = Vec::new();
+        let mut copied = 0;
+        let mut after_dot = false;
         for (token, span) in
             machinery::tokenize(written, is_expression, Default::default()).map_while(Result::ok)
         {
@@ -149,8 +156,8 @@ fn replace_operators(code: &mut Instructions) {
     links.iter().for_each(|(at, test)| replace_chain_link(code, *at, test));
 }
 
-/// A link leaves its right operand under its result. That takes several instructions, which go at the end of the
-/// code so that no jump has to move.
+/// Replaces one comparison of a chain such as `1 < x < 5`, which must leave its right operand on the stack under its
+/// result. That takes several instructions, which go at the end of the code so that no jump has to move.
 fn replace_chain_link(code: &mut Instructions, at: u32, test: &str) {
     let span = code.get_span(at).unwrap_or_default();
     let past = code.add(Instruction::Jump(u32::MAX));

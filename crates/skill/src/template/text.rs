@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
 use super::{
-    data::{at_path, kind, to_json},
-    environment::STRICT_BUILT_IN,
-    invalid, number,
+    built_in::STRICT_BUILT_IN,
+    data::{at_path, to_json},
+    error::invalid,
+    number::{self, kind},
 };
 
 pub(super) fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
@@ -21,7 +22,8 @@ pub(super) fn print(out: &mut Output, state: &mut State, value: &Value) -> Resul
 }
 
 pub(super) fn require_text(value: &Value) -> Result<(), Error> {
-    // An `if` with no `else` gives an absent value that is meant to print nothing. Only MiniJinja can tell it apart.
+    // An `if` with no `else` gives an absent value that is meant to print nothing. Only MiniJinja can tell that value
+    // from other absent ones.
     if value.is_none()
         || (value.is_undefined() && STRICT_BUILT_IN.empty_state().format(value.clone()).is_err())
     {
@@ -53,7 +55,8 @@ pub(super) fn join(
     attribute: Option<&str>,
     named: Kwargs,
 ) -> Result<Value, Error> {
-    let (separator, attribute) = (separator.or(named.get("d")?), attribute.or(named.get("attribute")?));
+    let separator = separator.or(named.get("d")?);
+    let attribute = attribute.or(named.get("attribute")?);
     named.assert_all_used()?;
     let part = |item: Value| {
         let part = attribute.map_or_else(|| item.clone(), |path| at_path(&item, path));
@@ -63,7 +66,7 @@ pub(super) fn join(
     Value::from_function(filters::join).call(state, &[parts, separator.unwrap_or("".into())])
 }
 
-/// Makes a text one line with no markup, for a sentence or a table's cell. A null is an empty cell.
+/// Turns a text into one line with no markup, for a sentence or a table's cell. A null gives an empty text.
 pub(super) fn markdown(value: Value) -> Result<Value, Error> {
     if number::is_number(&value) {
         return Ok(value);

@@ -1,21 +1,22 @@
-//! Mistakes in a schema, also those that JSON Schema itself lets pass in silence.
+//! Finds mistakes in a schema, including those that JSON Schema itself silently ignores.
 
 mod spelling;
 
 use serde_json::Value;
 
-use super::{Fault, schemas::TYPES};
+use super::schemas::TYPES;
 use crate::{
-    Schema,
+    Diagnostic, Schema,
     json::child_path,
     schema::{
-        Guide, Violation, fault_in_pattern, is_closed,
-        keywords::{APPLICATORS, SCHEMA_MAPS},
+        Resolver, Violation,
+        keywords::{APPLICATORS, SCHEMA_MAPS, is_closed},
+        pattern_error,
     },
     text::clip,
 };
 
-/// Each type's keywords, which do nothing to a value of another type. The first two are its bounds.
+/// The keywords of each type, which have no effect on a value of another type. The first two are the type's bounds.
 const BY_TYPE: [(&[&str], &[&str]); 4] = [
     (&["integer", "number"], &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
     (&["string"], &["minLength", "maxLength", "pattern"]),
@@ -23,21 +24,27 @@ const BY_TYPE: [(&[&str], &[&str]); 4] = [
     (&["object"], &["minProperties", "maxProperties", "properties"]),
 ];
 
-pub(super) fn lint(field: &str, schema: &Schema, faults: &mut Vec<Fault>) {
-    let mut linter = Linter { schema, guide: Guide::new(schema), faults: Vec::new(), has_bad_pattern: false };
+pub(super) fn lint(field: &str, schema: &Schema, diagnostics: &mut Vec<Diagnostic>) {
+    let mut linter =
+        Linter { schema, resolver: Resolver::new(schema), diagnostics: Vec::new(), has_bad_pattern: false };
     linter.walk(field, None, schema.as_value());
     if let Err(why) = schema.compiled() {
         let fix = "Follow JSON Schema 2020-12.";
-        let own = schema.own_violations();
+        let own = schema.meta_schema_violations();
         if own.is_empty() && !linter.has_bad_pattern {
             let fix = "Follow JSON Schema 2020-12; a `$ref` can only point inside the schema.";
-            linter.faults.push(Fault::in_field(field, format!("is not a valid schema: {why}"), fix));
+            linter.diagnostics.push(Diagnostic::in_field(
+                field,
+                format!("is not a valid schema: {why}"),
+                fix,
+            ));
         }
         for Violation { path, message, .. } in own {
             let what = message.strip_prefix(&format!("`{path}`: ")).unwrap_or(&message);
             let written: Vec<&str> = path.split('.').filter(|part| *part != "properties").collect();
             let place = child_path(field, &written.join("."));
-            let is_reported = linter.faults.iter().any(|fault| fault.field.as_ref() == Some(&place));
+            let is_reported =
+                linter.diagnostics.iter().any(|diagnostic| diagnostic.field.as_ref() == Some(&place));
             let (message, fix) = match written.last().copied() {
                 _ if is_reported => continue,
                 Some("type") => ("is not a type".into(), format!("Use one of: {}.", TYPES.join(", "))),
@@ -46,34 +53,34 @@ pub(super) fn lint(field: &str, schema: &Schema, faults: &mut Vec<Fault>) {
                 }
                 _ => (format!("is not valid in a schema: {what}"), fix.into()),
             };
-            linter.faults.push(Fault::in_field(&place, message, fix));
+            linter.diagnostics.push(Diagnostic::in_field(&place, message, fix));
         }
     }
-    faults.append(&mut linter.faults);
+    diagnostics.append(&mut linter.diagnostics);
 }
 
 struct Linter<'s> {
     schema: &'s Schema,
-    guide: Guide<'s>,
-    faults: Vec<Fault>,
+    resolver: Resolver<'s>,
+    diagnostics: Vec<Diagnostic>,
     has_bad_pattern: bool,
 }
 
 impl<'s> Linter<'s> {
-    /// `name` is given where `schema` describes a field.
+    /// `name` is the name of the field that `schema` describes, if it describes one.
     fn walk(&mut self, path: &str, name: Option<&str>, schema: &'s Value) {
         for (key, inner) in schema.as_object().into_iter().flatten() {
             match inner {
                 Value::Object(named) if SCHEMA_MAPS.contains(&key.as_str()) => {
-                    let is_unspoken = key == "properties" || key == "$defs";
-                    let path = if is_unspoken { path.into() } else { child_path(path, key) };
+                    let is_omitted_from_paths = key == "properties" || key == "$defs";
+                    let path = if is_omitted_from_paths { path.into() } else { child_path(path, key) };
                     for (name, inner) in named {
                         self.walk(&child_path(&path, name), (key == "properties").then_some(name), inner);
                     }
                 }
                 _ if !APPLICATORS.contains(&key.as_str()) => {
-                    let wrong = spelling::of_keyword(key, inner);
-                    wrong.into_iter().for_each(|(message, fix)| self.fault(path, key, message, fix));
+                    let mistake = spelling::of_keyword(key, inner);
+                    mistake.into_iter().for_each(|(message, fix)| self.report(path, key, message, fix));
                 }
                 Value::Array(listed) => {
                     for (index, inner) in listed.iter().enumerate() {
@@ -85,15 +92,15 @@ impl<'s> Linter<'s> {
             }
         }
         self.patterns(path, schema);
-        self.idle_keywords(path, schema);
+        self.ineffective_keywords(path, schema);
         self.impossible_rules(path, schema);
-        // Repair would fill such a default in, and the caller would get the blame.
-        let rules = self.guide.rules([schema]);
+        // Repair would fill in an invalid default, and the call would then be refused as if the caller had sent it.
+        let rules = self.resolver.rules([schema]);
         if let Some((name, default)) = name.zip(rules.first("default").filter(|default| !default.is_null()))
             && let Some(violation) = self.schema.violation_of(&rules, default, name)
         {
             let message = format!("a default breaks its own schema: {}", violation.message);
-            self.fault(path, "default", message, "Give a default that fits, or none.");
+            self.report(path, "default", message, "Give a default that fits, or none.");
         }
     }
 
@@ -104,17 +111,17 @@ impl<'s> Linter<'s> {
         let keys = schema["patternProperties"].as_object().into_iter().flat_map(|fields| fields.keys());
         let own = schema["pattern"].as_str().map(|pattern| ("pattern", pattern));
         for (key, pattern) in own.into_iter().chain(keys.map(|key| ("patternProperties", key.as_str()))) {
-            if let Some(why) = fault_in_pattern(pattern) {
+            if let Some(why) = pattern_error(pattern) {
                 self.has_bad_pattern = true;
                 let fix =
                     "Write it as JavaScript would, in single quotes so that YAML keeps its backslashes.";
-                self.fault(path, key, format!("is not a regular expression: {why}"), fix);
+                self.report(path, key, format!("is not a regular expression: {why}"), fix);
             }
         }
     }
 
     /// Finds keywords that check nothing where they stand.
-    fn idle_keywords(&mut self, path: &str, schema: &'s Value) {
+    fn ineffective_keywords(&mut self, path: &str, schema: &'s Value) {
         let written = schema["type"].as_str().filter(|written| TYPES.contains(written));
         let own = BY_TYPE.iter().find(|(types, _)| written.is_some_and(|written| types.contains(&written)));
         for (types, keywords) in BY_TYPE {
@@ -125,24 +132,24 @@ impl<'s> Linter<'s> {
                     _ if written == "array" => "Move it under `items`, or remove it.".into(),
                     _ => "Remove it, or change the type.".into(),
                 };
-                self.fault(path, key, format!("has no effect on `type: {written}`"), fix);
+                self.report(path, key, format!("has no effect on `type: {written}`"), fix);
             }
         }
         let Some(clamp) = schema.get("clamp") else { return };
-        let rules = self.guide.rules([schema]);
+        let rules = self.resolver.rules([schema]);
         if !clamp.is_boolean() {
-            self.fault(path, "clamp", "is not true or false", "Write `clamp: true`.");
+            self.report(path, "clamp", "is not true or false", "Write `clamp: true`.");
         } else if *clamp == true && rules.first("minimum").or(rules.first("maximum")).is_none() {
-            self.fault(path, "clamp", "has no bound to clamp to", "Add a `minimum` or a `maximum`.");
+            self.report(path, "clamp", "has no bound to clamp to", "Add a `minimum` or a `maximum`.");
         }
     }
 
     /// Finds rules that no value can meet.
     fn impossible_rules(&mut self, path: &str, schema: &'s Value) {
         for (_, keywords) in BY_TYPE {
-            let (least, most) = (keywords[0], keywords[1]);
+            let [least, most, ..] = *keywords else { continue };
             if schema[least].as_f64().zip(schema[most].as_f64()).is_some_and(|(least, most)| least > most) {
-                self.fault(
+                self.report(
                     path,
                     least,
                     format!("is above `{most}`, so nothing fits"),
@@ -162,23 +169,23 @@ impl<'s> Linter<'s> {
             let message = format!("{} is not of type {}", clip(&option.to_string(), 60), schema["type"]);
             let fix =
                 "Put text in quotes, and write numbers without commas. A list's options go under `items`.";
-            self.fault(path, "enum", message, fix);
+            self.report(path, "enum", message, fix);
         }
         let Some(declared) = schema["properties"].as_object() else { return };
         let required = || schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         for name in required().filter(|name| !declared.contains_key(*name)) {
             let optional =
                 declared.keys().map(String::as_str).filter(|key| required().all(|name| name != *key));
-            let fix = match spelling::slip_of(name, optional) {
+            let fix = match spelling::likely_typo_of(name, optional) {
                 Some(meant) => format!("Did you mean `{meant}`?"),
                 None if is_closed(schema) => "Add it under `properties`, or remove it.".into(),
                 None => continue,
             };
-            self.fault(path, "required", format!("`{}` is not among the fields", clip(name, 80)), fix);
+            self.report(path, "required", format!("`{}` is not among the fields", clip(name, 80)), fix);
         }
     }
 
-    fn fault(&mut self, path: &str, key: &str, message: impl Into<String>, fix: impl Into<String>) {
-        self.faults.push(Fault::in_field(&child_path(path, key), message, fix));
+    fn report(&mut self, path: &str, key: &str, message: impl Into<String>, fix: impl Into<String>) {
+        self.diagnostics.push(Diagnostic::in_field(&child_path(path, key), message, fix));
     }
 }

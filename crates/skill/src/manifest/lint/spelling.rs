@@ -1,15 +1,15 @@
-//! Keywords and formats that a validator would ignore, though their author meant them as rules.
+//! Finds misspelt keywords and formats, which a validator would ignore although their author meant them as rules.
 
 use jsonschema::Draft;
 use serde_json::Value;
 
 use crate::schema::{
     keywords::{APPLICATORS, ASSERTIONS, OTHERS, SCHEMA_MAPS},
-    options,
+    options::options,
 };
 
-/// Notes that OpenAPI, editors and schema generators add. None of them is a rule.
-const NOTES: [&str; 17] = [
+/// Annotations that OpenAPI, editors and schema generators add. None of them is a rule.
+const ANNOTATIONS: [&str; 17] = [
     "example",
     "discriminator",
     "externalDocs",
@@ -29,7 +29,7 @@ const NOTES: [&str; 17] = [
     "tsType",
 ];
 
-/// What other validation libraries call a keyword.
+/// The names that other validation libraries use, each with the keyword that JSON Schema uses.
 const FOREIGN: [(&[&str], &str); 5] = [
     (&["min", "ge", "gte"], "`minimum`, `minLength` or `minItems`"),
     (&["max", "le", "lte"], "`maximum`, `maxLength` or `maxItems`"),
@@ -38,17 +38,17 @@ const FOREIGN: [(&[&str], &str); 5] = [
     (&["optional"], "`required`"),
 ];
 
-/// The message and fix, if this is not a keyword as it stands.
+/// Gives a message and a remedy if `key` is not a known keyword.
 pub(super) fn of_keyword(key: &str, value: &Value) -> Option<(String, String)> {
     let known = || ASSERTIONS.iter().chain(&OTHERS).chain(&SCHEMA_MAPS).chain(&APPLICATORS).copied();
     if key == "format" {
         return of_format(value.as_str()?);
     }
-    if key.starts_with("x-") || NOTES.contains(&key) || known().any(|keyword| keyword == key) {
+    if key.starts_with("x-") || ANNOTATIONS.contains(&key) || known().any(|keyword| keyword == key) {
         return None;
     }
     let foreign = FOREIGN.iter().find(|(words, _)| words.contains(&key)).map(|(_, meant)| meant.to_string());
-    let fix = match foreign.or_else(|| Some(format!("`{}`", slip_of(key, known())?))) {
+    let fix = match foreign.or_else(|| Some(format!("`{}`", likely_typo_of(key, known())?))) {
         _ if key == "nullable" => "Write `type: [string, \"null\"]`, or an `anyOf` with `{type: \"null\"}`.".into(),
         // Inside braces, YAML ends a value at its first comma and takes the rest for a key.
         _ if value.is_null() => {
@@ -62,19 +62,19 @@ pub(super) fn of_keyword(key: &str, value: &Value) -> Option<(String, String)> {
     Some(("is not a JSON Schema keyword".into(), fix))
 }
 
-/// Formats of other tools, such as `int64` or `uuid4`, are allowed as notes.
+/// The formats of other tools, such as `int64` or `uuid4`, are allowed as annotations.
 fn of_format(format: &str) -> Option<(String, String)> {
     let options = options();
     let known = options.known_formats(Draft::Draft202012);
     if known.contains(&format) || format.contains(|c: char| c.is_ascii_digit()) {
         return None;
     }
-    let meant = slip_of(format, known.into_iter())?;
+    let meant = likely_typo_of(format, known.into_iter())?;
     Some(("is not a format, so nothing would be checked".into(), format!("Did you mean `{meant}`?")))
 }
 
-/// The one of `known` that differs from `typed` in case and separators, or by one typing mistake.
-pub(super) fn slip_of<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+/// Finds the word in `known` that differs from `typed` only in case and separators, or by one typing mistake.
+pub(super) fn likely_typo_of<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let fold = |word: &str| word.to_lowercase().replace(['_', '-', ' '], "");
     let typed = Some(fold(typed)).filter(|typed| typed.len() < 64)?;
     let allowed = usize::from(typed.len() > 3);

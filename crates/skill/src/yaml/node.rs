@@ -1,4 +1,4 @@
-//! A YAML file as it is written: where each key and item stands, and how each number is spelt.
+//! The syntax tree of a YAML file, with the location of each key and item and the spelling of each number.
 
 use std::fmt;
 
@@ -11,8 +11,8 @@ use serde_saphyr::{Location, Spanned};
 
 use crate::json::{digits, is_modest};
 
-/// A fault's path leaves these out, so that it reads the same for both spellings of a schema.
-const UNSPOKEN: [&str; 3] = ["properties", "items", "$defs"];
+/// A diagnostic's path omits these keywords, so that it is the same for a JSON Schema and for a plain map of fields.
+const OMITTED_FROM_PATHS: [&str; 3] = ["properties", "items", "$defs"];
 
 pub(super) enum Node {
     Scalar(Value),
@@ -21,7 +21,7 @@ pub(super) enum Node {
 }
 
 impl Node {
-    /// The line and column of as much of `path` as is written.
+    /// The line and column of the longest prefix of `path` that the file has.
     pub fn find(&self, path: &str) -> Option<(u64, u64)> {
         let children: Vec<(String, Location, &Self)> = match self {
             Self::Scalar(_) => return None,
@@ -43,14 +43,15 @@ impl Node {
         let direct = named.min_by_key(|(rest, ..)| rest.len()).map(|(rest, at, inner)| {
             inner.find(rest.trim_start_matches('.')).unwrap_or((at.line(), at.column()))
         });
-        let mut within = children.iter().filter(|(key, ..)| UNSPOKEN.contains(&key.as_str()));
+        let mut within = children.iter().filter(|(key, ..)| OMITTED_FROM_PATHS.contains(&key.as_str()));
         within.find_map(|(.., inner)| inner.find(path)).or(direct)
     }
 
-    /// A number gets the digits that floating point has lost back from `source`. `text` is applied to keys too.
+    /// Converts the tree to JSON, and restores from `source` the digits that floating point lost. `text` is applied to
+    /// every string and key.
     pub fn into_value(self, source: &str, text: &impl Fn(&str) -> String) -> Value {
         let exact = |item: Spanned<Self>| match item.value.into_value(source, text) {
-            Value::Number(read) => written(source, item.defined, &read).unwrap_or(read).into(),
+            Value::Number(read) => exact_number(source, item.defined, &read).unwrap_or(read).into(),
             other => other,
         };
         match self {
@@ -62,7 +63,7 @@ impl Node {
     }
 }
 
-fn written(source: &str, at: Location, read: &Number) -> Option<Number> {
+fn exact_number(source: &str, at: Location, read: &Number) -> Option<Number> {
     let (start, length) = (at.span().byte_offset()? as usize, at.span().byte_len()? as usize);
     let spelling = source.get(start..start + length)?.trim_start_matches('+');
     let was_rounded = digits(spelling) != digits(read.as_str());
@@ -73,11 +74,11 @@ fn written(source: &str, at: Location, read: &Number) -> Option<Number> {
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Reader)
+        deserializer.deserialize_any(NodeVisitor)
     }
 }
 
-struct Reader;
+struct NodeVisitor;
 
 macro_rules! scalars {
     ($($method:ident($kind:ty))*) => {
@@ -85,7 +86,7 @@ macro_rules! scalars {
     };
 }
 
-impl<'de> Visitor<'de> for Reader {
+impl<'de> Visitor<'de> for NodeVisitor {
     type Value = Node;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -1,26 +1,28 @@
+//! Mistakes in a skill's files, as `skillet check` reports them.
+
 use std::{fmt, path::Path};
 
 use serde::Serialize;
 
 use crate::{Code, MANIFEST_FILE, Problem, Retry};
 
-/// One thing wrong with a skill's files, and its remedy.
+/// One mistake in a skill's files, and its remedy.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Fault {
+pub struct Diagnostic {
     pub file: String,
     pub line: Option<u64>,
-    /// In characters, from 1.
+    /// The column in characters, counted from 1.
     pub column: Option<u32>,
     pub field: Option<String>,
     pub message: String,
     pub fix: String,
 }
 
-/// Everything found wrong with one skill; never empty.
+/// All the mistakes that were found in one skill. The list is never empty.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Faults(pub Vec<Fault>);
+pub struct Diagnostics(pub Vec<Diagnostic>);
 
-impl Fault {
+impl Diagnostic {
     pub fn in_file(file: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
             file: file.into(),
@@ -36,13 +38,13 @@ impl Fault {
         Self { field: Some(field.into()), ..Self::in_file(MANIFEST_FILE, message, fix) }
     }
 
-    /// Whether the steps, or what they may use, are not all known because of it.
+    /// Whether this mistake leaves the steps, or the grants that they may use, partly unknown.
     pub(crate) fn hides_steps(&self) -> bool {
         let within = |field: &String| field.starts_with("execution") || field.starts_with("dependencies");
         self.field.as_ref().is_some_and(within)
     }
 
-    /// Where and what, without the remedy.
+    /// The location and the message, without the remedy.
     pub fn cause(&self) -> String {
         let line: String = self
             .line
@@ -55,41 +57,45 @@ impl Fault {
     }
 }
 
-impl Faults {
+impl Diagnostics {
+    /// Prefixes each file's name with the path of its folder.
     pub fn under(mut self, folder: &Path) -> Self {
-        for fault in &mut self.0 {
-            fault.file = folder.join(&fault.file).display().to_string();
+        for diagnostic in &mut self.0 {
+            diagnostic.file = folder.join(&diagnostic.file).display().to_string();
         }
         self
     }
 
     pub fn to_problem(&self) -> Problem {
-        let causes: Vec<String> = self.0.iter().map(Fault::cause).collect();
+        let causes: Vec<String> = self.0.iter().map(Diagnostic::cause).collect();
         let mut seen = std::collections::HashSet::new();
         let fixes: Vec<&str> =
-            self.0.iter().map(|fault| fault.fix.as_str()).filter(|fix| seen.insert(*fix)).collect();
+            self.0.iter().map(|diagnostic| diagnostic.fix.as_str()).filter(|fix| seen.insert(*fix)).collect();
         Problem::new(Code::PACKAGE_INVALID, causes.join("; "), fixes.join(" "), Retry::Never)
     }
 }
 
-impl From<Fault> for Problem {
-    fn from(fault: Fault) -> Self {
-        Faults::from(fault).to_problem()
+impl From<Diagnostic> for Problem {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Diagnostics::from(diagnostic).to_problem()
     }
 }
 
-impl From<Fault> for Faults {
-    fn from(fault: Fault) -> Self {
-        Self(vec![fault])
+impl From<Diagnostic> for Diagnostics {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
     }
 }
 
-impl fmt::Display for Faults {
+impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<String> =
-            self.0.iter().map(|fault| format!("{}\n  fix: {}", fault.cause(), fault.fix)).collect();
+        let lines: Vec<String> = self
+            .0
+            .iter()
+            .map(|diagnostic| format!("{}\n  fix: {}", diagnostic.cause(), diagnostic.fix))
+            .collect();
         f.write_str(&lines.join("\n"))
     }
 }
 
-impl std::error::Error for Faults {}
+impl std::error::Error for Diagnostics {}

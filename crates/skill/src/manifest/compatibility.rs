@@ -1,7 +1,7 @@
-//! The changes between two versions that can break a caller of the older one.
+//! Finds the breaking changes between two versions of a skill.
 //!
-//! Arguments that fitted must still fit, and an output must still fit the older schema, apart from
-//! new fields. Where that cannot be told, a change counts as a break.
+//! Arguments that were valid must stay valid, and an output must still satisfy the older schema, apart from new
+//! fields. A change whose effect cannot be determined counts as breaking.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::Manifest;
 use crate::{json::child_path, text::clip};
 
-const FLOORS: [&str; 5] = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
-const CEILINGS: [&str; 5] = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
-/// Only the same value of one of these is known to allow as much.
+const LOWER_BOUNDS: [&str; 5] = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
+const UPPER_BOUNDS: [&str; 5] = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
+/// These keywords cannot be compared, so only an unchanged value is known to be compatible.
 const OPAQUE: [&str; 17] = [
     "pattern",
     "format",
@@ -32,17 +32,23 @@ const OPAQUE: [&str; 17] = [
     "unevaluatedProperties",
     "unevaluatedItems",
 ];
-/// Bounds the work on schemas with many alternatives.
-const MOST_COMPARISONS: usize = 100_000;
+/// This bounds the work on schemas with many alternatives.
+const MAX_COMPARISONS: usize = 100_000;
 
 impl Manifest {
-    /// Each as a sentence with no full stop.
+    /// Describes each breaking change in a sentence with no full stop.
     pub fn breaks_callers_of(&self, old: &Self) -> Vec<String> {
         let mut breaks =
             Vec::from_iter((self.internal && !old.internal).then(|| "it is now `internal`".into()));
-        breaks.extend(Walk::run(Side::Input, old.input_schema.as_value(), self.input_schema.as_value()));
+        breaks.extend(Comparison::run(
+            Side::Input,
+            old.input_schema.as_value(),
+            self.input_schema.as_value(),
+        ));
         match (&old.output_schema, &self.output_schema) {
-            (Some(old), Some(new)) => breaks.extend(Walk::run(Side::Output, old.as_value(), new.as_value())),
+            (Some(old), Some(new)) => {
+                breaks.extend(Comparison::run(Side::Output, old.as_value(), new.as_value()))
+            }
             (Some(_), None) => breaks.push("`output_schema` is gone".into()),
             (None, _) => {}
         }
@@ -56,15 +62,15 @@ enum Side {
     Output,
 }
 
-struct Walk<'a> {
+struct Comparison<'a> {
     side: Side,
     roots: (&'a Value, &'a Value),
-    /// The pairs being compared, so that a schema that refers to itself ends.
+    /// The pairs of schemas that are being compared, so that the comparison of a recursive schema ends.
     open: HashSet<(*const Value, *const Value)>,
     comparisons: usize,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Comparison<'a> {
     fn run(side: Side, old: &'a Value, new: &'a Value) -> Vec<String> {
         let top = if side == Side::Input { "input" } else { "output" };
         let mut breaks =
@@ -73,14 +79,14 @@ impl<'a> Walk<'a> {
         breaks
     }
 
-    /// The schema that values come from, and the one that must take them.
-    fn giver_and_taker<T>(&self, old: T, new: T) -> (T, T) {
+    /// Orders the two versions as the schema that values come from, and the schema that must accept them.
+    fn producer_and_consumer<T>(&self, old: T, new: T) -> (T, T) {
         if self.side == Side::Input { (old, new) } else { (new, old) }
     }
 
     fn compare(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
         self.comparisons += 1;
-        if self.comparisons > MOST_COMPARISONS || self.open.len() > 200 {
+        if self.comparisons > MAX_COMPARISONS || self.open.len() > 200 {
             return Vec::from_iter(
                 (self.roots.0 != self.roots.1).then(|| "a schema is too involved to compare".into()),
             );
@@ -91,22 +97,24 @@ impl<'a> Walk<'a> {
         }
         let (old_target, new_target) = (target(self.roots.0, old), target(self.roots.1, new));
         let breaks = match (old_target, new_target) {
-            (None, None) if alternatives(old).or(alternatives(new)).is_some() => self.choices(path, old, new),
-            (None, None) => self.plain(path, old, new),
+            (None, None) if alternatives(old).or(alternatives(new)).is_some() => {
+                self.compare_unions(path, old, new)
+            }
+            (None, None) => self.compare_keywords(path, old, new),
             // Keywords can stand beside a `$ref`.
-            (Some(a), Some(b)) => [self.compare(path, a, b), self.plain(path, old, new)].concat(),
+            (Some(a), Some(b)) => [self.compare(path, a, b), self.compare_keywords(path, old, new)].concat(),
             (a, b) => self.compare(path, a.unwrap_or(old), b.unwrap_or(new)),
         };
         self.open.remove(&pair);
         breaks
     }
 
-    fn choices(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
+    fn compare_unions(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
         let each = |schema| alternatives(schema).unwrap_or(std::slice::from_ref(schema));
-        let (given, taken) = self.giver_and_taker(each(old), each(new));
-        let all_taken = given.iter().all(|giver| {
-            taken.iter().any(|taker| {
-                let (old, new) = self.giver_and_taker(giver, taker);
+        let (given, taken) = self.producer_and_consumer(each(old), each(new));
+        let all_taken = given.iter().all(|producer| {
+            taken.iter().any(|consumer| {
+                let (old, new) = self.producer_and_consumer(producer, consumer);
                 self.compare(path, old, new).is_empty()
             })
         });
@@ -115,25 +123,25 @@ impl<'a> Walk<'a> {
         if alternatives(old).is_some() == alternatives(new).is_some()
             || old.get("properties").and(new.get("properties")).is_some()
         {
-            // Beside alternatives that were only now added, the shared keywords still say what they said.
-            breaks.extend(self.plain(path, old, new));
+            // Even if only one version has alternatives, the keywords that both have keep their meaning.
+            breaks.extend(self.compare_keywords(path, old, new));
         }
         breaks
     }
 
-    fn plain(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
-        let (giver, taker) = self.giver_and_taker(old, new);
+    fn compare_keywords(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
+        let (producer, consumer) = self.producer_and_consumer(old, new);
         let shown = |value: &Value| {
             if value.is_null() { "none".into() } else { clip(&value.to_string(), 80).into_owned() }
         };
-        let changed = stricter(giver, taker, self.side).into_iter();
+        let changed = stricter(producer, consumer, self.side).into_iter();
         let mut breaks: Vec<String> = changed
             .map(|key| format!("`{path}`: `{key}` went from {} to {}", shown(&old[key]), shown(&new[key])))
             .collect();
-        if *taker == false && *giver != false {
+        if *consumer == false && *producer != false {
             breaks.push(format!("`{path}` is not allowed in both versions"));
         }
-        for name in self.needed(taker).difference(&self.needed(giver)) {
+        for name in self.required(consumer).difference(&self.required(producer)) {
             let now = if self.side == Side::Input { "is now required" } else { "may now be absent" };
             let gone = old["properties"].get(name).is_some() && new["properties"].get(name).is_none();
             breaks.extend((!gone).then(|| format!("`{}` {now}", child_path(path, name))));
@@ -146,14 +154,14 @@ impl<'a> Walk<'a> {
         }
         breaks.extend(self.compare(&format!("{path}[]"), &old["items"], &new["items"]));
         let others = "additionalProperties";
-        if taker[others].is_object() && giver[others] != false {
+        if consumer[others].is_object() && producer[others] != false {
             breaks.extend(self.compare(&format!("{path}.*"), &old[others], &new[others]));
         }
         breaks
     }
 
-    /// Repair fills in an argument that has a default.
-    fn needed(&self, schema: &'a Value) -> BTreeSet<&'a str> {
+    /// The fields that must be present. An argument with a default need not be, since repair fills it in.
+    fn required(&self, schema: &'a Value) -> BTreeSet<&'a str> {
         let names = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         names
             .filter(|name| self.side == Side::Output || schema["properties"][name].get("default").is_none())
@@ -161,31 +169,37 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// The keywords by which `taker` can refuse a value of `giver`.
-fn stricter(giver: &Value, taker: &Value, side: Side) -> Vec<&'static str> {
+/// The keywords by which `consumer` can refuse a value of `producer`.
+fn stricter(producer: &Value, consumer: &Value, side: Side) -> Vec<&'static str> {
     let mut keys = Vec::new();
     let takes_type = |kind: &Value| {
-        listed(&taker["type"]).iter().any(|taken| taken == kind || (taken == "number" && kind == "integer"))
+        listed(&consumer["type"])
+            .iter()
+            .any(|taken| taken == kind || (taken == "number" && kind == "integer"))
     };
-    if taker.get("type").is_some()
-        && !(giver.get("type").is_some() && listed(&giver["type"]).iter().all(takes_type))
+    if consumer.get("type").is_some()
+        && !(producer.get("type").is_some() && listed(&producer["type"]).iter().all(takes_type))
     {
         keys.push("type");
     }
-    if options(taker)
-        .is_some_and(|taken| options(giver).is_none_or(|given| given.iter().any(|one| !taken.contains(one))))
-    {
-        keys.push(if taker.get("enum").is_some() { "enum" } else { "const" });
+    if options(consumer).is_some_and(|taken| {
+        options(producer).is_none_or(|given| given.iter().any(|one| !taken.contains(one)))
+    }) {
+        keys.push(if consumer.get("enum").is_some() { "enum" } else { "const" });
     }
     let tighter = |key: &&str, sign: f64| {
-        taker[key]
+        consumer[key]
             .as_f64()
-            .is_some_and(|bound| giver[key].as_f64().is_none_or(|given| sign * given < sign * bound))
+            .is_some_and(|bound| producer[key].as_f64().is_none_or(|given| sign * given < sign * bound))
     };
-    keys.extend(FLOORS.into_iter().filter(|key| tighter(key, 1.0)));
-    keys.extend(CEILINGS.into_iter().filter(|key| tighter(key, -1.0)));
-    keys.extend(OPAQUE.into_iter().filter(|key| taker.get(key).is_some_and(|rule| *rule != giver[key])));
-    if side == Side::Input && taker["additionalProperties"] == false && giver["additionalProperties"] != false
+    keys.extend(LOWER_BOUNDS.into_iter().filter(|key| tighter(key, 1.0)));
+    keys.extend(UPPER_BOUNDS.into_iter().filter(|key| tighter(key, -1.0)));
+    keys.extend(
+        OPAQUE.into_iter().filter(|key| consumer.get(key).is_some_and(|rule| *rule != producer[key])),
+    );
+    if side == Side::Input
+        && consumer["additionalProperties"] == false
+        && producer["additionalProperties"] != false
     {
         keys.push("additionalProperties");
     }
@@ -221,7 +235,7 @@ mod tests {
     }
 
     #[test]
-    fn arguments_that_fitted_must_still_fit() {
+    fn arguments_that_were_valid_must_stay_valid() {
         let tree = |kind| {
             format!(
                 "{{$ref: '#/$defs/n', $defs: {{n: {{type: object, properties: {{v: {{type: {kind}}}, next: {{$ref: '#/$defs/n'}}}}}}}}}}"

@@ -1,51 +1,73 @@
-//! Holds what a run gave against what its case expects.
+//! Compares the result of a run with what its case expects.
 
 use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
-use super::Expect;
 use crate::{
-    Problem, State,
+    Code, Problem, State,
     json::{child_path, digits},
     template::Scope,
     text::clip,
 };
 
-const MOST_DIFFERENCES: usize = 5;
+const MAX_DIFFERENCES: usize = 5;
 const SHOWN_CHARS: usize = 200;
 
-/// One run of a case.
+/// A case's `expect`.
+#[derive(Clone, Debug, Default)]
+pub struct Expect {
+    pub state: Option<State>,
+    pub output: Option<Value>,
+    pub tolerance: f64,
+    pub summary: Option<String>,
+    pub problem: Option<Code>,
+    pub message: Option<String>,
+    pub that: Vec<String>,
+}
+
+/// What was observed in one run of a case.
 #[derive(Clone, Debug)]
 pub struct Observed {
     pub state: State,
-    /// After repair.
+    /// The arguments after repair.
     pub input: Arc<Value>,
     pub output: Arc<Value>,
     pub summary: String,
-    /// For a degraded result, why it is that.
+    /// Why the run failed or was degraded.
     pub problem: Option<Problem>,
     pub logs: String,
-    /// Each with `method`, `url`, `headers` and `body`.
+    /// The HTTP requests that were sent, each with `method`, `url`, `headers` and `body`.
     pub requests: Arc<Value>,
     /// The case's files as the run left them.
     pub files: Arc<Value>,
-    /// The requests that no reply was scripted for.
+    /// The requests that no mock matched.
     pub unscripted: Vec<String>,
-    /// With the pauses and timeouts that were skipped.
+    /// The duration of the run, including the pauses and timeouts that were skipped.
     pub time: Duration,
-    /// From the first fault to a result.
+    /// The time from the first simulated failure to a result.
     pub recovery: Option<Duration>,
 }
 
 impl Observed {
     pub fn without_a_run(state: State, problem: Option<Problem>) -> Self {
-        let (input, output, summary, logs, requests, files, unscripted, time, recovery) = Default::default();
-        Self { state, problem, input, output, summary, logs, requests, files, unscripted, time, recovery }
+        Self {
+            state,
+            problem,
+            input: Arc::default(),
+            output: Arc::default(),
+            summary: String::new(),
+            logs: String::new(),
+            requests: Arc::default(),
+            files: Arc::default(),
+            unscripted: Vec::new(),
+            time: Duration::ZERO,
+            recovery: None,
+        }
     }
 
-    /// Such as `failed with TIMEOUT: …`.
+    /// Describes how the run ended, such as `failed with TIMEOUT: …`.
     pub fn ending(&self) -> String {
         let cause = self.problem.iter().map(|problem| format!(" with {}: {}", problem.code, problem.message));
         cause.fold(self.state.as_str().into(), |state, cause| state + &cause)
@@ -53,7 +75,8 @@ impl Observed {
 }
 
 impl Expect {
-    /// The differences that can be seen directly, and the expressions that are still to be evaluated.
+    /// Gives the differences that can be seen directly, and the assertions that must still be evaluated in a child
+    /// process.
     pub fn differences(&self, seen: &Observed) -> (Vec<String>, Option<Assertions>) {
         if let Some(request) = seen.unscripted.first() {
             return (
@@ -98,7 +121,7 @@ impl Expect {
     /// A map may have more keys than are expected, but a list must have as many items.
     fn compare(&self, path: &str, wanted: &Value, got: &Value, found: &mut Vec<String>) {
         match (wanted, got) {
-            _ if found.len() >= MOST_DIFFERENCES => {}
+            _ if found.len() >= MAX_DIFFERENCES => {}
             (Value::Object(wanted), Value::Object(got)) => {
                 for (key, item) in wanted {
                     match got.get(key) {
@@ -124,7 +147,7 @@ impl Expect {
     fn is_near(&self, wanted: &Number, got: &Number) -> bool {
         let Some((a, b)) = wanted.as_f64().zip(got.as_f64()) else { return false };
         if self.tolerance == 0.0 {
-            // Floats alone would take two long ids for one.
+            // A comparison of floats alone would take two different long ids for equal.
             return a == b && digits(wanted.as_str()) == digits(got.as_str());
         }
         // In floats, 1.01 − 1 is a little over 0.01.
@@ -140,14 +163,14 @@ pub struct Assertions {
 }
 
 impl Assertions {
-    pub fn refuted(&self) -> Vec<String> {
+    pub fn failures(&self) -> Vec<String> {
         let output = self.scope.strictly("output").unwrap_or_default();
-        self.expressions.iter().filter_map(|expression| refute(&self.scope, expression, &output)).collect()
+        self.expressions.iter().filter_map(|expression| failure(&self.scope, expression, &output)).collect()
     }
 }
 
-/// `None` if it holds.
-fn refute(scope: &Scope, expression: &str, output: &Value) -> Option<String> {
+/// Says why the expression does not hold, or gives `None` if it holds.
+fn failure(scope: &Scope, expression: &str, output: &Value) -> Option<String> {
     let shown = |value: &Value| clip(&value.to_string(), 300).into_owned();
     match scope.strictly(expression).and_then(|_| scope.holds(expression)) {
         Ok(true) => None,
@@ -170,8 +193,11 @@ fn near_their_difference(texts: [String; 2]) -> [String; 2] {
     })
 }
 
-#[test]
-fn long_texts_are_shown_where_they_differ() {
-    let shown = near_their_difference(["a", "b"].map(|end| "字".repeat(500) + end));
-    assert_eq!(shown, ["a", "b"].map(|end| format!("…{}{end}", "字".repeat(100))));
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn long_texts_are_shown_where_they_differ() {
+        let shown = super::near_their_difference(["a", "b"].map(|end| "字".repeat(500) + end));
+        assert_eq!(shown, ["a", "b"].map(|end| format!("…{}{end}", "字".repeat(100))));
+    }
 }

@@ -11,23 +11,27 @@ use serde_json::Value;
 
 use super::{
     Schema, Shape,
-    parts::Reach,
-    shape::{leads_on, unions},
+    shape::{has_in_place_applicators, own_shape, unions},
+    validators::Extent,
 };
 
-/// Serves one walk over one value.
-pub(crate) struct Guide<'s> {
+/// References and unions that are nested deeper than this are taken to allow anything.
+const MAX_DEPTH: usize = 64;
+
+/// Follows the references and applicators of a schema, during one walk over one value.
+pub(crate) struct Resolver<'s> {
     pub(super) schema: &'s Schema,
-    pub(super) shapes: RefCell<HashMap<*const Value, Shape<'s>>>,
+    shapes: RefCell<HashMap<*const Value, Shape<'s>>>,
 }
 
 /// The subschemas that apply to one value.
 #[derive(Clone, Default)]
 pub(crate) struct Rules<'s> {
-    /// Those that were written for the value. It is valid if it fits all of them.
-    pub heads: Vec<&'s Value>,
-    /// Those that the heads lead to: by `$ref`, by `allOf`, and as the one branch of a union that is not null.
-    reached: Vec<&'s Value>,
+    /// The subschemas that were written for the value. The value is valid if it satisfies all of them.
+    pub direct: Vec<&'s Value>,
+    /// The subschemas that the direct ones lead to: by `$ref`, by `allOf`, or as the only branch of a union that is
+    /// not null.
+    indirect: Vec<&'s Value>,
     /// The branches of each union that still has to be decided.
     pub unions: Vec<&'s [Value]>,
     seen: HashSet<*const Value>,
@@ -35,7 +39,7 @@ pub(crate) struct Rules<'s> {
 
 impl<'s> Rules<'s> {
     pub fn schemas(&self) -> impl Iterator<Item = &'s Value> {
-        self.heads.iter().chain(&self.reached).copied()
+        self.direct.iter().chain(&self.indirect).copied()
     }
 
     pub fn all(&self, keyword: &'static str) -> impl Iterator<Item = &'s Value> {
@@ -59,7 +63,7 @@ impl<'s> Rules<'s> {
     }
 }
 
-impl<'s> Guide<'s> {
+impl<'s> Resolver<'s> {
     pub fn new(schema: &'s Schema) -> Self {
         Self { schema, shapes: RefCell::default() }
     }
@@ -68,9 +72,10 @@ impl<'s> Guide<'s> {
         self.rules([self.schema.as_value()])
     }
 
-    pub fn rules(&self, heads: impl IntoIterator<Item = &'s Value>) -> Rules<'s> {
-        let mut rules = Rules { heads: heads.into_iter().collect(), ..Rules::default() };
-        let leading = rules.heads.iter().copied().filter(|head| leads_on(head)).collect();
+    pub fn rules(&self, direct: impl IntoIterator<Item = &'s Value>) -> Rules<'s> {
+        let mut rules = Rules { direct: direct.into_iter().collect(), ..Rules::default() };
+        let leading =
+            rules.direct.iter().copied().filter(|schema| has_in_place_applicators(schema)).collect();
         self.follow(&mut rules, leading);
         rules
     }
@@ -78,7 +83,7 @@ impl<'s> Guide<'s> {
     /// Adds a subschema that turned out to apply, such as a union's branch.
     pub fn include(&self, rules: &mut Rules<'s>, schema: &'s Value) {
         if rules.seen.insert(ptr::from_ref(schema)) {
-            rules.reached.push(schema);
+            rules.indirect.push(schema);
             self.follow(rules, vec![schema]);
         }
     }
@@ -101,7 +106,7 @@ impl<'s> Guide<'s> {
     /// Whether `value` is valid under all of `schemas`.
     pub fn accepts(&self, schemas: &[&'s Value], value: &Value) -> bool {
         let fits = |schema: &&Value| {
-            self.schema.part(schema, Reach::Whole).is_none_or(|validator| validator.is_valid(value))
+            self.schema.validator_of(schema, Extent::Whole).is_none_or(|validator| validator.is_valid(value))
         };
         self.shape(schemas).admits(value) && schemas.iter().all(fits)
     }
@@ -111,7 +116,7 @@ impl<'s> Guide<'s> {
         let mut all = rules.clone();
         let mut next = 0;
         while let Some(schema) =
-            all.heads.get(next).or_else(|| all.reached.get(next - all.heads.len())).copied()
+            all.direct.get(next).or_else(|| all.indirect.get(next - all.direct.len())).copied()
         {
             let conditions = ["if", "then", "else"].into_iter().filter_map(|key| schema.get(key));
             let dependents =
@@ -126,8 +131,34 @@ impl<'s> Guide<'s> {
         all.properties().map(String::as_str).chain(all.required()).collect()
     }
 
+    /// The shape of a value that must fit all of `schemas`.
+    pub fn shape(&self, schemas: &[&'s Value]) -> Shape<'s> {
+        schemas.iter().map(|schema| self.shape_at(schema, 0)).fold(Shape::ANY, Shape::and)
+    }
+
+    fn shape_at(&self, schema: &'s Value, depth: usize) -> Shape<'s> {
+        let own = own_shape(schema);
+        if depth > MAX_DEPTH || !has_in_place_applicators(schema) {
+            return own;
+        }
+        let address = ptr::from_ref(schema);
+        if let Some(known) = self.shapes.borrow().get(&address) {
+            return known.clone();
+        }
+        // A recursive schema finds this entry, which ends the recursion.
+        self.shapes.borrow_mut().insert(address, Shape::ANY);
+        let inner = |schema| self.shape_at(schema, depth + 1);
+        let unions = unions(schema).map(|branches| branches.iter().map(inner).fold(Shape::NONE, Shape::or));
+        let mut shape = self.conjuncts(schema).map(inner).chain(unions).fold(own, Shape::and);
+        // Without this, branches that share a definition would double the lists at each level.
+        let mut seen = HashSet::new();
+        shape.lists.retain(|list| seen.insert(list.as_ptr()));
+        self.shapes.borrow_mut().insert(address, shape.clone());
+        shape
+    }
+
     /// The subschemas that a value must fit besides `schema` itself.
-    pub(super) fn conjuncts(&self, schema: &'s Value) -> impl Iterator<Item = &'s Value> + use<'s> {
+    fn conjuncts(&self, schema: &'s Value) -> impl Iterator<Item = &'s Value> + use<'s> {
         let pointer = schema["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
         let target = pointer.and_then(|pointer| {
             self.schema.as_value().pointer(&percent_decode_str(pointer).decode_utf8_lossy())
@@ -146,7 +177,7 @@ impl<'s> Guide<'s> {
                 }
             }
             found.retain(|schema| rules.seen.insert(ptr::from_ref(*schema)));
-            rules.reached.extend(&found);
+            rules.indirect.extend(&found);
             pending.extend(found);
         }
     }

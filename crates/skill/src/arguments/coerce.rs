@@ -1,11 +1,12 @@
-//! The one reading that a number or a text has under a schema that does not take it as it is.
+//! Converts a number or a text to the type that its schema wants, where only one reading is possible.
 
 use serde_json::{Number, Value};
 
 use super::lenient;
 use crate::{json::is_modest, schema::Shape};
 
-pub(super) fn of(value: &Value, shape: &Shape) -> Option<Value> {
+/// Gives `None` if the value needs no change, or has no single reading that fits.
+pub(super) fn coerce(value: &Value, shape: &Shape) -> Option<Value> {
     match value {
         // 3.0 passes the schema, but not a guest's integer parser.
         Value::Number(number) if shape.takes("integer") && !shape.takes("number") => {
@@ -61,7 +62,7 @@ fn converted(text: &str, shape: &Shape) -> Option<Value> {
     }
 }
 
-/// Moves the point by the exponent, on the digits themselves, so that nothing is rounded.
+/// Shifts the decimal point by the exponent, working on the digits themselves so that nothing is rounded.
 fn as_integer(number: &Number) -> Option<Number> {
     let written = Some(number.as_str()).filter(|written| is_modest(written))?;
     let (mantissa, exponent) = written.split_once(['e', 'E']).unwrap_or((written, "0"));
@@ -77,7 +78,7 @@ fn as_integer(number: &Number) -> Option<Number> {
     fraction.bytes().all(|digit| digit == b'0').then(|| integer.parse().ok())?
 }
 
-/// The one option that differs from `text` in nothing, or only in letter case that carries no meaning.
+/// Finds the only option that equals `text`, or that differs from it only in letter case that carries no meaning.
 fn option(text: &str, shape: &Shape) -> Option<Value> {
     let options = || shape.options().filter_map(Value::as_str);
     if options().any(|option| option == text) {
@@ -91,8 +92,8 @@ fn option(text: &str, shape: &Shape) -> Option<Value> {
     words.all(|(typed, listed)| typed == listed || is_same_word(typed, listed)).then(|| only.into())
 }
 
-/// Whether two spellings that differ in case are a word's. In a symbol, case tells `1M` from `1m`, `MW` from `mW`
-/// and `Mb` from `MB`.
+/// Whether two spellings that differ only in case are the same word. In a unit symbol, case tells `1M` from `1m`, `MW`
+/// from `mW` and `Mb` from `MB`.
 fn is_same_word(one: &str, other: &str) -> bool {
     let is_lower = |word: &str| !word.contains(char::is_uppercase);
     let is_plain =

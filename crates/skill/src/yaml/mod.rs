@@ -1,71 +1,84 @@
-//! YAML as authors write it, where `{{ input.x }}` needs no quotes.
+//! Reads `skill.yaml` and `cases.yaml`, in which `{{ input.x }}` needs no quotes, and finds the line of each
+//! diagnostic.
 
+pub(crate) mod fields;
+mod node;
+pub(crate) mod values;
+
+use node::Node;
 use serde_json::Value;
 use serde_saphyr::UserMessageFormatter;
 
-use super::{Fault, Faults, node::Node};
-use crate::text::{clip, decode};
+use crate::{
+    Diagnostic, Diagnostics,
+    text::{clip, decode},
+};
 
-/// Inside `{{ … }}`, each of these is swapped for a noncharacter while the YAML is parsed.
+/// Inside `{{ … }}`, each of these characters is swapped for a Unicode noncharacter while the YAML is parsed.
 const SYNTAX: [char; 7] = ['{', '}', '[', ']', ',', ':', '#'];
-const STAND_INS: [char; 7] =
+const PLACEHOLDERS: [char; 7] =
     ['\u{fdd0}', '\u{fdd1}', '\u{fdd2}', '\u{fdd3}', '\u{fdd4}', '\u{fdd5}', '\u{fdd6}'];
 
-pub(crate) fn read(file: &str, source: &[u8]) -> Result<Value, Fault> {
-    parse(file, source).map(|(node, masked)| node.into_value(&masked, &|text| swap(text, STAND_INS, SYNTAX)))
+pub(crate) fn read(file: &str, source: &[u8]) -> Result<Value, Diagnostic> {
+    parse(file, source)
+        .map(|(node, masked)| node.into_value(&masked, &|text| swap(text, PLACEHOLDERS, SYNTAX)))
 }
 
-/// Gives each fault the line and column of its field, or of the nearest one around it that is written.
-pub(crate) fn located(file: &str, source: &[u8], mut faults: Vec<Fault>) -> Faults {
+/// Gives each diagnostic the line and column of its field. For a field that is not written, it uses the nearest
+/// parent.
+pub(crate) fn locate(file: &str, source: &[u8], mut diagnostics: Vec<Diagnostic>) -> Diagnostics {
     let top = parse(file, source).ok();
-    for fault in &mut faults {
-        if let Some(field) = &fault.field {
+    for diagnostic in &mut diagnostics {
+        if let Some(field) = &diagnostic.field {
             let (line, column) = top.as_ref().and_then(|(node, _)| node.find(field)).unwrap_or((1, 1));
-            (fault.file, fault.line, fault.column) = (file.into(), Some(line), column.try_into().ok());
+            (diagnostic.file, diagnostic.line, diagnostic.column) =
+                (file.into(), Some(line), column.try_into().ok());
         }
     }
-    faults.sort_by_key(|fault| (fault.line.is_none(), fault.line, fault.column));
-    Faults(faults)
+    diagnostics.sort_by_key(|diagnostic| (diagnostic.line.is_none(), diagnostic.line, diagnostic.column));
+    Diagnostics(diagnostics)
 }
 
-/// With the text that its locations refer to.
-fn parse(file: &str, source: &[u8]) -> Result<(Node, String), Fault> {
+/// Also gives the masked text, to which the locations in the tree refer.
+fn parse(file: &str, source: &[u8]) -> Result<(Node, String), Diagnostic> {
     let not_yaml = |cause: &str, place: Option<serde_saphyr::Location>| {
         let fix = "Save it as UTF-8, indent with spaces, give each key once, and quote text that holds `: ` or starts with `{`.";
-        Fault {
+        Diagnostic {
             line: place.map(|place| place.line()),
             column: place.and_then(|place| place.column().try_into().ok()),
-            ..Fault::in_file(file, format!("is not valid YAML: {}", clip(cause, 300)), fix)
+            ..Diagnostic::in_file(file, format!("is not valid YAML: {}", clip(cause, 300)), fix)
         }
     };
     let text = decode(source)
-        .map_err(|why| Fault { line: Some(why.line), ..not_yaml("it is not in UTF-8", None) })?;
+        .map_err(|why| Diagnostic { line: Some(why.line), ..not_yaml("it is not in UTF-8", None) })?;
     // Without `strict_booleans`, a field named `y` or an option `no` would become a boolean.
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
     let masked: String = text.split_inclusive('\n').map(mask).collect();
     let node = serde_saphyr::from_str_with_options(&masked, options).map_err(|error| {
         let cause = error.without_snippet().render_with_formatter(&UserMessageFormatter);
-        not_yaml(&swap(&cause, STAND_INS, SYNTAX), error.location())
+        not_yaml(&swap(&cause, PLACEHOLDERS, SYNTAX), error.location())
     })?;
     Ok((node, masked))
 }
 
-/// Makes each `{{ … }}` in a line plain text to YAML. In double quotes it is that already.
+/// Turns each `{{ … }}` in a line into plain YAML text. Inside double quotes it is plain text already.
 fn mask(mut line: &str) -> String {
-    let (mut masked, mut quotes) = (String::with_capacity(line.len()), 0);
+    let mut masked = String::with_capacity(line.len());
+    let mut quotes = 0;
     while let Some(start) = line.find("{{") {
         let (before, rest) = line.split_at(start);
         quotes += before.replace("\\\\", "").replace("\\\"", "").matches('"').count();
-        let Some(length) = (if quotes % 2 == 1 { Some(2) } else { span(rest) }) else { break };
-        masked.extend([before, &swap(&rest[..length], SYNTAX, STAND_INS)]);
+        let Some(length) = (if quotes % 2 == 1 { Some(2) } else { expression_length(rest) }) else { break };
+        masked.extend([before, &swap(&rest[..length], SYNTAX, PLACEHOLDERS)]);
         line = &rest[length..];
     }
     masked + line
 }
 
 /// The length of the expression that `text` starts with, if it ends on this line.
-fn span(text: &str) -> Option<usize> {
-    let (mut depth, mut quote) = (0, None);
+fn expression_length(text: &str) -> Option<usize> {
+    let mut depth = 0;
+    let mut quote = None;
     for (at, c) in text.char_indices() {
         match (c, quote) {
             ('"' | '\'', None) => quote = Some(c),

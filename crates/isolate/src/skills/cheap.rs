@@ -1,12 +1,12 @@
-//! Tells the checks that cannot be costly, which are most, and spares them the trip to a child process.
+//! Recognises the checks that cannot be costly. Most checks are such, and they run without a child process.
 
 use serde_json::Value;
 use skillet_skill::Schema;
 
-/// With so few values on either side, even work that is quadratic takes under a few milliseconds.
+/// With so few values in both the schema and the data, even quadratic work takes under a few milliseconds.
 const MAX_VALUES: usize = 150;
 pub(super) const MAX_BYTES: usize = 8 * 1024;
-/// These repeat work without a bound that the sizes show, or run a regular expression.
+/// These keywords run a regular expression, or repeat work without a bound that the sizes would show.
 const COSTLY_KEYWORDS: [&str; 11] = [
     "$ref",
     "$dynamicRef",
@@ -21,15 +21,15 @@ const COSTLY_KEYWORDS: [&str; 11] = [
     "contentSchema",
 ];
 
-pub(super) fn is_light_schema(schema: &Schema) -> bool {
+pub(super) fn is_cheap_schema(schema: &Schema) -> bool {
     Budget::new().covers(schema.as_value(), &COSTLY_KEYWORDS)
 }
 
-pub(super) fn is_light<'a>(fields: impl IntoIterator<Item = (&'a String, &'a Value)>) -> bool {
+pub(super) fn is_cheap<'a>(fields: impl IntoIterator<Item = (&'a String, &'a Value)>) -> bool {
     Budget::new().covers_fields(fields, &[])
 }
 
-pub(super) fn is_light_value(value: &Value) -> bool {
+pub(super) fn is_cheap_value(value: &Value) -> bool {
     Budget::new().covers(value, &[])
 }
 
@@ -49,7 +49,7 @@ impl Budget {
             Value::Number(number) => {
                 number.as_str().len() <= 18 && !number.as_str().contains(['e', 'E']) && self.spend(0)
             }
-            // Repair reads a text that holds JSON, and the format `regex` compiles one.
+            // Repair parses a text that holds JSON, and the format `regex` compiles a text as a regular expression.
             Value::String(text) => {
                 self.spend(text.len()) && text != "regex" && !text.trim_start().starts_with(['[', '{'])
             }

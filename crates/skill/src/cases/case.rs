@@ -1,0 +1,133 @@
+//! One test case, with its fixtures and mocks.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde_json::Value;
+use url::Url;
+
+use super::Expect;
+use crate::{Name, SecretName};
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub name: String,
+    pub tier: Tier,
+    /// The arguments, as the text that a caller would send.
+    pub arguments: String,
+    /// Whether the case runs with the grants on the command line, and no mocks.
+    pub real: bool,
+    /// The case's own `given`.
+    pub own: Given,
+    /// The file's top-level `given`, which applies to every case.
+    pub(super) shared: Arc<Given>,
+    pub expect: Expect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    Happy,
+    Edge,
+    Failure,
+    /// Cases of this tier are generated, and never written in the file.
+    Hostile,
+}
+
+/// The fixtures and mocks that replace the world outside the sandbox.
+#[derive(Clone, Debug, Default)]
+pub struct Given {
+    /// The first mock that matches a request, and is not used up, answers it.
+    pub http: Vec<HttpMock>,
+    /// The content of each file, by its volume and its path inside the volume.
+    pub files: BTreeMap<(Name, String), String>,
+    /// The SQLite statements that fill each database.
+    pub databases: BTreeMap<Name, Vec<String>>,
+    pub secrets: BTreeMap<SecretName, String>,
+    /// The answer of each `llm` step, by the step's name.
+    pub llm: BTreeMap<String, Value>,
+    pub now: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct HttpMock {
+    pub url: Url,
+    pub method: Option<String>,
+    /// How many requests the mock answers, if that is limited.
+    pub times: Option<u32>,
+    pub delay: Duration,
+    pub answer: Result<MockResponse, NetworkError>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MockResponse {
+    pub status: u16,
+    pub headers: BTreeMap<String, String>,
+    pub body: Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NetworkError {
+    Timeout,
+    Refused,
+    Reset,
+}
+
+impl Case {
+    /// Makes a case with no fixtures and no expectations.
+    pub fn plain(name: &str, tier: Tier, arguments: &Value) -> Self {
+        Self {
+            name: name.into(),
+            tier,
+            arguments: arguments.to_string(),
+            real: false,
+            own: Given::default(),
+            shared: Arc::default(),
+            expect: Expect::default(),
+        }
+    }
+
+    /// Merges the case's own fixtures with the shared ones. The case's own take precedence.
+    pub fn given(&self) -> Given {
+        let own = self.own.clone();
+        let mut all = Given::clone(&self.shared);
+        all.http.splice(..0, own.http);
+        all.files.extend(own.files);
+        all.databases.extend(own.databases);
+        all.secrets.extend(own.secrets);
+        all.llm.extend(own.llm);
+        Given { now: own.now.or(all.now), ..all }
+    }
+}
+
+impl Tier {
+    pub const ALL: [Self; 4] = [Self::Happy, Self::Edge, Self::Failure, Self::Hostile];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Happy => "happy",
+            Self::Edge => "edge",
+            Self::Failure => "failure",
+            Self::Hostile => "hostile",
+        }
+    }
+}
+
+impl HttpMock {
+    /// A URL that ends in `*` matches every path with that prefix. The request may have more query parameters than the
+    /// mock.
+    pub fn matches(&self, method: &str, url: &Url) -> bool {
+        let path = self.url.path();
+        self.method.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(method))
+            && self.url.origin() == url.origin()
+            && path.strip_suffix('*').map_or(path == url.path(), |start| url.path().starts_with(start))
+            && self.url.query_pairs().all(|wanted| url.query_pairs().any(|sent| sent == wanted))
+    }
+
+    /// Whether the mock simulates a failure of the server or the network.
+    pub fn is_a_fault(&self) -> bool {
+        self.answer
+            .as_ref()
+            .map_or(true, |response| response.status >= 500 || matches!(response.status, 408 | 429))
+    }
+}

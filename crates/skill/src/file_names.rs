@@ -1,0 +1,5 @@
+//! The names of the files that Skillet looks for in a skill's folder.
+
+pub const MANIFEST_FILE: &str = "skill.yaml";
+pub const INSTRUCTIONS_FILE: &str = "SKILL.md";
+pub const CASES_FILE: &str = "cases.yaml";

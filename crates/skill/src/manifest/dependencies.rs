@@ -1,0 +1,61 @@
+//! The key `dependencies`: the grants that a skill asks of its worker.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Grant,
+    yaml::{
+        fields::Fields,
+        values::{Invalid, invalid, name, parse_item, words},
+    },
+};
+
+#[derive(Default)]
+pub(super) struct Dependencies {
+    pub all: BTreeSet<Grant>,
+    pub optional: BTreeSet<Grant>,
+}
+
+pub(super) fn read(fields: &mut Fields) -> Dependencies {
+    let read = |section: &mut Fields| {
+        let mut required = origins_and_secrets(section);
+        required.extend(grants(section, "volumes", "The names of the folders that the skill opens.", volume));
+        required.extend(grants(
+            section,
+            "databases",
+            "The names of the databases that its steps query.",
+            |word| name().parse(word.into()).map(Grant::Database),
+        ));
+        let about = "What the skill uses if a worker grants it, and otherwise runs without.";
+        let optional =
+            &section.section("optional", about, origins_and_secrets).unwrap_or_default() - &required;
+        Dependencies { all: &required | &optional, optional }
+    };
+    fields.section("dependencies", "What a worker must grant to the skill.", read).unwrap_or_default()
+}
+
+fn origins_and_secrets(section: &mut Fields) -> BTreeSet<Grant> {
+    let about = "The origins that the skill sends requests to, such as `https://api.example.com`.";
+    let origins = grants(section, "http", about, |word| parse_item(word).map(Grant::Http));
+    let about = "The names of the secrets that the skill reads, such as `API_KEY`.";
+    &origins | &grants(section, "secrets", about, |word| parse_item(word).map(Grant::Secret))
+}
+
+fn grants(
+    section: &mut Fields,
+    key: &'static str,
+    about: &str,
+    parse: fn(&str) -> Result<Grant, Invalid>,
+) -> BTreeSet<Grant> {
+    let parser = words().about(about).and_then(move |words| words.iter().map(|word| parse(word)).collect());
+    section.optional(key, parser).unwrap_or_default()
+}
+
+fn volume(word: &str) -> Result<Grant, Invalid> {
+    match name().parse(word.into())? {
+        name if name.as_str() == "tmp" => {
+            invalid("`tmp` is every run's own scratch folder", "Remove it, or rename the volume.")
+        }
+        name => Ok(Grant::Volume(name)),
+    }
+}

@@ -1,0 +1,91 @@
+//! The keys `timeout_seconds` and `limits`.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde_json::json;
+
+use crate::{
+    limits,
+    yaml::{
+        fields::Fields,
+        values::{Parser, cannot_be, seconds, whole_number},
+    },
+};
+
+/// What one run of a component may use.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RunLimits {
+    pub fuel: u64,
+    pub memory_bytes: u64,
+    pub timeout: Duration,
+    /// The bytes that a run may write to `/tmp`.
+    pub scratch_bytes: u64,
+    pub http_requests: u32,
+    /// The total size of the bodies that a run sends and receives.
+    pub http_bytes: u64,
+    /// The time for one request and its response.
+    pub http_timeout: Duration,
+}
+
+impl Default for RunLimits {
+    fn default() -> Self {
+        Self {
+            fuel: 2_000_000_000,
+            memory_bytes: 64 << 20,
+            timeout: Duration::from_secs(10),
+            scratch_bytes: 64 << 20,
+            http_requests: 100,
+            http_bytes: 16 << 20,
+            http_timeout: Duration::from_secs(30),
+        }
+    }
+}
+
+/// Gives the limits of one run, and the skill's limit on concurrent calls.
+pub(super) fn read(fields: &mut Fields) -> (RunLimits, Option<u32>) {
+    let default = RunLimits::default();
+    let about = "The time for one attempt. By default 10.";
+    let timeout = fields.optional("timeout_seconds", seconds().about(about)).unwrap_or(default.timeout);
+    let read = |section: &mut Fields| {
+        let about = "About one unit for each instruction. By default 2000000000.";
+        let fuel = section.optional("fuel", whole_number(1..=i64::MAX).about(about));
+        let about = "The HTTP requests that a run may send. By default 100.";
+        let http_requests = section.optional("http_requests", whole_number(1..=10_000).about(about));
+        let about = "The most calls of the skill that one worker runs at a time.";
+        let concurrency = section.optional("concurrency", whole_number(1..=1024).about(about));
+        let memory = section.optional("memory", size(64).about("The memory of a run. By default 64MiB."));
+        let scratch =
+            section.optional("scratch", size(1).about("What a run may write to /tmp. By default 64MiB."));
+        let about = "The total size of the bodies that a run sends and receives. By default 16MiB.";
+        let http_bytes = section.optional("http_bytes", size(1).about(about));
+        let about = "The time for one request and its response. By default 30.";
+        let http_timeout = section.optional("http_timeout_seconds", seconds().about(about));
+        let limits = RunLimits {
+            timeout,
+            fuel: fuel.unwrap_or(default.fuel),
+            http_requests: http_requests.unwrap_or(default.http_requests),
+            memory_bytes: memory.unwrap_or(default.memory_bytes),
+            scratch_bytes: scratch.unwrap_or(default.scratch_bytes),
+            http_bytes: http_bytes.unwrap_or(default.http_bytes),
+            http_timeout: http_timeout.unwrap_or(default.http_timeout),
+        };
+        (limits, concurrency)
+    };
+    fields
+        .section("limits", "What one run may use.", read)
+        .unwrap_or((RunLimits { timeout, ..default }, None))
+}
+
+fn size(least_kib: u64) -> Parser<u64> {
+    Parser::new(json!({"type": ["integer", "string"]}), move |value| {
+        let written = value.as_str().map_or_else(|| value.to_string(), Into::into);
+        match written.parse::<ByteSize>() {
+            Ok(ByteSize(bytes)) if (least_kib << 10..=limits::MEMORY_BYTES).contains(&bytes) => Ok(bytes),
+            _ => cannot_be(
+                &written,
+                format!("Use a size from {least_kib}KiB to 4GiB, with its unit: `64MiB`."),
+            ),
+        }
+    })
+}

@@ -1,0 +1,55 @@
+//! What the manifest needs to know about a step type that an executor runs.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::{Diagnostic, Effects, Grant, yaml::fields::Fields};
+
+/// The `config` of one step type.
+pub(crate) trait StepConfig {
+    /// Reads the keys of `config`, which also defines them for the JSON Schema. Stored manifests are read by this
+    /// function too, so a stricter rule belongs in [`Self::check`].
+    fn read(config: &mut Fields) -> Option<Self>
+    where
+        Self: Sized;
+
+    /// Whether such a step can change something. If so, it may declare `effects`, and otherwise has its skill's.
+    fn can_have_effects() -> bool
+    where
+        Self: Sized;
+
+    /// The keys whose values may hold templates, with those values.
+    fn templates(&self) -> Vec<(&'static str, &Value)>;
+
+    /// The JSON Schema of the step's output, against which later templates are checked. Null means that it is unknown.
+    fn output_schema(&self) -> Value;
+
+    /// A grant that the step needs although `dependencies` does not list it.
+    fn implied_grant(&self) -> Option<Grant> {
+        None
+    }
+
+    /// Reports the mistakes that only `check` and `publish` refuse.
+    fn check(&self, _step: &mut StepCheck) {}
+}
+
+/// The context in which [`StepConfig::check`] judges a step.
+pub(crate) struct StepCheck<'a> {
+    /// The step's path in the manifest.
+    pub field: &'a str,
+    pub effects: Option<Effects>,
+    /// The grants that the skill asks for.
+    pub needs: &'a BTreeSet<Grant>,
+    pub diagnostics: &'a mut Vec<Diagnostic>,
+}
+
+impl StepCheck<'_> {
+    pub fn path_of(&self, key: &str) -> String {
+        format!("{}.config.{key}", self.field)
+    }
+
+    pub fn report(&mut self, key: &str, message: impl Into<String>, fix: &str) {
+        self.diagnostics.push(Diagnostic::in_field(&self.path_of(key), message, fix));
+    }
+}

@@ -1,0 +1,167 @@
+//! What a skill runs, and the list of step types.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{ComponentStep, LlmStep, QueryStep, TemplateStep, config::StepConfig};
+use crate::{Effects, SkillRef, yaml::fields::Fields};
+
+#[derive(Debug)]
+pub enum Execution {
+    /// `effects` covers the component alone, and none of the skills that the skill degrades to.
+    Component { path: String, effects: Effects },
+    /// Without `output`, the skill's output is that of its last step.
+    Steps { steps: Vec<Step>, output: Option<Value> },
+    /// A call returns the text of `SKILL.md`, or of a file beside it.
+    Instructions,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    /// A name that is unique in the manifest.
+    pub name: String,
+    /// The step's path in the manifest, for diagnostics.
+    pub field: String,
+    /// The declared effects, always set if [`StepType::can_have_effects`]. A `skill` step also has the effects of the
+    /// skill that it calls, which [`crate::Plan::effects_of_step`] adds.
+    pub effects: Option<Effects>,
+    pub action: Action,
+}
+
+/// One of the `cases` of a `choice` step.
+#[derive(Debug)]
+pub struct Branch {
+    /// The expression that selects this branch.
+    pub when: String,
+    pub steps: Vec<Step>,
+}
+
+/// Defines [`Action`] and [`StepType`] from the step types that executors run. It adds the three types of control
+/// flow, which the engine runs itself.
+macro_rules! step_types {
+    ($(#[doc = $about:literal] $variant:ident($config:ty) = $($name:literal)|+,)*) => {
+        /// A step's type, with its config. Any text in a `Value` of the config may be a template.
+        #[derive(Debug)]
+        pub enum Action {
+            Skill { skill: SkillRef, arguments: Value },
+            $(#[doc = $about] $variant($config),)*
+            Parallel { steps: Vec<Step> },
+            Choice { cases: Vec<Branch>, default: Vec<Step> },
+        }
+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum StepType {
+            Skill,
+            $($variant,)*
+            Parallel,
+            Choice,
+        }
+
+        impl Action {
+            /// Gives `None` for control flow.
+            pub(crate) fn config(&self) -> Option<&dyn StepConfig> {
+                match self {
+                    $(Self::$variant(config) => Some(config),)*
+                    _ => None,
+                }
+            }
+
+            /// Gives `None` for control flow, and for a config that is invalid.
+            pub(super) fn read_config(kind: StepType, config: &mut Fields) -> Option<Self> {
+                match kind {
+                    $(StepType::$variant => <$config>::read(config).map(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl StepType {
+            /// Each name that `type` accepts, with its description. A type's main name comes before its aliases.
+            pub(crate) const ALL: &[(&str, Self, &str)] = &[
+                ("skill", Self::Skill, "Calls another skill."),
+                $($(($name, Self::$variant, $about),)+)*
+                ("parallel", Self::Parallel, "Runs several steps at the same time."),
+                ("choice", Self::Choice, "Runs the steps of the first case whose condition holds."),
+            ];
+
+            /// Whether the step's own work can change something, as opposed to that of a skill which it calls.
+            pub fn can_have_effects(self) -> bool {
+                match self {
+                    $(Self::$variant => <$config>::can_have_effects(),)*
+                    _ => false,
+                }
+            }
+        }
+
+        impl Step {
+            pub fn kind(&self) -> StepType {
+                match self.action {
+                    Action::Skill { .. } => StepType::Skill,
+                    $(Action::$variant(_) => StepType::$variant,)*
+                    Action::Parallel { .. } => StepType::Parallel,
+                    Action::Choice { .. } => StepType::Choice,
+                }
+            }
+        }
+    };
+}
+
+step_types! {
+    /// Runs a WebAssembly component.
+    Component(ComponentStep) = "component" | "custom_script",
+    /// Renders a template file as text.
+    RenderTemplate(TemplateStep) = "render_template",
+    /// Runs one SQL statement.
+    DatabaseQuery(QueryStep) = "database_query",
+    /// Asks the worker's language model.
+    Llm(LlmStep) = "llm",
+}
+
+impl Execution {
+    pub(crate) fn steps(&self) -> Vec<&Step> {
+        match self {
+            Self::Component { .. } | Self::Instructions => Vec::new(),
+            Self::Steps { steps, .. } => steps.iter().flat_map(Step::with_descendants).collect(),
+        }
+    }
+}
+
+impl StepType {
+    pub fn as_str(self) -> &'static str {
+        Self::ALL.iter().find(|(_, kind, _)| *kind == self).map_or("", |(name, ..)| name)
+    }
+
+    /// Whether a step of this type contains other steps.
+    pub fn is_group(self) -> bool {
+        matches!(self, Self::Parallel | Self::Choice)
+    }
+}
+
+impl Step {
+    pub fn children(&self) -> Vec<&Self> {
+        match &self.action {
+            Action::Parallel { steps } => steps.iter().collect(),
+            Action::Choice { cases, default } => {
+                cases.iter().flat_map(|case| &case.steps).chain(default).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn with_descendants(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.children().into_iter().flat_map(Self::with_descendants)).collect()
+    }
+
+    pub fn skill(&self) -> Option<&SkillRef> {
+        if let Action::Skill { skill, .. } = &self.action { Some(skill) } else { None }
+    }
+
+    pub(crate) fn component(&self) -> Option<&str> {
+        if let Action::Component(config) = &self.action { Some(&config.path) } else { None }
+    }
+
+    pub(crate) fn template(&self) -> Option<&str> {
+        if let Action::RenderTemplate(config) = &self.action { Some(&config.path) } else { None }
+    }
+}

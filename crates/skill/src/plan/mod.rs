@@ -1,0 +1,196 @@
+//! Links a skill to every skill that it calls or degrades to, and works out what a call inherits from them.
+
+mod check;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use crate::{
+    Confirm, Diagnostic, Effects, Grant, Manifest, SkillRef, limits,
+    manifest::{CalledOutputs, Execution, Step},
+};
+
+/// A linked skill. A plan has no cycle, no unknown skill, and no more steps than the limit.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub root: Arc<Manifest>,
+    /// The other members, each by the reference with which a manifest names it.
+    skills: BTreeMap<SkillRef, Arc<Manifest>>,
+}
+
+impl Plan {
+    /// Calls `find` once for each reference. A reference that matches the root resolves to the root.
+    pub async fn link<E: From<Diagnostic>, Found: Future<Output = Result<Arc<Manifest>, E>>>(
+        root: Arc<Manifest>,
+        mut find: impl FnMut(SkillRef) -> Found,
+    ) -> Result<Self, E> {
+        let mut plan = Self { root, skills: BTreeMap::new() };
+        let mut pending: Vec<SkillRef> = plan.root.references().cloned().collect();
+        while let Some(wanted) = pending.pop() {
+            if plan.skills.contains_key(&wanted) {
+                continue;
+            }
+            if plan.skills.len() > limits::STEPS {
+                return Err(too_many_steps().into());
+            }
+            let found = if plan.root.is(&wanted) { plan.root.clone() } else { find(wanted.clone()).await? };
+            pending.extend(found.references().cloned());
+            plan.skills.insert(wanted, found);
+        }
+        plan.check_size_and_cycles(&plan.root, &mut Vec::new(), 1, &mut 0)?;
+        Ok(plan)
+    }
+
+    /// # Panics
+    /// If no manifest of this plan has that reference.
+    pub fn skill(&self, reference: &SkillRef) -> &Arc<Manifest> {
+        &self.skills[reference]
+    }
+
+    /// The root, and every skill that it calls or degrades to.
+    pub fn members(&self) -> impl Iterator<Item = &Arc<Manifest>> {
+        [&self.root].into_iter().chain(self.skills.values())
+    }
+
+    /// The effects of a call. Every other record of them, such as a call's pin, is a copy of this result.
+    pub fn effects(&self) -> Effects {
+        self.effects_of(&self.root)
+    }
+
+    /// The strictest effects of a member and of every skill that it calls or degrades to.
+    pub fn effects_of(&self, member: &Manifest) -> Effects {
+        member
+            .references()
+            .map(|other| self.effects_of(self.skill(other)))
+            .fold(member.min_effects(), Ord::max)
+    }
+
+    /// The effects that a member's step declares, or those of the skill that it calls, whichever are stricter.
+    pub fn effects_of_step(&self, step: &Step) -> Effects {
+        let called = step.skill().map(|skill| self.effects_of(self.skill(skill)));
+        step.effects.max(called).unwrap_or_default()
+    }
+
+    /// Who must confirm a call: the strictest demand of any member.
+    pub fn confirm(&self) -> Confirm {
+        self.members().map(|skill| skill.min_confirm()).max().unwrap_or_default()
+    }
+
+    /// Whether a run can neither change nor reach anything outside its sandbox.
+    pub fn is_pure(&self) -> bool {
+        self.members().all(|skill| skill.min_effects() == Effects::None && skill.needs.is_empty())
+    }
+
+    /// The grants that a worker needs for the call to succeed. Those that only a degrade needs are left out.
+    pub fn needs(&self) -> BTreeSet<Grant> {
+        let mut needs = BTreeSet::new();
+        let mut pending = vec![&self.root];
+        while let Some(skill) = pending.pop() {
+            needs.extend(skill.required_needs().cloned());
+            pending.extend(
+                skill.steps().into_iter().filter_map(Step::skill).map(|reference| self.skill(reference)),
+            );
+        }
+        needs
+    }
+
+    pub fn called_outputs(&self) -> CalledOutputs {
+        let schema = |skill: &Manifest| Some(skill.output_schema.as_ref()?.as_value().clone());
+        self.root.references().filter_map(|name| Some((name.clone(), schema(self.skill(name))?))).collect()
+    }
+
+    /// `callers` is the chain of skills that led here, and `count` is the number of steps so far.
+    fn check_size_and_cycles(
+        &self,
+        skill: &Manifest,
+        callers: &mut Vec<String>,
+        depth: usize,
+        count: &mut usize,
+    ) -> Result<(), Diagnostic> {
+        let label = format!("{}@{}", skill.name, skill.version);
+        let cycle = callers.contains(&label);
+        callers.push(label);
+        if cycle {
+            let message = format!("skills call each other in a cycle: {}", callers.join(" → "));
+            return Err(Diagnostic::in_field("execution", message, "Remove one of these steps or degrades."));
+        }
+        let top = match &skill.execution {
+            Execution::Steps { steps, .. } => &steps[..],
+            Execution::Component { .. } | Execution::Instructions => &[],
+        };
+        // A degrade counts as one step.
+        let mut pending: Vec<(usize, Option<&SkillRef>, Vec<&Step>)> = skill
+            .fallback
+            .degrades
+            .iter()
+            .map(|degrade| (depth, Some(&degrade.action), Vec::new()))
+            .collect();
+        pending.extend(top.iter().map(|step| (depth, step.skill(), step.children())));
+        while let Some((depth, called, children)) = pending.pop() {
+            *count += 1;
+            if *count > limits::STEPS || depth > limits::STEP_DEPTH {
+                return Err(too_many_steps());
+            }
+            called
+                .map(|other| self.check_size_and_cycles(self.skill(other), callers, depth + 1, count))
+                .transpose()?;
+            pending.extend(children.into_iter().map(|step| (depth + 1, step.skill(), step.children())));
+        }
+        callers.pop();
+        Ok(())
+    }
+}
+
+fn too_many_steps() -> Diagnostic {
+    let message = format!(
+        "with the skills that it calls, it is past the limit of {} steps, {} deep",
+        limits::STEPS,
+        limits::STEP_DEPTH
+    );
+    Diagnostic::in_field("execution", message, "Do more in each step.")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        future::ready,
+        pin::pin,
+        task::{Context, Poll, Waker},
+    };
+
+    use super::*;
+
+    fn skill(name: &str, extra: &str) -> Manifest {
+        Manifest::check(format!("name: {name}\nversion: 1.0.0\ndescription: d\n{extra}").as_bytes()).unwrap()
+    }
+
+    fn link(root: Manifest, others: Vec<Manifest>) -> Plan {
+        let others: Vec<Arc<Manifest>> = others.into_iter().map(Arc::new).collect();
+        let find = |wanted| {
+            ready(Ok::<_, Diagnostic>(others.iter().find(|other| other.is(&wanted)).unwrap().clone()))
+        };
+        let linked = pin!(Plan::link(root.into(), find)).poll(&mut Context::from_waker(Waker::noop()));
+        let Poll::Ready(plan) = linked else { panic!("nothing here waits") };
+        plan.unwrap()
+    }
+
+    #[test]
+    fn a_call_inherits_effects_and_confirmation_through_steps_and_degrades() {
+        let root = skill("root", "execution: {steps: [{name: a, type: skill, config: {skill: lookup}}]}");
+        let lookup = skill("lookup", "fallback: [{type: degrade, action: pay}]");
+        let plan = link(root, vec![lookup, skill("pay", "effects: irreversible\nconfirm: operator")]);
+        assert_eq!((plan.root.min_effects(), plan.root.min_confirm()), (Effects::None, Confirm::None));
+        assert_eq!((plan.effects(), plan.confirm()), (Effects::Irreversible, Confirm::Operator));
+        assert_eq!(plan.effects_of_step(plan.root.steps()[0]), Effects::Irreversible);
+    }
+
+    #[test]
+    fn what_a_version_inherited_at_publish_only_makes_it_stricter() {
+        let published =
+            skill("root", "confirm: operator").with_inherited(Effects::Idempotent, Confirm::Caller);
+        let plan = link(published, Vec::new());
+        assert_eq!((plan.effects(), plan.confirm()), (Effects::Idempotent, Confirm::Operator));
+    }
+}
