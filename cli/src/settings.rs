@@ -69,20 +69,28 @@ pub struct RouterSettings {
 impl RouterSettings {
     pub fn options(&self, drills: &Drills) -> anyhow::Result<skillet_router::Options> {
         let webhook = self.webhook.as_ref().zip(self.webhook_secret.as_ref());
-        Ok(skillet_router::Options {
+        let calls = skillet_router::CallOptions {
             max_queued: self.max_queued,
             ack_wait: self.ack_wait,
             call_deadline: self.call_deadline,
             retention: self.retention,
             retention_with_effects: self.retention_with_effects,
-            route_retention: self.route_retention,
-            min_soak: self.min_soak,
-            learn: self.learn,
             pools: self.pools.clone(),
             allow_faults: drills.allow_faults,
             webhook: webhook
                 .map(|(url, secret)| skillet_router::Webhook::new(url, secret).map(Into::into))
                 .transpose()?,
+            fast_path: skillet_router::FastPathLimits {
+                max_run: Duration::from_millis(20),
+                timeout: skillet_store::FAST_PATH_TIMEOUT,
+            },
+            standalone: false,
+        };
+        Ok(skillet_router::Options {
+            calls,
+            route_retention: self.route_retention,
+            min_soak: self.min_soak,
+            learn: self.learn,
         })
     }
 }

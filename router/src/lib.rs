@@ -1,20 +1,27 @@
 //! A router: serves the gRPC API, accepts calls, and sweeps up after processes that died.
 //! It keeps only caches, so any number can run side by side.
+//!
+//! The policy is in four services, `calls`, `registry`, `routing` and `reports`, and in `access`. The handlers in `api`
+//! only translate.
 
 mod access;
 mod api;
 mod calls;
+mod load_shedder;
+mod paging;
+mod problems;
 mod registry;
 mod reports;
 mod router;
 mod routing;
 
-pub use access::tls::Tls;
-pub use access::{ANONYMOUS, Access, new_token, with_token};
+pub use access::{ANONYMOUS, Access, Caller, Tls, new_token, with_token};
 pub use api::grpc;
-pub use calls::restore::mark_restored;
-pub use calls::webhook::Webhook;
-pub use registry::catalogue::{internal_skill, unknown_skill};
-pub use registry::gates::{Checked, Gate};
-pub use registry::publish::{Rollout, Submission};
+pub use calls::{
+    CallOptions, CallRequest, CallTarget, Calls, Choice, FastPathLimits, Invoked, OutputPage, Rejection,
+    RequestId, SkillSource, Wait, Webhook, mark_restored,
+};
+pub use registry::{LinkedSkill, Registry, Submission};
 pub use router::{Options, Router};
+pub use routing::candidate_limit;
+pub use skillet_registry::{GateResult, internal_skill, unknown_skill};

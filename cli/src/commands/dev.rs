@@ -70,7 +70,7 @@ async fn serve(
         let mut names = Vec::new();
         for submission in packages {
             let skill = submission.package.manifest.clone();
-            router.reload(ANONYMOUS, submission).await?;
+            router.registry.reload(ANONYMOUS, submission).await?;
             if skill.pool != flags.worker.pool {
                 tracing::warn!(
                     "{} runs in another pool. Start `SKILLET_NATS_TOKEN=$(cat {}) skillet worker --nats {nats} --pool {}`",

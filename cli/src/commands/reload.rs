@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures::{StreamExt, channel::mpsc};
-use skillet_router::{ANONYMOUS, Checked, Router, Submission};
+use skillet_router::{ANONYMOUS, GateResult, Router, Submission};
 use skillet_skill::{
     Faults, MANIFEST_FILE, Manifest, Package, Problem,
     cases::{self, CASES_FILE},
@@ -84,7 +84,7 @@ impl Watched {
                             tracing::info!("building {}", manifest.name);
                             build::components(&folder, &manifest).await?;
                         }
-                        anyhow::Ok(router.reload(ANONYMOUS, submission(&folder)?).await?)
+                        anyhow::Ok(router.registry.reload(ANONYMOUS, submission(&folder)?).await?)
                     };
                     match reloaded.await {
                         Ok(None) => {}
@@ -102,11 +102,11 @@ impl Watched {
     }
 }
 
-fn tell(skill: &Manifest, checks: Result<Vec<Checked>, Problem>) {
+fn tell(skill: &Manifest, checks: Result<Vec<GateResult>, Problem>) {
     match checks {
         Ok(checks) => {
             for check in checks {
-                let (name, gate) = (&skill.name, check.gate.as_str());
+                let (name, gate) = (&skill.name, check.gate.name);
                 check
                     .findings
                     .iter()

@@ -2,12 +2,11 @@
 
 use async_nats::jetstream::message::StreamMessage;
 use futures::{StreamExt, TryStreamExt, stream};
+use skillet_registry::{Event, FORMAT};
 use skillet_skill::Name;
 
 use crate::{
-    Error, Event, Wakeups,
-    event::FORMAT,
-    layout,
+    Error, Wakeups, layout,
     stream::{Stream, decode, encode},
 };
 
@@ -112,6 +111,11 @@ impl Registry {
     }
 }
 
+/// Reads one event of an export, which holds events as they are stored.
+pub fn decode_event(json: &[u8]) -> Result<Event, Error> {
+    decode("an event", json, FORMAT)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,7 +126,7 @@ mod tests {
     #[test]
     fn format_1_is_read_and_written_unchanged() {
         for line in FORMAT_1.lines() {
-            assert_eq!(serde_json::to_string(&Event::from_json(line.as_bytes()).unwrap()).unwrap(), line);
+            assert_eq!(serde_json::to_string(&decode_event(line.as_bytes()).unwrap()).unwrap(), line);
         }
     }
 

@@ -3,28 +3,31 @@
 use anyhow::Context;
 use skillet_skill::Digest;
 
-use super::{HASH_PREFIX, file::parse};
+use super::file::{HASH_PREFIX, parse};
 
-/// `roles` are for a new caller; one that is there keeps its own, and its other tokens. `text` can be empty.
+/// Returns `text`, which can be empty, with `token` added to the caller `name`. A new caller gets `roles`.
+/// An existing caller keeps its own roles and its other tokens.
 pub fn with_token(text: &str, name: &str, roles: &[String], token: &str) -> anyhow::Result<String> {
     let digest = Digest::of(token.as_bytes());
-    let (hash, quoted) = (format!("\"{HASH_PREFIX}{digest}\""), serde_json::to_string(name)?);
-    let (before, text) =
-        if text.trim().is_empty() { (0, "callers:\n") } else { (parse(text.as_bytes())?.len(), text) };
+    let hash = format!("\"{HASH_PREFIX}{digest}\"");
+    let quoted = serde_json::to_string(name)?;
+    let is_new_file = text.trim().is_empty();
+    let tokens_before = if is_new_file { 0 } else { parse(text.as_bytes())?.len() };
+    let text = if is_new_file { "callers:\n" } else { text };
     let mut lines: Vec<String> = text.lines().map(Into::into).collect();
     let key = |line: &str| {
         line.trim_start().split_once(':').map(|(key, _)| key.trim_matches(['"', '\'']).to_owned())
     };
     let indent = |line: &str| line[..line.len() - line.trim_start().len()].to_owned();
-    let after = |start: usize, wanted: &str| {
+    let find_key = |start: usize, wanted: &str| {
         (start..lines.len()).find(|at| key(&lines[*at]).as_deref() == Some(wanted))
     };
     let first_after = |at: usize| {
         lines[at + 1..].iter().find(|line| !line.trim().is_empty() && !line.trim().starts_with('#'))
     };
 
-    let top = after(0, "callers");
-    match (top, top.and_then(|top| after(top + 1, name)).and_then(|caller| after(caller, "tokens"))) {
+    let top = find_key(0, "callers");
+    match (top, top.and_then(|top| find_key(top + 1, name)).and_then(|caller| find_key(caller, "tokens"))) {
         (_, Some(at)) if lines[at].contains('[') => {
             lines[at] = lines[at].replacen('[', &format!("[{hash}, "), 1)
         }
@@ -44,12 +47,13 @@ pub fn with_token(text: &str, name: &str, roles: &[String], token: &str) -> anyh
         (None, None) => {}
     }
     let ending = if text.contains('\r') { "\r\n" } else { "\n" };
-    let longer = lines.join(ending) + ending;
-    let callers = parse(longer.as_bytes())
-        .or_else(|error| if before == 0 { Err(error) } else { Ok(Default::default()) })?;
+    let edited = lines.join(ending) + ending;
+    // The edit goes by lines and not by YAML's grammar, so it is trusted only if the result parses as intended.
+    let callers = parse(edited.as_bytes())
+        .or_else(|error| if tokens_before == 0 { Err(error) } else { Ok(Default::default()) })?;
     let is_added =
-        callers.len() == before + 1 && callers.get(&digest).is_some_and(|caller| caller.name == name);
-    is_added.then_some(longer).context(
+        callers.len() == tokens_before + 1 && callers.get(&digest).is_some_and(|caller| caller.name == name);
+    is_added.then_some(edited).context(
         "it is laid out in a way that cannot be added to. Run this without --add-to, and copy the entry in",
     )
 }

@@ -1,4 +1,4 @@
-//! The file of callers. No error quotes a token, in case one was pasted in place of its hash.
+//! Parses the file of callers. No error quotes a token, in case one was pasted in place of its hash.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -12,10 +12,13 @@ use governor::{Quota, RateLimiter};
 use serde::{Deserialize, Deserializer};
 use skillet_skill::{Digest, Name, limits, template_text, text::from_yaml};
 
-use super::{Caller, HASH_PREFIX, Role, SkillScope};
-use crate::registry::canary_watch::WATCHER;
+use super::{Caller, Role, SYSTEM_CALLER, SkillScope};
 
 const FORMAT: u32 = 1;
+pub(super) const HASH_PREFIX: &str = "sha256:";
+
+/// Each caller, by the hash of each of its tokens.
+pub(super) type CallersByToken = HashMap<Digest, Arc<Caller>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,34 +32,36 @@ struct File {
 struct Entry {
     roles: BTreeSet<Role>,
     tokens: Vec<String>,
-    #[serde(default, deserialize_with = "listed")]
+    #[serde(default, deserialize_with = "empty_if_null")]
     skills: Option<Vec<String>>,
-    #[serde(default, deserialize_with = "listed")]
+    #[serde(default, deserialize_with = "empty_if_null")]
     domains: Option<Vec<String>>,
-    #[serde(default, deserialize_with = "listed")]
+    #[serde(default, deserialize_with = "empty_if_null")]
     pools: Option<Vec<Name>>,
-    rate_limit: Option<Rate>,
+    rate_limit: Option<RateLimit>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Rate {
+struct RateLimit {
     per_second: f64,
     burst: Option<NonZeroU32>,
 }
 
-/// A key whose last item was removed allows nothing, and not everything.
-fn listed<'de, D: Deserializer<'de>, T: Deserialize<'de>>(items: D) -> Result<Option<Vec<T>>, D::Error> {
+/// Reads a key with no value as an empty list, so that removing a list's last item allows nothing and not everything.
+fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    items: D,
+) -> Result<Option<Vec<T>>, D::Error> {
     Ok(Some(Option::deserialize(items)?.unwrap_or_default()))
 }
 
-pub(super) fn parse(content: &[u8]) -> anyhow::Result<HashMap<Digest, Arc<Caller>>> {
+pub(super) fn parse(content: &[u8]) -> anyhow::Result<CallersByToken> {
     let text = template_text(content).context("it is not text; save it as UTF-8")?;
     let File { format, callers } = from_yaml(&text)
         .map_err(|why| anyhow!("{why}. `skillet token NAME --add-to FILE` writes such a file"))?;
     ensure!(format.is_none_or(|format| format == FORMAT), "this Skillet reads `format: {FORMAT}`");
     ensure!(!callers.is_empty(), "it names no caller. `skillet token` prints one");
-    let mut by_token = HashMap::<_, Arc<Caller>>::new();
+    let mut by_token = CallersByToken::new();
     for (name, entry) in callers {
         let (hashes, caller) = entry.into_caller(&name).with_context(|| format!("the caller `{name}`"))?;
         for hash in hashes {
@@ -68,12 +73,9 @@ pub(super) fn parse(content: &[u8]) -> anyhow::Result<HashMap<Digest, Arc<Caller
     Ok(by_token)
 }
 
-/// Those of `known` whose hash is still in a file that cannot be parsed, outside its comments. So a mistake
-/// elsewhere in the file neither undoes a revocation nor locks everyone out.
-pub(super) fn still_listed(
-    known: &HashMap<Digest, Arc<Caller>>,
-    content: &[u8],
-) -> HashMap<Digest, Arc<Caller>> {
+/// Returns the `known` callers whose token hash still appears, outside comments, in a file that cannot be parsed.
+/// A mistake elsewhere in the file then neither undoes a revocation nor locks everyone out.
+pub(super) fn still_listed(known: &CallersByToken, content: &[u8]) -> CallersByToken {
     let text = template_text(content).unwrap_or_else(|| String::from_utf8_lossy(content).into());
     let words =
         text.lines().flat_map(|line| line.split_whitespace().take_while(|word| !word.starts_with('#')));
@@ -89,8 +91,8 @@ impl Entry {
         ensure!(
             (1..=limits::ID_BYTES).contains(&name.len())
                 && !name.contains(char::is_control)
-                && name != WATCHER,
-            "give it a name of 1 to {} bytes, on one line, other than `{WATCHER}`",
+                && name != SYSTEM_CALLER,
+            "give it a name of 1 to {} bytes, on one line, other than `{SYSTEM_CALLER}`",
             limits::ID_BYTES
         );
         ensure!(!roles.is_empty(), "it has no role; use agent, publisher or operator");
@@ -104,20 +106,20 @@ impl Entry {
         if let Some(skill) = skills.iter().flatten().find(|skill| !is_a_pattern(skill)) {
             bail!("`{skill}` is not a skill's name, or the start of one and then `*`");
         }
-        let reach = match (skills, domains) {
+        let scope = match (skills, domains) {
             (None, None) => SkillScope::All,
             (skills, domains) => SkillScope::Only {
                 skills: skills.unwrap_or_default(),
                 domains: domains.iter().flatten().map(|domain| domain.trim().to_lowercase()).collect(),
             },
         };
-        let limiter = rate_limit.map(|rate| rate.quota().map(RateLimiter::direct)).transpose()?;
+        let rate_limiter = rate_limit.map(|rate| rate.quota().map(RateLimiter::direct)).transpose()?;
         let pools = pools.map(BTreeSet::from_iter);
-        Ok((hashes, Caller { name: name.into(), roles, reach, pools, limiter }.into()))
+        Ok((hashes, Caller { name: name.into(), roles, scope, pools, rate_limiter }.into()))
     }
 }
 
-impl Rate {
+impl RateLimit {
     fn quota(&self) -> anyhow::Result<Quota> {
         let period =
             (0.001..=1e6).contains(&self.per_second).then(|| Duration::from_secs_f64(1.0 / self.per_second));
@@ -126,6 +128,12 @@ impl Rate {
             self.burst.or(NonZeroU32::new(self.per_second.ceil() as u32)).unwrap_or(NonZeroU32::MIN),
         ))
     }
+}
+
+/// Makes a caller from the keys of its entry, such as `roles: [agent], skills: [pay]`.
+#[cfg(test)]
+pub(crate) fn test_caller(name: &str, keys: &str) -> Arc<Caller> {
+    from_yaml::<Entry>(&format!("{{tokens: [], {keys}}}")).unwrap().into_caller(name).unwrap().1
 }
 
 #[cfg(test)]
@@ -140,9 +148,9 @@ mod tests {
     }
 
     fn covers(text: &str) -> [bool; 3] {
-        let reach = &parse(text.as_bytes()).unwrap()[&Digest::of(b"secret")].reach;
+        let scope = &parse(text.as_bytes()).unwrap()[&Digest::of(b"secret")].scope;
         [("weather_query", "Weather"), ("text_redact", "text"), ("pay", "money")]
-            .map(|(skill, domain)| reach.covers(skill, Some(domain)))
+            .map(|(skill, domain)| scope.covers(skill, Some(domain)))
     }
 
     #[test]
@@ -154,6 +162,14 @@ mod tests {
         for empty in ["skills: []", "skills:", "domains: null", "skills: [text]"] {
             assert_eq!(covers(&file(empty)), [false; 3], "{empty}");
         }
+    }
+
+    #[test]
+    fn a_broken_file_keeps_a_token_only_while_its_hash_is_listed() {
+        let known = parse(file("").as_bytes()).unwrap();
+        let broken = file("skills: [");
+        assert_eq!(still_listed(&known, broken.as_bytes()).len(), 1);
+        assert!(still_listed(&known, broken.replace("tokens:", "# tokens:").as_bytes()).is_empty());
     }
 
     #[test]

@@ -1,6 +1,6 @@
-//! Settings that are read from files, and again when those change.
+//! Settings that are read from files, and reloaded when the files change.
 //!
-//! It polls, which also sees the swap of links by which Kubernetes updates a mounted Secret.
+//! The files are polled, because polling also sees the swap of symbolic links by which Kubernetes updates a mounted Secret.
 
 use std::{
     fs,
@@ -16,47 +16,47 @@ use parking_lot::RwLock;
 
 const POLL: Duration = Duration::from_millis(500);
 /// A file that is being written looks broken for a moment, so it is read again after this long.
-const SECOND_LOOK: Duration = Duration::from_millis(100);
+const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Reloading<T>(Arc<RwLock<Arc<T>>>);
 
-/// Makes settings of the content of each file.
+/// Turns the contents of the files into settings.
 type Parse<T> = Box<dyn Fn(&[Vec<u8>]) -> anyhow::Result<T> + Send>;
-/// What is left in force of the last good settings, given files that cannot be used.
-type Salvage<T> = fn(&Arc<T>, &[Vec<u8>]) -> Arc<T>;
+/// Given the last good settings and files that cannot be parsed, returns the settings that stay in force.
+type Fallback<T> = fn(&Arc<T>, &[Vec<u8>]) -> Arc<T>;
 
-struct Follower<T> {
+struct Watcher<T> {
     what: &'static str,
     paths: Vec<PathBuf>,
     parse: Parse<T>,
-    salvage: Salvage<T>,
+    fallback: Fallback<T>,
     good_contents: Vec<Vec<u8>>,
     good: Arc<T>,
 }
 
 impl<T: Send + Sync + 'static> Reloading<T> {
-    /// `parse` gets the content of each of `paths`. If it fails later, what it gave before stays in force.
+    /// `parse` gets the content of each of `paths`. If a reload fails, the last good settings stay in force.
     pub fn start(
         what: &'static str,
         paths: Vec<PathBuf>,
         parse: impl Fn(&[Vec<u8>]) -> anyhow::Result<T> + Send + 'static,
     ) -> anyhow::Result<Self> {
-        Self::salvaging(what, paths, parse, |good, _| good.clone())
+        Self::with_fallback(what, paths, parse, |good, _| good.clone())
     }
 
-    /// The same, but while the files cannot be used, `salvage` says what stays in force.
-    pub fn salvaging(
+    /// Like [`Self::start`], but while the files cannot be parsed, `fallback` decides what stays in force.
+    pub fn with_fallback(
         what: &'static str,
         paths: Vec<PathBuf>,
         parse: impl Fn(&[Vec<u8>]) -> anyhow::Result<T> + Send + 'static,
-        salvage: Salvage<T>,
+        fallback: Fallback<T>,
     ) -> anyhow::Result<Self> {
         let good_contents = read(&paths)?;
         let good = Arc::new(parse(&good_contents)?);
         let current = Arc::new(RwLock::new(good.clone()));
-        let followed = Arc::downgrade(&current);
-        let follower = Follower { what, paths, parse: Box::new(parse), salvage, good_contents, good };
-        thread::Builder::new().name(what.into()).spawn(move || follower.follow(&followed))?;
+        let shared = Arc::downgrade(&current);
+        let watcher = Watcher { what, paths, parse: Box::new(parse), fallback, good_contents, good };
+        thread::Builder::new().name(what.into()).spawn(move || watcher.watch(&shared))?;
         Ok(Self(current))
     }
 
@@ -65,25 +65,25 @@ impl<T: Send + Sync + 'static> Reloading<T> {
     }
 }
 
-impl<T> Follower<T> {
-    fn follow(mut self, followed: &Weak<RwLock<Arc<T>>>) {
-        let mut trouble = None;
-        while let Some(current) = followed.upgrade() {
+impl<T> Watcher<T> {
+    fn watch(mut self, shared: &Weak<RwLock<Arc<T>>>) {
+        let mut last_error = None;
+        while let Some(current) = shared.upgrade() {
             let reloaded = self.reload(&current).or_else(|_| {
-                thread::sleep(SECOND_LOOK);
+                thread::sleep(RETRY_DELAY);
                 self.reload(&current)
             });
             let why = reloaded.err().map(|error| format!("{error:#}"));
             if let Some(why) = &why {
-                if let Ok(contents) = self.paths.iter().map(what_is_left).collect::<io::Result<Vec<_>>>() {
-                    *current.write() = (self.salvage)(&self.good, &contents);
+                if let Ok(contents) = self.paths.iter().map(read_or_empty).collect::<io::Result<Vec<_>>>() {
+                    *current.write() = (self.fallback)(&self.good, &contents);
                 }
-                if trouble.as_ref() != Some(why) {
+                if last_error.as_ref() != Some(why) {
                     tracing::error!("keeping the {} as before: {why}", self.what);
                 }
             }
             metrics::gauge!("skillet_reload_failing", "settings" => self.what).set(u8::from(why.is_some()));
-            trouble = why;
+            last_error = why;
             thread::sleep(POLL);
         }
     }
@@ -110,8 +110,9 @@ fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Vec<u8>>> {
         .collect()
 }
 
-/// A file that was taken away holds nothing. Other errors, such as too many open files, tell nothing of the file.
-fn what_is_left(path: &PathBuf) -> io::Result<Vec<u8>> {
+/// Treats a file that was removed or made unreadable as empty. Other errors, such as too many open files, say
+/// nothing about the file and are returned.
+fn read_or_empty(path: &PathBuf) -> io::Result<Vec<u8>> {
     use ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
     match fs::read(path) {
         Err(error) if matches!(error.kind(), NotFound | PermissionDenied | IsADirectory | NotADirectory) => {

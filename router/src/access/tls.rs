@@ -1,4 +1,4 @@
-//! TLS for gRPC, with certificates that can be renewed while the router runs.
+//! TLS for the router's port, with certificates that can be renewed while the router runs.
 
 use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
@@ -12,15 +12,15 @@ use rustls::{
 use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-use crate::access::reloading::Reloading;
+use super::reloading::Reloading;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-const HANDSHAKES_AT_ONCE: usize = 4096;
+const MAX_CONCURRENT_HANDSHAKES: usize = 4096;
 
 pub struct Tls(Reloading<ServerConfig>);
 
 impl Tls {
-    /// With `client_ca`, every client needs a certificate from it.
+    /// With `client_ca`, every client must present a certificate that this authority signed.
     pub fn open(certificate: PathBuf, key: PathBuf, client_ca: Option<PathBuf>) -> anyhow::Result<Self> {
         Reloading::start("certificates", [certificate, key].into_iter().chain(client_ca).collect(), config)
             .map(Self)
@@ -34,8 +34,8 @@ impl Tls {
             let acceptor = TlsAcceptor::from(self.0.get());
             async move { timeout(HANDSHAKE_TIMEOUT, acceptor.accept(connection?)).await? }
         });
-        handshakes.buffer_unordered(HANDSHAKES_AT_ONCE).filter(|secured| {
-            // Any other error is a connection that ended, as a load balancer's probes do.
+        handshakes.buffer_unordered(MAX_CONCURRENT_HANDSHAKES).filter(|secured| {
+            // Any other error means that the peer hung up, as a load balancer's health check does, and is not logged.
             if let Some(error) =
                 secured.as_ref().err().filter(|error| error.kind() == io::ErrorKind::InvalidData)
             {

@@ -1,4 +1,3 @@
 //! The APIs that a router serves.
 
 pub mod grpc;
-pub(crate) mod load_shedder;

@@ -1,283 +1,260 @@
-//! From a request to a stored record with its job in the queue.
+//! Making a call: from a request to a stored record with its job in the queue, or to the replay of an earlier call.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use skillet_engine::{Call, InvocationId, Phase, Pin, Record, Target};
+use skillet_engine::{Call, InvocationId, Phase, Record};
 use skillet_isolate::skills as isolated;
-use skillet_routing::{Query, Routed};
-use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, limits, text::clip};
-use skillet_store::{Created, Entry, FaultKind, ResultWaiter, RouteId};
+use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, text::clip};
+use skillet_store::{Created, Entry, ResultWaiter, RouteId};
 use tokio::time::Instant;
-use tracing::Span;
+use tracing::{Instrument, Span};
 
+use super::{
+    admission::Reservation,
+    request::{CallRequest, CallTarget, Invoked, Rejection},
+    service::Calls,
+    source::Choice,
+};
 use crate::{
-    Router,
-    access::{Caller, SkillScope},
-    calls::admission::Place,
-    router::interrupted,
+    access::Caller,
+    problems::{check_id, interrupted, invalid},
+    registry::LinkedSkill,
 };
 
+const DEFAULT_WAIT: Duration = Duration::from_secs(30);
+/// Larger arguments are parsed off the async threads, where they would stall every other call.
 const SMALL_ARGUMENT_BYTES: usize = 8 * 1024;
+/// These problems say nothing about whether a call exists under the request's id, or say that another call does. So
+/// they are errors, and not rejections.
+const NOT_A_REJECTION: [Code; 5] = [
+    Code::REQUEST_ID_CONFLICT,
+    Code::OVERLOADED,
+    Code::UNAVAILABLE,
+    Code::DATA_UNREADABLE,
+    Code::PERMISSION_DENIED,
+];
 
-pub(crate) struct Request {
-    pub caller: Arc<Caller>,
-    pub request_id: String,
-    pub session_id: Option<String>,
-    pub wanted: Wanted,
-    pub arguments: String,
-    pub deadline: Option<Duration>,
-    /// When its caller stops waiting.
-    pub answer_by: Instant,
+/// A request whose arguments have been parsed.
+struct Parsed {
+    request: CallRequest,
+    arguments: Result<Sent, Problem>,
+    fingerprint: Digest,
 }
 
-pub(crate) enum Wanted {
-    /// With the decision that the caller followed.
-    Skill(String, Option<RouteId>),
-    Query(Query),
+/// A new call that has passed every check, and has a place in its pool's queue.
+struct Admitted {
+    record: Record,
+    is_pure: bool,
+    _reservation: Reservation,
+}
+
+enum Accepted {
+    New(Record, ResultWaiter),
+    Replayed(Record),
 }
 
 /// Why a call was not accepted, and what routing had found by then.
-pub(crate) struct Refusal {
-    pub problem: Problem,
-    pub routed: Option<Box<(RouteId, Routed)>>,
+struct Refusal {
+    problem: Problem,
+    choice: Option<Box<Choice>>,
 }
 
 impl<P: Into<Problem>> From<P> for Refusal {
     fn from(problem: P) -> Self {
-        Self { problem: problem.into(), routed: None }
+        Self { problem: problem.into(), choice: None }
     }
 }
 
-impl Wanted {
-    fn target(&self) -> Target {
-        match self {
-            Self::Skill(skill, _) => Target::Skill(skill.clone()),
-            Self::Query(query) => Target::Query(query.text.clone()),
-        }
-    }
-
-    fn fingerprint(&self, arguments: &str) -> Digest {
-        let plain = self.target().fingerprint(arguments);
-        match self {
-            Self::Query(Query { domains, context, .. }) if !(domains.is_empty() && context.is_empty()) => {
-                Digest::of_fields(
-                    [&plain.to_string(), context].into_iter().chain(BTreeSet::from_iter(domains)),
-                )
+impl Calls {
+    /// Accepts a call, or finds the call that an earlier request with this id made, and waits for its result. A call
+    /// that needs confirmation is returned at once. Dropping this future does not stop the acceptance.
+    pub async fn invoke(self: &Arc<Self>, request: CallRequest) -> Result<Invoked, Problem> {
+        let request_id = request.request_id.clone();
+        match self.accept_and_wait(request).await {
+            Ok(accepted) => Ok(accepted),
+            Err(Refusal { problem, .. }) if request_id.is_generated && problem.code == Code::UNAVAILABLE => {
+                let id = request_id.text;
+                let fix = format!("The outcome is unknown. Send the request again with the request_id {id}.");
+                Err(Problem { fix, ..problem })
             }
-            _ => plain,
+            Err(Refusal { problem, .. }) if NOT_A_REJECTION.contains(&problem.code) => Err(problem),
+            Err(Refusal { problem, choice }) => {
+                Ok(Invoked::Rejected(Rejection { request_id: request_id.text, problem, choice }))
+            }
         }
     }
-}
 
-pub(crate) struct Accepted {
-    pub record: Record,
-    /// `None` for a replay.
-    pub expectation: Option<ResultWaiter>,
-}
+    async fn accept_and_wait(self: &Arc<Self>, request: CallRequest) -> Result<Invoked, Refusal> {
+        let until = request.wait.end(DEFAULT_WAIT);
+        let is_routed = matches!(request.target, CallTarget::Query(_));
+        let permit =
+            self.skills.routing_shedder().filter(|_| is_routed).unwrap_or(&self.shedder).admit().await?;
+        // A caller who gives up drops this future, which must not leave a record without its job.
+        let calls = self.clone();
+        let accepting = Box::pin(async move {
+            let _permit = permit;
+            calls.accept(request, until).await
+        });
+        let (mut record, waiter) =
+            match tokio::spawn(accepting.in_current_span()).await.map_err(interrupted)?? {
+                Accepted::New(record, waiter) => (record, Some(waiter)),
+                Accepted::Replayed(record) => (record, None),
+            };
+        let replayed = waiter.is_none();
+        if record.phase != Phase::NeedsConfirmation {
+            record = Box::pin(self.wait(record, waiter, until)).await;
+        }
+        if !replayed {
+            self.fast_path.learn_from(&record);
+        }
+        Ok(Invoked::Accepted { record, replayed })
+    }
 
-struct Admitted {
-    record: Record,
-    is_pure: bool,
-    _place: Place,
-}
+    async fn accept(&self, request: CallRequest, reply_by: Instant) -> Result<Accepted, Refusal> {
+        check_id("request_id", &request.request_id.text)?;
+        let id = InvocationId::of(&request.caller.name, &request.request_id.text);
+        let caller = request.caller.clone();
+        let parsed = self.parse(request).await?;
+        let fingerprint = parsed.fingerprint;
 
-impl Router {
-    pub(crate) async fn accept(&self, request: Request) -> Result<Accepted, Refusal> {
-        check_id("request_id", &request.request_id)?;
-        let (id, caller) =
-            (InvocationId::of(&request.caller.name, &request.request_id), request.caller.clone());
-        let (request, sent, fingerprint) = self
-            .compute(request.arguments.len(), move || {
-                let sent = Sent::parse(&request.arguments);
-                let fingerprint = match &sent {
-                    Ok(sent) => request.wanted.fingerprint(&sent.canonical()),
-                    Err(_) => request.wanted.fingerprint(&request.arguments),
-                };
-                (request, sent, fingerprint)
-            })
-            .await?;
-
-        let first = self.arrivals.first_or_wait(&id).await;
+        let leader = self.in_flight.lead_or_wait(&id).await;
         // A repeated query is not routed again, which could take an LLM seconds and would be a second decision.
-        if (first.is_none() || matches!(request.wanted, Wanted::Query(_)))
+        if (leader.is_none() || matches!(parsed.request.target, CallTarget::Query(_)))
             && let Some(existing) = self.store.ledger.get(&id).await?
         {
             return self.replay(&caller, existing.record, fingerprint);
         }
 
-        let (mut routed, expectation) = (None, self.desk.register());
-        let (ids, answer_by) = ((id.clone(), expectation.acceptance.clone()), request.answer_by);
-        let existing = match self.prepare(request, ids, fingerprint, sent, &mut routed).await {
-            Ok(Admitted { mut record, is_pure, _place }) => {
+        let waiter = self.inbox.register();
+        let mut choice = None;
+        let existing = match self.admit(parsed, id.clone(), waiter.acceptance.clone(), &mut choice).await {
+            Ok(Admitted { mut record, is_pure, _reservation }) => {
                 if is_pure {
-                    record = self.offering.try_first(record, answer_by).await;
+                    record = self.fast_path.try_run(record, reply_by).await;
                 }
                 match self.store.ledger.create(record).await? {
                     Created::New(entry) => {
-                        self.set_going(&entry).await;
-                        return Ok(Accepted { record: entry.record, expectation: Some(expectation) });
+                        self.start_call(&entry).await?;
+                        return Ok(Accepted::New(entry.record, waiter));
                     }
                     Created::Existing(entry) => entry,
                 }
             }
             Err(outage) if outage.code == Code::UNAVAILABLE => return Err(outage.into()),
-            // A call that exists wins over any refusal: its skill may have changed, or the queue filled, since.
-            Err(problem) => self.store.ledger.get(&id).await?.ok_or(Refusal { problem, routed })?,
+            // An existing call wins over any refusal, since its skill may have changed or the queue filled meanwhile.
+            Err(problem) => self.store.ledger.get(&id).await?.ok_or(Refusal { problem, choice })?,
         };
         self.replay(&caller, existing.record, fingerprint)
+    }
+
+    async fn parse(&self, request: CallRequest) -> Result<Parsed, Problem> {
+        let is_small = request.arguments.len() <= SMALL_ARGUMENT_BYTES;
+        let parse = move || {
+            let arguments = Sent::parse(&request.arguments);
+            let fingerprint = match &arguments {
+                Ok(arguments) => request.target.fingerprint(&arguments.canonical()),
+                Err(_) => request.target.fingerprint(&request.arguments),
+            };
+            Parsed { request, arguments, fingerprint }
+        };
+        if is_small {
+            return Ok(parse());
+        }
+        let _permit = self.large_arguments.acquire().await;
+        tokio::task::spawn_blocking(parse).await.map_err(interrupted)
+    }
+
+    /// Runs every check on a new call, and builds its record. For a query, `choice` is set even if a check then fails.
+    async fn admit(
+        &self,
+        Parsed { request, mut arguments, fingerprint }: Parsed,
+        id: InvocationId,
+        acceptance: String,
+        choice: &mut Option<Box<Choice>>,
+    ) -> Result<Admitted, Problem> {
+        let caller = &*request.caller;
+        let session_id = request.session_id.as_deref();
+        check_id("session_id", session_id.unwrap_or_default())?;
+        let time_allowed = self.time_allowed(request.deadline)?;
+        let (linked, route_id) = match &request.target {
+            CallTarget::Skill { name, route_id } => {
+                check_id("skill", name)?;
+                (self.skills.resolve(name, name.contains('@'), caller, session_id).await?, *route_id)
+            }
+            CallTarget::Query(query) => {
+                let chosen =
+                    self.skills.choose(query.clone(), caller, session_id, arguments.as_mut().ok()).await?;
+                let Choice { route_id, routed } = &**choice.insert(chosen.into());
+                let wanted = routed.chosen().map(|skill| format!("{}@{}", skill.name, skill.version))?;
+                (self.skills.resolve(&wanted, false, caller, session_id).await?, *route_id)
+            }
+        };
+        let LinkedSkill { pin, plan, skills } = linked;
+        let owner = isolated::owner(&caller.name, &plan.root);
+        let arguments = isolated::fit(&owner, arguments?, &plan.root, pin.effects).await?;
+        self.store.health.admit(arguments.json.as_str().len(), pin.effects)?;
+        let reservation = self.admission.admit(&pin, &id).await?;
+
+        let now = self.store.now();
+        let retention = match pin.effects {
+            Effects::None => self.options.retention,
+            _ => self.options.retention_with_effects,
+        };
+        let call = Call {
+            id,
+            caller: caller.name.clone(),
+            request_id: request.request_id.text,
+            session_id: request.session_id,
+            target: request.target.stored(),
+            route_id: route_id.map(|id| id.to_string()),
+            fingerprint,
+            acceptance,
+            pin,
+            skills,
+            arguments: arguments.json,
+            repairs: arguments.repairs,
+            accepted_at: now,
+            deadline: now.checked_add(time_allowed).unwrap_or(Timestamp::MAX),
+            retention_seconds: retention.as_secs().max(1),
+            trace: skillet_telemetry::carrier(&Span::current()),
+        };
+        call.check_size(&plan)?;
+        Ok(Admitted { record: Record::accept(call), is_pure: plan.is_pure(), _reservation: reservation })
+    }
+
+    /// Does what follows the storing of a new call.
+    async fn start_call(&self, entry: &Entry) -> Result<(), Problem> {
+        let call = &entry.record.call;
+        self.dispatch(entry).await;
+        if let Some(route) = call.route_id.as_deref().and_then(RouteId::parse) {
+            self.skills.link(route, &call.caller, &call.id).await;
+        }
+        if let Some(standalone) = &self.standalone {
+            Box::pin(standalone.note_accepted(call)).await?;
+        }
+        Ok(())
     }
 
     fn replay(&self, caller: &Caller, record: Record, fingerprint: Digest) -> Result<Accepted, Refusal> {
         self.check_reader(caller, &record.call)?;
         if record.call.fingerprint == fingerprint {
-            Ok(Accepted { record, expectation: None })
+            Ok(Accepted::Replayed(record))
         } else {
             Err(conflict(&record).into())
         }
     }
 
-    /// The call goes on whatever happens here: the sweeper queues a job that is missing.
-    pub(crate) async fn dispatch(&self, entry: &Entry) {
-        let record = &entry.record;
-        if record.phase != Phase::Queued {
-            return;
-        }
-        let (queue, kinds) =
-            (&self.store.queue, [FaultKind::DropJob, FaultKind::CorruptJob, FaultKind::DuplicateJob]);
-        let sent = match self.store.injections.apply(&kinds, record, &record.call.pin.name) {
-            None => queue.publish(entry).await,
-            Some(fault) if fault.kind == FaultKind::DropJob => Ok(()),
-            Some(fault) if fault.kind == FaultKind::CorruptJob => {
-                queue.publish_garbled(record, &fault.id).await
-            }
-            Some(_) => queue.publish(entry).await.and(queue.publish_a_copy(entry).await),
-        };
-        if let Err(error) = sent {
-            tracing::warn!(invocation = %record.call.id, "leaving the job to the sweeper: {error}");
-        }
-    }
-
-    async fn set_going(&self, entry: &Entry) {
-        let call = &entry.record.call;
-        self.dispatch(entry).await;
-        if let Some(route) = call.route_id.as_deref().and_then(RouteId::parse) {
-            Box::pin(self.decisions.link(route, &call.caller, &call.id)).await;
-        }
-    }
-
-    /// Work on large arguments leaves the async threads, where it would stall every other call.
-    async fn compute<T: Send + 'static>(
-        &self,
-        argument_bytes: usize,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Problem> {
-        if argument_bytes <= SMALL_ARGUMENT_BYTES {
-            return Ok(work());
-        }
-        let _turn = self.large_arguments.acquire().await;
-        tokio::task::spawn_blocking(work).await.map_err(interrupted)
-    }
-
-    async fn prepare(
-        &self,
-        request: Request,
-        (id, acceptance): (InvocationId, String),
-        fingerprint: Digest,
-        mut sent: Result<Sent, Problem>,
-        decided: &mut Option<Box<(RouteId, Routed)>>,
-    ) -> Result<Admitted, Problem> {
-        check_id("session_id", request.session_id.as_deref().unwrap_or_default())?;
-        let allowed = self.time_allowed(request.deadline)?;
-        let (asker, reach) = (request.caller.asker(request.session_id.clone()), &request.caller.reach);
-        let (wanted, route_id) = match &request.wanted {
-            Wanted::Query(query) => {
-                let query = &self.as_asked_by(query.clone(), &asker, reach);
-                let mut routed = Box::pin(self.rank(query)).await?;
-                let chosen = routed.chosen().cloned();
-                if let (Ok(_), Ok(given)) = (&chosen, &mut sent) {
-                    *given = Box::pin(self.chooser.fill(query, &mut routed, std::mem::take(given)))
-                        .await
-                        .arguments;
-                }
-                let route_id = self.decisions.record(asker.clone(), query, &routed);
-                *decided = Some((route_id, routed).into());
-                chosen.map(|skill| (format!("{}@{}", skill.name, skill.version), Some(route_id)))?
-            }
-            Wanted::Skill(skill, route_id) => {
-                check_id("skill", skill).map(|()| (skill.clone(), *route_id))?
-            }
-        };
-        let stored = self.catalogue.resolve(&wanted, &asker, reach).await?;
-        let is_named = matches!(&request.wanted, Wanted::Skill(skill, _) if skill.contains('@'));
-        let manifest = self.catalogue.open_to_agents(&stored, is_named).await?;
-        // Whoever may call a skill may have it call others.
-        let (sent, (plan, skills)) =
-            (sent?, self.catalogue.plan(manifest.clone(), &asker, &SkillScope::All).await?);
-        self.catalogue.check_members(&plan)?;
-        let (effects, confirm) = (plan.effects(), self.catalogue.confirm(&plan).await?);
-        let arguments =
-            isolated::fit(&isolated::owner(&asker.caller, &manifest), sent, &manifest, effects).await?;
-        self.store.health.admit(arguments.json.as_str().len(), effects)?;
-        let place = self.admission.admit(&stored.pin, &id).await?;
-
-        let now = Timestamp::now();
-        let retention = if effects == Effects::None {
-            self.options.retention
-        } else {
-            self.options.retention_with_effects
-        };
-        let call = Call {
-            id,
-            caller: asker.caller,
-            request_id: request.request_id,
-            session_id: request.session_id,
-            target: request.wanted.target(),
-            route_id: route_id.map(|id| id.to_string()),
-            fingerprint,
-            acceptance,
-            pin: Pin { effects, confirm, ..stored.pin.clone() },
-            skills,
-            arguments: arguments.json,
-            repairs: arguments.repairs,
-            accepted_at: now,
-            deadline: now.checked_add(allowed).unwrap_or(Timestamp::MAX),
-            retention_seconds: retention.as_secs().max(1),
-            trace: skillet_telemetry::carrier(&Span::current()),
-        };
-        call.check_size(&plan)?;
-        Ok(Admitted { record: Record::accept(call), is_pure: plan.is_pure(), _place: place })
-    }
-
     fn time_allowed(&self, asked: Option<Duration>) -> Result<Duration, Problem> {
-        let most = self.options.call_deadline;
+        let max = self.options.call_deadline;
         match asked {
-            Some(asked) if asked.is_zero() || asked > most => {
-                let fix = format!("Leave it out, or use a time above 0 and up to {most:?}.");
-                Err(Problem::new(
-                    Code::REQUEST_INVALID,
-                    format!("`deadline` cannot be {asked:?}."),
-                    fix,
-                    Retry::SameId,
-                ))
-            }
-            _ => Ok(asked.unwrap_or(most)),
+            Some(asked) if asked.is_zero() || asked > max => Err(invalid(
+                format!("`deadline` cannot be {asked:?}."),
+                &format!("Leave it out, or use a time above 0 and up to {max:?}."),
+            )),
+            _ => Ok(asked.unwrap_or(max)),
         }
     }
-}
-
-/// Everything in a record is bounded, so that the record fits a message with its result too.
-pub(crate) fn check_id(field: &str, id: &str) -> Result<(), Problem> {
-    if id.len() <= limits::ID_BYTES {
-        return Ok(());
-    }
-    let message = format!("`{field}` is {} bytes, over the limit of {}.", id.len(), limits::ID_BYTES);
-    Err(Problem::new(
-        Code::REQUEST_TOO_LARGE,
-        message,
-        "Use a shorter one; for an id, a UUID or a hash will do.",
-        Retry::NewId,
-    ))
 }
 
 fn conflict(record: &Record) -> Problem {

@@ -1,6 +1,6 @@
-//! Back-pressure. A call is refused before its record exists, or not at all.
+//! Admission control, which limits each pool's backlog. A call is refused before its record exists, or not at all.
 //!
-//! A pool that is full still takes a few calls of each skill, so that one skill's backlog does not shut the others out.
+//! A full pool still has a few spare places for each skill, so that one skill's backlog does not shut the others out.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -23,45 +23,46 @@ use tokio::{
 /// How long other routers' calls can go uncounted.
 const READING_LIFETIME: Duration = Duration::from_millis(100);
 /// The most calls of one skill that a router lets into a full pool.
-const MOST_SPARE_PLACES: u64 = 64;
+const MAX_SPARE_PLACES: u64 = 64;
 /// How many of a skill's spare places are looked at for one call.
-const LOOKS: usize = 2;
+const MAX_LOOKUPS: usize = 2;
 
-pub(crate) struct Admission {
+pub(super) struct Admission {
     queue: Queue,
     limit: u64,
     ack_wait: Duration,
-    pools: parking_lot::Mutex<HashMap<Name, Arc<Gauge>>>,
+    pools: parking_lot::Mutex<HashMap<Name, Arc<PoolState>>>,
 }
 
 #[derive(Default)]
-struct Gauge {
+struct PoolState {
     reading: Mutex<Reading>,
-    /// Calls that this router has admitted, but not yet queued.
-    on_their_way: AtomicU64,
-    /// The latest calls of each skill that this router admitted. They hold its spare places while they are queued.
-    latest: parking_lot::Mutex<HashMap<Name, VecDeque<Admitted>>>,
+    /// The number of calls that this router has admitted, but not yet queued.
+    in_flight: AtomicU64,
+    /// The latest calls of each skill that this router admitted. While queued, they hold the skill's spare places.
+    recent_calls: parking_lot::Mutex<HashMap<Name, VecDeque<RecentCall>>>,
 }
 
 #[derive(Clone)]
-struct Admitted {
+struct RecentCall {
     call: InvocationId,
-    /// Alive until the call's job is published.
-    on_its_way: Weak<()>,
+    /// This reference is alive until the call's job is published.
+    in_flight: Weak<()>,
 }
 
+/// A cached reading of a pool's backlog.
 #[derive(Default)]
 struct Reading {
     /// When the queue was asked.
     taken: Option<Instant>,
-    /// Its answer, and each call admitted since.
+    /// The queue's answer, plus each call admitted since.
     backlog: u64,
 }
 
 /// A place in the queue, held until the call's job is published.
-pub(crate) struct Place {
-    gauge: Arc<Gauge>,
-    on_its_way: Arc<()>,
+pub(super) struct Reservation {
+    state: Arc<PoolState>,
+    in_flight: Arc<()>,
 }
 
 impl Admission {
@@ -69,18 +70,18 @@ impl Admission {
         Self { queue, limit, ack_wait, pools: Default::default() }
     }
 
-    pub async fn admit(&self, pin: &Pin, call: &InvocationId) -> Result<Place, Problem> {
-        let gauge = self.pools.lock().entry(pin.pool.clone()).or_default().clone();
-        if let Some(place) = self.take_place(&gauge, &pin.pool).await? {
-            let mut latest = gauge.latest.lock();
-            let latest = latest.entry(pin.name.clone()).or_default();
-            if latest.len() >= self.spare_places() {
-                latest.pop_front();
+    pub async fn admit(&self, pin: &Pin, call: &InvocationId) -> Result<Reservation, Problem> {
+        let state = self.pools.lock().entry(pin.pool.clone()).or_default().clone();
+        if let Some(reservation) = self.take_place(&state, &pin.pool).await? {
+            let mut recent_calls = state.recent_calls.lock();
+            let recent_calls = recent_calls.entry(pin.name.clone()).or_default();
+            if recent_calls.len() >= self.spare_places() {
+                recent_calls.pop_front();
             }
-            latest.push_back(place.held_by(call));
-            return Ok(place);
+            recent_calls.push_back(reservation.held_by(call));
+            return Ok(reservation);
         }
-        Box::pin(self.take_spare_place(&gauge, pin, call)).await?.ok_or_else(|| {
+        Box::pin(self.take_spare_place(&state, pin, call)).await?.ok_or_else(|| {
             Problem::new(
                 Code::OVERLOADED,
                 format!("The queue of pool `{}` is full, at its limit of {} calls.", pin.pool, self.limit),
@@ -90,53 +91,54 @@ impl Admission {
         })
     }
 
-    /// `None` if the pool is full.
-    async fn take_place(&self, gauge: &Arc<Gauge>, pool: &Name) -> Result<Option<Place>, Error> {
+    /// Returns `None` if the pool is full.
+    async fn take_place(&self, state: &Arc<PoolState>, pool: &Name) -> Result<Option<Reservation>, Error> {
         let arrived = Instant::now();
         // Calls that wait here share one reading, or in an outage give up together.
-        let locked = tokio::time::timeout(Duration::from_secs(5), gauge.reading.lock()).await;
+        let locked = tokio::time::timeout(Duration::from_secs(5), state.reading.lock()).await;
         let mut reading = locked.map_err(|_| Error::Unavailable("timed out".into()))?;
         // Only a reading newer than the call may refuse it.
         let usable = |taken: Instant| {
             taken >= arrived || (reading.backlog < self.limit && taken.elapsed() < READING_LIFETIME)
         };
         if !reading.taken.is_some_and(usable) {
-            let (taken, on_their_way) = (Some(Instant::now()), gauge.on_their_way.load(SeqCst));
-            *reading = Reading { taken, backlog: on_their_way + self.backlog(pool).await? };
+            let taken = Some(Instant::now());
+            let in_flight = state.in_flight.load(SeqCst);
+            *reading = Reading { taken, backlog: in_flight + self.backlog(pool).await? };
         }
         if reading.backlog >= self.limit {
             return Ok(None);
         }
         reading.backlog += 1;
-        Ok(Some(Place::new(gauge)))
+        Ok(Some(Reservation::new(state)))
     }
 
-    /// `None` if the skill's latest calls are still queued, as those of the skill that filled the pool are.
+    /// Returns `None` if all the skill's recent calls are still queued, which is so for the skill that filled the pool.
     async fn take_spare_place(
         &self,
-        gauge: &Arc<Gauge>,
+        state: &Arc<PoolState>,
         pin: &Pin,
         call: &InvocationId,
-    ) -> Result<Option<Place>, Error> {
+    ) -> Result<Option<Reservation>, Error> {
         let mut ended = None;
-        for look in 0..=LOOKS {
+        for lookup in 0..=MAX_LOOKUPS {
             let oldest = {
-                let mut latest = gauge.latest.lock();
-                let latest = latest.entry(pin.name.clone()).or_default();
-                latest.retain(|admitted| Some(&admitted.call) != ended.as_ref());
-                if latest.len() < self.spare_places() {
-                    let place = Place::new(gauge);
-                    latest.push_back(place.held_by(call));
-                    return Ok(Some(place));
+                let mut recent_calls = state.recent_calls.lock();
+                let recent_calls = recent_calls.entry(pin.name.clone()).or_default();
+                recent_calls.retain(|recent| Some(&recent.call) != ended.as_ref());
+                if recent_calls.len() < self.spare_places() {
+                    let reservation = Reservation::new(state);
+                    recent_calls.push_back(reservation.held_by(call));
+                    return Ok(Some(reservation));
                 }
-                if look == LOOKS {
+                if lookup == MAX_LOOKUPS {
                     break;
                 }
-                latest.rotate_left(1);
-                latest.back().cloned()
+                recent_calls.rotate_left(1);
+                recent_calls.back().cloned()
             };
             if let Some(oldest) = oldest
-                && oldest.on_its_way.strong_count() == 0
+                && oldest.in_flight.strong_count() == 0
                 && !self.queue.holds_any(&pin.pool, &oldest.call).await?
             {
                 ended = Some(oldest.call);
@@ -146,7 +148,7 @@ impl Admission {
     }
 
     fn spare_places(&self) -> usize {
-        (self.limit / 4).clamp(1, MOST_SPARE_PLACES) as usize
+        (self.limit / 4).clamp(1, MAX_SPARE_PLACES) as usize
     }
 
     async fn backlog(&self, pool: &Name) -> Result<u64, Error> {
@@ -158,30 +160,31 @@ impl Admission {
 }
 
 /// Sets the pools' queues up again whenever NATS may have lost them.
-pub(crate) async fn keep_pools(store: Store, pools: Vec<Name>, ack_wait: Duration) {
+pub(super) async fn restore_pools(store: Store, pools: Vec<Name>, ack_wait: Duration) {
     let mut set_up_in = store.health.epoch();
     loop {
         sleep(Duration::from_secs(1)).await;
-        let (epoch, each) = (store.health.epoch(), |pool| store.queue.set_up_pool(pool, ack_wait));
-        if epoch != set_up_in && try_join_all(pools.iter().map(each)).await.is_ok() {
+        let epoch = store.health.epoch();
+        let set_up = |pool| store.queue.set_up_pool(pool, ack_wait);
+        if epoch != set_up_in && try_join_all(pools.iter().map(set_up)).await.is_ok() {
             set_up_in = epoch;
         }
     }
 }
 
-impl Place {
-    fn new(gauge: &Arc<Gauge>) -> Self {
-        gauge.on_their_way.fetch_add(1, SeqCst);
-        Self { gauge: gauge.clone(), on_its_way: Arc::new(()) }
+impl Reservation {
+    fn new(state: &Arc<PoolState>) -> Self {
+        state.in_flight.fetch_add(1, SeqCst);
+        Self { state: state.clone(), in_flight: Arc::new(()) }
     }
 
-    fn held_by(&self, call: &InvocationId) -> Admitted {
-        Admitted { call: call.clone(), on_its_way: Arc::downgrade(&self.on_its_way) }
+    fn held_by(&self, call: &InvocationId) -> RecentCall {
+        RecentCall { call: call.clone(), in_flight: Arc::downgrade(&self.in_flight) }
     }
 }
 
-impl Drop for Place {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.gauge.on_their_way.fetch_sub(1, SeqCst);
+        self.state.in_flight.fetch_sub(1, SeqCst);
     }
 }

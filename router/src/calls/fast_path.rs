@@ -1,7 +1,7 @@
-//! Has a quick, sealed call run before it is stored, so that its record is written once and it needs no job.
+//! The fast path: a quick, pure call runs before it is stored, so its record is written once and it needs no job.
 //!
-//! Nobody can tell that such a call ran, and its caller has not been told that it is accepted. So until its record is
-//! stored it is only a request on its way, and the same compare-and-set as for any call decides between duplicates.
+//! Nobody can tell that a pure call ran, and its caller has not been told that it is accepted. So until its record is
+//! stored, the call is only a request in flight, and the usual compare-and-set decides between duplicates.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -10,146 +10,157 @@ use parking_lot::Mutex;
 use semver::Version;
 use skillet_engine::{Call, Phase, Record};
 use skillet_skill::Name;
-use skillet_store::{FAST_PATH_TIMEOUT, FastPathCall, FastPathResult, Store};
+use skillet_store::{FastPathCall, FastPathResult, Store};
 use tokio::{
     sync::oneshot,
     time::{Instant, timeout},
 };
 
-const QUICK: Duration = Duration::from_millis(20);
-/// An offer that is declined wastes its time, so it takes this many to try again.
-const QUICK_CALLS_IN_A_ROW: u32 = 16;
-/// With time for the messages.
-pub(crate) const TIMEOUT: Duration = FAST_PATH_TIMEOUT.saturating_add(Duration::from_millis(50));
-/// What a call's deadline and its caller's wait must leave, so that an offer that fails takes little of either.
-const LEAST_TIME: Duration = Duration::from_secs(1);
-/// Of a call's arguments, and of its output. A full offer then fits a message.
-const MOST_BYTES: usize = 32 << 10;
-const MOST_CALLS_IN_AN_OFFER: usize = 16;
-/// An offer's calls run one after another, so longer ones are spread over more offers, and so over more cores.
-const WORK_IN_AN_OFFER: Duration = Duration::from_millis(1);
+use super::options::FastPathLimits;
 
-type Key = (Name, Version);
+/// A declined batch wastes its time, so a skill needs this many quick calls in a row before the fast path is tried.
+const MIN_QUICK_STREAK: u32 = 16;
+/// The time for a batch's messages, on top of the worker's own timeout.
+const NETWORK_ALLOWANCE: Duration = Duration::from_millis(50);
+/// The least that a call's deadline and its caller's wait must leave, so that a failed try uses little of either.
+const MIN_TIME_LEFT: Duration = Duration::from_secs(1);
+/// The limit on a call's arguments, and on its output, with which a full batch fits in one message.
+const MAX_BYTES: usize = 32 << 10;
+const MAX_BATCH_CALLS: usize = 16;
+/// A batch's calls run one after another, so longer calls are spread over more batches, and so over more cores.
+const BATCH_RUN_TIME: Duration = Duration::from_millis(1);
 
-pub(crate) struct FastPathBatcher {
+type SkillVersion = (Name, Version);
+
+pub(super) struct FastPathBatcher {
     store: Store,
-    skills: Mutex<HashMap<Key, Lane>>,
+    limits: FastPathLimits,
+    skills: Mutex<HashMap<SkillVersion, SkillState>>,
 }
 
 #[derive(Default)]
-struct Lane {
+struct SkillState {
     /// How many of the latest calls that this router waited for were quick.
-    streak: u32,
+    quick_streak: u32,
     latest_run: Duration,
-    /// Calls that came in the same turn of the scheduler, and will share their messages.
-    gathered: Vec<Waiting>,
+    /// Calls that arrived in the same tick of the scheduler, and will share their messages.
+    pending: Vec<PendingCall>,
 }
 
-struct Waiting {
+struct PendingCall {
     call: Arc<Call>,
-    answer: oneshot::Sender<FastPathResult>,
+    result: oneshot::Sender<FastPathResult>,
 }
 
-/// A repeated request must not run.
+/// A call of the batch may have a record already, and a repeated request must not run.
 struct MayBeARepeat;
 
 impl FastPathBatcher {
-    pub fn new(store: Store) -> Self {
-        Self { store, skills: Mutex::default() }
+    pub fn new(store: Store, limits: FastPathLimits) -> Self {
+        Self { store, limits, skills: Mutex::default() }
     }
 
-    /// Learns from a new call, if its caller waited for the result.
-    pub fn note(&self, record: &Record) {
+    /// The longest that a call spends on the fast path.
+    pub fn timeout(&self) -> Duration {
+        self.limits.timeout + NETWORK_ALLOWANCE
+    }
+
+    /// Notes how long a new call ran, if its caller waited for the result.
+    pub fn learn_from(&self, record: &Record) {
         if record.outcome().is_none() {
             return;
         }
         let mut skills = self.skills.lock();
-        let lane = skills.entry(key(&record.call)).or_default();
-        match quick_run(record) {
-            Some(run) => (lane.streak, lane.latest_run) = (lane.streak.saturating_add(1), run),
-            None => lane.streak = 0,
+        let skill = skills.entry(skill_version(&record.call)).or_default();
+        match self.quick_run_time(record) {
+            Some(run) => {
+                skill.quick_streak = skill.quick_streak.saturating_add(1);
+                skill.latest_run = run;
+            }
+            None => skill.quick_streak = 0,
         }
     }
 
-    /// The first record to store for a sealed call: finished if a worker ran it at once, or else as it was.
-    pub async fn try_first(self: &Arc<Self>, record: Record, answer_by: Instant) -> Record {
+    /// Returns the first record to store for a pure call: finished if a worker ran the call at once, or else unchanged.
+    pub async fn try_run(self: &Arc<Self>, record: Record, reply_by: Instant) -> Record {
         let call = &record.call;
-        let is_fit = record.phase == Phase::Queued
+        let is_eligible = record.phase == Phase::Queued
             && call.skills.is_empty()
-            && call.arguments.as_str().len() <= MOST_BYTES
-            && answer_by >= Instant::now() + LEAST_TIME
-            && call.deadline.duration_since(call.accepted_at).unsigned_abs() >= LEAST_TIME
+            && call.arguments.as_str().len() <= MAX_BYTES
+            && reply_by >= Instant::now() + MIN_TIME_LEFT
+            && call.deadline.duration_since(call.accepted_at).unsigned_abs() >= MIN_TIME_LEFT
             && !self.store.injections.covers(&record);
-        let Some(answer) = is_fit.then(|| self.gather(call)).flatten() else { return record };
-        match answer.await {
+        let Some(result) = is_eligible.then(|| self.enqueue(call)).flatten() else { return record };
+        match result.await {
             Ok(FastPathResult { progress, outcome }) => record.done_at_once(progress, outcome),
             Err(_) => record,
         }
     }
 
-    fn gather(self: &Arc<Self>, call: &Arc<Call>) -> Option<oneshot::Receiver<FastPathResult>> {
+    /// Adds the call to its skill's next batch, unless the skill is not known to be quick.
+    fn enqueue(self: &Arc<Self>, call: &Arc<Call>) -> Option<oneshot::Receiver<FastPathResult>> {
         let mut skills = self.skills.lock();
-        let lane = skills.get_mut(&key(call)).filter(|lane| lane.streak >= QUICK_CALLS_IN_A_ROW)?;
-        if lane.gathered.is_empty() {
-            tokio::spawn(self.clone().send_gathered(key(call)));
+        let skill =
+            skills.get_mut(&skill_version(call)).filter(|skill| skill.quick_streak >= MIN_QUICK_STREAK)?;
+        if skill.pending.is_empty() {
+            tokio::spawn(self.clone().flush(skill_version(call)));
         }
-        let (answer, answered) = oneshot::channel();
-        lane.gathered.push(Waiting { call: call.clone(), answer });
-        Some(answered)
+        let (sender, receiver) = oneshot::channel();
+        skill.pending.push(PendingCall { call: call.clone(), result: sender });
+        Some(receiver)
     }
 
-    async fn send_gathered(self: Arc<Self>, key: Key) {
+    async fn flush(self: Arc<Self>, skill: SkillVersion) {
         let mut skills = self.skills.lock();
-        let Some(Lane { gathered, latest_run, .. }) = skills.get_mut(&key) else { return };
-        let most = (WORK_IN_AN_OFFER.div_duration_f64(*latest_run) as usize).clamp(1, MOST_CALLS_IN_AN_OFFER);
-        while !gathered.is_empty() {
-            tokio::spawn(self.clone().offer(gathered.drain(..most.min(gathered.len())).collect()));
+        let Some(SkillState { pending, latest_run, .. }) = skills.get_mut(&skill) else { return };
+        let size = (BATCH_RUN_TIME.div_duration_f64(*latest_run) as usize).clamp(1, MAX_BATCH_CALLS);
+        while !pending.is_empty() {
+            tokio::spawn(self.clone().send(pending.drain(..size.min(pending.len())).collect()));
         }
     }
 
-    async fn offer(self: Arc<Self>, waiting: Vec<Waiting>) {
-        let Some(first) = waiting.first().map(|first| first.call.clone()) else { return };
-        let calls = || waiting.iter().map(|waiting| &*waiting.call);
-        let offer = async {
+    async fn send(self: Arc<Self>, batch: Vec<PendingCall>) {
+        let Some(first) = batch.first().map(|first| first.call.clone()) else { return };
+        let calls = || batch.iter().map(|pending| &*pending.call);
+        let request = async {
             if !self.store.ledger.seem_free(calls().map(|call| &call.id)).await {
                 return Err(MayBeARepeat);
             }
             Ok(self.store.fast_path.send(first.pin.clone(), calls().map(FastPathCall::of).collect()).await)
         };
-        let results = match timeout(TIMEOUT, offer).await {
+        let results = match timeout(self.timeout(), request).await {
             Ok(Ok(results)) => results,
-            Ok(Err(MayBeARepeat)) => return count("withheld", waiting.len()),
-            Err(_too_late) => Vec::new(),
+            Ok(Err(MayBeARepeat)) => return count("withheld", batch.len()),
+            Err(_timed_out) => Vec::new(),
         };
         let taken = results.iter().flatten().count();
-        let declined = waiting.len().saturating_sub(taken);
+        let declined = batch.len().saturating_sub(taken);
         count("taken", taken);
         if declined > 0 {
             count("declined", declined);
-            self.skills.lock().entry(key(&first)).or_default().streak = 0;
+            self.skills.lock().entry(skill_version(&first)).or_default().quick_streak = 0;
         }
-        for (waiting, ran) in waiting.into_iter().zip(results) {
-            if let Some(ran) = ran {
-                let _ = waiting.answer.send(ran);
+        for (pending, result) in batch.into_iter().zip(results) {
+            if let Some(result) = result {
+                let _ = pending.result.send(result);
             }
         }
     }
+
+    /// How long the call ran, if it could have taken the fast path.
+    fn quick_run_time(&self, record: &Record) -> Option<Duration> {
+        let outcome = record.outcome().filter(|_| record.attempts == 1 && !record.progress.has_blobs)?;
+        let output = outcome.ending.output();
+        let is_small = output.is_none_or(|it| it.shortened.is_none() && it.json.as_str().len() <= MAX_BYTES);
+        Some(Duration::from_micros(outcome.usage?.run_micros))
+            .filter(|run| is_small && *run < self.limits.max_run)
+    }
 }
 
-/// How long the call ran, if an offer could have done for it.
-fn quick_run(record: &Record) -> Option<Duration> {
-    let outcome = record.outcome().filter(|_| record.attempts == 1 && !record.progress.has_blobs)?;
-    let is_small = outcome
-        .ending
-        .output()
-        .is_none_or(|output| output.shortened.is_none() && output.json.as_str().len() <= MOST_BYTES);
-    Some(Duration::from_micros(outcome.usage?.run_micros)).filter(|run| is_small && *run <= QUICK)
+fn count(outcome: &'static str, calls: usize) {
+    counter!("skillet_quick_calls_total", "offer" => outcome).increment(calls as u64);
 }
 
-fn count(offer: &'static str, calls: usize) {
-    counter!("skillet_quick_calls_total", "offer" => offer).increment(calls as u64);
-}
-
-fn key(call: &Call) -> Key {
+fn skill_version(call: &Call) -> SkillVersion {
     (call.pin.name.clone(), call.pin.version.clone())
 }

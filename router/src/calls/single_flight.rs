@@ -8,26 +8,26 @@ use skillet_engine::InvocationId;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Default)]
-pub(crate) struct SingleFlight(Mutex<HashMap<InvocationId, CancellationToken>>);
+pub(super) struct SingleFlight(Mutex<HashMap<InvocationId, CancellationToken>>);
 
-/// Dropping this lets the duplicates go on.
-pub(crate) struct First<'a>(&'a SingleFlight, InvocationId);
+/// Held by the first request with a key. Dropping it lets the duplicates go on.
+pub(super) struct Leader<'a>(&'a SingleFlight, InvocationId);
 
 impl SingleFlight {
-    /// `None` after waiting for another request with this key.
-    pub async fn first_or_wait(&self, id: &InvocationId) -> Option<First<'_>> {
+    /// Returns `None` after waiting for another request with this key.
+    pub async fn lead_or_wait(&self, id: &InvocationId) -> Option<Leader<'_>> {
         let done = match self.0.lock().entry(id.clone()) {
             Entry::Occupied(other) => other.get().clone(),
             Entry::Vacant(free) => {
                 free.insert(CancellationToken::new());
-                return Some(First(self, id.clone()));
+                return Some(Leader(self, id.clone()));
             }
         };
         done.cancelled().await;
         None
     }
 
-    /// Returns once a request with this key that is on its way here has been stored or refused.
+    /// Returns once any request in flight with this key has been stored or refused.
     pub async fn wait_for(&self, id: &InvocationId) {
         let done = self.0.lock().get(id).cloned();
         if let Some(done) = done {
@@ -36,7 +36,7 @@ impl SingleFlight {
     }
 }
 
-impl Drop for First<'_> {
+impl Drop for Leader<'_> {
     fn drop(&mut self) {
         if let Some(done) = self.0.0.lock().remove(&self.1) {
             done.cancel();

@@ -1,55 +1,154 @@
-//! Finds and resolves tickets. A ticket is part of its call's record, so each change is one write.
+//! Lists, finds and resolves tickets. A ticket is part of its call's record, so each change is one write.
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use jiff::Timestamp;
-use skillet_engine::{Call, Decision, Ending, InvocationId, Kept, Record, Resolution, TicketId, step_at};
-use skillet_isolate::skills as isolated;
-use skillet_skill::{Code, Digest, Effects, JsonText, Plan, Problem, Retry, SkillRef, output, text::clip};
-use skillet_store::Entry;
+use skillet_engine::{CallSummary, Decision, InvocationId, Record, Resolution, TicketId};
+use skillet_skill::{Code, Confirm, Plan, Problem, Retry, text::clip};
+use skillet_store::{Entry, Error, Start};
+use tokio::sync::Semaphore;
 
-use crate::{Router, access::Caller, router::invalid};
+use super::{
+    request_ids::list_candidates,
+    resolution::{TicketAction, pinned_plan},
+    service::Calls,
+};
+use crate::{
+    access::Caller,
+    paging::{Page, PageRequest},
+    problems::invalid,
+};
 
-const NOTE_CHARS: usize = 1000;
-/// Whose share the checks of a person's answer take, so that no caller's backlog holds them up.
-const TICKETS: &str = "tickets";
-const STILL_OPEN: &str = "Correct it. The ticket is still open.";
+const DEFAULT_PAGE_SIZE: usize = 100;
+const MAX_PAGE_SIZE: usize = 200;
+const MAX_NOTE_CHARS: usize = 1000;
 
-/// What a person says about a ticket.
-pub(crate) enum Answer {
-    Output(String),
-    /// The person has also seen to the steps that are still to come.
-    WholeOutput(String),
-    Fail(String),
-    Rerun,
-    StepOutput {
-        path: String,
-        output: String,
-    },
+pub(crate) struct Tickets {
+    pub calls: Arc<Calls>,
+    /// Limits the requests that scan the ledger or the registry.
+    pub scans: Arc<Semaphore>,
 }
 
-impl Answer {
-    fn fields(&self) -> [&str; 3] {
-        match self {
-            Self::Output(output) | Self::WholeOutput(output) => ["output", output, ""],
-            Self::Fail(message) => ["fail", message, ""],
-            Self::Rerun => ["rerun", "", ""],
-            Self::StepOutput { path, output } => ["step_output", output, path],
+/// The ways to name a ticket, as the caller wrote them. A call's id stands for its latest ticket.
+pub(crate) enum TicketRef {
+    Ticket(String),
+    Invocation(String),
+    Request(String),
+}
+
+/// Which of the calls that wait for an operator are listed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum WaitingFor {
+    Anything,
+    Resolution,
+    Confirmation,
+}
+
+pub(crate) struct TicketDetails {
+    pub record: Record,
+    pub number: u32,
+    /// The call's plan, which shows the steps still to come. Only an open ticket of a call with steps has it.
+    pub plan: Option<Plan>,
+}
+
+impl Tickets {
+    /// Lists the calls that have an open ticket or need an operator's confirmation, the longest waiting first.
+    pub async fn list(
+        &self,
+        caller: &Caller,
+        only: WaitingFor,
+        page: PageRequest,
+    ) -> Result<Page<Record>, Problem> {
+        let limit = page.limit(DEFAULT_PAGE_SIZE).min(MAX_PAGE_SIZE);
+        let mut position = page.after()?;
+        let mut items = Vec::new();
+        while let Some((next_position, record)) = self.calls.store.ledger.next_waiting(position).await? {
+            let is_wanted = match record.open_ticket() {
+                Some(_) => only != WaitingFor::Confirmation,
+                None => only != WaitingFor::Resolution && record.call.pin.confirm == Confirm::Operator,
+            };
+            if is_wanted && self.may_read(caller, &record) {
+                if items.len() == limit {
+                    return Ok(Page { items, next_token: position.to_string() });
+                }
+                items.push(record);
+            }
+            position = next_position;
         }
+        Ok(Page { items, next_token: String::new() })
     }
-}
 
-impl Router {
-    /// The call, and the number of its ticket: with no `number`, its latest.
-    pub(crate) async fn ticket(
+    pub async fn get(&self, caller: &Caller, ticket: TicketRef) -> Result<TicketDetails, Problem> {
+        let (id, number) = match ticket {
+            TicketRef::Ticket(id) => {
+                let id = TicketId::parse(&id).ok_or_else(no_ticket)?;
+                (id.invocation, Some(id.number))
+            }
+            TicketRef::Invocation(id) => (InvocationId::parse(&id).ok_or_else(no_ticket)?, None),
+            TicketRef::Request(id) => (self.call_by_request_id(caller, &id).await?, None),
+        };
+        let (entry, number) = self.find(caller, &id, number).await?;
+        Ok(self.details(entry.record, number).await)
+    }
+
+    /// Closes an open ticket. Repeating the same action is safe, and any other action is then refused.
+    pub async fn resolve(
+        &self,
+        caller: &Caller,
+        ticket_id: &str,
+        action: TicketAction,
+        note: String,
+    ) -> Result<TicketDetails, Problem> {
+        let id = TicketId::parse(ticket_id).ok_or_else(no_ticket)?;
+        let is_too_long = |text: &str| text.chars().count() > MAX_NOTE_CHARS;
+        if is_too_long(&note) || matches!(&action, TicketAction::Fail(message) if is_too_long(message)) {
+            return Err(invalid(
+                format!("The note or message is over {MAX_NOTE_CHARS} characters."),
+                "Shorten it.",
+            ));
+        }
+        let store = &self.calls.store;
+        let fingerprint = action.fingerprint();
+        let (mut entry, _) = self.find(caller, &id.invocation, Some(id.number)).await?;
+        // Whoever repeats a rerun that has led to a new ticket must not think that the call ran once more.
+        if matches!(action, TicketAction::Rerun)
+            && let Some(latest) = entry.record.ticket_id().filter(|latest| *latest != id)
+        {
+            return Err(superseded(&latest));
+        }
+        if let Some(ticket) = entry.record.open_ticket().filter(|ticket| ticket.number == id.number) {
+            let name = action.name();
+            let decision = action.decide(&store.blobs, &entry.record, &ticket.cause).await?;
+            let step =
+                if let Decision::StepDone { path, .. } = &decision { Some(path.clone()) } else { None };
+            let resolution = Resolution {
+                action: name.into(),
+                fingerprint,
+                step,
+                note,
+                by: caller.name.clone(),
+                at: store.now(),
+            };
+            let resolve = |record: &Record| record.resolve(id.number, &decision, resolution.clone());
+            entry = store.ledger.update(entry, resolve).await?.ok_or_else(no_ticket)?;
+            self.calls.dispatch(&entry).await;
+        }
+        let ticket = entry.record.tickets().find(|ticket| ticket.number == id.number);
+        let stored = ticket.and_then(|ticket| ticket.resolution.as_ref());
+        if stored.is_none_or(|stored| stored.fingerprint != fingerprint) {
+            return Err(already_resolved(stored));
+        }
+        Ok(self.details(entry.record, id.number).await)
+    }
+
+    /// Returns the call and the number of its ticket, which with no `number` is its latest.
+    async fn find(
         &self,
         caller: &Caller,
         id: &InvocationId,
         number: Option<u32>,
     ) -> Result<(Entry, u32), Problem> {
-        let is_visible = |entry: &Entry| self.check_reader(caller, &entry.record.call).is_ok();
-        let entry = self.store.ledger.get(id).await?.filter(is_visible).ok_or_else(no_ticket)?;
+        let entry = self.calls.store.ledger.get(id).await?;
+        let entry = entry.filter(|entry| self.may_read(caller, &entry.record)).ok_or_else(no_ticket)?;
         let latest = entry.record.ticket_id().ok_or_else(|| Problem {
             fix: format!("Get the call, {id}, to see where it stands."),
             ..no_ticket().saying("The call has had no ticket.")
@@ -61,153 +160,77 @@ impl Router {
         }
     }
 
-    pub(crate) async fn resolve(
-        &self,
-        id: &TicketId,
-        answer: Answer,
-        note: String,
-        by: &Caller,
-    ) -> Result<Record, Problem> {
-        let [action, text, _] = answer.fields();
-        if note.chars().count() > NOTE_CHARS || (action == "fail" && text.chars().count() > NOTE_CHARS) {
-            return Err(invalid(
-                format!("The note or message is over {NOTE_CHARS} characters."),
-                "Shorten it.",
-            ));
-        }
-        let fingerprint = Digest::of_fields(answer.fields());
-        let (mut entry, _) = self.ticket(by, &id.invocation, Some(id.number)).await?;
-        // Whoever repeats a rerun must not think that it ran once more.
-        if let Some(latest) = entry.record.ticket_id().filter(|latest| latest != id && action == "rerun") {
-            return Err(superseded(&latest));
-        }
-        if let Some(ticket) = entry.record.open_ticket().filter(|ticket| ticket.number == id.number) {
-            let (action, cause) = (action.to_owned(), ticket.cause.clone());
-            let decision = self.decide(&entry.record, &cause, answer).await?;
-            let step =
-                if let Decision::StepDone { path, .. } = &decision { Some(path.clone()) } else { None };
-            let resolution =
-                Resolution { action, fingerprint, step, note, by: by.name.clone(), at: Timestamp::now() };
-            let resolve = |record: &Record| record.resolve(id.number, &decision, resolution.clone());
-            entry = self.store.ledger.update(entry, resolve).await?.ok_or_else(no_ticket)?;
-            self.dispatch(&entry).await;
-        }
-        let ticket = entry.record.tickets().find(|ticket| ticket.number == id.number);
-        match ticket.and_then(|ticket| ticket.resolution.as_ref()) {
-            Some(resolution) if resolution.fingerprint == fingerprint => Ok(entry.record),
-            other => {
-                let how = other
-                    .map(|other| format!(" with `{}`, by {} at {}", other.action, other.by, other.at))
-                    .unwrap_or_default();
-                let message = format!("The ticket was resolved already{how}.");
-                Err(Problem::new(
-                    Code::TICKET_CLOSED,
-                    message,
-                    "Get the call, to see where it stands.",
-                    Retry::Never,
-                ))
+    async fn details(&self, record: Record, number: u32) -> TicketDetails {
+        let has_steps_left = record.open_ticket().is_some() && !record.progress.steps.is_empty();
+        // A ticket must be readable even if its skills' files are not.
+        let plan =
+            if has_steps_left { pinned_plan(&self.calls.store.blobs, &record.call).await.ok() } else { None };
+        TicketDetails { record, number, plan }
+    }
+
+    /// Finds the one call, of any caller, whose ticket a request id can mean. Calls with an open ticket come first.
+    async fn call_by_request_id(&self, caller: &Caller, request_id: &str) -> Result<InvocationId, Problem> {
+        let ledger = &self.calls.store.ledger;
+        let mut calls = Vec::new();
+        let mut position = 0;
+        while let Some((next_position, record)) = ledger.next_waiting(position).await? {
+            position = next_position;
+            if record.call.request_id == request_id
+                && record.open_ticket().is_some()
+                && self.may_read(caller, &record)
+            {
+                calls.push(record.summary());
             }
+        }
+        if calls.is_empty() {
+            let own = InvocationId::of(&caller.name, request_id);
+            if ledger.get(&own).await?.is_some_and(|entry| entry.record.ticket.is_some()) {
+                return Ok(own);
+            }
+            calls = self.scan_for(caller, request_id).await?;
+        }
+        match calls.as_slice() {
+            [] => Err(no_ticket().saying("No stored call that this caller may read has this id.")),
+            [only] => Ok(only.id.clone()),
+            several => Err(invalid(
+                format!(
+                    "{} callers have a call with the request id {:?}.",
+                    several.len(),
+                    clip(request_id, 80)
+                ),
+                &format!("Name one by its invocation id: {}.", list_candidates(several)),
+            )),
         }
     }
 
-    /// The very skills that the call is pinned to.
-    pub(crate) async fn plan_of(&self, call: &Call) -> Result<Plan, Problem> {
-        let blobs = &self.store.blobs;
-        let find = |wanted: SkillRef| async move {
-            let pin = call.skills.get(&wanted).unwrap_or(&call.pin);
-            Ok::<_, Problem>(Arc::new(blobs.get_manifest(&pin.package).await?))
-        };
-        Plan::link(blobs.get_manifest(&call.pin.package).await?.into(), find).await
-    }
-
-    /// An output that was meant for the step in doubt must not end the call with its work half done.
-    async fn check_nothing_is_skipped(&self, record: &Record) -> Result<(), Problem> {
-        let Some(&doubted) = record.progress.steps_in_doubt().first() else { return Ok(()) };
-        let to_come = record.progress.steps_to_come(&self.plan_of(&record.call).await?);
-        let with_effects =
-            to_come.iter().filter(|step| step.effects != Effects::None).map(|step| &*step.path);
-        let others = record.progress.steps_in_doubt().into_iter().skip(1);
-        let skipped: Vec<&str> = others.chain(with_effects).collect();
-        if skipped.is_empty() {
-            return Ok(());
-        }
-        Err(invalid(
-            format!("An output for the whole call would end it, and leave out: {}.", skipped.join(", ")),
-            &format!(
-                "Give it as the output of the step in doubt, with `--step {doubted}`. If you have seen to the rest \
-                 too, use `--whole-call`, or `whole_output_json`. The ticket is still open."
-            ),
-        ))
-    }
-
-    /// Also stores an output that is too large for the record.
-    async fn decide(&self, record: &Record, cause: &Problem, answer: Answer) -> Result<Decision, Problem> {
-        let (call, blobs) = (&record.call, &self.store.blobs);
-        let bytes = |json: &JsonText| Bytes::copy_from_slice(json.as_str().as_bytes());
-        let refused = |problem: Problem| {
-            invalid(format!("That output cannot be used. {}", problem.message), STILL_OPEN)
-        };
-        if matches!(answer, Answer::Output(_)) {
-            self.check_nothing_is_skipped(record).await?;
-        }
-        Ok(match answer {
-            Answer::Rerun => Decision::Rerun,
-            Answer::Fail(message) => {
-                let message = format!(
-                    "{} A person then ended the call as failed. {message}",
-                    clip(&cause.message, 900)
-                );
-                let fix = "Tell the user. Do not call again unless they ask for it.";
-                Decision::End(
-                    Ending::Failed(Problem::new(cause.code.clone(), message.trim_end(), fix, Retry::Never))
-                        .into(),
-                )
-            }
-            Answer::Output(text) | Answer::WholeOutput(text) => {
-                let manifest = blobs.get_manifest(&call.pin.package).await?.into();
-                let checked =
-                    isolated::check_output(TICKETS, &manifest, &call.arguments, text.into_bytes()).await;
-                let (ending, whole) = Ending::with_output(checked.map_err(refused)?, None);
-                blobs.put_output(call, &ending, whole.as_ref()).await?;
-                Decision::End(ending.into())
-            }
-            Answer::StepOutput { path, output } => {
-                check_unfinished(record, &path)?;
-                let value = output::parse(output.as_bytes()).map_err(refused)?;
-                let plan = self.plan_of(call).await?;
-                let step = step_at(&plan, &path);
-                let effects = step.map(|step| plan.effects_of_step(step)).unwrap_or_default();
-                if let Some(skill) = step.and_then(|step| step.skill()).map(|called| plan.skill(called))
-                    && let Some(schema) = &skill.output_schema
-                {
-                    isolated::conform(TICKETS, schema, &value).await.map_err(|why| {
-                        invalid(
-                            format!("That output breaks the `output_schema` of `{}`: {why}.", skill.name),
-                            STILL_OPEN,
-                        )
-                    })?;
+    /// Reads the summary of every stored call.
+    async fn scan_for(&self, caller: &Caller, request_id: &str) -> Result<Vec<CallSummary>, Error> {
+        let _permit = self.scans.acquire().await;
+        let ledger = &self.calls.store.ledger;
+        let last = *ledger.extent().await?.end();
+        let mut calls = Vec::new();
+        let summaries = ledger.summaries(Start::Position(1)).await?;
+        summaries
+            .until(last, |listed| {
+                let call = listed.summary;
+                if call.request_id == request_id && self.calls.may_read(caller, &call.caller, &call.skill) {
+                    calls.push(call);
                 }
-                let json = JsonText::new(&value);
-                let output = Kept::of(&json);
-                if let Kept::Blob(file) = output {
-                    blobs.put_step(&call.id, file, &bytes(&json)).await?;
-                }
-                Decision::StepDone { path, output, effects }
-            }
-        })
+            })
+            .await?;
+        Ok(calls)
+    }
+
+    fn may_read(&self, caller: &Caller, Record { call, .. }: &Record) -> bool {
+        self.calls.may_read(caller, &call.caller, &call.pin.name)
     }
 }
 
-fn check_unfinished(record: &Record, path: &str) -> Result<(), Problem> {
-    let open = record.progress.unfinished_steps();
-    match open.as_slice() {
-        _ if open.contains(&path) => Ok(()),
-        [] => Err(invalid("The call has no unfinished step.", "Give the output of the whole call.")),
-        _ => Err(invalid(
-            format!("`{}` is not an unfinished step.", clip(path, 80)),
-            &format!("Name one of: {}.", open.join(", ")),
-        )),
-    }
+fn already_resolved(resolution: Option<&Resolution>) -> Problem {
+    let how =
+        resolution.map(|it| format!(" with `{}`, by {} at {}", it.action, it.by, it.at)).unwrap_or_default();
+    let message = format!("The ticket was resolved already{how}.");
+    Problem::new(Code::TICKET_CLOSED, message, "Get the call, to see where it stands.", Retry::Never)
 }
 
 fn superseded(latest: &TicketId) -> Problem {
@@ -215,11 +238,7 @@ fn superseded(latest: &TicketId) -> Problem {
     Problem::new(Code::TICKET_CLOSED, message, format!("Look at {latest}."), Retry::Never)
 }
 
-pub(crate) fn no_ticket() -> Problem {
-    Problem::new(
-        Code::TICKET_NOT_FOUND,
-        "There is no such ticket.",
-        "List the tickets to see those that are open.",
-        Retry::Never,
-    )
+fn no_ticket() -> Problem {
+    let fix = "List the tickets to see those that are open.";
+    Problem::new(Code::TICKET_NOT_FOUND, "There is no such ticket.", fix, Retry::Never)
 }

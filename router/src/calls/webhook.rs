@@ -18,15 +18,15 @@ use skillet_store::{Entry, Error, Store};
 use tokio::sync::Semaphore;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// If a router dies while it sends, another sends again after this.
+/// If a router dies while it sends, another router sends again after this long.
 const LEASE: Duration = Duration::from_secs(12);
-const AT_ONCE: usize = 16;
+const MAX_CONCURRENT_SENDS: usize = 16;
 
 pub struct Webhook {
     url: Url,
     signer: Hmac<Sha256>,
     client: Client,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Webhook {
@@ -43,33 +43,34 @@ impl Webhook {
             url: url.context("write the webhook as an http:// or https:// URL")?,
             signer: Hmac::new_from_slice(&key)?,
             client: Client::builder().timeout(TIMEOUT).redirect(Policy::none()).build()?,
-            turns: Semaphore::new(AT_ONCE).into(),
+            permits: Semaphore::new(MAX_CONCURRENT_SENDS).into(),
         })
     }
 
-    /// Starts sending if that is due, and says when to look at this revision again.
-    pub(crate) async fn announce(
+    /// Starts sending the entry's open ticket if that is due, and returns when to look at this revision again.
+    pub(super) async fn announce(
         self: &Arc<Self>,
         store: &Store,
         entry: Entry,
     ) -> Result<Option<Duration>, Error> {
         let soon = Ok(Some(Duration::from_secs(1)));
-        let begun = match entry.record.begin_notice(LEASE, Timestamp::now()) {
+        let begun = match entry.record.begin_notice(LEASE, store.now()) {
             Some(Ok(begun)) => begun,
             not_due => return Ok(not_due.and_then(Result::err)),
         };
-        let Ok(turn) = self.turns.clone().try_acquire_owned() else { return soon };
+        let Ok(permit) = self.permits.clone().try_acquire_owned() else { return soon };
         let Some(entry) = store.ledger.replace(entry.revision, begun).await? else { return soon };
-        let (webhook, ledger) = (self.clone(), store.ledger.clone());
+        let webhook = self.clone();
+        let store = store.clone();
         // A slow receiver must not hold up the sweeper.
         tokio::spawn(async move {
             let (id, ticket) = entry.record.ticket_id().zip(entry.record.open_ticket())?;
             let sent = webhook.send(&id, ticket, &entry.record).await;
-            drop(turn);
+            drop(permit);
             if let Err(why) = &sent {
                 tracing::warn!(ticket = %id, attempt = ticket.notice.attempts, "the webhook failed: {why}");
             }
-            ledger.update(entry, |record| record.end_notice(id.number, &sent, Timestamp::now())).await.ok()
+            store.ledger.update(entry, |record| record.end_notice(id.number, &sent, store.now())).await.ok()
         });
         Ok(None)
     }
@@ -86,8 +87,8 @@ impl Webhook {
         });
         let body = json!({"type": "ticket.opened", "timestamp": ticket.opened_at, "data": data}).to_string();
         // A request_id can be used again once its call has expired, and a receiver must not take that for a repeat.
-        let (message, now) =
-            (format!("{id}_{}", ticket.opened_at.as_millisecond()), Timestamp::now().as_second());
+        let message = format!("{id}_{}", ticket.opened_at.as_millisecond());
+        let now = Timestamp::now().as_second();
         let request = self.client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
         let request = request.header("webhook-signature", self.sign(&message, now, &body));
         match request.header("webhook-id", message).header("webhook-timestamp", now).body(body).send().await {

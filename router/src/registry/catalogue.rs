@@ -1,77 +1,59 @@
-//! This router's view of the registry.
+//! This router's view of the registry. It follows the log, keeps the routing index and the pools' queues in step with
+//! it, and decides which skills a caller can see.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    ops::Bound,
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
 
 use futures::{StreamExt, stream};
-use semver::Version;
-use skillet_engine::Pin;
+use parking_lot::RwLock;
+use skillet_registry::{History, PublishedVersion, ReadError, Requester, Source};
 use skillet_routing::Recall;
-use skillet_skill::{
-    Code, Manifest, Name, Plan, Problem, Retry, SkillRef,
-    text::{clip, nearest},
-};
-use skillet_store::{Asker, Error, Event, History, Mirror, Store, Stored};
-use tokio::{sync::Mutex, time::sleep};
+use skillet_skill::{Manifest, Name, PackageRef};
+use skillet_store::{Error, Mirror, Store};
+use tokio::sync::Mutex;
 
 use crate::access::SkillScope;
 
-const MANIFESTS_IN_FLIGHT: usize = 32;
-pub(crate) const MOST_RACES: usize = 200;
-const RACE_PAUSE: Duration = Duration::from_millis(10);
-/// Stands in a message for the name of a skill that does not exist for its reader.
-pub(crate) const HIDDEN_SKILL: &str = "a skill that this caller may not see";
+const CONCURRENT_MANIFEST_READS: usize = 32;
 
 pub(crate) struct Catalogue {
-    store: Store,
-    recall: Arc<Recall>,
+    pub mirror: Mirror,
+    pub(super) store: Store,
+    index: Arc<Recall>,
+    /// The `ack_wait` of each pool's queue that this catalogue sets up.
     ack_wait: Duration,
-    pub registry: Mirror,
-    /// Held to store a change whose scope is the whole registry.
-    pub turns: Mutex<()>,
-    follower: Mutex<Follower>,
-    /// Of each live version.
-    domains: parking_lot::RwLock<HashMap<Name, String>>,
-}
-
-pub(crate) struct Basis {
-    pub history: Arc<History>,
-    /// The position of the registry's last event.
-    pub end: u64,
-}
-
-/// What the checks on a change have looked at, and so what must not have changed when it is stored.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Scope {
-    Skill,
-    Registry,
+    backlog: Mutex<Backlog>,
+    /// The domain of each skill's live version.
+    domains: RwLock<HashMap<Name, String>>,
 }
 
 #[derive(Default)]
-struct Follower {
-    /// Changed in the registry, but not yet in routing.
+struct Backlog {
+    /// Skills that have changed in the registry, but not yet in the index.
     changed: BTreeSet<Name>,
-    /// Each pool whose queue was set up, with the store's epoch then.
+    /// Each pool whose queue is set up, with the store's epoch at that time.
     pools: HashMap<Name, u64>,
 }
 
+/// A changed skill, with the manifests of the versions that serve it.
+struct Serving {
+    name: Name,
+    history: Arc<History>,
+    live: Option<Arc<Manifest>>,
+    canary: Option<Arc<Manifest>>,
+}
+
 impl Catalogue {
-    pub fn new(store: Store, recall: Arc<Recall>, ack_wait: Duration) -> Self {
-        Self {
-            registry: Mirror::new(store.registry.clone()),
-            store,
-            recall,
-            ack_wait,
-            turns: Mutex::default(),
-            follower: Mutex::default(),
-            domains: Default::default(),
-        }
+    /// The catalogue is empty until [`Self::catch_up`] has run.
+    pub fn new(store: Store, index: Arc<Recall>, ack_wait: Duration) -> Self {
+        let mirror = Mirror::new(store.registry.clone());
+        Self { mirror, store, index, ack_wait, backlog: Mutex::default(), domains: RwLock::default() }
     }
 
+    /// Catches up whenever the registry may have changed, and never returns.
     pub async fn follow(self: Arc<Self>) {
         let mut wakeups = self.store.registry.listen().await;
         loop {
@@ -82,244 +64,96 @@ impl Catalogue {
         }
     }
 
-    /// Applies every event that was stored before this call. Safe to abandon midway.
+    /// Applies every event that was stored before this call. The future is safe to cancel.
     pub async fn catch_up(&self) -> Result<(), Error> {
-        self.registry.catch_up().await?;
-        let Follower { changed, pools } = &mut *self.follower.lock().await;
-        changed.extend(self.registry.take_changed());
-        // In the order of their first publish, which is the same on every router.
-        let mut histories: Vec<_> =
-            changed.iter().map(|name| (name.clone(), self.registry.history(name))).collect();
-        histories.sort_by_key(|(_, history)| history.events.first().map(|(position, _)| *position));
-        let load = |(name, history): (Name, Arc<History>)| async move {
-            let [live, canary] = [self.readable(history.live()).await, self.readable(history.canary()).await];
-            (name, history, live, canary)
-        };
-        let mut loads = stream::iter(histories).map(load).buffered(MANIFESTS_IN_FLIGHT);
-        while let Some((name, history, live, canary)) = loads.next().await {
-            let (live, canary) = (live?, canary?);
+        self.mirror.catch_up().await?;
+        let Backlog { changed, pools } = &mut *self.backlog.lock().await;
+        changed.extend(self.mirror.take_changed());
+        // Skills are indexed in the order of their first publish, which is the same on every router.
+        let mut names: Vec<Name> = changed.iter().cloned().collect();
+        names.sort_by_cached_key(|name| self.history(name).events.first().map(|(position, _)| *position));
+        let mut loads = stream::iter(names).map(|name| self.load(name)).buffered(CONCURRENT_MANIFEST_READS);
+        while let Some(loaded) = loads.next().await {
+            let Serving { name, history, live, canary } = loaded?;
             self.domains.write().extend(live.as_ref().map(|live| (name.clone(), live.domain.clone())));
+            // A canary must not expose a skill whose live version is internal.
             let canary = canary.filter(|_| !live.as_ref().is_some_and(|live| live.internal));
             let [live, canary] =
                 [live, canary].map(|skill| skill.filter(|skill| !history.is_disabled(&skill.version)));
-            for pool in live.iter().chain(&canary).map(|skill| &skill.pool) {
+            for skill in live.iter().chain(&canary) {
                 let epoch = self.store.health.epoch();
-                if pools.get(pool) != Some(&epoch) {
-                    self.store.queue.set_up_pool(pool, self.ack_wait).await?;
-                    pools.insert(pool.clone(), epoch);
+                if pools.get(&skill.pool) != Some(&epoch) {
+                    self.store.queue.set_up_pool(&skill.pool, self.ack_wait).await?;
+                    pools.insert(skill.pool.clone(), epoch);
                 }
             }
-            self.recall.offer(&name, live, canary);
+            self.index.offer(&name, live, canary);
             changed.remove(&name);
         }
         Ok(())
     }
 
-    async fn readable(&self, stored: Option<&Arc<Stored>>) -> Result<Option<Arc<Manifest>>, Error> {
-        let Some(stored) = stored else { return Ok(None) };
-        match self.manifest(stored).await {
-            Err(outage @ Error::Unavailable(_)) => Err(outage),
-            loaded => {
-                Ok(loaded.inspect_err(|error| tracing::error!("a skill cannot be offered: {error}")).ok())
+    /// The one check on who may find, call, read or release a skill. Every version has the live version's domain.
+    pub fn allows(&self, scope: &SkillScope, skill: &Name) -> bool {
+        scope.is_all() || scope.covers(skill.as_str(), self.domains.read().get(skill).map(String::as_str))
+    }
+
+    /// Returns the skills in `scope`, or `None` if that is every skill.
+    pub fn visible_skills(&self, scope: &SkillScope) -> Option<Arc<HashSet<Name>>> {
+        (!scope.is_all()).then(|| {
+            let snapshot = self.mirror.read();
+            Arc::new(snapshot.skills.keys().filter(|skill| self.allows(scope, skill)).cloned().collect())
+        })
+    }
+
+    /// Returns the skills whose canary serves `requester`.
+    pub fn canaries_for(&self, requester: &Requester) -> Vec<Name> {
+        let snapshot = self.mirror.read();
+        let is_served = |name: &&Name| {
+            snapshot.skills.get(*name).is_some_and(|history| history.canary_for(requester).is_some())
+        };
+        snapshot.with_a_canary.iter().filter(is_served).cloned().collect()
+    }
+
+    async fn load(&self, name: Name) -> Result<Serving, Error> {
+        let history = self.history(&name);
+        let live = self.manifest_if_readable(history.live()).await?;
+        let canary = self.manifest_if_readable(history.canary()).await?;
+        Ok(Serving { name, history, live, canary })
+    }
+
+    /// Logs a manifest that cannot be read and returns `None` for it, so that one damaged skill hides no other.
+    async fn manifest_if_readable(
+        &self,
+        version: Option<&Arc<PublishedVersion>>,
+    ) -> Result<Option<Arc<Manifest>>, Error> {
+        let Some(version) = version else { return Ok(None) };
+        match self.manifest(version).await {
+            Ok(manifest) => Ok(Some(manifest)),
+            Err(ReadError::Outage(_)) => {
+                Err(Error::Unavailable(format!("cannot read {}", version.reference())))
+            }
+            Err(ReadError::Unreadable(problem)) => {
+                tracing::error!("a skill cannot be offered: {}", problem.message);
+                Ok(None)
             }
         }
     }
-
-    pub async fn manifest(&self, stored: &Stored) -> Result<Arc<Manifest>, Error> {
-        stored.manifest(&self.store.blobs).await
-    }
-
-    /// Without what it inherited at publish.
-    pub async fn as_written(&self, stored: &Stored) -> Result<Manifest, Error> {
-        self.store.blobs.get_manifest(&stored.pin.package).await
-    }
-
-    /// What a change to a skill starts from. With no skill, that is the golden set's history.
-    pub async fn basis(&self, skill: Option<&Name>) -> Result<Basis, Error> {
-        // Read first, so that this router has seen at least as much when it checks the change.
-        let end = self.store.registry.end().await?;
-        self.catch_up().await?;
-        let history = self.registry.history(skill);
-        history.check_readable()?;
-        Ok(Basis { history, end })
-    }
-
-    /// Stores the event, unless something in `scope` has changed since `basis`, and says whether it did.
-    pub async fn append(&self, event: &Event, basis: &Basis, scope: Scope) -> Result<bool, Error> {
-        let end = (scope == Scope::Registry).then_some(basis.end);
-        let is_stored = self.store.registry.append(event, basis.history.position(), end).await?;
-        match is_stored {
-            true => self.catch_up().await?,
-            false => sleep(RACE_PAUSE).await,
-        }
-        Ok(is_stored)
-    }
-
-    /// `message`, without the names of those `skills` that are beyond `reach`.
-    pub fn masked(&self, message: &str, skills: &[Name], reach: &SkillScope) -> String {
-        let ends_a_name = |c: char| !c.is_alphanumeric() && !"_-".contains(c);
-        let mask = |piece: &str| {
-            let word = piece.trim_end_matches(ends_a_name);
-            match skills.iter().any(|skill| skill.as_str() == word && !self.allows(reach, skill)) {
-                true => format!("[{HIDDEN_SKILL}]{}", &piece[word.len()..]),
-                false => piece.into(),
-            }
-        };
-        message.split_inclusive(ends_a_name).map(mask).collect()
-    }
-
-    /// The one check on who may find, call, read or release a skill. Every version goes by the live one's domain.
-    pub fn allows(&self, reach: &SkillScope, skill: &Name) -> bool {
-        matches!(reach, SkillScope::All)
-            || reach.covers(skill.as_str(), self.domains.read().get(skill).map(String::as_str))
-    }
-
-    /// `None` for all.
-    pub fn allowed(&self, reach: &SkillScope) -> Option<Arc<HashSet<Name>>> {
-        let allowed = || {
-            self.registry.read().skills.keys().filter(|skill| self.allows(reach, skill)).cloned().collect()
-        };
-        matches!(reach, SkillScope::Only { .. }).then(|| Arc::new(allowed()))
-    }
-
-    /// The skills whose canary `asker` gets.
-    pub fn canaries_for(&self, asker: &Asker) -> Vec<Name> {
-        let registry = self.registry.read();
-        let gets = |name: &&Name| {
-            registry.skills.get(*name).is_some_and(|history| history.canary_for(asker).is_some())
-        };
-        registry.with_a_canary.iter().filter(gets).cloned().collect()
-    }
-
-    /// Resolves each skill that `root` calls or degrades to, as of now. `reach` holds for those that it names itself.
-    pub async fn plan(
-        &self,
-        root: Arc<Manifest>,
-        asker: &Asker,
-        reach: &SkillScope,
-    ) -> Result<(Plan, BTreeMap<SkillRef, Pin>), Problem> {
-        let (pins, name) = (parking_lot::Mutex::new(BTreeMap::new()), root.name.clone());
-        let (found, name, direct) = (&pins, &name, &root.references().cloned().collect::<Vec<_>>());
-        let find = |wanted: SkillRef| async move {
-            let reach = if direct.contains(&wanted) { reach } else { &SkillScope::All };
-            let stored = self.resolve(&wanted.to_string(), asker, reach).await.map_err(|problem| {
-                match problem.code == Code::SKILL_NOT_FOUND {
-                    true => Problem::new(
-                        Code::PACKAGE_INVALID,
-                        format!("`{name}` calls `{wanted}`, which is not published."),
-                        format!("Publish that first, or correct the name. {}", problem.fix),
-                        Retry::Never,
-                    ),
-                    false => problem,
-                }
-            })?;
-            found.lock().insert(wanted, stored.pin.clone());
-            Ok::<_, Problem>(self.manifest(&stored).await?)
-        };
-        match Plan::link(root, find).await {
-            Ok(plan) => Ok((plan, pins.into_inner())),
-            Err(problem) => {
-                let met: Vec<Name> = pins.into_inner().into_keys().map(|reference| reference.name).collect();
-                Err(problem.saying(self.masked(&problem.message, &met, reach)))
-            }
-        }
-    }
-
-    /// Finds `name` or `name@version`, even if another router published it a moment ago.
-    /// A skill beyond `reach` is answered like one that does not exist.
-    pub async fn resolve(
-        &self,
-        wanted: &str,
-        asker: &Asker,
-        reach: &SkillScope,
-    ) -> Result<Arc<Stored>, Problem> {
-        let Ok(reference) = wanted.trim().parse() else { return Err(self.not_found(wanted, reach)) };
-        let find = || self.find(&reference, asker).filter(|_| self.allows(reach, &reference.name));
-        if let Some(stored) = find() {
-            return Ok(stored);
-        }
-        Box::pin(self.catch_up()).await?;
-        find().ok_or_else(|| self.not_found(wanted, reach))
-    }
-
-    /// `wanted` as it is written, if that is published.
-    pub async fn known(&self, wanted: &str, reach: &SkillScope) -> Result<SkillRef, Problem> {
-        let Pin { name, version, .. } = self.resolve(wanted, &Asker::default(), reach).await?.pin.clone();
-        Ok(SkillRef { name, version: wanted.contains('@').then_some(version) })
-    }
-
-    /// The same for a filter, which can be empty.
-    pub async fn known_if_given(
-        &self,
-        wanted: &str,
-        reach: &SkillScope,
-    ) -> Result<Option<SkillRef>, Problem> {
-        if wanted.is_empty() { Ok(None) } else { self.known(wanted, reach).await.map(Some) }
-    }
-
-    /// The first skill whose name sorts after `name`.
-    pub fn after(&self, name: &str, reach: &SkillScope) -> Option<(Name, Arc<History>)> {
-        let registry = self.registry.read();
-        let (name, history) = registry
-            .skills
-            .range::<str, _>((Bound::Excluded(name), Bound::Unbounded))
-            .find(|(name, _)| self.allows(reach, name))?;
-        Some((name.clone(), history.clone()))
-    }
-
-    fn find(&self, reference: &SkillRef, asker: &Asker) -> Option<Arc<Stored>> {
-        let history = self.registry.history(&reference.name);
-        match &reference.version {
-            Some(version) => history.versions.get(version).cloned(),
-            None => history.canary_for(asker).or(history.live()).cloned(),
-        }
-    }
-
-    fn not_found(&self, wanted: &str, reach: &SkillScope) -> Problem {
-        let skills = &self.registry.read().skills;
-        let name = wanted.trim().split('@').next().unwrap_or_default();
-        let Some((_, history)) = skills.get_key_value(name).filter(|(name, _)| self.allows(reach, name))
-        else {
-            return unknown_skill(
-                name,
-                skills.keys().filter(|name| self.allows(reach, name)).map(Name::as_str),
-            );
-        };
-        let versions: Vec<String> = history.versions.keys().rev().take(10).map(Version::to_string).collect();
-        let fix = format!("Use `{name}` alone for the live version, or one of: {}.", versions.join(", "));
-        Problem::new(
-            Code::SKILL_NOT_FOUND,
-            format!("`{}` is not a published version.", clip(wanted, 200)),
-            fix,
-            Retry::SameId,
-        )
-    }
 }
 
-pub(crate) fn too_many_races() -> Problem {
-    let message = "Other changes to the registry kept coming first, so this one was not stored.";
-    Problem::new(Code::UNAVAILABLE, message, "Send the same request again.", Retry::SameId)
-}
+impl Source for Catalogue {
+    fn history(&self, skill: &Name) -> Arc<History> {
+        self.mirror.history(skill)
+    }
 
-pub fn unknown_skill<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Problem {
-    let fix = match nearest(name, known).as_slice() {
-        [] => "Route the request to find a skill, or list the skills.".into(),
-        near => format!("Did you mean `{}`?", near.join("` or `")),
-    };
-    Problem::new(
-        Code::SKILL_NOT_FOUND,
-        format!("No skill is named `{}`.", clip(name, 80)),
-        fix,
-        Retry::SameId,
-    )
-}
+    fn histories(&self) -> Vec<Arc<History>> {
+        self.mirror.read().skills.values().cloned().collect()
+    }
 
-pub fn internal_skill(name: &Name) -> Problem {
-    let message = format!("`{name}` can only be called by other skills.");
-    Problem::new(
-        Code::SKILL_INTERNAL,
-        message,
-        "Route the request to find the skill that uses it.",
-        Retry::SameId,
-    )
+    async fn read_manifest(&self, package: &PackageRef) -> Result<Manifest, ReadError> {
+        self.store.blobs.get_manifest(package).await.map_err(|error| match error {
+            Error::Unavailable(_) => ReadError::Outage(error.into()),
+            _ => ReadError::Unreadable(error.into()),
+        })
+    }
 }

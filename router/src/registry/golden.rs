@@ -1,85 +1,88 @@
-//! The registry's golden set: requests with known answers, which each publish replays.
+//! The registry's golden set: requests with known answers, which the routing gate replays.
 
 use bytes::Bytes;
+use skillet_registry::{Change, Event, History, parse_reason};
 use skillet_routing::eval::{self, Case};
 use skillet_skill::{Code, FileRef, Problem, Retry, limits};
-use skillet_store::{Change, Event, History};
 
-use crate::{
-    Router,
-    registry::catalogue::{MOST_RACES, Scope, too_many_races},
-    router::invalid,
+use super::{
+    Registry,
+    service::{Expect, MAX_APPEND_ATTEMPTS, too_many_conflicts},
 };
+use crate::{access::Caller, problems::invalid};
 
-impl Router {
-    /// Returns how many requests it has.
-    pub(crate) async fn set_golden(
+#[derive(Default)]
+pub(crate) struct GoldenSet {
+    /// JSON Lines, with one request on each line.
+    pub lines: String,
+    pub requests: u64,
+}
+
+impl Registry {
+    /// Replaces the golden set, and returns how many requests the new one has.
+    pub(crate) async fn set_golden_set(
         &self,
-        by: &str,
-        reason: Option<String>,
+        by: &Caller,
+        reason: &str,
         lines: String,
     ) -> Result<u64, Problem> {
+        let reason = parse_reason(reason)?;
         self.catalogue.catch_up().await?;
-        let requests = lines.lines().filter(|line| !line.trim().is_empty()).count();
-        if requests > limits::GOLDEN_REQUESTS || lines.len() > limits::MANIFEST_BYTES {
-            let message = format!(
-                "The golden set is over the limit of {} requests or of 1 MiB.",
-                limits::GOLDEN_REQUESTS
-            );
-            return Err(Problem::new(
-                Code::REQUEST_TOO_LARGE,
-                message,
-                "Keep those that matter most.",
-                Retry::Never,
-            ));
+        let count = lines.lines().filter(|line| !line.trim().is_empty()).count();
+        if count > limits::GOLDEN_REQUESTS || lines.len() > limits::MANIFEST_BYTES {
+            let limit = limits::GOLDEN_REQUESTS;
+            let message = format!("The golden set is over the limit of {limit} requests or of 1 MiB.");
+            let fix = "Keep those that matter most.";
+            return Err(Problem::new(Code::REQUEST_TOO_LARGE, message, fix, Retry::Never));
         }
-        let requests = self.read_golden(&lines)?.len() as u64;
+        let requests = self.parse_golden_set(&lines)?.len() as u64;
         let file = FileRef::of(lines.as_bytes());
         self.store.blobs.put_file(file, &Bytes::from(lines)).await?;
-        let event = Event::new(by, reason, Change::GoldenSet { file, requests });
-        for _ in 0..MOST_RACES {
-            let basis = self.catalogue.basis(None).await?;
-            if current(&basis.history) == Some((file, requests))
-                || self.catalogue.append(&event, &basis, Scope::Skill).await?
+        let event = Event::new(self.store.now(), &by.name, reason, Change::GoldenSet { file, requests });
+        for _ in 0..MAX_APPEND_ATTEMPTS {
+            let basis = self.basis(None).await?;
+            if latest(&basis.history) == Some(&event.change)
+                || self.append(&event, &basis, Expect::SkillUnchanged).await?
             {
                 return Ok(requests);
             }
         }
-        Err(too_many_races())
+        Err(too_many_conflicts())
     }
 
-    pub(crate) async fn golden(&self) -> Result<(String, u64), Problem> {
-        let history = self.catalogue.registry.history(None);
+    pub(crate) async fn golden_set(&self) -> Result<GoldenSet, Problem> {
+        self.catalogue.catch_up().await?;
+        self.read_golden_set().await
+    }
+
+    pub(super) async fn golden_cases(&self) -> Result<Vec<Case>, Problem> {
+        self.parse_golden_set(&self.read_golden_set().await?.lines)
+    }
+
+    async fn read_golden_set(&self) -> Result<GoldenSet, Problem> {
+        let history = self.catalogue.mirror.history(None);
         history.check_readable()?;
-        let Some((file, requests)) = current(&history) else {
-            return Ok(Default::default());
+        let Some(&Change::GoldenSet { file, requests }) = latest(&history) else {
+            return Ok(GoldenSet::default());
         };
-        Ok((String::from_utf8_lossy(&self.store.blobs.get(file).await?).into(), requests))
+        Ok(GoldenSet { lines: String::from_utf8_lossy(&self.store.blobs.get(file).await?).into(), requests })
     }
 
-    pub(crate) async fn golden_cases(&self) -> Result<Vec<Case>, Problem> {
-        self.read_golden(&self.golden().await?.0)
-    }
-
-    fn read_golden(&self, lines: &str) -> Result<Vec<Case>, Problem> {
+    fn parse_golden_set(&self, lines: &str) -> Result<Vec<Case>, Problem> {
         if lines.trim().is_empty() {
             return Ok(Vec::new());
         }
-        let names: Vec<_> = self.catalogue.registry.read().skills.keys().cloned().collect();
-        eval::cases("", lines, names.iter()).map_err(|mut faults| {
-            for fault in &mut faults.0 {
-                fault.file = fault.line.take().map_or("the golden set".into(), |line| format!("line {line}"));
+        let names: Vec<_> = self.catalogue.mirror.read().skills.keys().cloned().collect();
+        eval::cases("", lines, names.iter()).map_err(|mut errors| {
+            for error in &mut errors.0 {
+                error.file = error.line.take().map_or("the golden set".into(), |line| format!("line {line}"));
             }
-            let problem = faults.to_problem();
+            let problem = errors.to_problem();
             invalid(problem.message, &problem.fix)
         })
     }
 }
 
-fn current(history: &History) -> Option<(FileRef, u64)> {
-    if let Change::GoldenSet { file, requests } = history.events.last()?.1.change {
-        Some((file, requests))
-    } else {
-        None
-    }
+fn latest(history: &History) -> Option<&Change> {
+    history.events.last().map(|(_, event)| &event.change)
 }

@@ -1,15 +1,34 @@
 //! Publishes and releases skills, and resolves their names.
+//!
+//! The [`Catalogue`] is the read side, and the [`Registry`] the write side. Every change to a skill goes through
+//! `change.rs`, which runs the `gates`. The rules that need no I/O are in `skillet-registry`.
 
-pub(crate) mod canary_watch;
-pub(crate) mod catalogue;
-pub(crate) mod change;
-pub(crate) mod composition;
-pub(crate) mod diff;
-pub(crate) mod export;
-pub(crate) mod gates;
-pub(crate) mod golden;
-pub(crate) mod publish;
-pub(crate) mod release;
-pub(crate) mod resources;
-pub(crate) mod review;
-pub(crate) mod safeguards;
+mod authorise;
+mod browse;
+mod canary_watch;
+mod candidate;
+mod catalogue;
+mod change;
+mod diff;
+mod export;
+mod gates;
+mod golden;
+mod import;
+mod publish;
+mod release;
+mod resolve;
+mod service;
+#[cfg(test)]
+mod tests;
+mod upload;
+
+pub(crate) use browse::{HistoryQuery, ListedSkill};
+pub use candidate::Submission;
+pub(crate) use catalogue::Catalogue;
+pub(crate) use change::ChangeOptions;
+pub(crate) use diff::Diff;
+pub(crate) use import::Import;
+pub(crate) use publish::{PublishOptions, Published};
+pub use resolve::LinkedSkill;
+pub use service::Registry;
+pub(crate) use upload::unless_stalled;

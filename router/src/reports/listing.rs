@@ -3,87 +3,121 @@
 use std::collections::VecDeque;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use skillet_engine::CallSummary;
-use skillet_skill::{SkillRef, State};
+use skillet_skill::{Problem, SkillRef, State};
 use skillet_store::{Error, Listed, Start};
 
-use crate::{Router, access::Caller};
+use super::{Reports, service::CLOCK_SKEW};
+use crate::{
+    access::Caller,
+    paging::{Page, PageRequest},
+};
 
-const MOST_READ_SINGLY: usize = 100;
-/// Usually no more. Each takes a position, and only the last keeps it.
-const WRITES_OF_A_CALL: usize = 4;
-const MOST_BYTES_READ_SINGLY: usize = 2 << 20;
-const READS_AT_ONCE: usize = 8;
-const FIRST_STRETCH: u64 = 2000;
-/// Between a router's clock, which dates a call, and that of NATS, which dates its record.
-pub(crate) const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
+const PAGE_SIZE: usize = 50;
+/// The most calls, and the most bytes, that are read record by record before a listing changes to range scans.
+const MAX_SINGLE_READS: usize = 100;
+const MAX_SINGLE_READ_BYTES: usize = 2 << 20;
+const CONCURRENT_READS: usize = 8;
+/// The usual most positions that one call takes in the ledger. Each write takes one, and only the last keeps its own.
+const POSITIONS_PER_CALL: usize = 4;
+/// The length of the first range scan, in positions. Each further range is four times as long.
+const FIRST_RANGE: u64 = 2000;
 
-pub(crate) struct Filter {
-    pub skill: Option<SkillRef>,
+pub(crate) struct CallFilter {
+    /// `name` or `name@version`, or empty for every skill.
+    pub skill: String,
+    /// Empty for every state.
     pub states: Vec<State>,
     pub caller: Option<String>,
     pub since: Timestamp,
     pub until: Timestamp,
 }
 
-impl Router {
-    /// Up to `most` calls before the position `before`, the latest to change first. The ledger is read from its
-    /// end, at first call by call and then in ever longer stretches, so recent calls cost little however long it is.
-    pub(crate) async fn list_calls(
+impl Reports {
+    /// Lists the calls that match `filter` and that `caller` may read, the most recently changed first.
+    pub async fn list_calls(
         &self,
         caller: &Caller,
-        filter: &Filter,
+        filter: &CallFilter,
+        page: &PageRequest,
+    ) -> Result<Page<CallSummary>, Problem> {
+        let skill = self.catalogue.canonical_filter(&filter.skill, &caller.scope).await?;
+        let is_wanted = |call: &CallSummary| {
+            filter.matches(skill.as_ref(), call)
+                && caller.may_read_calls_of(&call.caller)
+                && self.catalogue.allows(&caller.scope, &call.skill)
+        };
+        let limit = page.limit(PAGE_SIZE);
+        // One call more than the page holds shows whether another page follows.
+        let mut calls = self.scan_backwards(page.before()?, filter.since, limit + 1, is_wanted).await?;
+        let next_token =
+            if calls.len() > limit { calls[limit - 1].position.to_string() } else { String::new() };
+        calls.truncate(limit);
+        Ok(Page { items: calls.into_iter().map(|call| call.summary).collect(), next_token })
+    }
+
+    /// Finds up to `limit` calls before the position `before`. The ledger is read from its end, first record by record
+    /// and then in growing ranges, so that recent calls are cheap to list however long the ledger is.
+    async fn scan_backwards(
+        &self,
         before: u64,
-        most: usize,
+        since: Timestamp,
+        limit: usize,
+        is_wanted: impl Fn(&CallSummary) -> bool,
     ) -> Result<Vec<Listed>, Error> {
-        let _turn = self.surveys.acquire().await;
+        let _permit = self.scans.acquire().await;
         let ledger = &self.store.ledger;
         let extent = ledger.extent().await?;
-        let (oldest, mut last) = ((*extent.start()).max(1), before.saturating_sub(1).min(*extent.end()));
-        let earliest = filter.since.checked_sub(CLOCK_SKEW).unwrap_or(Timestamp::MIN);
-        let is_wanted =
-            |call: &CallSummary| filter.admits(call) && self.may_read(caller, &call.caller, &call.skill);
-        let (mut found, mut stretch, mut too_old) = (Vec::new(), FIRST_STRETCH, false);
+        let oldest = (*extent.start()).max(1);
+        let earliest = since.checked_sub(CLOCK_SKEW).unwrap_or(Timestamp::MIN);
+        let mut last = before.saturating_sub(1).min(*extent.end());
+        let mut found = Vec::new();
+        let mut is_past_since = false;
 
         let mut bytes_read = 0;
-        let positions = (oldest..=last).rev().take(most.min(MOST_READ_SINGLY) * WRITES_OF_A_CALL);
+        let positions = (oldest..=last).rev().take(limit.min(MAX_SINGLE_READS) * POSITIONS_PER_CALL);
         let mut reads =
-            stream::iter(positions).map(|position| ledger.summary_at(position)).buffered(READS_AT_ONCE);
-        while found.len() < most
-            && !too_old
-            && bytes_read < MOST_BYTES_READ_SINGLY
+            stream::iter(positions).map(|position| ledger.summary_at(position)).buffered(CONCURRENT_READS);
+        while found.len() < limit
+            && !is_past_since
+            && bytes_read < MAX_SINGLE_READ_BYTES
             && let Some((call, bytes)) = reads.try_next().await?
         {
-            (last, bytes_read) = (last - 1, bytes_read + bytes);
-            too_old = call.as_ref().is_some_and(|call| call.changed_at < earliest);
+            last -= 1;
+            bytes_read += bytes;
+            is_past_since = call.as_ref().is_some_and(|call| call.changed_at < earliest);
             found.extend(call.filter(|call| is_wanted(&call.summary)));
         }
         drop(reads);
 
-        while found.len() < most && last >= oldest && !too_old {
-            let (first, mut latest) = (last.saturating_sub(stretch) + 1, VecDeque::new());
+        let mut range = FIRST_RANGE;
+        while found.len() < limit && last >= oldest && !is_past_since {
+            let first = last.saturating_sub(range) + 1;
+            let mut latest = VecDeque::new();
             let keep = |call: Listed| {
-                too_old |= call.changed_at < earliest;
+                is_past_since |= call.changed_at < earliest;
                 if is_wanted(&call.summary) {
                     latest.push_front(call);
-                    latest.truncate(most - found.len());
+                    latest.truncate(limit - found.len());
                 }
             };
             ledger.summaries(Start::Position(first)).await?.until(last, keep).await?;
             found.extend(latest);
-            (last, stretch) = (first - 1, stretch.saturating_mul(4));
+            last = first - 1;
+            range = range.saturating_mul(4);
         }
         Ok(found)
     }
 }
 
-impl Filter {
-    fn admits(&self, call: &CallSummary) -> bool {
-        let is_it = |skill: &SkillRef| {
+impl CallFilter {
+    /// `skill` is the filter's own skill, as the catalogue resolved it.
+    fn matches(&self, skill: Option<&SkillRef>, call: &CallSummary) -> bool {
+        let is_called = |skill: &SkillRef| {
             skill.name == call.skill && skill.version.as_ref().is_none_or(|version| *version == call.version)
         };
-        self.skill.as_ref().is_none_or(is_it)
+        skill.is_none_or(is_called)
             && (self.states.is_empty() || self.states.contains(&call.state))
             && self.caller.as_ref().is_none_or(|caller| *caller == call.caller)
             && (self.since..self.until).contains(&call.accepted_at)

@@ -1,5 +1,10 @@
-//! Lists and counts calls, queues and workers.
+//! Reports on calls, queues and workers: listings, statistics and the fleet's gauges.
 
-pub(crate) mod fleet;
-pub(crate) mod listing;
-pub(crate) mod stats;
+mod fleet;
+mod listing;
+mod service;
+mod stats;
+
+pub(crate) use listing::CallFilter;
+pub(crate) use service::Reports;
+pub(crate) use stats::{Stats, Tally};

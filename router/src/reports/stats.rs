@@ -1,4 +1,4 @@
-//! Counts the ledger's calls by skill, version and step.
+//! Counts the ledger's calls by skill, version and step, and finds skills that are unused or overlap.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -7,23 +7,30 @@ use std::{
 
 use jiff::Timestamp;
 use skillet_engine::{CallSummary, StepSummary};
+use skillet_registry::VersionRole;
 use skillet_routing::Overlap;
 use skillet_skill::{Name, Problem, SkillRef, State};
 use skillet_store::Start;
 
-use crate::{Router, access::SkillScope, reports::listing::CLOCK_SKEW, router::interrupted};
+use super::{Reports, service::CLOCK_SKEW};
+use crate::{access::SkillScope, problems::interrupted};
 
+const MAX_OVERLAPS: usize = 100;
+
+#[derive(Default)]
 pub(crate) struct Stats {
-    pub versions: BTreeMap<SkillRef, Counted>,
-    /// Each with the time of its first publish.
+    pub versions: BTreeMap<SkillRef, VersionStats>,
+    /// Enabled skills with no call in the period and no recent success, each with the time of its first publish.
     pub unused: Vec<(Name, Timestamp)>,
+    /// `None` if there are too many skills to compare each pair.
     pub overlaps: Option<Vec<Overlap>>,
 }
 
 #[derive(Default)]
-pub(crate) struct Counted {
+pub(crate) struct VersionStats {
+    pub role: Option<VersionRole>,
     pub calls: Tally,
-    /// In the order they first ran.
+    /// Each step by its path, in the order in which the steps first ran.
     pub steps: Vec<(String, Tally)>,
 }
 
@@ -37,105 +44,100 @@ pub(crate) struct Tally {
     micros: Vec<u64>,
 }
 
-impl Router {
-    pub(crate) async fn stats(
-        &self,
-        reach: &SkillScope,
-        only: Option<&Name>,
-        since: Timestamp,
-    ) -> Result<Stats, Problem> {
-        let _turn = self.surveys.acquire().await;
+impl Reports {
+    /// Reports on the calls accepted from `since` on: those of `skill`, or of every skill in scope if that is empty.
+    pub async fn stats(&self, scope: &SkillScope, skill: &str, since: Timestamp) -> Result<Stats, Problem> {
+        let only = self.catalogue.canonical_filter(skill, scope).await?.map(|skill| skill.name);
+        let _permit = self.scans.acquire().await;
         self.catalogue.catch_up().await?;
-        self.learning.catch_up().await?;
+        self.routing.learning.catch_up().await?;
         let is_wanted =
-            |name: &Name| only.is_none_or(|only| only == name) && self.catalogue.allows(reach, name);
-        let (ledger, mut versions) = (&self.store.ledger, BTreeMap::new());
+            |name: &Name| only.as_ref().is_none_or(|only| only == name) && self.catalogue.allows(scope, name);
+
+        let mut stats = Stats::default();
+        let ledger = &self.store.ledger;
         let last = *ledger.extent().await?.end();
-        let outlines = ledger.summaries(Start::Time(since.checked_sub(CLOCK_SKEW).unwrap_or(since))).await?;
-        outlines
+        let summaries = ledger.summaries(Start::Time(since.checked_sub(CLOCK_SKEW).unwrap_or(since))).await?;
+        summaries
             .until(last, |call| {
                 if call.summary.accepted_at >= since {
-                    count(call.summary, &is_wanted, &mut versions)
+                    stats.count(call.summary, is_wanted)
                 }
             })
             .await?;
 
-        let called: HashSet<Name> = versions.keys().map(|version| version.name.clone()).collect();
-        let (recall, mut unused) = (self.chooser.recall.clone(), Vec::new());
-        let skills: Vec<_> = self
-            .catalogue
-            .registry
-            .read()
-            .skills
-            .clone()
-            .into_iter()
-            .filter(|(name, _)| is_wanted(name))
-            .collect();
-        for (name, history) in skills {
-            if history.canary.is_some() {
-                for stored in history.live().into_iter().chain(history.canary()) {
-                    versions
-                        .entry(SkillRef { name: name.clone(), version: Some(stored.pin.version.clone()) })
-                        .or_default();
+        let index = self.routing.indexer.index.clone();
+        let called: HashSet<Name> = stats.versions.keys().map(|version| version.name.clone()).collect();
+        let skills = self.catalogue.mirror.read().skills.clone();
+        for (name, history) in skills.into_iter().filter(|(name, _)| is_wanted(name)) {
+            for serving in history.serving() {
+                // A canary and its live version are there to be compared, so both are shown even with no calls.
+                if history.canary.is_some() || stats.versions.contains_key(&serving.reference()) {
+                    let version = stats.versions.entry(serving.reference()).or_default();
+                    version.role = history.role_of(&serving.pin.version);
                 }
             }
             if !called.contains(&name)
-                && !recall.succeeded_of_late(&name)
+                && !index.succeeded_of_late(&name)
                 && !history.disabled.contains_key(&None)
             {
-                unused.extend(history.events.first().map(|(_, first)| (name, first.at)));
+                stats.unused.extend(history.events.first().map(|(_, first)| (name, first.at)));
             }
         }
-        let only = only.cloned();
-        let mut overlaps =
-            tokio::task::spawn_blocking(move || recall.overlaps(only.as_ref())).await.map_err(interrupted)?;
-        if let Some(pairs) = &mut overlaps {
-            pairs.retain(|pair| pair.skills.iter().all(|skill| self.catalogue.allows(reach, skill)));
+
+        let compare = move || index.overlaps(only.as_ref());
+        stats.overlaps = tokio::task::spawn_blocking(compare).await.map_err(interrupted)?;
+        if let Some(pairs) = &mut stats.overlaps {
+            pairs.retain(|pair| pair.skills.iter().all(|skill| self.catalogue.allows(scope, skill)));
+            pairs.truncate(MAX_OVERLAPS);
         }
-        Ok(Stats { versions, unused, overlaps })
+        Ok(stats)
     }
 }
 
-fn count(call: CallSummary, is_wanted: &impl Fn(&Name) -> bool, versions: &mut BTreeMap<SkillRef, Counted>) {
-    let pieces = call.into_steps();
-    for piece in &pieces {
-        let Some(version) = piece.skill.as_ref().filter(|version| is_wanted(&version.name)) else { continue };
-        let counted = versions.entry(version.clone()).or_default();
-        counted.calls.add(piece);
-        for step in pieces.iter().skip(1).filter(|_| piece.path.is_empty()) {
-            let known = counted.steps.iter().position(|(path, _)| *path == step.path);
-            let index = known.unwrap_or_else(|| {
-                counted.steps.push((step.path.clone(), Tally::default()));
-                counted.steps.len() - 1
-            });
-            counted.steps[index].1.add(step);
+impl Stats {
+    /// Counts the call for its own skill, with its steps, and once more for each skill that a step called.
+    fn count(&mut self, call: CallSummary, is_wanted: impl Fn(&Name) -> bool) {
+        let parts = call.into_steps();
+        for part in &parts {
+            let Some(version) = part.skill.as_ref().filter(|it| is_wanted(&it.name)) else { continue };
+            let VersionStats { calls, steps, .. } = self.versions.entry(version.clone()).or_default();
+            calls.add(part);
+            let is_whole_call = part.path.is_empty();
+            for step in parts.iter().skip(1).filter(|_| is_whole_call) {
+                let index = steps.iter().position(|(path, _)| *path == step.path).unwrap_or_else(|| {
+                    steps.push((step.path.clone(), Tally::default()));
+                    steps.len() - 1
+                });
+                steps[index].1.add(step);
+            }
         }
     }
 }
 
 impl Tally {
-    fn add(&mut self, piece: &StepSummary) {
-        self.total += 1;
-        let Some(worked) = piece.worked() else { return };
-        *match piece.state {
-            _ if worked => &mut self.succeeded,
-            State::Degraded => &mut self.degraded,
-            _ => &mut self.failed,
-        } += 1;
-        if let Some(cause) = piece.cause.as_ref().filter(|_| !worked) {
-            *self.causes.entry(cause.to_string()).or_default() += 1;
-        }
-        self.micros.extend(piece.micros);
-    }
-
     pub fn success_rate(&self) -> Option<f64> {
         let ended = self.succeeded + self.degraded + self.failed;
         (ended > 0).then(|| self.succeeded as f64 / ended as f64)
     }
 
-    /// By nearest rank.
+    /// Returns a percentile of the durations, by the nearest-rank method.
     pub fn percentile(&mut self, percent: usize) -> Option<Duration> {
         let rank = (self.micros.len() * percent).div_ceil(100).checked_sub(1)?;
         Some(Duration::from_micros(*self.micros.select_nth_unstable(rank).1))
+    }
+
+    fn add(&mut self, step: &StepSummary) {
+        self.total += 1;
+        let Some(worked) = step.worked() else { return };
+        *match step.state {
+            _ if worked => &mut self.succeeded,
+            State::Degraded => &mut self.degraded,
+            _ => &mut self.failed,
+        } += 1;
+        if let Some(cause) = step.cause.as_ref().filter(|_| !worked) {
+            *self.causes.entry(cause.to_string()).or_default() += 1;
+        }
+        self.micros.extend(step.micros);
     }
 }

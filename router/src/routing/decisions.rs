@@ -1,23 +1,25 @@
-//! Keeps each routing decision as an event.
+//! Stores each routing decision, and links it to the calls that followed from it.
 
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use skillet_engine::InvocationId;
-use skillet_routing::{Routed, Routing};
+use skillet_registry::Requester;
+use skillet_routing::{Query, Routed, Routing};
 use skillet_skill::{Code, Problem, Retry};
-use skillet_store::{Asker, RouteEvent, RouteId, Routes};
+use skillet_store::{RouteEvent, RouteId, Routes};
 use tokio::{
     sync::Semaphore,
     time::{sleep, timeout},
 };
 
-use crate::access::{Caller, Role, SkillScope};
+use crate::access::{Caller, Role};
 
-/// Past this, events are dropped, so that an outage of NATS neither slows routing nor fills memory.
-const WRITES_IN_FLIGHT: u32 = 1024;
-/// How long an event may be on its way from another router.
-const LAG: Duration = Duration::from_secs(3);
+/// Beyond this many writes, decisions are dropped, so that an outage of NATS neither slows routing nor fills memory.
+const MAX_PENDING_WRITES: u32 = 1024;
+/// How long after it was made a decision may still be on its way to the store.
+const WRITE_LAG: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(20);
 
 pub(crate) struct Decisions {
     routes: Routes,
@@ -25,52 +27,80 @@ pub(crate) struct Decisions {
     writes: Arc<Semaphore>,
 }
 
+/// A stored decision, with the calls that its caller made from it.
+pub(crate) struct StoredDecision {
+    pub id: RouteId,
+    pub event: RouteEvent<Routing>,
+    pub invocations: Vec<InvocationId>,
+}
+
 impl Decisions {
-    pub fn new(routes: Routes, retention: Duration) -> Self {
-        Self { routes, retention, writes: Semaphore::new(WRITES_IN_FLIGHT as usize).into() }
+    pub(super) fn new(routes: Routes, retention: Duration) -> Self {
+        Self { routes, retention, writes: Semaphore::new(MAX_PENDING_WRITES as usize).into() }
     }
 
-    /// The answer does not wait for the event to be stored.
-    pub fn record(&self, asker: Asker, query: &skillet_routing::Query, routed: &Routed) -> RouteId {
-        let (id, routes, keep) = (RouteId::generate(), self.routes.clone(), self.retention);
-        let Ok(place) = self.writes.clone().try_acquire_owned() else {
-            tracing::warn!(route = %id, "a decision is not stored: too many are waiting for NATS");
-            return id;
-        };
-        let (text, domains) = (query.text.clone(), query.domains.clone());
-        let event = RouteEvent::new(asker.caller, asker.session_id, text, domains, routed.routing.clone());
-        tokio::spawn(async move {
-            if let Err(error) = routes.put(id, &event, keep).await {
-                tracing::warn!(route = %id, "a decision is not stored: {error}");
-            }
-            drop(place);
-        });
-        id
-    }
-
+    /// Links a decision to a call. A failure is only logged, since links explain a call and nothing depends on them.
     pub async fn link(&self, id: RouteId, caller: &str, invocation: &InvocationId) {
         if let Err(error) = self.routes.link(id, caller.into(), invocation.clone(), self.retention).await {
             tracing::warn!(route = %id, %invocation, "the link from a decision to its call is not stored: {error}");
         }
     }
 
-    /// Only its own caller finds a decision; or an operator who may see every skill, since it can name any.
-    pub async fn find(&self, caller: &Caller, id: &str) -> Result<(RouteId, RouteEvent<Routing>), Problem> {
+    pub async fn get(&self, caller: &Caller, id: &str) -> Result<StoredDecision, Problem> {
+        let (id, event) = self.find(caller, id).await?;
+        let invocations = self.routes.links(id, &event.caller).await?;
+        Ok(StoredDecision { id, event, invocations })
+    }
+
+    /// Waits briefly for the pending writes, at shutdown.
+    pub async fn flush(&self) {
+        let _ = timeout(WRITE_LAG, self.writes.acquire_many(MAX_PENDING_WRITES)).await;
+    }
+
+    /// Stores a decision in the background, so that the response does not wait for the write.
+    pub(super) fn record(&self, requester: &Requester, query: &Query, routed: &Routed) -> RouteId {
+        let id = RouteId::generate();
+        let Ok(permit) = self.writes.clone().try_acquire_owned() else {
+            tracing::warn!(route = %id, "a decision is not stored: too many are waiting for NATS");
+            return id;
+        };
+        let Requester { caller, session_id } = requester.clone();
+        let event = RouteEvent::new(
+            caller,
+            session_id,
+            query.text.clone(),
+            query.domains.clone(),
+            routed.routing.clone(),
+        );
+        let routes = self.routes.clone();
+        let retention = self.retention;
+        tokio::spawn(async move {
+            if let Err(error) = routes.put(id, &event, retention).await {
+                tracing::warn!(route = %id, "a decision is not stored: {error}");
+            }
+            drop(permit);
+        });
+        id
+    }
+
+    /// Finds one of the caller's own decisions. A decision can name any skill, so only an operator with every skill in
+    /// scope may read those of other callers.
+    pub(super) async fn find(
+        &self,
+        caller: &Caller,
+        id: &str,
+    ) -> Result<(RouteId, RouteEvent<Routing>), Problem> {
         let id = RouteId::parse(id).ok_or_else(not_found)?;
-        let sees_all = caller.is(Role::Operator) && matches!(caller.reach, SkillScope::All);
-        let is_fresh =
-            || id.made_at().is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < LAG);
+        let reads_all = caller.has_role(Role::Operator) && caller.scope.is_all();
+        let may_be_pending =
+            || id.made_at().is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < WRITE_LAG);
         loop {
             match self.routes.get::<Routing>(id).await? {
-                Some(event) if event.caller == caller.name || sees_all => return Ok((id, event)),
-                None if is_fresh() => sleep(Duration::from_millis(20)).await,
+                Some(event) if event.caller == caller.name || reads_all => return Ok((id, event)),
+                None if may_be_pending() => sleep(POLL).await,
                 _ => return Err(not_found()),
             }
         }
-    }
-
-    pub async fn flush(&self) {
-        let _ = timeout(LAG, self.writes.acquire_many(WRITES_IN_FLIGHT)).await;
     }
 }
 

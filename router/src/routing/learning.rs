@@ -1,47 +1,77 @@
-//! Requests that callers confirmed, kept as examples; and which skills have worked of late.
+//! Keeps the requests that callers confirmed as examples, and feeds them and each skill's last success to the index.
 
 use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
-use jiff::Timestamp;
 use skillet_routing::Recall;
 use skillet_skill::{Code, Digest, Name, Problem, Retry, limits};
-use skillet_store::{Error, Example, Feedback, Health, Lesson, RECENT, Store};
+use skillet_store::{Error, Example, Lesson, RECENT, Store};
 use tokio::sync::Mutex;
 
-const MOST_RACES: usize = 50;
-const PAGE: usize = 500;
+use crate::paging::Page;
+
+const MAX_WRITE_ATTEMPTS: usize = 50;
+const PAGE_SIZE: usize = 500;
 
 pub(crate) struct Learning {
-    feedback: Feedback,
-    health: Arc<dyn Health>,
-    recall: Arc<Recall>,
-    /// Without it, examples that are stored can still be listed and removed, but steer nothing.
+    store: Store,
+    index: Arc<Recall>,
+    /// When this is false, stored examples can still be listed and removed, but routing ignores them.
     enabled: bool,
-    known: Mutex<Known>,
+    cache: Mutex<Cache>,
 }
 
+/// The request that a caller confirms.
+pub(crate) enum ExampleSource {
+    Query(String),
+    /// The id of a routing decision, whose query is meant.
+    Decision(String),
+}
+
+pub(crate) struct SkillExample {
+    pub skill: Name,
+    pub example: Example,
+}
+
+/// This router's copy of the feedback stream.
 #[derive(Default)]
-struct Known {
-    /// The store's, when `position` was 0.
+struct Cache {
+    /// The store's epoch when reading started.
     epoch: u64,
     position: u64,
-    /// Each skill's examples, with the position of their document.
-    examples: BTreeMap<Name, (u64, Vec<Example>)>,
+    skills: BTreeMap<Name, StoredExamples>,
+}
+
+#[derive(Clone, Default)]
+struct StoredExamples {
+    /// The position of the skill's document, which the next write's compare-and-set must expect.
+    position: u64,
+    examples: Vec<Example>,
 }
 
 impl Learning {
-    pub fn new(store: &Store, recall: Arc<Recall>, enabled: bool) -> Self {
-        Self {
-            feedback: store.feedback.clone(),
-            health: store.health.clone(),
-            recall,
-            enabled,
-            known: Mutex::default(),
-        }
+    pub(super) fn new(store: Store, index: Arc<Recall>, enabled: bool) -> Self {
+        Self { store, index, enabled, cache: Mutex::default() }
     }
 
-    pub async fn follow(self: Arc<Self>) {
-        let mut wakeups = self.feedback.listen().await;
+    pub async fn catch_up(&self) -> Result<(), Error> {
+        self.refresh(&mut *self.cache.lock().await).await
+    }
+
+    /// Returns every caller's examples.
+    pub async fn export(&self) -> Result<BTreeMap<Name, Vec<Example>>, Error> {
+        let cache = &mut *self.cache.lock().await;
+        self.refresh(cache).await?;
+        Ok(cache.skills.iter().map(|(skill, stored)| (skill.clone(), stored.examples.clone())).collect())
+    }
+
+    pub async fn import(&self, skill: &Name, exported: &[Example]) -> Result<(), Error> {
+        let add_all =
+            |examples: &mut Vec<Example>| exported.iter().for_each(|new| insert(examples, new.clone()));
+        self.update(&mut *self.cache.lock().await, skill, add_all).await
+    }
+
+    pub(super) async fn follow(&self) {
+        let mut wakeups = self.store.feedback.listen().await;
         loop {
             if let Err(error) = self.catch_up().await {
                 tracing::debug!("cannot read what was learned: {error}");
@@ -50,127 +80,105 @@ impl Learning {
         }
     }
 
-    pub async fn catch_up(&self) -> Result<(), Error> {
-        self.catch_up_into(&mut *self.known.lock().await).await
-    }
-
-    pub fn check_enabled(&self) -> Result<(), Problem> {
+    pub(super) fn check_enabled(&self) -> Result<(), Problem> {
         let fix = "Have an operator start the routers with --learn.";
         let off = || Problem::new(Code::LEARNING_OFF, "This router does not learn.", fix, Retry::Never);
         self.enabled.then_some(()).ok_or_else(off)
     }
 
-    /// A request that the caller confirmed for another skill before moves to this one.
-    pub async fn learn(&self, caller: &str, skill: &Name, query: &str) -> Result<Example, Problem> {
+    /// If the caller had confirmed the same request for another skill, the example moves to this one.
+    pub(super) async fn add(&self, caller: &str, skill: Name, query: &str) -> Result<SkillExample, Problem> {
         let query = query.trim();
-        check_example(query)?;
+        check_query(query)?;
         let id = format!("ex_{}", &Digest::of_fields([caller, query]).to_string()[..24]);
-        let example = Example { id, caller: caller.into(), query: query.into(), at: Timestamp::now() };
-        let known = &mut *self.known.lock().await;
-        self.change(known, skill, |examples| add(examples, example.clone())).await?;
-        while let Some((other, _)) = known.find(caller, &example.id, Some(skill)) {
-            self.change(known, &other, |examples| examples.retain(|kept| kept.id != example.id)).await?;
+        let example = Example { id, caller: caller.into(), query: query.into(), at: self.store.now() };
+        let cache = &mut *self.cache.lock().await;
+        self.update(cache, &skill, |examples| insert(examples, example.clone())).await?;
+        while let Some(moved) = cache.find(caller, &example.id, Some(&skill)) {
+            self.update(cache, &moved.skill, |examples| examples.retain(|it| it.id != example.id)).await?;
         }
-        Ok(example)
+        Ok(SkillExample { skill, example })
     }
 
-    pub async fn forget(&self, caller: &str, id: &str) -> Result<(Name, Example), Problem> {
-        let known = &mut *self.known.lock().await;
-        self.catch_up_into(known).await?;
-        let (skill, example) = known.find(caller, id.trim(), None).ok_or_else(|| {
+    pub(super) async fn remove(&self, caller: &str, id: &str) -> Result<SkillExample, Problem> {
+        let cache = &mut *self.cache.lock().await;
+        self.refresh(cache).await?;
+        let found = cache.find(caller, id.trim(), None).ok_or_else(|| {
+            let message = "You have no learned example with this id.";
             let fix = "List the learned examples to see their ids.";
-            Problem::new(
-                Code::EXAMPLE_NOT_FOUND,
-                "You have no learned example with this id.",
-                fix,
-                Retry::SameId,
-            )
+            Problem::new(Code::EXAMPLE_NOT_FOUND, message, fix, Retry::SameId)
         })?;
-        self.change(known, &skill, |examples| examples.retain(|kept| kept.id != example.id)).await?;
-        Ok((skill, example))
+        self.update(cache, &found.skill, |examples| examples.retain(|it| it.id != found.example.id)).await?;
+        Ok(found)
     }
 
-    /// The caller's own examples, of the skills whose names sort after `after`. Also says whether more follow.
-    pub async fn list(
+    /// Lists the caller's own examples, for the skills whose names sort after `after`. A page ends between two skills.
+    pub(super) async fn list(
         &self,
         caller: &str,
         only: Option<&Name>,
         after: &str,
-    ) -> Result<(Vec<(Name, Example)>, bool), Error> {
-        let known = &mut *self.known.lock().await;
-        self.catch_up_into(known).await?;
-        let mut listed = Vec::new();
-        let later = known.examples.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
-        for (skill, (_, examples)) in later.filter(|(skill, _)| only.is_none_or(|only| only == *skill)) {
-            if listed.len() >= PAGE {
-                return Ok((listed, true));
+    ) -> Result<Page<SkillExample>, Error> {
+        let cache = &mut *self.cache.lock().await;
+        self.refresh(cache).await?;
+        let mut items: Vec<SkillExample> = Vec::new();
+        let later = cache.skills.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
+        for (skill, stored) in later.filter(|(skill, _)| only.is_none_or(|only| only == *skill)) {
+            if let Some(last) = items.last().filter(|_| items.len() >= PAGE_SIZE) {
+                return Ok(Page { next_token: last.skill.to_string(), items });
             }
-            let own = examples.iter().filter(|example| example.caller == caller);
-            listed.extend(own.map(|example| (skill.clone(), example.clone())));
+            let own = stored.examples.iter().filter(|example| example.caller == caller).cloned();
+            items.extend(own.map(|example| SkillExample { skill: skill.clone(), example }));
         }
-        Ok((listed, false))
+        Ok(Page::last(items))
     }
 
-    /// Every caller's, for an export.
-    pub async fn all(&self) -> Result<BTreeMap<Name, Vec<Example>>, Error> {
-        let known = &mut *self.known.lock().await;
-        self.catch_up_into(known).await?;
-        Ok(known.examples.iter().map(|(skill, (_, examples))| (skill.clone(), examples.clone())).collect())
-    }
-
-    pub async fn restore(&self, skill: &Name, exported: &[Example]) -> Result<(), Error> {
-        let restore =
-            |examples: &mut Vec<Example>| exported.iter().for_each(|example| add(examples, example.clone()));
-        self.change(&mut *self.known.lock().await, skill, restore).await
-    }
-
-    async fn change(
+    /// Edits a skill's examples by compare-and-set, and applies `edit` again after each lost race.
+    async fn update(
         &self,
-        known: &mut Known,
+        cache: &mut Cache,
         skill: &Name,
         edit: impl Fn(&mut Vec<Example>),
     ) -> Result<(), Error> {
-        for _ in 0..MOST_RACES {
-            self.catch_up_into(known).await?;
-            let (position, mut examples) = known.examples.get(skill).cloned().unwrap_or_default();
+        for _ in 0..MAX_WRITE_ATTEMPTS {
+            self.refresh(cache).await?;
+            let StoredExamples { position, mut examples } =
+                cache.skills.get(skill).cloned().unwrap_or_default();
             edit(&mut examples);
-            if self.feedback.set_examples(skill.clone(), examples, position).await? {
-                return self.catch_up_into(known).await;
+            if self.store.feedback.set_examples(skill.clone(), examples, position).await? {
+                return self.refresh(cache).await;
             }
         }
         Err(Error::Unavailable("a write kept losing to others".into()))
     }
 
-    async fn catch_up_into(&self, known: &mut Known) -> Result<(), Error> {
-        let epoch = self.health.epoch();
-        if known.epoch == epoch {
-            return self.read_on(known).await;
+    async fn refresh(&self, cache: &mut Cache) -> Result<(), Error> {
+        let epoch = self.store.health.epoch();
+        if cache.epoch == epoch {
+            return self.read_new_entries(cache).await;
         }
-        // NATS may have been wiped or restored, so everything is read again.
-        let mut fresh = Known { epoch, ..Known::default() };
-        self.read_on(&mut fresh).await?;
-        for skill in known.examples.keys().filter(|skill| !fresh.examples.contains_key(*skill)) {
-            self.recall.set_learned(skill, Vec::new());
+        // A new epoch means that NATS may have been wiped or restored, so the stream is read from its start.
+        let mut fresh = Cache { epoch, ..Cache::default() };
+        self.read_new_entries(&mut fresh).await?;
+        for skill in cache.skills.keys().filter(|skill| !fresh.skills.contains_key(*skill)) {
+            self.index.set_learned(skill, Vec::new());
         }
-        *known = fresh;
+        *cache = fresh;
         Ok(())
     }
 
-    async fn read_on(&self, known: &mut Known) -> Result<(), Error> {
-        while let Some((position, lesson)) = self.feedback.next(known.position).await? {
-            known.position = position;
-            match lesson {
+    async fn read_new_entries(&self, cache: &mut Cache) -> Result<(), Error> {
+        while let Some((position, entry)) = self.store.feedback.next(cache.position).await? {
+            cache.position = position;
+            match entry {
                 Ok((skill, Lesson::Succeeded(at))) => {
-                    self.recall.note_success(skill, at.checked_add(RECENT).unwrap_or(at))
+                    self.index.note_success(skill, at.checked_add(RECENT).unwrap_or(at))
                 }
                 Ok((skill, Lesson::Examples(examples))) => {
                     if self.enabled {
-                        self.recall.set_learned(
-                            &skill,
-                            examples.iter().map(|example| example.query.clone()).collect(),
-                        );
+                        self.index.set_learned(&skill, examples.iter().map(|it| it.query.clone()).collect());
                     }
-                    known.examples.insert(skill, (position, examples));
+                    cache.skills.insert(skill, StoredExamples { position, examples });
                 }
                 Err(error) => tracing::error!("skipping something that was learned: {error}"),
             }
@@ -179,27 +187,28 @@ impl Learning {
     }
 }
 
-impl Known {
-    fn find(&self, caller: &str, id: &str, except: Option<&Name>) -> Option<(Name, Example)> {
-        self.examples.iter().filter(|(skill, _)| Some(*skill) != except).find_map(|(skill, (_, examples))| {
-            let example = examples.iter().find(|example| example.id == id && example.caller == caller)?;
-            Some((skill.clone(), example.clone()))
+impl Cache {
+    fn find(&self, caller: &str, id: &str, except: Option<&Name>) -> Option<SkillExample> {
+        self.skills.iter().filter(|(skill, _)| Some(*skill) != except).find_map(|(skill, stored)| {
+            let example = stored.examples.iter().find(|it| it.id == id && it.caller == caller)?;
+            Some(SkillExample { skill: skill.clone(), example: example.clone() })
         })
     }
 }
 
-/// Room is made at the cost of the caller who has most, so that one caller cannot push out the rest.
-fn add(examples: &mut Vec<Example>, new: Example) {
+/// Adds an example. A full list evicts the oldest example of the caller who has most, so that one caller cannot push
+/// out the others.
+fn insert(examples: &mut Vec<Example>, new: Example) {
     examples.retain(|example| example.id != new.id);
     examples.push(new);
     while examples.len() > limits::LEARNED_PER_SKILL {
         let held = |at: &usize| examples.iter().filter(|other| other.caller == examples[*at].caller).count();
-        let oldest_of_most = (0..examples.len()).rev().max_by_key(held).unwrap_or_default();
-        examples.remove(oldest_of_most);
+        let evicted = (0..examples.len()).rev().max_by_key(held).unwrap_or_default();
+        examples.remove(evicted);
     }
 }
 
-fn check_example(query: &str) -> Result<(), Problem> {
+fn check_query(query: &str) -> Result<(), Problem> {
     let (code, message) = match query.len() {
         _ if !query.contains(char::is_alphanumeric) => {
             (Code::REQUEST_INVALID, "The request has no words to learn.".into())
@@ -210,10 +219,26 @@ fn check_example(query: &str) -> Result<(), Problem> {
         ),
         _ => return Ok(()),
     };
-    Err(Problem::new(
-        code,
-        message,
-        "Give `query` the words that say what is wanted, without the data.",
-        Retry::SameId,
-    ))
+    let fix = "Give `query` the words that say what is wanted, without the data.";
+    Err(Problem::new(code, message, fix, Retry::SameId))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_caller_cannot_push_out_the_examples_of_another() {
+        let example = |caller: &str, n: usize| Example {
+            id: format!("{caller}{n}"),
+            caller: caller.into(),
+            query: String::new(),
+            at: jiff::Timestamp::MIN,
+        };
+        let mut examples = vec![example("ann", 0)];
+        (0..100).for_each(|n| insert(&mut examples, example("bob", n)));
+        assert_eq!(examples.len(), limits::LEARNED_PER_SKILL);
+        assert_eq!(examples[0].id, "ann0");
+        assert_eq!(examples.last().unwrap().id, "bob99");
+    }
 }

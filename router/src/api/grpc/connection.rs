@@ -1,5 +1,7 @@
-//! HTTP/2 makes a system call for each answer of over 256 bytes if its socket can gather. On one that cannot,
-//! it copies answers of up to 1 KiB into its buffer, and sends many at once.
+//! Lets many small replies share one system call.
+//!
+//! If a socket has vectored writes, HTTP/2 makes a system call for each reply of over 256 bytes. Otherwise it copies
+//! replies of up to 1 KiB into its buffer, and sends many at once.
 
 use std::{
     io,

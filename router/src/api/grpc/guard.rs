@@ -1,5 +1,5 @@
-//! What every request passes before its method: who it is from, whether that role may ask, and its rate.
-//! Which skills it may touch is for the catalogue to say.
+//! The middleware in front of every gRPC method. It authenticates the caller, asks `access` whether the caller may use
+//! the method, and records the request's span and metrics.
 
 use std::sync::Arc;
 
@@ -20,79 +20,16 @@ use tonic::{Code, Status};
 use tracing::{Instrument, field::Empty, info_span};
 
 use super::status::{from_problem, retry_after};
-use crate::{
-    Access,
-    access::{Caller, Role, Sessions},
-};
-
-const AGENT: &[Role] = &[Role::Agent];
-const PUBLISHER: &[Role] = &[Role::Publisher];
-const EITHER: &[Role] = &[Role::Agent, Role::Publisher];
-const OPERATOR: &[Role] = &[Role::Operator];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Also {
-    Nothing,
-    /// It starts work. Reads are never limited, so a caller can always learn what became of a call.
-    WithinRate,
-    /// It cannot be narrowed to some skills.
-    AllSkills,
-}
-
-const METHODS: [(&str, &[Role], Also); 35] = [
-    ("skillet.v1.Skills/Invoke", AGENT, Also::WithinRate),
-    ("skillet.v1.Skills/Route", EITHER, Also::WithinRate),
-    ("skillet.v1.Skills/Describe", EITHER, Also::Nothing),
-    ("skillet.v1.Skills/ReadResource", EITHER, Also::Nothing),
-    ("skillet.v1.Skills/GetInvocation", AGENT, Also::Nothing),
-    ("skillet.v1.Skills/ListInvocations", AGENT, Also::Nothing),
-    ("skillet.v1.Skills/ReadOutput", AGENT, Also::Nothing),
-    ("skillet.v1.Skills/Confirm", AGENT, Also::Nothing),
-    ("skillet.v1.Skills/Cancel", AGENT, Also::Nothing),
-    ("skillet.v1.Skills/Decline", AGENT, Also::Nothing),
-    ("skillet.v1.Skills/GetRoute", EITHER, Also::Nothing),
-    ("skillet.v1.Skills/LearnExample", AGENT, Also::WithinRate),
-    ("skillet.v1.Skills/ListLearned", AGENT, Also::Nothing),
-    ("skillet.v1.Skills/ForgetExample", AGENT, Also::Nothing),
-    ("skillet.v1.Registry/ListSkills", EITHER, Also::Nothing),
-    ("skillet.v1.Registry/Publish", PUBLISHER, Also::Nothing),
-    ("skillet.v1.Registry/Release", PUBLISHER, Also::Nothing),
-    ("skillet.v1.Registry/History", PUBLISHER, Also::Nothing),
-    ("skillet.v1.Registry/Diff", PUBLISHER, Also::Nothing),
-    ("skillet.v1.Registry/Stats", PUBLISHER, Also::Nothing),
-    ("skillet.v1.Registry/GetPackage", PUBLISHER, Also::Nothing),
-    ("skillet.v1.Registry/GetGoldenSet", PUBLISHER, Also::AllSkills),
-    ("skillet.v1.Registry/SetGoldenSet", OPERATOR, Also::AllSkills),
-    ("skillet.v1.Registry/Export", OPERATOR, Also::AllSkills),
-    ("skillet.v1.Registry/Import", OPERATOR, Also::AllSkills),
-    ("skillet.v1.Tickets/ListTickets", OPERATOR, Also::Nothing),
-    ("skillet.v1.Tickets/GetTicket", OPERATOR, Also::Nothing),
-    ("skillet.v1.Tickets/ResolveTicket", OPERATOR, Also::Nothing),
-    ("skillet.v1.Fleet/ListPools", OPERATOR, Also::AllSkills),
-    ("skillet.v1.Fleet/ListDeadLetters", OPERATOR, Also::AllSkills),
-    ("skillet.v1.Fleet/DiscardDeadLetters", OPERATOR, Also::AllSkills),
-    ("skillet.v1.Faults/InjectFault", OPERATOR, Also::AllSkills),
-    ("skillet.v1.Faults/GetFault", OPERATOR, Also::AllSkills),
-    ("skillet.v1.Faults/ListFaults", OPERATOR, Also::AllSkills),
-    ("skillet.v1.Faults/EndFault", OPERATOR, Also::AllSkills),
-];
-/// So a method that is missing above is closed, and not open.
-const UNLISTED: (&str, &[Role], Also) = ("_OTHER", OPERATOR, Also::AllSkills);
-
-/// The two ways of telling who a request is from.
-pub(super) struct Authenticator {
-    pub access: Access,
-    pub sessions: Sessions,
-}
+use crate::access::{Authenticator, Caller, Denial, Operation};
 
 #[tonic::async_trait]
 impl skillet_proto::Sessions for Authenticator {
     async fn open(&self, token: &str) -> Result<SessionId, Status> {
-        self.sessions.open(token).await.map(SessionId).map_err(from_problem)
+        self.sign_in(token).await.map(SessionId).map_err(from_problem)
     }
 
     async fn close(&self, SessionId(id): &SessionId) -> Result<(), Status> {
-        self.sessions.close(id).await.map_err(from_problem)
+        self.sign_out(id).await.map_err(from_problem)
     }
 }
 
@@ -101,21 +38,17 @@ pub(super) async fn guard(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let (started, path) = (Instant::now(), request.uri().path().trim_start_matches('/'));
+    let started = Instant::now();
+    let path = request.uri().path().trim_start_matches('/');
     if path.starts_with("grpc.health.") || path.starts_with("grpc.reflection.") {
         return next.run(request).await;
     }
-    let (method, roles, also) = METHODS.into_iter().find(|(method, ..)| *method == path).unwrap_or(UNLISTED);
-    let Authenticator { access, sessions } = &*authenticator;
-    let session = request.extensions_mut().remove::<SessionId>().filter(|_| !access.is_open());
-    let signed_in = match session {
-        Some(SessionId(id)) => {
-            Some(Box::pin(sessions.token(&id)).await.and_then(|token| access.holder(token)))
-        }
-        None => None,
-    };
+    let operation = Operation::named(path);
+    let method = operation.name();
+    let session = request.extensions_mut().remove::<SessionId>().map(|SessionId(id)| id);
     let headers = request.headers();
     let header = |name: &str| headers.get(name)?.to_str().ok();
+    let caller = authenticator.authenticate(session.as_deref(), header(AUTHORIZATION.as_str())).await;
     let span = info_span!(
         target: SPANS,
         "rpc",
@@ -127,10 +60,13 @@ pub(super) async fn guard(
         skillet.caller = Empty,
     );
     let span = adopt(span, header);
-    let caller = signed_in.unwrap_or_else(|| access.caller(header(AUTHORIZATION.as_str())));
     let admitted = caller.map_err(from_problem).and_then(|caller| {
         span.record("skillet.caller", &caller.name);
-        admit(&caller, method, roles, also).map(|()| caller)
+        match operation.admit(&caller) {
+            Ok(()) => Ok(caller),
+            Err(Denial::Forbidden(problem)) => Err(from_problem(problem)),
+            Err(Denial::RateLimited { problem, retry_after: wait }) => Err(retry_after(problem, wait)),
+        }
     });
     let response = match admitted {
         Ok(caller) => {
@@ -139,22 +75,23 @@ pub(super) async fn guard(
         }
         Err(status) => status.into_http(),
     };
-    // A method that fails says so in its headers. The end of a stream is not waited for.
+    // A method that fails at once has its status in the headers. An error later in a stream is not counted.
     let code =
         response.headers().get("grpc-status").map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()));
-    span.record("rpc.status_code", name(code));
+    span.record("rpc.status_code", code_name(code));
     if matches!(
         code,
         Code::Unavailable | Code::DataLoss | Code::Internal | Code::Unknown | Code::Unimplemented
     ) {
-        fail(&span, name(code));
+        fail(&span, code_name(code));
     }
-    counter!("skillet_rpc_requests_total", "method" => method, "status" => name(code)).increment(1);
+    counter!("skillet_rpc_requests_total", "method" => method, "status" => code_name(code)).increment(1);
     histogram!("skillet_rpc_duration_seconds", "method" => method).record(started.elapsed());
     response
 }
 
-/// tonic takes any POST for gRPC, and a page on another site can send one. It cannot send both of these.
+/// Protects against cross-site request forgery. tonic takes any POST for gRPC, and a page on another site can send a
+/// POST. Such a page cannot send one over HTTP/2 with gRPC's content type.
 pub(super) async fn only_grpc(request: Request, next: Next) -> Response {
     let kind = request.headers().get(CONTENT_TYPE);
     if request.version() == Version::HTTP_2
@@ -169,23 +106,13 @@ pub(super) async fn only_grpc(request: Request, next: Next) -> Response {
         .into_response()
 }
 
-fn admit(caller: &Caller, method: &str, roles: &[Role], also: Also) -> Result<(), Status> {
-    let what = format!("use {}", method.trim_start_matches("skillet.v1."));
-    caller.need(roles, &what).map_err(from_problem)?;
-    match also {
-        Also::Nothing => Ok(()),
-        Also::WithinRate => caller.spend().map_err(|(problem, wait)| retry_after(problem, wait)),
-        Also::AllSkills => caller.need_all_skills(&what).map_err(from_problem),
-    }
-}
-
-/// Splits a request that has passed the guard.
+/// Splits a request that has passed [`guard`] into its caller and its message.
 pub(super) fn open<T>(request: tonic::Request<T>) -> Result<(Arc<Caller>, T), Status> {
     let caller = request.extensions().get::<Arc<Caller>>().cloned();
     Ok((caller.ok_or_else(|| Status::internal("the request passed no guard"))?, request.into_inner()))
 }
 
-fn name(code: Code) -> &'static str {
+fn code_name(code: Code) -> &'static str {
     match code {
         Code::Ok => "OK",
         Code::Cancelled => "CANCELLED",

@@ -7,12 +7,13 @@ use skillet_proto::v1::{self, State};
 use skillet_skill::{Problem, Retry, State as Own, arguments::Repair};
 
 use super::wire::{duration, problem, timestamp};
-use crate::router::invalid;
+use crate::{calls::OutputPage, problems::invalid};
 
-pub(super) fn of(record: Record, replayed: bool) -> v1::Invocation {
-    let (ticket_id, expires_at) =
-        (record.ticket_id().map(|id| id.to_string()).unwrap_or_default(), record.deadline());
-    let (interventions, queued_at) = (interventions(&record), record.queued_at());
+pub fn of(record: Record) -> v1::Invocation {
+    let ticket_id = record.ticket_id().map(|id| id.to_string()).unwrap_or_default();
+    let expires_at = record.deadline();
+    let interventions = interventions(&record);
+    let queued_at = record.queued_at();
     let Record { call, attempts, phase, progress, not_before, ticket, .. } = record;
     let call = Arc::unwrap_or_clone(call);
     let running = matches!(phase, Phase::Running(_));
@@ -46,15 +47,22 @@ pub(super) fn of(record: Record, replayed: bool) -> v1::Invocation {
         route_id: call.route_id.unwrap_or_default(),
         skill: call.pin.name.to_string(),
         version: call.pin.version.to_string(),
-        repairs: repairs(call.repairs),
+        repairs: call
+            .repairs
+            .into_iter()
+            .map(|Repair { path, change }| v1::Repair { path, change })
+            .collect(),
         accepted_at: Some(timestamp(call.accepted_at)),
-        replayed,
         attempts,
         ticket_id,
         interventions,
         queued_at: Some(timestamp(queued_at)),
         ..by_phase
     }
+}
+
+pub fn page(OutputPage { text, next_offset, total_bytes }: OutputPage) -> v1::ReadOutputResponse {
+    v1::ReadOutputResponse { text, next_offset, total_bytes }
 }
 
 /// The fields that an outcome decides.

@@ -1,10 +1,12 @@
 //! The gRPC edge. Wire types go no further in than this module.
 
 mod connection;
+mod discovery;
 mod faults;
 mod fleet;
 mod guard;
 pub mod invocation;
+pub mod invoke;
 mod registry;
 mod releases;
 pub mod routing;
@@ -35,9 +37,7 @@ use tonic::{
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::{Access, Router, Tls, access::Sessions};
-
-type Answer<T> = Result<tonic::Response<T>, tonic::Status>;
+use crate::{Access, Router, Tls, access::Authenticator};
 
 /// Clients then connect anew, and so spread over routers that were added since.
 const CONNECTION_AGE: Duration = Duration::from_secs(600);
@@ -82,13 +82,13 @@ pub async fn serve(
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
     let is_unguarded = access.is_open() && tls.is_none();
-    let sessions = Sessions::new(router.store.sessions.clone());
-    let authenticator = Arc::new(guard::Authenticator { access, sessions });
+    let authenticator = Arc::new(Authenticator::new(access, router.store.sessions.clone()));
+    let skills = skills::Service { router: router.clone(), authenticator: authenticator.clone() };
     let api = Routes::new(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
-        .add_service(SkillsServer::new(skills::Service(router.clone(), authenticator.clone())))
-        .add_service(RegistryServer::new(registry::Service::new(router.clone())))
+        .add_service(SkillsServer::new(skills))
+        .add_service(RegistryServer::new(registry::Service(router.clone())))
         .add_service(TicketsServer::new(tickets::Service(router.clone())))
         .add_service(FleetServer::new(fleet::Service(router.clone())))
         .add_service(FaultsServer::new(faults::Service(router.clone())))

@@ -1,50 +1,35 @@
-//! Publishing, releasing and their history, as `skillet.v1` messages.
+//! Converts publishes, releases and their history to and from `skillet.v1` messages.
 
-use std::sync::Arc;
-
+use skillet_engine::Pin;
 use skillet_proto::v1;
-use skillet_skill::{Digest, Problem, SkillRef, limits};
-use skillet_store::{Audience, Change, Commit, Event, Override};
+use skillet_registry::{
+    Action, Audience, Change, Commit, Event, GateResult, History, Override, Release, ReleaseCommand, Rollout,
+};
+use skillet_skill::{Digest, Problem, SkillRef};
 
-use super::wire::{given, timestamp};
+use super::wire::{self, given, timestamp};
 use crate::{
-    Checked, Gate, Rollout,
-    access::{Caller, Role, SkillScope},
-    calls::accept::check_id,
-    registry::diff::Diff,
-    registry::gates::Waiver,
-    registry::publish::Terms,
-    registry::release::{Action, NOTE_CHARS, Order},
-    router::invalid,
+    problems::invalid,
+    registry::{ChangeOptions, Diff, PublishOptions, Published},
 };
 
-const USUAL_BASIS_POINTS: u16 = 500;
-const MOST_CALLERS: usize = 100;
-
-pub(super) fn terms(
-    by: Arc<Caller>,
-    options: v1::PublishOptions,
-) -> Result<(Terms, Option<Commit>), Problem> {
-    let rollout = match options.canary {
-        Some(_) if options.promote => {
-            return Err(invalid("`canary` and `promote` are both set.", "Keep one."));
-        }
-        None if options.promote => Rollout::Live,
+pub(super) fn publish_options(options: v1::PublishOptions) -> Result<PublishOptions, Problem> {
+    let v1::PublishOptions { canary, promote, commit, overrides, reason, dry_run } = options;
+    let rollout = match canary {
+        Some(_) if promote => return Err(invalid("`canary` and `promote` are both set.", "Keep one.")),
+        None if promote => Rollout::Live,
         canary => Rollout::Canary(audience(canary)?),
     };
-    let commit =
-        options.commit.map(|v1::Commit { id, dirty }| check_id("commit", &id).map(|()| Commit { id, dirty }));
-    let waiver = waiver(&by, &options.overrides, options.reason)?;
-    Ok((Terms { by, rollout, waiver, dry_run: options.dry_run }, commit.transpose()?))
+    let commit = commit.map(|v1::Commit { id, dirty }| Commit { id, dirty });
+    Ok(PublishOptions { rollout, commit, change: ChangeOptions { overrides, reason, dry_run } })
 }
 
-pub(super) fn order(
-    by: Arc<Caller>,
+pub(super) fn command(
     target: SkillRef,
     request: v1::ReleaseRequest,
-) -> Result<Order, Problem> {
-    check_id("request_id", &request.request_id)?;
-    let asked = v1::ReleaseRequest {
+) -> Result<(ReleaseCommand, ChangeOptions), Problem> {
+    // Events store the digest of this message, so a retry is recognised only while these fields stay the same.
+    let fingerprinted = v1::ReleaseRequest {
         skill: target.to_string(),
         action: request.action,
         audience: request.audience.clone(),
@@ -64,135 +49,92 @@ pub(super) fn order(
         v1::Action::Enable => Action::Enable,
         v1::Action::Unspecified => return Err(invalid("No action is named.", "Set `action`.")),
     };
-    let waiver = waiver(&by, &request.overrides, request.reason)?;
-    Ok(Order {
-        expected_role: given(request.expected_role),
-        expected_revision: request.expected_revision,
-        dry_run: request.dry_run,
-        fingerprint: Digest::of(&prost::Message::encode_to_vec(&asked)),
-        by,
-        request_id: given(request.request_id),
+    let command = ReleaseCommand {
         target,
         action,
-        waiver,
-    })
-}
-
-/// A gate that whoever it stops can lift protects nobody else.
-fn waiver(by: &Caller, overrides: &[String], why: String) -> Result<Waiver, Problem> {
-    if !overrides.is_empty() {
-        by.need(&[Role::Operator], "override a gate")?;
-    }
-    Waiver::new(overrides, reason(why)?)
-}
-
-pub(super) fn reason(text: String) -> Result<Option<String>, Problem> {
-    if text.chars().count() > NOTE_CHARS {
-        return Err(invalid(format!("The reason is over {NOTE_CHARS} characters."), "Say it in fewer."));
-    }
-    Ok(given(text.trim().into()))
-}
-
-fn audience(asked: Option<v1::Audience>) -> Result<Audience, Problem> {
-    let Some(v1::Audience { percent, callers }) = asked else {
-        return Ok(Audience { basis_points: USUAL_BASIS_POINTS, callers: Default::default() });
+        request_id: given(request.request_id),
+        fingerprint: Digest::of(&prost::Message::encode_to_vec(&fingerprinted)),
+        expected_role: given(request.expected_role),
+        expected_revision: request.expected_revision,
     };
-    if percent != 0.0 && !(0.01..=100.0).contains(&percent) {
-        return Err(invalid(
-            format!("A canary cannot have {percent}% of sessions."),
-            "Use 0, or from 0.01 to 100.",
-        ));
-    }
-    if callers.len() > MOST_CALLERS
-        || callers.iter().any(|caller| caller.is_empty() || caller.len() > limits::ID_BYTES)
-    {
-        let fix = format!("Name up to {MOST_CALLERS}, each in 1 to {} bytes.", limits::ID_BYTES);
-        return Err(invalid("The canary's callers cannot be used.", &fix));
-    }
-    Ok(Audience { basis_points: (percent * 100.0).round() as u16, callers: callers.into_iter().collect() })
+    Ok((
+        command,
+        ChangeOptions { overrides: request.overrides, reason: request.reason, dry_run: request.dry_run },
+    ))
 }
 
-pub(super) fn gate(Checked { gate, findings, note }: Checked, waiver: &Waiver) -> v1::Gate {
-    let fix = if findings.is_empty() { "" } else { gate.fix() };
-    v1::Gate {
-        name: gate.as_str().into(),
-        overridden: !findings.is_empty() && waiver.covers(gate),
+pub(super) fn published(published: Published) -> v1::PublishResponse {
+    let Published { pin, created, refusal, gates, overrides, history } = published;
+    let gate = |result: GateResult| v1::Gate {
+        name: result.gate.name.into(),
+        overridden: result.has_failed() && overrides.covers(result.gate),
+        fix: if result.has_failed() { result.gate.fix.into() } else { String::new() },
+        findings: result.findings,
+        note: result.note,
+    };
+    v1::PublishResponse {
+        name: pin.name.to_string(),
+        version: Some(version(&history, &pin)),
+        created,
+        displaced_canary: displaced_canary(&history, created),
+        problem: refusal.map(wire::problem),
+        gates: gates.into_iter().map(gate).collect(),
+    }
+}
+
+pub(super) fn versions(history: &History) -> Vec<v1::Version> {
+    history.versions.values().map(|published| version(history, &published.pin)).collect()
+}
+
+/// Names the canary that the latest event displaced, but only to the request that stored that event.
+pub(super) fn displaced_canary(history: &History, is_stored: bool) -> String {
+    history.displaced_canary.as_ref().filter(|_| is_stored).map(ToString::to_string).unwrap_or_default()
+}
+
+pub(super) fn event(event: &Event) -> v1::Event {
+    let overridden = |Override { gate, findings }| v1::Gate {
+        name: gate,
         findings,
-        note,
-        fix: fix.into(),
-    }
-}
-
-pub(super) fn event(event: &Event, reach: &SkillScope) -> v1::Event {
-    // The findings were worded for the operator who overrode them, and these can name and quote any skill.
-    let is_withheld = |gate: &str| {
-        !matches!(reach, SkillScope::All)
-            && matches!(gate.parse(), Ok(Gate::Duplicate | Gate::Routing | Gate::Composition))
+        overridden: true,
+        ..Default::default()
     };
-    let overridden = |overrides: &[Override]| {
-        let gate = |Override { gate, findings }| v1::Gate {
-            findings: if is_withheld(&gate) {
-                vec!["only a caller with every skill may read these".into()]
-            } else {
-                findings
-            },
-            name: gate,
-            overridden: true,
-            ..Default::default()
-        };
-        overrides.iter().cloned().map(gate).collect()
+    let (action, summary) = match &event.change {
+        Change::Published(release) => {
+            ("publish", format!("published {}@{}, {}", release.pin.name, release.pin.version, role(release)))
+        }
+        Change::Canary { skill, version, audience } => {
+            ("canary", format!("made {skill}@{version} the canary for {audience}"))
+        }
+        Change::Promoted { skill, version, .. } => ("promote", format!("promoted {skill}@{version}")),
+        Change::RolledBack { skill, from, to } => ("rollback", format!("rolled {skill}@{from} back to {to}")),
+        Change::Disabled(target) => ("disable", format!("disabled {target}")),
+        Change::Enabled(target) => ("enable", format!("enabled {target}")),
+        Change::GoldenSet { requests, .. } => {
+            ("golden_set", format!("set the golden set, of {requests} requests"))
+        }
     };
-    let told = |action: &str, version: Option<&semver::Version>, summary: String| v1::Event {
+    let release = if let Change::Published(release) = &event.change { Some(release) } else { None };
+    v1::Event {
         at: Some(timestamp(event.at)),
         by: event.by.clone(),
         action: action.into(),
         skill: event.change.skill().map(ToString::to_string).unwrap_or_default(),
-        version: version.map(ToString::to_string).unwrap_or_default(),
+        version: event.change.version().map(ToString::to_string).unwrap_or_default(),
         reason: event.reason.clone().unwrap_or_default(),
         summary,
-        overrides: overridden(&event.overrides),
-        ..Default::default()
-    };
-    match &event.change {
-        Change::Published(release) => {
-            let (name, version) = (&release.pin.name, &release.pin.version);
-            let how = match &release.canary {
-                _ if release.live => "live".into(),
-                Some(audience) => format!("the canary for {audience}"),
-                None => "serving only those who name it".into(),
-            };
-            v1::Event {
-                why: release.why.clone().unwrap_or_default(),
-                impact: release.impact.clone().unwrap_or_default(),
-                commit: release.commit.clone().map(|Commit { id, dirty }| v1::Commit { id, dirty }),
-                overrides: overridden(&release.overrides),
-                ..told("publish", Some(version), format!("published {name}@{version}, {how}"))
-            }
-        }
-        Change::Canary { skill, version, audience } => {
-            told("canary", Some(version), format!("made {skill}@{version} the canary for {audience}"))
-        }
-        Change::Promoted { skill, version, overrides } => v1::Event {
-            overrides: overridden(overrides),
-            ..told("promote", Some(version), format!("promoted {skill}@{version}"))
-        },
-        Change::RolledBack { skill, from, to } => {
-            told("rollback", Some(from), format!("rolled {skill}@{from} back to {to}"))
-        }
-        Change::Disabled(target) => told("disable", target.version.as_ref(), format!("disabled {target}")),
-        Change::Enabled(target) => told("enable", target.version.as_ref(), format!("enabled {target}")),
-        Change::GoldenSet { requests, .. } => {
-            told("golden_set", None, format!("set the golden set, of {requests} requests"))
-        }
+        overrides: event.overrides().iter().cloned().map(overridden).collect(),
+        why: release.and_then(|it| it.why.clone()).unwrap_or_default(),
+        impact: release.and_then(|it| it.impact.clone()).unwrap_or_default(),
+        commit: release.and_then(|it| it.commit.clone()).map(|Commit { id, dirty }| v1::Commit { id, dirty }),
     }
 }
 
 pub(super) fn diff(diff: Diff) -> v1::DiffResponse {
     let json = |value: Option<serde_json::Value>| value.map(|value| value.to_string()).unwrap_or_default();
-    let fields = diff.fields.into_iter().map(|(path, before, after)| v1::FieldChange {
-        path,
-        before_json: json(before),
-        after_json: json(after),
+    let fields = diff.fields.into_iter().map(|field| v1::FieldChange {
+        path: field.path,
+        before_json: json(field.before),
+        after_json: json(field.after),
     });
     let files = diff.files.into_iter().map(|file| v1::FileChange {
         path: file.path,
@@ -206,5 +148,36 @@ pub(super) fn diff(diff: Diff) -> v1::DiffResponse {
         fields: fields.collect(),
         files: files.collect(),
         breaks: diff.breaks,
+    }
+}
+
+fn audience(asked: Option<v1::Audience>) -> Result<Audience, Problem> {
+    asked.map_or(Ok(Audience::default()), |asked| Audience::new(asked.percent, asked.callers))
+}
+
+fn role(release: &Release) -> String {
+    match &release.canary {
+        _ if release.live => "live".into(),
+        Some(audience) => format!("the canary for {audience}"),
+        None => "serving only those who name it".into(),
+    }
+}
+
+fn version(history: &History, pin: &Pin) -> v1::Version {
+    let canary = history.canary.as_ref().filter(|canary| canary.version == pin.version);
+    v1::Version {
+        version: pin.version.to_string(),
+        digest: pin.package.digest().to_string(),
+        published_at: history.versions.get(&pin.version).map(|published| timestamp(published.published_at)),
+        live: history.live.as_ref() == Some(&pin.version),
+        canary: canary.map(|canary| v1::Audience {
+            percent: canary.audience.percent(),
+            callers: canary.audience.callers.iter().cloned().collect(),
+        }),
+        disabled: history.is_disabled(&pin.version),
+        rolled_back: history.rolled_back.contains(&pin.version),
+        rollback_target: history.rollback_target() == Some(&pin.version),
+        effects: pin.effects.as_str().into(),
+        confirm: pin.confirm.as_str().into(),
     }
 }

@@ -1,11 +1,10 @@
-//! Routing and learning, as `skillet.v1` messages.
+//! Converts routing results and learned examples to `skillet.v1` messages.
 
 use skillet_proto::v1;
 use skillet_routing::{Decision, Filled, Routed, Routing, Signals};
-use skillet_skill::Name;
-use skillet_store::Example;
 
 use super::wire::{skill, timestamp};
+use crate::routing::SkillExample;
 
 pub fn response(routed: Routed, filled: Option<Filled>, include_skills: bool) -> v1::RouteResponse {
     let mut response = explanation(routed.routing);
@@ -13,12 +12,13 @@ pub fn response(routed: Routed, filled: Option<Filled>, include_skills: bool) ->
         candidate.skill = routed.skills.get(candidate.name.as_str()).map(|manifest| skill(manifest));
     }
     if let Some(Filled { arguments, missing }) = filled {
-        (response.arguments_json, response.missing_arguments) = (arguments.into_value().to_string(), missing);
+        response.arguments_json = arguments.into_value().to_string();
+        response.missing_arguments = missing;
     }
     response
 }
 
-/// Adds to a rejected call what routing found.
+/// Adds routing's question and candidates to a call that was rejected.
 pub fn explained(mut rejected: v1::Invocation, routed: Routed) -> v1::Invocation {
     let Routing { keyword_only_reason, llm_fallback_reason, .. } = &routed.routing;
     if let Some(problem) = &mut rejected.problem {
@@ -76,7 +76,7 @@ pub(super) fn explanation(routing: Routing) -> v1::RouteResponse {
     }
 }
 
-pub(super) fn example((skill, example): (Name, Example)) -> v1::LearnedExample {
+pub(super) fn example(SkillExample { skill, example }: SkillExample) -> v1::LearnedExample {
     v1::LearnedExample {
         example_id: example.id,
         skill: skill.to_string(),

@@ -7,11 +7,15 @@ use skillet_skill::{Problem, Retry, text::clip};
 use tonic::{Code as Grpc, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
+use crate::problems::count_refusal;
+
 /// Errors travel in headers, and some clients take no more than 8 KiB of those.
 const MAX_TEXT_BYTES: usize = 500;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const RETRY_NAMES: [(Retry, &str); 3] =
     [(Retry::SameId, "same_id"), (Retry::NewId, "new_id"), (Retry::Never, "never")];
+
+pub(super) type Reply<T> = Result<tonic::Response<T>, Status>;
 
 pub(super) fn from_problem(problem: Problem) -> Status {
     retry_after(problem, RETRY_AFTER)
@@ -19,7 +23,7 @@ pub(super) fn from_problem(problem: Problem) -> Status {
 
 /// `wait` is told only with a status that it is of use for.
 pub(super) fn retry_after(problem: Problem, wait: Duration) -> Status {
-    metrics::counter!("skillet_refusals_total", "code" => problem.code.built_in_name()).increment(1);
+    count_refusal(&problem);
     let code = match problem.code.as_str() {
         "REQUEST_ID_CONFLICT" | "VERSION_CONFLICT" => Grpc::AlreadyExists,
         "OVERLOADED" | "RATE_LIMITED" => Grpc::ResourceExhausted,
@@ -53,6 +57,6 @@ pub(super) fn retry_after(problem: Problem, wait: Duration) -> Status {
     Status::with_error_details(code, problem.to_string(), details)
 }
 
-pub(super) async fn answer<T>(work: impl Future<Output = Result<T, Problem>>) -> super::Answer<T> {
+pub(super) async fn answer<T>(work: impl Future<Output = Result<T, Problem>>) -> Reply<T> {
     work.await.map(tonic::Response::new).map_err(from_problem)
 }

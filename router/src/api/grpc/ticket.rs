@@ -2,12 +2,12 @@
 
 use skillet_engine::{Kept, Notice, Record, StepState, Target, Ticket, TicketId};
 use skillet_proto::v1;
-use skillet_skill::Plan;
 
 use super::{invocation, wire};
+use crate::{calls::TicketDetails, paging::Page};
 
-/// One of the record's tickets, with its call. The steps to come are told only with a `plan`.
-pub(super) fn of(record: Record, number: u32, plan: Option<&Plan>) -> v1::Ticket {
+/// One ticket in full, with its call.
+pub(super) fn of(TicketDetails { record, number, plan }: TicketDetails) -> v1::Ticket {
     let Some(ticket) = record.tickets().find(|ticket| ticket.number == number) else {
         return v1::Ticket::default();
     };
@@ -19,13 +19,14 @@ pub(super) fn of(record: Record, number: u32, plan: Option<&Plan>) -> v1::Ticket
         arguments_json: record.call.arguments.as_str().into(),
         ..own_fields(&record, ticket)
     };
-    let (is_open, progress) = (ticket.resolution.is_none(), record.progress.clone());
-    let mut invocation = invocation::of(record, false);
+    let is_open = ticket.resolution.is_none();
+    let progress = record.progress.clone();
+    let mut invocation = invocation::of(record);
     if is_open {
         invocation.logs.clone_from(&shown.logs);
         shown.unfinished_steps = progress.unfinished_steps().into_iter().map(Into::into).collect();
         shown.steps_in_doubt = progress.steps_in_doubt().into_iter().map(Into::into).collect();
-        let to_come = plan.into_iter().flat_map(|plan| progress.steps_to_come(plan));
+        let to_come = plan.iter().flat_map(|plan| progress.steps_to_come(plan));
         shown.steps_to_come = to_come.map(|step| step.path).collect();
     }
     for (shown, step) in invocation.steps.iter_mut().zip(progress.steps) {
@@ -40,10 +41,41 @@ pub(super) fn of(record: Record, number: u32, plan: Option<&Plan>) -> v1::Ticket
     v1::Ticket { invocation: Some(invocation), ..shown }
 }
 
-/// The open ticket with only what is small, whatever the call holds. Its call is left for the list to add.
-pub(super) fn listed(record: &Record) -> Option<v1::Ticket> {
-    let ticket = own_fields(record, record.open_ticket()?);
-    Some(v1::Ticket { caller: record.call.caller.clone(), logs: String::new(), ..ticket })
+/// A page of waiting calls. It holds only their small fields, so its size is bounded whatever the calls hold.
+pub(super) fn list(page: Page<Record>) -> v1::ListTicketsResponse {
+    let mut list = v1::ListTicketsResponse { next_page_token: page.next_token, ..Default::default() };
+    for record in page.items {
+        let ticket = record.open_ticket().map(|ticket| own_fields(&record, ticket));
+        let call = small_fields(invocation::of(record));
+        match ticket {
+            Some(ticket) => list.tickets.push(v1::Ticket {
+                caller: call.caller.clone(),
+                logs: String::new(),
+                invocation: Some(call),
+                ..ticket
+            }),
+            None => list.confirmations.push(call),
+        }
+    }
+    list
+}
+
+fn small_fields(call: v1::Invocation) -> v1::Invocation {
+    v1::Invocation {
+        invocation_id: call.invocation_id,
+        request_id: call.request_id,
+        caller: call.caller,
+        skill: call.skill,
+        version: call.version,
+        state: call.state,
+        attempts: call.attempts,
+        accepted_at: call.accepted_at,
+        ticket_id: call.ticket_id,
+        confirmation: call
+            .confirmation
+            .map(|asked| v1::Confirmation { arguments_json: String::new(), ..asked }),
+        ..Default::default()
+    }
 }
 
 fn own_fields(record: &Record, ticket: &Ticket) -> v1::Ticket {

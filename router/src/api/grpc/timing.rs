@@ -1,27 +1,26 @@
-//! How long a caller will wait.
+//! Reads durations and deadlines from requests.
 
 use std::time::Duration;
 
-use skillet_skill::{Code, Problem, Retry};
+use skillet_skill::Problem;
 use tokio::time::Instant;
-use tonic::Request;
+use tonic::{Request, Status};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+use super::status::from_problem;
+use crate::{calls::Wait, problems::invalid};
 
-/// When to stop waiting for a result.
-pub(super) fn answer_by<T>(
-    request: &Request<T>,
-    wait: Option<prost_types::Duration>,
-    default: Duration,
-) -> Result<Instant, Problem> {
-    let until = Instant::now() + duration("wait", wait)?.unwrap_or(default).min(LONGEST_WAIT);
-    Ok(last_moment(request).map_or(until, |last| last.min(until)))
+/// A longer timeout could overflow the clock.
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+/// Combines a request's `wait` field with the RPC's own deadline.
+pub(super) fn wait<T>(request: &Request<T>, field: Option<prost_types::Duration>) -> Result<Wait, Status> {
+    Ok(Wait { duration: duration("wait", field).map_err(from_problem)?, reply_by: last_moment(request) })
 }
 
-/// A little before the RPC's own deadline, at which tonic would answer CANCELLED and the caller
+/// A moment shortly before the RPC's own deadline. At the deadline, tonic would answer CANCELLED, and the caller
 /// would not learn that the call was accepted.
 pub(super) fn last_moment<T>(request: &Request<T>) -> Option<Instant> {
-    let timeout = grpc_timeout(request.metadata().get("grpc-timeout")?.to_str().ok()?)?.min(LONGEST_WAIT);
+    let timeout = grpc_timeout(request.metadata().get("grpc-timeout")?.to_str().ok()?)?.min(MAX_TIMEOUT);
     Some(Instant::now() + timeout - (timeout / 5).min(Duration::from_secs(1)))
 }
 
@@ -29,10 +28,8 @@ pub(super) fn duration(
     field: &str,
     value: Option<prost_types::Duration>,
 ) -> Result<Option<Duration>, Problem> {
-    value.map(Duration::try_from).transpose().map_err(|_| {
-        let fix = "Leave it out, or use a positive time.";
-        Problem::new(Code::REQUEST_INVALID, format!("`{field}` is negative."), fix, Retry::SameId)
-    })
+    let negative = |_| invalid(format!("`{field}` is negative."), "Leave it out, or use a positive time.");
+    value.map(Duration::try_from).transpose().map_err(negative)
 }
 
 fn grpc_timeout(header: &str) -> Option<Duration> {

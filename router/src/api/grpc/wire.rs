@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use skillet_engine::Pin;
 use skillet_proto::v1;
-use skillet_skill::{Grant, Manifest, Plan, Problem, Retry};
-use skillet_store::{Canary, History, WorkerInfo};
+use skillet_skill::{Manifest, Problem, Retry};
 
-use crate::router::invalid;
+use crate::problems::invalid;
 
 pub(super) fn problem(Problem { code, message, fix, retry }: Problem) -> v1::Problem {
     let retry = match retry {
@@ -59,69 +57,9 @@ pub(super) fn skill_outline(manifest: &Manifest) -> v1::Skill {
     }
 }
 
-pub(super) fn serving(plan: &Plan, workers: &[WorkerInfo]) -> v1::Serving {
-    let needs = plan.needs();
-    let lacks: Vec<Vec<Grant>> = workers.iter().map(|worker| worker.lacks(&needs)).collect();
-    let needed_grants: Vec<String> = needs.iter().map(Grant::to_string).collect();
-    let least = lacks.iter().min_by_key(|missing| missing.len());
-    v1::Serving {
-        workers: workers.len() as u32,
-        able_workers: lacks.iter().filter(|missing| missing.is_empty()).count() as u32,
-        missing_grants: least
-            .map_or_else(|| needed_grants.clone(), |missing| missing.iter().map(Grant::to_string).collect()),
-        needed_grants,
-    }
-}
-
-pub(super) fn version(history: &History, pin: &Pin) -> v1::Version {
-    let canary = history.canary.as_ref().filter(|canary| canary.version == pin.version);
-    v1::Version {
-        version: pin.version.to_string(),
-        digest: pin.package.digest().to_string(),
-        published_at: history.versions.get(&pin.version).map(|stored| timestamp(stored.published_at)),
-        live: history.live.as_ref() == Some(&pin.version),
-        canary: canary.map(|Canary { audience, .. }| v1::Audience {
-            percent: f64::from(audience.basis_points) / 100.0,
-            callers: audience.callers.iter().cloned().collect(),
-        }),
-        disabled: history.is_disabled(&pin.version),
-        rolled_back: history.rolled_back.contains(&pin.version),
-        rollback_target: history.rollback_target() == Some(&pin.version),
-        effects: pin.effects.as_str().into(),
-        confirm: pin.confirm.as_str().into(),
-    }
-}
-
-pub(super) fn versions(history: &History) -> Vec<v1::Version> {
-    history.versions.values().map(|stored| version(history, &stored.pin)).collect()
-}
-
-pub(super) fn displaced(history: &History, changed: bool) -> String {
-    history.displaced.as_ref().filter(|_| changed).map(ToString::to_string).unwrap_or_default()
-}
-
 /// Protobuf sends empty text for an absent value.
 pub(super) fn given(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
-}
-
-pub(super) fn page_size(asked: u32, usual: usize) -> usize {
-    if asked == 0 { usual } else { asked.min(1000) as usize }
-}
-
-/// For pages that go back from the latest position.
-pub(super) fn position(page_token: &str) -> Result<u64, Problem> {
-    let malformed = |_| invalid("`page_token` is not one that was given.", "Copy it whole, or leave it out.");
-    if page_token.is_empty() { Ok(u64::MAX) } else { page_token.parse().map_err(malformed) }
-}
-
-/// For pages that go on from the first position.
-pub(super) fn start(page_token: &str) -> Result<u64, Problem> {
-    if page_token.is_empty() {
-        Ok(0)
-    } else {
-        position(page_token).map(|position| position.min(u64::MAX - 1))
-    }
 }
 
 pub(super) fn moment(

@@ -1,16 +1,17 @@
-//! What the registry stores: each thing that was done to it, by whom and why.
-
-use std::{collections::BTreeSet, fmt};
+//! The entries of the registry's log: what was changed, by whom and why. Their serde names are a stored format.
 
 use jiff::Timestamp;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_engine::Pin;
-use skillet_skill::{Digest, FileRef, Name, SkillRef};
+use skillet_skill::{Digest, FileRef, Name, Problem, SkillRef};
 
-use crate::{Error, stream::decode};
+use crate::{Audience, problems::invalid};
 
-pub(crate) const FORMAT: u32 = 1;
+/// The newest format of an event that this code reads, and the one that it writes.
+pub const FORMAT: u32 = 1;
+/// The longest reason of an event, and the longest `why` or `impact` of a release.
+pub const NOTE_CHARS: usize = 2000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -19,18 +20,18 @@ pub struct Event {
     pub by: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// So that a request that is sent again is not carried out again.
+    /// The idempotency key of the request that made this event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request_id: Option<String>,
-    /// Of the request with that id, to tell a repeat from another request.
+    /// A digest of that request, which tells a retry from a different request with the same key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<Digest>,
-    /// Whether `by` was an operator at the time, where that was recorded.
+    /// Whether `by` was an operator at the time, if that was recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by_operator: Option<bool>,
-    /// Of a canary, a rollback or an enable. A publish and a promotion hold their own.
+    /// A publish and a promotion store their overrides inside `change`. [`Self::overrides`] reads either place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub overrides: Vec<Override>,
+    overrides: Vec<Override>,
     pub change: Change,
 }
 
@@ -63,6 +64,7 @@ pub enum Change {
     },
 }
 
+/// A newly published version, and the role that it starts in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Release {
     pub pin: Pin,
@@ -74,23 +76,17 @@ pub struct Release {
     pub cases: Option<FileRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<Commit>,
-    /// This and `impact` are the manifest's `change`.
+    /// The manifest's `change.why`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
+    /// The manifest's `change.impact`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impact: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<Override>,
 }
 
-/// Who gets a canary.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Audience {
-    /// Sessions in ten thousand.
-    pub basis_points: u16,
-    pub callers: BTreeSet<String>,
-}
-
+/// The Git commit that a version was published from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
     pub id: String,
@@ -98,18 +94,32 @@ pub struct Commit {
     pub dirty: bool,
 }
 
-/// A gate that was passed over, with what it had found.
+/// A failed gate that an operator overrode, with the gate's findings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Override {
     pub gate: String,
     pub findings: Vec<String>,
 }
 
+/// Who is changing a skill, when and why.
+pub struct Actor<'a> {
+    pub name: &'a str,
+    pub is_operator: bool,
+    pub at: Timestamp,
+    pub reason: Option<String>,
+}
+
+impl Actor<'_> {
+    pub fn event(self, change: Change) -> Event {
+        Event { by_operator: Some(self.is_operator), ..Event::new(self.at, self.name, self.reason, change) }
+    }
+}
+
 impl Event {
-    pub fn new(by: &str, reason: Option<String>, change: Change) -> Self {
+    pub fn new(at: Timestamp, by: &str, reason: Option<String>, change: Change) -> Self {
         Self {
             format: FORMAT,
-            at: Timestamp::now(),
+            at,
             by: by.into(),
             reason,
             request_id: None,
@@ -120,21 +130,24 @@ impl Event {
         }
     }
 
-    pub fn from_json(json: &[u8]) -> Result<Self, Error> {
-        decode("an event", json, FORMAT)
-    }
-
-    /// The same event, with the gates that were passed over for it.
-    pub fn overriding(mut self, gates: Vec<Override>) -> Self {
-        match &mut self.change {
-            Change::Published(release) => release.overrides = gates,
-            Change::Promoted { overrides, .. } => *overrides = gates,
-            _ => self.overrides = gates,
+    /// Returns the gates that were overridden to store this event.
+    pub fn overrides(&self) -> &[Override] {
+        match &self.change {
+            Change::Published(release) => &release.overrides,
+            Change::Promoted { overrides, .. } => overrides,
+            _ => &self.overrides,
         }
-        self
     }
 
-    /// The blobs that it names.
+    pub fn overrides_mut(&mut self) -> &mut Vec<Override> {
+        match &mut self.change {
+            Change::Published(release) => &mut release.overrides,
+            Change::Promoted { overrides, .. } => overrides,
+            _ => &mut self.overrides,
+        }
+    }
+
+    /// Returns the blobs that the event refers to.
     pub fn files(&self) -> Vec<FileRef> {
         match &self.change {
             Change::Published(release) => {
@@ -147,7 +160,7 @@ impl Event {
 }
 
 impl Change {
-    /// `None` for the golden set, which belongs to the whole registry.
+    /// Returns `None` for the golden set, which belongs to the whole registry.
     pub fn skill(&self) -> Option<&Name> {
         match self {
             Self::Published(release) => Some(&release.pin.name),
@@ -158,12 +171,24 @@ impl Change {
             Self::GoldenSet { .. } => None,
         }
     }
+
+    /// Returns the version that the change acts on. For a rollback, that is the version which is withdrawn.
+    pub fn version(&self) -> Option<&Version> {
+        match self {
+            Self::Published(release) => Some(&release.pin.version),
+            Self::Canary { version, .. }
+            | Self::Promoted { version, .. }
+            | Self::RolledBack { from: version, .. } => Some(version),
+            Self::Disabled(target) | Self::Enabled(target) => target.version.as_ref(),
+            Self::GoldenSet { .. } => None,
+        }
+    }
 }
 
-impl fmt::Display for Audience {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let share = format!("{}% of sessions", f64::from(self.basis_points) / 100.0);
-        let share = (self.basis_points > 0 || self.callers.is_empty()).then_some(share);
-        f.write_str(&share.into_iter().chain(self.callers.iter().cloned()).collect::<Vec<_>>().join(", "))
+/// Checks the reason that a caller gave for a change. Blank text is no reason.
+pub fn parse_reason(text: &str) -> Result<Option<String>, Problem> {
+    if text.chars().count() > NOTE_CHARS {
+        return Err(invalid(format!("The reason is over {NOTE_CHARS} characters."), "Say it in fewer."));
     }
+    Ok(Some(text.trim()).filter(|text| !text.is_empty()).map(Into::into))
 }

@@ -1,0 +1,136 @@
+//! The rules that hold for a call whichever version it reaches, so that naming an old version lifts no
+//! restriction of the live one.
+
+use std::{collections::HashSet, sync::Arc};
+
+use skillet_skill::{Code, Confirm, Manifest, Plan, Problem, SkillRef};
+
+use crate::{PublishedVersion, Requester, Source, internal_skill, unknown_skill};
+
+/// Refuses a version that an agent may not use directly, and otherwise returns its manifest.
+/// `is_named` says that the agent asked for this very version.
+pub async fn check_usable(
+    source: &impl Source,
+    version: &PublishedVersion,
+    is_named: bool,
+) -> Result<Arc<Manifest>, Problem> {
+    let history = source.history(&version.pin.name);
+    history.check_enabled(&version.pin.version)?;
+    if is_named {
+        history.check_not_rolled_back(&version.reference())?;
+    }
+    let manifest = source.manifest(version).await?;
+    if is_internal(source, &manifest).await? { Err(internal_skill(&manifest.name)) } else { Ok(manifest) }
+}
+
+/// A version is internal if it says so, or if the skill's live version does.
+pub async fn is_internal(source: &impl Source, skill: &Manifest) -> Result<bool, Problem> {
+    match other_live_version(source, skill) {
+        Some(live) if !skill.internal => Ok(source.manifest(&live).await?.internal),
+        _ => Ok(skill.internal),
+    }
+}
+
+/// Refuses a plan in which a step or a fallback names a rolled-back version, or a skill with an unreadable event.
+pub fn check_references(source: &impl Source, plan: &Plan) -> Result<(), Problem> {
+    let root = &plan.root.name;
+    for reference in plan.members().flat_map(|member| member.references()) {
+        let history = source.history(&reference.name);
+        history.check_readable()?;
+        // The called skill is left unnamed, because the caller may not be allowed to see it.
+        history.check_not_rolled_back(reference).map_err(|refusal| Problem {
+            fix: format!("Use another skill, or tell the author of `{root}`."),
+            ..refusal.saying(format!("`{root}` calls a version of a skill that was rolled back."))
+        })?;
+    }
+    Ok(())
+}
+
+/// Returns the strictest confirmation of the plan's skills, of their live versions, and of everything those call.
+pub async fn required_confirmation(source: &impl Source, plan: &Plan) -> Result<Confirm, Problem> {
+    let mut strictest = plan.confirm();
+    let mut pending = other_live_versions(source, plan);
+    let mut seen = HashSet::new();
+    while let Some(live) = pending.pop() {
+        if !seen.insert(live.pin.name.clone()) {
+            continue;
+        }
+        strictest = strictest.max(live.pin.confirm);
+        // Boxed, so that the future of every call does not carry the room for this rare path.
+        match Box::pin(link_live(source, &live)).await {
+            Ok(plan) => {
+                strictest = strictest.max(plan.confirm());
+                pending.extend(other_live_versions(source, &plan));
+            }
+            // A live version that no longer links has only the confirmation that it inherited when it was published.
+            Err(broken) if [Code::PACKAGE_INVALID, Code::SKILL_NOT_FOUND].contains(&broken.code) => {}
+            Err(outage) => return Err(outage),
+        }
+    }
+    Ok(strictest)
+}
+
+async fn link_live(source: &impl Source, root: &PublishedVersion) -> Result<Plan, Problem> {
+    let find = |SkillRef { name, version }| async move {
+        let found = source.history(&name).resolve(version.as_ref(), &Requester::default()).cloned();
+        let found = found.ok_or_else(|| unknown_skill(name.as_str(), []))?;
+        Ok::<_, Problem>(source.manifest(&found).await?)
+    };
+    Plan::link(source.manifest(root).await?, find).await
+}
+
+fn other_live_versions(source: &impl Source, plan: &Plan) -> Vec<Arc<PublishedVersion>> {
+    plan.members().filter_map(|member| other_live_version(source, member)).collect()
+}
+
+/// Returns the skill's live version, unless that is `skill` itself.
+fn other_live_version(source: &impl Source, skill: &Manifest) -> Option<Arc<PublishedVersion>> {
+    source.history(&skill.name).live().filter(|live| live.pin.version != skill.version).cloned()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::executor::block_on;
+
+    use super::*;
+    use crate::{Action, testing::*};
+
+    fn plan(registry: &TestRegistry, skill: &str) -> Plan {
+        block_on(link_live(registry, &registry.version(skill))).unwrap()
+    }
+
+    fn refusal(registry: &TestRegistry, skill: &str) -> Option<Code> {
+        block_on(check_usable(registry, &registry.version(skill), true)).err().map(|problem| problem.code)
+    }
+
+    #[test]
+    fn an_old_version_needs_the_confirmation_of_the_live_one_and_of_what_that_calls() {
+        let mut registry = TestRegistry::with_live(&["wire@1.0.0", "audit@1.0.0", "clock@1.0.0"]);
+        registry.publish("invoice@1.0.0", &calling("wire@1.0.0"));
+        registry.publish("audit@1.1.0", &calling("wire"));
+        registry.publish("wire@1.1.0", "confirm: operator");
+        let required = |skill| block_on(required_confirmation(&registry, &plan(&registry, skill))).unwrap();
+        assert_eq!(["wire@1.0.0", "invoice", "audit@1.0.0"].map(required), [Confirm::Operator; 3]);
+        assert_eq!(required("clock"), Confirm::None);
+    }
+
+    #[test]
+    fn an_old_version_is_internal_once_the_live_one_is() {
+        let mut registry = TestRegistry::with_live(&["ledger@1.0.0"]);
+        assert_eq!(refusal(&registry, "ledger@1.0.0"), None);
+        registry.publish("ledger@2.0.0", "internal: true");
+        assert_eq!(refusal(&registry, "ledger@1.0.0"), Some(Code::SKILL_INTERNAL));
+    }
+
+    #[test]
+    fn a_rolled_back_version_is_refused_by_name_and_as_a_step_until_it_is_enabled() {
+        let mut registry = TestRegistry::with_live(&["wire@1.0.0", "wire@1.1.0"]);
+        registry.publish("invoice@1.0.0", &calling("wire@1.1.0"));
+        for (action, expected) in [(Action::Rollback, Some(Code::SKILL_DISABLED)), (Action::Enable, None)] {
+            registry.run(command(action, "wire@1.1.0")).unwrap();
+            assert_eq!(refusal(&registry, "wire@1.1.0"), expected);
+            let as_a_step = check_references(&registry, &plan(&registry, "invoice"));
+            assert_eq!(as_a_step.err().map(|problem| problem.code), expected);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Translates `Invoke` for the call service.
+
+use std::sync::Arc;
+
+use skillet_proto::v1::{self, invoke_request::Target};
+use skillet_routing::Query;
+use skillet_skill::Problem;
+use skillet_store::RouteId;
+use tokio::time::Instant;
+
+use super::{
+    invocation, routing,
+    timing::duration,
+    wire::{self, given},
+};
+use crate::{
+    access::Caller,
+    calls::{CallRequest, CallTarget, Calls, Invoked, Rejection, RequestId, Wait},
+    problems::invalid,
+};
+
+/// `reply_by` is the last moment at which the transport can deliver a reply.
+pub async fn invoke(
+    calls: &Arc<Calls>,
+    caller: Arc<Caller>,
+    mut request: v1::InvokeRequest,
+    reply_by: Option<Instant>,
+) -> Result<v1::Invocation, Problem> {
+    let request_id = RequestId::or_generated(std::mem::take(&mut request.request_id));
+    let request = match call_request(caller, &request_id, request, reply_by) {
+        Ok(request) => request,
+        Err(problem) => {
+            return Ok(rejected(Rejection { request_id: request_id.text, problem, choice: None }));
+        }
+    };
+    Ok(match calls.invoke(request).await? {
+        Invoked::Accepted { record, replayed } => v1::Invocation { replayed, ..invocation::of(record) },
+        Invoked::Rejected(rejection) => rejected(rejection),
+    })
+}
+
+pub fn rejected(Rejection { request_id, problem, choice }: Rejection) -> v1::Invocation {
+    let rejected = v1::Invocation {
+        request_id,
+        state: v1::State::Rejected.into(),
+        problem: Some(wire::problem(problem)),
+        ..Default::default()
+    };
+    let Some(choice) = choice else { return rejected };
+    let route_id = choice.route_id.map(|id| id.to_string()).unwrap_or_default();
+    v1::Invocation { route_id, ..routing::explained(rejected, choice.routed) }
+}
+
+fn call_request(
+    caller: Arc<Caller>,
+    request_id: &RequestId,
+    request: v1::InvokeRequest,
+    reply_by: Option<Instant>,
+) -> Result<CallRequest, Problem> {
+    let wait = Wait { duration: duration("wait", request.wait)?, reply_by };
+    let target = match request.target {
+        Some(Target::Skill(name)) => {
+            let malformed =
+                || invalid("`route_id` is not one that Route gave.", "Copy it whole, or leave it out.");
+            let route_id = given(request.route_id).map(|id| RouteId::parse(&id).ok_or_else(malformed));
+            CallTarget::Skill { name, route_id: route_id.transpose()? }
+        }
+        Some(Target::Query(text)) => CallTarget::Query(Query {
+            text,
+            domains: request.domains,
+            context: request.context,
+            answer_by: reply_by,
+            ..Query::default()
+        }),
+        None => return Err(invalid("Nothing is named to run.", "Set `skill` or `query`.")),
+    };
+    Ok(CallRequest {
+        caller,
+        request_id: request_id.clone(),
+        session_id: given(request.session_id),
+        target,
+        arguments: request.arguments_json,
+        deadline: duration("deadline", request.deadline)?,
+        wait,
+    })
+}

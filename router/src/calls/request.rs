@@ -1,0 +1,114 @@
+//! A request to make a call, and what can come of it.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use skillet_engine::{Record, Target};
+use skillet_routing::Query;
+use skillet_skill::{Digest, Problem};
+use skillet_store::RouteId;
+use tokio::time::Instant;
+
+use super::source::Choice;
+use crate::access::Caller;
+
+const MAX_WAIT: Duration = Duration::from_secs(24 * 3600);
+
+pub struct CallRequest {
+    pub caller: Arc<Caller>,
+    pub request_id: RequestId,
+    pub session_id: Option<String>,
+    pub target: CallTarget,
+    /// The arguments as they were sent, which need not be valid JSON.
+    pub arguments: String,
+    /// How long the call may take from acceptance to result. The default is the longest that is allowed.
+    pub deadline: Option<Duration>,
+    pub wait: Wait,
+}
+
+/// A call's idempotency key, which is unique for its caller.
+#[derive(Clone)]
+pub struct RequestId {
+    pub text: String,
+    /// Whether the caller gave no id, and so does not know this one.
+    pub(super) is_generated: bool,
+}
+
+pub enum CallTarget {
+    Skill {
+        /// `NAME` or `NAME@VERSION`.
+        name: String,
+        /// The routing decision that the caller followed.
+        route_id: Option<RouteId>,
+    },
+    /// The skill that routing finds for this query.
+    Query(Query),
+}
+
+/// How long a caller waits for a result. The call goes on afterwards.
+#[derive(Clone, Copy, Default)]
+pub struct Wait {
+    /// With `None`, the operation's default applies.
+    pub duration: Option<Duration>,
+    /// The last moment at which the transport can still deliver a reply.
+    pub reply_by: Option<Instant>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
+pub enum Invoked {
+    /// The call as it stood when the wait ended. `replayed` says that an earlier request made it.
+    Accepted {
+        record: Record,
+        replayed: bool,
+    },
+    Rejected(Rejection),
+}
+
+/// A call that was not accepted. Nothing was stored, and nothing ran.
+pub struct Rejection {
+    pub request_id: String,
+    pub problem: Problem,
+    /// What routing had found by then.
+    pub choice: Option<Box<Choice>>,
+}
+
+impl RequestId {
+    /// Generates an id if `given` is empty.
+    pub fn or_generated(given: String) -> Self {
+        let is_generated = given.is_empty();
+        Self { text: if is_generated { uuid::Uuid::new_v4().to_string() } else { given }, is_generated }
+    }
+}
+
+impl CallTarget {
+    pub(super) fn stored(&self) -> Target {
+        match self {
+            Self::Skill { name, .. } => Target::Skill(name.clone()),
+            Self::Query(query) => Target::Query(query.text.clone()),
+        }
+    }
+
+    /// A digest that tells a repeat of this request from another request under the same id.
+    pub(super) fn fingerprint(&self, arguments: &str) -> Digest {
+        let plain = self.stored().fingerprint(arguments);
+        match self {
+            Self::Query(Query { domains, context, .. }) if !(domains.is_empty() && context.is_empty()) => {
+                Digest::of_fields(
+                    [&plain.to_string(), context].into_iter().chain(BTreeSet::from_iter(domains)),
+                )
+            }
+            _ => plain,
+        }
+    }
+}
+
+impl Wait {
+    pub fn at_most(duration: Duration) -> Self {
+        Self { duration: Some(duration), reply_by: None }
+    }
+
+    /// When a wait that starts now ends.
+    pub(super) fn end(self, default: Duration) -> Instant {
+        let end = Instant::now() + self.duration.unwrap_or(default).min(MAX_WAIT);
+        self.reply_by.map_or(end, |reply_by| reply_by.min(end))
+    }
+}

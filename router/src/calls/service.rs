@@ -1,0 +1,152 @@
+//! The state of the call service, and the steps that its operations share: the read check, dispatching and waiting.
+
+use std::sync::Arc;
+
+use skillet_engine::{Call, InvocationId, Phase, Record};
+use skillet_skill::{Code, Name, Problem, Retry};
+use skillet_store::{Entry, Error, FaultKind, ResultInbox, ResultWaiter, Store, retry_at_startup};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout, timeout_at},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    admission::{Admission, restore_pools},
+    fast_path::FastPathBatcher,
+    options::CallOptions,
+    single_flight::SingleFlight,
+    source::SkillSource,
+    standalone::Standalone,
+    sweeper::Sweeper,
+};
+use crate::{access::Caller, load_shedder::LoadShedder};
+
+const MAX_CONCURRENT_ACCEPTS: usize = 256;
+
+/// Making a call is in `accept.rs`, and what can be done with an accepted call is in `control.rs`.
+pub struct Calls {
+    pub(super) store: Store,
+    pub(super) skills: Arc<dyn SkillSource>,
+    pub(super) options: CallOptions,
+    pub(super) inbox: ResultInbox,
+    pub(super) shedder: LoadShedder,
+    pub(super) in_flight: SingleFlight,
+    pub(super) admission: Admission,
+    pub(super) fast_path: Arc<FastPathBatcher>,
+    /// One permit for each core, for parsing large arguments.
+    pub(super) large_arguments: Semaphore,
+    pub(super) standalone: Option<Standalone>,
+    stop: CancellationToken,
+}
+
+impl Calls {
+    /// Starts the service and its background tasks. At `stop` those tasks end, and so does every caller's wait.
+    pub async fn start(
+        store: Store,
+        skills: Arc<dyn SkillSource>,
+        options: CallOptions,
+        stop: CancellationToken,
+    ) -> Result<Arc<Self>, Error> {
+        for pool in &options.pools {
+            retry_at_startup(|| store.queue.set_up_pool(pool, options.ack_wait)).await?;
+        }
+        let inbox = retry_at_startup(|| store.ledger.open_inbox()).await?;
+        let sweeper = Sweeper { store: store.clone(), webhook: options.webhook.clone() };
+        tokio::spawn(stop.clone().run_until_cancelled_owned(sweeper.run()));
+        let pools = restore_pools(store.clone(), options.pools.clone(), options.ack_wait);
+        tokio::spawn(stop.clone().run_until_cancelled_owned(pools));
+        if options.allow_faults {
+            let faults = store.injections.clone().follow(store.health.clone());
+            tokio::spawn(stop.clone().run_until_cancelled_owned(faults));
+        }
+        Ok(Arc::new(Self {
+            shedder: LoadShedder::new(MAX_CONCURRENT_ACCEPTS),
+            in_flight: SingleFlight::default(),
+            admission: Admission::new(store.queue.clone(), options.max_queued, options.ack_wait),
+            fast_path: FastPathBatcher::new(store.clone(), options.fast_path).into(),
+            large_arguments: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            standalone: options.standalone.then(|| Standalone::new(store.clone())),
+            store,
+            skills,
+            options,
+            inbox,
+            stop,
+        }))
+    }
+
+    /// Reads a call that the caller may read.
+    pub(super) async fn find(&self, caller: &Caller, id: &InvocationId) -> Result<Entry, Problem> {
+        // A call on the fast path is not stored yet.
+        let _ = timeout(2 * self.fast_path.timeout(), self.in_flight.wait_for(id)).await;
+        let entry = self.store.ledger.get(id).await?.ok_or_else(call_not_found)?;
+        self.check_reader(caller, &entry.record.call).map(|()| entry)
+    }
+
+    pub(super) fn may_read(&self, caller: &Caller, owner: &str, skill: &Name) -> bool {
+        caller.may_read_calls_of(owner) && self.skills.allows(caller, skill)
+    }
+
+    /// A call's owner is told that the call exists even if the owner may no longer read it. Otherwise the owner might
+    /// take the call for lost, and make another.
+    pub(super) fn check_reader(&self, caller: &Caller, call: &Call) -> Result<(), Problem> {
+        match self.may_read(caller, &call.caller, &call.pin.name) {
+            true => Ok(()),
+            false if call.caller == caller.name => {
+                Err(caller.denied("read this call", "It was accepted, but its skill is no longer allowed."))
+            }
+            false => Err(call_not_found()),
+        }
+    }
+
+    /// Publishes the job of a queued call. A failure is only logged, because the sweeper queues any missing job.
+    pub(super) async fn dispatch(&self, entry: &Entry) {
+        let record = &entry.record;
+        if record.phase != Phase::Queued {
+            return;
+        }
+        let queue = &self.store.queue;
+        let faults = [FaultKind::DropJob, FaultKind::CorruptJob, FaultKind::DuplicateJob];
+        let sent = match self.store.injections.apply(&faults, record, &record.call.pin.name) {
+            None => queue.publish(entry).await,
+            Some(fault) if fault.kind == FaultKind::DropJob => Ok(()),
+            Some(fault) if fault.kind == FaultKind::CorruptJob => {
+                queue.publish_garbled(record, &fault.id).await
+            }
+            Some(_) => queue.publish(entry).await.and(queue.publish_a_copy(entry).await),
+        };
+        if let Err(error) = sent {
+            tracing::warn!(invocation = %record.call.id, "leaving the job to the sweeper: {error}");
+        }
+    }
+
+    /// Returns the finished call or, when the time is up or the service stops, the call as it stands.
+    pub(super) async fn wait(
+        &self,
+        mut record: Record,
+        waiter: Option<ResultWaiter>,
+        until: Instant,
+    ) -> Record {
+        let is_done: fn(&Record) -> bool = match self.standalone {
+            Some(_) => Standalone::has_nothing_to_wait_for,
+            None => |record| record.outcome().is_some(),
+        };
+        if Instant::now() < until {
+            let follow = self.store.ledger.follow(&mut record, waiter, is_done);
+            let _ = timeout_at(until, self.stop.run_until_cancelled(follow)).await;
+        }
+        match &self.standalone {
+            Some(standalone) => Box::pin(standalone.fail_open_ticket(record)).await,
+            None => record,
+        }
+    }
+}
+
+pub(crate) fn call_not_found() -> Problem {
+    Problem::new(
+        Code::INVOCATION_NOT_FOUND,
+        "This caller has no stored call with this id. It is another caller's, its retention has run out, or it was never accepted.",
+        "Check the id and the token. Repeat only a request of your own that has just gone unanswered, with the same request_id.",
+        Retry::SameId,
+    )
+}
