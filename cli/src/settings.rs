@@ -113,6 +113,9 @@ pub struct WorkerSettings {
     /// Take no quick calls ahead of the queue, so that an autoscaler sees every call there
     #[arg(long, env = "SKILLET_QUEUE_ONLY", value_parser = BoolishValueParser::new())]
     queue_only: bool,
+    /// How long a pure skill's first attempt runs before its lease is stored
+    #[arg(long, hide = true, env = "SKILLET_LEASE_DELAY", value_name = "TIME", default_value = "100ms", value_parser = duration)]
+    lease_delay: Duration,
     /// The most memory for keeping skills ready to run. Others are loaded from --cache when called
     #[arg(long, env = "SKILLET_SKILL_CACHE", value_name = "SIZE", default_value = "512MiB")]
     skill_cache: ByteSize,
@@ -138,6 +141,9 @@ impl WorkerSettings {
             drain_timeout: self.drain_timeout,
             skill_concurrency: self.skill_concurrency.unwrap_or((self.concurrency * 3 / 4).max(1)),
             queue_only: self.queue_only,
+            fast_path_timeout: skillet_store::FAST_PATH_TIMEOUT,
+            lease_delay: self.lease_delay,
+            standalone: false,
             skill_cache_bytes: self.skill_cache.as_u64(),
             breaker: BreakerOptions { failures: self.breaker_failures, pause: self.breaker_pause },
         }

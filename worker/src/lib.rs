@@ -1,27 +1,19 @@
-//! A worker: pulls the jobs of one pool, runs each through its steps and fallbacks, and stores its one result.
+//! A worker: pulls the jobs of one pool, runs each call through its steps and fallbacks, and stores its one result.
+//!
+//! - `jobs` takes a job from the queue to its acknowledgement, and serves the fast path.
+//! - `executors` has one executor for each step type.
+//! - `limits` keeps one skill or caller from using up the worker.
+//! - `cases` runs a skill's test cases against fixtures.
 
-mod breaker;
-mod drill;
-mod host;
-mod job;
-mod journal;
-mod lease;
-mod local;
-mod offers;
-mod presence;
-mod programs;
-mod pull;
-mod ready;
-mod rehearsal;
-mod shares;
-mod slots;
-mod successes;
-mod threads;
-mod tools;
-mod trials;
-mod write_log;
+mod cases;
+mod executors;
+mod jobs;
+mod limits;
+#[cfg(test)]
+mod tests;
+mod worker;
 
-pub use breaker::BreakerOptions;
-pub use local::{Local, LocalRun};
-pub use pull::{Options, Worker};
-pub use tools::Tools;
+pub use cases::{CaseRunner, CaseRunner as Local};
+pub use executors::{Capabilities, Capabilities as Tools};
+pub use limits::BreakerOptions;
+pub use worker::{Options, Worker};

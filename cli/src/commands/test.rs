@@ -103,7 +103,7 @@ async fn run(skill: &Local, case: &Case, hostile: Option<&Hostile>) -> Tested {
     let (status, seen) = if case.real && !missing.is_empty() {
         (Status::Skipped(format!("it is marked `real`, and needs {}", missing.join(" "))), None)
     } else {
-        match skill.rehearse(case).await {
+        match skill.run_case(case).await {
             Ok(seen) => {
                 let unexpected = isolated::differences(&case.name, &case.expect, &seen);
                 let differences = match hostile {

@@ -1,7 +1,7 @@
 //! Irreversible work that may or may not have taken effect.
 //!
 //! A doubt lasts until the work is known to be done, or a person ends the call. Running the work again does
-//! not end it: if that run fails or never happens, the first may still have taken effect.
+//! not end the doubt: if the second run fails or never happens, the first run may still have taken effect.
 
 use jiff::Timestamp;
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, text::clip};
@@ -16,13 +16,13 @@ const RESTORED: &str =
     "The ledger was restored from a backup, and the call may have gone on since that was made.";
 
 impl Progress {
-    /// The paths of the work in doubt. An empty one stands for the whole call.
+    /// The paths of the work in doubt. An empty path stands for the whole call.
     pub fn doubts(&self) -> Vec<&str> {
         let started = self.open_markers().filter(|path| !self.doubts.contains_key(*path));
         self.doubts.keys().chain(started).map(String::as_str).collect()
     }
 
-    /// A problem's usual advice, to call again, would repeat irreversible work that is done.
+    /// Replaces a problem's advice to call again, if a new call would repeat irreversible work that is done.
     pub fn warn_of_effects(&self, problem: Problem) -> Problem {
         let done = self.markers.iter().filter(|(_, marker)| **marker == Marker::Done);
         let done: Vec<String> = done.map(|(path, _)| format!("`{path}`")).collect();
@@ -41,19 +41,19 @@ impl Progress {
             || self.doubts.keys().any(|path| is_within(path, within))
     }
 
-    /// The paths of work that was started, and has reported nothing that counts.
+    /// The paths of work that was started, and whose result is not stored.
     pub(crate) fn open_markers(&self) -> impl Iterator<Item = &String> {
         self.markers.iter().filter(|(_, marker)| **marker == Marker::Open).map(|(path, _)| path)
     }
 
-    /// Notes why the work at `path` is in doubt, and gives the cause for its ticket.
+    /// Records why the work at `path` is in doubt, and returns the cause for its ticket.
     pub(crate) fn doubt(&mut self, path: &str, then: &str) -> Problem {
         self.doubts.insert(path.into(), Some(clip(then, REASON_CHARS).into()));
         outcome_unknown(path, then)
     }
 
     /// A person has found that the work at `path` is done.
-    pub(crate) fn vouch_for(&mut self, path: &str, effects: Effects) {
+    pub(crate) fn mark_done(&mut self, path: &str, effects: Effects) {
         let irreversible =
             effects == Effects::Irreversible || self.may_have_acted(path) || self.has_marker(path, |_| true);
         self.doubts.retain(|doubted, _| !is_within(doubted, path));
@@ -63,24 +63,24 @@ impl Progress {
         }
     }
 
-    /// Lets all that is not done run again. The doubts stay.
+    /// Lets all work that is not done run again. The doubts stay.
     pub(crate) fn start_over(&mut self) {
         self.doubts = self.doubts().into_iter().map(|path| (path.into(), None)).collect();
-        self.reset_ladders("");
+        self.reset_chains("");
         self.markers.retain(|_, marker| *marker == Marker::Done);
     }
 }
 
 impl Record {
-    /// For a record that comes from a backup. `None` unless the call may have done irreversible work since,
-    /// and no ticket says so yet.
+    /// Opens a ticket for a record that was restored from a backup, because the call may have done irreversible work
+    /// since the backup. `None` if the call cannot have, or already has such a ticket.
     pub fn restored(&self, now: Timestamp) -> Option<Self> {
         let is_irreversible = self.call.pin.effects == Effects::Irreversible;
         if !is_irreversible || self.outcome().is_some() || self.waits_after_a_restore() {
             return None;
         }
         let mut next = self.clone();
-        // Its open ticket may have been resolved since, so no answer to that one may count.
+        // An open ticket may have been resolved since the backup, so no answer to that ticket may count.
         if let Some(ticket) = &mut next.ticket {
             ticket.resolution.get_or_insert_with(|| Resolution {
                 action: "restore".into(),
@@ -92,7 +92,7 @@ impl Record {
             });
         }
         let cause = next.progress.doubt("", RESTORED);
-        Some(next.handed_to_a_person(cause, String::new(), now))
+        Some(next.with_new_ticket(cause, String::new(), now))
     }
 
     pub fn waits_after_a_restore(&self) -> bool {
@@ -102,7 +102,7 @@ impl Record {
 
     /// The cause for a ticket, if any work is in doubt. `then` says what has just happened to the call.
     pub(crate) fn raise_doubt(&mut self, then: &str) -> Option<Problem> {
-        if self.has_only_its_ticket_to_tell() {
+        if self.has_doubt_only_in_its_ticket() {
             self.progress.doubts.insert(String::new(), None);
         }
         let progress = &mut self.progress;
@@ -114,7 +114,7 @@ impl Record {
         Some(outcome_unknown(path, &why.clone().unwrap_or_else(unsettled)))
     }
 
-    /// Work in doubt goes to a person, whatever would have happened otherwise.
+    /// Opens a ticket if any work is in doubt, and otherwise applies `otherwise`.
     pub(crate) fn unless_in_doubt(
         mut self,
         then: &str,
@@ -122,13 +122,14 @@ impl Record {
         otherwise: impl FnOnce(Self) -> Self,
     ) -> Self {
         match self.raise_doubt(then) {
-            Some(cause) => self.handed_to_a_person(cause, String::new(), now),
+            Some(cause) => self.with_new_ticket(cause, String::new(), now),
             None => otherwise(self),
         }
     }
 
-    /// An earlier release stores no doubts, so a call that it ran again shows one only by its last ticket.
-    fn has_only_its_ticket_to_tell(&self) -> bool {
+    /// Records written by an earlier release hold no doubts. In such a record, only the last ticket shows that a rerun
+    /// call is in doubt.
+    fn has_doubt_only_in_its_ticket(&self) -> bool {
         self.call.pin.effects == Effects::Irreversible
             && !self.progress.may_have_acted("")
             && self.ticket.as_ref().is_some_and(|ticket| {

@@ -1,3 +1,5 @@
+//! What identifies a call, its request and its tickets.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -48,7 +50,7 @@ pub enum Target {
 }
 
 impl Target {
-    /// Identifies the request as sent. What it resolves to is left out, so that a retry after a
+    /// Identifies the request as sent. The resolved skill version is left out, so that a retry after a
     /// release is still the same request.
     pub fn fingerprint(&self, canonical_arguments: &str) -> Digest {
         match self {
@@ -58,7 +60,7 @@ impl Target {
     }
 }
 
-/// One ticket of a call. A call that is run again can get another, which an old answer must not close.
+/// One ticket of a call. A call that is run again can get a new ticket, which an answer to the old one must not close.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TicketId {
     pub invocation: InvocationId,

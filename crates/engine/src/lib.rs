@@ -1,32 +1,37 @@
-//! The life of an invocation, as pure functions from a record and an event to a decision; and one
-//! attempt at it, through its steps and its fallback ladder.
+//! A call's state machine, as pure functions from a [`Record`] and an event to a decision; and the control flow of one
+//! [`Attempt`] at the call, through its steps and its fallback chain.
 //!
-//! Nothing here reads a clock or does I/O, except through [`Host`] and [`Journal`]. Whoever acts on a
-//! decision stores the new record by compare-and-set on the revision it read, and decides again if that fails.
+//! Nothing here reads a clock or does I/O, except through [`Host`] and [`Journal`]. The process that acts on a
+//! decision stores the new record by compare-and-set on the revision that it read, and decides again if that fails.
 
 mod attempt;
 mod doubt;
+mod human;
 mod id;
 mod outcome;
-mod people;
+mod pending;
 mod progress;
 mod record;
-mod remaining;
+mod serde_util;
 #[cfg(test)]
 mod simulation;
 mod size;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod ticket;
 mod transition;
 
-pub use attempt::{Attempt, Attempted, Host, Interrupted, Journal, Task, Work};
+pub use attempt::{
+    Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, Journal, ReadError, StepOutputs, Task, Work,
+};
+pub use human::Decision;
 pub use id::{InvocationId, Target, TicketId};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
-pub use people::{Cancellation, Confirmation, Decision, Notice, Resolution, Ticket};
+pub use pending::{PendingStep, step_at};
 pub use progress::{Fallback, Kept, Progress, Rung, StepRecord, StepState};
-pub use record::{Call, Claim, Delivery, FORMAT, Phase, Pin, Record};
-pub use remaining::{StepToCome, step_at};
+pub use record::{Call, Cancellation, Claim, Confirmation, Delivery, FORMAT, Phase, Pin, Record};
 pub use size::{RECORD_BYTES, SUMMARY_HEADER_BYTES};
 pub use summary::{CallSummary, StepSummary};
-pub use transition::{MAX_CRASHES, Sweep, Verdict};
+pub use ticket::{Notice, Resolution, Ticket};
+pub use transition::{DeliveryAction, MAX_CRASHES, Sweep};

@@ -1,3 +1,5 @@
+//! The result of a call, as it is stored in the record.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, Cut, FileRef, JsonText, Name, Problem, Retry, output::Output};
@@ -12,6 +14,7 @@ pub struct Outcome {
     pub logs: String,
 }
 
+/// A terminal state, with its output or its problem.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
@@ -22,10 +25,10 @@ pub enum Ending {
     Cancelled,
 }
 
-/// Why a result is second best.
+/// Why a result comes from a fallback skill.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Degraded {
-    /// The skill that stood in.
+    /// The fallback skill.
     pub skill: Name,
     pub message: String,
     pub cause: Problem,
@@ -44,7 +47,7 @@ pub struct Shortened {
     pub cuts: Vec<Cut>,
 }
 
-/// What the attempt that gave the result used.
+/// The resources used by the call's last attempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub fuel: u64,
@@ -59,8 +62,18 @@ impl Outcome {
     }
 }
 
+impl Degraded {
+    /// Adds another reason to the message, since several steps of one call can degrade.
+    pub(crate) fn merge(mut self, other: Self) -> Self {
+        if !self.message.contains(&other.message) && self.message.len() < 600 {
+            self.message = format!("{} {}", self.message, other.message);
+        }
+        self
+    }
+}
+
 impl Ending {
-    /// Also gives the output's whole text, if that must be stored beside the record.
+    /// Also returns the whole output if the ending holds a shortened form. The caller stores the whole as a blob.
     pub fn with_output(
         Output { whole, shortened, summary }: Output,
         why: Option<Degraded>,
@@ -74,7 +87,7 @@ impl Ending {
         };
         match why {
             None => (Self::Succeeded { output, summary }, whole),
-            // A model may read nothing but the summary.
+            // The summary carries the warning, because a model may read nothing else.
             Some(why) => {
                 (Self::Degraded { output, summary: format!("{} {summary}", why.message), why }, whole)
             }

@@ -1,7 +1,4 @@
-//! The journal of a call: how far its steps and ladders have come, so that any worker can go on from there.
-//!
-//! A path names a place in the call: empty for the skill itself, `fetch` for one of its steps,
-//! `fetch/parse` for a step of the skill that `fetch` calls, and `degrade:other` for a degrade target.
+//! The journal of a call: how far its steps and fallback chains have come, so that any worker can go on from there.
 
 use std::collections::BTreeMap;
 
@@ -9,31 +6,34 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType};
 
-use crate::{Degraded, record::is_default};
+use crate::{Degraded, serde_util::is_default};
 
-/// A larger output of a step is stored beside the record.
+/// A step's output that is larger than this is stored as a blob, outside the record.
 pub(crate) const INLINE_BYTES: usize = 2048;
+/// The prefix of a fallback skill's name in a path.
 pub(crate) const DEGRADE: &str = "degrade:";
-const MOST_FALLBACKS: usize = 24;
+const MAX_FALLBACKS: usize = 24;
 
+/// Entries are keyed by path. The path is empty for the skill itself, `fetch` for one of its steps, `fetch/parse` for
+/// a step of the skill that `fetch` calls, and `degrade:other` for a fallback skill.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
-    /// In the order they first started.
+    /// The steps, in the order in which they first started.
     #[serde(skip_serializing_if = "is_default")]
     pub steps: Vec<StepRecord>,
-    /// The latest rungs that were taken, oldest first.
+    /// The latest fallbacks that were taken, oldest first.
     #[serde(skip_serializing_if = "is_default")]
     pub fallbacks: Vec<Fallback>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) ladders: BTreeMap<String, Climb>,
+    #[serde(rename = "ladders", skip_serializing_if = "is_default")]
+    pub(crate) chains: BTreeMap<String, FallbackState>,
     /// Irreversible work that has been started.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) markers: BTreeMap<String, Marker>,
-    /// Irreversible work that may have taken effect, and why. There is no reason once a person has had it run again.
+    /// Irreversible work that may have taken effect, with the reason. A rerun by a person clears the reason.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) doubts: BTreeMap<String, Option<String>>,
-    /// Whether anything was stored beside the record, to be removed when the call ends.
+    /// Whether any step has stored a blob, which must be removed when the call ends.
     #[serde(skip_serializing_if = "is_default")]
     pub has_blobs: bool,
 }
@@ -42,12 +42,12 @@ pub struct Progress {
 pub struct StepRecord {
     pub path: String,
     pub kind: StepType,
-    /// The very version that it calls, if it calls a skill.
+    /// The exact version that the step calls, if it calls a skill.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skill: Option<SkillRef>,
-    /// How often it was started.
+    /// How often the step was started.
     pub runs: u32,
-    /// This and the rest are of its latest run.
+    /// This field and those below describe the step's latest run.
     pub started_at: Timestamp,
     pub finished_at: Option<Timestamp>,
     pub state: StepState,
@@ -65,6 +65,7 @@ pub enum StepState {
     Failed(Problem),
 }
 
+/// Where a step's output is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kept {
@@ -72,6 +73,7 @@ pub enum Kept {
     Blob(FileRef),
 }
 
+/// A fallback that was taken.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fallback {
     pub rung: Rung,
@@ -88,25 +90,33 @@ pub enum Rung {
     Human,
 }
 
-/// Where one skill stands on its ladder.
+/// How far one skill has come in its fallback chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Climb {
-    Retrying { failures: u32, not_before: Timestamp },
-    Degrading { rung: usize, cause: Failure },
+pub(crate) enum FallbackState {
+    Retrying {
+        failures: u32,
+        not_before: Timestamp,
+    },
+    Degrading {
+        #[serde(rename = "rung")]
+        index: usize,
+        cause: Failure,
+    },
 }
 
+/// A write-ahead record of irreversible work: the marker is stored before the work starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Marker {
-    /// It may have taken effect, or not.
+    /// The work has started, and may or may not have taken effect.
     Open,
     Done,
     Failed(Failure),
 }
 
 impl StepRecord {
-    /// Its output is not kept: it is stored as that of the skill that it stands in for.
+    /// Whether this entry is a fallback skill. Its output is stored only as the output of the skill that it replaces.
     pub fn is_degrade(&self) -> bool {
         self.path.rsplit('/').next().is_some_and(|name| name.starts_with(DEGRADE))
     }
@@ -124,6 +134,10 @@ impl Kept {
 impl Progress {
     pub fn step(&self, path: &str) -> Option<&StepRecord> {
         self.steps.iter().find(|step| step.path == path)
+    }
+
+    pub(crate) fn is_done(&self, path: &str) -> bool {
+        self.step(path).is_some_and(|step| matches!(step.state, StepState::Done { .. }))
     }
 
     /// Counts this run of the step, and returns its number.
@@ -152,7 +166,8 @@ impl Progress {
         runs
     }
 
-    pub(crate) fn end(&mut self, path: &str, state: StepState, now: Timestamp) {
+    /// Stores the state of a step that has ended. If the step is done, its markers and doubts are settled too.
+    pub(crate) fn finish_step(&mut self, path: &str, state: StepState, now: Timestamp) {
         if let StepState::Done { output, .. } = &state {
             self.has_blobs |= matches!(output, Some(Kept::Blob(_)));
             let within = self.markers.iter_mut().filter(|(marked, _)| is_within(marked, path));
@@ -161,41 +176,42 @@ impl Progress {
                 .for_each(|(_, marker)| *marker = Marker::Done);
             self.doubts.retain(|doubted, _| !is_within(doubted, path));
         }
-        self.time(path, state, now);
+        self.set_state(path, state, now);
     }
 
     /// Leaves markers open: work counts as done only in the write that keeps its output.
-    pub(crate) fn time(&mut self, path: &str, state: StepState, now: Timestamp) {
+    pub(crate) fn set_state(&mut self, path: &str, state: StepState, now: Timestamp) {
         if let Some(step) = self.steps.iter_mut().find(|step| step.path == path) {
-            (step.state, step.finished_at) = (state, Some(now));
+            step.state = state;
+            step.finished_at = Some(now);
         }
     }
 
-    pub(crate) fn note(&mut self, rung: Rung, path: &str, cause: &Problem, at: Timestamp) {
+    pub(crate) fn record_fallback(&mut self, rung: Rung, path: &str, cause: &Problem, at: Timestamp) {
         self.fallbacks.push(Fallback { rung, path: path.into(), at, cause: cause.brief() });
-        self.fallbacks.drain(..self.fallbacks.len().saturating_sub(MOST_FALLBACKS));
+        self.fallbacks.drain(..self.fallbacks.len().saturating_sub(MAX_FALLBACKS));
     }
 
     pub(crate) fn has_marker(&self, within: &str, wanted: impl Fn(&Marker) -> bool) -> bool {
         self.markers.iter().any(|(path, marker)| is_within(path, within) && wanted(marker))
     }
 
-    /// Sends skills back to the top of their ladders. One whose stand-in may have done irreversible work
-    /// stays with that stand-in, since its own work might do the same again.
-    pub(crate) fn reset_ladders(&mut self, within: &str) {
-        let mut ladders = std::mem::take(&mut self.ladders);
-        ladders.retain(|path, climb| {
-            let committed = matches!(climb, Climb::Degrading { .. }) && self.may_have_acted(path);
+    /// Sends skills back to the start of their fallback chains. A skill whose fallback skill may have done irreversible
+    /// work stays with that fallback, because the primary skill might repeat the work.
+    pub(crate) fn reset_chains(&mut self, within: &str) {
+        let mut chains = std::mem::take(&mut self.chains);
+        chains.retain(|path, state| {
+            let committed = matches!(state, FallbackState::Degrading { .. }) && self.may_have_acted(path);
             committed || !is_within(path, within)
         });
-        self.ladders = ladders;
+        self.chains = chains;
     }
 
-    /// What an ended call keeps: timings and causes, but no data of its steps.
+    /// Reduces the progress to what an ended call keeps: timings and causes, but no step's output.
     pub fn closed(mut self) -> Self {
         self.markers.retain(|_, marker| *marker == Marker::Done);
         self.doubts.clear();
-        self.ladders.clear();
+        self.chains.clear();
         for step in &mut self.steps {
             if let StepState::Done { output, .. } = &mut step.state {
                 *output = None;

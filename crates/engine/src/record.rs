@@ -1,3 +1,5 @@
+//! The stored record of a call. Its serde names are a stored format: the samples in `formats/` must stay readable.
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
@@ -5,7 +7,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Confirm, Digest, Effects, JsonText, Name, PackageRef, SkillRef, arguments::Repair};
 
-use crate::{Cancellation, Confirmation, InvocationId, Outcome, Progress, Target, Ticket};
+use crate::{InvocationId, Outcome, Progress, Target, Ticket, serde_util::is_default};
 
 /// The format of stored records. A process leaves alone any record of a newer format, and drops
 /// fields it does not know when it rewrites one, so a field that must survive needs a new format.
@@ -16,11 +18,11 @@ pub const FORMAT: u32 = 1;
 pub struct Record {
     pub format: u32,
     pub call: Arc<Call>,
-    /// Counts the jobs published for this call. Only the newest may claim it.
+    /// Counts the jobs published for this call. Only the newest job may claim the call.
     pub dispatch: u32,
     pub dispatched_at: Timestamp,
     pub attempts: u32,
-    /// Attempts whose worker fell silent.
+    /// Counts the attempts whose worker died or stopped responding.
     pub crashes: u32,
     pub phase: Phase,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -30,13 +32,13 @@ pub struct Record {
     pub not_before: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub confirmation: Option<Confirmation>,
-    /// The latest one, open or not.
+    /// The latest ticket, open or resolved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ticket: Option<Box<Ticket>>,
-    /// Those before it, oldest first.
+    /// The tickets before the latest, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub earlier_tickets: Vec<Ticket>,
-    /// The latest one, whether it ended the call or led to a ticket.
+    /// The latest cancellation, whether it ended the call or led to a ticket.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancellation: Option<Cancellation>,
     /// Digests of the HTTP writes that idempotent steps have sent, by the step's path.
@@ -44,7 +46,7 @@ pub struct Record {
     pub writes: BTreeMap<String, Vec<String>>,
 }
 
-/// What is fixed at acceptance.
+/// The part of a record that is fixed when the call is accepted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub id: InvocationId,
@@ -54,20 +56,22 @@ pub struct Call {
     pub target: Target,
     /// The routing decision that the call follows from.
     pub route_id: Option<String>,
+    /// Tells a repeat of this request from another request under the same `request_id`.
     pub fingerprint: Digest,
-    /// Lets a router recognise its own write after a timeout, and says where the result is announced.
+    /// A token unique to this acceptance. A router recognises its own write by the token after a timeout, and the
+    /// result is announced on a subject derived from the token.
     pub acceptance: String,
     pub pin: Pin,
-    /// The skills that it calls or degrades to, by the way that manifests name them.
+    /// The skills that the call may run as steps or fallbacks, keyed by the reference that a manifest uses.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skills: BTreeMap<SkillRef, Pin>,
     pub arguments: JsonText,
     pub repairs: Vec<Repair>,
     pub accepted_at: Timestamp,
-    /// As first set. See [`Record::deadline`].
+    /// The original deadline. [`Record::deadline`] gives the one in force.
     pub deadline: Timestamp,
     pub retention_seconds: u64,
-    /// The W3C trace context of its acceptance, which each of its jobs continues.
+    /// The W3C trace context of the acceptance, which each of the call's jobs continues.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trace: BTreeMap<String, String>,
 }
@@ -78,7 +82,7 @@ pub struct Pin {
     pub name: Name,
     pub version: Version,
     pub pool: Name,
-    /// This and `confirm` include what the skill inherited when the pin was made.
+    /// `effects` and `confirm` include what the skill inherited from the skills that it calls, when the pin was made.
     pub effects: Effects,
     #[serde(default, skip_serializing_if = "is_default")]
     pub confirm: Confirm,
@@ -95,22 +99,34 @@ pub enum Phase {
     Finished(Box<Outcome>),
 }
 
-/// The right to store a call's result.
+/// One worker's exclusive right to run a call and store its result. It fences every write of that worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
-    /// Names the worker and is never used twice, even if the queue repeats a delivery count.
+    /// Names the worker. No value is used twice, even if the queue repeats a delivery count.
     pub owner: String,
     pub delivery: Delivery,
 }
 
-/// One handing of a job to a worker.
+/// One delivery of a job to a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
     pub dispatch: u32,
-    /// The message's place in the queue; copies of one job differ here.
+    /// The message's sequence number in the queue. Duplicates of one job have different numbers.
     pub message: u64,
     /// How often this message has been delivered.
     pub count: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Confirmation {
+    pub by: String,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cancellation {
+    pub by: String,
+    pub at: Timestamp,
 }
 
 impl Record {
@@ -134,7 +150,7 @@ impl Record {
         }
     }
 
-    /// A call gets its whole time again once a person has let it go on.
+    /// The deadline in force. A call gets its whole time again after a person confirms it or resolves its ticket.
     pub fn deadline(&self) -> Timestamp {
         let resolved = self.ticket.as_ref().and_then(|ticket| Some(ticket.resolution.as_ref()?.at));
         let allowed = self.call.deadline.duration_since(self.call.accepted_at);
@@ -144,14 +160,19 @@ impl Record {
         }
     }
 
-    /// When its wait for a worker began: at its acceptance, or when a person last let it go on.
+    /// When the call began to wait for a worker: at acceptance, or when a person last let the call go on.
     pub fn queued_at(&self) -> Timestamp {
         if self.has_waited() { self.dispatched_at } else { self.call.accepted_at }
     }
 
-    /// Whether it is a worker's turn.
+    /// Whether the call is queued or running, and so must have a job in the queue.
     pub fn needs_a_job(&self) -> bool {
         matches!(self.phase, Phase::Queued | Phase::Running(_))
+    }
+
+    /// Whether the call has ever waited for a person.
+    pub fn has_waited(&self) -> bool {
+        self.ticket.is_some() || self.call.pin.confirm != Confirm::None
     }
 
     pub fn outcome(&self) -> Option<&Outcome> {
@@ -164,8 +185,4 @@ impl Record {
     pub fn is_held_by(&self, claim: &Claim) -> bool {
         matches!(&self.phase, Phase::Running(holder) if holder == claim)
     }
-}
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

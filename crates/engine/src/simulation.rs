@@ -1,4 +1,4 @@
-//! Seeded schedules of one call among duplicates, crashes, stale workers and lost answers.
+//! Seeded schedules of one call among duplicates, crashes, stale workers and lost replies.
 //!
 //! Each actor reads, writes and acknowledges in separate steps, so any other step can fall between
 //! them. The queue behaves as JetStream does: acknowledgements are not fenced.
@@ -36,7 +36,7 @@ enum Actor {
 
 /// Bugs that the checks must catch.
 #[derive(Clone, Copy, PartialEq)]
-enum Sabotage {
+enum Bug {
     WritesIgnoreRevisions,
     NoSweeper,
     RerunsForgetDoubt,
@@ -44,18 +44,18 @@ enum Sabotage {
 
 struct World {
     rng: Rng,
-    sabotage: Option<Sabotage>,
+    bug: Option<Bug>,
     faulty: bool,
     now: i64,
     stored: Read,
     queue: BTreeMap<u64, (Delivery, Read)>,
     actors: Vec<Actor>,
-    /// Numbers messages and owners.
+    /// The last number given to a message or an owner.
     serial: u64,
     started: Vec<Claim>,
     irreversible: bool,
-    /// Its first attempt may then run before its claim is stored.
-    sealed: bool,
+    /// A pure skill's first attempt may run before its claim is stored.
+    pure: bool,
     effects: u32,
     reruns: u32,
     /// The runs of irreversible work that have reported that they did nothing.
@@ -78,9 +78,9 @@ impl World {
         self.faulty && self.rng.u32(..one_in) == 0
     }
 
-    /// Compare-and-set, and the invariants on every change.
+    /// Stores `next` by compare-and-set, and checks the invariants on every change.
     fn write(&mut self, read: &Read, next: Record) -> Checked<bool> {
-        if read.revision != self.stored.revision && self.sabotage != Some(Sabotage::WritesIgnoreRevisions) {
+        if read.revision != self.stored.revision && self.bug != Some(Bug::WritesIgnoreRevisions) {
             return Ok(false);
         }
         let before = &self.stored.record;
@@ -89,7 +89,7 @@ impl World {
         ensure(next.attempts >= before.attempts && next.dispatch >= before.dispatch, "a count went back")?;
         if let Some(Outcome { usage: Some(_), logs: author, .. }) = next.outcome() {
             let held = matches!(&before.phase, Phase::Running(claim) if &claim.owner == author);
-            let unclaimed = self.sealed && before.phase == Phase::Queued && before.attempts == 0;
+            let unclaimed = self.pure && before.phase == Phase::Queued && before.attempts == 0;
             ensure(held || unclaimed, "a worker without the claim stored its result")?;
         }
         self.stored = Read { revision: self.stored.revision + 1, record: next };
@@ -111,7 +111,7 @@ impl World {
     }
 
     fn start_sweep(&mut self) {
-        if self.sabotage != Some(Sabotage::NoSweeper) {
+        if self.bug != Some(Bug::NoSweeper) {
             let queued = self.queue.values().any(|(job, _)| job.dispatch == self.stored.record.dispatch);
             self.actors.push(Actor::Sweeping(self.stored.clone(), queued));
         }
@@ -129,17 +129,19 @@ impl World {
         Ok(match actor {
             Actor::Delivered(claim) => Some(Actor::Deciding(claim, self.stored.clone())),
             Actor::Deciding(claim, read) => match read.record.on_delivery(&claim, now) {
-                Verdict::Claim(_) if self.sealed && read.record.may_run_unclaimed(&claim) => {
+                DeliveryAction::Claim(_) if self.pure && read.record.may_run_unclaimed(&claim) => {
                     Some(Actor::Running(claim, read))
                 }
-                Verdict::Claim(next) => match self.write(&read, next)? && !self.fault(6) {
+                DeliveryAction::Claim(next) => match self.write(&read, next)? && !self.fault(6) {
                     true => Some(self.start(claim)?),
                     false => Some(Actor::Delivered(claim)),
                 },
-                Verdict::Resume => Some(self.start(claim)?),
-                Verdict::End(next) => self.write(&read, next).map(|_| Some(Actor::Delivered(claim)))?,
-                Verdict::Discard => Some(Actor::Acknowledging(claim.delivery.message)),
-                Verdict::Leave | Verdict::Wait(_) => None,
+                DeliveryAction::Resume => Some(self.start(claim)?),
+                DeliveryAction::End(next) => {
+                    self.write(&read, next).map(|_| Some(Actor::Delivered(claim)))?
+                }
+                DeliveryAction::Discard => Some(Actor::Acknowledging(claim.delivery.message)),
+                DeliveryAction::Leave | DeliveryAction::Wait(_) => None,
             },
             Actor::Marking(claim, read) => {
                 let mut progress = read.record.progress.clone();
@@ -199,7 +201,7 @@ impl World {
                 else {
                     return Ok(None);
                 };
-                if self.sabotage == Some(Sabotage::RerunsForgetDoubt) {
+                if self.bug == Some(Bug::RerunsForgetDoubt) {
                     (next.progress, next.ticket) = Default::default();
                 }
                 let stored = self.write(&read, next)?;
@@ -207,7 +209,8 @@ impl World {
                 stored.then(|| Actor::Publishing(self.stored.clone()))
             }
             Actor::Publishing(read) => {
-                let (dispatch, message) = (read.record.dispatch, self.serial());
+                let dispatch = read.record.dispatch;
+                let message = self.serial();
                 self.queue.insert(message, (Delivery { dispatch, message, count: 0 }, read.clone()));
                 self.fault(3).then_some(Actor::Publishing(read))
             }
@@ -243,7 +246,7 @@ impl World {
         Ok(())
     }
 
-    /// With faults over, the call must end and the queue drain, well before any deadline.
+    /// Once the faults have stopped, the call must end and the queue drain, well before any deadline.
     fn heal(&mut self) -> Checked {
         self.faulty = false;
         for _ in 0..6 {
@@ -268,11 +271,11 @@ impl World {
     }
 }
 
-fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Checked<Record> {
+fn simulate(seed: u64, bug: Option<Bug>) -> Checked<Record> {
     let accepted = Read { revision: 1, record: queued() };
     let mut world = World {
         rng: Rng::with_seed(seed),
-        sabotage,
+        bug,
         faulty: true,
         now: 0,
         stored: accepted.clone(),
@@ -281,7 +284,7 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Checked<Record> {
         serial: 0,
         started: Vec::new(),
         irreversible: seed % 4 == 3,
-        sealed: seed % 4 == 2,
+        pure: seed % 4 == 2,
         effects: 0,
         reruns: 0,
         declined: 0,
@@ -322,10 +325,10 @@ fn every_schedule_ends_with_one_result_and_an_empty_queue() {
 
 #[test]
 fn the_checks_catch_an_unfenced_write_a_missing_sweeper_and_a_forgotten_doubt() {
-    let caught = |sabotage, broken| (0..1000).any(|seed| simulate(seed, Some(sabotage)) == Err(broken));
-    assert!(caught(Sabotage::WritesIgnoreRevisions, "a stored result changed"));
-    assert!(caught(Sabotage::WritesIgnoreRevisions, "a worker without the claim stored its result"));
-    assert!(caught(Sabotage::WritesIgnoreRevisions, "irreversible work started twice"));
-    assert!(caught(Sabotage::NoSweeper, "the call never ended"));
-    assert!(caught(Sabotage::RerunsForgetDoubt, "a call failed with work in doubt"));
+    let caught = |bug, broken| (0..1000).any(|seed| simulate(seed, Some(bug)) == Err(broken));
+    assert!(caught(Bug::WritesIgnoreRevisions, "a stored result changed"));
+    assert!(caught(Bug::WritesIgnoreRevisions, "a worker without the claim stored its result"));
+    assert!(caught(Bug::WritesIgnoreRevisions, "irreversible work started twice"));
+    assert!(caught(Bug::NoSweeper, "the call never ended"));
+    assert!(caught(Bug::RerunsForgetDoubt, "a call failed with work in doubt"));
 }

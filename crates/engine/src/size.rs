@@ -8,36 +8,39 @@ use std::io;
 use serde::Serialize;
 use skillet_skill::{
     Code, Effects, Manifest, Plan, Problem, Retry, limits,
+    manifest::Execution,
     text::{clip, size},
 };
 
 use crate::{
     Call, Degraded, Ending, Phase, Progress, Record, StepState, Ticket,
-    progress::{Climb, DEGRADE, INLINE_BYTES, Marker, child_path},
+    progress::{DEGRADE, FallbackState, INLINE_BYTES, Marker, child_path},
 };
 
 const KIB: usize = 1024;
 /// The smallest `max_payload` that Skillet accepts of NATS is 1 MiB, which must also hold the headers.
 pub const RECORD_BYTES: usize = 1024 * KIB - SUMMARY_HEADER_BYTES - 4 * KIB;
-/// An outline travels in a header.
+/// The limit on a call's summary, which travels in a message header.
 pub const SUMMARY_HEADER_BYTES: usize = 28 * KIB;
-/// Holds a summary or a problem, and the tickets once their texts are cut.
-const ROOM_FOR_THE_REST: usize = 80 * KIB;
-/// A step's output, and its entries in the journal once their texts are cut.
-const ROOM_FOR_A_STEP: usize = INLINE_BYTES + 1536;
-/// An entry of the log of writes is 24 characters in a JSON list.
-const ROOM_FOR_WRITES: usize = limits::LOGGED_WRITES * 27;
-/// A path can stand among the steps, ladders, markers, doubts and fallbacks, and in a resolution.
-const COPIES_OF_A_PATH: usize = 6;
-/// The characters that are kept of each cause, and of each log or note. They are tried in turn.
+/// Reserved for the result's summary or problem, and for the tickets once their texts are cut.
+const RESERVED_BYTES: usize = 80 * KIB;
+/// Reserved for each step's output, and its entries in the journal once their texts are cut.
+const STEP_BYTES: usize = INLINE_BYTES + 1536;
+/// Reserved for an idempotent step's write log, whose entries are 24 characters each, in a JSON list.
+const WRITE_LOG_BYTES: usize = limits::LOGGED_WRITES * 27;
+/// A path can appear among the steps, fallback chains, markers, doubts and fallbacks, and in a resolution.
+const PATH_COPIES: usize = 6;
+/// How many characters to keep of each cause, and of each log or note. Each pair is tried until the record fits.
 const CUTS: [(usize, usize); 4] = [(60, usize::MAX), (20, 4000), (20, 500), (0, 0)];
 const TICKET_CAUSE_CHARS: usize = 500;
 const MARKERS_KEPT: usize = 8;
 
 impl Call {
+    /// Refuses a call that would leave too little room in its record for the journal or the result.
     pub fn check_size(&self, plan: &Plan) -> Result<(), Problem> {
-        let room = room_for_a_journal(plan, &plan.root, "").max(limits::INLINE_OUTPUT_BYTES);
-        let (bytes, most) = (json_bytes(self), RECORD_BYTES.saturating_sub(room + ROOM_FOR_THE_REST));
+        let room = journal_bytes(plan, &plan.root, "").max(limits::INLINE_OUTPUT_BYTES);
+        let bytes = json_bytes(self);
+        let most = RECORD_BYTES.saturating_sub(room + RESERVED_BYTES);
         if bytes <= most {
             return Ok(());
         }
@@ -102,8 +105,8 @@ impl Progress {
         }
         self.fallbacks.iter_mut().for_each(|taken| cut_problem(&mut taken.cause, chars));
         self.doubts.values_mut().flatten().for_each(|why| cut(why, chars));
-        for climb in self.ladders.values_mut() {
-            if let Climb::Degrading { cause, .. } = climb {
+        for state in self.chains.values_mut() {
+            if let FallbackState::Degrading { cause, .. } = state {
                 cut_problem(&mut cause.problem, chars);
             }
         }
@@ -115,18 +118,26 @@ impl Progress {
     }
 }
 
-fn room_for_a_journal(plan: &Plan, skill: &Manifest, at: &str) -> usize {
-    let steps = skill.steps().into_iter().map(|step| (step.name.clone(), step.skill()));
-    let degrades =
-        skill.fallback.degrades.iter().map(|rung| (format!("{DEGRADE}{}", rung.action), Some(&rung.action)));
-    let each = steps.chain(degrades).map(|(name, called)| {
+/// The most that the journal of `skill` can take, at the path `at`, once its texts are cut.
+fn journal_bytes(plan: &Plan, skill: &Manifest, at: &str) -> usize {
+    let steps = skill.steps().into_iter().map(|step| (step.name.clone(), step.skill(), step.effects));
+    let degrades = skill
+        .fallback
+        .degrades
+        .iter()
+        .map(|degrade| (format!("{DEGRADE}{}", degrade.action), Some(&degrade.action), None));
+    let each = steps.chain(degrades).map(|(name, called, effects)| {
         let path = child_path(at, &name);
         let called = called.map(|called| plan.skill(called));
-        let within = called
-            .map_or(0, |called| called.version.to_string().len() + room_for_a_journal(plan, called, &path));
-        let writes =
-            if skill.min_effects() == Effects::Idempotent { ROOM_FOR_WRITES + path.len() } else { 0 };
-        ROOM_FOR_A_STEP + COPIES_OF_A_PATH * path.len() + within + writes
+        let within =
+            called.map_or(0, |called| called.version.to_string().len() + journal_bytes(plan, called, &path));
+        // A called skill that has no steps logs its writes under the path of the step that calls it.
+        let logs_writes = match called.map(|called| &called.execution) {
+            Some(execution) => matches!(execution, Execution::Component { effects: Effects::Idempotent, .. }),
+            None => effects == Some(Effects::Idempotent),
+        };
+        let writes = if logs_writes { WRITE_LOG_BYTES + path.len() } else { 0 };
+        STEP_BYTES + PATH_COPIES * path.len() + within + writes
     });
     each.sum()
 }

@@ -5,7 +5,9 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, Digest, Name, SkillRef, State};
 
-use crate::{Ending, FORMAT, InvocationId, Phase, Record, StepRecord, StepState, Target, record::is_default};
+use crate::{
+    Ending, FORMAT, InvocationId, Phase, Record, StepRecord, StepState, Target, serde_util::is_default,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CallSummary {
@@ -15,7 +17,7 @@ pub struct CallSummary {
     pub request_id: String,
     pub skill: Name,
     pub version: Version,
-    /// Whether the caller asked for this version, and was not given it by the skill's releases.
+    /// Whether the caller named this version, instead of getting the live version or the canary.
     #[serde(default, skip_serializing_if = "is_default")]
     pub by_version: bool,
     /// A hash of the session's id, which is enough to tell sessions apart.
@@ -25,9 +27,9 @@ pub struct CallSummary {
     pub finished_at: Option<Timestamp>,
     pub attempts: u32,
     pub state: State,
-    /// Why it failed, degraded or waits for a person.
+    /// Why the call failed, degraded or waits for a person.
     pub cause: Option<Code>,
-    /// Those that have ended, once the call has or waits for a person.
+    /// The steps that have ended. Empty while the call is queued or running.
     #[serde(default, skip_serializing_if = "is_default")]
     pub steps: Vec<StepSummary>,
 }
@@ -36,7 +38,7 @@ pub struct CallSummary {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepSummary {
     pub path: String,
-    /// The version that ran, unless this is a step of another type.
+    /// The version that ran. `None` for a step that calls no skill.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skill: Option<SkillRef>,
     pub state: State,
@@ -54,7 +56,7 @@ impl Record {
             Phase::AwaitingHuman => (State::AwaitingHuman, self.ticket.as_ref().map(|ticket| &ticket.cause)),
             Phase::Finished(outcome) => (outcome.ending.state(), outcome.ending.cause()),
         };
-        let steps = self.progress.steps.iter().filter(|_| !self.needs_a_job()).filter_map(piece);
+        let steps = self.progress.steps.iter().filter(|_| !self.needs_a_job()).filter_map(summarise);
         CallSummary {
             format: FORMAT,
             id: self.call.id.clone(),
@@ -109,7 +111,8 @@ impl CallSummary {
 }
 
 impl StepSummary {
-    /// Whether the skill did its own work. `None` while that is open, and if someone stopped it.
+    /// Whether the skill worked without a fallback. `None` if the skill has not ended, or was cancelled, disabled or
+    /// never confirmed.
     pub fn worked(&self) -> Option<bool> {
         let stopped = [Code::SKILL_DISABLED, Code::CONFIRMATION_EXPIRED];
         match self.state {
@@ -121,7 +124,7 @@ impl StepSummary {
     }
 }
 
-fn piece(step: &StepRecord) -> Option<StepSummary> {
+fn summarise(step: &StepRecord) -> Option<StepSummary> {
     let (state, cause) = match &step.state {
         StepState::Started => return None,
         StepState::Done { degraded: None, .. } => (State::Succeeded, None),

@@ -1,3 +1,5 @@
+//! The stored format, and the record's transitions one by one.
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -40,7 +42,7 @@ fn claim(dispatch: u32, message: u64, count: u64) -> Claim {
 
 fn claimed(record: &Record, claim: &Claim) -> Record {
     match record.on_delivery(claim, at(1)) {
-        Verdict::Claim(next) => next,
+        DeliveryAction::Claim(next) => next,
         other => panic!("not claimed: {other:?}"),
     }
 }
@@ -71,9 +73,9 @@ fn keys_and_fingerprints_do_not_run_together() {
 fn only_a_later_delivery_or_a_newer_dispatch_takes_over() {
     let holder = claim(1, 7, 2);
     let running = claimed(&queued(), &holder);
-    assert_eq!(running.on_delivery(&holder, at(2)), Verdict::Resume);
-    assert_eq!(running.on_delivery(&claim(1, 7, 1), at(2)), Verdict::Leave);
-    assert_eq!(running.on_delivery(&claim(1, 8, 9), at(2)), Verdict::Discard);
+    assert_eq!(running.on_delivery(&holder, at(2)), DeliveryAction::Resume);
+    assert_eq!(running.on_delivery(&claim(1, 7, 1), at(2)), DeliveryAction::Leave);
+    assert_eq!(running.on_delivery(&claim(1, 8, 9), at(2)), DeliveryAction::Discard);
 
     let taken = claimed(&running, &claim(1, 7, 3));
     assert_eq!((taken.attempts, taken.crashes), (2, 1));
@@ -85,7 +87,7 @@ fn only_a_later_delivery_or_a_newer_dispatch_takes_over() {
     let Sweep::Redispatch(again) = running.sweep(false, at(9)) else {
         panic!("a lost job is published again")
     };
-    assert_eq!(again.on_delivery(&claim(1, 7, 3), at(9)), Verdict::Discard);
+    assert_eq!(again.on_delivery(&claim(1, 7, 3), at(9)), DeliveryAction::Discard);
     assert!(claimed(&again, &claim(2, 9, 1)).is_held_by(&claim(2, 9, 1)));
 }
 
@@ -96,7 +98,9 @@ fn a_call_that_keeps_killing_workers_ends_but_a_drained_one_does_not() {
         crashed = claimed(&crashed, &claim(1, 1, count));
         drained = claimed(&drained, &claim(1, 1, count)).release(&claim(1, 1, count), at(1)).unwrap();
     }
-    let Verdict::End(ended) = crashed.on_delivery(&claim(1, 1, 9), at(1)) else { panic!("it should end") };
+    let DeliveryAction::End(ended) = crashed.on_delivery(&claim(1, 1, 9), at(1)) else {
+        panic!("it should end")
+    };
     assert_eq!(code(&ended), Code::WORKER_LOST);
     assert_eq!(claimed(&drained, &claim(1, 1, 9)).crashes, 0);
 }
@@ -109,7 +113,7 @@ fn the_sweeper_spares_a_backlog_and_wakes_for_the_deadline() {
     assert_eq!(record.sweep(true, at(3599)), Sweep::LookAgainIn(Duration::from_secs(1)));
     let Sweep::Expire(expired) = record.sweep(true, at(3600)) else { panic!("it should expire") };
     assert_eq!(code(&expired), Code::DEADLINE_EXCEEDED);
-    assert_eq!(record.on_delivery(&claim(1, 1, 1), at(3600)), Verdict::End(expired));
+    assert_eq!(record.on_delivery(&claim(1, 1, 1), at(3600)), DeliveryAction::End(expired));
 }
 
 #[test]
@@ -122,7 +126,7 @@ fn a_doubt_outlasts_lost_workers_and_a_rerun_by_an_earlier_release() {
         for count in 1..=u64::from(MAX_CRASHES) {
             record = claimed(&record, &claim(2, 1, count));
         }
-        let Verdict::End(ended) = record.on_delivery(&claim(2, 1, 9), at(3)) else {
+        let DeliveryAction::End(ended) = record.on_delivery(&claim(2, 1, 9), at(3)) else {
             panic!("it should stop")
         };
         let cause = &ended.open_ticket().unwrap().cause;
@@ -133,7 +137,7 @@ fn a_doubt_outlasts_lost_workers_and_a_rerun_by_an_earlier_release() {
 #[test]
 fn a_step_that_a_person_did_by_hand_counts_as_irreversible_work_that_is_done() {
     let waiting =
-        payment(Confirm::None).handed_to_a_person(Ending::Cancelled.problem().unwrap(), "".into(), at(1));
+        payment(Confirm::None).with_new_ticket(Ending::Cancelled.problem().unwrap(), "".into(), at(1));
     let output = Kept::of(&JsonText::new(&true));
     let given = Decision::StepDone { path: "charge".into(), output, effects: Effects::Irreversible };
     let cancelled = decided(&waiting, given).cancel("someone", at(3)).unwrap();

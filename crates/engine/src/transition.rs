@@ -1,26 +1,28 @@
+//! The transitions of a call that workers and the sweeper drive. Each returns the next record, and stores nothing.
+
 use std::{borrow::Cow, time::Duration};
 
 use jiff::Timestamp;
 use skillet_skill::{Code, Problem, Retry, limits};
 
-use crate::{Cancellation, Claim, Ending, Outcome, Phase, Progress, Record, StepState, doubt::ended_with};
+use crate::{Cancellation, Claim, Ending, Outcome, Phase, Progress, Record, doubt::ended_with};
 
-/// A call that has lost this many workers is taken to be what kills them.
+/// A call that has lost this many workers is treated as a poison message, and fails.
 pub const MAX_CRASHES: u32 = 5;
-/// From here a worker runs the call beside no other such call, so that one which kills workers does not use
-/// up the chances of those that fell with it.
+/// After this many crashes a call is a suspect. A worker runs one suspect at a time, so that a poison message does
+/// not drive up the crash counts of the innocent calls that were running beside it.
 const SUSPECT_CRASHES: u32 = 3;
-/// Time for a router to publish the job of a record it has just stored.
+/// How long a router has to publish the job of a record that it has just stored.
 const DISPATCH_GRACE: Duration = Duration::from_secs(2);
-const LONGEST_SWEEP_PAUSE: Duration = Duration::from_secs(60);
+const MAX_SWEEP_PAUSE: Duration = Duration::from_secs(60);
 const WORKER_GONE: &str = "Its worker died, fell silent or was stopped before it could tell.";
 
 /// What a worker does with a delivery.
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum DeliveryAction {
     /// Store this record, then run.
     Claim(Record),
-    /// The claim is stored already, by a write whose answer was lost: run.
+    /// The claim is stored already, by a write whose reply was lost: run.
     Resume,
     /// Store this record, then acknowledge.
     End(Record),
@@ -28,7 +30,7 @@ pub enum Verdict {
     Wait(Duration),
     /// The message is of no use to anyone: acknowledge.
     Discard,
-    /// A later delivery of this message holds the claim. Acknowledging would take its job away.
+    /// A later delivery of this message holds the claim. Do nothing: an acknowledgement would remove the holder's job.
     Leave,
 }
 
@@ -44,53 +46,57 @@ pub enum Sweep {
 }
 
 impl Record {
-    pub fn on_delivery(&self, claim: &Claim, now: Timestamp) -> Verdict {
-        let offered = claim.delivery;
+    pub fn on_delivery(&self, claim: &Claim, now: Timestamp) -> DeliveryAction {
+        let delivered = claim.delivery;
         let mut crashes = self.crashes;
         match &self.phase {
-            Phase::Finished(_) | Phase::NeedsConfirmation | Phase::AwaitingHuman => return Verdict::Discard,
-            Phase::Running(holder) if holder == claim => return Verdict::Resume,
-            _ if offered.dispatch != self.dispatch => return Verdict::Discard,
+            Phase::Finished(_) | Phase::NeedsConfirmation | Phase::AwaitingHuman => {
+                return DeliveryAction::Discard;
+            }
+            Phase::Running(holder) if holder == claim => return DeliveryAction::Resume,
+            _ if delivered.dispatch != self.dispatch => return DeliveryAction::Discard,
             Phase::Queued => {}
             Phase::Running(Claim { delivery: held, .. }) => {
-                if held.dispatch == offered.dispatch && held.message != offered.message {
-                    return Verdict::Discard;
+                if held.dispatch == delivered.dispatch && held.message != delivered.message {
+                    return DeliveryAction::Discard;
                 }
-                if held.dispatch == offered.dispatch && offered.count <= held.count {
-                    return Verdict::Leave;
+                if held.dispatch == delivered.dispatch && delivered.count <= held.count {
+                    return DeliveryAction::Leave;
                 }
                 crashes += 1;
             }
         }
         let next = Self { crashes, ..self.clone() };
         if self.progress.open_markers().next().is_some() {
-            Verdict::End(next.abandoned(now))
+            DeliveryAction::End(next.abandoned(now))
         } else if now >= self.deadline() {
-            Verdict::End(next.expired(now))
+            DeliveryAction::End(next.expired(now))
         } else if crashes >= MAX_CRASHES {
             let lost = workers_lost();
             let then = ended_with(&lost);
-            Verdict::End(next.unless_in_doubt(&then, now, |record| record.ended(Ending::Failed(lost), now)))
+            DeliveryAction::End(
+                next.unless_in_doubt(&then, now, |record| record.ended(Ending::Failed(lost), now)),
+            )
         } else if let Some(due) = self.not_before.filter(|due| *due > now) {
-            Verdict::Wait(due.duration_since(now).unsigned_abs())
+            DeliveryAction::Wait(due.duration_since(now).unsigned_abs())
         } else {
             let phase = Phase::Running(claim.clone());
-            Verdict::Claim(Self { attempts: self.attempts + 1, not_before: None, phase, ..next })
+            DeliveryAction::Claim(Self { attempts: self.attempts + 1, not_before: None, phase, ..next })
         }
     }
 
-    /// Whether a run that nobody can see may start before its claim is stored. Not after an earlier delivery:
-    /// a worker may have died of this call, and that must be counted.
+    /// Whether a pure skill may start before its claim is stored. A redelivery may not, because the call may have
+    /// crashed a worker, and that crash must be counted.
     pub fn may_run_unclaimed(&self, claim: &Claim) -> bool {
         claim.delivery.count == 1 && self.can_be_claimed_late(claim)
     }
 
-    /// Whether nobody has come before such a run.
+    /// Whether a run that started unclaimed can still store its claim, because no other attempt has come first.
     pub fn can_be_claimed_late(&self, claim: &Claim) -> bool {
         self.phase == Phase::Queued && self.attempts == 0 && self.dispatch == claim.delivery.dispatch
     }
 
-    /// The record as the holder of such a claim takes it to be, so that its first write stores the claim too.
+    /// The record as it would be with the late claim stored, so that the run's first write stores the claim too.
     pub fn as_claimed_by(&self, claim: &Claim) -> Cow<'_, Self> {
         match self.can_be_claimed_late(claim) {
             true => Cow::Owned(Self { attempts: 1, phase: Phase::Running(claim.clone()), ..self.clone() }),
@@ -98,28 +104,25 @@ impl Record {
         }
     }
 
-    pub fn is_a_suspect(&self) -> bool {
+    pub fn is_crash_suspect(&self) -> bool {
         self.crashes >= SUSPECT_CRASHES
     }
 
-    /// Whether it was ended for the workers that it lost.
-    pub fn killed_its_workers(&self) -> bool {
+    /// Whether the call has ended after crashing too many workers.
+    pub fn ended_in_crash_loop(&self) -> bool {
         self.crashes >= MAX_CRASHES && self.outcome().is_some()
     }
 
-    /// `None` when the claim was lost, as for each change that takes a claim.
+    /// Saves the progress. Like every transition that takes a claim, this returns `None` if the claim was lost.
     pub fn journal(&self, claim: &Claim, progress: &Progress) -> Option<Self> {
         self.is_held_by(claim).then(|| Self { progress: progress.clone(), ..self.clone() })
     }
 
     /// Logs a write that a step is about to send. The first writes of a step show whether it varies them between
-    /// attempts, so those past the limit are left out.
+    /// attempts, so writes past the limit are left out.
     pub fn log_write(&self, claim: &Claim, step: &str, entry: &str) -> Option<Self> {
         let mut next = self.is_held_by(claim).then(|| self.clone())?;
-        let is_done = |path: &str| {
-            self.progress.step(path).is_some_and(|step| matches!(step.state, StepState::Done { .. }))
-        };
-        next.writes.retain(|path, _| path == step || !is_done(path));
+        next.writes.retain(|path, _| path == step || !self.progress.is_done(path));
         let entries = next.writes.entry(step.into()).or_default();
         let is_new = entries.len() < limits::LOGGED_WRITES && !entries.iter().any(|logged| logged == entry);
         entries.push(entry.into());
@@ -133,13 +136,13 @@ impl Record {
         Some(next)
     }
 
-    /// A failure opens a ticket instead while work is in doubt.
+    /// Stores the result. If the result is a failure and irreversible work is in doubt, a ticket is opened instead.
     pub fn finish(&self, claim: &Claim, progress: &Progress, outcome: &Outcome) -> Option<Self> {
         let mut next = self.journal(claim, progress)?;
         if let Some(cause) =
             outcome.ending.problem().and_then(|problem| next.raise_doubt(&ended_with(&problem)))
         {
-            return Some(next.handed_to_a_person(cause, outcome.logs.clone(), outcome.finished_at));
+            return Some(next.with_new_ticket(cause, outcome.logs.clone(), outcome.finished_at));
         }
         Some(Self {
             phase: Phase::Finished(outcome.clone().into()),
@@ -149,16 +152,17 @@ impl Record {
         })
     }
 
-    /// The first and last record of a call that was run before it was stored.
+    /// The only record of a call that took the fast path, and so was run before it was stored.
     pub fn done_at_once(self, progress: Progress, outcome: Outcome) -> Self {
         Self { attempts: 1, phase: Phase::Finished(outcome.into()), progress: progress.closed(), ..self }
     }
 
-    /// Frees the worker until the next attempt is due.
+    /// Releases the claim, and has the next attempt wait until `until`.
     pub fn pause(&self, claim: &Claim, progress: &Progress, until: Timestamp) -> Option<Self> {
         Some(Self { phase: Phase::Queued, not_before: Some(until), ..self.journal(claim, progress)? })
     }
 
+    /// Releases the claim, and opens a ticket.
     pub fn escalate(
         &self,
         claim: &Claim,
@@ -169,7 +173,7 @@ impl Record {
     ) -> Option<Self> {
         let mut next = self.journal(claim, progress)?;
         let doubt = next.raise_doubt(&ended_with(cause)).filter(|_| cause.code != Code::OUTCOME_UNKNOWN);
-        Some(next.handed_to_a_person(doubt.unwrap_or_else(|| cause.clone()), logs.into(), now))
+        Some(next.with_new_ticket(doubt.unwrap_or_else(|| cause.clone()), logs.into(), now))
     }
 
     /// Hands a call back unfinished, which is not counted as a crash.
@@ -177,7 +181,7 @@ impl Record {
         self.is_held_by(claim).then(|| self.clone().abandoned(now))
     }
 
-    /// `None` when the call has its result already, or a ticket that must give it one.
+    /// `None` if the call already has a result, or has an open ticket, which must be resolved instead.
     pub fn cancel(&self, by: &str, now: Timestamp) -> Option<Self> {
         let open = !matches!(self.phase, Phase::Finished(_) | Phase::AwaitingHuman);
         open.then(|| {
@@ -187,7 +191,7 @@ impl Record {
         })
     }
 
-    /// `job_queued` says whether the queue holds the job of this record's dispatch, taken or not.
+    /// `job_queued` says whether the queue holds the job of this record's dispatch, delivered or not.
     pub fn sweep(&self, job_queued: bool, now: Timestamp) -> Sweep {
         if matches!(self.phase, Phase::Finished(_) | Phase::AwaitingHuman) {
             return Sweep::Done;
@@ -208,7 +212,7 @@ impl Record {
             });
         }
         // The pause grows with age, so that a long backlog is cheap to watch.
-        let pause = (age / 2).clamp(DISPATCH_GRACE, LONGEST_SWEEP_PAUSE);
+        let pause = (age / 2).clamp(DISPATCH_GRACE, MAX_SWEEP_PAUSE);
         Sweep::LookAgainIn(pause.min(time_left))
     }
 

@@ -7,23 +7,23 @@ use skillet_skill::{
 };
 
 use super::{
-    Run,
-    steps::{Frame, Outputs},
+    host::StepOutputs,
+    interpreter::{Frame, Interpreter},
 };
-use crate::{StepState, progress::Marker};
+use crate::progress::Marker;
 
-impl Run<'_> {
-    /// Looks at the steps that are left in `next`'s own skill. The skills around it have done the same.
+impl Interpreter<'_> {
+    /// Checks the steps that remain in the skill that `next` belongs to. Each enclosing skill has already checked its own.
     pub(super) async fn preflight(
         &self,
         frame: &Frame<'_>,
         next: &Step,
-        outputs: &Outputs,
+        outputs: &StepOutputs,
     ) -> Result<(), Failure> {
         let Execution::Steps { steps, .. } = &frame.skill.execution else { return Ok(()) };
         let all_can_run =
             self.attempt.plan.members().all(|skill| self.attempt.host.admit_skill(skill).is_ok());
-        // Once something cannot be undone, the call should get as far as it can.
+        // Once irreversible work has started, the call should get as far as it can.
         if all_can_run
             || self.progress.lock().await.has_marker("", |marker| !matches!(marker, Marker::Failed(_)))
         {
@@ -31,7 +31,7 @@ impl Run<'_> {
         }
         for step in self.steps_left(frame, steps, outputs).await {
             let Some(called) = step.skill().filter(|_| step.name != next.name) else { continue };
-            if let Some(mut failure) = self.sure_failure(self.attempt.plan.skill(called)) {
+            if let Some(mut failure) = self.known_failure(self.attempt.plan.skill(called)) {
                 failure.within.push(StepType::Skill);
                 failure.problem = failure.problem.saying(format!(
                     "Step `{}` cannot run, so the irreversible step `{}` was not started: {}",
@@ -43,22 +43,20 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Leaves out the branches of a choice that are already known not to be taken.
+    /// Lists the steps that have yet to run, without the branches of a choice that are already known not to be taken.
     fn steps_left<'a>(
         &'a self,
         frame: &'a Frame,
         steps: &'a [Step],
-        outputs: &'a Outputs,
+        outputs: &'a StepOutputs,
     ) -> BoxFuture<'a, Vec<&'a Step>> {
         async move {
             let mut left = Vec::new();
             for step in steps {
                 let at = frame.at.child(&step.name);
-                let progress = self.progress.lock().await;
-                if progress.step(&at.path).is_some_and(|step| matches!(step.state, StepState::Done { .. })) {
+                if self.progress.lock().await.is_done(&at.path) {
                     continue;
                 }
-                drop(progress);
                 let mut branches = Vec::new();
                 match &step.action {
                     Action::Parallel { steps } => branches.push(steps),
@@ -91,24 +89,27 @@ impl Run<'_> {
         .boxed()
     }
 
-    /// Why a skill cannot run, unless a stand-in can. Its arguments are not known yet, so all its steps count.
-    fn sure_failure(&self, skill: &Manifest) -> Option<Failure> {
+    /// Says why a skill cannot run, unless one of its fallback skills can. The arguments are not known yet, so every
+    /// branch counts.
+    fn known_failure(&self, skill: &Manifest) -> Option<Failure> {
         let plan = self.attempt.plan;
         let of_a_step = || {
             let mut called = skill.steps().into_iter().filter_map(Step::skill);
-            let mut failure = called.find_map(|called| self.sure_failure(plan.skill(called)))?;
+            let mut failure = called.find_map(|called| self.known_failure(plan.skill(called)))?;
             failure.within.push(StepType::Skill);
             Some(failure)
         };
         let failure = self.attempt.host.admit_skill(skill).err().or_else(of_a_step)?;
-        let mut stand_ins = skill.fallback.degrades.iter().filter(|rung| rung.on_error.applies_to(&failure));
-        let has_a_stand_in = stand_ins.any(|rung| self.sure_failure(plan.skill(&rung.action)).is_none());
-        (!has_a_stand_in).then_some(failure)
+        let mut fallbacks =
+            skill.fallback.degrades.iter().filter(|degrade| degrade.on_error.applies_to(&failure));
+        let has_a_fallback =
+            fallbacks.any(|degrade| self.known_failure(plan.skill(&degrade.action)).is_none());
+        (!has_a_fallback).then_some(failure)
     }
 }
 
-/// Whether a condition may read a step that has no output yet. When unsure, it says yes.
-fn waits_for_a_step(condition: &str, skill: &Manifest, outputs: &Outputs) -> bool {
+/// Whether a condition may read a step that has no output yet. The answer errs towards yes.
+fn waits_for_a_step(condition: &str, skill: &Manifest, outputs: &StepOutputs) -> bool {
     let is_awaited = |step: &&Step| !outputs.contains_key(&step.name) && condition.contains(&step.name);
     condition.contains("steps") && skill.steps().iter().any(is_awaited)
 }

@@ -3,19 +3,22 @@
 use skillet_skill::{JsonText, Manifest, manifest::Step, output::Output, text::clip};
 use tracing::{Instrument, Span, field::Empty, info_span};
 
-use super::{Done, Place, Run, Stop};
+use super::{
+    interpreter::{Interpreter, Position},
+    stop::{Produced, StepResult, Stop},
+};
 
-/// Collectors refuse a batch over 4 MiB.
+/// Arguments and outputs are cut to this length, because collectors refuse a batch of spans over 4 MiB.
 const DATA_CHARS: usize = 2000;
 
-impl Run<'_> {
-    pub(super) async fn as_a_tool(
+impl Interpreter<'_> {
+    pub(super) async fn in_skill_span(
         &self,
         skill: &Manifest,
         arguments: &JsonText,
-        at: &Place,
-        work: impl Future<Output = Done<Output>>,
-    ) -> Done<Output> {
+        at: &Position,
+        work: impl Future<Output = StepResult<Output>>,
+    ) -> StepResult<Output> {
         let span = info_span!(
             target: "span",
             "execute_tool",
@@ -31,25 +34,25 @@ impl Run<'_> {
             skillet.skill.version = %skill.version,
             skillet.degraded_to = Empty,
         );
-        let done = self.within(&span, work).await;
-        if let Ok((_, Some(why))) = &done {
+        let result = self.traced(&span, work).await;
+        if let Ok(Produced { degraded: Some(why), .. }) = &result {
             span.record("skillet.degraded_to", why.skill.as_str());
         }
         if self.attempt.host.traces_data() {
             span.record("gen_ai.tool.call.arguments", &*clip(arguments.as_str(), DATA_CHARS));
-            if let Ok((output, _)) = &done {
+            if let Ok(Produced { output, .. }) = &result {
                 span.record("gen_ai.tool.call.result", &*clip(output.whole.as_str(), DATA_CHARS));
             }
         }
-        done
+        result
     }
 
-    pub(super) async fn as_a_step<T>(
+    pub(super) async fn in_step_span<T>(
         &self,
         step: &Step,
-        at: &Place,
-        work: impl Future<Output = Done<T>>,
-    ) -> Done<T> {
+        at: &Position,
+        work: impl Future<Output = Result<T, Stop>>,
+    ) -> Result<T, Stop> {
         let span = info_span!(
             target: "span",
             "step",
@@ -60,23 +63,24 @@ impl Run<'_> {
             "skillet.step.type" = step.kind().as_str(),
             skillet.step.run = i64::from(at.run),
         );
-        self.within(&span, work).await
+        self.traced(&span, work).await
     }
 
-    async fn within<T>(&self, span: &Span, work: impl Future<Output = Done<T>>) -> Done<T> {
-        let done = work.instrument(span.clone()).await;
-        let code = match &done {
+    /// Runs `work` in the span, and records its error code there.
+    async fn traced<T>(&self, span: &Span, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
+        let result = work.instrument(span.clone()).await;
+        let code = match &result {
             _ if span.is_disabled() => None,
             Ok(_) | Err(Stop::Interrupted) => None,
             Err(Stop::Failed(failure)) => Some(failure.problem.code.clone()),
-            Err(Stop::Person(cause)) => Some(cause.code.clone()),
-            Err(Stop::Later(_)) => {
+            Err(Stop::NeedsHuman(cause)) => Some(cause.code.clone()),
+            Err(Stop::RetryAt(_)) => {
                 self.progress.lock().await.fallbacks.last().map(|retry| retry.cause.code.clone())
             }
         };
         if let Some(code) = code {
             span.record("error.type", code.as_str()).record("otel.status_code", "ERROR");
         }
-        done
+        result
     }
 }

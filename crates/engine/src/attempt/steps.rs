@@ -1,6 +1,6 @@
-//! A composite's steps: in series, in parallel and by choice, each journalled when it ends.
+//! Runs a composite skill's steps in series, in parallel and by choice, and journals each step when it ends.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use futures::{
     FutureExt,
@@ -12,97 +12,86 @@ use skillet_skill::{
     Code, Effects, Failure, FailureKind, JsonText, Manifest, Problem, Retry, json, limits,
     manifest::{Action, Branch, Step},
     output::{self, Output},
-    template::Scope,
     text::size,
 };
 
-use super::{Done, Place, Run, Stop};
-use crate::{Degraded, Kept, Progress, StepState, progress::Marker};
+use super::{
+    host::StepOutputs,
+    interpreter::{Frame, Interpreter, OutputBudget, Position},
+    stop::{Produced, StepResult, Stop},
+};
+use crate::{Degraded, Kept, StepState, progress::Marker};
 
-pub(super) type Outputs = BTreeMap<String, Arc<Value>>;
-
-/// What the steps of one run of a skill share.
-pub(super) struct Frame<'a> {
-    pub skill: &'a Manifest,
-    pub input: Arc<Value>,
-    pub at: Place,
-    degraded: Mutex<Option<Degraded>>,
-}
-
-impl Run<'_> {
-    pub(super) async fn composite(
+impl Interpreter<'_> {
+    /// `output` is the template of the skill's output. Without one, the skill's output is that of its last step.
+    pub(super) async fn run_composite(
         &self,
         skill: &Manifest,
         steps: &[Step],
         output: Option<&Value>,
         arguments: &JsonText,
-        at: &Place,
-    ) -> Done<Vec<u8>> {
-        let until = self.now().checked_add(skill.limits.timeout).map_or(at.until, |own| own.min(at.until));
+        at: &Position,
+    ) -> StepResult<Vec<u8>> {
+        let deadline =
+            self.now().checked_add(skill.limits.timeout).map_or(at.deadline, |own| own.min(at.deadline));
         let frame = Frame {
             skill,
+            arguments,
             input: arguments.to_value().into(),
-            at: Place { until, ..at.clone() },
+            at: Position { deadline, ..at.clone() },
             degraded: Mutex::default(),
         };
-        let mut outputs = Outputs::new();
-        let last = self.series(&frame, steps, &mut outputs).await?;
+        let mut outputs = StepOutputs::new();
+        let last = self.run_series(&frame, steps, &mut outputs).await?;
         let returned = match output {
             Some(config) => {
                 self.attempt.host.fill(&self.scope(&frame, &outputs, at), config).await?.to_string()
             }
             None => last.to_string(),
         };
-        Ok((returned.into_bytes(), frame.degraded.into_inner()))
+        Ok(Produced { output: returned.into_bytes(), degraded: frame.degraded.into_inner() })
     }
 
-    /// Runs another skill with its own grants, limits and ladder. It sees nothing but `arguments`.
-    pub(super) async fn call(&self, skill: &Arc<Manifest>, arguments: Value, at: Place) -> Done<Output> {
+    /// Runs another skill with its own grants, limits and fallback chain. That skill sees nothing but `arguments`.
+    pub(super) async fn call_skill(
+        &self,
+        skill: &Arc<Manifest>,
+        arguments: Value,
+        at: Position,
+    ) -> StepResult<Output> {
         let Value::Object(arguments) = arguments else {
             return Err(Failure::of_template("`arguments` must give a map").into());
         };
-        let arguments = self
-            .attempt
-            .host
-            .hand_over(skill, arguments)
-            .await
-            .map_err(|problem| Failure::new(FailureKind::InvalidInput, problem))?;
-        self.skill(skill, &arguments, at).await
+        let checked = self.attempt.host.check_arguments(skill, arguments).await;
+        let arguments = checked.map_err(|problem| Failure::new(FailureKind::InvalidInput, problem))?;
+        self.run_skill(skill, &arguments, at).await
     }
 
-    pub(super) fn scope(&self, frame: &Frame, outputs: &Outputs, at: &Place) -> Scope {
-        let key = Value::from(self.idempotency_key(&at.path));
-        Scope::default()
-            .with("input", frame.input.clone())
-            .with("idempotency_key", key.into())
-            .with_steps(outputs)
-    }
-
-    /// Adds each step's output to `outputs`, and returns the last.
-    fn series<'a>(
+    /// Adds each step's output to `outputs`, and returns the last step's output.
+    fn run_series<'a>(
         &'a self,
         frame: &'a Frame,
         steps: &'a [Step],
-        outputs: &'a mut Outputs,
+        outputs: &'a mut StepOutputs,
     ) -> BoxFuture<'a, Result<Arc<Value>, Stop>> {
         async move {
             let mut last = Arc::default();
             for step in steps {
                 let mut at = frame.at.child(&step.name);
-                at.once |= step.skill().is_some() && step.effects == Some(Effects::Irreversible);
-                if at.once || self.attempt.plan.effects_of_step(step) == Effects::Irreversible {
+                at.at_most_once |= step.skill().is_some() && step.effects == Some(Effects::Irreversible);
+                if at.at_most_once || self.attempt.plan.effects_of_step(step) == Effects::Irreversible {
                     self.preflight(frame, step, outputs).await?;
                 }
-                let done = match &step.action {
+                let result = match &step.action {
                     Action::Parallel { steps } => {
-                        self.group(step, &at, self.parallel(frame, steps, outputs)).await
+                        self.run_group(step, &at, self.run_parallel(frame, steps, outputs)).await
                     }
                     Action::Choice { cases, default } => {
-                        self.group(step, &at, self.choice(frame, cases, default, outputs, &at)).await
+                        self.run_group(step, &at, self.run_choice(frame, cases, default, outputs, &at)).await
                     }
-                    _ => self.single(frame, step, outputs, at).await,
+                    _ => self.run_or_replay(frame, step, outputs, at).await,
                 };
-                last = done.map_err(|stop| stop.out_of(step))?;
+                last = result.map_err(|stop| stop.in_step(step))?;
                 outputs.insert(step.name.clone(), last.clone());
             }
             Ok(last)
@@ -110,82 +99,80 @@ impl Run<'_> {
         .boxed()
     }
 
-    /// A group has no output of its own to keep, and is journalled along with its steps.
-    async fn group(
+    /// A group stores no output of its own, so its state is saved along with that of its steps.
+    async fn run_group(
         &self,
         step: &Step,
-        at: &Place,
-        inner: impl Future<Output = Result<Arc<Value>, Stop>>,
+        at: &Position,
+        children: impl Future<Output = Result<Arc<Value>, Stop>>,
     ) -> Result<Arc<Value>, Stop> {
-        let mut progress = self.progress.lock().await;
-        if progress.step(&at.path).is_some_and(|step| matches!(step.state, StepState::Done { .. })) {
-            drop(progress);
-            return inner.await;
+        if self.progress.lock().await.is_done(&at.path) {
+            return children.await;
         }
-        progress.start(&at.path, step.kind(), None, self.now());
-        drop(progress);
-        let done = inner.await.map(|output| (output, None));
-        self.progress.lock().await.close(&at.path, &done, self.now());
-        done.map(|(output, _)| output)
+        self.progress.lock().await.start(&at.path, step.kind(), None, self.now());
+        let result = children.await;
+        self.progress.lock().await.record_result(&at.path, &result, self.now());
+        result
     }
 
-    /// Every branch runs to its end, even after one has failed, so that none is left in doubt.
-    async fn parallel(
+    /// Every branch runs to its end, even after another has failed, so that no branch is left in doubt.
+    async fn run_parallel(
         &self,
         frame: &Frame<'_>,
         steps: &[Step],
-        outputs: &mut Outputs,
+        outputs: &mut StepOutputs,
     ) -> Result<Arc<Value>, Stop> {
-        let mut seen = vec![outputs.clone(); steps.len()];
-        let branches =
-            join_all(steps.chunks(1).zip(&mut seen).map(|(step, seen)| self.series(frame, step, seen))).await;
-        if let Some(stop) = branches.into_iter().filter_map(Result::err).reduce(Stop::more_pressing) {
+        let mut visible = vec![outputs.clone(); steps.len()];
+        let branches = steps.chunks(1).zip(&mut visible);
+        let results = join_all(branches.map(|(step, visible)| self.run_series(frame, step, visible))).await;
+        if let Some(stop) = results.into_iter().filter_map(Result::err).reduce(Stop::more_severe) {
             return Err(stop);
         }
-        outputs.extend(seen.into_iter().flatten());
+        outputs.extend(visible.into_iter().flatten());
         Ok(Arc::new(
             steps.iter().map(|step| (step.name.clone(), Value::clone(&outputs[&step.name]))).collect(),
         ))
     }
 
-    async fn choice(
+    async fn run_choice(
         &self,
         frame: &Frame<'_>,
-        cases: &[Branch],
+        branches: &[Branch],
         default: &[Step],
-        outputs: &mut Outputs,
-        at: &Place,
+        outputs: &mut StepOutputs,
+        at: &Position,
     ) -> Result<Arc<Value>, Stop> {
-        for case in cases {
-            if self.attempt.host.holds(&self.scope(frame, outputs, at), &case.when).await? {
-                return self.series(frame, &case.steps, outputs).await;
+        for branch in branches {
+            if self.attempt.host.holds(&self.scope(frame, outputs, at), &branch.when).await? {
+                return self.run_series(frame, &branch.steps, outputs).await;
             }
         }
-        self.series(frame, default, outputs).await
+        self.run_series(frame, default, outputs).await
     }
 
-    async fn single(
+    /// Gives the journalled output of a step that an earlier attempt finished, and otherwise runs the step.
+    async fn run_or_replay(
         &self,
         frame: &Frame<'_>,
         step: &Step,
-        outputs: &Outputs,
-        at: Place,
+        outputs: &StepOutputs,
+        at: Position,
     ) -> Result<Arc<Value>, Stop> {
         let journalled = self.progress.lock().await.step(&at.path).map(|step| step.state.clone());
-        let (output, degraded) = match journalled {
+        let Produced { output, degraded } = match journalled {
             Some(StepState::Done { output: Some(Kept::Inline(json)), degraded }) => {
-                (json.to_value(), degraded)
+                Produced { output: json.to_value(), degraded }
             }
             Some(StepState::Done { output: Some(Kept::Blob(file)), degraded }) => {
-                let stored = self.attempt.journal.get(file).await?.and_then(|stored| output::parse(&stored));
-                let output = stored.map_err(Failure::permanent)?;
-                self.make_room(file.bytes as usize, &output)?;
-                (output, degraded)
+                let output =
+                    output::parse(&self.attempt.journal.get(file).await?).map_err(Failure::permanent)?;
+                self.budget.lock().spend(file.bytes as usize, &output)?;
+                Produced { output, degraded }
             }
             _ => self.run_and_journal(frame, step, outputs, at).await?,
         };
-        let mut all = frame.degraded.lock();
-        *all = all.take().into_iter().chain(degraded).reduce(Degraded::and);
+        let mut so_far = frame.degraded.lock();
+        *so_far = so_far.take().into_iter().chain(degraded).reduce(Degraded::merge);
         Ok(output.into())
     }
 
@@ -193,111 +180,75 @@ impl Run<'_> {
         &self,
         frame: &Frame<'_>,
         step: &Step,
-        outputs: &Outputs,
-        mut at: Place,
-    ) -> Done<Value> {
-        let calls = step.skill().map(|skill| &**self.attempt.plan.skill(skill));
-        at.run = self.record(|progress| progress.start(&at.path, step.kind(), calls, self.now())).await?;
-        let acted = async {
-            let (output, degraded) = self.act(frame, step, outputs, &at).await?;
-            let json = JsonText::new(&output);
-            match self.make_room(json.as_str().len(), &output) {
-                Ok(()) => Ok(((output, json), degraded)),
-                Err(_)
-                    if self.progress.lock().await.has_marker(&at.path, |marker| *marker == Marker::Open) =>
-                {
-                    Err(Stop::Person(
-                        self.progress.lock().await.doubt(&at.path, "Its output was too large to keep."),
-                    ))
-                }
-                Err(failure) => Err(failure.into()),
-            }
+        outputs: &StepOutputs,
+        mut at: Position,
+    ) -> StepResult<Value> {
+        let called = step.skill().map(|skill| &**self.attempt.plan.skill(skill));
+        at.run = self.save(|progress| progress.start(&at.path, step.kind(), called, self.now())).await?;
+        let run = async {
+            let produced = self.run_step(frame, step, outputs, &at).await?;
+            let json = JsonText::new(&produced.output);
+            self.keep_within_budget(&at, &json, &produced.output).await?;
+            Ok((produced, json))
         };
-        let done = self.as_a_step(step, &at, acted).await;
-        if done.is_err() {
-            self.progress.lock().await.close(&at.path, &done, self.now());
+        let result = self.in_step_span(step, &at, run).await;
+        if result.is_err() {
+            self.progress.lock().await.record_result(&at.path, &result, self.now());
         }
-        let ((output, json), degraded) = done?;
-        let kept = Kept::of(&json);
-        if let Kept::Blob(file) = kept {
-            // Said first, so that the blob is removed even if this attempt gets no further.
+        let (produced, json) = result?;
+        let stored = Kept::of(&json);
+        if let Kept::Blob(file) = stored {
+            // The flag is saved before the blob, so that the blob is removed even if this attempt gets no further.
             if !self.progress.lock().await.has_blobs {
-                self.record(|progress| progress.has_blobs = true).await?;
+                self.save(|progress| progress.has_blobs = true).await?;
             }
             self.attempt.journal.put(file, &json).await?;
         }
-        let state = StepState::Done { output: Some(kept), degraded: degraded.clone() };
-        self.record(|progress| progress.end(&at.path, state, self.now())).await?;
-        Ok((output, degraded))
+        let state = StepState::Done { output: Some(stored), degraded: produced.degraded.clone() };
+        self.save(|progress| progress.finish_step(&at.path, state, self.now())).await?;
+        Ok(produced)
     }
 
-    fn make_room(&self, bytes: usize, output: &Value) -> Result<(), Failure> {
-        let mut room = self.room.lock();
-        let mut values_left = room.1;
-        *room = room
-            .0
-            .checked_sub(bytes)
-            .filter(|_| json::is_small(output, &mut values_left))
-            .map(|bytes_left| (bytes_left, values_left))
-            .ok_or_else(|| {
-                let (most, values) = (size(limits::STEP_OUTPUT_BYTES as u64), limits::STEP_OUTPUT_VALUES);
-                let message = format!(
-                    "The outputs of the steps are together over the limit of {most} or {values} values."
-                );
-                Failure::permanent(Problem::new(
-                    Code::OUTPUT_TOO_LARGE,
-                    message,
-                    "Ask for less, or split the work over several calls.",
-                    Retry::NewId,
-                ))
-            })?;
-        Ok(())
+    /// Runs a step that is not a group.
+    async fn run_step(
+        &self,
+        frame: &Frame<'_>,
+        step: &Step,
+        outputs: &StepOutputs,
+        at: &Position,
+    ) -> StepResult<Value> {
+        let Action::Skill { skill, arguments } = &step.action else {
+            return self.execute_step(frame, step, outputs, at).await.map(Produced::new);
+        };
+        let arguments = self.attempt.host.fill(&self.scope(frame, outputs, at), arguments).await?;
+        let produced = self.call_skill(self.attempt.plan.skill(skill), arguments, at.clone()).await?;
+        Ok(produced.map(|output| output.whole.to_value()))
+    }
+
+    /// Irreversible work whose output cannot be kept has still taken effect, so it goes to a person.
+    async fn keep_within_budget(&self, at: &Position, json: &JsonText, output: &Value) -> Result<(), Stop> {
+        let Err(failure) = self.budget.lock().spend(json.as_str().len(), output) else { return Ok(()) };
+        let mut progress = self.progress.lock().await;
+        match progress.has_marker(&at.path, |marker| *marker == Marker::Open) {
+            true => Err(Stop::NeedsHuman(progress.doubt(&at.path, "Its output was too large to keep."))),
+            false => Err(failure.into()),
+        }
     }
 }
 
-impl Progress {
-    /// Notes how a step ended, without its output.
-    pub(super) fn close<T>(&mut self, path: &str, done: &Done<T>, now: jiff::Timestamp) {
-        let state = match done {
-            Ok(_) => return self.time(path, StepState::Done { output: None, degraded: None }, now),
-            Err(Stop::Failed(Failure { problem, .. }) | Stop::Person(problem)) => {
-                StepState::Failed(problem.brief())
-            }
-            Err(Stop::Later(_) | Stop::Interrupted) => return,
-        };
-        self.time(path, state, now);
-    }
-}
-
-impl Stop {
-    fn more_pressing(self, other: Self) -> Self {
-        let rank = |stop: &Self| match stop {
-            Self::Later(_) => 0,
-            Self::Failed(_) => 1,
-            Self::Person(cause) => 2 + u8::from(cause.code == Code::OUTCOME_UNKNOWN),
-            Self::Interrupted => 4,
-        };
-        match (self, other) {
-            (Self::Later(one), Self::Later(other)) => Self::Later(one.min(other)),
-            (one, other) if rank(&other) > rank(&one) => other,
-            (one, _) => one,
+impl OutputBudget {
+    fn spend(&mut self, bytes: usize, output: &Value) -> Result<(), Failure> {
+        let mut values = self.values;
+        if bytes <= self.bytes && json::is_small(output, &mut values) {
+            *self = Self { bytes: self.bytes - bytes, values };
+            return Ok(());
         }
-    }
-
-    /// Says which step it came out of. A question for the user stays as it was asked.
-    fn out_of(self, step: &Step) -> Self {
-        let locate = |problem: Problem| match step.kind().is_group() || problem.code == Code::OUTCOME_UNKNOWN
-        {
-            true => problem,
-            false => problem.saying(format!("Step `{}`: {}", step.name, problem.message)),
-        };
-        match self {
-            Self::Failed(mut failure) if failure.kind != FailureKind::NeedsInput => {
-                failure.within.push(step.kind());
-                Self::Failed(Failure { problem: locate(failure.problem), ..failure })
-            }
-            Self::Person(cause) => Self::Person(locate(cause)),
-            other => other,
-        }
+        let message = format!(
+            "The outputs of the steps are together over the limit of {} or {} values.",
+            size(limits::STEP_OUTPUT_BYTES as u64),
+            limits::STEP_OUTPUT_VALUES
+        );
+        let fix = "Ask for less, or split the work over several calls.";
+        Err(Failure::permanent(Problem::new(Code::OUTPUT_TOO_LARGE, message, fix, Retry::NewId)))
     }
 }

@@ -1,15 +1,22 @@
 //! Seeded runs of one composite, with failures in its work and crashes at every write.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
+use async_trait::async_trait;
 use fastrand::Rng;
-use futures::executor::block_on;
+use futures::{FutureExt, executor::block_on};
+use jiff::Timestamp;
 use parking_lot::Mutex;
-use skillet_skill::{Code, SkillRef};
+use serde_json::{Map, Value};
+use skillet_skill::{
+    Code, Effects, Failure, FileRef, JsonText, Manifest, Plan, Problem, SkillRef,
+    output::{self, Output},
+    template::Scope,
+};
 
 use super::*;
 use crate::{
-    StepState,
+    Ending, Progress, StepState,
     tests::{at, queued},
 };
 
@@ -89,7 +96,7 @@ impl Journal for World {
         unreachable!("no output here is large")
     }
 
-    async fn get(&self, _: FileRef) -> Result<Result<Vec<u8>, Problem>, Interrupted> {
+    async fn get(&self, _: FileRef) -> Result<Vec<u8>, ReadError> {
         unreachable!("no output here is large")
     }
 }
@@ -100,7 +107,7 @@ impl Host for World {
         *self.now.lock()
     }
 
-    fn chance(&self) -> f64 {
+    fn jitter(&self) -> f64 {
         self.rng.lock().f64()
     }
 
@@ -110,15 +117,46 @@ impl Host for World {
         if skill.name.as_str() == self.disabled { Err(Failure::permanent(disabled())) } else { Ok(()) }
     }
 
-    fn instructions(&self, _: &Manifest, _: &JsonText) -> Result<Vec<u8>, Failure> {
-        unreachable!("these skills all run something")
+    fn traces_data(&self) -> bool {
+        false
     }
 
     fn admit_work(&self, _: &Work) -> Result<(), Failure> {
         Ok(())
     }
 
-    async fn perform(&self, work: Work<'_>) -> Result<Vec<u8>, Failure> {
+    async fn prepare<'a>(&'a self, work: &'a Work<'a>) -> Result<Task<'a>, Failure> {
+        Ok(async move { self.perform(work) }.boxed())
+    }
+
+    async fn check_arguments(
+        &self,
+        _: &Arc<Manifest>,
+        arguments: Map<String, Value>,
+    ) -> Result<JsonText, Problem> {
+        Ok(JsonText::new(&arguments))
+    }
+
+    async fn check_output(
+        &self,
+        skill: &Arc<Manifest>,
+        arguments: &JsonText,
+        returned: Vec<u8>,
+    ) -> Result<Output, Problem> {
+        output::check(skill, arguments, &returned)
+    }
+
+    async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure> {
+        scope.fill(config).map_err(Failure::of_template)
+    }
+
+    async fn holds(&self, scope: &Scope, condition: &str) -> Result<bool, Failure> {
+        scope.holds(condition).map_err(Failure::of_template)
+    }
+}
+
+impl World {
+    fn perform(&self, work: &Work) -> Result<Vec<u8>, Failure> {
         let done = self
             .stored
             .lock()
@@ -172,14 +210,15 @@ fn simulate(plan: &Plan, seed: u64, forgets_markers: bool) -> Result<&'static st
         if world.began.lock().values().any(|count| *count > 1) || *world.payments.lock() > 1 {
             return Err("paid twice");
         }
-        // The record's own change can be lost too.
+        // The write that stores the attempt's outcome can be lost too.
         let lost = world.may_crash().is_err();
         *world.dead.lock() = false;
-        match attempted {
-            Ok((Attempted::RetryAt(due), progress)) if !lost => {
-                (*world.now.lock(), *world.stored.lock()) = (due, progress)
+        match attempted.map(|report| (report.outcome, report.progress)) {
+            Ok((AttemptOutcome::RetryAt(due), progress)) if !lost => {
+                *world.now.lock() = due;
+                *world.stored.lock() = progress;
             }
-            Ok((Attempted::NeedsAPerson(cause), mut progress))
+            Ok((AttemptOutcome::NeedsHuman(cause), mut progress))
                 if !lost && cause.code == Code::OUTCOME_UNKNOWN =>
             {
                 if world.one_in(2) {
@@ -188,17 +227,18 @@ fn simulate(plan: &Plan, seed: u64, forgets_markers: bool) -> Result<&'static st
                 // A person has it run again, and so allows that one payment once more.
                 let path = progress.doubts()[0].to_owned();
                 world.began.lock().clear();
-                (*world.rerun.lock(), *world.payments.lock()) = (Some(path), 0);
+                *world.rerun.lock() = Some(path);
+                *world.payments.lock() = 0;
                 progress.start_over();
                 *world.stored.lock() = progress;
             }
             // A person has it run again, which may also repeat a payment that is known to have failed.
-            Ok((Attempted::NeedsAPerson(_), mut progress)) if !lost => {
+            Ok((AttemptOutcome::NeedsHuman(_), mut progress)) if !lost => {
                 progress.start_over();
                 world.began.lock().retain(|path, _| progress.markers.contains_key(path));
                 *world.stored.lock() = progress;
             }
-            Ok((Attempted::Ended(ending, _), _)) if !lost => {
+            Ok((AttemptOutcome::Ended { ending, .. }, _)) if !lost => {
                 return match (*ending, *world.payments.lock()) {
                     (Ending::Succeeded { .. }, 1) => Ok("succeeded"),
                     (Ending::Degraded { .. }, 1) => Ok("degraded"),
@@ -225,7 +265,8 @@ fn whatever_fails_or_crashes_nothing_done_runs_again_and_nothing_is_paid_twice()
 
 #[test]
 fn nothing_is_paid_when_a_step_that_must_follow_is_known_to_fail() {
-    let (plan, call) = (plan("checkout"), queued().call);
+    let plan = plan("checkout");
+    let call = queued().call;
     let pays = |disabled, mail: bool| {
         (0..20).any(|seed| {
             let world = World { rng: Rng::with_seed(seed).into(), disabled, ..World::default() };
@@ -244,5 +285,5 @@ fn nothing_is_paid_when_a_step_that_must_follow_is_known_to_fail() {
     };
     assert!(!pays("receipt", true));
     assert!(pays("receipt", false), "that branch is not taken");
-    assert!(pays("flaky", true), "it has a stand-in");
+    assert!(pays("flaky", true), "it has a fallback skill");
 }

@@ -1,145 +1,118 @@
-//! Hands single pieces of work to the host, and sees that irreversible ones start at most once.
+//! Hands units of work to the host, and makes sure that irreversible work starts at most once.
 
 use jiff::Timestamp;
-use serde::Serialize;
 use serde_json::Value;
 use skillet_skill::{
     Code, Effects, Failure, JsonText, Manifest,
-    manifest::{Action, ComponentStep, LlmStep, QueryStep, Step, TemplateStep},
+    manifest::{Execution, Step},
     output,
+    template::Scope,
 };
 
 use super::{
-    Done, Place, Run, Stop, Task, Work,
-    steps::{Frame, Outputs},
+    host::{StepOutputs, Work, time_left},
+    interpreter::{Frame, Interpreter, Position},
+    stop::Stop,
 };
 use crate::{doubt::ended_with, progress::Marker};
 
-#[derive(Serialize)]
-struct StepArguments<'a> {
-    input: &'a Value,
-    params: Value,
-    steps: &'a Outputs,
-}
-
-impl Run<'_> {
-    pub(super) async fn component(
+impl Interpreter<'_> {
+    /// Executes a skill that has no steps.
+    pub(super) async fn execute_skill(
         &self,
         skill: &Manifest,
-        path: &str,
-        effects: Effects,
         arguments: &JsonText,
-        at: &Place,
+        at: &Position,
     ) -> Result<Vec<u8>, Stop> {
-        self.perform(skill, "", effects, Task::Component { path, arguments: arguments.clone() }, at).await
+        let effects = match skill.execution {
+            Execution::Component { effects, .. } => Some(effects),
+            _ => None,
+        };
+        let (outputs, scope) = (&StepOutputs::new(), &Scope::default());
+        let input = Input { skill, step: None, effects, arguments, outputs, scope };
+        self.execute(input, at).await
     }
 
-    /// Runs a step that is no group.
-    pub(super) async fn act(
+    /// Executes a step that is not control flow.
+    pub(super) async fn execute_step(
         &self,
         frame: &Frame<'_>,
         step: &Step,
-        outputs: &Outputs,
-        at: &Place,
-    ) -> Done<Value> {
-        let scope = self.scope(frame, outputs, at);
-        let fill = |config| self.attempt.host.fill(&scope, config);
-        let text = |key: &str, filled| match filled {
-            Value::String(text) => Ok(text),
-            _ => Err(Failure::of_template(format!("`{key}` must give a text"))),
-        };
-        let task = match &step.action {
-            Action::Skill { skill, arguments } => {
-                let (output, degraded) =
-                    self.call(self.attempt.plan.skill(skill), fill(arguments).await?, at.clone()).await?;
-                return Ok((output.whole.to_value(), degraded));
-            }
-            Action::Component(ComponentStep { path, params, .. }) => {
-                let arguments =
-                    StepArguments { input: &frame.input, params: fill(params).await?, steps: outputs };
-                Task::Component { path, arguments: JsonText::new(&arguments) }
-            }
-            Action::RenderTemplate(TemplateStep { path }) => Task::Template { path, scope: scope.clone() },
-            Action::DatabaseQuery(QueryStep { connection, query, params, max_rows }) => {
-                let params = match fill(params).await? {
-                    Value::Null => Vec::new(),
-                    Value::Array(params) => params,
-                    _ => return Err(Failure::of_template("`params` must give a list").into()),
-                };
-                Task::Query {
-                    database: text("conn_ref", fill(connection).await?)?,
-                    sql: text("query", fill(query).await?)?,
-                    params,
-                    max_rows: *max_rows,
-                }
-            }
-            Action::Llm(LlmStep { prompt, output_schema }) => {
-                let prompt = fill(prompt).await?;
-                let prompt = prompt.as_str().map_or_else(|| prompt.to_string(), Into::into);
-                Task::Llm { prompt, output_schema: output_schema.as_ref() }
-            }
-            Action::Parallel { .. } | Action::Choice { .. } => unreachable!("`series` runs groups"),
-        };
-        let returned =
-            self.perform(frame.skill, &step.name, step.effects.unwrap_or_default(), task, at).await?;
+        outputs: &StepOutputs,
+        at: &Position,
+    ) -> Result<Value, Stop> {
+        let Frame { skill, arguments, .. } = *frame;
+        let scope = &self.scope(frame, outputs, at);
+        let input = Input { skill, step: Some(step), effects: step.effects, arguments, outputs, scope };
+        let returned = self.execute(input, at).await?;
         match output::check_size(returned.len()).and_then(|()| output::parse(&returned)) {
-            Ok(output) => Ok((output, None)),
-            Err(problem) => Err(self.settle(&at.path, Failure::permanent(problem).doubted(true)).await),
+            Ok(output) => Ok(output),
+            Err(problem) => Err(self.fail(&at.path, Failure::permanent(problem).doubted(true)).await),
         }
     }
 
-    async fn perform(
-        &self,
-        skill: &Manifest,
-        step: &str,
-        effects: Effects,
-        task: Task<'_>,
-        at: &Place,
-    ) -> Result<Vec<u8>, Stop> {
-        let host = self.attempt.host;
-        let once = effects == Effects::Irreversible
-            || (at.once && matches!(task, Task::Component { .. } | Task::Query { .. }));
-        let mut progress = self.progress.lock().await;
-        match progress.markers.get(&at.path) {
-            Some(Marker::Failed(failure)) => return Err(failure.clone().into()),
-            Some(_) => return Err(Stop::Person(progress.doubt(&at.path, "Its result was not stored."))),
-            None => drop(progress),
-        }
-        let idempotency_key = self.idempotency_key(&at.path);
-        let mut work = Work {
-            skill,
-            step,
-            path: &at.path,
-            idempotency_key,
-            attempt: at.run,
-            effects,
-            once,
-            task,
-            until: at.until,
-        };
-        work.timeout(self.now())?;
-        host.admit_work(&work)?;
-        if once {
-            // Cutting it short for the composite's sake would only leave it in doubt.
-            work.until = Timestamp::MAX;
-            self.record(|progress| progress.markers.insert(at.path.clone(), Marker::Open)).await?;
-        }
-        match host.perform(work).await {
-            Ok(returned) => Ok(returned),
-            Err(failure) => Err(self.settle(&at.path, failure).await),
-        }
-    }
-
-    /// Closes the marker of irreversible work that failed, unless it may have taken effect.
-    pub(super) async fn settle(&self, path: &str, failure: Failure) -> Stop {
+    /// Records the failure in the work's marker, if it has one. Irreversible work that may have taken effect goes to
+    /// a person instead.
+    pub(super) async fn fail(&self, path: &str, failure: Failure) -> Stop {
         let mut progress = self.progress.lock().await;
         match progress.markers.get_mut(path).filter(|marker| **marker == Marker::Open) {
             Some(_) if failure.in_doubt || failure.problem.code == Code::OUTCOME_UNKNOWN => {
-                return Stop::Person(progress.doubt(path, &ended_with(&failure.problem)));
+                return Stop::NeedsHuman(progress.doubt(path, &ended_with(&failure.problem)));
             }
             Some(marker) => *marker = Marker::Failed(failure.brief()),
             None => {}
         }
         failure.into()
     }
+
+    async fn execute(&self, input: Input<'_>, at: &Position) -> Result<Vec<u8>, Stop> {
+        let Input { skill, step, effects, arguments, outputs, scope } = input;
+        let at_most_once = effects.is_some_and(|effects| effects == Effects::Irreversible || at.at_most_once);
+        let work = Work {
+            skill,
+            step,
+            path: &at.path,
+            arguments,
+            outputs,
+            scope,
+            idempotency_key: self.idempotency_key(&at.path),
+            attempt: at.run,
+            effects: effects.unwrap_or_default(),
+            at_most_once,
+            // Cutting irreversible work short for a composite's timeout would only leave the work in doubt.
+            deadline: if at_most_once { Timestamp::MAX } else { at.deadline },
+        };
+        let task = self.attempt.host.prepare(&work).await?;
+        self.check_not_started(&at.path).await?;
+        time_left(at.deadline, self.now())?;
+        self.attempt.host.admit_work(&work)?;
+        if at_most_once {
+            self.save(|progress| progress.markers.insert(at.path.clone(), Marker::Open)).await?;
+        }
+        match task.await {
+            Ok(returned) => Ok(returned),
+            Err(failure) => Err(self.fail(&at.path, failure).await),
+        }
+    }
+
+    /// Refuses irreversible work that an earlier attempt has started.
+    async fn check_not_started(&self, path: &str) -> Result<(), Stop> {
+        let mut progress = self.progress.lock().await;
+        match progress.markers.get(path) {
+            None => Ok(()),
+            Some(Marker::Failed(failure)) => Err(failure.clone().into()),
+            Some(_) => Err(Stop::NeedsHuman(progress.doubt(path, "Its result was not stored."))),
+        }
+    }
+}
+
+/// The fields of a [`Work`] that do not follow from its position.
+struct Input<'a> {
+    skill: &'a Manifest,
+    step: Option<&'a Step>,
+    /// `None` for a type of work that cannot change anything, such as a template.
+    effects: Option<Effects>,
+    arguments: &'a JsonText,
+    outputs: &'a StepOutputs,
+    scope: &'a Scope,
 }

@@ -9,7 +9,7 @@ use crate::{
     tests::{at, queued},
 };
 
-/// JSON spells each of these in six bytes.
+/// A text whose every character takes six bytes in JSON.
 fn costly(chars: usize) -> String {
     "\u{1}".repeat(chars)
 }
@@ -18,7 +18,7 @@ fn json_of(bytes: usize) -> JsonText {
     JsonText::new(&"x".repeat(bytes - 2))
 }
 
-/// The most steps, with the longest names.
+/// A plan with the most steps allowed, and the longest names.
 fn widest_plan() -> Plan {
     let step = |n| format!("{{name: s{n:063}, type: component, config: {{component: skill.wasm}}}}");
     let steps = Vec::from_iter((0..limits::STEPS).map(step)).join(", ");
@@ -41,7 +41,7 @@ fn the_largest_call_that_is_accepted_fits_with_a_full_journal_tickets_and_a_resu
         Degraded { skill: "s".repeat(64).parse().unwrap(), message: costly(2600), cause: problem.clone() };
     let mut record = Record::accept(with_arguments(largest));
     for _ in 0..100 {
-        record = record.handed_to_a_person(problem.clone(), costly(limits::LOG_BYTES), at(1));
+        record = record.with_new_ticket(problem.clone(), costly(limits::LOG_BYTES), at(1));
         let resolution = Resolution {
             action: "rerun".into(),
             fingerprint: Digest::of(b""),
@@ -53,17 +53,18 @@ fn the_largest_call_that_is_accepted_fits_with_a_full_journal_tickets_and_a_resu
         record = record.resolve(record.ticket_id().unwrap().number, &Decision::Rerun, resolution).unwrap();
     }
     for step in plan.root.steps() {
-        let (progress, path) = (&mut record.progress, step.name.as_str());
+        let progress = &mut record.progress;
+        let path = step.name.as_str();
         let failure = Failure::permanent(problem.clone());
         progress.start(path, StepType::Skill, Some(&plan.root), at(1));
         let output = Some(Kept::of(&json_of(INLINE_BYTES)));
-        progress.end(path, StepState::Done { output, degraded: Some(why.clone()) }, at(2));
-        progress.ladders.insert(path.into(), Climb::Degrading { rung: 0, cause: failure.clone() });
+        progress.finish_step(path, StepState::Done { output, degraded: Some(why.clone()) }, at(2));
+        progress.chains.insert(path.into(), FallbackState::Degrading { index: 0, cause: failure.clone() });
         progress.markers.insert(path.into(), Marker::Failed(failure));
         progress.doubt(path, &costly(2000));
-        progress.note(Rung::Degrade, path, &problem, at(2));
+        progress.record_fallback(Rung::Degrade, path, &problem, at(2));
     }
-    let waiting = record.clone().handed_to_a_person(problem, costly(2 * limits::LOG_BYTES), at(3));
+    let waiting = record.clone().with_new_ticket(problem, costly(2 * limits::LOG_BYTES), at(3));
     let output = StoredOutput { json: json_of(limits::INLINE_OUTPUT_BYTES), shortened: None };
     let ending = Ending::Degraded { output: output.clone(), summary: costly(4600), why };
     let outcome = Outcome { logs: costly(2 * limits::LOG_BYTES), ..Outcome::without_a_run(ending, at(4)) };
@@ -77,4 +78,26 @@ fn the_largest_call_that_is_accepted_fits_with_a_full_journal_tickets_and_a_resu
     let kept = waiting.shortened().progress;
     assert_eq!(kept.doubts(), waiting.progress.doubts());
     assert!(kept.steps.iter().all(|step| matches!(step.state, StepState::Done { output: Some(_), .. })));
+}
+
+#[test]
+fn room_is_reserved_for_every_write_log_whatever_the_effects_of_the_skill_around_it() {
+    let manifest = |name: &str, rest: &str| {
+        let text = format!("name: {name}\nversion: 1.0.0\ndescription: d\n{rest}");
+        Arc::new(Manifest::check(text.as_bytes()).unwrap())
+    };
+    let reserved = |effects: &str| {
+        let steps = format!(
+            "execution:
+  steps:
+    - {{name: a, type: component, effects: irreversible, config: {{component: skill.wasm}}}}
+    - {{name: b, type: component, effects: {effects}, config: {{component: skill.wasm}}}}
+    - {{name: c, type: skill, config: {{skill: called}}}}"
+        );
+        let called = manifest("called", &format!("effects: {effects}"));
+        let find = |_: SkillRef| std::future::ready(Ok::<_, Problem>(called.clone()));
+        let plan = block_on(Plan::link(manifest("root", &steps), find)).unwrap();
+        journal_bytes(&plan, &plan.root, "")
+    };
+    assert_eq!(reserved("idempotent") - reserved("none"), 2 * (WRITE_LOG_BYTES + 1));
 }

@@ -1,0 +1,102 @@
+//! How a part of a call ends: with an output, or with a reason to stop that passes up through the steps around it.
+
+use jiff::Timestamp;
+use skillet_skill::{Code, Failure, FailureKind, Problem, manifest::Step};
+
+use super::host::{Interrupted, ReadError};
+use crate::{Degraded, Progress, StepState};
+
+pub(super) type StepResult<T> = Result<Produced<T>, Stop>;
+
+pub(super) struct Produced<T> {
+    pub output: T,
+    /// Present if the output, or a part of it, comes from a fallback skill.
+    pub degraded: Option<Degraded>,
+}
+
+/// Why a part of the call gave no output.
+pub(super) enum Stop {
+    RetryAt(Timestamp),
+    Failed(Failure),
+    NeedsHuman(Problem),
+    Interrupted,
+}
+
+impl<T> Produced<T> {
+    pub fn new(output: T) -> Self {
+        Self { output, degraded: None }
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Produced<U> {
+        Produced { output: change(self.output), degraded: self.degraded }
+    }
+}
+
+impl Stop {
+    /// Chooses which stop a parallel group reports when two of its branches have stopped.
+    pub fn more_severe(self, other: Self) -> Self {
+        let severity = |stop: &Self| match stop {
+            Self::RetryAt(_) => 0,
+            Self::Failed(_) => 1,
+            Self::NeedsHuman(cause) => 2 + u8::from(cause.code == Code::OUTCOME_UNKNOWN),
+            Self::Interrupted => 4,
+        };
+        match (self, other) {
+            (Self::RetryAt(one), Self::RetryAt(other)) => Self::RetryAt(one.min(other)),
+            (one, other) if severity(&other) > severity(&one) => other,
+            (one, _) => one,
+        }
+    }
+
+    /// Adds the step's name to the message. A question for the user is left as the skill asked it.
+    pub fn in_step(self, step: &Step) -> Self {
+        let locate = |problem: Problem| match step.kind().is_group() || problem.code == Code::OUTCOME_UNKNOWN
+        {
+            true => problem,
+            false => problem.saying(format!("Step `{}`: {}", step.name, problem.message)),
+        };
+        match self {
+            Self::Failed(mut failure) if failure.kind != FailureKind::NeedsInput => {
+                failure.within.push(step.kind());
+                Self::Failed(Failure { problem: locate(failure.problem), ..failure })
+            }
+            Self::NeedsHuman(cause) => Self::NeedsHuman(locate(cause)),
+            other => other,
+        }
+    }
+}
+
+impl Progress {
+    /// Records how a step ended, without its output. A step that will be run again stays started.
+    pub(super) fn record_result<T>(&mut self, path: &str, result: &Result<T, Stop>, now: Timestamp) {
+        let state = match result {
+            Ok(_) => StepState::Done { output: None, degraded: None },
+            Err(Stop::Failed(Failure { problem, .. }) | Stop::NeedsHuman(problem)) => {
+                StepState::Failed(problem.brief())
+            }
+            Err(Stop::RetryAt(_) | Stop::Interrupted) => return,
+        };
+        self.set_state(path, state, now);
+    }
+}
+
+impl From<Interrupted> for Stop {
+    fn from(_: Interrupted) -> Self {
+        Self::Interrupted
+    }
+}
+
+impl From<ReadError> for Stop {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Interrupted => Self::Interrupted,
+            ReadError::Unreadable(problem) => Failure::permanent(problem).into(),
+        }
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}

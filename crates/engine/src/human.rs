@@ -1,0 +1,136 @@
+//! The transitions of a call that waits for a person: confirming it, and opening, announcing and resolving its tickets.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use skillet_skill::{Confirm, Effects, Problem};
+
+use crate::{
+    Confirmation, Ending, Kept, Notice, Phase, Record, Resolution, Rung, StepState, Ticket, TicketId,
+};
+
+const FIRST_NOTICE_PAUSE: Duration = Duration::from_secs(1);
+const MAX_NOTICE_PAUSE: Duration = Duration::from_secs(300);
+/// Beyond this many tickets, a record keeps the first and the most recent.
+const MAX_EARLIER_TICKETS: usize = 20;
+
+/// A person's answer to a ticket.
+pub enum Decision {
+    End(Box<Ending>),
+    /// Runs what is not done, even irreversible work that may have taken effect.
+    Rerun,
+    /// Takes one step as done, and runs the rest.
+    StepDone {
+        path: String,
+        output: Kept,
+        effects: Effects,
+    },
+}
+
+impl Record {
+    /// `None` unless the call is waiting for confirmation.
+    pub fn confirm(&self, by: &str, now: Timestamp) -> Option<Self> {
+        (self.phase == Phase::NeedsConfirmation && now < self.deadline()).then(|| Self {
+            phase: Phase::Queued,
+            dispatched_at: now,
+            confirmation: Some(Confirmation { by: by.into(), at: now }),
+            ..self.clone()
+        })
+    }
+
+    pub fn open_ticket(&self) -> Option<&Ticket> {
+        self.ticket.as_deref().filter(|_| self.phase == Phase::AwaitingHuman)
+    }
+
+    /// All the call's tickets, oldest first.
+    pub fn tickets(&self) -> impl Iterator<Item = &Ticket> {
+        self.earlier_tickets.iter().chain(self.ticket.as_deref())
+    }
+
+    pub fn ticket_id(&self) -> Option<TicketId> {
+        Some(TicketId { invocation: self.call.id.clone(), number: self.ticket.as_ref()?.number })
+    }
+
+    /// `None` unless the ticket with this number is open.
+    pub fn resolve(&self, number: u32, decision: &Decision, resolution: Resolution) -> Option<Self> {
+        let ticket = self.open_ticket().filter(|ticket| ticket.number == number)?;
+        let now = resolution.at;
+        let closed = Ticket { resolution: Some(resolution), ..ticket.clone() };
+        let mut next = Self { ticket: Some(closed.into()), ..self.clone() };
+        match decision {
+            Decision::End(ending) => return Some(next.ended((**ending).clone(), now)),
+            Decision::Rerun => {}
+            Decision::StepDone { path, output, effects } => {
+                next.progress.mark_done(path, *effects);
+                let done = StepState::Done { output: Some(output.clone()), degraded: None };
+                next.progress.finish_step(path, done, now);
+                // Other work in doubt gets a ticket of its own.
+                if let Some(cause) = next.raise_doubt("A person has since settled another step.") {
+                    return Some(next.with_new_ticket(cause, ticket.logs.clone(), now));
+                }
+            }
+        }
+        next.progress.start_over();
+        // A restore can give a ticket to a call that nobody has confirmed yet.
+        let is_unconfirmed = self.call.pin.confirm != Confirm::None && self.confirmation.is_none();
+        Some(Self {
+            phase: if is_unconfirmed { Phase::NeedsConfirmation } else { Phase::Queued },
+            dispatch: self.dispatch + 1,
+            dispatched_at: now,
+            crashes: 0,
+            ..next
+        })
+    }
+
+    /// Takes a lease on sending the open ticket's webhook, if the webhook is due.
+    pub fn begin_notice(&self, lease: Duration, now: Timestamp) -> Option<Result<Self, Duration>> {
+        let ticket = self.open_ticket().filter(|ticket| ticket.notice.delivered_at.is_none())?;
+        if let Some(due) = ticket.notice.next_at.filter(|due| *due > now) {
+            return Some(Err(due.duration_since(now).unsigned_abs()));
+        }
+        let notice = Notice {
+            attempts: ticket.notice.attempts + 1,
+            next_at: now.checked_add(lease).ok(),
+            ..ticket.notice.clone()
+        };
+        Some(Ok(self.with_notice(ticket, notice)))
+    }
+
+    /// Records the result of sending the webhook, and after a failure schedules the next try.
+    pub fn end_notice(&self, number: u32, sent: &Result<(), String>, now: Timestamp) -> Option<Self> {
+        let ticket = self
+            .open_ticket()
+            .filter(|ticket| ticket.number == number && ticket.notice.delivered_at.is_none())?;
+        let attempts = ticket.notice.attempts;
+        let pause = FIRST_NOTICE_PAUSE
+            .saturating_mul(2_u32.saturating_pow(attempts.saturating_sub(1)))
+            .min(MAX_NOTICE_PAUSE);
+        Some(self.with_notice(
+            ticket,
+            Notice {
+                attempts,
+                next_at: now.checked_add(pause).ok().filter(|_| sent.is_err()),
+                delivered_at: sent.is_ok().then_some(now),
+                last_error: sent.clone().err(),
+            },
+        ))
+    }
+
+    fn with_notice(&self, ticket: &Ticket, notice: Notice) -> Self {
+        Self { ticket: Some(Ticket { notice, ..ticket.clone() }.into()), ..self.clone() }
+    }
+
+    pub(crate) fn with_new_ticket(mut self, cause: Problem, logs: String, now: Timestamp) -> Self {
+        self.progress.record_fallback(Rung::Human, "", &cause, now);
+        // The write log is no longer needed, because a person now decides whether anything is sent again.
+        self.writes.clear();
+        let number = self.ticket.as_ref().map_or(1, |ticket| ticket.number + 1);
+        self.earlier_tickets.extend(self.ticket.take().map(|ticket| *ticket));
+        if self.earlier_tickets.len() > MAX_EARLIER_TICKETS {
+            self.earlier_tickets.remove(1);
+        }
+        let ticket =
+            Ticket { number, opened_at: now, cause, logs, notice: Notice::default(), resolution: None };
+        Self { phase: Phase::AwaitingHuman, ticket: Some(ticket.into()), not_before: None, ..self }
+    }
+}

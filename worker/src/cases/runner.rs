@@ -1,0 +1,103 @@
+//! Runs one test case in the real sandbox, and reports what the case did.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use skillet_engine::{Ending, InvocationId};
+use skillet_isolate::skills as isolated;
+use skillet_skill::{
+    Grant, Package, Plan, State,
+    arguments::RawArguments,
+    cases::{Case, Observed},
+};
+use tokio::time::Instant;
+
+use super::{attempts::run_to_end, fixtures::Fixtures};
+use crate::executors::{Capabilities, LoadedPackage, LoadedPlan};
+
+/// A skill that is loaded in this process, so that its cases can run.
+pub struct CaseRunner {
+    pub(super) capabilities: Arc<Capabilities>,
+    pub(super) skills: LoadedPlan,
+}
+
+impl CaseRunner {
+    /// `packages` must hold every skill of the plan.
+    pub async fn load(
+        capabilities: Arc<Capabilities>,
+        plan: Plan,
+        packages: &[Package],
+    ) -> anyhow::Result<Self> {
+        let mut skills = LoadedPlan { plan, packages: Vec::new() };
+        for package in packages {
+            let read = |path: String| std::future::ready(Ok(package.files()[&path].clone()));
+            let manifest = package.manifest.clone();
+            let loaded =
+                LoadedPackage::load(&capabilities.sandbox, manifest, &package.reference(), read).await?;
+            skills.packages.push(loaded.into());
+        }
+        Ok(Self { capabilities, skills })
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.skills.plan
+    }
+
+    /// The grants that a case marked `real` needs, and that this process lacks.
+    pub fn missing_grants(&self) -> Vec<Grant> {
+        self.plan().needs().difference(&self.capabilities.granted).cloned().collect()
+    }
+
+    pub async fn run(
+        &self,
+        id: &InvocationId,
+        arguments: &skillet_skill::JsonText,
+    ) -> anyhow::Result<super::attempts::CaseRun> {
+        run_to_end(&self.capabilities, &self.skills, None, id, arguments).await
+    }
+
+    /// An error means that the case's fixtures could not be set up.
+    pub async fn run_case(&self, case: &Case) -> anyhow::Result<Observed> {
+        let plan = self.plan();
+        let validate = async {
+            let raw = RawArguments::parse(&case.arguments)?;
+            isolated::validate_arguments(plan.root.name.as_str(), raw, &plan.root, plan.effects()).await
+        };
+        let arguments = match validate.await {
+            Ok(arguments) => arguments.json,
+            Err(problem) => return Ok(Observed::without_a_run(State::Rejected, Some(problem))),
+        };
+        let fixtures = if case.real { None } else { Some(Fixtures::build(plan, case.given()).await?) };
+        // A real case needs a new idempotency key, or its server would take each run for a repeat of the first.
+        let request_id = if case.real { uuid::Uuid::new_v4().to_string() } else { case.name.clone() };
+        let id = InvocationId::of("test", &request_id);
+        let started = Instant::now();
+        let started_at = Timestamp::now();
+        let run = run_to_end(&self.capabilities, &self.skills, fixtures.as_ref(), &id, &arguments).await?;
+
+        let mock_log = fixtures.as_ref().map(|fixtures| fixtures.mocks.log()).unwrap_or_default();
+        let time = started.elapsed() + mock_log.skipped;
+        let ending = &run.outcome.ending;
+        let first_fallback =
+            run.progress.fallbacks.first().map(|taken| taken.at.duration_since(started_at).unsigned_abs());
+        let first_fault = mock_log.first_fault.or(first_fallback).filter(|_| ending.state().has_a_result());
+        let output = run.whole_output.as_ref().or(ending.output().map(|output| &output.json));
+        Ok(Observed {
+            state: if run.needs_human { State::AwaitingHuman } else { ending.state() },
+            input: arguments.to_value().into(),
+            output: output.map(|json| json.to_value()).unwrap_or_default().into(),
+            summary: match ending {
+                Ending::Succeeded { summary, .. } | Ending::Degraded { summary, .. } => summary.clone(),
+                _ => String::new(),
+            },
+            problem: ending.cause().cloned(),
+            logs: run.outcome.logs,
+            requests: Value::from(mock_log.requests).into(),
+            files: fixtures.map(|fixtures| fixtures.read_files()).unwrap_or_default().into(),
+            unscripted: mock_log.unscripted,
+            time,
+            recovery: first_fault.map(|fault| time.saturating_sub(fault)),
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! What the executors run in: the worker's side of the engine's [`Host`] trait.
+
+mod capabilities;
+mod context;
+mod faults;
+mod guards;
+mod meter;
+mod package;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use capabilities::Capabilities;
+pub(crate) use context::{AttemptContext, MeteredAttempt, StepContext};
+pub(crate) use guards::Guards;
+use jiff::Timestamp;
+pub(crate) use meter::Meter;
+pub(crate) use package::{LoadedPackage, LoadedPlan};
+use serde_json::{Map, Value};
+use skillet_engine::{Host, Task, Work};
+use skillet_isolate::skills as isolated;
+use skillet_skill::{
+    Code, Failure, Grant, JsonText, Manifest, Problem, Retry, output::Output, template::Scope,
+};
+
+#[async_trait]
+impl Host for AttemptContext<'_> {
+    fn now(&self) -> Timestamp {
+        let now = self.guards.map_or_else(Timestamp::now, |guards| guards.store.now());
+        self.fixtures.and_then(|fixtures| now.checked_add(fixtures.mocks.skipped()).ok()).unwrap_or(now)
+    }
+
+    /// A test case has no jitter, so that its timing is the same in every run.
+    fn jitter(&self) -> f64 {
+        if self.fixtures.is_some() { 0.5 } else { fastrand::f64() }
+    }
+
+    fn traces_data(&self) -> bool {
+        skillet_telemetry::with_data()
+    }
+
+    fn admit_skill(&self, skill: &Manifest) -> Result<(), Failure> {
+        let root = &self.skills.plan.root;
+        self.guards.map_or(Ok(()), |guards| guards.check_enabled(root, skill))?;
+        check_cross_pool_grants(root, skill)?;
+        let withheld = self.fault_injector().is_some_and(|faults| faults.withholds_grants(skill));
+        let is_missing = |need: &&Grant| withheld || !self.capabilities.granted.contains(need);
+        let missing: Vec<Grant> = skill.required_needs().filter(is_missing).cloned().collect();
+        if !missing.is_empty() && self.fixtures.is_none() {
+            return Err(Failure::not_granted(&skill.name, &missing));
+        }
+        self.skills
+            .package(skill)
+            .refusal()
+            .map_or(Ok(()), |problem| Err(Failure::permanent(problem.clone())))
+    }
+
+    fn admit_work(&self, work: &Work) -> Result<(), Failure> {
+        let Some(guards) = self.guards else { return Ok(()) };
+        guards.check_enabled(&self.skills.plan.root, work.skill)?;
+        // A call that has had a ticket runs because a person asked for that, so an open circuit does not stop it.
+        if self.record.is_some_and(|record| record.ticket.is_some()) {
+            return Ok(());
+        }
+        guards.breakers.admit(&self.circuit(work), &work.skill.name)
+    }
+
+    async fn prepare<'a>(&'a self, work: &'a Work<'a>) -> Result<Task<'a>, Failure> {
+        super::prepare(StepContext::new(self, work)).await
+    }
+
+    async fn check_arguments(
+        &self,
+        skill: &Arc<Manifest>,
+        arguments: Map<String, Value>,
+    ) -> Result<JsonText, Problem> {
+        let effects = self.skills.plan.effects_of(skill);
+        isolated::validate_step_arguments(&self.owner(), arguments, skill, effects).await
+    }
+
+    async fn check_output(
+        &self,
+        skill: &Arc<Manifest>,
+        arguments: &JsonText,
+        returned: Vec<u8>,
+    ) -> Result<Output, Problem> {
+        isolated::check_output(&self.owner(), skill, arguments, returned).await
+    }
+
+    async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure> {
+        isolated::fill(&self.owner(), scope, config).await
+    }
+
+    async fn holds(&self, scope: &Scope, condition: &str) -> Result<bool, Failure> {
+        isolated::holds(&self.owner(), scope, condition).await
+    }
+}
+
+/// A skill of another pool has other publishers, who must not get this pool's grants just by asking. Such a skill may
+/// use only the grants that the root skill lists too.
+fn check_cross_pool_grants(root: &Manifest, skill: &Manifest) -> Result<(), Failure> {
+    let unlisted = skill.needs.difference(&root.needs).find(|grant| **grant != Grant::Llm);
+    let Some(grant) = unlisted.filter(|_| skill.pool != root.pool) else { return Ok(()) };
+    let message = format!(
+        "`{}` is of the pool `{}`, and asks the pool `{}` for {grant}.",
+        skill.name, skill.pool, root.pool
+    );
+    let fix =
+        format!("If it may have that, the author of `{}` must list it under `dependencies` too.", root.name);
+    Err(Failure::permanent(Problem::new(Code::CAPABILITY_DENIED, message, fix, Retry::Never)))
+}

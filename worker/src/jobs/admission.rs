@@ -1,0 +1,176 @@
+//! Decides whether a call runs on this worker now, and gathers what the call runs with.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use skillet_engine::{Call, Pin, Record};
+use skillet_skill::{Code, Problem, Retry};
+use skillet_store::{FaultKind, Mirror};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{
+    membership::Membership,
+    packages::{LoadFailure, PackageCache, Wait},
+    reply::BACKOFF,
+    store::{JobStore, time_between},
+};
+use crate::{
+    executors::LoadedPlan,
+    limits::{JobSlot, SkillLimiter, SkillPermit},
+};
+
+pub(crate) struct AdmissionControl {
+    store: Arc<JobStore>,
+    registry: Arc<Mirror>,
+    packages: PackageCache,
+    membership: Arc<Membership>,
+    limiter: SkillLimiter,
+    /// Has one permit, so that the worker runs one crash suspect at a time.
+    suspects: Arc<Semaphore>,
+    /// Whether this is the only worker, so that handing a job back cannot help.
+    standalone: bool,
+}
+
+pub(super) enum Admission {
+    Take(Assignment),
+    /// The job is for another worker, or for later.
+    HandBack(Duration),
+}
+
+/// What the worker does with a call once it holds the claim.
+pub(super) enum Assignment {
+    Run(PreparedCall),
+    Fail(Problem),
+}
+
+/// A call's loaded skills, and the permits that the call holds until this is dropped.
+pub(super) struct PreparedCall {
+    pub skills: LoadedPlan,
+    _skill_permit: Option<SkillPermit>,
+    _suspect_permit: Option<OwnedSemaphorePermit>,
+}
+
+#[derive(PartialEq)]
+pub(super) enum ClaimState {
+    NotStored,
+    /// The call runs even if that exceeds a limit, because handing it back would count as a crash.
+    Stored,
+}
+
+impl AdmissionControl {
+    pub fn new(
+        store: Arc<JobStore>,
+        registry: Arc<Mirror>,
+        packages: PackageCache,
+        membership: Arc<Membership>,
+        limiter: SkillLimiter,
+        standalone: bool,
+    ) -> Self {
+        Self {
+            store,
+            registry,
+            packages,
+            membership,
+            limiter,
+            suspects: Semaphore::new(1).into(),
+            standalone,
+        }
+    }
+
+    /// An error is this worker's own, and another worker may not have it.
+    pub(super) async fn admit(
+        &self,
+        record: &Record,
+        claim: ClaimState,
+        slot: &mut JobSlot<'_>,
+    ) -> anyhow::Result<Admission> {
+        let Call { pin, skills, .. } = &*record.call;
+        let may_hand_back = claim == ClaimState::NotStored;
+        let fail = |problem: Problem| Ok(Admission::Take(Assignment::Fail(problem)));
+
+        // A newer worker can read the registry event that this one cannot.
+        let is_unreadable = |pin: &Pin| self.registry.history(&pin.name).check_readable().is_err();
+        if may_hand_back && skills.values().chain([pin]).any(is_unreadable) {
+            return Ok(self.defer(record));
+        }
+        if let Err(disabled) = self.registry.history(&pin.name).check_enabled(&pin.version) {
+            return fail(disabled);
+        }
+        if may_hand_back && let Some(delay) = self.injected_delay(record) {
+            return Ok(Admission::HandBack(delay));
+        }
+        let wait = if may_hand_back && !self.standalone { Wait::Briefly } else { Wait::UntilLoaded };
+        let skills = match self.packages.load_plan(pin, skills, wait).await {
+            Ok(skills) => skills,
+            Err(LoadFailure::Refused(problem)) => return fail(problem),
+            Err(LoadFailure::StillLoading) => {
+                return Ok(Admission::HandBack(BACKOFF.max(self.limiter.schedule_redelivery(&pin.name))));
+            }
+            Err(LoadFailure::Worker(error)) if self.standalone => {
+                return fail(Problem::new(
+                    Code::COMMAND_FAILED,
+                    format!("{error:#}"),
+                    "Tell the user.",
+                    Retry::NewId,
+                ));
+            }
+            Err(LoadFailure::Worker(error)) => return Err(error),
+        };
+        if may_hand_back && self.membership.has_a_better_peer(&skills.plan).await {
+            return Ok(Admission::HandBack(BACKOFF.mul_f64(0.05 + fastrand::f64() / 4.0)));
+        }
+        let mut suspect_permit = None;
+        if record.is_crash_suspect() {
+            suspect_permit = self.suspects.clone().try_acquire_owned().ok();
+            if may_hand_back && suspect_permit.is_none() {
+                return Ok(self.defer(record));
+            }
+        }
+        let skill_permit = self.limiter.acquire(&skills.plan.root, slot).await;
+        // The permit may have come free only because an expired drain stopped the call that held it.
+        if may_hand_back && self.store.drain_expired.is_cancelled() {
+            return Ok(Admission::HandBack(Duration::ZERO));
+        }
+        if may_hand_back && skill_permit.is_none() {
+            return Ok(self.defer(record));
+        }
+        let prepared = PreparedCall { skills, _skill_permit: skill_permit, _suspect_permit: suspect_permit };
+        Ok(Admission::Take(Assignment::Run(prepared)))
+    }
+
+    /// `None` unless the skill is pure, and can start at once.
+    pub(super) async fn admit_to_fast_path(&self, pin: &Pin) -> Option<PreparedCall> {
+        self.registry.history(&pin.name).check_readable().ok()?;
+        let skills = self.packages.load_plan(pin, &BTreeMap::new(), Wait::Briefly).await.ok()?;
+        if !skills.plan.is_pure() {
+            return None;
+        }
+        let permit = self.limiter.try_acquire(&skills.plan.root)?;
+        Some(PreparedCall { skills, _skill_permit: Some(permit), _suspect_permit: None })
+    }
+
+    /// The delay grows with the call's wait and with its skill's backlog, so that a long backlog is not redelivered
+    /// over and over.
+    fn defer(&self, record: &Record) -> Admission {
+        let backoff = (self.waited(record) / 4).clamp(Duration::from_millis(50), Duration::from_secs(5));
+        let jittered = backoff.mul_f64(0.5 + fastrand::f64());
+        Admission::HandBack(jittered.max(self.limiter.schedule_redelivery(&record.call.pin.name)))
+    }
+
+    /// The remaining delay of an injected fault, capped at [`BACKOFF`] because the fault can be ended early.
+    fn injected_delay(&self, record: &Record) -> Option<Duration> {
+        let fault = self.store.injections.find(&[FaultKind::DelayJob], record, &record.call.pin.name)?;
+        let remaining = fault.delay().checked_sub(self.waited(record))?;
+        self.store.injections.note_hit(&fault, &record.call.id);
+        Some(remaining.min(BACKOFF))
+    }
+
+    fn waited(&self, record: &Record) -> Duration {
+        time_between(record.queued_at(), self.store.now())
+    }
+}
+
+impl Assignment {
+    pub fn is_pure(&self) -> bool {
+        matches!(self, Self::Run(prepared) if prepared.skills.plan.is_pure())
+    }
+}

@@ -1,0 +1,87 @@
+//! The pull loop: fetches as many jobs as the worker has free slots, and gives each job a task.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use skillet_skill::Name;
+use skillet_store::{Error, Jobs};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::sleep,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{handler::JobHandler, store::JobStore};
+use crate::limits::Slots;
+
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+pub(crate) struct Puller {
+    store: Arc<JobStore>,
+    pool: Name,
+    slots: Arc<Slots>,
+    /// One permit for each job that may be requested or held. A pending pull reserves these and not the slots
+    /// themselves, so that the fast path can use the slots while the queue is empty.
+    pull_permits: Arc<Semaphore>,
+    handler: Arc<JobHandler>,
+    running: TaskTracker,
+}
+
+impl Puller {
+    pub fn new(
+        store: Arc<JobStore>,
+        pool: Name,
+        slots: Arc<Slots>,
+        handler: JobHandler,
+        running: TaskTracker,
+    ) -> Self {
+        let pull_permits = Semaphore::new(slots.count).into();
+        Self { store, pool, slots, pull_permits, handler: handler.into(), running }
+    }
+
+    /// Pulls until `stop` is cancelled, through any outage of the store.
+    pub async fn run(&self, stop: &CancellationToken) {
+        while !stop.is_cancelled() {
+            if let Err(error) = self.pull_batches(stop).await {
+                tracing::debug!("cannot pull jobs: {error}");
+                stop.run_until_cancelled(sleep(RETRY_PAUSE)).await;
+            }
+        }
+    }
+
+    async fn pull_batches(&self, stop: &CancellationToken) -> Result<(), Error> {
+        let jobs = self.store.queue.jobs(&self.pool).await?;
+        while let Some(Ok(mut permits)) =
+            stop.run_until_cancelled(self.pull_permits.clone().acquire_owned()).await
+        {
+            let Some(free_slots) = stop.run_until_cancelled(self.slots.wait_for_free()).await else { break };
+            // A worker with a wrong clock would end calls before their deadline, or run them after it.
+            self.store.health.check_clock()?;
+            let more = self.pull_permits.available_permits().min(free_slots - 1);
+            if let Ok(more) = self.pull_permits.clone().try_acquire_many_owned(more as u32) {
+                permits.merge(more);
+            }
+            self.pull_batch(&jobs, permits, stop).await?;
+        }
+        Ok(())
+    }
+
+    async fn pull_batch(
+        &self,
+        jobs: &Jobs,
+        mut permits: OwnedSemaphorePermit,
+        stop: &CancellationToken,
+    ) -> Result<(), Error> {
+        let mut batch = pin!(jobs.pull(permits.num_permits()).await?);
+        while let Some(message) = batch.next().await.transpose()? {
+            let Some(permit) = permits.split(1).filter(|_| !stop.is_cancelled()) else {
+                message.hand_back(Duration::ZERO).await;
+                continue;
+            };
+            let handler = self.handler.clone();
+            let slots = self.slots.clone();
+            self.running.spawn(async move { handler.handle(message, slots.for_job(permit)).await });
+        }
+        Ok(())
+    }
+}

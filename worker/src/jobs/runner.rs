@@ -1,0 +1,104 @@
+//! Runs single attempts on the guest threads, for jobs and for the fast path.
+
+use std::{sync::Arc, time::Duration};
+
+use metrics::{Histogram, histogram};
+use skillet_engine::{Attempt, Ending, Interrupted, InvocationId, Outcome, Record};
+use skillet_skill::Name;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::{admission::Assignment, claimed::ClaimedCall, successes::RecentSuccesses};
+use crate::{
+    executors::{AttemptContext, Capabilities, Guards, LoadedPlan, Meter, MeteredAttempt},
+    limits::GuestThreads,
+};
+
+pub(crate) struct AttemptRunner {
+    capabilities: Arc<Capabilities>,
+    successes: RecentSuccesses,
+    pub(super) guards: Guards,
+    pub(super) threads: Arc<GuestThreads>,
+    pub(super) queue_waits: Histogram,
+}
+
+impl AttemptRunner {
+    pub fn new(capabilities: Arc<Capabilities>, guards: Guards, threads: GuestThreads, pool: &Name) -> Self {
+        Self {
+            capabilities,
+            successes: RecentSuccesses::new(guards.store.feedback.clone()),
+            guards,
+            threads: threads.into(),
+            queue_waits: histogram!("skillet_queue_wait_seconds", "pool" => pool.to_string()),
+        }
+    }
+
+    /// Starts an attempt at a claimed call. Dropping the handle stops the attempt.
+    pub(super) fn spawn(
+        self: &Arc<Self>,
+        claimed: Arc<ClaimedCall>,
+        record: Record,
+        assignment: Assignment,
+    ) -> AbortOnDropHandle<Result<MeteredAttempt, Interrupted>> {
+        let attempt = self.clone().run(claimed, record, assignment).in_current_span();
+        AbortOnDropHandle::new(self.threads.normal.spawn(attempt))
+    }
+
+    pub(super) fn context<'a>(
+        &'a self,
+        skills: &'a LoadedPlan,
+        id: &'a InvocationId,
+        caller: &'a str,
+    ) -> AttemptContext<'a> {
+        AttemptContext {
+            caller,
+            guards: Some(&self.guards),
+            threads: Some(&self.threads),
+            ..AttemptContext::new(&self.capabilities, skills, id)
+        }
+    }
+
+    /// Builds the outcome of a call that has ended, and reports a success to routing.
+    pub(super) fn conclude(
+        &self,
+        skill: &Name,
+        ending: Ending,
+        meter: Meter,
+        queue_wait: Duration,
+    ) -> Outcome {
+        if matches!(ending, Ending::Succeeded { .. }) {
+            self.successes.record(skill);
+        }
+        meter.into_outcome(ending, queue_wait, self.guards.store.now())
+    }
+
+    async fn run(
+        self: Arc<Self>,
+        claimed: Arc<ClaimedCall>,
+        record: Record,
+        assignment: Assignment,
+    ) -> Result<MeteredAttempt, Interrupted> {
+        let progress = record.progress.clone();
+        let prepared = match assignment {
+            Assignment::Run(prepared) => prepared,
+            Assignment::Fail(problem) => {
+                let outcome = Ending::Failed(problem).into();
+                return Ok(MeteredAttempt { outcome, progress, meter: Meter::default() });
+            }
+        };
+        let call = &record.call;
+        let context = AttemptContext {
+            record: Some(&record),
+            lease: Some(claimed.clone()),
+            write_log: Some(claimed.clone()),
+            ..self.context(&prepared.skills, &call.id, &call.caller)
+        };
+        let attempt = Attempt {
+            number: record.attempts,
+            deadline: record.deadline(),
+            ..context.first_attempt(&call.arguments, &*claimed)
+        };
+        let report = attempt.run(progress).await?;
+        Ok(context.finish(report))
+    }
+}

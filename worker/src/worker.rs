@@ -1,0 +1,151 @@
+//! Wires a worker's parts together, runs them, and drains the worker when it is told to stop.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use skillet_skill::Name;
+use skillet_store::{Mirror, Store, WorkerInfo, retry_at_startup};
+use tokio::time::timeout;
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
+
+use crate::{
+    cases::PackageChecker,
+    executors::{Capabilities, Guards},
+    jobs::{
+        AdmissionControl, AttemptRunner, FastPath, JobHandler, JobStore, Membership, PackageCache, Puller,
+    },
+    limits::{BreakerOptions, CircuitBreakers, GuestThreads, SkillLimiter, Slots},
+};
+
+/// How long a worker has to hand its unfinished calls back, after a drain has timed out.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub pool: Name,
+    /// How long running calls get to finish after a request to stop.
+    pub drain_timeout: Duration,
+    /// The most calls of one skill at a time.
+    pub skill_concurrency: u32,
+    /// The most memory for skills that are ready to run.
+    pub skill_cache_bytes: u64,
+    /// Switches the fast path off, so that every call comes through the queue.
+    pub queue_only: bool,
+    /// How long the worker may spend on one batch of fast-path calls.
+    pub fast_path_timeout: Duration,
+    /// How long an attempt runs before the worker watches its record, and stores the claim of a pure skill. Most
+    /// attempts have ended by then, and so pay neither for a subscription nor for that write.
+    pub lease_delay: Duration,
+    pub breaker: BreakerOptions,
+    /// Whether injected faults are applied.
+    pub allow_faults: bool,
+    /// Whether this is the only worker that the store will ever have. A job then waits for its skill to compile, and
+    /// fails if this machine cannot load the skill, instead of going back to the queue for another worker.
+    pub standalone: bool,
+}
+
+pub struct Worker {
+    options: Options,
+    store: Arc<JobStore>,
+    membership: Arc<Membership>,
+    packages: PackageCache,
+    puller: Puller,
+    /// The tasks that serve package checks and the fast path. They stop when a drain begins.
+    subscribers: Vec<AbortOnDropHandle<()>>,
+    /// The jobs and fast-path batches that a drain waits for.
+    running: TaskTracker,
+}
+
+impl Worker {
+    /// Once this returns, routers can see the worker, and it serves package checks and the fast path.
+    pub async fn new(store: Store, capabilities: Capabilities, options: Options) -> anyhow::Result<Self> {
+        Self::on_threads(store, capabilities, options, GuestThreads::start()?).await
+    }
+
+    pub(crate) async fn on_threads(
+        store: Store,
+        capabilities: Capabilities,
+        options: Options,
+        threads: GuestThreads,
+    ) -> anyhow::Result<Self> {
+        let pool = &options.pool;
+        let registry = Arc::new(Mirror::new(store.registry.clone()));
+        // The registry is read before any job is taken, so that no job runs a disabled skill.
+        retry_at_startup(|| registry.catch_up()).await?;
+        let check_requests = retry_at_startup(|| store.package_checks.attend(pool)).await?;
+        let fast_path_requests = match options.queue_only {
+            true => None,
+            false => Some(retry_at_startup(|| store.fast_path.subscribe(pool)).await?),
+        };
+        let info = WorkerInfo::new(pool.clone(), &capabilities.granted);
+        let membership = Arc::new(Membership::new(info.clone(), store.workers.clone()));
+        membership.announce().await;
+
+        let store = Arc::new(JobStore::new(store));
+        let capabilities = Arc::new(capabilities);
+        let slots = Arc::new(Slots::new(pool, capabilities.slots));
+        let packages = PackageCache::new(
+            store.clone(),
+            registry.clone(),
+            capabilities.clone(),
+            options.skill_cache_bytes,
+        );
+        let admission = Arc::new(AdmissionControl::new(
+            store.clone(),
+            registry.clone(),
+            packages.clone(),
+            membership.clone(),
+            SkillLimiter::new(capabilities.slots, options.skill_concurrency),
+            options.standalone,
+        ));
+        let checker = PackageChecker::new(store.blobs.clone(), packages.clone(), capabilities.clone());
+        let mut subscribers = vec![spawn(checker.serve(check_requests, threads.normal.clone()))];
+        let guards = Guards::new(Store::clone(&store), registry, CircuitBreakers::new(options.breaker));
+        let runner = Arc::new(AttemptRunner::new(capabilities, guards, threads, pool));
+        let running = TaskTracker::new();
+        if let Some(requests) = fast_path_requests {
+            let fast_path =
+                FastPath::new(slots.clone(), admission.clone(), runner.clone(), options.fast_path_timeout);
+            subscribers.push(spawn(fast_path.serve(requests, running.clone())));
+        }
+        let handler = JobHandler::new(store.clone(), info, admission, runner, options.lease_delay);
+        let puller = Puller::new(store.clone(), pool.clone(), slots, handler, running.clone());
+        Ok(Self { options, store, membership, packages, puller, subscribers, running })
+    }
+
+    /// Works until `stop` is cancelled, and then finishes or hands back the calls that it holds.
+    pub async fn run(self, stop: CancellationToken) {
+        let Self { options, store, membership, packages, puller, subscribers, running } = &self;
+        let _compiler = spawn(packages.clone().follow_registry(options.pool.clone()));
+        let _faults =
+            options.allow_faults.then(|| spawn(store.injections.clone().follow(store.health.clone())));
+        // The counter starts at 0, or an alert on its increase would miss the first takeover.
+        metrics::counter!("skillet_takeovers_total").increment(0);
+        let pulling = async {
+            puller.run(&stop).await;
+            running.close();
+            running.wait().await;
+        };
+        let announcing = async {
+            stop.run_until_cancelled(membership.keep_announcing()).await;
+            // A router sends a package check to another worker when this one stops responding.
+            subscribers.iter().for_each(AbortOnDropHandle::abort);
+            membership.leave().await;
+        };
+        let mut work = pin!(async { tokio::join!(pulling, announcing) });
+        if stop.run_until_cancelled(&mut work).await.is_none() {
+            tracing::info!(running = running.len(), "draining");
+            if timeout(options.drain_timeout, &mut work).await.is_err() {
+                tracing::info!(running = running.len(), "handing unfinished calls back");
+                store.drain_expired.cancel();
+                let _ = timeout(RELEASE_TIMEOUT, work).await;
+            }
+        }
+    }
+}
+
+fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(task))
+}
