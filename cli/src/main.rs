@@ -5,6 +5,7 @@ mod cache;
 mod commands;
 mod folders;
 mod grants;
+mod local;
 mod network;
 mod parsers;
 mod progress;
@@ -72,7 +73,9 @@ async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> {
     };
     let format = server.map(|(telemetry, _)| telemetry.log_format()).unwrap_or_default();
     let exporter = server.map_or(Ok(None), |(telemetry, service)| telemetry.exporter(service))?;
-    skillet_telemetry::start(format, exporter.as_ref());
+    // A command that runs skills with no server hosts a worker, whose log is of no use to the command's user.
+    let quiet_targets: &[&str] = if server.is_some() { &[] } else { &["skillet_worker"] };
+    skillet_telemetry::start(format, quiet_targets, exporter.as_ref());
     let mut report = commands::run(command, printer).await.unwrap_or_else(Report::from);
     if matches!(format, LogFormat::Json) && !report.stderr.is_empty() {
         tracing::error!("{}", std::mem::take(&mut report.stderr));

@@ -20,6 +20,9 @@ pub struct Drills {
     /// Apply the faults that operators inject for a drill
     #[arg(long, env = "SKILLET_ALLOW_FAULTS", value_parser = BoolishValueParser::new())]
     allow_faults: bool,
+    /// How long a worker may take over a batch of fast-path calls
+    #[arg(long, hide = true, env = "SKILLET_FAST_PATH_TIMEOUT", value_name = "TIME", default_value = "100ms", value_parser = duration)]
+    fast_path_timeout: Duration,
 }
 
 #[derive(Args)]
@@ -64,6 +67,9 @@ pub struct RouterSettings {
     /// Set up these pools' queues at the start, so that an autoscaler can watch them before any skill or worker exists
     #[arg(long, env = "SKILLET_POOLS", value_name = "NAME,…", value_delimiter = ',', value_parser = name)]
     pools: Vec<Name>,
+    /// A pure skill takes the fast path once its calls run for less than this
+    #[arg(long, hide = true, env = "SKILLET_FAST_PATH_MAX_RUN", value_name = "TIME", default_value = "20ms", value_parser = duration)]
+    fast_path_max_run: Duration,
 }
 
 impl RouterSettings {
@@ -81,8 +87,8 @@ impl RouterSettings {
                 .map(|(url, secret)| skillet_router::Webhook::new(url, secret).map(Into::into))
                 .transpose()?,
             fast_path: skillet_router::FastPathLimits {
-                max_run: Duration::from_millis(20),
-                timeout: skillet_store::FAST_PATH_TIMEOUT,
+                max_run: self.fast_path_max_run,
+                timeout: drills.fast_path_timeout,
             },
             standalone: false,
         };
@@ -141,7 +147,7 @@ impl WorkerSettings {
             drain_timeout: self.drain_timeout,
             skill_concurrency: self.skill_concurrency.unwrap_or((self.concurrency * 3 / 4).max(1)),
             queue_only: self.queue_only,
-            fast_path_timeout: skillet_store::FAST_PATH_TIMEOUT,
+            fast_path_timeout: drills.fast_path_timeout,
             lease_delay: self.lease_delay,
             standalone: false,
             skill_cache_bytes: self.skill_cache.as_u64(),

@@ -1,122 +1,82 @@
-//! `run`, and `route` and `invoke` with `--skills`: the same code as the fleet's, in this process.
+//! `run`, and `route` and `invoke` with `--skills`.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
-use skillet_engine::InvocationId;
-use skillet_isolate::skills as isolated;
-use skillet_proto::v1::Invocation;
+use skillet_proto::v1::{Invocation, State};
 use skillet_router::{
-    ANONYMOUS,
-    grpc::{invocation, routing},
-    internal_skill, unknown_skill,
+    CallRequest, CallTarget, Invoked, Rejection, RequestId, Wait, candidate_limit,
+    grpc::{invocation, invoke::rejected, routing},
 };
-use skillet_routing::{Chooser, Query};
-use skillet_skill::{
-    Code, Confirm, Faults, Manifest, Package, Plan, Problem, Retry, SkillRef, arguments::Sent,
-};
-use skillet_worker::{Local, Tools};
+use skillet_routing::Query;
+use skillet_skill::{Code, Faults, Package, Problem, Retry};
 
 use crate::{
-    args::{Invoke, Route, Run, Scope, Where},
-    folders::{self, Located},
+    args::{Invoke, Route, Run, Scope},
+    folders,
+    local::{self, Folder, Platform},
     report::Report,
     views,
 };
 
-pub(super) const CANDIDATES: usize = 5;
-
-struct Call<'a> {
-    package: Package,
-    /// Where the skills that it calls are looked for.
-    others: &'a [Located],
-    sent: Sent,
-    request_id: &'a str,
-    confirmed: bool,
-}
-
 pub async fn run(flags: Run) -> anyhow::Result<Report> {
-    let request_id = uuid::Uuid::new_v4().to_string();
+    let request_id = RequestId::or_generated(String::new());
     let called = async {
-        let folder = folders::skill_folder(&flags.folder);
-        let package = Package::load(folder)?;
+        let path = folders::skill_folder(&flags.folder);
+        let package = Package::load(path)?;
         let others = match &flags.skills {
-            Some(root) => load(root)?,
-            None if package.manifest.references().next().is_some() => folders::nearby(folder),
+            Some(root) => local::load(root)?,
+            None if package.manifest.references().next().is_some() => folders::nearby(path),
             None => Vec::new(),
         };
-        let sent = Sent::parse(&flags.arguments.text()?)?;
-        let call = Call { package, others: &others, sent, request_id: &request_id, confirmed: flags.yes };
-        call.run(flags.tools.open(&flags.cache, &flags.llm, 1)?).await
+        let arguments = flags.arguments.text()?;
+        let capabilities = flags.tools.open(&flags.cache, &flags.llm, 1)?;
+        let name = package.manifest.name.to_string();
+        let folder = Folder::new(others, None);
+        folder.add(&name, package).await?;
+        let platform = Platform::start(folder.into(), capabilities).await?;
+        let invoked =
+            call(&platform, &request_id, CallTarget::Skill { name, route_id: None }, arguments).await?;
+        finish(&platform, invoked, flags.yes).await
+    };
+    Ok(report(&request_id, called.await))
+}
+
+pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
+    let request_id = RequestId::or_generated(String::new());
+    let place = &flags.place;
+    let called = async {
+        let skills = local::load(root)?;
+        let arguments = flags.arguments.text()?;
+        let (target, selector) = match &flags.query {
+            Some(text) => {
+                let query = query(text, &flags.scope, candidate_limit(0))?;
+                let manifests = skills.iter().map(|(_, skill)| skill.clone()).collect();
+                (CallTarget::Query(query), Some(place.routing.chooser_over(manifests, &place.cache).await?))
+            }
+            None => {
+                (CallTarget::Skill { name: flags.name.clone().unwrap_or_default(), route_id: None }, None)
+            }
+        };
+        let folder = Arc::new(Folder::new(skills, selector));
+        if let Some(name) = &flags.name {
+            load_named(&folder, root, name).await?;
+        }
+        let platform =
+            Platform::start(folder, flags.tools.open(&place.cache, &place.routing.llm, 1)?).await?;
+        finish(&platform, call(&platform, &request_id, target, arguments).await?, flags.yes).await
     };
     Ok(report(&request_id, called.await))
 }
 
 pub async fn route(skills: &Path, flags: &Route) -> anyhow::Result<Report> {
     let query = query(&flags.query, &flags.scope, flags.limit as usize)?;
-    let chooser =
-        chooser(folders::catalogue(skills, folders::usable)?.into_iter().map(Arc::new), &flags.place).await?;
-    let (routed, filled) = chooser.route_and_extract(&query, flags.extract).await?;
+    let manifests = folders::catalogue(skills, folders::usable)?.into_iter().map(Arc::new).collect();
+    let selector = flags.place.routing.chooser_over(manifests, &flags.place.cache).await?;
+    let (routed, filled) = selector.route_and_extract(&query, flags.extract).await?;
     Ok(views::routing::report(&routing::response(routed, filled, false)))
 }
 
-pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
-    let request_id = uuid::Uuid::new_v4().to_string();
-    let mut decided = None;
-    let invoked = async {
-        let skills = load(root)?;
-        let mut sent = Sent::parse(&flags.arguments.text()?)?;
-        let mut wanted = flags.name.clone().unwrap_or_default();
-        if let Some(text) = &flags.query {
-            let query = query(text, &flags.scope, CANDIDATES)?;
-            let chooser = chooser(skills.iter().map(|(_, skill)| skill.clone()), &flags.place).await?;
-            let routed = decided.insert(chooser.route(&query).await?);
-            wanted = routed.chosen()?.name.to_string();
-            sent = chooser.fill(&query, routed, sent).await.arguments;
-        }
-        let found = offered(&skills, &wanted);
-        // A skill that was left out for its faults is refused with them, and not as unknown.
-        if found.is_err()
-            && let Some(folder) =
-                folders::discover(&[root.into()]).iter().find(|folder| folder.ends_with(&wanted))
-        {
-            Package::load_manifest(folder)?;
-        }
-        let (folder, _) = found?;
-        let call = Call {
-            package: Package::load(folder)?,
-            others: &skills,
-            sent,
-            request_id: &request_id,
-            confirmed: flags.yes,
-        };
-        call.run(flags.tools.open(&flags.place.cache, &flags.place.routing.llm, 1)?).await
-    };
-    let mut invoked = invoked.await;
-    if let Some((routed, problem)) =
-        decided.zip(invoked.as_ref().err().and_then(|error| error.downcast_ref::<Problem>()))
-    {
-        invoked = Ok(routing::explained(invocation::rejected(request_id.clone(), problem.clone()), routed));
-    }
-    Ok(report(&request_id, invoked))
-}
-
-pub(super) fn load(root: &Path) -> anyhow::Result<Vec<Located>> {
-    Ok(folders::usable(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into())).collect())
-}
-
-/// The skill that a caller means by `name` or `name@version`.
-pub(super) fn offered<'a>(skills: &'a [Located], wanted: &str) -> Result<&'a Located, Problem> {
-    let named = |skill: &Manifest| {
-        wanted == skill.name.as_str() || wanted == format!("{}@{}", skill.name, skill.version)
-    };
-    match skills.iter().find(|(_, skill)| named(skill)) {
-        None => Err(unknown_skill(wanted, skills.iter().map(|(_, skill)| skill.name.as_str()))),
-        Some((_, skill)) if skill.internal => Err(internal_skill(&skill.name)),
-        Some(found) => Ok(found),
-    }
-}
-
-/// Checked before the model is loaded.
+/// Builds a query and checks it, so that a bad one is refused before the model is loaded.
 fn query(text: &str, scope: &Scope, limit: usize) -> Result<Query, Problem> {
     let context = scope.context.clone().unwrap_or_default();
     let query =
@@ -124,43 +84,51 @@ fn query(text: &str, scope: &Scope, limit: usize) -> Result<Query, Problem> {
     query.check().map(|()| query)
 }
 
-async fn chooser(skills: impl Iterator<Item = Arc<Manifest>>, place: &Where) -> anyhow::Result<Chooser> {
-    place.routing.chooser_over(skills.collect(), &place.cache).await
+/// Loads a skill ahead of its call, so that its faults are reported one by one.
+async fn load_named(folder: &Folder, root: &Path, name: &str) -> anyhow::Result<()> {
+    let found = folder.find(name);
+    // A skill that was left out for its faults is refused with those faults, and not as unknown.
+    if found.is_err()
+        && let Some(path) = folders::discover(&[root.into()]).iter().find(|path| path.ends_with(name))
+    {
+        Package::load_manifest(path)?;
+    }
+    let (path, _) = found?;
+    folder.add(name, Package::load(path)?).await?;
+    Ok(())
 }
 
-/// The skill's plan, with the package of each skill in it.
-pub(super) async fn link(package: Package, others: &[Located]) -> Result<(Plan, Vec<Package>), Problem> {
-    let (manifest, mut packages) = (package.manifest.clone(), vec![package]);
-    let mut find = |wanted: SkillRef| {
-        let (folder, _) = folders::find(others, &wanted).ok_or_else(|| {
-            let message = format!("`{}` calls `{wanted}`, which was not found.", manifest.name);
-            Problem::new(
-                Code::SKILL_NOT_FOUND,
-                message,
-                "Correct the name, or give --skills a folder that holds it.",
-                Retry::SameId,
-            )
-        })?;
-        let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
-        let manifest = package.manifest.clone();
-        packages.push(package);
-        Ok::<_, Problem>(manifest)
+async fn call(
+    platform: &Platform,
+    request_id: &RequestId,
+    target: CallTarget,
+    arguments: String,
+) -> Result<Invoked, Problem> {
+    let request = CallRequest {
+        caller: platform.caller.clone(),
+        request_id: request_id.clone(),
+        session_id: None,
+        target,
+        arguments,
+        deadline: None,
+        wait: Wait::at_most(Duration::MAX),
     };
-    let plan = Plan::link(manifest.clone(), |wanted| std::future::ready(find(wanted))).await?;
-    plan.check()?;
-    Ok((plan, packages))
+    platform.calls.invoke(request).await
 }
 
-impl Call<'_> {
-    async fn run(self, tools: Tools) -> anyhow::Result<Invocation> {
-        let (plan, packages) = link(self.package, self.others).await?;
-        let manifest = plan.root.clone();
-        let arguments = isolated::fit(manifest.name.as_str(), self.sent, &manifest, plan.effects()).await?;
-        if plan.confirm() != Confirm::None && !self.confirmed {
-            let message = format!(
-                "`{}` needs confirmation, and with no server nothing can wait for it.",
-                manifest.name
-            );
+/// Confirms the call if it needs that and `--yes` was given, and returns the result with its whole output.
+async fn finish(platform: &Platform, invoked: Invoked, is_confirmed: bool) -> anyhow::Result<Invocation> {
+    let Platform { calls, caller } = platform;
+    let mut call = match invoked {
+        Invoked::Accepted { record, .. } => invocation::of(record),
+        Invoked::Rejected(Rejection { problem, choice: None, .. }) => return Err(problem.into()),
+        Invoked::Rejected(rejection) => return Ok(rejected(rejection)),
+    };
+    let id = platform.call_id(&call.request_id);
+    if call.state() == State::NeedsConfirmation {
+        if !is_confirmed {
+            let message =
+                format!("`{}` needs confirmation, and with no server nothing can wait for it.", call.skill);
             return Err(Problem::new(
                 Code::REQUEST_INVALID,
                 message,
@@ -169,32 +137,34 @@ impl Call<'_> {
             )
             .into());
         }
-        let skill = Local::load(tools.into(), plan, &packages).await?;
-        let ran = skill.run(&InvocationId::of(ANONYMOUS, self.request_id), &arguments.json).await?;
-        let mut call = Invocation {
-            request_id: self.request_id.into(),
-            skill: manifest.name.to_string(),
-            version: manifest.version.to_string(),
-            repairs: invocation::repairs(arguments.repairs),
-            attempts: ran.attempts,
-            ..invocation::finished(ran.outcome, &ran.progress)
-        };
-        // Nothing is stored to read later, so the output is given whole.
-        if let Some(whole) = ran.whole_output {
-            (call.output_json, call.shortened) = (whole.as_str().into(), None);
-        }
-        Ok(call)
+        call = invocation::of(calls.confirm(caller, &id, Wait::at_most(Duration::MAX)).await?);
     }
+    // The call ends with this process, so its output is given whole, and nothing is shown that suggests a later look.
+    if call.shortened.take().is_some() {
+        call.output_json.clear();
+        let mut next_offset = Some(0);
+        while let Some(offset) = next_offset {
+            let page = calls.read_output(caller, &id, offset, u32::MAX).await?;
+            call.output_json += &page.text;
+            next_offset = page.next_offset;
+        }
+    }
+    Ok(Invocation {
+        invocation_id: String::new(),
+        caller: String::new(),
+        accepted_at: None,
+        interventions: Vec::new(),
+        ..call
+    })
 }
 
-fn report(request_id: &str, call: anyhow::Result<Invocation>) -> Report {
+fn report(request_id: &RequestId, call: anyhow::Result<Invocation>) -> Report {
+    let refused = |problem| views::invocation::refused(&request_id.text, problem);
     match call.map_err(anyhow::Error::downcast::<Problem>) {
         Ok(call) => views::invocation::report(&call),
-        Err(Ok(problem)) => views::invocation::refused(request_id, problem),
+        Err(Ok(problem)) => refused(problem),
         Err(Err(other)) => match other.downcast::<Faults>() {
-            Ok(faults) => {
-                views::invocation::refused(request_id, faults.to_problem()).and_failure(faults.into())
-            }
+            Ok(faults) => refused(faults.to_problem()).and_failure(faults.into()),
             Err(other) => other.into(),
         },
     }

@@ -16,10 +16,10 @@ use skillet_skill::{
 };
 use skillet_worker::{Local, Tools};
 
-use super::local;
 use crate::{
     args::Test,
     folders::{self, Located},
+    local,
     report::Report,
     views::{self, suites::Tried},
 };

@@ -110,7 +110,7 @@ pub(super) async fn list_invocations(
         };
         let page = PageRequest { size: request.page_size, token: request.page_token };
         let page = router.reports.list_calls(&caller, &filter, &page).await?;
-        let invocations = page.items.into_iter().map(invocation::outlined).collect();
+        let invocations = page.items.into_iter().map(invocation::summary).collect();
         Ok(v1::ListInvocationsResponse { invocations, next_page_token: page.next_token })
     })
     .await

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use skillet_engine::{CallSummary, Ending, Outcome, Phase, Progress, Record, Rung, StepRecord, StepState};
 use skillet_proto::v1::{self, State};
-use skillet_skill::{Problem, Retry, State as Own, arguments::Repair};
+use skillet_skill::{Problem, Retry, State as StoredState, arguments::Repair};
 
 use super::wire::{duration, problem, timestamp};
 use crate::{calls::OutputPage, problems::invalid};
@@ -66,7 +66,7 @@ pub fn page(OutputPage { text, next_offset, total_bytes }: OutputPage) -> v1::Re
 }
 
 /// The fields that an outcome decides.
-pub fn finished(outcome: Outcome, progress: &Progress) -> v1::Invocation {
+fn finished(outcome: Outcome, progress: &Progress) -> v1::Invocation {
     let mut invocation = v1::Invocation {
         problem: outcome.ending.problem().map(|cause| problem(progress.warn_of_effects(cause))),
         finished_at: Some(timestamp(outcome.finished_at)),
@@ -110,26 +110,26 @@ pub fn finished(outcome: Outcome, progress: &Progress) -> v1::Invocation {
     }
 }
 
-const STORED_STATES: [(State, Own); 9] = [
-    (State::NeedsConfirmation, Own::NeedsConfirmation),
-    (State::Queued, Own::Queued),
-    (State::Running, Own::Running),
-    (State::AwaitingHuman, Own::AwaitingHuman),
-    (State::Succeeded, Own::Succeeded),
-    (State::Degraded, Own::Degraded),
-    (State::Failed, Own::Failed),
-    (State::Cancelled, Own::Cancelled),
-    (State::NeedsInput, Own::NeedsInput),
+const STORED_STATES: [(State, StoredState); 9] = [
+    (State::NeedsConfirmation, StoredState::NeedsConfirmation),
+    (State::Queued, StoredState::Queued),
+    (State::Running, StoredState::Running),
+    (State::AwaitingHuman, StoredState::AwaitingHuman),
+    (State::Succeeded, StoredState::Succeeded),
+    (State::Degraded, StoredState::Degraded),
+    (State::Failed, StoredState::Failed),
+    (State::Cancelled, StoredState::Cancelled),
+    (State::NeedsInput, StoredState::NeedsInput),
 ];
 
-pub(super) fn stored_state(number: i32) -> Result<Own, Problem> {
+pub(super) fn stored_state(number: i32) -> Result<StoredState, Problem> {
     let found = STORED_STATES.iter().find(|(state, _)| *state as i32 == number);
     found.map(|(_, own)| *own).ok_or_else(|| {
         invalid("No stored call has that state.", "A rejected call is not stored. Name another state.")
     })
 }
 
-pub(super) fn outlined(call: CallSummary) -> v1::Invocation {
+pub(super) fn summary(call: CallSummary) -> v1::Invocation {
     let state = STORED_STATES
         .iter()
         .find(|(_, own)| *own == call.state)
@@ -147,19 +147,6 @@ pub(super) fn outlined(call: CallSummary) -> v1::Invocation {
         finished_at: call.finished_at.map(timestamp),
         ..Default::default()
     }
-}
-
-pub fn rejected(request_id: String, why: Problem) -> v1::Invocation {
-    v1::Invocation {
-        request_id,
-        state: State::Rejected.into(),
-        problem: Some(problem(why)),
-        ..Default::default()
-    }
-}
-
-pub fn repairs(repairs: Vec<Repair>) -> Vec<v1::Repair> {
-    repairs.into_iter().map(|Repair { path, change }| v1::Repair { path, change }).collect()
 }
 
 fn interventions(record: &Record) -> Vec<v1::Intervention> {

@@ -1,4 +1,4 @@
-//! The gRPC edge. Wire types go no further in than this module.
+//! The gRPC API. Its handlers translate between `skillet.v1` messages and the services, which see no wire types.
 
 mod connection;
 mod discovery;
@@ -12,7 +12,7 @@ mod releases;
 pub mod routing;
 mod skills;
 mod stats;
-pub mod status;
+mod status;
 mod ticket;
 mod tickets;
 mod timing;
@@ -39,12 +39,12 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::{Access, Router, Tls, access::Authenticator};
 
-/// Clients then connect anew, and so spread over routers that were added since.
+/// A connection is closed at this age, so that clients reconnect and spread over routers that were added since.
 const CONNECTION_AGE: Duration = Duration::from_secs(600);
 /// tonic would wait without end for a client that keeps a stream open.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Where a router listens, and whom it lets in.
+/// Where a router listens, and how it authenticates callers.
 pub struct ServerOptions {
     pub listener: TcpListener,
     pub access: Access,
@@ -123,6 +123,7 @@ pub async fn serve(
     Ok(())
 }
 
+/// Keeps the gRPC health service in step with the router's readiness, and returns when the router stops.
 async fn report_until_stopped(router: &Router, reporter: &HealthReporter, mut readiness: Readiness) {
     loop {
         let serving = readiness.borrow().is_ok();

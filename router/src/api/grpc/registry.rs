@@ -182,6 +182,6 @@ fn listed_skill(ListedSkill { manifest, history }: &ListedSkill) -> v1::Skill {
         has_instructions: history.live().is_some_and(|live| live.pin.package.has_instructions()),
         disabled: history.is_disabled(&manifest.version),
         canary_version: history.canary.as_ref().map(|canary| canary.version.to_string()).unwrap_or_default(),
-        ..wire::skill_outline(manifest)
+        ..wire::skill_summary(manifest)
     }
 }

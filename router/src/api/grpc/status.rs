@@ -9,7 +9,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 use crate::problems::count_refusal;
 
-/// Errors travel in headers, and some clients take no more than 8 KiB of those.
+/// Errors travel in headers, and some clients accept no more than 8 KiB of headers.
 const MAX_TEXT_BYTES: usize = 500;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const RETRY_NAMES: [(Retry, &str); 3] =
@@ -21,7 +21,7 @@ pub(super) fn from_problem(problem: Problem) -> Status {
     retry_after(problem, RETRY_AFTER)
 }
 
-/// `wait` is told only with a status that it is of use for.
+/// As [`from_problem`]. If the status invites a retry, it also says how long to `wait`.
 pub(super) fn retry_after(problem: Problem, wait: Duration) -> Status {
     count_refusal(&problem);
     let code = match problem.code.as_str() {
@@ -57,6 +57,7 @@ pub(super) fn retry_after(problem: Problem, wait: Duration) -> Status {
     Status::with_error_details(code, problem.to_string(), details)
 }
 
+/// Awaits a handler's work, and turns its result into a gRPC reply.
 pub(super) async fn answer<T>(work: impl Future<Output = Result<T, Problem>>) -> Reply<T> {
     work.await.map(tonic::Response::new).map_err(from_problem)
 }

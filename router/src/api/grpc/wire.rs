@@ -1,4 +1,4 @@
-//! From Skillet's own types to `skillet.v1` messages.
+//! Conversions between Skillet's own types and `skillet.v1` messages that several services share.
 
 use std::time::Duration;
 
@@ -30,12 +30,12 @@ pub fn skill(manifest: &Manifest) -> v1::Skill {
             .map(|schema| schema.as_value().to_string())
             .unwrap_or_default(),
         examples: examples.collect(),
-        ..skill_outline(manifest)
+        ..skill_summary(manifest)
     }
 }
 
-/// Without schemas and examples.
-pub(super) fn skill_outline(manifest: &Manifest) -> v1::Skill {
+/// A skill without its schemas and examples.
+pub(super) fn skill_summary(manifest: &Manifest) -> v1::Skill {
     let limits = manifest.limits;
     v1::Skill {
         name: manifest.name.to_string(),
@@ -62,6 +62,7 @@ pub(super) fn given(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
+/// Reads an optional time from a request.
 pub(super) fn moment(
     field: &str,
     at: Option<prost_types::Timestamp>,
@@ -72,10 +73,10 @@ pub(super) fn moment(
     at.map_or(Ok(otherwise), |at| Timestamp::new(at.seconds, at.nanos).map_err(out_of_range))
 }
 
-pub fn duration(duration: Duration) -> Option<prost_types::Duration> {
+pub(super) fn duration(duration: Duration) -> Option<prost_types::Duration> {
     duration.try_into().ok()
 }
 
-pub fn timestamp(at: Timestamp) -> prost_types::Timestamp {
+pub(super) fn timestamp(at: Timestamp) -> prost_types::Timestamp {
     prost_types::Timestamp { seconds: at.as_second(), nanos: at.subsec_nanosecond() }
 }

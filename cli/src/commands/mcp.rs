@@ -1,10 +1,5 @@
 //! `mcp`, against a router or a folder.
 
-mod calls;
-mod finder;
-mod folder;
-mod linked;
-
 use std::sync::Arc;
 
 use anyhow::ensure;
@@ -15,13 +10,14 @@ use skillet_mcp::{Asker, Backend, PATH, Server};
 use super::serve::stop_on_signal;
 use crate::{
     args::Mcp,
+    local::McpBackend,
     network::bind,
     report::{Printer, Report},
 };
 
 pub async fn mcp(flags: Mcp, printer: &Printer) -> anyhow::Result<Report> {
     let backend: Arc<dyn Backend> = match &flags.place.skills {
-        Some(root) => Arc::new(folder::Folder::open(root, &flags)?),
+        Some(root) => Arc::new(McpBackend::open(root, &flags).await?),
         // Only the router can say whether it authenticates callers.
         None if flags.listen.is_some_and(|address| !address.ip().is_loopback()) => {
             Arc::new(flags.place.server.connect().await?)

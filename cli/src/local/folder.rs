@@ -1,0 +1,143 @@
+//! A folder of skills, in place of the registry.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    future::ready,
+    path::Path,
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use skillet_engine::Pin;
+use skillet_router::{Caller, Choice, LinkedSkill, SkillSource, internal_skill, unknown_skill};
+use skillet_routing::{Chooser, Query};
+use skillet_skill::{
+    Code, Confirm, Manifest, Name, Package, Plan, Problem, Retry, SkillRef, arguments::Sent,
+};
+use skillet_store::Store;
+
+use crate::folders::{self, Located};
+
+/// The manifests are read at the start. A skill's other files are read, and put in the store, at its first call.
+pub struct Folder {
+    pub skills: Vec<Located>,
+    pub(super) store: Store,
+    /// The one pool that has a worker here, whichever pool a manifest names.
+    pub(super) pool: Name,
+    selector: Option<Chooser>,
+    /// The skills whose files are in the store, by the name under which they were called.
+    stored: Mutex<HashMap<String, LinkedSkill>>,
+}
+
+impl Folder {
+    /// Without a `selector`, skills can be called only by name.
+    pub fn new(skills: Vec<Located>, selector: Option<Chooser>) -> Self {
+        let pool = "default".parse().expect("this is a valid name");
+        Self { skills, store: Store::in_memory(), pool, selector, stored: Mutex::default() }
+    }
+
+    /// Finds the skill that a caller means by `NAME` or `NAME@VERSION`.
+    pub fn find(&self, wanted: &str) -> Result<&Located, Problem> {
+        let is_wanted = |skill: &Manifest| {
+            wanted == skill.name.as_str() || wanted == format!("{}@{}", skill.name, skill.version)
+        };
+        match self.skills.iter().find(|(_, skill)| is_wanted(skill)) {
+            None => Err(unknown_skill(wanted, self.skills.iter().map(|(_, skill)| skill.name.as_str()))),
+            Some((_, skill)) if skill.internal => Err(internal_skill(&skill.name)),
+            Some(found) => Ok(found),
+        }
+    }
+
+    /// Makes `package` the skill that `name` resolves to, even if it is internal or is not in the folder.
+    pub async fn add(&self, name: &str, package: Package) -> Result<LinkedSkill, Problem> {
+        let (plan, packages) = link(package, &self.skills).await?;
+        let mut skills = BTreeMap::new();
+        for reference in plan.members().flat_map(|member| member.references()) {
+            let callee = plan.skill(reference);
+            if !plan.root.is(reference) && !skills.contains_key(reference) {
+                skills.insert(reference.clone(), self.store_files(callee, &plan, &packages).await?);
+            }
+        }
+        let linked = LinkedSkill { pin: self.store_files(&plan.root, &plan, &packages).await?, plan, skills };
+        self.stored.lock().insert(name.into(), linked.clone());
+        Ok(linked)
+    }
+
+    async fn store_files(&self, skill: &Manifest, plan: &Plan, packages: &[Package]) -> Result<Pin, Problem> {
+        let is_it = |package: &&Package| {
+            (&package.manifest.name, &package.manifest.version) == (&skill.name, &skill.version)
+        };
+        let package = packages.iter().find(is_it).expect("the plan was linked from these packages");
+        let reference = package.reference();
+        for (path, content) in package.files() {
+            self.store.blobs.put_file(reference.files[path], content).await?;
+        }
+        Ok(Pin {
+            name: skill.name.clone(),
+            version: skill.version.clone(),
+            pool: self.pool.clone(),
+            effects: plan.effects_of(skill),
+            // Whoever runs the command is its operator too.
+            confirm: plan.confirm().min(Confirm::Caller),
+            package: reference,
+        })
+    }
+}
+
+#[async_trait]
+impl SkillSource for Folder {
+    async fn resolve(
+        &self,
+        wanted: &str,
+        _: bool,
+        _: &Caller,
+        _: Option<&str>,
+    ) -> Result<LinkedSkill, Problem> {
+        if let Some(linked) = self.stored.lock().get(wanted) {
+            return Ok(linked.clone());
+        }
+        // A failure is not remembered, since the author may build the skill before the next call.
+        let (folder, _) = self.find(wanted)?;
+        self.add(wanted, Package::load(folder).map_err(|faults| faults.to_problem())?).await
+    }
+
+    async fn choose(
+        &self,
+        query: Query,
+        _: &Caller,
+        _: Option<&str>,
+        arguments: Option<&mut Sent>,
+    ) -> Result<Choice, Problem> {
+        let selector = self.selector.as_ref().ok_or_else(|| unknown_skill("", []))?;
+        let mut routed = selector.route(&query).await?;
+        if let Some(arguments) = arguments.filter(|_| routed.chosen().is_ok()) {
+            *arguments = selector.fill(&query, &mut routed, std::mem::take(arguments)).await.arguments;
+        }
+        Ok(Choice { route_id: None, routed })
+    }
+}
+
+/// Reads the manifests under `root`, and leaves out those that have faults.
+pub fn load(root: &Path) -> anyhow::Result<Vec<Located>> {
+    Ok(folders::usable(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into())).collect())
+}
+
+/// Returns a skill's plan, and the package of each skill in the plan. Called skills are looked for in `others`.
+pub async fn link(package: Package, others: &[Located]) -> Result<(Plan, Vec<Package>), Problem> {
+    let root = package.manifest.clone();
+    let mut packages = vec![package];
+    let mut find = |wanted: SkillRef| {
+        let (folder, _) = folders::find(others, &wanted).ok_or_else(|| {
+            let message = format!("`{}` calls `{wanted}`, which was not found.", root.name);
+            let fix = "Correct the name, or give --skills a folder that holds it.";
+            Problem::new(Code::SKILL_NOT_FOUND, message, fix, Retry::SameId)
+        })?;
+        let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
+        let manifest = package.manifest.clone();
+        packages.push(package);
+        Ok::<_, Problem>(manifest)
+    };
+    let plan = Plan::link(root.clone(), |wanted| ready(find(wanted))).await?;
+    plan.check()?;
+    Ok((plan, packages))
+}

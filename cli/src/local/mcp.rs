@@ -1,0 +1,158 @@
+//! A folder of skills behind the MCP server.
+
+use std::{future::ready, path::Path, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use skillet_mcp::{Asker, Backend, PAGE_BYTES};
+use skillet_proto::v1::{self, Invocation, State};
+use skillet_router::{
+    Wait,
+    grpc::{invocation, invoke::invoke, routing, wire},
+    unknown_skill,
+};
+use skillet_routing::{Chooser, Query};
+use skillet_skill::{
+    Package, Plan, Problem, SkillRef,
+    instructions::{self, INSTRUCTIONS_FILE},
+};
+use tokio::{
+    sync::SetOnce,
+    time::{Instant, timeout_at},
+};
+
+use super::{
+    folder::{Folder, load},
+    platform::Platform,
+};
+use crate::{args::Mcp, folders};
+
+const CONCURRENT_CALLS: u32 = 8;
+
+pub struct McpBackend {
+    folder: Arc<Folder>,
+    platform: Platform,
+    /// Is set once the model is loaded and the skills are indexed. A host waits only seconds for the handshake, and
+    /// the model can take minutes to download, so that happens in the background.
+    selector: Arc<SetOnce<Chooser>>,
+    /// Answers a request for which the model is not ready within `timeout`.
+    keyword_selector: Chooser,
+    timeout: Duration,
+}
+
+impl McpBackend {
+    pub async fn open(root: &Path, flags: &Mcp) -> anyhow::Result<Self> {
+        let folder = Arc::new(Folder::new(load(root)?, None));
+        let settings = flags.place.routing.clone();
+        let cache = flags.place.cache.clone();
+        let capabilities = flags.tools.open(&cache, &settings.llm, CONCURRENT_CALLS)?;
+        let manifests: Vec<_> = folder.skills.iter().map(|(_, skill)| skill.clone()).collect();
+        let keyword_selector = settings.keyword_chooser_over(&manifests, "the model is still loading")?;
+        let selector = Arc::new(SetOnce::new());
+        let loading = selector.clone();
+        tokio::spawn(async move {
+            match settings.chooser_over(manifests, &cache).await {
+                Ok(loaded) => drop(loading.set(loaded)),
+                Err(error) => tracing::warn!("routing by keyword only, because {error:#}"),
+            }
+        });
+        let platform = Platform::start(folder.clone(), capabilities).await?;
+        Ok(Self { folder, platform, selector, keyword_selector, timeout: flags.timeout })
+    }
+}
+
+#[async_trait]
+impl Backend for McpBackend {
+    async fn admit(&self, _: &Asker) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    async fn names(&self, _: &Asker) -> Result<Vec<String>, Problem> {
+        Ok(self.folder.skills.iter().map(|(_, skill)| skill.name.to_string()).collect())
+    }
+
+    /// Reads only manifests, so a skill that is not built yet can be described.
+    async fn describe(&self, _: &Asker, name: &str) -> Result<v1::Skill, Problem> {
+        let (folder, manifest) = self.folder.find(name)?;
+        let find = |wanted: SkillRef| {
+            let found = folders::find(&self.folder.skills, &wanted).map(|(_, skill)| skill.clone());
+            ready(found.ok_or_else(|| unknown_skill(&wanted.to_string(), [])))
+        };
+        let plan = Plan::link(manifest.clone(), find).await?;
+        Ok(v1::Skill {
+            effects: plan.effects().as_str().into(),
+            confirm: plan.confirm().as_str().into(),
+            has_instructions: folder.join(INSTRUCTIONS_FILE).exists(),
+            ..wire::skill(manifest)
+        })
+    }
+
+    async fn read_resource(
+        &self,
+        _: &Asker,
+        request: v1::ReadResourceRequest,
+    ) -> Result<v1::ReadResourceResponse, Problem> {
+        let (folder, _) = self.folder.find(&request.skill)?;
+        let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
+        let readable = instructions::readable(&package.manifest, package.files());
+        let path = instructions::find(&readable, &request.path)?;
+        let content = &package.files()[path];
+        let start = content.len().min(request.offset as usize);
+        let end = content.len().min(start + request.limit as usize);
+        let others = readable.iter().filter(|other| path == INSTRUCTIONS_FILE && **other != path);
+        Ok(v1::ReadResourceResponse {
+            data: content.slice(start..end),
+            next_offset: (end < content.len()).then_some(end as u64),
+            total_bytes: content.len() as u64,
+            resources: others.map(ToString::to_string).collect(),
+            version: package.manifest.version.to_string(),
+        })
+    }
+
+    async fn route(&self, asker: &Asker, request: v1::RouteRequest) -> Result<v1::RouteResponse, Problem> {
+        let deadline = Instant::now() + self.timeout;
+        let limit = skillet_router::candidate_limit(request.limit as usize);
+        let query = Query { text: request.query, limit, answer_by: Some(deadline), ..Query::default() };
+        query.check()?;
+        let selector = timeout_at(deadline, self.selector.wait()).await.unwrap_or(&self.keyword_selector);
+        let mut response = routing::response(selector.route(&query).await?, None, false);
+        for candidate in &mut response.candidates {
+            candidate.skill = self.describe(asker, &candidate.name).await.ok();
+        }
+        Ok(response)
+    }
+
+    async fn invoke(&self, _: &Asker, request: v1::InvokeRequest) -> Result<Invocation, Problem> {
+        let Platform { calls, caller } = &self.platform;
+        invoke(calls, caller.clone(), request, None).await.map(explain_confirmation)
+    }
+
+    async fn get(&self, _: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+        let Platform { calls, caller } = &self.platform;
+        let record = calls.get(caller, &self.platform.call_id(id), Wait::at_most(wait)).await?;
+        Ok(explain_confirmation(invocation::of(record)))
+    }
+
+    async fn confirm(&self, _: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+        let Platform { calls, caller } = &self.platform;
+        calls.confirm(caller, &self.platform.call_id(id), Wait::at_most(wait)).await.map(invocation::of)
+    }
+
+    async fn cancel(&self, _: &Asker, id: &str) -> Result<Invocation, Problem> {
+        let Platform { calls, caller } = &self.platform;
+        calls.cancel(caller, &self.platform.call_id(id)).await.map(invocation::of)
+    }
+
+    async fn read_output(&self, _: &Asker, id: &str, offset: u64) -> Result<v1::ReadOutputResponse, Problem> {
+        let Platform { calls, caller } = &self.platform;
+        calls.read_output(caller, &self.platform.call_id(id), offset, PAGE_BYTES).await.map(invocation::page)
+    }
+}
+
+/// No `skillet confirm` can reach this process, so the model is told what else a confirmation takes.
+fn explain_confirmation(mut call: Invocation) -> Invocation {
+    if call.state() == State::NeedsConfirmation {
+        call.summary =
+            "Nothing has run yet. With no router, it needs an MCP client that supports elicitation.".into();
+    }
+    call
+}
