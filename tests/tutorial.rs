@@ -54,7 +54,9 @@ async fn each_command_prints_what_the_page_shows_and_the_call_is_in_the_console(
     let links: Vec<_> = calls.split("href=\"/console/calls/").skip(1).collect();
     assert_eq!(links.len(), 1, "{calls}");
     let timeline = fetch(&format!("{calls_url}/{}", links[0].split('"').next().unwrap())).await;
-    assert!(timeline.contains("shipping_quote") && timeline.contains("The carrier is busy."), "{timeline}");
+    for text in ["shipping_quote", "Fallback: retry", "Attempt 2"] {
+        assert!(page.contains(&format!("`{text}`")) && timeline.contains(text), "{text} in {timeline}");
+    }
 }
 
 #[test]
@@ -91,6 +93,8 @@ fn shell(line: &str, folder: &Path, address: &str) -> Command {
     let mut command = isolated(Command::new("sh"));
     command.args(["-c", &format!("exec {line}")]).current_dir(folder).env("PATH", path);
     command.env_remove("SKILLET_MODEL");
+    // The skill's dependencies are then compiled once, and not in every run of the test.
+    command.env("CARGO_TARGET_DIR", env::var_os("CARGO_TARGET_DIR").unwrap_or(cache().join("cargo").into()));
     command.env("SKILLET_LISTEN", address).env("SKILLET_SERVER", format!("http://{address}"));
     command
 }
