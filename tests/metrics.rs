@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-const SERVED: [&str; 4] = ["--metrics", "127.0.0.1:0", "--log-format", "json"];
+pub const SERVED: [&str; 4] = ["--metrics", "127.0.0.1:0", "--log-format", "json"];
 
 async fn fetch(process: &Process, path: &str) -> (u16, String) {
     let request = http_client().get(line(&process.ready().await, &["metrics"]) + path);
@@ -14,7 +14,7 @@ async fn fetch(process: &Process, path: &str) -> (u16, String) {
     (answer.status().as_u16(), answer.text().await.unwrap())
 }
 
-async fn until_it_shows(process: &Process, series: &str, holds: impl Fn(f64) -> bool) {
+pub async fn until_it_shows(process: &Process, series: &str, holds: impl Fn(f64) -> bool) {
     until(series, async || {
         let (_, page) = fetch(process, "/metrics").await;
         page.lines()

@@ -19,7 +19,7 @@ use tonic::{
 };
 
 use crate::{
-    fast_path::{make_quick_calls, new_call, writes},
+    fast_path::{self, new_call, warm_up, writes},
     support::{guests::*, *},
 };
 
@@ -92,9 +92,9 @@ fn tree(spans: &[Span], parent: &str, depth: usize) -> String {
     children.iter().map(branch).collect()
 }
 
-fn traced(call: v1::InvokeRequest, callers_span: &str) -> Request<v1::InvokeRequest> {
+fn traced(call: v1::InvokeRequest) -> Request<v1::InvokeRequest> {
     let mut request = Request::new(call);
-    request.metadata_mut().insert("traceparent", format!("00-{TRACE}-{callers_span}-01").parse().unwrap());
+    request.metadata_mut().insert("traceparent", format!("00-{TRACE}-{CALLERS_SPAN}-01").parse().unwrap());
     request
 }
 
@@ -118,7 +118,7 @@ async fn traced_call(flags: &[&str]) -> (Vec<Span>, Vec<ReceivedRequest>) {
     api.publish_dir(&SkillDir::with(&[("fetch", &fetch), ("report", report)]));
 
     let arguments = json!({"requests": [{"url": upstream.at("/private-path?key=private")}]});
-    let mut request = traced(by_query("private xylophone", "traced", arguments), CALLERS_SPAN);
+    let mut request = traced(by_query("private xylophone", "traced", arguments));
     request.metadata_mut().insert("tracestate", "agent=7".parse().unwrap());
     assert_eq!(api.skills().invoke(request).await.unwrap().get_ref().state(), State::Succeeded);
     (receiver.trace_after_stopping([worker, router]).await, upstream.received("/"))
@@ -169,22 +169,18 @@ async fn one_trace_runs_from_the_caller_through_each_attempt_to_the_upstream_and
 }
 
 #[tokio::test]
-async fn a_call_that_passes_by_the_queue_stays_in_its_callers_trace() {
+async fn a_call_on_the_fast_path_stays_in_its_callers_trace() {
     let ((receiver, url), stack) = tokio::join!(Receiver::start(), Stack::single());
-    let flags = ["--otlp", &url];
-    let ((router, api), worker) = tokio::join!(stack.router(&flags), stack.worker(&flags));
+    let (router, api) = stack.router(&[&fast_path::ROUTER[..], &["--otlp", &url]].concat()).await;
+    let worker = stack.worker(&[&fast_path::WORKER[..], &["--otlp", &url]].concat()).await;
     api.publish_probe("probe", "").await;
+    warm_up(&api, "probe").await;
 
-    let callers_span = until("an offer is taken", async || {
-        make_quick_calls(&api, "probe").await;
-        let [records, jobs] = writes(&stack).await;
-        let callers_span = format!("{records:016x}");
-        api.skills().invoke(traced(new_call("probe", "{}"), &callers_span)).await.unwrap();
-        (writes(&stack).await == [records + 1, jobs]).then_some(callers_span)
-    })
-    .await;
+    let [records, jobs] = writes(&stack).await;
+    api.skills().invoke(traced(new_call("probe", "{}"))).await.unwrap();
+    assert_eq!(writes(&stack).await, [records + 1, jobs]);
     assert_eq!(
-        tree(&receiver.trace_after_stopping([worker, router]).await, &callers_span, 0),
+        tree(&receiver.trace_after_stopping([worker, router]).await, CALLERS_SPAN, 0),
         "skillet.v1.Skills/Invoke (Server)
   process skillet.offers.default (Consumer)
     execute_tool probe (Internal)

@@ -16,21 +16,20 @@ async fn writes_of(stack: &Stack, api: &Api, skill: &str, arguments: Value) -> u
 async fn only_a_short_call_of_a_pure_skill_skips_the_write_of_its_lease() {
     let stack = Stack::single().await;
     let (_router, api) = stack.router(&[]).await;
-    let _worker = stack.worker(&["--allow-http", "http://127.0.0.1:9"]).await;
-    api.publish_probe("sealed", "").await;
+    // On this worker, every run ends before a delayed lease would be stored, however slow the machine is.
+    let _worker = stack.worker(&["--allow-http", "http://127.0.0.1:9", "--lease-delay", "1h"]).await;
+    let _default_delay = stack.worker(&["--pool", "slow"]).await;
+    api.publish_probe("slow", "pool: slow").await;
+    api.publish_probe("pure", "").await;
     api.publish_probe("changes", "effects: idempotent").await;
     api.publish_probe("reads", "dependencies: {http: ['http://127.0.0.1:9']}").await;
 
-    // On a busy machine, a run may not be quick.
-    until("a call takes two writes", async || {
-        (writes_of(&stack, &api, "sealed", json!({})).await == 2).then_some(())
-    })
-    .await;
+    assert_eq!(writes_of(&stack, &api, "pure", json!({})).await, 2);
     for skill in ["changes", "reads", "changes", "reads"] {
         assert_eq!(writes_of(&stack, &api, skill, json!({})).await, 3, "{skill}");
     }
     let slow = json!({"action": "sleep_on_first_attempt", "amount": 1500});
-    assert_eq!(writes_of(&stack, &api, "sealed", slow).await, 3);
+    assert_eq!(writes_of(&stack, &api, "slow", slow).await, 3);
 }
 
 #[tokio::test]
@@ -40,7 +39,7 @@ async fn a_job_with_an_outdated_record_changes_no_result() {
     let jetstream = stack.jetstream().await;
     let jobs = jetstream.get_stream("SKILLET_JOBS").await.unwrap();
     let mut cancelled = Vec::new();
-    for (skill, extra) in [("sealed", ""), ("changes", "effects: idempotent")] {
+    for (skill, extra) in [("pure", ""), ("changes", "effects: idempotent")] {
         api.publish_probe(skill, extra).await;
         let id = api.submit(call(skill, skill, "{}")).await.invocation_id;
         let job =
