@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, anyhow};
 use clap::{ArgMatches, Args, Command, error::ErrorKind, parser::ValueSource};
 use skillet_llm::{Endpoint, Llm};
-use skillet_routing::{Chooser, Embedder, IndexPlace, Meaning, Recall, Synonyms};
+use skillet_routing::{Embedder, IndexLocation, SemanticSearch, SkillIndex, SkillSelector, Synonyms};
 use skillet_skill::{Manifest, Name};
 
 use crate::{
@@ -91,10 +91,10 @@ pub struct Qdrant {
 }
 
 impl Qdrant {
-    pub fn place(&self, otherwise: PathBuf) -> IndexPlace {
+    pub fn place(&self, otherwise: PathBuf) -> IndexLocation {
         let (key, prefix) =
             (self.qdrant_key.as_ref().map(|key| key.trim().into()), self.qdrant_prefix.to_string());
-        self.qdrant.clone().map_or(IndexPlace::Folder(otherwise), |url| IndexPlace::Server {
+        self.qdrant.clone().map_or(IndexLocation::Folder(otherwise), |url| IndexLocation::Server {
             url,
             key,
             prefix,
@@ -103,7 +103,12 @@ impl Qdrant {
 }
 
 impl RoutingSettings {
-    pub async fn chooser(&self, cache: &Cache, place: IndexPlace, bars: &Bars) -> anyhow::Result<Chooser> {
+    pub async fn selector(
+        &self,
+        cache: &Cache,
+        place: IndexLocation,
+        bars: &Bars,
+    ) -> anyhow::Result<SkillSelector> {
         let (synonyms, llm, embeddings) = (self.synonyms()?, self.llm()?, self.embeddings()?);
         let embedder = match (place.check(), embeddings) {
             (_, None) if self.model == "none" => Err("the model is switched off with --model none".into()),
@@ -111,31 +116,39 @@ impl RoutingSettings {
             (_, Some(endpoint)) => Ok(Embedder::endpoint(endpoint)),
             (_, None) => self.built_in(cache, bars).await?,
         };
-        let recall = Recall::new(embedder.map(|embedder| Meaning::new(embedder, place)), synonyms);
-        Ok(Chooser::new(recall, llm))
+        let index = SkillIndex::new(embedder.map(|embedder| SemanticSearch::new(embedder, place)), synonyms);
+        Ok(SkillSelector::new(index, llm))
     }
 
-    /// Stands in while [`Self::chooser_over`] is at work, and fails on the settings that it would fail on.
-    pub fn keyword_chooser_over(&self, skills: &[Arc<Manifest>], why: &str) -> anyhow::Result<Chooser> {
+    /// Stands in while [`Self::selector_over`] is at work, and fails on the settings that it would fail on.
+    pub fn keyword_selector_over(
+        &self,
+        skills: &[Arc<Manifest>],
+        why: &str,
+    ) -> anyhow::Result<SkillSelector> {
         self.embeddings()?;
-        let recall = Recall::new(Err(why.into()), self.synonyms()?);
-        skills.iter().for_each(|skill| recall.offer(&skill.name, Some(skill.clone()), None));
-        Ok(Chooser::new(recall, self.llm()?))
+        let index = SkillIndex::new(Err(why.into()), self.synonyms()?);
+        skills.iter().for_each(|skill| index.set_versions(&skill.name, Some(skill.clone()), None));
+        Ok(SkillSelector::new(index, self.llm()?))
     }
 
     /// For a command that needs no server.
-    pub async fn chooser_over(&self, skills: Vec<Arc<Manifest>>, cache: &Cache) -> anyhow::Result<Chooser> {
+    pub async fn selector_over(
+        &self,
+        skills: Vec<Arc<Manifest>>,
+        cache: &Cache,
+    ) -> anyhow::Result<SkillSelector> {
         let bars = Bars::default();
-        let chooser =
-            self.chooser(cache, IndexPlace::Folder(cache.dir()?.join("local-index")), &bars).await?;
-        let recall = chooser.recall.clone();
+        let selector =
+            self.selector(cache, IndexLocation::Folder(cache.dir()?.join("local-index")), &bars).await?;
+        let index = selector.index.clone();
         let index = move || {
-            skills.into_iter().for_each(|skill| recall.offer(&skill.name.clone(), Some(skill), None));
+            skills.into_iter().for_each(|skill| index.set_versions(&skill.name.clone(), Some(skill), None));
             // Trouble is logged, and told in every answer.
-            let _ = recall.maintain(&bars);
+            let _ = index.maintain(&bars);
         };
         tokio::task::spawn_blocking(index).await?;
-        Ok(chooser)
+        Ok(selector)
     }
 
     fn synonyms(&self) -> anyhow::Result<Synonyms> {

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, time::Duration};
 use clap::{Args, ValueEnum, builder::BoolishValueParser};
 use skillet_skill::Name;
 use skillet_store::Store;
-use skillet_telemetry::{Exporter, LogFormat, Readiness, Traces};
+use skillet_telemetry::{Exporter, LogFormat, Readiness, TraceOptions};
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -61,7 +61,7 @@ impl Telemetry {
     }
 
     pub fn exporter(&self, service: &'static str) -> anyhow::Result<Option<Exporter>> {
-        Exporter::new(Traces { endpoint: self.otlp.clone(), service, with_data: self.trace_data })
+        Exporter::new(TraceOptions { endpoint: self.otlp.clone(), service, with_data: self.trace_data })
     }
 
     /// Before the slow part of a start, so that a probe can tell it from a hang.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use skillet_routing::{Chooser, Progress};
+use skillet_routing::{Progress, SkillSelector};
 use skillet_store::Store;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -41,7 +41,7 @@ impl Router {
     /// Reads and indexes the registry, and starts the background tasks, which run until `stop` is cancelled.
     pub async fn start(
         store: Store,
-        selector: Chooser,
+        selector: SkillSelector,
         Options { calls, route_retention, learn, min_soak }: Options,
         progress: Arc<dyn Progress>,
         stop: CancellationToken,
@@ -49,7 +49,7 @@ impl Router {
         let CallOptions { ack_wait, allow_faults, max_queued, .. } = calls;
         // Work that reads many calls or skills gets one permit for each core, across all services.
         let scans = Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
-        let catalogue = Arc::new(Catalogue::new(store.clone(), selector.recall.clone(), ack_wait));
+        let catalogue = Arc::new(Catalogue::new(store.clone(), selector.index.clone(), ack_wait));
         let options = RoutingOptions { retention: route_retention, learn, progress };
         let routing = Arc::new(Routing::start(&store, catalogue.clone(), selector, options).await?);
         let skills = Arc::new(PublishedSkills { catalogue: catalogue.clone(), routing: routing.clone() });

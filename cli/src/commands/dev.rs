@@ -64,9 +64,9 @@ async fn serve(
         let (tools, options) =
             (flags.worker.tools(&flags.cache, &flags.routing.llm)?, flags.router.options(&flags.drills)?);
         let bars = Arc::new(Bars::default());
-        let chooser =
-            flags.routing.chooser(&flags.cache, flags.qdrant.place(flags.data.join("index")), &bars).await?;
-        let router = Router::start(store.clone(), chooser, options, bars, stop.clone()).await?;
+        let selector =
+            flags.routing.selector(&flags.cache, flags.qdrant.place(flags.data.join("index")), &bars).await?;
+        let router = Router::start(store.clone(), selector, options, bars, stop.clone()).await?;
         let mut names = Vec::new();
         for submission in packages {
             let skill = submission.package.manifest.clone();

@@ -5,7 +5,7 @@ use std::{fs, io::Write, path::Path, sync::Arc};
 use anyhow::{Context, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
-use skillet_routing::eval::{self, Baseline, Figures, Prediction};
+use skillet_routing::eval::{self, Baseline, Metrics, Prediction};
 use skillet_skill::{Code, Fault, Faults, Problem, Retry};
 
 use crate::{args::Eval, folders, report::Report, text_file, views};
@@ -22,10 +22,10 @@ pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
         .map(|path| Ok::<_, anyhow::Error>((path, draft(path, &flags)?)))
         .transpose()?;
 
-    let chooser =
-        flags.routing.chooser_over(skills.into_iter().map(Arc::new).collect(), &flags.cache).await?;
-    let predict = async |case: &eval::Case| {
-        eval::predict(&chooser, case).await.map_err(|problem| {
+    let selector =
+        flags.routing.selector_over(skills.into_iter().map(Arc::new).collect(), &flags.cache).await?;
+    let predict = async |case: &eval::GoldenCase| {
+        eval::predict(&selector, case).await.map_err(|problem| {
             Faults::from(Fault {
                 line: Some(case.line),
                 ..Fault::in_file(&file, problem.message, problem.fix)
@@ -34,7 +34,7 @@ pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
     };
     // A queue at the LLM would count against its timeout.
     let at_once =
-        if chooser.has_llm() { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
+        if selector.has_llm() { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
     let predictions: Vec<Prediction> =
         stream::iter(&cases).map(predict).buffered(at_once).try_collect().await?;
     if let Some((path, mut draft)) = output {
@@ -43,7 +43,7 @@ pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
         draft.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
     }
 
-    let figures = Figures::of(&cases, &predictions);
+    let figures = Metrics::of(&cases, &predictions);
     let report = views::eval::report(&figures, &predictions);
     let regressions =
         baseline.map(|baseline| baseline.regressions(&figures, flags.tolerance)).unwrap_or_default();

@@ -51,7 +51,7 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
             Some(text) => {
                 let query = query(text, &flags.scope, candidate_limit(0))?;
                 let manifests = skills.iter().map(|(_, skill)| skill.clone()).collect();
-                (CallTarget::Query(query), Some(place.routing.chooser_over(manifests, &place.cache).await?))
+                (CallTarget::Query(query), Some(place.routing.selector_over(manifests, &place.cache).await?))
             }
             None => {
                 (CallTarget::Skill { name: flags.name.clone().unwrap_or_default(), route_id: None }, None)
@@ -71,8 +71,9 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
 pub async fn route(skills: &Path, flags: &Route) -> anyhow::Result<Report> {
     let query = query(&flags.query, &flags.scope, flags.limit as usize)?;
     let manifests = folders::catalogue(skills, folders::usable)?.into_iter().map(Arc::new).collect();
-    let selector = flags.place.routing.chooser_over(manifests, &flags.place.cache).await?;
-    let (routed, filled) = selector.route_and_extract(&query, flags.extract).await?;
+    let selector = flags.place.routing.selector_over(manifests, &flags.place.cache).await?;
+    let mut routed = selector.route(&query).await?;
+    let filled = if flags.extract { selector.extract(&query, &mut routed).await } else { None };
     Ok(views::routing::report(&routing::response(routed, filled, false)))
 }
 

@@ -24,8 +24,8 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
         store.health.warn_unless_durable();
         let bars = Arc::new(Bars::default());
         let place = flags.qdrant.place(flags.cache.dir()?.join("index"));
-        let chooser = flags.routing.chooser(&flags.cache, place, &bars).await?;
-        anyhow::Ok((Router::start(store.clone(), chooser, options, bars, stop.clone()).await?, store))
+        let selector = flags.routing.selector(&flags.cache, place, &bars).await?;
+        anyhow::Ok((Router::start(store.clone(), selector, options, bars, stop.clone()).await?, store))
     };
     if let Some((router, store)) = stop.run_until_cancelled(start).await.transpose()? {
         let (server, readiness) = (door.url()?, vitals.follow(store, None, stop.clone()));

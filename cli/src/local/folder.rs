@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use skillet_engine::Pin;
 use skillet_router::{Caller, Choice, LinkedSkill, SkillSource, internal_skill, unknown_skill};
-use skillet_routing::{Chooser, Query};
+use skillet_routing::{Query, SkillSelector};
 use skillet_skill::{
     Code, Confirm, Manifest, Name, Package, Plan, Problem, Retry, SkillRef, arguments::Sent,
 };
@@ -24,14 +24,14 @@ pub struct Folder {
     pub(super) store: Store,
     /// The one pool that has a worker here, whichever pool a manifest names.
     pub(super) pool: Name,
-    selector: Option<Chooser>,
+    selector: Option<SkillSelector>,
     /// The skills whose files are in the store, by the name under which they were called.
     stored: Mutex<HashMap<String, LinkedSkill>>,
 }
 
 impl Folder {
     /// Without a `selector`, skills can be called only by name.
-    pub fn new(skills: Vec<Located>, selector: Option<Chooser>) -> Self {
+    pub fn new(skills: Vec<Located>, selector: Option<SkillSelector>) -> Self {
         let pool = "default".parse().expect("this is a valid name");
         Self { skills, store: Store::in_memory(), pool, selector, stored: Mutex::default() }
     }

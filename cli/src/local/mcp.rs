@@ -10,7 +10,7 @@ use skillet_router::{
     grpc::{invocation, invoke::invoke, routing, wire},
     unknown_skill,
 };
-use skillet_routing::{Chooser, Query};
+use skillet_routing::{Query, SkillSelector};
 use skillet_skill::{
     Package, Plan, Problem, SkillRef,
     instructions::{self, INSTRUCTIONS_FILE},
@@ -33,9 +33,9 @@ pub struct McpBackend {
     platform: Platform,
     /// Is set once the model is loaded and the skills are indexed. A host waits only seconds for the handshake, and
     /// the model can take minutes to download, so that happens in the background.
-    selector: Arc<SetOnce<Chooser>>,
+    selector: Arc<SetOnce<SkillSelector>>,
     /// Answers a request for which the model is not ready within `timeout`.
-    keyword_selector: Chooser,
+    keyword_selector: SkillSelector,
     timeout: Duration,
 }
 
@@ -46,11 +46,11 @@ impl McpBackend {
         let cache = flags.place.cache.clone();
         let capabilities = flags.tools.open(&cache, &settings.llm, CONCURRENT_CALLS)?;
         let manifests: Vec<_> = folder.skills.iter().map(|(_, skill)| skill.clone()).collect();
-        let keyword_selector = settings.keyword_chooser_over(&manifests, "the model is still loading")?;
+        let keyword_selector = settings.keyword_selector_over(&manifests, "the model is still loading")?;
         let selector = Arc::new(SetOnce::new());
         let loading = selector.clone();
         tokio::spawn(async move {
-            match settings.chooser_over(manifests, &cache).await {
+            match settings.selector_over(manifests, &cache).await {
                 Ok(loaded) => drop(loading.set(loaded)),
                 Err(error) => tracing::warn!("routing by keyword only, because {error:#}"),
             }
@@ -111,7 +111,7 @@ impl Backend for McpBackend {
     async fn route(&self, asker: &Asker, request: v1::RouteRequest) -> Result<v1::RouteResponse, Problem> {
         let deadline = Instant::now() + self.timeout;
         let limit = skillet_router::candidate_limit(request.limit as usize);
-        let query = Query { text: request.query, limit, answer_by: Some(deadline), ..Query::default() };
+        let query = Query { text: request.query, limit, deadline: Some(deadline), ..Query::default() };
         query.check()?;
         let selector = timeout_at(deadline, self.selector.wait()).await.unwrap_or(&self.keyword_selector);
         let mut response = routing::response(selector.route(&query).await?, None, false);

@@ -1,13 +1,13 @@
 //! The report of `skillet eval`.
 
 use serde_json::json;
-use skillet_routing::eval::{Figures, Prediction};
+use skillet_routing::eval::{Metrics, Prediction};
 use skillet_skill::text::clip;
 
 use super::format::table;
 use crate::report::Report;
 
-pub fn report(figures: &Figures, predictions: &[Prediction]) -> Report {
+pub fn report(figures: &Metrics, predictions: &[Prediction]) -> Report {
     let shares = [
         ("top-1", figures.top1),
         ("recall@5", figures.recall_at_5),

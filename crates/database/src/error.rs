@@ -37,55 +37,45 @@ impl QueryError {
         let describe = |what: &str, why: &str| {
             format!("The database `{name}` {what}: {}.", clip(why.trim_end_matches('.'), 500))
         };
-        let permanent = |code, message: String, fix: &str, retry| {
-            Failure::permanent(Problem::new(code, message, fix, retry))
-        };
-        match self {
-            Self::Unavailable(why) => {
-                Failure::transient(Code::DATABASE_UNAVAILABLE, describe("is unavailable", &why))
+        let unavailable = |what, why| Failure::transient(Code::DATABASE_UNAVAILABLE, describe(what, why));
+        let (code, message, fix) = match &self {
+            Self::Unavailable(why) => return unavailable("is unavailable", why),
+            Self::Unconfirmed(why) => return unavailable("did not confirm the change", why).doubted(true),
+            Self::Stopped(why) => {
+                return Failure::transient(Code::TIMEOUT, describe("stopped the query", why));
             }
-            Self::Unconfirmed(why) => {
-                Failure::transient(Code::DATABASE_UNAVAILABLE, describe("did not confirm the change", &why))
-                    .doubted(true)
-            }
-            Self::TimedOut => Failure::transient(
-                Code::TIMEOUT,
-                format!("The database `{name}` did not answer within {timeout:.1?}."),
-            ),
-            Self::Stopped(why) => Failure::transient(Code::TIMEOUT, describe("stopped the query", &why)),
-            Self::ReadOnly(why) => {
-                let fix = "Send a query that only reads. To write, the skill must declare `effects`, and the operator's connection allow it.";
-                permanent(
-                    Code::CAPABILITY_DENIED,
-                    describe("does not let this skill do that", &why),
-                    fix,
-                    Retry::Never,
-                )
+            Self::TimedOut => {
+                let message = format!("The database `{name}` did not answer within {timeout:.1?}.");
+                return Failure::transient(Code::TIMEOUT, message);
             }
             Self::BadValue(why) => {
                 let (code, _, retry) = FailureKind::InvalidInput.defaults();
                 let fix = "If an argument is at fault, correct it and call again with a new request_id. If not, tell the skill's author.";
-                Failure::new(
-                    FailureKind::InvalidInput,
-                    Problem::new(code, describe("refused a value", &why), fix, retry),
-                )
+                let problem = Problem::new(code, describe("refused a value", why), fix, retry);
+                return Failure::new(FailureKind::InvalidInput, problem);
             }
-            Self::Refused(why) => permanent(
-                Code::DATABASE_ERROR,
-                describe("refused the query", &why),
-                "Correct the query, or tell the skill's author.",
-                Retry::NewId,
+            Self::ReadOnly(why) => (
+                Code::CAPABILITY_DENIED,
+                describe("does not let this skill do that", why),
+                "Send a query that only reads. To write, the skill must declare `effects`, and the operator's connection allow it.",
             ),
-            Self::OutOfMemory => permanent(
+            Self::Refused(why) => (
+                Code::DATABASE_ERROR,
+                describe("refused the query", why),
+                "Correct the query, or tell the skill's author.",
+            ),
+            Self::OutOfMemory => (
                 Code::MEMORY_LIMIT,
                 format!("The query on the database `{name}` needs more memory than one query may use."),
                 "Sort, group or build less data in one query.",
-                Retry::NewId,
             ),
-            Self::TooLarge => {
-                let message = format!("The rows from the database `{name}` are over the limit on an output.");
-                permanent(Code::OUTPUT_TOO_LARGE, message, "Ask for fewer rows or columns.", Retry::NewId)
-            }
-        }
+            Self::TooLarge => (
+                Code::OUTPUT_TOO_LARGE,
+                format!("The rows from the database `{name}` are over the limit on an output."),
+                "Ask for fewer rows or columns.",
+            ),
+        };
+        let retry = if matches!(self, Self::ReadOnly(_)) { Retry::Never } else { Retry::NewId };
+        Failure::permanent(Problem::new(code, message, fix, retry))
     }
 }

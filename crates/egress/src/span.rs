@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Response};
-use skillet_telemetry::{SPANS, carrier, fail};
+use skillet_telemetry::{SPANS, carrier, record_error};
 use tracing::{Span, field::Empty, info_span};
 
 use crate::Error;
@@ -39,10 +39,10 @@ pub(crate) fn close(span: Span, result: &Result<Response<Bytes>, Error>) {
         Ok(status) => {
             span.record("http.response.status_code", i64::from(status.as_u16()));
             if status.as_u16() >= 400 {
-                fail(&span, status.as_str());
+                record_error(&span, status.as_str());
             }
         }
-        Err(error) if error.is_timeout() => fail(&span, "timeout"),
-        Err(_) => fail(&span, "_OTHER"),
+        Err(error) if error.is_timeout() => record_error(&span, "timeout"),
+        Err(_) => record_error(&span, "_OTHER"),
     }
 }

@@ -35,7 +35,7 @@ pub struct Request<'a> {
     /// Earlier turns of the conversation, and known facts.
     pub context: &'a str,
     /// When the caller stops waiting.
-    pub answer_by: Option<Instant>,
+    pub deadline: Option<Instant>,
 }
 
 impl Llm {
@@ -65,7 +65,7 @@ impl Llm {
             );
         }
         let own_deadline = Instant::now() + self.time_limit;
-        let limit = request.answer_by.map_or(own_deadline, |answer_by| answer_by.min(own_deadline));
+        let limit = request.deadline.map_or(own_deadline, |deadline| deadline.min(own_deadline));
         let mut messages =
             vec![chat_message("system", instructions), chat_message("user", &task.to_string())];
         let mut defect = String::new();

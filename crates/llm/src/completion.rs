@@ -1,7 +1,5 @@
 //! Requests one chat completion, and accepts it only if the model finished it.
 
-use std::fmt;
-
 use serde::Deserialize;
 use serde_json::Value;
 use skillet_skill::text::clip;
@@ -14,28 +12,17 @@ const FINISHED: [&str; 9] =
     ["", "stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "complete", "normal"];
 
 /// The server answered with success, but not with a whole answer.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum Incomplete {
+    #[error("the answer was cut off at the limit of tokens")]
     TokenLimit,
+    #[error("the provider's content filter cut off the answer")]
     Filtered,
-    /// The model refused, with this explanation.
+    #[error("the model refused: {:?}", clip(.0, 300))]
     Declined(String),
-    /// The answer ended with this unknown `finish_reason`.
+    #[error("the answer was cut off with the reason {:?}", clip(.0, 80))]
     Interrupted(String),
 }
-
-impl fmt::Display for Incomplete {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::TokenLimit => f.write_str("the answer was cut off at the limit of tokens"),
-            Self::Filtered => f.write_str("the provider's content filter cut off the answer"),
-            Self::Declined(words) => write!(f, "the model refused: {:?}", clip(words, 300)),
-            Self::Interrupted(why) => write!(f, "the answer was cut off with the reason {:?}", clip(why, 80)),
-        }
-    }
-}
-
-impl std::error::Error for Incomplete {}
 
 #[derive(Deserialize)]
 struct Reply {

@@ -126,7 +126,7 @@ mod tests {
             ("leave soon", json!("2030-01-02"), &date, "soon", [false, false]),
             ("tag it red", json!(["red", "blue"]), &tags, "red", [false, false]),
         ] {
-            let request = Request { query, context: "", answer_by: None };
+            let request = Request { query, context: "", deadline: None };
             let got = [true, false]
                 .map(|infer| Source::new(request, infer).supports(&value, schema, schema, quote, true));
             assert_eq!(got, supported, "{value} in {query}");

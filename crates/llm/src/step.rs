@@ -15,7 +15,7 @@ use crate::{
 impl Endpoint {
     /// Returns a value that matches `schema`, or the reply as text if there is no schema. Validating replies counts
     /// against `owner`'s share of the isolated processes.
-    pub async fn answer(
+    pub async fn run_step(
         &self,
         owner: &str,
         prompt: &str,
@@ -63,12 +63,8 @@ impl Endpoint {
         }
         let message =
             format!("The LLM's {} replies were refused, the last because: {defect}", MAX_REPAIRS + 1);
-        Err(Failure::permanent(Problem::new(
-            Code::INVALID_RESULT,
-            message,
-            "Call again with a new request_id, or use another skill.",
-            Retry::NewId,
-        )))
+        let fix = "Call again with a new request_id, or use another skill.";
+        Err(Failure::permanent(Problem::new(Code::INVALID_RESULT, message, fix, Retry::NewId)))
     }
 }
 

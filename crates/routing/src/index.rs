@@ -7,7 +7,7 @@ use parking_lot::{Mutex, RwLock};
 use skillet_skill::{Manifest, Name, Problem};
 
 use crate::{
-    Meaning, Query, Routed, Synonyms,
+    Query, RouteResult, SemanticSearch, Synonyms,
     catalogue::{Catalogue, IndexedSkill, Overrides},
     parse::QueryParser,
     profile::Profile,
@@ -19,11 +19,11 @@ use crate::{
 const MIN_TYPO_LENGTH: usize = 6;
 
 /// The methods of this type block, so async code calls them on a blocking thread.
-pub struct Recall {
+pub struct SkillIndex {
     /// This lock is never held during a call to the model or the vector index.
     pub(crate) catalogue: RwLock<Catalogue>,
     /// Semantic search, or the reason why it is not available.
-    pub(crate) semantic: Result<Meaning, String>,
+    pub(crate) semantic: Result<SemanticSearch, String>,
     pub(crate) indexing: Mutex<IndexingState>,
     synonyms: Synonyms,
     /// Each skill's learned examples. The lock also stops a release and new examples from overwriting each other.
@@ -40,8 +40,8 @@ pub(crate) struct IndexingState {
     pub unflushed: bool,
 }
 
-impl Recall {
-    pub fn new(semantic: Result<Meaning, String>, synonyms: Synonyms) -> Self {
+impl SkillIndex {
+    pub fn new(semantic: Result<SemanticSearch, String>, synonyms: Synonyms) -> Self {
         Self {
             catalogue: RwLock::default(),
             semantic,
@@ -51,21 +51,16 @@ impl Recall {
         }
     }
 
-    /// Sets a skill's live and canary versions. This is quick, because embedding is left to [`Self::embed_offered`].
-    pub fn offer(&self, name: &Name, live: Option<Arc<Manifest>>, canary: Option<Arc<Manifest>>) {
+    /// Sets a skill's live and canary versions. This is quick, because embedding is left to [`Self::embed_pending`].
+    pub fn set_versions(&self, name: &Name, live: Option<Arc<Manifest>>, canary: Option<Arc<Manifest>>) {
         let learned = self.learned.lock();
         let current = self.catalogue.read().find(name).map(|current| current.profile.manifest.clone());
         // An internal version is indexed only to replace a routable one, and is never retrieved.
         let is_new =
             |skill: &Arc<Manifest>| current.as_ref().map_or(!skill.internal, |old| !Arc::ptr_eq(old, skill));
         let disabled = live.is_none();
-        self.replace(
-            name,
-            live.filter(is_new),
-            canary,
-            learned.get(name).map_or(&[], Vec::as_slice),
-            Some(disabled),
-        );
+        let learned = learned.get(name).map_or(&[][..], Vec::as_slice);
+        self.replace(name, live.filter(is_new), canary, learned, Some(disabled));
     }
 
     fn replace(
@@ -104,15 +99,15 @@ impl Recall {
     }
 
     /// Makes the skill win ties until `recent_until`, unless another skill has succeeded since.
-    pub fn note_success(&self, name: Name, recent_until: Timestamp) {
+    pub fn record_success(&self, name: Name, recent_until: Timestamp) {
         self.catalogue.write().recent_until.insert(name, recent_until);
     }
 
-    pub fn succeeded_of_late(&self, name: &Name) -> bool {
+    pub fn succeeded_recently(&self, name: &Name) -> bool {
         self.catalogue.read().recent_until.get(name).is_some_and(|until| *until > Timestamp::now())
     }
 
-    pub(crate) fn route(&self, query: &Query) -> Result<Routed, Problem> {
+    pub(crate) fn route(&self, query: &Query) -> Result<RouteResult, Problem> {
         let overrides = {
             let catalogue = self.catalogue.read();
             let canaries = query.canaries.iter().filter_map(|name| catalogue.canaries.get_key_value(name));
@@ -121,7 +116,7 @@ impl Recall {
         self.route_with(query, &overrides)
     }
 
-    pub(crate) fn route_with(&self, query: &Query, overrides: &Overrides) -> Result<Routed, Problem> {
+    pub(crate) fn route_with(&self, query: &Query, overrides: &Overrides) -> Result<RouteResult, Problem> {
         let is_word = |word: &str| {
             let uses_it = |skill: &IndexedSkill| key_set([word]).iter().all(|key| skill.profile.shows(*key));
             let known = self.semantic.as_ref().ok().and_then(|semantic| semantic.embedder.knows(word));
@@ -145,15 +140,8 @@ impl Recall {
 
         let catalogue = self.catalogue.read();
         let rankings = parsed.parts.iter().enumerate().map(|(index, part)| {
-            Ranking::new(
-                &catalogue,
-                part,
-                &parsed.prohibitions,
-                embeddings.as_ref().ok().and_then(|embeddings| embeddings.get(index)),
-                &domains,
-                query,
-                overrides,
-            )
+            let embedding = embeddings.as_ref().ok().and_then(|embeddings| embeddings.get(index));
+            Ranking::new(&catalogue, part, &parsed.prohibitions, embedding, &domains, query, overrides)
         });
         let mut routed = match rankings.collect::<Vec<_>>().split_at(own_parts) {
             (whole, []) => decide(whole, query.limit),
@@ -161,7 +149,7 @@ impl Recall {
         };
         routed.routing.keyword_only_reason = embeddings.err();
         // A corrected word can come from a skill that the caller may not see.
-        routed.routing.rewrites = if query.only.is_none() { parsed.rewrites } else { Vec::new() };
+        routed.routing.rewrites = if query.visible.is_none() { parsed.rewrites } else { Vec::new() };
         Ok(routed)
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Context;
 use uuid::Uuid;
 
 use crate::{
-    Meaning, Progress, Recall,
+    Progress, SemanticSearch, SkillIndex,
     catalogue::{IndexedSkill, Vectors},
     index::IndexingState,
     profile::{Profile, ProfileText},
@@ -19,9 +19,9 @@ use crate::{
 
 const BATCH_SKILLS: usize = 32;
 
-impl Recall {
+impl SkillIndex {
     /// Embeds the skills that have no vectors yet. Routing continues meanwhile.
-    pub fn embed_offered(&self, progress: &dyn Progress) -> anyhow::Result<()> {
+    pub fn embed_pending(&self, progress: &dyn Progress) -> anyhow::Result<()> {
         let Ok(semantic) = &self.semantic else { return Ok(()) };
         // During an outage, embedding is left to `maintain`.
         let Ok(space) = semantic.space() else { return Ok(()) };
@@ -62,7 +62,7 @@ impl Recall {
 
     fn embed(
         &self,
-        semantic: &Meaning,
+        semantic: &SemanticSearch,
         space: &VectorSpace,
         indexing: &mut IndexingState,
         progress: &dyn Progress,
@@ -102,15 +102,8 @@ impl Recall {
         if done > 0 {
             tracing::debug!("indexed {done} skills, and embedded {embedded} texts for them");
         }
-        let waiting: Vec<IndexedSkill> = self
-            .catalogue
-            .read()
-            .canaries
-            .values()
-            .filter(|canary| !canary.has_its_own_vectors())
-            .cloned()
-            .collect();
-        for canary in waiting {
+        let canaries: Vec<IndexedSkill> = self.catalogue.read().canaries.values().cloned().collect();
+        for canary in canaries.into_iter().filter(|canary| !canary.has_its_own_vectors()) {
             let canary = canary.embedded(semantic, space)?;
             let mut catalogue = self.catalogue.write();
             let current = catalogue.canaries.get_mut(&canary.profile.manifest.name);
@@ -152,7 +145,7 @@ impl Recall {
 
 impl IndexedSkill {
     /// Embeds an override, whose vectors stay in memory. Vectors that it shares with another version are reused.
-    pub(crate) fn embedded(self, semantic: &Meaning, space: &VectorSpace) -> anyhow::Result<Self> {
+    pub(crate) fn embedded(self, semantic: &SemanticSearch, space: &VectorSpace) -> anyhow::Result<Self> {
         let known = self
             .vectors
             .iter()

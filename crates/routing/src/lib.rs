@@ -1,7 +1,7 @@
 //! Finds the skills that fit a request. Routing retrieves candidates by embedding and by keyword, ranks them, and
 //! decides whether to answer with one skill, several, a question or none.
 //!
-//! [`Recall`] holds the live skills and ranks them. [`Chooser`] is the async entry point, and adds an optional LLM.
+//! [`SkillIndex`] holds the live skills and ranks them. [`SkillSelector`] is the async entry point, and adds an optional LLM.
 
 mod catalogue;
 pub mod eval;
@@ -21,14 +21,14 @@ mod siblings;
 mod vectors;
 mod words;
 
-pub use index::Recall;
+pub use index::SkillIndex;
 pub use overlap::Overlap;
 pub use query::Query;
-pub use result::{Candidate, Decision, Domain, Evidence, Intent, Rewrite, Routed, Routing, Signals};
+pub use result::{Candidate, Decision, Domain, Evidence, Intent, Rewrite, RouteResult, Routing, Signals};
 pub use review::{Review, RoutingRegression};
-pub use selector::{Chooser, Filled};
-pub use semantic::{DEFAULT_MODEL, Embedder, Meaning};
-pub use vectors::IndexPlace;
+pub use selector::{FilledArguments, SkillSelector};
+pub use semantic::{DEFAULT_MODEL, Embedder, SemanticSearch};
+pub use vectors::IndexLocation;
 pub use words::synonyms::Synonyms;
 
 /// Receives the progress of work that takes long enough to show to a user.

@@ -3,7 +3,7 @@
 use skillet_skill::Name;
 
 use crate::{
-    Recall,
+    SkillIndex,
     catalogue::IndexedSkill,
     semantic::{QueryEmbedding, VectorSpace},
     siblings::are_siblings,
@@ -41,33 +41,33 @@ impl<'a> Comparator<'a> {
     }
 
     /// Returns the share of words in common, or the embeddings' similarity if that is higher.
-    pub fn likeness(&self, other: &IndexedSkill) -> f32 {
+    pub fn similarity(&self, other: &IndexedSkill) -> f32 {
         let (ours, theirs) = (&self.skill.profile, &other.profile);
         let common = in_common(&ours.description_terms, &theirs.description_terms);
         let words = common as f32
             / (ours.description_terms.len() + theirs.description_terms.len() - common).max(1) as f32;
         let embedded = self.embedding.as_ref().zip(other.vectors.as_ref());
         let by_embedding = embedded.map(|(embedding, vectors)| {
-            embedding.likeness(&vectors.by_text[0], theirs.positives[0].chinese_share)
+            embedding.similarity(&vectors.by_text[0], theirs.positives[0].chinese_share)
         });
         words.max(by_embedding.unwrap_or_default())
     }
 
     pub fn is_duplicate_of(&self, other: &IndexedSkill) -> bool {
-        self.likeness(other) >= DUPLICATE_THRESHOLD
+        self.similarity(other) >= DUPLICATE_THRESHOLD
             && !are_siblings(&self.skill.profile.manifest, &other.profile.manifest)
     }
 
     pub fn overlap(&self, other: &IndexedSkill, threshold: f32) -> Option<Overlap> {
-        let likeness = Some(self.likeness(other)).filter(|likeness| *likeness >= threshold)?;
+        let similarity = Some(self.similarity(other)).filter(|similarity| *similarity >= threshold)?;
         Some(Overlap {
             skills: [self.skill, other].map(|skill| skill.profile.manifest.name.clone()),
-            likeness,
+            likeness: similarity,
         })
     }
 }
 
-impl Recall {
+impl SkillIndex {
     /// Lists the overlapping pairs, most similar first, for one skill or for all. Returns `None` if there are too
     /// many skills to compare them all.
     pub fn overlaps(&self, of: Option<&Name>) -> Option<Vec<Overlap>> {

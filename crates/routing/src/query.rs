@@ -15,16 +15,16 @@ pub struct Query {
     /// The skills whose canary this request gets.
     pub canaries: Vec<Name>,
     /// The skills that the caller may see. `None` means every skill.
-    pub only: Option<Arc<HashSet<Name>>>,
+    pub visible: Option<Arc<HashSet<Name>>>,
     /// How many candidates to return. Each intent's skill is returned in any case.
     pub limit: usize,
     /// When the caller stops waiting.
-    pub answer_by: Option<Instant>,
+    pub deadline: Option<Instant>,
 }
 
 impl Query {
     pub(crate) fn may_see(&self, skill: &Manifest) -> bool {
-        self.only.as_ref().is_none_or(|only| only.contains(&skill.name))
+        self.visible.as_ref().is_none_or(|visible| visible.contains(&skill.name))
     }
 
     pub fn check(&self) -> Result<(), Problem> {

@@ -10,7 +10,7 @@ pub(crate) const FEATURES: usize = 11;
 
 /// A routing decision, with the exact manifests that were ranked.
 #[derive(Debug)]
-pub struct Routed {
+pub struct RouteResult {
     pub routing: Routing,
     pub skills: HashMap<Name, Arc<Manifest>>,
     pub evidence: Option<Evidence>,
@@ -109,7 +109,7 @@ impl Decision {
     }
 }
 
-impl Routed {
+impl RouteResult {
     pub fn first(&self) -> Option<&Arc<Manifest>> {
         self.skills.get(&self.routing.candidates.first()?.name)
     }

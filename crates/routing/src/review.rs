@@ -6,9 +6,9 @@ use skillet_encoder::dot;
 use skillet_skill::{Manifest, Name};
 
 use crate::{
-    Decision, Overlap, Query, Recall, Routing,
+    Decision, Overlap, Query, Routing, SkillIndex,
     catalogue::{IndexedSkill, Overrides},
-    eval::Case,
+    eval::GoldenCase,
     overlap::{Comparator, DUPLICATE_THRESHOLD, in_common},
 };
 
@@ -34,21 +34,21 @@ pub struct RoutingRegression {
 }
 
 struct Replay<'a> {
-    recall: &'a Recall,
+    index: &'a SkillIndex,
     subject: &'a Name,
     before: Overrides,
     after: Overrides,
     review: Review,
 }
 
-impl Recall {
+impl SkillIndex {
     /// Reviews `after`, which would replace `before`. A flaw that `before` already had is not reported. If `rivals`
     /// is given, only the descriptions and examples of those skills are checked.
     pub fn review(
         &self,
         before: Option<Arc<Manifest>>,
         after: Arc<Manifest>,
-        golden: &[Case],
+        golden: &[GoldenCase],
         rivals: Option<&HashSet<Name>>,
     ) -> Review {
         let before = before.map(|skill| self.profile(skill));
@@ -81,7 +81,7 @@ impl Recall {
         let duplicates = others.iter().filter(|other| new.is_duplicate_of(other) && !was_duplicate(other));
         let duplicates = duplicates.filter_map(|other| new.overlap(other, DUPLICATE_THRESHOLD));
         let mut replay = Replay {
-            recall: self,
+            index: self,
             subject,
             review: Review { duplicates: duplicates.collect(), ..Review::default() },
             before: [(subject.clone(), before.clone())].into(),
@@ -114,7 +114,7 @@ impl Recall {
 impl Replay<'_> {
     fn regresses(&mut self, query: &Query, expect: &[Name], is_golden: bool) -> bool {
         let query = Query { limit: 2, ..query.clone() };
-        let route = |overrides| self.recall.route_with(&query, overrides).ok().map(|routed| routed.routing);
+        let route = |overrides| self.index.route_with(&query, overrides).ok().map(|routed| routed.routing);
         let Some(after) = route(&self.after) else { return false };
         self.review.replayed += 1;
         self.review.keyword_only_reason =

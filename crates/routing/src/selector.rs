@@ -8,7 +8,7 @@ use skillet_skill::{Code, Manifest, Problem, Retry, arguments::Sent};
 use tokio::sync::Semaphore;
 
 use crate::{
-    Decision, Query, Recall, Routed, question,
+    Decision, Query, RouteResult, SkillIndex, question,
     rank::{MIN_CONFIDENCE_TO_SUGGEST, RULED_OUT},
 };
 
@@ -16,42 +16,36 @@ const SHORTLIST: usize = 5;
 /// Each ranking holds a thread, and more of them would only share the same processors.
 const MAX_CONCURRENT_RANKINGS: usize = 32;
 
-pub struct Chooser {
-    pub recall: Arc<Recall>,
+pub struct SkillSelector {
+    pub index: Arc<SkillIndex>,
     llm: Option<Llm>,
     permits: Arc<Semaphore>,
 }
 
 /// The caller's arguments, with those that an LLM found in the request.
-pub struct Filled {
+pub struct FilledArguments {
     pub arguments: Sent,
     /// The required parameters that were neither given nor found.
     pub missing: Vec<String>,
 }
 
-impl Chooser {
-    pub fn new(recall: Recall, llm: Option<Llm>) -> Self {
-        Self { recall: recall.into(), llm, permits: Semaphore::new(MAX_CONCURRENT_RANKINGS).into() }
+impl SkillSelector {
+    pub fn new(index: SkillIndex, llm: Option<Llm>) -> Self {
+        Self { index: index.into(), llm, permits: Semaphore::new(MAX_CONCURRENT_RANKINGS).into() }
     }
 
     pub fn has_llm(&self) -> bool {
         self.llm.is_some()
     }
 
-    pub async fn route(&self, query: &Query) -> Result<Routed, Problem> {
+    pub async fn route(&self, query: &Query) -> Result<RouteResult, Problem> {
         query.check()?;
         let permit = self.permits.clone().acquire_owned().await;
-        let recall = self.recall.clone();
+        let index = self.index.clone();
         let wider = Query { limit: query.limit.max(SHORTLIST), ..query.clone() };
-        let ranked = tokio::task::spawn_blocking(move || (recall.route(&wider), permit).0).await;
-        let interrupted = |_| {
-            Problem::new(
-                Code::UNAVAILABLE,
-                "Routing was interrupted.",
-                "Send the same request again.",
-                Retry::SameId,
-            )
-        };
+        let ranked = tokio::task::spawn_blocking(move || (index.route(&wider), permit).0).await;
+        let fix = "Send the same request again.";
+        let interrupted = |_| Problem::new(Code::UNAVAILABLE, "Routing was interrupted.", fix, Retry::SameId);
         let mut routed = ranked.map_err(interrupted)??;
         if let Some(llm) = self.llm.as_ref().filter(|_| routed.routing.decision != Decision::Several) {
             pick(llm, query, &mut routed).await;
@@ -60,19 +54,8 @@ impl Chooser {
         Ok(routed)
     }
 
-    /// On a match, also reads the arguments if `extract` is set.
-    pub async fn route_and_extract(
-        &self,
-        query: &Query,
-        extract: bool,
-    ) -> Result<(Routed, Option<Filled>), Problem> {
-        let mut routed = self.route(query).await?;
-        let filled = if extract { self.extract(query, &mut routed).await } else { None };
-        Ok((routed, filled))
-    }
-
     /// Extracts the arguments from the request, if routing found a match.
-    pub async fn extract(&self, query: &Query, routed: &mut Routed) -> Option<Filled> {
+    pub async fn extract(&self, query: &Query, routed: &mut RouteResult) -> Option<FilledArguments> {
         if routed.routing.decision != Decision::Match {
             return None;
         }
@@ -86,9 +69,9 @@ impl Chooser {
 
     /// Adds what the request says to the `given` arguments of the first candidate. Whatever is
     /// still missing becomes the routing's question.
-    pub async fn fill(&self, query: &Query, routed: &mut Routed, mut given: Sent) -> Filled {
+    pub async fn fill(&self, query: &Query, routed: &mut RouteResult, mut given: Sent) -> FilledArguments {
         let Some(skill) = routed.first().cloned() else {
-            return Filled { arguments: given, missing: Vec::new() };
+            return FilledArguments { arguments: given, missing: Vec::new() };
         };
         if let Some(llm) = self.llm.as_ref().filter(|_| routed.routing.llm_fallback_reason.is_none()) {
             let extracted = llm.extract(request(query), &skill, given.fields()).await;
@@ -106,12 +89,12 @@ impl Chooser {
         let question_so_far = routed.routing.question.take();
         routed.routing.question =
             question_so_far.or_else(|| question::for_values(&query.text, &skill, &missing));
-        Filled { arguments: given, missing }
+        FilledArguments { arguments: given, missing }
     }
 }
 
-async fn pick(llm: &Llm, query: &Query, routed: &mut Routed) {
-    let Routed { routing, skills, .. } = routed;
+async fn pick(llm: &Llm, query: &Query, routed: &mut RouteResult) {
+    let RouteResult { routing, skills, .. } = routed;
     let shortlist =
         routing.candidates.iter().take(SHORTLIST).filter(|candidate| candidate.signals.penalty < RULED_OUT);
     let shortlist: Vec<&Manifest> =
@@ -138,5 +121,5 @@ async fn pick(llm: &Llm, query: &Query, routed: &mut Routed) {
 }
 
 fn request(query: &Query) -> Request<'_> {
-    Request { query: &query.text, context: &query.context, answer_by: query.answer_by }
+    Request { query: &query.text, context: &query.context, deadline: query.deadline }
 }

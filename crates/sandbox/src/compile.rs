@@ -145,16 +145,10 @@ fn check_pool_limits(component: Component) -> Result<Component, Problem> {
         ("tables", needs.num_tables.into(), MAX_TABLES.into()),
         ("elements in one table", needs.max_initial_table_size.unwrap_or(0), MAX_TABLE_ELEMENTS as u64),
     ];
-    match counts.into_iter().find(|(_, declared, limit)| declared > limit) {
-        None => Ok(component),
-        Some((what, declared, limit)) => {
-            let message = format!("The component declares {declared} {what}, over the limit of {limit}.");
-            Err(Problem::new(
-                Code::MEMORY_LIMIT,
-                message,
-                "Its author must build it with fewer.",
-                Retry::Never,
-            ))
-        }
-    }
+    let Some((what, declared, limit)) = counts.into_iter().find(|(_, declared, limit)| declared > limit)
+    else {
+        return Ok(component);
+    };
+    let message = format!("The component declares {declared} {what}, over the limit of {limit}.");
+    Err(Problem::new(Code::MEMORY_LIMIT, message, "Its author must build it with fewer.", Retry::Never))
 }

@@ -71,12 +71,8 @@ impl Diagnostics<'_> {
             _ if self.memory_refused => self.out_of_memory(),
             Stop::Trapped(error) if overflowed_stack(&error) => {
                 let fix = "Send less deeply nested input, or tell the skill's author.";
-                Problem::new(
-                    Code::STACK_OVERFLOW,
-                    "The skill recursed until its stack ran out.",
-                    fix,
-                    Retry::NewId,
-                )
+                let message = "The skill recursed until its stack ran out.";
+                Problem::new(Code::STACK_OVERFLOW, message, fix, Retry::NewId)
             }
             Stop::Trapped(error) => {
                 return self.crashed(&format!("{} ({})", Problem::TRAPPED, error.root_cause()));
@@ -174,12 +170,8 @@ fn with_guest_message(problem: Problem, words: &str) -> Problem {
 
 fn output_too_large() -> Problem {
     let message = format!("The skill's output is over the limit of {}.", size(limits::OUTPUT_BYTES as u64));
-    Problem::new(
-        Code::OUTPUT_TOO_LARGE,
-        message,
-        "Ask for less, or split the work over several calls.",
-        Retry::NewId,
-    )
+    let fix = "Ask for less, or split the work over several calls.";
+    Problem::new(Code::OUTPUT_TOO_LARGE, message, fix, Retry::NewId)
 }
 
 fn raise_limit_fix(capped_by_operator: bool, key: &str, flag: &str) -> String {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillet_engine::{Call, InvocationId, Outcome, Pin, Progress};
 use skillet_skill::{JsonText, Name};
-use skillet_telemetry::adopt;
+use skillet_telemetry::with_remote_parent;
 use tracing::Span;
 
 use crate::{
@@ -103,7 +103,7 @@ impl FastPathCall {
     pub fn span(&self, pool: &Name) -> Span {
         let span = message_span("process", "consumer", (layout::FAST_PATH, pool), (&self.id, 0));
         span.record("skillet.attempt", 1_i64);
-        adopt(span, |name| self.trace.get(name).map(String::as_str))
+        with_remote_parent(span, |name| self.trace.get(name).map(String::as_str))
     }
 }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use skillet_engine::{Delivery, InvocationId, Record};
 use skillet_skill::Name;
-use skillet_telemetry::{adopt, carrier, fail};
+use skillet_telemetry::{carrier, record_error, with_remote_parent};
 use tokio::time::timeout;
 use tracing::Span;
 
@@ -83,13 +83,14 @@ impl Queue {
     /// Publishes the job of the record's current dispatch, unless it is queued already.
     pub async fn publish(&self, entry: &Entry) -> Result<(), Error> {
         let record = &entry.record;
-        let span =
-            adopt(span("send", "producer", record), |name| record.call.trace.get(name).map(String::as_str));
+        let span = with_remote_parent(span("send", "producer", record), |name| {
+            record.call.trace.get(name).map(String::as_str)
+        });
         let message =
             carrier(&span).into_iter().fold(job(entry), |message, (name, value)| message.header(name, value));
         let message = message.expected_last_subject_sequence(0);
         let sent = self.stream.append_hedged(Priority::Progress, subject(record), message).await;
-        sent.map(drop).inspect_err(|_| fail(&span, "UNAVAILABLE"))
+        sent.map(drop).inspect_err(|_| record_error(&span, "UNAVAILABLE"))
     }
 
     /// Publishes the job even if it is queued already, for an injected fault.
@@ -162,7 +163,7 @@ impl JobMessage {
     pub fn span(&self, record: &Record) -> Span {
         let span = span("process", "consumer", record);
         span.record("skillet.attempt", i64::from(record.attempts));
-        adopt(span, |name| Some(self.delivered.message.headers.as_ref()?.get(name)?.as_str()))
+        with_remote_parent(span, |name| Some(self.delivered.message.headers.as_ref()?.get(name)?.as_str()))
     }
 
     /// The dead letter for a message that cannot be read. The message's subject still names its call.

@@ -10,4 +10,6 @@ mod traces;
 
 pub use endpoint::{Readiness, serve_metrics};
 pub use logs::{LogFormat, start};
-pub use traces::{Carrier, Exporter, SPANS, Traces, adopt, carrier, fail, with_data};
+pub use traces::{
+    Carrier, Exporter, SPANS, TraceOptions, carrier, record_error, with_data, with_remote_parent,
+};

@@ -28,7 +28,7 @@ static WITH_DATA: AtomicBool = AtomicBool::new(false);
 /// The `traceparent` header, and perhaps `tracestate`.
 pub type Carrier = BTreeMap<String, String>;
 
-pub struct Traces {
+pub struct TraceOptions {
     /// The collector's address, if it is not to come from the standard variables.
     pub endpoint: Option<String>,
     pub service: &'static str,
@@ -41,7 +41,7 @@ pub struct Exporter(SdkTracerProvider);
 
 impl Exporter {
     /// Returns `None` if traces are off. The current Tokio runtime must outlive the exporter.
-    pub fn new(Traces { endpoint, service, with_data }: Traces) -> anyhow::Result<Option<Self>> {
+    pub fn new(TraceOptions { endpoint, service, with_data }: TraceOptions) -> anyhow::Result<Option<Self>> {
         let Some(exporter) = otlp::exporter(endpoint)? else { return Ok(None) };
         // Each source of attributes overrides the one before it.
         let resource = Resource::builder()
@@ -85,7 +85,7 @@ pub fn carrier(span: &Span) -> Carrier {
 
 /// Makes `span` a child of the trace context in some headers, if they have one. The span must not have been entered
 /// yet.
-pub fn adopt<'a>(span: Span, header: impl Fn(&str) -> Option<&'a str>) -> Span {
+pub fn with_remote_parent<'a>(span: Span, header: impl Fn(&str) -> Option<&'a str>) -> Span {
     if !span.is_disabled() && header("traceparent").is_some() {
         let found =
             ["traceparent", "tracestate"].map(|name| Some((name.to_owned(), header(name)?.to_owned())));
@@ -97,7 +97,7 @@ pub fn adopt<'a>(span: Span, header: impl Fn(&str) -> Option<&'a str>) -> Span {
 }
 
 /// Marks a span as failed. Only the kind of error is recorded, since a message can quote a caller's data.
-pub fn fail(span: &Span, kind: &str) {
+pub fn record_error(span: &Span, kind: &str) {
     if !span.is_disabled() {
         span.set_attribute("error.type", kind.to_owned());
         span.set_status(opentelemetry::trace::Status::error(""));

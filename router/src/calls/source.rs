@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use skillet_engine::InvocationId;
-use skillet_routing::{Query, Routed};
+use skillet_routing::{Query, RouteResult};
 use skillet_skill::{Name, Problem, arguments::Sent};
 use skillet_store::RouteId;
 
@@ -47,5 +47,5 @@ pub trait SkillSource: Send + Sync {
 pub struct Choice {
     /// The id of the stored decision, if decisions are stored.
     pub route_id: Option<RouteId>,
-    pub routed: Routed,
+    pub routed: RouteResult,
 }

@@ -10,7 +10,7 @@ use std::{
 use futures::{StreamExt, stream};
 use parking_lot::RwLock;
 use skillet_registry::{History, PublishedVersion, ReadError, Requester, Source};
-use skillet_routing::Recall;
+use skillet_routing::SkillIndex;
 use skillet_skill::{Manifest, Name, PackageRef};
 use skillet_store::{Error, Mirror, Store};
 use tokio::sync::Mutex;
@@ -22,7 +22,7 @@ const CONCURRENT_MANIFEST_READS: usize = 32;
 pub(crate) struct Catalogue {
     pub mirror: Mirror,
     pub(super) store: Store,
-    index: Arc<Recall>,
+    index: Arc<SkillIndex>,
     /// The `ack_wait` of each pool's queue that this catalogue sets up.
     ack_wait: Duration,
     backlog: Mutex<Backlog>,
@@ -48,7 +48,7 @@ struct Serving {
 
 impl Catalogue {
     /// The catalogue is empty until [`Self::catch_up`] has run.
-    pub fn new(store: Store, index: Arc<Recall>, ack_wait: Duration) -> Self {
+    pub fn new(store: Store, index: Arc<SkillIndex>, ack_wait: Duration) -> Self {
         let mirror = Mirror::new(store.registry.clone());
         Self { mirror, store, index, ack_wait, backlog: Mutex::default(), domains: RwLock::default() }
     }
@@ -87,7 +87,7 @@ impl Catalogue {
                     pools.insert(skill.pool.clone(), epoch);
                 }
             }
-            self.index.offer(&name, live, canary);
+            self.index.set_versions(&name, live, canary);
             changed.remove(&name);
         }
         Ok(())

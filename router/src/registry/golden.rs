@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use skillet_registry::{Change, Event, History, parse_reason};
-use skillet_routing::eval::{self, Case};
+use skillet_routing::eval::{self, GoldenCase};
 use skillet_skill::{Code, FileRef, Problem, Retry, limits};
 
 use super::{
@@ -55,7 +55,7 @@ impl Registry {
         self.read_golden_set().await
     }
 
-    pub(super) async fn golden_cases(&self) -> Result<Vec<Case>, Problem> {
+    pub(super) async fn golden_cases(&self) -> Result<Vec<GoldenCase>, Problem> {
         self.parse_golden_set(&self.read_golden_set().await?.lines)
     }
 
@@ -68,7 +68,7 @@ impl Registry {
         Ok(GoldenSet { lines: String::from_utf8_lossy(&self.store.blobs.get(file).await?).into(), requests })
     }
 
-    fn parse_golden_set(&self, lines: &str) -> Result<Vec<Case>, Problem> {
+    fn parse_golden_set(&self, lines: &str) -> Result<Vec<GoldenCase>, Problem> {
         if lines.trim().is_empty() {
             return Ok(Vec::new());
         }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use futures::TryStreamExt;
 use skillet_engine::{Call, Ending, InvocationId, Outcome, Phase, Record, Target};
 use skillet_registry::{Action, Audience, ReleaseCommand, Requester, Rollout, Source};
-use skillet_routing::{Chooser, Progress, Recall, Synonyms};
+use skillet_routing::{Progress, SkillIndex, SkillSelector, Synonyms};
 use skillet_skill::{Code, Digest, JsonText, Problem, Retry};
 use skillet_store::Store;
 use tokio::{
@@ -31,8 +31,9 @@ impl Progress for Silent {
 
 /// Starts one router's registry service, which routes by keyword only.
 async fn start(store: &Store) -> Arc<Registry> {
-    let selector = Chooser::new(Recall::new(Err("there is no model".into()), Synonyms::default()), None);
-    let catalogue = Arc::new(Catalogue::new(store.clone(), selector.recall.clone(), Duration::from_secs(5)));
+    let selector =
+        SkillSelector::new(SkillIndex::new(Err("there is no model".into()), Synonyms::default()), None);
+    let catalogue = Arc::new(Catalogue::new(store.clone(), selector.index.clone(), Duration::from_secs(5)));
     let options = RoutingOptions { retention: MIN_SOAK, learn: false, progress: Arc::new(Silent) };
     let routing = Routing::start(store, catalogue.clone(), selector, options).await.unwrap();
     Registry::new(store.clone(), catalogue, routing.into(), Semaphore::new(1).into(), MIN_SOAK).into()

@@ -78,7 +78,7 @@ impl Reports {
                 }
             }
             if !called.contains(&name)
-                && !index.succeeded_of_late(&name)
+                && !index.succeeded_recently(&name)
                 && !history.disabled.contains_key(&None)
             {
                 stats.unused.extend(history.events.first().map(|(_, first)| (name, first.at)));

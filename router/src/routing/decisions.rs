@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use skillet_engine::InvocationId;
 use skillet_registry::Requester;
-use skillet_routing::{Query, Routed, Routing};
+use skillet_routing::{Query, RouteResult, Routing};
 use skillet_skill::{Code, Problem, Retry};
 use skillet_store::{RouteEvent, RouteId, Routes};
 use tokio::{
@@ -58,7 +58,7 @@ impl Decisions {
     }
 
     /// Stores a decision in the background, so that the response does not wait for the write.
-    pub(super) fn record(&self, requester: &Requester, query: &Query, routed: &Routed) -> RouteId {
+    pub(super) fn record(&self, requester: &Requester, query: &Query, routed: &RouteResult) -> RouteId {
         let id = RouteId::generate();
         let Ok(permit) = self.writes.clone().try_acquire_owned() else {
             tracing::warn!(route = %id, "a decision is not stored: too many are waiting for NATS");

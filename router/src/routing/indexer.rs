@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use skillet_routing::{Progress, Recall};
+use skillet_routing::{Progress, SkillIndex};
 use tokio::{
     task::spawn_blocking,
     time::{sleep, timeout},
@@ -14,7 +14,7 @@ const EMBED_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(crate) struct Indexer {
-    pub index: Arc<Recall>,
+    pub index: Arc<SkillIndex>,
     pub(super) progress: Arc<dyn Progress>,
 }
 
@@ -22,7 +22,7 @@ impl Indexer {
     /// Embeds the skills that have changed, so that whoever changed one can route to it at once.
     pub async fn embed_changes(&self) {
         let Self { index, progress } = self.clone();
-        let _ = timeout(EMBED_TIMEOUT, spawn_blocking(move || index.embed_offered(&*progress))).await;
+        let _ = timeout(EMBED_TIMEOUT, spawn_blocking(move || index.embed_pending(&*progress))).await;
     }
 
     pub(super) async fn run(&self) {

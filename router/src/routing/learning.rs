@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
-use skillet_routing::Recall;
+use skillet_routing::SkillIndex;
 use skillet_skill::{Code, Digest, Name, Problem, Retry, limits};
 use skillet_store::{Error, Example, Lesson, RECENT, Store};
 use tokio::sync::Mutex;
@@ -14,7 +14,7 @@ const PAGE_SIZE: usize = 500;
 
 pub(crate) struct Learning {
     store: Store,
-    index: Arc<Recall>,
+    index: Arc<SkillIndex>,
     /// When this is false, stored examples can still be listed and removed, but routing ignores them.
     enabled: bool,
     cache: Mutex<Cache>,
@@ -49,7 +49,7 @@ struct StoredExamples {
 }
 
 impl Learning {
-    pub(super) fn new(store: Store, index: Arc<Recall>, enabled: bool) -> Self {
+    pub(super) fn new(store: Store, index: Arc<SkillIndex>, enabled: bool) -> Self {
         Self { store, index, enabled, cache: Mutex::default() }
     }
 
@@ -172,7 +172,7 @@ impl Learning {
             cache.position = position;
             match entry {
                 Ok((skill, Lesson::Succeeded(at))) => {
-                    self.index.note_success(skill, at.checked_add(RECENT).unwrap_or(at))
+                    self.index.record_success(skill, at.checked_add(RECENT).unwrap_or(at))
                 }
                 Ok((skill, Lesson::Examples(examples))) => {
                     if self.enabled {

@@ -4,10 +4,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use skillet_engine::Pin;
 use skillet_registry::{Requester, Source};
-use skillet_routing::{Chooser, Filled, Progress, Query, Routed};
+use skillet_routing::{FilledArguments, Progress, Query, RouteResult, SkillSelector};
 use skillet_skill::{Name, Problem, arguments::Sent, text::clip};
 use skillet_store::{Error, RouteId, Store, retry_at_startup};
-use skillet_telemetry::{SPANS, fail, with_data};
+use skillet_telemetry::{SPANS, record_error, with_data};
 use tracing::{field::Empty, info_span};
 
 use super::{ExampleSource, SkillExample, decisions::Decisions, indexer::Indexer, learning::Learning};
@@ -33,7 +33,7 @@ pub(crate) struct Routing {
     pub decisions: Decisions,
     pub learning: Learning,
     catalogue: Arc<Catalogue>,
-    selector: Chooser,
+    selector: SkillSelector,
 }
 
 pub(crate) struct RoutingOptions {
@@ -53,8 +53,8 @@ pub(crate) struct RouteRequest {
 
 pub(crate) struct RouteOutcome {
     pub id: RouteId,
-    pub routed: Routed,
-    pub filled: Option<Filled>,
+    pub routed: RouteResult,
+    pub filled: Option<FilledArguments>,
     /// With `include_skills`, the pin that a call to each candidate would get. The index knows only manifests,
     /// and so neither a skill's files nor the effects and confirmation that it inherits today.
     pub pins: HashMap<Name, Pin>,
@@ -65,10 +65,10 @@ impl Routing {
     pub async fn start(
         store: &Store,
         catalogue: Arc<Catalogue>,
-        selector: Chooser,
+        selector: SkillSelector,
         RoutingOptions { retention, learn, progress }: RoutingOptions,
     ) -> Result<Self, Error> {
-        let indexer = Indexer { index: selector.recall.clone(), progress };
+        let indexer = Indexer { index: selector.index.clone(), progress };
         let learning = Learning::new(store.clone(), indexer.index.clone(), learn);
         retry_at_startup(|| learning.catch_up()).await?;
         retry_at_startup(|| catalogue.catch_up()).await?;
@@ -106,7 +106,7 @@ impl Routing {
         requester: &Requester,
         scope: &SkillScope,
         arguments: Option<&mut Sent>,
-    ) -> Result<(RouteId, Routed), Problem> {
+    ) -> Result<(RouteId, RouteResult), Problem> {
         let query = self.scoped(query, requester, scope);
         let mut routed = self.rank(&query).await?;
         if let Some(arguments) = arguments.filter(|_| routed.chosen().is_ok()) {
@@ -154,13 +154,13 @@ impl Routing {
     fn scoped(&self, query: Query, requester: &Requester, scope: &SkillScope) -> Query {
         Query {
             canaries: self.catalogue.canaries_for(requester),
-            only: self.catalogue.visible_skills(scope),
+            visible: self.catalogue.visible_skills(scope),
             limit: candidate_limit(query.limit),
             ..query
         }
     }
 
-    async fn rank(&self, query: &Query) -> Result<Routed, Problem> {
+    async fn rank(&self, query: &Query) -> Result<RouteResult, Problem> {
         let span = info_span!(
             target: SPANS,
             "retrieval skills",
@@ -171,8 +171,11 @@ impl Routing {
             skillet.route.decision = Empty,
             skillet.route.first = Empty,
         );
-        let routed =
-            self.selector.route(query).await.inspect_err(|problem| fail(&span, problem.code.as_str()))?;
+        let routed = self
+            .selector
+            .route(query)
+            .await
+            .inspect_err(|problem| record_error(&span, problem.code.as_str()))?;
         let decision = routed.routing.decision.as_str();
         span.record("skillet.route.decision", decision);
         span.record("skillet.route.first", routed.first().map(|skill| skill.name.as_str()));
@@ -181,7 +184,7 @@ impl Routing {
         Ok(routed)
     }
 
-    async fn pins(&self, routed: &Routed, requester: &Requester) -> HashMap<Name, Pin> {
+    async fn pins(&self, routed: &RouteResult, requester: &Requester) -> HashMap<Name, Pin> {
         let mut pins = HashMap::new();
         for candidate in &routed.routing.candidates {
             let history = self.catalogue.history(&candidate.name);

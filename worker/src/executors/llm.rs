@@ -25,7 +25,7 @@ impl StepExecutor for Llm<'_> {
         }
         let llm = step.attempt.capabilities.llm.as_ref();
         let llm = llm.ok_or_else(|| Failure::not_granted(&step.work.skill.name, &[Grant::Llm]))?;
-        let reply = llm.answer(&step.attempt.owner(), &prompt, schema, step.timeout()?).await?;
+        let reply = llm.run_step(&step.attempt.owner(), &prompt, schema, step.timeout()?).await?;
         Ok(reply.to_string().into_bytes())
     }
 }

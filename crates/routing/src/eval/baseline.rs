@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::metrics::{Figures, rounded};
+use super::metrics::{Metrics, rounded};
 
 /// The metrics in which a fall counts as a regression.
 const GUARDED: [&str; 8] = [
@@ -31,7 +31,7 @@ impl Baseline {
     }
 
     /// Describes each metric that fell by more than `tolerance`.
-    pub fn regressions(&self, metrics: &Figures, tolerance: f64) -> Vec<String> {
+    pub fn regressions(&self, metrics: &Metrics, tolerance: f64) -> Vec<String> {
         let metrics = json!(metrics);
         let regression = |(name, before): &(&str, f64)| match metrics[name].as_f64() {
             Some(now) => {

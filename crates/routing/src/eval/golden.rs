@@ -14,7 +14,7 @@ use crate::Query;
 
 const MAX_FAULTS: usize = 10;
 
-pub struct Case {
+pub struct GoldenCase {
     pub line: u64,
     pub query: Query,
     /// Every skill that the request needs. The list is empty if no skill fits.
@@ -38,7 +38,7 @@ pub fn cases<'a>(
     file: &str,
     text: &str,
     skills: impl Iterator<Item = &'a Name>,
-) -> Result<Vec<Case>, Faults> {
+) -> Result<Vec<GoldenCase>, Faults> {
     let known: BTreeSet<&Name> = skills.collect();
     let fix = r#"Write each line as {"query": "…", "expect": ["skill_name"]}, with [] if no skill fits."#;
     each_line(file, text, fix, |line, keys| {
@@ -77,7 +77,7 @@ pub fn cases<'a>(
             .check()
             .and(arguments)
             .map_err(|problem| Fault::in_file(file, problem.message, problem.fix))?;
-        Ok(Case { line, query, expect, arguments })
+        Ok(GoldenCase { line, query, expect, arguments })
     })
 }
 
@@ -92,12 +92,8 @@ pub fn skills(file: &str, text: &str) -> Result<Vec<Manifest>, Faults> {
         }
         let skill = Manifest::from_json(keys)?;
         if !seen.insert(skill.name.clone()) {
-            return Err(Fault::in_file(
-                file,
-                format!("an earlier skill is also named `{}`", skill.name),
-                "Rename one.",
-            )
-            .into());
+            let message = format!("an earlier skill is also named `{}`", skill.name);
+            return Err(Fault::in_file(file, message, "Rename one.").into());
         }
         Ok(skill)
     })

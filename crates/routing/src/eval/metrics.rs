@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use serde::Serialize;
 use skillet_skill::Name;
 
-use super::{golden::Case, prediction::Prediction};
+use super::{golden::GoldenCase, prediction::Prediction};
 use crate::Decision;
 
 const KEPT: f64 = 0.95;
@@ -14,7 +14,7 @@ const MAX_CONFUSIONS: usize = 10;
 
 /// Shares run from 0 to 1, and are `None` if the set has no case for them. `docs/reference/evaluation.md` defines each.
 #[derive(Debug, Serialize)]
-pub struct Figures {
+pub struct Metrics {
     pub queries: usize,
     pub out_of_scope: usize,
     pub top1: Option<f64>,
@@ -41,10 +41,10 @@ pub struct Confusion {
     pub example: String,
 }
 
-type Pair<'a> = (&'a Case, &'a Prediction);
+type Pair<'a> = (&'a GoldenCase, &'a Prediction);
 
-impl Figures {
-    pub fn of(cases: &[Case], predictions: &[Prediction]) -> Self {
+impl Metrics {
+    pub fn of(cases: &[GoldenCase], predictions: &[Prediction]) -> Self {
         let all: Vec<Pair> = cases.iter().zip(predictions).collect();
         let (outside, inside): (Vec<Pair>, Vec<Pair>) =
             all.iter().partition(|(case, _)| case.expect.is_empty());

@@ -1,4 +1,4 @@
-//! Measures routing on a golden set, through the same [`Chooser`](crate::Chooser) that serves `Route`.
+//! Measures routing on a golden set, through the same [`SkillSelector`](crate::SkillSelector) that serves `Route`.
 
 mod baseline;
 mod golden;
@@ -6,6 +6,6 @@ mod metrics;
 mod prediction;
 
 pub use baseline::Baseline;
-pub use golden::{Case, cases, skills};
-pub use metrics::{Confusion, Figures};
+pub use golden::{GoldenCase, cases, skills};
+pub use metrics::{Confusion, Metrics};
 pub use prediction::{Prediction, predict};

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 use skillet_skill::{Name, Problem, arguments::Sent, json::canonical};
 
-use super::golden::Case;
-use crate::{Chooser, Decision, Evidence, Query};
+use super::golden::GoldenCase;
+use crate::{Decision, Evidence, Query, SkillSelector};
 
 const RANKED: usize = 10;
 
@@ -27,21 +27,21 @@ pub struct Prediction {
     pub evidence: Option<Evidence>,
 }
 
-pub async fn predict(chooser: &Chooser, case: &Case) -> Result<Prediction, Problem> {
+pub async fn predict(selector: &SkillSelector, case: &GoldenCase) -> Result<Prediction, Problem> {
     let query = Query { limit: RANKED, ..case.query.clone() };
-    let mut routed = chooser.route(&query).await?;
+    let mut routed = selector.route(&query).await?;
     let (mut arguments_valid, mut arguments_equal) = (None, None);
     if let Some(expected) = &case.arguments {
         // With no LLM, the caller supplies the arguments, so the case's own arguments are used.
-        let given = if chooser.has_llm() { Sent::default() } else { expected.clone() };
-        let sent = chooser.fill(&query, &mut routed, given).await.arguments;
+        let given = if selector.has_llm() { Sent::default() } else { expected.clone() };
+        let sent = selector.fill(&query, &mut routed, given).await.arguments;
         let fitted = |sent: Sent| {
             let skill = routed.first().filter(|skill| case.expect.contains(&skill.name))?;
             Some(canonical(&serde_json::from_str::<Value>(sent.fit(skill).ok()?.json.as_str()).ok()?))
         };
         let got = fitted(sent);
         arguments_valid = Some(got.is_some());
-        arguments_equal = chooser.has_llm().then(|| got.is_some() && got == fitted(expected.clone()));
+        arguments_equal = selector.has_llm().then(|| got.is_some() && got == fitted(expected.clone()));
     }
     let routing = routed.routing;
     Ok(Prediction {

@@ -28,7 +28,7 @@ struct Sample<'a> {
     vector: &'a [f32],
     terms: WeightedTerms,
     /// The text's similarity to the request.
-    likeness: f32,
+    similarity: f32,
 }
 
 /// Sets the `contrast` signal of the first few skills, which must be sorted best first.
@@ -42,28 +42,28 @@ pub(super) fn among_competitors(
     for (competitor, skill) in skills.iter().enumerate().take(MAX_COMPETITORS) {
         let positives = skill.indexed.vectors.iter().flat_map(|vectors| vectors.positives());
         let mut positives: Vec<_> = positives
-            .map(|(text, vector)| (embedding.likeness(vector, text.chinese_share), text, vector))
+            .map(|(text, vector)| (embedding.similarity(vector, text.chinese_share), text, vector))
             .collect();
         positives.sort_by(|a, b| b.0.total_cmp(&a.0));
-        samples.extend(positives.into_iter().take(TEXTS_EACH).map(|(likeness, text, vector)| Sample {
+        samples.extend(positives.into_iter().take(TEXTS_EACH).map(|(similarity, text, vector)| Sample {
             competitor,
             vector,
             terms: WeightedTerms::new(&text.keys, keywords),
-            likeness,
+            similarity,
         }));
     }
-    let kernel = |likeness: f32, a: &WeightedTerms, b: &WeightedTerms| {
-        (likeness - 1.0).exp() + TERMS_WEIGHT * a.cosine(b)
+    let kernel = |similarity: f32, a: &WeightedTerms, b: &WeightedTerms| {
+        (similarity - 1.0).exp() + TERMS_WEIGHT * a.cosine(b)
     };
     // The factorisation reads only the lower triangle.
     let gram = DMatrix::from_fn(samples.len(), samples.len(), |row, column| {
         let (a, b) = (&samples[row], &samples[column]);
         let ridge = if row == column { RIDGE } else { 0.0 };
-        let likeness = || embedding.scaled(dot(a.vector, b.vector), part.chinese_share);
-        if row < column { 0.0 } else { kernel(likeness(), &a.terms, &b.terms) + ridge }
+        let similarity = || embedding.scaled(dot(a.vector, b.vector), part.chinese_share);
+        if row < column { 0.0 } else { kernel(similarity(), &a.terms, &b.terms) + ridge }
     });
     let request_terms = WeightedTerms::new(&part.keys, keywords);
-    let to_request = samples.iter().map(|sample| kernel(sample.likeness, &sample.terms, &request_terms));
+    let to_request = samples.iter().map(|sample| kernel(sample.similarity, &sample.terms, &request_terms));
     let to_request = DVector::from_iterator(samples.len(), to_request);
     let Some(factors) = gram.cholesky() else { return };
     for (sample, weight) in samples.iter().zip(&factors.solve(&to_request)) {

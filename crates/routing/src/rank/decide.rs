@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use skillet_skill::{Name, text::clip};
 
 use super::{ranking::Ranking, scored::ScoredSkill};
-use crate::{Decision, Intent, Routed, Routing, question};
+use crate::{Decision, Intent, RouteResult, Routing, question};
 
 /// Below this confidence, it is more likely than not that no skill fits.
 const MIN_CONFIDENCE: f32 = 0.5;
@@ -28,7 +28,7 @@ struct Entry {
 }
 
 /// `rankings` has the whole request first, and then any clauses.
-pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
+pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> RouteResult {
     let whole = &rankings[0];
     let skill = |entry: &Entry| &rankings[entry.ranking].skills[entry.position];
     let intents = intents(rankings);
@@ -99,12 +99,12 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> Routed {
     };
     let manifests = entries.iter().map(|entry| skill(entry).indexed.profile.manifest.clone());
     let skills = manifests.map(|manifest| (manifest.name.clone(), manifest)).collect();
-    Routed { routing, skills, evidence: whole.evidence.clone() }
+    RouteResult { routing, skills, evidence: whole.evidence.clone() }
 }
 
 /// Decides for a request with a payload. The payload may choose among the skills that could serve the instruction,
 /// but cannot bring in another skill.
-pub(crate) fn decide_with_payload(whole: &[Ranking], instruction: &[Ranking], limit: usize) -> Routed {
+pub(crate) fn decide_with_payload(whole: &[Ranking], instruction: &[Ranking], limit: usize) -> RouteResult {
     let (with, mut without) = (decide(whole, limit), decide(instruction, limit));
     let chosen: Vec<&Name> = match with.routing.decision {
         Decision::Match => with.routing.candidates.iter().take(1).map(|best| &best.name).collect(),

@@ -31,10 +31,10 @@ pub(super) fn classify(
     for (name, odds) in &mut odds {
         let sum = catalogue.domains.get(*name).map_or(&[][..], |members| &members.vector);
         let length = dot(sum, sum).sqrt();
-        let likeness = embedding
+        let similarity = embedding
             .filter(|_| length > 0.1)
             .map(|embedding| embedding.scaled(dot(&embedding.vector, sum) / length, EITHER_LANGUAGE));
-        let score = *odds + MEAN_WEIGHT * (likeness.unwrap_or(*odds) - *odds);
+        let score = *odds + MEAN_WEIGHT * (similarity.unwrap_or(*odds) - *odds);
         *odds = ((score - top) / TEMPERATURE).exp();
     }
     let total = odds.values().sum::<f32>().max(f32::MIN_POSITIVE);

@@ -37,9 +37,9 @@ pub(super) fn of<'a>(
     let penalties: Vec<(f32, &ProfileText)> = match embedding.zip(skill.vectors.as_deref()) {
         Some((embedding, vectors)) => {
             let usual =
-                USUAL_SIMILARITY * embedding.likeness(&vectors.centroid, vectors.chinese_share).max(0.0);
+                USUAL_SIMILARITY * embedding.similarity(&vectors.centroid, vectors.chinese_share).max(0.0);
             let beyond_usual =
-                |negative: &ProfileText, vector| embedding.likeness(vector, negative.chinese_share) - usual;
+                |negative: &ProfileText, vector| embedding.similarity(vector, negative.chinese_share) - usual;
             vectors
                 .negatives()
                 .map(|(negative, vector)| (STEEPNESS * beyond_usual(negative, vector), negative))

@@ -47,7 +47,7 @@ impl<'a> Ranking<'a> {
         };
         let is_live =
             |skill: &IndexedSkill| is_allowed(skill) && !overrides.contains_key(&skill.profile.manifest.name);
-        let slots = recalled(catalogue, &keywords, embedding, query.only.is_some(), &|slot| {
+        let slots = recalled(catalogue, &keywords, embedding, query.visible.is_some(), &|slot| {
             is_live(&catalogue.skills[*slot])
         });
         let others = overrides.values().flatten().filter(|skill| is_allowed(skill));

@@ -98,9 +98,9 @@ impl<'a> ScoredSkill<'a> {
 }
 
 fn meaning(embedding: &QueryEmbedding, vectors: &Vectors) -> f32 {
-    let each = vectors.positives().map(|(text, vector)| embedding.likeness(vector, text.chinese_share));
+    let each = vectors.positives().map(|(text, vector)| embedding.similarity(vector, text.chinese_share));
     let nearest = each.fold(f32::MIN, f32::max);
-    let central = embedding.likeness(&vectors.centroid, vectors.chinese_share);
+    let central = embedding.similarity(&vectors.centroid, vectors.chinese_share);
     // The mean of many texts is nearer to every request, which would hide a skill that has only a description.
     let sparseness = 1.0 + SPARSE_BONUS / vectors.profile.positives.len() as f32;
     (sparseness * (central + NEAREST_WEIGHT * (nearest - central))).max(0.0)

@@ -18,7 +18,7 @@ use skillet_llm::{Purpose, is_input_error};
 use uuid::Uuid;
 
 use crate::{
-    IndexPlace,
+    IndexLocation,
     parse::QueryPart,
     vectors::{Point, VectorIndex},
 };
@@ -31,9 +31,9 @@ const RECOVERY_TIMEOUT: Duration = Duration::from_secs(8);
 /// The vectors of one model on two kinds of processor agree far better than this.
 const SAME_MODEL_COSINE: f32 = 0.995;
 
-pub struct Meaning {
+pub struct SemanticSearch {
     pub(crate) embedder: Embedder,
-    location: IndexPlace,
+    location: IndexLocation,
     state: Mutex<State>,
 }
 
@@ -51,8 +51,8 @@ pub(crate) struct VectorSpace {
     fingerprint: Vec<f32>,
 }
 
-impl Meaning {
-    pub fn new(embedder: Embedder, location: IndexPlace) -> Self {
+impl SemanticSearch {
+    pub fn new(embedder: Embedder, location: IndexLocation) -> Self {
         Self { embedder, location, state: State { space: None, outage: None }.into() }
     }
 

@@ -62,7 +62,7 @@ impl UnrelatedMeans {
 
 impl QueryEmbedding {
     /// Returns about 0 for an unrelated text and 1 for the same text, whatever the model.
-    pub fn likeness(&self, vector: &[f32], chinese_share: f32) -> f32 {
+    pub fn similarity(&self, vector: &[f32], chinese_share: f32) -> f32 {
         self.scaled(dot(&self.vector, vector), chinese_share)
     }
 

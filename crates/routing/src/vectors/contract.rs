@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use skillet_encoder::normalise;
 use uuid::Uuid;
 
-use super::{IndexPlace, Point};
+use super::{IndexLocation, Point};
 
 const WIDTH: usize = 8;
 
@@ -13,7 +13,7 @@ const WIDTH: usize = 8;
 #[test]
 fn the_embedded_engine_keeps_the_contract() {
     let folder = tempfile::tempdir().unwrap();
-    check(&IndexPlace::Folder(folder.path().into()));
+    check(&IndexLocation::Folder(folder.path().into()));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -21,7 +21,7 @@ fn the_embedded_engine_keeps_the_contract() {
 async fn a_qdrant_server_keeps_the_contract() {
     let url = std::env::var("QDRANT_URL").expect("QDRANT_URL names a Qdrant server's gRPC port");
     let prefix = format!("contract_{}", Uuid::new_v4().simple());
-    let location = IndexPlace::Server { url: url.clone(), key: None, prefix: prefix.clone() };
+    let location = IndexLocation::Server { url: url.clone(), key: None, prefix: prefix.clone() };
     let checked = tokio::task::spawn_blocking(move || check(&location)).await;
     let client = qdrant_client::Qdrant::from_url(&url).skip_compatibility_check().build().unwrap();
     for name in ["one", "other"] {
@@ -38,7 +38,7 @@ fn vector(number: u128) -> Vec<f32> {
     vector
 }
 
-fn check(location: &IndexPlace) {
+fn check(location: &IndexLocation) {
     let id = Uuid::from_u128;
     let point = |number: u128| {
         let domain = [Some("天气 \"and\" more"), Some("b"), None][number as usize % 3].map(String::from);

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 pub(crate) use index::{Point, VectorIndex};
 
 /// Where each model's index is kept.
-pub enum IndexPlace {
+pub enum IndexLocation {
     /// Qdrant in this process. The folder can be deleted while Skillet is stopped.
     Folder(PathBuf),
     /// A Qdrant server's gRPC port. Routers that share a `prefix` must share a registry.
@@ -22,7 +22,7 @@ pub enum IndexPlace {
 const NOT_BUILT_IN: &str =
     "this binary was built without the embedded-qdrant feature, and --qdrant is not set";
 
-impl IndexPlace {
+impl IndexLocation {
     /// Checks that this binary was built with support for the location.
     pub fn check(&self) -> Result<(), &'static str> {
         if cfg!(feature = "embedded-qdrant") || matches!(self, Self::Server { .. }) {

@@ -62,14 +62,11 @@ impl Workspace {
         self.empty_root.try_clone()
     }
 
-    pub(super) fn scratch(&self) -> io::Result<Scratch> {
-        Ok(Scratch(Some(tempfile::tempdir_in(self.folder.path())?)))
-    }
-}
-
-impl Scratch {
-    pub fn path(&self) -> &Path {
-        self.0.as_ref().map_or(Path::new(""), TempDir::path)
+    /// Creates a scratch folder, and opens it.
+    pub(super) fn scratch(&self) -> io::Result<(Scratch, File)> {
+        let folder = tempfile::tempdir_in(self.folder.path())?;
+        let handle = File::open(folder.path())?;
+        Ok((Scratch(Some(folder)), handle))
     }
 }
 

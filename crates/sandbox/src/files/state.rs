@@ -95,7 +95,7 @@ impl Files {
 
     pub(super) fn roots(&mut self) -> io::Result<Vec<(Dir, Location)>> {
         if self.scratch.is_none() {
-            let scratch = self.workspace.scratch()?;
+            let (scratch, scratch_folder) = self.workspace.scratch()?;
             let root = |folder, writable: bool, area, path: String| {
                 let (perms, mode) = if writable {
                     (FsPerms::ReadWrite, OpenMode::all())
@@ -106,7 +106,7 @@ impl Files {
             };
             self.roots = vec![
                 root(self.workspace.empty_root()?, false, Area::Unmapped, "/".into()),
-                root(File::open(scratch.path())?, true, Area::Scratch, "/tmp".into()),
+                root(scratch_folder, true, Area::Scratch, "/tmp".into()),
             ];
             for (index, (name, volume)) in self.volumes.iter().enumerate() {
                 let folder = File::open(&volume.path).map_err(|error| {

@@ -24,7 +24,7 @@ use crate::{
 };
 
 pub(super) async fn route(router: &Router, request: Request<v1::RouteRequest>) -> Reply<v1::RouteResponse> {
-    let answer_by = last_moment(&request);
+    let deadline = last_moment(&request);
     let (caller, request) = open(request)?;
     let v1::RouteRequest {
         query: text,
@@ -35,7 +35,7 @@ pub(super) async fn route(router: &Router, request: Request<v1::RouteRequest>) -
         extract_arguments,
         include_skills,
     } = request;
-    let query = Query { text, domains, context, limit: limit as usize, answer_by, ..Query::default() };
+    let query = Query { text, domains, context, limit: limit as usize, deadline, ..Query::default() };
     let request = RouteRequest { query, session_id: given(session_id), extract_arguments, include_skills };
     answer(async {
         let outcome = router.routing.route(&caller, request).await?;

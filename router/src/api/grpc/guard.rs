@@ -14,7 +14,7 @@ use axum::{
 };
 use metrics::{counter, histogram};
 use skillet_proto::SessionId;
-use skillet_telemetry::{SPANS, adopt, fail};
+use skillet_telemetry::{SPANS, record_error, with_remote_parent};
 use tokio::time::Instant;
 use tonic::{Code, Status};
 use tracing::{Instrument, field::Empty, info_span};
@@ -59,7 +59,7 @@ pub(super) async fn guard(
         rpc.status_code = Empty,
         skillet.caller = Empty,
     );
-    let span = adopt(span, header);
+    let span = with_remote_parent(span, header);
     let admitted = caller.map_err(from_problem).and_then(|caller| {
         span.record("skillet.caller", &caller.name);
         match operation.admit(&caller) {
@@ -83,7 +83,7 @@ pub(super) async fn guard(
         code,
         Code::Unavailable | Code::DataLoss | Code::Internal | Code::Unknown | Code::Unimplemented
     ) {
-        fail(&span, code_name(code));
+        record_error(&span, code_name(code));
     }
     counter!("skillet_rpc_requests_total", "method" => method, "status" => code_name(code)).increment(1);
     histogram!("skillet_rpc_duration_seconds", "method" => method).record(started.elapsed());

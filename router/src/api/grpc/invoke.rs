@@ -69,7 +69,7 @@ fn call_request(
             text,
             domains: request.domains,
             context: request.context,
-            answer_by: reply_by,
+            deadline: reply_by,
             ..Query::default()
         }),
         None => return Err(invalid("Nothing is named to run.", "Set `skill` or `query`.")),

@@ -1,17 +1,21 @@
 //! Converts routing results and learned examples to `skillet.v1` messages.
 
 use skillet_proto::v1;
-use skillet_routing::{Decision, Filled, Routed, Routing, Signals};
+use skillet_routing::{Decision, FilledArguments, RouteResult, Routing, Signals};
 
 use super::wire::{skill, timestamp};
 use crate::routing::SkillExample;
 
-pub fn response(routed: Routed, filled: Option<Filled>, include_skills: bool) -> v1::RouteResponse {
+pub fn response(
+    routed: RouteResult,
+    filled: Option<FilledArguments>,
+    include_skills: bool,
+) -> v1::RouteResponse {
     let mut response = explanation(routed.routing);
     for candidate in response.candidates.iter_mut().filter(|_| include_skills) {
         candidate.skill = routed.skills.get(candidate.name.as_str()).map(|manifest| skill(manifest));
     }
-    if let Some(Filled { arguments, missing }) = filled {
+    if let Some(FilledArguments { arguments, missing }) = filled {
         response.arguments_json = arguments.into_value().to_string();
         response.missing_arguments = missing;
     }
@@ -19,7 +23,7 @@ pub fn response(routed: Routed, filled: Option<Filled>, include_skills: bool) ->
 }
 
 /// Adds routing's question and candidates to a call that was rejected.
-pub fn explained(mut rejected: v1::Invocation, routed: Routed) -> v1::Invocation {
+pub fn explained(mut rejected: v1::Invocation, routed: RouteResult) -> v1::Invocation {
     let Routing { keyword_only_reason, llm_fallback_reason, .. } = &routed.routing;
     if let Some(problem) = &mut rejected.problem {
         problem

@@ -7,7 +7,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use skillet_registry::{Gate, GateResult, HIDDEN_SKILL, History, PublishedVersion, Source};
-use skillet_routing::{Decision, Overlap, Review, RoutingRegression, eval::Case};
+use skillet_routing::{Decision, Overlap, Review, RoutingRegression, eval::GoldenCase};
 use skillet_skill::{Manifest, Name, Problem, text::clip};
 
 use super::check::{Check, PublishContext, ReleaseContext};
@@ -24,7 +24,7 @@ pub(super) struct DuplicateAndRouting;
 
 /// What a version is compared with.
 struct Comparison {
-    golden: Vec<Case>,
+    golden: Vec<GoldenCase>,
     /// `None` for every skill.
     skills: Option<HashSet<Name>>,
 }
