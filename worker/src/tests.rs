@@ -10,7 +10,7 @@ use skillet_engine::{Call, Claim, DeliveryAction, InvocationId, MAX_CRASHES, Pha
 use skillet_skill::{Code, Confirm, Effects, FileRef, Grant, JsonText, Name, Package, State};
 use skillet_store::{Cause, Created, Entry, Store};
 use tempfile::TempDir;
-use tokio::{task::JoinHandle, time::sleep};
+use tokio::{task::JoinHandle, time::{Instant, sleep}};
 use tokio_util::sync::CancellationToken;
 
 use crate::{BreakerOptions, Capabilities, Options, Worker, limits::GuestThreads};
@@ -313,4 +313,28 @@ async fn a_drain_finishes_short_calls_and_hands_back_long_ones_without_counting_
 
     let _next = pool.worker(4, &[]).await;
     assert_eq!(history(&pool.finished(&long).await), (State::Succeeded, 2, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_saturated_skill_keeps_its_whole_share_busy() {
+    let pool = Pool::new();
+    let _worker = pool.worker(32, &[]).await;
+    let skill = pool.skill("busy", "").await;
+    let start = Instant::now();
+    let callers = (0..160).map(async |_| {
+        let mut calls = 0;
+        while start.elapsed() < Duration::from_secs(3) {
+            let call = pool.call(&skill, json!({"seconds": 0.1})).await;
+            let mut wakeups = pool.store.ledger.listen(&call.record.call.acceptance).await;
+            while pool.read(&call).await.record.outcome().is_none() {
+                wakeups.next().await;
+            }
+            calls += 1;
+        }
+        calls
+    });
+    let calls: u32 = futures::future::join_all(callers).await.into_iter().sum();
+    // On the paused clock, the skill's 24 slots allow exactly 240 calls a second.
+    let rate = f64::from(calls) / start.elapsed().as_secs_f64();
+    assert!(rate > 230.0, "{rate}");
 }

@@ -17,9 +17,9 @@ impl StepExecutor for Mock {
     }
 
     async fn execute(&self, script: Self::Filled, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {
-        let number = |name: &str| script[name].as_u64().unwrap_or(0);
-        tokio::time::sleep(Duration::from_secs(number("seconds"))).await;
-        if u64::from(step.work.attempt) <= number("failures") {
+        let number = |name: &str| script[name].as_f64().unwrap_or(0.0);
+        tokio::time::sleep(Duration::from_secs_f64(number("seconds"))).await;
+        if f64::from(step.work.attempt) <= number("failures") {
             return Err(Failure::transient(Code::SKILL_UNAVAILABLE, "The upstream is down."));
         }
         Ok(b"{}".into())

@@ -131,7 +131,11 @@ impl AdmissionControl {
             return Ok(Admission::HandBack(Duration::ZERO));
         }
         if may_hand_back && skill_permit.is_none() {
-            return Ok(self.defer(record));
+            // A backlog that is moving must come back as fast as it can run. A longer backoff would leave permits unused.
+            return Ok(match self.limiter.is_moving(&pin.name) {
+                true => Admission::HandBack(self.limiter.schedule_redelivery(&pin.name)),
+                false => self.defer(record),
+            });
         }
         let prepared = PreparedCall { skills, _skill_permit: skill_permit, _suspect_permit: suspect_permit };
         Ok(Admission::Take(Assignment::Run(prepared)))

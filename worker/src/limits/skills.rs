@@ -120,6 +120,12 @@ impl SkillLimiter {
         share.last_redelivery - now
     }
 
+    /// Whether a call of the skill has started recently, so that permits keep coming free.
+    pub fn is_moving(&self, skill: &Name) -> bool {
+        let state = self.state.lock();
+        state.skills.get(skill).is_some_and(|share| share.last_start.elapsed() < PERMIT_TIMEOUT)
+    }
+
     fn start(&self, state: &mut State, skill: &Name) -> Option<SkillPermit> {
         let all = state.running;
         let share = state.share(skill);
