@@ -16,7 +16,7 @@ const IMPATIENT_ROUTER: [&str; 4] = ["--fast-path-max-run", "1h", "--fast-path-t
 pub const WORKER: [&str; 2] = ["--fast-path-timeout", "60s"];
 /// After this many short calls in a row, a router sends the next call by the fast path.
 const WARM_UP_CALLS: u64 = 16;
-const STARTED: &str = "offered call started";
+const STARTED: &str = "fast-path call started";
 
 pub fn new_call(skill: &str, arguments: impl ToString) -> v1::InvokeRequest {
     static NUMBER: AtomicUsize = AtomicUsize::new(0);

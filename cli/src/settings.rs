@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use skillet_skill::Name;
-use skillet_worker::{BreakerOptions, Tools};
+use skillet_worker::{BreakerOptions, Capabilities};
 
 use crate::{
     cache::Cache,
@@ -136,7 +136,7 @@ pub struct WorkerSettings {
 }
 
 impl WorkerSettings {
-    pub fn tools(&self, cache: &Cache, llm: &LlmSettings) -> anyhow::Result<Tools> {
+    pub fn tools(&self, cache: &Cache, llm: &LlmSettings) -> anyhow::Result<Capabilities> {
         self.tools.open(cache, llm, self.concurrency)
     }
 
@@ -166,12 +166,12 @@ pub struct ToolSettings {
 }
 
 impl ToolSettings {
-    pub fn open(&self, cache: &Cache, llm: &LlmSettings, slots: u32) -> anyhow::Result<Tools> {
+    pub fn open(&self, cache: &Cache, llm: &LlmSettings, slots: u32) -> anyhow::Result<Capabilities> {
         let sandbox = skillet_sandbox::Options {
             grants: self.grants.for_guests()?,
             ..self.sandbox.options(cache, slots)?
         };
-        Tools::new(sandbox, self.grants.databases()?, llm.endpoint()?)
+        Capabilities::new(sandbox, self.grants.databases()?, llm.endpoint()?)
     }
 }
 

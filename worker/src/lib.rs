@@ -13,7 +13,7 @@ mod limits;
 mod tests;
 mod worker;
 
-pub use cases::{CaseRunner, CaseRunner as Local};
-pub use executors::{Capabilities, Capabilities as Tools};
+pub use cases::CaseRunner;
+pub use executors::Capabilities;
 pub use limits::BreakerOptions;
 pub use worker::{Options, Worker};

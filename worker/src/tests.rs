@@ -10,7 +10,10 @@ use skillet_engine::{Call, Claim, DeliveryAction, InvocationId, MAX_CRASHES, Pha
 use skillet_skill::{Code, Confirm, Effects, FileRef, Grant, JsonText, Name, Package, State};
 use skillet_store::{Cause, Created, Entry, Store};
 use tempfile::TempDir;
-use tokio::{task::JoinHandle, time::{Instant, sleep}};
+use tokio::{
+    task::JoinHandle,
+    time::{Instant, sleep},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{BreakerOptions, Capabilities, Options, Worker, limits::GuestThreads};

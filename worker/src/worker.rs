@@ -54,8 +54,6 @@ pub struct Worker {
     puller: Puller,
     /// The tasks that serve package checks and the fast path. They stop when a drain begins.
     subscribers: Vec<AbortOnDropHandle<()>>,
-    /// The jobs and fast-path batches that a drain waits for.
-    running: TaskTracker,
 }
 
 impl Worker {
@@ -102,22 +100,28 @@ impl Worker {
         ));
         let checker = PackageChecker::new(store.blobs.clone(), packages.clone(), capabilities.clone());
         let mut subscribers = vec![spawn(checker.serve(check_requests, threads.normal.clone()))];
-        let guards = Guards::new(Store::clone(&store), registry, CircuitBreakers::new(options.breaker));
+        let guards =
+            Guards { registry, breakers: CircuitBreakers::new(options.breaker), store: Store::clone(&store) };
         let runner = Arc::new(AttemptRunner::new(capabilities, guards, threads, pool));
         let running = TaskTracker::new();
         if let Some(requests) = fast_path_requests {
-            let fast_path =
-                FastPath::new(slots.clone(), admission.clone(), runner.clone(), options.fast_path_timeout);
+            let fast_path = Arc::new(FastPath {
+                slots: slots.clone(),
+                admission: admission.clone(),
+                runner: runner.clone(),
+                timeout: options.fast_path_timeout,
+            });
             subscribers.push(spawn(fast_path.serve(requests, running.clone())));
         }
-        let handler = JobHandler::new(store.clone(), info, admission, runner, options.lease_delay);
-        let puller = Puller::new(store.clone(), pool.clone(), slots, handler, running.clone());
-        Ok(Self { options, store, membership, packages, puller, subscribers, running })
+        let handler = JobHandler::new(store.clone(), info, admission, runner, options.lease_delay).into();
+        let puller = Puller { store: store.clone(), pool: pool.clone(), slots, handler, running };
+        Ok(Self { options, store, membership, packages, puller, subscribers })
     }
 
     /// Works until `stop` is cancelled, and then finishes or hands back the calls that it holds.
     pub async fn run(self, stop: CancellationToken) {
-        let Self { options, store, membership, packages, puller, subscribers, running } = &self;
+        let Self { options, store, membership, packages, puller, subscribers } = &self;
+        let running = &puller.running;
         let _compiler = spawn(packages.clone().follow_registry(options.pool.clone()));
         let _faults =
             options.allow_faults.then(|| spawn(store.injections.clone().follow(store.health.clone())));

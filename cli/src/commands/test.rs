@@ -14,7 +14,7 @@ use skillet_skill::{
     Code, Package, Plan, Problem, SkillRef,
     cases::{self, Case, Tier},
 };
-use skillet_worker::{Local, Tools};
+use skillet_worker::{Capabilities, CaseRunner};
 
 use crate::{
     args::Test,
@@ -44,7 +44,7 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
             );
         }
         let (plan, packages) = local::link(Package::load(&folder)?, &others).await?;
-        let skill = Local::load(tools.clone(), plan, &packages).await?;
+        let skill = CaseRunner::load(tools.clone(), plan, &packages).await?;
         let wanted = |name: &str| flags.case.as_ref().is_none_or(|part| name.contains(part));
         // Hostile cases are derived from those that pass, so all must run if none of them is the one wanted.
         let narrowed =
@@ -80,7 +80,7 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
     Ok(written.err().map(Report::from).into_iter().fold(report, Report::and_failure))
 }
 
-async fn run_written(skill: &Local, cases: &[Case]) -> Suite {
+async fn run_written(skill: &CaseRunner, cases: &[Case]) -> Suite {
     let root = &skill.plan().root;
     let mut suite =
         Suite { name: root.name.to_string(), version: root.version.to_string(), cases: Vec::new() };
@@ -90,7 +90,7 @@ async fn run_written(skill: &Local, cases: &[Case]) -> Suite {
     suite
 }
 
-async fn run_derived(skill: &Local, derived: &[Hostile]) -> Vec<Tested> {
+async fn run_derived(skill: &CaseRunner, derived: &[Hostile]) -> Vec<Tested> {
     let mut tested = Vec::new();
     for hostile in derived {
         tested.push(run(skill, &hostile.case, Some(hostile)).await);
@@ -98,7 +98,7 @@ async fn run_derived(skill: &Local, derived: &[Hostile]) -> Vec<Tested> {
     tested
 }
 
-async fn run(skill: &Local, case: &Case, hostile: Option<&Hostile>) -> Tested {
+async fn run(skill: &CaseRunner, case: &Case, hostile: Option<&Hostile>) -> Tested {
     let missing: Vec<String> = skill.missing_grants().iter().map(ToString::to_string).collect();
     let (status, seen) = if case.real && !missing.is_empty() {
         (Status::Skipped(format!("it is marked `real`, and needs {}", missing.join(" "))), None)
@@ -131,7 +131,11 @@ fn derive(plan: &Plan, written: &[Case], tested: &[Tested]) -> Vec<Hostile> {
 }
 
 /// With the live versions of the skills that it calls. Absent if the skill is not published.
-async fn load_live(client: &Client, name: &str, tools: &Arc<Tools>) -> anyhow::Result<Option<Local>> {
+async fn load_live(
+    client: &Client,
+    name: &str,
+    tools: &Arc<Capabilities>,
+) -> anyhow::Result<Option<CaseRunner>> {
     let root = match download(client, name).await {
         Err(problem) if problem.code == Code::SKILL_NOT_FOUND => return Ok(None),
         root => root?,
@@ -147,7 +151,7 @@ async fn load_live(client: &Client, name: &str, tools: &Arc<Tools>) -> anyhow::R
         }
     };
     let plan = Plan::link(manifest, find).await?;
-    Local::load(tools.clone(), plan, &packages.into_inner()).await.map(Some)
+    CaseRunner::load(tools.clone(), plan, &packages.into_inner()).await.map(Some)
 }
 
 async fn download(client: &Client, skill: &str) -> Result<Package, Problem> {

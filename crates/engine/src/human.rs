@@ -6,25 +6,35 @@ use jiff::Timestamp;
 use skillet_skill::{Confirm, Effects, Problem};
 
 use crate::{
-    Confirmation, Ending, Kept, Notice, Phase, Record, Resolution, Rung, StepState, Ticket, TicketId,
+    Confirmation, Ending, FallbackKind, Notification, Phase, Record, Resolution, StepOutput, StepState,
+    Ticket, TicketId,
 };
 
-const FIRST_NOTICE_PAUSE: Duration = Duration::from_secs(1);
-const MAX_NOTICE_PAUSE: Duration = Duration::from_secs(300);
+const FIRST_NOTIFICATION_PAUSE: Duration = Duration::from_secs(1);
+const MAX_NOTIFICATION_PAUSE: Duration = Duration::from_secs(300);
 /// Beyond this many tickets, a record keeps the first and the most recent.
 const MAX_EARLIER_TICKETS: usize = 20;
 
 /// A person's answer to a ticket.
-pub enum Decision {
+pub enum TicketDecision {
     End(Box<Ending>),
     /// Runs what is not done, even irreversible work that may have taken effect.
     Rerun,
     /// Takes one step as done, and runs the rest.
     StepDone {
         path: String,
-        output: Kept,
+        output: StepOutput,
         effects: Effects,
     },
+}
+
+/// What a router does about a ticket's webhook.
+pub enum NotificationAction {
+    /// Store this record, then send the webhook.
+    Send(Box<Record>),
+    Wait(Duration),
+    /// No ticket is open, or its webhook has been delivered.
+    Nothing,
 }
 
 impl Record {
@@ -52,15 +62,15 @@ impl Record {
     }
 
     /// `None` unless the ticket with this number is open.
-    pub fn resolve(&self, number: u32, decision: &Decision, resolution: Resolution) -> Option<Self> {
+    pub fn resolve(&self, number: u32, decision: &TicketDecision, resolution: Resolution) -> Option<Self> {
         let ticket = self.open_ticket().filter(|ticket| ticket.number == number)?;
         let now = resolution.at;
         let closed = Ticket { resolution: Some(resolution), ..ticket.clone() };
         let mut next = Self { ticket: Some(closed.into()), ..self.clone() };
         match decision {
-            Decision::End(ending) => return Some(next.ended((**ending).clone(), now)),
-            Decision::Rerun => {}
-            Decision::StepDone { path, output, effects } => {
+            TicketDecision::End(ending) => return Some(next.ended((**ending).clone(), now)),
+            TicketDecision::Rerun => {}
+            TicketDecision::StepDone { path, output, effects } => {
                 next.progress.mark_done(path, *effects);
                 let done = StepState::Done { output: Some(output.clone()), degraded: None };
                 next.progress.finish_step(path, done, now);
@@ -83,31 +93,34 @@ impl Record {
     }
 
     /// Takes a lease on sending the open ticket's webhook, if the webhook is due.
-    pub fn begin_notice(&self, lease: Duration, now: Timestamp) -> Option<Result<Self, Duration>> {
-        let ticket = self.open_ticket().filter(|ticket| ticket.notice.delivered_at.is_none())?;
-        if let Some(due) = ticket.notice.next_at.filter(|due| *due > now) {
-            return Some(Err(due.duration_since(now).unsigned_abs()));
-        }
-        let notice = Notice {
-            attempts: ticket.notice.attempts + 1,
-            next_at: now.checked_add(lease).ok(),
-            ..ticket.notice.clone()
+    pub fn begin_notification(&self, lease: Duration, now: Timestamp) -> NotificationAction {
+        let Some(ticket) = self.open_ticket().filter(|ticket| ticket.notification.delivered_at.is_none())
+        else {
+            return NotificationAction::Nothing;
         };
-        Some(Ok(self.with_notice(ticket, notice)))
+        if let Some(due) = ticket.notification.next_at.filter(|due| *due > now) {
+            return NotificationAction::Wait(due.duration_since(now).unsigned_abs());
+        }
+        let notification = Notification {
+            attempts: ticket.notification.attempts + 1,
+            next_at: now.checked_add(lease).ok(),
+            ..ticket.notification.clone()
+        };
+        NotificationAction::Send(self.with_notification(ticket, notification).into())
     }
 
     /// Records the result of sending the webhook, and after a failure schedules the next try.
-    pub fn end_notice(&self, number: u32, sent: &Result<(), String>, now: Timestamp) -> Option<Self> {
+    pub fn end_notification(&self, number: u32, sent: &Result<(), String>, now: Timestamp) -> Option<Self> {
         let ticket = self
             .open_ticket()
-            .filter(|ticket| ticket.number == number && ticket.notice.delivered_at.is_none())?;
-        let attempts = ticket.notice.attempts;
-        let pause = FIRST_NOTICE_PAUSE
+            .filter(|ticket| ticket.number == number && ticket.notification.delivered_at.is_none())?;
+        let attempts = ticket.notification.attempts;
+        let pause = FIRST_NOTIFICATION_PAUSE
             .saturating_mul(2_u32.saturating_pow(attempts.saturating_sub(1)))
-            .min(MAX_NOTICE_PAUSE);
-        Some(self.with_notice(
+            .min(MAX_NOTIFICATION_PAUSE);
+        Some(self.with_notification(
             ticket,
-            Notice {
+            Notification {
                 attempts,
                 next_at: now.checked_add(pause).ok().filter(|_| sent.is_err()),
                 delivered_at: sent.is_ok().then_some(now),
@@ -116,12 +129,12 @@ impl Record {
         ))
     }
 
-    fn with_notice(&self, ticket: &Ticket, notice: Notice) -> Self {
-        Self { ticket: Some(Ticket { notice, ..ticket.clone() }.into()), ..self.clone() }
+    fn with_notification(&self, ticket: &Ticket, notification: Notification) -> Self {
+        Self { ticket: Some(Ticket { notification, ..ticket.clone() }.into()), ..self.clone() }
     }
 
     pub(crate) fn with_new_ticket(mut self, cause: Problem, logs: String, now: Timestamp) -> Self {
-        self.progress.record_fallback(Rung::Human, "", &cause, now);
+        self.progress.record_fallback(FallbackKind::Human, "", &cause, now);
         // The write log is no longer needed, because a person now decides whether anything is sent again.
         self.writes.clear();
         let number = self.ticket.as_ref().map_or(1, |ticket| ticket.number + 1);
@@ -129,8 +142,14 @@ impl Record {
         if self.earlier_tickets.len() > MAX_EARLIER_TICKETS {
             self.earlier_tickets.remove(1);
         }
-        let ticket =
-            Ticket { number, opened_at: now, cause, logs, notice: Notice::default(), resolution: None };
+        let ticket = Ticket {
+            number,
+            opened_at: now,
+            cause,
+            logs,
+            notification: Notification::default(),
+            resolution: None,
+        };
         Self { phase: Phase::AwaitingHuman, ticket: Some(ticket.into()), not_before: None, ..self }
     }
 }

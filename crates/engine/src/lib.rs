@@ -23,15 +23,15 @@ mod ticket;
 mod transition;
 
 pub use attempt::{
-    Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, Journal, ReadError, StepOutputs, Task, Work,
+    Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, Journal, OutputsByStep, ReadError, Task, Work,
 };
-pub use human::Decision;
+pub use human::{NotificationAction, TicketDecision};
 pub use id::{InvocationId, Target, TicketId};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
 pub use pending::{PendingStep, step_at};
-pub use progress::{Fallback, Kept, Progress, Rung, StepRecord, StepState};
+pub use progress::{Fallback, FallbackKind, Progress, StepOutput, StepRecord, StepState};
 pub use record::{Call, Cancellation, Claim, Confirmation, Delivery, FORMAT, Phase, Pin, Record};
 pub use size::{RECORD_BYTES, SUMMARY_HEADER_BYTES};
 pub use summary::{CallSummary, StepSummary};
-pub use ticket::{Notice, Resolution, Ticket};
+pub use ticket::{Notification, Resolution, Ticket};
 pub use transition::{DeliveryAction, MAX_CRASHES, Sweep};

@@ -59,7 +59,7 @@ pub enum StepState {
     Started,
     /// The output is absent for a group, and once the call has ended.
     Done {
-        output: Option<Kept>,
+        output: Option<StepOutput>,
         degraded: Option<Degraded>,
     },
     Failed(Problem),
@@ -68,7 +68,7 @@ pub enum StepState {
 /// Where a step's output is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kept {
+pub enum StepOutput {
     Inline(JsonText),
     Blob(FileRef),
 }
@@ -76,7 +76,8 @@ pub enum Kept {
 /// A fallback that was taken.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fallback {
-    pub rung: Rung,
+    #[serde(rename = "rung")]
+    pub kind: FallbackKind,
     pub path: String,
     pub at: Timestamp,
     pub cause: Problem,
@@ -84,7 +85,7 @@ pub struct Fallback {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Rung {
+pub enum FallbackKind {
     Retry,
     Degrade,
     Human,
@@ -122,7 +123,7 @@ impl StepRecord {
     }
 }
 
-impl Kept {
+impl StepOutput {
     pub fn of(output: &JsonText) -> Self {
         match output.as_str().as_bytes() {
             large if large.len() > INLINE_BYTES => Self::Blob(FileRef::of(large)),
@@ -169,7 +170,7 @@ impl Progress {
     /// Stores the state of a step that has ended. If the step is done, its markers and doubts are settled too.
     pub(crate) fn finish_step(&mut self, path: &str, state: StepState, now: Timestamp) {
         if let StepState::Done { output, .. } = &state {
-            self.has_blobs |= matches!(output, Some(Kept::Blob(_)));
+            self.has_blobs |= matches!(output, Some(StepOutput::Blob(_)));
             let within = self.markers.iter_mut().filter(|(marked, _)| is_within(marked, path));
             within
                 .filter(|(_, marker)| **marker == Marker::Open)
@@ -187,8 +188,8 @@ impl Progress {
         }
     }
 
-    pub(crate) fn record_fallback(&mut self, rung: Rung, path: &str, cause: &Problem, at: Timestamp) {
-        self.fallbacks.push(Fallback { rung, path: path.into(), at, cause: cause.brief() });
+    pub(crate) fn record_fallback(&mut self, kind: FallbackKind, path: &str, cause: &Problem, at: Timestamp) {
+        self.fallbacks.push(Fallback { kind, path: path.into(), at, cause: cause.brief() });
         self.fallbacks.drain(..self.fallbacks.len().saturating_sub(MAX_FALLBACKS));
     }
 

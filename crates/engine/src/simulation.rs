@@ -197,7 +197,8 @@ impl World {
             },
             Actor::Rerunning(read) => {
                 let number = read.record.ticket_id().map_or(0, |id| id.number);
-                let Some(mut next) = read.record.resolve(number, &Decision::Rerun, resolution("rerun", now))
+                let Some(mut next) =
+                    read.record.resolve(number, &TicketDecision::Rerun, resolution("rerun", now))
                 else {
                     return Ok(None);
                 };

@@ -145,7 +145,7 @@ fn journal_bytes(plan: &Plan, skill: &Manifest, at: &str) -> usize {
 fn cut_ticket(ticket: &mut Ticket, cause_chars: usize, log_chars: usize) {
     cut_problem(&mut ticket.cause, cause_chars);
     cut(&mut ticket.logs, log_chars);
-    ticket.notice.last_error.iter_mut().for_each(|error| cut(error, log_chars));
+    ticket.notification.last_error.iter_mut().for_each(|error| cut(error, log_chars));
     ticket.resolution.iter_mut().for_each(|resolution| cut(&mut resolution.note, log_chars));
 }
 

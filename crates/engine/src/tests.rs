@@ -32,7 +32,7 @@ fn payment(confirm: Confirm) -> Record {
     Record::accept(Call { pin: Pin { effects: Effects::Irreversible, confirm, ..call.pin.clone() }, ..call })
 }
 
-fn decided(record: &Record, decision: Decision) -> Record {
+fn decided(record: &Record, decision: TicketDecision) -> Record {
     record.resolve(record.ticket_id().unwrap().number, &decision, resolution("rerun", at(2))).unwrap()
 }
 
@@ -120,7 +120,7 @@ fn the_sweeper_spares_a_backlog_and_wakes_for_the_deadline() {
 fn a_doubt_outlasts_lost_workers_and_a_rerun_by_an_earlier_release() {
     let mut running = claimed(&payment(Confirm::None), &claim(1, 1, 1));
     running.progress.markers.insert(String::new(), Marker::Open);
-    let rerun = decided(&running.release(&claim(1, 1, 1), at(1)).unwrap(), Decision::Rerun);
+    let rerun = decided(&running.release(&claim(1, 1, 1), at(1)).unwrap(), TicketDecision::Rerun);
     let as_stored_before = Record { progress: Progress::default(), ..rerun.clone() };
     for mut record in [rerun, as_stored_before] {
         for count in 1..=u64::from(MAX_CRASHES) {
@@ -138,8 +138,8 @@ fn a_doubt_outlasts_lost_workers_and_a_rerun_by_an_earlier_release() {
 fn a_step_that_a_person_did_by_hand_counts_as_irreversible_work_that_is_done() {
     let waiting =
         payment(Confirm::None).with_new_ticket(Ending::Cancelled.problem().unwrap(), "".into(), at(1));
-    let output = Kept::of(&JsonText::new(&true));
-    let given = Decision::StepDone { path: "charge".into(), output, effects: Effects::Irreversible };
+    let output = StepOutput::of(&JsonText::new(&true));
+    let given = TicketDecision::StepDone { path: "charge".into(), output, effects: Effects::Irreversible };
     let cancelled = decided(&waiting, given).cancel("someone", at(3)).unwrap();
     let told = cancelled.progress.warn_of_effects(cancelled.outcome().unwrap().ending.problem().unwrap());
     assert!(told.fix.contains("`charge` is done"), "{told}");
@@ -150,7 +150,7 @@ fn a_restore_gives_one_ticket_and_its_rerun_skips_no_confirmation() {
     assert_eq!(queued().restored(at(1)), None);
     let restored = payment(Confirm::Caller).restored(at(1)).unwrap();
     assert_eq!((restored.restored(at(1)), restored.confirm("someone", at(1))), (None, None));
-    let rerun = decided(&restored, Decision::Rerun);
+    let rerun = decided(&restored, TicketDecision::Rerun);
     assert_eq!(rerun.phase, Phase::NeedsConfirmation);
     assert_eq!(rerun.confirm("someone", at(100)).unwrap().deadline(), at(3700));
     assert!(rerun.cancel("someone", at(3)).unwrap().open_ticket().is_some());

@@ -13,13 +13,14 @@ pub struct Ticket {
     pub cause: Problem,
     /// The logs of the attempt that led to the ticket.
     pub logs: String,
-    pub notice: Notice,
+    #[serde(rename = "notice")]
+    pub notification: Notification,
     pub resolution: Option<Resolution>,
 }
 
 /// The delivery state of the webhook that announces a ticket.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Notice {
+pub struct Notification {
     pub attempts: u32,
     pub next_at: Option<Timestamp>,
     pub delivered_at: Option<Timestamp>,

@@ -153,7 +153,7 @@ impl Record {
     }
 
     /// The only record of a call that took the fast path, and so was run before it was stored.
-    pub fn done_at_once(self, progress: Progress, outcome: Outcome) -> Self {
+    pub fn finished_on_fast_path(self, progress: Progress, outcome: Outcome) -> Self {
         Self { attempts: 1, phase: Phase::Finished(outcome.into()), progress: progress.closed(), ..self }
     }
 

@@ -191,7 +191,7 @@ impl Ledger {
 /// Calls are counted here because workers, sweepers and people all end calls, and only one of their writes wins.
 fn count(record: &Record, CallSummary { skill, state, cause, accepted_at, finished_at, .. }: CallSummary) {
     // Announcing a ticket writes its record again.
-    if finished_at.is_some() || record.open_ticket().is_some_and(|ticket| ticket.notice.attempts == 0) {
+    if finished_at.is_some() || record.open_ticket().is_some_and(|ticket| ticket.notification.attempts == 0) {
         let code = cause.as_ref().map_or("", Code::built_in_name);
         counter!("skillet_calls_total", "skill" => skill.to_string(), "state" => state.as_str(), "code" => code).increment(1);
     }

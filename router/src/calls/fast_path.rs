@@ -92,7 +92,7 @@ impl FastPathBatcher {
             && !self.store.injections.covers(&record);
         let Some(result) = is_eligible.then(|| self.enqueue(call)).flatten() else { return record };
         match result.await {
-            Ok(FastPathResult { progress, outcome }) => record.done_at_once(progress, outcome),
+            Ok(FastPathResult { progress, outcome }) => record.finished_on_fast_path(progress, outcome),
             Err(_) => record,
         }
     }

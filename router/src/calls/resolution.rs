@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use skillet_engine::{Call, Decision, Ending, Kept, Record, step_at};
+use skillet_engine::{Call, Ending, Record, StepOutput, TicketDecision, step_at};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{Digest, Effects, JsonText, Plan, Problem, Retry, SkillRef, output, text::clip};
 use skillet_store::Blobs;
@@ -55,9 +55,9 @@ impl TicketAction {
         blobs: &Blobs,
         record: &Record,
         cause: &Problem,
-    ) -> Result<Decision, Problem> {
+    ) -> Result<TicketDecision, Problem> {
         match self {
-            Self::Rerun => Ok(Decision::Rerun),
+            Self::Rerun => Ok(TicketDecision::Rerun),
             Self::Fail(message) => {
                 let message = format!(
                     "{} A person then ended the call as failed. {message}",
@@ -65,7 +65,7 @@ impl TicketAction {
                 );
                 let fix = "Tell the user. Do not call again unless they ask for it.";
                 let problem = Problem::new(cause.code.clone(), message.trim_end(), fix, Retry::Never);
-                Ok(Decision::End(Ending::Failed(problem).into()))
+                Ok(TicketDecision::End(Ending::Failed(problem).into()))
             }
             Self::Output(output) => {
                 check_nothing_is_skipped(blobs, record).await?;
@@ -86,15 +86,20 @@ pub(super) async fn pinned_plan(blobs: &Blobs, call: &Call) -> Result<Plan, Prob
     Plan::link(blobs.get_manifest(&call.pin.package).await?.into(), find).await
 }
 
-async fn end_with(blobs: &Blobs, call: &Call, output: String) -> Result<Decision, Problem> {
+async fn end_with(blobs: &Blobs, call: &Call, output: String) -> Result<TicketDecision, Problem> {
     let manifest = blobs.get_manifest(&call.pin.package).await?.into();
     let checked = isolated::check_output(CHECK_OWNER, &manifest, &call.arguments, output.into_bytes()).await;
     let (ending, whole) = Ending::with_output(checked.map_err(unusable_output)?, None);
     blobs.put_output(call, &ending, whole.as_ref()).await?;
-    Ok(Decision::End(ending.into()))
+    Ok(TicketDecision::End(ending.into()))
 }
 
-async fn finish_step(blobs: &Blobs, record: &Record, path: String, text: &str) -> Result<Decision, Problem> {
+async fn finish_step(
+    blobs: &Blobs,
+    record: &Record,
+    path: String,
+    text: &str,
+) -> Result<TicketDecision, Problem> {
     check_unfinished(record, &path)?;
     let value = output::parse(text.as_bytes()).map_err(unusable_output)?;
     let plan = pinned_plan(blobs, &record.call).await?;
@@ -108,11 +113,11 @@ async fn finish_step(blobs: &Blobs, record: &Record, path: String, text: &str) -
         })?;
     }
     let json = JsonText::new(&value);
-    let output = Kept::of(&json);
-    if let Kept::Blob(file) = output {
+    let output = StepOutput::of(&json);
+    if let StepOutput::Blob(file) = output {
         blobs.put_step(&record.call.id, file, &Bytes::copy_from_slice(json.as_str().as_bytes())).await?;
     }
-    Ok(Decision::StepDone { path, output, effects })
+    Ok(TicketDecision::StepDone { path, output, effects })
 }
 
 /// An output that was meant for the step in doubt must not end the call with its work half done.

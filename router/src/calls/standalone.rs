@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use parking_lot::Mutex;
-use skillet_engine::{Call, Ending, InvocationId, Outcome, Phase, Record, Rung};
+use skillet_engine::{Call, Ending, FallbackKind, InvocationId, Outcome, Phase, Record};
 use skillet_skill::Effects;
 use skillet_store::{Error, Store};
 
@@ -69,7 +69,7 @@ impl Standalone {
         let outcome = Outcome::without_a_run(Ending::Failed(cause), self.store.now());
         let phase = Phase::Finished(Outcome { logs: ticket.logs.clone(), ..outcome }.into());
         let mut progress = record.progress.clone().closed();
-        progress.fallbacks.retain(|fallback| !matches!(fallback.rung, Rung::Human));
+        progress.fallbacks.retain(|fallback| !matches!(fallback.kind, FallbackKind::Human));
         Some(Record { phase, progress, ticket: None, ..record.clone() })
     }
 }

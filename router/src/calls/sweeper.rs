@@ -80,7 +80,7 @@ impl Sweeper {
         if let Some(ticket) = record.open_ticket() {
             return match &self.webhook {
                 Some(webhook) => webhook.announce(store, entry).await,
-                None => Ok(ticket.notice.delivered_at.is_none().then_some(NO_WEBHOOK_PAUSE)),
+                None => Ok(ticket.notification.delivered_at.is_none().then_some(NO_WEBHOOK_PAUSE)),
             };
         }
         let now = store.now();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use skillet_engine::{CallSummary, Decision, InvocationId, Record, Resolution, TicketId};
+use skillet_engine::{CallSummary, InvocationId, Record, Resolution, TicketDecision, TicketId};
 use skillet_skill::{Code, Confirm, Plan, Problem, Retry, text::clip};
 use skillet_store::{Entry, Error, Start};
 use tokio::sync::Semaphore;
@@ -119,7 +119,7 @@ impl Tickets {
             let name = action.name();
             let decision = action.decide(&store.blobs, &entry.record, &ticket.cause).await?;
             let step =
-                if let Decision::StepDone { path, .. } = &decision { Some(path.clone()) } else { None };
+                if let TicketDecision::StepDone { path, .. } = &decision { Some(path.clone()) } else { None };
             let resolution = Resolution {
                 action: name.into(),
                 fingerprint,

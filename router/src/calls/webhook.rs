@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use reqwest::{Client, Url, header::CONTENT_TYPE, redirect::Policy};
 use serde_json::json;
 use sha2::Sha256;
-use skillet_engine::{Record, Ticket, TicketId};
+use skillet_engine::{NotificationAction, Record, Ticket, TicketId};
 use skillet_skill::text::clip;
 use skillet_store::{Entry, Error, Store};
 use tokio::sync::Semaphore;
@@ -54,9 +54,10 @@ impl Webhook {
         entry: Entry,
     ) -> Result<Option<Duration>, Error> {
         let soon = Ok(Some(Duration::from_secs(1)));
-        let begun = match entry.record.begin_notice(LEASE, store.now()) {
-            Some(Ok(begun)) => begun,
-            not_due => return Ok(not_due.and_then(Result::err)),
+        let begun = match entry.record.begin_notification(LEASE, store.now()) {
+            NotificationAction::Send(begun) => *begun,
+            NotificationAction::Wait(delay) => return Ok(Some(delay)),
+            NotificationAction::Nothing => return Ok(None),
         };
         let Ok(permit) = self.permits.clone().try_acquire_owned() else { return soon };
         let Some(entry) = store.ledger.replace(entry.revision, begun).await? else { return soon };
@@ -68,9 +69,13 @@ impl Webhook {
             let sent = webhook.send(&id, ticket, &entry.record).await;
             drop(permit);
             if let Err(why) = &sent {
-                tracing::warn!(ticket = %id, attempt = ticket.notice.attempts, "the webhook failed: {why}");
+                tracing::warn!(ticket = %id, attempt = ticket.notification.attempts, "the webhook failed: {why}");
             }
-            store.ledger.update(entry, |record| record.end_notice(id.number, &sent, store.now())).await.ok()
+            store
+                .ledger
+                .update(entry, |record| record.end_notification(id.number, &sent, store.now()))
+                .await
+                .ok()
         });
         Ok(None)
     }

@@ -96,7 +96,7 @@ impl Reports {
             position = next;
             if let Some(ticket) = record.open_ticket() {
                 open += 1;
-                unannounced += u32::from(ticket.notice.last_error.is_some());
+                unannounced += u32::from(ticket.notification.last_error.is_some());
                 oldest = oldest.into_iter().chain([ticket.opened_at]).min();
             }
         }

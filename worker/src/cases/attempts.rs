@@ -13,12 +13,12 @@ use skillet_skill::{FileRef, JsonText, limits};
 use super::fixtures::Fixtures;
 use crate::executors::{AttemptContext, Capabilities, LoadedPlan, MeteredAttempt};
 
-pub struct CaseRun {
-    pub outcome: skillet_engine::Outcome,
+pub(super) struct CaseRun {
+    pub ending: Ending,
     /// Present when the ending holds only a shortened form of the output.
     pub whole_output: Option<JsonText>,
     pub progress: Progress,
-    pub attempts: u32,
+    pub logs: String,
     /// Whether the call failed where a worker would have opened a ticket.
     pub needs_human: bool,
 }
@@ -62,14 +62,7 @@ pub(super) async fn run_to_end(
                 continue;
             }
         };
-        let outcome = meter.into_outcome(ending, std::time::Duration::ZERO, now);
-        return Ok(CaseRun {
-            outcome,
-            whole_output,
-            progress: progress.closed(),
-            attempts: number,
-            needs_human,
-        });
+        return Ok(CaseRun { ending, whole_output, progress, logs: meter.logs, needs_human });
     }
 }
 

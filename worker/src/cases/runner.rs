@@ -49,14 +49,6 @@ impl CaseRunner {
         self.plan().needs().difference(&self.capabilities.granted).cloned().collect()
     }
 
-    pub async fn run(
-        &self,
-        id: &InvocationId,
-        arguments: &skillet_skill::JsonText,
-    ) -> anyhow::Result<super::attempts::CaseRun> {
-        run_to_end(&self.capabilities, &self.skills, None, id, arguments).await
-    }
-
     /// An error means that the case's fixtures could not be set up.
     pub async fn run_case(&self, case: &Case) -> anyhow::Result<Observed> {
         let plan = self.plan();
@@ -78,7 +70,7 @@ impl CaseRunner {
 
         let mock_log = fixtures.as_ref().map(|fixtures| fixtures.mocks.log()).unwrap_or_default();
         let time = started.elapsed() + mock_log.skipped;
-        let ending = &run.outcome.ending;
+        let ending = &run.ending;
         let first_fallback =
             run.progress.fallbacks.first().map(|taken| taken.at.duration_since(started_at).unsigned_abs());
         let first_fault = mock_log.first_fault.or(first_fallback).filter(|_| ending.state().has_a_result());
@@ -92,7 +84,7 @@ impl CaseRunner {
                 _ => String::new(),
             },
             problem: ending.cause().cloned(),
-            logs: run.outcome.logs,
+            logs: run.logs,
             requests: Value::from(mock_log.requests).into(),
             files: fixtures.map(|fixtures| fixtures.read_files()).unwrap_or_default().into(),
             unscripted: mock_log.unscripted,

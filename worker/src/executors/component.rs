@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use futures::FutureExt;
 use serde::Serialize;
 use serde_json::Value;
-use skillet_engine::StepOutputs;
+use skillet_engine::OutputsByStep;
 use skillet_sandbox::RunContext;
 use skillet_skill::{Code, Failure, JsonText, Problem, Retry, RunLimits, manifest::ComponentStep};
 use tokio_util::task::AbortOnDropHandle;
@@ -23,7 +23,7 @@ pub(super) struct StepComponent<'a>(pub &'a ComponentStep);
 struct StepArguments<'a> {
     input: &'a JsonText,
     params: Value,
-    steps: &'a StepOutputs,
+    steps: &'a OutputsByStep,
 }
 
 impl StepExecutor for SkillComponent<'_> {

@@ -16,8 +16,8 @@ use super::{
 use crate::limits::JobSlot;
 
 pub(super) struct Claimer {
-    store: Arc<JobStore>,
-    admission: Arc<AdmissionControl>,
+    pub store: Arc<JobStore>,
+    pub admission: Arc<AdmissionControl>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a box would cost every job an allocation")]
@@ -27,10 +27,6 @@ pub(super) enum ClaimOutcome {
 }
 
 impl Claimer {
-    pub fn new(store: Arc<JobStore>, admission: Arc<AdmissionControl>) -> Self {
-        Self { store, admission }
-    }
-
     /// `carried` is the copy of the record that came with the job, which saves a read but may be stale.
     pub async fn claim(
         &self,

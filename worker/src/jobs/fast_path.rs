@@ -19,22 +19,13 @@ use crate::{
 };
 
 pub(crate) struct FastPath {
-    slots: Arc<Slots>,
-    admission: Arc<AdmissionControl>,
-    runner: Arc<AttemptRunner>,
-    timeout: Duration,
+    pub slots: Arc<Slots>,
+    pub admission: Arc<AdmissionControl>,
+    pub runner: Arc<AttemptRunner>,
+    pub timeout: Duration,
 }
 
 impl FastPath {
-    pub fn new(
-        slots: Arc<Slots>,
-        admission: Arc<AdmissionControl>,
-        runner: Arc<AttemptRunner>,
-        timeout: Duration,
-    ) -> Arc<Self> {
-        Arc::new(Self { slots, admission, runner, timeout })
-    }
-
     pub async fn serve(self: Arc<Self>, requests: impl Stream<Item = FastPathRequest>, running: TaskTracker) {
         let mut requests = pin!(requests);
         while let Some(request) = requests.next().await {
@@ -73,7 +64,7 @@ impl FastPath {
         if runner.guards.breakers.has_open(skills.package(skill).digest, caller) {
             return None;
         }
-        tracing::debug!(invocation = %id, skill = %skill.name, "offered call started");
+        tracing::debug!(invocation = %id, skill = %skill.name, "fast-path call started");
         let queue_wait = time_between(*accepted_at, runner.guards.store.now());
         let context = runner.context(skills, id, caller);
         let report = context.first_attempt(arguments, &NoJournal).run(Progress::default()).await.ok()?;

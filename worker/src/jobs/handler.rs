@@ -37,7 +37,7 @@ impl JobHandler {
         runner: Arc<AttemptRunner>,
         lease_delay: Duration,
     ) -> Self {
-        let claimer = Claimer::new(store.clone(), admission);
+        let claimer = Claimer { store: store.clone(), admission };
         Self { store, worker, claimer, runner, in_flight: InFlight::default(), lease_delay }
     }
 

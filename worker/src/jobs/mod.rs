@@ -13,7 +13,6 @@ mod pull;
 mod reply;
 mod runner;
 mod store;
-mod successes;
 
 pub(crate) use admission::AdmissionControl;
 pub(crate) use fast_path::FastPath;

@@ -17,48 +17,41 @@ use crate::limits::Slots;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Puller {
-    store: Arc<JobStore>,
-    pool: Name,
-    slots: Arc<Slots>,
-    /// One permit for each job that may be requested or held. A pending pull reserves these and not the slots
-    /// themselves, so that the fast path can use the slots while the queue is empty.
-    pull_permits: Arc<Semaphore>,
-    handler: Arc<JobHandler>,
-    running: TaskTracker,
+    pub store: Arc<JobStore>,
+    pub pool: Name,
+    pub slots: Arc<Slots>,
+    pub handler: Arc<JobHandler>,
+    /// The jobs and fast-path batches that a drain waits for.
+    pub running: TaskTracker,
 }
 
 impl Puller {
-    pub fn new(
-        store: Arc<JobStore>,
-        pool: Name,
-        slots: Arc<Slots>,
-        handler: JobHandler,
-        running: TaskTracker,
-    ) -> Self {
-        let pull_permits = Semaphore::new(slots.count).into();
-        Self { store, pool, slots, pull_permits, handler: handler.into(), running }
-    }
-
     /// Pulls until `stop` is cancelled, through any outage of the store.
     pub async fn run(&self, stop: &CancellationToken) {
+        // There is one permit for each job that may be requested or held. A pending pull reserves permits and not slots,
+        // so that the fast path can use the slots while the queue is empty.
+        let pull_permits = Arc::new(Semaphore::new(self.slots.count));
         while !stop.is_cancelled() {
-            if let Err(error) = self.pull_batches(stop).await {
+            if let Err(error) = self.pull_batches(&pull_permits, stop).await {
                 tracing::debug!("cannot pull jobs: {error}");
                 stop.run_until_cancelled(sleep(RETRY_PAUSE)).await;
             }
         }
     }
 
-    async fn pull_batches(&self, stop: &CancellationToken) -> Result<(), Error> {
+    async fn pull_batches(
+        &self,
+        pull_permits: &Arc<Semaphore>,
+        stop: &CancellationToken,
+    ) -> Result<(), Error> {
         let jobs = self.store.queue.jobs(&self.pool).await?;
-        while let Some(Ok(mut permits)) =
-            stop.run_until_cancelled(self.pull_permits.clone().acquire_owned()).await
+        while let Some(Ok(mut permits)) = stop.run_until_cancelled(pull_permits.clone().acquire_owned()).await
         {
             let Some(free_slots) = stop.run_until_cancelled(self.slots.wait_for_free()).await else { break };
             // A worker with a wrong clock would end calls before their deadline, or run them after it.
             self.store.health.check_clock()?;
-            let more = self.pull_permits.available_permits().min(free_slots - 1);
-            if let Ok(more) = self.pull_permits.clone().try_acquire_many_owned(more as u32) {
+            let more = pull_permits.available_permits().min(free_slots - 1);
+            if let Ok(more) = pull_permits.clone().try_acquire_many_owned(more as u32) {
                 permits.merge(more);
             }
             self.pull_batch(&jobs, permits, stop).await?;

@@ -1,22 +1,28 @@
 //! Runs single attempts on the guest threads, for jobs and for the fast path.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use metrics::{Histogram, histogram};
+use parking_lot::Mutex;
 use skillet_engine::{Attempt, Ending, Interrupted, InvocationId, Outcome, Record};
 use skillet_skill::Name;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::{admission::Assignment, claimed::ClaimedCall, successes::RecentSuccesses};
+use super::{admission::Assignment, claimed::ClaimedCall};
 use crate::{
     executors::{AttemptContext, Capabilities, Guards, LoadedPlan, Meter, MeteredAttempt},
     limits::GuestThreads,
 };
 
+/// A skill's success is stored at most this often, so that a busy skill costs almost no extra writes.
+const SUCCESS_INTERVAL: Duration = Duration::from_secs(60);
+
 pub(crate) struct AttemptRunner {
     capabilities: Arc<Capabilities>,
-    successes: RecentSuccesses,
+    /// When each skill's success was last stored.
+    successes: Mutex<HashMap<Name, Instant>>,
     pub(super) guards: Guards,
     pub(super) threads: Arc<GuestThreads>,
     pub(super) queue_waits: Histogram,
@@ -26,7 +32,7 @@ impl AttemptRunner {
     pub fn new(capabilities: Arc<Capabilities>, guards: Guards, threads: GuestThreads, pool: &Name) -> Self {
         Self {
             capabilities,
-            successes: RecentSuccesses::new(guards.store.feedback.clone()),
+            successes: Mutex::default(),
             guards,
             threads: threads.into(),
             queue_waits: histogram!("skillet_queue_wait_seconds", "pool" => pool.to_string()),
@@ -58,7 +64,7 @@ impl AttemptRunner {
         }
     }
 
-    /// Builds the outcome of a call that has ended, and reports a success to routing.
+    /// Builds the outcome of a call that has ended.
     pub(super) fn conclude(
         &self,
         skill: &Name,
@@ -67,9 +73,20 @@ impl AttemptRunner {
         queue_wait: Duration,
     ) -> Outcome {
         if matches!(ending, Ending::Succeeded { .. }) {
-            self.successes.record(skill);
+            self.report_success(skill);
         }
         meter.into_outcome(ending, queue_wait, self.guards.store.now())
+    }
+
+    /// Routers prefer a skill that has succeeded recently, when they must break a tie.
+    fn report_success(&self, skill: &Name) {
+        let mut successes = self.successes.lock();
+        if successes.get(skill).is_none_or(|at| at.elapsed() >= SUCCESS_INTERVAL) {
+            successes.insert(skill.clone(), Instant::now());
+            let skill = skill.clone();
+            let feedback = self.guards.store.feedback.clone();
+            tokio::spawn(async move { feedback.note_success(skill).await });
+        }
     }
 
     async fn run(

@@ -17,7 +17,7 @@ use super::{
     stop::{Produced, StepResult, Stop},
 };
 use crate::{
-    Degraded, Rung,
+    Degraded, FallbackKind,
     progress::{DEGRADE, FallbackState, Marker},
 };
 
@@ -79,7 +79,9 @@ impl Interpreter<'_> {
             Execution::Steps { steps, output } => {
                 self.run_composite(skill, steps, output.as_ref(), arguments, at).await?
             }
-            _ => Produced::new(self.execute_skill(skill, arguments, at).await?),
+            _ => Produced::new(
+                self.execute(skill, None, arguments, &Default::default(), &Scope::default(), at).await?,
+            ),
         };
         match host.check_output(skill, arguments, output).await {
             Ok(output) => Ok(Produced { output, degraded }),
@@ -116,7 +118,7 @@ impl Interpreter<'_> {
         }
         progress.reset_chains(&at.path);
         progress.chains.insert(at.path.clone(), FallbackState::Retrying { failures, not_before });
-        progress.record_fallback(Rung::Retry, &at.path, &failure.problem, now);
+        progress.record_fallback(FallbackKind::Retry, &at.path, &failure.problem, now);
         Some(not_before)
     }
 
@@ -139,7 +141,7 @@ impl Interpreter<'_> {
                 }
                 let stored = if at.path.is_empty() { cause.clone() } else { cause.brief() };
                 progress.chains.insert(at.path.clone(), FallbackState::Degrading { index, cause: stored });
-                progress.record_fallback(Rung::Degrade, &position.path, &cause.problem, self.now());
+                progress.record_fallback(FallbackKind::Degrade, &position.path, &cause.problem, self.now());
             }
             match self.run_degrade(degrade, arguments, position).await {
                 Ok(Produced { output, degraded: inner }) => {

@@ -56,7 +56,7 @@ pub trait Host: Sync {
 pub type Task<'a> = BoxFuture<'a, Result<Vec<u8>, Failure>>;
 
 /// The outputs of a skill's finished steps, by step name.
-pub type StepOutputs = BTreeMap<String, Arc<Value>>;
+pub type OutputsByStep = BTreeMap<String, Arc<Value>>;
 
 /// One unit of work for the host: a step that is not control flow, or the whole of a skill that has no steps.
 pub struct Work<'a> {
@@ -68,7 +68,7 @@ pub struct Work<'a> {
     pub path: &'a str,
     /// The arguments of `skill`.
     pub arguments: &'a JsonText,
-    pub outputs: &'a StepOutputs,
+    pub outputs: &'a OutputsByStep,
     /// The values that the step's templates can read.
     pub scope: &'a Scope,
     /// The same in every attempt, and different for each path.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use skillet_skill::{Digest, FailureKind, JsonText, Manifest, Plan, Problem, limits, template::Scope};
 
 use super::{
-    host::{Host, Interrupted, Journal, StepOutputs},
+    host::{Host, Interrupted, Journal, OutputsByStep},
     stop::{Produced, Stop},
 };
 use crate::{Degraded, Ending, InvocationId, Progress, progress::child_path};
@@ -129,7 +129,7 @@ impl Interpreter<'_> {
     }
 
     /// The values that a template at this position can read.
-    pub fn scope(&self, frame: &Frame, outputs: &StepOutputs, at: &Position) -> Scope {
+    pub fn scope(&self, frame: &Frame, outputs: &OutputsByStep, at: &Position) -> Scope {
         let key = Value::from(self.idempotency_key(&at.path));
         Scope::default()
             .with("input", frame.input.clone())

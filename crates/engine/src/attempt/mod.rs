@@ -14,5 +14,5 @@ mod stop;
 mod tests;
 mod work;
 
-pub use host::{Host, Interrupted, Journal, ReadError, StepOutputs, Task, Work};
+pub use host::{Host, Interrupted, Journal, OutputsByStep, ReadError, Task, Work};
 pub use interpreter::{Attempt, AttemptOutcome, AttemptReport};

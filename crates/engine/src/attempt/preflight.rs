@@ -7,7 +7,7 @@ use skillet_skill::{
 };
 
 use super::{
-    host::StepOutputs,
+    host::OutputsByStep,
     interpreter::{Frame, Interpreter},
 };
 use crate::progress::Marker;
@@ -18,7 +18,7 @@ impl Interpreter<'_> {
         &self,
         frame: &Frame<'_>,
         next: &Step,
-        outputs: &StepOutputs,
+        outputs: &OutputsByStep,
     ) -> Result<(), Failure> {
         let Execution::Steps { steps, .. } = &frame.skill.execution else { return Ok(()) };
         let all_can_run =
@@ -48,7 +48,7 @@ impl Interpreter<'_> {
         &'a self,
         frame: &'a Frame,
         steps: &'a [Step],
-        outputs: &'a StepOutputs,
+        outputs: &'a OutputsByStep,
     ) -> BoxFuture<'a, Vec<&'a Step>> {
         async move {
             let mut left = Vec::new();
@@ -109,7 +109,7 @@ impl Interpreter<'_> {
 }
 
 /// Whether a condition may read a step that has no output yet. The answer errs towards yes.
-fn waits_for_a_step(condition: &str, skill: &Manifest, outputs: &StepOutputs) -> bool {
+fn waits_for_a_step(condition: &str, skill: &Manifest, outputs: &OutputsByStep) -> bool {
     let is_awaited = |step: &&Step| !outputs.contains_key(&step.name) && condition.contains(&step.name);
     condition.contains("steps") && skill.steps().iter().any(is_awaited)
 }

@@ -16,11 +16,11 @@ use skillet_skill::{
 };
 
 use super::{
-    host::StepOutputs,
+    host::OutputsByStep,
     interpreter::{Frame, Interpreter, OutputBudget, Position},
     stop::{Produced, StepResult, Stop},
 };
-use crate::{Degraded, Kept, StepState, progress::Marker};
+use crate::{Degraded, StepOutput, StepState, progress::Marker};
 
 impl Interpreter<'_> {
     /// `output` is the template of the skill's output. Without one, the skill's output is that of its last step.
@@ -41,7 +41,7 @@ impl Interpreter<'_> {
             at: Position { deadline, ..at.clone() },
             degraded: Mutex::default(),
         };
-        let mut outputs = StepOutputs::new();
+        let mut outputs = OutputsByStep::new();
         let last = self.run_series(&frame, steps, &mut outputs).await?;
         let returned = match output {
             Some(config) => {
@@ -72,7 +72,7 @@ impl Interpreter<'_> {
         &'a self,
         frame: &'a Frame,
         steps: &'a [Step],
-        outputs: &'a mut StepOutputs,
+        outputs: &'a mut OutputsByStep,
     ) -> BoxFuture<'a, Result<Arc<Value>, Stop>> {
         async move {
             let mut last = Arc::default();
@@ -120,7 +120,7 @@ impl Interpreter<'_> {
         &self,
         frame: &Frame<'_>,
         steps: &[Step],
-        outputs: &mut StepOutputs,
+        outputs: &mut OutputsByStep,
     ) -> Result<Arc<Value>, Stop> {
         let mut visible = vec![outputs.clone(); steps.len()];
         let branches = steps.chunks(1).zip(&mut visible);
@@ -139,7 +139,7 @@ impl Interpreter<'_> {
         frame: &Frame<'_>,
         branches: &[Branch],
         default: &[Step],
-        outputs: &mut StepOutputs,
+        outputs: &mut OutputsByStep,
         at: &Position,
     ) -> Result<Arc<Value>, Stop> {
         for branch in branches {
@@ -155,15 +155,15 @@ impl Interpreter<'_> {
         &self,
         frame: &Frame<'_>,
         step: &Step,
-        outputs: &StepOutputs,
+        outputs: &OutputsByStep,
         at: Position,
     ) -> Result<Arc<Value>, Stop> {
         let journalled = self.progress.lock().await.step(&at.path).map(|step| step.state.clone());
         let Produced { output, degraded } = match journalled {
-            Some(StepState::Done { output: Some(Kept::Inline(json)), degraded }) => {
+            Some(StepState::Done { output: Some(StepOutput::Inline(json)), degraded }) => {
                 Produced { output: json.to_value(), degraded }
             }
-            Some(StepState::Done { output: Some(Kept::Blob(file)), degraded }) => {
+            Some(StepState::Done { output: Some(StepOutput::Blob(file)), degraded }) => {
                 let output =
                     output::parse(&self.attempt.journal.get(file).await?).map_err(Failure::permanent)?;
                 self.budget.lock().spend(file.bytes as usize, &output)?;
@@ -180,7 +180,7 @@ impl Interpreter<'_> {
         &self,
         frame: &Frame<'_>,
         step: &Step,
-        outputs: &StepOutputs,
+        outputs: &OutputsByStep,
         mut at: Position,
     ) -> StepResult<Value> {
         let called = step.skill().map(|skill| &**self.attempt.plan.skill(skill));
@@ -196,8 +196,8 @@ impl Interpreter<'_> {
             self.progress.lock().await.record_result(&at.path, &result, self.now());
         }
         let (produced, json) = result?;
-        let stored = Kept::of(&json);
-        if let Kept::Blob(file) = stored {
+        let stored = StepOutput::of(&json);
+        if let StepOutput::Blob(file) = stored {
             // The flag is saved before the blob, so that the blob is removed even if this attempt gets no further.
             if !self.progress.lock().await.has_blobs {
                 self.save(|progress| progress.has_blobs = true).await?;
@@ -214,7 +214,7 @@ impl Interpreter<'_> {
         &self,
         frame: &Frame<'_>,
         step: &Step,
-        outputs: &StepOutputs,
+        outputs: &OutputsByStep,
         at: &Position,
     ) -> StepResult<Value> {
         let Action::Skill { skill, arguments } = &step.action else {

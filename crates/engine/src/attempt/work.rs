@@ -10,41 +10,23 @@ use skillet_skill::{
 };
 
 use super::{
-    host::{StepOutputs, Work, time_left},
+    host::{OutputsByStep, Work, time_left},
     interpreter::{Frame, Interpreter, Position},
     stop::Stop,
 };
 use crate::{doubt::ended_with, progress::Marker};
 
 impl Interpreter<'_> {
-    /// Executes a skill that has no steps.
-    pub(super) async fn execute_skill(
-        &self,
-        skill: &Manifest,
-        arguments: &JsonText,
-        at: &Position,
-    ) -> Result<Vec<u8>, Stop> {
-        let effects = match skill.execution {
-            Execution::Component { effects, .. } => Some(effects),
-            _ => None,
-        };
-        let (outputs, scope) = (&StepOutputs::new(), &Scope::default());
-        let input = Input { skill, step: None, effects, arguments, outputs, scope };
-        self.execute(input, at).await
-    }
-
     /// Executes a step that is not control flow.
     pub(super) async fn execute_step(
         &self,
         frame: &Frame<'_>,
         step: &Step,
-        outputs: &StepOutputs,
+        outputs: &OutputsByStep,
         at: &Position,
     ) -> Result<Value, Stop> {
-        let Frame { skill, arguments, .. } = *frame;
-        let scope = &self.scope(frame, outputs, at);
-        let input = Input { skill, step: Some(step), effects: step.effects, arguments, outputs, scope };
-        let returned = self.execute(input, at).await?;
+        let scope = self.scope(frame, outputs, at);
+        let returned = self.execute(frame.skill, Some(step), frame.arguments, outputs, &scope, at).await?;
         match output::check_size(returned.len()).and_then(|()| output::parse(&returned)) {
             Ok(output) => Ok(output),
             Err(problem) => Err(self.fail(&at.path, Failure::permanent(problem).doubted(true)).await),
@@ -65,8 +47,21 @@ impl Interpreter<'_> {
         failure.into()
     }
 
-    async fn execute(&self, input: Input<'_>, at: &Position) -> Result<Vec<u8>, Stop> {
-        let Input { skill, step, effects, arguments, outputs, scope } = input;
+    /// Executes `step`, or with `None` the whole of a skill that has no steps.
+    pub(super) async fn execute(
+        &self,
+        skill: &Manifest,
+        step: Option<&Step>,
+        arguments: &JsonText,
+        outputs: &OutputsByStep,
+        scope: &Scope,
+        at: &Position,
+    ) -> Result<Vec<u8>, Stop> {
+        // `None` for a type of work that cannot change anything, such as a template.
+        let effects = match skill.execution {
+            Execution::Component { effects, .. } => Some(effects),
+            _ => step.and_then(|step| step.effects),
+        };
         let at_most_once = effects.is_some_and(|effects| effects == Effects::Irreversible || at.at_most_once);
         let work = Work {
             skill,
@@ -104,15 +99,4 @@ impl Interpreter<'_> {
             Some(_) => Err(Stop::NeedsHuman(progress.doubt(path, "Its result was not stored."))),
         }
     }
-}
-
-/// The fields of a [`Work`] that do not follow from its position.
-struct Input<'a> {
-    skill: &'a Manifest,
-    step: Option<&'a Step>,
-    /// `None` for a type of work that cannot change anything, such as a template.
-    effects: Option<Effects>,
-    arguments: &'a JsonText,
-    outputs: &'a StepOutputs,
-    scope: &'a Scope,
 }

@@ -5,7 +5,7 @@ use skillet_skill::{Digest, Failure, JsonText, SkillRef, manifest::StepType};
 
 use super::*;
 use crate::{
-    Decision, Kept, Outcome, Resolution, Rung, StoredOutput,
+    FallbackKind, Outcome, Resolution, StepOutput, StoredOutput, TicketDecision,
     tests::{at, queued},
 };
 
@@ -50,25 +50,26 @@ fn the_largest_call_that_is_accepted_fits_with_a_full_journal_tickets_and_a_resu
             by: "b".repeat(64),
             at: at(2),
         };
-        record = record.resolve(record.ticket_id().unwrap().number, &Decision::Rerun, resolution).unwrap();
+        record =
+            record.resolve(record.ticket_id().unwrap().number, &TicketDecision::Rerun, resolution).unwrap();
     }
     for step in plan.root.steps() {
         let progress = &mut record.progress;
         let path = step.name.as_str();
         let failure = Failure::permanent(problem.clone());
         progress.start(path, StepType::Skill, Some(&plan.root), at(1));
-        let output = Some(Kept::of(&json_of(INLINE_BYTES)));
+        let output = Some(StepOutput::of(&json_of(INLINE_BYTES)));
         progress.finish_step(path, StepState::Done { output, degraded: Some(why.clone()) }, at(2));
         progress.chains.insert(path.into(), FallbackState::Degrading { index: 0, cause: failure.clone() });
         progress.markers.insert(path.into(), Marker::Failed(failure));
         progress.doubt(path, &costly(2000));
-        progress.record_fallback(Rung::Degrade, path, &problem, at(2));
+        progress.record_fallback(FallbackKind::Degrade, path, &problem, at(2));
     }
     let waiting = record.clone().with_new_ticket(problem, costly(2 * limits::LOG_BYTES), at(3));
     let output = StoredOutput { json: json_of(limits::INLINE_OUTPUT_BYTES), shortened: None };
     let ending = Ending::Degraded { output: output.clone(), summary: costly(4600), why };
     let outcome = Outcome { logs: costly(2 * limits::LOG_BYTES), ..Outcome::without_a_run(ending, at(4)) };
-    let finished = record.done_at_once(waiting.progress.clone(), outcome);
+    let finished = record.finished_on_fast_path(waiting.progress.clone(), outcome);
 
     for record in [&waiting, &finished] {
         assert!(json_bytes(record) > RECORD_BYTES);

@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use skillet_engine::{CallSummary, Ending, Outcome, Phase, Progress, Record, Rung, StepRecord, StepState};
+use skillet_engine::{
+    CallSummary, Ending, FallbackKind, Outcome, Phase, Progress, Record, StepRecord, StepState,
+};
 use skillet_proto::v1::{self, State};
 use skillet_skill::{Problem, Retry, State as StoredState, arguments::Repair};
 
@@ -176,10 +178,10 @@ fn interventions(record: &Record) -> Vec<v1::Intervention> {
 
 fn journal(progress: &Progress, running: bool) -> v1::Invocation {
     let fallbacks = progress.fallbacks.iter().map(|taken| v1::Fallback {
-        r#type: match taken.rung {
-            Rung::Retry => "retry",
-            Rung::Degrade => "degrade",
-            Rung::Human => "human",
+        r#type: match taken.kind {
+            FallbackKind::Retry => "retry",
+            FallbackKind::Degrade => "degrade",
+            FallbackKind::Human => "human",
         }
         .into(),
         step: taken.path.clone(),

@@ -1,6 +1,6 @@
 //! A ticket as a `skillet.v1` message.
 
-use skillet_engine::{Kept, Notice, Record, StepState, Target, Ticket, TicketId};
+use skillet_engine::{Notification, Record, StepOutput, StepState, Target, Ticket, TicketId};
 use skillet_proto::v1;
 
 use super::{invocation, wire};
@@ -31,10 +31,10 @@ pub(super) fn of(TicketDetails { record, number, plan }: TicketDetails) -> v1::T
     }
     for (shown, step) in invocation.steps.iter_mut().zip(progress.steps) {
         (shown.output_json, shown.output_bytes) = match step.state {
-            StepState::Done { output: Some(Kept::Inline(json)), .. } => {
+            StepState::Done { output: Some(StepOutput::Inline(json)), .. } => {
                 (json.as_str().into(), json.as_str().len() as u64)
             }
-            StepState::Done { output: Some(Kept::Blob(file)), .. } => (String::new(), file.bytes),
+            StepState::Done { output: Some(StepOutput::Blob(file)), .. } => (String::new(), file.bytes),
             _ => continue,
         };
     }
@@ -79,13 +79,13 @@ fn small_fields(call: v1::Invocation) -> v1::Invocation {
 }
 
 fn own_fields(record: &Record, ticket: &Ticket) -> v1::Ticket {
-    let Ticket { number, opened_at, cause, logs, notice, resolution } = ticket.clone();
+    let Ticket { number, opened_at, cause, logs, notification, resolution } = ticket.clone();
     v1::Ticket {
         ticket_id: TicketId { invocation: record.call.id.clone(), number }.to_string(),
         opened_at: Some(wire::timestamp(opened_at)),
         cause: Some(wire::problem(cause)),
         logs,
-        webhook: Some(webhook(notice, resolution.is_none())),
+        webhook: Some(webhook(notification, resolution.is_none())),
         resolution: resolution.map(|closed| v1::Resolution {
             action: closed.action,
             step: closed.step.unwrap_or_default(),
@@ -97,18 +97,18 @@ fn own_fields(record: &Record, ticket: &Ticket) -> v1::Ticket {
     }
 }
 
-fn webhook(notice: Notice, open: bool) -> v1::Webhook {
-    let state = match notice {
-        Notice { delivered_at: Some(_), .. } => "delivered",
-        Notice { last_error: Some(_), .. } => "failing",
-        Notice { attempts: 1.., .. } => "sending",
+fn webhook(notification: Notification, open: bool) -> v1::Webhook {
+    let state = match notification {
+        Notification { delivered_at: Some(_), .. } => "delivered",
+        Notification { last_error: Some(_), .. } => "failing",
+        Notification { attempts: 1.., .. } => "sending",
         _ => "not_sent",
     };
     v1::Webhook {
         state: state.into(),
-        attempts: notice.attempts,
-        last_error: notice.last_error.unwrap_or_default(),
-        next_attempt_at: notice.next_at.filter(|_| open).map(wire::timestamp),
-        delivered_at: notice.delivered_at.map(wire::timestamp),
+        attempts: notification.attempts,
+        last_error: notification.last_error.unwrap_or_default(),
+        next_attempt_at: notification.next_at.filter(|_| open).map(wire::timestamp),
+        delivered_at: notification.delivered_at.map(wire::timestamp),
     }
 }

@@ -10,19 +10,19 @@ use skillet_engine::{
 };
 use skillet_isolate::skills as isolated;
 use skillet_sandbox::{InjectedOutage, WriteLog};
-use skillet_skill::{Effects, Failure, JsonText, Lease};
+use skillet_skill::{Effects, Failure, JsonText, Lease, Manifest};
+use skillet_store::{Mirror, Store};
 use tokio::sync::Semaphore;
 
 use super::{
     capabilities::Capabilities,
     faults::{FaultInjector, StepFaults},
-    guards::Guards,
     meter::Meter,
     package::{LoadedPackage, LoadedPlan},
 };
 use crate::{
     cases::Fixtures,
-    limits::{Circuit, GuestThreads},
+    limits::{Circuit, CircuitBreakers, GuestThreads},
 };
 
 pub(crate) struct AttemptContext<'a> {
@@ -42,6 +42,14 @@ pub(crate) struct AttemptContext<'a> {
     /// The permit for the one sandbox instance that every call is sure to get.
     pub own_instance: Semaphore,
     pub meter: Mutex<Meter>,
+}
+
+/// What can stop a step in a worker before the step starts: a disabled skill, an open circuit or an injected fault.
+pub(crate) struct Guards {
+    pub registry: Arc<Mirror>,
+    pub breakers: CircuitBreakers,
+    /// Gives the injected faults, and the clock by which timeouts are judged.
+    pub store: Store,
 }
 
 /// The engine's report on an attempt, with what the attempt used and logged.
@@ -88,6 +96,13 @@ impl<'a> AttemptContext<'a> {
     /// Whose share of the child processes the attempt uses.
     pub fn owner(&self) -> String {
         isolated::owner(self.caller, &self.skills.plan.root)
+    }
+
+    /// Disabling the skill that was called also stops the skills that it calls.
+    pub(super) fn check_enabled(&self, skill: &Manifest) -> Result<(), Failure> {
+        let Some(guards) = self.guards else { return Ok(()) };
+        let check = |skill: &Manifest| guards.registry.history(&skill.name).check_enabled(&skill.version);
+        check(&self.skills.plan.root).and_then(|()| check(skill)).map_err(Failure::permanent)
     }
 
     pub(super) fn fault_injector(&self) -> Option<FaultInjector<'a>> {

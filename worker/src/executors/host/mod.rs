@@ -3,7 +3,6 @@
 mod capabilities;
 mod context;
 mod faults;
-mod guards;
 mod meter;
 mod package;
 
@@ -11,8 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use capabilities::Capabilities;
-pub(crate) use context::{AttemptContext, MeteredAttempt, StepContext};
-pub(crate) use guards::Guards;
+pub(crate) use context::{AttemptContext, Guards, MeteredAttempt, StepContext};
 use jiff::Timestamp;
 pub(crate) use meter::Meter;
 pub(crate) use package::{LoadedPackage, LoadedPlan};
@@ -40,9 +38,8 @@ impl Host for AttemptContext<'_> {
     }
 
     fn admit_skill(&self, skill: &Manifest) -> Result<(), Failure> {
-        let root = &self.skills.plan.root;
-        self.guards.map_or(Ok(()), |guards| guards.check_enabled(root, skill))?;
-        check_cross_pool_grants(root, skill)?;
+        self.check_enabled(skill)?;
+        check_cross_pool_grants(&self.skills.plan.root, skill)?;
         let withheld = self.fault_injector().is_some_and(|faults| faults.withholds_grants(skill));
         let is_missing = |need: &&Grant| withheld || !self.capabilities.granted.contains(need);
         let missing: Vec<Grant> = skill.required_needs().filter(is_missing).cloned().collect();
@@ -56,13 +53,10 @@ impl Host for AttemptContext<'_> {
     }
 
     fn admit_work(&self, work: &Work) -> Result<(), Failure> {
-        let Some(guards) = self.guards else { return Ok(()) };
-        guards.check_enabled(&self.skills.plan.root, work.skill)?;
+        self.check_enabled(work.skill)?;
         // A call that has had a ticket runs because a person asked for that, so an open circuit does not stop it.
-        if self.record.is_some_and(|record| record.ticket.is_some()) {
-            return Ok(());
-        }
-        guards.breakers.admit(&self.circuit(work), &work.skill.name)
+        let guards = self.guards.filter(|_| self.record.is_none_or(|record| record.ticket.is_none()));
+        guards.map_or(Ok(()), |guards| guards.breakers.admit(&self.circuit(work), &work.skill.name))
     }
 
     async fn prepare<'a>(&'a self, work: &'a Work<'a>) -> Result<Task<'a>, Failure> {
