@@ -1,4 +1,4 @@
-//! What the operator lets skills have. Each skill gets only the part that its manifest asks for too.
+//! The flags that grant capabilities to skills. A skill gets only those that its manifest also asks for.
 
 use std::{net::IpAddr, path::PathBuf};
 
@@ -110,7 +110,7 @@ fn volume(flag: &str) -> Result<(Name, Volume), String> {
     let (label, place) =
         flag.trim().split_once('=').ok_or("write a name, `=` and a folder, such as docs=./docs")?;
     let path = place.strip_suffix(":rw").or(place.strip_suffix(":ro")).unwrap_or(place);
-    // A shell leaves `~` alone after `=`.
+    // A shell does not expand `~` after `=`.
     let path = path
         .strip_prefix("~/")
         .zip(dirs::home_dir())

@@ -28,7 +28,7 @@ use crate::{
     report::{Exit, Printer, Report},
 };
 
-/// A call makes hundreds of small allocations, and frees many of them on another thread.
+/// mimalloc is used because a call makes hundreds of small allocations, and frees many of them on another thread.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -55,7 +55,7 @@ fn main() -> ExitCode {
     printer.print(report.unwrap_or_else(Report::from))
 }
 
-/// On one thread, the messages of many calls share each system call, which halves the cost of a call. Guests,
+/// Routers and workers run on one thread, where the messages of many calls share each system call, which halves the cost of a call. Guests,
 /// routing and large arguments have threads of their own.
 fn runtime(command: &Command) -> std::io::Result<Runtime> {
     match command {

@@ -5,9 +5,9 @@ use parking_lot::Mutex;
 use skillet_routing::Progress;
 
 #[derive(Default)]
-pub struct Bars(Mutex<Option<(String, ProgressBar)>>);
+pub struct ProgressBars(Mutex<Option<(String, ProgressBar)>>);
 
-impl Bars {
+impl ProgressBars {
     pub fn clear(&self) {
         if let Some((_, bar)) = self.0.lock().take() {
             bar.finish_and_clear();
@@ -37,7 +37,7 @@ impl Bars {
     }
 }
 
-impl Progress for Bars {
+impl Progress for ProgressBars {
     fn downloading(&self, file: &str, bytes: u64, total: Option<u64>) {
         self.show(format!("downloading the model's {file}"), "{bytes}/{total_bytes}", bytes, total);
     }

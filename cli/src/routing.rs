@@ -12,7 +12,7 @@ use crate::{
     cache::Cache,
     grants::GrantSettings,
     parsers::{duration, grpc_url, name},
-    progress::Bars,
+    progress::ProgressBars,
     text_file,
 };
 
@@ -21,7 +21,7 @@ pub struct RoutingSettings {
     /// The embedding model: a Hugging Face name, a folder, or `none` to route by keyword
     #[arg(long, env = "SKILLET_MODEL", default_value = skillet_routing::DEFAULT_MODEL)]
     model: String,
-    /// A file of words that mean the same, one group to a line, with commas between
+    /// A file of words that mean the same, one comma-separated group on each line
     #[arg(long, env = "SKILLET_SYNONYMS", value_name = "FILE")]
     synonyms: Option<PathBuf>,
     /// An OpenAI-compatible API that embeds in place of --model, such as http://127.0.0.1:8080/v1
@@ -85,15 +85,15 @@ pub struct Qdrant {
     /// The key for --qdrant. Other users can see a flag, so prefer the variable
     #[arg(long, env = "SKILLET_QDRANT_KEY", value_name = "KEY", hide_env_values = true)]
     qdrant_key: Option<String>,
-    /// Starts the names of collections. Give each fleet on one server its own
+    /// The prefix of collection names. Give each deployment on one Qdrant server its own
     #[arg(long, env = "SKILLET_QDRANT_PREFIX", value_name = "NAME", default_value = "skillet", value_parser = name)]
     qdrant_prefix: Name,
 }
 
 impl Qdrant {
     pub fn place(&self, otherwise: PathBuf) -> IndexLocation {
-        let (key, prefix) =
-            (self.qdrant_key.as_ref().map(|key| key.trim().into()), self.qdrant_prefix.to_string());
+        let key = self.qdrant_key.as_ref().map(|key| key.trim().into());
+        let prefix = self.qdrant_prefix.to_string();
         self.qdrant.clone().map_or(IndexLocation::Folder(otherwise), |url| IndexLocation::Server {
             url,
             key,
@@ -107,7 +107,7 @@ impl RoutingSettings {
         &self,
         cache: &Cache,
         place: IndexLocation,
-        bars: &Bars,
+        bars: &ProgressBars,
     ) -> anyhow::Result<SkillSelector> {
         let (synonyms, llm, embeddings) = (self.synonyms()?, self.llm()?, self.embeddings()?);
         let embedder = match (place.check(), embeddings) {
@@ -120,31 +120,23 @@ impl RoutingSettings {
         Ok(SkillSelector::new(index, llm))
     }
 
-    /// Stands in while [`Self::selector_over`] is at work, and fails on the settings that it would fail on.
-    pub fn keyword_selector_over(
-        &self,
-        skills: &[Arc<Manifest>],
-        why: &str,
-    ) -> anyhow::Result<SkillSelector> {
+    /// Routes by keyword while [`Self::selector_over`] loads the model. Both fail on the same invalid settings.
+    pub fn keyword_selector_over(&self, skills: &[Arc<Manifest>], why: &str) -> anyhow::Result<SkillSelector> {
         self.embeddings()?;
         let index = SkillIndex::new(Err(why.into()), self.synonyms()?);
         skills.iter().for_each(|skill| index.set_versions(&skill.name, Some(skill.clone()), None));
         Ok(SkillSelector::new(index, self.llm()?))
     }
 
-    /// For a command that needs no server.
-    pub async fn selector_over(
-        &self,
-        skills: Vec<Arc<Manifest>>,
-        cache: &Cache,
-    ) -> anyhow::Result<SkillSelector> {
-        let bars = Bars::default();
+    /// Indexes `skills` in this process, for a command that needs no server.
+    pub async fn selector_over(&self, skills: Vec<Arc<Manifest>>, cache: &Cache) -> anyhow::Result<SkillSelector> {
+        let bars = ProgressBars::default();
         let selector =
             self.selector(cache, IndexLocation::Folder(cache.dir()?.join("local-index")), &bars).await?;
         let index = selector.index.clone();
         let index = move || {
             skills.into_iter().for_each(|skill| index.set_versions(&skill.name.clone(), Some(skill), None));
-            // Trouble is logged, and told in every answer.
+            // A failure is logged, and every routing response then gives it as the reason for routing by keyword.
             let _ = index.maintain(&bars);
         };
         tokio::task::spawn_blocking(index).await?;
@@ -164,8 +156,8 @@ impl RoutingSettings {
         endpoint("--embeddings", &self.embeddings, &self.embeddings_model, &self.embeddings_key)
     }
 
-    /// Routing by keyword is better than none, so a model that cannot be had is only a warning.
-    async fn built_in(&self, cache: &Cache, bars: &Bars) -> anyhow::Result<Result<Embedder, String>> {
+    /// Routing by keyword is better than none, so a model that cannot be loaded is only a warning.
+    async fn built_in(&self, cache: &Cache, bars: &ProgressBars) -> anyhow::Result<Result<Embedder, String>> {
         let loaded = Embedder::built_in(&self.model, &cache.dir()?.join("models"), bars).await;
         bars.clear();
         Ok(loaded.map_err(|error| format!("the model is not available: {error:#}")).inspect_err(|why| {
@@ -176,7 +168,8 @@ impl RoutingSettings {
     }
 }
 
-/// Servers go by their own settings. Variables are let pass, since they may be set for those servers.
+/// Refuses routing and grant flags without `--skills`, where a server would ignore them. Environment variables are
+/// allowed, because they may be set for a server on the same machine.
 pub fn refuse_unused(flags: &ArgMatches) -> Result<(), clap::Error> {
     let groups = [
         (

@@ -40,7 +40,7 @@ pub struct RouterSettings {
     /// How long a finished call is kept for replay
     #[arg(long, env = "SKILLET_RETENTION", value_name = "TIME", default_value = "24h", value_parser = period)]
     retention: Duration,
-    /// The same for a skill with effects
+    /// How long a finished call of a skill with effects is kept for replay
     #[arg(long, env = "SKILLET_RETENTION_WITH_EFFECTS", value_name = "TIME", default_value = "30d", value_parser = period)]
     retention_with_effects: Duration,
     /// How long a routing decision, with its request, is kept
@@ -61,7 +61,7 @@ pub struct RouterSettings {
         hide_env_values = true
     )]
     webhook: Option<String>,
-    /// Signs what --webhook is sent. Other users can see a flag, so prefer the variable
+    /// The key that signs requests to --webhook. Other users can see a flag, so prefer the variable
     #[arg(long, env = "SKILLET_WEBHOOK_SECRET", value_name = "KEY", hide_env_values = true)]
     webhook_secret: Option<String>,
     /// Set up these pools' queues at the start, so that an autoscaler can watch them before any skill or worker exists
@@ -116,7 +116,7 @@ pub struct WorkerSettings {
     /// The most calls of one skill at one time [default: three quarters of --concurrency]
     #[arg(long, env = "SKILLET_SKILL_CONCURRENCY", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     skill_concurrency: Option<u32>,
-    /// Take no quick calls ahead of the queue, so that an autoscaler sees every call there
+    /// Take no calls on the fast path, so that an autoscaler sees every call there
     #[arg(long, env = "SKILLET_QUEUE_ONLY", value_parser = BoolishValueParser::new())]
     queue_only: bool,
     /// How long a pure skill's first attempt runs before its lease is stored
@@ -125,10 +125,10 @@ pub struct WorkerSettings {
     /// The most memory for keeping skills ready to run. Others are loaded from --cache when called
     #[arg(long, env = "SKILLET_SKILL_CACHE", value_name = "SIZE", default_value = "512MiB")]
     skill_cache: ByteSize,
-    /// Stop trying a skill for a caller after this many of its calls in a row have had a transient failure
+    /// Open a skill's circuit breaker for a caller after this many of its calls in a row have had a transient failure
     #[arg(long, env = "SKILLET_BREAKER_FAILURES", value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     breaker_failures: u32,
-    /// How long until such a skill is tried again
+    /// How long a circuit breaker stays open
     #[arg(long, env = "SKILLET_BREAKER_PAUSE", value_name = "TIME", default_value = "10s", value_parser = duration)]
     breaker_pause: Duration,
     #[command(flatten)]
@@ -156,7 +156,7 @@ impl WorkerSettings {
     }
 }
 
-/// For whatever runs skills.
+/// The flags of every command that runs skills.
 #[derive(Args)]
 pub struct ToolSettings {
     #[command(flatten)]

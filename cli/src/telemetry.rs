@@ -14,7 +14,7 @@ use crate::{
     parsers::{address, grpc_url},
 };
 
-const PROBE_PAUSE: Duration = Duration::from_secs(1);
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 #[command(next_help_heading = "Telemetry")]
@@ -28,7 +28,7 @@ pub struct Telemetry {
     /// Put the start of each query, arguments and output into traces
     #[arg(long, env = "SKILLET_TRACE_DATA", value_parser = BoolishValueParser::new())]
     trace_data: bool,
-    /// Of the lines on stderr. SKILLET_LOG says which there are
+    /// The format of the log on stderr. SKILLET_LOG sets its levels
     #[arg(
         long,
         env = "SKILLET_LOG_FORMAT",
@@ -46,9 +46,9 @@ enum Format {
 }
 
 /// Says whether a server is ready: not while it starts or stops, nor while NATS cannot serve it.
-pub struct Vitals {
+pub struct Probes {
     readiness: watch::Sender<Result<(), String>>,
-    /// The URL, if metrics are served.
+    /// The URL of the metrics endpoint, if there is one.
     pub metrics: Option<String>,
 }
 
@@ -64,26 +64,27 @@ impl Telemetry {
         Exporter::new(TraceOptions { endpoint: self.otlp.clone(), service, with_data: self.trace_data })
     }
 
-    /// Before the slow part of a start, so that a probe can tell it from a hang.
-    pub async fn vitals(&self) -> anyhow::Result<Vitals> {
-        let mut vitals = Vitals { readiness: watch::Sender::new(Err("starting".into())), metrics: None };
+    /// Starts the metrics and health endpoints. Call this before the slow part of starting, so that a liveness probe
+    /// does not take that for a hang.
+    pub async fn probes(&self) -> anyhow::Result<Probes> {
+        let mut probes = Probes { readiness: watch::Sender::new(Err("starting".into())), metrics: None };
         if let Some(address) = self.metrics {
             let listener = bind(address, "--metrics").await?;
-            vitals.metrics = Some(format!("http://{}", listener.local_addr()?));
-            skillet_telemetry::serve_metrics(listener, vitals.readiness.subscribe())?;
+            probes.metrics = Some(format!("http://{}", listener.local_addr()?));
+            skillet_telemetry::serve_metrics(listener, probes.readiness.subscribe())?;
         }
-        Ok(vitals)
+        Ok(probes)
     }
 }
 
-impl Vitals {
-    /// For a server that has just started well. `pool` is a worker's.
-    pub fn follow(&self, store: Store, pool: Option<Name>, stop: CancellationToken) -> Readiness {
+impl Probes {
+    /// Marks the server as ready, and from then on checks NATS every second. A worker gives its `pool`.
+    pub fn start(&self, store: Store, pool: Option<Name>, stop: CancellationToken) -> Readiness {
         let readiness = self.readiness.clone();
         readiness.send_modify(|state| *state = Ok(()));
         tokio::spawn(async move {
             let probe = async || {
-                sleep(PROBE_PAUSE).await;
+                sleep(PROBE_INTERVAL).await;
                 store.probe(pool.as_ref()).await.map_err(|error| error.to_string())
             };
             while let Some(now) = stop.run_until_cancelled(probe()).await {

@@ -1,4 +1,4 @@
-//! The whole stack in one process, over a `nats-server` of its own.
+//! `dev`: a router and a worker in one process, over a `nats-server` of its own.
 
 use std::{fs::File, path::Path, sync::Arc};
 
@@ -13,27 +13,27 @@ use tokio_util::sync::CancellationToken;
 use super::{
     nats::{NatsServer, TOKEN_FILE},
     private,
-    reload::{Watched, submission},
+    reload::{Watcher, submission},
     serve::stop_on_signal,
 };
 use crate::{
     args::Dev,
     folders,
-    progress::Bars,
+    progress::ProgressBars,
     report::{Printer, Report},
 };
 
 pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
     let stop = stop_on_signal()?;
-    let watching = futures::future::OptionFuture::from(flags.skills.as_deref().map(Watched::new));
-    let Some(watched) = stop.run_until_cancelled(watching).await else { return Ok(Report::stopped()) };
+    let watching = futures::future::OptionFuture::from(flags.skills.as_deref().map(Watcher::new));
+    let Some(watcher) = stop.run_until_cancelled(watching).await else { return Ok(Report::stopped()) };
     let packages = flags.skills.as_deref().map(packages).transpose()?.unwrap_or_default();
-    let door = flags.listen.open().await?;
+    let server = flags.listen.open().await?;
     let _lock = lock(&flags.data)?;
     let mut nats = NatsServer::start(&flags.data).await?;
     let connection = nats.options();
     let served = tokio::select! {
-        served = serve(&flags, packages, watched, door, connection, stop, printer) => served,
+        served = serve(&flags, packages, watcher, server, connection, stop, printer) => served,
         lost = nats.supervise() => Err(lost),
     };
     nats.stop().await;
@@ -43,13 +43,13 @@ pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
 async fn serve(
     flags: &Dev,
     packages: Vec<Submission>,
-    watched: Option<Watched>,
-    door: grpc::ServerOptions,
+    watcher: Option<Watcher>,
+    server: grpc::ServerOptions,
     connection: skillet_store::Options,
     stop: CancellationToken,
     printer: &Printer,
 ) -> anyhow::Result<()> {
-    let vitals = flags.telemetry.vitals().await?;
+    let probes = flags.telemetry.probes().await?;
     let nats = &connection.servers;
     let start = async {
         let store = Store::connect(&connection, "skillet dev").await?;
@@ -63,7 +63,7 @@ async fn serve(
         }
         let (tools, options) =
             (flags.worker.tools(&flags.cache, &flags.routing.llm)?, flags.router.options(&flags.drills)?);
-        let bars = Arc::new(Bars::default());
+        let bars = Arc::new(ProgressBars::default());
         let selector =
             flags.routing.selector(&flags.cache, flags.qdrant.place(flags.data.join("index")), &bars).await?;
         let router = Router::start(store.clone(), selector, options, bars, stop.clone()).await?;
@@ -92,23 +92,23 @@ async fn serve(
     let Some((router, worker, store, names)) = stop.run_until_cancelled(start).await.transpose()? else {
         return Ok(());
     };
-    let readiness = vitals.follow(store, None, stop.clone());
-    if vitals.metrics.is_some() {
+    let readiness = probes.start(store, None, stop.clone());
+    if probes.metrics.is_some() {
         router.start_gauges();
     }
-    let mut report = ready(&door.url()?, nats, &flags.data, &names);
-    if door.pages.is_some() {
-        report.text += &format!("\n  console {}/console", door.url()?);
+    let mut report = ready(&server.url()?, nats, &flags.data, &names);
+    if server.pages.is_some() {
+        report.text += &format!("\n  console {}/console", server.url()?);
     }
-    report.json["metrics"] = vitals.metrics.into();
+    report.json["metrics"] = probes.metrics.into();
     printer.print(report);
     let serving = async {
         let _stop_the_worker_too = stop.drop_guard_ref();
-        grpc::serve(router.clone(), door, readiness).await
+        grpc::serve(router.clone(), server, readiness).await
     };
-    let following = futures::future::OptionFuture::from(watched.map(|watched| watched.follow(&router)));
+    let reloading = futures::future::OptionFuture::from(watcher.map(|watcher| watcher.run(&router)));
     let (served, (), _) =
-        tokio::join!(serving, worker.run(stop.clone()), stop.run_until_cancelled(following));
+        tokio::join!(serving, worker.run(stop.clone()), stop.run_until_cancelled(reloading));
     router.close().await;
     served
 }
@@ -120,7 +120,7 @@ fn packages(root: &Path) -> anyhow::Result<Vec<Submission>> {
     Ok(folders::load_usable(&found, submission)?.into_iter().map(|(_, package)| package).collect())
 }
 
-/// Two servers on one JetStream folder would corrupt it.
+/// Locks the data folder, because two servers on one JetStream folder would corrupt it.
 fn lock(data: &Path) -> anyhow::Result<File> {
     let open = || private::create_folder(data).and_then(|()| private::own_file(&data.join("lock")));
     let file = open()

@@ -32,11 +32,11 @@ pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
             })
         })
     };
-    // A queue at the LLM would count against its timeout.
-    let at_once =
+    // With an LLM, queries go one at a time, because time in its queue would count against --llm-timeout.
+    let concurrency =
         if selector.has_llm() { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
     let predictions: Vec<Prediction> =
-        stream::iter(&cases).map(predict).buffered(at_once).try_collect().await?;
+        stream::iter(&cases).map(predict).buffered(concurrency).try_collect().await?;
     if let Some((path, mut draft)) = output {
         let lines = predictions.iter().map(|prediction| Ok(serde_json::to_string(prediction)? + "\n"));
         draft.write_all(lines.collect::<anyhow::Result<String>>()?.as_bytes())?;
@@ -68,7 +68,7 @@ fn baseline(path: &Path, cases: usize) -> anyhow::Result<Baseline> {
     })
 }
 
-/// Made before the long work, which a wrong path would waste.
+/// Creates the temporary file for `--predictions`. This comes first, so that a wrong path does not waste a long run.
 fn draft(path: &Path, flags: &Eval) -> anyhow::Result<tempfile::NamedTempFile> {
     let inputs = [Some(&flags.skills), Some(&flags.queries), flags.baseline.as_ref()];
     let is_input = |target| {

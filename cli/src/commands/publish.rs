@@ -2,15 +2,16 @@
 
 use std::{collections::HashSet, path::Path, process::Stdio, time::Duration};
 
+use skillet_author::check::check_folders;
 use skillet_client::{Client, PackageUpload};
 use skillet_proto::v1;
 use skillet_skill::{
-    Code, Faults, Package, Problem,
+    Code, Diagnostics, Package, Problem,
     cases::{self, CASES_FILE},
 };
 use tokio::{process::Command, time::timeout};
 
-use super::{check::examine, releases::audience};
+use super::releases::audience;
 use crate::{args::Publish, report::Report, views};
 
 /// After this long with no response, the user is told what the command waits for.
@@ -21,9 +22,10 @@ const SINGLE_SKILL_ERRORS: [Code; 4] =
 
 /// Nothing is sent unless every folder can be read. A refusal holds back only the skills that call the refused one.
 pub async fn publish(flags: Publish) -> anyhow::Result<Report> {
-    let found = examine(&flags.folders, None).await?;
-    if !found.faults.is_empty() {
-        return Err(Faults(found.faults).into());
+    // Components are not compiled here, because a worker does that at the gates.
+    let found = check_folders(&flags.folders.folders, async |_, _| Ok(Vec::new())).await?;
+    if !found.errors.is_empty() {
+        return Err(Diagnostics(found.errors).into());
     }
     let client = flags.server.connect().await?;
     let options = v1::PublishOptions {

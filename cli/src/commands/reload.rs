@@ -20,14 +20,14 @@ use walkdir::WalkDir;
 use super::build;
 use crate::folders;
 
-const POLL: Duration = Duration::from_millis(200);
-/// With many skills, looking takes no more than this part of the time.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// With many skills, each pause is this many times as long as the scan before it.
 const IDLE_PER_BUSY: u32 = 20;
 
-/// When each file was changed, and its size; by path inside the skill's folder.
+/// Each file's modification time and size, by its path inside the skill's folder.
 type Files = BTreeMap<PathBuf, (Option<SystemTime>, u64)>;
 
-pub struct Watched {
+pub struct Watcher {
     root: PathBuf,
     loaded: BTreeMap<PathBuf, Files>,
 }
@@ -38,10 +38,10 @@ pub fn submission(folder: &Path) -> Result<Submission, Faults> {
     Ok(Submission { package, cases, commit: None })
 }
 
-impl Watched {
-    /// Builds what was edited while `dev` was stopped. Call it before the skills are first read, so that no change is missed.
+impl Watcher {
+    /// Builds what was edited while `dev` was stopped. Call this before the skills are first read, so that no change is missed.
     pub async fn new(root: &Path) -> Self {
-        for (folder, files) in survey(root) {
+        for (folder, files) in scan(root) {
             if let Ok(manifest) = Package::load_manifest(&folder)
                 && is_stale(&manifest, None, &files)
             {
@@ -51,19 +51,21 @@ impl Watched {
                 }
             }
         }
-        Self { root: root.into(), loaded: survey(root) }
+        Self { root: root.into(), loaded: scan(root) }
     }
 
-    pub async fn follow(mut self, router: &Router) {
+    pub async fn run(mut self, router: &Router) {
         let (to_gates, at_gates) = mpsc::unbounded();
         let following = async {
-            let (mut last, mut pause) = (self.loaded.clone(), POLL);
+            let mut last = self.loaded.clone();
+            let mut pause = POLL_INTERVAL;
             loop {
                 tokio::time::sleep(pause).await;
-                let (root, started) = (self.root.clone(), Instant::now());
-                let Ok(now) = tokio::task::spawn_blocking(move || survey(&root)).await else { return };
-                pause = POLL.max(started.elapsed() * IDLE_PER_BUSY);
-                // A folder that is still being written waits for the next look.
+                let root = self.root.clone();
+                let started = Instant::now();
+                let Ok(now) = tokio::task::spawn_blocking(move || scan(&root)).await else { return };
+                pause = POLL_INTERVAL.max(started.elapsed() * IDLE_PER_BUSY);
+                // A folder is reloaded only once two scans agree, so that it is not read while it is being written.
                 let settled = now.iter().filter(|(folder, files)| {
                     self.loaded.get(*folder) != Some(files) && last.get(*folder) == Some(files)
                 });
@@ -133,7 +135,7 @@ fn is_stale(manifest: &Manifest, before: Option<&Files>, now: &Files) -> bool {
         || before.is_some_and(|before| sources(before) != sources(now))
 }
 
-fn survey(root: &Path) -> BTreeMap<PathBuf, Files> {
+fn scan(root: &Path) -> BTreeMap<PathBuf, Files> {
     let files = |folder: &Path| {
         let walk = WalkDir::new(folder).follow_links(true).min_depth(1).into_iter();
         let entries = walk.filter_entry(|entry| !is_clutter(entry.file_name())).flatten();

@@ -11,32 +11,34 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     args,
-    progress::Bars,
+    progress::ProgressBars,
     report::{Printer, Report},
 };
 
 pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Report> {
     let stop = stop_on_signal()?;
-    let (door, options) = (flags.listen.open().await?, flags.settings.options(&flags.drills)?);
-    let vitals = flags.telemetry.vitals().await?;
+    let server = flags.listen.open().await?;
+    let options = flags.settings.options(&flags.drills)?;
+    let probes = flags.telemetry.probes().await?;
     let start = async {
         let store = Store::connect(&flags.nats.options(), "skillet router").await?;
         store.health.warn_unless_durable();
-        let bars = Arc::new(Bars::default());
+        let bars = Arc::new(ProgressBars::default());
         let place = flags.qdrant.place(flags.cache.dir()?.join("index"));
         let selector = flags.routing.selector(&flags.cache, place, &bars).await?;
         anyhow::Ok((Router::start(store.clone(), selector, options, bars, stop.clone()).await?, store))
     };
     if let Some((router, store)) = stop.run_until_cancelled(start).await.transpose()? {
-        let (server, readiness) = (door.url()?, vitals.follow(store, None, stop.clone()));
-        if vitals.metrics.is_some() {
+        let url = server.url()?;
+        let readiness = probes.start(store, None, stop.clone());
+        if probes.metrics.is_some() {
             router.start_gauges();
         }
         printer.print(Report::done(
-            json!({"state": "ready", "server": server, "metrics": vitals.metrics}),
-            format!("The router is ready at {server}"),
+            json!({"state": "ready", "server": url, "metrics": probes.metrics}),
+            format!("The router is ready at {url}"),
         ));
-        grpc::serve(router.clone(), door, readiness).await?;
+        grpc::serve(router.clone(), server, readiness).await?;
         router.close().await;
     }
     Ok(Report::stopped())
@@ -47,17 +49,17 @@ pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Re
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(true);
     let stop = stop_on_signal()?;
-    let vitals = flags.telemetry.vitals().await?;
+    let probes = flags.telemetry.probes().await?;
     let options = skillet_store::Options { is_worker: true, ..flags.nats.options() };
     let tools = flags.settings.tools(&flags.cache, &flags.llm)?;
     if let Some(store) =
         stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await.transpose()?
     {
         let worker = Worker::new(store.clone(), tools, flags.settings.options(&flags.drills)).await?;
-        vitals.follow(store.clone(), Some(flags.settings.pool.clone()), stop.clone());
+        probes.start(store.clone(), Some(flags.settings.pool.clone()), stop.clone());
         let pool = &flags.settings.pool;
         printer.print(Report::done(
-            json!({"state": "ready", "pool": pool, "metrics": vitals.metrics}),
+            json!({"state": "ready", "pool": pool, "metrics": probes.metrics}),
             format!("The worker is ready for pool {pool}"),
         ));
         worker.run(stop).await;

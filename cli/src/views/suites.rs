@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use serde_json::{Value, json};
-use skillet_author::{Figures, Status, Suite, Tested};
+use skillet_author::{CaseResult, Metrics, Status, Suite};
 use skillet_skill::{Code, Problem, Retry, cases::Tier, text::clip};
 
 use super::format::{percent, table};
@@ -11,16 +11,17 @@ use crate::report::Report;
 
 const SHOWN_CHARS: usize = 400;
 
-pub struct Tried {
+/// The results of one skill's cases, on its folder and on its live version.
+pub struct SkillResults {
     pub folder: PathBuf,
-    pub here: Suite,
+    pub local: Suite,
     pub live: Option<Suite>,
 }
 
-pub fn report(skills: &[Tried], compared: bool, in_detail: bool) -> Report {
+pub fn report(skills: &[SkillResults], compared: bool, in_detail: bool) -> Report {
     let mut parts: Vec<String> = skills.iter().map(|skill| text(skill, compared, in_detail)).collect();
-    let all: Vec<Figures> = skills.iter().map(|skill| skill.here.figures(None)).collect();
-    let sum = |part: fn(&Figures) -> usize| all.iter().map(part).sum::<usize>();
+    let all: Vec<Metrics> = skills.iter().map(|skill| skill.local.figures(None)).collect();
+    let sum = |part: fn(&Metrics) -> usize| all.iter().map(part).sum::<usize>();
     let (passed, failed, skipped) = (sum(|all| all.passed), sum(|all| all.failed), sum(|all| all.skipped));
     parts.push(format!("{passed} passed, {failed} failed, {skipped} skipped"));
     let listed: Value = skills.iter().map(|skill| json(skill, in_detail)).collect();
@@ -43,9 +44,9 @@ pub fn report(skills: &[Tried], compared: bool, in_detail: bool) -> Report {
     report.and_failure(Report { stderr: format!("{message} {fix}"), ..failure })
 }
 
-fn text(Tried { folder, here, live }: &Tried, compared: bool, in_detail: bool) -> String {
-    let mut lines = vec![format!("{}@{}  {}", here.name, here.version, folder.display())];
-    for case in here.cases.iter().filter(|case| in_detail || case.status != Status::Passed) {
+fn text(SkillResults { folder, local, live }: &SkillResults, compared: bool, in_detail: bool) -> String {
+    let mut lines = vec![format!("{}@{}  {}", local.name, local.version, folder.display())];
+    for case in local.cases.iter().filter(|case| in_detail || case.status != Status::Passed) {
         lines.push(format!("{}  {}  ({})", status(case).to_uppercase(), case.name, case.tier.as_str()));
         let mut details: Vec<String> = reasons(case).to_vec();
         let most = if in_detail { usize::MAX } else { SHOWN_CHARS };
@@ -69,7 +70,7 @@ fn text(Tried { folder, here, live }: &Tried, compared: bool, in_detail: bool) -
         }
         lines.extend(details.iter().map(|detail| format!("    {}", detail.replace('\n', "\n    "))));
     }
-    let row = |label: String, figures: Figures| {
+    let row = |label: String, figures: Metrics| {
         let took = |time: Option<Duration>| time.map_or("-".into(), |time| format!("{time:.1?}"));
         let passed = format!("{}/{}", figures.passed, figures.passed + figures.failed);
         [
@@ -81,16 +82,16 @@ fn text(Tried { folder, here, live }: &Tried, compared: bool, in_detail: bool) -
             took(figures.mean_time_to_recover),
         ]
     };
-    let tiers = Tier::ALL.into_iter().filter(|tier| here.cases.iter().any(|case| case.tier == *tier));
-    let rows = tiers.map(|tier| row(tier.as_str().into(), here.figures(Some(tier))));
-    let totals = [row("all".into(), here.figures(None))]
+    let tiers = Tier::ALL.into_iter().filter(|tier| local.cases.iter().any(|case| case.tier == *tier));
+    let rows = tiers.map(|tier| row(tier.as_str().into(), local.figures(Some(tier))));
+    let totals = [row("all".into(), local.figures(None))]
         .into_iter()
         .chain(live.iter().map(|live| row(format!("live {}", live.version), live.figures(None))));
     lines.push(table(
         ["TIER", "PASSED", "SUCCESS", "NO VALID RESULT", "MEAN TIME", "TO RECOVER"],
         rows.chain(totals),
     ));
-    match live.as_ref().map(|live| here.against(live)) {
+    match live.as_ref().map(|live| local.against(live)) {
         Some(found) => {
             let lists = [
                 ("Pass only on the live version", found.broken),
@@ -114,12 +115,12 @@ fn text(Tried { folder, here, live }: &Tried, compared: bool, in_detail: bool) -
     lines.join("\n")
 }
 
-fn json(Tried { folder, here, live }: &Tried, in_detail: bool) -> Value {
-    let mut fields = suite(here);
+fn json(SkillResults { folder, local, live }: &SkillResults, in_detail: bool) -> Value {
+    let mut fields = suite(local);
     fields["folder"] = folder.display().to_string().into();
-    fields["cases"] = here.cases.iter().map(|tested| case(tested, in_detail)).collect();
+    fields["cases"] = local.cases.iter().map(|result| case(result, in_detail)).collect();
     fields["live"] = live.as_ref().map_or(Value::Null, |live| {
-        let (mut fields, found) = (suite(live), here.against(live));
+        let (mut fields, found) = (suite(live), local.against(live));
         fields["broken"] = found.broken.into();
         fields["mended"] = found.mended.into();
         fields["changed"] = found.changed.into();
@@ -145,7 +146,7 @@ fn suite(suite: &Suite) -> Value {
     json!({"name": suite.name, "version": suite.version, "figures": figures(None), "tiers": tiers})
 }
 
-fn case(case: &Tested, in_detail: bool) -> Value {
+fn case(case: &CaseResult, in_detail: bool) -> Value {
     let seen = case.seen.as_ref();
     json!({
         "name": case.name,
@@ -160,7 +161,7 @@ fn case(case: &Tested, in_detail: bool) -> Value {
     })
 }
 
-fn status(case: &Tested) -> &'static str {
+fn status(case: &CaseResult) -> &'static str {
     match case.status {
         Status::Passed => "passed",
         Status::Failed(_) => "failed",
@@ -168,7 +169,7 @@ fn status(case: &Tested) -> &'static str {
     }
 }
 
-fn reasons(case: &Tested) -> &[String] {
+fn reasons(case: &CaseResult) -> &[String] {
     match &case.status {
         Status::Passed => &[],
         Status::Failed(differences) => differences,

@@ -10,6 +10,8 @@ use skillet_skill::{
     text::clip,
 };
 
+use crate::suite::{CaseResult, Status};
+
 /// Whatever is sent, a skill should answer or refuse. These codes mean that it did neither.
 const CRASH_CODES: [Code; 9] = [
     Code::SKILL_CRASHED,
@@ -41,9 +43,9 @@ enum Expectation {
 }
 
 /// A call that is known or meant to work, from which hostile cases are derived.
-pub struct Base<'a> {
-    pub case: &'a Case,
-    pub seen: Option<&'a Observed>,
+struct Base<'a> {
+    case: &'a Case,
+    seen: Option<&'a Observed>,
 }
 
 impl Hostile {
@@ -73,15 +75,29 @@ impl Hostile {
     }
 }
 
+/// Generates hostile cases from the written cases that passed and succeeded, happy ones first. `results` has the
+/// result of each case in `written`.
+pub fn generate(plan: &Plan, written: &[Case], results: &[CaseResult]) -> Vec<Hostile> {
+    let passed =
+        written.iter().zip(results).filter(|(case, result)| !case.real && result.status == Status::Passed);
+    let mut bases: Vec<Base> =
+        passed.map(|(case, result)| Base { case, seen: result.seen.as_ref() }).collect();
+    bases.retain(|base| base.seen.is_some_and(|seen| seen.state == State::Succeeded));
+    bases.sort_by_key(|base| base.case.tier != Tier::Happy);
+    let samples = if bases.is_empty() { sample_cases(&plan.root) } else { Vec::new() };
+    bases.extend(samples.iter().map(|case| Base { case, seen: None }));
+    mutations(plan, &bases)
+}
+
 /// Makes base cases for a skill that has no passing case: from its examples' arguments, and then from its schema.
-pub fn stand_ins(manifest: &Manifest) -> Vec<Case> {
+fn sample_cases(manifest: &Manifest) -> Vec<Case> {
     let given = manifest.examples.iter().filter_map(|example| example.arguments.clone());
     let all = given.chain([sample(manifest.input_schema.as_value(), SAMPLE_DEPTH)]);
     all.map(|arguments| Case::plain("", Tier::Hostile, &arguments)).collect()
 }
 
 /// Mutates each argument in the first of `bases` that has it.
-pub fn derive(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
+fn mutations(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
     let calls: Vec<(&Base, Map<String, Value>)> = bases
         .iter()
         .filter_map(|base| Some((base, serde_json::from_str(&base.case.arguments).ok()?)))

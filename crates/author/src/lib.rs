@@ -1,6 +1,8 @@
-//! Tools for the authors of skills: starter files, generated test cases and test reports. Nothing here runs a
-//! component.
+//! Tools for the authors of skills: starter files, finding and checking skill folders, generated test cases and
+//! test reports. Nothing here runs a component.
 
+pub mod check;
+pub mod folders;
 pub mod hostile;
 mod junit;
 pub mod starter;

@@ -1,0 +1,205 @@
+//! Finds skill folders on disk, and loads their manifests.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use skillet_skill::{
+    Diagnostic, Diagnostics, MANIFEST_FILE, Manifest, Package, SkillRef,
+    instructions::{INSTRUCTIONS_FILE, is_clutter},
+};
+use walkdir::WalkDir;
+
+/// A skill's folder and its manifest.
+pub type Located = (PathBuf, Arc<Manifest>);
+
+/// Returns each skill folder at or under `roots`, once. A root with no skill is returned itself, so that loading it
+/// reports what is missing.
+pub fn discover(roots: &[PathBuf]) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for root in roots.iter().map(|root| skill_folder(root)) {
+        let mut found = search(root, |_| false);
+        // Coding agents' folders are searched only if there is nothing else. Beside a repository's own skills, they
+        // hold its developers' tools, which nobody meant to publish.
+        if found.is_empty() {
+            found = search(root, is_an_agents_folder);
+            // Installers copy one skill into each agent's folder, so identical copies count once.
+            let mut seen = HashSet::new();
+            found.retain(|folder| {
+                fs::read(folder.join(INSTRUCTIONS_FILE)).map_or(true, |text| seen.insert(text))
+            });
+        }
+        folders.extend(if found.is_empty() { vec![root.into()] } else { found });
+    }
+    let mut seen = HashSet::new();
+    folders.retain(|folder| seen.insert(folder.canonicalize().unwrap_or_else(|_| folder.clone())));
+    folders
+}
+
+/// `enters` says which hidden folders are searched too.
+fn search(root: &Path, enters: fn(&Path) -> bool) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next() {
+        let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
+        if entry.depth() > 0 && is_clutter(entry.file_name()) && !enters(entry.path()) {
+            walk.skip_current_dir();
+        } else if [MANIFEST_FILE, "skill.yml", INSTRUCTIONS_FILE, "skill.md"]
+            .iter()
+            .any(|manifest| entry.path().join(manifest).exists())
+        {
+            folders.push(entry.into_path());
+            walk.skip_current_dir();
+        }
+    }
+    folders
+}
+
+/// Coding agents keep skills in places such as `.claude/skills`, `.agents/skills` and `skills/.curated`.
+fn is_an_agents_folder(folder: &Path) -> bool {
+    let is_hidden = folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_among_skills = folder.parent().is_some_and(|parent| parent.ends_with("skills"));
+    is_hidden && (folder.join("skills").is_dir() || is_among_skills)
+}
+
+/// Returns the folder of a skill, also if `path` names its manifest, as people often do.
+pub fn skill_folder(path: &Path) -> &Path {
+    match path.parent() {
+        Some(folder) if path.ends_with(MANIFEST_FILE) || path.ends_with(INSTRUCTIONS_FILE) => {
+            if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+        }
+        _ => path,
+    }
+}
+
+/// Loads every folder with `load`, and reports the diagnostics of all of them together.
+pub fn load_all<T>(
+    folders: &[PathBuf],
+    load: impl Fn(&Path) -> Result<T, Diagnostics>,
+) -> Result<Vec<(PathBuf, T)>, Diagnostics> {
+    let mut loaded = Vec::new();
+    let mut diagnostics = Vec::new();
+    for folder in folders {
+        match load(folder) {
+            Ok(skill) => loaded.push((folder.clone(), skill)),
+            Err(more) => diagnostics.extend(more.0),
+        }
+    }
+    if diagnostics.is_empty() { Ok(loaded) } else { Err(Diagnostics(diagnostics)) }
+}
+
+/// Loads every folder with `load`, and skips the invalid ones with a warning. Fails only if none is valid.
+pub fn load_usable<T>(
+    folders: &[PathBuf],
+    load: impl Fn(&Path) -> Result<T, Diagnostics>,
+) -> Result<Vec<(PathBuf, T)>, Diagnostics> {
+    let mut loaded = Vec::new();
+    let mut skipped = Vec::new();
+    for folder in folders {
+        match load(folder) {
+            Ok(skill) => loaded.push((folder.clone(), skill)),
+            Err(diagnostics) => skipped.push((folder, diagnostics)),
+        }
+    }
+    if loaded.is_empty() && !skipped.is_empty() {
+        return Err(Diagnostics(skipped.into_iter().flat_map(|(_, diagnostics)| diagnostics.0).collect()));
+    }
+    for (folder, diagnostics) in skipped {
+        tracing::warn!("{} is left out:\n{diagnostics}", folder.display());
+    }
+    Ok(loaded)
+}
+
+pub type Manifests = Result<Vec<(PathBuf, Manifest)>, Diagnostics>;
+
+/// Returns the manifests under `root`, which must all be valid and have different names.
+pub fn manifests(root: &Path) -> Manifests {
+    let manifests = load_all(&discover(&[root.into()]), Package::load_manifest)?;
+    let clashes = name_clashes(&manifests);
+    if clashes.is_empty() {
+        Ok(manifests)
+    } else {
+        Err(Diagnostics(clashes.into_values().flat_map(|diagnostics| diagnostics.0).collect()))
+    }
+}
+
+/// Returns the manifests under `root` that can be served. Skills that share a name are all left out, since a call could
+/// mean either.
+pub fn usable(root: &Path) -> Manifests {
+    let mut manifests = load_usable(&discover(&[root.into()]), Package::load_manifest)?;
+    let clashes = name_clashes(&manifests);
+    let folders: Vec<PathBuf> = manifests.iter().map(|(folder, _)| folder.clone()).collect();
+    load_usable(&folders, |folder| clashes.get(folder).cloned().map_or(Ok(()), Err))?;
+    manifests.retain(|(folder, _)| !clashes.contains_key(folder));
+    Ok(manifests)
+}
+
+/// Returns a diagnostic for each folder whose skill has the name of another.
+fn name_clashes(manifests: &[(PathBuf, Manifest)]) -> BTreeMap<PathBuf, Diagnostics> {
+    let mut seen = HashMap::new();
+    let mut clashes = BTreeMap::new();
+    for (folder, manifest) in manifests {
+        let Some(earlier) = seen.insert(&manifest.name, folder) else { continue };
+        for (one, other) in [(folder, earlier), (earlier, folder)] {
+            let file = if one.join(MANIFEST_FILE).exists() { MANIFEST_FILE } else { INSTRUCTIONS_FILE };
+            let message = format!("{} also holds a skill named `{}`", other.display(), manifest.name);
+            let diagnostic = Diagnostic::in_file(file, message, "Rename one, or move it away.");
+            clashes.insert(one.clone(), Diagnostics::from(diagnostic).under(one));
+        }
+    }
+    clashes
+}
+
+/// Returns the skills beside `folder`, and then those in the folders beside its parent, for skills that are grouped by domain.
+pub fn nearby(folder: &Path) -> Vec<Located> {
+    let inside = |parent: &Path| {
+        let mut entries: Vec<PathBuf> =
+            fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        entries.sort();
+        entries
+    };
+    let parent =
+        folder.canonicalize().ok().and_then(|folder| Some(folder.parent()?.to_owned())).unwrap_or_default();
+    let others = parent
+        .parent()
+        .map(inside)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|other| *other != parent && has_same_owner(other, folder));
+    let folders = [parent.clone()].into_iter().chain(others).flat_map(|parent| inside(&parent));
+    let skills = folders.filter(|other| has_same_owner(&other.join(MANIFEST_FILE), folder));
+    skills
+        .filter_map(|folder| Package::load_manifest(&folder).ok().map(|manifest| (folder, manifest.into())))
+        .collect()
+}
+
+/// The user did not name the nearby folders, so in a shared place such as /tmp, another user's skills must not be run.
+fn has_same_owner(path: &Path, other: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    fs::metadata(path).is_ok_and(|one| fs::metadata(other).is_ok_and(|other| one.uid() == other.uid()))
+}
+
+/// Returns the highest version that matches. Among equal versions, the first wins.
+pub fn find<'a>(skills: &'a [Located], wanted: &SkillRef) -> Option<&'a Located> {
+    skills.iter().rev().filter(|(_, skill)| skill.is(wanted)).max_by_key(|(_, skill)| &skill.version)
+}
+
+/// Puts each skill after those that it calls, so that they can be published in this order.
+pub fn callees_first(mut pending: Vec<Located>) -> Vec<Located> {
+    let mut ordered = Vec::with_capacity(pending.len());
+    while !pending.is_empty() {
+        let waits = |skill: &Manifest| skill.references().any(|wanted| find(&pending, wanted).is_some());
+        let (later, now): (Vec<_>, Vec<_>) = pending.iter().cloned().partition(|(_, skill)| waits(skill));
+        // In a cycle no skill can go first. The rest keep their order, and publishing reports the cycle.
+        let stuck = now.is_empty();
+        ordered.extend(now);
+        pending = later;
+        if stuck {
+            ordered.append(&mut pending);
+        }
+    }
+    ordered
+}
