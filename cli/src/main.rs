@@ -2,8 +2,8 @@
 
 mod args;
 mod cache;
+mod catalogue;
 mod commands;
-mod folders;
 mod grants;
 mod local;
 mod network;

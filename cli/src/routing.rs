@@ -121,7 +121,11 @@ impl RoutingSettings {
     }
 
     /// Routes by keyword while [`Self::selector_over`] loads the model. Both fail on the same invalid settings.
-    pub fn keyword_selector_over(&self, skills: &[Arc<Manifest>], why: &str) -> anyhow::Result<SkillSelector> {
+    pub fn keyword_selector_over(
+        &self,
+        skills: &[Arc<Manifest>],
+        why: &str,
+    ) -> anyhow::Result<SkillSelector> {
         self.embeddings()?;
         let index = SkillIndex::new(Err(why.into()), self.synonyms()?);
         skills.iter().for_each(|skill| index.set_versions(&skill.name, Some(skill.clone()), None));
@@ -129,7 +133,11 @@ impl RoutingSettings {
     }
 
     /// Indexes `skills` in this process, for a command that needs no server.
-    pub async fn selector_over(&self, skills: Vec<Arc<Manifest>>, cache: &Cache) -> anyhow::Result<SkillSelector> {
+    pub async fn selector_over(
+        &self,
+        skills: Vec<Arc<Manifest>>,
+        cache: &Cache,
+    ) -> anyhow::Result<SkillSelector> {
         let bars = ProgressBars::default();
         let selector =
             self.selector(cache, IndexLocation::Folder(cache.dir()?.join("local-index")), &bars).await?;

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgGroup, Args};
 
-use super::{Scope, Where};
+use super::{Scope, SkillSource};
 use crate::{cache::Cache, network::Server, parsers::duration, routing::LlmSettings, settings::ToolSettings};
 
 #[derive(Args)]
@@ -52,7 +52,7 @@ pub struct Invoke {
     #[command(flatten)]
     pub result: ResultFlags,
     #[command(flatten)]
-    pub place: Where,
+    pub source: SkillSource,
     #[command(flatten)]
     pub tools: ToolSettings,
 }

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use clap::Args;
 
-use super::Where;
+use super::SkillSource;
 use crate::{
     parsers::{address, duration},
     settings::ToolSettings,
@@ -25,7 +25,7 @@ pub struct Mcp {
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "4s")]
     pub timeout: Duration,
     #[command(flatten)]
-    pub place: Where,
+    pub source: SkillSource,
     #[command(flatten)]
     pub tools: ToolSettings,
 }

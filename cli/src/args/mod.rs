@@ -17,7 +17,7 @@ pub use mcp::Mcp;
 pub use releases::{
     Archive, Canary, Diff, GatedRelease, Golden, History, Invocations, Publish, Release, Stats,
 };
-pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope, Where};
+pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope, SkillSource};
 pub use skills::{Capture, Check, Folders, Language, List, New, Show, Test};
 pub use tickets::{Resolve, TicketCommand, Tickets};
 

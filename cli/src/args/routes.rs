@@ -8,7 +8,7 @@ use crate::{cache::Cache, network::Server, routing::RoutingSettings};
 
 /// Where a request is answered: by a router, or in this process.
 #[derive(Args)]
-pub struct Where {
+pub struct SkillSource {
     #[command(flatten)]
     pub server: Server,
     /// Use the skills in this folder, in this process, with no server and nothing stored
@@ -36,7 +36,7 @@ pub struct Route {
     #[arg(long)]
     pub extract: bool,
     #[command(flatten)]
-    pub place: Where,
+    pub source: SkillSource,
 }
 
 #[derive(Args)]

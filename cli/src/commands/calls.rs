@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub async fn route(flags: Route) -> anyhow::Result<Report> {
-    let client = flags.place.server.connect().await?;
+    let client = flags.source.server.connect().await?;
     let request = v1::RouteRequest {
         query: flags.query,
         limit: flags.limit,
@@ -47,7 +47,7 @@ pub async fn invoke(flags: Invoke) -> anyhow::Result<Report> {
             context: flags.scope.context.clone().unwrap_or_default(),
             route_id: flags.route_id.clone().unwrap_or_default(),
         };
-        let client = flags.place.server.connect().await?;
+        let client = flags.source.server.connect().await?;
         let deadline = flags.result.deadline(!flags.no_wait);
         let call = client.invoke(request, deadline).await?;
         let deadline = if call.state() == State::NeedsConfirmation { Instant::now() } else { deadline };

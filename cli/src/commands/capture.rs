@@ -4,6 +4,7 @@ use std::{fs, slice};
 
 use anyhow::{Context, ensure};
 use serde_json::json;
+use skillet_author::folders;
 use skillet_proto::v1::{self, State, get_invocation_request::Id};
 use skillet_skill::{
     Package,
@@ -11,7 +12,7 @@ use skillet_skill::{
     text::clip,
 };
 
-use crate::{args::Capture, folders, report::Report};
+use crate::{args::Capture, report::Report};
 
 /// The longest output that is written into the case as its expectation. Nobody would review a longer one.
 const PINNED_OUTPUT_BYTES: usize = 2000;

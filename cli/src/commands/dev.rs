@@ -4,6 +4,7 @@ use std::{fs::File, path::Path, sync::Arc};
 
 use anyhow::Context;
 use serde_json::json;
+use skillet_author::folders;
 use skillet_router::{ANONYMOUS, Router, Submission, grpc};
 use skillet_skill::Name;
 use skillet_store::Store;
@@ -18,7 +19,6 @@ use super::{
 };
 use crate::{
     args::Dev,
-    folders,
     progress::ProgressBars,
     report::{Printer, Report},
 };

@@ -5,13 +5,14 @@ use std::{fs, io::Write, path::Path, sync::Arc};
 use anyhow::{Context, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
+use skillet_author::folders;
 use skillet_routing::eval::{self, Baseline, Metrics, Prediction};
 use skillet_skill::{Code, Fault, Faults, Problem, Retry};
 
-use crate::{args::Eval, folders, report::Report, text_file, views};
+use crate::{args::Eval, report::Report, text_file, views};
 
 pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
-    let skills = folders::catalogue(&flags.skills, folders::manifests)?;
+    let skills = crate::catalogue::read(&flags.skills, folders::manifests)?;
     let file = flags.queries.display().to_string();
     let cases =
         eval::cases(&file, &text_file::read(&flags.queries)?, skills.iter().map(|skill| &skill.name))?;

@@ -2,6 +2,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+use skillet_author::folders;
 use skillet_proto::v1::{Invocation, State};
 use skillet_router::{
     CallRequest, CallTarget, Invoked, Rejection, RequestId, Wait, candidate_limit,
@@ -12,7 +13,6 @@ use skillet_skill::{Code, Faults, Package, Problem, Retry};
 
 use crate::{
     args::{Invoke, Route, Run, Scope},
-    folders,
     local::{self, Folder, Platform},
     report::Report,
     views,
@@ -43,7 +43,7 @@ pub async fn run(flags: Run) -> anyhow::Result<Report> {
 
 pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
     let request_id = RequestId::or_generated(String::new());
-    let place = &flags.place;
+    let source = &flags.source;
     let called = async {
         let skills = local::load(root)?;
         let arguments = flags.arguments.text()?;
@@ -51,7 +51,10 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
             Some(text) => {
                 let query = query(text, &flags.scope, candidate_limit(0))?;
                 let manifests = skills.iter().map(|(_, skill)| skill.clone()).collect();
-                (CallTarget::Query(query), Some(place.routing.selector_over(manifests, &place.cache).await?))
+                (
+                    CallTarget::Query(query),
+                    Some(source.routing.selector_over(manifests, &source.cache).await?),
+                )
             }
             None => {
                 (CallTarget::Skill { name: flags.name.clone().unwrap_or_default(), route_id: None }, None)
@@ -62,7 +65,7 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
             load_named(&folder, root, name).await?;
         }
         let platform =
-            Platform::start(folder, flags.tools.open(&place.cache, &place.routing.llm, 1)?).await?;
+            Platform::start(folder, flags.tools.open(&source.cache, &source.routing.llm, 1)?).await?;
         finish(&platform, call(&platform, &request_id, target, arguments).await?, flags.yes).await
     };
     Ok(report(&request_id, called.await))
@@ -70,8 +73,8 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
 
 pub async fn route(skills: &Path, flags: &Route) -> anyhow::Result<Report> {
     let query = query(&flags.query, &flags.scope, flags.limit as usize)?;
-    let manifests = folders::catalogue(skills, folders::usable)?.into_iter().map(Arc::new).collect();
-    let selector = flags.place.routing.selector_over(manifests, &flags.place.cache).await?;
+    let manifests = crate::catalogue::read(skills, folders::usable)?.into_iter().map(Arc::new).collect();
+    let selector = flags.source.routing.selector_over(manifests, &flags.source.cache).await?;
     let mut routed = selector.route(&query).await?;
     let filled = if flags.extract { selector.extract(&query, &mut routed).await } else { None };
     Ok(views::routing::report(&routing::response(routed, filled, false)))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use serde_json::json;
 use skillet_client::Client;
-use skillet_mcp::{Asker, Backend, PATH, Server};
+use skillet_mcp::{Backend, PATH, Requester, Server};
 
 use super::serve::stop_on_signal;
 use crate::{
@@ -16,14 +16,14 @@ use crate::{
 };
 
 pub async fn mcp(flags: Mcp, printer: &Printer) -> anyhow::Result<Report> {
-    let backend: Arc<dyn Backend> = match &flags.place.skills {
+    let backend: Arc<dyn Backend> = match &flags.source.skills {
         Some(root) => Arc::new(McpBackend::open(root, &flags).await?),
         // Only the router can say whether it authenticates callers.
         None if flags.listen.is_some_and(|address| !address.ip().is_loopback()) => {
-            Arc::new(flags.place.server.connect().await?)
+            Arc::new(flags.source.server.connect().await?)
         }
         // A host may start before the router, and does not start a server again that has exited.
-        None => Arc::new(Client::lazy(&flags.place.server.options())?.with_max_retry_time(flags.timeout)),
+        None => Arc::new(Client::lazy(&flags.source.server.options())?.with_max_retry_time(flags.timeout)),
     };
     let server = Server::new(backend.clone(), &flags.expose, flags.timeout, stop_on_signal()?);
     let Some(address) = flags.listen else {
@@ -31,9 +31,9 @@ pub async fn mcp(flags: Mcp, printer: &Printer) -> anyhow::Result<Report> {
         return server.serve_stdio().await.map(|()| Report::stopped());
     };
     if !address.ip().is_loopback() {
-        let stranger = Asker { token: Some(String::new()), ..Asker::default() };
+        let anonymous = Requester { token: Some(String::new()), ..Requester::default() };
         ensure!(
-            flags.allow_unauthenticated || backend.admit(&stranger).await.is_err(),
+            flags.allow_unauthenticated || backend.admit(&anonymous).await.is_err(),
             "{address} is beyond loopback, and callers are not authenticated. Use a router with --callers, or on a network you trust, add --allow-unauthenticated"
         );
         tracing::warn!("requests and tokens cross the network in the clear, unless a proxy or mesh adds TLS");

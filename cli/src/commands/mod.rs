@@ -59,11 +59,11 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Import(flags) => export::import(flags).await,
         Command::List(flags) => registry::list(flags).await,
         Command::Show(flags) => registry::show(flags).await,
-        Command::Route(flags) => match &flags.place.skills {
+        Command::Route(flags) => match &flags.source.skills {
             Some(skills) => local::route(skills, &flags).await,
             None => calls::route(flags).await,
         },
-        Command::Invoke(flags) => match &flags.place.skills {
+        Command::Invoke(flags) => match &flags.source.skills {
             Some(skills) => local::invoke(skills, &flags).await,
             None => calls::invoke(flags).await,
         },

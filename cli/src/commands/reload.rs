@@ -9,6 +9,7 @@ use std::{
 };
 
 use futures::{StreamExt, channel::mpsc};
+use skillet_author::folders;
 use skillet_router::{ANONYMOUS, GateResult, Router, Submission};
 use skillet_skill::{
     Faults, MANIFEST_FILE, Manifest, Package, Problem,
@@ -18,7 +19,6 @@ use skillet_skill::{
 use walkdir::WalkDir;
 
 use super::build;
-use crate::folders;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// With many skills, each pause is this many times as long as the scan before it.

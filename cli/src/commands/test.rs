@@ -5,6 +5,7 @@ use std::{fs, path::Path, sync::Arc};
 use anyhow::{Context, ensure};
 use skillet_author::{
     CaseResult, Status, Suite,
+    folders::{self, Located},
     hostile::{self, Hostile},
 };
 use skillet_client::Client;
@@ -18,7 +19,6 @@ use skillet_worker::{Capabilities, CaseRunner};
 
 use crate::{
     args::Test,
-    folders::{self, Located},
     local,
     report::Report,
     views::{self, suites::SkillResults},
@@ -122,7 +122,11 @@ async fn run(skill: &CaseRunner, case: &Case, hostile: Option<&Hostile>) -> Case
 }
 
 /// Loads a skill's live version, with the live versions of the skills that it calls. Returns `None` if it is not published.
-async fn load_live(client: &Client, name: &str, tools: &Arc<Capabilities>) -> anyhow::Result<Option<CaseRunner>> {
+async fn load_live(
+    client: &Client,
+    name: &str,
+    tools: &Arc<Capabilities>,
+) -> anyhow::Result<Option<CaseRunner>> {
     let root = match download(client, name).await {
         Err(problem) if problem.code == Code::SKILL_NOT_FOUND => return Ok(None),
         root => root?,

@@ -8,6 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use skillet_author::folders::{self, Located};
 use skillet_engine::Pin;
 use skillet_router::{Caller, Choice, LinkedSkill, SkillSource, internal_skill, unknown_skill};
 use skillet_routing::{Query, SkillSelector};
@@ -15,8 +16,6 @@ use skillet_skill::{
     Code, Confirm, Manifest, Name, Package, Plan, Problem, Retry, SkillRef, arguments::Sent,
 };
 use skillet_store::Store;
-
-use crate::folders::{self, Located};
 
 /// The manifests are read at the start. A skill's other files are read, and put in the store, at its first call.
 pub struct Folder {

@@ -3,7 +3,8 @@
 use std::{future::ready, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use skillet_mcp::{Asker, Backend, PAGE_BYTES};
+use skillet_author::folders;
+use skillet_mcp::{Backend, PAGE_BYTES, Requester};
 use skillet_proto::v1::{self, Invocation, State};
 use skillet_router::{
     Wait,
@@ -24,7 +25,7 @@ use super::{
     folder::{Folder, load},
     platform::Platform,
 };
-use crate::{args::Mcp, folders};
+use crate::args::Mcp;
 
 const CONCURRENT_CALLS: u32 = 8;
 
@@ -42,8 +43,8 @@ pub struct McpBackend {
 impl McpBackend {
     pub async fn open(root: &Path, flags: &Mcp) -> anyhow::Result<Self> {
         let folder = Arc::new(Folder::new(load(root)?, None));
-        let settings = flags.place.routing.clone();
-        let cache = flags.place.cache.clone();
+        let settings = flags.source.routing.clone();
+        let cache = flags.source.cache.clone();
         let capabilities = flags.tools.open(&cache, &settings.llm, CONCURRENT_CALLS)?;
         let manifests: Vec<_> = folder.skills.iter().map(|(_, skill)| skill.clone()).collect();
         let keyword_selector = settings.keyword_selector_over(&manifests, "the model is still loading")?;
@@ -62,16 +63,16 @@ impl McpBackend {
 
 #[async_trait]
 impl Backend for McpBackend {
-    async fn admit(&self, _: &Asker) -> Result<(), Problem> {
+    async fn admit(&self, _: &Requester) -> Result<(), Problem> {
         Ok(())
     }
 
-    async fn names(&self, _: &Asker) -> Result<Vec<String>, Problem> {
+    async fn names(&self, _: &Requester) -> Result<Vec<String>, Problem> {
         Ok(self.folder.skills.iter().map(|(_, skill)| skill.name.to_string()).collect())
     }
 
     /// Reads only manifests, so a skill that is not built yet can be described.
-    async fn describe(&self, _: &Asker, name: &str) -> Result<v1::Skill, Problem> {
+    async fn describe(&self, _: &Requester, name: &str) -> Result<v1::Skill, Problem> {
         let (folder, manifest) = self.folder.find(name)?;
         let find = |wanted: SkillRef| {
             let found = folders::find(&self.folder.skills, &wanted).map(|(_, skill)| skill.clone());
@@ -88,7 +89,7 @@ impl Backend for McpBackend {
 
     async fn read_resource(
         &self,
-        _: &Asker,
+        _: &Requester,
         request: v1::ReadResourceRequest,
     ) -> Result<v1::ReadResourceResponse, Problem> {
         let (folder, _) = self.folder.find(&request.skill)?;
@@ -108,7 +109,11 @@ impl Backend for McpBackend {
         })
     }
 
-    async fn route(&self, asker: &Asker, request: v1::RouteRequest) -> Result<v1::RouteResponse, Problem> {
+    async fn route(
+        &self,
+        requester: &Requester,
+        request: v1::RouteRequest,
+    ) -> Result<v1::RouteResponse, Problem> {
         let deadline = Instant::now() + self.timeout;
         let limit = skillet_router::candidate_limit(request.limit as usize);
         let query = Query { text: request.query, limit, deadline: Some(deadline), ..Query::default() };
@@ -116,33 +121,38 @@ impl Backend for McpBackend {
         let selector = timeout_at(deadline, self.selector.wait()).await.unwrap_or(&self.keyword_selector);
         let mut response = routing::response(selector.route(&query).await?, None, false);
         for candidate in &mut response.candidates {
-            candidate.skill = self.describe(asker, &candidate.name).await.ok();
+            candidate.skill = self.describe(requester, &candidate.name).await.ok();
         }
         Ok(response)
     }
 
-    async fn invoke(&self, _: &Asker, request: v1::InvokeRequest) -> Result<Invocation, Problem> {
+    async fn invoke(&self, _: &Requester, request: v1::InvokeRequest) -> Result<Invocation, Problem> {
         let Platform { calls, caller } = &self.platform;
         invoke(calls, caller.clone(), request, None).await.map(explain_confirmation)
     }
 
-    async fn get(&self, _: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+    async fn get(&self, _: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem> {
         let Platform { calls, caller } = &self.platform;
         let record = calls.get(caller, &self.platform.call_id(id), Wait::at_most(wait)).await?;
         Ok(explain_confirmation(invocation::of(record)))
     }
 
-    async fn confirm(&self, _: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+    async fn confirm(&self, _: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem> {
         let Platform { calls, caller } = &self.platform;
         calls.confirm(caller, &self.platform.call_id(id), Wait::at_most(wait)).await.map(invocation::of)
     }
 
-    async fn cancel(&self, _: &Asker, id: &str) -> Result<Invocation, Problem> {
+    async fn cancel(&self, _: &Requester, id: &str) -> Result<Invocation, Problem> {
         let Platform { calls, caller } = &self.platform;
         calls.cancel(caller, &self.platform.call_id(id)).await.map(invocation::of)
     }
 
-    async fn read_output(&self, _: &Asker, id: &str, offset: u64) -> Result<v1::ReadOutputResponse, Problem> {
+    async fn read_output(
+        &self,
+        _: &Requester,
+        id: &str,
+        offset: u64,
+    ) -> Result<v1::ReadOutputResponse, Problem> {
         let Platform { calls, caller } = &self.platform;
         calls.read_output(caller, &self.platform.call_id(id), offset, PAGE_BYTES).await.map(invocation::page)
     }

@@ -15,14 +15,14 @@ pub const PAGE_BYTES: u32 = 20 << 10;
 
 /// On whose behalf a request is made.
 #[derive(Default)]
-pub struct Asker {
+pub struct Requester {
     /// Over HTTP, the token that came with the request, which is empty if none did.
     pub token: Option<String>,
     pub session_id: String,
     pub traceparent: Option<String>,
 }
 
-impl Asker {
+impl Requester {
     pub(crate) fn from_headers(headers: &HeaderMap) -> Self {
         let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
         let credentials = text("authorization").and_then(|value| value.trim().split_once(' '));
@@ -39,19 +39,24 @@ impl Asker {
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// Fails only if authentication fails. An outage passes, so that the request itself reports it to the model.
-    async fn admit(&self, asker: &Asker) -> Result<(), Problem>;
+    async fn admit(&self, requester: &Requester) -> Result<(), Problem>;
     /// Returns the names of the skills that can be called.
-    async fn names(&self, asker: &Asker) -> Result<Vec<String>, Problem>;
-    async fn describe(&self, asker: &Asker, skill: &str) -> Result<Skill, Problem>;
+    async fn names(&self, requester: &Requester) -> Result<Vec<String>, Problem>;
+    async fn describe(&self, requester: &Requester, skill: &str) -> Result<Skill, Problem>;
     async fn read_resource(
         &self,
-        asker: &Asker,
+        requester: &Requester,
         request: ReadResourceRequest,
     ) -> Result<ReadResourceResponse, Problem>;
-    async fn route(&self, asker: &Asker, request: RouteRequest) -> Result<RouteResponse, Problem>;
-    async fn invoke(&self, asker: &Asker, request: InvokeRequest) -> Result<Invocation, Problem>;
-    async fn get(&self, asker: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem>;
-    async fn confirm(&self, asker: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem>;
-    async fn cancel(&self, asker: &Asker, id: &str) -> Result<Invocation, Problem>;
-    async fn read_output(&self, asker: &Asker, id: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
+    async fn route(&self, requester: &Requester, request: RouteRequest) -> Result<RouteResponse, Problem>;
+    async fn invoke(&self, requester: &Requester, request: InvokeRequest) -> Result<Invocation, Problem>;
+    async fn get(&self, requester: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem>;
+    async fn confirm(&self, requester: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem>;
+    async fn cancel(&self, requester: &Requester, id: &str) -> Result<Invocation, Problem>;
+    async fn read_output(
+        &self,
+        requester: &Requester,
+        id: &str,
+        offset: u64,
+    ) -> Result<ReadOutputResponse, Problem>;
 }

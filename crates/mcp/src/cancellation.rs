@@ -5,31 +5,31 @@ use rmcp::{RoleServer, model::ProtocolVersion, service::RequestContext};
 use skillet_proto::v1::{InvokeRequest, State};
 use skillet_skill::Problem;
 
-use crate::{backend::Asker, server::Server};
+use crate::{backend::Requester, server::Server};
 
 impl Server {
     /// Handles a request whose cancellation token has fired. The client never sees its response.
     pub(crate) async fn abandon(
         &self,
-        asker: &Asker,
+        requester: &Requester,
         request: InvokeRequest,
         context: &RequestContext<RoleServer>,
     ) -> Result<(), Problem> {
         // The first `Invoke` may still be in flight, or its id may belong to a different request. Sending it again
         // rules out both, so the call that is cancelled is this request's own.
         let wait = std::time::Duration::ZERO.try_into().ok();
-        let call = self.backend.invoke(asker, InvokeRequest { wait, ..request }).await?;
+        let call = self.backend.invoke(requester, InvokeRequest { wait, ..request }).await?;
         let stoppable = match call.state() {
             State::Queued | State::NeedsConfirmation => true,
             // Stopping irreversible work undoes nothing, and would put its outcome in doubt.
             State::Running => {
                 let skill = format!("{}@{}", call.skill, call.version);
-                self.backend.describe(asker, &skill).await?.effects != "irreversible"
+                self.backend.describe(requester, &skill).await?.effects != "irreversible"
             }
             _ => false,
         };
         if stoppable && self.was_cancelled_by_the_client(context) {
-            self.backend.cancel(asker, &call.request_id).await?;
+            self.backend.cancel(requester, &call.request_id).await?;
         }
         Ok(())
     }

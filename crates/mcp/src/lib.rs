@@ -11,6 +11,6 @@ mod server;
 mod tools;
 mod transport;
 
-pub use backend::{Asker, Backend, PAGE_BYTES};
+pub use backend::{Backend, PAGE_BYTES, Requester};
 pub use server::Server;
 pub use transport::PATH;

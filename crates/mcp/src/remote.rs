@@ -9,47 +9,51 @@ use skillet_proto::v1::{
 };
 use skillet_skill::{Code, Problem};
 
-use crate::backend::{Asker, Backend, PAGE_BYTES};
+use crate::backend::{Backend, PAGE_BYTES, Requester};
 
 #[async_trait]
 impl Backend for Client {
-    async fn admit(&self, asker: &Asker) -> Result<(), Problem> {
+    async fn admit(&self, requester: &Requester) -> Result<(), Problem> {
         let request = v1::ListSkillsRequest { page_size: 1, ..Default::default() };
-        match client_for(self, asker).send_once(request).await.map_err(|status| self.problem(status)) {
+        match client_for(self, requester).send_once(request).await.map_err(|status| self.problem(status)) {
             Err(problem) if problem.code == Code::UNAUTHENTICATED => Err(problem),
             _ => Ok(()),
         }
     }
 
-    async fn names(&self, asker: &Asker) -> Result<Vec<String>, Problem> {
-        let listed = client_for(self, asker).list_all(v1::ListSkillsRequest::default()).await?;
+    async fn names(&self, requester: &Requester) -> Result<Vec<String>, Problem> {
+        let listed = client_for(self, requester).list_all(v1::ListSkillsRequest::default()).await?;
         Ok(listed.skills.into_iter().filter(|skill| !skill.disabled).map(|skill| skill.name).collect())
     }
 
-    async fn describe(&self, asker: &Asker, skill: &str) -> Result<v1::Skill, Problem> {
-        let session_id = asker.session_id.clone();
+    async fn describe(&self, requester: &Requester, skill: &str) -> Result<v1::Skill, Problem> {
+        let session_id = requester.session_id.clone();
         let request = v1::DescribeRequest { skill: skill.into(), session_id, include_serving: false };
-        Ok(client_for(self, asker).send(request).await?.skill.unwrap_or_default())
+        Ok(client_for(self, requester).send(request).await?.skill.unwrap_or_default())
     }
 
     async fn read_resource(
         &self,
-        asker: &Asker,
+        requester: &Requester,
         request: v1::ReadResourceRequest,
     ) -> Result<v1::ReadResourceResponse, Problem> {
-        client_for(self, asker).send(request).await
+        client_for(self, requester).send(request).await
     }
 
-    async fn route(&self, asker: &Asker, request: v1::RouteRequest) -> Result<v1::RouteResponse, Problem> {
-        client_for(self, asker).send(request).await
+    async fn route(
+        &self,
+        requester: &Requester,
+        request: v1::RouteRequest,
+    ) -> Result<v1::RouteResponse, Problem> {
+        client_for(self, requester).send(request).await
     }
 
-    async fn invoke(&self, asker: &Asker, request: v1::InvokeRequest) -> Result<Invocation, Problem> {
-        client_for(self, asker).send(request).await
+    async fn invoke(&self, requester: &Requester, request: v1::InvokeRequest) -> Result<Invocation, Problem> {
+        client_for(self, requester).send(request).await
     }
 
-    async fn get(&self, asker: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem> {
-        let client = client_for(self, asker);
+    async fn get(&self, requester: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+        let client = client_for(self, requester);
         let id = Some(get_invocation_request::Id::RequestId(id.into()));
         let request = v1::GetInvocationRequest { id, wait: None, include_arguments: false };
         let call = client.send(request.clone()).await?;
@@ -60,33 +64,33 @@ impl Backend for Client {
         client.send(v1::GetInvocationRequest { wait: wait.try_into().ok(), ..request }).await
     }
 
-    async fn confirm(&self, asker: &Asker, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+    async fn confirm(&self, requester: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem> {
         let id = Some(confirm_request::Id::RequestId(id.into()));
-        client_for(self, asker).send(v1::ConfirmRequest { id, wait: wait.try_into().ok() }).await
+        client_for(self, requester).send(v1::ConfirmRequest { id, wait: wait.try_into().ok() }).await
     }
 
-    async fn cancel(&self, asker: &Asker, id: &str) -> Result<Invocation, Problem> {
+    async fn cancel(&self, requester: &Requester, id: &str) -> Result<Invocation, Problem> {
         let id = Some(cancel_request::Id::RequestId(id.into()));
-        client_for(self, asker).send(v1::CancelRequest { id }).await
+        client_for(self, requester).send(v1::CancelRequest { id }).await
     }
 
     async fn read_output(
         &self,
-        asker: &Asker,
+        requester: &Requester,
         id: &str,
         offset: u64,
     ) -> Result<v1::ReadOutputResponse, Problem> {
         let id = Some(read_output_request::Id::RequestId(id.into()));
-        client_for(self, asker).send(v1::ReadOutputRequest { id, offset, limit: PAGE_BYTES }).await
+        client_for(self, requester).send(v1::ReadOutputRequest { id, offset, limit: PAGE_BYTES }).await
     }
 }
 
-fn client_for(client: &Client, asker: &Asker) -> Client {
+fn client_for(client: &Client, requester: &Requester) -> Client {
     let mut client = client.clone();
-    if let Some(token) = &asker.token {
+    if let Some(token) = &requester.token {
         client = client.with_token(token);
     }
-    if let Some(traceparent) = &asker.traceparent {
+    if let Some(traceparent) = &requester.traceparent {
         client = client.with_traceparent(traceparent);
     }
     client

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use wildmatch::WildMatch;
 
 use crate::{
-    backend::{Asker, Backend, PAGE_BYTES},
+    backend::{Backend, PAGE_BYTES, Requester},
     consent::{self, Consent},
     results,
     schema::ToolSchema,
@@ -58,12 +58,15 @@ impl Server {
         Self { backend, expose, wait, session_id, secret, stop }
     }
 
-    fn asker(&self, context: &RequestContext<RoleServer>) -> Asker {
-        let asker = match context.extensions.get::<Parts>() {
-            Some(request) => Asker::from_headers(&request.headers),
-            None => Asker { session_id: self.session_id.clone(), ..Asker::default() },
+    fn requester(&self, context: &RequestContext<RoleServer>) -> Requester {
+        let requester = match context.extensions.get::<Parts>() {
+            Some(request) => Requester::from_headers(&request.headers),
+            None => Requester { session_id: self.session_id.clone(), ..Requester::default() },
         };
-        Asker { traceparent: context.meta.get_traceparent().map(Into::into).or(asker.traceparent), ..asker }
+        Requester {
+            traceparent: context.meta.get_traceparent().map(Into::into).or(requester.traceparent),
+            ..requester
+        }
     }
 
     fn exposes(&self, name: &str) -> bool {
@@ -71,21 +74,22 @@ impl Server {
     }
 
     /// Returns the skill behind a tool, or `None` if this user has no such tool.
-    async fn exposed(&self, asker: &Asker, name: &str) -> Result<Option<Skill>, Problem> {
+    async fn exposed(&self, requester: &Requester, name: &str) -> Result<Option<Skill>, Problem> {
         if !self.exposes(name) {
             return Ok(None);
         }
-        match self.backend.describe(asker, name).await {
+        match self.backend.describe(requester, name).await {
             Ok(skill) => Ok(Some(skill).filter(|skill| !skill.internal && skill.name == name)),
             Err(problem) if [Code::SKILL_NOT_FOUND, Code::SKILL_INTERNAL].contains(&problem.code) => Ok(None),
             Err(problem) => Err(problem),
         }
     }
 
-    async fn tools(&self, asker: &Asker) -> Result<Vec<Tool>, Problem> {
-        let mut names = if self.expose.is_empty() { Vec::new() } else { self.backend.names(asker).await? };
+    async fn tools(&self, requester: &Requester) -> Result<Vec<Tool>, Problem> {
+        let mut names =
+            if self.expose.is_empty() { Vec::new() } else { self.backend.names(requester).await? };
         names.sort();
-        let described = stream::iter(names).map(|name| async move { self.exposed(asker, &name).await });
+        let described = stream::iter(names).map(|name| async move { self.exposed(requester, &name).await });
         let skills: Vec<Option<Skill>> = described.buffered(CONCURRENT_DESCRIBES).try_collect().await?;
         Ok(tools::built_in().into_iter().chain(skills.iter().flatten().map(tools::exposed)).collect())
     }
@@ -96,7 +100,7 @@ impl Server {
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<Option<CallToolResponse>, Problem> {
-        let asker = &self.asker(context);
+        let requester = &self.requester(context);
         let backend = &self.backend;
         let arguments = request.arguments.unwrap_or_default();
         let answers = request.input_responses;
@@ -105,10 +109,10 @@ impl Server {
             FIND => {
                 let tools::Find { query, limit } = tools::parse(FIND, arguments)?;
                 let limit = limit.unwrap_or_default();
-                let session_id = asker.session_id.clone();
+                let session_id = requester.session_id.clone();
                 let request =
                     RouteRequest { query, limit, session_id, include_skills: true, ..Default::default() };
-                return Ok(Some(results::found(&backend.route(asker, request).await?).into()));
+                return Ok(Some(results::found(&backend.route(requester, request).await?).into()));
             }
             READ => {
                 let tools::Read { skill, file, offset } = tools::parse(READ, arguments)?;
@@ -116,51 +120,51 @@ impl Server {
                 let offset = offset.unwrap_or(0);
                 let request = ReadResourceRequest {
                     skill,
-                    session_id: asker.session_id.clone(),
+                    session_id: requester.session_id.clone(),
                     path: path.clone(),
                     offset,
                     limit: PAGE_BYTES,
                 };
                 return Ok(Some(
-                    results::file(&path, offset, &backend.read_resource(asker, request).await?)?.into(),
+                    results::file(&path, offset, &backend.read_resource(requester, request).await?)?.into(),
                 ));
             }
             GET => {
                 let tools::Get { request_id, offset } = tools::parse(GET, arguments)?;
                 if let Some(offset) = offset {
                     return Ok(Some(
-                        results::page(backend.read_output(asker, &request_id, offset).await?).into(),
+                        results::page(backend.read_output(requester, &request_id, offset).await?).into(),
                     ));
                 }
-                let call = backend.get(asker, &request_id, self.wait).await?;
-                return self.respond(asker, call, answers, context).await.map(Some);
+                let call = backend.get(requester, &request_id, self.wait).await?;
+                return self.respond(requester, call, answers, context).await.map(Some);
             }
             RUN => (tools::parse(RUN, arguments)?, None),
             name => {
-                let Some(skill) = self.exposed(asker, name).await? else { return Ok(None) };
+                let Some(skill) = self.exposed(requester, name).await? else { return Ok(None) };
                 (tools::as_run(&skill, arguments), Some(skill))
             }
         };
-        let invoke = self.invoke_request(asker, run, exposed, request.request_state).await?;
+        let invoke = self.invoke_request(requester, run, exposed, request.request_state).await?;
         let cancelled = || Problem::new(Code::CANCELLED, "The request was cancelled.", "", Retry::SameId);
         if context.ct.is_cancelled() {
             return Err(cancelled());
         }
         let answer = async {
-            let call = backend.invoke(asker, invoke.clone()).await?;
+            let call = backend.invoke(requester, invoke.clone()).await?;
             let call = Invocation { replayed: call.replayed && !is_repeat, ..call };
-            self.respond(asker, call, answers, context).await
+            self.respond(requester, call, answers, context).await
         };
         match context.ct.run_until_cancelled(answer).await {
             Some(answer) => answer.map(Some),
-            None => self.abandon(asker, invoke, context).await.and(Err(cancelled())),
+            None => self.abandon(requester, invoke, context).await.and(Err(cancelled())),
         }
     }
 
     /// Responds with `call`. If the call needs the user's confirmation, this first asks for it.
     async fn respond(
         &self,
-        asker: &Asker,
+        requester: &Requester,
         call: Invocation,
         answers: Option<InputResponses>,
         context: &RequestContext<RoleServer>,
@@ -168,11 +172,12 @@ impl Server {
         let backend = &self.backend;
         let call = match consent::ask(&call, answers, context).await {
             Consent::Ask(question) => return Ok(question.into()),
-            Consent::Given => {
-                Invocation { replayed: false, ..backend.confirm(asker, &call.request_id, self.wait).await? }
-            }
+            Consent::Given => Invocation {
+                replayed: false,
+                ..backend.confirm(requester, &call.request_id, self.wait).await?
+            },
             Consent::Refused => {
-                let mut call = backend.cancel(asker, &call.request_id).await?;
+                let mut call = backend.cancel(requester, &call.request_id).await?;
                 // A call that was confirmed elsewhere meanwhile may have run, so its problem is left as it is.
                 let never_ran = call.attempts == 0;
                 if let Some(problem) = call.problem.as_mut().filter(|it| it.code == "CANCELLED" && never_ran)
@@ -191,7 +196,7 @@ impl Server {
     /// no signature, because the backend accepts it only from the same caller and with the same arguments.
     async fn invoke_request(
         &self,
-        asker: &Asker,
+        requester: &Requester,
         run: tools::Run,
         exposed: Option<Skill>,
         asked_about: Option<String>,
@@ -201,7 +206,7 @@ impl Server {
             None => {
                 let (key, skill) = match exposed {
                     Some(skill) => (ToolSchema::of(&skill.input_schema_json).id_key(), skill),
-                    None => ("request_id".into(), self.backend.describe(asker, &run.skill).await?),
+                    None => ("request_id".into(), self.backend.describe(requester, &run.skill).await?),
                 };
                 if tools::has_effects(&skill) {
                     return Err(tools::needs_an_id(&skill, &key));
@@ -218,7 +223,7 @@ impl Server {
             target: Some(Target::Skill(run.skill)),
             arguments_json,
             request_id,
-            session_id: asker.session_id.clone(),
+            session_id: requester.session_id.clone(),
             wait: self.wait.try_into().ok(),
             ..Default::default()
         })
@@ -237,7 +242,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (tools, ttl_ms) = match self.tools(&self.asker(&context)).await {
+        let (tools, ttl_ms) = match self.tools(&self.requester(&context)).await {
             Ok(tools) => (tools, TOOL_LIST_TTL_MS),
             // A host drops a server whose first listing fails. The built-in tools reach every skill once the router is up.
             Err(problem) if problem.code == Code::UNAVAILABLE => {

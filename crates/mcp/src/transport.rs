@@ -19,7 +19,7 @@ use rmcp::{
 use skillet_skill::Digest;
 use tokio::net::TcpListener;
 
-use crate::{backend::Asker, server::Server};
+use crate::{backend::Requester, server::Server};
 
 pub const PATH: &str = "/mcp";
 const SESSION: &str = "mcp-session-id";
@@ -57,8 +57,8 @@ impl Server {
 
 /// Authenticates each HTTP request, and binds each MCP session to the token that opened it.
 async fn admit(State(server): State<Server>, mut request: Request, next: Next) -> Response {
-    let asker = Asker::from_headers(request.headers());
-    if let Err(problem) = server.backend.admit(&asker).await {
+    let requester = Requester::from_headers(request.headers());
+    if let Err(problem) = server.backend.admit(&requester).await {
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], problem.to_string())
             .into_response();
     }
@@ -68,7 +68,7 @@ async fn admit(State(server): State<Server>, mut request: Request, next: Next) -
     }
     // Whoever has a session's id can answer its elicitations and replay its results. So the id that a client sees is
     // signed together with the client's token.
-    let token = asker.token.unwrap_or_default();
+    let token = requester.token.unwrap_or_default();
     let sign = |id: &str| Digest::of_fields([server.secret.as_str(), &token, id]).to_string();
     if let Some(signed) = request.headers_mut().remove(SESSION) {
         let parts = signed.to_str().ok().and_then(|signed| signed.rsplit_once('.'));

@@ -11,9 +11,10 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use serde_json::json;
+use skillet_author::folders;
 use skillet_skill::{Manifest, Package, manifest::Action, text::size};
 
-use crate::{args::Folders, folders, report::Report};
+use crate::{args::Folders, report::Report};
 
 const LANGUAGES: [&str; 3] = ["rs", "py", "js"];
 
