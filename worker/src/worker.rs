@@ -72,7 +72,7 @@ impl Worker {
         let registry = Arc::new(Mirror::new(store.registry.clone()));
         // The registry is read before any job is taken, so that no job runs a disabled skill.
         retry_at_startup(|| registry.catch_up()).await?;
-        let check_requests = retry_at_startup(|| store.package_checks.attend(pool)).await?;
+        let check_requests = retry_at_startup(|| store.package_checks.subscribe(pool)).await?;
         let fast_path_requests = match options.queue_only {
             true => None,
             false => Some(retry_at_startup(|| store.fast_path.subscribe(pool)).await?),

@@ -19,7 +19,6 @@ mod source;
 #[cfg(test)]
 mod testing;
 mod transition;
-mod visibility;
 
 pub use audience::{Audience, Requester};
 pub use canary::CanaryMonitor;
@@ -27,10 +26,9 @@ pub use composition::Preview;
 pub use event::{Actor, Change, Commit, Event, FORMAT, NOTE_CHARS, Override, Release, parse_reason};
 pub use gate::{Gate, GateResult, Overrides};
 pub use history::{Canary, History, PublishedVersion, VersionRole};
-pub use problems::{internal_skill, unknown_skill};
+pub use problems::{CanSee, HIDDEN_SKILL, internal_skill, mask_hidden, unknown_skill};
 pub use publish::{Rollout, is_published};
 pub use release::{Action, ReleaseCommand};
 pub use snapshot::Snapshot;
 pub use source::{ReadError, Source};
 pub use transition::{ChangeOutcome, Transition};
-pub use visibility::{CanSee, HIDDEN_SKILL, mask_hidden};

@@ -17,15 +17,12 @@ impl Rollout {
     /// than the live version or the canary, gets no role and serves only calls that name it.
     pub fn assign_role(&self, history: &History, release: Release) -> Release {
         let highest = history.serving().map(|serving| &serving.pin.version).max();
-        match (highest, self) {
-            (Some(highest), _) if *highest > release.pin.version => {
-                Release { live: false, canary: None, ..release }
-            }
-            (Some(_), Self::Canary(audience)) => {
-                Release { live: false, canary: Some(audience.clone()), ..release }
-            }
-            _ => Release { live: true, canary: None, ..release },
-        }
+        let (live, canary) = match (highest, self) {
+            (Some(highest), _) if *highest > release.pin.version => (false, None),
+            (Some(_), Self::Canary(audience)) => (false, Some(audience.clone())),
+            _ => (true, None),
+        };
+        Release { live, canary, ..release }
     }
 }
 

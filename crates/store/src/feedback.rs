@@ -1,4 +1,4 @@
-//! What use has taught about each skill: the requests that callers confirmed, and its last success.
+//! Stores what routing learns from use: the requests that callers confirmed for each skill, and its last success.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::{
 
 const FORMAT: u32 = 1;
 /// How long a success counts as recent.
-pub const RECENT: Duration = Duration::from_secs(7 * 24 * 3600);
+pub const SUCCESS_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone)]
 pub struct Feedback {
@@ -22,14 +22,14 @@ pub struct Feedback {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Lesson {
-    /// All of the skill's, oldest first.
-    Examples(Vec<Example>),
+pub enum FeedbackEntry {
+    /// All of the skill's examples, the oldest first.
+    Examples(Vec<LearnedExample>),
     Succeeded(Timestamp),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Example {
+pub struct LearnedExample {
     pub id: String,
     pub caller: String,
     pub query: String,
@@ -40,7 +40,8 @@ pub struct Example {
 struct Document {
     format: u32,
     skill: Name,
-    lesson: Lesson,
+    #[serde(rename = "lesson")]
+    entry: FeedbackEntry,
 }
 
 impl Feedback {
@@ -48,33 +49,36 @@ impl Feedback {
         Self { stream }
     }
 
-    pub async fn note_success(&self, skill: Name) -> Result<(), Error> {
+    pub async fn record_success(&self, skill: Name) -> Result<(), Error> {
         let subject = format!("{}.succeeded.{skill}", layout::FEEDBACK);
-        let document = Document { format: FORMAT, skill, lesson: Lesson::Succeeded(Timestamp::now()) };
-        self.stream.write(subject, encode(&document).ttl(RECENT)).await.map(drop)
+        let document = Document { format: FORMAT, skill, entry: FeedbackEntry::Succeeded(Timestamp::now()) };
+        self.stream.write(subject, encode(&document).ttl(SUCCESS_TTL)).await.map(drop)
     }
 
-    /// Replaces a skill's examples if they still stand at `previous` (0 for none), and says whether it did.
+    /// Replaces a skill's examples if their document is still at the position `previous` (0 for none), and says whether it did.
     pub async fn set_examples(
         &self,
         skill: Name,
-        examples: Vec<Example>,
+        examples: Vec<LearnedExample>,
         previous: u64,
     ) -> Result<bool, Error> {
         let subject = format!("{}.examples.{skill}", layout::FEEDBACK);
-        let document = Document { format: FORMAT, skill, lesson: Lesson::Examples(examples) };
+        let document = Document { format: FORMAT, skill, entry: FeedbackEntry::Examples(examples) };
         let written =
             self.stream.write(subject, encode(&document).expected_last_subject_sequence(previous)).await?;
         self.stream.wake(layout::FEEDBACK_WAKE.into()).await;
         Ok(written.is_some())
     }
 
-    /// The first lesson after `position`, with its own position.
-    pub async fn next(&self, position: u64) -> Result<Option<(u64, Result<(Name, Lesson), Error>)>, Error> {
+    /// Returns the first entry after `position`, with its own position.
+    pub async fn next(
+        &self,
+        position: u64,
+    ) -> Result<Option<(u64, Result<(Name, FeedbackEntry), Error>)>, Error> {
         let message = self.stream.next(&format!("{}.>", layout::FEEDBACK), position).await?;
         Ok(message.map(|message| {
             let document = decode::<Document>(&message.subject, &message.payload, FORMAT);
-            (message.sequence, document.map(|document| (document.skill, document.lesson)))
+            (message.sequence, document.map(|document| (document.skill, document.entry)))
         }))
     }
 

@@ -37,14 +37,16 @@ pub use error::{ConnectError, Error};
 pub use fast_path::{
     FAST_PATH_TIMEOUT, FastPath, FastPathBatch, FastPathCall, FastPathRequest, FastPathResult,
 };
-pub use feedback::{Example, Feedback, Lesson, RECENT};
+pub use feedback::{Feedback, FeedbackEntry, LearnedExample, SUCCESS_TTL};
 pub use injections::{FaultKind, Injection, Injections, Scope};
 pub use jetstream::{Credentials, Options, retry_at_startup};
 pub use ledger::{Created, Entry, Ledger};
 pub use mirror::Mirror;
-pub use package_checks::{PackageCheck, PackageCheckRequest, PackageChecks, Verdict};
+pub use package_checks::{
+    PackageCheck, PackageCheckOutcome, PackageCheckRequest, PackageChecks, PackageReport,
+};
 pub use queue::{DEFAULT_ACK_WAIT, Job, JobMessage, Jobs, KEEP_ALIVE, MIN_ACK_WAIT, Queue};
-pub use registry::{Registry, Unreadable, decode_event};
+pub use registry::{RegistryLog, decode_event};
 pub use reminders::{Reminder, Reminders};
 pub use result_inbox::{ResultInbox, ResultWaiter};
 pub use routes::{RouteEvent, RouteId, Routes};

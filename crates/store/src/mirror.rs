@@ -7,13 +7,17 @@ use skillet_registry::{History, Snapshot};
 use skillet_skill::Name;
 use tokio::{sync::Mutex, time::Instant};
 
-use crate::{Error, Registry, Unreadable, layout::GOLDEN, registry::Mark};
+use crate::{
+    Error, RegistryLog,
+    layout::GOLDEN,
+    registry::{EventId, UnreadableEvent},
+};
 
 /// How long a stream leader that was cut off from its cluster can go on answering with stale data.
 const MAX_STALE_LEADER: Duration = Duration::from_secs(20);
 
 pub struct Mirror {
-    log: Registry,
+    log: RegistryLog,
     cursor: Mutex<Cursor>,
     snapshot: RwLock<Snapshot>,
 }
@@ -21,13 +25,13 @@ pub struct Mirror {
 #[derive(Default)]
 struct Cursor {
     /// The last event that was applied.
-    applied: Mark,
+    applied: EventId,
     /// Since when the log has ended before that event.
     behind_since: Option<Instant>,
 }
 
 impl Mirror {
-    pub fn new(log: Registry) -> Self {
+    pub fn new(log: RegistryLog) -> Self {
         Self { log, cursor: Mutex::default(), snapshot: RwLock::default() }
     }
 
@@ -37,7 +41,7 @@ impl Mirror {
         let mut cursor = self.cursor.lock().await;
         let applied = cursor.applied;
         let latest = self.log.latest().await?;
-        let is_replaced = latest != applied && !self.log.holds(applied).await?;
+        let is_replaced = latest != applied && !self.log.contains(applied).await?;
         if is_replaced
             && latest.position < applied.position
             && self.log.may_lag_behind(applied).await?
@@ -79,7 +83,7 @@ impl Mirror {
 }
 
 /// Refuses all use of whatever an unreadable event may concern.
-fn fail_closed(snapshot: &mut Snapshot, Unreadable { about, error }: Unreadable) {
+fn fail_closed(snapshot: &mut Snapshot, UnreadableEvent { about, error }: UnreadableEvent) {
     tracing::error!("refusing what a registry event concerns, since it cannot be read: {error}");
     match about.parse() {
         Ok(skill) => snapshot.close_skill(skill, error.into()),

@@ -1,5 +1,6 @@
-//! A router asks a worker to compile a package and run its cases. Nothing of this is stored: if either
-//! side dies, the publish is tried again.
+//! The request and reply by which a router has a worker compile a package and run its test cases.
+//!
+//! Neither message is stored. If a worker dies, the router asks another; if the router dies, the publish is repeated.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -20,8 +21,8 @@ use crate::{
 
 const FORMAT: u32 = 1;
 const HEARTBEAT: Duration = Duration::from_secs(1);
-const SILENCE: Duration = Duration::from_secs(10);
-const WORKERS_TRIED: usize = 3;
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ATTEMPTS: usize = 3;
 
 #[derive(Clone)]
 pub struct PackageChecks {
@@ -31,34 +32,41 @@ pub struct PackageChecks {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PackageCheck {
     format: u32,
-    /// Its files, and those of the cases, are under [`crate::Blobs::put_for_check`].
+    /// The package's files, and the file of its cases, were stored with [`crate::Blobs::put_for_check`].
     pub pin: Pin,
     pub cases: Option<FileRef>,
-    /// The published skills that it calls.
+    /// The published skills that the package calls.
     pub skills: BTreeMap<SkillRef, Pin>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Verdict {
-    /// Why a component cannot run. No case is then tried.
+pub struct PackageReport {
+    /// Why each failing component cannot run. If there is any, no case is run.
     pub components: Vec<String>,
     pub failed_cases: Vec<String>,
     pub passed: u32,
     pub skipped: u32,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Answer {
-    format: u32,
-    /// An error is the worker's own.
-    verdict: Result<Verdict, String>,
+pub enum PackageCheckOutcome {
+    Checked(PackageReport),
+    /// No worker finished the check, for this reason.
+    NotChecked(String),
 }
 
-/// A trial in a worker's hands.
+#[derive(Serialize, Deserialize)]
+struct Reply {
+    format: u32,
+    /// An error says why the worker could not finish the check.
+    #[serde(rename = "verdict")]
+    report: Result<PackageReport, String>,
+}
+
+/// A check that a worker has received, and must reply to.
 pub struct PackageCheckRequest {
-    pub trial: PackageCheck,
+    pub check: PackageCheck,
     bus: Arc<dyn Bus>,
-    reply: Subject,
+    reply_to: Subject,
 }
 
 impl PackageCheck {
@@ -72,44 +80,47 @@ impl PackageChecks {
         Self { bus }
     }
 
-    /// Asks a worker of the skill's pool, or failing that any, since a trial uses no grant. An inner
-    /// error says why no worker gave a verdict.
-    pub async fn hold(&self, trial: &PackageCheck) -> Result<Result<Verdict, String>, Error> {
-        let mut trouble = None;
-        for _ in 0..WORKERS_TRIED {
-            let answer = match self.ask(layout::package_checks(Some(&trial.pin.pool)), trial).await? {
-                None => self.ask(layout::package_checks(None), trial).await?,
-                answer => answer,
+    /// Asks a worker of the skill's pool. If the pool has none, any worker will do, since a check uses no grants.
+    pub async fn request(&self, check: &PackageCheck) -> Result<PackageCheckOutcome, Error> {
+        let mut outcome = PackageCheckOutcome::NotChecked("no worker is running".into());
+        for _ in 0..MAX_ATTEMPTS {
+            let attempt = match self.ask(Some(&check.pin.pool), check).await? {
+                None => self.ask(None, check).await?,
+                attempt => attempt,
             };
-            match answer {
-                Some(Ok(verdict)) => return Ok(Ok(verdict)),
-                Some(Err(why)) => trouble = Some(why),
-                None => break,
+            let Some(attempt) = attempt else { break };
+            outcome = attempt;
+            if matches!(outcome, PackageCheckOutcome::Checked(_)) {
+                break;
             }
         }
-        Ok(Err(trouble.unwrap_or("no worker is running".into())))
+        Ok(outcome)
     }
 
-    /// `None` if no worker listens.
+    /// Asks one worker of `pool`, or with `None` of any pool. Returns `None` if no such worker is subscribed.
     async fn ask(
         &self,
-        subject: String,
-        trial: &PackageCheck,
-    ) -> Result<Option<Result<Verdict, String>>, Error> {
-        let mut answers = self.bus.request_many(subject, to_json(trial)).await?;
-        while let Ok(Some(message)) = timeout(SILENCE, answers.next()).await {
+        pool: Option<&Name>,
+        check: &PackageCheck,
+    ) -> Result<Option<PackageCheckOutcome>, Error> {
+        let mut replies = self.bus.request_many(layout::package_checks(pool), to_json(check)).await?;
+        while let Ok(Some(message)) = timeout(HEARTBEAT_TIMEOUT, replies.next()).await {
             if message.status == Some(StatusCode::NO_RESPONDERS) {
                 return Ok(None);
             }
+            // An empty message is a heartbeat.
             if !message.payload.is_empty() {
-                return Ok(Some(decode::<Answer>("a verdict", &message.payload, FORMAT)?.verdict));
+                let Reply { report, .. } = decode("a package check's reply", &message.payload, FORMAT)?;
+                return Ok(Some(
+                    report.map_or_else(PackageCheckOutcome::NotChecked, PackageCheckOutcome::Checked),
+                ));
             }
         }
-        Ok(Some(Err("its worker fell silent".into())))
+        Ok(Some(PackageCheckOutcome::NotChecked("its worker fell silent".into())))
     }
 
-    /// Once this returns, routers can reach the worker.
-    pub async fn attend(
+    /// Subscribes a worker to the checks of its pool, and to those for any pool. Once this returns, routers can reach it.
+    pub async fn subscribe(
         &self,
         pool: &Name,
     ) -> Result<impl Stream<Item = PackageCheckRequest> + use<>, Error> {
@@ -117,33 +128,34 @@ impl PackageChecks {
         let messages = stream::select(join(Some(pool)).await?, join(None).await?);
         self.bus.flush().await?;
         let bus = self.bus.clone();
-        // One of a newer format gets silence, and goes to another worker.
+        // A check of a newer format gets no reply, so the router times out and asks another worker.
         Ok(messages.filter_map(move |message| {
-            let both = decode(&message.subject, &message.payload, FORMAT).ok().zip(message.reply);
-            std::future::ready(both.map(|(trial, reply)| PackageCheckRequest {
-                trial,
+            let decoded = decode(&message.subject, &message.payload, FORMAT).ok().zip(message.reply);
+            std::future::ready(decoded.map(|(check, reply_to)| PackageCheckRequest {
+                check,
                 bus: bus.clone(),
-                reply,
+                reply_to,
             }))
         }))
     }
 }
 
 impl PackageCheckRequest {
-    /// Tells the router that the worker is alive, until `work` is done.
-    pub async fn answer(&self, work: impl Future<Output = Result<Verdict, String>>) {
-        let say =
-            async |payload| drop(timeout(HEARTBEAT, self.bus.publish(self.reply.to_string(), payload)).await);
+    /// Sends heartbeats until `work` is done, and then its result.
+    pub async fn reply(&self, work: impl Future<Output = Result<PackageReport, String>>) {
+        let send = async |payload| {
+            drop(timeout(HEARTBEAT, self.bus.publish(self.reply_to.to_string(), payload)).await)
+        };
         let heartbeat = async {
             loop {
                 sleep(HEARTBEAT).await;
-                say(Bytes::new()).await;
+                send(Bytes::new()).await;
             }
         };
-        let verdict = tokio::select! {
-            verdict = work => verdict,
+        let report = tokio::select! {
+            report = work => report,
             never = heartbeat => never,
         };
-        say(to_json(&Answer { format: FORMAT, verdict })).await;
+        send(to_json(&Reply { format: FORMAT, report })).await;
     }
 }

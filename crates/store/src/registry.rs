@@ -1,4 +1,4 @@
-//! The registry is a log of events, one subject per skill. Every process folds it for itself.
+//! Stores the registry as a log of events, with one subject for each skill. Every process folds the log for itself.
 
 use async_nats::jetstream::message::StreamMessage;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -10,41 +10,41 @@ use crate::{
     stream::{Stream, decode, encode},
 };
 
-const READS_IN_FLIGHT: usize = 32;
+const CONCURRENT_READS: usize = 32;
 
 /// An event that this process cannot read.
-pub struct Unreadable {
-    /// The end of its subject, which is usually a skill's name.
+pub(crate) struct UnreadableEvent {
+    /// The last token of the event's subject, which is usually a skill's name.
     pub about: String,
     pub error: Error,
 }
 
-/// Tells one event from any other. After a wipe or a restore, another can have its position.
+/// Identifies a stored event. The position alone does not: after a wipe or a restore, another event can have it.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Mark {
+pub(crate) struct EventId {
     pub position: u64,
-    /// In nanoseconds.
+    /// Unix time in nanoseconds.
     stored_at: i128,
 }
 
-impl Mark {
+impl EventId {
     fn of(message: &StreamMessage) -> Self {
         Self { position: message.sequence, stored_at: message.time.unix_timestamp_nanos() }
     }
 }
 
 #[derive(Clone)]
-pub struct Registry {
+pub struct RegistryLog {
     stream: Stream,
 }
 
-impl Registry {
+impl RegistryLog {
     pub(crate) fn new(stream: Stream) -> Self {
         Self { stream }
     }
 
-    /// Appends an event if the skill's last one is still at `previous` (0 for none), and says whether it did.
-    /// With `end`, the whole registry must still end there too.
+    /// Appends an event if the skill's last event is still at `previous` (0 for none), and says whether it did.
+    /// With `end`, the whole log must also still end at that position.
     pub async fn append(&self, event: &Event, previous: u64, end: Option<u64>) -> Result<bool, Error> {
         let subject =
             format!("{}.{}", layout::REGISTRY, event.change.skill().map_or(layout::GOLDEN, Name::as_str));
@@ -57,43 +57,45 @@ impl Registry {
         Ok(written.is_some())
     }
 
-    /// The position of the last event of any skill.
+    /// Returns the position of the last event of any skill.
     pub async fn end(&self) -> Result<u64, Error> {
         Ok(*self.stream.state().await?.extent.end())
     }
 
-    /// Every event after `position`, in order, each with its own position.
-    pub async fn events_after(&self, position: u64) -> Result<Vec<(u64, Result<Event, Unreadable>)>, Error> {
-        self.events_between(position, self.latest().await?.position).await
+    /// Returns every event, in order. It is an error if one cannot be read.
+    pub async fn events(&self) -> Result<Vec<Event>, Error> {
+        let events = self.events_between(0, self.latest().await?.position).await?;
+        events.into_iter().map(|(_, event)| event.map_err(|unreadable| unreadable.error)).collect()
     }
 
-    pub(crate) async fn latest(&self) -> Result<Mark, Error> {
+    pub(crate) async fn latest(&self) -> Result<EventId, Error> {
         // For any narrower wildcard, NATS would walk through every skill's subject.
-        Ok(self.stream.last(">").await?.as_ref().map(Mark::of).unwrap_or_default())
+        Ok(self.stream.last(">").await?.as_ref().map(EventId::of).unwrap_or_default())
     }
 
-    /// Whether that very event is still there.
-    pub(crate) async fn holds(&self, mark: Mark) -> Result<bool, Error> {
-        Ok(mark.position == 0 || self.stream.at(mark.position).await?.as_ref().map(Mark::of) == Some(mark))
+    /// Says whether the log still has this very event.
+    pub(crate) async fn contains(&self, event: EventId) -> Result<bool, Error> {
+        Ok(event.position == 0
+            || self.stream.at(event.position).await?.as_ref().map(EventId::of) == Some(event))
     }
 
-    /// Whether an answer that lacks this event can have come from a deposed leader of the stream that had it.
-    pub(crate) async fn may_lag_behind(&self, mark: Mark) -> Result<bool, Error> {
+    /// Says whether a read that lacks this event may have come from a deposed leader, and not from a new stream.
+    pub(crate) async fn may_lag_behind(&self, event: EventId) -> Result<bool, Error> {
         Ok(self
             .stream
             .replicated_since()
             .await?
-            .is_some_and(|created| created.as_nanosecond() <= mark.stored_at))
+            .is_some_and(|created| created.as_nanosecond() <= event.stored_at))
     }
 
     pub(crate) async fn events_between(
         &self,
         position: u64,
         end: u64,
-    ) -> Result<Vec<(u64, Result<Event, Unreadable>)>, Error> {
+    ) -> Result<Vec<(u64, Result<Event, UnreadableEvent>)>, Error> {
         let messages = stream::iter(position + 1..=end)
             .map(|sequence| self.stream.at(sequence))
-            .buffered(READS_IN_FLIGHT);
+            .buffered(CONCURRENT_READS);
         let messages: Vec<_> = messages.try_collect().await?;
         Ok(messages
             .iter()
@@ -101,7 +103,7 @@ impl Registry {
             .map(|message| {
                 let about = message.subject.trim_start_matches(layout::REGISTRY).trim_start_matches('.');
                 let event = decode(&message.subject, &message.payload, FORMAT);
-                (message.sequence, event.map_err(|error| Unreadable { about: about.into(), error }))
+                (message.sequence, event.map_err(|error| UnreadableEvent { about: about.into(), error }))
             })
             .collect())
     }

@@ -1,4 +1,4 @@
-//! Routing decisions, and the calls that followed from them. They explain, and nothing depends on them.
+//! Stores routing decisions, and links to the calls that followed from them. They serve only to explain a call.
 
 use std::{fmt, time::Duration};
 
@@ -14,16 +14,18 @@ use crate::{
 
 const FORMAT: u32 = 1;
 const PREFIX: &str = "rt_";
-const MOST_LINKS: usize = 100;
+const MAX_LINKS: usize = 100;
 
 #[derive(Clone)]
 pub struct Routes {
     stream: Stream,
 }
 
+/// The id of a decision. It is a UUIDv7, and so carries the time at which it was made.
 #[derive(Clone, Copy, Debug)]
 pub struct RouteId(Uuid);
 
+/// A stored decision. `R` is the routing result, whose type this crate does not know.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RouteEvent<R> {
     format: u32,
@@ -84,9 +86,9 @@ impl Routes {
         &self,
         id: RouteId,
         event: &RouteEvent<impl Serialize>,
-        keep: Duration,
+        retention: Duration,
     ) -> Result<(), Error> {
-        self.stream.write(subject(id), encode(event).ttl(keep)).await.map(drop)
+        self.stream.write(subject(id), encode(event).ttl(retention)).await.map(drop)
     }
 
     pub async fn get<R: DeserializeOwned>(&self, id: RouteId) -> Result<Option<RouteEvent<R>>, Error> {
@@ -99,18 +101,20 @@ impl Routes {
         id: RouteId,
         caller: String,
         invocation: InvocationId,
-        keep: Duration,
+        retention: Duration,
     ) -> Result<(), Error> {
         let subject = format!("{}.{invocation}", subject(id));
         self.stream
-            .write(subject, encode(&Link { format: FORMAT, caller, invocation }).ttl(keep))
+            .write(subject, encode(&Link { format: FORMAT, caller, invocation }).ttl(retention))
             .await
             .map(drop)
     }
 
+    /// Returns the calls that `caller` made from a decision, from among the decision's first links.
     pub async fn links(&self, id: RouteId, caller: &str) -> Result<Vec<InvocationId>, Error> {
-        let (mut invocations, mut position) = (Vec::new(), 0);
-        for _ in 0..MOST_LINKS {
+        let mut invocations = Vec::new();
+        let mut position = 0;
+        for _ in 0..MAX_LINKS {
             let Some(message) = self.stream.next(&format!("{}.*", subject(id)), position).await? else {
                 break;
             };

@@ -1,4 +1,4 @@
-//! Who is signed in to the console, so that any router can tell. Only hashes are stored.
+//! Stores the console's sessions, so that every router recognises them. Only hashes of ids and tokens are stored.
 
 use std::time::Duration;
 
@@ -35,7 +35,7 @@ impl Sessions {
             .map(drop)
     }
 
-    /// The hash of the token that it was opened with.
+    /// Returns the hash of the token that the session was opened with.
     pub async fn token(&self, session: Digest) -> Result<Option<Digest>, Error> {
         let Some(message) = self.stream.last(&subject(session)).await? else { return Ok(None) };
         Ok(Some(decode::<Session>(&message.subject, &message.payload, FORMAT)?.token))

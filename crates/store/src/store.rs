@@ -7,7 +7,7 @@ use skillet_skill::Name;
 
 use crate::{
     Blobs, ConnectError, DeadLetters, Error, FastPath, Feedback, Health, Injections, Ledger, Options,
-    PackageChecks, Queue, Registry, Routes, Sessions, WorkerDirectory,
+    PackageChecks, Queue, RegistryLog, Routes, Sessions, WorkerDirectory,
     backend::{Backend, Bus},
     clock::Clock,
     jetstream, layout, memory,
@@ -17,7 +17,7 @@ use crate::{
 /// A cheap handle on all stored state. Clones share one connection, or one memory.
 #[derive(Clone)]
 pub struct Store {
-    pub registry: Registry,
+    pub registry: RegistryLog,
     pub blobs: Blobs,
     pub ledger: Ledger,
     pub queue: Queue,
@@ -65,7 +65,7 @@ impl Store {
     fn over(Backend { logs, bus, health }: Backend, clock: Clock) -> Self {
         let stream = |prefix: &'static str| Stream::new(prefix, logs[prefix].clone(), bus.clone());
         Self {
-            registry: Registry::new(stream(layout::REGISTRY)),
+            registry: RegistryLog::new(stream(layout::REGISTRY)),
             blobs: Blobs::new(stream(layout::PACKAGES), stream(layout::OUTPUTS)),
             ledger: Ledger::new(stream(layout::LEDGER), stream(layout::WAITING)),
             queue: Queue::new(stream(layout::JOBS)),

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use skillet_proto::pieces::EXPORT_INDEX;
 use skillet_registry::{Event, Requester};
 use skillet_skill::{FileRef, JsonText, Name, Problem};
-use skillet_store::Example;
+use skillet_store::LearnedExample;
 
 use super::Registry;
 use crate::access::SkillScope;
@@ -29,15 +29,13 @@ pub(super) struct Header {
     format: u32,
     /// The number of lines that follow, by which a truncated file is recognised.
     pub events: usize,
-    pub learned: BTreeMap<Name, Vec<Example>>,
+    pub learned: BTreeMap<Name, Vec<LearnedExample>>,
 }
 
 impl Registry {
     /// Fails if any event cannot be read, so that an export never silently lacks one.
     pub(crate) async fn export(&self) -> Result<Files, Problem> {
-        let stored = self.store.registry.events_after(0).await?;
-        let events: Vec<Event> =
-            stored.into_iter().map(|(_, event)| event.map_err(|it| it.error)).collect::<Result<_, _>>()?;
+        let events = self.store.registry.events().await?;
         let learned = self.routing.learning.export().await?;
         let header = JsonText::new(&Header { format: FORMAT, events: events.len(), learned });
         let lines = [header].into_iter().chain(events.iter().map(JsonText::new));

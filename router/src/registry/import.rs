@@ -11,7 +11,7 @@ use bytes::Bytes;
 use skillet_proto::pieces::EXPORT_INDEX;
 use skillet_registry::{Change, Event, History, Preview, Source};
 use skillet_skill::{Code, FileRef, Name, Problem, Retry, text::clip};
-use skillet_store::{Example, decode_event};
+use skillet_store::{LearnedExample, decode_event};
 use tokio::sync::SemaphorePermit;
 
 use super::{
@@ -41,7 +41,7 @@ pub(crate) struct Imported {
 
 struct Index {
     events: Vec<Event>,
-    learned: BTreeMap<Name, Vec<Example>>,
+    learned: BTreeMap<Name, Vec<LearnedExample>>,
     /// The blobs that have not arrived yet, by path.
     missing: HashMap<String, FileRef>,
 }

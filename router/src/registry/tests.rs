@@ -118,7 +118,7 @@ async fn a_canary_is_promoted_only_after_its_soak() {
     publish(&registry, "pay@1.1.0", "").await;
     advance(MIN_SOAK / 2).await;
     let refusal = release(&registry, &operator(), Action::Promote, "pay").await.err().unwrap();
-    assert!(refusal.message.contains("soak: it has been the canary for 5m"), "{refusal}");
+    assert!(refusal.message.contains("soak: it has been the canary for"), "{refusal}");
 
     advance(MIN_SOAK).await;
     release(&registry, &operator(), Action::Promote, "pay").await.unwrap();

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
 use skillet_routing::SkillIndex;
 use skillet_skill::{Code, Digest, Name, Problem, Retry, limits};
-use skillet_store::{Error, Example, Lesson, RECENT, Store};
+use skillet_store::{Error, FeedbackEntry, LearnedExample, SUCCESS_TTL, Store};
 use tokio::sync::Mutex;
 
 use crate::paging::Page;
@@ -29,7 +29,7 @@ pub(crate) enum ExampleSource {
 
 pub(crate) struct SkillExample {
     pub skill: Name,
-    pub example: Example,
+    pub example: LearnedExample,
 }
 
 /// This router's copy of the feedback stream.
@@ -45,7 +45,7 @@ struct Cache {
 struct StoredExamples {
     /// The position of the skill's document, which the next write's compare-and-set must expect.
     position: u64,
-    examples: Vec<Example>,
+    examples: Vec<LearnedExample>,
 }
 
 impl Learning {
@@ -58,15 +58,16 @@ impl Learning {
     }
 
     /// Returns every caller's examples.
-    pub async fn export(&self) -> Result<BTreeMap<Name, Vec<Example>>, Error> {
+    pub async fn export(&self) -> Result<BTreeMap<Name, Vec<LearnedExample>>, Error> {
         let cache = &mut *self.cache.lock().await;
         self.refresh(cache).await?;
         Ok(cache.skills.iter().map(|(skill, stored)| (skill.clone(), stored.examples.clone())).collect())
     }
 
-    pub async fn import(&self, skill: &Name, exported: &[Example]) -> Result<(), Error> {
-        let add_all =
-            |examples: &mut Vec<Example>| exported.iter().for_each(|new| insert(examples, new.clone()));
+    pub async fn import(&self, skill: &Name, exported: &[LearnedExample]) -> Result<(), Error> {
+        let add_all = |examples: &mut Vec<LearnedExample>| {
+            exported.iter().for_each(|new| insert(examples, new.clone()))
+        };
         self.update(&mut *self.cache.lock().await, skill, add_all).await
     }
 
@@ -91,7 +92,7 @@ impl Learning {
         let query = query.trim();
         check_query(query)?;
         let id = format!("ex_{}", &Digest::of_fields([caller, query]).to_string()[..24]);
-        let example = Example { id, caller: caller.into(), query: query.into(), at: self.store.now() };
+        let example = LearnedExample { id, caller: caller.into(), query: query.into(), at: self.store.now() };
         let cache = &mut *self.cache.lock().await;
         self.update(cache, &skill, |examples| insert(examples, example.clone())).await?;
         while let Some(moved) = cache.find(caller, &example.id, Some(&skill)) {
@@ -138,7 +139,7 @@ impl Learning {
         &self,
         cache: &mut Cache,
         skill: &Name,
-        edit: impl Fn(&mut Vec<Example>),
+        edit: impl Fn(&mut Vec<LearnedExample>),
     ) -> Result<(), Error> {
         for _ in 0..MAX_WRITE_ATTEMPTS {
             self.refresh(cache).await?;
@@ -171,10 +172,10 @@ impl Learning {
         while let Some((position, entry)) = self.store.feedback.next(cache.position).await? {
             cache.position = position;
             match entry {
-                Ok((skill, Lesson::Succeeded(at))) => {
-                    self.index.record_success(skill, at.checked_add(RECENT).unwrap_or(at))
+                Ok((skill, FeedbackEntry::Succeeded(at))) => {
+                    self.index.record_success(skill, at.checked_add(SUCCESS_TTL).unwrap_or(at))
                 }
-                Ok((skill, Lesson::Examples(examples))) => {
+                Ok((skill, FeedbackEntry::Examples(examples))) => {
                     if self.enabled {
                         self.index.set_learned(&skill, examples.iter().map(|it| it.query.clone()).collect());
                     }
@@ -198,7 +199,7 @@ impl Cache {
 
 /// Adds an example. A full list evicts the oldest example of the caller who has most, so that one caller cannot push
 /// out the others.
-fn insert(examples: &mut Vec<Example>, new: Example) {
+fn insert(examples: &mut Vec<LearnedExample>, new: LearnedExample) {
     examples.retain(|example| example.id != new.id);
     examples.push(new);
     while examples.len() > limits::LEARNED_PER_SKILL {
@@ -229,7 +230,7 @@ mod tests {
 
     #[test]
     fn one_caller_cannot_push_out_the_examples_of_another() {
-        let example = |caller: &str, n: usize| Example {
+        let example = |caller: &str, n: usize| LearnedExample {
             id: format!("{caller}{n}"),
             caller: caller.into(),
             query: String::new(),

@@ -9,7 +9,7 @@ use skillet_skill::{
     cases::{self, Case},
     text::clip,
 };
-use skillet_store::{Blobs, PackageCheck, PackageCheckRequest, Verdict};
+use skillet_store::{Blobs, PackageCheck, PackageCheckRequest, PackageReport};
 use skillet_telemetry::SPANS;
 use tokio::{runtime::Handle, sync::Semaphore, task::JoinSet, time::timeout};
 use tracing::{Instrument, info_span};
@@ -44,16 +44,19 @@ impl PackageChecker {
             while running.try_join_next().is_some() {}
             let this = self.clone();
             // The span keeps the failures that cases expect apart from the failures of real calls.
-            let span = info_span!(target: SPANS, "check_package", skillet.skill.name = request.trial.pin.name.as_str());
+            let span = info_span!(target: SPANS, "check_package", skillet.skill.name = request.check.pin.name.as_str());
             let task = async move {
-                let check = async { this.check(&request.trial).await.map_err(|error| format!("{error:#}")) };
-                request.answer(check).await;
+                let check = async { this.check(&request.check).await.map_err(|error| format!("{error:#}")) };
+                request.reply(check).await;
             };
             running.spawn_on(task.instrument(span), &threads);
         }
     }
 
-    async fn check(&self, PackageCheck { pin, cases, skills, .. }: &PackageCheck) -> anyhow::Result<Verdict> {
+    async fn check(
+        &self,
+        PackageCheck { pin, cases, skills, .. }: &PackageCheck,
+    ) -> anyhow::Result<PackageReport> {
         let blobs = &self.blobs;
         let read = |path: String| async move {
             let file =
@@ -66,7 +69,7 @@ impl PackageChecker {
         let refused =
             package.programs.iter().filter_map(|(path, program)| Some((path, program.as_ref().err()?)));
         let components = refused.map(|(path, problem)| format!("{path}: {problem}")).collect();
-        let mut report = Verdict { components, ..Verdict::default() };
+        let mut report = PackageReport { components, ..PackageReport::default() };
         let Some(cases) = cases.filter(|_| report.components.is_empty()) else { return Ok(report) };
 
         let cases = cases::parse(&blobs.get_for_check(cases).await?)?;
@@ -82,7 +85,7 @@ impl PackageChecker {
     }
 }
 
-async fn run_suite(runner: &CaseRunner, cases: &[Case], report: &mut Verdict) {
+async fn run_suite(runner: &CaseRunner, cases: &[Case], report: &mut PackageReport) {
     for case in cases {
         if case.real {
             report.skipped += 1;

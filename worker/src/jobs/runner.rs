@@ -85,7 +85,7 @@ impl AttemptRunner {
             successes.insert(skill.clone(), Instant::now());
             let skill = skill.clone();
             let feedback = self.guards.store.feedback.clone();
-            tokio::spawn(async move { feedback.note_success(skill).await });
+            tokio::spawn(async move { feedback.record_success(skill).await });
         }
     }
 

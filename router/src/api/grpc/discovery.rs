@@ -6,12 +6,12 @@ use skillet_proto::v1::{self, learn_example_request};
 use skillet_routing::Query;
 use skillet_skill::{Grant, Plan};
 use skillet_store::WorkerInfo;
-use tonic::Request;
+use tonic::{Request, Response};
 
 use super::{
     guard::open,
     invocation, releases, routing,
-    status::{Reply, answer},
+    status::{Reply, answer, from_problem},
     timing::last_moment,
     wire::{self, given},
 };
@@ -37,17 +37,14 @@ pub(super) async fn route(router: &Router, request: Request<v1::RouteRequest>) -
     } = request;
     let query = Query { text, domains, context, limit: limit as usize, deadline, ..Query::default() };
     let request = RouteRequest { query, session_id: given(session_id), extract_arguments, include_skills };
-    answer(async {
-        let outcome = router.routing.route(&caller, request).await?;
-        let mut response = routing::response(outcome.routed, outcome.filled, include_skills);
-        for candidate in &mut response.candidates {
-            if let Some(pin) = outcome.pins.get(candidate.name.as_str()) {
-                candidate.skill = candidate.skill.take().map(|skill| as_pinned(skill, pin));
-            }
+    let outcome = router.routing.route(&caller, request).await.map_err(from_problem)?;
+    let mut response = routing::response(outcome.routed, outcome.filled, include_skills);
+    for candidate in &mut response.candidates {
+        if let Some(pin) = outcome.pins.get(candidate.name.as_str()) {
+            candidate.skill = candidate.skill.take().map(|skill| as_pinned(skill, pin));
         }
-        Ok(v1::RouteResponse { route_id: outcome.id.to_string(), ..response })
-    })
-    .await
+    }
+    Ok(Response::new(v1::RouteResponse { route_id: outcome.id.to_string(), ..response }))
 }
 
 pub(super) async fn describe(
@@ -56,23 +53,25 @@ pub(super) async fn describe(
 ) -> Reply<v1::DescribeResponse> {
     let (caller, request) = open(request)?;
     let requester = caller.requester(given(request.session_id));
-    answer(async {
-        let described = router.registry.catalogue.describe(&request.skill, &requester, &caller.scope).await?;
-        let linked = &described.skill;
-        // During an outage the skill is still described, but without its workers.
-        let workers = match request.include_serving {
-            true => router.reports.workers(&linked.pin.pool).await.ok(),
-            false => None,
-        };
-        let skill = as_pinned(wire::skill(&linked.plan.root), &linked.pin);
-        Ok(v1::DescribeResponse {
-            skill: Some(v1::Skill { internal: described.is_internal, ..skill }),
-            serving: workers.map(|workers| serving(&linked.plan, &workers)),
-            versions: releases::versions(&described.history),
-            revision: described.history.revision(),
-        })
-    })
-    .await
+    let described = router
+        .registry
+        .catalogue
+        .describe(&request.skill, &requester, &caller.scope)
+        .await
+        .map_err(from_problem)?;
+    let linked = &described.skill;
+    // During an outage the skill is still described, but without its workers.
+    let workers = match request.include_serving {
+        true => router.reports.workers(&linked.pin.pool).await.ok(),
+        false => None,
+    };
+    let skill = as_pinned(wire::skill(&linked.plan.root), &linked.pin);
+    Ok(Response::new(v1::DescribeResponse {
+        skill: Some(v1::Skill { internal: described.is_internal, ..skill }),
+        serving: workers.map(|workers| serving(&linked.plan, &workers)),
+        versions: releases::versions(&described.history),
+        revision: described.history.revision(),
+    }))
 }
 
 pub(super) async fn read_resource(
@@ -81,18 +80,18 @@ pub(super) async fn read_resource(
 ) -> Reply<v1::ReadResourceResponse> {
     let (caller, v1::ReadResourceRequest { skill, session_id, path, offset, limit }) = open(request)?;
     let requester = caller.requester(given(session_id));
-    answer(async {
-        let catalogue = &router.registry.catalogue;
-        let page = catalogue.read_resource(&skill, &requester, &caller.scope, &path, offset, limit).await?;
-        Ok(v1::ReadResourceResponse {
-            data: page.data,
-            next_offset: page.next_offset,
-            total_bytes: page.total_bytes,
-            resources: page.resources,
-            version: page.version.to_string(),
-        })
-    })
-    .await
+    let catalogue = &router.registry.catalogue;
+    let page = catalogue
+        .read_resource(&skill, &requester, &caller.scope, &path, offset, limit)
+        .await
+        .map_err(from_problem)?;
+    Ok(Response::new(v1::ReadResourceResponse {
+        data: page.data,
+        next_offset: page.next_offset,
+        total_bytes: page.total_bytes,
+        resources: page.resources,
+        version: page.version.to_string(),
+    }))
 }
 
 pub(super) async fn list_invocations(
@@ -121,20 +120,17 @@ pub(super) async fn get_route(
     request: Request<v1::GetRouteRequest>,
 ) -> Reply<v1::GetRouteResponse> {
     let (caller, request) = open(request)?;
-    answer(async {
-        let decision = router.routing.decisions.get(&caller, &request.route_id).await?;
-        let event = decision.event;
-        let route_id = decision.id.to_string();
-        Ok(v1::GetRouteResponse {
-            query: event.query,
-            session_id: event.session_id.unwrap_or_default(),
-            domains: event.domains,
-            routed_at: Some(wire::timestamp(event.at)),
-            routing: Some(v1::RouteResponse { route_id, ..routing::explanation(event.routing) }),
-            invocation_ids: decision.invocations.iter().map(ToString::to_string).collect(),
-        })
-    })
-    .await
+    let decision = router.routing.decisions.get(&caller, &request.route_id).await.map_err(from_problem)?;
+    let event = decision.event;
+    let route_id = decision.id.to_string();
+    Ok(Response::new(v1::GetRouteResponse {
+        query: event.query,
+        session_id: event.session_id.unwrap_or_default(),
+        domains: event.domains,
+        routed_at: Some(wire::timestamp(event.at)),
+        routing: Some(v1::RouteResponse { route_id, ..routing::explanation(event.routing) }),
+        invocation_ids: decision.invocations.iter().map(ToString::to_string).collect(),
+    }))
 }
 
 pub(super) async fn learn_example(
@@ -158,12 +154,13 @@ pub(super) async fn list_learned(
     request: Request<v1::ListLearnedRequest>,
 ) -> Reply<v1::ListLearnedResponse> {
     let (caller, request) = open(request)?;
-    answer(async {
-        let page = router.routing.list_learned(&caller, &request.skill, &request.page_token).await?;
-        let examples = page.items.into_iter().map(routing::example).collect();
-        Ok(v1::ListLearnedResponse { examples, next_page_token: page.next_token })
-    })
-    .await
+    let page = router
+        .routing
+        .list_learned(&caller, &request.skill, &request.page_token)
+        .await
+        .map_err(from_problem)?;
+    let examples = page.items.into_iter().map(routing::example).collect();
+    Ok(Response::new(v1::ListLearnedResponse { examples, next_page_token: page.next_token }))
 }
 
 pub(super) async fn forget_example(

@@ -13,7 +13,7 @@ use skillet_proto::{
     v1::{self, registry_server},
 };
 use skillet_skill::{Code, Problem, Retry};
-use tonic::{Request, Status, Streaming};
+use tonic::{Request, Response, Status, Streaming};
 
 use super::{
     guard::open,
@@ -51,13 +51,11 @@ impl registry_server::Registry for Service {
 
     async fn list_skills(&self, request: Request<v1::ListSkillsRequest>) -> Reply<v1::ListSkillsResponse> {
         let (caller, v1::ListSkillsRequest { domain, page_size, page_token }) = open(request)?;
-        answer(async {
-            let page = PageRequest { size: page_size, token: page_token };
-            let page = self.0.registry.catalogue.list(&caller.scope, &domain, &page).await?;
-            let skills = page.items.iter().map(listed_skill).collect();
-            Ok(v1::ListSkillsResponse { skills, next_page_token: page.next_token })
-        })
-        .await
+        let page = PageRequest { size: page_size, token: page_token };
+        let page =
+            self.0.registry.catalogue.list(&caller.scope, &domain, &page).await.map_err(from_problem)?;
+        let skills = page.items.iter().map(listed_skill).collect();
+        Ok(Response::new(v1::ListSkillsResponse { skills, next_page_token: page.next_token }))
     }
 
     async fn release(&self, request: Request<v1::ReleaseRequest>) -> Reply<v1::ReleaseResponse> {
@@ -81,15 +79,12 @@ impl registry_server::Registry for Service {
         let (caller, v1::HistoryRequest { skill, allow_stale, page_size, page_token }) = open(request)?;
         let query =
             HistoryQuery { skill, allow_stale, page: PageRequest { size: page_size, token: page_token } };
-        answer(async {
-            let page = self.0.registry.catalogue.events(&caller.scope, &query).await?;
-            Ok(v1::HistoryResponse {
-                events: page.events.items.iter().map(releases::event).collect(),
-                next_page_token: page.events.next_token,
-                stale: page.is_stale,
-            })
-        })
-        .await
+        let page = self.0.registry.catalogue.events(&caller.scope, &query).await.map_err(from_problem)?;
+        Ok(Response::new(v1::HistoryResponse {
+            events: page.events.items.iter().map(releases::event).collect(),
+            next_page_token: page.events.next_token,
+            stale: page.is_stale,
+        }))
     }
 
     async fn diff(&self, request: Request<v1::DiffRequest>) -> Reply<v1::DiffResponse> {
@@ -109,11 +104,11 @@ impl registry_server::Registry for Service {
 
     async fn get_package(&self, request: Request<v1::GetPackageRequest>) -> Reply<Self::GetPackageStream> {
         let (caller, request) = open(request)?;
-        answer(async {
-            let files = self.0.registry.export_package(&caller.scope, &request.skill).await?;
-            Ok(in_pieces(files).map_ok(|piece| v1::GetPackageResponse { piece: Some(piece) }).boxed())
-        })
-        .await
+        let files =
+            self.0.registry.export_package(&caller.scope, &request.skill).await.map_err(from_problem)?;
+        Ok(Response::new(
+            in_pieces(files).map_ok(|piece| v1::GetPackageResponse { piece: Some(piece) }).boxed(),
+        ))
     }
 
     async fn set_golden_set(
@@ -126,19 +121,13 @@ impl registry_server::Registry for Service {
     }
 
     async fn get_golden_set(&self, _: Request<v1::GetGoldenSetRequest>) -> Reply<v1::GetGoldenSetResponse> {
-        answer(async {
-            let set = self.0.registry.golden_set().await?;
-            Ok(v1::GetGoldenSetResponse { lines: set.lines, requests: set.requests })
-        })
-        .await
+        let set = self.0.registry.golden_set().await.map_err(from_problem)?;
+        Ok(Response::new(v1::GetGoldenSetResponse { lines: set.lines, requests: set.requests }))
     }
 
     async fn export(&self, _: Request<v1::ExportRequest>) -> Reply<Self::ExportStream> {
-        answer(async {
-            let files = self.0.registry.export().await?;
-            Ok(in_pieces(files).map_ok(|piece| v1::ExportResponse { piece: Some(piece) }).boxed())
-        })
-        .await
+        let files = self.0.registry.export().await.map_err(from_problem)?;
+        Ok(Response::new(in_pieces(files).map_ok(|piece| v1::ExportResponse { piece: Some(piece) }).boxed()))
     }
 
     async fn import(&self, request: Request<Streaming<v1::ImportRequest>>) -> Reply<v1::ImportResponse> {
@@ -154,15 +143,12 @@ impl registry_server::Registry for Service {
         while let Some((path, content)) = files.try_next().await? {
             import.add_file(&path, content).await.map_err(from_problem)?;
         }
-        answer(async {
-            let imported = import.finish().await?;
-            Ok(v1::ImportResponse {
-                skills: imported.skills as u64,
-                events: imported.events as u64,
-                new_events: imported.new_events as u64,
-            })
-        })
-        .await
+        let imported = import.finish().await.map_err(from_problem)?;
+        Ok(Response::new(v1::ImportResponse {
+            skills: imported.skills as u64,
+            events: imported.events as u64,
+            new_events: imported.new_events as u64,
+        }))
     }
 }
 

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use skillet_registry::{Gate, GateResult, mask_hidden};
 use skillet_skill::{FileRef, Name, Problem};
-use skillet_store::PackageCheck;
+use skillet_store::{PackageCheck, PackageCheckOutcome};
 
 use super::check::{Check, PublishContext};
 
@@ -30,22 +30,22 @@ impl Check for ComponentAndCases {
             registry.store.blobs.put_for_check(file, content).await?;
         }
         let check = PackageCheck::new(candidate.pin.clone(), cases, candidate.skills.clone());
-        let report = registry.store.package_checks.hold(&check).await?;
+        let outcome = registry.store.package_checks.request(&check).await?;
 
         let not_run = |why: &str| CASES.result(cases.map(|_| format!("they were not run: {why}")));
         // The called skills may call others that the publisher cannot see, and a failure can name any of them.
         let called: Vec<Name> = candidate.skills.keys().map(|reference| reference.name.clone()).collect();
         let mask =
             |finding: &String| mask_hidden(finding, &called, &|it| registry.catalogue.allows(scope, it));
-        Ok(match report {
-            Err(why) => {
+        Ok(match outcome {
+            PackageCheckOutcome::NotChecked(why) => {
                 let finding = format!("no worker checked it: {why}. Start one, and publish again");
                 vec![COMPONENT.result([finding]), not_run(&why)]
             }
-            Ok(report) if !report.components.is_empty() => {
+            PackageCheckOutcome::Checked(report) if !report.components.is_empty() => {
                 vec![COMPONENT.result(report.components.iter().map(mask)), not_run("a component cannot run")]
             }
-            Ok(report) => {
+            PackageCheckOutcome::Checked(report) => {
                 let note = match report.skipped {
                     _ if cases.is_none() => HAS_NONE.into(),
                     0 => format!("{} passed", report.passed),
