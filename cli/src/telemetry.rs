@@ -85,7 +85,7 @@ impl Probes {
         tokio::spawn(async move {
             let probe = async || {
                 sleep(PROBE_INTERVAL).await;
-                store.probe(pool.as_ref()).await.map_err(|error| error.to_string())
+                store.health.probe(pool.as_ref()).await.map_err(|error| error.to_string())
             };
             while let Some(now) = stop.run_until_cancelled(probe()).await {
                 match (readiness.send_replace(now.clone()), now) {

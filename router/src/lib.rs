@@ -21,7 +21,7 @@ pub use calls::{
     CallOptions, CallRequest, CallTarget, Calls, Choice, FastPathLimits, Invoked, OutputPage, Rejection,
     RequestId, SkillSource, Wait, Webhook, mark_restored,
 };
-pub use registry::{LinkedSkill, Registry, Submission};
+pub use registry::{LinkedSkill, Registry, ResourcePage, Submission};
 pub use router::{Options, Router};
 pub use routing::candidate_limit;
 pub use skillet_registry::{GateResult, internal_skill, unknown_skill};

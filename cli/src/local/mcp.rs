@@ -7,15 +7,12 @@ use skillet_author::folders;
 use skillet_mcp::{Backend, PAGE_BYTES, Requester};
 use skillet_proto::v1::{self, Invocation, State};
 use skillet_router::{
-    Wait,
+    LinkedSkill, ResourcePage, SkillSource, Wait,
     grpc::{invocation, invoke::invoke, routing, wire},
     unknown_skill,
 };
 use skillet_routing::{Query, SkillSelector};
-use skillet_skill::{
-    Package, Plan, Problem, SkillRef,
-    instructions::{self, INSTRUCTIONS_FILE},
-};
+use skillet_skill::{Plan, Problem, SkillRef, instructions::INSTRUCTIONS_FILE};
 use tokio::{
     sync::SetOnce,
     time::{Instant, timeout_at},
@@ -92,21 +89,13 @@ impl Backend for McpBackend {
         _: &Requester,
         request: v1::ReadResourceRequest,
     ) -> Result<v1::ReadResourceResponse, Problem> {
-        let (folder, _) = self.folder.find(&request.skill)?;
-        let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
-        let readable = instructions::readable(&package.manifest, package.files());
-        let path = instructions::find(&readable, &request.path)?;
-        let content = &package.files()[path];
-        let start = content.len().min(request.offset as usize);
-        let end = content.len().min(start + request.limit as usize);
-        let others = readable.iter().filter(|other| path == INSTRUCTIONS_FILE && **other != path);
-        Ok(v1::ReadResourceResponse {
-            data: content.slice(start..end),
-            next_offset: (end < content.len()).then_some(end as u64),
-            total_bytes: content.len() as u64,
-            resources: others.map(ToString::to_string).collect(),
-            version: package.manifest.version.to_string(),
-        })
+        let v1::ReadResourceRequest { skill, path, offset, limit, .. } = request;
+        let LinkedSkill { pin, plan, .. } =
+            self.folder.resolve(&skill, false, &self.platform.caller, None).await?;
+        let page =
+            ResourcePage::read(&self.folder.store.blobs, &plan.root, &pin.package, &path, offset, limit)
+                .await?;
+        Ok(wire::resource_page(page))
     }
 
     async fn route(

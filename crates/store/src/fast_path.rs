@@ -1,7 +1,7 @@
 //! The messages of the fast path, on which a router has a worker run quick, pure calls before anything is stored. A
 //! fast-path request is not stored and binds nobody: a call that gets no result in time is queued like any other.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_nats::Message;
 use bytes::Bytes;
@@ -22,8 +22,6 @@ use crate::{
 };
 
 const FORMAT: u32 = 1;
-/// By default, how long a worker may take over one request.
-pub const FAST_PATH_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct FastPath {

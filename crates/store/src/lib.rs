@@ -35,7 +35,7 @@ pub use blobs::Blobs;
 pub use dead_letters::{Cause, DeadLetter, DeadLetters};
 pub use error::{ConnectError, Error};
 pub use fast_path::{
-    FAST_PATH_TIMEOUT, FastPath, FastPathBatch, FastPathCall, FastPathRequest, FastPathResult,
+    FastPath, FastPathBatch, FastPathCall, FastPathRequest, FastPathResult,
 };
 pub use feedback::{Feedback, FeedbackEntry, LearnedExample, SUCCESS_TTL};
 pub use injections::{FaultKind, Injection, Injections, Scope};

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use skillet_skill::Name;
 
 use crate::{
-    Blobs, ConnectError, DeadLetters, Error, FastPath, Feedback, Health, Injections, Ledger, Options,
+    Blobs, ConnectError, DeadLetters, FastPath, Feedback, Health, Injections, Ledger, Options,
     PackageChecks, Queue, RegistryLog, Routes, Sessions, WorkerDirectory,
     backend::{Backend, Bus},
     clock::Clock,
@@ -50,11 +49,6 @@ impl Store {
     /// The time by which deadlines are judged.
     pub fn now(&self) -> Timestamp {
         self.clock.now()
-    }
-
-    /// See [`Health::probe`].
-    pub async fn probe(&self, pool: Option<&Name>) -> Result<(), Error> {
-        self.health.probe(pool).await
     }
 
     /// Sends what is still buffered, such as acknowledgements, and ends the connection for every clone.

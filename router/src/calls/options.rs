@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use skillet_skill::Name;
-use skillet_store::{DEFAULT_ACK_WAIT, FAST_PATH_TIMEOUT};
+use skillet_store::DEFAULT_ACK_WAIT;
 
 use super::webhook::Webhook;
 
@@ -52,7 +52,7 @@ impl CallOptions {
             pools: Vec::new(),
             allow_faults: false,
             // No run counts as quick, since the fast path only saves writes to a disk.
-            fast_path: FastPathLimits { max_run: Duration::ZERO, timeout: FAST_PATH_TIMEOUT },
+            fast_path: FastPathLimits { max_run: Duration::ZERO, timeout: Duration::ZERO },
             standalone: true,
         }
     }

@@ -6,9 +6,10 @@ use bytes::Bytes;
 use semver::Version;
 use skillet_registry::{Event, History, ReadError, Requester, Source, safeguards};
 use skillet_skill::{
-    JsonText, Manifest, Name, Problem,
+    JsonText, Manifest, Name, PackageRef, Problem,
     instructions::{self, INSTRUCTIONS_FILE},
 };
+use skillet_store::Blobs;
 use tokio::time::timeout;
 
 use super::{Catalogue, LinkedSkill, gates};
@@ -36,13 +37,45 @@ pub(crate) struct Description {
     pub history: Arc<History>,
 }
 
-pub(crate) struct ResourcePage {
+/// Part of a skill's instructions, or of a file beside them.
+pub struct ResourcePage {
     pub data: Bytes,
     pub next_offset: Option<u64>,
     pub total_bytes: u64,
     pub version: Version,
     /// The skill's other readable files. They are listed only with the instructions themselves.
     pub resources: Vec<String>,
+}
+
+impl ResourcePage {
+    /// A `limit` of 0 asks for the largest page.
+    pub async fn read(
+        blobs: &Blobs,
+        manifest: &Manifest,
+        package: &PackageRef,
+        path: &str,
+        offset: u64,
+        limit: u32,
+    ) -> Result<Self, Problem> {
+        let files = &package.files;
+        let readable = instructions::readable(manifest, files);
+        let path = instructions::find(&readable, path)?;
+        let total_bytes = files[path].bytes;
+        if offset > total_bytes {
+            let fix = "Use 0, or the last page's next_offset.";
+            return Err(invalid("The offset is past the end of the file.", fix));
+        }
+        let limit = if limit == 0 { MAX_RESOURCE_PAGE_BYTES } else { limit.min(MAX_RESOURCE_PAGE_BYTES) };
+        let data = blobs.read_file(files[path], offset, limit.into()).await?;
+        let others = readable.iter().filter(|other| path == INSTRUCTIONS_FILE && **other != path);
+        Ok(Self {
+            next_offset: Some(offset + data.len() as u64).filter(|next| *next < total_bytes),
+            resources: others.map(ToString::to_string).collect(),
+            version: manifest.version.clone(),
+            data,
+            total_bytes,
+        })
+    }
 }
 
 pub(crate) struct HistoryQuery {
@@ -102,7 +135,6 @@ impl Catalogue {
         Ok(Description { skill, is_internal, history: self.history(&version.pin.name) })
     }
 
-    /// Reads part of a skill's instructions, or of a file beside them. A `limit` of 0 asks for the largest page.
     pub async fn read_resource(
         &self,
         wanted: &str,
@@ -114,24 +146,7 @@ impl Catalogue {
     ) -> Result<ResourcePage, Problem> {
         let version = self.resolve(wanted, requester, scope).await?;
         let manifest = safeguards::check_usable(self, &version, wanted.contains('@')).await?;
-        let files = &version.pin.package.files;
-        let readable = instructions::readable(&manifest, files);
-        let path = instructions::find(&readable, path)?;
-        let total_bytes = files[path].bytes;
-        if offset > total_bytes {
-            let fix = "Use 0, or the last page's next_offset.";
-            return Err(invalid("The offset is past the end of the file.", fix));
-        }
-        let limit = if limit == 0 { MAX_RESOURCE_PAGE_BYTES } else { limit.min(MAX_RESOURCE_PAGE_BYTES) };
-        let data = self.store.blobs.read_file(files[path], offset, limit.into()).await?;
-        let others = readable.iter().filter(|other| path == INSTRUCTIONS_FILE && **other != path);
-        Ok(ResourcePage {
-            next_offset: Some(offset + data.len() as u64).filter(|next| *next < total_bytes),
-            resources: others.map(ToString::to_string).collect(),
-            version: manifest.version.clone(),
-            data,
-            total_bytes,
-        })
+        ResourcePage::read(&self.store.blobs, &manifest, &version.pin.package, path, offset, limit).await
     }
 
     /// Lists the events of the skills in scope, the newest first.

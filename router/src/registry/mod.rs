@@ -22,6 +22,7 @@ mod service;
 mod tests;
 mod upload;
 
+pub use browse::ResourcePage;
 pub(crate) use browse::{HistoryQuery, ListedSkill};
 pub use candidate::Submission;
 pub(crate) use catalogue::Catalogue;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use skillet_proto::v1;
 use skillet_skill::{Manifest, Problem, Retry};
 
-use crate::problems::invalid;
+use crate::{problems::invalid, registry::ResourcePage};
 
 pub(super) fn problem(Problem { code, message, fix, retry }: Problem) -> v1::Problem {
     let retry = match retry {
@@ -55,6 +55,11 @@ pub(super) fn skill_summary(manifest: &Manifest) -> v1::Skill {
         }),
         ..Default::default()
     }
+}
+
+pub fn resource_page(page: ResourcePage) -> v1::ReadResourceResponse {
+    let ResourcePage { data, next_offset, total_bytes, version, resources } = page;
+    v1::ReadResourceResponse { data, next_offset, total_bytes, resources, version: version.to_string() }
 }
 
 /// Protobuf sends empty text for an absent value.
