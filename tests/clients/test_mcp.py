@@ -197,7 +197,7 @@ async def test_a_cancelled_request_cancels_its_call_unless_irreversible_work_has
         assert (await client.call_tool("get_result", {"request_id": id})).structured_content["state"] == state
 
 
-async def test_only_the_person_confirms(connect):
+async def test_only_the_person_confirms(connect, request):
     shown, replies = [], []
 
     async def person(context, form):
@@ -232,6 +232,9 @@ async def test_only_the_person_confirms(connect):
     async with connect() as client:
         call = await run(client, "peek", {"confirm": True}, request_id=str(uuid4()))
         assert call.structured_content["state"] == "needs_confirmation"
+        has_no_router = "supports elicitation" in call.structured_content["summary"]
+        assert has_no_router == request.node.callspec.params["connect"].startswith("folder")
+        assert has_no_router == ("get_result" not in call.structured_content["guidance"])
         assert code(await run(client, "peek", confirm=True)) == "PARAM_INVALID"
 
 

@@ -5,7 +5,7 @@ use std::{future::ready, path::Path, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use skillet_author::folders;
 use skillet_mcp::{Backend, PAGE_BYTES, Requester};
-use skillet_proto::v1::{self, Invocation, State};
+use skillet_proto::v1::{self, Invocation};
 use skillet_router::{
     LinkedSkill, ResourcePage, SkillSource, Wait,
     grpc::{invocation, invoke::invoke, routing, wire},
@@ -149,7 +149,8 @@ impl Backend for McpBackend {
 
 /// No `skillet confirm` can reach this process, so the model is told what else a confirmation takes.
 fn explain_confirmation(mut call: Invocation) -> Invocation {
-    if call.state() == State::NeedsConfirmation {
+    if let Some(confirmation) = &mut call.confirmation {
+        confirmation.expires_at = None;
         call.summary =
             "Nothing has run yet. With no router, it needs an MCP client that supports elicitation.".into();
     }

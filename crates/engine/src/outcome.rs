@@ -108,7 +108,7 @@ impl Ending {
             Self::Cancelled => Some(Problem::new(
                 Code::CANCELLED,
                 "The call was cancelled before it finished.",
-                "To run it after all, call again with a new request_id.",
+                "Do not call again unless the user asks for it. If they do, use a new request_id.",
                 Retry::NewId,
             )),
         }

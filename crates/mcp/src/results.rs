@@ -54,6 +54,10 @@ pub fn call(call: &Invocation) -> CallToolResult {
     let waiting = match call.state() {
         State::Queued | State::Running => Some(format!("It has not finished. Call {later}.")),
         State::AwaitingHuman => Some(format!("To get it later, call {later}.")),
+        // Only a router gives an expiry. With no router, no command can reach the call to confirm it.
+        State::NeedsConfirmation if call.confirmation.as_ref().is_some_and(|it| it.expires_at.is_none()) => {
+            Some("Only a person can confirm it, in a form that the MCP client shows. Tell the user, and do not wait for it.".into())
+        }
         State::NeedsConfirmation => Some(format!(
             "Only a person can confirm it. Tell the user that invocation {} waits for that, and afterwards call {later}.",
             call.invocation_id

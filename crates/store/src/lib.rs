@@ -34,9 +34,7 @@ pub use backend::Health;
 pub use blobs::Blobs;
 pub use dead_letters::{Cause, DeadLetter, DeadLetters};
 pub use error::{ConnectError, Error};
-pub use fast_path::{
-    FastPath, FastPathBatch, FastPathCall, FastPathRequest, FastPathResult,
-};
+pub use fast_path::{FastPath, FastPathBatch, FastPathCall, FastPathRequest, FastPathResult};
 pub use feedback::{Feedback, FeedbackEntry, LearnedExample, SUCCESS_TTL};
 pub use injections::{FaultKind, Injection, Injections, Scope};
 pub use jetstream::{Credentials, Options, retry_at_startup};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::{
-    Blobs, ConnectError, DeadLetters, FastPath, Feedback, Health, Injections, Ledger, Options,
-    PackageChecks, Queue, RegistryLog, Routes, Sessions, WorkerDirectory,
+    Blobs, ConnectError, DeadLetters, FastPath, Feedback, Health, Injections, Ledger, Options, PackageChecks,
+    Queue, RegistryLog, Routes, Sessions, WorkerDirectory,
     backend::{Backend, Bus},
     clock::Clock,
     jetstream, layout, memory,

@@ -85,13 +85,7 @@ pub(super) async fn read_resource(
         .read_resource(&skill, &requester, &caller.scope, &path, offset, limit)
         .await
         .map_err(from_problem)?;
-    Ok(Response::new(v1::ReadResourceResponse {
-        data: page.data,
-        next_offset: page.next_offset,
-        total_bytes: page.total_bytes,
-        resources: page.resources,
-        version: page.version.to_string(),
-    }))
+    Ok(Response::new(wire::resource_page(page)))
 }
 
 pub(super) async fn list_invocations(
