@@ -10,4 +10,3 @@ mod suite;
 
 pub use junit::junit;
 pub use suite::{CaseResult, Comparison, Metrics, Status, Suite};
-pub use suite::{CaseResult as Tested, Metrics as Figures}; // OLD

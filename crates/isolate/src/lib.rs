@@ -15,6 +15,5 @@ pub mod skills;
 
 pub use child::Jobs;
 pub use container::die_before_container_fills;
-pub use job::JobError as Stopped; // OLD
 pub use job::{Job, JobError, Limits};
 pub use pool::{Pool, Slot};

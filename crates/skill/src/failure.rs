@@ -119,10 +119,3 @@ impl FailureKind {
         }
     }
 }
-
-// OLD
-impl Grant {
-    pub fn denied(skill: &Name, missing: &[Self]) -> Failure {
-        Failure::not_granted(skill, missing)
-    }
-}

@@ -32,7 +32,6 @@ pub mod text;
 mod yaml;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
-pub use diagnostic::{Diagnostic as Fault, Diagnostics as Faults}; // OLD
 pub use digest::Digest;
 pub use effects::{Confirm, Effects};
 pub use failure::{Failure, FailureKind};

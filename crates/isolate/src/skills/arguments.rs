@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use skillet_skill::{
     Code, Effects, JsonText, Manifest, Problem, Retry,
@@ -14,7 +13,7 @@ use super::{
     manifests::SharedManifest,
     pool::{POOL, SCHEMA_LIMITS, unavailable},
 };
-use crate::{Job, JobError, Limits};
+use crate::{JobError, job::job};
 
 /// The wait is bounded, because a waiting request holds some of the router's capacity, which other callers need.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -72,75 +71,21 @@ fn too_costly(skill: &Manifest, error: &JobError) -> Problem {
     Problem::new(Code::PARAM_INVALID, message, fix, Retry::SameId)
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct ValidateArguments {
-    raw: RawArguments,
-    skill: SharedManifest,
-    effects: Effects,
+job! {
+    ValidateArguments(raw: RawArguments, skill: SharedManifest, effects: Effects) -> Result<Arguments, Problem>,
+    SCHEMA_LIMITS,
+    raw.validate(&skill, effects),
 }
 
-impl Job for ValidateArguments {
-    const NAME: &'static str = "validate_arguments";
-    type Output = Result<Arguments, Problem>;
-
-    fn limits(&self) -> Limits {
-        SCHEMA_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        self.raw.validate(&self.skill, self.effects)
-    }
+job! {
+    ValidateStepArguments(arguments: Map<String, Value>, skill: SharedManifest, effects: Effects)
+        -> Result<JsonText, Problem>,
+    SCHEMA_LIMITS,
+    RawArguments::validate_for_step(arguments, &skill, effects),
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct ValidateStepArguments {
-    arguments: Map<String, Value>,
-    skill: SharedManifest,
-    effects: Effects,
-}
-
-impl Job for ValidateStepArguments {
-    const NAME: &'static str = "validate_step_arguments";
-    type Output = Result<JsonText, Problem>;
-
-    fn limits(&self) -> Limits {
-        SCHEMA_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        RawArguments::validate_for_step(self.arguments, &self.skill, self.effects)
-    }
-}
-
-#[derive(Deserialize, Serialize)]
-pub(super) struct InvalidValues {
-    raw: RawArguments,
-    skill: SharedManifest,
-    effects: Effects,
-}
-
-impl Job for InvalidValues {
-    const NAME: &'static str = "invalid_values";
-    type Output = Option<String>;
-
-    fn limits(&self) -> Limits {
-        SCHEMA_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        self.raw.invalid_values(&self.skill, self.effects)
-    }
-}
-
-// OLD
-pub async fn hand_over(
-    owner: &str,
-    arguments: Map<String, Value>,
-    skill: &Arc<Manifest>,
-) -> Result<JsonText, Problem> {
-    validate_step_arguments(owner, arguments, skill, skill.min_effects()).await
-}
-
-pub async fn faults_in_values(owner: &str, raw: RawArguments, skill: &Arc<Manifest>) -> Option<String> {
-    invalid_values(owner, raw, skill, skill.min_effects()).await
+job! {
+    InvalidValues(raw: RawArguments, skill: SharedManifest, effects: Effects) -> Option<String>,
+    SCHEMA_LIMITS,
+    raw.invalid_values(&skill, effects),
 }

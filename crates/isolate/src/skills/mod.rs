@@ -10,11 +10,8 @@ mod packages;
 mod pool;
 mod templates;
 
-pub use arguments::{faults_in_values, hand_over, validate_arguments as fit}; // OLD
 pub use arguments::{invalid_values, validate_arguments, validate_step_arguments};
-pub use outputs::validate_value as conform; // OLD
 pub use outputs::{check_output, validate_value};
-pub use packages::breaking_changes as breaks; // OLD
 pub use packages::{breaking_changes, check_against, check_package};
 pub use pool::owner;
 pub use templates::{differences, fill, holds, render};

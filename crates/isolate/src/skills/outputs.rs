@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillet_skill::{
     JsonText, Manifest, Problem, Schema, limits,
@@ -14,7 +13,7 @@ use super::{
     manifests::SharedManifest,
     pool::{POOL, SCHEMA_LIMITS, TEMPLATE_LIMITS, unavailable},
 };
-use crate::{Job, JobError, Limits};
+use crate::{JobError, job::job};
 
 pub async fn check_output(
     owner: &str,
@@ -66,47 +65,19 @@ fn is_cheap(skill: &Manifest, returned: &[u8]) -> bool {
         && output::parse(returned).ok().is_none_or(|value| is_cheap_value(&value))
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct CheckOutput {
-    skill: SharedManifest,
-    arguments: JsonText,
-    returned: Arc<str>,
-    /// Why `result_summarizer` failed in an earlier run of this job. If this is set, the summarizer is skipped.
-    summary_failure: Option<String>,
+// `summary_failure` says why `result_summarizer` failed in an earlier run. If it is set, the summarizer is skipped.
+job! {
+    CheckOutput(skill: SharedManifest, arguments: JsonText, returned: Arc<str>, summary_failure: Option<String>)
+        -> Result<Output, Problem>,
+    TEMPLATE_LIMITS,
+    match summary_failure {
+        Some(why) => output::check_with(&skill, &arguments, returned.as_bytes(), |_, _| Err(why)),
+        None => output::check(&skill, &arguments, returned.as_bytes()),
+    },
 }
 
-impl Job for CheckOutput {
-    const NAME: &'static str = "check_output";
-    type Output = Result<Output, Problem>;
-
-    fn limits(&self) -> Limits {
-        TEMPLATE_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        let (skill, returned) = (&self.skill, self.returned.as_bytes());
-        match self.summary_failure {
-            Some(why) => output::check_with(skill, &self.arguments, returned, |_, _| Err(why)),
-            None => output::check(skill, &self.arguments, returned),
-        }
-    }
-}
-
-#[derive(Deserialize, Serialize)]
-pub(super) struct ValidateValue {
-    schema: Value,
-    value: Value,
-}
-
-impl Job for ValidateValue {
-    const NAME: &'static str = "validate_value";
-    type Output = Result<(), String>;
-
-    fn limits(&self) -> Limits {
-        SCHEMA_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        output::conform(&Schema::new(self.schema), &self.value)
-    }
+job! {
+    ValidateValue(schema: Value, value: Value) -> Result<(), String>,
+    SCHEMA_LIMITS,
+    output::conform(&Schema::new(schema), &value),
 }

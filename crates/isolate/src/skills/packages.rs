@@ -16,7 +16,7 @@ use super::{
     manifests::SharedManifest,
     pool::{POOL, TEMPLATE_LIMITS, unavailable},
 };
-use crate::{Job, JobError, Limits};
+use crate::{JobError, job::job};
 
 /// Checks the uploaded files, and `cases` if there are any.
 pub async fn check_package(
@@ -25,18 +25,16 @@ pub async fn check_package(
     cases: Option<&Bytes>,
 ) -> Result<Package, Problem> {
     if let Some(source) = files.get(MANIFEST_FILE) {
-        POOL.run(owner, CheckManifest(Base64(source.clone()))).await.map_err(too_costly)??;
+        POOL.run(owner, CheckManifest { source: Base64(source.clone()) }).await.map_err(too_costly)??;
     }
     let read = spawn_blocking(|| {
         Package::from_stored(files).and_then(|package| Ok((package.without_code()?, package)))
     });
-    let (mut sent, package) = read
-        .await
-        .map_err(|error| unavailable(&error.into()))?
-        .map_err(|diagnostics| diagnostics.to_problem())?;
+    let (mut sent, package) =
+        read.await.map_err(|error| unavailable(&error.into()))?.map_err(|found| found.to_problem())?;
     sent.extend(cases.map(|source| (CASES_FILE.to_owned(), source.clone())));
-    let job = CheckPackage(sent.into_iter().map(|(path, content)| (path, Base64(content))).collect());
-    POOL.run(owner, job).await.map_err(too_costly)?.map(|()| package)
+    let files = sent.into_iter().map(|(path, content)| (path, Base64(content))).collect();
+    POOL.run(owner, CheckPackage { files }).await.map_err(too_costly)?.map(|()| package)
 }
 
 /// Refuses a composite skill whose templates read a field that a called skill cannot return.
@@ -85,80 +83,36 @@ impl TryFrom<String> for Base64 {
     }
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct CheckManifest(Base64);
-
-impl Job for CheckManifest {
-    const NAME: &'static str = "check_manifest";
-    type Output = Result<(), Problem>;
-
-    fn limits(&self) -> Limits {
-        TEMPLATE_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        Manifest::check(&self.0.0).map(drop).map_err(|diagnostics| diagnostics.to_problem())
-    }
+job! {
+    CheckManifest(source: Base64) -> Result<(), Problem>,
+    TEMPLATE_LIMITS,
+    Manifest::check(&source.0).map(drop).map_err(|found| found.to_problem()),
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct CheckPackage(BTreeMap<String, Base64>);
-
-impl Job for CheckPackage {
-    const NAME: &'static str = "check_package";
-    type Output = Result<(), Problem>;
-
-    fn limits(&self) -> Limits {
-        TEMPLATE_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        let mut files: BTreeMap<String, Bytes> =
-            self.0.into_iter().map(|(path, file)| (path, file.0)).collect();
-        let cases = files.remove(CASES_FILE).as_deref().map(cases::parse).transpose();
-        cases
-            .and_then(|_| Package::from_files(files))
-            .map(drop)
-            .map_err(|diagnostics| diagnostics.to_problem())
-    }
+job! {
+    CheckPackage(files: BTreeMap<String, Base64>) -> Result<(), Problem>,
+    TEMPLATE_LIMITS,
+    check_files(files).map_err(|found| found.to_problem()),
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct CheckAgainst {
-    skill: SharedManifest,
-    called: CalledOutputs,
-    templates: BTreeMap<String, String>,
+job! {
+    CheckAgainst(skill: SharedManifest, called: CalledOutputs, templates: BTreeMap<String, String>)
+        -> Result<(), Problem>,
+    TEMPLATE_LIMITS,
+    match skill.check_against(&called, &templates) {
+        found if found.is_empty() => Ok(()),
+        found => Err(Diagnostics(found).to_problem()),
+    },
 }
 
-impl Job for CheckAgainst {
-    const NAME: &'static str = "check_against";
-    type Output = Result<(), Problem>;
-
-    fn limits(&self) -> Limits {
-        TEMPLATE_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        let diagnostics = self.skill.check_against(&self.called, &self.templates);
-        if diagnostics.is_empty() { Ok(()) } else { Err(Diagnostics(diagnostics).to_problem()) }
-    }
+job! {
+    BreakingChanges(new: SharedManifest, old: SharedManifest) -> Vec<String>,
+    TEMPLATE_LIMITS,
+    new.breaks_callers_of(&old),
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct BreakingChanges {
-    new: SharedManifest,
-    old: SharedManifest,
-}
-
-impl Job for BreakingChanges {
-    const NAME: &'static str = "breaking_changes";
-    type Output = Vec<String>;
-
-    fn limits(&self) -> Limits {
-        TEMPLATE_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        self.new.breaks_callers_of(&self.old)
-    }
+fn check_files(files: BTreeMap<String, Base64>) -> Result<(), Diagnostics> {
+    let mut files: BTreeMap<_, _> = files.into_iter().map(|(path, file)| (path, file.0)).collect();
+    files.remove(CASES_FILE).as_deref().map(cases::parse).transpose()?;
+    Package::from_files(files).map(drop)
 }

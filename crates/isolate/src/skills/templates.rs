@@ -12,7 +12,7 @@ use skillet_skill::{
 };
 
 use super::pool::{POOL, TEMPLATE_LIMITS, unavailable};
-use crate::{Job, JobError, Limits};
+use crate::{JobError, job::job};
 
 /// Renders a template file, and returns the text as a JSON string.
 pub async fn render(owner: &str, scope: &Scope, file: &str, source: Arc<str>) -> Result<JsonText, Failure> {
@@ -38,7 +38,7 @@ pub async fn holds(owner: &str, scope: &Scope, condition: &str) -> Result<bool, 
 pub async fn differences(owner: &str, expect: &Expect, seen: &Observed) -> Vec<String> {
     let (mut found, assertions) = expect.differences(seen);
     if let Some(assertions) = assertions {
-        let failures = POOL.run(owner, Differences(assertions)).await;
+        let failures = POOL.run(owner, Differences { assertions }).await;
         found.extend(failures.unwrap_or_else(|error| vec![format!("`expect.that` {error}")]));
     }
     found
@@ -60,43 +60,26 @@ enum Template {
     Condition(String),
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct Evaluate {
-    scope: Scope,
-    template: Template,
+job! {
+    Evaluate(scope: Scope, template: Template) -> Result<JsonText, Failure>,
+    TEMPLATE_LIMITS,
+    template.evaluate(&scope),
 }
 
-impl Job for Evaluate {
-    const NAME: &'static str = "evaluate";
-    type Output = Result<JsonText, Failure>;
+job! {
+    Differences(assertions: Assertions) -> Vec<String>,
+    TEMPLATE_LIMITS,
+    assertions.failures(),
+}
 
-    fn limits(&self) -> Limits {
-        TEMPLATE_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        let value = match &self.template {
-            Template::File { name, source } => self.scope.render(name, source).map(Value::from),
-            Template::Config(config) => self.scope.fill(config),
-            Template::Condition(condition) => self.scope.holds(condition).map(Value::from),
+impl Template {
+    fn evaluate(&self, scope: &Scope) -> Result<JsonText, Failure> {
+        let value = match self {
+            Self::File { name, source } => scope.render(name, source).map(Value::from),
+            Self::Config(config) => scope.fill(config),
+            Self::Condition(condition) => scope.holds(condition).map(Value::from),
         };
         // The value that goes back to the worker is held to the limits of an output.
         output::bounded(&value.map_err(Failure::of_template)?).map_err(Failure::permanent)
-    }
-}
-
-#[derive(Deserialize, Serialize)]
-pub(super) struct Differences(Assertions);
-
-impl Job for Differences {
-    const NAME: &'static str = "differences";
-    type Output = Vec<String>;
-
-    fn limits(&self) -> Limits {
-        TEMPLATE_LIMITS
-    }
-
-    fn run(self) -> Self::Output {
-        self.0.failures()
     }
 }

@@ -20,7 +20,6 @@ mod repeated;
 mod tests;
 
 pub(crate) use names::is_misspelling;
-pub use raw::RawArguments as Sent; // OLD
 pub(crate) use raw::check_constant_arguments;
 pub use raw::{Arguments, RawArguments};
 pub use repair::Repair;

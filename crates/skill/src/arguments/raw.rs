@@ -183,14 +183,3 @@ fn too_large(bytes: usize, limit: usize) -> Problem {
 fn invalid(message: String, fix: &str) -> Problem {
     Problem::new(Code::PARAM_INVALID, message, fix, Retry::SameId)
 }
-
-// OLD
-impl RawArguments {
-    pub fn fit(self, manifest: &Manifest) -> Result<Arguments, Problem> {
-        self.validate(manifest, manifest.min_effects())
-    }
-
-    pub fn hand_over(arguments: Map<String, Value>, manifest: &Manifest) -> Result<JsonText, Problem> {
-        Self::validate_for_step(arguments, manifest, manifest.min_effects())
-    }
-}

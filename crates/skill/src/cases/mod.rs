@@ -9,7 +9,6 @@ mod read;
 
 pub use append::append;
 pub use case::{Case, Given, HttpMock, MockResponse, NetworkError, Tier};
-pub use case::{HttpMock as Reply, MockResponse as Response, NetworkError as Outage}; // OLD
 pub use expect::{Assertions, Expect, Observed};
 pub use read::{load, parse, source};
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use url::Url;
 
 use super::{CASES_FILE, Case, Expect, Given, HttpMock, MockResponse, NetworkError, Tier};
@@ -18,12 +18,8 @@ use crate::{
     template::{Visible, check_expression, lone_expression},
     text::clip,
     yaml::{
-        self,
-        fields::Fields,
-        values::{
-            Invalid, Parser, any, cannot_be, file, flag, invalid, map, name, one_of, parse_item, seconds,
-            text, whole_number,
-        },
+        self, Fields, Invalid, Parser, any, cannot_be, file, flag, invalid, map, name, one_of, parse_item,
+        seconds, text, whole_number,
     },
 };
 
@@ -101,10 +97,8 @@ fn case(fields: &mut Fields, shared: &Arc<Given>, names: &mut HashSet<String>) -
         fields.report("given", "cannot stand beside `real`", "Keep one of the two.");
     }
     let own = fields.section("given", "The fixtures of this case.", given).unwrap_or_default();
-    let checks = map().and_then(|keys| match keys.keys().all(|key| key == "tolerance") {
-        true => invalid("checks nothing", "Give it an `output` or a `problem`."),
-        false => Ok(keys),
-    });
+    let checks_something = |keys: &Map<String, Value>| keys.keys().any(|key| key != "tolerance");
+    let checks = map().ensure(checks_something, "checks nothing", "Give it an `output` or a `problem`.");
     let checks = fields.required("expect", "{output: {words: 2}}", checks)?;
     let expect = fields.nested("expect", checks, expect);
     let tier = tier.unwrap_or(if expect.problem.is_some() { Tier::Failure } else { Tier::Happy });

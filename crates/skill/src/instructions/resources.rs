@@ -13,7 +13,7 @@ use crate::{
     Diagnostic, Manifest,
     files::{check_size, read_file},
     limits, template_text,
-    yaml::values::file,
+    yaml::file,
 };
 
 /// Adds every file of the folder that is to be published and that `files` lacks.

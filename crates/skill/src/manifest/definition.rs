@@ -16,11 +16,7 @@ use crate::{
     files::check_size,
     json::kind,
     limits,
-    yaml::{
-        self,
-        fields::Fields,
-        values::{Parser, flag, invalid, list, map, name, one_of, text, whole_number, words},
-    },
+    yaml::{self, Fields, Parser, flag, invalid, list, map, name, one_of, text, whole_number, words},
 };
 
 /// The newest manifest format that this build reads.
@@ -224,13 +220,9 @@ fn version() -> Parser<Version> {
 }
 
 fn domain() -> Parser<String> {
-    text().with("maxLength", 64).and_then(|domain| {
-        if domain.chars().count() > 64 || domain.contains(char::is_control) {
-            return invalid(
-                "must be one line of up to 64 characters",
-                "Use a short word, such as `security`.",
-            );
-        }
-        Ok(domain)
-    })
+    text().with("maxLength", 64).ensure(
+        |domain| domain.chars().count() <= 64 && !domain.contains(char::is_control),
+        "must be one line of up to 64 characters",
+        "Use a short word, such as `security`.",
+    )
 }

@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     Grant,
-    yaml::{
-        fields::Fields,
-        values::{Invalid, invalid, name, parse_item, words},
-    },
+    yaml::{Fields, Invalid, invalid, name, parse_item, words},
 };
 
 #[derive(Default)]

@@ -8,10 +8,7 @@ use super::steps::{StepType, arguments};
 use crate::{
     Code, Effects, Failure, FailureKind, SkillRef, limits,
     text::{clip, nearest},
-    yaml::{
-        fields::Fields,
-        values::{Invalid, invalid, seconds, skill, text, whole_number, words},
-    },
+    yaml::{Fields, Invalid, invalid, seconds, skill, text, whole_number, words},
 };
 
 #[derive(Debug, Default)]
@@ -161,10 +158,11 @@ fn retry(entry: &mut Fields, effects: Effects, on_error: ErrorFilter) -> RetryPo
 fn degrade(entry: &mut Fields, on_error: ErrorFilter) -> Option<Degrade> {
     let action =
         entry.required("action", "another_skill", skill().about("The other skill: NAME, or NAME@VERSION."));
-    let sentence = text().with("maxLength", 200).and_then(|message| match message.chars().count() {
-        ..=200 => Ok(message),
-        _ => invalid("is over 200 characters", "Say it in one sentence."),
-    });
+    let sentence = text().with("maxLength", 200).ensure(
+        |message| message.chars().count() <= 200,
+        "is over 200 characters",
+        "Say it in one sentence.",
+    );
     let message = entry.optional("message", sentence.about("Tells the caller what it got instead."));
     let arguments = entry.optional("arguments", arguments());
     Some(Degrade { action: action?, message, arguments, on_error })

@@ -7,10 +7,7 @@ use serde_json::json;
 
 use crate::{
     limits,
-    yaml::{
-        fields::Fields,
-        values::{Parser, cannot_be, seconds, whole_number},
-    },
+    yaml::{Fields, Parser, cannot_be, seconds, whole_number},
 };
 
 /// What one run of a component may use.

@@ -6,7 +6,7 @@ use crate::{
     Schema,
     json::kind,
     schema::dialect,
-    yaml::values::{Invalid, Parser, invalid, map},
+    yaml::{Invalid, Parser, invalid, map},
 };
 
 pub(super) const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];

@@ -56,7 +56,7 @@ impl Fields<'_> {
     }
 
     /// Gives `None` if the key is absent, has no value, or has been reported as invalid.
-    pub fn optional<T>(&mut self, key: &'static str, parser: Parser<T>) -> Option<T> {
+    pub fn optional<T: 'static>(&mut self, key: &'static str, parser: Parser<T>) -> Option<T> {
         self.known_keys.push(key);
         if let Some(recorder) = &mut self.recorder {
             recorder.current.properties.insert(key.into(), parser.with("nullable", true).schema);
@@ -67,7 +67,7 @@ impl Fields<'_> {
     }
 
     /// If the key is missing, the diagnostic suggests `sample` as its value.
-    pub fn required<T>(&mut self, key: &'static str, sample: &str, parser: Parser<T>) -> Option<T> {
+    pub fn required<T: 'static>(&mut self, key: &'static str, sample: &str, parser: Parser<T>) -> Option<T> {
         if self.unread.get(key).is_none_or(Value::is_null) {
             self.report(key, "is required", format!("Add a line such as `{key}: {sample}`."));
         }

@@ -1,13 +1,15 @@
 //! Reads `skill.yaml` and `cases.yaml`, in which `{{ input.x }}` needs no quotes, and finds the line of each
 //! diagnostic.
 
-pub(crate) mod fields;
+mod fields;
 mod node;
-pub(crate) mod values;
+mod values;
 
+pub(crate) use fields::Fields;
 use node::Node;
 use serde_json::Value;
 use serde_saphyr::UserMessageFormatter;
+pub(crate) use values::*;
 
 use crate::{
     Diagnostic, Diagnostics,

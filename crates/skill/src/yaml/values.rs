@@ -11,13 +11,13 @@ pub(crate) struct Parser<T> {
     parse: Box<dyn Fn(Value) -> Result<T, Invalid>>,
 }
 
-/// Why a value is invalid, and how to correct it. [`super::fields::Fields`] adds the path of its key.
+/// Why a value is invalid, and how to correct it. [`super::Fields`] adds the path of its key.
 pub(crate) struct Invalid {
     pub message: String,
     pub fix: String,
 }
 
-impl<T> Parser<T> {
+impl<T: 'static> Parser<T> {
     pub fn new(schema: Value, parse: impl Fn(Value) -> Result<T, Invalid> + 'static) -> Self {
         Self { schema, parse: Box::new(parse) }
     }
@@ -26,12 +26,14 @@ impl<T> Parser<T> {
         (self.parse)(value)
     }
 
-    pub fn and_then<U>(self, next: impl Fn(T) -> Result<U, Invalid> + 'static) -> Parser<U>
-    where
-        T: 'static,
-    {
+    pub fn and_then<U: 'static>(self, next: impl Fn(T) -> Result<U, Invalid> + 'static) -> Parser<U> {
         let Self { schema, parse } = self;
         Parser::new(schema, move |value| next(parse(value)?))
+    }
+
+    /// Refuses the values for which `is_valid` is false.
+    pub fn ensure(self, is_valid: fn(&T) -> bool, message: &'static str, fix: &'static str) -> Self {
+        self.and_then(move |value| if is_valid(&value) { Ok(value) } else { invalid(message, fix) })
     }
 
     /// Sets the description that an editor shows for the key.

@@ -3,10 +3,7 @@
 use serde_json::{Value, json};
 
 use super::config::StepConfig;
-use crate::yaml::{
-    fields::Fields,
-    values::{Parser, any, file, invalid},
-};
+use crate::yaml::{Fields, Parser, any, file, invalid};
 
 #[derive(Debug)]
 pub struct ComponentStep {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{Diagnostic, Effects, Grant, yaml::fields::Fields};
+use crate::{Diagnostic, Effects, Grant, yaml::Fields};
 
 /// The `config` of one step type.
 pub(crate) trait StepConfig {

@@ -6,7 +6,7 @@ use super::config::{StepCheck, StepConfig};
 use crate::{
     Grant, Schema,
     manifest::{lint::lint, schemas::schema},
-    yaml::{fields::Fields, values::text},
+    yaml::{Fields, text},
 };
 
 #[derive(Debug)]

@@ -6,10 +6,7 @@ use super::config::{StepCheck, StepConfig};
 use crate::{
     Effects, Grant, limits,
     template::{is_expression, is_literal, lone_expression},
-    yaml::{
-        fields::Fields,
-        values::{Parser, invalid, list, text, whole_number},
-    },
+    yaml::{Fields, Parser, list, text, whole_number},
 };
 
 const WRITE_VERBS: [&str; 9] =
@@ -87,13 +84,10 @@ impl StepConfig for QueryStep {
 
 /// Refuses text that mixes the two, since interpolating a value into a query would allow SQL injection.
 fn literal_or_expression() -> Parser<Value> {
-    text().and_then(|written| {
-        if is_literal(&written) || lone_expression(&written).is_some() {
-            return Ok(written.into());
-        }
-        invalid(
-            "has a template spliced into it, which would let a value change the query",
-            "Write $1, $2 and so on, and list the values under `params`.",
-        )
-    })
+    let parser = text().ensure(
+        |written| is_literal(written) || lone_expression(written).is_some(),
+        "has a template spliced into it, which would let a value change the query",
+        "Write $1, $2 and so on, and list the values under `params`.",
+    );
+    parser.and_then(|written| Ok(written.into()))
 }

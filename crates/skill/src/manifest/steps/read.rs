@@ -11,10 +11,7 @@ use crate::{
     limits,
     template::{is_expression, lone_expression},
     text::clip,
-    yaml::{
-        fields::Fields,
-        values::{Invalid, Parser, any, file, invalid, list, map, one_of, skill, text},
-    },
+    yaml::{Fields, Invalid, Parser, any, file, invalid, list, map, one_of, skill, text},
 };
 
 /// `effects` is what the manifest declares at its top level.
@@ -24,7 +21,12 @@ pub(crate) fn read_execution(fields: &mut Fields, effects: Effects) -> Execution
     let read = |section: &mut Fields| {
         let has_instructions = section.has("instructions");
         let about = "`SKILL.md`, for a skill whose call returns that text and runs nothing.";
-        section.optional("instructions", instructions_file().about(about));
+        let only_that_file = file().ensure(
+            |path| path == INSTRUCTIONS_FILE,
+            "can only be `SKILL.md`",
+            "Give the file that name.",
+        );
+        section.optional("instructions", only_that_file.about(about));
         if has_instructions {
             return Execution::Instructions;
         }
@@ -156,13 +158,6 @@ pub(crate) fn arguments() -> Parser<Value> {
     let parse = |value| if is_expression(&value) { Ok(value) } else { map().parse(value).map(Into::into) };
     Parser::new(json!({"type": ["object", "string"]}), parse)
         .about("A map, or one expression that gives a map.")
-}
-
-fn instructions_file() -> Parser<()> {
-    file().and_then(|path| match path == INSTRUCTIONS_FILE {
-        true => Ok(()),
-        false => invalid("can only be `SKILL.md`", "Give the file that name."),
-    })
 }
 
 fn condition() -> Parser<String> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ComponentStep, LlmStep, QueryStep, TemplateStep, config::StepConfig};
-use crate::{Effects, SkillRef, yaml::fields::Fields};
+use crate::{Effects, SkillRef, yaml::Fields};
 
 #[derive(Debug)]
 pub enum Execution {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::config::StepConfig;
-use crate::yaml::{fields::Fields, values::file};
+use crate::yaml::{Fields, file};
 
 #[derive(Debug)]
 pub struct TemplateStep {
