@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use skillet_skill::{Code, Faults, Problem, Retry};
+use skillet_skill::{Code, Diagnostics, Problem, Retry};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -55,15 +55,15 @@ impl From<Problem> for Report {
     }
 }
 
-impl From<Faults> for Report {
-    fn from(faults: Faults) -> Self {
+impl From<Diagnostics> for Report {
+    fn from(faults: Diagnostics) -> Self {
         Self::failed(json!({"problem": faults.to_problem(), "faults": faults.0}), faults.to_string())
     }
 }
 
 impl From<anyhow::Error> for Report {
     fn from(error: anyhow::Error) -> Self {
-        match (error.downcast_ref::<Problem>(), error.downcast_ref::<Faults>()) {
+        match (error.downcast_ref::<Problem>(), error.downcast_ref::<Diagnostics>()) {
             (Some(problem), _) => problem.clone().into(),
             (_, Some(faults)) => faults.clone().into(),
             _ => {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde_json::Value;
-use skillet_skill::{Code, Problem, Retry, arguments::Sent, limits, text::size};
+use skillet_skill::{Code, Problem, Retry, arguments::RawArguments, limits, text::size};
 
 use crate::{args::Arguments, text_file};
 
@@ -18,7 +18,7 @@ impl Arguments {
         if self.file.is_empty() {
             return Ok(typed);
         }
-        let mut arguments = Sent::parse(&typed)?.into_value();
+        let mut arguments = RawArguments::parse(&typed)?.into_value();
         for (name, path) in &self.file {
             if arguments.get(name).is_some() {
                 let message = format!("The argument `{name}` is given more than once.");

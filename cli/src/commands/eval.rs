@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use skillet_author::folders;
 use skillet_routing::eval::{self, Baseline, Metrics, Prediction};
-use skillet_skill::{Code, Fault, Faults, Problem, Retry};
+use skillet_skill::{Code, Diagnostic, Diagnostics, Problem, Retry};
 
 use crate::{args::Eval, report::Report, text_file, views};
 
@@ -27,9 +27,9 @@ pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
         flags.routing.selector_over(skills.into_iter().map(Arc::new).collect(), &flags.cache).await?;
     let predict = async |case: &eval::GoldenCase| {
         eval::predict(&selector, case).await.map_err(|problem| {
-            Faults::from(Fault {
+            Diagnostics::from(Diagnostic {
                 line: Some(case.line),
-                ..Fault::in_file(&file, problem.message, problem.fix)
+                ..Diagnostic::in_file(&file, problem.message, problem.fix)
             })
         })
     };

@@ -9,7 +9,7 @@ use skillet_router::{
     grpc::{invocation, invoke::rejected, routing},
 };
 use skillet_routing::Query;
-use skillet_skill::{Code, Faults, Package, Problem, Retry};
+use skillet_skill::{Code, Diagnostics, Package, Problem, Retry};
 
 use crate::{
     args::{Invoke, Route, Run, Scope},
@@ -167,7 +167,7 @@ fn report(request_id: &RequestId, call: anyhow::Result<Invocation>) -> Report {
     match call.map_err(anyhow::Error::downcast::<Problem>) {
         Ok(call) => views::invocation::report(&call),
         Err(Ok(problem)) => refused(problem),
-        Err(Err(other)) => match other.downcast::<Faults>() {
+        Err(Err(other)) => match other.downcast::<Diagnostics>() {
             Ok(faults) => refused(faults.to_problem()).and_failure(faults.into()),
             Err(other) => other.into(),
         },

@@ -12,7 +12,7 @@ use futures::{StreamExt, channel::mpsc};
 use skillet_author::folders;
 use skillet_router::{ANONYMOUS, GateResult, Router, Submission};
 use skillet_skill::{
-    Faults, MANIFEST_FILE, Manifest, Package, Problem,
+    Diagnostics, MANIFEST_FILE, Manifest, Package, Problem,
     cases::{self, CASES_FILE},
     instructions::{INSTRUCTIONS_FILE, is_clutter},
 };
@@ -32,7 +32,7 @@ pub struct Watcher {
     loaded: BTreeMap<PathBuf, Files>,
 }
 
-pub fn submission(folder: &Path) -> Result<Submission, Faults> {
+pub fn submission(folder: &Path) -> Result<Submission, Diagnostics> {
     let (package, cases) = (Package::load(folder)?, cases::source(folder)?);
     cases::load(folder)?;
     Ok(Submission { package, cases, commit: None })

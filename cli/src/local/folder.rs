@@ -13,7 +13,7 @@ use skillet_engine::Pin;
 use skillet_router::{Caller, Choice, LinkedSkill, SkillSource, internal_skill, unknown_skill};
 use skillet_routing::{Query, SkillSelector};
 use skillet_skill::{
-    Code, Confirm, Manifest, Name, Package, Plan, Problem, Retry, SkillRef, arguments::Sent,
+    Code, Confirm, Manifest, Name, Package, Plan, Problem, Retry, SkillRef, arguments::RawArguments,
 };
 use skillet_store::Store;
 
@@ -105,7 +105,7 @@ impl SkillSource for Folder {
         query: Query,
         _: &Caller,
         _: Option<&str>,
-        arguments: Option<&mut Sent>,
+        arguments: Option<&mut RawArguments>,
     ) -> Result<Choice, Problem> {
         let selector = self.selector.as_ref().ok_or_else(|| unknown_skill("", []))?;
         let mut routed = selector.route(&query).await?;

@@ -7,7 +7,7 @@ use http::Response;
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use skillet_skill::{
-    cases::{Outage, Reply},
+    cases::{HttpMock, NetworkError},
     text::clip,
 };
 use tokio::{
@@ -26,7 +26,7 @@ pub struct Mocks {
     /// The time since 1970 at which the skill's wall clock stands still, if the case sets one.
     pub fixed_time: Option<Duration>,
     created: Instant,
-    replies: Mutex<Vec<Reply>>,
+    replies: Mutex<Vec<HttpMock>>,
     log: Mutex<MockLog>,
 }
 
@@ -51,7 +51,7 @@ pub(crate) struct MockTransport {
 }
 
 impl Mocks {
-    pub fn new(grants: Grants, replies: Vec<Reply>, fixed_time: Option<Duration>) -> Self {
+    pub fn new(grants: Grants, replies: Vec<HttpMock>, fixed_time: Option<Duration>) -> Self {
         Self { grants, fixed_time, created: Instant::now(), replies: replies.into(), log: Mutex::default() }
     }
 
@@ -69,7 +69,7 @@ impl Mocks {
     }
 
     /// Logs a request, and uses up the first reply that matches it.
-    fn take_reply(&self, request: &reqwest::Request, time_limit: Duration) -> Option<Reply> {
+    fn take_reply(&self, request: &reqwest::Request, time_limit: Duration) -> Option<HttpMock> {
         let method = request.method().as_str();
         let url = request.url();
         let mut log = self.log.lock();
@@ -105,9 +105,9 @@ impl MockTransport {
         sleep(reply.delay).await;
         let response = match reply.answer {
             Ok(response) => response,
-            Err(Outage::Refused) => return Err(Error::ConnectionRefused),
-            Err(Outage::Reset) => return Err(Error::ConnectionTerminated),
-            Err(Outage::Timeout) => return Err(self.skip_timeout(timeout).await),
+            Err(NetworkError::Refused) => return Err(Error::ConnectionRefused),
+            Err(NetworkError::Reset) => return Err(Error::ConnectionTerminated),
+            Err(NetworkError::Timeout) => return Err(self.skip_timeout(timeout).await),
         };
         let head = Response::builder().status(response.status);
         let head = response.headers.iter().fold(head, |head, (name, value)| head.header(name, value));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use skillet_skill::{arguments::Sent, text::clip};
+use skillet_skill::{arguments::RawArguments, text::clip};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{Endpoint, api_error::ApiError, completion::Incomplete};
@@ -115,6 +115,6 @@ pub(crate) fn chat_message(role: &str, content: &str) -> Value {
 /// Finds the JSON object in a reply, skipping any prose around it.
 pub(crate) fn find_json_object(answer: &str) -> Result<Value, String> {
     let object = answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
-    let parsed = object.and_then(|object| Sent::parse(object).ok());
-    parsed.map(Sent::into_value).ok_or_else(|| "That is not one JSON object.".into())
+    let parsed = object.and_then(|object| RawArguments::parse(object).ok());
+    parsed.map(RawArguments::into_value).ok_or_else(|| "That is not one JSON object.".into())
 }

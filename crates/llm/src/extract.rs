@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use skillet_isolate::skills as isolated;
-use skillet_skill::{Code, Effects, Manifest, arguments::Sent};
+use skillet_skill::{Code, Effects, Manifest, arguments::RawArguments};
 
 use crate::{Llm, Request, grounding::Source};
 
@@ -110,13 +110,20 @@ async fn check_against_schema(
     found: &Map<String, Value>,
 ) -> Result<(), String> {
     let owner = skill.name.as_str();
-    let parse = |arguments: Map<String, Value>| Sent::parse(&Value::Object(arguments).to_string());
+    let parse = |arguments: Map<String, Value>| RawArguments::parse(&Value::Object(arguments).to_string());
     let is_invalid = |arguments| async move {
-        let fitted = async { isolated::fit(owner, parse(arguments)?, skill, skill.min_effects()).await };
+        let fitted = async {
+            isolated::validate_arguments(owner, parse(arguments)?, skill, skill.min_effects()).await
+        };
         fitted.await.is_err_and(|problem| problem.code == Code::PARAM_INVALID)
     };
-    match isolated::faults_in_values(owner, parse(found.clone()).map_err(|problem| problem.message)?, skill)
-        .await
+    match isolated::invalid_values(
+        owner,
+        parse(found.clone()).map_err(|problem| problem.message)?,
+        skill,
+        skill.min_effects(),
+    )
+    .await
     {
         Some(faults) => Err(format!("{faults}.")),
         None if is_invalid(given.clone().into_iter().chain(found.clone()).collect()).await

@@ -45,9 +45,9 @@ impl Endpoint {
                 None => Ok(answer.into()),
                 Some(schema) => {
                     match output::parse(answer.as_bytes()).or_else(|_| find_json_object(answer)) {
-                        Ok(value) => {
-                            skillet_isolate::skills::conform(owner, schema, &value).await.map(|()| value)
-                        }
+                        Ok(value) => skillet_isolate::skills::validate_value(owner, schema, &value)
+                            .await
+                            .map(|()| value),
                         Err(defect) => Err(defect),
                     }
                 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use skillet_llm::{Llm, Request};
-use skillet_skill::{Code, Manifest, Problem, Retry, arguments::Sent};
+use skillet_skill::{Code, Manifest, Problem, Retry, arguments::RawArguments};
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -24,7 +24,7 @@ pub struct SkillSelector {
 
 /// The caller's arguments, with those that an LLM found in the request.
 pub struct FilledArguments {
-    pub arguments: Sent,
+    pub arguments: RawArguments,
     /// The required parameters that were neither given nor found.
     pub missing: Vec<String>,
 }
@@ -59,7 +59,7 @@ impl SkillSelector {
         if routed.routing.decision != Decision::Match {
             return None;
         }
-        let filled = self.fill(query, routed, Sent::default()).await;
+        let filled = self.fill(query, routed, RawArguments::default()).await;
         if !self.has_llm() {
             routed.routing.llm_fallback_reason =
                 Some("no LLM is set to read the arguments; see --llm".into());
@@ -69,7 +69,12 @@ impl SkillSelector {
 
     /// Adds what the request says to the `given` arguments of the first candidate. Whatever is
     /// still missing becomes the routing's question.
-    pub async fn fill(&self, query: &Query, routed: &mut RouteResult, mut given: Sent) -> FilledArguments {
+    pub async fn fill(
+        &self,
+        query: &Query,
+        routed: &mut RouteResult,
+        mut given: RawArguments,
+    ) -> FilledArguments {
         let Some(skill) = routed.first().cloned() else {
             return FilledArguments { arguments: given, missing: Vec::new() };
         };

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Phase, Record};
 use skillet_isolate::skills as isolated;
-use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::Sent, text::clip};
+use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::RawArguments, text::clip};
 use skillet_store::{Created, Entry, ResultWaiter, RouteId};
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
@@ -38,7 +38,7 @@ const NOT_A_REJECTION: [Code; 5] = [
 /// A request whose arguments have been parsed.
 struct Parsed {
     request: CallRequest,
-    arguments: Result<Sent, Problem>,
+    arguments: Result<RawArguments, Problem>,
     fingerprint: Digest,
 }
 
@@ -151,7 +151,7 @@ impl Calls {
     async fn parse(&self, request: CallRequest) -> Result<Parsed, Problem> {
         let is_small = request.arguments.len() <= SMALL_ARGUMENT_BYTES;
         let parse = move || {
-            let arguments = Sent::parse(&request.arguments);
+            let arguments = RawArguments::parse(&request.arguments);
             let fingerprint = match &arguments {
                 Ok(arguments) => request.target.fingerprint(&arguments.canonical()),
                 Err(_) => request.target.fingerprint(&request.arguments),
@@ -192,7 +192,7 @@ impl Calls {
         };
         let LinkedSkill { pin, plan, skills } = linked;
         let owner = isolated::owner(&caller.name, &plan.root);
-        let arguments = isolated::fit(&owner, arguments?, &plan.root, pin.effects).await?;
+        let arguments = isolated::validate_arguments(&owner, arguments?, &plan.root, pin.effects).await?;
         self.store.health.admit(arguments.json.as_str().len(), pin.effects)?;
         let reservation = self.admission.admit(&pin, &id).await?;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use skillet_engine::InvocationId;
 use skillet_routing::Query;
-use skillet_skill::{Name, Problem, arguments::Sent};
+use skillet_skill::{Name, Problem, arguments::RawArguments};
 use skillet_store::RouteId;
 
 use super::source::{Choice, SkillSource};
@@ -39,7 +39,7 @@ impl SkillSource for PublishedSkills {
         query: Query,
         caller: &Caller,
         session_id: Option<&str>,
-        arguments: Option<&mut Sent>,
+        arguments: Option<&mut RawArguments>,
     ) -> Result<Choice, Problem> {
         let requester = caller.requester(session_id.map(Into::into));
         let (route_id, routed) = self.routing.choose(query, &requester, &caller.scope, arguments).await?;

@@ -108,7 +108,7 @@ async fn finish_step(
     if let Some(skill) = step.and_then(|step| step.skill()).map(|called| plan.skill(called))
         && let Some(schema) = &skill.output_schema
     {
-        isolated::conform(CHECK_OWNER, schema, &value).await.map_err(|why| {
+        isolated::validate_value(CHECK_OWNER, schema, &value).await.map_err(|why| {
             invalid(format!("That output breaks the `output_schema` of `{}`: {why}.", skill.name), STILL_OPEN)
         })?;
     }

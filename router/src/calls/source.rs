@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use skillet_engine::InvocationId;
 use skillet_routing::{Query, RouteResult};
-use skillet_skill::{Name, Problem, arguments::Sent};
+use skillet_skill::{Name, Problem, arguments::RawArguments};
 use skillet_store::RouteId;
 
 use crate::{access::Caller, load_shedder::LoadShedder, registry::LinkedSkill};
@@ -26,7 +26,7 @@ pub trait SkillSource: Send + Sync {
         query: Query,
         caller: &Caller,
         session_id: Option<&str>,
-        arguments: Option<&mut Sent>,
+        arguments: Option<&mut RawArguments>,
     ) -> Result<Choice, Problem>;
 
     /// Whether the skill exists for the caller.

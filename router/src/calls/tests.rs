@@ -15,7 +15,9 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use skillet_engine::{Ending, InvocationId, Outcome, Phase, Pin, Record, StoredOutput};
 use skillet_routing::Query;
-use skillet_skill::{Code, JsonText, Manifest, Name, PackageRef, Plan, Problem, State, arguments::Sent};
+use skillet_skill::{
+    Code, JsonText, Manifest, Name, PackageRef, Plan, Problem, State, arguments::RawArguments,
+};
 use skillet_store::Store;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -75,7 +77,7 @@ impl SkillSource for AnySkill {
         _: Query,
         _: &Caller,
         _: Option<&str>,
-        _: Option<&mut Sent>,
+        _: Option<&mut RawArguments>,
     ) -> Result<Choice, Problem> {
         Err(unknown_skill("", []))
     }

@@ -94,7 +94,7 @@ impl Catalogue {
             let patch = if is_component { String::new() } else { self.patch(before, after).await? };
             files.push(FileChange { path: path.clone(), before, after, patch });
         }
-        let breaks = isolated::breaks(&new, &old).await?;
+        let breaks = isolated::breaking_changes(&new, &old).await?;
         Ok(Diff { from: old.version.clone(), to: new.version.clone(), fields, files, breaks })
     }
 

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use skillet_engine::Pin;
 use skillet_registry::{Requester, Source};
 use skillet_routing::{FilledArguments, Progress, Query, RouteResult, SkillSelector};
-use skillet_skill::{Name, Problem, arguments::Sent, text::clip};
+use skillet_skill::{Name, Problem, arguments::RawArguments, text::clip};
 use skillet_store::{Error, RouteId, Store, retry_at_startup};
 use skillet_telemetry::{SPANS, record_error, with_data};
 use tracing::{field::Empty, info_span};
@@ -105,7 +105,7 @@ impl Routing {
         query: Query,
         requester: &Requester,
         scope: &SkillScope,
-        arguments: Option<&mut Sent>,
+        arguments: Option<&mut RawArguments>,
     ) -> Result<(RouteId, RouteResult), Problem> {
         let query = self.scoped(query, requester, scope);
         let mut routed = self.rank(&query).await?;

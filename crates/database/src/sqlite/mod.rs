@@ -15,7 +15,7 @@ use std::{io, path::PathBuf, pin::pin, sync::LazyLock};
 use anyhow::ensure;
 use child::COMMIT_GRACE;
 pub use child::SqliteQuery;
-use skillet_isolate::{Pool, Stopped};
+use skillet_isolate::{JobError, Pool};
 use tempfile::TempDir;
 use tokio::{
     io::AsyncWriteExt,
@@ -96,12 +96,12 @@ impl CommitGate {
     }
 }
 
-impl From<Stopped> for QueryError {
-    fn from(stopped: Stopped) -> Self {
+impl From<JobError> for QueryError {
+    fn from(stopped: JobError) -> Self {
         match stopped {
-            Stopped::TooSlow => Self::TimedOut,
-            Stopped::TooLarge => Self::OutOfMemory,
-            Stopped::Unavailable(error) => Self::Unavailable(error.to_string()),
+            JobError::TooSlow => Self::TimedOut,
+            JobError::TooLarge => Self::OutOfMemory,
+            JobError::Unavailable(error) => Self::Unavailable(error.to_string()),
         }
     }
 }

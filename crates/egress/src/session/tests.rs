@@ -2,7 +2,7 @@
 
 use skillet_skill::{
     Manifest,
-    cases::{self, Outage, Reply},
+    cases::{self, HttpMock, NetworkError},
 };
 
 use super::*;
@@ -11,14 +11,14 @@ use crate::{Egress, Mocks};
 /// Opens a session that may send two requests, and 10 bytes, to a shop. The shop's paths name its replies.
 fn open(effects: Effects) -> (Arc<Session>, Arc<Mocks>) {
     let origin: Origin = "https://shop.test".parse().unwrap();
-    let status = |status| Ok(cases::Response { status, ..Default::default() });
+    let status = |status| Ok(cases::MockResponse { status, ..Default::default() });
     let replies = [
         ("ok", status(200)),
         ("bad", status(400)),
-        ("reset", Err(Outage::Reset)),
-        ("down", Err(Outage::Refused)),
+        ("reset", Err(NetworkError::Reset)),
+        ("down", Err(NetworkError::Refused)),
     ];
-    let replies = replies.map(|(path, answer)| Reply {
+    let replies = replies.map(|(path, answer)| HttpMock {
         url: format!("{origin}/{path}").parse().unwrap(),
         method: None,
         times: None,

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use skillet_skill::{
-    Fault, Faults, Manifest, Name,
-    arguments::Sent,
+    Diagnostic, Diagnostics, Manifest, Name,
+    arguments::RawArguments,
     text::{clip, nearest},
 };
 
@@ -19,7 +19,7 @@ pub struct GoldenCase {
     pub query: Query,
     /// Every skill that the request needs. The list is empty if no skill fits.
     pub expect: Vec<Name>,
-    pub arguments: Option<Sent>,
+    pub arguments: Option<RawArguments>,
 }
 
 /// One line of a golden set. Other keys are ignored, so that authors can add notes.
@@ -38,11 +38,11 @@ pub fn cases<'a>(
     file: &str,
     text: &str,
     skills: impl Iterator<Item = &'a Name>,
-) -> Result<Vec<GoldenCase>, Faults> {
+) -> Result<Vec<GoldenCase>, Diagnostics> {
     let known: BTreeSet<&Name> = skills.collect();
     let fix = r#"Write each line as {"query": "…", "expect": ["skill_name"]}, with [] if no skill fits."#;
     each_line(file, text, fix, |line, keys| {
-        let wrong = |message: String| Fault::in_file(file, message, fix);
+        let wrong = |message: String| Diagnostic::in_file(file, message, fix);
         let written: CaseLine =
             serde_json::from_value(keys.into()).map_err(|error| wrong(error.to_string()))?;
         let names = match written.expect {
@@ -59,7 +59,7 @@ pub fn cases<'a>(
                     Some(near) => format!("Did you mean `{near}`?"),
                     None => "Add the skill, or expect [] if none should fit.".into(),
                 };
-                Fault::in_file(file, format!("no skill is named `{}`", clip(name, 80)), fix)
+                Diagnostic::in_file(file, format!("no skill is named `{}`", clip(name, 80)), fix)
             })?;
             if !expect.contains(&found) {
                 expect.push(found);
@@ -72,18 +72,18 @@ pub fn cases<'a>(
             ..Query::default()
         };
         let arguments =
-            written.arguments.map(|fields| Sent::parse(&Value::from(fields).to_string())).transpose();
+            written.arguments.map(|fields| RawArguments::parse(&Value::from(fields).to_string())).transpose();
         let arguments = query
             .check()
             .and(arguments)
-            .map_err(|problem| Fault::in_file(file, problem.message, problem.fix))?;
+            .map_err(|problem| Diagnostic::in_file(file, problem.message, problem.fix))?;
         Ok(GoldenCase { line, query, expect, arguments })
     })
 }
 
 /// Reads a catalogue. Each line has a manifest's keys, but needs no version, and its name is normalised so that
 /// other systems' tool names are accepted.
-pub fn skills(file: &str, text: &str) -> Result<Vec<Manifest>, Faults> {
+pub fn skills(file: &str, text: &str) -> Result<Vec<Manifest>, Diagnostics> {
     let mut seen = HashSet::new();
     each_line(file, text, r#"Write each line as {"name": "…", "description": "…"}."#, |_, mut keys| {
         keys.entry("version").or_insert("0.0.0".into());
@@ -93,7 +93,7 @@ pub fn skills(file: &str, text: &str) -> Result<Vec<Manifest>, Faults> {
         let skill = Manifest::from_json(keys)?;
         if !seen.insert(skill.name.clone()) {
             let message = format!("an earlier skill is also named `{}`", skill.name);
-            return Err(Fault::in_file(file, message, "Rename one.").into());
+            return Err(Diagnostic::in_file(file, message, "Rename one.").into());
         }
         Ok(skill)
     })
@@ -103,14 +103,14 @@ fn each_line<T>(
     file: &str,
     text: &str,
     fix: &str,
-    mut read: impl FnMut(u64, Map<String, Value>) -> Result<T, Faults>,
-) -> Result<Vec<T>, Faults> {
+    mut read: impl FnMut(u64, Map<String, Value>) -> Result<T, Diagnostics>,
+) -> Result<Vec<T>, Diagnostics> {
     let (mut items, mut faults) = (Vec::new(), Vec::new());
     let text = text.replace("\r\n", "\n");
     for (number, line) in (1..).zip(text.split(['\n', '\r'])).filter(|(_, line)| !line.trim().is_empty()) {
         let keys = serde_json::from_str(line.trim()).map_err(|error| {
             let cause = error.to_string().replace("line 1 ", "");
-            Faults::from(Fault::in_file(
+            Diagnostics::from(Diagnostic::in_file(
                 file,
                 format!("this line is not one JSON object: {}", clip(&cause, 200)),
                 fix,
@@ -118,7 +118,7 @@ fn each_line<T>(
         });
         match keys.and_then(|keys| read(number, keys)) {
             Ok(item) => items.push(item),
-            Err(more) => faults.extend(more.0.into_iter().map(|fault| Fault {
+            Err(more) => faults.extend(more.0.into_iter().map(|fault| Diagnostic {
                 file: file.into(),
                 line: Some(number),
                 ..fault
@@ -129,7 +129,7 @@ fn each_line<T>(
         }
     }
     if items.is_empty() && faults.is_empty() {
-        faults.push(Fault::in_file(file, "the file is empty", fix));
+        faults.push(Diagnostic::in_file(file, "the file is empty", fix));
     }
-    if faults.is_empty() { Ok(items) } else { Err(Faults(faults)) }
+    if faults.is_empty() { Ok(items) } else { Err(Diagnostics(faults)) }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::Value;
-use skillet_skill::{Name, Problem, arguments::Sent, json::canonical};
+use skillet_skill::{Name, Problem, arguments::RawArguments, json::canonical};
 
 use super::golden::GoldenCase;
 use crate::{Decision, Evidence, Query, SkillSelector};
@@ -33,11 +33,14 @@ pub async fn predict(selector: &SkillSelector, case: &GoldenCase) -> Result<Pred
     let (mut arguments_valid, mut arguments_equal) = (None, None);
     if let Some(expected) = &case.arguments {
         // With no LLM, the caller supplies the arguments, so the case's own arguments are used.
-        let given = if selector.has_llm() { Sent::default() } else { expected.clone() };
+        let given = if selector.has_llm() { RawArguments::default() } else { expected.clone() };
         let sent = selector.fill(&query, &mut routed, given).await.arguments;
-        let fitted = |sent: Sent| {
+        let fitted = |sent: RawArguments| {
             let skill = routed.first().filter(|skill| case.expect.contains(&skill.name))?;
-            Some(canonical(&serde_json::from_str::<Value>(sent.fit(skill).ok()?.json.as_str()).ok()?))
+            Some(canonical(
+                &serde_json::from_str::<Value>(sent.validate(skill, skill.min_effects()).ok()?.json.as_str())
+                    .ok()?,
+            ))
         };
         let got = fitted(sent);
         arguments_valid = Some(got.is_some());

@@ -48,6 +48,6 @@ async fn compare(
 ) -> Result<GateResult, Problem> {
     let old = catalogue.manifest(old).await?;
     let is_same_major = old.version.major == new.version.major;
-    let breaks = if is_same_major { isolated::breaks(new, &old).await? } else { Vec::new() };
+    let breaks = if is_same_major { isolated::breaking_changes(new, &old).await? } else { Vec::new() };
     Ok(COMPATIBILITY.result(breaks.into_iter().map(|what| format!("against {}, {what}", old.version))))
 }
