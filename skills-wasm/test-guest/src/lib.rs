@@ -79,7 +79,7 @@ fn send(call: &Call) -> Result<Value, Failure> {
         request = request.query("id", &id).query("time", &time);
     }
     if call.signed {
-        request = request.query("signature", &format!("v1.{:020}", wasip2::random::random::get_random_u64()));
+        request = request.query("signature", format!("v1.{:020}", wasip2::random::random::get_random_u64()));
     }
     request = call.segment.iter().try_fold(request, |request, text| request.segment(text))?;
     request = call.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
