@@ -15,6 +15,18 @@ fn calls(skill: &str) -> String {
 }
 
 #[test]
+fn a_steps_misspelt_argument_is_refused_if_the_called_skill_inherits_effects() {
+    let inner = format!("input_schema: {{dry_run: {{type: boolean}}}}\n{}", calls("write"));
+    let outer = "execution: {steps: [{name: it, type: skill, config: {skill: inner, arguments: {{ input.passed }}}}]}";
+    for (effects, status) in [("none", 0), ("idempotent", 1)] {
+        let write = format!("effects: {effects}");
+        let skill_dir = SkillDir::with(&[("write", &write), ("inner", &inner), ("outer", outer)]);
+        let ran = skill_dir.run(status, "outer", json!({"passed": {"dry_rnu": true}}), &[]);
+        assert_eq!(ran["problem"]["code"] == "PARAM_INVALID", status == 1, "{ran}");
+    }
+}
+
+#[test]
 fn steps_run_in_series_in_parallel_and_by_choice_and_see_only_what_they_are_handed() {
     let tour = "execution:
   steps:

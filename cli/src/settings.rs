@@ -132,12 +132,12 @@ pub struct WorkerSettings {
     #[arg(long, env = "SKILLET_BREAKER_PAUSE", value_name = "TIME", default_value = "10s", value_parser = duration)]
     breaker_pause: Duration,
     #[command(flatten)]
-    tools: ToolSettings,
+    capabilities: CapabilitySettings,
 }
 
 impl WorkerSettings {
-    pub fn tools(&self, cache: &Cache, llm: &LlmSettings) -> anyhow::Result<Capabilities> {
-        self.tools.open(cache, llm, self.concurrency)
+    pub fn capabilities(&self, cache: &Cache, llm: &LlmSettings) -> anyhow::Result<Capabilities> {
+        self.capabilities.open(cache, llm, self.concurrency)
     }
 
     pub fn options(&self, drills: &Drills) -> skillet_worker::Options {
@@ -158,14 +158,14 @@ impl WorkerSettings {
 
 /// The flags of every command that runs skills.
 #[derive(Args)]
-pub struct ToolSettings {
+pub struct CapabilitySettings {
     #[command(flatten)]
     sandbox: SandboxSettings,
     #[command(flatten)]
     grants: GrantSettings,
 }
 
-impl ToolSettings {
+impl CapabilitySettings {
     pub fn open(&self, cache: &Cache, llm: &LlmSettings, slots: u32) -> anyhow::Result<Capabilities> {
         let sandbox = skillet_sandbox::Options {
             grants: self.grants.for_guests()?,

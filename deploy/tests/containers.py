@@ -15,7 +15,7 @@ SKILLET = os.environ["SKILLET_BINARY"]
 PROGRAMS = {"skillet": SKILLET, "nats-server": shutil.which("nats-server")}
 REPOSITORY = Path(__file__).resolve().parents[2]
 GATEWAY = "10.99.0.1"
-PATIENCE = 120
+TIMEOUT = 120
 
 
 def run(*command, status=0, **options):
@@ -27,7 +27,7 @@ def run(*command, status=0, **options):
 
 
 def until(what, check):
-    give_up = time.monotonic() + PATIENCE
+    give_up = time.monotonic() + TIMEOUT
     while not (found := check()):
         assert time.monotonic() < give_up, f"gave up waiting until {what}"
         time.sleep(0.1)

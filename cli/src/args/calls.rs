@@ -5,7 +5,9 @@ use std::{path::PathBuf, time::Duration};
 use clap::{ArgGroup, Args};
 
 use super::{Scope, SkillSource};
-use crate::{cache::Cache, network::Server, parsers::duration, routing::LlmSettings, settings::ToolSettings};
+use crate::{
+    cache::Cache, network::Server, parsers::duration, routing::LlmSettings, settings::CapabilitySettings,
+};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -54,7 +56,7 @@ pub struct Invoke {
     #[command(flatten)]
     pub source: SkillSource,
     #[command(flatten)]
-    pub tools: ToolSettings,
+    pub capabilities: CapabilitySettings,
 }
 
 #[derive(Args)]
@@ -119,7 +121,7 @@ pub struct Run {
     #[command(flatten)]
     pub llm: LlmSettings,
     #[command(flatten)]
-    pub tools: ToolSettings,
+    pub capabilities: CapabilitySettings,
 }
 
 fn name_and_path(text: &str) -> Result<(String, PathBuf), &'static str> {

@@ -7,7 +7,7 @@ use clap::Args;
 use super::SkillSource;
 use crate::{
     parsers::{address, duration},
-    settings::ToolSettings,
+    settings::CapabilitySettings,
 };
 
 #[derive(Args)]
@@ -27,5 +27,5 @@ pub struct Mcp {
     #[command(flatten)]
     pub source: SkillSource,
     #[command(flatten)]
-    pub tools: ToolSettings,
+    pub capabilities: CapabilitySettings,
 }

@@ -10,7 +10,7 @@ use crate::{
     network::Server,
     parsers::name,
     routing::LlmSettings,
-    settings::{SandboxSettings, ToolSettings},
+    settings::{CapabilitySettings, SandboxSettings},
 };
 
 #[derive(Args)]
@@ -82,7 +82,7 @@ pub struct Test {
     #[command(flatten)]
     pub llm: LlmSettings,
     #[command(flatten)]
-    pub tools: ToolSettings,
+    pub capabilities: CapabilitySettings,
 }
 
 #[derive(Args)]

@@ -61,8 +61,10 @@ async fn serve(
                 calls.len()
             );
         }
-        let (tools, options) =
-            (flags.worker.tools(&flags.cache, &flags.routing.llm)?, flags.router.options(&flags.drills)?);
+        let (capabilities, options) = (
+            flags.worker.capabilities(&flags.cache, &flags.routing.llm)?,
+            flags.router.options(&flags.drills)?,
+        );
         let bars = Arc::new(ProgressBars::default());
         let selector =
             flags.routing.selector(&flags.cache, flags.qdrant.place(flags.data.join("index")), &bars).await?;
@@ -84,7 +86,7 @@ async fn serve(
         names.sort();
         anyhow::Ok((
             router,
-            Worker::new(store.clone(), tools, flags.worker.options(&flags.drills)).await?,
+            Worker::new(store.clone(), capabilities, flags.worker.options(&flags.drills)).await?,
             store,
             names,
         ))

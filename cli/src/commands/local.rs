@@ -29,7 +29,7 @@ pub async fn run(flags: Run) -> anyhow::Result<Report> {
             None => Vec::new(),
         };
         let arguments = flags.arguments.text()?;
-        let capabilities = flags.tools.open(&flags.cache, &flags.llm, 1)?;
+        let capabilities = flags.capabilities.open(&flags.cache, &flags.llm, 1)?;
         let name = package.manifest.name.to_string();
         let folder = Folder::new(others, None);
         folder.add(&name, package).await?;
@@ -65,7 +65,7 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
             load_named(&folder, root, name).await?;
         }
         let platform =
-            Platform::start(folder, flags.tools.open(&source.cache, &source.routing.llm, 1)?).await?;
+            Platform::start(folder, flags.capabilities.open(&source.cache, &source.routing.llm, 1)?).await?;
         finish(&platform, call(&platform, &request_id, target, arguments).await?, flags.yes).await
     };
     Ok(report(&request_id, called.await))

@@ -51,11 +51,11 @@ pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Re
     let stop = stop_on_signal()?;
     let probes = flags.telemetry.probes().await?;
     let options = skillet_store::Options { is_worker: true, ..flags.nats.options() };
-    let tools = flags.settings.tools(&flags.cache, &flags.llm)?;
+    let capabilities = flags.settings.capabilities(&flags.cache, &flags.llm)?;
     if let Some(store) =
         stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await.transpose()?
     {
-        let worker = Worker::new(store.clone(), tools, flags.settings.options(&flags.drills)).await?;
+        let worker = Worker::new(store.clone(), capabilities, flags.settings.options(&flags.drills)).await?;
         probes.start(store.clone(), Some(flags.settings.pool.clone()), stop.clone());
         let pool = &flags.settings.pool;
         printer.print(Report::done(

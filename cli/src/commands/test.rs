@@ -31,7 +31,7 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
         skills.iter().map(|(folder, (skill, _))| (folder.clone(), skill.clone())).collect();
     others.extend(flags.skills.as_deref().map(local::load).transpose()?.into_iter().flatten());
     let client = if flags.live { Some(flags.server.connect().await?) } else { None };
-    let tools = Arc::new(flags.tools.open(&flags.cache, &flags.llm, 1)?);
+    let capabilities = Arc::new(flags.capabilities.open(&flags.cache, &flags.llm, 1)?);
     let mut results = Vec::new();
     for (folder, (manifest, written)) in skills {
         let mut others = others.clone();
@@ -45,7 +45,7 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
             );
         }
         let (plan, packages) = local::link(Package::load(&folder)?, &others).await?;
-        let skill = CaseRunner::load(tools.clone(), plan, &packages).await?;
+        let skill = CaseRunner::load(capabilities.clone(), plan, &packages).await?;
         let wanted = |name: &str| flags.case.as_ref().is_none_or(|part| name.contains(part));
         // Hostile cases are generated from the written cases that pass. So if `--case` matches no written case, all of
         // them must still run.
@@ -60,7 +60,7 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
         local_suite.cases.retain(|case| wanted(&case.name));
         let mut live = None;
         if let Some(client) = &client
-            && let Some(skill) = load_live(client, manifest.name.as_str(), &tools).await?
+            && let Some(skill) = load_live(client, manifest.name.as_str(), &capabilities).await?
         {
             // Cases marked `real` are not run again, because their effects would happen twice.
             let scripted: Vec<Case> =
@@ -125,7 +125,7 @@ async fn run(skill: &CaseRunner, case: &Case, hostile: Option<&Hostile>) -> Case
 async fn load_live(
     client: &Client,
     name: &str,
-    tools: &Arc<Capabilities>,
+    capabilities: &Arc<Capabilities>,
 ) -> anyhow::Result<Option<CaseRunner>> {
     let root = match download(client, name).await {
         Err(problem) if problem.code == Code::SKILL_NOT_FOUND => return Ok(None),
@@ -143,7 +143,7 @@ async fn load_live(
         }
     };
     let plan = Plan::link(manifest, find).await?;
-    CaseRunner::load(tools.clone(), plan, &packages.into_inner()).await.map(Some)
+    CaseRunner::load(capabilities.clone(), plan, &packages.into_inner()).await.map(Some)
 }
 
 async fn download(client: &Client, skill: &str) -> Result<Package, Problem> {

@@ -42,7 +42,7 @@ impl McpBackend {
         let folder = Arc::new(Folder::new(load(root)?, None));
         let settings = flags.source.routing.clone();
         let cache = flags.source.cache.clone();
-        let capabilities = flags.tools.open(&cache, &settings.llm, CONCURRENT_CALLS)?;
+        let capabilities = flags.capabilities.open(&cache, &settings.llm, CONCURRENT_CALLS)?;
         let manifests: Vec<_> = folder.skills.iter().map(|(_, skill)| skill.clone()).collect();
         let keyword_selector = settings.keyword_selector_over(&manifests, "the model is still loading")?;
         let selector = Arc::new(SetOnce::new());
