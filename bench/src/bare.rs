@@ -15,7 +15,7 @@ use async_nats::{
 };
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, task::JoinSet};
 
@@ -57,16 +57,14 @@ pub async fn start(nats: &Nats) -> anyhow::Result<SharedTarget> {
 async fn work(consumer: PullConsumer, ends: Arc<(kv::Store, Client)>) -> anyhow::Result<()> {
     let mut jobs = consumer.messages().await?;
     while let Some(job) = jobs.try_next().await? {
-        let ends = ends.clone();
         // A job that fails gets no reply, which its caller reports.
-        tokio::spawn(
-            async move { finish(job, &ends.0, &ends.1).await.inspect_err(|error| eprintln!("{error}")) },
-        );
+        tokio::spawn(finish(job, ends.clone()).inspect_err(|error| eprintln!("{error}")));
     }
     Ok(())
 }
 
-async fn finish(job: Message, results: &kv::Store, client: &Client) -> Result<(), async_nats::Error> {
+async fn finish(job: Message, ends: Arc<(kv::Store, Client)>) -> Result<(), async_nats::Error> {
+    let (results, client) = &*ends;
     let id = job.subject.trim_start_matches("jobs.");
     results.put(id, "running".into()).await?;
     results.put(id, job.payload.clone()).await?;

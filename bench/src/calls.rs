@@ -1,4 +1,4 @@
-//! Measures a call from end to end, against the bare loop and against Restate.
+//! Measures a call from end to end, against the bare loop, against Restate and at larger sizes.
 
 use std::time::Duration;
 
@@ -34,6 +34,20 @@ pub async fn on_a_cluster(setup: &Setup, figures: &mut Figures) -> anyhow::Resul
     let bare = bare::start(&stack.nats).await?;
     compare(setup, figures, "bare_cluster", &mut stack, &bare).await?;
     costs(setup, figures, "cluster", &stack.echo(), &stack.nats, Some(&stack)).await
+}
+
+/// Measures arguments and outputs at 10, 100 and 1,000 times the usual size.
+pub async fn at_larger_sizes(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+    let stack = Stack::serving(setup, Storage::NoFsync).await?;
+    let factors = [1, 10, 100, 1000];
+    let targets = factors.map(|factor| stack.api.target("echo", factor * PAYLOAD_BYTES));
+    let rates = interleave(setup, targets.each_ref(), IN_FLIGHT, Sample::per_second).await?;
+    let times = interleave(setup, targets.each_ref(), 1, Sample::p50).await?;
+    for (factor, (rates, times)) in factors.iter().zip(rates.iter().zip(&times)) {
+        figures.record(format!("size_{factor}x_per_second"), median(rates));
+        figures.record(format!("size_{factor}x_p50_ms"), median(times));
+    }
+    Ok(())
 }
 
 /// Compares three skills with the peer: a pure one on the fast path, the same one through the queue, and one with
@@ -78,13 +92,11 @@ async fn costs(
     nats: &Nats,
     stack: Option<&Stack>,
 ) -> anyhow::Result<()> {
-    let mut parts = vec![
-        ("client", vec![Some(std::process::id())]),
-        ("nats", nats.nodes.iter().map(|node| node.id()).collect()),
-    ];
-    parts.extend(
-        stack.iter().flat_map(|it| [("router", vec![it.router.id()]), ("worker", vec![it.workers[0].id()])]),
-    );
+    let nodes = nats.nodes.iter().map(|node| node.id()).collect();
+    let mut parts = vec![("client", vec![Some(std::process::id())]), ("nats", nodes)];
+    if let Some(Stack { router, workers, .. }) = stack {
+        parts.extend([("router", vec![router.id()]), ("worker", vec![workers[0].id()])]);
+    }
     let times = || parts.iter().map(|(_, ids)| cpu_time(ids.clone())).collect::<Result<Vec<_>, _>>();
     let writes = nats.writes().await?;
     let before = times()?;

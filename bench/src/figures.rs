@@ -1,5 +1,7 @@
 //! Collects the measured figures, and compares them with their limits.
 
+use std::time::Instant;
+
 use comfy_table::{Table, presets};
 use serde_json::{Map, Value};
 
@@ -101,6 +103,10 @@ pub fn median(values: &[f64]) -> f64 {
 pub fn percentile(values: &[f64], percent: usize) -> f64 {
     let Some(rank) = (values.len() * percent).div_ceil(100).checked_sub(1) else { return f64::NAN };
     *values.to_vec().select_nth_unstable_by(rank, f64::total_cmp).1
+}
+
+pub fn millis_since(start: Instant) -> f64 {
+    start.elapsed().as_secs_f64() * 1e3
 }
 
 pub fn megabytes(bytes: Option<u64>) -> f64 {

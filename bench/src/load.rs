@@ -13,7 +13,10 @@ use async_trait::async_trait;
 use skillet_skill::text::clip;
 use tokio::{task::JoinSet, time::timeout};
 
-use crate::{figures::median, setup::Setup};
+use crate::{
+    figures::{median, millis_since},
+    setup::Setup,
+};
 
 pub const IN_FLIGHT: usize = 64;
 pub const PAYLOAD_BYTES: usize = 256;
@@ -59,7 +62,7 @@ pub fn check(answer: &[u8], expected: &str) -> anyhow::Result<()> {
 async fn timed(target: &SharedTarget, start: Instant) -> anyhow::Result<f64> {
     static NUMBER: AtomicU64 = AtomicU64::new(1);
     timeout(TIMEOUT, target.call(NUMBER.fetch_add(1, Relaxed))).await.context("a call got no answer")??;
-    Ok(start.elapsed().as_secs_f64() * 1e3)
+    Ok(millis_since(start))
 }
 
 /// Each caller makes its next call when it has its answer.

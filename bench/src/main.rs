@@ -43,18 +43,14 @@ async fn main() -> anyhow::Result<()> {
     measured?;
     let missed = figures.missed();
     // A debug build is run only to show that the benchmarks work.
-    ensure!(
-        missed.is_empty() || cfg!(debug_assertions),
-        "short of what must be reached: {}",
-        missed.join(", ")
-    );
+    let passes = missed.is_empty() || cfg!(debug_assertions);
+    ensure!(passes, "short of what must be reached: {}", missed.join(", "));
     Ok(())
 }
 
 async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
-    for part in
-        Part::value_variants().iter().filter(|part| setup.parts.is_empty() || setup.parts.contains(part))
-    {
+    let is_wanted = |part: &&Part| setup.parts.is_empty() || setup.parts.contains(part);
+    for part in Part::value_variants().iter().filter(is_wanted) {
         eprintln!("{part:?}");
         let measured = match part {
             Part::Bare => calls::against_the_bare_loop(setup, figures).await,
@@ -64,7 +60,7 @@ async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
             Part::Route => routing::measure(setup, figures).await,
             Part::Tail => growth::tail::measure(setup, figures).await,
             Part::Workers => growth::workers::measure(setup, figures).await,
-            Part::Sizes => growth::sizes::measure(setup, figures).await,
+            Part::Sizes => calls::at_larger_sizes(setup, figures).await,
             Part::Ledger => growth::ledger::measure(setup, figures).await,
             Part::Components => growth::components::measure(setup, figures).await,
         };

@@ -37,13 +37,8 @@ impl Nats {
         let count = if storage == Storage::Cluster { 3 } else { 1 };
         let sync_interval = if storage == Storage::NoFsync { "2m" } else { "always" };
         let NatsNodes { processes, ports } = NatsNodes::start(&launcher, count, sync_interval).await?;
-        Ok(Self {
-            nodes: processes,
-            url: format!("nats://127.0.0.1:{}", ports[0]),
-            storage,
-            launcher,
-            _folder: folder,
-        })
+        let url = format!("nats://127.0.0.1:{}", ports[0]);
+        Ok(Self { nodes: processes, url, storage, launcher, _folder: folder })
     }
 
     /// Returns how many messages all streams have ever stored.

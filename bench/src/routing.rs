@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use crate::{
-    figures::{Figures, median},
+    figures::{Figures, median, millis_since},
     nats::Storage,
     setup::{Setup, own_file},
     stack::Stack,
@@ -76,12 +76,9 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
             let request = v1::RouteRequest { query: query.to_string(), ..Default::default() };
             let start = Instant::now();
             let routed = stack.api.0.send_once(request).await?;
-            routes.push(start.elapsed().as_secs_f64() * 1e3);
-            ensure!(
-                routed.keyword_only_reason.is_empty(),
-                "the model took no part: {}",
-                routed.keyword_only_reason
-            );
+            routes.push(millis_since(start));
+            let why = routed.keyword_only_reason;
+            ensure!(why.is_empty(), "the model took no part: {why}");
             ensure!(!routed.candidates.is_empty(), "no skill was found for {query:?}");
             let mut originals = routed.candidates.iter().filter_map(|copy| copy.name.rsplit_once('_'));
             found += usize::from(originals.any(|(name, _)| name == expected));
@@ -92,11 +89,11 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
         ours.push(median(&routes));
         theirs.push(median(&embeddings));
     }
-    let share_found = found as f64 / cases.len() as f64;
+    let asked = cases.len();
+    let share_found = found as f64 / asked as f64;
     ensure!(
         share_found >= MIN_SHARE_FOUND,
-        "the right skill was a candidate for {found} of {} requests",
-        cases.len()
+        "the right skill was a candidate for {found} of {asked} requests"
     );
     figures.record("route_share_found", share_found);
     figures.record("route_request_tokens", median(&tokens));

@@ -32,16 +32,15 @@ impl Stack {
     /// Starts NATS and a router, and no worker.
     pub async fn start(setup: &Setup, storage: Storage, model: &str) -> anyhow::Result<Self> {
         let nats = Nats::start(setup, storage).await?;
-        let port = free_ports(1)?[0];
+        let server = format!("127.0.0.1:{}", free_ports(1)?[0]);
         let token = fastrand::u128(..).to_string();
         let hash = Digest::of(token.as_bytes());
         let callers =
             json!({"callers": {"bench": {"roles": ["operator"], "tokens": [format!("sha256:{hash}")]}}});
         fs::write(nats.launcher.folder.join("callers.yaml"), callers.to_string())?;
-        let flags = ["--listen", &format!("127.0.0.1:{port}"), "--callers", "callers.yaml", "--model", model];
+        let flags = ["--listen", &server, "--callers", "callers.yaml", "--model", model];
         let router = launch(&nats, "router", 0, &flags).await?;
-        let options =
-            ConnectOptions { server: format!("127.0.0.1:{port}"), token: Some(token), ..Default::default() };
+        let options = ConnectOptions { server, token: Some(token), ..Default::default() };
         Ok(Self { router, workers: Vec::new(), api: Api(Client::connect(&options).await?), nats })
     }
 
@@ -84,11 +83,8 @@ pub fn echo(name: &str) -> Value {
 impl Api {
     pub async fn publish(&self, mut manifest: Value, component: Bytes) -> anyhow::Result<()> {
         manifest["version"] = "1.0.0".into();
-        let options = v1::PublishOptions {
-            overrides: vec!["all".into()],
-            reason: "a benchmark".into(),
-            ..Default::default()
-        };
+        let (overrides, reason) = (vec!["all".into()], "a benchmark".into());
+        let options = v1::PublishOptions { overrides, reason, ..Default::default() };
         let files = [("skill.yaml".into(), manifest.to_string().into()), ("skill.wasm".into(), component)];
         self.0.send_once(PackageUpload::new(files, options)).await?;
         Ok(())

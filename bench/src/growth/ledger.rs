@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use rustix::process::Signal;
 use skillet_drill::Process;
 use skillet_proto::v1;
 use walkdir::WalkDir;
 
 use crate::{
-    figures::{Figures, median, megabytes},
+    figures::{Figures, median, megabytes, millis_since},
     load::{IN_FLIGHT, Sample, closed_loop, cool_down, interleave},
     nats::{Storage, cpu_time},
     setup::Setup,
@@ -19,7 +19,7 @@ use crate::{
 /// In case clocks differ, `Stats` also reads the minute before the time that it is asked about.
 const STATS_LOOK_BACK: Duration = Duration::from_secs(61);
 
-pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+pub async fn measure(setup: &Setup, figures: &mut Figures) -> Result<()> {
     let mut full = Stack::serving(setup, Storage::NoFsync).await?;
     let mut calls = 0;
     while calls < setup.ledger_calls {
@@ -36,20 +36,17 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     let few = closed_loop(&new.echo(), IN_FLIGHT, Duration::ZERO).await?.millis.len();
     for (name, stack, calls) in [("new", &mut new, few), ("full", &mut full, calls)] {
         cool_down(setup).await;
-        figures.record(
-            format!("ledger_{name}_idle_cpu_percent"),
-            idle_cost(stack, setup.turn * setup.rounds).await?,
-        );
-        figures.record(format!("ledger_{name}_listing_ms"), listing(setup, stack).await?);
-        figures.record(format!("ledger_{name}_stats_of_all_ms"), stats(stack, None, calls).await?);
+        let mut record = |figure: &str, value| figures.record(format!("ledger_{name}_{figure}"), value);
+        record("idle_cpu_percent", idle_cost(stack, setup.turn * setup.rounds).await?);
+        record("listing_ms", median_of_rounds(setup, async || listing(stack).await).await?);
+        record("stats_of_all_ms", stats(stack, None, calls).await?);
         tokio::time::sleep_until((filled + STATS_LOOK_BACK).into()).await;
-        figures.record(format!("ledger_{name}_stats_of_a_few_ms"), stats_of_a_few(setup, stack).await?);
-        for (part, process) in [
-            ("nats", &mut stack.nats.nodes[0]),
-            ("router", &mut stack.router),
-            ("worker", &mut stack.workers[0]),
-        ] {
-            figures.record(format!("ledger_{name}_{part}_start_ms"), start_time(setup, process).await?);
+        record("stats_of_a_few_ms", stats_of_a_few(setup, stack).await?);
+        let Stack { nats, router, workers, .. } = stack;
+        for (part, process) in [("nats", &mut nats.nodes[0]), ("router", router), ("worker", &mut workers[0])]
+        {
+            let millis = median_of_rounds(setup, async || start_time(process).await).await?;
+            record(&format!("{part}_start_ms"), millis);
         }
     }
     let targets = [&full.echo(), &new.echo()];
@@ -61,53 +58,49 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
 }
 
 /// Returns the percentage of one core that an idle router and NATS use together, the sweeper included.
-async fn idle_cost(stack: &Stack, length: Duration) -> anyhow::Result<f64> {
+async fn idle_cost(stack: &Stack, length: Duration) -> Result<f64> {
     let used = || cpu_time([stack.router.id(), stack.nats.nodes[0].id()]);
     let before = used()?;
     tokio::time::sleep(length).await;
     Ok(100.0 * (used()? - before).div_duration_f64(length))
 }
 
-async fn listing(setup: &Setup, stack: &Stack) -> anyhow::Result<f64> {
-    let mut millis = Vec::new();
+async fn median_of_rounds(setup: &Setup, mut round: impl AsyncFnMut() -> Result<f64>) -> Result<f64> {
+    let mut values = Vec::new();
     for _ in 0..setup.rounds {
-        let start = Instant::now();
-        let page = stack.api.0.send_once(v1::ListInvocationsRequest::default()).await?;
-        millis.push(start.elapsed().as_secs_f64() * 1e3);
-        ensure!(page.invocations.len() == 50, "the first page has {} calls", page.invocations.len());
+        values.push(round().await?);
     }
-    Ok(median(&millis))
+    Ok(median(&values))
 }
 
-async fn stats_of_a_few(setup: &Setup, stack: &Stack) -> anyhow::Result<f64> {
+async fn listing(stack: &Stack) -> Result<f64> {
+    let start = Instant::now();
+    let page = stack.api.0.send_once(v1::ListInvocationsRequest::default()).await?;
+    ensure!(page.invocations.len() == 50, "the first page has {} calls", page.invocations.len());
+    Ok(millis_since(start))
+}
+
+async fn stats_of_a_few(setup: &Setup, stack: &Stack) -> Result<f64> {
     let since = SystemTime::now();
-    let mut millis = Vec::new();
     let calls = closed_loop(&stack.echo(), IN_FLIGHT, Duration::ZERO).await?.millis.len();
-    for _ in 0..setup.rounds {
-        millis.push(stats(stack, Some(since), calls).await?);
-    }
-    Ok(median(&millis))
+    median_of_rounds(setup, async || stats(stack, Some(since), calls).await).await
 }
 
-async fn stats(stack: &Stack, since: Option<SystemTime>, calls: usize) -> anyhow::Result<f64> {
+async fn stats(stack: &Stack, since: Option<SystemTime>, calls: usize) -> Result<f64> {
     let request = v1::StatsRequest { since: since.map(Into::into), ..Default::default() };
     let start = Instant::now();
     let stats = stack.api.0.send_once(request).await?;
     let counted: u64 =
         stats.versions.iter().flat_map(|version| &version.calls).map(|calls| calls.total).sum();
     ensure!(counted == calls as u64, "`Stats` counted {counted} calls of {calls}");
-    Ok(start.elapsed().as_secs_f64() * 1e3)
+    Ok(millis_since(start))
 }
 
-/// Returns the median milliseconds from starting a cleanly stopped process until it logs that it is ready.
-async fn start_time(setup: &Setup, process: &mut Process) -> anyhow::Result<f64> {
-    let mut millis = Vec::new();
-    for _ in 0..setup.rounds {
-        process.signal(Signal::INT)?;
-        ensure!(process.wait_for_exit().await, "{} did not stop cleanly", process.name);
-        let start = Instant::now();
-        process.start().await?;
-        millis.push(start.elapsed().as_secs_f64() * 1e3);
-    }
-    Ok(median(&millis))
+/// Returns the milliseconds from starting a cleanly stopped process until it logs that it is ready.
+async fn start_time(process: &mut Process) -> Result<f64> {
+    process.signal(Signal::INT)?;
+    ensure!(process.wait_for_exit().await, "{} did not stop cleanly", process.name);
+    let start = Instant::now();
+    process.start().await?;
+    Ok(millis_since(start))
 }

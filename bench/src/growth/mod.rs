@@ -2,6 +2,5 @@
 
 pub mod components;
 pub mod ledger;
-pub mod sizes;
 pub mod tail;
 pub mod workers;

@@ -2,6 +2,7 @@
 
 use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
+use anyhow::Result;
 use async_trait::async_trait;
 use axum::{extract::Path, routing::get};
 use serde_json::{Value, json};
@@ -25,18 +26,13 @@ struct Fetch {
     origin: String,
 }
 
-pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
+pub async fn measure(setup: &Setup, figures: &mut Figures) -> Result<()> {
     measure_on(setup, figures, Storage::NoFsync, "").await?;
     // With fsync, four workers can saturate one disk.
     measure_on(setup, figures, Storage::Fsync, "fsync_").await
 }
 
-async fn measure_on(
-    setup: &Setup,
-    figures: &mut Figures,
-    storage: Storage,
-    prefix: &str,
-) -> anyhow::Result<()> {
+async fn measure_on(setup: &Setup, figures: &mut Figures, storage: Storage, prefix: &str) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let mut server = JoinSet::new();
     let origin = format!("http://{}", listener.local_addr()?);
@@ -69,12 +65,10 @@ async fn measure_on(
 
 #[async_trait]
 impl Target for Fetch {
-    async fn call(&self, number: u64) -> anyhow::Result<()> {
+    async fn call(&self, number: u64) -> Result<()> {
         let arguments = json!({"requests": [{"url": format!("{}/{number}", self.origin)}]});
         let output = self.api.output(&self.skill, number.to_string(), arguments.to_string()).await?;
-        check(
-            serde_json::from_str::<Value>(&output)?["answers"].to_string().as_bytes(),
-            &format!(r#"["{number}"]"#),
-        )
+        let answers = serde_json::from_str::<Value>(&output)?["answers"].to_string();
+        check(answers.as_bytes(), &format!(r#"["{number}"]"#))
     }
 }
