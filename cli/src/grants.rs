@@ -1,15 +1,16 @@
 //! The flags that grant capabilities to skills. A skill gets only those that its manifest also asks for.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::net::IpAddr;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use ipnet::IpNet;
+use itertools::Itertools;
 use skillet_database::Databases;
 use skillet_sandbox::{Grants, Volume};
 use skillet_skill::{Name, Origin, SecretName};
 
-use crate::{parsers::name, text_file};
+use crate::{files, parsers::name};
 
 #[derive(Args)]
 #[command(next_help_heading = "Grants (each can be repeated)")]
@@ -27,13 +28,8 @@ pub struct GrantSettings {
     #[arg(long, env = "SKILLET_SECRET", value_name = "NAME", value_delimiter = ',', hide_env_values = true)]
     secret: Vec<String>,
     /// Let steps query postgres://USER:PASSWORD@HOST/DB or sqlite:PATH. With NAME=@FILE, a file holds the URL
-    #[arg(
-        long,
-        env = "SKILLET_DATABASE",
-        value_name = "NAME=URL",
-        value_delimiter = '\n',
-        hide_env_values = true
-    )]
+    #[arg(long, env = "SKILLET_DATABASE", value_name = "NAME=URL")]
+    #[arg(value_delimiter = '\n', hide_env_values = true)]
     database: Vec<String>,
 }
 
@@ -55,11 +51,10 @@ impl GrantSettings {
         once_each("--database", given(&self.database).filter_map(|flag| Some(flag.split_once('=')?.0)))?;
         for flag in given(&self.database) {
             let named = flag.split_once('=').and_then(|(name, url)| Some((name.parse().ok()?, url)));
-            let (name, url) = named
-                .with_context(|| format!("write --database as NAME=URL. For the name: {}", Name::RULE))?;
-            let url = url
-                .strip_prefix('@')
-                .map_or_else(|| Ok(url.into()), |path| text_file::read(path.as_ref()))?;
+            let usage = || format!("write --database as NAME=URL. For the name: {}", Name::RULE);
+            let (name, url) = named.with_context(usage)?;
+            let url =
+                url.strip_prefix('@').map_or_else(|| Ok(url.into()), |path| files::read(path.as_ref()))?;
             databases.add(name, url.trim())?;
         }
         Ok(databases)
@@ -70,28 +65,22 @@ fn given(flags: &[String]) -> impl Iterator<Item = &str> {
     flags.iter().map(|flag| flag.trim()).filter(|flag| !flag.is_empty())
 }
 
-fn once_each<'a>(flag: &str, mut names: impl Iterator<Item = &'a str>) -> anyhow::Result<()> {
-    let mut seen = std::collections::HashSet::new();
-    names
-        .find(|name| !seen.insert(*name))
-        .map_or(Ok(()), |name| Err(anyhow!("{flag} is given twice for {name}; keep one")))
+fn once_each<'a>(flag: &str, names: impl Iterator<Item = &'a str>) -> anyhow::Result<()> {
+    let Some(name) = names.duplicates().next() else { return Ok(()) };
+    bail!("{flag} is given twice for {name}; keep one")
 }
 
 fn secret(flag: &str) -> anyhow::Result<(SecretName, String)> {
     let (name, source) = flag.split_once('=').map_or((flag, None), |(name, source)| (name, Some(source)));
     let parsed = name.parse().map_err(|rule| anyhow!("for --secret, {rule}"))?;
-    let Some(source) = source else {
-        return Ok((
-            parsed,
-            std::env::var(name)
-                .map_err(|_| anyhow!("--secret {name} needs the variable {name} to be set, in UTF-8"))?,
-        ));
-    };
-    ensure!(
-        source.starts_with('@'),
-        "other users can see a flag, so --secret takes no value. Set the variable {name}, or write {name}=@FILE"
-    );
-    Ok((parsed, text_file::read(source[1..].as_ref())?.trim_end_matches(['\r', '\n']).into()))
+    let unset = |_| anyhow!("--secret {name} needs the variable {name} to be set, in UTF-8");
+    match source.map(|source| source.strip_prefix('@')) {
+        None => Ok((parsed, std::env::var(name).map_err(unset)?)),
+        Some(Some(path)) => Ok((parsed, files::read(path.as_ref())?.trim_end_matches(['\r', '\n']).into())),
+        Some(None) => bail!(
+            "other users can see a flag, so --secret takes no value. Set the variable {name}, or write {name}=@FILE"
+        ),
+    }
 }
 
 fn origin(flag: &str) -> Result<(Origin, Origin), &'static str> {
@@ -101,9 +90,8 @@ fn origin(flag: &str) -> Result<(Origin, Origin), &'static str> {
 
 fn network(flag: &str) -> Result<IpNet, &'static str> {
     let flag = flag.trim();
-    flag.parse()
-        .or_else(|_| flag.parse::<IpAddr>().map(Into::into))
-        .map_err(|_| "write an address, or a range such as 10.0.0.0/8")
+    let range = flag.parse().or_else(|_| flag.parse::<IpAddr>().map(Into::into));
+    range.map_err(|_| "write an address, or a range such as 10.0.0.0/8")
 }
 
 fn volume(flag: &str) -> Result<(Name, Volume), String> {
@@ -111,14 +99,9 @@ fn volume(flag: &str) -> Result<(Name, Volume), String> {
         flag.trim().split_once('=').ok_or("write a name, `=` and a folder, such as docs=./docs")?;
     let path = place.strip_suffix(":rw").or(place.strip_suffix(":ro")).unwrap_or(place);
     // A shell does not expand `~` after `=`.
-    let path = path
-        .strip_prefix("~/")
-        .zip(dirs::home_dir())
-        .map_or(PathBuf::from(path), |(rest, home)| home.join(rest));
-    let folder = path
-        .canonicalize()
-        .ok()
-        .filter(|path| path.is_dir())
-        .ok_or_else(|| format!("{} is not a folder", path.display()))?;
+    let in_home = path.strip_prefix("~/").zip(dirs::home_dir()).map(|(rest, home)| home.join(rest));
+    let path = in_home.unwrap_or(path.into());
+    let folder = path.canonicalize().ok().filter(|path| path.is_dir());
+    let folder = folder.ok_or_else(|| format!("{} is not a folder", path.display()))?;
     Ok((name(label)?, Volume { path: folder, writable: place.ends_with(":rw") }))
 }

@@ -1,9 +1,8 @@
 //! The `skillet` binary: flags, output and wiring.
 
 mod args;
-mod cache;
-mod catalogue;
 mod commands;
+mod files;
 mod grants;
 mod local;
 mod network;
@@ -13,7 +12,6 @@ mod report;
 mod routing;
 mod settings;
 mod telemetry;
-mod text_file;
 mod views;
 
 use std::{process::ExitCode, time::Duration};
@@ -100,11 +98,7 @@ fn bad_usage(error: &clap::Error) -> ExitCode {
     }
     let rendered = error.to_string();
     let cause = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    let problem = Problem::new(
-        Code::REQUEST_INVALID,
-        cause,
-        "Run the command with --help to see its usage.",
-        Retry::Never,
-    );
+    let fix = "Run the command with --help to see its usage.";
+    let problem = Problem::new(Code::REQUEST_INVALID, cause, fix, Retry::Never);
     Printer::new(true).print(Report { exit: Exit::BadUsage, ..Report::from(problem) })
 }

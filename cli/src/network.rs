@@ -20,13 +20,8 @@ use crate::parsers::address;
 #[command(next_help_heading = "Connection")]
 pub struct Server {
     /// The router's address
-    #[arg(
-        long,
-        env = "SKILLET_SERVER",
-        value_name = "URL",
-        default_value = "http://127.0.0.1:7450",
-        global = true
-    )]
+    #[arg(long, env = "SKILLET_SERVER", value_name = "URL")]
+    #[arg(default_value = "http://127.0.0.1:7450", global = true)]
     server: String,
     /// Your token. Other users can see a flag, so prefer the variable
     #[arg(long, env = "SKILLET_TOKEN", hide_env_values = true, global = true)]
@@ -70,13 +65,8 @@ pub struct Nats {
     #[arg(long, env = "SKILLET_GROUP_COMMIT", value_parser = BoolishValueParser::new())]
     group_commit: bool,
     /// Each node's monitoring port, such as http://nats:8222, where a router learns NATS's storage and whether it syncs
-    #[arg(
-        long,
-        env = "SKILLET_NATS_MONITOR",
-        value_name = "URL,…",
-        value_delimiter = ',',
-        hide_env_values = true
-    )]
+    #[arg(long, env = "SKILLET_NATS_MONITOR", value_name = "URL,…")]
+    #[arg(value_delimiter = ',', hide_env_values = true)]
     nats_monitor: Vec<String>,
     /// Accept irreversible work even if NATS lacks `sync_interval: always`. A power failure can then make such work run twice
     #[arg(long, env = "SKILLET_ALLOW_UNSYNCED_NATS", value_parser = BoolishValueParser::new())]
@@ -85,22 +75,12 @@ pub struct Nats {
     #[arg(long, env = "SKILLET_NATS_USER", value_name = "NAME", requires = "nats_password")]
     nats_user: Option<String>,
     /// The password of --nats-user. Other users can see a flag, so prefer the variable
-    #[arg(
-        long,
-        env = "SKILLET_NATS_PASSWORD",
-        value_name = "TEXT",
-        requires = "nats_user",
-        hide_env_values = true
-    )]
+    #[arg(long, env = "SKILLET_NATS_PASSWORD", value_name = "TEXT")]
+    #[arg(requires = "nats_user", hide_env_values = true)]
     nats_password: Option<String>,
     /// nats-server's token, in place of a user
-    #[arg(
-        long,
-        env = "SKILLET_NATS_TOKEN",
-        value_name = "TEXT",
-        conflicts_with = "nats_user",
-        hide_env_values = true
-    )]
+    #[arg(long, env = "SKILLET_NATS_TOKEN", value_name = "TEXT")]
+    #[arg(conflicts_with = "nats_user", hide_env_values = true)]
     nats_token: Option<String>,
     /// A .creds file, with a user's JWT and seed
     #[arg(long, env = "SKILLET_NATS_CREDS", value_name = "FILE")]
@@ -175,10 +155,8 @@ impl Listen {
             "{address} is beyond loopback, and callers are not authenticated. Set --callers (see `skillet token`), or on a network you trust, add --allow-unauthenticated"
         );
         let access = self.callers.clone().map_or_else(|| Ok(Access::open()), Access::from_file)?;
-        let files = self.tls_cert.clone().zip(self.tls_key.clone());
-        let tls = files
-            .map(|(certificate, key)| Tls::open(certificate, key, self.client_ca.clone()))
-            .transpose()?;
+        let open = |(certificate, key)| Tls::open(certificate, key, self.client_ca.clone());
+        let tls = self.tls_cert.clone().zip(self.tls_key.clone()).map(open).transpose()?;
         if !is_local && self.callers.is_some() && tls.is_none() {
             tracing::warn!(
                 "tokens cross the network in the clear, unless a proxy or mesh adds TLS. See --tls-cert"
@@ -187,17 +165,12 @@ impl Listen {
         let console: fn(Mount) -> _ = |Mount { api, sessions, is_unguarded }| {
             Console { client: Client::in_process(api), sessions, is_unguarded }.routes()
         };
-        Ok(ServerOptions {
-            listener: bind(address, "--listen").await?,
-            access,
-            tls,
-            pages: (!self.no_console).then_some(console),
-        })
+        let listener = bind(address, "--listen").await?;
+        Ok(ServerOptions { listener, access, tls, pages: (!self.no_console).then_some(console) })
     }
 }
 
 pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address}; stop what is there, or set {flag}"))
+    let bound = TcpListener::bind(address).await;
+    bound.with_context(|| format!("cannot listen on {address}; stop what is there, or set {flag}"))
 }

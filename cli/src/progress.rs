@@ -1,39 +1,23 @@
 //! Shows the progress of downloading and indexing: as a bar on a terminal, and otherwise as one log line.
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use parking_lot::Mutex;
 use skillet_routing::Progress;
 
 #[derive(Default)]
-pub struct ProgressBars(Mutex<Option<(String, ProgressBar)>>);
+pub struct ProgressBars(Mutex<Option<ProgressBar>>);
 
 impl ProgressBars {
     pub fn clear(&self) {
-        if let Some((_, bar)) = self.0.lock().take() {
-            bar.finish_and_clear();
-        }
+        *self.0.lock() = None;
     }
 
+    /// A bar is cleared from the terminal when it is dropped.
     fn show(&self, label: String, counts: &str, position: u64, total: Option<u64>) {
-        if self.0.lock().as_ref().is_none_or(|(shown, _)| *shown != label) {
-            self.clear();
-            let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new).with_message(label.clone());
-            if let Ok(style) =
-                ProgressStyle::with_template(&format!("{{msg}} [{{wide_bar}}] {counts} {{eta}}"))
-            {
-                bar.set_style(style.progress_chars("=> "));
-            }
-            if bar.is_hidden() {
-                tracing::info!("{label}");
-            }
-            *self.0.lock() = Some((label, bar));
-        }
-        if let Some((_, bar)) = &*self.0.lock() {
-            bar.set_position(position);
-        }
-        if Some(position) == total {
-            self.clear();
-        }
+        let mut shown = self.0.lock();
+        shown.take_if(|bar| bar.message() != label);
+        shown.get_or_insert_with(|| new_bar(label, counts, total)).set_position(position);
+        shown.take_if(|_| Some(position) == total);
     }
 }
 
@@ -47,4 +31,15 @@ impl Progress for ProgressBars {
             self.show(format!("indexing {total} skills"), "{pos}/{len}", skills as u64, Some(total as u64));
         }
     }
+}
+
+fn new_bar(label: String, counts: &str, total: Option<u64>) -> ProgressBar {
+    let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new);
+    if let Ok(style) = ProgressStyle::with_template(&format!("{{msg}} [{{wide_bar}}] {counts} {{eta}}")) {
+        bar.set_style(style.progress_chars("=> "));
+    }
+    if bar.is_hidden() {
+        tracing::info!("{label}");
+    }
+    bar.with_message(label).with_finish(ProgressFinish::AndClear)
 }

@@ -37,11 +37,16 @@ impl Report {
     }
 
     /// Adds a failure to what was achieved before it.
-    pub fn and_failure(mut self, failure: Report) -> Self {
+    pub fn and_failure(mut self, failure: impl Into<Report>) -> Self {
+        let failure = failure.into();
         if let (Some(fields), Value::Object(more)) = (self.json.as_object_mut(), failure.json) {
             fields.extend(more);
         }
         Self { stderr: failure.stderr, exit: failure.exit, ..self }
+    }
+
+    pub fn with_stderr(self, stderr: impl Into<String>) -> Self {
+        Self { stderr: stderr.into(), ..self }
     }
 
     fn failed(json: Value, stderr: String) -> Self {
@@ -67,12 +72,8 @@ impl From<anyhow::Error> for Report {
             (Some(problem), _) => problem.clone().into(),
             (_, Some(faults)) => faults.clone().into(),
             _ => {
-                let problem = Problem::new(
-                    Code::COMMAND_FAILED,
-                    format!("{error:#}"),
-                    "Correct that, and run the command again.",
-                    Retry::SameId,
-                );
+                let fix = "Correct that, and run the command again.";
+                let problem = Problem::new(Code::COMMAND_FAILED, format!("{error:#}"), fix, Retry::SameId);
                 Self::failed(json!({"problem": problem}), format!("error: {error:#}"))
             }
         }

@@ -2,18 +2,17 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::{ArgMatches, Args, Command, error::ErrorKind, parser::ValueSource};
 use skillet_llm::{Endpoint, Llm};
 use skillet_routing::{Embedder, IndexLocation, SemanticSearch, SkillIndex, SkillSelector, Synonyms};
 use skillet_skill::{Manifest, Name};
 
 use crate::{
-    cache::Cache,
+    files::{self, Cache},
     grants::GrantSettings,
     parsers::{duration, grpc_url, name},
     progress::ProgressBars,
-    text_file,
 };
 
 #[derive(Args, Clone)]
@@ -25,13 +24,8 @@ pub struct RoutingSettings {
     #[arg(long, env = "SKILLET_SYNONYMS", value_name = "FILE")]
     synonyms: Option<PathBuf>,
     /// An OpenAI-compatible API that embeds in place of --model, such as http://127.0.0.1:8080/v1
-    #[arg(
-        long,
-        env = "SKILLET_EMBEDDINGS",
-        value_name = "URL",
-        requires = "embeddings_model",
-        hide_env_values = true
-    )]
+    #[arg(long, env = "SKILLET_EMBEDDINGS", value_name = "URL")]
+    #[arg(requires = "embeddings_model", hide_env_values = true)]
     embeddings: Option<String>,
     /// The model's name at --embeddings
     #[arg(long, env = "SKILLET_EMBEDDINGS_MODEL", value_name = "NAME", requires = "embeddings")]
@@ -49,14 +43,8 @@ pub struct RoutingSettings {
 #[derive(Args, Clone)]
 pub struct LlmSettings {
     /// An OpenAI-compatible API. In routing it picks among the best skills and reads arguments; on a worker it answers `llm` steps
-    #[arg(
-        long,
-        env = "SKILLET_LLM",
-        value_name = "URL",
-        requires = "llm_model",
-        help_heading = "LLM",
-        hide_env_values = true
-    )]
+    #[arg(long, env = "SKILLET_LLM", value_name = "URL")]
+    #[arg(requires = "llm_model", help_heading = "LLM", hide_env_values = true)]
     llm: Option<String>,
     /// The model's name at --llm
     #[arg(long, env = "SKILLET_LLM_MODEL", value_name = "NAME", requires = "llm", help_heading = "LLM")]
@@ -70,8 +58,8 @@ pub struct LlmSettings {
 }
 
 impl LlmSettings {
-    pub fn endpoint(&self) -> anyhow::Result<Option<Endpoint>> {
-        let endpoint = endpoint("--llm", &self.llm, &self.llm_model, &self.llm_key)?;
+    pub fn endpoint(&self) -> Result<Option<Endpoint>> {
+        let endpoint = endpoint("--llm", [&self.llm, &self.llm_model, &self.llm_key])?;
         let fields = self.llm_body.as_deref().unwrap_or("{}");
         endpoint.map(|endpoint| endpoint.with_fields(fields)).transpose().context("--llm-body cannot be used")
     }
@@ -92,13 +80,9 @@ pub struct Qdrant {
 
 impl Qdrant {
     pub fn place(&self, otherwise: PathBuf) -> IndexLocation {
+        let Some(url) = self.qdrant.clone() else { return IndexLocation::Folder(otherwise) };
         let key = self.qdrant_key.as_ref().map(|key| key.trim().into());
-        let prefix = self.qdrant_prefix.to_string();
-        self.qdrant.clone().map_or(IndexLocation::Folder(otherwise), |url| IndexLocation::Server {
-            url,
-            key,
-            prefix,
-        })
+        IndexLocation::Server { url, key, prefix: self.qdrant_prefix.to_string() }
     }
 }
 
@@ -108,7 +92,7 @@ impl RoutingSettings {
         cache: &Cache,
         place: IndexLocation,
         bars: &ProgressBars,
-    ) -> anyhow::Result<SkillSelector> {
+    ) -> Result<SkillSelector> {
         let (synonyms, llm, embeddings) = (self.synonyms()?, self.llm()?, self.embeddings()?);
         let embedder = match (place.check(), embeddings) {
             (_, None) if self.model == "none" => Err("the model is switched off with --model none".into()),
@@ -121,11 +105,7 @@ impl RoutingSettings {
     }
 
     /// Routes by keyword while [`Self::selector_over`] loads the model. Both fail on the same invalid settings.
-    pub fn keyword_selector_over(
-        &self,
-        skills: &[Arc<Manifest>],
-        why: &str,
-    ) -> anyhow::Result<SkillSelector> {
+    pub fn keyword_selector_over(&self, skills: &[Arc<Manifest>], why: &str) -> Result<SkillSelector> {
         self.embeddings()?;
         let index = SkillIndex::new(Err(why.into()), self.synonyms()?);
         skills.iter().for_each(|skill| index.set_versions(&skill.name, Some(skill.clone()), None));
@@ -133,11 +113,7 @@ impl RoutingSettings {
     }
 
     /// Indexes `skills` in this process, for a command that needs no server.
-    pub async fn selector_over(
-        &self,
-        skills: Vec<Arc<Manifest>>,
-        cache: &Cache,
-    ) -> anyhow::Result<SkillSelector> {
+    pub async fn selector_over(&self, skills: Vec<Arc<Manifest>>, cache: &Cache) -> Result<SkillSelector> {
         let bars = ProgressBars::default();
         let selector =
             self.selector(cache, IndexLocation::Folder(cache.dir()?.join("local-index")), &bars).await?;
@@ -151,21 +127,21 @@ impl RoutingSettings {
         Ok(selector)
     }
 
-    fn synonyms(&self) -> anyhow::Result<Synonyms> {
+    fn synonyms(&self) -> Result<Synonyms> {
         let Some(path) = &self.synonyms else { return Ok(Synonyms::default()) };
-        text_file::read(path)?.parse().map_err(|why| anyhow!("{}, {why}", path.display()))
+        files::read(path)?.parse().map_err(|why| anyhow!("{}, {why}", path.display()))
     }
 
-    fn llm(&self) -> anyhow::Result<Option<Llm>> {
+    fn llm(&self) -> Result<Option<Llm>> {
         Ok(self.llm.endpoint()?.map(|endpoint| Llm::new(endpoint, self.llm_timeout)))
     }
 
-    fn embeddings(&self) -> anyhow::Result<Option<Endpoint>> {
-        endpoint("--embeddings", &self.embeddings, &self.embeddings_model, &self.embeddings_key)
+    fn embeddings(&self) -> Result<Option<Endpoint>> {
+        endpoint("--embeddings", [&self.embeddings, &self.embeddings_model, &self.embeddings_key])
     }
 
     /// Routing by keyword is better than none, so a model that cannot be loaded is only a warning.
-    async fn built_in(&self, cache: &Cache, bars: &ProgressBars) -> anyhow::Result<Result<Embedder, String>> {
+    async fn built_in(&self, cache: &Cache, bars: &ProgressBars) -> Result<Result<Embedder, String>> {
         let loaded = Embedder::built_in(&self.model, &cache.dir()?.join("models"), bars).await;
         bars.clear();
         Ok(loaded.map_err(|error| format!("the model is not available: {error:#}")).inspect_err(|why| {
@@ -179,40 +155,28 @@ impl RoutingSettings {
 /// Refuses routing and grant flags without `--skills`, where a server would ignore them. Environment variables are
 /// allowed, because they may be set for a server on the same machine.
 pub fn refuse_unused(flags: &ArgMatches) -> Result<(), clap::Error> {
-    let groups = [
-        (
-            RoutingSettings::augment_args(Command::new("")),
-            "To change how a router routes, give it to `router` or `dev`",
-        ),
-        (
-            GrantSettings::augment_args(Command::new("")),
-            "To grant it in a fleet, give it to `worker` or `dev`",
-        ),
-    ];
     let typed = |flag: &&clap::Arg| {
         let id = flag.get_id().as_str();
         flags.ids().any(|known| known == id) && flags.value_source(id) == Some(ValueSource::CommandLine)
     };
-    for (settings, remedy) in groups.iter().filter(|_| !flags.contains_id("skills")) {
-        if let Some(flag) = settings.get_arguments().find(typed).and_then(clap::Arg::get_long) {
-            return Err(clap::Error::raw(
-                ErrorKind::MissingRequiredArgument,
-                format!("--{flag} needs --skills. {remedy}\n"),
-            ));
-        }
+    let refuse = |settings: fn(Command) -> Command, remedy: &str| {
+        let settings = settings(Command::new(""));
+        let Some(flag) = settings.get_arguments().find(typed).and_then(clap::Arg::get_long) else {
+            return Ok(());
+        };
+        let message = format!("--{flag} needs --skills. {remedy}\n");
+        Err(clap::Error::raw(ErrorKind::MissingRequiredArgument, message))
+    };
+    if flags.contains_id("skills") {
+        return Ok(());
     }
-    Ok(())
+    refuse(RoutingSettings::augment_args, "To change how a router routes, give it to `router` or `dev`")?;
+    refuse(GrantSettings::augment_args, "To grant it in a fleet, give it to `worker` or `dev`")
 }
 
-fn endpoint(
-    flag: &str,
-    url: &Option<String>,
-    model: &Option<String>,
-    key: &Option<String>,
-) -> anyhow::Result<Option<Endpoint>> {
-    let endpoint =
-        url.as_deref().zip(model.as_deref()).map(|(url, model)| Endpoint::new(url, model, key.as_deref()));
-    endpoint.transpose().with_context(|| format!("{flag} cannot be used"))
+fn endpoint(flag: &str, [url, model, key]: [&Option<String>; 3]) -> Result<Option<Endpoint>> {
+    let (Some(url), Some(model)) = (url, model) else { return Ok(None) };
+    Endpoint::new(url, model, key.as_deref()).map(Some).with_context(|| format!("{flag} cannot be used"))
 }
 
 fn qdrant_url(text: &str) -> Result<String, &'static str> {

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser, value_parser};
+use skillet_router::{CallOptions, FastPathLimits, Webhook};
 use skillet_skill::Name;
 use skillet_worker::{BreakerOptions, Capabilities};
 
 use crate::{
-    cache::Cache,
+    files::Cache,
     grants::GrantSettings,
     parsers::{duration, name},
     routing::LlmSettings,
@@ -53,13 +54,8 @@ pub struct RouterSettings {
     #[arg(long, env = "SKILLET_LEARN", value_parser = BoolishValueParser::new())]
     learn: bool,
     /// Announce each ticket with a POST to this URL, until it is answered with success
-    #[arg(
-        long,
-        env = "SKILLET_WEBHOOK",
-        value_name = "URL",
-        requires = "webhook_secret",
-        hide_env_values = true
-    )]
+    #[arg(long, env = "SKILLET_WEBHOOK", value_name = "URL")]
+    #[arg(requires = "webhook_secret", hide_env_values = true)]
     webhook: Option<String>,
     /// The key that signs requests to --webhook. Other users can see a flag, so prefer the variable
     #[arg(long, env = "SKILLET_WEBHOOK_SECRET", value_name = "KEY", hide_env_values = true)]
@@ -75,7 +71,8 @@ pub struct RouterSettings {
 impl RouterSettings {
     pub fn options(&self, drills: &Drills) -> anyhow::Result<skillet_router::Options> {
         let webhook = self.webhook.as_ref().zip(self.webhook_secret.as_ref());
-        let calls = skillet_router::CallOptions {
+        let webhook = webhook.map(|(url, secret)| Webhook::new(url, secret)).transpose()?;
+        let calls = CallOptions {
             max_queued: self.max_queued,
             ack_wait: self.ack_wait,
             call_deadline: self.call_deadline,
@@ -83,21 +80,12 @@ impl RouterSettings {
             retention_with_effects: self.retention_with_effects,
             pools: self.pools.clone(),
             allow_faults: drills.allow_faults,
-            webhook: webhook
-                .map(|(url, secret)| skillet_router::Webhook::new(url, secret).map(Into::into))
-                .transpose()?,
-            fast_path: skillet_router::FastPathLimits {
-                max_run: self.fast_path_max_run,
-                timeout: drills.fast_path_timeout,
-            },
+            webhook: webhook.map(Into::into),
+            fast_path: FastPathLimits { max_run: self.fast_path_max_run, timeout: drills.fast_path_timeout },
             standalone: false,
         };
-        Ok(skillet_router::Options {
-            calls,
-            route_retention: self.route_retention,
-            min_soak: self.min_soak,
-            learn: self.learn,
-        })
+        let Self { route_retention, min_soak, learn, .. } = *self;
+        Ok(skillet_router::Options { calls, route_retention, min_soak, learn })
     }
 }
 
@@ -167,10 +155,8 @@ pub struct CapabilitySettings {
 
 impl CapabilitySettings {
     pub fn open(&self, cache: &Cache, llm: &LlmSettings, slots: u32) -> anyhow::Result<Capabilities> {
-        let sandbox = skillet_sandbox::Options {
-            grants: self.grants.for_guests()?,
-            ..self.sandbox.options(cache, slots)?
-        };
+        let grants = self.grants.for_guests()?;
+        let sandbox = skillet_sandbox::Options { grants, ..self.sandbox.options(cache, slots)? };
         Capabilities::new(sandbox, self.grants.databases()?, llm.endpoint()?)
     }
 }

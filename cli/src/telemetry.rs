@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use clap::{Args, ValueEnum, builder::BoolishValueParser};
+use clap::{Args, builder::BoolishValueParser};
 use skillet_skill::Name;
 use skillet_store::Store;
 use skillet_telemetry::{Exporter, LogFormat, Readiness, TraceOptions};
@@ -29,20 +29,9 @@ pub struct Telemetry {
     #[arg(long, env = "SKILLET_TRACE_DATA", value_parser = BoolishValueParser::new())]
     trace_data: bool,
     /// The format of the log on stderr. SKILLET_LOG sets its levels
-    #[arg(
-        long,
-        env = "SKILLET_LOG_FORMAT",
-        value_name = "FORMAT",
-        default_value = "text",
-        ignore_case = true
-    )]
-    log_format: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
+    #[arg(long, env = "SKILLET_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    #[arg(value_parser = ["text", "json"], ignore_case = true)]
+    log_format: String,
 }
 
 /// Says whether a server is ready: not while it starts or stops, nor while NATS cannot serve it.
@@ -54,10 +43,7 @@ pub struct Probes {
 
 impl Telemetry {
     pub fn log_format(&self) -> LogFormat {
-        match self.log_format {
-            Format::Text => LogFormat::Text,
-            Format::Json => LogFormat::Json,
-        }
+        if self.log_format.eq_ignore_ascii_case("json") { LogFormat::Json } else { LogFormat::Text }
     }
 
     pub fn exporter(&self, service: &'static str) -> anyhow::Result<Option<Exporter>> {

@@ -29,3 +29,9 @@ impl State {
         self.is_in_progress() || matches!(self, Self::NeedsConfirmation | Self::AwaitingHuman)
     }
 }
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} | {} | {}", self.code, self.message, self.fix)
+    }
+}

@@ -4,10 +4,8 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgGroup, Args};
 
-use super::{Scope, SkillSource};
-use crate::{
-    cache::Cache, network::Server, parsers::duration, routing::LlmSettings, settings::CapabilitySettings,
-};
+use super::routes::{Scope, SkillSource};
+use crate::{files::Cache, parsers::duration, routing::LlmSettings, settings::CapabilitySettings};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -78,8 +76,6 @@ pub struct Get {
     pub wait: bool,
     #[command(flatten)]
     pub result: ResultFlags,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -91,16 +87,12 @@ pub struct Confirm {
     pub no_wait: bool,
     #[command(flatten)]
     pub result: ResultFlags,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
 pub struct Cancel {
     /// An invocation id or a request id
     pub id: String,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]

@@ -2,32 +2,22 @@
 
 mod calls;
 mod fleet;
-mod mcp;
 mod releases;
 mod routes;
+mod servers;
 mod skills;
-mod tickets;
-
-use std::path::PathBuf;
 
 pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, ResultFlags, Run};
 use clap::{Args, Parser, Subcommand};
-pub use fleet::{DeadLetters, Drill, Faults, Token};
-pub use mcp::Mcp;
+pub use fleet::{DeadLetters, Drill, Faults, Resolve, TicketCommand, Tickets, Token};
 pub use releases::{
     Archive, Canary, Diff, GatedRelease, Golden, History, Invocations, Publish, Release, Stats,
 };
-pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope, SkillSource};
+pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope};
+pub use servers::{Dev, Mcp, Router, Worker};
 pub use skills::{Capture, Check, Folders, Language, List, New, Show, Test};
-pub use tickets::{Resolve, TicketCommand, Tickets};
 
-use crate::{
-    cache::Cache,
-    network::{Listen, Nats, Server},
-    routing::{LlmSettings, Qdrant, RoutingSettings},
-    settings::{Drills, RouterSettings, WorkerSettings},
-    telemetry::Telemetry,
-};
+use crate::network::{Nats, Server};
 
 /// Finds the right skill for an agent's request, runs it in a sandbox, and answers once.
 #[derive(Parser)]
@@ -63,138 +53,82 @@ pub enum Command {
     /// Run a skill from its folder, with no server
     Run(Run),
     /// Turn a call into a test case of its skill
-    Capture(Capture),
+    Capture(Remote<Capture>),
     /// Print the JSON Schema of skill.yaml, for editors
     Schema,
     /// Put skills through the registry's gates, and store them
     Publish(Publish),
     /// Give a version to a share of sessions, or to named callers
-    Canary(Canary),
+    Canary(Remote<Canary>),
     /// Make the canary, or another version, live
-    Promote(GatedRelease),
+    Promote(Remote<GatedRelease>),
     /// Withdraw the canary, or else return to the version that was live before
-    Rollback(GatedRelease),
+    Rollback(Remote<GatedRelease>),
     /// Stop a skill or one version from being found or run
-    Disable(Release),
+    Disable(Remote<Release>),
     /// Undo `disable`
-    Enable(GatedRelease),
+    Enable(Remote<GatedRelease>),
     /// Show who did what to the registry, when and why
-    History(History),
+    History(Remote<History>),
     /// Show what changed between two versions
-    Diff(Diff),
+    Diff(Remote<Diff>),
     /// Show how skills are doing, and which are unused or overlap
-    Stats(Stats),
+    Stats(Remote<Stats>),
     /// Show or replace the golden set: the routing requests that each publish replays
-    Golden(Golden),
+    Golden(Remote<Golden>),
     /// Write the whole registry, with its history, to a file
-    Export(Archive),
+    Export(Remote<Archive>),
     /// Add an export to the registry
-    Import(Archive),
+    Import(Remote<Archive>),
     /// List the published skills
-    List(List),
+    List(Remote<List>),
     /// Show a skill's description, arguments and versions
-    Show(Show),
+    Show(Remote<Show>),
     /// Find the skills that fit a request
     Route(Route),
     /// Show a routing decision, and the calls that followed from it
-    Explain(Explain),
+    Explain(Remote<Explain>),
     /// Confirm which skill served a request, so that it becomes an example
-    Learn(Learn),
+    Learn(Remote<Learn>),
     /// List your learned examples
-    Learned(Learned),
+    Learned(Remote<Learned>),
     /// Remove a learned example
-    Forget(Forget),
+    Forget(Remote<Forget>),
     /// Measure routing on a set of requests with known answers, with no server
     Eval(Eval),
     /// Call a skill, by name or by request
     Invoke(Invoke),
     /// Show a call and its result
-    Get(Get),
+    Get(Remote<Get>),
     /// List calls by skill, state, caller and time
-    Invocations(Invocations),
+    Invocations(Remote<Invocations>),
     /// Let a call that needs confirmation run, and wait for its result
-    Confirm(Confirm),
+    Confirm(Remote<Confirm>),
     /// End a call that has no result yet
-    Cancel(Cancel),
+    Cancel(Remote<Cancel>),
     /// List, show and resolve the calls that wait for a person
-    Tickets(Tickets),
+    Tickets(Remote<Tickets>),
     /// Make a token for a caller, and its entry for --callers
     Token(Token),
     /// Show each pool's workers and queue
     Pools(Server),
     /// List or discard the jobs that no worker could run
-    DeadLetters(DeadLetters),
+    DeadLetters(Remote<DeadLetters>),
     /// After restoring NATS from a backup, and before any router starts: give each unfinished irreversible call a ticket
     Restored(Nats),
     /// Inject faults into a deployment or a temporary cluster, and check each call's outcome
     Drill(Drill),
     /// List or end the faults that a drill has injected
-    Faults(Faults),
+    Faults(Remote<Faults>),
     #[command(name = skillet_sandbox::COMPILE_COMMAND, hide = true)]
     CompileComponent,
 }
 
+/// The flags of a command that only talks to a router, followed by those that say where the router is.
 #[derive(Args)]
-pub struct Dev {
-    /// Publish the skills in this folder, and again when their files change
-    #[arg(long, value_name = "DIR")]
-    pub skills: Option<PathBuf>,
-    /// Where skills and calls are kept across restarts
-    #[arg(long, env = "SKILLET_DATA", value_name = "DIR", default_value = ".skillet")]
-    pub data: PathBuf,
-    /// The data comes from a backup, so give each unfinished irreversible call a ticket
-    #[arg(long)]
-    pub restored: bool,
+pub struct Remote<T: Args> {
     #[command(flatten)]
-    pub listen: Listen,
+    pub flags: T,
     #[command(flatten)]
-    pub cache: Cache,
-    #[command(flatten, next_help_heading = "Routing")]
-    pub routing: RoutingSettings,
-    #[command(flatten)]
-    pub qdrant: Qdrant,
-    #[command(flatten)]
-    pub router: RouterSettings,
-    #[command(flatten)]
-    pub worker: WorkerSettings,
-    #[command(flatten)]
-    pub telemetry: Telemetry,
-    #[command(flatten)]
-    pub drills: Drills,
-}
-
-#[derive(Args)]
-pub struct Router {
-    #[command(flatten)]
-    pub nats: Nats,
-    #[command(flatten)]
-    pub listen: Listen,
-    #[command(flatten)]
-    pub cache: Cache,
-    #[command(flatten, next_help_heading = "Routing")]
-    pub routing: RoutingSettings,
-    #[command(flatten)]
-    pub qdrant: Qdrant,
-    #[command(flatten)]
-    pub settings: RouterSettings,
-    #[command(flatten)]
-    pub telemetry: Telemetry,
-    #[command(flatten)]
-    pub drills: Drills,
-}
-
-#[derive(Args)]
-pub struct Worker {
-    #[command(flatten)]
-    pub nats: Nats,
-    #[command(flatten)]
-    pub cache: Cache,
-    #[command(flatten)]
-    pub llm: LlmSettings,
-    #[command(flatten)]
-    pub settings: WorkerSettings,
-    #[command(flatten)]
-    pub telemetry: Telemetry,
-    #[command(flatten)]
-    pub drills: Drills,
+    pub server: Server,
 }

@@ -6,7 +6,7 @@ use clap::{Args, value_parser};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use skillet_proto::v1::State;
 
-use super::Folders;
+use super::skills::Folders;
 use crate::{network::Server, parsers::duration};
 
 #[derive(Args)]
@@ -42,8 +42,6 @@ pub struct Release {
     /// Why, for the registry's history
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -74,8 +72,6 @@ pub struct History {
     /// How many to show, latest first
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..))]
     pub limit: u32,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -86,8 +82,6 @@ pub struct Diff {
     pub from: Option<String>,
     /// A version [default: the canary, or else the live one]
     pub to: Option<String>,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -97,8 +91,6 @@ pub struct Stats {
     /// Only calls since this time: 2h for two hours ago, or a date or time
     #[arg(long, value_name = "WHEN", value_parser = point_in_time)]
     pub since: Option<Timestamp>,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -121,8 +113,6 @@ pub struct Invocations {
     /// How many to show, latest first
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..))]
     pub limit: u32,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -133,16 +123,12 @@ pub struct Golden {
     /// Why, for the registry's history
     #[arg(long, value_name = "TEXT", requires = "set")]
     pub reason: Option<String>,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
 pub struct Archive {
     /// A tar file
     pub file: PathBuf,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
@@ -156,11 +142,8 @@ fn point_in_time(text: &str) -> Result<Timestamp, &'static str> {
     let ago =
         || Timestamp::now().checked_sub(duration(text).ok().filter(|_| text.parse::<f64>().is_err())?).ok();
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    text.parse()
-        .ok()
-        .or_else(in_utc)
-        .or_else(ago)
-        .ok_or("write how long ago, such as 2h; or 2026-03-01; or 2026-03-01T09:00+08:00")
+    let point = text.parse().ok().or_else(in_utc).or_else(ago);
+    point.ok_or("write how long ago, such as 2h; or 2026-03-01; or 2026-03-01T09:00+08:00")
 }
 
 fn state(text: &str) -> Result<State, &'static str> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
-use crate::{cache::Cache, network::Server, routing::RoutingSettings};
+use crate::{files::Cache, network::Server, routing::RoutingSettings};
 
 /// Where a request is answered: by a router, or in this process.
 #[derive(Args)]
@@ -53,8 +53,6 @@ pub struct Scope {
 pub struct Explain {
     /// The id that `route` or a call gave
     pub route_id: String,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -68,24 +66,18 @@ pub struct Learn {
     /// The request, in the user's words
     #[arg(long)]
     pub query: Option<String>,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
 pub struct Learned {
     /// Only the examples of this skill
     pub name: Option<String>,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
 pub struct Forget {
     /// An id that `learned` lists
     pub example_id: String,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -112,8 +104,6 @@ pub struct Eval {
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|share| (0.0..1.0).contains(share))
-        .ok_or("write a number from 0 to under 1, such as 0.01")
+    let share = text.parse().ok().filter(|share| (0.0..1.0).contains(share));
+    share.ok_or("write a number from 0 to under 1, such as 0.01")
 }

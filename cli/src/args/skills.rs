@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use skillet_skill::Name;
 
 use crate::{
-    cache::Cache,
+    files::Cache,
     network::Server,
     parsers::name,
     routing::LlmSettings,
@@ -95,8 +95,6 @@ pub struct Capture {
     /// The case's name [default: from the request id]
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub name: Option<String>,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -104,8 +102,6 @@ pub struct List {
     /// Only skills of this domain
     #[arg(long)]
     pub domain: Option<String>,
-    #[command(flatten)]
-    pub server: Server,
 }
 
 #[derive(Args)]
@@ -115,6 +111,4 @@ pub struct Show {
     /// Show the version that this session gets
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
-    #[command(flatten)]
-    pub server: Server,
 }

@@ -7,9 +7,9 @@ use std::{
 };
 
 use serde_json::Value;
-use skillet_skill::{Code, Problem, Retry, arguments::RawArguments, limits, text::size};
+use skillet_skill::{Code, Problem, Retry, arguments::RawArguments, limits, text};
 
-use crate::{args::Arguments, text_file};
+use crate::args::Arguments;
 
 impl Arguments {
     /// Returns the arguments as JSON text. Without `--file` the text is passed on as typed, for the router to repair.
@@ -54,10 +54,9 @@ fn read(path: &Path) -> Result<String, Problem> {
         refuse(Code::PARAM_INVALID, format!("cannot be read: {error}"), "Check the path.")
     })?;
     if bytes.len() > max_bytes {
-        let why = format!("is over the limit of {} on arguments", size(limits::ARGUMENT_BYTES as u64));
+        let why = format!("is over the limit of {} on arguments", text::size(limits::ARGUMENT_BYTES as u64));
         return Err(refuse(Code::REQUEST_TOO_LARGE, why, "Split it over several calls."));
     }
-    text_file::decode(&bytes)
-        .map(Into::into)
-        .map_err(|why| refuse(Code::PARAM_INVALID, why.to_string(), "Save it as UTF-8."))
+    let decoded = text::decode(&bytes).map(Into::into);
+    decoded.map_err(|why| refuse(Code::PARAM_INVALID, why.to_string(), "Save it as UTF-8."))
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
 use serde_json::json;
 use skillet_author::check::{Findings, check_folders};
 use skillet_sandbox::{LoadError, Sandbox};
@@ -17,21 +18,18 @@ pub async fn check(flags: Check) -> anyhow::Result<Report> {
         errors.append(&mut advice);
     }
     let passed = skills.iter().map(|skill| {
-        let others: Vec<String> = skill.unchecked_calls.iter().map(ToString::to_string).collect();
-        let aside = (!others.is_empty())
-            .then(|| format!("  (calls {}, which `publish` will look for)", others.join(", ")));
-        format!(
-            "ok  {}@{}  {}{}",
-            skill.name,
-            skill.version,
-            skill.folder.display(),
-            aside.unwrap_or_default()
-        )
+        let line = format!("ok  {}@{}  {}", skill.name, skill.version, skill.folder.display());
+        let others = skill.unchecked_calls.iter().join(", ");
+        if others.is_empty() {
+            line
+        } else {
+            format!("{line}  (calls {others}, which `publish` will look for)")
+        }
     });
     let advised = advice.iter().map(|advice| format!("advice  {}\n        {}", advice.cause(), advice.fix));
-    let lines: Vec<String> = advised.chain(passed.filter(|_| errors.is_empty())).collect();
-    let report = Report::done(json!({"skills": skills, "faults": [], "advice": advice}), lines.join("\n"));
-    Ok(if errors.is_empty() { report } else { report.and_failure(Diagnostics(errors).into()) })
+    let text = advised.chain(passed.filter(|_| errors.is_empty())).join("\n");
+    let report = Report::done(json!({"skills": skills, "faults": [], "advice": advice}), text);
+    Ok(if errors.is_empty() { report } else { report.and_failure(Diagnostics(errors)) })
 }
 
 /// Compiles and links the package's components, and returns why the sandbox refuses any.
@@ -45,11 +43,8 @@ async fn compile(sandbox: &Sandbox, package: &Package, folder: &Path) -> anyhow:
         match sandbox.compile(component.clone()).await {
             Err(LoadError::Refused(problem)) => {
                 let file = folder.join(path).display().to_string();
-                errors.push(Diagnostic::in_file(
-                    &file,
-                    format!("{}: {}", problem.code, problem.message),
-                    problem.fix,
-                ));
+                let message = format!("{}: {}", problem.code, problem.message);
+                errors.push(Diagnostic::in_file(&file, message, problem.fix));
             }
             compiled => drop(compiled?),
         }

@@ -1,23 +1,22 @@
 //! `drill`.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use anyhow::Context;
 use serde_json::json;
 use skillet_drill::{DrillReport, History, Launcher, Scenario};
 
 use super::{nats::die_with_parent, serve::stop_on_signal};
-use crate::{args::Drill, report::Report, text_file, views};
+use crate::{args::Drill, files, report::Report, views};
 
 pub async fn drill(flags: Drill) -> anyhow::Result<Report> {
     if let Some(path) = &flags.check {
-        let history =
-            History::from_json(&text_file::read(path)?).with_context(|| path.display().to_string())?;
+        let history = History::from_json(&files::read(path)?).with_context(|| path.display().to_string())?;
         return Ok(views::drill::report(&DrillReport::default().checked(&history)));
     }
     let text = match Scenario::built_in(&flags.scenario) {
         Some(text) => text.into(),
-        None => text_file::read(flags.scenario.as_ref())
+        None => files::read(flags.scenario.as_ref())
             .context("name a scenario's file, or `short`, `long` or `neighbours`")?,
     };
     let mut scenario = Scenario::parse(&text).with_context(|| flags.scenario.clone())?;
@@ -25,12 +24,8 @@ pub async fn drill(flags: Drill) -> anyhow::Result<Report> {
         return Ok(Report::done(json!({"scenario": text}), text));
     }
     scenario.seed = flags.seed.unwrap_or(scenario.seed);
-    let cannot_write = |path: &Path| format!("cannot write {}", path.display());
     // A path that cannot be written must fail now, and not after a long drill.
-    if let Some(path) = &flags.history {
-        let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
-        tempfile::tempfile_in(folder).with_context(|| cannot_write(path))?;
-    }
+    flags.history.as_deref().map(files::draft).transpose()?;
 
     let stop = stop_on_signal()?;
     let (report, history) = if scenario.has_a_cluster() {
@@ -47,8 +42,8 @@ pub async fn drill(flags: Drill) -> anyhow::Result<Report> {
     };
     let report = views::drill::report(&report);
     let Some(path) = &flags.history else { return Ok(report) };
-    Ok(match fs::write(path, serde_json::to_vec(&history)?).with_context(|| cannot_write(path)) {
+    Ok(match fs::write(path, serde_json::to_vec(&history)?).with_context(|| files::cannot_write(path)) {
         Ok(()) => report,
-        Err(error) => report.and_failure(error.into()),
+        Err(error) => report.and_failure(error),
     })
 }

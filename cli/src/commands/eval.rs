@@ -9,28 +9,21 @@ use skillet_author::folders;
 use skillet_routing::eval::{self, Baseline, Metrics, Prediction};
 use skillet_skill::{Code, Diagnostic, Diagnostics, Problem, Retry};
 
-use crate::{args::Eval, report::Report, text_file, views};
+use crate::{args::Eval, files, report::Report, views};
 
 pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
-    let skills = crate::catalogue::read(&flags.skills, folders::manifests)?;
+    let skills = files::manifests(&flags.skills, folders::manifests)?;
     let file = flags.queries.display().to_string();
-    let cases =
-        eval::cases(&file, &text_file::read(&flags.queries)?, skills.iter().map(|skill| &skill.name))?;
+    let cases = eval::cases(&file, &files::read(&flags.queries)?, skills.iter().map(|skill| &skill.name))?;
     let baseline = flags.baseline.as_deref().map(|path| baseline(path, cases.len())).transpose()?;
-    let output = flags
-        .predictions
-        .as_deref()
-        .map(|path| Ok::<_, anyhow::Error>((path, draft(path, &flags)?)))
-        .transpose()?;
+    let draft = flags.predictions.as_deref().map(|path| draft(path, &flags)).transpose()?;
 
     let selector =
         flags.routing.selector_over(skills.into_iter().map(Arc::new).collect(), &flags.cache).await?;
     let predict = async |case: &eval::GoldenCase| {
         eval::predict(&selector, case).await.map_err(|problem| {
-            Diagnostics::from(Diagnostic {
-                line: Some(case.line),
-                ..Diagnostic::in_file(&file, problem.message, problem.fix)
-            })
+            let fault = Diagnostic::in_file(&file, problem.message, problem.fix);
+            Diagnostics::from(Diagnostic { line: Some(case.line), ..fault })
         })
     };
     // With an LLM, queries go one at a time, because time in its queue would count against --llm-timeout.
@@ -38,10 +31,10 @@ pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
         if selector.has_llm() { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
     let predictions: Vec<Prediction> =
         stream::iter(&cases).map(predict).buffered(concurrency).try_collect().await?;
-    if let Some((path, mut draft)) = output {
+    if let Some((mut draft, path)) = draft.zip(flags.predictions) {
         let lines = predictions.iter().map(|prediction| Ok(serde_json::to_string(prediction)? + "\n"));
         draft.write_all(lines.collect::<anyhow::Result<String>>()?.as_bytes())?;
-        draft.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
+        draft.persist(&path).with_context(|| files::cannot_write(&path))?;
     }
 
     let figures = Metrics::of(&cases, &predictions);
@@ -52,12 +45,11 @@ pub async fn eval(flags: Eval) -> anyhow::Result<Report> {
         return Ok(report);
     }
     let fix = "See the most confused pairs. If the change is meant, save this run's --json as the baseline.";
-    Ok(report
-        .and_failure(Problem::new(Code::REGRESSION, regressions.join("; ") + ".", fix, Retry::Never).into()))
+    Ok(report.and_failure(Problem::new(Code::REGRESSION, regressions.join("; ") + ".", fix, Retry::Never)))
 }
 
 fn baseline(path: &Path, cases: usize) -> anyhow::Result<Baseline> {
-    let json = serde_json::from_str::<Value>(&text_file::read(path)?).map_err(|error| error.to_string());
+    let json = serde_json::from_str::<Value>(&files::read(path)?).map_err(|error| error.to_string());
     let before = json.as_ref().ok().and_then(|json| json["queries"].as_u64());
     if let Some(before) = before.filter(|before| *before != cases as u64) {
         tracing::warn!(
@@ -72,14 +64,8 @@ fn baseline(path: &Path, cases: usize) -> anyhow::Result<Baseline> {
 /// Creates the temporary file for `--predictions`. This comes first, so that a wrong path does not waste a long run.
 fn draft(path: &Path, flags: &Eval) -> anyhow::Result<tempfile::NamedTempFile> {
     let inputs = [Some(&flags.skills), Some(&flags.queries), flags.baseline.as_ref()];
-    let is_input = |target| {
-        inputs.iter().flatten().any(|input| fs::canonicalize(input).is_ok_and(|input| input == target))
-    };
-    ensure!(
-        !fs::canonicalize(path).is_ok_and(is_input),
-        "--predictions would overwrite the input {}",
-        path.display()
-    );
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {}", path.display()))
+    let mut inputs = inputs.into_iter().flatten().flat_map(fs::canonicalize);
+    let is_an_input = fs::canonicalize(path).is_ok_and(|target| inputs.any(|input| input == target));
+    ensure!(!is_an_input, "--predictions would overwrite the input {}", path.display());
+    files::draft(path)
 }

@@ -4,7 +4,6 @@ use std::{
     fs::File,
     io::{self, BufWriter},
     os::unix::fs::FileExt,
-    path::Path,
     sync::Arc,
 };
 
@@ -19,20 +18,17 @@ use skillet_proto::{
 use skillet_skill::text::size;
 use tonic::Status;
 
-use crate::{args::Archive, report::Report};
+use crate::{args::Archive, files, network::Server, report::Report};
 
 /// An earlier file at the same path is replaced only once the export is complete.
-pub async fn export(flags: Archive) -> anyhow::Result<Report> {
-    let client = flags.server.connect().await?;
+pub async fn export(client: Client, flags: Archive) -> anyhow::Result<Report> {
     let path = flags.file.display().to_string();
-    let cannot_write = || format!("cannot write {path}");
-    let folder =
-        flags.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let draft = tempfile::NamedTempFile::new_in(folder).with_context(cannot_write)?;
+    let cannot_write = || files::cannot_write(&flags.file);
+    let draft = files::draft(&flags.file)?;
     let mut tar = tar::Builder::new(BufWriter::new(draft.as_file()));
-    let mut files = client.send(v1::ExportRequest {}).await?;
+    let mut exported = client.send(v1::ExportRequest {}).await?;
     let mut events = 0;
-    while let Some((name, content)) = files.try_next().await.map_err(|status| client.problem(status))? {
+    while let Some((name, content)) = exported.try_next().await.map_err(|status| client.problem(status))? {
         if name == EXPORT_INDEX {
             events = content.iter().filter(|byte| **byte == b'\n').count().saturating_sub(1);
         }
@@ -45,21 +41,18 @@ pub async fn export(flags: Archive) -> anyhow::Result<Report> {
     let file = file.with_context(cannot_write)?;
     let bytes = file.sync_all().and_then(|()| file.metadata()).with_context(cannot_write)?.len();
     draft.persist(&flags.file).with_context(cannot_write)?;
-    Ok(Report::done(
-        json!({"file": path, "events": events, "bytes": bytes}),
-        format!("exported {events} events to {path}, {}", size(bytes)),
-    ))
+    let text = format!("exported {events} events to {path}, {}", size(bytes));
+    Ok(Report::done(json!({"file": path, "events": events, "bytes": bytes}), text))
 }
 
-pub async fn import(flags: Archive) -> anyhow::Result<Report> {
+pub async fn import(server: Server, flags: Archive) -> anyhow::Result<Report> {
     let path = flags.file.display();
     let file = File::open(&flags.file).with_context(|| format!("cannot read {path}"))?;
     let members = members(&file).with_context(|| {
         format!("{path} is not a whole tar from `skillet export`; if it is compressed, unpack that first")
     })?;
     let upload = TarUpload { file: file.into(), members };
-    let v1::ImportResponse { skills, events, new_events } =
-        flags.server.connect().await?.send(upload).await?;
+    let v1::ImportResponse { skills, events, new_events } = server.connect().await?.send(upload).await?;
     let text = format!("imported {skills} skills; {new_events} of their {events} events were new here");
     Ok(Report::done(json!({"skills": skills, "events": events, "new_events": new_events}), text))
 }

@@ -1,12 +1,15 @@
-//! `pools`, `dead-letters` and `faults`.
+//! An operator's commands: `pools`, `dead-letters`, `faults`, `tickets` and `restored`.
 
 use anyhow::ensure;
 use serde_json::json;
-use skillet_proto::v1::{self, discard_dead_letters_request::Which};
+use skillet_client::Client;
+use skillet_proto::v1::{self, discard_dead_letters_request::Which, resolve_ticket_request::Resolution};
+use skillet_store::Store;
 
+use super::arguments::json_text;
 use crate::{
-    args::{DeadLetters, Faults},
-    network::Server,
+    args::{self, TicketCommand},
+    network::{Nats, Server},
     report::Report,
     views,
 };
@@ -16,8 +19,7 @@ pub async fn pools(server: Server) -> anyhow::Result<Report> {
     Ok(views::fleet::pools(&client.send(v1::ListPoolsRequest {}).await?.pools))
 }
 
-pub async fn dead_letters(flags: DeadLetters) -> anyhow::Result<Report> {
-    let client = flags.server.connect().await?;
+pub async fn dead_letters(client: Client, flags: args::DeadLetters) -> anyhow::Result<Report> {
     if let Some(id) = flags.discard {
         let which = Some(if id == "all" { Which::All(true) } else { Which::DeadLetterId(id.clone()) });
         let request = v1::DiscardDeadLettersRequest { which };
@@ -29,8 +31,7 @@ pub async fn dead_letters(flags: DeadLetters) -> anyhow::Result<Report> {
     Ok(views::fleet::dead_letters(&listed.dead_letters, !listed.next_page_token.is_empty()))
 }
 
-pub async fn faults(flags: Faults) -> anyhow::Result<Report> {
-    let client = flags.server.connect().await?;
+pub async fn faults(client: Client, flags: args::Faults) -> anyhow::Result<Report> {
     let active = || client.send(v1::ListFaultsRequest {});
     let ending = match flags.end {
         Some(id) if id == "all" => active().await?.faults.into_iter().map(|fault| fault.fault_id).collect(),
@@ -40,4 +41,40 @@ pub async fn faults(flags: Faults) -> anyhow::Result<Report> {
         client.send(v1::EndFaultRequest { fault_id: fault_id.clone() }).await?;
     }
     Ok(views::fleet::faults(&active().await?.faults, &ending))
+}
+
+pub async fn tickets(client: Client, flags: args::Tickets) -> anyhow::Result<Report> {
+    match flags.command.unwrap_or(TicketCommand::List) {
+        TicketCommand::List => {
+            Ok(views::tickets::list(&client.list_all(v1::ListTicketsRequest::default()).await?))
+        }
+        TicketCommand::Show { id } => Ok(views::tickets::show(&client.find_ticket(&id).await?)),
+        TicketCommand::Resolve(flags) => resolve(&client, flags).await,
+    }
+}
+
+async fn resolve(client: &Client, flags: args::Resolve) -> anyhow::Result<Report> {
+    let resolution = match (flags.output.as_deref().map(json_text).transpose()?, flags.step, flags.fail) {
+        (Some(output_json), Some(path), _) => Resolution::StepOutput(v1::StepOutput { path, output_json }),
+        (Some(output), None, _) if flags.whole_call => Resolution::WholeOutputJson(output),
+        (Some(output), None, _) => Resolution::OutputJson(output),
+        (None, _, Some(message)) => Resolution::Fail(message),
+        (None, _, None) => Resolution::Rerun(()),
+    };
+    let ticket_id = client.find_ticket(&flags.id).await?.ticket_id;
+    let request = v1::ResolveTicketRequest { ticket_id, resolution: Some(resolution), note: flags.note };
+    Ok(views::tickets::resolved(&client.send(request).await?))
+}
+
+/// Runs against NATS while no router does.
+pub async fn restored(nats: Nats) -> anyhow::Result<Report> {
+    let store = Store::connect(&nats.options(), "skillet restored").await?;
+    let calls = skillet_router::mark_restored(&store).await?;
+    store.close().await;
+    let rows = calls.iter().map(|record| {
+        let ticket_id = record.ticket_id().map(|id| id.to_string()).unwrap_or_default();
+        let call = &record.call;
+        [ticket_id, call.pin.name.to_string(), call.caller.clone(), call.request_id.clone()]
+    });
+    Ok(views::tickets::restored(rows.collect()))
 }

@@ -2,10 +2,11 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
+use anyhow::ensure;
 use skillet_author::folders;
 use skillet_proto::v1::{Invocation, State};
 use skillet_router::{
-    CallRequest, CallTarget, Invoked, Rejection, RequestId, Wait, candidate_limit,
+    CallRequest, CallTarget, Calls, Invoked, Rejection, RequestId, Wait, candidate_limit,
     grpc::{invocation, invoke::rejected, routing},
 };
 use skillet_routing::Query;
@@ -13,12 +14,13 @@ use skillet_skill::{Code, Diagnostics, Package, Problem, Retry};
 
 use crate::{
     args::{Invoke, Route, Run, Scope},
-    local::{self, Folder, Platform},
+    files,
+    local::{self, CALLER, Folder},
     report::Report,
     views,
 };
 
-pub async fn run(flags: Run) -> anyhow::Result<Report> {
+pub async fn run(flags: Run) -> Report {
     let request_id = RequestId::or_generated(String::new());
     let called = async {
         let path = folders::skill_folder(&flags.folder);
@@ -31,49 +33,40 @@ pub async fn run(flags: Run) -> anyhow::Result<Report> {
         let arguments = flags.arguments.text()?;
         let capabilities = flags.capabilities.open(&flags.cache, &flags.llm, 1)?;
         let name = package.manifest.name.to_string();
-        let folder = Folder::new(others, None);
+        let folder = Arc::new(Folder::new(others, None));
         folder.add(&name, package).await?;
-        let platform = Platform::start(folder.into(), capabilities).await?;
-        let invoked =
-            call(&platform, &request_id, CallTarget::Skill { name, route_id: None }, arguments).await?;
-        finish(&platform, invoked, flags.yes).await
+        let target = CallTarget::Skill { name, route_id: None };
+        call(folder.serve(capabilities).await?, &request_id, target, arguments, flags.yes).await
     };
-    Ok(report(&request_id, called.await))
+    report(&request_id, called.await)
 }
 
-pub async fn invoke(root: &Path, flags: &Invoke) -> anyhow::Result<Report> {
+pub async fn invoke(root: &Path, flags: &Invoke) -> Report {
     let request_id = RequestId::or_generated(String::new());
     let source = &flags.source;
     let called = async {
         let skills = local::load(root)?;
         let arguments = flags.arguments.text()?;
-        let (target, selector) = match &flags.query {
-            Some(text) => {
-                let query = query(text, &flags.scope, candidate_limit(0))?;
-                let manifests = skills.iter().map(|(_, skill)| skill.clone()).collect();
-                (
-                    CallTarget::Query(query),
-                    Some(source.routing.selector_over(manifests, &source.cache).await?),
-                )
-            }
-            None => {
-                (CallTarget::Skill { name: flags.name.clone().unwrap_or_default(), route_id: None }, None)
-            }
+        let (target, folder) = if let Some(text) = &flags.query {
+            let query = query(text, &flags.scope, candidate_limit(0))?;
+            let manifests = skills.iter().map(|(_, skill)| skill.clone()).collect();
+            let selector = source.routing.selector_over(manifests, &source.cache).await?;
+            (CallTarget::Query(query), Folder::new(skills, Some(selector)))
+        } else {
+            let name = flags.name.clone().unwrap_or_default();
+            let folder = Folder::new(skills, None);
+            load_named(&folder, root, &name).await?;
+            (CallTarget::Skill { name, route_id: None }, folder)
         };
-        let folder = Arc::new(Folder::new(skills, selector));
-        if let Some(name) = &flags.name {
-            load_named(&folder, root, name).await?;
-        }
-        let platform =
-            Platform::start(folder, flags.capabilities.open(&source.cache, &source.routing.llm, 1)?).await?;
-        finish(&platform, call(&platform, &request_id, target, arguments).await?, flags.yes).await
+        let capabilities = flags.capabilities.open(&source.cache, &source.routing.llm, 1)?;
+        call(Arc::new(folder).serve(capabilities).await?, &request_id, target, arguments, flags.yes).await
     };
-    Ok(report(&request_id, called.await))
+    report(&request_id, called.await)
 }
 
 pub async fn route(skills: &Path, flags: &Route) -> anyhow::Result<Report> {
     let query = query(&flags.query, &flags.scope, flags.limit as usize)?;
-    let manifests = crate::catalogue::read(skills, folders::usable)?.into_iter().map(Arc::new).collect();
+    let manifests = files::manifests(skills, folders::usable)?.into_iter().map(Arc::new).collect();
     let selector = flags.source.routing.selector_over(manifests, &flags.source.cache).await?;
     let mut routed = selector.route(&query).await?;
     let filled = if flags.extract { selector.extract(&query, &mut routed).await } else { None };
@@ -102,14 +95,16 @@ async fn load_named(folder: &Folder, root: &Path, name: &str) -> anyhow::Result<
     Ok(())
 }
 
+/// Makes the call, confirms it if it needs that and `is_confirmed`, and returns the result with its whole output.
 async fn call(
-    platform: &Platform,
+    calls: Arc<Calls>,
     request_id: &RequestId,
     target: CallTarget,
     arguments: String,
-) -> Result<Invoked, Problem> {
+    is_confirmed: bool,
+) -> anyhow::Result<Invocation> {
     let request = CallRequest {
-        caller: platform.caller.clone(),
+        caller: CALLER.clone(),
         request_id: request_id.clone(),
         session_id: None,
         target,
@@ -117,38 +112,25 @@ async fn call(
         deadline: None,
         wait: Wait::at_most(Duration::MAX),
     };
-    platform.calls.invoke(request).await
-}
-
-/// Confirms the call if it needs that and `--yes` was given, and returns the result with its whole output.
-async fn finish(platform: &Platform, invoked: Invoked, is_confirmed: bool) -> anyhow::Result<Invocation> {
-    let Platform { calls, caller } = platform;
-    let mut call = match invoked {
+    let mut call = match calls.invoke(request).await? {
         Invoked::Accepted { record, .. } => invocation::of(record),
         Invoked::Rejected(Rejection { problem, choice: None, .. }) => return Err(problem.into()),
         Invoked::Rejected(rejection) => return Ok(rejected(rejection)),
     };
-    let id = platform.call_id(&call.request_id);
+    let id = local::call_id(&call.request_id);
     if call.state() == State::NeedsConfirmation {
-        if !is_confirmed {
-            let message =
-                format!("`{}` needs confirmation, and with no server nothing can wait for it.", call.skill);
-            return Err(Problem::new(
-                Code::REQUEST_INVALID,
-                message,
-                "To confirm, add --yes.",
-                Retry::SameId,
-            )
-            .into());
-        }
-        call = invocation::of(calls.confirm(caller, &id, Wait::at_most(Duration::MAX)).await?);
+        let message =
+            format!("`{}` needs confirmation, and with no server nothing can wait for it.", call.skill);
+        let fix = "To confirm, add --yes.";
+        ensure!(is_confirmed, Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId));
+        call = invocation::of(calls.confirm(&CALLER, &id, Wait::at_most(Duration::MAX)).await?);
     }
     // The call ends with this process, so its output is given whole, and nothing is shown that suggests a later look.
     if call.shortened.take().is_some() {
         call.output_json.clear();
         let mut next_offset = Some(0);
         while let Some(offset) = next_offset {
-            let page = calls.read_output(caller, &id, offset, u32::MAX).await?;
+            let page = calls.read_output(&CALLER, &id, offset, u32::MAX).await?;
             call.output_json += &page.text;
             next_offset = page.next_offset;
         }
@@ -168,7 +150,7 @@ fn report(request_id: &RequestId, call: anyhow::Result<Invocation>) -> Report {
         Ok(call) => views::invocation::report(&call),
         Err(Ok(problem)) => refused(problem),
         Err(Err(other)) => match other.downcast::<Diagnostics>() {
-            Ok(faults) => refused(faults.to_problem()).and_failure(faults.into()),
+            Ok(faults) => refused(faults.to_problem()).and_failure(faults),
             Err(other) => other.into(),
         },
     }

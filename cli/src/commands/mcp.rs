@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use serde_json::json;
 use skillet_client::Client;
-use skillet_mcp::{Backend, PATH, Requester, Server};
+use skillet_mcp::{Backend, PATH, Server};
 
 use super::serve::stop_on_signal;
 use crate::{
@@ -31,18 +31,16 @@ pub async fn mcp(flags: Mcp, printer: &Printer) -> anyhow::Result<Report> {
         return server.serve_stdio().await.map(|()| Report::stopped());
     };
     if !address.ip().is_loopback() {
-        let anonymous = Requester { token: Some(String::new()), ..Requester::default() };
+        let anonymous = backend.acting_for(Some(""), None);
         ensure!(
-            flags.allow_unauthenticated || backend.admit(&anonymous).await.is_err(),
+            flags.allow_unauthenticated || anonymous.admit().await.is_err(),
             "{address} is beyond loopback, and callers are not authenticated. Use a router with --callers, or on a network you trust, add --allow-unauthenticated"
         );
         tracing::warn!("requests and tokens cross the network in the clear, unless a proxy or mesh adds TLS");
     }
     let listener = bind(address, "--listen").await?;
     let url = format!("http://{}{PATH}", listener.local_addr()?);
-    printer.print(Report::done(
-        json!({"state": "ready", "url": url}),
-        format!("MCP is served at {url}. Ctrl-C stops it."),
-    ));
+    let text = format!("MCP is served at {url}. Ctrl-C stops it.");
+    printer.print(Report::done(json!({"state": "ready", "url": url}), text));
     server.serve_http(listener).await.map(|()| Report::stopped())
 }

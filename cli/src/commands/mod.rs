@@ -10,27 +10,26 @@ mod drill;
 mod eval;
 mod export;
 mod fleet;
-mod learning;
 mod local;
 mod mcp;
 mod nats;
 mod new;
 mod private;
 mod publish;
-mod registry;
 mod releases;
 mod reload;
 mod reports;
-mod restored;
+mod routes;
 mod serve;
 mod test;
-mod tickets;
 mod token;
 
+use clap::Args;
+use skillet_client::Client;
 use skillet_proto::v1::Action;
 
 use crate::{
-    args::Command,
+    args::{Command, Remote},
     report::{Printer, Report},
 };
 
@@ -43,48 +42,54 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::New(flags) => new::new(flags),
         Command::Schema => Ok(new::schema()),
         Command::Test(flags) => test::test(flags).await,
-        Command::Capture(flags) => capture::capture(flags).await,
+        Command::Capture(remote) => remote.run(capture::capture).await,
         Command::Publish(flags) => publish::publish(flags).await,
-        Command::Canary(flags) => releases::canary(flags).await,
-        Command::Promote(flags) => releases::gated(flags, Action::Promote, Default::default()).await,
-        Command::Rollback(flags) => releases::gated(flags, Action::Rollback, Default::default()).await,
-        Command::Disable(flags) => releases::release(flags, Action::Disable, Default::default()).await,
-        Command::Enable(flags) => releases::gated(flags, Action::Enable, Default::default()).await,
-        Command::History(flags) => releases::history(flags).await,
-        Command::Diff(flags) => releases::diff(flags).await,
-        Command::Stats(flags) => reports::stats(flags).await,
-        Command::Invocations(flags) => reports::invocations(flags).await,
-        Command::Golden(flags) => reports::golden(flags).await,
-        Command::Export(flags) => export::export(flags).await,
-        Command::Import(flags) => export::import(flags).await,
-        Command::List(flags) => registry::list(flags).await,
-        Command::Show(flags) => registry::show(flags).await,
+        Command::Canary(it) => releases::release(it.server, it.flags.request()).await,
+        Command::Promote(it) => releases::release(it.server, it.flags.request(Action::Promote)).await,
+        Command::Rollback(it) => releases::release(it.server, it.flags.request(Action::Rollback)).await,
+        Command::Disable(it) => releases::release(it.server, it.flags.request(Action::Disable)).await,
+        Command::Enable(it) => releases::release(it.server, it.flags.request(Action::Enable)).await,
+        Command::History(remote) => remote.run(releases::history).await,
+        Command::Diff(remote) => remote.run(releases::diff).await,
+        Command::Stats(remote) => remote.run(reports::stats).await,
+        Command::Invocations(remote) => remote.run(reports::invocations).await,
+        Command::Golden(remote) => remote.run(reports::golden).await,
+        Command::Export(remote) => remote.run(export::export).await,
+        Command::Import(it) => export::import(it.server, it.flags).await,
+        Command::List(remote) => remote.run(reports::list).await,
+        Command::Show(remote) => remote.run(reports::show).await,
         Command::Route(flags) => match &flags.source.skills {
             Some(skills) => local::route(skills, &flags).await,
-            None => calls::route(flags).await,
+            None => routes::route(flags).await,
         },
         Command::Invoke(flags) => match &flags.source.skills {
-            Some(skills) => local::invoke(skills, &flags).await,
-            None => calls::invoke(flags).await,
+            Some(skills) => Ok(local::invoke(skills, &flags).await),
+            None => Ok(calls::invoke(flags).await),
         },
-        Command::Explain(flags) => calls::explain(flags).await,
-        Command::Learn(flags) => learning::learn(flags).await,
-        Command::Learned(flags) => learning::learned(flags).await,
-        Command::Forget(flags) => learning::forget(flags).await,
+        Command::Explain(remote) => remote.run(routes::explain).await,
+        Command::Learn(remote) => remote.run(routes::learn).await,
+        Command::Learned(remote) => remote.run(routes::learned).await,
+        Command::Forget(remote) => remote.run(routes::forget).await,
         Command::Eval(flags) => eval::eval(flags).await,
-        Command::Get(flags) => calls::get(flags).await,
-        Command::Confirm(flags) => calls::confirm(flags).await,
-        Command::Tickets(flags) => tickets::tickets(flags).await,
+        Command::Get(remote) => remote.run(calls::get).await,
+        Command::Confirm(remote) => remote.run(calls::confirm).await,
+        Command::Tickets(remote) => remote.run(fleet::tickets).await,
         Command::Token(flags) => token::token(flags),
         Command::Pools(server) => fleet::pools(server).await,
-        Command::DeadLetters(flags) => fleet::dead_letters(flags).await,
-        Command::Restored(nats) => restored::restored(nats).await,
-        Command::Faults(flags) => fleet::faults(flags).await,
+        Command::DeadLetters(remote) => remote.run(fleet::dead_letters).await,
+        Command::Restored(nats) => fleet::restored(nats).await,
+        Command::Faults(remote) => remote.run(fleet::faults).await,
         Command::Drill(flags) => drill::drill(flags).await,
-        Command::Cancel(flags) => calls::cancel(flags).await,
-        Command::Run(flags) => local::run(flags).await,
+        Command::Cancel(remote) => remote.run(calls::cancel).await,
+        Command::Run(flags) => Ok(local::run(flags).await),
         Command::Check(flags) => check::check(flags).await,
         Command::Build(flags) => build::build(flags).await,
         Command::CompileComponent => anyhow::bail!("this command runs before the runtime starts"),
+    }
+}
+
+impl<T: Args> Remote<T> {
+    async fn run(self, command: impl AsyncFn(Client, T) -> anyhow::Result<Report>) -> anyhow::Result<Report> {
+        command(self.server.connect().await?, self.flags).await
     }
 }

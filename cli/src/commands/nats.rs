@@ -81,34 +81,24 @@ impl NatsServer {
 async fn launch(data: &Path, address: SocketAddr) -> anyhow::Result<Child> {
     let log = data.join("nats.log");
     let mut command = Command::new("nats-server");
-    command.current_dir(data).args([
-        "--config",
-        "nats.conf",
-        "--addr",
-        &address.ip().to_string(),
-        "--port",
-        &address.port().to_string(),
-    ]);
+    let (host, port) = (address.ip().to_string(), address.port().to_string());
+    command.current_dir(data).args(["--config", "nats.conf", "--addr", &host, "--port", &port]);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(private::new_file(&log)?);
     // In a process group of its own nats-server gets no Ctrl-C, so the worker can still drain.
     command.process_group(0).kill_on_drop(true);
     die_with_parent(&mut command);
     let mut child = match command.spawn() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            bail!(
-                "nats-server is not on PATH. Install 2.12.1 or later, from nats.io or with `brew install nats-server`"
-            )
-        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => bail!(
+            "nats-server is not on PATH. Install 2.12.1 or later, from nats.io or with `brew install nats-server`"
+        ),
         spawned => spawned.context("cannot start nats-server")?,
     };
     loop {
         let exited = child.try_wait()?.is_some();
         let logged = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
         if exited {
-            bail!(
-                "nats-server stopped at once; it must be 2.11.10, 2.12.1 or later. It said: {}",
-                logged.lines().rfind(|line| !line.is_empty()).unwrap_or("nothing")
-            );
+            let last_line = logged.lines().rfind(|line| !line.is_empty()).unwrap_or("nothing");
+            bail!("nats-server stopped at once; it must be 2.11.10, 2.12.1 or later. It said: {last_line}");
         }
         if logged.contains("Server is ready") {
             return Ok(child);

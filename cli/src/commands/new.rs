@@ -2,47 +2,42 @@
 
 use std::fs;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
+use itertools::Itertools;
 use serde_json::json;
 use skillet_author::starter;
 use skillet_skill::{MANIFEST_FILE, Manifest};
 
-use crate::{
-    args::{Language, New},
-    report::Report,
-};
+use crate::{args, files, report::Report};
 
-pub fn new(flags: New) -> anyhow::Result<Report> {
+pub fn new(flags: args::New) -> anyhow::Result<Report> {
     let folder = flags.dir.unwrap_or_default().join(flags.name.as_str());
     let shown = folder.display().to_string();
     let is_free = !folder.exists() || fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_none());
     ensure!(is_free, "{shown} is there already. Choose another name, or set --dir");
     let language = match flags.lang {
-        Language::Rust => starter::Language::Rust,
-        Language::Python => starter::Language::Python,
-        Language::Js => starter::Language::JavaScript,
+        args::Language::Rust => starter::Language::Rust,
+        args::Language::Python => starter::Language::Python,
+        args::Language::Js => starter::Language::JavaScript,
     };
     let is_a_crate_name = !flags.name.as_str().starts_with(|c: char| c.is_ascii_digit());
     ensure!(
-        is_a_crate_name || !matches!(flags.lang, Language::Rust),
+        is_a_crate_name || language != starter::Language::Rust,
         "Cargo takes no name that starts with a digit. Choose another, and then change `name` in skill.yaml"
     );
-    let files = starter::files(&flags.name, language);
+    let sample = starter::files(&flags.name, language);
     let mut arguments = None;
-    for (path, text) in &files {
+    for (path, text) in &sample {
         if *path == MANIFEST_FILE {
             arguments =
                 Manifest::parse(text.as_bytes())?.examples.into_iter().find_map(|example| example.arguments);
         }
-        let path = folder.join(path);
-        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
-        written.with_context(|| format!("cannot write {}", path.display()))?;
+        files::write(&folder.join(path), text)?;
     }
-    let paths: Vec<&str> = files.iter().map(|(path, _)| *path).collect();
-    let visible: Vec<&str> = paths.iter().copied().filter(|path| !path.starts_with('.')).collect();
+    let paths: Vec<&str> = sample.iter().map(|(path, _)| *path).collect();
+    let visible = paths.iter().filter(|path| !path.starts_with('.')).join(", ");
     let text = format!(
-        "Made {shown}, a working sample: {}\n\nIn that folder:\n  skillet build\n  skillet test\n  skillet run . --args '{}'\n  skillet publish    # to a router, such as that of `skillet dev`",
-        visible.join(", "),
+        "Made {shown}, a working sample: {visible}\n\nIn that folder:\n  skillet build\n  skillet test\n  skillet run . --args '{}'\n  skillet publish    # to a router, such as that of `skillet dev`",
         arguments.unwrap_or_default()
     );
     Ok(Report::done(json!({"name": flags.name, "folder": shown, "files": paths}), text))

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, path::Path, process::Stdio, time::Duration};
 
+use itertools::Itertools;
 use skillet_author::check::check_folders;
 use skillet_client::{Client, PackageUpload};
 use skillet_proto::v1;
@@ -65,7 +66,7 @@ pub async fn publish(flags: Publish) -> anyhow::Result<Report> {
     let unsent = found.skills.len() - responses.len() - failures.len();
     let report = views::releases::published(&responses, &options, unsent);
     let messages = [&report].into_iter().chain(&failures).map(|report| report.stderr.as_str());
-    let stderr = messages.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
+    let stderr = messages.filter(|text| !text.is_empty()).join("\n");
     Ok(Report { stderr, ..failures.into_iter().fold(report, Report::and_failure) })
 }
 
@@ -76,11 +77,8 @@ async fn send(
     options: v1::PublishOptions,
 ) -> anyhow::Result<v1::PublishResponse> {
     let package = Package::load(folder)?;
-    let files = package
-        .files()
-        .clone()
-        .into_iter()
-        .chain(cases::source(folder)?.map(|source| (CASES_FILE.into(), source)));
+    let cases = cases::source(folder)?.map(|source| (CASES_FILE.into(), source));
+    let files = package.files().clone().into_iter().chain(cases);
     let mut response = std::pin::pin!(client.send(PackageUpload::new(files, options)));
     if let Ok(response) = timeout(PROGRESS_DELAY, &mut response).await {
         return Ok(response?);
@@ -92,13 +90,8 @@ async fn send(
 /// Returns the Git commit that the folder is at, or `None` outside a repository.
 async fn commit(folder: &Path) -> Option<v1::Commit> {
     let git = async |arguments: &[&str]| {
-        let output = Command::new("git")
-            .args(arguments)
-            .current_dir(folder)
-            .stdin(Stdio::null())
-            .output()
-            .await
-            .ok()?;
+        let mut git = Command::new("git");
+        let output = git.args(arguments).current_dir(folder).stdin(Stdio::null()).output().await.ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     };
     let id = git(&["rev-parse", "--verify", "HEAD"]).await?;

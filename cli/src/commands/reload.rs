@@ -104,28 +104,20 @@ impl Watcher {
     }
 }
 
-fn tell(skill: &Manifest, checks: Result<Vec<GateResult>, Problem>) {
-    match checks {
-        Ok(checks) => {
-            for check in checks {
-                let (name, gate) = (&skill.name, check.gate.name);
-                check
-                    .findings
-                    .iter()
-                    .for_each(|finding| tracing::warn!("{name} would be stopped by {gate}: {finding}"));
-            }
+fn tell(Manifest { name, .. }: &Manifest, checks: Result<Vec<GateResult>, Problem>) {
+    let checks = checks.inspect_err(|why| tracing::warn!("{name} was not put through the gates: {why}"));
+    for check in checks.unwrap_or_default() {
+        for finding in &check.findings {
+            tracing::warn!("{name} would be stopped by {}: {finding}", check.gate.name);
         }
-        Err(problem) => tracing::warn!("{} was not put through the gates: {problem}", skill.name),
     }
 }
 
 /// Whether a component is missing, or a file that only the compiler reads has changed or is newer.
 fn is_stale(manifest: &Manifest, before: Option<&Files>, now: &Files) -> bool {
-    let published: Vec<&str> = [MANIFEST_FILE, CASES_FILE, INSTRUCTIONS_FILE]
-        .into_iter()
-        .chain(manifest.components())
-        .chain(manifest.templates())
-        .collect();
+    let fixed = [MANIFEST_FILE, CASES_FILE, INSTRUCTIONS_FILE];
+    let published: Vec<&str> =
+        itertools::chain!(fixed, manifest.components(), manifest.templates()).collect();
     // Cargo writes its lock file during a build.
     let is_source = |path: &Path| path != "Cargo.lock" && published.iter().all(|other| path != *other);
     let sources =

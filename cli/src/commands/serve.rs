@@ -34,10 +34,8 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
         if probes.metrics.is_some() {
             router.start_gauges();
         }
-        printer.print(Report::done(
-            json!({"state": "ready", "server": url, "metrics": probes.metrics}),
-            format!("The router is ready at {url}"),
-        ));
+        let json = json!({"state": "ready", "server": url, "metrics": probes.metrics});
+        printer.print(Report::done(json, format!("The router is ready at {url}")));
         grpc::serve(router.clone(), server, readiness).await?;
         router.close().await;
     }
@@ -52,16 +50,13 @@ pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Re
     let probes = flags.telemetry.probes().await?;
     let options = skillet_store::Options { is_worker: true, ..flags.nats.options() };
     let capabilities = flags.settings.capabilities(&flags.cache, &flags.llm)?;
-    if let Some(store) =
-        stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await.transpose()?
-    {
+    let connected = stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await;
+    if let Some(store) = connected.transpose()? {
         let worker = Worker::new(store.clone(), capabilities, flags.settings.options(&flags.drills)).await?;
-        probes.start(store.clone(), Some(flags.settings.pool.clone()), stop.clone());
-        let pool = &flags.settings.pool;
-        printer.print(Report::done(
-            json!({"state": "ready", "pool": pool, "metrics": probes.metrics}),
-            format!("The worker is ready for pool {pool}"),
-        ));
+        let pool = flags.settings.pool;
+        probes.start(store.clone(), Some(pool.clone()), stop.clone());
+        let json = json!({"state": "ready", "pool": pool, "metrics": probes.metrics});
+        printer.print(Report::done(json, format!("The worker is ready for pool {pool}")));
         worker.run(stop).await;
         store.close().await;
     }

@@ -1,8 +1,9 @@
 //! `test`, which runs a skill's written and generated cases on its folder, and with `--live` on the live version too.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
+use itertools::Itertools;
 use skillet_author::{
     CaseResult, Status, Suite,
     folders::{self, Located},
@@ -19,7 +20,7 @@ use skillet_worker::{Capabilities, CaseRunner};
 
 use crate::{
     args::Test,
-    local,
+    files, local,
     report::Report,
     views::{self, suites::SkillResults},
 };
@@ -36,13 +37,9 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
     for (folder, (manifest, written)) in skills {
         let mut others = others.clone();
         if flags.skills.is_none() && manifest.references().next().is_some() {
-            let beside = folders::nearby(&folder);
-            others.extend(
-                beside
-                    .into_iter()
-                    .filter(|(_, near)| others.iter().all(|(_, known)| known.name != near.name))
-                    .collect::<Vec<_>>(),
-            );
+            let mut beside = folders::nearby(&folder);
+            beside.retain(|(_, near)| others.iter().all(|(_, known)| known.name != near.name));
+            others.extend(beside);
         }
         let (plan, packages) = local::link(Package::load(&folder)?, &others).await?;
         let skill = CaseRunner::load(capabilities.clone(), plan, &packages).await?;
@@ -75,12 +72,10 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
         ensure!(!results.is_empty(), "no case has `{part}` in its name. Leave --case out to run all");
     }
     let report = views::suites::report(&results, flags.live, flags.case.is_some());
-    let written = flags.junit.iter().try_for_each(|path| {
-        let xml = skillet_author::junit(results.iter().map(|skill| &skill.local))?;
-        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, xml));
-        written.with_context(|| format!("cannot write {}", path.display()))
-    });
-    Ok(written.err().map(Report::from).into_iter().fold(report, Report::and_failure))
+    let suites = || results.iter().map(|skill| &skill.local);
+    let written =
+        flags.junit.iter().try_for_each(|path| files::write(path, skillet_author::junit(suites())?));
+    Ok(written.err().into_iter().fold(report, Report::and_failure))
 }
 
 async fn run_written(skill: &CaseRunner, cases: &[Case]) -> Suite {
@@ -102,9 +97,9 @@ async fn run_generated(skill: &CaseRunner, generated: &[Hostile]) -> Vec<CaseRes
 }
 
 async fn run(skill: &CaseRunner, case: &Case, hostile: Option<&Hostile>) -> CaseResult {
-    let missing: Vec<String> = skill.missing_grants().iter().map(ToString::to_string).collect();
+    let missing = skill.missing_grants().iter().join(" ");
     let (status, seen) = if case.real && !missing.is_empty() {
-        (Status::Skipped(format!("it is marked `real`, and needs {}", missing.join(" "))), None)
+        (Status::Skipped(format!("it is marked `real`, and needs {missing}")), None)
     } else {
         match skill.run_case(case).await {
             Ok(seen) => {
@@ -133,14 +128,11 @@ async fn load_live(
     };
     let manifest = root.manifest.clone();
     let packages = parking_lot::Mutex::new(vec![root]);
-    let find = |wanted: SkillRef| {
-        let packages = &packages;
-        async move {
-            let package = download(client, &wanted.to_string()).await?;
-            let manifest = package.manifest.clone();
-            packages.lock().push(package);
-            Ok::<_, Problem>(manifest)
-        }
+    let find = async |wanted: SkillRef| {
+        let package = download(client, &wanted.to_string()).await?;
+        let manifest = package.manifest.clone();
+        packages.lock().push(package);
+        Ok::<_, Problem>(manifest)
     };
     let plan = Plan::link(manifest, find).await?;
     CaseRunner::load(capabilities.clone(), plan, &packages.into_inner()).await.map(Some)

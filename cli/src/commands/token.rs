@@ -10,8 +10,9 @@ use std::{
 use anyhow::Context;
 use serde_json::json;
 use skillet_router::with_token;
+use skillet_skill::text::decode;
 
-use crate::{args::Token, report::Report, text_file};
+use crate::{args::Token, report::Report};
 
 pub fn token(Token { name, role, add_to }: Token) -> anyhow::Result<Report> {
     let (token, hash) = skillet_router::new_token()?;
@@ -25,12 +26,11 @@ pub fn token(Token { name, role, add_to }: Token) -> anyhow::Result<Report> {
         );
         return Ok(Report { stderr, ..Report::done(json, entry) });
     };
-    edit(&path, |before| with_token(before, &name, &role, &token))
-        .with_context(|| format!("cannot add to {}", path.display()))?;
-    let stderr = format!(
-        "{} has the hash of a new token for {name}. The token itself is stored nowhere.",
-        path.display()
-    );
+    let file = path.display();
+    let edited = edit(&path, |before| with_token(before, &name, &role, &token));
+    edited.with_context(|| format!("cannot add to {file}"))?;
+    let stderr =
+        format!("{file} has the hash of a new token for {name}. The token itself is stored nowhere.");
     Ok(Report { stderr, ..Report::done(json, export) })
 }
 
@@ -41,7 +41,7 @@ fn edit(path: &Path, change: impl FnOnce(&str) -> anyhow::Result<String>) -> any
     file.lock()?;
     let mut before = Vec::new();
     file.read_to_end(&mut before)?;
-    let after = change(&text_file::decode(&before).context("it is not UTF-8 text; save it as UTF-8")?)?;
+    let after = change(&decode(&before).context("it is not UTF-8 text; save it as UTF-8")?)?;
     Ok(overwrite(&file, before.len(), after.as_bytes())?)
 }
 

@@ -1,28 +1,40 @@
-//! A folder of skills, in place of the registry.
+//! A folder of skills, in place of the registry, and the call service and worker that run its skills.
 
 use std::{
     collections::{BTreeMap, HashMap},
     future::ready,
     path::Path,
+    sync::{Arc, LazyLock},
+    time::Duration,
 };
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use skillet_author::folders::{self, Located};
-use skillet_engine::Pin;
-use skillet_router::{Caller, Choice, LinkedSkill, SkillSource, internal_skill, unknown_skill};
+use skillet_engine::{InvocationId, Pin};
+use skillet_router::{
+    ANONYMOUS, CallOptions, Caller, Calls, Choice, LinkedSkill, SkillSource, internal_skill, unknown_skill,
+};
 use skillet_routing::{Query, SkillSelector};
 use skillet_skill::{
     Code, Confirm, Manifest, Name, Package, Plan, Problem, Retry, SkillRef, arguments::RawArguments,
 };
 use skillet_store::Store;
+use skillet_worker::{BreakerOptions, Capabilities, Worker};
+use tokio_util::sync::CancellationToken;
+
+const SKILL_CACHE_BYTES: u64 = 512 << 20;
+const LEASE_DELAY: Duration = Duration::from_millis(100);
+
+/// The only caller, who may do everything.
+pub static CALLER: LazyLock<Arc<Caller>> = LazyLock::new(|| Caller::unrestricted(ANONYMOUS).into());
 
 /// The manifests are read at the start. A skill's other files are read, and put in the store, at its first call.
 pub struct Folder {
     pub skills: Vec<Located>,
     pub(super) store: Store,
     /// The one pool that has a worker here, whichever pool a manifest names.
-    pub(super) pool: Name,
+    pool: Name,
     selector: Option<SkillSelector>,
     /// The skills whose files are in the store, by the name under which they were called.
     stored: Mutex<HashMap<String, LinkedSkill>>,
@@ -33,6 +45,26 @@ impl Folder {
     pub fn new(skills: Vec<Located>, selector: Option<SkillSelector>) -> Self {
         let pool = "default".parse().expect("this is a valid name");
         Self { skills, store: Store::in_memory(), pool, selector, stored: Mutex::default() }
+    }
+
+    /// Starts the call service and its worker, which run until the process ends.
+    pub async fn serve(self: Arc<Self>, capabilities: Capabilities) -> anyhow::Result<Arc<Calls>> {
+        let never = CancellationToken::new();
+        let options = skillet_worker::Options {
+            pool: self.pool.clone(),
+            standalone: true,
+            // There are no other callers to protect, so no skill is limited and no circuit breaker opens.
+            skill_concurrency: u32::MAX,
+            breaker: BreakerOptions { failures: u32::MAX, pause: Duration::ZERO },
+            skill_cache_bytes: SKILL_CACHE_BYTES,
+            drain_timeout: Duration::ZERO,
+            queue_only: true,
+            fast_path_timeout: Duration::ZERO,
+            lease_delay: LEASE_DELAY,
+            allow_faults: false,
+        };
+        tokio::spawn(Worker::new(self.store.clone(), capabilities, options).await?.run(never.clone()));
+        Ok(Calls::start(self.store.clone(), self, CallOptions::standalone(), never).await?)
     }
 
     /// Finds the skill that a caller means by `NAME` or `NAME@VERSION`.
@@ -63,9 +95,7 @@ impl Folder {
     }
 
     async fn store_files(&self, skill: &Manifest, plan: &Plan, packages: &[Package]) -> Result<Pin, Problem> {
-        let is_it = |package: &&Package| {
-            (&package.manifest.name, &package.manifest.version) == (&skill.name, &skill.version)
-        };
+        let is_it = |it: &&Package| it.manifest.name == skill.name && it.manifest.version == skill.version;
         let package = packages.iter().find(is_it).expect("the plan was linked from these packages");
         let reference = package.reference();
         for (path, content) in package.files() {
@@ -114,6 +144,10 @@ impl SkillSource for Folder {
         }
         Ok(Choice { route_id: None, routed })
     }
+}
+
+pub fn call_id(request_id: &str) -> InvocationId {
+    InvocationId::of(&CALLER.name, request_id)
 }
 
 /// Reads the manifests under `root`, and leaves out those that have faults.

@@ -4,10 +4,10 @@ use std::{future::ready, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use skillet_author::folders;
-use skillet_mcp::{Backend, PAGE_BYTES, Requester};
-use skillet_proto::v1::{self, Invocation};
+use skillet_mcp::{Backend, PAGE_BYTES};
+use skillet_proto::v1::{self, Invocation, ReadResourceRequest, ReadResourceResponse};
 use skillet_router::{
-    LinkedSkill, ResourcePage, SkillSource, Wait,
+    Calls, LinkedSkill, ResourcePage, SkillSource, Wait,
     grpc::{invocation, invoke::invoke, routing, wire},
     unknown_skill,
 };
@@ -18,17 +18,14 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{
-    folder::{Folder, load},
-    platform::Platform,
-};
+use super::folder::{CALLER, Folder, call_id, load};
 use crate::args::Mcp;
 
 const CONCURRENT_CALLS: u32 = 8;
 
 pub struct McpBackend {
     folder: Arc<Folder>,
-    platform: Platform,
+    calls: Arc<Calls>,
     /// Is set once the model is loaded and the skills are indexed. A host waits only seconds for the handshake, and
     /// the model can take minutes to download, so that happens in the background.
     selector: Arc<SetOnce<SkillSelector>>,
@@ -53,23 +50,27 @@ impl McpBackend {
                 Err(error) => tracing::warn!("routing by keyword only, because {error:#}"),
             }
         });
-        let platform = Platform::start(folder.clone(), capabilities).await?;
-        Ok(Self { folder, platform, selector, keyword_selector, timeout: flags.timeout })
+        let calls = folder.clone().serve(capabilities).await?;
+        Ok(Self { folder, calls, selector, keyword_selector, timeout: flags.timeout })
     }
 }
 
 #[async_trait]
 impl Backend for McpBackend {
-    async fn admit(&self, _: &Requester) -> Result<(), Problem> {
+    fn acting_for(self: Arc<Self>, _: Option<&str>, _: Option<&str>) -> Arc<dyn Backend> {
+        self
+    }
+
+    async fn admit(&self) -> Result<(), Problem> {
         Ok(())
     }
 
-    async fn names(&self, _: &Requester) -> Result<Vec<String>, Problem> {
+    async fn names(&self) -> Result<Vec<String>, Problem> {
         Ok(self.folder.skills.iter().map(|(_, skill)| skill.name.to_string()).collect())
     }
 
     /// Reads only manifests, so a skill that is not built yet can be described.
-    async fn describe(&self, _: &Requester, name: &str) -> Result<v1::Skill, Problem> {
+    async fn describe(&self, name: &str, _: &str) -> Result<v1::Skill, Problem> {
         let (folder, manifest) = self.folder.find(name)?;
         let find = |wanted: SkillRef| {
             let found = folders::find(&self.folder.skills, &wanted).map(|(_, skill)| skill.clone());
@@ -84,25 +85,16 @@ impl Backend for McpBackend {
         })
     }
 
-    async fn read_resource(
-        &self,
-        _: &Requester,
-        request: v1::ReadResourceRequest,
-    ) -> Result<v1::ReadResourceResponse, Problem> {
-        let v1::ReadResourceRequest { skill, path, offset, limit, .. } = request;
-        let LinkedSkill { pin, plan, .. } =
-            self.folder.resolve(&skill, false, &self.platform.caller, None).await?;
-        let page =
-            ResourcePage::read(&self.folder.store.blobs, &plan.root, &pin.package, &path, offset, limit)
-                .await?;
-        Ok(wire::resource_page(page))
+    async fn read_resource(&self, request: ReadResourceRequest) -> Result<ReadResourceResponse, Problem> {
+        let ReadResourceRequest { skill, path, offset, limit, .. } = request;
+        let LinkedSkill { pin, plan, .. } = self.folder.resolve(&skill, false, &CALLER, None).await?;
+        let blobs = &self.folder.store.blobs;
+        ResourcePage::read(blobs, &plan.root, &pin.package, &path, offset, limit)
+            .await
+            .map(wire::resource_page)
     }
 
-    async fn route(
-        &self,
-        requester: &Requester,
-        request: v1::RouteRequest,
-    ) -> Result<v1::RouteResponse, Problem> {
+    async fn route(&self, request: v1::RouteRequest) -> Result<v1::RouteResponse, Problem> {
         let deadline = Instant::now() + self.timeout;
         let limit = skillet_router::candidate_limit(request.limit as usize);
         let query = Query { text: request.query, limit, deadline: Some(deadline), ..Query::default() };
@@ -110,40 +102,30 @@ impl Backend for McpBackend {
         let selector = timeout_at(deadline, self.selector.wait()).await.unwrap_or(&self.keyword_selector);
         let mut response = routing::response(selector.route(&query).await?, None, false);
         for candidate in &mut response.candidates {
-            candidate.skill = self.describe(requester, &candidate.name).await.ok();
+            candidate.skill = self.describe(&candidate.name, "").await.ok();
         }
         Ok(response)
     }
 
-    async fn invoke(&self, _: &Requester, request: v1::InvokeRequest) -> Result<Invocation, Problem> {
-        let Platform { calls, caller } = &self.platform;
-        invoke(calls, caller.clone(), request, None).await.map(explain_confirmation)
+    async fn invoke(&self, request: v1::InvokeRequest) -> Result<Invocation, Problem> {
+        invoke(&self.calls, CALLER.clone(), request, None).await.map(explain_confirmation)
     }
 
-    async fn get(&self, _: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem> {
-        let Platform { calls, caller } = &self.platform;
-        let record = calls.get(caller, &self.platform.call_id(id), Wait::at_most(wait)).await?;
+    async fn get(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+        let record = self.calls.get(&CALLER, &call_id(id), Wait::at_most(wait)).await?;
         Ok(explain_confirmation(invocation::of(record)))
     }
 
-    async fn confirm(&self, _: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem> {
-        let Platform { calls, caller } = &self.platform;
-        calls.confirm(caller, &self.platform.call_id(id), Wait::at_most(wait)).await.map(invocation::of)
+    async fn confirm(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+        self.calls.confirm(&CALLER, &call_id(id), Wait::at_most(wait)).await.map(invocation::of)
     }
 
-    async fn cancel(&self, _: &Requester, id: &str) -> Result<Invocation, Problem> {
-        let Platform { calls, caller } = &self.platform;
-        calls.cancel(caller, &self.platform.call_id(id)).await.map(invocation::of)
+    async fn cancel(&self, id: &str) -> Result<Invocation, Problem> {
+        self.calls.cancel(&CALLER, &call_id(id)).await.map(invocation::of)
     }
 
-    async fn read_output(
-        &self,
-        _: &Requester,
-        id: &str,
-        offset: u64,
-    ) -> Result<v1::ReadOutputResponse, Problem> {
-        let Platform { calls, caller } = &self.platform;
-        calls.read_output(caller, &self.platform.call_id(id), offset, PAGE_BYTES).await.map(invocation::page)
+    async fn read_output(&self, id: &str, offset: u64) -> Result<v1::ReadOutputResponse, Problem> {
+        self.calls.read_output(&CALLER, &call_id(id), offset, PAGE_BYTES).await.map(invocation::page)
     }
 }
 

@@ -2,8 +2,6 @@
 
 mod folder;
 mod mcp;
-mod platform;
 
-pub use folder::{Folder, link, load};
+pub use folder::{CALLER, Folder, call_id, link, load};
 pub use mcp::McpBackend;
-pub use platform::Platform;

@@ -4,7 +4,7 @@ use serde_json::json;
 use skillet_routing::eval::{Metrics, Prediction};
 use skillet_skill::text::clip;
 
-use super::format::table;
+use super::format::{cells, listing};
 use crate::report::Report;
 
 pub fn report(figures: &Metrics, predictions: &[Prediction]) -> Report {
@@ -20,30 +20,16 @@ pub fn report(figures: &Metrics, predictions: &[Prediction]) -> Report {
         ("arguments as expected", figures.argument_match),
         ("calibration error", figures.calibration_error),
     ];
-    let mut lines =
-        vec![format!("{} queries, {} of them out of scope", figures.queries, figures.out_of_scope)];
-    lines.extend(
-        shares.iter().filter_map(|(label, share)| Some(format!("{label:<28} {:5.1}%", 100.0 * (*share)?))),
-    );
-    let by_keyword = predictions.iter().find_map(|prediction| prediction.keyword_only_reason.as_ref());
-    lines.extend(
-        by_keyword.map(|why| format!("{} went by keyword only, because {why}", figures.keyword_only)),
-    );
-    let without_llm = predictions.iter().find_map(|prediction| prediction.llm_fallback_reason.as_ref());
-    lines.extend(
-        without_llm
-            .map(|why| format!("{} went without the LLM, the first because {why}", figures.llm_fallbacks)),
-    );
-    if !figures.confused.is_empty() {
-        let rows = figures.confused.iter().map(|pair| {
-            [
-                pair.expected.to_string(),
-                pair.got.to_string(),
-                pair.count.to_string(),
-                clip(&pair.example, 80).into(),
-            ]
-        });
-        lines.extend([String::new(), table(["EXPECTED", "GOT", "TIMES", "FOR EXAMPLE"], rows)]);
+    let Metrics { queries, out_of_scope, keyword_only, llm_fallbacks, confused, .. } = figures;
+    let mut lines = vec![format!("{queries} queries, {out_of_scope} of them out of scope")];
+    for (label, share) in shares {
+        lines.extend(share.map(|share| format!("{label:<28} {:5.1}%", 100.0 * share)));
     }
+    let by_keyword = predictions.iter().find_map(|prediction| prediction.keyword_only_reason.as_ref());
+    lines.extend(by_keyword.map(|why| format!("{keyword_only} went by keyword only, because {why}")));
+    let no_llm = predictions.iter().find_map(|prediction| prediction.llm_fallback_reason.as_ref());
+    lines.extend(no_llm.map(|why| format!("{llm_fallbacks} went without the LLM, the first because {why}")));
+    let rows = confused.iter().map(|it| cells([&it.expected, &it.got, &it.count, &clip(&it.example, 80)]));
+    lines.extend(listing(["EXPECTED", "GOT", "TIMES", "FOR EXAMPLE"], rows).map(|it| format!("\n{it}")));
     Report::done(json!(figures), lines.join("\n"))
 }

@@ -1,22 +1,17 @@
 //! Pools, dead letters and injected faults.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use skillet_proto::v1::{DeadLetter, Fault, Pool};
 
-use super::format::{clock, millis, optional, table, time};
+use super::format::{array, cells, clock, listing, millis, optional, time};
 use crate::report::Report;
 
 pub fn pools(pools: &[Pool]) -> Report {
     let fields = |pool: &Pool| json!({"name": pool.name, "workers": pool.workers, "jobs": pool.jobs, "oldest_job_at": time(pool.oldest_job_at)});
-    let rows = pools.iter().map(|pool| {
-        [pool.name.clone(), pool.workers.to_string(), pool.jobs.to_string(), clock(pool.oldest_job_at)]
-    });
-    let text = if pools.is_empty() {
-        "No pool has a skill or a worker yet.".into()
-    } else {
-        table(["POOL", "WORKERS", "JOBS", "OLDEST"], rows)
-    };
-    Report::done(json!({"pools": pools.iter().map(fields).collect::<Value>()}), text)
+    let rows = pools.iter().map(|it| cells([&it.name, &it.workers, &it.jobs, &clock(it.oldest_job_at)]));
+    let text = listing(["POOL", "WORKERS", "JOBS", "OLDEST"], rows);
+    let text = text.unwrap_or("No pool has a skill or a worker yet.".into());
+    Report::done(json!({"pools": array(pools, fields)}), text)
 }
 
 pub fn dead_letters(letters: &[DeadLetter], more: bool) -> Report {
@@ -32,59 +27,40 @@ pub fn dead_letters(letters: &[DeadLetter], more: bool) -> Report {
         })
     };
     let mut lines = Vec::new();
-    for letter in letters {
-        lines.push(format!(
-            "{}  {}  {} in pool {}",
-            letter.dead_letter_id,
-            clock(letter.at),
-            letter.cause,
-            letter.pool
-        ));
-        lines.push(format!("  {}", letter.detail.replace('\n', " ")));
-        lines.extend(optional(&letter.payload).map(|payload| format!("  the job: {payload:?}")));
-        lines.extend(optional(&letter.invocation_id).map(|id| format!("  its call: skillet get {id}")));
+    for DeadLetter { dead_letter_id, at, pool, cause, detail, invocation_id, payload } in letters {
+        lines.push(format!("{dead_letter_id}  {}  {cause} in pool {pool}", clock(*at)));
+        lines.push(format!("  {}", detail.replace('\n', " ")));
+        lines.extend(optional(payload).map(|payload| format!("  the job: {payload:?}")));
+        lines.extend(optional(invocation_id).map(|id| format!("  its call: skillet get {id}")));
     }
     lines.extend(letters.is_empty().then(|| "There are no dead letters.".into()));
     lines.extend(more.then(|| "There is more; raise --limit.".into()));
-    Report::done(
-        json!({"dead_letters": letters.iter().map(fields).collect::<Value>(), "more": more}),
-        lines.join("\n"),
-    )
+    Report::done(json!({"dead_letters": array(letters, fields), "more": more}), lines.join("\n"))
 }
 
 pub fn faults(faults: &[Fault], ended: &[String]) -> Report {
     let mut fields = Vec::new();
     let mut rows = Vec::new();
-    for fault in faults {
-        let rule = fault.rule.clone().unwrap_or_default();
+    for Fault { fault_id, rule, by, ends_at, .. } in faults {
+        let rule = rule.clone().unwrap_or_default();
         let kind = rule.r#type().as_str_name().trim_start_matches("FAULT_TYPE_").to_lowercase();
         fields.push(json!({
-            "fault_id": fault.fault_id,
+            "fault_id": fault_id,
             "type": kind,
             "skill": optional(&rule.skill),
             "pool": optional(&rule.pool),
             "caller": optional(&rule.caller),
             "share": rule.share,
             "attempts": (rule.attempts > 0).then_some(rule.attempts),
-            "delay_ms": rule.delay.map(|delay| millis(Some(delay))),
+            "delay_ms": rule.delay.map(millis),
             "status": (rule.status > 0).then_some(rule.status),
-            "by": fault.by,
-            "ends_at": time(fault.ends_at),
+            "by": by,
+            "ends_at": time(*ends_at),
         }));
-        rows.push([
-            fault.fault_id.clone(),
-            kind,
-            rule.skill,
-            rule.pool,
-            rule.caller,
-            fault.by.clone(),
-            clock(fault.ends_at),
-        ]);
+        rows.push(cells([fault_id, &kind, &rule.skill, &rule.pool, &rule.caller, by, &clock(*ends_at)]));
     }
     let mut lines: Vec<String> = ended.iter().map(|id| format!("ended {id}")).collect();
-    lines.push(match faults {
-        [] => "No fault is active.".into(),
-        _ => table(["ID", "TYPE", "SKILL", "POOL", "CALLER", "BY", "ENDS"], rows),
-    });
+    let active = listing(["ID", "TYPE", "SKILL", "POOL", "CALLER", "BY", "ENDS"], rows.into_iter());
+    lines.push(active.unwrap_or("No fault is active.".into()));
     Report::done(json!({"faults": fields, "ended": ended}), lines.join("\n"))
 }

@@ -1,5 +1,7 @@
 //! Formats the values that several views show.
 
+use std::{fmt::Display, time::Duration};
+
 use comfy_table::{ContentArrangement, Table, presets};
 use serde_json::{Value, json};
 use skillet_proto::v1::Problem;
@@ -23,7 +25,7 @@ pub fn clock(at: Option<prost_types::Timestamp>) -> String {
     time(at.map(|at| prost_types::Timestamp { nanos: 0, ..at })).unwrap_or_default()
 }
 
-pub fn millis(time: Option<prost_types::Duration>) -> f64 {
+pub fn millis(time: impl Into<Option<prost_types::Duration>>) -> f64 {
     duration(time).as_micros() as f64 / 1000.0
 }
 
@@ -33,13 +35,18 @@ pub fn problem(problem: Option<&Problem>) -> Value {
     })
 }
 
-/// Formats a value beside its label, and indents its later lines to match.
-pub fn detail(label: &str, value: &str) -> String {
-    format!("{label:<11} {}", value.trim_end().replace('\n', "\n            "))
+/// Formats a value beside its label, and indents its later lines to match. A blank value is left out.
+pub fn detail(label: &str, value: &str) -> Option<String> {
+    optional(value.trim_end()).map(|value| format!("{label:<11} {}", value.replace('\n', "\n            ")))
 }
 
-pub fn duration(value: Option<prost_types::Duration>) -> std::time::Duration {
-    value.and_then(|value| value.try_into().ok()).unwrap_or_default()
+pub fn duration(value: impl Into<Option<prost_types::Duration>>) -> Duration {
+    value.into().and_then(|value| value.try_into().ok()).unwrap_or_default()
+}
+
+/// Formats how long something took. An absent time is a dash.
+pub fn took(time: Option<Duration>) -> String {
+    time.map_or("-".into(), |time| format!("{time:.1?}"))
 }
 
 /// Formats a rate, rounded down so that 100% means all. An absent rate is a dash.
@@ -47,15 +54,27 @@ pub fn percent(rate: Option<f64>) -> String {
     rate.map_or("-".into(), |rate| format!("{}%", (rate * 1000.0 + 1e-9).floor() / 10.0))
 }
 
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+/// Converts each item to JSON.
+pub fn array<T>(items: &[T], json: impl Fn(&T) -> Value) -> Value {
+    items.iter().map(json).collect()
+}
+
+/// Formats one row of a table.
+pub fn cells<const N: usize>(values: [&dyn Display; N]) -> [String; N] {
+    values.map(|value| value.to_string())
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_content_arrangement(ContentArrangement::Dynamic)
-        .set_header(header)
-        .add_rows(rows);
-    table.column_iter_mut().for_each(|column| {
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    for column in table.set_header(header).add_rows(rows).column_iter_mut() {
         column.set_padding((0, 2));
-    });
+    }
     table.trim_fmt()
+}
+
+/// Formats a table, or returns `None` if it would have no rows.
+pub fn listing<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Option<String> {
+    let mut rows = rows.peekable();
+    rows.peek().is_some().then(|| table(header, rows))
 }

@@ -1,11 +1,11 @@
 //! One call and its result.
 
 use serde_json::{Value, json};
-use skillet_proto::v1::{Invocation, State};
+use skillet_proto::v1::{Cut, Intervention, Invocation, State, Usage};
 use skillet_skill::{Code, Problem, text::size};
 
 use super::{
-    format::{clock, duration, embedded, millis, optional, problem, time},
+    format::{array, clock, detail, duration, embedded, millis, optional, problem, time},
     routing, steps,
 };
 use crate::report::{Exit, Report};
@@ -23,8 +23,8 @@ pub fn report(call: &Invocation) -> Report {
 pub fn refused(request_id: &str, problem: Problem) -> Report {
     // After an outage the state is unknown, because the call may have been accepted.
     let state = if problem.code == Code::UNAVAILABLE { State::Unspecified } else { State::Rejected };
-    let mut json =
-        json(&Invocation { request_id: request_id.into(), state: state.into(), ..Default::default() });
+    let call = Invocation { request_id: request_id.into(), state: state.into(), ..Default::default() };
+    let mut json = json(&call);
     json["problem"] = json!(problem);
     Report { json, ..problem.into() }
 }
@@ -40,7 +40,7 @@ pub(super) fn json(call: &Invocation) -> Value {
         "output": embedded(&call.output_json),
         "summary": optional(&call.summary),
         "problem": problem(call.problem.as_ref()),
-        "repairs": call.repairs.iter().map(|repair| json!({"path": repair.path, "change": repair.change})).collect::<Value>(),
+        "repairs": array(&call.repairs, |repair| json!({"path": repair.path, "change": repair.change})),
         "replayed": call.replayed,
         "attempts": call.attempts,
         "accepted_at": time(call.accepted_at),
@@ -53,15 +53,15 @@ pub(super) fn json(call: &Invocation) -> Value {
         })),
         "shortened": call.shortened.as_ref().map(|shortened| json!({
             "total_bytes": shortened.total_bytes,
-            "cuts": shortened.cuts.iter().map(|cut| json!({"path": cut.path, "shown": cut.shown, "total": cut.total})).collect::<Value>(),
+            "cuts": array(&shortened.cuts, |cut| json!({"path": cut.path, "shown": cut.shown, "total": cut.total})),
         })),
         "logs": call.logs,
         "route_id": optional(&call.route_id),
         "question": optional(&call.question),
         "candidates": routing::candidates(&call.candidates),
         "intents": routing::intents(&call.intents),
-        "steps": call.steps.iter().map(steps::step).collect::<Value>(),
-        "fallbacks": call.fallbacks.iter().map(steps::fallback).collect::<Value>(),
+        "steps": array(&call.steps, steps::step),
+        "fallbacks": array(&call.fallbacks, steps::fallback),
         "degraded": call.degraded.as_ref().map(|why| json!({"skill": why.skill, "message": why.message, "cause": problem(why.cause.as_ref())})),
         "ticket_id": optional(&call.ticket_id),
         "confirmation": call.confirmation.as_ref().map(|confirmation| json!({
@@ -79,68 +79,45 @@ fn text(call: &Invocation) -> String {
     let mut lines = vec![format!("{}{skill}{replayed}", call.state().label())];
     // With no summarizer, the summary only repeats the start of the output.
     lines.extend(optional(&call.summary).filter(|summary| *summary != call.output_json).map(String::from));
-    lines.extend(
-        call.problem
-            .as_ref()
-            .map(|problem| format!("{} | {} | {}", problem.code, problem.message, problem.fix)),
-    );
+    lines.extend(call.problem.iter().map(ToString::to_string));
     lines.extend(optional(&call.output_json).map(|output| format!("{:#}", embedded(output))));
-    let mut detail = |label: &str, value: String| {
-        lines.extend(optional(value.trim()).map(|_| super::format::detail(label, &value)))
-    };
+    let mut add = |label: &str, value: &str| lines.extend(detail(label, value));
 
-    detail("ask", call.question.clone());
+    add("ask", &call.question);
     if let Some(confirmation) = &call.confirmation {
-        detail("arguments", skillet_proto::visible_json(&confirmation.arguments_json));
-        detail("expires", clock(confirmation.expires_at));
+        add("arguments", &skillet_proto::visible_json(&confirmation.arguments_json));
+        add("expires", &clock(confirmation.expires_at));
     }
     if let Some(shortened) = &call.shortened {
-        detail("shortened", format!("from {}; add --full for all of it", size(shortened.total_bytes)));
-        for cut in &shortened.cuts {
-            detail(
-                "",
-                format!("{}: {} of {} shown", optional(&cut.path).unwrap_or("output"), cut.shown, cut.total),
-            );
+        add("shortened", &format!("from {}; add --full for all of it", size(shortened.total_bytes)));
+        for Cut { path, shown, total } in &shortened.cuts {
+            add("", &format!("{}: {shown} of {total} shown", optional(path).unwrap_or("output")));
         }
     }
     for repair in &call.repairs {
-        detail("repaired", format!("{}: {}", optional(&repair.path).unwrap_or("arguments"), repair.change));
+        add("repaired", &format!("{}: {}", optional(&repair.path).unwrap_or("arguments"), repair.change));
     }
-    detail("steps", steps::step_lines(&call.steps));
-    detail("fallbacks", steps::fallback_lines(&call.fallbacks));
-    for intervention in &call.interventions {
-        detail(
-            &intervention.action.replace('_', " "),
-            format!("{} by {} at {}", intervention.step, intervention.by, clock(intervention.at))
-                .trim()
-                .into(),
-        );
+    add("steps", &steps::step_lines(&call.steps));
+    add("fallbacks", &steps::fallback_lines(&call.fallbacks));
+    for Intervention { action, step, by, at, .. } in &call.interventions {
+        add(&action.replace('_', " "), format!("{step} by {by} at {}", clock(*at)).trim());
     }
-    detail("retry at", clock(call.retry_at));
-    detail("logs", call.logs.trim().into());
-    if let Some(usage) = call.usage {
-        let (ran, queued, memory) =
-            (duration(usage.run_time), duration(usage.queue_wait), size(usage.peak_memory_bytes));
-        detail(
-            "used",
-            format!(
-                "{ran:.1?} running, {queued:.1?} queued, {} fuel, {memory}, attempt {}",
-                usage.fuel, call.attempts
-            ),
-        );
+    add("retry at", &clock(call.retry_at));
+    add("logs", call.logs.trim());
+    if let Some(Usage { fuel, peak_memory_bytes, queue_wait, run_time }) = call.usage {
+        let times = format!("{:.1?} running, {:.1?} queued", duration(run_time), duration(queue_wait));
+        add("used", &format!("{times}, {fuel} fuel, {}, attempt {}", size(peak_memory_bytes), call.attempts));
     }
     if !call.invocation_id.is_empty() {
-        detail("request id", call.request_id.clone());
-        detail("invocation", call.invocation_id.clone());
+        add("request id", &call.request_id);
+        add("invocation", &call.invocation_id);
     }
-    detail("route id", call.route_id.clone());
-    detail("ticket", call.ticket_id.clone());
+    add("route id", &call.route_id);
+    add("ticket", &call.ticket_id);
     match call.state() {
-        State::NeedsConfirmation => detail("next", format!("skillet confirm {}", call.invocation_id)),
-        State::AwaitingHuman => detail("next", format!("skillet tickets show {}", call.ticket_id)),
-        State::Queued | State::Running => {
-            detail("next", format!("skillet get {} --wait", call.invocation_id))
-        }
+        State::NeedsConfirmation => add("next", &format!("skillet confirm {}", call.invocation_id)),
+        State::AwaitingHuman => add("next", &format!("skillet tickets show {}", call.ticket_id)),
+        State::Queued | State::Running => add("next", &format!("skillet get {} --wait", call.invocation_id)),
         _ => {}
     }
     lines.join("\n")

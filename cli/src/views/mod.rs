@@ -5,7 +5,6 @@ pub mod eval;
 pub mod fleet;
 mod format;
 pub mod invocation;
-pub mod learned;
 pub mod releases;
 pub mod reports;
 pub mod routing;

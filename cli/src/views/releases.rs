@@ -1,77 +1,71 @@
 //! Publishes, releases, the history and differences between versions.
 
+use itertools::{Itertools, chain};
 use serde_json::{Value, json};
-use skillet_proto::v1::{DiffResponse, Event, Gate, PublishOptions, PublishResponse, ReleaseResponse};
+use skillet_proto::v1::{
+    Commit, DiffResponse, Event, Gate, PublishOptions, PublishResponse, ReleaseResponse,
+};
 use skillet_skill::text::{clip, size};
 
 use super::{
-    format::{clock, embedded, optional, problem, time},
+    format::{array, clock, embedded, optional, problem, time},
     skills::{version, with_role},
 };
 use crate::report::{Exit, Report};
 
 pub fn published(responses: &[PublishResponse], options: &PublishOptions, unsent: usize) -> Report {
-    let dry_run = options.dry_run;
-    let mut skills = Vec::new();
-    let mut lines = Vec::new();
-    let mut refusals = Vec::new();
-    for response in responses {
-        let stored = response.version.clone().unwrap_or_default();
-        let mut fields = version(&stored);
-        fields["name"] = response.name.clone().into();
-        fields["displaced_canary"] = optional(&response.displaced_canary).into();
-        fields["created"] = response.created.into();
-        fields["gates"] = response.gates.iter().map(gate).collect();
-        fields["problem"] = problem(response.problem.as_ref());
-        skills.push(fields);
+    let with_notes = options.dry_run || responses.len() == 1;
+    let text = |response| publish_lines(response, options, with_notes);
+    let (refused, stored): (Vec<_>, Vec<_>) = responses.iter().partition(|it| it.problem.is_some());
+    let unsent = (unsent > 0).then(|| format!("{unsent} more were not sent."));
+    let lines = stored.into_iter().flat_map(text).chain(unsent).join("\n");
+    let mut report = Report::done(json!({"skills": array(responses, publish_json)}), lines);
+    if let Some(first) = refused.first() {
+        report.json["problem"] = problem(first.problem.as_ref());
+        report.exit = Exit::Failed;
+    }
+    report.with_stderr(refused.into_iter().flat_map(text).join("\n"))
+}
 
-        let verb = match response.problem {
-            Some(_) => "refused",
-            None if response.created => "published",
-            None if stored.published_at.is_none() => "would publish",
-            None => "unchanged",
-        };
-        let mut own_lines = vec![format!("{verb}  {}@{}", response.name, with_role(&stored))];
-        let shown = response.gates.iter().filter(|gate| {
-            !gate.findings.is_empty() || ((dry_run || responses.len() == 1) && !gate.note.is_empty())
-        });
-        own_lines.extend(shown.flat_map(gate_lines));
-        let failed: Vec<&str> = response
-            .gates
-            .iter()
-            .filter(|gate| !gate.findings.is_empty())
-            .map(|gate| gate.name.as_str())
-            .collect();
-        if response.problem.is_some() {
-            own_lines
-                .push(format!("To publish it all the same: --override {} --reason TEXT", failed.join(",")));
-        } else if response.created && stored.canary.is_some() {
-            own_lines.push(format!(
-                "  Watch it with `skillet stats {0}`, then `skillet promote {0}`.",
-                response.name
-            ));
-        } else if stored.published_at.is_some() && !stored.live {
-            let target = format!("{}@{}", response.name, stored.version);
-            own_lines.extend(
-                response
-                    .created
-                    .then(|| "  A higher version serves, so only calls that name this one get it.".into()),
-            );
-            own_lines.extend(options.promote.then(|| format!("  To make it live: skillet promote {target}")));
-            own_lines.extend(
-                options.canary.as_ref().map(|_| format!("  To choose who gets it: skillet canary {target}")),
-            );
+fn publish_json(response: &PublishResponse) -> Value {
+    let mut fields = version(&response.version.clone().unwrap_or_default());
+    fields["name"] = response.name.clone().into();
+    fields["displaced_canary"] = optional(&response.displaced_canary).into();
+    fields["created"] = response.created.into();
+    fields["gates"] = array(&response.gates, gate);
+    fields["problem"] = problem(response.problem.as_ref());
+    fields
+}
+
+/// `with_notes` also shows the gates that passed with a note.
+fn publish_lines(response: &PublishResponse, options: &PublishOptions, with_notes: bool) -> Vec<String> {
+    let PublishResponse { name, created, gates, .. } = response;
+    let stored = response.version.clone().unwrap_or_default();
+    let verb = match response.problem {
+        Some(_) => "refused",
+        None if *created => "published",
+        None if stored.published_at.is_none() => "would publish",
+        None => "unchanged",
+    };
+    let mut lines = vec![format!("{verb}  {name}@{}", with_role(&stored))];
+    let shown = gates.iter().filter(|it| !it.findings.is_empty() || (with_notes && !it.note.is_empty()));
+    lines.extend(shown.flat_map(gate_lines));
+    if response.problem.is_some() {
+        let failed = gates.iter().filter(|gate| !gate.findings.is_empty()).map(|gate| &gate.name).join(",");
+        lines.push(format!("To publish it all the same: --override {failed} --reason TEXT"));
+    } else if *created && stored.canary.is_some() {
+        lines.push(format!("  Watch it with `skillet stats {name}`, then `skillet promote {name}`."));
+    } else if stored.published_at.is_some() && !stored.live {
+        let target = format!("{name}@{}", stored.version);
+        if *created {
+            lines.push("  A higher version serves, so only calls that name this one get it.".into());
         }
-        own_lines.extend(displaced(&response.displaced_canary));
-        if response.problem.is_some() { &mut refusals } else { &mut lines }.extend(own_lines);
+        lines.extend(options.promote.then(|| format!("  To make it live: skillet promote {target}")));
+        let as_canary = options.canary.is_some();
+        lines.extend(as_canary.then(|| format!("  To choose who gets it: skillet canary {target}")));
     }
-    lines.extend((unsent > 0).then(|| format!("{unsent} more were not sent.")));
-    let mut report = Report::done(json!({"skills": skills}), lines.join("\n"));
-    if let Some(refusal) = responses.iter().find_map(|response| response.problem.as_ref()) {
-        report.json["problem"] = problem(Some(refusal));
-        (report.stderr, report.exit) = (refusals.join("\n"), Exit::Failed);
-    }
-    report
+    lines.extend(displaced(&response.displaced_canary));
+    lines
 }
 
 fn displaced(canary: &str) -> Option<String> {
@@ -88,67 +82,47 @@ fn gate_lines(gate: &Gate) -> Vec<String> {
     }
     let heading = format!("  {} {}:", if gate.overridden { "overrode" } else { "stopped by" }, gate.name);
     let fix = optional(&gate.fix).filter(|_| !gate.overridden).map(|fix| format!("    fix: {fix}"));
-    [heading]
-        .into_iter()
-        .chain(gate.findings.iter().map(|finding| format!("    {finding}")))
-        .chain(fix)
-        .collect()
+    let findings = gate.findings.iter().map(|finding| format!("    {finding}"));
+    chain!([heading], findings, fix).collect()
 }
 
 pub fn released(response: &ReleaseResponse) -> Report {
-    let notable = response
-        .versions
-        .iter()
-        .filter(|version| version.live || version.canary.is_some() || version.disabled);
-    let mut lines = vec![response.event.as_ref().map_or("unchanged", |event| &event.summary).to_owned()];
+    let ReleaseResponse { name, event: change, versions, displaced_canary, advice } = response;
+    let notable = versions.iter().filter(|it| it.live || it.canary.is_some() || it.disabled);
+    let mut lines = vec![change.as_ref().map_or("unchanged", |event| &event.summary).to_owned()];
     lines.extend(notable.map(|version| format!("  {}", with_role(version))));
-    lines.extend(displaced(&response.displaced_canary));
-    lines.extend(optional(&response.advice).map(String::from));
-    if response.versions.iter().all(|version| !version.live || !version.disabled) {
-        let stopped = response
-            .versions
-            .iter()
-            .rfind(|version| version.disabled)
-            .filter(|_| response.event.is_none() && response.advice.is_empty());
-        lines.extend(stopped.map(|one| {
-            format!("One version is enabled by its name: skillet enable {}@{}", response.name, one.version)
-        }));
+    lines.extend(displaced(displaced_canary));
+    lines.extend(optional(advice).map(String::from));
+    if change.is_none() && advice.is_empty() && !versions.iter().any(|it| it.live && it.disabled) {
+        let stopped = versions.iter().rfind(|it| it.disabled).map(|it| format!("{name}@{}", it.version));
+        lines.extend(stopped.map(|one| format!("One version is enabled by its name: skillet enable {one}")));
     }
-    let versions: Value = response.versions.iter().map(version).collect();
-    Report::done(
-        json!({"name": response.name, "event": response.event.as_ref().map(event), "versions": versions, "displaced_canary": optional(&response.displaced_canary), "advice": optional(&response.advice)}),
-        lines.join("\n"),
-    )
+    let json = json!({
+        "name": name,
+        "event": change.as_ref().map(event),
+        "versions": array(versions, version),
+        "displaced_canary": optional(displaced_canary),
+        "advice": optional(advice),
+    });
+    Report::done(json, lines.join("\n"))
 }
 
 pub fn history(events: &[Event], more: bool) -> Report {
     let mut lines = Vec::new();
     for event in events {
         lines.push(format!("{}  {}  {}", clock(event.at), event.by, event.summary));
-        let commit = event.commit.as_ref().map(|commit| {
-            format!("{}{}", commit.id, if commit.dirty { ", with uncommitted changes" } else { "" })
-        });
-        let notes = [
-            ("reason", &event.reason),
-            ("why", &event.why),
-            ("impact", &event.impact),
-            ("commit", &commit.unwrap_or_default()),
-        ];
+        let Commit { id, dirty } = event.commit.clone().unwrap_or_default();
+        let commit = if dirty { id + ", with uncommitted changes" } else { id };
+        let Event { reason, why, impact, .. } = event;
+        let notes = [("reason", reason), ("why", why), ("impact", impact), ("commit", &commit)];
+        let notes = notes.iter().filter_map(|(label, note)| Some(format!("  {label}: {}", optional(note)?)));
+        let overrides = event.overrides.iter().flat_map(gate_lines);
         // Every line of a note is indented, so that a note cannot be made to look like an event.
-        lines.extend(
-            notes
-                .iter()
-                .filter(|(_, note)| !note.is_empty())
-                .map(|(label, note)| format!("  {label}: {}", note.replace('\n', "\n    "))),
-        );
-        lines.extend(event.overrides.iter().flat_map(gate_lines).map(|line| line.replace('\n', "\n    ")));
+        lines.extend(notes.chain(overrides).map(|line| line.replace('\n', "\n    ")));
     }
     lines.extend(events.is_empty().then(|| "Nothing has been published.".into()));
     lines.extend(more.then(|| "There is more; raise --limit.".into()));
-    Report::done(
-        json!({"events": events.iter().map(event).collect::<Value>(), "more": more}),
-        lines.join("\n"),
-    )
+    Report::done(json!({"events": array(events, event), "more": more}), lines.join("\n"))
 }
 
 fn event(event: &Event) -> Value {
@@ -163,7 +137,7 @@ fn event(event: &Event) -> Value {
         "why": optional(&event.why),
         "impact": optional(&event.impact),
         "commit": event.commit.as_ref().map(|commit| json!({"id": commit.id, "dirty": commit.dirty})),
-        "overrides": event.overrides.iter().map(|gate| json!({"gate": gate.name, "findings": gate.findings})).collect::<Value>(),
+        "overrides": array(&event.overrides, |gate| json!({"gate": gate.name, "findings": gate.findings})),
     })
 }
 
@@ -171,32 +145,25 @@ pub fn diff(diff: &DiffResponse) -> Report {
     let mut lines = vec![format!("from {} to {}", diff.from, diff.to)];
     for field in &diff.fields {
         lines.push(field.path.clone());
-        let sides = [('-', &field.before_json), ('+', &field.after_json)];
-        lines.extend(
-            sides
-                .iter()
-                .filter(|(_, json)| !json.is_empty())
-                .map(|(sign, json)| format!("  {sign} {}", clip(json, 2000))),
-        );
+        lines.extend(optional(&field.before_json).map(|json| format!("  - {}", clip(json, 2000))));
+        lines.extend(optional(&field.after_json).map(|json| format!("  + {}", clip(json, 2000))));
     }
     for file in &diff.files {
-        lines.push(match (file.before_bytes, file.after_bytes) {
-            (Some(before), Some(after)) => {
-                format!("{}: changed, from {} to {}", file.path, size(before), size(after))
-            }
-            (None, _) => format!("{}: added", file.path),
-            (_, None) => format!("{}: removed", file.path),
-        });
+        let change = match (file.before_bytes, file.after_bytes) {
+            (Some(before), Some(after)) => format!("changed, from {} to {}", size(before), size(after)),
+            (None, _) => "added".into(),
+            (_, None) => "removed".into(),
+        };
+        lines.push(format!("{}: {change}", file.path));
         lines.extend(file.patch.lines().map(|line| format!("  {line}")));
     }
     lines.extend(diff.breaks.iter().map(|what| format!("breaks callers: {what}")));
-    let fields = diff.fields.iter().map(|field| json!({"path": field.path, "before": embedded(&field.before_json), "after": embedded(&field.after_json)}));
-    let files = diff.files.iter().map(|file| {
-        json!({"path": file.path, "before_bytes": file.before_bytes, "after_bytes": file.after_bytes, "patch": optional(&file.patch)})
+    let json = json!({
+        "from": diff.from,
+        "to": diff.to,
+        "fields": array(&diff.fields, |field| json!({"path": field.path, "before": embedded(&field.before_json), "after": embedded(&field.after_json)})),
+        "files": array(&diff.files, |file| json!({"path": file.path, "before_bytes": file.before_bytes, "after_bytes": file.after_bytes, "patch": optional(&file.patch)})),
+        "breaks": diff.breaks,
     });
-    let (fields, files): (Value, Value) = (fields.collect(), files.collect());
-    Report::done(
-        json!({"from": diff.from, "to": diff.to, "fields": fields, "files": files, "breaks": diff.breaks}),
-        lines.join("\n"),
-    )
+    Report::done(json, lines.join("\n"))
 }

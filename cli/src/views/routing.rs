@@ -1,22 +1,21 @@
-//! Routing decisions.
+//! Routing decisions, and the examples that routing has learned.
 
 use serde_json::{Value, json};
-use skillet_proto::v1::{Candidate, Decision, GetRouteResponse, Intent, RouteResponse};
+use skillet_proto::v1::{Candidate, Decision, GetRouteResponse, Intent, LearnedExample, RouteResponse};
 
-use super::format::{embedded, optional, table, time};
+use super::format::{array, cells, embedded, listing, optional, time};
 use crate::report::Report;
 
 pub fn report(routing: &RouteResponse) -> Report {
-    let domains = routing.domains.iter();
     let json = json!({
         "decision": routing.decision().label(),
         "confidence": rounded(routing.confidence),
         "reason": routing.reason,
         "question": optional(&routing.question),
-        "domains": domains.map(|domain| json!({"name": domain.name, "probability": rounded(domain.probability)})).collect::<Value>(),
+        "domains": array(&routing.domains, |domain| json!({"name": domain.name, "probability": rounded(domain.probability)})),
         "candidates": candidates(&routing.candidates),
         "intents": intents(&routing.intents),
-        "rewrites": routing.rewrites.iter().map(|rewrite| json!({"from": rewrite.from, "to": rewrite.to})).collect::<Value>(),
+        "rewrites": array(&routing.rewrites, |rewrite| json!({"from": rewrite.from, "to": rewrite.to})),
         "arguments": embedded(&routing.arguments_json),
         "missing_arguments": routing.missing_arguments,
         "decided_by_llm": routing.decided_by_llm,
@@ -43,8 +42,23 @@ pub fn stored(event: GetRouteResponse) -> Report {
     Report::done(json, lines.join("\n"))
 }
 
+pub fn example(verb: &str, example: &LearnedExample) -> Report {
+    let text = format!("{verb} {} for {}: {}", example.example_id, example.skill, example.query);
+    Report::done(example_json(example), text)
+}
+
+pub fn examples(examples: &[LearnedExample]) -> Report {
+    let rows = examples.iter().map(|example| cells([&example.example_id, &example.skill, &example.query]));
+    let text = listing(["ID", "SKILL", "REQUEST"], rows).unwrap_or("You have no learned examples.".into());
+    Report::done(json!({"examples": array(examples, example_json)}), text)
+}
+
+fn example_json(LearnedExample { example_id, skill, query, learned_at }: &LearnedExample) -> Value {
+    json!({"example_id": example_id, "skill": skill, "query": query, "learned_at": time(*learned_at)})
+}
+
 pub(super) fn candidates(candidates: &[Candidate]) -> Value {
-    let json = |candidate: &Candidate| {
+    array(candidates, |candidate| {
         let signals = candidate.signals.unwrap_or_default();
         json!({
             "name": candidate.name,
@@ -60,15 +74,11 @@ pub(super) fn candidates(candidates: &[Candidate]) -> Value {
                 "total": rounded(signals.total),
             },
         })
-    };
-    candidates.iter().map(json).collect()
+    })
 }
 
 pub(super) fn intents(intents: &[Intent]) -> Value {
-    intents
-        .iter()
-        .map(|intent| json!({"text": intent.text, "skill": intent.skill, "score": rounded(intent.score)}))
-        .collect()
+    array(intents, |it| json!({"text": it.text, "skill": it.skill, "score": rounded(it.score)}))
 }
 
 fn rounded(value: f32) -> f64 {
@@ -83,24 +93,17 @@ fn text(routing: &RouteResponse) -> String {
     let mut lines = vec![format!("{verdict} (confidence {:.2})", routing.confidence), routing.reason.clone()];
     lines.extend(optional(&routing.keyword_only_reason).map(|why| format!("by keyword only, because {why}")));
     lines.extend(optional(&routing.llm_fallback_reason).map(String::from));
-    if !routing.candidates.is_empty() {
-        let rows = routing.candidates.iter().map(|candidate| {
-            [
-                format!("{}@{}", candidate.name, candidate.version),
-                format!("{:.2}", candidate.score),
-                candidate.why.clone(),
-            ]
-        });
-        lines.push(table(["SKILL", "SCORE", "WHY"], rows));
-    }
+    let rows = routing.candidates.iter().map(|Candidate { name, version, score, why, .. }| {
+        [format!("{name}@{version}"), format!("{score:.2}"), why.clone()]
+    });
+    lines.extend(listing(["SKILL", "SCORE", "WHY"], rows));
     lines.extend(routing.rewrites.iter().map(|rewrite| match &*rewrite.to {
         "" => format!("read      “{}” as a prohibition", rewrite.from),
         to => format!("read      “{}” as “{to}”", rewrite.from),
     }));
-    for (label, value) in
-        [("arguments", &routing.arguments_json), ("ask", &routing.question), ("route id", &routing.route_id)]
-    {
-        lines.extend(optional(value).map(|value| format!("{label:<9} {value}")));
-    }
+    let mut add = |label, value| lines.extend(optional(value).map(|value| format!("{label:<9} {value}")));
+    add("arguments", &routing.arguments_json);
+    add("ask", &routing.question);
+    add("route id", &routing.route_id);
     lines.join("\n")
 }

@@ -1,58 +1,49 @@
 //! The list of skills, and one skill with its versions.
 
+use itertools::{Itertools, chain};
 use serde_json::{Value, json};
-use skillet_proto::v1::{DescribeResponse, Serving, Skill, Version};
+use skillet_proto::v1::{Audience, DescribeResponse, Limits, Serving, Skill, Version};
 use skillet_skill::text::size;
 
-use super::format::{clock, duration, embedded, optional, table, time};
+use super::format::{array, cells, clock, duration, embedded, listing, optional, table, time};
 use crate::report::Report;
 
 pub fn list(skills: &[Skill]) -> Report {
     let rows = skills.iter().map(|skill| {
-        let first_sentence = skill
-            .description
-            .split_inclusive(['\n', '。'])
-            .next()
-            .unwrap_or_default()
-            .split_inclusive(". ")
-            .next();
-        [
-            if skill.internal { format!("{} (internal)", skill.name) } else { skill.name.clone() },
-            match optional(&skill.canary_version) {
-                _ if skill.disabled => format!("{} (disabled)", skill.version),
-                Some(canary) => format!("{} (canary {canary})", skill.version),
-                None => skill.version.clone(),
-            },
-            skill.domain.clone(),
-            first_sentence.unwrap_or_default().trim().into(),
-        ]
+        let name = if skill.internal { format!("{} (internal)", skill.name) } else { skill.name.clone() };
+        let version = match optional(&skill.canary_version) {
+            _ if skill.disabled => format!("{} (disabled)", skill.version),
+            Some(canary) => format!("{} (canary {canary})", skill.version),
+            None => skill.version.clone(),
+        };
+        let lines = skill.description.split_inclusive(['\n', '。']);
+        let first_sentence = lines.flat_map(|line| line.split_inclusive(". ")).next().unwrap_or_default();
+        cells([&name, &version, &skill.domain, &first_sentence.trim()])
     });
-    let text = match skills {
-        [] => "No skills, or none that you may use. Add some with `skillet publish DIR`.".into(),
-        _ => table(["NAME", "VERSION", "DOMAIN", "DESCRIPTION"], rows),
-    };
-    let listed = skills.iter().map(|skill| {
+    let text = listing(["NAME", "VERSION", "DOMAIN", "DESCRIPTION"], rows);
+    let text =
+        text.unwrap_or("No skills, or none that you may use. Add some with `skillet publish DIR`.".into());
+    let listed = array(skills, |skill| {
         let mut fields = summary(skill);
         fields["disabled"] = skill.disabled.into();
         fields["canary_version"] = optional(&skill.canary_version).into();
         fields
     });
-    Report::done(json!({"skills": listed.collect::<Value>()}), text)
+    Report::done(json!({"skills": listed}), text)
 }
 
 pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse) -> Report {
     let skill = skill.unwrap_or_default();
-    let limits = skill.limits.unwrap_or_default();
+    let Limits { fuel, memory_bytes, timeout } = skill.limits.unwrap_or_default();
+    let timeout = duration(timeout);
     let mut json = summary(&skill);
     json["input_schema"] = embedded(&skill.input_schema_json);
     json["output_schema"] = embedded(&skill.output_schema_json);
-    json["examples"] = skill
-        .examples
-        .iter()
-        .map(|example| json!({"input": example.input, "arguments": embedded(&example.arguments_json)}))
-        .collect();
-    json["limits"] = json!({"fuel": limits.fuel, "memory_bytes": limits.memory_bytes, "timeout_seconds": duration(limits.timeout).as_secs_f64()});
-    json["versions"] = versions.iter().map(version).collect();
+    json["examples"] =
+        array(&skill.examples, |it| json!({"input": it.input, "arguments": embedded(&it.arguments_json)}));
+    json["limits"] =
+        json!({"fuel": fuel, "memory_bytes": memory_bytes, "timeout_seconds": timeout.as_secs_f64()});
+    json["versions"] = array(&versions, version);
     json["serving"] = serving.as_ref().map_or(Value::Null, |serving| {
         json!({
             "can_serve": serving.able_workers > 0,
@@ -69,26 +60,15 @@ pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse)
     )];
     parts.extend(optional(&skill.negative_description).map(String::from));
     parts.extend(skill.internal.then(|| "Only other skills can call it.".into()));
-    parts.extend(
-        (skill.confirm != "none")
-            .then(|| format!("Each call waits for the {}'s confirmation.", skill.confirm)),
-    );
+    if skill.confirm != "none" {
+        parts.push(format!("Each call waits for the {}'s confirmation.", skill.confirm));
+    }
     parts.extend(serving.map(|serving| workers(&serving, &skill.pool)));
     parts.push(arguments(&json["input_schema"]));
     if !skill.examples.is_empty() {
-        parts.push(
-            skill
-                .examples
-                .iter()
-                .fold("EXAMPLES".into(), |list, example| format!("{list}\n{}", example.input)),
-        );
+        parts.push(format!("EXAMPLES\n{}", skill.examples.iter().map(|example| &example.input).join("\n")));
     }
-    parts.push(format!(
-        "Each run may use {:?}, {} and {} fuel.",
-        duration(limits.timeout),
-        size(limits.memory_bytes),
-        limits.fuel
-    ));
+    parts.push(format!("Each run may use {timeout:?}, {} and {fuel} fuel.", size(memory_bytes)));
     let rows = versions.iter().rev().map(|version| {
         [with_role(version), clock(version.published_at), version.digest.chars().take(12).collect()]
     });
@@ -119,28 +99,15 @@ pub fn version(version: &Version) -> Value {
 
 /// Formats a version with its roles, such as `1.1.0 (canary for 5% of sessions)`.
 pub fn with_role(version: &Version) -> String {
-    let canary = version.canary.as_ref().map(|audience| {
-        let share = (audience.percent > 0.0 || audience.callers.is_empty())
-            .then(|| format!("{}% of sessions", audience.percent));
-        format!(
-            "canary for {}",
-            share.into_iter().chain(audience.callers.clone()).collect::<Vec<_>>().join(", ")
-        )
+    let canary = version.canary.as_ref().map(|Audience { percent, callers }| {
+        let share = (*percent > 0.0 || callers.is_empty()).then(|| format!("{percent}% of sessions"));
+        format!("canary for {}", chain(&share, callers).join(", "))
     });
-    let roles: Vec<String> = [
-        version.live.then(|| "live".into()),
-        canary,
-        version.disabled.then(|| "disabled".into()),
-        version.rolled_back.then(|| "rolled back".into()),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    if roles.is_empty() {
-        version.version.clone()
-    } else {
-        format!("{} ({})", version.version, roles.join(", "))
-    }
+    let live = version.live.then_some("live");
+    let disabled = version.disabled.then_some("disabled");
+    let rolled_back = version.rolled_back.then_some("rolled back");
+    let roles = chain!(live, canary.as_deref(), disabled, rolled_back).join(", ");
+    if roles.is_empty() { version.version.clone() } else { format!("{} ({roles})", version.version) }
 }
 
 fn summary(skill: &Skill) -> Value {
@@ -159,25 +126,14 @@ fn summary(skill: &Skill) -> Value {
 }
 
 fn arguments(schema: &Value) -> String {
-    let Some(properties) = schema["properties"].as_object().filter(|properties| !properties.is_empty())
-    else {
-        return format!("ARGUMENTS\n{schema}");
-    };
-    let rows = properties.iter().map(|(name, property)| {
-        let required =
-            schema["required"].as_array().is_some_and(|names| names.iter().any(|listed| listed == name));
-        let default =
-            property.get("default").map_or(if required { "required" } else { "" }.into(), Value::to_string);
-        let kind = property
-            .get("enum")
-            .or(property.get("type"))
-            .map(|kind| kind.as_str().map_or_else(|| kind.to_string(), Into::into));
-        [
-            name.clone(),
-            kind.unwrap_or_default(),
-            default,
-            property["description"].as_str().unwrap_or_default().into(),
-        ]
+    let rows = schema["properties"].as_object().into_iter().flatten().map(|(name, property)| {
+        let is_required = schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
+        let no_default = if is_required { "required" } else { "" };
+        let default = property.get("default").map_or(no_default.into(), Value::to_string);
+        let kind = property.get("enum").or(property.get("type"));
+        let kind = kind.map(|kind| kind.as_str().map_or_else(|| kind.to_string(), Into::into));
+        let meaning = property["description"].as_str().unwrap_or_default();
+        cells([name, &kind.unwrap_or_default(), &default, &meaning])
     });
-    table(["ARGUMENT", "TYPE", "DEFAULT", "MEANING"], rows)
+    listing(["ARGUMENT", "TYPE", "DEFAULT", "MEANING"], rows).unwrap_or(format!("ARGUMENTS\n{schema}"))
 }

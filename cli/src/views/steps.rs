@@ -1,5 +1,6 @@
 //! A call's journal: its steps, and the fallbacks that were taken.
 
+use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 use skillet_proto::v1::{Fallback, Step};
 use skillet_skill::text::{clip, size};
@@ -13,7 +14,7 @@ pub fn step(step: &Step) -> Value {
         "state": step.state,
         "runs": step.runs,
         "started_at": time(step.started_at),
-        "duration_ms": step.duration.map(|time| millis(Some(time))),
+        "duration_ms": step.duration.map(millis),
         "problem": problem(step.problem.as_ref()),
     });
     if step.output_bytes > 0 {
@@ -29,39 +30,25 @@ pub fn fallback(taken: &Fallback) -> Value {
 pub fn step_lines(steps: &[Step]) -> String {
     let width = steps.iter().map(|step| step.path.chars().count()).max().unwrap_or(0);
     let line = |step: &Step| {
-        let took = step.duration.map(|time| format!("{:.1?}", duration(Some(time)))).unwrap_or_default();
-        let notes = [
-            (step.runs > 1).then(|| format!("run {}", step.runs)),
-            step.problem.as_ref().map(|problem| problem.code.clone()),
-            match (step.output_json.as_str(), step.output_bytes) {
-                (_, 0) => None,
-                ("", bytes) => Some(format!("{} of output", size(bytes))),
-                (output, _) => Some(clip(output, 100).into()),
-            },
-        ];
-        let notes: Vec<String> = notes.into_iter().flatten().collect();
-        format!(
-            "{:width$}  {:15}  {:10}  {took:>8}  {}",
-            step.path,
-            step.r#type,
-            step.state,
-            notes.join(", ")
-        )
-        .trim_end()
-        .to_owned()
+        let took = step.duration.map(|time| format!("{:.1?}", duration(time))).unwrap_or_default();
+        let run = (step.runs > 1).then(|| format!("run {}", step.runs));
+        let code = step.problem.as_ref().map(|problem| problem.code.clone());
+        let output = (step.output_bytes > 0).then(|| match step.output_json.as_str() {
+            "" => format!("{} of output", size(step.output_bytes)),
+            output => clip(output, 100).into(),
+        });
+        let notes = chain!(run, code, output).join(", ");
+        let line = format!("{:width$}  {:15}  {:10}  {took:>8}  {notes}", step.path, step.r#type, step.state);
+        line.trim_end().to_owned()
     };
-    steps.iter().map(line).collect::<Vec<_>>().join("\n")
+    steps.iter().map(line).join("\n")
 }
 
 pub fn fallback_lines(fallbacks: &[Fallback]) -> String {
-    let line = |taken: &Fallback| {
-        let what = if taken.step.contains(&taken.r#type) {
-            taken.step.clone()
-        } else {
-            format!("{} {}", taken.r#type, taken.step)
-        };
-        let cause = taken.cause.clone().unwrap_or_default();
-        format!("{}  {}, after {}: {}", clock(taken.at), what.trim_end(), cause.code, cause.message)
+    let line = |Fallback { r#type: kind, step, at, cause }: &Fallback| {
+        let what = if step.contains(kind) { step.clone() } else { format!("{kind} {step}") };
+        let cause = cause.clone().unwrap_or_default();
+        format!("{}  {}, after {}: {}", clock(*at), what.trim_end(), cause.code, cause.message)
     };
-    fallbacks.iter().map(line).collect::<Vec<_>>().join("\n")
+    fallbacks.iter().map(line).join("\n")
 }

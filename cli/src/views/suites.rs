@@ -2,11 +2,12 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 use skillet_author::{CaseResult, Metrics, Status, Suite};
 use skillet_skill::{Code, Problem, Retry, cases::Tier, text::clip};
 
-use super::format::{percent, table};
+use super::format::{array, optional, percent, table, took};
 use crate::report::Report;
 
 const SHOWN_CHARS: usize = 400;
@@ -24,101 +25,76 @@ pub fn report(skills: &[SkillResults], compared: bool, in_detail: bool) -> Repor
     let sum = |part: fn(&Metrics) -> usize| all.iter().map(part).sum::<usize>();
     let (passed, failed, skipped) = (sum(|all| all.passed), sum(|all| all.failed), sum(|all| all.skipped));
     parts.push(format!("{passed} passed, {failed} failed, {skipped} skipped"));
-    let listed: Value = skills.iter().map(|skill| json(skill, in_detail)).collect();
-    let report = Report::done(
-        json!({"skills": listed, "passed": passed, "failed": failed, "skipped": skipped}),
-        parts.join("\n\n"),
-    );
-    let (message, fix) = match (passed, failed) {
-        (0, 0) => (
-            "No case was run.".into(),
-            "Write some in cases.yaml, or give the grants that those marked `real` need.",
-        ),
-        (_, 0) => return report,
-        _ => (
-            format!("{failed} of {} cases failed.", passed + failed),
-            "To see all of one, add --case and its name.",
-        ),
+    let listed = array(skills, |skill| json(skill, in_detail));
+    let json = json!({"skills": listed, "passed": passed, "failed": failed, "skipped": skipped});
+    let report = Report::done(json, parts.join("\n\n"));
+    let (message, fix) = if failed > 0 {
+        let message = format!("{failed} of {} cases failed.", passed + failed);
+        (message, "To see all of one, add --case and its name.")
+    } else if passed == 0 {
+        let fix = "Write some in cases.yaml, or give the grants that those marked `real` need.";
+        ("No case was run.".into(), fix)
+    } else {
+        return report;
     };
-    let failure = Report::from(Problem::new(Code::CASES_FAILED, &message, fix, Retry::Never));
-    report.and_failure(Report { stderr: format!("{message} {fix}"), ..failure })
+    let problem = Problem::new(Code::CASES_FAILED, &message, fix, Retry::Never);
+    report.and_failure(problem).with_stderr(format!("{message} {fix}"))
 }
 
 fn text(SkillResults { folder, local, live }: &SkillResults, compared: bool, in_detail: bool) -> String {
     let mut lines = vec![format!("{}@{}  {}", local.name, local.version, folder.display())];
     for case in local.cases.iter().filter(|case| in_detail || case.status != Status::Passed) {
         lines.push(format!("{}  {}  ({})", status(case).to_uppercase(), case.name, case.tier.as_str()));
-        let mut details: Vec<String> = reasons(case).to_vec();
-        let most = if in_detail { usize::MAX } else { SHOWN_CHARS };
-        details.extend(
-            (in_detail || case.tier == Tier::Hostile)
-                .then(|| format!("arguments: {}", clip(&case.arguments, most))),
-        );
-        if let Some(seen) = &case.seen {
-            details.extend(in_detail.then(|| {
-                format!(
-                    "{}\nsummary: {}\noutput: {:#}\nrequests: {:#}",
-                    seen.ending(),
-                    seen.summary,
-                    seen.output,
-                    seen.requests
-                )
-            }));
-            details.extend(
-                (!seen.logs.trim().is_empty()).then(|| format!("logs: {}", clip(seen.logs.trim(), most))),
-            );
-        }
-        lines.extend(details.iter().map(|detail| format!("    {}", detail.replace('\n', "\n    "))));
+        lines.extend(details(case, in_detail).iter().map(|it| format!("    {}", it.replace('\n', "\n    "))));
     }
-    let row = |label: String, figures: Metrics| {
-        let took = |time: Option<Duration>| time.map_or("-".into(), |time| format!("{time:.1?}"));
-        let passed = format!("{}/{}", figures.passed, figures.passed + figures.failed);
-        [
-            label,
-            passed,
-            percent(figures.success_rate),
-            percent(figures.no_valid_result_rate),
-            took(figures.mean_time),
-            took(figures.mean_time_to_recover),
-        ]
-    };
     let tiers = Tier::ALL.into_iter().filter(|tier| local.cases.iter().any(|case| case.tier == *tier));
-    let rows = tiers.map(|tier| row(tier.as_str().into(), local.figures(Some(tier))));
-    let totals = [row("all".into(), local.figures(None))]
-        .into_iter()
-        .chain(live.iter().map(|live| row(format!("live {}", live.version), live.figures(None))));
-    lines.push(table(
-        ["TIER", "PASSED", "SUCCESS", "NO VALID RESULT", "MEAN TIME", "TO RECOVER"],
-        rows.chain(totals),
-    ));
-    match live.as_ref().map(|live| local.against(live)) {
-        Some(found) => {
-            let lists = [
-                ("Pass only on the live version", found.broken),
-                ("Pass only here", found.mended),
-                ("Pass on both, with another output", found.changed),
-            ];
-            let differing: Vec<String> = lists
-                .iter()
-                .filter(|(_, names)| !names.is_empty())
-                .map(|(how, names)| format!("{how}: {}", names.join("; ")))
-                .collect();
-            lines.push(if differing.is_empty() {
-                "No case tells it from the live version.".into()
-            } else {
-                differing.join("\n")
-            });
-        }
-        None if compared => lines.push("It has no live version to compare with.".into()),
-        None => {}
+    let tiers = tiers.map(|tier| row(tier.as_str(), local.figures(Some(tier))));
+    let live_row = live.as_ref().map(|live| row(&format!("live {}", live.version), live.figures(None)));
+    let header = ["TIER", "PASSED", "SUCCESS", "NO VALID RESULT", "MEAN TIME", "TO RECOVER"];
+    lines.push(table(header, chain!(tiers, [row("all", local.figures(None))], live_row)));
+    match live {
+        Some(live) => lines.push(comparison(local, live)),
+        None => lines.extend(compared.then(|| "It has no live version to compare with.".into())),
     }
     lines.join("\n")
+}
+
+fn details(case: &CaseResult, in_detail: bool) -> Vec<String> {
+    let mut details = reasons(case).to_vec();
+    let most = if in_detail { usize::MAX } else { SHOWN_CHARS };
+    if in_detail || case.tier == Tier::Hostile {
+        details.push(format!("arguments: {}", clip(&case.arguments, most)));
+    }
+    let Some(seen) = &case.seen else { return details };
+    if in_detail {
+        details.push(format!("{}\nsummary: {}", seen.ending(), seen.summary));
+        details.push(format!("output: {:#}\nrequests: {:#}", seen.output, seen.requests));
+    }
+    details.extend(optional(seen.logs.trim()).map(|logs| format!("logs: {}", clip(logs, most))));
+    details
+}
+
+fn row(label: &str, figures: Metrics) -> [String; 6] {
+    let passed = format!("{}/{}", figures.passed, figures.passed + figures.failed);
+    let [success, no_valid_result] = [figures.success_rate, figures.no_valid_result_rate].map(percent);
+    let [time, to_recover] = [figures.mean_time, figures.mean_time_to_recover].map(took);
+    [label.into(), passed, success, no_valid_result, time, to_recover]
+}
+
+fn comparison(local: &Suite, live: &Suite) -> String {
+    let found = local.against(live);
+    let line = |how, names: Vec<&str>| (!names.is_empty()).then(|| format!("{how}: {}", names.join("; ")));
+    let broken = line("Pass only on the live version", found.broken);
+    let mended = line("Pass only here", found.mended);
+    let changed = line("Pass on both, with another output", found.changed);
+    let text = chain!(broken, mended, changed).join("\n");
+    if text.is_empty() { "No case tells it from the live version.".into() } else { text }
 }
 
 fn json(SkillResults { folder, local, live }: &SkillResults, in_detail: bool) -> Value {
     let mut fields = suite(local);
     fields["folder"] = folder.display().to_string().into();
-    fields["cases"] = local.cases.iter().map(|result| case(result, in_detail)).collect();
+    fields["cases"] = array(&local.cases, |result| case(result, in_detail));
     fields["live"] = live.as_ref().map_or(Value::Null, |live| {
         let (mut fields, found) = (suite(live), local.against(live));
         fields["broken"] = found.broken.into();

@@ -1,53 +1,43 @@
 //! Tickets, and the calls that wait for confirmation.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use skillet_proto::v1::{ListTicketsResponse, Resolution, Ticket, Webhook};
 
 use super::{
-    format::{clock, detail, embedded, optional, problem, table, time},
+    format::{array, cells, clock, detail, embedded, listing, optional, problem, time},
     invocation, steps,
 };
 use crate::report::Report;
 
 pub fn list(ListTicketsResponse { tickets, confirmations, .. }: &ListTicketsResponse) -> Report {
     let rows = tickets.iter().map(|ticket| {
-        let skill = ticket.invocation.as_ref().map(|call| call.skill.clone()).unwrap_or_default();
-        let cause = ticket.cause.as_ref().map(|cause| cause.code.clone()).unwrap_or_default();
-        let webhook =
-            ticket.webhook.as_ref().map(|webhook| webhook.state.replace('_', " ")).unwrap_or_default();
-        [ticket.ticket_id.clone(), clock(ticket.opened_at), skill, cause, webhook]
+        let skill = ticket.invocation.as_ref().map_or("", |call| &call.skill);
+        let cause = ticket.cause.as_ref().map_or("", |cause| &cause.code);
+        let webhook = ticket.webhook.as_ref().map_or("", |webhook| &webhook.state).replace('_', " ");
+        cells([&ticket.ticket_id, &clock(ticket.opened_at), &skill, &cause, &webhook])
     });
-    let mut text = match tickets.len() {
-        0 => "No open tickets.".into(),
-        _ => table(["TICKET", "OPENED", "SKILL", "CAUSE", "WEBHOOK"], rows),
-    };
-    if !confirmations.is_empty() {
-        let rows = confirmations.iter().map(|call| {
-            [
-                call.invocation_id.clone(),
-                call.skill.clone(),
-                clock(call.confirmation.as_ref().and_then(|asked| asked.expires_at)),
-            ]
-        });
-        text += &format!("\n\n{}", table(["TO CONFIRM", "SKILL", "EXPIRES"], rows));
-    }
-    let confirmations: Value = confirmations.iter().map(invocation::json).collect();
-    Report::done(
-        json!({"tickets": tickets.iter().map(json).collect::<Value>(), "confirmations": confirmations}),
-        text,
-    )
+    let open = listing(["TICKET", "OPENED", "SKILL", "CAUSE", "WEBHOOK"], rows);
+    let mut parts = vec![open.unwrap_or("No open tickets.".into())];
+    let rows = confirmations.iter().map(|call| {
+        let expires_at = call.confirmation.as_ref().and_then(|asked| asked.expires_at);
+        cells([&call.invocation_id, &call.skill, &clock(expires_at)])
+    });
+    parts.extend(listing(["TO CONFIRM", "SKILL", "EXPIRES"], rows));
+    let json =
+        json!({"tickets": array(tickets, json), "confirmations": array(confirmations, invocation::json)});
+    Report::done(json, parts.join("\n\n"))
 }
 
 pub fn show(ticket: &Ticket) -> Report {
     let call = ticket.invocation.clone().unwrap_or_default();
-    let cause = ticket.cause.clone().unwrap_or_default();
     let output = match ticket.steps_in_doubt.first() {
         Some(step) => format!("--step {step} --output JSON"),
         None => "--output JSON [--step NAME]".into(),
     };
     let next = format!("skillet tickets resolve {} ({output} | --fail MESSAGE | --rerun)", ticket.ticket_id);
     let details = [
-        ("cause", format!("{} | {} | {}", cause.code, cause.message, cause.fix)),
+        ("cause", ticket.cause.clone().unwrap_or_default().to_string()),
         ("opened", clock(ticket.opened_at)),
         ("caller", ticket.caller.clone()),
         ("request id", call.request_id),
@@ -59,26 +49,19 @@ pub fn show(ticket: &Ticket) -> Report {
         ("to come", ticket.steps_to_come.join(", ")),
         ("fallbacks", steps::fallback_lines(&call.fallbacks)),
         ("logs", ticket.logs.clone()),
-        ("earlier", ticket.earlier.iter().map(earlier).collect::<Vec<_>>().join("\n")),
+        ("earlier", ticket.earlier.iter().map(earlier).join("\n")),
         ("webhook", ticket.webhook.as_ref().map(webhook).unwrap_or_default()),
         ticket.resolution.as_ref().map_or(("next", next), |closed| ("resolved", resolution(closed))),
     ];
     let head = format!("{}  {}  {}@{}", state(ticket), ticket.ticket_id, call.skill, call.version);
-    let details = details
-        .iter()
-        .filter(|(_, value)| !value.trim().is_empty())
-        .map(|(label, value)| detail(label, value));
-    Report::done(json(ticket), [head].into_iter().chain(details).collect::<Vec<_>>().join("\n"))
+    let details = details.iter().filter_map(|(label, value)| detail(label, value));
+    Report::done(json(ticket), [head].into_iter().chain(details).join("\n"))
 }
 
 pub fn resolved(ticket: &Ticket) -> Report {
     let call = ticket.invocation.clone().unwrap_or_default();
-    let mut text = format!(
-        "resolved  {}\nThe call {} is now {}.",
-        ticket.ticket_id,
-        call.invocation_id,
-        call.state().label()
-    );
+    let now = format!("The call {} is now {}.", call.invocation_id, call.state().label());
+    let mut text = format!("resolved  {}\n{now}", ticket.ticket_id);
     if call.ticket_id != ticket.ticket_id {
         text += &format!(" It has another ticket, {}.", call.ticket_id);
     }
@@ -87,14 +70,12 @@ pub fn resolved(ticket: &Ticket) -> Report {
 
 /// Each row has a ticket id, a skill, a caller and a request id.
 pub fn restored(rows: Vec<[String; 4]>) -> Report {
-    let tickets = rows.iter().map(|[ticket_id, skill, caller, request_id]| {
-        json!({"ticket_id": ticket_id, "skill": skill, "caller": caller, "request_id": request_id})
-    });
-    let tickets: Value = tickets.collect();
-    let listed = match rows.is_empty() {
-        true => "No unfinished call has irreversible work.".into(),
-        false => table(["TICKET", "SKILL", "CALLER", "REQUEST ID"], rows),
-    };
+    let tickets = array(
+        &rows,
+        |[ticket_id, skill, caller, request_id]| json!({"ticket_id": ticket_id, "skill": skill, "caller": caller, "request_id": request_id}),
+    );
+    let listed = listing(["TICKET", "SKILL", "CALLER", "REQUEST ID"], rows.into_iter());
+    let listed = listed.unwrap_or("No unfinished call has irreversible work.".into());
     let text = format!("{listed}\nThe routers and workers can now start.");
     Report::done(json!({"tickets": tickets}), text)
 }
@@ -104,13 +85,10 @@ fn resolution(closed: &Resolution) -> String {
     format!("{} by {} at {}. {}", action.trim_end(), closed.by, clock(closed.at), closed.note)
 }
 
-fn earlier(ticket: &Ticket) -> String {
+fn earlier(ticket @ Ticket { ticket_id, logs, .. }: &Ticket) -> String {
     let cause = ticket.cause.clone().unwrap_or_default();
     let resolved = ticket.resolution.as_ref().map(resolution).unwrap_or_default();
-    let lines = format!(
-        "{}  {}: {}\nresolved: {resolved}\n{}",
-        ticket.ticket_id, cause.code, cause.message, ticket.logs
-    );
+    let lines = format!("{ticket_id}  {}: {}\nresolved: {resolved}\n{logs}", cause.code, cause.message);
     lines.trim_end().replace('\n', "\n  ")
 }
 
@@ -118,16 +96,11 @@ fn state(ticket: &Ticket) -> &'static str {
     if ticket.resolution.is_some() { "resolved" } else { "open" }
 }
 
-fn webhook(webhook: &Webhook) -> String {
-    match (webhook.state.as_str(), webhook.next_attempt_at) {
-        ("delivered", _) => format!("delivered at {}", clock(webhook.delivered_at)),
-        ("failing", Some(next)) => format!(
-            "failing: {}. Attempt {} at {}",
-            webhook.last_error,
-            webhook.attempts + 1,
-            clock(Some(next))
-        ),
-        ("failing", None) => format!("never delivered: {}", webhook.last_error),
+fn webhook(Webhook { state, attempts, last_error, next_attempt_at, delivered_at }: &Webhook) -> String {
+    match (state.as_str(), *next_attempt_at) {
+        ("delivered", _) => format!("delivered at {}", clock(*delivered_at)),
+        ("failing", None) => format!("never delivered: {last_error}"),
+        ("failing", next) => format!("failing: {last_error}. Attempt {} at {}", attempts + 1, clock(next)),
         ("not_sent", _) => "not sent; a router sends it if it has --webhook".into(),
         (other, _) => other.into(),
     }
@@ -148,8 +121,8 @@ fn json(ticket: &Ticket) -> Value {
         "version": call.version,
         "query": optional(&ticket.query),
         "arguments": embedded(&ticket.arguments_json),
-        "steps": call.steps.iter().map(steps::step).collect::<Value>(),
-        "fallbacks": call.fallbacks.iter().map(steps::fallback).collect::<Value>(),
+        "steps": array(&call.steps, steps::step),
+        "fallbacks": array(&call.fallbacks, steps::fallback),
         "logs": ticket.logs,
         "webhook": ticket.webhook.as_ref().map(|webhook| json!({
             "state": webhook.state,
@@ -162,22 +135,16 @@ fn json(ticket: &Ticket) -> Value {
         "unfinished_steps": ticket.unfinished_steps,
         "steps_in_doubt": ticket.steps_in_doubt,
         "steps_to_come": ticket.steps_to_come,
-        "earlier": ticket.earlier.iter().map(|earlier| json!({
+        "earlier": array(&ticket.earlier, |earlier| json!({
             "ticket_id": earlier.ticket_id,
             "opened_at": time(earlier.opened_at),
             "cause": problem(earlier.cause.as_ref()),
             "logs": earlier.logs,
             "resolution": earlier.resolution.as_ref().map(resolution_json),
-        })).collect::<Value>(),
+        })),
     })
 }
 
-fn resolution_json(closed: &Resolution) -> Value {
-    json!({
-        "action": closed.action,
-        "step": optional(&closed.step),
-        "note": optional(&closed.note),
-        "by": closed.by,
-        "at": time(closed.at),
-    })
+fn resolution_json(Resolution { action, step, note, by, at }: &Resolution) -> Value {
+    json!({"action": action, "step": optional(step), "note": optional(note), "by": by, "at": time(*at)})
 }

@@ -19,11 +19,8 @@ const TICKET_PREFIX: &str = "tkt_";
 impl Client {
     /// Makes a call, and waits for its result for one long poll, but not past `deadline`. Continue with [`Self::wait`].
     pub async fn invoke(&self, request: v1::InvokeRequest, deadline: Instant) -> Result<Invocation, Problem> {
-        self.retry(|| {
-            let wait = poll_time(deadline).try_into().ok();
-            self.send_once(v1::InvokeRequest { wait, ..request.clone() })
-        })
-        .await
+        let wait = || poll_time(deadline).try_into().ok();
+        self.retry(|| self.send_once(v1::InvokeRequest { wait: wait(), ..request.clone() })).await
     }
 
     /// Waits until the call has finished or `deadline` has passed, also through a router's restart.

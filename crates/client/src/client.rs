@@ -1,16 +1,11 @@
 //! The client's connection and credentials. Other files add its operations.
 
 use std::{
-    convert::Infallible,
     sync::Arc,
     task::{Context, Poll},
     time::Duration,
 };
 
-use futures::{
-    TryFutureExt,
-    future::{Either, MapErr},
-};
 use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use skillet_proto::{
     SessionId,
@@ -26,7 +21,7 @@ use tonic::{
     service::Routes,
     transport::{self, Channel},
 };
-use tower::Service;
+use tower::{Service, ServiceExt, util::BoxCloneSyncService};
 
 use crate::{options::ConnectOptions, status};
 
@@ -46,11 +41,8 @@ pub struct Client {
     pub(crate) retry_timeout: Duration,
 }
 
-#[derive(Clone)]
-enum Transport {
-    Network(Channel),
-    InProcess(Routes),
-}
+/// A channel over the network, or services in this process.
+type Transport = BoxCloneSyncService<Request<Body>, Response<Body>, transport::Error>;
 
 impl Client {
     /// Connects now, so that a wrong address or a router that is down fails at once.
@@ -69,23 +61,18 @@ impl Client {
 
     /// Uses a channel that is already set up.
     pub fn over(url: &str, channel: Channel) -> Self {
-        Self::new(url, Transport::Network(channel), RETRY_TIMEOUT)
+        Self::new(url, Transport::new(channel), RETRY_TIMEOUT)
     }
 
     /// Calls gRPC services in this process. Requests are never retried.
     pub fn in_process(services: Routes) -> Self {
-        Self::new("this process", Transport::InProcess(services), Duration::ZERO)
+        let services = ServiceExt::<Request<Body>>::map_err(services, |never| match never {});
+        Self::new("this process", Transport::new(services), Duration::ZERO)
     }
 
     fn new(url: &str, transport: Transport, retry_timeout: Duration) -> Self {
-        Self {
-            url: url.into(),
-            transport,
-            authorization: None,
-            session: None,
-            traceparent: None,
-            retry_timeout,
-        }
+        let url = url.into();
+        Self { url, transport, authorization: None, session: None, traceparent: None, retry_timeout }
     }
 
     /// Replaces the token. With an empty or malformed one, requests carry no token.
@@ -140,20 +127,14 @@ impl Client {
     }
 }
 
-type FutureOf<S> = <S as Service<Request<Body>>>::Future;
-type NeverFails = fn(Infallible) -> transport::Error;
-
 /// Makes the client the transport of the generated gRPC clients, and adds the credentials to each request.
 impl Service<Request<Body>> for Client {
     type Response = Response<Body>;
     type Error = transport::Error;
-    type Future = Either<FutureOf<Channel>, MapErr<FutureOf<Routes>, NeverFails>>;
+    type Future = <Transport as Service<Request<Body>>>::Future;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
-        match &mut self.transport {
-            Transport::Network(channel) => channel.poll_ready(context),
-            Transport::InProcess(_) => Poll::Ready(Ok(())),
-        }
+        self.transport.poll_ready(context)
     }
 
     fn call(&mut self, mut request: Request<Body>) -> Self::Future {
@@ -166,10 +147,6 @@ impl Service<Request<Body>> for Client {
         if let Some(session) = &self.session {
             request.extensions_mut().insert(session.clone());
         }
-        let never_fails: NeverFails = |never| match never {};
-        match &mut self.transport {
-            Transport::Network(channel) => Either::Left(channel.call(request)),
-            Transport::InProcess(services) => Either::Right(services.call(request).map_err(never_fails)),
-        }
+        self.transport.call(request)
     }
 }

@@ -20,11 +20,8 @@ impl PackageUpload {
     pub fn new(files: impl IntoIterator<Item = (String, Bytes)>, options: v1::PublishOptions) -> Self {
         let mut options = Some(options);
         let pieces = files.into_iter().flat_map(|(path, content)| pieces::split(path, content));
-        Self(
-            pieces
-                .map(|v1::Piece { path, data }| v1::PublishRequest { path, data, options: options.take() })
-                .collect(),
-        )
+        let message = |v1::Piece { path, data }| v1::PublishRequest { path, data, options: options.take() };
+        Self(pieces.map(message).collect())
     }
 }
 
@@ -42,10 +39,8 @@ impl Rpc for v1::GetPackageRequest {
 
     async fn send_with(self, client: &Client) -> Result<Self::Response, Status> {
         let messages = client.registry().get_package(self).await?.into_inner();
-        pieces::join(messages.map_ok(|message| message.piece), Status::out_of_range)
-            .boxed()
-            .try_collect()
-            .await
+        let files = pieces::join(messages.map_ok(|message| message.piece), Status::out_of_range);
+        files.boxed().try_collect().await
     }
 }
 

@@ -80,10 +80,8 @@ fn read_pem(flag: &str, path: &Path, label: &str) -> Result<String, Problem> {
     let text =
         decode(&bytes).map_err(|why| unreadable(format!("{} {why}; save it as UTF-8.", path.display())))?;
     if !text.contains(&format!("{label}-----")) {
-        return Err(misconfigured(
-            format!("{flag} holds no {}.", label.to_lowercase()),
-            "Name a PEM file that does.",
-        ));
+        let message = format!("{flag} holds no {}.", label.to_lowercase());
+        return Err(misconfigured(message, "Name a PEM file that does."));
     }
     Ok(text.into())
 }

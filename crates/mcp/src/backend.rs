@@ -1,62 +1,99 @@
-//! What the MCP server needs from wherever the skills are.
+//! What the MCP server needs from wherever the skills are, and how a router provides it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use axum::http::HeaderMap;
+use skillet_client::Client;
 use skillet_proto::v1::{
-    Invocation, InvokeRequest, ReadOutputResponse, ReadResourceRequest, ReadResourceResponse, RouteRequest,
-    RouteResponse, Skill,
+    self, Invocation, InvokeRequest, ReadOutputResponse, ReadResourceRequest, ReadResourceResponse,
+    RouteRequest, RouteResponse, Skill, cancel_request, confirm_request, get_invocation_request,
+    read_output_request,
 };
-use skillet_skill::Problem;
+use skillet_skill::{Code, Problem};
 
 /// The limit on an output, a file or a list of skills in one result. Claude Code refuses a result of over 25,000 tokens.
 pub const PAGE_BYTES: u32 = 20 << 10;
 
-/// On whose behalf a request is made.
-#[derive(Default)]
-pub struct Requester {
-    /// Over HTTP, the token that came with the request, which is empty if none did.
-    pub token: Option<String>,
-    pub session_id: String,
-    pub traceparent: Option<String>,
-}
-
-impl Requester {
-    pub(crate) fn from_headers(headers: &HeaderMap) -> Self {
-        let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-        let credentials = text("authorization").and_then(|value| value.trim().split_once(' '));
-        let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        Self {
-            token: Some(token.map_or("", |(_, token)| token.trim()).into()),
-            session_id: text("skillet-session").unwrap_or_default().into(),
-            traceparent: text("traceparent").map(Into::into),
-        }
-    }
-}
-
 /// A router, or a folder of skills that run in this process. Each `id` is a `request_id`.
 #[async_trait]
 pub trait Backend: Send + Sync {
+    /// Returns the backend for one request. Over HTTP, `token` is the request's own, which is empty if it has none.
+    fn acting_for(self: Arc<Self>, token: Option<&str>, traceparent: Option<&str>) -> Arc<dyn Backend>;
     /// Fails only if authentication fails. An outage passes, so that the request itself reports it to the model.
-    async fn admit(&self, requester: &Requester) -> Result<(), Problem>;
+    async fn admit(&self) -> Result<(), Problem>;
     /// Returns the names of the skills that can be called.
-    async fn names(&self, requester: &Requester) -> Result<Vec<String>, Problem>;
-    async fn describe(&self, requester: &Requester, skill: &str) -> Result<Skill, Problem>;
-    async fn read_resource(
-        &self,
-        requester: &Requester,
-        request: ReadResourceRequest,
-    ) -> Result<ReadResourceResponse, Problem>;
-    async fn route(&self, requester: &Requester, request: RouteRequest) -> Result<RouteResponse, Problem>;
-    async fn invoke(&self, requester: &Requester, request: InvokeRequest) -> Result<Invocation, Problem>;
-    async fn get(&self, requester: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem>;
-    async fn confirm(&self, requester: &Requester, id: &str, wait: Duration) -> Result<Invocation, Problem>;
-    async fn cancel(&self, requester: &Requester, id: &str) -> Result<Invocation, Problem>;
-    async fn read_output(
-        &self,
-        requester: &Requester,
-        id: &str,
-        offset: u64,
-    ) -> Result<ReadOutputResponse, Problem>;
+    async fn names(&self) -> Result<Vec<String>, Problem>;
+    async fn describe(&self, skill: &str, session_id: &str) -> Result<Skill, Problem>;
+    async fn read_resource(&self, request: ReadResourceRequest) -> Result<ReadResourceResponse, Problem>;
+    async fn route(&self, request: RouteRequest) -> Result<RouteResponse, Problem>;
+    async fn invoke(&self, request: InvokeRequest) -> Result<Invocation, Problem>;
+    async fn get(&self, id: &str, wait: Duration) -> Result<Invocation, Problem>;
+    async fn confirm(&self, id: &str, wait: Duration) -> Result<Invocation, Problem>;
+    async fn cancel(&self, id: &str) -> Result<Invocation, Problem>;
+    async fn read_output(&self, id: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
+}
+
+#[async_trait]
+impl Backend for Client {
+    fn acting_for(self: Arc<Self>, token: Option<&str>, traceparent: Option<&str>) -> Arc<dyn Backend> {
+        let client = token.into_iter().fold(Arc::unwrap_or_clone(self), Client::with_token);
+        Arc::new(traceparent.into_iter().fold(client, Client::with_traceparent))
+    }
+
+    async fn admit(&self) -> Result<(), Problem> {
+        let request = v1::ListSkillsRequest { page_size: 1, ..Default::default() };
+        match self.send_once(request).await.map_err(|status| self.problem(status)) {
+            Err(problem) if problem.code == Code::UNAUTHENTICATED => Err(problem),
+            _ => Ok(()),
+        }
+    }
+
+    async fn names(&self) -> Result<Vec<String>, Problem> {
+        let listed = self.list_all(v1::ListSkillsRequest::default()).await?;
+        Ok(listed.skills.into_iter().filter(|skill| !skill.disabled).map(|skill| skill.name).collect())
+    }
+
+    async fn describe(&self, skill: &str, session_id: &str) -> Result<Skill, Problem> {
+        let session_id = session_id.into();
+        let request = v1::DescribeRequest { skill: skill.into(), session_id, include_serving: false };
+        Ok(self.send(request).await?.skill.unwrap_or_default())
+    }
+
+    async fn read_resource(&self, request: ReadResourceRequest) -> Result<ReadResourceResponse, Problem> {
+        self.send(request).await
+    }
+
+    async fn route(&self, request: RouteRequest) -> Result<RouteResponse, Problem> {
+        self.send(request).await
+    }
+
+    async fn invoke(&self, request: InvokeRequest) -> Result<Invocation, Problem> {
+        self.send(request).await
+    }
+
+    async fn get(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+        let id = Some(get_invocation_request::Id::RequestId(id.into()));
+        let request = v1::GetInvocationRequest { id, wait: None, include_arguments: false };
+        let call = self.send(request.clone()).await?;
+        // Waiting is pointless for a call that this very user must first confirm.
+        if call.finished_at.is_some() || call.confirmation.as_ref().is_some_and(|it| it.by == "caller") {
+            return Ok(call);
+        }
+        self.send(v1::GetInvocationRequest { wait: wait.try_into().ok(), ..request }).await
+    }
+
+    async fn confirm(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+        let id = Some(confirm_request::Id::RequestId(id.into()));
+        self.send(v1::ConfirmRequest { id, wait: wait.try_into().ok() }).await
+    }
+
+    async fn cancel(&self, id: &str) -> Result<Invocation, Problem> {
+        let id = Some(cancel_request::Id::RequestId(id.into()));
+        self.send(v1::CancelRequest { id }).await
+    }
+
+    async fn read_output(&self, id: &str, offset: u64) -> Result<ReadOutputResponse, Problem> {
+        let id = Some(read_output_request::Id::RequestId(id.into()));
+        self.send(v1::ReadOutputRequest { id, offset, limit: PAGE_BYTES }).await
+    }
 }

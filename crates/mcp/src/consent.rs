@@ -44,21 +44,20 @@ pub async fn ask(
     let Some(form) = form(call, &confirmation.arguments_json).filter(|_| shows_forms) else {
         return Consent::Unanswered;
     };
-    if context
-        .protocol_version()
-        .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
-    {
+    if is_stateless(context) {
         let requests = [(key, InputRequest::Elicitation(ElicitRequest::new(form)))].into();
         return Consent::Ask(InputRequiredResult::new(Some(requests), Some(call.request_id.clone())));
     }
-    context
-        .peer
-        .create_elicitation_with_timeout(form, Some(ELICITATION_TIMEOUT))
-        .await
-        .map_or(Consent::Unanswered, read)
+    let answer = context.peer.create_elicitation_with_timeout(form, Some(ELICITATION_TIMEOUT)).await;
+    answer.map_or(Consent::Unanswered, read)
 }
 
-fn form(call: &Invocation, arguments: &str) -> Option<ElicitRequestParams> {
+/// Whether the client speaks protocol version 2026-07-28 or later, in which a server sends no requests of its own.
+pub fn is_stateless(context: &RequestContext<RoleServer>) -> bool {
+    context.protocol_version().is_some_and(|it| it.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
+}
+
+fn form(Invocation { skill, version, .. }: &Invocation, arguments: &str) -> Option<ElicitRequestParams> {
     // The form needs a field, because some clients accept an empty form without asking their user.
     let schema = json!({
         "type": "object",
@@ -67,21 +66,15 @@ fn form(call: &Invocation, arguments: &str) -> Option<ElicitRequestParams> {
     });
     Some(ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message: format!(
-            "Run {} {} with these arguments?\n{}",
-            call.skill,
-            call.version,
-            visible_json(arguments)
-        ),
+        message: format!("Run {skill} {version} with these arguments?\n{}", visible_json(arguments)),
         requested_schema: serde_json::from_value(schema).ok()?,
     })
 }
 
 fn read(answer: ElicitResult) -> Consent {
+    let is_ticked = answer.content.is_some_and(|form| form["confirm"] == true);
     match answer.action {
-        ElicitationAction::Accept if answer.content.is_some_and(|form| form["confirm"] == true) => {
-            Consent::Given
-        }
+        ElicitationAction::Accept if is_ticked => Consent::Given,
         ElicitationAction::Accept | ElicitationAction::Decline => Consent::Refused,
         _ => Consent::Unanswered,
     }

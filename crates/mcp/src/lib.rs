@@ -2,15 +2,13 @@
 //! and call what.
 
 mod backend;
-mod cancellation;
 mod consent;
-mod remote;
 mod results;
 mod schema;
 mod server;
 mod tools;
 mod transport;
 
-pub use backend::{Backend, PAGE_BYTES, Requester};
+pub use backend::{Backend, PAGE_BYTES};
 pub use server::Server;
 pub use transport::PATH;

@@ -50,7 +50,7 @@ pub fn call(call: &Invocation) -> CallToolResult {
     let later = format!("get_result with the request_id {:?}", call.request_id);
     // With no summarizer, the summary only repeats the output.
     let mut lines = Vec::from_iter((call.summary != call.output_json).then(|| call.summary.clone()));
-    lines.extend(call.problem.iter().map(|it| format!("{} | {} | {}", it.code, it.message, it.fix)));
+    lines.extend(call.problem.iter().map(ToString::to_string));
     let waiting = match call.state() {
         State::Queued | State::Running => Some(format!("It has not finished. Call {later}.")),
         State::AwaitingHuman => Some(format!("To get it later, call {later}.")),
@@ -113,12 +113,8 @@ pub fn file(path: &str, offset: u64, page: &ReadResourceResponse) -> Result<Call
     let cut = page.data.len() - text.len();
     if offset > 0 && text.is_empty() && cut > 0 {
         let message = format!("The offset {offset} is not at a character of `{path}`.");
-        return Err(Problem::new(
-            Code::REQUEST_INVALID,
-            message,
-            "Use 0, or the last page's next_offset.",
-            Retry::SameId,
-        ));
+        let fix = "Use 0, or the last page's next_offset.";
+        return Err(Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId));
     }
     if cut > if page.next_offset.is_some() { 3 } else { 0 } {
         return Err(not_text(path));

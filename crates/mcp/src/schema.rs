@@ -1,6 +1,7 @@
 //! Adapts a skill's input schema to what model providers accept for a tool. Anthropic refuses a whole request, with
 //! every other tool in it, for one union at a schema's root or one parameter name such as `filter[id]`.
 
+use itertools::Itertools;
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 use skillet_skill::Digest;
@@ -92,8 +93,7 @@ fn alias(name: &str) -> String {
     {
         return name.into();
     }
-    let words: Vec<&str> =
-        name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
-    let readable = if words.is_empty() { "arg".into() } else { words.join("_") };
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).join("_");
+    let readable = if words.is_empty() { "arg" } else { &words };
     format!("{readable:.55}_{:.8}", Digest::of(name.as_bytes()).to_string())
 }

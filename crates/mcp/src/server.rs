@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::http::request::Parts;
+use axum::http::{HeaderMap, request::Parts};
 use futures::{StreamExt, TryStreamExt, stream};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -14,14 +14,14 @@ use rmcp::{
 };
 use serde_json::Value;
 use skillet_proto::v1::{
-    Invocation, InvokeRequest, ReadResourceRequest, RouteRequest, Skill, invoke_request::Target,
+    Invocation, InvokeRequest, ReadResourceRequest, RouteRequest, Skill, State, invoke_request::Target,
 };
 use skillet_skill::{Code, Problem, Retry, instructions::INSTRUCTIONS_FILE};
 use tokio_util::sync::CancellationToken;
 use wildmatch::WildMatch;
 
 use crate::{
-    backend::{Backend, PAGE_BYTES, Requester},
+    backend::{Backend, PAGE_BYTES},
     consent::{self, Consent},
     results,
     schema::ToolSchema,
@@ -38,7 +38,7 @@ pub struct Server {
     pub(crate) backend: Arc<dyn Backend>,
     expose: Arc<[WildMatch]>,
     wait: Duration,
-    /// The session of every request over stdio, where one process serves one conversation.
+    /// Over stdio one process serves one conversation, and over HTTP each request names its own.
     session_id: String,
     /// The key that signs the ids of HTTP sessions.
     pub(crate) secret: String,
@@ -46,27 +46,20 @@ pub struct Server {
 }
 
 impl Server {
-    /// Skills whose names match a glob in `expose` become tools. A tool waits for its result for at most `wait`.
-    pub fn new(
-        backend: Arc<dyn Backend>,
-        expose: &[String],
-        wait: Duration,
-        stop: CancellationToken,
-    ) -> Self {
-        let expose = expose.iter().map(|pattern| WildMatch::new(pattern.trim())).collect();
+    /// Skills whose names match one of `globs` become tools. A tool waits for its result for at most `wait`.
+    pub fn new(backend: Arc<dyn Backend>, globs: &[String], wait: Duration, stop: CancellationToken) -> Self {
+        let expose = globs.iter().map(|pattern| WildMatch::new(pattern.trim())).collect();
         let [session_id, secret] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
         Self { backend, expose, wait, session_id, secret, stop }
     }
 
-    fn requester(&self, context: &RequestContext<RoleServer>) -> Requester {
-        let requester = match context.extensions.get::<Parts>() {
-            Some(request) => Requester::from_headers(&request.headers),
-            None => Requester { session_id: self.session_id.clone(), ..Requester::default() },
-        };
-        Requester {
-            traceparent: context.meta.get_traceparent().map(Into::into).or(requester.traceparent),
-            ..requester
-        }
+    /// Returns this server as it acts for the sender of one request.
+    fn for_request(&self, context: &RequestContext<RoleServer>) -> Self {
+        let headers = context.extensions.get::<Parts>().map(|request| &request.headers);
+        let traceparent = context.meta.get_traceparent().or_else(|| header(headers?, "traceparent"));
+        let backend = self.backend.clone().acting_for(headers.map(bearer_token), traceparent);
+        let session_id = headers.map(|headers| header(headers, "skillet-session").unwrap_or_default());
+        Self { backend, session_id: session_id.unwrap_or(&self.session_id).into(), ..self.clone() }
     }
 
     fn exposes(&self, name: &str) -> bool {
@@ -74,22 +67,21 @@ impl Server {
     }
 
     /// Returns the skill behind a tool, or `None` if this user has no such tool.
-    async fn exposed(&self, requester: &Requester, name: &str) -> Result<Option<Skill>, Problem> {
+    async fn exposed(&self, name: &str) -> Result<Option<Skill>, Problem> {
         if !self.exposes(name) {
             return Ok(None);
         }
-        match self.backend.describe(requester, name).await {
+        match self.backend.describe(name, &self.session_id).await {
             Ok(skill) => Ok(Some(skill).filter(|skill| !skill.internal && skill.name == name)),
             Err(problem) if [Code::SKILL_NOT_FOUND, Code::SKILL_INTERNAL].contains(&problem.code) => Ok(None),
             Err(problem) => Err(problem),
         }
     }
 
-    async fn tools(&self, requester: &Requester) -> Result<Vec<Tool>, Problem> {
-        let mut names =
-            if self.expose.is_empty() { Vec::new() } else { self.backend.names(requester).await? };
+    async fn tools(&self) -> Result<Vec<Tool>, Problem> {
+        let mut names = if self.expose.is_empty() { Vec::new() } else { self.backend.names().await? };
         names.sort();
-        let described = stream::iter(names).map(|name| async move { self.exposed(requester, &name).await });
+        let described = stream::iter(names).map(|name| async move { self.exposed(&name).await });
         let skills: Vec<Option<Skill>> = described.buffered(CONCURRENT_DESCRIBES).try_collect().await?;
         Ok(tools::built_in().into_iter().chain(skills.iter().flatten().map(tools::exposed)).collect())
     }
@@ -97,98 +89,126 @@ impl Server {
     /// Returns `None` if there is no such tool.
     async fn dispatch(
         &self,
-        request: CallToolRequestParams,
+        mut request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<Option<CallToolResponse>, Problem> {
-        let requester = &self.requester(context);
-        let backend = &self.backend;
-        let arguments = request.arguments.unwrap_or_default();
-        let answers = request.input_responses;
-        let is_repeat = request.request_state.is_some();
-        let (run, exposed) = match request.name.as_ref() {
+        let arguments = request.arguments.take().unwrap_or_default();
+        let session_id = self.session_id.clone();
+        Ok(Some(match request.name.as_ref() {
             FIND => {
                 let tools::Find { query, limit } = tools::parse(FIND, arguments)?;
                 let limit = limit.unwrap_or_default();
-                let session_id = requester.session_id.clone();
                 let request =
                     RouteRequest { query, limit, session_id, include_skills: true, ..Default::default() };
-                return Ok(Some(results::found(&backend.route(requester, request).await?).into()));
+                results::found(&self.backend.route(request).await?).into()
             }
             READ => {
                 let tools::Read { skill, file, offset } = tools::parse(READ, arguments)?;
-                let path = file.unwrap_or(INSTRUCTIONS_FILE.into());
+                let file = file.as_deref().unwrap_or(INSTRUCTIONS_FILE);
                 let offset = offset.unwrap_or(0);
-                let request = ReadResourceRequest {
-                    skill,
-                    session_id: requester.session_id.clone(),
-                    path: path.clone(),
-                    offset,
-                    limit: PAGE_BYTES,
-                };
-                return Ok(Some(
-                    results::file(&path, offset, &backend.read_resource(requester, request).await?)?.into(),
-                ));
+                let request =
+                    ReadResourceRequest { skill, session_id, path: file.into(), offset, limit: PAGE_BYTES };
+                results::file(file, offset, &self.backend.read_resource(request).await?)?.into()
             }
-            GET => {
-                let tools::Get { request_id, offset } = tools::parse(GET, arguments)?;
-                if let Some(offset) = offset {
-                    return Ok(Some(
-                        results::page(backend.read_output(requester, &request_id, offset).await?).into(),
-                    ));
+            GET => match tools::parse(GET, arguments)? {
+                tools::Get { request_id, offset: Some(offset) } => {
+                    results::page(self.backend.read_output(&request_id, offset).await?).into()
                 }
-                let call = backend.get(requester, &request_id, self.wait).await?;
-                return self.respond(requester, call, answers, context).await.map(Some);
-            }
-            RUN => (tools::parse(RUN, arguments)?, None),
+                tools::Get { request_id, offset: None } => {
+                    let call = self.backend.get(&request_id, self.wait).await?;
+                    self.respond(call, request.input_responses, context).await?
+                }
+            },
+            RUN => self.run(tools::parse(RUN, arguments)?, None, request, context).await?,
             name => {
-                let Some(skill) = self.exposed(requester, name).await? else { return Ok(None) };
-                (tools::as_run(&skill, arguments), Some(skill))
+                let Some(skill) = self.exposed(name).await? else { return Ok(None) };
+                self.run(tools::as_run(&skill, arguments), Some(skill), request, context).await?
             }
-        };
-        let invoke = self.invoke_request(requester, run, exposed, request.request_state).await?;
-        let cancelled = || Problem::new(Code::CANCELLED, "The request was cancelled.", "", Retry::SameId);
-        if context.ct.is_cancelled() {
-            return Err(cancelled());
-        }
+        }))
+    }
+
+    async fn run(
+        &self,
+        run: tools::Run,
+        exposed: Option<Skill>,
+        request: CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, Problem> {
+        let is_repeat = request.request_state.is_some();
+        let invoke = self.invoke_request(run, exposed, request.request_state).await?;
         let answer = async {
-            let call = backend.invoke(requester, invoke.clone()).await?;
+            let call = self.backend.invoke(invoke.clone()).await?;
             let call = Invocation { replayed: call.replayed && !is_repeat, ..call };
-            self.respond(requester, call, answers, context).await
+            self.respond(call, request.input_responses, context).await
         };
-        match context.ct.run_until_cancelled(answer).await {
-            Some(answer) => answer.map(Some),
-            None => self.abandon(requester, invoke, context).await.and(Err(cancelled())),
+        if !context.ct.is_cancelled() {
+            match context.ct.run_until_cancelled(answer).await {
+                Some(answer) => return answer,
+                None => self.abandon(invoke, context).await?,
+            }
         }
+        Err(Problem::new(Code::CANCELLED, "The request was cancelled.", "", Retry::SameId))
+    }
+
+    /// Handles a request whose cancellation token has fired. The client never sees its response.
+    async fn abandon(
+        &self,
+        request: InvokeRequest,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<(), Problem> {
+        // The first `Invoke` may still be in flight, or its id may belong to a different request. Sending it again
+        // rules out both, so the call that is cancelled is this request's own.
+        let wait = Duration::ZERO.try_into().ok();
+        let call = self.backend.invoke(InvokeRequest { wait, ..request }).await?;
+        let stoppable = match call.state() {
+            State::Queued | State::NeedsConfirmation => true,
+            // Stopping irreversible work undoes nothing, and would put its outcome in doubt.
+            State::Running => {
+                let skill = format!("{}@{}", call.skill, call.version);
+                self.backend.describe(&skill, &self.session_id).await?.effects != "irreversible"
+            }
+            _ => false,
+        };
+        if stoppable && self.was_cancelled_by_the_client(context) {
+            self.backend.cancel(&call.request_id).await?;
+        }
+        Ok(())
+    }
+
+    /// A request's cancellation token also fires when this server or the session ends, and then the call must continue.
+    fn was_cancelled_by_the_client(&self, context: &RequestContext<RoleServer>) -> bool {
+        // In the stateless protocol, a client cancels an HTTP request by closing it.
+        let cancels_by_closing =
+            context.extensions.get::<Parts>().is_some() && consent::is_stateless(context);
+        !self.stop.is_cancelled() && (cancels_by_closing || !context.peer.is_transport_closed())
     }
 
     /// Responds with `call`. If the call needs the user's confirmation, this first asks for it.
     async fn respond(
         &self,
-        requester: &Requester,
-        call: Invocation,
+        mut call: Invocation,
         answers: Option<InputResponses>,
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, Problem> {
-        let backend = &self.backend;
-        let call = match consent::ask(&call, answers, context).await {
+        match consent::ask(&call, answers, context).await {
             Consent::Ask(question) => return Ok(question.into()),
-            Consent::Given => Invocation {
-                replayed: false,
-                ..backend.confirm(requester, &call.request_id, self.wait).await?
-            },
-            Consent::Refused => {
-                let mut call = backend.cancel(requester, &call.request_id).await?;
-                // A call that was confirmed elsewhere meanwhile may have run, so its problem is left as it is.
-                let never_ran = call.attempts == 0;
-                if let Some(problem) = call.problem.as_mut().filter(|it| it.code == "CANCELLED" && never_ran)
-                {
-                    (problem.message, problem.fix) =
-                        ("The user declined it.".into(), "Do not call it again unless they ask.".into());
-                }
-                call
+            Consent::Given => {
+                call = Invocation {
+                    replayed: false,
+                    ..self.backend.confirm(&call.request_id, self.wait).await?
+                };
             }
-            Consent::Unanswered => call,
-        };
+            Consent::Refused => {
+                call = self.backend.cancel(&call.request_id).await?;
+                // A call that was confirmed elsewhere meanwhile may have run, so its problem is left as it is.
+                let problem = call.problem.as_mut().filter(|it| it.code == "CANCELLED" && call.attempts == 0);
+                if let Some(problem) = problem {
+                    problem.message = "The user declined it.".into();
+                    problem.fix = "Do not call it again unless they ask.".into();
+                }
+            }
+            Consent::Unanswered => {}
+        }
         Ok(results::call(&call).into())
     }
 
@@ -196,7 +216,6 @@ impl Server {
     /// no signature, because the backend accepts it only from the same caller and with the same arguments.
     async fn invoke_request(
         &self,
-        requester: &Requester,
         run: tools::Run,
         exposed: Option<Skill>,
         asked_about: Option<String>,
@@ -206,7 +225,7 @@ impl Server {
             None => {
                 let (key, skill) = match exposed {
                     Some(skill) => (ToolSchema::of(&skill.input_schema_json).id_key(), skill),
-                    None => ("request_id".into(), self.backend.describe(requester, &run.skill).await?),
+                    None => ("request_id".into(), self.backend.describe(&run.skill, &self.session_id).await?),
                 };
                 if tools::has_effects(&skill) {
                     return Err(tools::needs_an_id(&skill, &key));
@@ -223,7 +242,7 @@ impl Server {
             target: Some(Target::Skill(run.skill)),
             arguments_json,
             request_id,
-            session_id: requester.session_id.clone(),
+            session_id: self.session_id.clone(),
             wait: self.wait.try_into().ok(),
             ..Default::default()
         })
@@ -242,7 +261,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (tools, ttl_ms) = match self.tools(&self.requester(&context)).await {
+        let (tools, ttl_ms) = match self.for_request(&context).tools().await {
             Ok(tools) => (tools, TOOL_LIST_TTL_MS),
             // A host drops a server whose first listing fails. The built-in tools reach every skill once the router is up.
             Err(problem) if problem.code == Code::UNAVAILABLE => {
@@ -262,7 +281,18 @@ impl ServerHandler for Server {
         let name = skillet_skill::text::clip(&request.name, 80).into_owned();
         let unknown =
             || ErrorData::invalid_params(format!("There is no tool `{name}`. Use {FIND} and {RUN}."), None);
-        let answer = self.dispatch(request, &context).await;
+        let answer = self.for_request(&context).dispatch(request, &context).await;
         answer.unwrap_or_else(|problem| Some(results::refused(&problem).into())).ok_or_else(unknown)
     }
+}
+
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// Returns empty text if the request has no bearer token.
+pub fn bearer_token(headers: &HeaderMap) -> &str {
+    let credentials = header(headers, "authorization").and_then(|value| value.trim().split_once(' '));
+    let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    bearer.map_or("", |(_, token)| token.trim())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     extract::{Request, State},
-    http::{Method, StatusCode, header},
+    http::{Method, StatusCode},
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
@@ -19,7 +19,7 @@ use rmcp::{
 use skillet_skill::Digest;
 use tokio::net::TcpListener;
 
-use crate::{backend::Requester, server::Server};
+use crate::server::{Server, bearer_token, header};
 
 pub const PATH: &str = "/mcp";
 const SESSION: &str = "mcp-session-id";
@@ -57,18 +57,18 @@ impl Server {
 
 /// Authenticates each HTTP request, and binds each MCP session to the token that opened it.
 async fn admit(State(server): State<Server>, mut request: Request, next: Next) -> Response {
-    let requester = Requester::from_headers(request.headers());
-    if let Err(problem) = server.backend.admit(&requester).await {
-        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], problem.to_string())
+    let token = bearer_token(request.headers()).to_owned();
+    let backend = server.backend.acting_for(Some(&token), header(request.headers(), "traceparent"));
+    if let Err(problem) = backend.admit().await {
+        return (StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer")], problem.to_string())
             .into_response();
     }
     // Vercel's AI SDK asks for a stream before it has a session, and takes any other status for an error.
     if request.method() == Method::GET && !request.headers().contains_key(SESSION) {
-        return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response();
+        return (StatusCode::METHOD_NOT_ALLOWED, [("allow", "POST")]).into_response();
     }
     // Whoever has a session's id can answer its elicitations and replay its results. So the id that a client sees is
     // signed together with the client's token.
-    let token = requester.token.unwrap_or_default();
     let sign = |id: &str| Digest::of_fields([server.secret.as_str(), &token, id]).to_string();
     if let Some(signed) = request.headers_mut().remove(SESSION) {
         let parts = signed.to_str().ok().and_then(|signed| signed.rsplit_once('.'));
@@ -86,7 +86,7 @@ async fn admit(State(server): State<Server>, mut request: Request, next: Next) -
     if ends_a_session && response.status() == StatusCode::ACCEPTED {
         *response.status_mut() = StatusCode::OK;
     }
-    let opened = response.headers().get(SESSION).and_then(|id| id.to_str().ok());
+    let opened = header(response.headers(), SESSION);
     if let Some(signed) = opened.and_then(|id| format!("{id}.{}", sign(id)).parse().ok()) {
         response.headers_mut().insert(SESSION, signed);
     }

@@ -1,8 +1,6 @@
 //! `build`, which compiles a skill's source into the components that its manifest names.
 
-mod rust;
-mod script;
-mod tool;
+mod toolchains;
 
 use std::{
     fs,
@@ -14,7 +12,7 @@ use serde_json::json;
 use skillet_author::folders;
 use skillet_skill::{Manifest, Package, manifest::Action, text::size};
 
-use crate::{args::Folders, report::Report};
+use crate::{args::Folders, files, report::Report};
 
 const LANGUAGES: [&str; 3] = ["rs", "py", "js"];
 
@@ -26,11 +24,8 @@ pub async fn build(flags: Folders) -> anyhow::Result<Report> {
         for (path, built) in self::components(&folder, &manifest).await? {
             let bytes = fs::metadata(folder.join(path))?.len();
             let path = folder.join(path).display().to_string();
-            lines.push(format!(
-                "{}  {path}  {}",
-                if built { "built" } else { "no source, kept" },
-                size(bytes)
-            ));
+            let verb = if built { "built" } else { "no source, kept" };
+            lines.push(format!("{verb}  {path}  {}", size(bytes)));
             components.push(json!({"path": path, "bytes": bytes, "built": built}));
         }
         Package::load(&folder)?;
@@ -46,10 +41,8 @@ pub async fn build(flags: Folders) -> anyhow::Result<Report> {
 pub async fn components<'a>(folder: &Path, manifest: &'a Manifest) -> anyhow::Result<Vec<(&'a str, bool)>> {
     let mut components = Vec::new();
     for path in manifest.components() {
-        let built = compile(folder, manifest, path)
-            .await
-            .with_context(|| format!("cannot build {}", folder.display()))?;
-        components.push((path, built));
+        let built = compile(folder, manifest, path).await;
+        components.push((path, built.with_context(|| format!("cannot build {}", folder.display()))?));
     }
     Ok(components)
 }
@@ -60,9 +53,7 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
     let scratch = tempfile::tempdir()?;
     let is_only_component = manifest.components().len() == 1;
     let script = manifest.steps().into_iter().find_map(|step| match &step.action {
-        Action::Component(config) if config.path == path => {
-            config.script.as_ref().map(|script| folder.join(script))
-        }
+        Action::Component(config) if config.path == path => Some(folder.join(config.script.as_ref()?)),
         _ => None,
     });
     let is_crate = script.is_none() && folder.join("Cargo.toml").exists();
@@ -78,28 +69,23 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
         ensure!(is_crate, "both {} and {} could be its source. Keep one", one.display(), other.display());
     }
     let built = match present.first() {
-        _ if is_crate => rust::cargo(folder, component.file_stem().filter(|_| !is_only_component)).await?,
-        Some(source) if source.extension().is_some_and(|extension| extension == "rs") => {
-            rust::rustc(source, scratch.path()).await?
+        _ if is_crate => {
+            toolchains::cargo(folder, component.file_stem().filter(|_| !is_only_component)).await?
         }
-        Some(source) => script::componentize(source, scratch.path()).await?,
+        Some(source) if source.extension().is_some_and(|extension| extension == "rs") => {
+            toolchains::rustc(source, scratch.path()).await?
+        }
+        Some(source) => toolchains::componentize(source, scratch.path()).await?,
         None if component.exists() => return Ok(false),
         None => {
             let source = match &sources[..] {
-                [script] => script.display().to_string(),
-                _ => format!(
-                    "a {}.rs, .py or .js",
-                    sources.last().unwrap_or(&component).with_extension("").display()
-                ),
+                [_, .., last] => format!("a {}.rs, .py or .js", last.with_extension("").display()),
+                _ => sources[0].display().to_string(),
             };
-            bail!(
-                "it has neither a Cargo.toml nor {source}. Add one, or put a wasm32-wasip2 component at {}",
-                component.display()
-            )
+            let fix = format!("Add one, or put a wasm32-wasip2 component at {}", component.display());
+            bail!("it has neither a Cargo.toml nor {source}. {fix}")
         }
     };
-    component.parent().map(fs::create_dir_all).transpose()?;
-    fs::write(&component, fs::read(built)?)
-        .with_context(|| format!("cannot write {}", component.display()))?;
+    files::write(&component, fs::read(built)?)?;
     Ok(true)
 }
