@@ -1,6 +1,9 @@
 //! Calls that run only after a person has confirmed them.
 
-use crate::support::{guests::*, *};
+use crate::{
+    access::SecuredStack,
+    support::{guests::*, *},
+};
 
 #[tokio::test]
 async fn nothing_runs_until_it_is_confirmed_and_then_it_runs_as_it_was_shown() {
@@ -35,6 +38,28 @@ async fn nothing_runs_until_it_is_confirmed_and_then_it_runs_as_it_was_shown() {
     assert_eq!((&done["version"], &done["output"]["arguments"]), (&json!("1.0.0"), &json!({"amount": 5})));
     assert_eq!(api.cli(&["confirm", "yes", "--json"]).json(0)["output"], done["output"]);
     stack.wait_until_empty("SKILLET_WAITING").await;
+}
+
+#[tokio::test]
+async fn invoke_with_yes_confirms_what_its_caller_may_confirm() {
+    let secured = SecuredStack::start(&[("bot", "roles: [agent]")], &[]).await;
+    let _worker = secured.stack.worker(&[]).await;
+    let (operator, bot) = (secured.of("ops"), secured.of("bot"));
+    operator.publish_probe("pay", "confirm: caller").await;
+    operator.publish_probe("refund", "confirm: operator").await;
+    let invoke = |skill: &str, id: &str, flags: &[&str]| {
+        bot.cli(&[&["invoke", skill, "--json", "--request-id", id], flags].concat())
+    };
+
+    assert_eq!(invoke("pay", "at-once", &["--yes"]).json(0)["state"], "succeeded");
+    assert_eq!(invoke("pay", "later", &[]).json(3)["state"], "needs_confirmation");
+    assert_eq!(invoke("pay", "later", &["--yes"]).json(0)["state"], "succeeded");
+
+    let denied = invoke("refund", "denied", &["--yes"]).json(1);
+    assert_eq!(denied["state"], "needs_confirmation");
+    assert_eq!(denied["problem"]["code"], "PERMISSION_DENIED");
+    let id = denied["invocation_id"].as_str().unwrap();
+    assert_eq!(operator.cli(&["confirm", id, "--json"]).json(0)["state"], "succeeded");
 }
 
 #[tokio::test]

@@ -40,8 +40,8 @@ pub struct Invoke {
     /// The conversation that this call belongs to
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
-    /// With --skills: run the skill even if it needs confirmation
-    #[arg(long, short, requires = "skills")]
+    /// Confirm the call, if its skill needs confirmation
+    #[arg(long, short)]
     pub yes: bool,
     /// Return once the call is accepted
     #[arg(long, conflicts_with_all = ["skills", "timeout"])]

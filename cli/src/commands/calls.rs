@@ -30,7 +30,14 @@ pub async fn invoke(flags: args::Invoke) -> Report {
         };
         let client = flags.source.server.connect().await?;
         let deadline = flags.result.deadline(!flags.no_wait);
-        let call = client.invoke(request, deadline).await?;
+        let mut call = client.invoke(request, deadline).await?;
+        if flags.yes && call.state() == State::NeedsConfirmation {
+            match client.send(confirmation_of(&call)).await {
+                Ok(confirmed) => call = confirmed,
+                // The call was accepted and someone else may confirm it, so it is not reported as rejected.
+                Err(problem) => return Ok(views::invocation::report(&call).and_failure(problem)),
+            }
+        }
         let deadline = if call.state() == State::NeedsConfirmation { Instant::now() } else { deadline };
         Ok(accepted(&flags.result.fetch(&client, call, deadline).await?, flags.no_wait))
     };
