@@ -4,11 +4,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, Failure, FailureKind, Name, Problem, Retry, text::clip};
+use tokio::time::error::Elapsed;
+
+pub(crate) type Result<T, E = QueryError> = std::result::Result<T, E>;
 
 /// Each text is the database's own message. Only `Unconfirmed` may have changed anything.
 #[derive(Debug, Deserialize, Serialize)]
 pub enum QueryError {
     Unavailable(String),
+    /// The connection was unusable before the statement ran, so another connection may be tried.
+    Stale(String),
     /// The commit was begun, and its outcome is not known.
     Unconfirmed(String),
     TimedOut,
@@ -28,9 +33,8 @@ impl QueryError {
 
     /// Each step is a transaction of its own, so a later step would silently run without what this one set up.
     pub fn session_statement() -> Self {
-        Self::Refused(
-            "each step is one transaction in a fresh session, so this statement would have no effect on later steps".into(),
-        )
+        let why = "each step is one transaction in a fresh session, so this statement would have no effect on later steps";
+        Self::Refused(why.into())
     }
 
     pub fn explain(self, name: &Name, timeout: Duration) -> Failure {
@@ -39,7 +43,7 @@ impl QueryError {
         };
         let unavailable = |what, why| Failure::transient(Code::DATABASE_UNAVAILABLE, describe(what, why));
         let (code, message, fix) = match &self {
-            Self::Unavailable(why) => return unavailable("is unavailable", why),
+            Self::Unavailable(why) | Self::Stale(why) => return unavailable("is unavailable", why),
             Self::Unconfirmed(why) => return unavailable("did not confirm the change", why).doubted(true),
             Self::Stopped(why) => {
                 return Failure::transient(Code::TIMEOUT, describe("stopped the query", why));
@@ -77,5 +81,11 @@ impl QueryError {
         };
         let retry = if matches!(self, Self::ReadOnly(_)) { Retry::Never } else { Retry::NewId };
         Failure::permanent(Problem::new(code, message, fix, retry))
+    }
+}
+
+impl From<Elapsed> for QueryError {
+    fn from(_: Elapsed) -> Self {
+        Self::TimedOut
     }
 }

@@ -4,7 +4,6 @@
 mod error;
 mod postgres;
 mod query;
-mod rows;
 mod sqlite;
 
 use std::collections::BTreeMap;
@@ -15,7 +14,10 @@ use serde_json::Value;
 use skillet_skill::{Failure, Name};
 pub use sqlite::SqliteQuery;
 
-use crate::error::QueryError;
+use crate::{
+    error::{QueryError, Result},
+    query::Rows,
+};
 
 /// The granted databases. Each connects at first use, so one that is down does not stop a worker from starting.
 #[derive(Default)]
@@ -58,6 +60,6 @@ impl Databases {
             Some(Database::Sqlite(file)) => file.run(query).await,
             None => Err(QueryError::Refused("it is not granted".into())),
         };
-        rows.map(rows::Rows::into_json).map_err(|error| error.explain(name, timeout))
+        rows.map(Rows::into_json).map_err(|error| error.explain(name, timeout))
     }
 }

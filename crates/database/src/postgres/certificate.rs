@@ -52,29 +52,15 @@ impl Verifier {
     fn issued(&self, certificate: &Certificate) -> bool {
         let Ok(signed) = certificate.tbs_certificate.to_der() else { return false };
         let mut algorithm_id = Vec::new();
-        let known = certificate.signature_algorithm.encode_value(&mut algorithm_id).is_ok();
-        let algorithms =
-            self.algorithms.all.iter().filter(|algorithm| *algorithm.signature_alg_id() == *algorithm_id);
-        let algorithms: Vec<_> = algorithms.copied().collect();
-        known
-            && self.authorities.iter().filter_map(|authority| parse(authority).ok()).any(|authority| {
-                authority.tbs_certificate.subject == certificate.tbs_certificate.issuer
-                    && is_signed(&authority, &algorithms, &signed, certificate.signature.raw_bytes())
-            })
-    }
-
-    fn verify_handshake(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        let certificate = parse(certificate)?;
-        let mut schemes = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
-        if schemes.any(|(_, algorithms)| is_signed(&certificate, algorithms, message, signed.signature())) {
-            return Ok(HandshakeSignatureValid::assertion());
+        if certificate.signature_algorithm.encode_value(&mut algorithm_id).is_err() {
+            return false;
         }
-        Err(CertificateError::BadSignature.into())
+        let mut algorithms = self.algorithms.all.to_vec();
+        algorithms.retain(|algorithm| *algorithm.signature_alg_id() == *algorithm_id);
+        self.authorities.iter().filter_map(|authority| parse(authority).ok()).any(|authority| {
+            authority.tbs_certificate.subject == certificate.tbs_certificate.issuer
+                && is_signed(&authority, &algorithms, &signed, certificate.signature.raw_bytes())
+        })
     }
 }
 
@@ -103,17 +89,12 @@ impl ServerCertVerifier for Verifier {
             }
         } else {
             let parsed = ParsedCertificate::try_from(presented)?;
-            verify_server_cert_signed_by_trust_anchor(
-                &parsed,
-                &self.anchors,
-                intermediates,
-                now,
-                self.algorithms.all,
-            )?;
+            let Self { anchors, algorithms, .. } = self;
+            verify_server_cert_signed_by_trust_anchor(&parsed, anchors, intermediates, now, algorithms.all)?;
         }
         if self.checks_name {
-            if fields.extensions.iter().flatten().any(|extension| extension.extn_id == ID_CE_SUBJECT_ALT_NAME)
-            {
+            let mut extensions = fields.extensions.iter().flatten();
+            if extensions.any(|extension| extension.extn_id == ID_CE_SUBJECT_ALT_NAME) {
                 verify_server_name(&ParsedCertificate::try_from(presented)?, host)?;
             } else if !has_common_name(&certificate, host) {
                 return Err(CertificateError::NotValidForName.into());
@@ -128,7 +109,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.verify_handshake(message, certificate, signed)
+        self.verify_tls13_signature(message, certificate, signed)
     }
 
     fn verify_tls13_signature(
@@ -137,7 +118,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.verify_handshake(message, certificate, signed)
+        let certificate = parse(certificate)?;
+        let mut schemes = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        if schemes.any(|(_, algorithms)| is_signed(&certificate, algorithms, message, signed.signature())) {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        Err(CertificateError::BadSignature.into())
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -162,14 +148,12 @@ fn is_signed(
 /// A leading `*` stands for one label of a DNS name.
 fn has_common_name(certificate: &Certificate, host: &ServerName) -> bool {
     let mut parts = certificate.tbs_certificate.subject.0.iter().flat_map(|part| part.0.iter());
-    let Some(name) = parts.find(|part| part.oid == COMMON_NAME).map(|part| part.value.value()) else {
-        return false;
-    };
-    match (name.strip_prefix(b"*."), host) {
-        (Some(parent), ServerName::DnsName(host)) => host
+    let Some(name) = parts.find(|part| part.oid == COMMON_NAME) else { return false };
+    match (name.value.value(), host) {
+        ([b'*', b'.', parent @ ..], ServerName::DnsName(host)) => host
             .as_ref()
             .split_once('.')
             .is_some_and(|(_, rest)| parent.eq_ignore_ascii_case(rest.as_bytes())),
-        _ => name.eq_ignore_ascii_case(host.to_str().as_bytes()),
+        (name, _) => name.eq_ignore_ascii_case(host.to_str().as_bytes()),
     }
 }

@@ -37,15 +37,9 @@ use super::{
 /// The parameters that the driver does not read itself.
 const TLS_PARAMETERS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 
-pub(super) struct Connector {
-    pub transport: Transport,
-    /// The encryption for a second attempt, if the server refuses the first.
-    fallback: Option<Encryption>,
-}
-
 struct Parameters(HashMap<String, String>);
 
-pub(super) fn configure(url: &str) -> anyhow::Result<(Config, Connector)> {
+pub(super) fn configure(url: &str) -> anyhow::Result<(Config, Transport)> {
     let (url, given) = Parameters::take_from(url)?;
     let mut config: Config = url.parse()?;
     if config.get_application_name().is_none() {
@@ -69,9 +63,8 @@ pub(super) fn configure(url: &str) -> anyhow::Result<(Config, Connector)> {
         "disable" => (Encryption::Never, None),
         "allow" => (Encryption::Never, Some(Encryption::Required)),
         "prefer" => (Encryption::IfOffered, Some(Encryption::Never)),
-        "require" | "verify-ca" | "verify-full" => {
-            (if is_direct { Encryption::Direct } else { Encryption::Required }, None)
-        }
+        "require" | "verify-ca" | "verify-full" if is_direct => (Encryption::Direct, None),
+        "require" | "verify-ca" | "verify-full" => (Encryption::Required, None),
         _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
     };
     let sockets = config.get_hosts().iter().filter(|host| matches!(host, Host::Unix(_))).count();
@@ -83,10 +76,7 @@ pub(super) fn configure(url: &str) -> anyhow::Result<(Config, Connector)> {
         config.ssl_mode(SslMode::Require).ssl_negotiation(SslNegotiation::Direct);
     }
     let tls = MakeRustlsConnect::new(tls(&given, if is_local { "disable" } else { &mode })?);
-    Ok((
-        config,
-        Connector { transport: Transport { tls, encryption }, fallback: fallback.filter(|_| !is_local) },
-    ))
+    Ok((config, Transport { tls, encryption, fallback: fallback.filter(|_| !is_local) }))
 }
 
 fn tls(given: &Parameters, mode: &str) -> anyhow::Result<ClientConfig> {
@@ -139,11 +129,11 @@ impl Parameters {
         let mut left = Vec::new();
         for pair in query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty()) {
             let pair = if pair == "ssl=true" { "sslmode=require" } else { pair };
-            match pair.split_once('=').filter(|(name, _)| TLS_PARAMETERS.contains(name)) {
-                Some((name, value)) => {
-                    drop(taken.insert(name.into(), percent_decode_str(value).decode_utf8()?.into()))
+            match pair.split_once('=') {
+                Some((name, value)) if TLS_PARAMETERS.contains(&name) => {
+                    taken.insert(name.into(), percent_decode_str(value).decode_utf8()?.into());
                 }
-                None => left.push(pair),
+                _ => left.push(pair),
             }
         }
         Ok((format!("{start}?{}", left.join("&")), Self(taken)))
@@ -161,11 +151,11 @@ impl Parameters {
     }
 }
 
-impl Connect for Connector {
+impl Connect for Transport {
     fn connect(&self, config: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), Error>> {
         let config = config.clone();
         Box::pin(async move {
-            let mut driver = ConfigConnectImpl { tls: self.transport.clone() };
+            let mut driver = ConfigConnectImpl { tls: self.clone() };
             match (driver.connect(&config).await, self.fallback) {
                 (Err(first), Some(encryption)) if is_tls_mismatch(&first) => {
                     driver.tls.encryption = encryption;

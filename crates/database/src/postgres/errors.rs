@@ -7,13 +7,6 @@ use tokio_postgres::{
 
 use crate::QueryError;
 
-/// Why one attempt at a query failed.
-pub(super) enum AttemptError {
-    /// The connection was unusable before the statement ran, so another connection may be tried.
-    Stale(Error),
-    Failed(QueryError),
-}
-
 /// Whether the server itself refused the commit, as a deferred constraint or trigger does.
 pub(super) fn is_rollback(error: &Error) -> bool {
     error.as_db_error().is_some_and(|db_error| {
@@ -27,38 +20,33 @@ pub(super) fn error_message(error: &Error) -> String {
     error.as_db_error().map_or_else(|| error.to_string(), |db_error| db_error.message().into())
 }
 
-impl From<Error> for AttemptError {
-    fn from(error: Error) -> Self {
-        // Another client of a pooler may have left a statement under the same name.
-        let stale = [SqlState::INVALID_SQL_STATEMENT_NAME, SqlState::DUPLICATE_PSTATEMENT];
-        if error.code().is_some_and(|state| stale.contains(state)) {
-            Self::Stale(error)
-        } else {
-            Self::Failed(error.into())
-        }
-    }
+pub(super) fn has_state(error: &Error, states: &[SqlState]) -> bool {
+    error.code().is_some_and(|state| states.contains(state))
 }
 
-impl From<QueryError> for AttemptError {
-    fn from(error: QueryError) -> Self {
-        Self::Failed(error)
-    }
+pub(super) fn stale(error: Error) -> QueryError {
+    QueryError::Stale(error_message(&error))
+}
+
+/// Classifies the error from preparing a statement.
+pub(super) fn not_prepared(error: Error) -> QueryError {
+    // Another client of a pooler may have left a statement under the same name.
+    let left_over = [SqlState::INVALID_SQL_STATEMENT_NAME, SqlState::DUPLICATE_PSTATEMENT];
+    if has_state(&error, &left_over) { stale(error) } else { error.into() }
 }
 
 impl From<Error> for QueryError {
     fn from(error: Error) -> Self {
         let why = error_message(&error);
         let Some(state) = error.code() else { return Self::Unavailable(why) };
-        match state.code().get(..2).unwrap_or_default() {
+        match *state {
+            SqlState::QUERY_CANCELED => Self::Stopped(why),
+            SqlState::READ_ONLY_SQL_TRANSACTION | SqlState::INSUFFICIENT_PRIVILEGE => Self::ReadOnly(why),
+            SqlState::LOCK_NOT_AVAILABLE => Self::Unavailable(why),
             _ if state.code() == super::transport::TOO_LARGE => Self::TooLarge,
-            _ if *state == SqlState::QUERY_CANCELED => Self::Stopped(why),
-            _ if [SqlState::READ_ONLY_SQL_TRANSACTION, SqlState::INSUFFICIENT_PRIVILEGE].contains(state) => {
-                Self::ReadOnly(why)
-            }
-            _ if *state == SqlState::LOCK_NOT_AVAILABLE => Self::Unavailable(why),
             // These classes are a lost connection, a deadlock, a lack of resources and a shutdown.
-            "08" | "40" | "53" | "57" => Self::Unavailable(why),
-            "22" => Self::BadValue(why),
+            _ if matches!(state.code().get(..2), Some("08" | "40" | "53" | "57")) => Self::Unavailable(why),
+            _ if state.code().starts_with("22") => Self::BadValue(why),
             _ => Self::Refused(why),
         }
     }

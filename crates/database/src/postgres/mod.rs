@@ -17,14 +17,12 @@ use std::{collections::HashSet, time::Duration};
 use backon::{ConstantBuilder, Retryable};
 use deadpool_postgres::{Manager, ManagerConfig, Object, Pool};
 use parking_lot::Mutex;
+use scopeguard::ScopeGuard;
 use tokio::time::{Instant, timeout_at};
 use tokio_postgres::{Statement, types::Type};
 
-use self::{
-    errors::{AttemptError, error_message},
-    transport::Transport,
-};
-use crate::{Query, QueryError, rows::Rows};
+use self::{errors::stale, transport::Transport};
+use crate::{Query, QueryError, Result, query::Rows};
 
 const MAX_CONNECTIONS: usize = 8;
 const MAX_CUSTOM_TYPES: usize = 64;
@@ -38,29 +36,15 @@ pub(crate) struct Server {
     custom_types: Mutex<HashSet<Type>>,
 }
 
-/// A connection that goes back to the pool only if its transaction has ended.
-struct Checkout {
-    connection: Option<Object>,
-    transport: Transport,
-    idle: bool,
-}
-
-struct Prepared {
-    statement: Statement,
-    /// The SQL that restores the session's settings.
-    settings: String,
-}
-
 impl Server {
     pub fn new(url: &str) -> anyhow::Result<Self> {
-        let (config, connector) = connect::configure(url)?;
-        let transport = connector.transport.clone();
-        let manager = Manager::from_connect(config, connector, ManagerConfig::default());
+        let (config, transport) = connect::configure(url)?;
+        let manager = Manager::from_connect(config, transport.clone(), ManagerConfig::default());
         let pool = Pool::builder(manager).max_size(MAX_CONNECTIONS).build()?;
         Ok(Self { pool, transport, custom_types: Mutex::default() })
     }
 
-    pub async fn run(&self, query: &Query) -> Result<Rows, QueryError> {
+    pub async fn run(&self, query: &Query) -> Result<Rows> {
         if text::is_session_statement(&query.sql) {
             return Err(QueryError::session_statement());
         }
@@ -68,61 +52,54 @@ impl Server {
         // Every pooled connection may be stale, as after a restart of the server.
         let retries = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(MAX_CONNECTIONS + 1);
         let attempts = (|| self.attempt(query, deadline)).retry(retries);
-        attempts.when(|error| matches!(error, AttemptError::Stale(_))).await.map_err(|error| match error {
-            AttemptError::Stale(error) => QueryError::Unavailable(error_message(&error)),
-            AttemptError::Failed(error) => error,
-        })
+        attempts.when(|error| matches!(error, QueryError::Stale(_))).await
     }
 
-    async fn attempt(&self, query: &Query, deadline: Instant) -> Result<Rows, AttemptError> {
-        let connection = timeout_at(deadline, self.pool.get()).await.map_err(|_| QueryError::TimedOut)?;
-        let connection = connection
-            .map_err(|error| QueryError::Unavailable(anyhow::Error::from(error).root_cause().to_string()))?;
-        let mut checkout = Checkout { connection: None, transport: self.transport.clone(), idle: false };
-        let client = checkout.connection.insert(connection);
-        let prepared =
-            timeout_at(deadline, self.begin(client, query)).await.map_err(|_| QueryError::TimedOut)?;
-        let (rows, settings) = match prepared {
-            Ok(Prepared { statement, settings }) => {
-                let work = async {
-                    let rows = statement::run(client, query, statement).await?;
-                    if query.may_write {
-                        query.confirm_lease().await;
-                    }
-                    Ok(rows)
-                };
-                (timeout_at(deadline, work).await.map_err(|_| QueryError::TimedOut)?, settings)
+    async fn attempt(&self, query: &Query, deadline: Instant) -> Result<Rows> {
+        let unavailable =
+            |error| QueryError::Unavailable(anyhow::Error::from(error).root_cause().to_string());
+        let client = timeout_at(deadline, self.pool.get()).await?.map_err(unavailable)?;
+        // The connection goes back to the pool only if its transaction has ended.
+        let client = scopeguard::guard(client, |client| self.cancel_and_close(client));
+        let (rows, settings) = match timeout_at(deadline, self.begin(&client, query)).await? {
+            Ok((statement, settings)) => {
+                (timeout_at(deadline, statement::run(&client, query, statement)).await?, settings)
             }
-            Err(AttemptError::Failed(error)) => (Err(error), String::new()),
-            Err(stale) => {
+            Err(stale @ QueryError::Stale(_)) => {
                 // The server gets no cancellation, since nothing is running.
-                drop(checkout.connection.take().map(Object::take));
+                drop(Object::take(ScopeGuard::into_inner(client)));
                 return Err(stale);
             }
+            Err(error) => (Err(error), String::new()),
         };
-        match rows {
+        let is_idle = match rows {
             // More rows may be on their way, so the connection is discarded.
-            Err(QueryError::TooLarge) => {}
-            Err(QueryError::Stopped(_)) if Instant::now() >= deadline => {
-                return Err(QueryError::TimedOut.into());
-            }
+            Err(QueryError::TooLarge) => false,
+            Err(QueryError::Stopped(_)) if Instant::now() >= deadline => return Err(QueryError::TimedOut),
             Ok(_) if query.may_write => {
-                checkout.idle = transaction::commit(client, &settings, deadline).await?
+                if let Some(lease) = &query.lease {
+                    timeout_at(deadline, lease.confirm()).await?;
+                }
+                transaction::commit(&client, &settings, deadline).await?
             }
             // A read is rolled back too, so that a statement that escapes READ ONLY cannot keep its changes.
-            _ => checkout.idle = transaction::roll_back(client, deadline).await,
+            _ => transaction::roll_back(&client, deadline).await,
+        };
+        if is_idle {
+            drop(ScopeGuard::into_inner(client));
         }
-        Ok(rows?)
+        rows
     }
 
-    async fn begin(&self, client: &Object, query: &Query) -> Result<Prepared, AttemptError> {
-        let settings = transaction::begin(client, query).await.map_err(AttemptError::Stale)?;
+    /// Returns the prepared statement, and the SQL that restores the session's settings.
+    async fn begin(&self, client: &Object, query: &Query) -> Result<(Statement, String)> {
+        let settings = transaction::begin(client, query).await.map_err(stale)?;
         if Object::metrics(client).recycle_count == 0 {
             let types: Vec<Type> = self.custom_types.lock().iter().cloned().collect();
             if !types.is_empty() {
                 // The lookup fails if one of the types has been dropped.
                 let looked_up = client.prepare_typed("SELECT", &types).await;
-                looked_up.inspect_err(|_| self.custom_types.lock().clear()).map_err(AttemptError::Stale)?;
+                looked_up.inspect_err(|_| self.custom_types.lock().clear()).map_err(stale)?;
             }
         }
         let statement = params::prepare(client, query).await?;
@@ -130,23 +107,19 @@ impl Server {
         let mut remembered = self.custom_types.lock();
         let room = MAX_CUSTOM_TYPES.saturating_sub(remembered.len());
         remembered.extend(types.filter(|type_| Type::from_oid(type_.oid()).is_none()).take(room).cloned());
-        Ok(Prepared { statement, settings })
+        Ok((statement, settings))
     }
-}
 
-impl Drop for Checkout {
-    fn drop(&mut self) {
-        if let Some(connection) = self.connection.take().filter(|_| !self.idle) {
-            let connection = Object::take(connection);
-            let transport = self.transport.clone();
-            // A pooler passes a cancellation on only while its client is connected.
-            tokio::spawn(async move {
-                let cancel = async {
-                    connection.cancel_token().cancel_query(transport).await?;
-                    connection.check_connection().await
-                };
-                tokio::time::timeout(Duration::from_secs(2), cancel).await
-            });
-        }
+    fn cancel_and_close(&self, client: Object) {
+        let client = Object::take(client);
+        let transport = self.transport.clone();
+        // A pooler passes a cancellation on only while its client is connected.
+        tokio::spawn(async move {
+            let cancel = async {
+                client.cancel_token().cancel_query(transport).await?;
+                client.check_connection().await
+            };
+            tokio::time::timeout(Duration::from_secs(2), cancel).await
+        });
     }
 }

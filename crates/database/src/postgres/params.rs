@@ -1,43 +1,44 @@
 //! Gives each parameter the type that its value would have as a literal, where the server would guess wrong.
 
-use std::{collections::HashMap, error::Error as StdError, sync::LazyLock};
+use std::{collections::HashMap, error::Error as StdError, fmt::Write, sync::LazyLock};
 
 use bytes::BytesMut;
+use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 use tokio_postgres::{
     Client, Statement,
     error::SqlState,
-    types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked},
+    types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked},
 };
 
-use super::errors::{AttemptError, error_message};
-use crate::{Query, QueryError};
+use super::errors::{error_message, has_state, not_prepared};
+use crate::{Query, QueryError, Result};
 
-/// Sends a value as text, which the server reads as it reads a quoted literal.
 #[derive(Debug)]
-pub(super) struct Text<'a>(pub &'a Value);
+pub(super) enum Param<'a> {
+    /// The value is sent as text, which the server reads as it reads a quoted literal.
+    Text(&'a Value),
+    /// A value in the server's own binary form, which is only ever sent back to it.
+    Binary(&'a [u8]),
+}
 
 /// Prepares the statement. The server infers each parameter's type, and where it infers text, it would read a list
 /// as the text `[1,2]` and sort 9 after 10. Such a value gets its own type, so that the server converts it or
 /// refuses the statement.
-pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement, AttemptError> {
-    let inferred = client.prepare(&query.sql).await?;
+pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement> {
+    let inferred = client.prepare(&query.sql).await.map_err(not_prepared)?;
     if inferred.params().len() != query.params.len() {
-        return Err(AttemptError::Failed(QueryError::wrong_count(
-            inferred.params().len(),
-            query.params.len(),
-        )));
+        return Err(QueryError::wrong_count(inferred.params().len(), query.params.len()));
     }
     let mut types = inferred.params().to_vec();
-    let mut equated = None;
+    let equated = LazyLock::new(|| only_equated(&query.sql));
     let mut retyped = Vec::new();
     for (number, (value, type_)) in (1..).zip(query.params.iter().zip(&mut types)) {
         let Some(own) = own_type(value, type_) else { continue };
         // A whole number has one spelling, so it can be looked up in a column of text.
         let is_whole = value.as_number().is_some_and(|number| !number.as_str().contains(['.', 'e', 'E']));
-        if !(is_whole && equated.get_or_insert_with(|| only_equated(&query.sql)).get(&number) == Some(&true))
-        {
+        if !(is_whole && equated.get(&number) == Some(&true)) {
             *type_ = own;
             retyped.push((number, value));
         }
@@ -47,8 +48,8 @@ pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement,
     }
     let mismatch = [SqlState::UNDEFINED_FUNCTION, SqlState::DATATYPE_MISMATCH, SqlState::CANNOT_COERCE];
     client.prepare_typed(&query.sql, &types).await.map_err(|error| {
-        if !error.code().is_some_and(|state| mismatch.contains(state)) {
-            return error.into();
+        if !has_state(&error, &mismatch) {
+            return not_prepared(error);
         }
         let remedy = match retyped.iter().find(|(_, value)| value.is_array()) {
             Some((n, _)) => {
@@ -56,13 +57,16 @@ pub(super) async fn prepare(client: &Client, query: &Query) -> Result<Statement,
             }
             None => "A parameter that is not a text is used as one: cast one side, or pass a text".into(),
         };
-        AttemptError::Failed(QueryError::Refused(format!("{}. {remedy}", error_message(&error))))
+        QueryError::Refused(format!("{}. {remedy}", error_message(&error)))
     })
 }
 
 fn own_type(value: &Value, inferred: &Type) -> Option<Type> {
     let inferred = base(inferred);
     let is_text = matches!(inferred.name(), "text" | "varchar" | "bpchar" | "name" | "citext" | "bytea");
+    // pgvector writes its types as JSON lists.
+    let is_list =
+        matches!(inferred.kind(), Kind::Array(_)) || matches!(inferred.name(), "vector" | "halfvec");
     match value {
         Value::Bool(_) if is_text => Some(Type::BOOL),
         Value::Number(number) if is_text => Some(match number.as_i64() {
@@ -70,13 +74,7 @@ fn own_type(value: &Value, inferred: &Type) -> Option<Type> {
             Some(_) => Type::INT8,
             None => Type::NUMERIC,
         }),
-        // pgvector writes its types as JSON lists.
-        Value::Array(_)
-            if matches!(inferred.kind(), Kind::Array(_))
-                || matches!(inferred.name(), "vector" | "halfvec") =>
-        {
-            None
-        }
+        Value::Array(_) if is_list => None,
         Value::Array(_) | Value::Object(_) if !is_json(inferred) => Some(Type::JSON),
         _ => None,
     }
@@ -90,11 +88,9 @@ fn only_equated(sql: &str) -> HashMap<usize, bool> {
     });
     let mut equated = HashMap::new();
     for found in USE.captures_iter(sql) {
-        let numbers = found[0]
-            .split('$')
-            .skip(1)
-            .filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
-        for number in numbers {
+        let digits =
+            found[0].split('$').skip(1).filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+        for number in digits.flat_map(str::parse) {
             *equated.entry(number).or_insert(true) &= found.name("equated").is_some();
         }
     }
@@ -112,15 +108,17 @@ fn is_json(type_: &Type) -> bool {
     [Type::JSON, Type::JSONB].contains(base(type_))
 }
 
-impl ToSql for Text<'_> {
+impl ToSql for Param<'_> {
     fn to_sql(&self, wanted: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn StdError + Sync + Send>> {
-        let text = match (self.0, base(wanted).kind()) {
-            (Value::Null, _) => return Ok(IsNull::Yes),
-            (Value::String(text), _) => text.clone(),
-            (Value::Array(items), Kind::Array(item)) => array(items, is_json(item)),
-            (other, _) => other.to_string(),
-        };
-        out.extend_from_slice(text.as_bytes());
+        match (self, base(wanted).kind()) {
+            (Self::Binary(bytes), _) => out.extend_from_slice(bytes),
+            (Self::Text(Value::Null), _) => return Ok(IsNull::Yes),
+            (Self::Text(Value::String(text)), _) => out.write_str(text)?,
+            (Self::Text(Value::Array(items)), Kind::Array(item)) => {
+                out.write_str(&array(items, is_json(item)))?
+            }
+            (Self::Text(other), _) => write!(out, "{other}")?,
+        }
         Ok(IsNull::No)
     }
 
@@ -129,10 +127,20 @@ impl ToSql for Text<'_> {
     }
 
     fn encode_format(&self, _: &Type) -> Format {
-        Format::Text
+        if matches!(self, Self::Text(_)) { Format::Text } else { Format::Binary }
     }
 
     to_sql_checked!();
+}
+
+impl<'a> FromSql<'a> for Param<'a> {
+    fn from_sql(_: &Type, raw: &'a [u8]) -> Result<Self, Box<dyn StdError + Sync + Send>> {
+        Ok(Self::Binary(raw))
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
 }
 
 /// A list in a list is another dimension, unless the items are JSON.
@@ -144,5 +152,5 @@ fn array(items: &[Value], of_json: bool) -> String {
         Value::String(text) => quoted(text),
         other => quoted(&other.to_string()),
     });
-    format!("{{{}}}", items.collect::<Vec<_>>().join(","))
+    format!("{{{}}}", items.format(","))
 }

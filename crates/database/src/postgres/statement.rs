@@ -1,39 +1,30 @@
 //! Runs one statement, and has the server write its rows as JSON, so that every type works and no digit is lost.
 
-use std::{error::Error as StdError, pin::pin};
+use std::pin::pin;
 
-use bytes::BytesMut;
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use postgres_protocol::escape::escape_identifier;
 use skillet_skill::limits;
-use tokio_postgres::{
-    Client, Row, Statement,
-    error::SqlState,
-    types::{FromSql, IsNull, ToSql, Type, to_sql_checked},
-};
+use tokio_postgres::{Client, Row, Statement, error::SqlState, types::ToSql};
 
-use super::{params::Text, text, transaction::SAVEPOINT};
-use crate::{Query, QueryError, rows::Rows};
+use super::{errors::has_state, params::Param, text, transaction::SAVEPOINT};
+use crate::{Query, QueryError, Result, query::Rows};
 
 /// How many rows are on their way to the server at once, to be written as JSON.
 const PIPELINE_DEPTH: usize = 256;
 
-/// A value in the server's own binary form, which is only ever sent back to it.
-#[derive(Debug)]
-struct Binary<'a>(&'a [u8]);
-
-pub(super) async fn run(client: &Client, query: &Query, statement: Statement) -> Result<Rows, QueryError> {
+pub(super) async fn run(client: &Client, query: &Query, statement: Statement) -> Result<Rows> {
     let mut rows = Rows::new(statement.columns().iter().map(|column| column.name()), query.max_rows)?;
     let keyword = text::first_word(&query.sql);
-    if rows.columns().is_empty() {
-        rows.affected = Some(match client.execute_raw(&statement, query.params.iter().map(Text)).await {
+    if rows.columns.is_empty() {
+        rows.affected = match client.execute_raw(&statement, query.params.iter().map(Param::Text)).await {
             Err(error) if keyword == "copy" && error.code().is_none() && !error.is_closed() => {
-                return Err(QueryError::Refused(
-                    "COPY cannot use STDIN or STDOUT here; use INSERT or SELECT".into(),
-                ));
+                let why = "COPY cannot use STDIN or STDOUT here; use INSERT or SELECT";
+                return Err(QueryError::Refused(why.into()));
             }
-            count => count?,
-        });
+            count => Some(count?),
+        };
     } else if matches!(&*keyword, "show" | "explain" | "call") {
         as_written(client, query, &statement, &mut rows).await?;
     } else {
@@ -54,7 +45,7 @@ async fn as_subquery(
     query: &Query,
     statement: &Statement,
     rows: &mut Rows,
-) -> Result<Option<u64>, QueryError> {
+) -> Result<Option<u64>> {
     // The statement was prepared alone, so it cannot break out of the one around it.
     let source = format!("(\n{}\n)", text::without_terminator(&query.sql));
     let json =
@@ -69,10 +60,10 @@ async fn as_subquery(
     } else {
         format!("SELECT {json}, 0::bigint FROM {source} AS skillet_row LIMIT {limit}")
     };
-    let params = query.params.iter().map(Text).zip(statement.params().iter().cloned());
+    let params = query.params.iter().map(Param::Text).zip(statement.params().iter().cloned());
     let not_a_subquery = [SqlState::SYNTAX_ERROR, SqlState::FEATURE_NOT_SUPPORTED];
     let mut found = pin!(match client.query_typed_raw(&sql, params).await {
-        Err(error) if error.code().is_some_and(|state| not_a_subquery.contains(state)) => {
+        Err(error) if has_state(&error, &not_a_subquery) => {
             client.batch_execute(&format!("ROLLBACK TO {SAVEPOINT}")).await?;
             return Ok(None);
         }
@@ -90,13 +81,8 @@ async fn as_subquery(
 
 /// Runs the statement unchanged, and then sends the kept rows back to the server to be written as JSON. Returns the
 /// row count that the server reports.
-async fn as_written(
-    client: &Client,
-    query: &Query,
-    statement: &Statement,
-    rows: &mut Rows,
-) -> Result<u64, QueryError> {
-    let mut found = pin!(client.query_raw(statement, query.params.iter().map(Text)).await?);
+async fn as_written(client: &Client, query: &Query, statement: &Statement, rows: &mut Rows) -> Result<u64> {
+    let mut found = pin!(client.query_raw(statement, query.params.iter().map(Param::Text)).await?);
     let mut kept = Vec::new();
     let mut bytes = 0;
     let mut more = false;
@@ -113,12 +99,11 @@ async fn as_written(
     }
 
     let columns = statement.columns();
-    let cells = (1..).zip(columns).map(|(n, column)| format!("${n} AS {}", escape_identifier(column.name())));
-    let sql = format!(
-        "SELECT pg_catalog.row_to_json(skillet_row.*)::text FROM (SELECT {}) AS skillet_row",
-        cells.collect::<Vec<_>>().join(", ")
-    );
-    let types: Vec<Type> = columns.iter().map(|column| column.type_().clone()).collect();
+    let names = columns.iter().map(|column| escape_identifier(column.name()));
+    let cells = (1..).zip(names).map(|(n, name)| format!("${n} AS {name}")).join(", ");
+    let sql =
+        format!("SELECT pg_catalog.row_to_json(skillet_row.*)::text FROM (SELECT {cells}) AS skillet_row");
+    let types = columns.iter().map(|column| column.type_().clone()).collect_vec();
     let to_json = client.prepare_typed(&sql, &types).await?;
     let mut written = stream::iter(kept).map(|row| as_json(client, &to_json, row)).buffered(PIPELINE_DEPTH);
     while let Some(row) = written.try_next().await? {
@@ -131,31 +116,7 @@ async fn as_written(
 }
 
 async fn as_json(client: &Client, to_json: &Statement, row: Row) -> Result<Row, tokio_postgres::Error> {
-    let cells: Vec<Option<Binary>> =
-        (0..row.len()).map(|index| row.try_get(index)).collect::<Result<_, _>>()?;
+    let cells: Vec<Option<Param>> = (0..row.len()).map(|index| row.try_get(index)).try_collect()?;
     let cells: Vec<&(dyn ToSql + Sync)> = cells.iter().map(|cell| cell as _).collect();
     client.query_one(to_json, &cells).await
-}
-
-impl<'a> FromSql<'a> for Binary<'a> {
-    fn from_sql(_: &Type, raw: &'a [u8]) -> Result<Self, Box<dyn StdError + Sync + Send>> {
-        Ok(Self(raw))
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
-}
-
-impl ToSql for Binary<'_> {
-    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn StdError + Sync + Send>> {
-        out.extend_from_slice(self.0);
-        Ok(IsNull::No)
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
-
-    to_sql_checked!();
 }

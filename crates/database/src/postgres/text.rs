@@ -12,10 +12,10 @@ pub(super) fn first_word(sql: &str) -> String {
 
 /// Whether the statement only acts on the statements that follow it in a session.
 pub(super) fn is_session_statement(sql: &str) -> bool {
-    let error_message =
+    let words =
         "abort begin commit declare end listen lock prepare release reset rollback savepoint set start";
     let first = first_word(sql);
-    error_message.split(' ').any(|word| word == first)
+    words.split(' ').any(|word| word == first)
 }
 
 /// Drops a final semicolon and the comments after it. A cut inside a string literal leaves the literal open, which

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_postgres::{Client, Error, SimpleQueryMessage};
 
 use super::errors::{error_message, is_rollback};
-use crate::{Query, QueryError};
+use crate::{Query, QueryError, Result};
 
 /// The savepoint at the start of each transaction.
 pub(super) const SAVEPOINT: &str = "skillet";
@@ -46,7 +46,7 @@ pub(super) async fn roll_back(client: &Client, deadline: Instant) -> bool {
 }
 
 /// Commits, and says whether the session is as it was before the transaction.
-pub(super) async fn commit(client: &Client, settings: &str, deadline: Instant) -> Result<bool, QueryError> {
+pub(super) async fn commit(client: &Client, settings: &str, deadline: Instant) -> Result<bool> {
     if Instant::now() >= deadline {
         return Err(QueryError::TimedOut);
     }

@@ -42,6 +42,8 @@ pub(super) enum Encryption {
 pub(super) struct Transport {
     pub tls: MakeRustlsConnect,
     pub encryption: Encryption,
+    /// The encryption for a second attempt, if the server refuses the first.
+    pub fallback: Option<Encryption>,
 }
 
 pub(super) struct HostTransport(Transport, String);
@@ -69,7 +71,7 @@ impl TlsConnect<Socket> for HostTransport {
     type Future = BoxFuture<'static, io::Result<Stream>>;
 
     fn connect(self, mut socket: Socket) -> Self::Future {
-        let Self(Transport { mut tls, encryption }, host) = self;
+        let Self(Transport { mut tls, encryption, .. }, host) = self;
         Box::pin(async move {
             let is_encrypted = match encryption {
                 Encryption::Never => false,
@@ -108,11 +110,8 @@ impl Stream {
             }
             message => message,
         });
-        Self {
-            reader: Box::pin(StreamReader::new(messages)),
-            writer: Box::pin(writer),
-            binding: binding.into(),
-        }
+        let reader = Box::pin(StreamReader::new(messages));
+        Self { reader, writer: Box::pin(writer), binding: binding.into() }
     }
 }
 
@@ -132,25 +131,21 @@ impl TlsStream for Stream {
 }
 
 impl AsyncRead for Stream {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        buffer: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
-        self.reader.as_mut().poll_read(context, buffer)
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        self.get_mut().reader.as_mut().poll_read(context, buffer)
     }
 }
 
 impl AsyncWrite for Stream {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.writer.as_mut().poll_write(context, bytes)
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.get_mut().writer.as_mut().poll_write(context, bytes)
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        self.writer.as_mut().poll_flush(context)
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.get_mut().writer.as_mut().poll_flush(context)
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        self.writer.as_mut().poll_shutdown(context)
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.get_mut().writer.as_mut().poll_shutdown(context)
     }
 }

@@ -20,7 +20,7 @@ use serde_json::{Map, Value};
 use skillet_isolate::{Job, Limits};
 
 use super::{arithmetic, schema::TableUsage, types, values};
-use crate::{QueryError, rows::Rows};
+use crate::{Query, QueryError, Result, query::Rows};
 
 /// Other pragmas can change the file's settings, or those of the whole process.
 const ALLOWED_PRAGMAS: [&str; 6] =
@@ -37,35 +37,33 @@ const WRITE_CACHE_KIB: i64 = 128 << 10;
 pub struct SqliteQuery {
     pub(super) path: PathBuf,
     pub(super) writable: bool,
-    pub(super) sql: String,
-    pub(super) params: Vec<Value>,
-    pub(super) max_rows: usize,
-    pub(super) timeout: Duration,
+    pub(super) query: Query,
     /// The socket on which to ask before a commit. Without one, the query may not write.
     pub(super) commit_gate: Option<PathBuf>,
 }
 
 impl Job for SqliteQuery {
     const NAME: &'static str = "sqlite";
-    type Output = Result<Rows, QueryError>;
+    type Output = Result<Rows>;
 
     fn limits(&self) -> Limits {
-        Limits { cpu: self.timeout + COMMIT_GRACE, memory_bytes: MEMORY_BYTES }
+        Limits { cpu: self.query.timeout + COMMIT_GRACE, memory_bytes: MEMORY_BYTES }
     }
 
     fn run(self) -> Self::Output {
-        let deadline = Instant::now() + self.timeout;
+        let query = &self.query;
+        let deadline = Instant::now() + query.timeout;
         let mut connection = self.open()?;
         let table_usage = authorize(&mut connection)?;
-        let mut statement = connection.prepare(&self.sql)?;
+        let mut statement = connection.prepare(&query.sql)?;
         let table_usage = std::mem::take(&mut *table_usage.lock());
         if table_usage.controls_transaction {
             return Err(QueryError::session_statement());
         }
-        let mut rows = Rows::new(statement.column_names(), self.max_rows)?;
+        let mut rows = Rows::new(statement.column_names(), query.max_rows)?;
         let tables = table_usage.tables(&connection)?;
-        let values = types::check(&statement, &self.sql, &self.params, &tables)?;
-        if let Some(rewritten) = arithmetic::rewrite(&connection, &self.sql)? {
+        let values = types::check(&statement, &query.sql, &query.params, &tables)?;
+        if let Some(rewritten) = arithmetic::rewrite(&connection, &query.sql)? {
             statement = connection.prepare(&rewritten)?;
         }
         types::bind(&mut statement, &values)?;
@@ -101,7 +99,7 @@ impl SqliteQuery {
         let access =
             if self.writable { OpenFlags::SQLITE_OPEN_READ_WRITE } else { OpenFlags::SQLITE_OPEN_READ_ONLY };
         let connection = Connection::open_with_flags(&self.path, access)?;
-        connection.busy_timeout(self.timeout)?;
+        connection.busy_timeout(self.query.timeout)?;
         connection.pragma_update(None, "query_only", self.commit_gate.is_none())?;
         if self.commit_gate.is_some() {
             connection.pragma_update(None, "cache_size", -WRITE_CACHE_KIB)?;
@@ -123,30 +121,25 @@ fn authorize(connection: &mut Connection) -> rusqlite::Result<Arc<Mutex<TableUsa
     let recorder = table_usage.clone();
     connection.authorizer(Some(move |context: AuthContext| {
         recorder.lock().record(&context.action);
-        match context.action {
-            AuthAction::Attach { .. } => Authorization::Deny,
+        let is_allowed = match context.action {
+            AuthAction::Attach { .. } => false,
             // Full-text indexes read these pragmas.
-            AuthAction::Pragma { pragma_name: "data_version" | "page_size", pragma_value: None } => {
-                Authorization::Allow
-            }
-            AuthAction::Pragma { pragma_name, .. }
-                if !ALLOWED_PRAGMAS.contains(&pragma_name.to_lowercase().as_str()) =>
-            {
-                Authorization::Deny
-            }
-            _ => Authorization::Allow,
-        }
+            AuthAction::Pragma { pragma_name: "data_version" | "page_size", pragma_value: None } => true,
+            AuthAction::Pragma { pragma_name, .. } => ALLOWED_PRAGMAS.contains(&&*pragma_name.to_lowercase()),
+            _ => true,
+        };
+        if is_allowed { Authorization::Allow } else { Authorization::Deny }
     }))?;
     Ok(table_usage)
 }
 
 /// SQLite makes all of a statement's changes before it returns the first row, so the rest can be left unread.
-fn fetch(mut statement: Statement, rows: &mut Rows) -> Result<(), QueryError> {
+fn fetch(mut statement: Statement, rows: &mut Rows) -> Result<()> {
     let mut found = statement.raw_query();
     while let Some(row) = found.next()?.filter(|_| rows.admit()) {
-        let cells = rows.columns().iter().enumerate();
+        let cells = rows.columns.iter().enumerate();
         let cells = cells.map(|(index, name)| Ok((name.clone(), values::cell(name, row.get_ref(index)?)?)));
-        rows.push(&Value::from(cells.collect::<Result<Map<_, _>, QueryError>>()?).to_string())?;
+        rows.push(&Value::from(cells.collect::<Result<Map<_, _>>>()?).to_string())?;
     }
     Ok(())
 }
@@ -166,9 +159,8 @@ impl From<rusqlite::Error> for QueryError {
                 Self::Unavailable("an interrupted write must first be rolled back, by any program that may write to the file".into())
             }
             Some(ErrorCode::ReadOnly | ErrorCode::AuthorizationForStatementDenied) => Self::ReadOnly(why),
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-                Self::Unavailable(why)
-            }
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Unavailable(why),
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Self::Unavailable(why),
             Some(ErrorCode::CannotOpen) => Self::Unavailable("its file cannot be opened".into()),
             Some(ErrorCode::OutOfMemory) => Self::OutOfMemory,
             Some(ErrorCode::TooBig) => Self::TooLarge,

@@ -10,10 +10,9 @@ mod tests;
 mod types;
 mod values;
 
-use std::{io, path::PathBuf, pin::pin, sync::LazyLock};
+use std::{fs::Permissions, io, os::unix::fs::PermissionsExt, path::PathBuf, pin::pin, sync::LazyLock};
 
 use anyhow::ensure;
-use child::COMMIT_GRACE;
 pub use child::SqliteQuery;
 use skillet_isolate::{JobError, Pool};
 use tempfile::TempDir;
@@ -23,7 +22,8 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Query, QueryError, rows::Rows};
+use self::child::COMMIT_GRACE;
+use crate::{Query, QueryError, Result, query::Rows};
 
 /// Queries can run for a long time, so they share no processes with templates and schemas.
 static PROCESSES: LazyLock<Pool> = LazyLock::new(|| Pool::new(8, 4));
@@ -49,27 +49,26 @@ impl File {
         Ok(Self { path: path.canonicalize()?, writable: read_only.is_none() })
     }
 
-    pub async fn run(&self, mut query: Query) -> Result<Rows, QueryError> {
+    pub async fn run(&self, mut query: Query) -> Result<Rows> {
         let deadline = Instant::now() + query.timeout;
         let unavailable =
             |error: io::Error| QueryError::Unavailable(format!("a temporary socket failed: {error}"));
         let gate =
             (query.may_write && self.writable).then(CommitGate::new).transpose().map_err(unavailable)?;
-        let slot =
-            timeout_at(deadline, PROCESSES.slot(&query.skill)).await.map_err(|_| QueryError::TimedOut)?;
+        let slot = timeout_at(deadline, PROCESSES.slot(&query.skill)).await?;
+        let lease = query.lease.take();
         let mut running = pin!(slot.run(SqliteQuery {
             path: self.path.clone(),
             writable: self.writable,
-            sql: std::mem::take(&mut query.sql),
-            params: std::mem::take(&mut query.params),
-            max_rows: query.max_rows,
-            timeout: deadline.saturating_duration_since(Instant::now()),
+            query: Query { timeout: deadline.saturating_duration_since(Instant::now()), ..query },
             commit_gate: gate.as_ref().map(|gate| gate.path.clone()),
         }));
         let commit_requested = async {
             let Some(gate) = &gate else { return std::future::pending().await };
             let (child, _) = gate.listener.accept().await?;
-            query.confirm_lease().await;
+            if let Some(lease) = lease {
+                lease.confirm().await;
+            }
             Ok(child)
         };
         let mut child = tokio::select! {
@@ -88,9 +87,7 @@ impl File {
 
 impl CommitGate {
     fn new() -> io::Result<Self> {
-        let folder = tempfile::Builder::new()
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir()?;
+        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
         let path = folder.path().join("commit");
         Ok(Self { listener: UnixListener::bind(&path)?, path, _folder: folder })
     }

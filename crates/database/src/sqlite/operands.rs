@@ -1,24 +1,21 @@
 //! Walks a statement, and lists each of its operands with the way that it is used.
 
 use sqlite3_parser::ast::{
-    As, CreateTableBody, Expr, FromClause, IndexedColumn, InsertBody, JoinConstraint, Limit, Literal,
-    OneSelect, Operator, ResultColumn, Select, SelectTable, Set, SortedColumn, Stmt, UnaryOperator, UpsertDo,
-    With,
+    CreateTableBody, DistinctNames, Expr, FromClause, IndexedColumn, InsertBody, JoinConstraint, Limit,
+    Literal, OneSelect, Operator, QualifiedName, ResultColumn, Select, SelectTable, Set, Stmt, UnaryOperator,
+    UpsertDo, With,
 };
 
-use super::schema::{DeclaredType, Table};
+use super::{
+    schema::{self, Column, DeclaredType, Table},
+    syntax::{alias_name, result_column, unquote},
+    values::Place,
+};
 
-#[derive(Clone, Copy)]
-pub(super) enum Usage<'a> {
-    Equated(&'a Expr),
-    Ordered(&'a Expr),
-    Arithmetic,
-    Stored(DeclaredType),
-    Cast(DeclaredType),
-    /// The operand is returned, read as JSON or tested for null, which suits any value.
-    AnyValue,
-    Other,
-}
+/// Where an operand is used. A comparison holds the expression on its other side, whose kind is not yet known.
+pub(super) type Usage<'a> = Place<&'a Expr>;
+/// Either `Usage::Equated` or `Usage::Ordered`.
+type Comparison<'a> = fn(&'a Expr) -> Usage<'a>;
 
 #[derive(Default)]
 pub(super) struct Operands<'a> {
@@ -37,78 +34,58 @@ impl<'a> Operands<'a> {
     }
 
     fn statement(&mut self, statement: &'a Stmt, tables: &[Table]) {
-        let columns_of = |name: &str| {
-            let name = unquote(name);
+        let columns_of = |table: &QualifiedName| {
+            let name = unquote(&table.name.0);
             let table = tables.iter().find(|table| table.name.eq_ignore_ascii_case(&name));
             table.map_or(&[][..], |table| &table.columns)
         };
-        let stored = |table: &str, name: &str| {
-            let name = unquote(name);
-            let column = columns_of(table).iter().find(|column| column.name.eq_ignore_ascii_case(&name));
-            column.map_or(Usage::Other, |column| Usage::Stored(column.declared))
-        };
-        let assign = |found: &mut Self, table: &str, sets: &'a [Set]| {
-            for set in sets {
-                let usage = |index| {
-                    set.col_names.get_index(index).map_or(Usage::Other, |name| stored(table, &name.0))
-                };
-                let values = match &set.expr {
-                    Expr::Subquery(select) => {
-                        found.select(select, &usage);
-                        continue;
-                    }
-                    Expr::Parenthesized(values) => &values[..],
-                    value => std::slice::from_ref(value),
-                };
-                values.iter().enumerate().for_each(|(index, value)| found.expr(value, usage(index)));
-            }
-        };
-        match statement {
+        let returning = match statement {
             Stmt::Select(select) | Stmt::CreateTable { body: CreateTableBody::AsSelect(select), .. } => {
-                self.select(select, &|_| Usage::AnyValue);
+                return self.select(select, &|_| Usage::AnyValue);
             }
-            Stmt::CreateView { columns, select, .. } => self.named(columns.as_deref(), select),
-            Stmt::Insert {
-                with,
-                tbl_name,
-                columns,
-                body: InsertBody::Select(select, upsert),
-                returning,
-                ..
-            } => {
-                let table = &tbl_name.name.0;
-                let targets: Vec<Usage> = match columns {
-                    Some(names) => names.iter().map(|name| stored(table, &name.0)).collect(),
-                    None => columns_of(table)
-                        .iter()
-                        .filter(|column| column.is_ordinary)
-                        .map(|column| Usage::Stored(column.declared))
-                        .collect(),
-                };
+            Stmt::CreateView { columns, select, .. } => return self.named(columns.as_deref(), select),
+            Stmt::Insert { with, tbl_name, columns, body, returning, .. } => {
+                let InsertBody::Select(select, upsert) = body else { return };
                 self.with(with);
-                self.select(select, &|index| targets.get(index).copied().unwrap_or(Usage::Other));
+                self.select(select, &stored(columns_of(tbl_name), columns.as_ref()));
                 for upsert in std::iter::successors(upsert.as_deref(), |upsert| upsert.next.as_deref()) {
                     if let UpsertDo::Set { sets, where_clause } = &upsert.do_clause {
-                        assign(self, table, sets);
+                        self.assign(columns_of(tbl_name), sets);
                         self.each(where_clause, Usage::Other);
                     }
                 }
-                self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AnyValue);
+                returning
             }
             Stmt::Update { with, tbl_name, sets, from, where_clause, returning, .. } => {
                 self.with(with);
                 from.iter().for_each(|from| self.from(from));
-                assign(self, &tbl_name.name.0, sets);
+                self.assign(columns_of(tbl_name), sets);
                 self.each(where_clause, Usage::Other);
-                self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AnyValue);
+                returning
             }
             Stmt::Delete { with, where_clause, returning, .. } => {
                 self.with(with);
                 self.each(where_clause, Usage::Other);
-                self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AnyValue);
+                returning
             }
-            _ => {}
+            _ => return,
+        };
+        self.columns(returning.as_deref().unwrap_or_default(), &|_| Usage::AnyValue);
+    }
+
+    fn assign(&mut self, table: &[Column], sets: &'a [Set]) {
+        for Set { col_names, expr } in sets {
+            let usage = stored(table, Some(col_names));
+            match expr {
+                Expr::Subquery(select) => self.select(select, &usage),
+                Expr::Parenthesized(values) => self.row(values, &usage),
+                value => self.expr(value, usage(0)),
+            }
         }
+    }
+
+    fn row(&mut self, values: &'a [Expr], usage: &dyn Fn(usize) -> Usage<'a>) {
+        values.iter().enumerate().for_each(|(index, value)| self.expr(value, usage(index)));
     }
 
     fn with(&mut self, with: &'a Option<With>) {
@@ -121,7 +98,7 @@ impl<'a> Operands<'a> {
     fn named(&mut self, names: Option<&[IndexedColumn]>, select: &'a Select) {
         self.select(select, &|_| Usage::Other);
         for (index, name) in names.unwrap_or_default().iter().enumerate() {
-            self.aliases.push((unquote(&name.col_name.0).to_lowercase(), column(select, index)));
+            self.aliases.push((unquote(&name.col_name.0).to_lowercase(), result_column(select, index)));
         }
     }
 
@@ -137,13 +114,10 @@ impl<'a> Operands<'a> {
                     self.each(where_clause.as_deref().into_iter().chain(having.as_deref()), Usage::Other);
                     self.each(group_by.iter().flatten(), Usage::Other);
                 }
-                OneSelect::Values(rows) => {
-                    let values = rows.iter().flat_map(|row| row.iter().enumerate());
-                    values.for_each(|(index, value)| self.expr(value, usage(index)));
-                }
+                OneSelect::Values(rows) => rows.iter().for_each(|row| self.row(row, usage)),
             }
         }
-        self.each(select.order_by.iter().flatten().map(|SortedColumn { expr, .. }| expr), Usage::Other);
+        self.each(select.order_by.iter().flatten().map(|sorted| &sorted.expr), Usage::Other);
         if let Some(Limit { expr, offset }) = &select.limit {
             self.each(std::iter::once(expr).chain(offset), Usage::Arithmetic);
         }
@@ -158,9 +132,7 @@ impl<'a> Operands<'a> {
                 continue;
             };
             self.expr(value, if counted { usage(index) } else { Usage::Other });
-            if let Some(As::As(name) | As::Elided(name)) = alias {
-                self.aliases.push((unquote(&name.0).to_lowercase(), Some(value)));
-            }
+            self.aliases.extend(alias_name(alias).map(|name| (unquote(name).to_lowercase(), Some(value))));
         }
     }
 
@@ -171,12 +143,12 @@ impl<'a> Operands<'a> {
                 SelectTable::Table(..) => {}
                 SelectTable::TableCall(function, arguments, _) => {
                     let name = function.name.0.to_lowercase();
+                    let arguments = arguments.as_deref().unwrap_or_default();
                     self.each(
-                        arguments.iter().flatten(),
+                        arguments,
                         if name.starts_with("json") { Usage::AnyValue } else { Usage::Other },
                     );
-                    self.unpacked
-                        .extend(arguments.iter().flatten().take(1).filter(|_| name.ends_with("_each")));
+                    self.unpacked.extend(arguments.first().filter(|_| name.ends_with("_each")));
                 }
                 SelectTable::Select(select, _) => self.select(select, &|_| Usage::Other),
                 SelectTable::Sub(from, _) => self.from(from),
@@ -193,7 +165,7 @@ impl<'a> Operands<'a> {
         values.into_iter().for_each(|value| self.expr(value, usage));
     }
 
-    fn compare(&mut self, left: &'a Expr, right: &'a Expr, usage: fn(&'a Expr) -> Usage<'a>) {
+    fn compare(&mut self, left: &'a Expr, right: &'a Expr, usage: Comparison<'a>) {
         match (left, right) {
             (Expr::Parenthesized(left), Expr::Parenthesized(right)) => {
                 left.iter().zip(right).for_each(|(left, right)| self.compare(left, right, usage));
@@ -207,15 +179,9 @@ impl<'a> Operands<'a> {
     }
 
     /// Compares one operand with several. That operand is walked only once, so that nesting takes linear time.
-    fn compare_all(
-        &mut self,
-        left: &'a Expr,
-        others: impl Iterator<Item = &'a Expr>,
-        usage: fn(&'a Expr) -> Usage<'a>,
-    ) {
-        let mut others = others.peekable();
-        self.expr(left, others.peek().map_or(Usage::Other, |first| usage(first)));
-        others.for_each(|other| self.expr(other, usage(left)));
+    fn compare_all(&mut self, left: &'a Expr, others: Vec<&'a Expr>, usage: Comparison<'a>) {
+        self.expr(left, others.first().map_or(Usage::Other, |first| usage(first)));
+        self.each(others, usage(left));
     }
 
     fn expr(&mut self, value: &'a Expr, usage: Usage<'a>) {
@@ -227,11 +193,11 @@ impl<'a> Operands<'a> {
             Expr::Case { base, when_then_pairs, else_expr } => {
                 let conditions = when_then_pairs.iter().map(|(when, _)| when);
                 match base {
-                    Some(base) => self.compare_all(base, conditions, Usage::Equated),
+                    Some(base) => self.compare_all(base, conditions.collect(), Usage::Equated),
                     None => self.each(conditions, Usage::Other),
                 }
-                return self
-                    .each(when_then_pairs.iter().map(|(_, then)| then).chain(else_expr.as_deref()), usage);
+                let results = when_then_pairs.iter().map(|(_, then)| then).chain(else_expr.as_deref());
+                return self.each(results, usage);
             }
             Expr::Binary(left, operator, right) => match operator {
                 Equals | NotEquals | Is | IsNot => self.compare(left, right, Usage::Equated),
@@ -242,21 +208,19 @@ impl<'a> Operands<'a> {
                 ArrowRight | ArrowRightShift => self.each([&**left, right], Usage::AnyValue),
                 _ => self.each([&**left, right], Usage::Other),
             },
-            Expr::Between { lhs, start, end, .. } => {
-                self.compare_all(lhs, [&**start, end].into_iter(), Usage::Ordered)
+            Expr::Between { lhs, start, end, .. } => self.compare_all(lhs, vec![start, end], Usage::Ordered),
+            Expr::InList { lhs, rhs, .. } => {
+                self.compare_all(lhs, rhs.iter().flatten().collect(), Usage::Equated)
             }
-            Expr::InList { lhs, rhs, .. } => self.compare_all(lhs, rhs.iter().flatten(), Usage::Equated),
             Expr::InSelect { lhs, rhs, .. } => {
-                self.expr(lhs, column(rhs, 0).map_or(Usage::Other, Usage::Equated));
+                self.expr(lhs, result_column(rhs, 0).map_or(Usage::Other, Usage::Equated));
                 self.select(rhs, &|_| Usage::Equated(lhs));
             }
             Expr::InTable { lhs, .. } => self.expr(lhs, Usage::Other),
             Expr::Like { lhs, rhs, .. } => self.each([&**lhs, rhs], Usage::Other),
             Expr::Cast { expr, type_name } => {
-                self.expr(
-                    expr,
-                    Usage::Cast(DeclaredType::of(type_name.as_ref().map_or("", |type_| &type_.name))),
-                );
+                let declared = DeclaredType::of(type_name.as_ref().map_or("", |type_| &type_.name));
+                self.expr(expr, Usage::Cast(declared));
             }
             Expr::Exists(select) => self.select(select, &|_| Usage::AnyValue),
             Expr::IsNull(value) | Expr::NotNull(value) => self.expr(value, Usage::AnyValue),
@@ -274,7 +238,7 @@ impl<'a> Operands<'a> {
                         return self.each(results, usage);
                     }
                     ("min" | "max", [first, others @ ..]) => {
-                        self.compare_all(first, others.iter(), Usage::Ordered)
+                        self.compare_all(first, others.iter().collect(), Usage::Ordered)
                     }
                     ("sum" | "avg" | "total" | "abs" | "round", _) => self.each(arguments, Usage::Arithmetic),
                     (name, _) if name.starts_with("json") => self.each(arguments, Usage::AnyValue),
@@ -290,26 +254,11 @@ impl<'a> Operands<'a> {
     }
 }
 
-/// The expression of one of a result's columns.
-pub(super) fn column(select: &Select, index: usize) -> Option<&Expr> {
-    match &select.body.select {
-        OneSelect::Select { columns, .. } => {
-            let values = columns.iter().map_while(|column| match column {
-                ResultColumn::Expr(value, _) => Some(value),
-                _ => None,
-            });
-            values.into_iter().nth(index)
-        }
-        OneSelect::Values(rows) => rows.first()?.get(index),
-    }
-}
-
-/// A name or a text without its quotes.
-pub(super) fn unquote(token: &str) -> String {
-    let inside = || token.get(1..token.len() - 1).unwrap_or_default();
-    match token.chars().next() {
-        Some('[') => inside().into(),
-        Some(quote @ ('"' | '\'' | '`')) => inside().replace(&format!("{quote}{quote}"), &quote.to_string()),
-        _ => token.into(),
+/// Says, by position, what becomes of the values that are stored in the named columns of a table.
+fn stored<'a>(table: &[Column], names: Option<&DistinctNames>) -> impl Fn(usize) -> Usage<'a> {
+    let targets = schema::targets(table, names);
+    move |index| match targets.get(index) {
+        Some(Some(column)) => Usage::Stored(column.declared),
+        _ => Usage::Other,
     }
 }

@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use rusqlite::{Connection, OptionalExtension, hooks::AuthAction};
+use sqlite3_parser::ast::{DistinctNames, Name};
+
+use super::syntax::{quoted, unquote};
 
 /// The kind of value that a column's declared type names.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,8 +30,8 @@ pub(super) struct TableUsage {
 }
 
 #[derive(Default)]
-struct Access {
-    read: HashSet<String>,
+pub(super) struct Access {
+    pub read: HashSet<String>,
     updated: HashSet<String>,
     inserted: bool,
 }
@@ -38,16 +41,36 @@ pub(super) struct Table {
     pub columns: Vec<Column>,
     /// The `CREATE VIEW` statement, if this is a view.
     pub view: Option<String>,
-    inserted: bool,
+    pub access: Access,
 }
 
 pub(super) struct Column {
     pub name: String,
+    pub type_name: String,
     pub declared: DeclaredType,
-    pub is_read: bool,
     /// Generated and hidden columns take no value from an `INSERT`.
     pub is_ordinary: bool,
-    is_updated: bool,
+    pub is_hidden: bool,
+}
+
+/// Reads the columns of a table or a view.
+pub(super) fn columns(connection: &Connection, table: &str) -> rusqlite::Result<Vec<Column>> {
+    let mut describe =
+        connection.prepare("SELECT name, type, hidden = 0, hidden = 1 FROM pragma_table_xinfo(?1)")?;
+    let columns = describe.query_map([table], |row| {
+        let (name, type_name, is_ordinary, is_hidden): (_, String, _, _) = row.try_into()?;
+        Ok(Column { name, declared: DeclaredType::of(&type_name), type_name, is_ordinary, is_hidden })
+    });
+    columns?.collect()
+}
+
+/// The column that takes each value of an `INSERT` or a `SET`. With no names, every ordinary column takes one.
+pub(super) fn targets<'a>(table: &'a [Column], names: Option<&DistinctNames>) -> Vec<Option<&'a Column>> {
+    let find = |name: &Name| table.iter().find(|column| column.name.eq_ignore_ascii_case(&unquote(&name.0)));
+    match names {
+        Some(names) => names.iter().map(find).collect(),
+        None => table.iter().filter(|column| column.is_ordinary).map(Some).collect(),
+    }
 }
 
 impl DeclaredType {
@@ -93,22 +116,10 @@ impl TableUsage {
     }
 
     pub fn tables(self, connection: &Connection) -> rusqlite::Result<Vec<Table>> {
-        let mut describe = connection.prepare("SELECT name, type, hidden FROM pragma_table_xinfo(?1)")?;
-        let mut define =
-            connection.prepare("SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ?1")?;
+        let define = "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ?1";
         let tables = self.tables.into_iter().map(|(name, access)| {
-            let view = define.query_one([&name], |row| row.get(0)).optional()?;
-            let columns = describe.query_map([&name], |row| {
-                let name: String = row.get(0)?;
-                Ok(Column {
-                    declared: DeclaredType::of(&row.get::<_, String>(1)?),
-                    is_read: access.read.contains(&name),
-                    is_ordinary: row.get::<_, i64>(2)? == 0,
-                    is_updated: access.updated.contains(&name),
-                    name,
-                })
-            });
-            Ok(Table { columns: columns?.collect::<Result<_, _>>()?, name, view, inserted: access.inserted })
+            let view = connection.query_one(define, [&name], |row| row.get(0)).optional()?;
+            Ok(Table { columns: columns(connection, &name)?, name, view, access })
         });
         tables.collect()
     }
@@ -118,26 +129,19 @@ impl Table {
     /// Makes the statement fail if it stores in a column of numbers what a `STRICT` table would refuse, however
     /// the value was computed. The triggers last only as long as the connection.
     pub fn guard_numbers(&self, connection: &Connection) -> rusqlite::Result<()> {
-        let numbers =
-            || self.columns.iter().filter(|column| column.is_ordinary && column.declared.is_number());
-        let inserted: Vec<&Column> = numbers().filter(|_| self.inserted).collect();
-        let updated: Vec<&Column> = numbers().filter(|column| column.is_updated).collect();
-        if inserted.is_empty() && updated.is_empty() {
-            return Ok(());
-        }
+        let numbers = self.columns.iter().filter(|column| column.is_ordinary && column.declared.is_number());
+        let inserted: Vec<&Column> = numbers.clone().filter(|_| self.access.inserted).collect();
+        let updated = numbers.filter(|column| self.access.updated.contains(&column.name)).collect();
         // Views, virtual tables and SQLite's own tables cannot have such triggers.
         let is_plain = "SELECT 1 FROM pragma_table_list(?1) WHERE type = 'table' AND name NOT LIKE 'sqlite^_%' ESCAPE '^'";
-        if !connection.prepare(is_plain)?.exists([&self.name])? {
-            return Ok(());
-        }
         for (event, columns) in [("INSERT", inserted), ("UPDATE", updated)] {
-            let checks: String = columns.iter().map(|column| column.check(event)).collect();
-            if !checks.is_empty() {
-                let (trigger, table) =
-                    (quoted(&format!("skillet {event} {}", self.name), '"'), quoted(&self.name, '"'));
-                connection.execute_batch(&format!(
-                    "CREATE TEMP TRIGGER {trigger} AFTER {event} ON main.{table} BEGIN {checks} END"
-                ))?;
+            if !columns.is_empty() && connection.prepare(is_plain)?.exists([&self.name])? {
+                let trigger = quoted(&format!("skillet {event} {}", self.name), '"');
+                let table = quoted(&self.name, '"');
+                let checks: String = columns.iter().map(|column| column.check(event)).collect();
+                let create =
+                    format!("CREATE TEMP TRIGGER {trigger} AFTER {event} ON main.{table} BEGIN {checks} END");
+                connection.execute_batch(&create)?;
             }
         }
         Ok(())
@@ -147,13 +151,11 @@ impl Table {
 impl Column {
     fn check(&self, event: &str) -> String {
         let name = quoted(&self.name, '"');
-        let (wanted, wrong) = match self.declared {
-            DeclaredType::Integer => (
-                "a whole number of at most 64 bits",
-                format!("typeof(new.{name}) NOT IN ('integer', 'null')"),
-            ),
+        let (wanted, wrong) = if self.declared == DeclaredType::Integer {
+            ("a whole number of at most 64 bits", format!("typeof(new.{name}) NOT IN ('integer', 'null')"))
+        } else {
             // Texts and blobs sort after every number, and 9e999 is infinity.
-            _ => ("a finite number", format!("+new.{name} >= 9e999 OR +new.{name} <= -9e999")),
+            ("a finite number", format!("+new.{name} >= 9e999 OR +new.{name} <= -9e999"))
         };
         let changed =
             if event == "UPDATE" { format!("AND new.{name} IS NOT old.{name}") } else { String::new() };
@@ -161,8 +163,4 @@ impl Column {
             quoted(&format!("the column `{}` would get a value that is not {wanted}", self.name), '\'');
         format!("SELECT RAISE(ABORT, {message}) WHERE ({wrong}) {changed};")
     }
-}
-
-pub(super) fn quoted(text: &str, quote: char) -> String {
-    format!("{quote}{}{quote}", text.replace(quote, &format!("{quote}{quote}")))
 }

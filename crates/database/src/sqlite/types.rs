@@ -4,54 +4,21 @@
 //! adds as 0, and a list is only its JSON text. What PostgreSQL would refuse for its types is refused here,
 //! wherever the declared columns, the parameters and the functions tell the types.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
+use itertools::Itertools;
 use rusqlite::{Statement, types::Value as Sql};
 use serde_json::Value;
-use sqlite3_parser::ast::{Expr, Literal, Operator, Stmt, UnaryOperator};
+use skillet_skill::text::clip;
+use sqlite3_parser::ast::{Expr, Id, Literal, Name, Operator, Stmt, UnaryOperator};
 
 use super::{
-    operands::{self, Operands, Usage, unquote},
-    schema::{Column, DeclaredType, Table},
-    syntax,
+    operands::{Operands, Usage},
+    schema::{DeclaredType, Table},
+    syntax::{self, result_column, unquote},
     values::{self, Kind, Place},
 };
-use crate::QueryError;
-
-const NUMBER_FUNCTIONS: [&str; 16] = [
-    "abs",
-    "avg",
-    "count",
-    "dense_rank",
-    "instr",
-    "json_array_length",
-    "julianday",
-    "length",
-    "octet_length",
-    "rank",
-    "round",
-    "row_number",
-    "sign",
-    "sum",
-    "total",
-    "unixepoch",
-];
-const TEXT_FUNCTIONS: [&str; 14] = [
-    "concat",
-    "concat_ws",
-    "format",
-    "group_concat",
-    "hex",
-    "lower",
-    "ltrim",
-    "printf",
-    "replace",
-    "rtrim",
-    "strftime",
-    "substr",
-    "trim",
-    "upper",
-];
+use crate::{QueryError, Result};
 
 struct Checker<'a> {
     params: &'a [Value],
@@ -65,7 +32,7 @@ pub(super) fn check(
     sql: &str,
     params: &[Value],
     tables: &[Table],
-) -> Result<Vec<Sql>, QueryError> {
+) -> Result<Vec<Sql>> {
     let wanted = numbers(statement)?.into_iter().max().unwrap_or(0);
     if wanted != params.len() {
         return Err(QueryError::wrong_count(wanted, params.len()));
@@ -74,14 +41,10 @@ pub(super) fn check(
     let parsed = syntax::statement(sql);
     let operands = parsed.as_ref().map(|parsed| Operands::of(parsed, tables)).unwrap_or_default();
     // SQLite gives `?1` the place of the first parameter that it met, which may be `$2`.
-    let styles = operands.all.iter().filter_map(|(value, _)| match value {
-        Expr::Variable(name) => Some(name.starts_with('$')),
-        _ => None,
-    });
-    if styles.collect::<HashSet<_>>().len() > 1 {
-        return Err(QueryError::Refused(
-            "write parameters as $1, $2 and so on, with no `?` among them".into(),
-        ));
+    let mut styles = operands.all.iter().filter_map(|(value, _)| Some(variable(value)?.starts_with('$')));
+    if !styles.all_equal() {
+        let why = "write parameters as $1, $2 and so on, with no `?` among them";
+        return Err(QueryError::Refused(why.into()));
     }
     let checker = Checker::new(params, tables, &operands);
 
@@ -101,13 +64,11 @@ pub(super) fn check(
             None => checker.check(value, usage, place)?,
         }
     }
-    (1..)
-        .zip(params.iter().zip(&places))
-        .map(|(number, (value, places))| values::bind(number, value, places))
-        .collect()
+    let uses = params.iter().zip(&places);
+    (1..).zip(uses).map(|(number, (value, places))| values::bind(number, value, places)).collect()
 }
 
-pub(super) fn bind(statement: &mut Statement, values: &[Sql]) -> Result<(), QueryError> {
+pub(super) fn bind(statement: &mut Statement, values: &[Sql]) -> Result<()> {
     for (index, number) in (1_usize..).zip(numbers(statement)?) {
         let value = values.get(number - 1).ok_or_else(|| QueryError::wrong_count(number, values.len()))?;
         statement.raw_bind_parameter(index, value)?;
@@ -116,41 +77,40 @@ pub(super) fn bind(statement: &mut Statement, values: &[Sql]) -> Result<(), Quer
 }
 
 /// The number of the value for each of SQLite's parameters. To SQLite, `$2` is only a name.
-fn numbers(statement: &Statement) -> Result<Vec<usize>, QueryError> {
-    let names: Vec<Option<&str>> =
-        (1..=statement.parameter_count()).map(|index| statement.parameter_name(index)).collect();
-    if names.iter().flatten().all(|name| name.starts_with('?')) {
-        return Ok((1..=names.len()).collect());
+fn numbers(statement: &Statement) -> Result<Vec<usize>> {
+    let names = (1..=statement.parameter_count()).map(|index| statement.parameter_name(index).unwrap_or("?"));
+    if names.clone().all(|name| name.starts_with('?')) {
+        return Ok((1..=statement.parameter_count()).collect());
     }
-    let number = |name: Option<&str>| {
-        let number = name.and_then(|name| name.strip_prefix('$')?.parse().ok()).filter(|number| *number > 0);
-        number.ok_or_else(|| {
-            let name = name.unwrap_or("?");
-            QueryError::Refused(format!(
-                "write parameters as $1, $2 and so on, and casts as cast($1 as TYPE), not `{name}`"
-            ))
-        })
+    let number = |name: &str| match name.strip_prefix('$').map(str::parse) {
+        Some(Ok(number @ 1..)) => Ok(number),
+        _ => Err(QueryError::Refused(format!(
+            "write parameters as $1, $2 and so on, and casts as cast($1 as TYPE), not `{name}`"
+        ))),
     };
-    names.into_iter().map(number).collect()
+    names.map(number).collect()
+}
+
+fn variable(value: &Expr) -> Option<&str> {
+    if let Expr::Variable(name) = value { Some(name) } else { None }
 }
 
 /// The position in `params` of a parameter.
 fn index(value: &Expr) -> Option<usize> {
-    let Expr::Variable(name) = value else { return None };
-    name.trim_start_matches('$').parse::<usize>().ok()?.checked_sub(1)
+    variable(value)?.trim_start_matches('$').parse::<usize>().ok()?.checked_sub(1)
 }
 
 impl<'a> Checker<'a> {
     fn new(params: &'a [Value], tables: &[Table], operands: &Operands) -> Self {
         let mut checker = Self { params, columns: HashMap::new() };
         for table in tables {
-            // A view's computed columns have no declared type, and get their kinds from its definition below.
-            let is_typed =
-                |column: &&Column| table.view.is_none() || column.declared != DeclaredType::Untyped;
-            for column in table.columns.iter().filter(|column| column.is_read).filter(is_typed) {
-                let is_item = matches!(&*table.name, "json_each" | "jsonb_each") && column.name == "value";
-                let kind =
-                    if is_item { checker.items(&operands.unpacked) } else { Kind::Column(column.declared) };
+            for column in table.columns.iter().filter(|column| table.access.read.contains(&column.name)) {
+                let kind = match (&*table.name, &*column.name) {
+                    // A view's computed columns have no declared type, and get their kinds from its definition below.
+                    _ if table.view.is_some() && column.declared == DeclaredType::Untyped => continue,
+                    ("json_each" | "jsonb_each", "value") => checker.items(&operands.unpacked),
+                    _ => Kind::Column(column.declared),
+                };
                 checker.define(column.name.to_lowercase(), kind);
             }
         }
@@ -170,48 +130,35 @@ impl<'a> Checker<'a> {
 
     /// The kind of the items of the lists that `json_each` is given.
     fn items(&self, lists: &[&Expr]) -> Kind {
-        let items =
-            lists.iter().flat_map(|list| match index(list).and_then(|index| self.params.get(index)) {
-                Some(Value::Array(items)) => {
-                    items.iter().filter(|item| !item.is_null()).map(Kind::of).collect()
-                }
-                _ => vec![Kind::Unknown],
-            });
+        let items = lists.iter().flat_map(|list| match self.param(list) {
+            Some(Value::Array(items)) => items.iter().filter(|item| !item.is_null()).map(Kind::of).collect(),
+            _ => vec![Kind::Unknown],
+        });
         items.reduce(Kind::or).unwrap_or(Kind::Unknown)
     }
 
+    fn param(&self, value: &Expr) -> Option<&Value> {
+        self.params.get(index(value)?)
+    }
+
     fn kind(&self, value: &Expr) -> Kind {
-        let column =
-            |name: &str| self.columns.get(&unquote(name).to_lowercase()).copied().unwrap_or(Kind::Unknown);
-        let first = |values: &[Expr]| values.first().map_or(Kind::Unknown, |first| self.kind(first));
+        use Operator::{Add, Concat, Divide, Modulus, Multiply, Subtract};
+        let column = |name| self.columns.get(&unquote(name).to_lowercase()).copied().unwrap_or(Kind::Unknown);
+        let kind_of = |value: Option<&Expr>| value.map_or(Kind::Unknown, |value| self.kind(value));
         match value {
-            Expr::Id(name) => column(&name.0),
-            Expr::Name(name) | Expr::Qualified(_, name) | Expr::DoublyQualified(_, _, name) => {
-                column(&name.0)
-            }
-            Expr::Variable(_) => {
-                index(value).and_then(|index| self.params.get(index)).map_or(Kind::Unknown, Kind::of)
-            }
+            Expr::Id(Id(name)) | Expr::Name(Name(name)) => column(name),
+            Expr::Qualified(_, name) | Expr::DoublyQualified(_, _, name) => column(&name.0),
+            Expr::Variable(_) => self.param(value).map_or(Kind::Unknown, Kind::of),
             Expr::Literal(Literal::Numeric(_)) | Expr::Unary(UnaryOperator::Negative, _) => Kind::Number,
-            Expr::Literal(Literal::String(_)) | Expr::Binary(_, Operator::Concat, _) => Kind::Text,
+            Expr::Literal(Literal::String(_)) | Expr::Binary(_, Concat, _) => Kind::Text,
             Expr::Literal(Literal::CurrentDate | Literal::CurrentTime | Literal::CurrentTimestamp) => {
                 Kind::Time
             }
-            Expr::Binary(
-                _,
-                Operator::Add
-                | Operator::Subtract
-                | Operator::Multiply
-                | Operator::Divide
-                | Operator::Modulus,
-                _,
-            ) => Kind::Number,
+            Expr::Binary(_, Add | Subtract | Multiply | Divide | Modulus, _) => Kind::Number,
             Expr::Cast { type_name: Some(type_), .. } => Kind::Column(DeclaredType::of(&type_.name)),
             Expr::Collate(value, _) => self.kind(value),
-            Expr::Parenthesized(values) if values.len() == 1 => first(values),
-            Expr::Subquery(select) => {
-                operands::column(select, 0).map_or(Kind::Unknown, |value| self.kind(value))
-            }
+            Expr::Parenthesized(values) if values.len() == 1 => kind_of(values.first()),
+            Expr::Subquery(select) => kind_of(result_column(select, 0)),
             Expr::Case { when_then_pairs, else_expr, .. } => {
                 let results = when_then_pairs.iter().map(|(_, then)| then).chain(else_expr.as_deref());
                 results.map(|result| self.kind(result).computed()).reduce(Kind::or).unwrap_or(Kind::Unknown)
@@ -219,11 +166,14 @@ impl<'a> Checker<'a> {
             Expr::FunctionCallStar { .. } => Kind::Number,
             Expr::FunctionCall { name, args, .. } => match &*name.0.to_lowercase() {
                 "min" | "max" | "coalesce" | "ifnull" | "nullif" => {
-                    first(args.as_deref().unwrap_or_default()).computed()
+                    kind_of(args.iter().flatten().next()).computed()
                 }
                 "date" | "time" | "datetime" => Kind::Time,
-                name if NUMBER_FUNCTIONS.contains(&name) => Kind::Number,
-                name if TEXT_FUNCTIONS.contains(&name) => Kind::Text,
+                "abs" | "avg" | "count" | "dense_rank" | "instr" | "json_array_length" | "julianday"
+                | "length" | "octet_length" | "rank" | "round" | "row_number" | "sign" | "sum" | "total"
+                | "unixepoch" => Kind::Number,
+                "concat" | "concat_ws" | "format" | "group_concat" | "hex" | "lower" | "ltrim" | "printf"
+                | "replace" | "rtrim" | "strftime" | "substr" | "trim" | "upper" => Kind::Text,
                 _ => Kind::Unknown,
             },
             _ => Kind::Unknown,
@@ -231,23 +181,17 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks an operand that is not a parameter.
-    fn check(&self, value: &Expr, usage: Usage, place: Place) -> Result<(), QueryError> {
+    fn check(&self, value: &Expr, usage: Usage, place: Place) -> Result<()> {
+        let has_value = |other: &Expr| {
+            matches!(other, Expr::Variable(_) | Expr::Literal(Literal::String(_) | Literal::Numeric(_)))
+        };
         let checked = match (value, usage) {
             (Expr::Literal(Literal::String(text)), _) => values::check_text(&unquote(text), place),
             (Expr::Literal(Literal::Numeric(digits)), _) => values::check_number(digits, place),
             // A literal or a parameter on the other side is judged by its value.
-            (_, Usage::Equated(other) | Usage::Ordered(other))
-                if matches!(
-                    other,
-                    Expr::Variable(_) | Expr::Literal(Literal::String(_) | Literal::Numeric(_))
-                ) =>
-            {
-                Ok(())
-            }
+            (_, Usage::Equated(other) | Usage::Ordered(other)) if has_value(other) => Ok(()),
             _ => values::check_kind(self.kind(value), place),
         };
-        checked.map_err(|why| {
-            QueryError::Refused(format!("`{}` {why}", skillet_skill::text::clip(&value.to_string(), 100)))
-        })
+        checked.map_err(|why| QueryError::Refused(format!("`{}` {why}", clip(&value.to_string(), 100))))
     }
 }

@@ -5,13 +5,18 @@ use serde_json::{Number, Value};
 use skillet_skill::{json::digits, limits};
 
 use super::schema::DeclaredType;
-use crate::QueryError;
+use crate::{QueryError, Result};
 
 const NOT_A_NUMBER: &str = "is a text that is no number, but is used as one";
 const TEXT_AS_NUMBER: &str = "is a text, but is used as a number; convert it with cast(… as numeric)";
 const NUMBER_AS_TEXT: &str =
     "is compared with a text; convert the text with cast(… as numeric), or compare two texts";
 const TOO_LONG: &str = "has more digits than SQLite's numbers hold; keep it in a column of text, or round it with cast(… as real)";
+const STARTS_AS_HEX: &str = "starts with \\x, but does not go on in hexadecimal";
+const NUMBER_IN_TEXT: &str = "is a number in a text, and is ordered against a value of unknown type; pass a number, or write cast($N as text)";
+const LIST_AS_VALUE: &str = "is a list, but is used as one value; write `in (select value from json_each($N))` for its items, or json($N) for its JSON";
+const OBJECT_AS_VALUE: &str =
+    "is an object, but is used as one value; write `$N ->> 'NAME'` for a field, or json($N) for its JSON";
 
 /// The type of value that an expression produces.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,14 +30,15 @@ pub(super) enum Kind {
     Unknown,
 }
 
-/// Where a value is used.
+/// Where a value is used. A comparison holds what is known of its other side.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
-    Equated(Kind),
-    Ordered(Kind),
+pub(super) enum Place<Side = Kind> {
+    Equated(Side),
+    Ordered(Side),
     Arithmetic,
     Stored(DeclaredType),
     Cast(DeclaredType),
+    /// The value is returned, read as JSON or tested for null, which suits any value.
     AnyValue,
     Other,
 }
@@ -99,15 +105,13 @@ impl Place {
 
 /// Checks a column or an expression.
 pub(super) fn check_kind(kind: Kind, place: Place) -> Result<(), TypeError> {
-    match place {
+    let is_used_as_number = match place {
         // Functions such as `strftime` and `substr` are commonly used to cut a number out of a text.
-        Place::Arithmetic if matches!(kind, Kind::Time | Kind::Column(DeclaredType::Text)) => {
-            Err(TEXT_AS_NUMBER)
-        }
-        _ if kind.is_text() && place.compared_with() == Kind::Number => Err(TEXT_AS_NUMBER),
-        _ if kind == Kind::Time && place.compared_with().is_number() => Err(TEXT_AS_NUMBER),
-        _ => Ok(()),
-    }
+        Place::Arithmetic => matches!(kind, Kind::Time | Kind::Column(DeclaredType::Text)),
+        _ if kind == Kind::Time => place.compared_with().is_number(),
+        _ => kind.is_text() && place.compared_with() == Kind::Number,
+    };
+    if is_used_as_number { Err(TEXT_AS_NUMBER) } else { Ok(()) }
 }
 
 /// Checks a text in the statement.
@@ -131,16 +135,15 @@ pub(super) fn check_number(written: &str, place: Place) -> Result<(), TypeError>
 }
 
 /// Converts a parameter to the one SQLite value that suits every place where it is used.
-pub(super) fn bind(number: usize, value: &Value, places: &[Place]) -> Result<Sql, QueryError> {
+pub(super) fn bind(number: usize, value: &Value, places: &[Place]) -> Result<Sql> {
     let mut needed = None;
     for place in if places.is_empty() { &[Place::Other] } else { places } {
         let form = form(value, *place).map_err(|why| {
             QueryError::BadValue(format!("${number} {}", why.replace("$N", &format!("${number}"))))
         })?;
         if needed.is_some() && form.is_some() && needed != form {
-            return Err(QueryError::Refused(format!(
-                "${number} is used as two types; pass it once for each"
-            )));
+            let why = format!("${number} is used as two types; pass it once for each");
+            return Err(QueryError::Refused(why));
         }
         needed = form.or(needed);
     }
@@ -156,17 +159,12 @@ pub(super) fn bind(number: usize, value: &Value, places: &[Place]) -> Result<Sql
 /// The form that a parameter needs in one place, if it needs any.
 fn form(value: &Value, place: Place) -> Result<Option<Sql>, TypeError> {
     use DeclaredType::{Blob, Json, Text, Untyped};
-    let as_json = || Ok(Some(Sql::Text(value.to_string())));
+    let is_blob = matches!(place, Place::Stored(Blob)) || place.compared_with() == Kind::Column(Blob);
     match (value, place) {
         (Value::Null, _) | (_, Place::AnyValue) => Ok(None),
-        (
-            Value::String(text),
-            Place::Stored(Blob) | Place::Equated(Kind::Column(Blob)) | Place::Ordered(Kind::Column(Blob)),
-        ) => {
-            let Some(hex) = text.strip_prefix("\\x") else { return Ok(None) };
-            hex::decode(hex)
-                .map(|bytes| Some(Sql::Blob(bytes)))
-                .map_err(|_| "starts with \\x, but does not go on in hexadecimal")
+        (Value::String(text), _) if is_blob => {
+            let bytes = text.strip_prefix("\\x").map(hex::decode).transpose().map_err(|_| STARTS_AS_HEX)?;
+            Ok(bytes.map(Sql::Blob))
         }
         (Value::String(text), _) if place.needs_number() => {
             let number = text_as_number(text, place)?;
@@ -175,12 +173,10 @@ fn form(value: &Value, place: Place) -> Result<Option<Sql>, TypeError> {
             Ok(number.filter(|_| place.compared_with() == Kind::Number))
         }
         (Value::String(text), Place::Ordered(Kind::Unknown | Kind::Column(Untyped))) if is_finite(text) => {
-            Err(
-                "is a number in a text, and is ordered against a value of unknown type; pass a number, or write cast($N as text)",
-            )
+            Err(NUMBER_IN_TEXT)
         }
         (Value::String(text), _) => Ok(Some(Sql::Text(text.clone()))),
-        (_, Place::Stored(Text) | Place::Cast(Text)) => as_json(),
+        (_, Place::Stored(Text) | Place::Cast(Text)) => Ok(Some(Sql::Text(value.to_string()))),
         (Value::Bool(_), _) if place.compared_with().is_text() => {
             Err("is true or false, but is compared with a text")
         }
@@ -188,32 +184,24 @@ fn form(value: &Value, place: Place) -> Result<Option<Sql>, TypeError> {
         (Value::Number(number), _) => number_form(number.as_str(), place),
         (_, Place::Stored(declared)) if !declared.is_number() => Ok(None),
         (_, Place::Equated(Kind::Column(Json)) | Place::Cast(Blob | Untyped)) => Ok(None),
-        (Value::Array(_), _) => Err(
-            "is a list, but is used as one value; write `in (select value from json_each($N))` for its items, or json($N) for its JSON",
-        ),
-        (_, _) => Err(
-            "is an object, but is used as one value; write `$N ->> 'NAME'` for a field, or json($N) for its JSON",
-        ),
+        (Value::Array(_), _) => Err(LIST_AS_VALUE),
+        (_, _) => Err(OBJECT_AS_VALUE),
     }
 }
 
 fn number_form(written: &str, place: Place) -> Result<Option<Sql>, TypeError> {
+    use DeclaredType::{Decimal, Real, Text, Untyped};
     let is_whole = !written.contains(['.', 'e', 'E']);
     match (exact(written), place) {
         // A whole number has one spelling, so it can be looked up in a column of text.
-        (_, Place::Equated(Kind::Column(DeclaredType::Text))) if is_whole => Ok(None),
+        (_, Place::Equated(Kind::Column(Text))) if is_whole => Ok(None),
         (_, Place::Equated(Kind::Text)) if is_whole => Ok(Some(Sql::Text(written.into()))),
         _ if place.compared_with().is_text() => Err(NUMBER_AS_TEXT),
-        (Some(Sql::Integer(_)), Place::Stored(DeclaredType::Real)) if as_real(written).is_none() => {
-            Err(TOO_LONG)
-        }
+        (Some(Sql::Integer(_)), Place::Stored(Real)) if as_real(written).is_none() => Err(TOO_LONG),
         (Some(number), _) if place.compared_with() == Kind::Number => Ok(Some(number)),
         (Some(_), _) => Ok(None),
-        (None, Place::Cast(DeclaredType::Real | DeclaredType::Decimal)) if is_finite(written) => Ok(None),
-        (
-            None,
-            Place::Stored(DeclaredType::Untyped) | Place::Equated(Kind::Column(DeclaredType::Untyped)),
-        ) => Ok(None),
+        (None, Place::Cast(Real | Decimal)) if is_finite(written) => Ok(None),
+        (None, Place::Stored(Untyped) | Place::Equated(Kind::Column(Untyped))) => Ok(None),
         (None, _) => Err(TOO_LONG),
     }
 }
@@ -245,7 +233,7 @@ fn as_real(written: &str) -> Option<f64> {
 }
 
 /// Writes a value as PostgreSQL writes it in JSON.
-pub(super) fn cell(column: &str, value: ValueRef) -> Result<Value, QueryError> {
+pub(super) fn cell(column: &str, value: ValueRef) -> Result<Value> {
     Ok(match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(whole) => whole.into(),

@@ -1,24 +1,28 @@
 //! Replaces the arithmetic in an expression with calls, and works out the expression's type.
 
+use itertools::Itertools;
 use sqlite3_parser::ast::{
-    Expr, FunctionCallOrder, FunctionTail, Id, Literal, Operator, Over, Type as TypeName, TypeSize,
-    UnaryOperator, Window,
+    Expr, FunctionCallOrder, FunctionTail, Id, Literal, Name, Operator, Over, TypeSize, UnaryOperator, Window,
 };
 
 use super::{
-    functions::{Aggregation, Function},
+    functions::{self, Aggregation, Function},
     number::{Mode, Operation},
     rewriter::Rewriter,
     scope::{Type, key},
 };
 use crate::{
-    QueryError,
-    sqlite::{schema::DeclaredType, values},
+    Result,
+    sqlite::{
+        schema::DeclaredType,
+        syntax::{self, take},
+        values,
+    },
 };
 
 impl Rewriter<'_> {
     /// Rewrites an expression whose value goes to SQLite, and so must be one of its numbers.
-    pub fn expr(&mut self, value: &mut Expr) -> Result<Type, QueryError> {
+    pub fn expr(&mut self, value: &mut Expr) -> Result<Type> {
         // A cast also decides how SQLite compares the value, so it stays around the call.
         let cast = match &*value {
             Expr::Cast { type_name, .. } => type_name.clone(),
@@ -29,24 +33,24 @@ impl Rewriter<'_> {
             if type_.is_rounded || type_.mode == Mode::Real { Function::Nearest } else { Function::Exact };
         *value = call(end, [take(value)]);
         if cast.is_some() {
-            *value = Expr::Cast { expr: Box::new(take(value)), type_name: cast };
+            *value = Expr::cast(take(value), cast);
         }
         self.changes += 1;
         Ok(type_)
     }
 
     /// Rewrites each value, and returns the type that they have in common.
-    pub fn each<'e>(&mut self, values: impl IntoIterator<Item = &'e mut Expr>) -> Result<Type, QueryError> {
+    pub fn each<'e>(&mut self, values: impl IntoIterator<Item = &'e mut Expr>) -> Result<Type> {
         values.into_iter().try_fold(Type::default(), |common, value| Ok(common.with(self.expr(value)?)))
     }
 
-    pub fn window(&mut self, window: &mut Window) -> Result<(), QueryError> {
+    pub fn window(&mut self, window: &mut Window) -> Result<()> {
         self.each(window.partition_by.iter_mut().flatten())?;
         self.each(window.order_by.iter_mut().flatten().map(|sorted| &mut sorted.expr)).map(drop)
     }
 
     /// Rewrites an expression whose value goes to one of our functions, and so can keep every digit.
-    fn operand(&mut self, value: &mut Expr) -> Result<Type, QueryError> {
+    fn operand(&mut self, value: &mut Expr) -> Result<Type> {
         match value {
             Expr::Parenthesized(values) if values.len() == 1 => self.operand(&mut values[0]),
             Expr::Literal(Literal::Numeric(digits)) if values::would_round(digits) => {
@@ -59,7 +63,7 @@ impl Rewriter<'_> {
 
     /// Rewrites an expression whose outermost operation is arithmetic. Returns `None`, and changes nothing, for any
     /// other.
-    fn computation(&mut self, value: &mut Expr) -> Result<Option<Type>, QueryError> {
+    fn computation(&mut self, value: &mut Expr) -> Result<Option<Type>> {
         let (rewritten, type_) = match value {
             Expr::Binary(left, operator, right) => {
                 let Some(operation) = operation(*operator) else { return Ok(None) };
@@ -74,15 +78,15 @@ impl Rewriter<'_> {
                 let type_ = self.operand(inner)?;
                 (call(Function::Binary(Operation::Subtract, type_.mode), [zero(), take(inner)]), type_)
             }
-            Expr::Cast { expr, type_name: Some(name) } => match self.cast(expr, name)? {
-                Some(cast) => cast,
-                None => return Ok(None),
+            Expr::Cast { expr, type_name: Some(name) } => match DeclaredType::of(&name.name) {
+                DeclaredType::Text | DeclaredType::Blob => return Ok(None),
+                declared => self.cast(expr, declared, name.size.clone())?,
             },
             Expr::FunctionCall { name, args: Some(arguments), order_by, filter_over, .. } => {
                 let type_ = match (&*key(&name.0), &mut arguments[..]) {
-                    ("sum", [item]) => self.aggregation(Aggregation::Sum, name, item)?,
-                    ("total", [item]) => self.aggregation(Aggregation::Total, name, item)?,
-                    ("avg", [item]) => self.aggregation(Aggregation::Average, name, item)?,
+                    ("sum", [item]) => self.aggregate(Aggregation::Sum, name, item)?,
+                    ("total", [item]) => self.aggregate(Aggregation::Total, name, item)?,
+                    ("avg", [item]) => self.aggregate(Aggregation::Average, name, item)?,
                     ("round", [number, places @ ..]) => {
                         let mode = self.operand(number)?.mode.max(Mode::Decimal);
                         self.each(places)?;
@@ -101,59 +105,42 @@ impl Rewriter<'_> {
         Ok(Some(type_))
     }
 
-    fn aggregation(
-        &mut self,
-        aggregation: Aggregation,
-        name: &mut Id,
-        item: &mut Expr,
-    ) -> Result<Type, QueryError> {
+    fn aggregate(&mut self, how: Aggregation, name: &mut Id, item: &mut Expr) -> Result<Type> {
         let type_ = self.operand(item)?;
         if type_.mode == Mode::Real {
             *item = call(Function::ToReal, [take(item)]);
             return Ok(type_);
         }
-        *name = id(Function::Aggregation(aggregation));
-        Ok(match aggregation {
+        *name = id(how);
+        Ok(match how {
             Aggregation::Sum => type_,
             Aggregation::Total => type_.with(Type::DECIMAL),
             Aggregation::Average => Type { mode: Mode::Decimal, is_rounded: true },
         })
     }
 
-    fn cast(&mut self, value: &mut Expr, name: &TypeName) -> Result<Option<(Expr, Type)>, QueryError> {
-        let declared = DeclaredType::of(&name.name);
-        let from = match declared {
-            DeclaredType::Text | DeclaredType::Blob => return Ok(None),
-            DeclaredType::Real | DeclaredType::Decimal => self.operand(value)?,
-            _ => self.expr(value)?,
-        };
-        let (value, mut type_) = (take(value), Type::of(declared));
-        let cast = match (declared, name.size.clone()) {
+    fn cast(&mut self, value: &mut Expr, to: DeclaredType, size: Option<TypeSize>) -> Result<(Expr, Type)> {
+        use DeclaredType::{Decimal, Integer, Real};
+        let from = if matches!(to, Real | Decimal) { self.operand(value)? } else { self.expr(value)? };
+        let type_ = Type { is_rounded: from.is_rounded && to == Decimal && size.is_none(), ..Type::of(to) };
+        let value = take(value);
+        let cast = match (to, size) {
             // A view keeps SQLite's truncation, because it was written for SQLite and a query's author cannot change
             // it.
-            (DeclaredType::Integer, _) if self.in_view => call(Function::Truncate, [value]),
-            (DeclaredType::Integer, _) => call(Function::ToInteger, [value]),
-            (DeclaredType::Real, _) => call(Function::ToReal, [value]),
-            (DeclaredType::Decimal, Some(TypeSize::MaxSize(precision))) => {
-                call(Function::Fit, [value, *precision, zero()])
-            }
-            (DeclaredType::Decimal, Some(TypeSize::TypeSize(precision, scale))) => {
+            (Integer, _) if self.in_view => call(Function::Truncate, [value]),
+            (Integer, _) => call(Function::ToInteger, [value]),
+            (Real, _) => call(Function::ToReal, [value]),
+            (Decimal, Some(TypeSize::MaxSize(precision))) => call(Function::Fit, [value, *precision, zero()]),
+            (Decimal, Some(TypeSize::TypeSize(precision, scale))) => {
                 call(Function::Fit, [value, *precision, *scale])
             }
-            (DeclaredType::Decimal, None) => {
-                type_.is_rounded = from.is_rounded;
-                call(Function::Read, [value])
-            }
+            (Decimal, None) => call(Function::Read, [value]),
             _ => call(Function::ToOther, [value]),
         };
-        Ok(Some((cast, type_)))
+        Ok((cast, type_))
     }
 
-    fn tail(
-        &mut self,
-        order: Option<&mut FunctionCallOrder>,
-        tail: &mut Option<FunctionTail>,
-    ) -> Result<(), QueryError> {
+    fn tail(&mut self, order: Option<&mut FunctionCallOrder>, tail: &mut Option<FunctionTail>) -> Result<()> {
         if let Some(FunctionCallOrder::SortList(sorted)) = order {
             self.each(sorted.iter_mut().map(|sorted| &mut sorted.expr))?;
         }
@@ -166,10 +153,9 @@ impl Rewriter<'_> {
     }
 
     /// Rewrites what is inside an expression that computes nothing itself.
-    fn other(&mut self, value: &mut Expr) -> Result<Type, QueryError> {
+    fn other(&mut self, value: &mut Expr) -> Result<Type> {
         match value {
-            Expr::Id(name) => return Ok(self.scope.column(None, &name.0)),
-            Expr::Name(name) => return Ok(self.scope.column(None, &name.0)),
+            Expr::Id(Id(name)) | Expr::Name(Name(name)) => return Ok(self.scope.column(None, name)),
             Expr::Qualified(table, name) => return Ok(self.scope.column(Some(&table.0), &name.0)),
             // There is only one database, and a view that has become a subquery is no longer in it.
             Expr::DoublyQualified(_, table, name) => {
@@ -187,8 +173,9 @@ impl Rewriter<'_> {
             }
             Expr::Case { base, when_then_pairs, else_expr } => {
                 self.each(when_then_pairs.iter_mut().map(|(when, _)| when).chain(base.as_deref_mut()))?;
-                return self
-                    .each(when_then_pairs.iter_mut().map(|(_, then)| then).chain(else_expr.as_deref_mut()));
+                let results =
+                    when_then_pairs.iter_mut().map(|(_, then)| then).chain(else_expr.as_deref_mut());
+                return self.each(results);
             }
             Expr::FunctionCall { name, args, order_by, filter_over, .. } => {
                 self.tail(order_by.as_mut(), filter_over)?;
@@ -203,25 +190,24 @@ impl Rewriter<'_> {
             Expr::InList { lhs, rhs, .. } => {
                 self.each(rhs.iter_mut().flatten().chain([&mut **lhs])).map(drop)?
             }
+            // `in TABLE` is short for a query, and only in a query can a view be replaced.
             Expr::InTable { lhs, not, rhs, args } => {
-                let rhs = super::rewriter::select_all(rhs, args.as_deref())?;
-                *value = Expr::InSelect { lhs: Box::new(take(lhs)), not: *not, rhs };
+                let schema = rhs.db_name.as_ref().map(|schema| format!("{}.", schema.0)).unwrap_or_default();
+                let arguments = args.as_ref().map(|values| format!("({})", values.iter().join(", ")));
+                let query = format!("SELECT * FROM {schema}{}{}", rhs.name.0, arguments.unwrap_or_default());
+                *value = Expr::in_select(take(lhs), *not, *syntax::select(&query)?);
                 return self.other(value);
             }
             Expr::InSelect { lhs, rhs, .. } => self.expr(lhs).and_then(|_| self.select(rhs)).map(drop)?,
             Expr::Exists(select) => self.select(select).map(drop)?,
-            Expr::Cast { expr: inner, .. }
-            | Expr::IsNull(inner)
-            | Expr::NotNull(inner)
-            | Expr::Unary(_, inner) => {
-                self.expr(inner)?;
-            }
+            Expr::Cast { expr: inner, .. } | Expr::Unary(_, inner) => self.expr(inner).map(drop)?,
+            Expr::IsNull(inner) | Expr::NotNull(inner) => self.expr(inner).map(drop)?,
             Expr::Literal(_) | Expr::Variable(_) | Expr::Raise(..) => {}
         }
         Ok(Type::default())
     }
 
-    fn function(&mut self, name: &str, arguments: &mut [Expr]) -> Result<Type, QueryError> {
+    fn function(&mut self, name: &str, arguments: &mut [Expr]) -> Result<Type> {
         match (name, arguments) {
             ("abs" | "sign", [number]) => {
                 *number = Expr::Binary(Box::new(take(number)), Operator::Add, Box::new(zero()));
@@ -230,15 +216,12 @@ impl Rewriter<'_> {
             ("iif" | "if", [condition, results @ ..]) => {
                 self.expr(condition).and_then(|_| self.each(results))
             }
-            (
+            (_, arguments) => self.each(arguments).map(|common| match name {
                 "coalesce" | "ifnull" | "nullif" | "min" | "max" | "lag" | "lead" | "first_value"
-                | "last_value" | "nth_value" | "likely" | "unlikely",
-                arguments,
-            ) => self.each(arguments),
-            ("julianday" | "percent_rank" | "cume_dist" | "bm25", arguments) => {
-                self.each(arguments).map(|_| Type::REAL)
-            }
-            (_, arguments) => self.each(arguments).map(|_| Type::default()),
+                | "last_value" | "nth_value" | "likely" | "unlikely" => common,
+                "julianday" | "percent_rank" | "cume_dist" | "bm25" => Type::REAL,
+                _ => Type::default(),
+            }),
         }
     }
 }
@@ -259,12 +242,8 @@ fn call<const N: usize>(function: Function, arguments: [Expr; N]) -> Expr {
     Expr::FunctionCall { name, distinctness: None, args, order_by: None, filter_over: None }
 }
 
-fn id(function: Function) -> Id {
-    Id(function.to_string().into())
-}
-
-fn take(value: &mut Expr) -> Expr {
-    std::mem::replace(value, Expr::Literal(Literal::Null))
+fn id(function: impl std::fmt::Debug) -> Id {
+    Id(syntax::quoted(&functions::name(function), '"').into())
 }
 
 fn zero() -> Expr {

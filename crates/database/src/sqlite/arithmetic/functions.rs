@@ -1,6 +1,6 @@
 //! The functions that a rewritten statement calls in place of SQLite's own arithmetic.
 
-use std::fmt;
+use std::fmt::Debug;
 
 use bigdecimal::BigDecimal;
 use rusqlite::{
@@ -17,7 +17,6 @@ pub(crate) const BAD_VALUE: &str = "bad value: ";
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Function {
     Binary(Operation, Mode),
-    Aggregation(Aggregation),
     Round,
     /// Takes the value, the precision and the scale of a cast such as `numeric(10, 2)`.
     Fit,
@@ -49,11 +48,9 @@ struct Sum {
     decimal_count: i64,
 }
 
-/// The function's name in SQL.
-impl fmt::Display for Function {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "\"{}\"", self.name())
-    }
+/// The name in SQL of a [`Function`] or an [`Aggregation`].
+pub(super) fn name(function: impl Debug) -> String {
+    format!("skillet {function:?}")
 }
 
 pub(super) fn register(connection: &Connection) -> Result<()> {
@@ -64,12 +61,12 @@ pub(super) fn register(connection: &Connection) -> Result<()> {
         .map(|operation| [Mode::ByValue, Mode::Decimal, Mode::Real].map(|mode| Binary(operation, mode)));
     let others = [Round, Fit, Read, Exact, Nearest, ToReal, ToInteger, Truncate, ToOther];
     for function in binary.into_iter().flatten().chain(others) {
-        connection.create_scalar_function(&*function.name(), -1, flags, move |context| {
+        connection.create_scalar_function(&*name(function), -1, flags, move |context| {
             Ok(function.call(context).map_err(failure)?.unwrap_or(Sql::Null))
         })?;
     }
-    for aggregation in [self::Aggregation::Sum, self::Aggregation::Total, self::Aggregation::Average] {
-        connection.create_window_function(&*Aggregation(aggregation).name(), 1, flags, aggregation)?;
+    for aggregation in [Aggregation::Sum, Aggregation::Total, Aggregation::Average] {
+        connection.create_window_function(&*name(aggregation), 1, flags, aggregation)?;
     }
     Ok(())
 }
@@ -79,13 +76,6 @@ fn failure(why: String) -> Error {
 }
 
 impl Function {
-    fn name(self) -> String {
-        match self {
-            Self::Aggregation(aggregation) => format!("skillet {aggregation:?}"),
-            other => format!("skillet {other:?}"),
-        }
-    }
-
     /// Returns `None` if an argument is null.
     fn call(self, context: &Context) -> Computed<Option<Sql>> {
         let argument =
@@ -104,9 +94,8 @@ impl Function {
                 let (precision, scale) = (precision.integer(true)?, scale.integer(true)?);
                 let rounded = first.round(scale)?.decimal()?;
                 if rounded.abs() >= BigDecimal::new(1.into(), scale.saturating_sub(precision)) {
-                    return Err(format!(
-                        "a number is too large for numeric({precision}, {scale}); raise the precision"
-                    ));
+                    let type_ = format!("numeric({precision}, {scale})");
+                    return Err(format!("a number is too large for {type_}; raise the precision"));
                 }
                 Number::Decimal(rounded).into_operand()
             }

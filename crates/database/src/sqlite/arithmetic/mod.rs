@@ -6,7 +6,6 @@
 mod expressions;
 mod functions;
 mod number;
-mod queries;
 mod rewriter;
 mod scope;
 mod stores;
@@ -21,13 +20,13 @@ use sqlite3_parser::ast::Cmd;
 pub(super) use self::functions::BAD_VALUE;
 use self::rewriter::Rewriter;
 use super::syntax;
-use crate::QueryError;
+use crate::Result;
 
 /// Returns the statement to run in place of `sql`, if `sql` has any arithmetic. SQLite must have accepted `sql`
 /// already, which rules out circular views and direct calls of the replacement functions.
-pub(super) fn rewrite(connection: &Connection, sql: &str) -> Result<Option<String>, QueryError> {
+pub(super) fn rewrite(connection: &Connection, sql: &str) -> Result<Option<String>> {
     let Some(mut command) = syntax::command(sql) else {
-        return text::refuse_arithmetic(sql, "the statement").map(|()| None);
+        return syntax::refuse_arithmetic(sql, "the statement").map(|()| None);
     };
     let (Cmd::Stmt(statement) | Cmd::Explain(statement) | Cmd::ExplainQueryPlan(statement)) = &mut command;
     let mut rewriter = Rewriter::new(connection, sql);

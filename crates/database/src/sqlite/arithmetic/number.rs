@@ -85,21 +85,19 @@ impl Number {
         match self {
             Self::Integer(whole) => Ok(whole as f64),
             Self::Real(real) => Ok(real),
-            Self::Decimal(decimal) => scientific(&decimal)
-                .parse()
-                .ok()
-                .filter(|real: &f64| real.is_finite())
-                .ok_or_else(|| INFINITE.into()),
+            Self::Decimal(decimal) => match scientific(&decimal).parse::<f64>() {
+                Ok(real) if real.is_finite() => Ok(real),
+                _ => Err(INFINITE.into()),
+            },
         }
     }
 
     pub fn integer(self, truncates: bool) -> Computed<i64> {
-        match self.decimal()? {
-            decimal if truncates || decimal.is_integer() => {
-                decimal.with_scale(0).to_i64().ok_or_else(|| OVERFLOW.into())
-            }
-            _ => Err(FRACTION.into()),
+        let decimal = self.decimal()?;
+        if !truncates && !decimal.is_integer() {
+            return Err(FRACTION.into());
         }
+        decimal.with_scale(0).to_i64().ok_or_else(|| OVERFLOW.into())
     }
 
     /// A half is rounded away from zero, and negative `places` round to tens, hundreds and so on.

@@ -2,7 +2,7 @@
 //! types.
 
 use super::number::Mode;
-use crate::sqlite::{operands::unquote, schema::DeclaredType};
+use crate::sqlite::{schema::DeclaredType, syntax::unquote};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Type {

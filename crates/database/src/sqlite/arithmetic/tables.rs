@@ -1,5 +1,6 @@
 //! Brings the tables of a `from` into scope, and inlines each view that has arithmetic as a subquery.
 
+use itertools::Itertools;
 use rusqlite::OptionalExtension;
 use sqlite3_parser::ast::{
     As, FromClause, JoinConstraint, JoinOperator, JoinType, Name, QualifiedName, Select, SelectTable, Stmt,
@@ -8,32 +9,25 @@ use sqlite3_parser::ast::{
 use super::{
     rewriter::Rewriter,
     scope::{Column, Source, Type, key, renamed},
-    text,
 };
 use crate::{
-    QueryError,
-    sqlite::{
-        operands::unquote,
-        schema::{DeclaredType, quoted},
-        syntax,
-    },
+    Result,
+    sqlite::{schema, syntax},
 };
 
 impl Rewriter<'_> {
-    pub fn from(&mut self, from: &mut FromClause) -> Result<(), QueryError> {
+    pub fn from(&mut self, from: &mut FromClause) -> Result<()> {
         if let Some(table) = &mut from.select {
             self.table(table)?.into_iter().for_each(|source| self.scope.add(source));
         }
         for join in from.joins.iter_mut().flatten() {
             let is_natural = matches!(join.operator, JoinOperator::TypedJoin(Some(type_)) if type_.contains(JoinType::NATURAL));
             for mut source in self.table(&mut join.table)? {
-                for column in &mut source.columns {
+                for Column { name, is_hidden, .. } in &mut source.columns {
                     let mut earlier = self.scope.sources().iter().flat_map(|source| &source.columns);
-                    column.is_hidden |= match &join.constraint {
-                        Some(JoinConstraint::Using(names)) => {
-                            names.iter().any(|name| key(&name.0) == column.name)
-                        }
-                        _ => is_natural && earlier.any(|other| other.name == column.name),
+                    *is_hidden |= match &join.constraint {
+                        Some(JoinConstraint::Using(names)) => names.iter().any(|used| key(&used.0) == *name),
+                        _ => is_natural && earlier.any(|other| other.name == *name),
                     };
                 }
                 self.scope.add(source);
@@ -47,8 +41,8 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    fn table(&mut self, table: &mut SelectTable) -> Result<Vec<Source>, QueryError> {
-        let named = |alias: &Option<As>| alias.as_ref().map(|(As::As(name) | As::Elided(name))| key(&name.0));
+    fn table(&mut self, table: &mut SelectTable) -> Result<Vec<Source>> {
+        let named = |alias: &Option<As>| syntax::alias_name(alias).map(key);
         Ok(match table {
             SelectTable::Table(name, alias, _) => {
                 let known_as = named(alias).or_else(|| Some(key(&name.name.0)));
@@ -56,10 +50,8 @@ impl Rewriter<'_> {
                 let (columns, subquery) =
                     common.map_or_else(|| self.stored(name), |columns| Ok((columns, None)))?;
                 if let Some(subquery) = subquery {
-                    *table = SelectTable::Select(
-                        subquery,
-                        alias.take().or_else(|| Some(As::As(name.name.clone()))),
-                    );
+                    let alias = alias.take().unwrap_or_else(|| As::As(name.name.clone()));
+                    *table = SelectTable::Select(subquery.into(), Some(alias));
                 }
                 vec![Source { name: known_as, columns }]
             }
@@ -85,21 +77,18 @@ impl Rewriter<'_> {
     }
 
     /// Returns the columns of a stored table or view, and the subquery that replaces a view with arithmetic.
-    fn stored(&mut self, name: &mut QualifiedName) -> Result<(Vec<Column>, Option<Box<Select>>), QueryError> {
+    fn stored(&mut self, name: &mut QualifiedName) -> Result<(Vec<Column>, Option<Select>)> {
         let columns = self.declared(&name.name)?;
         if self.in_view {
             // Otherwise a common table expression of the statement could take the place of a view's table.
             name.db_name.get_or_insert_with(|| Name("main".into()));
         }
         let find = "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ?1 COLLATE NOCASE";
-        let view = unquote(&name.name.0);
-        let Some(sql): Option<String> =
-            self.connection.query_one(find, [&view], |row| row.get(0)).optional()?
-        else {
-            return Ok((columns, None));
-        };
+        let view = syntax::unquote(&name.name.0);
+        let definition = self.connection.query_one(find, [&view], |row| row.get::<_, String>(0));
+        let Some(sql) = definition.optional()? else { return Ok((columns, None)) };
         let Some(Stmt::CreateView { mut select, .. }) = syntax::statement(&sql) else {
-            return text::refuse_arithmetic(&sql, &format!("the view `{view}`")).map(|()| (columns, None));
+            return syntax::refuse_arithmetic(&sql, &format!("the view `{view}`")).map(|()| (columns, None));
         };
         let mut inner = Rewriter { in_view: true, ..Rewriter::new(self.connection, &sql) };
         let columns = renamed(&inner.select(&mut select)?, columns.into_iter().map(|column| column.name));
@@ -107,23 +96,22 @@ impl Rewriter<'_> {
             return Ok((columns, None));
         }
         self.changes += 1;
-        let mut names = self.connection.prepare("SELECT name FROM pragma_table_xinfo(?1)")?;
-        let names = names.query_map([&view], |row| Ok(quoted(&row.get::<_, String>(0)?, '"')))?;
-        let names = names.collect::<Result<Vec<_>, _>>()?;
-        Ok((columns, Some(super::rewriter::with_column_names(*select, &names, "*")?)))
+        let names =
+            self.describe(&name.name)?.iter().map(|column| syntax::quoted(&column.name, '"')).join(", ");
+        Ok((columns, Some(syntax::with_column_names(*select, &names, "*")?)))
     }
 
-    pub fn declared(&self, table: &Name) -> Result<Vec<Column>, QueryError> {
-        let mut describe =
-            self.connection.prepare("SELECT name, type, hidden = 1 FROM pragma_table_xinfo(?1)")?;
-        let columns = describe.query_map([unquote(&table.0)], |row| {
-            let (name, is_hidden) = (row.get::<_, String>(0)?.to_ascii_lowercase(), row.get(2)?);
+    pub fn describe(&self, table: &Name) -> rusqlite::Result<Vec<schema::Column>> {
+        schema::columns(self.connection, &syntax::unquote(&table.0))
+    }
+
+    pub fn declared(&self, table: &Name) -> Result<Vec<Column>> {
+        let columns = self.describe(table)?.into_iter().map(|column| {
+            let (name, is_hidden) = (column.name.to_ascii_lowercase(), column.is_hidden);
             // The rank of a full-text search is floating point, but has no declared type.
-            let is_rank = is_hidden && name == "rank";
-            let type_ =
-                if is_rank { Type::REAL } else { Type::of(DeclaredType::of(&row.get::<_, String>(1)?)) };
-            Ok(Column { name, type_, is_hidden })
-        })?;
-        Ok(columns.collect::<Result<_, _>>()?)
+            let type_ = if is_hidden && name == "rank" { Type::REAL } else { Type::of(column.declared) };
+            Column { name, type_, is_hidden }
+        });
+        Ok(columns.collect())
     }
 }

@@ -204,9 +204,9 @@ async fn what_has_no_right_value_is_refused_and_changes_nothing() {
 
 #[test]
 fn what_the_parser_cannot_read_runs_only_without_arithmetic() {
-    assert!(super::text::refuse_arithmetic("select *, count(*), total, t.* from t", "it").is_ok());
+    assert!(super::syntax::refuse_arithmetic("select *, count(*), total, t.* from t", "it").is_ok());
     for sql in ["select a * b", "select Sum(a)", "select a - 1", "select cast(a as int)"] {
-        assert!(super::text::refuse_arithmetic(sql, "it").is_err(), "{sql}");
+        assert!(super::syntax::refuse_arithmetic(sql, "it").is_err(), "{sql}");
     }
 }
 

@@ -1,14 +1,6 @@
 //! Reads from a statement's source text what its syntax tree does not keep.
 
-use sqlite3_parser::{
-    ast::Expr,
-    lexer::{
-        Scanner,
-        sql::{TokenType::*, Tokenizer},
-    },
-};
-
-use crate::QueryError;
+use sqlite3_parser::ast::Expr;
 
 pub(super) struct SourceText<'a> {
     sql: &'a str,
@@ -38,30 +30,4 @@ impl<'a> SourceText<'a> {
 
 fn squeeze(sql: &str) -> String {
     sql.split_ascii_whitespace().collect::<String>().to_ascii_lowercase()
-}
-
-/// Refuses a statement that has arithmetic. This is for SQL that SQLite accepts but the parser does not, and so
-/// cannot be rewritten.
-pub(super) fn refuse_arithmetic(sql: &str, what: &str) -> Result<(), QueryError> {
-    let mut scanner = Scanner::new(Tokenizer::new());
-    let mut previous = (&[][..], TK_SEMI);
-    while let Ok((_, Some((token, kind)), _)) = scanner.scan(sql.as_bytes()) {
-        let computes = match kind {
-            TK_PLUS | TK_MINUS | TK_SLASH | TK_REM | TK_CAST => true,
-            TK_STAR => {
-                !matches!(previous.1, TK_SELECT | TK_DISTINCT | TK_RETURNING | TK_COMMA | TK_DOT | TK_LP)
-            }
-            TK_LP => ["sum", "total", "avg", "round"]
-                .iter()
-                .any(|name| name.as_bytes().eq_ignore_ascii_case(previous.0)),
-            _ => false,
-        };
-        if computes {
-            return Err(QueryError::Refused(format!(
-                "{what} has a form in which its arithmetic cannot be checked; write it in a simpler one"
-            )));
-        }
-        previous = (token, kind);
-    }
-    Ok(())
 }
