@@ -62,9 +62,8 @@ impl Compiler {
         if output.status.signal() == Some(Signal::KILL.as_raw()) {
             output = self.run_child(component).await?;
         }
-        let told_to_stop = [Signal::TERM, Signal::INT, Signal::HUP]
-            .iter()
-            .any(|signal| output.status.signal() == Some(signal.as_raw()));
+        let signal = output.status.signal().and_then(Signal::from_named_raw);
+        let told_to_stop = matches!(signal, Some(Signal::TERM | Signal::INT | Signal::HUP));
         match output.status.code() {
             Some(0) => Ok(output.stdout),
             Some(code) if code == i32::from(REFUSED) => {
@@ -92,9 +91,8 @@ impl Compiler {
             let _ = stdin?.write_all(component).await;
             Some(())
         };
-        let Ok((_, output)) =
-            timeout(self.timeout, async { tokio::join!(feed, child.wait_with_output()) }).await
-        else {
+        let finished = async { tokio::join!(feed, child.wait_with_output()) };
+        let Ok((_, output)) = timeout(self.timeout, finished).await else {
             let message = format!("Compiling the component took over {:?}, and was stopped.", self.timeout);
             let fix = "Publish a smaller component, or have an operator raise --compile-timeout.";
             return Err(Problem::new(Code::COMPONENT_INVALID, message, fix, Retry::Never).into());
@@ -116,10 +114,8 @@ pub(crate) fn invalid_component(cause: impl Display) -> Problem {
 /// The main function of the compiler's process.
 pub fn compile_child() -> anyhow::Result<ExitCode> {
     // These safeguards are best effort, since the parent's timeout holds without them.
-    let _ = rustix::process::setrlimit(
-        Resource::Data,
-        Rlimit { current: Some(MAX_COMPILER_MEMORY), maximum: Some(MAX_COMPILER_MEMORY) },
-    );
+    let memory = Rlimit { current: Some(MAX_COMPILER_MEMORY), maximum: Some(MAX_COMPILER_MEMORY) };
+    let _ = rustix::process::setrlimit(Resource::Data, memory);
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
 

@@ -6,6 +6,11 @@ use parking_lot::Mutex;
 use skillet_egress::denial::{self, DECLARE_EFFECTS, capability_denied, limit_exceeded, sanitise};
 use skillet_skill::{Code, Name, Problem, Redactor, text::size};
 
+const GRANT_VOLUME: &str = "Its author must list the volume under `dependencies.volumes`, and an operator grant it with --volume NAME=PATH.";
+const GRANT_SECRET: &str =
+    "Its author must list it under `dependencies.secrets`, and an operator grant it with --secret NAME.";
+const STAY_INSIDE: &str = "Use a path that stays inside the volume, links included.";
+const USE_FEWER: &str = "Its author must make do with fewer.";
 const USE_HTTP: &str =
     "Skills get no sockets. Its author must use wasi:http, and list the origin under `dependencies.http`.";
 
@@ -15,11 +20,10 @@ pub(crate) enum Denial {
     File(String),
     /// The path leads out of its volume.
     Escape(String),
-    ReadOnly {
-        path: String,
-        volume: Name,
-        by_operator: bool,
-    },
+    /// The path is in this volume, which the operator has granted only for reading.
+    ReadOnly(String, Name),
+    /// A skill with no effects tried to change the path.
+    NoEffects(String),
     Link,
     TooMany(usize, &'static str),
     ScratchFull(u64),
@@ -35,40 +39,30 @@ pub(crate) struct LastDenial(Arc<Mutex<Option<Denial>>>);
 impl Denial {
     pub fn to_problem(&self, redactor: &Redactor) -> Problem {
         let safe = |text: &str| sanitise(text, redactor);
-        match self {
-            Self::Http(denial) => denial.to_problem(redactor),
-            Self::File(path) => capability_denied(
-                &format!("use the file {}, but has no `volumes` grant for it", safe(path)),
-                "Its author must list the volume under `dependencies.volumes`, and an operator grant it with --volume NAME=PATH.",
-            ),
-            Self::Escape(path) => capability_denied(
-                &format!("leave its folder by way of {}", safe(path)),
-                "Use a path that stays inside the volume, links included.",
-            ),
-            Self::ReadOnly { path, volume, by_operator } => {
-                let action = format!("change {}, in a volume that it can only read", safe(path));
-                let grant_writes = format!("Have an operator grant --volume {volume}=PATH:rw");
-                capability_denied(&action, if *by_operator { &grant_writes } else { DECLARE_EFFECTS })
-            }
-            Self::Link => {
-                capability_denied("make a link, which skills cannot", "Its author must copy the file.")
-            }
-            Self::TooMany(limit, what) => capability_denied(
-                &format!("have more than {limit} {what}"),
-                "Its author must make do with fewer.",
-            ),
+        let change = |path| format!("change {}, in a volume that it can only read", safe(path));
+        let (action, fix) = match self {
+            Self::Http(denial) => return denial.to_problem(redactor),
             Self::ScratchFull(limit) => {
-                limit_exceeded(Code::SCRATCH_LIMIT, &format!("{} written to /tmp", size(*limit)), "scratch")
+                let limit = format!("{} written to /tmp", size(*limit));
+                return limit_exceeded(Code::SCRATCH_LIMIT, &limit, "scratch");
             }
-            Self::HostLookup(name) => {
-                capability_denied(&format!("reach the host {} by a socket", safe(name)), USE_HTTP)
+            Self::File(path) => {
+                (format!("use the file {}, but has no `volumes` grant for it", safe(path)), GRANT_VOLUME)
             }
-            Self::Socket => capability_denied("open a network socket", USE_HTTP),
-            Self::Environment => capability_denied(
-                "read an environment variable, but has no `secrets` grant for it",
-                "Its author must list it under `dependencies.secrets`, and an operator grant it with --secret NAME.",
-            ),
-        }
+            Self::Escape(path) => (format!("leave its folder by way of {}", safe(path)), STAY_INSIDE),
+            Self::ReadOnly(path, volume) => {
+                (change(path), &*format!("Have an operator grant --volume {volume}=PATH:rw"))
+            }
+            Self::NoEffects(path) => (change(path), DECLARE_EFFECTS),
+            Self::Link => ("make a link, which skills cannot".into(), "Its author must copy the file."),
+            Self::TooMany(limit, what) => (format!("have more than {limit} {what}"), USE_FEWER),
+            Self::HostLookup(name) => (format!("reach the host {} by a socket", safe(name)), USE_HTTP),
+            Self::Socket => ("open a network socket".into(), USE_HTTP),
+            Self::Environment => {
+                ("read an environment variable, but has no `secrets` grant for it".into(), GRANT_SECRET)
+            }
+        };
+        capability_denied(&action, fix)
     }
 }
 

@@ -11,7 +11,7 @@ use skillet_skill::{
 use wasmtime::{FrameInfo, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
-use crate::{denial::Denial, engine::BACKTRACE_FRAMES, reported::ReportedFailure};
+use crate::{denial::Denial, engine::BACKTRACE_FRAMES, program::ReportedFailure};
 
 /// The way in which a run ended without a result.
 pub(crate) enum Stop {
@@ -85,10 +85,8 @@ impl Diagnostics<'_> {
     fn reported(&self, mut failure: Failure) -> Failure {
         let is_generic = matches!(failure.kind, FailureKind::Transient | FailureKind::Permanent);
         if let Some(denial) = self.denial.as_ref().filter(|_| is_generic) {
-            return Failure::permanent(with_guest_message(
-                denial.to_problem(self.redactor),
-                &failure.problem.message,
-            ));
+            let problem = denial.to_problem(self.redactor);
+            return Failure::permanent(with_guest_message(problem, &failure.problem.message));
         }
         if failure.problem.code == Code::SKILL_UNAVAILABLE && self.request_timed_out() {
             failure.problem.code = Code::NETWORK_TIMEOUT;
@@ -101,50 +99,35 @@ impl Diagnostics<'_> {
     }
 
     fn timed_out(&self) -> Problem {
-        let waiting = self
-            .activity
-            .in_flight
-            .first()
-            .map(|origin| format!(" It was waiting for {origin}."))
-            .unwrap_or_default();
-        let message = format!("The skill did not finish within {:.3?}.{waiting}", self.granted.timeout)
-            .replace(".000", "");
+        let mut message = format!("The skill did not finish within {:.3?}.", self.granted.timeout);
+        message
+            .extend(self.activity.in_flight.first().map(|origin| format!(" It was waiting for {origin}.")));
         let fix = "Send a smaller job, or have the skill's author raise `timeout_seconds`.";
-        Problem::new(Code::TIMEOUT, message, fix, Retry::NewId)
+        Problem::new(Code::TIMEOUT, message.replace(".000", ""), fix, Retry::NewId)
     }
 
     fn out_of_fuel(&self) -> Problem {
-        let message = format!(
-            "The skill used all of its {} units of fuel, about one for each instruction.",
-            self.granted.fuel
-        );
-        let fix = raise_limit_fix(self.granted.fuel < self.requested.fuel, "limits.fuel", "--max-fuel");
+        let fuel = self.granted.fuel;
+        let message =
+            format!("The skill used all of its {fuel} units of fuel, about one for each instruction.");
+        let fix = raise_limit_fix(fuel < self.requested.fuel, "limits.fuel", "--max-fuel");
         Problem::new(Code::FUEL_EXHAUSTED, message, fix, Retry::NewId)
     }
 
     fn out_of_memory(&self) -> Problem {
-        let message =
-            format!("The skill asked for more than its {} of memory.", size(self.granted.memory_bytes));
-        let fix = raise_limit_fix(
-            self.granted.memory_bytes < self.requested.memory_bytes,
-            "limits.memory",
-            "--max-memory",
-        );
+        let bytes = self.granted.memory_bytes;
+        let message = format!("The skill asked for more than its {} of memory.", size(bytes));
+        let fix = raise_limit_fix(bytes < self.requested.memory_bytes, "limits.memory", "--max-memory");
         Problem::new(Code::MEMORY_LIMIT, message, fix, Retry::NewId)
     }
 
     fn crashed(&self, how: &str) -> Failure {
         // Language runtimes print the cause last, though Rust adds a note about backtraces after it.
-        let last_log_line = self
-            .logs
-            .lines()
-            .map(str::trim)
-            .rfind(|line| !line.is_empty() && !line.starts_with("note: "))
-            .unwrap_or("");
+        let mut lines = self.logs.lines().map(str::trim);
+        let last_log_line = lines.rfind(|line| !line.is_empty() && !line.starts_with("note: ")).unwrap_or("");
         // WASI passes the whole environment at once, so only the guest's log can show that a variable was missing.
-        let missed_variable = ["NotPresent", "environment variable not found"]
-            .iter()
-            .any(|words| last_log_line.contains(words));
+        let missed_variable =
+            last_log_line.contains("NotPresent") || last_log_line.contains("environment variable not found");
         let failure = match (&self.denial, &self.activity.upstream_failure) {
             _ if missed_variable => Failure::permanent(Denial::Environment.to_problem(self.redactor)),
             (Some(denial), _) => Failure::permanent(denial.to_problem(self.redactor)),

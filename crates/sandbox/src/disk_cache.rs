@@ -3,14 +3,11 @@
 
 use std::{
     fs::{self, DirBuilder},
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use skillet_skill::Digest;
@@ -20,25 +17,20 @@ const MAX_BYTES: u64 = 4 << 30;
 const BYTES_PER_EVICTION: u64 = MAX_BYTES / 64;
 const CHECKSUM_BYTES: usize = 64;
 
-#[derive(Clone)]
 pub(crate) struct DiskCache {
     folder: PathBuf,
     engine: Engine,
     /// A hash that differs between wasmtime versions, settings and CPUs.
     engine_hash: u64,
-    written: Arc<AtomicU64>,
+    written: AtomicU64,
 }
 
 impl DiskCache {
     pub fn open(cache_dir: &Path, engine: &Engine) -> io::Result<Self> {
-        let mut hasher = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut hasher);
-        let cache = Self {
-            folder: cache_dir.join("compiled"),
-            engine: engine.clone(),
-            engine_hash: hasher.finish(),
-            written: Arc::default(),
-        };
+        let engine_hash =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one(engine.precompile_compatibility_hash());
+        let folder = cache_dir.join("compiled");
+        let cache = Self { folder, engine: engine.clone(), engine_hash, written: AtomicU64::new(0) };
         cache.ensure_private_folder()?;
         Ok(cache)
     }

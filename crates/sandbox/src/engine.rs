@@ -6,7 +6,7 @@ use skillet_skill::limits;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 
 /// The WASI version that wasmtime-wasi links. Guests built for an earlier 0.2 release resolve to it.
-pub(crate) const WASI_VERSION: &str = "0.2.12";
+const WASI_VERSION: &str = "0.2.12";
 
 // The pool holds this much for each slot, so no guest can use up its neighbours' share.
 pub(crate) const MAX_MEMORIES: u32 = 8;
@@ -16,6 +16,11 @@ pub(crate) const MAX_CORE_INSTANCES: u32 = 200;
 
 /// The length of a trap's backtrace, which is enough to detect recursion. The backtrace is never shown.
 pub(crate) const BACKTRACE_FRAMES: NonZero<usize> = NonZero::new(48).unwrap();
+
+/// The full name of a WASI interface.
+pub(crate) fn wasi(interface: &str) -> String {
+    format!("wasi:{interface}@{WASI_VERSION}")
+}
 
 /// Builds an engine with a pool for `slots` concurrent runs, or with no pool if the address space is limited.
 pub(crate) fn pooled(slots: u32) -> wasmtime::Result<Engine> {
@@ -33,10 +38,9 @@ pub(crate) fn config() -> Config {
     // Fuel bounds the total work. Epochs share the CPU by time, which fuel cannot do, because host calls use no
     // fuel.
     config.consume_fuel(true).epoch_interruption(true);
-    config.wasm_features(
-        WasmFeatures::MEMORY64 | WasmFeatures::THREADS | WasmFeatures::GC | WasmFeatures::EXCEPTIONS,
-        false,
-    );
+    let refused =
+        WasmFeatures::MEMORY64 | WasmFeatures::THREADS | WasmFeatures::GC | WasmFeatures::EXCEPTIONS;
+    config.wasm_features(refused, false);
     config.wasm_backtrace_max_frames(Some(BACKTRACE_FRAMES));
     config
 }

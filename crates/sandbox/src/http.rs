@@ -37,10 +37,8 @@ impl WasiHttpHooks for HttpAdapter {
                 last_denial.forget_missing_file();
             }
             let response = result.map_err(|error| to_wasi_error(error, &last_denial))?;
-            Ok((
-                response.map(|body| Full::new(body).map_err(Into::into).boxed_unsync()),
-                Box::new(async { Ok(()) }) as Transfer,
-            ))
+            let response = response.map(|body| Full::new(body).map_err(Into::into).boxed_unsync());
+            Ok((response, Box::new(async { Ok(()) }) as Transfer))
         })
     }
 }

@@ -15,9 +15,8 @@ use crate::{
     denial::LastDenial,
     diagnose::{Diagnostics, Stop},
     files::Files,
-    guest::Guest,
+    guest::{Guest, MemoryBudget},
     http::HttpAdapter,
-    memory::MemoryBudget,
     program::{EntryPoint, world::exports::skillet::skill::handler::Context},
     stdio::{Captured, OutputSink, Role},
 };
@@ -75,10 +74,8 @@ impl Sandbox {
             granted: run.limits,
         };
         let result = match ended {
-            Ok(output) if output.len() > limits::OUTPUT_BYTES => {
-                Err(diagnostics.explain(Stop::OutputTooLarge))
-            }
-            Ok(output) => Ok(redactor.output(output)),
+            Ok(output) if output.len() <= limits::OUTPUT_BYTES => Ok(redactor.output(output)),
+            Ok(_) => Err(diagnostics.explain(Stop::OutputTooLarge)),
             Err(stop) => Err(diagnostics.explain(stop)),
         };
         Run { result, fuel, peak_memory_bytes, logs }
@@ -98,11 +95,8 @@ impl Sandbox {
 
     fn wasi(&self, entry: &EntryPoint, run: &RunContext, captured: &Arc<Mutex<Captured>>) -> WasiCtx {
         let mut builder = WasiCtx::builder();
-        builder
-            .allow_tcp(false)
-            .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .max_random_size(MAX_RANDOM_BYTES);
+        builder.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        builder.max_random_size(MAX_RANDOM_BYTES);
         builder.stderr(OutputSink(captured.clone(), Role::StderrLog));
         match entry {
             EntryPoint::Skill(_) => builder.stdout(OutputSink(captured.clone(), Role::StdoutLog)),
@@ -183,11 +177,10 @@ async fn call(
                 Err(error) => error.downcast::<I32Exit>()?.0 == 0,
             };
             let stdout = std::mem::take(&mut captured.lock().output);
-            if succeeded {
-                Ok(stdout)
-            } else {
-                Err(serde_json::from_slice(&stdout).map_or(Stop::Exited, Stop::Reported))
+            if !succeeded {
+                return Err(serde_json::from_slice(&stdout).map_or(Stop::Exited, Stop::Reported));
             }
+            Ok(stdout)
         }
     }
 }

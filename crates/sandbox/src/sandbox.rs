@@ -15,9 +15,9 @@ use crate::{
     compile::{Compiler, invalid_component},
     disk_cache::DiskCache,
     engine,
-    files::{self, Workspace},
+    files::Workspace,
     guest::Guest,
-    random, sockets,
+    linker,
 };
 
 /// How long a guest runs before it yields to other tasks.
@@ -30,7 +30,7 @@ pub struct Sandbox {
     pub(crate) egress: Egress,
     linker: Linker<Guest>,
     compiler: Compiler,
-    cache: DiskCache,
+    cache: Arc<DiskCache>,
 }
 
 #[derive(Clone)]
@@ -52,18 +52,10 @@ pub struct Options {
 impl Sandbox {
     pub fn new(options: Options) -> anyhow::Result<Self> {
         let engine = engine::pooled(options.slots)?;
-        let mut linker = Linker::new(&engine);
-        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-        linker.allow_shadowing(true);
-        files::add_to_linker(&mut linker)?;
-        random::add_to_linker(&mut linker)?;
-        sockets::add_to_linker(&mut linker)?;
-        let cache = DiskCache::open(&options.cache_dir, &engine).with_context(|| {
-            format!(
-                "cannot use {} for compiled code; set --cache to another folder",
-                options.cache_dir.display()
-            )
+        let linker = linker::new(&engine)?;
+        let folder = &options.cache_dir;
+        let cache = DiskCache::open(folder, &engine).with_context(|| {
+            format!("cannot use {} for compiled code; set --cache to another folder", folder.display())
         })?;
 
         let weak_engine = engine.weak();
@@ -75,16 +67,18 @@ impl Sandbox {
         // Every slot may hold files and connections open, and the usual soft limit is only 1024.
         let files = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+        let egress = Egress::new(options.grants.clone()).map_err(anyhow::Error::msg)?;
+        let workspace =
+            Workspace::open(folder).context("cannot make a folder for scratch files; set --cache")?;
+        let compiler = Compiler::new(options.compiler.clone(), options.compile_timeout);
         Ok(Self {
-            egress: Egress::new(options.grants.clone()).map_err(anyhow::Error::msg)?,
-            workspace: Workspace::open(&options.cache_dir)
-                .context("cannot make a folder for scratch files; set --cache")?
-                .into(),
-            compiler: Compiler::new(options.compiler.clone(), options.compile_timeout),
             options,
             engine,
+            workspace: workspace.into(),
+            egress,
             linker,
-            cache,
+            compiler,
+            cache: cache.into(),
         })
     }
 
@@ -99,9 +93,8 @@ impl Sandbox {
     pub async fn compile(&self, source: Bytes) -> Result<Program, LoadError> {
         let code = self.compiler.compile(&source).await?;
         let cache = self.cache.clone();
-        let component = spawn_blocking(move || cache.insert(Digest::of(&source), &code))
-            .await
-            .map_err(io::Error::other)?;
-        Ok(Program::link(&self.linker, &component.map_err(invalid_component)?)?)
+        let loaded = spawn_blocking(move || cache.insert(Digest::of(&source), &code)).await;
+        let component = loaded.map_err(io::Error::other)?.map_err(invalid_component)?;
+        Ok(Program::link(&self.linker, &component)?)
     }
 }

@@ -1,12 +1,6 @@
 //! Captures a guest's stdout and stderr, within size limits.
 
-use std::{
-    collections::VecDeque,
-    io,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::{collections::VecDeque, sync::Arc};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -56,9 +50,8 @@ impl Captured {
         } else {
             [head, tail].concat()
         };
-        redactor
-            .text(&String::from_utf8_lossy(&bytes))
-            .replace(|c: char| c.is_control() && c != '\n' && c != '\t', " ")
+        let text = redactor.text(&String::from_utf8_lossy(&bytes));
+        text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', " ")
     }
 
     fn log(&mut self, bytes: &[u8]) {
@@ -72,24 +65,6 @@ impl Captured {
     }
 }
 
-impl OutputSink {
-    /// A full log still accepts writes, but too much stdout ends the run.
-    fn accept(&self, bytes: &[u8]) -> io::Result<()> {
-        let mut captured = self.0.lock();
-        if !matches!(self.1, Role::StderrLog) {
-            captured.stdout_bytes += bytes.len();
-            if captured.stdout_overflowed() {
-                return Err(io::Error::other("too much output"));
-            }
-        }
-        match self.1 {
-            Role::Result => captured.output.extend_from_slice(bytes),
-            Role::StdoutLog | Role::StderrLog => captured.log(bytes),
-        }
-        Ok(())
-    }
-}
-
 impl IsTerminal for OutputSink {
     fn is_terminal(&self) -> bool {
         false
@@ -97,8 +72,9 @@ impl IsTerminal for OutputSink {
 }
 
 impl StdoutStream for OutputSink {
+    /// Only WASI 0.3 writes to this stream, and the sandbox does not link that version.
     fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
-        Box::new(self.clone())
+        Box::new(tokio::io::sink())
     }
 
     fn p2_stream(&self) -> Box<dyn OutputStream> {
@@ -107,8 +83,20 @@ impl StdoutStream for OutputSink {
 }
 
 impl OutputStream for OutputSink {
+    /// A full log still accepts writes, but too much stdout ends the run.
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.accept(&bytes).map_err(|error| StreamError::Trap(error.into()))
+        let mut captured = self.0.lock();
+        if !matches!(self.1, Role::StderrLog) {
+            captured.stdout_bytes += bytes.len();
+            if captured.stdout_overflowed() {
+                return Err(StreamError::trap("too much output"));
+            }
+        }
+        match self.1 {
+            Role::Result => captured.output.extend_from_slice(&bytes),
+            Role::StdoutLog | Role::StderrLog => captured.log(&bytes),
+        }
+        Ok(())
     }
 
     fn flush(&mut self) -> StreamResult<()> {
@@ -131,18 +119,4 @@ impl OutputStream for OutputSink {
 #[async_trait::async_trait]
 impl Pollable for OutputSink {
     async fn ready(&mut self) {}
-}
-
-impl AsyncWrite for OutputSink {
-    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Poll::Ready(self.accept(bytes).map(|()| bytes.len()))
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
 }

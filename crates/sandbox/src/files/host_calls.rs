@@ -13,15 +13,15 @@ use wasmtime_wasi::{
 };
 
 use super::{
-    leased::LeasedStream,
+    guard::Guard,
     replace::{self, Entry},
     state::{Access, Area, Location},
 };
-use crate::{denial::Denial, engine::WASI_VERSION, guest::Guest};
+use crate::{denial::Denial, engine::wasi, guest::Guest};
 
 type Handle = Resource<Descriptor>;
 type Context<'a> = StoreContextMut<'a, Guest>;
-type HostResult<T> = Result<(Result<T, ErrorCode>,)>;
+type Stream = Resource<DynOutputStream>;
 
 /// Links an async method of a descriptor. Its body may use `?` on an `ErrorCode`.
 macro_rules! method {
@@ -36,22 +36,21 @@ macro_rules! method {
 }
 
 pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
-    linker.instance(&format!("wasi:filesystem/preopens@{WASI_VERSION}"))?.func_wrap(
-        "get-directories",
-        |mut store: Context, (): ()| {
-            let Guest { files, table, .. } = store.data_mut();
-            let mut roots = Vec::new();
-            for (folder, at) in files.roots()? {
-                let handle = table.push(Descriptor::Dir(folder))?;
-                files.locations.insert(handle.rep(), at.clone());
-                roots.push((handle, at.path));
-            }
-            Ok((roots,))
-        },
-    )?;
-    let mut types = linker.instance(&format!("wasi:filesystem/types@{WASI_VERSION}"))?;
+    linker.instance(&wasi("filesystem/preopens"))?.func_wrap("get-directories", get_directories)?;
+    let mut types = linker.instance(&wasi("filesystem/types"))?;
     link_path_calls(&mut types)?;
     link_write_calls(&mut types)
+}
+
+fn get_directories(mut store: Context, (): ()) -> Result<(Vec<(Handle, String)>,)> {
+    let Guest { files, table, .. } = store.data_mut();
+    let mut roots = Vec::new();
+    for (folder, at) in files.roots()? {
+        let handle = table.push(Descriptor::Dir(folder))?;
+        files.locations.insert(handle.rep(), at.clone());
+        roots.push((handle, at.path));
+    }
+    Ok((roots,))
 }
 
 fn link_path_calls(types: &mut LinkerInstance<Guest>) -> Result<()> {
@@ -71,7 +70,7 @@ fn link_path_calls(types: &mut LinkerInstance<Guest>) -> Result<()> {
         let at = admit(guest, &folder, &path, access)?;
         guest.files.check_file_limit()?;
         if access != Access::Read {
-            confirm_lease(guest, &folder).await;
+            guest.files.guard(folder.rep()).confirm_lease().await;
         }
         let opened = guest.filesystem().open_at(folder, follow, path, how, flags).await;
         let opened = record_denial(guest, &at, opened)?;
@@ -92,7 +91,7 @@ fn link_path_calls(types: &mut LinkerInstance<Guest>) -> Result<()> {
     method!(types, "create-directory-at", |guest, folder: Handle, path: String| {
         let at = admit(guest, &folder, &path, Access::Create)?;
         guest.files.count_new_folder(&at)?;
-        confirm_lease(guest, &folder).await;
+        guest.files.guard(folder.rep()).confirm_lease().await;
         guest.filesystem().create_directory_at(folder, path).await
     });
     method!(types, "read-directory", |guest, folder: Handle| {
@@ -106,12 +105,12 @@ fn link_path_calls(types: &mut LinkerInstance<Guest>) -> Result<()> {
     });
     method!(types, "remove-directory-at", |guest, folder: Handle, path: String| {
         admit(guest, &folder, &path, Access::Change)?;
-        confirm_lease(guest, &folder).await;
+        guest.files.guard(folder.rep()).confirm_lease().await;
         guest.filesystem().remove_directory_at(folder, path).await
     });
     method!(types, "unlink-file-at", |guest, folder: Handle, path: String| {
         admit(guest, &folder, &path, Access::Change)?;
-        confirm_lease(guest, &folder).await;
+        guest.files.guard(folder.rep()).confirm_lease().await;
         guest.filesystem().unlink_file_at(folder, path).await
     });
     method!(types, "rename-at", |guest, from: Handle, old: String, to: Handle, new: String| {
@@ -122,7 +121,7 @@ fn link_path_calls(types: &mut LinkerInstance<Guest>) -> Result<()> {
         if source.area != target.area {
             Err(ErrorCode::CrossDevice)?;
         }
-        confirm_lease(guest, &from).await;
+        guest.files.guard(from.rep()).confirm_lease().await;
         let (old, new) = (Entry { folder: from.rep(), path: old }, Entry { folder: to.rep(), path: new });
         match replace::rename(guest, old, new).await {
             Err(error) if error.downcast_ref() == Some(&ErrorCode::NotPermitted) => {
@@ -148,25 +147,22 @@ fn link_path_calls(types: &mut LinkerInstance<Guest>) -> Result<()> {
 
 fn link_write_calls(types: &mut LinkerInstance<Guest>) -> Result<()> {
     method!(types, "write", |guest, file: Handle, bytes: Vec<u8>, offset: u64| {
-        spend(guest, &file, bytes_past_end(guest, &file, offset).saturating_add(bytes.len() as u64))?;
-        confirm_lease(guest, &file).await;
+        charge(guest, &file, offset, bytes.len())?.confirm_lease().await;
         guest.filesystem().write(file, bytes, offset).await
     });
     method!(types, "set-size", |guest, file: Handle, size: u64| {
-        spend(guest, &file, bytes_past_end(guest, &file, size))?;
-        confirm_lease(guest, &file).await;
+        charge(guest, &file, size, 0)?.confirm_lease().await;
         guest.filesystem().set_size(file, size).await
     });
     method!(types, "write-via-stream", |guest, file: Handle, offset: u64| {
-        spend(guest, &file, bytes_past_end(guest, &file, offset))?;
-        let handle = file.rep();
+        let guard = charge(guest, &file, offset, 0)?;
         let stream = guest.filesystem().write_via_stream(file, offset)?;
-        wrap_stream(guest, handle, stream)
+        guard_stream(guest, guard, stream)
     });
     method!(types, "append-via-stream", |guest, file: Handle| {
-        let handle = file.rep();
+        let guard = guest.files.guard(file.rep());
         let stream = guest.filesystem().append_via_stream(file)?;
-        wrap_stream(guest, handle, stream)
+        guard_stream(guest, guard, stream)
     });
     Ok(())
 }
@@ -176,60 +172,43 @@ fn admit(guest: &mut Guest, folder: &Handle, path: &str, access: Access) -> Resu
     guest.files.admit(&at, access).map(|()| at)
 }
 
-fn confirm_lease(guest: &Guest, target: &Handle) -> impl Future<Output = ()> + use<> {
-    let lease = guest.files.lease(target.rep());
-    async move {
-        if let Some(lease) = lease {
-            lease.confirm().await;
-        }
-    }
-}
-
 fn record_denial<T>(guest: &Guest, at: &Location, result: FsResult<T>) -> FsResult<T> {
-    result.inspect_err(|error| {
-        match error.downcast_ref() {
-            // This is how wasmtime-wasi refuses a path that leads outside.
-            Some(ErrorCode::NotPermitted) => guest.last_denial.set(Denial::Escape(at.path.clone())),
-            // The guest has written nothing to its scratch folder, so it must have meant the host's own /tmp.
-            Some(ErrorCode::NoEntry) if at.area == Area::Scratch && guest.files.quota.is_untouched() => {
-                guest.last_denial.set(Denial::File(at.path.clone()));
-            }
-            _ => {}
+    match result.as_ref().err().and_then(|error| error.downcast_ref()) {
+        // This is how wasmtime-wasi refuses a path that leads outside.
+        Some(ErrorCode::NotPermitted) => guest.last_denial.set(Denial::Escape(at.path.clone())),
+        // The guest has written nothing to its scratch folder, so it must have meant the host's own /tmp.
+        Some(ErrorCode::NoEntry) if at.area == Area::Scratch && guest.files.quota.is_untouched() => {
+            guest.last_denial.set(Denial::File(at.path.clone()));
         }
-    })
+        _ => {}
+    }
+    result
 }
 
-/// Returns how far `offset` lies past the end of a scratch file. The gap counts towards the quota, because not every
-/// file system has sparse files.
-fn bytes_past_end(guest: &Guest, file: &Handle, offset: u64) -> u64 {
-    match guest.table.get(file) {
-        Ok(Descriptor::File(open)) if offset > 0 && guest.files.quota(file.rep()).is_some() => {
+/// Charges a write to the quota, if the file has one, and returns the file's guard. A gap between the end of the file
+/// and `offset` counts too, because not every file system has sparse files.
+fn charge(guest: &Guest, file: &Handle, offset: u64, bytes: usize) -> Result<Guard, ErrorCode> {
+    let guard = guest.files.guard(file.rep());
+    let gap = match (guest.table.get(file), &guard) {
+        (Ok(Descriptor::File(open)), Guard::Quota(_)) if offset > 0 => {
             offset.saturating_sub(open.file.metadata().map_or(0, |metadata| metadata.len()))
         }
         _ => 0,
-    }
-}
-
-fn spend(guest: &Guest, file: &Handle, bytes: u64) -> Result<(), ErrorCode> {
-    guest.files.quota(file.rep()).map_or(Ok(()), |quota| quota.spend(bytes))
-}
-
-fn wrap_stream(
-    guest: &mut Guest,
-    file: u32,
-    stream: Resource<DynOutputStream>,
-) -> FsResult<Resource<DynOutputStream>> {
-    let wrapped = match (guest.files.quota(file), guest.files.lease(file)) {
-        (Some(quota), _) => quota.meter(guest.table.delete(stream)?),
-        (_, Some(lease)) => LeasedStream::wrap(guest.table.delete(stream)?, lease),
-        (None, None) => return Ok(stream),
     };
-    Ok(guest.table.push(wrapped)?)
+    guard.spend(gap.saturating_add(bytes as u64)).map(|()| guard)
 }
 
-fn to_host_result<T>(result: FsResult<T>) -> HostResult<T> {
-    Ok((match result {
-        Ok(value) => Ok(value),
-        Err(error) => Err(error.downcast()?),
-    },))
+fn guard_stream(guest: &mut Guest, guard: Guard, stream: Stream) -> FsResult<Stream> {
+    if matches!(guard, Guard::None) {
+        return Ok(stream);
+    }
+    let guarded = guard.wrap(guest.table.delete(stream)?);
+    Ok(guest.table.push(guarded)?)
+}
+
+fn to_host_result<T>(result: FsResult<T>) -> Result<(Result<T, ErrorCode>,)> {
+    match result {
+        Ok(value) => Ok((Ok(value),)),
+        Err(error) => Ok((Err(error.downcast()?),)),
+    }
 }

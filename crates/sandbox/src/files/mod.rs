@@ -3,8 +3,8 @@
 //! wasmtime-wasi is the security boundary: it keeps each path inside its folder, also through `..` and links, and
 //! refuses writes to a read-only folder. This module adds the limits, and records what was refused and why.
 
+mod guard;
 mod host_calls;
-mod leased;
 mod replace;
 mod scratch;
 mod state;

@@ -75,11 +75,8 @@ impl Entry {
     }
 
     async fn open(&self, guest: &mut Guest) -> FsResult<Arc<File>> {
-        let (follow, how) = (PathFlags::empty(), OpenFlags::empty());
-        let opened = guest
-            .filesystem()
-            .open_at(self.handle(), follow, self.path.clone(), how, DescriptorFlags::READ)
-            .await?;
+        let (follow, how, flags) = (PathFlags::empty(), OpenFlags::empty(), DescriptorFlags::READ);
+        let opened = guest.filesystem().open_at(self.handle(), follow, self.path.clone(), how, flags).await?;
         match guest.table.delete(opened)? {
             Descriptor::File(open) => Ok(open.file),
             Descriptor::Dir(_) => Err(ErrorCode::IsDirectory.into()),

@@ -15,7 +15,10 @@ use wasmtime_wasi::{
     p2::bindings::filesystem::types::ErrorCode,
 };
 
-use super::scratch::{self, Scratch, ScratchQuota, Workspace};
+use super::{
+    guard::{ENTRY_BYTES, Guard, ScratchQuota},
+    scratch::{Scratch, Workspace},
+};
 use crate::denial::{Denial, LastDenial};
 
 const MAX_OPEN_FILES: usize = 64;
@@ -94,33 +97,21 @@ impl Files {
     }
 
     pub(super) fn roots(&mut self) -> io::Result<Vec<(Dir, Location)>> {
-        if self.scratch.is_none() {
-            let (scratch, scratch_folder) = self.workspace.scratch()?;
-            let root = |folder, writable: bool, area, path: String| {
-                let (perms, mode) = if writable {
-                    (FsPerms::ReadWrite, OpenMode::all())
-                } else {
-                    (FsPerms::ReadOnly, OpenMode::READ)
-                };
-                (Dir::new(folder, perms, mode, false), Location { area, path })
-            };
-            self.roots = vec![
-                root(self.workspace.empty_root()?, false, Area::Unmapped, "/".into()),
-                root(scratch_folder, true, Area::Scratch, "/tmp".into()),
-            ];
-            for (index, (name, volume)) in self.volumes.iter().enumerate() {
-                let folder = File::open(&volume.path).map_err(|error| {
-                    io::Error::other(format!("the volume {name} cannot be opened: {error}"))
-                })?;
-                self.roots.push(root(
-                    folder,
-                    volume.writable && self.has_effects,
-                    Area::Volume(index),
-                    format!("/{name}"),
-                ));
-            }
-            self.scratch = Some(scratch);
+        if self.scratch.is_some() {
+            return Ok(self.roots.clone());
         }
+        let (scratch, scratch_folder) = self.workspace.scratch()?;
+        self.roots = vec![
+            root(self.workspace.empty_root.try_clone()?, false, Area::Unmapped, "/".into()),
+            root(scratch_folder, true, Area::Scratch, "/tmp".into()),
+        ];
+        for (index, (name, volume)) in self.volumes.iter().enumerate() {
+            let not_opened = |error| io::Error::other(format!("the volume {name} cannot be opened: {error}"));
+            let folder = File::open(&volume.path).map_err(not_opened)?;
+            let writable = volume.writable && self.has_effects;
+            self.roots.push(root(folder, writable, Area::Volume(index), format!("/{name}")));
+        }
+        self.scratch = Some(scratch);
         Ok(self.roots.clone())
     }
 
@@ -133,24 +124,19 @@ impl Files {
     }
 
     pub(super) fn admit(&mut self, at: &Location, access: Access) -> Result<(), ErrorCode> {
+        let path = || at.path.clone();
         match (at.area, access) {
-            (Area::Unmapped, Access::Read) => self.refuse(Denial::File(at.path.clone()), ErrorCode::NoEntry),
-            (Area::Unmapped, _) => self.refuse(Denial::File(at.path.clone()), ErrorCode::Access),
+            (Area::Unmapped, Access::Read) => self.refuse(Denial::File(path()), ErrorCode::NoEntry),
+            (Area::Unmapped, _) => self.refuse(Denial::File(path()), ErrorCode::Access),
             (_, Access::Read) | (Area::Scratch, Access::Change) => Ok(()),
-            (Area::Scratch, Access::Create) => self.quota.spend(scratch::ENTRY_BYTES),
+            (Area::Scratch, Access::Create) => self.quota.spend(ENTRY_BYTES),
             (Area::Volume(index), _) => match &self.volumes[index] {
-                (_, volume) if volume.writable && self.has_effects => {
+                _ if !self.has_effects => self.refuse(Denial::NoEffects(path()), ErrorCode::ReadOnly),
+                (_, volume) if volume.writable => {
                     self.changed_a_volume = true;
                     Ok(())
                 }
-                (name, _) => {
-                    let denial = Denial::ReadOnly {
-                        path: at.path.clone(),
-                        volume: name.clone(),
-                        by_operator: self.has_effects,
-                    };
-                    self.refuse(denial, ErrorCode::ReadOnly)
-                }
+                (name, _) => self.refuse(Denial::ReadOnly(path(), name.clone()), ErrorCode::ReadOnly),
             },
         }
     }
@@ -185,19 +171,23 @@ impl Files {
         self.locations.insert(handle, at);
     }
 
-    /// Returns the quota for a scratch file. Files in volumes have none.
-    pub(super) fn quota(&self, handle: u32) -> Option<ScratchQuota> {
-        self.locations.get(&handle).filter(|at| at.area == Area::Scratch).map(|_| self.quota.clone())
-    }
-
-    /// Returns the lease that a change must wait for. Scratch files need none, since nobody else sees them.
-    pub(super) fn lease(&self, handle: u32) -> Option<Arc<dyn Lease>> {
-        let is_in_a_volume = self.locations.get(&handle).is_some_and(|at| matches!(at.area, Area::Volume(_)));
-        self.lease.clone().filter(|_| is_in_a_volume)
+    /// Files in volumes have no quota. Scratch files need no lease, since nobody else sees them.
+    pub(super) fn guard(&self, handle: u32) -> Guard {
+        match (self.locations.get(&handle).map(|at| at.area), &self.lease) {
+            (Some(Area::Scratch), _) => Guard::Quota(self.quota.clone()),
+            (Some(Area::Volume(_)), Some(lease)) => Guard::Lease(lease.clone()),
+            _ => Guard::None,
+        }
     }
 
     pub(super) fn refuse(&self, denial: Denial, error: ErrorCode) -> Result<(), ErrorCode> {
         self.last_denial.set(denial);
         Err(error)
     }
+}
+
+fn root(folder: File, writable: bool, area: Area, path: String) -> (Dir, Location) {
+    let perms = if writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+    let mode = if writable { OpenMode::all() } else { OpenMode::READ };
+    (Dir::new(folder, perms, mode, false), Location { area, path })
 }
