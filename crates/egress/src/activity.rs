@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::{Response, StatusCode};
 use skillet_skill::{Code, Origin, retry_after};
 
-use crate::{Error, effect::Effect};
+use crate::{Error, denial::Denial, error::Reply};
 
 #[derive(Default)]
 pub struct Activity {
@@ -28,6 +27,16 @@ pub struct UpstreamFailure {
     pub retry_after: Option<Duration>,
 }
 
+/// What a request may have changed, as far as its response shows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect {
+    None,
+    /// The server may have acted, and the skill can tell from the response whether it did.
+    Possible,
+    /// The server may have acted, and not even the skill can know.
+    Unknown,
+}
+
 impl Activity {
     /// Whether a run that failed may still have taken effect.
     ///
@@ -38,12 +47,7 @@ impl Activity {
             || (self.may_have_written && !failure_is_deliberate)
     }
 
-    pub(crate) fn finish_request(
-        &mut self,
-        origin: &Origin,
-        effect: Effect,
-        result: &Result<Response<Bytes>, Error>,
-    ) {
+    pub(crate) fn finish_request(&mut self, origin: &Origin, effect: Effect, result: &Reply) {
         if let Some(index) = self.in_flight.iter().position(|other| other == origin) {
             self.in_flight.remove(index);
         }
@@ -66,7 +70,7 @@ impl Activity {
 
 impl UpstreamFailure {
     /// Whether the network or the server made this request fail.
-    pub fn caused(result: &Result<Response<Bytes>, Error>) -> bool {
+    pub fn caused(result: &Reply) -> bool {
         match result.as_ref().map(Response::status) {
             Ok(StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) => true,
             Ok(status) => status.is_server_error(),
@@ -76,5 +80,34 @@ impl UpstreamFailure {
 
     pub fn code(&self) -> Code {
         if self.timed_out { Code::NETWORK_TIMEOUT } else { Code::SKILL_UNAVAILABLE }
+    }
+}
+
+impl Effect {
+    pub fn of(is_write: bool, result: &Reply) -> Self {
+        match result.as_ref().map(Response::status) {
+            // This limit is reached while the response is being read.
+            Err(Error::Denied(Denial::ByteLimit(_))) => Self::Unknown,
+            // These errors arise before anything is sent.
+            Err(
+                Error::Configuration
+                | Error::ConnectionRefused
+                | Error::ConnectionTimeout
+                | Error::HostNotFound
+                | Error::Denied(_)
+                | Error::Tls,
+            ) => Self::None,
+            // With 502 or 504, a gateway reports that it got no response from the server behind it.
+            Err(_) | Ok(StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT) => Self::Unknown,
+            // Servers answer 409 when a request with the same idempotency key is finished or in progress.
+            Ok(StatusCode::CONFLICT) if is_write => Self::Unknown,
+            Ok(status) if status.is_client_error() => Self::None,
+            Ok(_) if is_write => Self::Possible,
+            // Some servers act on a GET, and this one may have failed half-way.
+            Ok(status) if status.is_server_error() && status != StatusCode::SERVICE_UNAVAILABLE => {
+                Self::Possible
+            }
+            Ok(_) => Self::None,
+        }
     }
 }

@@ -2,9 +2,14 @@
 
 use std::error::Error as _;
 
+use bytes::Bytes;
+use tokio::time::error::Elapsed;
 use tower::BoxError;
 
-use crate::{connect::ConnectTimedOut, denial::Denial, dns::AddressNotGranted};
+use crate::{denial::Denial, dns::AddressNotGranted};
+
+/// How one request ended.
+pub(crate) type Reply = Result<http::Response<Bytes>, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -57,7 +62,7 @@ impl From<reqwest::Error> for Error {
         }
         let mentions = |words: &str| causes().any(|cause| cause.to_string().contains(words));
         match error.is_connect() {
-            true if causes().any(|cause| cause.is::<ConnectTimedOut>()) => Self::ConnectionTimeout,
+            true if causes().any(|cause| cause.is::<Elapsed>()) => Self::ConnectionTimeout,
             // reqwest has no public types for DNS, TCP and tunnel errors.
             true if mentions("dns error") => Self::HostNotFound,
             true if mentions("tcp connect error") || mentions("tunnel error") => Self::ConnectionRefused,

@@ -12,6 +12,7 @@ use std::{
 };
 
 use http::{HeaderMap, header::CONTENT_TYPE};
+use itertools::Itertools;
 use serde_json::Value;
 use skillet_skill::Digest;
 use url::{Url, form_urlencoded};
@@ -91,9 +92,8 @@ fn body_digest(media_type: &str, body: &[u8], volatile: &VolatileValues) -> Dige
         let mut start = 0;
         let ends =
             memchr::memmem::find_iter(body, boundary).filter(|_| !boundary.is_empty()).chain([body.len()]);
-        return Digest::of_fields(
-            ends.map(|end| &body[std::mem::replace(&mut start, end + boundary.len())..end]),
-        );
+        let parts = ends.map(|end| &body[std::mem::replace(&mut start, end + boundary.len())..end]);
+        return Digest::of_fields(parts);
     }
     if body.len() > MAX_PARSED_BYTES {
         return Digest::of(body);
@@ -116,16 +116,12 @@ fn form_digest(encoded: &[u8], volatile: &VolatileValues) -> Digest {
 }
 
 fn json_digest(value: &Value, volatile: &VolatileValues) -> Digest {
+    let digest = |part| json_digest(part, volatile);
     let (kind, parts) = match value {
-        Value::Array(items) => {
-            ("list", items.iter().map(|item| json_digest(item, volatile).to_string()).collect())
-        }
+        Value::Array(items) => ("list", items.iter().map(|item| digest(item).to_string()).collect()),
         Value::Object(fields) => {
-            let mut fields = Vec::from_iter(
-                fields.iter().map(|(name, value)| format!("{}{name}", json_digest(value, volatile))),
-            );
-            fields.sort_unstable();
-            ("map", fields)
+            let fields = fields.iter().map(|(name, value)| format!("{}{name}", digest(value)));
+            ("map", fields.sorted_unstable().collect())
         }
         Value::String(text) if volatile.contains(text) => (VOLATILE, Vec::new()),
         Value::Number(number) if volatile.contains(number.as_str()) => (VOLATILE, Vec::new()),

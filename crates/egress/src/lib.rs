@@ -6,11 +6,9 @@
 
 mod activity;
 mod client;
-mod connect;
 mod context;
 pub mod denial;
 mod dns;
-mod effect;
 mod egress;
 mod error;
 mod grants;

@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use http::Response;
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
@@ -15,7 +14,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use crate::{Error, Grants};
+use crate::{Error, Grants, error::Reply};
 
 const MAX_LOGGED_REQUESTS: usize = 200;
 const MAX_LOGGED_BODY_CHARS: usize = 64 << 10;
@@ -77,9 +76,8 @@ impl Mocks {
             log.requests.push(to_json(request));
         }
         let mut replies = self.replies.lock();
-        let Some(reply) =
-            replies.iter_mut().find(|reply| reply.times != Some(0) && reply.matches(method, url))
-        else {
+        let mut unused = replies.iter_mut().filter(|reply| reply.times != Some(0));
+        let Some(reply) = unused.find(|reply| reply.matches(method, url)) else {
             log.unscripted.push(format!("{method} {url}"));
             return None;
         };
@@ -96,7 +94,7 @@ impl MockTransport {
         Self { mocks, deadline: Mutex::new(Instant::now() + run_timeout), time_expired: Notify::new() }
     }
 
-    pub async fn send(&self, request: reqwest::Request, timeout: Duration) -> Result<Response<Bytes>, Error> {
+    pub async fn send(&self, request: reqwest::Request, timeout: Duration) -> Reply {
         let time_limit = timeout.min(self.time_left());
         let reply = self.mocks.take_reply(&request, time_limit).ok_or(Error::ConnectionRefused)?;
         if reply.delay >= time_limit {

@@ -12,7 +12,7 @@ use std::{
 use bytes::{Bytes, BytesMut};
 use http::{HeaderValue, Method, Request, Response, header::CONTENT_LENGTH};
 use http_body::Body;
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use skillet_skill::{Effects, Grant, Lease, Origin, RunLimits};
 use tokio::{
@@ -23,18 +23,20 @@ use url::{Position, Url};
 
 use crate::{
     Activity, Error, Grants, InjectedOutage, RunContext,
-    client::Client,
-    connect::ConnectOptions,
+    activity::Effect,
+    client::{Client, ConnectOptions},
     denial::Denial,
-    effect::{Effect, is_read, write_method},
+    error::Reply,
     idempotency::KeyGenerator,
     mocks::MockTransport,
     span,
-    write_log::{RepeatCheck, RepeatDetector},
+    write_log::RepeatDetector,
 };
 
 const MAX_CONCURRENT_REQUESTS: usize = 8;
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
+/// Some servers let these headers turn a GET into a write.
+const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
 
 pub struct Session {
     client: Arc<Client>,
@@ -104,7 +106,7 @@ impl Session {
         self: Arc<Self>,
         request: Request<B>,
         timeouts: Timeouts,
-    ) -> impl Future<Output = Result<Response<Bytes>, Error>> + Send
+    ) -> impl Future<Output = Reply> + Send
     where
         B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + Unpin + 'static,
     {
@@ -153,10 +155,13 @@ impl Session {
         if head.method == Method::CONNECT {
             return Err(Error::InvalidMethod);
         }
-        let is_write = match write_method(&head.method, &head.headers) {
-            Some(method) if !self.may_write => return Err(Error::Denied(Denial::Method(method.into()))),
-            method => method.is_some(),
-        };
+        let is_read = matches!(head.method, Method::GET | Method::HEAD);
+        let overridden = METHOD_OVERRIDES.iter().find_map(|name| head.headers.get(*name));
+        let is_write = !is_read || overridden.is_some();
+        if is_write && !self.may_write {
+            let method = overridden.map_or(head.method.as_str(), |value| value.to_str().unwrap_or_default());
+            return Err(Error::Denied(Denial::Method(method.into())));
+        }
         let body = body.await?;
         // A length that is too short would make the rest of the body another request on a shared connection.
         head.headers.remove(CONTENT_LENGTH);
@@ -165,18 +170,12 @@ impl Session {
             let method = head.method.as_str();
             let key = self.keys.lock().key_for(method, &url, &head.headers, &body, SystemTime::now());
             if let Some(repeats) = &self.repeats {
-                match repeats.check(&key, method, &url, &body).await {
-                    RepeatCheck::Send => {}
-                    RepeatCheck::SendLogged(entry) => log_entry = Some(entry),
-                    RepeatCheck::Ambiguous => return Err(Error::Denied(Denial::AmbiguousWrite(origin))),
-                    // A worker that has lost its lease drops the run, so the request only has to wait.
-                    RepeatCheck::LeaseLost => std::future::pending().await,
-                }
+                log_entry = repeats.check(&key, method, &url, &body).await.map_err(Error::Denied)?;
             }
             let key = HeaderValue::try_from(key).map_err(|error| Error::Internal(error.to_string()))?;
             head.headers.insert(IDEMPOTENCY_KEY, key);
         }
-        if !is_read(&head.method) {
+        if !is_read {
             head.headers.insert(CONTENT_LENGTH, body.len().into());
         }
         let target = Url::parse(&format!("{server}{}", &url[Position::BeforePath..Position::AfterQuery]));
@@ -187,7 +186,7 @@ impl Session {
     }
 
     /// Sends an admitted request within its time limits, and records its effect.
-    async fn exchange(&self, admitted: Admitted, timeouts: Timeouts) -> Result<Response<Bytes>, Error> {
+    async fn exchange(&self, admitted: Admitted, timeouts: Timeouts) -> Reply {
         let Admitted { origin, mut request, is_write, log_entry } = admitted;
         let _permit = self.permits.acquire().await;
         // Reads wait for the lease too, because some servers act on a GET.
@@ -200,12 +199,11 @@ impl Session {
         let run_time_left = self.limits.timeout.saturating_sub(self.started.elapsed());
         let connect =
             ConnectOptions::new(timeouts.connect, time_limit.min(run_time_left), self.lease.clone());
-        let result = timeout(time_limit, self.transmit(request, time_limit, connect))
-            .await
-            .unwrap_or(Err(Error::ResponseTimeout));
+        let reply = timeout(time_limit, self.transmit(request, time_limit, connect));
+        let result = reply.await.unwrap_or(Err(Error::ResponseTimeout));
         span::close(span, &result);
 
-        let effect = Effect::of(is_write, result.as_ref().map(Response::status));
+        let effect = Effect::of(is_write, &result);
         if let (Effect::None, Some(repeats), Some(entry)) = (effect, &self.repeats, log_entry) {
             repeats.forget(&entry).await;
         }
@@ -219,22 +217,18 @@ impl Session {
         request: reqwest::Request,
         time_limit: Duration,
         connect: ConnectOptions,
-    ) -> Result<Response<Bytes>, Error> {
+    ) -> Reply {
         if let Some(outage) = &self.outage {
             outage.was_hit.store(true, Relaxed);
             let Some(status) = outage.status else { return std::future::pending().await };
             let response = Response::builder().status(status).body(Bytes::new());
             return response.map_err(|error| Error::Internal(error.to_string()));
         }
-        if let Some(mocks) = &self.mocks {
-            let (head, body) = mocks.send(request, time_limit).await?.into_parts();
-            return Ok(Response::from_parts(
-                head,
-                self.read_body(Full::new(body), |never| match never {}).await?,
-            ));
-        }
-        let response = self.client.send(request, connect).await?;
-        let (head, body) = Response::<reqwest::Body>::from(response).into_parts();
+        let response: Response<reqwest::Body> = match &self.mocks {
+            Some(mocks) => mocks.send(request, time_limit).await?.map(Into::into),
+            None => self.client.send(request, connect).await?.into(),
+        };
+        let (head, body) = response.into_parts();
         Ok(Response::from_parts(head, self.read_body(body, |_| Error::ResponseIncomplete).await?))
     }
 

@@ -1,12 +1,11 @@
 //! The span of one request, following OpenTelemetry's HTTP conventions. The path and query are left out, because
 //! they are a caller's data and can hold a secret.
 
-use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Response};
 use skillet_telemetry::{SPANS, carrier, record_error};
 use tracing::{Span, field::Empty, info_span};
 
-use crate::Error;
+use crate::error::Reply;
 
 const METHODS: [&str; 8] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"];
 
@@ -34,7 +33,7 @@ pub(crate) fn open(parent: &Span, request: &mut reqwest::Request) -> Span {
     span
 }
 
-pub(crate) fn close(span: Span, result: &Result<Response<Bytes>, Error>) {
+pub(crate) fn close(span: Span, result: &Reply) {
     match result.as_ref().map(Response::status) {
         Ok(status) => {
             span.record("http.response.status_code", i64::from(status.as_u16()));

@@ -7,14 +7,17 @@
 
 use std::{
     collections::HashSet,
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     sync::{Arc, OnceLock},
 };
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use percent_encoding::percent_decode;
+use skillet_skill::Origin;
 use url::{Position, Url};
+
+use crate::denial::Denial;
 
 /// Signatures, nonces, tokens and times of day are at least this long.
 const LONG_WORD_BYTES: usize = 8;
@@ -39,14 +42,6 @@ pub(crate) struct RepeatDetector {
     unmatched: Mutex<Vec<String>>,
 }
 
-pub(crate) enum RepeatCheck {
-    Send,
-    /// The write was added to the log under this entry.
-    SendLogged(String),
-    Ambiguous,
-    LeaseLost,
-}
-
 impl RepeatDetector {
     pub fn new(log: Arc<dyn WriteLog>, step: &str, arguments: &str) -> Self {
         Self {
@@ -58,8 +53,15 @@ impl RepeatDetector {
         }
     }
 
-    pub async fn check(&self, key: &str, method: &str, url: &Url, body: &[u8]) -> RepeatCheck {
-        let Some(series) = self.series(method, url, body) else { return RepeatCheck::Send };
+    /// Refuses an ambiguous write. Otherwise returns the entry under which the write was added to the log, if it was.
+    pub async fn check(
+        &self,
+        key: &str,
+        method: &str,
+        url: &Url,
+        body: &[u8],
+    ) -> Result<Option<String>, Denial> {
+        let Some(series) = self.series(method, url, body) else { return Ok(None) };
         let entry = format!("{series}{:012x}", hash(key) >> 16);
         {
             let mut unmatched = self.unmatched.lock();
@@ -67,15 +69,16 @@ impl RepeatDetector {
                 // An exact repeat shows that the writes of this series do not vary between attempts.
                 unmatched.retain(|earlier| !earlier.starts_with(&series));
             } else if unmatched.iter().any(|earlier| earlier.starts_with(&series)) {
-                return RepeatCheck::Ambiguous;
+                return Err(Denial::AmbiguousWrite(Origin::of(url)));
             }
         }
         if self.log.entries(&self.step).contains(&entry) {
-            RepeatCheck::Send
+            Ok(None)
         } else if self.log.add(&self.step, &entry).await {
-            RepeatCheck::SendLogged(entry)
+            Ok(Some(entry))
         } else {
-            RepeatCheck::LeaseLost
+            // A worker that has lost its lease drops the run, so the request only has to wait.
+            std::future::pending().await
         }
     }
 
@@ -114,9 +117,7 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
 #[cfg(test)]
@@ -151,10 +152,7 @@ mod tests {
             let repeats = RepeatDetector::new(log.clone(), "", arguments);
             sent = true;
             for body in *bodies {
-                sent &= !matches!(
-                    repeats.check(body, "POST", &url, body.as_bytes()).await,
-                    RepeatCheck::Ambiguous
-                );
+                sent &= repeats.check(body, "POST", &url, body.as_bytes()).await.is_ok();
             }
         }
         sent

@@ -7,8 +7,9 @@ use serde_json::Value;
 use skillet_skill::text::clip;
 
 const EXPLANATION_CHARS: usize = 400;
+const TOO_LONG: [&str; 5] = ["context length", "context size", "context window", "input length", "too long"];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) struct ApiError {
     pub status: StatusCode,
     /// The server's message, on one line and with the API key redacted.
@@ -46,14 +47,7 @@ impl ApiError {
     }
 
     pub fn says_too_long(&self) -> bool {
-        self.status == StatusCode::PAYLOAD_TOO_LARGE
-            || self.mentions(&[
-                "context length",
-                "context size",
-                "context window",
-                "input length",
-                "too long",
-            ])
+        self.status == StatusCode::PAYLOAD_TOO_LARGE || self.mentions(&TOO_LONG)
     }
 }
 
@@ -74,5 +68,3 @@ impl fmt::Display for ApiError {
         })
     }
 }
-
-impl std::error::Error for ApiError {}

@@ -22,10 +22,11 @@ pub struct Llm {
     breaker: Mutex<Breaker>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Breaker {
-    consecutive_failures: u32,
-    last_failure: Instant,
+    /// The number of consecutive failures.
+    failures: u32,
+    last_failure: Option<Instant>,
 }
 
 /// What the user asked for.
@@ -41,11 +42,7 @@ pub struct Request<'a> {
 impl Llm {
     /// `time_limit` covers one question with its retries.
     pub fn new(endpoint: Endpoint, time_limit: Duration) -> Self {
-        Self {
-            endpoint,
-            time_limit,
-            breaker: Breaker { consecutive_failures: 0, last_failure: Instant::now() }.into(),
-        }
+        Self { endpoint, time_limit, breaker: Mutex::default() }
     }
 
     /// `task` is sent as JSON, so that no user's or publisher's text can pass for an instruction. `check` validates
@@ -58,11 +55,9 @@ impl Llm {
         reply_schema: Value,
         check: impl Fn(Value) -> Checked,
     ) -> anyhow::Result<T> {
-        let Breaker { consecutive_failures, last_failure } = *self.breaker.lock();
-        if consecutive_failures >= BREAKER_THRESHOLD && last_failure.elapsed() < BREAKER_COOLDOWN {
-            bail!(
-                "it failed {consecutive_failures} times in a row, and is left alone for {BREAKER_COOLDOWN:?}"
-            );
+        let Breaker { failures, last_failure } = *self.breaker.lock();
+        if failures >= BREAKER_THRESHOLD && last_failure.is_some_and(|at| at.elapsed() < BREAKER_COOLDOWN) {
+            bail!("it failed {failures} times in a row, and is left alone for {BREAKER_COOLDOWN:?}");
         }
         let own_deadline = Instant::now() + self.time_limit;
         let limit = request.deadline.map_or(own_deadline, |deadline| deadline.min(own_deadline));
@@ -70,8 +65,8 @@ impl Llm {
             vec![chat_message("system", instructions), chat_message("user", &task.to_string())];
         let mut defect = String::new();
         for _ in 0..=MAX_REPAIRS {
-            let reply = match timeout_at(limit, self.endpoint.complete(&messages, Some(&reply_schema))).await
-            {
+            let reply = self.endpoint.complete(&messages, Some(&reply_schema));
+            let reply = match timeout_at(limit, reply).await {
                 Ok(reply) => self.record_result(reply)?,
                 // One caller's short deadline does not count against the model.
                 Err(_) if limit < own_deadline => bail!("it gave no answer before the caller's deadline"),
@@ -81,9 +76,7 @@ impl Llm {
                 Ok(answer) => return Ok(answer),
                 Err(defect) => defect,
             };
-            messages.push(chat_message("assistant", &clip(&reply, 2000)));
-            messages
-                .push(chat_message("user", &format!("{defect} Answer again, with the JSON object alone.")));
+            messages.extend(repair(&reply, &format!("{defect} Answer again, with the JSON object alone.")));
         }
         bail!("its {} replies were refused, the last because: {defect}", MAX_REPAIRS + 1)
     }
@@ -91,17 +84,17 @@ impl Llm {
     fn record_result(&self, reply: anyhow::Result<String>) -> anyhow::Result<String> {
         let mut breaker = self.breaker.lock();
         match &reply {
-            Ok(_) => breaker.consecutive_failures = 0,
+            Ok(_) => breaker.failures = 0,
             // An error about one request, such as a prompt that is too long, is no sign of an outage.
             Err(error) if ApiError::of_request(error).is_some() || error.is::<Incomplete>() => {}
             // The endpoint already honours `Retry-After`, and the breaker must not lengthen that wait.
             Err(error) if error.downcast_ref().is_some_and(|it: &ApiError| it.retry_after.is_some()) => {}
             Err(error) => {
-                if breaker.consecutive_failures == 0 {
+                if breaker.failures == 0 {
                     tracing::warn!("routing without the LLM: {error:#}");
                 }
-                breaker.consecutive_failures = breaker.consecutive_failures.saturating_add(1);
-                breaker.last_failure = Instant::now();
+                breaker.failures = breaker.failures.saturating_add(1);
+                breaker.last_failure = Some(Instant::now());
             }
         }
         reply
@@ -110,6 +103,11 @@ impl Llm {
 
 pub(crate) fn chat_message(role: &str, content: &str) -> Value {
     json!({"role": role, "content": content})
+}
+
+/// The messages that send an invalid reply back to the model.
+pub(crate) fn repair(reply: &str, feedback: &str) -> [Value; 2] {
+    [chat_message("assistant", &clip(reply, 2000)), chat_message("user", feedback)]
 }
 
 /// Finds the JSON object in a reply, skipping any prose around it.

@@ -1,16 +1,13 @@
 //! Embeds texts, in batches of a size that the server accepts.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use anyhow::{anyhow, ensure};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use crate::{Endpoint, api_error::ApiError};
-
-/// Servers do not publish their limit, so each size is tried when the one before is refused. DashScope's is 10.
-const BATCH_SIZES: [usize; 4] = [32, 10, 4, 1];
+use crate::{Endpoint, api_error::ApiError, endpoint::BATCH_SIZES};
 
 /// The text that is embedded in place of one that the server refuses.
 const PLACEHOLDER: &str = "?";
@@ -37,7 +34,7 @@ impl Endpoint {
         time_limit: Duration,
         purpose: Purpose,
     ) -> anyhow::Result<Vec<Vec<f32>>> {
-        let mut limit = self.current_batch_limit();
+        let mut limit = self.batch_limit.load(Relaxed);
         let mut waited = Duration::ZERO;
         let mut vectors = Vec::with_capacity(texts.len());
         while let Some(batch) = texts[vectors.len()..].chunks(limit).next() {
@@ -62,18 +59,14 @@ impl Endpoint {
                     tracing::warn!(
                         "the embeddings endpoint refused a skill's text, which is found by keyword only"
                     );
-                    limit = self.current_batch_limit();
+                    limit = self.batch_limit.load(Relaxed);
                 }
                 _ => return Err(error),
             }
         }
         // Only now is it known that the batch's size was refused, and not one of its texts.
-        self.batch_limit.fetch_min(limit, Ordering::Relaxed);
+        self.batch_limit.fetch_min(limit, Relaxed);
         Ok(vectors)
-    }
-
-    fn current_batch_limit(&self) -> usize {
-        self.batch_limit.load(Ordering::Relaxed).min(BATCH_SIZES[0])
     }
 
     async fn embed_batch(&self, texts: &[&str], time_limit: Duration) -> anyhow::Result<Vec<Vec<f32>>> {

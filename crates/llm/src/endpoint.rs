@@ -2,7 +2,7 @@
 
 use std::{sync::atomic::AtomicUsize, time::Duration};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use parking_lot::Mutex;
 use reqwest::{Client, Url, header::CONTENT_TYPE};
 use serde::de::DeserializeOwned;
@@ -11,6 +11,9 @@ use tokio::time::Instant;
 
 use crate::{api_error::ApiError, dialect::Dialect, http};
 
+/// How many texts are embedded in one request. Servers do not publish their limit, so each size is tried when the one
+/// before is refused. DashScope's is 10.
+pub(crate) const BATCH_SIZES: [usize; 4] = [32, 10, 4, 1];
 const MAX_REPLY_BYTES: usize = 16 << 20;
 /// A server that asks for a longer wait is tried again after this time, in case its quota was raised.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(900);
@@ -34,10 +37,8 @@ impl Endpoint {
         let base = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut base = base.context("write the API's base URL, such as http://127.0.0.1:8080/v1")?;
         // People often paste the full URL of one method in place of the base URL.
-        let path = ["/", "/chat/completions", "/embeddings"]
-            .iter()
-            .fold(base.path(), |path, end| path.trim_end_matches(end))
-            .to_owned();
+        let endings = ["/", "/chat/completions", "/embeddings"];
+        let path = endings.into_iter().fold(base.path(), str::trim_end_matches).to_owned();
         base.set_path(&path);
         Ok(Self {
             client: http::client_for(&base).connect_timeout(Duration::from_secs(3)).build()?,
@@ -47,7 +48,7 @@ impl Endpoint {
             extra_fields: Map::new(),
             outage: Mutex::default(),
             dialect: Dialect::default(),
-            batch_limit: usize::MAX.into(),
+            batch_limit: BATCH_SIZES[0].into(),
         })
     }
 
@@ -55,10 +56,8 @@ impl Endpoint {
     pub fn with_fields(self, json: &str) -> anyhow::Result<Self> {
         let extra_fields: Map<String, Value> =
             serde_json::from_str(json).context(r#"write a JSON object, such as {"max_tokens": 4096}"#)?;
-        if let Some(name) =
-            ["model", "messages", "stream"].iter().find(|name| extra_fields.contains_key(**name))
-        {
-            bail!("leave out `{name}`, which Skillet decides");
+        for name in ["model", "messages", "stream"] {
+            ensure!(!extra_fields.contains_key(name), "leave out `{name}`, which Skillet decides");
         }
         Ok(Self { extra_fields, ..self })
     }

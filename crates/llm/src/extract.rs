@@ -76,19 +76,17 @@ impl Llm {
             }
             check_against_schema(skill, given, &found).await?;
             *grounded.lock() = found;
-            match guessed.as_slice() {
-                [] => Ok(()),
-                _ => Err(format!(
-                    "The value of {} is not in the request or context. Copy it exactly, or leave it out.",
-                    guessed.join(" and of ")
-                )),
+            if guessed.is_empty() {
+                return Ok(());
             }
+            let names = guessed.join(" and of ");
+            Err(format!(
+                "The value of {names} is not in the request or context. Copy it exactly, or leave it out."
+            ))
         };
         let failure = self.ask(request, INSTRUCTIONS, task, reply_schema, check).await.err();
-        Extracted {
-            arguments: std::mem::take(&mut grounded.lock()),
-            failure: failure.map(|error| format!("{error:#}")),
-        }
+        let arguments = std::mem::take(&mut *grounded.lock());
+        Extracted { arguments, failure: failure.map(|error| format!("{error:#}")) }
     }
 }
 
@@ -109,28 +107,19 @@ async fn check_against_schema(
     given: &Map<String, Value>,
     found: &Map<String, Value>,
 ) -> Result<(), String> {
-    let owner = skill.name.as_str();
+    let (owner, effects) = (skill.name.as_str(), skill.min_effects());
     let parse = |arguments: Map<String, Value>| RawArguments::parse(&Value::Object(arguments).to_string());
     let is_invalid = |arguments| async move {
-        let fitted = async {
-            isolated::validate_arguments(owner, parse(arguments)?, skill, skill.min_effects()).await
-        };
+        let fitted = async { isolated::validate_arguments(owner, parse(arguments)?, skill, effects).await };
         fitted.await.is_err_and(|problem| problem.code == Code::PARAM_INVALID)
     };
-    match isolated::invalid_values(
-        owner,
-        parse(found.clone()).map_err(|problem| problem.message)?,
-        skill,
-        skill.min_effects(),
-    )
-    .await
-    {
-        Some(faults) => Err(format!("{faults}.")),
-        None if is_invalid(given.clone().into_iter().chain(found.clone()).collect()).await
-            && !is_invalid(given.clone()).await =>
-        {
-            Err("Together, those arguments break the skill's schema.".into())
-        }
-        None => Ok(()),
+    let proposed = parse(found.clone()).map_err(|problem| problem.message)?;
+    if let Some(faults) = isolated::invalid_values(owner, proposed, skill, effects).await {
+        return Err(format!("{faults}."));
     }
+    let together = given.clone().into_iter().chain(found.clone()).collect();
+    if is_invalid(together).await && !is_invalid(given.clone()).await {
+        return Err("Together, those arguments break the skill's schema.".into());
+    }
+    Ok(())
 }

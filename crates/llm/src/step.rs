@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use skillet_skill::{Code, Failure, Problem, Retry, Schema, output, text::clip};
+use skillet_isolate::skills::validate_value;
+use skillet_skill::{Code, Failure, Problem, Retry, Schema, output};
 
 use crate::{
     Endpoint,
     api_error::ApiError,
-    chat::{MAX_REPAIRS, chat_message, find_json_object},
+    chat::{MAX_REPAIRS, chat_message, find_json_object, repair},
     completion::Incomplete,
 };
 
@@ -34,38 +35,30 @@ impl Endpoint {
         let instruction = reply_schema.map(|reply_schema| {
             chat_message("system", &format!("Answer with JSON alone, to this schema: {reply_schema}"))
         });
-        let mut messages: Vec<Value> =
-            instruction.into_iter().chain([chat_message("user", prompt)]).collect();
+        let mut messages = Vec::from_iter(instruction.into_iter().chain([chat_message("user", prompt)]));
         let mut defect = String::new();
         for _ in 0..=MAX_REPAIRS {
             let reply = self.complete(&messages, reply_schema).await.map_err(to_failure)?;
-            let answer = reply.as_str();
-            let checked = match schema {
-                None if answer.is_empty() => Err("It is empty.".into()),
-                None => Ok(answer.into()),
-                Some(schema) => {
-                    match output::parse(answer.as_bytes()).or_else(|_| find_json_object(answer)) {
-                        Ok(value) => skillet_isolate::skills::validate_value(owner, schema, &value)
-                            .await
-                            .map(|()| value),
-                        Err(defect) => Err(defect),
-                    }
-                }
-            };
-            defect = match checked {
+            defect = match check_reply(owner, &reply, schema).await {
                 Ok(answer) => return Ok(answer),
                 Err(defect) => defect,
             };
-            messages.extend([
-                chat_message("assistant", &clip(&reply, 2000)),
-                chat_message("user", &format!("That cannot be used: {defect} Answer again.")),
-            ]);
+            messages.extend(repair(&reply, &format!("That cannot be used: {defect} Answer again.")));
         }
         let message =
             format!("The LLM's {} replies were refused, the last because: {defect}", MAX_REPAIRS + 1);
         let fix = "Call again with a new request_id, or use another skill.";
         Err(Failure::permanent(Problem::new(Code::INVALID_RESULT, message, fix, Retry::NewId)))
     }
+}
+
+/// Returns the answer in a reply, or the defect to feed back to the model.
+async fn check_reply(owner: &str, reply: &str, schema: Option<&Schema>) -> Result<Value, String> {
+    let Some(schema) = schema else {
+        return if reply.is_empty() { Err("It is empty.".into()) } else { Ok(reply.into()) };
+    };
+    let value = output::parse(reply.as_bytes()).or_else(|_| find_json_object(reply))?;
+    validate_value(owner, schema, &value).await.map(|()| value)
 }
 
 fn to_failure(error: anyhow::Error) -> Failure {

@@ -21,9 +21,8 @@ pub enum LogFormat {
 /// Installs the global subscriber. Call it once in each process. Unless `SKILLET_LOG` is set, the crates in
 /// `quiet_targets` log only errors.
 pub fn start(format: LogFormat, quiet_targets: &[&str], exporter: Option<&Exporter>) {
-    let default = quiet_targets
-        .iter()
-        .fold(DEFAULT_FILTER.to_owned(), |filter, target| format!("{filter},{target}=error"));
+    let mut default = DEFAULT_FILTER.to_owned();
+    default.extend(quiet_targets.iter().map(|target| format!(",{target}=error")));
     let filter = EnvFilter::try_from_env("SKILLET_LOG").unwrap_or_else(|_| default.into());
     // Libraries are capped at WARN, because their lower levels quote what they send, such as a query's parameters.
     let quiet = Targets::new().with_default(Level::WARN).with_target("skillet", Level::TRACE);

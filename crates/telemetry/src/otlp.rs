@@ -36,14 +36,8 @@ pub(crate) fn exporter(flag: Option<String>) -> anyhow::Result<Option<SpanExport
 fn over_grpc(flag: Option<String>) -> anyhow::Result<SpanExporter> {
     let endpoint = flag.or_else(|| setting("ENDPOINT")).unwrap_or("localhost:4317".into());
     let is_secure = setting("INSECURE").is_some_and(|value| value.eq_ignore_ascii_case("false"));
-    let scheme = if endpoint.contains("://") {
-        ""
-    } else if is_secure {
-        "https://"
-    } else {
-        "http://"
-    };
-    let endpoint = format!("{scheme}{endpoint}");
+    let scheme = if is_secure { "https" } else { "http" };
+    let endpoint = if endpoint.contains("://") { endpoint } else { format!("{scheme}://{endpoint}") };
     let mut builder = SpanExporter::builder().with_tonic();
     if endpoint.starts_with("https:") {
         let mut tls = match file("CERTIFICATE")? {

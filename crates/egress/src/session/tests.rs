@@ -1,5 +1,6 @@
 //! Uses sessions with no guest, as a step would. Mocks answer every request.
 
+use http_body_util::Full;
 use skillet_skill::{
     Manifest,
     cases::{self, HttpMock, NetworkError},
