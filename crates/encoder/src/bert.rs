@@ -23,7 +23,6 @@ pub(crate) struct Config {
 }
 
 pub(crate) struct Bert {
-    weights: Weights,
     words: Table,
     positions: Table,
     first_position: usize,
@@ -69,11 +68,10 @@ impl Bert {
             positions: table("position")?,
             first_position,
             max_tokens: config.max_position_embeddings.saturating_sub(first_position),
-            token_type: weights.row(&table("token_type")?, 0)?,
+            token_type: table("token_type")?.row(0)?,
             norm: norm("embeddings")?,
             attention: Attention { heads, head_width: width / heads, window_radius: usize::MAX },
             layers: (0..shape.num_hidden_layers).map(layer).collect::<anyhow::Result<_>>()?,
-            weights,
         })
     }
 }
@@ -86,8 +84,8 @@ impl Model for Bert {
     fn forward(&self, texts: &[&[u32]], first_only: bool) -> anyhow::Result<Vec<f32>> {
         let mut states = Vec::new();
         for (position, id) in texts.iter().flat_map(|ids| ids.iter().enumerate()) {
-            let mut token = self.weights.row(&self.words, *id as usize)?;
-            add(&mut token, &self.weights.row(&self.positions, self.first_position + position)?);
+            let mut token = self.words.row(*id as usize)?;
+            add(&mut token, &self.positions.row(self.first_position + position)?);
             add(&mut token, &self.token_type);
             states.extend(token);
         }

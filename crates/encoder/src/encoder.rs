@@ -42,14 +42,11 @@ impl Encoder {
         let [config, pooling, tokenizer, weights] = FILES.map(|name| folder.join(name));
         let shape: Shape = read_json(&config)?;
         let pooling: Pooling = read_json(&pooling)?;
-        ensure!(
-            shape.hidden_size > 0 && shape.hidden_size.is_multiple_of(shape.num_attention_heads),
-            "the model's width does not divide among its heads"
-        );
-        ensure!(
-            pooling.pooling_mode_cls_token != pooling.pooling_mode_mean_tokens,
-            "only CLS and mean pooling are supported"
-        );
+        let width = shape.hidden_size;
+        let divides = width > 0 && width.is_multiple_of(shape.num_attention_heads);
+        ensure!(divides, "the model's width does not divide among its heads");
+        let mean_pooling = pooling.pooling_mode_mean_tokens;
+        ensure!(pooling.pooling_mode_cls_token != mean_pooling, "only CLS and mean pooling are supported");
         let weights =
             Weights::open(&weights).with_context(|| format!("cannot read {}", weights.display()))?;
         let model: Box<dyn Model> = match shape.model_type.as_str() {
@@ -61,16 +58,9 @@ impl Encoder {
         let mut tokenizer = Tokenizer::from_file(&tokenizer)
             .map_err(|error| anyhow!("cannot read {}: {error}", tokenizer.display()))?;
         let max_length = MAX_TOKENS.min(model.max_tokens());
-        tokenizer
-            .with_padding(None)
-            .with_truncation(Some(TruncationParams { max_length, ..Default::default() }))
-            .map_err(|error| anyhow!(error))?;
-        Ok(Self {
-            tokenizer,
-            model,
-            width: shape.hidden_size,
-            mean_pooling: pooling.pooling_mode_mean_tokens,
-        })
+        let truncation = TruncationParams { max_length, ..Default::default() };
+        tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(|error| anyhow!(error))?;
+        Ok(Self { tokenizer, model, width, mean_pooling })
     }
 
     /// Returns a unit vector for each text. A text's vector does not depend on the other texts.
@@ -80,20 +70,15 @@ impl Encoder {
         let texts: Vec<&[u32]> = encodings.iter().map(|encoding| encoding.get_ids()).collect();
         ensure!(texts.iter().all(|ids| !ids.is_empty()), "the tokenizer gave no tokens");
 
-        let mut batches = vec![Vec::new()];
-        let mut tokens = 0;
+        let mut batches: Vec<Vec<&[u32]>> = Vec::new();
         for ids in texts {
-            tokens += ids.len();
             match batches.last_mut() {
-                Some(batch) if tokens <= BATCH_TOKENS => batch.push(ids),
-                _ => {
-                    batches.push(vec![ids]);
-                    tokens = ids.len();
-                }
+                Some(batch) if batch.concat().len() + ids.len() <= BATCH_TOKENS => batch.push(ids),
+                _ => batches.push(vec![ids]),
             }
         }
         let mut vectors = Vec::with_capacity(encodings.len());
-        for batch in batches.iter().filter(|batch| !batch.is_empty()) {
+        for batch in &batches {
             // The batch runs on a rayon thread, so that its many small matrix products do not each wait for a thread
             // switch.
             vectors.extend(rayon::scope(|_| self.pooled(batch))?);

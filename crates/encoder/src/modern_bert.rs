@@ -32,7 +32,6 @@ enum Activation {
 }
 
 pub(crate) struct ModernBert {
-    weights: Weights,
     words: Table,
     first_norm: Norm,
     layers: Vec<Layer>,
@@ -88,7 +87,6 @@ impl ModernBert {
             last_norm: norm("final_norm")?,
             activation: config.hidden_activation,
             inner,
-            weights,
         })
     }
 
@@ -131,7 +129,7 @@ impl Model for ModernBert {
     fn forward(&self, texts: &[&[u32]], first_only: bool) -> anyhow::Result<Vec<f32>> {
         let mut states = Vec::new();
         for id in texts.iter().copied().flatten() {
-            states.extend(self.weights.row(&self.words, *id as usize)?);
+            states.extend(self.words.row(*id as usize)?);
         }
         states = self.first_norm.apply(states);
         for (number, layer) in (1..).zip(&self.layers) {

@@ -1,7 +1,7 @@
 //! Reads tensors from a safetensors file. The token embeddings are most of the file, so each is read only when its
 //! token occurs.
 
-use std::{fs::File, os::unix::fs::FileExt, path::Path};
+use std::{fs::File, os::unix::fs::FileExt, path::Path, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
 use half::{bf16, f16};
@@ -14,13 +14,14 @@ use safetensors::{
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 pub(crate) struct Weights {
-    file: File,
+    file: Arc<File>,
     data_start: usize,
     metadata: Metadata,
 }
 
-/// A tensor's position in the file, viewed as rows of equal width.
+/// A tensor in the file, viewed as rows of equal width.
 pub(crate) struct Table {
+    file: Arc<File>,
     start: usize,
     rows: usize,
     width: usize,
@@ -37,36 +38,25 @@ impl Weights {
         file.read_exact_at(&mut header, length.len() as u64)?;
         let metadata: Metadata = serde_json::from_slice(&header)?;
         let data_start = length.len() + header.len();
-        ensure!(
-            file.metadata()?.len() >= data_start.saturating_add(metadata.data_len()) as u64,
-            "it is cut short"
-        );
-        Ok(Self { file, data_start, metadata })
+        let end = data_start.saturating_add(metadata.data_len());
+        ensure!(file.metadata()?.len() >= end as u64, "it is cut short");
+        Ok(Self { file: file.into(), data_start, metadata })
     }
 
     pub fn table(&self, name: &str, width: usize) -> anyhow::Result<Table> {
-        let info = self.info(name).with_context(|| format!("the model has no tensor {name}"))?;
-        ensure!(
-            width > 0 && info.shape.last() == Some(&width),
-            "the tensor {name} has the shape {:?}, unlike config.json",
-            info.shape
-        );
-        let rows = info.shape.iter().product::<usize>() / width;
-        Ok(Table { start: self.data_start + info.data_offsets.0, rows, width, dtype: info.dtype })
-    }
-
-    pub fn row(&self, table: &Table, index: usize) -> anyhow::Result<Vec<f32>> {
-        ensure!(
-            index < table.rows,
-            "the model has no row {index}; its tokenizer may belong to another model"
-        );
-        self.floats(table, index * table.width, table.width)
+        let TensorInfo { shape, dtype, data_offsets } =
+            self.info(name).with_context(|| format!("the model has no tensor {name}"))?;
+        let fits = width > 0 && shape.last() == Some(&width);
+        ensure!(fits, "the tensor {name} has the shape {shape:?}, unlike config.json");
+        let rows = shape.iter().product::<usize>() / width;
+        let start = self.data_start + data_offsets.0;
+        Ok(Table { file: self.file.clone(), start, rows, width, dtype: *dtype })
     }
 
     pub fn matrix(&self, name: &str, rows: usize, width: usize) -> anyhow::Result<Vec<f32>> {
         let table = self.table(name, width)?;
         ensure!(table.rows == rows, "the tensor {name} has {} rows, unlike config.json", table.rows);
-        self.floats(&table, 0, rows * width)
+        table.floats(0, rows * width)
     }
 
     /// Returns zeros if the layer has no bias.
@@ -76,16 +66,22 @@ impl Weights {
     }
 
     fn info(&self, name: &str) -> Option<&TensorInfo> {
-        ["", "bert.", "roberta.", "model."]
-            .iter()
-            .find_map(|prefix| self.metadata.info(&format!("{prefix}{name}")))
+        let prefixes = ["", "bert.", "roberta.", "model."];
+        prefixes.iter().find_map(|prefix| self.metadata.info(&format!("{prefix}{name}")))
+    }
+}
+
+impl Table {
+    pub fn row(&self, index: usize) -> anyhow::Result<Vec<f32>> {
+        ensure!(index < self.rows, "the model has no row {index}; its tokenizer may belong to another model");
+        self.floats(index * self.width, self.width)
     }
 
-    fn floats(&self, table: &Table, skip: usize, count: usize) -> anyhow::Result<Vec<f32>> {
-        let size = table.dtype.bitsize() / 8;
+    fn floats(&self, skip: usize, count: usize) -> anyhow::Result<Vec<f32>> {
+        let size = self.dtype.bitsize() / 8;
         let mut bytes = vec![0; count * size];
-        self.file.read_exact_at(&mut bytes, (table.start + skip * size) as u64)?;
-        Ok(match table.dtype {
+        self.file.read_exact_at(&mut bytes, (self.start + skip * size) as u64)?;
+        Ok(match self.dtype {
             Dtype::F32 => bytes.as_chunks().0.iter().map(|raw| f32::from_le_bytes(*raw)).collect(),
             Dtype::F16 => bytes.as_chunks().0.iter().map(|raw| f16::from_le_bytes(*raw).to_f32()).collect(),
             Dtype::BF16 => bytes.as_chunks().0.iter().map(|raw| bf16::from_le_bytes(*raw).to_f32()).collect(),
@@ -110,7 +106,7 @@ mod tests {
             Weights::open(file.path()).map_err(|error| error.to_string())
         };
         let weights = open(&whole).unwrap();
-        assert_eq!(weights.row(&weights.table("words", 1).unwrap(), 1).unwrap(), [2.0]);
+        assert_eq!(weights.table("words", 1).unwrap().row(1).unwrap(), [2.0]);
         assert_eq!(open(&whole[..whole.len() - 1]).err().unwrap(), "it is cut short");
         assert_eq!(open(b"version of an LFS pointer").err().unwrap(), "it is not in the safetensors format");
     }
