@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use serde::Serialize;
 use skillet_skill::State;
 
@@ -40,94 +41,67 @@ pub fn check(history: &History) -> Vec<Violation> {
         let id = call.observations().next().map(|seen| &seen.invocation_id);
         let effects = id.and_then(|id| history.effects.get(id)).copied().unwrap_or(0);
         stored.extend(id);
-        found.extend(violations_of(call, effects).into_iter().map(|(invariant, detail)| Violation {
-            invariant,
-            request_id: Some(call.request_id.clone()),
-            detail,
-        }));
+        check_call(call, effects, |invariant, detail| {
+            let request_id = Some(call.request_id.clone());
+            found.push(Violation { invariant, request_id, detail: detail.into() });
+        });
     }
     let of_no_call = |invariant, detail| Violation { invariant, request_id: None, detail };
-    let unstored = history.effects.keys().filter(|id| !stored.contains(id));
-    found.extend(
-        unstored.map(|id| of_no_call(Invariant::StrayEffect, format!("{id} took effect, and is not stored"))),
-    );
+    for id in history.effects.keys().filter(|id| !stored.contains(id)) {
+        found.push(of_no_call(Invariant::StrayEffect, format!("{id} took effect, and is not stored")));
+    }
     if history.jobs_left > 0 {
         found.push(of_no_call(Invariant::QueueNotDrained, format!("{} jobs are left", history.jobs_left)));
     }
     found
 }
 
-fn violations_of(call: &CallHistory, effects: u32) -> Vec<(Invariant, String)> {
-    let mut broken = Vec::new();
-    let mut require = |holds: bool, invariant, detail: &dyn Fn() -> String| {
-        broken.extend((!holds).then(|| (invariant, detail())))
-    };
-    match &call.read_back {
-        None => require(call.status != Acceptance::Ok, Invariant::LostCall, &|| {
-            "it was accepted, and is not stored".into()
-        }),
-        Some(last) => {
-            require(last.is_settled(), Invariant::LostCall, &|| {
-                format!("it is still {}", last.state.as_str())
-            });
-            require(call.status != Acceptance::Failed, Invariant::RefusedButStored, &|| {
-                "it was refused, and is stored".into()
-            });
+/// Reports each invariant that a call breaks. `effects` is how often the call took effect.
+fn check_call(call: &CallHistory, effects: u32, mut report: impl FnMut(Invariant, &str)) {
+    let mut require = |holds: bool, invariant, detail: &str| {
+        if !holds {
+            report(invariant, detail);
         }
+    };
+    if let Some(last) = &call.read_back {
+        require(last.is_settled(), Invariant::LostCall, &format!("it is still {}", last.state.as_str()));
+        let is_refused = call.status == Acceptance::Failed;
+        require(!is_refused, Invariant::RefusedButStored, "it was refused, and is stored");
+    } else {
+        require(call.status != Acceptance::Ok, Invariant::LostCall, "it was accepted, and is not stored");
     }
-    require(!call.took_a_conflict, Invariant::ConflictTaken, &|| {
-        "another request under its id was answered".into()
-    });
-    require(call.refusal.as_deref() != Some("REQUEST_ID_CONFLICT"), Invariant::DuplicateRefused, &|| {
-        "the same request again was taken for another".into()
-    });
-    require(!call.shown_to_a_stranger, Invariant::ShownToAStranger, &|| {
-        "another caller could read it".into()
-    });
-    require(effects <= 1, Invariant::DoubledEffect, &|| format!("it took effect {effects} times"));
-    let Some(first) = call.observations().next() else { return broken };
-    let is_pinned = call
-        .observations()
-        .map(|seen| &seen.version)
-        .chain(&call.ran_as)
-        .all(|version| *version == first.version);
-    require(is_pinned, Invariant::VersionChanged, &|| {
-        format!("it was accepted as {}, and moved", first.version)
-    });
+    require(!call.took_a_conflict, Invariant::ConflictTaken, "another request under its id was answered");
+    let is_conflict = call.refusal.as_deref() == Some("REQUEST_ID_CONFLICT");
+    require(!is_conflict, Invariant::DuplicateRefused, "the same request again was taken for another");
+    require(!call.shown_to_a_stranger, Invariant::ShownToAStranger, "another caller could read it");
+    require(effects <= 1, Invariant::DoubledEffect, &format!("it took effect {effects} times"));
+    let Some(Observation { version, .. }) = call.observations().next() else { return };
+    let is_pinned = call.observations().map(|seen| &seen.version).chain(&call.ran_as).all_equal();
+    require(is_pinned, Invariant::VersionChanged, &format!("it was accepted as {version}, and moved"));
 
-    let Some(result) = call.observations().find(|seen| seen.has_ended()) else { return broken };
+    let Some(result) = call.observations().find(|seen| seen.has_ended()) else { return };
     // Answers to concurrent duplicates come in any order, but the read-back comes after them all.
     let mut results = call.answers.iter().filter(|seen| seen.has_ended()).chain(&call.read_back);
     if let Some(other) = results.find(|seen| *seen != result) {
-        require(false, Invariant::TwoResults, &|| {
-            format!("it was {}, and also {}", describe(result), describe(other))
-        });
+        let detail = format!("it was {}, and also {}", describe(result), describe(other));
+        require(false, Invariant::TwoResults, &detail);
     }
     if result.state.has_a_result() {
         let is_right = call.expected.is_none() || result.output == call.expected;
-        require(is_right, Invariant::WrongResult, &|| "its output is not that of its arguments".into());
-        require(!call.is_irreversible || effects > 0, Invariant::MissingEffect, &|| {
-            "it succeeded, and took no effect".into()
-        });
+        require(is_right, Invariant::WrongResult, "its output is not that of its arguments");
+        let is_missing = call.is_irreversible && effects == 0;
+        require(!is_missing, Invariant::MissingEffect, "it succeeded, and took no effect");
+    } else {
+        // An agent that sees a failure may pay again, so a call that took effect must not fail.
+        let state = result.state.as_str();
+        require(effects == 0, Invariant::UnreportedEffect, &format!("it took effect, and is {state}"));
     }
-    // An agent that sees a failure may pay again, so a call that took effect must not fail.
-    require(effects == 0 || result.state.has_a_result(), Invariant::UnreportedEffect, &|| {
-        format!("it took effect, and is {}", result.state.as_str())
-    });
     let is_explained = result.state != State::Failed || result.problem.is_some();
-    require(is_explained, Invariant::FailureWithoutAProblem, &|| {
-        "it failed with no code, message and fix".into()
-    });
-    broken
+    require(is_explained, Invariant::FailureWithoutAProblem, "it failed with no code, message and fix");
 }
 
-fn describe(seen: &Observation) -> String {
-    format!(
-        "{} at {} in attempt {}",
-        seen.state.as_str(),
-        seen.finished_at.as_deref().unwrap_or("no time"),
-        seen.attempts
-    )
+fn describe(Observation { state, finished_at, attempts, .. }: &Observation) -> String {
+    format!("{} at {} in attempt {attempts}", state.as_str(), finished_at.as_deref().unwrap_or("no time"))
 }
 
 #[cfg(test)]

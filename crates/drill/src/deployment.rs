@@ -45,15 +45,11 @@ impl Deployment {
     }
 
     /// Tries the routers in turn, until one gives an answer that is neither an outage nor overload.
-    pub async fn failover<R: Rpc>(
-        &self,
-        request: R,
-        attempt_timeout: Duration,
-    ) -> Result<R::Response, Status> {
+    pub async fn failover<R: Rpc>(&self, request: R, per_attempt: Duration) -> Result<R::Response, Status> {
         let deadline = Instant::now() + self.timeout;
         let try_next = || {
             let router = self.router(self.next_router.fetch_add(1, Relaxed));
-            within(attempt_timeout, router.send_once(request.clone()))
+            within(per_attempt, router.send_once(request.clone()))
         };
         let backoff = ConstantBuilder::new().with_delay(RETRY_DELAY).without_max_times();
         try_next.retry(backoff).when(|status| is_transient(status) && Instant::now() < deadline).await
@@ -97,10 +93,7 @@ pub(crate) fn to_error(status: Status) -> anyhow::Error {
 }
 
 /// Repeats `check` until it returns something or `timeout` has passed.
-pub(crate) async fn poll<T, F: Future<Output = Option<T>>>(
-    timeout: Duration,
-    check: impl Fn() -> F,
-) -> Option<T> {
+pub(crate) async fn poll<T>(timeout: Duration, check: impl AsyncFn() -> Option<T>) -> Option<T> {
     let deadline = Instant::now() + timeout;
     loop {
         match check().await {

@@ -78,11 +78,8 @@ impl History {
     pub fn from_json(text: &str) -> anyhow::Result<Self> {
         let history: Self =
             serde_json::from_str(text).context("it is not a file from `skillet drill --history`")?;
-        ensure!(
-            history.format == FORMAT,
-            "it has format {}, and this Skillet reads {FORMAT}",
-            history.format
-        );
+        let format = history.format;
+        ensure!(format == FORMAT, "it has format {format}, and this Skillet reads {FORMAT}");
         Ok(history)
     }
 }

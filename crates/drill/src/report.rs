@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::Serialize;
+use skillet_skill::text::size;
 
 use crate::{Fallback, History, Violation, check, history::Acceptance};
 
@@ -98,20 +100,27 @@ impl DrillReport {
         self.shortfalls.extend((self.calls.ok == 0).then(|| "no call was accepted".into()));
         Self { passed: self.violations.is_empty() && self.shortfalls.is_empty(), ..self }
     }
-}
 
-impl Memory {
-    /// Returns `None` for fewer than four samples.
-    pub(crate) fn of(process: String, samples: &[u64]) -> Option<Self> {
-        let quarter = Some(samples.len() / 4).filter(|quarter| *quarter > 0)?;
-        let [early_bytes, late_bytes] = [&samples[quarter..2 * quarter], &samples[samples.len() - quarter..]]
-            .map(|part| percentile(part.to_vec(), 50));
-        Some(Self { process, early_bytes, late_bytes })
+    /// Adds the memory of each process with at least four samples, and a shortfall if it grew by over `limit` times.
+    pub(crate) fn add_memory(&mut self, samples: BTreeMap<String, Vec<u64>>, limit: Option<f64>) {
+        for (process, samples) in samples.into_iter().filter(|(_, samples)| samples.len() >= 4) {
+            let quarter = samples.len() / 4;
+            let early_bytes = percentile(&samples[quarter..2 * quarter], 50);
+            let late_bytes = percentile(&samples[samples.len() - quarter..], 50);
+            if let Some(limit) = limit.filter(|limit| late_bytes as f64 > limit * early_bytes as f64) {
+                let [early, late] = [early_bytes, late_bytes].map(size);
+                self.shortfalls.push(format!("{process} grew from {early} to {late}, over {limit} times"));
+            }
+            self.memory.push(Memory { process, early_bytes, late_bytes });
+        }
+        if limit.is_some() && self.memory.is_empty() {
+            self.shortfalls.push("memory was not measured; that needs Linux and four faults".into());
+        }
     }
 }
 
 /// Uses the nearest-rank method.
-pub(crate) fn percentile(mut values: Vec<u64>, percent: usize) -> u64 {
-    values.sort_unstable();
-    values.get((values.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0)
+pub(crate) fn percentile(values: &[u64], percent: usize) -> u64 {
+    let rank = (values.len() * percent).div_ceil(100);
+    values.iter().copied().sorted_unstable().nth(rank.saturating_sub(1)).unwrap_or(0)
 }

@@ -1,12 +1,12 @@
 //! Runs a whole drill, from its first call to its report.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use skillet_client::Client;
 use skillet_proto::v1::{self, resolve_ticket_request::Resolution};
-use skillet_skill::{Code, JsonText, text::size};
+use skillet_skill::{Code, JsonText};
 use tokio::time::{Instant, sleep};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -14,14 +14,12 @@ use crate::{
     cluster::{Cluster, Launcher, skills},
     deployment::{ATTEMPT_TIMEOUT, Deployment, RETRY_DELAY, ignoring, poll, to_error},
     faults::Injector,
-    history::{Acceptance, FORMAT, History, Observation},
+    history::{Acceptance, CallHistory, FORMAT, History, Observation},
     load::{CallSpec, Load},
-    report::{DrillReport, Memory},
+    report::DrillReport,
     scenario::{SampleCall, Scenario},
 };
 
-/// How long the load runs undisturbed before each fault.
-const PAUSE_BEFORE_FAULT: Duration = Duration::from_millis(500);
 const CONCURRENT_READS: usize = 32;
 
 /// Call this on the main thread, because the cluster's processes die with the thread that starts them.
@@ -78,48 +76,44 @@ async fn drill(
     let Load { deployment, log, .. } = &*load;
     let caller = stop.run_until_cancelled(smoke_test(&load)).await.context("it was stopped")??;
     let random = fastrand::Rng::with_seed(scenario.seed);
-    let mut injector =
-        Injector { load: load.clone(), cluster, caller, random, active_fault: None, shortfalls: Vec::new() };
-    let mut report = DrillReport { seed: Some(scenario.seed), ..DrillReport::default() };
+    let report = DrillReport { seed: Some(scenario.seed), ..DrillReport::default() };
+    let mut injector = Injector { load: load.clone(), cluster, caller, random, active_fault: None, report };
 
     let calling = load.clone().sustain(scenario.load.per_second, scenario.load.concurrency);
     let calling = AbortOnDropHandle::new(tokio::spawn(calling));
-    let ended = stop.run_until_cancelled(inject_faults(scenario, &mut injector, &mut report)).await;
+    let ended = stop.run_until_cancelled(inject_faults(scenario, &mut injector)).await;
     drop(calling);
-    if let Some(fault_id) = injector.active_fault.take() {
+    let Injector { cluster, active_fault, mut report, .. } = injector;
+    if let Some(fault_id) = active_fault {
         deployment.send(v1::EndFaultRequest { fault_id }).await?;
     }
     match ended {
         Some(Ok(())) => {}
         // A cluster that was left in the middle of a fault cannot be checked.
-        None if injector.cluster.is_some() => bail!("it was stopped"),
-        None => injector.shortfalls.push("it was stopped before its end".into()),
+        None if cluster.is_some() => bail!("it was stopped"),
+        None => report.shortfalls.push("it was stopped before its end".into()),
         Some(Err(error)) if report.faults.is_empty() => return Err(error),
-        Some(Err(error)) => injector.shortfalls.push(format!("it could not go on: {error:#}")),
+        Some(Err(error)) => report.shortfalls.push(format!("it could not go on: {error:#}")),
     }
 
     tracing::info!("reading {} calls back", log.checkpoint().next);
     poll(deployment.timeout, async || Some(log.checkpoint()).filter(|now| now.oldest_open == now.next)).await;
     report.tickets_left_open = read_back(&load).await?;
     let mut history = History { format: FORMAT, calls: log.read(<[_]>::to_vec), ..History::default() };
-    if let Some(cluster) = injector.cluster {
-        let drained =
-            poll(deployment.timeout, async || deployment.jobs().await.ok().filter(|jobs| *jobs == 0)).await;
+    if let Some(cluster) = cluster {
+        let is_drained = async || deployment.jobs().await.ok().filter(|jobs| *jobs == 0);
         // A queue that was seen empty is not counted again, since that could catch a late job that is only passing through.
-        if drained.is_none() {
+        if poll(deployment.timeout, is_drained).await.is_none() {
             history.jobs_left = deployment.jobs().await?;
         }
         history.effects = cluster.upstream.payments();
         for call in &mut history.calls {
-            call.ran_as = call
-                .read_back
-                .iter()
-                .flat_map(|last| cluster.upstream.versions(&last.invocation_id))
-                .collect();
+            let versions = call.read_back.as_ref().map(|last| cluster.upstream.versions(&last.invocation_id));
+            call.ran_as = versions.unwrap_or_default();
         }
         cluster.stop().await;
     }
-    let report = DrillReport { shortfalls: injector.shortfalls, duration_ms: Some(log.now()), ..report };
+    report.duration_ms = Some(log.now());
     Ok((report.checked(&history), history))
 }
 
@@ -143,50 +137,31 @@ async fn smoke_test(load: &Arc<Load>) -> anyhow::Result<String> {
     Ok(caller)
 }
 
-async fn inject_faults(
-    scenario: &Scenario,
-    injector: &mut Injector,
-    report: &mut DrillReport,
-) -> anyhow::Result<()> {
+async fn inject_faults(scenario: &Scenario, injector: &mut Injector) -> anyhow::Result<()> {
     let load = injector.load.clone();
-    let accepted =
-        || load.log.read(|calls| calls.iter().filter(|call| call.status == Acceptance::Ok).count());
+    let is_accepted = |call: &&CallHistory| call.status == Acceptance::Ok;
+    let accepted = || load.log.read(|calls| calls.iter().filter(is_accepted).count());
+    // Extra rounds stop after a fault with no recovery, since that deployment might never accept enough calls.
+    let needs_more = |report: &DrillReport| {
+        accepted() < scenario.load.at_least && report.faults.iter().all(|fault| fault.recovery_ms.is_some())
+    };
     let mut memory_samples = BTreeMap::<_, Vec<_>>::new();
     let mut round = 0;
-    // Extra rounds stop after a fault with no recovery, since that deployment might never accept enough calls.
-    while round < scenario.rounds.unwrap_or(1)
-        || (accepted() < scenario.load.at_least
-            && report.faults.iter().all(|fault| fault.recovery_ms.is_some()))
-    {
+    while round < scenario.rounds.unwrap_or(1) || needs_more(&injector.report) {
         round += 1;
         tracing::info!("round {round}, after {} calls", accepted());
         let mut faults = scenario.faults.clone();
         injector.random.shuffle(&mut faults);
         for fault in &faults {
-            sleep(PAUSE_BEFORE_FAULT).await;
-            report.faults.push(injector.inject(fault).await?);
+            injector.inject(fault).await?;
             for (process, bytes) in injector.cluster.iter().flat_map(Cluster::resident_bytes) {
                 memory_samples.entry(process).or_default().push(bytes);
             }
         }
     }
-    report.memory =
-        memory_samples.into_iter().filter_map(|(process, samples)| Memory::of(process, &samples)).collect();
-    if let Some(limit) = scenario.memory_growth {
-        let grown = report
-            .memory
-            .iter()
-            .filter(|memory| memory.late_bytes as f64 > limit * memory.early_bytes as f64);
-        injector.shortfalls.extend(grown.map(|Memory { process, early_bytes, late_bytes }| {
-            format!("{process} grew from {} to {}, over {limit} times", size(*early_bytes), size(*late_bytes))
-        }));
-        if report.memory.is_empty() {
-            injector.shortfalls.push("memory was not measured; that needs Linux and four faults".into());
-        }
-    }
+    injector.report.add_memory(memory_samples, scenario.memory_growth);
     for fault in &scenario.finally {
-        sleep(PAUSE_BEFORE_FAULT).await;
-        report.faults.push(injector.inject(fault).await?);
+        injector.inject(fault).await?;
     }
     Ok(())
 }
@@ -195,12 +170,10 @@ async fn inject_faults(
 async fn read_back(Load { deployment, log, specs, .. }: &Load) -> anyhow::Result<Vec<String>> {
     let deadline = Instant::now() + deployment.timeout;
     let read = async |number: usize| {
-        let (request_id, skill) =
-            log.read(|calls| (calls[number].request_id.clone(), calls[number].skill.clone()));
+        let CallHistory { request_id, skill, .. } = log.read(|calls| calls[number].clone());
+        let is_under_way = |call: &v1::Invocation| !Observation::of(call).is_settled();
         let mut found = deployment.find_call(&request_id).await?;
-        while found.as_ref().is_some_and(|call| !Observation::of(call).is_settled())
-            && Instant::now() < deadline
-        {
+        while found.as_ref().is_some_and(is_under_way) && Instant::now() < deadline {
             sleep(RETRY_DELAY).await;
             found = deployment.find_call(&request_id).await?;
         }

@@ -95,8 +95,9 @@ pub(crate) struct FaultSpec {
     pub answers_within: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum FaultKind {
     DelayJob,
     DuplicateJob,
@@ -156,33 +157,21 @@ impl Scenario {
         let Self { format, cluster, load, rounds, faults, finally, memory_growth, .. } = &scenario;
         ensure!(format.is_none_or(|format| format == FORMAT), "this Skillet reads `format: {FORMAT}`");
         ensure!(!faults.is_empty() && *rounds != Some(0), "it has no fault; list one under `faults`");
-        ensure!((1..=1024).contains(&load.concurrency), "give `load.concurrency` from 1 to 1024");
-        ensure!((0.1..=1e5).contains(&load.per_second), "give `load.per_second` from 0.1 to 100000");
-        ensure!(
-            load.calls.iter().all(|call| call.weight != Some(0)),
-            "give each call a `weight` of 1 or more"
-        );
-        match cluster {
-            Some(ClusterSize { workers }) => {
-                ensure!((2..=16).contains(workers), "give `cluster.workers` from 2 to 16");
-                ensure!(
-                    load.calls.is_empty(),
-                    "a `cluster` has the drill's own skills; leave `load.calls` out"
-                );
-            }
-            None => {
-                ensure!(
-                    !load.calls.is_empty(),
-                    "list your skills under `load.calls`, or add `cluster: {{}}`"
-                );
-                ensure!(memory_growth.is_none(), "`memory_growth` needs a `cluster`");
-            }
+        let LoadSpec { concurrency, per_second, calls, .. } = load;
+        ensure!((1..=1024).contains(concurrency), "give `load.concurrency` from 1 to 1024");
+        ensure!((0.1..=1e5).contains(per_second), "give `load.per_second` from 0.1 to 100000");
+        ensure!(calls.iter().all(|call| call.weight != Some(0)), "give each call a `weight` of 1 or more");
+        if let Some(ClusterSize { workers }) = cluster {
+            ensure!((2..=16).contains(workers), "give `cluster.workers` from 2 to 16");
+            ensure!(calls.is_empty(), "a `cluster` has the drill's own skills; leave `load.calls` out");
+        } else {
+            ensure!(!calls.is_empty(), "list your skills under `load.calls`, or add `cluster: {{}}`");
+            ensure!(memory_growth.is_none(), "`memory_growth` needs a `cluster`");
         }
         for (list, faults) in [("faults", faults), ("finally", finally)] {
             for (index, fault) in faults.iter().enumerate() {
-                fault
-                    .check(cluster.is_some())
-                    .with_context(|| format!("`{list}[{index}]`, {}", fault.kind.name()))?;
+                let place = || format!("`{list}[{index}]`, {}", fault.kind);
+                fault.check(cluster.is_some()).with_context(place)?;
             }
         }
         Ok(scenario)
@@ -200,55 +189,38 @@ impl Scenario {
 impl FaultSpec {
     /// Every fault is checked before the drill starts, because a drill can take a long time to reach its last fault.
     fn check(&self, has_a_cluster: bool) -> anyhow::Result<()> {
-        let is_injected = self.kind.api_type().is_some();
+        let Self { kind, duration, share, attempts, delay, status, times, .. } = *self;
+        let is_injected = kind.api_type().is_some();
         ensure!(is_injected || has_a_cluster, "only a drill with `cluster` can do that");
-        let is_scoped = [&self.skill, &self.pool, &self.caller].iter().any(|part| part.is_some());
+        let has_a_target = self.skill.is_some() || self.pool.is_some();
+        let is_scoped = has_a_target || self.caller.is_some() || share.is_some() || attempts.is_some();
+        ensure!(is_injected || !is_scoped, "it takes no skill, pool, caller, share or attempts");
+        let is_for_everyone = self.caller.as_deref() == Some("*");
+        ensure!(!is_for_everyone || has_a_target, "for every caller, it needs a `skill` or a `pool`");
+        let is_timed = matches!(kind, FaultKind::DelayJob | FaultKind::SlowSkill);
+        ensure!(delay.is_some() == is_timed, "delay_job and slow_skill need a `delay`, and others take none");
+        let fits = |status| kind == FaultKind::UpstreamError && (400..600).contains(&status);
+        ensure!(status.is_none_or(fits), "`status` is for upstream_error, from 400 to 599");
+        let fills_the_queue = kind == FaultKind::FillQueue;
+        let fits = |times| fills_the_queue && (2.0..=100.0).contains(&times);
+        ensure!(times.is_none_or(fits), "`times` is for fill_queue, from 2 to 100");
+        ensure!(share.is_none_or(|share| share > 0.0 && share <= 1.0), "give `share` above 0 and up to 1");
+        ensure!(self.refuses_within.is_none() || fills_the_queue, "`refuses_within` is for fill_queue");
         ensure!(
-            is_injected || !(is_scoped || self.share.is_some() || self.attempts.is_some()),
-            "it takes no skill, pool, caller, share or attempts"
-        );
-        ensure!(
-            self.caller.as_deref() != Some("*") || self.skill.is_some() || self.pool.is_some(),
-            "for every caller, it needs a `skill` or a `pool`"
-        );
-        let is_timed = matches!(self.kind, FaultKind::DelayJob | FaultKind::SlowSkill);
-        ensure!(
-            self.delay.is_some() == is_timed,
-            "delay_job and slow_skill need a `delay`, and others take none"
-        );
-        let fits = |status| self.kind == FaultKind::UpstreamError && (400..600).contains(&status);
-        ensure!(self.status.is_none_or(fits), "`status` is for upstream_error, from 400 to 599");
-        let fits = |times| self.kind == FaultKind::FillQueue && (2.0..=100.0).contains(&times);
-        ensure!(self.times.is_none_or(fits), "`times` is for fill_queue, from 2 to 100");
-        ensure!(
-            self.share.is_none_or(|share| share > 0.0 && share <= 1.0),
-            "give `share` above 0 and up to 1"
-        );
-        ensure!(
-            self.refuses_within.is_none() || self.kind == FaultKind::FillQueue,
-            "`refuses_within` is for fill_queue"
-        );
-        ensure!(
-            self.answers_within.is_none() || self.kind >= FaultKind::CostlySchema,
+            self.answers_within.is_none() || kind >= FaultKind::CostlySchema,
             "`answers_within` is for a neighbour's load, such as costly_schema"
         );
-        ensure!(self.attempts != Some(0), "give `attempts` from 1");
-        ensure!(
-            [self.duration, self.delay].iter().flatten().all(|time| time.as_secs() <= 3000),
-            "`for` and `delay` can be up to 50m"
-        );
+        ensure!(attempts != Some(0), "give `attempts` from 1");
+        let longest = duration.max(delay).unwrap_or_default();
+        ensure!(longest.as_secs() <= 3000, "`for` and `delay` can be up to 50m");
         Ok(())
     }
 }
 
 impl FaultKind {
-    pub fn name(self) -> String {
-        serde_json::to_value(self).ok().and_then(|name| name.as_str().map(Into::into)).unwrap_or_default()
-    }
-
     /// Returns the type for the `Faults` API, or `None` for a fault that the drill causes in its own cluster.
     pub fn api_type(self) -> Option<FaultType> {
-        FaultType::from_str_name(&format!("FAULT_TYPE_{}", self.name().to_uppercase()))
+        FaultType::from_str_name(&format!("FAULT_TYPE_{self}").to_uppercase())
     }
 }
 
@@ -275,7 +247,7 @@ mod tests {
         for (name, text) in BUILT_IN {
             let scenario = Scenario::parse(text).unwrap();
             let kinds: std::collections::BTreeSet<_> =
-                scenario.faults.iter().chain(&scenario.finally).map(|fault| fault.kind.name()).collect();
+                scenario.faults.iter().chain(&scenario.finally).map(|fault| fault.kind.to_string()).collect();
             let (all, without_a_neighbour) =
                 (FaultKind::CallerMistakes as usize + 1, FaultKind::CostlySchema as usize);
             let wanted = if name == "neighbours" { all - without_a_neighbour } else { without_a_neighbour };

@@ -5,11 +5,12 @@ use std::{
     sync::Arc,
 };
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use skillet_encoder::{add, normalise};
 use skillet_skill::{
-    Code, Name, Problem, Retry,
+    Code, Manifest, Name, Problem, Retry,
     text::{clip, nearest},
 };
 use uuid::Uuid;
@@ -48,8 +49,12 @@ pub(crate) struct IndexedSkill {
 pub(crate) type Overrides = HashMap<Name, Option<IndexedSkill>>;
 
 impl IndexedSkill {
+    pub fn manifest(&self) -> &Arc<Manifest> {
+        &self.profile.manifest
+    }
+
     pub fn is_routable(&self) -> bool {
-        !self.disabled && !self.profile.manifest.internal && self.profile.manifest.routable
+        !self.disabled && !self.manifest().internal && self.manifest().routable
     }
 
     pub fn has_its_own_vectors(&self) -> bool {
@@ -109,16 +114,30 @@ impl Catalogue {
         }
     }
 
+    /// Returns when the skill stops winning ties, unless that time has passed.
+    pub fn recent_until(&self, name: &Name) -> Option<Timestamp> {
+        self.recent_until.get(name).copied().filter(|until| *until > Timestamp::now())
+    }
+
+    /// Sets a skill's canary, and its live version if one is given.
+    pub fn replace(&mut self, name: &Name, live: Option<Profile>, canary: Option<Profile>) {
+        live.into_iter().for_each(|profile| self.insert(profile.into()));
+        match canary {
+            Some(profile) => self.canaries.insert(name.clone(), self.override_with(profile)),
+            None => self.canaries.remove(name),
+        };
+    }
+
     /// Builds an override for a version. It borrows another version's vectors until it has its own.
-    pub fn override_with(&self, profile: Arc<Profile>) -> IndexedSkill {
+    pub fn override_with(&self, profile: Profile) -> IndexedSkill {
         let name = &profile.manifest.name;
         let vectors = self.canaries.get(name).or(self.find(name)).and_then(|other| other.vectors.clone());
-        IndexedSkill { profile, vectors, disabled: false }
+        IndexedSkill { profile: profile.into(), vectors, disabled: false }
     }
 
     /// Adds or replaces a skill's live version. Keyword search finds the new version at once, and semantic search
     /// uses the old version's vectors until the new one is embedded.
-    pub fn insert(&mut self, profile: Arc<Profile>) {
+    fn insert(&mut self, profile: Arc<Profile>) {
         let slot = *self.slot_of_name.entry(profile.manifest.name.clone()).or_insert(self.skills.len());
         if slot == self.skills.len() {
             self.skills.push(IndexedSkill { profile: profile.clone(), vectors: None, disabled: false });
@@ -141,9 +160,8 @@ impl Catalogue {
     pub fn set_vectors(&mut self, slot: usize, vectors: Vectors) -> Vec<Uuid> {
         self.shift_domain(slot, -1.0);
         let old = self.skills[slot].vectors.take();
-        let mut unused: Vec<Uuid> =
-            old.iter().flat_map(|old| old.profile.texts()).map(|text| text.id).collect();
-        unused.retain(|id| vectors.profile.texts().all(|text| text.id != *id));
+        let mut unused: Vec<Uuid> = old.iter().flat_map(|old| old.profile.text_ids()).collect();
+        unused.retain(|id| !vectors.profile.text_ids().contains(id));
         for id in &unused {
             self.slot_of_point.remove(id);
         }
@@ -166,20 +184,18 @@ impl Catalogue {
 
     /// Resolves the query's domains to their spellings in the manifests.
     pub fn domains_named(&self, query: &Query, overrides: &Overrides) -> Result<Vec<String>, Problem> {
-        let names = &query.domains;
-        if names.is_empty() {
+        if query.domains.is_empty() {
             return Ok(Vec::new());
         }
         let plain = |name: &str| fold(name).trim().to_lowercase();
-        let wanted: BTreeSet<String> = names.iter().map(|name| plain(name)).collect();
-        let skills =
-            self.skills.iter().chain(overrides.values().flatten()).map(|skill| &*skill.profile.manifest);
-        let all: BTreeSet<&str> =
-            skills.filter(|skill| query.may_see(skill)).map(|skill| &*skill.domain).collect();
-        let found: BTreeSet<String> =
-            all.iter().filter(|name| wanted.contains(&plain(name))).map(ToString::to_string).collect();
+        let wanted: BTreeSet<String> = query.domains.iter().map(|name| plain(name)).collect();
+        let skills = self.skills.iter().chain(overrides.values().flatten()).map(IndexedSkill::manifest);
+        let visible = skills.filter(|skill| query.may_see(skill));
+        let all: BTreeSet<&str> = visible.map(|skill| skill.domain.as_str()).collect();
+        let found =
+            all.iter().filter(|name| wanted.contains(&plain(name))).map(ToString::to_string).collect_vec();
         let known: BTreeSet<String> = found.iter().map(|name| plain(name)).collect();
-        let Some(unknown) = wanted.difference(&known).next() else { return Ok(found.into_iter().collect()) };
+        let Some(unknown) = wanted.difference(&known).next() else { return Ok(found) };
         let fix = match nearest(unknown, all).as_slice() {
             [] => "List the skills to see their domains, or name none.".into(),
             near => format!("Did you mean `{}`?", near.join("` or `")),

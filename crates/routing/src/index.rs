@@ -9,9 +9,10 @@ use skillet_skill::{Manifest, Name, Problem};
 use crate::{
     Query, RouteResult, SemanticSearch, Synonyms,
     catalogue::{Catalogue, IndexedSkill, Overrides},
-    parse::QueryParser,
+    parse::{ParsedQuery, QueryParser},
     profile::Profile,
-    rank::{Ranking, decide, decide_with_payload},
+    rank::{Input, Ranking, decide, decide_with_payload},
+    semantic::VectorSpace,
     words::terms::key_set,
 };
 
@@ -54,31 +55,21 @@ impl SkillIndex {
     /// Sets a skill's live and canary versions. This is quick, because embedding is left to [`Self::embed_pending`].
     pub fn set_versions(&self, name: &Name, live: Option<Arc<Manifest>>, canary: Option<Arc<Manifest>>) {
         let learned = self.learned.lock();
-        let current = self.catalogue.read().find(name).map(|current| current.profile.manifest.clone());
+        let current = self.catalogue.read().find(name).map(|current| current.manifest().clone());
         // An internal version is indexed only to replace a routable one, and is never retrieved.
         let is_new =
             |skill: &Arc<Manifest>| current.as_ref().map_or(!skill.internal, |old| !Arc::ptr_eq(old, skill));
         let disabled = live.is_none();
-        let learned = learned.get(name).map_or(&[][..], Vec::as_slice);
-        self.replace(name, live.filter(is_new), canary, learned, Some(disabled));
+        let profile = |skill| Profile::new(skill, learned.get(name).map_or(&[], Vec::as_slice));
+        let [live, canary] = [live.filter(is_new), canary].map(|skill| skill.map(profile));
+        let mut catalogue = self.catalogue.write();
+        catalogue.replace(name, live, canary);
+        catalogue.set_disabled(name, disabled);
     }
 
-    fn replace(
-        &self,
-        name: &Name,
-        live: Option<Arc<Manifest>>,
-        canary: Option<Arc<Manifest>>,
-        learned: &[String],
-        disabled: Option<bool>,
-    ) {
-        let [live, canary] = [live, canary].map(|skill| Some(Arc::new(Profile::new(skill?, learned))));
-        let mut catalogue = self.catalogue.write();
-        live.into_iter().for_each(|profile| catalogue.insert(profile));
-        disabled.into_iter().for_each(|disabled| catalogue.set_disabled(name, disabled));
-        match canary.map(|profile| catalogue.override_with(profile)) {
-            Some(canary) => catalogue.canaries.insert(name.clone(), canary),
-            None => catalogue.canaries.remove(name),
-        };
+    /// Returns `None` while semantic search is not available.
+    pub(crate) fn space(&self) -> Option<Arc<VectorSpace>> {
+        self.semantic.as_ref().ok()?.space().ok()
     }
 
     pub(crate) fn profile(&self, skill: Arc<Manifest>) -> Profile {
@@ -89,12 +80,12 @@ impl SkillIndex {
     /// Replaces the learned examples, which apply to every version of a skill.
     pub fn set_learned(&self, name: &Name, requests: Vec<String>) {
         let mut learned = self.learned.lock();
-        let [live, canary] = {
+        let versions = {
             let catalogue = self.catalogue.read();
-            [catalogue.find(name), catalogue.canaries.get(name)]
-                .map(|current| Some(current?.profile.manifest.clone()))
+            [catalogue.find(name), catalogue.canaries.get(name)].map(|skill| Some(skill?.manifest().clone()))
         };
-        self.replace(name, live, canary, &requests, None);
+        let [live, canary] = versions.map(|skill| Some(Profile::new(skill?, &requests)));
+        self.catalogue.write().replace(name, live, canary);
         learned.insert(name.clone(), requests);
     }
 
@@ -104,7 +95,7 @@ impl SkillIndex {
     }
 
     pub fn succeeded_recently(&self, name: &Name) -> bool {
-        self.catalogue.read().recent_until.get(name).is_some_and(|until| *until > Timestamp::now())
+        self.catalogue.read().recent_until(name).is_some()
     }
 
     pub(crate) fn route(&self, query: &Query) -> Result<RouteResult, Problem> {
@@ -122,26 +113,22 @@ impl SkillIndex {
             let known = self.semantic.as_ref().ok().and_then(|semantic| semantic.embedder.knows(word));
             known.unwrap_or(word.len() < MIN_TYPO_LENGTH) || overrides.values().flatten().any(uses_it)
         };
-        let (mut parsed, instruction, domains, expect_hits) = {
-            let catalogue = self.catalogue.read();
-            let parser = QueryParser {
-                vocabulary: &catalogue.vocabulary,
-                synonyms: &self.synonyms,
-                is_word: &is_word,
-            };
-            let is_embedded = !catalogue.skills.is_empty() && catalogue.unembedded.is_empty();
-            let domains = catalogue.domains_named(query, overrides)?;
-            (parser.parse(&query.text), parser.parse_instruction(&query.text), domains, is_embedded)
-        };
-        let own_parts = parsed.parts.len();
-        parsed.parts.extend(instruction);
-        let semantic = self.semantic.as_ref().map_err(String::clone);
-        let embeddings = semantic.and_then(|semantic| semantic.search(&parsed.parts, &domains, expect_hits));
-
         let catalogue = self.catalogue.read();
-        let rankings = parsed.parts.iter().enumerate().map(|(index, part)| {
+        let domains = &catalogue.domains_named(query, overrides)?;
+        let expect_hits = !catalogue.skills.is_empty() && catalogue.unembedded.is_empty();
+        let parser =
+            QueryParser { vocabulary: &catalogue.vocabulary, synonyms: &self.synonyms, is_word: &is_word };
+        let ParsedQuery { mut parts, ref prohibitions, rewrites } = parser.parse(&query.text);
+        let own_parts = parts.len();
+        parts.extend(parser.parse_instruction(&query.text));
+        drop(catalogue);
+        let semantic = self.semantic.as_ref().map_err(String::clone);
+        let embeddings = semantic.and_then(|semantic| semantic.search(&parts, domains, expect_hits));
+
+        let catalogue = &*self.catalogue.read();
+        let rankings = parts.iter().enumerate().map(|(index, part)| {
             let embedding = embeddings.as_ref().ok().and_then(|embeddings| embeddings.get(index));
-            Ranking::new(&catalogue, part, &parsed.prohibitions, embedding, &domains, query, overrides)
+            Ranking::new(Input { catalogue, overrides, query, domains, prohibitions, part, embedding })
         });
         let mut routed = match rankings.collect::<Vec<_>>().split_at(own_parts) {
             (whole, []) => decide(whole, query.limit),
@@ -149,7 +136,7 @@ impl SkillIndex {
         };
         routed.routing.keyword_only_reason = embeddings.err();
         // A corrected word can come from a skill that the caller may not see.
-        routed.routing.rewrites = if query.visible.is_none() { parsed.rewrites } else { Vec::new() };
+        routed.routing.rewrites = if query.visible.is_none() { rewrites } else { Vec::new() };
         Ok(routed)
     }
 }

@@ -2,14 +2,16 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    iter::zip,
     sync::Arc,
 };
 
 use anyhow::Context;
+use itertools::Itertools;
 use uuid::Uuid;
 
 use crate::{
-    Progress, SemanticSearch, SkillIndex,
+    Progress, SkillIndex,
     catalogue::{IndexedSkill, Vectors},
     index::IndexingState,
     profile::{Profile, ProfileText},
@@ -22,16 +24,11 @@ const BATCH_SKILLS: usize = 32;
 impl SkillIndex {
     /// Embeds the skills that have no vectors yet. Routing continues meanwhile.
     pub fn embed_pending(&self, progress: &dyn Progress) -> anyhow::Result<()> {
-        let Ok(semantic) = &self.semantic else { return Ok(()) };
         // During an outage, embedding is left to `maintain`.
-        let Ok(space) = semantic.space() else { return Ok(()) };
+        let Some(space) = self.space() else { return Ok(()) };
         let mut indexing = self.indexing.lock();
-        match semantic.space() {
-            Ok(current) if Arc::ptr_eq(&current, &space) => {
-                self.embed(semantic, &space, &mut indexing, progress)
-            }
-            _ => Ok(()),
-        }
+        let is_current = self.space().is_some_and(|current| Arc::ptr_eq(&current, &space));
+        if is_current { self.embed(&space, &mut indexing, progress) } else { Ok(()) }
     }
 
     /// Opens the vector index, embeds new skills, restores lost points, and ends an outage. Call it at startup, and
@@ -46,7 +43,7 @@ impl SkillIndex {
                 self.catalogue.write().forget_vectors();
                 *indexing = IndexingState::default();
             }
-            self.embed(semantic, &space, &mut indexing, progress)?;
+            self.embed(&space, &mut indexing, progress)?;
             if recovering || Some(space.index.count()?) != indexing.expected {
                 self.reconcile(&space, &mut indexing)?;
             }
@@ -62,7 +59,6 @@ impl SkillIndex {
 
     fn embed(
         &self,
-        semantic: &SemanticSearch,
         space: &VectorSpace,
         indexing: &mut IndexingState,
         progress: &dyn Progress,
@@ -71,18 +67,11 @@ impl SkillIndex {
         let mut done = 0;
         let mut embedded = 0;
         for batch in slots.chunks(BATCH_SKILLS) {
-            let profiles: Vec<Arc<Profile>> =
-                batch.iter().map(|slot| self.catalogue.read().skills[*slot].profile.clone()).collect();
-            let texts =
-                || profiles.iter().flat_map(|profile| profile.texts().map(move |text| (profile, text)));
-            let mut known = space.index.fetch(&texts().map(|(_, text)| text.id).collect::<Vec<_>>())?;
-            let missing: Vec<_> = texts().filter(|(_, text)| !known.contains_key(&text.id)).collect();
-            let wording: Vec<&str> = missing.iter().map(|(_, text)| text.text.as_str()).collect();
-            let vectors = semantic.embed_texts(space, &wording)?;
-            let new =
-                missing.iter().zip(vectors).map(|((profile, text), vector)| point(profile, text, vector));
-            let new: Vec<Point> = new.collect();
-            known.extend(new.iter().map(|point| (point.id, point.vector.clone())));
+            let profile = |slot: &usize| self.catalogue.read().skills[*slot].profile.clone();
+            let profiles = batch.iter().map(profile).collect_vec();
+            let ids = profiles.iter().flat_map(|profile| profile.text_ids()).collect_vec();
+            let mut known = space.index.fetch(&ids)?;
+            let new = embed_missing(space, &profiles, &mut known)?;
             indexing.expected = None;
             indexing.unflushed = true;
             embedded += new.len();
@@ -104,10 +93,10 @@ impl SkillIndex {
         }
         let canaries: Vec<IndexedSkill> = self.catalogue.read().canaries.values().cloned().collect();
         for canary in canaries.into_iter().filter(|canary| !canary.has_its_own_vectors()) {
-            let canary = canary.embedded(semantic, space)?;
-            let mut catalogue = self.catalogue.write();
-            let current = catalogue.canaries.get_mut(&canary.profile.manifest.name);
-            current.into_iter().for_each(|current| current.vectors.clone_from(&canary.vectors));
+            let vectors = canary.embed(space)?;
+            if let Some(current) = self.catalogue.write().canaries.get_mut(&canary.manifest().name) {
+                current.vectors = Some(vectors);
+            }
         }
         Ok(())
     }
@@ -116,14 +105,12 @@ impl SkillIndex {
     fn reconcile(&self, space: &VectorSpace, indexing: &mut IndexingState) -> anyhow::Result<()> {
         let mut strays: HashSet<Uuid> = space.index.ids()?.into_iter().collect();
         let mut count = strays.len();
-        let skills: Vec<Arc<Vectors>> =
-            self.catalogue.read().skills.iter().filter_map(|skill| skill.vectors.clone()).collect();
-        let mut lost: Vec<Point> =
-            Vec::from_iter((!strays.remove(&space.fingerprint().id)).then(|| space.fingerprint()));
-        for skill in &skills {
-            let missing =
-                skill.profile.texts().zip(&skill.by_text).filter(|(text, _)| !strays.remove(&text.id));
-            lost.extend(missing.map(|(text, vector)| point(&skill.profile, text, vector.clone())));
+        let skills =
+            self.catalogue.read().skills.iter().flat_map(|skill| &skill.vectors).cloned().collect_vec();
+        let mut lost = Vec::from_iter(Some(space.fingerprint()).filter(|point| !strays.remove(&point.id)));
+        for Vectors { profile, by_text, .. } in skills.iter().map(Arc::as_ref) {
+            let missing = profile.texts().zip(by_text).filter(|(text, _)| !strays.remove(&text.id));
+            lost.extend(missing.map(|(text, vector)| point(profile, text, vector.clone())));
         }
         if !lost.is_empty() {
             tracing::info!("restoring {} points to the vector index", lost.len());
@@ -145,33 +132,34 @@ impl SkillIndex {
 
 impl IndexedSkill {
     /// Embeds an override, whose vectors stay in memory. Vectors that it shares with another version are reused.
-    pub(crate) fn embedded(self, semantic: &SemanticSearch, space: &VectorSpace) -> anyhow::Result<Self> {
-        let known = self
-            .vectors
-            .iter()
-            .flat_map(|old| old.profile.texts().map(|text| text.id).zip(old.by_text.iter().cloned()));
-        let mut known: HashMap<Uuid, Vec<f32>> = known.collect();
-        let missing = self.profile.texts().filter(|text| !known.contains_key(&text.id));
-        let (ids, wording): (Vec<Uuid>, Vec<&str>) =
-            missing.map(|text| (text.id, text.text.as_str())).unzip();
-        known.extend(ids.into_iter().zip(semantic.embed_texts(space, &wording)?));
-        let vectors = own_vectors(&self.profile, &mut known)?;
-        Ok(Self { vectors: Some(vectors.into()), ..self })
+    pub(crate) fn embed(&self, space: &VectorSpace) -> anyhow::Result<Arc<Vectors>> {
+        let known = self.vectors.iter().flat_map(|old| old.profile.text_ids().zip(old.by_text.clone()));
+        let mut known = known.collect();
+        embed_missing(space, std::slice::from_ref(&self.profile), &mut known)?;
+        Ok(own_vectors(&self.profile, &mut known)?.into())
     }
 }
 
+/// Embeds the texts whose vectors are not `known`, adds those vectors there, and returns them as points.
+fn embed_missing(
+    space: &VectorSpace,
+    skills: &[Arc<Profile>],
+    known: &mut HashMap<Uuid, Vec<f32>>,
+) -> anyhow::Result<Vec<Point>> {
+    let texts = skills.iter().flat_map(|profile| profile.texts().map(move |text| (profile, text)));
+    let missing = texts.filter(|(_, text)| !known.contains_key(&text.id)).collect_vec();
+    let vectors = space.embed_texts(&missing.iter().map(|(_, text)| text.text.as_str()).collect_vec())?;
+    known.extend(missing.iter().map(|(_, text)| text.id).zip(vectors.clone()));
+    Ok(zip(missing, vectors).map(|((profile, text), vector)| point(profile, text, vector)).collect())
+}
+
 fn own_vectors(profile: &Arc<Profile>, known: &mut HashMap<Uuid, Vec<f32>>) -> anyhow::Result<Vectors> {
-    let by_text: Option<_> = profile.texts().map(|text| known.remove(&text.id)).collect();
+    let by_text: Option<_> = profile.text_ids().map(|id| known.remove(&id)).collect();
     Ok(Vectors::new(profile.clone(), by_text.context("a text has no vector")?))
 }
 
 fn point(profile: &Profile, text: &ProfileText, vector: Vec<f32>) -> Point {
     let is_positive = profile.positives.iter().any(|positive| positive.id == text.id);
-    let skill = &profile.manifest;
-    Point {
-        id: text.id,
-        skill: skill.name.to_string(),
-        domain: is_positive.then(|| skill.domain.clone()),
-        vector,
-    }
+    let domain = is_positive.then(|| profile.manifest.domain.clone());
+    Point { id: text.id, skill: profile.manifest.name.to_string(), domain, vector }
 }

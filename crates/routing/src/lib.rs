@@ -17,7 +17,6 @@ mod result;
 mod review;
 mod selector;
 mod semantic;
-mod siblings;
 mod vectors;
 mod words;
 

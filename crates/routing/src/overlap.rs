@@ -1,19 +1,18 @@
 //! Measures how similar the descriptions of two skills are.
 
-use skillet_skill::Name;
+use skillet_skill::{Manifest, Name};
 
 use crate::{
     SkillIndex,
     catalogue::IndexedSkill,
     semantic::{QueryEmbedding, VectorSpace},
-    siblings::are_siblings,
-    words::terms::TermHash,
+    words::terms::{Term, TermHash, fold, key_set, tokens},
 };
 
 /// The similarity from which two skills are reported as overlapping.
 const OVERLAP_THRESHOLD: f32 = 0.65;
 /// The similarity from which two descriptions count as duplicates.
-pub(crate) const DUPLICATE_THRESHOLD: f32 = 0.8;
+const DUPLICATE_THRESHOLD: f32 = 0.8;
 /// Every pair is compared, so the work grows with the square of the number of skills.
 const MAX_SKILLS_COMPARED: usize = 5000;
 
@@ -32,38 +31,31 @@ pub(crate) struct Comparator<'a> {
 
 impl<'a> Comparator<'a> {
     pub fn new(skill: &'a IndexedSkill, space: Option<&VectorSpace>) -> Self {
-        Self {
-            skill,
-            embedding: space
-                .zip(skill.vectors.as_ref())
-                .map(|(space, vectors)| space.as_query(&vectors.by_text[0])),
-        }
+        let embedded = space.zip(skill.vectors.as_ref());
+        let embedding =
+            embedded.map(|(space, vectors)| space.as_query(vectors.by_text[0].clone(), Vec::new()));
+        Self { skill, embedding }
     }
 
     /// Returns the share of words in common, or the embeddings' similarity if that is higher.
-    pub fn similarity(&self, other: &IndexedSkill) -> f32 {
-        let (ours, theirs) = (&self.skill.profile, &other.profile);
-        let common = in_common(&ours.description_terms, &theirs.description_terms);
-        let words = common as f32
-            / (ours.description_terms.len() + theirs.description_terms.len() - common).max(1) as f32;
+    fn similarity(&self, other: &IndexedSkill) -> f32 {
+        let (ours, theirs) = (&self.skill.profile.description_terms, &other.profile.description_terms);
+        let common = in_common(ours, theirs);
+        let words = common as f32 / (ours.len() + theirs.len() - common).max(1) as f32;
         let embedded = self.embedding.as_ref().zip(other.vectors.as_ref());
-        let by_embedding = embedded.map(|(embedding, vectors)| {
-            embedding.similarity(&vectors.by_text[0], theirs.positives[0].chinese_share)
-        });
-        words.max(by_embedding.unwrap_or_default())
+        words.max(embedded.map_or(0.0, |(embedding, vectors)| {
+            embedding.similarity(&vectors.by_text[0], other.profile.positives[0].chinese_share)
+        }))
     }
 
     pub fn is_duplicate_of(&self, other: &IndexedSkill) -> bool {
         self.similarity(other) >= DUPLICATE_THRESHOLD
-            && !are_siblings(&self.skill.profile.manifest, &other.profile.manifest)
+            && !are_siblings(self.skill.manifest(), other.manifest())
     }
 
-    pub fn overlap(&self, other: &IndexedSkill, threshold: f32) -> Option<Overlap> {
-        let similarity = Some(self.similarity(other)).filter(|similarity| *similarity >= threshold)?;
-        Some(Overlap {
-            skills: [self.skill, other].map(|skill| skill.profile.manifest.name.clone()),
-            likeness: similarity,
-        })
+    pub fn overlap(&self, other: &IndexedSkill) -> Overlap {
+        let skills = [self.skill, other].map(|skill| skill.manifest().name.clone());
+        Overlap { skills, likeness: self.similarity(other) }
     }
 }
 
@@ -72,7 +64,7 @@ impl SkillIndex {
     /// many skills to compare them all.
     pub fn overlaps(&self, of: Option<&Name>) -> Option<Vec<Overlap>> {
         let skills = self.routable_skills();
-        let space = self.semantic.as_ref().ok().and_then(|semantic| semantic.space().ok());
+        let space = self.space();
         if of.is_none() && skills.len() > MAX_SKILLS_COMPARED {
             return None;
         }
@@ -80,12 +72,13 @@ impl SkillIndex {
         for (index, skill) in skills.iter().enumerate() {
             let earlier = match of {
                 None => &[][..],
-                Some(name) if *name == skill.profile.manifest.name => &skills[..index],
+                Some(name) if *name == skill.manifest().name => &skills[..index],
                 Some(_) => continue,
             };
             let comparator = Comparator::new(skill, space.as_deref());
             let others = earlier.iter().chain(&skills[index + 1..]);
-            found.extend(others.filter_map(|other| comparator.overlap(other, OVERLAP_THRESHOLD)));
+            let similar = others.filter(|other| comparator.similarity(other) >= OVERLAP_THRESHOLD);
+            found.extend(similar.map(|other| comparator.overlap(other)));
         }
         found.sort_by(|a, b| b.likeness.total_cmp(&a.likeness));
         Some(found)
@@ -100,4 +93,56 @@ impl SkillIndex {
 /// Counts the keys that are also in `others`, which must be sorted.
 pub(crate) fn in_common(keys: &[TermHash], others: &[TermHash]) -> usize {
     keys.iter().filter(|key| others.binary_search(key).is_ok()).count()
+}
+
+/// Whether each description has a subject that the other skill never mentions. Such siblings share one text but are
+/// not duplicates, like a client's guide for Go and for Java.
+fn are_siblings(one: &Manifest, other: &Manifest) -> bool {
+    has_a_subject_apart_from(one, other) && has_a_subject_apart_from(other, one)
+}
+
+fn has_a_subject_apart_from(skill: &Manifest, other: &Manifest) -> bool {
+    let theirs = key_set([other.name.as_str(), &fold(&other.description)]);
+    subjects(skill).iter().any(|subject| theirs.binary_search(subject).is_err())
+}
+
+/// The proper names in a description, and the words that it shares with the skill's name. The first word is
+/// left out, since that is the verb, and a copy often swaps it for a synonym.
+fn subjects(skill: &Manifest) -> Vec<TermHash> {
+    let description = fold(&skill.description);
+    let words = tokens(&description);
+    let in_the_name = key_set([skill.name.as_str()]);
+    let is_a_proper_name = |word: &Term| {
+        let before = description[..word.span.start].trim_end();
+        let starts_a_sentence = before.is_empty() || before.ends_with(['.', '!', '?']);
+        !starts_a_sentence && description[word.span.clone()].contains(char::is_uppercase)
+    };
+    let verb = words.first().map(|word| word.key);
+    let is_a_subject =
+        |word: &&Term| Some(word.key) != verb && (in_the_name.contains(&word.key) || is_a_proper_name(word));
+    words.iter().filter(is_a_subject).map(|word| word.key).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_subject_makes_a_sibling_and_other_words_do_not() {
+        let skill = |text: &str| {
+            let (name, description) = text.split_once(' ').unwrap();
+            Manifest::parse(format!("name: {name}\nversion: 1.0.0\ndescription: {description}").as_bytes())
+                .unwrap()
+        };
+        for (one, other, expected) in [
+            ("lint_a Lints C++ sources.", "lint_b Lints C# sources.", true),
+            ("ship_staging Ships a build to staging.", "ship_production Ships a build to production.", true),
+            ("upload_a 把文件上传到 S3。", "upload_b 把文件上传到 OSS。", true),
+            ("redact_text Redacts numbers in a text.", "mask_text Masks numbers in a text.", false),
+            ("lint_a Lints Java sources.", "lint_b Lints Java and Kotlin sources.", false),
+            ("lint_go Lints sources. Use it often.", "lint_java Lints sources. Run it often.", false),
+        ] {
+            assert_eq!(are_siblings(&skill(one), &skill(other)), expected, "{one}");
+        }
+    }
 }

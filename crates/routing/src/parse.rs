@@ -1,12 +1,12 @@
 //! Parses a request: corrects its typos, applies the operator's synonyms, and splits it into parts.
 
+use itertools::Itertools;
 use skillet_skill::text::clip;
 
 use crate::{
     Rewrite, Synonyms,
     words::{
         clauses::clauses,
-        key_phrase::Words,
         payload,
         prohibitions::{self, forbidden_by},
         spelling::Vocabulary,
@@ -29,7 +29,7 @@ pub(crate) struct ParsedQuery {
 /// A part of the request that forbids something. It raises no skill's score.
 pub(crate) struct Prohibition {
     pub typed: String,
-    pub words: Words,
+    pub words: Vec<Term>,
     /// The terms of the forbidden action, except those that the request also uses for what it wants.
     pub action_terms: Vec<TermHash>,
 }
@@ -39,9 +39,9 @@ pub(crate) struct QueryPart {
     pub typed: String,
     pub text: String,
     pub asks: bool,
-    pub words: Words,
+    pub words: Vec<Term>,
     /// The words of the payload that was removed from this part. A negative keyword counts there too.
-    pub payload: Words,
+    pub payload: Vec<Term>,
     pub terms: Vec<Term>,
     /// The distinct terms, sorted.
     pub keys: Vec<TermHash>,
@@ -70,7 +70,7 @@ impl QueryParser<'_> {
         let prohibition = |typed: &str| {
             let mut action_terms = keys(&tokens(forbidden_by(typed).unwrap_or_default()));
             action_terms.retain(|key| !is_stop_word(*key) && parts[0].keys.binary_search(key).is_err());
-            Prohibition { typed: typed.into(), words: Words::of(typed), action_terms }
+            Prohibition { typed: typed.into(), words: tokens(typed), action_terms }
         };
         ParsedQuery { prohibitions: dropped.into_iter().map(prohibition).collect(), parts, rewrites }
     }
@@ -78,7 +78,7 @@ impl QueryParser<'_> {
     /// Parses a request without its payload. Returns no parts if the request has no payload.
     pub fn parse_instruction(&self, request: &str) -> Vec<QueryPart> {
         let Some(split) = payload::split(&fold(request)) else { return Vec::new() };
-        let payload = Words::of(&prohibitions::split(&split.payload).0);
+        let payload = tokens(&prohibitions::split(&split.payload).0);
         let parts = self.parse(&split.instruction).parts;
         parts.into_iter().map(|part| QueryPart { payload: payload.clone(), ..part }).collect()
     }
@@ -91,8 +91,8 @@ impl QueryParser<'_> {
         QueryPart {
             typed: typed.into(),
             asks,
-            words: Words::of(&text),
-            payload: Words::default(),
+            words: tokens(&text),
+            payload: Vec::new(),
             terms: terms(&text),
             keys: key_set([text.as_str()]),
             chinese_share: chinese_share(&text),
@@ -108,31 +108,28 @@ impl QueryParser<'_> {
         let mut at = 0;
         let mut checks = 0;
         while let Some(token) = tokens.get(at).filter(|_| rewrites.len() < MAX_REWRITES) {
-            let (length, span, to) = if let Some((length, span, synonyms)) =
-                self.synonyms.starting(&tokens[at..])
-            {
-                let own = in_use(&keys(&tokens[at..at + length])).then(|| &typed[span.clone()]);
+            let listed = self.synonyms.starting(&tokens[at..]);
+            let length = listed.as_ref().map_or(1, |(length, _)| *length);
+            let span = token.span.start..tokens[at + length - 1].span.end;
+            let from = &typed[span.clone()];
+            let to = if let Some((_, synonyms)) = listed {
+                let own = in_use(&keys(&tokens[at..at + length])).then_some(from);
                 let others = synonyms.iter().filter(|phrase| in_use(&phrase.tokens)).take(MAX_SYNONYMS);
-                let words: Vec<&str> =
-                    own.into_iter().chain(others.map(|phrase| phrase.text.as_str())).collect();
-                (length, span, words.join(" / "))
+                own.into_iter().chain(others.map(|phrase| phrase.text.as_str())).join(" / ")
             } else {
-                let word = &typed[token.span.clone()];
                 // A capital inside a sentence marks a name.
-                let suspect = (at == 0 || word.starts_with(char::is_lowercase))
-                    && word.is_ascii()
-                    && !in_use(&[token.key])
-                    && !is_stop_word(token.key);
+                let is_name = at > 0 && !from.starts_with(char::is_lowercase);
+                let suspect =
+                    !is_name && from.is_ascii() && !in_use(&[token.key]) && !is_stop_word(token.key);
                 checks += usize::from(suspect);
-                let meant = (suspect && checks <= MAX_SPELLING_CHECKS).then(|| self.vocabulary.nearest(word));
-                let meant = meant.flatten().filter(|_| !(self.is_word)(word));
-                (1, token.span.clone(), meant.unwrap_or_default().into())
+                let meant = (suspect && checks <= MAX_SPELLING_CHECKS).then(|| self.vocabulary.nearest(from));
+                meant.flatten().filter(|_| !(self.is_word)(from)).unwrap_or_default().into()
             };
             at += length;
-            if !to.is_empty() && to != typed[span.clone()] {
+            if !to.is_empty() && to != from {
                 text.extend([&typed[copied..span.start], &to]);
                 copied = span.end;
-                rewrites.push(Rewrite { from: typed[span].into(), to });
+                rewrites.push(Rewrite { from: from.into(), to });
             }
         }
         text + &typed[copied..]

@@ -1,8 +1,9 @@
 //! A skill as routing sees it: texts and terms for what the skill does (positives) and what it is not for
 //! (negatives).
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::Value;
 use skillet_skill::Manifest;
 use uuid::Uuid;
@@ -10,7 +11,7 @@ use uuid::Uuid;
 use crate::words::{
     key_phrase::KeyPhrase,
     negatives,
-    terms::{TermHash, chinese_share, fold, is_stop_word, key_set, keys, terms, tokens},
+    terms::{TermHash, chinese_share, fold, is_stop_word, key_set, terms, tokens},
 };
 
 /// Examples beyond this number count only in keyword search.
@@ -64,19 +65,13 @@ impl Profile {
         // Authors choose the name and the hints for search, so they count twice.
         let wording =
             [&*name, &name, &hints, &hints, &positive, &examples.join("\n"), &parameters].join("\n");
-        let mut all_terms = keys(&terms(&wording));
-        all_terms.sort_unstable();
-        let own_terms = all_terms.clone();
-        let learned_terms = keys(&terms(&learned.join("\n")));
-        let mut private_terms = learned_terms.clone();
-        private_terms.retain(|key| all_terms.binary_search(key).is_err());
-        private_terms.sort_unstable();
-        all_terms.extend(learned_terms);
-        all_terms.sort_unstable();
+        let sorted_terms =
+            |text: &str| terms(text).iter().map(|term| term.key).sorted_unstable().collect_vec();
+        let own_terms = sorted_terms(&wording);
+        let learned_terms = sorted_terms(&learned.join("\n"));
+        let is_private = |key: &TermHash| own_terms.binary_search(key).is_err();
 
-        let purpose = key_set([&*name, &positive, &hints]);
-        let description_terms = key_set([&*positive]).into_iter().filter(|key| !is_stop_word(*key)).collect();
-        let positives = [format!("{} ({name})", positive.trim()), hints].into_iter();
+        let positives = [format!("{} ({name})", positive.trim()), hints.clone()].into_iter();
         let positives = positives.chain(examples.into_iter().take(MAX_EMBEDDED_EXAMPLES)).chain(learned);
         // "An article or text" leaves the lone word "text", which must not count against a skill that uses it too.
         let is_own_word =
@@ -89,10 +84,10 @@ impl Profile {
             negatives: texts(skill, "denial", negatives),
             hints: KeyPhrase::each(&skill.trigger_hints),
             negative_keywords: KeyPhrase::each(&skill.negative_keywords),
-            purpose,
-            description_terms,
-            terms: all_terms,
-            private_terms,
+            purpose: key_set([&*name, &positive, &hints]),
+            description_terms: key_set([&*positive]).into_iter().filter(|key| !is_stop_word(*key)).collect(),
+            terms: own_terms.iter().merge(&learned_terms).copied().collect(),
+            private_terms: learned_terms.into_iter().filter(is_private).collect(),
             wording,
             manifest,
         }
@@ -102,11 +97,15 @@ impl Profile {
         self.positives.iter().chain(&self.negatives)
     }
 
+    pub fn text_ids(&self) -> impl Iterator<Item = Uuid> {
+        self.texts().map(|text| text.id)
+    }
+
     /// Whether two versions agree in everything that routing uses.
     pub fn routes_like(&self, other: &Self) -> bool {
         let (a, b) = (&self.manifest, &other.manifest);
         self.wording == other.wording
-            && self.texts().map(|text| text.id).eq(other.texts().map(|text| text.id))
+            && self.text_ids().eq(other.text_ids())
             && (a.priority, a.internal, a.routable, &a.negative_keywords)
                 == (b.priority, b.internal, b.routable, &b.negative_keywords)
     }
@@ -118,17 +117,14 @@ impl Profile {
 }
 
 fn texts(skill: &Manifest, kind: &str, texts: impl Iterator<Item = String>) -> Vec<ProfileText> {
-    let mut seen = HashSet::new();
+    let prefix = format!("{}\n{}\n{kind}", skill.name, skill.domain);
     let text = |text: String| ProfileText {
-        id: Uuid::new_v5(
-            &Uuid::NAMESPACE_OID,
-            format!("{}\n{}\n{kind}\n{text}", skill.name, skill.domain).as_bytes(),
-        ),
+        id: Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{prefix}\n{text}").as_bytes()),
         keys: key_set([text.as_str()]),
         chinese_share: chinese_share(&text),
         text,
     };
-    texts.filter(|text| !text.trim().is_empty() && seen.insert(text.clone())).map(text).collect()
+    texts.filter(|text| !text.trim().is_empty()).unique().map(text).collect()
 }
 
 /// The names, descriptions and choices of the parameters.

@@ -29,13 +29,9 @@ impl Query {
 
     pub fn check(&self) -> Result<(), Problem> {
         let domain_bytes = self.domains.iter().map(|domain| domain.len() + 1).sum();
+        let say_less = "Say only what is wanted, and put the data in the arguments.";
         for (what, bytes, limit, fix) in [
-            (
-                "query",
-                self.text.len(),
-                limits::QUERY_BYTES,
-                "Say only what is wanted, and put the data in the arguments.",
-            ),
+            ("query", self.text.len(), limits::QUERY_BYTES, say_less),
             ("context", self.context.len(), limits::CONTEXT_BYTES, "Send only the last few turns."),
             ("list of domains", domain_bytes, limits::QUERY_BYTES, "Name fewer, or none to allow them all."),
         ] {

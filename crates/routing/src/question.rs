@@ -1,5 +1,6 @@
 //! Builds the question to ask the user, in the language of the request.
 
+use itertools::Itertools;
 use skillet_skill::{Manifest, text::clip};
 
 use crate::{Decision, words::terms::chinese_share};
@@ -8,27 +9,21 @@ const OPTION_CHARS: usize = 140;
 
 pub(crate) fn about(decision: Decision, request: &str, skills: &[&Manifest]) -> Option<String> {
     let chinese = is_chinese(request);
-    let options = skills.iter().zip(1..).map(|(skill, number)| {
+    let opening = match (decision, chinese) {
+        (Decision::Match, _) => return None,
+        (Decision::Ambiguous, false) => "Which of these do you mean? ",
+        (Decision::Ambiguous, true) => "请问您指的是哪一个？",
+        (Decision::Several, false) => "Shall I do each of these in turn? ",
+        (Decision::Several, true) => "需要依次完成以下几项吗？",
+        (_, false) if !skills.is_empty() => "Nothing clearly fits. Do you mean this, or something else? ",
+        (_, true) if !skills.is_empty() => "没有找到明确匹配的技能。您是指下面的功能，还是别的？",
+        (_, false) => "I found nothing that does this. Could you say more about what you need?",
+        (_, true) => "没有找到能处理这个请求的技能。可以再具体说说您的需求吗？",
+    };
+    let mut options = skills.iter().zip(1..).map(|(skill, number)| {
         format!("({number}) {}: {}", skill.name, summary(&skill.description, chinese))
     });
-    let options = options.collect::<Vec<_>>().join(if chinese { "；" } else { "; " });
-    Some(match (decision, chinese) {
-        (Decision::Match, _) => return None,
-        (Decision::Ambiguous, false) => format!("Which of these do you mean? {options}"),
-        (Decision::Ambiguous, true) => format!("请问您指的是哪一个？{options}"),
-        (Decision::Several, false) => format!("Shall I do each of these in turn? {options}"),
-        (Decision::Several, true) => format!("需要依次完成以下几项吗？{options}"),
-        (Decision::NoMatch, false) if !skills.is_empty() => {
-            format!("Nothing clearly fits. Do you mean this, or something else? {options}")
-        }
-        (Decision::NoMatch, true) if !skills.is_empty() => {
-            format!("没有找到明确匹配的技能。您是指下面的功能，还是别的？{options}")
-        }
-        (Decision::NoMatch, false) => {
-            "I found nothing that does this. Could you say more about what you need?".into()
-        }
-        (Decision::NoMatch, true) => "没有找到能处理这个请求的技能。可以再具体说说您的需求吗？".into(),
-    })
+    Some(format!("{opening}{}", options.join(if chinese { "；" } else { "; " })))
 }
 
 pub(crate) fn for_values(request: &str, skill: &Manifest, missing: &[String]) -> Option<String> {
@@ -50,13 +45,8 @@ fn is_chinese(text: &str) -> bool {
 
 /// The first sentence in the wanted language, or else the first.
 fn summary(description: &str, chinese: bool) -> String {
-    let sentences = || {
-        description
-            .split(['。', '\n'])
-            .flat_map(|text| text.split(". "))
-            .map(str::trim)
-            .filter(|text| !text.is_empty())
-    };
-    let sentence = sentences().find(|sentence| is_chinese(sentence) == chinese).or(sentences().next());
+    let pieces = description.split(['。', '\n']).flat_map(|text| text.split(". "));
+    let sentences = pieces.map(str::trim).filter(|text| !text.is_empty());
+    let sentence = sentences.find_or_first(|sentence| is_chinese(sentence) == chinese);
     clip(sentence.unwrap_or_default().trim_end_matches('.'), OPTION_CHARS).into()
 }

@@ -2,9 +2,11 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use itertools::Itertools;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, Manifest, Name, Problem, Retry, text::clip};
+use strum::IntoStaticStr;
 
 pub(crate) const FEATURES: usize = 11;
 
@@ -37,8 +39,9 @@ pub struct Routing {
     pub llm_fallback_reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Decision {
     Match,
     Several,
@@ -100,12 +103,7 @@ pub struct Evidence {
 
 impl Decision {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Match => "match",
-            Self::Several => "several",
-            Self::Ambiguous => "ambiguous",
-            Self::NoMatch => "no_match",
-        }
+        self.into()
     }
 }
 
@@ -129,13 +127,11 @@ impl RouteResult {
             _ => (Code::NO_MATCH, format!("Answer without a skill, or ask the user: {question}")),
         };
         let nearest = candidates.iter().take(3).filter_map(|candidate| self.skills.get(&candidate.name));
-        let nearest: Vec<String> =
-            nearest.map(|skill| format!("`{}` ({})", skill.name, clip(&skill.description, 120))).collect();
-        let message = match decision {
-            Decision::Several => reason.clone(),
-            _ if nearest.is_empty() => reason.clone(),
-            _ => format!("{reason} The nearest: {}.", nearest.join(", ")),
-        };
-        Err(Problem::new(code, message, fix, Retry::SameId))
+        let nearest =
+            nearest.map(|skill| format!("`{}` ({})", skill.name, clip(&skill.description, 120))).join(", ");
+        if *decision == Decision::Several || nearest.is_empty() {
+            return Err(Problem::new(code, reason, fix, Retry::SameId));
+        }
+        Err(Problem::new(code, format!("{reason} The nearest: {nearest}."), fix, Retry::SameId))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use itertools::Itertools;
 use skillet_encoder::dot;
 use skillet_skill::{Manifest, Name};
 
@@ -9,7 +10,7 @@ use crate::{
     Decision, Overlap, Query, Routing, SkillIndex,
     catalogue::{IndexedSkill, Overrides},
     eval::GoldenCase,
-    overlap::{Comparator, DUPLICATE_THRESHOLD, in_common},
+    overlap::{Comparator, in_common},
 };
 
 /// Examples are replayed from the nearest skill outwards, until this many in a row show no regression.
@@ -53,33 +54,28 @@ impl SkillIndex {
     ) -> Review {
         let before = before.map(|skill| self.profile(skill));
         let after = self.profile(after);
-        if after.manifest.internal
-            || !after.manifest.routable
-            || before.as_ref().is_some_and(|before| before.routes_like(&after))
-        {
+        let is_unchanged = before.as_ref().is_some_and(|before| before.routes_like(&after));
+        if after.manifest.internal || !after.manifest.routable || is_unchanged {
             return Review::default();
         }
-        let semantic =
-            self.semantic.as_ref().ok().and_then(|semantic| Some((semantic, semantic.space().ok()?)));
+        let space = self.space();
         let override_with = |profile| {
-            let plain = self.catalogue.read().override_with(Arc::new(profile));
-            let embedded =
-                semantic.as_ref().and_then(|(semantic, space)| plain.clone().embedded(semantic, space).ok());
-            embedded.unwrap_or(IndexedSkill { vectors: None, ..plain })
+            let plain = self.catalogue.read().override_with(profile);
+            IndexedSkill { vectors: space.as_ref().and_then(|space| plain.embed(space).ok()), ..plain }
         };
         let before = before.map(override_with);
         let after = override_with(after);
-        let subject = &after.profile.manifest.name;
+        let subject = &after.manifest().name;
+        let is_rival = |name: &Name| name != subject && rivals.is_none_or(|rivals| rivals.contains(name));
         let mut others = self.routable_skills();
-        others.retain(|other| other.profile.manifest.name != *subject);
-        others.retain(|other| rivals.is_none_or(|rivals| rivals.contains(&other.profile.manifest.name)));
+        others.retain(|other| is_rival(&other.manifest().name));
 
-        let comparator = |skill| Comparator::new(skill, semantic.as_ref().map(|(_, space)| &**space));
+        let comparator = |skill| Comparator::new(skill, space.as_deref());
         let old = before.as_ref().filter(|before| before.is_routable()).map(comparator);
         let new = comparator(&after);
         let was_duplicate = |other| old.as_ref().is_some_and(|old| old.is_duplicate_of(other));
         let duplicates = others.iter().filter(|other| new.is_duplicate_of(other) && !was_duplicate(other));
-        let duplicates = duplicates.filter_map(|other| new.overlap(other, DUPLICATE_THRESHOLD));
+        let duplicates = duplicates.map(|other| new.overlap(other));
         let mut replay = Replay {
             index: self,
             subject,
@@ -90,18 +86,13 @@ impl SkillIndex {
         for case in golden {
             replay.regresses(&case.query, &case.expect, true);
         }
-        let mut nearest: Vec<_> =
-            others.iter().map(|other| (proximity(&after, other), &other.profile.manifest)).collect();
-        nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let by_proximity = others.iter().map(|other| (proximity(&after, other), other.manifest()));
         let mut passes = 0;
-        for (_, owner) in nearest {
+        for (_, owner) in by_proximity.sorted_by(|a, b| b.0.total_cmp(&a.0)) {
             for example in &owner.examples {
                 let query = Query { text: example.input.clone(), ..Query::default() };
-                passes = if replay.regresses(&query, std::slice::from_ref(&owner.name), false) {
-                    0
-                } else {
-                    passes + 1
-                };
+                let regresses = replay.regresses(&query, std::slice::from_ref(&owner.name), false);
+                passes = if regresses { 0 } else { passes + 1 };
             }
             if passes >= MAX_CONSECUTIVE_PASSES {
                 break;
@@ -117,14 +108,13 @@ impl Replay<'_> {
         let route = |overrides| self.index.route_with(&query, overrides).ok().map(|routed| routed.routing);
         let Some(after) = route(&self.after) else { return false };
         self.review.replayed += 1;
-        self.review.keyword_only_reason =
-            self.review.keyword_only_reason.take().or(after.keyword_only_reason.clone());
+        let reason = &mut self.review.keyword_only_reason;
+        *reason = reason.take().or(after.keyword_only_reason.clone());
         let contenders = match after.decision {
             Decision::Match | Decision::NoMatch => 1,
             Decision::Ambiguous | Decision::Several => after.candidates.len(),
         };
-        let contends =
-            after.candidates.iter().take(contenders).any(|candidate| candidate.name == *self.subject);
+        let contends = after.candidates.iter().take(contenders).any(|other| other.name == *self.subject);
         let regressed = (contends || expect.contains(self.subject))
             && route(&self.before).is_some_and(|before| {
                 // If nothing fits either way, a change in the candidates' order is no regression.
@@ -156,9 +146,8 @@ fn grade(routing: &Routing, expect: &[Name]) -> u8 {
 
 /// Measures how near the reviewed skill is to the nearest text of `other`, by keywords and embeddings together.
 fn proximity(subject: &IndexedSkill, other: &IndexedSkill) -> f32 {
-    let texts = other.profile.positives.iter();
-    let words = texts
-        .map(|text| in_common(&text.keys, &subject.profile.terms) as f32 / text.keys.len().max(1) as f32);
+    let share = |keys: &[_]| in_common(keys, &subject.profile.terms) as f32 / keys.len().max(1) as f32;
+    let words = other.profile.positives.iter().map(|text| share(&text.keys));
     let vectors = subject.vectors.iter().zip(&other.vectors);
     let by_embedding =
         vectors.flat_map(|(ours, theirs)| theirs.positives().map(|(_, vector)| dot(vector, &ours.centroid)));

@@ -84,39 +84,31 @@ impl SkillSelector {
             routed.routing.llm_fallback_reason =
                 extracted.failure.map(|why| format!("the LLM failed to read the arguments: {why}"));
         }
-        let is_missing = |name: &&str| {
-            let has_default = skill
-                .parameters()
-                .is_some_and(|all| all.get(*name).is_some_and(|field| field.get("default").is_some()));
-            !has_default && !given.fields().contains_key(*name)
-        };
+        let default_of = |name: &str| skill.parameters()?.get(name)?.get("default");
+        let is_missing = |name: &&str| default_of(name).is_none() && !given.fields().contains_key(*name);
         let missing: Vec<String> = skill.required_parameters().filter(is_missing).map(String::from).collect();
-        let question_so_far = routed.routing.question.take();
-        routed.routing.question =
-            question_so_far.or_else(|| question::for_values(&query.text, &skill, &missing));
+        let question = &mut routed.routing.question;
+        *question = question.take().or_else(|| question::for_values(&query.text, &skill, &missing));
         FilledArguments { arguments: given, missing }
     }
 }
 
 async fn pick(llm: &Llm, query: &Query, routed: &mut RouteResult) {
     let RouteResult { routing, skills, .. } = routed;
-    let shortlist =
-        routing.candidates.iter().take(SHORTLIST).filter(|candidate| candidate.signals.penalty < RULED_OUT);
-    let shortlist: Vec<&Manifest> =
-        shortlist.filter_map(|candidate| Some(&**skills.get(&candidate.name)?)).collect();
+    let best = routing.candidates.iter().take(SHORTLIST).filter(|best| best.signals.penalty < RULED_OUT);
+    let shortlist: Vec<&Manifest> = best.filter_map(|best| Some(&**skills.get(&best.name)?)).collect();
     // A small model picks a skill from any list, so it is not asked when nothing is likely to fit.
     if shortlist.is_empty() || routing.confidence < MIN_CONFIDENCE_TO_SUGGEST {
         return;
     }
+    let count = shortlist.len();
     (routing.decision, routing.reason) = match llm.pick(request(query), &shortlist).await {
         Ok(Some(index)) => {
             let name = &shortlist[index].name;
             routing.candidates.sort_by_key(|candidate| candidate.name != *name);
-            (Decision::Match, format!("The LLM picked `{name}` from the best {}.", shortlist.len()))
+            (Decision::Match, format!("The LLM picked `{name}` from the best {count}."))
         }
-        Ok(None) => {
-            (Decision::NoMatch, format!("The LLM found that none of the best {} fits.", shortlist.len()))
-        }
+        Ok(None) => (Decision::NoMatch, format!("The LLM found that none of the best {count} fits.")),
         Err(error) => {
             return routing.llm_fallback_reason = Some(format!("the LLM failed to pick: {error:#}"));
         }

@@ -54,46 +54,42 @@ impl Abuse {
     /// Publishes the skill that the fault needs. Returns `None` for a fault that involves no neighbour.
     pub async fn prepare(deployment: &Deployment, kind: FaultKind) -> anyhow::Result<Option<Self>> {
         let skill = |task, guest, manifest| DrillSkill { task, guest, manifest, ..Default::default() };
-        let abuse = |task: &str, arguments, harmless| Self {
-            skill: format!("drill_{task}"),
-            arguments,
-            piles_up: kind == FaultKind::SkillBacklog,
-            harmless,
-        };
-        Ok(Some(match kind {
+        let (task, arguments, harmless) = match kind {
             FaultKind::CostlySchema => {
                 skill("tree", Some(Method::NoRequest), TREE).publish(deployment).await?;
                 let node = |of| json!({"sum": 1, "product": 1, "least": 1, "most": 1, "of": of});
                 let tree = (0..30).fold(json!({"of": []}), |of, _| node(of));
-                abuse("tree", vec![json!({"tree": tree})], Some(json!({"tree": node(json!(1))})))
+                ("tree", vec![json!({"tree": tree})], Some(json!({"tree": node(json!(1))})))
             }
             FaultKind::CostlyTemplate => {
                 let other_files = &[("letters.txt", LETTERS_TEMPLATE)];
                 DrillSkill { other_files, ..skill("letters", None, LETTERS) }.publish(deployment).await?;
                 let costly = json!({"names": vec!["n"; 20_000], "text": "t".repeat(200_000)});
-                abuse("letters", vec![costly], Some(json!({"names": ["Ada"], "text": "Thank you."})))
+                ("letters", vec![costly], Some(json!({"names": ["Ada"], "text": "Thank you."})))
             }
             FaultKind::EndlessQuery => {
                 skill("count", None, COUNT).publish(deployment).await?;
                 let endless = [1, 3_000_000].map(|size| json!({"until": 0, "size": size}));
-                abuse("count", endless.to_vec(), Some(json!({"until": 3, "size": 1})))
+                ("count", endless.to_vec(), Some(json!({"until": 3, "size": 1})))
             }
             FaultKind::CostlyOutput => {
                 skill("large", Some(Method::NoRequest), ANYTHING).publish(deployment).await?;
                 // Shortening this output must cut every list, and each list is at the end of a very long path.
                 let lists = (0..4).fold(json!(0), |list, _| json!(vec![list; 20]));
                 let deep = (0..50).fold(lists, |inner, _| json!({"k".repeat(2000): inner}));
-                abuse("large", vec![json!({"data": deep})], Some(json!({"data": "d".repeat(300_000)})))
+                ("large", vec![json!({"data": deep})], Some(json!({"data": "d".repeat(300_000)})))
             }
             FaultKind::SkillBacklog => {
                 skill("stall", Some(Method::Get), STALL).publish(deployment).await?;
-                abuse("stall", vec![json!({})], None)
+                ("stall", vec![json!({})], None)
             }
             FaultKind::CallerMistakes => {
                 let too_long = json!({"n": 1, "note": "n".repeat(skills::MAX_SENT_BYTES)});
-                abuse("read", vec![too_long.clone(), too_long, json!({"n": "some"})], Some(json!({"n": 1})))
+                ("read", vec![too_long.clone(), too_long, json!({"n": "some"})], Some(json!({"n": 1})))
             }
             _ => return Ok(None),
-        }))
+        };
+        let piles_up = kind == FaultKind::SkillBacklog;
+        Ok(Some(Self { skill: format!("drill_{task}"), arguments, piles_up, harmless }))
     }
 }

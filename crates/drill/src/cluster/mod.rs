@@ -11,6 +11,8 @@ use std::{fs, time::Duration};
 
 pub(crate) use abuse::Abuse;
 use anyhow::{Context, ensure};
+use futures::future::try_join_all;
+use itertools::Itertools;
 pub(crate) use nats::CALL_STREAMS;
 use nats::NatsMonitor;
 pub use nats::NatsNodes;
@@ -57,8 +59,7 @@ impl Cluster {
     ) -> anyhow::Result<(Self, Deployment)> {
         let nats = NatsNodes::start(launcher, NATS_NODES, "always").await?;
         let monitor = NatsMonitor::connect(&nats.ports).await?;
-        let proxies =
-            futures::future::try_join_all(nats.ports.iter().map(|port| Proxy::start(*port))).await?;
+        let proxies = try_join_all(nats.ports.iter().map(|port| Proxy::start(*port))).await?;
         let upstream = Upstream::start(workers).await?;
 
         let [own_token, other_token] = [(); 2].map(|()| Uuid::new_v4().to_string());
@@ -68,7 +69,7 @@ impl Cluster {
         let callers = [entry("drill", "operator", &own_token), entry("stranger", "agent", &other_token)];
         fs::write(launcher.folder.join("callers.yaml"), format!("callers:\n{}", callers.concat()))?;
         fs::write(launcher.folder.join(abuse::DATABASE_FILE), "")?;
-        let servers = proxies.iter().map(|proxy| nats::url(proxy.port)).collect::<Vec<_>>().join(",");
+        let servers = proxies.iter().map(|proxy| nats::url(proxy.port)).join(",");
         let launch = async |role: &str, number: usize, flags: String| {
             let flags = format!("{role} --nats {servers} --cache cache --allow-faults {flags}");
             let flags = flags.split_whitespace().map(Into::into).collect();
@@ -97,14 +98,10 @@ impl Cluster {
         }
 
         let connect = |address: &str, token: &str| {
-            Client::lazy(&ConnectOptions {
-                server: address.into(),
-                token: Some(token.into()),
-                ..Default::default()
-            })
+            let token = Some(token.into());
+            Client::lazy(&ConnectOptions { server: address.into(), token, ..Default::default() })
         };
-        let routers =
-            addresses.iter().map(|address| connect(address, &own_token)).collect::<Result<_, _>>()?;
+        let routers = addresses.iter().map(|address| connect(address, &own_token)).try_collect()?;
         let deployment = Deployment::new(routers, Some(connect(&addresses[0], &other_token)?), timeout);
         skills::publish_all(&deployment, SLOW_SKILL_CONCURRENCY).await?;
         Ok((Self { processes, proxies, upstream, monitor, releases: 0 }, deployment))
@@ -129,8 +126,8 @@ impl Cluster {
 
     /// Returns the number of the NATS node that leads `stream`.
     pub async fn leader(&self, stream: &str) -> anyhow::Result<usize> {
-        let found = poll(ELECTION_TIMEOUT, || self.monitor.replication(stream)).await;
-        let leader = found.context("NATS has no leader")?.leader;
+        let leader = poll(ELECTION_TIMEOUT, async || self.monitor.replication(stream).await?.leader).await;
+        let leader = leader.context("NATS has no leader")?;
         let nodes = &self.processes[Role::Nats as usize];
         nodes.iter().position(|node| node.name == leader).context("an unknown node leads")
     }
@@ -140,7 +137,8 @@ impl Cluster {
         self.processes.iter_mut().flatten().try_for_each(Process::check_alive)?;
         let all_caught_up = async || {
             for stream in CALL_STREAMS {
-                self.monitor.replication(stream).await.filter(|found| found.is_caught_up)?;
+                let replicas = self.monitor.replication(stream).await?.replicas;
+                replicas.iter().all(|peer| peer.current && !peer.offline).then_some(())?;
             }
             Some(())
         };

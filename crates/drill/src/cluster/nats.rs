@@ -3,6 +3,7 @@
 use std::{fs, path::Path, time::Duration};
 
 use async_nats::{ConnectOptions, ServerAddr, jetstream};
+use itertools::Itertools;
 use tokio::time::timeout;
 
 use super::process::{Launcher, Process, free_ports};
@@ -36,9 +37,8 @@ impl NatsNodes {
             }
             fs::write(launcher.folder.join(format!("{name}.conf")), config)?;
             let flags = vec!["--config".into(), format!("{name}.conf")];
-            processes.push(
-                Process::launch(launcher, name, Path::new("nats-server"), flags, "Server is ready").await?,
-            );
+            let program = Path::new("nats-server");
+            processes.push(Process::launch(launcher, name, program, flags, "Server is ready").await?);
         }
         Ok(Self { processes, ports })
     }
@@ -47,17 +47,9 @@ impl NatsNodes {
 /// A connection to NATS that bypasses the proxies, so that it still works while they are cut.
 pub(super) struct NatsMonitor(jetstream::Context);
 
-pub(super) struct Replication {
-    /// The name of the node that leads the stream.
-    pub leader: String,
-    /// Whether every replica is online and up to date.
-    pub is_caught_up: bool,
-}
-
 impl NatsMonitor {
     pub async fn connect(ports: &[u16]) -> anyhow::Result<Self> {
-        let servers: Vec<ServerAddr> =
-            ports.iter().map(|port| url(*port).parse()).collect::<Result<_, _>>()?;
+        let servers: Vec<ServerAddr> = ports.iter().map(|port| url(*port).parse()).try_collect()?;
         // A paused node still accepts connections, and with the defaults it would take minutes to leave one.
         let options = ConnectOptions::new()
             .ping_interval(Duration::from_secs(1))
@@ -67,11 +59,9 @@ impl NatsMonitor {
     }
 
     /// Returns `None` while NATS does not answer or the stream has no leader.
-    pub async fn replication(&self, stream: &str) -> Option<Replication> {
+    pub async fn replication(&self, stream: &str) -> Option<jetstream::stream::ClusterInfo> {
         let stream = timeout(REQUEST_TIMEOUT, self.0.get_stream(stream)).await.ok()?.ok()?;
-        let cluster = stream.cached_info().cluster.as_ref()?;
-        let is_caught_up = cluster.replicas.iter().all(|peer| peer.current && !peer.offline);
-        Some(Replication { leader: cluster.leader.clone()?, is_caught_up })
+        stream.cached_info().cluster.clone().filter(|cluster| cluster.leader.is_some())
     }
 }
 

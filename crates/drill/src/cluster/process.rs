@@ -56,13 +56,8 @@ impl Process {
         command.args(flags).env("NO_PROXY", "*").current_dir(&launcher.folder).stdin(Stdio::null());
         // In a process group of its own the child gets no Ctrl-C, so the drill can still read its calls back.
         (launcher.configure)(command.process_group(0).kill_on_drop(true));
-        let mut process = Self {
-            log: launcher.folder.join(format!("{name}.log")),
-            name,
-            command,
-            ready_message,
-            child: None,
-        };
+        let log = launcher.folder.join(format!("{name}.log"));
+        let mut process = Self { name, command, log, ready_message, child: None };
         process.start().await.map(|()| process)
     }
 
@@ -72,9 +67,8 @@ impl Process {
         let deadline = Instant::now() + TIMEOUT;
         let child = self.command.stdout(log.try_clone()?).stderr(log).spawn();
         let program = self.command.as_std().get_program().display();
-        self.child = Some(
-            child.with_context(|| format!("cannot start {program}; a cluster needs nats-server on PATH"))?,
-        );
+        let failure = || format!("cannot start {program}; a cluster needs nats-server on PATH");
+        self.child = Some(child.with_context(failure)?);
         while !String::from_utf8_lossy(&fs::read(&self.log)?[earlier..]).contains(self.ready_message) {
             self.check_alive()?;
             ensure!(Instant::now() < deadline, "{} did not get ready", self.name);
@@ -84,15 +78,11 @@ impl Process {
     }
 
     pub fn check_alive(&mut self) -> anyhow::Result<()> {
-        let Some(status) = self.child.as_mut().map(Child::try_wait).transpose()?.flatten() else {
-            return Ok(());
-        };
+        let Some(child) = &mut self.child else { return Ok(()) };
+        let Some(status) = child.try_wait()? else { return Ok(()) };
         let log = String::from_utf8_lossy(&fs::read(&self.log)?).into_owned();
-        bail!(
-            "{} ended by itself, with {status}. It said: {}",
-            self.name,
-            log.lines().last().unwrap_or("nothing")
-        )
+        let last_line = log.lines().last().unwrap_or("nothing");
+        bail!("{} ended by itself, with {status}. It said: {last_line}", self.name)
     }
 
     pub fn signal(&self, signal: Signal) -> anyhow::Result<()> {

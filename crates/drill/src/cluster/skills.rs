@@ -46,9 +46,7 @@ pub(super) struct DrillSkill<'a> {
 
 /// Returns the calls of the ordinary load.
 pub(crate) fn specs() -> Vec<CallSpec> {
-    [("echo", 3), ("read", 3), ("write", 2), ("pay", 2), ("chain", 1)]
-        .map(|(task, weight)| spec(task, weight))
-        .into()
+    vec![spec("echo", 3), spec("read", 3), spec("write", 2), spec("pay", 2), spec("chain", 1)]
 }
 
 pub(crate) fn spec(task: &str, weight: u32) -> CallSpec {
@@ -104,8 +102,8 @@ impl DrillSkill<'_> {
             reason: "a drill".into(),
             ..Default::default()
         };
-        let upload =
-            PackageUpload::new(files.into_iter().map(|(path, data)| (path.into(), data.into())), options);
-        Ok(deployment.send(upload).await?.version.is_some_and(|version| version.live))
+        let files = files.into_iter().map(|(path, data)| (path.into(), data.into()));
+        let published = deployment.send(PackageUpload::new(files, options)).await?;
+        Ok(published.version.is_some_and(|version| version.live))
     }
 }

@@ -14,11 +14,8 @@ use axum::{
     routing::any,
 };
 use parking_lot::Mutex;
-use tokio::{net::TcpListener, sync::oneshot, time::sleep};
-use tokio_util::{
-    sync::{CancellationToken, DropGuard},
-    task::AbortOnDropHandle,
-};
+use tokio::{net::TcpListener, sync::oneshot, task::JoinSet, time::sleep};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub(super) const SLOW_DELAY: Duration = Duration::from_secs(1);
 /// Every response is delayed a little, so that a fault hits calls in the middle of their work.
@@ -28,7 +25,7 @@ pub(crate) struct Upstream {
     /// One URL for each worker, which shows the worker that sent a request.
     pub(super) urls: Vec<String>,
     observed: Arc<Mutex<Observed>>,
-    _servers: Vec<AbortOnDropHandle<std::io::Result<()>>>,
+    _servers: JoinSet<std::io::Result<()>>,
 }
 
 #[derive(Default)]
@@ -45,14 +42,13 @@ impl Upstream {
     pub(super) async fn start(workers: usize) -> std::io::Result<Self> {
         let observed = Arc::default();
         let mut urls = Vec::new();
-        let mut servers = Vec::new();
+        let mut servers = JoinSet::new();
         for worker in 0..workers {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             urls.push(format!("http://{}", listener.local_addr()?));
-            let routes = Router::new()
-                .route("/{task}/{version}/{key}", any(respond))
-                .with_state((Arc::clone(&observed), worker));
-            servers.push(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())));
+            let routes = Router::new().route("/{task}/{version}/{key}", any(respond));
+            let routes = routes.with_state((Arc::clone(&observed), worker));
+            servers.spawn(axum::serve(listener, routes).into_future());
         }
         Ok(Self { urls, observed, _servers: servers })
     }

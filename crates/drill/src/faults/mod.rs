@@ -1,25 +1,31 @@
 //! Causes one fault at a time, waits for calls to recover, and reports what the fault did.
 
 mod impact;
-mod injected;
 mod neighbour;
 mod processes;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use skillet_proto::v1::{GetTicketRequest, get_ticket_request::Id};
+use impact::{Impact, shortfalls};
+use skillet_proto::v1::{self, FaultType, get_ticket_request::Id};
 use skillet_skill::State;
 use tokio::time::{Instant, sleep};
 
 use crate::{
     cluster::{Abuse, Cluster},
-    deployment::RETRY_DELAY,
+    deployment::{RETRY_DELAY, poll, to_error},
     history::{CallHistory, Observation},
     load::Load,
-    report::FaultReport,
+    report::{DrillReport, FaultReport},
     scenario::{Fallback, FaultSpec},
 };
 
+/// How long the load runs undisturbed before each fault.
+const PAUSE_BEFORE_FAULT: Duration = Duration::from_millis(500);
+/// How long a fault lasts that is injected through the API, unless the scenario says otherwise.
+const DEFAULT_DURATION: Duration = Duration::from_secs(5);
+/// A fault's duration counts from its first hit, which under a light load can take this long.
+const FIRST_HIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a ticket may take to reach the webhook. A router tries at once, and again after 1, 2 and 4 s.
 const NOTIFICATION_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -31,22 +37,21 @@ pub(crate) struct Injector {
     pub random: fastrand::Rng,
     /// The id of the fault that the routers now apply, which must be ended if the drill is stopped.
     pub active_fault: Option<String>,
-    /// Reasons, other than a broken invariant, for which the drill fails.
-    pub shortfalls: Vec<String>,
+    /// The report so far, to which each fault is added.
+    pub report: DrillReport,
 }
 
 impl Injector {
-    pub async fn inject(&mut self, fault: &FaultSpec) -> anyhow::Result<FaultReport> {
-        let load = &self.load;
+    pub async fn inject(&mut self, fault: &FaultSpec) -> anyhow::Result<()> {
+        sleep(PAUSE_BEFORE_FAULT).await;
+        let load = &self.load.clone();
         let impact = match (fault.kind.api_type(), &mut self.cluster) {
-            (Some(kind), _) => {
-                injected::inject(load, fault, kind, &self.caller, &mut self.active_fault).await?
-            }
+            (Some(kind), _) => self.inject_through_api(fault, kind).await?,
             (None, Some(cluster)) => match Abuse::prepare(&load.deployment, fault.kind).await? {
                 Some(abuse) => neighbour::inject(cluster, load, fault, &abuse).await?,
                 None => processes::inject(cluster, load, fault, &mut self.random).await?,
             },
-            (None, None) => anyhow::bail!("{} needs a cluster", fault.kind.name()),
+            (None, None) => anyhow::bail!("{} needs a cluster", fault.kind),
         };
         let recovered_at = load.wait_for_recovery(impact.end, fault.skill.as_deref()).await;
         let is_hit = |call: &&CallHistory| match &impact.invocations {
@@ -61,7 +66,7 @@ impl Injector {
             |kind: &str| hit.iter().filter(|call| call.fallbacks.iter().any(|taken| taken == kind)).count();
         let counts = [took("retry"), took("degrade"), took("human"), self.count_notified(&hit, fault).await?];
         let report = FaultReport {
-            kind: fault.kind.name(),
+            kind: fault.kind.to_string(),
             target: impact.target,
             at_ms: impact.start.ms,
             hits: impact.hits,
@@ -71,16 +76,51 @@ impl Injector {
             overload: impact.overload,
             bystanders: impact.bystanders,
         };
-        let label = format!("{} of {}", report.kind, report.target);
-        tracing::info!(
-            hits = report.hits,
-            stall_ms = report.stall_ms,
-            recovery_ms = report.recovery_ms,
-            "{label}"
-        );
-        let label = format!("{label} at {} s", report.at_ms / 1000);
-        self.shortfalls.extend(shortfalls(fault, &report).into_iter().map(|what| format!("{label}: {what}")));
-        Ok(report)
+        let FaultReport { kind, target, at_ms, hits, stall_ms, recovery_ms, .. } = &report;
+        tracing::info!(hits, stall_ms, recovery_ms, "{kind} of {target}");
+        for what in shortfalls(fault, &report) {
+            self.report.shortfalls.push(format!("{kind} of {target} at {} s: {what}", at_ms / 1000));
+        }
+        self.report.faults.push(report);
+        Ok(())
+    }
+
+    /// Asks routers and workers to apply the fault themselves, through the `Faults` API.
+    async fn inject_through_api(&mut self, fault: &FaultSpec, kind: FaultType) -> anyhow::Result<Impact> {
+        let caller = fault.caller.as_deref().unwrap_or(&self.caller);
+        let rule = v1::FaultRule {
+            r#type: kind.into(),
+            skill: fault.skill.clone().unwrap_or_default(),
+            pool: fault.pool.clone().unwrap_or_default(),
+            caller: if caller == "*" { String::new() } else { caller.into() },
+            share: fault.share.unwrap_or(1.0),
+            attempts: fault.attempts.unwrap_or(0),
+            delay: fault.delay.and_then(|delay| delay.try_into().ok()),
+            status: fault.status.unwrap_or(0),
+        };
+        let target = [&rule.skill, &rule.pool].into_iter().find(|part| !part.is_empty());
+        let target = target.cloned().unwrap_or_else(|| format!("{}'s calls", rule.caller));
+        let duration = fault.duration.unwrap_or(DEFAULT_DURATION);
+        let Load { deployment, log, .. } = &*self.load;
+        let start = log.checkpoint();
+        let request = v1::InjectFaultRequest {
+            rule: Some(rule),
+            duration: (duration + FIRST_HIT_TIMEOUT).try_into().ok(),
+        };
+        // This is never retried, because a retry could inject a second fault that nobody ends.
+        let injected = deployment.router(0).faults().inject_fault(request).await.map_err(to_error)?;
+        let fault_id = injected.into_inner().fault_id;
+        self.active_fault = Some(fault_id.clone());
+        let get_fault = || deployment.send(v1::GetFaultRequest { fault_id: fault_id.clone() });
+        poll(FIRST_HIT_TIMEOUT, async || get_fault().await.ok()?.hit_invocation_ids.pop()).await;
+        sleep(duration).await;
+        deployment.send(v1::EndFaultRequest { fault_id: fault_id.clone() }).await?;
+        self.active_fault = None;
+
+        let end = log.checkpoint();
+        self.load.wait_for_recovery(end, fault.skill.as_deref()).await;
+        let hit: HashSet<String> = get_fault().await?.hit_invocation_ids.into_iter().collect();
+        Ok(Impact { target, start, end, hits: hit.len(), invocations: Some(hit), ..Impact::default() })
     }
 
     /// Counts the tickets of these calls that reached the webhook. The wait is short for a webhook that was never
@@ -92,14 +132,12 @@ impl Injector {
         for call in hit.iter().filter(|call| call.state == State::AwaitingHuman) {
             loop {
                 let id = Some(Id::InvocationId(call.invocation_id.clone()));
-                let ticket = self.load.deployment.send(GetTicketRequest { id }).await?;
+                let ticket = self.load.deployment.send(v1::GetTicketRequest { id }).await?;
                 let webhook = ticket.webhook.unwrap_or_default();
                 let timeout = NOTIFICATION_TIMEOUT / if is_expected || webhook.attempts > 0 { 1 } else { 10 };
-                if webhook.delivered_at.is_some()
-                    || ticket.resolution.is_some()
-                    || started.elapsed() > timeout
-                {
-                    notified += usize::from(webhook.delivered_at.is_some());
+                let is_delivered = webhook.delivered_at.is_some();
+                if is_delivered || ticket.resolution.is_some() || started.elapsed() > timeout {
+                    notified += usize::from(is_delivered);
                     break;
                 }
                 sleep(RETRY_DELAY).await;
@@ -107,38 +145,4 @@ impl Injector {
         }
         Ok(notified)
     }
-}
-
-/// Lists what the scenario expected of this fault and did not get.
-fn shortfalls(fault: &FaultSpec, report: &FaultReport) -> Vec<String> {
-    if report.hits == 0 {
-        let hint =
-            "; do the routers and workers have --allow-faults, and does the load reach what it is for?";
-        return vec![format!("it never fired{}", if fault.kind.api_type().is_some() { hint } else { "" })];
-    }
-    let missing = fault.expect.iter().filter(|expected| report.fallbacks[expected] == 0);
-    let mut found: Vec<String> =
-        missing.map(|expected| format!("no {expected:?} fired").to_lowercase()).collect();
-    found.extend(report.recovery_ms.is_none().then(|| "calls did not recover".into()));
-    let bystanders = report.bystanders.as_ref();
-    found.extend(bystanders.iter().flat_map(|bystanders| bystanders.harm.iter().cloned()));
-    found.extend(
-        bystanders
-            .filter(|bystanders| bystanders.calls == 0)
-            .map(|_| "the drill sent no call meanwhile".into()),
-    );
-    for (limit, took, what) in [
-        (fault.answers_within, bystanders.map(|bystanders| bystanders.slowest_ms), "a call was answered"),
-        (fault.resumes_within, Some(report.stall_ms), "work resumed"),
-        (fault.recovers_within, report.recovery_ms, "calls recovered"),
-        (
-            fault.refuses_within,
-            report.overload.as_ref().map(|overload| overload.refusal_p99_ms),
-            "calls were refused",
-        ),
-    ] {
-        let late = limit.zip(took.map(Duration::from_millis)).filter(|(limit, took)| took > limit);
-        found.extend(late.map(|(limit, took)| format!("{what} after {took:?}, and not within {limit:?}")));
-    }
-    found
 }

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use futures::{StreamExt, TryStreamExt, future::join_all, stream};
+use itertools::Itertools;
 use parking_lot::Mutex;
 use skillet_client::Client;
 use skillet_proto::v1::{self, get_invocation_request::Id, invoke_request::Target};
@@ -14,7 +15,7 @@ use super::impact::Impact;
 use crate::{
     cluster::{Abuse, Cluster},
     deployment::{Deployment, RETRY_DELAY, WAIT, attempt, get, ignoring, poll, refusal},
-    history::{Acceptance, CallHistory},
+    history::{Acceptance, CallHistory, Observation},
     load::{CallSpec, Load},
     report::Bystanders,
     scenario::FaultSpec,
@@ -67,14 +68,8 @@ pub(super) async fn inject(
     }
     let Progress { calls, is_at_full_load, .. } = neighbour.progress.into_inner();
     let hits = if is_at_full_load { calls } else { 0 };
-    Ok(Impact {
-        target: abuse.skill.clone(),
-        start,
-        end,
-        hits,
-        bystanders: Some(bystanders),
-        ..Impact::default()
-    })
+    let target = abuse.skill.clone();
+    Ok(Impact { target, start, end, hits, bystanders: Some(bystanders), ..Impact::default() })
 }
 
 /// Makes harmless calls of the abused skill for `duration`, and waits for every call sent until then.
@@ -109,12 +104,8 @@ fn assess(calls: &[CallHistory]) -> Bystanders {
                 format!("took the fallback {}", answer.fallbacks.join(" and "))
             }
             (Some(answer), _) if answer.state == State::Succeeded => return None,
-            (Some(answer), _) => {
-                format!(
-                    "was {} with {}",
-                    answer.state.as_str(),
-                    answer.problem.as_deref().unwrap_or("no problem")
-                )
+            (Some(Observation { state, problem, .. }), _) => {
+                format!("was {} with {}", state.as_str(), problem.as_deref().unwrap_or("no problem"))
             }
             (None, Some(refusal)) => format!("was refused with {refusal}"),
             // Some callers abandon a slow call. Its latency still counts, and the checker reads the call back.
@@ -123,12 +114,9 @@ fn assess(calls: &[CallHistory]) -> Bystanders {
         };
         Some(format!("a call of {} {what}", call.skill))
     };
-    let latencies = calls.iter().filter_map(|call| Some(call.done_ms? - call.sent_ms));
-    Bystanders {
-        calls: calls.len(),
-        slowest_ms: latencies.max().unwrap_or(0),
-        harm: calls.iter().filter_map(harm).collect::<BTreeSet<_>>().into_iter().collect(),
-    }
+    let slowest_ms = calls.iter().filter_map(|call| Some(call.done_ms? - call.sent_ms)).max().unwrap_or(0);
+    let harm = calls.iter().filter_map(harm).sorted().dedup().collect();
+    Bystanders { calls: calls.len(), slowest_ms, harm }
 }
 
 impl Neighbour<'_> {

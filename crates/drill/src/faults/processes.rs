@@ -42,11 +42,7 @@ pub(super) async fn inject(
             cluster.proxies.iter().for_each(|proxy| proxy.restore());
             ended_now("all to NATS", cut)
         }
-        FaultKind::FillQueue => {
-            let (refused, overload) =
-                fill_queue(cluster, load, fault.times.unwrap_or(DEFAULT_OVERLOAD), duration).await;
-            Impact { overload: Some(overload), ..ended_now("the queue", refused) }
-        }
+        FaultKind::FillQueue => fill_queue(cluster, load, fault).await,
         FaultKind::Release => {
             // The workers are paused, so that calls pinned to the old version are still queued after the release.
             cluster.signal_workers(Signal::STOP)?;
@@ -100,13 +96,9 @@ async fn kill_or_pause(
     Ok(Impact { target: process.name.clone(), start, end: start, hits, ..Impact::default() })
 }
 
-/// Floods the queue until `duration` after the first refusal. Returns how many calls were refused, and the figures.
-async fn fill_queue(
-    cluster: &Cluster,
-    load: &Arc<Load>,
-    times: f64,
-    duration: Duration,
-) -> (usize, Overload) {
+/// Floods the queue for the fault's duration, counted from the first refusal. Each refused call is a hit.
+async fn fill_queue(cluster: &Cluster, load: &Arc<Load>, fault: &FaultSpec) -> Impact {
+    let times = fault.times.unwrap_or(DEFAULT_OVERLOAD);
     let log = &load.log;
     let start = log.checkpoint();
     let flood = load.clone().flood(skills::spec("slow", 1), times * cluster.slow_calls_per_second());
@@ -117,7 +109,7 @@ async fn fill_queue(
     let first_refusal = async || log.read(|calls| calls[start.next..].iter().find(is_refused).map(drop));
     poll(load.deployment.timeout, first_refusal).await;
     let full = log.checkpoint();
-    sleep(duration).await;
+    sleep(fault.duration.unwrap_or(DEFAULT_DURATION)).await;
     drop(flood);
     let end = log.checkpoint();
     log.read(|calls| {
@@ -129,12 +121,19 @@ async fn fill_queue(
         };
         let refused = calls[start.next..].iter().filter(is_refused);
         let latencies: Vec<u64> = refused.filter_map(|call| Some(call.done_ms? - call.sent_ms)).collect();
-        let overload = Overload {
+        let overload = Some(Overload {
             offered_per_second: per_second(end.next - full.next),
             served_per_second: per_second(calls[start.oldest_open..].iter().filter(is_served).count()),
-            refusal_p50_ms: percentile(latencies.clone(), 50),
-            refusal_p99_ms: percentile(latencies.clone(), 99),
-        };
-        (latencies.len(), overload)
+            refusal_p50_ms: percentile(&latencies, 50),
+            refusal_p99_ms: percentile(&latencies, 99),
+        });
+        Impact {
+            target: "the queue".into(),
+            start,
+            end,
+            hits: latencies.len(),
+            overload,
+            ..Impact::default()
+        }
     })
 }

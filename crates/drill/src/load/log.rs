@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
+use itertools::{Itertools, chain};
 use parking_lot::Mutex;
 use skillet_proto::v1;
 use skillet_skill::State;
@@ -45,11 +46,8 @@ impl CallLog {
 
     pub fn checkpoint(&self) -> Checkpoint {
         let Inner { calls, open, .. } = &*self.inner.lock();
-        Checkpoint {
-            ms: self.now(),
-            next: calls.len(),
-            oldest_open: open.first().copied().unwrap_or(calls.len()),
-        }
+        let next = calls.len();
+        Checkpoint { ms: self.now(), next, oldest_open: open.first().copied().unwrap_or(next) }
     }
 
     pub fn open(&self, call: impl FnOnce(usize) -> CallHistory) -> usize {
@@ -109,7 +107,7 @@ impl CallLog {
     pub fn longest_stall(&self, during: Range<u64>) -> u64 {
         let successes = &self.inner.lock().successes;
         let within = successes.iter().map(|(at, _)| *at).filter(|at| during.contains(at));
-        let moments: Vec<u64> = [during.start].into_iter().chain(within).chain([during.end]).collect();
-        moments.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).max().unwrap_or(0)
+        let gaps = chain!([during.start], within, [during.end]).tuple_windows();
+        gaps.map(|(from, to)| to.saturating_sub(from)).max().unwrap_or(0)
     }
 }

@@ -6,6 +6,7 @@ mod log;
 use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
+use futures::FutureExt;
 pub(crate) use log::{CallLog, Checkpoint};
 use skillet_proto::v1::{self, get_invocation_request::Id, invoke_request::Target};
 use skillet_skill::{Code, Digest};
@@ -67,11 +68,7 @@ impl Load {
         while let (Ok(permit), Some(spec)) = (permits.clone().acquire_owned().await, random.choice(&weighted))
         {
             pace.tick().await;
-            let call = self.clone().call((*spec).clone(), random.fork());
-            tokio::spawn(async move {
-                call.await;
-                drop(permit);
-            });
+            tokio::spawn(self.clone().call((*spec).clone(), random.fork()).map(|_| drop(permit)));
         }
     }
 
@@ -144,9 +141,8 @@ impl Load {
             self.log.update(number, |call| call.took_a_conflict = was_accepted);
         }
         if read_by_another && let Some(other_caller) = &self.deployment.other_caller {
-            let was_shown =
-                attempt(other_caller, get(Id::InvocationId(result.invocation_id), None)).await.is_ok();
-            self.log.update(number, |call| call.shown_to_a_stranger = was_shown);
+            let shown = attempt(other_caller, get(Id::InvocationId(result.invocation_id), None)).await;
+            self.log.update(number, |call| call.shown_to_a_stranger = shown.is_ok());
         }
         number
     }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use skillet_skill::{
-    Diagnostic, Diagnostics, Manifest, Name,
+    Diagnostic, Diagnostics, Manifest, Name, Problem,
     arguments::RawArguments,
     text::{clip, nearest},
 };
@@ -42,42 +43,30 @@ pub fn cases<'a>(
     let known: BTreeSet<&Name> = skills.collect();
     let fix = r#"Write each line as {"query": "…", "expect": ["skill_name"]}, with [] if no skill fits."#;
     each_line(file, text, fix, |line, keys| {
-        let wrong = |message: String| Diagnostic::in_file(file, message, fix);
-        let written: CaseLine =
-            serde_json::from_value(keys.into()).map_err(|error| wrong(error.to_string()))?;
-        let names = match written.expect {
+        let wrong = |message: &str| Diagnostic::in_file(file, message, fix);
+        let CaseLine { query, expect, arguments, domains, context } =
+            serde_json::from_value(keys.into()).map_err(|error| wrong(&error.to_string()))?;
+        let names = match expect {
             Value::Array(names) => names,
             Value::Null => Vec::new(),
             name => vec![name],
         };
-        let mut expect = Vec::new();
-        for name in &names {
-            let name =
-                name.as_str().ok_or_else(|| wrong("`expect` holds something other than names".into()))?;
-            let found = Name::fold(name).filter(|name| known.contains(name)).ok_or_else(|| {
+        let find = |name: &Value| {
+            let name = name.as_str().ok_or_else(|| wrong("`expect` holds something other than names"))?;
+            Name::fold(name).filter(|name| known.contains(name)).ok_or_else(|| {
                 let fix = match nearest(name, known.iter().map(|name| name.as_str())).first() {
                     Some(near) => format!("Did you mean `{near}`?"),
                     None => "Add the skill, or expect [] if none should fit.".into(),
                 };
                 Diagnostic::in_file(file, format!("no skill is named `{}`", clip(name, 80)), fix)
-            })?;
-            if !expect.contains(&found) {
-                expect.push(found);
-            }
-        }
-        let query = Query {
-            text: written.query,
-            domains: written.domains,
-            context: written.context,
-            ..Query::default()
+            })
         };
-        let arguments =
-            written.arguments.map(|fields| RawArguments::parse(&Value::from(fields).to_string())).transpose();
-        let arguments = query
-            .check()
-            .and(arguments)
-            .map_err(|problem| Diagnostic::in_file(file, problem.message, problem.fix))?;
-        Ok(GoldenCase { line, query, expect, arguments })
+        let expect = names.iter().map(find).process_results(|names| names.unique().collect())?;
+        let refused = |problem: Problem| Diagnostic::in_file(file, problem.message, problem.fix);
+        let query = Query { text: query, domains, context, ..Query::default() };
+        query.check().map_err(refused)?;
+        let arguments = arguments.map(|fields| RawArguments::parse(&Value::from(fields).to_string()));
+        Ok(GoldenCase { line, query, expect, arguments: arguments.transpose().map_err(refused)? })
     })
 }
 
@@ -110,19 +99,13 @@ fn each_line<T>(
     for (number, line) in (1..).zip(text.split(['\n', '\r'])).filter(|(_, line)| !line.trim().is_empty()) {
         let keys = serde_json::from_str(line.trim()).map_err(|error| {
             let cause = error.to_string().replace("line 1 ", "");
-            Diagnostics::from(Diagnostic::in_file(
-                file,
-                format!("this line is not one JSON object: {}", clip(&cause, 200)),
-                fix,
-            ))
+            let message = format!("this line is not one JSON object: {}", clip(&cause, 200));
+            Diagnostics::from(Diagnostic::in_file(file, message, fix))
         });
+        let located = |fault| Diagnostic { file: file.into(), line: Some(number), ..fault };
         match keys.and_then(|keys| read(number, keys)) {
             Ok(item) => items.push(item),
-            Err(more) => faults.extend(more.0.into_iter().map(|fault| Diagnostic {
-                file: file.into(),
-                line: Some(number),
-                ..fault
-            })),
+            Err(more) => faults.extend(more.0.into_iter().map(located)),
         }
         if faults.len() >= MAX_FAULTS {
             break;

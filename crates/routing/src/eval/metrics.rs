@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use itertools::Itertools;
 use serde::Serialize;
 use skillet_skill::Name;
 
@@ -52,13 +53,13 @@ impl Metrics {
             predicted.ranked.iter().take(5).filter(|name| case.expect.contains(name)).count() as f64
                 / case.expect.len() as f64
         };
-        let mut confidences: Vec<f32> = inside.iter().map(|(_, predicted)| predicted.confidence).collect();
-        confidences.sort_by(|a, b| b.total_cmp(a));
-        let threshold =
-            confidences.get(((KEPT * confidences.len() as f64).ceil() as usize).saturating_sub(1));
-        let mut decisions = BTreeMap::new();
-        predictions.iter().for_each(|predicted| *decisions.entry(predicted.decision).or_default() += 1);
+        let confidences = inside.iter().map(|(_, predicted)| predicted.confidence);
+        let kept = (KEPT * inside.len() as f64).ceil() as usize;
+        let threshold = confidences.sorted_by(|a, b| b.total_cmp(a)).nth(kept.saturating_sub(1));
+        let matches = all.iter().filter(|(_, predicted)| predicted.decision == Decision::Match);
         let several = inside.iter().filter(|(case, _)| case.expect.len() > 1);
+        let has_all =
+            |(case, predicted): &Pair| case.expect.iter().all(|name| predicted.intents.contains(name));
         Self {
             queries: all.len(),
             out_of_scope: outside.len(),
@@ -67,26 +68,15 @@ impl Metrics {
             kept: mean(inside.iter().map(|(_, predicted)| predicted.decision != Decision::NoMatch)),
             rejection: mean(outside.iter().map(|(_, predicted)| predicted.decision == Decision::NoMatch)),
             rejection_at_95: threshold
-                .and_then(|least| mean(outside.iter().map(|(_, predicted)| predicted.confidence < *least))),
-            match_precision: mean(
-                all.iter().filter(|(_, predicted)| predicted.decision == Decision::Match).map(is_right),
-            ),
-            several_found: mean(
-                several
-                    .map(|(case, predicted)| case.expect.iter().all(|name| predicted.intents.contains(name))),
-            ),
+                .and_then(|least| mean(outside.iter().map(|(_, predicted)| predicted.confidence < least))),
+            match_precision: mean(matches.map(is_right)),
+            several_found: mean(several.map(has_all)),
             argument_validity: mean(predictions.iter().filter_map(|predicted| predicted.arguments_valid)),
             argument_match: mean(predictions.iter().filter_map(|predicted| predicted.arguments_equal)),
             calibration_error: calibration_error(&all),
-            decisions,
-            keyword_only: predictions
-                .iter()
-                .filter(|predicted| predicted.keyword_only_reason.is_some())
-                .count(),
-            llm_fallbacks: predictions
-                .iter()
-                .filter(|predicted| predicted.llm_fallback_reason.is_some())
-                .count(),
+            decisions: predictions.iter().counts_by(|predicted| predicted.decision).into_iter().collect(),
+            keyword_only: predictions.iter().flat_map(|predicted| &predicted.keyword_only_reason).count(),
+            llm_fallbacks: predictions.iter().flat_map(|predicted| &predicted.llm_fallback_reason).count(),
             confused: confusions(&inside),
         }
     }
@@ -110,17 +100,12 @@ fn calibration_error(all: &[Pair]) -> Option<f64> {
 fn confusions(inside: &[Pair]) -> Vec<Confusion> {
     let mut pairs = BTreeMap::new();
     for (case, predicted) in inside.iter().filter(|pair| !is_right(pair)) {
-        if let Some(names) = case.expect.first().zip(predicted.ranked.first()) {
-            pairs.entry(names).or_insert((0, &predicted.query)).0 += 1;
-        }
+        let Some((expected, got)) = case.expect.first().zip(predicted.ranked.first()) else { continue };
+        let example = predicted.query.clone();
+        let first = Confusion { expected: expected.clone(), got: got.clone(), count: 0, example };
+        pairs.entry((expected, got)).or_insert(first).count += 1;
     }
-    let confusion = |((expected, predicted), (count, example)): ((&Name, &Name), (usize, &String))| {
-        Confusion { expected: expected.clone(), got: predicted.clone(), count, example: example.clone() }
-    };
-    let mut confusions: Vec<Confusion> = pairs.into_iter().map(confusion).collect();
-    confusions.sort_by_key(|confusion| Reverse(confusion.count));
-    confusions.truncate(MAX_CONFUSIONS);
-    confusions
+    pairs.into_values().sorted_by_key(|confusion| Reverse(confusion.count)).take(MAX_CONFUSIONS).collect()
 }
 
 fn mean<T: Into<f64>>(values: impl Iterator<Item = T>) -> Option<f64> {

@@ -37,10 +37,8 @@ pub async fn predict(selector: &SkillSelector, case: &GoldenCase) -> Result<Pred
         let sent = selector.fill(&query, &mut routed, given).await.arguments;
         let fitted = |sent: RawArguments| {
             let skill = routed.first().filter(|skill| case.expect.contains(&skill.name))?;
-            Some(canonical(
-                &serde_json::from_str::<Value>(sent.validate(skill, skill.min_effects()).ok()?.json.as_str())
-                    .ok()?,
-            ))
+            let valid = sent.validate(skill, skill.min_effects()).ok()?;
+            Some(canonical(&serde_json::from_str::<Value>(valid.json.as_str()).ok()?))
         };
         let got = fitted(sent);
         arguments_valid = Some(got.is_some());

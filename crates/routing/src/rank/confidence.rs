@@ -1,14 +1,9 @@
 //! Turns scores into probabilities.
 
-use super::scored::ScoredSkill;
+use super::{input::Input, scored::ScoredSkill};
 use crate::{
-    catalogue::Catalogue,
-    parse::QueryPart,
     result::{Evidence, FEATURES},
-    words::{
-        key_phrase::Words,
-        terms::{TermHash, is_stop_word},
-    },
+    words::terms::{Term, is_stop_word, tokens},
 };
 
 // `bench/calibrate.py` prints these. Run it after any change to a signal or a weight.
@@ -33,24 +28,18 @@ struct Calibration {
 
 impl Evidence {
     /// `skills` must be sorted best first.
-    pub(super) fn of(skills: &[ScoredSkill], part: &QueryPart, catalogue: &Catalogue) -> Option<Self> {
+    pub(super) fn of(Input { catalogue, part, .. }: Input, skills: &[ScoredSkill]) -> Option<Self> {
         let best = skills.first()?;
+        let profile = &best.indexed.profile;
         // A request of only stop words, such as "do it", matches by chance, unless the skill's own examples are as
         // bare.
-        let is_bare = |words: &Words| words.keys().all(is_stop_word);
-        if is_bare(&part.words)
-            && !best.indexed.profile.positives.iter().any(|text| is_bare(&Words::of(&text.text)))
-        {
+        let is_bare = |words: &[Term]| words.iter().all(|word| is_stop_word(word.key));
+        if is_bare(&part.words) && !profile.positives.iter().any(|text| is_bare(&tokens(&text.text))) {
             return None;
         }
         let kept = |skill: &ScoredSkill| 1.0 - skill.signals.penalty;
         let meaning = |skill: &ScoredSkill| kept(skill) * skill.signals.meaning.unwrap_or_default();
-        let sparseness = 1.0 / best.indexed.profile.positives.len() as f32;
-        let content_terms = || part.keys.iter().copied().filter(|key| !is_stop_word(*key));
-        let is_covered = |key: &TermHash| best.indexed.profile.terms.binary_search(key).is_ok();
-        let weight = |key| catalogue.keywords.weight(key);
-        let coverage = content_terms().filter(is_covered).map(weight).sum::<f32>()
-            / content_terms().map(weight).sum::<f32>().max(1e-6);
+        let sparseness = 1.0 / profile.positives.len() as f32;
         let features = [
             meaning(best),
             meaning(best) * sparseness,
@@ -58,7 +47,7 @@ impl Evidence {
             skills.iter().map(meaning).fold(0.0, f32::max),
             kept(best) * best.words,
             kept(best) * best.signals.keywords,
-            kept(best) * coverage,
+            kept(best) * catalogue.keywords.coverage(&part.keys, &profile.terms),
             // A request that is near to many skills at once is seldom for any of them.
             skills.get(4).map_or(0.0, |fifth| fifth.signals.total),
             // The more skills there are, the nearer one comes by chance.

@@ -3,12 +3,12 @@
 //! The regression discounts what the competitors have in common, as a trained classifier would. It is fitted for
 //! each request, so it needs no training and no work at publishing.
 
+use itertools::{EitherOrBoth, Itertools};
 use nalgebra::{DMatrix, DVector};
 use skillet_encoder::dot;
 
-use super::scored::ScoredSkill;
+use super::{input::Input, scored::ScoredSkill};
 use crate::{
-    parse::QueryPart,
     semantic::QueryEmbedding,
     words::{keywords::Keywords, terms::TermHash},
 };
@@ -21,7 +21,7 @@ const RIDGE: f32 = 0.1;
 const HALF_WEIGHT_TEXTS: f32 = 4.0;
 
 /// A sparse unit vector of term weights, sorted by key.
-struct WeightedTerms(Vec<(TermHash, f32)>);
+type WeightedTerms = Vec<(TermHash, f32)>;
 
 struct Sample<'a> {
     competitor: usize,
@@ -32,29 +32,20 @@ struct Sample<'a> {
 }
 
 /// Sets the `contrast` signal of the first few skills, which must be sorted best first.
-pub(super) fn among_competitors(
-    skills: &mut [ScoredSkill],
-    keywords: &Keywords,
-    part: &QueryPart,
-    embedding: &QueryEmbedding,
-) {
+pub(super) fn among_competitors(input: Input, embedding: &QueryEmbedding, skills: &mut [ScoredSkill]) {
+    let Input { catalogue, part, .. } = input;
     let mut samples = Vec::new();
     for (competitor, skill) in skills.iter().enumerate().take(MAX_COMPETITORS) {
         let positives = skill.indexed.vectors.iter().flat_map(|vectors| vectors.positives());
-        let mut positives: Vec<_> = positives
+        let nearest = positives
             .map(|(text, vector)| (embedding.similarity(vector, text.chinese_share), text, vector))
-            .collect();
-        positives.sort_by(|a, b| b.0.total_cmp(&a.0));
-        samples.extend(positives.into_iter().take(TEXTS_EACH).map(|(similarity, text, vector)| Sample {
-            competitor,
-            vector,
-            terms: WeightedTerms::new(&text.keys, keywords),
-            similarity,
-        }));
+            .sorted_by(|a, b| b.0.total_cmp(&a.0));
+        for (similarity, text, vector) in nearest.take(TEXTS_EACH) {
+            let terms = weighted(&text.keys, &catalogue.keywords);
+            samples.push(Sample { competitor, vector, terms, similarity });
+        }
     }
-    let kernel = |similarity: f32, a: &WeightedTerms, b: &WeightedTerms| {
-        (similarity - 1.0).exp() + TERMS_WEIGHT * a.cosine(b)
-    };
+    let kernel = |similarity: f32, a, b| (similarity - 1.0).exp() + TERMS_WEIGHT * cosine(a, b);
     // The factorisation reads only the lower triangle.
     let gram = DMatrix::from_fn(samples.len(), samples.len(), |row, column| {
         let (a, b) = (&samples[row], &samples[column]);
@@ -62,7 +53,7 @@ pub(super) fn among_competitors(
         let similarity = || embedding.scaled(dot(a.vector, b.vector), part.chinese_share);
         if row < column { 0.0 } else { kernel(similarity(), &a.terms, &b.terms) + ridge }
     });
-    let request_terms = WeightedTerms::new(&part.keys, keywords);
+    let request_terms = weighted(&part.keys, &catalogue.keywords);
     let to_request = samples.iter().map(|sample| kernel(sample.similarity, &sample.terms, &request_terms));
     let to_request = DVector::from_iterator(samples.len(), to_request);
     let Some(factors) = gram.cholesky() else { return };
@@ -73,30 +64,18 @@ pub(super) fn among_competitors(
     let competitors = || samples.chunk_by(|a, b| a.competitor == b.competitor);
     let scarcity: f32 = competitors().map(|texts| 1.0 / texts.len() as f32).sum();
     let texts_each = competitors().count() as f32 / scarcity.max(f32::MIN_POSITIVE);
-    for skill in skills {
-        skill.signals.contrast =
-            skill.signals.contrast.clamp(0.0, 1.0) * texts_each / (texts_each + HALF_WEIGHT_TEXTS);
+    for ScoredSkill { signals, .. } in skills {
+        signals.contrast = signals.contrast.clamp(0.0, 1.0) * texts_each / (texts_each + HALF_WEIGHT_TEXTS);
     }
 }
 
-impl WeightedTerms {
-    fn new(keys: &[TermHash], keywords: &Keywords) -> Self {
-        let mut terms: Vec<(TermHash, f32)> = keys.iter().map(|key| (*key, keywords.weight(*key))).collect();
-        let length = terms.iter().map(|(_, weight)| weight * weight).sum::<f32>().sqrt();
-        terms.iter_mut().for_each(|(_, weight)| *weight /= length);
-        Self(terms)
-    }
+fn weighted(keys: &[TermHash], keywords: &Keywords) -> WeightedTerms {
+    let terms = keys.iter().map(|key| (*key, keywords.weight(*key))).collect_vec();
+    let length = terms.iter().map(|(_, weight)| weight * weight).sum::<f32>().sqrt();
+    terms.into_iter().map(|(key, weight)| (key, weight / length)).collect()
+}
 
-    fn cosine(&self, other: &Self) -> f32 {
-        let (mut here, mut there) = (0, 0);
-        let mut sum = 0.0;
-        while let (Some(a), Some(b)) = (self.0.get(here), other.0.get(there)) {
-            if a.0 == b.0 {
-                sum += a.1 * b.1;
-            }
-            here += usize::from(a.0 <= b.0);
-            there += usize::from(b.0 <= a.0);
-        }
-        sum
-    }
+fn cosine(a: &WeightedTerms, b: &WeightedTerms) -> f32 {
+    let shared = a.iter().merge_join_by(b, |a, b| a.0.cmp(&b.0)).filter_map(EitherOrBoth::both);
+    shared.map(|(a, b)| a.1 * b.1).sum()
 }

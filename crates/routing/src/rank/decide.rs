@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use skillet_skill::{Name, text::clip};
+use itertools::Itertools;
+use skillet_skill::{Manifest, Name, text::clip};
 
 use super::{ranking::Ranking, scored::ScoredSkill};
 use crate::{Decision, Intent, RouteResult, Routing, question};
@@ -21,8 +22,10 @@ const SECONDARY_WEIGHT: f32 = 0.3;
 
 /// A skill in one of the rankings.
 #[derive(Clone, Copy)]
-struct Entry {
-    ranking: usize,
+struct Entry<'a> {
+    ranking: &'a Ranking<'a>,
+    /// The number of the clause that was ranked, or 0 for the whole request.
+    clause: usize,
     position: usize,
     score: f32,
 }
@@ -30,28 +33,24 @@ struct Entry {
 /// `rankings` has the whole request first, and then any clauses.
 pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> RouteResult {
     let whole = &rankings[0];
-    let skill = |entry: &Entry| &rankings[entry.ranking].skills[entry.position];
     let intents = intents(rankings);
     let mut entries = merged(rankings, &intents);
     entries.truncate(limit.max(intents.len()));
 
-    let names = |skills: &mut dyn Iterator<Item = &ScoredSkill>| {
-        skills.map(|skill| format!("`{}`", skill.manifest().name)).collect::<Vec<_>>().join(", ")
+    let named = match &intents[..] {
+        [] => whole.competitors(),
+        intents => intents.iter().map(|intent| intent.skill().manifest()).collect(),
     };
-    let competitors = whole.competitors();
+    let names = named.iter().map(|skill| format!("`{}`", skill.name)).join(", ");
     let (decision, mut reason) = match whole.skills.first() {
-        _ if !intents.is_empty() => (
-            Decision::Several,
-            format!("The request needs {} skills: {}.", intents.len(), names(&mut intents.iter().map(skill))),
-        ),
+        _ if !intents.is_empty() => {
+            (Decision::Several, format!("The request needs {} skills: {names}.", named.len()))
+        }
         None => (Decision::NoMatch, "No skill has anything in common with the request.".into()),
         Some(_) if whole.confidence < MIN_CONFIDENCE => {
             (Decision::NoMatch, "No skill is likely to fit the request.".into())
         }
-        Some(_) if competitors.len() > 1 => (
-            Decision::Ambiguous,
-            format!("These are too close to tell apart: {}.", names(&mut competitors.iter().copied())),
-        ),
+        _ if named.len() > 1 => (Decision::Ambiguous, format!("These are too close to tell apart: {names}.")),
         Some(best) => {
             let how = if whole.tied > 1 {
                 "has the highest priority of those that fit"
@@ -64,42 +63,29 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize) -> RouteResult {
     if intents.is_empty() {
         reason.extend(whole.leader_ruled_out());
     }
-    let options: Vec<_> = match decision {
-        Decision::Several => intents.iter().map(|entry| skill(entry).manifest()).collect(),
-        _ if whole.confidence < MIN_CONFIDENCE_TO_SUGGEST => Vec::new(),
-        _ => competitors.iter().map(|skill| skill.manifest()).collect(),
+    let is_too_unlikely = intents.is_empty() && whole.confidence < MIN_CONFIDENCE_TO_SUGGEST;
+    let confidence = intents.iter().map(|intent| intent.ranking.confidence).reduce(f32::max);
+    let candidate = |entry: &Entry| entry.ranking.candidate(entry.position, entry.score, entry.clause > 0);
+    let intent = |entry: &Entry| Intent {
+        text: entry.ranking.part.typed.clone(),
+        skill: entry.name().clone(),
+        score: entry.score,
     };
-    let confidence = intents
-        .iter()
-        .map(|entry| rankings[entry.ranking].confidence)
-        .reduce(f32::max)
-        .unwrap_or(whole.confidence);
     let routing = Routing {
         decision,
-        confidence,
+        confidence: confidence.unwrap_or(whole.confidence),
         reason,
-        question: question::about(decision, &whole.part.typed, &options),
+        question: question::about(decision, &whole.part.typed, if is_too_unlikely { &[] } else { &named }),
         domains: whole.domains.clone(),
-        candidates: entries
-            .iter()
-            .map(|entry| rankings[entry.ranking].candidate(entry.position, entry.score, entry.ranking > 0))
-            .collect(),
-        intents: intents
-            .iter()
-            .map(|entry| Intent {
-                text: rankings[entry.ranking].part.typed.clone(),
-                skill: skill(entry).manifest().name.clone(),
-                score: entry.score,
-            })
-            .collect(),
+        candidates: entries.iter().map(candidate).collect(),
+        intents: intents.iter().map(intent).collect(),
         rewrites: Vec::new(),
         decided_by_llm: false,
         keyword_only_reason: None,
         llm_fallback_reason: None,
     };
-    let manifests = entries.iter().map(|entry| skill(entry).indexed.profile.manifest.clone());
-    let skills = manifests.map(|manifest| (manifest.name.clone(), manifest)).collect();
-    RouteResult { routing, skills, evidence: whole.evidence.clone() }
+    let skills = entries.iter().map(|entry| (entry.name().clone(), entry.skill().indexed.manifest().clone()));
+    RouteResult { routing, skills: skills.collect(), evidence: whole.evidence.clone() }
 }
 
 /// Decides for a request with a payload. The payload may choose among the skills that could serve the instruction,
@@ -115,74 +101,75 @@ pub(crate) fn decide_with_payload(whole: &[Ranking], instruction: &[Ranking], li
     if agrees || without.routing.decision == Decision::NoMatch {
         return with;
     }
-    without.routing.reason += &format!(
-        " Only “{}” was ranked; the rest is text to work on.",
-        clip(&instruction[0].part.typed, 120)
-    );
+    let ranked = clip(&instruction[0].part.typed, 120);
+    without.routing.reason += &format!(" Only “{ranked}” was ranked; the rest is text to work on.");
     without
 }
 
 /// Returns the best skill of each clause that asks for something, if there are at least two different ones.
-fn intents(rankings: &[Ranking]) -> Vec<Entry> {
-    let mut clauses: Vec<(usize, &Ranking)> = rankings.iter().enumerate().skip(1).collect();
-    clauses.retain(|(_, clause)| clause.part.asks && clause.confidence >= MIN_CONFIDENCE);
-    clauses.sort_by(|a, b| b.1.score(0).total_cmp(&a.1.score(0)));
+fn intents<'a>(rankings: &'a [Ranking]) -> Vec<Entry<'a>> {
+    let clauses = rankings.iter().enumerate().skip(1);
+    let asking = clauses.filter(|(_, clause)| clause.part.asks && clause.confidence >= MIN_CONFIDENCE);
+    let leaders = asking.map(|(clause, ranking)| ranking.entry(clause, 0, 1.0));
     let mut intents: Vec<Entry> = Vec::new();
-    for (ranking, clause) in clauses {
+    for leader in leaders.sorted_by(|a, b| b.score.total_cmp(&a.score)) {
         // A clause that a skill already chosen could serve is only saying more about the same thing.
-        let is_served = intents
-            .iter()
-            .any(|intent| clause.could_be_served_by(&rankings[intent.ranking].skills[0].manifest().name));
-        if !is_served && clause.score(0) >= MIN_INTENT_SCORE {
-            intents.push(Entry { ranking, position: 0, score: clause.score(0) });
+        let is_served = intents.iter().any(|intent| leader.ranking.could_be_served_by(intent.name()));
+        if !is_served && leader.score >= MIN_INTENT_SCORE {
+            intents.push(leader);
         }
     }
-    intents.sort_by_key(|intent| intent.ranking);
+    intents.sort_by_key(|intent| intent.clause);
     if intents.len() > 1 { intents } else { Vec::new() }
 }
 
 /// Merges the rankings into one list, with each skill once. The skills that the decision names come first.
-fn merged(rankings: &[Ranking], intents: &[Entry]) -> Vec<Entry> {
-    let name = |entry: &Entry| &rankings[entry.ranking].skills[entry.position].manifest().name;
+fn merged<'a>(rankings: &'a [Ranking], intents: &[Entry]) -> Vec<Entry<'a>> {
     // Each skill maps to its best entry, and to the probability that no part of the request wants it.
     let mut skills: BTreeMap<_, (Entry, f64)> = BTreeMap::new();
-    for (index, ranking) in rankings.iter().enumerate() {
-        let stands_alone = if intents.is_empty() { index == 0 } else { index > 0 && ranking.part.asks };
-        let weight = if stands_alone {
-            1.0
-        } else if intents.is_empty() {
-            SECONDARY_WEIGHT / (rankings.len() - 1) as f32
-        } else {
-            SECONDARY_WEIGHT
+    for (clause, ranking) in rankings.iter().enumerate() {
+        let weight = match intents {
+            [] if clause == 0 => 1.0,
+            [] => SECONDARY_WEIGHT / (rankings.len() - 1) as f32,
+            _ if clause > 0 && ranking.part.asks => 1.0,
+            _ => SECONDARY_WEIGHT,
         };
         for position in 0..ranking.skills.len() {
-            let entry = Entry { ranking: index, position, score: weight * ranking.score(position) };
-            let (best, unwanted) = skills.entry(name(&entry)).or_insert((entry, 1.0));
+            let entry = ranking.entry(clause, position, weight);
+            let (best, unwanted) = skills.entry(entry.name()).or_insert((entry, 1.0));
             // With one intent, a negative keyword counts whichever clause it stands in.
-            if intents.is_empty() && rankings[best.ranking].skills[best.position].is_ruled_out() {
+            if intents.is_empty() && best.skill().is_ruled_out() {
                 continue;
             }
             *best = if entry.score > best.score { entry } else { *best };
             *unwanted *= 1.0 - f64::from(entry.score);
         }
     }
-    let mut entries: Vec<Entry> = skills
-        .into_values()
-        .map(|(best, unwanted)| Entry { score: (1.0 - unwanted) as f32, ..best })
-        .collect();
+    let entries =
+        skills.into_values().map(|(best, unwanted)| Entry { score: (1.0 - unwanted) as f32, ..best });
     let whole = &rankings[0];
     let precedence = |entry: &Entry| match intents {
-        [] => whole.skills[..whole.tied].iter().position(|skill| skill.manifest().name == *name(entry)),
-        _ => intents.iter().any(|intent| name(intent) == name(entry)).then_some(0),
+        [] => whole.skills[..whole.tied].iter().position(|skill| skill.manifest().name == *entry.name()),
+        _ => intents.iter().any(|intent| intent.name() == entry.name()).then_some(0),
     };
-    entries.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.position.cmp(&b.position)));
-    entries.sort_by_cached_key(|entry| precedence(entry).unwrap_or(usize::MAX));
-    entries
+    let by_score = entries.sorted_by(|a, b| b.score.total_cmp(&a.score).then(a.position.cmp(&b.position)));
+    by_score.sorted_by_cached_key(|entry| precedence(entry).unwrap_or(usize::MAX)).collect()
+}
+
+impl<'a> Entry<'a> {
+    fn skill(&self) -> &'a ScoredSkill<'a> {
+        &self.ranking.skills[self.position]
+    }
+
+    fn name(&self) -> &'a Name {
+        &self.skill().manifest().name
+    }
 }
 
 impl Ranking<'_> {
-    fn score(&self, position: usize) -> f32 {
-        self.confidence * self.skills[position].share
+    fn entry(&self, clause: usize, position: usize, weight: f32) -> Entry<'_> {
+        let probability = self.confidence * self.skills[position].share;
+        Entry { ranking: self, clause, position, score: weight * probability }
     }
 
     fn could_be_served_by(&self, name: &Name) -> bool {
@@ -191,9 +178,8 @@ impl Ranking<'_> {
     }
 
     /// Returns the skills that are tied for first place and have the same priority.
-    fn competitors(&self) -> Vec<&ScoredSkill<'_>> {
-        let tied = &self.skills[..self.tied];
-        let is_competitor = |skill: &&ScoredSkill| skill.manifest().priority == tied[0].manifest().priority;
-        tied.iter().filter(is_competitor).take(4).collect()
+    fn competitors(&self) -> Vec<&Manifest> {
+        let tied = self.skills[..self.tied].iter().map(ScoredSkill::manifest);
+        tied.filter(|skill| skill.priority == self.skills[0].manifest().priority).take(4).collect()
     }
 }

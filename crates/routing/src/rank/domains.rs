@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use skillet_encoder::dot;
 
-use super::scored::ScoredSkill;
-use crate::{Domain, catalogue::Catalogue, semantic::QueryEmbedding};
+use super::{input::Input, scored::ScoredSkill};
+use crate::Domain;
 
 const TEMPERATURE: f32 = 0.08;
 const MEAN_WEIGHT: f32 = 0.3;
@@ -17,11 +17,7 @@ const MAX_DOMAINS: usize = 5;
 /// Sets each skill's `domain` signal, and returns the few domains that hold nearly all of the probability.
 ///
 /// A domain is scored by its mean vector and by its best skill, since the mean of a broad domain says little.
-pub(super) fn classify(
-    catalogue: &Catalogue,
-    embedding: Option<&QueryEmbedding>,
-    skills: &mut [ScoredSkill],
-) -> Vec<Domain> {
+pub(super) fn classify(Input { catalogue, embedding, .. }: Input, skills: &mut [ScoredSkill]) -> Vec<Domain> {
     let mut odds: BTreeMap<&str, f32> = BTreeMap::new();
     for skill in &*skills {
         let best = odds.entry(&skill.manifest().domain).or_default();
@@ -42,10 +38,8 @@ pub(super) fn classify(
         skill.signals.domain = odds[skill.manifest().domain.as_str()] / total;
     }
 
-    let mut domains: Vec<Domain> = odds
-        .into_iter()
-        .map(|(name, odds)| Domain { name: name.into(), probability: odds / total })
-        .collect();
+    let domain = |(name, odds): (&str, f32)| Domain { name: name.into(), probability: odds / total };
+    let mut domains: Vec<Domain> = odds.into_iter().map(domain).collect();
     domains.sort_by(|a, b| b.probability.total_cmp(&a.probability));
     let mass = |count: usize| domains[..count].iter().map(|domain| domain.probability).sum::<f32>();
     let most = domains.len().min(MAX_DOMAINS);

@@ -1,7 +1,6 @@
 //! Explains a skill's score in words.
 
-use std::ops::Range;
-
+use itertools::Itertools;
 use skillet_skill::text::clip;
 
 use super::{penalty::Cause, ranking::Ranking, scored::ScoredSkill};
@@ -32,13 +31,8 @@ impl Ranking<'_> {
             why.extend((manifest.priority != 0).then(|| format!("priority {}", manifest.priority)));
             why.extend(skill.recent_until.map(|_| "used recently".into()));
         }
-        Candidate {
-            name: manifest.name.clone(),
-            version: manifest.version.clone(),
-            score,
-            why: why.join("; "),
-            signals,
-        }
+        let why = why.join("; ");
+        Candidate { name: manifest.name.clone(), version: manifest.version.clone(), score, why, signals }
     }
 
     /// Explains why the skill that would have come first was ruled out. That skill may be missing from the
@@ -52,24 +46,12 @@ impl Ranking<'_> {
 
     /// Lists the request's words that the manifest also has. Adjacent Chinese characters are joined again.
     fn shared_words(&self, skill: &ScoredSkill) -> String {
-        let shared = self
-            .part
-            .terms
-            .iter()
-            .filter(|term| skill.indexed.profile.shows(term.key) && !is_stop_word(term.key));
-        let mut spans: Vec<Range<usize>> = shared.map(|term| term.span.clone()).collect();
-        spans.sort_by_key(|span| span.start);
-        spans.dedup_by(|next, run| {
-            let touches = next.start <= run.end;
-            run.end = if touches { run.end.max(next.end) } else { run.end };
-            touches
+        let is_shown = |key| skill.indexed.profile.shows(key) && !is_stop_word(key);
+        let spans = self.part.terms.iter().filter(|term| is_shown(term.key)).map(|term| term.span.clone());
+        let runs = spans.sorted_by_key(|span| span.start).coalesce(|run, next| {
+            if next.start <= run.end { Ok(run.start..run.end.max(next.end)) } else { Err((run, next)) }
         });
-        let mut words = Vec::new();
-        for word in spans.into_iter().map(|span| clip(&self.part.text[span], 32)) {
-            if words.len() < MAX_WORDS && !words.contains(&word) {
-                words.push(word);
-            }
-        }
-        if words.is_empty() { String::new() } else { format!(" ({})", words.join(", ")) }
+        let words = runs.map(|run| clip(&self.part.text[run], 32)).unique().take(MAX_WORDS).join(", ");
+        if words.is_empty() { words } else { format!(" ({words})") }
     }
 }

@@ -5,10 +5,12 @@ mod contrast;
 mod decide;
 mod domains;
 mod explain;
+mod input;
 mod penalty;
 mod ranking;
 mod scored;
 
 pub(crate) use decide::{MIN_CONFIDENCE_TO_SUGGEST, decide, decide_with_payload};
+pub(crate) use input::Input;
 pub(crate) use penalty::RULED_OUT;
 pub(crate) use ranking::Ranking;

@@ -1,11 +1,11 @@
 //! The penalty for a request that a skill says it is not for. A penalty can only lower a score.
 
+use super::input::Input;
 use crate::{
     catalogue::IndexedSkill,
-    parse::{Prohibition, QueryPart},
+    parse::Prohibition,
     profile::{Profile, ProfileText},
-    semantic::QueryEmbedding,
-    words::{keywords::Keywords, terms::is_stop_word},
+    words::terms::is_stop_word,
 };
 
 /// A skill with this penalty is never chosen. Only a negative keyword or the user's own "don't" is that certain.
@@ -24,30 +24,21 @@ pub(super) enum Cause<'a> {
 }
 
 /// Returns the share of its score that the skill loses, with the cause.
-pub(super) fn of<'a>(
-    skill: &'a IndexedSkill,
-    part: &QueryPart,
-    prohibitions: &'a [Prohibition],
-    embedding: Option<&QueryEmbedding>,
-    keywords: &Keywords,
-) -> Option<(f32, Cause<'a>)> {
-    if let Some(words) = veto(&skill.profile, part, prohibitions) {
+pub(super) fn of<'a>(input: Input<'a>, skill: &'a IndexedSkill) -> Option<(f32, Cause<'a>)> {
+    if let Some(words) = veto(input, &skill.profile) {
         return Some((RULED_OUT, Cause::Veto(words)));
     }
-    let penalties: Vec<(f32, &ProfileText)> = match embedding.zip(skill.vectors.as_deref()) {
+    let penalties: Vec<(f32, &ProfileText)> = match input.embedding.zip(skill.vectors.as_deref()) {
         Some((embedding, vectors)) => {
-            let usual =
-                USUAL_SIMILARITY * embedding.similarity(&vectors.centroid, vectors.chinese_share).max(0.0);
-            let beyond_usual =
-                |negative: &ProfileText, vector| embedding.similarity(vector, negative.chinese_share) - usual;
-            vectors
-                .negatives()
-                .map(|(negative, vector)| (STEEPNESS * beyond_usual(negative, vector), negative))
-                .collect()
+            let central = embedding.similarity(&vectors.centroid, vectors.chinese_share).max(0.0);
+            let usual = USUAL_SIMILARITY * central;
+            let by_meaning = |negative: &ProfileText, vector| {
+                STEEPNESS * (embedding.similarity(vector, negative.chinese_share) - usual)
+            };
+            vectors.negatives().map(|(negative, vector)| (by_meaning(negative, vector), negative)).collect()
         }
         None => {
-            let by_words =
-                |negative| MAX_NEGATIVE_PENALTY * coverage(negative, skill, part, keywords).powi(2);
+            let by_words = |negative| MAX_NEGATIVE_PENALTY * coverage(input, negative, skill).powi(2);
             skill.profile.negatives.iter().map(|negative| (by_words(negative), negative)).collect()
         }
     };
@@ -55,7 +46,7 @@ pub(super) fn of<'a>(
     (penalty >= NEGLIGIBLE).then(|| (penalty.min(MAX_NEGATIVE_PENALTY), Cause::Negative(&negative.text)))
 }
 
-fn veto<'a>(skill: &'a Profile, part: &QueryPart, prohibitions: &'a [Prohibition]) -> Option<&'a str> {
+fn veto<'a>(Input { part, prohibitions, .. }: Input<'a>, skill: &'a Profile) -> Option<&'a str> {
     // "Don't delete them" does not ask to delete, so there a keyword counts only if it forbids too.
     let keyword = skill.negative_keywords.iter().find(|phrase| {
         phrase.is_in(&part.words)
@@ -66,20 +57,14 @@ fn veto<'a>(skill: &'a Profile, part: &QueryPart, prohibitions: &'a [Prohibition
         !said.action_terms.is_empty()
             && said.action_terms.iter().all(|key| skill.purpose.binary_search(key).is_ok())
     };
-    keyword
-        .map(|phrase| &*phrase.text)
-        .or_else(|| prohibitions.iter().find(is_its_purpose).map(|said| &*said.typed))
+    let forbidden = || Some(&*prohibitions.iter().find(is_its_purpose)?.typed);
+    keyword.map(|phrase| &*phrase.text).or_else(forbidden)
 }
 
 /// Returns how much of a negative text the request contains. Words that are also among the skill's own terms prove
 /// nothing alone.
-fn coverage(negative: &ProfileText, skill: &IndexedSkill, part: &QueryPart, keywords: &Keywords) -> f32 {
-    let content_terms = || negative.keys.iter().copied().filter(|key| !is_stop_word(*key));
-    let said = || content_terms().filter(|key| part.keys.binary_search(key).is_ok());
-    let weight = |key| keywords.weight(key);
-    if said().all(|key| skill.profile.shows(key)) {
-        0.0
-    } else {
-        said().map(weight).sum::<f32>() / content_terms().map(weight).sum::<f32>()
-    }
+fn coverage(Input { catalogue, part, .. }: Input, negative: &ProfileText, skill: &IndexedSkill) -> f32 {
+    let mut said = negative.keys.iter().filter(|key| part.keys.binary_search(key).is_ok());
+    let proves_nothing = said.all(|key| is_stop_word(*key) || skill.profile.shows(*key));
+    if proves_nothing { 0.0 } else { catalogue.keywords.coverage(&negative.keys, &part.keys) }
 }

@@ -1,16 +1,12 @@
 //! Retrieves and ranks the skills for one part of a request.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
+use itertools::Itertools;
 use skillet_encoder::dot;
 
-use super::{contrast, domains, scored::ScoredSkill};
-use crate::{
-    Domain, Evidence, Query,
-    catalogue::{Catalogue, IndexedSkill, Overrides},
-    parse::{Prohibition, QueryPart},
-    semantic::QueryEmbedding,
-};
+use super::{contrast, domains, input::Input, scored::ScoredSkill};
+use crate::{Domain, Evidence, catalogue::IndexedSkill, parse::QueryPart};
 
 const RECALLED_BY_KEYWORD: usize = 50;
 const RECALLED_FROM_VISIBLE: usize = 30;
@@ -30,51 +26,31 @@ pub(crate) struct Ranking<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(
-        catalogue: &'a Catalogue,
-        part: &'a QueryPart,
-        prohibitions: &'a [Prohibition],
-        embedding: Option<&QueryEmbedding>,
-        allowed: &[String],
-        query: &Query,
-        overrides: &'a Overrides,
-    ) -> Self {
+    pub fn new(input: Input<'a>) -> Self {
+        let Input { catalogue, overrides, part, embedding, .. } = input;
         let keywords = catalogue.keywords.scores(&part.keys);
-        let is_allowed = |skill: &IndexedSkill| {
-            skill.is_routable()
-                && query.may_see(&skill.profile.manifest)
-                && (allowed.is_empty() || allowed.binary_search(&skill.profile.manifest.domain).is_ok())
-        };
-        let is_live =
-            |skill: &IndexedSkill| is_allowed(skill) && !overrides.contains_key(&skill.profile.manifest.name);
-        let slots = recalled(catalogue, &keywords, embedding, query.visible.is_some(), &|slot| {
-            is_live(&catalogue.skills[*slot])
-        });
-        let others = overrides.values().flatten().filter(|skill| is_allowed(skill));
-        let others =
-            others.map(|skill| (skill, catalogue.keywords.score_of(&skill.profile.terms, &part.keys)));
+        let others = overrides.values().flatten().filter(|skill| is_allowed(input, skill));
         let others: Vec<_> = others
+            .map(|skill| (skill, catalogue.keywords.score_of(&skill.profile.terms, &part.keys)))
             .filter(|(skill, share)| *share > 0.0 || (embedding.is_some() && skill.vectors.is_some()))
             .collect();
-        let best_share =
-            keywords.iter().chain(others.iter().map(|(_, share)| share)).copied().fold(0.05, f32::max);
-        let gain =
-            keyword_gain(best_share, part.keys.iter().map(|key| catalogue.keywords.weight(*key)).sum());
-        let score =
-            |(skill, share)| ScoredSkill::new(catalogue, skill, share, gain, part, prohibitions, embedding);
-        let live = slots.into_iter().map(|slot| (&catalogue.skills[slot], keywords[slot]));
+        let shares = keywords.iter().chain(others.iter().map(|(_, share)| share));
+        let gain = keyword_gain(shares.copied().fold(0.05, f32::max), catalogue.keywords.most(&part.keys));
+        let live =
+            recalled(input, &keywords).into_iter().map(|slot| (&catalogue.skills[slot], keywords[slot]));
+        let score = |(skill, share)| ScoredSkill::new(input, skill, share, gain);
         let mut skills: Vec<ScoredSkill> = live.chain(others).map(score).collect();
-        let domains = domains::classify(catalogue, embedding, &mut skills);
+        let domains = domains::classify(input, &mut skills);
         sort(&mut skills);
         // A skill that is ruled out is still listed, but is neither a competitor nor evidence that anything fits.
         let eligible = skills.partition_point(|skill| !skill.is_ruled_out());
         let eligible = &mut skills[..eligible];
         if let Some(embedding) = embedding {
-            contrast::among_competitors(eligible, &catalogue.keywords, part, embedding);
+            contrast::among_competitors(input, embedding, eligible);
             sort(eligible);
         }
 
-        let evidence = Evidence::of(eligible, part, catalogue);
+        let evidence = Evidence::of(input, eligible);
         let confidence = evidence.as_ref().map_or(0.0, |evidence| evidence.calibrate(eligible));
         let best = eligible.first().map_or(0.0, |best| best.share);
         let tied = eligible.partition_point(|skill| skill.share * CLEAR_ODDS > best);
@@ -90,36 +66,32 @@ fn keyword_gain(best_share: f32, most_possible: f32) -> f32 {
     0.1 * (most_possible / best_share).sqrt()
 }
 
+fn is_allowed(Input { query, domains, .. }: Input, skill: &IndexedSkill) -> bool {
+    let is_in_domain = domains.is_empty() || domains.binary_search(&skill.manifest().domain).is_ok();
+    skill.is_routable() && query.may_see(skill.manifest()) && is_in_domain
+}
+
 /// Returns the slots of the skills that keyword search or semantic search finds.
-fn recalled(
-    catalogue: &Catalogue,
-    keywords: &[f32],
-    embedding: Option<&QueryEmbedding>,
-    is_restricted: bool,
-    is_allowed: &impl Fn(&usize) -> bool,
-) -> Vec<usize> {
-    let mut slots: Vec<usize> =
-        (0..keywords.len()).filter(|slot| keywords[*slot] > 0.0 && is_allowed(slot)).collect();
-    if slots.len() > RECALLED_BY_KEYWORD {
-        slots.select_nth_unstable_by(RECALLED_BY_KEYWORD, |a, b| {
-            keywords[*b].total_cmp(&keywords[*a]).then(a.cmp(b))
-        });
-        slots.truncate(RECALLED_BY_KEYWORD);
-    }
-    let hits = embedding.iter().flat_map(|embedding| &embedding.hits);
-    slots.extend(hits.filter_map(|id| catalogue.slot_of_point.get(id).copied()).filter(is_allowed));
+fn recalled(input: Input, keywords: &[f32]) -> BTreeSet<usize> {
+    let Input { catalogue, overrides, query, embedding, .. } = input;
+    let is_live = |slot: &usize| {
+        let skill = &catalogue.skills[*slot];
+        is_allowed(input, skill) && !overrides.contains_key(&skill.manifest().name)
+    };
+    let best_first = |a: &(f32, usize), b: &(f32, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
+    let matching = keywords.iter().copied().zip(0..).filter(|(share, slot)| *share > 0.0 && is_live(slot));
+    let mut best = matching.k_smallest_relaxed_by(RECALLED_BY_KEYWORD, best_first).collect_vec();
     // The index's nearest points may all belong to skills that the caller may not see.
-    if let Some(embedding) = embedding.filter(|_| is_restricted) {
+    if let Some(embedding) = embedding.filter(|_| query.visible.is_some()) {
         let near = |slot: usize| {
             Some((dot(&embedding.vector, &catalogue.skills[slot].vectors.as_ref()?.centroid), slot))
         };
-        let mut visible: Vec<_> = (0..catalogue.skills.len()).filter(is_allowed).filter_map(near).collect();
-        visible.sort_by(|a, b| b.0.total_cmp(&a.0));
-        slots.extend(visible.into_iter().take(RECALLED_FROM_VISIBLE).map(|(_, slot)| slot));
+        let visible = (0..catalogue.skills.len()).filter(is_live).filter_map(near);
+        best.extend(visible.k_smallest_relaxed_by(RECALLED_FROM_VISIBLE, best_first));
     }
-    slots.sort_unstable();
-    slots.dedup();
-    slots
+    let hits = embedding.iter().flat_map(|embedding| &embedding.hits);
+    let hits = hits.filter_map(|id| catalogue.slot_of_point.get(id).copied()).filter(is_live);
+    best.into_iter().map(|(_, slot)| slot).chain(hits).collect()
 }
 
 fn sort(skills: &mut [ScoredSkill]) {

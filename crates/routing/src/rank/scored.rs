@@ -3,11 +3,13 @@
 use jiff::Timestamp;
 use skillet_skill::Manifest;
 
-use super::penalty::{self, Cause, RULED_OUT};
+use super::{
+    input::Input,
+    penalty::{self, Cause, RULED_OUT},
+};
 use crate::{
     Signals,
-    catalogue::{Catalogue, IndexedSkill, Vectors},
-    parse::{Prohibition, QueryPart},
+    catalogue::{IndexedSkill, Vectors},
     semantic::QueryEmbedding,
 };
 
@@ -39,15 +41,8 @@ pub(super) struct ScoredSkill<'a> {
 }
 
 impl<'a> ScoredSkill<'a> {
-    pub fn new(
-        catalogue: &'a Catalogue,
-        indexed: &'a IndexedSkill,
-        keywords: f32,
-        gain: f32,
-        part: &QueryPart,
-        prohibitions: &'a [Prohibition],
-        embedding: Option<&QueryEmbedding>,
-    ) -> Self {
+    pub fn new(input: Input<'a>, indexed: &'a IndexedSkill, keywords: f32, gain: f32) -> Self {
+        let Input { catalogue, part, embedding, .. } = input;
         let embedded = embedding.zip(indexed.vectors.as_deref());
         let meaning = embedded.map(|(embedding, vectors)| meaning(embedding, vectors));
         // A skill described in the other language has no words to share, which is not held against it.
@@ -55,31 +50,17 @@ impl<'a> ScoredSkill<'a> {
         let cross_language = ACROSS_LANGUAGES * gap * meaning.unwrap_or_default();
         let is_hinted = indexed.profile.hints.iter().any(|hint| hint.is_in(&part.words));
         let gain = if is_hinted { gain.max(HINTED_GAIN) } else { gain };
-        let mut scored = Self {
-            indexed,
-            signals: Signals { meaning, keywords, ..Signals::default() },
-            words: (gain * keywords).max(cross_language),
-            sum: 0.0,
-            cause: None,
-            recent_until: catalogue
-                .recent_until
-                .get(&indexed.profile.manifest.name)
-                .copied()
-                .filter(|until| *until > Timestamp::now()),
-            share: 0.0,
-        };
-        if let Some((penalty, cause)) =
-            penalty::of(indexed, part, prohibitions, embedding, &catalogue.keywords)
-        {
-            scored.signals.penalty = penalty;
-            scored.cause = Some(cause);
-        }
+        let (penalty, cause) = penalty::of(input, indexed).unzip();
+        let signals = Signals { meaning, keywords, penalty: penalty.unwrap_or(0.0), ..Signals::default() };
+        let words = (gain * keywords).max(cross_language);
+        let recent_until = catalogue.recent_until(&indexed.manifest().name);
+        let mut scored = Self { indexed, signals, words, sum: 0.0, cause, recent_until, share: 0.0 };
         scored.add_up();
         scored
     }
 
     pub fn manifest(&self) -> &'a Manifest {
-        &self.indexed.profile.manifest
+        self.indexed.manifest()
     }
 
     pub fn is_ruled_out(&self) -> bool {

@@ -58,10 +58,8 @@ impl Embedder {
     }
 
     pub fn endpoint(endpoint: Endpoint) -> Self {
-        Self {
-            identity: Digest::of(endpoint.model().as_bytes()),
-            source: Source::Endpoint(endpoint.into(), Handle::current()),
-        }
+        let identity = Digest::of(endpoint.model().as_bytes());
+        Self { identity, source: Source::Endpoint(endpoint.into(), Handle::current()) }
     }
 
     /// Whether the model's vocabulary has this word. Returns `None` for an endpoint, whose vocabulary is unknown.
@@ -79,12 +77,7 @@ impl Embedder {
         timeout: Duration,
         purpose: Purpose,
     ) -> anyhow::Result<Vec<Vec<f32>>> {
-        let starts = |chars| -> Vec<&str> {
-            texts
-                .iter()
-                .map(|text| text.char_indices().nth(chars).map_or(*text, |(end, _)| &text[..end]))
-                .collect()
-        };
+        let starts = |chars| texts.iter().map(|text| start_of(text, chars)).collect::<Vec<_>>();
         match &self.source {
             Source::Encoder(encoder) => encoder.encode(&starts(ENCODER_CHARS)).context("the model failed"),
             Source::Endpoint(endpoint, runtime) => {
@@ -95,6 +88,10 @@ impl Embedder {
             }
         }
     }
+}
+
+fn start_of(text: &str, chars: usize) -> &str {
+    text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
 }
 
 fn digest_of_files(folder: &Path) -> anyhow::Result<Digest> {

@@ -1,7 +1,8 @@
 //! Downloads one file from Hugging Face or a mirror, resuming where an earlier attempt or process stopped.
 //!
-//! The `hf-hub` crate is not used. Its 1.0 release always builds Xet and aws-lc and does not resume downloads, and
-//! earlier releases bring a second HTTP client.
+//! The downloaders of the `hf-hub` crate are not used. Release 0.5 needs the `ETag` and `X-Repo-Commit` headers on a
+//! ranged GET, and so fails behind a mirror that sends them only on HEAD. It also has no timeouts. Release 1.0 does
+//! not resume, and always builds Xet and aws-lc.
 
 use std::{
     env,
@@ -11,12 +12,13 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use backon::{ExponentialBuilder, Retryable};
 use reqwest::{
     Client, StatusCode, Url,
     header::{CONTENT_RANGE, ETAG, RANGE},
 };
+use skillet_encoder::check_file;
 use skillet_llm::http;
 
 use crate::Progress;
@@ -25,21 +27,34 @@ use crate::Progress;
 const MAX_ATTEMPTS: u32 = 4;
 /// The limit is lower for connecting, so that a machine with no network soon falls back to keyword routing.
 const MAX_CONNECT_ATTEMPTS: u32 = 2;
-const FIRST_DELAY: Duration = Duration::from_millis(250);
-const MAX_DELAY: Duration = Duration::from_secs(1);
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_delay(Duration::from_secs(1))
+    .without_max_times();
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 
-pub(super) struct Hub {
+/// One revision of one repository.
+pub(super) struct Hub<'a> {
     client: Client,
-    endpoint: String,
+    /// The URL under which the revision's files are served.
+    url: String,
     token: Option<String>,
+    progress: &'a dyn Progress,
 }
 
+#[derive(Debug, thiserror::Error)]
 enum DownloadError {
-    /// A failure worth retrying, with any wait that the server asked for.
-    Transient(anyhow::Error, Option<Duration>),
-    Unreachable(anyhow::Error),
-    Permanent(anyhow::Error),
+    /// The status, with any wait that the server asked for.
+    #[error("the server answered {0}")]
+    Refused(StatusCode, Option<Duration>),
+    #[error("the file has changed on the server")]
+    Changed,
+    #[error("the server sent a damaged file")]
+    Damaged(#[source] anyhow::Error),
+    #[error(transparent)]
+    Network(#[from] reqwest::Error),
+    #[error(transparent)]
+    Disk(#[from] std::io::Error),
 }
 
 /// The paths of an unfinished download: the bytes so far, and the ETag of the file that they came from.
@@ -48,82 +63,51 @@ struct PartialFile {
     tag: PathBuf,
 }
 
-impl Hub {
-    pub fn new(token: Option<String>) -> anyhow::Result<Self> {
+impl<'a> Hub<'a> {
+    /// `path` is the revision's path on the server.
+    pub fn new(path: &str, token: Option<String>, progress: &'a dyn Progress) -> anyhow::Result<Self> {
         let endpoint = env::var("HF_ENDPOINT").ok().filter(|endpoint| !endpoint.is_empty());
         let endpoint = endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
         let client = http::client_for(&Url::parse(endpoint).context("HF_ENDPOINT is not a URL")?)
             .connect_timeout(Duration::from_secs(10))
             .read_timeout(Duration::from_secs(120))
             .build()?;
-        Ok(Self { client, endpoint: endpoint.into(), token })
+        Ok(Self { client, url: format!("{endpoint}/{path}"), token, progress })
     }
 
     /// The file appears at `path` only when it is whole.
-    pub async fn fetch(
-        &self,
-        from: &str,
-        name: &str,
-        path: &Path,
-        progress: &dyn Progress,
-    ) -> anyhow::Result<()> {
+    pub async fn fetch(&self, name: &str, path: &Path) -> anyhow::Result<()> {
         fs::create_dir_all(path.parent().context("the model's folder has no name")?)?;
-        let url = format!("{}/{from}/{name}", self.endpoint);
         let partial =
             PartialFile { data: path.with_added_extension("part"), tag: path.with_added_extension("etag") };
-        let backoff = ExponentialBuilder::new()
-            .with_min_delay(FIRST_DELAY)
-            .with_max_delay(MAX_DELAY)
-            .without_max_times();
         let mut failures = 0;
         let mut furthest = partial.len();
-        let download =
-            (|| self.resume(&url, name, &partial, progress)).retry(backoff).adjust(|error, delay| {
-                failures = if partial.len() > furthest { 1 } else { failures + 1 };
-                furthest = furthest.max(partial.len());
-                match error {
-                    DownloadError::Transient(_, retry_after) if failures < MAX_ATTEMPTS => {
-                        retry_after.or(delay).filter(|delay| *delay <= MAX_RETRY_AFTER)
-                    }
-                    DownloadError::Unreachable(_) if failures < MAX_CONNECT_ATTEMPTS => delay,
-                    _ => None,
-                }
-            });
-        if let Err(
-            DownloadError::Transient(error, _)
-            | DownloadError::Unreachable(error)
-            | DownloadError::Permanent(error),
-        ) = download.await
-        {
-            return Err(error);
-        }
+        let download = (|| self.resume(name, &partial)).retry(BACKOFF).adjust(|error, delay| {
+            failures = if partial.len() > furthest { 1 } else { failures + 1 };
+            furthest = furthest.max(partial.len());
+            match error {
+                _ if failures >= error.max_attempts() => None,
+                DownloadError::Refused(_, Some(wait)) => (*wait <= MAX_RETRY_AFTER).then_some(*wait),
+                _ => delay,
+            }
+        });
+        download.await?;
         fs::rename(&partial.data, path)?;
         partial.discard();
         Ok(())
     }
 
-    async fn resume(
-        &self,
-        url: &str,
-        name: &str,
-        partial: &PartialFile,
-        progress: &dyn Progress,
-    ) -> Result<(), DownloadError> {
+    async fn resume(&self, name: &str, partial: &PartialFile) -> Result<(), DownloadError> {
         let mut offset = partial.len();
-        let mut request =
-            self.token.iter().fold(self.client.get(url), |request, token| request.bearer_auth(token));
+        let request = self.client.get(format!("{}/{name}", self.url));
+        let mut request = self.token.iter().fold(request, |request, token| request.bearer_auth(token));
         if offset > 0 {
             request = request.header(RANGE, format!("bytes={offset}-"));
         }
         let mut response = request.send().await?;
         let status = response.status();
         if !status.is_success() && status != StatusCode::RANGE_NOT_SATISFIABLE {
-            let error = anyhow!("the server answered {status}");
-            return Err(if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
-                DownloadError::Transient(error, http::retry_after(response.headers()))
-            } else {
-                DownloadError::Permanent(error)
-            });
+            return Err(DownloadError::Refused(status, http::retry_after(response.headers())));
         }
         let header = |name| response.headers().get(name).map_or(&[][..], |value| value.as_bytes());
         if status == StatusCode::OK {
@@ -134,21 +118,29 @@ impl Hub {
             || fs::read(&partial.tag).unwrap_or_default() != header(ETAG)
         {
             partial.discard();
-            return Err(DownloadError::Transient(anyhow!("the file has changed on the server"), None));
+            return Err(DownloadError::Changed);
         }
         let total = response.content_length().map(|rest| offset.saturating_add(rest));
         let file = File::options().write(true).create(true).truncate(false).open(&partial.data)?;
         while let Some(chunk) = response.chunk().await? {
             file.write_all_at(&chunk, offset)?;
             offset += chunk.len() as u64;
-            progress.downloading(name, offset, total);
+            self.progress.downloading(name, offset, total);
         }
         file.sync_all()?;
         // A proxy can answer with a page of its own, or end a response early as if it were whole.
-        skillet_encoder::check_file(name, &partial.data).map_err(|error| {
-            partial.discard();
-            DownloadError::Transient(error.context("the server sent a damaged file"), None)
-        })
+        check_file(name, &partial.data).inspect_err(|_| partial.discard()).map_err(DownloadError::Damaged)
+    }
+}
+
+impl DownloadError {
+    fn max_attempts(&self) -> u32 {
+        match self {
+            Self::Disk(_) => 1,
+            Self::Refused(status, _) if !matches!(status.as_u16(), 408 | 429 | 500..600) => 1,
+            Self::Network(error) if error.is_connect() => MAX_CONNECT_ATTEMPTS,
+            _ => MAX_ATTEMPTS,
+        }
     }
 }
 
@@ -158,20 +150,7 @@ impl PartialFile {
     }
 
     fn discard(&self) {
-        for path in [&self.data, &self.tag] {
-            let _ = fs::remove_file(path);
-        }
-    }
-}
-
-impl From<reqwest::Error> for DownloadError {
-    fn from(error: reqwest::Error) -> Self {
-        if error.is_connect() { Self::Unreachable(error.into()) } else { Self::Transient(error.into(), None) }
-    }
-}
-
-impl From<std::io::Error> for DownloadError {
-    fn from(error: std::io::Error) -> Self {
-        Self::Permanent(error.into())
+        let _ = fs::remove_file(&self.data);
+        let _ = fs::remove_file(&self.tag);
     }
 }

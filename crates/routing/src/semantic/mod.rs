@@ -5,14 +5,14 @@ mod hub;
 mod model;
 mod similarity;
 
-use std::{sync::Arc, time::Duration};
+use std::{iter::zip, sync::Arc, time::Duration};
 
 use anyhow::ensure;
 pub use embedder::Embedder;
 pub use model::DEFAULT_MODEL;
 use parking_lot::Mutex;
 pub(crate) use similarity::QueryEmbedding;
-use similarity::{UNRELATED, UnrelatedMeans};
+use similarity::UNRELATED;
 use skillet_encoder::dot;
 use skillet_llm::{Purpose, is_input_error};
 use uuid::Uuid;
@@ -32,7 +32,7 @@ const RECOVERY_TIMEOUT: Duration = Duration::from_secs(8);
 const SAME_MODEL_COSINE: f32 = 0.995;
 
 pub struct SemanticSearch {
-    pub(crate) embedder: Embedder,
+    pub(crate) embedder: Arc<Embedder>,
     location: IndexLocation,
     state: Mutex<State>,
 }
@@ -46,14 +46,15 @@ struct State {
 /// The vectors of one model.
 pub(crate) struct VectorSpace {
     pub index: Box<dyn VectorIndex>,
-    unrelated_means: UnrelatedMeans,
+    embedder: Arc<Embedder>,
+    unrelated_means: [Vec<f32>; 2],
     /// The vector of a fixed text, which tells this model from another with the same name.
     fingerprint: Vec<f32>,
 }
 
 impl SemanticSearch {
     pub fn new(embedder: Embedder, location: IndexLocation) -> Self {
-        Self { embedder, location, state: State { space: None, outage: None }.into() }
+        Self { embedder: embedder.into(), location, state: State { space: None, outage: None }.into() }
     }
 
     pub(crate) fn space(&self) -> Result<Arc<VectorSpace>, String> {
@@ -81,19 +82,16 @@ impl SemanticSearch {
         let timeout = if before.is_some() { RECOVERY_TIMEOUT } else { INDEXING_TIMEOUT };
         let unrelated = self.embedder.embed(&UNRELATED, timeout, Purpose::Query)?;
         let fingerprint = &unrelated[0];
-        ensure!(
-            unrelated.iter().all(|vector| vector.len() == fingerprint.len()),
-            "the model's vectors differ in width"
-        );
+        let width = fingerprint.len();
+        ensure!(unrelated.iter().all(|vector| vector.len() == width), "the model's vectors differ in width");
         if let Some(space) = before.filter(|space| is_same_model(&space.fingerprint, fingerprint)) {
             space.index.prepare()?;
             return Ok((space, false));
         }
+        let model = &self.embedder.identity.to_string()[..16];
         let mut suffix = 0;
         let index = loop {
-            let name =
-                format!("{}_{}_{suffix}", &self.embedder.identity.to_string()[..16], fingerprint.len());
-            let index = self.location.open(&name, fingerprint.len())?;
+            let index = self.location.open(&format!("{model}_{width}_{suffix}"), width)?;
             index.prepare()?;
             if index.fetch(&[Uuid::nil()])?.values().all(|stored| is_same_model(stored, fingerprint)) {
                 break index;
@@ -102,16 +100,13 @@ impl SemanticSearch {
         };
         let space = Arc::new(VectorSpace {
             index,
-            unrelated_means: UnrelatedMeans::new(&unrelated),
+            embedder: self.embedder.clone(),
+            unrelated_means: similarity::means(&unrelated),
             fingerprint: fingerprint.clone(),
         });
         space.index.upsert(vec![space.fingerprint()])?;
         self.state.lock().space = Some(space.clone());
         Ok((space, true))
-    }
-
-    pub(crate) fn embed_texts(&self, space: &VectorSpace, texts: &[&str]) -> anyhow::Result<Vec<Vec<f32>>> {
-        space.check_width(self.embedder.embed(texts, INDEXING_TIMEOUT, Purpose::Indexing)?)
     }
 
     /// Embeds each part of a request and finds its nearest points, or says why semantic search is not available.
@@ -130,11 +125,7 @@ impl SemanticSearch {
             let hits = space.index.search(&vectors, domains, RECALLED_POINTS)?;
             let is_wiped = hits.iter().flatten().all(Uuid::is_nil);
             ensure!(!(expect_hits && is_wiped), "the vector index was emptied, and is being rebuilt");
-            Ok(vectors
-                .into_iter()
-                .zip(hits)
-                .map(|(vector, hits)| space.unrelated_means.embedding(vector, hits))
-                .collect())
+            Ok(zip(vectors, hits).map(|(vector, hits)| space.as_query(vector, hits)).collect())
         };
         search().map_err(|error| {
             // The refusal of one caller's text must neither start an outage for other callers nor reach the log.
@@ -151,9 +142,14 @@ impl VectorSpace {
         Point { id: Uuid::nil(), skill: String::new(), domain: None, vector: self.fingerprint.clone() }
     }
 
-    /// Treats a skill's vector as a query, to compare that skill with others.
-    pub fn as_query(&self, vector: &[f32]) -> QueryEmbedding {
-        self.unrelated_means.embedding(vector.to_vec(), Vec::new())
+    /// Prepares the vector of a request, or of a skill, to be compared with skills.
+    pub fn as_query(&self, vector: Vec<f32>, hits: Vec<Uuid>) -> QueryEmbedding {
+        let floors = self.unrelated_means.each_ref().map(|mean| dot(&vector, mean));
+        QueryEmbedding { vector, hits, floors }
+    }
+
+    pub fn embed_texts(&self, texts: &[&str]) -> anyhow::Result<Vec<Vec<f32>>> {
+        self.check_width(self.embedder.embed(texts, INDEXING_TIMEOUT, Purpose::Indexing)?)
     }
 
     fn check_width(&self, vectors: Vec<Vec<f32>>) -> anyhow::Result<Vec<Vec<f32>>> {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use hf_hub::{Cache, Repo, RepoType};
 use skillet_encoder::{FILES, check_file};
 
 use super::hub::Hub;
@@ -18,8 +19,8 @@ pub const DEFAULT_MODEL: &str = "ibm-granite/granite-embedding-97m-multilingual-
 const DEFAULT_REVISION: &str = "d0638e6c9b1f30388df3fd3187951b547c422883";
 
 pub(super) struct Model<'a> {
-    owner: &'a str,
-    name: &'a str,
+    /// The repository, as `owner/name`.
+    repository: &'a str,
     revision: &'a str,
 }
 
@@ -36,7 +37,7 @@ impl<'a> Model<'a> {
             [owner, name, revision].into_iter().all(is_name),
             "{model} is neither a folder nor a Hugging Face name such as owner/name"
         );
-        Ok(Self { owner, name, revision })
+        Ok(Self { repository, revision })
     }
 
     /// Returns the folders that hold every file, whether Skillet or one of Hugging Face's clients put them there.
@@ -48,21 +49,21 @@ impl<'a> Model<'a> {
 
     /// Downloads the files that are missing or damaged, and returns their folder.
     pub async fn download(&self, models_dir: &Path, progress: &dyn Progress) -> anyhow::Result<PathBuf> {
-        let repository = format!("{}/{}", self.owner, self.name);
+        let Self { repository, revision } = self;
         let offline = env::var("HF_HUB_OFFLINE")
             .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()));
         // HF_HOME is often a shared, read-only volume.
         let in_hf_home = self.folder_in_hf_home().filter(|folder| fs::create_dir_all(folder).is_ok());
         let folder = in_hf_home.unwrap_or_else(|| self.folder_in(models_dir));
         let _lock = lock(&folder).await.with_context(|| format!("cannot write to {}", folder.display()))?;
-        let hub = Hub::new(token())?;
+        let hub = Hub::new(&format!("{repository}/resolve/{revision}"), token(), progress)?;
         for name in FILES {
             let path = folder.join(name);
             if check_file(name, &path).is_ok() {
                 continue;
             }
             ensure!(!offline, "{name} of {repository} is missing or damaged, and HF_HUB_OFFLINE is set");
-            hub.fetch(&format!("{repository}/resolve/{}", self.revision), name, &path, progress)
+            hub.fetch(name, &path)
                 .await
                 .with_context(|| format!("cannot download {name} of {repository}"))?;
         }
@@ -70,7 +71,7 @@ impl<'a> Model<'a> {
     }
 
     fn folder_in(&self, root: &Path) -> PathBuf {
-        root.join([self.owner, self.name, self.revision].join("--"))
+        root.join(format!("{}--{}", self.repository.replace('/', "--"), self.revision))
     }
 
     /// `assets` is where Hugging Face asks other programs to keep their files.
@@ -79,10 +80,12 @@ impl<'a> Model<'a> {
     }
 
     fn hub_snapshot(&self) -> Option<PathBuf> {
-        let cache = path_in("HF_HUB_CACHE").or_else(|| Some(hf_home()?.join("hub")))?;
-        let repository = cache.join(["models", self.owner, self.name].join("--"));
-        let commit = fs::read_to_string(repository.join("refs").join(self.revision));
-        Some(repository.join("snapshots").join(commit.as_deref().unwrap_or(self.revision).trim()))
+        let cache = Cache::new(path_in("HF_HUB_CACHE").or_else(|| Some(hf_home()?.join("hub")))?);
+        let repository = Repo::with_revision(self.repository.into(), RepoType::Model, self.revision.into());
+        let cached = cache.repo(repository);
+        // The cache has no reference for a revision that is itself a commit.
+        let by_reference = cached.get("config.json").and_then(|file| Some(file.parent()?.to_owned()));
+        Some(by_reference.unwrap_or_else(|| cached.pointer_path(self.revision)))
     }
 }
 

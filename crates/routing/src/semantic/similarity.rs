@@ -32,32 +32,23 @@ pub(super) const UNRELATED: [&str; 24] = [
     "奶奶的眼镜找不到了",
 ];
 
-/// The mean vector of the unrelated requests in English, and in Chinese.
-pub(super) struct UnrelatedMeans([Vec<f32>; 2]);
-
 /// A query's vector, with what is needed to compare it with skills.
 pub(crate) struct QueryEmbedding {
     pub vector: Vec<f32>,
     /// The nearest points in the vector index.
     pub hits: Vec<Uuid>,
     /// The query's mean cosine with unrelated English texts, and with unrelated Chinese texts.
-    floors: [f32; 2],
+    pub(super) floors: [f32; 2],
 }
 
-impl UnrelatedMeans {
-    pub fn new(unrelated: &[Vec<f32>]) -> Self {
-        let mean = |vectors: &[Vec<f32>]| {
-            let mut sum = vec![0.0; vectors[0].len()];
-            vectors.iter().for_each(|vector| add(&mut sum, vector));
-            sum.into_iter().map(|value| value / vectors.len() as f32).collect()
-        };
-        let (english, chinese) = unrelated.split_at(UNRELATED.len() / 2);
-        Self([mean(english), mean(chinese)])
-    }
-
-    pub fn embedding(&self, vector: Vec<f32>, hits: Vec<Uuid>) -> QueryEmbedding {
-        QueryEmbedding { floors: self.0.each_ref().map(|mean| dot(&vector, mean)), vector, hits }
-    }
+/// Returns the mean vector of the unrelated requests in English, and in Chinese.
+pub(super) fn means(unrelated: &[Vec<f32>]) -> [Vec<f32>; 2] {
+    let (english, chinese) = unrelated.split_at(UNRELATED.len() / 2);
+    [english, chinese].map(|vectors| {
+        let mut sum = vec![0.0; vectors[0].len()];
+        vectors.iter().for_each(|vector| add(&mut sum, vector));
+        sum.into_iter().map(|value| value / vectors.len() as f32).collect()
+    })
 }
 
 impl QueryEmbedding {

@@ -9,16 +9,13 @@ use std::{
 use anyhow::anyhow;
 use qdrant_edge::{
     Condition, CreateIndex, DEFAULT_VECTOR_NAME, Distance, EdgeConfig, EdgeShard, EdgeVectorParams,
-    FieldCondition, FieldIndexOperations, Filter, JsonPath, Match, NamedQuery, Payload, PayloadSchemaType,
-    PointId, PointInsertOperations, PointOperations, PointStructPersisted, QueryEnum, QueryRequest,
-    ScoringQuery, ScrollRequest, UpdateOperation, VectorInternal, VectorStructInternal,
-    VectorStructPersisted, WithPayloadInterface, WithVector,
+    FieldCondition, FieldIndexOperations, Filter, JsonPath, Match, Payload, PayloadSchemaType, PointId,
+    PointOperations, PointStructPersisted, QueryRequest, ScoringQuery, ScrollRequest, UpdateOperation,
+    VectorStructInternal,
 };
 use uuid::Uuid;
 
-use super::index::{Point, VectorIndex};
-
-const NO_PAYLOAD: WithPayloadInterface = WithPayloadInterface::Bool(false);
+use super::index::{Hits, Point, VectorIndex};
 
 pub(super) struct Embedded {
     shard: EdgeShard,
@@ -30,11 +27,9 @@ impl Embedded {
         let (path, lock) = free_slot(folder)?;
         let open = || {
             let vectors = EdgeVectorParams::builder(width, Distance::Dot).build();
+            let config = EdgeConfig::builder().vector(DEFAULT_VECTOR_NAME, vectors).build();
             fs::create_dir_all(&path)?;
-            anyhow::Ok(EdgeShard::load(
-                &path,
-                Some(EdgeConfig::builder().vector(DEFAULT_VECTOR_NAME, vectors).build()),
-            )?)
+            anyhow::Ok(EdgeShard::load(&path, Some(config))?)
         };
         let shard = open().or_else(|error| {
             tracing::warn!("rebuilding the vector index in {}: {error:#}", path.display());
@@ -67,9 +62,8 @@ impl VectorIndex for Embedded {
     fn prepare(&self) -> anyhow::Result<()> {
         let by_domain =
             CreateIndex { field_name: domain_key()?, field_schema: Some(PayloadSchemaType::Keyword.into()) };
-        Ok(self
-            .shard
-            .update(UpdateOperation::FieldIndexOperation(FieldIndexOperations::CreateIndex(by_domain)))?)
+        let create = FieldIndexOperations::CreateIndex(by_domain);
+        Ok(self.shard.update(UpdateOperation::FieldIndexOperation(create))?)
     }
 
     fn upsert(&self, points: Vec<Point>) -> anyhow::Result<()> {
@@ -78,10 +72,10 @@ impl VectorIndex for Embedded {
         }
         let points = points.into_iter().map(|point| PointStructPersisted {
             id: PointId::Uuid(point.id),
-            payload: Some(Payload(point.payload().map(|(key, value)| (key.into(), value.into())).collect())),
-            vector: VectorStructPersisted::Single(point.vector),
+            payload: Some(Payload(point.payload().collect())),
+            vector: point.vector.into(),
         });
-        self.apply(PointOperations::UpsertPoints(PointInsertOperations::PointsList(points.collect())))
+        self.apply(PointOperations::UpsertPoints(points.collect::<Vec<_>>().into()))
     }
 
     fn remove(&self, ids: Vec<Uuid>) -> anyhow::Result<()> {
@@ -97,7 +91,7 @@ impl VectorIndex for Embedded {
 
     fn fetch(&self, ids: &[Uuid]) -> anyhow::Result<HashMap<Uuid, Vec<f32>>> {
         let ids: Vec<PointId> = ids.iter().copied().map(PointId::Uuid).collect();
-        let records = self.shard.retrieve(&ids, Some(NO_PAYLOAD), Some(WithVector::Bool(true)))?;
+        let records = self.shard.retrieve(&ids, Some(false.into()), Some(true.into()))?;
         let vectors = records.into_iter().filter_map(|record| match record.vector? {
             VectorStructInternal::Single(vector) => Some((uuid(record.id)?, vector)),
             _ => None,
@@ -106,20 +100,14 @@ impl VectorIndex for Embedded {
     }
 
     fn ids(&self) -> anyhow::Result<Vec<Uuid>> {
-        let (mut ids, mut offset) = (Vec::new(), None);
+        let mut scroll =
+            ScrollRequest { limit: Some(10_000), with_payload: Some(false.into()), ..Default::default() };
+        let mut ids = Vec::new();
         loop {
-            let request = ScrollRequest {
-                offset,
-                limit: Some(10_000),
-                filter: None,
-                with_payload: Some(NO_PAYLOAD),
-                with_vector: WithVector::Bool(false),
-                order_by: None,
-            };
-            let (page, next) = self.shard.scroll(request)?;
+            let (page, next) = self.shard.scroll(scroll.clone())?;
             ids.extend(page.into_iter().filter_map(|record| uuid(record.id)));
-            offset = next;
-            if offset.is_none() {
+            scroll.offset = next;
+            if scroll.offset.is_none() {
                 return Ok(ids);
             }
         }
@@ -129,26 +117,20 @@ impl VectorIndex for Embedded {
         Ok(self.shard.info().points_count as u64)
     }
 
-    fn search(
-        &self,
-        vectors: &[Vec<f32>],
-        domains: &[String],
-        limit: usize,
-    ) -> anyhow::Result<Vec<Vec<Uuid>>> {
+    fn search(&self, vectors: &[Vec<f32>], domains: &[String], limit: usize) -> anyhow::Result<Vec<Hits>> {
         let among = FieldCondition::new_match(domain_key()?, Match::from(domains.to_vec()));
         let filter = (!domains.is_empty()).then(|| Filter::new_must(Condition::Field(among)));
         let search = |vector: &Vec<f32>| {
-            let nearest = NamedQuery { query: VectorInternal::Dense(vector.clone()), using: None };
             let points = self.shard.query(QueryRequest {
                 prefetches: Vec::new(),
-                query: Some(ScoringQuery::Vector(QueryEnum::Nearest(nearest))),
+                query: Some(ScoringQuery::Vector(vector.clone().into())),
                 filter: filter.clone(),
                 score_threshold: None,
                 limit,
                 offset: 0,
                 params: None,
-                with_vector: WithVector::Bool(false),
-                with_payload: NO_PAYLOAD,
+                with_vector: false.into(),
+                with_payload: false.into(),
             })?;
             Ok(points.into_iter().filter_map(|point| uuid(point.id)).collect())
         };

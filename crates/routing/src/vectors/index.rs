@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use uuid::Uuid;
 
+/// The points that are nearest to one vector, nearest first.
+pub(crate) type Hits = Vec<Uuid>;
+
 /// One text of one skill. The text itself is not stored.
 pub(crate) struct Point {
     pub id: Uuid,
@@ -14,10 +17,10 @@ pub(crate) struct Point {
 }
 
 impl Point {
-    pub fn payload(&self) -> impl Iterator<Item = (&str, &str)> {
-        [("skill", self.skill.as_str())]
-            .into_iter()
-            .chain(self.domain.as_deref().map(|domain| ("domain", domain)))
+    /// Returns the fields to store with the vector, in the value type of either kind of index.
+    pub fn payload<V: From<String>>(&self) -> impl Iterator<Item = (String, V)> {
+        let fields = [("skill", Some(self.skill.clone())), ("domain", self.domain.clone())];
+        fields.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into())))
     }
 }
 
@@ -33,11 +36,6 @@ pub(crate) trait VectorIndex: Send + Sync {
     fn fetch(&self, ids: &[Uuid]) -> anyhow::Result<HashMap<Uuid, Vec<f32>>>;
     fn ids(&self) -> anyhow::Result<Vec<Uuid>>;
     fn count(&self) -> anyhow::Result<u64>;
-    /// Returns the nearest points to each vector, nearest first, within `domains` unless that list is empty.
-    fn search(
-        &self,
-        vectors: &[Vec<f32>],
-        domains: &[String],
-        limit: usize,
-    ) -> anyhow::Result<Vec<Vec<Uuid>>>;
+    /// Returns the nearest points to each vector, within `domains` unless that list is empty.
+    fn search(&self, vectors: &[Vec<f32>], domains: &[String], limit: usize) -> anyhow::Result<Vec<Hits>>;
 }

@@ -25,11 +25,8 @@ const NOT_BUILT_IN: &str =
 impl IndexLocation {
     /// Checks that this binary was built with support for the location.
     pub fn check(&self) -> Result<(), &'static str> {
-        if cfg!(feature = "embedded-qdrant") || matches!(self, Self::Server { .. }) {
-            Ok(())
-        } else {
-            Err(NOT_BUILT_IN)
-        }
+        let is_supported = cfg!(feature = "embedded-qdrant") || matches!(self, Self::Server { .. });
+        if is_supported { Ok(()) } else { Err(NOT_BUILT_IN) }
     }
 
     pub(crate) fn open(&self, name: &str, width: usize) -> anyhow::Result<Box<dyn VectorIndex>> {

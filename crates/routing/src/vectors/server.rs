@@ -5,18 +5,18 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use anyhow::anyhow;
 use parking_lot::Mutex;
 use qdrant_client::{
-    Payload, Qdrant, QdrantError,
+    Qdrant, QdrantError,
     qdrant::{
         Condition, CountPointsBuilder, CreateCollectionBuilder, CreateFieldIndexCollectionBuilder,
         DeletePointsBuilder, Distance, FieldType, Filter, GetPointsBuilder, PointId, PointStruct,
-        QueryBatchPointsBuilder, QueryPointsBuilder, ScrollPointsBuilder, UpsertPointsBuilder,
+        QueryBatchPointsBuilder, QueryPointsBuilder, ScrollPointsBuilder, UpsertPointsBuilder, Value,
         VectorParamsBuilder, point_id::PointIdOptions, vector_output::Vector,
     },
 };
 use tokio::{runtime::Handle, time::timeout};
 use uuid::Uuid;
 
-use super::index::{Point, VectorIndex};
+use super::index::{Hits, Point, VectorIndex};
 
 /// A request waits this long at most before it is routed by keyword.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -88,8 +88,7 @@ impl VectorIndex for Server {
     fn upsert(&self, points: Vec<Point>) -> anyhow::Result<()> {
         points.chunks(BATCH_POINTS).try_for_each(|batch| {
             let points = batch.iter().map(|point| {
-                let mut payload = Payload::new();
-                point.payload().for_each(|(key, value)| payload.insert(key, value));
+                let payload: HashMap<String, Value> = point.payload().collect();
                 PointStruct::new(point.id.to_string(), point.vector.clone(), payload)
             });
             let upsert = UpsertPointsBuilder::new(&self.collection, points.collect::<Vec<_>>()).wait(true);
@@ -109,9 +108,8 @@ impl VectorIndex for Server {
     fn fetch(&self, ids: &[Uuid]) -> anyhow::Result<HashMap<Uuid, Vec<f32>>> {
         let mut vectors = HashMap::new();
         for batch in ids.chunks(BATCH_POINTS) {
-            let get = GetPointsBuilder::new(&self.collection, point_ids(batch))
-                .with_vectors(true)
-                .with_payload(false);
+            let get = GetPointsBuilder::new(&self.collection, point_ids(batch));
+            let get = get.with_vectors(true).with_payload(false);
             let points = self.request(TIMEOUT, async |client| client.get_points(get).await)?.result;
             vectors.extend(points.into_iter().filter_map(|point| match point.vectors?.get_vector()? {
                 Vector::Dense(dense) if dense.data.len() == self.width => Some((uuid(point.id)?, dense.data)),
@@ -135,31 +133,21 @@ impl VectorIndex for Server {
     }
 
     fn count(&self) -> anyhow::Result<u64> {
-        let counted = self.request(TIMEOUT, async |client| {
-            client.count(CountPointsBuilder::new(&self.collection).exact(true)).await
-        })?;
+        let count = CountPointsBuilder::new(&self.collection).exact(true);
+        let counted = self.request(TIMEOUT, async |client| client.count(count).await)?;
         Ok(counted.result.map_or(0, |result| result.count))
     }
 
-    fn search(
-        &self,
-        vectors: &[Vec<f32>],
-        domains: &[String],
-        limit: usize,
-    ) -> anyhow::Result<Vec<Vec<Uuid>>> {
-        let queries = vectors.iter().map(|vector| {
-            let mut query =
-                QueryPointsBuilder::new(&self.collection).query(vector.clone()).limit(limit as u64).build();
-            query.filter =
-                (!domains.is_empty()).then(|| Filter::must([Condition::matches("domain", domains.to_vec())]));
-            query
-        });
+    fn search(&self, vectors: &[Vec<f32>], domains: &[String], limit: usize) -> anyhow::Result<Vec<Hits>> {
+        let mut query = QueryPointsBuilder::new(&self.collection).limit(limit as u64);
+        if !domains.is_empty() {
+            query = query.filter(Filter::must([Condition::matches("domain", domains.to_vec())]));
+        }
+        let queries = vectors.iter().map(|vector| query.clone().query(vector.clone()).build());
         let batch = QueryBatchPointsBuilder::new(&self.collection, queries.collect::<Vec<_>>());
         let answers = self.request(SEARCH_TIMEOUT, async |client| client.query_batch(batch).await)?.result;
-        Ok(answers
-            .into_iter()
-            .map(|answer| answer.result.into_iter().filter_map(|hit| uuid(hit.id)).collect())
-            .collect())
+        let hits = answers.into_iter().map(|answer| answer.result.into_iter().filter_map(|hit| uuid(hit.id)));
+        Ok(hits.map(Iterator::collect).collect())
     }
 }
 

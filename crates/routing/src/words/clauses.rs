@@ -55,7 +55,7 @@ static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         format!(r"(?i)^(?:{LINKS}|{CHINESE_LINKS})"),
         r"(?i)\b(?:mr|mrs|ms|dr|st|vs|etc|inc|no|[a-z])$".into(),
     ]
-    .map(|source| pattern(&source))
+    .map(pattern)
 });
 
 /// The clauses of a folded request, without those that forbid something or are only polite.
@@ -100,18 +100,14 @@ pub(crate) fn clauses(request: &str) -> Vec<Clause<'_>> {
         }
     }
     push(start..request.len(), follows_link);
-    spans
-        .into_iter()
-        .take(MAX_CLAUSES)
-        .map(|(span, asks)| Clause { text: request[span].trim(), asks })
-        .collect()
+    spans.truncate(MAX_CLAUSES);
+    spans.into_iter().map(|(span, asks)| Clause { text: request[span].trim(), asks }).collect()
 }
 
 /// No list holds every verb, so a command is also known by its shape.
 fn is_command(text: &str) -> bool {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [format!(r"(?i)^[a-z]+\s+(?:{OBJECTS})\b"), format!(r"(?i)^(?:{NOT_VERBS})\s")]
-            .map(|source| pattern(&source))
+        [format!(r"(?i)^[a-z]+\s+(?:{OBJECTS})\b"), format!(r"(?i)^(?:{NOT_VERBS})\s")].map(pattern)
     });
     let [with_object, no_verb] = &*PATTERNS;
     with_object.is_match(text) && !no_verb.is_match(text)

@@ -2,30 +2,14 @@
 
 use super::{
     prohibitions::forbidden_by,
-    terms::{TermHash, fold, tokens},
+    terms::{Term, fold, tokens},
 };
 
 pub(crate) struct KeyPhrase {
     pub text: String,
     /// Whether the phrase is a prohibition, such as "don't delete".
     pub forbids: bool,
-    words: Words,
-}
-
-/// Each word's stem, and whether the word ended in "ing". The key phrase "meeting" must not match "meet".
-#[derive(Clone, Default)]
-pub(crate) struct Words(Vec<(TermHash, bool)>);
-
-impl Words {
-    /// `text` must be folded.
-    pub fn of(text: &str) -> Self {
-        let is_ing = |word: &str| word.to_lowercase().trim_end_matches('s').ends_with("ing");
-        Self(tokens(text).into_iter().map(|token| (token.key, is_ing(&text[token.span]))).collect())
-    }
-
-    pub fn keys(&self) -> impl Iterator<Item = TermHash> {
-        self.0.iter().map(|(key, _)| *key)
-    }
+    words: Vec<Term>,
 }
 
 impl KeyPhrase {
@@ -33,17 +17,15 @@ impl KeyPhrase {
     pub fn each(texts: &[String]) -> Vec<Self> {
         let phrase = |text: &String| {
             let folded = fold(text);
-            Self { text: text.clone(), forbids: forbidden_by(&folded).is_some(), words: Words::of(&folded) }
+            Self { text: text.clone(), forbids: forbidden_by(&folded).is_some(), words: tokens(&folded) }
         };
-        texts.iter().map(phrase).filter(|phrase| !phrase.words.0.is_empty()).collect()
+        texts.iter().map(phrase).filter(|phrase| !phrase.words.is_empty()).collect()
     }
 
-    pub fn is_in(&self, request: &Words) -> bool {
-        let own = &self.words.0;
-        let says = |(said, phrase): (&(TermHash, bool), &(TermHash, bool))| {
-            said.0 == phrase.0 && (said.1 || !phrase.1)
-        };
-        request.0.windows(own.len()).any(|run| run.iter().zip(own).all(says))
+    /// Words are compared by their stems, except that the key phrase "meeting" must not match "meet".
+    pub fn is_in(&self, request: &[Term]) -> bool {
+        let says = |(said, own): (&Term, &Term)| said.key == own.key && (said.is_ing || !own.is_ing);
+        request.windows(self.words.len()).any(|run| run.iter().zip(&self.words).all(says))
     }
 }
 
@@ -63,7 +45,7 @@ mod tests {
             ("c++", "in C++.", true),
         ] {
             assert_eq!(
-                KeyPhrase::each(&[phrase.into()])[0].is_in(&Words::of(request)),
+                KeyPhrase::each(&[phrase.into()])[0].is_in(&tokens(request)),
                 is_in,
                 "{phrase} in {request}"
             );

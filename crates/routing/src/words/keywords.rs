@@ -42,14 +42,14 @@ impl Keywords {
     /// Returns each slot's BM25 as a share of the most that the query could score. Unlike BM25 itself, that share
     /// can be compared across queries.
     pub fn scores(&self, query: &[TermHash]) -> Vec<f32> {
-        let most: f32 = query.iter().map(|key| self.weight(*key)).sum();
+        let most = self.most(query);
         let mut scores = vec![0.0; self.lengths.len()];
         let average_length = self.average_length();
         for key in query {
             let share = self.weight(*key) / most;
             for &(slot, count) in self.postings.get(key).into_iter().flatten() {
-                scores[slot as usize] +=
-                    saturated(share, count, self.lengths[slot as usize] / average_length);
+                let length = self.lengths[slot as usize] / average_length;
+                scores[slot as usize] += saturated(share, count, length);
             }
         }
         scores
@@ -57,12 +57,24 @@ impl Keywords {
 
     /// Scores sorted `terms` that are in no slot, on the same scale as [`Self::scores`].
     pub fn score_of(&self, terms: &[TermHash], query: &[TermHash]) -> f32 {
-        let most: f32 = query.iter().map(|key| self.weight(*key)).sum();
+        let most = self.most(query);
         let length = if self.total_length > 0.0 { terms.len() as f32 / self.average_length() } else { 1.0 };
         let count = |key: &TermHash| {
             terms.partition_point(|term| term <= key) - terms.partition_point(|term| term < key)
         };
         query.iter().map(|key| saturated(self.weight(*key) / most, count(key) as f32, length)).sum()
+    }
+
+    /// Returns the most that a query with these terms could score.
+    pub fn most<'a>(&self, keys: impl IntoIterator<Item = &'a TermHash>) -> f32 {
+        keys.into_iter().map(|key| self.weight(*key)).sum()
+    }
+
+    /// Returns the share of the weight of `keys` that the sorted terms of `covering` hold, ignoring stop words.
+    pub fn coverage(&self, keys: &[TermHash], covering: &[TermHash]) -> f32 {
+        let content = keys.iter().filter(|key| !is_stop_word(**key));
+        let covered = content.clone().filter(|key| covering.binary_search(key).is_ok());
+        self.most(covered) / self.most(content).max(1e-6)
     }
 
     fn average_length(&self) -> f32 {

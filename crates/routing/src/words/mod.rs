@@ -12,6 +12,6 @@ pub(crate) mod terms;
 
 use regex::Regex;
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
+fn pattern(source: impl AsRef<str>) -> Regex {
+    Regex::new(source.as_ref()).expect("the pattern is valid")
 }

@@ -16,7 +16,7 @@ const NEGATION: &str = r"(?:(?:it|this(?: skill| tool)?)(?: is|'s)? )?(?:(?:not|
 pub(crate) fn split(description: &str) -> (String, Vec<&str>) {
     static NEGATIVE: LazyLock<Regex> = LazyLock::new(|| {
         let start = r"(?:^|[.!?;:,(\n。—–]|\s-\s|\bbut\b)\s*(?:but |and )?";
-        pattern(&format!(r"(?i){start}((?:{NEGATION})(?:[^.!?)\n。]|\.\w|\., )*)"))
+        pattern(format!(r"(?i){start}((?:{NEGATION})(?:[^.!?)\n。]|\.\w|\., )*)"))
     });
     let mut positive = String::new();
     let mut negative_parts = Vec::new();
@@ -45,7 +45,7 @@ pub(crate) fn phrases(negative: &str) -> Vec<String> {
             r"(?i)(?:^|[;,.。(]|\s-\s|—)\s*(?:for (?:that|those|these|them),? )?(?:(?:use|see|try|prefer|call)\b|请用|请使用|改用|应使用)[^.;。\n]*".into(),
             r"(?i)[,;、。\n()]|\.(?:\s|$)|\b(?:or|nor)\b|或者|或|以及".into(),
         ]
-        .map(|source| pattern(&source))
+        .map(pattern)
     });
     let [opening, pointer, separator] = &*PATTERNS;
     let listed = pointer.replace_all(negative, ";");

@@ -64,7 +64,7 @@ fn after_lead_in(request: &str) -> Option<[&str; 3]> {
             format!(r"(?i)\b(?:help|assist\w*|problem|issue|question|tasks|things|here|is)\b|^(?:{NOT_VERBS})\s+th(?:is|ese)\b|问题|[这下面]是"),
             format!(r"(?i)[.!?;\n]\s*(?:(?:{LINKS}),?\s+)+(?:{OPENERS})\s|[。!?;\n]\s*(?:然后|最后|另外)再?[帮把请]"),
         ]
-        .map(|source: String| pattern(&source))
+        .map(pattern)
     });
     let [end, pointing, commanding, introducing, resuming] = &*PATTERNS;
     let end = end.captures(request)?;

@@ -1,6 +1,6 @@
 //! Corrects spelling against the words that manifests use.
 
-use std::collections::BTreeMap;
+use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
@@ -13,26 +13,17 @@ const LONG_WORD: usize = 8;
 pub(crate) struct Vocabulary {
     terms: FxHashMap<TermHash, i32>,
     /// The words and their counts, grouped by length and by first letter, which people seldom get wrong.
-    words: FxHashMap<(u8, usize), BTreeMap<String, i32>>,
+    words: FxHashMap<(u8, usize), FxHashMap<String, i32>>,
 }
 
 impl Vocabulary {
     /// `change` is 1 to add a folded text, and -1 to take it away again.
     pub fn count(&mut self, text: &str, change: i32) {
         for token in tokens(text) {
-            let uses = self.terms.entry(token.key).or_default();
-            *uses += change;
-            if *uses == 0 {
-                self.terms.remove(&token.key);
-            }
+            adjust(&mut self.terms, token.key, change);
             let word = text[token.span].to_ascii_lowercase();
             if is_plain(&word) {
-                let alike = self.words.entry((word.as_bytes()[0], word.len())).or_default();
-                let uses = alike.entry(word.clone()).or_default();
-                *uses += change;
-                if *uses == 0 {
-                    alike.remove(&word);
-                }
+                adjust(self.words.entry((word.as_bytes()[0], word.len())).or_default(), word, change);
             }
         }
     }
@@ -55,6 +46,12 @@ impl Vocabulary {
             .min()
             .map(|(.., word)| word)
     }
+}
+
+/// Changes a key's count, and forgets a key whose count reaches zero.
+fn adjust<K: Eq + Hash>(counts: &mut FxHashMap<K, i32>, key: K, change: i32) {
+    let count = counts.remove(&key).unwrap_or(0) + change;
+    counts.extend((count != 0).then_some((key, count)));
 }
 
 fn is_plain(word: &str) -> bool {

@@ -1,6 +1,6 @@
 //! An operator's list of words that mean the same.
 
-use std::{ops::Range, str::FromStr};
+use std::str::FromStr;
 
 use rustc_hash::FxHashMap;
 use skillet_skill::text::clip;
@@ -32,17 +32,13 @@ impl FromStr for Synonyms {
             }
             let phrases = line.split([',', '、', ';', ':', '=', '\t']).filter_map(|phrase| {
                 let tokens = tokens(phrase);
-                Some(Phrase {
-                    text: phrase[tokens.first()?.span.start..tokens.last()?.span.end].into(),
-                    tokens: keys(&tokens),
-                })
+                let span = tokens.first()?.span.start..tokens.last()?.span.end;
+                Some(Phrase { text: phrase[span].into(), tokens: keys(&tokens) })
             });
             let group: Vec<Phrase> = phrases.collect();
             if group.len() == 1 {
-                return Err(format!(
-                    "line {number}: `{}` has no synonym. Write each group on one line, with commas between",
-                    clip(line, 60)
-                ));
+                let fix = "Write each group on one line, with commas between";
+                return Err(format!("line {number}: `{}` has no synonym. {fix}", clip(line, 60)));
             }
             for (place, phrase) in group.iter().enumerate() {
                 synonyms.starts.entry(phrase.tokens[0]).or_default().push((synonyms.groups.len(), place));
@@ -54,9 +50,8 @@ impl FromStr for Synonyms {
 }
 
 impl Synonyms {
-    /// Finds the longest listed phrase that `tokens` starts with. Returns its length in tokens, its span, and its
-    /// synonyms.
-    pub(crate) fn starting(&self, tokens: &[Term]) -> Option<(usize, Range<usize>, Vec<&Phrase>)> {
+    /// Finds the longest listed phrase that `tokens` starts with. Returns its length in tokens, and its synonyms.
+    pub(crate) fn starting(&self, tokens: &[Term]) -> Option<(usize, Vec<&Phrase>)> {
         let listed = self.starts.get(&tokens.first()?.key)?;
         let phrase = |(group, place): &(usize, usize)| &self.groups[*group][*place];
         let opens = |phrase: &&Phrase| {
@@ -64,9 +59,7 @@ impl Synonyms {
         };
         let found = listed.iter().map(phrase).filter(opens).max_by_key(|phrase| phrase.tokens.len())?;
         let groups = listed.iter().filter(|entry| phrase(entry).tokens == found.tokens);
-        let others =
-            groups.flat_map(|(group, _)| &self.groups[*group]).filter(|other| other.tokens != found.tokens);
-        let length = found.tokens.len();
-        Some((length, tokens[0].span.start..tokens[length - 1].span.end, others.collect()))
+        let members = groups.flat_map(|(group, _)| &self.groups[*group]);
+        Some((found.tokens.len(), members.filter(|other| other.tokens != found.tokens).collect()))
     }
 }

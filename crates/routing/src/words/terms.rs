@@ -9,6 +9,7 @@ use std::{
     sync::LazyLock,
 };
 
+use itertools::Itertools;
 use pinyin::ToPinyin;
 use rust_stemmers::{Algorithm, Stemmer};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -29,6 +30,8 @@ pub(crate) struct Term {
     pub key: TermHash,
     /// The term's position in the text.
     pub span: Range<usize>,
+    /// Whether the word ended in "ing" before it was stemmed.
+    pub is_ing: bool,
 }
 
 /// Folds a text: applies NFKC normalisation, which makes full-width forms plain, and removes invisible characters.
@@ -52,24 +55,21 @@ pub(crate) fn tokens(text: &str) -> Vec<Term> {
         // C, C# and C++ are three words.
         let sign = ["++", "#"].into_iter().find(|sign| span.len() == 1 && text[span.end..].starts_with(sign));
         let span = span.start..span.end + sign.map_or(0, str::len);
-        Term { key: key(stemmer.stem(&simplified(&text[span.clone()]).to_lowercase())), span }
+        let word = simplified(&text[span.clone()]).to_lowercase();
+        Term { key: key(stemmer.stem(&word)), span, is_ing: word.trim_end_matches('s').ends_with("ing") }
     };
     words.map(term).collect()
 }
 
 /// The tokens of a folded text, and its bigrams of Chinese characters.
 pub(crate) fn terms(text: &str) -> Vec<Term> {
-    let mut terms = tokens(text);
+    let tokens = tokens(text);
     let sound = |term: &Term| text[term.span.clone()].chars().next()?.to_pinyin().map(|sound| sound.plain());
-    let pairs = terms.windows(2).filter(|pair| pair[0].span.end == pair[1].span.start).filter_map(|pair| {
-        Some(Term {
-            key: key((sound(&pair[0])?, sound(&pair[1])?)),
-            span: pair[0].span.start..pair[1].span.end,
-        })
+    let adjacent = tokens.array_windows().filter(|[a, b]| a.span.end == b.span.start);
+    let bigrams = adjacent.filter_map(|[a, b]| {
+        Some(Term { key: key((sound(a)?, sound(b)?)), span: a.span.start..b.span.end, is_ing: false })
     });
-    let pairs: Vec<Term> = pairs.collect();
-    terms.extend(pairs);
-    terms
+    tokens.iter().cloned().chain(bigrams).collect()
 }
 
 pub(crate) fn keys(terms: &[Term]) -> Vec<TermHash> {
@@ -78,10 +78,7 @@ pub(crate) fn keys(terms: &[Term]) -> Vec<TermHash> {
 
 /// The distinct terms of folded texts, sorted.
 pub(crate) fn key_set<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<TermHash> {
-    let mut keys: Vec<TermHash> = texts.into_iter().flat_map(terms).map(|term| term.key).collect();
-    keys.sort_unstable();
-    keys.dedup();
-    keys
+    texts.into_iter().flat_map(terms).map(|term| term.key).sorted_unstable().dedup().collect()
 }
 
 pub(crate) fn is_stop_word(key: TermHash) -> bool {
