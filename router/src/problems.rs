@@ -1,20 +1,12 @@
 //! Problems that several of the router's services report.
 
+pub(crate) use skillet_registry::invalid;
 use skillet_skill::{Code, Problem, Retry, limits};
-
-/// A request that can be corrected and sent again under the same id.
-pub(crate) fn invalid(message: impl AsRef<str>, fix: &str) -> Problem {
-    Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId)
-}
 
 /// One of the router's tasks panicked, or was dropped at shutdown.
 pub(crate) fn interrupted(_: tokio::task::JoinError) -> Problem {
-    Problem::new(
-        Code::UNAVAILABLE,
-        "The router was interrupted.",
-        "Send the same request again.",
-        Retry::SameId,
-    )
+    let fix = "Send the same request again.";
+    Problem::new(Code::UNAVAILABLE, "The router was interrupted.", fix, Retry::SameId)
 }
 
 /// Limits the length of an id or a name, so that a call's record fits in one message together with its result.

@@ -8,10 +8,10 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    calls::{CallOptions, Calls, Faults, PublishedSkills, Tickets},
+    calls::{CallOptions, Calls, Faults, Tickets},
     registry::{Catalogue, Registry},
     reports::Reports,
-    routing::{Routing, RoutingOptions},
+    routing::Routing,
 };
 
 #[derive(Clone)]
@@ -50,32 +50,16 @@ impl Router {
         // Work that reads many calls or skills gets one permit for each core, across all services.
         let scans = Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
         let catalogue = Arc::new(Catalogue::new(store.clone(), selector.index.clone(), ack_wait));
-        let options = RoutingOptions { retention: route_retention, learn, progress };
-        let routing = Arc::new(Routing::start(&store, catalogue.clone(), selector, options).await?);
-        let skills = Arc::new(PublishedSkills { catalogue: catalogue.clone(), routing: routing.clone() });
-        let calls = Calls::start(store.clone(), skills, calls, stop.clone()).await?;
-        let router = Self {
-            registry: Registry::new(
-                store.clone(),
-                catalogue.clone(),
-                routing.clone(),
-                scans.clone(),
-                min_soak,
-            )
-            .into(),
-            reports: Reports::new(store.clone(), catalogue.clone(), routing.clone(), scans.clone()).into(),
-            tickets: Tickets { calls: calls.clone(), scans },
-            faults: Faults {
-                injections: store.injections.clone(),
-                catalogue: catalogue.clone(),
-                is_allowed: allow_faults,
-            },
-            routing,
-            calls,
-            store,
-            stop,
-            max_queued,
-        };
+        let routing = Routing::start(&store, catalogue.clone(), selector, progress, route_retention, learn);
+        let routing = Arc::new(routing.await?);
+        let calls = Calls::start(store.clone(), routing.clone(), calls, stop.clone()).await?;
+        let registry = Arc::new(Registry::new(store.clone(), routing.clone(), scans.clone(), min_soak));
+        let reports =
+            Arc::new(Reports { store: store.clone(), routing: routing.clone(), scans: scans.clone() });
+        let tickets = Tickets { calls: calls.clone(), scans };
+        let injections = store.injections.clone();
+        let faults = Faults { injections, catalogue: catalogue.clone(), is_allowed: allow_faults };
+        let router = Self { registry, routing, reports, calls, tickets, faults, store, stop, max_queued };
         router.spawn(catalogue.follow());
         router.spawn(router.routing.clone().run());
         router.spawn(router.registry.clone().watch_canaries());

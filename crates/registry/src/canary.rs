@@ -1,7 +1,8 @@
 //! Decides when a canary fails clearly more often than the live version, and so must be rolled back.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use skillet_engine::{CallSummary, InvocationId};
 use skillet_skill::{Code, SkillRef};
@@ -106,11 +107,11 @@ impl CanaryMonitor {
 
 /// Says whether the canary's failures are more than the doing of the one caller that had most of them.
 fn is_canary_to_blame(canary: &[&Sample], live: &[&Sample]) -> bool {
-    let mut failures = BTreeMap::<&str, usize>::new();
-    for sample in canary.iter().filter(|sample| sample.failed) {
-        *failures.entry(&sample.caller).or_default() += 1;
-    }
-    let Some((suspect, _)) = failures.into_iter().max_by_key(|(_, count)| *count) else { return false };
+    let failures = canary.iter().filter(|sample| sample.failed).map(|sample| &*sample.caller).counts();
+    // The name breaks a tie, so that every router suspects the same caller.
+    let Some((_, suspect)) = failures.into_iter().map(|(name, count)| (count, name)).max() else {
+        return false;
+    };
     let others = FailureRate::of(canary, |sample| sample.caller != suspect);
     if others.is_above(FailureRate::of(live, |_| true)) {
         return true;

@@ -2,6 +2,7 @@
 //!
 //! A gate is a named check that a change must pass. The gates themselves are in the router, in `registry/gates`.
 
+use itertools::Itertools;
 use skillet_skill::{Code, Problem, Retry, text::clip};
 
 use crate::{Override, parse_reason, problems::invalid};
@@ -88,8 +89,7 @@ impl Overrides {
         let known = [known, &[Gate::ALL]].concat();
         let find = |name: &String| {
             known.iter().copied().find(|gate| gate.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-                let names: Vec<&str> = known.iter().map(|gate| gate.name).collect();
-                let fix = format!("Use one of: {}.", names.join(", "));
+                let fix = format!("Use one of: {}.", known.iter().map(|gate| gate.name).join(", "));
                 invalid(format!("`{}` is not a gate.", clip(name, 80)), fix)
             })
         };
@@ -120,16 +120,11 @@ impl Overrides {
             };
             return Ok(overridden.into_iter().map(record).collect());
         }
-        let causes: Vec<String> =
-            blocking.iter().map(|result| format!("{}: {}", result.gate.name, result.findings[0])).collect();
-        let fixes: Vec<&str> = blocking.iter().map(|result| result.gate.fix).collect();
-        let names: Vec<&str> = overridden.iter().chain(&blocking).map(|result| result.gate.name).collect();
-        Err(Problem::new(
-            Code::GATE_FAILED,
-            format!("{subject} was stopped by {}.", causes.join("; ")),
-            format!("{} Or go ahead with --override {} --reason TEXT.", fixes.join(" "), names.join(",")),
-            Retry::Never,
-        ))
+        let causes = blocking.iter().map(|it| format!("{}: {}", it.gate.name, it.findings[0])).join("; ");
+        let fixes = blocking.iter().map(|result| result.gate.fix).join(" ");
+        let names = overridden.iter().chain(&blocking).map(|result| result.gate.name).join(",");
+        let fix = format!("{fixes} Or go ahead with --override {names} --reason TEXT.");
+        Err(Problem::new(Code::GATE_FAILED, format!("{subject} was stopped by {causes}."), fix, Retry::Never))
     }
 }
 

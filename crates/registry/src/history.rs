@@ -51,7 +51,8 @@ pub struct Canary {
 }
 
 /// The two roles in which a version serves calls that name no version.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum VersionRole {
     Live,
     Canary,
@@ -172,9 +173,8 @@ impl History {
                 && change.version() == Some(version)
         };
         let releases = self.events.iter().filter(|(_, event)| releases_it(&event.change));
-        releases
-            .flat_map(|(_, event)| event.overrides())
-            .any(|overridden| overridden.gate == gate.name || overridden.gate == Gate::ALL.name)
+        let mut overrides = releases.flat_map(|(_, event)| event.overrides());
+        overrides.any(|overridden| overridden.gate == gate.name || overridden.gate == Gate::ALL.name)
     }
 
     /// Returns the position from which the whole skill has been disabled, or 0 if it is enabled.
@@ -262,14 +262,5 @@ impl PublishedVersion {
     /// Returns `name@version`.
     pub fn reference(&self) -> SkillRef {
         SkillRef { name: self.pin.name.clone(), version: Some(self.pin.version.clone()) }
-    }
-}
-
-impl VersionRole {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Live => "live",
-            Self::Canary => "canary",
-        }
     }
 }

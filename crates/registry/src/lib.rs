@@ -26,7 +26,7 @@ pub use composition::Preview;
 pub use event::{Actor, Change, Commit, Event, FORMAT, NOTE_CHARS, Override, Release, parse_reason};
 pub use gate::{Gate, GateResult, Overrides};
 pub use history::{Canary, History, PublishedVersion, VersionRole};
-pub use problems::{CanSee, HIDDEN_SKILL, internal_skill, mask_hidden, unknown_skill};
+pub use problems::{CanSee, HIDDEN_SKILL, internal_skill, invalid, mask_hidden, unknown_skill};
 pub use publish::{Rollout, is_published};
 pub use release::{Action, ReleaseCommand};
 pub use snapshot::Snapshot;

@@ -21,7 +21,8 @@ pub fn internal_skill(name: &Name) -> Problem {
     Problem::new(Code::SKILL_INTERNAL, message, fix, Retry::SameId)
 }
 
-pub(crate) fn invalid(message: impl AsRef<str>, fix: impl AsRef<str>) -> Problem {
+/// A request that can be corrected and sent again under the same id.
+pub fn invalid(message: impl AsRef<str>, fix: impl AsRef<str>) -> Problem {
     Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId)
 }
 

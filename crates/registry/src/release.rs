@@ -5,7 +5,7 @@ use std::sync::Arc;
 use semver::Version;
 use skillet_skill::{Code, Digest, Problem, Retry, SkillRef, text::clip};
 
-use crate::{Actor, Audience, Change, ChangeOutcome, Event, History, VersionRole};
+use crate::{Actor, Audience, Change, ChangeOutcome, Event, History};
 
 pub struct ReleaseCommand {
     pub target: SkillRef,
@@ -67,7 +67,7 @@ impl ReleaseCommand {
         let mut event = actor.event(change);
         event.request_id.clone_from(&self.request_id);
         event.fingerprint = self.request_id.as_ref().map(|_| self.fingerprint);
-        Ok(ChangeOutcome::Changed(event.into()))
+        Ok(event.into())
     }
 
     /// Finds the event of `caller`'s earlier request with this key. It is an error if that request was a different one.
@@ -110,7 +110,7 @@ impl ReleaseCommand {
     }
 
     fn check_preconditions(&self, history: &History, version: Option<&Version>) -> Result<(), Problem> {
-        let role = version.and_then(|version| history.role_of(version)).map(VersionRole::as_str);
+        let role = version.and_then(|version| history.role_of(version)).map(<&str>::from);
         let skill = &self.target.name;
         let unmet = match (self.expected_role.as_deref(), self.expected_revision, &history.canary) {
             (Some(expected), ..) if Some(expected) != role => {
@@ -180,11 +180,8 @@ impl ReleaseCommand {
             }
             (Action::Rollback, Some(from)) if is_live => {
                 let Some(to) = history.rollback_target().cloned() else {
-                    let fix = format!("To stop it, run `skillet disable {skill}`.");
-                    return refused(
-                        format!("{skill}@{from} has no earlier live version to go back to."),
-                        fix,
-                    );
+                    let message = format!("{skill}@{from} has no earlier live version to go back to.");
+                    return refused(message, format!("To stop it, run `skillet disable {skill}`."));
                 };
                 Some(Change::RolledBack { skill, from, to })
             }

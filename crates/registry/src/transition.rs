@@ -20,6 +20,12 @@ pub enum ChangeOutcome {
     Refused(Problem),
 }
 
+impl From<Event> for ChangeOutcome {
+    fn from(event: Event) -> Self {
+        Self::Changed(event.into())
+    }
+}
+
 /// One event, with the skill's history before and after it.
 pub struct Transition<'a> {
     pub before: &'a History,

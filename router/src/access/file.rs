@@ -124,9 +124,8 @@ impl RateLimit {
         let period =
             (0.001..=1e6).contains(&self.per_second).then(|| Duration::from_secs_f64(1.0 / self.per_second));
         let quota = period.and_then(Quota::with_period).context("give `per_second` from 0.001 to 1000000")?;
-        Ok(quota.allow_burst(
-            self.burst.or(NonZeroU32::new(self.per_second.ceil() as u32)).unwrap_or(NonZeroU32::MIN),
-        ))
+        let burst = self.burst.or(NonZeroU32::new(self.per_second.ceil() as u32));
+        Ok(quota.allow_burst(burst.unwrap_or(NonZeroU32::MIN)))
     }
 }
 

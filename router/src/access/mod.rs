@@ -10,9 +10,9 @@ mod file;
 mod operation;
 mod reloading;
 mod tls;
-mod tokens;
 
 pub(crate) use authenticator::Authenticator;
+pub use authenticator::{Access, new_token};
 pub(crate) use caller::SYSTEM_CALLER;
 pub use caller::{ANONYMOUS, Caller, Role, SkillScope};
 pub use edit::with_token;
@@ -20,4 +20,3 @@ pub use edit::with_token;
 pub(crate) use file::test_caller;
 pub(crate) use operation::{Denial, Operation};
 pub use tls::Tls;
-pub use tokens::{Access, new_token};

@@ -101,15 +101,11 @@ fn check_rate_limit(caller: &Caller) -> Result<(), Denial> {
     let Some(limiter) = &caller.rate_limiter else { return Ok(()) };
     limiter.check().map_err(|refusal| {
         let retry_after = refusal.wait_time_from(limiter.clock().now());
-        let problem = Problem::new(
-            Code::RATE_LIMITED,
-            format!(
-                "The caller `{}` is over its rate limit, and this request was not looked at.",
-                caller.name
-            ),
-            format!("Wait {} ms, and send the same request again.", retry_after.as_millis() + 1),
-            Retry::SameId,
-        );
+        let name = &caller.name;
+        let message =
+            format!("The caller `{name}` is over its rate limit, and this request was not looked at.");
+        let fix = format!("Wait {} ms, and send the same request again.", retry_after.as_millis() + 1);
+        let problem = Problem::new(Code::RATE_LIMITED, message, fix, Retry::SameId);
         Denial::RateLimited { problem, retry_after }
     })
 }

@@ -35,17 +35,8 @@ struct Watcher<T> {
 }
 
 impl<T: Send + Sync + 'static> Reloading<T> {
-    /// `parse` gets the content of each of `paths`. If a reload fails, the last good settings stay in force.
+    /// `parse` gets the content of each of `paths`. While they cannot be parsed, `fallback` decides what stays in force.
     pub fn start(
-        what: &'static str,
-        paths: Vec<PathBuf>,
-        parse: impl Fn(&[Vec<u8>]) -> anyhow::Result<T> + Send + 'static,
-    ) -> anyhow::Result<Self> {
-        Self::with_fallback(what, paths, parse, |good, _| good.clone())
-    }
-
-    /// Like [`Self::start`], but while the files cannot be parsed, `fallback` decides what stays in force.
-    pub fn with_fallback(
         what: &'static str,
         paths: Vec<PathBuf>,
         parse: impl Fn(&[Vec<u8>]) -> anyhow::Result<T> + Send + 'static,
@@ -104,10 +95,8 @@ impl<T> Watcher<T> {
 }
 
 fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Vec<u8>>> {
-    paths
-        .iter()
-        .map(|path| fs::read(path).with_context(|| format!("cannot read {}", path.display())))
-        .collect()
+    let read = |path: &PathBuf| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+    paths.iter().map(read).collect()
 }
 
 /// Treats a file that was removed or made unreadable as empty. Other errors, such as too many open files, say

@@ -12,9 +12,8 @@ use tracing::{Instrument, Span};
 
 use super::{
     admission::Reservation,
-    request::{CallRequest, CallTarget, Invoked, Rejection},
+    request::{CallRequest, CallTarget, Choice, Invoked, Rejection},
     service::Calls,
-    source::Choice,
 };
 use crate::{
     access::Caller,
@@ -49,9 +48,10 @@ struct Admitted {
     _reservation: Reservation,
 }
 
-enum Accepted {
-    New(Record, ResultWaiter),
-    Replayed(Record),
+struct Accepted {
+    record: Record,
+    /// `None` if an earlier request made the call.
+    waiter: Option<ResultWaiter>,
 }
 
 /// Why a call was not accepted, and what routing had found by then.
@@ -96,11 +96,8 @@ impl Calls {
             let _permit = permit;
             calls.accept(request, until).await
         });
-        let (mut record, waiter) =
-            match tokio::spawn(accepting.in_current_span()).await.map_err(interrupted)?? {
-                Accepted::New(record, waiter) => (record, Some(waiter)),
-                Accepted::Replayed(record) => (record, None),
-            };
+        let Accepted { mut record, waiter } =
+            tokio::spawn(accepting.in_current_span()).await.map_err(interrupted)??;
         let replayed = waiter.is_none();
         if record.phase != Phase::NeedsConfirmation {
             record = Box::pin(self.wait(record, waiter, until)).await;
@@ -136,7 +133,7 @@ impl Calls {
                 match self.store.ledger.create(record).await? {
                     Created::New(entry) => {
                         self.start_call(&entry).await?;
-                        return Ok(Accepted::New(entry.record, waiter));
+                        return Ok(Accepted { record: entry.record, waiter: Some(waiter) });
                     }
                     Created::Existing(entry) => entry,
                 }
@@ -238,22 +235,19 @@ impl Calls {
 
     fn replay(&self, caller: &Caller, record: Record, fingerprint: Digest) -> Result<Accepted, Refusal> {
         self.check_reader(caller, &record.call)?;
-        if record.call.fingerprint == fingerprint {
-            Ok(Accepted::Replayed(record))
-        } else {
-            Err(conflict(&record).into())
+        if record.call.fingerprint != fingerprint {
+            return Err(conflict(&record).into());
         }
+        Ok(Accepted { record, waiter: None })
     }
 
     fn time_allowed(&self, asked: Option<Duration>) -> Result<Duration, Problem> {
         let max = self.options.call_deadline;
-        match asked {
-            Some(asked) if asked.is_zero() || asked > max => Err(invalid(
-                format!("`deadline` cannot be {asked:?}."),
-                &format!("Leave it out, or use a time above 0 and up to {max:?}."),
-            )),
-            _ => Ok(asked.unwrap_or(max)),
+        if let Some(asked) = asked.filter(|asked| asked.is_zero() || *asked > max) {
+            let fix = format!("Leave it out, or use a time above 0 and up to {max:?}.");
+            return Err(invalid(format!("`deadline` cannot be {asked:?}."), fix));
         }
+        Ok(asked.unwrap_or(max))
     }
 }
 

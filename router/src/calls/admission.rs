@@ -3,7 +3,7 @@
 //! A full pool still has a few spare places for each skill, so that one skill's backlog does not shut the others out.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, VecDeque, hash_map::Entry},
     sync::{
         Arc, Weak,
         atomic::{AtomicU64, Ordering::SeqCst},
@@ -19,6 +19,7 @@ use tokio::{
     sync::Mutex,
     time::{Instant, sleep},
 };
+use tokio_util::sync::CancellationToken;
 
 /// How long other routers' calls can go uncounted.
 const READING_LIFETIME: Duration = Duration::from_millis(100);
@@ -82,12 +83,10 @@ impl Admission {
             return Ok(reservation);
         }
         Box::pin(self.take_spare_place(&state, pin, call)).await?.ok_or_else(|| {
-            Problem::new(
-                Code::OVERLOADED,
-                format!("The queue of pool `{}` is full, at its limit of {} calls.", pin.pool, self.limit),
-                "Nothing was stored. Wait a moment, and send the same request again.",
-                Retry::SameId,
-            )
+            let message =
+                format!("The queue of pool `{}` is full, at its limit of {} calls.", pin.pool, self.limit);
+            let fix = "Nothing was stored. Wait a moment, and send the same request again.";
+            Problem::new(Code::OVERLOADED, message, fix, Retry::SameId)
         })
     }
 
@@ -186,5 +185,36 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.state.in_flight.fetch_sub(1, SeqCst);
+    }
+}
+
+/// Holds duplicates back until the first request with their key is stored, so that a burst of them takes one place in
+/// the queue. Between routers, the ledger's compare-and-set decides.
+#[derive(Default)]
+pub(super) struct SingleFlight(parking_lot::Mutex<HashMap<InvocationId, CancellationToken>>);
+
+impl SingleFlight {
+    /// The first request with a key gets a guard, and dropping that lets the duplicates go on. A duplicate gets `None`
+    /// after its wait.
+    pub async fn lead_or_wait<'a>(&'a self, id: &'a InvocationId) -> Option<impl Send + 'a> {
+        let done = match self.0.lock().entry(id.clone()) {
+            Entry::Occupied(other) => other.get().clone(),
+            Entry::Vacant(free) => {
+                let cancels_on_drop = free.insert(CancellationToken::new()).clone().drop_guard();
+                return Some(scopeguard::guard(cancels_on_drop, move |_guard| {
+                    drop(self.0.lock().remove(id))
+                }));
+            }
+        };
+        done.cancelled().await;
+        None
+    }
+
+    /// Returns once any request in flight with this key has been stored or refused.
+    pub async fn wait_for(&self, id: &InvocationId) {
+        let done = self.0.lock().get(id).cloned();
+        if let Some(done) = done {
+            done.cancelled().await;
+        }
     }
 }

@@ -1,18 +1,17 @@
-//! What a caller can do with an accepted call: get it, confirm it, cancel it and read its output.
+//! What a caller can do with an accepted call: find it, get it, confirm it, cancel it and read its output.
 
 use std::time::Duration;
 
-use skillet_engine::{InvocationId, Phase, Record};
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use skillet_engine::{CallSummary, InvocationId, Phase, Record};
 use skillet_skill::{Code, Confirm, Problem, Retry};
 use skillet_store::Error;
 use tokio::time::Instant;
 
-use super::{
-    request::Wait,
-    service::{Calls, call_not_found},
-};
+use super::{Calls, Wait, call_not_found};
 use crate::{
-    access::{Caller, Role},
+    access::{ANONYMOUS, Access, Caller, Role},
     problems::invalid,
 };
 
@@ -20,6 +19,8 @@ const DEFAULT_PAGE_BYTES: u32 = 256 << 10;
 /// A page ends before a character that would not fit, so it must have room for the longest character.
 const MIN_PAGE_BYTES: u32 = 4;
 const MAX_PAGE_BYTES: u32 = 1 << 20;
+const MAX_CANDIDATES: usize = 10;
+const CONCURRENT_READS: usize = 32;
 
 /// Part of an output's text.
 pub struct OutputPage {
@@ -73,11 +74,8 @@ impl Calls {
         offset: u64,
         limit: u32,
     ) -> Result<OutputPage, Problem> {
-        let limit = u64::from(if limit == 0 {
-            DEFAULT_PAGE_BYTES
-        } else {
-            limit.clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES)
-        });
+        let limit = if limit == 0 { DEFAULT_PAGE_BYTES } else { limit.clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES) };
+        let limit = u64::from(limit);
         let record = self.find(caller, id).await?.record;
         let Some(output) = record.outcome().and_then(|outcome| outcome.ending.output()) else {
             let message = "The call has not succeeded, so it has no output.";
@@ -88,12 +86,10 @@ impl Calls {
         let total_bytes =
             output.shortened.as_ref().map_or(inline.len() as u64, |shortened| shortened.whole.bytes);
         let bad_offset = || {
-            invalid(
-                format!(
-                    "The offset {offset} is not at a character of this output, which has {total_bytes} bytes."
-                ),
-                "Use 0, or the next_offset of the page before.",
-            )
+            let message = format!(
+                "The offset {offset} is not at a character of this output, which has {total_bytes} bytes."
+            );
+            invalid(message, "Use 0, or the next_offset of the page before.")
         };
         if offset > total_bytes {
             return Err(bad_offset());
@@ -115,6 +111,38 @@ impl Calls {
         Ok(OutputPage { text, next_offset: (end < total_bytes).then_some(end), total_bytes })
     }
 
+    /// Each caller has its own request ids, so one always names the caller's own call. An operator who has no such call
+    /// is told which other callers in `access` have one.
+    pub(crate) async fn own_call(
+        &self,
+        access: &Access,
+        caller: &Caller,
+        request_id: &str,
+    ) -> Result<InvocationId, Problem> {
+        let id = InvocationId::of(&caller.name, request_id);
+        if !caller.has_role(Role::Operator) || caller.name == ANONYMOUS {
+            return Ok(id);
+        }
+        match self.find(caller, &id).await {
+            Err(missing) if missing.code == Code::INVOCATION_NOT_FOUND => {}
+            found => return found.map(|_| id),
+        }
+        let message = format!("The caller `{}` has no stored call with this request id.", caller.name);
+        // One key is read for each caller. A client may poll for a call that does not exist, so this must not scan the
+        // ledger.
+        let others = access.names().into_iter().filter(|name| *name != caller.name);
+        let ids: Vec<InvocationId> = others.map(|name| InvocationId::of(&name, request_id)).collect();
+        let reads = stream::iter(ids).map(|id| async move { self.store.ledger.get(&id).await });
+        let found: Vec<_> = reads.buffered(CONCURRENT_READS).try_collect().await.unwrap_or_default();
+        let readable = found.iter().flatten().filter(|it| self.check_reader(caller, &it.record.call).is_ok());
+        let fix = match readable.map(|entry| entry.record.summary()).collect_vec().as_slice() {
+            [] => "Check the id. Name another caller's call by its invocation id, which `skillet invocations` lists."
+                .into(),
+            calls => format!("Other callers have. Name one by its invocation id: {}.", list_candidates(calls)),
+        };
+        Err(Problem::new(Code::INVOCATION_NOT_FOUND, message, fix, Retry::SameId))
+    }
+
     async fn cancel_if(
         &self,
         caller: &Caller,
@@ -131,4 +159,13 @@ impl Calls {
         // A cancellation can open a ticket, which a wait of no length settles if there is no server.
         Ok(self.wait(record, None, Instant::now()).await)
     }
+}
+
+/// Describes calls for a message that asks the reader to pick one.
+pub(super) fn list_candidates(calls: &[CallSummary]) -> String {
+    let describe = |call: &CallSummary| {
+        format!("{} (`{}` by `{}`, {})", call.id, call.skill, call.caller, call.state.as_str())
+    };
+    let more = (calls.len() > MAX_CANDIDATES).then(|| format!("and {} more", calls.len() - MAX_CANDIDATES));
+    calls.iter().take(MAX_CANDIDATES).map(describe).chain(more).join(", ")
 }

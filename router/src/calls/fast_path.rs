@@ -16,8 +16,6 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::options::FastPathLimits;
-
 /// A declined batch wastes its time, so a skill needs this many quick calls in a row before the fast path is tried.
 const MIN_QUICK_STREAK: u32 = 16;
 /// The time for a batch's messages, on top of the worker's own timeout.
@@ -31,6 +29,14 @@ const MAX_BATCH_CALLS: usize = 16;
 const BATCH_RUN_TIME: Duration = Duration::from_millis(1);
 
 type SkillVersion = (Name, Version);
+
+#[derive(Clone, Copy)]
+pub struct FastPathLimits {
+    /// A run counts as quick if it is shorter than this.
+    pub max_run: Duration,
+    /// How long a worker may take over one batch.
+    pub timeout: Duration,
+}
 
 pub(super) struct FastPathBatcher {
     store: Store,

@@ -48,19 +48,13 @@ impl Faults {
             attempts: (attempts > 0).then_some(attempts),
         };
         if !self.is_allowed {
+            let message = "This router allows no injected faults.";
             let fix = "Start the routers and workers with --allow-faults.";
-            return Err(Problem::new(
-                Code::FAULTS_OFF,
-                "This router allows no injected faults.",
-                fix,
-                Retry::Never,
-            ));
+            return Err(Problem::new(Code::FAULTS_OFF, message, fix, Retry::Never));
         }
         if self.active().await?.len() >= MAX_ACTIVE {
-            return Err(invalid(
-                format!("{MAX_ACTIVE} faults are active, which is the limit."),
-                "End some first.",
-            ));
+            let message = format!("{MAX_ACTIVE} faults are active, which is the limit.");
+            return Err(invalid(message, "End some first."));
         }
         let status = if status == 0 && kind == FaultKind::UpstreamError { 500 } else { status as u16 };
         let until = Timestamp::now().checked_add(duration).unwrap_or_default();
@@ -100,35 +94,28 @@ impl Faults {
 
 impl FaultRequest {
     fn check(&self) -> Result<(), Problem> {
-        let require =
-            |holds: bool, message: &str, fix: &str| holds.then_some(()).ok_or_else(|| invalid(message, fix));
-        require(
-            !self.duration.is_zero() && self.duration <= MAX_DURATION,
-            "A fault must end by itself.",
-            "Set `duration`, up to an hour.",
-        )?;
+        if self.duration.is_zero() || self.duration > MAX_DURATION {
+            return Err(invalid("A fault must end by itself.", "Set `duration`, up to an hour."));
+        }
         let needs_a_delay = matches!(self.kind, FaultKind::DelayJob | FaultKind::SlowSkill);
-        require(
-            needs_a_delay != self.delay.is_zero() && self.delay <= MAX_DURATION,
-            "`delay` does not fit the fault.",
-            "Give delay_job and slow_skill a delay of up to an hour, and other faults none.",
-        )?;
-        require(
-            self.status == 0 || (self.kind == FaultKind::UpstreamError && (400..600).contains(&self.status)),
-            "`status` does not fit the fault.",
-            "Give upstream_error one from 400 to 599, and other faults none.",
-        )?;
-        require((0.0..=1.0).contains(&self.share), "`share` is out of range.", "Use above 0 and up to 1.")?;
-        require(
-            [&self.skill, &self.pool, &self.caller].iter().any(|part| !part.is_empty()),
-            "The fault has no scope.",
-            "Name a `skill`, a `pool` or a `caller`.",
-        )?;
+        if needs_a_delay == self.delay.is_zero() || self.delay > MAX_DURATION {
+            let fix = "Give delay_job and slow_skill a delay of up to an hour, and other faults none.";
+            return Err(invalid("`delay` does not fit the fault.", fix));
+        }
+        if self.status != 0 && !(self.kind == FaultKind::UpstreamError && (400..600).contains(&self.status)) {
+            let fix = "Give upstream_error one from 400 to 599, and other faults none.";
+            return Err(invalid("`status` does not fit the fault.", fix));
+        }
+        if !(0.0..=1.0).contains(&self.share) {
+            return Err(invalid("`share` is out of range.", "Use above 0 and up to 1."));
+        }
+        if self.skill.is_empty() && self.pool.is_empty() && self.caller.is_empty() {
+            return Err(invalid("The fault has no scope.", "Name a `skill`, a `pool` or a `caller`."));
+        }
         check_id("caller", &self.caller)?;
-        require(
-            !self.skill.contains('@'),
-            "A fault is for every version of a skill.",
-            "Leave the version out.",
-        )
+        if self.skill.contains('@') {
+            return Err(invalid("A fault is for every version of a skill.", "Leave the version out."));
+        }
+        Ok(())
     }
 }

@@ -1,15 +1,15 @@
-//! A request to make a call, and what can come of it.
+//! What the call service takes and gives: a request, the source of its skill, and what can come of it.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use skillet_engine::{Record, Target};
-use skillet_routing::Query;
-use skillet_skill::{Digest, Problem};
+use async_trait::async_trait;
+use skillet_engine::{InvocationId, Record, Target};
+use skillet_routing::{Query, RouteResult};
+use skillet_skill::{Digest, Name, Problem, arguments::RawArguments};
 use skillet_store::RouteId;
 use tokio::time::Instant;
 
-use super::source::Choice;
-use crate::access::Caller;
+use crate::{access::Caller, load_shedder::LoadShedder, registry::LinkedSkill};
 
 const MAX_WAIT: Duration = Duration::from_secs(24 * 3600);
 
@@ -71,6 +71,49 @@ pub struct Rejection {
     pub choice: Option<Box<Choice>>,
 }
 
+/// Where the call service finds skills: in the registry, or in a folder when there is no server.
+#[async_trait]
+pub trait SkillSource: Send + Sync {
+    /// Finds the version of `NAME` or `NAME@VERSION` that the caller gets, with all the skills that it calls. A worker
+    /// must find the files of each pin in the store. `is_named` says that the caller, not routing, named the version.
+    async fn resolve(
+        &self,
+        wanted: &str,
+        is_named: bool,
+        caller: &Caller,
+        session_id: Option<&str>,
+    ) -> Result<LinkedSkill, Problem>;
+
+    /// Routes a query. If one skill clearly fits, the values that the query gives are added to `arguments`.
+    async fn choose(
+        &self,
+        query: Query,
+        caller: &Caller,
+        session_id: Option<&str>,
+        arguments: Option<&mut RawArguments>,
+    ) -> Result<Choice, Problem>;
+
+    /// Whether the skill exists for the caller.
+    fn allows(&self, _caller: &Caller, _skill: &Name) -> bool {
+        true
+    }
+
+    /// Records that a call followed from a routing decision.
+    async fn link(&self, _route: RouteId, _caller: &str, _call: &InvocationId) {}
+
+    /// The limit that calls by query share with other routing requests, if there is one.
+    fn routing_shedder(&self) -> Option<&LoadShedder> {
+        None
+    }
+}
+
+/// What routing made of a query.
+pub struct Choice {
+    /// The id of the stored decision, if decisions are stored.
+    pub route_id: Option<RouteId>,
+    pub routed: RouteResult,
+}
+
 impl RequestId {
     /// Generates an id if `given` is empty.
     pub fn or_generated(given: String) -> Self {
@@ -92,9 +135,8 @@ impl CallTarget {
         let plain = self.stored().fingerprint(arguments);
         match self {
             Self::Query(Query { domains, context, .. }) if !(domains.is_empty() && context.is_empty()) => {
-                Digest::of_fields(
-                    [&plain.to_string(), context].into_iter().chain(BTreeSet::from_iter(domains)),
-                )
+                let domains = BTreeSet::from_iter(domains);
+                Digest::of_fields([&plain.to_string(), context].into_iter().chain(domains))
             }
             _ => plain,
         }

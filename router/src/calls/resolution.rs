@@ -59,10 +59,8 @@ impl TicketAction {
         match self {
             Self::Rerun => Ok(TicketDecision::Rerun),
             Self::Fail(message) => {
-                let message = format!(
-                    "{} A person then ended the call as failed. {message}",
-                    clip(&cause.message, 900)
-                );
+                let earlier = clip(&cause.message, 900);
+                let message = format!("{earlier} A person then ended the call as failed. {message}");
                 let fix = "Tell the user. Do not call again unless they ask for it.";
                 let problem = Problem::new(cause.code.clone(), message.trim_end(), fix, Retry::Never);
                 Ok(TicketDecision::End(Ending::Failed(problem).into()))
@@ -132,7 +130,7 @@ async fn check_nothing_is_skipped(blobs: &Blobs, record: &Record) -> Result<(), 
     }
     Err(invalid(
         format!("An output for the whole call would end it, and leave out: {}.", skipped.join(", ")),
-        &format!(
+        format!(
             "Give it as the output of the step in doubt, with `--step {doubted}`. If you have seen to the rest \
              too, use `--whole-call`, or `whole_output_json`. The ticket is still open."
         ),
@@ -146,7 +144,7 @@ fn check_unfinished(record: &Record, path: &str) -> Result<(), Problem> {
         [] => Err(invalid("The call has no unfinished step.", "Give the output of the whole call.")),
         _ => Err(invalid(
             format!("`{}` is not an unfinished step.", clip(path, 80)),
-            &format!("Name one of: {}.", unfinished.join(", ")),
+            format!("Name one of: {}.", unfinished.join(", ")),
         )),
     }
 }

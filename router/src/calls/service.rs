@@ -1,10 +1,12 @@
-//! The state of the call service, and the steps that its operations share: the read check, dispatching and waiting.
+//! The settings and state of the call service, and the steps that its operations share: the read check, dispatching and waiting.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use skillet_engine::{Call, InvocationId, Phase, Record};
 use skillet_skill::{Code, Name, Problem, Retry};
-use skillet_store::{Entry, Error, FaultKind, ResultInbox, ResultWaiter, Store, retry_at_startup};
+use skillet_store::{
+    DEFAULT_ACK_WAIT, Entry, Error, FaultKind, ResultInbox, ResultWaiter, Store, retry_at_startup,
+};
 use tokio::{
     sync::Semaphore,
     time::{Instant, timeout, timeout_at},
@@ -12,17 +14,59 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    admission::{Admission, restore_pools},
-    fast_path::FastPathBatcher,
-    options::CallOptions,
-    single_flight::SingleFlight,
-    source::SkillSource,
+    admission::{Admission, SingleFlight, restore_pools},
+    fast_path::{FastPathBatcher, FastPathLimits},
+    request::SkillSource,
     standalone::Standalone,
     sweeper::Sweeper,
+    webhook::Webhook,
 };
 use crate::{access::Caller, load_shedder::LoadShedder};
 
 const MAX_CONCURRENT_ACCEPTS: usize = 256;
+
+#[derive(Clone)]
+pub struct CallOptions {
+    /// The most calls, waiting or running, that one pool may hold.
+    pub max_queued: u64,
+    /// How long a worker may be silent before its job goes to another.
+    pub ack_wait: Duration,
+    /// The default and the longest deadline of a call.
+    pub call_deadline: Duration,
+    /// How long a finished call is kept for replay.
+    pub retention: Duration,
+    pub retention_with_effects: Duration,
+    /// Announces each ticket.
+    pub webhook: Option<Arc<Webhook>>,
+    /// Pools whose queues are set up before a skill names them.
+    pub pools: Vec<Name>,
+    /// Whether faults can be injected, and are applied.
+    pub allow_faults: bool,
+    pub fast_path: FastPathLimits,
+    /// Whether the service runs in a command with no server. Nobody could resolve a ticket there, so the call fails
+    /// instead; and only the latest calls without effects are kept, because the store is memory.
+    pub standalone: bool,
+}
+
+impl CallOptions {
+    /// The settings for a command with no server. Its calls are kept for as long as the process lives.
+    pub fn standalone() -> Self {
+        const DAY: Duration = Duration::from_secs(24 * 3600);
+        Self {
+            max_queued: 10_000,
+            ack_wait: DEFAULT_ACK_WAIT,
+            call_deadline: DAY,
+            retention: 3650 * DAY,
+            retention_with_effects: 3650 * DAY,
+            webhook: None,
+            pools: Vec::new(),
+            allow_faults: false,
+            // No run counts as quick, since the fast path only saves writes to a disk.
+            fast_path: FastPathLimits { max_run: Duration::ZERO, timeout: Duration::ZERO },
+            standalone: true,
+        }
+    }
+}
 
 /// Making a call is in `accept.rs`, and what can be done with an accepted call is in `control.rs`.
 pub struct Calls {

@@ -2,16 +2,12 @@
 
 use std::sync::Arc;
 
-use skillet_engine::{CallSummary, InvocationId, Record, Resolution, TicketDecision, TicketId};
+use skillet_engine::{InvocationId, Record, Resolution, TicketDecision, TicketId};
 use skillet_skill::{Code, Confirm, Plan, Problem, Retry, text::clip};
-use skillet_store::{Entry, Error, Start};
+use skillet_store::{Entry, Listed, Start};
 use tokio::sync::Semaphore;
 
-use super::{
-    request_ids::list_candidates,
-    resolution::{TicketAction, pinned_plan},
-    service::Calls,
-};
+use super::{Calls, TicketAction, control::list_candidates, resolution::pinned_plan};
 use crate::{
     access::Caller,
     paging::{Page, PageRequest},
@@ -74,7 +70,7 @@ impl Tickets {
             }
             position = next_position;
         }
-        Ok(Page { items, next_token: String::new() })
+        Ok(Page::last(items))
     }
 
     pub async fn get(&self, caller: &Caller, ticket: TicketRef) -> Result<TicketDetails, Problem> {
@@ -101,10 +97,8 @@ impl Tickets {
         let id = TicketId::parse(ticket_id).ok_or_else(no_ticket)?;
         let is_too_long = |text: &str| text.chars().count() > MAX_NOTE_CHARS;
         if is_too_long(&note) || matches!(&action, TicketAction::Fail(message) if is_too_long(message)) {
-            return Err(invalid(
-                format!("The note or message is over {MAX_NOTE_CHARS} characters."),
-                "Shorten it.",
-            ));
+            let message = format!("The note or message is over {MAX_NOTE_CHARS} characters.");
+            return Err(invalid(message, "Shorten it."));
         }
         let store = &self.calls.store;
         let fingerprint = action.fingerprint();
@@ -120,14 +114,8 @@ impl Tickets {
             let decision = action.decide(&store.blobs, &entry.record, &ticket.cause).await?;
             let step =
                 if let TicketDecision::StepDone { path, .. } = &decision { Some(path.clone()) } else { None };
-            let resolution = Resolution {
-                action: name.into(),
-                fingerprint,
-                step,
-                note,
-                by: caller.name.clone(),
-                at: store.now(),
-            };
+            let by = caller.name.clone();
+            let resolution = Resolution { action: name.into(), fingerprint, step, note, by, at: store.now() };
             let resolve = |record: &Record| record.resolve(id.number, &decision, resolution.clone());
             entry = store.ledger.update(entry, resolve).await?.ok_or_else(no_ticket)?;
             self.calls.dispatch(&entry).await;
@@ -187,38 +175,25 @@ impl Tickets {
             if ledger.get(&own).await?.is_some_and(|entry| entry.record.ticket.is_some()) {
                 return Ok(own);
             }
-            calls = self.scan_for(caller, request_id).await?;
+            // The last resort reads the summary of every stored call.
+            let _permit = self.scans.acquire().await;
+            let last = *ledger.extent().await?.end();
+            let keep = |Listed { summary: call, .. }| {
+                if call.request_id == request_id && self.calls.may_read(caller, &call.caller, &call.skill) {
+                    calls.push(call);
+                }
+            };
+            ledger.summaries(Start::Position(1)).await?.until(last, keep).await?;
         }
         match calls.as_slice() {
             [] => Err(no_ticket().saying("No stored call that this caller may read has this id.")),
             [only] => Ok(only.id.clone()),
-            several => Err(invalid(
-                format!(
-                    "{} callers have a call with the request id {:?}.",
-                    several.len(),
-                    clip(request_id, 80)
-                ),
-                &format!("Name one by its invocation id: {}.", list_candidates(several)),
-            )),
+            several => {
+                let id = clip(request_id, 80);
+                let message = format!("{} callers have a call with the request id {id:?}.", several.len());
+                Err(invalid(message, format!("Name one by its invocation id: {}.", list_candidates(several))))
+            }
         }
-    }
-
-    /// Reads the summary of every stored call.
-    async fn scan_for(&self, caller: &Caller, request_id: &str) -> Result<Vec<CallSummary>, Error> {
-        let _permit = self.scans.acquire().await;
-        let ledger = &self.calls.store.ledger;
-        let last = *ledger.extent().await?.end();
-        let mut calls = Vec::new();
-        let summaries = ledger.summaries(Start::Position(1)).await?;
-        summaries
-            .until(last, |listed| {
-                let call = listed.summary;
-                if call.request_id == request_id && self.calls.may_read(caller, &call.caller, &call.skill) {
-                    calls.push(call);
-                }
-            })
-            .await?;
-        Ok(calls)
     }
 
     fn may_read(&self, caller: &Caller, Record { call, .. }: &Record) -> bool {

@@ -71,11 +71,8 @@ impl Webhook {
             if let Err(why) = &sent {
                 tracing::warn!(ticket = %id, attempt = ticket.notification.attempts, "the webhook failed: {why}");
             }
-            store
-                .ledger
-                .update(entry, |record| record.end_notification(id.number, &sent, store.now()))
-                .await
-                .ok()
+            let end = |record: &Record| record.end_notification(id.number, &sent, store.now());
+            store.ledger.update(entry, end).await.ok()
         });
         Ok(None)
     }

@@ -4,7 +4,8 @@ use std::{cmp::Reverse, ops::Bound, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use semver::Version;
-use skillet_registry::{Event, History, ReadError, Requester, Source, safeguards};
+use skillet_engine::Pin;
+use skillet_registry::{Event, History, ReadError, Source, safeguards};
 use skillet_skill::{
     JsonText, Manifest, Name, PackageRef, Problem,
     instructions::{self, INSTRUCTIONS_FILE},
@@ -14,7 +15,7 @@ use tokio::time::timeout;
 
 use super::{Catalogue, LinkedSkill, gates};
 use crate::{
-    access::SkillScope,
+    access::{Caller, SkillScope},
     paging::{MAX_PAGE_BYTES, Page, PageRequest},
     problems::invalid,
 };
@@ -26,13 +27,15 @@ const MAX_RESOURCE_PAGE_BYTES: u32 = 1 << 20;
 const STALE_READ_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct ListedSkill {
-    /// The manifest of the live version, with what it inherited when it was published.
+    /// The manifest of the live version.
     pub manifest: Arc<Manifest>,
+    /// The pin has the effects and the confirmation that a call to that version would have now.
+    pub pin: Pin,
     pub history: Arc<History>,
 }
 
 pub(crate) struct Description {
-    pub skill: LinkedSkill,
+    pub linked: LinkedSkill,
     pub is_internal: bool,
     pub history: Arc<History>,
 }
@@ -78,13 +81,6 @@ impl ResourcePage {
     }
 }
 
-pub(crate) struct HistoryQuery {
-    /// `name` or `name@version`, or empty for every skill and the golden set.
-    pub skill: String,
-    pub allow_stale: bool,
-    pub page: PageRequest,
-}
-
 pub(crate) struct HistoryPage {
     pub events: Page<Event>,
     /// NATS did not answer, so later events may be missing.
@@ -95,14 +91,14 @@ impl Catalogue {
     /// Lists the skills in scope by name: those of `domain`, or all if that is empty.
     pub async fn list(
         &self,
-        scope: &SkillScope,
+        caller: &Caller,
         domain: &str,
         page: &PageRequest,
     ) -> Result<Page<ListedSkill>, Problem> {
         let mut after = page.token.clone();
         let mut items = Vec::new();
         let mut text_bytes = 0;
-        while let Some((name, history)) = self.next_skill(&after, scope) {
+        while let Some((name, history)) = self.next_skill(&after, &caller.scope) {
             if items.len() == page.limit(SKILL_PAGE_SIZE) || text_bytes > MAX_PAGE_BYTES {
                 return Ok(Page { items, next_token: after });
             }
@@ -112,7 +108,8 @@ impl Catalogue {
                 Ok(manifest) if domain.is_empty() || manifest.domain == domain => {
                     let optional = manifest.negative_description.iter().chain(&manifest.author);
                     text_bytes += manifest.description.len() + optional.map(String::len).sum::<usize>();
-                    items.push(ListedSkill { manifest, history });
+                    let pin = self.current_pin(live, &caller.requester(None)).await;
+                    items.push(ListedSkill { manifest, pin, history });
                 }
                 Err(ReadError::Outage(outage)) => return Err(outage),
                 // An unreadable skill was logged when it could not be indexed, and must not hide the rest.
@@ -122,45 +119,52 @@ impl Catalogue {
         Ok(Page::last(items))
     }
 
-    /// Describes the version that `requester` would get. Unlike a call, this also works for a disabled or internal skill.
+    /// Describes the version that the caller would get. Unlike a call, this also works for a disabled or internal skill.
     pub async fn describe(
         &self,
         wanted: &str,
-        requester: &Requester,
-        scope: &SkillScope,
+        caller: &Caller,
+        session_id: Option<String>,
     ) -> Result<Description, Problem> {
-        let version = self.resolve(wanted, requester, scope).await?;
-        let skill = self.link(&version, requester).await?;
-        let is_internal = safeguards::is_internal(self, &skill.plan.root).await?;
-        Ok(Description { skill, is_internal, history: self.history(&version.pin.name) })
+        let requester = &caller.requester(session_id);
+        let version = self.resolve(wanted, requester, &caller.scope).await?;
+        let linked = self.link(&version, requester).await?;
+        let is_internal = safeguards::is_internal(self, &linked.plan.root).await?;
+        Ok(Description { linked, is_internal, history: self.history(&version.pin.name) })
     }
 
     pub async fn read_resource(
         &self,
         wanted: &str,
-        requester: &Requester,
-        scope: &SkillScope,
+        caller: &Caller,
+        session_id: Option<String>,
         path: &str,
         offset: u64,
         limit: u32,
     ) -> Result<ResourcePage, Problem> {
-        let version = self.resolve(wanted, requester, scope).await?;
+        let version = self.resolve(wanted, &caller.requester(session_id), &caller.scope).await?;
         let manifest = safeguards::check_usable(self, &version, wanted.contains('@')).await?;
         ResourcePage::read(&self.store.blobs, &manifest, &version.pin.package, path, offset, limit).await
     }
 
-    /// Lists the events of the skills in scope, the newest first.
-    pub async fn events(&self, scope: &SkillScope, query: &HistoryQuery) -> Result<HistoryPage, Problem> {
-        let is_stale = match query.allow_stale {
+    /// Lists events in scope, the newest first: of `name` or `name@version`, or of everything if `skill` is empty.
+    pub async fn events(
+        &self,
+        scope: &SkillScope,
+        skill: &str,
+        allow_stale: bool,
+        page: &PageRequest,
+    ) -> Result<HistoryPage, Problem> {
+        let is_stale = match allow_stale {
             true => !timeout(STALE_READ_TIMEOUT, self.catch_up()).await.is_ok_and(|read| read.is_ok()),
             false => self.catch_up().await.map(|()| false)?,
         };
-        let only = self.canonical_filter(&query.skill, scope).await?;
+        let only = self.canonical_filter(skill, scope).await?;
         let histories = match &only {
             Some(skill) => vec![self.history(&skill.name)],
             None => self.visible_histories(scope),
         };
-        let before = query.page.before()?;
+        let before = page.before()?;
         let version = only.and_then(|skill| skill.version);
         let mut matching: Vec<_> = histories.iter().flat_map(|history| &history.events).collect();
         matching.retain(|(position, event)| {
@@ -171,7 +175,7 @@ impl Catalogue {
         let mut events = Page::last(Vec::new());
         let mut bytes = 0;
         for (position, event) in matching {
-            if events.items.len() == query.page.limit(EVENT_PAGE_SIZE) || bytes > MAX_PAGE_BYTES {
+            if events.items.len() == page.limit(EVENT_PAGE_SIZE) || bytes > MAX_PAGE_BYTES {
                 events.next_token = (position + 1).to_string();
                 break;
             }
@@ -185,18 +189,15 @@ impl Catalogue {
     fn next_skill(&self, name: &str, scope: &SkillScope) -> Option<(Name, Arc<History>)> {
         let snapshot = self.mirror.read();
         let mut later = snapshot.skills.range::<str, _>((Bound::Excluded(name), Bound::Unbounded));
-        later
-            .find(|(name, _)| self.allows(scope, name))
-            .map(|(name, history)| (name.clone(), history.clone()))
+        let (name, history) = later.find(|(name, _)| self.allows(scope, name))?;
+        Some((name.clone(), history.clone()))
     }
 
     /// The golden set can name any skill, so its history needs every skill in scope.
     fn visible_histories(&self, scope: &SkillScope) -> Vec<Arc<History>> {
         let snapshot = self.mirror.read();
         let skills = snapshot.skills.iter().filter(|(name, _)| self.allows(scope, name));
-        skills
-            .map(|(_, history)| history.clone())
-            .chain(scope.is_all().then(|| snapshot.history(None)))
-            .collect()
+        let golden_set = scope.is_all().then(|| snapshot.history(None));
+        skills.map(|(_, history)| history.clone()).chain(golden_set).collect()
     }
 }

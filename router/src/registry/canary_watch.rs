@@ -55,13 +55,9 @@ impl Registry {
 
     /// Asks the monitor again on the current history, since a person or another router may have acted first.
     async fn roll_back(&self, skill: &Name, monitor: &CanaryMonitor) -> Result<(), Problem> {
-        let decide = |history: &History, actor: Actor| {
-            Ok(match monitor.rollback(history) {
-                Some((change, reason)) => {
-                    ChangeOutcome::Changed(Actor { reason: Some(reason), ..actor }.event(change).into())
-                }
-                None => ChangeOutcome::Unchanged { advice: None },
-            })
+        let decide = |history: &History, actor: Actor| match monitor.rollback(history) {
+            Some((change, reason)) => Ok(Actor { reason: Some(reason), ..actor }.event(change).into()),
+            None => Ok(ChangeOutcome::Unchanged { advice: None }),
         };
         let by = &Caller::unrestricted(SYSTEM_CALLER);
         let proposal =

@@ -9,7 +9,7 @@ use skillet_registry::{Commit, NOTE_CHARS, Release, Requester, Source};
 use skillet_skill::{FileRef, Package, Plan, Problem, SkillRef, text::clip};
 use skillet_store::{Blobs, Error};
 
-use super::{Catalogue, authorise::authorise};
+use super::Catalogue;
 use crate::{access::Caller, problems::interrupted};
 
 pub struct Submission {
@@ -36,7 +36,7 @@ impl Candidate {
         let (digests, package) =
             tokio::task::spawn_blocking(|| (package.reference(), package)).await.map_err(interrupted)?;
         let manifest = &package.manifest;
-        authorise(catalogue, by, &manifest.name, &catalogue.history(&manifest.name), Some(manifest))?;
+        catalogue.authorise(by, &manifest.name, &catalogue.history(&manifest.name), Some(manifest))?;
         // The publisher's scope applies, or wrapping a hidden skill would be a way to call it.
         let (plan, skills) = catalogue.plan(manifest.clone(), &Requester::default(), &by.scope).await?;
         let pin = Pin {

@@ -1,5 +1,5 @@
 //! This router's view of the registry. It follows the log, keeps the routing index and the pools' queues in step with
-//! it, and decides which skills a caller can see.
+//! it, and decides which skills a caller can see or change.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -7,15 +7,15 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::RwLock;
 use skillet_registry::{History, PublishedVersion, ReadError, Requester, Source};
 use skillet_routing::SkillIndex;
-use skillet_skill::{Manifest, Name, PackageRef};
+use skillet_skill::{Manifest, Name, PackageRef, Problem};
 use skillet_store::{Error, Mirror, Store};
 use tokio::sync::Mutex;
 
-use crate::access::SkillScope;
+use crate::access::{Caller, SkillScope};
 
 const CONCURRENT_MANIFEST_READS: usize = 32;
 
@@ -36,14 +36,6 @@ struct Backlog {
     changed: BTreeSet<Name>,
     /// Each pool whose queue is set up, with the store's epoch at that time.
     pools: HashMap<Name, u64>,
-}
-
-/// A changed skill, with the manifests of the versions that serve it.
-struct Serving {
-    name: Name,
-    history: Arc<History>,
-    live: Option<Arc<Manifest>>,
-    canary: Option<Arc<Manifest>>,
 }
 
 impl Catalogue {
@@ -72,9 +64,14 @@ impl Catalogue {
         // Skills are indexed in the order of their first publish, which is the same on every router.
         let mut names: Vec<Name> = changed.iter().cloned().collect();
         names.sort_by_cached_key(|name| self.history(name).events.first().map(|(position, _)| *position));
-        let mut loads = stream::iter(names).map(|name| self.load(name)).buffered(CONCURRENT_MANIFEST_READS);
-        while let Some(loaded) = loads.next().await {
-            let Serving { name, history, live, canary } = loaded?;
+        let load = |name: Name| async move {
+            let history = self.history(&name);
+            let live = self.manifest_if_readable(history.live()).await?;
+            let canary = self.manifest_if_readable(history.canary()).await?;
+            Ok::<_, Error>((name, history, live, canary))
+        };
+        let mut loads = stream::iter(names).map(load).buffered(CONCURRENT_MANIFEST_READS);
+        while let Some((name, history, live, canary)) = loads.try_next().await? {
             self.domains.write().extend(live.as_ref().map(|live| (name.clone(), live.domain.clone())));
             // A canary must not expose a skill whose live version is internal.
             let canary = canary.filter(|_| !live.as_ref().is_some_and(|live| live.internal));
@@ -98,6 +95,25 @@ impl Catalogue {
         scope.is_all() || scope.covers(skill.as_str(), self.domains.read().get(skill).map(String::as_str))
     }
 
+    /// Requires the skill, as it is now, to be in the scope and pools of a caller who changes it. The same goes for
+    /// `incoming`, a version that the caller publishes or releases. The caller's role is checked earlier, in `access`.
+    pub(super) fn authorise(
+        &self,
+        by: &Caller,
+        skill: &Name,
+        history: &History,
+        incoming: Option<&Manifest>,
+    ) -> Result<(), Problem> {
+        let is_in_scope = (history.live.is_none() || self.allows(&by.scope, skill))
+            && incoming.is_none_or(|incoming| by.scope.covers(skill.as_str(), Some(&incoming.domain)));
+        if !is_in_scope {
+            let action = format!("publish or release `{skill}`");
+            return Err(by.denied(&action, "It is not among its `skills` or `domains`."));
+        }
+        let pools = history.serving().map(|serving| &serving.pin.pool);
+        pools.chain(incoming.map(|incoming| &incoming.pool)).try_for_each(|pool| by.require_pool(pool))
+    }
+
     /// Returns the skills in `scope`, or `None` if that is every skill.
     pub fn visible_skills(&self, scope: &SkillScope) -> Option<Arc<HashSet<Name>>> {
         (!scope.is_all()).then(|| {
@@ -113,13 +129,6 @@ impl Catalogue {
             snapshot.skills.get(*name).is_some_and(|history| history.canary_for(requester).is_some())
         };
         snapshot.with_a_canary.iter().filter(is_served).cloned().collect()
-    }
-
-    async fn load(&self, name: Name) -> Result<Serving, Error> {
-        let history = self.history(&name);
-        let live = self.manifest_if_readable(history.live()).await?;
-        let canary = self.manifest_if_readable(history.canary()).await?;
-        Ok(Serving { name, history, live, canary })
     }
 
     /// Logs a manifest that cannot be read and returns `None` for it, so that one damaged skill hides no other.

@@ -3,15 +3,14 @@
 
 use std::sync::Arc;
 
-use skillet_registry::{Actor, ChangeOutcome, GateResult, History, Overrides, Preview, Transition};
-use skillet_skill::{Name, Problem};
+use skillet_registry::{Actor, Change, ChangeOutcome, GateResult, History, Overrides, Preview, Transition};
+use skillet_skill::{Name, Problem, SkillRef};
 
 use super::{
-    Registry,
-    authorise::{authorise, authorise_transition},
+    Catalogue, Registry,
     candidate::Candidate,
     gates::{self, ReleaseContext},
-    service::{Expect, MAX_APPEND_ATTEMPTS, too_many_conflicts},
+    service::{MAX_APPEND_ATTEMPTS, too_many_conflicts},
 };
 use crate::access::{Caller, Role};
 
@@ -67,7 +66,7 @@ impl Registry {
         let mut append_lock = None;
         for _ in 0..MAX_APPEND_ATTEMPTS {
             let basis = self.basis(Some(skill)).await?;
-            authorise(catalogue, by, skill, &basis.history, unpublished.map(Arc::as_ref))?;
+            catalogue.authorise(by, skill, &basis.history, unpublished.map(Arc::as_ref))?;
             let actor = Actor {
                 name: &by.name,
                 is_operator: by.has_role(Role::Operator),
@@ -114,14 +113,40 @@ impl Registry {
             if depends_on_other_skills && append_lock.is_none() {
                 append_lock = Some(self.append_lock.lock().await);
             }
-            let expect =
-                if depends_on_other_skills { Expect::RegistryUnchanged } else { Expect::SkillUnchanged };
-            if self.append(&event, &basis, expect).await? {
+            if self.append(&event, &basis, depends_on_other_skills.then_some(basis.end)).await? {
                 drop(append_lock);
-                self.routing.indexer.embed_changes().await;
+                self.routing.embed_changes().await;
                 return Ok((ChangeOutcome::Changed(event), results));
             }
         }
         Err(too_many_conflicts())
     }
+}
+
+/// Authorises what an event does, once the event is known.
+async fn authorise_transition(
+    catalogue: &Catalogue,
+    by: &Caller,
+    transition: &Transition<'_>,
+    preview: &Preview<'_, Catalogue>,
+) -> Result<(), Problem> {
+    let Transition { before, event, .. } = transition;
+    for version in transition.incoming() {
+        let manifest = preview.manifest(version).await?;
+        catalogue.authorise(by, &version.pin.name, before, Some(&manifest))?;
+    }
+    if let Change::Disabled(SkillRef { version: Some(version), .. })
+    | Change::Enabled(SkillRef { version: Some(version), .. }) = &event.change
+        && let Some(target) = before.versions.get(version)
+    {
+        by.require_pool(&target.pin.pool)?;
+    }
+    // Only an operator may undo an operator's disable. If the role was not recorded, any other caller may have had it.
+    if let Change::Enabled(target) = &event.change
+        && let Some(disabling) = before.disabled.get(&target.version)
+        && disabling.by_operator.unwrap_or(disabling.by != by.name)
+    {
+        by.require_role(&[Role::Operator], &format!("enable `{target}`, which `{}` disabled", disabling.by))?;
+    }
+    Ok(())
 }

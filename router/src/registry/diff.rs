@@ -106,11 +106,8 @@ impl Catalogue {
     async fn patch(&self, before: Option<FileRef>, after: Option<FileRef>) -> Result<String, Error> {
         let before = self.text(before).await?;
         let after = self.text(after).await?;
-        Ok(TextDiff::configure()
-            .timeout(PATCH_TIMEOUT)
-            .diff_lines(&before, &after)
-            .unified_diff()
-            .to_string())
+        let diff = TextDiff::configure().timeout(PATCH_TIMEOUT).diff_lines(&before, &after);
+        Ok(diff.unified_diff().to_string())
     }
 
     /// A file that is absent or is not text counts as empty.

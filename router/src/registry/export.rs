@@ -3,13 +3,14 @@
 //! An export is `registry.jsonl`, followed by `files/DIGEST` for each blob that it names. The first line of
 //! `registry.jsonl` is a [`Header`]. Each further line is an event as it is stored, the oldest first.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use skillet_proto::pieces::EXPORT_INDEX;
 use skillet_registry::{Event, Requester};
@@ -40,8 +41,7 @@ impl Registry {
         let header = JsonText::new(&Header { format: FORMAT, events: events.len(), learned });
         let lines = [header].into_iter().chain(events.iter().map(JsonText::new));
         let index = lines.fold(String::new(), |index, line| index + line.as_str() + "\n");
-        let mut seen = HashSet::new();
-        let blobs = events.iter().flat_map(Event::files).filter(|file| seen.insert(*file));
+        let blobs = events.iter().flat_map(Event::files).unique();
         let blobs = self.read_files(blobs.map(|file| (blob_path(file), file)).collect());
         Ok(stream::iter([Ok((EXPORT_INDEX.into(), index.into()))]).chain(blobs).boxed())
     }

@@ -7,7 +7,7 @@ use skillet_skill::{Code, FileRef, Problem, Retry, limits};
 
 use super::{
     Registry,
-    service::{Expect, MAX_APPEND_ATTEMPTS, too_many_conflicts},
+    service::{MAX_APPEND_ATTEMPTS, too_many_conflicts},
 };
 use crate::{access::Caller, problems::invalid};
 
@@ -41,9 +41,7 @@ impl Registry {
         let event = Event::new(self.store.now(), &by.name, reason, Change::GoldenSet { file, requests });
         for _ in 0..MAX_APPEND_ATTEMPTS {
             let basis = self.basis(None).await?;
-            if latest(&basis.history) == Some(&event.change)
-                || self.append(&event, &basis, Expect::SkillUnchanged).await?
-            {
+            if latest(&basis.history) == Some(&event.change) || self.append(&event, &basis, None).await? {
                 return Ok(requests);
             }
         }
@@ -78,7 +76,7 @@ impl Registry {
                 error.file = error.line.take().map_or("the golden set".into(), |line| format!("line {line}"));
             }
             let problem = errors.to_problem();
-            invalid(problem.message, &problem.fix)
+            invalid(problem.message, problem.fix)
         })
     }
 }

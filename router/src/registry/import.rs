@@ -2,12 +2,13 @@
 //! so an import can be repeated and never rewrites anything.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     fmt::Display,
     sync::Arc,
 };
 
 use bytes::Bytes;
+use itertools::Itertools;
 use skillet_proto::pieces::EXPORT_INDEX;
 use skillet_registry::{Change, Event, History, Preview, Source};
 use skillet_skill::{Code, FileRef, Name, Problem, Retry, text::clip};
@@ -16,9 +17,8 @@ use tokio::sync::SemaphorePermit;
 
 use super::{
     Catalogue, Registry,
-    authorise::authorise,
     export::{FORMAT, Header, blob_path},
-    service::{Expect, MAX_APPEND_ATTEMPTS, too_many_conflicts},
+    service::{MAX_APPEND_ATTEMPTS, too_many_conflicts},
 };
 use crate::{access::Caller, problems::interrupted};
 
@@ -82,9 +82,9 @@ impl<'a> Import<'a> {
         for (skill, examples) in learned {
             routing.learning.import(&skill, &examples).await?;
         }
-        routing.indexer.embed_changes().await;
+        routing.embed_changes().await;
         let published = events.iter().filter(|event| matches!(event.change, Change::Published(_)));
-        let skills = published.map(|event| event.change.skill()).collect::<HashSet<_>>().len();
+        let skills = published.map(|event| event.change.skill()).unique().count();
         Ok(Imported { skills, events: events.len(), new_events })
     }
 
@@ -97,7 +97,7 @@ impl<'a> Import<'a> {
             if is_behind(&here, &exported, skill)?
                 && let Some(skill) = skill
             {
-                authorise(catalogue, self.by, skill, &here, None)?;
+                catalogue.authorise(self.by, skill, &here, None)?;
                 fold(&exported).versions.values().try_for_each(|it| self.by.require_pool(&it.pin.pool))?;
             }
         }
@@ -145,7 +145,7 @@ async fn append_new(registry: &Registry, events: &[Event]) -> Result<usize, Prob
                 check_for_new_cycles(&registry.catalogue, &exported).await?;
             }
             let _lock = registry.append_lock.lock().await;
-            if registry.append(event, &basis, Expect::RegistryUnchanged).await? {
+            if registry.append(event, &basis, Some(basis.end)).await? {
                 checked_until = Some(basis.end + 1);
                 appended += 1;
                 continue 'events;

@@ -41,11 +41,6 @@ pub(crate) struct Published {
 }
 
 impl Registry {
-    /// Waits until another package may be uploaded. Pass the finished upload to [`Self::publish`].
-    pub(crate) async fn start_upload(&self) -> PackageUpload<'_> {
-        self.uploads.start_package().await
-    }
-
     pub(crate) async fn publish(
         &self,
         by: &Caller,
@@ -60,28 +55,21 @@ impl Registry {
         let Basis { history, end } = self.basis(Some(&package.manifest.name)).await?;
         let candidate = Candidate::new(&self.catalogue, by, Submission { package, cases, commit }).await?;
         let pin = candidate.pin.clone();
-        if is_published(&history, &pin)? {
+        let skips_gates = overrides.covers(Gate::ALL);
+        let context =
+            PublishContext { registry: self, candidate: &candidate, history: &history, scope: &by.scope };
+        let results = if is_published(&history, &pin)? {
             // Publishing the same package again repairs its files.
             if !change.dry_run {
                 candidate.store_files(&self.store.blobs).await?;
             }
-            return Ok(Published {
-                pin,
-                created: false,
-                refusal: None,
-                gates: Vec::new(),
-                overrides,
-                history,
-            });
-        }
-
-        candidate.check_links().await?;
-        let skips_gates = overrides.covers(Gate::ALL);
-        let context =
-            PublishContext { registry: self, candidate: &candidate, history: &history, scope: &by.scope };
-        let results = match skips_gates {
-            true => vec![Gate::ALL.result(["no gate was run".into()])],
-            false => gates::on_publish(&context).await?,
+            Vec::new()
+        } else {
+            candidate.check_links().await?;
+            match skips_gates {
+                true => vec![Gate::ALL.result(["no gate was run".into()])],
+                false => gates::on_publish(&context).await?,
+            }
         };
         let decide = |now: &History, actor: Actor| {
             if is_published(now, &pin)? {
@@ -91,8 +79,7 @@ impl Registry {
                 let message = format!("The live version of `{}` changed while the gates ran.", pin.name);
                 return Err(Problem::new(Code::UNAVAILABLE, message, "Publish again.", Retry::SameId));
             }
-            let release = rollout.assign_role(now, candidate.release());
-            Ok(ChangeOutcome::Changed(actor.event(Change::Published(release.into())).into()))
+            Ok(actor.event(Change::Published(rollout.assign_role(now, candidate.release()).into())).into())
         };
         let package = Some(NewPackage { candidate: &candidate, results, checked_until: end });
         let proposal =
@@ -133,9 +120,7 @@ impl Registry {
         }
         let decide = |now: &History, actor: Actor| match is_current(now) {
             true => Ok(ChangeOutcome::Unchanged { advice: None }),
-            false => {
-                Ok(ChangeOutcome::Changed(actor.event(Change::Published(release.clone().into())).into()))
-            }
+            false => Ok(actor.event(Change::Published(release.clone().into())).into()),
         };
         let package = Some(NewPackage { candidate: &candidate, results: Vec::new(), checked_until: end });
         let proposal =
@@ -143,13 +128,8 @@ impl Registry {
         let (outcome, _) = self.change(proposal, decide).await?;
         Ok(matches!(outcome, ChangeOutcome::Changed(_)).then_some(async move {
             let scope = &SkillScope::All;
-            gates::on_publish(&PublishContext {
-                registry: self,
-                candidate: &candidate,
-                history: &history,
-                scope,
-            })
-            .await
+            let context = PublishContext { registry: self, candidate: &candidate, history: &history, scope };
+            gates::on_publish(&context).await
         }))
     }
 }

@@ -2,13 +2,63 @@
 
 use std::sync::Arc;
 
-use skillet_registry::{Actor, ChangeOutcome, Event, History, ReleaseCommand, Source};
-use skillet_skill::Problem;
+use prost::Message;
+use skillet_registry::{Action, Actor, Audience, ChangeOutcome, Event, History, ReleaseCommand, Source};
+use skillet_skill::{Digest, Name, Problem};
 
 use super::{ChangeOptions, Registry, change::Proposal, gates};
-use crate::{access::Caller, problems::check_id};
+use crate::{
+    access::Caller,
+    problems::{check_id, invalid},
+};
+
+/// [`ReleaseCommand`] explains the fields that it shares.
+#[derive(Default)]
+pub(crate) struct ReleaseRequest {
+    pub intent: Intent,
+    pub request_id: Option<String>,
+    pub expected_role: Option<String>,
+    pub expected_revision: Option<u64>,
+    pub change: ChangeOptions,
+}
+
+/// The part of a request that a retry must repeat, as its caller gave it. An event stores the digest of its Protobuf
+/// encoding, so the tags and the numbers of [`Verb`] are a stored format, whichever API the request came through.
+#[derive(Message)]
+pub(crate) struct Intent {
+    #[prost(string, tag = "1")]
+    pub skill: String,
+    #[prost(enumeration = "Verb", tag = "2")]
+    pub action: i32,
+    #[prost(message, optional, tag = "3")]
+    pub audience: Option<AskedAudience>,
+    #[prost(bool, tag = "7")]
+    pub keep_percent: bool,
+    #[prost(bool, tag = "8")]
+    pub keep_callers: bool,
+}
+
+#[derive(Message)]
+pub(crate) struct AskedAudience {
+    #[prost(double, tag = "1")]
+    pub percent: f64,
+    #[prost(string, repeated, tag = "2")]
+    pub callers: Vec<String>,
+}
+
+/// The numbers are also those of `Action` in `skillet.v1`.
+#[derive(Clone, Copy, Debug, prost::Enumeration)]
+pub(crate) enum Verb {
+    Unspecified = 0,
+    Canary = 1,
+    Promote = 2,
+    Rollback = 3,
+    Disable = 4,
+    Enable = 5,
+}
 
 pub(crate) struct Released {
+    pub skill: Name,
     /// The event that the command made, now or on an earlier attempt, as its caller may read it.
     pub event: Option<Event>,
     /// Whether this request stored the event. It is false for a replay and a dry run.
@@ -20,29 +70,56 @@ pub(crate) struct Released {
 }
 
 impl Registry {
-    pub(crate) async fn release(
-        &self,
-        by: &Caller,
-        command: &ReleaseCommand,
-        options: &ChangeOptions,
-    ) -> Result<Released, Problem> {
-        check_id("request_id", command.request_id.as_deref().unwrap_or_default())?;
-        let overrides = &options.authorised_overrides(by)?;
+    pub(crate) async fn release(&self, by: &Caller, request: ReleaseRequest) -> Result<Released, Problem> {
+        let ReleaseRequest { mut intent, request_id, expected_role, expected_revision, change } = request;
+        let target = self.catalogue.canonical(&intent.skill, &by.scope).await?;
+        intent.skill = target.to_string();
+        let fingerprint = Digest::of(&intent.encode_to_vec());
+        let action = intent.into_action()?;
+        check_id("request_id", request_id.as_deref().unwrap_or_default())?;
+        let command =
+            ReleaseCommand { target, action, request_id, fingerprint, expected_role, expected_revision };
+        let overrides = &change.authorised_overrides(by)?;
         let skill = &command.target.name;
         let mut version = None;
         let decide = |history: &History, actor: Actor| {
             version = version.take().or_else(|| command.version_in(history));
             command.decide(history, version.as_ref(), actor)
         };
-        let proposal = Proposal { by, skill, overrides, dry_run: options.dry_run, package: None };
+        let proposal = Proposal { by, skill, overrides, dry_run: change.dry_run, package: None };
         let (outcome, _) = self.change(proposal, decide).await?;
-        let is_stored = matches!(outcome, ChangeOutcome::Changed(_)) && !options.dry_run;
+        let is_stored = matches!(outcome, ChangeOutcome::Changed(_)) && !change.dry_run;
         let (event, advice) = match outcome {
             ChangeOutcome::Changed(event) => (Some(gates::redact(&event, &by.scope)), None),
             ChangeOutcome::Replayed(event) => (Some(gates::redact(&event, &by.scope)), None),
             ChangeOutcome::Unchanged { advice } => (None, advice),
             ChangeOutcome::Refused(refusal) => return Err(refusal),
         };
-        Ok(Released { event, is_stored, advice, history: self.catalogue.history(skill) })
+        Ok(Released {
+            skill: skill.clone(),
+            event,
+            is_stored,
+            advice,
+            history: self.catalogue.history(skill),
+        })
+    }
+}
+
+impl Intent {
+    fn into_action(self) -> Result<Action, Problem> {
+        Ok(match self.action() {
+            Verb::Canary => Action::Canary {
+                keep_share: self.keep_percent || self.audience.is_none(),
+                keep_callers: self.keep_callers || self.audience.is_none(),
+                audience: self
+                    .audience
+                    .map_or(Ok(Audience::default()), |it| Audience::new(it.percent, it.callers))?,
+            },
+            Verb::Promote => Action::Promote,
+            Verb::Rollback => Action::Rollback,
+            Verb::Disable => Action::Disable,
+            Verb::Enable => Action::Enable,
+            Verb::Unspecified => return Err(invalid("No action is named.", "Set `action`.")),
+        })
     }
 }

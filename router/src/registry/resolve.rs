@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use itertools::Itertools;
 use parking_lot::Mutex;
-use semver::Version;
 use skillet_engine::Pin;
 use skillet_registry::{PublishedVersion, Requester, Source, mask_hidden, safeguards, unknown_skill};
 use skillet_skill::{Code, Manifest, Name, Plan, Problem, Retry, SkillRef, text::clip};
@@ -38,8 +38,8 @@ impl Catalogue {
         Ok(linked)
     }
 
-    /// Links a version as a call from `requester` would run it. Calls, routing results and descriptions all take a
-    /// skill's effects and confirmation from here.
+    /// Links a version as a call from `requester` would run it. Calls, routing results, listings and descriptions all
+    /// take a skill's effects and confirmation from here.
     pub async fn link(
         &self,
         version: &PublishedVersion,
@@ -49,6 +49,12 @@ impl Catalogue {
         let (plan, skills) = self.plan(self.manifest(version).await?, requester, &SkillScope::All).await?;
         let confirm = safeguards::required_confirmation(self, &plan).await?;
         Ok(LinkedSkill { pin: Pin { effects: plan.effects(), confirm, ..version.pin.clone() }, plan, skills })
+    }
+
+    /// Returns the pin that a call from `requester` would get. A skill that no longer links is shown with what it
+    /// inherited when it was published.
+    pub async fn current_pin(&self, version: &PublishedVersion, requester: &Requester) -> Pin {
+        self.link(version, requester).await.map_or_else(|_| version.pin.clone(), |linked| linked.pin)
     }
 
     /// Checks that `wanted` is published and in scope, and parses it. The result has a version only if `wanted` does.
@@ -109,13 +115,11 @@ impl Catalogue {
         };
         let plan = Plan::link(root.clone(), find).await;
         let pins = std::mem::take(&mut *pins.lock());
-        match plan {
-            Ok(plan) => Ok((plan, pins)),
-            Err(problem) => {
-                let called: Vec<Name> = pins.into_keys().map(|reference| reference.name).collect();
-                Err(problem.saying(mask_hidden(&problem.message, &called, &|it| self.allows(scope, it))))
-            }
-        }
+        let plan = plan.map_err(|problem| {
+            let called: Vec<Name> = pins.keys().map(|reference| reference.name.clone()).collect();
+            problem.saying(mask_hidden(&problem.message, &called, &|it| self.allows(scope, it)))
+        })?;
+        Ok((plan, pins))
     }
 
     fn not_found(&self, wanted: &str, scope: &SkillScope) -> Problem {
@@ -125,9 +129,9 @@ impl Catalogue {
         else {
             return unknown_skill(name, skills.keys().filter(|it| self.allows(scope, it)).map(Name::as_str));
         };
-        let versions: Vec<String> = history.versions.keys().rev().take(10).map(Version::to_string).collect();
+        let versions = history.versions.keys().rev().take(10).join(", ");
         let message = format!("`{}` is not a published version.", clip(wanted, 200));
-        let fix = format!("Use `{name}` alone for the live version, or one of: {}.", versions.join(", "));
+        let fix = format!("Use `{name}` alone for the live version, or one of: {versions}.");
         Problem::new(Code::SKILL_NOT_FOUND, message, fix, Retry::SameId)
     }
 }

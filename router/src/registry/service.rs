@@ -25,8 +25,8 @@ pub struct Registry {
     pub(super) scans: Arc<Semaphore>,
     /// How long a version must have been the canary before it goes live.
     pub(super) min_soak: Duration,
-    pub(super) uploads: UploadLimits,
-    /// Held to append with [`Expect::RegistryUnchanged`], so that changes on one router do not conflict.
+    pub(crate) uploads: UploadLimits,
+    /// Held for an append that needs the whole registry to be unchanged, so that changes on one router do not conflict.
     pub(super) append_lock: Mutex<()>,
 }
 
@@ -37,21 +37,14 @@ pub(super) struct Basis {
     pub end: u64,
 }
 
-/// What must still be as in the [`Basis`] when an event is appended.
-#[derive(Clone, Copy)]
-pub(super) enum Expect {
-    SkillUnchanged,
-    RegistryUnchanged,
-}
-
 impl Registry {
     pub(crate) fn new(
         store: Store,
-        catalogue: Arc<Catalogue>,
         routing: Arc<Routing>,
         scans: Arc<Semaphore>,
         min_soak: Duration,
     ) -> Self {
+        let catalogue = routing.catalogue.clone();
         let uploads = UploadLimits::default();
         Self { catalogue, store, routing, scans, min_soak, uploads, append_lock: Mutex::default() }
     }
@@ -66,9 +59,14 @@ impl Registry {
         Ok(Basis { history, end })
     }
 
-    /// Appends the event, and says whether it did. After a conflict it pauses, and the caller must decide again.
-    pub(super) async fn append(&self, event: &Event, basis: &Basis, expect: Expect) -> Result<bool, Problem> {
-        let end = matches!(expect, Expect::RegistryUnchanged).then_some(basis.end);
+    /// Appends the event if its skill is still as in `basis`, and says whether it did. With `end`, the whole registry must
+    /// also still end there. After a conflict this pauses, and the caller must decide again.
+    pub(super) async fn append(
+        &self,
+        event: &Event,
+        basis: &Basis,
+        end: Option<u64>,
+    ) -> Result<bool, Problem> {
         let is_stored = self.store.registry.append(event, basis.history.position(), end).await?;
         match is_stored {
             true => self.catalogue.catch_up().await?,

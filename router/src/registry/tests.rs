@@ -4,20 +4,20 @@ use std::{sync::Arc, time::Duration};
 
 use futures::TryStreamExt;
 use skillet_engine::{Call, Ending, InvocationId, Outcome, Phase, Record, Target};
-use skillet_registry::{Action, Audience, ReleaseCommand, Requester, Rollout, Source};
+use skillet_registry::{Audience, Requester, Rollout, Source};
 use skillet_routing::{Progress, SkillIndex, SkillSelector, Synonyms};
-use skillet_skill::{Code, Digest, JsonText, Problem, Retry};
+use skillet_skill::{Code, Confirm, Digest, Effects, JsonText, Problem, Retry};
 use skillet_store::Store;
 use tokio::{
     sync::Semaphore,
     time::{advance, sleep, timeout},
 };
 
-use super::{release::Released, *};
+use super::{release::Verb as Action, *};
 use crate::{
     access::{Caller, SkillScope, test_caller},
     paging::PageRequest,
-    routing::{Routing, RoutingOptions},
+    routing::Routing,
 };
 
 const MIN_SOAK: Duration = Duration::from_secs(600);
@@ -34,9 +34,9 @@ async fn start(store: &Store) -> Arc<Registry> {
     let selector =
         SkillSelector::new(SkillIndex::new(Err("there is no model".into()), Synonyms::default()), None);
     let catalogue = Arc::new(Catalogue::new(store.clone(), selector.index.clone(), Duration::from_secs(5)));
-    let options = RoutingOptions { retention: MIN_SOAK, learn: false, progress: Arc::new(Silent) };
-    let routing = Routing::start(store, catalogue.clone(), selector, options).await.unwrap();
-    Registry::new(store.clone(), catalogue, routing.into(), Semaphore::new(1).into(), MIN_SOAK).into()
+    let routing =
+        Routing::start(store, catalogue, selector, Arc::new(Silent), MIN_SOAK, false).await.unwrap();
+    Registry::new(store.clone(), routing.into(), Semaphore::new(1).into(), MIN_SOAK).into()
 }
 
 fn operator() -> Arc<Caller> {
@@ -70,7 +70,7 @@ async fn publish_as(
             manifest += &format!("{key} {default}\n");
         }
     }
-    let mut upload = registry.start_upload().await;
+    let mut upload = registry.uploads.start_package().await;
     upload.append("skill.yaml".into(), manifest.as_bytes())?;
     if manifest.contains("say.txt") {
         upload.append("say.txt".into(), b"hello")?;
@@ -90,15 +90,8 @@ async fn release(
     action: Action,
     target: &str,
 ) -> Result<Released, Problem> {
-    let command = ReleaseCommand {
-        target: target.parse().unwrap(),
-        action,
-        request_id: None,
-        fingerprint: Digest::of(b""),
-        expected_role: None,
-        expected_revision: None,
-    };
-    registry.release(by, &command, &ChangeOptions::default()).await
+    let intent = Intent { skill: target.into(), action: action.into(), ..Intent::default() };
+    registry.release(by, ReleaseRequest { intent, ..ReleaseRequest::default() }).await
 }
 
 /// Returns the numbers of the live version and of the canary.
@@ -169,7 +162,7 @@ async fn a_publisher_changes_and_calls_only_skills_in_its_scope_and_pools() {
         let published = publish_as(&registry, &narrow, skill, extra, ChangeOptions::default()).await;
         assert_eq!(code(published), expected, "{skill} with {extra}");
     }
-    let listed = registry.catalogue.list(&narrow.scope, "", &PageRequest::default()).await.unwrap();
+    let listed = registry.catalogue.list(&narrow, "", &PageRequest::default()).await.unwrap();
     assert_eq!(Vec::from_iter(listed.items.iter().map(|it| it.manifest.name.as_str())), ["note"]);
     assert_eq!(code(registry.catalogue.canonical("wire", &narrow.scope).await), Some(Code::SKILL_NOT_FOUND));
 }
@@ -195,9 +188,9 @@ async fn the_history_hides_recorded_findings_that_name_skills_outside_the_reader
     publish(&registry, "wire@1.0.0", same).await;
     let both = ChangeOptions { overrides: vec!["duplicate".into(), "routing".into()], ..overriding("") };
     publish_as(&registry, &operator(), "copy@1.0.0", same, both).await.unwrap();
-    let query = HistoryQuery { skill: "copy".into(), allow_stale: false, page: PageRequest::default() };
     for (reader, expected) in [(operator(), true), (publisher("skills: [copy]"), false)] {
-        let events = registry.catalogue.events(&reader.scope, &query).await.unwrap().events.items;
+        let page = registry.catalogue.events(&reader.scope, "copy", false, &PageRequest::default()).await;
+        let events = page.unwrap().events.items;
         assert_eq!(events[0].overrides()[0].findings[0].contains("`wire`"), expected);
     }
 }
@@ -233,6 +226,50 @@ async fn an_import_restores_a_registry_and_adds_nothing_the_second_time() {
         assert_eq!(import.finish().await.unwrap().new_events, new_events);
     }
     assert_eq!(serving(&target, "pay"), ["1.0.0", "1.1.0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_stores_the_fingerprint_that_earlier_routers_stored() {
+    let registry = start(&Store::in_memory()).await;
+    publish(&registry, "pay@1.1.0", "").await;
+    publish(&registry, "pay@1.0.0", "").await;
+    let intent = Intent {
+        skill: " pay@1.0.0 ".into(),
+        action: Action::Canary.into(),
+        audience: Some(AskedAudience { percent: 2.0, callers: vec!["bob".into(), "ann".into()] }),
+        keep_percent: true,
+        keep_callers: true,
+    };
+    let request = ReleaseRequest {
+        intent,
+        request_id: Some("k".into()),
+        change: overriding("all"),
+        ..ReleaseRequest::default()
+    };
+    let event = registry.release(&operator(), request).await.unwrap().event.unwrap();
+    let encoded =
+        b"\x0a\x09pay@1.0.0\x10\x01\x1a\x13\x09\0\0\0\0\0\0\0\x40\x12\x03bob\x12\x03ann\x38\x01\x40\x01";
+    assert_eq!(event.fingerprint, Some(Digest::of(encoded)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_listing_shows_what_a_skill_inherits_today() {
+    let registry = start(&Store::in_memory()).await;
+    publish(&registry, "wire@1.0.0", "").await;
+    publish(&registry, "bill@1.0.0", "execution: {steps: [{name: it, type: skill, config: {skill: wire}}]}")
+        .await;
+    let stricter = "effects: irreversible\nconfirm: operator";
+    publish_as(&registry, &operator(), "wire@2.0.0", stricter, overriding("all")).await.unwrap();
+    let intent = Intent { skill: "wire".into(), action: Action::Promote.into(), ..Intent::default() };
+    let promotion = ReleaseRequest { intent, change: overriding("all"), ..ReleaseRequest::default() };
+    registry.release(&operator(), promotion).await.unwrap();
+
+    let listed = registry.catalogue.list(&operator(), "", &PageRequest::default()).await.unwrap();
+    let bill = &listed.items[0].pin;
+    assert_eq!(
+        (bill.name.as_str(), bill.effects, bill.confirm),
+        ("bill", Effects::Irreversible, Confirm::Operator)
+    );
 }
 
 /// Stores 40 finished calls to one version, each with the same ending.

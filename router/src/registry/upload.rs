@@ -19,7 +19,7 @@ const MAX_PACKAGE_BYTES: usize = limits::COMPONENT_BYTES + 2 * limits::MANIFEST_
 const MAX_FILES: usize = 256;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(super) struct UploadLimits {
+pub(crate) struct UploadLimits {
     uploads: Semaphore,
     large_packages: Semaphore,
     small_packages: Semaphore,
@@ -49,6 +49,7 @@ impl UploadLimits {
         self.uploads.acquire().await.ok()
     }
 
+    /// Waits until another package may be uploaded. Pass the finished upload to `Registry::publish`.
     pub async fn start_package(&self) -> PackageUpload<'_> {
         PackageUpload { files: BTreeMap::new(), bytes: 0, limits: self, _permit: self.acquire().await }
     }

@@ -8,7 +8,7 @@ use skillet_engine::CallSummary;
 use skillet_skill::{Problem, SkillRef, State};
 use skillet_store::{Error, Listed, Start};
 
-use super::{Reports, service::CLOCK_SKEW};
+use super::{CLOCK_SKEW, Reports};
 use crate::{
     access::Caller,
     paging::{Page, PageRequest},
@@ -42,11 +42,12 @@ impl Reports {
         filter: &CallFilter,
         page: &PageRequest,
     ) -> Result<Page<CallSummary>, Problem> {
-        let skill = self.catalogue.canonical_filter(&filter.skill, &caller.scope).await?;
+        let catalogue = &self.routing.catalogue;
+        let skill = catalogue.canonical_filter(&filter.skill, &caller.scope).await?;
         let is_wanted = |call: &CallSummary| {
             filter.matches(skill.as_ref(), call)
                 && caller.may_read_calls_of(&call.caller)
-                && self.catalogue.allows(&caller.scope, &call.skill)
+                && catalogue.allows(&caller.scope, &call.skill)
         };
         let limit = page.limit(PAGE_SIZE);
         // One call more than the page holds shows whether another page follows.

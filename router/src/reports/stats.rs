@@ -5,15 +5,16 @@ use std::{
     time::Duration,
 };
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use skillet_engine::{CallSummary, StepSummary};
 use skillet_registry::VersionRole;
 use skillet_routing::Overlap;
 use skillet_skill::{Name, Problem, SkillRef, State};
-use skillet_store::Start;
+use skillet_store::{Listed, Start};
 
-use super::{Reports, service::CLOCK_SKEW};
-use crate::{access::SkillScope, problems::interrupted};
+use super::{CLOCK_SKEW, Reports};
+use crate::{access::SkillScope, problems::interrupted, routing::Routing};
 
 const MAX_OVERLAPS: usize = 100;
 
@@ -31,7 +32,7 @@ pub(crate) struct VersionStats {
     pub role: Option<VersionRole>,
     pub calls: Tally,
     /// Each step by its path, in the order in which the steps first ran.
-    pub steps: Vec<(String, Tally)>,
+    pub steps: IndexMap<String, Tally>,
 }
 
 #[derive(Default)]
@@ -47,28 +48,27 @@ pub(crate) struct Tally {
 impl Reports {
     /// Reports on the calls accepted from `since` on: those of `skill`, or of every skill in scope if that is empty.
     pub async fn stats(&self, scope: &SkillScope, skill: &str, since: Timestamp) -> Result<Stats, Problem> {
-        let only = self.catalogue.canonical_filter(skill, scope).await?.map(|skill| skill.name);
+        let Routing { catalogue, learning, .. } = &*self.routing;
+        let only = catalogue.canonical_filter(skill, scope).await?.map(|skill| skill.name);
         let _permit = self.scans.acquire().await;
-        self.catalogue.catch_up().await?;
-        self.routing.learning.catch_up().await?;
+        catalogue.catch_up().await?;
+        learning.catch_up().await?;
         let is_wanted =
-            |name: &Name| only.as_ref().is_none_or(|only| only == name) && self.catalogue.allows(scope, name);
+            |name: &Name| only.as_ref().is_none_or(|only| only == name) && catalogue.allows(scope, name);
 
         let mut stats = Stats::default();
-        let ledger = &self.store.ledger;
-        let last = *ledger.extent().await?.end();
-        let summaries = ledger.summaries(Start::Time(since.checked_sub(CLOCK_SKEW).unwrap_or(since))).await?;
-        summaries
-            .until(last, |call| {
-                if call.summary.accepted_at >= since {
-                    stats.count(call.summary, is_wanted)
-                }
-            })
-            .await?;
+        let start = Start::Time(since.checked_sub(CLOCK_SKEW).unwrap_or(since));
+        let count = |call: Listed| {
+            if call.summary.accepted_at >= since {
+                stats.count(call.summary, is_wanted)
+            }
+        };
+        let last = *self.store.ledger.extent().await?.end();
+        self.store.ledger.summaries(start).await?.until(last, count).await?;
 
-        let index = self.routing.indexer.index.clone();
+        let index = self.routing.index();
         let called: HashSet<Name> = stats.versions.keys().map(|version| version.name.clone()).collect();
-        let skills = self.catalogue.mirror.read().skills.clone();
+        let skills = catalogue.mirror.read().skills.clone();
         for (name, history) in skills.into_iter().filter(|(name, _)| is_wanted(name)) {
             for serving in history.serving() {
                 // A canary and its live version are there to be compared, so both are shown even with no calls.
@@ -88,7 +88,7 @@ impl Reports {
         let compare = move || index.overlaps(only.as_ref());
         stats.overlaps = tokio::task::spawn_blocking(compare).await.map_err(interrupted)?;
         if let Some(pairs) = &mut stats.overlaps {
-            pairs.retain(|pair| pair.skills.iter().all(|skill| self.catalogue.allows(scope, skill)));
+            pairs.retain(|pair| pair.skills.iter().all(|skill| catalogue.allows(scope, skill)));
             pairs.truncate(MAX_OVERLAPS);
         }
         Ok(stats)
@@ -105,11 +105,7 @@ impl Stats {
             calls.add(part);
             let is_whole_call = part.path.is_empty();
             for step in parts.iter().skip(1).filter(|_| is_whole_call) {
-                let index = steps.iter().position(|(path, _)| *path == step.path).unwrap_or_else(|| {
-                    steps.push((step.path.clone(), Tally::default()));
-                    steps.len() - 1
-                });
-                steps[index].1.add(step);
+                steps.entry(step.path.clone()).or_default().add(step);
             }
         }
     }

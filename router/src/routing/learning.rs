@@ -7,7 +7,7 @@ use skillet_skill::{Code, Digest, Name, Problem, Retry, limits};
 use skillet_store::{Error, FeedbackEntry, LearnedExample, SUCCESS_TTL, Store};
 use tokio::sync::Mutex;
 
-use crate::paging::Page;
+use crate::{paging::Page, problems::invalid};
 
 const MAX_WRITE_ATTEMPTS: usize = 50;
 const PAGE_SIZE: usize = 500;
@@ -65,9 +65,7 @@ impl Learning {
     }
 
     pub async fn import(&self, skill: &Name, exported: &[LearnedExample]) -> Result<(), Error> {
-        let add_all = |examples: &mut Vec<LearnedExample>| {
-            exported.iter().for_each(|new| insert(examples, new.clone()))
-        };
+        let add_all = |examples: &mut Vec<_>| exported.iter().for_each(|new| insert(examples, new.clone()));
         self.update(&mut *self.cache.lock().await, skill, add_all).await
     }
 
@@ -210,18 +208,19 @@ fn insert(examples: &mut Vec<LearnedExample>, new: LearnedExample) {
 }
 
 fn check_query(query: &str) -> Result<(), Problem> {
-    let (code, message) = match query.len() {
-        _ if !query.contains(char::is_alphanumeric) => {
-            (Code::REQUEST_INVALID, "The request has no words to learn.".into())
-        }
-        bytes if bytes > limits::LEARNED_BYTES => (
-            Code::REQUEST_TOO_LARGE,
-            format!("The request is {bytes} bytes, and an example can have {}.", limits::LEARNED_BYTES),
-        ),
-        _ => return Ok(()),
-    };
     let fix = "Give `query` the words that say what is wanted, without the data.";
-    Err(Problem::new(code, message, fix, Retry::SameId))
+    if !query.contains(char::is_alphanumeric) {
+        return Err(invalid("The request has no words to learn.", fix));
+    }
+    if query.len() > limits::LEARNED_BYTES {
+        let message = format!(
+            "The request is {} bytes, and an example can have {}.",
+            query.len(),
+            limits::LEARNED_BYTES
+        );
+        return Err(Problem::new(Code::REQUEST_TOO_LARGE, message, fix, Retry::SameId));
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -3,10 +3,9 @@
 //! The ranking itself is in `skillet-routing`. This module adds who may see what, and what is stored.
 
 mod decisions;
-mod indexer;
 mod learning;
 mod service;
 
 pub(crate) use learning::{ExampleSource, SkillExample};
 pub use service::candidate_limit;
-pub(crate) use service::{RouteRequest, Routing, RoutingOptions};
+pub(crate) use service::{RouteRequest, Routing};

@@ -2,21 +2,27 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use skillet_engine::Pin;
+use async_trait::async_trait;
+use skillet_engine::{InvocationId, Pin};
 use skillet_registry::{Requester, Source};
-use skillet_routing::{FilledArguments, Progress, Query, RouteResult, SkillSelector};
+use skillet_routing::{FilledArguments, Progress, Query, RouteResult, SkillIndex, SkillSelector};
 use skillet_skill::{Name, Problem, arguments::RawArguments, text::clip};
 use skillet_store::{Error, RouteId, Store, retry_at_startup};
 use skillet_telemetry::{SPANS, record_error, with_data};
+use tokio::{
+    task::spawn_blocking,
+    time::{sleep, timeout},
+};
 use tracing::{field::Empty, info_span};
 
-use super::{ExampleSource, SkillExample, decisions::Decisions, indexer::Indexer, learning::Learning};
+use super::{ExampleSource, SkillExample, decisions::Decisions, learning::Learning};
 use crate::{
     access::{Caller, SkillScope},
+    calls::{Choice, SkillSource},
     load_shedder::LoadShedder,
     paging::Page,
     problems::check_id,
-    registry::Catalogue,
+    registry::{Catalogue, LinkedSkill},
 };
 
 const MAX_CONCURRENT: usize = 64;
@@ -25,23 +31,18 @@ const MAX_CONCURRENT_WITH_LLM: usize = 1024;
 const DEFAULT_CANDIDATES: usize = 5;
 const MAX_CANDIDATES: usize = 50;
 const TRACED_QUERY_CHARS: usize = 2000;
+const INDEX_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a change waits for its embedding. After that, the skill is found by keyword until the embedding is done.
+const EMBED_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Routing {
-    /// Bounds the requests that are being routed, including calls that name a query in place of a skill.
-    pub shedder: LoadShedder,
-    pub indexer: Indexer,
+    pub catalogue: Arc<Catalogue>,
     pub decisions: Decisions,
     pub learning: Learning,
-    catalogue: Arc<Catalogue>,
+    /// Bounds the requests that are being routed, including calls that name a query in place of a skill.
+    shedder: LoadShedder,
     selector: SkillSelector,
-}
-
-pub(crate) struct RoutingOptions {
-    /// How long a decision is stored.
-    pub retention: Duration,
-    /// Whether requests that callers confirm become examples.
-    pub learn: bool,
-    pub progress: Arc<dyn Progress>,
+    progress: Arc<dyn Progress>,
 }
 
 pub(crate) struct RouteRequest {
@@ -61,26 +62,49 @@ pub(crate) struct RouteOutcome {
 }
 
 impl Routing {
-    /// Loads the learned examples and the catalogue, and indexes every live skill.
+    /// Loads the learned examples and the catalogue, and indexes every live skill. Decisions are stored for `retention`,
+    /// and `learn` says whether requests that callers confirm become examples.
     pub async fn start(
         store: &Store,
         catalogue: Arc<Catalogue>,
         selector: SkillSelector,
-        RoutingOptions { retention, learn, progress }: RoutingOptions,
+        progress: Arc<dyn Progress>,
+        retention: Duration,
+        learn: bool,
     ) -> Result<Self, Error> {
-        let indexer = Indexer { index: selector.index.clone(), progress };
-        let learning = Learning::new(store.clone(), indexer.index.clone(), learn);
+        let learning = Learning::new(store.clone(), selector.index.clone(), learn);
         retry_at_startup(|| learning.catch_up()).await?;
         retry_at_startup(|| catalogue.catch_up()).await?;
-        indexer.maintain().await;
-        let capacity = if selector.has_llm() { MAX_CONCURRENT_WITH_LLM } else { MAX_CONCURRENT };
+        let shedder =
+            LoadShedder::new(if selector.has_llm() { MAX_CONCURRENT_WITH_LLM } else { MAX_CONCURRENT });
         let decisions = Decisions::new(store.routes.clone(), retention);
-        Ok(Self { shedder: LoadShedder::new(capacity), indexer, decisions, learning, catalogue, selector })
+        let routing = Self { catalogue, decisions, learning, shedder, selector, progress };
+        routing.maintain_index().await;
+        Ok(routing)
     }
 
     /// Keeps the learned examples and the vector index up to date. It never returns.
+    ///
+    /// This runs apart from following the registry, so that slow embedding delays no release.
     pub async fn run(self: Arc<Self>) {
-        tokio::join!(self.learning.follow(), self.indexer.run());
+        let keep_indexing = async {
+            loop {
+                sleep(INDEX_INTERVAL).await;
+                self.maintain_index().await;
+            }
+        };
+        tokio::join!(self.learning.follow(), keep_indexing);
+    }
+
+    pub fn index(&self) -> Arc<SkillIndex> {
+        self.selector.index.clone()
+    }
+
+    /// Embeds the skills that have changed, so that whoever changed one can route to it at once.
+    pub async fn embed_changes(&self) {
+        let index = self.index();
+        let progress = self.progress.clone();
+        let _ = timeout(EMBED_TIMEOUT, spawn_blocking(move || index.embed_pending(&*progress))).await;
     }
 
     pub async fn route(&self, caller: &Caller, request: RouteRequest) -> Result<RouteOutcome, Problem> {
@@ -98,23 +122,6 @@ impl Routing {
         Ok(RouteOutcome { id, routed, filled, pins })
     }
 
-    /// Routes a call that names a query. If one skill is chosen, adds to `arguments` what an LLM reads from the query.
-    /// The caller of this method must hold a permit from [`Self::shedder`].
-    pub async fn choose(
-        &self,
-        query: Query,
-        requester: &Requester,
-        scope: &SkillScope,
-        arguments: Option<&mut RawArguments>,
-    ) -> Result<(RouteId, RouteResult), Problem> {
-        let query = self.scoped(query, requester, scope);
-        let mut routed = self.rank(&query).await?;
-        if let Some(arguments) = arguments.filter(|_| routed.chosen().is_ok()) {
-            *arguments = self.selector.fill(&query, &mut routed, std::mem::take(arguments)).await.arguments;
-        }
-        Ok((self.decisions.record(requester, &query, &routed), routed))
-    }
-
     /// Stores a request as an example of `skill`. Routing uses the example as soon as this returns.
     pub async fn learn(
         &self,
@@ -129,13 +136,13 @@ impl Routing {
             ExampleSource::Decision(id) => self.decisions.find(caller, &id).await?.1.query,
         };
         let learned = self.learning.add(&caller.name, skill, &query).await?;
-        self.indexer.embed_changes().await;
+        self.embed_changes().await;
         Ok(learned)
     }
 
     pub async fn forget(&self, caller: &Caller, example_id: &str) -> Result<SkillExample, Problem> {
         let forgotten = self.learning.remove(&caller.name, example_id).await?;
-        self.indexer.embed_changes().await;
+        self.embed_changes().await;
         Ok(forgotten)
     }
 
@@ -148,6 +155,13 @@ impl Routing {
     ) -> Result<Page<SkillExample>, Problem> {
         let only = self.catalogue.canonical_filter(skill, &caller.scope).await?.map(|skill| skill.name);
         Ok(self.learning.list(&caller.name, only.as_ref(), page_token).await?)
+    }
+
+    /// An error is dropped here, because the index logs it and reports it in every routing result.
+    async fn maintain_index(&self) {
+        let index = self.index();
+        let progress = self.progress.clone();
+        let _ = spawn_blocking(move || index.maintain(&*progress)).await;
     }
 
     /// Narrows a query to the skills in `scope` and the canaries of `requester`, and bounds its limit.
@@ -171,11 +185,8 @@ impl Routing {
             skillet.route.decision = Empty,
             skillet.route.first = Empty,
         );
-        let routed = self
-            .selector
-            .route(query)
-            .await
-            .inspect_err(|problem| record_error(&span, problem.code.as_str()))?;
+        let routed = self.selector.route(query).await;
+        let routed = routed.inspect_err(|problem| record_error(&span, problem.code.as_str()))?;
         let decision = routed.routing.decision.as_str();
         span.record("skillet.route.decision", decision);
         span.record("skillet.route.first", routed.first().map(|skill| skill.name.as_str()));
@@ -189,11 +200,52 @@ impl Routing {
         for candidate in &routed.routing.candidates {
             let history = self.catalogue.history(&candidate.name);
             let Some(version) = history.versions.get(&candidate.version) else { continue };
-            // A skill that no longer links is shown with what it inherited when it was published.
-            let linked = self.catalogue.link(version, requester).await;
-            pins.insert(candidate.name.clone(), linked.map_or_else(|_| version.pin.clone(), |it| it.pin));
+            pins.insert(candidate.name.clone(), self.catalogue.current_pin(version, requester).await);
         }
         pins
+    }
+}
+
+/// Gives the call service the published skills.
+#[async_trait]
+impl SkillSource for Routing {
+    async fn resolve(
+        &self,
+        wanted: &str,
+        is_named: bool,
+        caller: &Caller,
+        session_id: Option<&str>,
+    ) -> Result<LinkedSkill, Problem> {
+        let requester = caller.requester(session_id.map(Into::into));
+        self.catalogue.resolve_call(wanted, is_named, &requester, &caller.scope).await
+    }
+
+    async fn choose(
+        &self,
+        query: Query,
+        caller: &Caller,
+        session_id: Option<&str>,
+        arguments: Option<&mut RawArguments>,
+    ) -> Result<Choice, Problem> {
+        let requester = caller.requester(session_id.map(Into::into));
+        let query = self.scoped(query, &requester, &caller.scope);
+        let mut routed = self.rank(&query).await?;
+        if let Some(arguments) = arguments.filter(|_| routed.chosen().is_ok()) {
+            *arguments = self.selector.fill(&query, &mut routed, std::mem::take(arguments)).await.arguments;
+        }
+        Ok(Choice { route_id: Some(self.decisions.record(&requester, &query, &routed)), routed })
+    }
+
+    fn allows(&self, caller: &Caller, skill: &Name) -> bool {
+        self.catalogue.allows(&caller.scope, skill)
+    }
+
+    async fn link(&self, route: RouteId, caller: &str, call: &InvocationId) {
+        self.decisions.link(route, caller, call).await;
+    }
+
+    fn routing_shedder(&self) -> Option<&LoadShedder> {
+        Some(&self.shedder)
     }
 }
 

@@ -1,15 +1,13 @@
 //! The `Faults` service.
 
-use std::{sync::Arc, time::Duration};
-
 use skillet_proto::v1::{self, FaultType, faults_server::Faults};
-use skillet_skill::{Name, Problem};
+use skillet_skill::Problem;
 use skillet_store::{FaultKind, Injection};
-use tonic::Request;
+use tonic::{Request, Response};
 
 use super::{
     guard::open,
-    status::{Reply, answer},
+    status::{Reply, from_problem, reply},
     timing::duration,
     wire,
 };
@@ -27,80 +25,54 @@ const TYPES: [(FaultType, FaultKind); 9] = [
     (FaultType::MissingGrant, FaultKind::MissingGrant),
 ];
 
-pub(super) struct Service(pub Arc<Router>);
-
 #[tonic::async_trait]
-impl Faults for Service {
+impl Faults for Router {
     async fn inject_fault(&self, request: Request<v1::InjectFaultRequest>) -> Reply<v1::Fault> {
         let (caller, request) = open(request)?;
-        answer(async { self.0.faults.inject(&caller, fault_request(request)?).await.map(fault) }).await
+        let request = fault_request(request).map_err(from_problem)?;
+        reply(self.faults.inject(&caller, request).await.map(fault))
     }
 
     async fn get_fault(&self, request: Request<v1::GetFaultRequest>) -> Reply<v1::Fault> {
-        answer(async {
-            let (injection, hits) = self.0.faults.get(&request.get_ref().fault_id).await?;
-            Ok(v1::Fault {
-                hit_invocation_ids: hits.iter().map(ToString::to_string).collect(),
-                ..fault(injection)
-            })
-        })
-        .await
+        let (injection, hits) = self.faults.get(&request.get_ref().fault_id).await.map_err(from_problem)?;
+        let hit_invocation_ids = hits.iter().map(ToString::to_string).collect();
+        Ok(Response::new(v1::Fault { hit_invocation_ids, ..fault(injection) }))
     }
 
     async fn list_faults(&self, _: Request<v1::ListFaultsRequest>) -> Reply<v1::ListFaultsResponse> {
-        answer(async {
-            Ok(v1::ListFaultsResponse {
-                faults: self.0.faults.active().await?.into_iter().map(fault).collect(),
-            })
-        })
-        .await
+        let active = self.faults.active().await.map_err(from_problem)?;
+        Ok(Response::new(v1::ListFaultsResponse { faults: active.into_iter().map(fault).collect() }))
     }
 
     async fn end_fault(&self, request: Request<v1::EndFaultRequest>) -> Reply<v1::Fault> {
-        answer(async { self.0.faults.end(&request.get_ref().fault_id).await.map(fault) }).await
+        reply(self.faults.end(&request.get_ref().fault_id).await.map(fault))
     }
 }
 
 fn fault_request(request: v1::InjectFaultRequest) -> Result<FaultRequest, Problem> {
     let rule = request.rule.unwrap_or_default();
-    let kind = TYPES.iter().find(|(wire, _)| *wire == rule.r#type()).map(|(_, kind)| *kind);
-    Ok(FaultRequest {
-        kind: kind
-            .ok_or_else(|| invalid("The fault has no type that this router knows.", "Set `rule.type`."))?,
-        duration: duration("duration", request.duration)?.unwrap_or_default(),
-        delay: duration("delay", rule.delay)?.unwrap_or_default(),
-        status: rule.status,
-        skill: rule.skill,
-        pool: rule.pool,
-        caller: rule.caller,
-        share: rule.share,
-        attempts: rule.attempts,
-    })
+    let unknown = || invalid("The fault has no type that this router knows.", "Set `rule.type`.");
+    let &(_, kind) = TYPES.iter().find(|(wire, _)| *wire == rule.r#type()).ok_or_else(unknown)?;
+    let v1::FaultRule { status, skill, pool, caller, share, attempts, .. } = rule;
+    let lasts = duration("duration", request.duration)?.unwrap_or_default();
+    let delay = duration("delay", rule.delay)?.unwrap_or_default();
+    Ok(FaultRequest { kind, duration: lasts, delay, status, skill, pool, caller, share, attempts })
 }
 
 fn fault(injection: Injection) -> v1::Fault {
     let delay = injection.delay();
     let Injection { id, kind, scope, status, by, until, .. } = injection;
-    let name = |name: Option<Name>| name.map(|name| name.to_string()).unwrap_or_default();
+    let wire_type = TYPES.iter().find(|(_, own)| *own == kind);
     let rule = v1::FaultRule {
-        r#type: TYPES
-            .iter()
-            .find(|(_, own)| *own == kind)
-            .map_or(FaultType::Unspecified, |(wire, _)| *wire)
-            .into(),
-        skill: name(scope.skill),
-        pool: name(scope.pool),
+        r#type: wire_type.map_or(FaultType::Unspecified, |(wire, _)| *wire).into(),
+        skill: wire::text(scope.skill),
+        pool: wire::text(scope.pool),
         caller: scope.caller.unwrap_or_default(),
         share: scope.share,
         attempts: scope.attempts.unwrap_or(0),
-        delay: wire::duration(delay).filter(|_| delay > Duration::ZERO),
+        delay: wire::duration(delay).filter(|_| !delay.is_zero()),
         status: status.into(),
     };
-    v1::Fault {
-        fault_id: id,
-        rule: Some(rule),
-        by,
-        ends_at: Some(wire::timestamp(until)),
-        hit_invocation_ids: Vec::new(),
-    }
+    let ends_at = Some(wire::timestamp(until));
+    v1::Fault { fault_id: id, rule: Some(rule), by, ends_at, hit_invocation_ids: Vec::new() }
 }

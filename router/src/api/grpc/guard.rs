@@ -99,11 +99,8 @@ pub(super) async fn only_grpc(request: Request, next: Next) -> Response {
     {
         return next.run(request).await;
     }
-    (
-        StatusCode::UNSUPPORTED_MEDIA_TYPE,
-        "There is no page here. This is a Skillet router, which speaks gRPC.",
-    )
-        .into_response()
+    let message = "There is no page here. This is a Skillet router, which speaks gRPC.";
+    (StatusCode::UNSUPPORTED_MEDIA_TYPE, message).into_response()
 }
 
 /// Splits a request that has passed [`guard`] into its caller and its message.

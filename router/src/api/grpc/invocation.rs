@@ -8,40 +8,44 @@ use skillet_engine::{
 use skillet_proto::v1::{self, State};
 use skillet_skill::{Problem, Retry, State as StoredState, arguments::Repair};
 
-use super::wire::{duration, problem, timestamp};
+use super::wire::{duration, problem, text, timestamp};
 use crate::{calls::OutputPage, problems::invalid};
 
 pub fn of(record: Record) -> v1::Invocation {
-    let ticket_id = record.ticket_id().map(|id| id.to_string()).unwrap_or_default();
-    let expires_at = record.deadline();
-    let interventions = interventions(&record);
-    let queued_at = record.queued_at();
-    let Record { call, attempts, phase, progress, not_before, ticket, .. } = record;
+    let expires_at = Some(timestamp(record.deadline()));
+    let mut shown = v1::Invocation {
+        attempts: record.attempts,
+        ticket_id: text(record.ticket_id()),
+        interventions: interventions(&record),
+        queued_at: Some(timestamp(record.queued_at())),
+        ..Default::default()
+    };
+    let Record { call, phase, progress, not_before, ticket, .. } = record;
     let call = Arc::unwrap_or_clone(call);
     let running = matches!(phase, Phase::Running(_));
-    let plain = |state: State| v1::Invocation { state: state.into(), ..journal(&progress, running) };
-    let by_phase = match phase {
-        Phase::Queued => v1::Invocation { retry_at: not_before.map(timestamp), ..plain(State::Queued) },
-        Phase::Running(_) => plain(State::Running),
-        Phase::Finished(outcome) => finished(*outcome, &progress),
+    let state = match phase {
+        Phase::Queued => {
+            shown.retry_at = not_before.map(timestamp);
+            State::Queued
+        }
+        Phase::Running(_) => State::Running,
+        Phase::Finished(outcome) => add_outcome(&mut shown, *outcome, &progress),
         Phase::NeedsConfirmation => {
             let by = call.pin.confirm.as_str();
-            let confirmation = v1::Confirmation {
-                by: by.into(),
-                arguments_json: call.arguments.as_str().into(),
-                expires_at: Some(timestamp(expires_at)),
-            };
-            let summary =
+            let arguments_json = call.arguments.as_str().into();
+            shown.confirmation = Some(v1::Confirmation { by: by.into(), arguments_json, expires_at });
+            shown.summary =
                 format!("Nothing has run yet. `{}` waits for the {by}'s confirmation.", call.pin.name);
-            v1::Invocation { confirmation: Some(confirmation), summary, ..plain(State::NeedsConfirmation) }
+            State::NeedsConfirmation
         }
         Phase::AwaitingHuman => {
             let fix = "A person has been asked. Tell the user, and get this call later for its result. Do not make a new one.";
-            let cause = ticket
-                .map(|ticket| problem(Problem { fix: fix.into(), retry: Retry::SameId, ..ticket.cause }));
-            v1::Invocation { problem: cause, ..plain(State::AwaitingHuman) }
+            let advised = |cause| problem(Problem { fix: fix.into(), retry: Retry::SameId, ..cause });
+            shown.problem = ticket.map(|ticket| advised(ticket.cause));
+            State::AwaitingHuman
         }
     };
+    let repair = |Repair { path, change }| v1::Repair { path, change };
     v1::Invocation {
         invocation_id: call.id.to_string(),
         request_id: call.request_id,
@@ -49,17 +53,12 @@ pub fn of(record: Record) -> v1::Invocation {
         route_id: call.route_id.unwrap_or_default(),
         skill: call.pin.name.to_string(),
         version: call.pin.version.to_string(),
-        repairs: call
-            .repairs
-            .into_iter()
-            .map(|Repair { path, change }| v1::Repair { path, change })
-            .collect(),
+        repairs: call.repairs.into_iter().map(repair).collect(),
         accepted_at: Some(timestamp(call.accepted_at)),
-        attempts,
-        ticket_id,
-        interventions,
-        queued_at: Some(timestamp(queued_at)),
-        ..by_phase
+        state: state.into(),
+        steps: progress.steps.iter().map(|one| step(one, running)).collect(),
+        fallbacks: fallbacks(&progress),
+        ..shown
     }
 }
 
@@ -67,48 +66,42 @@ pub fn page(OutputPage { text, next_offset, total_bytes }: OutputPage) -> v1::Re
     v1::ReadOutputResponse { text, next_offset, total_bytes }
 }
 
-/// The fields that an outcome decides.
-fn finished(outcome: Outcome, progress: &Progress) -> v1::Invocation {
-    let mut invocation = v1::Invocation {
-        problem: outcome.ending.problem().map(|cause| problem(progress.warn_of_effects(cause))),
-        finished_at: Some(timestamp(outcome.finished_at)),
-        usage: outcome.usage.map(|usage| v1::Usage {
-            fuel: usage.fuel,
-            peak_memory_bytes: usage.peak_memory_bytes,
-            queue_wait: duration(Duration::from_micros(usage.queue_wait_micros)),
-            run_time: duration(Duration::from_micros(usage.run_micros)),
-        }),
-        logs: outcome.logs,
-        ..journal(progress, false)
-    };
+/// Sets the fields that an outcome decides, and returns the state in which the call ended.
+fn add_outcome(shown: &mut v1::Invocation, outcome: Outcome, progress: &Progress) -> State {
+    shown.problem = outcome.ending.problem().map(|cause| problem(progress.warn_of_effects(cause)));
+    shown.finished_at = Some(timestamp(outcome.finished_at));
+    shown.logs = outcome.logs;
+    shown.usage = outcome.usage.map(|usage| v1::Usage {
+        fuel: usage.fuel,
+        peak_memory_bytes: usage.peak_memory_bytes,
+        queue_wait: duration(Duration::from_micros(usage.queue_wait_micros)),
+        run_time: duration(Duration::from_micros(usage.run_micros)),
+    });
     if let Some(output) = outcome.ending.output() {
-        invocation.output_json = output.json.as_str().into();
-        invocation.shortened = output.shortened.as_ref().map(|shortened| v1::Shortened {
-            total_bytes: shortened.whole.bytes,
-            cuts: shortened
-                .cuts
-                .iter()
-                .map(|cut| v1::Cut { path: cut.path.clone(), shown: cut.shown, total: cut.total })
-                .collect(),
+        shown.output_json = output.json.as_str().into();
+        shown.shortened = output.shortened.as_ref().map(|shortened| {
+            let cuts = shortened.cuts.iter();
+            let cuts = cuts.map(|cut| v1::Cut { path: cut.path.clone(), shown: cut.shown, total: cut.total });
+            v1::Shortened { total_bytes: shortened.whole.bytes, cuts: cuts.collect() }
         });
     }
     match outcome.ending {
         Ending::Succeeded { summary, .. } => {
-            v1::Invocation { state: State::Succeeded.into(), summary, ..invocation }
+            shown.summary = summary;
+            State::Succeeded
         }
         Ending::Degraded { summary, why, .. } => {
-            let degraded = v1::Degraded {
-                skill: why.skill.to_string(),
-                message: why.message,
-                cause: Some(problem(why.cause)),
-            };
-            v1::Invocation { state: State::Degraded.into(), summary, degraded: Some(degraded), ..invocation }
+            let cause = Some(problem(why.cause));
+            shown.degraded = Some(v1::Degraded { skill: why.skill.to_string(), message: why.message, cause });
+            shown.summary = summary;
+            State::Degraded
         }
         Ending::NeedsInput(asked) => {
-            v1::Invocation { state: State::NeedsInput.into(), question: asked.message, ..invocation }
+            shown.question = asked.message;
+            State::NeedsInput
         }
-        Ending::Failed(_) => v1::Invocation { state: State::Failed.into(), ..invocation },
-        Ending::Cancelled => v1::Invocation { state: State::Cancelled.into(), ..invocation },
+        Ending::Failed(_) => State::Failed,
+        Ending::Cancelled => State::Cancelled,
     }
 }
 
@@ -132,17 +125,14 @@ pub(super) fn stored_state(number: i32) -> Result<StoredState, Problem> {
 }
 
 pub(super) fn summary(call: CallSummary) -> v1::Invocation {
-    let state = STORED_STATES
-        .iter()
-        .find(|(_, own)| *own == call.state)
-        .map_or(State::Unspecified, |(state, _)| *state);
+    let found = STORED_STATES.iter().find(|(_, own)| *own == call.state);
     v1::Invocation {
         invocation_id: call.id.to_string(),
         request_id: call.request_id,
         caller: call.caller,
         skill: call.skill.to_string(),
         version: call.version.to_string(),
-        state: state.into(),
+        state: found.map_or(State::Unspecified, |(state, _)| *state).into(),
         problem: call.cause.map(|code| v1::Problem { code: code.to_string(), ..Default::default() }),
         attempts: call.attempts,
         accepted_at: Some(timestamp(call.accepted_at)),
@@ -176,7 +166,7 @@ fn interventions(record: &Record) -> Vec<v1::Intervention> {
     all
 }
 
-fn journal(progress: &Progress, running: bool) -> v1::Invocation {
+fn fallbacks(progress: &Progress) -> Vec<v1::Fallback> {
     let fallbacks = progress.fallbacks.iter().map(|taken| v1::Fallback {
         r#type: match taken.kind {
             FallbackKind::Retry => "retry",
@@ -188,11 +178,7 @@ fn journal(progress: &Progress, running: bool) -> v1::Invocation {
         at: Some(timestamp(taken.at)),
         cause: Some(problem(taken.cause.clone())),
     });
-    v1::Invocation {
-        steps: progress.steps.iter().map(|one| step(one, running)).collect(),
-        fallbacks: fallbacks.collect(),
-        ..Default::default()
-    }
+    fallbacks.collect()
 }
 
 fn step(step: &StepRecord, running: bool) -> v1::Step {
@@ -202,15 +188,14 @@ fn step(step: &StepRecord, running: bool) -> v1::Step {
         StepState::Done { degraded: Some(why), .. } => ("degraded", Some(&why.cause)),
         StepState::Failed(cause) => ("failed", Some(cause)),
     };
+    let took = step.finished_at.map(|end| end.duration_since(step.started_at));
     v1::Step {
         path: step.path.clone(),
         r#type: step.kind.as_str().into(),
         state: state.into(),
         runs: step.runs,
         started_at: Some(timestamp(step.started_at)),
-        duration: step
-            .finished_at
-            .and_then(|end| duration(end.duration_since(step.started_at).try_into().unwrap_or_default())),
+        duration: took.and_then(|took| duration(took.try_into().unwrap_or_default())),
         problem: cause.cloned().map(problem),
         ..Default::default()
     }

@@ -27,28 +27,29 @@ pub async fn invoke(
     reply_by: Option<Instant>,
 ) -> Result<v1::Invocation, Problem> {
     let request_id = RequestId::or_generated(std::mem::take(&mut request.request_id));
-    let request = match call_request(caller, &request_id, request, reply_by) {
-        Ok(request) => request,
-        Err(problem) => {
-            return Ok(rejected(Rejection { request_id: request_id.text, problem, choice: None }));
-        }
+    let invoked = match call_request(caller, &request_id, request, reply_by) {
+        Ok(request) => calls.invoke(request).await?,
+        Err(problem) => Invoked::Rejected(Rejection { request_id: request_id.text, problem, choice: None }),
     };
-    Ok(match calls.invoke(request).await? {
+    Ok(match invoked {
         Invoked::Accepted { record, replayed } => v1::Invocation { replayed, ..invocation::of(record) },
         Invoked::Rejected(rejection) => rejected(rejection),
     })
 }
 
-pub fn rejected(Rejection { request_id, problem, choice }: Rejection) -> v1::Invocation {
-    let rejected = v1::Invocation {
-        request_id,
-        state: v1::State::Rejected.into(),
-        problem: Some(wire::problem(problem)),
-        ..Default::default()
-    };
-    let Some(choice) = choice else { return rejected };
-    let route_id = choice.route_id.map(|id| id.to_string()).unwrap_or_default();
-    v1::Invocation { route_id, ..routing::explained(rejected, choice.routed) }
+/// A call by query also gets routing's question and candidates.
+pub fn rejected(Rejection { request_id, mut problem, choice }: Rejection) -> v1::Invocation {
+    let mut shown = v1::Invocation { request_id, state: v1::State::Rejected.into(), ..Default::default() };
+    if let Some(choice) = choice {
+        let found = choice.routed.routing;
+        let by_keyword = found.keyword_only_reason.iter();
+        problem.message.extend(by_keyword.map(|why| format!(" Routing was by keyword only: {why}.")));
+        problem.message.extend(found.llm_fallback_reason.iter().map(|why| format!(" Note that {why}.")));
+        let v1::RouteResponse { question, candidates, intents, .. } = routing::explanation(found);
+        let route_id = wire::text(choice.route_id);
+        shown = v1::Invocation { route_id, question, candidates, intents, ..shown };
+    }
+    v1::Invocation { problem: Some(wire::problem(problem)), ..shown }
 }
 
 fn call_request(
@@ -58,6 +59,7 @@ fn call_request(
     reply_by: Option<Instant>,
 ) -> Result<CallRequest, Problem> {
     let wait = Wait { duration: duration("wait", request.wait)?, reply_by };
+    let v1::InvokeRequest { domains, context, .. } = request;
     let target = match request.target {
         Some(Target::Skill(name)) => {
             let malformed =
@@ -65,13 +67,9 @@ fn call_request(
             let route_id = given(request.route_id).map(|id| RouteId::parse(&id).ok_or_else(malformed));
             CallTarget::Skill { name, route_id: route_id.transpose()? }
         }
-        Some(Target::Query(text)) => CallTarget::Query(Query {
-            text,
-            domains: request.domains,
-            context: request.context,
-            deadline: reply_by,
-            ..Query::default()
-        }),
+        Some(Target::Query(text)) => {
+            CallTarget::Query(Query { text, domains, context, deadline: reply_by, ..Query::default() })
+        }
         None => return Err(invalid("Nothing is named to run.", "Set `skill` or `query`.")),
     };
     Ok(CallRequest {

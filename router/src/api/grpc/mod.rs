@@ -1,7 +1,6 @@
 //! The gRPC API. Its handlers translate between `skillet.v1` messages and the services, which see no wire types.
 
 mod connection;
-mod discovery;
 mod faults;
 mod fleet;
 mod guard;
@@ -13,7 +12,6 @@ pub mod routing;
 mod skills;
 mod stats;
 mod status;
-mod ticket;
 mod tickets;
 mod timing;
 pub mod wire;
@@ -88,10 +86,10 @@ pub async fn serve(
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
         .add_service(SkillsServer::new(skills))
-        .add_service(RegistryServer::new(registry::Service(router.clone())))
-        .add_service(TicketsServer::new(tickets::Service(router.clone())))
-        .add_service(FleetServer::new(fleet::Service(router.clone())))
-        .add_service(FaultsServer::new(faults::Service(router.clone())))
+        .add_service(RegistryServer::from_arc(router.clone()))
+        .add_service(TicketsServer::from_arc(router.clone()))
+        .add_service(FleetServer::from_arc(router.clone()))
+        .add_service(FaultsServer::from_arc(router.clone()))
         .into_axum_router()
         .layer(axum::middleware::from_fn_with_state(authenticator.clone(), guard::guard));
     let pages =

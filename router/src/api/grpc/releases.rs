@@ -2,15 +2,15 @@
 
 use skillet_engine::Pin;
 use skillet_proto::v1;
-use skillet_registry::{
-    Action, Audience, Change, Commit, Event, GateResult, History, Override, Release, ReleaseCommand, Rollout,
-};
-use skillet_skill::{Digest, Problem, SkillRef};
+use skillet_registry::{Audience, Change, Commit, Event, GateResult, History, Override, Release, Rollout};
+use skillet_skill::Problem;
 
-use super::wire::{self, given, timestamp};
+use super::wire::{self, given, text, timestamp};
 use crate::{
     problems::invalid,
-    registry::{ChangeOptions, Diff, PublishOptions, Published},
+    registry::{
+        AskedAudience, ChangeOptions, Diff, Intent, PublishOptions, Published, ReleaseRequest, Released,
+    },
 };
 
 pub(super) fn publish_options(options: v1::PublishOptions) -> Result<PublishOptions, Problem> {
@@ -18,49 +18,34 @@ pub(super) fn publish_options(options: v1::PublishOptions) -> Result<PublishOpti
     let rollout = match canary {
         Some(_) if promote => return Err(invalid("`canary` and `promote` are both set.", "Keep one.")),
         None if promote => Rollout::Live,
-        canary => Rollout::Canary(audience(canary)?),
+        Some(asked) => Rollout::Canary(Audience::new(asked.percent, asked.callers)?),
+        None => Rollout::Canary(Audience::default()),
     };
     let commit = commit.map(|v1::Commit { id, dirty }| Commit { id, dirty });
     Ok(PublishOptions { rollout, commit, change: ChangeOptions { overrides, reason, dry_run } })
 }
 
-pub(super) fn command(
-    target: SkillRef,
-    request: v1::ReleaseRequest,
-) -> Result<(ReleaseCommand, ChangeOptions), Problem> {
-    // Events store the digest of this message, so a retry is recognised only while these fields stay the same.
-    let fingerprinted = v1::ReleaseRequest {
-        skill: target.to_string(),
-        action: request.action,
-        audience: request.audience.clone(),
-        keep_percent: request.keep_percent,
-        keep_callers: request.keep_callers,
-        ..Default::default()
-    };
-    let action = match request.action() {
-        v1::Action::Canary => Action::Canary {
-            keep_share: request.keep_percent || request.audience.is_none(),
-            keep_callers: request.keep_callers || request.audience.is_none(),
-            audience: audience(request.audience)?,
-        },
-        v1::Action::Promote => Action::Promote,
-        v1::Action::Rollback => Action::Rollback,
-        v1::Action::Disable => Action::Disable,
-        v1::Action::Enable => Action::Enable,
-        v1::Action::Unspecified => return Err(invalid("No action is named.", "Set `action`.")),
-    };
-    let command = ReleaseCommand {
-        target,
-        action,
+pub(super) fn request(request: v1::ReleaseRequest) -> ReleaseRequest {
+    let v1::ReleaseRequest { skill, action, keep_percent, keep_callers, overrides, reason, .. } = request;
+    let audience =
+        request.audience.map(|v1::Audience { percent, callers }| AskedAudience { percent, callers });
+    ReleaseRequest {
+        intent: Intent { skill, action, audience, keep_percent, keep_callers },
         request_id: given(request.request_id),
-        fingerprint: Digest::of(&prost::Message::encode_to_vec(&fingerprinted)),
         expected_role: given(request.expected_role),
         expected_revision: request.expected_revision,
-    };
-    Ok((
-        command,
-        ChangeOptions { overrides: request.overrides, reason: request.reason, dry_run: request.dry_run },
-    ))
+        change: ChangeOptions { overrides, reason, dry_run: request.dry_run },
+    }
+}
+
+pub(super) fn released(released: Released) -> v1::ReleaseResponse {
+    v1::ReleaseResponse {
+        name: released.skill.to_string(),
+        event: released.event.as_ref().map(event),
+        versions: versions(&released.history),
+        displaced_canary: displaced_canary(&released.history, released.is_stored),
+        advice: released.advice.unwrap_or_default(),
+    }
 }
 
 pub(super) fn published(published: Published) -> v1::PublishResponse {
@@ -87,13 +72,13 @@ pub(super) fn versions(history: &History) -> Vec<v1::Version> {
 }
 
 /// Names the canary that the latest event displaced, but only to the request that stored that event.
-pub(super) fn displaced_canary(history: &History, is_stored: bool) -> String {
-    history.displaced_canary.as_ref().filter(|_| is_stored).map(ToString::to_string).unwrap_or_default()
+fn displaced_canary(history: &History, is_stored: bool) -> String {
+    text(history.displaced_canary.as_ref().filter(|_| is_stored))
 }
 
 pub(super) fn event(event: &Event) -> v1::Event {
-    let overridden = |Override { gate, findings }| v1::Gate {
-        name: gate,
+    let overridden = |Override { gate: name, findings }| v1::Gate {
+        name,
         findings,
         overridden: true,
         ..Default::default()
@@ -118,8 +103,8 @@ pub(super) fn event(event: &Event) -> v1::Event {
         at: Some(timestamp(event.at)),
         by: event.by.clone(),
         action: action.into(),
-        skill: event.change.skill().map(ToString::to_string).unwrap_or_default(),
-        version: event.change.version().map(ToString::to_string).unwrap_or_default(),
+        skill: text(event.change.skill()),
+        version: text(event.change.version()),
         reason: event.reason.clone().unwrap_or_default(),
         summary,
         overrides: event.overrides().iter().cloned().map(overridden).collect(),
@@ -130,11 +115,10 @@ pub(super) fn event(event: &Event) -> v1::Event {
 }
 
 pub(super) fn diff(diff: Diff) -> v1::DiffResponse {
-    let json = |value: Option<serde_json::Value>| value.map(|value| value.to_string()).unwrap_or_default();
     let fields = diff.fields.into_iter().map(|field| v1::FieldChange {
         path: field.path,
-        before_json: json(field.before),
-        after_json: json(field.after),
+        before_json: text(field.before),
+        after_json: text(field.after),
     });
     let files = diff.files.into_iter().map(|file| v1::FileChange {
         path: file.path,
@@ -149,10 +133,6 @@ pub(super) fn diff(diff: Diff) -> v1::DiffResponse {
         files: files.collect(),
         breaks: diff.breaks,
     }
-}
-
-fn audience(asked: Option<v1::Audience>) -> Result<Audience, Problem> {
-    asked.map_or(Ok(Audience::default()), |asked| Audience::new(asked.percent, asked.callers))
 }
 
 fn role(release: &Release) -> String {

@@ -1,7 +1,7 @@
 //! Converts routing results and learned examples to `skillet.v1` messages.
 
 use skillet_proto::v1;
-use skillet_routing::{Decision, FilledArguments, RouteResult, Routing, Signals};
+use skillet_routing::{Decision, FilledArguments, Intent, RouteResult, Routing, Signals};
 
 use super::wire::{skill, timestamp};
 use crate::routing::SkillExample;
@@ -22,19 +22,6 @@ pub fn response(
     response
 }
 
-/// Adds routing's question and candidates to a call that was rejected.
-pub fn explained(mut rejected: v1::Invocation, routed: RouteResult) -> v1::Invocation {
-    let Routing { keyword_only_reason, llm_fallback_reason, .. } = &routed.routing;
-    if let Some(problem) = &mut rejected.problem {
-        problem
-            .message
-            .extend(keyword_only_reason.iter().map(|why| format!(" Routing was by keyword only: {why}.")));
-        problem.message.extend(llm_fallback_reason.iter().map(|why| format!(" Note that {why}.")));
-    }
-    let v1::RouteResponse { question, candidates, intents, .. } = explanation(routed.routing);
-    v1::Invocation { question, candidates, intents, ..rejected }
-}
-
 pub(super) fn explanation(routing: Routing) -> v1::RouteResponse {
     let decision = match routing.decision {
         Decision::Match => v1::Decision::Match,
@@ -53,25 +40,17 @@ pub(super) fn explanation(routing: Routing) -> v1::RouteResponse {
             signals: Some(v1::Signals { meaning, keywords, contrast, domain, penalty, total }),
         }
     });
+    let intent = |Intent { text, skill, score, .. }| v1::Intent { text, skill: skill.to_string(), score };
     let domains = routing.domains.into_iter();
-    let intents = routing.intents.into_iter();
     let rewrites = routing.rewrites.into_iter();
     v1::RouteResponse {
         decision: decision.into(),
         confidence: routing.confidence,
         reason: routing.reason,
         question: routing.question.unwrap_or_default(),
-        domains: domains
-            .map(|domain| v1::Domain { name: domain.name, probability: domain.probability })
-            .collect(),
+        domains: domains.map(|it| v1::Domain { name: it.name, probability: it.probability }).collect(),
         candidates: candidates.collect(),
-        intents: intents
-            .map(|intent| v1::Intent {
-                text: intent.text,
-                skill: intent.skill.to_string(),
-                score: intent.score,
-            })
-            .collect(),
+        intents: routing.intents.into_iter().map(intent).collect(),
         rewrites: rewrites.map(|rewrite| v1::Rewrite { from: rewrite.from, to: rewrite.to }).collect(),
         decided_by_llm: routing.decided_by_llm,
         keyword_only_reason: routing.keyword_only_reason.unwrap_or_default(),

@@ -1,21 +1,32 @@
-//! The `Skills` service. The methods that find and describe skills are in `discovery`.
+//! The `Skills` service.
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use skillet_engine::InvocationId;
-use skillet_proto::v1::{
-    self, cancel_request, confirm_request, get_invocation_request, read_output_request, skills_server::Skills,
-};
-use tonic::Request;
+use skillet_proto::v1::{self, learn_example_request, skills_server::Skills};
+use skillet_routing::Query;
+use skillet_skill::{Grant, Plan, Problem};
+use skillet_store::WorkerInfo;
+use tonic::{Request, Response};
 
 use super::{
-    discovery,
     guard::open,
-    invocation, invoke,
-    status::{Reply, answer},
-    timing::{last_moment, wait},
+    invocation, invoke, releases, routing,
+    status::{Reply, from_problem, reply},
+    timing::{last_moment, moment, wait},
+    wire::{self, given},
 };
-use crate::{Router, access::Authenticator, calls::call_not_found, problems::invalid};
+use crate::{
+    Router,
+    access::Authenticator,
+    calls::call_not_found,
+    paging::PageRequest,
+    problems::invalid,
+    registry::Description,
+    reports::CallFilter,
+    routing::{ExampleSource, RouteRequest},
+};
 
 pub(super) struct Service {
     pub router: Arc<Router>,
@@ -26,12 +37,13 @@ pub(super) struct Service {
 macro_rules! call_id {
     ($service:expr, $request:ident, $caller:expr, $id:expr) => {
         match $id {
-            Some($request::Id::InvocationId(id)) => InvocationId::parse(id).ok_or_else(call_not_found),
-            Some($request::Id::RequestId(id)) => {
+            Some(v1::$request::Id::InvocationId(id)) => InvocationId::parse(id).ok_or_else(call_not_found),
+            Some(v1::$request::Id::RequestId(id)) => {
                 $service.router.calls.own_call(&$service.authenticator.access, $caller, id).await
             }
             None => Err(invalid("No call is named.", "Set `invocation_id` or `request_id`.")),
         }
+        .map_err(from_problem)
     };
 }
 
@@ -40,97 +52,157 @@ impl Skills for Service {
     async fn invoke(&self, request: Request<v1::InvokeRequest>) -> Reply<v1::Invocation> {
         let reply_by = last_moment(&request);
         let (caller, request) = open(request)?;
-        answer(invoke::invoke(&self.router.calls, caller, request, reply_by)).await
+        reply(invoke::invoke(&self.router.calls, caller, request, reply_by).await)
     }
 
     async fn get_invocation(&self, request: Request<v1::GetInvocationRequest>) -> Reply<v1::Invocation> {
         let wait = wait(&request, request.get_ref().wait)?;
         let (caller, request) = open(request)?;
-        answer(async {
-            let id = call_id!(self, get_invocation_request, &caller, &request.id)?;
-            let record = self.router.calls.get(&caller, &id, wait).await?;
-            let arguments = if request.include_arguments { record.call.arguments.as_str() } else { "" };
-            Ok(v1::Invocation { arguments_json: arguments.into(), ..invocation::of(record) })
-        })
-        .await
+        let id = call_id!(self, get_invocation_request, &caller, &request.id)?;
+        let record = self.router.calls.get(&caller, &id, wait).await.map_err(from_problem)?;
+        let arguments = if request.include_arguments { record.call.arguments.as_str() } else { "" };
+        Ok(Response::new(v1::Invocation { arguments_json: arguments.into(), ..invocation::of(record) }))
     }
 
     async fn read_output(&self, request: Request<v1::ReadOutputRequest>) -> Reply<v1::ReadOutputResponse> {
-        let (caller, request) = open(request)?;
-        answer(async {
-            let id = call_id!(self, read_output_request, &caller, &request.id)?;
-            self.router
-                .calls
-                .read_output(&caller, &id, request.offset, request.limit)
-                .await
-                .map(invocation::page)
-        })
-        .await
+        let (caller, v1::ReadOutputRequest { id, offset, limit }) = open(request)?;
+        let id = call_id!(self, read_output_request, &caller, &id)?;
+        reply(self.router.calls.read_output(&caller, &id, offset, limit).await.map(invocation::page))
     }
 
     async fn confirm(&self, request: Request<v1::ConfirmRequest>) -> Reply<v1::Invocation> {
         let wait = wait(&request, request.get_ref().wait)?;
         let (caller, request) = open(request)?;
-        answer(async {
-            let id = call_id!(self, confirm_request, &caller, &request.id)?;
-            self.router.calls.confirm(&caller, &id, wait).await.map(invocation::of)
-        })
-        .await
+        let id = call_id!(self, confirm_request, &caller, &request.id)?;
+        reply(self.router.calls.confirm(&caller, &id, wait).await.map(invocation::of))
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::Invocation> {
         let (caller, request) = open(request)?;
-        answer(async {
-            let id = call_id!(self, cancel_request, &caller, &request.id)?;
-            self.router.calls.cancel(&caller, &id).await.map(invocation::of)
-        })
-        .await
+        let id = call_id!(self, cancel_request, &caller, &request.id)?;
+        reply(self.router.calls.cancel(&caller, &id).await.map(invocation::of))
     }
 
     async fn decline(&self, request: Request<v1::DeclineRequest>) -> Reply<v1::Invocation> {
         let (caller, request) = open(request)?;
-        answer(async {
-            let id = InvocationId::parse(&request.invocation_id).ok_or_else(call_not_found)?;
-            self.router.calls.decline(&caller, &id).await.map(invocation::of)
-        })
-        .await
+        let id = InvocationId::parse(&request.invocation_id).ok_or_else(|| from_problem(call_not_found()))?;
+        reply(self.router.calls.decline(&caller, &id).await.map(invocation::of))
     }
 
     async fn route(&self, request: Request<v1::RouteRequest>) -> Reply<v1::RouteResponse> {
-        discovery::route(&self.router, request).await
+        let deadline = last_moment(&request);
+        let (caller, request) = open(request)?;
+        let v1::RouteRequest { query: text, domains, context, limit, include_skills, .. } = request;
+        let asked = RouteRequest {
+            query: Query { text, domains, context, limit: limit as usize, deadline, ..Query::default() },
+            session_id: given(request.session_id),
+            extract_arguments: request.extract_arguments,
+            include_skills,
+        };
+        let outcome = self.router.routing.route(&caller, asked).await.map_err(from_problem)?;
+        let mut response = routing::response(outcome.routed, outcome.filled, include_skills);
+        for candidate in &mut response.candidates {
+            let pin = outcome.pins.get(candidate.name.as_str());
+            candidate.skill = candidate.skill.take().zip(pin).map(|(skill, pin)| wire::as_pinned(skill, pin));
+        }
+        Ok(Response::new(v1::RouteResponse { route_id: outcome.id.to_string(), ..response }))
     }
 
     async fn describe(&self, request: Request<v1::DescribeRequest>) -> Reply<v1::DescribeResponse> {
-        discovery::describe(&self.router, request).await
+        let (caller, v1::DescribeRequest { skill, session_id, include_serving }) = open(request)?;
+        let Router { registry, reports, .. } = &*self.router;
+        let described = registry.catalogue.describe(&skill, &caller, given(session_id)).await;
+        let Description { linked, is_internal, history } = described.map_err(from_problem)?;
+        // During an outage the skill is still described, but without its workers.
+        let workers = if include_serving { reports.workers(&linked.pin.pool).await.ok() } else { None };
+        let skill = wire::as_pinned(wire::skill(&linked.plan.root), &linked.pin);
+        Ok(Response::new(v1::DescribeResponse {
+            skill: Some(v1::Skill { internal: is_internal, ..skill }),
+            serving: workers.map(|workers| serving(&linked.plan, &workers)),
+            versions: releases::versions(&history),
+            revision: history.revision(),
+        }))
     }
 
     async fn read_resource(
         &self,
         request: Request<v1::ReadResourceRequest>,
     ) -> Reply<v1::ReadResourceResponse> {
-        discovery::read_resource(&self.router, request).await
+        let (caller, v1::ReadResourceRequest { skill, session_id, path, offset, limit }) = open(request)?;
+        let catalogue = &self.router.registry.catalogue;
+        let page = catalogue.read_resource(&skill, &caller, given(session_id), &path, offset, limit).await;
+        reply(page.map(wire::resource_page))
     }
 
     async fn list_invocations(
         &self,
         request: Request<v1::ListInvocationsRequest>,
     ) -> Reply<v1::ListInvocationsResponse> {
-        discovery::list_invocations(&self.router, request).await
+        let (caller, request) = open(request)?;
+        let states = request.states.into_iter().map(invocation::stored_state);
+        let filter = CallFilter {
+            states: states.collect::<Result<_, Problem>>().map_err(from_problem)?,
+            skill: request.skill,
+            caller: given(request.caller),
+            since: moment("since", request.since)?.unwrap_or(Timestamp::MIN),
+            until: moment("until", request.until)?.unwrap_or(Timestamp::MAX),
+        };
+        let page = PageRequest { size: request.page_size, token: request.page_token };
+        let page = self.router.reports.list_calls(&caller, &filter, &page).await.map_err(from_problem)?;
+        let invocations = page.items.into_iter().map(invocation::summary).collect();
+        Ok(Response::new(v1::ListInvocationsResponse { invocations, next_page_token: page.next_token }))
     }
 
     async fn get_route(&self, request: Request<v1::GetRouteRequest>) -> Reply<v1::GetRouteResponse> {
-        discovery::get_route(&self.router, request).await
+        let (caller, v1::GetRouteRequest { route_id }) = open(request)?;
+        let decision = self.router.routing.decisions.get(&caller, &route_id).await.map_err(from_problem)?;
+        let event = decision.event;
+        let route_id = decision.id.to_string();
+        Ok(Response::new(v1::GetRouteResponse {
+            query: event.query,
+            session_id: event.session_id.unwrap_or_default(),
+            domains: event.domains,
+            routed_at: Some(wire::timestamp(event.at)),
+            routing: Some(v1::RouteResponse { route_id, ..routing::explanation(event.routing) }),
+            invocation_ids: decision.invocations.iter().map(ToString::to_string).collect(),
+        }))
     }
 
     async fn learn_example(&self, request: Request<v1::LearnExampleRequest>) -> Reply<v1::LearnedExample> {
-        discovery::learn_example(&self.router, request).await
+        let (caller, request) = open(request)?;
+        let source = match request.request {
+            Some(learn_example_request::Request::Query(query)) => ExampleSource::Query(query),
+            Some(learn_example_request::Request::RouteId(id)) => ExampleSource::Decision(id),
+            None => return reply(Err(invalid("No request is named.", "Set `route_id` or `query`."))),
+        };
+        reply(self.router.routing.learn(&caller, &request.skill, source).await.map(routing::example))
     }
 
     async fn list_learned(&self, request: Request<v1::ListLearnedRequest>) -> Reply<v1::ListLearnedResponse> {
-        discovery::list_learned(&self.router, request).await
+        let (caller, v1::ListLearnedRequest { skill, page_token }) = open(request)?;
+        let page = self.router.routing.list_learned(&caller, &skill, &page_token).await;
+        reply(page.map(|page| v1::ListLearnedResponse {
+            examples: page.items.into_iter().map(routing::example).collect(),
+            next_page_token: page.next_token,
+        }))
     }
 
     async fn forget_example(&self, request: Request<v1::ForgetExampleRequest>) -> Reply<v1::LearnedExample> {
-        discovery::forget_example(&self.router, request).await
+        let (caller, request) = open(request)?;
+        reply(self.router.routing.forget(&caller, &request.example_id).await.map(routing::example))
+    }
+}
+
+/// Counts the workers that have every grant of the plan, and names the grants that the closest worker lacks.
+fn serving(plan: &Plan, workers: &[WorkerInfo]) -> v1::Serving {
+    let needs = plan.needs();
+    let missing: Vec<Vec<Grant>> = workers.iter().map(|worker| worker.lacks(&needs)).collect();
+    let needed = Vec::from_iter(needs);
+    let closest = missing.iter().min_by_key(|grants| grants.len()).unwrap_or(&needed);
+    v1::Serving {
+        workers: workers.len() as u32,
+        able_workers: missing.iter().filter(|grants| grants.is_empty()).count() as u32,
+        missing_grants: closest.iter().map(Grant::to_string).collect(),
+        needed_grants: needed.iter().map(Grant::to_string).collect(),
     }
 }

@@ -3,17 +3,16 @@
 use std::cmp::Reverse;
 
 use skillet_proto::v1;
-use skillet_registry::VersionRole;
 
-use super::wire::{duration, timestamp};
+use super::wire::{duration, text, timestamp};
 use crate::reports::{Stats, Tally};
 
 pub(super) fn response(Stats { versions, unused, overlaps }: Stats) -> v1::StatsResponse {
     let step = |(path, calls)| v1::StepStats { path, calls: Some(tally(calls)) };
     let versions = versions.into_iter().map(|(skill, stats)| v1::VersionStats {
         skill: skill.name.to_string(),
-        version: skill.version.map(|version| version.to_string()).unwrap_or_default(),
-        role: stats.role.map_or("", VersionRole::as_str).into(),
+        version: text(skill.version),
+        role: text(stats.role),
         calls: Some(tally(stats.calls)),
         steps: stats.steps.into_iter().map(step).collect(),
     });

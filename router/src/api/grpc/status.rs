@@ -3,22 +3,21 @@
 use std::{collections::HashMap, time::Duration};
 
 use skillet_proto::ERROR_DOMAIN;
-use skillet_skill::{Problem, Retry, text::clip};
+use skillet_skill::{Problem, text::clip};
 use tonic::{Code as Grpc, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
+use super::wire;
 use crate::problems::count_refusal;
 
 /// Errors travel in headers, and some clients accept no more than 8 KiB of headers.
 const MAX_TEXT_BYTES: usize = 500;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-const RETRY_NAMES: [(Retry, &str); 3] =
-    [(Retry::SameId, "same_id"), (Retry::NewId, "new_id"), (Retry::Never, "never")];
 
 pub(super) type Reply<T> = Result<tonic::Response<T>, Status>;
 
-pub(super) fn from_problem(problem: Problem) -> Status {
-    retry_after(problem, RETRY_AFTER)
+pub(super) fn from_problem(problem: impl Into<Problem>) -> Status {
+    retry_after(problem.into(), RETRY_AFTER)
 }
 
 /// As [`from_problem`]. If the status invites a retry, it also says how long to `wait`.
@@ -46,10 +45,9 @@ pub(super) fn retry_after(problem: Problem, wait: Duration) -> Status {
         clip(text, text[..text.floor_char_boundary(MAX_TEXT_BYTES)].chars().count()).into_owned()
     };
     let problem = Problem { message: fitted(&problem.message), fix: fitted(&problem.fix), ..problem };
-    let retry = RETRY_NAMES.iter().find(|(retry, _)| *retry == problem.retry).map_or("", |(_, name)| name);
-    let fields = [("message", problem.message.as_str()), ("fix", &problem.fix), ("retry", retry)];
-    let metadata: HashMap<String, String> =
-        fields.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+    let retry = wire::retry(problem.retry).label();
+    let fields = [("message", problem.message.clone()), ("fix", problem.fix.clone()), ("retry", retry)];
+    let metadata = HashMap::from(fields.map(|(key, value)| (key.to_owned(), value)));
     let mut details = ErrorDetails::with_error_info(problem.code.as_str(), ERROR_DOMAIN, metadata);
     if matches!(code, Grpc::ResourceExhausted | Grpc::Unavailable) {
         details.set_retry_info(Some(wait));
@@ -57,7 +55,6 @@ pub(super) fn retry_after(problem: Problem, wait: Duration) -> Status {
     Status::with_error_details(code, problem.to_string(), details)
 }
 
-/// Awaits a handler's work, and turns its result into a gRPC reply.
-pub(super) async fn answer<T>(work: impl Future<Output = Result<T, Problem>>) -> Reply<T> {
-    work.await.map(tonic::Response::new).map_err(from_problem)
+pub(super) fn reply<T>(result: Result<T, Problem>) -> Reply<T> {
+    result.map(tonic::Response::new).map_err(from_problem)
 }

@@ -1,7 +1,6 @@
 //! The `Tickets` service.
 
-use std::sync::Arc;
-
+use skillet_engine::{Notification, Record, StepOutput, StepState, Target, Ticket, TicketId};
 use skillet_proto::v1::{
     self, get_ticket_request::Id, resolve_ticket_request::Resolution, tickets_server::Tickets,
 };
@@ -9,20 +8,19 @@ use tonic::Request;
 
 use super::{
     guard::open,
-    status::{Reply, answer},
-    ticket,
+    invocation,
+    status::{Reply, reply},
+    wire,
 };
 use crate::{
     Router,
-    calls::{TicketAction, TicketRef, WaitingFor},
-    paging::PageRequest,
+    calls::{TicketAction, TicketDetails, TicketRef, WaitingFor},
+    paging::{Page, PageRequest},
     problems::invalid,
 };
 
-pub(super) struct Service(pub Arc<Router>);
-
 #[tonic::async_trait]
-impl Tickets for Service {
+impl Tickets for Router {
     async fn list_tickets(&self, request: Request<v1::ListTicketsRequest>) -> Reply<v1::ListTicketsResponse> {
         let (caller, request) = open(request)?;
         let only = match request.only() {
@@ -31,48 +29,141 @@ impl Tickets for Service {
             v1::Waiting::Unspecified => WaitingFor::Anything,
         };
         let page = PageRequest { size: request.page_size, token: request.page_token };
-        answer(async { self.0.tickets.list(&caller, only, page).await.map(ticket::list) }).await
+        reply(self.tickets.list(&caller, only, page).await.map(list))
     }
 
     async fn get_ticket(&self, request: Request<v1::GetTicketRequest>) -> Reply<v1::Ticket> {
         let (caller, request) = open(request)?;
-        answer(async {
-            let named = match request.id {
-                Some(Id::TicketId(id)) => TicketRef::Ticket(id),
-                Some(Id::InvocationId(id)) => TicketRef::Invocation(id),
-                Some(Id::RequestId(id)) => TicketRef::Request(id),
-                None => {
-                    return Err(invalid(
-                        "No ticket is named.",
-                        "Set `ticket_id`, `invocation_id` or `request_id`.",
-                    ));
-                }
-            };
-            self.0.tickets.get(&caller, named).await.map(ticket::of)
-        })
-        .await
+        let fix = "Set `ticket_id`, `invocation_id` or `request_id`.";
+        let named = match request.id {
+            Some(Id::TicketId(id)) => TicketRef::Ticket(id),
+            Some(Id::InvocationId(id)) => TicketRef::Invocation(id),
+            Some(Id::RequestId(id)) => TicketRef::Request(id),
+            None => return reply(Err(invalid("No ticket is named.", fix))),
+        };
+        reply(self.tickets.get(&caller, named).await.map(in_full))
     }
 
     async fn resolve_ticket(&self, request: Request<v1::ResolveTicketRequest>) -> Reply<v1::Ticket> {
         let (caller, request) = open(request)?;
-        answer(async {
-            let action = match request.resolution {
-                Some(Resolution::OutputJson(output)) => TicketAction::Output(output),
-                Some(Resolution::WholeOutputJson(output)) => TicketAction::WholeOutput(output),
-                Some(Resolution::Fail(message)) => TicketAction::Fail(message),
-                Some(Resolution::Rerun(())) => TicketAction::Rerun,
-                Some(Resolution::StepOutput(step)) => {
-                    TicketAction::StepOutput { path: step.path, output: step.output_json }
-                }
-                None => {
-                    return Err(invalid(
-                        "No resolution is given.",
-                        "Set `output_json`, `fail`, `rerun` or `step_output`.",
-                    ));
-                }
-            };
-            self.0.tickets.resolve(&caller, &request.ticket_id, action, request.note).await.map(ticket::of)
-        })
-        .await
+        let fix = "Set `output_json`, `fail`, `rerun` or `step_output`.";
+        let action = match request.resolution {
+            Some(Resolution::OutputJson(output)) => TicketAction::Output(output),
+            Some(Resolution::WholeOutputJson(output)) => TicketAction::WholeOutput(output),
+            Some(Resolution::Fail(message)) => TicketAction::Fail(message),
+            Some(Resolution::Rerun(())) => TicketAction::Rerun,
+            Some(Resolution::StepOutput(step)) => {
+                TicketAction::StepOutput { path: step.path, output: step.output_json }
+            }
+            None => return reply(Err(invalid("No resolution is given.", fix))),
+        };
+        reply(self.tickets.resolve(&caller, &request.ticket_id, action, request.note).await.map(in_full))
+    }
+}
+
+/// One ticket in full, with its call.
+fn in_full(TicketDetails { record, number, plan }: TicketDetails) -> v1::Ticket {
+    let Some(ticket) = record.tickets().find(|ticket| ticket.number == number) else {
+        return v1::Ticket::default();
+    };
+    let earlier = record.tickets().take_while(|other| other.number < number);
+    let mut shown = v1::Ticket {
+        earlier: earlier.map(|ticket| own_fields(&record, ticket)).collect(),
+        caller: record.call.caller.clone(),
+        query: if let Target::Query(query) = &record.call.target { query.clone() } else { String::new() },
+        arguments_json: record.call.arguments.as_str().into(),
+        ..own_fields(&record, ticket)
+    };
+    let is_open = ticket.resolution.is_none();
+    let progress = record.progress.clone();
+    let mut invocation = invocation::of(record);
+    if is_open {
+        invocation.logs.clone_from(&shown.logs);
+        shown.unfinished_steps = progress.unfinished_steps().into_iter().map(Into::into).collect();
+        shown.steps_in_doubt = progress.steps_in_doubt().into_iter().map(Into::into).collect();
+        let to_come = plan.iter().flat_map(|plan| progress.steps_to_come(plan));
+        shown.steps_to_come = to_come.map(|step| step.path).collect();
+    }
+    for (shown, step) in invocation.steps.iter_mut().zip(progress.steps) {
+        (shown.output_json, shown.output_bytes) = match step.state {
+            StepState::Done { output: Some(StepOutput::Inline(json)), .. } => {
+                (json.as_str().into(), json.as_str().len() as u64)
+            }
+            StepState::Done { output: Some(StepOutput::Blob(file)), .. } => (String::new(), file.bytes),
+            _ => continue,
+        };
+    }
+    v1::Ticket { invocation: Some(invocation), ..shown }
+}
+
+/// A page of waiting calls. It holds only their small fields, so its size is bounded whatever the calls hold.
+fn list(page: Page<Record>) -> v1::ListTicketsResponse {
+    let mut list = v1::ListTicketsResponse { next_page_token: page.next_token, ..Default::default() };
+    for record in page.items {
+        let ticket = record.open_ticket().map(|ticket| own_fields(&record, ticket));
+        let call = small_fields(invocation::of(record));
+        match ticket {
+            Some(ticket) => list.tickets.push(v1::Ticket {
+                caller: call.caller.clone(),
+                logs: String::new(),
+                invocation: Some(call),
+                ..ticket
+            }),
+            None => list.confirmations.push(call),
+        }
+    }
+    list
+}
+
+fn small_fields(call: v1::Invocation) -> v1::Invocation {
+    v1::Invocation {
+        invocation_id: call.invocation_id,
+        request_id: call.request_id,
+        caller: call.caller,
+        skill: call.skill,
+        version: call.version,
+        state: call.state,
+        attempts: call.attempts,
+        accepted_at: call.accepted_at,
+        ticket_id: call.ticket_id,
+        confirmation: call
+            .confirmation
+            .map(|asked| v1::Confirmation { arguments_json: String::new(), ..asked }),
+        ..Default::default()
+    }
+}
+
+fn own_fields(record: &Record, ticket: &Ticket) -> v1::Ticket {
+    let Ticket { number, opened_at, cause, logs, notification, resolution } = ticket.clone();
+    v1::Ticket {
+        ticket_id: TicketId { invocation: record.call.id.clone(), number }.to_string(),
+        opened_at: Some(wire::timestamp(opened_at)),
+        cause: Some(wire::problem(cause)),
+        logs,
+        webhook: Some(webhook(notification, resolution.is_none())),
+        resolution: resolution.map(|closed| v1::Resolution {
+            action: closed.action,
+            step: closed.step.unwrap_or_default(),
+            note: closed.note,
+            by: closed.by,
+            at: Some(wire::timestamp(closed.at)),
+        }),
+        ..Default::default()
+    }
+}
+
+fn webhook(notification: Notification, open: bool) -> v1::Webhook {
+    let state = match notification {
+        Notification { delivered_at: Some(_), .. } => "delivered",
+        Notification { last_error: Some(_), .. } => "failing",
+        Notification { attempts: 1.., .. } => "sending",
+        _ => "not_sent",
+    };
+    v1::Webhook {
+        state: state.into(),
+        attempts: notification.attempts,
+        last_error: notification.last_error.unwrap_or_default(),
+        next_attempt_at: notification.next_at.filter(|_| open).map(wire::timestamp),
+        delivered_at: notification.delivered_at.map(wire::timestamp),
     }
 }

@@ -1,7 +1,9 @@
-//! Reads durations and deadlines from requests.
+//! Reads times, durations and deadlines from requests.
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use prost_types::{Duration as WireDuration, Timestamp as WireTimestamp};
 use skillet_skill::Problem;
 use tokio::time::Instant;
 use tonic::{Request, Status};
@@ -13,7 +15,7 @@ use crate::{calls::Wait, problems::invalid};
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// Combines a request's `wait` field with the RPC's own deadline.
-pub(super) fn wait<T>(request: &Request<T>, field: Option<prost_types::Duration>) -> Result<Wait, Status> {
+pub(super) fn wait<T>(request: &Request<T>, field: Option<WireDuration>) -> Result<Wait, Status> {
     Ok(Wait { duration: duration("wait", field).map_err(from_problem)?, reply_by: last_moment(request) })
 }
 
@@ -24,12 +26,15 @@ pub(super) fn last_moment<T>(request: &Request<T>) -> Option<Instant> {
     Some(Instant::now() + timeout - (timeout / 5).min(Duration::from_secs(1)))
 }
 
-pub(super) fn duration(
-    field: &str,
-    value: Option<prost_types::Duration>,
-) -> Result<Option<Duration>, Problem> {
+pub(super) fn duration(field: &str, value: Option<WireDuration>) -> Result<Option<Duration>, Problem> {
     let negative = |_| invalid(format!("`{field}` is negative."), "Leave it out, or use a positive time.");
     value.map(Duration::try_from).transpose().map_err(negative)
+}
+
+pub(super) fn moment(field: &str, at: Option<WireTimestamp>) -> Result<Option<Timestamp>, Status> {
+    let out_of_range =
+        |_| invalid(format!("`{field}` is out of range."), "Give a time between the years 1 and 9999.");
+    at.map(|at| Timestamp::new(at.seconds, at.nanos).map_err(out_of_range)).transpose().map_err(from_problem)
 }
 
 fn grpc_timeout(header: &str) -> Option<Duration> {

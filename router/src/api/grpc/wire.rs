@@ -3,32 +3,34 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use skillet_engine::Pin;
 use skillet_proto::v1;
-use skillet_skill::{Manifest, Problem, Retry};
+use skillet_skill::{Manifest, Problem, Retry, RunLimits};
 
-use crate::{problems::invalid, registry::ResourcePage};
+use crate::registry::ResourcePage;
 
-pub(super) fn problem(Problem { code, message, fix, retry }: Problem) -> v1::Problem {
-    let retry = match retry {
+pub(super) fn problem(problem: Problem) -> v1::Problem {
+    let Problem { code, message, fix, .. } = problem;
+    v1::Problem { code: code.to_string(), message, fix, retry: retry(problem.retry).into() }
+}
+
+pub(super) fn retry(retry: Retry) -> v1::Retry {
+    match retry {
         Retry::SameId => v1::Retry::SameId,
         Retry::NewId => v1::Retry::NewId,
         Retry::Never => v1::Retry::Never,
-    };
-    v1::Problem { code: code.to_string(), message, fix, retry: retry.into() }
+    }
 }
 
+/// Leaves `effects` and `confirm` empty, because a manifest alone does not say what a call would inherit.
 pub fn skill(manifest: &Manifest) -> v1::Skill {
     let examples = manifest.examples.iter().map(|example| v1::Example {
         input: example.input.clone(),
-        arguments_json: example.arguments.as_ref().map(ToString::to_string).unwrap_or_default(),
+        arguments_json: text(example.arguments.as_ref()),
     });
     v1::Skill {
         input_schema_json: manifest.input_schema.to_standard().to_string(),
-        output_schema_json: manifest
-            .output_schema
-            .as_ref()
-            .map(|schema| schema.as_value().to_string())
-            .unwrap_or_default(),
+        output_schema_json: text(manifest.output_schema.as_ref().map(|schema| schema.as_value())),
         examples: examples.collect(),
         ..skill_summary(manifest)
     }
@@ -36,24 +38,28 @@ pub fn skill(manifest: &Manifest) -> v1::Skill {
 
 /// A skill without its schemas and examples.
 pub(super) fn skill_summary(manifest: &Manifest) -> v1::Skill {
-    let limits = manifest.limits;
+    let RunLimits { fuel, memory_bytes, timeout, .. } = manifest.limits;
     v1::Skill {
         name: manifest.name.to_string(),
         version: manifest.version.to_string(),
         domain: manifest.domain.clone(),
         description: manifest.description.clone(),
         negative_description: manifest.negative_description.clone().unwrap_or_default(),
-        effects: manifest.min_effects().as_str().into(),
-        confirm: manifest.min_confirm().as_str().into(),
         internal: manifest.internal,
         pool: manifest.pool.to_string(),
         author: manifest.author.clone().unwrap_or_default(),
-        limits: Some(v1::Limits {
-            fuel: limits.fuel,
-            memory_bytes: limits.memory_bytes,
-            timeout: duration(limits.timeout),
-        }),
+        limits: Some(v1::Limits { fuel, memory_bytes, timeout: duration(timeout) }),
         ..Default::default()
+    }
+}
+
+/// Adds what a manifest alone does not say: the effects and confirmation that it inherits, and its files.
+pub(super) fn as_pinned(skill: v1::Skill, pin: &Pin) -> v1::Skill {
+    v1::Skill {
+        effects: pin.effects.as_str().into(),
+        confirm: pin.confirm.as_str().into(),
+        has_instructions: pin.package.has_instructions(),
+        ..skill
     }
 }
 
@@ -67,15 +73,9 @@ pub(super) fn given(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-/// Reads an optional time from a request.
-pub(super) fn moment(
-    field: &str,
-    at: Option<prost_types::Timestamp>,
-    otherwise: Timestamp,
-) -> Result<Timestamp, Problem> {
-    let out_of_range =
-        |_| invalid(format!("`{field}` is out of range."), "Give a time between the years 1 and 9999.");
-    at.map_or(Ok(otherwise), |at| Timestamp::new(at.seconds, at.nanos).map_err(out_of_range))
+/// The reverse of [`given`].
+pub(super) fn text(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 pub(super) fn duration(duration: Duration) -> Option<prost_types::Duration> {

@@ -6,6 +6,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
+use itertools::Itertools;
 use skillet_registry::{Gate, GateResult, HIDDEN_SKILL, History, PublishedVersion, Source};
 use skillet_routing::{Decision, Overlap, Review, RoutingRegression, eval::GoldenCase};
 use skillet_skill::{Manifest, Name, Problem, text::clip};
@@ -93,11 +94,10 @@ async fn review(
         Some(live) => Some(registry.catalogue.manifest(live).await?),
         None => None,
     };
-    let indexer = &registry.routing.indexer;
     // A skill that was published a moment ago must be compared by its embedding too.
-    indexer.embed_changes().await;
+    registry.routing.embed_changes().await;
     let _permit = registry.scans.acquire().await;
-    let index = indexer.index.clone();
+    let index = registry.routing.index();
     let manifest = new.clone();
     let replay = move || index.review(live, manifest, &golden, skills.as_ref());
     let Review { duplicates, regressions, replayed, keyword_only_reason } =
@@ -118,21 +118,16 @@ async fn review(
         _ => describe(regression, &new.name),
     });
     let how = keyword_only_reason.map(|why| format!(", by keyword only, because {why}")).unwrap_or_default();
+    // Findings about hidden skills read alike, and the number of repeats would reveal something of those skills.
     Ok(vec![
-        DUPLICATE.result(distinct(duplicates)),
-        ROUTING.result(distinct(regressions)).with_note(format!("{replayed} requests replayed{how}")),
+        DUPLICATE.result(duplicates.unique()),
+        ROUTING.result(regressions.unique()).with_note(format!("{replayed} requests replayed{how}")),
     ])
-}
-
-/// Drops repeats. Findings about hidden skills read alike, and their number would reveal something of those skills.
-fn distinct(findings: impl Iterator<Item = String>) -> Vec<String> {
-    let mut seen = HashSet::new();
-    findings.filter(|finding| seen.insert(finding.clone())).collect()
 }
 
 fn describe(regression: &RoutingRegression, skill: &Name) -> String {
     let RoutingRegression { query, is_golden, expect, decision, first } = regression;
-    let owners = expect.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" and ");
+    let owners = expect.iter().map(|name| format!("`{name}`")).join(" and ");
     let request = format!("“{}” ({})", clip(query, 200), if *is_golden { "golden set" } else { "example" });
     match first {
         _ if expect.is_empty() => format!("it would take {request}, which no skill should"),
