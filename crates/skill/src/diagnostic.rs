@@ -1,13 +1,15 @@
 //! Mistakes in a skill's files, as `skillet check` reports them.
 
-use std::{fmt, path::Path};
+use std::path::Path;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::{Code, MANIFEST_FILE, Problem, Retry};
 
 /// One mistake in a skill's files, and its remedy.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, thiserror::Error)]
+#[error("{}\n  fix: {fix}", self.cause())]
 pub struct Diagnostic {
     pub file: String,
     pub line: Option<u64>,
@@ -19,23 +21,25 @@ pub struct Diagnostic {
 }
 
 /// All the mistakes that were found in one skill. The list is never empty.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{}", .0.iter().join("\n"))]
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
 impl Diagnostic {
     pub fn in_file(file: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self {
-            file: file.into(),
-            line: None,
-            column: None,
-            field: None,
-            message: message.into(),
-            fix: fix.into(),
-        }
+        Self { file: file.into(), message: message.into(), fix: fix.into(), ..Self::default() }
     }
 
     pub(crate) fn in_field(field: &str, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { field: Some(field.into()), ..Self::in_file(MANIFEST_FILE, message, fix) }
+    }
+
+    pub(crate) fn not_utf8(file: &str) -> Self {
+        Self::in_file(file, "is not in UTF-8", "Save it as UTF-8.")
+    }
+
+    pub(crate) fn at_line(self, line: u64) -> Self {
+        Self { line: Some(line), ..self }
     }
 
     /// Whether this mistake leaves the steps, or the grants that they may use, partly unknown.
@@ -46,12 +50,8 @@ impl Diagnostic {
 
     /// The location and the message, without the remedy.
     pub fn cause(&self) -> String {
-        let line: String = self
-            .line
-            .into_iter()
-            .chain(self.column.map(u64::from))
-            .map(|number| format!(":{number}"))
-            .collect();
+        let numbers = self.line.into_iter().chain(self.column.map(u64::from));
+        let line: String = numbers.map(|number| format!(":{number}")).collect();
         let field = self.field.as_ref().map(|field| format!("`{field}`: ")).unwrap_or_default();
         format!("{}{line}: {field}{}", self.file, self.message)
     }
@@ -67,11 +67,9 @@ impl Diagnostics {
     }
 
     pub fn to_problem(&self) -> Problem {
-        let causes: Vec<String> = self.0.iter().map(Diagnostic::cause).collect();
-        let mut seen = std::collections::HashSet::new();
-        let fixes: Vec<&str> =
-            self.0.iter().map(|diagnostic| diagnostic.fix.as_str()).filter(|fix| seen.insert(*fix)).collect();
-        Problem::new(Code::PACKAGE_INVALID, causes.join("; "), fixes.join(" "), Retry::Never)
+        let causes = self.0.iter().map(Diagnostic::cause).join("; ");
+        let fixes = self.0.iter().map(|diagnostic| &diagnostic.fix).unique().join(" ");
+        Problem::new(Code::PACKAGE_INVALID, causes, fixes, Retry::Never)
     }
 }
 
@@ -86,16 +84,3 @@ impl From<Diagnostic> for Diagnostics {
         Self(vec![diagnostic])
     }
 }
-
-impl fmt::Display for Diagnostics {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<String> = self
-            .0
-            .iter()
-            .map(|diagnostic| format!("{}\n  fix: {}", diagnostic.cause(), diagnostic.fix))
-            .collect();
-        f.write_str(&lines.join("\n"))
-    }
-}
-
-impl std::error::Error for Diagnostics {}

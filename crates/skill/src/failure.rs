@@ -2,6 +2,8 @@
 
 use std::{num::NonZero, time::Duration};
 
+use itertools::Itertools;
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use serde::{Deserialize, Serialize};
 
 use crate::{Code, Grant, Name, Problem, Retry, manifest::StepType};
@@ -54,24 +56,16 @@ impl Failure {
     }
 
     pub fn of_template(why: impl std::fmt::Display) -> Self {
-        let fix = Problem::AUTHORS_FAULT;
-        Self::permanent(Problem::new(
-            Code::TEMPLATE_FAILED,
-            format!("A template failed: {why}."),
-            fix,
-            Retry::Never,
-        ))
+        let message = format!("A template failed: {why}.");
+        Self::permanent(Problem::new(Code::TEMPLATE_FAILED, message, Problem::AUTHORS_FAULT, Retry::Never))
     }
 
     /// The failure of a skill whose worker lacks some of the grants that it needs.
     pub fn not_granted(skill: &Name, missing: &[Grant]) -> Self {
-        let flags: Vec<String> = missing.iter().map(Grant::to_string).collect();
-        Self::permanent(Problem::new(
-            Code::CAPABILITY_DENIED,
-            format!("`{skill}` needs what its worker was not granted: {}.", flags.join(", ")),
-            format!("Have an operator start the worker with {}", flags.join(" ")),
-            Retry::Never,
-        ))
+        let message =
+            format!("`{skill}` needs what its worker was not granted: {}.", missing.iter().join(", "));
+        let fix = format!("Have an operator start the worker with {}", missing.iter().join(" "));
+        Self::permanent(Problem::new(Code::CAPABILITY_DENIED, message, fix, Retry::Never))
     }
 
     /// Sets [`Self::in_doubt`].
@@ -98,24 +92,30 @@ impl Failure {
 impl FailureKind {
     /// The code, fix and retry advice of a failure that gives none of its own.
     pub fn defaults(self) -> (Code, &'static str, Retry) {
-        match self {
-            Self::InvalidInput => (
-                Code::PARAM_INVALID,
-                "Correct the arguments, and call again with a new request_id.",
-                Retry::NewId,
-            ),
-            Self::NeedsInput => {
-                (Code::NEEDS_INPUT, "Ask the user, and call again with a new request_id.", Retry::NewId)
-            }
-            Self::Transient => {
-                (Code::SKILL_UNAVAILABLE, "Call again later with a new request_id.", Retry::NewId)
-            }
-            Self::Permanent => {
-                (Code::SKILL_FAILED, "Do not repeat this call. Try another skill.", Retry::Never)
-            }
-            Self::NeedsHuman => {
-                (Code::NEEDS_HUMAN, "Tell the user that a person has to look into it.", Retry::Never)
-            }
-        }
+        let (code, retry) = match self {
+            Self::InvalidInput => (Code::PARAM_INVALID, Retry::NewId),
+            Self::NeedsInput => (Code::NEEDS_INPUT, Retry::NewId),
+            Self::Transient => (Code::SKILL_UNAVAILABLE, Retry::NewId),
+            Self::Permanent => (Code::SKILL_FAILED, Retry::Never),
+            Self::NeedsHuman => (Code::NEEDS_HUMAN, Retry::Never),
+        };
+        let fix = match self {
+            Self::InvalidInput => "Correct the arguments, and call again with a new request_id.",
+            Self::NeedsInput => "Ask the user, and call again with a new request_id.",
+            Self::Transient => "Call again later with a new request_id.",
+            Self::Permanent => "Do not repeat this call. Try another skill.",
+            Self::NeedsHuman => "Tell the user that a person has to look into it.",
+        };
+        (code, fix, retry)
     }
+}
+
+/// How long a server asks its client to wait, with the `Retry-After` of RFC 9110. `header` gives a header of the
+/// response by its name in lower case.
+pub fn retry_after<'a>(header: impl Fn(&str) -> Option<&'a str>) -> Option<Duration> {
+    let date = |name| DateTimeParser::new().parse_timestamp(header(name)?).ok();
+    header("retry-after")?.trim().parse().map(Duration::from_secs).ok().or_else(|| {
+        // A date is on the server's clock, which may differ from this machine's.
+        date("retry-after")?.duration_since(date("date").unwrap_or_else(Timestamp::now)).try_into().ok()
+    })
 }

@@ -4,7 +4,7 @@ use std::{fs, io, path::Path};
 
 use bytes::Bytes;
 
-use crate::{Diagnostic, text::size};
+use crate::{Diagnostic, limits, template_text, text::size};
 
 pub(crate) fn read_file(
     folder: &Path,
@@ -29,4 +29,10 @@ pub(crate) fn check_size(name: &str, bytes: u64, limit: usize) -> Result<(), Dia
     }
     let message = format!("is {bytes} bytes, over the limit of {}", size(limit as u64));
     Err(Diagnostic::in_file(name, message, "Make it smaller."))
+}
+
+/// Decodes a template or a `SKILL.md`, which may be as large as a manifest.
+pub(crate) fn checked_text(name: &str, content: &[u8]) -> Result<String, Diagnostic> {
+    check_size(name, content.len() as u64, limits::MANIFEST_BYTES)?;
+    template_text(content).ok_or_else(|| Diagnostic::not_utf8(name))
 }

@@ -1,11 +1,11 @@
 //! JSON as it is stored and sent: compact text in which every number keeps all its digits.
 
-use std::sync::Arc;
+use std::{iter, mem, slice, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
-use crate::limits;
+use crate::{limits, text::clip};
 
 /// Past this number of digits, or this exponent, exact arithmetic in a schema check becomes costly.
 pub(crate) const MAX_NUMBER_SIZE: usize = 400;
@@ -54,29 +54,35 @@ const RESERVED_KEY: &str = "$serde_json::private::";
 /// values first.
 pub(crate) fn parse(text: &[u8]) -> Result<Value, Unreadable> {
     let mut values = 0;
-    let mut at = 0;
-    let mut last_string = &text[..0];
-    while let Some(byte) = text.get(at) {
+    for (byte, key) in outside_strings(text) {
         match byte {
-            b'"' => {
-                let start = at;
-                at += 1;
-                while let Some(inner) = text.get(at).filter(|inner| **inner != b'"') {
-                    at += if *inner == b'\\' { 2 } else { 1 };
-                }
-                last_string = text.get(start..=at).unwrap_or_default();
-            }
-            b':' if is_reserved(std::mem::take(&mut last_string)) => return Err(Unreadable::ReservedKey),
+            b':' if is_reserved(key) => return Err(Unreadable::ReservedKey),
             b',' | b'[' | b'{' => values += 1,
             _ => {}
         }
-        at += 1;
     }
     if values > limits::JSON_VALUES {
-        Err(Unreadable::TooManyValues)
-    } else {
-        Ok(serde_json::from_slice(text)?)
+        return Err(Unreadable::TooManyValues);
     }
+    Ok(serde_json::from_slice(text)?)
+}
+
+/// Gives the bytes of JSON text, but only the opening quote of each string. A colon comes with its key, in quotes.
+pub(crate) fn outside_strings(text: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
+    let mut at = 0;
+    let mut last_string = &text[..0];
+    iter::from_fn(move || {
+        let (start, byte) = (at, *text.get(at)?);
+        at += 1;
+        if byte == b'"' {
+            while let Some(inner) = text.get(at).filter(|inner| **inner != b'"') {
+                at += if *inner == b'\\' { 2 } else { 1 };
+            }
+            at += 1;
+            last_string = text.get(start..at).unwrap_or_default();
+        }
+        Some((byte, if byte == b':' { mem::take(&mut last_string) } else { &[] }))
+    })
 }
 
 fn is_reserved(quoted_key: &[u8]) -> bool {
@@ -88,11 +94,7 @@ fn is_reserved(quoted_key: &[u8]) -> bool {
 pub fn is_small(value: &Value, budget: &mut usize) -> bool {
     let Some(left) = budget.checked_sub(1) else { return false };
     *budget = left;
-    match value {
-        Value::Array(items) => items.iter().all(|item| is_small(item, budget)),
-        Value::Object(map) => map.values().all(|item| is_small(item, budget)),
-        _ => true,
-    }
+    children(value).all(|child| is_small(child, budget))
 }
 
 /// Gives the same text for the same value, whatever its key order, spacing or escapes were.
@@ -109,12 +111,10 @@ pub(crate) fn within_bounds(value: &Value, max_depth: usize) -> Result<(), Strin
             Value::Array(_) | Value::Object(_) if depth == max_depth => {
                 Err(format!("nesting goes deeper than the limit of {max_depth}"))
             }
-            Value::Array(items) => items.iter().try_for_each(|item| walk(item, depth + 1, max_depth)),
-            Value::Object(map) => map.values().try_for_each(|item| walk(item, depth + 1, max_depth)),
             Value::Number(number) if !is_modest(number.as_str()) => {
                 Err(format!("a number has more than {MAX_NUMBER_SIZE} digits, or an exponent beyond that"))
             }
-            _ => Ok(()),
+            _ => children(value).try_for_each(|child| walk(child, depth + 1, max_depth)),
         }
     }
     walk(value, 0, max_depth)
@@ -146,6 +146,40 @@ pub(crate) fn kind(value: &Value) -> &'static str {
 
 /// The path of `key` inside the object at `parent`, such as `limits.memory`.
 pub(crate) fn child_path(parent: &str, key: &str) -> String {
-    let key = crate::text::clip(key, 80);
+    let key = clip(key, 80);
     if parent.is_empty() { key.into_owned() } else { format!("{parent}.{key}") }
+}
+
+/// The value as a message quotes it.
+pub(crate) fn show(value: &Value, max_chars: usize) -> String {
+    clip(&value.to_string(), max_chars).into_owned()
+}
+
+/// The items of a list. Any other value has none.
+pub fn items(value: &Value) -> slice::Iter<'_, Value> {
+    value.as_array().map(|items| items.iter()).unwrap_or_default()
+}
+
+/// The fields of a map. Any other value has none.
+pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+pub(crate) fn keys(value: &Value) -> impl Iterator<Item = &str> {
+    fields(value).map(|(key, _)| key.as_str())
+}
+
+/// The texts in a list, such as a schema's `required`.
+pub(crate) fn texts(value: &Value) -> impl Iterator<Item = &str> {
+    items(value).filter_map(Value::as_str)
+}
+
+/// The items of a list, or the values of a map.
+pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    items(value).chain(fields(value).map(|(_, field)| field))
+}
+
+/// The items of a list, or else the value alone, as a schema's `type` may be written.
+pub(crate) fn listed(value: &Value) -> &[Value] {
+    value.as_array().map_or(slice::from_ref(value), Vec::as_slice)
 }

@@ -68,17 +68,15 @@ pub fn conform(schema: &Schema, value: &Value) -> Result<(), String> {
 }
 
 pub fn check(manifest: &Manifest, arguments: &JsonText, returned: &[u8]) -> Result<Output, Problem> {
-    check_with(manifest, arguments, returned, |scope, template| {
-        scope.render("", template).map_err(|error| error.to_string())
-    })
+    check_with(manifest, arguments, returned, None)
 }
 
-/// `summarise` renders the manifest's `result_summarizer`, or says why it cannot.
+/// `summary_failure` says why `result_summarizer` failed in an earlier run. If it is set, the summarizer is skipped.
 pub fn check_with(
     manifest: &Manifest,
     arguments: &JsonText,
     returned: &[u8],
-    summarise: impl FnOnce(&Scope, &str) -> Result<String, String>,
+    summary_failure: Option<String>,
 ) -> Result<Output, Problem> {
     check_size(returned.len())?;
     let output = Arc::new(parse(returned)?);
@@ -90,16 +88,19 @@ pub fn check_with(
     let scope = std::cell::LazyCell::new(|| {
         Scope::default().with("input", arguments.to_value().into()).with("output", output.clone())
     });
-    if let Some(rule) = &manifest.valid_result {
-        match scope.holds(rule) {
-            Ok(true) => {}
-            Ok(false) => return Err(not_useful(rule)),
-            Err(error) => return Err(invalid(format!("`valid_result` could not be worked out: {error}."))),
-        }
+    let failed = |error| invalid(format!("`valid_result` could not be worked out: {error}."));
+    if let Some(rule) = &manifest.valid_result
+        && !scope.holds(rule).map_err(failed)?
+    {
+        let message = format!("The skill ran, but its result fails `valid_result`: {rule}");
+        let fix = "Try other arguments, or another skill.";
+        return Err(Problem::new(Code::INVALID_RESULT, message, fix, Retry::NewId));
     }
 
     let whole = JsonText::new(&output);
-    let summary = match manifest.result_summarizer.as_ref().map(|template| summarise(&scope, template)) {
+    let render = |template: &str| scope.render("", template).map_err(|error| error.to_string());
+    let summarise = |template| summary_failure.map_or_else(|| render(template), Err);
+    let summary = match manifest.result_summarizer.as_deref().map(summarise) {
         None => plain_summary(&output, &whole),
         Some(Ok(text)) => clip(text.trim(), limits::SUMMARY_CHARS).into_owned(),
         // The work is done, so a mistake in the summary must not fail the call.
@@ -116,7 +117,7 @@ pub fn check_with(
 
 /// Summarises an output with a long list by the count and the first items, and any other output by its start.
 fn plain_summary(output: &Value, whole: &JsonText) -> String {
-    let fields = output.as_object().into_iter().flatten().map(|(name, field)| (name.as_str(), field));
+    let fields = json::fields(output).map(|(name, field)| (name.as_str(), field));
     let lists = fields.chain([("", output)]).filter_map(|(name, field)| Some((name, field.as_array()?)));
     let longest = lists.max_by_key(|(_, items)| items.len());
     let Some((name, items)) = longest.filter(|(_, items)| items.len() > ITEMS_IN_A_SUMMARY) else {
@@ -125,7 +126,7 @@ fn plain_summary(output: &Value, whole: &JsonText) -> String {
     let mut room = limits::SUMMARY_CHARS - 2 * DEFAULT_SUMMARY_CHARS;
     let first = items.iter().take(ITEMS_IN_A_SUMMARY);
     let shown: Vec<String> = first
-        .map(|item| clip(&item.to_string(), DEFAULT_SUMMARY_CHARS).into_owned())
+        .map(|item| json::show(item, DEFAULT_SUMMARY_CHARS))
         .take_while(|item| room.checked_sub(item.chars().count()).map(|left| room = left).is_some())
         .collect();
     let label = if name.is_empty() { String::new() } else { format!("{}: ", clip(name, 80)) };
@@ -133,23 +134,13 @@ fn plain_summary(output: &Value, whole: &JsonText) -> String {
 }
 
 fn too_large(why: &str) -> Problem {
+    let message = format!("The skill's output is too large: {why}.");
     let fix = "Ask for less, or split the work over several calls.";
-    Problem::new(
-        Code::OUTPUT_TOO_LARGE,
-        format!("The skill's output is too large: {why}."),
-        fix,
-        Retry::NewId,
-    )
+    Problem::new(Code::OUTPUT_TOO_LARGE, message, fix, Retry::NewId)
 }
 
 pub fn invalid(message: String) -> Problem {
-    let fix = Problem::AUTHORS_FAULT;
-    Problem::new(Code::INVALID_RESULT, message, fix, Retry::Never)
-}
-
-fn not_useful(rule: &str) -> Problem {
-    let message = format!("The skill ran, but its result fails `valid_result`: {rule}");
-    Problem::new(Code::INVALID_RESULT, message, "Try other arguments, or another skill.", Retry::NewId)
+    Problem::new(Code::INVALID_RESULT, message, Problem::AUTHORS_FAULT, Retry::Never)
 }
 
 #[cfg(test)]

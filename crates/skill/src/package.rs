@@ -1,22 +1,18 @@
 //! A skill's files: read from a folder, uploaded, or stored.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Diagnostic, Diagnostics, Digest, MANIFEST_FILE, Manifest,
-    files::{check_size, read_file},
+    files::{check_size, checked_text, read_file},
     instructions::{self, INSTRUCTIONS_FILE},
     limits,
-    manifest::{CalledOutputs, check_template_files},
+    manifest::CalledOutputs,
     template_text,
-    yaml::locate,
+    yaml::{fail_if_any, locate},
 };
 
 const COMPONENT_HEADER_BYTES: usize = 8;
@@ -59,34 +55,30 @@ impl PackageRef {
 impl Package {
     /// Reads and checks a skill's folder. The diagnostics give each file's whole path.
     pub fn load(folder: &Path) -> Result<Self, Diagnostics> {
-        let read = || {
-            let source = read_source(folder)?;
-            let (manifest, mut diagnostics) = Manifest::diagnose(&source)?;
-            let mut files = BTreeMap::from([(MANIFEST_FILE.into(), source.clone())]);
-            if !diagnostics.iter().any(Diagnostic::hides_steps) {
-                let build = format!(
-                    "Run `skillet build {}`, or correct its path under `execution`.",
-                    folder.display()
-                );
-                let components =
-                    manifest.components().into_iter().map(|path| (path, limits::COMPONENT_BYTES, &*build));
-                let put = "Put the template there, or correct its path.";
-                let templates =
-                    manifest.templates().into_iter().map(|path| (path, limits::MANIFEST_BYTES, put));
-                for (path, limit, fix) in components.chain(templates) {
-                    match read_file(folder, path, limit, fix) {
-                        Ok(content) => drop(files.insert(path.into(), content)),
-                        Err(diagnostic) => diagnostics.push(diagnostic),
-                    }
-                }
-                if folder.join(INSTRUCTIONS_FILE).exists() {
-                    instructions::read_all(folder, &mut files)?;
-                }
-                diagnostics.extend(check_files(&manifest, &files));
+        Self::read(folder).map_err(|diagnostics| diagnostics.under(folder))
+    }
+
+    fn read(folder: &Path) -> Result<Self, Diagnostics> {
+        let source = read_source(folder)?;
+        let (manifest, mut diagnostics) = Manifest::diagnose(&source)?;
+        let mut files = BTreeMap::from([(MANIFEST_FILE.into(), source.clone())]);
+        if !diagnostics.iter().any(Diagnostic::hides_steps) {
+            let mut add = |path: &str, limit, fix: &str| match read_file(folder, path, limit, fix) {
+                Ok(content) => drop(files.insert(path.into(), content)),
+                Err(diagnostic) => diagnostics.push(diagnostic),
+            };
+            let fix =
+                format!("Run `skillet build {}`, or correct its path under `execution`.", folder.display());
+            manifest.components().into_iter().for_each(|path| add(path, limits::COMPONENT_BYTES, &fix));
+            let fix = "Put the template there, or correct its path.";
+            manifest.templates().into_iter().for_each(|path| add(path, limits::MANIFEST_BYTES, fix));
+            if folder.join(INSTRUCTIONS_FILE).exists() {
+                instructions::read_all(folder, &mut files)?;
             }
-            Self::checked(diagnostics, manifest, files)
-        };
-        read().map_err(|diagnostics| diagnostics.under(folder))
+            diagnostics.extend(check_files(&manifest, &files));
+        }
+        fail_if_any(MANIFEST_FILE, &source, diagnostics)?;
+        Ok(Self { manifest: manifest.into(), files })
     }
 
     /// Reads the manifest of a folder that may not be built yet.
@@ -99,38 +91,22 @@ impl Package {
     pub fn from_files(files: BTreeMap<String, Bytes>) -> Result<Self, Diagnostics> {
         let source = files.get(MANIFEST_FILE).ok_or_else(|| absent(MANIFEST_FILE))?;
         let manifest = Manifest::check(source)?;
-        let named: BTreeSet<&str> = manifest
-            .components()
-            .into_iter()
-            .chain(manifest.templates())
-            .chain(instructions::readable(&manifest, &files))
-            .collect();
+        let mut named = &manifest.components() | &manifest.templates();
+        named.extend(instructions::readable(&manifest, &files));
         let mut diagnostics = check_files(&manifest, &files);
         diagnostics.extend(named.iter().filter(|path| !files.contains_key(**path)).map(|path| absent(path)));
-        let unnamed = files.keys().filter(|path| *path != MANIFEST_FILE && !named.contains(path.as_str()));
-        diagnostics.extend(
-            unnamed.map(|path| {
-                Diagnostic::in_file(path, "the manifest does not name this file", "Leave it out.")
-            }),
-        );
-        Self::checked(diagnostics, manifest, files)
+        for path in files.keys().filter(|path| *path != MANIFEST_FILE && !named.contains(path.as_str())) {
+            let message = "the manifest does not name this file";
+            diagnostics.push(Diagnostic::in_file(path, message, "Leave it out."));
+        }
+        fail_if_any(MANIFEST_FILE, source, diagnostics)?;
+        Ok(Self { manifest: manifest.into(), files })
     }
 
     /// Reads files that were checked earlier. A published version need not pass the checks of a later Skillet.
     pub fn from_stored(files: BTreeMap<String, Bytes>) -> Result<Self, Diagnostics> {
         let source = files.get(MANIFEST_FILE).ok_or_else(|| absent(MANIFEST_FILE))?;
         Ok(Self { manifest: Manifest::parse(source)?.into(), files })
-    }
-
-    fn checked(
-        diagnostics: Vec<Diagnostic>,
-        manifest: Manifest,
-        files: BTreeMap<String, Bytes>,
-    ) -> Result<Self, Diagnostics> {
-        if !diagnostics.is_empty() {
-            return Err(locate(MANIFEST_FILE, &files[MANIFEST_FILE], diagnostics));
-        }
-        Ok(Self { manifest: manifest.into(), files })
     }
 
     /// Adds the file's path, the line and the column to diagnostics about the fields of a folder's manifest.
@@ -170,9 +146,8 @@ impl Package {
     }
 
     pub fn reference(&self) -> PackageRef {
-        PackageRef {
-            files: self.files.iter().map(|(path, content)| (path.clone(), FileRef::of(content))).collect(),
-        }
+        let files = self.files.iter().map(|(path, content)| (path.clone(), FileRef::of(content)));
+        PackageRef { files: files.collect() }
     }
 }
 
@@ -184,26 +159,25 @@ fn check_files(manifest: &Manifest, files: &BTreeMap<String, Bytes>) -> Vec<Diag
         components.filter_map(|(path, content)| check_component(path, content).err()).collect();
     let mut texts = BTreeMap::new();
     for (path, content) in manifest.templates().into_iter().filter_map(present) {
-        let text = check_size(path, content.len() as u64, limits::MANIFEST_BYTES).and_then(|()| {
-            template_text(content)
-                .ok_or_else(|| Diagnostic::in_file(path, "is not in UTF-8", "Save it as UTF-8."))
-        });
-        texts.extend(
-            text.map(|text| (path.to_owned(), text)).map_err(|diagnostic| diagnostics.push(diagnostic)),
-        );
+        match checked_text(path, content) {
+            Ok(text) => drop(texts.insert(path.to_owned(), text)),
+            Err(diagnostic) => diagnostics.push(diagnostic),
+        }
     }
     diagnostics.extend(instructions::check(manifest, files).err());
-    diagnostics.extend(check_template_files(manifest, &CalledOutputs::new(), &texts));
+    if !texts.is_empty() {
+        // The mistakes in the manifest's own fields were found when it was read.
+        let found = manifest.check_against(&CalledOutputs::new(), &texts);
+        diagnostics.extend(found.into_iter().filter(|diagnostic| diagnostic.field.is_none()));
+    }
     diagnostics
 }
 
 /// Reads `skill.yaml`. If the folder has only a `SKILL.md`, this generates the manifest from its front matter.
 fn read_source(folder: &Path) -> Result<Bytes, Diagnostics> {
     let first = |names: &[&'static str]| names.iter().copied().find(|name| folder.join(name).exists());
-    let fix = match (
-        first(&[MANIFEST_FILE, "skill.yml", "Skill.yaml", "skill.yaml.txt"]),
-        first(&[INSTRUCTIONS_FILE, "skill.md"]),
-    ) {
+    let manifest = first(&[MANIFEST_FILE, "skill.yml", "Skill.yaml", "skill.yaml.txt"]);
+    let fix = match (manifest, first(&[INSTRUCTIONS_FILE, "skill.md"])) {
         (Some(misnamed), _) => format!("Rename {misnamed} to {MANIFEST_FILE}."),
         (None, Some(INSTRUCTIONS_FILE)) => {
             let content = read_file(folder, INSTRUCTIONS_FILE, limits::MANIFEST_BYTES, "Put it back.")?;

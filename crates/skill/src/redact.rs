@@ -1,7 +1,7 @@
 //! Removes secrets from a skill's output and logs, in the encodings that programs usually give them. This guards
 //! against accidents only: a skill that wants to leak a secret can always disguise it.
 
-use std::ops::RangeInclusive;
+use std::{iter::repeat, ops::RangeInclusive};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::{
@@ -35,21 +35,17 @@ impl Redactor {
     /// Each secret must have passed [`Redactor::check`]. Pass only the secrets that the skill holds, because a skill
     /// could learn any other secret by seeing which of its guesses are redacted.
     pub fn new<'a>(secrets: impl IntoIterator<Item = (&'a SecretName, &'a str)>) -> Self {
-        let mut redactor = Self::default();
-        for (name, value) in secrets {
-            for spelling in spellings(value.trim()) {
-                redactor.spellings.push(spelling);
-                redactor.labels.push(format!("[secret {}]", name.as_str()));
-            }
-        }
-        if !redactor.spellings.is_empty() {
+        let labelled = secrets.into_iter().flat_map(|(name, value)| {
+            spellings(value.trim()).into_iter().zip(repeat(format!("[secret {}]", name.as_str())))
+        });
+        let (spellings, labels): (Vec<_>, Vec<_>) = labelled.unzip();
+        let finder = (!spellings.is_empty()).then(|| {
             let mut builder = AhoCorasick::builder();
             // This kind of automaton is the quickest to build, and one is built for each run.
             builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::NoncontiguousNFA));
-            redactor.finder =
-                Some(builder.build(&redactor.spellings).expect("checked secrets are far below its limits"));
-        }
-        redactor
+            builder.build(&spellings).expect("checked secrets are far below its limits")
+        });
+        Self { finder, spellings, labels }
     }
 
     pub fn text(&self, text: &str) -> String {

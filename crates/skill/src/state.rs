@@ -1,13 +1,16 @@
 //! The states of a call that callers see.
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 /// Where a call stands, as its caller sees it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum State {
     Rejected,
     NeedsConfirmation,
+    #[default]
     Queued,
     Running,
     AwaitingHuman,
@@ -20,18 +23,7 @@ pub enum State {
 
 impl State {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Rejected => "rejected",
-            Self::NeedsConfirmation => "needs_confirmation",
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::AwaitingHuman => "awaiting_human",
-            Self::Succeeded => "succeeded",
-            Self::Degraded => "degraded",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-            Self::NeedsInput => "needs_input",
-        }
+        self.into()
     }
 
     pub fn has_a_result(self) -> bool {

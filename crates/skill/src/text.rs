@@ -3,16 +3,15 @@
 use std::{borrow::Cow, time::Duration};
 
 use encoding_rs::{Encoding, UTF_8};
+use itertools::Itertools;
+use serde::de::DeserializeOwned;
+use serde_saphyr::{Location, UserMessageFormatter};
 
 /// Keeps the first `max_chars` characters and says how many were left out.
 pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(max_chars) {
-        None => Cow::Borrowed(text),
-        Some((end, _)) => {
-            let (kept, rest) = text.split_at(end);
-            Cow::Owned(format!("{kept}… ({} more characters)", rest.chars().count()))
-        }
-    }
+    let Some((end, _)) = text.char_indices().nth(max_chars) else { return text.into() };
+    let (kept, rest) = text.split_at(end);
+    format!("{kept}… ({} more characters)", rest.chars().count()).into()
 }
 
 /// Bytes that are neither UTF-8 nor UTF-16 with a byte order mark.
@@ -46,19 +45,15 @@ pub fn template_text(content: &[u8]) -> Option<String> {
 /// Up to three words of `known` that `typed` may have meant, the best first.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let typed: String = typed.to_lowercase().chars().take(128).collect();
-    let mut scored: Vec<(f64, &str)> = known
-        .into_iter()
-        .map(|name| {
-            let lower: String = name.to_lowercase().chars().take(128).collect();
-            let contains =
-                typed.len() >= 3 && lower.len() >= 3 && (lower.contains(&typed) || typed.contains(&lower));
-            let likeness = strsim::normalized_damerau_levenshtein(&typed, &lower);
-            (if contains { likeness.max(0.6) } else { likeness }, name)
-        })
-        .filter(|(likeness, _)| *likeness >= 0.6)
-        .collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-    scored.into_iter().take(3).map(|(_, name)| name).collect()
+    let likeness = |name: &str| {
+        let lower: String = name.to_lowercase().chars().take(128).collect();
+        let contains =
+            typed.len() >= 3 && lower.len() >= 3 && (lower.contains(&typed) || typed.contains(&lower));
+        let likeness = strsim::normalized_damerau_levenshtein(&typed, &lower);
+        if contains { likeness.max(0.6) } else { likeness }
+    };
+    let near = known.into_iter().map(|name| (likeness(name), name)).filter(|(likeness, _)| *likeness >= 0.6);
+    near.sorted_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1))).take(3).map(|(_, name)| name).collect()
 }
 
 /// A size in binary units, such as `64.0 MiB`.
@@ -79,14 +74,19 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 
 /// Parses a file of settings. The error gives the line and column, but quotes no line, since a line could hold a
 /// secret.
-pub fn from_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+pub fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    parse_yaml(text).map_err(|(why, _)| {
+        why.replace("sequence start", "a list, such as [a, b],")
+            .replace("mapping start", "keys and values, such as {a: 1},")
+    })
+}
+
+pub(crate) fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, (String, Option<Location>)> {
+    // Without `strict_booleans`, a field named `y` or an option `no` would become a boolean.
     let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
-    serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter))
-        .map_err(|why| {
-            why.replace("sequence start", "a list, such as [a, b],")
-                .replace("mapping start", "keys and values, such as {a: 1},")
-        })
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        (error.without_snippet().render_with_formatter(&UserMessageFormatter), error.location())
+    })
 }
 
 #[cfg(test)]

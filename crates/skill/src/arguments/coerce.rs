@@ -1,5 +1,6 @@
 //! Converts a number or a text to the type that its schema wants, where only one reading is possible.
 
+use itertools::Itertools;
 use serde_json::{Number, Value};
 
 use super::lenient;
@@ -45,9 +46,8 @@ fn converted(text: &str, shape: &Shape) -> Option<Value> {
         return Some(vec![text].into());
     }
     if text.starts_with(['[', '(', '{', '`', '"']) {
-        return lenient::parse(text, &mut Vec::new())
-            .ok()
-            .filter(|value| value.is_array() || value.is_object());
+        let parsed = lenient::parse(text, &mut Vec::new()).ok();
+        return parsed.filter(|value| value.is_array() || value.is_object());
     }
     let number: Number = text.parse().ok().filter(|_| is_modest(text))?;
     // In much of the world, 1.000 is a thousand.
@@ -85,8 +85,7 @@ fn option(text: &str, shape: &Shape) -> Option<Value> {
         return Some(text.into());
     }
     let lower = text.to_lowercase();
-    let mut alike = options().filter(|option| option.to_lowercase() == lower);
-    let only = alike.next().filter(|first| alike.all(|other| other == *first))?;
+    let only = options().filter(|option| option.to_lowercase() == lower).all_equal_value().ok()?;
     let is_separator = |c: char| !c.is_alphabetic();
     let mut words = text.split(is_separator).zip(only.split(is_separator));
     words.all(|(typed, listed)| typed == listed || is_same_word(typed, listed)).then(|| only.into())

@@ -4,11 +4,9 @@ use std::{iter::Peekable, str::Chars};
 
 use serde_json::Value;
 
-use super::parse_error::ParseError;
-
 /// The kinds of backslash that were seen in a literal's strings.
 #[derive(Default)]
-struct Backslashes {
+pub(super) struct Backslashes {
     escape: bool,
     /// A backslash that is plain text, as in `\d`.
     text: bool,
@@ -16,17 +14,15 @@ struct Backslashes {
     either: bool,
 }
 
-/// Rewrites token by token, so that numbers keep their digits and the JSON parser checks the structure.
-pub(super) fn to_json(text: &str) -> Result<String, ParseError> {
-    let mut backslashes = Backslashes::default();
-    let json = rewrite(text, &mut backslashes);
-    if backslashes.either || (backslashes.escape && backslashes.text) {
-        return Err(ParseError::Backslashes);
+impl Backslashes {
+    /// If some backslashes are not valid escapes, the others may not be meant as escapes either.
+    pub fn are_ambiguous(&self) -> bool {
+        self.either || (self.escape && self.text)
     }
-    json.ok_or(ParseError::NotJson(String::new()))
 }
 
-fn rewrite(text: &str, backslashes: &mut Backslashes) -> Option<String> {
+/// Rewrites token by token, so that numbers keep their digits and the JSON parser checks the structure.
+pub(super) fn to_json(text: &str, backslashes: &mut Backslashes) -> Option<String> {
     let mut json = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
     // The stack holds each open bracket, and whether a comma has been seen inside it.

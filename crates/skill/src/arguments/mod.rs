@@ -8,14 +8,12 @@ mod coerce;
 mod lenient;
 mod literal;
 mod names;
-mod parse_error;
 mod policy;
 #[cfg(test)]
 mod properties;
 mod raw;
 mod refusal;
 mod repair;
-mod repeated;
 #[cfg(test)]
 mod tests;
 

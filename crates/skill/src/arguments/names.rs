@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::{
@@ -29,8 +30,8 @@ pub(super) enum Suspicion {
     Misspelt(String),
     /// The name's value is an object whose fields belong one level up.
     Wrapper,
-    /// The name resembles no field, but may stand for one of these fields, which were left out.
-    Unrelated(Vec<String>),
+    /// The name resembles no field, but may stand for one of the fields that were left out, which this text lists.
+    Unrelated(String),
 }
 
 /// The names that a schema declares for one object.
@@ -76,21 +77,17 @@ impl<'s> DeclaredNames<'s> {
         let judged = undeclared.enumerate().filter_map(|(count, (name, value))| {
             let folded = fold(name);
             let is_compared = looks_for_typos && count < MAX_COMPARED;
+            let resembles =
+                |known: &&str| is_typo(&folded, known) || is_hand_written && shares_words(name, known);
             let holds = |name: &str| value.get(name).is_some();
             let suspicion = match self.by_folded.get(&folded) {
                 Some(known) if is_hand_written || !fields.contains_key(*known) => misspelt(known),
                 _ if !is_compared => return None,
-                _ => match absent()
-                    .find(|known| is_typo(&folded, known) || is_hand_written && shares_words(name, known))
-                {
-                    Some(known) => misspelt(known),
-                    None if !is_hand_written || absent().next().is_none() => return None,
-                    None if absent().any(holds) => Suspicion::Wrapper,
-                    None if self.is_closed => return None,
-                    None => {
-                        Suspicion::Unrelated(absent().take(20).map(|name| clip(name, 80).into()).collect())
-                    }
-                },
+                _ if let Some(known) = absent().find(resembles) => misspelt(known),
+                _ if !is_hand_written || absent().next().is_none() => return None,
+                _ if absent().any(holds) => Suspicion::Wrapper,
+                _ if self.is_closed => return None,
+                _ => Suspicion::Unrelated(absent().take(20).map(|name| clip(name, 80)).join(", ")),
             };
             Some(UnknownName { path: child_path(path, name), suspicion })
         });
@@ -104,9 +101,7 @@ impl UnknownName {
         match &self.suspicion {
             Suspicion::Misspelt(meant) => format!("Rename `{path}` to `{meant}`, or remove it."),
             Suspicion::Wrapper => format!("Send the fields of `{path}` without `{path}` around them."),
-            Suspicion::Unrelated(absent) => {
-                format!("Remove `{path}`, or rename it to one of: {}.", absent.join(", "))
-            }
+            Suspicion::Unrelated(absent) => format!("Remove `{path}`, or rename it to one of: {absent}."),
         }
     }
 }

@@ -4,15 +4,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    Repair, lenient, names,
+    Repair,
+    lenient::{self, invalid},
+    names::DeclaredNames,
     policy::{Policy, Sender},
-    refusal, repair,
+    refusal::{self, check_size},
+    repair,
 };
 use crate::{
     Code, Effects, JsonText, Manifest, Problem, Retry, Schema, json, limits,
     schema::{Resolver, Violation},
     template::has_templates,
-    text::{clip, size},
+    text::clip,
 };
 
 /// Repairs past this number are counted in one last entry, to bound the size of the call's record.
@@ -42,10 +45,7 @@ impl RawArguments {
     pub fn parse(text: &str) -> Result<Self, Problem> {
         check_size(text.len(), limits::ARGUMENT_BYTES)?;
         let mut changes = Vec::new();
-        let value = lenient::parse(text, &mut changes).map_err(|error| {
-            let (message, fix) = error.message_and_fix();
-            invalid(message, fix)
-        })?;
+        let value = lenient::parse(text, &mut changes)?;
         if !value.is_object() {
             let message = format!("The arguments are {}, not a JSON object.", json::kind(&value));
             return Err(invalid(message, "Name each argument, as in {\"name\": \"value\"}."));
@@ -109,28 +109,18 @@ impl RawArguments {
         valid.map(|arguments| arguments.json).map_err(|problem| Problem { retry: Retry::NewId, ..problem })
     }
 
-    fn validate_within(
-        self,
-        manifest: &Manifest,
-        policy: Policy,
-        limit: usize,
-    ) -> Result<Arguments, Problem> {
+    fn validate_within(self, skill: &Manifest, policy: Policy, limit: usize) -> Result<Arguments, Problem> {
         let Self { mut value, mut repairs } = self;
-        let schema = &manifest.input_schema;
-        let unknown = repair::repair(&mut value, schema, policy, &mut repairs)
-            .map_err(|repair::TooLarge(bytes)| too_large(bytes, limits::ARGUMENT_BYTES))?;
+        let schema = &skill.input_schema;
+        let unknown = repair::repair(&mut value, schema, policy, &mut repairs)?;
         check_bounds(&value)?;
         let (violations, more) = schema.violations(&value).map_err(|why| {
-            let message = format!("The schema of `{}` is broken: {why}.", manifest.name);
-            Problem::new(
-                Code::PACKAGE_INVALID,
-                message,
-                "Publish a version with a valid schema.",
-                Retry::Never,
-            )
+            let message = format!("The schema of `{}` is broken: {why}.", skill.name);
+            let fix = "Publish a version with a valid schema.";
+            Problem::new(Code::PACKAGE_INVALID, message, fix, Retry::Never)
         })?;
         if !violations.is_empty() || !unknown.is_empty() {
-            return Err(refusal::refuse(manifest, &value, (violations, more), &unknown));
+            return Err(refusal::refuse(skill, &value, (violations, more), &unknown));
         }
         let json = JsonText::new(&value);
         check_size(json.as_str().len(), limit)?;
@@ -147,14 +137,9 @@ pub(crate) fn check_constant_arguments(mut given: Map<String, Value>, skill: &Ma
     let schema = &skill.input_schema;
     let policy = Policy { sender: Sender::Skill, effects: Effects::Idempotent };
     let resolver = Resolver::new(schema);
-    if let Some(unknown) =
-        names::DeclaredNames::new(&resolver, &resolver.top()).unknown(&given, "", false, policy).first()
-    {
-        return Some(format!(
-            "`{}` has no such argument. {}",
-            skill.name,
-            unknown.fix().trim_end_matches('.')
-        ));
+    let declared = DeclaredNames::new(&resolver, &resolver.top());
+    if let Some(fix) = declared.unknown(&given, "", false, policy).first().map(|unknown| unknown.fix()) {
+        return Some(format!("`{}` has no such argument. {}", skill.name, fix.trim_end_matches('.')));
     }
     given.retain(|_, value| !has_templates(value));
     RawArguments { value: given.into(), repairs: Vec::new() }.violations(schema, policy)
@@ -163,23 +148,4 @@ pub(crate) fn check_constant_arguments(mut given: Map<String, Value>, skill: &Ma
 fn check_bounds(value: &Value) -> Result<(), Problem> {
     json::within_bounds(value, limits::ARGUMENT_DEPTH)
         .map_err(|why| invalid(format!("In the arguments, {why}."), "Send a flatter or smaller value."))
-}
-
-fn check_size(bytes: usize, limit: usize) -> Result<(), Problem> {
-    if bytes > limit { Err(too_large(bytes, limit)) } else { Ok(()) }
-}
-
-fn too_large(bytes: usize, limit: usize) -> Problem {
-    let limit = size(limit as u64);
-    let message = format!("The arguments come to {bytes} bytes, over the limit of {limit}.");
-    Problem::new(
-        Code::REQUEST_TOO_LARGE,
-        message,
-        "Send less, or split the work over several calls.",
-        Retry::SameId,
-    )
-}
-
-fn invalid(message: String, fix: &str) -> Problem {
-    Problem::new(Code::PARAM_INVALID, message, fix, Retry::SameId)
 }

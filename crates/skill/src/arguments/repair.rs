@@ -9,10 +9,11 @@ use super::{
     coerce::{coerce, is_blank},
     names::{DeclaredNames, Suspicion, UnknownName},
     policy::{Policy, Sender},
+    refusal::check_size,
 };
 use crate::{
-    Schema,
-    json::child_path,
+    Problem, Schema,
+    json::{self, child_path},
     limits,
     schema::{Resolver, Rules, Shape},
     text::clip,
@@ -31,16 +32,13 @@ pub struct Repair {
     pub change: String,
 }
 
-/// The defaults alone came to this many bytes, which is over the limit on arguments.
-pub(super) struct TooLarge(pub usize);
-
 /// Repairs `value` in place, and gives the undeclared names that make the call unsafe to run.
 pub(super) fn repair(
     value: &mut Value,
     schema: &Schema,
     policy: Policy,
     repairs: &mut Vec<Repair>,
-) -> Result<Vec<UnknownName>, TooLarge> {
+) -> Result<Vec<UnknownName>, Problem> {
     let resolver = Resolver::new(schema);
     let mut repairer = Repairer {
         resolver: &resolver,
@@ -51,10 +49,11 @@ pub(super) fn repair(
         open_defaults: Vec::new(),
         default_bytes: 0,
     };
-    repairer.repair(value, resolver.top(), &Location { path: String::new(), depth: 0, in_list: false })?;
+    repairer.repair(value, resolver.top(), &Location::default())?;
     Ok(repairer.unknown)
 }
 
+#[derive(Default)]
 struct Location {
     path: String,
     depth: usize,
@@ -84,7 +83,7 @@ struct Repairer<'a, 's> {
 }
 
 impl<'s> Repairer<'_, 's> {
-    fn repair(&mut self, value: &mut Value, mut rules: Rules<'s>, at: &Location) -> Result<(), TooLarge> {
+    fn repair(&mut self, value: &mut Value, mut rules: Rules<'s>, at: &Location) -> Result<(), Problem> {
         if rules.direct.is_empty() || at.depth > limits::ARGUMENT_DEPTH {
             return Ok(());
         }
@@ -120,10 +119,8 @@ impl<'s> Repairer<'_, 's> {
         for (keyword, beyond) in [("minimum", Ordering::Less), ("maximum", Ordering::Greater)] {
             for bound in rules.all(keyword).filter_map(Value::as_number) {
                 if compare(number, bound) == Some(beyond) {
-                    self.note(
-                        &at.path,
-                        format!("clamped {} to the {keyword}, {bound}", clip(number.as_str(), 40)),
-                    );
+                    let change = format!("clamped {} to the {keyword}, {bound}", clip(number.as_str(), 40));
+                    self.note(&at.path, change);
                     *number = bound.clone();
                 }
             }
@@ -132,10 +129,8 @@ impl<'s> Repairer<'_, 's> {
 
     fn check_names(&mut self, fields: &Map<String, Value>, rules: &Rules<'s>, at: &Location) {
         let is_in_a_default = !self.open_defaults.is_empty();
-        if is_in_a_default
-            || self.unknown.len() >= MAX_UNKNOWN
-            || fields.keys().all(|name| rules.declares(name))
-        {
+        let has_enough = self.unknown.len() >= MAX_UNKNOWN;
+        if is_in_a_default || has_enough || fields.keys().all(|name| rules.declares(name)) {
             return;
         }
         let key = rules.schemas().map(ptr::from_ref).collect();
@@ -154,7 +149,7 @@ impl<'s> Repairer<'_, 's> {
         fields: &mut Map<String, Value>,
         rules: &Rules<'s>,
         at: &Location,
-    ) -> Result<(), TooLarge> {
+    ) -> Result<(), Problem> {
         let mut left_out = Vec::new();
         for (name, field) in fields.iter_mut() {
             let own = self.resolver.field(rules, name);
@@ -164,15 +159,11 @@ impl<'s> Repairer<'_, 's> {
             let at = at.field(name);
             if is_blank(field) && rules.declares(name) && !self.resolver.accepts(&own.direct, field) {
                 let takes_null = self.resolver.accepts(&own.direct, &Value::Null);
+                let is_required = rules.required().any(|required| required == name);
                 if takes_null && field.as_str().map(str::trim) == Some("null") {
                     self.note(&at.path, format!("read {} as null", show(field)));
                     *field = Value::Null;
-                } else if self.means_left_out(
-                    field,
-                    &own,
-                    takes_null,
-                    rules.required().any(|one| one == name),
-                ) {
+                } else if self.means_left_out(field, &own, takes_null, is_required) {
                     self.note(&at.path, format!("read {} as left out", show(field)));
                     left_out.push(name.clone());
                     continue;
@@ -200,12 +191,7 @@ impl<'s> Repairer<'_, 's> {
         self.policy.sender == Sender::Caller && !is_required && !may_clear && !may_undo_default
     }
 
-    fn fill_defaults(
-        &mut self,
-        object: &mut Value,
-        rules: &Rules<'s>,
-        at: &Location,
-    ) -> Result<(), TooLarge> {
+    fn fill_defaults(&mut self, object: &mut Value, rules: &Rules<'s>, at: &Location) -> Result<(), Problem> {
         let has_cross_field_rules = || ACROSS_FIELDS.iter().any(|keyword| rules.first(keyword).is_some());
         for name in rules.properties() {
             if object.get(name).is_some() {
@@ -219,9 +205,7 @@ impl<'s> Repairer<'_, 's> {
                 continue;
             }
             self.default_bytes += name.len() + default.to_string().len();
-            if self.default_bytes > limits::ARGUMENT_BYTES {
-                return Err(TooLarge(self.default_bytes));
-            }
+            check_size(self.default_bytes, limits::ARGUMENT_BYTES)?;
             let (at, noted) = (at.field(name), self.repairs.len());
             self.note(&at.path, format!("filled in the default, {}", show(default)));
             let mut filled = default.clone();
@@ -253,5 +237,5 @@ fn compare(a: &Number, b: &Number) -> Option<Ordering> {
 }
 
 fn show(value: &Value) -> String {
-    clip(&value.to_string(), 40).into_owned()
+    json::show(value, 40)
 }

@@ -15,12 +15,8 @@ pub fn append(
 ) -> Result<String, Diagnostics> {
     let before = parse(source)?;
     if before.iter().any(|case| case.name == name) {
-        return Err(Diagnostic::in_file(
-            CASES_FILE,
-            format!("has a case named `{name}` already"),
-            "Give --name another.",
-        )
-        .into());
+        let message = format!("has a case named `{name}` already");
+        return Err(Diagnostic::in_file(CASES_FILE, message, "Give --name another.").into());
     }
     let text = template_text(source).unwrap_or_default();
     // YAML reads some JSON in its own way. In quotes, the arguments stay as they were sent.
@@ -50,19 +46,14 @@ pub fn append(
     lines.splice(end..end, entry.iter().map(|line| format!("{}{line}", " ".repeat(indent.unwrap_or(2)))));
     let ending = if source.contains(&b'\r') { "\r\n" } else { "\n" };
     let longer = lines.join(ending) + ending;
-    match parse(longer.as_bytes()) {
-        Ok(after) if after.len() == before.len() + 1 => Ok(longer),
-        _ => {
-            let fix = format!("Add it yourself:\n{}", entry.join("\n"));
-            let is_inline = lines[start].contains('[');
-            let why = if is_inline {
-                "has its cases in [ ], to which none can be added"
-            } else {
-                "has no room for another case"
-            };
-            Err(Diagnostic::in_file(CASES_FILE, why, fix).into())
-        }
+    if parse(longer.as_bytes()).is_ok_and(|after| after.len() == before.len() + 1) {
+        return Ok(longer);
     }
+    let why = match lines[start].contains('[') {
+        true => "has its cases in [ ], to which none can be added",
+        false => "has no room for another case",
+    };
+    Err(Diagnostic::in_file(CASES_FILE, why, format!("Add it yourself:\n{}", entry.join("\n"))).into())
 }
 
 /// Whether YAML forbids this character in a text, although JSON allows it.

@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde_json::Value;
+use strum::{IntoStaticStr, VariantArray};
 use url::Url;
 
 use super::Expect;
 use crate::{Name, SecretName};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Case {
     pub name: String,
     pub tier: Tier,
@@ -25,8 +26,10 @@ pub struct Case {
     pub expect: Expect,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Tier {
+    #[default]
     Happy,
     Edge,
     Failure,
@@ -66,7 +69,8 @@ pub struct MockResponse {
     pub body: Bytes,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum NetworkError {
     Timeout,
     Refused,
@@ -76,15 +80,7 @@ pub enum NetworkError {
 impl Case {
     /// Makes a case with no fixtures and no expectations.
     pub fn plain(name: &str, tier: Tier, arguments: &Value) -> Self {
-        Self {
-            name: name.into(),
-            tier,
-            arguments: arguments.to_string(),
-            real: false,
-            own: Given::default(),
-            shared: Arc::default(),
-            expect: Expect::default(),
-        }
+        Self { name: name.into(), tier, arguments: arguments.to_string(), ..Self::default() }
     }
 
     /// Merges the case's own fixtures with the shared ones. The case's own take precedence.
@@ -104,12 +100,7 @@ impl Tier {
     pub const ALL: [Self; 4] = [Self::Happy, Self::Edge, Self::Failure, Self::Hostile];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Happy => "happy",
-            Self::Edge => "edge",
-            Self::Failure => "failure",
-            Self::Hostile => "hostile",
-        }
+        self.into()
     }
 }
 
@@ -126,8 +117,7 @@ impl HttpMock {
 
     /// Whether the mock simulates a failure of the server or the network.
     pub fn is_a_fault(&self) -> bool {
-        self.answer
-            .as_ref()
-            .map_or(true, |response| response.status >= 500 || matches!(response.status, 408 | 429))
+        let is_an_error = |status| matches!(status, 408 | 429 | 500..);
+        self.answer.as_ref().map_or(true, |response| is_an_error(response.status))
     }
 }

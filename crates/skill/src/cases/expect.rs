@@ -7,7 +7,7 @@ use serde_json::{Number, Value};
 
 use crate::{
     Code, Problem, State,
-    json::{child_path, digits},
+    json::{child_path, digits, show},
     template::Scope,
     text::clip,
 };
@@ -28,7 +28,7 @@ pub struct Expect {
 }
 
 /// What was observed in one run of a case.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub state: State,
     /// The arguments after repair.
@@ -52,19 +52,7 @@ pub struct Observed {
 
 impl Observed {
     pub fn without_a_run(state: State, problem: Option<Problem>) -> Self {
-        Self {
-            state,
-            problem,
-            input: Arc::default(),
-            output: Arc::default(),
-            summary: String::new(),
-            logs: String::new(),
-            requests: Arc::default(),
-            files: Arc::default(),
-            unscripted: Vec::new(),
-            time: Duration::ZERO,
-            recovery: None,
-        }
+        Self { state, problem, ..Self::default() }
     }
 
     /// Describes how the run ended, such as `failed with TIMEOUT: …`.
@@ -79,10 +67,9 @@ impl Expect {
     /// process.
     pub fn differences(&self, seen: &Observed) -> (Vec<String>, Option<Assertions>) {
         if let Some(request) = seen.unscripted.first() {
-            return (
-                vec![format!("it sent {}, and `given.http` has no reply for that", clip(request, 300))],
-                None,
-            );
+            let unscripted =
+                format!("it sent {}, and `given.http` has no reply for that", clip(request, 300));
+            return (vec![unscripted], None);
         }
         let wants_a_problem = self.problem.is_some() || self.message.is_some();
         let (state_fits, wanted) = match self.state {
@@ -107,14 +94,11 @@ impl Expect {
             let lacking = wanted.as_ref().filter(|wanted| !got.contains(*wanted));
             found.extend(lacking.map(|wanted| format!("the {what} lacks {wanted:?}: {}", clip(got, 300))));
         }
-        let values = [
-            ("input", &seen.input),
-            ("output", &seen.output),
-            ("requests", &seen.requests),
-            ("files", &seen.files),
-        ];
-        let scope =
-            values.into_iter().fold(Scope::default(), |scope, (name, value)| scope.with(name, value.clone()));
+        let scope = Scope::default()
+            .with("input", seen.input.clone())
+            .with("output", seen.output.clone())
+            .with("requests", seen.requests.clone())
+            .with("files", seen.files.clone());
         (found, (!self.that.is_empty()).then(|| Assertions { scope, expressions: self.that.clone() }))
     }
 
@@ -171,16 +155,15 @@ impl Assertions {
 
 /// Says why the expression does not hold, or gives `None` if it holds.
 fn failure(scope: &Scope, expression: &str, output: &Value) -> Option<String> {
-    let shown = |value: &Value| clip(&value.to_string(), 300).into_owned();
     match scope.strictly(expression).and_then(|_| scope.holds(expression)) {
         Ok(true) => None,
         Ok(false) => {
             let left =
                 expression.split_once(" == ").and_then(|(left, _)| Some((left, scope.strictly(left).ok()?)));
             let (what, value) = left.as_ref().map_or(("output", output), |(left, value)| (left, value));
-            Some(format!("`{expression}` does not hold: `{what}` is {}", shown(value)))
+            Some(format!("`{expression}` does not hold: `{what}` is {}", show(value, 300)))
         }
-        Err(error) => Some(format!("{error}; `output` is {}", shown(output))),
+        Err(error) => Some(format!("{error}; `output` is {}", show(output, 300))),
     }
 }
 

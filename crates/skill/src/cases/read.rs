@@ -8,6 +8,7 @@ use std::{
 
 use bytes::Bytes;
 use serde_json::{Map, Value};
+use strum::VariantArray;
 use url::Url;
 
 use super::{CASES_FILE, Case, Expect, Given, HttpMock, MockResponse, NetworkError, Tier};
@@ -18,8 +19,8 @@ use crate::{
     template::{Visible, check_expression, lone_expression},
     text::clip,
     yaml::{
-        self, Fields, Invalid, Parser, any, cannot_be, file, flag, invalid, map, name, one_of, parse_item,
-        seconds, text, whole_number,
+        self, Fields, Invalid, Parser, any, cannot_be, file, flag, invalid, map, name, parse_item, seconds,
+        text, variant_of, whole_number,
     },
 };
 
@@ -35,18 +36,13 @@ const FINAL_STATES: [State; 6] = [
 
 /// Reads the bytes of the file in a skill's folder, if the folder has one.
 pub fn source(folder: &Path) -> Result<Option<Bytes>, Diagnostics> {
-    let misnamed =
-        ["cases.yml", "Cases.yaml", "cases.yaml.txt"].into_iter().find(|name| folder.join(name).exists());
-    let read = match misnamed {
-        _ if folder.join(CASES_FILE).exists() => {
-            read_file(folder, CASES_FILE, limits::MANIFEST_BYTES, "").map(Some)
-        }
-        Some(name) => {
-            Err(Diagnostic::in_file(name, "would not be run", format!("Rename it to {CASES_FILE}.")))
-        }
-        None => Ok(None),
+    let names = [CASES_FILE, "cases.yml", "Cases.yaml", "cases.yaml.txt"];
+    let read = |name| match name {
+        CASES_FILE => read_file(folder, CASES_FILE, limits::MANIFEST_BYTES, ""),
+        _ => Err(Diagnostic::in_file(name, "would not be run", format!("Rename it to {CASES_FILE}."))),
     };
-    read.map_err(|error| Diagnostics::from(error).under(folder))
+    let found = names.into_iter().find(|name| folder.join(name).exists());
+    found.map(read).transpose().map_err(|error| Diagnostics::from(error).under(folder))
 }
 
 pub fn load(folder: &Path) -> Result<Vec<Case>, Diagnostics> {
@@ -60,17 +56,12 @@ pub fn parse(source: &[u8]) -> Result<Vec<Case>, Diagnostics> {
         Value::Object(top) => top,
         Value::Null => return Ok(Vec::new()),
         _ => {
-            return Err(Diagnostic::in_file(
-                CASES_FILE,
-                "is not a map of keys",
-                "Put the list under `cases:`.",
-            )
-            .into());
+            let fix = "Put the list under `cases:`.";
+            return Err(Diagnostic::in_file(CASES_FILE, "is not a map of keys", fix).into());
         }
     };
-    let mut diagnostics = Vec::new();
-    let cases = Fields::read("", top, &mut diagnostics, cases);
-    if diagnostics.is_empty() { Ok(cases) } else { Err(yaml::locate(CASES_FILE, source, diagnostics)) }
+    let (cases, diagnostics) = Fields::read(top, cases);
+    yaml::fail_if_any(CASES_FILE, source, diagnostics).map(|()| cases)
 }
 
 fn cases(fields: &mut Fields) -> Vec<Case> {
@@ -89,8 +80,7 @@ fn case(fields: &mut Fields, shared: &Arc<Given>, names: &mut HashSet<String>) -
     if name.take_if(|name| !names.insert(name.clone())).is_some() {
         fields.report("name", "is that of an earlier case", "Give each case its own.");
     }
-    let tier = fields
-        .optional("tier", one_of([Tier::Happy, Tier::Edge, Tier::Failure].map(|tier| (tier.as_str(), tier))));
+    let tier = fields.optional("tier", variant_of(&[Tier::Happy, Tier::Edge, Tier::Failure]));
     let arguments = fields.optional("arguments", text_or_json()).unwrap_or("{}".into());
     let real = fields.optional("real", flag()).unwrap_or(false);
     if real && fields.has("given") {
@@ -114,7 +104,7 @@ fn expect(fields: &mut Fields) -> Expect {
         Code::parse(&code).map_or_else(|| invalid("is not a code", "Write one such as PARAM_MISSING."), Ok)
     });
     Expect {
-        state: fields.optional("state", one_of(FINAL_STATES.map(|state| (state.as_str(), state)))),
+        state: fields.optional("state", variant_of(&FINAL_STATES)),
         output: fields.optional("output", any()),
         tolerance: fields.optional("tolerance", tolerance).unwrap_or(0.0),
         summary: fields.optional("summary", text()),
@@ -152,12 +142,7 @@ fn http_mock(fields: &mut Fields) -> Option<HttpMock> {
         url.map_or_else(|| invalid("is not a whole URL", "Start it with https:// or http://."), Ok)
     });
     let url = fields.required("url", "https://api.example.com/v1/items", url);
-    let errors = [
-        ("timeout", NetworkError::Timeout),
-        ("refused", NetworkError::Refused),
-        ("reset", NetworkError::Reset),
-    ];
-    let error = fields.optional("error", one_of(errors));
+    let error = fields.optional("error", variant_of(NetworkError::VARIANTS));
     if error.is_some() && (fields.has("status") || fields.has("body")) {
         fields.report("error", "cannot stand beside `status` or `body`", "Keep one or the other.");
     }
@@ -178,13 +163,9 @@ fn http_mock(fields: &mut Fields) -> Option<HttpMock> {
 fn volume_and_path(written: String) -> Result<(Name, String), Invalid> {
     let path = file().parse(written.trim_start_matches('/').into()).ok();
     let parts = path.as_ref().and_then(|path| path.split_once('/'));
-    match parts.and_then(|(volume, path)| Some((volume.parse().ok()?, path.into()))) {
-        Some(parts) => Ok(parts),
-        None => invalid(
-            format!("`{}` is not a file in a volume", clip(&written, 80)),
-            "Start with the volume's name: `docs/notes.txt`.",
-        ),
-    }
+    let parts = parts.and_then(|(volume, path)| Some((volume.parse().ok()?, path.into())));
+    let fix = "Start with the volume's name: `docs/notes.txt`.";
+    parts.map_or_else(|| invalid(format!("`{}` is not a file in a volume", clip(&written, 80)), fix), Ok)
 }
 
 /// Keeps a text as it is, and writes any other value as JSON.

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::INSTRUCTIONS_FILE;
@@ -25,7 +26,7 @@ struct Entry {
 /// Gives the text of a `skill.yaml`. That text is part of the package's digest, so the same file must always give the
 /// same bytes.
 pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u8>, Diagnostics> {
-    let text = decode(content).map_err(|why| at_line(why.line, "is not in UTF-8", "Save it as UTF-8."))?;
+    let text = decode(content).map_err(|why| Diagnostic::not_utf8(INSTRUCTIONS_FILE).at_line(why.line))?;
     let text = text.replace("\r\n", "\n");
     let fix = "Start it with a line `---`, then `name: …` and `description: …`, then `---` again.";
     let (front, _) = split(&text).ok_or_else(|| at_line(1, "has no front matter", fix))?;
@@ -37,41 +38,29 @@ pub(crate) fn manifest_source(content: &[u8], folder_name: &str) -> Result<Vec<u
     let folded = written.as_str().and_then(|name| Name::fold(name).or_else(|| Name::fold(folder_name)));
     let name = folded.map_or(written, |name| name.as_str().into());
     let metadata = entries.get("metadata").map(Entry::metadata).transpose()?.unwrap_or_default();
-    let version = metadata
-        .get("version")
-        .cloned()
-        .or(read("version")?)
-        .filter(|version| !version.is_null())
-        .unwrap_or("1".into());
+    let version = metadata.get("version").cloned().or(read("version")?);
+    let version = version.filter(|version| !version.is_null()).unwrap_or("1".into());
 
     let mut keys = Map::from_iter([("name".into(), name), ("version".into(), padded(version))]);
     keys.extend(description.map(|text| ("description".into(), text)));
-    keys.extend(
-        AS_IN_A_MANIFEST.iter().filter_map(|key| Some((key.to_string(), metadata.get(*key)?.clone()))),
-    );
+    let copied = |key: &str, from: &str| Some((key.to_owned(), metadata.get(from)?.clone()));
+    keys.extend(AS_IN_A_MANIFEST.iter().filter_map(|key| copied(key, key)));
     // The Agent Skills format allows only text under `metadata`, so the examples are its lines.
     if let Some(Value::String(lines)) = keys.get("examples") {
         keys["examples"] = lines.lines().filter(|line| !line.trim().is_empty()).collect();
     }
-    let notes = ["why", "impact"]
-        .into_iter()
-        .filter_map(|key| Some((key.into(), metadata.get(&format!("change_{key}"))?.clone())));
-    keys.extend(
-        Some(Map::from_iter(notes))
-            .filter(|notes| !notes.is_empty())
-            .map(|notes| ("change".into(), notes.into())),
-    );
+    let notes =
+        Map::from_iter(copied("why", "change_why").into_iter().chain(copied("impact", "change_impact")));
+    if !notes.is_empty() {
+        keys.insert("change".into(), notes.into());
+    }
     if let Some(entry) = entries.get(MANUAL_ONLY).filter(|entry| !entry.value.is_empty()) {
         match entry.read(MANUAL_ONLY)?.to_string().trim_matches('"').to_lowercase().as_str() {
             "true" | "yes" | "on" => drop(keys.insert("routable".into(), false.into())),
             "false" | "no" | "off" | "null" => {}
             _ => {
-                return Err(at_line(
-                    entry.line,
-                    &format!("`{MANUAL_ONLY}` is unclear"),
-                    "Use `true` or `false`.",
-                )
-                .into());
+                let message = format!("`{MANUAL_ONLY}` is unclear");
+                return Err(at_line(entry.line, &message, "Use `true` or `false`.").into());
             }
         }
     }
@@ -122,13 +111,13 @@ fn entries(front: &str, first_line: u64) -> Result<BTreeMap<&str, Entry>, Diagno
 
 impl Entry {
     fn read(&self, key: &str) -> Result<Value, Diagnostic> {
-        let lines: Vec<String> =
-            format!("{key}: {}\n", self.value).split_inclusive('\n').map(keep_version_as_text).collect();
+        let written = format!("{key}: {}\n", self.value);
+        let source: String = written.split_inclusive('\n').map(keep_version_as_text).collect();
         let moved = |found: Diagnostic| Diagnostic {
             line: found.line.map(|line| self.line + line.saturating_sub(1)),
             ..found
         };
-        Ok(yaml::read(INSTRUCTIONS_FILE, lines.concat().as_bytes()).map_err(moved)?[key].take())
+        Ok(yaml::read(INSTRUCTIONS_FILE, source.as_bytes()).map_err(moved)?[key].take())
     }
 
     /// Reads each key under `metadata` by itself, and drops those with no value.
@@ -139,9 +128,8 @@ impl Entry {
         } else {
             let first = self.value.lines().skip(1).find(|line| !line.trim().is_empty()).unwrap_or_default();
             let indent = &first[..first.len() - first.trim_start().len()];
-            let lines: Vec<&str> =
-                self.value.lines().map(|line| line.strip_prefix(indent).unwrap_or(line)).collect();
-            for (key, entry) in entries(&lines.join("\n"), self.line)? {
+            let lines = self.value.lines().map(|line| line.strip_prefix(indent).unwrap_or(line)).join("\n");
+            for (key, entry) in entries(&lines, self.line)? {
                 let as_yaml = entry.read(key);
                 let value = match key {
                     "version" => as_yaml?,
@@ -156,7 +144,7 @@ impl Entry {
 
     /// Reads the value as text. Unless it is quoted or a block scalar, any `: ` or ` #` in it is part of the text.
     fn prose(&self) -> Result<Value, Diagnostic> {
-        let as_written = || self.value.split_whitespace().collect::<Vec<_>>().join(" ").into();
+        let as_written = || self.value.split_whitespace().join(" ").into();
         match self.value.trim_start().chars().next() {
             Some('|' | '>') => self.read("description"),
             Some('"' | '\'') => {
@@ -194,5 +182,5 @@ fn padded(version: Value) -> Value {
 }
 
 fn at_line(line: u64, message: &str, fix: &str) -> Diagnostic {
-    Diagnostic { line: Some(line), ..Diagnostic::in_file(INSTRUCTIONS_FILE, message, fix) }
+    Diagnostic::in_file(INSTRUCTIONS_FILE, message, fix).at_line(line)
 }

@@ -33,7 +33,7 @@ pub(super) fn check(path: &str, content: &[u8]) -> Result<(), Diagnostic> {
             "Take it out, or add the file to .gitignore. If it is no secret, end its line with a comment `{ALLOW}`."
         );
         let line = text[..at].matches('\n').count() as u64 + 1;
-        return Err(Diagnostic { line: Some(line), ..Diagnostic::in_file(path, message, fix) });
+        return Err(Diagnostic::in_file(path, message, fix).at_line(line));
     }
     Ok(())
 }

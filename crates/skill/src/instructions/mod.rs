@@ -2,7 +2,6 @@
 
 mod front_matter;
 mod leaks;
-mod listing;
 #[cfg(test)]
 mod properties;
 mod resources;
@@ -11,7 +10,7 @@ mod serve;
 mod tests;
 
 pub(crate) use front_matter::manifest_source;
-pub use listing::is_clutter;
+pub use resources::is_clutter;
 pub(crate) use resources::{check, read_all};
 pub use serve::{find, not_text, output, readable};
 

@@ -20,21 +20,16 @@ pub fn readable<'a, File>(manifest: &Manifest, files: &'a BTreeMap<String, File>
 
 /// Resolves `wanted`, which is written as a link in the instructions would be, to one of the `readable` paths.
 pub fn find<'a>(readable: &[&'a str], wanted: &str) -> Result<&'a str, Problem> {
-    let path = Some(wanted.trim().trim_start_matches("./"))
-        .filter(|path| !path.is_empty())
-        .unwrap_or(INSTRUCTIONS_FILE);
+    let path = wanted.trim().trim_start_matches("./");
+    let path = if path.is_empty() { INSTRUCTIONS_FILE } else { path };
     readable.iter().copied().find(|known| *known == path).ok_or_else(|| {
         let fix = match nearest(path, readable.iter().copied()).first() {
             _ if readable.is_empty() => "It has no instructions. Go by its description.".into(),
             Some(near) => format!("Did you mean `{near}`?"),
             None => "Name one of the resources that come with its instructions.".into(),
         };
-        Problem::new(
-            Code::RESOURCE_NOT_FOUND,
-            format!("The skill has no file `{}`.", clip(path, 255)),
-            fix,
-            Retry::NewId,
-        )
+        let message = format!("The skill has no file `{}`.", clip(path, 255));
+        Problem::new(Code::RESOURCE_NOT_FOUND, message, fix, Retry::NewId)
     })
 }
 

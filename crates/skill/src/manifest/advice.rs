@@ -4,7 +4,11 @@
 use serde_json::Value;
 
 use super::Manifest;
-use crate::{Diagnostic, Effects, arguments::RawArguments, json::child_path};
+use crate::{
+    Diagnostic, Effects,
+    arguments::RawArguments,
+    json::{self, child_path},
+};
 
 const MAX_OPTIONAL: usize = 5;
 /// A value with one of these keywords is constrained enough to need no other bound.
@@ -26,12 +30,11 @@ impl Manifest {
             advice.push(Diagnostic::in_field("examples", "there are none", fix));
         }
         for (index, example) in self.examples.iter().enumerate() {
-            advice.extend(
-                example.arguments.as_ref().and_then(|arguments| self.example_error(arguments)).map(|why| {
-                    let fix = "Correct them, since models copy examples.";
-                    Diagnostic::in_field(&format!("examples[{index}].arguments"), why, fix)
-                }),
-            );
+            if let Some(why) = example.arguments.as_ref().and_then(|arguments| self.example_error(arguments))
+            {
+                let fix = "Correct them, since models copy examples.";
+                advice.push(Diagnostic::in_field(&format!("examples[{index}].arguments"), why, fix));
+            }
         }
         advise_on_parameters("input_schema", self.input_schema.as_value(), self.effects, &mut advice);
         let names = self.parameters().into_iter().flat_map(|all| all.keys());
@@ -59,7 +62,7 @@ impl Manifest {
 }
 
 fn advise_on_parameters(path: &str, schema: &Value, effects: Effects, advice: &mut Vec<Diagnostic>) {
-    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+    for (name, field) in json::fields(&schema["properties"]) {
         let path = child_path(path, name);
         if field.get("description").is_none() && field.get("$ref").is_none() {
             let fix = "Add a `description` with its meaning, its unit and a sample.";
@@ -70,22 +73,16 @@ fn advise_on_parameters(path: &str, schema: &Value, effects: Effects, advice: &m
             advice.push(Diagnostic::in_field(&path, "is never clamped, since the skill has effects", fix));
         }
         let lacks = |keys: &[&str]| keys.iter().chain(&CONSTRAINTS).all(|key| field.get(key).is_none());
-        let is = |kind: &str| {
-            field["type"] == kind
-                || field["type"].as_array().is_some_and(|kinds| kinds.contains(&kind.into()))
-        };
+        let is = |kind: &str| json::listed(&field["type"]).contains(&kind.into());
         let unbounded = lacks(&["minimum", "exclusiveMinimum"]) || lacks(&["maximum", "exclusiveMaximum"]);
-        let fix = match () {
-            () if (is("integer") || is("number")) && unbounded => {
-                Some("Give it a `minimum` and a `maximum`.")
-            }
-            () if is("string") && lacks(&["maxLength"]) => {
-                Some("Give it a `maxLength`, an `enum`, a `format` or a `pattern`.")
-            }
-            () if is("array") && lacks(&["maxItems"]) => Some("Give it a `maxItems`."),
-            () => None,
-        };
-        advice.extend(fix.map(|fix| Diagnostic::in_field(&path, "has no bound", fix)));
+        let mut lacks_bound = |fix| advice.push(Diagnostic::in_field(&path, "has no bound", fix));
+        if (is("integer") || is("number")) && unbounded {
+            lacks_bound("Give it a `minimum` and a `maximum`.");
+        } else if is("string") && lacks(&["maxLength"]) {
+            lacks_bound("Give it a `maxLength`, an `enum`, a `format` or a `pattern`.");
+        } else if is("array") && lacks(&["maxItems"]) {
+            lacks_bound("Give it a `maxItems`.");
+        }
         advise_on_parameters(&path, field.get("items").unwrap_or(field), effects, advice);
     }
 }

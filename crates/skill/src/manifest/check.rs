@@ -1,33 +1,51 @@
 //! The checks that `skillet check` and `skillet publish` apply to a manifest. Stored manifests are not held to them.
+//!
+//! Among them, each template must parse, and refer only to values that exist when it runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{CalledOutputs, Manifest, definition, lint::lint, references, steps::StepCheck};
+use serde_json::{Map, Value, json};
+
+use super::{
+    Manifest, definition,
+    lint::lint,
+    steps::{Action, Execution, Step, StepCheck},
+};
 use crate::{
-    Diagnostic, Diagnostics, MANIFEST_FILE,
-    template::{Visible, check_expression, check_template},
+    Diagnostic, Diagnostics, MANIFEST_FILE, Schema, SkillRef,
+    template::{Visible, check_config, check_expression, check_template},
     yaml,
 };
+
+const FIX: &str =
+    "Correct the template. It sees `input.NAME`, and `steps.NAME` of each step that has run by then.";
+
+/// The `output_schema` of each skill that steps call, where it is known.
+pub type CalledOutputs = BTreeMap<SkillRef, Value>;
 
 impl Manifest {
     /// Reads an author's manifest, and also checks its steps, schemas and templates.
     pub fn check(source: &[u8]) -> Result<Self, Diagnostics> {
         let (manifest, diagnostics) = Self::diagnose(source)?;
-        if diagnostics.is_empty() {
-            Ok(manifest)
-        } else {
-            Err(yaml::locate(MANIFEST_FILE, source, diagnostics))
-        }
+        yaml::fail_if_any(MANIFEST_FILE, source, diagnostics).map(|()| manifest)
     }
 
-    /// Finds each field that a template reads but that the called skill's output cannot have.
-    pub fn check_against(
-        &self,
-        called: &CalledOutputs,
-        templates: &BTreeMap<String, String>,
-    ) -> Vec<Diagnostic> {
-        let in_files = references::check_template_files(self, called, templates);
-        references::check_templates(self, called).into_iter().chain(in_files).collect()
+    /// Checks the templates of the steps, `execution.output` and the fallbacks, and then the template files that
+    /// `texts` has by their paths. With `called`, it also finds each field that a called skill's output cannot have.
+    pub fn check_against(&self, called: &CalledOutputs, texts: &BTreeMap<String, String>) -> Vec<Diagnostic> {
+        let mut checker = TemplateChecker { texts, in_manifest: Vec::new(), in_files: Vec::new() };
+        checker.execution(self, called);
+        let variables = [("input", Some(&self.input_schema))];
+        for arguments in self.fallback.degrades.iter().filter_map(|degrade| degrade.arguments.as_ref()) {
+            if let Err(why) = check_config(arguments, &Visible::without_steps(&variables)) {
+                checker.in_manifest.push(Diagnostic::in_field(
+                    "fallback",
+                    why,
+                    "In `arguments`, use `input.NAME`.",
+                ));
+            }
+        }
+        [checker.in_manifest, checker.in_files].concat()
     }
 
     /// Collects every diagnostic. It fails only if the file is not a YAML map at all.
@@ -35,7 +53,7 @@ impl Manifest {
         let (manifest, mut diagnostics) = definition::read(Self::keys(source)?);
         // A step that could not be read would be reported again by each step that refers to it.
         if !diagnostics.iter().any(Diagnostic::hides_steps) {
-            diagnostics.extend(references::check_templates(&manifest, &CalledOutputs::new()));
+            diagnostics.extend(manifest.check_against(&CalledOutputs::new(), &BTreeMap::new()));
             check_steps(&manifest, &mut diagnostics);
         }
         lint("input_schema", &manifest.input_schema, &mut diagnostics);
@@ -50,12 +68,8 @@ impl Manifest {
 fn check_steps(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {
     for step in manifest.steps() {
         let Some(config) = step.action.config() else { continue };
-        config.check(&mut StepCheck {
-            field: &step.field,
-            effects: step.effects,
-            needs: &manifest.needs,
-            diagnostics,
-        });
+        let Step { field, effects, .. } = step;
+        config.check(&mut StepCheck { field, effects: *effects, needs: &manifest.needs, diagnostics });
     }
 }
 
@@ -67,10 +81,83 @@ fn check_result_templates(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>
             "Write an expression over `input` and `output`, without braces: `output.rows | length > 0`.";
         diagnostics.push(Diagnostic::in_field("valid_result", why, fix));
     }
-    if let Some(Err(why)) =
-        manifest.result_summarizer.as_deref().map(|source| check_template(source, &visible))
-    {
+    if let Some(Err(why)) = manifest.result_summarizer.as_ref().map(|text| check_template(text, &visible)) {
         let fix = "Write a template over `input` and `output`, in quotes: \"{{ output.count }} found\".";
         diagnostics.push(Diagnostic::in_field("result_summarizer", why, fix));
+    }
+}
+
+/// Walks the steps, and checks each template against the values that are visible where it runs.
+struct TemplateChecker<'a> {
+    texts: &'a BTreeMap<String, String>,
+    in_manifest: Vec<Diagnostic>,
+    in_files: Vec<Diagnostic>,
+}
+
+impl TemplateChecker<'_> {
+    fn execution(&mut self, manifest: &Manifest, called: &CalledOutputs) {
+        let Execution::Steps { steps, output } = &manifest.execution else { return };
+        let text = Schema::new(json!({"type": "string"}));
+        let variables =
+            [("input", Some(&manifest.input_schema)), ("steps", None), ("idempotency_key", Some(&text))];
+        let described = |step: &Step| (step.name.clone(), Schema::new(output_schema(step, called)));
+        let all_steps = &manifest.steps().into_iter().map(described).collect();
+        let at_start = Visible { all_steps, ..Visible::without_steps(&variables) };
+        self.sequence(steps, &at_start);
+        if let Some(output) = output {
+            let earlier_steps = &BTreeSet::from_iter(all_steps.keys().cloned());
+            self.report("execution.output", check_config(output, &Visible { earlier_steps, ..at_start }));
+        }
+    }
+
+    fn sequence(&mut self, steps: &[Step], before: &Visible) {
+        let mut earlier = before.earlier_steps.clone();
+        for step in steps {
+            let visible = Visible { earlier_steps: &earlier, ..*before };
+            self.step(step, &visible);
+            step.branches().into_iter().for_each(|branch| self.sequence(branch, &visible));
+            earlier.extend(step.with_descendants().into_iter().map(|step| step.name.clone()));
+        }
+    }
+
+    fn step(&mut self, step: &Step, visible: &Visible) {
+        let mut report = |key: &str, checked| self.report(&format!("{}.config.{key}", step.field), checked);
+        match &step.action {
+            Action::Skill { arguments, .. } => report("arguments", check_config(arguments, visible)),
+            Action::Choice { cases, .. } => {
+                for (index, case) in cases.iter().enumerate() {
+                    report(&format!("cases[{index}].when"), check_expression(&case.when, visible));
+                }
+            }
+            action => {
+                let templates = action.config().into_iter().flat_map(|config| config.templates());
+                templates.for_each(|(key, value)| report(key, check_config(value, visible)));
+            }
+        }
+        if let Some((path, source)) = step.template().and_then(|path| self.texts.get_key_value(path)) {
+            let error = check_template(source, visible).err();
+            self.in_files.extend(error.map(|why| Diagnostic::in_file(path, why, FIX)));
+        }
+    }
+
+    fn report(&mut self, field: &str, checked: Result<(), String>) {
+        self.in_manifest.extend(checked.err().map(|why| Diagnostic::in_field(field, why, FIX)));
+    }
+}
+
+/// Gives null if nothing is known about the step's output.
+fn output_schema(step: &Step, called: &CalledOutputs) -> Value {
+    match &step.action {
+        Action::Skill { skill, .. } => called.get(skill).cloned().unwrap_or_default(),
+        Action::Parallel { steps } => {
+            // A `$ref` would point into the wrong schema once it is nested here.
+            let can_nest = |schema: &Value| !schema.to_string().contains("$ref");
+            let branch = |step: &Step| {
+                (step.name.clone(), Some(output_schema(step, called)).filter(can_nest).unwrap_or_default())
+            };
+            let properties: Map<_, _> = steps.iter().map(branch).collect();
+            json!({"type": "object", "properties": properties, "additionalProperties": false})
+        }
+        action => action.config().map(|config| config.output_schema()).unwrap_or_default(),
     }
 }

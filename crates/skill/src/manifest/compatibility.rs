@@ -8,7 +8,10 @@ use std::collections::{BTreeSet, HashSet};
 use serde_json::Value;
 
 use super::Manifest;
-use crate::{json::child_path, text::clip};
+use crate::{
+    Schema,
+    json::{self, child_path, listed},
+};
 
 const LOWER_BOUNDS: [&str; 5] = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
 const UPPER_BOUNDS: [&str; 5] = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
@@ -40,15 +43,9 @@ impl Manifest {
     pub fn breaks_callers_of(&self, old: &Self) -> Vec<String> {
         let mut breaks =
             Vec::from_iter((self.internal && !old.internal).then(|| "it is now `internal`".into()));
-        breaks.extend(Comparison::run(
-            Side::Input,
-            old.input_schema.as_value(),
-            self.input_schema.as_value(),
-        ));
+        breaks.extend(Comparison::run(Side::Input, &old.input_schema, &self.input_schema));
         match (&old.output_schema, &self.output_schema) {
-            (Some(old), Some(new)) => {
-                breaks.extend(Comparison::run(Side::Output, old.as_value(), new.as_value()))
-            }
+            (Some(old), Some(new)) => breaks.extend(Comparison::run(Side::Output, old, new)),
             (Some(_), None) => breaks.push("`output_schema` is gone".into()),
             (None, _) => {}
         }
@@ -71,10 +68,10 @@ struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    fn run(side: Side, old: &'a Value, new: &'a Value) -> Vec<String> {
+    fn run(side: Side, old: &'a Schema, new: &'a Schema) -> Vec<String> {
         let top = if side == Side::Input { "input" } else { "output" };
-        let mut breaks =
-            Self { side, roots: (old, new), open: HashSet::new(), comparisons: 0 }.compare(top, old, new);
+        let roots @ (old, new) = (old.as_value(), new.as_value());
+        let mut breaks = Self { side, roots, open: HashSet::new(), comparisons: 0 }.compare(top, old, new);
         breaks.dedup();
         breaks
     }
@@ -87,9 +84,8 @@ impl<'a> Comparison<'a> {
     fn compare(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
         self.comparisons += 1;
         if self.comparisons > MAX_COMPARISONS || self.open.len() > 200 {
-            return Vec::from_iter(
-                (self.roots.0 != self.roots.1).then(|| "a schema is too involved to compare".into()),
-            );
+            let has_changed = self.roots.0 != self.roots.1;
+            return Vec::from_iter(has_changed.then(|| "a schema is too involved to compare".into()));
         }
         let pair = (std::ptr::from_ref(old), std::ptr::from_ref(new));
         if (old.is_null() && new.is_null()) || !self.open.insert(pair) {
@@ -131,9 +127,7 @@ impl<'a> Comparison<'a> {
 
     fn compare_keywords(&mut self, path: &str, old: &'a Value, new: &'a Value) -> Vec<String> {
         let (producer, consumer) = self.producer_and_consumer(old, new);
-        let shown = |value: &Value| {
-            if value.is_null() { "none".into() } else { clip(&value.to_string(), 80).into_owned() }
-        };
+        let shown = |value: &Value| if value.is_null() { "none".into() } else { json::show(value, 80) };
         let changed = stricter(producer, consumer, self.side).into_iter();
         let mut breaks: Vec<String> = changed
             .map(|key| format!("`{path}`: `{key}` went from {} to {}", shown(&old[key]), shown(&new[key])))
@@ -146,7 +140,7 @@ impl<'a> Comparison<'a> {
             let gone = old["properties"].get(name).is_some() && new["properties"].get(name).is_none();
             breaks.extend((!gone).then(|| format!("`{}` {now}", child_path(path, name))));
         }
-        for (name, before) in old["properties"].as_object().into_iter().flatten() {
+        for (name, before) in json::fields(&old["properties"]) {
             match new["properties"].get(name) {
                 Some(after) => breaks.extend(self.compare(&child_path(path, name), before, after)),
                 None => breaks.push(format!("`{}` is gone", child_path(path, name))),
@@ -162,52 +156,39 @@ impl<'a> Comparison<'a> {
 
     /// The fields that must be present. An argument with a default need not be, since repair fills it in.
     fn required(&self, schema: &'a Value) -> BTreeSet<&'a str> {
-        let names = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        names
-            .filter(|name| self.side == Side::Output || schema["properties"][name].get("default").is_none())
+        let has_default = |name: &str| schema["properties"][name].get("default").is_some();
+        json::texts(&schema["required"])
+            .filter(|name| self.side == Side::Output || !has_default(name))
             .collect()
     }
 }
 
 /// The keywords by which `consumer` can refuse a value of `producer`.
 fn stricter(producer: &Value, consumer: &Value, side: Side) -> Vec<&'static str> {
-    let mut keys = Vec::new();
     let takes_type = |kind: &Value| {
-        listed(&consumer["type"])
-            .iter()
-            .any(|taken| taken == kind || (taken == "number" && kind == "integer"))
+        let taken = listed(&consumer["type"]);
+        taken.contains(kind) || (kind == "integer" && taken.contains(&"number".into()))
     };
-    if consumer.get("type").is_some()
-        && !(producer.get("type").is_some() && listed(&producer["type"]).iter().all(takes_type))
+    let takes_types = producer.get("type").is_some_and(|given| listed(given).iter().all(takes_type));
+    let mut keys = Vec::from_iter((consumer.get("type").is_some() && !takes_types).then_some("type"));
+    if let Some(taken) = options(consumer)
+        && options(producer).is_none_or(|given| given.iter().any(|one| !taken.contains(one)))
     {
-        keys.push("type");
-    }
-    if options(consumer).is_some_and(|taken| {
-        options(producer).is_none_or(|given| given.iter().any(|one| !taken.contains(one)))
-    }) {
         keys.push(if consumer.get("enum").is_some() { "enum" } else { "const" });
     }
     let tighter = |key: &&str, sign: f64| {
-        consumer[key]
-            .as_f64()
-            .is_some_and(|bound| producer[key].as_f64().is_none_or(|given| sign * given < sign * bound))
+        let given = producer[key].as_f64();
+        consumer[key].as_f64().is_some_and(|bound| given.is_none_or(|given| sign * given < sign * bound))
     };
     keys.extend(LOWER_BOUNDS.into_iter().filter(|key| tighter(key, 1.0)));
     keys.extend(UPPER_BOUNDS.into_iter().filter(|key| tighter(key, -1.0)));
-    keys.extend(
-        OPAQUE.into_iter().filter(|key| consumer.get(key).is_some_and(|rule| *rule != producer[key])),
-    );
-    if side == Side::Input
-        && consumer["additionalProperties"] == false
-        && producer["additionalProperties"] != false
-    {
-        keys.push("additionalProperties");
+    let differs = |key: &&str| consumer.get(key).is_some_and(|rule| *rule != producer[key]);
+    keys.extend(OPAQUE.into_iter().filter(differs));
+    let others = "additionalProperties";
+    if side == Side::Input && consumer[others] == false && producer[others] != false {
+        keys.push(others);
     }
     keys
-}
-
-fn listed(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 fn options(schema: &Value) -> Option<&[Value]> {

@@ -9,14 +9,14 @@ use serde_json::{Map, Value, json};
 use super::{
     Change, Example, Manifest, dependencies, fallback, run_limits,
     schemas::{input_schema, schema},
-    steps::{Execution, effects, read_execution},
+    steps::{Execution, read_execution},
 };
 use crate::{
-    Confirm, Diagnostic, Diagnostics, JsonText, MANIFEST_FILE, Name, Schema,
+    Confirm, Diagnostic, Diagnostics, Effects, JsonText, MANIFEST_FILE, Name, Schema,
     files::check_size,
-    json::kind,
+    json::{self, kind},
     limits,
-    yaml::{self, Fields, Parser, flag, invalid, list, map, name, one_of, text, whole_number, words},
+    yaml::{self, Fields, Parser, flag, invalid, list, map, name, text, variant_of, whole_number, words},
 };
 
 /// The newest manifest format that this build reads.
@@ -27,7 +27,7 @@ pub fn json_schema() -> Value {
     let mut schema =
         json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "title": MANIFEST_FILE});
     let derived = Fields::json_schema(|fields| manifest(fields, JsonText::new(&())));
-    derived.as_object().into_iter().flatten().for_each(|(keyword, value)| schema[keyword] = value.clone());
+    json::fields(&derived).for_each(|(keyword, value)| schema[keyword] = value.clone());
     schema
 }
 
@@ -49,11 +49,8 @@ impl Manifest {
             Value::Object(keys) => Ok(keys),
             other => {
                 let fix = "Write `name`, `version` and `description` as `key: value` lines, with an ASCII colon and a space.";
-                Err(Diagnostic::in_file(
-                    MANIFEST_FILE,
-                    format!("holds {}, not a map of keys", kind(&other)),
-                    fix,
-                ))
+                let message = format!("holds {}, not a map of keys", kind(&other));
+                Err(Diagnostic::in_file(MANIFEST_FILE, message, fix))
             }
         }
     }
@@ -61,9 +58,8 @@ impl Manifest {
 
 /// If there are diagnostics, the manifest has placeholders for the invalid keys, and serves only to find more mistakes.
 pub(super) fn read(keys: Map<String, Value>) -> (Manifest, Vec<Diagnostic>) {
-    let mut diagnostics = Vec::new();
     let as_written = JsonText::new(&keys);
-    (Fields::read("", keys, &mut diagnostics, |fields| manifest(fields, as_written)), diagnostics)
+    Fields::read(keys, |fields| manifest(fields, as_written))
 }
 
 fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
@@ -88,7 +84,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
     let priority = fields.optional("priority", whole_number(i32::MIN.into()..=i32::MAX.into()).about(about));
     let examples = examples(fields);
 
-    let input_schema = input_schema_or_parameters(fields);
+    let mut input_schema = input_schema_or_parameters(fields);
     let about = "A JSON Schema, or a map of fields. An output that breaks it fails with INVALID_RESULT.";
     let output_schema = fields.optional("output_schema", schema().about(about));
     let about =
@@ -100,20 +96,18 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
     let (limits, concurrency) = run_limits::read(fields);
     let mut dependencies = dependencies::read(fields);
     let about = "Whether the skill changes anything, and whether that may be repeated. By default `none`.";
-    let declared_effects = fields.optional("effects", effects().about(about)).unwrap_or_default();
-    let execution = read_execution(fields, declared_effects);
+    let declared = fields.optional("effects", variant_of(&Effects::ALL).about(about)).unwrap_or_default();
+    let execution = read_execution(fields, declared);
     let steps = execution.steps();
-    let effects = steps.iter().filter_map(|step| step.effects).fold(declared_effects, Ord::max);
+    let effects = steps.iter().filter_map(|step| step.effects).fold(declared, Ord::max);
     dependencies.all.extend(steps.iter().filter_map(|step| step.action.config()?.implied_grant()));
-    let mut default_input: fn() -> Schema = Schema::any_object;
     if matches!(execution, Execution::Instructions) {
-        default_input = instructions_input;
+        input_schema.get_or_insert_with(instructions_input);
         result_summarizer.get_or_insert_with(|| "The text of {{ output.file }}.".into());
     }
 
     let about = "Who must agree before a call runs. By default `none`.";
-    let confirm =
-        fields.optional("confirm", one_of(Confirm::ALL.map(|who| (who.as_str(), who))).about(about));
+    let confirm = fields.optional("confirm", variant_of(&Confirm::ALL).about(about));
     let fallback = fallback::read(fields, effects);
     let internal =
         fields.optional("internal", flag().about("If true, only other skills can call the skill."));
@@ -136,7 +130,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
         trigger_hints: trigger_hints.unwrap_or_default(),
         priority: priority.unwrap_or(0),
         examples,
-        input_schema: input_schema.unwrap_or_else(default_input),
+        input_schema: input_schema.unwrap_or_else(|| Schema::new(json!({"type": "object"}))),
         output_schema,
         valid_result,
         result_summarizer,
@@ -209,10 +203,10 @@ fn version() -> Parser<Version> {
     let fix = "Write three numbers, such as `version: 1.0.0`.";
     Parser::new(json!({"type": "string", "pattern": r"^\d+\.\d+\.\d+([-+].+)?$"}), move |value| match value {
         Value::String(written) if written.len() > 128 => invalid("is longer than 128 bytes", fix),
-        Value::String(written) => written
-            .trim()
-            .parse()
-            .or_else(|why| invalid(format!("`{written}` is not a semantic version: {why}"), fix)),
+        Value::String(written) => {
+            let version = written.trim().parse();
+            version.or_else(|why| invalid(format!("`{written}` is not a semantic version: {why}"), fix))
+        }
         other => {
             invalid(format!("YAML reads this as {}, not as a version with three parts", kind(&other)), fix)
         }

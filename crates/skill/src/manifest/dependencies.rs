@@ -17,12 +17,9 @@ pub(super) fn read(fields: &mut Fields) -> Dependencies {
     let read = |section: &mut Fields| {
         let mut required = origins_and_secrets(section);
         required.extend(grants(section, "volumes", "The names of the folders that the skill opens.", volume));
-        required.extend(grants(
-            section,
-            "databases",
-            "The names of the databases that its steps query.",
-            |word| name().parse(word.into()).map(Grant::Database),
-        ));
+        let database = |word: &str| name().parse(word.into()).map(Grant::Database);
+        let about = "The names of the databases that its steps query.";
+        required.extend(grants(section, "databases", about, database));
         let about = "What the skill uses if a worker grants it, and otherwise runs without.";
         let optional =
             &section.section("optional", about, origins_and_secrets).unwrap_or_default() - &required;
@@ -49,10 +46,9 @@ fn grants(
 }
 
 fn volume(word: &str) -> Result<Grant, Invalid> {
-    match name().parse(word.into())? {
-        name if name.as_str() == "tmp" => {
-            invalid("`tmp` is every run's own scratch folder", "Remove it, or rename the volume.")
-        }
-        name => Ok(Grant::Volume(name)),
+    let name = name().parse(word.into())?;
+    if name.as_str() == "tmp" {
+        return invalid("`tmp` is every run's own scratch folder", "Remove it, or rename the volume.");
     }
+    Ok(Grant::Volume(name))
 }

@@ -108,10 +108,8 @@ pub(super) fn read(fields: &mut Fields, effects: Effects) -> FallbackChain {
             entry.ignore_unread();
             return None;
         };
-        if previous
-            .replace(kind)
-            .is_some_and(|last| last > kind || (last == kind && kind != FallbackType::Degrade))
-        {
+        let may_follow = |last| last < kind || (last == kind && kind == FallbackType::Degrade);
+        if !previous.replace(kind).is_none_or(may_follow) {
             let fix = "List one `retry`, then each `degrade`, then one `human`.";
             entry.report("type", "is out of order, or repeated", fix);
         }

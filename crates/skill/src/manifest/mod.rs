@@ -13,17 +13,15 @@ mod lint;
 mod model;
 #[cfg(test)]
 mod properties;
-mod references;
 mod run_limits;
 mod schemas;
 mod steps;
 #[cfg(test)]
 mod tests;
 
+pub use check::CalledOutputs;
 pub use definition::json_schema;
 pub use fallback::{Degrade, ErrorFilter, FallbackChain, RetryPolicy};
 pub use model::{Change, Example, Manifest};
-pub use references::CalledOutputs;
-pub(crate) use references::check_template_files;
 pub use run_limits::RunLimits;
 pub use steps::*;

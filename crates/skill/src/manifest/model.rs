@@ -9,7 +9,7 @@ use super::{
     FallbackChain, RunLimits,
     steps::{Execution, Step},
 };
-use crate::{Confirm, Effects, Grant, JsonText, Name, Schema, SkillRef};
+use crate::{Confirm, Effects, Grant, JsonText, Name, Schema, SkillRef, json};
 
 #[derive(Debug)]
 pub struct Manifest {
@@ -92,7 +92,7 @@ impl Manifest {
     }
 
     pub fn required_parameters(&self) -> impl Iterator<Item = &str> {
-        self.input_schema.as_value()["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+        json::texts(&self.input_schema.as_value()["required"])
     }
 
     /// Every step, including nested ones, in the order in which they are written.

@@ -41,48 +41,36 @@ impl Default for RunLimits {
 
 /// Gives the limits of one run, and the skill's limit on concurrent calls.
 pub(super) fn read(fields: &mut Fields) -> (RunLimits, Option<u32>) {
-    let default = RunLimits::default();
+    let mut limits = RunLimits::default();
     let about = "The time for one attempt. By default 10.";
-    let timeout = fields.optional("timeout_seconds", seconds().about(about)).unwrap_or(default.timeout);
-    let read = |section: &mut Fields| {
+    fields.set(&mut limits.timeout, "timeout_seconds", seconds().about(about));
+    let concurrency = fields.section("limits", "What one run may use.", |section| {
         let about = "About one unit for each instruction. By default 2000000000.";
-        let fuel = section.optional("fuel", whole_number(1..=i64::MAX).about(about));
+        section.set(&mut limits.fuel, "fuel", whole_number(1..=i64::MAX).about(about));
         let about = "The HTTP requests that a run may send. By default 100.";
-        let http_requests = section.optional("http_requests", whole_number(1..=10_000).about(about));
+        section.set(&mut limits.http_requests, "http_requests", whole_number(1..=10_000).about(about));
         let about = "The most calls of the skill that one worker runs at a time.";
         let concurrency = section.optional("concurrency", whole_number(1..=1024).about(about));
-        let memory = section.optional("memory", size(64).about("The memory of a run. By default 64MiB."));
-        let scratch =
-            section.optional("scratch", size(1).about("What a run may write to /tmp. By default 64MiB."));
+        let about = "The memory of a run. By default 64MiB.";
+        section.set(&mut limits.memory_bytes, "memory", size(64).about(about));
+        let about = "What a run may write to /tmp. By default 64MiB.";
+        section.set(&mut limits.scratch_bytes, "scratch", size(1).about(about));
         let about = "The total size of the bodies that a run sends and receives. By default 16MiB.";
-        let http_bytes = section.optional("http_bytes", size(1).about(about));
+        section.set(&mut limits.http_bytes, "http_bytes", size(1).about(about));
         let about = "The time for one request and its response. By default 30.";
-        let http_timeout = section.optional("http_timeout_seconds", seconds().about(about));
-        let limits = RunLimits {
-            timeout,
-            fuel: fuel.unwrap_or(default.fuel),
-            http_requests: http_requests.unwrap_or(default.http_requests),
-            memory_bytes: memory.unwrap_or(default.memory_bytes),
-            scratch_bytes: scratch.unwrap_or(default.scratch_bytes),
-            http_bytes: http_bytes.unwrap_or(default.http_bytes),
-            http_timeout: http_timeout.unwrap_or(default.http_timeout),
-        };
-        (limits, concurrency)
-    };
-    fields
-        .section("limits", "What one run may use.", read)
-        .unwrap_or((RunLimits { timeout, ..default }, None))
+        section.set(&mut limits.http_timeout, "http_timeout_seconds", seconds().about(about));
+        concurrency
+    });
+    (limits, concurrency.flatten())
 }
 
 fn size(least_kib: u64) -> Parser<u64> {
+    let fix = format!("Use a size from {least_kib}KiB to 4GiB, with its unit: `64MiB`.");
     Parser::new(json!({"type": ["integer", "string"]}), move |value| {
         let written = value.as_str().map_or_else(|| value.to_string(), Into::into);
         match written.parse::<ByteSize>() {
             Ok(ByteSize(bytes)) if (least_kib << 10..=limits::MEMORY_BYTES).contains(&bytes) => Ok(bytes),
-            _ => cannot_be(
-                &written,
-                format!("Use a size from {least_kib}KiB to 4GiB, with its unit: `64MiB`."),
-            ),
+            _ => cannot_be(&written, &fix),
         }
     })
 }

@@ -5,11 +5,9 @@ use serde_json::{Map, Value, json};
 use crate::{
     Schema,
     json::kind,
-    schema::dialect,
+    schema::{dialect, keywords::TYPES},
     yaml::{Invalid, Parser, invalid, map},
 };
-
-pub(super) const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
 
 pub(super) fn schema() -> Parser<Schema> {
     map().and_then(to_json_schema)

@@ -30,9 +30,8 @@ fn identifiers(schema: &mut Keywords) {
     if schema.get("$id").and_then(Value::as_str).is_some_and(|id| id.starts_with("#/")) {
         schema.shift_remove("$id");
     }
-    if let Some(anchor) =
-        schema.get("$id").and_then(|id| id.as_str()?.strip_prefix('#')).filter(|id| !id.is_empty())
-    {
+    let anchor = schema.get("$id").and_then(|id| id.as_str()?.strip_prefix('#'));
+    if let Some(anchor) = anchor.filter(|anchor| !anchor.is_empty()) {
         schema.insert("$anchor".into(), anchor.into());
         schema.shift_remove("$id");
     }
@@ -95,10 +94,8 @@ fn nullable(schema: &mut Keywords) {
     let movable =
         schema.get("allOf").and_then(Value::as_array).is_none_or(|all| all.iter().all(is_a_reference));
     let refers = schema.contains_key("$ref") || schema.contains_key("allOf");
-    if schema.get("nullable") != Some(&Value::Bool(true))
-        || !movable
-        || (refers && schema.contains_key("anyOf"))
-    {
+    let is_nullable = schema.get("nullable") == Some(&Value::Bool(true));
+    if !is_nullable || !movable || (refers && schema.contains_key("anyOf")) {
         return;
     }
     schema.shift_remove("nullable");

@@ -4,10 +4,11 @@
 //! exponential time and memory, and it names no field. This module therefore asks the validator only whether a part is
 //! valid, and follows one branch.
 
+use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Resolver, Rules, Schema, Violation, validators::Extent, violation::show};
-use crate::json::child_path;
+use super::{Resolver, Rules, Schema, Violation, compiled::Extent};
+use crate::json::{self, child_path};
 
 const MAX_VIOLATIONS: usize = 8;
 const MAX_ALTERNATIVES_SHOWN: usize = 6;
@@ -22,7 +23,7 @@ impl Schema {
     /// The first way in which `value`, which a message calls `path`, breaks some of this schema's rules.
     pub(crate) fn violation_of(&self, rules: &Rules, value: &Value, path: &str) -> Option<Violation> {
         self.compiled().ok()?;
-        search(&Resolver::new(self), rules, value, path, 1).into_iter().next()
+        Resolver::new(self).search(rules.clone(), value, path, 1).into_iter().next()
     }
 
     /// The first few violations, and whether there are more.
@@ -31,7 +32,7 @@ impl Schema {
             return Ok((Vec::new(), false));
         }
         let resolver = Resolver::new(self);
-        let mut found = search(&resolver, &resolver.top(), value, "", MAX_VIOLATIONS + 1);
+        let mut found = resolver.search(resolver.top(), value, "", MAX_VIOLATIONS + 1);
         let more = found.len() > MAX_VIOLATIONS;
         found.truncate(MAX_VIOLATIONS);
         if found.is_empty() {
@@ -41,17 +42,13 @@ impl Schema {
     }
 }
 
-/// The search stops once it has `wanted` violations, but may give a few more.
-fn search<'s>(
-    resolver: &Resolver<'s>,
-    rules: &Rules<'s>,
-    value: &Value,
-    path: &str,
-    wanted: usize,
-) -> Vec<Violation> {
-    let mut search = Search { resolver, wanted, found: Vec::new() };
-    search.explain(rules.clone(), value, &|| path.into());
-    search.found
+impl<'s> Resolver<'s> {
+    /// The search stops once it has `wanted` violations, but may give a few more.
+    fn search(&self, rules: Rules<'s>, value: &Value, path: &str, wanted: usize) -> Vec<Violation> {
+        let mut search = Search { resolver: self, wanted, found: Vec::new() };
+        search.explain(rules, value, &|| path.into());
+        search.found
+    }
 }
 
 struct Search<'a, 's> {
@@ -87,29 +84,26 @@ impl<'s> Search<'_, 's> {
                 self.found.push(violation);
             }
         }
-        for (name, field) in value.as_object().into_iter().flatten() {
+        for (name, field) in json::fields(value) {
             self.explain(resolver.field(&rules, name), field, &|| child_path(&path, name));
         }
-        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+        for (index, item) in json::items(value).enumerate() {
             self.explain(resolver.item(&rules, index), item, &|| format!("{path}[{index}]"));
         }
         // If nothing was found, the cause is a keyword that this search does not follow, such as `not` or `contains`.
         if self.found.len() == before {
-            let mut validators =
-                rules.direct.iter().filter_map(|schema| resolver.schema.validator_of(schema, Extent::Whole));
-            let first =
-                validators.find_map(|whole| Some(Violation::at(&path, &whole.validate(value).err()?)));
-            self.found.extend(first);
+            self.found.extend(rules.direct.iter().find_map(|schema| {
+                let validator = resolver.schema.validator_of(schema, Extent::Whole)?;
+                Some(Violation::at(&path, &validator.validate(value).err()?))
+            }));
         }
         self.found[before..].iter_mut().for_each(|violation| violation.in_union |= in_union);
     }
 
     fn own_violations(&self, rules: &Rules<'s>, value: &Value, path: &str) -> Vec<Violation> {
         let mut found = Vec::new();
-        for validator in rules
-            .schemas()
-            .filter_map(|schema| self.resolver.schema.validator_of(schema, Extent::OwnKeywords))
-        {
+        let own = |schema| self.resolver.schema.validator_of(schema, Extent::OwnKeywords);
+        for validator in rules.schemas().filter_map(own) {
             let room = self.wanted.saturating_sub(found.len());
             found.extend(validator.iter_errors(value).take(room).map(|error| Violation::at(path, &error)));
         }
@@ -128,37 +122,27 @@ impl<'s> Search<'_, 's> {
                 |name: &&str| tags.iter().all(|wrong| wrong.iter().any(|(tag, _)| tag == name));
             if let Some(name) = tags[0].iter().map(|(name, _)| *name).find(is_wrong_for_all) {
                 let shapes = tags.iter().flatten().filter(|(tag, _)| *tag == name);
-                let mut options: Vec<Value> =
-                    shapes.flat_map(|(_, shape)| shape.options().cloned()).collect();
-                options.dedup();
-                let what = format!("{} is not one of {}", show(&fields[name]), Value::from(options));
+                let options: Value = shapes.flat_map(|(_, shape)| shape.options()).dedup().cloned().collect();
+                let what = format!("{} is not one of {options}", json::show(&fields[name], 60));
                 return Err(Violation::saying(&child_path(path, name), &what));
             }
             // A matching tag counts for most, and then the number of the value's fields that the branch declares.
             let likeness = |branch: &Rules<'s>| {
-                let is_tag = |name: &str| {
-                    resolver.shape(&resolver.field(branch, name).direct).options().take(2).count() == 1
-                };
+                let is_tag = |name| resolver.field_shape(branch, name).options().take(2).count() == 1;
                 let fits_tags = !resolver.mismatched_tags(branch, fields).any(|(name, _)| is_tag(name));
-                (
-                    fits_tags,
-                    resolver.names(branch).into_iter().filter(|name| fields.contains_key(*name)).count(),
-                )
+                let declared = resolver.names(branch).into_iter().filter(|name| fields.contains_key(*name));
+                (fits_tags, declared.count())
             };
-            let best = left.iter().map(likeness).max();
-            left.retain(|branch| Some(likeness(branch)) == best);
+            left = left.into_iter().max_set_by_key(likeness);
         }
         if left.is_empty() {
             left = branches.iter().map(|branch| resolver.rules([branch])).collect();
         }
         let mut needs = Vec::new();
         for branch in left.iter().take(MAX_ALTERNATIVES_SHOWN) {
-            match self.own_violations(branch, value, path).into_iter().next() {
-                Some(first) if left.len() > 1 => {
-                    needs.push(first.message.replacen(&format!("`{path}`: "), "", 1))
-                }
-                _ => return Ok(branch.direct[0]),
-            }
+            let first = self.own_violations(branch, value, path).into_iter().next();
+            let Some(first) = first.filter(|_| left.len() > 1) else { return Ok(branch.direct[0]) };
+            needs.push(first.message.replacen(&format!("`{path}`: "), "", 1));
         }
         needs.dedup();
         Err(Violation::saying(path, &format!("no alternative fits: {}", needs.join(", or "))))

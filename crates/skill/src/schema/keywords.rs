@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+pub const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
+
 /// The keywords that check a value without a subschema.
 pub const ASSERTIONS: [&str; 19] = [
     "type",

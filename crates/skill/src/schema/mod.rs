@@ -11,8 +11,6 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod union;
-mod unique;
-mod validators;
 mod violation;
 
 pub use compiled::Schema;

@@ -11,9 +11,10 @@ use serde_json::Value;
 
 use super::{
     Schema, Shape,
+    compiled::Extent,
     shape::{has_in_place_applicators, own_shape, unions},
-    validators::Extent,
 };
+use crate::json;
 
 /// References and unions that are nested deeper than this are taken to allow anything.
 const MAX_DEPTH: usize = 64;
@@ -59,7 +60,7 @@ impl<'s> Rules<'s> {
     }
 
     pub fn required(&self) -> impl Iterator<Item = &'s str> {
-        self.all("required").filter_map(Value::as_array).flatten().filter_map(Value::as_str)
+        self.all("required").flat_map(json::texts)
     }
 }
 
@@ -90,10 +91,9 @@ impl<'s> Resolver<'s> {
 
     pub fn field(&self, object: &Rules<'s>, name: &str) -> Rules<'s> {
         self.rules(object.schemas().filter_map(|schema| {
-            let others = || schema.get("additionalProperties").filter(|others| others.is_object());
-            schema["properties"]
-                .get(name)
-                .or_else(|| others().filter(|_| schema.get("patternProperties").is_none()))
+            let has_patterns = || schema.get("patternProperties").is_some();
+            let others = || schema.get("additionalProperties").filter(|it| it.is_object() && !has_patterns());
+            schema["properties"].get(name).or_else(others)
         }))
     }
 
@@ -119,11 +119,9 @@ impl<'s> Resolver<'s> {
             all.direct.get(next).or_else(|| all.indirect.get(next - all.direct.len())).copied()
         {
             let conditions = ["if", "then", "else"].into_iter().filter_map(|key| schema.get(key));
-            let dependents =
-                ["dependentSchemas", "dependencies"].into_iter().filter_map(|key| schema[key].as_object());
-            for inner in
-                unions(schema).flatten().chain(conditions).chain(dependents.flat_map(|map| map.values()))
-            {
+            let dependents = ["dependentSchemas", "dependencies"].into_iter().map(|key| &schema[key]);
+            let dependents = dependents.flat_map(json::fields).map(|(_, dependent)| dependent);
+            for inner in unions(schema).flatten().chain(conditions).chain(dependents) {
                 self.include(&mut all, inner);
             }
             next += 1;
@@ -163,7 +161,7 @@ impl<'s> Resolver<'s> {
         let target = pointer.and_then(|pointer| {
             self.schema.as_value().pointer(&percent_decode_str(pointer).decode_utf8_lossy())
         });
-        target.into_iter().chain(schema["allOf"].as_array().into_iter().flatten())
+        target.into_iter().chain(json::items(&schema["allOf"]))
     }
 
     fn follow(&self, rules: &mut Rules<'s>, mut pending: Vec<&'s Value>) {

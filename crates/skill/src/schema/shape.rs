@@ -4,7 +4,8 @@ use std::slice;
 
 use serde_json::Value;
 
-const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
+use super::keywords::TYPES;
+use crate::json;
 
 /// An over-approximation of a schema: a value that its shape refuses is certainly invalid.
 #[derive(Clone)]
@@ -64,8 +65,7 @@ pub(super) fn unions(schema: &Value) -> impl Iterator<Item = &[Value]> {
 
 /// Whether the schema has keywords that apply other subschemas to the same value.
 pub(super) fn has_in_place_applicators(schema: &Value) -> bool {
-    let mut keys = schema.as_object().into_iter().flat_map(|keywords| keywords.keys());
-    keys.any(|key| matches!(key.as_str(), "$ref" | "allOf" | "anyOf" | "oneOf"))
+    json::keys(schema).any(|key| matches!(key, "$ref" | "allOf" | "anyOf" | "oneOf"))
 }
 
 /// The shape that a schema gives with its own keywords alone.

@@ -44,14 +44,17 @@ impl<'s> Resolver<'s> {
     ) -> impl Iterator<Item = (&'s str, Shape<'s>)> + 'a {
         branch.properties().filter_map(|name| {
             let value = fields.get(name)?;
-            let shape = self.shape(&self.field(branch, name).direct);
+            let shape = self.field_shape(branch, name);
             (shape.takes_only_options() && !shape.admits(value)).then_some((name.as_str(), shape))
         })
     }
 
+    pub(super) fn field_shape(&self, object: &Rules<'s>, name: &str) -> Shape<'s> {
+        self.shape(&self.field(object, name).direct)
+    }
+
     fn has_required(&self, branch: &Rules<'s>, fields: &Map<String, Value>) -> bool {
-        branch
-            .required()
-            .all(|name| fields.contains_key(name) || self.field(branch, name).first("default").is_some())
+        let has_default = |name| self.field(branch, name).first("default").is_some();
+        branch.required().all(|name| fields.contains_key(name) || has_default(name))
     }
 }

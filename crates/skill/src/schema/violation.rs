@@ -1,9 +1,12 @@
 //! The message for one way in which a value breaks a schema.
 
+use itertools::Itertools;
 use jsonschema::{ValidationError, error::ValidationErrorKind};
-use serde_json::Value;
 
-use crate::{json::child_path, text::clip};
+use crate::{
+    json::{child_path, show},
+    text::clip,
+};
 
 /// One way in which a value breaks a schema.
 pub(crate) struct Violation {
@@ -33,7 +36,7 @@ impl Violation {
             let path = child_path(&path, property.as_str().unwrap_or_default());
             return Self { message: format!("`{path}` is required"), path, missing: true, in_union: false };
         }
-        let shown = show(error.instance());
+        let shown = show(error.instance(), 60);
         let what = match error.kind() {
             // The library's own message names three options at most.
             ValidationErrorKind::Enum { options } => format!("{shown} is not one of {options}"),
@@ -43,11 +46,7 @@ impl Violation {
     }
 
     pub fn join(violations: &[Violation], more: bool) -> String {
-        let messages: Vec<&str> = violations.iter().map(|violation| violation.message.as_str()).collect();
-        format!("{}{}", messages.join("; "), if more { "; and more" } else { "" })
+        let messages = violations.iter().map(|violation| &violation.message).join("; ");
+        format!("{messages}{}", if more { "; and more" } else { "" })
     }
-}
-
-pub(super) fn show(value: &Value) -> String {
-    clip(&value.to_string(), 60).into_owned()
 }

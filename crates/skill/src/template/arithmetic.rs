@@ -4,9 +4,8 @@ use bigdecimal::{BigDecimal, Signed, ToPrimitive, Zero};
 use minijinja::{Error, State, Value, context, value::Kwargs};
 
 use super::{
-    built_in::BUILT_IN,
+    built_in::{BUILT_IN, invalid},
     data::at_path,
-    error::invalid,
     number::{Exact, kind, too_many_digits},
     text,
 };
@@ -15,6 +14,18 @@ use crate::json;
 /// The significant digits of a quotient that does not end, as in Python's `decimal`.
 const QUOTIENT_DIGITS: u64 = 28;
 
+type Operation = fn(&Exact, &Exact) -> Result<Exact, Error>;
+
+/// What each binary operator does with two numbers. `+` also joins texts, and is [`add`].
+pub(super) const OPERATORS: [(&str, Operation); 6] = [
+    ("-", |a, b| Ok(at_finer_scale(&a.value - &b.value, a, b))),
+    ("*", |a, b| Ok(result_of((&a.value * &b.value).with_scale(a.scale() + b.scale()), a, b))),
+    ("/", quotient),
+    ("//", |a, b| Ok(result_of(floor_and_remainder(a, b)?.0, a, b))),
+    ("%", remainder),
+    ("**", power),
+];
+
 pub(super) fn add(state: &mut State, left: &Value, right: &Value) -> Result<Value, Error> {
     if left.as_str().is_some() && right.as_str().is_some() {
         return text::concatenate(state, left, right);
@@ -22,57 +33,9 @@ pub(super) fn add(state: &mut State, left: &Value, right: &Value) -> Result<Valu
     operate("+", left, right, |a, b| Ok(at_finer_scale(&a.value + &b.value, a, b)))
 }
 
-pub(super) fn subtract(left: &Value, right: &Value) -> Result<Value, Error> {
-    operate("-", left, right, |a, b| Ok(at_finer_scale(&a.value - &b.value, a, b)))
-}
-
 pub(super) fn negate(value: &Value) -> Result<Value, Error> {
     let number = Exact::require(value)?;
     Exact { value: -number.value, ..number }.into_value()
-}
-
-pub(super) fn multiply(left: &Value, right: &Value) -> Result<Value, Error> {
-    operate("*", left, right, |a, b| {
-        let value = (&a.value * &b.value).with_scale(a.scale() + b.scale());
-        Ok(Exact { value, is_integer: a.is_integer && b.is_integer })
-    })
-}
-
-pub(super) fn divide(left: &Value, right: &Value) -> Result<Value, Error> {
-    operate("/", left, right, quotient)
-}
-
-pub(super) fn floor_divide(left: &Value, right: &Value) -> Result<Value, Error> {
-    operate("//", left, right, |a, b| {
-        let (whole, _) = floor_and_remainder(a, b)?;
-        Ok(Exact { value: whole, is_integer: a.is_integer && b.is_integer })
-    })
-}
-
-pub(super) fn remainder(left: &Value, right: &Value) -> Result<Value, Error> {
-    operate("%", left, right, |a, b| Ok(at_finer_scale(floor_and_remainder(a, b)?.1, a, b)))
-}
-
-pub(super) fn power(left: &Value, right: &Value) -> Result<Value, Error> {
-    operate("**", left, right, |base, exponent| {
-        let Some(times) = exponent.value.to_i32().filter(|_| exponent.value.is_integer()) else {
-            let approximate = base.value.to_f64().zip(exponent.value.to_f64()).map(|(a, b)| a.powf(b));
-            let number = approximate.and_then(|float| Exact::parse(&format!("{float:?}")));
-            return number.ok_or_else(|| invalid("the power is not a real number of a usable size"));
-        };
-        if base.value.digits() * u64::from(times.unsigned_abs()) > 100 * json::MAX_NUMBER_SIZE as u64 {
-            return Err(too_many_digits());
-        }
-        let (digits, scale) = base.value.as_bigint_and_exponent();
-        let mut value =
-            BigDecimal::new(digits.pow(times.unsigned_abs()), scale * i64::from(times.unsigned_abs()));
-        // Compound interest would otherwise have thousands of decimals.
-        if value.fractional_digit_count() > 2 * QUOTIENT_DIGITS as i64 {
-            value = rounded(&value);
-        }
-        let raised = Exact { value, is_integer: base.is_integer && exponent.is_integer };
-        if times < 0 { quotient(&Exact::integer(1.into()), &raised) } else { Ok(raised) }
-    })
 }
 
 pub(super) fn sum(
@@ -91,11 +54,11 @@ pub(super) fn sum(
 }
 
 /// Applies an operator. Lists and texts, which can be joined and repeated, are left to MiniJinja.
-fn operate(
+pub(super) fn operate(
     operator: &str,
     left: &Value,
     right: &Value,
-    on_numbers: impl FnOnce(&Exact, &Exact) -> Result<Exact, Error>,
+    on_numbers: Operation,
 ) -> Result<Value, Error> {
     if let Some((a, b)) = Exact::of(left).zip(Exact::of(right)) {
         return on_numbers(&a, &b)?.into_value();
@@ -105,8 +68,37 @@ fn operate(
     result.map_err(|_| invalid(format!("`{operator}` cannot take {} and {}", kind(left), kind(right))))
 }
 
+/// The result of an operation is an integer if both its operands are.
+fn result_of(value: BigDecimal, a: &Exact, b: &Exact) -> Exact {
+    Exact { value, is_integer: a.is_integer && b.is_integer }
+}
+
 fn at_finer_scale(value: BigDecimal, a: &Exact, b: &Exact) -> Exact {
-    Exact { value: value.with_scale(a.scale().max(b.scale())), is_integer: a.is_integer && b.is_integer }
+    result_of(value.with_scale(a.scale().max(b.scale())), a, b)
+}
+
+pub(super) fn remainder(a: &Exact, b: &Exact) -> Result<Exact, Error> {
+    Ok(at_finer_scale(floor_and_remainder(a, b)?.1, a, b))
+}
+
+fn power(base: &Exact, exponent: &Exact) -> Result<Exact, Error> {
+    let Some(times) = exponent.value.to_i32().filter(|_| exponent.value.is_integer()) else {
+        let approximate = base.value.to_f64().zip(exponent.value.to_f64()).map(|(a, b)| a.powf(b));
+        let number = approximate.and_then(|float| Exact::parse(&format!("{float:?}")));
+        return number.ok_or_else(|| invalid("the power is not a real number of a usable size"));
+    };
+    if base.value.digits() * u64::from(times.unsigned_abs()) > 100 * json::MAX_NUMBER_SIZE as u64 {
+        return Err(too_many_digits());
+    }
+    let (digits, scale) = base.value.as_bigint_and_exponent();
+    let mut value =
+        BigDecimal::new(digits.pow(times.unsigned_abs()), scale * i64::from(times.unsigned_abs()));
+    // Compound interest would otherwise have thousands of decimals.
+    if value.fractional_digit_count() > 2 * QUOTIENT_DIGITS as i64 {
+        value = rounded(&value);
+    }
+    let raised = result_of(value, base, exponent);
+    if times < 0 { quotient(&Exact::integer(1.into()), &raised) } else { Ok(raised) }
 }
 
 fn quotient(a: &Exact, b: &Exact) -> Result<Exact, Error> {

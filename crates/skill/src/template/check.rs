@@ -6,14 +6,14 @@ use minijinja::{
     Error,
     machinery::{
         self, Token,
-        ast::{BinOpKind, CallArg, Expr, Macro, Stmt},
+        ast::{BinOp, BinOpKind, CallArg, Expr, Macro, Stmt},
     },
     tests,
 };
 use serde_json::Value;
 
 use super::{environment::CHAINABLE, expected::Expected, is_literal, lone_expression};
-use crate::{Schema, text::nearest};
+use crate::{Schema, json, text::nearest};
 
 /// Parsing takes stack in proportion to the length of a tag, and to the number of `elif`s.
 const MAX_TOKENS_IN_A_TAG: usize = 600;
@@ -57,9 +57,7 @@ pub(crate) fn check_config(config: &Value, visible: &Visible) -> Result<(), Stri
             Some(expression) => check_expression(expression, visible),
             None => check_template(text, visible),
         },
-        Value::Array(items) => items.iter().try_for_each(|item| check_config(item, visible)),
-        Value::Object(map) => map.values().try_for_each(|item| check_config(item, visible)),
-        _ => Ok(()),
+        _ => json::children(config).try_for_each(|child| check_config(child, visible)),
     }
 }
 
@@ -70,17 +68,15 @@ fn syntax(error: Error) -> String {
 fn check_length(source: &str, is_expression: bool) -> Result<(), String> {
     let mut in_tag = 0;
     let mut branches = 0;
-    for (token, span) in machinery::tokenize(source, is_expression, Default::default()).map_while(Result::ok)
-    {
+    let tokens = machinery::tokenize(source, is_expression, Default::default());
+    for (token, span) in tokens.map_while(Result::ok) {
         in_tag = if matches!(token, Token::VariableEnd | Token::BlockEnd) { 0 } else { in_tag + 1 };
         branches += usize::from(matches!(token, Token::Ident("elif")));
         if in_tag.max(branches) > MAX_TOKENS_IN_A_TAG {
             let what =
                 if in_tag > branches { "words and signs in one tag; split it with `set`" } else { "`elif`s" };
-            return Err(format!(
-                "line {} is past the limit of {MAX_TOKENS_IN_A_TAG} {what}",
-                span.start_line
-            ));
+            let line = span.start_line;
+            return Err(format!("line {line} is past the limit of {MAX_TOKENS_IN_A_TAG} {what}"));
         }
     }
     Ok(())
@@ -91,10 +87,8 @@ fn check_names(used: HashSet<String>, visible: &Visible) -> Result<(), String> {
         visible.variables.iter().any(|(variable, _)| *variable == name)
             || CHAINABLE.globals().any(|(global, _)| global == name)
     };
-    used.iter()
-        .filter(|name| !is_defined(name))
-        .min()
-        .map_or(Ok(()), |name| Err(format!("`{name}` is not defined")))
+    let undefined = used.iter().filter(|name| !is_defined(name)).min();
+    undefined.map_or(Ok(()), |name| Err(format!("`{name}` is not defined")))
 }
 
 /// Walks a template, and tracks the schema of each expression.
@@ -162,10 +156,8 @@ impl<'a> Checker<'a> {
     fn bind(&mut self, target: &Expr, expected: Expected<'a>) {
         match target {
             Expr::Var(variable) => {
-                self.locals
-                    .entry(variable.id.into())
-                    .and_modify(|known| *known = Expected::UNKNOWN)
-                    .or_insert(expected);
+                let known = self.locals.entry(variable.id.into());
+                known.and_modify(|known| *known = Expected::UNKNOWN).or_insert(expected);
             }
             Expr::List(list) => list.items.iter().for_each(|part| self.bind(part, Expected::UNKNOWN)),
             Expr::Tuple(tuple) => tuple.items.iter().for_each(|part| self.bind(part, Expected::UNKNOWN)),
@@ -191,13 +183,11 @@ impl<'a> Checker<'a> {
             Expr::Var(variable) => return Ok(self.variable(variable.id)),
             Expr::GetAttr(get) => return self.field(&get.expr, get.name),
             Expr::GetItem(get) => {
-                return match &get.subscript_expr.as_const() {
-                    Some(key) if let Some(name) = key.as_str() => self.field(&get.expr, name),
-                    _ => self
-                        .all([&get.subscript_expr])
-                        .and_then(|()| self.expression(&get.expr))
-                        .map(|list| list.item()),
-                };
+                if let Some(name) = get.subscript_expr.as_const().as_ref().and_then(|key| key.as_str()) {
+                    return self.field(&get.expr, name);
+                }
+                self.all([&get.subscript_expr])?;
+                return Ok(self.expression(&get.expr)?.item());
             }
             Expr::Slice(slice) => {
                 self.all([&slice.start, &slice.stop, &slice.step].into_iter().flatten())?;
@@ -206,9 +196,8 @@ impl<'a> Checker<'a> {
             Expr::Filter(filter) => {
                 let value =
                     filter.expr.as_ref().map_or(Ok(Expected::UNKNOWN), |value| self.expression(value))?;
-                return self
-                    .arguments(&filter.args)
-                    .and_then(|()| filtered(value, filter.name, &filter.args));
+                self.arguments(&filter.args)?;
+                return filtered(value, filter.name, &filter.args);
             }
             Expr::Test(test) if !tests::is_test(&CHAINABLE.empty_state(), test.name) => {
                 Err(format!("there is no test `{}`", test.name))
@@ -216,21 +205,7 @@ impl<'a> Checker<'a> {
             Expr::Test(test) => self.all([&test.expr]).and_then(|()| self.arguments(&test.args)),
             Expr::Call(call) => self.all([&call.expr]).and_then(|()| self.arguments(&call.args)),
             Expr::UnaryOp(operation) => self.all([&operation.expr]),
-            Expr::BinOp(operation) => {
-                if let (BinOpKind::Sub, Expr::GetAttr(get)) = (operation.op, &operation.left) {
-                    self.check_minus_in_step(&get.expr, get.name)?;
-                }
-                use BinOpKind::{Eq, Gt, Gte, Lt, Lte, Ne};
-                let compares = matches!(operation.op, Eq | Ne | Lt | Lte | Gt | Gte);
-                [(&operation.left, &operation.right), (&operation.right, &operation.left)]
-                    .into_iter()
-                    .try_for_each(|(side, other)| match (self.expression(side)?, other) {
-                        (expected, Expr::Const(literal)) if compares => {
-                            expected.check_comparable(&describe(side), &literal.value)
-                        }
-                        _ => Ok(()),
-                    })
-            }
+            Expr::BinOp(operation) => self.operation(operation),
             Expr::Compare(chain) => {
                 self.all([&chain.expr].into_iter().chain(chain.ops.iter().map(|link| &link.expr)))
             }
@@ -245,13 +220,23 @@ impl<'a> Checker<'a> {
         checked.map(|()| Expected::UNKNOWN)
     }
 
+    fn operation(&self, BinOp { op, left, right }: &BinOp) -> Result<(), String> {
+        if let (BinOpKind::Sub, Expr::GetAttr(get)) = (op, left) {
+            self.check_minus_in_step(&get.expr, get.name)?;
+        }
+        use BinOpKind::{Eq, Gt, Gte, Lt, Lte, Ne};
+        for (side, other) in [(left, right), (right, left)] {
+            let expected = self.expression(side)?;
+            if let (Eq | Ne | Lt | Lte | Gt | Gte, Expr::Const(literal)) = (op, other) {
+                expected.check_comparable(&describe(side), &literal.value)?;
+            }
+        }
+        Ok(())
+    }
+
     fn variable(&self, name: &str) -> Expected<'a> {
-        let given = || self.visible.variables.iter().find(|(variable, _)| *variable == name);
-        self.locals
-            .get(name)
-            .cloned()
-            .or_else(|| given().map(|(_, schema)| Expected::of(*schema)))
-            .unwrap_or(Expected::UNKNOWN)
+        let given = self.visible.variables.iter().find(|(variable, _)| *variable == name);
+        self.locals.get(name).cloned().unwrap_or_else(|| Expected::of(given.and_then(|(_, schema)| *schema)))
     }
 
     fn is_steps(&self, expression: &Expr) -> bool {
@@ -289,18 +274,13 @@ fn filtered<'a>(value: Expected<'a>, filter: &str, arguments: &[CallArg]) -> Res
     if !tests::is_filter(&CHAINABLE.empty_state(), filter) {
         return Err(format!("there is no filter `{filter}`"));
     }
+    let takes_a_path_first = ["selectattr", "rejectattr", "groupby", "sum"].contains(&filter);
     let attribute = arguments.iter().enumerate().find_map(|(index, argument)| match argument {
         CallArg::Kwarg("attribute", path) => path.as_const(),
-        CallArg::Pos(path)
-            if index == 0 && ["selectattr", "rejectattr", "groupby", "sum"].contains(&filter) =>
-        {
-            path.as_const()
-        }
+        CallArg::Pos(path) if index == 0 && takes_a_path_first => path.as_const(),
         _ => None,
     });
-    for path in
-        attribute.as_ref().and_then(|paths| paths.as_str()).into_iter().flat_map(|paths| paths.split(','))
-    {
+    for path in attribute.iter().filter_map(|paths| paths.as_str()).flat_map(|paths| paths.split(',')) {
         path.trim().split('.').try_fold(value.item(), |expected, key| match key.parse::<usize>() {
             Ok(_) => Ok(expected.item()),
             Err(_) => expected.field("an item", key),

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use minijinja::{
     Error, Value as Jinja,
     value::{Enumerator, Object, ObjectRepr, ValueKind},
 };
 use serde_json::{Number, Value};
 
-use super::{error::invalid, number};
+use super::{built_in::invalid, number};
 use crate::text::nearest;
 
 /// A reference to a list or a map inside `root`.
@@ -32,13 +33,11 @@ pub(super) fn to_json(value: &Jinja) -> Result<Value, Error> {
         _ if number::is_number(value) => {
             value.to_string().parse::<Number>().map_err(|_| invalid("JSON cannot hold this number"))?.into()
         }
-        ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter()?.map(|item| to_json(&item)).collect::<Result<_, _>>()?
+        ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.map(|item| to_json(&item)).try_collect()?,
+        ValueKind::Map => {
+            let field = |key: Jinja| Ok::<_, Error>((key.to_string(), to_json(&value.get_item(&key)?)?));
+            value.try_iter()?.map(field).try_collect()?
         }
-        ValueKind::Map => value
-            .try_iter()?
-            .map(|key| Ok((key.to_string(), to_json(&value.get_item(&key)?)?)))
-            .collect::<Result<_, Error>>()?,
         _ => value.to_string().into(),
     })
 }
@@ -75,14 +74,12 @@ impl JsonRef {
     /// A query's result lists its columns, so a name that is not among them is a mistake and not an absent value.
     fn unknown_column(&self) -> Option<Error> {
         let [result @ .., rows, _, column] = &self.path[..] else { return None };
-        let result = self
-            .at(result)
-            .filter(|result| rows.as_str() == Some("rows") && result.get("rows_affected").is_some())?;
-        let columns: Vec<&str> = result["columns"].as_array()?.iter().filter_map(Value::as_str).collect();
-        let hint = nearest(column.as_str()?, columns.iter().copied())
-            .first()
-            .map(|near| format!(", but it has `{near}`"));
-        Some(invalid(format!("the query has no such column{}", hint.unwrap_or_default())))
+        let is_of_a_query =
+            |result: &&Value| rows.as_str() == Some("rows") && result.get("rows_affected").is_some();
+        let columns = self.at(result).filter(is_of_a_query)?["columns"].as_array()?;
+        let near = nearest(column.as_str()?, columns.iter().filter_map(Value::as_str));
+        let hint = near.first().map(|near| format!(", but it has `{near}`")).unwrap_or_default();
+        Some(invalid(format!("the query has no such column{hint}")))
     }
 
     fn at(&self, path: &[Jinja]) -> Option<&Value> {

@@ -9,9 +9,8 @@ use minijinja::{
 
 use super::{
     arithmetic,
-    built_in::{BUILT_IN, built_in},
+    built_in::{BUILT_IN, built_in, invalid},
     data,
-    error::invalid,
     number::{self, Exact},
     order, printf, text,
 };
@@ -52,13 +51,11 @@ fn add_numbers(environment: &mut Environment) {
         if as_json { Ok(number::written(digits)) } else { number.into_value() }
     });
     environment.add_filter("+", arithmetic::add);
-    environment.add_filter("-", arithmetic::subtract);
     environment.add_filter("-x", arithmetic::negate);
-    environment.add_filter("*", arithmetic::multiply);
-    environment.add_filter("/", arithmetic::divide);
-    environment.add_filter("//", arithmetic::floor_divide);
-    environment.add_filter("%", arithmetic::remainder);
-    environment.add_filter("**", arithmetic::power);
+    for (symbol, operation) in arithmetic::OPERATORS {
+        environment
+            .add_filter(symbol, move |a: &Value, b: &Value| arithmetic::operate(symbol, a, b, operation));
+    }
     environment.add_filter("sum", arithmetic::sum);
     environment.add_filter("abs", number::abs);
     environment.add_filter("round", number::round);
@@ -73,15 +70,15 @@ fn add_numbers(environment: &mut Environment) {
         environment.add_test(name, move |value: &Value| is_integer(value) == Some(true));
     }
     let has_remainder = |state: &State, value: &Value, divisor: &Value, rest: u8| {
-        order::equal(state, &arithmetic::remainder(value, divisor)?, &rest.into())
+        order::equal(state, &arithmetic::operate("%", value, divisor, arithmetic::remainder)?, &rest.into())
     };
     environment.add_test("divisibleby", move |state: &State, value: &Value, by: &Value| {
         has_remainder(state, value, by, 0)
     });
-    environment
-        .add_test("even", move |state: &State, value: &Value| has_remainder(state, value, &2.into(), 0));
-    environment
-        .add_test("odd", move |state: &State, value: &Value| has_remainder(state, value, &2.into(), 1));
+    for (name, rest) in [("even", 0), ("odd", 1)] {
+        environment
+            .add_test(name, move |state: &State, value: &Value| has_remainder(state, value, &2.into(), rest));
+    }
 }
 
 fn add_comparisons(environment: &mut Environment) {
@@ -158,13 +155,10 @@ fn add_attributes(environment: &mut Environment) {
     ] {
         environment.add_filter(name, move |state: &mut State, values: Rest<ValueOrKwargs>| {
             let mut values = values.into_values();
-            let named = values
-                .last()
-                .filter(|last| last.is_kwargs())
-                .and_then(|last| last.get_attr("attribute").ok());
-            let path = named
-                .filter(|path| !path.is_undefined())
-                .or(values.get(1).filter(|_| name != "map").cloned());
+            let named = values.last().filter(|last| last.is_kwargs());
+            let path =
+                named.and_then(|named| named.get_attr("attribute").ok()).filter(|path| !path.is_undefined());
+            let path = path.or(values.get(1).filter(|_| name != "map").cloned());
             if let Some((items, path)) = values.first_mut().zip(path.as_ref().and_then(Value::as_str)) {
                 // An iterator is collected first, since the check would otherwise consume it.
                 *items = items.try_iter()?.collect();

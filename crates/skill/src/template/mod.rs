@@ -9,7 +9,6 @@ mod built_in;
 mod check;
 mod data;
 mod environment;
-mod error;
 mod expected;
 mod number;
 mod order;
@@ -22,7 +21,7 @@ mod tests;
 mod text;
 
 pub(crate) use check::{Visible, check_config, check_expression, check_template};
-pub use error::TemplateError;
+pub use program::TemplateError;
 pub use scope::Scope;
 pub use syntax::has_templates;
 pub(crate) use syntax::{is_expression, is_literal, lone_expression};

@@ -8,7 +8,7 @@ use minijinja::{
     value::{Kwargs, Object, ObjectRepr, ValueKind},
 };
 
-use super::error::invalid;
+use super::built_in::invalid;
 use crate::json;
 
 /// A number as it was written, so that `19.90` is printed and passed on as `19.90`.

@@ -13,8 +13,8 @@ use minijinja::{
 };
 
 use super::{
+    built_in::invalid,
     data::at_path,
-    error::invalid,
     number::{Exact, kind},
 };
 
@@ -50,11 +50,7 @@ impl Key {
 }
 
 pub(super) fn equal(state: &State, left: &Value, right: &Value) -> Result<bool, Error> {
-    if matches!(state.undefined_behavior(), UndefinedBehavior::Strict)
-        && (left.is_undefined() || right.is_undefined())
-    {
-        return Err(ErrorKind::UndefinedError.into());
-    }
+    require_defined(state, left, right)?;
     // Comparing a long list with null must not copy the list.
     if left.is_none() || right.is_none() {
         return Ok(left.is_none() && right.is_none());
@@ -77,38 +73,41 @@ pub(super) fn is_in(state: &State, item: &Value, container: &Value) -> Result<bo
             .get_item(item)
             .is_ok_and(|found| !found.is_undefined() && found.kind() != ValueKind::Invalid)),
         // An absent value would count as the empty text, which is in every text.
-        ValueKind::String if item.is_undefined() || item.is_none() => {
+        ValueKind::String if is_missing(item) => {
             Err(invalid(format!("{} cannot be looked for in a text", kind(item))))
         }
-        _ if matches!(state.undefined_behavior(), UndefinedBehavior::Strict)
-            && (item.is_undefined() || container.is_undefined()) =>
-        {
-            Err(ErrorKind::UndefinedError.into())
-        }
-        _ => minijinja::tests::is_in(state, item, container),
+        _ => require_defined(state, item, container)
+            .and_then(|()| minijinja::tests::is_in(state, item, container)),
     }
+}
+
+/// In the strict environment, an absent value cannot be compared.
+fn require_defined(state: &State, left: &Value, right: &Value) -> Result<(), Error> {
+    let is_strict = matches!(state.undefined_behavior(), UndefinedBehavior::Strict);
+    if is_strict && (left.is_undefined() || right.is_undefined()) {
+        return Err(ErrorKind::UndefinedError.into());
+    }
+    Ok(())
 }
 
 fn check_order(left: &Value, right: &Value) -> Result<(), Error> {
     let (one, other) = (kind(left), kind(right));
-    match left.kind() {
+    let fix = match left.kind() {
         ValueKind::Seq | ValueKind::Iterable if one == other => {
             // Lists are ordered by the first items that differ.
             let mut pairs = left.try_iter()?.zip(right.try_iter()?);
-            pairs
-                .find(|(a, b)| Key::of(a, true) != Key::of(b, true))
-                .map_or(Ok(()), |(a, b)| check_order(&a, &b))
+            let first = pairs.find(|(a, b)| Key::of(a, true) != Key::of(b, true));
+            return first.map_or(Ok(()), |(a, b)| check_order(&a, &b));
         }
-        _ if one == other && (left.as_str().is_some() || Exact::of(left).is_some()) => Ok(()),
-        _ if [left, right].iter().any(|value| value.is_undefined() || value.is_none()) => {
-            Err(invalid(format!(
-                "{one} cannot be ordered against {other}; test for it first, or give it a value with `default`"
-            )))
-        }
-        _ => Err(invalid(format!(
-            "{one} cannot be ordered against {other}; convert one with `int`, `float` or `string`"
-        ))),
-    }
+        _ if one == other && (left.as_str().is_some() || Exact::of(left).is_some()) => return Ok(()),
+        _ if is_missing(left) || is_missing(right) => "test for it first, or give it a value with `default`",
+        _ => "convert one with `int`, `float` or `string`",
+    };
+    Err(invalid(format!("{one} cannot be ordered against {other}; {fix}")))
+}
+
+fn is_missing(value: &Value) -> bool {
+    value.is_undefined() || value.is_none()
 }
 
 /// An item, with the value that it is ordered by.
@@ -125,7 +124,7 @@ fn ranked(
     named: &Kwargs,
     reverse: bool,
 ) -> Result<Vec<Ranked>, Error> {
-    let case_sensitive = named.get::<Option<bool>>("case_sensitive")?.unwrap_or(false);
+    let case_sensitive = flag(named, "case_sensitive")?;
     named.assert_all_used()?;
     let rank = |item| {
         let by = by(&item);
@@ -148,12 +147,12 @@ fn by_attribute(named: &Kwargs) -> Result<impl Fn(&Value) -> Value, Error> {
     })
 }
 
-fn is_reversed(named: &Kwargs) -> Result<bool, Error> {
-    Ok(named.get::<Option<bool>>("reverse")?.unwrap_or(false))
+fn flag(named: &Kwargs, name: &str) -> Result<bool, Error> {
+    Ok(named.get::<Option<bool>>(name)?.unwrap_or(false))
 }
 
 pub(super) fn sort(items: &Value, named: Kwargs) -> Result<Value, Error> {
-    let ranked = ranked(items, by_attribute(&named)?, &named, is_reversed(&named)?)?;
+    let ranked = ranked(items, by_attribute(&named)?, &named, flag(&named, "reverse")?)?;
     Ok(ranked.into_iter().map(|ranked| ranked.item).collect())
 }
 
@@ -168,14 +167,14 @@ pub(super) fn dictsort(map: &Value, named: Kwargs) -> Result<Value, Error> {
         "value" => "1",
         _ => return Err(invalid("`by` must be key or value")),
     };
-    let ranked =
-        ranked(&minijinja::filters::items(map)?, |pair| at_path(pair, part), &named, is_reversed(&named)?)?;
+    let pairs = minijinja::filters::items(map)?;
+    let ranked = ranked(&pairs, |pair| at_path(pair, part), &named, flag(&named, "reverse")?)?;
     Ok(ranked.into_iter().map(|ranked| ranked.item).collect())
 }
 
 pub(super) fn unique(items: &Value, named: Kwargs) -> Result<Value, Error> {
     let by = by_attribute(&named)?;
-    let case_sensitive = named.get::<Option<bool>>("case_sensitive")?.unwrap_or(false);
+    let case_sensitive = flag(&named, "case_sensitive")?;
     named.assert_all_used()?;
     let mut seen = BTreeSet::new();
     Ok(items.try_iter()?.filter(|item| seen.insert(Key::of(&by(item), case_sensitive))).collect())
@@ -185,7 +184,7 @@ pub(super) fn groupby(items: &Value, attribute: Option<&str>, named: Kwargs) -> 
     let path = attribute.map_or_else(|| named.get("attribute"), Ok)?;
     let default = named.get::<Option<Value>>("default")?;
     let by = |item: &Value| match (at_path(item, path), &default) {
-        (value, Some(default)) if value.is_undefined() || value.is_none() => default.clone(),
+        (value, Some(default)) if is_missing(&value) => default.clone(),
         (value, _) => value,
     };
     let ranked = ranked(items, by, &named, false)?;

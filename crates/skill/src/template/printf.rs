@@ -10,7 +10,7 @@ use minijinja::{
 use regex::{Captures, Regex};
 
 use super::{
-    error::invalid,
+    built_in::invalid,
     number::{self, Exact},
     text::require_text,
 };
@@ -48,9 +48,8 @@ pub(super) fn format(
         let value = value.ok_or_else(|| invalid("the format has more conversions than there are values"))?;
         require_text(&value)?;
         let (simpler, value) = simplify(&conversion, value)?;
-        text.push_str(
-            &Value::from_function(filters::format).call(state, &[like_pattern(simpler), value])?.to_string(),
-        );
+        let formatted = Value::from_function(filters::format).call(state, &[like_pattern(simpler), value])?;
+        text.push_str(&formatted.to_string());
     }
     Ok(like_pattern(text + &source[end..]))
 }
@@ -59,10 +58,8 @@ pub(super) fn format(
 fn simplify(conversion: &Captures, value: Value) -> Result<(String, Value), Error> {
     let (flags, width, letter) = (&conversion["flags"], &conversion["width"], &conversion["type"]);
     let precision = conversion.name("precision").map(|digits| digits.as_str());
-    let unchanged = format!(
-        "%{flags}{width}{}{letter}",
-        precision.map(|digits| format!(".{digits}")).unwrap_or_default()
-    );
+    let point = precision.map(|digits| format!(".{digits}")).unwrap_or_default();
+    let unchanged = format!("%{flags}{width}{point}{letter}");
     let Some(number) = Exact::of(&value).filter(|_| number::is_number(&value)) else {
         return Ok((unchanged, value));
     };
@@ -77,11 +74,8 @@ fn simplify(conversion: &Captures, value: Value) -> Result<(String, Value), Erro
         "e" | "E" | "g" | "G" if is_decimal => return Ok((unchanged, number.value.to_f64().into())),
         _ => return Ok((unchanged, value)),
     };
-    let sign = if rounded.is_negative() {
-        "-"
-    } else {
-        ["+", " "].into_iter().find(|sign| flags.contains(sign)).unwrap_or("")
-    };
+    let plus = ["+", " "].into_iter().find(|sign| flags.contains(sign)).unwrap_or("");
+    let sign = if rounded.is_negative() { "-" } else { plus };
     let left = if flags.contains('-') { "-" } else { "" };
     let zeros =
         if flags.contains('0') && left.is_empty() { width.parse::<u8>().map_or(0, usize::from) } else { 0 };

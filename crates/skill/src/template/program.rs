@@ -10,14 +10,16 @@ use minijinja::{
     machinery::{self, CodeGenerator, Instruction, Instructions, Token},
 };
 
-use super::{
-    TemplateError,
-    environment::{CHAIN_LINK, CHAINABLE, LITERAL},
-};
+use super::environment::{CHAIN_LINK, CHAINABLE, LITERAL};
 use crate::text::clip;
 
 /// This index tells the virtual machine to look a filter or a test up each time.
 const UNCACHED: u8 = u8::MAX;
+
+/// Why a template failed, and at which expression. The message quotes the template, and never its data.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TemplateError(String);
 
 pub(super) fn render(file: &str, template: &str, context: Value) -> Result<String, TemplateError> {
     let source = Source::new(template, false);
@@ -82,9 +84,8 @@ impl<'a> Source<'a> {
         let mut ends = Vec::new();
         let mut copied = 0;
         let mut after_dot = false;
-        for (token, span) in
-            machinery::tokenize(written, is_expression, Default::default()).map_while(Result::ok)
-        {
+        let tokens = machinery::tokenize(written, is_expression, Default::default());
+        for (token, span) in tokens.map_while(Result::ok) {
             let place = span.start_offset as usize..span.end_offset as usize;
             let digits = match &token {
                 // In `rows.0`, the number is a field.
@@ -143,10 +144,8 @@ fn replace_operators(code: &mut Instructions) {
             other => {
                 // The type of the operator is private, but its names are those of the tests.
                 if let Instruction::CompareAndPreserve(operator) = other {
-                    links.push((
-                        at,
-                        format!("{operator:?}").to_lowercase().replace("te", "e").replace("not", "!"),
-                    ));
+                    let test = format!("{operator:?}").to_lowercase().replace("te", "e").replace("not", "!");
+                    links.push((at, test));
                 }
                 other.clone()
             }

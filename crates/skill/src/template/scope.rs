@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use itertools::Itertools;
 use minijinja::{ErrorKind, Value as Jinja};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -54,10 +55,7 @@ impl Scope {
     /// Evaluates a case's assertion, in which a misspelt name must fail rather than count as empty.
     pub(crate) fn strictly(&self, expression: &str) -> Result<Value, TemplateError> {
         program::evaluate(&environment::STRICT, expression, self.context(), |value| {
-            match value.is_undefined() {
-                true => Err(ErrorKind::UndefinedError.into()),
-                false => data::to_json(value),
-            }
+            if value.is_undefined() { Err(ErrorKind::UndefinedError.into()) } else { data::to_json(value) }
         })
     }
 
@@ -70,11 +68,10 @@ impl Scope {
                 }
                 None => self.render("", text)?.into(),
             },
-            Value::Array(items) => items.iter().map(|item| self.fill(item)).collect::<Result<_, _>>()?,
-            Value::Object(map) => map
-                .iter()
-                .map(|(key, item)| Ok((key.clone(), self.fill(item)?)))
-                .collect::<Result<_, TemplateError>>()?,
+            Value::Array(items) => items.iter().map(|item| self.fill(item)).try_collect()?,
+            Value::Object(map) => {
+                map.iter().map(|(key, item)| self.fill(item).map(|item| (key.clone(), item))).try_collect()?
+            }
             other => other.clone(),
         })
     }

@@ -3,14 +3,11 @@
 use minijinja::machinery::{Token, tokenize};
 use serde_json::Value;
 
+use crate::json;
+
 /// Whether any text in `config` is a template.
 pub fn has_templates(config: &Value) -> bool {
-    match config {
-        Value::String(text) => !is_literal(text),
-        Value::Array(items) => items.iter().any(has_templates),
-        Value::Object(map) => map.values().any(has_templates),
-        _ => false,
-    }
+    config.as_str().is_some_and(|text| !is_literal(text)) || json::children(config).any(has_templates)
 }
 
 /// Gives the expression inside a text that is one `{{ … }}` and nothing else.

@@ -7,9 +7,8 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
 use super::{
-    built_in::STRICT_BUILT_IN,
+    built_in::{STRICT_BUILT_IN, invalid},
     data::{at_path, to_json},
-    error::invalid,
     number::{self, kind},
 };
 
@@ -27,10 +26,8 @@ pub(super) fn require_text(value: &Value) -> Result<(), Error> {
     if value.is_none()
         || (value.is_undefined() && STRICT_BUILT_IN.empty_state().format(value.clone()).is_err())
     {
-        return Err(invalid(format!(
-            "{} cannot be put in a text; test for it first, or add `| default(\"…\", true)`",
-            kind(value)
-        )));
+        let fix = "test for it first, or add `| default(\"…\", true)`";
+        return Err(invalid(format!("{} cannot be put in a text; {fix}", kind(value))));
     }
     Ok(())
 }
@@ -39,11 +36,8 @@ pub(super) fn concatenate(state: &mut State, left: &Value, right: &Value) -> Res
     require_text(left)?;
     require_text(right)?;
     if matches!(state.auto_escape(), AutoEscape::Html) && (left.is_safe() || right.is_safe()) {
-        return Ok(Value::from_safe_string(format!(
-            "{}{}",
-            filters::escape(state, left)?,
-            filters::escape(state, right)?
-        )));
+        let (left, right) = (filters::escape(state, left)?, filters::escape(state, right)?);
+        return Ok(Value::from_safe_string(format!("{left}{right}")));
     }
     Ok(format!("{left}{right}").into())
 }

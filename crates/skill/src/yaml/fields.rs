@@ -11,38 +11,26 @@ use serde_json::{Map, Value, json};
 use super::values::{Invalid, Parser, list, map, one_of};
 use crate::{Diagnostic, json::child_path, schema::dialect, text::nearest};
 
+type Keys = Map<String, Value>;
+
 pub(crate) struct Fields<'a> {
     path: String,
-    unread: Map<String, Value>,
+    unread: Keys,
     known_keys: Vec<&'static str>,
     diagnostics: &'a mut Vec<Diagnostic>,
     /// Present while a JSON Schema is being derived.
     recorder: Option<&'a mut Recorder>,
 }
 
-impl Fields<'_> {
-    /// Reads the map at `path`, and then reports each key that `read` did not ask for.
-    pub fn read<T>(
-        path: &str,
-        map: Map<String, Value>,
-        diagnostics: &mut Vec<Diagnostic>,
-        read: impl FnOnce(&mut Fields) -> T,
-    ) -> T {
-        let mut fields =
-            Fields { path: path.into(), unread: map, known_keys: Vec::new(), diagnostics, recorder: None };
-        let result = read(&mut fields);
-        for key in take(&mut fields.unread).keys() {
-            let fix = match nearest(key, fields.known_keys.iter().copied()).first() {
-                _ if key.contains('：') => "Use an ASCII colon and a space after a key, not `：`.".into(),
-                None if key.contains(' ') => {
-                    "If it belongs to the text before the comma, put that text in quotes.".into()
-                }
-                Some(near) => format!("Did you mean `{near}`?"),
-                None => format!("Remove it, or use one of: {}.", fields.known_keys.join(", ")),
-            };
-            fields.report(key, "unknown key", fix);
-        }
-        result
+impl<'a> Fields<'a> {
+    fn new(path: &str, unread: Keys, diagnostics: &'a mut Vec<Diagnostic>) -> Self {
+        Self { path: path.into(), unread, known_keys: Vec::new(), diagnostics, recorder: None }
+    }
+
+    /// Reads a file's top-level map, and also gives every diagnostic.
+    pub fn read<T>(map: Keys, read: impl FnOnce(&mut Fields) -> T) -> (T, Vec<Diagnostic>) {
+        let mut diagnostics = Vec::new();
+        (Fields::new("", Map::new(), &mut diagnostics).nested("", map, read), diagnostics)
     }
 
     /// Derives the JSON Schema of the maps that `read` accepts.
@@ -66,6 +54,13 @@ impl Fields<'_> {
         self.or_report(key, parser.parse(value))
     }
 
+    /// Reads an optional key into `target`, which keeps its default if the key gives no value.
+    pub fn set<T: 'static>(&mut self, target: &mut T, key: &'static str, parser: Parser<T>) {
+        if let Some(value) = self.optional(key, parser) {
+            *target = value;
+        }
+    }
+
     /// If the key is missing, the diagnostic suggests `sample` as its value.
     pub fn required<T: 'static>(&mut self, key: &'static str, sample: &str, parser: Parser<T>) -> Option<T> {
         if self.unread.get(key).is_none_or(Value::is_null) {
@@ -83,11 +78,8 @@ impl Fields<'_> {
         variants: &[(&'static str, T, &str)],
     ) -> Option<T> {
         let Some(recorder) = &mut self.recorder else {
-            return self.required(
-                key,
-                variants[0].0,
-                one_of(variants.iter().map(|(name, tag, _)| (*name, *tag))),
-            );
+            let parser = one_of(variants.iter().map(|(name, tag, _)| (*name, *tag)));
+            return self.required(key, variants[0].0, parser);
         };
         let (name, tag, about) = variants[recorder.current.variant];
         recorder.current.variants = variants.len();
@@ -143,14 +135,22 @@ impl Fields<'_> {
         items.into_iter().enumerate().filter_map(read_item).collect()
     }
 
-    /// Reads a map that was taken from `key`.
-    pub fn nested<T>(
-        &mut self,
-        key: &str,
-        map: Map<String, Value>,
-        read: impl FnOnce(&mut Fields) -> T,
-    ) -> T {
-        Fields::read(&child_path(&self.path, key), map, self.diagnostics, read)
+    /// Reads a map that was taken from `key`, and then reports each key that `read` did not ask for.
+    pub fn nested<T>(&mut self, key: &str, map: Keys, read: impl FnOnce(&mut Fields) -> T) -> T {
+        let mut fields = Fields::new(&child_path(&self.path, key), map, self.diagnostics);
+        let result = read(&mut fields);
+        for key in take(&mut fields.unread).keys() {
+            let fix = match nearest(key, fields.known_keys.iter().copied()).first() {
+                _ if key.contains('：') => "Use an ASCII colon and a space after a key, not `：`.".into(),
+                None if key.contains(' ') => {
+                    "If it belongs to the text before the comma, put that text in quotes.".into()
+                }
+                Some(near) => format!("Did you mean `{near}`?"),
+                None => format!("Remove it, or use one of: {}.", fields.known_keys.join(", ")),
+            };
+            fields.report(key, "unknown key", fix);
+        }
+        result
     }
 
     /// Adds the keys of `read` to the JSON Schema's `$defs`, and gives a `$ref` to them.
@@ -175,9 +175,7 @@ impl Fields<'_> {
 
     /// Whether a key that has not been read yet has a value other than null or an empty list.
     pub fn has(&self, key: &str) -> bool {
-        self.unread
-            .get(key)
-            .is_some_and(|value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty()))
+        self.unread.get(key).is_some_and(|value| !value.is_null() && *value != json!([]))
     }
 
     /// Keeps the unread keys from being reported, for a map whose `type` is unknown.
@@ -201,13 +199,13 @@ impl Fields<'_> {
 /// Builds a JSON Schema from the keys that readers ask for.
 #[derive(Default)]
 struct Recorder {
-    definitions: Map<String, Value>,
+    definitions: Keys,
     current: RecordedMap,
 }
 
 #[derive(Default)]
 struct RecordedMap {
-    properties: Map<String, Value>,
+    properties: Keys,
     /// The index of the variant that [`Fields::tag`] gives in this run of the reader.
     variant: usize,
     /// The number of variants, or 0 if the map has no tag.
@@ -222,13 +220,7 @@ impl Recorder {
         let mut variants = Vec::new();
         while variants.len() < self.current.variants.max(1) {
             self.current.variant = variants.len();
-            read(&mut Fields {
-                path: String::new(),
-                unread: Map::new(),
-                known_keys: Vec::new(),
-                diagnostics: &mut Vec::new(),
-                recorder: Some(self),
-            });
+            read(&mut Fields { recorder: Some(self), ..Fields::new("", Map::new(), &mut Vec::new()) });
             let properties = take(&mut self.current.properties);
             variants.push(json!({"type": "object", "additionalProperties": false, "properties": properties}));
         }

@@ -8,12 +8,11 @@ mod values;
 pub(crate) use fields::Fields;
 use node::Node;
 use serde_json::Value;
-use serde_saphyr::UserMessageFormatter;
 pub(crate) use values::*;
 
 use crate::{
     Diagnostic, Diagnostics,
-    text::{clip, decode},
+    text::{clip, decode, parse_yaml},
 };
 
 /// Inside `{{ … }}`, each of these characters is swapped for a Unicode noncharacter while the YAML is parsed.
@@ -24,6 +23,11 @@ const PLACEHOLDERS: [char; 7] =
 pub(crate) fn read(file: &str, source: &[u8]) -> Result<Value, Diagnostic> {
     parse(file, source)
         .map(|(node, masked)| node.into_value(&masked, &|text| swap(text, PLACEHOLDERS, SYNTAX)))
+}
+
+/// Fails with the diagnostics, each at its line, if there are any.
+pub(crate) fn fail_if_any(file: &str, source: &[u8], found: Vec<Diagnostic>) -> Result<(), Diagnostics> {
+    if found.is_empty() { Ok(()) } else { Err(locate(file, source, found)) }
 }
 
 /// Gives each diagnostic the line and column of its field. For a field that is not written, it uses the nearest
@@ -51,15 +55,10 @@ fn parse(file: &str, source: &[u8]) -> Result<(Node, String), Diagnostic> {
             ..Diagnostic::in_file(file, format!("is not valid YAML: {}", clip(cause, 300)), fix)
         }
     };
-    let text = decode(source)
-        .map_err(|why| Diagnostic { line: Some(why.line), ..not_yaml("it is not in UTF-8", None) })?;
-    // Without `strict_booleans`, a field named `y` or an option `no` would become a boolean.
-    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
+    let text = decode(source).map_err(|why| not_yaml("it is not in UTF-8", None).at_line(why.line))?;
     let masked: String = text.split_inclusive('\n').map(mask).collect();
-    let node = serde_saphyr::from_str_with_options(&masked, options).map_err(|error| {
-        let cause = error.without_snippet().render_with_formatter(&UserMessageFormatter);
-        not_yaml(&swap(&cause, PLACEHOLDERS, SYNTAX), error.location())
-    })?;
+    let node =
+        parse_yaml(&masked).map_err(|(why, place)| not_yaml(&swap(&why, PLACEHOLDERS, SYNTAX), place))?;
     Ok((node, masked))
 }
 

@@ -25,11 +25,9 @@ impl Node {
     pub fn find(&self, path: &str) -> Option<(u64, u64)> {
         let children: Vec<(String, Location, &Self)> = match self {
             Self::Scalar(_) => return None,
-            Self::List(items) => items
-                .iter()
-                .enumerate()
-                .map(|(index, item)| (format!("[{index}]"), item.referenced, &item.value))
-                .collect(),
+            Self::List(items) => {
+                (0..).zip(items).map(|(at, item)| (format!("[{at}]"), item.referenced, &item.value)).collect()
+            }
             Self::Map(map) => {
                 map.iter().map(|(key, item)| (key.value.clone(), key.referenced, &item.value)).collect()
             }

@@ -66,12 +66,10 @@ pub(crate) fn any() -> Parser<Value> {
 }
 
 pub(crate) fn map() -> Parser<Map<String, Value>> {
-    Parser::new(json!({"type": "object"}), |value| match value {
+    let fix = "Put indented `key: value` lines under it.";
+    Parser::new(json!({"type": "object"}), move |value| match value {
         Value::Object(map) => Ok(map),
-        other => invalid(
-            format!("must be a map, but is {}", kind(&other)),
-            "Put indented `key: value` lines under it.",
-        ),
+        other => invalid(format!("must be a map, but is {}", kind(&other)), fix),
     })
 }
 
@@ -83,14 +81,13 @@ pub(crate) fn list() -> Parser<Vec<Value>> {
 }
 
 pub(crate) fn text() -> Parser<String> {
-    Parser::new(json!({"type": "string"}), |value| match value {
+    let fix = "Put the text in quotes.";
+    Parser::new(json!({"type": "string"}), move |value| match value {
         Value::String(text) if text.trim().is_empty() => invalid("is empty", "Give it some text."),
         Value::String(text) => Ok(text.trim().into()),
         // A whole number, such as a status code, counts as text. A decimal does not, since YAML reads 1.10 as 1.1.
         Value::Number(number) if number.is_u64() => Ok(number.to_string()),
-        other => {
-            invalid(format!("must be text, but YAML reads it as {}", kind(&other)), "Put the text in quotes.")
-        }
+        other => invalid(format!("must be text, but YAML reads it as {}", kind(&other)), fix),
     })
 }
 
@@ -100,12 +97,10 @@ pub(crate) fn words() -> Parser<Vec<String>> {
     let text = text();
     Parser::new(schema, move |value| match value {
         Value::Array(items) => items.into_iter().map(|item| text.parse(item)).collect(),
-        Value::String(line) => Ok(line
-            .split([',', '，', '、', '\n'])
-            .map(str::trim)
-            .filter(|word| !word.is_empty())
-            .map(Into::into)
-            .collect()),
+        Value::String(line) => {
+            let words = line.split([',', '，', '、', '\n']).map(str::trim);
+            Ok(words.filter(|word| !word.is_empty()).map(Into::into).collect())
+        }
         other => Ok(vec![text.parse(other)?]),
     })
 }
@@ -127,14 +122,12 @@ pub(crate) fn whole_number<T: TryFrom<i64> + 'static>(range: RangeInclusive<i64>
 
 pub(crate) fn seconds() -> Parser<Duration> {
     let most = limits::TIMEOUT_SECONDS;
+    let fix = format!("Use a number above 0 and up to {most}, with no unit.");
     Parser::new(json!({"type": "number", "minimum": 0.001, "maximum": most}), move |value| {
-        match value.as_f64().or_else(|| value.as_str()?.parse().ok()) {
-            Some(seconds) if seconds >= 0.001 && seconds <= most as f64 => {
-                Ok(Duration::from_secs_f64(seconds))
-            }
-            _ => {
-                cannot_be(&value.to_string(), format!("Use a number above 0 and up to {most}, with no unit."))
-            }
+        let seconds = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+        match seconds.filter(|seconds| (0.001..=most as f64).contains(seconds)) {
+            Some(seconds) => Ok(Duration::from_secs_f64(seconds)),
+            None => cannot_be(&value.to_string(), &fix),
         }
     })
 }
@@ -158,6 +151,11 @@ pub(crate) fn one_of<T: Copy + 'static>(options: impl IntoIterator<Item = (&'sta
             ),
         }
     })
+}
+
+/// One of the variants of an enum, by its name.
+pub(crate) fn variant_of<T: Copy + Into<&'static str> + 'static>(variants: &[T]) -> Parser<T> {
+    one_of(variants.iter().map(|variant| ((*variant).into(), *variant)))
 }
 
 pub(crate) fn name() -> Parser<Name> {

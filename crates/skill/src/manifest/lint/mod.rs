@@ -2,15 +2,15 @@
 
 mod spelling;
 
+use itertools::Itertools;
 use serde_json::Value;
 
-use super::schemas::TYPES;
 use crate::{
     Diagnostic, Schema,
-    json::child_path,
+    json::{self, child_path},
     schema::{
         Resolver, Violation,
-        keywords::{APPLICATORS, SCHEMA_MAPS, is_closed},
+        keywords::{APPLICATORS, SCHEMA_MAPS, TYPES, is_closed},
         pattern_error,
     },
     text::clip,
@@ -28,34 +28,7 @@ pub(super) fn lint(field: &str, schema: &Schema, diagnostics: &mut Vec<Diagnosti
     let mut linter =
         Linter { schema, resolver: Resolver::new(schema), diagnostics: Vec::new(), has_bad_pattern: false };
     linter.walk(field, None, schema.as_value());
-    if let Err(why) = schema.compiled() {
-        let fix = "Follow JSON Schema 2020-12.";
-        let own = schema.meta_schema_violations();
-        if own.is_empty() && !linter.has_bad_pattern {
-            let fix = "Follow JSON Schema 2020-12; a `$ref` can only point inside the schema.";
-            linter.diagnostics.push(Diagnostic::in_field(
-                field,
-                format!("is not a valid schema: {why}"),
-                fix,
-            ));
-        }
-        for Violation { path, message, .. } in own {
-            let what = message.strip_prefix(&format!("`{path}`: ")).unwrap_or(&message);
-            let written: Vec<&str> = path.split('.').filter(|part| *part != "properties").collect();
-            let place = child_path(field, &written.join("."));
-            let is_reported =
-                linter.diagnostics.iter().any(|diagnostic| diagnostic.field.as_ref() == Some(&place));
-            let (message, fix) = match written.last().copied() {
-                _ if is_reported => continue,
-                Some("type") => ("is not a type".into(), format!("Use one of: {}.", TYPES.join(", "))),
-                Some(key @ ("exclusiveMinimum" | "exclusiveMaximum")) => {
-                    ("is not a number".into(), format!("Give the bound itself, as in `{key}: 0`."))
-                }
-                _ => (format!("is not valid in a schema: {what}"), fix.into()),
-            };
-            linter.diagnostics.push(Diagnostic::in_field(&place, message, fix));
-        }
-    }
+    linter.invalid_keywords(field);
     diagnostics.append(&mut linter.diagnostics);
 }
 
@@ -69,7 +42,7 @@ struct Linter<'s> {
 impl<'s> Linter<'s> {
     /// `name` is the name of the field that `schema` describes, if it describes one.
     fn walk(&mut self, path: &str, name: Option<&str>, schema: &'s Value) {
-        for (key, inner) in schema.as_object().into_iter().flatten() {
+        for (key, inner) in json::fields(schema) {
             match inner {
                 Value::Object(named) if SCHEMA_MAPS.contains(&key.as_str()) => {
                     let is_omitted_from_paths = key == "properties" || key == "$defs";
@@ -104,13 +77,37 @@ impl<'s> Linter<'s> {
         }
     }
 
+    /// Says why the schema does not compile, except where the walk has already said so.
+    fn invalid_keywords(&mut self, field: &str) {
+        let Err(why) = self.schema.compiled() else { return };
+        let violations = self.schema.meta_schema_violations();
+        if violations.is_empty() && !self.has_bad_pattern {
+            let fix = "Follow JSON Schema 2020-12; a `$ref` can only point inside the schema.";
+            self.diagnostics.push(Diagnostic::in_field(field, format!("is not a valid schema: {why}"), fix));
+        }
+        for Violation { path, message, .. } in violations {
+            let what = message.strip_prefix(&format!("`{path}`: ")).unwrap_or(&message);
+            let written: Vec<&str> = path.split('.').filter(|part| *part != "properties").collect();
+            let place = Some(child_path(field, &written.join(".")));
+            let (message, fix) = match written.last().copied() {
+                _ if self.diagnostics.iter().any(|reported| reported.field == place) => continue,
+                Some("type") => ("is not a type".into(), format!("Use one of: {}.", TYPES.join(", "))),
+                Some(key @ ("exclusiveMinimum" | "exclusiveMaximum")) => {
+                    ("is not a number".into(), format!("Give the bound itself, as in `{key}: 0`."))
+                }
+                _ => (format!("is not valid in a schema: {what}"), "Follow JSON Schema 2020-12.".into()),
+            };
+            self.report(field, &written.join("."), message, fix);
+        }
+    }
+
     fn patterns(&mut self, path: &str, schema: &Value) {
         if self.schema.compiled().is_ok() {
             return;
         }
-        let keys = schema["patternProperties"].as_object().into_iter().flat_map(|fields| fields.keys());
+        let keys = json::keys(&schema["patternProperties"]).map(|key| ("patternProperties", key));
         let own = schema["pattern"].as_str().map(|pattern| ("pattern", pattern));
-        for (key, pattern) in own.into_iter().chain(keys.map(|key| ("patternProperties", key.as_str()))) {
+        for (key, pattern) in own.into_iter().chain(keys) {
             if let Some(why) = pattern_error(pattern) {
                 self.has_bad_pattern = true;
                 let fix =
@@ -149,12 +146,8 @@ impl<'s> Linter<'s> {
         for (_, keywords) in BY_TYPE {
             let [least, most, ..] = *keywords else { continue };
             if schema[least].as_f64().zip(schema[most].as_f64()).is_some_and(|(least, most)| least > most) {
-                self.report(
-                    path,
-                    least,
-                    format!("is above `{most}`, so nothing fits"),
-                    "Swap or correct the two.",
-                );
+                let message = format!("is above `{most}`, so nothing fits");
+                self.report(path, least, message, "Swap or correct the two.");
             }
         }
         let is_mistyped = |option: &&Value| match schema["type"].as_str() {
@@ -165,17 +158,16 @@ impl<'s> Linter<'s> {
             Some("array") => !option.is_array(),
             _ => false,
         };
-        if let Some(option) = schema["enum"].as_array().into_iter().flatten().find(is_mistyped) {
-            let message = format!("{} is not of type {}", clip(&option.to_string(), 60), schema["type"]);
+        if let Some(option) = json::items(&schema["enum"]).find(is_mistyped) {
+            let message = format!("{} is not of type {}", json::show(option, 60), schema["type"]);
             let fix =
                 "Put text in quotes, and write numbers without commas. A list's options go under `items`.";
             self.report(path, "enum", message, fix);
         }
         let Some(declared) = schema["properties"].as_object() else { return };
-        let required = || schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let required = || json::texts(&schema["required"]);
         for name in required().filter(|name| !declared.contains_key(*name)) {
-            let optional =
-                declared.keys().map(String::as_str).filter(|key| required().all(|name| name != *key));
+            let optional = declared.keys().map(String::as_str).filter(|key| !required().contains(key));
             let fix = match spelling::likely_typo_of(name, optional) {
                 Some(meant) => format!("Did you mean `{meant}`?"),
                 None if is_closed(schema) => "Add it under `properties`, or remove it.".into(),

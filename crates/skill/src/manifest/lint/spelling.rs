@@ -78,10 +78,6 @@ pub(super) fn likely_typo_of<'a>(typed: &str, known: impl Iterator<Item = &'a st
     let fold = |word: &str| word.to_lowercase().replace(['_', '-', ' '], "");
     let typed = Some(fold(typed)).filter(|typed| typed.len() < 64)?;
     let allowed = usize::from(typed.len() > 3);
-    let distances =
-        known.filter(|word| word.len() < 64).map(|word| (strsim::osa_distance(&typed, &fold(word)), word));
-    distances
-        .filter(|(distance, _)| *distance <= allowed)
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, word)| word)
+    let distance = |word: &&str| strsim::osa_distance(&typed, &fold(word));
+    known.filter(|word| word.len() < 64).min_by_key(distance).filter(|word| distance(word) <= allowed)
 }

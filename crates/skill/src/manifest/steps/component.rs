@@ -44,11 +44,9 @@ impl StepConfig for ComponentStep {
 
 /// Gives the path of the component that is built from the script, and the script's own path.
 fn script() -> Parser<(String, Option<String>)> {
-    file().and_then(|path| match path.rsplit_once('.') {
+    let fix = "Name a ready component under `component`.";
+    file().and_then(move |path| match path.rsplit_once('.') {
         Some((stem, "py" | "js" | "rs")) => Ok((format!("{stem}.wasm"), Some(path))),
-        _ => invalid(
-            format!("`{path}` does not end in .py, .js or .rs"),
-            "Name a ready component under `component`.",
-        ),
+        _ => invalid(format!("`{path}` does not end in .py, .js or .rs"), fix),
     })
 }

@@ -15,6 +15,6 @@ pub use component::ComponentStep;
 pub(super) use config::StepCheck;
 pub use llm::LlmStep;
 pub use query::QueryStep;
-pub(super) use read::{arguments, effects, read_execution};
+pub(super) use read::{arguments, read_execution};
 pub use step::{Action, Branch, Execution, Step, StepType};
 pub use template::TemplateStep;

@@ -25,24 +25,16 @@ impl StepConfig for QueryStep {
         let about = "One of `dependencies.databases`.";
         let connection = config.required("conn_ref", "orders", literal_or_expression().about(about));
         let about = "SQL, with $1, $2 and so on for `params`.";
-        let query = config.required(
-            "query",
-            "select * from orders where id = $1",
-            literal_or_expression().about(about),
-        );
+        let sample = "select * from orders where id = $1";
+        let query = config.required("query", sample, literal_or_expression().about(about));
         let list_or_expression = Parser::new(json!({"type": ["array", "string"]}), |value| {
             if is_expression(&value) { Ok(value) } else { list().parse(value).map(Into::into) }
         });
-        let params = config
-            .optional("params", list_or_expression.about("A list, or one expression that gives a list."));
+        let about = "A list, or one expression that gives a list.";
+        let params = config.optional("params", list_or_expression.about(about)).unwrap_or_default();
         let about = "The most rows that the step returns. By default 1000.";
         let max_rows = config.optional("max_rows", whole_number(1..=limits::QUERY_ROWS as i64).about(about));
-        Some(Self {
-            connection: connection?,
-            query: query?,
-            params: params.unwrap_or_default(),
-            max_rows: max_rows.unwrap_or(1000),
-        })
+        Some(Self { connection: connection?, query: query?, params, max_rows: max_rows.unwrap_or(1000) })
     }
 
     fn can_have_effects() -> bool {

@@ -11,7 +11,7 @@ use crate::{
     limits,
     template::{is_expression, lone_expression},
     text::clip,
-    yaml::{Fields, Invalid, Parser, any, file, invalid, list, map, one_of, skill, text},
+    yaml::{Fields, Invalid, Parser, any, file, invalid, list, map, skill, text, variant_of},
 };
 
 /// `effects` is what the manifest declares at its top level.
@@ -21,11 +21,8 @@ pub(crate) fn read_execution(fields: &mut Fields, effects: Effects) -> Execution
     let read = |section: &mut Fields| {
         let has_instructions = section.has("instructions");
         let about = "`SKILL.md`, for a skill whose call returns that text and runs nothing.";
-        let only_that_file = file().ensure(
-            |path| path == INSTRUCTIONS_FILE,
-            "can only be `SKILL.md`",
-            "Give the file that name.",
-        );
+        let fix = "Give the file that name.";
+        let only_that_file = file().ensure(|path| path == INSTRUCTIONS_FILE, "can only be `SKILL.md`", fix);
         section.optional("instructions", only_that_file.about(about));
         if has_instructions {
             return Execution::Instructions;
@@ -77,7 +74,7 @@ impl StepReader {
         let name = name.and_then(|name| entry.or_report("name", self.check_name(name, depth)));
         let kind = entry.tag("type", StepType::ALL);
         let about = "Whether the step changes anything, and whether that may be repeated.";
-        let mut declared = entry.optional("effects", effects().about(about));
+        let mut declared = entry.optional("effects", variant_of(&Effects::ALL).about(about));
         if kind.is_some_and(|kind| kind != StepType::Skill && !kind.can_have_effects())
             && declared.take().is_some_and(|effects| effects != Effects::None)
         {
@@ -104,10 +101,8 @@ impl StepReader {
             return invalid(format!("cannot be `{}`", clip(&name, 80)), fix);
         }
         if !self.names.insert(name.clone()) {
-            return invalid(
-                format!("another step is named `{name}`"),
-                "Give each step its own name, nested ones too.",
-            );
+            let fix = "Give each step its own name, nested ones too.";
+            return invalid(format!("another step is named `{name}`"), fix);
         }
         if self.names.len() == limits::STEPS + 1 || depth > limits::STEP_DEPTH {
             let message =
@@ -142,15 +137,9 @@ impl StepReader {
         });
         config.require_in_schema("cases");
         let about = "The steps that run if no case is taken.";
-        Action::Choice {
-            cases,
-            default: config.each("default", "Step", about, |entry| self.step(entry, depth)),
-        }
+        let default = config.each("default", "Step", about, |entry| self.step(entry, depth));
+        Action::Choice { cases, default }
     }
-}
-
-pub(crate) fn effects() -> Parser<Effects> {
-    one_of(Effects::ALL.map(|effects| (effects.as_str(), effects)))
 }
 
 /// The arguments that one skill passes to another.

@@ -119,11 +119,13 @@ step_types! {
 }
 
 impl Execution {
+    /// The steps that are not nested in another.
+    pub(crate) fn top_steps(&self) -> &[Step] {
+        if let Self::Steps { steps, .. } = self { steps } else { &[] }
+    }
+
     pub(crate) fn steps(&self) -> Vec<&Step> {
-        match self {
-            Self::Component { .. } | Self::Instructions => Vec::new(),
-            Self::Steps { steps, .. } => steps.iter().flat_map(Step::with_descendants).collect(),
-        }
+        self.top_steps().iter().flat_map(Step::with_descendants).collect()
     }
 }
 
@@ -139,14 +141,19 @@ impl StepType {
 }
 
 impl Step {
-    pub fn children(&self) -> Vec<&Self> {
+    /// The sequences of steps inside this step. No sequence sees the outputs of another.
+    pub(crate) fn branches(&self) -> Vec<&[Self]> {
         match &self.action {
-            Action::Parallel { steps } => steps.iter().collect(),
+            Action::Parallel { steps } => steps.chunks(1).collect(),
             Action::Choice { cases, default } => {
-                cases.iter().flat_map(|case| &case.steps).chain(default).collect()
+                cases.iter().map(|case| &case.steps[..]).chain([&default[..]]).collect()
             }
             _ => Vec::new(),
         }
+    }
+
+    pub fn children(&self) -> Vec<&Self> {
+        self.branches().into_iter().flatten().collect()
     }
 
     pub fn with_descendants(&self) -> Vec<&Self> {

@@ -1,15 +1,19 @@
-//! Links a skill to every skill that it calls or degrades to, and works out what a call inherits from them.
-
-mod check;
+//! Links a skill to every skill that it calls or degrades to, and works out what a call inherits from them, and checks
+//! the skill against them before it is published.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
+use serde_json::{Map, Value};
+
 use crate::{
-    Confirm, Diagnostic, Effects, Grant, Manifest, SkillRef, limits,
-    manifest::{CalledOutputs, Execution, Step},
+    Confirm, Diagnostic, Effects, Grant, Manifest, SkillRef,
+    arguments::check_constant_arguments,
+    limits,
+    manifest::{Action, CalledOutputs, Step},
+    schema::keywords::is_closed,
 };
 
 /// A linked skill. A plan has no cycle, no unknown skill, and no more steps than the limit.
@@ -61,10 +65,8 @@ impl Plan {
 
     /// The strictest effects of a member and of every skill that it calls or degrades to.
     pub fn effects_of(&self, member: &Manifest) -> Effects {
-        member
-            .references()
-            .map(|other| self.effects_of(self.skill(other)))
-            .fold(member.min_effects(), Ord::max)
+        let inherited = member.references().map(|other| self.effects_of(self.skill(other)));
+        inherited.fold(member.min_effects(), Ord::max)
     }
 
     /// The effects that a member's step declares, or those of the skill that it calls, whichever are stricter.
@@ -89,9 +91,7 @@ impl Plan {
         let mut pending = vec![&self.root];
         while let Some(skill) = pending.pop() {
             needs.extend(skill.required_needs().cloned());
-            pending.extend(
-                skill.steps().into_iter().filter_map(Step::skill).map(|reference| self.skill(reference)),
-            );
+            pending.extend(skill.steps().into_iter().filter_map(Step::skill).map(|other| self.skill(other)));
         }
         needs
     }
@@ -99,6 +99,55 @@ impl Plan {
     pub fn called_outputs(&self) -> CalledOutputs {
         let schema = |skill: &Manifest| Some(skill.output_schema.as_ref()?.as_value().clone());
         self.root.references().filter_map(|name| Some((name.clone(), schema(self.skill(name))?))).collect()
+    }
+
+    /// Finds the first mistake that the author must correct before publishing. A later release of a called skill can
+    /// bring such a mistake back, and the call is then still safe to run.
+    pub fn check(&self) -> Result<(), Diagnostic> {
+        let steps = self.root.steps();
+        let retried =
+            steps.iter().map(|step| self.effects_of_step(step)).fold(self.root.min_effects(), Ord::max);
+        if self.root.fallback.retry.is_some() && retried == Effects::Irreversible {
+            let message = "a step calls an irreversible skill, which cannot be retried";
+            return Err(Diagnostic::in_field("fallback", message, "Remove the retry."));
+        }
+        for step in steps {
+            let Action::Skill { skill: reference, arguments } = &step.action else { continue };
+            let skill = self.skill(reference);
+            if let Some(Err(why)) = arguments.as_object().map(|given| check_names(given, skill)) {
+                return Err(in_arguments(step, reference, why));
+            }
+            let actual = self.effects_of(skill);
+            if let Some(declared) = step.effects.filter(|declared| *declared < actual) {
+                let message =
+                    format!("is `{}`, but `{reference}` is `{}`", declared.as_str(), actual.as_str());
+                let fix = "Remove it: the step inherits its skill's.";
+                return Err(Diagnostic::in_field(&format!("{}.effects", step.field), message, fix));
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the root's steps that the called skill would always refuse.
+    pub fn infeasible_steps(&self) -> Vec<Diagnostic> {
+        let mut diagnostics = Vec::new();
+        for step in self.root.steps() {
+            let Action::Skill { skill: reference, arguments } = &step.action else { continue };
+            let skill = self.skill(reference);
+            if skill.pool != self.root.pool
+                && let Some(grant) =
+                    skill.needs.difference(&self.root.needs).find(|need| **need != Grant::Llm)
+            {
+                let message = format!("`{reference}` is of the pool `{}`, and needs {grant}", skill.pool);
+                let fix =
+                    "If it may have that from this skill's pool, list it under `dependencies` here too.";
+                diagnostics.push(Diagnostic::in_field(&format!("{}.config.skill", step.field), message, fix));
+            }
+            let given = arguments.as_object().cloned().unwrap_or_default();
+            let refusal = check_constant_arguments(given, skill);
+            diagnostics.extend(refusal.map(|why| in_arguments(step, reference, why)));
+        }
+        diagnostics
     }
 
     /// `callers` is the chain of skills that led here, and `count` is the number of steps so far.
@@ -116,26 +165,20 @@ impl Plan {
             let message = format!("skills call each other in a cycle: {}", callers.join(" → "));
             return Err(Diagnostic::in_field("execution", message, "Remove one of these steps or degrades."));
         }
-        let top = match &skill.execution {
-            Execution::Steps { steps, .. } => &steps[..],
-            Execution::Component { .. } | Execution::Instructions => &[],
-        };
+
         // A degrade counts as one step.
-        let mut pending: Vec<(usize, Option<&SkillRef>, Vec<&Step>)> = skill
-            .fallback
-            .degrades
-            .iter()
-            .map(|degrade| (depth, Some(&degrade.action), Vec::new()))
-            .collect();
-        pending.extend(top.iter().map(|step| (depth, step.skill(), step.children())));
+        let degrades =
+            skill.fallback.degrades.iter().map(|degrade| (depth, Some(&degrade.action), Vec::new()));
+        let steps = skill.execution.top_steps().iter().map(|step| (depth, step.skill(), step.children()));
+        let mut pending: Vec<_> = degrades.chain(steps).collect();
         while let Some((depth, called, children)) = pending.pop() {
             *count += 1;
             if *count > limits::STEPS || depth > limits::STEP_DEPTH {
                 return Err(too_many_steps());
             }
-            called
-                .map(|other| self.check_size_and_cycles(self.skill(other), callers, depth + 1, count))
-                .transpose()?;
+            if let Some(called) = called {
+                self.check_size_and_cycles(self.skill(called), callers, depth + 1, count)?;
+            }
             pending.extend(children.into_iter().map(|step| (depth + 1, step.skill(), step.children())));
         }
         callers.pop();
@@ -144,12 +187,30 @@ impl Plan {
 }
 
 fn too_many_steps() -> Diagnostic {
-    let message = format!(
-        "with the skills that it calls, it is past the limit of {} steps, {} deep",
-        limits::STEPS,
-        limits::STEP_DEPTH
-    );
+    let (steps, depth) = (limits::STEPS, limits::STEP_DEPTH);
+    let message =
+        format!("with the skills that it calls, it is past the limit of {steps} steps, {depth} deep");
     Diagnostic::in_field("execution", message, "Do more in each step.")
+}
+
+fn in_arguments(step: &Step, called: &SkillRef, why: String) -> Diagnostic {
+    let field = format!("{}.config.arguments", step.field);
+    Diagnostic::in_field(&field, why, format!("See `skillet show {called}`."))
+}
+
+/// Checks only the names of a step's arguments, since the values may not be known until the step runs.
+fn check_names(given: &Map<String, Value>, skill: &Manifest) -> Result<(), String> {
+    let schema = skill.input_schema.as_value();
+    let is_unknown = |key: &&String| is_closed(schema) && schema["properties"].get(key).is_none();
+    if let Some(unknown) = given.keys().find(is_unknown) {
+        return Err(format!("`{}` takes no argument `{unknown}`", skill.name));
+    }
+    let is_missing = |key: &&str| {
+        !given.contains_key(*key)
+            && ["default", "$ref"].iter().all(|source| schema["properties"][key].get(source).is_none())
+    };
+    let missing = skill.required_parameters().find(is_missing);
+    missing.map_or(Ok(()), |key| Err(format!("`{}` needs the argument `{key}`", skill.name)))
 }
 
 #[cfg(test)]
