@@ -2,11 +2,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    future::ready,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use serde::Serialize;
-use skillet_skill::{Diagnostic, Digest, Package, Plan, SkillRef, cases};
+use skillet_skill::{Diagnostic, Digest, Manifest, Package, Plan, SkillRef, cases};
 
 use crate::folders::{self, Located};
 
@@ -29,17 +31,6 @@ pub struct Findings {
     pub errors: Vec<Diagnostic>,
     /// Warnings, such as of a description that would route badly.
     pub advice: Vec<Diagnostic>,
-}
-
-enum LinkError {
-    Invalid(Diagnostic),
-    CalleeNotFound,
-}
-
-impl From<Diagnostic> for LinkError {
-    fn from(error: Diagnostic) -> Self {
-        Self::Invalid(error)
-    }
 }
 
 /// Checks every skill at or under `roots`. `check_components` returns the errors in the components of a package that
@@ -72,8 +63,8 @@ pub async fn check_folders(
         }
     }
     let loaded = folders::callees_first(loaded);
-    for skill @ (folder, manifest) in &loaded {
-        if let Err(LinkError::Invalid(error)) = link(skill, &loaded, &templates[folder]).await {
+    for (folder, manifest) in &loaded {
+        if let Some(error) = first_link_error(manifest, &loaded, &templates[folder]).await {
             found.errors.extend(Package::locate_in(folder, vec![error]));
             continue;
         }
@@ -89,19 +80,21 @@ pub async fn check_folders(
     Ok(found)
 }
 
-async fn link(
-    (_, manifest): &Located,
+/// A skill that calls one which is not among `all` cannot be linked, and so has no such error.
+async fn first_link_error(
+    manifest: &Arc<Manifest>,
     all: &[Located],
     templates: &BTreeMap<String, String>,
-) -> Result<(), LinkError> {
-    let find = |wanted| {
-        let found = folders::find(all, &wanted).map(|(_, skill)| skill.clone());
-        std::future::ready(found.ok_or(LinkError::CalleeNotFound))
+) -> Option<Diagnostic> {
+    let find = |wanted| ready(folders::find(all, &wanted).map(|(_, skill)| skill.clone()).ok_or(None));
+    let plan = match Plan::link(manifest.clone(), find).await {
+        Ok(plan) => plan,
+        Err(error) => return error,
     };
-    let plan = Plan::link(manifest.clone(), find).await?;
-    plan.check()?;
-    let unreadable = manifest.check_against(&plan.called_outputs(), templates);
-    plan.infeasible_steps().into_iter().chain(unreadable).next().map_or(Ok(()), |error| Err(error.into()))
+    plan.check().err().or_else(|| {
+        let unreadable = manifest.check_against(&plan.called_outputs(), templates);
+        plan.infeasible_steps().into_iter().chain(unreadable).next()
+    })
 }
 
 fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {

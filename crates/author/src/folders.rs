@@ -7,11 +7,15 @@ use std::{
     sync::Arc,
 };
 
+use itertools::{Either, Itertools};
 use skillet_skill::{
     Diagnostic, Diagnostics, MANIFEST_FILE, Manifest, Package, SkillRef,
     instructions::{INSTRUCTIONS_FILE, is_clutter},
 };
 use walkdir::WalkDir;
+
+/// A folder with one of these files holds a skill. Loading it reports a file that is misnamed.
+const MARKS_OF_A_SKILL: [&str; 4] = [MANIFEST_FILE, "skill.yml", INSTRUCTIONS_FILE, "skill.md"];
 
 /// A skill's folder and its manifest.
 pub type Located = (PathBuf, Arc<Manifest>);
@@ -34,9 +38,7 @@ pub fn discover(roots: &[PathBuf]) -> Vec<PathBuf> {
         }
         folders.extend(if found.is_empty() { vec![root.into()] } else { found });
     }
-    let mut seen = HashSet::new();
-    folders.retain(|folder| seen.insert(folder.canonicalize().unwrap_or_else(|_| folder.clone())));
-    folders
+    folders.into_iter().unique_by(|folder| folder.canonicalize().unwrap_or_else(|_| folder.clone())).collect()
 }
 
 /// `enters` says which hidden folders are searched too.
@@ -47,10 +49,7 @@ fn search(root: &Path, enters: fn(&Path) -> bool) -> Vec<PathBuf> {
         let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
         if entry.depth() > 0 && is_clutter(entry.file_name()) && !enters(entry.path()) {
             walk.skip_current_dir();
-        } else if [MANIFEST_FILE, "skill.yml", INSTRUCTIONS_FILE, "skill.md"]
-            .iter()
-            .any(|manifest| entry.path().join(manifest).exists())
-        {
+        } else if MARKS_OF_A_SKILL.iter().any(|file| entry.path().join(file).exists()) {
             folders.push(entry.into_path());
             walk.skip_current_dir();
         }
@@ -75,55 +74,44 @@ pub fn skill_folder(path: &Path) -> &Path {
     }
 }
 
+type ByFolder<T> = Vec<(PathBuf, T)>;
+type Loaded<T> = Result<ByFolder<T>, Diagnostics>;
+pub type Manifests = Loaded<Manifest>;
+
 /// Loads every folder with `load`, and reports the diagnostics of all of them together.
-pub fn load_all<T>(
-    folders: &[PathBuf],
-    load: impl Fn(&Path) -> Result<T, Diagnostics>,
-) -> Result<Vec<(PathBuf, T)>, Diagnostics> {
-    let mut loaded = Vec::new();
-    let mut diagnostics = Vec::new();
-    for folder in folders {
-        match load(folder) {
-            Ok(skill) => loaded.push((folder.clone(), skill)),
-            Err(more) => diagnostics.extend(more.0),
-        }
-    }
-    if diagnostics.is_empty() { Ok(loaded) } else { Err(Diagnostics(diagnostics)) }
+pub fn load_all<T>(folders: &[PathBuf], load: impl Fn(&Path) -> Result<T, Diagnostics>) -> Loaded<T> {
+    let (loaded, invalid) = load_each(folders, load);
+    if invalid.is_empty() { Ok(loaded) } else { Err(together(invalid)) }
 }
 
 /// Loads every folder with `load`, and skips the invalid ones with a warning. Fails only if none is valid.
-pub fn load_usable<T>(
-    folders: &[PathBuf],
-    load: impl Fn(&Path) -> Result<T, Diagnostics>,
-) -> Result<Vec<(PathBuf, T)>, Diagnostics> {
-    let mut loaded = Vec::new();
-    let mut skipped = Vec::new();
-    for folder in folders {
-        match load(folder) {
-            Ok(skill) => loaded.push((folder.clone(), skill)),
-            Err(diagnostics) => skipped.push((folder, diagnostics)),
-        }
+pub fn load_usable<T>(folders: &[PathBuf], load: impl Fn(&Path) -> Result<T, Diagnostics>) -> Loaded<T> {
+    let (loaded, invalid) = load_each(folders, load);
+    if loaded.is_empty() && !invalid.is_empty() {
+        return Err(together(invalid));
     }
-    if loaded.is_empty() && !skipped.is_empty() {
-        return Err(Diagnostics(skipped.into_iter().flat_map(|(_, diagnostics)| diagnostics.0).collect()));
-    }
-    for (folder, diagnostics) in skipped {
+    for (folder, diagnostics) in invalid {
         tracing::warn!("{} is left out:\n{diagnostics}", folder.display());
     }
     Ok(loaded)
 }
 
-pub type Manifests = Result<Vec<(PathBuf, Manifest)>, Diagnostics>;
+fn load_each<T, E>(folders: &[PathBuf], load: impl Fn(&Path) -> Result<T, E>) -> (ByFolder<T>, ByFolder<E>) {
+    folders.iter().partition_map(|folder| match load(folder) {
+        Ok(skill) => Either::Left((folder.clone(), skill)),
+        Err(diagnostics) => Either::Right((folder.clone(), diagnostics)),
+    })
+}
+
+fn together(invalid: impl IntoIterator<Item = (PathBuf, Diagnostics)>) -> Diagnostics {
+    Diagnostics(invalid.into_iter().flat_map(|(_, diagnostics)| diagnostics.0).collect())
+}
 
 /// Returns the manifests under `root`, which must all be valid and have different names.
 pub fn manifests(root: &Path) -> Manifests {
     let manifests = load_all(&discover(&[root.into()]), Package::load_manifest)?;
     let clashes = name_clashes(&manifests);
-    if clashes.is_empty() {
-        Ok(manifests)
-    } else {
-        Err(Diagnostics(clashes.into_values().flat_map(|diagnostics| diagnostics.0).collect()))
-    }
+    if clashes.is_empty() { Ok(manifests) } else { Err(together(clashes)) }
 }
 
 /// Returns the manifests under `root` that can be served. Skills that share a name are all left out, since a call could
@@ -156,24 +144,15 @@ fn name_clashes(manifests: &[(PathBuf, Manifest)]) -> BTreeMap<PathBuf, Diagnost
 /// Returns the skills beside `folder`, and then those in the folders beside its parent, for skills that are grouped by domain.
 pub fn nearby(folder: &Path) -> Vec<Located> {
     let inside = |parent: &Path| {
-        let mut entries: Vec<PathBuf> =
-            fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        entries.sort();
-        entries
+        fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()).sorted()
     };
-    let parent =
-        folder.canonicalize().ok().and_then(|folder| Some(folder.parent()?.to_owned())).unwrap_or_default();
-    let others = parent
-        .parent()
-        .map(inside)
-        .unwrap_or_default()
-        .into_iter()
-        .filter(|other| *other != parent && has_same_owner(other, folder));
-    let folders = [parent.clone()].into_iter().chain(others).flat_map(|parent| inside(&parent));
+    let real = folder.canonicalize().unwrap_or_default();
+    let parent = real.parent().unwrap_or(Path::new(""));
+    let others = parent.parent().into_iter().flat_map(inside);
+    let others = others.filter(|other| other != parent && has_same_owner(other, folder));
+    let folders = inside(parent).chain(others.flat_map(|other| inside(&other)));
     let skills = folders.filter(|other| has_same_owner(&other.join(MANIFEST_FILE), folder));
-    skills
-        .filter_map(|folder| Package::load_manifest(&folder).ok().map(|manifest| (folder, manifest.into())))
-        .collect()
+    skills.filter_map(|folder| Some((folder.clone(), Package::load_manifest(&folder).ok()?.into()))).collect()
 }
 
 /// The user did not name the nearby folders, so in a shared place such as /tmp, another user's skills must not be run.
@@ -188,18 +167,9 @@ pub fn find<'a>(skills: &'a [Located], wanted: &SkillRef) -> Option<&'a Located>
 }
 
 /// Puts each skill after those that it calls, so that they can be published in this order.
-pub fn callees_first(mut pending: Vec<Located>) -> Vec<Located> {
-    let mut ordered = Vec::with_capacity(pending.len());
-    while !pending.is_empty() {
-        let waits = |skill: &Manifest| skill.references().any(|wanted| find(&pending, wanted).is_some());
-        let (later, now): (Vec<_>, Vec<_>) = pending.iter().cloned().partition(|(_, skill)| waits(skill));
-        // In a cycle no skill can go first. The rest keep their order, and publishing reports the cycle.
-        let stuck = now.is_empty();
-        ordered.extend(now);
-        pending = later;
-        if stuck {
-            ordered.append(&mut pending);
-        }
-    }
-    ordered
+pub fn callees_first(skills: Vec<Located>) -> Vec<Located> {
+    let waits = |skill: &Manifest| skill.references().any(|wanted| find(&skills, wanted).is_some());
+    let (later, now): (Vec<_>, Vec<_>) = skills.iter().cloned().partition(|(_, skill)| waits(skill));
+    // In a cycle no skill can go first. The rest keep their order, and publishing reports the cycle.
+    if now.is_empty() { later } else { [now, callees_first(later)].concat() }
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use skillet_skill::{
     Code, Grant, Manifest, Origin, Plan, Problem, State,
     cases::{Case, Expect, HttpMock, MockResponse, NetworkError, Observed, Tier},
+    json,
     text::clip,
 };
 
@@ -27,6 +28,8 @@ const CRASH_CODES: [Code; 9] = [
 const DATE_FORMATS: [&str; 5] = ["%Y/%m/%d", "%Y年%-m月%-d日", "%B %-d, %Y", "%-d %b %Y", "%Y%m%d"];
 const DATE_WORDS: [&str; 4] = ["date", "day", "日期", "哪天"];
 const SAMPLE_DEPTH: usize = 4;
+
+type Arguments = Map<String, Value>;
 
 pub struct Hostile {
     pub case: Case,
@@ -66,10 +69,8 @@ impl Hostile {
             return vec![format!("it should answer or refuse, but ended as {}", seen.ending())];
         }
         if self.expectation == Expectation::SameOrRefusal && seen.state == State::Succeeded {
-            let misread = unexpected.await.into_iter();
-            return misread
-                .map(|difference| format!("it took the date and gave another answer: {difference}"))
-                .collect();
+            let misread = |difference| format!("it took the date and gave another answer: {difference}");
+            return unexpected.await.into_iter().map(misread).collect();
         }
         Vec::new()
     }
@@ -98,40 +99,33 @@ fn sample_cases(manifest: &Manifest) -> Vec<Case> {
 
 /// Mutates each argument in the first of `bases` that has it.
 fn mutations(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
-    let calls: Vec<(&Base, Map<String, Value>)> = bases
-        .iter()
-        .filter_map(|base| Some((base, serde_json::from_str(&base.case.arguments).ok()?)))
-        .collect();
+    let calls =
+        bases.iter().filter_map(|base| Some((base, serde_json::from_str(&base.case.arguments).ok()?)));
+    let calls: Vec<(&Base, Arguments)> = calls.collect();
     let mut derived = Vec::new();
     for (name, schema) in plan.root.parameters().into_iter().flatten() {
         let having = || calls.iter().filter(|(_, arguments)| arguments.contains_key(name));
         let Some((base, arguments)) = having().next().or(calls.first()) else { break };
-        let mut mutate =
-            |base: &Base, arguments: &Map<String, Value>, how: &str, value: Option<Value>, expectation| {
-                let mut arguments = arguments.clone();
-                match value {
-                    Some(value) => arguments.insert(name.clone(), value),
-                    None => arguments.shift_remove(name),
-                };
-                let mut case = renamed(base.case, format!("`{name}` {how}"));
-                case.arguments = Value::Object(arguments).to_string();
-                derived.push(Hostile { case, expectation });
+        let mut mutate = |base: &Base, arguments: &Arguments, how: &str, value, expectation| {
+            let mut arguments = arguments.clone();
+            match value {
+                Some(value) => arguments.insert(name.clone(), value),
+                None => arguments.shift_remove(name),
             };
+            let mut case = renamed(base.case, format!("`{name}` {how}"));
+            case.arguments = Value::Object(arguments).to_string();
+            derived.push(Hostile { case, expectation });
+        };
         if arguments.contains_key(name) {
             mutate(base, arguments, "is missing", None, Expectation::NoCrash);
         }
         let value = arguments.get(name).cloned().unwrap_or_else(|| sample(schema, SAMPLE_DEPTH));
-        for (how, resized) in
-            ["at ten times the length", "at a tenth of the length"].into_iter().zip(resized(&value))
-        {
+        for (how, resized) in resized(&value) {
             mutate(base, arguments, how, Some(resized), Expectation::NoCrash);
         }
-        let dated =
-            having().find_map(|(base, arguments)| Some((*base, arguments, date_in(&arguments[name])?)));
-        let dated = dated
-            .or_else(|| Some((*base, arguments, date_in(&value)?)))
-            .filter(|_| is_about_dates(name, schema));
-        if let Some((base, arguments, (date, rest))) = dated {
+        let dated = having().find_map(|(base, sent)| Some((*base, sent, date_in(&sent[name])?)));
+        let dated = dated.or_else(|| Some((*base, arguments, date_in(&value)?)));
+        if let Some((base, arguments, (date, rest))) = dated.filter(|_| is_about_dates(name, schema)) {
             let known = base.seen.is_some() && arguments.contains_key(name);
             for spelt in DATE_FORMATS.map(|spelling| format!("{}{rest}", date.strftime(spelling))) {
                 let expectation = if known { Expectation::SameOrRefusal } else { Expectation::NoCrash };
@@ -143,10 +137,8 @@ fn mutations(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
     let origins: BTreeSet<&Origin> =
         needs.filter_map(|need| if let Grant::Http(origin) = need { Some(origin) } else { None }).collect();
     for origin in origins {
-        let base = bases
-            .iter()
-            .find(|base| base.seen.is_some_and(|seen| sent_request_to(seen, origin)))
-            .or(bases.first());
+        let calls_it = |base: &&Base| base.seen.is_some_and(|seen| sent_request_to(seen, origin));
+        let base = bases.iter().find(calls_it).or(bases.first());
         derived.extend(base.into_iter().flat_map(|base| network_failures(base.case, origin)));
     }
     derived
@@ -158,17 +150,15 @@ fn renamed(base: &Case, name: String) -> Case {
     case
 }
 
-fn resized(value: &Value) -> Vec<Value> {
-    fn both<T: Clone, All: FromIterator<T> + Into<Value>>(items: &[T]) -> Vec<Value> {
-        [items.len() * 10, items.len() / 10]
-            .map(|length| items.iter().cycle().take(length).cloned().collect::<All>().into())
-            .into()
-    }
-    match value {
-        Value::String(text) => both::<_, String>(&text.chars().collect::<Vec<_>>()),
-        Value::Array(items) => both::<_, Vec<_>>(items),
-        _ => Vec::new(),
-    }
+/// Gives a text or a list at other lengths, each with its description.
+fn resized(value: &Value) -> Vec<(&'static str, Value)> {
+    let resize = |length| match value {
+        Value::String(text) => text.chars().cycle().take(length).collect::<String>().into(),
+        _ => json::items(value).cycle().take(length).cloned().collect(),
+    };
+    let length = value.as_str().map(|text| text.chars().count()).or(value.as_array().map(Vec::len));
+    let Some(length) = length else { return Vec::new() };
+    vec![("at ten times the length", resize(length * 10)), ("at a tenth of the length", resize(length / 10))]
 }
 
 /// The date that a text starts with, and any time after it.
@@ -185,12 +175,7 @@ fn is_about_dates(name: &str, schema: &Value) -> bool {
 }
 
 fn sent_request_to(seen: &Observed, origin: &Origin) -> bool {
-    let mut urls = seen
-        .requests
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|request| request["url"].as_str()?.parse().ok());
+    let mut urls = json::items(&seen.requests).filter_map(|request| request["url"].as_str()?.parse().ok());
     urls.any(|url| Origin::of(&url) == *origin)
 }
 
@@ -228,9 +213,8 @@ fn sample(schema: &Value, depth: usize) -> Value {
             .map_or(json!(1), Clone::clone),
         (Some("boolean"), _) => json!(true),
         (Some("array"), _) => json!([sample(&schema["items"], depth - 1)]),
-        _ => {
-            let fields = schema["properties"].as_object().into_iter().flatten();
-            fields.map(|(name, field)| (name.clone(), sample(field, depth - 1))).collect()
-        }
+        _ => json::fields(&schema["properties"])
+            .map(|(name, field)| (name.clone(), sample(field, depth - 1)))
+            .collect(),
     }
 }

@@ -90,9 +90,8 @@ impl Suite {
             other.cases.iter().map(|case| (case.name.as_str(), case)).collect();
         let output = |case: &CaseResult| case.seen.as_ref().map(|seen| seen.output.clone());
         let mut found = Comparison::default();
-        for (case, before) in
-            self.cases.iter().filter_map(|case| Some((case, *before.get(case.name.as_str())?)))
-        {
+        for case in &self.cases {
+            let Some(before) = before.get(case.name.as_str()) else { continue };
             match (&before.status, &case.status) {
                 (Status::Passed, Status::Failed(_)) => found.broken.push(&case.name),
                 (Status::Failed(_), Status::Passed) => found.mended.push(&case.name),

@@ -13,8 +13,9 @@ use rustix::{
     process::{Resource, Rlimit, getrlimit, setrlimit},
     time::{ClockId, clock_gettime},
 };
+use serde::{Deserialize, Serialize};
 
-use crate::{Job, Limits, frame::Header};
+use crate::{Job, Limits};
 
 pub(crate) const CHILD_ARGUMENT: &str = "--isolate";
 /// The exit status of a child whose pipes or messages failed. Such a failure is not the job's fault.
@@ -28,6 +29,15 @@ static CAN_BE_CHILD: AtomicBool = AtomicBool::new(false);
 /// Whether this binary serves jobs when it is started with [`CHILD_ARGUMENT`].
 pub(crate) fn can_be_child() -> bool {
     CAN_BE_CHILD.load(Ordering::Relaxed)
+}
+
+/// A request is a line with this header, and then the job. A reply is a line with the length of the output, and then
+/// the output.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Header<'a> {
+    pub job: &'a str,
+    pub bytes: usize,
+    pub limits: Limits,
 }
 
 type Handler = fn(Vec<u8>) -> serde_json::Result<Vec<u8>>;

@@ -47,10 +47,8 @@ fn free_bytes(group: &Path) -> Option<u64> {
     let used: u64 = read("memory.current")?.trim().parse().ok()?;
     // The kernel drops cached files before it kills anything.
     let statistics = read("memory.stat")?;
-    let cached: u64 = ["active_file ", "inactive_file ", "slab_reclaimable "]
-        .iter()
-        .filter_map(|name| field(&statistics, name))
-        .sum();
+    let caches = ["active_file ", "inactive_file ", "slab_reclaimable "];
+    let cached: u64 = caches.iter().filter_map(|name| field(&statistics, name)).sum();
     Some(limit.saturating_sub(used.saturating_sub(cached) + (limit / 10).min(MAX_RESERVE_BYTES)))
 }
 

@@ -34,31 +34,6 @@ pub enum JobError {
     Unavailable(#[from] std::io::Error),
 }
 
-/// Defines a [`Job`] with fixed limits, as a struct whose fields are the parameters of the expression that it runs.
-macro_rules! job {
-    ($name:ident($($field:ident: $type:ty),*) -> $output:ty, $limits:expr, $run:expr $(,)?) => {
-        #[derive(serde::Deserialize, serde::Serialize)]
-        pub(super) struct $name {
-            $($field: $type),*
-        }
-
-        impl $crate::Job for $name {
-            const NAME: &'static str = stringify!($name);
-            type Output = $output;
-
-            fn limits(&self) -> $crate::Limits {
-                $limits
-            }
-
-            fn run(self) -> $output {
-                let Self { $($field),* } = self;
-                $run
-            }
-        }
-    };
-}
-pub(crate) use job;
-
 impl Limits {
     /// Parsed JSON takes up to about this many times the memory of its text.
     const MEMORY_PER_INPUT_BYTE: u64 = 200;

@@ -7,7 +7,6 @@
 
 mod child;
 mod container;
-mod frame;
 mod job;
 mod pool;
 mod process;

@@ -18,7 +18,10 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Job, JobError, child, frame, process::Process};
+use crate::{
+    Job, JobError, child,
+    process::{self, Process},
+};
 
 /// A child whose job took longer is not reused: it may hold much memory, and a new child costs little beside such a
 /// job.
@@ -60,11 +63,8 @@ impl Pool {
     pub async fn slot(&self, owner: &str) -> Slot<'_> {
         let share = self.share_of(owner);
         let own = share.running.clone().acquire_owned().await.expect("the semaphore is never closed");
-        Slot {
-            pool: self,
-            share,
-            _permits: (own, self.running.acquire().await.expect("the semaphore is never closed")),
-        }
+        let shared = self.running.acquire().await.expect("the semaphore is never closed");
+        Slot { pool: self, share, _permits: (own, shared) }
     }
 
     /// Waits for a permit, but gives up once none of the owner's jobs has finished for `stall`. A queue of quick jobs
@@ -93,11 +93,8 @@ impl Pool {
     }
 
     fn take(&self) -> io::Result<Process> {
-        let ready = std::iter::from_fn(|| self.idle.lock().pop());
-        ready
-            .filter_map(|mut process| process.is_alive().then_some(process))
-            .next()
-            .map_or_else(Process::spawn, Ok)
+        let mut idle = std::iter::from_fn(|| self.idle.lock().pop());
+        idle.find_map(|mut process| process.is_alive().then_some(process)).map_or_else(Process::spawn, Ok)
     }
 
     fn give_back(&self, process: Process) {
@@ -113,7 +110,7 @@ impl Slot<'_> {
         if !child::can_be_child() {
             return Ok(spawn_blocking(move || job.run()).await.map_err(io::Error::from)?);
         }
-        let request = frame::encode(job).await?;
+        let request = process::encode(job).await?;
         let mut process = self.pool.take()?;
         let started = Instant::now();
         let reply = process.exchange(&request).await?;
@@ -121,6 +118,6 @@ impl Slot<'_> {
         if started.elapsed() < LONGEST_JOB_BEFORE_REUSE {
             self.pool.give_back(process);
         }
-        Ok(frame::decode(reply).await?)
+        Ok(process::decode(reply).await?)
     }
 }

@@ -1,14 +1,23 @@
-//! The parent's handle on one child process. Dropping the handle kills the child.
+//! The parent's handle on one child process, and the messages that it exchanges. Dropping the handle kills the child.
 
 use std::{io, os::unix::process::ExitStatusExt, process::Stdio};
 
+use bytes::BufMut;
 use rustix::process::Signal;
+use serde::de::DeserializeOwned;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     process::{Child, ChildStdin, ChildStdout, Command},
+    task::spawn_blocking,
 };
 
-use crate::{JobError, child::CHILD_ARGUMENT};
+use crate::{
+    Job, JobError,
+    child::{CHILD_ARGUMENT, Header},
+};
+
+/// Larger JSON is written and read off the async threads, where it would stall other calls.
+const INLINE_BYTES: usize = 64 * 1024;
 
 pub(crate) struct Process {
     child: Child,
@@ -38,10 +47,17 @@ impl Process {
     }
 
     pub async fn exchange(&mut self, request: &[u8]) -> Result<Vec<u8>, JobError> {
-        match self.send_and_receive(request).await {
-            Ok(reply) => Ok(reply),
-            Err(_) => Err(self.cause_of_death().await),
+        if let Ok(reply) = self.send_and_receive(request).await {
+            return Ok(reply);
         }
+        // A pipe fails only when the child is exiting, so this does not wait long.
+        let status = self.child.wait().await?;
+        Err(match status.signal().and_then(Signal::from_named_raw) {
+            Some(Signal::XCPU) => JobError::TooSlow,
+            // Rust aborts when memory or stack runs out, and C code gets a segmentation fault.
+            Some(Signal::ABORT | Signal::SEGV | Signal::BUS) => JobError::TooLarge,
+            _ => io::Error::other(format!("its process ended with {status}")).into(),
+        })
     }
 
     async fn send_and_receive(&mut self, request: &[u8]) -> io::Result<Vec<u8>> {
@@ -52,18 +68,22 @@ impl Process {
         self.replies.read_exact(&mut reply).await?;
         Ok(reply)
     }
+}
 
-    /// A pipe fails only when the child is exiting, so this does not wait long.
-    async fn cause_of_death(&mut self) -> JobError {
-        let status = match self.child.wait().await {
-            Ok(status) => status,
-            Err(error) => return error.into(),
-        };
-        match status.signal().and_then(Signal::from_named_raw) {
-            Some(Signal::XCPU) => JobError::TooSlow,
-            // Rust aborts when memory or stack runs out, and C code gets a segmentation fault.
-            Some(Signal::ABORT | Signal::SEGV | Signal::BUS) => JobError::TooLarge,
-            _ => io::Error::other(format!("its process ended with {status}")).into(),
-        }
+pub(crate) async fn encode<J: Job>(job: J) -> io::Result<Vec<u8>> {
+    let limits = job.limits();
+    let mut small = Vec::new().limit(INLINE_BYTES).writer();
+    let body = match serde_json::to_writer(&mut small, &job) {
+        Ok(()) => small.into_inner().into_inner(),
+        Err(_) => spawn_blocking(move || serde_json::to_vec(&job)).await??,
+    };
+    let header = Header { job: J::NAME, bytes: body.len(), limits: limits.for_input(body.len()) };
+    Ok([&serde_json::to_vec(&header)?[..], b"\n", &body].concat())
+}
+
+pub(crate) async fn decode<T: DeserializeOwned + Send + 'static>(body: Vec<u8>) -> io::Result<T> {
+    if body.len() <= INLINE_BYTES {
+        return Ok(serde_json::from_slice(&body)?);
     }
+    Ok(spawn_blocking(move || serde_json::from_slice(&body)).await??)
 }

@@ -1,11 +1,11 @@
 //! Recognises the checks that cannot be costly. Most checks are such, and they run without a child process.
 
-use serde_json::Value;
-use skillet_skill::Schema;
+use serde_json::{Map, Value};
+use skillet_skill::{Manifest, Schema, limits, output};
 
 /// With so few values in both the schema and the data, even quadratic work takes under a few milliseconds.
 const MAX_VALUES: usize = 150;
-pub(super) const MAX_BYTES: usize = 8 * 1024;
+const MAX_BYTES: usize = 8 * 1024;
 /// These keywords run a regular expression, or repeat work without a bound that the sizes would show.
 const COSTLY_KEYWORDS: [&str; 11] = [
     "$ref",
@@ -22,27 +22,35 @@ const COSTLY_KEYWORDS: [&str; 11] = [
 ];
 
 pub(super) fn is_cheap_schema(schema: &Schema) -> bool {
-    Budget::new().covers(schema.as_value(), &COSTLY_KEYWORDS)
+    Budget::default().covers(schema.as_value(), &COSTLY_KEYWORDS)
 }
 
-pub(super) fn is_cheap<'a>(fields: impl IntoIterator<Item = (&'a String, &'a Value)>) -> bool {
-    Budget::new().covers_fields(fields, &[])
+pub(super) fn is_cheap(fields: &Map<String, Value>) -> bool {
+    Budget::default().covers_fields(fields, &[])
 }
 
 pub(super) fn is_cheap_value(value: &Value) -> bool {
-    Budget::new().covers(value, &[])
+    Budget::default().covers(value, &[])
 }
 
+pub(super) fn is_cheap_output(skill: &Manifest, returned: &[u8]) -> bool {
+    if skill.valid_result.is_some() || skill.result_summarizer.is_some() {
+        return false;
+    }
+    let Some(schema) = &skill.output_schema else { return returned.len() <= limits::INLINE_OUTPUT_BYTES };
+    returned.len() <= MAX_BYTES
+        && is_cheap_schema(schema)
+        && output::parse(returned).ok().is_none_or(|value| is_cheap_value(&value))
+}
+
+/// Counts what has been spent of [`MAX_VALUES`] and [`MAX_BYTES`].
+#[derive(Default)]
 struct Budget {
     values: usize,
     bytes: usize,
 }
 
 impl Budget {
-    fn new() -> Self {
-        Self { values: MAX_VALUES, bytes: MAX_BYTES }
-    }
-
     fn covers(&mut self, value: &Value, refused_keys: &[&str]) -> bool {
         match value {
             // Long numbers and exponents take arbitrary-precision arithmetic.
@@ -59,19 +67,16 @@ impl Budget {
         }
     }
 
-    fn covers_fields<'a>(
-        &mut self,
-        fields: impl IntoIterator<Item = (&'a String, &'a Value)>,
-        refused_keys: &[&str],
-    ) -> bool {
-        fields.into_iter().all(|(key, value)| {
-            self.bytes = self.bytes.saturating_sub(key.len());
+    fn covers_fields(&mut self, fields: &Map<String, Value>, refused_keys: &[&str]) -> bool {
+        fields.iter().all(|(key, value)| {
+            self.bytes += key.len();
             !refused_keys.contains(&key.as_str()) && self.covers(value, refused_keys)
         })
     }
 
     fn spend(&mut self, bytes: usize) -> bool {
-        (self.values, self.bytes) = (self.values.saturating_sub(1), self.bytes.saturating_sub(bytes));
-        self.values > 0 && self.bytes > 0
+        self.values += 1;
+        self.bytes += bytes;
+        self.values < MAX_VALUES && self.bytes < MAX_BYTES
     }
 }

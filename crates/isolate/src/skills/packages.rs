@@ -2,21 +2,15 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-use skillet_skill::{
-    Code, Diagnostics, MANIFEST_FILE, Manifest, Package, Plan, Problem, Retry,
-    cases::{self, CASES_FILE},
-    manifest::CalledOutputs,
-};
+use skillet_skill::{Code, MANIFEST_FILE, Manifest, Package, Plan, Problem, Retry, cases::CASES_FILE};
 use tokio::task::spawn_blocking;
 
 use super::{
-    manifests::SharedManifest,
-    pool::{POOL, TEMPLATE_LIMITS, unavailable},
+    jobs::{BreakingChanges, CheckAgainst, CheckManifest, CheckPackage, POOL, unavailable},
+    wire::Base64,
 };
-use crate::{JobError, job::job};
+use crate::JobError;
 
 /// Checks the uploaded files, and `cases` if there are any.
 pub async fn check_package(
@@ -62,57 +56,4 @@ fn too_costly(error: JobError) -> Problem {
     }
     let fix = "Simplify its schemas and templates.";
     Problem::new(Code::PACKAGE_INVALID, format!("Checking the package {error}."), fix, Retry::Never)
-}
-
-/// A file's content. It is sent as Base64, since a file need not be text.
-#[derive(Clone, Deserialize, Serialize)]
-#[serde(into = "String", try_from = "String")]
-struct Base64(Bytes);
-
-impl From<Base64> for String {
-    fn from(file: Base64) -> Self {
-        BASE64_STANDARD.encode(file.0)
-    }
-}
-
-impl TryFrom<String> for Base64 {
-    type Error = base64::DecodeError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Ok(Self(BASE64_STANDARD.decode(text)?.into()))
-    }
-}
-
-job! {
-    CheckManifest(source: Base64) -> Result<(), Problem>,
-    TEMPLATE_LIMITS,
-    Manifest::check(&source.0).map(drop).map_err(|found| found.to_problem()),
-}
-
-job! {
-    CheckPackage(files: BTreeMap<String, Base64>) -> Result<(), Problem>,
-    TEMPLATE_LIMITS,
-    check_files(files).map_err(|found| found.to_problem()),
-}
-
-job! {
-    CheckAgainst(skill: SharedManifest, called: CalledOutputs, templates: BTreeMap<String, String>)
-        -> Result<(), Problem>,
-    TEMPLATE_LIMITS,
-    match skill.check_against(&called, &templates) {
-        found if found.is_empty() => Ok(()),
-        found => Err(Diagnostics(found).to_problem()),
-    },
-}
-
-job! {
-    BreakingChanges(new: SharedManifest, old: SharedManifest) -> Vec<String>,
-    TEMPLATE_LIMITS,
-    new.breaks_callers_of(&old),
-}
-
-fn check_files(files: BTreeMap<String, Base64>) -> Result<(), Diagnostics> {
-    let mut files: BTreeMap<_, _> = files.into_iter().map(|(path, file)| (path, file.0)).collect();
-    files.remove(CASES_FILE).as_deref().map(cases::parse).transpose()?;
-    Package::from_files(files).map(drop)
 }

@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillet_skill::{
     Code, Failure, JsonText,
-    cases::{Assertions, Expect, Observed},
-    output,
+    cases::{Expect, Observed},
     template::{Scope, has_templates},
 };
 
-use super::pool::{POOL, TEMPLATE_LIMITS, unavailable};
-use crate::{JobError, job::job};
+use super::jobs::{Differences, Evaluated, Fill, Holds, POOL, Render, unavailable};
+use crate::{Job, JobError};
 
 /// Renders a template file, and returns the text as a JSON string.
 pub async fn render(owner: &str, scope: &Scope, file: &str, source: Arc<str>) -> Result<JsonText, Failure> {
-    evaluate(owner, scope.narrowed_to(&source), Template::File { name: file.into(), source }).await
+    evaluate(owner, Render { scope: scope.narrowed_to(&source), file: file.into(), source }).await
 }
 
 /// Evaluates each template in a step's config.
@@ -24,14 +22,13 @@ pub async fn fill(owner: &str, scope: &Scope, config: &Value) -> Result<Value, F
     if !has_templates(config) {
         return Ok(config.clone());
     }
-    let filled =
-        evaluate(owner, scope.narrowed_to(&config.to_string()), Template::Config(config.clone())).await?;
-    Ok(filled.to_value())
+    let job = Fill { scope: scope.narrowed_to(&config.to_string()), config: config.clone() };
+    Ok(evaluate(owner, job).await?.to_value())
 }
 
 pub async fn holds(owner: &str, scope: &Scope, condition: &str) -> Result<bool, Failure> {
-    let truth = evaluate(owner, scope.narrowed_to(condition), Template::Condition(condition.into())).await?;
-    Ok(truth.to_value() == true)
+    let job = Holds { scope: scope.narrowed_to(condition), condition: condition.into() };
+    Ok(evaluate(owner, job).await?.to_value() == true)
 }
 
 /// Lists how a run differs from what its case expects. The list is empty if the case passes.
@@ -44,42 +41,11 @@ pub async fn differences(owner: &str, expect: &Expect, seen: &Observed) -> Vec<S
     found
 }
 
-async fn evaluate(owner: &str, scope: Scope, template: Template) -> Result<JsonText, Failure> {
-    POOL.run(owner, Evaluate { scope, template }).await.map_err(|error| match error {
+async fn evaluate(owner: &str, job: impl Job<Output = Evaluated>) -> Evaluated {
+    POOL.run(owner, job).await.map_err(|error| match error {
         JobError::Unavailable(error) => {
             Failure::transient(Code::SKILL_UNAVAILABLE, unavailable(&error).message)
         }
         _ => Failure::of_template(format!("it {error}")),
     })?
-}
-
-#[derive(Deserialize, Serialize)]
-enum Template {
-    File { name: String, source: Arc<str> },
-    Config(Value),
-    Condition(String),
-}
-
-job! {
-    Evaluate(scope: Scope, template: Template) -> Result<JsonText, Failure>,
-    TEMPLATE_LIMITS,
-    template.evaluate(&scope),
-}
-
-job! {
-    Differences(assertions: Assertions) -> Vec<String>,
-    TEMPLATE_LIMITS,
-    assertions.failures(),
-}
-
-impl Template {
-    fn evaluate(&self, scope: &Scope) -> Result<JsonText, Failure> {
-        let value = match self {
-            Self::File { name, source } => scope.render(name, source).map(Value::from),
-            Self::Config(config) => scope.fill(config),
-            Self::Condition(condition) => scope.holds(condition).map(Value::from),
-        };
-        // The value that goes back to the worker is held to the limits of an output.
-        output::bounded(&value.map_err(Failure::of_template)?).map_err(Failure::permanent)
-    }
 }

@@ -1,19 +1,22 @@
-//! Repairs and checks arguments against a skill's `input_schema`.
+//! Repairs and checks a skill's arguments, and checks, summarises and shortens what it returned.
 
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Map, Value};
 use skillet_skill::{
-    Code, Effects, JsonText, Manifest, Problem, Retry,
+    Code, Effects, JsonText, Manifest, Problem, Retry, Schema,
     arguments::{Arguments, RawArguments},
+    output::{self, Output},
 };
 
 use super::{
-    cheap::{is_cheap, is_cheap_schema},
-    manifests::SharedManifest,
-    pool::{POOL, SCHEMA_LIMITS, unavailable},
+    cheap::{is_cheap, is_cheap_output, is_cheap_schema, is_cheap_value},
+    jobs::{
+        CheckOutput, InvalidValues, POOL, ValidateArguments, ValidateStepArguments, ValidateValue,
+        unavailable,
+    },
 };
-use crate::{JobError, job::job};
+use crate::JobError;
 
 /// The wait is bounded, because a waiting request holds some of the router's capacity, which other callers need.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -32,9 +35,8 @@ pub async fn validate_arguments(
         let message = format!("Earlier arguments to `{}` are still being checked.", skill.name);
         Problem::new(Code::OVERLOADED, message, "Send it again shortly.", Retry::SameId)
     })?;
-    slot.run(ValidateArguments { raw, skill: skill.into(), effects })
-        .await
-        .map_err(|error| too_costly(skill, &error))?
+    let validated = slot.run(ValidateArguments { raw, skill: skill.into(), effects }).await;
+    validated.map_err(|error| too_costly(skill, &error))?
 }
 
 /// Validates what one skill passes to another. `effects` come from `Plan::effects_of` the called skill.
@@ -71,21 +73,42 @@ fn too_costly(skill: &Manifest, error: &JobError) -> Problem {
     Problem::new(Code::PARAM_INVALID, message, fix, Retry::SameId)
 }
 
-job! {
-    ValidateArguments(raw: RawArguments, skill: SharedManifest, effects: Effects) -> Result<Arguments, Problem>,
-    SCHEMA_LIMITS,
-    raw.validate(&skill, effects),
+pub async fn check_output(
+    owner: &str,
+    skill: &Arc<Manifest>,
+    arguments: &JsonText,
+    returned: Vec<u8>,
+) -> Result<Output, Problem> {
+    if is_cheap_output(skill, &returned) {
+        return output::check(skill, arguments, &returned);
+    }
+    output::check_size(returned.len())?;
+    let returned: Arc<str> = String::from_utf8(returned)
+        .map_err(|error| output::invalid(format!("The skill's output is not JSON ({error}).")))?
+        .into();
+    let run = |summary_failure| {
+        let (arguments, returned) = (arguments.clone(), returned.clone());
+        POOL.run(owner, CheckOutput { skill: skill.into(), arguments, returned, summary_failure })
+    };
+    let checked = match run(None).await {
+        // The work is done, so a costly summary must not fail the call.
+        Err(error) if skill.result_summarizer.is_some() => run(Some(format!("it {error}"))).await,
+        checked => checked,
+    };
+    checked.map_err(|error| match error {
+        JobError::Unavailable(error) => unavailable(&error),
+        _ => output::invalid(format!(
+            "Checking the output against `output_schema` and `valid_result` {error}."
+        )),
+    })?
 }
 
-job! {
-    ValidateStepArguments(arguments: Map<String, Value>, skill: SharedManifest, effects: Effects)
-        -> Result<JsonText, Problem>,
-    SCHEMA_LIMITS,
-    RawArguments::validate_for_step(arguments, &skill, effects),
-}
-
-job! {
-    InvalidValues(raw: RawArguments, skill: SharedManifest, effects: Effects) -> Option<String>,
-    SCHEMA_LIMITS,
-    raw.invalid_values(&skill, effects),
+/// Says how `value` breaks `schema`, if it does.
+pub async fn validate_value(owner: &str, schema: &Schema, value: &Value) -> Result<(), String> {
+    if is_cheap_value(value) && is_cheap_schema(schema) {
+        return output::conform(schema, value);
+    }
+    let checked =
+        POOL.run(owner, ValidateValue { schema: schema.as_value().clone(), value: value.clone() }).await;
+    checked.map_err(|error| format!("checking it {error}"))?
 }
