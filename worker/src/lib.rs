@@ -4,11 +4,13 @@
 //! - `executors` has one executor for each step type.
 //! - `limits` keeps one skill or caller from using up the worker.
 //! - `cases` runs a skill's test cases against fixtures.
+//! - `store` is the store as all of these use it.
 
 mod cases;
 mod executors;
 mod jobs;
 mod limits;
+mod store;
 #[cfg(test)]
 mod tests;
 mod worker;

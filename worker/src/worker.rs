@@ -3,20 +3,19 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use skillet_skill::Name;
-use skillet_store::{Mirror, Store, WorkerInfo, retry_at_startup};
-use tokio::time::timeout;
+use skillet_store::{Store, retry_at_startup};
+use tokio::{sync::Semaphore, time::timeout};
 use tokio_util::{
     sync::CancellationToken,
     task::{AbortOnDropHandle, TaskTracker},
 };
 
 use crate::{
-    cases::PackageChecker,
+    cases::serve_package_checks,
     executors::{Capabilities, Guards},
-    jobs::{
-        AdmissionControl, AttemptRunner, FastPath, JobHandler, JobStore, Membership, PackageCache, Puller,
-    },
+    jobs::{AdmissionControl, AttemptRunner, FastPath, JobHandler, Membership, PackageCache, Puller},
     limits::{BreakerOptions, CircuitBreakers, GuestThreads, SkillLimiter, Slots},
+    store::WorkerStore,
 };
 
 /// How long a worker has to hand its unfinished calls back, after a drain has timed out.
@@ -48,9 +47,7 @@ pub struct Options {
 
 pub struct Worker {
     options: Options,
-    store: Arc<JobStore>,
-    membership: Arc<Membership>,
-    packages: PackageCache,
+    admission: Arc<AdmissionControl>,
     puller: Puller,
     /// The tasks that serve package checks and the fast path. They stop when a drain begins.
     subscribers: Vec<AbortOnDropHandle<()>>,
@@ -69,42 +66,30 @@ impl Worker {
         threads: GuestThreads,
     ) -> anyhow::Result<Self> {
         let pool = &options.pool;
-        let registry = Arc::new(Mirror::new(store.registry.clone()));
+        let store = Arc::new(WorkerStore::new(store));
         // The registry is read before any job is taken, so that no job runs a disabled skill.
-        retry_at_startup(|| registry.catch_up()).await?;
+        retry_at_startup(|| store.mirror.catch_up()).await?;
         let check_requests = retry_at_startup(|| store.package_checks.subscribe(pool)).await?;
-        let fast_path_requests = match options.queue_only {
-            true => None,
-            false => Some(retry_at_startup(|| store.fast_path.subscribe(pool)).await?),
-        };
-        let info = WorkerInfo::new(pool.clone(), &capabilities.granted);
-        let membership = Arc::new(Membership::new(info.clone(), store.workers.clone()));
-        membership.announce().await;
 
-        let store = Arc::new(JobStore::new(store));
         let capabilities = Arc::new(capabilities);
         let slots = Arc::new(Slots::new(pool, capabilities.slots));
-        let packages = PackageCache::new(
-            store.clone(),
-            registry.clone(),
-            capabilities.clone(),
-            options.skill_cache_bytes,
-        );
-        let admission = Arc::new(AdmissionControl::new(
-            store.clone(),
-            registry.clone(),
-            packages.clone(),
-            membership.clone(),
-            SkillLimiter::new(capabilities.slots, options.skill_concurrency),
-            options.standalone,
-        ));
-        let checker = PackageChecker::new(store.blobs.clone(), packages.clone(), capabilities.clone());
-        let mut subscribers = vec![spawn(checker.serve(check_requests, threads.normal.clone()))];
-        let guards =
-            Guards { registry, breakers: CircuitBreakers::new(options.breaker), store: Store::clone(&store) };
-        let runner = Arc::new(AttemptRunner::new(capabilities, guards, threads, pool));
+        let packages = PackageCache::new(store.clone(), capabilities.clone(), options.skill_cache_bytes);
+        let checks = serve_package_checks(check_requests, packages.clone(), threads.normal.clone());
+        let mut subscribers = vec![spawn(checks)];
+        let admission = Arc::new(AdmissionControl {
+            store: store.clone(),
+            packages,
+            membership: Membership::new(pool, &capabilities.granted, store.workers.clone()),
+            limiter: SkillLimiter::new(capabilities.slots, options.skill_concurrency),
+            suspects: Semaphore::new(1).into(),
+            standalone: options.standalone,
+        });
+        let breakers = CircuitBreakers::new(options.breaker);
+        let guards = Guards { store: store.clone(), breakers, threads: threads.into() };
+        let runner = Arc::new(AttemptRunner::new(capabilities, guards, pool));
         let running = TaskTracker::new();
-        if let Some(requests) = fast_path_requests {
+        if !options.queue_only {
+            let requests = retry_at_startup(|| store.fast_path.subscribe(pool)).await?;
             let fast_path = Arc::new(FastPath {
                 slots: slots.clone(),
                 admission: admission.clone(),
@@ -113,14 +98,16 @@ impl Worker {
             });
             subscribers.push(spawn(fast_path.serve(requests, running.clone())));
         }
-        let handler = JobHandler::new(store.clone(), info, admission, runner, options.lease_delay).into();
-        let puller = Puller { store: store.clone(), pool: pool.clone(), slots, handler, running };
-        Ok(Self { options, store, membership, packages, puller, subscribers })
+        admission.membership.announce().await;
+        let handler = JobHandler::new(admission.clone(), runner, options.lease_delay).into();
+        let puller = Puller { store, pool: pool.clone(), slots, handler, running };
+        Ok(Self { options, admission, puller, subscribers })
     }
 
     /// Works until `stop` is cancelled, and then finishes or hands back the calls that it holds.
     pub async fn run(self, stop: CancellationToken) {
-        let Self { options, store, membership, packages, puller, subscribers } = &self;
+        let Self { options, admission, puller, subscribers } = &self;
+        let AdmissionControl { store, membership, packages, .. } = &**admission;
         let running = &puller.running;
         let _compiler = spawn(packages.clone().follow_registry(options.pool.clone()));
         let _faults =

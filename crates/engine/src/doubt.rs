@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, text::clip};
 
 use crate::{
-    Phase, Progress, Record, Resolution,
+    Ending, Outcome, Phase, Progress, Record, Resolution,
     progress::{Marker, is_within},
 };
 
@@ -114,16 +114,11 @@ impl Record {
         Some(outcome_unknown(path, &why.clone().unwrap_or_else(unsettled)))
     }
 
-    /// Opens a ticket if any work is in doubt, and otherwise applies `otherwise`.
-    pub(crate) fn unless_in_doubt(
-        mut self,
-        then: &str,
-        now: Timestamp,
-        otherwise: impl FnOnce(Self) -> Self,
-    ) -> Self {
+    /// Ends the call, unless any work is in doubt, which opens a ticket instead.
+    pub(crate) fn ended_unless_in_doubt(mut self, ending: Ending, then: &str, now: Timestamp) -> Self {
         match self.raise_doubt(then) {
             Some(cause) => self.with_new_ticket(cause, String::new(), now),
-            None => otherwise(self),
+            None => self.finished(Outcome::without_a_run(ending, now)),
         }
     }
 
@@ -149,10 +144,7 @@ fn outcome_unknown(path: &str, then: &str) -> Problem {
         "" => "Irreversible work".into(),
         step => format!("The irreversible step `{step}` started, and"),
     };
-    Problem::new(
-        Code::OUTCOME_UNKNOWN,
-        format!("{work} may or may not have taken effect. {then}"),
-        "Do not call again. A person must find out what happened.",
-        Retry::Never,
-    )
+    let message = format!("{work} may or may not have taken effect. {then}");
+    let fix = "Do not call again. A person must find out what happened.";
+    Problem::new(Code::OUTCOME_UNKNOWN, message, fix, Retry::Never)
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use skillet_skill::{Confirm, Effects, Problem};
 
 use crate::{
-    Confirmation, Ending, FallbackKind, Notification, Phase, Record, Resolution, StepOutput, StepState,
-    Ticket, TicketId,
+    Ending, FallbackKind, Intervention, Notification, Outcome, Phase, Record, Resolution, StepOutput,
+    StepState, Ticket, TicketId,
 };
 
 const FIRST_NOTIFICATION_PAUSE: Duration = Duration::from_secs(1);
@@ -43,7 +43,7 @@ impl Record {
         (self.phase == Phase::NeedsConfirmation && now < self.deadline()).then(|| Self {
             phase: Phase::Queued,
             dispatched_at: now,
-            confirmation: Some(Confirmation { by: by.into(), at: now }),
+            confirmation: Some(Intervention { by: by.into(), at: now }),
             ..self.clone()
         })
     }
@@ -68,7 +68,9 @@ impl Record {
         let closed = Ticket { resolution: Some(resolution), ..ticket.clone() };
         let mut next = Self { ticket: Some(closed.into()), ..self.clone() };
         match decision {
-            TicketDecision::End(ending) => return Some(next.ended((**ending).clone(), now)),
+            TicketDecision::End(ending) => {
+                return Some(next.finished(Outcome::without_a_run(*ending.clone(), now)));
+            }
             TicketDecision::Rerun => {}
             TicketDecision::StepDone { path, output, effects } => {
                 next.progress.mark_done(path, *effects);
@@ -83,73 +85,54 @@ impl Record {
         next.progress.start_over();
         // A restore can give a ticket to a call that nobody has confirmed yet.
         let is_unconfirmed = self.call.pin.confirm != Confirm::None && self.confirmation.is_none();
-        Some(Self {
-            phase: if is_unconfirmed { Phase::NeedsConfirmation } else { Phase::Queued },
-            dispatch: self.dispatch + 1,
-            dispatched_at: now,
-            crashes: 0,
-            ..next
-        })
+        let phase = if is_unconfirmed { Phase::NeedsConfirmation } else { Phase::Queued };
+        Some(Self { phase, crashes: 0, ..next.redispatched(now) })
     }
 
     /// Takes a lease on sending the open ticket's webhook, if the webhook is due.
     pub fn begin_notification(&self, lease: Duration, now: Timestamp) -> NotificationAction {
-        let Some(ticket) = self.open_ticket().filter(|ticket| ticket.notification.delivered_at.is_none())
-        else {
+        let mut next = self.clone();
+        let Some(Ticket { notification, .. }) = next.unannounced_ticket() else {
             return NotificationAction::Nothing;
         };
-        if let Some(due) = ticket.notification.next_at.filter(|due| *due > now) {
+        if let Some(due) = notification.next_at.filter(|due| *due > now) {
             return NotificationAction::Wait(due.duration_since(now).unsigned_abs());
         }
-        let notification = Notification {
-            attempts: ticket.notification.attempts + 1,
-            next_at: now.checked_add(lease).ok(),
-            ..ticket.notification.clone()
-        };
-        NotificationAction::Send(self.with_notification(ticket, notification).into())
+        notification.attempts += 1;
+        notification.next_at = now.checked_add(lease).ok();
+        NotificationAction::Send(next.into())
     }
 
     /// Records the result of sending the webhook, and after a failure schedules the next try.
     pub fn end_notification(&self, number: u32, sent: &Result<(), String>, now: Timestamp) -> Option<Self> {
-        let ticket = self
-            .open_ticket()
-            .filter(|ticket| ticket.number == number && ticket.notification.delivered_at.is_none())?;
-        let attempts = ticket.notification.attempts;
-        let pause = FIRST_NOTIFICATION_PAUSE
-            .saturating_mul(2_u32.saturating_pow(attempts.saturating_sub(1)))
-            .min(MAX_NOTIFICATION_PAUSE);
-        Some(self.with_notification(
-            ticket,
-            Notification {
-                attempts,
-                next_at: now.checked_add(pause).ok().filter(|_| sent.is_err()),
-                delivered_at: sent.is_ok().then_some(now),
-                last_error: sent.clone().err(),
-            },
-        ))
+        let mut next = self.clone();
+        let Ticket { notification, .. } =
+            next.unannounced_ticket().filter(|ticket| ticket.number == number)?;
+        let growth = 2_u32.saturating_pow(notification.attempts.saturating_sub(1));
+        let pause = FIRST_NOTIFICATION_PAUSE.saturating_mul(growth).min(MAX_NOTIFICATION_PAUSE);
+        notification.next_at = now.checked_add(pause).ok().filter(|_| sent.is_err());
+        notification.delivered_at = sent.is_ok().then_some(now);
+        notification.last_error = sent.clone().err();
+        Some(next)
     }
 
-    fn with_notification(&self, ticket: &Ticket, notification: Notification) -> Self {
-        Self { ticket: Some(Ticket { notification, ..ticket.clone() }.into()), ..self.clone() }
+    /// The open ticket, unless its webhook has been delivered.
+    fn unannounced_ticket(&mut self) -> Option<&mut Ticket> {
+        let is_open = self.phase == Phase::AwaitingHuman;
+        self.ticket.as_deref_mut().filter(|ticket| is_open && ticket.notification.delivered_at.is_none())
     }
 
     pub(crate) fn with_new_ticket(mut self, cause: Problem, logs: String, now: Timestamp) -> Self {
         self.progress.record_fallback(FallbackKind::Human, "", &cause, now);
         // The write log is no longer needed, because a person now decides whether anything is sent again.
-        self.writes.clear();
+        self.writes.0.clear();
         let number = self.ticket.as_ref().map_or(1, |ticket| ticket.number + 1);
         self.earlier_tickets.extend(self.ticket.take().map(|ticket| *ticket));
         if self.earlier_tickets.len() > MAX_EARLIER_TICKETS {
             self.earlier_tickets.remove(1);
         }
-        let ticket = Ticket {
-            number,
-            opened_at: now,
-            cause,
-            logs,
-            notification: Notification::default(),
-            resolution: None,
-        };
+        let notification = Notification::default();
+        let ticket = Ticket { number, opened_at: now, cause, logs, notification, resolution: None };
         Self { phase: Phase::AwaitingHuman, ticket: Some(ticket.into()), not_before: None, ..self }
     }
 }

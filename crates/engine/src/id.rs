@@ -70,10 +70,8 @@ pub struct TicketId {
 impl TicketId {
     pub fn parse(text: &str) -> Option<Self> {
         let (digits, number) = text.strip_prefix(TICKET_PREFIX)?.split_once('_')?;
-        Some(Self {
-            invocation: InvocationId::parse(&format!("{PREFIX}{digits}"))?,
-            number: number.parse().ok()?,
-        })
+        let invocation = InvocationId::parse(&format!("{PREFIX}{digits}"))?;
+        Some(Self { invocation, number: number.parse().ok()? })
     }
 }
 

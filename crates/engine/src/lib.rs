@@ -12,14 +12,12 @@ mod outcome;
 mod pending;
 mod progress;
 mod record;
-mod serde_util;
 #[cfg(test)]
 mod simulation;
 mod size;
 mod summary;
 #[cfg(test)]
 mod tests;
-mod ticket;
 mod transition;
 
 pub use attempt::{
@@ -30,8 +28,15 @@ pub use id::{InvocationId, Target, TicketId};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
 pub use pending::{PendingStep, step_at};
 pub use progress::{Fallback, FallbackKind, Progress, StepOutput, StepRecord, StepState};
-pub use record::{Call, Cancellation, Claim, Confirmation, Delivery, FORMAT, Phase, Pin, Record};
+pub use record::{
+    Call, Claim, Delivery, FORMAT, Intervention, LoggedWrites, Notification, Phase, Pin, Record, Resolution,
+    Ticket,
+};
 pub use size::{RECORD_BYTES, SUMMARY_HEADER_BYTES};
 pub use summary::{CallSummary, StepSummary};
-pub use ticket::{Notification, Resolution, Ticket};
 pub use transition::{DeliveryAction, MAX_CRASHES, Sweep};
+
+/// For serde's `skip_serializing_if`.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillet_skill::{Code, Cut, FileRef, JsonText, Name, Problem, Retry, output::Output};
+use skillet_skill::{Code, Cut, FileRef, JsonText, Name, Problem, Retry, State, output::Output};
 
 /// The one result of a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,10 +74,8 @@ impl Degraded {
 
 impl Ending {
     /// Also returns the whole output if the ending holds a shortened form. The caller stores the whole as a blob.
-    pub fn with_output(
-        Output { whole, shortened, summary }: Output,
-        why: Option<Degraded>,
-    ) -> (Self, Option<JsonText>) {
+    pub fn with_output(output: Output, why: Option<Degraded>) -> (Self, Option<JsonText>) {
+        let Output { whole, shortened, summary } = output;
         let (output, whole) = match shortened {
             None => (StoredOutput { json: whole, shortened: None }, None),
             Some((json, cuts)) => {
@@ -85,12 +83,29 @@ impl Ending {
                 (StoredOutput { json, shortened: Some(shortened) }, Some(whole))
             }
         };
-        match why {
-            None => (Self::Succeeded { output, summary }, whole),
+        let ending = match why {
+            None => Self::Succeeded { output, summary },
             // The summary carries the warning, because a model may read nothing else.
-            Some(why) => {
-                (Self::Degraded { output, summary: format!("{} {summary}", why.message), why }, whole)
-            }
+            Some(why) => Self::Degraded { output, summary: format!("{} {summary}", why.message), why },
+        };
+        (ending, whole)
+    }
+
+    pub fn state(&self) -> State {
+        match self {
+            Self::Succeeded { .. } => State::Succeeded,
+            Self::Degraded { .. } => State::Degraded,
+            Self::Failed(_) => State::Failed,
+            Self::NeedsInput(_) => State::NeedsInput,
+            Self::Cancelled => State::Cancelled,
+        }
+    }
+
+    pub fn cause(&self) -> Option<&Problem> {
+        match self {
+            Self::Degraded { why, .. } => Some(&why.cause),
+            Self::Failed(problem) | Self::NeedsInput(problem) => Some(problem),
+            Self::Succeeded { .. } | Self::Cancelled => None,
         }
     }
 

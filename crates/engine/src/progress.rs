@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType};
 
-use crate::{Degraded, serde_util::is_default};
+use crate::{Degraded, is_default};
 
 /// A step's output that is larger than this is stored as a blob, outside the record.
 pub(crate) const INLINE_BYTES: usize = 2048;
@@ -172,9 +172,9 @@ impl Progress {
         if let StepState::Done { output, .. } = &state {
             self.has_blobs |= matches!(output, Some(StepOutput::Blob(_)));
             let within = self.markers.iter_mut().filter(|(marked, _)| is_within(marked, path));
-            within
-                .filter(|(_, marker)| **marker == Marker::Open)
-                .for_each(|(_, marker)| *marker = Marker::Done);
+            for (_, marker) in within.filter(|(_, marker)| **marker == Marker::Open) {
+                *marker = Marker::Done;
+            }
             self.doubts.retain(|doubted, _| !is_within(doubted, path));
         }
         self.set_state(path, state, now);

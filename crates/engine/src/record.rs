@@ -5,9 +5,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use semver::Version;
 use serde::{Deserialize, Serialize};
-use skillet_skill::{Confirm, Digest, Effects, JsonText, Name, PackageRef, SkillRef, arguments::Repair};
+use skillet_skill::{
+    Confirm, Digest, Effects, JsonText, Name, PackageRef, Problem, SkillRef, arguments::Repair, limits,
+};
 
-use crate::{InvocationId, Outcome, Progress, Target, Ticket, serde_util::is_default};
+use crate::{InvocationId, Outcome, Progress, Target, is_default};
 
 /// The format of stored records. A process leaves alone any record of a newer format, and drops
 /// fields it does not know when it rewrites one, so a field that must survive needs a new format.
@@ -31,7 +33,7 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "is_default")]
     pub not_before: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub confirmation: Option<Confirmation>,
+    pub confirmation: Option<Intervention>,
     /// The latest ticket, open or resolved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ticket: Option<Box<Ticket>>,
@@ -40,10 +42,9 @@ pub struct Record {
     pub earlier_tickets: Vec<Ticket>,
     /// The latest cancellation, whether it ended the call or led to a ticket.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub cancellation: Option<Cancellation>,
-    /// Digests of the HTTP writes that idempotent steps have sent, by the step's path.
+    pub cancellation: Option<Intervention>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub writes: BTreeMap<String, Vec<String>>,
+    pub writes: LoggedWrites,
 }
 
 /// The part of a record that is fixed when the call is accepted.
@@ -117,16 +118,71 @@ pub struct Delivery {
     pub count: u64,
 }
 
+/// A ticket asks a person to decide how a call goes on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Confirmation {
+pub struct Ticket {
+    pub number: u32,
+    pub opened_at: Timestamp,
+    pub cause: Problem,
+    /// The logs of the attempt that led to the ticket.
+    pub logs: String,
+    #[serde(rename = "notice")]
+    pub notification: Notification,
+    pub resolution: Option<Resolution>,
+}
+
+/// The delivery state of the webhook that announces a ticket.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Notification {
+    pub attempts: u32,
+    pub next_at: Option<Timestamp>,
+    pub delivered_at: Option<Timestamp>,
+    pub last_error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resolution {
+    /// `output`, `fail`, `rerun`, `step_output`, or `restore` if a restore from backup replaced the ticket.
+    pub action: String,
+    /// Tells a repeat of this resolution from a different resolution.
+    pub fingerprint: Digest,
+    /// The step whose output was given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step: Option<String>,
+    pub note: String,
     pub by: String,
     pub at: Timestamp,
 }
 
+/// Who confirmed or cancelled a call, and when.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cancellation {
+pub struct Intervention {
     pub by: String,
     pub at: Timestamp,
+}
+
+/// Digests of the HTTP writes that idempotent steps have sent, by the step's path.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LoggedWrites(pub(crate) BTreeMap<String, Vec<String>>);
+
+impl LoggedWrites {
+    pub fn entries(&self, step: &str) -> Vec<String> {
+        self.0.get(step).cloned().unwrap_or_default()
+    }
+
+    /// Says whether the entry was added. The first writes of a step show whether it varies them between attempts, so
+    /// writes past the limit are left out.
+    pub fn add(&mut self, step: &str, entry: &str) -> bool {
+        let entries = self.0.entry(step.into()).or_default();
+        let is_new = entries.len() < limits::LOGGED_WRITES && !entries.iter().any(|logged| logged == entry);
+        entries.extend(is_new.then(|| entry.into()));
+        is_new
+    }
+
+    /// Returns the entry, if it was in the log.
+    pub fn remove(&mut self, step: &str, entry: &str) -> Option<String> {
+        self.0.get_mut(step)?.extract_if(.., |logged| logged == entry).next()
+    }
 }
 
 impl Record {
@@ -145,7 +201,7 @@ impl Record {
             ticket: None,
             earlier_tickets: Vec::new(),
             cancellation: None,
-            writes: BTreeMap::new(),
+            writes: LoggedWrites::default(),
             call,
         }
     }

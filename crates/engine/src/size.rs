@@ -3,8 +3,6 @@
 //! A call is accepted only if it leaves room for all that must be kept: its result, or its journal. Texts that
 //! only explain, such as causes and logs, get what room is left.
 
-use std::io;
-
 use serde::Serialize;
 use skillet_skill::{
     Code, Effects, Manifest, Plan, Problem, Retry, limits,
@@ -121,11 +119,8 @@ impl Progress {
 /// The most that the journal of `skill` can take, at the path `at`, once its texts are cut.
 fn journal_bytes(plan: &Plan, skill: &Manifest, at: &str) -> usize {
     let steps = skill.steps().into_iter().map(|step| (step.name.clone(), step.skill(), step.effects));
-    let degrades = skill
-        .fallback
-        .degrades
-        .iter()
-        .map(|degrade| (format!("{DEGRADE}{}", degrade.action), Some(&degrade.action), None));
+    let targets = skill.fallback.degrades.iter().map(|degrade| &degrade.action);
+    let degrades = targets.map(|target| (format!("{DEGRADE}{target}"), Some(target), None));
     let each = steps.chain(degrades).map(|(name, called, effects)| {
         let path = child_path(at, &name);
         let called = called.map(|called| plan.skill(called));
@@ -162,19 +157,7 @@ fn cut(text: &mut String, chars: usize) {
 }
 
 fn json_bytes(value: &impl Serialize) -> usize {
-    struct Counter(usize);
-    impl io::Write for Counter {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0 += bytes.len();
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut counter = Counter(0);
-    serde_json::to_writer(&mut counter, value).map_or(usize::MAX, |()| counter.0)
+    serde_json::to_vec(value).map_or(usize::MAX, |json| json.len())
 }
 
 #[cfg(test)]

@@ -5,9 +5,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, Digest, Name, SkillRef, State};
 
-use crate::{
-    Ending, FORMAT, InvocationId, Phase, Record, StepRecord, StepState, Target, serde_util::is_default,
-};
+use crate::{FORMAT, InvocationId, Phase, Record, StepRecord, StepState, Target, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CallSummary {
@@ -72,26 +70,6 @@ impl Record {
             state,
             cause: cause.map(|cause| cause.code.clone()),
             steps: steps.collect(),
-        }
-    }
-}
-
-impl Ending {
-    pub fn state(&self) -> State {
-        match self {
-            Self::Succeeded { .. } => State::Succeeded,
-            Self::Degraded { .. } => State::Degraded,
-            Self::Failed(_) => State::Failed,
-            Self::NeedsInput(_) => State::NeedsInput,
-            Self::Cancelled => State::Cancelled,
-        }
-    }
-
-    pub fn cause(&self) -> Option<&skillet_skill::Problem> {
-        match self {
-            Self::Degraded { why, .. } => Some(&why.cause),
-            Self::Failed(problem) | Self::NeedsInput(problem) => Some(problem),
-            Self::Succeeded { .. } | Self::Cancelled => None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use skillet_skill::{Code, Confirm, Digest, Effects, JsonText};
+use skillet_skill::{Code, Confirm, Digest, Effects, JsonText, limits};
 
 use super::*;
 use crate::progress::Marker;
@@ -154,4 +154,14 @@ fn a_restore_gives_one_ticket_and_its_rerun_skips_no_confirmation() {
     assert_eq!(rerun.phase, Phase::NeedsConfirmation);
     assert_eq!(rerun.confirm("someone", at(100)).unwrap().deadline(), at(3700));
     assert!(rerun.cancel("someone", at(3)).unwrap().open_ticket().is_some());
+}
+
+#[test]
+fn a_step_logs_each_write_once_and_only_up_to_the_limit() {
+    let mut writes = LoggedWrites::default();
+    assert!((0..limits::LOGGED_WRITES).all(|number| writes.add("pay", &number.to_string())));
+    assert!(!writes.add("pay", "one more"));
+    assert!(writes.add("mail", "0") && !writes.add("mail", "0"));
+    assert_eq!([writes.remove("pay", "0"), writes.remove("pay", "0")], [Some("0".into()), None]);
+    assert_eq!(writes.entries("pay").len(), limits::LOGGED_WRITES - 1);
 }

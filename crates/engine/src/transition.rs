@@ -3,9 +3,9 @@
 use std::{borrow::Cow, time::Duration};
 
 use jiff::Timestamp;
-use skillet_skill::{Code, Problem, Retry, limits};
+use skillet_skill::{Code, Problem, Retry};
 
-use crate::{Cancellation, Claim, Ending, Outcome, Phase, Progress, Record, doubt::ended_with};
+use crate::{Claim, Ending, Intervention, Outcome, Phase, Progress, Record, doubt::ended_with};
 
 /// A call that has lost this many workers is treated as a poison message, and fails.
 pub const MAX_CRASHES: u32 = 5;
@@ -74,9 +74,7 @@ impl Record {
         } else if crashes >= MAX_CRASHES {
             let lost = workers_lost();
             let then = ended_with(&lost);
-            DeliveryAction::End(
-                next.unless_in_doubt(&then, now, |record| record.ended(Ending::Failed(lost), now)),
-            )
+            DeliveryAction::End(next.ended_unless_in_doubt(Ending::Failed(lost), &then, now))
         } else if let Some(due) = self.not_before.filter(|due| *due > now) {
             DeliveryAction::Wait(due.duration_since(now).unsigned_abs())
         } else {
@@ -118,43 +116,30 @@ impl Record {
         self.is_held_by(claim).then(|| Self { progress: progress.clone(), ..self.clone() })
     }
 
-    /// Logs a write that a step is about to send. The first writes of a step show whether it varies them between
-    /// attempts, so writes past the limit are left out.
+    /// Logs a write that a step is about to send. The writes of steps that are done are no longer needed.
     pub fn log_write(&self, claim: &Claim, step: &str, entry: &str) -> Option<Self> {
         let mut next = self.is_held_by(claim).then(|| self.clone())?;
-        next.writes.retain(|path, _| path == step || !self.progress.is_done(path));
-        let entries = next.writes.entry(step.into()).or_default();
-        let is_new = entries.len() < limits::LOGGED_WRITES && !entries.iter().any(|logged| logged == entry);
-        entries.push(entry.into());
-        is_new.then_some(next)
+        next.writes.0.retain(|path, _| path == step || !self.progress.is_done(path));
+        next.writes.add(step, entry).then_some(next)
     }
 
     pub fn forget_write(&self, claim: &Claim, step: &str, entry: &str) -> Option<Self> {
         let mut next = self.is_held_by(claim).then(|| self.clone())?;
-        let entries = next.writes.get_mut(step)?;
-        entries.remove(entries.iter().position(|logged| logged == entry)?);
-        Some(next)
+        next.writes.remove(step, entry).and(Some(next))
     }
 
     /// Stores the result. If the result is a failure and irreversible work is in doubt, a ticket is opened instead.
     pub fn finish(&self, claim: &Claim, progress: &Progress, outcome: &Outcome) -> Option<Self> {
         let mut next = self.journal(claim, progress)?;
-        if let Some(cause) =
-            outcome.ending.problem().and_then(|problem| next.raise_doubt(&ended_with(&problem)))
-        {
-            return Some(next.with_new_ticket(cause, outcome.logs.clone(), outcome.finished_at));
-        }
-        Some(Self {
-            phase: Phase::Finished(outcome.clone().into()),
-            progress: next.progress.closed(),
-            writes: Default::default(),
-            ..next
+        Some(match outcome.ending.problem().and_then(|problem| next.raise_doubt(&ended_with(&problem))) {
+            Some(cause) => next.with_new_ticket(cause, outcome.logs.clone(), outcome.finished_at),
+            None => next.finished(outcome.clone()),
         })
     }
 
     /// The only record of a call that took the fast path, and so was run before it was stored.
     pub fn finished_on_fast_path(self, progress: Progress, outcome: Outcome) -> Self {
-        Self { attempts: 1, phase: Phase::Finished(outcome.into()), progress: progress.closed(), ..self }
+        Self { attempts: 1, progress, ..self }.finished(outcome)
     }
 
     /// Releases the claim, and has the next attempt wait until `until`.
@@ -185,9 +170,12 @@ impl Record {
     pub fn cancel(&self, by: &str, now: Timestamp) -> Option<Self> {
         let open = !matches!(self.phase, Phase::Finished(_) | Phase::AwaitingHuman);
         open.then(|| {
-            let next = Self { cancellation: Some(Cancellation { by: by.into(), at: now }), ..self.clone() };
-            let then = format!("Then the call was cancelled by {by}.");
-            next.unless_in_doubt(&then, now, |record| record.ended(Ending::Cancelled, now))
+            let next = Self { cancellation: Some(Intervention { by: by.into(), at: now }), ..self.clone() };
+            next.ended_unless_in_doubt(
+                Ending::Cancelled,
+                &format!("Then the call was cancelled by {by}."),
+                now,
+            )
         })
     }
 
@@ -205,34 +193,34 @@ impl Record {
         }
         let age = Duration::try_from(now.duration_since(self.dispatched_at)).unwrap_or_default();
         if !job_queued && age >= DISPATCH_GRACE {
-            return Sweep::Redispatch(Self {
-                dispatch: self.dispatch + 1,
-                dispatched_at: now,
-                ..self.clone()
-            });
+            return Sweep::Redispatch(self.clone().redispatched(now));
         }
         // The pause grows with age, so that a long backlog is cheap to watch.
         let pause = (age / 2).clamp(DISPATCH_GRACE, MAX_SWEEP_PAUSE);
         Sweep::LookAgainIn(pause.min(time_left))
     }
 
-    pub(crate) fn ended(self, ending: Ending, now: Timestamp) -> Self {
-        let phase = Phase::Finished(Outcome::without_a_run(ending, now).into());
+    pub(crate) fn redispatched(self, now: Timestamp) -> Self {
+        Self { dispatch: self.dispatch + 1, dispatched_at: now, ..self }
+    }
+
+    pub(crate) fn finished(self, outcome: Outcome) -> Self {
+        let phase = Phase::Finished(outcome.into());
         Self { phase, progress: self.progress.closed(), not_before: None, writes: Default::default(), ..self }
     }
 
     fn expired(self, now: Timestamp) -> Self {
         let ending = Ending::Failed(self.deadline_exceeded());
-        self.unless_in_doubt("Then the call's deadline passed.", now, |record| record.ended(ending, now))
+        self.ended_unless_in_doubt(ending, "Then the call's deadline passed.", now)
     }
 
     /// The worker that held the claim is gone. Irreversible work that it had started goes to a person.
-    fn abandoned(self, now: Timestamp) -> Self {
-        let queued = Self { phase: Phase::Queued, ..self };
-        if queued.progress.open_markers().next().is_none() {
-            return queued;
+    fn abandoned(mut self, now: Timestamp) -> Self {
+        let has_started = self.progress.open_markers().next().is_some();
+        match has_started.then(|| self.raise_doubt(WORKER_GONE)).flatten() {
+            Some(cause) => self.with_new_ticket(cause, String::new(), now),
+            None => Self { phase: Phase::Queued, ..self },
         }
-        queued.unless_in_doubt(WORKER_GONE, now, |record| record)
     }
 
     fn deadline_exceeded(&self) -> Problem {
@@ -261,10 +249,6 @@ impl Record {
 
 fn workers_lost() -> Problem {
     let message = format!("{MAX_CRASHES} workers in turn died or fell silent while running this call.");
-    Problem::new(
-        Code::WORKER_LOST,
-        message,
-        "Have an operator read the workers' logs before this call is repeated.",
-        Retry::Never,
-    )
+    let fix = "Have an operator read the workers' logs before this call is repeated.";
+    Problem::new(Code::WORKER_LOST, message, fix, Retry::Never)
 }

@@ -2,6 +2,8 @@
 
 use skillet_skill::{Code, Problem, Retry};
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// After this error, a write may or may not have been stored.
@@ -23,25 +25,17 @@ impl Error {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let (code, fix, retry) = match error {
-            Error::Unavailable(_) => (
-                Code::UNAVAILABLE,
-                "The outcome is unknown. Send the same request again shortly.",
-                Retry::SameId,
-            ),
-            Error::NewerFormat(_) => (
-                Code::UNAVAILABLE,
-                "An upgrade is under way. Send the same request again shortly.",
-                Retry::SameId,
-            ),
-            Error::ClockSkew(_) => (
-                Code::UNAVAILABLE,
-                "Send the same request again shortly, and tell an operator about the router's clock.",
-                Retry::SameId,
-            ),
-            Error::Damaged(_) => {
-                (Code::DATA_UNREADABLE, "Have an operator check the JetStream storage.", Retry::Never)
+        let fix = match error {
+            Error::Unavailable(_) => "The outcome is unknown. Send the same request again shortly.",
+            Error::NewerFormat(_) => "An upgrade is under way. Send the same request again shortly.",
+            Error::ClockSkew(_) => {
+                "Send the same request again shortly, and tell an operator about the router's clock."
             }
+            Error::Damaged(_) => "Have an operator check the JetStream storage.",
+        };
+        let (code, retry) = match error {
+            Error::Damaged(_) => (Code::DATA_UNREADABLE, Retry::Never),
+            _ => (Code::UNAVAILABLE, Retry::SameId),
         };
         Problem::new(code, format!("{error}."), fix, retry)
     }

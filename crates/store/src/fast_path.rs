@@ -14,19 +14,17 @@ use skillet_telemetry::with_remote_parent;
 use tracing::Span;
 
 use crate::{
-    Error,
+    Result,
     backend::Bus,
     layout,
-    spans::message_span,
+    queue::message_span,
     stream::{decode, to_json},
 };
 
 const FORMAT: u32 = 1;
 
 #[derive(Clone)]
-pub struct FastPath {
-    bus: Arc<dyn Bus>,
-}
+pub struct FastPath(pub(crate) Arc<dyn Bus>);
 
 /// Calls of one skill, which itself calls no other skill.
 #[derive(Serialize, Deserialize)]
@@ -66,21 +64,17 @@ pub struct FastPathRequest {
 }
 
 impl FastPath {
-    pub(crate) fn new(bus: Arc<dyn Bus>) -> Self {
-        Self { bus }
-    }
-
     /// Returns no results if no worker listens. A worker that has died never replies, so the caller needs a timeout.
     pub async fn send(&self, pin: Pin, calls: Vec<FastPathCall>) -> Vec<Option<FastPathResult>> {
         let subject = layout::fast_path(&pin.pool);
-        let reply = self.bus.request(subject, to_json(&FastPathBatch { format: FORMAT, pin, calls })).await;
+        let reply = self.0.request(subject, to_json(&FastPathBatch { format: FORMAT, pin, calls })).await;
         let reply = reply.and_then(|reply| decode::<Reply>("a fast-path reply", &reply, FORMAT).ok());
         reply.map_or(Vec::new(), |reply| reply.calls)
     }
 
     /// Each request goes to one of the pool's subscribers.
-    pub async fn subscribe(&self, pool: &Name) -> Result<impl Stream<Item = FastPathRequest> + use<>, Error> {
-        let bus = self.bus.clone();
+    pub async fn subscribe(&self, pool: &Name) -> Result<impl Stream<Item = FastPathRequest> + use<>> {
+        let bus = self.0.clone();
         let messages = bus.subscribe(layout::fast_path(pool), Some(layout::WORKER_GROUP)).await?;
         Ok(messages.map(move |message| FastPathRequest { bus: bus.clone(), message }))
     }
@@ -88,25 +82,24 @@ impl FastPath {
 
 impl FastPathCall {
     pub fn of(call: &Call) -> Self {
-        let Call { id, caller, arguments, accepted_at, trace, .. } = call;
         Self {
-            id: id.clone(),
-            caller: caller.clone(),
-            arguments: arguments.clone(),
-            accepted_at: *accepted_at,
-            trace: trace.clone(),
+            id: call.id.clone(),
+            caller: call.caller.clone(),
+            arguments: call.arguments.clone(),
+            accepted_at: call.accepted_at,
+            trace: call.trace.clone(),
         }
     }
 
     pub fn span(&self, pool: &Name) -> Span {
-        let span = message_span("process", "consumer", (layout::FAST_PATH, pool), (&self.id, 0));
+        let span = message_span("process", layout::FAST_PATH, pool, &self.id, 0);
         span.record("skillet.attempt", 1_i64);
         with_remote_parent(span, |name| self.trace.get(name).map(String::as_str))
     }
 }
 
 impl FastPathRequest {
-    pub fn batch(&self) -> Result<FastPathBatch, Error> {
+    pub fn batch(&self) -> Result<FastPathBatch> {
         decode(&self.message.subject, &self.message.payload, FORMAT)
     }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use skillet_skill::Name;
 
 use crate::{
-    Error, Wakeups, layout,
-    stream::{Stream, decode, encode},
+    Result, Wakeups, layout,
+    stream::{Stream, document},
 };
 
 const FORMAT: u32 = 1;
@@ -16,9 +16,7 @@ const FORMAT: u32 = 1;
 pub const SUCCESS_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone)]
-pub struct Feedback {
-    stream: Stream,
-}
+pub struct Feedback(pub(crate) Stream);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -45,44 +43,29 @@ struct Document {
 }
 
 impl Feedback {
-    pub(crate) fn new(stream: Stream) -> Self {
-        Self { stream }
-    }
-
-    pub async fn record_success(&self, skill: Name) -> Result<(), Error> {
-        let subject = format!("{}.succeeded.{skill}", layout::FEEDBACK);
-        let document = Document { format: FORMAT, skill, entry: FeedbackEntry::Succeeded(Timestamp::now()) };
-        self.stream.write(subject, encode(&document).ttl(SUCCESS_TTL)).await.map(drop)
+    pub async fn record_success(&self, skill: Name) -> Result<()> {
+        let key = format!("succeeded.{skill}");
+        let entry = FeedbackEntry::Succeeded(Timestamp::now());
+        self.0.put(key, &Document { format: FORMAT, skill, entry }, SUCCESS_TTL).await
     }
 
     /// Replaces a skill's examples if their document is still at the position `previous` (0 for none), and says whether it did.
-    pub async fn set_examples(
-        &self,
-        skill: Name,
-        examples: Vec<LearnedExample>,
-        previous: u64,
-    ) -> Result<bool, Error> {
-        let subject = format!("{}.examples.{skill}", layout::FEEDBACK);
-        let document = Document { format: FORMAT, skill, entry: FeedbackEntry::Examples(examples) };
-        let written =
-            self.stream.write(subject, encode(&document).expected_last_subject_sequence(previous)).await?;
-        self.stream.wake(layout::FEEDBACK_WAKE.into()).await;
-        Ok(written.is_some())
+    pub async fn set_examples(&self, skill: Name, new: Vec<LearnedExample>, previous: u64) -> Result<bool> {
+        let key = format!("examples.{skill}");
+        let document = Document { format: FORMAT, skill, entry: FeedbackEntry::Examples(new) };
+        let is_stored = self.0.put_if(key, &document, previous).await?;
+        self.0.wake(layout::FEEDBACK_WAKE).await;
+        Ok(is_stored)
     }
 
     /// Returns the first entry after `position`, with its own position.
-    pub async fn next(
-        &self,
-        position: u64,
-    ) -> Result<Option<(u64, Result<(Name, FeedbackEntry), Error>)>, Error> {
-        let message = self.stream.next(&format!("{}.>", layout::FEEDBACK), position).await?;
-        Ok(message.map(|message| {
-            let document = decode::<Document>(&message.subject, &message.payload, FORMAT);
-            (message.sequence, document.map(|document| (document.skill, document.entry)))
-        }))
+    pub async fn next(&self, position: u64) -> Result<Option<(u64, Result<(Name, FeedbackEntry)>)>> {
+        let Some(message) = self.0.log.next(&self.0.subject(">"), position).await? else { return Ok(None) };
+        let entry = document(&message, FORMAT).map(|Document { skill, entry, .. }| (skill, entry));
+        Ok(Some((message.sequence, entry)))
     }
 
     pub async fn listen(&self) -> Wakeups {
-        self.stream.listen(layout::FEEDBACK_WAKE.into()).await
+        self.0.listen(layout::FEEDBACK_WAKE).await
     }
 }

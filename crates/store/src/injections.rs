@@ -1,13 +1,6 @@
 //! Faults that an operator has injected. A process applies them only while it runs [`Injections::follow`].
 
-use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_nats::jetstream::message::PublishMessage;
 use jiff::Timestamp;
@@ -18,8 +11,8 @@ use skillet_skill::{Digest, Name};
 use uuid::Uuid;
 
 use crate::{
-    Error, Health, layout,
-    stream::{Stream, decode, encode},
+    Health, Result, layout,
+    stream::{Stream, call_of, document},
 };
 
 const FORMAT: u32 = 1;
@@ -31,9 +24,9 @@ const MAX_HITS_READ: usize = 1000;
 
 #[derive(Clone)]
 pub struct Injections {
-    stream: Stream,
+    pub(crate) stream: Stream,
     /// The active faults by id, each with how often this process has applied it.
-    followed: Arc<RwLock<BTreeMap<String, (Injection, AtomicU32)>>>,
+    pub(crate) followed: Arc<RwLock<BTreeMap<String, (Injection, u32)>>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,74 +106,60 @@ impl Injection {
 }
 
 impl Injections {
-    pub(crate) fn new(stream: Stream) -> Self {
-        Self { stream, followed: Arc::default() }
-    }
-
-    pub async fn put(&self, injection: &Injection) -> Result<(), Error> {
-        self.stream.write(subject(&injection.id), encode(injection).ttl(injection.lifetime())).await?;
-        self.stream.wake(layout::FAULTS_WAKE.into()).await;
+    pub async fn put(&self, injection: &Injection) -> Result<()> {
+        self.stream.put(format!("rules.{}", injection.id), injection, injection.lifetime()).await?;
+        self.stream.wake(layout::FAULTS_WAKE).await;
         Ok(())
     }
 
-    pub async fn get(&self, id: &str) -> Result<Option<Injection>, Error> {
-        let Some(number) = id.strip_prefix(PREFIX).and_then(|rest| rest.parse::<Uuid>().ok()) else {
-            return Ok(None);
-        };
-        let message = self.stream.last(&subject(&format!("{PREFIX}{}", number.simple()))).await?;
-        message.map(|message| decode(&message.subject, &message.payload, FORMAT)).transpose()
+    pub async fn get(&self, id: &str) -> Result<Option<Injection>> {
+        let Some(Ok(number)) = id.strip_prefix(PREFIX).map(Uuid::parse_str) else { return Ok(None) };
+        self.stream.get(format!("rules.{PREFIX}{}", number.simple()), FORMAT).await
     }
 
     /// Returns the faults stored after `position`, ended or not, and the position to go on from.
-    pub async fn after(&self, mut position: u64) -> Result<(Vec<Injection>, u64), Error> {
-        let mut found = Vec::new();
-        while let Some(message) = self.stream.next(&subject("*"), position).await? {
-            position = message.sequence;
-            found.extend(decode(&message.subject, &message.payload, FORMAT));
-        }
-        Ok((found, position))
+    pub async fn after(&self, position: u64) -> Result<(Vec<Injection>, u64)> {
+        let messages = self.stream.scan("rules.*", position, usize::MAX).await?;
+        let found = messages.iter().flat_map(|message| document(message, FORMAT)).collect();
+        Ok((found, messages.last().map_or(position, |last| last.sequence)))
     }
 
     /// A sample of the calls that a fault was applied to.
-    pub async fn hits(&self, injection: &Injection) -> Result<Vec<InvocationId>, Error> {
-        let (subjects, mut calls, mut position) = (hit_subject(injection, "*"), Vec::new(), 0);
-        while calls.len() < MAX_HITS_READ
-            && let Some(hit) = self.stream.next(&subjects, position).await?
-        {
-            position = hit.sequence;
-            calls.extend(hit.subject.rsplit('.').next().and_then(InvocationId::parse));
-        }
-        Ok(calls)
+    pub async fn hits(&self, injection: &Injection) -> Result<Vec<InvocationId>> {
+        let hits = self.stream.scan(&format!("hits.{}.*", injection.id), 0, MAX_HITS_READ).await?;
+        Ok(hits.iter().filter_map(call_of).collect())
     }
 
     /// Keeps this process's list of active faults up to date. [`Self::find`] finds faults only while this runs.
     pub async fn follow(self, health: Arc<dyn Health>) {
-        let (mut wakeups, mut position) = (self.stream.listen(layout::FAULTS_WAKE.into()).await, 0);
-        let mut epoch = health.epoch();
+        let mut wakeups = self.stream.listen(layout::FAULTS_WAKE).await;
+        let (mut epoch, mut position) = (health.epoch(), 0);
         loop {
             if std::mem::replace(&mut epoch, health.epoch()) != epoch {
                 position = 0;
             }
             let changed;
             (changed, position) = self.after(position).await.unwrap_or((Vec::new(), position));
-            {
-                let mut followed = self.followed.write();
-                for injection in changed {
-                    if injection.is_active() {
-                        tracing::warn!(
-                            fault = injection.id,
-                            by = injection.by,
-                            "an injected fault is active: {:?}",
-                            injection.kind
-                        );
-                    }
-                    followed.insert(injection.id.clone(), (injection, AtomicU32::new(0)));
-                }
-                followed.retain(|_, (injection, _)| injection.is_active());
-                metrics::gauge!("skillet_faults_active").set(followed.len() as f64);
-            }
+            self.update_followed(changed);
             wakeups.next().await;
         }
+    }
+
+    fn update_followed(&self, changed: Vec<Injection>) {
+        let mut followed = self.followed.write();
+        for fault in changed {
+            if fault.is_active() {
+                tracing::warn!(
+                    fault = fault.id,
+                    by = fault.by,
+                    "an injected fault is active: {:?}",
+                    fault.kind
+                );
+            }
+            followed.insert(fault.id.clone(), (fault, 0));
+        }
+        followed.retain(|_, (fault, _)| fault.is_active());
+        metrics::gauge!("skillet_faults_active").set(followed.len() as f64);
     }
 
     /// A fault of one of these kinds that covers the work of `skill` in this call.
@@ -201,26 +180,20 @@ impl Injections {
     }
 
     pub fn note_hit(&self, injection: &Injection, call: &InvocationId) {
-        let noted = self.followed.read().get(&injection.id).map_or(0, |(_, hits)| hits.fetch_add(1, Relaxed));
-        if noted < MAX_HITS_PER_PROCESS {
-            let (stream, subject) = (self.stream.clone(), hit_subject(injection, &call.to_string()));
+        let count = |(_, hits): &mut (_, u32)| std::mem::replace(hits, hits.saturating_add(1));
+        let earlier_hits = self.followed.write().get_mut(&injection.id).map_or(0, count);
+        if earlier_hits < MAX_HITS_PER_PROCESS {
+            let (stream, key) = (self.stream.clone(), format!("hits.{}.{call}", injection.id));
             let hit = PublishMessage::build().ttl(injection.lifetime()).expected_last_subject_sequence(0);
-            tokio::spawn(async move { stream.write(subject, hit).await });
+            tokio::spawn(async move { stream.write(key, hit).await });
         }
     }
-}
-
-fn subject(id: &str) -> String {
-    format!("{}.rules.{id}", layout::FAULTS)
-}
-
-fn hit_subject(injection: &Injection, call: &str) -> String {
-    format!("{}.hits.{}.{call}", layout::FAULTS, injection.id)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::stream::decode;
 
     #[test]
     fn format_1_is_read_and_written_unchanged() {

@@ -43,6 +43,9 @@ pub const ALL_PARTS: u64 = 1000;
 /// Lets the sweeper skip a finished record without reading it. A record that leaves something to clean up lacks it.
 pub const FINISHED_HEADER: &str = "Skillet-Finished";
 
+/// Holds the call's summary, so that a listing need not read the record.
+pub const SUMMARY_HEADER: &str = "Skillet-Call";
+
 /// What a write is for. As storage fills, writes are refused in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {

@@ -9,10 +9,9 @@ use skillet_skill::{Code, JsonText};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    CallSummaries, Error, Listed, Reminders, Start, Wakeups,
-    layout::{self, FINISHED_HEADER, Priority},
-    stream::{Stream, decode, to_json},
-    summaries::SUMMARY_HEADER,
+    Error, Result, Wakeups,
+    layout::{self, FINISHED_HEADER, Priority, SUMMARY_HEADER},
+    stream::{Stream, call_of, document, to_json},
 };
 
 /// On a cluster, the write that won a race can take a moment to become readable.
@@ -23,7 +22,7 @@ const RACE_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Ledger {
     pub(crate) stream: Stream,
     /// Points at the records that wait for a person, so that listing them reads no others.
-    waiting: Stream,
+    pub(crate) waiting: Stream,
 }
 
 /// A record, and the revision that a change to it must be based on.
@@ -39,23 +38,18 @@ pub enum Created {
 }
 
 impl Ledger {
-    pub(crate) fn new(stream: Stream, waiting: Stream) -> Self {
-        Self { stream, waiting }
-    }
-
-    pub async fn get(&self, id: &InvocationId) -> Result<Option<Entry>, Error> {
-        let subject = subject(id);
-        let Some(message) = self.stream.last(&subject).await? else { return Ok(None) };
-        Ok(Some(Entry { record: decode(&subject, &message.payload, FORMAT)?, revision: message.sequence }))
+    pub async fn get(&self, id: &InvocationId) -> Result<Option<Entry>> {
+        let Some(message) = self.stream.find(id).await? else { return Ok(None) };
+        Ok(Some(Entry { record: document(&message, FORMAT)?, revision: message.sequence }))
     }
 
     /// Whether none of these calls has a record. Any replica may answer, so a recent record can be missed.
     pub async fn seem_free(&self, ids: impl Iterator<Item = &InvocationId>) -> bool {
-        self.stream.seems_to_lack(ids.map(subject).collect()).await
+        self.stream.log.seems_to_lack(ids.map(|id| self.stream.subject(id)).collect()).await
     }
 
     /// Stores a record unless its key is taken. Of any number of concurrent writers, exactly one gets `New`.
-    pub async fn create(&self, record: Record) -> Result<Created, Error> {
+    pub async fn create(&self, record: Record) -> Result<Created> {
         let deadline = Instant::now() + RACE_TIMEOUT;
         loop {
             let written = self.write(&record, 0).await;
@@ -74,7 +68,7 @@ impl Ledger {
     }
 
     /// Stores `next` if `revision` is still current, and returns `None` if it is not.
-    pub async fn replace(&self, revision: u64, next: Record) -> Result<Option<Entry>, Error> {
+    pub async fn replace(&self, revision: u64, next: Record) -> Result<Option<Entry>> {
         Ok(self.write(&next, revision).await?.map(|revision| Entry { record: next, revision }))
     }
 
@@ -84,7 +78,7 @@ impl Ledger {
         &self,
         mut entry: Entry,
         change: impl Fn(&Record) -> Option<Record>,
-    ) -> Result<Option<Entry>, Error> {
+    ) -> Result<Option<Entry>> {
         let deadline = Instant::now() + RACE_TIMEOUT;
         while let Some(next) = change(&entry.record) {
             if let Some(stored) = self.replace(entry.revision, next).await? {
@@ -102,30 +96,16 @@ impl Ledger {
         self.stream.listen(layout::call_wake(acceptance)).await
     }
 
-    pub async fn reminders(&self) -> Result<Reminders, Error> {
-        Reminders::open(&self.stream).await
-    }
-
-    pub async fn summaries(&self, start: Start) -> Result<CallSummaries, Error> {
-        CallSummaries::open(&self.stream, start).await
-    }
-
-    /// Returns the summary of the call at this position, and the number of bytes that were read for it. There is no
-    /// summary if the call has changed since, or has expired.
-    pub async fn summary_at(&self, position: u64) -> Result<(Option<Listed>, usize), Error> {
-        Listed::at(&self.stream, position).await
-    }
-
     /// The first and the last position in use.
-    pub async fn extent(&self) -> Result<RangeInclusive<u64>, Error> {
-        Ok(self.stream.state().await?.extent)
+    pub async fn extent(&self) -> Result<RangeInclusive<u64>> {
+        Ok(self.stream.log.state().await?.extent)
     }
 
     /// The next record after `position` that waits for a person, and its own position.
-    pub async fn next_waiting(&self, mut position: u64) -> Result<Option<(u64, Record)>, Error> {
-        while let Some(pointer) = self.waiting.next(">", position).await? {
+    pub async fn next_waiting(&self, mut position: u64) -> Result<Option<(u64, Record)>> {
+        while let Some(pointer) = self.waiting.log.next(">", position).await? {
             position = pointer.sequence;
-            let Some(id) = pointer.subject.rsplit('.').next().and_then(InvocationId::parse) else { continue };
+            let Some(id) = call_of(&pointer) else { continue };
             match self.get(&id).await {
                 Ok(Some(entry)) if waits_for_a_person(&entry.record) => {
                     return Ok(Some((position, entry.record)));
@@ -140,22 +120,22 @@ impl Ledger {
     }
 
     /// Removes an ended call from the list of calls that wait for a person.
-    pub async fn drop_pointer(&self, id: &InvocationId) -> Result<(), Error> {
-        self.waiting.purge(format!("{}.{id}", layout::WAITING)).await
+    pub async fn drop_pointer(&self, id: &InvocationId) -> Result<()> {
+        self.waiting.purge(id).await
     }
 
     /// Removes a call's record, which frees its key.
-    pub async fn remove(&self, id: &InvocationId) -> Result<(), Error> {
-        self.stream.purge(subject(id)).await?;
+    pub async fn remove(&self, id: &InvocationId) -> Result<()> {
+        self.stream.purge(id).await?;
         self.drop_pointer(id).await
     }
 
-    async fn write(&self, record: &Record, revision: u64) -> Result<Option<u64>, Error> {
+    async fn write(&self, record: &Record, revision: u64) -> Result<Option<u64>> {
         let id = &record.call.id;
         // The pointer is written first: a surplus pointer is skipped, but a missing one would hide a ticket.
         if waits_for_a_person(record) {
             let pointer = PublishMessage::build().expected_last_subject_sequence(0);
-            self.waiting.write(format!("{}.{id}", layout::WAITING), pointer).await?;
+            self.waiting.write(id, pointer).await?;
         }
         let mut json = to_json(record);
         if json.len() > RECORD_BYTES {
@@ -176,7 +156,8 @@ impl Ledger {
             }
         }
         let message = message.expected_last_subject_sequence(revision);
-        let written = self.stream.append_hedged(priority(record, revision), subject(id), message).await?;
+        let subject = self.stream.subject(id);
+        let written = self.stream.log.append_hedged(priority(record, revision), subject, message).await?;
         if written.is_some() && !record.needs_a_job() {
             // Nobody can be waiting for a record that is new.
             if revision > 0 {
@@ -202,14 +183,11 @@ fn count(record: &Record, CallSummary { skill, state, cause, accepted_at, finish
 }
 
 fn priority(record: &Record, previous_revision: u64) -> Priority {
-    if previous_revision == 0 {
-        Priority::New
-    } else if record.needs_a_job()
-        || record.outcome().is_some_and(|outcome| outcome.ending.output().is_some())
-    {
-        Priority::Progress
-    } else {
-        Priority::Ending
+    let has_output = record.outcome().is_some_and(|outcome| outcome.ending.output().is_some());
+    match previous_revision {
+        0 => Priority::New,
+        _ if record.needs_a_job() || has_output => Priority::Progress,
+        _ => Priority::Ending,
     }
 }
 
@@ -217,11 +195,7 @@ fn waits_for_a_person(record: &Record) -> bool {
     matches!(record.phase, Phase::AwaitingHuman | Phase::NeedsConfirmation)
 }
 
-fn subject(id: &InvocationId) -> String {
-    format!("{}.{id}", layout::LEDGER)
-}
-
-async fn pause_for_race(deadline: Instant) -> Result<(), Error> {
+async fn pause_for_race(deadline: Instant) -> Result<()> {
     sleep(RACE_PAUSE).await;
     if Instant::now() < deadline { Ok(()) } else { Err(Error::unavailable("a write kept losing to others")) }
 }

@@ -6,7 +6,6 @@
 
 mod backend;
 mod blobs;
-mod clock;
 mod dead_letters;
 mod error;
 mod fast_path;
@@ -24,7 +23,6 @@ mod reminders;
 mod result_inbox;
 mod routes;
 mod sessions;
-mod spans;
 mod store;
 mod stream;
 mod summaries;
@@ -33,7 +31,7 @@ mod workers;
 pub use backend::Health;
 pub use blobs::Blobs;
 pub use dead_letters::{Cause, DeadLetter, DeadLetters};
-pub use error::{ConnectError, Error};
+pub use error::{ConnectError, Error, Result};
 pub use fast_path::{FastPath, FastPathBatch, FastPathCall, FastPathRequest, FastPathResult};
 pub use feedback::{Feedback, FeedbackEntry, LearnedExample, SUCCESS_TTL};
 pub use injections::{FaultKind, Injection, Injections, Scope};

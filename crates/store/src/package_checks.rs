@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use async_nats::{StatusCode, Subject};
+use async_nats::{Message, StatusCode, Subject};
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use skillet_skill::{FileRef, Name, SkillRef};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    Error,
+    Result,
     backend::Bus,
     layout,
     stream::{decode, to_json},
@@ -25,9 +25,7 @@ const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ATTEMPTS: usize = 3;
 
 #[derive(Clone)]
-pub struct PackageChecks {
-    bus: Arc<dyn Bus>,
-}
+pub struct PackageChecks(pub(crate) Arc<dyn Bus>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PackageCheck {
@@ -48,18 +46,19 @@ pub struct PackageReport {
     pub skipped: u32,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum PackageCheckOutcome {
+    #[serde(rename = "Ok")]
     Checked(PackageReport),
     /// No worker finished the check, for this reason.
+    #[serde(rename = "Err")]
     NotChecked(String),
 }
 
 #[derive(Serialize, Deserialize)]
 struct Reply {
     format: u32,
-    /// An error says why the worker could not finish the check.
-    #[serde(rename = "verdict")]
-    report: Result<PackageReport, String>,
+    verdict: PackageCheckOutcome,
 }
 
 /// A check that a worker has received, and must reply to.
@@ -76,43 +75,34 @@ impl PackageCheck {
 }
 
 impl PackageChecks {
-    pub(crate) fn new(bus: Arc<dyn Bus>) -> Self {
-        Self { bus }
-    }
-
     /// Asks a worker of the skill's pool. If the pool has none, any worker will do, since a check uses no grants.
-    pub async fn request(&self, check: &PackageCheck) -> Result<PackageCheckOutcome, Error> {
+    pub async fn request(&self, check: &PackageCheck) -> Result<PackageCheckOutcome> {
         let mut outcome = PackageCheckOutcome::NotChecked("no worker is running".into());
         for _ in 0..MAX_ATTEMPTS {
             let attempt = match self.ask(Some(&check.pin.pool), check).await? {
                 None => self.ask(None, check).await?,
                 attempt => attempt,
             };
-            let Some(attempt) = attempt else { break };
-            outcome = attempt;
-            if matches!(outcome, PackageCheckOutcome::Checked(_)) {
-                break;
+            match attempt {
+                Some(checked @ PackageCheckOutcome::Checked(_)) => return Ok(checked),
+                Some(unchecked) => outcome = unchecked,
+                None => break,
             }
         }
         Ok(outcome)
     }
 
     /// Asks one worker of `pool`, or with `None` of any pool. Returns `None` if no such worker is subscribed.
-    async fn ask(
-        &self,
-        pool: Option<&Name>,
-        check: &PackageCheck,
-    ) -> Result<Option<PackageCheckOutcome>, Error> {
-        let mut replies = self.bus.request_many(layout::package_checks(pool), to_json(check)).await?;
+    async fn ask(&self, pool: Option<&Name>, check: &PackageCheck) -> Result<Option<PackageCheckOutcome>> {
+        let mut replies = self.0.request_many(layout::package_checks(pool), to_json(check)).await?;
         while let Ok(Some(message)) = timeout(HEARTBEAT_TIMEOUT, replies.next()).await {
             if message.status == Some(StatusCode::NO_RESPONDERS) {
                 return Ok(None);
             }
             // An empty message is a heartbeat.
             if !message.payload.is_empty() {
-                let Reply { report, .. } = decode("a package check's reply", &message.payload, FORMAT)?;
                 return Ok(Some(
-                    report.map_or_else(PackageCheckOutcome::NotChecked, PackageCheckOutcome::Checked),
+                    decode::<Reply>("a package check's reply", &message.payload, FORMAT)?.verdict,
                 ));
             }
         }
@@ -120,42 +110,50 @@ impl PackageChecks {
     }
 
     /// Subscribes a worker to the checks of its pool, and to those for any pool. Once this returns, routers can reach it.
-    pub async fn subscribe(
-        &self,
-        pool: &Name,
-    ) -> Result<impl Stream<Item = PackageCheckRequest> + use<>, Error> {
-        let join = |pool| self.bus.subscribe(layout::package_checks(pool), Some(layout::WORKER_GROUP));
+    pub async fn subscribe(&self, pool: &Name) -> Result<impl Stream<Item = PackageCheckRequest> + use<>> {
+        let join = |pool| self.0.subscribe(layout::package_checks(pool), Some(layout::WORKER_GROUP));
         let messages = stream::select(join(Some(pool)).await?, join(None).await?);
-        self.bus.flush().await?;
-        let bus = self.bus.clone();
+        self.0.flush().await?;
+        let bus = self.0.clone();
         // A check of a newer format gets no reply, so the router times out and asks another worker.
-        Ok(messages.filter_map(move |message| {
-            let decoded = decode(&message.subject, &message.payload, FORMAT).ok().zip(message.reply);
-            std::future::ready(decoded.map(|(check, reply_to)| PackageCheckRequest {
-                check,
-                bus: bus.clone(),
-                reply_to,
-            }))
-        }))
+        let read = move |message: Message| {
+            let check = decode(&message.subject, &message.payload, FORMAT).ok()?;
+            Some(PackageCheckRequest { check, bus: bus.clone(), reply_to: message.reply? })
+        };
+        Ok(messages.map(read).filter_map(std::future::ready))
     }
 }
 
 impl PackageCheckRequest {
     /// Sends heartbeats until `work` is done, and then its result.
     pub async fn reply(&self, work: impl Future<Output = Result<PackageReport, String>>) {
-        let send = async |payload| {
-            drop(timeout(HEARTBEAT, self.bus.publish(self.reply_to.to_string(), payload)).await)
-        };
+        let send = |payload| timeout(HEARTBEAT, self.bus.publish(self.reply_to.to_string(), payload));
         let heartbeat = async {
             loop {
                 sleep(HEARTBEAT).await;
-                send(Bytes::new()).await;
+                let _ = send(Bytes::new()).await;
             }
         };
         let report = tokio::select! {
             report = work => report,
             never = heartbeat => never,
         };
-        send(to_json(&Reply { format: FORMAT, report })).await;
+        let verdict = report.map_or_else(PackageCheckOutcome::NotChecked, PackageCheckOutcome::Checked);
+        let _ = send(to_json(&Reply { format: FORMAT, verdict })).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_of_a_reply_is_read_and_written_unchanged() {
+        for sent in [
+            r#"{"format":1,"verdict":{"Ok":{"components":[],"failed_cases":[],"passed":2,"skipped":0}}}"#,
+            r#"{"format":1,"verdict":{"Err":"the package lacks a.wasm"}}"#,
+        ] {
+            assert_eq!(to_json(&decode::<Reply>("s", sent.as_bytes(), FORMAT).unwrap()), sent);
+        }
     }
 }

@@ -8,16 +8,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use skillet_engine::{Delivery, InvocationId, Record};
 use skillet_skill::Name;
-use skillet_telemetry::{carrier, record_error, with_remote_parent};
+use skillet_telemetry::{SPANS, carrier, record_error, with_remote_parent};
 use tokio::time::timeout;
-use tracing::Span;
+use tracing::{Span, field::Empty, info_span};
 
 use crate::{
-    Cause, DeadLetter, Entry, Error,
+    Cause, DeadLetter, Entry, Result,
     backend::{Consumer, Delivered},
     layout::{self, Priority},
-    spans::message_span,
-    stream::{Stream, decode, encode},
+    stream::{Stream, call_of, decode, encode, stored_at},
 };
 
 const FORMAT: u32 = 1;
@@ -31,9 +30,7 @@ const PULL_EXPIRY: Duration = Duration::from_secs(1);
 const MAX_CARRIED_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
-pub struct Queue {
-    stream: Stream,
-}
+pub struct Queue(pub(crate) Stream);
 
 #[derive(Serialize, Deserialize)]
 struct StoredJob<R> {
@@ -53,76 +50,70 @@ pub struct Job {
 }
 
 impl Queue {
-    pub(crate) fn new(stream: Stream) -> Self {
-        Self { stream }
-    }
-
     /// Creates a pool's consumer or sets its ack wait. Routers do this, so that the backlog of a
     /// pool with no workers can be read.
-    pub async fn set_up_pool(&self, pool: &Name, ack_wait: Duration) -> Result<(), Error> {
-        self.stream.configure_consumer(consumer(pool, ack_wait)).await
+    pub async fn set_up_pool(&self, pool: &Name, ack_wait: Duration) -> Result<()> {
+        self.0.log.configure_consumer(consumer(pool, ack_wait)).await
     }
 
     /// The number of jobs that are waiting or running, or `None` if the pool is not set up.
-    pub async fn backlog(&self, pool: &Name) -> Result<Option<u64>, Error> {
-        self.stream.backlog(&layout::pool_consumer(pool)).await
+    pub async fn backlog(&self, pool: &Name) -> Result<Option<u64>> {
+        self.0.log.backlog(&layout::pool_consumer(pool)).await
     }
 
     /// Each pool that is set up, with its backlog.
-    pub async fn backlogs(&self) -> Result<Vec<(Name, u64)>, Error> {
-        let consumers = self.stream.backlogs().await?.into_iter();
+    pub async fn backlogs(&self) -> Result<Vec<(Name, u64)>> {
+        let consumers = self.0.log.backlogs().await?.into_iter();
         Ok(consumers.filter_map(|(name, backlog)| Some((layout::pool_of(&name)?, backlog))).collect())
     }
 
     /// When the pool's oldest job was queued.
-    pub async fn oldest(&self, pool: &Name) -> Result<Option<Timestamp>, Error> {
-        let job = self.stream.next(&format!("{}.{pool}.>", layout::JOBS), 0).await?;
-        Ok(job.and_then(|job| Timestamp::from_nanosecond(job.time.unix_timestamp_nanos()).ok()))
+    pub async fn oldest(&self, pool: &Name) -> Result<Option<Timestamp>> {
+        Ok(self.0.scan(&format!("{pool}.>"), 0, 1).await?.first().map(stored_at))
     }
 
     /// Publishes the job of the record's current dispatch, unless it is queued already.
-    pub async fn publish(&self, entry: &Entry) -> Result<(), Error> {
+    pub async fn publish(&self, entry: &Entry) -> Result<()> {
         let record = &entry.record;
-        let span = with_remote_parent(span("send", "producer", record), |name| {
-            record.call.trace.get(name).map(String::as_str)
-        });
+        let trace = |name: &str| record.call.trace.get(name).map(String::as_str);
+        let span = with_remote_parent(span("send", record), trace);
         let message =
             carrier(&span).into_iter().fold(job(entry), |message, (name, value)| message.header(name, value));
         let message = message.expected_last_subject_sequence(0);
-        let sent = self.stream.append_hedged(Priority::Progress, subject(record), message).await;
+        let sent = self.0.log.append_hedged(Priority::Progress, self.0.subject(key(record)), message).await;
         sent.map(drop).inspect_err(|_| record_error(&span, "UNAVAILABLE"))
     }
 
     /// Publishes the job even if it is queued already, for an injected fault.
-    pub async fn publish_a_copy(&self, entry: &Entry) -> Result<(), Error> {
-        self.stream.write(subject(&entry.record), job(entry)).await.map(drop)
+    pub async fn publish_a_copy(&self, entry: &Entry) -> Result<()> {
+        self.0.write(key(&entry.record), job(entry)).await.map(drop)
     }
 
     /// Publishes a job that no worker can read, for an injected fault.
-    pub async fn publish_garbled(&self, record: &Record, fault: &str) -> Result<(), Error> {
+    pub async fn publish_garbled(&self, record: &Record, fault: &str) -> Result<()> {
         let message = PublishMessage::build().payload(format!("garbled by {fault}").into());
-        self.stream.write(subject(record), message).await.map(drop)
+        self.0.write(key(record), message).await.map(drop)
     }
 
     /// Whether the job of the record's current dispatch is waiting or running.
-    pub async fn holds(&self, record: &Record) -> Result<bool, Error> {
-        Ok(self.stream.last(&subject(record)).await?.is_some())
+    pub async fn holds(&self, record: &Record) -> Result<bool> {
+        Ok(self.0.find(key(record)).await?.is_some())
     }
 
     /// Whether the call has a job of any dispatch, waiting or running.
-    pub async fn holds_any(&self, pool: &Name, call: &InvocationId) -> Result<bool, Error> {
-        Ok(self.stream.last(&format!("{}.{pool}.{call}.*", layout::JOBS)).await?.is_some())
+    pub async fn holds_any(&self, pool: &Name, call: &InvocationId) -> Result<bool> {
+        Ok(self.0.find(format!("{pool}.{call}.*")).await?.is_some())
     }
 
     /// Removes the job of a call that ended without a worker. If this fails, a worker will discard the job.
     pub async fn withdraw(&self, record: &Record) {
-        if let Ok(Some(job)) = self.stream.last(&subject(record)).await {
-            let _ = timeout(KEEP_ALIVE, self.stream.remove(job.sequence)).await;
+        if let Ok(Some(job)) = self.0.find(key(record)).await {
+            let _ = timeout(KEEP_ALIVE, self.0.log.remove(job.sequence)).await;
         }
     }
 
-    pub async fn jobs(&self, pool: &Name) -> Result<Jobs, Error> {
-        self.stream.consumer(consumer(pool, DEFAULT_ACK_WAIT)).await.map(Jobs)
+    pub async fn jobs(&self, pool: &Name) -> Result<Jobs> {
+        self.0.log.consumer(consumer(pool, DEFAULT_ACK_WAIT)).await.map(Jobs)
     }
 }
 
@@ -132,52 +123,40 @@ pub struct Jobs(Arc<dyn Consumer>);
 impl Jobs {
     /// Yields up to `max` jobs as they come, and ends within a few seconds. Nothing is fetched
     /// ahead, because the ack wait would run while a job sat in a buffer.
-    pub async fn pull(
-        &self,
-        max: usize,
-    ) -> Result<impl AsyncStream<Item = Result<JobMessage, Error>> + use<>, Error> {
+    pub async fn pull(&self, max: usize) -> Result<impl AsyncStream<Item = Result<JobMessage>> + use<>> {
         // The oldest pull gets the next job. If all pulls were equally long, one worker could get nearly every job.
         let expiry = PULL_EXPIRY.mul_f64(0.5 + fastrand::f64() / 2.0);
-        let consumer = self.0.clone();
-        let batch = consumer.fetch(max, Some(expiry)).await?;
-        Ok(batch.map_ok(move |delivered| JobMessage { delivered, consumer: consumer.clone() }))
+        Ok(self.0.clone().fetch(max, Some(expiry)).await?.map_ok(JobMessage))
     }
 }
 
 /// A message that was delivered to a worker. If its acknowledgement is lost, the message is delivered again.
-pub struct JobMessage {
-    delivered: Delivered,
-    consumer: Arc<dyn Consumer>,
-}
+pub struct JobMessage(Delivered);
 
 impl JobMessage {
-    pub fn job(&self) -> Result<Job, Error> {
-        let Delivered { message, sequence, count, .. } = &self.delivered;
+    pub fn job(&self) -> Result<Job> {
+        let Delivered { message, count, .. } = &self.0;
         let StoredJob { invocation, dispatch, entry, .. } = read_job(&message.subject, &message.payload)?;
         // After an earlier delivery, the carried record is likely to be out of date.
         let entry = entry.filter(|_| *count == 1).map(|(revision, record)| Entry { record, revision });
-        Ok(Job { invocation, entry, delivery: Delivery { dispatch, message: *sequence, count: *count } })
+        let delivery = Delivery { dispatch, message: message.sequence, count: *count };
+        Ok(Job { invocation, delivery, entry })
     }
 
     /// The span of one attempt at the job's call.
     pub fn span(&self, record: &Record) -> Span {
-        let span = span("process", "consumer", record);
+        let span = span("process", record);
         span.record("skillet.attempt", i64::from(record.attempts));
-        with_remote_parent(span, |name| Some(self.delivered.message.headers.as_ref()?.get(name)?.as_str()))
+        with_remote_parent(span, |name| Some(self.0.message.headers.get(name)?.as_str()))
     }
 
     /// The dead letter for a message that cannot be read. The message's subject still names its call.
-    pub fn dead_letter(&self, pool: &Name, why: String) -> DeadLetter {
-        let Delivered { message, sequence, .. } = &self.delivered;
-        let invocation = message.subject.split('.').find_map(InvocationId::parse);
-        DeadLetter::new(
-            &sequence.to_string(),
-            pool.clone(),
-            Cause::Corrupt,
-            why,
-            invocation,
-            &message.payload,
-        )
+    pub fn dead_letter(&self, pool: &Name, why: &str) -> DeadLetter {
+        let message = &self.0.message;
+        let origin = message.sequence.to_string();
+        let mut letter = DeadLetter::new(&origin, pool, Cause::Corrupt, why, &message.payload);
+        letter.invocation = call_of(message);
+        letter
     }
 
     pub async fn keep_alive(&self) {
@@ -193,7 +172,7 @@ impl JobMessage {
     }
 
     async fn send(&self, kind: AckKind) {
-        let _ = timeout(KEEP_ALIVE, self.consumer.acknowledge(&self.delivered, kind)).await;
+        let _ = timeout(KEEP_ALIVE, self.0.acknowledge(kind)).await;
     }
 }
 
@@ -214,16 +193,12 @@ fn consumer(pool: &Name, ack_wait: Duration) -> pull::Config {
 fn job(Entry { record, revision }: &Entry) -> PublishMessage {
     let is_small_and_new = record.attempts == 0 && record.call.arguments.as_str().len() <= MAX_CARRIED_BYTES;
     let entry = is_small_and_new.then_some((*revision, record));
-    encode(&StoredJob {
-        format: FORMAT,
-        invocation: record.call.id.clone(),
-        dispatch: record.dispatch,
-        entry,
-    })
+    let invocation = record.call.id.clone();
+    encode(&StoredJob { format: FORMAT, invocation, dispatch: record.dispatch, entry })
 }
 
 /// A record that this process cannot read is left out, and then the ledger's copy decides.
-fn read_job(subject: &str, payload: &[u8]) -> Result<StoredJob<Record>, Error> {
+fn read_job(subject: &str, payload: &[u8]) -> Result<StoredJob<Record>> {
     let is_known = |(_, record): &(u64, Record)| record.format <= skillet_engine::FORMAT;
     match decode::<StoredJob<Record>>(subject, payload, FORMAT) {
         Ok(job) => Ok(StoredJob { entry: job.entry.filter(is_known), ..job }),
@@ -235,17 +210,35 @@ fn read_job(subject: &str, payload: &[u8]) -> Result<StoredJob<Record>, Error> {
     }
 }
 
-fn span(operation: &str, kind: &str, Record { call, dispatch, .. }: &Record) -> Span {
-    message_span(operation, kind, (layout::JOBS, &call.pin.pool), (&call.id, *dispatch))
+fn key(record: &Record) -> String {
+    format!("{}.{}.{}", record.call.pin.pool, record.call.id, record.dispatch)
 }
 
-fn subject(record: &Record) -> String {
-    format!("{}.{}.{}.{}", layout::JOBS, record.call.pin.pool, record.call.id, record.dispatch)
+fn span(operation: &str, Record { call, dispatch, .. }: &Record) -> Span {
+    message_span(operation, layout::JOBS, &call.pin.pool, &call.id, *dispatch)
+}
+
+/// The span of a job or of a fast-path call, by OpenTelemetry's conventions for messaging.
+pub fn message_span(operation: &str, prefix: &str, pool: &Name, id: &InvocationId, dispatch: u32) -> Span {
+    info_span!(
+        target: SPANS,
+        "job",
+        otel.name = format!("{operation} {prefix}.{pool}"),
+        otel.kind = if operation == "send" { "producer" } else { "consumer" },
+        messaging.system = "nats",
+        messaging.operation.name = operation,
+        "messaging.operation.type" = operation,
+        messaging.destination.name = format!("{prefix}.{pool}"),
+        messaging.message.id = format!("{id}.{dispatch}"),
+        skillet.invocation_id = %id,
+        skillet.attempt = Empty,
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Error;
 
     const RECORD: &str = include_str!("../../engine/formats/record-1.json");
 

@@ -11,15 +11,15 @@ use futures::TryStreamExt;
 use skillet_engine::InvocationId;
 
 use crate::{
-    Error,
+    Ledger, Result,
     backend::{Consumer, Delivered},
-    layout::{self, FINISHED_HEADER},
-    stream::{Stream, bounded},
+    layout::{FINISHED_HEADER, SWEEPER_CONSUMER},
+    stream::{bounded, call_of},
 };
 
-pub struct Reminders {
-    consumer: Arc<dyn Consumer>,
-}
+const BATCH: usize = 500;
+
+pub struct Reminders(Arc<dyn Consumer>);
 
 /// A revision of a record that was live when it was written, or that left something to remove.
 pub struct Reminder {
@@ -28,44 +28,40 @@ pub struct Reminder {
     /// Whether this is one of the first few reminders for the revision.
     pub is_early: bool,
     delivered: Delivered,
-    consumer: Arc<dyn Consumer>,
 }
 
-impl Reminders {
-    const BATCH: usize = 500;
-
-    pub(crate) async fn open(ledger: &Stream) -> Result<Self, Error> {
+impl Ledger {
+    pub async fn reminders(&self) -> Result<Reminders> {
         let config = pull::Config {
-            durable_name: Some(layout::SWEEPER_CONSUMER.into()),
+            durable_name: Some(SWEEPER_CONSUMER.into()),
             headers_only: true,
             ack_wait: Duration::from_secs(5),
             max_ack_pending: -1,
             ..pull::Config::default()
         };
-        Ok(Self { consumer: ledger.consumer(config).await? })
+        self.stream.log.consumer(config).await.map(Reminders)
     }
+}
 
+impl Reminders {
     /// Returns the reminders that are due, and whether more are waiting.
-    pub async fn due(&self) -> Result<(Vec<Reminder>, bool), Error> {
-        let max = Self::BATCH.min(self.consumer.max_batch());
+    pub async fn due(&self) -> Result<(Vec<Reminder>, bool)> {
+        let max = BATCH.min(self.0.max_batch());
         bounded(async {
-            let mut batch = self.consumer.fetch(max, None).await?;
+            let mut batch = self.0.clone().fetch(max, None).await?;
             let mut due = Vec::new();
             let mut seen = 0;
             while let Some(delivered) = batch.try_next().await? {
                 seen += 1;
-                let message = &delivered.message;
-                let is_live =
-                    message.headers.as_ref().is_none_or(|headers| headers.get(FINISHED_HEADER).is_none());
-                match message.subject.rsplit('.').next().and_then(InvocationId::parse) {
-                    Some(id) if is_live => due.push(Reminder {
+                let Delivered { message, count, .. } = &delivered;
+                match call_of(message).filter(|_| message.headers.get(FINISHED_HEADER).is_none()) {
+                    Some(id) => due.push(Reminder {
                         id,
-                        revision: delivered.sequence,
-                        is_early: delivered.count <= 3,
+                        revision: message.sequence,
+                        is_early: *count <= 3,
                         delivered,
-                        consumer: self.consumer.clone(),
                     }),
-                    _ => self.consumer.acknowledge(&delivered, AckKind::Ack).await?,
+                    None => delivered.acknowledge(AckKind::Ack).await?,
                 }
             }
             Ok((due, seen == max))
@@ -77,10 +73,10 @@ impl Reminders {
 /// A reminder that is dropped, or whose acknowledgement is lost, comes back by itself.
 impl Reminder {
     pub async fn dismiss(self) {
-        let _ = self.consumer.acknowledge(&self.delivered, AckKind::Ack).await;
+        let _ = self.delivered.acknowledge(AckKind::Ack).await;
     }
 
     pub async fn snooze(self, delay: Duration) {
-        let _ = self.consumer.acknowledge(&self.delivered, AckKind::Nak(Some(delay))).await;
+        let _ = self.delivered.acknowledge(AckKind::Nak(Some(delay))).await;
     }
 }

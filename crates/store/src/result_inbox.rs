@@ -12,17 +12,14 @@ use std::{
     time::Duration,
 };
 
-use bytes::Bytes;
-use futures::StreamExt;
+use async_nats::Message;
+use futures::{StreamExt, channel::mpsc};
 use parking_lot::Mutex;
 use skillet_engine::{FORMAT, Record};
-use tokio::{
-    sync::watch,
-    time::{Instant, timeout},
-};
+use tokio::time::{Instant, timeout};
 
 use crate::{
-    Error, Ledger, Wakeups, layout,
+    Ledger, Result, Wakeups, layout,
     stream::{POLL, decode},
 };
 
@@ -30,7 +27,7 @@ use crate::{
 const MAX_POLL: Duration = Duration::from_secs(5);
 
 /// The channel of each waiter, by the subject of its call.
-type Waiters = Arc<Mutex<HashMap<String, watch::Sender<Bytes>>>>;
+type Waiters = Arc<Mutex<HashMap<String, mpsc::UnboundedSender<Message>>>>;
 
 /// One router's subscription to the results of the calls that it accepts.
 pub struct ResultInbox {
@@ -43,22 +40,18 @@ pub struct ResultInbox {
 pub struct ResultWaiter {
     pub acceptance: String,
     subject: String,
-    announced: watch::Receiver<Bytes>,
+    wakeups: Wakeups,
     waiters: Waiters,
-}
-
-enum Source {
-    Inbox(ResultWaiter),
-    OwnSubscription(Wakeups),
 }
 
 impl ResultInbox {
     pub fn register(&self) -> ResultWaiter {
         let acceptance = format!("{}{:016x}", self.name, self.serial.fetch_add(1, Relaxed));
         let subject = layout::call_wake(&acceptance);
-        let (sender, announced) = watch::channel(Bytes::new());
+        let (sender, receiver) = mpsc::unbounded();
         self.waiters.lock().insert(subject.clone(), sender);
-        ResultWaiter { acceptance, subject, announced, waiters: self.waiters.clone() }
+        let wakeups = Wakeups(Some(Box::pin(receiver)));
+        ResultWaiter { acceptance, subject, wakeups, waiters: self.waiters.clone() }
     }
 }
 
@@ -70,7 +63,7 @@ impl Drop for ResultWaiter {
 
 impl Ledger {
     /// The inbox lasts as long as the connection.
-    pub async fn open_inbox(&self) -> Result<ResultInbox, Error> {
+    pub async fn open_inbox(&self) -> Result<ResultInbox> {
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
         let name = format!("{:016x}", high ^ low);
         let waiters = Waiters::default();
@@ -79,7 +72,7 @@ impl Ledger {
         tokio::spawn(async move {
             while let Some(wake) = wakes.next().await {
                 if let Some(waiter) = waiters.lock().get(wake.subject.as_str()) {
-                    waiter.send_replace(wake.payload);
+                    let _ = waiter.unbounded_send(wake);
                 }
             }
         });
@@ -91,7 +84,7 @@ impl Ledger {
     pub async fn follow(
         &self,
         record: &mut Record,
-        waiter: Option<ResultWaiter>,
+        mut waiter: Option<ResultWaiter>,
         is_done: fn(&Record) -> bool,
     ) {
         if is_done(record) {
@@ -99,9 +92,9 @@ impl Ledger {
         }
         let started = Instant::now();
         let mut must_read = waiter.is_none();
-        let mut source = match waiter {
-            Some(waiter) => Source::Inbox(waiter),
-            None => Source::OwnSubscription(self.listen(&record.call.acceptance).await),
+        let wakeups = match &mut waiter {
+            Some(waiter) => &mut waiter.wakeups,
+            None => &mut self.listen(&record.call.acceptance).await,
         };
         loop {
             // An outage changes nothing for a caller who is waiting anyway.
@@ -112,24 +105,11 @@ impl Ledger {
                 return;
             }
             let pause = (started.elapsed() / 8).clamp(POLL, MAX_POLL);
-            let payload = timeout(pause, source.next()).await.ok();
+            let payload = timeout(pause, wakeups.message()).await.ok();
             // Unfinished records can arrive out of order, but no record follows a result.
             match payload.and_then(|payload| decode::<Record>("a wake-up", &payload, FORMAT).ok()) {
                 Some(finished) if finished.outcome().is_some() => return *record = finished,
                 _ => must_read = true,
-            }
-        }
-    }
-}
-
-impl Source {
-    async fn next(&mut self) -> Bytes {
-        match self {
-            Self::OwnSubscription(wakeups) => wakeups.message().await,
-            Self::Inbox(ResultWaiter { announced, .. }) => {
-                // This cannot fail, because the sender is removed only when the waiter is dropped.
-                let _ = announced.changed().await;
-                announced.borrow_and_update().clone()
             }
         }
     }

@@ -8,8 +8,8 @@ use skillet_engine::InvocationId;
 use uuid::Uuid;
 
 use crate::{
-    Error, layout,
-    stream::{Stream, decode, encode},
+    Result,
+    stream::{Stream, document},
 };
 
 const FORMAT: u32 = 1;
@@ -17,9 +17,7 @@ const PREFIX: &str = "rt_";
 const MAX_LINKS: usize = 100;
 
 #[derive(Clone)]
-pub struct Routes {
-    stream: Stream,
-}
+pub struct Routes(pub(crate) Stream);
 
 /// The id of a decision. It is a UUIDv7, and so carries the time at which it was made.
 #[derive(Clone, Copy, Debug)]
@@ -78,54 +76,22 @@ impl<R> RouteEvent<R> {
 }
 
 impl Routes {
-    pub(crate) fn new(stream: Stream) -> Self {
-        Self { stream }
+    pub async fn put(&self, id: RouteId, event: &RouteEvent<impl Serialize>, ttl: Duration) -> Result<()> {
+        self.0.put(id, event, ttl).await
     }
 
-    pub async fn put(
-        &self,
-        id: RouteId,
-        event: &RouteEvent<impl Serialize>,
-        retention: Duration,
-    ) -> Result<(), Error> {
-        self.stream.write(subject(id), encode(event).ttl(retention)).await.map(drop)
+    pub async fn get<R: DeserializeOwned>(&self, id: RouteId) -> Result<Option<RouteEvent<R>>> {
+        self.0.get(id, FORMAT).await
     }
 
-    pub async fn get<R: DeserializeOwned>(&self, id: RouteId) -> Result<Option<RouteEvent<R>>, Error> {
-        let message = self.stream.last(&subject(id)).await?;
-        message.map(|message| decode(&message.subject, &message.payload, FORMAT)).transpose()
-    }
-
-    pub async fn link(
-        &self,
-        id: RouteId,
-        caller: String,
-        invocation: InvocationId,
-        retention: Duration,
-    ) -> Result<(), Error> {
-        let subject = format!("{}.{invocation}", subject(id));
-        self.stream
-            .write(subject, encode(&Link { format: FORMAT, caller, invocation }).ttl(retention))
-            .await
-            .map(drop)
+    pub async fn link(&self, id: RouteId, caller: String, call: InvocationId, ttl: Duration) -> Result<()> {
+        self.0.put(format!("{id}.{call}"), &Link { format: FORMAT, caller, invocation: call }, ttl).await
     }
 
     /// Returns the calls that `caller` made from a decision, from among the decision's first links.
-    pub async fn links(&self, id: RouteId, caller: &str) -> Result<Vec<InvocationId>, Error> {
-        let mut invocations = Vec::new();
-        let mut position = 0;
-        for _ in 0..MAX_LINKS {
-            let Some(message) = self.stream.next(&format!("{}.*", subject(id)), position).await? else {
-                break;
-            };
-            let link: Link = decode(&message.subject, &message.payload, FORMAT)?;
-            invocations.extend((link.caller == caller).then_some(link.invocation));
-            position = message.sequence;
-        }
-        Ok(invocations)
+    pub async fn links(&self, id: RouteId, caller: &str) -> Result<Vec<InvocationId>> {
+        let messages = self.0.scan(&format!("{id}.*"), 0, MAX_LINKS).await?;
+        let links: Result<Vec<Link>> = messages.iter().map(|message| document(message, FORMAT)).collect();
+        Ok(links?.into_iter().filter(|link| link.caller == caller).map(|link| link.invocation).collect())
     }
-}
-
-fn subject(id: RouteId) -> String {
-    format!("{}.{id}", layout::ROUTES)
 }

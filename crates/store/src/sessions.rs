@@ -5,17 +5,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use skillet_skill::Digest;
 
-use crate::{
-    Error, layout,
-    stream::{Stream, decode, encode},
-};
+use crate::{Result, stream::Stream};
 
 const FORMAT: u32 = 1;
 
 #[derive(Clone)]
-pub struct Sessions {
-    stream: Stream,
-}
+pub struct Sessions(pub(crate) Stream);
 
 #[derive(Serialize, Deserialize)]
 struct Session {
@@ -24,28 +19,16 @@ struct Session {
 }
 
 impl Sessions {
-    pub(crate) fn new(stream: Stream) -> Self {
-        Self { stream }
-    }
-
-    pub async fn open(&self, session: Digest, token: Digest, lifetime: Duration) -> Result<(), Error> {
-        self.stream
-            .write(subject(session), encode(&Session { format: FORMAT, token }).ttl(lifetime))
-            .await
-            .map(drop)
+    pub async fn open(&self, session: Digest, token: Digest, lifetime: Duration) -> Result<()> {
+        self.0.put(session, &Session { format: FORMAT, token }, lifetime).await
     }
 
     /// Returns the hash of the token that the session was opened with.
-    pub async fn token(&self, session: Digest) -> Result<Option<Digest>, Error> {
-        let Some(message) = self.stream.last(&subject(session)).await? else { return Ok(None) };
-        Ok(Some(decode::<Session>(&message.subject, &message.payload, FORMAT)?.token))
+    pub async fn token(&self, session: Digest) -> Result<Option<Digest>> {
+        Ok(self.0.get(session, FORMAT).await?.map(|Session { token, .. }| token))
     }
 
-    pub async fn close(&self, session: Digest) -> Result<(), Error> {
-        self.stream.purge(subject(session)).await
+    pub async fn close(&self, session: Digest) -> Result<()> {
+        self.0.purge(session).await
     }
-}
-
-fn subject(session: Digest) -> String {
-    format!("{}.{session}", layout::SESSIONS)
 }

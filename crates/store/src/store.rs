@@ -8,7 +8,6 @@ use crate::{
     Blobs, ConnectError, DeadLetters, FastPath, Feedback, Health, Injections, Ledger, Options, PackageChecks,
     Queue, RegistryLog, Routes, Sessions, WorkerDirectory,
     backend::{Backend, Bus},
-    clock::Clock,
     jetstream, layout, memory,
     stream::Stream,
 };
@@ -30,25 +29,23 @@ pub struct Store {
     pub sessions: Sessions,
     pub health: Arc<dyn Health>,
     bus: Arc<dyn Bus>,
-    clock: Clock,
 }
 
 impl Store {
     /// Connects to NATS, and creates the streams that are missing.
     pub async fn connect(options: &Options, client_name: &str) -> Result<Self, ConnectError> {
-        Ok(Self::over(jetstream::connect(options, client_name).await?, Clock::System))
+        Ok(Self::over(jetstream::connect(options, client_name).await?))
     }
 
     /// An empty store that lasts as long as its clones. Its lifetimes, redeliveries and [`Self::now`] follow tokio's
     /// clock, which a test can pause.
     pub fn in_memory() -> Self {
-        let clock = Clock::following_tokio();
-        Self::over(memory::open(clock), clock)
+        Self::over(memory::open())
     }
 
     /// The time by which deadlines are judged.
     pub fn now(&self) -> Timestamp {
-        self.clock.now()
+        self.health.now()
     }
 
     /// Sends what is still buffered, such as acknowledgements, and ends the connection for every clone.
@@ -56,24 +53,23 @@ impl Store {
         self.bus.close().await;
     }
 
-    fn over(Backend { logs, bus, health }: Backend, clock: Clock) -> Self {
-        let stream = |prefix: &'static str| Stream::new(prefix, logs[prefix].clone(), bus.clone());
+    fn over(Backend { logs, bus, health }: Backend) -> Self {
+        let stream = |prefix: &'static str| Stream { prefix, log: logs[prefix].clone(), bus: bus.clone() };
         Self {
-            registry: RegistryLog::new(stream(layout::REGISTRY)),
-            blobs: Blobs::new(stream(layout::PACKAGES), stream(layout::OUTPUTS)),
-            ledger: Ledger::new(stream(layout::LEDGER), stream(layout::WAITING)),
-            queue: Queue::new(stream(layout::JOBS)),
-            fast_path: FastPath::new(bus.clone()),
-            routes: Routes::new(stream(layout::ROUTES)),
-            feedback: Feedback::new(stream(layout::FEEDBACK)),
-            workers: WorkerDirectory::new(stream(layout::WORKERS)),
-            package_checks: PackageChecks::new(bus.clone()),
-            dead_letters: DeadLetters::new(stream(layout::DEAD)),
-            injections: Injections::new(stream(layout::FAULTS)),
-            sessions: Sessions::new(stream(layout::SESSIONS)),
+            registry: RegistryLog(stream(layout::REGISTRY)),
+            blobs: Blobs { packages: stream(layout::PACKAGES), outputs: stream(layout::OUTPUTS) },
+            ledger: Ledger { stream: stream(layout::LEDGER), waiting: stream(layout::WAITING) },
+            queue: Queue(stream(layout::JOBS)),
+            fast_path: FastPath(bus.clone()),
+            routes: Routes(stream(layout::ROUTES)),
+            feedback: Feedback(stream(layout::FEEDBACK)),
+            workers: WorkerDirectory(stream(layout::WORKERS)),
+            package_checks: PackageChecks(bus.clone()),
+            dead_letters: DeadLetters(stream(layout::DEAD)),
+            injections: Injections { stream: stream(layout::FAULTS), followed: Arc::default() },
+            sessions: Sessions(stream(layout::SESSIONS)),
             health,
             bus,
-            clock,
         }
     }
 }

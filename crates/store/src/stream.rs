@@ -1,17 +1,19 @@
 //! A stream as the parts of the store use it: a log, notifications of its changes, and the encoding of its documents.
 
-use std::{ops::Deref, sync::Arc, time::Duration};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
-use async_nats::jetstream::message::PublishMessage;
+use async_nats::jetstream::message::{PublishMessage, StreamMessage};
 use bytes::Bytes;
 use futures::StreamExt;
-use serde::{Deserialize, Serialize};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use skillet_engine::InvocationId;
 use tokio::time::timeout;
 
 use crate::{
-    Error,
+    Error, Result,
     backend::{Bus, Log, Subscription},
-    layout::{self, Priority},
+    layout,
 };
 
 /// How long a lost wake-up can go unnoticed.
@@ -19,52 +21,77 @@ pub(crate) const POLL: Duration = Duration::from_millis(500);
 /// The limit on one request. The NATS client's buffer fills during an outage, and sending then waits without end.
 pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Reads go straight to the [`Log`], through `Deref`.
+/// These methods take a key, which is a subject without the stream's prefix. The methods of `log` take whole
+/// subjects.
 #[derive(Clone)]
 pub(crate) struct Stream {
-    log: Arc<dyn Log>,
+    pub prefix: &'static str,
+    pub log: Arc<dyn Log>,
     pub bus: Arc<dyn Bus>,
-    priority: Priority,
 }
 
 impl Stream {
-    pub fn new(prefix: &str, log: Arc<dyn Log>, bus: Arc<dyn Bus>) -> Self {
-        Self { log, bus, priority: layout::priority(prefix) }
+    pub fn subject(&self, key: impl Display) -> String {
+        format!("{}.{key}", self.prefix)
     }
 
-    /// [`Log::append`], at the stream's usual priority.
-    pub async fn write(&self, subject: String, message: PublishMessage) -> Result<Option<u64>, Error> {
-        self.log.append(self.priority, subject, message).await
+    /// Appends a message at the stream's usual priority, and says whether its compare-and-set condition held.
+    pub async fn write(&self, key: impl Display, message: PublishMessage) -> Result<bool> {
+        Ok(self.log.append(layout::priority(self.prefix), self.subject(key), message).await?.is_some())
     }
 
-    pub async fn purge(&self, subjects: String) -> Result<(), Error> {
-        self.log.remove_matching(subjects).await.map(drop)
+    /// Stores a document that expires after `lifetime`.
+    pub async fn put(&self, key: impl Display, document: &impl Serialize, lifetime: Duration) -> Result<()> {
+        self.write(key, encode(document).ttl(lifetime)).await.map(drop)
+    }
+
+    /// Stores a document if the key's last message is still at `previous` (0 for none), and says whether it did.
+    pub async fn put_if(&self, key: impl Display, document: &impl Serialize, previous: u64) -> Result<bool> {
+        self.write(key, encode(document).expected_last_subject_sequence(previous)).await
+    }
+
+    /// The latest message whose key matches.
+    pub async fn find(&self, keys: impl Display) -> Result<Option<StreamMessage>> {
+        self.log.last(&self.subject(keys)).await
+    }
+
+    /// The key's latest document, in a format up to `newest`.
+    pub async fn get<T: DeserializeOwned>(&self, key: impl Display, newest: u32) -> Result<Option<T>> {
+        self.find(key).await?.map(|message| document(&message, newest)).transpose()
+    }
+
+    /// The first `max` messages after `position` whose key matches.
+    pub async fn scan(&self, keys: &str, mut position: u64, max: usize) -> Result<Vec<StreamMessage>> {
+        let mut messages = Vec::new();
+        while messages.len() < max
+            && let Some(message) = self.log.next(&self.subject(keys), position).await?
+        {
+            position = message.sequence;
+            messages.push(message);
+        }
+        Ok(messages)
+    }
+
+    pub async fn purge(&self, keys: impl Display) -> Result<()> {
+        self.log.remove_matching(self.subject(keys)).await.map(drop)
     }
 
     /// Sends a wake-up, which can be lost.
-    pub async fn wake(&self, subject: String) {
-        self.wake_with(subject, Bytes::new()).await;
+    pub async fn wake(&self, subject: &str) {
+        self.wake_with(subject.into(), Bytes::new()).await;
     }
 
     pub async fn wake_with(&self, subject: String, payload: Bytes) {
         let _ = timeout(POLL, self.bus.publish(subject, payload)).await;
     }
 
-    pub async fn listen(&self, subject: String) -> Wakeups {
-        Wakeups::on(&*self.bus, subject).await
-    }
-}
-
-impl Deref for Stream {
-    type Target = dyn Log;
-
-    fn deref(&self) -> &Self::Target {
-        &*self.log
+    pub async fn listen(&self, subject: impl Into<String>) -> Wakeups {
+        Wakeups::on(&*self.bus, subject.into()).await
     }
 }
 
 /// Notifications that something may have changed.
-pub struct Wakeups(Option<Subscription>);
+pub struct Wakeups(pub(crate) Option<Subscription>);
 
 impl Wakeups {
     /// If subscribing fails, the wake-ups come from polling alone.
@@ -87,8 +114,22 @@ impl Wakeups {
 }
 
 /// Limits `work` to [`REQUEST_TIMEOUT`].
-pub(crate) async fn bounded<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+pub(crate) async fn bounded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     timeout(REQUEST_TIMEOUT, work).await.unwrap_or_else(|_| Err(Error::unavailable("timed out")))
+}
+
+/// The call that a message's subject names.
+pub(crate) fn call_of(message: &StreamMessage) -> Option<InvocationId> {
+    message.subject.split('.').find_map(InvocationId::parse)
+}
+
+pub(crate) fn stored_at(message: &StreamMessage) -> Timestamp {
+    Timestamp::from_nanosecond(message.time.unix_timestamp_nanos()).unwrap_or_default()
+}
+
+/// [`decode`], for a stored message.
+pub(crate) fn document<T: DeserializeOwned>(message: &StreamMessage, newest: u32) -> Result<T> {
+    decode(&message.subject, &message.payload, newest)
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> PublishMessage {
@@ -103,11 +144,7 @@ pub(crate) fn to_json(value: &impl Serialize) -> Bytes {
 }
 
 /// Parses a stored document. Its `format` is read first, and a format above `newest` is refused.
-pub(crate) fn decode<'a, T: Deserialize<'a>>(
-    subject: &str,
-    payload: &'a [u8],
-    newest: u32,
-) -> Result<T, Error> {
+pub(crate) fn decode<'a, T: Deserialize<'a>>(subject: &str, payload: &'a [u8], newest: u32) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,

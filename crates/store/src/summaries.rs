@@ -2,29 +2,27 @@
 
 use std::{sync::Arc, time::Duration};
 
-use async_nats::{
-    HeaderMap,
-    jetstream::consumer::{AckPolicy, DeliverPolicy, pull},
+use async_nats::jetstream::{
+    consumer::{AckPolicy, DeliverPolicy, pull},
+    message::StreamMessage,
 };
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use skillet_engine::{CallSummary, FORMAT};
 
 use crate::{
-    Error,
+    Ledger, Result,
     backend::Consumer,
-    stream::{Stream, bounded, decode},
+    layout::SUMMARY_HEADER,
+    stream::{bounded, decode, stored_at},
 };
 
-pub(crate) const SUMMARY_HEADER: &str = "Skillet-Call";
 const BATCH: usize = 2000;
 /// If a process dies, NATS removes its consumer after this long.
 const ABANDONED: Duration = Duration::from_secs(30);
 
 /// Goes through the ledger in the order of the calls' latest changes.
-pub struct CallSummaries {
-    consumer: Arc<dyn Consumer>,
-}
+pub struct CallSummaries(Arc<dyn Consumer>);
 
 pub enum Start {
     Position(u64),
@@ -39,22 +37,24 @@ pub struct Listed {
 }
 
 impl Listed {
-    fn read(headers: &HeaderMap, position: u64, changed_at: Timestamp) -> Option<Self> {
-        let summary =
-            decode(SUMMARY_HEADER, headers.get(SUMMARY_HEADER)?.as_str().as_bytes(), FORMAT).ok()?;
-        Some(Self { position, changed_at, summary })
-    }
-
-    /// Reads the whole record, but needs no consumer. To start a consumer, NATS goes through every key of the ledger.
-    pub(crate) async fn at(stream: &Stream, position: u64) -> Result<(Option<Self>, usize), Error> {
-        let Some(message) = stream.at(position).await? else { return Ok((None, 0)) };
-        let changed_at = Timestamp::from_nanosecond(message.time.unix_timestamp_nanos()).unwrap_or_default();
-        Ok((Self::read(&message.headers, position, changed_at), message.payload.len()))
+    fn read(message: &StreamMessage) -> Option<Self> {
+        let header = message.headers.get(SUMMARY_HEADER)?.as_str();
+        let summary = decode(SUMMARY_HEADER, header.as_bytes(), FORMAT).ok()?;
+        Some(Self { position: message.sequence, changed_at: stored_at(message), summary })
     }
 }
 
-impl CallSummaries {
-    pub(crate) async fn open(stream: &Stream, start: Start) -> Result<Self, Error> {
+impl Ledger {
+    /// Returns the summary of the call at this position, and the number of bytes that were read for it. There is no
+    /// summary if the call has changed since, or has expired.
+    ///
+    /// This reads the whole record, but needs no consumer. To start a consumer, NATS goes through every key of the ledger.
+    pub async fn summary_at(&self, position: u64) -> Result<(Option<Listed>, usize)> {
+        let message = self.stream.log.at(position).await?;
+        Ok(message.map_or((None, 0), |message| (Listed::read(&message), message.payload.len())))
+    }
+
+    pub async fn summaries(&self, start: Start) -> Result<CallSummaries> {
         let deliver_policy = match start {
             Start::Position(position) => DeliverPolicy::ByStartSequence { start_sequence: position.max(1) },
             Start::Time(time) => {
@@ -71,27 +71,21 @@ impl CallSummaries {
             inactive_threshold: ABANDONED,
             ..pull::Config::default()
         };
-        Ok(Self { consumer: stream.consumer(config).await? })
+        self.stream.log.consumer(config).await.map(CallSummaries)
     }
+}
 
+impl CallSummaries {
     /// Returns the next batch of summaries, and whether more are waiting.
-    pub async fn next(&self) -> Result<(Vec<Listed>, bool), Error> {
-        bounded(async {
-            let mut batch = self.consumer.fetch(BATCH, None).await?;
-            let mut listed = Vec::new();
-            let mut more = false;
-            while let Some(delivered) = batch.try_next().await? {
-                more = delivered.has_more;
-                let read = |headers| Listed::read(headers, delivered.sequence, delivered.stored_at);
-                listed.extend(delivered.message.headers.as_ref().and_then(read));
-            }
-            Ok((listed, more))
-        })
-        .await
+    pub async fn next(&self) -> Result<(Vec<Listed>, bool)> {
+        let fetch = async { self.0.clone().fetch(BATCH, None).await?.try_collect().await };
+        let batch: Vec<_> = bounded(fetch).await?;
+        let listed = batch.iter().filter_map(|delivered| Listed::read(&delivered.message)).collect();
+        Ok((listed, batch.last().is_some_and(|last| last.has_more)))
     }
 
     /// Passes each summary up to the position `last` to `each`. This ends however busy the ledger is.
-    pub async fn until(self, last: u64, mut each: impl FnMut(Listed)) -> Result<(), Error> {
+    pub async fn until(self, last: u64, mut each: impl FnMut(Listed)) -> Result<()> {
         loop {
             let (listed, more) = self.next().await?;
             let ended = !more || listed.last().is_some_and(|call| call.position >= last);

@@ -9,16 +9,14 @@ use serde::{Deserialize, Serialize};
 use skillet_skill::{Grant, Name};
 
 use crate::{
-    Error, layout,
-    stream::{Stream, decode, encode},
+    Result, layout,
+    stream::{Stream, document, encode},
 };
 
 const FORMAT: u32 = 1;
 
 #[derive(Clone)]
-pub struct WorkerDirectory {
-    stream: Stream,
-}
+pub struct WorkerDirectory(pub(crate) Stream);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WorkerInfo {
@@ -41,42 +39,35 @@ impl WorkerInfo {
         needs.iter().filter(|grant| !self.grants.contains(&grant.to_string())).cloned().collect()
     }
 
-    fn subject(&self) -> String {
-        format!("{}.{}.{}", layout::WORKERS, self.pool, self.name)
+    fn key(&self) -> String {
+        format!("{}.{}", self.pool, self.name)
     }
 }
 
 impl WorkerDirectory {
     pub const RENEWAL: Duration = Duration::from_secs(layout::WORKER_INFO_LIFETIME.as_secs() / 3);
 
-    pub(crate) fn new(stream: Stream) -> Self {
-        Self { stream }
+    pub async fn renew(&self, worker: &WorkerInfo) -> Result<()> {
+        self.0.write(worker.key(), encode(worker)).await.map(drop)
     }
 
-    pub async fn renew(&self, worker: &WorkerInfo) -> Result<(), Error> {
-        self.stream.write(worker.subject(), encode(worker)).await.map(drop)
-    }
-
-    pub async fn leave(&self, worker: &WorkerInfo) -> Result<(), Error> {
-        self.stream.purge(worker.subject()).await
+    pub async fn leave(&self, worker: &WorkerInfo) -> Result<()> {
+        self.0.purge(worker.key()).await
     }
 
     /// The live workers of a pool, ordered by name.
-    pub async fn of_pool(&self, pool: &Name) -> Result<Vec<WorkerInfo>, Error> {
-        let (mut workers, mut position) = (BTreeMap::new(), 0);
-        while let Some(message) = self.stream.next(&format!("{}.{pool}.*", layout::WORKERS), position).await?
-        {
-            position = message.sequence;
-            let worker = decode::<WorkerInfo>(&message.subject, &message.payload, FORMAT);
-            workers.extend(worker.map(|worker| (worker.name.clone(), worker)));
-        }
-        Ok(workers.into_values().collect())
+    pub async fn of_pool(&self, pool: &Name) -> Result<Vec<WorkerInfo>> {
+        let messages = self.0.scan(&format!("{pool}.*"), 0, usize::MAX).await?;
+        let workers = messages.iter().flat_map(|message| document::<WorkerInfo>(message, FORMAT));
+        // A worker that renews its entry during the scan is read twice.
+        Ok(BTreeMap::from_iter(workers.map(|worker| (worker.name.clone(), worker))).into_values().collect())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::stream::decode;
 
     /// Workers and routers of different versions compare grants by this text.
     const FORMAT_1: &str = include_str!("../formats/presence-1.json");

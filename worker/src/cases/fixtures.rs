@@ -36,10 +36,8 @@ impl Fixtures {
                 Grant::Http(origin) => drop(grants.http.insert(origin.clone(), origin.clone())),
                 Grant::Secret(name) if !required.contains(need) && !given.secrets.contains_key(name) => {}
                 Grant::Secret(name) => {
-                    grants.secrets.insert(
-                        name.clone(),
-                        given.secrets.get(name).map_or(DEFAULT_SECRET.into(), Clone::clone),
-                    );
+                    let value = given.secrets.get(name).map_or(DEFAULT_SECRET.into(), Clone::clone);
+                    grants.secrets.insert(name.clone(), value);
                 }
                 Grant::Volume(name) => {
                     let path = folder.path().join(name.as_str());
@@ -86,43 +84,31 @@ impl Fixtures {
             }
         }
         let now = given.now.map(|now| now.as_duration().try_into().unwrap_or_default());
-        Ok(Self {
-            mocks: Mocks::new(grants, given.http, now).into(),
-            databases,
-            llm: given.llm,
-            files,
-            _folder: folder,
-        })
+        let mocks = Mocks::new(grants, given.http, now).into();
+        Ok(Self { mocks, databases, llm: given.llm, files, _folder: folder })
     }
 
     /// The reply that the case gives for an `llm` step, checked against the step's schema.
     pub async fn llm_reply(&self, step: &str, schema: Option<&Schema>) -> Result<Vec<u8>, Failure> {
         let refused = |code, message| {
-            Failure::permanent(Problem::new(code, message, "Correct the case.", Retry::Never))
+            Err(Failure::permanent(Problem::new(code, message, "Correct the case.", Retry::Never)))
         };
-        let answer = self.llm.get(step);
-        let answer = answer.ok_or_else(|| {
-            refused(Code::LLM_FAILED, format!("`given.llm` has no answer for the step `{step}`."))
-        })?;
-        let fits = match schema {
-            Some(schema) => isolated::validate_value(step, schema, answer).await,
-            None => Ok(()),
+        let Some(answer) = self.llm.get(step) else {
+            return refused(Code::LLM_FAILED, format!("`given.llm` has no answer for the step `{step}`."));
         };
-        fits.map_err(|why| {
-            refused(
-                Code::INVALID_RESULT,
-                format!("The answer for the step `{step}` breaks its schema: {why}."),
-            )
-        })?;
+        if let Some(schema) = schema
+            && let Err(why) = isolated::validate_value(step, schema, answer).await
+        {
+            let message = format!("The answer for the step `{step}` breaks its schema: {why}.");
+            return refused(Code::INVALID_RESULT, message);
+        }
         Ok(answer.to_string().into_bytes())
     }
 
     /// The contents, after the run, of the files that the case gave.
     pub(super) fn read_files(&self) -> Value {
-        let small = self
-            .files
-            .iter()
-            .filter(|(_, path)| fs::metadata(path).is_ok_and(|file| file.len() <= MAX_FILE_BYTES));
+        let is_small = |path: &PathBuf| fs::metadata(path).is_ok_and(|file| file.len() <= MAX_FILE_BYTES);
+        let small = self.files.iter().filter(|(_, path)| is_small(path));
         Map::from_iter(small.map(|(name, path)| (name.clone(), fs::read_to_string(path).ok().into()))).into()
     }
 }

@@ -2,24 +2,38 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use jiff::Timestamp;
 use serde_json::Value;
-use skillet_engine::{Ending, InvocationId};
+use skillet_engine::{AttemptOutcome, Ending, Host, InvocationId, Progress};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
-    Grant, Package, Plan, State,
+    Grant, JsonText, Package, Plan, State,
     arguments::RawArguments,
     cases::{Case, Observed},
 };
 use tokio::time::Instant;
 
-use super::{attempts::run_to_end, fixtures::Fixtures};
-use crate::executors::{Capabilities, LoadedPackage, LoadedPlan};
+use super::fixtures::Fixtures;
+use crate::{
+    executors::{AttemptContext, Capabilities, LoadedPackage, LoadedPlan, MemoryJournal, MeteredAttempt},
+    store::time_between,
+};
 
 /// A skill that is loaded in this process, so that its cases can run.
 pub struct CaseRunner {
     pub(super) capabilities: Arc<Capabilities>,
     pub(super) skills: LoadedPlan,
+}
+
+struct CaseRun {
+    ending: Ending,
+    /// Present when the ending holds only a shortened form of the output.
+    whole_output: Option<JsonText>,
+    progress: Progress,
+    logs: String,
+    /// Whether the call failed where a worker would have opened a ticket.
+    needs_human: bool,
 }
 
 impl CaseRunner {
@@ -66,7 +80,8 @@ impl CaseRunner {
         let id = InvocationId::of("test", &request_id);
         let started = Instant::now();
         let started_at = Timestamp::now();
-        let run = run_to_end(&self.capabilities, &self.skills, fixtures.as_ref(), &id, &arguments).await?;
+        let context = AttemptContext::new(&self.capabilities, &self.skills, &id);
+        let run = run_to_end(AttemptContext { fixtures: fixtures.as_ref(), ..context }, &arguments).await?;
 
         let mock_log = fixtures.as_ref().map(|fixtures| fixtures.mocks.log()).unwrap_or_default();
         let time = started.elapsed() + mock_log.skipped;
@@ -91,5 +106,35 @@ impl CaseRunner {
             time,
             recovery: first_fault.map(|fault| time.saturating_sub(fault)),
         })
+    }
+}
+
+/// Runs attempts until the call ends. With fixtures, the pauses between retries are skipped and only counted.
+async fn run_to_end(mut context: AttemptContext<'_>, arguments: &JsonText) -> anyhow::Result<CaseRun> {
+    let journal = Arc::new(MemoryJournal { blobs: Some(Default::default()), ..Default::default() });
+    context.write_log = Some(journal.clone());
+    let mut so_far = Progress::default();
+    loop {
+        let attempt = context.run(arguments, &*journal, so_far).await;
+        let MeteredAttempt { outcome, progress, meter } = attempt.ok().context("the run was interrupted")?;
+        let needs_human = matches!(outcome, AttemptOutcome::NeedsHuman(_));
+        let (ending, whole_output) = match outcome {
+            AttemptOutcome::Ended { ending, whole_output } => (*ending, whole_output),
+            AttemptOutcome::NeedsHuman(cause) => {
+                let message = format!("{} With a server, this would open a ticket.", cause.message);
+                (Ending::Failed(cause.saying(message)), None)
+            }
+            AttemptOutcome::RetryAt(due) => {
+                let pause = time_between(context.now(), due);
+                match context.fixtures {
+                    Some(fixtures) => fixtures.mocks.skip(pause),
+                    None => tokio::time::sleep(pause).await,
+                }
+                context.number += 1;
+                so_far = progress;
+                continue;
+            }
+        };
+        return Ok(CaseRun { ending, whole_output, progress, logs: meter.logs, needs_human });
     }
 }

@@ -7,17 +7,19 @@ use serde::Serialize;
 use serde_json::Value;
 use skillet_engine::OutputsByStep;
 use skillet_sandbox::RunContext;
-use skillet_skill::{Code, Failure, JsonText, Problem, Retry, RunLimits, manifest::ComponentStep};
+use skillet_skill::{Code, Failure, JsonText, Problem, Retry, RunLimits};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::{executor::StepExecutor, host::StepContext};
 
-/// A skill that is one component, at this path in its package. The guest gets the skill's arguments.
-pub(super) struct SkillComponent<'a>(pub &'a str);
-
-/// A `component` step. The guest gets [`StepArguments`].
-pub(super) struct StepComponent<'a>(pub &'a ComponentStep);
+pub(super) struct Component<'a> {
+    /// The component's path in its package.
+    pub path: &'a str,
+    /// A `component` step has params, and its guest gets [`StepArguments`]. The guest of a whole skill gets the skill's
+    /// arguments.
+    pub params: Option<&'a Value>,
+}
 
 #[derive(Serialize)]
 struct StepArguments<'a> {
@@ -26,86 +28,72 @@ struct StepArguments<'a> {
     steps: &'a OutputsByStep,
 }
 
-impl StepExecutor for SkillComponent<'_> {
+impl StepExecutor for Component<'_> {
     type Filled = JsonText;
 
     async fn fill(&self, step: &StepContext<'_>) -> Result<JsonText, Failure> {
-        Ok(step.work.arguments.clone())
-    }
-
-    async fn execute(&self, arguments: JsonText, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {
-        run_guest(self.0, arguments, step).await
-    }
-}
-
-impl StepExecutor for StepComponent<'_> {
-    type Filled = JsonText;
-
-    async fn fill(&self, step: &StepContext<'_>) -> Result<JsonText, Failure> {
-        let params = step.fill(&self.0.params).await?;
+        let Some(params) = self.params else { return Ok(step.work.arguments.clone()) };
+        let params = step.fill(params).await?;
         Ok(JsonText::new(&StepArguments { input: step.work.arguments, params, steps: step.work.outputs }))
     }
 
     async fn execute(&self, arguments: JsonText, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {
-        run_guest(&self.0.path, arguments, step).await
-    }
-}
-
-async fn run_guest(path: &str, arguments: JsonText, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {
-    let StepContext { attempt, work, .. } = step;
-    let program = step.package().programs[path].clone().map_err(Failure::permanent)?;
-    let _permit = tokio::select! {
-        biased;
-        own = attempt.own_instance.acquire() => own,
-        spare = attempt.capabilities.spare_instances.acquire() => spare,
-    };
-    let instance = attempt.capabilities.all_instances.clone().acquire_owned().await;
-
-    // The run may move to another task, so it owns all that it needs.
-    let capabilities = attempt.capabilities.clone();
-    let package = step.package().clone();
-    let limits = RunLimits { timeout: step.timeout()?, ..work.skill.limits };
-    let idempotency_key = work.idempotency_key.clone();
-    let step_path = work.path.to_owned();
-    let number = work.attempt;
-    let effects = work.effects;
-    let mocks = attempt.fixtures.map(|fixtures| fixtures.mocks.clone());
-    let outage = step.outage();
-    let lease = step.lease();
-    let write_log = step.write_log();
-    let run = Box::pin(async move {
-        let _instance = instance;
-        let context = RunContext {
-            arguments: arguments.as_str(),
-            idempotency_key: &idempotency_key,
-            attempt: number,
-            limits,
-            needs: &package.manifest.needs,
-            effects,
-            mocks: mocks.as_ref(),
-            outage,
-            lease,
-            write_log,
-            step: &step_path,
+        let StepContext { attempt, work, .. } = step;
+        let program = step.package().programs[self.path].clone().map_err(Failure::permanent)?;
+        let _permit = tokio::select! {
+            biased;
+            own = attempt.own_instance.acquire() => own,
+            spare = attempt.capabilities.spare_instances.acquire() => spare,
         };
-        capabilities.sandbox.run(&program, context).await
-    });
-    let threads = attempt.threads.cloned();
-    let run = async move {
-        match threads {
-            Some(threads) => threads.demote_if_busy(run).await,
-            None => Some(run.await),
-        }
-    };
-    // Steps may run in parallel, so each has its own task. The skill that was called needs none.
-    let run = match work.path {
-        "" => AssertUnwindSafe(run).catch_unwind().await.ok(),
-        _ => AbortOnDropHandle::new(tokio::spawn(run.in_current_span())).await.ok(),
-    };
-    let run = run.flatten().ok_or_else(host_panicked)?;
-    metrics::counter!("skillet_fuel_used_total", "skill" => work.skill.name.to_string()).increment(run.fuel);
-    attempt.meter.lock().add_run(work.path, &run);
-    run.result
+        let instance = attempt.capabilities.all_instances.clone().acquire_owned().await;
+
+        // The run may move to another task, so it owns all that it needs.
+        let capabilities = attempt.capabilities.clone();
+        let package = step.package().clone();
+        let limits = RunLimits { timeout: step.timeout()?, ..work.skill.limits };
+        let idempotency_key = work.idempotency_key.clone();
+        let step_path = work.path.to_owned();
+        let number = work.attempt;
+        let effects = work.effects;
+        let mocks = attempt.fixtures.map(|fixtures| fixtures.mocks.clone());
+        let outage = step.outage();
+        let lease = step.lease();
+        let write_log = step.write_log();
+        let run = Box::pin(async move {
+            let _instance = instance;
+            let context = RunContext {
+                arguments: arguments.as_str(),
+                idempotency_key: &idempotency_key,
+                attempt: number,
+                limits,
+                needs: &package.manifest.needs,
+                effects,
+                mocks: mocks.as_ref(),
+                outage,
+                lease,
+                write_log,
+                step: &step_path,
+            };
+            capabilities.sandbox.run(&program, context).await
+        });
+        let threads = attempt.guards.map(|guards| guards.threads.clone());
+        let run = async move {
+            match threads {
+                Some(threads) => threads.demote_if_busy(run).await,
+                None => Some(run.await),
+            }
+        };
+        // Steps may run in parallel, so each has its own task. The skill that was called needs none.
+        let run = match work.path {
+            "" => AssertUnwindSafe(run).catch_unwind().await.ok(),
+            _ => AbortOnDropHandle::new(tokio::spawn(run.in_current_span())).await.ok(),
+        };
+        let run = run.flatten().ok_or_else(host_panicked)?;
+        metrics::counter!("skillet_fuel_used_total", "skill" => work.skill.name.to_string())
+            .increment(run.fuel);
+        attempt.meter.lock().add_run(work.path, &run);
+        run.result
+    }
 }
 
 fn host_panicked() -> Failure {

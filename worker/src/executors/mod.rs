@@ -14,7 +14,9 @@ mod query;
 mod template;
 
 pub use host::Capabilities;
-pub(crate) use host::{AttemptContext, Guards, LoadedPackage, LoadedPlan, Meter, MeteredAttempt};
+pub(crate) use host::{
+    AttemptContext, Guards, LoadedPackage, LoadedPlan, MemoryJournal, Meter, MeteredAttempt,
+};
 use skillet_engine::Task;
 use skillet_skill::{
     Failure,
@@ -23,12 +25,13 @@ use skillet_skill::{
 
 /// Hands work to the executor of its type.
 async fn prepare(step: host::StepContext<'_>) -> Result<Task<'_>, Failure> {
+    use component::Component;
     use executor::prepare;
 
     let work = step.work;
     let Some(action) = work.step.map(|step| &step.action) else {
         return match &work.skill.execution {
-            Execution::Component { path, .. } => prepare(component::SkillComponent(path), step).await,
+            Execution::Component { path, .. } => prepare(Component { path, params: None }, step).await,
             Execution::Instructions => prepare(instructions::Instructions, step).await,
             Execution::Steps { .. } => unreachable!("the engine runs control flow"),
         };
@@ -36,7 +39,9 @@ async fn prepare(step: host::StepContext<'_>) -> Result<Task<'_>, Failure> {
     match action {
         #[cfg(test)]
         _ if work.step_name() == "mock" => prepare(mock::Mock, step).await,
-        Action::Component(config) => prepare(component::StepComponent(config), step).await,
+        Action::Component(config) => {
+            prepare(Component { path: &config.path, params: Some(&config.params) }, step).await
+        }
         Action::DatabaseQuery(config) => prepare(query::DatabaseQuery(config), step).await,
         Action::Llm(config) => prepare(llm::Llm(config), step).await,
         Action::RenderTemplate(config) => prepare(template::Template(config), step).await,

@@ -61,10 +61,8 @@ fn declared_database(skill: &Manifest, name: &str) -> Result<Name, Failure> {
     name.parse().ok().filter(is_declared).ok_or_else(|| {
         let message = format!("`{}` is not among the databases of `{}`.", clip(name, 80), skill.name);
         let fix = "Name one that its `dependencies.databases` lists.";
+        let problem = Problem::new(Code::CAPABILITY_DENIED, message, fix, Retry::NewId);
         // The caller has to correct the name, so no retry or fallback skill may hide the mistake.
-        Failure::new(
-            FailureKind::InvalidInput,
-            Problem::new(Code::CAPABILITY_DENIED, message, fix, Retry::NewId),
-        )
+        Failure::new(FailureKind::InvalidInput, problem)
     })
 }

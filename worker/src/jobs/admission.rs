@@ -4,30 +4,31 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use skillet_engine::{Call, Pin, Record};
 use skillet_skill::{Code, Problem, Retry};
-use skillet_store::{FaultKind, Mirror};
+use skillet_store::FaultKind;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
     membership::Membership,
     packages::{LoadFailure, PackageCache, Wait},
-    reply::BACKOFF,
-    store::{JobStore, time_between},
 };
 use crate::{
     executors::LoadedPlan,
     limits::{JobSlot, SkillLimiter, SkillPermit},
+    store::{WorkerStore, time_between},
 };
 
+/// How long a job stays away after this worker has failed to handle it.
+pub(super) const BACKOFF: Duration = Duration::from_secs(1);
+
 pub(crate) struct AdmissionControl {
-    store: Arc<JobStore>,
-    registry: Arc<Mirror>,
-    packages: PackageCache,
-    membership: Arc<Membership>,
-    limiter: SkillLimiter,
+    pub store: Arc<WorkerStore>,
+    pub packages: PackageCache,
+    pub membership: Membership,
+    pub limiter: SkillLimiter,
     /// Has one permit, so that the worker runs one crash suspect at a time.
-    suspects: Arc<Semaphore>,
+    pub suspects: Arc<Semaphore>,
     /// Whether this is the only worker, so that handing a job back cannot help.
-    standalone: bool,
+    pub standalone: bool,
 }
 
 pub(super) enum Admission {
@@ -57,25 +58,6 @@ pub(super) enum ClaimState {
 }
 
 impl AdmissionControl {
-    pub fn new(
-        store: Arc<JobStore>,
-        registry: Arc<Mirror>,
-        packages: PackageCache,
-        membership: Arc<Membership>,
-        limiter: SkillLimiter,
-        standalone: bool,
-    ) -> Self {
-        Self {
-            store,
-            registry,
-            packages,
-            membership,
-            limiter,
-            suspects: Semaphore::new(1).into(),
-            standalone,
-        }
-    }
-
     /// An error is this worker's own, and another worker may not have it.
     pub(super) async fn admit(
         &self,
@@ -88,11 +70,11 @@ impl AdmissionControl {
         let fail = |problem: Problem| Ok(Admission::Take(Assignment::Fail(problem)));
 
         // A newer worker can read the registry event that this one cannot.
-        let is_unreadable = |pin: &Pin| self.registry.history(&pin.name).check_readable().is_err();
+        let is_unreadable = |pin: &Pin| self.store.mirror.history(&pin.name).check_readable().is_err();
         if may_hand_back && skills.values().chain([pin]).any(is_unreadable) {
             return Ok(self.defer(record));
         }
-        if let Err(disabled) = self.registry.history(&pin.name).check_enabled(&pin.version) {
+        if let Err(disabled) = self.store.mirror.history(&pin.name).check_enabled(&pin.version) {
             return fail(disabled);
         }
         if may_hand_back && let Some(delay) = self.injected_delay(record) {
@@ -106,12 +88,8 @@ impl AdmissionControl {
                 return Ok(Admission::HandBack(BACKOFF.max(self.limiter.schedule_redelivery(&pin.name))));
             }
             Err(LoadFailure::Worker(error)) if self.standalone => {
-                return fail(Problem::new(
-                    Code::COMMAND_FAILED,
-                    format!("{error:#}"),
-                    "Tell the user.",
-                    Retry::NewId,
-                ));
+                let message = format!("{error:#}");
+                return fail(Problem::new(Code::COMMAND_FAILED, message, "Tell the user.", Retry::NewId));
             }
             Err(LoadFailure::Worker(error)) => return Err(error),
         };
@@ -143,7 +121,7 @@ impl AdmissionControl {
 
     /// `None` unless the skill is pure, and can start at once.
     pub(super) async fn admit_to_fast_path(&self, pin: &Pin) -> Option<PreparedCall> {
-        self.registry.history(&pin.name).check_readable().ok()?;
+        self.store.mirror.history(&pin.name).check_readable().ok()?;
         let skills = self.packages.load_plan(pin, &BTreeMap::new(), Wait::Briefly).await.ok()?;
         if !skills.plan.is_pure() {
             return None;
@@ -170,11 +148,5 @@ impl AdmissionControl {
 
     fn waited(&self, record: &Record) -> Duration {
         time_between(record.queued_at(), self.store.now())
-    }
-}
-
-impl Assignment {
-    pub fn is_pure(&self) -> bool {
-        matches!(self, Self::Run(prepared) if prepared.skills.plan.is_pure())
     }
 }

@@ -3,22 +3,13 @@
 //! Nobody can observe that a pure skill has run, so its first attempt starts without that write. The claim is then
 //! stored together with the result, or earlier if the attempt takes long.
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use skillet_engine::{Claim, DeliveryAction, InvocationId, Record};
-use skillet_store::{DeadLetter, Entry, Error};
+use skillet_engine::{Claim, DeliveryAction, Phase, Record};
+use skillet_store::{DeadLetter, Entry, Error, Job};
 
-use super::{
-    admission::{Admission, AdmissionControl, Assignment, ClaimState},
-    reply::QueueReply,
-    store::JobStore,
-};
+use super::admission::{Admission, AdmissionControl, Assignment, ClaimState};
 use crate::limits::JobSlot;
-
-pub(super) struct Claimer {
-    pub store: Arc<JobStore>,
-    pub admission: Arc<AdmissionControl>,
-}
 
 #[expect(clippy::large_enum_variant, reason = "a box would cost every job an allocation")]
 pub(super) enum ClaimOutcome {
@@ -26,20 +17,19 @@ pub(super) enum ClaimOutcome {
     NotClaimed(QueueReply),
 }
 
-impl Claimer {
-    /// `carried` is the copy of the record that came with the job, which saves a read but may be stale.
-    pub async fn claim(
+impl AdmissionControl {
+    /// The copy of the record that came with the job saves a read, but may be stale.
+    pub(super) async fn claim(
         &self,
-        id: &InvocationId,
+        Job { invocation, entry: carried, .. }: Job,
         claim: &Claim,
-        carried: Option<Entry>,
         slot: &mut JobSlot<'_>,
     ) -> anyhow::Result<ClaimOutcome> {
         use ClaimOutcome::{Claimed, NotClaimed};
 
         let ledger = &self.store.ledger;
         let mut may_be_stale = carried.is_some();
-        let mut seen = if may_be_stale { carried } else { ledger.get(id).await? };
+        let mut seen = if may_be_stale { carried } else { ledger.get(&invocation).await? };
         loop {
             let Some(entry) = seen else { return Ok(NotClaimed(QueueReply::Acknowledge)) };
             let written = match entry.record.on_delivery(claim, self.store.now()) {
@@ -50,19 +40,19 @@ impl Claimer {
                 DeliveryAction::Leave => return Ok(NotClaimed(QueueReply::Silent)),
                 DeliveryAction::Wait(delay) => return Ok(NotClaimed(QueueReply::HandBack(delay))),
                 DeliveryAction::Resume => {
-                    return Ok(match self.admission.admit(&entry.record, ClaimState::Stored, slot).await? {
+                    return Ok(match self.admit(&entry.record, ClaimState::Stored, slot).await? {
                         Admission::Take(assignment) => Claimed { entry, assignment },
                         Admission::HandBack(delay) => NotClaimed(QueueReply::HandBack(delay)),
                     });
                 }
                 DeliveryAction::End(ended) => self.replace(&entry, ended).await,
                 DeliveryAction::Claim(claimed) => {
-                    let assignment = match self.admission.admit(&claimed, ClaimState::NotStored, slot).await?
-                    {
+                    let assignment = match self.admit(&claimed, ClaimState::NotStored, slot).await? {
                         Admission::Take(assignment) => assignment,
                         Admission::HandBack(delay) => return Ok(NotClaimed(QueueReply::HandBack(delay))),
                     };
-                    if entry.record.may_run_unclaimed(claim) && assignment.is_pure() {
+                    let is_pure = matches!(&assignment, Assignment::Run(call) if call.skills.plan.is_pure());
+                    if is_pure && entry.record.may_run_unclaimed(claim) {
                         return Ok(Claimed { entry, assignment });
                     }
                     match self.replace(&entry, claimed).await {
@@ -74,19 +64,19 @@ impl Claimer {
             let deadline = entry.record.deadline();
             seen = match written {
                 Ok(Some(stored)) => Some(stored),
-                Ok(None) if std::mem::take(&mut may_be_stale) => ledger.get(id).await?,
+                Ok(None) if std::mem::take(&mut may_be_stale) => ledger.get(&invocation).await?,
                 Err(error) if self.store.now() >= deadline => return Err(error.into()),
                 // A write that timed out may still have been stored, so the record is read again.
                 Ok(None) | Err(_) => {
                     self.store.pause_before_retry().await?;
-                    self.store.retry_until(deadline, || ledger.get(id)).await?
+                    self.store.retry_until(deadline, || ledger.get(&invocation)).await?
                 }
             };
         }
     }
 
     /// Moves a job that no worker can run to the dead letters.
-    pub async fn dead_letter(&self, letter: DeadLetter) -> anyhow::Result<QueueReply> {
+    pub(super) async fn dead_letter(&self, letter: DeadLetter) -> anyhow::Result<QueueReply> {
         self.store.dead_letters.add(&letter).await?;
         tracing::error!(dead_letter = letter.id, "a job was moved to the dead letters: {}", letter.detail);
         Ok(QueueReply::Acknowledge)
@@ -99,5 +89,30 @@ impl Claimer {
             metrics::counter!("skillet_takeovers_total").increment(1);
         }
         Ok(stored)
+    }
+}
+
+/// What a worker tells the queue about a delivery, which depends on who holds the claim.
+pub(super) enum QueueReply {
+    Acknowledge,
+    /// Has the job delivered again after this delay.
+    HandBack(Duration),
+    /// Says nothing, because another delivery of the message holds the claim.
+    Silent,
+}
+
+impl QueueReply {
+    /// The reply once this delivery no longer holds the claim. Acknowledgements are not fenced, so one is sent only if
+    /// the call no longer needs its job.
+    pub fn without_claim(record: Option<&Record>) -> Self {
+        if record.is_some_and(Record::needs_a_job) { Self::Silent } else { Self::Acknowledge }
+    }
+
+    /// The reply after this delivery's last write. A call that the write left queued comes back after `delay`.
+    pub fn after_write(record: Option<&Record>, delay: Duration) -> Self {
+        match record {
+            Some(Record { phase: Phase::Queued, .. }) => Self::HandBack(delay),
+            _ => Self::without_claim(record),
+        }
     }
 }

@@ -1,54 +1,63 @@
 //! The record of a call that this worker has claimed. Every write of an attempt goes through here, and is fenced by
 //! the claim.
 
-use std::{pin::Pin, sync::Arc};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use skillet_engine::{Call, Claim, Interrupted, Journal, Progress, ReadError, Record};
 use skillet_sandbox::WriteLog;
 use skillet_skill::{FileRef, JsonText, Lease};
-use skillet_store::{Entry, Error};
+use skillet_store::{Entry, Error, Result};
+use tokio::time::{Instant, sleep};
 
-use super::{lease::LeaseCheck, reply::QueueReply, store::JobStore};
+use super::claim::QueueReply;
+use crate::store::WorkerStore;
+
+/// Writes in quick succession, such as those to one file, share a confirmation of the lease for this long.
+const FRESH_FOR: Duration = Duration::from_millis(100);
+/// A read that took longer than this confirms nothing, because the worker may have been frozen since the ledger replied.
+const MAX_READ_TIME: Duration = Duration::from_secs(1);
+const CONFIRMATION_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct ClaimedCall {
-    store: Arc<JobStore>,
+    store: Arc<WorkerStore>,
     claim: Claim,
-    call: Arc<Call>,
+    pub call: Arc<Call>,
     deadline: Timestamp,
     /// The record as last seen, which saves a read before each write.
     entry: Mutex<Entry>,
-    lease: LeaseCheck,
+    /// When the ledger last showed the claim.
+    confirmed: Mutex<Option<Moment>>,
 }
 
+/// A reading of both clocks. The monotonic clock stands still while a machine is suspended, and the wall clock can be
+/// set back.
+#[derive(Clone, Copy)]
+struct Moment(Instant, SystemTime);
+
 impl ClaimedCall {
-    pub fn new(store: Arc<JobStore>, claim: Claim, entry: Entry) -> Self {
-        Self {
-            store,
-            claim,
-            call: entry.record.call.clone(),
-            deadline: entry.record.deadline(),
-            entry: entry.into(),
-            lease: LeaseCheck::default(),
-        }
+    pub fn new(store: Arc<WorkerStore>, claim: Claim, entry: Entry) -> Self {
+        let (call, deadline) = (entry.record.call.clone(), entry.record.deadline());
+        Self { store, claim, call, deadline, entry: entry.into(), confirmed: Mutex::default() }
     }
 
     /// Applies a transition, and returns the record as it then stands, or `None` if the record is gone.
     pub async fn update(
         &self,
         transition: impl Fn(&Record, &Claim) -> Option<Record> + Sync,
-    ) -> Result<Option<Record>, Error> {
+    ) -> Result<Option<Record>> {
         self.write(|record| transition(&record.as_claimed_by(&self.claim), &self.claim)).await
     }
 
     /// Repeats `operation` through an outage, until the call's deadline: finished work is worth more than its slot.
-    pub async fn retry<T, F: Future<Output = Result<T, Error>>>(
-        &self,
-        operation: impl Fn() -> F,
-    ) -> Result<T, Error> {
+    pub async fn retry<T, F: Future<Output = Result<T>>>(&self, operation: impl Fn() -> F) -> Result<T> {
         self.store.retry_until(self.deadline, operation).await
     }
 
@@ -77,10 +86,7 @@ impl ClaimedCall {
         matches!(self.update(transition).await, Ok(Some(record)) if record.is_held_by(&self.claim))
     }
 
-    async fn write(
-        &self,
-        change: impl Fn(&Record) -> Option<Record> + Sync,
-    ) -> Result<Option<Record>, Error> {
+    async fn write(&self, change: impl Fn(&Record) -> Option<Record> + Sync) -> Result<Option<Record>> {
         let seen = self.entry.lock().clone();
         let stored = self.retry(|| self.store.ledger.update(seen.clone(), &change)).await?;
         let Some(stored) = stored else { return Ok(None) };
@@ -117,7 +123,7 @@ impl Journal for ClaimedCall {
 #[async_trait]
 impl WriteLog for ClaimedCall {
     fn entries(&self, step: &str) -> Vec<String> {
-        self.entry.lock().record.writes.get(step).cloned().unwrap_or_default()
+        self.entry.lock().record.writes.entries(step)
     }
 
     async fn add(&self, step: &str, entry: &str) -> bool {
@@ -132,10 +138,34 @@ impl WriteLog for ClaimedCall {
 
 impl Lease for ClaimedCall {
     fn is_fresh(&self) -> bool {
-        self.lease.is_fresh()
+        self.confirmed.lock().is_some_and(|at| at.is_within(FRESH_FOR))
     }
 
-    fn confirm(&self) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
-        Box::pin(self.lease.confirm(&self.store.ledger, &self.call.id, &self.claim))
+    /// Never returns if the claim is lost. The job's handler sees the loss too, and drops the attempt.
+    fn confirm(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            while !self.is_fresh() {
+                let asked = Moment::now();
+                match self.store.ledger.get(&self.call.id).await {
+                    Ok(Some(entry)) if entry.record.is_held_by(&self.claim) => {
+                        let replied = Moment::now();
+                        if asked.is_within(MAX_READ_TIME) {
+                            *self.confirmed.lock() = Some(replied);
+                        }
+                    }
+                    Ok(_) | Err(_) => sleep(CONFIRMATION_PAUSE).await,
+                }
+            }
+        })
+    }
+}
+
+impl Moment {
+    fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+
+    fn is_within(self, limit: Duration) -> bool {
+        self.0.elapsed() < limit && self.1.elapsed().is_ok_and(|elapsed| elapsed < limit)
     }
 }

@@ -3,19 +3,18 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use async_trait::async_trait;
 use futures::{Stream, StreamExt};
-use skillet_engine::{AttemptOutcome, Interrupted, Journal, Progress, ReadError};
-use skillet_skill::{FileRef, JsonText};
+use skillet_engine::{AttemptOutcome, Progress};
 use skillet_store::{FastPathCall, FastPathRequest, FastPathResult};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use super::{admission::AdmissionControl, runner::AttemptRunner, store::time_between};
+use super::{admission::AdmissionControl, runner::AttemptRunner};
 use crate::{
-    executors::{LoadedPlan, MeteredAttempt},
+    executors::{LoadedPlan, MemoryJournal, MeteredAttempt},
     limits::Slots,
+    store::time_between,
 };
 
 pub(crate) struct FastPath {
@@ -31,7 +30,7 @@ impl FastPath {
         while let Some(request) = requests.next().await {
             let this = self.clone();
             let deadline = Instant::now() + self.timeout;
-            self.runner.threads.normal.spawn(running.track_future(async move {
+            self.runner.guards.threads.normal.spawn(running.track_future(async move {
                 let mut results = Vec::new();
                 let _ = timeout_at(deadline, this.run_batch(&request, deadline, &mut results)).await;
                 request.reply(results).await;
@@ -67,28 +66,12 @@ impl FastPath {
         tracing::debug!(invocation = %id, skill = %skill.name, "fast-path call started");
         let queue_wait = time_between(*accepted_at, runner.guards.store.now());
         let context = runner.context(skills, id, caller);
-        let report = context.first_attempt(arguments, &NoJournal).run(Progress::default()).await.ok()?;
-        let MeteredAttempt { outcome, progress, meter } = context.finish(report);
+        // The progress travels with the result. Blobs cannot, so an attempt that needs one is interrupted.
+        let journal = MemoryJournal::default();
+        let MeteredAttempt { outcome, progress, meter } =
+            context.run(arguments, &journal, Progress::default()).await.ok()?;
         let AttemptOutcome::Ended { ending, whole_output: None } = outcome else { return None };
         runner.queue_waits.record(queue_wait);
         Some(FastPathResult { progress, outcome: runner.conclude(&skill.name, *ending, meter, queue_wait) })
-    }
-}
-
-/// Saves nothing, because the progress travels with the result. An attempt that needs a blob is interrupted.
-struct NoJournal;
-
-#[async_trait]
-impl Journal for NoJournal {
-    async fn save(&self, _: &Progress) -> Result<(), Interrupted> {
-        Ok(())
-    }
-
-    async fn put(&self, _: FileRef, _: &JsonText) -> Result<(), Interrupted> {
-        Err(Interrupted)
-    }
-
-    async fn get(&self, _: FileRef) -> Result<Vec<u8>, ReadError> {
-        Err(ReadError::Interrupted)
     }
 }

@@ -4,41 +4,37 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use skillet_engine::{AttemptOutcome, Call, Claim, Interrupted, Record};
-use skillet_store::{Error, FaultKind, Job, JobMessage, KEEP_ALIVE, WorkerInfo};
+use skillet_engine::{AttemptOutcome, Claim, Interrupted, Record};
+use skillet_store::{Error, FaultKind, JobMessage, KEEP_ALIVE};
 use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::{
-    admission::{AdmissionControl, Assignment},
-    claim::{ClaimOutcome, Claimer},
+    admission::{AdmissionControl, Assignment, BACKOFF},
+    claim::{ClaimOutcome, QueueReply},
     claimed::ClaimedCall,
-    reply::{BACKOFF, QueueReply},
     runner::AttemptRunner,
-    store::{JobStore, time_between},
 };
-use crate::{executors::MeteredAttempt, limits::JobSlot};
+use crate::{
+    executors::MeteredAttempt,
+    limits::JobSlot,
+    store::{WorkerStore, time_between},
+};
 
 pub(crate) struct JobHandler {
-    store: Arc<JobStore>,
-    worker: WorkerInfo,
-    claimer: Claimer,
+    store: Arc<WorkerStore>,
+    admission: Arc<AdmissionControl>,
     runner: Arc<AttemptRunner>,
-    in_flight: InFlight,
+    /// The sequence numbers of the queue messages that this worker is working on.
+    in_flight: Mutex<HashSet<u64>>,
     /// How long an attempt runs before its record is watched.
     lease_delay: Duration,
 }
 
 impl JobHandler {
-    pub fn new(
-        store: Arc<JobStore>,
-        worker: WorkerInfo,
-        admission: Arc<AdmissionControl>,
-        runner: Arc<AttemptRunner>,
-        lease_delay: Duration,
-    ) -> Self {
-        let claimer = Claimer { store: store.clone(), admission };
-        Self { store, worker, claimer, runner, in_flight: InFlight::default(), lease_delay }
+    pub fn new(admission: Arc<AdmissionControl>, runner: Arc<AttemptRunner>, lease_delay: Duration) -> Self {
+        Self { store: admission.store.clone(), admission, runner, in_flight: Mutex::default(), lease_delay }
     }
 
     pub(super) async fn handle(&self, message: JobMessage, mut slot: JobSlot<'_>) {
@@ -55,8 +51,9 @@ impl JobHandler {
         if let Err(error) = &reply
             && let Some(Error::Damaged(what)) = error.downcast_ref()
         {
-            let letter = message.dead_letter(&self.worker.pool, format!("cannot read {what}"));
-            reply = self.claimer.dead_letter(letter).await;
+            let letter =
+                message.dead_letter(&self.admission.membership.own.pool, &format!("cannot read {what}"));
+            reply = self.admission.dead_letter(letter).await;
         }
         let reply = reply.unwrap_or_else(|error| {
             tracing::warn!("handing a job back: {error:#}");
@@ -71,12 +68,16 @@ impl JobHandler {
 
     async fn process(&self, message: &JobMessage, slot: &mut JobSlot<'_>) -> anyhow::Result<QueueReply> {
         slot.acquire().await;
-        let Job { invocation: id, delivery, entry } = message.job()?;
+        let job = message.job()?;
+        let delivery = job.delivery;
         // After an outage the queue redelivers messages that this worker is still working on.
-        let Some(_in_flight) = self.in_flight.insert(delivery.message) else { return Ok(QueueReply::Silent) };
-        let claim =
-            Claim { owner: format!("{}/{}", self.worker.name, uuid::Uuid::new_v4().simple()), delivery };
-        let (entry, assignment) = match self.claimer.claim(&id, &claim, entry, slot).await? {
+        if !self.in_flight.lock().insert(delivery.message) {
+            return Ok(QueueReply::Silent);
+        }
+        scopeguard::defer! { self.in_flight.lock().remove(&delivery.message); }
+        let owner = format!("{}/{}", self.admission.membership.own.name, uuid::Uuid::new_v4().simple());
+        let claim = Claim { owner, delivery };
+        let (entry, assignment) = match self.admission.claim(job, &claim, slot).await? {
             ClaimOutcome::Claimed { entry, assignment } => (entry, assignment),
             ClaimOutcome::NotClaimed(reply) => return Ok(reply),
         };
@@ -86,9 +87,9 @@ impl JobHandler {
         let record = entry.record.as_claimed_by(&claim).into_owned();
         let span = message.span(&record);
         let claimed = Arc::new(ClaimedCall::new(self.store.clone(), claim, entry));
-        let reply = self.run_attempt(claimed, record, assignment).instrument(span).await?;
+        let reply = self.run_attempt(&claimed, record, assignment).instrument(span).await?;
         if let (QueueReply::Acknowledge, Some(fault)) = (&reply, lost_ack) {
-            injections.note_hit(&fault, &id);
+            injections.note_hit(&fault, &claimed.call.id);
             return Ok(QueueReply::Silent);
         }
         Ok(reply)
@@ -96,11 +97,11 @@ impl JobHandler {
 
     async fn run_attempt(
         &self,
-        claimed: Arc<ClaimedCall>,
+        claimed: &Arc<ClaimedCall>,
         record: Record,
         assignment: Assignment,
     ) -> anyhow::Result<QueueReply> {
-        let call = record.call.clone();
+        let call = &claimed.call;
         let queue_wait = time_between(record.queued_at(), self.store.now());
         tracing::debug!(invocation = %call.id, skill = %call.pin.name, attempt = record.attempts, "attempt started");
         if record.attempts == 1 {
@@ -110,14 +111,15 @@ impl JobHandler {
             sleep(self.lease_delay).await;
             claimed.wait_until_lost().await
         };
+        let run = self.runner.clone().run(claimed.clone(), record, assignment).in_current_span();
         let attempt = tokio::select! {
             biased;
-            attempt = self.runner.spawn(claimed.clone(), record, assignment) => attempt?,
+            attempt = AbortOnDropHandle::new(self.runner.guards.threads.normal.spawn(run)) => attempt?,
             reply = claim_lost => return Ok(reply),
             () = self.store.drain_expired.cancelled() => Err(Interrupted),
         };
         match attempt {
-            Ok(attempt) => Ok(self.store_outcome(&claimed, &call, attempt, queue_wait).await?),
+            Ok(attempt) => Ok(self.store_outcome(claimed, attempt, queue_wait).await?),
             Err(Interrupted) => {
                 let stored = claimed.update(|record, claim| record.release(claim, self.store.now())).await?;
                 Ok(QueueReply::after_write(stored.as_ref(), Duration::ZERO))
@@ -128,17 +130,15 @@ impl JobHandler {
     async fn store_outcome(
         &self,
         claimed: &ClaimedCall,
-        call: &Call,
         MeteredAttempt { outcome, progress, meter }: MeteredAttempt,
         queue_wait: Duration,
     ) -> Result<QueueReply, Error> {
+        let call = &claimed.call;
         let skill = &call.pin.name;
-        let mut delay = Duration::ZERO;
         let stored = match outcome {
             AttemptOutcome::RetryAt(due) => {
                 let stored = claimed.update(|record, claim| record.pause(claim, &progress, due)).await?;
-                delay = time_between(self.store.now(), due);
-                stored
+                return Ok(QueueReply::after_write(stored.as_ref(), time_between(self.store.now(), due)));
             }
             AttemptOutcome::NeedsHuman(cause) => {
                 tracing::warn!(invocation = %call.id, %skill, code = cause.code.built_in_name(), "opening a ticket");
@@ -153,26 +153,6 @@ impl JobHandler {
                 claimed.update(|record, claim| record.finish(claim, &progress, &outcome)).await?
             }
         };
-        Ok(QueueReply::after_write(stored.as_ref(), delay))
-    }
-}
-
-/// The sequence numbers of the queue messages that this worker is working on.
-#[derive(Default)]
-struct InFlight(Mutex<HashSet<u64>>);
-
-struct InFlightGuard<'a>(&'a InFlight, u64);
-
-impl InFlight {
-    /// `None` if the message is already in flight.
-    fn insert(&self, message: u64) -> Option<InFlightGuard<'_>> {
-        let is_new = self.0.lock().insert(message);
-        is_new.then(|| InFlightGuard(self, message))
-    }
-}
-
-impl Drop for InFlightGuard<'_> {
-    fn drop(&mut self) {
-        self.0.0.lock().remove(&self.1);
+        Ok(QueueReply::after_write(stored.as_ref(), Duration::ZERO))
     }
 }

@@ -1,21 +1,22 @@
 //! Announces this worker and its grants in the worker directory, and looks up the grants of its peers.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use moka::future::Cache;
-use skillet_skill::Plan;
+use skillet_skill::{Grant, Name, Plan};
 use skillet_store::{WorkerDirectory, WorkerInfo};
 use tokio::time::sleep;
 
 pub(crate) struct Membership {
-    own: WorkerInfo,
+    pub own: WorkerInfo,
     directory: WorkerDirectory,
     peers: Cache<(), Arc<Vec<WorkerInfo>>>,
 }
 
 impl Membership {
-    pub fn new(own: WorkerInfo, directory: WorkerDirectory) -> Self {
-        Self { own, directory, peers: Cache::builder().time_to_live(Duration::from_secs(1)).build() }
+    pub fn new(pool: &Name, grants: &BTreeSet<Grant>, directory: WorkerDirectory) -> Self {
+        let peers = Cache::builder().time_to_live(Duration::from_secs(1)).build();
+        Self { own: WorkerInfo::new(pool.clone(), grants), directory, peers }
     }
 
     pub async fn announce(&self) {

@@ -6,13 +6,10 @@ mod claim;
 mod claimed;
 mod fast_path;
 mod handler;
-mod lease;
 mod membership;
 mod packages;
 mod pull;
-mod reply;
 mod runner;
-mod store;
 
 pub(crate) use admission::AdmissionControl;
 pub(crate) use fast_path::FastPath;
@@ -21,4 +18,3 @@ pub(crate) use membership::Membership;
 pub(crate) use packages::{PackageCache, Wait};
 pub(crate) use pull::Puller;
 pub(crate) use runner::AttemptRunner;
-pub(crate) use store::JobStore;

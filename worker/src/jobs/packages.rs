@@ -12,10 +12,12 @@ use parking_lot::Mutex;
 use skillet_engine::Pin;
 use skillet_sandbox::is_slow_to_compile;
 use skillet_skill::{Digest, Name, Plan, Problem, SkillRef};
-use skillet_store::{Error, Mirror};
+use skillet_store::Error;
 
-use super::store::JobStore;
-use crate::executors::{Capabilities, LoadedPackage, LoadedPlan};
+use crate::{
+    executors::{Capabilities, LoadedPackage, LoadedPlan},
+    store::WorkerStore,
+};
 
 /// How long after the start of a load its calls still wait for it.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(1);
@@ -27,9 +29,8 @@ const REFUSAL_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone)]
 pub(crate) struct PackageCache {
-    store: Arc<JobStore>,
-    registry: Arc<Mirror>,
-    capabilities: Arc<Capabilities>,
+    pub store: Arc<WorkerStore>,
+    pub capabilities: Arc<Capabilities>,
     cache: Cache<Digest, Cached>,
     loading: Arc<Mutex<HashMap<Digest, Loading>>>,
 }
@@ -51,11 +52,16 @@ pub(crate) enum LoadFailure {
     StillLoading,
     /// This worker or its store has failed, and another worker may do better.
     #[error(transparent)]
-    Worker(anyhow::Error),
+    Worker(#[from] anyhow::Error),
 }
 
 /// A package, or the problem that each call to it ends with.
 type Cached = Result<Arc<LoadedPackage>, Problem>;
+
+type Loaded<T> = Result<T, LoadFailure>;
+
+/// The skills that a call may run, by the reference that a manifest uses.
+type Pins = BTreeMap<SkillRef, Pin>;
 
 struct Loading {
     since: Instant,
@@ -64,12 +70,7 @@ struct Loading {
 }
 
 impl PackageCache {
-    pub fn new(
-        store: Arc<JobStore>,
-        registry: Arc<Mirror>,
-        capabilities: Arc<Capabilities>,
-        max_bytes: u64,
-    ) -> Self {
+    pub fn new(store: Arc<WorkerStore>, capabilities: Arc<Capabilities>, max_bytes: u64) -> Self {
         let weight = |_: &Digest, cached: &Cached| {
             cached.as_ref().map_or(4096, |package| package.bytes.try_into().unwrap_or(u32::MAX))
         };
@@ -79,36 +80,24 @@ impl PackageCache {
             .weigher(weight)
             .expire_after(Lifetimes)
             .build();
-        Self { store, registry, capabilities, cache, loading: Arc::default() }
+        Self { store, capabilities, cache, loading: Arc::default() }
     }
 
     /// Loads a call's skill, and every skill that the call may run as a step or a fallback.
-    pub async fn load_plan(
-        &self,
-        root: &Pin,
-        skills: &BTreeMap<SkillRef, Pin>,
-        wait: Wait,
-    ) -> Result<LoadedPlan, LoadFailure> {
+    pub async fn load_plan(&self, root: &Pin, skills: &Pins, wait: Wait) -> Loaded<LoadedPlan> {
         self.link(self.get(root, wait).await?, skills, wait).await
     }
 
     /// As [`Self::load_plan`], for a root that is already loaded.
-    pub async fn link(
-        &self,
-        root: Arc<LoadedPackage>,
-        skills: &BTreeMap<SkillRef, Pin>,
-        wait: Wait,
-    ) -> Result<LoadedPlan, LoadFailure> {
+    pub async fn link(&self, root: Arc<LoadedPackage>, skills: &Pins, wait: Wait) -> Loaded<LoadedPlan> {
         let mut packages = vec![root];
         for pin in skills.values() {
             packages.push(self.get(pin, wait).await?);
         }
         let pinned = |wanted: SkillRef| {
             let found = skills.keys().zip(&packages[1..]).find(|(reference, _)| **reference == wanted);
-            let manifest = found.map(|(_, package)| package.manifest.clone());
-            std::future::ready(
-                manifest.ok_or_else(|| Problem::from(Error::Damaged(format!("the pin of {wanted}")))),
-            )
+            let found = found.ok_or_else(|| Problem::from(Error::Damaged(format!("the pin of {wanted}"))));
+            std::future::ready(found.map(|(_, package)| package.manifest.clone()))
         };
         let plan = Plan::link(packages[0].manifest.clone(), pinned).await.map_err(LoadFailure::Refused)?;
         Ok(LoadedPlan { plan, packages })
@@ -117,7 +106,7 @@ impl PackageCache {
     /// Keeps the worker's mirror of the registry current, and compiles each live version and canary of `pool` before
     /// its first call.
     pub async fn follow_registry(self, pool: Name) {
-        let registry = &self.registry;
+        let registry = &self.store.mirror;
         let (quick_sender, quick) = mpsc::unbounded();
         let (slow_sender, slow) = mpsc::unbounded();
         let follow = async {
@@ -131,8 +120,8 @@ impl PackageCache {
                         history.live().into_iter().chain(history.canary()).map(|version| &version.pin);
                     for pin in serving.filter(|pin| pin.pool == pool && !history.is_disabled(&pin.version)) {
                         let is_slow = pin.package.files.values().any(|file| is_slow_to_compile(file.bytes));
-                        let _ =
-                            if is_slow { &slow_sender } else { &quick_sender }.unbounded_send(pin.clone());
+                        let compiler = if is_slow { &slow_sender } else { &quick_sender };
+                        let _ = compiler.unbounded_send(pin.clone());
                     }
                 }
                 wakeups.next().await;
@@ -158,7 +147,7 @@ impl PackageCache {
         }
     }
 
-    async fn get(&self, pin: &Pin, wait: Wait) -> Result<Arc<LoadedPackage>, LoadFailure> {
+    async fn get(&self, pin: &Pin, wait: Wait) -> Loaded<Arc<LoadedPackage>> {
         let digest = pin.package.digest();
         if let Some(cached) = self.cache.get(&digest).await {
             metrics::counter!("skillet_component_cache_total", "found" => "memory").increment(1);
@@ -174,12 +163,7 @@ impl PackageCache {
     }
 
     /// All callers for one package share one load, which goes on even if they stop waiting.
-    async fn load_once(
-        &self,
-        pin: &Pin,
-        digest: Digest,
-        for_a_call: bool,
-    ) -> Result<Arc<LoadedPackage>, LoadFailure> {
+    async fn load_once(&self, pin: &Pin, digest: Digest, for_a_call: bool) -> Loaded<Arc<LoadedPackage>> {
         let new = Loading { since: Instant::now(), has_calls: false };
         self.loading.lock().entry(digest).or_insert(new).has_calls |= for_a_call;
         let this = self.clone();
@@ -192,11 +176,9 @@ impl PackageCache {
                 this.cache.invalidate(&digest).await;
             }
             this.cache.run_pending_tasks().await;
-            loaded
-                .map_err(|error| LoadFailure::Worker(anyhow::anyhow!("{error:#}")))?
-                .map_err(LoadFailure::Refused)
+            loaded.map_err(|error| anyhow::anyhow!("{error:#}"))
         });
-        load.await.map_err(|panic| LoadFailure::Worker(panic.into()))?
+        load.await.map_err(anyhow::Error::from)??.map_err(LoadFailure::Refused)
     }
 
     async fn load(&self, pin: &Pin) -> anyhow::Result<Cached> {

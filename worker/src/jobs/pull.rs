@@ -4,20 +4,20 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use skillet_skill::Name;
-use skillet_store::{Error, Jobs};
+use skillet_store::{Jobs, Result};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::sleep,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{handler::JobHandler, store::JobStore};
-use crate::limits::Slots;
+use super::handler::JobHandler;
+use crate::{limits::Slots, store::WorkerStore};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Puller {
-    pub store: Arc<JobStore>,
+    pub store: Arc<WorkerStore>,
     pub pool: Name,
     pub slots: Arc<Slots>,
     pub handler: Arc<JobHandler>,
@@ -39,11 +39,7 @@ impl Puller {
         }
     }
 
-    async fn pull_batches(
-        &self,
-        pull_permits: &Arc<Semaphore>,
-        stop: &CancellationToken,
-    ) -> Result<(), Error> {
+    async fn pull_batches(&self, pull_permits: &Arc<Semaphore>, stop: &CancellationToken) -> Result<()> {
         let jobs = self.store.queue.jobs(&self.pool).await?;
         while let Some(Ok(mut permits)) = stop.run_until_cancelled(pull_permits.clone().acquire_owned()).await
         {
@@ -64,7 +60,7 @@ impl Puller {
         jobs: &Jobs,
         mut permits: OwnedSemaphorePermit,
         stop: &CancellationToken,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let mut batch = pin!(jobs.pull(permits.num_permits()).await?);
         while let Some(message) = batch.next().await.transpose()? {
             let Some(permit) = permits.split(1).filter(|_| !stop.is_cancelled()) else {

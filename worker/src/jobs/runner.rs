@@ -4,17 +4,12 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use metrics::{Histogram, histogram};
 use parking_lot::Mutex;
-use skillet_engine::{Attempt, Ending, Interrupted, InvocationId, Outcome, Record};
+use skillet_engine::{Ending, Interrupted, InvocationId, Outcome, Record, Usage};
 use skillet_skill::Name;
 use tokio::time::Instant;
-use tokio_util::task::AbortOnDropHandle;
-use tracing::Instrument;
 
 use super::{admission::Assignment, claimed::ClaimedCall};
-use crate::{
-    executors::{AttemptContext, Capabilities, Guards, LoadedPlan, Meter, MeteredAttempt},
-    limits::GuestThreads,
-};
+use crate::executors::{AttemptContext, Capabilities, Guards, LoadedPlan, Meter, MeteredAttempt};
 
 /// A skill's success is stored at most this often, so that a busy skill costs almost no extra writes.
 const SUCCESS_INTERVAL: Duration = Duration::from_secs(60);
@@ -24,30 +19,13 @@ pub(crate) struct AttemptRunner {
     /// When each skill's success was last stored.
     successes: Mutex<HashMap<Name, Instant>>,
     pub(super) guards: Guards,
-    pub(super) threads: Arc<GuestThreads>,
     pub(super) queue_waits: Histogram,
 }
 
 impl AttemptRunner {
-    pub fn new(capabilities: Arc<Capabilities>, guards: Guards, threads: GuestThreads, pool: &Name) -> Self {
-        Self {
-            capabilities,
-            successes: Mutex::default(),
-            guards,
-            threads: threads.into(),
-            queue_waits: histogram!("skillet_queue_wait_seconds", "pool" => pool.to_string()),
-        }
-    }
-
-    /// Starts an attempt at a claimed call. Dropping the handle stops the attempt.
-    pub(super) fn spawn(
-        self: &Arc<Self>,
-        claimed: Arc<ClaimedCall>,
-        record: Record,
-        assignment: Assignment,
-    ) -> AbortOnDropHandle<Result<MeteredAttempt, Interrupted>> {
-        let attempt = self.clone().run(claimed, record, assignment).in_current_span();
-        AbortOnDropHandle::new(self.threads.normal.spawn(attempt))
+    pub fn new(capabilities: Arc<Capabilities>, guards: Guards, pool: &Name) -> Self {
+        let queue_waits = histogram!("skillet_queue_wait_seconds", "pool" => pool.to_string());
+        Self { capabilities, successes: Mutex::default(), guards, queue_waits }
     }
 
     pub(super) fn context<'a>(
@@ -56,26 +34,17 @@ impl AttemptRunner {
         id: &'a InvocationId,
         caller: &'a str,
     ) -> AttemptContext<'a> {
-        AttemptContext {
-            caller,
-            guards: Some(&self.guards),
-            threads: Some(&self.threads),
-            ..AttemptContext::new(&self.capabilities, skills, id)
-        }
+        let context = AttemptContext::new(&self.capabilities, skills, id);
+        AttemptContext { caller, guards: Some(&self.guards), ..context }
     }
 
     /// Builds the outcome of a call that has ended.
-    pub(super) fn conclude(
-        &self,
-        skill: &Name,
-        ending: Ending,
-        meter: Meter,
-        queue_wait: Duration,
-    ) -> Outcome {
+    pub fn conclude(&self, skill: &Name, ending: Ending, meter: Meter, queue_wait: Duration) -> Outcome {
         if matches!(ending, Ending::Succeeded { .. }) {
             self.report_success(skill);
         }
-        meter.into_outcome(ending, queue_wait, self.guards.store.now())
+        let usage = Usage { queue_wait_micros: queue_wait.as_micros() as u64, ..meter.usage };
+        Outcome { ending, finished_at: self.guards.store.now(), usage: Some(usage), logs: meter.logs }
     }
 
     /// Routers prefer a skill that has succeeded recently, when they must break a tie.
@@ -89,7 +58,8 @@ impl AttemptRunner {
         }
     }
 
-    async fn run(
+    /// Runs an attempt at a claimed call. The caller spawns this on the guest threads.
+    pub(super) async fn run(
         self: Arc<Self>,
         claimed: Arc<ClaimedCall>,
         record: Record,
@@ -105,17 +75,12 @@ impl AttemptRunner {
         };
         let call = &record.call;
         let context = AttemptContext {
+            number: record.attempts,
             record: Some(&record),
             lease: Some(claimed.clone()),
             write_log: Some(claimed.clone()),
             ..self.context(&prepared.skills, &call.id, &call.caller)
         };
-        let attempt = Attempt {
-            number: record.attempts,
-            deadline: record.deadline(),
-            ..context.first_attempt(&call.arguments, &*claimed)
-        };
-        let report = attempt.run(progress).await?;
-        Ok(context.finish(report))
+        context.run(&call.arguments, &*claimed, progress).await
     }
 }

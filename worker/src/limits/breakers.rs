@@ -81,19 +81,16 @@ impl CircuitBreakers {
             }
             return;
         };
-        let latest = failure.problem.code.clone();
+        let code = &failure.problem.code;
         let caller = circuit.caller.clone();
-        let streak = failing.entry(circuit).or_insert(FailureStreak {
-            failed: HashSet::new(),
-            latest: latest.clone(),
-            open_until: None,
-        });
-        streak.latest = latest;
+        let new = FailureStreak { failed: HashSet::new(), latest: code.clone(), open_until: None };
+        let streak = failing.entry(circuit).or_insert(new);
+        streak.latest = code.clone();
         if streak.open_until.is_none()
             && streak.failed.insert(call.clone())
             && streak.failed.len() >= self.options.failures as usize
         {
-            tracing::warn!(%skill, caller, code = failure.problem.code.built_in_name(), "circuit opened");
+            tracing::warn!(%skill, caller, code = code.built_in_name(), "circuit opened");
             streak.open_until = Some(Instant::now() + self.options.pause);
         }
     }

@@ -31,14 +31,9 @@ const REDELIVERIES_PER_RUN: f64 = 1.5;
 
 #[derive(Clone)]
 pub(crate) struct SkillLimiter {
-    limits: Limits,
-    state: Arc<Mutex<State>>,
-}
-
-#[derive(Clone, Copy)]
-struct Limits {
     slots: u32,
     per_skill: u32,
+    state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
@@ -69,7 +64,7 @@ pub(crate) struct SkillPermit {
 
 impl SkillLimiter {
     pub fn new(slots: u32, per_skill: u32) -> Self {
-        Self { limits: Limits { slots, per_skill }, state: Arc::default() }
+        Self { slots, per_skill, state: Arc::default() }
     }
 
     /// `None` if the skill is at its limit, or other calls of the skill are waiting.
@@ -129,7 +124,7 @@ impl SkillLimiter {
     fn start(&self, state: &mut State, skill: &Name) -> Option<SkillPermit> {
         let all = state.running;
         let share = state.share(skill);
-        if share.running >= self.limits.for_skill(share.own_limit, all - share.running) {
+        if share.running >= self.limit(share.own_limit, all - share.running) {
             return None;
         }
         let started = Instant::now();
@@ -158,12 +153,10 @@ impl SkillLimiter {
             let _ = waiter.send(permit);
         }
     }
-}
 
-impl Limits {
     /// A skill may take only a part of the slots that other skills leave free, so that several backlogs together do
     /// not fill a worker either.
-    fn for_skill(self, own_limit: Option<u32>, others_running: u32) -> u32 {
+    fn limit(&self, own_limit: Option<u32>, others_running: u32) -> u32 {
         let left = self.slots.saturating_sub(others_running);
         let part = (left * 3 / 4).max(left * self.per_skill.min(self.slots) / self.slots);
         part.min(self.per_skill).min(own_limit.unwrap_or(u32::MAX)).max(1)

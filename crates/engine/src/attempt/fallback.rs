@@ -1,19 +1,19 @@
 //! Runs one skill with its fallback chain: retry, degrade to another skill, then ask a person.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use futures::{FutureExt, future::BoxFuture};
 use jiff::Timestamp;
 use serde_json::Value;
 use skillet_skill::{
-    Code, Failure, FailureKind, JsonText, Manifest,
+    Code, Failure, FailureKind, JsonText,
     manifest::{Degrade, Execution, StepType},
     output::Output,
     template::Scope,
 };
 
 use super::{
-    interpreter::{Interpreter, Position},
+    interpreter::{Interpreter, Position, SkillRun},
     stop::{Produced, StepResult, Stop},
 };
 use crate::{
@@ -26,26 +26,15 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 impl Interpreter<'_> {
     /// The future is boxed because skills call each other recursively.
-    pub(super) fn run_skill<'a>(
-        &'a self,
-        skill: &'a Arc<Manifest>,
-        arguments: &'a JsonText,
-        at: Position,
-    ) -> BoxFuture<'a, StepResult<Output>> {
-        async move { self.in_skill_span(skill, arguments, &at, self.run_chain(skill, arguments, &at)).await }
-            .boxed()
+    pub fn run_skill<'a>(&'a self, run: SkillRun<'a>) -> BoxFuture<'a, StepResult<Output>> {
+        self.in_skill_span(run, self.run_chain(run)).boxed()
     }
 
-    async fn run_chain(
-        &self,
-        skill: &Arc<Manifest>,
-        arguments: &JsonText,
-        at: &Position,
-    ) -> StepResult<Output> {
-        let state = self.progress.lock().await.chains.get(&at.path).cloned();
+    async fn run_chain(&self, run: SkillRun<'_>) -> StepResult<Output> {
+        let state = self.progress.lock().await.chains.get(&run.at.path).cloned();
         let failures = match state {
             Some(FallbackState::Degrading { index, cause }) => {
-                return self.fall_back(skill, arguments, at, Some(index), cause).await;
+                return self.fall_back(run, Some(index), cause).await;
             }
             Some(FallbackState::Retrying { not_before, .. }) if not_before > self.now() => {
                 return Err(Stop::RetryAt(not_before));
@@ -53,55 +42,37 @@ impl Interpreter<'_> {
             Some(FallbackState::Retrying { failures, .. }) => failures + 1,
             None => 1,
         };
-        let failure = match self.run_primary(skill, arguments, at).await {
+        let failure = match self.run_primary(run).await {
             Err(Stop::Failed(failure)) => failure,
             other => return other,
         };
         if failure.kind == FailureKind::NeedsHuman {
             return Err(Stop::NeedsHuman(failure.problem));
         }
-        match self.schedule_retry(skill, at, failures, &failure).await {
+        match self.schedule_retry(run, failures, &failure).await {
             Some(due) => Err(Stop::RetryAt(due)),
-            None => self.fall_back(skill, arguments, at, None, failure).await,
+            None => self.fall_back(run, None, failure).await,
         }
     }
 
     /// Runs the skill's own work, without its fallbacks.
-    async fn run_primary(
-        &self,
-        skill: &Arc<Manifest>,
-        arguments: &JsonText,
-        at: &Position,
-    ) -> StepResult<Output> {
+    async fn run_primary(&self, run: SkillRun<'_>) -> StepResult<Output> {
         let host = self.attempt.host;
-        host.admit_skill(skill)?;
-        let Produced { output, degraded } = match &skill.execution {
-            Execution::Steps { steps, output } => {
-                self.run_composite(skill, steps, output.as_ref(), arguments, at).await?
-            }
-            _ => Produced::new(
-                self.execute(skill, None, arguments, &Default::default(), &Scope::default(), at).await?,
-            ),
+        host.admit_skill(run.skill)?;
+        let Produced { output, degraded } = match &run.skill.execution {
+            Execution::Steps { steps, output } => self.run_composite(run, steps, output.as_ref()).await?,
+            _ => Produced { output: self.execute(run, None).await?, degraded: None },
         };
-        match host.check_output(skill, arguments, output).await {
+        match host.check_output(run.skill, run.arguments, output).await {
             Ok(output) => Ok(Produced { output, degraded }),
-            Err(problem) => Err(self.fail(&at.path, Failure::permanent(problem).doubted(true)).await),
+            Err(problem) => Err(self.fail(&run.at.path, Failure::permanent(problem).doubted(true)).await),
         }
     }
 
     /// Returns when the skill is to be tried again, or `None` if it is not.
-    async fn schedule_retry(
-        &self,
-        skill: &Manifest,
-        at: &Position,
-        failures: u32,
-        failure: &Failure,
-    ) -> Option<Timestamp> {
-        let chain = &skill.fallback;
-        let retry = chain
-            .retry
-            .as_ref()
-            .filter(|retry| failures < retry.max_attempts && retry.applies_to(failure))?;
+    async fn schedule_retry(&self, run: SkillRun<'_>, failures: u32, failure: &Failure) -> Option<Timestamp> {
+        let (chain, at) = (&run.skill.fallback, run.at);
+        let retry = chain.retry.as_ref().filter(|it| failures < it.max_attempts && it.applies_to(failure))?;
         let can_degrade = chain.degrades.iter().any(|degrade| degrade.on_error.applies_to(failure));
         let now = self.now();
         let backoff = retry.pause(failures, self.attempt.host.jitter());
@@ -125,9 +96,7 @@ impl Interpreter<'_> {
     /// Tries the fallbacks that follow the retries. `resumed` is the index of the degrade that an earlier attempt reached.
     async fn fall_back(
         &self,
-        skill: &Manifest,
-        arguments: &JsonText,
-        at: &Position,
+        SkillRun { skill, arguments, at }: SkillRun<'_>,
         resumed: Option<usize>,
         mut cause: Failure,
     ) -> StepResult<Output> {
@@ -150,10 +119,8 @@ impl Interpreter<'_> {
                         format!("`{}` failed, so this comes from `{target}`.", skill.name)
                     });
                     let why = Degraded { skill: target.clone(), message, cause: cause.problem.brief() };
-                    return Ok(Produced {
-                        output,
-                        degraded: Some(inner.into_iter().fold(why, Degraded::merge)),
-                    });
+                    let degraded = Some(inner.into_iter().fold(why, Degraded::merge));
+                    return Ok(Produced { output, degraded });
                 }
                 Err(Stop::Failed(also)) => {
                     let (first, then) = (&cause.problem, also.problem.brief());
@@ -187,7 +154,7 @@ impl Interpreter<'_> {
             } else if let (Value::Object(given), Some(declared)) = (&mut given, target.parameters()) {
                 given.retain(|name, _| declared.contains_key(name));
             }
-            self.call_skill(target, given, at.clone()).await
+            self.call_skill(target, given, &at).await
         };
         let result = call.await;
         self.progress.lock().await.record_result(&at.path, &result, self.now());

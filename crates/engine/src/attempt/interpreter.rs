@@ -5,7 +5,9 @@ use std::sync::Arc;
 use futures::lock::Mutex;
 use jiff::Timestamp;
 use serde_json::Value;
-use skillet_skill::{Digest, FailureKind, JsonText, Manifest, Plan, Problem, limits, template::Scope};
+use skillet_skill::{
+    Digest, FailureKind, JsonText, Manifest, Plan, Problem, limits, manifest::Step, template::Scope,
+};
 
 use super::{
     host::{Host, Interrupted, Journal, OutputsByStep},
@@ -69,14 +71,29 @@ pub(super) struct Position {
     pub run: u32,
 }
 
+/// One run of a skill, with its fallback chain.
+#[derive(Clone, Copy)]
+pub(super) struct SkillRun<'a> {
+    pub skill: &'a Arc<Manifest>,
+    pub arguments: &'a JsonText,
+    pub at: &'a Position,
+}
+
 /// What the steps of one run of a composite skill share.
 pub(super) struct Frame<'a> {
-    pub skill: &'a Manifest,
-    pub arguments: &'a JsonText,
+    pub run: SkillRun<'a>,
     /// The arguments, parsed once for all the templates.
     pub input: Arc<Value>,
-    pub at: Position,
     pub degraded: parking_lot::Mutex<Option<Degraded>>,
+}
+
+/// One step of a frame, with the outputs that it can see.
+#[derive(Clone, Copy)]
+pub(super) struct StepRun<'a> {
+    pub frame: &'a Frame<'a>,
+    pub step: &'a Step,
+    pub outputs: &'a OutputsByStep,
+    pub at: &'a Position,
 }
 
 impl Attempt<'_> {
@@ -85,8 +102,9 @@ impl Attempt<'_> {
         let root =
             Position { path: String::new(), deadline: Timestamp::MAX, at_most_once: false, run: self.number };
         let budget = OutputBudget { bytes: limits::STEP_OUTPUT_BYTES, values: limits::STEP_OUTPUT_VALUES };
+        let run = SkillRun { skill: &self.plan.root, arguments: self.arguments, at: &root };
         let this = Interpreter { attempt: self, progress: Mutex::new(progress), budget: budget.into() };
-        let outcome = match this.run_skill(&this.attempt.plan.root, this.attempt.arguments, root).await {
+        let outcome = match this.run_skill(run).await {
             Ok(Produced { output, degraded }) => {
                 let (ending, whole_output) = Ending::with_output(output, degraded);
                 AttemptOutcome::Ended { ending: ending.into(), whole_output }
@@ -130,11 +148,8 @@ impl Interpreter<'_> {
 
     /// The values that a template at this position can read.
     pub fn scope(&self, frame: &Frame, outputs: &OutputsByStep, at: &Position) -> Scope {
-        let key = Value::from(self.idempotency_key(&at.path));
-        Scope::default()
-            .with("input", frame.input.clone())
-            .with("idempotency_key", key.into())
-            .with_steps(outputs)
+        let key = Value::from(self.idempotency_key(&at.path)).into();
+        Scope::default().with("input", frame.input.clone()).with("idempotency_key", key).with_steps(outputs)
     }
 }
 

@@ -1,26 +1,19 @@
 //! Refuses to start a call's irreversible work when a later step is known to fail.
 
-use futures::{FutureExt, future::BoxFuture};
 use skillet_skill::{
     Failure, Manifest,
-    manifest::{Action, Execution, Step, StepType},
+    manifest::{Action, Branch, Execution, Step, StepType},
 };
 
 use super::{
     host::OutputsByStep,
-    interpreter::{Frame, Interpreter},
+    interpreter::{Interpreter, StepRun},
 };
 use crate::progress::Marker;
 
 impl Interpreter<'_> {
     /// Checks the steps that remain in the skill that `next` belongs to. Each enclosing skill has already checked its own.
-    pub(super) async fn preflight(
-        &self,
-        frame: &Frame<'_>,
-        next: &Step,
-        outputs: &OutputsByStep,
-    ) -> Result<(), Failure> {
-        let Execution::Steps { steps, .. } = &frame.skill.execution else { return Ok(()) };
+    pub async fn preflight(&self, next: StepRun<'_>) -> Result<(), Failure> {
         let all_can_run =
             self.attempt.plan.members().all(|skill| self.attempt.host.admit_skill(skill).is_ok());
         // Once irreversible work has started, the call should get as far as it can.
@@ -29,13 +22,13 @@ impl Interpreter<'_> {
         {
             return Ok(());
         }
-        for step in self.steps_left(frame, steps, outputs).await {
-            let Some(called) = step.skill().filter(|_| step.name != next.name) else { continue };
+        for step in self.steps_left(next).await {
+            let Some(called) = step.skill().filter(|_| step.name != next.step.name) else { continue };
             if let Some(mut failure) = self.known_failure(self.attempt.plan.skill(called)) {
                 failure.within.push(StepType::Skill);
                 failure.problem = failure.problem.saying(format!(
                     "Step `{}` cannot run, so the irreversible step `{}` was not started: {}",
-                    step.name, next.name, failure.problem.message
+                    step.name, next.step.name, failure.problem.message
                 ));
                 return Err(failure);
             }
@@ -44,49 +37,46 @@ impl Interpreter<'_> {
     }
 
     /// Lists the steps that have yet to run, without the branches of a choice that are already known not to be taken.
-    fn steps_left<'a>(
-        &'a self,
-        frame: &'a Frame,
-        steps: &'a [Step],
-        outputs: &'a OutputsByStep,
-    ) -> BoxFuture<'a, Vec<&'a Step>> {
-        async move {
-            let mut left = Vec::new();
-            for step in steps {
-                let at = frame.at.child(&step.name);
-                if self.progress.lock().await.is_done(&at.path) {
-                    continue;
+    async fn steps_left<'a>(&self, next: StepRun<'a>) -> Vec<&'a Step> {
+        let Execution::Steps { steps, .. } = &next.frame.run.skill.execution else { return Vec::new() };
+        let mut unvisited = Vec::from_iter(steps.iter().rev());
+        let mut left = Vec::new();
+        while let Some(step) = unvisited.pop() {
+            let at = &next.frame.run.at.child(&step.name);
+            let is_done = self.progress.lock().await.is_done(&at.path);
+            match &step.action {
+                _ if is_done => {}
+                Action::Parallel { steps } => unvisited.extend(steps.iter().rev()),
+                Action::Choice { cases, default } => {
+                    let possible = self.possible_steps(StepRun { step, at, ..next }, cases, default).await;
+                    unvisited.extend(possible.into_iter().rev());
                 }
-                let mut branches = Vec::new();
-                match &step.action {
-                    Action::Parallel { steps } => branches.push(steps),
-                    Action::Choice { cases, default } => 'choice: {
-                        for case in cases {
-                            let holds = match waits_for_a_step(&case.when, frame.skill, outputs) {
-                                true => None,
-                                false => self
-                                    .attempt
-                                    .host
-                                    .holds(&self.scope(frame, outputs, &at), &case.when)
-                                    .await
-                                    .ok(),
-                            };
-                            branches.extend((holds != Some(false)).then_some(&case.steps));
-                            if holds == Some(true) {
-                                break 'choice;
-                            }
-                        }
-                        branches.push(default);
-                    }
-                    _ => left.push(step),
-                }
-                for branch in branches {
-                    left.extend(self.steps_left(frame, branch, outputs).await);
-                }
+                _ => left.push(step),
             }
-            left
         }
-        .boxed()
+        left
+    }
+
+    /// The steps of each branch that a choice may still take.
+    async fn possible_steps<'a>(
+        &self,
+        StepRun { frame, outputs, at, .. }: StepRun<'_>,
+        branches: &'a [Branch],
+        default: &'a [Step],
+    ) -> Vec<&'a Step> {
+        let mut possible = Vec::new();
+        for Branch { when, steps } in branches {
+            let holds = match waits_for_a_step(when, frame.run.skill, outputs) {
+                true => None,
+                false => self.attempt.host.holds(&self.scope(frame, outputs, at), when).await.ok(),
+            };
+            possible.extend(steps.iter().filter(|_| holds != Some(false)));
+            if holds == Some(true) {
+                return possible;
+            }
+        }
+        possible.extend(default);
+        possible
     }
 
     /// Says why a skill cannot run, unless one of its fallback skills can. The arguments are not known yet, so every

@@ -1,10 +1,10 @@
 //! The spans of skills and steps, named by OpenTelemetry's conventions for generative AI.
 
-use skillet_skill::{JsonText, Manifest, manifest::Step, output::Output, text::clip};
+use skillet_skill::{output::Output, text::clip};
 use tracing::{Instrument, Span, field::Empty, info_span};
 
 use super::{
-    interpreter::{Interpreter, Position},
+    interpreter::{Interpreter, SkillRun, StepRun},
     stop::{Produced, StepResult, Stop},
 };
 
@@ -12,11 +12,9 @@ use super::{
 const DATA_CHARS: usize = 2000;
 
 impl Interpreter<'_> {
-    pub(super) async fn in_skill_span(
+    pub async fn in_skill_span(
         &self,
-        skill: &Manifest,
-        arguments: &JsonText,
-        at: &Position,
+        SkillRun { skill, arguments, at }: SkillRun<'_>,
         work: impl Future<Output = StepResult<Output>>,
     ) -> StepResult<Output> {
         let span = info_span!(
@@ -47,27 +45,12 @@ impl Interpreter<'_> {
         result
     }
 
-    pub(super) async fn in_step_span<T>(
+    /// Runs `work` in the span, and records its error code there.
+    pub async fn traced<T>(
         &self,
-        step: &Step,
-        at: &Position,
+        span: &Span,
         work: impl Future<Output = Result<T, Stop>>,
     ) -> Result<T, Stop> {
-        let span = info_span!(
-            target: "span",
-            "step",
-            otel.name = format!("step {}", step.name),
-            otel.status_code = Empty,
-            "error.type" = Empty,
-            skillet.step.path = at.path,
-            "skillet.step.type" = step.kind().as_str(),
-            skillet.step.run = i64::from(at.run),
-        );
-        self.traced(&span, work).await
-    }
-
-    /// Runs `work` in the span, and records its error code there.
-    async fn traced<T>(&self, span: &Span, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
         let result = work.instrument(span.clone()).await;
         let code = match &result {
             _ if span.is_disabled() => None,
@@ -82,5 +65,20 @@ impl Interpreter<'_> {
             span.record("error.type", code.as_str()).record("otel.status_code", "ERROR");
         }
         result
+    }
+}
+
+impl StepRun<'_> {
+    pub fn span(self) -> Span {
+        info_span!(
+            target: "span",
+            "step",
+            otel.name = format!("step {}", self.step.name),
+            otel.status_code = Empty,
+            "error.type" = Empty,
+            skillet.step.path = self.at.path,
+            "skillet.step.type" = self.step.kind().as_str(),
+            skillet.step.run = i64::from(self.at.run),
+        )
     }
 }

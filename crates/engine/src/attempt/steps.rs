@@ -6,7 +6,7 @@ use futures::{
     FutureExt,
     future::{BoxFuture, join_all},
 };
-use parking_lot::Mutex;
+use jiff::Timestamp;
 use serde_json::Value;
 use skillet_skill::{
     Code, Effects, Failure, FailureKind, JsonText, Manifest, Problem, Retry, json, limits,
@@ -16,31 +16,24 @@ use skillet_skill::{
 };
 
 use super::{
-    host::OutputsByStep,
-    interpreter::{Frame, Interpreter, OutputBudget, Position},
+    host::{OutputsByStep, ReadError},
+    interpreter::{Frame, Interpreter, OutputBudget, Position, SkillRun, StepRun},
     stop::{Produced, StepResult, Stop},
 };
 use crate::{Degraded, StepOutput, StepState, progress::Marker};
 
 impl Interpreter<'_> {
     /// `output` is the template of the skill's output. Without one, the skill's output is that of its last step.
-    pub(super) async fn run_composite(
+    pub async fn run_composite(
         &self,
-        skill: &Manifest,
+        run: SkillRun<'_>,
         steps: &[Step],
         output: Option<&Value>,
-        arguments: &JsonText,
-        at: &Position,
     ) -> StepResult<Vec<u8>> {
-        let deadline =
-            self.now().checked_add(skill.limits.timeout).map_or(at.deadline, |own| own.min(at.deadline));
-        let frame = Frame {
-            skill,
-            arguments,
-            input: arguments.to_value().into(),
-            at: Position { deadline, ..at.clone() },
-            degraded: Mutex::default(),
-        };
+        let own_deadline = self.now().checked_add(run.skill.limits.timeout).unwrap_or(Timestamp::MAX);
+        let at = &Position { deadline: own_deadline.min(run.at.deadline), ..run.at.clone() };
+        let input = run.arguments.to_value().into();
+        let frame = Frame { run: SkillRun { at, ..run }, input, degraded: Default::default() };
         let mut outputs = OutputsByStep::new();
         let last = self.run_series(&frame, steps, &mut outputs).await?;
         let returned = match output {
@@ -52,19 +45,14 @@ impl Interpreter<'_> {
         Ok(Produced { output: returned.into_bytes(), degraded: frame.degraded.into_inner() })
     }
 
-    /// Runs another skill with its own grants, limits and fallback chain. That skill sees nothing but `arguments`.
-    pub(super) async fn call_skill(
-        &self,
-        skill: &Arc<Manifest>,
-        arguments: Value,
-        at: Position,
-    ) -> StepResult<Output> {
-        let Value::Object(arguments) = arguments else {
+    /// Runs another skill with its own grants, limits and fallback chain. That skill sees only what it is `given`.
+    pub async fn call_skill(&self, skill: &Arc<Manifest>, given: Value, at: &Position) -> StepResult<Output> {
+        let Value::Object(arguments) = given else {
             return Err(Failure::of_template("`arguments` must give a map").into());
         };
         let checked = self.attempt.host.check_arguments(skill, arguments).await;
         let arguments = checked.map_err(|problem| Failure::new(FailureKind::InvalidInput, problem))?;
-        self.run_skill(skill, &arguments, at).await
+        self.run_skill(SkillRun { skill, arguments: &arguments, at }).await
     }
 
     /// Adds each step's output to `outputs`, and returns the last step's output.
@@ -77,10 +65,10 @@ impl Interpreter<'_> {
         async move {
             let mut last = Arc::default();
             for step in steps {
-                let mut at = frame.at.child(&step.name);
+                let mut at = frame.run.at.child(&step.name);
                 at.at_most_once |= step.skill().is_some() && step.effects == Some(Effects::Irreversible);
                 if at.at_most_once || self.attempt.plan.effects_of_step(step) == Effects::Irreversible {
-                    self.preflight(frame, step, outputs).await?;
+                    self.preflight(StepRun { frame, step, outputs, at: &at }).await?;
                 }
                 let result = match &step.action {
                     Action::Parallel { steps } => {
@@ -89,7 +77,7 @@ impl Interpreter<'_> {
                     Action::Choice { cases, default } => {
                         self.run_group(step, &at, self.run_choice(frame, cases, default, outputs, &at)).await
                     }
-                    _ => self.run_or_replay(frame, step, outputs, at).await,
+                    _ => self.run_or_replay(StepRun { frame, step, outputs, at: &at }).await,
                 };
                 last = result.map_err(|stop| stop.in_step(step))?;
                 outputs.insert(step.name.clone(), last.clone());
@@ -129,9 +117,8 @@ impl Interpreter<'_> {
             return Err(stop);
         }
         outputs.extend(visible.into_iter().flatten());
-        Ok(Arc::new(
-            steps.iter().map(|step| (step.name.clone(), Value::clone(&outputs[&step.name]))).collect(),
-        ))
+        let by_name = steps.iter().map(|step| (step.name.clone(), Value::clone(&outputs[&step.name])));
+        Ok(Arc::new(by_name.collect()))
     }
 
     async fn run_choice(
@@ -151,47 +138,35 @@ impl Interpreter<'_> {
     }
 
     /// Gives the journalled output of a step that an earlier attempt finished, and otherwise runs the step.
-    async fn run_or_replay(
-        &self,
-        frame: &Frame<'_>,
-        step: &Step,
-        outputs: &OutputsByStep,
-        at: Position,
-    ) -> Result<Arc<Value>, Stop> {
-        let journalled = self.progress.lock().await.step(&at.path).map(|step| step.state.clone());
+    async fn run_or_replay(&self, run: StepRun<'_>) -> Result<Arc<Value>, Stop> {
+        let journalled = self.progress.lock().await.step(&run.at.path).map(|step| step.state.clone());
         let Produced { output, degraded } = match journalled {
             Some(StepState::Done { output: Some(StepOutput::Inline(json)), degraded }) => {
                 Produced { output: json.to_value(), degraded }
             }
             Some(StepState::Done { output: Some(StepOutput::Blob(file)), degraded }) => {
-                let output =
-                    output::parse(&self.attempt.journal.get(file).await?).map_err(Failure::permanent)?;
+                let read = match self.attempt.journal.get(file).await {
+                    Ok(json) => output::parse(&json),
+                    Err(ReadError::Unreadable(problem)) => Err(problem),
+                    Err(ReadError::Interrupted) => return Err(Stop::Interrupted),
+                };
+                let output = read.map_err(Failure::permanent)?;
                 self.budget.lock().spend(file.bytes as usize, &output)?;
                 Produced { output, degraded }
             }
-            _ => self.run_and_journal(frame, step, outputs, at).await?,
+            _ => self.run_and_journal(run).await?,
         };
-        let mut so_far = frame.degraded.lock();
+        let mut so_far = run.frame.degraded.lock();
         *so_far = so_far.take().into_iter().chain(degraded).reduce(Degraded::merge);
         Ok(output.into())
     }
 
-    async fn run_and_journal(
-        &self,
-        frame: &Frame<'_>,
-        step: &Step,
-        outputs: &OutputsByStep,
-        mut at: Position,
-    ) -> StepResult<Value> {
+    async fn run_and_journal(&self, run: StepRun<'_>) -> StepResult<Value> {
+        let StepRun { step, at, .. } = run;
         let called = step.skill().map(|skill| &**self.attempt.plan.skill(skill));
-        at.run = self.save(|progress| progress.start(&at.path, step.kind(), called, self.now())).await?;
-        let run = async {
-            let produced = self.run_step(frame, step, outputs, &at).await?;
-            let json = JsonText::new(&produced.output);
-            self.keep_within_budget(&at, &json, &produced.output).await?;
-            Ok((produced, json))
-        };
-        let result = self.in_step_span(step, &at, run).await;
+        let number = self.save(|progress| progress.start(&at.path, step.kind(), called, self.now())).await?;
+        let run = StepRun { at: &Position { run: number, ..at.clone() }, ..run };
+        let result = self.traced(&run.span(), self.run_step(run)).await;
         if result.is_err() {
             self.progress.lock().await.record_result(&at.path, &result, self.now());
         }
@@ -209,20 +184,19 @@ impl Interpreter<'_> {
         Ok(produced)
     }
 
-    /// Runs a step that is not a group.
-    async fn run_step(
-        &self,
-        frame: &Frame<'_>,
-        step: &Step,
-        outputs: &OutputsByStep,
-        at: &Position,
-    ) -> StepResult<Value> {
-        let Action::Skill { skill, arguments } = &step.action else {
-            return self.execute_step(frame, step, outputs, at).await.map(Produced::new);
+    /// Runs a step that is not a group. The output is also returned as JSON text.
+    async fn run_step(&self, run: StepRun<'_>) -> Result<(Produced<Value>, JsonText), Stop> {
+        let StepRun { frame, step, outputs, at } = run;
+        let produced = if let Action::Skill { skill, arguments } = &step.action {
+            let given = self.attempt.host.fill(&self.scope(frame, outputs, at), arguments).await?;
+            let called = self.call_skill(self.attempt.plan.skill(skill), given, at).await?;
+            Produced { output: called.output.whole.to_value(), degraded: called.degraded }
+        } else {
+            Produced { output: self.execute_step(run).await?, degraded: None }
         };
-        let arguments = self.attempt.host.fill(&self.scope(frame, outputs, at), arguments).await?;
-        let produced = self.call_skill(self.attempt.plan.skill(skill), arguments, at.clone()).await?;
-        Ok(produced.map(|output| output.whole.to_value()))
+        let json = JsonText::new(&produced.output);
+        self.keep_within_budget(at, &json, &produced.output).await?;
+        Ok((produced, json))
     }
 
     /// Irreversible work whose output cannot be kept has still taken effect, so it goes to a person.

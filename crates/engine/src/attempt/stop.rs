@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use skillet_skill::{Code, Failure, FailureKind, Problem, manifest::Step};
 
-use super::host::{Interrupted, ReadError};
+use super::host::Interrupted;
 use crate::{Degraded, Progress, StepState};
 
 pub(super) type StepResult<T> = Result<Produced<T>, Stop>;
@@ -20,16 +20,6 @@ pub(super) enum Stop {
     Failed(Failure),
     NeedsHuman(Problem),
     Interrupted,
-}
-
-impl<T> Produced<T> {
-    pub fn new(output: T) -> Self {
-        Self { output, degraded: None }
-    }
-
-    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Produced<U> {
-        Produced { output: change(self.output), degraded: self.degraded }
-    }
 }
 
 impl Stop {
@@ -50,8 +40,8 @@ impl Stop {
 
     /// Adds the step's name to the message. A question for the user is left as the skill asked it.
     pub fn in_step(self, step: &Step) -> Self {
-        let locate = |problem: Problem| match step.kind().is_group() || problem.code == Code::OUTCOME_UNKNOWN
-        {
+        let is_located = |problem: &Problem| step.kind().is_group() || problem.code == Code::OUTCOME_UNKNOWN;
+        let locate = |problem: Problem| match is_located(&problem) {
             true => problem,
             false => problem.saying(format!("Step `{}`: {}", step.name, problem.message)),
         };
@@ -83,15 +73,6 @@ impl Progress {
 impl From<Interrupted> for Stop {
     fn from(_: Interrupted) -> Self {
         Self::Interrupted
-    }
-}
-
-impl From<ReadError> for Stop {
-    fn from(error: ReadError) -> Self {
-        match error {
-            ReadError::Interrupted => Self::Interrupted,
-            ReadError::Unreadable(problem) => Failure::permanent(problem).into(),
-        }
     }
 }
 

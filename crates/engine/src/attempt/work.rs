@@ -2,40 +2,28 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use skillet_skill::{
-    Code, Effects, Failure, JsonText, Manifest,
-    manifest::{Execution, Step},
-    output,
-    template::Scope,
-};
+use skillet_skill::{Code, Effects, Failure, manifest::Execution, output};
 
 use super::{
     host::{OutputsByStep, Work, time_left},
-    interpreter::{Frame, Interpreter, Position},
+    interpreter::{Interpreter, SkillRun, StepRun},
     stop::Stop,
 };
 use crate::{doubt::ended_with, progress::Marker};
 
 impl Interpreter<'_> {
     /// Executes a step that is not control flow.
-    pub(super) async fn execute_step(
-        &self,
-        frame: &Frame<'_>,
-        step: &Step,
-        outputs: &OutputsByStep,
-        at: &Position,
-    ) -> Result<Value, Stop> {
-        let scope = self.scope(frame, outputs, at);
-        let returned = self.execute(frame.skill, Some(step), frame.arguments, outputs, &scope, at).await?;
+    pub async fn execute_step(&self, step: StepRun<'_>) -> Result<Value, Stop> {
+        let returned = self.execute(step.frame.run, Some(step)).await?;
         match output::check_size(returned.len()).and_then(|()| output::parse(&returned)) {
             Ok(output) => Ok(output),
-            Err(problem) => Err(self.fail(&at.path, Failure::permanent(problem).doubted(true)).await),
+            Err(problem) => Err(self.fail(&step.at.path, Failure::permanent(problem).doubted(true)).await),
         }
     }
 
     /// Records the failure in the work's marker, if it has one. Irreversible work that may have taken effect goes to
     /// a person instead.
-    pub(super) async fn fail(&self, path: &str, failure: Failure) -> Stop {
+    pub async fn fail(&self, path: &str, failure: Failure) -> Stop {
         let mut progress = self.progress.lock().await;
         match progress.markers.get_mut(path).filter(|marker| **marker == Marker::Open) {
             Some(_) if failure.in_doubt || failure.problem.code == Code::OUTCOME_UNKNOWN => {
@@ -48,28 +36,22 @@ impl Interpreter<'_> {
     }
 
     /// Executes `step`, or with `None` the whole of a skill that has no steps.
-    pub(super) async fn execute(
-        &self,
-        skill: &Manifest,
-        step: Option<&Step>,
-        arguments: &JsonText,
-        outputs: &OutputsByStep,
-        scope: &Scope,
-        at: &Position,
-    ) -> Result<Vec<u8>, Stop> {
+    pub async fn execute(&self, run: SkillRun<'_>, step: Option<StepRun<'_>>) -> Result<Vec<u8>, Stop> {
+        let at = step.map_or(run.at, |step| step.at);
         // `None` for a type of work that cannot change anything, such as a template.
-        let effects = match skill.execution {
+        let effects = match run.skill.execution {
             Execution::Component { effects, .. } => Some(effects),
-            _ => step.and_then(|step| step.effects),
+            _ => step.and_then(|run| run.step.effects),
         };
         let at_most_once = effects.is_some_and(|effects| effects == Effects::Irreversible || at.at_most_once);
+        let no_outputs = OutputsByStep::new();
         let work = Work {
-            skill,
-            step,
+            skill: run.skill,
+            step: step.map(|run| run.step),
             path: &at.path,
-            arguments,
-            outputs,
-            scope,
+            arguments: run.arguments,
+            outputs: step.map_or(&no_outputs, |step| step.outputs),
+            scope: &step.map(|step| self.scope(step.frame, step.outputs, at)).unwrap_or_default(),
             idempotency_key: self.idempotency_key(&at.path),
             attempt: at.run,
             effects: effects.unwrap_or_default(),

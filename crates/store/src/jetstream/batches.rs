@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use async_nats::jetstream::message::PublishMessage;
+use async_nats::jetstream::message::{OutboundMessage, PublishMessage};
 use futures::future::join_all;
 use tokio::{
     sync::{mpsc, oneshot},
@@ -70,13 +70,8 @@ async fn send_atomically(stream: &RawStream, batch: &[Write]) -> Written {
         if number == batch.len() {
             return stream.send(subject.clone(), message.header("Nats-Batch-Commit", "1")).await;
         }
-        let message = message.outbound_message(subject.clone());
-        let sent = stream.client.publish_with_headers(
-            message.subject,
-            message.headers.unwrap_or_default(),
-            message.payload,
-        );
-        request(sent).await?;
+        let OutboundMessage { subject, headers, payload } = message.outbound_message(subject.clone());
+        request(stream.client.publish_with_headers(subject, headers.unwrap_or_default(), payload)).await?;
     }
     Ok(None)
 }

@@ -8,11 +8,10 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::{
-    raw_stream::WriteError,
+    raw_stream::{Quota, WriteError},
     reserve::{Part, Reserve},
-    stream_info::Quota,
 };
-use crate::{Error, layout::Priority};
+use crate::{Error, Result, layout::Priority};
 
 /// New calls may not use the last eighth of a quota.
 const KEPT_FOR_RESULTS: u64 = 8;
@@ -32,7 +31,7 @@ impl StorageBudget {
         Self { reserve, threshold: Mutex::new(Priority::New), for_new_calls: i64::MAX.into() }
     }
 
-    pub fn check(&self, priority: Priority) -> Result<(), Error> {
+    pub fn check(&self, priority: Priority) -> Result<()> {
         match *self.threshold.lock() {
             threshold if priority >= threshold => Ok(()),
             Priority::Ending => Err(WriteError::Full.into()),
@@ -55,7 +54,7 @@ impl StorageBudget {
     }
 
     /// Releases a part of the reserve, after NATS has refused a write for lack of storage.
-    pub async fn release(&self, part: Part) -> Result<(), Error> {
+    pub async fn release(&self, part: Part) -> Result<()> {
         {
             let mut threshold = self.threshold.lock();
             *threshold = part.threshold_without().max(*threshold);

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::raw_stream::request;
 use crate::{
-    Error,
+    Error, Result,
     backend::{Bus, Subscription},
 };
 
@@ -19,11 +19,11 @@ pub(super) struct NatsBus(pub Client);
 
 #[async_trait]
 impl Bus for NatsBus {
-    async fn publish(&self, subject: String, payload: Bytes) -> Result<(), Error> {
+    async fn publish(&self, subject: String, payload: Bytes) -> Result<()> {
         self.0.publish(subject, payload).await.map_err(Error::unavailable)
     }
 
-    async fn subscribe(&self, subjects: String, queue_group: Option<&str>) -> Result<Subscription, Error> {
+    async fn subscribe(&self, subjects: String, queue_group: Option<&str>) -> Result<Subscription> {
         Ok(Box::pin(match queue_group {
             Some(group) => request(self.0.queue_subscribe(subjects, group.into())).await?,
             None => request(self.0.subscribe(subjects)).await?,
@@ -35,14 +35,14 @@ impl Bus for NatsBus {
         Some(reply.ok()?.payload)
     }
 
-    async fn request_many(&self, subject: String, payload: Bytes) -> Result<Subscription, Error> {
+    async fn request_many(&self, subject: String, payload: Bytes) -> Result<Subscription> {
         let inbox = self.0.new_inbox();
         let replies = self.subscribe(inbox.clone(), None).await?;
         request(self.0.publish_with_reply(subject, inbox, payload)).await?;
         Ok(replies)
     }
 
-    async fn flush(&self) -> Result<(), Error> {
+    async fn flush(&self) -> Result<()> {
         request(self.0.flush()).await
     }
 

@@ -20,11 +20,11 @@ const HALVINGS: usize = 11;
 const LIFETIME: Duration = Duration::from_secs(600);
 const SHORT_LIFETIME: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Capacity {
     /// The most that the streams which calls fill can hold on the fullest node. `None` if the cluster did not tell.
     pub limit: Option<u64>,
-    measured: Instant,
+    measured: Option<Instant>,
     /// Whether asking again soon may give an answer.
     is_worth_repeating: bool,
 }
@@ -37,16 +37,16 @@ enum Unknown {
 }
 
 impl Capacity {
-    /// `stored` is the number of bytes that the streams of calls hold now.
-    pub async fn measure(context: &Context, stored: u64) -> Self {
+    /// Measures again if this measurement is stale. `stored` is the number of bytes that the streams of calls hold now.
+    pub async fn refreshed(self, context: &Context, stored: u64, is_short_of_storage: bool) -> Self {
+        let lifetime = if is_short_of_storage || self.is_worth_repeating { SHORT_LIFETIME } else { LIFETIME };
+        if self.measured.is_some_and(|at| at.elapsed() <= lifetime) {
+            return self;
+        }
         let free = free(context).await;
         let is_worth_repeating = matches!(free, Err(Unknown::NotYet));
-        Self { limit: free.ok().map(|free| stored + free), measured: Instant::now(), is_worth_repeating }
-    }
-
-    pub fn is_stale(self, is_short_of_storage: bool) -> bool {
-        self.measured.elapsed()
-            > if is_short_of_storage || self.is_worth_repeating { SHORT_LIFETIME } else { LIFETIME }
+        let limit = free.ok().map(|free| stored + free).or(self.limit);
+        Self { limit, measured: Some(Instant::now()), is_worth_repeating }
     }
 }
 
@@ -62,19 +62,14 @@ async fn free(context: &Context) -> Result<u64, Unknown> {
 /// Whether every node has this much free.
 async fn fits(context: &Context, max_bytes: i64) -> Result<bool, Unknown> {
     let config = Config { max_bytes, ..layout::stream(layout::CAPACITY, MAX_REPLICAS) };
-    match context.create_stream(&config).await.map_err(|error| error.kind()) {
-        Err(CreateStreamErrorKind::JetStream(error)) if error.error_code() == ErrorCode::CLUSTER_NO_PEERS => {
-            Ok(!error.to_string().contains("insufficient storage"))
-        }
-        Err(CreateStreamErrorKind::JetStream(error))
-            if error.error_code() != ErrorCode::CLUSTER_NOT_AVAILABLE =>
-        {
-            Err(Unknown::Never)
-        }
-        Err(_) => Err(Unknown::NotYet),
-        Ok(_) => {
-            let _ = context.delete_stream(&config.name).await;
-            Err(Unknown::Never)
-        }
+    let Err(refusal) = context.create_stream(&config).await else {
+        let _ = context.delete_stream(&config.name).await;
+        return Err(Unknown::Never);
+    };
+    let CreateStreamErrorKind::JetStream(error) = refusal.kind() else { return Err(Unknown::NotYet) };
+    match error.error_code() {
+        ErrorCode::CLUSTER_NO_PEERS => Ok(!error.to_string().contains("insufficient storage")),
+        ErrorCode::CLUSTER_NOT_AVAILABLE => Err(Unknown::NotYet),
+        _ => Err(Unknown::Never),
     }
 }

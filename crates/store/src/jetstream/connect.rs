@@ -31,16 +31,16 @@ pub(crate) async fn connect(options: &Options, client_name: &str) -> Result<Back
         return Err(ConnectError::NoJetStream);
     }
 
-    let setup = Setup::new(context, options);
-    let budget = Arc::new(StorageBudget::new(Reserve { stream: setup.open(layout::RESERVE).await?.stream }));
+    let group_commit = options.group_commit && client.is_server_compatible(2, 12, 0);
+    let setup = Setup { context, options: Options { group_commit, ..options.clone() } };
+    let budget = Arc::new(StorageBudget::new(Reserve(setup.open(layout::RESERVE).await?)));
     let mut logs = HashMap::new();
     for prefix in layout::data_streams() {
-        let opened = setup.open(prefix).await?;
-        logs.insert(prefix, Arc::new(NatsLog::new(opened.stream, prefix, budget.clone(), opened.is_batched)));
+        logs.insert(prefix, Arc::new(NatsLog::new(setup.open(prefix).await?, prefix, budget.clone())));
     }
     let call_logs = [layout::LEDGER, layout::JOBS, layout::OUTPUTS].map(|prefix| logs[prefix].clone());
     let monitor = Monitor::open(&options.monitors, &client).await?;
-    let health = Arc::new(NatsHealth::new(setup, budget, monitor, call_logs, options));
+    let health = Arc::new(NatsHealth { setup, budget, monitor, call_logs, seen: Default::default() });
     retry_at_startup(|| health.start()).await?;
     let logs = logs.into_iter().map(|(prefix, log)| (prefix, log as Arc<dyn Log>)).collect();
     Ok(Backend { logs, bus: Arc::new(NatsBus(client)), health })
@@ -65,33 +65,30 @@ async fn client(options: &Options, client_name: &str) -> Result<Client, ConnectE
         })
         .event_callback(|event| async move {
             match event {
-                Event::Disconnected => {
-                    tracing::warn!("lost the connection to NATS; reconnecting")
-                }
+                Event::Disconnected => tracing::warn!("lost the connection to NATS; reconnecting"),
                 other => tracing::debug!("NATS: {other}"),
             }
         })
         .connect(servers)
         .await
-        .map_err(|error| match error.kind() {
-            ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
-                ConnectError::Refused(error.to_string())
-            }
-            // The client reports a failed handshake as any other I/O error.
-            kind if kind == ConnectErrorKind::Tls
-                || error.to_string().to_lowercase().contains("certificate") =>
-            {
-                ConnectError::Tls(error.to_string())
-            }
-            _ => ConnectError::Unreachable(error.to_string()),
-        })
+        .map_err(explain)
+}
+
+fn explain(error: async_nats::ConnectError) -> ConnectError {
+    let text = error.to_string();
+    match error.kind() {
+        ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+            ConnectError::Refused(text)
+        }
+        ConnectErrorKind::Tls => ConnectError::Tls(text),
+        // The client reports a failed handshake as any other I/O error.
+        _ if text.to_lowercase().contains("certificate") => ConnectError::Tls(text),
+        _ => ConnectError::Unreachable(text),
+    }
 }
 
 /// Before 2.11.10 and in 2.12.0, a steady flow of writes keeps anything from expiring.
 fn is_supported(version: &str) -> bool {
-    let is_fixed = |version: semver::Version| match (version.major, version.minor, version.patch) {
-        (2, 12, 0) => false,
-        version => version >= (2, 11, 10),
-    };
-    version.parse().is_ok_and(is_fixed)
+    let Ok(semver::Version { major, minor, patch, .. }) = version.parse() else { return false };
+    (major, minor, patch) >= (2, 11, 10) && (major, minor, patch) != (2, 12, 0)
 }

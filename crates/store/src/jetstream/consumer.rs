@@ -1,17 +1,16 @@
 //! A JetStream pull consumer as a [`Consumer`].
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use async_nats::jetstream::{AckKind, Message, consumer::PullConsumer};
+use async_nats::jetstream::{AckKind, Message, consumer::PullConsumer, message::StreamMessage};
 use async_trait::async_trait;
-use futures::{StreamExt, stream::BoxStream};
-use jiff::Timestamp;
+use futures::StreamExt;
 use tokio::time::sleep;
 
 use super::raw_stream::{RawStream, request};
 use crate::{
-    Error,
-    backend::{Consumer, Delivered},
+    Error, Result,
+    backend::{Consumer, Delivered, Deliveries},
 };
 
 /// A server that restarts forgets a pull silently, so the client ends a pull this long after it should have expired.
@@ -30,22 +29,20 @@ impl Consumer for NatsConsumer {
         limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX)
     }
 
-    async fn fetch(
-        &self,
-        max: usize,
-        wait: Option<Duration>,
-    ) -> Result<BoxStream<'static, Result<Delivered, Error>>, Error> {
+    async fn fetch(self: Arc<Self>, max: usize, wait: Option<Duration>) -> Result<Deliveries> {
         let max = max.min(self.max_batch());
-        let Some(wait) = wait else {
-            let batch = request(self.consumer.fetch().max_messages(max).messages()).await?;
-            return Ok(batch.map(delivered).boxed());
+        let batch = match wait {
+            None => request(self.consumer.fetch().max_messages(max).messages()).await?.boxed(),
+            Some(wait) => {
+                let batch = request(self.consumer.batch().max_messages(max).expires(wait).messages()).await?;
+                batch.take_until(sleep(wait + EXPIRY_GRACE)).boxed()
+            }
         };
-        let batch = request(self.consumer.batch().max_messages(max).expires(wait).messages()).await?;
-        Ok(batch.take_until(sleep(wait + EXPIRY_GRACE)).map(delivered).boxed())
+        Ok(batch.map(move |received| delivered(received.map_err(Error::unavailable)?, self.clone())).boxed())
     }
 
-    async fn acknowledge(&self, delivered: &Delivered, kind: AckKind) -> Result<(), Error> {
-        let Some(reply) = delivered.message.reply.clone() else { return Ok(()) };
+    async fn acknowledge(&self, delivered: &Delivered, kind: AckKind) -> Result<()> {
+        let Some(reply) = delivered.reply.clone() else { return Ok(()) };
         self.stream.client.publish(reply, kind.into()).await.map_err(Error::unavailable)
     }
 }
@@ -60,14 +57,11 @@ impl Drop for NatsConsumer {
     }
 }
 
-fn delivered(received: Result<Message, async_nats::Error>) -> Result<Delivered, Error> {
-    let received = received.map_err(Error::unavailable)?;
+fn delivered(received: Message, consumer: Arc<NatsConsumer>) -> Result<Delivered> {
     let info = received.info().map_err(Error::unavailable)?;
-    Ok(Delivered {
-        sequence: info.stream_sequence,
-        stored_at: Timestamp::from_nanosecond(info.published.unix_timestamp_nanos()).unwrap_or_default(),
-        count: info.delivered.unsigned_abs(),
-        has_more: info.pending > 0,
-        message: received.message,
-    })
+    let (sequence, time) = (info.stream_sequence, info.published);
+    let (count, has_more) = (info.delivered.unsigned_abs(), info.pending > 0);
+    let async_nats::Message { subject, headers, payload, reply, .. } = received.message;
+    let message = StreamMessage { subject, sequence, headers: headers.unwrap_or_default(), payload, time };
+    Ok(Delivered { message, count, has_more, reply, consumer })
 }

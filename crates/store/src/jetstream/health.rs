@@ -23,13 +23,12 @@ use super::{
     capacity::Capacity,
     log::NatsLog,
     monitor::{Durability, Monitor},
-    options::Options,
+    raw_stream::{Quota, StreamInfo},
     reserve::{Part, Reserve},
     setup::{Setup, tier},
-    stream_info::{Quota, StreamInfo},
 };
 use crate::{
-    Error, Health,
+    Error, Health, Result,
     backend::Log,
     layout::{self, Priority},
     stream::Wakeups,
@@ -46,34 +45,30 @@ const MAX_SKEW: Duration = Duration::from_secs(60);
 const CALL_OVERHEAD_BYTES: u64 = 4096;
 
 pub(super) struct NatsHealth {
-    setup: Setup,
-    budget: Arc<StorageBudget>,
-    monitor: Monitor,
+    pub setup: Setup,
+    pub budget: Arc<StorageBudget>,
+    pub monitor: Monitor,
     /// The logs that calls fill: the ledger, the jobs and the outputs.
-    call_logs: [Arc<NatsLog>; 3],
-    /// The parts of the reserve that this process refills. A worker needs only the part for endings, and many workers
-    /// refilling the other part would keep NATS full.
-    parts: &'static [Part],
-    allows_unsynced: bool,
-    seen: Readings,
+    pub call_logs: [Arc<NatsLog>; 3],
+    pub seen: Readings,
 }
 
 #[derive(Default)]
-struct Readings {
+pub(super) struct Readings {
     clock_skew: Mutex<Duration>,
     /// When each of the logs that calls fill was created.
     created: Mutex<Vec<Timestamp>>,
     /// How often those creation times have changed.
     replacements: AtomicU64,
     next_refill: Mutex<Option<Instant>>,
-    capacity: Mutex<Option<Capacity>>,
+    capacity: Mutex<Capacity>,
 }
 
 #[async_trait]
 impl Health for NatsHealth {
     fn admit(&self, argument_bytes: usize, effects: Effects) -> Result<(), Problem> {
         self.check_clock()?;
-        if effects == Effects::Irreversible && !self.allows_unsynced {
+        if effects == Effects::Irreversible && !self.setup.options.allows_unsynced {
             self.check_durability()?;
         }
         if self.budget.admit(argument_bytes as u64 + CALL_OVERHEAD_BYTES) {
@@ -87,7 +82,7 @@ impl Health for NatsHealth {
         ))
     }
 
-    fn check_clock(&self) -> Result<(), Error> {
+    fn check_clock(&self) -> Result<()> {
         let skew = *self.seen.clock_skew.lock();
         if skew > MAX_SKEW { Err(Error::ClockSkew(skew.as_secs())) } else { Ok(()) }
     }
@@ -95,7 +90,7 @@ impl Health for NatsHealth {
     fn warn_unless_durable(&self) {
         match self.monitor.durability() {
             Durability::Synced => {}
-            _ if self.allows_unsynced => {}
+            _ if self.setup.options.allows_unsynced => {}
             Durability::Unsynced(server) => tracing::warn!(
                 "irreversible work is refused, since NATS at {server} lacks `sync_interval: always`. Set it, or add --allow-unsynced-nats"
             ),
@@ -112,45 +107,23 @@ impl Health for NatsHealth {
         self.setup.context.client().statistics().connects.load(Relaxed) + self.seen.replacements.load(Relaxed)
     }
 
-    async fn probe(&self, pool: Option<&Name>) -> Result<(), Error> {
+    async fn probe(&self, pool: Option<&Name>) -> Result<()> {
         if self.setup.context.client().connection_state() != State::Connected {
             return Err(Error::unavailable("not connected"));
         }
         self.check_clock()?;
         self.budget.check(if pool.is_some() { Priority::Progress } else { Priority::New })?;
         let [ledger, jobs, _] = &self.call_logs;
-        let consumer = async {
-            match pool {
-                Some(pool) => jobs.backlog(&layout::pool_consumer(pool)).await,
-                None => ledger.backlog(layout::SWEEPER_CONSUMER).await,
-            }
-        };
+        let name = pool.map_or(layout::SWEEPER_CONSUMER.into(), layout::pool_consumer);
+        let consumer = if pool.is_some() { jobs } else { ledger }.backlog(&name);
         tokio::try_join!(ledger.at(1), jobs.at(1), consumer)?;
         try_join_all(self.call_logs.iter().map(|log| log.probe_writes())).await.map(drop)
     }
 }
 
 impl NatsHealth {
-    pub fn new(
-        setup: Setup,
-        budget: Arc<StorageBudget>,
-        monitor: Monitor,
-        call_logs: [Arc<NatsLog>; 3],
-        options: &Options,
-    ) -> Self {
-        Self {
-            setup,
-            budget,
-            monitor,
-            call_logs,
-            parts: if options.is_worker { &[Part::Endings] } else { &[Part::Endings, Part::Results] },
-            allows_unsynced: options.allows_unsynced,
-            seen: Readings::default(),
-        }
-    }
-
     /// Takes a reading, and then keeps taking them for as long as the store is in use.
-    pub async fn start(self: &Arc<Self>) -> Result<(), Error> {
+    pub async fn start(self: &Arc<Self>) -> Result<()> {
         self.read().await?;
         let bus = NatsBus(self.setup.context.client());
         let mut wakeups = Wakeups::on(&bus, layout::RESERVE_WAKE.into()).await;
@@ -176,7 +149,7 @@ impl NatsHealth {
         }
     }
 
-    async fn read(&self) -> Result<(), Error> {
+    async fn read(&self) -> Result<()> {
         let (mut reserve, infos) = self.infos().await?;
         self.note_clock(infos.iter().map(StreamInfo::clock_skew).fold(reserve.clock_skew(), Duration::min));
         self.note_creation(infos.iter().map(|info| info.created).collect());
@@ -191,8 +164,10 @@ impl NatsHealth {
         quotas.extend(self.account_quota(reserve.config.num_replicas).await);
         self.budget.update(Reserve::threshold(&reserve), &quotas);
 
-        let lacking: Vec<_> =
-            self.parts.iter().filter(|part| Reserve::lacks(&reserve, **part, stored)).collect();
+        // A worker needs only the part for endings, and many workers refilling the other part would keep NATS full.
+        let mut lacking = vec![Part::Endings];
+        lacking.extend((!self.setup.options.is_worker).then_some(Part::Results));
+        lacking.retain(|part| Reserve::lacks(&reserve, *part, stored));
         if !lacking.is_empty() && self.seen.next_refill.lock().is_none_or(|due| Instant::now() >= due) {
             self.refill(lacking, stored).await;
             reserve = self.budget.reserve.info().await?.unwrap_or(reserve);
@@ -202,22 +177,20 @@ impl NatsHealth {
     }
 
     /// Describes the reserve, and the streams that calls fill.
-    async fn infos(&self) -> Result<(StreamInfo, Vec<StreamInfo>), Error> {
+    async fn infos(&self) -> Result<(StreamInfo, Vec<StreamInfo>)> {
         let others = try_join_all(self.call_logs.iter().map(|log| log.stream.info(None)));
         let (reserve, others) = tokio::try_join!(self.budget.reserve.info(), others)?;
-        match reserve.zip(others.into_iter().collect()) {
-            Some(infos) => Ok(infos),
-            None => {
-                self.setup.create_missing().await.map_err(Error::unavailable)?;
-                Err(Error::unavailable("a stream was missing"))
-            }
+        let infos = reserve.zip(others.into_iter().collect());
+        if infos.is_none() {
+            self.setup.create_missing().await.map_err(Error::unavailable)?;
         }
+        infos.ok_or_else(|| Error::unavailable("a stream was missing"))
     }
 
-    async fn refill(&self, parts: Vec<&Part>, stored: u64) {
+    async fn refill(&self, parts: Vec<Part>, stored: u64) {
         let started = Instant::now();
         for part in parts {
-            if let Err(error) = self.budget.reserve.fill(*part, stored).await {
+            if let Err(error) = self.budget.reserve.fill(part, stored).await {
                 tracing::debug!("cannot fill the reserve: {error}");
                 let pause = REFILL_PAUSE.max(started.elapsed() * IDLE_PER_REFILL).min(30 * REFILL_PAUSE);
                 *self.seen.next_refill.lock() = Some(Instant::now() + pause);
@@ -228,15 +201,9 @@ impl NatsHealth {
 
     async fn cluster_quota(&self, stored: u64) -> Option<Quota> {
         let known = *self.seen.capacity.lock();
-        let capacity = match known.filter(|known| !known.is_stale(self.budget.check(Priority::New).is_err()))
-        {
-            Some(known) => known,
-            None => {
-                let mut measured = Capacity::measure(&self.setup.context, stored).await;
-                measured.limit = measured.limit.or(known.and_then(|known| known.limit));
-                *self.seen.capacity.lock().insert(measured)
-            }
-        };
+        let is_short_of_storage = self.budget.check(Priority::New).is_err();
+        let capacity = known.refreshed(&self.setup.context, stored, is_short_of_storage).await;
+        *self.seen.capacity.lock() = capacity;
         Some(Quota { used: stored, limit: capacity.limit? })
     }
 
@@ -263,23 +230,21 @@ impl NatsHealth {
     }
 
     fn check_durability(&self) -> Result<(), Problem> {
-        let fix = "Nothing was stored. Have an operator set `sync_interval: always` in NATS, or accept the risk with \
-                   --allow-unsynced-nats.";
-        match self.monitor.durability() {
-            Durability::Synced | Durability::Unknown => Ok(()),
-            Durability::Unsynced(_) => Err(Problem::new(
+        let (code, message, fix) = match self.monitor.durability() {
+            Durability::Synced | Durability::Unknown => return Ok(()),
+            Durability::Unsynced(_) => (
                 Code::CAPABILITY_DENIED,
                 "Irreversible work is refused: NATS does not sync its writes, so after a power failure the work \
                  could be done twice.",
-                fix,
-                Retry::SameId,
-            )),
-            Durability::Unanswered => Err(Problem::new(
+                "Nothing was stored. Have an operator set `sync_interval: always` in NATS, or accept the risk with \
+                 --allow-unsynced-nats.",
+            ),
+            Durability::Unanswered => (
                 Code::OVERLOADED,
                 "Irreversible work is refused until NATS's monitoring port says that NATS syncs its writes.",
                 "Nothing was stored. Send the same request again later, or have an operator check --nats-monitor.",
-                Retry::SameId,
-            )),
-        }
+            ),
+        };
+        Err(Problem::new(code, message, fix, Retry::SameId))
     }
 }

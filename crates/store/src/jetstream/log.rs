@@ -27,10 +27,10 @@ use super::{
     retry::hedge,
 };
 use crate::{
-    Error,
-    backend::{Consumer, Log, LogState},
+    Error, Result,
+    backend::{Appended, Consumer, Log, LogState},
     layout::{self, Priority},
-    stream::{bounded, to_json},
+    stream::to_json,
 };
 
 pub(super) struct NatsLog {
@@ -43,19 +43,14 @@ pub(super) struct NatsLog {
 }
 
 impl NatsLog {
-    pub fn new(
-        stream: RawStream,
-        prefix: &'static str,
-        budget: Arc<StorageBudget>,
-        is_batched: bool,
-    ) -> Self {
-        let batches = is_batched.then(|| Batches::start(stream.clone()));
+    pub fn new(stream: RawStream, prefix: &'static str, budget: Arc<StorageBudget>) -> Self {
+        let batches = stream.is_batched.then(|| Batches::start(stream.clone()));
         Self { stream, prefix, budget, batches, is_failing: false.into() }
     }
 
     /// After a failed write, checks whether the stream takes writes again. A stream whose disk was full goes on
     /// answering reads, but stores nothing until NATS is restarted.
-    pub async fn probe_writes(&self) -> Result<(), Error> {
+    pub async fn probe_writes(&self) -> Result<()> {
         if !self.is_failing.load(Relaxed) {
             return Ok(());
         }
@@ -77,7 +72,7 @@ impl NatsLog {
         &self,
         priority: Priority,
         write: impl Fn() -> F,
-    ) -> Result<Option<u64>, Error> {
+    ) -> Appended {
         let releasable = if priority == Priority::Ending { 2 } else { 1 };
         let mut parts = [Part::Results, Part::Endings].into_iter().take(releasable);
         loop {
@@ -100,21 +95,11 @@ impl NatsLog {
 
 #[async_trait]
 impl Log for NatsLog {
-    async fn append(
-        &self,
-        priority: Priority,
-        subject: String,
-        message: PublishMessage,
-    ) -> Result<Option<u64>, Error> {
+    async fn append(&self, priority: Priority, subject: String, message: PublishMessage) -> Appended {
         self.within_budget(priority, || self.stream.send(subject.clone(), message.clone())).await
     }
 
-    async fn append_hedged(
-        &self,
-        priority: Priority,
-        subject: String,
-        message: PublishMessage,
-    ) -> Result<Option<u64>, Error> {
+    async fn append_hedged(&self, priority: Priority, subject: String, message: PublishMessage) -> Appended {
         let alone = || self.stream.send(subject.clone(), message.clone());
         let first = || async {
             match &self.batches {
@@ -125,16 +110,16 @@ impl Log for NatsLog {
         self.within_budget(priority, || hedge(first(), alone, Option::is_some)).await
     }
 
-    async fn last(&self, subjects: &str) -> Result<Option<StreamMessage>, Error> {
+    async fn last(&self, subjects: &str) -> Result<Option<StreamMessage>> {
         let read = || found(self.stream.handle.get_last_raw_message_by_subject(subjects));
         hedge(read(), read, |_| true).await
     }
 
-    async fn next(&self, subjects: &str, position: u64) -> Result<Option<StreamMessage>, Error> {
+    async fn next(&self, subjects: &str, position: u64) -> Result<Option<StreamMessage>> {
         found(self.stream.handle.get_first_raw_message_by_subject(subjects, position + 1)).await
     }
 
-    async fn at(&self, sequence: u64) -> Result<Option<StreamMessage>, Error> {
+    async fn at(&self, sequence: u64) -> Result<Option<StreamMessage>> {
         found(self.stream.handle.get_raw_message(sequence)).await
     }
 
@@ -148,24 +133,25 @@ impl Log for NatsLog {
         })
     }
 
-    async fn remove_matching(&self, subjects: String) -> Result<u64, Error> {
+    async fn remove_matching(&self, subjects: String) -> Result<u64> {
         self.stream.purge(subjects).await
     }
 
-    async fn remove(&self, sequence: u64) -> Result<(), Error> {
+    async fn remove(&self, sequence: u64) -> Result<()> {
         request(self.stream.handle.delete_message(sequence)).await.map(drop)
     }
 
-    async fn state(&self) -> Result<LogState, Error> {
-        let state = request(self.stream.handle.get_info()).await?.state;
-        Ok(LogState { extent: state.first_sequence..=state.last_sequence, messages: state.messages })
+    async fn state(&self) -> Result<LogState> {
+        let info = request(self.stream.handle.get_info()).await?;
+        let created = Timestamp::from_nanosecond(info.created.unix_timestamp_nanos()).ok();
+        Ok(LogState {
+            extent: info.state.first_sequence..=info.state.last_sequence,
+            messages: info.state.messages,
+            replicated_since: created.filter(|_| info.config.num_replicas > 1),
+        })
     }
 
-    async fn replicated_since(&self) -> Result<Option<Timestamp>, Error> {
-        Ok(self.stream.info(None).await?.filter(|info| info.config.num_replicas > 1).map(|info| info.created))
-    }
-
-    async fn consumer(&self, config: pull::Config) -> Result<Arc<dyn Consumer>, Error> {
+    async fn consumer(&self, config: pull::Config) -> Result<Arc<dyn Consumer>> {
         let handle = &self.stream.handle;
         let consumer = match config.durable_name.clone() {
             Some(name) => request(handle.get_or_create_consumer(&name, config)).await?,
@@ -174,24 +160,22 @@ impl Log for NatsLog {
         Ok(Arc::new(NatsConsumer { stream: self.stream.clone(), consumer }))
     }
 
-    async fn configure_consumer(&self, config: pull::Config) -> Result<(), Error> {
+    async fn configure_consumer(&self, config: pull::Config) -> Result<()> {
         request(self.stream.handle.create_consumer(config)).await.map(drop)
     }
 
-    async fn backlog(&self, consumer: &str) -> Result<Option<u64>, Error> {
-        let read = || {
-            bounded(async {
-                match self.stream.handle.consumer_info(consumer).await {
-                    Ok(info) => Ok(Some(backlog(&info))),
-                    Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => Ok(None),
-                    Err(error) => Err(Error::unavailable(error)),
-                }
-            })
+    async fn backlog(&self, consumer: &str) -> Result<Option<u64>> {
+        let ask = || async {
+            match self.stream.handle.consumer_info(consumer).await {
+                Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => Ok(None),
+                other => other.map(|info| Some(backlog(&info))),
+            }
         };
+        let read = || request(ask());
         hedge(read(), read, |_| true).await
     }
 
-    async fn backlogs(&self) -> Result<Vec<(String, u64)>, Error> {
+    async fn backlogs(&self) -> Result<Vec<(String, u64)>> {
         let consumers = self.stream.handle.consumers();
         request(consumers.map_ok(|info| (info.name.clone(), backlog(&info))).try_collect()).await
     }

@@ -17,7 +17,6 @@ mod raw_stream;
 mod reserve;
 mod retry;
 mod setup;
-mod stream_info;
 
 pub(crate) use connect::connect;
 pub use options::{Credentials, Options};

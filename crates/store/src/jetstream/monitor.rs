@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use super::stream_info::Quota;
-use crate::ConnectError;
+use super::{bus::NatsBus, raw_stream::Quota};
+use crate::{ConnectError, backend::Bus};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// Every server answers on this subject, if the account imports the subject from the system account.
@@ -38,7 +38,7 @@ pub(super) struct Monitor {
 
 enum Source {
     Http(reqwest::Client, Vec<reqwest::Url>),
-    System(Client),
+    System(NatsBus),
     None,
 }
 
@@ -70,34 +70,31 @@ impl Monitor {
     /// Takes the first reading. With no `urls`, the monitor tries the system account.
     pub async fn open(urls: &[String], client: &Client) -> Result<Self, ConnectError> {
         let source = if urls.is_empty() {
-            Source::System(client.clone())
+            Source::System(NatsBus(client.clone()))
         } else {
             let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).build();
-            let urls = urls.iter().map(|url| jsz_url(url).ok_or(ConnectError::MonitorUrl));
-            Source::Http(
-                http.map_err(|error| ConnectError::Tls(error.to_string()))?,
-                urls.collect::<Result<_, _>>()?,
-            )
+            let http = http.map_err(|error| ConnectError::Tls(error.to_string()))?;
+            let urls: Option<_> = urls.iter().map(|url| jsz_url(url)).collect();
+            Source::Http(http, urls.ok_or(ConnectError::MonitorUrl)?)
         };
-        let monitor = Self { source, servers: Mutex::default() };
+        let mut monitor = Self { source, servers: Mutex::default() };
         monitor.ask().await;
-        Ok(if monitor.durability() == Durability::Unknown {
-            Self { source: Source::None, ..monitor }
-        } else {
-            monitor
-        })
+        if monitor.durability() == Durability::Unknown {
+            monitor.source = Source::None;
+        }
+        Ok(monitor)
     }
 
     pub async fn ask(&self) {
-        let answers = match &self.source {
+        let mut answers: Vec<_> = match &self.source {
             Source::Http(http, urls) => {
                 join_all(urls.iter().map(|url| ask_port(http, url))).await.into_iter().flatten().collect()
             }
-            Source::System(client) => {
-                timeout(TIMEOUT, ask_system(client)).await.ok().flatten().unwrap_or_default()
-            }
+            Source::System(bus) => timeout(TIMEOUT, ask_system(bus)).await.ok().flatten().unwrap_or_default(),
             Source::None => Vec::new(),
         };
+        // A server without JetStream stores nothing.
+        answers.retain(|(_, server)| server.config.max_storage > 0);
         // A server that is down holds no new writes, and is judged again when it is back.
         if !answers.is_empty() {
             *self.servers.lock() = answers.into_iter().collect();
@@ -129,23 +126,14 @@ fn jsz_url(text: &str) -> Option<reqwest::Url> {
 
 async fn ask_port(http: &reqwest::Client, url: &reqwest::Url) -> Option<(String, Jsz)> {
     let body = http.get(url.clone()).send().await.ok()?.bytes().await.ok()?;
-    Some((url.origin().ascii_serialization(), with_storage(serde_json::from_slice(&body).ok()?)?))
+    Some((url.origin().ascii_serialization(), serde_json::from_slice(&body).ok()?))
 }
 
-async fn ask_system(client: &Client) -> Option<Vec<(String, Jsz)>> {
-    let inbox = client.new_inbox();
-    let mut answers = client.subscribe(inbox.clone()).await.ok()?;
-    client.publish_with_reply(SYSTEM_SUBJECT, inbox, Bytes::new()).await.ok()?;
+async fn ask_system(bus: &NatsBus) -> Option<Vec<(String, Jsz)>> {
+    let mut answers = bus.request_many(SYSTEM_SUBJECT.into(), Bytes::new()).await.ok()?;
     let first = answers.next().await.filter(|answer| answer.status.is_none())?;
     let others: Vec<_> = answers.take_until(sleep(OTHER_REPLIES_TIMEOUT)).collect().await;
-    let read = |answer: async_nats::Message| {
-        let SystemReply { server, data } = serde_json::from_slice(&answer.payload).ok()?;
-        Some((server.name, with_storage(data)?))
-    };
-    Some([first].into_iter().chain(others).filter_map(read).collect())
-}
-
-/// A server without JetStream stores nothing.
-fn with_storage(server: Jsz) -> Option<Jsz> {
-    (server.config.max_storage > 0).then_some(server)
+    let replies =
+        [first].into_iter().chain(others).flat_map(|answer| serde_json::from_slice(&answer.payload));
+    Some(replies.map(|SystemReply { server, data }| (server.name, data)).collect())
 }

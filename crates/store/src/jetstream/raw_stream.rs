@@ -1,6 +1,6 @@
-//! Single requests to one JetStream stream, with no retries and no regard for the storage budget.
+//! Single requests to one JetStream stream and their replies, with no retries and no regard for the storage budget.
 
-use std::{error::Error as _, fmt::Display, sync::Arc};
+use std::{collections::HashMap, error::Error as _, fmt::Display, sync::Arc, time::Duration};
 
 use async_nats::{
     Client,
@@ -12,11 +12,11 @@ use async_nats::{
     },
 };
 use jiff::Timestamp;
+use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::stream_info::StreamInfo;
 use crate::{
-    Error,
+    Error, Result,
     stream::{REQUEST_TIMEOUT, bounded},
 };
 
@@ -26,15 +26,20 @@ pub(super) struct RawStream {
     pub client: Client,
     pub name: Arc<str>,
     pub handle: jetstream::stream::Stream<()>,
+    /// Whether writes to the stream should use group commit.
+    pub is_batched: bool,
 }
 
 /// The new message's sequence number, or `None` if its compare-and-set condition did not hold.
 pub(super) type Written = Result<Option<u64>, WriteError>;
 
+#[derive(Debug, thiserror::Error)]
 pub(super) enum WriteError {
     /// The server or the account is at its storage limit, and nothing was stored.
+    #[error("its storage is full")]
     Full,
-    Other(Error),
+    #[error(transparent)]
+    Other(#[from] Error),
 }
 
 impl RawStream {
@@ -57,12 +62,12 @@ impl RawStream {
     }
 
     /// Returns how many messages were removed.
-    pub async fn purge(&self, subjects: String) -> Result<u64, Error> {
+    pub async fn purge(&self, subjects: String) -> Result<u64> {
         Ok(request(self.handle.purge().filter(subjects).into_future()).await?.purged)
     }
 
     /// Returns `None` if the stream does not exist. The result counts the messages of each subject in `subjects`.
-    pub async fn info(&self, subjects: Option<&str>) -> Result<Option<StreamInfo>, Error> {
+    pub async fn info(&self, subjects: Option<&str>) -> Result<Option<StreamInfo>> {
         let query = serde_json::json!({"subjects_filter": subjects.unwrap_or_default()});
         let before = Timestamp::now();
         match request(self.context.request(format!("STREAM.INFO.{}", self.name), &query)).await? {
@@ -77,34 +82,80 @@ impl RawStream {
 }
 
 /// Awaits a request to NATS within the usual timeout, and takes any failure for an outage.
-pub(super) async fn request<T, E: Display>(sent: impl Future<Output = Result<T, E>>) -> Result<T, Error> {
+pub(super) async fn request<T, E: Display>(sent: impl Future<Output = Result<T, E>>) -> Result<T> {
     bounded(async { sent.await.map_err(Error::unavailable) }).await
 }
 
 /// Awaits a read of one message, which may not exist.
 pub(super) async fn found(
     read: impl Future<Output = Result<StreamMessage, LastRawMessageError>>,
-) -> Result<Option<StreamMessage>, Error> {
-    request(async {
+) -> Result<Option<StreamMessage>> {
+    let read = async {
         match read.await {
             Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok(None),
             other => other.map(Some),
         }
-    })
-    .await
-}
-
-impl From<Error> for WriteError {
-    fn from(error: Error) -> Self {
-        Self::Other(error)
-    }
+    };
+    request(read).await
 }
 
 impl From<WriteError> for Error {
     fn from(error: WriteError) -> Self {
         match error {
-            WriteError::Full => Error::unavailable("its storage is full"),
+            WriteError::Full => Error::unavailable(error),
             WriteError::Other(error) => error,
         }
+    }
+}
+
+/// JetStream's description of a stream. The client's own type leaves out the server's time.
+#[derive(Deserialize)]
+pub(super) struct StreamInfo {
+    pub created: Timestamp,
+    pub config: Config,
+    pub state: State,
+    /// The server's clock.
+    ts: Timestamp,
+    /// This process's clock, just before the request and just after the reply.
+    #[serde(skip)]
+    pub asked_between: (Timestamp, Timestamp),
+}
+
+#[derive(Deserialize)]
+pub(super) struct Config {
+    max_bytes: i64,
+    pub num_replicas: u64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct State {
+    pub bytes: u64,
+    #[serde(default)]
+    subjects: HashMap<String, u64>,
+}
+
+/// A limit on storage, and how much of it is used.
+#[derive(Clone, Copy)]
+pub(super) struct Quota {
+    pub used: u64,
+    pub limit: u64,
+}
+
+impl StreamInfo {
+    /// The number of messages of a subject that the request asked about.
+    pub fn count(&self, subject: &str) -> u64 {
+        self.state.subjects.get(subject).copied().unwrap_or(0)
+    }
+
+    pub fn quota(&self) -> Option<Quota> {
+        let limit = u64::try_from(self.config.max_bytes).ok().filter(|limit| *limit > 0)?;
+        Some(Quota { used: self.state.bytes, limit })
+    }
+
+    /// A lower bound on the difference between the two clocks, so that a slow reply shows no skew.
+    pub fn clock_skew(&self) -> Duration {
+        let (before, after) = self.asked_between;
+        let skew = before.duration_since(self.ts).max(self.ts.duration_since(after));
+        skew.try_into().unwrap_or_default()
     }
 }

@@ -8,12 +8,9 @@ use async_nats::jetstream::message::PublishMessage;
 use bytes::Bytes;
 use tokio::time::timeout;
 
-use super::{
-    raw_stream::{RawStream, WriteError},
-    stream_info::StreamInfo,
-};
+use super::raw_stream::{RawStream, StreamInfo, WriteError};
 use crate::{
-    Error,
+    Error, Result,
     layout::{self, Priority},
     stream::POLL,
 };
@@ -27,15 +24,14 @@ const STORED_PER_RESERVED: u64 = 4;
 /// New calls are admitted again only if this much fits beside the reserve.
 const MARGIN_CHUNKS: u64 = 2;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Part {
     Results,
     Endings,
 }
 
-pub(super) struct Reserve {
-    pub stream: RawStream,
-}
+pub(super) struct Reserve(pub RawStream);
 
 impl Part {
     /// The lowest priority that may still write once this part is released.
@@ -47,11 +43,7 @@ impl Part {
     }
 
     fn subject(self, kind: &str) -> String {
-        let name = match self {
-            Self::Results => "results",
-            Self::Endings => "endings",
-        };
-        format!("{}.{name}.{kind}", layout::RESERVE)
+        format!("{}.{self}.{kind}", layout::RESERVE)
     }
 
     /// A part counts only once it has been filled, which a marker message records.
@@ -61,8 +53,8 @@ impl Part {
 }
 
 impl Reserve {
-    pub async fn info(&self) -> Result<Option<StreamInfo>, Error> {
-        self.stream.info(Some(">")).await
+    pub async fn info(&self) -> Result<Option<StreamInfo>> {
+        self.0.info(Some(">")).await
     }
 
     /// The lowest priority that may write, judged by the padding that is left.
@@ -78,7 +70,7 @@ impl Reserve {
     }
 
     /// Fills a part, or releases all of it if it does not fit. Several processes may do this at once.
-    pub async fn fill(&self, part: Part, stored: u64) -> Result<(), Error> {
+    pub async fn fill(&self, part: Part, stored: u64) -> Result<()> {
         let (chunk, mut least) = (part.subject("chunk"), 0);
         let was_complete = loop {
             let info = self.info().await?.ok_or_else(|| Error::unavailable("the reserve is gone"))?;
@@ -98,32 +90,27 @@ impl Reserve {
             }
         }
         self.put(part, &part.subject("whole"), 0).await?;
-        self.stream.purge(part.subject("margin")).await?;
-        self.announce_change().await;
+        self.remove(part.subject("margin")).await
+    }
+
+    pub async fn release(&self, part: Part) -> Result<()> {
+        self.remove(part.subject("*")).await
+    }
+
+    /// Removes padding, and tells every process that the reserve has changed.
+    async fn remove(&self, subjects: String) -> Result<()> {
+        self.0.purge(subjects).await?;
+        let _ = timeout(POLL, self.0.client.publish(layout::RESERVE_WAKE, Bytes::new())).await;
         Ok(())
     }
 
-    pub async fn release(&self, part: Part) -> Result<(), Error> {
-        self.stream.purge(part.subject("*")).await?;
-        self.announce_change().await;
-        Ok(())
-    }
-
-    async fn announce_change(&self) {
-        let _ = timeout(POLL, self.stream.client.publish(layout::RESERVE_WAKE, Bytes::new())).await;
-    }
-
-    async fn put(&self, part: Part, subject: &str, bytes: u64) -> Result<(), Error> {
+    async fn put(&self, part: Part, subject: &str, bytes: u64) -> Result<()> {
         let padding = PublishMessage::build().payload(vec![0; bytes as usize].into());
-        match self.stream.send(subject.into(), padding).await {
-            Ok(_) => Ok(()),
-            Err(refusal) => {
-                if matches!(refusal, WriteError::Full) {
-                    self.release(part).await?;
-                }
-                Err(refusal.into())
-            }
+        let written = self.0.send(subject.into(), padding).await;
+        if matches!(written, Err(WriteError::Full)) {
+            self.release(part).await?;
         }
+        written.map(drop).map_err(Into::into)
     }
 }
 

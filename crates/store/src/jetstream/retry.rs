@@ -2,32 +2,26 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use backon::{ConstantBuilder, Retryable};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// Long enough for a cluster that starts together with this process to elect its leaders.
 pub(super) const STARTUP_TIMEOUT: Duration = Duration::from_secs(20);
-pub(super) const STARTUP_PAUSE: Duration = Duration::from_millis(250);
+pub(super) const STARTUP_BACKOFF: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_millis(250)).without_max_times();
 /// A frozen leader never answers, and a request must not wait out its timeout once there is a new leader.
 const HEDGE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Repeats a step of a process's start through a short outage, such as a leader election during a rolling restart.
-pub async fn retry_at_startup<T, F: Future<Output = Result<T, Error>>>(
-    step: impl Fn() -> F,
-) -> Result<T, Error> {
+pub async fn retry_at_startup<T, F: Future<Output = Result<T>>>(step: impl Fn() -> F) -> Result<T> {
     let mut first_failure = None;
-    loop {
-        match step().await {
-            Err(outage @ Error::Unavailable(_))
-                if first_failure.get_or_insert_with(Instant::now).elapsed() < STARTUP_TIMEOUT =>
-            {
-                tracing::warn!("cannot start yet: {outage}");
-                sleep(STARTUP_PAUSE).await;
-            }
-            done => return done,
-        }
-    }
+    let mut is_in_time = || first_failure.get_or_insert_with(Instant::now).elapsed() < STARTUP_TIMEOUT;
+    step.retry(STARTUP_BACKOFF)
+        .when(|error| matches!(error, Error::Unavailable(_)) && is_in_time())
+        .notify(|outage, _| tracing::warn!("cannot start yet: {outage}"))
+        .await
 }
 
 /// Returns the result of `first`. While that is slow, `repeat` is sent at intervals, and a result of a repeat that

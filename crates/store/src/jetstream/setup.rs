@@ -6,12 +6,13 @@ use async_nats::jetstream::{
     context::{CreateStreamErrorKind, GetStreamErrorKind},
     stream::{Config, DiscardPolicy},
 };
-use tokio::time::{Instant, sleep};
+use backon::Retryable;
+use tokio::time::Instant;
 
 use super::{
     options::Options,
     raw_stream::{RawStream, found},
-    retry::{STARTUP_PAUSE, STARTUP_TIMEOUT},
+    retry::{STARTUP_BACKOFF, STARTUP_TIMEOUT},
 };
 use crate::{ConnectError, layout};
 
@@ -20,39 +21,18 @@ const DEFAULT_STORAGE: u64 = 1 << 30;
 
 pub(super) struct Setup {
     pub context: Context,
-    replicas: Option<usize>,
-    group_commit: bool,
-}
-
-pub(super) struct Opened {
-    pub stream: RawStream,
-    /// Whether writes to the stream should use group commit.
-    pub is_batched: bool,
+    pub options: Options,
 }
 
 impl Setup {
-    pub fn new(context: Context, options: &Options) -> Self {
-        let group_commit = options.group_commit && context.client().is_server_compatible(2, 12, 0);
-        Self { context, replicas: options.replicas, group_commit }
-    }
-
     /// Opens the stream of the subjects under `prefix`, and waits until the stream has a leader.
-    pub async fn open(&self, prefix: &'static str) -> Result<Opened, ConnectError> {
+    pub async fn open(&self, prefix: &'static str) -> Result<RawStream, ConnectError> {
         let deadline = Instant::now() + STARTUP_TIMEOUT;
-        loop {
-            match self.try_open(prefix).await {
-                Ok(stream) => return Ok(stream),
-                Err(_) if Instant::now() < deadline && self.may_be_clustered() => sleep(STARTUP_PAUSE).await,
-                Err(cause) => {
-                    let Config { name, num_replicas, .. } = layout::stream(prefix, self.replicas());
-                    return Err(ConnectError::Stream {
-                        stream: name,
-                        replicas: num_replicas,
-                        cause: cause.to_string(),
-                    });
-                }
-            }
-        }
+        let opening = (|| self.try_open(prefix)).retry(STARTUP_BACKOFF);
+        opening.when(|_| Instant::now() < deadline && self.may_be_clustered()).await.map_err(|cause| {
+            let Config { name, num_replicas, .. } = layout::stream(prefix, self.replicas());
+            ConnectError::Stream { stream: name, replicas: num_replicas, cause: cause.to_string() }
+        })
     }
 
     /// Creates the streams again after NATS has lost its data, or a stream was deleted.
@@ -63,14 +43,14 @@ impl Setup {
         Ok(())
     }
 
-    async fn try_open(&self, prefix: &'static str) -> Result<Opened, async_nats::Error> {
+    async fn try_open(&self, prefix: &'static str) -> Result<RawStream, async_nats::Error> {
         let config = self.configure(prefix).await?;
         let handle = self.context.get_stream_no_info(&config.name).await?;
         // A new replicated stream exists before it has a leader, and until then answers no read.
         found(handle.get_raw_message(1)).await?;
         let (context, name) = (self.context.clone(), config.name.as_str().into());
-        let stream = RawStream { client: context.client(), context, name, handle };
-        Ok(Opened { stream, is_batched: self.is_batched(prefix, &config) })
+        let is_batched = self.is_batched(prefix, &config);
+        Ok(RawStream { client: context.client(), context, name, handle, is_batched })
     }
 
     async fn configure(&self, prefix: &str) -> Result<Config, async_nats::Error> {
@@ -85,7 +65,7 @@ impl Setup {
             },
         };
         let mut wanted = Config {
-            num_replicas: self.replicas.unwrap_or(current.num_replicas),
+            num_replicas: self.options.replicas.unwrap_or(current.num_replicas),
             allow_direct: config.allow_direct,
             ..current.clone()
         };
@@ -110,7 +90,7 @@ impl Setup {
             match cause.error_code() {
                 // A single leaf node also names a cluster, and only this error tells the two apart.
                 ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED
-                    if self.replicas.is_none() && config.num_replicas > 1 =>
+                    if self.options.replicas.is_none() && config.num_replicas > 1 =>
                 {
                     (config.num_replicas, config.max_bytes) = (1, 0);
                 }
@@ -133,12 +113,14 @@ impl Setup {
     }
 
     fn replicas(&self) -> usize {
-        self.replicas.unwrap_or(if self.may_be_clustered() { 3 } else { 1 })
+        self.options.replicas.unwrap_or(if self.may_be_clustered() { 3 } else { 1 })
     }
 
     /// A cluster groups its writes by itself.
     fn is_batched(&self, prefix: &str, config: &Config) -> bool {
-        self.group_commit && config.num_replicas == 1 && [layout::LEDGER, layout::JOBS].contains(&prefix)
+        self.options.group_commit
+            && config.num_replicas == 1
+            && [layout::LEDGER, layout::JOBS].contains(&prefix)
     }
 }
 

@@ -3,15 +3,11 @@
 use async_nats::{Message, StatusCode};
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::{
-    StreamExt,
-    channel::mpsc::{UnboundedSender, unbounded},
-};
+use futures::{StreamExt, channel::mpsc};
 use parking_lot::Mutex;
 
-use super::subject::matches;
 use crate::{
-    Error,
+    Result,
     backend::{Bus, Subscription},
 };
 
@@ -21,7 +17,7 @@ pub(super) struct MemoryBus(Mutex<Vec<Subscriber>>);
 struct Subscriber {
     subjects: String,
     queue_group: Option<String>,
-    sender: UnboundedSender<Message>,
+    sender: mpsc::UnboundedSender<Message>,
 }
 
 impl MemoryBus {
@@ -42,13 +38,13 @@ impl MemoryBus {
 
 #[async_trait]
 impl Bus for MemoryBus {
-    async fn publish(&self, subject: String, payload: Bytes) -> Result<(), Error> {
+    async fn publish(&self, subject: String, payload: Bytes) -> Result<()> {
         self.deliver(&message(&subject, payload));
         Ok(())
     }
 
-    async fn subscribe(&self, subjects: String, queue_group: Option<&str>) -> Result<Subscription, Error> {
-        let (sender, messages) = unbounded();
+    async fn subscribe(&self, subjects: String, queue_group: Option<&str>) -> Result<Subscription> {
+        let (sender, messages) = mpsc::unbounded();
         self.0.lock().push(Subscriber { subjects, queue_group: queue_group.map(Into::into), sender });
         Ok(Box::pin(messages))
     }
@@ -58,34 +54,37 @@ impl Bus for MemoryBus {
         reply.status.is_none().then_some(reply.payload)
     }
 
-    async fn request_many(&self, subject: String, payload: Bytes) -> Result<Subscription, Error> {
+    async fn request_many(&self, subject: String, payload: Bytes) -> Result<Subscription> {
         let inbox = format!("_INBOX.{}", uuid::Uuid::new_v4().simple());
         let replies = self.subscribe(inbox.clone(), None).await?;
         if !self.deliver(&Message { reply: Some(inbox.as_str().into()), ..message(&subject, payload) }) {
-            self.deliver(&Message {
-                status: Some(StatusCode::NO_RESPONDERS),
-                ..message(&inbox, Bytes::new())
-            });
+            let status = Some(StatusCode::NO_RESPONDERS);
+            self.deliver(&Message { status, ..message(&inbox, Bytes::new()) });
         }
         Ok(replies)
     }
 
-    async fn flush(&self) -> Result<(), Error> {
+    async fn flush(&self) -> Result<()> {
         Ok(())
     }
 
     async fn close(&self) {}
 }
 
-pub(super) fn message(subject: &str, payload: Bytes) -> Message {
-    let length = payload.len();
-    Message {
-        subject: subject.into(),
-        payload,
-        length,
-        reply: None,
-        headers: None,
-        status: None,
-        description: None,
+/// Whether `filter` matches `subject`. In a filter, `*` stands for one token and a final `>` for one or more.
+pub(super) fn matches(filter: &str, subject: &str) -> bool {
+    let mut tokens = subject.split('.');
+    for wanted in filter.split('.') {
+        match tokens.next() {
+            Some(_) if wanted == ">" => return true,
+            Some(token) if wanted == "*" || wanted == token => {}
+            _ => return false,
+        }
     }
+    tokens.next().is_none()
+}
+
+fn message(subject: &str, payload: Bytes) -> Message {
+    let (subject, length) = (subject.into(), payload.len());
+    Message { subject, payload, length, reply: None, headers: None, status: None, description: None }
 }

@@ -6,53 +6,44 @@ use std::{
     time::Duration,
 };
 
-use async_nats::{
-    Message,
-    jetstream::{
-        AckKind,
-        consumer::{AckPolicy, DeliverPolicy, pull},
-        message::{PublishMessage, StreamMessage},
-        stream::{Config, RetentionPolicy},
-    },
+use async_nats::jetstream::{
+    AckKind,
+    consumer::{AckPolicy, DeliverPolicy, pull},
+    message::{PublishMessage, StreamMessage},
+    stream::{Config, RetentionPolicy},
 };
 use async_trait::async_trait;
-use futures::{
-    StreamExt,
-    stream::{self, BoxStream},
-};
-use jiff::Timestamp;
+use futures::{StreamExt, stream};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     sync::Notify,
     time::{Instant, timeout_at},
 };
 
-use super::{bus, messages::Messages};
+use super::{clock::Clock, messages::Messages};
 use crate::{
-    Error,
-    backend::{Consumer, Delivered, Log, LogState},
-    clock::Clock,
+    Health, Result,
+    backend::{Appended, Consumer, Delivered, Deliveries, Log, LogState},
     layout::Priority,
 };
 
 pub(super) struct MemoryLog {
     shared: Arc<Shared>,
-    durable_consumers: Mutex<HashMap<String, MemoryConsumer>>,
+    durable_consumers: Mutex<HashMap<String, Arc<MemoryConsumer>>>,
     clock: Clock,
 }
 
 /// What a log shares with its consumers.
+#[derive(Default)]
 struct Shared {
-    config: Config,
     messages: Mutex<Messages>,
     /// Notified when a message is stored or handed back.
     changed: Notify,
 }
 
-#[derive(Clone)]
 struct MemoryConsumer {
     log: Arc<Shared>,
-    cursor: Arc<Mutex<Cursor>>,
+    cursor: Mutex<Cursor>,
 }
 
 struct Cursor {
@@ -70,11 +61,12 @@ struct Redelivery {
 
 impl MemoryLog {
     pub fn new(config: Config, clock: Clock) -> Self {
-        let shared = Shared { config, messages: Mutex::default(), changed: Notify::new() };
+        let shared = Shared::default();
+        shared.messages.lock().config = config;
         Self { shared: shared.into(), durable_consumers: Mutex::default(), clock }
     }
 
-    fn open_consumer(&self, mut config: pull::Config) -> MemoryConsumer {
+    fn open_consumer(&self, mut config: pull::Config) -> Arc<MemoryConsumer> {
         if config.filter_subject.is_empty() {
             config.filter_subject = ">".into();
         }
@@ -89,7 +81,7 @@ impl MemoryLog {
         };
         let name = config.durable_name.clone();
         let cursor = Cursor { config, position, unacknowledged: BTreeMap::new() };
-        let consumer = MemoryConsumer { log: self.shared.clone(), cursor: Arc::new(cursor.into()) };
+        let consumer = Arc::new(MemoryConsumer { log: self.shared.clone(), cursor: cursor.into() });
         match name {
             Some(name) => self.durable_consumers.lock().entry(name).or_insert(consumer).clone(),
             None => consumer,
@@ -107,27 +99,22 @@ impl Shared {
 
 #[async_trait]
 impl Log for MemoryLog {
-    async fn append(
-        &self,
-        _: Priority,
-        subject: String,
-        message: PublishMessage,
-    ) -> Result<Option<u64>, Error> {
-        let sequence = self.shared.messages().append(&self.shared.config, subject, message, self.clock.now());
+    async fn append(&self, _: Priority, subject: String, message: PublishMessage) -> Appended {
+        let sequence = self.shared.messages().append(subject, message, self.clock.now());
         self.shared.changed.notify_waiters();
         Ok(sequence)
     }
 
-    async fn last(&self, subjects: &str) -> Result<Option<StreamMessage>, Error> {
+    async fn last(&self, subjects: &str) -> Result<Option<StreamMessage>> {
         let messages = self.shared.messages();
         Ok(messages.matching(subjects).max().and_then(|sequence| messages.get(sequence)).cloned())
     }
 
-    async fn next(&self, subjects: &str, position: u64) -> Result<Option<StreamMessage>, Error> {
+    async fn next(&self, subjects: &str, position: u64) -> Result<Option<StreamMessage>> {
         Ok(self.shared.messages().after(subjects, position).next().cloned())
     }
 
-    async fn at(&self, sequence: u64) -> Result<Option<StreamMessage>, Error> {
+    async fn at(&self, sequence: u64) -> Result<Option<StreamMessage>> {
         Ok(self.shared.messages().get(sequence).cloned())
     }
 
@@ -136,45 +123,37 @@ impl Log for MemoryLog {
         subjects.iter().all(|subject| messages.matching(subject).next().is_none())
     }
 
-    async fn remove_matching(&self, subjects: String) -> Result<u64, Error> {
+    async fn remove_matching(&self, subjects: String) -> Result<u64> {
         let mut messages = self.shared.messages();
         let matching: Vec<u64> = messages.matching(&subjects).collect();
         matching.iter().for_each(|sequence| messages.remove(*sequence));
         Ok(matching.len() as u64)
     }
 
-    async fn remove(&self, sequence: u64) -> Result<(), Error> {
+    async fn remove(&self, sequence: u64) -> Result<()> {
         self.shared.messages().remove(sequence);
         Ok(())
     }
 
-    async fn state(&self) -> Result<LogState, Error> {
-        let messages = self.shared.messages();
-        Ok(LogState {
-            extent: messages.first_sequence()..=messages.last_sequence,
-            messages: messages.count(),
-        })
+    async fn state(&self) -> Result<LogState> {
+        Ok(self.shared.messages().state())
     }
 
-    async fn replicated_since(&self) -> Result<Option<Timestamp>, Error> {
-        Ok(None)
+    async fn consumer(&self, config: pull::Config) -> Result<Arc<dyn Consumer>> {
+        Ok(self.open_consumer(config))
     }
 
-    async fn consumer(&self, config: pull::Config) -> Result<Arc<dyn Consumer>, Error> {
-        Ok(Arc::new(self.open_consumer(config)))
-    }
-
-    async fn configure_consumer(&self, config: pull::Config) -> Result<(), Error> {
+    async fn configure_consumer(&self, config: pull::Config) -> Result<()> {
         let ack_wait = config.ack_wait;
         self.open_consumer(config).cursor.lock().config.ack_wait = ack_wait;
         Ok(())
     }
 
-    async fn backlog(&self, consumer: &str) -> Result<Option<u64>, Error> {
-        Ok(self.durable_consumers.lock().get(consumer).map(MemoryConsumer::backlog))
+    async fn backlog(&self, consumer: &str) -> Result<Option<u64>> {
+        Ok(self.durable_consumers.lock().get(consumer).map(|consumer| consumer.backlog()))
     }
 
-    async fn backlogs(&self) -> Result<Vec<(String, u64)>, Error> {
+    async fn backlogs(&self) -> Result<Vec<(String, u64)>> {
         let consumers = self.durable_consumers.lock();
         Ok(consumers.iter().map(|(name, consumer)| (name.clone(), consumer.backlog())).collect())
     }
@@ -191,12 +170,12 @@ impl MemoryConsumer {
 
     fn backlog(&self) -> u64 {
         let (messages, cursor) = self.lock();
-        (cursor.unacknowledged.len() + messages.after(&cursor.config.filter_subject, cursor.position).count())
-            as u64
+        let undelivered = messages.after(&cursor.config.filter_subject, cursor.position).count();
+        (cursor.unacknowledged.len() + undelivered) as u64
     }
 
     /// Delivers the next message that is due. As in JetStream, redeliveries come before new messages.
-    fn take(&self) -> Option<Delivered> {
+    fn take(self: &Arc<Self>) -> Option<Delivered> {
         let (messages, mut cursor) = self.lock();
         let Cursor { config, position, unacknowledged } = &mut *cursor;
         let now = Instant::now();
@@ -210,19 +189,10 @@ impl MemoryConsumer {
                 .insert(stored.sequence, Redelivery { due: now + config.ack_wait, deliveries: count });
         }
         let has_more = messages.after(&config.filter_subject, *position).next().is_some();
-        Some(Delivered {
-            message: Message {
-                headers: Some(stored.headers.clone()),
-                ..bus::message(&stored.subject, stored.payload.clone())
-            },
-            sequence: stored.sequence,
-            stored_at: Timestamp::from_nanosecond(stored.time.unix_timestamp_nanos()).unwrap_or_default(),
-            count,
-            has_more,
-        })
+        Some(Delivered { message: stored.clone(), count, has_more, reply: None, consumer: self.clone() })
     }
 
-    async fn take_before(&self, deadline: Instant) -> Option<Delivered> {
+    async fn take_before(self: &Arc<Self>, deadline: Instant) -> Option<Delivered> {
         loop {
             let changed = self.log.changed.notified();
             let delivered = self.take();
@@ -238,37 +208,29 @@ impl MemoryConsumer {
 
 #[async_trait]
 impl Consumer for MemoryConsumer {
-    fn max_batch(&self) -> usize {
-        usize::MAX
-    }
-
-    async fn fetch(
-        &self,
-        max: usize,
-        wait: Option<Duration>,
-    ) -> Result<BoxStream<'static, Result<Delivered, Error>>, Error> {
+    async fn fetch(self: Arc<Self>, max: usize, wait: Option<Duration>) -> Result<Deliveries> {
         let deadline = Instant::now() + wait.unwrap_or_default();
-        let deliveries = stream::unfold(self.clone(), move |consumer| async move {
+        let deliveries = stream::unfold(self, move |consumer| async move {
             let delivered = consumer.take_before(deadline).await?;
             Some((Ok(delivered), consumer))
         });
         Ok(deliveries.take(max).boxed())
     }
 
-    async fn acknowledge(&self, delivered: &Delivered, kind: AckKind) -> Result<(), Error> {
+    async fn acknowledge(&self, delivered: &Delivered, kind: AckKind) -> Result<()> {
         let (mut messages, mut cursor) = self.lock();
         let delay = match kind {
             AckKind::Nak(delay) => delay.unwrap_or_default(),
             AckKind::Progress => cursor.config.ack_wait,
             AckKind::Ack | AckKind::Next | AckKind::Term => {
-                cursor.unacknowledged.remove(&delivered.sequence);
-                if self.log.config.retention == RetentionPolicy::WorkQueue {
-                    messages.remove(delivered.sequence);
+                cursor.unacknowledged.remove(&delivered.message.sequence);
+                if messages.config.retention == RetentionPolicy::WorkQueue {
+                    messages.remove(delivered.message.sequence);
                 }
                 return Ok(());
             }
         };
-        if let Some(redelivery) = cursor.unacknowledged.get_mut(&delivered.sequence) {
+        if let Some(redelivery) = cursor.unacknowledged.get_mut(&delivered.message.sequence) {
             redelivery.due = Instant::now() + delay;
         }
         self.log.changed.notify_waiters();

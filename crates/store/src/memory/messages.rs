@@ -15,11 +15,13 @@ use async_nats::{
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::subject::{literal_prefix, matches};
+use super::bus::matches;
+use crate::backend::LogState;
 
 #[derive(Default)]
 pub(super) struct Messages {
-    pub last_sequence: u64,
+    pub config: Config,
+    last_sequence: u64,
     by_sequence: BTreeMap<u64, Stored>,
     by_subject: BTreeSet<(String, u64)>,
     by_expiry: BTreeSet<(Instant, u64)>,
@@ -32,13 +34,8 @@ struct Stored {
 
 impl Messages {
     /// Returns the new message's sequence number, or `None` if its compare-and-set condition did not hold.
-    pub fn append(
-        &mut self,
-        config: &Config,
-        subject: String,
-        new: PublishMessage,
-        now: Timestamp,
-    ) -> Option<u64> {
+    pub fn append(&mut self, subject: String, new: PublishMessage, now: Timestamp) -> Option<u64> {
+        let Config { max_messages, max_messages_per_subject, max_age, .. } = self.config;
         let new = new.outbound_message(subject.clone());
         let headers = new.headers.unwrap_or_default();
         let number = |name| headers.get(name)?.as_str().parse::<u64>().ok();
@@ -48,16 +45,16 @@ impl Messages {
         {
             return None;
         }
-        if config.max_messages_per_subject == 1 {
+        if max_messages_per_subject == 1 {
             self.remove(previous);
         }
-        if config.max_messages > 0 && self.count() >= config.max_messages.unsigned_abs() {
-            self.remove(self.first_sequence());
+        if max_messages > 0 && self.by_sequence.len() as i64 >= max_messages {
+            self.remove(*self.state().extent.start());
         }
 
         self.last_sequence += 1;
         let sequence = self.last_sequence;
-        let lifetime = number(NATS_MESSAGE_TTL).map_or(config.max_age, Duration::from_secs);
+        let lifetime = number(NATS_MESSAGE_TTL).map_or(max_age, Duration::from_secs);
         let expires = Instant::now().checked_add(lifetime).filter(|_| !lifetime.is_zero());
         let time = (UNIX_EPOCH + now.as_duration().unsigned_abs()).into();
         let message = StreamMessage { subject: new.subject, sequence, headers, payload: new.payload, time };
@@ -89,7 +86,8 @@ impl Messages {
 
     /// The sequence numbers of the messages whose subject matches, in no useful order.
     pub fn matching(&self, filter: &str) -> impl Iterator<Item = u64> {
-        let prefix = literal_prefix(filter);
+        // Every matching subject starts with the part of the filter before its first wildcard.
+        let prefix = filter.split(['*', '>']).next().unwrap_or_default();
         let candidates = self.by_subject.range((prefix.to_owned(), 0)..);
         candidates
             .take_while(move |(subject, _)| subject.starts_with(prefix))
@@ -102,11 +100,9 @@ impl Messages {
         later.map(|(_, stored)| &stored.message).filter(move |message| matches(filter, &message.subject))
     }
 
-    pub fn first_sequence(&self) -> u64 {
-        self.by_sequence.keys().next().map_or(self.last_sequence + 1, |first| *first)
-    }
-
-    pub fn count(&self) -> u64 {
-        self.by_sequence.len() as u64
+    pub fn state(&self) -> LogState {
+        let first = self.by_sequence.keys().next().map_or(self.last_sequence + 1, |first| *first);
+        let messages = self.by_sequence.len() as u64;
+        LogState { extent: first..=self.last_sequence, messages, replicated_since: None }
     }
 }

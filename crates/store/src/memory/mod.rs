@@ -1,30 +1,25 @@
 //! The backend in memory, which gives one process the same guarantees as JetStream, except durability.
 
 mod bus;
+mod clock;
 mod log;
 mod messages;
-mod subject;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use crate::{
-    Health,
     backend::{Backend, Log},
-    clock::Clock,
     layout,
 };
 
-struct AlwaysHealthy;
-
-impl Health for AlwaysHealthy {}
-
-pub(crate) fn open(clock: Clock) -> Backend {
+pub(crate) fn open() -> Backend {
+    let clock = clock::Clock(jiff::Timestamp::now(), tokio::time::Instant::now());
     let log = |prefix| -> Arc<dyn Log> { Arc::new(log::MemoryLog::new(layout::stream(prefix, 1), clock)) };
     Backend {
         logs: layout::data_streams().map(|prefix| (prefix, log(prefix))).collect(),
         bus: Arc::new(bus::MemoryBus::default()),
-        health: Arc::new(AlwaysHealthy),
+        health: Arc::new(clock),
     }
 }

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use skillet_engine::{Phase, Record};
 use tokio::time::{Instant, sleep};
 
-use super::subject::matches;
+use super::bus::matches;
 use crate::{Created, DEFAULT_ACK_WAIT, Entry, JobMessage, Store};
 
 /// Stores a queued call.

@@ -1,28 +1,31 @@
 //! What an executor can use: the context of one attempt, and within it the context of one step.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 use skillet_engine::{
-    Attempt, AttemptOutcome, AttemptReport, Host, InvocationId, Journal, Progress, Record, Work,
+    Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, InvocationId, Journal, Progress, Record, Work,
 };
 use skillet_isolate::skills as isolated;
 use skillet_sandbox::{InjectedOutage, WriteLog};
-use skillet_skill::{Effects, Failure, JsonText, Lease, Manifest};
-use skillet_store::{Mirror, Store};
-use tokio::sync::Semaphore;
+use skillet_skill::{Code, Effects, Failure, JsonText, Lease, Manifest};
+use skillet_store::{FaultKind, Injection, Injections};
+use tokio::{sync::Semaphore, time::sleep};
 
 use super::{
     capabilities::Capabilities,
-    faults::{FaultInjector, StepFaults},
     meter::Meter,
     package::{LoadedPackage, LoadedPlan},
 };
 use crate::{
     cases::Fixtures,
     limits::{Circuit, CircuitBreakers, GuestThreads},
+    store::WorkerStore,
 };
 
 pub(crate) struct AttemptContext<'a> {
@@ -30,9 +33,10 @@ pub(crate) struct AttemptContext<'a> {
     pub skills: &'a LoadedPlan,
     pub id: &'a InvocationId,
     pub caller: &'a str,
-    /// `None` in a test case, as are `threads`, `record` and `lease`.
+    /// The first attempt is number 1.
+    pub number: u32,
+    /// `None` in a test case, as are `record` and `lease`.
     pub guards: Option<&'a Guards>,
-    pub threads: Option<&'a Arc<GuestThreads>>,
     /// Also `None` on the fast path, where the call has no record yet.
     pub record: Option<&'a Record>,
     pub lease: Option<Arc<dyn Lease>>,
@@ -44,12 +48,13 @@ pub(crate) struct AttemptContext<'a> {
     pub meter: Mutex<Meter>,
 }
 
-/// What can stop a step in a worker before the step starts: a disabled skill, an open circuit or an injected fault.
+/// What holds a step in check in a worker: a disabled skill, an open circuit or an injected fault can stop the step,
+/// and a busy guest moves to threads of a lower priority.
 pub(crate) struct Guards {
-    pub registry: Arc<Mirror>,
     pub breakers: CircuitBreakers,
-    /// Gives the injected faults, and the clock by which timeouts are judged.
-    pub store: Store,
+    pub threads: Arc<GuestThreads>,
+    /// Gives the registry, the injected faults, and the clock by which timeouts are judged.
+    pub store: Arc<WorkerStore>,
 }
 
 /// The engine's report on an attempt, with what the attempt used and logged.
@@ -62,7 +67,9 @@ pub(crate) struct MeteredAttempt {
 pub(crate) struct StepContext<'a> {
     pub attempt: &'a AttemptContext<'a>,
     pub work: &'a Work<'a>,
-    faults: StepFaults,
+    /// The injected faults that cover this execution of the step.
+    slow: Option<Injection>,
+    upstream: Option<(Injection, Arc<InjectedOutage>)>,
 }
 
 impl<'a> AttemptContext<'a> {
@@ -72,8 +79,8 @@ impl<'a> AttemptContext<'a> {
             skills,
             id,
             caller: "",
+            number: 1,
             guards: None,
-            threads: None,
             record: None,
             lease: None,
             write_log: None,
@@ -83,14 +90,18 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Attempt number 1 in this context, with no deadline.
-    pub fn first_attempt<'b>(&'b self, arguments: &'b JsonText, journal: &'b dyn Journal) -> Attempt<'b> {
-        let plan = &self.skills.plan;
-        Attempt { id: self.id, plan, arguments, number: 1, deadline: Timestamp::MAX, host: self, journal }
-    }
-
-    pub fn finish(self, AttemptReport { outcome, progress }: AttemptReport) -> MeteredAttempt {
-        MeteredAttempt { outcome, progress, meter: self.meter.into_inner() }
+    /// Runs one attempt onward from `progress`. A call without a record has no deadline.
+    pub async fn run(
+        &self,
+        arguments: &JsonText,
+        journal: &dyn Journal,
+        progress: Progress,
+    ) -> Result<MeteredAttempt, Interrupted> {
+        let Self { id, skills, number, .. } = *self;
+        let deadline = self.record.map_or(Timestamp::MAX, Record::deadline);
+        let attempt = Attempt { id, plan: &skills.plan, arguments, number, deadline, host: self, journal };
+        let AttemptReport { outcome, progress } = attempt.run(progress).await?;
+        Ok(MeteredAttempt { outcome, progress, meter: std::mem::take(&mut self.meter.lock()) })
     }
 
     /// Whose share of the child processes the attempt uses.
@@ -101,12 +112,13 @@ impl<'a> AttemptContext<'a> {
     /// Disabling the skill that was called also stops the skills that it calls.
     pub(super) fn check_enabled(&self, skill: &Manifest) -> Result<(), Failure> {
         let Some(guards) = self.guards else { return Ok(()) };
-        let check = |skill: &Manifest| guards.registry.history(&skill.name).check_enabled(&skill.version);
+        let check = |skill: &Manifest| guards.store.mirror.history(&skill.name).check_enabled(&skill.version);
         check(&self.skills.plan.root).and_then(|()| check(skill)).map_err(Failure::permanent)
     }
 
-    pub(super) fn fault_injector(&self) -> Option<FaultInjector<'a>> {
-        Some(FaultInjector { injections: &self.guards?.store.injections, record: self.record? })
+    /// Faults are injected only into a call that has a record.
+    pub(super) fn injections(&self) -> Option<(&'a Injections, &'a Record)> {
+        Some((&self.guards?.store.injections, self.record?))
     }
 
     pub(super) fn circuit(&self, work: &Work) -> Circuit {
@@ -117,7 +129,7 @@ impl<'a> AttemptContext<'a> {
 
 impl<'a> StepContext<'a> {
     pub(super) fn new(attempt: &'a AttemptContext<'a>, work: &'a Work<'a>) -> Self {
-        Self { attempt, work, faults: StepFaults::default() }
+        Self { attempt, work, slow: None, upstream: None }
     }
 
     /// The package of the skill that the step belongs to.
@@ -142,30 +154,49 @@ impl<'a> StepContext<'a> {
 
     /// Only idempotent work logs its writes, because only that is repeated without a person's decision.
     pub fn write_log(&self) -> Option<Arc<dyn WriteLog>> {
-        self.attempt
-            .write_log
-            .clone()
-            .filter(|_| self.work.effects != Effects::None && !self.work.at_most_once)
+        let is_idempotent = self.work.effects != Effects::None && !self.work.at_most_once;
+        self.attempt.write_log.clone().filter(|_| is_idempotent)
     }
 
     /// The injected outage that the step's HTTP requests meet, if any.
     pub fn outage(&self) -> Option<Arc<InjectedOutage>> {
-        self.faults.outage()
+        self.upstream.as_ref().map(|(_, outage)| outage.clone())
     }
 
-    /// Looks up the injected faults that cover the step, and waits out an injected delay.
+    /// Looks up the injected faults that cover the step, and waits out an injected delay. The step fails if the delay
+    /// is as long as the step's timeout.
     pub async fn inject_faults(&mut self) -> Result<(), Failure> {
-        let Some(injector) = self.attempt.fault_injector() else { return Ok(()) };
-        self.faults = injector.for_step(self.work.skill);
-        self.faults.delay(|| self.timeout()).await
+        let Some((injections, record)) = self.attempt.injections() else { return Ok(()) };
+        let skill = &self.work.skill.name;
+        self.slow = injections.apply(&[FaultKind::SlowSkill], record, skill);
+        let upstream = [FaultKind::UpstreamError, FaultKind::UpstreamTimeout];
+        self.upstream = injections.find(&upstream, record, skill).map(|fault| {
+            let status = (fault.kind == FaultKind::UpstreamError).then_some(fault.status);
+            (fault, InjectedOutage { status, was_hit: false.into() }.into())
+        });
+        let Some(fault) = &self.slow else { return Ok(()) };
+        let timeout = self.timeout()?;
+        sleep(fault.delay().min(timeout)).await;
+        if fault.delay() < timeout {
+            return Ok(());
+        }
+        let message =
+            format!("The skill did not finish in time, because of the injected fault {}.", fault.id);
+        Err(Failure::transient(Code::TIMEOUT, message).doubted(true))
     }
 
-    /// Reports a finished execution to the meter, the circuit breaker and the injected faults.
+    /// Reports a finished execution to the meter, the injected faults and the circuit breaker.
     pub fn record(&self, time: Duration, failure: Option<&Failure>) {
-        let Self { attempt, work, faults } = self;
-        attempt.meter.lock().add_time(time);
-        attempt.fault_injector().inspect(|injector| injector.record_hits(faults));
-        if let Some(guards) = attempt.guards.filter(|_| !faults.target_one_caller()) {
+        let Self { attempt, work, slow, upstream } = self;
+        attempt.meter.lock().usage.run_micros += time.as_micros() as u64;
+        let Some(guards) = attempt.guards else { return };
+        // An injected outage counts as a hit only if the step sent a request.
+        if let Some((fault, _)) = upstream.as_ref().filter(|(_, outage)| outage.was_hit.load(Relaxed)) {
+            guards.store.injections.note_hit(fault, attempt.id);
+        }
+        // A fault that is limited to one caller does not count towards a circuit breaker.
+        let mut faults = slow.iter().chain(upstream.iter().map(|(fault, _)| fault));
+        if faults.all(|fault| fault.scope.caller.is_none()) {
             guards.breakers.record(attempt.circuit(work), &work.skill.name, attempt.id, failure);
         }
     }

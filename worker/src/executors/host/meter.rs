@@ -1,23 +1,16 @@
 //! Adds up what the steps of one attempt have used and logged.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
-use skillet_engine::{Ending, Outcome, Usage};
+use skillet_engine::Usage;
 use skillet_sandbox::Run;
 use skillet_skill::limits;
 
 #[derive(Default)]
 pub(crate) struct Meter {
-    usage: Usage,
+    pub usage: Usage,
     pub logs: String,
 }
 
 impl Meter {
-    pub fn add_time(&mut self, time: Duration) {
-        self.usage.run_micros += time.as_micros() as u64;
-    }
-
     /// Adds a guest's run at `path`. If the steps log more than a record holds, the latest logs are kept.
     pub fn add_run(&mut self, path: &str, Run { fuel, peak_memory_bytes, logs, .. }: &Run) {
         self.usage.fuel = self.usage.fuel.saturating_add(*fuel);
@@ -31,10 +24,5 @@ impl Meter {
                 self.logs.replace_range(..self.logs.floor_char_boundary(excess), "[earlier logs left out]\n");
             }
         }
-    }
-
-    pub fn into_outcome(self, ending: Ending, queue_wait: Duration, finished_at: Timestamp) -> Outcome {
-        let usage = Usage { queue_wait_micros: queue_wait.as_micros() as u64, ..self.usage };
-        Outcome { ending, finished_at, usage: Some(usage), logs: self.logs }
     }
 }

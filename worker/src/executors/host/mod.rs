@@ -2,7 +2,7 @@
 
 mod capabilities;
 mod context;
-mod faults;
+mod journal;
 mod meter;
 mod package;
 
@@ -12,6 +12,7 @@ use async_trait::async_trait;
 pub use capabilities::Capabilities;
 pub(crate) use context::{AttemptContext, Guards, MeteredAttempt, StepContext};
 use jiff::Timestamp;
+pub(crate) use journal::MemoryJournal;
 pub(crate) use meter::Meter;
 pub(crate) use package::{LoadedPackage, LoadedPlan};
 use serde_json::{Map, Value};
@@ -20,6 +21,7 @@ use skillet_isolate::skills as isolated;
 use skillet_skill::{
     Code, Failure, Grant, JsonText, Manifest, Problem, Retry, output::Output, template::Scope,
 };
+use skillet_store::FaultKind;
 
 #[async_trait]
 impl Host for AttemptContext<'_> {
@@ -40,16 +42,17 @@ impl Host for AttemptContext<'_> {
     fn admit_skill(&self, skill: &Manifest) -> Result<(), Failure> {
         self.check_enabled(skill)?;
         check_cross_pool_grants(&self.skills.plan.root, skill)?;
-        let withheld = self.fault_injector().is_some_and(|faults| faults.withholds_grants(skill));
+        let withheld = self.injections().is_some_and(|(injections, record)| {
+            !skill.needs.is_empty()
+                && injections.apply(&[FaultKind::MissingGrant], record, &skill.name).is_some()
+        });
         let is_missing = |need: &&Grant| withheld || !self.capabilities.granted.contains(need);
         let missing: Vec<Grant> = skill.required_needs().filter(is_missing).cloned().collect();
         if !missing.is_empty() && self.fixtures.is_none() {
             return Err(Failure::not_granted(&skill.name, &missing));
         }
-        self.skills
-            .package(skill)
-            .refusal()
-            .map_or(Ok(()), |problem| Err(Failure::permanent(problem.clone())))
+        let refusal = self.skills.package(skill).refusal();
+        refusal.map_or(Ok(()), |problem| Err(Failure::permanent(problem.clone())))
     }
 
     fn admit_work(&self, work: &Work) -> Result<(), Failure> {

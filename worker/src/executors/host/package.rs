@@ -88,9 +88,8 @@ impl LoadedPlan {
     /// # Panics
     /// If the manifest is not one of the plan's.
     pub fn package(&self, skill: &Manifest) -> &Arc<LoadedPackage> {
-        let matches = |package: &&Arc<LoadedPackage>| {
-            package.manifest.name == skill.name && package.manifest.version == skill.version
-        };
-        self.packages.iter().find(matches).expect("the plan was linked from these packages")
+        let mut named = self.packages.iter().filter(|package| package.manifest.name == skill.name);
+        let found = named.find(|package| package.manifest.version == skill.version);
+        found.expect("the plan was linked from these packages")
     }
 }
