@@ -247,6 +247,15 @@ def test_it_takes_the_same_tokens_and_gives_no_more_than_they_do(page, guarded):
     assert page.goto(f"{server}/console/skills").status == 401
 
 
+def test_without_tls_a_host_that_others_may_share_gets_no_cookie(page, guarded):
+    server, tokens = guarded
+    page.goto(server.replace("127.0.0.1", "rebound.test"))
+    page.get_by_label("Token").fill(tokens["wide"])
+    press(page, "Sign in")
+    expect(page.locator("body")).to_contain_text("Signing in needs HTTPS")
+    assert page.context.cookies() == []
+
+
 def test_another_site_can_neither_act_nor_read(page, router):
     id = call(router, "pay_large", {"payee": "Stranger"})["invocation_id"]
 

@@ -3,7 +3,7 @@
 use axum::{
     Form,
     extract::State,
-    http::{HeaderMap, header::ORIGIN},
+    http::{HeaderMap, StatusCode, header::ORIGIN},
     response::{IntoResponse, Redirect, Response},
 };
 use axum_extra::extract::{
@@ -12,6 +12,7 @@ use axum_extra::extract::{
 };
 use serde::Deserialize;
 use skillet_proto::{SessionId, v1::ListSkillsRequest};
+use url::{Host, Url};
 
 use crate::{
     console::Console,
@@ -32,6 +33,13 @@ pub async fn sign_in(
     cookies: CookieJar,
     Form(form): Form<SignInForm>,
 ) -> Response {
+    let origin = headers.get(ORIGIN).and_then(|origin| Url::parse(origin.to_str().ok()?).ok());
+    let has_tls = origin.as_ref().is_some_and(|origin| origin.scheme() == "https");
+    // Without TLS, a browser sends a cookie to every port of its host, which others may share unless it is loopback.
+    if !has_tls && !origin.is_some_and(|origin| is_loopback(&origin)) {
+        let why = "Signing in needs HTTPS. Give the router --tls-cert, put a proxy with TLS in front of it, or forward its port to localhost.";
+        return (StatusCode::FORBIDDEN, why).into_response();
+    }
     let token = form.token.trim();
     let visitor = Visitor::new(console.client.clone().with_token(token), true, &form.return_to);
     let opened = async {
@@ -43,7 +51,6 @@ pub async fn sign_in(
         Ok(session) => session,
         Err(status) => return visitor.page(Section::Waiting, "Sign in", Err(status)),
     };
-    let has_tls = headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     // `SameSite=Lax` lets a link in an alert open while signed in. That is safe, because no GET changes anything.
     let cookie = Cookie::build((COOKIE, session))
         .path("/console")
@@ -61,4 +68,12 @@ pub async fn sign_out(State(console): State<Console>, visitor: Visitor, cookies:
         return visitor.page(Section::Waiting, "Not signed out", Err(status));
     }
     (cookies.remove(Cookie::build(COOKIE).path("/console")), Redirect::to(HOME)).into_response()
+}
+
+fn is_loopback(origin: &Url) -> bool {
+    match origin.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
 }
