@@ -194,3 +194,18 @@ async fn among_equals_the_last_to_succeed_goes_first_but_still_does_not_run() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_decision_made_while_nats_is_down_is_stored_when_nats_is_back() {
+    let mut stack = Stack::single().await;
+    let (router, api) = stack.router(&[]).await;
+    stack.nats[0].kill();
+    let id = api.route("made in the dark").await.route_id;
+    router.wait_for_log(&["a decision waits for NATS"]).await;
+    stack.restart_nats(0).await;
+    let query = until("the decision is stored", async || {
+        let explained: Value = serde_json::from_str(&api.cli(&["explain", &id, "--json"]).stdout).unwrap();
+        explained.get("query").cloned()
+    });
+    assert_eq!(query.await, "made in the dark");
+}

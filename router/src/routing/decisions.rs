@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
 use skillet_engine::InvocationId;
 use skillet_registry::Requester;
@@ -15,8 +16,10 @@ use tokio::{
 
 use crate::access::{Caller, Role};
 
-/// Beyond this many writes, decisions are dropped, so that an outage of NATS neither slows routing nor fills memory.
+/// Beyond this many writes, a decision gets no id, so that an outage of NATS neither slows routing nor fills memory.
 const MAX_PENDING_WRITES: u32 = 1024;
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_max_delay(Duration::from_secs(2)).with_jitter().without_max_times();
 /// How long after it was made a decision may still be on its way to the store.
 const WRITE_LAG: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
@@ -57,13 +60,16 @@ impl Decisions {
         let _ = timeout(WRITE_LAG, self.writes.acquire_many(MAX_PENDING_WRITES)).await;
     }
 
-    /// Stores a decision in the background, so that the response does not wait for the write.
-    pub(super) fn record(&self, requester: &Requester, query: &Query, routed: &RouteResult) -> RouteId {
+    /// Stores a decision in the background, so that the response does not wait for the write. The write outlasts an
+    /// outage of NATS.
+    pub(super) fn record(
+        &self,
+        requester: &Requester,
+        query: &Query,
+        routed: &RouteResult,
+    ) -> Option<RouteId> {
         let id = RouteId::generate();
-        let Ok(permit) = self.writes.clone().try_acquire_owned() else {
-            tracing::warn!(route = %id, "a decision is not stored: too many are waiting for NATS");
-            return id;
-        };
+        let permit = self.writes.clone().try_acquire_owned().ok()?;
         let Requester { caller, session_id } = requester.clone();
         let event = RouteEvent::new(
             caller,
@@ -75,12 +81,14 @@ impl Decisions {
         let routes = self.routes.clone();
         let retention = self.retention;
         tokio::spawn(async move {
-            if let Err(error) = routes.put(id, &event, retention).await {
-                tracing::warn!(route = %id, "a decision is not stored: {error}");
+            let put = || routes.put(id, &event, retention);
+            if let Err(error) = put().await {
+                tracing::warn!(route = %id, "a decision waits for NATS: {error}");
+                let _ = timeout(retention, put.retry(BACKOFF)).await;
             }
             drop(permit);
         });
-        id
+        Some(id)
     }
 
     /// Finds one of the caller's own decisions. A decision can name any skill, so only an operator with every skill in

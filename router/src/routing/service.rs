@@ -53,7 +53,7 @@ pub(crate) struct RouteRequest {
 }
 
 pub(crate) struct RouteOutcome {
-    pub id: RouteId,
+    pub id: Option<RouteId>,
     pub routed: RouteResult,
     pub filled: Option<FilledArguments>,
     /// With `include_skills`, the pin that a call to each candidate would get. The index knows only manifests,
@@ -233,7 +233,7 @@ impl SkillSource for Routing {
         if let Some(arguments) = arguments.filter(|_| routed.chosen().is_ok()) {
             *arguments = self.selector.fill(&query, &mut routed, std::mem::take(arguments)).await.arguments;
         }
-        Ok(Choice { route_id: Some(self.decisions.record(&requester, &query, &routed)), routed })
+        Ok(Choice { route_id: self.decisions.record(&requester, &query, &routed), routed })
     }
 
     fn allows(&self, caller: &Caller, skill: &Name) -> bool {

@@ -39,9 +39,8 @@ pub async fn route(visitor: Visitor, Form(form): Form<RouteForm>) -> Response {
         ..Default::default()
     };
     let status = match visitor.send(request).await {
-        Ok(routed) => {
-            return Redirect::to(&format!("/console/routes/{}", routed.route_id)).into_response();
-        }
+        Ok(routed) if routed.route_id.is_empty() => tonic::Status::unavailable("NATS is not answering."),
+        Ok(routed) => return Redirect::to(&format!("/console/routes/{}", routed.route_id)).into_response(),
         Err(status) if status.code() == tonic::Code::Unauthenticated => {
             return visitor.page(Section::Playground, "Playground", Err(status));
         }

@@ -105,7 +105,7 @@ impl Skills for Service {
             let pin = outcome.pins.get(candidate.name.as_str());
             candidate.skill = candidate.skill.take().zip(pin).map(|(skill, pin)| wire::as_pinned(skill, pin));
         }
-        Ok(Response::new(v1::RouteResponse { route_id: outcome.id.to_string(), ..response }))
+        Ok(Response::new(v1::RouteResponse { route_id: wire::text(outcome.id), ..response }))
     }
 
     async fn describe(&self, request: Request<v1::DescribeRequest>) -> Reply<v1::DescribeResponse> {
