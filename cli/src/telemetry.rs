@@ -5,7 +5,7 @@ use std::{net::SocketAddr, time::Duration};
 use clap::{Args, builder::BoolishValueParser};
 use skillet_skill::Name;
 use skillet_store::Store;
-use skillet_telemetry::{Exporter, LogFormat, Readiness, TraceOptions};
+use skillet_telemetry::{Exporter, LogFormat, Readiness};
 use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -47,7 +47,7 @@ impl Telemetry {
     }
 
     pub fn exporter(&self, service: &'static str) -> anyhow::Result<Option<Exporter>> {
-        Exporter::new(TraceOptions { endpoint: self.otlp.clone(), service, with_data: self.trace_data })
+        Exporter::new(service, self.otlp.clone(), self.trace_data)
     }
 
     /// Starts the metrics and health endpoints. Call this before the slow part of starting, so that a liveness probe

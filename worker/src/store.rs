@@ -1,6 +1,6 @@
 //! The store as a worker uses it: with a mirror of the registry, and with retries that outlast an outage.
 
-use std::{ops::Deref, time::Duration};
+use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 use jiff::Timestamp;
@@ -10,7 +10,9 @@ use tokio_util::sync::CancellationToken;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
+#[derive(derive_more::Deref)]
 pub(crate) struct WorkerStore {
+    #[deref]
     store: Store,
     pub mirror: Mirror,
     /// Cancelled when a drain runs out of time. Retries then end, and running attempts are handed back.
@@ -36,14 +38,6 @@ impl WorkerStore {
     pub async fn pause_before_retry(&self) -> Result<()> {
         let paused = self.drain_expired.run_until_cancelled(sleep(RETRY_PAUSE)).await;
         paused.ok_or_else(|| Error::Unavailable("the worker is stopping".into()))
-    }
-}
-
-impl Deref for WorkerStore {
-    type Target = Store;
-
-    fn deref(&self) -> &Store {
-        &self.store
     }
 }
 

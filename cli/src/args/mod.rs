@@ -15,7 +15,7 @@ pub use releases::{
 };
 pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope};
 pub use servers::{Dev, Mcp, Router, Worker};
-pub use skills::{Capture, Check, Folders, Language, List, New, Show, Test};
+pub use skills::{Capture, Check, Folders, List, New, Show, Test};
 
 use crate::network::{Nats, Server};
 

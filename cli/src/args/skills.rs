@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
+use skillet_author::starter::Language;
 use skillet_skill::Name;
 
 use crate::{
@@ -31,16 +32,6 @@ pub struct New {
     /// The parent of the new folder
     #[arg(long, value_name = "DIR")]
     pub dir: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Language {
-    #[value(alias = "rs")]
-    Rust,
-    #[value(alias = "py")]
-    Python,
-    #[value(alias = "javascript")]
-    Js,
 }
 
 #[derive(Args)]

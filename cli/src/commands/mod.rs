@@ -11,7 +11,6 @@ mod eval;
 mod export;
 mod fleet;
 mod local;
-mod mcp;
 mod nats;
 mod new;
 mod private;
@@ -38,7 +37,7 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Dev(flags) => dev::dev(flags, printer).await,
         Command::Router(flags) => serve::router(flags, printer).await,
         Command::Worker(flags) => serve::worker(flags, printer).await,
-        Command::Mcp(flags) => mcp::mcp(flags, printer).await,
+        Command::Mcp(flags) => serve::mcp(flags, printer).await,
         Command::New(flags) => new::new(flags),
         Command::Schema => Ok(new::schema()),
         Command::Test(flags) => test::test(flags).await,

@@ -15,17 +15,12 @@ pub fn new(flags: args::New) -> anyhow::Result<Report> {
     let shown = folder.display().to_string();
     let is_free = !folder.exists() || fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_none());
     ensure!(is_free, "{shown} is there already. Choose another name, or set --dir");
-    let language = match flags.lang {
-        args::Language::Rust => starter::Language::Rust,
-        args::Language::Python => starter::Language::Python,
-        args::Language::Js => starter::Language::JavaScript,
-    };
     let is_a_crate_name = !flags.name.as_str().starts_with(|c: char| c.is_ascii_digit());
     ensure!(
-        is_a_crate_name || language != starter::Language::Rust,
+        is_a_crate_name || flags.lang != starter::Language::Rust,
         "Cargo takes no name that starts with a digit. Choose another, and then change `name` in skill.yaml"
     );
-    let sample = starter::files(&flags.name, language);
+    let sample = starter::files(&flags.name, flags.lang);
     let mut arguments = None;
     for (path, text) in &sample {
         if *path == MANIFEST_FILE {

@@ -1,8 +1,11 @@
-//! `router` and `worker`.
+//! `router`, `worker` and `mcp`, which serve until they are stopped.
 
 use std::sync::Arc;
 
+use anyhow::ensure;
 use serde_json::json;
+use skillet_client::Client;
+use skillet_mcp::{Backend, PATH, Server};
 use skillet_router::{Router, grpc};
 use skillet_store::Store;
 use skillet_worker::Worker;
@@ -11,6 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     args,
+    local::McpBackend,
+    network::bind,
     progress::ProgressBars,
     report::{Printer, Report},
 };
@@ -61,6 +66,36 @@ pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Re
         store.close().await;
     }
     Ok(Report::stopped())
+}
+
+pub async fn mcp(flags: args::Mcp, printer: &Printer) -> anyhow::Result<Report> {
+    let backend: Arc<dyn Backend> = match &flags.source.skills {
+        Some(root) => Arc::new(McpBackend::open(root, &flags).await?),
+        // Only the router can say whether it authenticates callers.
+        None if flags.listen.is_some_and(|address| !address.ip().is_loopback()) => {
+            Arc::new(flags.source.server.connect().await?)
+        }
+        // A host may start before the router, and does not start a server again that has exited.
+        None => Arc::new(Client::lazy(&flags.source.server.options())?.with_max_retry_time(flags.timeout)),
+    };
+    let server = Server::new(backend.clone(), &flags.expose, flags.timeout, stop_on_signal()?);
+    let Some(address) = flags.listen else {
+        printer.leave_stdout();
+        return server.serve_stdio().await.map(|()| Report::stopped());
+    };
+    if !address.ip().is_loopback() {
+        let anonymous = backend.acting_for(Some(""), None);
+        ensure!(
+            flags.allow_unauthenticated || anonymous.admit().await.is_err(),
+            "{address} is beyond loopback, and callers are not authenticated. Use a router with --callers, or on a network you trust, add --allow-unauthenticated"
+        );
+        tracing::warn!("requests and tokens cross the network in the clear, unless a proxy or mesh adds TLS");
+    }
+    let listener = bind(address, "--listen").await?;
+    let url = format!("http://{}{PATH}", listener.local_addr()?);
+    let text = format!("MCP is served at {url}. Ctrl-C stops it.");
+    printer.print(Report::done(json!({"state": "ready", "url": url}), text));
+    server.serve_http(listener).await.map(|()| Report::stopped())
 }
 
 /// The first SIGTERM or SIGINT starts a drain; a second ends the process.

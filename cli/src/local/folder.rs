@@ -43,7 +43,7 @@ pub struct Folder {
 impl Folder {
     /// Without a `selector`, skills can be called only by name.
     pub fn new(skills: Vec<Located>, selector: Option<SkillSelector>) -> Self {
-        let pool = "default".parse().expect("this is a valid name");
+        let pool = Name::default_pool();
         Self { skills, store: Store::in_memory(), pool, selector, stored: Mutex::default() }
     }
 

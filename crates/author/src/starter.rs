@@ -6,10 +6,13 @@ use skillet_skill::{MANIFEST_FILE, Manifest, Name, cases::CASES_FILE, manifest::
 const PLACEHOLDER: &str = "my_skill";
 const SCHEMA_FILE: &str = ".skill.schema.json";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Language {
+    #[value(alias = "rs")]
     Rust,
+    #[value(alias = "py")]
     Python,
+    #[value(name = "js", alias = "javascript")]
     JavaScript,
 }
 

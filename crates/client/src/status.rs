@@ -10,12 +10,7 @@ use tonic_types::StatusExt;
 pub fn problem_in(status: &Status) -> Option<Problem> {
     let info = status.get_details_error_info().filter(|info| info.domain == ERROR_DOMAIN)?;
     let field = |key: &str| info.metadata.get(key);
-    let retry = match field("retry")?.as_str() {
-        "same_id" => Retry::SameId,
-        "new_id" => Retry::NewId,
-        "never" => Retry::Never,
-        _ => return None,
-    };
+    let retry = field("retry")?.parse().ok()?;
     Some(Problem::new(Code::parse(&info.reason)?, field("message")?, field("fix")?, retry))
 }
 

@@ -78,12 +78,10 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
 
     let mut rows = Vec::from_iter(route.map(|route| row("Route", "", "plain", since(route.routed_at), None)));
     // Only the last attempt's start is stored. An earlier attempt is visible only as the fallback that ended it.
-    let before_the_last = call.attempts.saturating_sub(1);
     let last = format!("Attempt {}", call.attempts);
-    let earlier = if before_the_last == 0 {
-        String::new()
-    } else {
-        format!("and {before_the_last} earlier attempt(s)")
+    let earlier = match call.attempts.saturating_sub(1) {
+        0 => String::new(),
+        count => format!("and {count} earlier attempt(s)"),
     };
     match call.usage {
         Some(usage) => {
@@ -108,11 +106,8 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
         rows.push(row(&format!("↳ {}", step.path), &note, tone(&step.state), since(step.started_at), length));
     }
     for fallback in &call.fallbacks {
-        let note = format!(
-            "{} after {}",
-            fallback.step,
-            fallback.cause.as_ref().map_or("a failure", |cause| &cause.code)
-        );
+        let cause = fallback.cause.as_ref().map_or("a failure", |cause| &cause.code);
+        let note = format!("{} after {cause}", fallback.step);
         rows.push(row(&format!("Fallback: {}", fallback.r#type), &note, "warn", since(fallback.at), None));
     }
     for intervention in &call.interventions {
@@ -121,16 +116,8 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
             rows.push(row("Waiting for a person", "", "warn", start, Some(since(intervention.at) - start)));
         }
         // The row goes first, so that the stable sort keeps it above the queue row that starts at the same time.
-        rows.insert(
-            0,
-            row(
-                &action_label(intervention),
-                &format!("by {}", intervention.by),
-                "plain",
-                since(intervention.at),
-                None,
-            ),
-        );
+        let note = format!("by {}", intervention.by);
+        rows.insert(0, row(&action_label(intervention), &note, "plain", since(intervention.at), None));
     }
     rows.sort_by(|a, b| a.start.total_cmp(&b.start));
     let end = if call.finished_at.is_some() { "Ended" } else { "Now" };

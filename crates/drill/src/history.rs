@@ -93,7 +93,7 @@ impl Observation {
             invocation_id: call.invocation_id.clone(),
             version: call.version.clone(),
             // A state that only a newer Skillet has counts as unfinished.
-            state: serde_json::from_value(call.state().label().into()).unwrap_or(State::Running),
+            state: call.state().label().parse().unwrap_or(State::Running),
             attempts: call.attempts,
             finished_at: call.finished_at.map(|at| at.to_string()),
             output: (!call.output_json.is_empty()).then(|| Digest::of(call.output_json.as_bytes())),

@@ -129,7 +129,7 @@ async fn smoke_test(load: &Arc<Load>) -> anyhow::Result<String> {
         let state = load.log.record_answer(number, &call).state.as_str();
         if call.state() != v1::State::Succeeded {
             let cause = call.problem.or(call.degraded.and_then(|degraded| degraded.cause));
-            let cause = cause.map(|cause| format!(": {} | {} | {}", cause.code, cause.message, cause.fix));
+            let cause = cause.map(|cause| format!(": {cause}"));
             bail!("with no fault, a call of `{}` is {state}{}", spec.skill, cause.unwrap_or_default());
         }
         caller = call.caller;

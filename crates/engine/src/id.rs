@@ -1,7 +1,6 @@
 //! What identifies a call, its request and its tickets.
 
-use std::fmt;
-
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use skillet_skill::Digest;
 
@@ -10,7 +9,7 @@ const TICKET_PREFIX: &str = "tkt_";
 const HEX_DIGITS: usize = 32;
 
 /// The ledger's key for a caller and `request_id`. Callers treat it as opaque.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Display, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct InvocationId(String);
 
@@ -35,12 +34,6 @@ impl TryFrom<String> for InvocationId {
     }
 }
 
-impl fmt::Display for InvocationId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
 /// What a caller asked to run, in the caller's own words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -61,7 +54,8 @@ impl Target {
 }
 
 /// One ticket of a call. A call that is run again can get a new ticket, which an answer to the old one must not close.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Display, PartialEq)]
+#[display("{TICKET_PREFIX}{}_{number}", &invocation.0[PREFIX.len()..])]
 pub struct TicketId {
     pub invocation: InvocationId,
     pub number: u32,
@@ -72,11 +66,5 @@ impl TicketId {
         let (digits, number) = text.strip_prefix(TICKET_PREFIX)?.split_once('_')?;
         let invocation = InvocationId::parse(&format!("{PREFIX}{digits}"))?;
         Some(Self { invocation, number: number.parse().ok()? })
-    }
-}
-
-impl fmt::Display for TicketId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{TICKET_PREFIX}{}_{}", &self.invocation.0[PREFIX.len()..], self.number)
     }
 }

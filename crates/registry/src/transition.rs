@@ -8,9 +8,10 @@ use skillet_skill::{Name, Problem, SkillRef};
 use crate::{Change, Event, History, PublishedVersion};
 
 /// What a request to change a skill comes to.
-#[derive(Debug)]
+#[derive(Debug, derive_more::From)]
 pub enum ChangeOutcome {
     /// The request makes this event.
+    #[from(Event)]
     Changed(Box<Event>),
     /// An earlier request with the same idempotency key made this event.
     Replayed(Arc<Event>),
@@ -18,12 +19,6 @@ pub enum ChangeOutcome {
     Unchanged { advice: Option<String> },
     /// A gate stopped the change.
     Refused(Problem),
-}
-
-impl From<Event> for ChangeOutcome {
-    fn from(event: Event) -> Self {
-        Self::Changed(event.into())
-    }
 }
 
 /// One event, with the skill's history before and after it.

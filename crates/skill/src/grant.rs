@@ -1,40 +1,34 @@
 //! The capabilities that a manifest asks for and an operator grants. A skill has only those that both name.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
+use derive_more::Display;
 use url::Url;
 
 use crate::Name;
 
 /// One capability. It is displayed as the worker's flag that grants it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Display, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grant {
+    #[display("--allow-http {_0}")]
     Http(Origin),
+    #[display("--volume {_0}=PATH")]
     Volume(Name),
+    #[display("--secret {}", _0.as_str())]
     Secret(SecretName),
+    #[display("--database {_0}=URL")]
     Database(Name),
+    #[display("--llm URL")]
     Llm,
 }
 
 /// A scheme, host and port, in normalised form.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Origin(String);
 
 /// The name of an environment variable that is not one of Skillet's own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SecretName(String);
-
-impl fmt::Display for Grant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Http(origin) => write!(f, "--allow-http {origin}"),
-            Self::Volume(name) => write!(f, "--volume {name}=PATH"),
-            Self::Secret(name) => write!(f, "--secret {}", name.0),
-            Self::Database(name) => write!(f, "--database {name}=URL"),
-            Self::Llm => f.write_str("--llm URL"),
-        }
-    }
-}
 
 impl Origin {
     pub const RULE: &str = "write http:// or https://, a host and perhaps a port, with no path or wildcard: https://api.example.com";
@@ -57,12 +51,6 @@ impl FromStr for Origin {
         let origin = Self::of(&url);
         let bare = matches!(url.scheme(), "http" | "https") && url.as_str() == format!("{origin}/");
         if bare && !origin.0.contains('*') { Ok(origin) } else { Err(Self::RULE) }
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

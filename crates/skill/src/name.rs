@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Digest, text::clip};
 
 /// The name of a skill or a pool. It matches `[a-z0-9][a-z0-9_-]{0,63}`, and so is safe in a NATS subject or a path.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display,
+)]
 #[serde(try_from = "String")]
 pub struct Name(Arc<str>);
 
@@ -69,12 +71,6 @@ impl FromStr for Name {
 impl Borrow<str> for Name {
     fn borrow(&self) -> &str {
         &self.0
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The form in which every failure is reported, and the codes that Skillet uses.
 
-use std::{borrow::Cow, fmt};
+use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
@@ -44,8 +44,9 @@ impl Problem {
 }
 
 /// Whether to call again once the fix is applied, and under which `request_id`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Retry {
     /// Repeat the call with the same id, because nothing was stored or the outcome is unknown.
     SameId,
@@ -56,7 +57,7 @@ pub enum Retry {
 }
 
 /// A stable problem code. The set is open, because skills bring codes of their own.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 pub struct Code(Cow<'static, str>);
 
 macro_rules! codes {
@@ -98,11 +99,5 @@ impl Code {
 
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-}
-
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }

@@ -30,8 +30,9 @@ pub struct DeadLetter {
     pub payload: String,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Cause {
     Corrupt,
     KillsWorkers,
@@ -68,12 +69,8 @@ impl DeadLetters {
 
     /// The first dead letter after `position`, with its own position.
     pub async fn next(&self, position: u64) -> Result<Option<(u64, Result<DeadLetter>)>> {
-        Ok(self
-            .0
-            .log
-            .next(">", position)
-            .await?
-            .map(|message| (message.sequence, document(&message, FORMAT))))
+        let message = self.0.log.next(">", position).await?;
+        Ok(message.map(|message| (message.sequence, document(&message, FORMAT))))
     }
 
     pub async fn count(&self) -> Result<u64> {

@@ -1,6 +1,6 @@
 //! Stores routing decisions, and links to the calls that followed from them. They serve only to explain a call.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -20,7 +20,8 @@ const MAX_LINKS: usize = 100;
 pub struct Routes(pub(crate) Stream);
 
 /// The id of a decision. It is a UUIDv7, and so carries the time at which it was made.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Display)]
+#[display("{PREFIX}{}", _0.simple())]
 pub struct RouteId(Uuid);
 
 /// A stored decision. `R` is the routing result, whose type this crate does not know.
@@ -54,12 +55,6 @@ impl RouteId {
     pub fn made_at(self) -> Option<Timestamp> {
         let (seconds, nanos) = self.0.get_timestamp()?.to_unix();
         Timestamp::new(seconds.try_into().ok()?, nanos.try_into().ok()?).ok()
-    }
-}
-
-impl fmt::Display for RouteId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{PREFIX}{}", self.0.simple())
     }
 }
 

@@ -10,6 +10,4 @@ mod traces;
 
 pub use endpoint::{Readiness, serve_metrics};
 pub use logs::{LogFormat, start};
-pub use traces::{
-    Carrier, Exporter, SPANS, TraceOptions, carrier, record_error, with_data, with_remote_parent,
-};
+pub use traces::{Carrier, Exporter, SPANS, carrier, record_error, with_data, with_remote_parent};

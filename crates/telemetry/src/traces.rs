@@ -28,20 +28,19 @@ static WITH_DATA: AtomicBool = AtomicBool::new(false);
 /// The `traceparent` header, and perhaps `tracestate`.
 pub type Carrier = BTreeMap<String, String>;
 
-pub struct TraceOptions {
-    /// The collector's address, if it is not to come from the standard variables.
-    pub endpoint: Option<String>,
-    pub service: &'static str,
-    /// Whether spans hold queries, arguments and outputs.
-    pub with_data: bool,
-}
-
 /// Sends spans in batches from a thread of its own, and drops them when its buffer is full.
 pub struct Exporter(SdkTracerProvider);
 
 impl Exporter {
     /// Returns `None` if traces are off. The current Tokio runtime must outlive the exporter.
-    pub fn new(TraceOptions { endpoint, service, with_data }: TraceOptions) -> anyhow::Result<Option<Self>> {
+    ///
+    /// `endpoint` is the collector's address, if it is not to come from the standard variables. `with_data` says whether
+    /// spans hold queries, arguments and outputs.
+    pub fn new(
+        service: &'static str,
+        endpoint: Option<String>,
+        with_data: bool,
+    ) -> anyhow::Result<Option<Self>> {
         let Some(exporter) = otlp::exporter(endpoint)? else { return Ok(None) };
         // Each source of attributes overrides the one before it.
         let resource = Resource::builder()

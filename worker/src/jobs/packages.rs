@@ -116,8 +116,7 @@ impl PackageCache {
                     registry.take_changed().iter().map(|name| registry.history(name)).collect();
                 changed.sort_by_key(|history| std::cmp::Reverse(history.position()));
                 for history in changed {
-                    let serving =
-                        history.live().into_iter().chain(history.canary()).map(|version| &version.pin);
+                    let serving = history.serving().map(|version| &version.pin);
                     for pin in serving.filter(|pin| pin.pool == pool && !history.is_disabled(&pin.version)) {
                         let is_slow = pin.package.files.values().any(|file| is_slow_to_compile(file.bytes));
                         let compiler = if is_slow { &slow_sender } else { &quick_sender };

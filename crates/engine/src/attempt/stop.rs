@@ -15,8 +15,10 @@ pub(super) struct Produced<T> {
 }
 
 /// Why a part of the call gave no output.
+#[derive(derive_more::From)]
 pub(super) enum Stop {
     RetryAt(Timestamp),
+    #[from]
     Failed(Failure),
     NeedsHuman(Problem),
     Interrupted,
@@ -73,11 +75,5 @@ impl Progress {
 impl From<Interrupted> for Stop {
     fn from(_: Interrupted) -> Self {
         Self::Interrupted
-    }
-}
-
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(failure)
     }
 }

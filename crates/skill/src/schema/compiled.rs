@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    fmt, ptr,
+    ptr,
     sync::{Arc, OnceLock},
 };
 
@@ -25,7 +25,8 @@ const URI: &str = "json-schema:///whole";
 type Compiled = Option<Arc<Validator>>;
 
 /// A JSON Schema 2020-12, compiled when it is first needed.
-#[derive(Default)]
+#[derive(Default, derive_more::Debug)]
+#[debug("Schema({source:?})")]
 pub struct Schema {
     source: Value,
     validator: OnceLock<Result<Validator, String>>,
@@ -89,12 +90,6 @@ impl Schema {
         let registry = self.registry.get_or_init(|| prepare().ok().map(Box::new)).as_ref()?;
         let reference = format!("{URI}#{}", fragment(&self.source, subschema)?);
         options().with_registry(registry).build(&json!({"$ref": reference})).ok()
-    }
-}
-
-impl fmt::Debug for Schema {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Schema").field(&self.source).finish()
     }
 }
 

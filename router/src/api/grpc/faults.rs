@@ -2,7 +2,7 @@
 
 use skillet_proto::v1::{self, FaultType, faults_server::Faults};
 use skillet_skill::Problem;
-use skillet_store::{FaultKind, Injection};
+use skillet_store::Injection;
 use tonic::{Request, Response};
 
 use super::{
@@ -13,17 +13,8 @@ use super::{
 };
 use crate::{Router, calls::FaultRequest, problems::invalid};
 
-const TYPES: [(FaultType, FaultKind); 9] = [
-    (FaultType::DelayJob, FaultKind::DelayJob),
-    (FaultType::DuplicateJob, FaultKind::DuplicateJob),
-    (FaultType::DropJob, FaultKind::DropJob),
-    (FaultType::CorruptJob, FaultKind::CorruptJob),
-    (FaultType::LoseAck, FaultKind::LoseAck),
-    (FaultType::UpstreamError, FaultKind::UpstreamError),
-    (FaultType::UpstreamTimeout, FaultKind::UpstreamTimeout),
-    (FaultType::SlowSkill, FaultKind::SlowSkill),
-    (FaultType::MissingGrant, FaultKind::MissingGrant),
-];
+/// The name of a type of fault in `skillet.v1` is this, and then its stored name in capitals.
+const TYPE_PREFIX: &str = "FAULT_TYPE_";
 
 #[tonic::async_trait]
 impl Faults for Router {
@@ -51,8 +42,9 @@ impl Faults for Router {
 
 fn fault_request(request: v1::InjectFaultRequest) -> Result<FaultRequest, Problem> {
     let rule = request.rule.unwrap_or_default();
-    let unknown = || invalid("The fault has no type that this router knows.", "Set `rule.type`.");
-    let &(_, kind) = TYPES.iter().find(|(wire, _)| *wire == rule.r#type()).ok_or_else(unknown)?;
+    let unknown = |_| invalid("The fault has no type that this router knows.", "Set `rule.type`.");
+    let name = rule.r#type().as_str_name().trim_start_matches(TYPE_PREFIX);
+    let kind = name.to_lowercase().parse().map_err(unknown)?;
     let v1::FaultRule { status, skill, pool, caller, share, attempts, .. } = rule;
     let lasts = duration("duration", request.duration)?.unwrap_or_default();
     let delay = duration("delay", rule.delay)?.unwrap_or_default();
@@ -62,9 +54,9 @@ fn fault_request(request: v1::InjectFaultRequest) -> Result<FaultRequest, Proble
 fn fault(injection: Injection) -> v1::Fault {
     let delay = injection.delay();
     let Injection { id, kind, scope, status, by, until, .. } = injection;
-    let wire_type = TYPES.iter().find(|(_, own)| *own == kind);
+    let wire_type = FaultType::from_str_name(&format!("{TYPE_PREFIX}{kind}").to_uppercase());
     let rule = v1::FaultRule {
-        r#type: wire_type.map_or(FaultType::Unspecified, |(wire, _)| *wire).into(),
+        r#type: wire_type.unwrap_or_default().into(),
         skill: wire::text(scope.skill),
         pool: wire::text(scope.pool),
         caller: scope.caller.unwrap_or_default(),
@@ -75,4 +67,18 @@ fn fault(injection: Injection) -> v1::Fault {
     };
     let ends_at = Some(wire::timestamp(until));
     v1::Fault { fault_id: id, rule: Some(rule), by, ends_at, hit_invocation_ids: Vec::new() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_type_of_fault_but_the_unspecified_has_a_stored_kind_of_the_same_name() {
+        for wire_type in (0..100).filter_map(|number| FaultType::try_from(number).ok()) {
+            let rule = v1::FaultRule { r#type: wire_type.into(), ..Default::default() };
+            let request = fault_request(v1::InjectFaultRequest { rule: Some(rule), duration: None });
+            assert_eq!(request.is_ok(), wire_type != FaultType::Unspecified, "{wire_type:?}");
+        }
+    }
 }

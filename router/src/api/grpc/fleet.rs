@@ -1,7 +1,7 @@
 //! The `Fleet` service's methods, which only translate between `skillet.v1` and the reports.
 
 use skillet_proto::v1::{self, discard_dead_letters_request::Which, fleet_server::Fleet};
-use skillet_store::{Cause, DeadLetter};
+use skillet_store::DeadLetter;
 use tonic::{Request, Response};
 
 use super::{
@@ -51,11 +51,7 @@ fn dead_letter(letter: DeadLetter) -> v1::DeadLetter {
         dead_letter_id: letter.id,
         at: Some(wire::timestamp(letter.at)),
         pool: letter.pool.to_string(),
-        cause: match letter.cause {
-            Cause::Corrupt => "corrupt",
-            Cause::KillsWorkers => "kills_workers",
-        }
-        .into(),
+        cause: letter.cause.to_string(),
         detail: letter.detail,
         invocation_id: wire::text(letter.invocation),
         payload: letter.payload,

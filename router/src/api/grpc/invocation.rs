@@ -2,9 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use skillet_engine::{
-    CallSummary, Ending, FallbackKind, Outcome, Phase, Progress, Record, StepRecord, StepState,
-};
+use skillet_engine::{CallSummary, Ending, Outcome, Phase, Progress, Record, StepRecord, StepState};
 use skillet_proto::v1::{self, State};
 use skillet_skill::{Problem, Retry, State as StoredState, arguments::Repair};
 
@@ -105,34 +103,22 @@ fn add_outcome(shown: &mut v1::Invocation, outcome: Outcome, progress: &Progress
     }
 }
 
-const STORED_STATES: [(State, StoredState); 9] = [
-    (State::NeedsConfirmation, StoredState::NeedsConfirmation),
-    (State::Queued, StoredState::Queued),
-    (State::Running, StoredState::Running),
-    (State::AwaitingHuman, StoredState::AwaitingHuman),
-    (State::Succeeded, StoredState::Succeeded),
-    (State::Degraded, StoredState::Degraded),
-    (State::Failed, StoredState::Failed),
-    (State::Cancelled, StoredState::Cancelled),
-    (State::NeedsInput, StoredState::NeedsInput),
-];
-
 pub(super) fn stored_state(number: i32) -> Result<StoredState, Problem> {
-    let found = STORED_STATES.iter().find(|(state, _)| *state as i32 == number);
-    found.map(|(_, own)| *own).ok_or_else(|| {
+    let found = State::try_from(number).ok().and_then(|state| state.label().parse().ok());
+    found.filter(|state| *state != StoredState::Rejected).ok_or_else(|| {
         invalid("No stored call has that state.", "A rejected call is not stored. Name another state.")
     })
 }
 
 pub(super) fn summary(call: CallSummary) -> v1::Invocation {
-    let found = STORED_STATES.iter().find(|(_, own)| *own == call.state);
+    let state = State::from_str_name(&format!("STATE_{}", call.state.as_str().to_uppercase()));
     v1::Invocation {
         invocation_id: call.id.to_string(),
         request_id: call.request_id,
         caller: call.caller,
         skill: call.skill.to_string(),
         version: call.version.to_string(),
-        state: found.map_or(State::Unspecified, |(state, _)| *state).into(),
+        state: state.unwrap_or_default().into(),
         problem: call.cause.map(|code| v1::Problem { code: code.to_string(), ..Default::default() }),
         attempts: call.attempts,
         accepted_at: Some(timestamp(call.accepted_at)),
@@ -168,12 +154,7 @@ fn interventions(record: &Record) -> Vec<v1::Intervention> {
 
 fn fallbacks(progress: &Progress) -> Vec<v1::Fallback> {
     let fallbacks = progress.fallbacks.iter().map(|taken| v1::Fallback {
-        r#type: match taken.kind {
-            FallbackKind::Retry => "retry",
-            FallbackKind::Degrade => "degrade",
-            FallbackKind::Human => "human",
-        }
-        .into(),
+        r#type: taken.kind.to_string(),
         step: taken.path.clone(),
         at: Some(timestamp(taken.at)),
         cause: Some(problem(taken.cause.clone())),
@@ -198,5 +179,19 @@ fn step(step: &StepRecord, running: bool) -> v1::Step {
         duration: took.and_then(|took| duration(took.try_into().unwrap_or_default())),
         problem: cause.cloned().map(problem),
         ..Default::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_state_of_an_accepted_call_has_a_stored_state_of_the_same_name() {
+        for number in 0..100 {
+            let is_stored =
+                !matches!(State::try_from(number), Err(_) | Ok(State::Unspecified | State::Rejected));
+            assert_eq!(stored_state(number).is_ok(), is_stored, "{number}");
+        }
     }
 }

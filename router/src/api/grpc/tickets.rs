@@ -101,7 +101,7 @@ fn list(page: Page<Record>) -> v1::ListTicketsResponse {
     let mut list = v1::ListTicketsResponse { next_page_token: page.next_token, ..Default::default() };
     for record in page.items {
         let ticket = record.open_ticket().map(|ticket| own_fields(&record, ticket));
-        let call = small_fields(invocation::of(record));
+        let call = small_fields(record);
         match ticket {
             Some(ticket) => list.tickets.push(v1::Ticket {
                 caller: call.caller.clone(),
@@ -115,22 +115,11 @@ fn list(page: Page<Record>) -> v1::ListTicketsResponse {
     list
 }
 
-fn small_fields(call: v1::Invocation) -> v1::Invocation {
-    v1::Invocation {
-        invocation_id: call.invocation_id,
-        request_id: call.request_id,
-        caller: call.caller,
-        skill: call.skill,
-        version: call.version,
-        state: call.state,
-        attempts: call.attempts,
-        accepted_at: call.accepted_at,
-        ticket_id: call.ticket_id,
-        confirmation: call
-            .confirmation
-            .map(|asked| v1::Confirmation { arguments_json: String::new(), ..asked }),
-        ..Default::default()
-    }
+fn small_fields(record: Record) -> v1::Invocation {
+    let summary = invocation::summary(record.summary());
+    let v1::Invocation { ticket_id, confirmation, .. } = invocation::of(record);
+    let confirmation = confirmation.map(|asked| v1::Confirmation { arguments_json: String::new(), ..asked });
+    v1::Invocation { ticket_id, confirmation, problem: None, ..summary }
 }
 
 fn own_fields(record: &Record, ticket: &Ticket) -> v1::Ticket {

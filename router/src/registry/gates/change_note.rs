@@ -6,7 +6,7 @@ use skillet_skill::Problem;
 
 use super::check::{Check, PublishContext};
 
-const CHANGE: Gate = Gate::new(
+pub(super) const CHANGE: Gate = Gate::new(
     "change",
     "Add `change: {why: …, impact: …}` to skill.yaml, or `metadata.change_why` and `change_impact` to a lone SKILL.md.",
 );
@@ -15,10 +15,6 @@ pub(super) struct ChangeNote;
 
 #[async_trait]
 impl Check for ChangeNote {
-    fn gates(&self) -> &'static [Gate] {
-        &[CHANGE]
-    }
-
     async fn on_publish(&self, context: &PublishContext<'_>) -> Result<Vec<GateResult>, Problem> {
         let manifest = &context.candidate.package.manifest;
         let is_first = context.history.versions.keys().all(|version| *version == manifest.version);

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use semver::Version;
-use skillet_registry::{Gate, GateResult, History, Preview, Transition};
+use skillet_registry::{GateResult, History, Preview, Transition};
 use skillet_skill::Problem;
 
 use crate::{
@@ -15,8 +15,6 @@ use crate::{
 /// A gate fails by returning findings. An error means that the check could not run, and no override lifts it.
 #[async_trait]
 pub(super) trait Check: Sync {
-    fn gates(&self) -> &'static [Gate];
-
     /// Runs once for each new package, and may be slow.
     async fn on_publish(&self, _: &PublishContext<'_>) -> Result<Vec<GateResult>, Problem> {
         Ok(Vec::new())

@@ -10,17 +10,13 @@ use skillet_skill::{Manifest, Problem};
 use super::check::{Check, PublishContext, ReleaseContext};
 use crate::registry::Catalogue;
 
-const COMPATIBILITY: Gate =
+pub(super) const COMPATIBILITY: Gate =
     Gate::new("compatibility", "Raise the major version, or keep to the older schema.");
 
 pub(super) struct Compatibility;
 
 #[async_trait]
 impl Check for Compatibility {
-    fn gates(&self) -> &'static [Gate] {
-        &[COMPATIBILITY]
-    }
-
     async fn on_publish(&self, context: &PublishContext<'_>) -> Result<Vec<GateResult>, Problem> {
         let new = &context.candidate.package.manifest;
         Ok(vec![match context.history.predecessor(&new.version) {

@@ -6,7 +6,7 @@ use skillet_skill::{Name, Problem};
 
 use super::check::{Check, ReleaseContext};
 
-const COMPOSITION: Gate =
+pub(super) const COMPOSITION: Gate =
     Gate::new("composition", "Change the calling skill first, or have it name the version that it needs.")
         .revealing_other_skills();
 
@@ -14,10 +14,6 @@ pub(super) struct Composition;
 
 #[async_trait]
 impl Check for Composition {
-    fn gates(&self) -> &'static [Gate] {
-        &[COMPOSITION]
-    }
-
     async fn on_release(&self, context: &ReleaseContext<'_>) -> Result<Vec<GateResult>, Problem> {
         let can_see = |skill: &Name| context.registry.catalogue.allows(context.scope, skill);
         let findings = context.preview.broken_calls(context.transition, &can_see).await?;

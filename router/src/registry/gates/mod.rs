@@ -19,23 +19,23 @@ use skillet_skill::Problem;
 
 use crate::access::SkillScope;
 
-/// Every check, in the order in which results are shown.
-const CHECKS: &[&dyn Check] = &[
-    &package::ComponentAndCases,
-    &routing::DuplicateAndRouting,
-    &compatibility::Compatibility,
-    &change_note::ChangeNote,
-    &soak::Soak,
-    &composition::Composition,
+/// Every check with the gates that it reports on, in the order in which results are shown.
+const CHECKS: &[(&dyn Check, &[Gate])] = &[
+    (&package::ComponentAndCases, &[package::COMPONENT, package::CASES]),
+    (&routing::DuplicateAndRouting, &[routing::DUPLICATE, routing::ROUTING]),
+    (&compatibility::Compatibility, &[compatibility::COMPATIBILITY]),
+    (&change_note::ChangeNote, &[change_note::CHANGE]),
+    (&soak::Soak, &[soak::SOAK]),
+    (&composition::Composition, &[composition::COMPOSITION]),
 ];
 
 pub(super) fn all() -> Vec<Gate> {
-    CHECKS.iter().flat_map(|check| check.gates()).copied().collect()
+    CHECKS.iter().flat_map(|(_, gates)| *gates).copied().collect()
 }
 
 /// Runs the checks of a new package, side by side.
 pub(super) async fn on_publish(context: &PublishContext<'_>) -> Result<Vec<GateResult>, Problem> {
-    let running: Vec<_> = CHECKS.iter().map(|check| check.on_publish(context)).collect();
+    let running: Vec<_> = CHECKS.iter().map(|(check, _)| check.on_publish(context)).collect();
     Ok(try_join_all(running).await?.concat())
 }
 
@@ -45,7 +45,7 @@ pub(super) async fn on_release(
     overrides: &Overrides,
     results: &mut Vec<GateResult>,
 ) -> Result<(), Problem> {
-    for check in CHECKS {
+    for (check, _) in CHECKS {
         if check.always_runs() || !overrides.covers(Gate::ALL) {
             check.on_release(context).await?.into_iter().for_each(|result| result.merge_into(results));
         }

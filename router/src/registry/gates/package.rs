@@ -7,19 +7,15 @@ use skillet_store::{PackageCheck, PackageCheckOutcome};
 
 use super::check::{Check, PublishContext};
 
-const COMPONENT: Gate =
+pub(super) const COMPONENT: Gate =
     Gate::new("component", "Build it with `skillet build`, and try it with `skillet check`.");
-const CASES: Gate = Gate::new("cases", "Run `skillet test` to see more.");
+pub(super) const CASES: Gate = Gate::new("cases", "Run `skillet test` to see more.");
 const HAS_NONE: &str = "it has none";
 
 pub(super) struct ComponentAndCases;
 
 #[async_trait]
 impl Check for ComponentAndCases {
-    fn gates(&self) -> &'static [Gate] {
-        &[COMPONENT, CASES]
-    }
-
     async fn on_publish(&self, context: &PublishContext<'_>) -> Result<Vec<GateResult>, Problem> {
         let &PublishContext { registry, candidate, scope, .. } = context;
         let cases = candidate.cases.as_deref().map(FileRef::of);

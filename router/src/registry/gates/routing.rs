@@ -14,10 +14,10 @@ use skillet_skill::{Manifest, Name, Problem, text::clip};
 use super::check::{Check, PublishContext, ReleaseContext};
 use crate::{access::SkillScope, problems::interrupted, registry::Registry};
 
-const DUPLICATE: Gate =
+pub(super) const DUPLICATE: Gate =
     Gate::new("duplicate", "Publish a version of that skill, or say in the description how the two differ.")
         .revealing_other_skills();
-const ROUTING: Gate =
+pub(super) const ROUTING: Gate =
     Gate::new("routing", "Narrow the description, hints and examples, or add `negative_description`.")
         .revealing_other_skills();
 
@@ -32,10 +32,6 @@ struct Comparison {
 
 #[async_trait]
 impl Check for DuplicateAndRouting {
-    fn gates(&self) -> &'static [Gate] {
-        &[DUPLICATE, ROUTING]
-    }
-
     async fn on_publish(&self, context: &PublishContext<'_>) -> Result<Vec<GateResult>, Problem> {
         let &PublishContext { registry, candidate, history, scope } = context;
         let everything = Comparison { golden: registry.golden_cases().await?, skills: None };

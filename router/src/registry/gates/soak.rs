@@ -9,16 +9,12 @@ use skillet_skill::Problem;
 
 use super::check::{Check, ReleaseContext};
 
-const SOAK: Gate = Gate::new("soak", "Let it run as the canary for that long.");
+pub(super) const SOAK: Gate = Gate::new("soak", "Let it run as the canary for that long.");
 
 pub(super) struct Soak;
 
 #[async_trait]
 impl Check for Soak {
-    fn gates(&self) -> &'static [Gate] {
-        &[SOAK]
-    }
-
     async fn on_release(&self, context: &ReleaseContext<'_>) -> Result<Vec<GateResult>, Problem> {
         let Some(version) = context.transition.promoted() else { return Ok(Vec::new()) };
         let Transition { before, event, .. } = context.transition;
