@@ -24,6 +24,7 @@ mod faults;
 mod files;
 mod gates;
 mod http;
+mod http_step;
 mod idempotency;
 mod in_doubt;
 mod index;

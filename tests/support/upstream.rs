@@ -40,10 +40,18 @@ pub struct ReceivedRequest {
 pub enum Reply {
     Status(u16),
     Body(String),
+    /// A status, a media type and a body.
+    Typed(u16, &'static str, Vec<u8>),
     Redirect(String),
     /// A 429 with this `Retry-After`.
     RetryAfter(String),
     Silence,
+}
+
+impl Reply {
+    pub fn json(status: u16, body: impl ToString) -> Self {
+        Self::Typed(status, "application/json", body.to_string().into())
+    }
 }
 
 impl ReceivedRequest {
@@ -150,6 +158,11 @@ async fn answer(State(shared): State<Shared>, request: Request) -> Response {
     match reply {
         Reply::Status(status) => response.status(status).body(().into()),
         Reply::Body(body) => response.body(body.into()),
+        Reply::Typed(status, media_type, body) => response
+            .status(status)
+            .header("content-type", media_type)
+            .header("set-cookie", "session=1")
+            .body(body.into()),
         Reply::Redirect(target) => response.status(302).header("location", target).body(().into()),
         Reply::RetryAfter(wait) => response.status(429).header("retry-after", wait).body(().into()),
         Reply::Silence => std::future::pending().await,

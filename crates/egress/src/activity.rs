@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::{Response, StatusCode};
-use skillet_skill::{Code, Origin, retry_after};
+use skillet_skill::{Code, Failure, Origin, retry_after};
 
 use crate::{Error, denial::Denial, error::Reply};
 
@@ -80,6 +80,12 @@ impl UpstreamFailure {
 
     pub fn code(&self) -> Code {
         if self.timed_out { Code::NETWORK_TIMEOUT } else { Code::SKILL_UNAVAILABLE }
+    }
+
+    /// The transient failure of a step whose request this was. `outcome` starts the message.
+    pub fn to_failure(&self, outcome: &str) -> Failure {
+        let failure = Failure::transient(self.code(), format!("{outcome}: {}.", self.description));
+        Failure { network_timeout: self.timed_out, ..failure }.not_before(self.retry_after)
     }
 }
 

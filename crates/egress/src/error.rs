@@ -3,6 +3,7 @@
 use std::error::Error as _;
 
 use bytes::Bytes;
+use skillet_skill::{Failure, Redactor};
 use tokio::time::error::Elapsed;
 use tower::BoxError;
 
@@ -44,6 +45,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// The failure of a step whose request was refused here. [`crate::UpstreamFailure`] explains every other error.
+    pub fn to_failure(&self, redactor: &Redactor) -> Failure {
+        match self {
+            Self::Denied(denial) => Failure::permanent(denial.to_problem(redactor)),
+            invalid => Failure::of_template(invalid),
+        }
+    }
+
     pub(crate) fn is_timeout(&self) -> bool {
         matches!(self, Self::ConnectionTimeout | Self::ResponseTimeout)
     }

@@ -1,5 +1,5 @@
 //! The policy for every HTTP request that a skill sends: grants, DNS pinning, proxies, limits, idempotency keys,
-//! the write log, redaction and mocks. This crate knows nothing of WebAssembly.
+//! the write log, access tokens, redaction and mocks. This crate knows nothing of WebAssembly.
 //!
 //! A process has one [`Egress`]. Each run opens a [`Session`] from it, and sends its requests through that session.
 //! If the run fails, the session's [`Activity`] says whether a server may have acted.
@@ -14,6 +14,7 @@ mod error;
 mod grants;
 mod idempotency;
 mod mocks;
+mod oauth;
 mod session;
 mod span;
 mod write_log;

@@ -82,7 +82,7 @@ impl Sandbox {
     }
 
     /// Lowers a manifest's limits to the operator's ceilings.
-    fn cap(&self, requested: RunLimits) -> RunLimits {
+    pub fn cap(&self, requested: RunLimits) -> RunLimits {
         RunLimits {
             fuel: requested.fuel.min(self.options.max_fuel),
             memory_bytes: requested.memory_bytes.min(self.options.max_memory_bytes),

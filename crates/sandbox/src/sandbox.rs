@@ -27,7 +27,8 @@ pub struct Sandbox {
     pub(crate) options: Options,
     pub(crate) engine: Engine,
     pub(crate) workspace: Arc<Workspace>,
-    pub(crate) egress: Egress,
+    /// Steps that send requests share this with the guests.
+    pub egress: Egress,
     linker: Linker<Guest>,
     compiler: Compiler,
     cache: Arc<DiskCache>,

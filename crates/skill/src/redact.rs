@@ -8,6 +8,7 @@ use base64::{
     Engine,
     engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD},
 };
+use memchr::memmem;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -32,11 +33,12 @@ impl Redactor {
         Err(format!("the secret {name} must be {least} to {most} bytes, to be kept out of results"))
     }
 
-    /// Each secret must have passed [`Redactor::check`]. Pass only the secrets that the skill holds, because a skill
-    /// could learn any other secret by seeing which of its guesses are redacted.
-    pub fn new<'a>(secrets: impl IntoIterator<Item = (&'a SecretName, &'a str)>) -> Self {
-        let labelled = secrets.into_iter().flat_map(|(name, value)| {
-            spellings(value.trim()).into_iter().zip(repeat(format!("[secret {}]", name.as_str())))
+    /// Takes names and values, and skips a value that [`Redactor::check`] would refuse. Pass only the secrets that the
+    /// skill holds, because a skill could learn any other secret by seeing which of its guesses are redacted.
+    pub fn new<'a>(secrets: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let usable = secrets.into_iter().filter(|(_, value)| SECRET_BYTES.contains(&value.trim().len()));
+        let labelled = usable.flat_map(|(name, value)| {
+            spellings(value.trim()).into_iter().zip(repeat(format!("[secret {name}]")))
         });
         let (spellings, labels): (Vec<_>, Vec<_>) = labelled.unzip();
         let finder = (!spellings.is_empty()).then(|| {
@@ -55,6 +57,11 @@ impl Redactor {
     /// Redacts JSON value by value, since JSON has many ways to escape one text.
     pub fn output(&self, output: Vec<u8>) -> Vec<u8> {
         let Some(finder) = &self.finder else { return output };
+        // Every other escape is among the spellings, so most outputs need no parsing.
+        let has_rare_escape = [b"\\u", b"\\/"].iter().any(|escape| memmem::find(&output, *escape).is_some());
+        if !has_rare_escape && !finder.is_match(&output) {
+            return output;
+        }
         match json::parse(&output) {
             Ok(value) => self.value(value).to_string().into_bytes(),
             Err(_) => finder.replace_all_bytes(&output, &self.labels),
@@ -116,7 +123,7 @@ mod tests {
     const SECRET: &str = "pä55/w0rd+\"x\" 0123456789";
 
     fn redactor(secret: &str) -> Redactor {
-        Redactor::new([(&"KEY".parse().unwrap(), secret)])
+        Redactor::new([("KEY", secret)])
     }
 
     #[test]

@@ -6,6 +6,7 @@
 mod component;
 mod executor;
 mod host;
+mod http;
 mod instructions;
 mod llm;
 #[cfg(test)]
@@ -43,6 +44,7 @@ async fn prepare(step: host::StepContext<'_>) -> Result<Task<'_>, Failure> {
             prepare(Component { path: &config.path, params: Some(&config.params) }, step).await
         }
         Action::DatabaseQuery(config) => prepare(query::DatabaseQuery(config), step).await,
+        Action::Http(config) => prepare(http::Http(config), step).await,
         Action::Llm(config) => prepare(llm::Llm(config), step).await,
         Action::RenderTemplate(config) => prepare(template::Template(config), step).await,
         Action::Skill { .. } | Action::Parallel { .. } | Action::Choice { .. } => {

@@ -147,7 +147,7 @@ impl Host for World {
     }
 
     async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure> {
-        scope.fill(config).map_err(Failure::of_template)
+        scope.fill(config, skillet_skill::template::Absent::Null).map_err(Failure::of_template)
     }
 
     async fn holds(&self, scope: &Scope, condition: &str) -> Result<bool, Failure> {

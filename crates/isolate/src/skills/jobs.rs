@@ -14,7 +14,7 @@ use skillet_skill::{
     cases::{self, Assertions, CASES_FILE},
     manifest::CalledOutputs,
     output::{self, Output},
-    template::{Scope, TemplateError},
+    template::{Absent, Scope, TemplateError},
 };
 
 use super::wire::{Base64, SharedManifest};
@@ -101,8 +101,8 @@ jobs! {
             bounded(scope.render(&file, &source))
         }
 
-        fn Fill(scope: Scope, config: Value) -> Evaluated {
-            bounded(scope.fill(&config))
+        fn Fill(scope: Scope, config: Value, absent: Absent) -> Evaluated {
+            bounded(scope.fill(&config, absent))
         }
 
         fn Holds(scope: Scope, condition: String) -> Evaluated {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use skillet_skill::{
     Code, Failure, JsonText,
     cases::{Expect, Observed},
-    template::{Scope, has_templates},
+    template::{Absent, Scope, has_templates},
 };
 
 use super::jobs::{Differences, Evaluated, Fill, Holds, POOL, Render, unavailable};
@@ -18,11 +18,11 @@ pub async fn render(owner: &str, scope: &Scope, file: &str, source: Arc<str>) ->
 }
 
 /// Evaluates each template in a step's config.
-pub async fn fill(owner: &str, scope: &Scope, config: &Value) -> Result<Value, Failure> {
+pub async fn fill(owner: &str, scope: &Scope, config: &Value, absent: Absent) -> Result<Value, Failure> {
     if !has_templates(config) {
         return Ok(config.clone());
     }
-    let job = Fill { scope: scope.narrowed_to(&config.to_string()), config: config.clone() };
+    let job = Fill { scope: scope.narrowed_to(&config.to_string()), config: config.clone(), absent };
     Ok(evaluate(owner, job).await?.to_value())
 }
 

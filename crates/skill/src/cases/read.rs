@@ -19,8 +19,8 @@ use crate::{
     template::{Visible, check_expression, lone_expression},
     text::clip,
     yaml::{
-        self, Fields, Invalid, Parser, any, cannot_be, file, flag, invalid, map, name, parse_item, seconds,
-        text, variant_of, whole_number,
+        self, Fields, Invalid, Parser, any, cannot_be, file, flag, invalid, map, map_of, name, parse_item,
+        seconds, text, variant_of, whole_number,
     },
 };
 
@@ -187,8 +187,5 @@ fn entries<K: Ord + 'static, V: 'static>(
     key: fn(String) -> Result<K, Invalid>,
     value: Parser<V>,
 ) -> BTreeMap<K, V> {
-    let parser = map().and_then(move |all| {
-        all.into_iter().map(|(name, item)| Ok((key(name)?, value.parse(item)?))).collect()
-    });
-    fields.optional(field, parser).unwrap_or_default()
+    fields.optional(field, map_of(key, value)).unwrap_or_default()
 }

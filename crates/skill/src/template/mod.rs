@@ -22,6 +22,6 @@ mod text;
 
 pub(crate) use check::{Visible, check_config, check_expression, check_template};
 pub use program::TemplateError;
-pub use scope::Scope;
+pub use scope::{Absent, Scope};
 pub use syntax::has_templates;
-pub(crate) use syntax::{is_expression, is_literal, lone_expression};
+pub(crate) use syntax::{is_expression, is_literal, lone_expression, split_at_expressions};

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use itertools::Itertools;
 use minijinja::{ErrorKind, Value as Jinja};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{TemplateError, data, environment, is_literal, lone_expression, program};
 
@@ -14,6 +14,14 @@ use super::{TemplateError, data, environment, is_literal, lone_expression, progr
 pub struct Scope {
     values: BTreeMap<String, Arc<Value>>,
     pub(super) steps: BTreeMap<String, Arc<Value>>,
+}
+
+/// What becomes of a field whose value is absent.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Absent {
+    Null,
+    /// For a request to another server, which may take a null to mean "clear this field".
+    LeftOut,
 }
 
 impl Scope {
@@ -60,20 +68,40 @@ impl Scope {
     }
 
     /// Evaluates each text in `config`. A text that is a single expression keeps the type of its value.
-    pub fn fill(&self, config: &Value) -> Result<Value, TemplateError> {
-        Ok(match config {
+    pub fn fill(&self, config: &Value, absent: Absent) -> Result<Value, TemplateError> {
+        self.fill_in(&self.context(), config, absent).map(Option::unwrap_or_default)
+    }
+
+    /// Gives `None` for a single expression whose value is absent.
+    fn fill_in(
+        &self,
+        context: &Jinja,
+        config: &Value,
+        absent: Absent,
+    ) -> Result<Option<Value>, TemplateError> {
+        let fill = |item| self.fill_in(context, item, absent);
+        Ok(Some(match config {
             Value::String(text) if !is_literal(text) => match lone_expression(text) {
                 Some(expression) => {
-                    program::evaluate(&environment::CHAINABLE, expression, self.context(), data::to_json)?
+                    let convert =
+                        |value: &Jinja| (!value.is_undefined()).then(|| data::to_json(value)).transpose();
+                    return program::evaluate(&environment::CHAINABLE, expression, context.clone(), convert);
                 }
-                None => self.render("", text)?.into(),
+                None => program::render("", text, context.clone())?.into(),
             },
-            Value::Array(items) => items.iter().map(|item| self.fill(item)).try_collect()?,
+            Value::Array(items) => {
+                items.iter().map(|item| fill(item).map(Option::unwrap_or_default)).try_collect()?
+            }
             Value::Object(map) => {
-                map.iter().map(|(key, item)| self.fill(item).map(|item| (key.clone(), item))).try_collect()?
+                let mut filled = Map::new();
+                for (key, item) in map {
+                    let value = fill(item)?.or((absent == Absent::Null).then_some(Value::Null));
+                    filled.extend(value.map(|value| (key.clone(), value)));
+                }
+                filled.into()
             }
             other => other.clone(),
-        })
+        }))
     }
 
     fn context(&self) -> Jinja {

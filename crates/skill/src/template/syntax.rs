@@ -21,6 +21,26 @@ pub(crate) fn lone_expression(text: &str) -> Option<&str> {
     (tokens.filter(|(token, _)| matches!(token, Token::VariableStart)).count() == 1).then_some(inside)
 }
 
+/// Gives the literal texts of a template, and each `{{ … }}` between two of them. It gives `None` if the template has
+/// a statement or a syntax error.
+pub(crate) fn split_at_expressions(text: &str) -> Option<(Vec<String>, Vec<String>)> {
+    let (mut literals, mut expressions) = (Vec::new(), Vec::new());
+    let mut done = 0;
+    for token in tokenize(text, false, Default::default()) {
+        let (parts, end) = match token.ok()? {
+            (Token::VariableStart, span) => (&mut literals, span.start_offset as usize),
+            (Token::VariableEnd, span) => (&mut expressions, span.end_offset as usize),
+            (Token::BlockStart, _) => return None,
+            _ => continue,
+        };
+        parts.push(text[done..end].to_owned());
+        done = end;
+    }
+    let is_closed = literals.len() == expressions.len();
+    literals.push(text[done..].to_owned());
+    is_closed.then_some((literals, expressions))
+}
+
 pub(crate) fn is_literal(text: &str) -> bool {
     !text.contains("{{") && !text.contains("{%")
 }

@@ -27,7 +27,7 @@ fn one_expression_keeps_its_type_and_every_digit() {
         "close": "{{ [input.a, input.b] }}", "braces": "{{ '{{' }}",
     });
     assert_eq!(
-        scope(DATA).fill(&config).unwrap().to_string(),
+        scope(DATA).fill(&config, Absent::Null).unwrap().to_string(),
         r#"{"price":19.90,"big":12345678901234567890.123456789,"rows":[{"n":1.10,"who":"b"}],"absent":null,"unchosen":null,"dear":true,"text":"12345678901234567890.123456789 and 1.10","made":{"a":{"b":[39.80]}},"n":3,"close":[12345678901234567.01,12345678901234567.02],"braces":"{{"}"#
     );
 }
@@ -200,8 +200,9 @@ fn a_column_that_a_query_does_not_have_is_an_error() {
 #[test]
 fn users_text_stays_text() {
     let scope = scope(r#"{"q": "{{ 7*7 }} <b>|&\n'"}"#);
-    let filled =
-        scope.fill(&json!(["{{ input.q }}", "say {{ input.q }}", "?q={{ input.q | urlencode }}"])).unwrap();
+    let filled = scope
+        .fill(&json!(["{{ input.q }}", "say {{ input.q }}", "?q={{ input.q | urlencode }}"]), Absent::Null)
+        .unwrap();
     assert_eq!(
         filled,
         json!([

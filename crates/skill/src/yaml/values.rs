@@ -1,6 +1,6 @@
 //! The types of value that a key can have. Each [`Parser`] both reads its type and describes it in JSON Schema.
 
-use std::{ops::RangeInclusive, str::FromStr, time::Duration};
+use std::{collections::BTreeMap, ops::RangeInclusive, str::FromStr, time::Duration};
 
 use serde_json::{Map, Value, json};
 
@@ -71,6 +71,43 @@ pub(crate) fn map() -> Parser<Map<String, Value>> {
         Value::Object(map) => Ok(map),
         other => invalid(format!("must be a map, but is {}", kind(&other)), fix),
     })
+}
+
+/// A map whose keys the author chooses.
+pub(crate) fn map_of<K: Ord + 'static, V: 'static>(
+    key: fn(String) -> Result<K, Invalid>,
+    value: Parser<V>,
+) -> Parser<BTreeMap<K, V>> {
+    let entries = map().with("additionalProperties", value.schema.clone());
+    entries.and_then(move |all| {
+        all.into_iter().map(|(name, item)| Ok((key(name)?, value.parse(item)?))).collect()
+    })
+}
+
+/// The name of an HTTP header that a skill may set. The others frame the request, or say which server it is for.
+pub(crate) fn header_name(name: String) -> Result<String, Invalid> {
+    const RESERVED: [&str; 8] = [
+        "host",
+        "content-length",
+        "transfer-encoding",
+        "connection",
+        "keep-alive",
+        "upgrade",
+        "te",
+        "trailer",
+    ];
+    let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+    let name = name.to_ascii_lowercase();
+    if name.is_empty() || !name.chars().all(is_token) {
+        return invalid(
+            format!("`{}` is not a header's name", clip(&name, 80)),
+            "Use letters, digits and `-`.",
+        );
+    }
+    if RESERVED.contains(&name.as_str()) {
+        return invalid(format!("cannot set `{name}`"), "Remove it. The worker sets that header.");
+    }
+    Ok(name)
 }
 
 pub(crate) fn list() -> Parser<Vec<Value>> {

@@ -8,12 +8,12 @@ use std::{
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
+use skillet_egress::{InjectedOutage, RunContext, WriteLog};
 use skillet_engine::{
     Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, InvocationId, Journal, Progress, Record, Work,
 };
 use skillet_isolate::skills as isolated;
-use skillet_sandbox::{InjectedOutage, WriteLog};
-use skillet_skill::{Code, Effects, Failure, JsonText, Lease, Manifest};
+use skillet_skill::{Code, Effects, Failure, JsonText, Lease, Manifest, RunLimits, template::Absent};
 use skillet_store::{FaultKind, Injection, Injections};
 use tokio::{sync::Semaphore, time::sleep};
 
@@ -140,6 +140,30 @@ impl<'a> StepContext<'a> {
     /// Evaluates each template in a part of the step's config.
     pub async fn fill(&self, config: &Value) -> Result<Value, Failure> {
         self.attempt.fill(self.work.scope, config).await
+    }
+
+    /// As [`Self::fill`], but a field whose value is absent is left out, where it would be null.
+    pub async fn fill_present(&self, config: &Value) -> Result<Value, Failure> {
+        isolated::fill(&self.attempt.owner(), self.work.scope, config, Absent::LeftOut).await
+    }
+
+    /// Describes the step to `egress`, for a step that sends requests itself.
+    pub fn run_context(&self) -> Result<RunContext<'_>, Failure> {
+        let Self { attempt, work, .. } = self;
+        let limits = RunLimits { timeout: self.timeout()?, ..work.skill.limits };
+        Ok(RunContext {
+            arguments: work.arguments.as_str(),
+            idempotency_key: &work.idempotency_key,
+            attempt: work.attempt,
+            limits: attempt.capabilities.sandbox.cap(limits),
+            needs: &work.skill.needs,
+            effects: work.effects,
+            mocks: attempt.fixtures.map(|fixtures| &fixtures.mocks),
+            outage: self.outage(),
+            lease: self.lease(),
+            write_log: self.write_log(),
+            step: work.path,
+        })
     }
 
     /// How long the step may take, from now.

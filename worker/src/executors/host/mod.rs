@@ -19,7 +19,9 @@ use serde_json::{Map, Value};
 use skillet_engine::{Host, Task, Work};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
-    Code, Failure, Grant, JsonText, Manifest, Problem, Retry, output::Output, template::Scope,
+    Code, Failure, Grant, JsonText, Manifest, Problem, Retry,
+    output::Output,
+    template::{Absent, Scope},
 };
 use skillet_store::FaultKind;
 
@@ -85,7 +87,7 @@ impl Host for AttemptContext<'_> {
     }
 
     async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure> {
-        isolated::fill(&self.owner(), scope, config).await
+        isolated::fill(&self.owner(), scope, config, Absent::Null).await
     }
 
     async fn holds(&self, scope: &Scope, condition: &str) -> Result<bool, Failure> {

@@ -2,9 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{Diagnostic, Effects, Grant, yaml::Fields};
+use crate::{
+    Diagnostic, Effects, Grant,
+    template::is_expression,
+    yaml::{Fields, Parser, map},
+};
 
 /// The `config` of one step type.
 pub(crate) trait StepConfig {
@@ -52,4 +56,25 @@ impl StepCheck<'_> {
     pub fn report(&mut self, key: &str, message: impl Into<String>, fix: &str) {
         self.diagnostics.push(Diagnostic::in_field(&self.path_of(key), message, fix));
     }
+
+    /// Reports a grant that `key` uses, if the skill does not ask for it.
+    pub fn require(&mut self, key: &str, grant: &Grant) {
+        let (list, name) = match grant {
+            _ if self.needs.contains(grant) => return,
+            Grant::Http(origin) => ("http", origin.as_str()),
+            Grant::Secret(name) => ("secrets", name.as_str()),
+            Grant::Volume(name) => ("volumes", name.as_str()),
+            Grant::Database(name) => ("databases", name.as_str()),
+            Grant::Llm => return,
+        };
+        let fix = format!("List it under `dependencies.{list}`.");
+        self.report(key, format!("uses `{name}`, which is not among the skill's dependencies"), &fix);
+    }
+}
+
+/// Named values, such as the arguments that one skill passes to another.
+pub(crate) fn arguments() -> Parser<Value> {
+    let parse = |value| if is_expression(&value) { Ok(value) } else { map().parse(value).map(Into::into) };
+    Parser::new(json!({"type": ["object", "string"]}), parse)
+        .about("A map, or one expression that gives a map.")
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Action, Branch, Execution, Step, StepType};
+use super::{Action, Branch, Execution, Step, StepType, config::arguments};
 use crate::{
     Effects,
     file_names::INSTRUCTIONS_FILE,
     limits,
-    template::{is_expression, lone_expression},
+    template::lone_expression,
     text::clip,
     yaml::{Fields, Invalid, Parser, any, file, invalid, list, map, skill, text, variant_of},
 };
@@ -140,13 +140,6 @@ impl StepReader {
         let default = config.each("default", "Step", about, |entry| self.step(entry, depth));
         Action::Choice { cases, default }
     }
-}
-
-/// The arguments that one skill passes to another.
-pub(crate) fn arguments() -> Parser<Value> {
-    let parse = |value| if is_expression(&value) { Ok(value) } else { map().parse(value).map(Into::into) };
-    Parser::new(json!({"type": ["object", "string"]}), parse)
-        .about("A map, or one expression that gives a map.")
 }
 
 fn condition() -> Parser<String> {

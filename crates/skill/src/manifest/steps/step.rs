@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ComponentStep, LlmStep, QueryStep, TemplateStep, config::StepConfig};
+use super::{ComponentStep, HttpStep, LlmStep, QueryStep, TemplateStep, config::StepConfig};
 use crate::{Effects, SkillRef, yaml::Fields};
 
 #[derive(Debug)]
@@ -116,6 +116,8 @@ step_types! {
     DatabaseQuery(QueryStep) = "database_query",
     /// Asks the worker's language model.
     Llm(LlmStep) = "llm",
+    /// Sends one HTTP request.
+    Http(HttpStep) = "http",
 }
 
 impl Execution {
