@@ -12,6 +12,7 @@ mod routing;
 mod sandbox;
 mod setup;
 mod stack;
+mod steps;
 
 use std::{
     fs,
@@ -57,6 +58,7 @@ async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
             Part::Restate => calls::against_restate(setup, figures).await,
             Part::Cluster => calls::on_a_cluster(setup, figures).await,
             Part::Sandbox => sandbox::measure(setup, figures).await,
+            Part::Steps => steps::measure(setup, figures).await,
             Part::Route => routing::measure(setup, figures).await,
             Part::Tail => growth::tail::measure(setup, figures).await,
             Part::Workers => growth::workers::measure(setup, figures).await,

@@ -55,6 +55,7 @@ pub enum Part {
     Restate,
     Cluster,
     Sandbox,
+    Steps,
     Route,
     Tail,
     Workers,
