@@ -44,7 +44,8 @@ async fn measure_size(setup: &Setup, figures: &mut Figures, size: &str, bytes: u
         });
         stack.api.publish(manifest, Bytes::new()).await?;
         let client = reqwest::Client::builder().no_proxy().build()?;
-        let direct: SharedTarget = Arc::new(Direct { client, origin: origin.clone(), orders: orders.clone(), kind });
+        let direct: SharedTarget =
+            Arc::new(Direct { client, origin: origin.clone(), orders: orders.clone(), kind });
         let step: SharedTarget = Arc::new(Step { api: stack.api.clone(), skill: kind });
         let before = orders.connections();
         let [direct, step] = interleave(setup, [&direct, &step], 1, Sample::p50).await?;
@@ -78,7 +79,8 @@ impl Target for Direct {
         } else {
             let params = json!({"name": "orders", "arguments": {"n": number}});
             let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
-            let expected = format!(r#"{{"jsonrpc":"2.0","id":1,"result":{}}}"#, self.orders.tool_result(number));
+            let expected =
+                format!(r#"{{"jsonrpc":"2.0","id":1,"result":{}}}"#, self.orders.tool_result(number));
             (self.client.post(format!("{}/mcp", self.origin)).body(call.to_string()), expected)
         };
         check(&request.send().await?.bytes().await?, &expected)
@@ -89,7 +91,8 @@ impl Target for Direct {
 impl Target for Step {
     /// A large output comes back shortened, as it would for a model, so only its start is checked.
     async fn call(&self, number: u64) -> Result<()> {
-        let output = self.api.output(self.skill, number.to_string(), json!({"n": number}).to_string()).await?;
+        let output =
+            self.api.output(self.skill, number.to_string(), json!({"n": number}).to_string()).await?;
         let start = format!(r#"{{"n":{number},"orders":[{{"id":1000000,"#);
         ensure!(output.contains(&start), "the answer was {}", clip(&output, 300));
         Ok(())

@@ -85,7 +85,8 @@ async fn mcp(
     let (field, value) = match request["method"].as_str() {
         Some("initialize") => {
             let about = json!({"name": "orders", "version": "1"});
-            let result = json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": about});
+            let result =
+                json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": about});
             ("result", result.to_string())
         }
         Some("tools/list") => {

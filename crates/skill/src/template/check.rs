@@ -204,7 +204,8 @@ impl<'a> Checker<'a> {
             }
             Expr::Test(test) => self.all([&test.expr]).and_then(|()| self.arguments(&test.args)),
             Expr::Call(call) => self.all([&call.expr]).and_then(|()| self.arguments(&call.args)),
-            Expr::UnaryOp(operation) => self.all([&operation.expr]),
+            // These nest one level for each token, so they avoid the stack frames of `all`.
+            Expr::UnaryOp(operation) => self.expression(&operation.expr).map(drop),
             Expr::BinOp(operation) => self.operation(operation),
             Expr::Compare(chain) => {
                 self.all([&chain.expr].into_iter().chain(chain.ops.iter().map(|link| &link.expr)))
