@@ -18,6 +18,8 @@ pub enum Grant {
     Secret(SecretName),
     #[display("--database {_0}=URL")]
     Database(Name),
+    #[display("--mcp-config FILE (with the server {_0})")]
+    Mcp(Name),
     #[display("--llm URL")]
     Llm,
 }

@@ -49,7 +49,7 @@ impl Fixtures {
                     fs::write(&path, "")?;
                     databases.add(name.clone(), &format!("sqlite:{}", path.display()))?;
                 }
-                Grant::Llm => {}
+                Grant::Mcp(_) | Grant::Llm => {}
             }
         }
         let undeclared = |key: &str, name: &Name| {

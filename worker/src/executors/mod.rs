@@ -46,6 +46,9 @@ async fn prepare(step: host::StepContext<'_>) -> Result<Task<'_>, Failure> {
         Action::DatabaseQuery(config) => prepare(query::DatabaseQuery(config), step).await,
         Action::Http(config) => prepare(http::Http(config), step).await,
         Action::Llm(config) => prepare(llm::Llm(config), step).await,
+        Action::Mcp(config) => {
+            Err(Failure::not_granted(&work.skill.name, &[skillet_skill::Grant::Mcp(config.server.clone())]))
+        }
         Action::RenderTemplate(config) => prepare(template::Template(config), step).await,
         Action::Skill { .. } | Action::Parallel { .. } | Action::Choice { .. } => {
             unreachable!("the engine runs control flow")

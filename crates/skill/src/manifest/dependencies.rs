@@ -20,6 +20,8 @@ pub(super) fn read(fields: &mut Fields) -> Dependencies {
         let database = |word: &str| name().parse(word.into()).map(Grant::Database);
         let about = "The names of the databases that its steps query.";
         required.extend(grants(section, "databases", about, database));
+        let server = |word: &str| name().parse(word.into()).map(Grant::Mcp);
+        required.extend(grants(section, "mcp", "The names of the MCP servers that its steps call.", server));
         let about = "What the skill uses if a worker grants it, and otherwise runs without.";
         let optional =
             &section.section("optional", about, origins_and_secrets).unwrap_or_default() - &required;

@@ -65,6 +65,7 @@ impl StepCheck<'_> {
             Grant::Secret(name) => ("secrets", name.as_str()),
             Grant::Volume(name) => ("volumes", name.as_str()),
             Grant::Database(name) => ("databases", name.as_str()),
+            Grant::Mcp(name) => ("mcp", name.as_str()),
             Grant::Llm => return,
         };
         let fix = format!("List it under `dependencies.{list}`.");

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ComponentStep, HttpStep, LlmStep, QueryStep, TemplateStep, config::StepConfig};
+use super::{ComponentStep, HttpStep, LlmStep, McpStep, QueryStep, TemplateStep, config::StepConfig};
 use crate::{Effects, SkillRef, yaml::Fields};
 
 #[derive(Debug)]
@@ -118,6 +118,8 @@ step_types! {
     Llm(LlmStep) = "llm",
     /// Sends one HTTP request.
     Http(HttpStep) = "http",
+    /// Calls one tool of an MCP server.
+    Mcp(McpStep) = "mcp",
 }
 
 impl Execution {
