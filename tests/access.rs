@@ -197,11 +197,15 @@ async fn no_caller_reads_replays_confirms_or_cancels_anothers_call() {
         v1::ConfirmRequest { id: Some(v1::confirm_request::Id::InvocationId(own.clone())), wait: None };
     let cancel = v1::CancelRequest { id: Some(v1::cancel_request::Id::InvocationId(own.clone())) };
     let refusals = [
+        bob.skills()
+            .read_output(v1::ReadOutputRequest { path: Some("nonce".into()), ..read.clone() })
+            .await
+            .unwrap_err(),
         bob.skills().read_output(read).await.unwrap_err(),
         bob.skills().confirm(confirm).await.unwrap_err(),
         bob.skills().cancel(cancel).await.unwrap_err(),
     ];
-    assert_eq!(refusals.each_ref().map(code), ["INVOCATION_NOT_FOUND"; 3]);
+    assert_eq!(refusals.each_ref().map(code), ["INVOCATION_NOT_FOUND"; 4]);
     assert_eq!([refusal(&bob, &["get", &id()]), refusal(&desk, &["get", &own])], ["INVOCATION_NOT_FOUND"; 2]);
     assert_eq!(refusal(&bob, &["explain", &ann.route("probes").await.route_id]), "ROUTE_NOT_FOUND");
     assert_eq!(listed(&bob, &["invocations"], "invocations", "caller"), ["bob"]);

@@ -79,7 +79,7 @@ async fn a_large_output_comes_back_shortened_and_whole_in_pages() {
     let page = async |id: &str, offset, limit| {
         let id = Some(v1::read_output_request::Id::RequestId(id.into()));
         api.skills()
-            .read_output(v1::ReadOutputRequest { id, offset, limit })
+            .read_output(v1::ReadOutputRequest { id, offset, limit, ..Default::default() })
             .await
             .map(tonic::Response::into_inner)
     };

@@ -30,6 +30,7 @@ mod in_doubt;
 mod index;
 mod instructions;
 mod isolation;
+mod large_results;
 mod leases;
 mod lifecycle;
 mod links;

@@ -69,6 +69,33 @@ def test_a_long_output_says_so_and_is_read_whole(client):
     assert client.read_output(call.request_id) == {"rows": ["行数据"] * 50_000}
 
 
+@pytest.mark.parametrize("rows", [10_000, 50_000])
+def test_a_model_gets_a_bounded_view_and_selects_from_its_own_sessions_output(client, rows):
+    session = client.session("large")
+    tool = session.tools_for("weather forecast")[-1]["function"]
+    view = session.handle(tool_call("probe", {"action": "rows", "amount": rows}))["content"]
+    assert len(view.encode()) < 25_000 and tool["name"] in view
+    [cut] = json.loads(re.search(r"cut short: (.*)", view)[1])
+    assert (cut["path"], cut["total"]) == ("rows", rows)
+
+    def select(by=session, **given):
+        arguments = {"invocation_id": re.search(r"inv_\w+", view)[0], "offset": None, **given}
+        return by.handle(tool_call(tool["name"], arguments))["content"]
+
+    assert select(path=cut["path"], offset=rows - 2) == '["行数据","行数据"]'
+    assert len(select(path="rows[*]").encode()) < 21_000
+    assert select(path="row").startswith("PATH_NOT_FOUND | ") and "`rows`" in select(path="row")
+    assert select(path=7).startswith("PARAM_INVALID | ")
+    assert select(client.session("another"), path="rows").startswith("INVOCATION_NOT_FOUND | ")
+
+
+def test_a_program_selects_in_pages(client):
+    id = client.invoke("probe", {"action": "rows", "amount": 30_000}).request_id
+    first = client.select(id, "rows[5:]")
+    rest = client.select(id, "rows[5:]", offset=first.next_offset)
+    assert (first.value + rest.value, rest.next_offset) == (["行数据"] * 29_995, None)
+
+
 def test_instructions_are_a_tool_and_resources_are_bytes(client):
     assert client.tools_for("apply the brand colours")[0]["function"]["name"] == "brand"
     assert (

@@ -117,6 +117,16 @@ async def test_problems_are_tool_errors_and_long_outputs_come_in_pages(connect):
             assert json.loads(text) == {"rows": ["行数据"] * rows}
             assert call["shortened"]["total_bytes"] == len(text.encode())
 
+            [cut] = call["shortened"]["cuts"]
+            assert cut == {"path": "rows", "shown": len(call["output"]["rows"]), "total": rows}
+            asked = {"request_id": call["request_id"], "path": cut["path"], "offset": rows - 1}
+            assert (await client.call_tool("get_result", asked)).structured_content == {
+                "selected": ["行数据"]
+            }
+            page = (await client.call_tool("get_result", {**asked, "offset": 0})).structured_content
+            assert page["cuts"] == [{**cut, "shown": len(page["selected"])}]
+            assert code(await client.call_tool("get_result", {**asked, "path": "row"})) == "PATH_NOT_FOUND"
+
 
 async def test_instructions_and_their_resources_are_read(connect):
     async with connect() as client:

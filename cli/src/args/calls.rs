@@ -74,6 +74,12 @@ pub struct Get {
     /// Wait for the result
     #[arg(long)]
     pub wait: bool,
+    /// Print only what this JSONPath selects from the output, such as 'body.items[*].id'
+    #[arg(long, conflicts_with = "full")]
+    pub path: Option<String>,
+    /// Skip this many of the selected items, keys or characters
+    #[arg(long, value_name = "COUNT", requires = "path")]
+    pub offset: Option<u64>,
     #[command(flatten)]
     pub result: ResultFlags,
 }

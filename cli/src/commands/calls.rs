@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use skillet_client::Client;
-use skillet_proto::v1::{self, Invocation, State, cancel_request, confirm_request, invoke_request::Target};
+use skillet_proto::v1::{
+    self, Invocation, State, cancel_request, confirm_request, invoke_request::Target, read_output_request,
+};
 use skillet_skill::Problem;
 use tokio::time::Instant;
 
@@ -53,7 +55,14 @@ pub async fn confirm(client: Client, flags: args::Confirm) -> anyhow::Result<Rep
 pub async fn get(client: Client, flags: args::Get) -> anyhow::Result<Report> {
     let deadline = flags.result.deadline(flags.wait);
     let call = client.find_call(&flags.id).await?;
-    Ok(views::invocation::report(&flags.result.fetch(&client, call, deadline).await?))
+    let call = flags.result.fetch(&client, call, deadline).await?;
+    // A call with no output is shown as it is, since its state or its problem says why.
+    let Some(path) = flags.path.filter(|_| !call.output_json.is_empty()) else {
+        return Ok(views::invocation::report(&call));
+    };
+    let id = read_output_request::Id::InvocationId(call.invocation_id.clone());
+    let page = client.select_output(id, &path, flags.offset.unwrap_or(0), 0).await?;
+    Ok(views::selection::report(&call, &path, page))
 }
 
 pub async fn cancel(client: Client, flags: args::Cancel) -> anyhow::Result<Report> {

@@ -7,7 +7,7 @@ use skillet_author::folders;
 use skillet_mcp::{Backend, PAGE_BYTES};
 use skillet_proto::v1::{self, Invocation, ReadResourceRequest, ReadResourceResponse};
 use skillet_router::{
-    Calls, LinkedSkill, ResourcePage, SkillSource, Wait,
+    Calls, LinkedSkill, OutputQuery, ResourcePage, SkillSource, Wait,
     grpc::{invocation, invoke::invoke, routing, wire},
     unknown_skill,
 };
@@ -126,6 +126,16 @@ impl Backend for McpBackend {
 
     async fn read_output(&self, id: &str, offset: u64) -> Result<v1::ReadOutputResponse, Problem> {
         self.calls.read_output(&CALLER, &call_id(id), offset, PAGE_BYTES).await.map(invocation::page)
+    }
+
+    async fn select_output(
+        &self,
+        id: &str,
+        path: &str,
+        offset: u64,
+    ) -> Result<v1::ReadOutputResponse, Problem> {
+        let query = OutputQuery { path, offset, limit: PAGE_BYTES, session_id: None };
+        self.calls.select_output(&CALLER, &call_id(id), query).await.map(invocation::selected)
     }
 }
 

@@ -53,7 +53,7 @@ pub(super) fn json(call: &Invocation) -> Value {
         })),
         "shortened": call.shortened.as_ref().map(|shortened| json!({
             "total_bytes": shortened.total_bytes,
-            "cuts": array(&shortened.cuts, |cut| json!({"path": cut.path, "shown": cut.shown, "total": cut.total})),
+            "cuts": array(&shortened.cuts, cut_json),
         })),
         "logs": call.logs,
         "route_id": optional(&call.route_id),
@@ -73,6 +73,14 @@ pub(super) fn json(call: &Invocation) -> Value {
     })
 }
 
+pub(super) fn cut_json(Cut { path, shown, total }: &Cut) -> Value {
+    json!({"path": path, "shown": shown, "total": total})
+}
+
+pub(super) fn cut_line(Cut { path, shown, total }: &Cut) -> String {
+    format!("{}: {shown} of {total} shown", optional(path).unwrap_or("$"))
+}
+
 fn text(call: &Invocation) -> String {
     let skill = optional(&call.skill).map(|name| format!("  {name}@{}", call.version)).unwrap_or_default();
     let replayed = if call.replayed { "  (replayed)" } else { "" };
@@ -89,10 +97,14 @@ fn text(call: &Invocation) -> String {
         add("expires", &clock(confirmation.expires_at));
     }
     if let Some(shortened) = &call.shortened {
-        add("shortened", &format!("from {}; add --full for all of it", size(shortened.total_bytes)));
-        for Cut { path, shown, total } in &shortened.cuts {
-            add("", &format!("{}: {shown} of {total} shown", optional(path).unwrap_or("output")));
-        }
+        add(
+            "shortened",
+            &format!(
+                "from {}; add --full for all of it, or select with `skillet get ID --path`",
+                size(shortened.total_bytes)
+            ),
+        );
+        shortened.cuts.iter().for_each(|cut| add("", &cut_line(cut)));
     }
     for repair in &call.repairs {
         add("repaired", &format!("{}: {}", optional(&repair.path).unwrap_or("arguments"), repair.change));

@@ -8,6 +8,7 @@ pub mod invocation;
 pub mod releases;
 pub mod reports;
 pub mod routing;
+pub mod selection;
 pub mod skills;
 mod steps;
 pub mod suites;

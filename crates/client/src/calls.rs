@@ -5,7 +5,7 @@ use std::time::Duration;
 use skillet_proto::v1::{
     self, Invocation, State, get_invocation_request::Id, get_ticket_request, read_output_request,
 };
-use skillet_skill::{Code, Problem};
+use skillet_skill::{Code, Problem, Retry};
 use tokio::time::Instant;
 
 use crate::client::Client;
@@ -54,11 +54,35 @@ impl Client {
         let mut next_offset = Some(0);
         while let Some(offset) = next_offset {
             let id = Some(read_output_request::Id::InvocationId(call.invocation_id.clone()));
-            let page = self.send(v1::ReadOutputRequest { id, offset, limit: u32::MAX }).await?;
+            let page = self
+                .send(v1::ReadOutputRequest { id, offset, limit: u32::MAX, ..Default::default() })
+                .await?;
             call.output_json.push_str(&page.text);
             next_offset = page.next_offset;
         }
         Ok(())
+    }
+
+    /// Reads a page of what `path` selects in a call's output. A `limit` of 0 stands for the default.
+    pub async fn select_output(
+        &self,
+        id: read_output_request::Id,
+        path: &str,
+        offset: u64,
+        limit: u32,
+    ) -> Result<v1::ReadOutputResponse, Problem> {
+        let request = v1::ReadOutputRequest {
+            id: Some(id),
+            offset,
+            limit,
+            path: Some(path.into()),
+            ..Default::default()
+        };
+        // An older router ignores the path, and would seem to have selected the start of the output.
+        Some(self.send(request).await?).filter(|page| page.selection.is_some()).ok_or_else(|| {
+            let fix = "Read the whole output, or have an operator upgrade the router.";
+            Problem::new(Code::REQUEST_INVALID, "This router cannot select by a path.", fix, Retry::Never)
+        })
     }
 
     /// Finds a call by its invocation id or its request id. Any text can be a request id, even one that looks like

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Larger JSON is written and read off the async threads, where it would stall other calls.
-const INLINE_BYTES: usize = 64 * 1024;
+pub(crate) const INLINE_BYTES: usize = 64 * 1024;
 
 pub(crate) struct Process {
     child: Child,

@@ -31,6 +31,7 @@ pub trait Backend: Send + Sync {
     async fn confirm(&self, id: &str, wait: Duration) -> Result<Invocation, Problem>;
     async fn cancel(&self, id: &str) -> Result<Invocation, Problem>;
     async fn read_output(&self, id: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
+    async fn select_output(&self, id: &str, path: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
 }
 
 #[async_trait]
@@ -94,6 +95,11 @@ impl Backend for Client {
 
     async fn read_output(&self, id: &str, offset: u64) -> Result<ReadOutputResponse, Problem> {
         let id = Some(read_output_request::Id::RequestId(id.into()));
-        self.send(v1::ReadOutputRequest { id, offset, limit: PAGE_BYTES }).await
+        self.send(v1::ReadOutputRequest { id, offset, limit: PAGE_BYTES, ..Default::default() }).await
+    }
+
+    async fn select_output(&self, id: &str, path: &str, offset: u64) -> Result<ReadOutputResponse, Problem> {
+        Client::select_output(self, read_output_request::Id::RequestId(id.into()), path, offset, PAGE_BYTES)
+            .await
     }
 }

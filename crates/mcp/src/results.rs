@@ -10,6 +10,8 @@ use skillet_skill::{Code, Problem, Retry, instructions::not_text, shorten};
 
 use crate::backend::PAGE_BYTES;
 
+const CONTINUE_A_CUT: &str = "Each of `cuts` continues at its path, with `shown` as the offset.";
+
 pub fn found(routed: &RouteResponse) -> CallToolResult {
     let fitting = routed.candidates.iter().filter(|_| routed.decision() != Decision::NoMatch);
     let skills = fitting.filter_map(|candidate| {
@@ -46,7 +48,8 @@ pub fn found(routed: &RouteResponse) -> CallToolResult {
     result(guidance, without_blanks(content), false)
 }
 
-pub fn call(call: &Invocation) -> CallToolResult {
+/// `view` is one page of an output that is larger than that. If it could not be read, the output is shortened here.
+pub fn call(call: &Invocation, view: Option<ReadOutputResponse>) -> CallToolResult {
     let later = format!("get_result with the request_id {:?}", call.request_id);
     // With no summarizer, the summary only repeats the output.
     let mut lines = Vec::from_iter((call.summary != call.output_json).then(|| call.summary.clone()));
@@ -69,15 +72,21 @@ pub fn call(call: &Invocation) -> CallToolResult {
     if call.replayed {
         guidance.push("An earlier request with this request_id made this call. Nothing ran again.".into());
     }
-    let mut output = embedded(&call.output_json);
-    let mut total_bytes = call.shortened.as_ref().map(|shortened| shortened.total_bytes);
-    if call.output_json.len() > PAGE_BYTES as usize {
-        output = shorten(&output, PAGE_BYTES as usize).0;
-        total_bytes.get_or_insert(call.output_json.len() as u64);
+    let whole_bytes = call.shortened.as_ref().map_or(call.output_json.len() as u64, |it| it.total_bytes);
+    let (output, is_cut) = match &view {
+        Some(view) => (embedded(&view.text), cuts(view).is_some()),
+        None if whole_bytes > PAGE_BYTES.into() => {
+            (shorten(&embedded(&call.output_json), PAGE_BYTES as usize).0, true)
+        }
+        None => (embedded(&call.output_json), false),
+    };
+    let total_bytes = is_cut.then_some(whole_bytes);
+    if is_cut {
+        guidance.push(format!(
+            "The output is cut short from {whole_bytes} bytes. Do not run it again: call {later} and a path to select from it, or the offset 0 to read it all."
+        ));
+        guidance.extend(view.as_ref().map(|_| CONTINUE_A_CUT.into()));
     }
-    guidance.extend(total_bytes.map(|total| {
-        format!("The output is cut short from {total} bytes. For all of it, call {later} and the offset 0.")
-    }));
     let repairs = call.repairs.iter().map(|repair| json!({"path": repair.path, "change": repair.change}));
     let mut content = without_blanks(json!({
         "state": call.state().label(),
@@ -92,13 +101,29 @@ pub fn call(call: &Invocation) -> CallToolResult {
         "ticket_id": call.ticket_id,
         "repairs": repairs.collect::<Value>(),
         "replayed": call.replayed,
-        "shortened": total_bytes.map(|total| json!({"total_bytes": total})),
+        "shortened": total_bytes.map(|total| without_blanks(json!({"total_bytes": total, "cuts": view.as_ref().and_then(cuts)}))),
     }));
     if !call.output_json.is_empty() {
         content["output"] = output;
     }
     lines.extend(guidance);
     result(lines, content, failed)
+}
+
+pub fn selected(page: &ReadOutputResponse) -> CallToolResult {
+    let cuts = cuts(page);
+    let note = page.selection.as_ref().map_or("", |selection| &selection.note);
+    let guidance = if cuts.is_some() { CONTINUE_A_CUT } else { note };
+    let mut content =
+        without_blanks(json!({"guidance": guidance, "cuts": cuts, "next_offset": page.next_offset}));
+    content["selected"] = embedded(&page.text);
+    result(vec![guidance.into()], content, false)
+}
+
+fn cuts(page: &ReadOutputResponse) -> Option<Value> {
+    let cuts = &page.selection.as_ref()?.cuts;
+    let cut = |cut: &v1::Cut| json!({"path": if cut.path.is_empty() { "$" } else { &cut.path }, "shown": cut.shown, "total": cut.total});
+    (!cuts.is_empty()).then(|| cuts.iter().map(cut).collect())
 }
 
 pub fn page(page: ReadOutputResponse) -> CallToolResult {

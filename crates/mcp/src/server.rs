@@ -111,10 +111,14 @@ impl Server {
                 results::file(file, offset, &self.backend.read_resource(request).await?)?.into()
             }
             GET => match tools::parse(GET, arguments)? {
-                tools::Get { request_id, offset: Some(offset) } => {
+                tools::Get { request_id, path: Some(path), offset } if !path.is_empty() => {
+                    let page = self.backend.select_output(&request_id, &path, offset.unwrap_or(0)).await?;
+                    results::selected(&page).into()
+                }
+                tools::Get { request_id, offset: Some(offset), .. } => {
                     results::page(self.backend.read_output(&request_id, offset).await?).into()
                 }
-                tools::Get { request_id, offset: None } => {
+                tools::Get { request_id, offset: None, .. } => {
                     let call = self.backend.get(&request_id, self.wait).await?;
                     self.respond(call, request.input_responses, context).await?
                 }
@@ -209,7 +213,12 @@ impl Server {
             }
             Consent::Unanswered => {}
         }
-        Ok(results::call(&call).into())
+        // The router makes the view, since only the whole output gives the true size of what is cut.
+        let view = match call.shortened.is_some() || call.output_json.len() > PAGE_BYTES as usize {
+            true => self.backend.select_output(&call.request_id, "$", 0).await.ok(),
+            false => None,
+        };
+        Ok(results::call(&call, view).into())
     }
 
     /// `asked_about` is the call's `request_id`, when a client repeats its request with the user's answer. The id needs

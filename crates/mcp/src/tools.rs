@@ -35,6 +35,7 @@ pub struct Run {
 #[serde(deny_unknown_fields)]
 pub struct Get {
     pub request_id: String,
+    pub path: Option<String>,
     pub offset: Option<u64>,
 }
 
@@ -84,11 +85,12 @@ pub fn built_in() -> Vec<Tool> {
         ),
         tool(
             GET,
-            "Waits for a call that had not finished, or reads an output that was cut short.",
+            "Waits for a call that had not finished, or selects from an output that was cut short. Runs nothing again.",
             "request_id",
             json!({
                 "request_id": {"type": "string"},
-                "offset": {"type": "integer", "minimum": 0, "description": "To read the whole output in pages: 0, then each next_offset."},
+                "path": {"type": "string", "description": "A JSONPath: the path of a cut, or one such as body.items[100:120], body.items[*].id, body.items[*]['id','name'] or body.items[?@.state=='open']."},
+                "offset": {"type": "integer", "minimum": 0, "description": "With a path, how many of its items, keys or characters to skip. With none, reads the whole output as text: 0, then each next_offset."},
             }),
         )
         .with_annotations(reads()),

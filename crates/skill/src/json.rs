@@ -1,6 +1,6 @@
 //! JSON as it is stored and sent: compact text in which every number keeps all its digits.
 
-use std::{iter, mem, slice, sync::Arc};
+use std::{io, iter, mem, slice, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
@@ -95,6 +95,25 @@ pub fn is_small(value: &Value, budget: &mut usize) -> bool {
     let Some(left) = budget.checked_sub(1) else { return false };
     *budget = left;
     children(value).all(|child| is_small(child, budget))
+}
+
+/// The size of `value` as compact JSON, unless it is over `max_bytes`. No more than that is looked at.
+pub(crate) fn size_within(value: &Value, max_bytes: usize) -> Option<usize> {
+    struct Room(usize);
+
+    impl io::Write for Room {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::WriteZero)?;
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut room = Room(max_bytes);
+    serde_json::to_writer(&mut room, value).ok().map(|()| max_bytes - room.0)
 }
 
 /// Gives the same text for the same value, whatever its key order, spacing or escapes were.

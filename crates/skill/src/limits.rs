@@ -19,6 +19,9 @@ pub const RESOURCES: usize = 200;
 pub const RESOURCE_BYTES: usize = 8 * MIB;
 pub const ALL_RESOURCE_BYTES: usize = 32 * MIB;
 pub const OUTPUT_BYTES: usize = 16 * MIB;
+pub const OUTPUT_DEPTH: usize = 100;
+/// The size of a path that selects from an output.
+pub const PATH_BYTES: usize = 4 * KIB;
 /// The number of values in one output. Each takes about a hundred bytes while the output is checked.
 pub const JSON_VALUES: usize = 2_000_000;
 /// A larger output is returned in shortened form, and stored whole beside the record.

@@ -6,16 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Code, Cut, JsonText, Manifest, Problem, Retry, Schema, json, limits,
+    Code, Cut, JsonText, Manifest, Problem, Retry, Schema, embedded, json, limits,
     schema::Violation,
     shorten::shorten,
+    summary,
     template::Scope,
     text::{clip, size},
 };
-
-const MAX_DEPTH: usize = 100;
-const DEFAULT_SUMMARY_CHARS: usize = 300;
-const ITEMS_IN_A_SUMMARY: usize = 20;
 
 /// An output that passed its manifest's checks.
 #[derive(Debug, Serialize, Deserialize)]
@@ -38,9 +35,17 @@ pub fn parse(returned: &[u8]) -> Result<Value, Problem> {
             start => invalid(format!("The skill's output is not JSON ({error}). It starts with {start:?}.")),
         }
     })?;
-    json::within_bounds(&output, MAX_DEPTH)
+    json::within_bounds(&output, limits::OUTPUT_DEPTH)
         .map_err(|why| invalid(format!("In the skill's output, {why}.")))?;
     Ok(output)
+}
+
+/// Parses the output of a step, and gives it as compact text too.
+pub fn parse_step(returned: &[u8]) -> Result<(Value, JsonText), Problem> {
+    check_size(returned.len())?;
+    let output = parse(returned)?;
+    let text = JsonText::new(&output);
+    Ok((output, text))
 }
 
 pub fn check_size(bytes: usize) -> Result<(), Problem> {
@@ -55,7 +60,7 @@ pub fn bounded(value: &Value) -> Result<JsonText, Problem> {
     if !json::is_small(value, &mut { limits::JSON_VALUES }) {
         return Err(too_large(&json::Unreadable::TooManyValues.to_string()));
     }
-    json::within_bounds(value, MAX_DEPTH)
+    json::within_bounds(value, limits::OUTPUT_DEPTH)
         .map_err(|why| invalid(format!("In what a template gives, {why}.")))?;
     let text = JsonText::new(value);
     check_size(text.as_str().len()).map(|()| text)
@@ -100,12 +105,16 @@ pub fn check_with(
     let whole = JsonText::new(&output);
     let render = |template: &str| scope.render("", template).map_err(|error| error.to_string());
     let summarise = |template| summary_failure.map_or_else(|| render(template), Err);
-    let summary = match manifest.result_summarizer.as_deref().map(summarise) {
-        None => plain_summary(&output, &whole),
+    let rendered = manifest.result_summarizer.as_deref().map(summarise);
+    drop(scope);
+    let mut output = Arc::unwrap_or_clone(output);
+    embedded::expand(&mut output);
+    let summary = match rendered {
+        None => summary::plain(&output, &whole),
         Some(Ok(text)) => clip(text.trim(), limits::SUMMARY_CHARS).into_owned(),
         // The work is done, so a mistake in the summary must not fail the call.
         Some(Err(error)) => {
-            format!("{} (`result_summarizer` failed: {})", plain_summary(&output, &whole), clip(&error, 300))
+            format!("{} (`result_summarizer` failed: {})", summary::plain(&output, &whole), clip(&error, 300))
         }
     };
     let shortened = (whole.as_str().len() > limits::INLINE_OUTPUT_BYTES).then(|| {
@@ -113,24 +122,6 @@ pub fn check_with(
         (JsonText::new(&value), cuts)
     });
     Ok(Output { whole, shortened, summary })
-}
-
-/// Summarises an output with a long list by the count and the first items, and any other output by its start.
-fn plain_summary(output: &Value, whole: &JsonText) -> String {
-    let fields = json::fields(output).map(|(name, field)| (name.as_str(), field));
-    let lists = fields.chain([("", output)]).filter_map(|(name, field)| Some((name, field.as_array()?)));
-    let longest = lists.max_by_key(|(_, items)| items.len());
-    let Some((name, items)) = longest.filter(|(_, items)| items.len() > ITEMS_IN_A_SUMMARY) else {
-        return clip(output.as_str().unwrap_or(whole.as_str()), DEFAULT_SUMMARY_CHARS).into_owned();
-    };
-    let mut room = limits::SUMMARY_CHARS - 2 * DEFAULT_SUMMARY_CHARS;
-    let first = items.iter().take(ITEMS_IN_A_SUMMARY);
-    let shown: Vec<String> = first
-        .map(|item| json::show(item, DEFAULT_SUMMARY_CHARS))
-        .take_while(|item| room.checked_sub(item.chars().count()).map(|left| room = left).is_some())
-        .collect();
-    let label = if name.is_empty() { String::new() } else { format!("{}: ", clip(name, 80)) };
-    format!("{label}{} found, first {} shown: {}", items.len(), shown.len(), shown.join(", "))
 }
 
 fn too_large(why: &str) -> Problem {
@@ -183,6 +174,24 @@ mod tests {
             summary.starts_with("hits: 218 found, first 4 shown")
                 && summary.chars().count() < limits::SUMMARY_CHARS
         );
+    }
+
+    #[test]
+    fn a_nested_list_is_summed_up_and_cut_whether_it_is_long_or_large_or_inside_a_text() {
+        let reply = |count: usize, bytes: usize| {
+            let items = vec![json!({"text": "a".repeat(bytes)}); count];
+            json!({"status": 200, "body": {"tags": vec![1; 30], "items": items}, "headers": {}})
+        };
+        for (returned, summary, cut) in [
+            (reply(40_000, 1), "body.items: 40000 found, first 20 shown", "body.items"),
+            (reply(3, 200_000), "body.items: 3 found, first 3 shown", "body.items[0].text"),
+            (reply(40_000, 1).to_string().into(), "body.items: 40000 found", "body.items"),
+        ] {
+            let output = run("", json!({}), &returned.to_string()).unwrap();
+            assert!(output.summary.starts_with(summary), "{}", output.summary);
+            assert!(output.whole.to_value() == returned);
+            assert_eq!(output.shortened.unwrap().1[0].path, cut);
+        }
     }
 
     #[test]

@@ -3,12 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::json::child_path;
-
 /// A list, map or text that was cut short. Counts are items, keys or characters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cut {
-    /// A path such as `findings` or `rows[2].text`. It is empty for the output itself.
+    /// A path such as `rows[2].text` or `headers['x.y']`, which selects the value. It is empty for the output itself.
     pub path: String,
     pub shown: u64,
     pub total: u64,
@@ -20,19 +18,46 @@ struct Keep {
     chars: usize,
 }
 
-/// These are tried in order, until the result fits the budget.
-const LEVELS: [Keep; 5] = [
+/// These are tried in order, until the result fits the budget. Items go before keys, because one whole item shows
+/// a reader which fields can be selected.
+const LEVELS: [Keep; 8] = [
     Keep { items: 500, keys: 500, chars: 32_000 },
     Keep { items: 100, keys: 200, chars: 8_000 },
     Keep { items: 20, keys: 100, chars: 1_000 },
-    Keep { items: 3, keys: 30, chars: 200 },
+    Keep { items: 5, keys: 100, chars: 300 },
+    Keep { items: 2, keys: 100, chars: 200 },
+    Keep { items: 1, keys: 100, chars: 100 },
+    Keep { items: 1, keys: 20, chars: 50 },
     Keep { items: 1, keys: 5, chars: 50 },
 ];
 
 /// The value and its cuts together take at most `budget` bytes, unless even an empty one does not.
 pub fn shorten(value: &Value, budget: usize) -> (Value, Vec<Cut>) {
+    shorten_at(value, "", budget)
+}
+
+/// The JSONPath segment that selects `key` from a map.
+pub(crate) fn key_segment(key: &str) -> String {
+    let is_plain = key.starts_with(|it: char| !it.is_numeric())
+        && key.chars().all(|it| it.is_alphanumeric() || it == '_');
+    if is_plain {
+        return format!(".{key}");
+    }
+    let mut segment = String::from("['");
+    for character in key.chars() {
+        match character {
+            '\'' | '\\' => segment.extend(['\\', character]),
+            '\0'..' ' => segment += &format!("\\u{:04X}", u32::from(character)),
+            _ => segment.push(character),
+        }
+    }
+    segment + "']"
+}
+
+/// Shortens the value that is at `path` in an output.
+pub(crate) fn shorten_at(value: &Value, path: &str, budget: usize) -> (Value, Vec<Cut>) {
     let attempt = |keep: &Keep, room: usize| {
-        let mut pruner = Pruner { keep, room, path: String::new(), cuts: Vec::new() };
+        let mut pruner = Pruner { keep, room, path: path.into(), cuts: Vec::new() };
         Some((pruner.prune(value)?, pruner.cuts))
     };
     LEVELS
@@ -68,10 +93,9 @@ impl Pruner<'_> {
             Value::Object(map) => {
                 let keys = self.keep.keys;
                 self.note(map.len(), keys)?;
-                let dot = if self.path.is_empty() { "" } else { "." };
                 let field = |(key, item): (&String, &Value)| {
                     self.spend(key.len())?;
-                    Some((key.clone(), self.child(&format!("{dot}{}", child_path("", key)), item)?))
+                    Some((key.clone(), self.child(&key_segment(key), item)?))
                 };
                 map.iter().take(keys).map(field).collect()
             }
@@ -81,7 +105,7 @@ impl Pruner<'_> {
 
     fn child(&mut self, step: &str, value: &Value) -> Option<Value> {
         let parent = self.path.len();
-        self.path.push_str(step);
+        self.path.push_str(if parent == 0 { step.trim_start_matches('.') } else { step });
         let pruned = self.prune(value);
         self.path.truncate(parent);
         pruned

@@ -1,4 +1,4 @@
-//! What a caller can do with an accepted call: find it, get it, confirm it, cancel it and read its output.
+//! What a caller can do with an accepted call: find it, get it, confirm it and cancel it.
 
 use std::time::Duration;
 
@@ -6,28 +6,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use skillet_engine::{CallSummary, InvocationId, Phase, Record};
 use skillet_skill::{Code, Confirm, Problem, Retry};
-use skillet_store::Error;
 use tokio::time::Instant;
 
 use super::{Calls, Wait, call_not_found};
-use crate::{
-    access::{ANONYMOUS, Access, Caller, Role},
-    problems::invalid,
-};
+use crate::access::{ANONYMOUS, Access, Caller, Role};
 
-const DEFAULT_PAGE_BYTES: u32 = 256 << 10;
-/// A page ends before a character that would not fit, so it must have room for the longest character.
-const MIN_PAGE_BYTES: u32 = 4;
-const MAX_PAGE_BYTES: u32 = 1 << 20;
 const MAX_CANDIDATES: usize = 10;
 const CONCURRENT_READS: usize = 32;
-
-/// Part of an output's text.
-pub struct OutputPage {
-    pub text: String,
-    pub next_offset: Option<u64>,
-    pub total_bytes: u64,
-}
 
 impl Calls {
     /// Returns a call once it has finished or the wait is over. By default there is no wait.
@@ -64,51 +49,6 @@ impl Calls {
     /// Refuses a confirmation. Unlike [`Self::cancel`], this does not stop a call that someone else has confirmed.
     pub async fn decline(&self, caller: &Caller, id: &InvocationId) -> Result<Record, Problem> {
         self.cancel_if(caller, id, |record| record.phase == Phase::NeedsConfirmation).await
-    }
-
-    /// Reads up to `limit` bytes of a call's whole output. A `limit` of 0 stands for the default.
-    pub async fn read_output(
-        &self,
-        caller: &Caller,
-        id: &InvocationId,
-        offset: u64,
-        limit: u32,
-    ) -> Result<OutputPage, Problem> {
-        let limit = if limit == 0 { DEFAULT_PAGE_BYTES } else { limit.clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES) };
-        let limit = u64::from(limit);
-        let record = self.find(caller, id).await?.record;
-        let Some(output) = record.outcome().and_then(|outcome| outcome.ending.output()) else {
-            let message = "The call has not succeeded, so it has no output.";
-            let fix = "Get the invocation: wait if it is still going, and read its problem if it has ended.";
-            return Err(Problem::new(Code::NO_OUTPUT, message, fix, Retry::SameId));
-        };
-        let inline = output.json.as_str().as_bytes();
-        let total_bytes =
-            output.shortened.as_ref().map_or(inline.len() as u64, |shortened| shortened.whole.bytes);
-        let bad_offset = || {
-            let message = format!(
-                "The offset {offset} is not at a character of this output, which has {total_bytes} bytes."
-            );
-            invalid(message, "Use 0, or the next_offset of the page before.")
-        };
-        if offset > total_bytes {
-            return Err(bad_offset());
-        }
-        let bytes = match &output.shortened {
-            Some(shortened) => {
-                self.store.blobs.read_output(&record.call, shortened.whole, offset, limit).await?.to_vec()
-            }
-            None => inline[offset as usize..total_bytes.min(offset + limit) as usize].to_vec(),
-        };
-        let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()).to_owned();
-        match bytes.first() {
-            // This byte continues a UTF-8 character.
-            Some(0x80..0xC0) => return Err(bad_offset()),
-            Some(_) if text.is_empty() => return Err(Error::Damaged(format!("the output of {id}")).into()),
-            _ => {}
-        }
-        let end = offset + text.len() as u64;
-        Ok(OutputPage { text, next_offset: (end < total_bytes).then_some(end), total_bytes })
     }
 
     /// Each caller has its own request ids, so one always names the caller's own call. An operator who has no such call

@@ -8,6 +8,7 @@ mod admission;
 mod control;
 mod fast_path;
 mod faults;
+mod output;
 mod request;
 mod resolution;
 mod restore;
@@ -19,9 +20,9 @@ mod tests;
 mod tickets;
 mod webhook;
 
-pub use control::OutputPage;
 pub use fast_path::FastPathLimits;
 pub(crate) use faults::{FaultRequest, Faults};
+pub use output::{OutputPage, OutputQuery};
 pub use request::{CallRequest, CallTarget, Choice, Invoked, Rejection, RequestId, SkillSource, Wait};
 pub(crate) use resolution::TicketAction;
 pub use restore::mark_restored;

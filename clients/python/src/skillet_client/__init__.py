@@ -3,18 +3,31 @@
 from ._async import AsyncClient
 from ._providers import Provider
 from ._sync import Client
-from ._types import Candidate, Confirmation, Invocation, Problem, Repair, Routing, Skill, SkilletError
+from ._types import (
+    Candidate,
+    Confirmation,
+    Cut,
+    Invocation,
+    Problem,
+    Repair,
+    Routing,
+    Selection,
+    Skill,
+    SkilletError,
+)
 
 __all__ = [
     "AsyncClient",
     "Candidate",
     "Client",
     "Confirmation",
+    "Cut",
     "Invocation",
     "Problem",
     "Provider",
     "Repair",
     "Routing",
+    "Selection",
     "Skill",
     "SkilletError",
 ]

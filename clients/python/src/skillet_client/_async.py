@@ -7,9 +7,10 @@ import grpc
 import grpc.aio
 
 from ._exchanges import Arguments, Exchange, T
+from ._large import TOOL
 from ._providers import Provider, ToolCall, asks_the_caller
 from ._settings import Connected
-from ._types import Invocation, Routing, Skill
+from ._types import Invocation, Routing, Selection, Skill
 from ._wire import Rpc
 
 
@@ -39,6 +40,8 @@ class AsyncClient(Connected):
         wait: float = 60,
     ) -> Any:
         asked = ToolCall.read(tool_call)
+        if asked.name == TOOL.name:
+            return await self._do(self._exchanges.answer_selection(asked))
         call = await self._do(self._exchanges.run(asked, request_id, turn, wait))
         if confirm and asks_the_caller(call):
             reply = confirm(call)
@@ -46,7 +49,7 @@ class AsyncClient(Connected):
             call = await (
                 self.confirm(call.request_id, wait=wait) if agreed else self.cancel(call.request_id)
             )
-        return asked.answer(call)
+        return await self._do(self._exchanges.answer(asked, call))
 
     async def route(self, query: str, *, limit: int = 5, domains: Sequence[str] = ()) -> Routing:
         return await self._do(self._exchanges.route(query, limit, domains))
@@ -70,6 +73,9 @@ class AsyncClient(Connected):
 
     async def read_output(self, request_id: str) -> Any:
         return await self._do(self._exchanges.read_output(request_id))
+
+    async def select(self, request_id: str, path: str, *, offset: int = 0) -> Selection:
+        return await self._do(self._exchanges.select(request_id, path, offset))
 
     async def read_resource(self, skill: str, path: str = "SKILL.md") -> bytes:
         return await self._do(self._exchanges.read_resource(skill, path))

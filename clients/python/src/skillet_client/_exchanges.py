@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 
 import grpc
 
-from . import _aliases, _json, _providers, _wire
+from . import _aliases, _json, _large, _providers, _wire
 from ._providers import Provider, ToolCall
-from ._types import Invocation, Routing, Skill, SkilletError
+from ._types import Invocation, Problem, Routing, Selection, Skill, SkilletError
 
 T = TypeVar("T")
 Exchange = Generator[_wire.Rpc | float, Any, T]
@@ -26,6 +26,7 @@ Arguments = Mapping[str, Any] | str | None
 _POLL_SECONDS = 5.0
 _ANSWER_WITHIN = 30.0
 _QUERY_BYTES = 16 << 10
+_NOT_THE_MODELS_FAULT = ("UNAVAILABLE", "OVERLOADED", "RATE_LIMITED", "UNAUTHENTICATED", "PERMISSION_DENIED")
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,9 @@ class Exchanges:
                 return _json.loads("".join(pages))
             offset = page.next_offset
 
+    def select(self, request_id: str, path: str, offset: int) -> Exchange[Selection]:
+        return self._select({"request_id": request_id, "path": path, "offset": offset})
+
     def read_resource(self, skill: str, path: str) -> Exchange[bytes]:
         pages, fields = [], {"skill": skill, "path": path, "session_id": self.session_id}
         while True:
@@ -92,7 +96,37 @@ class Exchanges:
             return []
         routing = yield from self.route(query, limit, domains)
         skills = [] if routing.decision == "no_match" else [found.skill for found in routing.candidates]
-        return _providers.tools(skills, provider, strict)
+        return _providers.tools([*skills, _large.TOOL] if skills else [], provider, strict)
+
+    def answer(self, asked: ToolCall, call: Invocation) -> Exchange[dict[str, Any]]:
+        """Returns the message for the model, with a bounded view of a large output."""
+        output = call.output_json
+        if call.shortened_from or len(output.encode()) > _large.VIEW_BYTES:
+            fields = {"invocation_id": call.invocation_id, "path": "$", "limit": _large.VIEW_BYTES}
+            try:
+                output = _large.text((yield from self._select(fields)), call.invocation_id)
+            except SkilletError:
+                # The call has succeeded, and the model must hear that.
+                output = _large.start_of(output, call.invocation_id)
+        return asked.answer(call, output)
+
+    def answer_selection(self, asked: ToolCall) -> Exchange[dict[str, Any]]:
+        """Serves the tool with which a model selects. It can read only the calls of this session."""
+        fields = _large.request(asked.arguments)
+        if fields is None:
+            message = f"The arguments do not fit `{asked.name}`."
+            fix = "Give the texts `invocation_id` and `path`, and optionally a whole number as `offset`."
+            problem = Problem(code="PARAM_INVALID", message=message, fix=fix, retry="same_id")
+            return asked.message(str(problem), failed=True)
+        try:
+            page = yield from self._select(
+                {**fields, "limit": _large.VIEW_BYTES, "session_id": self.session_id}
+            )
+        except SkilletError as error:
+            if error.problem.code in _NOT_THE_MODELS_FAULT:
+                raise
+            return asked.message(str(error.problem), failed=True)
+        return asked.message(_large.text(page, fields["invocation_id"]), failed=False)
 
     def run(
         self, call: ToolCall, request_id: str | None, turn: int | str | None, wait: float
@@ -116,6 +150,14 @@ class Exchanges:
             return _wire.rejected(
                 replace(error.problem, message=message, fix="Tell the user.", retry="never")
             )
+
+    def _select(self, fields: dict[str, Any]) -> Exchange[Selection]:
+        page = yield from self._ask("ReadOutput", fields)
+        # An older router ignores the path, and would seem to have selected the start of the output.
+        if not page.HasField("selection"):
+            message, fix = "This router cannot select by a path.", "Have an operator upgrade it."
+            raise SkilletError(Problem(code="REQUEST_INVALID", message=message, fix=fix, retry="never"))
+        return _wire.selection(page)
 
     def _request_id(self, call: ToolCall, turn: int | str | None) -> Exchange[str]:
         identity = [self.session_id, call.id, call.name, call.arguments]

@@ -70,13 +70,16 @@ class ToolCall:
         rest = str(self.id or "").replace(self.name or "", "")
         return re.search(r"[A-Za-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-", rest) is not None
 
-    def answer(self, call: Invocation) -> dict[str, Any]:
-        text = _text(call)
+    def answer(self, call: Invocation, output: str) -> dict[str, Any]:
+        """`output` is what the model is shown of the call's output."""
+        failed = call.problem is not None and not call.ok and call.state != "awaiting_human"
+        return self.message(_text(call, output), failed)
+
+    def message(self, text: str, failed: bool) -> dict[str, Any]:
         if self.provider == "openai":
             return {"role": "tool", "tool_call_id": self.id, "content": text}
         if self.provider == "openai-responses":
             return {"type": "function_call_output", "call_id": self.id, "output": text}
-        failed = call.problem is not None and not call.ok and call.state != "awaiting_human"
         return {"type": "tool_result", "tool_use_id": self.id, "content": text, "is_error": failed}
 
 
@@ -84,7 +87,7 @@ def asks_the_caller(call: Invocation) -> bool:
     return call.confirmation is not None and call.confirmation.by == "caller"
 
 
-def _text(call: Invocation) -> str:
+def _text(call: Invocation, output: str) -> str:
     lines = [call.summary] if call.summary != call.output_json else []
     if call.problem:
         lines.append(str(call.problem))
@@ -96,8 +99,6 @@ def _text(call: Invocation) -> str:
         lines.append("A person declined or cancelled it. Do not call it again unless the user asks.")
     if call.replayed:
         lines.append("This is the result of an earlier call for the same thing. Nothing ran again.")
-    lines.append(call.output_json)
-    if call.shortened_from:
-        lines.append(f"That output is cut short from {call.shortened_from} bytes.")
+    lines.append(output)
     lines.extend(f"Repaired {repair.path or 'the arguments'}: {repair.change}" for repair in call.repairs)
     return "\n".join(filter(None, lines))

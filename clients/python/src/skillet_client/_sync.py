@@ -5,9 +5,10 @@ from typing import Any, Self
 import grpc
 
 from ._exchanges import Arguments, Exchange, T
+from ._large import TOOL
 from ._providers import Provider, ToolCall, asks_the_caller
 from ._settings import Connected
-from ._types import Invocation, Routing, Skill
+from ._types import Invocation, Routing, Selection, Skill
 from ._wire import Rpc
 
 
@@ -25,7 +26,10 @@ class Client(Connected):
         domains: Sequence[str] = (),
         strict: bool = True,
     ) -> list[Any]:
-        """Returns the best skills for a request as the provider's tools, or none if no skill fits."""
+        """Returns the best skills for a request as the provider's tools, or none if no skill fits.
+
+        After the skills comes one more tool, with which the model selects from a large output.
+        """
         return self._do(self._exchanges.tools_for(query, provider, limit, domains, strict))
 
     def handle(
@@ -43,11 +47,13 @@ class Client(Connected):
         `confirm` asks a person about a call that needs the caller's confirmation. Only `True` is consent.
         """
         asked = ToolCall.read(tool_call)
+        if asked.name == TOOL.name:
+            return self._do(self._exchanges.answer_selection(asked))
         call = self._do(self._exchanges.run(asked, request_id, turn, wait))
         if confirm and asks_the_caller(call):
             agreed = confirm(call) is True
             call = self.confirm(call.request_id, wait=wait) if agreed else self.cancel(call.request_id)
-        return asked.answer(call)
+        return self._do(self._exchanges.answer(asked, call))
 
     def route(self, query: str, *, limit: int = 5, domains: Sequence[str] = ()) -> Routing:
         return self._do(self._exchanges.route(query, limit, domains))
@@ -74,6 +80,10 @@ class Client(Connected):
     def read_output(self, request_id: str) -> Any:
         """Returns the whole of an output that came back shortened."""
         return self._do(self._exchanges.read_output(request_id))
+
+    def select(self, request_id: str, path: str, *, offset: int = 0) -> Selection:
+        """Returns a page of what a JSONPath, such as `body.items[*].id`, selects from a call's output."""
+        return self._do(self._exchanges.select(request_id, path, offset))
 
     def read_resource(self, skill: str, path: str = "SKILL.md") -> bytes:
         return self._do(self._exchanges.read_resource(skill, path))

@@ -79,6 +79,30 @@ class Confirmation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Cut:
+    """A list, map or text that was cut short. The rest is at `path`, from the offset `shown`."""
+
+    path: str
+    shown: int
+    total: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """One page of what a path selects from an output."""
+
+    json: str
+    cuts: tuple[Cut, ...]
+    next_offset: int | None
+    note: str
+    """What the output has instead, if the list of matches is empty."""
+
+    @property
+    def value(self) -> Any:
+        return _json.loads(self.json)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Invocation:
     invocation_id: str
     request_id: str
@@ -93,7 +117,7 @@ class Invocation:
     replayed: bool
     attempts: int
     shortened_from: int | None
-    """If the output was shortened, its full size in bytes. `read_output` returns all of it."""
+    """If the output was shortened, its full size in bytes. `select` and `read_output` read the rest."""
     confirmation: Confirmation | None
     ticket_id: str
 

@@ -10,7 +10,7 @@ import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.rpc import error_details_pb2, status_pb2
 
-from ._types import Candidate, Confirmation, Invocation, Problem, Repair, Routing, Skill
+from ._types import Candidate, Confirmation, Cut, Invocation, Problem, Repair, Routing, Selection, Skill
 
 # The client has its own descriptor pool, so that a program can also use code generated from the same files.
 _POOL = descriptor_pool.DescriptorPool()
@@ -116,6 +116,15 @@ def invocation(sent: Any) -> Invocation:
         shortened_from=sent.shortened.total_bytes or None,
         confirmation=confirmation if sent.HasField("confirmation") else None,
         ticket_id=sent.ticket_id,
+    )
+
+
+def selection(sent: Any) -> Selection:
+    return Selection(
+        json=sent.text,
+        cuts=tuple(Cut(path=it.path, shown=it.shown, total=it.total) for it in sent.selection.cuts),
+        next_offset=sent.next_offset if sent.HasField("next_offset") else None,
+        note=sent.selection.note,
     )
 
 

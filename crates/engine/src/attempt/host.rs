@@ -39,6 +39,8 @@ pub trait Host: Sync {
         skill: &Arc<Manifest>,
         arguments: Map<String, Value>,
     ) -> Result<JsonText, Problem>;
+    /// Parses what a step returned, and gives it as compact text too.
+    async fn parse_step_output(&self, returned: Vec<u8>) -> Result<(Value, JsonText), Problem>;
     /// Validates, summarises and shortens what a skill returned.
     async fn check_output(
         &self,

@@ -6,6 +6,7 @@
 mod fallback;
 mod host;
 mod interpreter;
+mod last_step;
 mod preflight;
 mod spans;
 mod steps;

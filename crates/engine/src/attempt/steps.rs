@@ -11,7 +11,7 @@ use serde_json::Value;
 use skillet_skill::{
     Code, Effects, Failure, FailureKind, JsonText, Manifest, Problem, Retry, json, limits,
     manifest::{Action, Branch, Step},
-    output::{self, Output},
+    output::Output,
     text::size,
 };
 
@@ -35,6 +35,14 @@ impl Interpreter<'_> {
         let input = run.arguments.to_value().into();
         let frame = Frame { run: SkillRun { at, ..run }, input, degraded: Default::default() };
         let mut outputs = OutputsByStep::new();
+        if let (None, [earlier @ .., step]) = (output, steps)
+            && self.needs_no_journal(run, step).await
+        {
+            self.run_series(&frame, earlier, &mut outputs).await?;
+            let last = StepRun { frame: &frame, step, outputs: &outputs, at: &at.child(&step.name) };
+            let output = self.run_unjournalled(last).await?;
+            return Ok(Produced { output, degraded: frame.degraded.into_inner() });
+        }
         let last = self.run_series(&frame, steps, &mut outputs).await?;
         let returned = match output {
             Some(config) => {
@@ -146,11 +154,11 @@ impl Interpreter<'_> {
             }
             Some(StepState::Done { output: Some(StepOutput::Blob(file)), degraded }) => {
                 let read = match self.attempt.journal.get(file).await {
-                    Ok(json) => output::parse(&json),
+                    Ok(json) => self.attempt.host.parse_step_output(json).await,
                     Err(ReadError::Unreadable(problem)) => Err(problem),
                     Err(ReadError::Interrupted) => return Err(Stop::Interrupted),
                 };
-                let output = read.map_err(Failure::permanent)?;
+                let (output, _) = read.map_err(Failure::permanent)?;
                 self.budget.lock().spend(file.bytes as usize, &output)?;
                 Produced { output, degraded }
             }
@@ -187,16 +195,15 @@ impl Interpreter<'_> {
     /// Runs a step that is not a group. The output is also returned as JSON text.
     async fn run_step(&self, run: StepRun<'_>) -> Result<(Produced<Value>, JsonText), Stop> {
         let StepRun { frame, step, outputs, at } = run;
-        let produced = if let Action::Skill { skill, arguments } = &step.action {
+        let ((output, json), degraded) = if let Action::Skill { skill, arguments } = &step.action {
             let given = self.attempt.host.fill(&self.scope(frame, outputs, at), arguments).await?;
             let called = self.call_skill(self.attempt.plan.skill(skill), given, at).await?;
-            Produced { output: called.output.whole.to_value(), degraded: called.degraded }
+            ((called.output.whole.to_value(), called.output.whole), called.degraded)
         } else {
-            Produced { output: self.execute_step(run).await?, degraded: None }
+            (self.execute_step(run).await?, None)
         };
-        let json = JsonText::new(&produced.output);
-        self.keep_within_budget(at, &json, &produced.output).await?;
-        Ok((produced, json))
+        self.keep_within_budget(at, &json, &output).await?;
+        Ok((Produced { output, degraded }, json))
     }
 
     /// Irreversible work whose output cannot be kept has still taken effect, so it goes to a person.
@@ -211,7 +218,7 @@ impl Interpreter<'_> {
 }
 
 impl OutputBudget {
-    fn spend(&mut self, bytes: usize, output: &Value) -> Result<(), Failure> {
+    pub fn spend(&mut self, bytes: usize, output: &Value) -> Result<(), Failure> {
         let mut values = self.values;
         if bytes <= self.bytes && json::is_small(output, &mut values) {
             *self = Self { bytes: self.bytes - bytes, values };

@@ -137,6 +137,10 @@ impl Host for World {
         Ok(JsonText::new(&arguments))
     }
 
+    async fn parse_step_output(&self, returned: Vec<u8>) -> Result<(Value, JsonText), Problem> {
+        output::parse_step(&returned)
+    }
+
     async fn check_output(
         &self,
         skill: &Arc<Manifest>,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use skillet_skill::{Code, Effects, Failure, manifest::Execution, output};
+use skillet_skill::{Code, Effects, Failure, JsonText, manifest::Execution};
 
 use super::{
     host::{OutputsByStep, Work, time_left},
@@ -12,10 +12,10 @@ use super::{
 use crate::{doubt::ended_with, progress::Marker};
 
 impl Interpreter<'_> {
-    /// Executes a step that is not control flow.
-    pub async fn execute_step(&self, step: StepRun<'_>) -> Result<Value, Stop> {
+    /// Executes a step that is not control flow. The output is also returned as JSON text.
+    pub async fn execute_step(&self, step: StepRun<'_>) -> Result<(Value, JsonText), Stop> {
         let returned = self.execute(step.frame.run, Some(step)).await?;
-        match output::check_size(returned.len()).and_then(|()| output::parse(&returned)) {
+        match self.attempt.host.parse_step_output(returned).await {
             Ok(output) => Ok(output),
             Err(problem) => Err(self.fail(&step.at.path, Failure::permanent(problem).doubted(true)).await),
         }

@@ -1,11 +1,16 @@
 //! Recognises the checks that cannot be costly. Most checks are such, and they run without a child process.
 
 use serde_json::{Map, Value};
-use skillet_skill::{Manifest, Schema, limits, output};
+use skillet_skill::{
+    Manifest, Schema, limits, output,
+    template::{Scope, count_lookups},
+};
 
 /// With so few values in both the schema and the data, even quadratic work takes under a few milliseconds.
 const MAX_VALUES: usize = 150;
 const MAX_BYTES: usize = 8 * 1024;
+/// Each lookup can copy all the values in scope.
+const MAX_LOOKUPS: usize = 64;
 /// These keywords run a regular expression, or repeat work without a bound that the sizes would show.
 const COSTLY_KEYWORDS: [&str; 11] = [
     "$ref",
@@ -41,6 +46,14 @@ pub(super) fn is_cheap_output(skill: &Manifest, returned: &[u8]) -> bool {
     returned.len() <= MAX_BYTES
         && is_cheap_schema(schema)
         && output::parse(returned).ok().is_none_or(|value| is_cheap_value(&value))
+}
+
+/// Whether `config`, which is `bytes` long as JSON, only looks values up in a small scope.
+pub(super) fn is_cheap_config(config: &Value, bytes: usize, scope: &Scope) -> bool {
+    let mut budget = Budget::default();
+    bytes <= MAX_BYTES
+        && scope.values().all(|value| budget.covers(value, &[]))
+        && count_lookups(config).is_some_and(|count| count <= MAX_LOOKUPS)
 }
 
 /// Counts what has been spent of [`MAX_VALUES`] and [`MAX_BYTES`].

@@ -14,6 +14,7 @@ use skillet_skill::{
     cases::{self, Assertions, CASES_FILE},
     manifest::CalledOutputs,
     output::{self, Output},
+    select::{self, Selection},
     template::{Absent, Scope, TemplateError},
 };
 
@@ -88,6 +89,10 @@ jobs! {
 
         fn ValidateValue(schema: Value, value: Value) -> Result<(), String> {
             output::conform(&Schema::new(schema), &value)
+        }
+
+        fn Select(whole: String, path: String, offset: u64, budget: usize) -> Result<Selection, Problem> {
+            select::select(&whole, &path, offset, budget)
         }
     }
 

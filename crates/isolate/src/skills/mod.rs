@@ -5,11 +5,16 @@
 mod cheap;
 mod jobs;
 mod packages;
+mod selection;
 mod templates;
 mod values;
 mod wire;
 
 pub use jobs::{jobs, owner};
 pub use packages::{breaking_changes, check_against, check_package};
+pub use selection::select;
 pub use templates::{differences, fill, holds, render};
-pub use values::{check_output, invalid_values, validate_arguments, validate_step_arguments, validate_value};
+pub use values::{
+    check_output, invalid_values, parse_step_output, validate_arguments, validate_step_arguments,
+    validate_value,
+};

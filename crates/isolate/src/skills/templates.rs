@@ -9,7 +9,10 @@ use skillet_skill::{
     template::{Absent, Scope, has_templates},
 };
 
-use super::jobs::{Differences, Evaluated, Fill, Holds, POOL, Render, unavailable};
+use super::{
+    cheap::is_cheap_config,
+    jobs::{Differences, Evaluated, Fill, Holds, POOL, Render, unavailable},
+};
 use crate::{Job, JobError};
 
 /// Renders a template file, and returns the text as a JSON string.
@@ -22,8 +25,10 @@ pub async fn fill(owner: &str, scope: &Scope, config: &Value, absent: Absent) ->
     if !has_templates(config) {
         return Ok(config.clone());
     }
-    let job = Fill { scope: scope.narrowed_to(&config.to_string()), config: config.clone(), absent };
-    Ok(evaluate(owner, job).await?.to_value())
+    let source = config.to_string();
+    let job = Fill { scope: scope.narrowed_to(&source), config: config.clone(), absent };
+    let is_cheap = is_cheap_config(config, source.len(), &job.scope);
+    Ok(if is_cheap { job.run() } else { evaluate(owner, job).await }?.to_value())
 }
 
 pub async fn holds(owner: &str, scope: &Scope, condition: &str) -> Result<bool, Failure> {

@@ -8,6 +8,7 @@ use skillet_skill::{
     arguments::{Arguments, RawArguments},
     output::{self, Output},
 };
+use tokio::task::spawn_blocking;
 
 use super::{
     cheap::{is_cheap, is_cheap_output, is_cheap_schema, is_cheap_value},
@@ -16,7 +17,7 @@ use super::{
         unavailable,
     },
 };
-use crate::JobError;
+use crate::{JobError, process::INLINE_BYTES};
 
 /// The wait is bounded, because a waiting request holds some of the router's capacity, which other callers need.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -71,6 +72,14 @@ fn too_costly(skill: &Manifest, error: &JobError) -> Problem {
     let message = format!("Checking these arguments against the schema of `{}` {error}.", skill.name);
     let fix = "Send fewer or less deeply nested values. If that does not help, the skill's author must simplify its schema.";
     Problem::new(Code::PARAM_INVALID, message, fix, Retry::SameId)
+}
+
+/// The limits of an output bound this work, so a thread is enough to keep it from delaying other calls.
+pub async fn parse_step_output(returned: Vec<u8>) -> Result<(Value, JsonText), Problem> {
+    if returned.len() <= INLINE_BYTES {
+        return output::parse_step(&returned);
+    }
+    spawn_blocking(move || output::parse_step(&returned)).await.map_err(|error| unavailable(&error.into()))?
 }
 
 pub async fn check_output(

@@ -2,7 +2,7 @@
 //!
 //! The syntax and the virtual machine are MiniJinja's. MiniJinja's operators work in floating point and order any two
 //! values, so `program.rs` replaces them with exact and strict ones. Nothing here limits time or memory: routers and
-//! workers evaluate templates in a child process.
+//! workers evaluate templates in a child process, unless they only look up small values.
 
 mod arithmetic;
 mod built_in;
@@ -23,5 +23,5 @@ mod text;
 pub(crate) use check::{Visible, check_config, check_expression, check_template};
 pub use program::TemplateError;
 pub use scope::{Absent, Scope};
-pub use syntax::has_templates;
+pub use syntax::{count_lookups, has_templates};
 pub(crate) use syntax::{is_expression, is_literal, lone_expression, split_at_expressions};

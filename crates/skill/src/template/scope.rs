@@ -51,6 +51,11 @@ impl Scope {
         Self { values: kept(&self.values, false), steps: kept(&self.steps, reads_any_step) }
     }
 
+    /// Every value that a template can read.
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.values.values().chain(self.steps.values()).map(Arc::as_ref)
+    }
+
     /// Renders a template. If `file` ends in `.html`, `.xml` or `.json`, values are escaped for that format.
     pub fn render(&self, file: &str, template: &str) -> Result<String, TemplateError> {
         program::render(file, template, self.context())

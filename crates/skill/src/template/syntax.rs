@@ -1,6 +1,9 @@
 //! Tells plain text from templates and from single expressions.
 
+use std::sync::LazyLock;
+
 use minijinja::machinery::{Token, tokenize};
+use regex::Regex;
 use serde_json::Value;
 
 use crate::json;
@@ -8,6 +11,23 @@ use crate::json;
 /// Whether any text in `config` is a template.
 pub fn has_templates(config: &Value) -> bool {
     config.as_str().is_some_and(|text| !is_literal(text)) || json::children(config).any(has_templates)
+}
+
+/// Counts the expressions in `config`, if each of them only looks a value up, as `{{ input.rows[0]['a b'] }}` does.
+pub fn count_lookups(config: &Value) -> Option<usize> {
+    static LOOKUP: LazyLock<Regex> = LazyLock::new(|| {
+        let name = "[A-Za-z_][A-Za-z0-9_]*";
+        let key = r#"\[([0-9]{1,9}|"[^"\\]*"|'[^'\\]*')\]"#;
+        Regex::new(&format!(r"^\{{\{{ *{name}(\.{name}|{key}){{0,8}} *\}}\}}$"))
+            .expect("the pattern is valid")
+    });
+    match config {
+        Value::String(text) if !is_literal(text) => {
+            let (_, expressions) = split_at_expressions(text)?;
+            expressions.iter().all(|it| LOOKUP.is_match(it)).then_some(expressions.len())
+        }
+        _ => json::children(config).map(count_lookups).sum(),
+    }
 }
 
 /// Gives the expression inside a text that is one `{{ … }}` and nothing else.
@@ -47,4 +67,28 @@ pub(crate) fn is_literal(text: &str) -> bool {
 
 pub(crate) fn is_expression(value: &Value) -> bool {
     value.as_str().and_then(lone_expression).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_an_expression_that_computes_nothing_is_a_lookup() {
+        let lookups = json!({"a": ["{{ input.id }}/{{steps.x.rows[0]['城 市'][\"b\"]}}", 1], "b": "text"});
+        assert_eq!(count_lookups(&lookups), Some(2));
+        for costly in [
+            "{{ input.id | upper }}",
+            "{{ range(9) }}",
+            "{{ input.id * 9 }}",
+            "{{ input['a' ~ 'b'] }}",
+            "{{ input.id is divisibleby input.n }}",
+            "{% for a in input %}{{ a }}{% endfor %}",
+            "{{ input.id",
+        ] {
+            assert_eq!(count_lookups(&json!(["{{ input.id }}", costly])), None, "{costly}");
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use skillet_engine::{CallSummary, Ending, Outcome, Phase, Progress, Record, StepRecord, StepState};
 use skillet_proto::v1::{self, State};
-use skillet_skill::{Problem, Retry, State as StoredState, arguments::Repair};
+use skillet_skill::{Cut, Problem, Retry, State as StoredState, arguments::Repair, select::Selection};
 
 use super::wire::{duration, problem, text, timestamp};
 use crate::{calls::OutputPage, problems::invalid};
@@ -61,7 +61,17 @@ pub fn of(record: Record) -> v1::Invocation {
 }
 
 pub fn page(OutputPage { text, next_offset, total_bytes }: OutputPage) -> v1::ReadOutputResponse {
-    v1::ReadOutputResponse { text, next_offset, total_bytes }
+    v1::ReadOutputResponse { text, next_offset, total_bytes, selection: None }
+}
+
+pub fn selected((selection, total_bytes): (Selection, u64)) -> v1::ReadOutputResponse {
+    let Selection { json, cuts: left_out, next_offset, note } = selection;
+    let selection = Some(v1::Selection { cuts: cuts(&left_out), note: note.unwrap_or_default() });
+    v1::ReadOutputResponse { text: json.as_str().into(), next_offset, total_bytes, selection }
+}
+
+fn cuts(cuts: &[Cut]) -> Vec<v1::Cut> {
+    cuts.iter().map(|cut| v1::Cut { path: cut.path.clone(), shown: cut.shown, total: cut.total }).collect()
 }
 
 /// Sets the fields that an outcome decides, and returns the state in which the call ended.
@@ -77,10 +87,9 @@ fn add_outcome(shown: &mut v1::Invocation, outcome: Outcome, progress: &Progress
     });
     if let Some(output) = outcome.ending.output() {
         shown.output_json = output.json.as_str().into();
-        shown.shortened = output.shortened.as_ref().map(|shortened| {
-            let cuts = shortened.cuts.iter();
-            let cuts = cuts.map(|cut| v1::Cut { path: cut.path.clone(), shown: cut.shown, total: cut.total });
-            v1::Shortened { total_bytes: shortened.whole.bytes, cuts: cuts.collect() }
+        shown.shortened = output.shortened.as_ref().map(|shortened| v1::Shortened {
+            total_bytes: shortened.whole.bytes,
+            cuts: cuts(&shortened.cuts),
         });
     }
     match outcome.ending {

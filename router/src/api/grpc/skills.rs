@@ -20,6 +20,7 @@ use super::{
 use crate::{
     Router,
     access::Authenticator,
+    calls::OutputQuery,
     calls::call_not_found,
     paging::PageRequest,
     problems::invalid,
@@ -65,9 +66,15 @@ impl Skills for Service {
     }
 
     async fn read_output(&self, request: Request<v1::ReadOutputRequest>) -> Reply<v1::ReadOutputResponse> {
-        let (caller, v1::ReadOutputRequest { id, offset, limit }) = open(request)?;
+        let (caller, v1::ReadOutputRequest { id, offset, limit, path, session_id }) = open(request)?;
         let id = call_id!(self, read_output_request, &caller, &id)?;
-        reply(self.router.calls.read_output(&caller, &id, offset, limit).await.map(invocation::page))
+        let calls = &self.router.calls;
+        let Some(path) = &path else {
+            return reply(calls.read_output(&caller, &id, offset, limit).await.map(invocation::page));
+        };
+        let session_id = Some(session_id.as_str()).filter(|session| !session.is_empty());
+        let query = OutputQuery { path, offset, limit, session_id };
+        reply(calls.select_output(&caller, &id, query).await.map(invocation::selected))
     }
 
     async fn confirm(&self, request: Request<v1::ConfirmRequest>) -> Reply<v1::Invocation> {

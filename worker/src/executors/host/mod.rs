@@ -77,6 +77,10 @@ impl Host for AttemptContext<'_> {
         isolated::validate_step_arguments(&self.owner(), arguments, skill, effects).await
     }
 
+    async fn parse_step_output(&self, returned: Vec<u8>) -> Result<(Value, JsonText), Problem> {
+        isolated::parse_step_output(returned).await
+    }
+
     async fn check_output(
         &self,
         skill: &Arc<Manifest>,
