@@ -16,6 +16,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"),
         compiler.encode_file_descriptor_set(),
     )?;
-    tonic_prost_build::configure().bytes(".").compile_fds(compiler.file_descriptor_set())?;
+    // A derived `Debug` would show end users' tokens, so `v1.rs` has one that hides them.
+    let generator = tonic_prost_build::configure().bytes(".").skip_debug([".skillet.v1.InvokeRequest"]);
+    generator.compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

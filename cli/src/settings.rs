@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use skillet_router::{CallOptions, FastPathLimits, Webhook};
 use skillet_skill::Name;
+use skillet_store::Keyring;
 use skillet_worker::{BreakerOptions, Capabilities};
 
 use crate::{
@@ -69,7 +70,7 @@ pub struct RouterSettings {
 }
 
 impl RouterSettings {
-    pub fn options(&self, drills: &Drills) -> anyhow::Result<skillet_router::Options> {
+    pub fn options(&self, drills: &Drills, keyring: Keyring) -> anyhow::Result<skillet_router::Options> {
         let webhook = self.webhook.as_ref().zip(self.webhook_secret.as_ref());
         let webhook = webhook.map(|(url, secret)| Webhook::new(url, secret)).transpose()?;
         let calls = CallOptions {
@@ -81,6 +82,7 @@ impl RouterSettings {
             pools: self.pools.clone(),
             allow_faults: drills.allow_faults,
             webhook: webhook.map(Into::into),
+            keyring,
             fast_path: FastPathLimits { max_run: self.fast_path_max_run, timeout: drills.fast_path_timeout },
             standalone: false,
         };
@@ -128,10 +130,11 @@ impl WorkerSettings {
         self.capabilities.open(cache, llm, self.concurrency)
     }
 
-    pub fn options(&self, drills: &Drills) -> skillet_worker::Options {
+    pub fn options(&self, drills: &Drills, keyring: Keyring) -> skillet_worker::Options {
         skillet_worker::Options {
             allow_faults: drills.allow_faults,
             pool: self.pool.clone(),
+            keyring,
             drain_timeout: self.drain_timeout,
             skill_concurrency: self.skill_concurrency.unwrap_or((self.concurrency * 3 / 4).max(1)),
             queue_only: self.queue_only,

@@ -35,3 +35,17 @@ impl std::fmt::Display for Problem {
         write!(f, "{} | {} | {}", self.code, self.message, self.fix)
     }
 }
+
+/// Shows only the names of the credentials.
+impl std::fmt::Debug for InvokeRequest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut shown = f.debug_struct("InvokeRequest");
+        match &self.target {
+            Some(invoke_request::Target::Skill(skill)) => shown.field("skill", skill),
+            Some(invoke_request::Target::Query(query)) => shown.field("query", query),
+            None => &mut shown,
+        };
+        shown.field("request_id", &self.request_id).field("arguments_json", &self.arguments_json);
+        shown.field("credentials", &self.credentials.keys()).finish_non_exhaustive()
+    }
+}

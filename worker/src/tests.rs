@@ -62,6 +62,7 @@ impl Pool {
             fast_path_timeout: Duration::ZERO,
             lease_delay: Duration::from_millis(100),
             breaker: BreakerOptions { failures: 2, pause: Duration::from_secs(600) },
+            keyring: Default::default(),
             allow_faults: false,
             standalone: false,
         };

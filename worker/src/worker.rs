@@ -3,7 +3,7 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use skillet_skill::Name;
-use skillet_store::{Store, retry_at_startup};
+use skillet_store::{Keyring, Store, retry_at_startup};
 use tokio::{sync::Semaphore, time::timeout};
 use tokio_util::{
     sync::CancellationToken,
@@ -38,6 +38,8 @@ pub struct Options {
     /// attempts have ended by then, and so pay neither for a subscription nor for that write.
     pub lease_delay: Duration,
     pub breaker: BreakerOptions,
+    /// Decrypts end users' tokens.
+    pub keyring: Keyring,
     /// Whether injected faults are applied.
     pub allow_faults: bool,
     /// Whether this is the only worker that the store will ever have. A job then waits for its skill to compile, and
@@ -79,14 +81,15 @@ impl Worker {
         let admission = Arc::new(AdmissionControl {
             store: store.clone(),
             packages,
-            membership: Membership::new(pool, &capabilities.granted, store.workers.clone()),
+            membership: Membership::new(pool, &capabilities.granted, &options.keyring, store.workers.clone()),
             limiter: SkillLimiter::new(capabilities.slots, options.skill_concurrency),
             suspects: Semaphore::new(1).into(),
+            keyring: options.keyring.clone(),
             standalone: options.standalone,
         });
         let breakers = CircuitBreakers::new(options.breaker);
         let guards = Guards { store: store.clone(), breakers, threads: threads.into() };
-        let runner = Arc::new(AttemptRunner::new(capabilities, guards, pool));
+        let runner = Arc::new(AttemptRunner::new(capabilities, options.keyring.clone(), guards, pool));
         let running = TaskTracker::new();
         if !options.queue_only {
             let requests = retry_at_startup(|| store.fast_path.subscribe(pool)).await?;

@@ -5,7 +5,10 @@ use std::{path::PathBuf, time::Duration};
 use clap::{ArgGroup, Args};
 
 use super::routes::{Scope, SkillSource};
-use crate::{files::Cache, parsers::duration, routing::LlmSettings, settings::CapabilitySettings};
+use crate::{
+    credentials::CredentialFlags, files::Cache, parsers::duration, routing::LlmSettings,
+    settings::CapabilitySettings,
+};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -33,6 +36,8 @@ pub struct Invoke {
     pub route_id: Option<String>,
     #[command(flatten)]
     pub arguments: Arguments,
+    #[command(flatten)]
+    pub credentials: CredentialFlags,
     /// The idempotency key: the same id gives the same result [default: a new one]
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     #[arg(conflicts_with = "skills")]
@@ -108,6 +113,8 @@ pub struct Run {
     pub folder: PathBuf,
     #[command(flatten)]
     pub arguments: Arguments,
+    #[command(flatten)]
+    pub credentials: CredentialFlags,
     /// Where the skills that it calls are [default: beside it, or in the folders beside its parent]
     #[arg(long, value_name = "DIR")]
     pub skills: Option<PathBuf>,

@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::routes::SkillSource;
 use crate::{
+    credentials::{CredentialFlags, CredentialKey},
     files::Cache,
     network::{Listen, Nats},
     parsers::{address, duration},
@@ -25,6 +26,8 @@ pub struct Dev {
     /// The data comes from a backup, so give each unfinished irreversible call a ticket
     #[arg(long)]
     pub restored: bool,
+    #[command(flatten)]
+    pub key: CredentialKey,
     #[command(flatten)]
     pub listen: Listen,
     #[command(flatten)]
@@ -46,6 +49,8 @@ pub struct Dev {
 #[derive(Args)]
 pub struct Router {
     #[command(flatten)]
+    pub key: CredentialKey,
+    #[command(flatten)]
     pub nats: Nats,
     #[command(flatten)]
     pub listen: Listen,
@@ -66,6 +71,8 @@ pub struct Router {
 #[derive(Args)]
 pub struct Worker {
     #[command(flatten)]
+    pub key: CredentialKey,
+    #[command(flatten)]
     pub nats: Nats,
     #[command(flatten)]
     pub cache: Cache,
@@ -84,8 +91,8 @@ pub struct Mcp {
     /// Also list the skills that match this pattern, such as 'weather_*', as tools of their own. Can be repeated
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     pub expose: Vec<String>,
-    /// Serve streamable HTTP here instead of stdio. Each client sends its own token
-    #[arg(long, value_name = "ADDR", value_parser = address)]
+    /// Serve streamable HTTP here instead of stdio. Each client sends its own token, and its user's in Skillet-Credential-NAME
+    #[arg(long, value_name = "ADDR", value_parser = address, conflicts_with = "credential")]
     pub listen: Option<SocketAddr>,
     /// Listen beyond loopback although no token is asked for, so that anyone who can connect may call skills
     #[arg(long, requires = "listen")]
@@ -93,6 +100,8 @@ pub struct Mcp {
     /// How long a tool waits for a result before it refers the model to get_result. The OpenAI Agents SDK gives up after 5 s
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "4s")]
     pub timeout: Duration,
+    #[command(flatten)]
+    pub credentials: CredentialFlags,
     #[command(flatten)]
     pub source: SkillSource,
     #[command(flatten)]

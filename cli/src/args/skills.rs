@@ -7,6 +7,7 @@ use skillet_author::starter::Language;
 use skillet_skill::Name;
 
 use crate::{
+    credentials::CredentialFlags,
     files::Cache,
     network::Server,
     parsers::name,
@@ -66,6 +67,8 @@ pub struct Test {
     /// Where the skills that they call are [default: among them, beside them, or in the folders beside their parent]
     #[arg(long, value_name = "DIR")]
     pub skills: Option<PathBuf>,
+    #[command(flatten)]
+    pub credentials: CredentialFlags,
     #[command(flatten)]
     pub server: Server,
     #[command(flatten)]

@@ -22,6 +22,7 @@ pub async fn invoke(flags: args::Invoke) -> Report {
         let request = v1::InvokeRequest {
             target: flags.name.map(Target::Skill).or(flags.query.map(Target::Query)),
             arguments_json: flags.arguments.text()?,
+            credentials: flags.credentials.for_request()?,
             request_id: request_id.clone(),
             session_id: flags.session.unwrap_or_default(),
             deadline: flags.deadline.and_then(|deadline| deadline.try_into().ok()),

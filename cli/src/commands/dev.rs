@@ -1,6 +1,11 @@
 //! `dev`: a router and a worker in one process, over a `nats-server` of its own.
 
-use std::{fs::File, path::Path, sync::Arc};
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::Context;
 use futures::future::OptionFuture;
@@ -8,7 +13,7 @@ use itertools::Itertools;
 use serde_json::json;
 use skillet_author::folders;
 use skillet_router::{ANONYMOUS, Router, Submission, grpc, grpc::ServerOptions};
-use skillet_store::Store;
+use skillet_store::{Keyring, Store};
 use skillet_worker::Worker;
 use tokio_util::sync::CancellationToken;
 
@@ -20,10 +25,14 @@ use super::{
 };
 use crate::{
     args::Dev,
-    local,
+    credentials::read_keyring,
+    files, local,
     progress::ProgressBars,
     report::{Printer, Report},
 };
+
+/// The file in the data folder with the key that encrypts end users' tokens, which an additional worker needs.
+const KEY_FILE: &str = "credential.key";
 
 pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
     let stop = stop_on_signal()?;
@@ -32,13 +41,15 @@ pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
     let packages = flags.skills.as_deref().map(packages).transpose()?.unwrap_or_default();
     let server = flags.listen.open().await?;
     let _lock = lock(&flags.data)?;
+    let key_file = key_file(&flags)?;
     let mut nats = NatsServer::start(&flags.data).await?;
     let connection = nats.options();
     let serve = async {
         let probes = flags.telemetry.probes().await?;
         let mut report = ready(&server, &connection.servers, &flags.data, &packages)?;
         report.json["metrics"] = probes.metrics.clone().into();
-        let started = stop.run_until_cancelled(start(&flags, packages, &connection, &stop)).await;
+        report.json["credential_key_file"] = key_file.display().to_string().into();
+        let started = stop.run_until_cancelled(start(&flags, packages, &connection, &key_file, &stop)).await;
         let Some((router, worker, store)) = started.transpose()? else { return Ok(()) };
         let readiness = probes.start(store, None, stop.clone());
         if probes.metrics.is_some() {
@@ -67,6 +78,7 @@ async fn start(
     flags: &Dev,
     packages: Vec<Submission>,
     connection: &skillet_store::Options,
+    key_file: &Path,
     stop: &CancellationToken,
 ) -> anyhow::Result<(Arc<Router>, Worker, Store)> {
     let store = Store::connect(connection, "skillet dev").await?;
@@ -77,7 +89,8 @@ async fn start(
         tracing::info!("{calls} calls wait for a person after the restore; see `skillet tickets`");
     }
     let capabilities = flags.worker.capabilities(&flags.cache, &flags.routing.llm)?;
-    let options = flags.router.options(&flags.drills)?;
+    let keyring = read_keyring(key_file)?;
+    let options = flags.router.options(&flags.drills, keyring.clone())?;
     let bars = Arc::new(ProgressBars::default());
     let selector = flags.routing.selector(&flags.cache, flags.qdrant.place(index), &bars).await?;
     let router = Router::start(store.clone(), selector, options, bars, stop.clone()).await?;
@@ -86,12 +99,30 @@ async fn start(
         router.registry.reload(ANONYMOUS, submission).await?;
         if skill.pool != flags.worker.pool {
             let token = format!("SKILLET_NATS_TOKEN=$(cat {})", flags.data.join(TOKEN_FILE).display());
-            let worker = format!("skillet worker --nats {} --pool {}", connection.servers, skill.pool);
+            let mut worker = format!("skillet worker --nats {} --pool {}", connection.servers, skill.pool);
+            if !skill.credentials.is_empty() {
+                worker += &format!(" --credential-key-file {}", key_file.display());
+            }
             tracing::warn!("{} runs in another pool. Start `{token} {worker}`", skill.name);
         }
     }
-    let worker = Worker::new(store.clone(), capabilities, flags.worker.options(&flags.drills)).await?;
+    let worker =
+        Worker::new(store.clone(), capabilities, flags.worker.options(&flags.drills, keyring)).await?;
     Ok((router, worker, store))
+}
+
+/// Unless a flag names a key, one is made at the first start. It is kept, because waiting calls outlast a restart.
+fn key_file(flags: &Dev) -> anyhow::Result<PathBuf> {
+    if let Some(given) = &flags.key.credential_key_file {
+        return Ok(given.clone());
+    }
+    let path = flags.data.join(KEY_FILE);
+    let mut file = private::own_file(&path).with_context(|| files::cannot_write(&path))?;
+    if file.metadata()?.len() == 0 {
+        file.write_all(format!("{}\n", Keyring::generate()?).as_bytes())?;
+        file.sync_all()?;
+    }
+    Ok(path)
 }
 
 fn packages(root: &Path) -> anyhow::Result<Vec<Submission>> {

@@ -10,7 +10,7 @@ use skillet_router::{
     grpc::{invocation, invoke::rejected, routing},
 };
 use skillet_routing::Query;
-use skillet_skill::{Code, Diagnostics, Package, Problem, Retry};
+use skillet_skill::{Code, Diagnostics, Package, Problem, Retry, UserTokens};
 
 use crate::{
     args::{Invoke, Route, Run, Scope},
@@ -31,12 +31,13 @@ pub async fn run(flags: Run) -> Report {
             None => Vec::new(),
         };
         let arguments = flags.arguments.text()?;
+        let tokens = flags.credentials.tokens()?;
         let capabilities = flags.capabilities.open(&flags.cache, &flags.llm, 1)?;
         let name = package.manifest.name.to_string();
         let folder = Arc::new(Folder::new(others, None));
         folder.add(&name, package).await?;
         let target = CallTarget::Skill { name, route_id: None };
-        call(folder.serve(capabilities).await?, &request_id, target, arguments, flags.yes).await
+        call(folder.serve(capabilities).await?, &request_id, target, arguments, tokens, flags.yes).await
     };
     report(&request_id, called.await)
 }
@@ -47,6 +48,7 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> Report {
     let called = async {
         let skills = local::load(root)?;
         let arguments = flags.arguments.text()?;
+        let tokens = flags.credentials.tokens()?;
         let (target, folder) = if let Some(text) = &flags.query {
             let query = query(text, &flags.scope, candidate_limit(0))?;
             let manifests = skills.iter().map(|(_, skill)| skill.clone()).collect();
@@ -59,7 +61,8 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> Report {
             (CallTarget::Skill { name, route_id: None }, folder)
         };
         let capabilities = flags.capabilities.open(&source.cache, &source.routing.llm, 1)?;
-        call(Arc::new(folder).serve(capabilities).await?, &request_id, target, arguments, flags.yes).await
+        call(Arc::new(folder).serve(capabilities).await?, &request_id, target, arguments, tokens, flags.yes)
+            .await
     };
     report(&request_id, called.await)
 }
@@ -101,6 +104,7 @@ async fn call(
     request_id: &RequestId,
     target: CallTarget,
     arguments: String,
+    tokens: UserTokens,
     is_confirmed: bool,
 ) -> anyhow::Result<Invocation> {
     let request = CallRequest {
@@ -109,6 +113,7 @@ async fn call(
         session_id: None,
         target,
         arguments,
+        tokens,
         deadline: None,
         wait: Wait::at_most(Duration::MAX),
     };

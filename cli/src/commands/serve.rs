@@ -23,7 +23,7 @@ use crate::{
 pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Report> {
     let stop = stop_on_signal()?;
     let server = flags.listen.open().await?;
-    let options = flags.settings.options(&flags.drills)?;
+    let options = flags.settings.options(&flags.drills, flags.key.keyring()?)?;
     let probes = flags.telemetry.probes().await?;
     let start = async {
         let store = Store::connect(&flags.nats.options(), "skillet router").await?;
@@ -55,9 +55,10 @@ pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Re
     let probes = flags.telemetry.probes().await?;
     let options = skillet_store::Options { is_worker: true, ..flags.nats.options() };
     let capabilities = flags.settings.capabilities(&flags.cache, &flags.llm)?;
+    let settings = flags.settings.options(&flags.drills, flags.key.keyring()?);
     let connected = stop.run_until_cancelled(Store::connect(&options, "skillet worker")).await;
     if let Some(store) = connected.transpose()? {
-        let worker = Worker::new(store.clone(), capabilities, flags.settings.options(&flags.drills)).await?;
+        let worker = Worker::new(store.clone(), capabilities, settings).await?;
         let pool = flags.settings.pool;
         probes.start(store.clone(), Some(pool.clone()), stop.clone());
         let json = json!({"state": "ready", "pool": pool, "metrics": probes.metrics});
@@ -69,6 +70,7 @@ pub async fn worker(flags: args::Worker, printer: &Printer) -> anyhow::Result<Re
 }
 
 pub async fn mcp(flags: args::Mcp, printer: &Printer) -> anyhow::Result<Report> {
+    let credentials = flags.credentials.for_each_request()?;
     let backend: Arc<dyn Backend> = match &flags.source.skills {
         Some(root) => Arc::new(McpBackend::open(root, &flags).await?),
         // Only the router can say whether it authenticates callers.
@@ -81,7 +83,7 @@ pub async fn mcp(flags: args::Mcp, printer: &Printer) -> anyhow::Result<Report> 
     let server = Server::new(backend.clone(), &flags.expose, flags.timeout, stop_on_signal()?);
     let Some(address) = flags.listen else {
         printer.leave_stdout();
-        return server.serve_stdio().await.map(|()| Report::stopped());
+        return server.with_credentials(credentials).serve_stdio().await.map(|()| Report::stopped());
     };
     if !address.ip().is_loopback() {
         let anonymous = backend.acting_for(Some(""), None);

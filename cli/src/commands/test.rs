@@ -3,7 +3,6 @@
 use std::{path::Path, sync::Arc};
 
 use anyhow::ensure;
-use itertools::Itertools;
 use skillet_author::{
     CaseResult, Status, Suite,
     folders::{self, Located},
@@ -33,6 +32,7 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
     others.extend(flags.skills.as_deref().map(local::load).transpose()?.into_iter().flatten());
     let client = if flags.live { Some(flags.server.connect().await?) } else { None };
     let capabilities = Arc::new(flags.capabilities.open(&flags.cache, &flags.llm, 1)?);
+    let tokens = flags.credentials.tokens()?;
     let mut results = Vec::new();
     for (folder, (manifest, written)) in skills {
         let mut others = others.clone();
@@ -42,7 +42,8 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
             others.extend(beside);
         }
         let (plan, packages) = local::link(Package::load(&folder)?, &others).await?;
-        let skill = CaseRunner::load(capabilities.clone(), plan, &packages).await?;
+        let mut skill = CaseRunner::load(capabilities.clone(), plan, &packages).await?;
+        skill.real_tokens = tokens.clone();
         let wanted = |name: &str| flags.case.as_ref().is_none_or(|part| name.contains(part));
         // Hostile cases are generated from the written cases that pass. So if `--case` matches no written case, all of
         // them must still run.
@@ -97,7 +98,7 @@ async fn run_generated(skill: &CaseRunner, generated: &[Hostile]) -> Vec<CaseRes
 }
 
 async fn run(skill: &CaseRunner, case: &Case, hostile: Option<&Hostile>) -> CaseResult {
-    let missing = skill.missing_grants().iter().join(" ");
+    let missing = skill.missing_flags().join(" ");
     let (status, seen) = if case.real && !missing.is_empty() {
         (Status::Skipped(format!("it is marked `real`, and needs {missing}")), None)
     } else {

@@ -19,7 +19,7 @@ use skillet_routing::{Query, SkillSelector};
 use skillet_skill::{
     Code, Confirm, Manifest, Name, Package, Plan, Problem, Retry, SkillRef, arguments::RawArguments,
 };
-use skillet_store::Store;
+use skillet_store::{Keyring, Store};
 use skillet_worker::{BreakerOptions, Capabilities, Worker};
 use tokio_util::sync::CancellationToken;
 
@@ -50,7 +50,10 @@ impl Folder {
     /// Starts the call service and its worker, which run until the process ends.
     pub async fn serve(self: Arc<Self>, capabilities: Capabilities) -> anyhow::Result<Arc<Calls>> {
         let never = CancellationToken::new();
+        // The store ends with this process, so its key can too.
+        let keyring = Keyring::parse(&Keyring::generate()?)?;
         let options = skillet_worker::Options {
+            keyring: keyring.clone(),
             pool: self.pool.clone(),
             standalone: true,
             // There are no other callers to protect, so no skill is limited and no circuit breaker opens.
@@ -64,7 +67,8 @@ impl Folder {
             allow_faults: false,
         };
         tokio::spawn(Worker::new(self.store.clone(), capabilities, options).await?.run(never.clone()));
-        Ok(Calls::start(self.store.clone(), self, CallOptions::standalone(), never).await?)
+        let options = CallOptions { keyring, ..CallOptions::standalone() };
+        Ok(Calls::start(self.store.clone(), self, options, never).await?)
     }
 
     /// Finds the skill that a caller means by `NAME` or `NAME@VERSION`.

@@ -63,6 +63,10 @@ pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse)
     if skill.confirm != "none" {
         parts.push(format!("Each call waits for the {}'s confirmation.", skill.confirm));
     }
+    if !skill.credentials.is_empty() {
+        let flags = skill.credentials.iter().map(|name| format!("--credential {name}=@FILE")).join(" ");
+        parts.push(format!("Each call needs the end user's token: {flags}"));
+    }
     parts.extend(serving.map(|serving| workers(&serving, &skill.pool)));
     parts.push(arguments(&json["input_schema"]));
     if !skill.examples.is_empty() {
@@ -120,6 +124,7 @@ fn summary(skill: &Skill) -> Value {
         "author": optional(&skill.author),
         "effects": skill.effects,
         "confirm": skill.confirm,
+        "credentials": skill.credentials,
         "internal": skill.internal,
         "pool": skill.pool,
     })

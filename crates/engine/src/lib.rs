@@ -6,6 +6,7 @@
 
 mod attempt;
 mod doubt;
+mod encrypted;
 mod human;
 mod id;
 mod outcome;
@@ -23,6 +24,7 @@ mod transition;
 pub use attempt::{
     Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, Journal, OutputsByStep, ReadError, Task, Work,
 };
+pub use encrypted::{EncryptedToken, EncryptedTokens};
 pub use human::{NotificationAction, TicketDecision};
 pub use id::{InvocationId, Target, TicketId};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};

@@ -9,11 +9,14 @@ use skillet_skill::{
     Confirm, Digest, Effects, JsonText, Name, PackageRef, Problem, SkillRef, arguments::Repair, limits,
 };
 
-use crate::{InvocationId, Outcome, Progress, Target, is_default};
+use crate::{EncryptedTokens, InvocationId, Outcome, Progress, Target, is_default};
 
-/// The format of stored records. A process leaves alone any record of a newer format, and drops
+/// The newest format of stored records. A process leaves alone any record of a newer format, and drops
 /// fields it does not know when it rewrites one, so a field that must survive needs a new format.
-pub const FORMAT: u32 = 1;
+///
+/// Format 2 adds `tokens`. A record has it only while it holds one, so that an earlier release reads all other records.
+pub const FORMAT: u32 = 2;
+pub(crate) const FORMAT_WITHOUT_TOKENS: u32 = 1;
 
 /// Everything known about one accepted call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +48,9 @@ pub struct Record {
     pub cancellation: Option<Intervention>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: LoggedWrites,
+    /// The end user's tokens. The write that stores the call's result also removes them.
+    #[serde(default, skip_serializing_if = "EncryptedTokens::is_empty")]
+    pub tokens: EncryptedTokens,
 }
 
 /// The part of a record that is fixed when the call is accepted.
@@ -189,7 +195,7 @@ impl Record {
     pub fn accept(call: impl Into<Arc<Call>>) -> Self {
         let call = call.into();
         Self {
-            format: FORMAT,
+            format: FORMAT_WITHOUT_TOKENS,
             dispatch: 1,
             dispatched_at: call.accepted_at,
             attempts: 0,
@@ -202,8 +208,23 @@ impl Record {
             earlier_tickets: Vec::new(),
             cancellation: None,
             writes: LoggedWrites::default(),
+            tokens: EncryptedTokens::new(),
             call,
         }
+    }
+
+    pub fn with_tokens(self, tokens: EncryptedTokens) -> Self {
+        Self { format: if tokens.is_empty() { FORMAT_WITHOUT_TOKENS } else { FORMAT }, tokens, ..self }
+    }
+
+    /// Replaces stored tokens, and adds none. `None` if nothing changes, as after the call has ended.
+    pub fn renew_tokens(&self, fresh: &EncryptedTokens) -> Option<Self> {
+        let newest = self
+            .tokens
+            .iter()
+            .map(|(name, stored)| (name.clone(), fresh.get(name).unwrap_or(stored).clone()));
+        let tokens: EncryptedTokens = newest.collect();
+        (tokens != self.tokens).then(|| self.clone().with_tokens(tokens))
     }
 
     /// The deadline in force. A call gets its whole time again after a person confirms it or resolves its ticket.

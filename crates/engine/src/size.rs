@@ -26,6 +26,8 @@ const RESERVED_BYTES: usize = 80 * KIB;
 const STEP_BYTES: usize = INLINE_BYTES + 1536;
 /// Reserved for an idempotent step's write log, whose entries are 24 characters each, in a JSON list.
 const WRITE_LOG_BYTES: usize = limits::LOGGED_WRITES * 27;
+/// Reserved for each credential, since a repeat of the call may bring the largest token. It is stored in Base64.
+const TOKEN_BYTES: usize = limits::CREDENTIAL_BYTES / 3 * 4 + 256;
 /// A path can appear among the steps, fallback chains, markers, doubts and fallbacks, and in a resolution.
 const PATH_COPIES: usize = 6;
 /// How many characters to keep of each cause, and of each log or note. Each pair is tried until the record fits.
@@ -36,7 +38,9 @@ const MARKERS_KEPT: usize = 8;
 impl Call {
     /// Refuses a call that would leave too little room in its record for the journal or the result.
     pub fn check_size(&self, plan: &Plan) -> Result<(), Problem> {
-        let room = journal_bytes(plan, &plan.root, "").max(limits::INLINE_OUTPUT_BYTES);
+        let while_unfinished =
+            journal_bytes(plan, &plan.root, "") + plan.root.credentials.len() * TOKEN_BYTES;
+        let room = while_unfinished.max(limits::INLINE_OUTPUT_BYTES);
         let bytes = json_bytes(self);
         let most = RECORD_BYTES.saturating_sub(room + RESERVED_BYTES);
         if bytes <= most {

@@ -5,7 +5,9 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, Digest, Name, SkillRef, State};
 
-use crate::{FORMAT, InvocationId, Phase, Record, StepRecord, StepState, Target, is_default};
+use crate::{
+    InvocationId, Phase, Record, StepRecord, StepState, Target, is_default, record::FORMAT_WITHOUT_TOKENS,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CallSummary {
@@ -56,7 +58,7 @@ impl Record {
         };
         let steps = self.progress.steps.iter().filter(|_| !self.needs_a_job()).filter_map(summarise);
         CallSummary {
-            format: FORMAT,
+            format: FORMAT_WITHOUT_TOKENS,
             id: self.call.id.clone(),
             caller: self.call.caller.clone(),
             request_id: self.call.request_id.clone(),

@@ -12,6 +12,8 @@ use crate::progress::Marker;
 const FORMAT_1: &str = include_str!("../formats/record-1.json");
 /// With every optional part filled in.
 const FORMAT_1_WAITING: &str = include_str!("../formats/record-1-waiting.json");
+/// A queued call that holds an end user's token.
+const FORMAT_2: &str = include_str!("../formats/record-2.json");
 
 pub fn at(seconds: i64) -> Timestamp {
     Timestamp::from_second(seconds).unwrap()
@@ -52,8 +54,8 @@ fn code(record: &Record) -> Code {
 }
 
 #[test]
-fn format_1_is_read_and_written_unchanged() {
-    for text in [FORMAT_1, FORMAT_1_WAITING] {
+fn each_format_is_read_and_written_unchanged() {
+    for text in [FORMAT_1, FORMAT_1_WAITING, FORMAT_2] {
         let written = serde_json::to_value(serde_json::from_str::<Record>(text).unwrap()).unwrap();
         assert_eq!(written, serde_json::from_str::<serde_json::Value>(text).unwrap());
     }
@@ -61,6 +63,35 @@ fn format_1_is_read_and_written_unchanged() {
     // Stored keys and fingerprints are only found again if they are derived as before.
     assert_eq!(record.call.id, InvocationId::of("anonymous", "订单 42"));
     assert_eq!(record.call.fingerprint, record.call.target.fingerprint(r#"{"price":19.90}"#));
+}
+
+#[test]
+fn a_token_outlasts_every_wait_and_no_ending() {
+    let waiting: Record = serde_json::from_str(FORMAT_2).unwrap();
+    let (holder, progress) = (claim(1, 1, 1), Progress::default());
+    let running = claimed(&waiting, &holder);
+    let cause = Ending::Cancelled.problem().unwrap();
+    let ticketed = running.escalate(&holder, &progress, &cause, "", at(1)).unwrap();
+    let paused = running.pause(&holder, &progress, at(5)).unwrap();
+    for unfinished in [&running, &paused, &ticketed, &decided(&ticketed, TicketDecision::Rerun)] {
+        assert_eq!((unfinished.format, &unfinished.tokens), (2, &waiting.tokens));
+        assert_eq!(unfinished.summary().format, 1);
+    }
+
+    let mut fresh = waiting.tokens.clone();
+    fresh.values_mut().for_each(|token| token.ciphertext = "fresh".into());
+    let renewed = running.renew_tokens(&fresh).unwrap();
+    assert_eq!(renewed.journal(&holder, &progress).unwrap().tokens, fresh);
+    let Sweep::Expire(expired) = waiting.sweep(true, at(3600)) else { panic!("it should expire") };
+    for ended in [
+        expired,
+        waiting.cancel("ann", at(1)).unwrap(),
+        renewed.finish(&holder, &progress, &Outcome::without_a_run(Ending::Cancelled, at(2))).unwrap(),
+        decided(&ticketed, TicketDecision::End(Ending::Cancelled.into())),
+    ] {
+        assert!(ended.outcome().is_some() && ended.tokens.is_empty() && ended.format == 1, "{ended:?}");
+        assert_eq!(ended.renew_tokens(&fresh), None);
+    }
 }
 
 #[test]

@@ -207,6 +207,7 @@ impl Record {
     pub(crate) fn finished(self, outcome: Outcome) -> Self {
         let phase = Phase::Finished(outcome.into());
         Self { phase, progress: self.progress.closed(), not_before: None, writes: Default::default(), ..self }
+            .with_tokens(Default::default())
     }
 
     fn expired(self, now: Timestamp) -> Self {

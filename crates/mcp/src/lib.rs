@@ -3,6 +3,7 @@
 
 mod backend;
 mod consent;
+mod credentials;
 mod results;
 mod schema;
 mod server;
@@ -10,5 +11,6 @@ mod tools;
 mod transport;
 
 pub use backend::{Backend, PAGE_BYTES};
+pub use credentials::ReadCredentials;
 pub use server::Server;
 pub use transport::PATH;

@@ -23,6 +23,7 @@ use wildmatch::WildMatch;
 use crate::{
     backend::{Backend, PAGE_BYTES},
     consent::{self, Consent},
+    credentials::{self, ReadCredentials},
     results,
     schema::ToolSchema,
     tools::{self, FIND, GET, READ, RUN},
@@ -40,6 +41,8 @@ pub struct Server {
     wait: Duration,
     /// Over stdio one process serves one conversation, and over HTTP each request names its own.
     session_id: String,
+    /// Over HTTP these are the request's own too.
+    credentials: ReadCredentials,
     /// The key that signs the ids of HTTP sessions.
     pub(crate) secret: String,
     pub(crate) stop: CancellationToken,
@@ -50,7 +53,12 @@ impl Server {
     pub fn new(backend: Arc<dyn Backend>, globs: &[String], wait: Duration, stop: CancellationToken) -> Self {
         let expose = globs.iter().map(|pattern| WildMatch::new(pattern.trim())).collect();
         let [session_id, secret] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
-        Self { backend, expose, wait, session_id, secret, stop }
+        Self { backend, expose, wait, session_id, credentials: Arc::new(Default::default), secret, stop }
+    }
+
+    /// Passes the end user's tokens with each call that comes over stdio.
+    pub fn with_credentials(self, credentials: ReadCredentials) -> Self {
+        Self { credentials, ..self }
     }
 
     /// Returns this server as it acts for the sender of one request.
@@ -59,7 +67,13 @@ impl Server {
         let traceparent = context.meta.get_traceparent().or_else(|| header(headers?, "traceparent"));
         let backend = self.backend.clone().acting_for(headers.map(bearer_token), traceparent);
         let session_id = headers.map(|headers| header(headers, "skillet-session").unwrap_or_default());
-        Self { backend, session_id: session_id.unwrap_or(&self.session_id).into(), ..self.clone() }
+        let credentials = headers.map_or_else(|| self.credentials.clone(), credentials::of_request);
+        Self {
+            backend,
+            session_id: session_id.unwrap_or(&self.session_id).into(),
+            credentials,
+            ..self.clone()
+        }
     }
 
     fn exposes(&self, name: &str) -> bool {
@@ -253,6 +267,7 @@ impl Server {
             request_id,
             session_id: self.session_id.clone(),
             wait: self.wait.try_into().ok(),
+            credentials: (self.credentials)(),
             ..Default::default()
         })
     }

@@ -31,6 +31,7 @@ mod state;
 mod summary;
 pub mod template;
 pub mod text;
+mod user_token;
 mod yaml;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
@@ -51,3 +52,4 @@ pub use schema::Schema;
 pub use shorten::{Cut, shorten};
 pub use state::State;
 pub use text::template_text;
+pub use user_token::{UserToken, UserTokens};

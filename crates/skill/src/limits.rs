@@ -12,6 +12,10 @@ pub const ARGUMENT_BYTES: usize = 512 * KIB;
 pub const ARGUMENT_DEPTH: usize = 64;
 /// The size of a `request_id` or a `session_id`.
 pub const ID_BYTES: usize = 256;
+/// The number of credentials that a request can pass, and that a skill can list.
+pub const CREDENTIALS: usize = 16;
+/// The size of an end user's token.
+pub const CREDENTIAL_BYTES: usize = 16 * KIB;
 pub const MANIFEST_BYTES: usize = MIB;
 pub const COMPONENT_BYTES: usize = 128 * MIB;
 /// The number of resource files: `SKILL.md` and the files beside it.

@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Map, Value};
 
 use crate::{
-    Confirm, Diagnostic, Effects, Grant, Manifest, SkillRef,
+    Confirm, Diagnostic, Effects, Grant, Manifest, Name, SkillRef,
     arguments::check_constant_arguments,
     limits,
     manifest::{Action, CalledOutputs, Step},
@@ -82,7 +82,20 @@ impl Plan {
 
     /// Whether a run can neither change nor reach anything outside its sandbox.
     pub fn is_pure(&self) -> bool {
-        self.members().all(|skill| skill.min_effects() == Effects::None && skill.needs.is_empty())
+        self.members().all(|skill| {
+            skill.min_effects() == Effects::None && skill.needs.is_empty() && skill.credentials.is_empty()
+        })
+    }
+
+    /// Finds a member that calls or degrades to `member`, directly or not, and does not list the credential. A token
+    /// passes only through skills that list it, so a release of a called skill cannot send it anywhere unforeseen.
+    pub fn withholder(&self, member: &Manifest, credential: &Name) -> Option<&Manifest> {
+        let is_it = |other: &Arc<Manifest>| other.name == member.name && other.version == member.version;
+        let mut callers = self.members().filter(|it| it.references().any(|called| is_it(self.skill(called))));
+        callers.find_map(|caller| match caller.credentials.contains(credential) {
+            true => self.withholder(caller, credential),
+            false => Some(&**caller),
+        })
     }
 
     /// The grants that a worker needs for the call to succeed. Those that only a degrade needs are left out.
@@ -110,6 +123,13 @@ impl Plan {
         if self.root.fallback.retry.is_some() && retried == Effects::Irreversible {
             let message = "a step calls an irreversible skill, which cannot be retried";
             return Err(Diagnostic::in_field("fallback", message, "Remove the retry."));
+        }
+        for reference in self.root.references() {
+            if let Some(name) = self.skill(reference).credentials.difference(&self.root.credentials).next() {
+                let message = format!("`{reference}` needs the credential `{name}`, which this skill does not list");
+                let fix = "If it may have the user's token, list the name under `dependencies.credentials` here too.";
+                return Err(Diagnostic::in_field("dependencies", message, fix));
+            }
         }
         for step in steps {
             let Action::Skill { skill: reference, arguments } = &step.action else { continue };
@@ -245,6 +265,26 @@ mod tests {
         assert_eq!((plan.root.min_effects(), plan.root.min_confirm()), (Effects::None, Confirm::None));
         assert_eq!((plan.effects(), plan.confirm()), (Effects::Irreversible, Confirm::Operator));
         assert_eq!(plan.effects_of_step(plan.root.steps()[0]), Effects::Irreversible);
+    }
+
+    #[test]
+    fn a_token_passes_only_through_skills_that_list_its_credential() {
+        let user = "dependencies: {credentials: [user]}";
+        let calls = |name| format!("execution: {{steps: [{{name: a, type: skill, config: {{skill: {name}}}}}]}}");
+        let template = "execution: {steps: [{name: a, type: render_template, config: {template: a.md}}]}";
+        for (middle, withholder) in [(user, None), ("", Some("middle"))] {
+            let others = vec![
+                skill("middle", &format!("{middle}\n{}", calls("inner"))),
+                skill("inner", &format!("{user}\nfallback: [{{type: degrade, action: spare}}]")),
+                skill("spare", &format!("{user}\n{template}")),
+            ];
+            let plan = link(skill("root", &format!("{user}\n{}", calls("middle"))), others);
+            for name in ["inner", "spare"] {
+                let found = plan.withholder(plan.skill(&name.parse().unwrap()), &"user".parse().unwrap());
+                assert_eq!(found.map(|skill| skill.name.as_str()), withholder);
+            }
+            assert!(!plan.is_pure());
+        }
     }
 
     #[test]

@@ -37,6 +37,13 @@ pub enum Created {
     Existing(Entry),
 }
 
+/// Whether a write that leaves a call finished or waiting for a person is announced and counted.
+#[derive(Clone, Copy, PartialEq)]
+enum Announce {
+    Yes,
+    No,
+}
+
 impl Ledger {
     pub async fn get(&self, id: &InvocationId) -> Result<Option<Entry>> {
         let Some(message) = self.stream.find(id).await? else { return Ok(None) };
@@ -52,7 +59,7 @@ impl Ledger {
     pub async fn create(&self, record: Record) -> Result<Created> {
         let deadline = Instant::now() + RACE_TIMEOUT;
         loop {
-            let written = self.write(&record, 0).await;
+            let written = self.write(&record, 0, Announce::Yes).await;
             if let Ok(Some(revision)) = written {
                 return Ok(Created::New(Entry { record, revision }));
             }
@@ -69,26 +76,26 @@ impl Ledger {
 
     /// Stores `next` if `revision` is still current, and returns `None` if it is not.
     pub async fn replace(&self, revision: u64, next: Record) -> Result<Option<Entry>> {
-        Ok(self.write(&next, revision).await?.map(|revision| Entry { record: next, revision }))
+        Ok(self.write(&next, revision, Announce::Yes).await?.map(|revision| Entry { record: next, revision }))
     }
 
     /// Applies `change`, reading again after each lost race, until its result is stored or it returns `None`.
     /// Returns the record as it then stands, or `None` if it is gone.
     pub async fn update(
         &self,
-        mut entry: Entry,
+        entry: Entry,
         change: impl Fn(&Record) -> Option<Record>,
     ) -> Result<Option<Entry>> {
-        let deadline = Instant::now() + RACE_TIMEOUT;
-        while let Some(next) = change(&entry.record) {
-            if let Some(stored) = self.replace(entry.revision, next).await? {
-                return Ok(Some(stored));
-            }
-            pause_for_race(deadline).await?;
-            let Some(current) = self.get(&entry.record.call.id).await? else { return Ok(None) };
-            entry = current;
-        }
-        Ok(Some(entry))
+        self.apply(entry, change, Announce::Yes).await
+    }
+
+    /// As [`Self::update`], for a change that leaves the call's state as it is. Nobody is woken, and nothing is counted.
+    pub async fn amend(
+        &self,
+        entry: Entry,
+        change: impl Fn(&Record) -> Option<Record>,
+    ) -> Result<Option<Entry>> {
+        self.apply(entry, change, Announce::No).await
     }
 
     /// Wakes when the call finishes or gets a ticket. Listen first and read afterwards, or the moment can be missed.
@@ -130,7 +137,25 @@ impl Ledger {
         self.drop_pointer(id).await
     }
 
-    async fn write(&self, record: &Record, revision: u64) -> Result<Option<u64>> {
+    async fn apply(
+        &self,
+        mut entry: Entry,
+        change: impl Fn(&Record) -> Option<Record>,
+        announce: Announce,
+    ) -> Result<Option<Entry>> {
+        let deadline = Instant::now() + RACE_TIMEOUT;
+        while let Some(record) = change(&entry.record) {
+            if let Some(revision) = self.write(&record, entry.revision, announce).await? {
+                return Ok(Some(Entry { record, revision }));
+            }
+            pause_for_race(deadline).await?;
+            let Some(current) = self.get(&entry.record.call.id).await? else { return Ok(None) };
+            entry = current;
+        }
+        Ok(Some(entry))
+    }
+
+    async fn write(&self, record: &Record, revision: u64, announce: Announce) -> Result<Option<u64>> {
         let id = &record.call.id;
         // The pointer is written first: a surplus pointer is skipped, but a missing one would hide a ticket.
         if waits_for_a_person(record) {
@@ -158,10 +183,12 @@ impl Ledger {
         let message = message.expected_last_subject_sequence(revision);
         let subject = self.stream.subject(id);
         let written = self.stream.log.append_hedged(priority(record, revision), subject, message).await?;
-        if written.is_some() && !record.needs_a_job() {
+        if written.is_some() && announce == Announce::Yes && !record.needs_a_job() {
             // Nobody can be waiting for a record that is new.
             if revision > 0 {
-                self.stream.wake_with(layout::call_wake(&record.call.acceptance), json).await;
+                // An end user's token is nowhere but in the ledger, which an empty wake-up makes the waiter read.
+                let payload = if record.tokens.is_empty() { json } else { Default::default() };
+                self.stream.wake_with(layout::call_wake(&record.call.acceptance), payload).await;
             }
             count(record, summary);
         }

@@ -12,6 +12,7 @@ mod fast_path;
 mod feedback;
 mod injections;
 mod jetstream;
+mod keyring;
 mod layout;
 mod ledger;
 mod memory;
@@ -36,6 +37,7 @@ pub use fast_path::{FastPath, FastPathBatch, FastPathCall, FastPathRequest, Fast
 pub use feedback::{Feedback, FeedbackEntry, LearnedExample, SUCCESS_TTL};
 pub use injections::{FaultKind, Injection, Injections, Scope};
 pub use jetstream::{Credentials, Options, retry_at_startup};
+pub use keyring::{KeyError, Keyring};
 pub use ledger::{Created, Entry, Ledger};
 pub use mirror::Mirror;
 pub use package_checks::{

@@ -192,7 +192,8 @@ fn consumer(pool: &Name, ack_wait: Duration) -> pull::Config {
 
 fn job(Entry { record, revision }: &Entry) -> PublishMessage {
     let is_small_and_new = record.attempts == 0 && record.call.arguments.as_str().len() <= MAX_CARRIED_BYTES;
-    let entry = is_small_and_new.then_some((*revision, record));
+    // A job can outlive its call, or become a dead letter, so it never carries an end user's token.
+    let entry = (is_small_and_new && record.tokens.is_empty()).then_some((*revision, record));
     let invocation = record.call.id.clone();
     encode(&StoredJob { format: FORMAT, invocation, dispatch: record.dispatch, entry })
 }
@@ -260,7 +261,7 @@ mod tests {
     #[test]
     fn a_record_of_a_newer_format_is_left_to_the_ledger() {
         let mut newer: Record = serde_json::from_str(RECORD).unwrap();
-        newer.format += 1;
+        newer.format = skillet_engine::FORMAT + 1;
         for record in [serde_json::to_string(&newer).unwrap(), r#"{"format":9}"#.into()] {
             assert_eq!(job_with(&format!(r#","entry":[7,{record}]"#)).entry, None);
         }

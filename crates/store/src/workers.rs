@@ -26,13 +26,17 @@ pub struct WorkerInfo {
     pub pool: Name,
     /// The names of the worker's grants, with no path, URL or value.
     grants: BTreeSet<String>,
+    /// The ids of the keys with which the worker can decrypt end users' tokens.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub credential_keys: BTreeSet<String>,
 }
 
 impl WorkerInfo {
     pub fn new(pool: Name, grants: &BTreeSet<Grant>) -> Self {
         let name =
             format!("{pool}-{}-{}", std::process::id(), &uuid::Uuid::new_v4().simple().to_string()[..8]);
-        Self { format: FORMAT, name, pool, grants: grants.iter().map(Grant::to_string).collect() }
+        let grants = grants.iter().map(Grant::to_string).collect();
+        Self { format: FORMAT, name, pool, grants, credential_keys: BTreeSet::new() }
     }
 
     pub fn lacks(&self, needs: &BTreeSet<Grant>) -> Vec<Grant> {

@@ -5,13 +5,14 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Phase, Record};
 use skillet_isolate::skills as isolated;
-use skillet_skill::{Code, Digest, Effects, Problem, Retry, arguments::RawArguments, text::clip};
+use skillet_skill::{Code, Digest, Effects, Problem, Retry, UserTokens, arguments::RawArguments, text::clip};
 use skillet_store::{Created, Entry, ResultWaiter, RouteId};
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
 use super::{
     admission::Reservation,
+    credentials,
     request::{CallRequest, CallTarget, Choice, Invoked, Rejection},
     service::Calls,
 };
@@ -112,6 +113,7 @@ impl Calls {
         check_id("request_id", &request.request_id.text)?;
         let id = InvocationId::of(&request.caller.name, &request.request_id.text);
         let caller = request.caller.clone();
+        let tokens = request.tokens.clone();
         let parsed = self.parse(request).await?;
         let fingerprint = parsed.fingerprint;
 
@@ -120,7 +122,7 @@ impl Calls {
         if (leader.is_none() || matches!(parsed.request.target, CallTarget::Query(_)))
             && let Some(existing) = self.store.ledger.get(&id).await?
         {
-            return self.replay(&caller, existing.record, fingerprint);
+            return self.replay(&caller, existing, fingerprint, &tokens).await;
         }
 
         let waiter = self.inbox.register();
@@ -142,7 +144,7 @@ impl Calls {
             // An existing call wins over any refusal, since its skill may have changed or the queue filled meanwhile.
             Err(problem) => self.store.ledger.get(&id).await?.ok_or(Refusal { problem, choice })?,
         };
-        self.replay(&caller, existing.record, fingerprint)
+        self.replay(&caller, existing, fingerprint, &tokens).await
     }
 
     async fn parse(&self, request: CallRequest) -> Result<Parsed, Problem> {
@@ -188,6 +190,7 @@ impl Calls {
             }
         };
         let LinkedSkill { pin, plan, skills } = linked;
+        credentials::check(&plan.root, &request.target, &request.tokens)?;
         let owner = isolated::owner(&caller.name, &plan.root);
         let arguments = isolated::validate_arguments(&owner, arguments?, &plan.root, pin.effects).await?;
         self.store.health.admit(arguments.json.as_str().len(), pin.effects)?;
@@ -217,7 +220,9 @@ impl Calls {
             trace: skillet_telemetry::carrier(&Span::current()),
         };
         call.check_size(&plan)?;
-        Ok(Admitted { record: Record::accept(call), is_pure: plan.is_pure(), _reservation: reservation })
+        let tokens = self.encrypt_tokens(&call, &plan.root, &request.tokens)?;
+        let record = Record::accept(call).with_tokens(tokens);
+        Ok(Admitted { record, is_pure: plan.is_pure(), _reservation: reservation })
     }
 
     /// Does what follows the storing of a new call.
@@ -233,12 +238,19 @@ impl Calls {
         Ok(())
     }
 
-    fn replay(&self, caller: &Caller, record: Record, fingerprint: Digest) -> Result<Accepted, Refusal> {
+    async fn replay(
+        &self,
+        caller: &Caller,
+        existing: Entry,
+        fingerprint: Digest,
+        tokens: &UserTokens,
+    ) -> Result<Accepted, Refusal> {
+        let record = &existing.record;
         self.check_reader(caller, &record.call)?;
         if record.call.fingerprint != fingerprint {
-            return Err(conflict(&record).into());
+            return Err(conflict(record).into());
         }
-        Ok(Accepted { record, waiter: None })
+        Ok(Accepted { record: self.renew_tokens(existing, tokens).await?, waiter: None })
     }
 
     fn time_allowed(&self, asked: Option<Duration>) -> Result<Duration, Problem> {

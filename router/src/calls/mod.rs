@@ -6,6 +6,7 @@
 mod accept;
 mod admission;
 mod control;
+mod credentials;
 mod fast_path;
 mod faults;
 mod output;

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use skillet_engine::{InvocationId, Record, Target};
 use skillet_routing::{Query, RouteResult};
-use skillet_skill::{Digest, Name, Problem, arguments::RawArguments};
+use skillet_skill::{Digest, Name, Problem, UserTokens, arguments::RawArguments};
 use skillet_store::RouteId;
 use tokio::time::Instant;
 
@@ -20,6 +20,8 @@ pub struct CallRequest {
     pub target: CallTarget,
     /// The arguments as they were sent, which need not be valid JSON.
     pub arguments: String,
+    /// The end user's tokens, which are no part of the request's identity.
+    pub tokens: UserTokens,
     /// How long the call may take from acceptance to result. The default is the longest that is allowed.
     pub deadline: Option<Duration>,
     pub wait: Wait,

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use skillet_engine::{Call, InvocationId, Phase, Record};
 use skillet_skill::{Code, Name, Problem, Retry};
 use skillet_store::{
-    DEFAULT_ACK_WAIT, Entry, Error, FaultKind, ResultInbox, ResultWaiter, Store, retry_at_startup,
+    DEFAULT_ACK_WAIT, Entry, Error, FaultKind, Keyring, ResultInbox, ResultWaiter, Store, retry_at_startup,
 };
 use tokio::{
     sync::Semaphore,
@@ -38,6 +38,8 @@ pub struct CallOptions {
     pub retention_with_effects: Duration,
     /// Announces each ticket.
     pub webhook: Option<Arc<Webhook>>,
+    /// Encrypts end users' tokens. If it is empty, a call that needs a credential is refused.
+    pub keyring: Keyring,
     /// Pools whose queues are set up before a skill names them.
     pub pools: Vec<Name>,
     /// Whether faults can be injected, and are applied.
@@ -59,6 +61,7 @@ impl CallOptions {
             retention: 3650 * DAY,
             retention_with_effects: 3650 * DAY,
             webhook: None,
+            keyring: Keyring::default(),
             pools: Vec::new(),
             allow_faults: false,
             // No run counts as quick, since the fast path only saves writes to a disk.

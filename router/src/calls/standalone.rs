@@ -70,6 +70,6 @@ impl Standalone {
         let phase = Phase::Finished(Outcome { logs: ticket.logs.clone(), ..outcome }.into());
         let mut progress = record.progress.clone().closed();
         progress.fallbacks.retain(|fallback| !matches!(fallback.kind, FallbackKind::Human));
-        Some(Record { phase, progress, ticket: None, ..record.clone() })
+        Some(Record { phase, progress, ticket: None, ..record.clone() }.with_tokens(Default::default()))
     }
 }

@@ -122,6 +122,7 @@ impl Fixture {
             session_id: None,
             target: CallTarget::Skill { name: skill.into(), route_id: None },
             arguments: arguments.into(),
+            tokens: Default::default(),
             deadline: None,
             wait: Wait::at_most(Duration::ZERO),
         }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, bail};
 use jiff::Timestamp;
 use serde_json::Value;
 use skillet_engine::{AttemptOutcome, Ending, Host, InvocationId, Progress};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
-    Grant, JsonText, Package, Plan, State,
+    Grant, JsonText, Package, Plan, State, UserToken, UserTokens,
     arguments::RawArguments,
     cases::{Case, Observed},
 };
@@ -20,10 +20,15 @@ use crate::{
     store::time_between,
 };
 
+/// The token for a credential that the case does not give.
+const DEFAULT_TOKEN: &str = "token-for-a-test";
+
 /// A skill that is loaded in this process, so that its cases can run.
 pub struct CaseRunner {
     pub(super) capabilities: Arc<Capabilities>,
     pub(super) skills: LoadedPlan,
+    /// The end user's tokens for the cases that are marked `real`.
+    pub real_tokens: UserTokens,
 }
 
 struct CaseRun {
@@ -51,16 +56,20 @@ impl CaseRunner {
                 LoadedPackage::load(&capabilities.sandbox, manifest, &package.reference(), read).await?;
             skills.packages.push(loaded.into());
         }
-        Ok(Self { capabilities, skills })
+        Ok(Self { capabilities, skills, real_tokens: UserTokens::new() })
     }
 
     pub fn plan(&self) -> &Plan {
         &self.skills.plan
     }
 
-    /// The grants that a case marked `real` needs, and that this process lacks.
-    pub fn missing_grants(&self) -> Vec<Grant> {
-        self.plan().needs().difference(&self.capabilities.granted).cloned().collect()
+    /// The flags that a case marked `real` needs, and that this process lacks.
+    pub fn missing_flags(&self) -> Vec<String> {
+        let needs = self.plan().needs();
+        let grants = needs.difference(&self.capabilities.granted).map(Grant::to_string);
+        let credentials =
+            self.plan().root.credentials.iter().filter(|name| !self.real_tokens.contains_key(*name));
+        grants.chain(credentials.map(|name| format!("--credential {name}=@FILE"))).collect()
     }
 
     /// An error means that the case's fixtures could not be set up.
@@ -75,13 +84,18 @@ impl CaseRunner {
             Err(problem) => return Ok(Observed::without_a_run(State::Rejected, Some(problem))),
         };
         let fixtures = if case.real { None } else { Some(Fixtures::build(plan, case.given()).await?) };
+        let tokens = if case.real { self.real_tokens.clone() } else { given_tokens(plan, case)? };
         // A real case needs a new idempotency key, or its server would take each run for a repeat of the first.
         let request_id = if case.real { uuid::Uuid::new_v4().to_string() } else { case.name.clone() };
         let id = InvocationId::of("test", &request_id);
         let started = Instant::now();
         let started_at = Timestamp::now();
-        let context = AttemptContext::new(&self.capabilities, &self.skills, &id);
-        let run = run_to_end(AttemptContext { fixtures: fixtures.as_ref(), ..context }, &arguments).await?;
+        let context = AttemptContext {
+            fixtures: fixtures.as_ref(),
+            tokens: Some(&tokens),
+            ..AttemptContext::new(&self.capabilities, &self.skills, &id)
+        };
+        let run = run_to_end(context, &arguments).await?;
 
         let mock_log = fixtures.as_ref().map(|fixtures| fixtures.mocks.log()).unwrap_or_default();
         let time = started.elapsed() + mock_log.skipped;
@@ -107,6 +121,19 @@ impl CaseRunner {
             recovery: first_fault.map(|fault| time.saturating_sub(fault)),
         })
     }
+}
+
+fn given_tokens(plan: &Plan, case: &Case) -> anyhow::Result<UserTokens> {
+    let listed = &plan.root.credentials;
+    let mut tokens = case.given().credentials;
+    if let Some(name) = tokens.keys().find(|name| !listed.contains(*name)) {
+        bail!("`given.credentials` has `{name}`, which is not under the skill's `dependencies`");
+    }
+    let default = UserToken::parse(DEFAULT_TOKEN).map_err(|why| anyhow!("the default token {why}"))?;
+    for name in listed {
+        tokens.entry(name.clone()).or_insert_with(|| default.clone());
+    }
+    Ok(tokens)
 }
 
 /// Runs attempts until the call ends. With fixtures, the pauses between retries are skipped and only counted.

@@ -16,7 +16,7 @@ mod template;
 
 pub use host::Capabilities;
 pub(crate) use host::{
-    AttemptContext, Guards, LoadedPackage, LoadedPlan, MemoryJournal, Meter, MeteredAttempt,
+    AttemptContext, Guards, LoadedPackage, LoadedPlan, MemoryJournal, Meter, MeteredAttempt, TokenSource,
 };
 use skillet_engine::Task;
 use skillet_skill::{

@@ -3,13 +3,14 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use skillet_engine::{Call, Pin, Record};
-use skillet_skill::{Code, Problem, Retry};
-use skillet_store::FaultKind;
+use skillet_skill::{Code, Problem, Retry, UserTokens};
+use skillet_store::{FaultKind, Keyring};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
     membership::Membership,
     packages::{LoadFailure, PackageCache, Wait},
+    tokens::decrypt_all,
 };
 use crate::{
     executors::LoadedPlan,
@@ -25,6 +26,7 @@ pub(crate) struct AdmissionControl {
     pub packages: PackageCache,
     pub membership: Membership,
     pub limiter: SkillLimiter,
+    pub keyring: Keyring,
     /// Has one permit, so that the worker runs one crash suspect at a time.
     pub suspects: Arc<Semaphore>,
     /// Whether this is the only worker, so that handing a job back cannot help.
@@ -46,6 +48,7 @@ pub(super) enum Assignment {
 /// A call's loaded skills, and the permits that the call holds until this is dropped.
 pub(super) struct PreparedCall {
     pub skills: LoadedPlan,
+    pub tokens: UserTokens,
     _skill_permit: Option<SkillPermit>,
     _suspect_permit: Option<OwnedSemaphorePermit>,
 }
@@ -93,9 +96,13 @@ impl AdmissionControl {
             }
             Err(LoadFailure::Worker(error)) => return Err(error),
         };
-        if may_hand_back && self.membership.has_a_better_peer(&skills.plan).await {
+        if may_hand_back && self.membership.has_a_better_peer(&skills.plan, &record.tokens).await {
             return Ok(Admission::HandBack(BACKOFF.mul_f64(0.05 + fastrand::f64() / 4.0)));
         }
+        let tokens = match decrypt_all(&self.keyring, record) {
+            Ok(tokens) => tokens,
+            Err(problem) => return fail(problem),
+        };
         let mut suspect_permit = None;
         if record.is_crash_suspect() {
             suspect_permit = self.suspects.clone().try_acquire_owned().ok();
@@ -115,7 +122,8 @@ impl AdmissionControl {
                 false => self.defer(record),
             });
         }
-        let prepared = PreparedCall { skills, _skill_permit: skill_permit, _suspect_permit: suspect_permit };
+        let prepared =
+            PreparedCall { skills, tokens, _skill_permit: skill_permit, _suspect_permit: suspect_permit };
         Ok(Admission::Take(Assignment::Run(prepared)))
     }
 
@@ -127,7 +135,12 @@ impl AdmissionControl {
             return None;
         }
         let permit = self.limiter.try_acquire(&skills.plan.root)?;
-        Some(PreparedCall { skills, _skill_permit: Some(permit), _suspect_permit: None })
+        Some(PreparedCall {
+            skills,
+            tokens: UserTokens::new(),
+            _skill_permit: Some(permit),
+            _suspect_permit: None,
+        })
     }
 
     /// The delay grows with the call's wait and with its skill's backlog, so that a long backlog is not redelivered

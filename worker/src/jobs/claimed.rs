@@ -11,9 +11,9 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use skillet_engine::{Call, Claim, Interrupted, Journal, Progress, ReadError, Record};
+use skillet_engine::{Call, Claim, EncryptedToken, Interrupted, Journal, Progress, ReadError, Record};
 use skillet_sandbox::WriteLog;
-use skillet_skill::{FileRef, JsonText, Lease};
+use skillet_skill::{FileRef, JsonText, Lease, Name};
 use skillet_store::{Entry, Error, Result};
 use tokio::time::{Instant, sleep};
 
@@ -61,6 +61,18 @@ impl ClaimedCall {
         self.store.retry_until(self.deadline, operation).await
     }
 
+    /// The token in the record as last seen. Each step starts with a write, which finds a token that was replaced.
+    pub fn encrypted_token(&self, credential: &Name) -> Option<EncryptedToken> {
+        self.entry.lock().record.tokens.get(credential).cloned()
+    }
+
+    /// Catches up with others' writes to the record, if the ledger answers.
+    pub async fn read_again(&self) {
+        if let Ok(Some(stored)) = self.store.ledger.get(&self.call.id).await {
+            self.remember(&stored);
+        }
+    }
+
     /// Returns once the call has been cancelled, has expired or has been taken over.
     pub async fn wait_until_lost(&self) -> QueueReply {
         let Self { store, claim, call, .. } = self;
@@ -90,12 +102,16 @@ impl ClaimedCall {
         let seen = self.entry.lock().clone();
         let stored = self.retry(|| self.store.ledger.update(seen.clone(), &change)).await?;
         let Some(stored) = stored else { return Ok(None) };
+        self.remember(&stored);
+        Ok(Some(stored.record))
+    }
+
+    fn remember(&self, stored: &Entry) {
         let mut entry = self.entry.lock();
         // Steps run in parallel, so a later write may have been stored meanwhile.
         if stored.revision > entry.revision {
             *entry = stored.clone();
         }
-        Ok(Some(stored.record))
     }
 }
 

@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use moka::future::Cache;
+use skillet_engine::EncryptedTokens;
 use skillet_skill::{Grant, Name, Plan};
-use skillet_store::{WorkerDirectory, WorkerInfo};
+use skillet_store::{Keyring, WorkerDirectory, WorkerInfo};
 use tokio::time::sleep;
 
 pub(crate) struct Membership {
@@ -14,9 +15,11 @@ pub(crate) struct Membership {
 }
 
 impl Membership {
-    pub fn new(pool: &Name, grants: &BTreeSet<Grant>, directory: WorkerDirectory) -> Self {
+    pub fn new(pool: &Name, grants: &BTreeSet<Grant>, keyring: &Keyring, directory: WorkerDirectory) -> Self {
         let peers = Cache::builder().time_to_live(Duration::from_secs(1)).build();
-        Self { own: WorkerInfo::new(pool.clone(), grants), directory, peers }
+        let mut own = WorkerInfo::new(pool.clone(), grants);
+        own.credential_keys.extend(keyring.ids().map(String::from));
+        Self { own, directory, peers }
     }
 
     pub async fn announce(&self) {
@@ -37,13 +40,17 @@ impl Membership {
         let _ = tokio::time::timeout(Duration::from_secs(1), self.directory.leave(&self.own)).await;
     }
 
-    /// Whether this worker lacks a grant for the call, and another worker of its pool has them all.
-    pub async fn has_a_better_peer(&self, plan: &Plan) -> bool {
+    /// Whether this worker lacks a grant or a key for the call, and another worker of its pool has them all.
+    pub async fn has_a_better_peer(&self, plan: &Plan, tokens: &EncryptedTokens) -> bool {
         let needs = plan.needs();
-        if self.own.lacks(&needs).is_empty() {
+        let can_run = |worker: &WorkerInfo| {
+            worker.lacks(&needs).is_empty()
+                && tokens.values().all(|it| worker.credential_keys.contains(&it.key))
+        };
+        if can_run(&self.own) {
             return false;
         }
-        let any_can_run = |peers: &[WorkerInfo]| peers.iter().any(|peer| peer.lacks(&needs).is_empty());
+        let any_can_run = |peers: &[WorkerInfo]| peers.iter().any(can_run);
         if self.peers.get(&()).await.is_some_and(|peers| any_can_run(&peers)) {
             return true;
         }

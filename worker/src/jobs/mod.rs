@@ -10,6 +10,7 @@ mod membership;
 mod packages;
 mod pull;
 mod runner;
+mod tokens;
 
 pub(crate) use admission::AdmissionControl;
 pub(crate) use fast_path::FastPath;

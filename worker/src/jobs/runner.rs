@@ -6,9 +6,10 @@ use metrics::{Histogram, histogram};
 use parking_lot::Mutex;
 use skillet_engine::{Ending, Interrupted, InvocationId, Outcome, Record, Usage};
 use skillet_skill::Name;
+use skillet_store::Keyring;
 use tokio::time::Instant;
 
-use super::{admission::Assignment, claimed::ClaimedCall};
+use super::{admission::Assignment, claimed::ClaimedCall, tokens::CallTokens};
 use crate::executors::{AttemptContext, Capabilities, Guards, LoadedPlan, Meter, MeteredAttempt};
 
 /// A skill's success is stored at most this often, so that a busy skill costs almost no extra writes.
@@ -16,6 +17,7 @@ const SUCCESS_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(crate) struct AttemptRunner {
     capabilities: Arc<Capabilities>,
+    keyring: Keyring,
     /// When each skill's success was last stored.
     successes: Mutex<HashMap<Name, Instant>>,
     pub(super) guards: Guards,
@@ -23,9 +25,9 @@ pub(crate) struct AttemptRunner {
 }
 
 impl AttemptRunner {
-    pub fn new(capabilities: Arc<Capabilities>, guards: Guards, pool: &Name) -> Self {
+    pub fn new(capabilities: Arc<Capabilities>, keyring: Keyring, guards: Guards, pool: &Name) -> Self {
         let queue_waits = histogram!("skillet_queue_wait_seconds", "pool" => pool.to_string());
-        Self { capabilities, successes: Mutex::default(), guards, queue_waits }
+        Self { capabilities, keyring, successes: Mutex::default(), guards, queue_waits }
     }
 
     pub(super) fn context<'a>(
@@ -74,7 +76,9 @@ impl AttemptRunner {
             }
         };
         let call = &record.call;
+        let tokens = CallTokens { claimed: &claimed, keyring: &self.keyring, admitted: &prepared.tokens };
         let context = AttemptContext {
+            tokens: Some(&tokens),
             number: record.attempts,
             record: Some(&record),
             lease: Some(claimed.clone()),

@@ -6,17 +6,17 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    fmt::Display,
     time::Duration,
 };
 
 use parking_lot::Mutex;
-use skillet_engine::InvocationId;
 use skillet_skill::{Code, Digest, Failure, FailureKind, Name};
 use tokio::time::Instant;
 
 #[derive(Clone, Copy, Debug)]
 pub struct BreakerOptions {
-    /// How many different calls must fail in a row. One call's retries count once.
+    /// How many different calls must fail in a row. One call's retries count once, as do the calls with one user's token.
     pub failures: u32,
     /// How long a circuit stays open. After each pause, one call is let through as a probe.
     pub pause: Duration,
@@ -36,7 +36,7 @@ pub(crate) struct CircuitBreakers {
 }
 
 struct FailureStreak {
-    failed: HashSet<InvocationId>,
+    failed: HashSet<String>,
     latest: Code,
     open_until: Option<Instant>,
 }
@@ -72,8 +72,9 @@ impl CircuitBreakers {
         })
     }
 
-    /// Any result but a transient failure shows that the upstream is reachable, and closes the circuit.
-    pub fn record(&self, circuit: Circuit, skill: &Name, call: &InvocationId, failure: Option<&Failure>) {
+    /// Any result but a transient failure shows that the upstream is reachable, and closes the circuit. The failures
+    /// of one `source`, which is a call or an end user, count once.
+    pub fn record(&self, circuit: Circuit, skill: &Name, source: &dyn Display, failure: Option<&Failure>) {
         let mut failing = self.failing.lock();
         let Some(failure) = failure.filter(|failure| failure.kind == FailureKind::Transient) else {
             if failing.remove(&circuit).is_some_and(|streak| streak.open_until.is_some()) {
@@ -87,7 +88,7 @@ impl CircuitBreakers {
         let streak = failing.entry(circuit).or_insert(new);
         streak.latest = code.clone();
         if streak.open_until.is_none()
-            && streak.failed.insert(call.clone())
+            && streak.failed.insert(source.to_string())
             && streak.failed.len() >= self.options.failures as usize
         {
             tracing::warn!(%skill, caller, code = code.built_in_name(), "circuit opened");

@@ -9,7 +9,7 @@ use strum::{IntoStaticStr, VariantArray};
 use url::Url;
 
 use super::Expect;
-use crate::{Name, SecretName};
+use crate::{Name, SecretName, UserTokens};
 
 #[derive(Clone, Debug, Default)]
 pub struct Case {
@@ -47,6 +47,7 @@ pub struct Given {
     /// The SQLite statements that fill each database.
     pub databases: BTreeMap<Name, Vec<String>>,
     pub secrets: BTreeMap<SecretName, String>,
+    pub credentials: UserTokens,
     /// The answer of each `llm` step, by the step's name.
     pub llm: BTreeMap<String, Value>,
     pub now: Option<Timestamp>,
@@ -91,6 +92,7 @@ impl Case {
         all.files.extend(own.files);
         all.databases.extend(own.databases);
         all.secrets.extend(own.secrets);
+        all.credentials.extend(own.credentials);
         all.llm.extend(own.llm);
         Given { now: own.now.or(all.now), ..all }
     }

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::{CASES_FILE, Case, Expect, Given, HttpMock, MockResponse, NetworkError, Tier};
 use crate::{
-    Code, Diagnostic, Diagnostics, Name, State,
+    Code, Diagnostic, Diagnostics, Name, State, UserToken,
     files::{check_size, read_file},
     limits,
     template::{Visible, check_expression, lone_expression},
@@ -126,11 +126,14 @@ fn given(fields: &mut Fields) -> Given {
     let timestamp = text().and_then(|time| {
         time.parse().or_else(|_| invalid("is not a moment", "Write one such as 2026-03-01T09:00:00+08:00."))
     });
+    let token =
+        text().and_then(|token| UserToken::parse(&token).or_else(|why| invalid(why, "Write one such as token-1.")));
     Given {
         http: fields.each("http", "HttpMock", "The responses to HTTP requests.", http_mock),
         files: entries(fields, "files", volume_and_path, text_or_json()),
         databases: entries(fields, "databases", |key| name().parse(key.into()), one_or_more(text())),
         secrets: entries(fields, "secrets", |key| parse_item(&key), text()),
+        credentials: entries(fields, "credentials", |key| name().parse(key.into()), token),
         llm: entries(fields, "llm", Ok, any()),
         now: fields.optional("now", timestamp),
     }

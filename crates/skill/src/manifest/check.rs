@@ -66,10 +66,16 @@ impl Manifest {
 }
 
 fn check_steps(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {
+    let Manifest { needs, credentials, .. } = manifest;
     for step in manifest.steps() {
         let Some(config) = step.action.config() else { continue };
         let Step { field, effects, .. } = step;
-        config.check(&mut StepCheck { field, effects: *effects, needs: &manifest.needs, diagnostics });
+        config.check(&mut StepCheck { field, effects: *effects, needs, credentials, diagnostics });
+    }
+    if !credentials.is_empty() && manifest.steps().is_empty() && manifest.references().next().is_none() {
+        let message = "is of no use to a skill with no steps, because a component never gets a user's token";
+        let fix = "Send the request with an `http` step, or remove this key.";
+        diagnostics.push(Diagnostic::in_field("dependencies.credentials", message, fix));
     }
 }
 

@@ -43,6 +43,8 @@ impl Manifest {
     pub fn breaks_callers_of(&self, old: &Self) -> Vec<String> {
         let mut breaks =
             Vec::from_iter((self.internal && !old.internal).then(|| "it is now `internal`".into()));
+        let added = self.credentials.difference(&old.credentials);
+        breaks.extend(added.map(|name| format!("it now needs the credential `{name}`")));
         breaks.extend(Comparison::run(Side::Input, &old.input_schema, &self.input_schema));
         match (&old.output_schema, &self.output_schema) {
             (Some(old), Some(new)) => breaks.extend(Comparison::run(Side::Output, old, new)),
@@ -256,6 +258,13 @@ mod tests {
             assert_eq!(breaks("input_schema", old, new), found, "{old} to {new}");
             assert_eq!(breaks("input_schema", new, new), "", "{new}");
         }
+    }
+
+    #[test]
+    fn a_new_credential_breaks_callers() {
+        let key = "fallback: [{type: degrade, action: other}]\ndependencies";
+        assert_eq!(breaks(key, "{}", "{credentials: [user]}"), "it now needs the credential `user`");
+        assert_eq!(breaks(key, "{credentials: [user]}", "{}"), "");
     }
 
     #[test]

@@ -139,6 +139,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
         concurrency,
         needs: dependencies.all,
         optional_needs: dependencies.optional,
+        credentials: dependencies.credentials,
         effects,
         confirm: confirm.unwrap_or_default(),
         fallback,

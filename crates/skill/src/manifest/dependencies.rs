@@ -1,9 +1,9 @@
-//! The key `dependencies`: the grants that a skill asks of its worker.
+//! The key `dependencies`: the grants that a skill asks of its worker, and the credentials that it asks of its caller.
 
 use std::collections::BTreeSet;
 
 use crate::{
-    Grant,
+    Grant, Name, limits,
     yaml::{Fields, Invalid, invalid, name, parse_item, words},
 };
 
@@ -11,6 +11,7 @@ use crate::{
 pub(super) struct Dependencies {
     pub all: BTreeSet<Grant>,
     pub optional: BTreeSet<Grant>,
+    pub credentials: BTreeSet<Name>,
 }
 
 pub(super) fn read(fields: &mut Fields) -> Dependencies {
@@ -25,7 +26,7 @@ pub(super) fn read(fields: &mut Fields) -> Dependencies {
         let about = "What the skill uses if a worker grants it, and otherwise runs without.";
         let optional =
             &section.section("optional", about, origins_and_secrets).unwrap_or_default() - &required;
-        Dependencies { all: &required | &optional, optional }
+        Dependencies { all: &required | &optional, optional, credentials: credentials(section) }
     };
     fields.section("dependencies", "What a worker must grant to the skill.", read).unwrap_or_default()
 }
@@ -35,6 +36,17 @@ fn origins_and_secrets(section: &mut Fields) -> BTreeSet<Grant> {
     let origins = grants(section, "http", about, |word| parse_item(word).map(Grant::Http));
     let about = "The names of the secrets that the skill reads, such as `API_KEY`.";
     &origins | &grants(section, "secrets", about, |word| parse_item(word).map(Grant::Secret))
+}
+
+fn credentials(section: &mut Fields) -> BTreeSet<Name> {
+    let about = "The names of the end user's tokens that each call must pass, such as `user`.";
+    let names = words().about(about).and_then(|words| {
+        if words.len() > limits::CREDENTIALS {
+            return invalid(format!("has more than {}", limits::CREDENTIALS), "Keep fewer.");
+        }
+        words.into_iter().map(|word| name().parse(word.into())).collect()
+    });
+    section.optional("credentials", names).unwrap_or_default()
 }
 
 fn grants(

@@ -35,6 +35,8 @@ pub struct Manifest {
     pub needs: BTreeSet<Grant>,
     /// The part of `needs` that the skill can run without.
     pub optional_needs: BTreeSet<Grant>,
+    /// The names of the end user's tokens that the skill sends, or passes on to the skills that it calls.
+    pub credentials: BTreeSet<Name>,
     /// Private, as is `confirm`, because a call also inherits from other skills: ask its [`crate::Plan`].
     pub(super) effects: Effects,
     pub(super) confirm: Confirm,

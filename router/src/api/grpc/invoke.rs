@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use skillet_proto::v1::{self, invoke_request::Target};
 use skillet_routing::Query;
-use skillet_skill::Problem;
+use skillet_skill::{Problem, UserToken};
 use skillet_store::RouteId;
 use tokio::time::Instant;
 
@@ -78,6 +78,7 @@ fn call_request(
         session_id: given(request.session_id),
         target,
         arguments: request.arguments_json,
+        tokens: UserToken::parse_all(request.credentials)?,
         deadline: duration("deadline", request.deadline)?,
         wait,
     })

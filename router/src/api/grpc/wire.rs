@@ -48,6 +48,7 @@ pub(super) fn skill_summary(manifest: &Manifest) -> v1::Skill {
         internal: manifest.internal,
         pool: manifest.pool.to_string(),
         author: manifest.author.clone().unwrap_or_default(),
+        credentials: manifest.credentials.iter().map(ToString::to_string).collect(),
         limits: Some(v1::Limits { fuel, memory_bytes, timeout: duration(timeout) }),
         ..Default::default()
     }

@@ -1,6 +1,7 @@
 //! What an executor can use: the context of one attempt, and within it the context of one step.
 
 use std::{
+    fmt::Display,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
@@ -13,7 +14,10 @@ use skillet_engine::{
     Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, InvocationId, Journal, Progress, Record, Work,
 };
 use skillet_isolate::skills as isolated;
-use skillet_skill::{Code, Effects, Failure, JsonText, Lease, Manifest, RunLimits, template::Absent};
+use skillet_skill::{
+    Code, Effects, Failure, JsonText, Lease, Manifest, Name, Problem, Retry, RunLimits, UserToken,
+    UserTokens, template::Absent,
+};
 use skillet_store::{FaultKind, Injection, Injections};
 use tokio::{sync::Semaphore, time::sleep};
 
@@ -21,6 +25,7 @@ use super::{
     capabilities::Capabilities,
     meter::Meter,
     package::{LoadedPackage, LoadedPlan},
+    tokens::TokenSource,
 };
 use crate::{
     cases::Fixtures,
@@ -41,6 +46,8 @@ pub(crate) struct AttemptContext<'a> {
     pub record: Option<&'a Record>,
     pub lease: Option<Arc<dyn Lease>>,
     pub write_log: Option<Arc<dyn WriteLog>>,
+    /// The end user's tokens. A step gets them only through [`StepContext::credential`].
+    pub tokens: Option<&'a dyn TokenSource>,
     /// In a test case, these replace the operator's grants, the network, the databases and the LLM.
     pub fixtures: Option<&'a Fixtures>,
     /// The permit for the one sandbox instance that every call is sure to get.
@@ -84,6 +91,7 @@ impl<'a> AttemptContext<'a> {
             record: None,
             lease: None,
             write_log: None,
+            tokens: None,
             fixtures: None,
             own_instance: Semaphore::new(1),
             meter: Mutex::default(),
@@ -116,6 +124,29 @@ impl<'a> AttemptContext<'a> {
         check(&self.skills.plan.root).and_then(|()| check(skill)).map_err(Failure::permanent)
     }
 
+    /// Refuses a skill that lists a credential, unless every skill that leads to it does too.
+    pub(super) fn check_credentials(&self, skill: &Manifest) -> Result<(), Failure> {
+        for credential in &skill.credentials {
+            let Some(Manifest { name, .. }) = self.skills.plan.withholder(skill, credential) else {
+                continue;
+            };
+            let message = format!(
+                "`{}` needs the credential `{credential}`, which `{name}` does not pass on.",
+                skill.name
+            );
+            let fix = format!(
+                "If it may have the user's token, the author of `{name}` must list it under `dependencies.credentials`."
+            );
+            return Err(Failure::permanent(Problem::new(
+                Code::CAPABILITY_DENIED,
+                message,
+                fix,
+                Retry::Never,
+            )));
+        }
+        Ok(())
+    }
+
     /// Faults are injected only into a call that has a record.
     pub(super) fn injections(&self) -> Option<(&'a Injections, &'a Record)> {
         Some((&self.guards?.store.injections, self.record?))
@@ -145,6 +176,29 @@ impl<'a> StepContext<'a> {
     /// As [`Self::fill`], but a field whose value is absent is left out, where it would be null.
     pub async fn fill_present(&self, config: &Value) -> Result<Value, Failure> {
         isolated::fill(&self.attempt.owner(), self.work.scope, config, Absent::LeftOut).await
+    }
+
+    /// The end user's token for a credential that the step's own skill lists.
+    pub fn credential(&self, name: &Name) -> Result<UserToken, Failure> {
+        let skill = self.work.skill;
+        let token =
+            self.attempt.tokens.filter(|_| skill.credentials.contains(name)).and_then(|it| it.token(name));
+        token.ok_or_else(|| {
+            Failure::permanent(Problem { retry: Retry::NewId, ..UserToken::missing(&skill.name, name) })
+        })
+    }
+
+    /// Every token that the step's skill has. A server may repeat to one step what another step sent.
+    pub fn credentials(&self) -> UserTokens {
+        let names = self.work.skill.credentials.iter();
+        names.filter_map(|name| Some((name.clone(), self.credential(name).ok()?))).collect()
+    }
+
+    /// Whether a repeat of the call has replaced a token that a server has just refused.
+    pub async fn has_a_newer_token(&self, name: &Name, refused: &UserToken) -> bool {
+        let Some(tokens) = self.attempt.tokens else { return false };
+        tokens.refresh().await;
+        self.credential(name).is_ok_and(|token| token != *refused)
     }
 
     /// Describes the step to `egress`, for a step that sends requests itself.
@@ -221,7 +275,11 @@ impl<'a> StepContext<'a> {
         // A fault that is limited to one caller does not count towards a circuit breaker.
         let mut faults = slow.iter().chain(upstream.iter().map(|(fault, _)| fault));
         if faults.all(|fault| fault.scope.caller.is_none()) {
-            guards.breakers.record(attempt.circuit(work), &work.skill.name, attempt.id, failure);
+            // All the calls with one user's token count as one, so that no single user can open the circuit.
+            let token = work.skill.credentials.first().and_then(|name| self.credential(name).ok());
+            let user = token.map(|token| token.digest());
+            let source: &dyn Display = if let Some(user) = &user { user } else { attempt.id };
+            guards.breakers.record(attempt.circuit(work), &work.skill.name, source, failure);
         }
     }
 }

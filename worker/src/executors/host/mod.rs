@@ -5,6 +5,7 @@ mod context;
 mod journal;
 mod meter;
 mod package;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ use skillet_skill::{
     template::{Absent, Scope},
 };
 use skillet_store::FaultKind;
+pub(crate) use tokens::TokenSource;
 
 #[async_trait]
 impl Host for AttemptContext<'_> {
@@ -44,6 +46,7 @@ impl Host for AttemptContext<'_> {
     fn admit_skill(&self, skill: &Manifest) -> Result<(), Failure> {
         self.check_enabled(skill)?;
         check_cross_pool_grants(&self.skills.plan.root, skill)?;
+        self.check_credentials(skill)?;
         let withheld = self.injections().is_some_and(|(injections, record)| {
             !skill.needs.is_empty()
                 && injections.apply(&[FaultKind::MissingGrant], record, &skill.name).is_some()

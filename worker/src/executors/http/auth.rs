@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use skillet_egress::RunContext;
-use skillet_skill::{Failure, Redactor, SecretName, manifest::Auth};
+use skillet_skill::{Failure, Name, Redactor, SecretName, UserToken, manifest::Auth};
 
 use crate::executors::host::StepContext;
 
@@ -16,13 +16,15 @@ pub(super) struct Credentials {
     pub headers: Vec<(String, String)>,
     pub query: Vec<(String, String)>,
     /// The token that OAuth gave, which can be renewed.
-    pub access_token: Option<Arc<str>>,
+    access_token: Option<Arc<str>>,
+    /// The end user's token, with the name of its credential.
+    pub user_token: Option<(Name, UserToken)>,
     /// The name and value of each secret that is sent although the operator did not grant it in that form.
     derived: Vec<(String, String)>,
 }
 
 impl Credentials {
-    /// A way whose secret is optional and not granted is left out. `refused` is an access token to replace.
+    /// A way whose secret is optional and not granted is left out. `refused` is a token to replace.
     pub async fn gather(
         ways: &[Auth],
         step: &StepContext<'_>,
@@ -51,16 +53,35 @@ impl Credentials {
                     all.derived.extend(tokens.map(|token| ("access token".into(), token.into())));
                     all.access_token = Some(token);
                 }
+                Auth::Credential(name) => {
+                    let token = step.credential(name)?;
+                    all.add_bearer(token.expose());
+                    let tokens = refused.into_iter().chain([token.expose()]);
+                    all.derived.extend(tokens.map(|token| (name.to_string(), token.into())));
+                    all.user_token = Some((name.clone(), token));
+                }
             }
         }
         Ok(all)
+    }
+
+    /// The token that was sent, if it can be replaced after a server has refused it.
+    pub async fn replaceable(&self, step: &StepContext<'_>) -> Option<Arc<str>> {
+        match &self.user_token {
+            Some((name, sent)) => step.has_a_newer_token(name, sent).await.then(|| sent.expose().into()),
+            None => self.access_token.clone(),
+        }
     }
 
     /// Servers repeat what they were sent, above all in their errors.
     pub fn redactor(&self, step: &StepContext, run: &RunContext) -> Redactor {
         let granted = step.attempt.capabilities.sandbox.egress.secrets(run);
         let derived = self.derived.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        Redactor::new(granted.map(|(name, value)| (name.as_str(), value)).chain(derived))
+        let users = step.credentials();
+        let is_sent = |token: &UserToken| self.user_token.as_ref().is_some_and(|(_, sent)| sent == token);
+        let others = users.iter().filter(|(_, token)| !is_sent(token));
+        let others = others.map(|(name, token)| (name.as_str(), token.expose()));
+        Redactor::new(granted.map(|(name, value)| (name.as_str(), value)).chain(derived).chain(others))
     }
 
     fn add_bearer(&mut self, token: &str) {

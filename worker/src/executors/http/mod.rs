@@ -78,7 +78,7 @@ impl Http<'_> {
         let mut credentials = Credentials::gather(&self.0.auth, step, run, None).await?;
         let mut reply = session.clone().send(request.signed(&credentials)?, Timeouts::default()).await;
         let is_unauthorised = reply.as_ref().is_ok_and(|it| it.status() == StatusCode::UNAUTHORIZED);
-        if let Some(refused) = credentials.access_token.clone().filter(|_| is_unauthorised) {
+        if is_unauthorised && let Some(refused) = credentials.replaceable(step).await {
             credentials = Credentials::gather(&self.0.auth, step, run, Some(&refused)).await?;
             reply = session.clone().send(request.signed(&credentials)?, Timeouts::default()).await;
         }

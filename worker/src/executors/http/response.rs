@@ -13,7 +13,11 @@ use itertools::Itertools;
 use mime::Mime;
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
-use skillet_skill::{Code, Failure, FailureKind, Problem, Redactor, Retry, manifest::HttpStep, text::clip};
+use skillet_skill::{
+    Code, Failure, FailureKind, Problem, Redactor, Retry,
+    manifest::{Auth, HttpStep},
+    text::clip,
+};
 
 /// A cookie is a credential, and the other headers describe only the connection.
 const OMITTED_HEADERS: [&str; 4] = ["set-cookie", "connection", "keep-alive", "transfer-encoding"];
@@ -67,6 +71,11 @@ pub(super) fn refusal(step: &HttpStep, response: &Response<Bytes>, redactor: &Re
     use FailureKind::{InvalidInput, Permanent};
 
     let mut message = format!("{} answered {}.", step.origin, response.status());
+    if let (401 | 403, Some(credential)) =
+        (response.status().as_u16(), step.auth.iter().find_map(Auth::credential))
+    {
+        return quoting(Failure::credential_refused(message, credential), response, redactor);
+    }
     let (kind, code, fix, retry) =
         match response.status().as_u16() {
             300..400 => {

@@ -1,11 +1,11 @@
-//! The key `auth` of an `http` step. It names secrets, and never holds one.
+//! The key `auth` of an `http` step. It names secrets and credentials, and never holds one.
 
 use std::collections::BTreeMap;
 
 use url::Url;
 
 use crate::{
-    Grant, Origin, SecretName,
+    Grant, Name, Origin, SecretName,
     yaml::{Fields, Parser, cannot_be, header_name, invalid, map_of, one_of, text, words},
 };
 
@@ -24,6 +24,8 @@ pub enum Auth {
         secret: SecretName,
     },
     OAuth2(ClientCredentials),
+    /// The end user's token, which is sent as a bearer token.
+    Credential(Name),
 }
 
 /// The client credentials grant of RFC 6749, section 4.4.
@@ -48,6 +50,7 @@ impl Auth {
         all.extend(auth.optional("basic", secret().about(about)).map(Self::Basic));
         let about = "A token is fetched with OAuth 2.0's client credentials grant.";
         all.extend(auth.section("oauth2", about, ClientCredentials::read).flatten().map(Self::OAuth2));
+        all.extend(auth.optional("credential", credential()).map(Self::Credential));
         if all.len() > 1 {
             auth.report("bearer", "only one way can set the `Authorization` header", "Keep one of them.");
         }
@@ -58,6 +61,10 @@ impl Auth {
         let keys = auth.optional("query", map_of(Ok, secret()).about(about));
         all.extend(keys.into_iter().flatten().map(|(name, secret)| Self::Query { name, secret }));
         all
+    }
+
+    pub fn credential(&self) -> Option<&Name> {
+        if let Self::Credential(name) = self { Some(name) } else { None }
     }
 
     pub(super) fn needs(&self) -> Vec<Grant> {
@@ -71,6 +78,7 @@ impl Auth {
                 Grant::Secret(client.client_id.clone()),
                 Grant::Secret(client.client_secret.clone()),
             ],
+            Self::Credential(_) => Vec::new(),
         }
     }
 }
@@ -106,4 +114,11 @@ impl ClientCredentials {
 fn secret() -> Parser<SecretName> {
     let fix = "Write the name of one of `dependencies.secrets`, such as API_KEY, and not its value.";
     text().and_then(move |name| name.parse().or_else(|_| invalid("is not a secret's name", fix)))
+}
+
+/// As with a secret, the error does not quote the text.
+pub(super) fn credential() -> Parser<Name> {
+    let fix = "Write the name of one of `dependencies.credentials`, such as `user`, and not a token.";
+    let name = text().and_then(move |name| name.parse().or_else(|_| invalid("is not a credential's name", fix)));
+    name.about("The credential whose token, the end user's, is sent as a bearer token.")
 }

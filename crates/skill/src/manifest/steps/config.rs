@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::{
-    Diagnostic, Effects, Grant,
+    Diagnostic, Effects, Grant, Name,
     template::is_expression,
     yaml::{Fields, Parser, map},
 };
@@ -45,6 +45,7 @@ pub(crate) struct StepCheck<'a> {
     pub effects: Option<Effects>,
     /// The grants that the skill asks for.
     pub needs: &'a BTreeSet<Grant>,
+    pub credentials: &'a BTreeSet<Name>,
     pub diagnostics: &'a mut Vec<Diagnostic>,
 }
 
@@ -68,6 +69,17 @@ impl StepCheck<'_> {
             Grant::Mcp(name) => ("mcp", name.as_str()),
             Grant::Llm => return,
         };
+        self.report_unlisted(key, list, name);
+    }
+
+    /// Reports a credential that `key` uses, if the skill does not list it.
+    pub fn require_credential(&mut self, key: &str, name: &Name) {
+        if !self.credentials.contains(name) {
+            self.report_unlisted(key, "credentials", name.as_str());
+        }
+    }
+
+    fn report_unlisted(&mut self, key: &str, list: &str, name: &str) {
         let fix = format!("List it under `dependencies.{list}`.");
         self.report(key, format!("uses `{name}`, which is not among the skill's dependencies"), &fix);
     }

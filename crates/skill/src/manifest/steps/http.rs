@@ -123,6 +123,7 @@ impl StepConfig for HttpStep {
     fn check(&self, step: &mut StepCheck) {
         step.require("url", &Grant::Http(self.origin.clone()));
         self.auth.iter().flat_map(Auth::needs).for_each(|need| step.require("auth", &need));
+        self.auth.iter().filter_map(Auth::credential).for_each(|name| step.require_credential("auth", name));
         if step.effects == Some(Effects::None) && !matches!(self.method, "GET" | "HEAD") {
             let fix = "Declare `effects: irreversible`, or `effects: idempotent` if the request is safe to repeat, as a search is.";
             step.report(
