@@ -55,5 +55,6 @@ mod tickets;
 mod tls;
 mod traces;
 mod tutorial;
+mod user_tokens;
 mod weather;
 mod writes;

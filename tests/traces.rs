@@ -27,11 +27,11 @@ const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const CALLERS_SPAN: &str = "b7ad6b7169203331";
 
 #[derive(Clone, Default)]
-struct Receiver(Arc<Mutex<Vec<Span>>>);
+pub struct Receiver(pub Arc<Mutex<Vec<Span>>>);
 
 impl Receiver {
     /// Returns the receiver and its URL.
-    async fn start() -> (Self, String) {
+    pub async fn start() -> (Self, String) {
         let (receiver, listener) = (Self::default(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let url = format!("http://{}", listener.local_addr().unwrap());
         let service = TraceServiceServer::new(receiver.clone());

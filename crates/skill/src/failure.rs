@@ -70,7 +70,8 @@ impl Failure {
 
     /// The failure of a request that got a 401 or a 403 with an end user's token. `answer` is a sentence that says so.
     pub fn credential_refused(answer: impl AsRef<str>, credential: &Name) -> Self {
-        let message = format!("The user's token (the credential `{credential}`) was refused. {}", answer.as_ref());
+        let message =
+            format!("The user's token (the credential `{credential}`) was refused. {}", answer.as_ref());
         let fix = "Tell the user that their sign-in has expired, or does not permit this. Do not ask for a token. \
                    Once they have signed in again, call with a new request_id.";
         Self::permanent(Problem::new(Code::CREDENTIAL_REFUSED, message, fix, Retry::NewId))

@@ -126,7 +126,8 @@ impl Plan {
         }
         for reference in self.root.references() {
             if let Some(name) = self.skill(reference).credentials.difference(&self.root.credentials).next() {
-                let message = format!("`{reference}` needs the credential `{name}`, which this skill does not list");
+                let message =
+                    format!("`{reference}` needs the credential `{name}`, which this skill does not list");
                 let fix = "If it may have the user's token, list the name under `dependencies.credentials` here too.";
                 return Err(Diagnostic::in_field("dependencies", message, fix));
             }
@@ -270,7 +271,8 @@ mod tests {
     #[test]
     fn a_token_passes_only_through_skills_that_list_its_credential() {
         let user = "dependencies: {credentials: [user]}";
-        let calls = |name| format!("execution: {{steps: [{{name: a, type: skill, config: {{skill: {name}}}}}]}}");
+        let calls =
+            |name| format!("execution: {{steps: [{{name: a, type: skill, config: {{skill: {name}}}}}]}}");
         let template = "execution: {steps: [{name: a, type: render_template, config: {template: a.md}}]}";
         for (middle, withholder) in [(user, None), ("", Some("middle"))] {
             let others = vec![

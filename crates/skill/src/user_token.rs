@@ -20,7 +20,10 @@ impl UserToken {
     pub fn parse(text: &str) -> Result<Self, String> {
         let token = text.trim();
         if !(MIN_BYTES..=limits::CREDENTIAL_BYTES).contains(&token.len()) {
-            return Err(format!("must be {MIN_BYTES} bytes to {} long", size(limits::CREDENTIAL_BYTES as u64)));
+            return Err(format!(
+                "must be {MIN_BYTES} bytes to {} long",
+                size(limits::CREDENTIAL_BYTES as u64)
+            ));
         }
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err("must be one word of ASCII, with no `Bearer` before it".into());

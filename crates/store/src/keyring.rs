@@ -10,8 +10,10 @@ use ring::{
     aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce},
     hkdf::{HKDF_SHA256, Prk, Salt},
 };
-use skillet_engine::{Call, EncryptedToken};
-use skillet_skill::{Digest, Name, UserToken};
+use skillet_engine::{Call, EncryptedToken, Record};
+use skillet_skill::{Code, Digest, Name, Problem, Retry, UserToken, UserTokens};
+
+use crate::Error;
 
 /// This label is part of the stored format.
 const PURPOSE: &str = "skillet credential key 1";
@@ -82,6 +84,27 @@ impl Keyring {
         let token = cipher.open_in_place(nonce, binding(call, name), sealed).ok()?;
         UserToken::parse(str::from_utf8(token).ok()?).ok()
     }
+
+    /// Decrypts all of a call's tokens, so that a worker that cannot read one fails the call before any work starts.
+    pub fn decrypt_all(&self, record: &Record) -> Result<UserTokens, Problem> {
+        let decrypted = record.tokens.iter().map(|(name, stored)| {
+            let token = self.decrypt(&record.call, name, stored);
+            Ok((name.clone(), token.ok_or_else(|| self.undecryptable(name, &stored.key))?))
+        });
+        decrypted.collect()
+    }
+
+    fn undecryptable(&self, credential: &Name, key: &str) -> Problem {
+        if self.ids().any(|id| id == key) {
+            return Error::Damaged(format!("The token for the credential `{credential}`")).into();
+        }
+        let has = if self.0.is_empty() { "has no key" } else { "has only other keys" };
+        let message = format!(
+            "The token for the credential `{credential}` is encrypted with the key {key}, and the worker {has}."
+        );
+        let fix = "Have an operator start the worker with the same --credential-key-file as the routers.";
+        Problem::new(Code::CAPABILITY_DENIED, message, fix, Retry::Never)
+    }
 }
 
 impl Key {
@@ -110,7 +133,7 @@ fn random() -> Result<[u8; SALT_BYTES], KeyError> {
 
 #[cfg(test)]
 mod tests {
-    use skillet_engine::{InvocationId, Record};
+    use skillet_engine::InvocationId;
 
     use super::*;
 

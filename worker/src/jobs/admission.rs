@@ -10,7 +10,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::{
     membership::Membership,
     packages::{LoadFailure, PackageCache, Wait},
-    tokens::decrypt_all,
 };
 use crate::{
     executors::LoadedPlan,
@@ -99,7 +98,7 @@ impl AdmissionControl {
         if may_hand_back && self.membership.has_a_better_peer(&skills.plan, &record.tokens).await {
             return Ok(Admission::HandBack(BACKOFF.mul_f64(0.05 + fastrand::f64() / 4.0)));
         }
-        let tokens = match decrypt_all(&self.keyring, record) {
+        let tokens = match self.keyring.decrypt_all(record) {
             Ok(tokens) => tokens,
             Err(problem) => return fail(problem),
         };

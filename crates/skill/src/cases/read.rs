@@ -126,8 +126,8 @@ fn given(fields: &mut Fields) -> Given {
     let timestamp = text().and_then(|time| {
         time.parse().or_else(|_| invalid("is not a moment", "Write one such as 2026-03-01T09:00:00+08:00."))
     });
-    let token =
-        text().and_then(|token| UserToken::parse(&token).or_else(|why| invalid(why, "Write one such as token-1.")));
+    let token = text()
+        .and_then(|token| UserToken::parse(&token).or_else(|why| invalid(why, "Write one such as token-1.")));
     Given {
         http: fields.each("http", "HttpMock", "The responses to HTTP requests.", http_mock),
         files: entries(fields, "files", volume_and_path, text_or_json()),

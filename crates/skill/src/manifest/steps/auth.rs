@@ -119,6 +119,7 @@ fn secret() -> Parser<SecretName> {
 /// As with a secret, the error does not quote the text.
 pub(super) fn credential() -> Parser<Name> {
     let fix = "Write the name of one of `dependencies.credentials`, such as `user`, and not a token.";
-    let name = text().and_then(move |name| name.parse().or_else(|_| invalid("is not a credential's name", fix)));
+    let name =
+        text().and_then(move |name| name.parse().or_else(|_| invalid("is not a credential's name", fix)));
     name.about("The credential whose token, the end user's, is sent as a bearer token.")
 }
