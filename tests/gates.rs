@@ -178,3 +178,32 @@ async fn the_bundled_skills_pass_and_a_new_skill_may_neither_copy_them_nor_take_
     newcomer("fetch_doc", modest, &[], 0);
     assert_eq!(api.route("scan the docs for keys").await.candidates[0].name, "scan_secrets");
 }
+
+#[tokio::test]
+async fn operations_of_one_api_pass_however_alike_they_read_and_a_second_copy_of_one_does_not() {
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&[]).await;
+    let operation = |name: &str, url: &str, rest: &str, status| {
+        let origin = &url[..url.find("/issues").unwrap()];
+        let steps = format!("[{{name: request, type: http, config: {{url: '{url}'}}}}]");
+        let manifest = format!(
+            "name: {name}\nversion: 1.0.0\ndescription: Reads issues from the tracker.\n{rest}\ndependencies: {{http: ['{origin}']}}\nexecution: {{steps: {steps}}}"
+        );
+        let skill = stack.folder.path().join(name);
+        fs::create_dir_all(&skill).unwrap();
+        fs::write(skill.join("skill.yaml"), manifest).unwrap();
+        publish(&api, &skill, &[], status)
+    };
+    let example = "examples: [show the crash report]";
+    operation("get_issue", "https://tracker.example/issues/latest", example, 0);
+
+    let stranger = operation("list_issues", "https://other.example/issues", example, 1);
+    assert_stopped(&stranger, "routing", &["show the crash report", "`get_issue`"]);
+    let outranking =
+        operation("list_issues", "https://tracker.example/issues", &format!("{example}\npriority: 9"), 1);
+    assert_stopped(&outranking, "routing", &["would take", "`get_issue`"]);
+    operation("list_issues", "https://tracker.example/issues", example, 0);
+
+    let copy = operation("tracker_list_issues", "https://tracker.example/issues", "", 1);
+    assert_eq!(findings(&copy), ["duplicate: it is a near-duplicate of `list_issues` (likeness 1.00)"]);
+}

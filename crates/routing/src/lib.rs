@@ -7,6 +7,7 @@ mod catalogue;
 pub mod eval;
 mod index;
 mod indexing;
+mod operation;
 mod overlap;
 mod parse;
 mod profile;

@@ -5,6 +5,7 @@ use skillet_skill::{Manifest, Name};
 use crate::{
     SkillIndex,
     catalogue::IndexedSkill,
+    operation::Operations,
     semantic::{QueryEmbedding, VectorSpace},
     words::terms::{Term, TermHash, fold, key_set, tokens},
 };
@@ -50,6 +51,7 @@ impl<'a> Comparator<'a> {
 
     pub fn is_duplicate_of(&self, other: &IndexedSkill) -> bool {
         self.similarity(other) >= DUPLICATE_THRESHOLD
+            && !Operations::of(self.skill.manifest()).differ_from(&Operations::of(other.manifest()))
             && !are_siblings(self.skill.manifest(), other.manifest())
     }
 

@@ -10,11 +10,15 @@ use crate::{
     Decision, Overlap, Query, Routing, SkillIndex,
     catalogue::{IndexedSkill, Overrides},
     eval::GoldenCase,
+    operation::Operations,
     overlap::{Comparator, in_common},
 };
 
 /// Examples are replayed from the nearest skill outwards, until this many in a row show no regression.
 const MAX_CONSECUTIVE_PASSES: usize = 100;
+
+/// The number of candidates that a model is shown by default.
+const SHOWN_CANDIDATES: usize = 5;
 
 #[derive(Default)]
 pub struct Review {
@@ -32,6 +36,15 @@ pub struct RoutingRegression {
     pub expect: Vec<Name>,
     pub decision: Decision,
     pub first: Option<Name>,
+}
+
+/// Where a replayed request comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    GoldenSet,
+    Example,
+    /// An example of another operation of the reviewed skill's own API.
+    SiblingsExample,
 }
 
 struct Replay<'a> {
@@ -84,14 +97,17 @@ impl SkillIndex {
             after: [(subject.clone(), Some(after.clone()))].into(),
         };
         for case in golden {
-            replay.regresses(&case.query, &case.expect, true);
+            replay.regresses(&case.query, &case.expect, Source::GoldenSet);
         }
         let by_proximity = others.iter().map(|other| (proximity(&after, other), other.manifest()));
+        let operations = Operations::of(after.manifest());
         let mut passes = 0;
         for (_, owner) in by_proximity.sorted_by(|a, b| b.0.total_cmp(&a.0)) {
+            let is_sibling = !owner.examples.is_empty() && operations.are_siblings_of(&Operations::of(owner));
+            let source = if is_sibling { Source::SiblingsExample } else { Source::Example };
             for example in &owner.examples {
                 let query = Query { text: example.input.clone(), ..Query::default() };
-                let regresses = replay.regresses(&query, std::slice::from_ref(&owner.name), false);
+                let regresses = replay.regresses(&query, std::slice::from_ref(&owner.name), source);
                 passes = if regresses { 0 } else { passes + 1 };
             }
             if passes >= MAX_CONSECUTIVE_PASSES {
@@ -103,8 +119,9 @@ impl SkillIndex {
 }
 
 impl Replay<'_> {
-    fn regresses(&mut self, query: &Query, expect: &[Name], is_golden: bool) -> bool {
-        let query = Query { limit: 2, ..query.clone() };
+    fn regresses(&mut self, query: &Query, expect: &[Name], source: Source) -> bool {
+        let limit = if source == Source::SiblingsExample { SHOWN_CANDIDATES } else { 2 };
+        let query = Query { limit, ..query.clone() };
         let route = |overrides| self.index.route_with(&query, overrides).ok().map(|routed| routed.routing);
         let Some(after) = route(&self.after) else { return false };
         self.review.replayed += 1;
@@ -115,7 +132,12 @@ impl Replay<'_> {
             Decision::Ambiguous | Decision::Several => after.candidates.len(),
         };
         let contends = after.candidates.iter().take(contenders).any(|other| other.name == *self.subject);
-        let regressed = (contends || expect.contains(self.subject))
+        // An API's operations are close by nature. In a tie nothing runs unasked, and the model chooses among them.
+        let is_a_fair_tie = source == Source::SiblingsExample
+            && matches!(after.decision, Decision::Ambiguous | Decision::Several)
+            && after.candidates.iter().any(|shown| expect.contains(&shown.name));
+        let regressed = !is_a_fair_tie
+            && (contends || expect.contains(self.subject))
             && route(&self.before).is_some_and(|before| {
                 // If nothing fits either way, a change in the candidates' order is no regression.
                 (before.decision, after.decision) != (Decision::NoMatch, Decision::NoMatch)
@@ -123,7 +145,7 @@ impl Replay<'_> {
             });
         self.review.regressions.extend(regressed.then(|| RoutingRegression {
             query: query.text,
-            is_golden,
+            is_golden: source == Source::GoldenSet,
             expect: expect.to_vec(),
             decision: after.decision,
             first: after.candidates.first().map(|first| first.name.clone()),
