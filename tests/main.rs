@@ -36,6 +36,7 @@ mod lifecycle;
 mod links;
 mod llm;
 mod manifests;
+mod mcp_step;
 mod metrics;
 mod models;
 mod neighbours;

@@ -1,12 +1,13 @@
 //! The flags that grant capabilities to skills. A skill gets only those that its manifest also asks for.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, path::Path};
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use ipnet::IpNet;
 use itertools::Itertools;
 use skillet_database::Databases;
+use skillet_mcp_client::{Config, Server};
 use skillet_sandbox::{Grants, Volume};
 use skillet_skill::{Name, Origin, SecretName};
 
@@ -31,6 +32,9 @@ pub struct GrantSettings {
     #[arg(long, env = "SKILLET_DATABASE", value_name = "NAME=URL")]
     #[arg(value_delimiter = '\n', hide_env_values = true)]
     database: Vec<String>,
+    /// Let steps call the MCP servers that this file defines, in the `mcpServers` JSON of MCP hosts
+    #[arg(long, env = "SKILLET_MCP_CONFIG", value_name = "FILE", value_delimiter = '\n')]
+    mcp_config: Vec<String>,
 }
 
 // Secrets and databases are read here and not by clap, whose errors quote the value.
@@ -59,6 +63,25 @@ impl GrantSettings {
         }
         Ok(databases)
     }
+
+    pub fn mcp_servers(&self) -> anyhow::Result<Vec<Server>> {
+        let mut servers = Vec::new();
+        for path in given(&self.mcp_config) {
+            servers.extend(mcp_config(path.as_ref(), Config::servers)?);
+        }
+        once_each("--mcp-config", servers.iter().map(|server| server.name.as_str()))?;
+        Ok(servers)
+    }
+}
+
+/// Reads what `pick` takes from a file of MCP servers.
+pub fn mcp_config<T>(path: &Path, pick: impl FnOnce(&Config) -> Result<T, String>) -> anyhow::Result<T> {
+    // Some hosts take the JSON itself in this flag, and an error about the missing file would quote its secrets.
+    if path.to_string_lossy().starts_with('{') {
+        bail!("--mcp-config takes the path of a file; save the JSON in one");
+    }
+    let picked = Config::parse(&files::read(path)?).and_then(|config| pick(&config));
+    picked.map_err(|why| anyhow!("cannot use {}: {why}", path.display()))
 }
 
 fn given(flags: &[String]) -> impl Iterator<Item = &str> {
@@ -88,7 +111,7 @@ fn origin(flag: &str) -> Result<(Origin, Origin), &'static str> {
     Ok((origin.parse()?, server.parse()?))
 }
 
-fn network(flag: &str) -> Result<IpNet, &'static str> {
+pub fn network(flag: &str) -> Result<IpNet, &'static str> {
     let flag = flag.trim();
     let range = flag.parse().or_else(|_| flag.parse::<IpAddr>().map(Into::into));
     range.map_err(|_| "write an address, or a range such as 10.0.0.0/8")

@@ -32,6 +32,7 @@ use crate::{
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    skillet_mcp_client::supervise_if_child();
     skillet_isolate::skills::jobs().with::<skillet_database::SqliteQuery>().serve_if_child();
     let cli = match parse() {
         Ok(cli) => cli,
@@ -73,9 +74,11 @@ async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> {
     let format = server.map(|(telemetry, _)| telemetry.log_format()).unwrap_or_default();
     let exporter = server.map_or(Ok(None), |(telemetry, service)| telemetry.exporter(service))?;
     // A command that runs skills with no server hosts a worker, whose log is of no use to the command's user.
-    let quiet_targets: &[&str] = if server.is_some() { &[] } else { &["skillet_worker"] };
+    let quiet_targets: &[&str] =
+        if server.is_some() { &[] } else { &["skillet_worker", "skillet_mcp_client::session"] };
     skillet_telemetry::start(format, quiet_targets, exporter.as_ref());
     let mut report = commands::run(command, printer).await.unwrap_or_else(Report::from);
+    skillet_mcp_client::close_all().await;
     if matches!(format, LogFormat::Json) && !report.stderr.is_empty() {
         tracing::error!("{}", std::mem::take(&mut report.stderr));
     }

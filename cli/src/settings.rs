@@ -160,7 +160,8 @@ impl CapabilitySettings {
     pub fn open(&self, cache: &Cache, llm: &LlmSettings, slots: u32) -> anyhow::Result<Capabilities> {
         let grants = self.grants.for_guests()?;
         let sandbox = skillet_sandbox::Options { grants, ..self.sandbox.options(cache, slots)? };
-        Capabilities::new(sandbox, self.grants.databases()?, llm.endpoint()?)
+        let servers = self.grants.mcp_servers()?;
+        Ok(Capabilities::new(sandbox, self.grants.databases()?, llm.endpoint()?)?.with_mcp_servers(servers))
     }
 }
 

@@ -47,7 +47,7 @@ impl Activity {
             || (self.may_have_written && !failure_is_deliberate)
     }
 
-    pub(crate) fn finish_request(&mut self, origin: &Origin, effect: Effect, result: &Reply) {
+    pub(crate) fn finish_request<T>(&mut self, origin: &Origin, effect: Effect, result: &Reply<T>) {
         if let Some(index) = self.in_flight.iter().position(|other| other == origin) {
             self.in_flight.remove(index);
         }
@@ -70,7 +70,7 @@ impl Activity {
 
 impl UpstreamFailure {
     /// Whether the network or the server made this request fail.
-    pub fn caused(result: &Reply) -> bool {
+    pub fn caused<T>(result: &Reply<T>) -> bool {
         match result.as_ref().map(Response::status) {
             Ok(StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) => true,
             Ok(status) => status.is_server_error(),
@@ -90,7 +90,7 @@ impl UpstreamFailure {
 }
 
 impl Effect {
-    pub fn of(is_write: bool, result: &Reply) -> Self {
+    pub fn of<T>(is_write: bool, result: &Reply<T>) -> Self {
         match result.as_ref().map(Response::status) {
             // This limit is reached while the response is being read.
             Err(Error::Denied(Denial::ByteLimit(_))) => Self::Unknown,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use skillet_skill::{Effects, Failure, Grant, Redactor, SecretName, manifest::ClientCredentials};
 
 use crate::{
-    Grants, RunContext, Session,
+    Connector, Grants, RunContext, Session,
     client::Client,
     oauth::{TokenRequest, Tokens},
 };
@@ -28,6 +28,10 @@ impl Egress {
     /// Opens the session for one run. The run's time limit counts from now.
     pub fn session(&self, run: &RunContext) -> Arc<Session> {
         Session::new(self.client.clone(), self.grants(run), run).into()
+    }
+
+    pub fn connector(&self) -> Connector {
+        Connector(self.client.clone())
     }
 
     /// Returns the operator's grants, or a test case's own. A run may use only those that its manifest asks for.

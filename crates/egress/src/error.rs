@@ -10,7 +10,7 @@ use tower::BoxError;
 use crate::{denial::Denial, dns::AddressNotGranted};
 
 /// How one request ended.
-pub(crate) type Reply = Result<http::Response<Bytes>, Error>;
+pub(crate) type Reply<T = Bytes> = Result<http::Response<T>, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

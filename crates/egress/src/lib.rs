@@ -25,5 +25,5 @@ pub use egress::Egress;
 pub use error::Error;
 pub use grants::{Grants, Volume};
 pub use mocks::{MockLog, Mocks};
-pub use session::{Session, Timeouts};
+pub use session::{ByteStream, Connector, Session, Terms, Timeouts};
 pub use write_log::WriteLog;

@@ -33,8 +33,8 @@ pub struct Mocks {
 #[derive(Clone, Default)]
 pub struct MockLog {
     pub requests: Vec<Value>,
-    /// The method and URL of each request that matched no reply.
-    pub unscripted: Vec<String>,
+    /// Each request that matched no reply, and the key of `given` that lacks one.
+    pub unscripted: Vec<(String, &'static str)>,
     /// How long after the start, skipped waits included, the first request that met a fault was sent.
     pub first_fault: Option<Duration>,
     /// The total of the waits that were counted but not waited for.
@@ -67,21 +67,31 @@ impl Mocks {
         self.log.lock().clone()
     }
 
+    /// Adds to the `requests` that the case's assertions see.
+    pub fn record(&self, request: Value) {
+        let mut log = self.log.lock();
+        if log.requests.len() < MAX_LOGGED_REQUESTS {
+            log.requests.push(request);
+        }
+    }
+
+    pub fn record_unscripted(&self, request: String, key: &'static str) {
+        self.log.lock().unscripted.push((request, key));
+    }
+
     /// Logs a request, and uses up the first reply that matches it.
     fn take_reply(&self, request: &reqwest::Request, time_limit: Duration) -> Option<HttpMock> {
         let method = request.method().as_str();
         let url = request.url();
-        let mut log = self.log.lock();
-        if log.requests.len() < MAX_LOGGED_REQUESTS {
-            log.requests.push(to_json(request));
-        }
+        self.record(to_json(request));
         let mut replies = self.replies.lock();
         let mut unused = replies.iter_mut().filter(|reply| reply.times != Some(0));
         let Some(reply) = unused.find(|reply| reply.matches(method, url)) else {
-            log.unscripted.push(format!("{method} {url}"));
+            self.record_unscripted(format!("{method} {url}"), "http");
             return None;
         };
         reply.times = reply.times.map(|left| left - 1);
+        let mut log = self.log.lock();
         if log.first_fault.is_none() && (reply.is_a_fault() || reply.delay >= time_limit) {
             log.first_fault = Some(self.created.elapsed() + log.skipped);
         }

@@ -1,5 +1,7 @@
 //! Applies the policy to the requests of one run. Bodies are buffered whole, within the run's limit on bytes.
 
+mod connector;
+
 use std::{
     collections::BTreeMap,
     sync::{
@@ -10,6 +12,7 @@ use std::{
 };
 
 use bytes::{Bytes, BytesMut};
+pub use connector::{ByteStream, Connector, Terms};
 use http::{HeaderValue, Method, Request, Response, header::CONTENT_LENGTH};
 use http_body::Body;
 use http_body_util::BodyExt;
@@ -118,7 +121,8 @@ impl Session {
             let (head, body) = request.into_parts();
             let body = self.read_body(body, |error| Error::RequestBody(Box::new(error)));
             let admitted = self.admit(head, body).await?;
-            self.exchange(admitted, timeouts).await
+            self.exchange(admitted, timeouts, |body| self.read_body(body, |_| Error::ResponseIncomplete))
+                .await
         }
     }
 
@@ -185,8 +189,13 @@ impl Session {
         Ok(Admitted { origin, request, is_write, log_entry })
     }
 
-    /// Sends an admitted request within its time limits, and records its effect.
-    async fn exchange(&self, admitted: Admitted, timeouts: Timeouts) -> Reply {
+    /// Sends an admitted request within its time limits, and records its effect. `read` takes the response's body.
+    async fn exchange<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        admitted: Admitted,
+        timeouts: Timeouts,
+        read: impl FnOnce(reqwest::Body) -> F,
+    ) -> Reply<T> {
         let Admitted { origin, mut request, is_write, log_entry } = admitted;
         let _permit = self.permits.acquire().await;
         // Reads wait for the lease too, because some servers act on a GET.
@@ -199,7 +208,10 @@ impl Session {
         let run_time_left = self.limits.timeout.saturating_sub(self.started.elapsed());
         let connect =
             ConnectOptions::new(timeouts.connect, time_limit.min(run_time_left), self.lease.clone());
-        let reply = timeout(time_limit, self.transmit(request, time_limit, connect));
+        let reply = timeout(time_limit, async {
+            let (head, body) = self.transmit(request, time_limit, connect).await?.into_parts();
+            Ok(Response::from_parts(head, read(body).await?))
+        });
         let result = reply.await.unwrap_or(Err(Error::ResponseTimeout));
         span::close(span, &result);
 
@@ -217,19 +229,17 @@ impl Session {
         request: reqwest::Request,
         time_limit: Duration,
         connect: ConnectOptions,
-    ) -> Reply {
+    ) -> Reply<reqwest::Body> {
         if let Some(outage) = &self.outage {
             outage.was_hit.store(true, Relaxed);
             let Some(status) = outage.status else { return std::future::pending().await };
-            let response = Response::builder().status(status).body(Bytes::new());
+            let response = Response::builder().status(status).body(Bytes::new().into());
             return response.map_err(|error| Error::Internal(error.to_string()));
         }
-        let response: Response<reqwest::Body> = match &self.mocks {
+        Ok(match &self.mocks {
             Some(mocks) => mocks.send(request, time_limit).await?.map(Into::into),
             None => self.client.send(request, connect).await?.into(),
-        };
-        let (head, body) = response.into_parts();
-        Ok(Response::from_parts(head, self.read_body(body, |_| Error::ResponseIncomplete).await?))
+        })
     }
 
     /// Buffers a body, and charges its bytes to the run's limit.

@@ -33,7 +33,7 @@ pub(crate) fn open(parent: &Span, request: &mut reqwest::Request) -> Span {
     span
 }
 
-pub(crate) fn close(span: Span, result: &Reply) {
+pub(crate) fn close<T>(span: Span, result: &Reply<T>) {
     match result.as_ref().map(Response::status) {
         Ok(status) => {
             span.record("http.response.status_code", i64::from(status.as_u16()));

@@ -1,4 +1,4 @@
-//! The fixtures of one test case: temporary volumes and databases, and mocks of HTTP servers and the LLM.
+//! The fixtures of one test case: temporary volumes and databases, and mocks of HTTP servers, MCP servers and the LLM.
 
 use std::{collections::BTreeMap, collections::BTreeSet, fs, path::PathBuf, sync::Arc, time::Duration};
 
@@ -10,6 +10,8 @@ use skillet_sandbox::{Grants, Mocks, Volume};
 use skillet_skill::{Code, Failure, Grant, Name, Plan, Problem, Retry, Schema, cases::Given};
 use tempfile::TempDir;
 
+use super::mcp::McpMocks;
+
 /// The value of a required secret that the case does not give.
 const DEFAULT_SECRET: &str = "secret-for-a-test";
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -20,6 +22,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 pub(crate) struct Fixtures {
     pub mocks: Arc<Mocks>,
     pub databases: Databases,
+    pub mcp: McpMocks,
     llm: BTreeMap<String, Value>,
     files: Vec<(String, PathBuf)>,
     _folder: TempDir,
@@ -85,7 +88,7 @@ impl Fixtures {
         }
         let now = given.now.map(|now| now.as_duration().try_into().unwrap_or_default());
         let mocks = Mocks::new(grants, given.http, now).into();
-        Ok(Self { mocks, databases, llm: given.llm, files, _folder: folder })
+        Ok(Self { mocks, databases, mcp: McpMocks(given.mcp.into()), llm: given.llm, files, _folder: folder })
     }
 
     /// The reply that the case gives for an `llm` step, checked against the step's schema.

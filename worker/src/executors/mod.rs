@@ -9,6 +9,7 @@ mod host;
 mod http;
 mod instructions;
 mod llm;
+mod mcp;
 #[cfg(test)]
 mod mock;
 mod query;
@@ -46,9 +47,7 @@ async fn prepare(step: host::StepContext<'_>) -> Result<Task<'_>, Failure> {
         Action::DatabaseQuery(config) => prepare(query::DatabaseQuery(config), step).await,
         Action::Http(config) => prepare(http::Http(config), step).await,
         Action::Llm(config) => prepare(llm::Llm(config), step).await,
-        Action::Mcp(config) => {
-            Err(Failure::not_granted(&work.skill.name, &[skillet_skill::Grant::Mcp(config.server.clone())]))
-        }
+        Action::Mcp(config) => prepare(mcp::Mcp(config), step).await,
         Action::RenderTemplate(config) => prepare(template::Template(config), step).await,
         Action::Skill { .. } | Action::Parallel { .. } | Action::Choice { .. } => {
             unreachable!("the engine runs control flow")

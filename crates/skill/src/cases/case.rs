@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use strum::{IntoStaticStr, VariantArray};
 use url::Url;
 
 use super::Expect;
-use crate::{Name, SecretName, UserTokens};
+use crate::{Name, SecretName, UserTokens, manifest::McpStep};
 
 #[derive(Clone, Debug, Default)]
 pub struct Case {
@@ -42,6 +42,8 @@ pub enum Tier {
 pub struct Given {
     /// The first mock that matches a request, and is not used up, answers it.
     pub http: Vec<HttpMock>,
+    /// The same for the calls of `mcp` steps.
+    pub mcp: Vec<McpMock>,
     /// The content of each file, by its volume and its path inside the volume.
     pub files: BTreeMap<(Name, String), String>,
     /// The SQLite statements that fill each database.
@@ -70,6 +72,26 @@ pub struct MockResponse {
     pub body: Bytes,
 }
 
+#[derive(Clone, Debug)]
+pub struct McpMock {
+    pub server: Option<Name>,
+    pub tool: String,
+    /// A call must have these arguments, and may have more.
+    pub arguments: Map<String, Value>,
+    /// How many calls the mock answers, if that is limited.
+    pub times: Option<u32>,
+    pub answer: McpAnswer,
+}
+
+#[derive(Clone, Debug)]
+pub enum McpAnswer {
+    /// The step's output.
+    Result(Value),
+    /// The text of a result that has `isError`.
+    ToolError(String),
+    Fault(NetworkError),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum NetworkError {
@@ -89,6 +111,7 @@ impl Case {
         let own = self.own.clone();
         let mut all = Given::clone(&self.shared);
         all.http.splice(..0, own.http);
+        all.mcp.splice(..0, own.mcp);
         all.files.extend(own.files);
         all.databases.extend(own.databases);
         all.secrets.extend(own.secrets);
@@ -121,5 +144,13 @@ impl HttpMock {
     pub fn is_a_fault(&self) -> bool {
         let is_an_error = |status| matches!(status, 408 | 429 | 500..);
         self.answer.as_ref().map_or(true, |response| is_an_error(response.status))
+    }
+}
+
+impl McpMock {
+    pub fn matches(&self, step: &McpStep, arguments: &Map<String, Value>) -> bool {
+        self.tool == step.tool
+            && self.server.as_ref().is_none_or(|server| *server == step.server)
+            && self.arguments.iter().all(|(name, wanted)| arguments.get(name) == Some(wanted))
     }
 }

@@ -38,12 +38,12 @@ pub struct Observed {
     /// Why the run failed or was degraded.
     pub problem: Option<Problem>,
     pub logs: String,
-    /// The HTTP requests that were sent, each with `method`, `url`, `headers` and `body`.
+    /// The HTTP requests that were sent, each with `method`, `url`, `headers` and `body`, and the MCP calls.
     pub requests: Arc<Value>,
     /// The case's files as the run left them.
     pub files: Arc<Value>,
-    /// The requests that no mock matched.
-    pub unscripted: Vec<String>,
+    /// The requests that no mock matched, each with the key of `given` that lacks a reply.
+    pub unscripted: Vec<(String, &'static str)>,
     /// The duration of the run, including the pauses and timeouts that were skipped.
     pub time: Duration,
     /// The time from the first simulated failure to a result.
@@ -66,9 +66,9 @@ impl Expect {
     /// Gives the differences that can be seen directly, and the assertions that must still be evaluated in a child
     /// process.
     pub fn differences(&self, seen: &Observed) -> (Vec<String>, Option<Assertions>) {
-        if let Some(request) = seen.unscripted.first() {
+        if let Some((request, key)) = seen.unscripted.first() {
             let unscripted =
-                format!("it sent {}, and `given.http` has no reply for that", clip(request, 300));
+                format!("it sent {}, and `given.{key}` has no reply for that", clip(request, 300));
             return (vec![unscripted], None);
         }
         let wants_a_problem = self.problem.is_some() || self.message.is_some();

@@ -11,7 +11,9 @@ use serde_json::{Map, Value};
 use strum::VariantArray;
 use url::Url;
 
-use super::{CASES_FILE, Case, Expect, Given, HttpMock, MockResponse, NetworkError, Tier};
+use super::{
+    CASES_FILE, Case, Expect, Given, HttpMock, McpAnswer, McpMock, MockResponse, NetworkError, Tier,
+};
 use crate::{
     Code, Diagnostic, Diagnostics, Name, State, UserToken,
     files::{check_size, read_file},
@@ -130,6 +132,7 @@ fn given(fields: &mut Fields) -> Given {
         .and_then(|token| UserToken::parse(&token).or_else(|why| invalid(why, "Write one such as token-1.")));
     Given {
         http: fields.each("http", "HttpMock", "The responses to HTTP requests.", http_mock),
+        mcp: fields.each("mcp", "McpMock", "The answers to the calls of `mcp` steps.", mcp_mock),
         files: entries(fields, "files", volume_and_path, text_or_json()),
         databases: entries(fields, "databases", |key| name().parse(key.into()), one_or_more(text())),
         secrets: entries(fields, "secrets", |key| parse_item(&key), text()),
@@ -161,6 +164,26 @@ fn http_mock(fields: &mut Fields) -> Option<HttpMock> {
         answer: error.map_or(Ok(response), Err),
         url: url?,
     })
+}
+
+fn mcp_mock(fields: &mut Fields) -> Option<McpMock> {
+    let server = fields.optional("server", name());
+    let tool = fields.required("tool", "create_issue", text());
+    let arguments = fields.optional("arguments", map()).unwrap_or_default();
+    let times = fields.optional("times", whole_number(1..=10_000));
+    let has_a_fault = fields.has("error");
+    let mut answers = Vec::new();
+    answers.extend(fields.optional("result", any()).map(McpAnswer::Result));
+    answers.extend(fields.optional("tool_error", text()).map(McpAnswer::ToolError));
+    answers.extend(fields.optional("error", variant_of(NetworkError::VARIANTS)).map(McpAnswer::Fault));
+    if answers.len() > 1 || (answers.is_empty() && !has_a_fault) {
+        fields.report(
+            "result",
+            "must be the call's one answer",
+            "Give one of `result`, `tool_error` and `error`.",
+        );
+    }
+    Some(McpMock { server, tool: tool?, arguments, times, answer: answers.pop()? })
 }
 
 fn volume_and_path(written: String) -> Result<(Name, String), Invalid> {

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use skillet_database::Databases;
 use skillet_llm::Endpoint;
+use skillet_mcp_client::{Client, Server};
 use skillet_sandbox::Sandbox;
 use skillet_skill::Grant;
 use tokio::sync::Semaphore;
@@ -14,6 +15,7 @@ pub struct Capabilities {
     pub(crate) sandbox: Sandbox,
     pub(crate) databases: Databases,
     pub(crate) llm: Option<Endpoint>,
+    pub(crate) mcp: Client,
     pub(crate) granted: BTreeSet<Grant>,
     /// The most calls at a time.
     pub(crate) slots: u32,
@@ -36,8 +38,10 @@ impl Capabilities {
         granted.extend(llm.as_ref().map(|_| Grant::Llm));
         let slots = sandbox.slots;
         let spare = (slots / 2).max(MIN_SPARE_INSTANCES);
+        let sandbox = Sandbox::new(skillet_sandbox::Options { slots: slots + spare, ..sandbox })?;
         Ok(Self {
-            sandbox: Sandbox::new(skillet_sandbox::Options { slots: slots + spare, ..sandbox })?,
+            mcp: Client::new(Vec::new(), sandbox.egress.connector()),
+            sandbox,
             spare_instances: Semaphore::new(spare as usize),
             all_instances: Semaphore::new((slots + spare) as usize).into(),
             databases,
@@ -45,5 +49,11 @@ impl Capabilities {
             granted,
             slots,
         })
+    }
+
+    pub fn with_mcp_servers(mut self, servers: Vec<Server>) -> Self {
+        self.mcp = Client::new(servers, self.sandbox.egress.connector());
+        self.granted.extend(self.mcp.names().cloned().map(Grant::Mcp));
+        self
     }
 }

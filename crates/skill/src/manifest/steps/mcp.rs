@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::config::{StepCheck, StepConfig, arguments};
+use super::{
+    auth::credential,
+    config::{StepCheck, StepConfig, arguments},
+};
 use crate::{
     Digest, Grant, Name,
     template::is_literal,
-    yaml::{Fields, cannot_be, name, text},
+    yaml::{Fields, cannot_be, map, name, text},
 };
 
 #[derive(Debug)]
@@ -17,6 +20,8 @@ pub struct McpStep {
     pub arguments: Value,
     /// The digest of the tool's definition when it was imported. Without it, any definition is accepted.
     pub definition: Option<Digest>,
+    /// The credential whose token, the end user's, is sent to an HTTP server as the bearer token.
+    pub credential: Option<Name>,
 }
 
 impl StepConfig for McpStep {
@@ -32,7 +37,14 @@ impl StepConfig for McpStep {
         });
         let about = "The digest that `skillet add mcp` wrote. The step is refused once the tool has changed.";
         let definition = config.optional("definition", digest.about(about));
-        Some(Self { server: server?, tool: tool?, arguments, definition })
+        let about = "`{credential: NAME}` calls an HTTP server as the end user.";
+        let user = map()
+            .with("properties", json!({"credential": {"type": "string"}}))
+            .with("additionalProperties", false);
+        let credential = config.optional("auth", user.about(about)).and_then(|auth| {
+            config.nested("auth", auth, |auth| auth.required("credential", "user", credential()))
+        });
+        Some(Self { server: server?, tool: tool?, arguments, definition, credential })
     }
 
     fn can_have_effects() -> bool {
@@ -49,5 +61,6 @@ impl StepConfig for McpStep {
 
     fn check(&self, step: &mut StepCheck) {
         step.require("server", &Grant::Mcp(self.server.clone()));
+        self.credential.iter().for_each(|name| step.require_credential("auth", name));
     }
 }

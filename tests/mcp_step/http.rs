@@ -1,0 +1,85 @@
+//! What is particular to streamable HTTP.
+
+use std::collections::HashSet;
+
+use super::*;
+
+#[tokio::test]
+async fn a_session_and_its_connections_are_reused_until_the_server_forgets_it() {
+    let tools = Tools::new("sse").await;
+    let Deployed { api, .. } = &tools.deploy().await;
+    for _ in 0..12 {
+        api.invoke(asks("read", "again")).await.output();
+    }
+    let ports: HashSet<_> = lines(&tools.calls_to("again").into(), &["port"]).into_iter().collect();
+    assert!(ports.len() < 6, "{ports:?}");
+    assert_eq!(api.invoke(asks("write", "resume")).await.output(), "resumed");
+    assert_eq!((tools.received("initialize").len(), tools.calls_to("resume").len()), (1, 1));
+
+    api.invoke(asks("read", "forget")).await.output();
+    api.invoke(asks("write", "after")).await.output();
+    assert_eq!((tools.received("initialize").len(), tools.calls_to("after").len()), (2, 1));
+
+    assert_failed(&api.invoke(asks("read", "notifications")).await, "HTTP_LIMIT", "16.0 MiB");
+    api.invoke(asks("read", "")).await.output();
+}
+
+#[tokio::test]
+async fn the_policy_on_requests_applies() {
+    let tools = Tools::new("json modern").await;
+    assert_problem(
+        &tools.run(1, "read", "307"),
+        "UPSTREAM_REJECTED",
+        "redirect to /elsewhere was not followed",
+    );
+    assert_problem(&tools.run(1, "read", "401"), "UPSTREAM_DENIED", "[secret Authorization]");
+    let small = SkillDir::with(&[("small", &calls_do("limits: {http_bytes: 64KiB}", ""))]);
+    assert_problem(
+        &small.run(1, "small", json!({"what": "large"}), &tools.grant()),
+        "HTTP_LIMIT",
+        "http_bytes",
+    );
+    let headers = &tools.calls_to("307")[0]["headers"];
+    let expected = format!("Bearer {TOKEN} | 2026-07-28 | do | 307");
+    assert_eq!(
+        line(headers, &["authorization", "mcp-protocol-version", "mcp-name", "mcp-param-what"]),
+        expected
+    );
+
+    let closed =
+        json!({"mcpServers": {"my-tools": {"url": format!("http://127.0.0.1:{}/", free_ports(1)[0])}}});
+    tools.folder.write("mcp.json", closed.to_string());
+    assert_problem(&tools.run(1, "write", ""), "SKILL_UNAVAILABLE", "connection refused");
+}
+
+#[tokio::test]
+async fn an_end_users_token_has_a_session_of_its_own_that_ends_with_the_call() {
+    let tools = Tools::new("json").await;
+    let token = tools.config.with_file_name("token");
+    fs::write(&token, "a-users-token").unwrap();
+    let step = |name: &str, auth: &str| {
+        format!(
+            "{{name: {name}, type: mcp, config: {{server: my-tools, tool: do, arguments: {{what: {name}}}, {auth}}}}}"
+        )
+    };
+    let user = "auth: {credential: user}";
+    let steps = [step("first", user), step("shared", ""), step("second", user)].join(", ");
+    let lines =
+        format!("dependencies: {{mcp: [my-tools], credentials: [user]}}\nexecution: {{steps: [{steps}]}}");
+    let credential = format!("user=@{}", text(&token));
+    let flags = [&tools.grant()[..], &["--credential", &credential]].concat();
+    SkillDir::with(&[("three", &lines)]).run(0, "three", json!({}), &flags);
+
+    let seen = |method| {
+        let headers = tools.received(method).into_iter().map(|it| it["headers"].clone());
+        Vec::from_iter(headers.map(|it| (line(&it, &["authorization"]), line(&it, &["mcp-session-id"]))))
+    };
+    let calls = seen("tools/call");
+    let tokens = Vec::from_iter(calls.iter().map(|(token, _)| &token["Bearer ".len()..]));
+    assert_eq!(tokens, ["a-users-token", TOKEN, "a-users-token"]);
+    assert_eq!(HashSet::<&String>::from_iter(calls.iter().map(|(_, session)| session)).len(), 3);
+    assert_eq!(seen("DELETE"), [0, 2, 1].map(|index| calls[index].clone()));
+
+    let refused = tools.folder.run(1, "mine", json!({"what": "401"}), &flags);
+    assert_problem(&refused, "CREDENTIAL_REFUSED", "Bearer [secret user token]");
+}
