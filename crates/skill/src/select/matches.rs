@@ -9,6 +9,7 @@ use serde_json_path::{JsonPath, PathElement};
 use super::{
     comparable::Comparable,
     path::{Path, written},
+    patterns,
 };
 use crate::{
     Code, Problem, Retry, json,
@@ -32,6 +33,7 @@ pub(super) fn find<'a>(root: &'a Value, path: &Path) -> Result<Vec<Match<'a>>, P
         Some(stand_in) => parse(&stand_in.path)?.query_located(&stand_in.root),
         None => query.query_located(root),
     };
+    patterns::forget();
     let found = nodes.into_iter().filter_map(|node| follow(root, node.location().iter()));
     Ok(if path.picks_fields() { by_map(found) } else { found.collect() })
 }

@@ -6,6 +6,7 @@ mod comparable;
 mod matches;
 mod page;
 mod path;
+mod patterns;
 #[cfg(test)]
 mod tests;
 

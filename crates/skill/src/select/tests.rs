@@ -28,6 +28,8 @@ fn a_path_gives_a_value_a_slice_a_field_of_each_item_or_the_items_that_pass_a_fi
         ("body.items[1,3].id", "[1,3]"),
         ("body.items[?@.state=='open'].id", "[7,1007,2007]"),
         ("body.items[?(@.id > 2000 && search(@.state, '^op'))].id", "[2007]"),
+        ("body.items[?match(@.state, 'op|o.en') && !match(@.state, 'pen')].id", "[7,1007,2007]"),
+        ("body.items[?search(@.state, '(') || search(@.id, '7')]", "[]"),
         ("..x-next", r#"["2"]"#),
         ("headers.*", r#"["2"]"#),
         ("body.items[6:8]['state', \"id\"]", r#"[{"state":"closed","id":6},{"state":"open","id":7}]"#),
