@@ -26,6 +26,7 @@ mod gates;
 mod http;
 mod http_step;
 mod idempotency;
+mod import;
 mod in_doubt;
 mod index;
 mod instructions;

@@ -1,5 +1,6 @@
 //! The commands and their flags. A flag that belongs to one run of a command never comes from an environment variable.
 
+mod add;
 mod calls;
 mod fleet;
 mod releases;
@@ -7,6 +8,7 @@ mod routes;
 mod servers;
 mod skills;
 
+pub use add::{Add, Target};
 pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, ResultFlags, Run};
 use clap::{Args, Parser, Subcommand};
 pub use fleet::{DeadLetters, Drill, Faults, Resolve, TicketCommand, Tickets, Token};
@@ -42,6 +44,9 @@ pub enum Command {
     Worker(Worker),
     /// Serve the skills to an MCP client, from a router or a folder
     Mcp(Mcp),
+    /// Turn an HTTP API or an MCP server into skills
+    #[command(subcommand)]
+    Add(Add),
     /// Create a skill in Rust, Python or JavaScript
     New(New),
     /// Compile skills from their source

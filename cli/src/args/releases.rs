@@ -22,7 +22,7 @@ pub struct Publish {
     /// Make the version live at once, with no canary
     #[arg(long, conflicts_with_all = ["canary", "canary_caller"])]
     pub promote: bool,
-    /// Go ahead despite a gate: component, cases, duplicate, routing, compatibility, change, soak, composition or all
+    /// Go ahead despite a gate: component, cases, duplicate, routing, compatibility, change, source, soak, composition or all
     #[arg(long = "override", value_name = "GATE", value_delimiter = ',', requires = "reason")]
     pub overrides: Vec<String>,
     /// Why, for the registry's history

@@ -1,5 +1,6 @@
 //! Dispatches each command. A command reads its flags, calls a library, and returns a `Report`.
 
+mod add;
 mod arguments;
 mod build;
 mod calls;
@@ -38,6 +39,7 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Router(flags) => serve::router(flags, printer).await,
         Command::Worker(flags) => serve::worker(flags, printer).await,
         Command::Mcp(flags) => serve::mcp(flags, printer).await,
+        Command::Add(source) => add::add(source).await,
         Command::New(flags) => new::new(flags),
         Command::Schema => Ok(new::schema()),
         Command::Test(flags) => test::test(flags).await,

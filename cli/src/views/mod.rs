@@ -4,6 +4,7 @@ pub mod drill;
 pub mod eval;
 pub mod fleet;
 mod format;
+pub mod imports;
 pub mod invocation;
 pub mod releases;
 pub mod reports;

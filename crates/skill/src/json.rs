@@ -37,7 +37,7 @@ impl PartialEq for JsonText {
 
 /// Why text could not be read as a value.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Unreadable {
+pub enum Unreadable {
     #[error(transparent)]
     Syntax(#[from] serde_json::Error),
     #[error("it holds more than {} values", limits::JSON_VALUES)]
@@ -52,7 +52,7 @@ const RESERVED_KEY: &str = "$serde_json::private::";
 
 /// Parses JSON from a caller or a guest. A parsed value takes many times the memory of its text, so this counts the
 /// values first.
-pub(crate) fn parse(text: &[u8]) -> Result<Value, Unreadable> {
+pub fn parse(text: &[u8]) -> Result<Value, Unreadable> {
     let mut values = 0;
     for (byte, key) in outside_strings(text) {
         match byte {
@@ -189,7 +189,7 @@ pub(crate) fn keys(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// The texts in a list, such as a schema's `required`.
-pub(crate) fn texts(value: &Value) -> impl Iterator<Item = &str> {
+pub fn texts(value: &Value) -> impl Iterator<Item = &str> {
     items(value).filter_map(Value::as_str)
 }
 
@@ -199,6 +199,6 @@ pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// The items of a list, or else the value alone, as a schema's `type` may be written.
-pub(crate) fn listed(value: &Value) -> &[Value] {
+pub fn listed(value: &Value) -> &[Value] {
     value.as_array().map_or(slice::from_ref(value), Vec::as_slice)
 }

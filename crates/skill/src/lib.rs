@@ -48,7 +48,7 @@ pub use package::{FileRef, Package, PackageRef};
 pub use plan::Plan;
 pub use problem::{Code, Problem, Retry};
 pub use redact::Redactor;
-pub use schema::Schema;
+pub use schema::{Schema, usable_pattern};
 pub use shorten::{Cut, shorten};
 pub use state::State;
 pub use text::template_text;

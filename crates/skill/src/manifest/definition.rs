@@ -74,6 +74,8 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
     let domain =
         fields.optional("domain", domain().about("Groups skills for routing. By default `general`."));
     let author = fields.optional("author", text().about("Who wrote the skill. Skillet only displays it."));
+    let about = "The API that `skillet add` made the skill from. Another API's skill cannot replace it.";
+    let imported_from = fields.optional("imported_from", text().about(about));
     let about = "What the skill is not for. A request that resembles this text lowers the skill's score.";
     let negative_description = fields.optional("negative_description", text().about(about));
     let about = "A request with one of these words rules the skill out. A list, or a text with commas.";
@@ -125,6 +127,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
         description: description.unwrap_or_default(),
         domain: domain.unwrap_or_else(|| "general".into()),
         author,
+        imported_from,
         negative_description,
         negative_keywords: negative_keywords.unwrap_or_default(),
         trigger_hints: trigger_hints.unwrap_or_default(),

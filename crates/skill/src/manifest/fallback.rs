@@ -8,7 +8,7 @@ use super::steps::{StepType, arguments};
 use crate::{
     Code, Effects, Failure, FailureKind, SkillRef, limits,
     text::{clip, nearest},
-    yaml::{Fields, Invalid, invalid, seconds, skill, text, whole_number, words},
+    yaml::{Fields, Invalid, flag, invalid, seconds, skill, text, whole_number, words},
 };
 
 #[derive(Debug, Default)]
@@ -119,7 +119,7 @@ pub(super) fn read(fields: &mut Fields, effects: Effects) -> FallbackChain {
         let listed = listed.filter(|triggers: &Vec<Trigger>| !triggers.is_empty()).map(ErrorFilter::Listed);
         match kind {
             FallbackType::Retry => {
-                chain.retry = Some(retry(entry, effects, listed.unwrap_or(ErrorFilter::Transient)));
+                chain.retry = retry(entry, effects, listed.unwrap_or(ErrorFilter::Transient));
             }
             FallbackType::Degrade => {
                 let degrade = degrade(entry, listed.unwrap_or(ErrorFilter::AllButCallerErrors))?;
@@ -136,8 +136,11 @@ pub(super) fn read(fields: &mut Fields, effects: Effects) -> FallbackChain {
     chain
 }
 
-fn retry(entry: &mut Fields, effects: Effects, on_error: ErrorFilter) -> RetryPolicy {
-    if effects == Effects::Irreversible {
+/// Gives `None` for irreversible work, which is never retried.
+fn retry(entry: &mut Fields, effects: Effects, on_error: ErrorFilter) -> Option<RetryPolicy> {
+    let about = "If true, an irreversible skill may have this entry, and ignores it.";
+    let when_safe = entry.optional("when_safe", flag().about(about)).unwrap_or_default();
+    if effects == Effects::Irreversible && !when_safe {
         let fix = "Remove the retry, or make the work safe to repeat and use `effects: idempotent`.";
         entry.report("type", "irreversible work cannot be retried", fix);
     }
@@ -150,7 +153,8 @@ fn retry(entry: &mut Fields, effects: Effects, on_error: ErrorFilter) -> RetryPo
     let max_backoff =
         entry.optional("max_backoff_seconds", seconds().about("The longest pause. By default 30."));
     let max_backoff = max_backoff.unwrap_or(backoff.max(Duration::from_secs(30)));
-    RetryPolicy { max_attempts: attempts.unwrap_or(3), backoff, max_backoff, on_error }
+    let policy = RetryPolicy { max_attempts: attempts.unwrap_or(3), backoff, max_backoff, on_error };
+    (effects != Effects::Irreversible).then_some(policy)
 }
 
 fn degrade(entry: &mut Fields, on_error: ErrorFilter) -> Option<Degrade> {

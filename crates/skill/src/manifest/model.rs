@@ -17,6 +17,7 @@ pub struct Manifest {
     pub version: Version,
     pub domain: String,
     pub author: Option<String>,
+    pub imported_from: Option<String>,
     pub description: String,
     pub negative_description: Option<String>,
     pub negative_keywords: Vec<String>,

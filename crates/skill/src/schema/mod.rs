@@ -15,6 +15,7 @@ mod violation;
 
 pub use compiled::Schema;
 pub(crate) use pattern::pattern_error;
+pub use pattern::usable_pattern;
 pub(crate) use resolver::{Resolver, Rules};
 pub(crate) use shape::Shape;
 pub(crate) use violation::Violation;

@@ -6,6 +6,11 @@ use serde_json::json;
 use super::options::options;
 use crate::text::clip;
 
+/// Gives a pattern from another tool as a schema can have it, or `None` if it does not compile.
+pub fn usable_pattern(written: &str) -> Option<String> {
+    Some(to_ecma(written)).filter(|pattern| compiles(pattern))
+}
+
 /// Rewrites what has an exact counterpart in ECMA-262, the dialect of JSON Schema.
 pub(super) fn to_ecma(pattern: &str) -> String {
     let mut ecma = String::with_capacity(pattern.len());

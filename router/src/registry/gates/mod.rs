@@ -10,6 +10,7 @@ mod composition;
 mod package;
 mod routing;
 mod soak;
+mod source;
 
 use check::Check;
 pub(super) use check::{PublishContext, ReleaseContext};
@@ -25,6 +26,7 @@ const CHECKS: &[(&dyn Check, &[Gate])] = &[
     (&routing::DuplicateAndRouting, &[routing::DUPLICATE, routing::ROUTING]),
     (&compatibility::Compatibility, &[compatibility::COMPATIBILITY]),
     (&change_note::ChangeNote, &[change_note::CHANGE]),
+    (&source::SameSource, &[source::SOURCE]),
     (&soak::Soak, &[soak::SOAK]),
     (&composition::Composition, &[composition::COMPOSITION]),
 ];

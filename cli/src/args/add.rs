@@ -1,0 +1,45 @@
+//! The flags of `add`, which imports existing tools.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use skillet_skill::Name;
+
+use crate::parsers::name;
+
+#[derive(Subcommand)]
+pub enum Add {
+    /// Write a skill for each operation of an OpenAPI or Swagger document
+    Openapi(AddOpenapi),
+}
+
+#[derive(Args)]
+pub struct AddOpenapi {
+    /// The document's path or URL. It may be JSON or YAML
+    #[arg(value_name = "SPEC")]
+    pub spec: String,
+    #[command(flatten)]
+    pub target: Target,
+    /// The URL that each path is appended to [default: that of the last import, or else the document's server]
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// Where the skills' folders go. Importing into it again updates them, and keeps your edits
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// Only what matches, by name, operationId, path or tag, such as 'list_*' or 'GET /pets*'. May be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub only: Vec<String>,
+    /// Start each skill's name with this word [default: that of the last import]
+    #[arg(long, value_name = "WORD", value_parser = name)]
+    pub prefix: Option<Name>,
+}
+
+impl From<&Target> for skillet_import::Target {
+    fn from(flags: &Target) -> Self {
+        Self { out: flags.out.clone(), only: flags.only.clone(), prefix: flags.prefix.clone() }
+    }
+}

@@ -1,0 +1,196 @@
+//! The arguments that go in a request's body.
+
+use serde_json::Value;
+use skillet_skill::{json, manifest::Encoding, text::clip};
+
+use super::{
+    argument::{Argument, Location, Style, TEXT, leave_out},
+    endpoint::{Endpoint, dereference},
+    parameters,
+    security::Security,
+};
+use crate::schema::{Field, Parts, flag};
+
+const JSON: &str = "application/json";
+const FORM: &str = "application/x-www-form-urlencoded";
+const MULTIPART: &str = "multipart/form-data";
+const IS_A_FILE: &str = "a step cannot send a file";
+
+pub(super) struct Body {
+    pub kind: Kind,
+    /// The media type, if it is not the one that the step gives to this kind of body.
+    pub media_type: Option<String>,
+    /// The encodings of a form's fields, if one argument holds them all.
+    pub encodings: Vec<(String, Encoding)>,
+}
+
+/// The key of the step that holds the body. Where an operation takes several kinds, the first is preferred.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Kind {
+    Json,
+    Form,
+    Multipart,
+    Text,
+}
+
+/// One media type that an operation takes.
+struct Offer<'a> {
+    /// The `requestBody`, or Swagger's body parameter.
+    request: &'a Value,
+    media_type: &'a str,
+    /// What has the `schema` and the `encoding`.
+    media: &'a Value,
+}
+
+type Read<'a> = (Body, Vec<Argument<'a>>);
+
+pub(super) fn read<'a>(
+    endpoint: &Endpoint<'a>,
+    declared: &[&'a Value],
+    security: &Security,
+    notes: &mut Vec<String>,
+) -> Result<Option<Read<'a>>, String> {
+    let consumes = endpoint.definition.get("consumes").unwrap_or(&endpoint.root["consumes"]);
+    let mut consumes = Vec::from_iter(json::texts(consumes));
+    let is_a_field = |it: &&&Value| {
+        it["in"] == "formData"
+            && !security.covers("formData", it["name"].as_str().unwrap_or_default(), &it["description"])
+    };
+    let fields = Vec::from_iter(declared.iter().filter(is_a_field).map(|it| (parameters::field(it), *it)));
+    if !fields.is_empty() {
+        let takes = |kind| consumes.iter().any(|media_type| kind_of(media_type) == Some(kind));
+        let kind = if takes(Kind::Multipart) && !takes(Kind::Form) { Kind::Multipart } else { Kind::Form };
+        return Ok(Some((
+            Body { kind, media_type: None, encodings: Vec::new() },
+            form(endpoint, fields, notes)?,
+        )));
+    }
+
+    let mut offers = Vec::new();
+    if let Some(request) = declared.iter().copied().find(|it| it["in"] == "body") {
+        consumes.extend(consumes.is_empty().then_some(JSON));
+        offers.extend(consumes.into_iter().map(|media_type| Offer { request, media_type, media: request }));
+    }
+    match dereference(endpoint.root, &endpoint.definition["requestBody"]) {
+        Ok(request) => {
+            let content = json::fields(&request["content"]);
+            offers.extend(content.map(|(media_type, media)| Offer { request, media_type, media }));
+        }
+        Err(target) => {
+            notes.push(format!(
+                "`{}` is not in the document, so any JSON body is accepted",
+                clip(target, 120)
+            ));
+            offers.push(Offer { request: &Value::Null, media_type: JSON, media: &Value::Null });
+        }
+    }
+    offers
+        .sort_by_key(|it| (kind_of(it.media_type).is_none(), kind_of(it.media_type), it.media_type != JSON));
+    let mut refusal = None;
+    for offer in offers.iter().take(10) {
+        let mut own_notes = Vec::new();
+        match offer.read(endpoint, &mut own_notes) {
+            Ok(read) => {
+                notes.append(&mut own_notes);
+                return Ok(Some(read));
+            }
+            Err(why) => refusal = refusal.or(Some(why)),
+        }
+    }
+    refusal.map_or(Ok(None), Err)
+}
+
+impl<'a> Offer<'a> {
+    fn read(&self, endpoint: &Endpoint<'a>, notes: &mut Vec<String>) -> Result<Read<'a>, String> {
+        let schema = &self.media["schema"];
+        let value = Parts::of(endpoint.root, &[schema]);
+        let kind = kind_of(self.media_type).filter(|kind| *kind == Kind::Text || !value.is_file());
+        let kind =
+            kind.ok_or_else(|| format!("its body is {}, but {IS_A_FILE}", clip(self.media_type, 80)))?;
+        let is_usual = [JSON, FORM, MULTIPART]
+            .iter()
+            .any(|usual| self.media_type.starts_with(usual) && !self.media_type.contains('+'));
+        let media_type = (!is_usual && !self.media_type.contains('*')).then(|| self.media_type.to_owned());
+        let mut body = Body { kind, media_type, encodings: Vec::new() };
+        let is_required = flag(&self.request["required"]);
+        let whole = |schema, is_required| {
+            let field = Field { name: "body".into(), schemas: vec![self.request, schema], is_required };
+            vec![Argument::new(field, Location::WholeBody, Style::Plain)]
+        };
+        if kind == Kind::Text {
+            return Ok((body, whole(if value.is_only("string") { schema } else { &TEXT }, true)));
+        }
+
+        let fields = value.fields();
+        // Many documents forget `required` on a body, so only one that is said to be optional can be left out whole.
+        // An empty form is the same as none.
+        let may_be_absent =
+            is_required == Some(false) && (kind != Kind::Form || fields.iter().any(|it| it.is_required));
+        let is_flat = value.is_plain_object() && !may_be_absent;
+        let mut arguments = if kind == Kind::Json {
+            fields.into_iter().map(|field| Argument::new(field, Location::BodyField, Style::Plain)).collect()
+        } else {
+            let with_rules = |field: Field<'a>| {
+                let rules = &self.media["encoding"][&field.name];
+                (field, rules)
+            };
+            form(endpoint, fields.into_iter().map(with_rules).collect(), notes)?
+        };
+        if !is_flat {
+            body.encodings.extend(arguments.into_iter().filter_map(|argument| match argument.style {
+                Style::Encoded(encoding) => Some((argument.wire_name, encoding)),
+                _ => None,
+            }));
+            arguments = whole(schema, is_required == Some(true));
+        }
+        Ok((body, arguments))
+    }
+}
+
+/// Each field comes with what holds its `style` or its `collectionFormat`.
+fn form<'a>(
+    endpoint: &Endpoint<'a>,
+    fields: Vec<(Field<'a>, &Value)>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Argument<'a>>, String> {
+    let mut arguments = Vec::new();
+    let mut has_a_file = false;
+    for (field, rules) in fields {
+        let value = Parts::of(endpoint.root, &field.schemas);
+        let has_a_style = ["style", "explode", "in"].iter().any(|key| rules.get(key).is_some());
+        let is_json = rules["contentType"].as_str().is_some_and(|it| kind_of(it) == Some(Kind::Json));
+        let style = match value.is_file() {
+            true => Err(IS_A_FILE),
+            false if has_a_style => Style::in_form(rules, &value, endpoint.is_swagger()),
+            false if value.is_scalar() => Ok(Style::Plain),
+            false => Ok(Style::Encoded(if is_json { Encoding::Json } else { Encoding::Repeat })),
+        };
+        has_a_file |= value.is_file();
+        match style {
+            Ok(style) => arguments.push(Argument::new(field, Location::BodyField, style)),
+            Err(why) => leave_out(&field, why, notes)?,
+        }
+    }
+    if has_a_file && arguments.is_empty() {
+        return Err(format!("its body holds only files, but {IS_A_FILE}"));
+    }
+    Ok(arguments)
+}
+
+/// Gives `None` for a media type that is not text.
+fn kind_of(media_type: &str) -> Option<Kind> {
+    let essence = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    let is_text = ["xml", "yaml", "ndjson", "jsonl", "sdp", "graphql", "sql", "jwt"]
+        .iter()
+        .any(|it| essence.ends_with(it));
+    match essence.as_str() {
+        // A media type becomes a header's value, where a brace would start a template.
+        _ if media_type.contains(['{', '}']) || !media_type.is_ascii() => None,
+        FORM => Some(Kind::Form),
+        MULTIPART => Some(Kind::Multipart),
+        _ if is_text => Some(Kind::Text),
+        other if other.contains("json") || other == "*/*" => Some(Kind::Json),
+        other => other.starts_with("text/").then_some(Kind::Text),
+    }
+}
