@@ -8,7 +8,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,targe
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
-    && install -d -o 65532 -g 65532 -m 700 /cache
+    && install -d -o 65532 -g 65532 -m 700 /cache /keys
 COPY --from=build /skillet /usr/local/bin/skillet
 USER 65532:65532
 ENV SKILLET_CACHE=/cache

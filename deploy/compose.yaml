@@ -8,13 +8,16 @@ x-skillet: &skillet
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
-  depends_on: {nats: {condition: service_healthy}}
+  depends_on:
+    nats: {condition: service_healthy}
+    key: {condition: service_completed_successfully}
 
 x-environment: &environment
   SKILLET_NATS: nats://nats:4222
   SKILLET_GROUP_COMMIT: "true"
   SKILLET_OTLP: http://traces:4317
   SKILLET_METRICS: 0.0.0.0:9464
+  SKILLET_CREDENTIAL_KEY_FILE: /keys/credential.key
   TMPDIR: /cache
 
 services:
@@ -27,7 +30,7 @@ services:
       <<: *environment
       SKILLET_NATS_MONITOR: http://nats:8222
     ports: ["127.0.0.1:7450:7450"]
-    volumes: ["models:/cache"]
+    volumes: ["models:/cache", "keys:/keys:ro"]
 
   worker:
     <<: *skillet
@@ -38,7 +41,18 @@ services:
     deploy: {replicas: 2}
     # This period covers a skill's longest timeout. A worker exits earlier, as soon as its calls have ended.
     stop_grace_period: 3640s
-    volumes: [/cache]
+    volumes: [/cache, "keys:/keys:ro"]
+
+  # Makes the key that encrypts end users' tokens, unless an earlier start has. NATS does not mount its volume.
+  key:
+    <<: *skillet
+    pull_policy: never
+    restart: "no"
+    depends_on: {}
+    network_mode: none
+    working_dir: /keys
+    entrypoint: [sh, -c, "umask 077; test -s credential.key || head -c 32 /dev/urandom | base64 > credential.key"]
+    volumes: ["keys:/keys"]
 
   nats:
     image: nats:2.15-alpine
@@ -62,5 +76,6 @@ services:
     ports: ["127.0.0.1:16686:16686"]
 
 volumes:
+  keys:
   models:
   nats:

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import unittest
@@ -10,7 +11,8 @@ from kubernetes import NAMESPACE, Kubernetes
 
 CHART = REPOSITORY / "deploy/helm/skillet"
 VALUES = Path(__file__).with_name("values.yaml")
-NEEDS = "{http: ['https://api.example.com'], secrets: [API_KEY], databases: [shop], volumes: [shared_files]}"
+NEEDS = "{http: ['https://api.example.com'], secrets: [API_KEY], databases: [shop], volumes: [shared_files], mcp: [crm]}"
+MCP_CONFIG = json.dumps({"mcpServers": {"crm": {"url": "https://mcp.example.com:8443/mcp"}}})
 
 
 def setUpModule():
@@ -33,6 +35,18 @@ def skill(name, more):
         "cases: [{name: six, arguments: {start: 6}, expect: {output: {steps: 8}}}]"
     )
     return folder
+
+
+def call_with_a_token(env: dict[str, str]) -> str:
+    """Returns the state of a call that succeeds only if its worker has the router's credential key."""
+    step = "{name: greet, type: render_template, config: {template: greeting.md}}"
+    manifest = f"description: Greets.\ndependencies: {{credentials: [user]}}\nexecution: {{steps: [{step}]}}"
+    folder, token = skill("greet", manifest), engine.new_folder() / "token"
+    (folder / "greeting.md").write_text("Hello.")
+    (folder / "cases.yaml").write_text("cases: [{name: greets, expect: {state: succeeded}}]")
+    token.write_text("a-users-token")
+    skillet("publish", folder, env=env)
+    return skillet("invoke", "greet", f"--credential=user=@{token}", env=env)["state"]
 
 
 def certificates(folder):
@@ -98,14 +112,34 @@ class Chart(unittest.TestCase):
             if "back-office" in one["metadata"]["name"]
         }
         egress = specs["NetworkPolicy"]["egress"]
-        sales = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "sales"}}}
+        sales, agents = (
+            {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}}
+            for name in ["sales", "agents"]
+        )
         self.assertEqual(
             [rule["to"] for rule in egress if "ports" not in rule and "ipBlock" not in rule["to"][0]],
-            [[{"podSelector": {}}], [sales]],
+            [[{"podSelector": {}}], [sales], [agents]],
         )
-        self.assertIn([5432, 6432], [[port["port"] for port in rule.get("ports", [])] for rule in egress])
+        ports = [[port["port"] for port in rule.get("ports", [])] for rule in egress]
+        self.assertIn([5432, 6432], ports)
+        self.assertIn([8443], ports)
+        # An MCP server's origin is no grant to the pool's other skills.
+        self.assertNotIn("8443", json.dumps(specs["Deployment"]))
         self.assertGreater(specs["Deployment"]["template"]["spec"]["terminationGracePeriodSeconds"], 3600)
         self.assertEqual(specs["ScaledObject"]["fallback"]["behavior"], "currentReplicasIfHigher")
+
+    def test_routers_and_workers_share_one_credential_key_and_nats_has_none(self) -> None:
+        for own, made in [("", ["other-credential-key"]), ("ours", [])]:
+            objects = self.accepted(f"--set=allowUnauthenticated=true,credentialKeySecret={own}")
+            keys = [one for one in objects if "credential.key" in one.get("data", {})]
+            self.assertEqual([one["metadata"]["name"] for one in keys], made)
+            mounted = {
+                one["metadata"]["name"]: volume["secret"]["secretName"]
+                for one in objects
+                for volume in one.get("spec", {}).get("template", {}).get("spec", {}).get("volumes", [])
+                if volume["name"] == "credential-key"
+            }
+            self.assertEqual(mounted, dict.fromkeys(["other-router", "other-worker-default"], own or made[0]))
 
     def test_an_open_router_and_a_misspelt_value_are_refused(self):
         self.assertIn("skillet token", kubernetes.helm("template", CHART, status=1))
@@ -113,6 +147,10 @@ class Chart(unittest.TestCase):
         self.assertIn("operator", kubernetes.helm("template", CHART, unknown, status=1))
         misspelt = "--set=allowUnauthenticated=true,pools.default.grant.http={a}"
         self.assertIn("'grant'", kubernetes.helm("template", CHART, misspelt, status=1))
+        blocked = (
+            "--set=allowUnauthenticated=true,pools.default.grants.mcp.name=a,pools.default.grants.mcp.key=b"
+        )
+        self.assertIn("grants.mcp.origins", kubernetes.helm("template", CHART, blocked, status=1))
 
     def test_the_installed_pods_serve_scale_from_zero_take_new_callers_and_drain(self):
         self.addCleanup(engine.stop_all)
@@ -123,7 +161,9 @@ class Chart(unittest.TestCase):
         identity = "sslcert=/etc/skillet/grants/tls/shop/tls.crt&sslkey=/etc/skillet/grants/tls/shop/tls.key"
         shop = f"postgres://127.0.0.1/shop?sslmode=verify-full&sslrootcert=/etc/skillet/ca/ca.crt&{identity}"
         literals = ["--from-literal=api-key=not-a-real-key", f"--from-literal=shop={shop}"]
-        kubernetes.kubectl("create", "secret", "generic", "grants", *literals)
+        kubernetes.kubectl(
+            "create", "secret", "generic", "grants", *literals, f"--from-literal=mcp={MCP_CONFIG}"
+        )
 
         def install():
             made = skillet("token", "ops", "--role=operator", env={})
@@ -183,9 +223,12 @@ class Chart(unittest.TestCase):
         self.assertEqual(skillet("get", "first", "--wait", env=env)["output"]["steps"], 111)
         until("the lag is gone", lambda: lag(trigger) == 0)
 
-        before = [kubernetes.secret("test-nats"), kubernetes.get("statefulsets")]
+        self.assertEqual(call_with_a_token(env), "succeeded")
+
+        generated = ["test-nats", "test-credential-key"]
+        before = [*map(kubernetes.secret, generated), kubernetes.get("statefulsets")]
         token = install()
-        self.assertEqual([kubernetes.secret("test-nats"), kubernetes.get("statefulsets")], before)
+        self.assertEqual([*map(kubernetes.secret, generated), kubernetes.get("statefulsets")], before)
         kubernetes.fill(router.mounts["/etc/skillet/callers"][0], {"secret": {"secretName": "test-router"}})
         until("the callers are reloaded", lambda: "reloaded the callers" in engine.log(router).read_text())
         self.assertEqual(skillet("list", env=env, status=1)["problem"]["code"], "UNAUTHENTICATED")
@@ -201,10 +244,19 @@ class Chart(unittest.TestCase):
 class Compose(unittest.TestCase):
     def test_its_services_serve_a_call(self):
         self.addCleanup(engine.stop_all)
-        config = run(
-            "docker-compose", "--file", REPOSITORY / "deploy/compose.yaml", "config", "--format=json"
-        )
-        services = json.loads(config)["services"]
+        servers = engine.new_folder() / "mcp.json"
+        servers.write_text(MCP_CONFIG)
+        files = [f"--file={REPOSITORY / 'deploy' / name}" for name in ["compose.yaml", "compose.mcp.yaml"]]
+        given = os.environ | {"MCP_CONFIG": str(servers)}
+        config = json.loads(run("docker-compose", *files, "config", "--format=json", env=given))
+        services = config["services"]
+        volumes = {name: engine.new_folder() for name in config["volumes"]}
+
+        def make_key() -> str:
+            run(*services["key"]["entrypoint"], cwd=volumes["keys"])
+            return (volumes["keys"] / "credential.key").read_text()
+
+        self.assertEqual(make_key(), make_key())
         # These settings replace the image's own, and turn off the model, which cannot be downloaded here.
         image = {"SKILLET_CACHE": "/cache", "SKILLET_MODEL": "none"}
         for name, port, path in [
@@ -216,13 +268,19 @@ class Compose(unittest.TestCase):
             mounts = {
                 one["target"]: (one["source"], True)
                 if one["type"] == "bind"
-                else (engine.new_folder(), False)
+                else (volumes.get(one.get("source")) or engine.new_folder(), one.get("read_only", False))
                 for one in service["volumes"]
             }
+            for secret in service.get("secrets", []):
+                mounts[f"/run/secrets/{secret['source']}"] = (
+                    config["secrets"][secret["source"]]["file"],
+                    True,
+                )
             command = ([] if name == "nats" else ["skillet"]) + service["command"]
             container = engine.add(Container([name], command, image | service.get("environment", {}), mounts))
             engine.start(container)
             engine.wait_for(container, port, path)
         env = {"SKILLET_SERVER": f"http://router:{services['router']['ports'][0]['target']}"}
-        skillet("publish", skill("count", "description: Counts steps."), env=env)
+        skillet("publish", skill("count", "description: Counts steps.\ndependencies: {mcp: [crm]}"), env=env)
         self.assertEqual(skillet("invoke", "count", "--args", '{"start": 6}', env=env)["output"]["steps"], 8)
+        self.assertEqual(call_with_a_token(env), "succeeded")

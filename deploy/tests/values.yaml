@@ -23,6 +23,7 @@ pools:
       networks: [10.1.0.0/16, 10.2.0.7]
       secrets: {API_KEY: {name: grants, key: api-key}}
       databases: {shop: {name: grants, key: shop, tlsSecret: certificates}}
+      mcp: {name: grants, key: mcp, origins: ["https://mcp.example.com:8443", http://tools.agents.svc/mcp]}
       volumes:
         shared_files: {writable: true, source: {emptyDir: {}}}
         archive: {source: {persistentVolumeClaim: {claimName: archive}}}

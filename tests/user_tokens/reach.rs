@@ -25,7 +25,7 @@ async fn a_call_that_lacks_its_token_or_was_routed_is_rejected_before_it_is_stor
         (misnamed, "CREDENTIAL_MISSING", "the credential `user`"),
         (routed, "CREDENTIAL_MISSING", "call it by its name"),
         (call_as(&format!("Bearer {FIRST}"), "orders", "one"), "REQUEST_INVALID", "no `Bearer`"),
-        (call_as(&FIRST.repeat(1000), "orders", "one"), "REQUEST_TOO_LARGE", "16 KiB"),
+        (call_as(&FIRST.repeat(1000), "orders", "one"), "REQUEST_TOO_LARGE", "16.0 KiB"),
     ] {
         let refused = api.invoke(request).await;
         let said = refused.problem().to_string();

@@ -16,6 +16,13 @@ allowUnauthenticated: false
 # for skills' HTTPS, databases, LLMs, the webhook, Qdrant and the collector.
 caSecret: ""
 
+# The key that encrypts end users' tokens while their calls wait. It is generated at install, and kept across upgrades.
+# Set it if you render the chart without a cluster, or it changes with each render. To rotate it, give one key on each
+# line, as docs/guides/user-tokens.md describes.
+credentialKey: ""
+# Instead of `credentialKey`: the name of a Secret with the key credential.key.
+credentialKeySecret: ""
+
 # Lets operators inject faults with `skillet drill`.
 allowFaults: false
 
@@ -63,6 +70,11 @@ poolDefaults:
     # With tlsSecret, the URL can name /etc/skillet/grants/tls/shop/tls.crt and tls.key as its sslcert and sslkey.
     databases: {}   # {shop: {name: a-secret, key: url, tlsSecret: optional}}
     volumes: {}     # {docs: {writable: false, source: {persistentVolumeClaim: {claimName: docs}}}}
+    # A Secret's key with the pool's MCP servers, as `mcpServers` JSON. The chart cannot read the Secret, so `origins`
+    # tells the network policy where those servers are, and what the servers that run as commands reach.
+    mcp: {}         # {name: a-secret, key: mcp.json, origins: [https://mcp.example.com]}
+  # In place of the chart's image: one that is built on it, such as with the commands of the pool's MCP servers.
+  image: ""
   args: []
   env: []
   egress: []

@@ -6,7 +6,7 @@ from typing import Any, Self
 import grpc
 import grpc.aio
 
-from ._exchanges import Arguments, Exchange, T
+from ._exchanges import Arguments, Credentials, Exchange, T
 from ._large import TOOL
 from ._providers import Provider, ToolCall, asks_the_caller
 from ._settings import Connected
@@ -36,13 +36,14 @@ class AsyncClient(Connected):
         *,
         request_id: str | None = None,
         turn: int | str | None = None,
+        credentials: Credentials = None,
         confirm: Callable[[Invocation], bool | Awaitable[bool]] | None = None,
         wait: float = 60,
     ) -> Any:
         asked = ToolCall.read(tool_call)
         if asked.name == TOOL.name:
             return await self._do(self._exchanges.answer_selection(asked))
-        call = await self._do(self._exchanges.run(asked, request_id, turn, wait))
+        call = await self._do(self._exchanges.passing(credentials).run(asked, request_id, turn, wait))
         if confirm and asks_the_caller(call):
             reply = confirm(call)
             agreed = (await reply if inspect.isawaitable(reply) else reply) is True
@@ -58,9 +59,15 @@ class AsyncClient(Connected):
         return await self._do(self._exchanges.describe(skill))
 
     async def invoke(
-        self, skill: str, arguments: Arguments = None, *, request_id: str | None = None, wait: float = 60
+        self,
+        skill: str,
+        arguments: Arguments = None,
+        *,
+        request_id: str | None = None,
+        credentials: Credentials = None,
+        wait: float = 60,
     ) -> Invocation:
-        return await self._do(self._exchanges.invoke(skill, arguments, request_id, wait))
+        return await self._do(self._exchanges.passing(credentials).invoke(skill, arguments, request_id, wait))
 
     async def get(self, request_id: str, *, wait: float = 0) -> Invocation:
         return await self._do(self._exchanges.get(request_id, wait))

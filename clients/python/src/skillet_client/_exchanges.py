@@ -21,6 +21,7 @@ from ._types import Invocation, Problem, Routing, Selection, Skill, SkilletError
 T = TypeVar("T")
 Exchange = Generator[_wire.Rpc | float, Any, T]
 Arguments = Mapping[str, Any] | str | None
+Credentials = Mapping[str, str] | None
 
 # A long wait is split into polls of this many seconds, so that an unresponsive router is noticed.
 _POLL_SECONDS = 5.0
@@ -34,6 +35,16 @@ class Exchanges:
     patience: float
     session_id: str
     client_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    credentials: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def passing(self, credentials: Credentials) -> "Exchanges":
+        """Returns exchanges whose calls also pass these end users' tokens."""
+        if not credentials:
+            return self
+        # This is checked here, because protobuf's own error would quote the token.
+        if not all(isinstance(it, str) and it.isascii() for pair in credentials.items() for it in pair):
+            raise ValueError("Each name and token in `credentials` must be a str of ASCII characters.")
+        return replace(self, credentials={**self.credentials, **credentials})
 
     def route(self, query: str, limit: int, domains: Sequence[str]) -> Exchange[Routing]:
         domains = [domains] if isinstance(domains, str) else domains
@@ -55,6 +66,7 @@ class Exchanges:
             # The client generates the id, not the router, so that a retry is the same call.
             "request_id": request_id or str(uuid.uuid4()),
             "session_id": self.session_id,
+            "credentials": self.credentials,
         }
         return self._follow("Invoke", fields, wait)
 

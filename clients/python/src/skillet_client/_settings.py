@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import grpc
 
-from ._exchanges import Exchanges
+from ._exchanges import Credentials, Exchanges
 
 File = str | os.PathLike[str]
 
@@ -70,10 +70,15 @@ class Connected:
         else:
             self._channel = self._grpc.insecure_channel(url.netloc + ("" if url.port else ":80"), options)
 
-    def session(self, session_id: str) -> Self:
-        """Returns a client for one conversation. The two share a connection, so close only one."""
+    def session(self, session_id: str, *, credentials: Credentials = None) -> Self:
+        """Returns a client for one conversation. The two share a connection, so close only one.
+
+        `credentials` has the end user's tokens by name. No other session gets them.
+        """
         view = copy.copy(self)
-        view._exchanges = replace(self._exchanges, session_id=str(session_id))
+        view._exchanges = replace(self._exchanges, session_id=str(session_id), credentials={}).passing(
+            credentials
+        )
         return view
 
 

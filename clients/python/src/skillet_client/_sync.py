@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import grpc
 
-from ._exchanges import Arguments, Exchange, T
+from ._exchanges import Arguments, Credentials, Exchange, T
 from ._large import TOOL
 from ._providers import Provider, ToolCall, asks_the_caller
 from ._settings import Connected
@@ -38,18 +38,20 @@ class Client(Connected):
         *,
         request_id: str | None = None,
         turn: int | str | None = None,
+        credentials: Credentials = None,
         confirm: Callable[[Invocation], bool] | None = None,
         wait: float = 60,
     ) -> Any:
         """Runs a model's tool call, and returns the message to append. A repeat causes no new effect.
 
         `turn` tells the model's replies apart, for a server whose tool-call ids recur, as Kimi's do.
+        `credentials` has the end user's tokens by name, and takes precedence over the session's.
         `confirm` asks a person about a call that needs the caller's confirmation. Only `True` is consent.
         """
         asked = ToolCall.read(tool_call)
         if asked.name == TOOL.name:
             return self._do(self._exchanges.answer_selection(asked))
-        call = self._do(self._exchanges.run(asked, request_id, turn, wait))
+        call = self._do(self._exchanges.passing(credentials).run(asked, request_id, turn, wait))
         if confirm and asks_the_caller(call):
             agreed = confirm(call) is True
             call = self.confirm(call.request_id, wait=wait) if agreed else self.cancel(call.request_id)
@@ -62,10 +64,16 @@ class Client(Connected):
         return self._do(self._exchanges.describe(skill))
 
     def invoke(
-        self, skill: str, arguments: Arguments = None, *, request_id: str | None = None, wait: float = 60
+        self,
+        skill: str,
+        arguments: Arguments = None,
+        *,
+        request_id: str | None = None,
+        credentials: Credentials = None,
+        wait: float = 60,
     ) -> Invocation:
         """Calls `name` or `name@version`. Repeating a `request_id` replays the stored result."""
-        return self._do(self._exchanges.invoke(skill, arguments, request_id, wait))
+        return self._do(self._exchanges.passing(credentials).invoke(skill, arguments, request_id, wait))
 
     def get(self, request_id: str, *, wait: float = 0) -> Invocation:
         return self._do(self._exchanges.get(request_id, wait))

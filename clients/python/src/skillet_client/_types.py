@@ -43,6 +43,8 @@ class Skill:
     effects: str
     confirm: str
     has_instructions: bool = False
+    credentials: tuple[str, ...] = ()
+    """The names of the end user's tokens that each call must pass."""
 
 
 @dataclass(frozen=True, kw_only=True)

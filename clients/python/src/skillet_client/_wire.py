@@ -1,7 +1,7 @@
 """Builds `skillet.v1` messages, and converts them to the client's own types."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 from importlib.resources import files
 from typing import Any
@@ -25,7 +25,8 @@ _PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc
 @dataclass(frozen=True)
 class Rpc:
     method: str
-    fields: dict[str, Any]
+    # These can hold end users' tokens.
+    fields: dict[str, Any] = field(repr=False)
     timeout: float
 
     @property
@@ -78,6 +79,7 @@ def skill(sent: Any) -> Skill:
         effects=sent.effects,
         confirm=sent.confirm,
         has_instructions=sent.has_instructions,
+        credentials=tuple(sent.credentials),
     )
 
 
@@ -133,7 +135,7 @@ def rejected(problem: Problem) -> Invocation:
     return replace(blank, state="rejected", problem=problem)
 
 
-def _word(sent: Any, field: str) -> str:
+def _word(sent: Any, name: str) -> str:
     """Converts an enum value such as STATE_NEEDS_INPUT to needs_input."""
-    value = sent.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number.get(getattr(sent, field))
+    value = sent.DESCRIPTOR.fields_by_name[name].enum_type.values_by_number.get(getattr(sent, name))
     return str(value.name).partition("_")[2].lower() if value else "unknown"

@@ -1,4 +1,4 @@
-{{/* Each of these takes (list ROOT COMPONENT). A component is router, nats, qdrant or worker-POOL. */}}
+{{/* Each of these takes (list ROOT COMPONENT). A component is router, nats, qdrant, credential-key or worker-POOL. */}}
 {{- define "skillet.name" -}}
 {{- $name := printf "%s-%s" (first .).Release.Name (last .) -}}
 {{- $plain := $name | replace "_" "-" | trunc 43 | trimSuffix "-" -}}
@@ -96,7 +96,7 @@ volumeClaimTemplates:
 {{- define "skillet.container" -}}
 {{- $root := first . -}}
 {{- $values := $root.Values -}}
-image: {{ printf "%s:%s" $values.image.repository (default $root.Chart.AppVersion $values.image.tag) | quote }}
+image: {{ (last .).image | default (printf "%s:%s" $values.image.repository (default $root.Chart.AppVersion $values.image.tag)) | quote }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
 command: [skillet]
 resources: {{ toJson (last .).resources }}
@@ -113,6 +113,7 @@ readinessProbe:
   failureThreshold: 5
 env:
   - {name: SKILLET_CACHE, value: /cache}
+  - {name: SKILLET_CREDENTIAL_KEY_FILE, value: /etc/skillet/credentials/credential.key}
   - {name: SKILLET_METRICS, value: "0.0.0.0:9464"}
   - {name: SKILLET_LOG_FORMAT, value: {{ $values.telemetry.logFormat }}}
   - {name: SKILLET_ALLOW_FAULTS, value: {{ quote $values.allowFaults }}}
@@ -143,6 +144,7 @@ env:
 
 {{- define "skillet.sharedMounts" -}}
 - {name: cache, mountPath: /cache}
+- {name: credential-key, mountPath: /etc/skillet/credentials, readOnly: true}
 - {name: nats, mountPath: /etc/skillet/nats, readOnly: true}
 {{- if .Values.caSecret }}
 - {name: ca, mountPath: /etc/skillet/ca, readOnly: true}
@@ -153,6 +155,10 @@ env:
 {{- with .Values.caSecret -}}
 - {name: ca, secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
 {{ end -}}
+- name: credential-key
+  secret:
+    secretName: {{ .Values.credentialKeySecret | default (include "skillet.name" (list . "credential-key")) | quote }}
+    items: [{key: credential.key, path: credential.key}]
 - name: nats
   projected:
     sources:

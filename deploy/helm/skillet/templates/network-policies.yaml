@@ -80,12 +80,16 @@ no ipBlock against pods, and a policy sees the pod's port, which the URL does no
 
 {{- range $name := keys .Values.pools | sortAlpha }}
 {{- $pool := include "skillet.pool" (list $ $name) | fromJson }}
+{{- $mcp := default dict $pool.grants.mcp }}
+{{- if and $mcp (not (hasKey $mcp "origins")) }}
+{{- fail (printf "The network policy of the pool %s would block its MCP servers. List their origins under grants.mcp.origins, or give [] if they need no network" $name) }}
+{{- end }}
 ---
 {{ include "skillet.policy" (list $ (print "worker-" $name)) }}
   ingress: [{{ $metrics }}]
   egress:
     {{- include "skillet.egress" $ | nindent 4 }}
-    {{- range $pool.grants.http }}
+    {{- range concat $pool.grants.http (default list $mcp.origins) }}
     {{- $server := splitList "=" . | last }}
     {{- with include "skillet.service" $server }}
     {{ . }}

@@ -5,6 +5,9 @@
 {{- $it := list $ (print "worker-" $name) }}
 {{- $pool := include "skillet.pool" (list $ $name) | fromJson }}
 {{- $grants := $pool.grants }}
+{{- if and $grants.mcp (not (and $grants.mcp.name $grants.mcp.key)) }}
+{{- fail (printf "grants.mcp of the pool %s needs the name of a Secret, and its key" $name) }}
+{{- end }}
 ---
 {{ include "skillet.budget" $it }}
 ---
@@ -56,6 +59,9 @@ spec:
             {{- range $volume, $given := $grants.volumes }}
             - --volume={{ $volume }}=/volumes/{{ $volume }}{{ if $given.writable }}:rw{{ end }}
             {{- end }}
+            {{- if $grants.mcp }}
+            - --mcp-config=/etc/skillet/grants/mcp.json
+            {{- end }}
             {{- range $pool.args }}
             - {{ quote . }}
             {{- end }}
@@ -75,6 +81,9 @@ spec:
         - name: grants
           projected:
             sources:
+              {{- with $grants.mcp }}
+              - secret: {name: {{ quote .name }}, items: [{key: {{ quote .key }}, path: mcp.json}]}
+              {{- end }}
               {{- range $kind := list "secrets" "databases" }}
               {{- range $granted, $from := index $grants $kind }}
               - secret: {name: {{ quote $from.name }}, items: [{key: {{ quote $from.key }}, path: {{ $kind }}/{{ $granted }}}]}
