@@ -32,6 +32,8 @@ async fn a_missing_or_wrong_key_is_named_before_anything_starts() {
         );
     }
     assert!(fleet.server.received("/").is_empty());
+    let serving = &api.cli(&["show", "other", "--json"]).json(0)["serving"];
+    assert_eq!(line(serving, &["can_serve", "missing_grants"]), r#"false | ["--credential-key-file FILE"]"#);
 
     api.submit(call_as(FIRST, "asks", "asks")).await;
     let unrenewed = keyless.try_invoke(call_as(FRESH, "asks", "asks")).await.unwrap_err();
@@ -61,6 +63,7 @@ async fn during_a_rotation_each_call_goes_to_a_worker_that_has_its_key() {
         assert_eq!((result.state(), result.attempts), (State::Succeeded, 1), "{result:?}");
     }
     assert_eq!(workers[0].logged(&["attempt started"]), 0);
+    assert_eq!(new.cli(&["show", "api", "--json"]).json(0)["serving"]["able_workers"], 1);
 }
 
 #[tokio::test]

@@ -25,6 +25,11 @@ pub(super) fn check(skill: &Manifest, target: &CallTarget, given: &UserTokens) -
 }
 
 impl Calls {
+    /// The id of the key with which this router encrypts, if it has one.
+    pub(crate) fn credential_key(&self) -> Option<&str> {
+        self.options.keyring.ids().next()
+    }
+
     /// Encrypts the tokens that the skill lists. Any other token is dropped.
     pub(super) fn encrypt_tokens(
         &self,
@@ -42,7 +47,7 @@ impl Calls {
         let keyring = &self.options.keyring;
         // A caller that polls with the same token causes no write, unless the key has been rotated.
         let is_current = |name, token: &UserToken, stored: &EncryptedToken| {
-            keyring.ids().next() == Some(stored.key.as_str())
+            self.credential_key() == Some(stored.key.as_str())
                 && keyring.decrypt(call, name, stored).as_ref() == Some(token)
         };
         let changed = given

@@ -117,7 +117,7 @@ impl Skills for Service {
 
     async fn describe(&self, request: Request<v1::DescribeRequest>) -> Reply<v1::DescribeResponse> {
         let (caller, v1::DescribeRequest { skill, session_id, include_serving }) = open(request)?;
-        let Router { registry, reports, .. } = &*self.router;
+        let Router { registry, reports, calls, .. } = &*self.router;
         let described = registry.catalogue.describe(&skill, &caller, given(session_id)).await;
         let Description { linked, is_internal, history } = described.map_err(from_problem)?;
         // During an outage the skill is still described, but without its workers.
@@ -125,7 +125,7 @@ impl Skills for Service {
         let skill = wire::as_pinned(wire::skill(&linked.plan.root), &linked.pin);
         Ok(Response::new(v1::DescribeResponse {
             skill: Some(v1::Skill { internal: is_internal, ..skill }),
-            serving: workers.map(|workers| serving(&linked.plan, &workers)),
+            serving: workers.map(|workers| serving(&linked.plan, calls.credential_key(), &workers)),
             versions: releases::versions(&history),
             revision: history.revision(),
         }))
@@ -200,16 +200,23 @@ impl Skills for Service {
     }
 }
 
-/// Counts the workers that have every grant of the plan, and names the grants that the closest worker lacks.
-fn serving(plan: &Plan, workers: &[WorkerInfo]) -> v1::Serving {
+/// Counts the workers that have every grant of the plan, and names the grants that the closest worker lacks. For a
+/// skill with credentials, the key with the id `key` counts as a grant.
+fn serving(plan: &Plan, key: Option<&str>, workers: &[WorkerInfo]) -> v1::Serving {
     let needs = plan.needs();
-    let missing: Vec<Vec<Grant>> = workers.iter().map(|worker| worker.lacks(&needs)).collect();
-    let needed = Vec::from_iter(needs);
+    let flags = |grants: Vec<Grant>, has_key: bool| -> Vec<String> {
+        let key_flag =
+            (!has_key && !plan.root.credentials.is_empty()).then(|| "--credential-key-file FILE".into());
+        grants.iter().map(Grant::to_string).chain(key_flag).collect()
+    };
+    let has_key = |worker: &WorkerInfo| key.is_some_and(|key| worker.credential_keys.contains(key));
+    let missing = Vec::from_iter(workers.iter().map(|worker| flags(worker.lacks(&needs), has_key(worker))));
+    let needed = flags(Vec::from_iter(needs), false);
     let closest = missing.iter().min_by_key(|grants| grants.len()).unwrap_or(&needed);
     v1::Serving {
         workers: workers.len() as u32,
         able_workers: missing.iter().filter(|grants| grants.is_empty()).count() as u32,
-        missing_grants: closest.iter().map(Grant::to_string).collect(),
-        needed_grants: needed.iter().map(Grant::to_string).collect(),
+        missing_grants: closest.clone(),
+        needed_grants: needed,
     }
 }
