@@ -34,6 +34,7 @@ pub struct GrantSettings {
     database: Vec<String>,
     /// Let steps call the MCP servers that this file defines, in the `mcpServers` JSON of MCP hosts
     #[arg(long, env = "SKILLET_MCP_CONFIG", value_name = "FILE", value_delimiter = '\n')]
+    #[arg(hide_env_values = true)]
     mcp_config: Vec<String>,
 }
 

@@ -22,10 +22,10 @@ async fn cases_script_results_errors_and_timeouts_and_start_no_server() {
     let skills = SkillDir::with(&[("put", &calls_do("effects: idempotent\nfallback: [{type: retry}]", ""))]);
     let test = |cases: &str| {
         skills.write("put/cases.yaml", cases);
-        Output::of(skillet(&["test", skills.root()]).args(tools.grant()))
+        Output::of(skillet(&["test", "--json", skills.root()]).args(tools.grant()))
     };
     let passed = test(CASES);
-    assert_eq!(passed.status, 0, "{passed:?}");
+    assert!(passed.status == 0 && passed.stdout.contains("the tool `do` dies every time"), "{passed:?}");
     let unscripted = test("cases: [{name: forgets, expect: {output: done}}]");
     assert!(
         unscripted.status == 1 && unscripted.stdout.contains("`given.mcp` has no reply"),

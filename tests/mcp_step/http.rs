@@ -83,3 +83,33 @@ async fn an_end_users_token_has_a_session_of_its_own_that_ends_with_the_call() {
     let refused = tools.folder.run(1, "mine", json!({"what": "401"}), &flags);
     assert_problem(&refused, "CREDENTIAL_REFUSED", "Bearer [secret user token]");
 }
+
+#[tokio::test]
+async fn a_call_meets_an_injected_outage_and_carries_its_trace_context() {
+    let (tools, stack) = (Tools::new("json").await, Stack::single().await);
+    let collector = Upstream::start(|_, _| Reply::Status(200));
+    let (_router, api) = stack.router(&["--allow-faults"]).await;
+    let mut command = stack.command("worker", &[&tools.grant()[..], &["--allow-faults"]].concat());
+    command
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url)
+        .env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf");
+    let worker = Process::start(&mut command);
+    worker.ready().await;
+    api.force_publish(&format!("{}/read", tools.folder.root())).json(0);
+    api.invoke(asks("read", "traced")).await.output();
+    let call = &tools.calls_to("traced")[0];
+    let trace_id = |context: &Value| context.as_str().unwrap().split('-').nth(1).unwrap().to_owned();
+    assert_eq!(trace_id(&call["headers"]["traceparent"]), trace_id(&call["params"]["_meta"]["traceparent"]));
+
+    let rule = v1::FaultRule {
+        r#type: v1::FaultType::UpstreamError.into(),
+        skill: "read".into(),
+        ..Default::default()
+    };
+    let fault = v1::InjectFaultRequest { rule: Some(rule), duration: TIMEOUT.try_into().ok() };
+    v1::faults_client::FaultsClient::new(api.connection()).inject_fault(fault).await.unwrap();
+    let problem = until("the fault applies", async || api.invoke(asks("read", "")).await.problem).await;
+    assert!(problem.message.contains("answered 500"), "{problem:?}");
+    api.invoke(asks("read", "unsent")).await.problem();
+    assert!(tools.calls_to("unsent").is_empty());
+}

@@ -2,6 +2,7 @@
 
 mod calls;
 mod cases;
+mod definitions;
 mod effects;
 mod http;
 mod processes;

@@ -3,14 +3,17 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use ipnet::IpNet;
 use skillet_skill::Name;
 
-use crate::parsers::name;
+use crate::{grants::network, parsers::name};
 
 #[derive(Subcommand)]
 pub enum Add {
     /// Write a skill for each operation of an OpenAPI or Swagger document
     Openapi(AddOpenapi),
+    /// Write a skill for each tool of an MCP server
+    Mcp(AddMcp),
 }
 
 #[derive(Args)]
@@ -23,6 +26,20 @@ pub struct AddOpenapi {
     /// The URL that each path is appended to [default: that of the last import, or else the document's server]
     #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
+}
+
+#[derive(Args)]
+pub struct AddMcp {
+    /// The server's name in --mcp-config
+    pub server: String,
+    /// The file that defines the server, in the `mcpServers` JSON of MCP hosts
+    #[arg(long, env = "SKILLET_MCP_CONFIG", value_name = "FILE", hide_env_values = true)]
+    pub mcp_config: PathBuf,
+    #[command(flatten)]
+    pub target: Target,
+    /// Let the name in the server's URL resolve to private addresses in this range, such as 10.0.0.0/8
+    #[arg(long, env = "SKILLET_ALLOW_NETWORK", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
+    pub allow_network: Vec<IpNet>,
 }
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ mod routes;
 mod servers;
 mod skills;
 
-pub use add::{Add, Target};
+pub use add::{Add, AddMcp, Target};
 pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, ResultFlags, Run};
 use clap::{Args, Parser, Subcommand};
 pub use fleet::{DeadLetters, Drill, Faults, Resolve, TicketCommand, Tickets, Token};

@@ -1,25 +1,50 @@
 //! `add`.
 
-use skillet_import::{Source, import, openapi};
+use anyhow::anyhow;
+use skillet_egress::{Egress, Grants};
+use skillet_import::{Source, import, mcp, openapi};
+use skillet_mcp_client::Client;
+use skillet_skill::{FailureKind, Problem};
 
 use crate::{
-    args::{Add, Target},
+    args::{Add, AddMcp, Target},
+    grants::mcp_config,
     report::Report,
-    views,
+    views::{self, imports::shell_word},
 };
 
 pub async fn add(command: Add) -> anyhow::Result<Report> {
     match command {
         Add::Openapi(flags) => {
             let document = openapi::Document::load(&flags.spec).await?;
-            write(
-                openapi::read(&document, flags.base_url.as_deref(), &(&flags.target).into())?,
-                &flags.target,
-            )
+            let source = openapi::read(&document, flags.base_url.as_deref(), &(&flags.target).into())?;
+            write(source, &flags.target, &[])
         }
+        Add::Mcp(flags) => add_mcp(flags).await,
     }
 }
 
-fn write(source: impl Source, target: &Target) -> anyhow::Result<Report> {
-    Ok(views::imports::outcome(&import(&source, &target.into())?, &target.out))
+async fn add_mcp(
+    AddMcp { server, mcp_config: path, target, allow_network }: AddMcp,
+) -> anyhow::Result<Report> {
+    let server = mcp_config(&path, |config| config.server(&server))?;
+    let name = server.name.clone();
+    let mut flags = vec![format!("--mcp-config {}", shell_word(&path.to_string_lossy()))];
+    flags.extend(allow_network.iter().map(|range| format!("--allow-network {range}")));
+    let egress =
+        Egress::new(Grants { networks: allow_network, ..Grants::default() }).map_err(|why| anyhow!(why))?;
+    let tools = Client::list_tools(server, egress.connector()).await.map_err(|failure| {
+        // The advice of a transient failure is for a model that made a call.
+        let fix = format!("Check that the server works as {} defines it, and try again.", path.display());
+        if failure.kind == FailureKind::Transient {
+            Problem { fix, ..failure.problem }
+        } else {
+            failure.problem
+        }
+    })?;
+    write(mcp::read(&name, &tools), &target, &flags)
+}
+
+fn write(source: impl Source, target: &Target, mcp_flags: &[String]) -> anyhow::Result<Report> {
+    Ok(views::imports::outcome(&import(&source, &target.into())?, &target.out, mcp_flags))
 }

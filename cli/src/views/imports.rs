@@ -14,10 +14,16 @@ use crate::report::Report;
 /// The text shows this many changes for a skill, and this many operations for one reason. `--json` has them all.
 const SHOWN: usize = 8;
 
-pub fn outcome(outcome: &Outcome, out: &Path) -> Report {
+/// `mcp_flags` are the flags that grant the MCP server which was imported, if one was.
+pub fn outcome(outcome: &Outcome, out: &Path, mcp_flags: &[String]) -> Report {
+    let grant = |grant: &Grant| match grant {
+        Grant::Mcp(_) if !mcp_flags.is_empty() => mcp_flags.to_vec(),
+        other => vec![other.to_string()],
+    };
+    let grants: Vec<String> = outcome.grants.iter().flat_map(grant).unique().collect();
     let Outcome { skills, skipped, removed, secrets, notes, .. } = outcome;
     let json = json!({
-        "skills": skills, "skipped": skipped, "removed": removed, "grants": flags(&outcome.grants),
+        "skills": skills, "skipped": skipped, "removed": removed, "grants": grants,
         "optional_grants": flags(&outcome.optional_grants), "secrets": secrets, "notes": notes,
     });
     let written = skills.iter().filter(|skill| skill.status != Status::Unchanged);
@@ -36,7 +42,7 @@ pub fn outcome(outcome: &Outcome, out: &Path) -> Report {
     let parts = [
         listing(["", "SKILL", "VERSION", "EFFECTS", "SOURCE"], rows).unwrap_or_default(),
         chain!(skills.iter().filter_map(details), skips, removals).join("\n"),
-        if skills.is_empty() { String::new() } else { summary(outcome, out) },
+        if skills.is_empty() { String::new() } else { summary(outcome, out, &grants.join(" ")) },
     ];
     let report = Report::done(json, parts.iter().filter(|part| !part.is_empty()).join("\n\n"));
     match skipped.first().filter(|_| skills.is_empty()) {
@@ -51,7 +57,7 @@ fn details(skill: &Imported) -> Option<String> {
     (!lines.is_empty()).then(|| format!("{}:\n  {lines}", skill.name))
 }
 
-fn summary(outcome: &Outcome, out: &Path) -> String {
+fn summary(outcome: &Outcome, out: &Path, grants: &str) -> String {
     let count = |status| (outcome.skills.iter().filter(|skill| skill.status == status).count(), status);
     let counts = [Status::Created, Status::Updated, Status::Unchanged].map(count);
     let counts =
@@ -67,7 +73,6 @@ fn summary(outcome: &Outcome, out: &Path) -> String {
         lines.push("\nSet each secret as an environment variable:".into());
         lines.extend(outcome.secrets.iter().map(|(name, holds)| format!("  {name}  {holds}")));
     }
-    let grants = flags(&outcome.grants).join(" ");
     lines.push(format!("\nGrants:\n  {grants}"));
     if !outcome.optional_grants.is_empty() {
         lines.push(format!("Optional grants:\n  {}", flags(&outcome.optional_grants).join(" ")));
@@ -88,7 +93,7 @@ fn some<'a>(all: impl ExactSizeIterator<Item = &'a String>, separator: &str) -> 
     all.take(SHOWN).cloned().chain(more).join(separator)
 }
 
-fn shell_word(text: &str) -> String {
+pub fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
     if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use serde_json::{Map, Value, json};
 use skillet_skill::{
     Code, Grant, Manifest, Origin, Plan, Problem, State,
-    cases::{Case, Expect, HttpMock, MockResponse, NetworkError, Observed, Tier},
+    cases::{Case, Expect, HttpMock, McpAnswer, McpMock, MockResponse, NetworkError, Observed, Tier},
     json,
     text::clip,
 };
@@ -141,6 +141,13 @@ fn mutations(plan: &Plan, bases: &[Base]) -> Vec<Hostile> {
         let base = bases.iter().find(calls_it).or(bases.first());
         derived.extend(base.into_iter().flat_map(|base| network_failures(base.case, origin)));
     }
+    let mut tools = BTreeSet::new();
+    for base in bases {
+        let calls = base.seen.into_iter().flat_map(|seen| json::items(&seen.requests));
+        for tool in calls.filter_map(|call| call["tool"].as_str()).filter(|tool| tools.insert(*tool)) {
+            derived.extend(tool_failures(base.case, tool));
+        }
+    }
     derived
 }
 
@@ -189,6 +196,22 @@ fn network_failures(base: &Case, origin: &Origin) -> Vec<Hostile> {
         for (how_often, times) in [("once", Some(1)), ("every time", None)] {
             let mut case = renamed(base, format!("{} {what} {how_often}", origin.as_str()));
             case.own.http.insert(0, HttpMock { times, answer: answer.clone(), ..every.clone() });
+            case.expect = Expect::default();
+            derived.push(Hostile { case, expectation: Expectation::NoCrashButMayTimeOut });
+        }
+    }
+    derived
+}
+
+fn tool_failures(base: &Case, tool: &str) -> Vec<Hostile> {
+    let mut derived = Vec::new();
+    for (what, fault) in [("dies", NetworkError::Reset), ("times out", NetworkError::Timeout)] {
+        for (how_often, times) in [("once", Some(1)), ("every time", None)] {
+            let mut case = renamed(base, format!("the tool `{tool}` {what} {how_often}"));
+            let answer = McpAnswer::Fault(fault);
+            case.own
+                .mcp
+                .insert(0, McpMock { server: None, tool: tool.into(), arguments: Map::new(), times, answer });
             case.expect = Expect::default();
             derived.push(Hostile { case, expectation: Expectation::NoCrashButMayTimeOut });
         }
