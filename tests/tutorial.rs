@@ -9,8 +9,9 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use crate::support::*;
 
-/// The address on the page. The test's server listens on a free port instead.
+/// The address and the port on the page. The test's servers listen on free ports instead.
 const DEFAULT_ADDRESS: &str = "127.0.0.1:7450";
+const SHOP_PORT: &str = "8000";
 
 enum Step {
     Save { path: String, content: String },
@@ -19,9 +20,10 @@ enum Step {
 
 #[tokio::test]
 async fn each_command_prints_what_the_page_shows_and_the_call_is_in_the_console() {
-    let address = format!("127.0.0.1:{}", free_ports(1)[0]);
+    let ports = free_ports(2);
+    let address = format!("127.0.0.1:{}", ports[0]);
     let page = fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
-    let page = page.replace(DEFAULT_ADDRESS, &address);
+    let page = page.replace(SHOP_PORT, &ports[1].to_string()).replace(DEFAULT_ADDRESS, &address);
     let home = tempfile::tempdir().unwrap();
     let mut folder = home.path().to_owned();
     let mut servers = Vec::new();
@@ -29,7 +31,9 @@ async fn each_command_prints_what_the_page_shows_and_the_call_is_in_the_console(
     for step in steps(&page) {
         let (command, shown) = match step {
             Step::Save { path, content } => {
-                fs::write(folder.join(path), content).unwrap();
+                let path = folder.join(path);
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, content).unwrap();
                 continue;
             }
             Step::Run { command, output } => (command, output),
@@ -37,7 +41,7 @@ async fn each_command_prints_what_the_page_shows_and_the_call_is_in_the_console(
         let printed = if let Some(child) = command.strip_prefix("cd ") {
             folder.push(child);
             String::new()
-        } else if command == "skillet dev" {
+        } else if command.starts_with("skillet dev") || command.contains("http.server") {
             let server = Process::start(&mut shell(&command, &folder, &address));
             let printed = server.wait_for_stdout().await;
             servers.push(server);
@@ -52,7 +56,7 @@ async fn each_command_prints_what_the_page_shows_and_the_call_is_in_the_console(
     assert!(page.contains(&calls_url));
     let calls = fetch(&calls_url).await;
     let links: Vec<_> = calls.split("href=\"/console/calls/").skip(1).collect();
-    assert_eq!(links.len(), 1, "{calls}");
+    assert_eq!(links.len(), 2, "{calls}");
     let timeline = fetch(&format!("{calls_url}/{}", links[0].split('"').next().unwrap())).await;
     for text in ["shipping_quote", "Fallback: retry", "Attempt 2"] {
         assert!(page.contains(&format!("`{text}`")) && timeline.contains(text), "{text} in {timeline}");
@@ -92,7 +96,7 @@ fn shell(line: &str, folder: &Path, address: &str) -> Command {
     let path = format!("{}:{}", text(binary.parent().unwrap()), env::var("PATH").unwrap());
     let mut command = isolated(Command::new("sh"));
     command.args(["-c", &format!("exec {line}")]).current_dir(folder).env("PATH", path);
-    command.env_remove("SKILLET_MODEL");
+    command.env_remove("SKILLET_MODEL").env("PYTHONUNBUFFERED", "1");
     // The skill's dependencies are then compiled once, and not in every run of the test.
     command.env("CARGO_TARGET_DIR", env::var_os("CARGO_TARGET_DIR").unwrap_or(cache().join("cargo").into()));
     command.env("SKILLET_LISTEN", address).env("SKILLET_SERVER", format!("http://{address}"));
