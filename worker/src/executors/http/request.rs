@@ -19,7 +19,7 @@ use super::{
 const MAX_URL_BYTES: usize = 60_000;
 
 /// A request that still lacks its credentials.
-pub(in crate::executors) struct Unsigned {
+pub(crate) struct Unsigned {
     method: &'static str,
     url: String,
     headers: HeaderMap,
