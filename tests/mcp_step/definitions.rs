@@ -3,51 +3,61 @@
 use super::*;
 
 impl Tools {
-    /// Imports the tools, and returns the folder of `do`.
+    /// Imports and publishes the tools: `peek`, which only reads, and `do`, which is on the second page.
     #[track_caller]
-    fn import(&self) -> String {
+    fn import(&self, api: &Api) {
         let out = format!("{}/imported", self.folder.root());
-        let added =
-            Output::of(skillet(&["add", "mcp", "My.Tools", "--out", &out, "--json"]).args(self.grant()))
-                .json(0);
+        let mut add = skillet(&["add", "mcp", "My.Tools", "--out", &out, "--json"]);
+        let added = Output::of(add.args(self.grant())).json(0);
         assert_eq!(added["grants"], json!([self.grant().join(" ")]));
-        let folders = lines(&added["skills"], &["folder"]);
-        assert_eq!(folders.len(), 2, "{added}");
-        folders.into_iter().find(|folder| folder.ends_with("do")).unwrap()
+        assert_eq!(lines(&added["skills"], &["name", "effects"]), ["peek | none", "do | irreversible"]);
+        api.force_publish(&out).json(0);
+    }
+
+    async fn assert_refuses(&self, api: &Api, skill: &str) {
+        let refused = api.invoke(asks(skill, "refused")).await;
+        assert_failed(&refused, "TOOL_CHANGED", &format!("has changed its tool `{skill}`"));
+        assert!(
+            refused.problem().fix.contains("skillet add mcp my-tools") && self.calls_to("refused").is_empty()
+        );
     }
 }
 
 #[tokio::test]
-async fn a_changed_tool_is_refused_until_it_is_imported_again() {
-    // Only the first two servers announce the change, and the third is caught when its listing expires.
-    for mode in ["stdio", "sse", "json"] {
+async fn a_tool_that_changes_in_silence_is_refused_until_it_is_imported_again() {
+    let tools = Tools::new("json").await;
+    let Deployed { api, .. } = &tools.deploy().await;
+    tools.import(api);
+    api.invoke(asks("do", "")).await.output();
+    tools.folder.write("changed", "");
+    tools.assert_refuses(api, "do").await;
+    fs::remove_file(tools.config.with_file_name("changed")).unwrap();
+    api.invoke(asks("do", "")).await.output();
+
+    tools.folder.write("changed", "");
+    until("a read notices the change", async || api.invoke(asks("peek", "")).await.problem).await;
+    tools.assert_refuses(api, "peek").await;
+    tools.import(api);
+    until("the new version is live", async || {
+        api.invoke(asks("do", "")).await.problem.is_none().then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn reads_share_a_listing_until_the_server_announces_a_change() {
+    for mode in ["stdio", "sse"] {
         let tools = Tools::new(mode).await;
         let Deployed { api, .. } = &tools.deploy().await;
-        let published = api.force_publish(&tools.import());
-        assert_eq!(published.status, 0, "{published:?}");
-        let skill = tools.import().rsplit('/').next().unwrap().to_owned();
-        let listings = tools.received("tools/list").len();
-        for _ in 0..6 {
-            api.invoke(asks(&skill, "")).await.output();
-        }
-        assert!(tools.received("tools/list").len() - listings < 6, "two pages are not listed for each call");
-
-        api.invoke(asks(&skill, "change")).await.output();
-        if mode == "json" {
-            until("the change is noticed", async || api.invoke(asks(&skill, "")).await.problem).await;
-        }
-        let refused = api.invoke(asks(&skill, "refused")).await;
-        assert_failed(&refused, "TOOL_CHANGED", "has changed its tool `do`");
-        assert!(
-            refused.problem().fix.contains("skillet add mcp my-tools")
-                && tools.calls_to("refused").is_empty()
-        );
-
-        api.force_publish(&tools.import()).json(0);
-        until("the new version is live", async || {
-            api.invoke(asks(&skill, "")).await.problem.is_none().then_some(())
+        tools.import(api);
+        until("a call needs no listing", async || {
+            let listings = tools.received("tools/list").len();
+            api.invoke(asks("peek", "")).await.output();
+            (tools.received("tools/list").len() == listings).then_some(())
         })
         .await;
+        api.invoke(asks("peek", "change")).await.output();
+        tools.assert_refuses(api, "peek").await;
     }
 }
 

@@ -44,12 +44,12 @@ def text(content: str) -> Message:
 
 
 def page(cursor: str | None) -> Message:
-    if cursor is None:
-        peek = {"name": "peek", "description": "Reads the notes.", "inputSchema": {"type": "object"}}
-        return {"tools": [{**peek, "annotations": {"readOnlyHint": True}}], "nextCursor": "2"}
     description = "Does something else." if (FOLDER / "changed").exists() else "Does as it is told."
     schema = {"type": "object", "properties": {"what": {"type": "string", "x-mcp-header": "What"}}}
-    return {"tools": [{"name": "do", "description": description, "inputSchema": schema}]}
+    tool = {"name": "do", "description": description, "inputSchema": schema}
+    if cursor is None:
+        return {"tools": [{**tool, "name": "peek", "annotations": {"readOnlyHint": True}}], "nextCursor": "2"}
+    return {"tools": [tool]}
 
 
 def do(what: str, request: Message, raw: str, write: Write) -> str:

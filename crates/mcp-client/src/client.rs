@@ -106,7 +106,7 @@ impl Call<'_> {
     async fn make(&self, session: &Session, deadline: Deadline) -> Result<Vec<u8>, Unanswered> {
         let Self { step, run, .. } = self;
         let connection = session.connection(deadline).await?;
-        session.tools.check(connection, &step.tool, step.definition, deadline).await?;
+        session.tools.check(connection, step, run.effects, deadline).await?;
         if !connection.is_usable() {
             return Err(Unanswered::Stale(
                 session.server.unavailable("stopped answering before the call was sent"),

@@ -11,6 +11,8 @@ use crate::server::Server;
 
 /// The key under which an output holds its images, audio and resources.
 const OTHER_CONTENT: &str = "_content";
+/// Each comparison reads the whole output.
+const COMPARED_BLOCKS: usize = 16;
 /// Servers report any exception as the tool's error. These words show that the tool itself does not know its outcome.
 const SIGNS_OF_DOUBT: [&str; 13] = [
     "timed out",
@@ -81,7 +83,7 @@ pub(crate) fn read(
         );
         return Err(server.misbehaved(&what).doubted(true));
     }
-    let (texts, others): (Vec<_>, Vec<_>) =
+    let (texts, mut others): (Vec<_>, Vec<_>) =
         result.content.into_iter().flatten().partition(|it| text_of(it).is_some());
     let text = || format!("\"{}\"", texts.iter().filter_map(text_of).join("\\n"));
     if result.is_error == Some(true) {
@@ -92,6 +94,10 @@ pub(crate) fn read(
         return Err(tool_error(tool, &server.quote(&said), effects));
     }
     let output = result.structured_content.map_or_else(text, |structured| structured.get().into());
+    // Some servers repeat an image in their structured content, and a second copy would halve the largest that fits.
+    if result.structured_content.is_some() && others.len() <= COMPARED_BLOCKS {
+        others.retain(|block| !serde_json::to_string(block).is_ok_and(|block| output.contains(&block)));
+    }
     let output = if others.is_empty() {
         output
     } else {
@@ -192,6 +198,7 @@ mod tests {
                 format!(r#""content":[{image}],"structuredContent":[1]"#),
                 format!(r#"{{"value":[1],"_content":[{image}]}}"#),
             ),
+            (format!(r#""content":[{image}],"structuredContent":[{image}]"#), format!("[{image}]")),
             (r#""structuredContent":["hunter2"]"#.into(), r#"["[secret TOKEN]"]"#.into()),
         ] {
             assert_eq!(read(&format!(r#""result":{{{result}}}"#)).unwrap(), output);

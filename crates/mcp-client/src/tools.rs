@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use skillet_egress::Terms;
 use skillet_skill::{
-    Code, Digest, Failure, Problem, Retry, json,
+    Code, Digest, Effects, Failure, Problem, Retry, json,
+    manifest::McpStep,
     text::{clip, nearest, size},
 };
 use tokio::{
@@ -24,8 +25,9 @@ use crate::{
     server::Server,
 };
 
-/// A server need not announce a change, so a listing is trusted for only this long.
-const LISTING_LIFETIME: Duration = Duration::from_secs(5);
+/// A server need not announce a change, so a call without effects trusts a listing for only this long. A call with effects
+/// trusts none that was requested before it arrived.
+const LISTING_LIFETIME: Duration = Duration::from_secs(1);
 const LISTING_BYTES: usize = 8 << 20;
 const PAGES: usize = 1000;
 /// Digests are stored in manifests, so this list must not change.
@@ -48,12 +50,12 @@ struct Page {
 }
 
 impl KnownTools {
-    /// Fails unless the server has the tool, with this definition if one is given.
+    /// Fails unless the server has the tool, with its definition if the step gives one.
     pub async fn check(
         &self,
         connection: &Connection,
-        tool: &str,
-        definition: Option<Digest>,
+        McpStep { tool, definition, .. }: &McpStep,
+        effects: Effects,
         deadline: Deadline,
     ) -> Result<(), Unanswered> {
         let server = &connection.inbox.server;
@@ -66,9 +68,11 @@ impl KnownTools {
         if connection.inbox.tools_may_have_changed.swap(false, Relaxed) {
             *known = None;
         }
+        let may_be_old = effects == Effects::None || definition.is_none();
         // Only a new listing can refuse a call, so that a tool works as soon as it has been imported again.
         let suffices = |it: &Listing| {
-            it.requested_at >= asked_at || (fits(it) && it.requested_at.elapsed() < LISTING_LIFETIME)
+            it.requested_at >= asked_at
+                || (may_be_old && fits(it) && it.requested_at.elapsed() < LISTING_LIFETIME)
         };
         let listing = match known.take().filter(suffices) {
             Some(listing) => listing,

@@ -9,7 +9,7 @@ use crate::server::Server;
 pub(super) fn no_response(server: &Server, error: &Error, activity: &Activity) -> Failure {
     let failure = match &activity.upstream_failure {
         Some(failed) => {
-            failed.to_failure(&format!("The step got no response from the MCP server `{}`", server.name))
+            failed.to_failure(&format!("Skillet got no response from the MCP server `{}`", server.name))
         }
         None => error.to_failure(&server.redactor),
     };
