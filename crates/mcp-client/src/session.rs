@@ -27,7 +27,7 @@ use crate::{
 
 /// A start goes on after the call that caused it has timed out, since `npx` may first have to download the server.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(120);
-/// How long anyone waits for a session to close. It goes on closing after that.
+/// How long an HTTP server has to acknowledge the end of its session.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Sessions belong to the process and not to a client, so that every command can end them in one way.
@@ -45,11 +45,11 @@ pub(crate) struct Session {
     _stop: DropGuard,
 }
 
-/// Closes every session of this process, which is about to exit.
+/// Closes every session of this process, which is about to exit. Each session bounds its own time for that.
 pub async fn close_all() {
     EXITING.cancel();
     RUNNING.close();
-    let _ = timeout(CLOSE_TIMEOUT, RUNNING.wait()).await;
+    RUNNING.wait().await;
 }
 
 impl Session {
@@ -77,7 +77,7 @@ impl Session {
     pub async fn close(self) {
         let Self { task, _stop: stop, .. } = self;
         drop(stop);
-        let _ = timeout(CLOSE_TIMEOUT, task).await;
+        let _ = task.await;
     }
 }
 
@@ -114,6 +114,6 @@ async fn run(mut handshake: Handshake, started: Arc<Started>, stop: Cancellation
         process.stop(is_healthy).await;
     }
     if let Some(mut service) = service {
-        let _ = service.close().await;
+        let _ = timeout(CLOSE_TIMEOUT, service.close()).await;
     }
 }

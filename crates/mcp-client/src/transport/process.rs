@@ -29,8 +29,8 @@ const INHERITED: [&str; 10] =
 const PIPE_BYTES: usize = 64 << 10;
 const STDERR_BYTES: usize = 8 << 10;
 const QUOTED_STDERR_BYTES: usize = 800;
-/// The supervisor needs less than this, unless it has itself been stopped.
-const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// The supervisor needs about a second. Only one that has itself been stopped should meet this, even on a busy machine.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A server's supervisor. Dropping this closes the supervisor's stdout, at which it kills the server.
 pub(crate) struct Process {
