@@ -80,6 +80,19 @@ fn names_stay_and_no_folder_is_deleted() {
 }
 
 #[test]
+fn a_reworded_title_is_the_same_api_and_another_title_is_not() {
+    let api = Imported::new();
+    let document = api.document(&search("get", "Searches", TEXT));
+    let titled = |title| {
+        let report = api.add(document.replace("Shop API", title), &["--json"]).json(0);
+        line(&report["skills"][0], &["name", "status"])
+    };
+    assert_eq!(titled("Shop API"), "search | created");
+    assert_eq!(titled("The Shop REST API v2"), "search | unchanged");
+    assert_eq!(titled("Library API"), "library_search | created");
+}
+
+#[test]
 fn a_manifest_that_cannot_be_merged_is_left_as_it_is() {
     let api = Imported::new();
     api.import(&search("get", "Searches", TEXT));

@@ -12,7 +12,10 @@ use serde_json::{Map, Value};
 use skillet_skill::{Name, text::decode};
 use walkdir::WalkDir;
 
-use crate::source::{Api, Operation, Target};
+use crate::{
+    naming::slug,
+    source::{Api, Operation, Target},
+};
 
 pub(super) const RECORD_FILE: &str = ".imported.json";
 pub(crate) const FORMAT: u32 = 1;
@@ -44,7 +47,7 @@ pub(crate) struct Earlier {
 }
 
 impl Earlier {
-    /// An API is known by its title. A document whose title has changed is known by having the same operations.
+    /// An API is known by its title. The title may be reworded, as for a new version, if most operations stay.
     pub fn find(target: &Target, api: &Api, operations: &[Operation]) -> anyhow::Result<Self> {
         let stored = read_all(&target.out)?;
         let prefix = target.prefix.as_ref().map(|prefix| prefix.as_str().trim_end_matches('_'));
@@ -56,7 +59,8 @@ impl Earlier {
         let likely = imports.filter_map(|(import, skills)| {
             let (its_prefix, title, kind) = &import;
             let shared = skills.iter().filter(|it| is_current(&it.record.operation)).count();
-            let is_retitled = kind == "openapi" && 2 * shared > skills.len().max(operations.len());
+            let is_retitled =
+                kind == "openapi" && slug(title) == slug(&api.title) && 2 * shared > skills.len();
             let fits = *kind == api.kind && prefix.is_none_or(|prefix| prefix == its_prefix);
             let has_title = *title == api.title;
             (fits && (has_title || is_retitled)).then_some(((!has_title, usize::MAX - shared), import))

@@ -15,6 +15,8 @@ const METHODS: [&str; 9] = ["get", "head", "post", "put", "patch", "delete", "op
 /// This stands for the methods of a path whose definition is missing.
 pub(super) const UNKNOWN_METHOD: &str = "*";
 const DESCRIPTION_CHARS: usize = 500;
+/// A longer summary is an introduction, which may never say what the operation does.
+const HEADLINE_CHARS: usize = 150;
 const MAX_LABEL_CHARS: usize = 2000;
 
 pub(super) struct Endpoint<'a> {
@@ -80,8 +82,13 @@ impl<'a> Endpoint<'a> {
     pub fn description(&self, title: &str) -> String {
         let text =
             |key: &str, chars| sentence(plain(self.definition[key].as_str().unwrap_or_default(), chars));
-        let (mut summary, details) = (text("summary", 200), text("description", DESCRIPTION_CHARS));
-        if summary.is_empty() && details.is_empty() {
+        let (mut summary, mut details) =
+            (text("summary", DESCRIPTION_CHARS), text("description", DESCRIPTION_CHARS));
+        let is_a_headline = summary.chars().count() <= HEADLINE_CHARS;
+        if !is_a_headline {
+            details = plain(&format!("{summary} {details}"), DESCRIPTION_CHARS);
+        }
+        if !is_a_headline || (summary.is_empty() && details.is_empty()) {
             summary = sentence(spelt_out(self.definition["operationId"].as_str().unwrap_or_default()));
         }
         if details.to_lowercase().starts_with(summary.to_lowercase().trim_end_matches('.')) {

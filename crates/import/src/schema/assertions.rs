@@ -37,7 +37,7 @@ pub(super) fn assertions(parts: &Parts) -> Map<String, Value> {
     set("enum", options(parts).and_then(|options| typed(options, &types)).map(Into::into));
     if may_be("string") {
         let format = parts.first("format").filter(|format| FORMATS.iter().any(|known| *format == known));
-        set("format", format.cloned());
+        set("format", format.filter(|format| *format != "date-time" || !describes_a_date(parts)).cloned());
         set("pattern", parts.first("pattern").and_then(Value::as_str).and_then(pattern).map(Into::into));
     }
     if may_be("array") {
@@ -95,6 +95,14 @@ pub(super) fn pattern(written: &str) -> Option<String> {
         Some(_) => None,
         None => usable_pattern(written),
     }
+}
+
+/// Generators give the format `date-time` to values that are documented, and accepted, as a date alone.
+fn describes_a_date(parts: &Parts) -> bool {
+    parts.each("description").filter_map(Value::as_str).any(|text| {
+        let start = text[..text.floor_char_boundary(1000)].to_lowercase();
+        start.contains("yyyy-mm-dd") && !start.contains("hh:mm")
+    })
 }
 
 /// Respells each option in the declared type. It gives `None` if the options contradict that type.

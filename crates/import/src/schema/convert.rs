@@ -108,7 +108,6 @@ impl<'a> Converter<'a> {
     pub fn build(&mut self, parts: &Parts<'a>, at: Place) -> Map<String, Value> {
         self.unresolved.extend(&parts.unresolved);
         let mut schema = assertions(parts);
-        self.spent += schema.get("enum").map_or(0, |options| json::items(options).len() / 10);
         self.spent += 20 * usize::from(parts.first("pattern").is_some());
         let types = parts.types();
         if types.is_empty() || types.contains(&"array") {
@@ -134,7 +133,8 @@ impl<'a> Converter<'a> {
             return json!({});
         }
         let parts = Parts::of(self.root, schemas);
-        self.spent += parts.all.len() / 2;
+        let lists = ["enum", "anyOf", "oneOf"].into_iter().flat_map(|keyword| parts.each(keyword));
+        self.spent += parts.all.len() / 2 + lists.map(|list| json::items(list).len() / 50).sum::<usize>();
         let is_compound = SUBSCHEMAS.iter().any(|keyword| parts.first(keyword).is_some())
             || parts.each("additionalProperties").any(Value::is_object)
             || open_unions(&parts).next().is_some();

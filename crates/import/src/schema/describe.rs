@@ -22,8 +22,9 @@ pub(super) fn describe(parts: &Parts) -> String {
     let format = parts.first("format").or(parts.first("contentEncoding")).and_then(Value::as_str);
     let format = format.filter(|format| !FORMATS.contains(format) && !is_a_width(format));
     let example = parts.first("example").or(parts.first("examples").and_then(|all| all.get(0)));
+    let says_deprecated = own.as_ref().is_some_and(|text| text.to_lowercase().contains("deprecated"));
     let remarks = chain!(
-        parts.is("deprecated").then(|| "Deprecated".into()),
+        (parts.is("deprecated") && !says_deprecated).then(|| "Deprecated".into()),
         own,
         labels(parts),
         format.map(|format| format!("Format: {}", plain(format, VALUE_CHARS))),

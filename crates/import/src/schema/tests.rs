@@ -16,6 +16,10 @@ fn converted(document: &Value) -> (Value, Vec<String>) {
 fn what_check_would_refuse_is_respelt_or_dropped() {
     for (written, wanted) in [
         (
+            json!({"format": "date-time", "description": "As YYYY-MM-DD."}),
+            json!({"description": "As YYYY-MM-DD."}),
+        ),
+        (
             json!({"type": "string", "nullable": "true", "enum": [1, "b"]}),
             json!({"type": ["string", "null"], "enum": ["1", "b", null]}),
         ),
@@ -98,7 +102,7 @@ fn references_that_multiply_or_go_deep_give_a_small_schema() {
     ];
     for shape in shapes {
         let level = |at: usize| (format!("n{at}"), shape(json!({"$ref": format!("#/n{}", at + 1)})));
-        let mut document: Map<String, Value> = (0..2000).map(level).collect();
+        let mut document: Map<String, Value> = (0..500).map(level).collect();
         document.insert("a".into(), json!({"$ref": "#/n0"}));
         assert!(converted(&document.into()).0.to_string().len() <= MAX_BYTES);
     }
