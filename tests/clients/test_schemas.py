@@ -69,6 +69,16 @@ def test_no_union_is_left_at_the_root():
     assert tool["input_schema"] == fields(a=TEXT) | {"description": '{"oneOf": [{"required": ["a"]}]}'}
 
 
+def test_a_model_is_not_forced_to_send_a_null_that_would_clear_a_field():
+    nullable = {"type": ["string", "null"]}
+    schemas = [
+        fields(note=nullable),
+        fields(note=nullable | {"default": None}),
+        fields(["note"], note=nullable),
+    ]
+    assert [tool["strict"] for tool in offered("openai-responses", *schemas)] == [False, True, True]
+
+
 def test_an_enum_never_stands_beside_a_list_of_types():
     low, null = {"type": "string", "enum": ["low"]}, {"type": "null"}
     for field, expected in [

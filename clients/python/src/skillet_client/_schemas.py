@@ -137,9 +137,10 @@ class _Closing:
         optional = [name for name in fields if name not in required]
         self.used.update(optional=len(optional), characters=sum(map(len, fields)))
         if self._all_required:
-            # The router treats this null as absent. If null is a valid value, absence cannot be expressed.
+            # The router treats this null as absent. If null is a valid value, as it is for clearing a field,
+            # absence cannot be expressed, unless absence means null anyway.
             if any(
-                _allows_null(properties[name]) and fields[name].get("default") is not None
+                _allows_null(properties[name]) and fields[name].get("default", ...) is not None
                 for name in optional
             ):
                 raise _Unfit
