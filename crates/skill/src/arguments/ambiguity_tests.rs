@@ -92,6 +92,8 @@ fn a_value_changes_its_type_only_if_it_has_one_reading() {
         &[
             ("integer", r#""2.000""#, "refused"),
             ("integer", r#""2.0""#, "2"),
+            ("integer", "9.007199254740993e18", "refused"),
+            ("integer", r#""1.23457E+18""#, "refused"),
             ("integer", r#""007""#, "refused"),
             ("string", "3.10", r#""3.10""#),
             ("string", "12e3", "refused"),

@@ -28,6 +28,14 @@ pub(super) fn coerce(value: &Value, shape: &Shape) -> Option<Value> {
     }
 }
 
+/// Whether `read` is an integer too long for floating point, whose last zeros `sent` wrote as an exponent. That is how
+/// a 64-bit id looks once a program or a spreadsheet has rounded it, and it would then name another record.
+pub(super) fn may_be_rounded(sent: &Value, read: &Value) -> bool {
+    let digits = read.as_number().map_or("", Number::as_str).trim_start_matches('-');
+    let is_long = digits.len() >= 16 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    is_long && digits.ends_with('0') && sent.to_string().contains(['e', 'E'])
+}
+
 /// Whether a model would send this for a value that it does not have.
 pub(super) fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| matches!(text.trim(), "" | "null"))

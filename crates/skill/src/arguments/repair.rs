@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
 use super::{
-    coerce::{coerce, is_blank},
+    coerce::{coerce, is_blank, may_be_rounded},
     names::{DeclaredNames, Suspicion, UnknownName},
     policy::{Policy, Sender},
     refusal::check_size,
 };
 use crate::{
-    Problem, Schema,
+    Code, Problem, Retry, Schema,
     json::{self, child_path},
     limits,
     schema::{Resolver, Rules, Shape},
@@ -90,6 +90,19 @@ impl<'s> Repairer<'_, 's> {
         if (value.is_string() || value.is_number())
             && let Some(read) = coerce(value, &self.resolver.shape(&rules.direct))
         {
+            if may_be_rounded(value, &read) {
+                let message = format!(
+                    "`{}` is {}, which may be a long integer that lost its last digits.",
+                    at.path,
+                    show(value)
+                );
+                return Err(Problem::new(
+                    Code::PARAM_INVALID,
+                    message,
+                    "Write out all its digits.",
+                    Retry::SameId,
+                ));
+            }
             self.note(&at.path, format!("read {} as {}", show(value), show(&read)));
             *value = read;
         }

@@ -8,6 +8,13 @@ use crate::{
     text::clip,
 };
 
+const SAMPLES: [(&str, &str); 4] = [
+    ("date-time", "2026-03-01T09:00:00+08:00"),
+    ("date", "2026-03-01"),
+    ("time", "09:00:00+08:00"),
+    ("duration", "PT1H30M"),
+];
+
 /// One way in which a value breaks a schema.
 pub(crate) struct Violation {
     pub path: String,
@@ -40,6 +47,12 @@ impl Violation {
         let what = match error.kind() {
             // The library's own message names three options at most.
             ValidationErrorKind::Enum { options } => format!("{shown} is not one of {options}"),
+            // A model that is told only the format's name tends to make the same mistake again.
+            ValidationErrorKind::Format { format }
+                if let Some((_, sample)) = SAMPLES.iter().find(|(name, _)| name == format) =>
+            {
+                format!("{}, such as {sample}", error.masked_with(shown))
+            }
             _ => error.masked_with(shown).to_string(),
         };
         Self::saying(&path, &what)
