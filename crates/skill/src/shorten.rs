@@ -20,7 +20,7 @@ struct Keep {
 
 /// These are tried in order, until the result fits the budget. Items go before keys, because one whole item shows
 /// a reader which fields can be selected.
-const LEVELS: [Keep; 8] = [
+const LEVELS: [Keep; 10] = [
     Keep { items: 500, keys: 500, chars: 32_000 },
     Keep { items: 100, keys: 200, chars: 8_000 },
     Keep { items: 20, keys: 100, chars: 1_000 },
@@ -29,6 +29,8 @@ const LEVELS: [Keep; 8] = [
     Keep { items: 1, keys: 100, chars: 100 },
     Keep { items: 1, keys: 20, chars: 50 },
     Keep { items: 1, keys: 5, chars: 50 },
+    Keep { items: 1, keys: 2, chars: 50 },
+    Keep { items: 1, keys: 1, chars: 50 },
 ];
 
 /// The value and its cuts together take at most `budget` bytes, unless even an empty one does not.

@@ -50,6 +50,12 @@ pub(super) fn explain_none(root: &Value, path: &Path) -> String {
     let path = path.to_string();
     let mut what = describe(&value, &path);
     what.extend(json::items(&value).next().map(|first| format!("; the first is {}", describe(first, &path))));
+    // A filter never matches a text against a number, and APIs often send amounts and ids as texts.
+    let fields = json::items(&value).take(1).flat_map(json::fields);
+    let compared = fields.filter(|(key, _)| path.contains(&format!("@.{key}"))).take(3);
+    what.extend(
+        compared.map(|(key, field)| format!("; its `{}` is {}", clip(key, KEY_CHARS), json::kind(field))),
+    );
     format!("Nothing matches `{}`. {place} is {what}.", clip(&path, PATH_CHARS))
 }
 

@@ -140,6 +140,8 @@ fn a_path_that_matches_nothing_says_what_is_there() {
     }
     let empty = select(&whole, "body.items[?@.status=='open'].id", 0, PAGE).unwrap();
     assert!(empty.json.as_str() == "[]" && empty.note.unwrap().ends_with(list));
+    let mistyped = select(&whole, "body.items[?@.state > 1]", 0, PAGE).unwrap();
+    assert!(mistyped.note.unwrap().ends_with("its `state` is text."));
     for path in ["body.items[", "body.items[].id", "body...id", "body.items[?@.id = 1]", "['a"] {
         assert_eq!(select(&whole, path, 0, PAGE).unwrap_err().code, Code::REQUEST_INVALID, "{path}");
     }
@@ -153,4 +155,12 @@ fn json_inside_a_text_is_selected_from_if_the_text_is_long_or_the_whole_output()
     assert_eq!(selected(json!("[4, 5]"), "[1]"), "5");
     assert_eq!(selected(json!({"short": "[4, 5]"}), "short"), r#""[4, 5]""#);
     assert_eq!(selected(json!("[not JSON"), ""), r#""[not JSON""#);
+}
+
+#[test]
+fn a_page_of_deep_maps_shows_at_least_one_key() {
+    let leaf = json!("x".repeat(40));
+    let tree = (0..5).fold(leaf, |inner, _| (0..5).map(|n| (format!("key{n}"), inner.clone())).collect());
+    let page = select(&tree.to_string(), "$", 0, 20 << 10).unwrap();
+    assert!(page.json.as_str().starts_with(r#"{"key0":{"key0""#) && page.cuts.len() > 1, "{page:?}");
 }
