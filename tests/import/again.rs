@@ -59,7 +59,7 @@ fn an_operation_that_became_less_safe_loses_the_authors_milder_effects() {
     api.edit("search", "effects: irreversible", "effects: idempotent");
     let skill = &api.import(&search("patch", "Searches", ""))["skills"][0];
     assert_eq!(line(skill, &["name", "version", "effects"]), "search | 2.0.0 | irreversible");
-    assert!(skill["notes"].to_string().contains("from POST to PATCH"), "{skill}");
+    assert!(skill["notes"].to_string().contains("from POST /search to PATCH /search"), "{skill}");
 }
 
 #[test]
@@ -101,4 +101,15 @@ fn a_manifest_that_cannot_be_merged_is_left_as_it_is() {
     let report = api.add(api.document(&search("get", "Searches", LIMIT)), &["--json"]).json(1);
     assert!(line(&report["skipped"][0], &["why"]).contains("result_summarizer"), "{report}");
     assert_eq!(api.manifest("search"), edited);
+}
+
+#[test]
+fn a_skill_stays_with_its_endpoint_when_ids_are_renumbered_and_is_not_mild_on_another() {
+    let api = Imported::new();
+    api.import("paths: {/drafts: {post: {operationId: create}}}");
+    api.edit("create", "effects: irreversible", "effects: idempotent");
+    api.import("paths: {/payments: {post: {operationId: create}}, /drafts: {post: {operationId: create_1}}}");
+    assert!(["/drafts", "effects: idempotent"].iter().all(|words| api.manifest("create").contains(words)));
+    api.import("paths: {/refunds: {post: {operationId: create_1}}}");
+    assert!(["/refunds", "effects: irreversible"].iter().all(|words| api.manifest("create").contains(words)));
 }

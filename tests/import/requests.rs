@@ -187,3 +187,49 @@ fn only_what_is_safe_is_retried_whatever_the_author_makes_of_effects() {
     api.run(1, "put_a", json!({}), &[]);
     assert_eq!(api.server.received("/v1/a").len(), 1);
 }
+
+#[test]
+fn with_a_credential_a_skill_sends_its_users_token_also_after_the_next_import() {
+    let api = Imported::new();
+    let document = api.document(
+        "security: [{login: []}]
+components: {securitySchemes: {login: {type: http, scheme: bearer}}}
+paths: {/me: {get: {operationId: me}}}",
+    );
+    for flags in [&["--json", "--credential", "user"][..], &["--json"]] {
+        assert!(!api.add(&document, flags).json(0)["grants"].to_string().contains("--secret"));
+    }
+    assert_problem(&api.run(1, "me", json!({}), &[]), "CREDENTIAL_MISSING", "user");
+    std::fs::write(api.path("token"), "danas-token").unwrap();
+    let mut command = skillet(&["run", "--json", "out/me", "--credential", "user=@token"]);
+    Output::of(command.current_dir(api.folder.path()).args(api.server.grant())).json(0);
+    assert_eq!(api.server.received("/")[0].header("authorization"), "Bearer danas-token");
+}
+
+#[test]
+fn a_patch_is_sent_as_a_merge_and_a_subtypes_fields_are_sent() {
+    let api = Imported::new();
+    api.import(
+        "paths:
+  /a:
+    patch:
+      operationId: patch
+      requestBody: {content: {application/json-patch+json: {schema: {type: object}}, application/merge-patch+json: {schema: {type: object}}}}
+    post:
+      operationId: pay
+      requestBody: {content: {application/json: {schema: {properties: {type: {type: string}}, discriminator: {propertyName: type}}}}}",
+    );
+    assert_eq!(
+        api.sends("patch", json!({"body": {}}), &[]).header("content-type"),
+        "application/merge-patch+json"
+    );
+    let card = json!({"type": "Card", "number": "1"});
+    assert_eq!(api.sends("pay", json!({"body": card}), &[]).body, card.to_string());
+}
+
+#[test]
+fn a_documents_server_is_quoted_in_the_grants_that_are_pasted_into_a_shell() {
+    let document = "openapi: 3.0.3\nservers: [{url: 'http://a$(b).localhost'}]\npaths: {/a: {get: {}}}";
+    let report = Imported::new().add(document, &["--json"]).json(0);
+    assert_eq!(report["grants"], json!(["--allow-http 'http://a$(b).localhost'"]));
+}

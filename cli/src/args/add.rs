@@ -26,6 +26,9 @@ pub struct AddOpenapi {
     /// The URL that each path is appended to [default: that of the last import, or else the document's server]
     #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
+    /// Send each end user's own token, which callers pass under this name, in place of one bearer secret for all [default: that of the last import]
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    pub credential: Option<Name>,
 }
 
 #[derive(Args)]

@@ -17,7 +17,12 @@ pub async fn add(command: Add) -> anyhow::Result<Report> {
     match command {
         Add::Openapi(flags) => {
             let document = openapi::Document::load(&flags.spec).await?;
-            let source = openapi::read(&document, flags.base_url.as_deref(), &(&flags.target).into())?;
+            let source = openapi::read(
+                &document,
+                flags.base_url.as_deref(),
+                flags.credential,
+                &(&flags.target).into(),
+            )?;
             write(source, &flags.target, &[])
         }
         Add::Mcp(flags) => add_mcp(flags).await,

@@ -18,6 +18,8 @@ const SHOWN: usize = 8;
 pub fn outcome(outcome: &Outcome, out: &Path, mcp_flags: &[String]) -> Report {
     let grant = |grant: &Grant| match grant {
         Grant::Mcp(_) if !mcp_flags.is_empty() => mcp_flags.to_vec(),
+        // The origin comes from the document, and these flags are pasted into a shell.
+        Grant::Http(origin) => vec![format!("--allow-http {}", shell_word(origin.as_str()))],
         other => vec![other.to_string()],
     };
     let grants: Vec<String> = outcome.grants.iter().flat_map(grant).unique().collect();
@@ -94,6 +96,6 @@ fn some<'a>(all: impl ExactSizeIterator<Item = &'a String>, separator: &str) -> 
 }
 
 pub fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
     if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

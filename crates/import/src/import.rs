@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::ensure;
 use serde_json::{Map, Value, json};
-use skillet_skill::Name;
+use skillet_skill::{Grant, Name};
 use wildmatch::WildMatch;
 
 use crate::{
@@ -124,7 +124,9 @@ fn add(outcome: &mut Outcome, operation: &Operation, folder: PathBuf, written: W
     let Written { manifest, status, changes, notes } = written;
     outcome.grants.extend(manifest.required_needs().cloned());
     outcome.optional_grants.extend(manifest.optional_needs.iter().cloned());
-    outcome.secrets.extend(draft.secrets);
+    // An author may have taken a secret out of the manifest.
+    let is_needed = |name: &str| name.parse().is_ok_and(|name| manifest.needs.contains(&Grant::Secret(name)));
+    outcome.secrets.extend(draft.secrets.into_iter().filter(|(name, _)| is_needed(name)));
     outcome.skills.push(Imported {
         effects: manifest.min_effects(),
         name: manifest.name,

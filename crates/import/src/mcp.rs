@@ -19,7 +19,10 @@ pub struct Tools<'a> {
 
 /// `tools` has each definition that the server lists, with the digest by which a step recognises it.
 pub fn read<'a>(server: &Name, tools: &'a [(Value, Digest)]) -> Tools<'a> {
-    Tools { api: Api { kind: "mcp".into(), title: server.to_string(), base_url: None }, tools }
+    Tools {
+        api: Api { kind: "mcp".into(), title: server.to_string(), base_url: None, credential: None },
+        tools,
+    }
 }
 
 impl Source for Tools<'_> {

@@ -39,6 +39,9 @@ pub struct Api {
     /// The URL that replaces the document's servers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
+    /// The credential whose token replaces each bearer secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<Name>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +52,13 @@ pub struct Operation {
     pub operation_id: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,
+}
+
+impl Operation {
+    /// The source, with `{}` for each path parameter, since renaming one changes no request.
+    pub(crate) fn without_parameter_names(&self) -> String {
+        self.source.split(['{', '}']).step_by(2).collect::<Vec<_>>().join("{}")
+    }
 }
 
 /// A skill that has no name yet.

@@ -15,9 +15,31 @@ pub(super) struct Versions<'a> {
     pub new: Option<&'a Value>,
 }
 
+/// What a place is in a schema. The path cannot tell, since an argument may have a keyword's name.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Properties,
+    Property,
+    Other,
+}
+
+impl Role {
+    fn of_key(self, key: &str) -> Self {
+        match (self, key) {
+            (Self::Properties, _) => Self::Property,
+            (_, "properties") => Self::Properties,
+            _ => Self::Other,
+        }
+    }
+}
+
 impl<'a> Versions<'a> {
     /// Where both sides changed one value, the author's is kept, and `conflicts` says so.
-    pub fn merge(self, path: &str, conflicts: &mut Vec<String>) -> Option<Value> {
+    pub fn merge(self, conflicts: &mut Vec<String>) -> Option<Value> {
+        self.merge_at("", Role::Other, conflicts)
+    }
+
+    fn merge_at(self, path: &str, role: Role, conflicts: &mut Vec<String>) -> Option<Value> {
         let Self { base, edited, new } = self;
         if edited == base {
             return new.cloned();
@@ -29,7 +51,8 @@ impl<'a> Versions<'a> {
             (Some(Value::Object(edited)), Some(Value::Object(new))) => {
                 let keys = edited.keys().chain(new.keys()).unique();
                 let merge = |key: &String| {
-                    Some((key.clone(), self.at(|map| map.get(key)).merge(&child(path, key), conflicts)?))
+                    let field = self.at(|map| map.get(key));
+                    Some((key.clone(), field.merge_at(&child(path, key), role.of_key(key), conflicts)?))
                 };
                 Some(keys.filter_map(merge).collect::<Map<_, _>>().into())
             }
@@ -37,12 +60,12 @@ impl<'a> Versions<'a> {
                 let keys = edited.iter().chain(new).filter_map(key_of).unique();
                 let merge = |key: String| {
                     let item = self.at(|list| json::items(list).find(|it| key_of(it).as_ref() == Some(&key)));
-                    item.merge(&child(path, &key), conflicts)
+                    item.merge_at(&child(path, &key), Role::Other, conflicts)
                 };
                 Some(keys.filter_map(merge).collect())
             }
             // An argument that stayed in the schema would be accepted, and never sent.
-            (Some(_), None) if path.starts_with("input_schema.") && !path.ends_with(".description") => {
+            (Some(_), None) if path.starts_with("input_schema.") && role != Role::Other => {
                 conflicts.push(format!("`{path}` is gone from the source, and your edit of it with it"));
                 None
             }
@@ -114,17 +137,19 @@ mod tests {
 
     #[test]
     fn each_sides_changes_are_kept_and_the_author_wins_a_conflict() {
-        let base = json!({"a": 1, "b": 1, "list": ["x", "y"], "steps": [{"name": "s", "url": 1}], "input_schema": {"p": 1}});
-        let edited = json!({"a": 2, "b": 1, "list": ["x", "y", "mine"], "steps": [{"name": "t"}, {"name": "s", "url": 1}], "input_schema": {"p": 2}});
-        let new = json!({"a": 3, "b": 3, "list": ["y", "z"], "steps": [{"name": "s", "url": 3}], "input_schema": {}});
+        let base = json!({"a": 1, "b": 1, "list": ["x", "y"], "steps": [{"name": "s", "url": 1}], "input_schema": {"properties": {"description": 1, "n": {"maximum": 1000}}}});
+        let edited = json!({"a": 2, "b": 1, "list": ["x", "y", "mine"], "steps": [{"name": "t"}, {"name": "s", "url": 1}], "input_schema": {"properties": {"description": 2, "n": {"maximum": 50}}}});
+        let new = json!({"a": 3, "b": 3, "list": ["y", "z"], "steps": [{"name": "s", "url": 3}], "input_schema": {"properties": {"n": {}}}});
         let mut conflicts = Vec::new();
         let merged =
-            Versions { base: Some(&base), edited: Some(&edited), new: Some(&new) }.merge("", &mut conflicts);
+            Versions { base: Some(&base), edited: Some(&edited), new: Some(&new) }.merge(&mut conflicts);
         let steps = json!([{"name": "t"}, {"name": "s", "url": 3}]);
         assert_eq!(
             merged,
-            Some(json!({"a": 2, "b": 3, "list": ["y", "mine", "z"], "steps": steps, "input_schema": {}}))
+            Some(
+                json!({"a": 2, "b": 3, "list": ["y", "mine", "z"], "steps": steps, "input_schema": {"properties": {"n": {"maximum": 50}}}})
+            )
         );
-        assert_eq!(conflicts.len(), 2, "{conflicts:?}");
+        assert_eq!(conflicts.len(), 3, "{conflicts:?}");
     }
 }

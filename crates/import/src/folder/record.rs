@@ -85,8 +85,9 @@ impl Earlier {
         type Key = fn(&Operation) -> Option<String>;
         let keys: [Key; 3] = [
             |it| Some(format!("{:?} {}", it.operation_id, it.source)),
+            // Generators renumber their ids, so the method and the path count for more.
+            |it| Some(it.without_parameter_names()),
             |it| it.operation_id.clone(),
-            |it| Some(it.source.split(['{', '}']).step_by(2).join("{}")),
         ];
         let mut pairs = vec![None; operations.len()];
         let mut paired: HashSet<&Name> = HashSet::new();

@@ -32,7 +32,7 @@ impl Update {
         let (base, new) = (Value::from(earlier.manifest.clone()), Value::from(record.manifest.clone()));
         let mut notes = Vec::new();
         let versions = Versions { base: Some(&base), edited: Some(&edited), new: Some(&new) };
-        let mut merged = versions.merge("", &mut notes).unwrap_or_default();
+        let mut merged = versions.merge(&mut notes).unwrap_or_default();
         if earlier.effects_basis != record.effects_basis && restore_effects(&mut merged, effects(&new)) {
             notes.retain(|note| !note.contains("`effects`"));
             notes.push(format!(

@@ -85,8 +85,11 @@ pub(super) fn read<'a>(
             offers.push(Offer { request: &Value::Null, media_type: JSON, media: &Value::Null });
         }
     }
-    offers
-        .sort_by_key(|it| (kind_of(it.media_type).is_none(), kind_of(it.media_type), it.media_type != JSON));
+    // A JSON Patch is a list of operations, but documents give it the schema of the object that it changes.
+    offers.sort_by_key(|Offer { media_type, .. }| {
+        let kind = kind_of(media_type);
+        (kind.is_none(), kind, *media_type != JSON, media_type.contains("json-patch"))
+    });
     let mut refusal = None;
     for offer in offers.iter().take(10) {
         let mut own_notes = Vec::new();

@@ -14,7 +14,7 @@ use endpoint::Endpoint;
 use itertools::chain;
 use security::Schemes;
 use serde_json::json;
-use skillet_skill::{Effects, Origin};
+use skillet_skill::{Effects, Name, Origin};
 use url::Url;
 
 use crate::{
@@ -34,21 +34,30 @@ pub struct Endpoints<'a> {
 }
 
 /// `base_url` replaces the document's servers. Without one, that of the last import into `target` still holds, so that
-/// importing again never moves skills from a test server to the real one.
+/// importing again never moves skills from a test server to the real one. The same goes for `credential`.
 pub fn read<'a>(
     document: &'a Document,
     base_url: Option<&str>,
+    credential: Option<Name>,
     target: &Target,
 ) -> anyhow::Result<Endpoints<'a>> {
     let endpoints = Endpoint::all(&document.root);
     let title = document.root["info"]["title"].as_str().map(|title| plain(title, 100));
     let title = title.filter(|title| !title.is_empty()).unwrap_or("API".into());
-    let mut api = Api { kind: "openapi".into(), title, base_url: None };
+    let mut api = Api { kind: "openapi".into(), title, base_url: None, credential: None };
     let operations = Vec::from_iter(endpoints.iter().map(Endpoint::operation));
-    api = Earlier::find(target, &api, &operations)?.api().cloned().unwrap_or(api);
+    let earlier = Earlier::find(target, &api, &operations)?;
+    api = earlier.api().cloned().unwrap_or(api);
     let base_url = base_url.or(api.base_url.as_deref()).map(servers::given).transpose()?;
     api.base_url = base_url.as_ref().map(Url::to_string);
-    let schemes = Schemes::new(&document.root, &slug(&api.title), &endpoints);
+    api.credential = credential.or(api.credential);
+    // Two APIs with one title must not share a secret's name, or each would be sent the other's.
+    let stem = if earlier.prefix.is_empty() {
+        slug(&api.title)
+    } else {
+        format!("{:.24}", earlier.prefix.replace('-', "_"))
+    };
+    let schemes = Schemes::new(&document.root, &stem, &endpoints);
     Ok(Endpoints { document, api, base_url, endpoints, schemes })
 }
 
@@ -77,6 +86,9 @@ impl Source for Endpoints<'_> {
         let mut parameters = parameters::read(endpoint, &declared, &mut security, &mut notes)?;
         let (body, fields) = body::read(endpoint, &declared, &security, &mut notes)?.unzip();
         parameters.arguments.extend(fields.into_iter().flatten());
+        if let Some(credential) = &self.api.credential {
+            security.act_as_user(credential, &mut notes);
+        }
         let arguments = argument::named(parameters.arguments);
 
         let fields = Vec::from_iter(arguments.iter().map(|it| it.field.clone()));
@@ -89,7 +101,7 @@ impl Source for Endpoints<'_> {
             description: endpoint.description(&self.api.title),
             is_deprecated: endpoint.is_deprecated(),
             effects,
-            effects_basis: endpoint.method.clone(),
+            effects_basis: endpoint.operation().without_parameter_names(),
             input_schema,
             dependencies: security.dependencies(&Origin::of(&server)),
             step: json!({"name": "request", "type": "http", "config": config}),

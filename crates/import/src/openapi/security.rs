@@ -6,7 +6,7 @@ use heck::ToSnakeCase;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
-use skillet_skill::{Origin, json, text::clip};
+use skillet_skill::{Name, Origin, json, text::clip};
 use url::Url;
 
 use super::endpoint::{Endpoint, dereference};
@@ -35,6 +35,7 @@ pub(super) struct Security {
     /// The secrets without which the operation can still be called.
     optional: BTreeSet<String>,
     token_origin: Option<Origin>,
+    credential: Option<Name>,
 }
 
 impl<'a> Schemes<'a> {
@@ -113,6 +114,18 @@ impl Security {
         self.add_key("header", name, &secret, format!("the whole value of the header {name}"));
     }
 
+    /// Sends the end user's token in place of a bearer secret.
+    pub fn act_as_user(&mut self, credential: &Name, notes: &mut Vec<String>) {
+        let Some(Value::String(secret)) = self.auth.shift_remove("bearer") else {
+            let note = "it takes no user's bearer token, so it uses the worker's secrets for every user";
+            return notes.extend((!self.secrets.is_empty()).then(|| note.into()));
+        };
+        self.secrets.remove(&secret);
+        self.optional.remove(&secret);
+        self.auth.insert("credential".into(), json!(credential));
+        self.credential = Some(credential.clone());
+    }
+
     pub fn dependencies(&self, server: &Origin) -> Value {
         let origins =
             Vec::from_iter([server].into_iter().chain(&self.token_origin).map(Origin::as_str).dedup());
@@ -123,6 +136,9 @@ impl Security {
         }
         if !self.optional.is_empty() {
             dependencies["optional"] = json!({"secrets": self.optional});
+        }
+        if let Some(credential) = &self.credential {
+            dependencies["credentials"] = json!([credential]);
         }
         dependencies
     }
@@ -144,7 +160,11 @@ impl Security {
             ("oauth2", _) if let Some(url) = token_url(scheme, scopes, server) => {
                 self.add_client(&url, secret, scopes)
             }
-            ("bearer" | "oauth2" | "openidconnect", _) => self.add_secret("bearer", secret, "a bearer token"),
+            ("bearer" | "oauth2" | "openidconnect", _) => self.add_secret(
+                "bearer",
+                secret,
+                "a bearer token for all users (to act as each user instead, import with --credential user)",
+            ),
             ("token" | "bot" | "key", _) => {
                 self.add_key("header", "Authorization", secret, whole("Authorization"))
             }

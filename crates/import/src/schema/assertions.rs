@@ -6,20 +6,10 @@ use skillet_skill::{json, usable_pattern};
 
 use super::parts::{Parts, flag};
 
-/// Skillet checks these formats. Any other is only mentioned in the description.
-pub(super) const FORMATS: [&str; 11] = [
-    "date",
-    "date-time",
-    "time",
-    "duration",
-    "email",
-    "hostname",
-    "ipv4",
-    "ipv6",
-    "uri",
-    "uri-reference",
-    "uuid",
-];
+/// Skillet checks these formats. Any other is only mentioned in the description, as `time` is, by which most APIs
+/// mean a time with no offset.
+pub(super) const FORMATS: [&str; 10] =
+    ["date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference", "uuid"];
 const COUNTS: [(&str, &str, &str); 3] = [
     ("string", "minLength", "maxLength"),
     ("array", "minItems", "maxItems"),
@@ -116,6 +106,8 @@ fn typed(options: Vec<&Value>, types: &[&str]) -> Option<Vec<Value>> {
             flag(option).map(Into::into)
         }
         Value::Number(_) | Value::String(_) if takes_numbers => number(option).map(Into::into),
+        // YAML has read an unquoted 1.10 as 1.1, so the option's spelling is lost.
+        Value::Number(number) if !number.is_i64() => None,
         Value::Bool(_) | Value::Number(_) if takes("string") => Some(option.to_string().into()),
         _ => None,
     };

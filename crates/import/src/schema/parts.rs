@@ -150,6 +150,8 @@ impl<'a> Parts<'a> {
             && self.unions().is_empty()
             && self.unresolved.is_empty()
             && self.first("patternProperties").is_none()
+            // The subtypes that a discriminator names add fields of their own.
+            && self.first("discriminator").is_none()
             && (self.is_closed() || (has_fields && self.first("additionalProperties").is_none()))
     }
 
