@@ -10,19 +10,19 @@ const KEY: &str = "k3y/+&=0123456789";
 fn echo(status: u16, received: &ReceivedRequest) -> Reply {
     let login =
         received.header("authorization").strip_prefix("Basic ").map(|it| STANDARD.decode(it).unwrap());
-    let password =
-        login.map(|login| String::from_utf8(login).unwrap().split(':').next_back().map(String::from));
-    let seen = json!([received.header("authorization"), received.header("x-key"), received.query, password]);
+    let parts = login.map(|login| Value::from_iter(String::from_utf8(login).unwrap().split(':')));
+    let seen = json!([received.header("authorization"), received.header("x-key"), received.query, parts]);
     Reply::json(status, seen.to_string().replace('/', "\\/"))
 }
 
 #[test]
 fn each_way_sends_its_secret_and_no_output_problem_or_log_has_it() {
     let server = Upstream::start(|received, _| echo(received.path[1..].parse().unwrap(), received));
-    let login = format!("dana:{KEY}");
+    let (login, key_as_user) = (format!("dana:{KEY}"), format!("{KEY}:X"));
     for (auth, secret, header, sent) in [
         ("bearer: KEY", KEY, "authorization", format!("Bearer {KEY}")),
         ("basic: KEY", &login, "authorization", format!("Basic {}", STANDARD.encode(&login))),
+        ("basic: KEY", &key_as_user, "authorization", format!("Basic {}", STANDARD.encode(&key_as_user))),
         ("header: {X-Key: KEY}", KEY, "x-key", KEY.into()),
         ("query: {key: KEY}", KEY, "", KEY.into()),
     ] {

@@ -25,6 +25,7 @@ fn a_query_and_headers_leave_nulls_out_and_keep_digits() {
     assert!(!sent.headers.contains_key("x-b") && !sent.headers.contains_key("idempotency-key"));
     assert_eq!(api.sends(json!({"c": {"admin": true}})).query, "c%3C=%7B%22admin%22%3Atrue%7D");
     assert_problem(&api.run(1, json!({"b": "1\r\nX-Admin: 1"})), "PARAM_INVALID", "line break");
+    assert_problem(&api.run(1, json!({"c": vec![0; 20_000]})), "PARAM_INVALID", "over 10000 fields");
 }
 
 #[test]

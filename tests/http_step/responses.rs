@@ -11,6 +11,7 @@ fn a_body_is_returned_as_its_media_type_says_and_also_when_it_is_something_else(
             &b"\xef\xbb\xbf{\"id\": 18446744073709551616, \"p\": 1.10}"[..],
             r#"{"id":18446744073709551616,"p":1.10}"#,
         ),
+        ("application/json", br#"["cut \ud83d", "\ud83d\ude00", "\\ud83d"]"#, r#"["cut �","😀","\\ud83d"]"#),
         ("application/problem+json", b"[1]", "[1]"),
         ("application/json", b"<html>", r#""<html>""#),
         ("text/plain", b"007", r#""007""#),

@@ -10,6 +10,11 @@ async fn a_worker_killed_during_a_write_leaves_one_call_one_ticket_and_no_proces
         let write = asks("write", "hang");
         api.submit(write.clone()).await;
         tools.wait_for_call("hang").await;
+        // Stopping everything that is named `skillet` also signals the server's supervisor.
+        for start in tools.received("start").iter().filter(|_| mode == "stdio") {
+            let supervisor = Pid::from_raw(start["parent"].as_i64().unwrap() as i32).unwrap();
+            rustix::process::kill_process(supervisor, rustix::process::Signal::TERM).unwrap();
+        }
         worker.kill();
         tools.wait_until_none_runs().await;
         let _other = stack.worker(&tools.grant()).await;

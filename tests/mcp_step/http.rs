@@ -80,6 +80,10 @@ async fn an_end_users_token_has_a_session_of_its_own_that_ends_with_the_call() {
     assert_eq!(HashSet::<&String>::from_iter(calls.iter().map(|(_, session)| session)).len(), 3);
     assert_eq!(seen("DELETE"), [0, 2, 1].map(|index| calls[index].clone()));
 
+    let recalling = lines.replace("what: second}, auth: {credential: user}", "what: recall}");
+    let recalled = SkillDir::with(&[("three", &recalling)]).run(0, "three", json!({}), &flags).to_string();
+    assert!(recalled.contains("Bearer [secret user]") && !recalled.contains("a-users-token"), "{recalled}");
+
     let refused = tools.folder.run(1, "mine", json!({"what": "401"}), &flags);
     assert_problem(&refused, "CREDENTIAL_REFUSED", "Bearer [secret user token]");
 }

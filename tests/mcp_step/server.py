@@ -63,6 +63,8 @@ def do(what: str, request: Message, raw: str, write: Write) -> str:
         result = {**text("x" * 2_000_000), "structuredContent": {"text": "y" * 2_000_000}}
     elif what == "env":
         result = {"structuredContent": dict(os.environ)}
+    elif what == "recall":
+        result = text((FOLDER / "log").read_text())
     elif what == "refuse":
         result = {**text("No such order."), "isError": True}
     elif what == "crash":
@@ -117,7 +119,7 @@ def serve_stdio() -> None:
     """Starts two children, one of which leaves the process group, and ends only when it is killed."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     children = [subprocess.Popen(["sleep", "300"], start_new_session=apart).pid for apart in (False, True)]
-    log(method="start", children=children)
+    log(method="start", children=children, parent=os.getppid())
     if (FOLDER / "slow").exists():
         wait_for("go")
     lock = threading.Lock()

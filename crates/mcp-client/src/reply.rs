@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use skillet_skill::{Code, Effects, Failure, FailureKind, Problem, Retry, text::clip};
+use skillet_skill::{Code, Effects, Failure, FailureKind, Problem, Retry, json, limits, output, text::clip};
 
 use crate::server::Server;
 
@@ -13,8 +13,17 @@ use crate::server::Server;
 const OTHER_CONTENT: &str = "_content";
 /// Each comparison reads the whole output.
 const COMPARED_BLOCKS: usize = 16;
+/// Each block takes many times the memory of its text.
+const MAX_BLOCKS: usize = 10_000;
 /// Servers report any exception as the tool's error. These words show that the tool itself does not know its outcome.
-const SIGNS_OF_DOUBT: [&str; 13] = [
+/// The SDKs check a tool's output only after the tool has run.
+const SIGNS_OF_DOUBT: [&str; 18] = [
+    "output validation",
+    "structured content",
+    "status code 5",
+    "server error",
+    "超时",
+    "http 5",
     "timed out",
     "timeout",
     "etimedout",
@@ -27,7 +36,6 @@ const SIGNS_OF_DOUBT: [&str; 13] = [
     "socket hang up",
     "fetch failed",
     "bad gateway",
-    "internal server error",
 ];
 
 #[derive(Deserialize)]
@@ -47,7 +55,7 @@ pub(crate) struct RpcError {
 #[serde(rename_all = "camelCase")]
 struct ToolResult<'a> {
     #[serde(borrow)]
-    content: Option<Vec<Block<'a>>>,
+    content: Option<Vec<&'a RawValue>>,
     #[serde(borrow)]
     structured_content: Option<&'a RawValue>,
     is_error: Option<bool>,
@@ -71,7 +79,13 @@ pub(crate) fn read(
     response: &str,
 ) -> Result<Vec<u8>, Failure> {
     let unreadable = || server.misbehaved("sent a result that cannot be read").doubted(true);
-    let result = match serde_json::from_str::<Response<ToolResult>>(response) {
+    let too_large =
+        || Failure::permanent(output::too_large("the tool's result holds too many values")).doubted(true);
+    if json::count_values(response.as_bytes()) > limits::JSON_VALUES {
+        return Err(too_large());
+    }
+    let response = json::without_lone_surrogates(response);
+    let result = match serde_json::from_str::<Response<ToolResult>>(&response) {
         Ok(Response { error: Some(error), .. }) => return Err(rpc_error(server, &error, true)),
         Ok(Response { result: Some(result), .. }) => result,
         _ => return Err(unreadable()),
@@ -83,15 +97,19 @@ pub(crate) fn read(
         );
         return Err(server.misbehaved(&what).doubted(true));
     }
-    let (texts, mut others): (Vec<_>, Vec<_>) =
-        result.content.into_iter().flatten().partition(|it| text_of(it).is_some());
+    let blocks = Some(result.content.unwrap_or_default())
+        .filter(|all| all.len() <= MAX_BLOCKS)
+        .ok_or_else(too_large)?;
+    let blocks = blocks.into_iter().map(|block| serde_json::from_str(block.get()));
+    let blocks: Vec<Block> = blocks.try_collect().map_err(|_| unreadable())?;
+    let (texts, mut others): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|it| text_of(it).is_some());
     let text = || format!("\"{}\"", texts.iter().filter_map(text_of).join("\\n"));
     if result.is_error == Some(true) {
         let said = match result.structured_content.filter(|_| texts.is_empty()) {
             Some(structured) => structured.get().into(),
             None => serde_json::from_str(&text()).unwrap_or_else(|_| text()),
         };
-        return Err(tool_error(tool, &server.quote(&said), effects));
+        return Err(tool_error(tool, &said, &server.quote(&said), effects));
     }
     let output = result.structured_content.map_or_else(text, |structured| structured.get().into());
     // Some servers repeat an image in their structured content, and a second copy would halve the largest that fits.
@@ -125,12 +143,11 @@ fn with_other_content(output: &str, others: Vec<Block>) -> serde_json::Result<St
     serde_json::to_string(&WithOtherContent { fields, _content: others })
 }
 
-/// The failure of a tool that ran and reported an error. `said` must be redacted.
-pub fn tool_error(tool: &str, said: &str, effects: Effects) -> Failure {
-    let said = if said.is_empty() { "(it gave no reason)" } else { said };
-    let message = format!("The tool `{}` failed: {said}", clip(tool, 128));
-    let lower = said.to_lowercase();
-    if SIGNS_OF_DOUBT.iter().any(|sign| lower.contains(sign)) {
+/// The failure of a tool that ran and reported an error. `quoted` is what may be shown of what it `said`.
+pub fn tool_error(tool: &str, said: &str, quoted: &str, effects: Effects) -> Failure {
+    let quoted = if quoted.is_empty() { "(it gave no reason)" } else { quoted };
+    let message = format!("The tool `{}` failed: {quoted}", clip(tool, 128));
+    if shows_doubt(said) {
         return Failure::transient(Code::TOOL_ERROR, message).doubted(true);
     }
     // An irreversible tool may have done a part of its work, so no fallback may do that work in another way unless its
@@ -145,10 +162,16 @@ pub fn tool_error(tool: &str, said: &str, effects: Effects) -> Failure {
     Failure::new(kind, Problem::new(Code::TOOL_ERROR, message, fix, Retry::NewId))
 }
 
+fn shows_doubt(said: &str) -> bool {
+    let lower = said.to_lowercase();
+    SIGNS_OF_DOUBT.iter().any(|sign| lower.contains(sign))
+}
+
 /// Only the codes with which a server refuses to start a request show that nothing was done.
 pub(crate) fn rpc_error(server: &Server, RpcError { code, message }: &RpcError, is_a_call: bool) -> Failure {
     let what = format!("answered with the error {code}");
     let failure = match code {
+        -32602 if is_a_call && shows_doubt(message) => server.misbehaved(&what).doubted(true),
         -32602 if is_a_call => {
             let (_, fix, retry) = FailureKind::InvalidInput.defaults();
             let problem = Problem::new(Code::UPSTREAM_REJECTED, server.sentence(&what), fix, retry);
@@ -213,6 +236,13 @@ mod tests {
         for (response, code, in_doubt) in [
             (failed("No such order: hunter2"), Code::TOOL_ERROR, false),
             (failed("The request timed out"), Code::TOOL_ERROR, true),
+            (failed(&format!("{} httpx.ReadTimeout", "frame ".repeat(300))), Code::TOOL_ERROR, true),
+            (error(-32602).replace("hunter2", "Output validation error"), Code::UPSTREAM_REJECTED, true),
+            (
+                format!(r#""result":{{"content":[{}{{}}]}}"#, "{},".repeat(MAX_BLOCKS)),
+                Code::OUTPUT_TOO_LARGE,
+                true,
+            ),
             (error(-32602), Code::UPSTREAM_REJECTED, false),
             (error(-32601), Code::UPSTREAM_REJECTED, false),
             (error(-32603), Code::SKILL_UNAVAILABLE, true),

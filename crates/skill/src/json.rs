@@ -1,7 +1,12 @@
 //! JSON as it is stored and sent: compact text in which every number keeps all its digits.
 
-use std::{io, iter, mem, slice, sync::Arc};
+use std::{
+    borrow::Cow,
+    io, iter, mem, slice,
+    sync::{Arc, LazyLock},
+};
 
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
@@ -65,6 +70,27 @@ pub fn parse(text: &[u8]) -> Result<Value, Unreadable> {
         return Err(Unreadable::TooManyValues);
     }
     Ok(serde_json::from_slice(text)?)
+}
+
+/// Counts the values in JSON text without parsing it. An empty list or map counts twice.
+pub fn count_values(text: &[u8]) -> usize {
+    outside_strings(text).filter(|(byte, _)| matches!(byte, b',' | b'[' | b'{')).count()
+}
+
+/// Replaces each escape of half a surrogate pair, which no text here can hold. JavaScript writes one when it has cut a
+/// text in the middle of an emoji.
+pub fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\\\\|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..)|\\u(?i:d[89a-f][0-9a-f]{2})")
+            .expect("the pattern is valid")
+    });
+    if !text.contains("\\ud") && !text.contains("\\uD") {
+        return text.into();
+    }
+    ESCAPES.replace_all(
+        text,
+        |found: &Captures| if found[0].len() == 6 { "\\ufffd".into() } else { found[0].to_owned() },
+    )
 }
 
 /// Gives the bytes of JSON text, but only the opening quote of each string. A colon comes with its key, in quotes.

@@ -124,7 +124,7 @@ pub fn check_with(
     Ok(Output { whole, shortened, summary })
 }
 
-fn too_large(why: &str) -> Problem {
+pub fn too_large(why: &str) -> Problem {
     let message = format!("The skill's output is too large: {why}.");
     let fix = "Ask for less, or split the work over several calls.";
     Problem::new(Code::OUTPUT_TOO_LARGE, message, fix, Retry::NewId)

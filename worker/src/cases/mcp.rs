@@ -29,7 +29,9 @@ impl McpMocks {
         }
         match answer {
             Some(McpAnswer::Result(output)) => Ok(output.to_string().into_bytes()),
-            Some(McpAnswer::ToolError(said)) => Err(skillet_mcp_client::tool_error(tool, &said, run.effects)),
+            Some(McpAnswer::ToolError(said)) => {
+                Err(skillet_mcp_client::tool_error(tool, &said, &said, run.effects))
+            }
             Some(McpAnswer::Fault(NetworkError::Timeout)) => {
                 log.skip(run.limits.timeout);
                 Err(Failure { network_timeout: true, ..failed(Code::NETWORK_TIMEOUT, "did not answer") }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 use skillet_egress::RunContext;
 use skillet_mcp_client::Call;
-use skillet_skill::{Code, Failure, Grant, Name, UserToken, manifest::McpStep};
+use skillet_skill::{Code, Failure, Grant, Name, Redactor, UserToken, manifest::McpStep};
 use tokio::time::Instant;
 
 use super::{executor::StepExecutor, host::StepContext};
@@ -29,11 +29,18 @@ impl StepExecutor for Mcp<'_> {
 
     async fn execute(&self, arguments: Arguments, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {
         let run = step.run_context()?;
-        match (step.attempt.fixtures, &self.0.credential) {
+        let result = match (step.attempt.fixtures, &self.0.credential) {
             (Some(fixtures), _) => fixtures.mcp.call(self.0, arguments, &run, &fixtures.mocks),
             (None, Some(credential)) => self.call_as_user(credential, &arguments, step, run).await,
             (None, None) => self.call(&arguments, None, step, &run).await,
-        }
+        };
+        // A server may repeat a token that another step has sent it.
+        let tokens = step.credentials();
+        let redactor = Redactor::new(tokens.iter().map(|(name, token)| (name.as_str(), token.expose())));
+        result.map(|output| redactor.output(output)).map_err(|failure| Failure {
+            problem: failure.problem.saying(redactor.text(&failure.problem.message)),
+            ..failure
+        })
     }
 }
 

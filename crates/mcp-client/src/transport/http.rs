@@ -106,11 +106,15 @@ impl HttpClient {
             let said = String::from_utf8_lossy(&said);
             let is_a_call = exchange.is_some_and(|exchange| exchange.is_a_call);
             let failure = refusal::of_status(server, &head, &activity, is_a_call);
-            let failure = server.quoting(failure, &said).doubted(activity.is_in_doubt(false));
-            return Err(match had_a_session && refusal::session_is_unknown(head.status, &said) {
-                true => Unanswered::Stale(server.unavailable("no longer knows the session")),
-                false => failure.into(),
-            });
+            let in_doubt = activity.is_in_doubt(false) || refusal::reports_a_crash(&said);
+            let failure = server.quoting(failure, &said).doubted(in_doubt);
+            let has_effects = exchange.is_some_and(|exchange| exchange.idempotency_key.is_some());
+            return Err(
+                match had_a_session && refusal::session_is_unknown(head.status, &said, has_effects) {
+                    true => Unanswered::Stale(server.unavailable("no longer knows the session")),
+                    false => failure.into(),
+                },
+            );
         }
         let Some(id) = request_id(message).filter(|_| head.status != StatusCode::ACCEPTED) else {
             return Ok(Posted::Accepted);

@@ -57,9 +57,27 @@ pub(super) fn of_status(server: &Server, head: &Parts, activity: &Activity, is_a
     }
 }
 
-/// The specification asks for a 404, but many servers answer 400.
-pub(super) fn session_is_unknown(status: StatusCode, said: &str) -> bool {
+/// The specification asks for a 404, but many servers answer 400. Their words are too weak a sign for sending a call
+/// with effects again, and the listing just before such a call has found an expired session already.
+pub(super) fn session_is_unknown(status: StatusCode, said: &str, has_effects: bool) -> bool {
     let blames_it =
         || ["session id", "session-id", "not initialized"].iter().any(|it| said.to_lowercase().contains(it));
-    status == StatusCode::NOT_FOUND || (status == StatusCode::BAD_REQUEST && blames_it())
+    status == StatusCode::NOT_FOUND || (status == StatusCode::BAD_REQUEST && !has_effects && blames_it())
+}
+
+/// Whether a body is JSON-RPC's internal error, which may follow the work, whatever status it comes with.
+pub(super) fn reports_a_crash(said: &str) -> bool {
+    serde_json::from_str::<serde_json::Value>(said).is_ok_and(|body| body["error"]["code"] == -32603)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tools_own_error_never_has_a_write_sent_again() {
+        let said = r#"{"error": {"code": -32603, "message": "Saved, but the mailer is not initialized"}}"#;
+        assert!(reports_a_crash(said) && !session_is_unknown(StatusCode::BAD_REQUEST, said, true));
+        assert!(session_is_unknown(StatusCode::BAD_REQUEST, "No valid session ID", false));
+    }
 }

@@ -16,6 +16,7 @@ use rustix::{
     io::Errno,
     process::{Pid, Signal, WaitOptions, getpgrp, getpid, kill_current_process_group, kill_process, wait},
 };
+use tokio::signal::unix::{SignalKind, signal};
 
 pub(super) const SUPERVISOR_ARGUMENT: &str = "--supervise";
 /// How long a server has to exit after its stdin has closed, and again after SIGTERM.
@@ -44,6 +45,7 @@ pub fn supervise_if_child() {
 /// Runs the server, and says how it ended.
 fn run(command: &OsString, arguments: impl Iterator<Item = OsString>) -> io::Result<String> {
     let server = Pid::from_child(&Command::new(command).args(arguments).spawn()?);
+    outlast_signals()?;
     thread::Builder::new().spawn(move || stop_when_abandoned(server))?;
     loop {
         match wait(WaitOptions::empty()) {
@@ -57,6 +59,16 @@ fn run(command: &OsString, arguments: impl Iterator<Item = OsString>) -> io::Res
             Err(error) => return Err(error.into()),
         }
     }
+}
+
+/// A signal to every process named `skillet` must not end the supervisor before its server. Tokio's handlers replace
+/// the default action for good, and these do nothing.
+fn outlast_signals() -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let _context = runtime.enter();
+    [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
+        .into_iter()
+        .try_for_each(|kind| signal(kind).map(drop))
 }
 
 fn stop_when_abandoned(server: Pid) {

@@ -89,11 +89,13 @@ impl Credentials {
     }
 
     fn add_basic(&mut self, name: &SecretName, login: &str) {
-        // Some APIs take their key as the user, with no password.
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let encoded = STANDARD.encode(format!("{user}:{password}"));
         self.headers.push((AUTHORIZATION.into(), format!("Basic {encoded}")));
-        let hidden = [if password.is_empty() { user } else { password }, &encoded];
+        // Some APIs take their key as the user, with no password or a token one such as `X`. Any other user is an
+        // account's name, which responses are full of.
+        let user_is_the_key = user.len() >= 2 * password.len();
+        let hidden = [password, &encoded].into_iter().chain(user_is_the_key.then_some(user));
         self.derived.extend(hidden.map(|value| (name.as_str().into(), value.into())));
     }
 }

@@ -10,8 +10,9 @@ use skillet_skill::{
     text::clip,
 };
 
-/// A name is repeated for each item of its list, so without a bound a small argument could make a huge form.
+/// A name is repeated for each item of its list, so without these bounds a small argument could make a huge form.
 const MAX_NAME_BYTES: usize = 256;
+const MAX_FIELDS: usize = 10_000;
 const NOT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// One `name=value` of a query or a form, or one part of a multipart body.
@@ -32,7 +33,13 @@ impl Field {
     pub fn all(map: &Value, step: &HttpStep) -> Result<Vec<Self>, Failure> {
         let mut fields = Vec::new();
         for (name, value) in json::fields(map).filter(|(_, value)| !value.is_null()) {
-            match (step.encodings.get(name).copied().unwrap_or_default(), value) {
+            let encoding = step.encodings.get(name).copied().unwrap_or_default();
+            let becomes_fields =
+                encoding == Encoding::Brackets || (encoding == Encoding::Repeat && value.is_array());
+            if becomes_fields && !json::is_small(value, &mut MAX_FIELDS.saturating_sub(fields.len())) {
+                return Err(unsendable(name, format!("it would make over {MAX_FIELDS} fields")));
+            }
+            match (encoding, value) {
                 _ if name.len() > MAX_NAME_BYTES => return Err(unsendable(name, "its name is too long")),
                 (Encoding::Repeat, Value::Array(items)) => {
                     fields.extend(items.iter().map(|it| Self::one(name, it)))

@@ -14,7 +14,7 @@ use mime::Mime;
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 use skillet_skill::{
-    Code, Failure, FailureKind, Problem, Redactor, Retry,
+    Code, Failure, FailureKind, Problem, Redactor, Retry, json,
     manifest::{Auth, HttpStep},
     text::clip,
 };
@@ -49,7 +49,8 @@ pub(super) fn to_output(response: &Response<Bytes>) -> Vec<u8> {
     let may_be_json =
         media_type.as_ref().is_none_or(|it| it.subtype() == mime::JSON || it.suffix() == Some(mime::JSON));
     let (text, _, is_binary) = charset(media_type.as_ref()).decode(response.body());
-    let body = match may_be_json.then(|| serde_json::from_str(&text)) {
+    let json = may_be_json.then(|| json::without_lone_surrogates(&text));
+    let body = match json.as_deref().map(serde_json::from_str) {
         _ if text.is_empty() => Body::Empty,
         _ if is_binary => Body::Text(STANDARD.encode(response.body()).into()),
         Some(Ok(json)) => Body::Json(json),
