@@ -81,11 +81,13 @@ pub fn echo(name: &str) -> Value {
 }
 
 impl Api {
+    /// `component` is empty for a skill that is made of steps.
     pub async fn publish(&self, mut manifest: Value, component: Bytes) -> anyhow::Result<()> {
         manifest["version"] = "1.0.0".into();
         let (overrides, reason) = (vec!["all".into()], "a benchmark".into());
         let options = v1::PublishOptions { overrides, reason, ..Default::default() };
         let files = [("skill.yaml".into(), manifest.to_string().into()), ("skill.wasm".into(), component)];
+        let files = files.into_iter().filter(|(_, content): &(String, Bytes)| !content.is_empty());
         self.0.send_once(PackageUpload::new(files, options)).await?;
         Ok(())
     }

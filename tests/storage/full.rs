@@ -67,6 +67,25 @@ async fn an_account_or_stream_at_its_limit_stores_the_results_of_accepted_calls(
 }
 
 #[tokio::test]
+async fn a_result_may_use_the_padding_that_an_account_near_its_limit_still_holds() {
+    let account =
+        "accounts { shop { jetstream { max_file: 6000000 }, users: [{user: shop}] } }\nno_auth_user: shop";
+    let stack = Stack::configured(1, "", account).await;
+    let (router, api) = stack.router(&WITH_READINESS).await;
+    api.publish_probe("probe", "").await;
+    api.submit(call("probe", "accepted", json!({"action": "rows", "amount": 5}))).await;
+    let jetstream = stack.jetstream().await;
+    let config = async_nats::jetstream::stream::Config { name: "other".into(), ..Default::default() };
+    jetstream.create_stream(config).await.unwrap();
+    while jetstream.query_account().await.unwrap().storage < 5_850_000 {
+        jetstream.publish("other", vec![0; 50_000].into()).await.unwrap().await.unwrap();
+    }
+    wait_for_readiness(&router, "full").await;
+    let _worker = stack.worker(&[]).await;
+    assert_eq!(api.result("accepted").await.state(), State::Succeeded);
+}
+
+#[tokio::test]
 async fn calls_whose_results_find_no_room_still_end_by_a_cancel_or_their_deadline() {
     let stack = Stack::configured(1, "max_file_store: 5MB", "").await;
     let (router, api) = stack.router(&WITH_READINESS).await;

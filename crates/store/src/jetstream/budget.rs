@@ -65,7 +65,9 @@ impl StorageBudget {
 
 impl Quota {
     fn threshold(self) -> Priority {
-        if self.free_bytes(KEPT_FOR_ENDINGS) == 0 {
+        // Padding is released only when NATS refuses a write, so results must be let through until then.
+        let without_padding = Self::new(self.used.saturating_sub(self.padding), self.limit);
+        if without_padding.free_bytes(KEPT_FOR_ENDINGS) == 0 {
             Priority::Ending
         } else if self.free_bytes(KEPT_FOR_RESULTS) == 0 {
             Priority::Progress

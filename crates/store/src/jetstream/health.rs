@@ -160,8 +160,10 @@ impl NatsHealth {
         if quotas.is_empty() && reserve.config.num_replicas > 1 && reserve.quota().is_none() {
             quotas.extend(self.cluster_quota(stored).await);
         }
-        quotas.extend(infos.iter().filter_map(StreamInfo::quota));
         quotas.extend(self.account_quota(reserve.config.num_replicas).await);
+        // The reserve counts towards the quotas so far, and towards no other stream's own.
+        quotas.iter_mut().for_each(|quota| quota.padding = Reserve::bytes_for_results(&reserve));
+        quotas.extend(infos.iter().filter_map(StreamInfo::quota));
         self.budget.update(Reserve::threshold(&reserve), &quotas);
 
         // A worker needs only the part for endings, and many workers refilling the other part would keep NATS full.
@@ -204,14 +206,14 @@ impl NatsHealth {
         let is_short_of_storage = self.budget.check(Priority::New).is_err();
         let capacity = known.refreshed(&self.setup.context, stored, is_short_of_storage).await;
         *self.seen.capacity.lock() = capacity;
-        Some(Quota { used: stored, limit: capacity.limit? })
+        Some(Quota::new(stored, capacity.limit?))
     }
 
     /// A cluster does not answer this during an election, which must not delay the rest of a reading.
     async fn account_quota(&self, replicas: u64) -> Option<Quota> {
         let account = self.setup.context.query_account();
         let tier = tier(&timeout(PAUSE, account).await.ok()?.ok()?, replicas);
-        Some(Quota { used: tier.storage, limit: tier.limits.max_storage?.unsigned_abs() })
+        Some(Quota::new(tier.storage, tier.limits.max_storage?.unsigned_abs()))
     }
 
     fn note_clock(&self, skew: Duration) {

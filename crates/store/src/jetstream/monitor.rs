@@ -112,7 +112,7 @@ impl Monitor {
     }
 
     pub fn quotas(&self) -> Vec<Quota> {
-        let quota = |server: &Jsz| Quota { used: server.storage, limit: server.config.max_storage };
+        let quota = |server: &Jsz| Quota::new(server.storage, server.config.max_storage);
         self.servers.lock().values().map(quota).collect()
     }
 }

@@ -139,6 +139,14 @@ pub(super) struct State {
 pub(super) struct Quota {
     pub used: u64,
     pub limit: u64,
+    /// The part of `used` that is padding, which results may take over.
+    pub padding: u64,
+}
+
+impl Quota {
+    pub fn new(used: u64, limit: u64) -> Self {
+        Self { used, limit, padding: 0 }
+    }
 }
 
 impl StreamInfo {
@@ -149,7 +157,7 @@ impl StreamInfo {
 
     pub fn quota(&self) -> Option<Quota> {
         let limit = u64::try_from(self.config.max_bytes).ok().filter(|limit| *limit > 0)?;
-        Some(Quota { used: self.state.bytes, limit })
+        Some(Quota::new(self.state.bytes, limit))
     }
 
     /// A lower bound on the difference between the two clocks, so that a slow reply shows no skew.

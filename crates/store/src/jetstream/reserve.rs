@@ -63,6 +63,10 @@ impl Reserve {
         missing.filter(|_| is_padded(info)).map_or(Priority::New, Part::threshold_without)
     }
 
+    pub fn bytes_for_results(info: &StreamInfo) -> u64 {
+        info.count(&Part::Results.subject("chunk")) * CHUNK_BYTES
+    }
+
     /// Whether [`Self::fill`] has work to do, while calls have `stored` bytes.
     pub fn lacks(info: &StreamInfo, part: Part, stored: u64) -> bool {
         is_padded(info)
