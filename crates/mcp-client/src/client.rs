@@ -4,14 +4,13 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest};
 use serde_json::{Map, Value};
-use skillet_egress::{Connector, RunContext, Terms};
+use skillet_egress::{Connector, RunContext, Terms, offload};
 use skillet_skill::{Digest, Effects, Failure, Name, manifest::McpStep};
 use tracing::Span;
 
 use crate::{
     connection::Deadline,
     exchange::Unanswered,
-    offload::offload,
     pool::Pool,
     reply,
     server::Server,

@@ -90,9 +90,10 @@ impl Handshake {
             ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. } => {
                 self.server.unavailable("closed the connection during the handshake")
             }
-            other => self
-                .server
-                .misbehaved(&format!("failed the handshake ({})", self.server.quote(&other.to_string()))),
+            other => self.server.misbehaved(&format!(
+                "failed the handshake ({})",
+                self.server.redactor.quote(&other.to_string())
+            )),
         }
     }
 }

@@ -17,10 +17,11 @@ use parking_lot::Mutex;
 use rmcp::model::{ClientJsonRpcMessage, GetExtensions, JsonRpcMessage, RequestId};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
+use skillet_egress::offload;
 use skillet_skill::{Failure, limits};
 use tokio::{sync::SetOnce, task::coop::consume_budget, time::Instant};
 
-use crate::{exchange::Exchange, offload::offload, server::Server};
+use crate::{exchange::Exchange, server::Server};
 
 /// A result often holds its output twice, once as escaped text.
 pub(crate) const MESSAGE_BYTES: usize = 3 * limits::OUTPUT_BYTES;

@@ -15,7 +15,6 @@ mod connection;
 mod exchange;
 mod handshake;
 mod inbox;
-mod offload;
 mod pool;
 mod reply;
 mod server;

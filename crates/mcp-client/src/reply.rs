@@ -93,7 +93,7 @@ pub(crate) fn read(
     if let Some(kind) = result.result_type.filter(|kind| kind != "complete") {
         let what = format!(
             "did not finish the call, but answered `{}`, which a step cannot go on with",
-            server.quote(&kind)
+            server.redactor.quote(&kind)
         );
         return Err(server.misbehaved(&what).doubted(true));
     }
@@ -109,7 +109,7 @@ pub(crate) fn read(
             Some(structured) => structured.get().into(),
             None => serde_json::from_str(&text()).unwrap_or_else(|_| text()),
         };
-        return Err(tool_error(tool, &said, &server.quote(&said), effects));
+        return Err(tool_error(tool, &said, &server.redactor.quote(&said), effects));
     }
     let output = result.structured_content.map_or_else(text, |structured| structured.get().into());
     // Some servers repeat an image in their structured content, and a second copy would halve the largest that fits.
@@ -186,7 +186,7 @@ pub(crate) fn rpc_error(server: &Server, RpcError { code, message }: &RpcError, 
                 .doubted(is_a_call)
         }
     };
-    server.quoting(failure, message)
+    server.redactor.quoting(failure, message)
 }
 
 #[cfg(test)]

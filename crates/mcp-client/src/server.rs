@@ -6,13 +6,8 @@ use std::{
 };
 
 use http::{HeaderMap, HeaderValue, header::AUTHORIZATION};
-use itertools::Itertools;
-use skillet_skill::{Code, Failure, Name, Problem, Redactor, Retry, text::clip};
+use skillet_skill::{Code, Failure, Name, Problem, Redactor, Retry};
 use url::Url;
-
-const QUOTED_CHARS: usize = 1000;
-/// Only this much of a text is redacted. It is far more than is quoted, so no cut through a secret shows.
-pub(crate) const READ_BYTES: usize = 128 << 10;
 
 /// This type has no `Debug` implementation, because it holds secrets.
 pub struct Server {
@@ -67,23 +62,6 @@ impl Server {
         let secrets = self.secrets.iter().cloned().chain([("user token".into(), token.into())]).collect();
         let server = Self::new(self.name.clone(), Address::Http(endpoint), secrets);
         Ok(Self { lacks_initialize: self.lacks_initialize.clone(), ..server })
-    }
-
-    /// Makes what the server said fit for a problem or a log: one short line, without secrets.
-    pub(crate) fn quote(&self, said: &str) -> String {
-        let redacted = self.redactor.output(said[..said.floor_char_boundary(READ_BYTES)].into());
-        let line = String::from_utf8_lossy(&redacted).split_whitespace().join(" ");
-        clip(&line, QUOTED_CHARS).replace(char::is_control, " ")
-    }
-
-    /// Adds what the server said, if anything, to a failure's message.
-    pub(crate) fn quoting(&self, failure: Failure, said: &str) -> Failure {
-        let said = self.quote(said);
-        if said.is_empty() {
-            return failure;
-        }
-        let message = format!("{} It said: {said}", failure.problem.message);
-        Failure { problem: failure.problem.saying(message), ..failure }
     }
 
     /// `what` completes the sentence "The MCP server …", here and below.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rmcp::model::{ClientRequest, ListToolsRequest, PaginatedRequestParams};
 use serde::Deserialize;
 use serde_json::Value;
-use skillet_egress::Terms;
+use skillet_egress::{Terms, offload};
 use skillet_skill::{
     Code, Digest, Effects, Failure, Problem, Retry, json,
     manifest::McpStep,
@@ -20,7 +20,6 @@ use tokio::{
 use crate::{
     connection::{Connection, Deadline},
     exchange::Unanswered,
-    offload::offload,
     reply::{Response, rpc_error},
     server::Server,
 };
@@ -139,7 +138,7 @@ fn changed(server: &Server, tool: &str, listing: &Listing) -> Failure {
         format!("has changed its tool `{shown}` since the tool was imported, so it was not called")
     } else {
         let near = nearest(tool, listing.digests.keys().map(String::as_str)).into_iter().join(", ");
-        let hint = if near.is_empty() { near } else { format!(" (it has {})", server.quote(&near)) };
+        let hint = if near.is_empty() { near } else { format!(" (it has {})", server.redactor.quote(&near)) };
         format!("has no tool `{shown}`{hint}")
     };
     let fix = format!(

@@ -62,8 +62,7 @@ pub fn parse(text: &[u8]) -> Result<Value, Unreadable> {
     for (byte, key) in outside_strings(text) {
         match byte {
             b':' if is_reserved(key) => return Err(Unreadable::ReservedKey),
-            b',' | b'[' | b'{' => values += 1,
-            _ => {}
+            _ => values += usize::from(precedes_a_value(byte)),
         }
     }
     if values > limits::JSON_VALUES {
@@ -74,7 +73,11 @@ pub fn parse(text: &[u8]) -> Result<Value, Unreadable> {
 
 /// Counts the values in JSON text without parsing it. An empty list or map counts twice.
 pub fn count_values(text: &[u8]) -> usize {
-    outside_strings(text).filter(|(byte, _)| matches!(byte, b',' | b'[' | b'{')).count()
+    outside_strings(text).filter(|(byte, _)| precedes_a_value(*byte)).count()
+}
+
+fn precedes_a_value(byte: u8) -> bool {
+    matches!(byte, b',' | b'[' | b'{')
 }
 
 /// Replaces each escape of half a surrogate pair, which no text here can hold. JavaScript writes one when it has cut a

@@ -8,14 +8,19 @@ use base64::{
     Engine,
     engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD},
 };
+use itertools::Itertools;
 use memchr::memmem;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::{SecretName, json};
+use crate::{
+    Failure, SecretName, json,
+    text::{NOT_UNRESERVED, clip},
+};
 
 /// A shorter secret would match all over ordinary text.
 const SECRET_BYTES: RangeInclusive<usize> = 4..=65_536;
+const QUOTED_CHARS: usize = 1000;
 
 #[derive(Default)]
 pub struct Redactor {
@@ -25,6 +30,9 @@ pub struct Redactor {
 }
 
 impl Redactor {
+    /// How much of a server's text [`Self::quote`] reads. It is far more than is quoted, so no cut through a secret shows.
+    pub const READ_BYTES: usize = 128 << 10;
+
     pub fn check(name: &SecretName, value: &str) -> Result<(), String> {
         if SECRET_BYTES.contains(&value.trim().len()) {
             return Ok(());
@@ -68,6 +76,23 @@ impl Redactor {
         }
     }
 
+    /// Makes what a server said fit for a problem or a log: one short line, without secrets.
+    pub fn quote(&self, said: &str) -> String {
+        let redacted = self.output(said[..said.floor_char_boundary(Self::READ_BYTES)].into());
+        let line = String::from_utf8_lossy(&redacted).split_whitespace().join(" ");
+        clip(&line, QUOTED_CHARS).replace(char::is_control, " ")
+    }
+
+    /// Adds what a server said, if anything, to a failure's message.
+    pub fn quoting(&self, failure: Failure, said: &str) -> Failure {
+        let said = self.quote(said);
+        if said.is_empty() {
+            return failure;
+        }
+        let message = format!("{} It said: {said}", failure.problem.message);
+        Failure { problem: failure.problem.saying(message), ..failure }
+    }
+
     /// Trims the text on both sides of a gap, so that no piece remains of a secret that the gap cut through.
     pub fn around_gap<'t>(&self, before: &'t [u8], after: &'t [u8]) -> (&'t [u8], &'t [u8]) {
         let halves = || {
@@ -97,12 +122,11 @@ impl Redactor {
 
 fn spellings(secret: &str) -> Vec<String> {
     let quoted = Value::from(secret).to_string();
-    let unreserved = const { &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~') };
     let mut spellings = vec![
         secret.into(),
         quoted[1..quoted.len() - 1].into(),
         utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
-        utf8_percent_encode(secret, unreserved).to_string(),
+        utf8_percent_encode(secret, NOT_UNRESERVED).to_string(),
         url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
     ];
     // Inside a longer text, such as Basic authentication's, Base64 encodes the secret in one of three ways.

@@ -4,8 +4,12 @@ use std::{borrow::Cow, time::Duration};
 
 use encoding_rs::{Encoding, UTF_8};
 use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Location, UserMessageFormatter};
+
+/// The characters that are percent-encoded in one value of a URL: all but RFC 3986's unreserved ones.
+pub const NOT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// Keeps the first `max_chars` characters and says how many were left out.
 pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {

@@ -1,7 +1,7 @@
 //! The `mcp` step: calls one tool of a server that the operator has defined.
 
 use serde_json::{Map, Value};
-use skillet_egress::RunContext;
+use skillet_egress::{RunContext, offload};
 use skillet_mcp_client::Call;
 use skillet_skill::{Code, Failure, Grant, Name, Redactor, UserToken, manifest::McpStep};
 use tokio::time::Instant;
@@ -37,10 +37,14 @@ impl StepExecutor for Mcp<'_> {
         // A server may repeat a token that another step has sent it.
         let tokens = step.credentials();
         let redactor = Redactor::new(tokens.iter().map(|(name, token)| (name.as_str(), token.expose())));
-        result.map(|output| redactor.output(output)).map_err(|failure| Failure {
-            problem: failure.problem.saying(redactor.text(&failure.problem.message)),
-            ..failure
-        })
+        match result {
+            Ok(output) if tokens.is_empty() => Ok(output),
+            Ok(output) => Ok(offload(output.len(), move || redactor.output(output)).await),
+            Err(failure) => {
+                let problem = failure.problem.saying(redactor.text(&failure.problem.message));
+                Err(Failure { problem, ..failure })
+            }
+        }
     }
 }
 

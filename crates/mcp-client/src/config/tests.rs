@@ -34,7 +34,7 @@ fn variables_are_expanded_and_other_dollars_are_kept() {
     let server = config(&format!(r#""s": {{"command": "x", "args": {args}}}"#)).server("s").unwrap();
     let Address::Stdio(program) = &server.address else { panic!("not a program") };
     assert_eq!(program.args, [&format!("{TOKEN}/{TOKEN}"), "a b", "$1 ${#x} ${"]);
-    assert_eq!(server.quote(TOKEN), "[secret PASSED]");
+    assert_eq!(server.redactor.quote(TOKEN), "[secret PASSED]");
 }
 
 #[test]
@@ -79,9 +79,9 @@ fn secrets_are_redacted_and_plain_settings_are_not() {
     let secret = "from-a-flag p@ssw0rd hunter2 abcd1234 a-long-random-looking-value T0123456789abcdefgh in-a-query \
         ntn_0123456789abcdef";
     for value in secret.split(' ') {
-        assert!(server.quote(value).starts_with("[secret "), "{value}");
+        assert!(server.redactor.quote(value).starts_with("[secret "), "{value}");
     }
     let plain = "@makers/server-of-many-things db.example/shop https://hooks.example/services Authorization true \
         /var/lib/some/long/folder/a.txt /run/key.pem 4096 SHOP-12 production someone@company.example";
-    assert_eq!(server.quote(plain), plain);
+    assert_eq!(server.redactor.quote(plain), plain);
 }

@@ -22,7 +22,8 @@ use rmcp::{
         },
     },
 };
-use skillet_egress::{Activity, ByteStream, Connector, Error, Terms};
+use skillet_egress::{Activity, ByteStream, Connector, Error, Terms, offload};
+use skillet_skill::Redactor;
 
 use super::{
     events::{Events, events},
@@ -31,8 +32,7 @@ use super::{
 use crate::{
     exchange::{Exchange, Unanswered},
     inbox::{Inbox, MESSAGE_BYTES, REQUEST_COST},
-    offload::offload,
-    server::{Endpoint, READ_BYTES},
+    server::Endpoint,
 };
 
 const SESSION_ID: &str = "mcp-session-id";
@@ -102,12 +102,12 @@ impl HttpClient {
         let (head, body) =
             reply.map_err(|error| refusal::no_response(server, &error, &activity))?.into_parts();
         if !head.status.is_success() {
-            let said = read(body, READ_BYTES).await.unwrap_or_default();
+            let said = read(body, Redactor::READ_BYTES).await.unwrap_or_default();
             let said = String::from_utf8_lossy(&said);
             let is_a_call = exchange.is_some_and(|exchange| exchange.is_a_call);
             let failure = refusal::of_status(server, &head, &activity, is_a_call);
             let in_doubt = activity.is_in_doubt(false) || refusal::reports_a_crash(&said);
-            let failure = server.quoting(failure, &said).doubted(in_doubt);
+            let failure = server.redactor.quoting(failure, &said).doubted(in_doubt);
             let has_effects = exchange.is_some_and(|exchange| exchange.idempotency_key.is_some());
             return Err(
                 match had_a_session && refusal::session_is_unknown(head.status, &said, has_effects) {

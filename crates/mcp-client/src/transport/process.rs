@@ -4,6 +4,7 @@ use std::{io, process::Stdio, sync::Arc, time::Duration};
 
 use rmcp::model::ServerJsonRpcMessage;
 use rustix::process::{Pid, Signal, kill_process_group};
+use skillet_egress::offload;
 use skillet_skill::text::size;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
@@ -19,7 +20,6 @@ use super::{
 };
 use crate::{
     inbox::{Inbox, MESSAGE_BYTES},
-    offload::offload,
     server::Program,
 };
 
@@ -87,7 +87,7 @@ async fn read(
         both = async { tokio::join!(read_messages(stdout, &inbox, &messages), read_errors(stderr, &inbox)) } => both,
         _ = inbox.broken.wait() => return,
     };
-    inbox.end(inbox.server.quoting(inbox.server.unavailable("has exited"), &last_words));
+    inbox.end(inbox.server.redactor.quoting(inbox.server.unavailable("has exited"), &last_words));
 }
 
 async fn read_messages(stdout: ChildStdout, inbox: &Inbox, messages: &mpsc::Sender<ServerJsonRpcMessage>) {

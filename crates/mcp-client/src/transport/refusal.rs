@@ -36,7 +36,7 @@ pub(super) fn of_status(server: &Server, head: &Parts, activity: &Activity, is_a
                 head.headers.get(LOCATION).and_then(|target| target.to_str().ok()).unwrap_or("nowhere");
             server.misbehaved(&format!(
                 "{answered}, and its redirect to {} was not followed",
-                server.quote(target)
+                server.redactor.quote(target)
             ))
         }
         401 | 403 => {

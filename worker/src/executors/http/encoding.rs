@@ -2,18 +2,17 @@
 //! parameter that it was given for.
 
 use itertools::Itertools;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use serde_json::Value;
 use skillet_skill::{
     Code, Digest, Failure, FailureKind, Problem, json,
     manifest::{Encoding, HttpStep},
-    text::clip,
+    text::{NOT_UNRESERVED, clip},
 };
 
 /// A name is repeated for each item of its list, so without these bounds a small argument could make a huge form.
 const MAX_NAME_BYTES: usize = 256;
 const MAX_FIELDS: usize = 10_000;
-const NOT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// One `name=value` of a query or a form, or one part of a multipart body.
 pub(super) struct Field {

@@ -11,14 +11,11 @@ use auth::Credentials;
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use request::Unsigned;
-use skillet_egress::{Error, RunContext, Session, Timeouts};
+use skillet_egress::{Error, RunContext, Session, Timeouts, offload};
 use skillet_skill::{Code, Failure, manifest::HttpStep};
-use tokio::{task::spawn_blocking, time::sleep};
+use tokio::time::sleep;
 
 use super::{executor::StepExecutor, host::StepContext};
-
-/// A larger body is decoded on another thread, so that it delays no other call.
-const SMALL_BODY_BYTES: usize = 32 << 10;
 
 pub(super) struct Http<'a>(pub &'a HttpStep);
 
@@ -46,14 +43,8 @@ impl StepExecutor for Http<'_> {
         let redactor = credentials.redactor(step, &run);
         let failure = match (reply, activity.upstream_failure) {
             (Ok(response), _) if self.accepts(response.status()) => {
-                let is_small = response.body().len() <= SMALL_BODY_BYTES;
-                let decode = move || redactor.output(response::to_output(&response));
-                if is_small {
-                    return Ok(decode());
-                }
-                return spawn_blocking(decode)
-                    .await
-                    .map_err(|error| Failure::of_template(error).doubted(true));
+                let bytes = response.body().len();
+                return Ok(offload(bytes, move || redactor.output(response::to_output(&response))).await);
             }
             (Ok(response), Some(failed)) => {
                 response::quoting(failed.to_failure("The step failed"), &response, &redactor)

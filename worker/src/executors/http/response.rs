@@ -21,9 +21,6 @@ use skillet_skill::{
 
 /// A cookie is a credential, and the other headers describe only the connection.
 const OMITTED_HEADERS: [&str; 4] = ["set-cookie", "connection", "keep-alive", "transfer-encoding"];
-const QUOTED_CHARS: usize = 1000;
-/// Only this much of a failed response is decoded. It is far more than is quoted, so no cut through a secret shows.
-const READ_BYTES: usize = 128 << 10;
 
 /// The body comes before the headers, because a summary shows the start of the output.
 #[derive(Serialize)]
@@ -104,15 +101,8 @@ pub(super) fn refusal(step: &HttpStep, response: &Response<Bytes>, redactor: &Re
 
 /// Adds the start of the response's body, which usually says what was wrong.
 pub(super) fn quoting(failure: Failure, response: &Response<Bytes>, redactor: &Redactor) -> Failure {
-    let start = &response.body()[..response.body().len().min(READ_BYTES)];
-    let (text, ..) = charset(media_type(response).as_ref()).decode(start);
-    let redacted = redactor.output(text.as_bytes().to_vec());
-    let said = String::from_utf8_lossy(&redacted).split_whitespace().join(" ");
-    if said.is_empty() {
-        return failure;
-    }
-    let message = format!("{} It said: {}", failure.problem.message, clip(&said, QUOTED_CHARS));
-    Failure { problem: failure.problem.saying(message), ..failure }
+    let start = &response.body()[..response.body().len().min(Redactor::READ_BYTES)];
+    redactor.quoting(failure, &charset(media_type(response).as_ref()).decode(start).0)
 }
 
 fn media_type(response: &Response<Bytes>) -> Option<Mime> {

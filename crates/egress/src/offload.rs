@@ -7,7 +7,7 @@ use tokio::task::{JoinError, spawn_blocking};
 const SMALL_BYTES: usize = 32 << 10;
 
 /// Does `work`, which reads `bytes` of text, on another thread if the text is large.
-pub(crate) async fn offload<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+pub async fn offload<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
     if bytes <= SMALL_BYTES {
         return work();
     }
