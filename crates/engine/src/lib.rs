@@ -7,6 +7,7 @@
 mod attempt;
 mod doubt;
 mod encrypted;
+mod format;
 mod human;
 mod id;
 mod outcome;
@@ -25,14 +26,14 @@ pub use attempt::{
     Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, Journal, OutputsByStep, ReadError, Task, Work,
 };
 pub use encrypted::{EncryptedToken, EncryptedTokens};
+pub use format::FORMAT;
 pub use human::{NotificationAction, TicketDecision};
 pub use id::{InvocationId, Target, TicketId};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
 pub use pending::{PendingStep, step_at};
 pub use progress::{Fallback, FallbackKind, Progress, StepOutput, StepRecord, StepState};
 pub use record::{
-    Call, Claim, Delivery, FORMAT, Intervention, LoggedWrites, Notification, Phase, Pin, Record, Resolution,
-    Ticket,
+    Call, Claim, Delivery, Intervention, LoggedWrites, Notification, Phase, Pin, Record, Resolution, Ticket,
 };
 pub use size::{RECORD_BYTES, SUMMARY_HEADER_BYTES};
 pub use summary::{CallSummary, StepSummary};

@@ -7,20 +7,15 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{
     Confirm, Digest, Effects, JsonText, Name, PackageRef, Problem, SkillRef, arguments::Repair, limits,
+    template::Scope,
 };
 
-use crate::{EncryptedTokens, InvocationId, Outcome, Progress, Target, is_default};
-
-/// The newest format of stored records. A process leaves alone any record of a newer format, and drops
-/// fields it does not know when it rewrites one, so a field that must survive needs a new format.
-///
-/// Format 2 adds `tokens`. A record has it only while it holds one, so that an earlier release reads all other records.
-pub const FORMAT: u32 = 2;
-pub(crate) const FORMAT_WITHOUT_TOKENS: u32 = 1;
+use crate::{EncryptedTokens, FORMAT, InvocationId, Outcome, Progress, Target, is_default};
 
 /// Everything known about one accepted call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
+    /// Set by [`Record::with_format`].
     pub format: u32,
     pub call: Arc<Call>,
     /// Counts the jobs published for this call. Only the newest job may claim the call.
@@ -60,6 +55,9 @@ pub struct Call {
     pub caller: String,
     pub request_id: String,
     pub session_id: Option<String>,
+    /// The end user on whose behalf the caller made the call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subject: Option<String>,
     pub target: Target,
     /// The routing decision that the call follows from.
     pub route_id: Option<String>,
@@ -171,6 +169,13 @@ pub struct Intervention {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LoggedWrites(pub(crate) BTreeMap<String, Vec<String>>);
 
+impl Call {
+    /// The values that every template of the call can read.
+    pub fn scope(&self) -> Scope {
+        Scope::of_call(self.subject.as_deref())
+    }
+}
+
 impl LoggedWrites {
     pub fn entries(&self, step: &str) -> Vec<String> {
         self.0.get(step).cloned().unwrap_or_default()
@@ -195,7 +200,7 @@ impl Record {
     pub fn accept(call: impl Into<Arc<Call>>) -> Self {
         let call = call.into();
         Self {
-            format: FORMAT_WITHOUT_TOKENS,
+            format: FORMAT,
             dispatch: 1,
             dispatched_at: call.accepted_at,
             attempts: 0,
@@ -211,10 +216,11 @@ impl Record {
             tokens: EncryptedTokens::new(),
             call,
         }
+        .with_format()
     }
 
     pub fn with_tokens(self, tokens: EncryptedTokens) -> Self {
-        Self { format: if tokens.is_empty() { FORMAT_WITHOUT_TOKENS } else { FORMAT }, tokens, ..self }
+        Self { tokens, ..self }.with_format()
     }
 
     /// Replaces stored tokens, and adds none. `None` if nothing changes, as after the call has ended.

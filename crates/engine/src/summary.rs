@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, Digest, Name, SkillRef, State};
 
 use crate::{
-    InvocationId, Phase, Record, StepRecord, StepState, Target, is_default, record::FORMAT_WITHOUT_TOKENS,
+    FORMAT, InvocationId, Phase, Record, StepRecord, StepState, Target, format::FIRST_FORMAT, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct CallSummary {
     pub format: u32,
     pub id: InvocationId,
     pub caller: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subject: Option<String>,
     pub request_id: String,
     pub skill: Name,
     pub version: Version,
@@ -58,9 +60,11 @@ impl Record {
         };
         let steps = self.progress.steps.iter().filter(|_| !self.needs_a_job()).filter_map(summarise);
         CallSummary {
-            format: FORMAT_WITHOUT_TOKENS,
+            // A reader of format 1 would list the call for every end user of its caller.
+            format: if self.call.subject.is_some() { FORMAT } else { FIRST_FORMAT },
             id: self.call.id.clone(),
             caller: self.call.caller.clone(),
+            subject: self.call.subject.clone(),
             request_id: self.call.request_id.clone(),
             skill: self.call.pin.name.clone(),
             version: self.call.pin.version.clone(),

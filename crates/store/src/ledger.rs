@@ -57,6 +57,7 @@ impl Ledger {
 
     /// Stores a record unless its key is taken. Of any number of concurrent writers, exactly one gets `New`.
     pub async fn create(&self, record: Record) -> Result<Created> {
+        let record = record.with_format();
         let deadline = Instant::now() + RACE_TIMEOUT;
         loop {
             let written = self.write(&record, 0, Announce::Yes).await;
@@ -76,6 +77,7 @@ impl Ledger {
 
     /// Stores `next` if `revision` is still current, and returns `None` if it is not.
     pub async fn replace(&self, revision: u64, next: Record) -> Result<Option<Entry>> {
+        let next = next.with_format();
         Ok(self.write(&next, revision, Announce::Yes).await?.map(|revision| Entry { record: next, revision }))
     }
 
@@ -144,7 +146,7 @@ impl Ledger {
         announce: Announce,
     ) -> Result<Option<Entry>> {
         let deadline = Instant::now() + RACE_TIMEOUT;
-        while let Some(record) = change(&entry.record) {
+        while let Some(record) = change(&entry.record).map(Record::with_format) {
             if let Some(revision) = self.write(&record, entry.revision, announce).await? {
                 return Ok(Some(Entry { record, revision }));
             }

@@ -206,6 +206,7 @@ impl Calls {
             caller: caller.name.clone(),
             request_id: request.request_id.text,
             session_id: request.session_id,
+            subject: None,
             target: request.target.stored(),
             route_id: route_id.map(|id| id.to_string()),
             fingerprint,

@@ -78,6 +78,7 @@ impl AttemptRunner {
         let call = &record.call;
         let tokens = CallTokens { claimed: &claimed, keyring: &self.keyring, admitted: &prepared.tokens };
         let context = AttemptContext {
+            globals: call.scope(),
             tokens: Some(&tokens),
             number: record.attempts,
             record: Some(&record),

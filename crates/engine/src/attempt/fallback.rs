@@ -9,7 +9,6 @@ use skillet_skill::{
     Code, Failure, FailureKind, JsonText,
     manifest::{Degrade, Execution, StepType},
     output::Output,
-    template::Scope,
 };
 
 use super::{
@@ -150,7 +149,8 @@ impl Interpreter<'_> {
         let call = async {
             let mut given = arguments.to_value();
             if let Some(config) = &degrade.arguments {
-                given = self.attempt.host.fill(&Scope::default().with("input", given.into()), config).await?;
+                let scope = self.attempt.globals.clone().with("input", given.into());
+                given = self.attempt.host.fill(&scope, config).await?;
             } else if let (Value::Object(given), Some(declared)) = (&mut given, target.parameters()) {
                 given.retain(|name, _| declared.contains_key(name));
             }

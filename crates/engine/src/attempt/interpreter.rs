@@ -19,6 +19,8 @@ pub struct Attempt<'a> {
     pub id: &'a InvocationId,
     pub plan: &'a Plan,
     pub arguments: &'a JsonText,
+    /// The values that every template of the call can read, in the skills that it calls too.
+    pub globals: &'a Scope,
     /// The first attempt is number 1.
     pub number: u32,
     /// The call's deadline. No retry is scheduled after it.
@@ -149,7 +151,8 @@ impl Interpreter<'_> {
     /// The values that a template at this position can read.
     pub fn scope(&self, frame: &Frame, outputs: &OutputsByStep, at: &Position) -> Scope {
         let key = Value::from(self.idempotency_key(&at.path)).into();
-        Scope::default().with("input", frame.input.clone()).with("idempotency_key", key).with_steps(outputs)
+        let globals = self.attempt.globals.clone();
+        globals.with("input", frame.input.clone()).with("idempotency_key", key).with_steps(outputs)
     }
 }
 

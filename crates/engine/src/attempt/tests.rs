@@ -202,6 +202,7 @@ fn simulate(plan: &Plan, seed: u64, forgets_markers: bool) -> Result<&'static st
     for number in 1..200 {
         let attempt = Attempt {
             id: &call.id,
+            globals: &call.scope(),
             plan,
             arguments: &call.arguments,
             number,
@@ -276,6 +277,7 @@ fn nothing_is_paid_when_a_step_that_must_follow_is_known_to_fail() {
             let world = World { rng: Rng::with_seed(seed).into(), disabled, ..World::default() };
             let attempt = Attempt {
                 id: &call.id,
+                globals: &call.scope(),
                 plan: &plan,
                 arguments: &JsonText::new(&serde_json::json!({"mail": mail})),
                 number: 1,

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Manifest, definition,
+    globals::Globals,
     lint::lint,
     steps::{Action, Execution, Step, StepCheck},
 };
@@ -34,8 +35,9 @@ impl Manifest {
     /// `texts` has by their paths. With `called`, it also finds each field that a called skill's output cannot have.
     pub fn check_against(&self, called: &CalledOutputs, texts: &BTreeMap<String, String>) -> Vec<Diagnostic> {
         let mut checker = TemplateChecker { texts, in_manifest: Vec::new(), in_files: Vec::new() };
-        checker.execution(self, called);
-        let variables = [("input", Some(&self.input_schema))];
+        let globals = Globals::new();
+        checker.execution(self, called, &globals);
+        let variables = globals.with(&[("input", Some(&self.input_schema))]);
         for arguments in self.fallback.degrades.iter().filter_map(|degrade| degrade.arguments.as_ref()) {
             if let Err(why) = check_config(arguments, &Visible::without_steps(&variables)) {
                 checker.in_manifest.push(Diagnostic::in_field(
@@ -101,11 +103,14 @@ struct TemplateChecker<'a> {
 }
 
 impl TemplateChecker<'_> {
-    fn execution(&mut self, manifest: &Manifest, called: &CalledOutputs) {
+    fn execution(&mut self, manifest: &Manifest, called: &CalledOutputs, globals: &Globals) {
         let Execution::Steps { steps, output } = &manifest.execution else { return };
         let text = Schema::new(json!({"type": "string"}));
-        let variables =
-            [("input", Some(&manifest.input_schema)), ("steps", None), ("idempotency_key", Some(&text))];
+        let variables = globals.with(&[
+            ("input", Some(&manifest.input_schema)),
+            ("steps", None),
+            ("idempotency_key", Some(&text)),
+        ]);
         let described = |step: &Step| (step.name.clone(), Schema::new(output_schema(step, called)));
         let all_steps = &manifest.steps().into_iter().map(described).collect();
         let at_start = Visible { all_steps, ..Visible::without_steps(&variables) };

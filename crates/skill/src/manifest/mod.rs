@@ -9,6 +9,7 @@ mod compatibility;
 mod definition;
 mod dependencies;
 mod fallback;
+mod globals;
 mod lint;
 mod model;
 #[cfg(test)]

@@ -25,6 +25,16 @@ pub enum Absent {
 }
 
 impl Scope {
+    /// The variable `call`. Without a subject, `call.subject` is undefined.
+    pub fn of_call(subject: Option<&str>) -> Self {
+        let call = Map::from_iter(subject.map(|subject| ("subject".into(), subject.into())));
+        Self::default().with("call", Arc::new(call.into()))
+    }
+
+    pub fn subject(&self) -> Option<&str> {
+        self.values.get("call")?["subject"].as_str()
+    }
+
     pub fn with(mut self, name: &str, value: Arc<Value>) -> Self {
         self.values.insert(name.into(), value);
         self

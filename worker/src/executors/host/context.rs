@@ -16,7 +16,8 @@ use skillet_engine::{
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
     Code, Effects, Failure, JsonText, Lease, Manifest, Name, Problem, Retry, RunLimits, UserToken,
-    UserTokens, template::Absent,
+    UserTokens,
+    template::{Absent, Scope},
 };
 use skillet_store::{FaultKind, Injection, Injections};
 use tokio::{sync::Semaphore, time::sleep};
@@ -38,6 +39,8 @@ pub(crate) struct AttemptContext<'a> {
     pub skills: &'a LoadedPlan,
     pub id: &'a InvocationId,
     pub caller: &'a str,
+    /// The values that every template of the call can read, among them its subject.
+    pub globals: Scope,
     /// The first attempt is number 1.
     pub number: u32,
     /// `None` in a test case, as are `record` and `lease`.
@@ -86,6 +89,7 @@ impl<'a> AttemptContext<'a> {
             skills,
             id,
             caller: "",
+            globals: Scope::of_call(None),
             number: 1,
             guards: None,
             record: None,
@@ -107,7 +111,16 @@ impl<'a> AttemptContext<'a> {
     ) -> Result<MeteredAttempt, Interrupted> {
         let Self { id, skills, number, .. } = *self;
         let deadline = self.record.map_or(Timestamp::MAX, Record::deadline);
-        let attempt = Attempt { id, plan: &skills.plan, arguments, number, deadline, host: self, journal };
+        let attempt = Attempt {
+            id,
+            plan: &skills.plan,
+            arguments,
+            globals: &self.globals,
+            number,
+            deadline,
+            host: self,
+            journal,
+        };
         let AttemptReport { outcome, progress } = attempt.run(progress).await?;
         Ok(MeteredAttempt { outcome, progress, meter: std::mem::take(&mut self.meter.lock()) })
     }

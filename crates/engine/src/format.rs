@@ -1,0 +1,23 @@
+//! The format that a record is stored in.
+//!
+//! A process leaves alone any record of a newer format than it knows, and drops the fields that it does not know when
+//! it rewrites one. So a record has the oldest format whose readers lose nothing of it.
+
+use crate::Record;
+
+/// The newest format of stored records.
+pub const FORMAT: u32 = 2;
+pub(crate) const FIRST_FORMAT: u32 = 1;
+
+impl Record {
+    /// Sets `format` by what the record holds. The ledger does this before every write, so a transition need not.
+    pub fn with_format(self) -> Self {
+        let needs_format_2 = [
+            // A reader of format 1 would drop the tokens.
+            !self.tokens.is_empty(),
+            // It would show the call to every end user of its caller.
+            self.call.subject.is_some(),
+        ];
+        Self { format: if needs_format_2.contains(&true) { FORMAT } else { FIRST_FORMAT }, ..self }
+    }
+}
