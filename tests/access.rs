@@ -193,9 +193,14 @@ async fn no_caller_reads_replays_confirms_or_cancels_anothers_call() {
         id: Some(v1::read_output_request::Id::InvocationId(id())),
         ..Default::default()
     };
-    let confirm =
-        v1::ConfirmRequest { id: Some(v1::confirm_request::Id::InvocationId(own.clone())), wait: None };
-    let cancel = v1::CancelRequest { id: Some(v1::cancel_request::Id::InvocationId(own.clone())) };
+    let confirm = v1::ConfirmRequest {
+        id: Some(v1::confirm_request::Id::InvocationId(own.clone())),
+        ..Default::default()
+    };
+    let cancel = v1::CancelRequest {
+        id: Some(v1::cancel_request::Id::InvocationId(own.clone())),
+        ..Default::default()
+    };
     let refusals = [
         bob.skills()
             .read_output(v1::ReadOutputRequest { path: Some("nonce".into()), ..read.clone() })

@@ -23,8 +23,11 @@ async fn store_sample(stack: &Stack, subject: &str, sample: &str) {
 }
 
 async fn learn(api: &Api, skill: &str, query: &str) -> Result<v1::LearnedExample, tonic::Status> {
-    let request =
-        v1::LearnExampleRequest { skill: skill.into(), request: Some(Request::Query(query.into())) };
+    let request = v1::LearnExampleRequest {
+        skill: skill.into(),
+        request: Some(Request::Query(query.into())),
+        subject: None,
+    };
     Ok(api.skills().learn_example(request).await?.into_inner())
 }
 

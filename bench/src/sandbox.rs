@@ -58,6 +58,7 @@ impl Target for Ours {
             arguments: &sent,
             idempotency_key: &number.to_string(),
             attempt: 1,
+            subject: None,
             limits: self.limits,
             needs: &BTreeSet::new(),
             effects: Effects::None,

@@ -12,6 +12,7 @@ mod progress;
 mod report;
 mod routing;
 mod settings;
+mod subject;
 mod telemetry;
 mod views;
 

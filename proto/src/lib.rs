@@ -3,10 +3,12 @@
 
 pub mod pieces;
 mod session;
+mod subject;
 pub mod v1;
 mod visible;
 
 pub use session::{SessionId, Sessions};
+pub use subject::HasSubject;
 pub use visible::visible_json;
 
 /// The encoded file descriptors, for gRPC server reflection.

@@ -81,12 +81,14 @@ async def run(client: mcp.Client) -> str:
 def test_a_sessions_tokens_go_with_its_own_calls_only(shop: Shop) -> None:
     with Client(shop.router) as client:
         assert client.describe("me").credentials == ("user",)
-        dana = client.session("dana", credentials=token_of("dana"))
+        dana = client.session("dana", subject="dana", credentials=token_of("dana"))
         assert dana.invoke("me").output == {"user": "dana", "sent": "Bearer [secret user]"}
         assert '"dana"' in dana.handle(tool_call())["content"]
         assert '"erik"' in dana.handle(tool_call(), credentials=token_of("erik"))["content"]
         for without in [client, dana.session("another")]:
             assert without.handle(tool_call())["content"].startswith("CREDENTIAL_MISSING")
+        assert dana.for_subject("erik").invoke("me").problem.code == "CREDENTIAL_MISSING"
+        assert client.invoke("me", credentials=token_of("dana")).problem.code == "SUBJECT_MISSING"
         assert "token-of" not in repr(vars(dana))
         with pytest.raises(ValueError, match="must be a str") as refused:
             client.invoke("me", credentials={"user": ["token-of-dana"]})
@@ -94,7 +96,7 @@ def test_a_sessions_tokens_go_with_its_own_calls_only(shop: Shop) -> None:
 
 
 async def test_a_repeat_brings_a_fresh_token_to_a_call_that_waits(shop: Shop) -> None:
-    async with AsyncClient(shop.router) as client:
+    async with AsyncClient(shop.router).for_subject("dana") as client:
         for user in ["stale", "fresh"]:
             call = await client.invoke("me_checked", request_id="waits", credentials=token_of(user))
             assert call.state == "needs_confirmation"
@@ -110,6 +112,7 @@ async def test_over_stdio_the_token_file_is_read_for_each_call(
     token.write_text("token-of-dana\n")
     source = ["--server", shop.router] if has_a_router else shop.standalone
     arguments = ["mcp", *source, "--expose=me", "--timeout=60s", f"--credential=user=@{token}"]
+    arguments.append("--subject=dana")
     async with mcp.Client(mcp.StdioServerParameters(command=SKILLET, args=arguments)) as client:
         assert "credential" not in (await client.list_tools()).model_dump_json()
         assert await run(client) == "dana"
@@ -123,7 +126,7 @@ async def test_over_stdio_the_token_file_is_read_for_each_call(
 async def test_over_http_each_request_brings_its_own_token(shop: Shop, mode: Any) -> None:
     with serving("mcp", "--server", shop.router, "--timeout=60s", "--listen=127.0.0.1:0") as ready:
         async with (
-            httpx2.AsyncClient(timeout=60) as http,
+            httpx2.AsyncClient(timeout=60, headers={"Skillet-Subject": "dana"}) as http,
             mcp.Client(streamable_http_client(ready["url"], http_client=http), mode=mode) as client,
         ):
             for user in ["dana", "erik"]:

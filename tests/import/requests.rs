@@ -201,7 +201,8 @@ paths: {/me: {get: {operationId: me}}}",
     }
     assert_problem(&api.run(1, "me", json!({}), &[]), "CREDENTIAL_MISSING", "user");
     std::fs::write(api.path("token"), "danas-token").unwrap();
-    let mut command = skillet(&["run", "--json", "out/me", "--credential", "user=@token"]);
+    let mut command =
+        skillet(&["run", "--json", "out/me", "--subject", "dana", "--credential", "user=@token"]);
     Output::of(command.current_dir(api.folder.path()).args(api.server.grant())).json(0);
     assert_eq!(api.server.received("/")[0].header("authorization"), "Bearer danas-token");
 }

@@ -61,7 +61,7 @@ async fn a_server_that_is_not_defined_or_cannot_run_is_named_with_the_remedy() {
         1,
         "mine",
         json!({}),
-        &[&tools.grant()[..], &["--credential", &credential]].concat(),
+        &[&tools.grant()[..], &["--subject", "dana", "--credential", &credential]].concat(),
     );
     assert_problem(&as_user, "CAPABILITY_DENIED", "is a local program");
     assert!(tools.received("start").is_empty());

@@ -67,7 +67,7 @@ async fn an_end_users_token_has_a_session_of_its_own_that_ends_with_the_call() {
     let lines =
         format!("dependencies: {{mcp: [my-tools], credentials: [user]}}\nexecution: {{steps: [{steps}]}}");
     let credential = format!("user=@{}", text(&token));
-    let flags = [&tools.grant()[..], &["--credential", &credential]].concat();
+    let flags = [&tools.grant()[..], &["--subject", "dana", "--credential", &credential]].concat();
     SkillDir::with(&[("three", &lines)]).run(0, "three", json!({}), &flags);
 
     let seen = |method| {

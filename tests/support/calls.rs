@@ -155,11 +155,7 @@ impl Api {
         let id = Some(v1::get_invocation_request::Id::RequestId(request_id.into()));
         Ok(self
             .skills()
-            .get_invocation(v1::GetInvocationRequest {
-                id,
-                wait: wait.try_into().ok(),
-                include_arguments: false,
-            })
+            .get_invocation(v1::GetInvocationRequest { id, wait: wait.try_into().ok(), ..Default::default() })
             .await?
             .into_inner())
     }
@@ -188,7 +184,7 @@ impl Api {
 
     pub async fn cancel(&self, request_id: &str) -> v1::Invocation {
         let id = Some(v1::cancel_request::Id::RequestId(request_id.into()));
-        self.skills().cancel(v1::CancelRequest { id }).await.unwrap().into_inner()
+        self.skills().cancel(v1::CancelRequest { id, ..Default::default() }).await.unwrap().into_inner()
     }
 
     pub async fn route(&self, query: &str) -> v1::RouteResponse {

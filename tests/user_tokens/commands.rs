@@ -12,7 +12,7 @@ fn a_token_file_is_read_however_it_was_saved_and_a_bad_flag_is_not_quoted() {
             status,
             "api",
             json!({"path": "me"}),
-            &[&server.grant()[..], &["--credential", flag]].concat(),
+            &[&server.grant()[..], &["--subject", "dana", "--credential", flag]].concat(),
         )
     };
     let utf16 = Vec::from_iter(format!("\u{feff}{FIRST}\r\n").encode_utf16().flat_map(u16::to_le_bytes));
@@ -44,7 +44,10 @@ fn a_token_is_redacted_from_a_step_that_did_not_send_it() {
     skills.write("token", FIRST);
     let flag = format!("user=@{}/token", skills.root());
     let mut invoke = skillet(&["invoke", "api", "--json", "--skills", skills.root(), "--credential", &flag]);
-    assert_eq!(Output::of(invoke.args(server.grant())).json(0)["output"]["body"]["last"], "[secret user]");
+    assert_eq!(
+        Output::of(invoke.args(server.grant()).args(["--subject", "dana"])).json(0)["output"]["body"]["last"],
+        "[secret user]"
+    );
     assert_eq!(tokens_at(&server, "/"), [""]);
 }
 

@@ -111,6 +111,17 @@ async fn dev_keeps_a_private_key_with_which_a_worker_can_join() {
 
     skills.write("token", FRESH);
     let flag = format!("user=@{}/token", skills.root());
-    api.cli(&["invoke", "api", "--json", "--args", r#"{"path": "cli"}"#, "--credential", &flag]).json(0);
+    api.cli(&[
+        "invoke",
+        "api",
+        "--json",
+        "--subject",
+        "dana",
+        "--args",
+        r#"{"path": "cli"}"#,
+        "--credential",
+        &flag,
+    ])
+    .json(0);
     assert_eq!(tokens_at(&server, "/"), [FIRST, FRESH]);
 }

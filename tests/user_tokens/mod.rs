@@ -57,6 +57,7 @@ fn acts_for_a_user(server: &Upstream, extra: &str) -> String {
 fn call_as(token: &str, skill: &str, id: &str) -> v1::InvokeRequest {
     v1::InvokeRequest {
         credentials: [("user".into(), token.into())].into(),
+        subject: Some("dana".into()),
         ..call(skill, id, json!({"path": id}))
     }
 }

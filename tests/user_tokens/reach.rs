@@ -23,6 +23,11 @@ async fn a_call_that_lacks_its_token_or_was_routed_is_rejected_before_it_is_stor
     for (request, code, words) in [
         (call("orders", "one", "{}"), "CREDENTIAL_MISSING", "Do not ask for a token"),
         (misnamed, "CREDENTIAL_MISSING", "the credential `user`"),
+        (
+            v1::InvokeRequest { subject: None, ..call_as(FIRST, "orders", "one") },
+            "SUBJECT_MISSING",
+            "--subject",
+        ),
         (routed, "CREDENTIAL_MISSING", "call it by its name"),
         (call_as(&format!("Bearer {FIRST}"), "orders", "one"), "REQUEST_INVALID", "no `Bearer`"),
         (call_as(&FIRST.repeat(1000), "orders", "one"), "REQUEST_TOO_LARGE", "16.0 KiB"),
@@ -78,6 +83,7 @@ fn check_finds_a_credential_that_is_not_listed_or_cannot_be_used() {
         (format!("execution: {{steps: [{CALLS_INNER}]}}"), "`inner` needs the credential `user`"),
         ("fallback: [{type: degrade, action: inner}]".into(), "`inner` needs the credential `user`"),
         ("dependencies: {credentials: [user]}".into(), "a component never gets"),
+        (sends.replace("[user]", "[user], subject: optional"), "always needs a subject"),
     ] {
         let skills = SkillDir::with(&[("inner", &sends), ("outer", &lines)]);
         let checked = Output::of(&mut skillet(&["check", skills.root(), "--json"])).json(1);

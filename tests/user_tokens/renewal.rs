@@ -38,10 +38,17 @@ async fn a_repeat_replaces_the_token_of_a_waiting_call_and_replays_a_finished_on
     api.submit(call_as("", "asks", "asks")).await;
     let other = v1::InvokeRequest { arguments_json: "{}".into(), ..call_as(FIRST, "asks", "asks") };
     assert_eq!(code(&api.try_invoke(other).await.unwrap_err()), "REQUEST_ID_CONFLICT");
+    // So do another user's request with the same id, and a repeat by staff.
+    let of = |subject: Option<&str>| v1::InvokeRequest {
+        subject: subject.map(Into::into),
+        ..call_as(FIRST, "asks", "asks")
+    };
+    assert_eq!(code(&api.try_invoke(of(Some("erik"))).await.unwrap_err()), "REQUEST_ID_CONFLICT");
+    assert!(api.submit(of(None)).await.replayed);
     assert_eq!(fleet.record(&asks).await, stored);
 
     let _late_worker = fleet.worker(KEY, &["--pool", "later"]).await;
-    api.cli(&["confirm", "asks", "--json"]).json(0);
+    api.cli(&["confirm", "asks", "--subject", "dana", "--json"]).json(0);
     api.cli(&["tickets", "resolve", "escalates", "--rerun", "--json"]).json(0);
     for skill in skills {
         let result = api.result(skill).await;
@@ -96,7 +103,11 @@ async fn one_users_failures_open_no_circuit_and_an_outage_for_several_does() {
     let (_router, api) = fleet.router(KEY, &[]).await;
     let _worker = fleet.worker(KEY, &["--breaker-failures", "2", "--breaker-pause", "10m"]).await;
     fleet.publish(&api, &[("api", "")]);
-    let fails = async |token: &str, id: &str| api.invoke(call_as(token, "api", id)).await.problem().clone();
+    let fails = async |token: &str, id: &str| {
+        let request =
+            v1::InvokeRequest { subject: Some(format!("user of {token}")), ..call_as(token, "api", id) };
+        api.invoke(request).await.problem().clone()
+    };
 
     for (status, code) in [
         (401, "CREDENTIAL_REFUSED"),

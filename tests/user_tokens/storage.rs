@@ -71,8 +71,8 @@ async fn a_token_is_encrypted_while_its_call_waits_and_is_gone_however_the_call_
     }
 
     let mut shown = format!("{:?}", api.cli(&["tickets", "show", "resolved", "--json"]));
-    shown += &api.cli(&["confirm", "result", "--json"]).json(0).to_string();
-    shown += &api.cli(&["confirm", "failure", "--json"]).json(1).to_string();
+    shown += &api.cli(&["confirm", "result", "--subject", "dana", "--json"]).json(0).to_string();
+    shown += &api.cli(&["confirm", "failure", "--subject", "dana", "--json"]).json(1).to_string();
     assert_eq!(api.cancel("cancelled").await.state(), State::Cancelled);
     api.cli(&["tickets", "resolve", "resolved", "--fail", "No.", "--json"]).json(0);
     let late = v1::InvokeRequest { deadline: "1s".parse().ok(), ..call_as(FIRST, "unserved", "late") };
@@ -81,7 +81,7 @@ async fn a_token_is_encrypted_while_its_call_waits_and_is_gone_however_the_call_
     assert_eq!(tokens_at(server, "/result"), [FIRST]);
     assert_eq!(streams_with(stack, "\"ciphertext\"").await, [""; 0]);
     for call in &waiting {
-        assert_eq!(fleet.record(call).await["format"], 1);
+        assert_eq!(fleet.record(call).await["tokens"], Value::Null);
     }
 
     for mut server in [router, worker] {
@@ -104,6 +104,7 @@ async fn a_call_that_needs_no_credential_stores_none_and_needs_no_key() {
     let (_router, api) = fleet.router("", &[]).await;
     let _worker = fleet.worker("", &[]).await;
     api.publish_probe("probe", "confirm: caller").await;
-    let record = fleet.record(&api.submit(call_as(FIRST, "probe", "plain")).await).await;
+    let request = v1::InvokeRequest { subject: None, ..call_as(FIRST, "probe", "plain") };
+    let record = fleet.record(&api.submit(request).await).await;
     assert_eq!(line(&record, &["format", "tokens"]), "1 | null");
 }

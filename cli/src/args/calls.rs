@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 use super::routes::{Scope, SkillSource};
 use crate::{
     credentials::CredentialFlags, files::Cache, parsers::duration, routing::LlmSettings,
-    settings::CapabilitySettings,
+    settings::CapabilitySettings, subject::SubjectFlag,
 };
 
 #[derive(Args)]
@@ -29,6 +29,8 @@ pub struct Invoke {
     /// Route this request, and run the skill that clearly fits
     #[arg(long)]
     pub query: Option<String>,
+    #[command(flatten)]
+    pub subject: SubjectFlag,
     #[command(flatten)]
     pub scope: Scope,
     /// The routing decision that this call follows from
@@ -86,6 +88,8 @@ pub struct Get {
     #[arg(long, value_name = "COUNT", requires = "path")]
     pub offset: Option<u64>,
     #[command(flatten)]
+    pub subject: SubjectFlag,
+    #[command(flatten)]
     pub result: ResultFlags,
 }
 
@@ -97,6 +101,8 @@ pub struct Confirm {
     #[arg(long, conflicts_with = "timeout")]
     pub no_wait: bool,
     #[command(flatten)]
+    pub subject: SubjectFlag,
+    #[command(flatten)]
     pub result: ResultFlags,
 }
 
@@ -104,6 +110,8 @@ pub struct Confirm {
 pub struct Cancel {
     /// An invocation id or a request id
     pub id: String,
+    #[command(flatten)]
+    pub subject: SubjectFlag,
 }
 
 #[derive(Args)]
@@ -111,6 +119,8 @@ pub struct Run {
     /// The skill's folder
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
+    #[command(flatten)]
+    pub subject: SubjectFlag,
     #[command(flatten)]
     pub arguments: Arguments,
     #[command(flatten)]

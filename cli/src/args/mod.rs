@@ -105,7 +105,7 @@ pub enum Command {
     Invoke(Invoke),
     /// Show a call and its result
     Get(Remote<Get>),
-    /// List calls by skill, state, caller and time
+    /// List calls by skill, state, caller, subject and time
     Invocations(Remote<Invocations>),
     /// Let a call that needs confirmation run, and wait for its result
     Confirm(Remote<Confirm>),

@@ -104,6 +104,9 @@ pub struct Invocations {
     /// Only calls of this caller
     #[arg(long, value_name = "NAME")]
     pub caller: Option<String>,
+    /// Only calls of this end user
+    #[arg(long, value_name = "ID", value_parser = crate::subject::parse)]
+    pub subject: Option<String>,
     /// Only calls accepted since this time: 2h for two hours ago, or a date or time
     #[arg(long, value_name = "WHEN", value_parser = point_in_time)]
     pub since: Option<Timestamp>,

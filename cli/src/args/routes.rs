@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
-use crate::{files::Cache, network::Server, routing::RoutingSettings};
+use crate::{files::Cache, network::Server, routing::RoutingSettings, subject::SubjectFlag};
 
 /// Where a request is answered: by a router, or in this process.
 #[derive(Args)]
@@ -31,6 +31,8 @@ pub struct Route {
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
     #[command(flatten)]
+    pub subject: SubjectFlag,
+    #[command(flatten)]
     pub scope: Scope,
     /// On a match, also have the LLM read the arguments out of the request
     #[arg(long)]
@@ -53,6 +55,8 @@ pub struct Scope {
 pub struct Explain {
     /// The id that `route` or a call gave
     pub route_id: String,
+    #[command(flatten)]
+    pub subject: SubjectFlag,
 }
 
 #[derive(Args)]
@@ -66,18 +70,24 @@ pub struct Learn {
     /// The request, in the user's words
     #[arg(long)]
     pub query: Option<String>,
+    #[command(flatten)]
+    pub subject: SubjectFlag,
 }
 
 #[derive(Args)]
 pub struct Learned {
     /// Only the examples of this skill
     pub name: Option<String>,
+    #[command(flatten)]
+    pub subject: SubjectFlag,
 }
 
 #[derive(Args)]
 pub struct Forget {
     /// An id that `learned` lists
     pub example_id: String,
+    #[command(flatten)]
+    pub subject: SubjectFlag,
 }
 
 #[derive(Args)]

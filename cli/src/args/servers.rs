@@ -12,6 +12,7 @@ use crate::{
     parsers::{address, duration},
     routing::{LlmSettings, Qdrant, RoutingSettings},
     settings::{CapabilitySettings, Drills, RouterSettings, WorkerSettings},
+    subject::SubjectFlag,
     telemetry::Telemetry,
 };
 
@@ -91,8 +92,8 @@ pub struct Mcp {
     /// Also list the skills that match this pattern, such as 'weather_*', as tools of their own. Can be repeated
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     pub expose: Vec<String>,
-    /// Serve streamable HTTP here instead of stdio. Each client sends its own token, and its user's in Skillet-Credential-NAME
-    #[arg(long, value_name = "ADDR", value_parser = address, conflicts_with = "credential")]
+    /// Serve streamable HTTP here instead of stdio. Each client sends its own token, and the headers Skillet-Subject and Skillet-Credential-NAME for its user
+    #[arg(long, value_name = "ADDR", value_parser = address, conflicts_with_all = ["credential", "subject"])]
     pub listen: Option<SocketAddr>,
     /// Listen beyond loopback although no token is asked for, so that anyone who can connect may call skills
     #[arg(long, requires = "listen")]
@@ -100,6 +101,8 @@ pub struct Mcp {
     /// How long a tool waits for a result before it refers the model to get_result. The OpenAI Agents SDK gives up after 5 s
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "4s")]
     pub timeout: Duration,
+    #[command(flatten)]
+    pub subject: SubjectFlag,
     #[command(flatten)]
     pub credentials: CredentialFlags,
     #[command(flatten)]

@@ -13,6 +13,7 @@ use crate::{
     parsers::name,
     routing::LlmSettings,
     settings::{CapabilitySettings, SandboxSettings},
+    subject::SubjectFlag,
 };
 
 #[derive(Args)]
@@ -89,6 +90,8 @@ pub struct Capture {
     /// The case's name [default: from the request id]
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub name: Option<String>,
+    #[command(flatten)]
+    pub subject: SubjectFlag,
 }
 
 #[derive(Args)]

@@ -30,8 +30,9 @@ pub async fn invoke(flags: args::Invoke) -> Report {
             domains: flags.scope.domains,
             context: flags.scope.context.unwrap_or_default(),
             route_id: flags.route_id.unwrap_or_default(),
+            ..Default::default()
         };
-        let client = flags.source.server.connect().await?;
+        let client = flags.subject.bind(flags.source.server.connect().await?);
         let deadline = flags.result.deadline(!flags.no_wait);
         let mut call = client.invoke(request, deadline).await?;
         if flags.yes && call.state() == State::NeedsConfirmation {
@@ -48,12 +49,14 @@ pub async fn invoke(flags: args::Invoke) -> Report {
 }
 
 pub async fn confirm(client: Client, flags: args::Confirm) -> anyhow::Result<Report> {
+    let client = flags.subject.bind(client);
     let call = client.send(confirmation_of(&client.find_call(&flags.id).await?)).await?;
     let call = flags.result.fetch(&client, call, flags.result.deadline(!flags.no_wait)).await?;
     Ok(accepted(&call, flags.no_wait))
 }
 
 pub async fn get(client: Client, flags: args::Get) -> anyhow::Result<Report> {
+    let client = flags.subject.bind(client);
     let deadline = flags.result.deadline(flags.wait);
     let call = client.find_call(&flags.id).await?;
     let call = flags.result.fetch(&client, call, deadline).await?;
@@ -67,8 +70,9 @@ pub async fn get(client: Client, flags: args::Get) -> anyhow::Result<Report> {
 }
 
 pub async fn cancel(client: Client, flags: args::Cancel) -> anyhow::Result<Report> {
+    let client = flags.subject.bind(client);
     let id = cancel_request::Id::InvocationId(client.find_call(&flags.id).await?.invocation_id);
-    let call = client.send(v1::CancelRequest { id: Some(id) }).await?;
+    let call = client.send(v1::CancelRequest { id: Some(id), ..Default::default() }).await?;
     let report = views::invocation::report(&call);
     let (exit, stderr) = match call.state() {
         State::Cancelled => (Exit::Done, ""),
@@ -79,7 +83,10 @@ pub async fn cancel(client: Client, flags: args::Cancel) -> anyhow::Result<Repor
 }
 
 fn confirmation_of(call: &Invocation) -> v1::ConfirmRequest {
-    v1::ConfirmRequest { id: Some(confirm_request::Id::InvocationId(call.invocation_id.clone())), wait: None }
+    v1::ConfirmRequest {
+        id: Some(confirm_request::Id::InvocationId(call.invocation_id.clone())),
+        ..Default::default()
+    }
 }
 
 /// With `--no-wait`, a call that was accepted and has not finished counts as success.

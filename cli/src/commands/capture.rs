@@ -19,8 +19,9 @@ use crate::{args, files, report::Report};
 const PINNED_OUTPUT_BYTES: usize = 2000;
 
 pub async fn capture(client: Client, flags: args::Capture) -> anyhow::Result<Report> {
+    let client = flags.subject.bind(client);
     let id = Some(Id::InvocationId(client.find_call(&flags.id).await?.invocation_id));
-    let request = v1::GetInvocationRequest { id, wait: None, include_arguments: true };
+    let request = v1::GetInvocationRequest { id, include_arguments: true, ..Default::default() };
     let call = client.send(request).await?;
     ensure!(!call.arguments_json.is_empty(), "the call's arguments are no longer kept; capture a later one");
     let (root, skill) = (flags.folder.display(), call.skill.as_str());
@@ -37,7 +38,8 @@ pub async fn capture(client: Client, flags: args::Capture) -> anyhow::Result<Rep
     let note =
         format!("{skill}@{} ended as {}{}", call.version, call.state().label(), cause.unwrap_or_default());
     let source = cases::source(&folder)?.unwrap_or_default();
-    let append = |expect: &str| cases::append(&source, &name, &note, &call.arguments_json, expect);
+    let subject = Some(call.subject.as_str()).filter(|subject| !subject.is_empty());
+    let append = |expect: &str| cases::append(&source, &name, &note, &call.arguments_json, subject, expect);
     let can_pin = call.state() == State::Succeeded
         && call.shortened.is_none()
         && call.output_json.len() <= PINNED_OUTPUT_BYTES;
@@ -51,7 +53,7 @@ pub async fn capture(client: Client, flags: args::Capture) -> anyhow::Result<Rep
     written.with_context(|| files::cannot_write(&path))?;
     let path = path.display().to_string();
     let text = format!(
-        "Added `{name}` to {path}: {note}\nSay under `expect` what it should give, and under `given` what it met outside.\nIt holds a caller's own arguments, so read them before you commit it."
+        "Added `{name}` to {path}: {note}\nSay under `expect` what it should give, and under `given` what it met outside.\nIt holds a caller's own arguments and subject, so read them before you commit it."
     );
     Ok(Report::done(json!({"skill": call.skill, "case": name, "file": path}), text))
 }

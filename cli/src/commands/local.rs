@@ -6,7 +6,7 @@ use anyhow::ensure;
 use skillet_author::folders;
 use skillet_proto::v1::{Invocation, State};
 use skillet_router::{
-    CallRequest, CallTarget, Calls, Invoked, Rejection, RequestId, Wait, candidate_limit,
+    CallRequest, CallTarget, Caller, Calls, Invoked, Rejection, RequestId, Wait, candidate_limit,
     grpc::{invocation, invoke::rejected, routing},
 };
 use skillet_routing::Query;
@@ -37,7 +37,9 @@ pub async fn run(flags: Run) -> Report {
         let folder = Arc::new(Folder::new(others, None));
         folder.add(&name, package).await?;
         let target = CallTarget::Skill { name, route_id: None };
-        call(folder.serve(capabilities).await?, &request_id, target, arguments, tokens, flags.yes).await
+        let caller = CALLER.clone().acting_for(flags.subject.subject)?;
+        call(folder.serve(capabilities).await?, caller, &request_id, target, arguments, tokens, flags.yes)
+            .await
     };
     report(&request_id, called.await)
 }
@@ -61,8 +63,17 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> Report {
             (CallTarget::Skill { name, route_id: None }, folder)
         };
         let capabilities = flags.capabilities.open(&source.cache, &source.routing.llm, 1)?;
-        call(Arc::new(folder).serve(capabilities).await?, &request_id, target, arguments, tokens, flags.yes)
-            .await
+        let caller = CALLER.clone().acting_for(flags.subject.subject.clone())?;
+        call(
+            Arc::new(folder).serve(capabilities).await?,
+            caller,
+            &request_id,
+            target,
+            arguments,
+            tokens,
+            flags.yes,
+        )
+        .await
     };
     report(&request_id, called.await)
 }
@@ -101,6 +112,7 @@ async fn load_named(folder: &Folder, root: &Path, name: &str) -> anyhow::Result<
 /// Makes the call, confirms it if it needs that and `is_confirmed`, and returns the result with its whole output.
 async fn call(
     calls: Arc<Calls>,
+    caller: Arc<Caller>,
     request_id: &RequestId,
     target: CallTarget,
     arguments: String,
@@ -108,7 +120,7 @@ async fn call(
     is_confirmed: bool,
 ) -> anyhow::Result<Invocation> {
     let request = CallRequest {
-        caller: CALLER.clone(),
+        caller: caller.clone(),
         request_id: request_id.clone(),
         session_id: None,
         target,
@@ -128,14 +140,14 @@ async fn call(
             format!("`{}` needs confirmation, and with no server nothing can wait for it.", call.skill);
         let fix = "To confirm, add --yes.";
         ensure!(is_confirmed, Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId));
-        call = invocation::of(calls.confirm(&CALLER, &id, Wait::at_most(Duration::MAX)).await?);
+        call = invocation::of(calls.confirm(&caller, &id, Wait::at_most(Duration::MAX)).await?);
     }
     // The call ends with this process, so its output is given whole, and nothing is shown that suggests a later look.
     if call.shortened.take().is_some() {
         call.output_json.clear();
         let mut next_offset = Some(0);
         while let Some(offset) = next_offset {
-            let page = calls.read_output(&CALLER, &id, offset, u32::MAX).await?;
+            let page = calls.read_output(&caller, &id, offset, u32::MAX).await?;
             call.output_json += &page.text;
             next_offset = page.next_offset;
         }

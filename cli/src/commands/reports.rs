@@ -32,6 +32,8 @@ pub async fn invocations(client: Client, flags: args::Invocations) -> anyhow::Re
         skill: flags.skill.unwrap_or_default(),
         states: flags.state.into_iter().map(Into::into).collect(),
         caller: flags.caller.unwrap_or_default(),
+        subject: flags.subject,
+        as_staff: true,
         since: flags.since.map(timestamp),
         until: flags.until.map(timestamp),
         ..Default::default()

@@ -15,26 +15,32 @@ pub async fn route(flags: args::Route) -> anyhow::Result<Report> {
         domains: flags.scope.domains,
         context: flags.scope.context.unwrap_or_default(),
         extract_arguments: flags.extract,
+        subject: flags.subject.subject,
     };
     Ok(views::routing::report(&client.send(request).await?))
 }
 
 pub async fn explain(client: Client, flags: args::Explain) -> anyhow::Result<Report> {
-    Ok(views::routing::stored(client.send(v1::GetRouteRequest { route_id: flags.route_id }).await?))
+    let request = v1::GetRouteRequest { route_id: flags.route_id, subject: flags.subject.subject };
+    Ok(views::routing::stored(client.send(request).await?))
 }
 
 pub async fn learn(client: Client, flags: args::Learn) -> anyhow::Result<Report> {
     let request = flags.route_id.map(Request::RouteId).or(flags.query.map(Request::Query));
-    let request = v1::LearnExampleRequest { skill: flags.name, request };
+    let request = v1::LearnExampleRequest { skill: flags.name, request, subject: flags.subject.subject };
     Ok(views::routing::example("Learned", &client.send(request).await?))
 }
 
 pub async fn learned(client: Client, flags: args::Learned) -> anyhow::Result<Report> {
-    let request = v1::ListLearnedRequest { skill: flags.name.unwrap_or_default(), ..Default::default() };
+    let request = v1::ListLearnedRequest {
+        skill: flags.name.unwrap_or_default(),
+        subject: flags.subject.subject,
+        ..Default::default()
+    };
     Ok(views::routing::examples(&client.list_all(request).await?.examples))
 }
 
 pub async fn forget(client: Client, flags: args::Forget) -> anyhow::Result<Report> {
-    let request = v1::ForgetExampleRequest { example_id: flags.example_id };
+    let request = v1::ForgetExampleRequest { example_id: flags.example_id, subject: flags.subject.subject };
     Ok(views::routing::example("Forgot", &client.send(request).await?))
 }

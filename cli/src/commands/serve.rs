@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use serde_json::json;
 use skillet_client::Client;
-use skillet_mcp::{Backend, PATH, Server};
+use skillet_mcp::{Backend, PATH, Sender, Server};
 use skillet_router::{Router, grpc};
 use skillet_store::Store;
 use skillet_worker::Worker;
@@ -83,10 +83,15 @@ pub async fn mcp(flags: args::Mcp, printer: &Printer) -> anyhow::Result<Report> 
     let server = Server::new(backend.clone(), &flags.expose, flags.timeout, stop_on_signal()?);
     let Some(address) = flags.listen else {
         printer.leave_stdout();
-        return server.with_credentials(credentials).serve_stdio().await.map(|()| Report::stopped());
+        return server
+            .with_credentials(credentials)
+            .with_subject(flags.subject.subject)
+            .serve_stdio()
+            .await
+            .map(|()| Report::stopped());
     };
     if !address.ip().is_loopback() {
-        let anonymous = backend.acting_for(Some(""), None);
+        let anonymous = backend.acting_for(Sender { token: Some(""), ..Sender::default() })?;
         ensure!(
             flags.allow_unauthenticated || anonymous.admit().await.is_err(),
             "{address} is beyond loopback, and callers are not authenticated. Use a router with --callers, or on a network you trust, add --allow-unauthenticated"

@@ -4,10 +4,10 @@ use std::{future::ready, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use skillet_author::folders;
-use skillet_mcp::{Backend, PAGE_BYTES};
+use skillet_mcp::{Backend, PAGE_BYTES, Sender};
 use skillet_proto::v1::{self, Invocation, ReadResourceRequest, ReadResourceResponse};
 use skillet_router::{
-    Calls, LinkedSkill, OutputQuery, ResourcePage, SkillSource, Wait,
+    Caller, Calls, LinkedSkill, OutputQuery, ResourcePage, SkillSource, Wait,
     grpc::{invocation, invoke::invoke, routing, wire},
     unknown_skill,
 };
@@ -23,14 +23,16 @@ use crate::args::Mcp;
 
 const CONCURRENT_CALLS: u32 = 8;
 
+#[derive(Clone)]
 pub struct McpBackend {
+    caller: Arc<Caller>,
     folder: Arc<Folder>,
     calls: Arc<Calls>,
     /// Is set once the model is loaded and the skills are indexed. A host waits only seconds for the handshake, and
     /// the model can take minutes to download, so that happens in the background.
     selector: Arc<SetOnce<SkillSelector>>,
     /// Answers a request for which the model is not ready within `timeout`.
-    keyword_selector: SkillSelector,
+    keyword_selector: Arc<SkillSelector>,
     timeout: Duration,
 }
 
@@ -41,7 +43,8 @@ impl McpBackend {
         let cache = flags.source.cache.clone();
         let capabilities = flags.capabilities.open(&cache, &settings.llm, CONCURRENT_CALLS)?;
         let manifests: Vec<_> = folder.skills.iter().map(|(_, skill)| skill.clone()).collect();
-        let keyword_selector = settings.keyword_selector_over(&manifests, "the model is still loading")?;
+        let keyword_selector =
+            settings.keyword_selector_over(&manifests, "the model is still loading")?.into();
         let selector = Arc::new(SetOnce::new());
         let loading = selector.clone();
         tokio::spawn(async move {
@@ -51,14 +54,15 @@ impl McpBackend {
             }
         });
         let calls = folder.clone().serve(capabilities).await?;
-        Ok(Self { folder, calls, selector, keyword_selector, timeout: flags.timeout })
+        Ok(Self { caller: CALLER.clone(), folder, calls, selector, keyword_selector, timeout: flags.timeout })
     }
 }
 
 #[async_trait]
 impl Backend for McpBackend {
-    fn acting_for(self: Arc<Self>, _: Option<&str>, _: Option<&str>) -> Arc<dyn Backend> {
-        self
+    fn acting_for(&self, sender: Sender) -> Result<Arc<dyn Backend>, Problem> {
+        let caller = CALLER.clone().acting_for(sender.subject.map(Into::into))?;
+        Ok(Arc::new(Self { caller, ..self.clone() }))
     }
 
     async fn admit(&self) -> Result<(), Problem> {
@@ -87,7 +91,7 @@ impl Backend for McpBackend {
 
     async fn read_resource(&self, request: ReadResourceRequest) -> Result<ReadResourceResponse, Problem> {
         let ReadResourceRequest { skill, path, offset, limit, .. } = request;
-        let LinkedSkill { pin, plan, .. } = self.folder.resolve(&skill, false, &CALLER, None).await?;
+        let LinkedSkill { pin, plan, .. } = self.folder.resolve(&skill, false, &self.caller, None).await?;
         let blobs = &self.folder.store.blobs;
         ResourcePage::read(blobs, &plan.root, &pin.package, &path, offset, limit)
             .await
@@ -108,24 +112,24 @@ impl Backend for McpBackend {
     }
 
     async fn invoke(&self, request: v1::InvokeRequest) -> Result<Invocation, Problem> {
-        invoke(&self.calls, CALLER.clone(), request, None).await.map(explain_confirmation)
+        invoke(&self.calls, self.caller.clone(), request, None).await.map(explain_confirmation)
     }
 
     async fn get(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
-        let record = self.calls.get(&CALLER, &call_id(id), Wait::at_most(wait)).await?;
+        let record = self.calls.get(&self.caller, &call_id(id), Wait::at_most(wait)).await?;
         Ok(explain_confirmation(invocation::of(record)))
     }
 
     async fn confirm(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
-        self.calls.confirm(&CALLER, &call_id(id), Wait::at_most(wait)).await.map(invocation::of)
+        self.calls.confirm(&self.caller, &call_id(id), Wait::at_most(wait)).await.map(invocation::of)
     }
 
     async fn cancel(&self, id: &str) -> Result<Invocation, Problem> {
-        self.calls.cancel(&CALLER, &call_id(id)).await.map(invocation::of)
+        self.calls.cancel(&self.caller, &call_id(id)).await.map(invocation::of)
     }
 
     async fn read_output(&self, id: &str, offset: u64) -> Result<v1::ReadOutputResponse, Problem> {
-        self.calls.read_output(&CALLER, &call_id(id), offset, PAGE_BYTES).await.map(invocation::page)
+        self.calls.read_output(&self.caller, &call_id(id), offset, PAGE_BYTES).await.map(invocation::page)
     }
 
     async fn select_output(
@@ -135,7 +139,7 @@ impl Backend for McpBackend {
         offset: u64,
     ) -> Result<v1::ReadOutputResponse, Problem> {
         let query = OutputQuery { path, offset, limit: PAGE_BYTES, session_id: None };
-        self.calls.select_output(&CALLER, &call_id(id), query).await.map(invocation::selected)
+        self.calls.select_output(&self.caller, &call_id(id), query).await.map(invocation::selected)
     }
 }
 

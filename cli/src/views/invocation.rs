@@ -8,7 +8,10 @@ use super::{
     format::{array, clock, detail, duration, embedded, millis, optional, problem, time},
     routing, steps,
 };
-use crate::report::{Exit, Report};
+use crate::{
+    report::{Exit, Report},
+    subject,
+};
 
 pub fn report(call: &Invocation) -> Report {
     let exit = match call.state() {
@@ -34,6 +37,7 @@ pub(super) fn json(call: &Invocation) -> Value {
         "invocation_id": optional(&call.invocation_id),
         "request_id": optional(&call.request_id),
         "caller": optional(&call.caller),
+        "subject": optional(&call.subject),
         "skill": optional(&call.skill),
         "version": optional(&call.version),
         "state": (call.state() != State::Unspecified).then(|| call.state().label()),
@@ -121,15 +125,23 @@ fn text(call: &Invocation) -> String {
         add("used", &format!("{times}, {fuel} fuel, {}, attempt {}", size(peak_memory_bytes), call.attempts));
     }
     if !call.invocation_id.is_empty() {
+        add("subject", &call.subject);
         add("request id", &call.request_id);
         add("invocation", &call.invocation_id);
     }
     add("route id", &call.route_id);
     add("ticket", &call.ticket_id);
+    let subject = subject::as_flag(&call.subject);
+    let is_for_the_caller = call.confirmation.as_ref().is_some_and(|asked| asked.by == "caller");
     match call.state() {
+        State::NeedsConfirmation if is_for_the_caller => {
+            add("next", &format!("skillet confirm {}{subject}", call.invocation_id))
+        }
         State::NeedsConfirmation => add("next", &format!("skillet confirm {}", call.invocation_id)),
         State::AwaitingHuman => add("next", &format!("skillet tickets show {}", call.ticket_id)),
-        State::Queued | State::Running => add("next", &format!("skillet get {} --wait", call.invocation_id)),
+        State::Queued | State::Running => {
+            add("next", &format!("skillet get {} --wait{subject}", call.invocation_id))
+        }
         _ => {}
     }
     lines.join("\n")

@@ -70,7 +70,9 @@ pub fn invocations(calls: &[Invocation], more: bool) -> Report {
     let rows = calls.iter().map(|call| {
         let state = format!("{} {}", call.state().label(), code(call).unwrap_or_default());
         let skill = format!("{}@{}", call.skill, call.version);
-        cells([&clock(call.accepted_at), &skill, &state, &call.caller, &call.invocation_id])
+        let caller =
+            optional(&call.subject).map_or(call.caller.clone(), |it| format!("{} for {it}", call.caller));
+        cells([&clock(call.accepted_at), &skill, &state, &caller, &call.invocation_id])
     });
     let header = ["ACCEPTED", "SKILL", "STATE", "CALLER", "INVOCATION"];
     let mut text = listing(header, rows).unwrap_or("No calls.".into());
@@ -82,6 +84,7 @@ pub fn invocations(calls: &[Invocation], more: bool) -> Report {
             "invocation_id": call.invocation_id,
             "request_id": call.request_id,
             "caller": call.caller,
+            "subject": optional(&call.subject),
             "skill": call.skill,
             "version": call.version,
             "state": call.state().label(),

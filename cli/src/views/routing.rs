@@ -30,9 +30,11 @@ pub fn stored(event: GetRouteResponse) -> Report {
     let routing = report(&event.routing.unwrap_or_default());
     let at = time(event.routed_at);
     let mut lines = vec![format!("{}  {}", at.as_deref().unwrap_or_default(), event.query), routing.text];
+    lines.extend(optional(&event.subject).map(|subject| format!("subject   {subject}")));
     lines.extend(event.invocation_ids.iter().map(|id| format!("call      {id}")));
     let json = json!({
         "query": event.query,
+        "subject": optional(&event.subject),
         "session_id": optional(&event.session_id),
         "domains": event.domains,
         "routed_at": at,

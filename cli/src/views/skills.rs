@@ -37,6 +37,7 @@ pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse)
     let Limits { fuel, memory_bytes, timeout } = skill.limits.unwrap_or_default();
     let timeout = duration(timeout);
     let mut json = summary(&skill);
+    json["needs_subject"] = skill.needs_subject.into();
     json["input_schema"] = embedded(&skill.input_schema_json);
     json["output_schema"] = embedded(&skill.output_schema_json);
     json["examples"] =
@@ -62,6 +63,9 @@ pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse)
     parts.extend(skill.internal.then(|| "Only other skills can call it.".into()));
     if skill.confirm != "none" {
         parts.push(format!("Each call waits for the {}'s confirmation.", skill.confirm));
+    }
+    if skill.needs_subject {
+        parts.push("Each call must name its end user: --subject ID".into());
     }
     if !skill.credentials.is_empty() {
         let flags = skill.credentials.iter().map(|name| format!("--credential {name}=@FILE")).join(" ");

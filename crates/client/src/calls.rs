@@ -117,7 +117,7 @@ impl Client {
 }
 
 fn get(id: Id, wait: Duration) -> v1::GetInvocationRequest {
-    v1::GetInvocationRequest { id: Some(id), wait: wait.try_into().ok(), include_arguments: false }
+    v1::GetInvocationRequest { id: Some(id), wait: wait.try_into().ok(), ..Default::default() }
 }
 
 fn poll_time(deadline: Instant) -> Duration {

@@ -8,7 +8,7 @@ use std::{
 
 use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use skillet_proto::{
-    SessionId,
+    HasSubject, SessionId,
     v1::{
         faults_client::FaultsClient, fleet_client::FleetClient, registry_client::RegistryClient,
         skills_client::SkillsClient, tickets_client::TicketsClient,
@@ -38,6 +38,7 @@ pub struct Client {
     authorization: Option<HeaderValue>,
     session: Option<SessionId>,
     traceparent: Option<HeaderValue>,
+    subject: Option<Arc<str>>,
     pub(crate) retry_timeout: Duration,
 }
 
@@ -72,7 +73,15 @@ impl Client {
 
     fn new(url: &str, transport: Transport, retry_timeout: Duration) -> Self {
         let url = url.into();
-        Self { url, transport, authorization: None, session: None, traceparent: None, retry_timeout }
+        Self {
+            url,
+            transport,
+            authorization: None,
+            session: None,
+            traceparent: None,
+            subject: None,
+            retry_timeout,
+        }
     }
 
     /// Replaces the token. With an empty or malformed one, requests carry no token.
@@ -89,6 +98,19 @@ impl Client {
     /// Authenticates with a console session, which only reaches services in this process.
     pub fn with_session(self, session: SessionId) -> Self {
         Self { session: Some(session), ..self }
+    }
+
+    /// Acts for this end user in every request that [`Self::send`] and the other operations make, and that can name a
+    /// subject. The generated clients, such as [`Self::skills`], send their messages unchanged.
+    pub fn with_subject(self, subject: &str) -> Self {
+        Self { subject: Some(subject.into()), ..self }
+    }
+
+    pub(crate) fn add_subject<R: HasSubject>(&self, mut request: R) -> R {
+        if let Some(subject) = &self.subject {
+            *request.subject_mut() = Some(subject.to_string());
+        }
+        request
     }
 
     /// Sends this W3C `traceparent` header with each request, unless it is not a valid header value.

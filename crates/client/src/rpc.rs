@@ -27,12 +27,14 @@ impl Client {
 }
 
 macro_rules! unary {
-    ($($service:ident.$method:ident($request:ident) -> $response:ident;)*) => {$(
+    ($($service:ident.$method:ident($request:ident) -> $response:ident $(, $prepare:ident)?;)*) => {$(
         impl Rpc for v1::$request {
             type Response = v1::$response;
 
             async fn send_with(self, client: &Client) -> Result<Self::Response, Status> {
-                Ok(client.$service().$method(self).await?.into_inner())
+                let request = self;
+                $(let request = client.$prepare(request);)?
+                Ok(client.$service().$method(request).await?.into_inner())
             }
         }
     )*};
@@ -40,20 +42,20 @@ macro_rules! unary {
 
 // `InjectFault` is left out, because each attempt would inject another fault.
 unary! {
-    skills.route(RouteRequest) -> RouteResponse;
+    skills.route(RouteRequest) -> RouteResponse, add_subject;
     skills.describe(DescribeRequest) -> DescribeResponse;
     skills.read_resource(ReadResourceRequest) -> ReadResourceResponse;
-    skills.invoke(InvokeRequest) -> Invocation;
-    skills.get_invocation(GetInvocationRequest) -> Invocation;
-    skills.list_invocations(ListInvocationsRequest) -> ListInvocationsResponse;
-    skills.read_output(ReadOutputRequest) -> ReadOutputResponse;
-    skills.confirm(ConfirmRequest) -> Invocation;
-    skills.cancel(CancelRequest) -> Invocation;
-    skills.decline(DeclineRequest) -> Invocation;
-    skills.get_route(GetRouteRequest) -> GetRouteResponse;
-    skills.learn_example(LearnExampleRequest) -> LearnedExample;
-    skills.list_learned(ListLearnedRequest) -> ListLearnedResponse;
-    skills.forget_example(ForgetExampleRequest) -> LearnedExample;
+    skills.invoke(InvokeRequest) -> Invocation, add_subject;
+    skills.get_invocation(GetInvocationRequest) -> Invocation, add_subject;
+    skills.list_invocations(ListInvocationsRequest) -> ListInvocationsResponse, add_subject;
+    skills.read_output(ReadOutputRequest) -> ReadOutputResponse, add_subject;
+    skills.confirm(ConfirmRequest) -> Invocation, add_subject;
+    skills.cancel(CancelRequest) -> Invocation, add_subject;
+    skills.decline(DeclineRequest) -> Invocation, add_subject;
+    skills.get_route(GetRouteRequest) -> GetRouteResponse, add_subject;
+    skills.learn_example(LearnExampleRequest) -> LearnedExample, add_subject;
+    skills.list_learned(ListLearnedRequest) -> ListLearnedResponse, add_subject;
+    skills.forget_example(ForgetExampleRequest) -> LearnedExample, add_subject;
     registry.list_skills(ListSkillsRequest) -> ListSkillsResponse;
     registry.release(ReleaseRequest) -> ReleaseResponse;
     registry.history(HistoryRequest) -> HistoryResponse;

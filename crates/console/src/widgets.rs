@@ -100,3 +100,8 @@ pub fn sign_in_form(return_to: &str, failure: Option<&Status>) -> Markup {
         }
     }
 }
+
+/// A call's caller, and the end user for whom it acted.
+pub fn caller(call: &Invocation) -> Markup {
+    html! { (call.caller) @if !call.subject.is_empty() { span.muted { " for " } (call.subject) } }
+}

@@ -72,7 +72,7 @@ pub(crate) async fn attempt<R: Rpc>(router: &Client, request: R) -> Result<R::Re
 }
 
 pub(crate) fn get(id: Id, wait: Option<prost_types::Duration>) -> v1::GetInvocationRequest {
-    v1::GetInvocationRequest { id: Some(id), wait, include_arguments: false }
+    v1::GetInvocationRequest { id: Some(id), wait, ..Default::default() }
 }
 
 /// Returns the problem code that a router refused a request with, or `None` if no router answered.

@@ -16,6 +16,8 @@ pub struct RunContext<'a> {
     /// The same in every attempt. The key of each write is derived from it.
     pub idempotency_key: &'a str,
     pub attempt: u32,
+    /// The end user for whom the call was made.
+    pub subject: Option<&'a str>,
     pub limits: RunLimits,
     /// The grants that the skill's manifest asks for.
     pub needs: &'a BTreeSet<Grant>,

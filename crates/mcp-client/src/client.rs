@@ -76,7 +76,8 @@ impl Client {
         deadline: Deadline,
     ) -> Result<Vec<u8>, Failure> {
         let start = || Session::start(server.clone(), self.connector.clone(), true);
-        let checkout = || self.sessions.checkout((call.caller.into(), server.name.clone()), start);
+        let key = || (call.caller.into(), call.run.subject.map(Into::into), server.name.clone());
+        let checkout = || self.sessions.checkout(key(), start);
         let session = checkout();
         let is_reused = session.has_started();
         let mut ended = call.make(&session, deadline).await;

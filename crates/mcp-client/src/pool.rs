@@ -1,4 +1,4 @@
-//! Keeps one session for each caller and server, and closes those that are idle.
+//! Keeps one session for each caller, subject and server, and closes those that are idle.
 
 use std::{
     collections::HashMap,
@@ -17,8 +17,8 @@ const MAX_SESSIONS: usize = 64;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const SWEEP_PERIOD: Duration = Duration::from_secs(10);
 
-/// A caller and a server.
-type Key = (String, Name);
+/// A caller, its end user and a server. A session can hold state, which one user must not leave for the next.
+type Key = (String, Option<String>, Name);
 
 pub(crate) trait Reusable: Send + Sync + 'static {
     fn is_usable(&self) -> bool;
@@ -114,7 +114,7 @@ mod tests {
     }
 
     fn checkout(pool: &Pool<AtomicBool>, caller: usize) -> Checkout<'_, AtomicBool> {
-        pool.checkout((caller.to_string(), Name::default_pool()), || true.into())
+        pool.checkout((caller.to_string(), None, Name::default_pool()), || true.into())
     }
 
     fn used_once(pool: &Pool<AtomicBool>, caller: usize) -> Weak<AtomicBool> {

@@ -14,11 +14,20 @@ use skillet_skill::{Code, Problem};
 /// The limit on an output, a file or a list of skills in one result. Claude Code refuses a result of over 25,000 tokens.
 pub const PAGE_BYTES: u32 = 20 << 10;
 
+/// Who sent one request.
+#[derive(Clone, Copy, Default)]
+pub struct Sender<'a> {
+    /// Over HTTP, the request's own token, which is empty if it has none.
+    pub token: Option<&'a str>,
+    pub subject: Option<&'a str>,
+    pub traceparent: Option<&'a str>,
+}
+
 /// A router, or a folder of skills that run in this process. Each `id` is a `request_id`.
 #[async_trait]
 pub trait Backend: Send + Sync {
-    /// Returns the backend for one request. Over HTTP, `token` is the request's own, which is empty if it has none.
-    fn acting_for(self: Arc<Self>, token: Option<&str>, traceparent: Option<&str>) -> Arc<dyn Backend>;
+    /// Returns the backend for one request.
+    fn acting_for(&self, sender: Sender) -> Result<Arc<dyn Backend>, Problem>;
     /// Fails only if authentication fails. An outage passes, so that the request itself reports it to the model.
     async fn admit(&self) -> Result<(), Problem>;
     /// Returns the names of the skills that can be called.
@@ -36,9 +45,13 @@ pub trait Backend: Send + Sync {
 
 #[async_trait]
 impl Backend for Client {
-    fn acting_for(self: Arc<Self>, token: Option<&str>, traceparent: Option<&str>) -> Arc<dyn Backend> {
-        let client = token.into_iter().fold(Arc::unwrap_or_clone(self), Client::with_token);
-        Arc::new(traceparent.into_iter().fold(client, Client::with_traceparent))
+    fn acting_for(
+        &self,
+        Sender { token, subject, traceparent }: Sender,
+    ) -> Result<Arc<dyn Backend>, Problem> {
+        let client = token.into_iter().fold(self.clone(), Client::with_token);
+        let client = subject.into_iter().fold(client, Client::with_subject);
+        Ok(Arc::new(traceparent.into_iter().fold(client, Client::with_traceparent)))
     }
 
     async fn admit(&self) -> Result<(), Problem> {
@@ -74,7 +87,7 @@ impl Backend for Client {
 
     async fn get(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
         let id = Some(get_invocation_request::Id::RequestId(id.into()));
-        let request = v1::GetInvocationRequest { id, wait: None, include_arguments: false };
+        let request = v1::GetInvocationRequest { id, ..Default::default() };
         let call = self.send(request.clone()).await?;
         // Waiting is pointless for a call that this very user must first confirm.
         if call.finished_at.is_some() || call.confirmation.as_ref().is_some_and(|it| it.by == "caller") {
@@ -85,12 +98,12 @@ impl Backend for Client {
 
     async fn confirm(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
         let id = Some(confirm_request::Id::RequestId(id.into()));
-        self.send(v1::ConfirmRequest { id, wait: wait.try_into().ok() }).await
+        self.send(v1::ConfirmRequest { id, wait: wait.try_into().ok(), ..Default::default() }).await
     }
 
     async fn cancel(&self, id: &str) -> Result<Invocation, Problem> {
         let id = Some(cancel_request::Id::RequestId(id.into()));
-        self.send(v1::CancelRequest { id }).await
+        self.send(v1::CancelRequest { id, ..Default::default() }).await
     }
 
     async fn read_output(&self, id: &str, offset: u64) -> Result<ReadOutputResponse, Problem> {

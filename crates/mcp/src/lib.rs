@@ -7,10 +7,11 @@ mod credentials;
 mod results;
 mod schema;
 mod server;
+mod subject;
 mod tools;
 mod transport;
 
-pub use backend::{Backend, PAGE_BYTES};
+pub use backend::{Backend, PAGE_BYTES, Sender};
 pub use credentials::ReadCredentials;
 pub use server::Server;
 pub use transport::PATH;

@@ -21,11 +21,12 @@ use tokio_util::sync::CancellationToken;
 use wildmatch::WildMatch;
 
 use crate::{
-    backend::{Backend, PAGE_BYTES},
+    backend::{Backend, PAGE_BYTES, Sender},
     consent::{self, Consent},
     credentials::{self, ReadCredentials},
     results,
     schema::ToolSchema,
+    subject,
     tools::{self, FIND, GET, READ, RUN},
 };
 
@@ -43,6 +44,8 @@ pub struct Server {
     session_id: String,
     /// Over HTTP these are the request's own too.
     credentials: ReadCredentials,
+    /// The end user of every request over stdio.
+    subject: Option<String>,
     /// The key that signs the ids of HTTP sessions.
     pub(crate) secret: String,
     pub(crate) stop: CancellationToken,
@@ -53,7 +56,16 @@ impl Server {
     pub fn new(backend: Arc<dyn Backend>, globs: &[String], wait: Duration, stop: CancellationToken) -> Self {
         let expose = globs.iter().map(|pattern| WildMatch::new(pattern.trim())).collect();
         let [session_id, secret] = [(); 2].map(|()| uuid::Uuid::new_v4().to_string());
-        Self { backend, expose, wait, session_id, credentials: Arc::new(Default::default), secret, stop }
+        Self {
+            backend,
+            expose,
+            wait,
+            session_id,
+            credentials: Arc::new(Default::default),
+            subject: None,
+            secret,
+            stop,
+        }
     }
 
     /// Passes the end user's tokens with each call that comes over stdio.
@@ -61,19 +73,26 @@ impl Server {
         Self { credentials, ..self }
     }
 
+    /// Acts for this end user in each request that comes over stdio.
+    pub fn with_subject(self, subject: Option<String>) -> Self {
+        Self { subject, ..self }
+    }
+
     /// Returns this server as it acts for the sender of one request.
-    fn for_request(&self, context: &RequestContext<RoleServer>) -> Self {
+    fn for_request(&self, context: &RequestContext<RoleServer>) -> Result<Self, Problem> {
         let headers = context.extensions.get::<Parts>().map(|request| &request.headers);
         let traceparent = context.meta.get_traceparent().or_else(|| header(headers?, "traceparent"));
-        let backend = self.backend.clone().acting_for(headers.map(bearer_token), traceparent);
+        let subject = headers.map_or(Ok(self.subject.as_deref()), subject::of_request)?;
+        let backend =
+            self.backend.acting_for(Sender { token: headers.map(bearer_token), subject, traceparent })?;
         let session_id = headers.map(|headers| header(headers, "skillet-session").unwrap_or_default());
         let credentials = headers.map_or_else(|| self.credentials.clone(), credentials::of_request);
-        Self {
+        Ok(Self {
             backend,
             session_id: session_id.unwrap_or(&self.session_id).into(),
             credentials,
             ..self.clone()
-        }
+        })
     }
 
     fn exposes(&self, name: &str) -> bool {
@@ -285,7 +304,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (tools, ttl_ms) = match self.for_request(&context).tools().await {
+        let listed = async { self.for_request(&context)?.tools().await };
+        let (tools, ttl_ms) = match listed.await {
             Ok(tools) => (tools, TOOL_LIST_TTL_MS),
             // A host drops a server whose first listing fails. The built-in tools reach every skill once the router is up.
             Err(problem) if problem.code == Code::UNAVAILABLE => {
@@ -305,7 +325,7 @@ impl ServerHandler for Server {
         let name = skillet_skill::text::clip(&request.name, 80).into_owned();
         let unknown =
             || ErrorData::invalid_params(format!("There is no tool `{name}`. Use {FIND} and {RUN}."), None);
-        let answer = self.for_request(&context).dispatch(request, &context).await;
+        let answer = async { self.for_request(&context)?.dispatch(request, &context).await }.await;
         answer.unwrap_or_else(|problem| Some(results::refused(&problem).into())).ok_or_else(unknown)
     }
 }

@@ -19,7 +19,11 @@ use rmcp::{
 use skillet_skill::Digest;
 use tokio::net::TcpListener;
 
-use crate::server::{Server, bearer_token, header};
+use crate::{
+    backend::Sender,
+    server::{Server, bearer_token, header},
+    subject,
+};
 
 pub const PATH: &str = "/mcp";
 const SESSION: &str = "mcp-session-id";
@@ -55,11 +59,16 @@ impl Server {
     }
 }
 
-/// Authenticates each HTTP request, and binds each MCP session to the token that opened it.
+/// Authenticates each HTTP request, and binds each MCP session to the token and the subject that opened it.
 async fn admit(State(server): State<Server>, mut request: Request, next: Next) -> Response {
     let token = bearer_token(request.headers()).to_owned();
-    let backend = server.backend.acting_for(Some(&token), header(request.headers(), "traceparent"));
-    if let Err(problem) = backend.admit().await {
+    let subject = match subject::of_request(request.headers()) {
+        Ok(subject) => subject.unwrap_or_default().to_owned(),
+        Err(problem) => return (StatusCode::BAD_REQUEST, problem.to_string()).into_response(),
+    };
+    let traceparent = header(request.headers(), "traceparent");
+    let backend = server.backend.acting_for(Sender { token: Some(&token), subject: None, traceparent });
+    if let Err(problem) = async { backend?.admit().await }.await {
         return (StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer")], problem.to_string())
             .into_response();
     }
@@ -68,14 +77,17 @@ async fn admit(State(server): State<Server>, mut request: Request, next: Next) -
         return (StatusCode::METHOD_NOT_ALLOWED, [("allow", "POST")]).into_response();
     }
     // Whoever has a session's id can answer its elicitations and replay its results. So the id that a client sees is
-    // signed together with the client's token.
-    let sign = |id: &str| Digest::of_fields([server.secret.as_str(), &token, id]).to_string();
+    // signed together with the client's token and subject.
+    let sign = |id: &str| Digest::of_fields([server.secret.as_str(), &token, &subject, id]).to_string();
     if let Some(signed) = request.headers_mut().remove(SESSION) {
         let parts = signed.to_str().ok().and_then(|signed| signed.rsplit_once('.'));
         // The hashes of the signatures are compared, which prevents a timing attack.
         let own = parts.filter(|(id, given)| Digest::of(given.as_bytes()) == Digest::of(sign(id).as_bytes()));
         let Some(id) = own.and_then(|(id, _)| id.parse().ok()) else {
-            return (StatusCode::NOT_FOUND, "This token has no such session. Start a new one.")
+            return (
+                StatusCode::NOT_FOUND,
+                "This token has no such session for this subject. Start a new one.",
+            )
                 .into_response();
         };
         request.headers_mut().insert(SESSION, id);

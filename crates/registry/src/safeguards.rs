@@ -70,6 +70,26 @@ pub async fn required_confirmation(source: &impl Source, plan: &Plan) -> Result<
     Ok(strictest)
 }
 
+/// Whether a call needs a subject: for the plan's skills, or for their live versions and everything those call.
+pub async fn needs_subject(source: &impl Source, plan: &Plan) -> Result<bool, Problem> {
+    if plan.needs_subject() {
+        return Ok(true);
+    }
+    for live in other_live_versions(source, plan) {
+        let relies = match Box::pin(link_live(source, &live)).await {
+            Ok(plan) => plan.members().any(|skill| skill.relies_on_subject()),
+            Err(broken) if [Code::PACKAGE_INVALID, Code::SKILL_NOT_FOUND].contains(&broken.code) => {
+                source.manifest(&live).await?.relies_on_subject()
+            }
+            Err(outage) => return Err(outage),
+        };
+        if relies {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 async fn link_live(source: &impl Source, root: &PublishedVersion) -> Result<Plan, Problem> {
     let find = |SkillRef { name, version }| async move {
         let found = source.history(&name).resolve(version.as_ref(), &Requester::default()).cloned();
@@ -112,6 +132,15 @@ mod tests {
         let required = |skill| block_on(required_confirmation(&registry, &plan(&registry, skill))).unwrap();
         assert_eq!(["wire@1.0.0", "invoice", "audit@1.0.0"].map(required), [Confirm::Operator; 3]);
         assert_eq!(required("clock"), Confirm::None);
+    }
+
+    #[test]
+    fn an_old_version_needs_a_subject_once_the_live_one_does() {
+        let mut registry = TestRegistry::with_live(&["orders@1.0.0", "clock@1.0.0"]);
+        registry.publish("report@1.0.0", &calling("orders@1.0.0"));
+        registry.publish("orders@2.0.0", "dependencies: {subject: required}");
+        let needs = |skill| block_on(needs_subject(&registry, &plan(&registry, skill))).unwrap();
+        assert_eq!(["orders@1.0.0", "report", "clock"].map(needs), [true, true, false]);
     }
 
     #[test]

@@ -107,6 +107,9 @@ impl Sandbox {
                 .stdin(MemoryInputPipe::new(run.arguments.to_owned()))
                 .stdout(OutputSink(captured.clone(), Role::Result)),
         };
+        if let Some(subject) = run.subject {
+            builder.env("SKILLET_SUBJECT", subject);
+        }
         for (name, value) in self.egress.secrets(run) {
             builder.env(name.as_str(), value);
         }

@@ -28,6 +28,7 @@ mod schema;
 pub mod select;
 mod shorten;
 mod state;
+pub mod subject;
 mod summary;
 pub mod template;
 pub mod text;

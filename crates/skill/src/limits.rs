@@ -10,7 +10,7 @@ pub const LEARNED_BYTES: usize = KIB;
 pub const LEARNED_PER_SKILL: usize = 20;
 pub const ARGUMENT_BYTES: usize = 512 * KIB;
 pub const ARGUMENT_DEPTH: usize = 64;
-/// The size of a `request_id` or a `session_id`.
+/// The size of a `request_id`, a `session_id` or a subject.
 pub const ID_BYTES: usize = 256;
 /// The number of credentials that a request can pass, and that a skill can list.
 pub const CREDENTIALS: usize = 16;

@@ -73,13 +73,14 @@ pub fn conform(schema: &Schema, value: &Value) -> Result<(), String> {
 }
 
 pub fn check(manifest: &Manifest, arguments: &JsonText, returned: &[u8]) -> Result<Output, Problem> {
-    check_with(manifest, arguments, returned, None)
+    check_with(manifest, arguments, &Scope::of_call(None), returned, None)
 }
 
 /// `summary_failure` says why `result_summarizer` failed in an earlier run. If it is set, the summarizer is skipped.
 pub fn check_with(
     manifest: &Manifest,
     arguments: &JsonText,
+    globals: &Scope,
     returned: &[u8],
     summary_failure: Option<String>,
 ) -> Result<Output, Problem> {
@@ -91,7 +92,7 @@ pub fn check_with(
     }
 
     let scope = std::cell::LazyCell::new(|| {
-        Scope::default().with("input", arguments.to_value().into()).with("output", output.clone())
+        globals.clone().with("input", arguments.to_value().into()).with("output", output.clone())
     });
     let failed = |error| invalid(format!("`valid_result` could not be worked out: {error}."));
     if let Some(rule) = &manifest.valid_result

@@ -78,7 +78,7 @@ impl Package {
             diagnostics.extend(check_files(&manifest, &files));
         }
         fail_if_any(MANIFEST_FILE, &source, diagnostics)?;
-        Ok(Self { manifest: manifest.into(), files })
+        Ok(Self::new(manifest, files))
     }
 
     /// Reads the manifest of a folder that may not be built yet.
@@ -100,13 +100,18 @@ impl Package {
             diagnostics.push(Diagnostic::in_file(path, message, "Leave it out."));
         }
         fail_if_any(MANIFEST_FILE, source, diagnostics)?;
-        Ok(Self { manifest: manifest.into(), files })
+        Ok(Self::new(manifest, files))
     }
 
     /// Reads files that were checked earlier. A published version need not pass the checks of a later Skillet.
     pub fn from_stored(files: BTreeMap<String, Bytes>) -> Result<Self, Diagnostics> {
         let source = files.get(MANIFEST_FILE).ok_or_else(|| absent(MANIFEST_FILE))?;
-        Ok(Self { manifest: Manifest::parse(source)?.into(), files })
+        Ok(Self::new(Manifest::parse(source)?, files))
+    }
+
+    fn new(manifest: Manifest, files: BTreeMap<String, Bytes>) -> Self {
+        let templates = Vec::from_iter(manifest.templates().into_iter().filter_map(|path| files.get(path)));
+        Self { manifest: manifest.with_template_files(templates).into(), files }
     }
 
     /// Adds the file's path, the line and the column to diagnostics about the fields of a folder's manifest.

@@ -80,6 +80,12 @@ impl Plan {
         self.members().map(|skill| skill.min_confirm()).max().unwrap_or_default()
     }
 
+    /// Whether a call must have a subject. One that carries an end user's token must, or else another user of the same
+    /// caller could read what the token fetched.
+    pub fn needs_subject(&self) -> bool {
+        !self.root.credentials.is_empty() || self.members().any(|skill| skill.relies_on_subject())
+    }
+
     /// Whether a run can neither change nor reach anything outside its sandbox.
     pub fn is_pure(&self) -> bool {
         self.members().all(|skill| {

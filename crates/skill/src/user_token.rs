@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{Code, Digest, Name, Problem, Retry, limits, text::size};
+use crate::{Code, Name, Problem, Retry, limits, text::size};
 
 /// A shorter token could not be redacted, because it would match ordinary text.
 const MIN_BYTES: usize = 4;
@@ -69,11 +69,6 @@ impl UserToken {
 
     pub fn expose(&self) -> &str {
         &self.0
-    }
-
-    /// Tells tokens apart, for whoever must remember one without holding it.
-    pub fn digest(&self) -> Digest {
-        Digest::of(self.0.as_bytes())
     }
 }
 

@@ -60,7 +60,16 @@ impl Blobs {
         let source = self.get_file(package, MANIFEST_FILE).await?;
         // The manifest was checked before it was stored, so one that does not parse comes from a newer Skillet.
         let parsed = spawn_blocking(move || Manifest::parse(&source)).await.map_err(Error::unavailable)?;
-        parsed.map_err(|faults| Error::NewerFormat(format!("a manifest ({})", faults.to_problem().message)))
+        let manifest = parsed
+            .map_err(|faults| Error::NewerFormat(format!("a manifest ({})", faults.to_problem().message)))?;
+        let mut templates = Vec::new();
+        for path in manifest.templates() {
+            templates.push(self.get_file(package, path).await?);
+        }
+        if templates.is_empty() {
+            return Ok(manifest);
+        }
+        spawn_blocking(move || manifest.with_template_files(templates)).await.map_err(Error::unavailable)
     }
 
     /// Stores the `whole` output of an ending that holds only a shortened form. The blob outlives the record that

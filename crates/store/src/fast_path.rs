@@ -22,6 +22,8 @@ use crate::{
 };
 
 const FORMAT: u32 = 1;
+/// A worker that knows only format 1 would run a call without its subject, and so must decline the batch.
+const FORMAT_WITH_SUBJECTS: u32 = 2;
 
 #[derive(Clone)]
 pub struct FastPath(pub(crate) Arc<dyn Bus>);
@@ -39,6 +41,8 @@ pub struct FastPathCall {
     pub id: InvocationId,
     #[serde(default)]
     pub caller: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub arguments: JsonText,
     pub accepted_at: Timestamp,
     trace: BTreeMap<String, String>,
@@ -67,7 +71,9 @@ impl FastPath {
     /// Returns no results if no worker listens. A worker that has died never replies, so the caller needs a timeout.
     pub async fn send(&self, pin: Pin, calls: Vec<FastPathCall>) -> Vec<Option<FastPathResult>> {
         let subject = layout::fast_path(&pin.pool);
-        let reply = self.0.request(subject, to_json(&FastPathBatch { format: FORMAT, pin, calls })).await;
+        let format =
+            if calls.iter().any(|call| call.subject.is_some()) { FORMAT_WITH_SUBJECTS } else { FORMAT };
+        let reply = self.0.request(subject, to_json(&FastPathBatch { format, pin, calls })).await;
         let reply = reply.and_then(|reply| decode::<Reply>("a fast-path reply", &reply, FORMAT).ok());
         reply.map_or(Vec::new(), |reply| reply.calls)
     }
@@ -85,6 +91,7 @@ impl FastPathCall {
         Self {
             id: call.id.clone(),
             caller: call.caller.clone(),
+            subject: call.subject.clone(),
             arguments: call.arguments.clone(),
             accepted_at: call.accepted_at,
             trace: call.trace.clone(),
@@ -100,7 +107,7 @@ impl FastPathCall {
 
 impl FastPathRequest {
     pub fn batch(&self) -> Result<FastPathBatch> {
-        decode(&self.message.subject, &self.message.payload, FORMAT)
+        decode(&self.message.subject, &self.message.payload, FORMAT_WITH_SUBJECTS)
     }
 
     pub async fn reply(self, calls: Vec<Option<FastPathResult>>) {

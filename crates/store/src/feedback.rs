@@ -11,7 +11,9 @@ use crate::{
     stream::{Stream, document},
 };
 
-const FORMAT: u32 = 1;
+/// The newest format. Only examples of which one has a subject need it, since a reader of format 1 would drop that.
+const FORMAT: u32 = 2;
+const FIRST_FORMAT: u32 = 1;
 /// How long a success counts as recent.
 pub const SUCCESS_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -30,6 +32,8 @@ pub enum FeedbackEntry {
 pub struct LearnedExample {
     pub id: String,
     pub caller: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub query: String,
     pub at: Timestamp,
 }
@@ -46,13 +50,14 @@ impl Feedback {
     pub async fn record_success(&self, skill: Name) -> Result<()> {
         let key = format!("succeeded.{skill}");
         let entry = FeedbackEntry::Succeeded(Timestamp::now());
-        self.0.put(key, &Document { format: FORMAT, skill, entry }, SUCCESS_TTL).await
+        self.0.put(key, &Document { format: FIRST_FORMAT, skill, entry }, SUCCESS_TTL).await
     }
 
     /// Replaces a skill's examples if their document is still at the position `previous` (0 for none), and says whether it did.
     pub async fn set_examples(&self, skill: Name, new: Vec<LearnedExample>, previous: u64) -> Result<bool> {
         let key = format!("examples.{skill}");
-        let document = Document { format: FORMAT, skill, entry: FeedbackEntry::Examples(new) };
+        let format = if new.iter().any(|example| example.subject.is_some()) { FORMAT } else { FIRST_FORMAT };
+        let document = Document { format, skill, entry: FeedbackEntry::Examples(new) };
         let is_stored = self.0.put_if(key, &document, previous).await?;
         self.0.wake(layout::FEEDBACK_WAKE).await;
         Ok(is_stored)

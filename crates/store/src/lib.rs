@@ -47,7 +47,7 @@ pub use queue::{DEFAULT_ACK_WAIT, Job, JobMessage, Jobs, KEEP_ALIVE, MIN_ACK_WAI
 pub use registry::{RegistryLog, decode_event};
 pub use reminders::{Reminder, Reminders};
 pub use result_inbox::{ResultInbox, ResultWaiter};
-pub use routes::{RouteEvent, RouteId, Routes};
+pub use routes::{RouteEvent, RouteId, RouteLink, Routes};
 pub use sessions::Sessions;
 pub use store::Store;
 pub use stream::Wakeups;

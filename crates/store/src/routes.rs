@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use skillet_engine::InvocationId;
+use skillet_engine::{Call, InvocationId};
 use uuid::Uuid;
 
 use crate::{
@@ -12,7 +12,8 @@ use crate::{
     stream::{Stream, document},
 };
 
-const FORMAT: u32 = 1;
+/// The newest format. Only a document with a subject has it, since a reader of format 1 would show that to any user.
+const FORMAT: u32 = 2;
 const PREFIX: &str = "rt_";
 const MAX_LINKS: usize = 100;
 
@@ -30,17 +31,22 @@ pub struct RouteEvent<R> {
     format: u32,
     pub at: Timestamp,
     pub caller: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub session_id: Option<String>,
     pub query: String,
     pub domains: Vec<String>,
     pub routing: R,
 }
 
+/// Says that a call followed from a decision.
 #[derive(Serialize, Deserialize)]
-struct Link {
+pub struct RouteLink {
     format: u32,
-    caller: String,
-    invocation: InvocationId,
+    pub caller: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    pub invocation: InvocationId,
 }
 
 impl RouteId {
@@ -61,12 +67,22 @@ impl RouteId {
 impl<R> RouteEvent<R> {
     pub fn new(
         caller: String,
+        subject: Option<String>,
         session_id: Option<String>,
         query: String,
         domains: Vec<String>,
         routing: R,
     ) -> Self {
-        Self { format: FORMAT, at: Timestamp::now(), caller, session_id, query, domains, routing }
+        Self {
+            format: format_for(&subject),
+            at: Timestamp::now(),
+            caller,
+            subject,
+            session_id,
+            query,
+            domains,
+            routing,
+        }
     }
 }
 
@@ -79,14 +95,23 @@ impl Routes {
         self.0.get(id, FORMAT).await
     }
 
-    pub async fn link(&self, id: RouteId, caller: String, call: InvocationId, ttl: Duration) -> Result<()> {
-        self.0.put(format!("{id}.{call}"), &Link { format: FORMAT, caller, invocation: call }, ttl).await
+    pub async fn link(&self, id: RouteId, call: &Call, ttl: Duration) -> Result<()> {
+        let link = RouteLink {
+            format: format_for(&call.subject),
+            caller: call.caller.clone(),
+            subject: call.subject.clone(),
+            invocation: call.id.clone(),
+        };
+        self.0.put(format!("{id}.{}", call.id), &link, ttl).await
     }
 
-    /// Returns the calls that `caller` made from a decision, from among the decision's first links.
-    pub async fn links(&self, id: RouteId, caller: &str) -> Result<Vec<InvocationId>> {
+    /// Returns a decision's first links. Any caller can name any decision, so they may be of other callers.
+    pub async fn links(&self, id: RouteId) -> Result<Vec<RouteLink>> {
         let messages = self.0.scan(&format!("{id}.*"), 0, MAX_LINKS).await?;
-        let links: Result<Vec<Link>> = messages.iter().map(|message| document(message, FORMAT)).collect();
-        Ok(links?.into_iter().filter(|link| link.caller == caller).map(|link| link.invocation).collect())
+        messages.iter().map(|message| document(message, FORMAT)).collect()
     }
+}
+
+fn format_for(subject: &Option<String>) -> u32 {
+    if subject.is_some() { FORMAT } else { 1 }
 }

@@ -115,7 +115,7 @@ impl Entry {
         };
         let rate_limiter = rate_limit.map(|rate| rate.quota().map(RateLimiter::direct)).transpose()?;
         let pools = pools.map(BTreeSet::from_iter);
-        Ok((hashes, Caller { name: name.into(), roles, scope, pools, rate_limiter }.into()))
+        Ok((hashes, Caller { name: name.into(), subject: None, roles, scope, pools, rate_limiter }.into()))
     }
 }
 

@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use skillet_engine::{Call, InvocationId, Phase, Record};
 use skillet_isolate::skills as isolated;
-use skillet_skill::{Code, Digest, Effects, Problem, Retry, UserTokens, arguments::RawArguments, text::clip};
+use skillet_skill::{
+    Code, Digest, Effects, Problem, Retry, UserTokens, arguments::RawArguments, subject, text::clip,
+};
 use skillet_store::{Created, Entry, ResultWaiter, RouteId};
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
@@ -191,6 +193,9 @@ impl Calls {
         };
         let LinkedSkill { pin, plan, skills } = linked;
         credentials::check(&plan.root, &request.target, &request.tokens)?;
+        if caller.subject.is_none() && self.skills.needs_subject(&plan).await? {
+            return Err(subject::missing(&pin.name));
+        }
         let owner = isolated::owner(&caller.name, &plan.root);
         let arguments = isolated::validate_arguments(&owner, arguments?, &plan.root, pin.effects).await?;
         self.store.health.admit(arguments.json.as_str().len(), pin.effects)?;
@@ -206,7 +211,7 @@ impl Calls {
             caller: caller.name.clone(),
             request_id: request.request_id.text,
             session_id: request.session_id,
-            subject: None,
+            subject: caller.subject.clone(),
             target: request.target.stored(),
             route_id: route_id.map(|id| id.to_string()),
             fingerprint,
@@ -231,7 +236,7 @@ impl Calls {
         let call = &entry.record.call;
         self.dispatch(entry).await;
         if let Some(route) = call.route_id.as_deref().and_then(RouteId::parse) {
-            self.skills.link(route, &call.caller, &call.id).await;
+            self.skills.link(route, call).await;
         }
         if let Some(standalone) = &self.standalone {
             Box::pin(standalone.note_accepted(call)).await?;
@@ -247,9 +252,17 @@ impl Calls {
         tokens: &UserTokens,
     ) -> Result<Accepted, Refusal> {
         let record = &existing.record;
-        self.check_reader(caller, &record.call)?;
+        let (owner, subject) = (&record.call.caller, record.call.subject.as_deref());
+        if !caller.may_read_calls_of(owner, subject) {
+            return Err(taken_by_another_subject().into());
+        }
+        self.check_reader(caller, record)?;
         if record.call.fingerprint != fingerprint {
             return Err(conflict(record).into());
+        }
+        // Staff can replay an end user's call, but only that user's requests bring that user's tokens.
+        if !caller.is(owner, subject) {
+            return Ok(Accepted { record: existing.record, waiter: None });
         }
         Ok(Accepted { record: self.renew_tokens(existing, tokens).await?, waiter: None })
     }
@@ -262,6 +275,13 @@ impl Calls {
         }
         Ok(asked.unwrap_or(max))
     }
+}
+
+/// Says nothing about the other call, not even whether it was the same request.
+fn taken_by_another_subject() -> Problem {
+    let message = "This request_id is taken by a call with another subject, or with none. Nothing was run for this request.";
+    let fix = "Use a new request_id. If this repeats an earlier request, the application must send the same subject as then.";
+    Problem::new(Code::REQUEST_ID_CONFLICT, message, fix, Retry::NewId)
 }
 
 fn conflict(record: &Record) -> Problem {

@@ -31,6 +31,14 @@ impl Calls {
             Confirm::Caller if entry.record.call.caller != caller.name => {
                 return Err(caller.denied("confirm this call", "Only its own caller can."));
             }
+            Confirm::Caller if entry.record.call.subject != caller.subject => {
+                let problem =
+                    caller.denied("confirm this call", "Only a request with the call's subject can.");
+                return Err(Problem {
+                    fix: "Have the end user agree, and confirm with their subject.".into(),
+                    ..problem
+                });
+            }
             _ => {}
         }
         let now = self.store.now();
@@ -74,7 +82,7 @@ impl Calls {
         let ids: Vec<InvocationId> = others.map(|name| InvocationId::of(&name, request_id)).collect();
         let reads = stream::iter(ids).map(|id| async move { self.store.ledger.get(&id).await });
         let found: Vec<_> = reads.buffered(CONCURRENT_READS).try_collect().await.unwrap_or_default();
-        let readable = found.iter().flatten().filter(|it| self.check_reader(caller, &it.record.call).is_ok());
+        let readable = found.iter().flatten().filter(|it| self.check_reader(caller, &it.record).is_ok());
         let fix = match readable.map(|entry| entry.record.summary()).collect_vec().as_slice() {
             [] => "Check the id. Name another caller's call by its invocation id, which `skillet invocations` lists."
                 .into(),

@@ -3,9 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use skillet_engine::{InvocationId, Record, Target};
+use skillet_engine::{Call, Record, Target};
 use skillet_routing::{Query, RouteResult};
-use skillet_skill::{Digest, Name, Problem, UserTokens, arguments::RawArguments};
+use skillet_skill::{Digest, Name, Plan, Problem, UserTokens, arguments::RawArguments};
 use skillet_store::RouteId;
 use tokio::time::Instant;
 
@@ -14,6 +14,7 @@ use crate::{access::Caller, load_shedder::LoadShedder, registry::LinkedSkill};
 const MAX_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 pub struct CallRequest {
+    /// The call gets this caller's subject.
     pub caller: Arc<Caller>,
     pub request_id: RequestId,
     pub session_id: Option<String>,
@@ -95,13 +96,18 @@ pub trait SkillSource: Send + Sync {
         arguments: Option<&mut RawArguments>,
     ) -> Result<Choice, Problem>;
 
+    /// Whether a call to this plan must have a subject.
+    async fn needs_subject(&self, plan: &Plan) -> Result<bool, Problem> {
+        Ok(plan.needs_subject())
+    }
+
     /// Whether the skill exists for the caller.
     fn allows(&self, _caller: &Caller, _skill: &Name) -> bool {
         true
     }
 
     /// Records that a call followed from a routing decision.
-    async fn link(&self, _route: RouteId, _caller: &str, _call: &InvocationId) {}
+    async fn link(&self, _route: RouteId, _call: &Call) {}
 
     /// The limit that calls by query share with other routing requests, if there is one.
     fn routing_shedder(&self) -> Option<&LoadShedder> {

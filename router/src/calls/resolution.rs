@@ -86,7 +86,9 @@ pub(super) async fn pinned_plan(blobs: &Blobs, call: &Call) -> Result<Plan, Prob
 
 async fn end_with(blobs: &Blobs, call: &Call, output: String) -> Result<TicketDecision, Problem> {
     let manifest = blobs.get_manifest(&call.pin.package).await?.into();
-    let checked = isolated::check_output(CHECK_OWNER, &manifest, &call.arguments, output.into_bytes()).await;
+    let checked =
+        isolated::check_output(CHECK_OWNER, &manifest, &call.arguments, &call.scope(), output.into_bytes())
+            .await;
     let (ending, whole) = Ending::with_output(checked.map_err(unusable_output)?, None);
     blobs.put_output(call, &ending, whole.as_ref()).await?;
     Ok(TicketDecision::End(ending.into()))

@@ -127,19 +127,20 @@ impl Calls {
         // A call on the fast path is not stored yet.
         let _ = timeout(2 * self.fast_path.timeout(), self.in_flight.wait_for(id)).await;
         let entry = self.store.ledger.get(id).await?.ok_or_else(call_not_found)?;
-        self.check_reader(caller, &entry.record.call).map(|()| entry)
+        self.check_reader(caller, &entry.record).map(|()| entry)
     }
 
-    pub(super) fn may_read(&self, caller: &Caller, owner: &str, skill: &Name) -> bool {
-        caller.may_read_calls_of(owner) && self.skills.allows(caller, skill)
+    pub(super) fn may_read(&self, caller: &Caller, owner: &str, subject: Option<&str>, skill: &Name) -> bool {
+        caller.may_read_calls_of(owner, subject) && self.skills.allows(caller, skill)
     }
 
     /// A call's owner is told that the call exists even if the owner may no longer read it. Otherwise the owner might
     /// take the call for lost, and make another.
-    pub(super) fn check_reader(&self, caller: &Caller, call: &Call) -> Result<(), Problem> {
-        match self.may_read(caller, &call.caller, &call.pin.name) {
+    pub(super) fn check_reader(&self, caller: &Caller, record: &Record) -> Result<(), Problem> {
+        let Call { caller: owner, subject, pin, .. } = &*record.call;
+        match self.may_read(caller, owner, subject.as_deref(), &pin.name) {
             true => Ok(()),
-            false if call.caller == caller.name => {
+            false if caller.is(owner, subject.as_deref()) => {
                 Err(caller.denied("read this call", "It was accepted, but its skill is no longer allowed."))
             }
             false => Err(call_not_found()),
@@ -192,8 +193,8 @@ impl Calls {
 pub(crate) fn call_not_found() -> Problem {
     Problem::new(
         Code::INVOCATION_NOT_FOUND,
-        "This caller has no stored call with this id. It is another caller's, its retention has run out, or it was never accepted.",
-        "Check the id and the token. Repeat only a request of your own that has just gone unanswered, with the same request_id.",
+        "This caller has no stored call with this id. It is another caller's or another subject's, its retention has run out, or it was never accepted.",
+        "Check the id, the token and the subject. Repeat only a request of your own that has just gone unanswered, with the same request_id.",
         Retry::SameId,
     )
 }

@@ -179,7 +179,9 @@ impl Tickets {
             let _permit = self.scans.acquire().await;
             let last = *ledger.extent().await?.end();
             let keep = |Listed { summary: call, .. }| {
-                if call.request_id == request_id && self.calls.may_read(caller, &call.caller, &call.skill) {
+                if call.request_id == request_id
+                    && self.calls.may_read(caller, &call.caller, call.subject.as_deref(), &call.skill)
+                {
                     calls.push(call);
                 }
             };
@@ -196,8 +198,8 @@ impl Tickets {
         }
     }
 
-    fn may_read(&self, caller: &Caller, Record { call, .. }: &Record) -> bool {
-        self.calls.may_read(caller, &call.caller, &call.pin.name)
+    fn may_read(&self, caller: &Caller, record: &Record) -> bool {
+        self.calls.check_reader(caller, record).is_ok()
     }
 }
 

@@ -83,6 +83,7 @@ impl Webhook {
             "invocation_id": call.id,
             "request_id": call.request_id,
             "caller": call.caller,
+            "subject": call.subject,
             "skill": call.pin.name,
             "version": call.pin.version,
             "cause": ticket.cause,

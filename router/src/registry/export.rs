@@ -20,7 +20,8 @@ use skillet_store::LearnedExample;
 use super::Registry;
 use crate::access::SkillScope;
 
-pub(super) const FORMAT: u32 = 1;
+/// The newest format. An export has it only if a learned example has a subject, which format 1 would drop.
+pub(super) const FORMAT: u32 = 2;
 
 /// Each file's path and content. Only one file is in memory at a time.
 pub(crate) type Files = BoxStream<'static, Result<(String, Bytes), Problem>>;
@@ -38,7 +39,9 @@ impl Registry {
     pub(crate) async fn export(&self) -> Result<Files, Problem> {
         let events = self.store.registry.events().await?;
         let learned = self.routing.learning.export().await?;
-        let header = JsonText::new(&Header { format: FORMAT, events: events.len(), learned });
+        let format =
+            if learned.values().flatten().any(|example| example.subject.is_some()) { FORMAT } else { 1 };
+        let header = JsonText::new(&Header { format, events: events.len(), learned });
         let lines = [header].into_iter().chain(events.iter().map(JsonText::new));
         let index = lines.fold(String::new(), |index, line| index + line.as_str() + "\n");
         let blobs = events.iter().flat_map(Event::files).unique();

@@ -1,4 +1,4 @@
-//! Finds calls by skill, state, caller and time.
+//! Finds calls by skill, state, caller, subject and time.
 
 use std::collections::VecDeque;
 
@@ -30,6 +30,7 @@ pub(crate) struct CallFilter {
     /// Empty for every state.
     pub states: Vec<State>,
     pub caller: Option<String>,
+    pub subject: Option<String>,
     pub since: Timestamp,
     pub until: Timestamp,
 }
@@ -46,7 +47,7 @@ impl Reports {
         let skill = catalogue.canonical_filter(&filter.skill, &caller.scope).await?;
         let is_wanted = |call: &CallSummary| {
             filter.matches(skill.as_ref(), call)
-                && caller.may_read_calls_of(&call.caller)
+                && caller.may_read_calls_of(&call.caller, call.subject.as_deref())
                 && catalogue.allows(&caller.scope, &call.skill)
         };
         let limit = page.limit(PAGE_SIZE);
@@ -121,6 +122,7 @@ impl CallFilter {
         skill.is_none_or(is_called)
             && (self.states.is_empty() || self.states.contains(&call.state))
             && self.caller.as_ref().is_none_or(|caller| *caller == call.caller)
+            && (self.subject.is_none() || self.subject == call.subject)
             && (self.since..self.until).contains(&call.accepted_at)
     }
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
-use skillet_engine::InvocationId;
+use skillet_engine::{Call, InvocationId};
 use skillet_registry::Requester;
 use skillet_routing::{Query, RouteResult, Routing};
 use skillet_skill::{Code, Problem, Retry};
@@ -43,15 +43,18 @@ impl Decisions {
     }
 
     /// Links a decision to a call. A failure is only logged, since links explain a call and nothing depends on them.
-    pub async fn link(&self, id: RouteId, caller: &str, invocation: &InvocationId) {
-        if let Err(error) = self.routes.link(id, caller.into(), invocation.clone(), self.retention).await {
-            tracing::warn!(route = %id, %invocation, "the link from a decision to its call is not stored: {error}");
+    pub async fn link(&self, id: RouteId, call: &Call) {
+        if let Err(error) = self.routes.link(id, call, self.retention).await {
+            tracing::warn!(route = %id, invocation = %call.id, "the link from a decision to its call is not stored: {error}");
         }
     }
 
     pub async fn get(&self, caller: &Caller, id: &str) -> Result<StoredDecision, Problem> {
         let (id, event) = self.find(caller, id).await?;
-        let invocations = self.routes.links(id, &event.caller).await?;
+        let readable = self.routes.links(id).await?.into_iter().filter(|link| {
+            link.caller == event.caller && caller.may_read_calls_of(&link.caller, link.subject.as_deref())
+        });
+        let invocations = readable.map(|link| link.invocation).collect();
         Ok(StoredDecision { id, event, invocations })
     }
 
@@ -64,16 +67,17 @@ impl Decisions {
     /// outage of NATS.
     pub(super) fn record(
         &self,
+        caller: &Caller,
         requester: &Requester,
         query: &Query,
         routed: &RouteResult,
     ) -> Option<RouteId> {
         let id = RouteId::generate();
         let permit = self.writes.clone().try_acquire_owned().ok()?;
-        let Requester { caller, session_id } = requester.clone();
         let event = RouteEvent::new(
-            caller,
-            session_id,
+            caller.name.clone(),
+            caller.subject.clone(),
+            requester.session_id.clone(),
             query.text.clone(),
             query.domains.clone(),
             routed.routing.clone(),
@@ -100,11 +104,15 @@ impl Decisions {
     ) -> Result<(RouteId, RouteEvent<Routing>), Problem> {
         let id = RouteId::parse(id).ok_or_else(not_found)?;
         let reads_all = caller.has_role(Role::Operator) && caller.scope.is_all();
+        let may_read = |event: &RouteEvent<Routing>| {
+            (event.caller == caller.name || reads_all)
+                && caller.may_read_calls_of(&event.caller, event.subject.as_deref())
+        };
         let may_be_pending =
             || id.made_at().is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < WRITE_LAG);
         loop {
             match self.routes.get::<Routing>(id).await? {
-                Some(event) if event.caller == caller.name || reads_all => return Ok((id, event)),
+                Some(event) if may_read(&event) => return Ok((id, event)),
                 None if may_be_pending() => sleep(POLL).await,
                 _ => return Err(not_found()),
             }

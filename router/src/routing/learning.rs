@@ -7,7 +7,7 @@ use skillet_skill::{Code, Digest, Name, Problem, Retry, limits};
 use skillet_store::{Error, FeedbackEntry, LearnedExample, SUCCESS_TTL, Store};
 use tokio::sync::Mutex;
 
-use crate::{paging::Page, problems::invalid};
+use crate::{access::Caller, paging::Page, problems::invalid};
 
 const MAX_WRITE_ATTEMPTS: usize = 50;
 const PAGE_SIZE: usize = 500;
@@ -86,11 +86,24 @@ impl Learning {
     }
 
     /// If the caller had confirmed the same request for another skill, the example moves to this one.
-    pub(super) async fn add(&self, caller: &str, skill: Name, query: &str) -> Result<SkillExample, Problem> {
+    pub(super) async fn add(
+        &self,
+        caller: &Caller,
+        subject: Option<String>,
+        skill: Name,
+        query: &str,
+    ) -> Result<SkillExample, Problem> {
         let query = query.trim();
         check_query(query)?;
-        let id = format!("ex_{}", &Digest::of_fields([caller, query]).to_string()[..24]);
-        let example = LearnedExample { id, caller: caller.into(), query: query.into(), at: self.store.now() };
+        let identity = Digest::of_fields([caller.name.as_str(), query].into_iter().chain(subject.as_deref()));
+        let id = format!("ex_{}", &identity.to_string()[..24]);
+        let example = LearnedExample {
+            id,
+            caller: caller.name.clone(),
+            subject,
+            query: query.into(),
+            at: self.store.now(),
+        };
         let cache = &mut *self.cache.lock().await;
         self.update(cache, &skill, |examples| insert(examples, example.clone())).await?;
         while let Some(moved) = cache.find(caller, &example.id, Some(&skill)) {
@@ -99,7 +112,7 @@ impl Learning {
         Ok(SkillExample { skill, example })
     }
 
-    pub(super) async fn remove(&self, caller: &str, id: &str) -> Result<SkillExample, Problem> {
+    pub(super) async fn remove(&self, caller: &Caller, id: &str) -> Result<SkillExample, Problem> {
         let cache = &mut *self.cache.lock().await;
         self.refresh(cache).await?;
         let found = cache.find(caller, id.trim(), None).ok_or_else(|| {
@@ -114,7 +127,7 @@ impl Learning {
     /// Lists the caller's own examples, for the skills whose names sort after `after`. A page ends between two skills.
     pub(super) async fn list(
         &self,
-        caller: &str,
+        caller: &Caller,
         only: Option<&Name>,
         after: &str,
     ) -> Result<Page<SkillExample>, Error> {
@@ -126,7 +139,7 @@ impl Learning {
             if let Some(last) = items.last().filter(|_| items.len() >= PAGE_SIZE) {
                 return Ok(Page { next_token: last.skill.to_string(), items });
             }
-            let own = stored.examples.iter().filter(|example| example.caller == caller).cloned();
+            let own = stored.examples.iter().filter(|example| is_own(caller, example)).cloned();
             items.extend(own.map(|example| SkillExample { skill: skill.clone(), example }));
         }
         Ok(Page::last(items))
@@ -187,21 +200,32 @@ impl Learning {
 }
 
 impl Cache {
-    fn find(&self, caller: &str, id: &str, except: Option<&Name>) -> Option<SkillExample> {
+    fn find(&self, caller: &Caller, id: &str, except: Option<&Name>) -> Option<SkillExample> {
         self.skills.iter().filter(|(skill, _)| Some(*skill) != except).find_map(|(skill, stored)| {
-            let example = stored.examples.iter().find(|it| it.id == id && it.caller == caller)?;
+            let example = stored.examples.iter().find(|it| it.id == id && is_own(caller, it))?;
             Some(SkillExample { skill: skill.clone(), example: example.clone() })
         })
     }
 }
 
-/// Adds an example. A full list evicts the oldest example of the caller who has most, so that one caller cannot push
-/// out the others.
+/// Whether the example is the caller's own, and not that of another of its end users.
+fn is_own(caller: &Caller, example: &LearnedExample) -> bool {
+    example.caller == caller.name && caller.may_read_calls_of(&example.caller, example.subject.as_deref())
+}
+
+/// Adds an example. A full list evicts the oldest example of the caller who has most, and there of the subject who has
+/// most, so that nobody can push out the others.
 fn insert(examples: &mut Vec<LearnedExample>, new: LearnedExample) {
     examples.retain(|example| example.id != new.id);
     examples.push(new);
     while examples.len() > limits::LEARNED_PER_SKILL {
-        let held = |at: &usize| examples.iter().filter(|other| other.caller == examples[*at].caller).count();
+        let held = |at: &usize| {
+            let of_caller = examples.iter().filter(|other| other.caller == examples[*at].caller);
+            (
+                of_caller.clone().count(),
+                of_caller.filter(|other| other.subject == examples[*at].subject).count(),
+            )
+        };
         let evicted = (0..examples.len()).rev().max_by_key(held).unwrap_or_default();
         examples.remove(evicted);
     }
@@ -232,6 +256,7 @@ mod tests {
         let example = |caller: &str, n: usize| LearnedExample {
             id: format!("{caller}{n}"),
             caller: caller.into(),
+            subject: None,
             query: String::new(),
             at: jiff::Timestamp::MIN,
         };

@@ -3,10 +3,10 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use skillet_engine::{InvocationId, Pin};
-use skillet_registry::{Requester, Source};
+use skillet_engine::{Call, Pin};
+use skillet_registry::{Requester, Source, safeguards};
 use skillet_routing::{FilledArguments, Progress, Query, RouteResult, SkillIndex, SkillSelector};
-use skillet_skill::{Name, Problem, arguments::RawArguments, text::clip};
+use skillet_skill::{Name, Plan, Problem, arguments::RawArguments, text::clip};
 use skillet_store::{Error, RouteId, Store, retry_at_startup};
 use skillet_telemetry::{SPANS, record_error, with_data};
 use tokio::{
@@ -117,7 +117,7 @@ impl Routing {
             true => self.selector.extract(&query, &mut routed).await,
             false => None,
         };
-        let id = self.decisions.record(&requester, &query, &routed);
+        let id = self.decisions.record(caller, &requester, &query, &routed);
         let pins = if request.include_skills { self.pins(&routed, &requester).await } else { HashMap::new() };
         Ok(RouteOutcome { id, routed, filled, pins })
     }
@@ -131,17 +131,21 @@ impl Routing {
     ) -> Result<SkillExample, Problem> {
         self.learning.check_enabled()?;
         let skill = self.catalogue.canonical(skill, &caller.scope).await?.name;
-        let query = match source {
-            ExampleSource::Query(query) => query,
-            ExampleSource::Decision(id) => self.decisions.find(caller, &id).await?.1.query,
+        let (subject, query) = match source {
+            ExampleSource::Query(query) => (caller.subject.clone(), query),
+            // The words stay those of the decision's end user, also if it is staff who confirm them.
+            ExampleSource::Decision(id) => {
+                let (_, decision) = self.decisions.find(caller, &id).await?;
+                (decision.subject, decision.query)
+            }
         };
-        let learned = self.learning.add(&caller.name, skill, &query).await?;
+        let learned = self.learning.add(caller, subject, skill, &query).await?;
         self.embed_changes().await;
         Ok(learned)
     }
 
     pub async fn forget(&self, caller: &Caller, example_id: &str) -> Result<SkillExample, Problem> {
-        let forgotten = self.learning.remove(&caller.name, example_id).await?;
+        let forgotten = self.learning.remove(caller, example_id).await?;
         self.embed_changes().await;
         Ok(forgotten)
     }
@@ -154,7 +158,7 @@ impl Routing {
         page_token: &str,
     ) -> Result<Page<SkillExample>, Problem> {
         let only = self.catalogue.canonical_filter(skill, &caller.scope).await?.map(|skill| skill.name);
-        Ok(self.learning.list(&caller.name, only.as_ref(), page_token).await?)
+        Ok(self.learning.list(caller, only.as_ref(), page_token).await?)
     }
 
     /// An error is dropped here, because the index logs it and reports it in every routing result.
@@ -233,15 +237,19 @@ impl SkillSource for Routing {
         if let Some(arguments) = arguments.filter(|_| routed.chosen().is_ok()) {
             *arguments = self.selector.fill(&query, &mut routed, std::mem::take(arguments)).await.arguments;
         }
-        Ok(Choice { route_id: self.decisions.record(&requester, &query, &routed), routed })
+        Ok(Choice { route_id: self.decisions.record(caller, &requester, &query, &routed), routed })
+    }
+
+    async fn needs_subject(&self, plan: &Plan) -> Result<bool, Problem> {
+        safeguards::needs_subject(&*self.catalogue, plan).await
     }
 
     fn allows(&self, caller: &Caller, skill: &Name) -> bool {
         self.catalogue.allows(&caller.scope, skill)
     }
 
-    async fn link(&self, route: RouteId, caller: &str, call: &InvocationId) {
-        self.decisions.link(route, caller, call).await;
+    async fn link(&self, route: RouteId, call: &Call) {
+        self.decisions.link(route, call).await;
     }
 
     fn routing_shedder(&self) -> Option<&LoadShedder> {

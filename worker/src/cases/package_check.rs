@@ -2,7 +2,7 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use futures::{Stream, StreamExt, TryFutureExt};
+use futures::{Stream, StreamExt, TryFutureExt, future::try_join_all};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
     MANIFEST_FILE, Manifest,
@@ -58,6 +58,8 @@ async fn check(
         Ok(blobs.get_for_check(*file).await?)
     };
     let manifest = Manifest::parse(&read(MANIFEST_FILE.into()).await?)?;
+    let templates = try_join_all(manifest.templates().into_iter().map(|path| read(path.into()))).await?;
+    let manifest = manifest.with_template_files(templates);
     let package = LoadedPackage::load(&capabilities.sandbox, manifest.into(), &pin.package, read).await?;
     let refused = package.programs.iter().filter_map(|(path, program)| Some((path, program.as_ref().err()?)));
     let components = refused.map(|(path, problem)| format!("{path}: {problem}")).collect();

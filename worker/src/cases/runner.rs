@@ -11,6 +11,7 @@ use skillet_skill::{
     Grant, JsonText, Package, Plan, State, UserToken, UserTokens,
     arguments::RawArguments,
     cases::{Case, Observed},
+    template::Scope,
 };
 use tokio::time::Instant;
 
@@ -22,6 +23,8 @@ use crate::{
 
 /// The token for a credential that the case does not give.
 const DEFAULT_TOKEN: &str = "token-for-a-test";
+/// The subject of a case that gives none, if its skill needs one.
+const DEFAULT_SUBJECT: &str = "subject-for-a-test";
 
 /// A skill that is loaded in this process, so that its cases can run.
 pub struct CaseRunner {
@@ -90,7 +93,9 @@ impl CaseRunner {
         let id = InvocationId::of("test", &request_id);
         let started = Instant::now();
         let started_at = Timestamp::now();
+        let subject = case.given().subject.or_else(|| plan.needs_subject().then(|| DEFAULT_SUBJECT.into()));
         let context = AttemptContext {
+            globals: Scope::of_call(subject.as_deref()),
             fixtures: fixtures.as_ref(),
             tokens: Some(&tokens),
             ..AttemptContext::new(&self.capabilities, &self.skills, &id)

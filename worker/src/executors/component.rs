@@ -54,6 +54,7 @@ impl StepExecutor for Component<'_> {
         let idempotency_key = work.idempotency_key.clone();
         let step_path = work.path.to_owned();
         let number = work.attempt;
+        let subject = attempt.globals.subject().map(String::from);
         let effects = work.effects;
         let mocks = attempt.fixtures.map(|fixtures| fixtures.mocks.clone());
         let outage = step.outage();
@@ -65,6 +66,7 @@ impl StepExecutor for Component<'_> {
                 arguments: arguments.as_str(),
                 idempotency_key: &idempotency_key,
                 attempt: number,
+                subject: subject.as_deref(),
                 limits,
                 needs: &package.manifest.needs,
                 effects,

@@ -5,6 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt};
 use skillet_engine::{AttemptOutcome, Progress};
+use skillet_skill::template::Scope;
 use skillet_store::{FastPathCall, FastPathRequest, FastPathResult};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
@@ -12,7 +13,7 @@ use tracing::Instrument;
 
 use super::{admission::AdmissionControl, runner::AttemptRunner};
 use crate::{
-    executors::{LoadedPlan, MemoryJournal, MeteredAttempt},
+    executors::{AttemptContext, LoadedPlan, MemoryJournal, MeteredAttempt},
     limits::Slots,
     store::time_between,
 };
@@ -56,7 +57,7 @@ impl FastPath {
 
     /// `None` declines the call.
     async fn run_call(&self, skills: &LoadedPlan, call: &FastPathCall) -> Option<FastPathResult> {
-        let FastPathCall { id, caller, arguments, accepted_at, .. } = call;
+        let FastPathCall { id, caller, subject, arguments, accepted_at, .. } = call;
         let runner = &self.runner;
         let skill = &skills.plan.root;
         // The probe call that an open circuit lets through must not be cut short by the fast path's timeout.
@@ -65,7 +66,8 @@ impl FastPath {
         }
         tracing::debug!(invocation = %id, skill = %skill.name, "fast-path call started");
         let queue_wait = time_between(*accepted_at, runner.guards.store.now());
-        let context = runner.context(skills, id, caller);
+        let globals = Scope::of_call(subject.as_deref());
+        let context = AttemptContext { globals, ..runner.context(skills, id, caller) };
         // The progress travels with the result. Blobs cannot, so an attempt that needs one is interrupted.
         let journal = MemoryJournal::default();
         let MeteredAttempt { outcome, progress, meter } =

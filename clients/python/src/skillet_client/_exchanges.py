@@ -34,6 +34,7 @@ _NOT_THE_MODELS_FAULT = ("UNAVAILABLE", "OVERLOADED", "RATE_LIMITED", "UNAUTHENT
 class Exchanges:
     patience: float
     session_id: str
+    subject: str | None = None
     client_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     credentials: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -173,6 +174,9 @@ class Exchanges:
 
     def _request_id(self, call: ToolCall, turn: int | str | None) -> Exchange[str]:
         identity = [self.session_id, call.id, call.name, call.arguments]
+        if self.subject is not None:
+            # Request ids are shared by all the subjects of a caller.
+            identity.append({"subject": self.subject})
         if not call.has_unique_id:
             # This may be the same tool call again, or a later one like it. A read is safe to run again and
             # must be fresh. A call with effects is not safe, so the model is told that nothing ran.
@@ -214,6 +218,8 @@ class Exchanges:
     def _ask(self, method: str, fields: dict[str, Any], wait: float | None = None) -> Exchange[Any]:
         if wait is not None:
             fields = {**fields, "wait": _wire.duration(wait)}
+        if self.subject is not None and _wire.takes_a_subject(method):
+            fields = {**fields, "subject": self.subject}
         rpc, backoff, give_up = _wire.Rpc(method, fields, _ANSWER_WITHIN), 0.1, None
         outage = None
         while True:

@@ -5,6 +5,7 @@ import ipaddress
 import os
 from dataclasses import replace
 from pathlib import Path
+from types import EllipsisType
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -70,13 +71,31 @@ class Connected:
         else:
             self._channel = self._grpc.insecure_channel(url.netloc + ("" if url.port else ":80"), options)
 
-    def session(self, session_id: str, *, credentials: Credentials = None) -> Self:
+    def for_subject(self, subject: str) -> Self:
+        """Returns a client that acts for one end user. The two share a connection, so close only one.
+
+        It reaches only the calls that were made for `subject`. Take that from your own sign-in, and never
+        from a model.
+        """
+        if not isinstance(subject, str) or not subject.strip():
+            raise ValueError("The subject must be the end user's id, as a str that is not blank.")
+        view = copy.copy(self)
+        is_another_user = self._exchanges.subject not in (None, subject)
+        credentials = {} if is_another_user else self._exchanges.credentials
+        view._exchanges = replace(self._exchanges, subject=subject, credentials=credentials)
+        return view
+
+    def session(
+        self, session_id: str, *, subject: str | EllipsisType = ..., credentials: Credentials = None
+    ) -> Self:
         """Returns a client for one conversation. The two share a connection, so close only one.
 
+        `subject` is as in `for_subject`, and by default this client's own. `None` is an error, so that a
+        user who is not signed in does not get the reach of the whole application.
         `credentials` has the end user's tokens by name. No other session gets them.
         """
-        view = copy.copy(self)
-        view._exchanges = replace(self._exchanges, session_id=str(session_id), credentials={}).passing(
+        view = copy.copy(self) if isinstance(subject, EllipsisType) else self.for_subject(subject)
+        view._exchanges = replace(view._exchanges, session_id=str(session_id), credentials={}).passing(
             credentials
         )
         return view

@@ -122,6 +122,8 @@ class Invocation:
     """If the output was shortened, its full size in bytes. `select` and `read_output` read the rest."""
     confirmation: Confirmation | None
     ticket_id: str
+    subject: str | None = None
+    """The end user for whom the call was made."""
 
     @property
     def ok(self) -> bool:

@@ -42,6 +42,10 @@ class Rpc:
         return message.FromString(data)
 
 
+def takes_a_subject(method: str) -> bool:
+    return "subject" in _SKILLS.methods_by_name[method].input_type.fields_by_name
+
+
 def duration(seconds: float) -> dict[str, int]:
     return {"seconds": int(seconds), "nanos": int(seconds % 1 * 1e9)}
 
@@ -118,6 +122,7 @@ def invocation(sent: Any) -> Invocation:
         shortened_from=sent.shortened.total_bytes or None,
         confirmation=confirmation if sent.HasField("confirmation") else None,
         ticket_id=sent.ticket_id,
+        subject=sent.subject or None,
     )
 
 

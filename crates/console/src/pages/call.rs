@@ -40,15 +40,15 @@ pub async fn show(visitor: Visitor, Path(id): Path<String>) -> Response {
 async fn page(visitor: &Visitor, id: String, notice: Option<&str>) -> Response {
     let request = GetInvocationRequest {
         id: Some(get_invocation_request::Id::InvocationId(id)),
-        wait: None,
         include_arguments: true,
+        ..Default::default()
     };
     let shown = async {
         let call = visitor.send(request).await?;
         // A routing decision can expire before its call does.
         let route = match call.route_id.clone() {
             route_id if route_id.is_empty() => None,
-            route_id => visitor.send(GetRouteRequest { route_id }).await.ok(),
+            route_id => visitor.send(GetRouteRequest { route_id, subject: None }).await.ok(),
         };
         Ok(content(&call, route.as_ref(), notice))
     };
@@ -60,11 +60,16 @@ pub async fn decide(visitor: Visitor, Path(id): Path<String>, Form(button): Form
     let decided = match button {
         Button::Confirm => {
             let id = Some(confirm_request::Id::InvocationId(call));
-            visitor.send(ConfirmRequest { id, wait: Some(WAIT_AFTER_CONFIRMING) }).await
+            visitor.send(ConfirmRequest { id, wait: Some(WAIT_AFTER_CONFIRMING), ..Default::default() }).await
         }
-        Button::Decline => visitor.send(DeclineRequest { invocation_id: call }).await,
+        Button::Decline => visitor.send(DeclineRequest { invocation_id: call, ..Default::default() }).await,
         Button::Cancel => {
-            visitor.send(CancelRequest { id: Some(cancel_request::Id::InvocationId(call)) }).await
+            visitor
+                .send(CancelRequest {
+                    id: Some(cancel_request::Id::InvocationId(call)),
+                    ..Default::default()
+                })
+                .await
         }
     };
     match decided.map(|call| button.conflict(&call)) {
@@ -99,6 +104,7 @@ fn content(call: &Invocation, route: Option<&GetRouteResponse>, notice: Option<&
         @if let Some(problem) = &call.problem { (widgets::problem(problem)) }
         dl {
             dt { "Caller" } dd { (call.caller) }
+            @if !call.subject.is_empty() { dt { "Subject" } dd { (call.subject) } }
             dt { "Request id" } dd { code { (call.request_id) } }
             dt { "Accepted" } dd { (time(call.accepted_at)) }
             @if let Some(route) = route { dt { "Routed from" } dd { a href={ "/console/routes/" (call.route_id) } { (route.query) } } }
@@ -111,7 +117,10 @@ fn content(call: &Invocation, route: Option<&GetRouteResponse>, notice: Option<&
                 h3 { "Run it with these arguments?" }
                 (json(&confirmation.arguments_json))
                 p.muted { "It is for the " (confirmation.by) " to confirm, until " (time(confirmation.expires_at)) "." }
-                div.row { button.primary name="action" value="confirm" { "Confirm" } button name="action" value="decline" { "Cancel the call" } }
+                // The console acts as staff, who cannot agree in an end user's place.
+                @let is_the_end_users = confirmation.by == "caller" && !call.subject.is_empty();
+                @if is_the_end_users { p.muted { "Only its subject can confirm it." } }
+                div.row { @if !is_the_end_users { button.primary name="action" value="confirm" { "Confirm" } } button name="action" value="decline" { "Cancel the call" } }
             }
         } @else {
             @if call.state().is_in_progress() {

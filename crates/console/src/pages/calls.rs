@@ -29,6 +29,7 @@ pub struct Filter {
     skill: String,
     state: String,
     caller: String,
+    subject: String,
     page: String,
 }
 
@@ -36,6 +37,8 @@ pub async fn show(visitor: Visitor, Query(filter): Query<Filter>) -> Response {
     let request = ListInvocationsRequest {
         skill: filter.skill.trim().into(),
         caller: filter.caller.trim().into(),
+        subject: Some(filter.subject.clone()).filter(|subject| !subject.trim().is_empty()),
+        as_staff: true,
         states: STATES.into_iter().filter(|state| state.label() == filter.state).map(Into::into).collect(),
         page_token: filter.page.clone(),
         ..Default::default()
@@ -50,6 +53,7 @@ fn content(filter: &Filter, listed: &ListInvocationsResponse) -> Markup {
         form.row {
             input name="skill" placeholder="Skill" aria-label="Skill" value=(filter.skill);
             input name="caller" placeholder="Caller" aria-label="Caller" value=(filter.caller);
+            input name="subject" placeholder="Subject" aria-label="Subject" value=(filter.subject);
             select name="state" aria-label="State" {
                 option value="" { "any state" }
                 @for state in STATES.map(State::label) {
@@ -65,14 +69,14 @@ fn content(filter: &Filter, listed: &ListInvocationsResponse) -> Markup {
                     tr {
                         td { (call_link(call)) }
                         td { (widgets::state(call)) " " @if let Some(problem) = &call.problem { span.muted { (problem.code) } } }
-                        td { (call.caller) }
+                        td { (widgets::caller(call)) }
                         td { (time(call.accepted_at)) }
                         td.number { (took(call).unwrap_or_default()) }
                     }
                 }
             }
         }
-        (next_page(&[("skill", &filter.skill), ("caller", &filter.caller), ("state", &filter.state)], &listed.next_page_token))
+        (next_page(&[("skill", &filter.skill), ("caller", &filter.caller), ("subject", &filter.subject), ("state", &filter.state)], &listed.next_page_token))
     }
 }
 

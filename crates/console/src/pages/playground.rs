@@ -51,12 +51,13 @@ pub async fn route(visitor: Visitor, Form(form): Form<RouteForm>) -> Response {
 }
 
 pub async fn show(visitor: Visitor, Path(route_id): Path<String>) -> Response {
-    let stored = visitor.send(GetRouteRequest { route_id }).await;
+    let stored = visitor.send(GetRouteRequest { route_id, subject: None }).await;
     let shown = stored.map(|stored| {
         let form = RouteForm { query: stored.query, session: stored.session_id, domains: stored.domains.join(", ") };
         let below = html! {
             p.muted {
                 "Decided at " (widgets::time(stored.routed_at))
+                @if !stored.subject.is_empty() { ", for the subject " b { (stored.subject) } }
                 @if !form.domains.is_empty() { ", restricted to the domain" @if stored.domains.len() > 1 { "s" } " " b { (form.domains) } }
                 "."
             }

@@ -73,6 +73,7 @@ fn content(mut ticket: Ticket, form: &ResolutionForm, refusal: Option<&Status>) 
         dl {
             dt { "Call" } dd { (call_link(&call)) }
             dt { "Caller" } dd { (ticket.caller) }
+            @if !call.subject.is_empty() { dt { "Subject" } dd { (call.subject) } }
             @if !ticket.query.is_empty() { dt { "Request" } dd { (ticket.query) } }
             dt { "Opened" } dd { (time(ticket.opened_at)) }
             @if let Some(webhook) = &ticket.webhook { dt { "Notification" } dd { (webhook.state.replace('_', " ")) " " (webhook.last_error) } }

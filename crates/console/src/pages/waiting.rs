@@ -8,7 +8,7 @@ use skillet_proto::v1::{ListTicketsRequest, ListTicketsResponse, Waiting};
 use crate::{
     layout::Section,
     visitor::Visitor,
-    widgets::{call_link, time},
+    widgets::{call_link, caller, time},
 };
 
 /// The page token of each list. The lists are paged separately, so that a backlog in one cannot hide the other.
@@ -50,7 +50,7 @@ fn content(of_tickets: &ListTicketsResponse, of_confirmations: &ListTicketsRespo
                     tr {
                         td { a href={ "/console/tickets/" (ticket.ticket_id) } { (ticket.invocation.as_ref().map_or("Ticket", |call| &call.skill)) } }
                         td { @if let Some(cause) = &ticket.cause { b { (cause.code) } " " (cause.message) } }
-                        td { (ticket.caller) }
+                        td { @if let Some(call) = &ticket.invocation { (caller(call)) } }
                         td { (time(ticket.opened_at)) }
                     }
                 }
@@ -64,7 +64,7 @@ fn content(of_tickets: &ListTicketsResponse, of_confirmations: &ListTicketsRespo
                 @for call in confirmations {
                     tr {
                         td { (call_link(call)) }
-                        td { (call.caller) }
+                        td { (caller(call)) }
                         td { (time(call.accepted_at)) }
                         td { (time(call.confirmation.as_ref().and_then(|asked| asked.expires_at))) }
                     }

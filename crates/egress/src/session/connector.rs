@@ -60,6 +60,7 @@ impl Connector {
             arguments: "",
             idempotency_key: "",
             attempt: 1,
+            subject: None,
             limits: RunLimits { timeout: time, http_timeout: time, ..RunLimits::default() },
             needs: &BTreeSet::new(),
             effects: Effects::None,

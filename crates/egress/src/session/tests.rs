@@ -33,6 +33,7 @@ fn open(effects: Effects) -> (Arc<Session>, Arc<Mocks>) {
         arguments: "{}",
         idempotency_key: "call",
         attempt: 1,
+        subject: None,
         limits: RunLimits { http_requests: 2, http_bytes: 10, ..limits },
         needs: &[Grant::Http(origin)].into(),
         effects,

@@ -97,9 +97,9 @@ jobs! {
     }
 
     within TEMPLATE_LIMITS {
-        fn CheckOutput(skill: SharedManifest, arguments: JsonText, returned: Arc<str>, summary_failure: Option<String>)
+        fn CheckOutput(skill: SharedManifest, arguments: JsonText, globals: Scope, returned: Arc<str>, summary_failure: Option<String>)
             -> Result<Output, Problem> {
-            output::check_with(&skill.0, &arguments, returned.as_bytes(), summary_failure)
+            output::check_with(&skill.0, &arguments, &globals, returned.as_bytes(), summary_failure)
         }
 
         fn Render(scope: Scope, file: String, source: Arc<str>) -> Evaluated {

@@ -7,6 +7,7 @@ use skillet_skill::{
     Code, Effects, JsonText, Manifest, Problem, Retry, Schema,
     arguments::{Arguments, RawArguments},
     output::{self, Output},
+    template::Scope,
 };
 use tokio::task::spawn_blocking;
 
@@ -86,6 +87,7 @@ pub async fn check_output(
     owner: &str,
     skill: &Arc<Manifest>,
     arguments: &JsonText,
+    globals: &Scope,
     returned: Vec<u8>,
 ) -> Result<Output, Problem> {
     if is_cheap_output(skill, &returned) {
@@ -97,7 +99,16 @@ pub async fn check_output(
         .into();
     let run = |summary_failure| {
         let (arguments, returned) = (arguments.clone(), returned.clone());
-        POOL.run(owner, CheckOutput { skill: skill.into(), arguments, returned, summary_failure })
+        POOL.run(
+            owner,
+            CheckOutput {
+                skill: skill.into(),
+                arguments,
+                globals: globals.clone(),
+                returned,
+                summary_failure,
+            },
+        )
     };
     let checked = match run(None).await {
         // The work is done, so a costly summary must not fail the call.

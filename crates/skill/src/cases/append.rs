@@ -11,6 +11,7 @@ pub fn append(
     name: &str,
     note: &str,
     arguments: &str,
+    subject: Option<&str>,
     expect: &str,
 ) -> Result<String, Diagnostics> {
     let before = parse(source)?;
@@ -23,13 +24,14 @@ pub fn append(
     let survives = yaml::read(CASES_FILE, arguments.as_bytes())
         .is_ok_and(|read| serde_json::from_str::<Value>(arguments).is_ok_and(|sent| sent == read));
     let arguments = if survives { arguments.into() } else { quoted(arguments) };
-    let entry = [
+    let mut entry = vec![
         format!("# {}", note.replace(needs_escaping, " ")),
         format!("- name: {}", quoted(name)),
         "  tier: edge".into(),
         format!("  arguments: {arguments}"),
         format!("  expect: {expect}"),
     ];
+    entry.splice(4..4, subject.map(|subject| format!("  given: {{subject: {}}}", quoted(subject))));
 
     let mut lines: Vec<String> = text.trim_end_matches('\n').lines().map(String::from).collect();
     let start = lines.iter().position(|line| line.starts_with("cases:")).unwrap_or_else(|| {

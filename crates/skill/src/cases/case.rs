@@ -50,6 +50,7 @@ pub struct Given {
     pub databases: BTreeMap<Name, Vec<String>>,
     pub secrets: BTreeMap<SecretName, String>,
     pub credentials: UserTokens,
+    pub subject: Option<String>,
     /// The answer of each `llm` step, by the step's name.
     pub llm: BTreeMap<String, Value>,
     pub now: Option<Timestamp>,
@@ -117,7 +118,7 @@ impl Case {
         all.secrets.extend(own.secrets);
         all.credentials.extend(own.credentials);
         all.llm.extend(own.llm);
-        Given { now: own.now.or(all.now), ..all }
+        Given { now: own.now.or(all.now), subject: own.subject.or(all.subject), ..all }
     }
 }
 

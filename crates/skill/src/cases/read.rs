@@ -15,9 +15,9 @@ use super::{
     CASES_FILE, Case, Expect, Given, HttpMock, McpAnswer, McpMock, MockResponse, NetworkError, Tier,
 };
 use crate::{
-    Code, Diagnostic, Diagnostics, Name, State, UserToken,
+    Code, Diagnostic, Diagnostics, Name, Problem, State, UserToken,
     files::{check_size, read_file},
-    limits,
+    limits, subject,
     template::{Visible, check_expression, lone_expression},
     text::clip,
     yaml::{
@@ -85,10 +85,15 @@ fn case(fields: &mut Fields, shared: &Arc<Given>, names: &mut HashSet<String>) -
     let tier = fields.optional("tier", variant_of(&[Tier::Happy, Tier::Edge, Tier::Failure]));
     let arguments = fields.optional("arguments", text_or_json()).unwrap_or("{}".into());
     let real = fields.optional("real", flag()).unwrap_or(false);
-    if real && fields.has("given") {
-        fields.report("given", "cannot stand beside `real`", "Keep one of the two.");
+    let own = fields.optional("given", map()).unwrap_or_default();
+    if real && own.keys().any(|key| key != "subject") {
+        fields.report(
+            "given",
+            "cannot stand beside `real`",
+            "Keep one of the two, or give only a `subject`.",
+        );
     }
-    let own = fields.section("given", "The fixtures of this case.", given).unwrap_or_default();
+    let own = fields.nested("given", own, given);
     let checks_something = |keys: &Map<String, Value>| keys.keys().any(|key| key != "tolerance");
     let checks = map().ensure(checks_something, "checks nothing", "Give it an `output` or a `problem`.");
     let checks = fields.required("expect", "{output: {words: 2}}", checks)?;
@@ -131,6 +136,7 @@ fn given(fields: &mut Fields) -> Given {
     let token = text()
         .and_then(|token| UserToken::parse(&token).or_else(|why| invalid(why, "Write one such as token-1.")));
     Given {
+        subject: fields.optional("subject", end_user()),
         http: fields.each("http", "HttpMock", "The responses to HTTP requests.", http_mock),
         mcp: fields.each("mcp", "McpMock", "The answers to the calls of `mcp` steps.", mcp_mock),
         files: entries(fields, "files", volume_and_path, text_or_json()),
@@ -140,6 +146,17 @@ fn given(fields: &mut Fields) -> Given {
         llm: entries(fields, "llm", Ok, any()),
         now: fields.optional("now", timestamp),
     }
+}
+
+/// Unlike other texts, a subject is not trimmed, since that would make it another user's.
+fn end_user() -> Parser<String> {
+    any().and_then(|value| {
+        let id = if let Value::String(id) = value { id } else { text().parse(value)? };
+        let unusable = |problem: Problem| {
+            invalid(format!("is not usable. {}", problem.message), "Write a user's id, such as dana.")
+        };
+        subject::check(&id).map(|()| id).or_else(unusable)
+    })
 }
 
 fn http_mock(fields: &mut Fields) -> Option<HttpMock> {

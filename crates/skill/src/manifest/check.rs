@@ -11,6 +11,7 @@ use super::{
     globals::Globals,
     lint::lint,
     steps::{Action, Execution, Step, StepCheck},
+    subject::SubjectNeed,
 };
 use crate::{
     Diagnostic, Diagnostics, MANIFEST_FILE, Schema, SkillRef,
@@ -79,10 +80,16 @@ fn check_steps(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {
         let fix = "Send the request with an `http` step, or remove this key.";
         diagnostics.push(Diagnostic::in_field("dependencies.credentials", message, fix));
     }
+    if !credentials.is_empty() && manifest.subject == Some(SubjectNeed::Optional) {
+        let message = "cannot be `optional`, because a call with an end user's token always needs a subject";
+        diagnostics.push(Diagnostic::in_field("dependencies.subject", message, "Remove this key."));
+    }
 }
 
 fn check_result_templates(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {
-    let variables = [("input", Some(&manifest.input_schema)), ("output", manifest.output_schema.as_ref())];
+    let globals = Globals::new();
+    let variables =
+        globals.with(&[("input", Some(&manifest.input_schema)), ("output", manifest.output_schema.as_ref())]);
     let visible = Visible::without_steps(&variables);
     if let Some(Err(why)) = manifest.valid_result.as_deref().map(|rule| check_expression(rule, &visible)) {
         let fix =

@@ -10,6 +10,7 @@ use super::{
     Change, Example, Manifest, dependencies, fallback, run_limits,
     schemas::{input_schema, schema},
     steps::{Execution, read_execution},
+    subject::keys_rely_on_subject,
 };
 use crate::{
     Confirm, Diagnostic, Diagnostics, Effects, JsonText, MANIFEST_FILE, Name, Schema,
@@ -59,7 +60,8 @@ impl Manifest {
 /// If there are diagnostics, the manifest has placeholders for the invalid keys, and serves only to find more mistakes.
 pub(super) fn read(keys: Map<String, Value>) -> (Manifest, Vec<Diagnostic>) {
     let as_written = JsonText::new(&keys);
-    Fields::read(keys, |fields| manifest(fields, as_written))
+    let keys_rely = keys_rely_on_subject(&keys);
+    Fields::read(keys, |fields| manifest(fields, as_written).with_inferred_subject(keys_rely))
 }
 
 fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
@@ -143,6 +145,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
         needs: dependencies.all,
         optional_needs: dependencies.optional,
         credentials: dependencies.credentials,
+        subject: dependencies.subject,
         effects,
         confirm: confirm.unwrap_or_default(),
         fallback,

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use strum::VariantArray;
+
+use super::subject::SubjectNeed;
 use crate::{
     Grant, Name, limits,
-    yaml::{Fields, Invalid, invalid, name, parse_item, words},
+    yaml::{Fields, Invalid, invalid, name, parse_item, variant_of, words},
 };
 
 #[derive(Default)]
@@ -12,6 +15,7 @@ pub(super) struct Dependencies {
     pub all: BTreeSet<Grant>,
     pub optional: BTreeSet<Grant>,
     pub credentials: BTreeSet<Name>,
+    pub subject: Option<SubjectNeed>,
 }
 
 pub(super) fn read(fields: &mut Fields) -> Dependencies {
@@ -26,7 +30,10 @@ pub(super) fn read(fields: &mut Fields) -> Dependencies {
         let about = "What the skill uses if a worker grants it, and otherwise runs without.";
         let optional =
             &section.section("optional", about, origins_and_secrets).unwrap_or_default() - &required;
-        Dependencies { all: &required | &optional, optional, credentials: credentials(section) }
+        let about =
+            "Whether a call must name its end user. By default it must if a template reads `call.subject`.";
+        let subject = section.optional("subject", variant_of(SubjectNeed::VARIANTS).about(about));
+        Dependencies { all: &required | &optional, optional, credentials: credentials(section), subject }
     };
     fields.section("dependencies", "What a worker must grant to the skill.", read).unwrap_or_default()
 }

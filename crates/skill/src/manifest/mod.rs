@@ -17,6 +17,7 @@ mod properties;
 mod run_limits;
 mod schemas;
 mod steps;
+mod subject;
 #[cfg(test)]
 mod tests;
 

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::{
     FallbackChain, RunLimits,
     steps::{Execution, Step},
+    subject::SubjectNeed,
 };
 use crate::{Confirm, Effects, Grant, JsonText, Name, Schema, SkillRef, json};
 
@@ -38,6 +39,8 @@ pub struct Manifest {
     pub optional_needs: BTreeSet<Grant>,
     /// The names of the end user's tokens that the skill sends, or passes on to the skills that it calls.
     pub credentials: BTreeSet<Name>,
+    /// As declared, or else `Required` if a template relies on the subject.
+    pub(super) subject: Option<SubjectNeed>,
     /// Private, as is `confirm`, because a call also inherits from other skills: ask its [`crate::Plan`].
     pub(super) effects: Effects,
     pub(super) confirm: Confirm,

@@ -65,7 +65,7 @@ fn syntax(error: Error) -> String {
     error.to_string()
 }
 
-fn check_length(source: &str, is_expression: bool) -> Result<(), String> {
+pub(super) fn check_length(source: &str, is_expression: bool) -> Result<(), String> {
     let mut in_tag = 0;
     let mut branches = 0;
     let tokens = machinery::tokenize(source, is_expression, Default::default());

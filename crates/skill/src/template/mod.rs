@@ -15,6 +15,7 @@ mod order;
 mod printf;
 mod program;
 mod scope;
+mod subject;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -23,5 +24,6 @@ mod text;
 pub(crate) use check::{Visible, check_config, check_expression, check_template};
 pub use program::TemplateError;
 pub use scope::{Absent, Scope};
+pub(crate) use subject::relies_on_subject;
 pub use syntax::{count_lookups, has_templates};
 pub(crate) use syntax::{is_expression, is_literal, lone_expression, split_at_expressions};

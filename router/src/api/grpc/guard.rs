@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use metrics::{counter, histogram};
-use skillet_proto::SessionId;
+use skillet_proto::{HasSubject, SessionId};
 use skillet_telemetry::{SPANS, record_error, with_remote_parent};
 use tokio::time::Instant;
 use tonic::{Code, Status};
@@ -107,6 +107,14 @@ pub(super) async fn only_grpc(request: Request, next: Next) -> Response {
 pub(super) fn open<T>(request: tonic::Request<T>) -> Result<(Arc<Caller>, T), Status> {
     let caller = request.extensions().get::<Arc<Caller>>().cloned();
     Ok((caller.ok_or_else(|| Status::internal("the request passed no guard"))?, request.into_inner()))
+}
+
+/// As [`open`], for a message that can name a subject. The caller then acts for that end user.
+pub(super) fn open_for_subject<T: HasSubject>(
+    request: tonic::Request<T>,
+) -> Result<(Arc<Caller>, T), Status> {
+    let (caller, mut message) = open(request)?;
+    Ok((caller.acting_for(message.subject_mut().take()).map_err(from_problem)?, message))
 }
 
 fn code_name(code: Code) -> &'static str {

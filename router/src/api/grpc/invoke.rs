@@ -73,7 +73,7 @@ fn call_request(
         None => return Err(invalid("Nothing is named to run.", "Set `skill` or `query`.")),
     };
     Ok(CallRequest {
-        caller,
+        caller: caller.acting_for(request.subject)?,
         request_id: request_id.clone(),
         session_id: given(request.session_id),
         target,

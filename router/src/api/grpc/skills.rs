@@ -11,7 +11,7 @@ use skillet_store::WorkerInfo;
 use tonic::{Request, Response};
 
 use super::{
-    guard::open,
+    guard::{open, open_for_subject},
     invocation, invoke, releases, routing,
     status::{Reply, from_problem, reply},
     timing::{last_moment, moment, wait},
@@ -19,9 +19,8 @@ use super::{
 };
 use crate::{
     Router,
-    access::Authenticator,
-    calls::OutputQuery,
-    calls::call_not_found,
+    access::{Authenticator, Role},
+    calls::{OutputQuery, SkillSource, call_not_found},
     paging::PageRequest,
     problems::invalid,
     registry::Description,
@@ -58,7 +57,7 @@ impl Skills for Service {
 
     async fn get_invocation(&self, request: Request<v1::GetInvocationRequest>) -> Reply<v1::Invocation> {
         let wait = wait(&request, request.get_ref().wait)?;
-        let (caller, request) = open(request)?;
+        let (caller, request) = open_for_subject(request)?;
         let id = call_id!(self, get_invocation_request, &caller, &request.id)?;
         let record = self.router.calls.get(&caller, &id, wait).await.map_err(from_problem)?;
         let arguments = if request.include_arguments { record.call.arguments.as_str() } else { "" };
@@ -66,7 +65,8 @@ impl Skills for Service {
     }
 
     async fn read_output(&self, request: Request<v1::ReadOutputRequest>) -> Reply<v1::ReadOutputResponse> {
-        let (caller, v1::ReadOutputRequest { id, offset, limit, path, session_id }) = open(request)?;
+        let (caller, v1::ReadOutputRequest { id, offset, limit, path, session_id, .. }) =
+            open_for_subject(request)?;
         let id = call_id!(self, read_output_request, &caller, &id)?;
         let calls = &self.router.calls;
         let Some(path) = &path else {
@@ -79,26 +79,26 @@ impl Skills for Service {
 
     async fn confirm(&self, request: Request<v1::ConfirmRequest>) -> Reply<v1::Invocation> {
         let wait = wait(&request, request.get_ref().wait)?;
-        let (caller, request) = open(request)?;
+        let (caller, request) = open_for_subject(request)?;
         let id = call_id!(self, confirm_request, &caller, &request.id)?;
         reply(self.router.calls.confirm(&caller, &id, wait).await.map(invocation::of))
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::Invocation> {
-        let (caller, request) = open(request)?;
+        let (caller, request) = open_for_subject(request)?;
         let id = call_id!(self, cancel_request, &caller, &request.id)?;
         reply(self.router.calls.cancel(&caller, &id).await.map(invocation::of))
     }
 
     async fn decline(&self, request: Request<v1::DeclineRequest>) -> Reply<v1::Invocation> {
-        let (caller, request) = open(request)?;
+        let (caller, request) = open_for_subject(request)?;
         let id = InvocationId::parse(&request.invocation_id).ok_or_else(|| from_problem(call_not_found()))?;
         reply(self.router.calls.decline(&caller, &id).await.map(invocation::of))
     }
 
     async fn route(&self, request: Request<v1::RouteRequest>) -> Reply<v1::RouteResponse> {
         let deadline = last_moment(&request);
-        let (caller, request) = open(request)?;
+        let (caller, request) = open_for_subject(request)?;
         let v1::RouteRequest { query: text, domains, context, limit, include_skills, .. } = request;
         let asked = RouteRequest {
             query: Query { text, domains, context, limit: limit as usize, deadline, ..Query::default() },
@@ -123,8 +123,9 @@ impl Skills for Service {
         // During an outage the skill is still described, but without its workers.
         let workers = if include_serving { reports.workers(&linked.pin.pool).await.ok() } else { None };
         let skill = wire::as_pinned(wire::skill(&linked.plan.root), &linked.pin);
+        let needs_subject = self.router.routing.needs_subject(&linked.plan).await.map_err(from_problem)?;
         Ok(Response::new(v1::DescribeResponse {
-            skill: Some(v1::Skill { internal: is_internal, ..skill }),
+            skill: Some(v1::Skill { internal: is_internal, needs_subject, ..skill }),
             serving: workers.map(|workers| serving(&linked.plan, calls.credential_key(), &workers)),
             versions: releases::versions(&history),
             revision: history.revision(),
@@ -146,11 +147,15 @@ impl Skills for Service {
         request: Request<v1::ListInvocationsRequest>,
     ) -> Reply<v1::ListInvocationsResponse> {
         let (caller, request) = open(request)?;
+        let end_user = caller.clone().acting_for(request.subject).map_err(from_problem)?;
+        let subject = end_user.subject.clone();
+        let caller = if request.as_staff && caller.has_role(Role::Operator) { caller } else { end_user };
         let states = request.states.into_iter().map(invocation::stored_state);
         let filter = CallFilter {
             states: states.collect::<Result<_, Problem>>().map_err(from_problem)?,
             skill: request.skill,
             caller: given(request.caller),
+            subject,
             since: moment("since", request.since)?.unwrap_or(Timestamp::MIN),
             until: moment("until", request.until)?.unwrap_or(Timestamp::MAX),
         };
@@ -161,12 +166,13 @@ impl Skills for Service {
     }
 
     async fn get_route(&self, request: Request<v1::GetRouteRequest>) -> Reply<v1::GetRouteResponse> {
-        let (caller, v1::GetRouteRequest { route_id }) = open(request)?;
+        let (caller, v1::GetRouteRequest { route_id, .. }) = open_for_subject(request)?;
         let decision = self.router.routing.decisions.get(&caller, &route_id).await.map_err(from_problem)?;
         let event = decision.event;
         let route_id = decision.id.to_string();
         Ok(Response::new(v1::GetRouteResponse {
             query: event.query,
+            subject: event.subject.unwrap_or_default(),
             session_id: event.session_id.unwrap_or_default(),
             domains: event.domains,
             routed_at: Some(wire::timestamp(event.at)),
@@ -176,7 +182,7 @@ impl Skills for Service {
     }
 
     async fn learn_example(&self, request: Request<v1::LearnExampleRequest>) -> Reply<v1::LearnedExample> {
-        let (caller, request) = open(request)?;
+        let (caller, request) = open_for_subject(request)?;
         let source = match request.request {
             Some(learn_example_request::Request::Query(query)) => ExampleSource::Query(query),
             Some(learn_example_request::Request::RouteId(id)) => ExampleSource::Decision(id),
@@ -186,7 +192,7 @@ impl Skills for Service {
     }
 
     async fn list_learned(&self, request: Request<v1::ListLearnedRequest>) -> Reply<v1::ListLearnedResponse> {
-        let (caller, v1::ListLearnedRequest { skill, page_token }) = open(request)?;
+        let (caller, v1::ListLearnedRequest { skill, page_token, .. }) = open_for_subject(request)?;
         let page = self.router.routing.list_learned(&caller, &skill, &page_token).await;
         reply(page.map(|page| v1::ListLearnedResponse {
             examples: page.items.into_iter().map(routing::example).collect(),
@@ -195,7 +201,7 @@ impl Skills for Service {
     }
 
     async fn forget_example(&self, request: Request<v1::ForgetExampleRequest>) -> Reply<v1::LearnedExample> {
-        let (caller, request) = open(request)?;
+        let (caller, request) = open_for_subject(request)?;
         reply(self.router.routing.forget(&caller, &request.example_id).await.map(routing::example))
     }
 }

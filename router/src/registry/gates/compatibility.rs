@@ -44,6 +44,8 @@ async fn compare(
 ) -> Result<GateResult, Problem> {
     let old = catalogue.manifest(old).await?;
     let is_same_major = old.version.major == new.version.major;
-    let breaks = if is_same_major { isolated::breaking_changes(new, &old).await? } else { Vec::new() };
+    let mut breaks = if is_same_major { isolated::breaking_changes(new, &old).await? } else { Vec::new() };
+    // The child process gets only `skill.yaml`, and a template file may be what reads the subject.
+    breaks.extend(new.subject_change_from(&old).filter(|_| is_same_major));
     Ok(COMPATIBILITY.result(breaks.into_iter().map(|what| format!("against {}, {what}", old.version))))
 }

@@ -222,6 +222,7 @@ impl<'a> StepContext<'a> {
             arguments: work.arguments.as_str(),
             idempotency_key: &work.idempotency_key,
             attempt: work.attempt,
+            subject: attempt.globals.subject(),
             limits: attempt.capabilities.sandbox.cap(limits),
             needs: &work.skill.needs,
             effects: work.effects,
@@ -288,9 +289,8 @@ impl<'a> StepContext<'a> {
         // A fault that is limited to one caller does not count towards a circuit breaker.
         let mut faults = slow.iter().chain(upstream.iter().map(|(fault, _)| fault));
         if faults.all(|fault| fault.scope.caller.is_none()) {
-            // All the calls with one user's token count as one, so that no single user can open the circuit.
-            let token = work.skill.credentials.first().and_then(|name| self.credential(name).ok());
-            let user = token.map(|token| token.digest());
+            // All the calls of one subject count as one, so that no single user can open the circuit.
+            let user = attempt.globals.subject();
             let source: &dyn Display = if let Some(user) = &user { user } else { attempt.id };
             guards.breakers.record(attempt.circuit(work), &work.skill.name, source, failure);
         }

@@ -90,7 +90,7 @@ impl Host for AttemptContext<'_> {
         arguments: &JsonText,
         returned: Vec<u8>,
     ) -> Result<Output, Problem> {
-        isolated::check_output(&self.owner(), skill, arguments, returned).await
+        isolated::check_output(&self.owner(), skill, arguments, &self.globals, returned).await
     }
 
     async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure> {
