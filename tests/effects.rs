@@ -177,7 +177,10 @@ async fn a_composite_resumes_after_a_person_gives_the_payments_output() {
     // The receipt fails after the charge, and the degrade target would charge again.
     let mut request = payment(&server, "checkout", "half");
     request.arguments_json = request.arguments_json.replacen('{', r#"{"after": "ABSENT","#, 1);
-    let half = api.invoke(request).await;
+    api.submit(request).await;
+    api.wait_until("half", State::AwaitingHuman).await;
+    api.cli(&["tickets", "resolve", "half", "--fail", "--json"]).json(0);
+    let half = api.result("half").await;
     assert_eq!(
         (half.state(), half.problem().retry(), paid(&server, "half").len()),
         (State::Failed, v1::Retry::Never, 1)

@@ -58,5 +58,6 @@ mod tls;
 mod traces;
 mod tutorial;
 mod user_tokens;
+mod verify;
 mod weather;
 mod writes;

@@ -66,6 +66,7 @@ impl Target for Ours {
             outage: None,
             lease: None,
             write_log: None,
+            other_keys: None,
             step: "",
         };
         check(&self.sandbox.run(&self.program, input).await.result.map_err(|failure| failure.problem)?, &sent)

@@ -202,7 +202,7 @@ def test_the_model_hears_what_a_cancelled_call_had_done(client, router, skills, 
         assert call["state"] in ("queued", "running")
     client.cancel(id)
     answer = client.handle(tool_call("checkout", {}), request_id=id)["content"]
-    assert "The irreversible step `charge` is done" in answer and "unless the user asks" in answer
+    assert "The irreversible step `charge` is done" in answer and "A person has been asked" in answer
 
 
 def test_parameters_that_anthropic_refuses_go_by_aliases(client):

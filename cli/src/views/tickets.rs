@@ -31,9 +31,10 @@ pub fn list(ListTicketsResponse { tickets, confirmations, .. }: &ListTicketsResp
 
 pub fn show(ticket: &Ticket) -> Report {
     let call = ticket.invocation.clone().unwrap_or_default();
-    let output = match ticket.steps_in_doubt.first() {
-        Some(step) => format!("--step {step} --output JSON"),
-        None => "--output JSON [--step NAME]".into(),
+    let output = match (ticket.steps_in_doubt.first(), ticket.unfinished_steps.last()) {
+        (Some(step), _) => format!("--step {step} --output JSON"),
+        (None, Some(step)) => format!("--output JSON [--step {step}]"),
+        (None, None) => "--output JSON".into(),
     };
     let next = format!("skillet tickets resolve {} ({output} | --fail MESSAGE | --rerun)", ticket.ticket_id);
     let details = [

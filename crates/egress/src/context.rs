@@ -29,6 +29,9 @@ pub struct RunContext<'a> {
     pub lease: Option<Arc<dyn Lease>>,
     /// Set for idempotent work, which is retried without asking a person.
     pub write_log: Option<Arc<dyn WriteLog>>,
+    /// Set for a guest whose doubt is verified by asking about `idempotency_key`. Its first write gets exactly that key,
+    /// and a write under any other key is noted here before it is sent, because no such answer would cover it.
+    pub other_keys: Option<Arc<dyn WriteLog>>,
     /// The step's path in its call.
     pub step: &'a str,
 }

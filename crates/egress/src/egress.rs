@@ -78,6 +78,7 @@ impl Egress {
                 outage: None,
                 lease: None,
                 write_log: None,
+                other_keys: None,
                 ..*run
             };
             (self.session(&own), self.redactor(run))

@@ -17,6 +17,7 @@ mod mocks;
 mod oauth;
 mod offload;
 mod session;
+mod sole_key;
 mod span;
 mod write_log;
 

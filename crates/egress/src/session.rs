@@ -32,6 +32,7 @@ use crate::{
     error::Reply,
     idempotency::KeyGenerator,
     mocks::MockTransport,
+    sole_key::SoleKey,
     span,
     write_log::RepeatDetector,
 };
@@ -58,6 +59,7 @@ pub struct Session {
     permits: Semaphore,
     keys: Mutex<KeyGenerator>,
     repeats: Option<RepeatDetector>,
+    sole_key: Option<SoleKey>,
     activity: Mutex<Activity>,
 }
 
@@ -98,6 +100,7 @@ impl Session {
             permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
             keys: KeyGenerator::new(run.idempotency_key, SystemTime::now()).into(),
             repeats: run.write_log.clone().map(|log| RepeatDetector::new(log, run.step, run.arguments)),
+            sole_key: run.other_keys.clone().map(|log| SoleKey::new(log, run.step, run.idempotency_key)),
             activity: Mutex::default(),
         }
     }
@@ -176,8 +179,15 @@ impl Session {
             if let Some(repeats) = &self.repeats {
                 log_entry = repeats.check(&key, method, &url, &body).await.map_err(Error::Denied)?;
             }
+            let key = match &self.sole_key {
+                Some(sole_key) => sole_key.in_place_of(key),
+                None => key,
+            };
             let key = HeaderValue::try_from(key).map_err(|error| Error::Internal(error.to_string()))?;
             head.headers.insert(IDEMPOTENCY_KEY, key);
+        }
+        if let Some(sole_key) = self.sole_key.as_ref().filter(|_| is_write) {
+            sole_key.before_sending(&head.headers[IDEMPOTENCY_KEY]).await;
         }
         if !is_read {
             head.headers.insert(CONTENT_LENGTH, body.len().into());

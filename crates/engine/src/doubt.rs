@@ -1,6 +1,7 @@
-//! Irreversible work that may or may not have taken effect.
+//! Irreversible work that may or may not have taken effect, and the rule that no call fails after such work without a
+//! ticket.
 //!
-//! A doubt lasts until the work is known to be done, or a person ends the call. Running the work again does
+//! A doubt lasts until the work is known to be done or not done, or a person ends the call. Running the work again does
 //! not end the doubt: if the second run fails or never happens, the first run may still have taken effect.
 
 use jiff::Timestamp;
@@ -11,7 +12,7 @@ use crate::{
     progress::{Marker, is_within},
 };
 
-const REASON_CHARS: usize = 400;
+pub(crate) const REASON_CHARS: usize = 400;
 const RESTORED: &str =
     "The ledger was restored from a backup, and the call may have gone on since that was made.";
 
@@ -24,15 +25,31 @@ impl Progress {
 
     /// Replaces a problem's advice to call again, if a new call would repeat irreversible work that is done.
     pub fn warn_of_effects(&self, problem: Problem) -> Problem {
-        let done = self.markers.iter().filter(|(_, marker)| **marker == Marker::Done);
-        let done: Vec<String> = done.map(|(path, _)| format!("`{path}`")).collect();
-        let repeated = match done.as_slice() {
-            [] => return problem,
-            [step] => format!("step {step} is done, and a new call would do it again"),
-            steps => format!("steps {} are done, and a new call would do them again", steps.join(", ")),
-        };
-        let fix = format!("The irreversible {repeated}. Tell the user, and have a person do the rest.");
+        let Some((done, it)) = self.describe_done() else { return problem };
+        let fix = format!(
+            "{done}, and a new call would do {it} again. Tell the user, and have a person do the rest."
+        );
         Problem { fix, retry: Retry::Never, ..problem }
+    }
+
+    pub fn has_done_irreversible_work(&self) -> bool {
+        self.has_marker("", |marker| *marker == Marker::Done)
+    }
+
+    /// The cause for a ticket, if `problem` stops a call that has done irreversible work.
+    pub fn left_half_done(&self, problem: &Problem) -> Option<Problem> {
+        let (done, _) = self.describe_done()?;
+        Some(self.warn_of_effects(problem.saying(format!("{} {done}.", problem.message))))
+    }
+
+    /// A clause that names the irreversible work that is done, and the pronoun for that work.
+    fn describe_done(&self) -> Option<(String, &'static str)> {
+        let done = self.markers.iter().filter(|(_, marker)| **marker == Marker::Done);
+        match Vec::from_iter(done.map(|(path, _)| format!("`{path}`"))).as_slice() {
+            [] => None,
+            [step] => Some((format!("The irreversible step {step} is done"), "it")),
+            steps => Some((format!("The irreversible steps {} are done", steps.join(", ")), "them")),
+        }
     }
 
     /// Whether irreversible work at or under this path has taken effect, or may have.
@@ -50,6 +67,16 @@ impl Progress {
     pub(crate) fn doubt(&mut self, path: &str, then: &str) -> Problem {
         self.doubts.insert(path.into(), Some(clip(then, REASON_CHARS).into()));
         outcome_unknown(path, then)
+    }
+
+    /// The cause for a ticket, if any work is in doubt. `then` says what has just happened to the call.
+    pub(crate) fn cause_of_doubt(&mut self, then: &str) -> Option<Problem> {
+        for path in Vec::from_iter(self.open_markers().cloned()) {
+            self.doubts.entry(path).or_default().get_or_insert_with(|| clip(then, REASON_CHARS).into());
+        }
+        let (path, why) = self.doubts.iter().min_by_key(|(_, why)| why.is_none())?;
+        let unsettled = || format!("A person had it run again, which did not settle that. {then}");
+        Some(outcome_unknown(path, &why.clone().unwrap_or_else(unsettled)))
     }
 
     /// A person has found that the work at `path` is done.
@@ -101,25 +128,30 @@ impl Record {
     }
 
     /// The cause for a ticket, if any work is in doubt. `then` says what has just happened to the call.
-    pub(crate) fn raise_doubt(&mut self, then: &str) -> Option<Problem> {
+    pub(crate) fn raise_doubt(&mut self, then: &str, now: Timestamp) -> Option<Problem> {
         if self.has_doubt_only_in_its_ticket() {
             self.progress.doubts.insert(String::new(), None);
         }
-        let progress = &mut self.progress;
-        for path in Vec::from_iter(progress.open_markers().cloned()) {
-            progress.doubts.entry(path).or_default().get_or_insert_with(|| clip(then, REASON_CHARS).into());
-        }
-        let (path, why) = progress.doubts.iter().min_by_key(|(_, why)| why.is_none())?;
-        let unsettled = || format!("A person had it run again, which did not settle that. {then}");
-        Some(outcome_unknown(path, &why.clone().unwrap_or_else(unsettled)))
+        self.progress.give_up_verifying(then, now);
+        self.progress.cause_of_doubt(then)
     }
 
-    /// Ends the call, unless any work is in doubt, which opens a ticket instead.
-    pub(crate) fn ended_unless_in_doubt(mut self, ending: Ending, then: &str, now: Timestamp) -> Self {
-        match self.raise_doubt(then) {
-            Some(cause) => self.with_new_ticket(cause, String::new(), now),
-            None => self.finished(Outcome::without_a_run(ending, now)),
+    /// Every ending that no person has decided on passes through here. A call that does not succeed gets a ticket
+    /// instead, if it has done irreversible work or may have. `then` says what has just happened to the call.
+    pub(crate) fn ended(mut self, outcome: Outcome, then: &str) -> Self {
+        let now = outcome.finished_at;
+        let cause = outcome.ending.problem().and_then(|problem| {
+            self.raise_doubt(then, now).or_else(|| self.progress.left_half_done(&problem))
+        });
+        match cause {
+            Some(cause) => self.with_new_ticket(cause, outcome.logs, now),
+            None => self.finished(outcome),
         }
+    }
+
+    /// As [`Self::ended`], for an ending that no attempt has led to.
+    pub(crate) fn ended_unless_in_doubt(self, ending: Ending, then: &str, now: Timestamp) -> Self {
+        self.ended(Outcome::without_a_run(ending, now), then)
     }
 
     /// Records written by an earlier release hold no doubts. In such a record, only the last ticket shows that a rerun
@@ -127,6 +159,7 @@ impl Record {
     fn has_doubt_only_in_its_ticket(&self) -> bool {
         self.call.pin.effects == Effects::Irreversible
             && !self.progress.may_have_acted("")
+            && !self.progress.has_marker("", Marker::is_verified_not_done)
             && self.ticket.as_ref().is_some_and(|ticket| {
                 ticket.cause.code == Code::OUTCOME_UNKNOWN
                     && ticket.resolution.as_ref().is_some_and(|resolution| resolution.action == "rerun")

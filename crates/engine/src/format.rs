@@ -15,6 +15,10 @@ impl Record {
         let needs_format_2 = [
             // A reader of format 1 would drop the tokens.
             !self.tokens.is_empty(),
+            // It would forget a verification, the time that one adds, or a cancellation that waits for one.
+            !self.progress.verifications.is_empty()
+                || self.progress.verified_at.is_some()
+                || self.pending_cancellation.is_some(),
             // It would show the call to every end user of its caller.
             self.call.subject.is_some(),
         ];

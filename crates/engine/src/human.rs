@@ -77,7 +77,7 @@ impl Record {
                 let done = StepState::Done { output: Some(output.clone()), degraded: None };
                 next.progress.finish_step(path, done, now);
                 // Other work in doubt gets a ticket of its own.
-                if let Some(cause) = next.raise_doubt("A person has since settled another step.") {
+                if let Some(cause) = next.raise_doubt("A person has since settled another step.", now) {
                     return Some(next.with_new_ticket(cause, ticket.logs.clone(), now));
                 }
             }
@@ -124,8 +124,10 @@ impl Record {
 
     pub(crate) fn with_new_ticket(mut self, cause: Problem, logs: String, now: Timestamp) -> Self {
         self.progress.record_fallback(FallbackKind::Human, "", &cause, now);
-        // The write log is no longer needed, because a person now decides whether anything is sent again.
-        self.writes.0.clear();
+        // A person now decides whether anything is sent again, so the write log matters only to a later verification.
+        self.writes.0.retain(|path, _| self.progress.doubts.contains_key(path));
+        self.progress.verifications.clear();
+        self.pending_cancellation = None;
         let number = self.ticket.as_ref().map_or(1, |ticket| ticket.number + 1);
         self.earlier_tickets.extend(self.ticket.take().map(|ticket| *ticket));
         if self.earlier_tickets.len() > MAX_EARLIER_TICKETS {

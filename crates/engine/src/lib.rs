@@ -21,6 +21,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod transition;
+mod verification;
 
 pub use attempt::{
     Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, Journal, OutputsByStep, ReadError, Task, Work,

@@ -23,7 +23,10 @@ impl Progress {
             let mut done = self.steps.iter().filter(|step| matches!(step.state, StepState::Done { .. }));
             done.any(|step| is_within(path, &step.path))
         };
-        let steps = self.steps.iter().filter(|step| !step.kind.is_group() && !step.is_degrade());
+        let steps = self
+            .steps
+            .iter()
+            .filter(|step| !step.kind.is_group() && !step.is_degrade() && !step.is_verification());
         steps.map(|step| step.path.as_str()).filter(|path| !is_settled(path)).collect()
     }
 
@@ -36,6 +39,14 @@ impl Progress {
         let mut steps: Vec<&str> = self.doubts().into_iter().filter_map(innermost).collect();
         steps.dedup();
         steps
+    }
+
+    /// The unfinished steps that hold no other unfinished step. The call stopped at these.
+    pub fn stopped_steps(&self) -> Vec<&str> {
+        let unfinished = self.unfinished_steps();
+        let holds_another =
+            |step: &str| unfinished.iter().any(|other| *other != step && is_within(other, step));
+        unfinished.iter().copied().filter(|step| !holds_another(step)).collect()
     }
 
     /// The steps that have not started, in the manifest's order. A choice that is not made yet lists all its branches.

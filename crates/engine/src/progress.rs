@@ -1,10 +1,10 @@
 //! The journal of a call: how far its steps and fallback chains have come, so that any worker can go on from there.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillet_skill::{Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType};
+use skillet_skill::{Code, Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType};
 
 use crate::{Degraded, is_default};
 
@@ -12,10 +12,13 @@ use crate::{Degraded, is_default};
 pub(crate) const INLINE_BYTES: usize = 2048;
 /// The prefix of a fallback skill's name in a path.
 pub(crate) const DEGRADE: &str = "degrade:";
+/// The prefix of a verifying skill's name in a path.
+pub(crate) const VERIFY: &str = "verify:";
 const MAX_FALLBACKS: usize = 24;
 
 /// Entries are keyed by path. The path is empty for the skill itself, `fetch` for one of its steps, `fetch/parse` for
-/// a step of the skill that `fetch` calls, and `degrade:other` for a fallback skill.
+/// a step of the skill that `fetch` calls, `degrade:other` for a fallback skill, and `pay/verify:other` for the skill
+/// that verifies the step `pay`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
@@ -33,6 +36,12 @@ pub struct Progress {
     /// Irreversible work that may have taken effect, with the reason. A rerun by a person clears the reason.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) doubts: BTreeMap<String, Option<String>>,
+    /// How to find out what became of irreversible work, for as long as its marker is open.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) verifications: BTreeMap<String, Verification>,
+    /// When a verification last found work to be done.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) verified_at: Option<Timestamp>,
     /// Whether any step has stored a blob, which must be removed when the call ends.
     #[serde(skip_serializing_if = "is_default")]
     pub has_blobs: bool,
@@ -117,7 +126,32 @@ pub(crate) enum Marker {
     Failed(Failure),
 }
 
+/// The call of a skill that finds out whether irreversible work took effect.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Verification {
+    /// The step that has the `verify`. The work is at this path or under it.
+    pub step: String,
+    pub skill: SkillRef,
+    pub arguments: StepOutput,
+    /// The settling time.
+    pub after: Duration,
+    /// When to ask the skill. `None` until the work falls into doubt.
+    pub due: Option<Timestamp>,
+}
+
+impl Marker {
+    /// Whether a verification found that the work did nothing.
+    pub(crate) fn is_verified_not_done(&self) -> bool {
+        matches!(self, Self::Failed(failure) if failure.problem.code == Code::NOT_DONE)
+    }
+}
+
 impl StepRecord {
+    /// Whether this entry is a verifying skill, or one of its steps.
+    pub fn is_verification(&self) -> bool {
+        self.path.split('/').any(|name| name.starts_with(VERIFY))
+    }
+
     /// Whether this entry is a fallback skill. Its output is stored only as the output of the skill that it replaces.
     pub fn is_degrade(&self) -> bool {
         self.path.rsplit('/').next().is_some_and(|name| name.starts_with(DEGRADE))
@@ -150,7 +184,9 @@ impl Progress {
         calls: Option<&Manifest>,
         now: Timestamp,
     ) -> u32 {
-        let runs = self.step(path).map_or(1, |step| step.runs + 1);
+        // A step that was verified as not done is entered again only to reach the fallbacks.
+        let is_a_run = !self.has_marker(path, Marker::is_verified_not_done);
+        let runs = self.step(path).map_or(1, |step| step.runs + u32::from(is_a_run));
         let started = StepRecord {
             path: path.into(),
             kind,
@@ -177,6 +213,7 @@ impl Progress {
                 *marker = Marker::Done;
             }
             self.doubts.retain(|doubted, _| !is_within(doubted, path));
+            self.verifications.retain(|verified, _| !is_within(verified, path));
         }
         self.set_state(path, state, now);
     }
@@ -213,6 +250,8 @@ impl Progress {
     pub fn closed(mut self) -> Self {
         self.markers.retain(|_, marker| *marker == Marker::Done);
         self.doubts.clear();
+        self.verifications.clear();
+        self.verified_at = None;
         self.chains.clear();
         for step in &mut self.steps {
             if let StepState::Done { output, .. } = &mut step.state {

@@ -41,6 +41,9 @@ pub struct Record {
     /// The latest cancellation, whether it ended the call or led to a ticket.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancellation: Option<Intervention>,
+    /// Who has cancelled the call, while the cancellation waits for work in doubt to be verified.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pending_cancellation: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: LoggedWrites,
     /// The end user's tokens. The write that stores the call's result also removes them.
@@ -165,7 +168,8 @@ pub struct Intervention {
     pub at: Timestamp,
 }
 
-/// Digests of the HTTP writes that idempotent steps have sent, by the step's path.
+/// Digests of the HTTP writes that idempotent steps have sent, by the step's path. A component that is verified by
+/// its idempotency key logs only that it has sent a write under another key.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LoggedWrites(pub(crate) BTreeMap<String, Vec<String>>);
 
@@ -212,6 +216,7 @@ impl Record {
             ticket: None,
             earlier_tickets: Vec::new(),
             cancellation: None,
+            pending_cancellation: None,
             writes: LoggedWrites::default(),
             tokens: EncryptedTokens::new(),
             call,
@@ -233,8 +238,14 @@ impl Record {
         (tokens != self.tokens).then(|| self.clone().with_tokens(tokens))
     }
 
-    /// The deadline in force. A call gets its whole time again after a person confirms it or resolves its ticket.
+    /// The deadline in force, which never cuts a verification short.
     pub fn deadline(&self) -> Timestamp {
+        let allowed = self.call.deadline.duration_since(self.call.accepted_at);
+        self.progress.verification_deadline(allowed).into_iter().fold(self.own_deadline(), Ord::max)
+    }
+
+    /// A call gets its whole time again after a person confirms it or resolves its ticket.
+    fn own_deadline(&self) -> Timestamp {
         let resolved = self.ticket.as_ref().and_then(|ticket| Some(ticket.resolution.as_ref()?.at));
         let allowed = self.call.deadline.duration_since(self.call.accepted_at);
         match resolved.max(self.confirmation.as_ref().map(|confirmation| confirmation.at)) {

@@ -12,7 +12,7 @@ use skillet_skill::{
 
 use crate::{
     Call, Degraded, Ending, Phase, Progress, Record, StepState, Ticket,
-    progress::{DEGRADE, FallbackState, INLINE_BYTES, Marker, child_path},
+    progress::{DEGRADE, FallbackState, INLINE_BYTES, Marker, VERIFY, child_path},
 };
 
 const KIB: usize = 1024;
@@ -28,8 +28,8 @@ const STEP_BYTES: usize = INLINE_BYTES + 1536;
 const WRITE_LOG_BYTES: usize = limits::LOGGED_WRITES * 27;
 /// Reserved for each credential, since a repeat of the call may bring the largest token. It is stored in Base64.
 const TOKEN_BYTES: usize = limits::CREDENTIAL_BYTES / 3 * 4 + 256;
-/// A path can appear among the steps, fallback chains, markers, doubts and fallbacks, and in a resolution.
-const PATH_COPIES: usize = 6;
+/// A path can appear among the steps, fallback chains, retries, markers, doubts and fallbacks, and in a resolution.
+const PATH_COPIES: usize = 7;
 /// How many characters to keep of each cause, and of each log or note. Each pair is tried until the record fits.
 const CUTS: [(usize, usize); 4] = [(60, usize::MAX), (20, 4000), (20, 500), (0, 0)];
 const TICKET_CAUSE_CHARS: usize = 500;
@@ -125,7 +125,12 @@ fn journal_bytes(plan: &Plan, skill: &Manifest, at: &str) -> usize {
     let steps = skill.steps().into_iter().map(|step| (step.name.clone(), step.skill(), step.effects));
     let targets = skill.fallback.degrades.iter().map(|degrade| &degrade.action);
     let degrades = targets.map(|target| (format!("{DEGRADE}{target}"), Some(target), None));
-    let each = steps.chain(degrades).map(|(name, called, effects)| {
+    // A verifier stores no output, so its room holds its arguments.
+    let verifiers = skill.steps().into_iter().filter_map(|step| {
+        let verifier = &step.verify.as_ref()?.skill;
+        Some((format!("{}/{VERIFY}{verifier}", step.name), Some(verifier), None))
+    });
+    let each = steps.chain(degrades).chain(verifiers).map(|(name, called, effects)| {
         let path = child_path(at, &name);
         let called = called.map(|called| plan.skill(called));
         let within =

@@ -15,6 +15,7 @@ const SUSPECT_CRASHES: u32 = 3;
 /// How long a router has to publish the job of a record that it has just stored.
 const DISPATCH_GRACE: Duration = Duration::from_secs(2);
 const MAX_SWEEP_PAUSE: Duration = Duration::from_secs(60);
+const DEADLINE_PASSED: &str = "Then the call's deadline passed.";
 const WORKER_GONE: &str = "Its worker died, fell silent or was stopped before it could tell.";
 
 /// What a worker does with a delivery.
@@ -24,7 +25,7 @@ pub enum DeliveryAction {
     Claim(Record),
     /// The claim is stored already, by a write whose reply was lost: run.
     Resume,
-    /// Store this record, then acknowledge.
+    /// Store this record, then decide again. The call has ended, has a ticket, or waits for a verification.
     End(Record),
     /// The call is pausing between attempts: hand the message back for this long.
     Wait(Duration),
@@ -67,8 +68,12 @@ impl Record {
             }
         }
         let next = Self { crashes, ..self.clone() };
-        if self.progress.open_markers().next().is_some() {
+        // Work in doubt is verified before anything else becomes of the call.
+        let is_verifying = self.progress.is_verifying();
+        if !is_verifying && self.progress.open_markers().next().is_some() {
             DeliveryAction::End(next.abandoned(now))
+        } else if !is_verifying && let Some(by) = &self.pending_cancellation {
+            DeliveryAction::End(next.cancelled(by, now))
         } else if now >= self.deadline() {
             DeliveryAction::End(next.expired(now))
         } else if crashes >= MAX_CRASHES {
@@ -128,13 +133,10 @@ impl Record {
         next.writes.remove(step, entry).and(Some(next))
     }
 
-    /// Stores the result. If the result is a failure and irreversible work is in doubt, a ticket is opened instead.
+    /// Stores the result. If the result is a failure and irreversible work is done or in doubt, a ticket is opened instead.
     pub fn finish(&self, claim: &Claim, progress: &Progress, outcome: &Outcome) -> Option<Self> {
-        let mut next = self.journal(claim, progress)?;
-        Some(match outcome.ending.problem().and_then(|problem| next.raise_doubt(&ended_with(&problem))) {
-            Some(cause) => next.with_new_ticket(cause, outcome.logs.clone(), outcome.finished_at),
-            None => next.finished(outcome.clone()),
-        })
+        let then = outcome.ending.problem().as_ref().map(ended_with).unwrap_or_default();
+        Some(self.journal(claim, progress)?.ended(outcome.clone(), &then))
     }
 
     /// The only record of a call that took the fast path, and so was run before it was stored.
@@ -157,8 +159,9 @@ impl Record {
         now: Timestamp,
     ) -> Option<Self> {
         let mut next = self.journal(claim, progress)?;
-        let doubt = next.raise_doubt(&ended_with(cause)).filter(|_| cause.code != Code::OUTCOME_UNKNOWN);
-        Some(next.with_new_ticket(doubt.unwrap_or_else(|| cause.clone()), logs.into(), now))
+        let doubt = next.raise_doubt(&ended_with(cause), now).filter(|_| cause.code != Code::OUTCOME_UNKNOWN);
+        let cause = doubt.or_else(|| next.progress.left_half_done(cause)).unwrap_or_else(|| cause.clone());
+        Some(next.with_new_ticket(cause, logs.into(), now))
     }
 
     /// Hands a call back unfinished, which is not counted as a crash.
@@ -169,13 +172,9 @@ impl Record {
     /// `None` if the call already has a result, or has an open ticket, which must be resolved instead.
     pub fn cancel(&self, by: &str, now: Timestamp) -> Option<Self> {
         let open = !matches!(self.phase, Phase::Finished(_) | Phase::AwaitingHuman);
-        open.then(|| {
+        (open && self.pending_cancellation.is_none()).then(|| {
             let next = Self { cancellation: Some(Intervention { by: by.into(), at: now }), ..self.clone() };
-            next.ended_unless_in_doubt(
-                Ending::Cancelled,
-                &format!("Then the call was cancelled by {by}."),
-                now,
-            )
+            next.cancelled(by, now)
         })
     }
 
@@ -186,7 +185,10 @@ impl Record {
         }
         let time_left = self.deadline().duration_since(now).unsigned_abs();
         if now >= self.deadline() {
-            return Sweep::Expire(self.clone().expired(now));
+            return match self.runs_verifiable_work() {
+                true => Sweep::Redispatch(self.clone().settling(DEADLINE_PASSED, now).redispatched(now)),
+                false => Sweep::Expire(self.clone().expired(now)),
+            };
         }
         if self.phase == Phase::NeedsConfirmation {
             return Sweep::LookAgainIn(time_left);
@@ -212,13 +214,30 @@ impl Record {
 
     fn expired(self, now: Timestamp) -> Self {
         let ending = Ending::Failed(self.deadline_exceeded());
-        self.ended_unless_in_doubt(ending, "Then the call's deadline passed.", now)
+        self.ended_unless_in_doubt(ending, DEADLINE_PASSED, now)
     }
 
-    /// The worker that held the claim is gone. Irreversible work that it had started goes to a person.
+    /// Work in doubt that can be verified is verified first, so that only what is still unknown needs a person.
+    fn cancelled(self, by: &str, now: Timestamp) -> Self {
+        let then = format!("Then the call was cancelled by {by}.");
+        if self.progress.verifications.is_empty() {
+            return Self { pending_cancellation: None, ..self }.ended_unless_in_doubt(
+                Ending::Cancelled,
+                &then,
+                now,
+            );
+        }
+        let next = Self { pending_cancellation: Some(by.into()), ..self };
+        if next.runs_verifiable_work() { next.settling(&then, now) } else { next }
+    }
+
+    /// The worker that held the claim is gone. Irreversible work that it had started is verified, or goes to a person.
     fn abandoned(mut self, now: Timestamp) -> Self {
+        if !self.progress.verifications.is_empty() {
+            return self.settling(WORKER_GONE, now);
+        }
         let has_started = self.progress.open_markers().next().is_some();
-        match has_started.then(|| self.raise_doubt(WORKER_GONE)).flatten() {
+        match has_started.then(|| self.raise_doubt(WORKER_GONE, now)).flatten() {
             Some(cause) => self.with_new_ticket(cause, String::new(), now),
             None => Self { phase: Phase::Queued, ..self },
         }

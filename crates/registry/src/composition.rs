@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use skillet_skill::{Code, Manifest, Name, Plan, Problem, Retry, SkillRef, manifest::Action};
+use skillet_skill::{Code, Manifest, Name, Plan, Problem, Retry, SkillRef, manifest::Step};
 
 use crate::{
     CanSee, HIDDEN_SKILL, History, PublishedVersion, ReadError, Source, Transition, VersionRole, mask_hidden,
@@ -220,12 +220,10 @@ fn dropped_arguments(caller: &Manifest, old: &Manifest, new: &Manifest) -> Vec<S
         return Vec::new();
     }
     let declares = |skill: &Manifest, key: &str| skill.parameters().is_some_and(|it| it.contains_key(key));
-    let passed = caller.steps().into_iter().filter_map(|step| match &step.action {
-        Action::Skill { skill, arguments } if skill.name == new.name && skill.version.is_none() => {
-            arguments.as_object()
-        }
-        _ => None,
-    });
+    let calls = caller.steps().into_iter().flat_map(Step::calls);
+    let passed = calls
+        .filter(|call| call.skill.name == new.name && call.skill.version.is_none())
+        .filter_map(|call| call.arguments.as_object());
     passed
         .flat_map(|arguments| arguments.keys())
         .filter(|key| declares(old, key) && !declares(new, key))

@@ -22,6 +22,9 @@ pub struct Failure {
     pub retry_after_seconds: Option<NonZero<u32>>,
     /// The types of the steps through which the failure propagated.
     pub within: Vec<StepType>,
+    /// Whether the input that was refused was made, at least in part, from the output of an earlier step.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub input_came_from_a_step: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +46,7 @@ impl Failure {
             network_timeout: false,
             retry_after_seconds: None,
             within: Vec::new(),
+            input_came_from_a_step: false,
         }
     }
 

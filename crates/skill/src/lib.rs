@@ -23,6 +23,7 @@ pub mod output;
 mod package;
 mod plan;
 mod problem;
+mod recovery;
 mod redact;
 mod schema;
 pub mod select;

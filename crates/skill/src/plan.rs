@@ -12,7 +12,7 @@ use crate::{
     Confirm, Diagnostic, Effects, Grant, Manifest, Name, SkillRef,
     arguments::check_constant_arguments,
     limits,
-    manifest::{Action, CalledOutputs, Step},
+    manifest::{CalledOutputs, SkillCall, Step},
     schema::keywords::is_closed,
 };
 
@@ -110,7 +110,8 @@ impl Plan {
         let mut pending = vec![&self.root];
         while let Some(skill) = pending.pop() {
             needs.extend(skill.required_needs().cloned());
-            pending.extend(skill.steps().into_iter().filter_map(Step::skill).map(|other| self.skill(other)));
+            pending
+                .extend(skill.steps().into_iter().flat_map(Step::calls).map(|call| self.skill(call.skill)));
         }
         needs
     }
@@ -139,12 +140,15 @@ impl Plan {
             }
         }
         for step in steps {
-            let Action::Skill { skill: reference, arguments } = &step.action else { continue };
-            let skill = self.skill(reference);
-            if let Some(Err(why)) = arguments.as_object().map(|given| check_names(given, skill)) {
-                return Err(in_arguments(step, reference, why));
+            for call in step.calls() {
+                let skill = self.skill(call.skill);
+                if let Some(Err(why)) = call.arguments.as_object().map(|given| check_names(given, skill)) {
+                    return Err(in_arguments(step, &call, why));
+                }
             }
-            let actual = self.effects_of(skill);
+            self.check_recovery(step)?;
+            let Some(reference) = step.skill() else { continue };
+            let actual = self.effects_of(self.skill(reference));
             if let Some(declared) = step.effects.filter(|declared| *declared < actual) {
                 let message =
                     format!("is `{}`, but `{reference}` is `{}`", declared.as_str(), actual.as_str());
@@ -158,8 +162,9 @@ impl Plan {
     /// Finds the root's steps that the called skill would always refuse.
     pub fn infeasible_steps(&self) -> Vec<Diagnostic> {
         let mut diagnostics = Vec::new();
-        for step in self.root.steps() {
-            let Action::Skill { skill: reference, arguments } = &step.action else { continue };
+        let steps = self.root.steps();
+        for (step, call) in steps.iter().flat_map(|step| step.calls().map(move |call| (step, call))) {
+            let SkillCall { key, skill: reference, arguments } = call;
             let skill = self.skill(reference);
             if skill.pool != self.root.pool
                 && let Some(grant) =
@@ -168,11 +173,11 @@ impl Plan {
                 let message = format!("`{reference}` is of the pool `{}`, and needs {grant}", skill.pool);
                 let fix =
                     "If it may have that from this skill's pool, list it under `dependencies` here too.";
-                diagnostics.push(Diagnostic::in_field(&format!("{}.config.skill", step.field), message, fix));
+                diagnostics.push(Diagnostic::in_field(&format!("{}.{key}.skill", step.field), message, fix));
             }
             let given = arguments.as_object().cloned().unwrap_or_default();
             let refusal = check_constant_arguments(given, skill);
-            diagnostics.extend(refusal.map(|why| in_arguments(step, reference, why)));
+            diagnostics.extend(refusal.map(|why| in_arguments(step, &call, why)));
         }
         diagnostics
     }
@@ -193,11 +198,13 @@ impl Plan {
             return Err(Diagnostic::in_field("execution", message, "Remove one of these steps or degrades."));
         }
 
-        // A degrade counts as one step.
+        // A degrade counts as one step, and so does a verification.
         let degrades =
             skill.fallback.degrades.iter().map(|degrade| (depth, Some(&degrade.action), Vec::new()));
         let steps = skill.execution.top_steps().iter().map(|step| (depth, step.skill(), step.children()));
-        let mut pending: Vec<_> = degrades.chain(steps).collect();
+        let verifiers = skill.steps().into_iter().filter_map(|step| step.verify.as_ref());
+        let verifiers = verifiers.map(|verify| (depth, Some(&verify.skill), Vec::new()));
+        let mut pending: Vec<_> = degrades.chain(verifiers).chain(steps).collect();
         while let Some((depth, called, children)) = pending.pop() {
             *count += 1;
             if *count > limits::STEPS || depth > limits::STEP_DEPTH {
@@ -220,9 +227,9 @@ fn too_many_steps() -> Diagnostic {
     Diagnostic::in_field("execution", message, "Do more in each step.")
 }
 
-fn in_arguments(step: &Step, called: &SkillRef, why: String) -> Diagnostic {
-    let field = format!("{}.config.arguments", step.field);
-    Diagnostic::in_field(&field, why, format!("See `skillet show {called}`."))
+fn in_arguments(step: &Step, call: &SkillCall, why: String) -> Diagnostic {
+    let field = format!("{}.{}.arguments", step.field, call.key);
+    Diagnostic::in_field(&field, why, format!("See `skillet show {}`.", call.skill))
 }
 
 /// Checks only the names of a step's arguments, since the values may not be known until the step runs.

@@ -120,21 +120,31 @@ async fn finish_step(
     Ok(TicketDecision::StepDone { path, output, effects })
 }
 
-/// An output that was meant for the step in doubt must not end the call with its work half done.
+/// An output that was meant for one step must not end a call whose irreversible work is half done.
 async fn check_nothing_is_skipped(blobs: &Blobs, record: &Record) -> Result<(), Problem> {
-    let in_doubt = record.progress.steps_in_doubt();
-    let Some((doubted, others)) = in_doubt.split_first() else { return Ok(()) };
-    let to_come = record.progress.steps_to_come(&pinned_plan(blobs, &record.call).await?);
+    let progress = &record.progress;
+    let stopped = match progress.steps_in_doubt() {
+        in_doubt if !in_doubt.is_empty() => in_doubt,
+        _ if progress.has_done_irreversible_work() => progress.stopped_steps(),
+        _ => return Ok(()),
+    };
+    let to_come = progress.steps_to_come(&pinned_plan(blobs, &record.call).await?);
     let with_effects = to_come.iter().filter(|step| step.effects != Effects::None).map(|step| &*step.path);
-    let skipped: Vec<&str> = others.iter().copied().chain(with_effects).collect();
+    let skipped: Vec<&str> = stopped.iter().skip(1).copied().chain(with_effects).collect();
     if skipped.is_empty() {
         return Ok(());
     }
+    let instead = match stopped.first() {
+        Some(step) => {
+            format!("Give it as the output of the step at which the call stopped, with `--step {step}`.")
+        }
+        None => "Run those steps with `--rerun`.".into(),
+    };
     Err(invalid(
         format!("An output for the whole call would end it, and leave out: {}.", skipped.join(", ")),
         format!(
-            "Give it as the output of the step in doubt, with `--step {doubted}`. If you have seen to the rest \
-             too, use `--whole-call`, or `whole_output_json`. The ticket is still open."
+            "{instead} If you have seen to the rest too, use `--whole-call`, or `whole_output_json`. The ticket is \
+             still open."
         ),
     ))
 }

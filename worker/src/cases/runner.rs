@@ -141,7 +141,7 @@ fn given_tokens(plan: &Plan, case: &Case) -> anyhow::Result<UserTokens> {
     Ok(tokens)
 }
 
-/// Runs attempts until the call ends. With fixtures, the pauses between retries are skipped and only counted.
+/// Runs attempts until the call ends. With fixtures, the pauses before retries and verifications are skipped and only counted.
 async fn run_to_end(mut context: AttemptContext<'_>, arguments: &JsonText) -> anyhow::Result<CaseRun> {
     let journal = Arc::new(MemoryJournal { blobs: Some(Default::default()), ..Default::default() });
     context.write_log = Some(journal.clone());
@@ -149,6 +149,13 @@ async fn run_to_end(mut context: AttemptContext<'_>, arguments: &JsonText) -> an
     loop {
         let attempt = context.run(arguments, &*journal, so_far).await;
         let MeteredAttempt { outcome, progress, meter } = attempt.ok().context("the run was interrupted")?;
+        let half_done = match &outcome {
+            AttemptOutcome::Ended { ending, .. } => {
+                ending.problem().and_then(|it| progress.left_half_done(&it))
+            }
+            _ => None,
+        };
+        let outcome = half_done.map_or(outcome, AttemptOutcome::NeedsHuman);
         let needs_human = matches!(outcome, AttemptOutcome::NeedsHuman(_));
         let (ending, whole_output) = match outcome {
             AttemptOutcome::Ended { ending, whole_output } => (*ending, whole_output),

@@ -60,6 +60,7 @@ impl StepExecutor for Component<'_> {
         let outage = step.outage();
         let lease = step.lease();
         let write_log = step.write_log();
+        let other_keys = attempt.write_log.clone().filter(|_| work.is_verified_by_key);
         let run = Box::pin(async move {
             let _instance = instance;
             let context = RunContext {
@@ -74,6 +75,7 @@ impl StepExecutor for Component<'_> {
                 outage,
                 lease,
                 write_log,
+                other_keys,
                 step: &step_path,
             };
             capabilities.sandbox.run(&program, context).await

@@ -134,6 +134,10 @@ impl Journal for ClaimedCall {
             Err(error) => Err(ReadError::Unreadable(error.into())),
         }
     }
+
+    fn has_logged_writes(&self, path: &str) -> bool {
+        !self.entries(path).is_empty()
+    }
 }
 
 #[async_trait]

@@ -68,6 +68,7 @@ impl Connector {
             outage,
             lease,
             write_log: None,
+            other_keys: None,
             step: "",
         };
         let session = Session { span, ..Session::new(self.0.clone(), &Grants::default(), &run) };

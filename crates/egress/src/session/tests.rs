@@ -41,6 +41,7 @@ fn open(effects: Effects) -> (Arc<Session>, Arc<Mocks>) {
         outage: None,
         lease: None,
         write_log: None,
+        other_keys: None,
         step: "",
     };
     (Egress::new(Grants::default()).unwrap().session(&run), mocks.clone())

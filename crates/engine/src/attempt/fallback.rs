@@ -1,27 +1,22 @@
 //! Runs one skill with its fallback chain: retry, degrade to another skill, then ask a person.
 
-use std::time::Duration;
-
 use futures::{FutureExt, future::BoxFuture};
-use jiff::Timestamp;
 use serde_json::Value;
 use skillet_skill::{
-    Code, Failure, FailureKind, JsonText,
+    Failure, FailureKind, JsonText,
     manifest::{Degrade, Execution, StepType},
     output::Output,
 };
 
 use super::{
     interpreter::{Interpreter, Position, SkillRun},
+    retry::Try,
     stop::{Produced, StepResult, Stop},
 };
 use crate::{
     Degraded, FallbackKind,
-    progress::{DEGRADE, FallbackState, Marker},
+    progress::{DEGRADE, FallbackState},
 };
-
-/// If a server asks for a longer wait than this, and than the skill's own longest backoff, the next fallback is used.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 impl Interpreter<'_> {
     /// The future is boxed because skills call each other recursively.
@@ -31,16 +26,11 @@ impl Interpreter<'_> {
 
     async fn run_chain(&self, run: SkillRun<'_>) -> StepResult<Output> {
         let state = self.progress.lock().await.chains.get(&run.at.path).cloned();
-        let failures = match state {
-            Some(FallbackState::Degrading { index, cause }) => {
-                return self.fall_back(run, Some(index), cause).await;
-            }
-            Some(FallbackState::Retrying { not_before, .. }) if not_before > self.now() => {
-                return Err(Stop::RetryAt(not_before));
-            }
-            Some(FallbackState::Retrying { failures, .. }) => failures + 1,
-            None => 1,
-        };
+        if let Some(FallbackState::Degrading { index, cause }) = state {
+            return self.fall_back(run, Some(index), cause).await;
+        }
+        let (path, skill) = (&run.at.path, run.skill);
+        let number = self.next_try(path).await?;
         let failure = match self.run_primary(run).await {
             Err(Stop::Failed(failure)) => failure,
             other => return other,
@@ -48,10 +38,13 @@ impl Interpreter<'_> {
         if failure.kind == FailureKind::NeedsHuman {
             return Err(Stop::NeedsHuman(failure.problem));
         }
-        match self.schedule_retry(run, failures, &failure).await {
-            Some(due) => Err(Stop::RetryAt(due)),
-            None => self.fall_back(run, None, failure).await,
+        if let Some(policy) = &skill.fallback.retry
+            && let Some(due) =
+                self.schedule_retry(Try { policy, path, counter: path, number, skill }, &failure).await
+        {
+            return Err(Stop::RetryAt(due));
         }
+        self.fall_back(run, None, failure).await
     }
 
     /// Runs the skill's own work, without its fallbacks.
@@ -66,30 +59,6 @@ impl Interpreter<'_> {
             Ok(output) => Ok(Produced { output, degraded }),
             Err(problem) => Err(self.fail(&run.at.path, Failure::permanent(problem).doubted(true)).await),
         }
-    }
-
-    /// Returns when the skill is to be tried again, or `None` if it is not.
-    async fn schedule_retry(&self, run: SkillRun<'_>, failures: u32, failure: &Failure) -> Option<Timestamp> {
-        let (chain, at) = (&run.skill.fallback, run.at);
-        let retry = chain.retry.as_ref().filter(|it| failures < it.max_attempts && it.applies_to(failure))?;
-        let can_degrade = chain.degrades.iter().any(|degrade| degrade.on_error.applies_to(failure));
-        let now = self.now();
-        let backoff = retry.pause(failures, self.attempt.host.jitter());
-        let retry_after =
-            Duration::from_secs(failure.retry_after_seconds.map_or(0, |seconds| seconds.get().into()));
-        let not_before = now.checked_add(backoff.max(retry_after)).ok()?;
-        let mut progress = self.progress.lock().await;
-        if not_before >= self.attempt.deadline
-            || retry_after > retry.max_backoff.max(MAX_RETRY_AFTER)
-            || (can_degrade && failure.problem.code == Code::CIRCUIT_OPEN)
-            || progress.has_marker(&at.path, |marker| matches!(marker, Marker::Failed(_)))
-        {
-            return None;
-        }
-        progress.reset_chains(&at.path);
-        progress.chains.insert(at.path.clone(), FallbackState::Retrying { failures, not_before });
-        progress.record_fallback(FallbackKind::Retry, &at.path, &failure.problem, now);
-        Some(not_before)
     }
 
     /// Tries the fallbacks that follow the retries. `resumed` is the index of the degrade that an earlier attempt reached.
@@ -131,9 +100,9 @@ impl Interpreter<'_> {
                 Err(stop) => return Err(stop),
             }
         }
-        match &skill.fallback.human {
-            Some(filter) if filter.applies_to(&cause) => Err(Stop::NeedsHuman(cause.problem)),
-            _ => Err(cause.into()),
+        match skill.fallback.escalates(&cause) {
+            true => Err(Stop::NeedsHuman(cause.problem)),
+            false => Err(cause.into()),
         }
     }
 

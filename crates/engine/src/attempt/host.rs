@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 use skillet_skill::{
-    Code, Effects, Failure, FileRef, JsonText, Manifest, Problem, manifest::Step, output::Output,
+    Code, Effects, Failure, FileRef, JsonText, Manifest, Problem, Schema, manifest::Step, output::Output,
     template::Scope,
 };
 
@@ -48,6 +48,8 @@ pub trait Host: Sync {
         arguments: &JsonText,
         returned: Vec<u8>,
     ) -> Result<Output, Problem>;
+    /// Says how `value` breaks `schema`, if it does.
+    async fn validate(&self, schema: &Schema, value: &Value) -> Result<(), String>;
     /// Evaluates each template in `config`.
     async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure>;
     /// Evaluates the condition of a choice's branch.
@@ -73,13 +75,16 @@ pub struct Work<'a> {
     pub outputs: &'a OutputsByStep,
     /// The values that the step's templates can read.
     pub scope: &'a Scope,
-    /// The same in every attempt, and different for each path.
+    /// The same in every attempt, and different for each path. The work under a verified step has that step's key.
     pub idempotency_key: String,
     /// How often this work has been started, this time included.
     pub attempt: u32,
     pub effects: Effects,
     /// Whether the work is irreversible, or is part of an irreversible step. Its marker is then stored before it starts.
     pub at_most_once: bool,
+    /// Whether a doubt is verified by asking about `idempotency_key`. A component's write must then carry exactly that
+    /// key, and a write under any other key must first be logged where [`Journal::has_logged_writes`] finds it.
+    pub is_verified_by_key: bool,
     /// When the composite skills around the work run out of time.
     pub(super) deadline: Timestamp,
 }
@@ -91,6 +96,8 @@ pub trait Journal: Sync {
     /// Stores a step's output that is too large for the record.
     async fn put(&self, file: FileRef, output: &JsonText) -> Result<(), Interrupted>;
     async fn get(&self, file: FileRef) -> Result<Vec<u8>, ReadError>;
+    /// Whether the write log has an entry for the work at `path`.
+    fn has_logged_writes(&self, path: &str) -> bool;
 }
 
 /// The attempt has lost its claim or its store, and must do nothing more.

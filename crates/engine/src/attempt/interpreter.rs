@@ -6,7 +6,9 @@ use futures::lock::Mutex;
 use jiff::Timestamp;
 use serde_json::Value;
 use skillet_skill::{
-    Digest, FailureKind, JsonText, Manifest, Plan, Problem, limits, manifest::Step, template::Scope,
+    Digest, FailureKind, JsonText, Manifest, Plan, Problem, limits,
+    manifest::{Step, Verify},
+    template::Scope,
 };
 
 use super::{
@@ -69,8 +71,19 @@ pub(super) struct Position {
     pub deadline: Timestamp,
     /// Whether a step around this position is declared irreversible.
     pub at_most_once: bool,
+    pub verifier: Option<Arc<Verifier>>,
     /// How often this position has been run, this time included.
     pub run: u32,
+}
+
+/// The `verify` of a step, for the one piece of irreversible work at or under that step.
+pub(super) struct Verifier {
+    pub step: String,
+    /// The path whose idempotency key all of the step shares, so that its arguments, its work and its verifier agree.
+    pub key_path: String,
+    pub verify: Verify,
+    /// The values that the step's templates can read.
+    pub scope: Scope,
 }
 
 /// One run of a skill, with its fallback chain.
@@ -101,12 +114,27 @@ pub(super) struct StepRun<'a> {
 impl Attempt<'_> {
     /// Runs the call onward from `progress`.
     pub async fn run(self, progress: Progress) -> Result<AttemptReport, Interrupted> {
-        let root =
-            Position { path: String::new(), deadline: Timestamp::MAX, at_most_once: false, run: self.number };
+        let root = Position {
+            path: String::new(),
+            deadline: Timestamp::MAX,
+            at_most_once: false,
+            verifier: None,
+            run: self.number,
+        };
         let budget = OutputBudget { bytes: limits::STEP_OUTPUT_BYTES, values: limits::STEP_OUTPUT_VALUES };
         let run = SkillRun { skill: &self.plan.root, arguments: self.arguments, at: &root };
+        let must_verify = !progress.verifications.is_empty();
         let this = Interpreter { attempt: self, progress: Mutex::new(progress), budget: budget.into() };
-        let outcome = match this.run_skill(run).await {
+        let result = if must_verify {
+            Err(Box::pin(this.run_verifications()).await)
+        } else {
+            this.run_skill(run).await
+        };
+        let result = match result {
+            Err(stop) => Err(this.unless_verifiable(stop).await),
+            produced => produced,
+        };
+        let outcome = match result {
             Ok(Produced { output, degraded }) => {
                 let (ending, whole_output) = Ending::with_output(output, degraded);
                 AttemptOutcome::Ended { ending: ending.into(), whole_output }
@@ -150,13 +178,18 @@ impl Interpreter<'_> {
 
     /// The values that a template at this position can read.
     pub fn scope(&self, frame: &Frame, outputs: &OutputsByStep, at: &Position) -> Scope {
-        let key = Value::from(self.idempotency_key(&at.path)).into();
+        let key = Value::from(self.idempotency_key(at.key_path())).into();
         let globals = self.attempt.globals.clone();
         globals.with("input", frame.input.clone()).with("idempotency_key", key).with_steps(outputs)
     }
 }
 
 impl Position {
+    /// The path from which the idempotency key is derived.
+    pub fn key_path(&self) -> &str {
+        self.verifier.as_ref().map_or(&self.path, |verifier| &verifier.key_path)
+    }
+
     pub fn child(&self, name: &str) -> Self {
         Self { path: child_path(&self.path, name), ..self.clone() }
     }

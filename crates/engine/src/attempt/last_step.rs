@@ -18,6 +18,7 @@ impl Interpreter<'_> {
         run.at.path.is_empty()
             && last.effects == Some(Effects::None)
             && last.skill().is_none()
+            && last.retry.is_none()
             && run.skill.fallback.human.is_none()
             && !self.progress.lock().await.is_done(&run.at.child(&last.name).path)
     }

@@ -8,11 +8,13 @@ mod host;
 mod interpreter;
 mod last_step;
 mod preflight;
+mod retry;
 mod spans;
 mod steps;
 mod stop;
 #[cfg(test)]
 mod tests;
+mod verify;
 mod work;
 
 pub use host::{Host, Interrupted, Journal, OutputsByStep, ReadError, Task, Work};

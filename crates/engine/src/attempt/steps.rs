@@ -18,6 +18,7 @@ use skillet_skill::{
 use super::{
     host::{OutputsByStep, ReadError},
     interpreter::{Frame, Interpreter, OutputBudget, Position, SkillRun, StepRun},
+    retry::retry_counter,
     stop::{Produced, StepResult, Stop},
 };
 use crate::{Degraded, StepOutput, StepState, progress::Marker};
@@ -75,6 +76,7 @@ impl Interpreter<'_> {
             for step in steps {
                 let mut at = frame.run.at.child(&step.name);
                 at.at_most_once |= step.skill().is_some() && step.effects == Some(Effects::Irreversible);
+                at.verifier = self.verifier_of(StepRun { frame, step, outputs, at: &at });
                 if at.at_most_once || self.attempt.plan.effects_of_step(step) == Effects::Irreversible {
                     self.preflight(StepRun { frame, step, outputs, at: &at }).await?;
                 }
@@ -149,18 +151,8 @@ impl Interpreter<'_> {
     async fn run_or_replay(&self, run: StepRun<'_>) -> Result<Arc<Value>, Stop> {
         let journalled = self.progress.lock().await.step(&run.at.path).map(|step| step.state.clone());
         let Produced { output, degraded } = match journalled {
-            Some(StepState::Done { output: Some(StepOutput::Inline(json)), degraded }) => {
-                Produced { output: json.to_value(), degraded }
-            }
-            Some(StepState::Done { output: Some(StepOutput::Blob(file)), degraded }) => {
-                let read = match self.attempt.journal.get(file).await {
-                    Ok(json) => self.attempt.host.parse_step_output(json).await,
-                    Err(ReadError::Unreadable(problem)) => Err(problem),
-                    Err(ReadError::Interrupted) => return Err(Stop::Interrupted),
-                };
-                let (output, _) = read.map_err(Failure::permanent)?;
-                self.budget.lock().spend(file.bytes as usize, &output)?;
-                Produced { output, degraded }
+            Some(StepState::Done { output: Some(stored), degraded }) => {
+                Produced { output: self.read_output(&stored).await?, degraded }
             }
             _ => self.run_and_journal(run).await?,
         };
@@ -172,24 +164,49 @@ impl Interpreter<'_> {
     async fn run_and_journal(&self, run: StepRun<'_>) -> StepResult<Value> {
         let StepRun { step, at, .. } = run;
         let called = step.skill().map(|skill| &**self.attempt.plan.skill(skill));
+        let tries = if step.retry.is_some() { self.next_try(&retry_counter(&at.path)).await? } else { 1 };
         let number = self.save(|progress| progress.start(&at.path, step.kind(), called, self.now())).await?;
         let run = StepRun { at: &Position { run: number, ..at.clone() }, ..run };
-        let result = self.traced(&run.span(), self.run_step(run)).await;
+        let result = match self.traced(&run.span(), self.run_step(run)).await {
+            Err(Stop::Failed(failure)) => Err(self.retry_step(run, tries, failure).await),
+            result => result,
+        };
         if result.is_err() {
             self.progress.lock().await.record_result(&at.path, &result, self.now());
         }
         let (produced, json) = result?;
-        let stored = StepOutput::of(&json);
+        let stored = self.store_output(&json).await?;
+        let state = StepState::Done { output: Some(stored), degraded: produced.degraded.clone() };
+        self.save(|progress| progress.finish_step(&at.path, state, self.now())).await?;
+        Ok(produced)
+    }
+
+    /// Stores a value that is too large for the record as a blob.
+    pub async fn store_output(&self, json: &JsonText) -> Result<StepOutput, Stop> {
+        let stored = StepOutput::of(json);
         if let StepOutput::Blob(file) = stored {
             // The flag is saved before the blob, so that the blob is removed even if this attempt gets no further.
             if !self.progress.lock().await.has_blobs {
                 self.save(|progress| progress.has_blobs = true).await?;
             }
-            self.attempt.journal.put(file, &json).await?;
+            self.attempt.journal.put(file, json).await?;
         }
-        let state = StepState::Done { output: Some(stored), degraded: produced.degraded.clone() };
-        self.save(|progress| progress.finish_step(&at.path, state, self.now())).await?;
-        Ok(produced)
+        Ok(stored)
+    }
+
+    pub async fn read_output(&self, stored: &StepOutput) -> Result<Value, Stop> {
+        let file = match stored {
+            StepOutput::Inline(json) => return Ok(json.to_value()),
+            StepOutput::Blob(file) => *file,
+        };
+        let read = match self.attempt.journal.get(file).await {
+            Ok(json) => self.attempt.host.parse_step_output(json).await,
+            Err(ReadError::Unreadable(problem)) => Err(problem),
+            Err(ReadError::Interrupted) => return Err(Stop::Interrupted),
+        };
+        let (output, _) = read.map_err(Failure::permanent)?;
+        self.budget.lock().spend(file.bytes as usize, &output)?;
+        Ok(output)
     }
 
     /// Runs a step that is not a group. The output is also returned as JSON text.

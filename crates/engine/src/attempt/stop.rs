@@ -50,6 +50,8 @@ impl Stop {
         match self {
             Self::Failed(mut failure) if failure.kind != FailureKind::NeedsInput => {
                 failure.within.push(step.kind());
+                failure.input_came_from_a_step |=
+                    failure.kind == FailureKind::InvalidInput && step.reads_other_steps();
                 Self::Failed(Failure { problem: locate(failure.problem), ..failure })
             }
             Self::NeedsHuman(cause) => Self::NeedsHuman(locate(cause)),

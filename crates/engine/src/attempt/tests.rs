@@ -99,6 +99,10 @@ impl Journal for World {
     async fn get(&self, _: FileRef) -> Result<Vec<u8>, ReadError> {
         unreachable!("no output here is large")
     }
+
+    fn has_logged_writes(&self, _: &str) -> bool {
+        false
+    }
 }
 
 #[async_trait]
@@ -148,6 +152,10 @@ impl Host for World {
         returned: Vec<u8>,
     ) -> Result<Output, Problem> {
         output::check(skill, arguments, &returned)
+    }
+
+    async fn validate(&self, schema: &skillet_skill::Schema, value: &Value) -> Result<(), String> {
+        output::conform(schema, value)
     }
 
     async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure> {

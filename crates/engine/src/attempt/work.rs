@@ -32,6 +32,7 @@ impl Interpreter<'_> {
             Some(marker) => *marker = Marker::Failed(failure.brief()),
             None => {}
         }
+        progress.verifications.remove(path);
         failure.into()
     }
 
@@ -44,6 +45,7 @@ impl Interpreter<'_> {
             _ => step.and_then(|run| run.step.effects),
         };
         let at_most_once = effects.is_some_and(|effects| effects == Effects::Irreversible || at.at_most_once);
+        let verifier = at.verifier.as_deref().filter(|_| at_most_once);
         let no_outputs = OutputsByStep::new();
         let work = Work {
             skill: run.skill,
@@ -52,10 +54,11 @@ impl Interpreter<'_> {
             arguments: run.arguments,
             outputs: step.map_or(&no_outputs, |step| step.outputs),
             scope: &step.map(|step| self.scope(step.frame, step.outputs, at)).unwrap_or_default(),
-            idempotency_key: self.idempotency_key(&at.path),
+            idempotency_key: self.idempotency_key(at.key_path()),
             attempt: at.run,
             effects: effects.unwrap_or_default(),
             at_most_once,
+            is_verified_by_key: verifier.is_some_and(|verifier| verifier.verify.reads_the_idempotency_key()),
             // Cutting irreversible work short for a composite's timeout would only leave the work in doubt.
             deadline: if at_most_once { Timestamp::MAX } else { at.deadline },
         };
@@ -64,7 +67,15 @@ impl Interpreter<'_> {
         time_left(at.deadline, self.now())?;
         self.attempt.host.admit_work(&work)?;
         if at_most_once {
-            self.save(|progress| progress.markers.insert(at.path.clone(), Marker::Open)).await?;
+            let verification = match verifier {
+                Some(verifier) => Some(Box::pin(self.prepare_verification(verifier, &work)).await?),
+                None => None,
+            };
+            self.save(|progress| {
+                progress.markers.insert(at.path.clone(), Marker::Open);
+                progress.verifications.extend(verification.map(|it| (at.path.clone(), it)));
+            })
+            .await?;
         }
         match task.await {
             Ok(returned) => Ok(returned),

@@ -152,6 +152,12 @@ impl TemplateChecker<'_> {
                 templates.for_each(|(key, value)| report(key, check_config(value, visible)));
             }
         }
+        if let Some(verify) = &step.verify {
+            self.report(
+                &format!("{}.verify.arguments", step.field),
+                check_config(&verify.arguments, visible),
+            );
+        }
         if let Some((path, source)) = step.template().and_then(|path| self.texts.get_key_value(path)) {
             let error = check_template(source, visible).err();
             self.in_files.extend(error.map(|why| Diagnostic::in_file(path, why, FIX)));

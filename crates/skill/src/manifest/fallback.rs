@@ -1,14 +1,14 @@
 //! The key `fallback`: what is tried, in order, when a skill fails.
 
-use std::time::Duration;
-
 use serde_json::Value;
 
-use super::steps::{StepType, arguments};
+use super::{
+    retry::{ErrorFilter, RetryPolicy, Trigger},
+    steps::{arguments, error_filter, retry_policy},
+};
 use crate::{
-    Code, Effects, Failure, FailureKind, SkillRef, limits,
-    text::{clip, nearest},
-    yaml::{Fields, Invalid, flag, invalid, seconds, skill, text, whole_number, words},
+    Code, Effects, Failure, FailureKind, SkillRef,
+    yaml::{Fields, flag, skill, text},
 };
 
 #[derive(Debug, Default)]
@@ -17,15 +17,6 @@ pub struct FallbackChain {
     pub degrades: Vec<Degrade>,
     /// The failures for which a ticket is opened.
     pub human: Option<ErrorFilter>,
-}
-
-#[derive(Debug)]
-pub struct RetryPolicy {
-    /// The number of attempts, including the first.
-    pub max_attempts: u32,
-    pub backoff: Duration,
-    pub max_backoff: Duration,
-    pub on_error: ErrorFilter,
 }
 
 /// Another skill that runs in place of the one that failed.
@@ -38,19 +29,16 @@ pub struct Degrade {
     pub on_error: ErrorFilter,
 }
 
-/// The failures that a fallback applies to.
-#[derive(Debug)]
-pub enum ErrorFilter {
-    Transient,
-    /// Every failure except invalid or missing input, which only the caller can correct.
-    AllButCallerErrors,
-    Listed(Vec<Trigger>),
-}
-
-#[derive(Debug)]
-pub enum Trigger {
-    Code(Code),
-    Step(StepType),
+impl FallbackChain {
+    /// Whether the `human` fallback takes this failure. Input that was made from an earlier step's output is not the
+    /// caller's to correct, so its refusal counts as any other failure.
+    pub fn escalates(&self, failure: &Failure) -> bool {
+        let as_any_other = || Failure { kind: FailureKind::Permanent, ..failure.clone() };
+        self.human.as_ref().is_some_and(|filter| {
+            filter.applies_to(failure)
+                || (failure.input_came_from_a_step && filter.applies_to(&as_any_other()))
+        })
+    }
 }
 
 impl ErrorFilter {
@@ -66,7 +54,9 @@ impl ErrorFilter {
                 Trigger::Code(listed) => {
                     *listed == code || (*listed == Code::NETWORK_TIMEOUT && failure.network_timeout)
                 }
-                Trigger::Step(kind) => !is_caller_error && failure.within.contains(kind),
+                Trigger::Step(name) => {
+                    !is_caller_error && failure.within.iter().any(|kind| kind.as_str() == *name)
+                }
             }),
         }
     }
@@ -76,12 +66,6 @@ impl RetryPolicy {
     /// A denied capability is never retried, since it would be denied on every attempt.
     pub fn applies_to(&self, failure: &Failure) -> bool {
         failure.problem.code != Code::CAPABILITY_DENIED && self.on_error.applies_to(failure)
-    }
-
-    /// The exponential backoff after `failures` failed attempts. `jitter`, from 0 to 1, takes up to half of it off.
-    pub fn pause(&self, failures: u32, jitter: f64) -> Duration {
-        let doubled = self.backoff.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)));
-        doubled.min(self.max_backoff).mul_f64(1.0 - jitter / 2.0)
     }
 }
 
@@ -113,10 +97,7 @@ pub(super) fn read(fields: &mut Fields, effects: Effects) -> FallbackChain {
             let fix = "List one `retry`, then each `degrade`, then one `human`.";
             entry.report("type", "is out of order, or repeated", fix);
         }
-        let triggers = words().and_then(|words| words.iter().map(|word| trigger(word)).collect());
-        let listed = entry
-            .optional("on_error", triggers.about("The problem codes and step types that it applies to."));
-        let listed = listed.filter(|triggers: &Vec<Trigger>| !triggers.is_empty()).map(ErrorFilter::Listed);
+        let listed = error_filter(entry);
         match kind {
             FallbackType::Retry => {
                 chain.retry = retry(entry, effects, listed.unwrap_or(ErrorFilter::Transient));
@@ -144,16 +125,7 @@ fn retry(entry: &mut Fields, effects: Effects, on_error: ErrorFilter) -> Option<
         let fix = "Remove the retry, or make the work safe to repeat and use `effects: idempotent`.";
         entry.report("type", "irreversible work cannot be retried", fix);
     }
-    let about = "The number of attempts, including the first. By default 3.";
-    let attempts =
-        entry.optional("max_attempts", whole_number(1..=limits::RETRY_ATTEMPTS.into()).about(about));
-    let about = "The first pause, which doubles after each attempt. By default 0.5.";
-    let backoff =
-        entry.optional("backoff_seconds", seconds().about(about)).unwrap_or(Duration::from_millis(500));
-    let max_backoff =
-        entry.optional("max_backoff_seconds", seconds().about("The longest pause. By default 30."));
-    let max_backoff = max_backoff.unwrap_or(backoff.max(Duration::from_secs(30)));
-    let policy = RetryPolicy { max_attempts: attempts.unwrap_or(3), backoff, max_backoff, on_error };
+    let policy = retry_policy(entry, on_error);
     (effects != Effects::Irreversible).then_some(policy)
 }
 
@@ -168,19 +140,4 @@ fn degrade(entry: &mut Fields, on_error: ErrorFilter) -> Option<Degrade> {
     let message = entry.optional("message", sentence.about("Tells the caller what it got instead."));
     let arguments = entry.optional("arguments", arguments());
     Some(Degrade { action: action?, message, arguments, on_error })
-}
-
-fn trigger(word: &str) -> Result<Trigger, Invalid> {
-    if let Some((_, kind, _)) = StepType::ALL.iter().find(|(name, ..)| name.eq_ignore_ascii_case(word)) {
-        return Ok(Trigger::Step(*kind));
-    }
-    if let Some(code) = Code::parse(word).filter(|code| Code::BUILT_IN.contains(&code.as_str())) {
-        return Ok(Trigger::Code(code));
-    }
-    let known = Code::BUILT_IN.iter().copied().chain(StepType::ALL.iter().map(|(name, ..)| *name));
-    let fix = match nearest(word, known).first() {
-        Some(near) => format!("Did you mean `{near}`?"),
-        None => "List Skillet's own problem codes, step types or `network_timeout`.".into(),
-    };
-    invalid(format!("`{}` is no problem code or step type", clip(word, 60)), fix)
 }

@@ -14,6 +14,7 @@ mod lint;
 mod model;
 #[cfg(test)]
 mod properties;
+mod retry;
 mod run_limits;
 mod schemas;
 mod steps;
@@ -23,7 +24,8 @@ mod tests;
 
 pub use check::CalledOutputs;
 pub use definition::json_schema;
-pub use fallback::{Degrade, ErrorFilter, FallbackChain, RetryPolicy};
+pub use fallback::{Degrade, FallbackChain};
 pub use model::{Change, Example, Manifest};
+pub use retry::{ErrorFilter, RetryPolicy};
 pub use run_limits::RunLimits;
 pub use steps::*;

@@ -123,9 +123,9 @@ impl Manifest {
         self.steps().into_iter().filter_map(Step::template).collect()
     }
 
-    /// The skills that this skill calls or degrades to.
+    /// The skills that this skill calls, verifies with or degrades to.
     pub fn references(&self) -> impl Iterator<Item = &SkillRef> {
-        let called = self.steps().into_iter().filter_map(Step::skill);
+        let called = self.steps().into_iter().flat_map(Step::calls).map(|call| call.skill);
         called.chain(self.fallback.degrades.iter().map(|degrade| &degrade.action))
     }
 }

@@ -26,4 +26,4 @@ pub use program::TemplateError;
 pub use scope::{Absent, Scope};
 pub(crate) use subject::relies_on_subject;
 pub use syntax::{count_lookups, has_templates};
-pub(crate) use syntax::{is_expression, is_literal, lone_expression, split_at_expressions};
+pub(crate) use syntax::{is_expression, is_literal, lone_expression, mentions, split_at_expressions};

@@ -13,6 +13,12 @@ pub fn has_templates(config: &Value) -> bool {
     config.as_str().is_some_and(|text| !is_literal(text)) || json::children(config).any(has_templates)
 }
 
+/// Whether a template in `config` may read the variable `name`. The answer errs towards yes.
+pub(crate) fn mentions(config: &Value, name: &str) -> bool {
+    config.as_str().is_some_and(|text| !is_literal(text) && text.contains(name))
+        || json::children(config).any(|child| mentions(child, name))
+}
+
 /// Counts the expressions in `config`, if each of them only looks a value up, as `{{ input.rows[0]['a b'] }}` does.
 pub fn count_lookups(config: &Value) -> Option<usize> {
     static LOOKUP: LazyLock<Regex> = LazyLock::new(|| {

@@ -21,6 +21,11 @@ pub fn of(record: Record) -> v1::Invocation {
     let Record { call, phase, progress, not_before, ticket, .. } = record;
     let call = Arc::unwrap_or_clone(call);
     let running = matches!(phase, Phase::Running(_));
+    if let Some((step, verifier)) = progress.steps_to_verify().next() {
+        shown.summary = format!(
+            "The step `{step}` may or may not have taken effect, and `{verifier}` will find out. Get this call later for its result. Do not make a new one."
+        );
+    }
     let state = match phase {
         Phase::Queued => {
             shown.retry_at = not_before.map(timestamp);

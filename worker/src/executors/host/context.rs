@@ -230,6 +230,7 @@ impl<'a> StepContext<'a> {
             outage: self.outage(),
             lease: self.lease(),
             write_log: self.write_log(),
+            other_keys: None,
             step: work.path,
         })
     }

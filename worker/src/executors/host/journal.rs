@@ -31,6 +31,10 @@ impl Journal for MemoryJournal {
         let blobs = self.blobs.as_ref().ok_or(ReadError::Interrupted)?.lock();
         blobs.get(&file).map(|output| output.as_str().into()).ok_or(ReadError::Interrupted)
     }
+
+    fn has_logged_writes(&self, path: &str) -> bool {
+        !self.entries(path).is_empty()
+    }
 }
 
 #[async_trait]

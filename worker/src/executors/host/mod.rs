@@ -17,10 +17,10 @@ pub(crate) use journal::MemoryJournal;
 pub(crate) use meter::Meter;
 pub(crate) use package::{LoadedPackage, LoadedPlan};
 use serde_json::{Map, Value};
-use skillet_engine::{Host, Task, Work};
+use skillet_engine::{Host, Record, Task, Work};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
-    Code, Failure, Grant, JsonText, Manifest, Problem, Retry,
+    Code, Failure, Grant, JsonText, Manifest, Problem, Retry, Schema,
     output::Output,
     template::{Absent, Scope},
 };
@@ -62,8 +62,10 @@ impl Host for AttemptContext<'_> {
 
     fn admit_work(&self, work: &Work) -> Result<(), Failure> {
         self.check_enabled(work.skill)?;
-        // A call that has had a ticket runs because a person asked for that, so an open circuit does not stop it.
-        let guards = self.guards.filter(|_| self.record.is_none_or(|record| record.ticket.is_none()));
+        // A call that has had a ticket runs because a person asked for that, so an open circuit does not stop it. Nor
+        // does it stop a verification, which has only a few tries before it needs a person.
+        let is_exempt = |record: &Record| record.ticket.is_some() || record.progress.is_verifying();
+        let guards = self.guards.filter(|_| !self.record.is_some_and(is_exempt));
         guards.map_or(Ok(()), |guards| guards.breakers.admit(&self.circuit(work), &work.skill.name))
     }
 
@@ -91,6 +93,10 @@ impl Host for AttemptContext<'_> {
         returned: Vec<u8>,
     ) -> Result<Output, Problem> {
         isolated::check_output(&self.owner(), skill, arguments, &self.globals, returned).await
+    }
+
+    async fn validate(&self, schema: &Schema, value: &Value) -> Result<(), String> {
+        isolated::validate_value(&self.owner(), schema, value).await
     }
 
     async fn fill(&self, scope: &Scope, config: &Value) -> Result<Value, Failure> {

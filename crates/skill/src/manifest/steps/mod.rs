@@ -11,6 +11,7 @@ mod llm;
 mod mcp;
 mod query;
 mod read;
+mod recovery;
 mod step;
 mod template;
 
@@ -22,5 +23,6 @@ pub use llm::LlmStep;
 pub use mcp::McpStep;
 pub use query::QueryStep;
 pub(super) use read::read_execution;
-pub use step::{Action, Branch, Execution, Step, StepType};
+pub(super) use recovery::{error_filter, retry_policy};
+pub use step::{Action, Branch, Execution, SkillCall, Step, StepType, Verify};
 pub use template::TemplateStep;

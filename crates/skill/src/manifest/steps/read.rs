@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{Action, Branch, Execution, Step, StepType, config::arguments};
+use super::{Action, Branch, Execution, Step, StepType, config::arguments, recovery};
 use crate::{
     Effects,
     file_names::INSTRUCTIONS_FILE,
@@ -82,7 +82,9 @@ impl StepReader {
             entry.report("effects", "this type of step has none of its own", fix);
         }
         let Some(kind) = kind.filter(|_| depth <= limits::STEP_DEPTH) else {
-            entry.optional("config", map());
+            for key in ["config", "retry", "verify"] {
+                entry.optional(key, map());
+            }
             return None;
         };
         let schema = entry.define(&format!("{kind:?}Config"), |config| self.action(kind, config, depth));
@@ -92,7 +94,9 @@ impl StepReader {
         let action =
             entry.nested("config", config.unwrap_or_default(), |config| self.action(kind, config, depth));
         let effects = declared.or(kind.can_have_effects().then_some(self.effects));
-        Some(Step { name: name?, field: entry.path().into(), effects, action: action? })
+        let retry = recovery::step_retry(entry, kind, effects);
+        let verify = recovery::verify(entry, kind, effects);
+        Some(Step { name: name?, field: entry.path().into(), effects, retry, verify, action: action? })
     }
 
     fn check_name(&mut self, name: String, depth: usize) -> Result<String, Invalid> {

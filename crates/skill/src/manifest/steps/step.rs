@@ -1,10 +1,12 @@
 //! What a skill runs, and the list of step types.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ComponentStep, HttpStep, LlmStep, McpStep, QueryStep, TemplateStep, config::StepConfig};
-use crate::{Effects, SkillRef, yaml::Fields};
+use crate::{Effects, SkillRef, manifest::retry::RetryPolicy, template::mentions, yaml::Fields};
 
 #[derive(Debug)]
 pub enum Execution {
@@ -25,7 +27,32 @@ pub struct Step {
     /// The declared effects, always set if [`StepType::can_have_effects`]. A `skill` step also has the effects of the
     /// skill that it calls, which [`crate::Plan::effects_of_step`] adds.
     pub effects: Option<Effects>,
+    pub retry: Option<RetryPolicy>,
+    pub verify: Option<Verify>,
     pub action: Action,
+}
+
+/// The skill that finds out whether an irreversible step took effect.
+#[derive(Clone, Debug)]
+pub struct Verify {
+    pub skill: SkillRef,
+    /// The settling time: how long work in doubt is left to finish before the skill is asked.
+    pub after: Duration,
+    pub arguments: Value,
+}
+
+/// A step's call of another skill.
+pub struct SkillCall<'a> {
+    /// The step's key that holds `skill` and `arguments`.
+    pub key: &'static str,
+    pub skill: &'a SkillRef,
+    pub arguments: &'a Value,
+}
+
+impl Verify {
+    pub fn reads_the_idempotency_key(&self) -> bool {
+        mentions(&self.arguments, "idempotency_key")
+    }
 }
 
 /// One of the `cases` of a `choice` step.
@@ -166,6 +193,35 @@ impl Step {
 
     pub fn skill(&self) -> Option<&SkillRef> {
         if let Action::Skill { skill, .. } = &self.action { Some(skill) } else { None }
+    }
+
+    /// The skill that the step runs, and the skill that verifies it.
+    pub fn calls(&self) -> impl Iterator<Item = SkillCall<'_>> {
+        let own = match &self.action {
+            Action::Skill { skill, arguments } => Some(SkillCall { key: "config", skill, arguments }),
+            _ => None,
+        };
+        let verifier = self.verify.iter().map(|it| SkillCall {
+            key: "verify",
+            skill: &it.skill,
+            arguments: &it.arguments,
+        });
+        own.into_iter().chain(verifier)
+    }
+
+    /// Whether a template in the step's config may read the output of another step.
+    pub fn reads_other_steps(&self) -> bool {
+        if let Action::Skill { arguments, .. } = &self.action {
+            return mentions(arguments, "steps");
+        }
+        let mut templates = self.action.config().into_iter().flat_map(|config| config.templates());
+        templates.any(|(_, template)| mentions(template, "steps"))
+    }
+
+    /// The template of the key that an `http` step sends in place of the step's own.
+    pub fn own_idempotency_key(&self) -> Option<&Value> {
+        let Action::Http(config) = &self.action else { return None };
+        config.templates["headers"].get("idempotency-key")
     }
 
     pub(crate) fn component(&self) -> Option<&str> {
