@@ -10,7 +10,7 @@ async fn publish(api: &Api, name: &str, description: &str) {
         .unwrap();
 }
 
-async fn store_sample(stack: &Stack, subject: &str, sample: &str) {
+pub async fn store_sample(stack: &Stack, subject: &str, sample: &str) {
     let document = std::fs::read(repository().join("crates/store/formats").join(sample)).unwrap();
     stack
         .jetstream()

@@ -52,6 +52,7 @@ mod routing;
 mod sandbox;
 mod steps;
 mod storage;
+mod subjects;
 mod support;
 mod tickets;
 mod tls;

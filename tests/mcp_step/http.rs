@@ -25,6 +25,23 @@ async fn a_session_and_its_connections_are_reused_until_the_server_forgets_it() 
 }
 
 #[tokio::test]
+async fn each_subject_has_a_session_of_its_own() {
+    let tools = Tools::new("json").await;
+    let Deployed { api, .. } = &tools.deploy().await;
+    for subject in [Some("dana"), Some("erik"), None, Some("dana")] {
+        api.invoke(v1::InvokeRequest { subject: subject.map(Into::into), ..asks("read", "whose") })
+            .await
+            .output();
+    }
+    let sessions =
+        Vec::from_iter(tools.calls_to("whose").iter().map(|it| line(&it["headers"], &["mcp-session-id"])));
+    assert!(
+        sessions[0] == sessions[3] && HashSet::<&String>::from_iter(&sessions).len() == 3,
+        "{sessions:?}"
+    );
+}
+
+#[tokio::test]
 async fn the_policy_on_requests_applies() {
     let tools = Tools::new("json modern").await;
     assert_problem(

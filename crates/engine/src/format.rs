@@ -25,3 +25,21 @@ impl Record {
         Self { format: if needs_format_2.contains(&true) { FORMAT } else { FIRST_FORMAT }, ..self }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn a_call_with_a_subject_keeps_format_2_after_it_ends_and_so_does_its_summary() {
+        let stored = include_str!("../formats/record-2-subject.json");
+        let record: Record = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_value(&record).unwrap(), serde_json::from_str::<Value>(stored).unwrap());
+        let ended = record.cancel("ann", Timestamp::UNIX_EPOCH).unwrap();
+        let summary = ended.summary();
+        assert_eq!((ended.format, summary.format, summary.subject.as_deref()), (2, 2, Some("客户 7")));
+    }
+}

@@ -3,7 +3,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use skillet_skill::{Code, Confirm, Manifest, Plan, Problem, SkillRef};
+use skillet_skill::{Code, Confirm, Manifest, Plan, Problem, Retry, SkillRef};
 
 use crate::{PublishedVersion, Requester, Source, internal_skill, unknown_skill};
 
@@ -76,18 +76,41 @@ pub async fn needs_subject(source: &impl Source, plan: &Plan) -> Result<bool, Pr
         return Ok(true);
     }
     for live in other_live_versions(source, plan) {
-        let relies = match Box::pin(link_live(source, &live)).await {
-            Ok(plan) => plan.members().any(|skill| skill.relies_on_subject()),
-            Err(broken) if [Code::PACKAGE_INVALID, Code::SKILL_NOT_FOUND].contains(&broken.code) => {
-                source.manifest(&live).await?.relies_on_subject()
-            }
-            Err(outage) => return Err(outage),
-        };
-        if relies {
+        if relies_on_subject(source, &live).await? {
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+/// Refuses a version that a caller has named, if it ignores the subject and the live version does not. A model chooses
+/// the name, and could otherwise go round a check of who owns what.
+pub async fn check_subject_is_kept(source: &impl Source, plan: &Plan) -> Result<(), Problem> {
+    let Manifest { name, version, .. } = &*plan.root;
+    match other_live_version(source, &plan.root) {
+        Some(live) if !plan.needs_subject() && relies_on_subject(source, &live).await? => {
+            let message = format!(
+                "`{name}@{version}` cannot be named, because it ignores the end user and the live version does not."
+            );
+            Err(Problem::new(
+                Code::SKILL_DISABLED,
+                message,
+                format!("Call `{name}` without a version."),
+                Retry::SameId,
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn relies_on_subject(source: &impl Source, live: &PublishedVersion) -> Result<bool, Problem> {
+    match Box::pin(link_live(source, live)).await {
+        Ok(plan) => Ok(plan.members().any(|skill| skill.relies_on_subject())),
+        Err(broken) if [Code::PACKAGE_INVALID, Code::SKILL_NOT_FOUND].contains(&broken.code) => {
+            Ok(source.manifest(live).await?.relies_on_subject())
+        }
+        Err(outage) => Err(outage),
+    }
 }
 
 async fn link_live(source: &impl Source, root: &PublishedVersion) -> Result<Plan, Problem> {

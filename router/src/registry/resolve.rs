@@ -35,6 +35,9 @@ impl Catalogue {
         safeguards::check_usable(self, &version, is_named).await?;
         let linked = self.link(&version, requester).await?;
         safeguards::check_references(self, &linked.plan)?;
+        if is_named {
+            safeguards::check_subject_is_kept(self, &linked.plan).await?;
+        }
         Ok(linked)
     }
 
