@@ -1,5 +1,7 @@
 //! `skillet drill`.
 
+mod effects;
+
 use std::fs;
 
 use crate::support::{guests::*, *};
@@ -9,7 +11,7 @@ fn the_short_drill_passes_and_a_corrupted_history_fails() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("history.json");
     let report = Output::of(&mut skillet(&["drill", "short", "--json", "--history", text(&path)])).json(0);
-    assert_eq!((&report["passed"], report["faults"].as_array().unwrap().len()), (&json!(true), 19));
+    assert_eq!((&report["passed"], report["faults"].as_array().unwrap().len()), (&json!(true), 20));
     assert!(
         report["calls"]["irreversible_effects"].as_u64() > Some(20)
             && report["calls"]["failed"].as_u64() > Some(0),

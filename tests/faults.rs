@@ -37,6 +37,7 @@ async fn a_fault_needs_permission_a_scope_and_a_duration() {
         (outage("probe"), 3601, "end by itself"),
         (outage("prob"), 5, "Did you mean `probe`?"),
         (v1::FaultRule { share: f64::NAN, ..outage("probe") }, 5, "`share`"),
+        (v1::FaultRule { reads: true, ..outage("probe") }, 5, "`reads`"),
         (v1::FaultRule { status: 200, ..outage("probe") }, 5, "`status`"),
         (v1::FaultRule { r#type: FaultType::SlowSkill.into(), ..outage("probe") }, 5, "`delay`"),
     ] {

@@ -73,6 +73,27 @@ impl GrantSettings {
         once_each("--mcp-config", servers.iter().map(|server| server.name.as_str()))?;
         Ok(servers)
     }
+
+    /// Returns the environment that gives a child process these grants. Flags would show a database's password to
+    /// other users.
+    pub fn variables(&self) -> Vec<(String, String)> {
+        let origin = |(origin, server): &(Origin, Origin)| format!("{origin}={server}");
+        let volume = |(name, Volume { path, writable }): &(Name, Volume)| {
+            format!("{name}={}:{}", path.display(), if *writable { "rw" } else { "ro" })
+        };
+        let all = [
+            ("SKILLET_ALLOW_HTTP", self.allow_http.iter().map(origin).join(",")),
+            ("SKILLET_ALLOW_NETWORK", self.allow_network.iter().join(",")),
+            ("SKILLET_VOLUME", self.volume.iter().map(volume).join("\n")),
+            ("SKILLET_SECRET", self.secret.join(",")),
+            ("SKILLET_DATABASE", self.database.join("\n")),
+            ("SKILLET_MCP_CONFIG", self.mcp_config.join("\n")),
+        ];
+        all.into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| (name.into(), value))
+            .collect()
+    }
 }
 
 /// Reads what `pick` takes from a file of MCP servers.

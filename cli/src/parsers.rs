@@ -2,11 +2,26 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 
+use itertools::Itertools;
+use skillet_proto::v1::FaultType;
 use skillet_skill::Name;
 pub use skillet_skill::text::duration;
 
 pub fn name(text: &str) -> Result<Name, &'static str> {
     text.parse().map_err(|_| Name::RULE)
+}
+
+pub fn fault_type(text: &str) -> Result<FaultType, String> {
+    let all = || (1..).map_while(|number: i32| FaultType::try_from(number).ok());
+    let name = |kind: FaultType| kind.as_str_name().trim_start_matches("FAULT_TYPE_").to_lowercase();
+    all().find(|kind| name(*kind) == text).ok_or_else(|| format!("use one of {}", all().map(name).join(", ")))
+}
+
+pub fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|share| *share > 0.0 && *share <= 1.0)
+        .ok_or("write a number above 0 and up to 1")
 }
 
 /// Of a host's several addresses this takes the lowest, so IPv4 comes before IPv6.

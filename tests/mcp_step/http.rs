@@ -133,4 +133,11 @@ async fn a_call_meets_an_injected_outage_and_carries_its_trace_context() {
     assert!(problem.message.contains("answered 500"), "{problem:?}");
     api.invoke(asks("read", "unsent")).await.problem();
     assert!(tools.calls_to("unsent").is_empty());
+
+    api.cli(&["faults", "--json", "--end", "all"]).json(0);
+    let flags = ["--inject", "drop_reply", "--reads", "--caller", "anonymous", "--for", "10m"];
+    let fault = api.cli(&[&["faults", "--json"], &flags[..]].concat()).json(0);
+    worker.wait_for_log(&["an injected fault is active", fault["injected"].as_str().unwrap()]).await;
+    api.invoke(asks("read", "delivered")).await.problem();
+    assert_eq!(tools.calls_to("delivered").len(), 1);
 }

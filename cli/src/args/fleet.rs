@@ -1,10 +1,15 @@
 //! The flags of an operator's commands.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgGroup, Args, Subcommand, value_parser};
+use skillet_proto::v1::FaultType;
 
-use crate::network::Server;
+use crate::{
+    grants::GrantSettings,
+    network::Server,
+    parsers::{duration, fault_type, share},
+};
 
 #[derive(Args)]
 pub struct Token {
@@ -33,6 +38,36 @@ pub struct Faults {
     /// End this fault now, or `all`
     #[arg(long, value_name = "ID")]
     pub end: Option<String>,
+    /// Start a fault, such as drop_reply or upstream_error. It needs --for, and --skill, --pool or --caller
+    #[arg(long, value_name = "TYPE", value_parser = fault_type, requires = "duration")]
+    pub inject: Option<FaultType>,
+    /// How long the fault lasts, up to an hour
+    #[arg(long = "for", value_name = "TIME", value_parser = duration, requires = "inject")]
+    pub duration: Option<Duration>,
+    /// Hit only this skill
+    #[arg(long, value_name = "NAME", requires = "inject")]
+    pub skill: Option<String>,
+    /// Hit only this pool
+    #[arg(long, value_name = "NAME", requires = "inject")]
+    pub pool: Option<String>,
+    /// Hit only this caller's calls [default: everyone's]
+    #[arg(long, value_name = "NAME", requires = "inject")]
+    pub caller: Option<String>,
+    /// Hit only this share of the calls, such as 0.1
+    #[arg(long, value_name = "SHARE", value_parser = share, requires = "inject")]
+    pub share: Option<f64>,
+    /// Hit only this many of each call's first attempts
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), requires = "inject")]
+    pub attempts: Option<u32>,
+    /// The delay of delay_job or slow_skill
+    #[arg(long, value_name = "TIME", value_parser = duration, requires = "inject")]
+    pub delay: Option<Duration>,
+    /// The status of upstream_error [default: 500]
+    #[arg(long, value_name = "CODE", requires = "inject")]
+    pub status: Option<u32>,
+    /// With drop_reply, hit reads as well as writes
+    #[arg(long, requires = "inject")]
+    pub reads: bool,
 }
 
 #[derive(Args)]
@@ -57,6 +92,8 @@ pub struct Drill {
     pub print: bool,
     #[command(flatten)]
     pub server: Server,
+    #[command(flatten)]
+    pub grants: GrantSettings,
 }
 
 #[derive(Args)]

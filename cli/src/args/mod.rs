@@ -123,7 +123,7 @@ pub enum Command {
     Restored(Nats),
     /// Inject faults into a deployment or a temporary cluster, and check each call's outcome
     Drill(Drill),
-    /// List or end the faults that a drill has injected
+    /// List, inject or end the faults of a drill
     Faults(Remote<Faults>),
     #[command(name = skillet_sandbox::COMPILE_COMMAND, hide = true)]
     CompileComponent,

@@ -1,4 +1,4 @@
-//! An operator's commands: `pools`, `dead-letters`, `faults`, `tickets` and `restored`.
+//! An operator's commands: `pools`, `dead-letters`, `tickets` and `restored`.
 
 use anyhow::ensure;
 use serde_json::json;
@@ -29,18 +29,6 @@ pub async fn dead_letters(client: Client, flags: args::DeadLetters) -> anyhow::R
     }
     let listed = client.list(v1::ListDeadLettersRequest::default(), flags.limit).await?;
     Ok(views::fleet::dead_letters(&listed.dead_letters, !listed.next_page_token.is_empty()))
-}
-
-pub async fn faults(client: Client, flags: args::Faults) -> anyhow::Result<Report> {
-    let active = || client.send(v1::ListFaultsRequest {});
-    let ending = match flags.end {
-        Some(id) if id == "all" => active().await?.faults.into_iter().map(|fault| fault.fault_id).collect(),
-        one => Vec::from_iter(one),
-    };
-    for fault_id in &ending {
-        client.send(v1::EndFaultRequest { fault_id: fault_id.clone() }).await?;
-    }
-    Ok(views::fleet::faults(&active().await?.faults, &ending))
 }
 
 pub async fn tickets(client: Client, flags: args::Tickets) -> anyhow::Result<Report> {

@@ -10,6 +10,7 @@ mod dev;
 mod drill;
 mod eval;
 mod export;
+mod faults;
 mod fleet;
 mod local;
 mod nats;
@@ -79,7 +80,7 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Pools(server) => fleet::pools(server).await,
         Command::DeadLetters(remote) => remote.run(fleet::dead_letters).await,
         Command::Restored(nats) => fleet::restored(nats).await,
-        Command::Faults(remote) => remote.run(fleet::faults).await,
+        Command::Faults(remote) => remote.run(faults::faults).await,
         Command::Drill(flags) => drill::drill(flags).await,
         Command::Cancel(remote) => remote.run(calls::cancel).await,
         Command::Run(flags) => Ok(local::run(flags).await),

@@ -2,11 +2,13 @@
 
 use itertools::Itertools;
 use serde_json::json;
-use skillet_drill::{Bystanders, DrillReport, Fallback, FaultReport};
+use skillet_drill::{Bystanders, DrillReport, EffectsReport, Fallback, FaultReport};
 use skillet_skill::{Code, Problem, Retry, text::size};
 
 use super::format::{cells, listing};
 use crate::report::Report;
+
+const MAX_TICKETS_SHOWN: usize = 10;
 
 pub fn report(drill: &DrillReport) -> Report {
     let header = ["FAULT", "OF", "HIT", "RETRY", "DEGRADE", "TICKET", "NOTIFIED", "STALL", "RECOVERY"];
@@ -30,15 +32,25 @@ pub fn report(drill: &DrillReport) -> Report {
     }
     let calls = &drill.calls;
     let (ok, failed, unknown) = (calls.ok, calls.failed, calls.unknown);
-    lines.push(format!("Calls: {ok} ok (accepted), {failed} failed (refused), {unknown} unknown."));
+    let already_done = match calls.already_done {
+        0 => String::new(),
+        count => format!(" {count} already done,"),
+    };
+    lines.push(format!(
+        "Calls: {ok} ok (accepted),{already_done} {failed} failed (refused), {unknown} unknown."
+    ));
     let states = calls.states.iter().map(|(state, count)| format!("{count} {state}")).join(", ");
     lines.push(format!("Read back: {}.", if states.is_empty() { "none" } else { &states }));
     if calls.irreversible_effects > 0 {
         lines.push(format!("Irreversible effects: {}.", calls.irreversible_effects));
     }
-    for id in &drill.tickets_left_open {
+    for id in drill.tickets_left_open.iter().take(MAX_TICKETS_SHOWN) {
         lines.push(format!("Left open, since its skill has effects: {id}"));
     }
+    if let Some(more @ 1..) = drill.tickets_left_open.len().checked_sub(MAX_TICKETS_SHOWN) {
+        lines.push(format!("Left open: {more} more, which --json lists."));
+    }
+    lines.extend(effects(&drill.effects));
     lines.extend(drill.passed.then(|| "Passed: no invariant broke.".into()));
     let report = Report::done(json!(drill), lines.join("\n"));
     if drill.passed {
@@ -57,6 +69,17 @@ pub fn report(drill: &DrillReport) -> Report {
     let problem = Problem::new(Code::DRILL_FAILED, message, fix, Retry::Never);
     let stderr = format!("{findings}\n{problem}");
     report.and_failure(problem).with_stderr(stderr)
+}
+
+fn effects(EffectsReport { keys, counted, unchecked, .. }: &EffectsReport) -> Vec<String> {
+    let checked = (*keys > 0).then(|| format!("Effects: the check counted {counted} under {keys} keys."));
+    let unchecked = (!unchecked.is_empty()).then(|| {
+        format!(
+            "Effects were not checked for {}: a call may have taken effect twice. That takes a `check`, and a `key` for each call.",
+            unchecked.join(", ")
+        )
+    });
+    checked.into_iter().chain(unchecked).collect()
 }
 
 fn row(fault: &FaultReport) -> [String; 9] {

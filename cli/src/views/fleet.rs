@@ -38,7 +38,7 @@ pub fn dead_letters(letters: &[DeadLetter], more: bool) -> Report {
     Report::done(json!({"dead_letters": array(letters, fields), "more": more}), lines.join("\n"))
 }
 
-pub fn faults(faults: &[Fault], ended: &[String]) -> Report {
+pub fn faults(faults: &[Fault], ended: &[String], injected: Option<&str>) -> Report {
     let mut fields = Vec::new();
     let mut rows = Vec::new();
     for Fault { fault_id, rule, by, ends_at, .. } in faults {
@@ -54,13 +54,15 @@ pub fn faults(faults: &[Fault], ended: &[String]) -> Report {
             "attempts": (rule.attempts > 0).then_some(rule.attempts),
             "delay_ms": rule.delay.map(millis),
             "status": (rule.status > 0).then_some(rule.status),
+            "reads": rule.reads,
             "by": by,
             "ends_at": time(*ends_at),
         }));
         rows.push(cells([fault_id, &kind, &rule.skill, &rule.pool, &rule.caller, by, &clock(*ends_at)]));
     }
     let mut lines: Vec<String> = ended.iter().map(|id| format!("ended {id}")).collect();
+    lines.extend(injected.map(|id| format!("injected {id}")));
     let active = listing(["ID", "TYPE", "SKILL", "POOL", "CALLER", "BY", "ENDS"], rows.into_iter());
     lines.push(active.unwrap_or("No fault is active.".into()));
-    Report::done(json!({"faults": fields, "ended": ended}), lines.join("\n"))
+    Report::done(json!({"faults": fields, "ended": ended, "injected": injected}), lines.join("\n"))
 }

@@ -15,6 +15,7 @@ faults:
   - {type: upstream_timeout, skill: drill_pay, share: 0.1, for: 5s, expect: [ticket, notification]}
   - {type: slow_skill, skill: drill_write, delay: 1m, attempts: 1, share: 0.1, for: 5s, expect: [retry]}
   - {type: missing_grant, skill: drill_write, share: 0.1, for: 5s, expect: [ticket, notification]}
+  - {type: drop_reply, share: 0.1, for: 5s, expect: [retry, ticket]}
   - {type: kill_worker, expect: [ticket, notification], recovers_within: 10s}
   - {type: pause_worker, recovers_within: 10s}
   - {type: kill_router, recovers_within: 10s}

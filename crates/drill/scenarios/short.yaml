@@ -13,6 +13,7 @@ faults:
   - {type: upstream_timeout, skill: drill_pay, for: 1s, expect: [ticket, notification]}
   - {type: slow_skill, skill: drill_write, delay: 1m, attempts: 1, for: 1s, expect: [retry]}
   - {type: missing_grant, skill: drill_write, for: 1s, expect: [ticket, notification]}
+  - {type: drop_reply, for: 1s, expect: [ticket]}
   - {type: kill_worker, expect: [ticket, notification]}
   - {type: pause_worker}
   - {type: kill_router}

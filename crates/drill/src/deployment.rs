@@ -60,6 +60,11 @@ impl Deployment {
         ignoring(Code::INVOCATION_NOT_FOUND, found)
     }
 
+    pub async fn cancel(&self, invocation_id: String) -> anyhow::Result<v1::Invocation> {
+        let id = Some(v1::cancel_request::Id::InvocationId(invocation_id));
+        self.send(v1::CancelRequest { id, ..Default::default() }).await
+    }
+
     /// Returns the number of jobs that wait or run, in all pools.
     pub async fn jobs(&self) -> anyhow::Result<u64> {
         Ok(self.send(v1::ListPoolsRequest {}).await?.pools.iter().map(|pool| pool.jobs).sum())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use skillet_proto::v1;
-use skillet_skill::{Digest, State};
+use skillet_skill::{Digest, Effects, State};
 
 pub(crate) const FORMAT: u32 = 1;
 
@@ -17,6 +17,12 @@ pub struct History {
     pub(crate) effects: BTreeMap<String, u32>,
     /// The jobs still queued once every call had ended.
     pub(crate) jobs_left: u64,
+    /// The number of effects under each key that has any. `None` if no check counted them.
+    #[serde(default)]
+    pub(crate) counted: Option<BTreeMap<String, u32>>,
+    /// Why the scenario's check gave no counts.
+    #[serde(default)]
+    pub(crate) check_failure: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -44,6 +50,35 @@ pub(crate) struct CallHistory {
     pub took_a_conflict: bool,
     /// Whether another caller could read the call.
     pub shown_to_a_stranger: bool,
+    /// The effects that the skill declares.
+    #[serde(default)]
+    pub effects: Effects,
+    /// The name under which the call's effect is counted.
+    #[serde(default)]
+    pub key: Option<String>,
+    /// The `once` keys that a router showed for the call.
+    #[serde(default)]
+    pub once_keys: Vec<OnceKey>,
+    /// What an `ALREADY_DONE` rejection said of the call that held the key.
+    #[serde(default)]
+    pub holder: Option<Holder>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct OnceKey {
+    pub skill: String,
+    pub key: String,
+    /// Empty for the key of the skill that was called.
+    pub step: String,
+    /// Whether the call has ended, and still holds the key.
+    pub kept: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Holder {
+    /// Such as `done` or `in_progress`.
+    pub state: String,
+    pub is_outside_the_drill: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -115,6 +150,26 @@ impl Observation {
 impl CallHistory {
     pub fn observations(&self) -> impl DoubleEndedIterator<Item = &Observation> {
         self.answers.iter().chain(&self.read_back)
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.observations().any(|seen| seen.state == State::Succeeded)
+    }
+
+    /// Whether a router refused the call because another call held its `once` key.
+    pub fn was_already_done(&self) -> bool {
+        self.refusal.as_deref() == Some("ALREADY_DONE")
+    }
+
+    /// A call that was sent at 5 ms, and had this state at 30 ms.
+    #[cfg(test)]
+    pub fn example(state: State) -> Self {
+        let mut call = History::from_json(include_str!("../formats/history-1.json")).unwrap().calls.remove(0);
+        call.answers.iter_mut().skip(1).chain(&mut call.read_back).for_each(|seen| seen.state = state);
+        if state == State::Rejected {
+            (call.status, call.answers, call.read_back) = (Acceptance::Failed, Vec::new(), None);
+        }
+        call
     }
 
     /// Returns the last answer in which the call had ended or was waiting for a person.

@@ -6,17 +6,21 @@
 
 mod check;
 mod cluster;
+mod count;
 mod deployment;
+mod duration;
 mod faults;
 mod history;
 mod load;
+mod read_back;
 mod report;
 mod run;
 mod scenario;
+mod smoke_test;
 
 pub use check::{Invariant, Violation, check};
-pub use cluster::{Launcher, NatsNodes, Process, free_ports};
+pub use cluster::{Launcher, NatsNodes, Process, UserSkills, free_ports};
 pub use history::History;
-pub use report::{Bystanders, Counts, DrillReport, FaultReport, Memory, Overload};
+pub use report::{Bystanders, Counts, DrillReport, EffectsReport, FaultReport, Memory, Overload};
 pub use run::{on_a_deployment, on_its_own_cluster};
 pub use scenario::{Fallback, Scenario};

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde::Serialize;
-use skillet_skill::text::size;
+use skillet_skill::{Effects, text::size};
 
-use crate::{Fallback, History, Violation, check, history::Acceptance};
+use crate::{
+    Fallback, History, Violation, check,
+    history::{Acceptance, CallHistory},
+};
 
 const MAX_VIOLATIONS_SHOWN: usize = 100;
 
@@ -16,6 +19,7 @@ pub struct DrillReport {
     pub seed: Option<u64>,
     pub duration_ms: Option<u64>,
     pub calls: Counts,
+    pub effects: EffectsReport,
     pub faults: Vec<FaultReport>,
     pub memory: Vec<Memory>,
     pub violation_count: usize,
@@ -32,9 +36,24 @@ pub struct Counts {
     pub ok: usize,
     pub failed: usize,
     pub unknown: usize,
+    /// The calls that were answered with `ALREADY_DONE`. They count as neither `ok` nor `failed`.
+    pub already_done: usize,
     /// The number of calls in each state when they were read back.
     pub states: BTreeMap<&'static str, usize>,
     pub irreversible_effects: usize,
+}
+
+/// What is known of the effects that the calls had.
+#[derive(Default, Serialize)]
+pub struct EffectsReport {
+    /// Whether effects were counted, and for every skill that has any.
+    pub checked: bool,
+    /// The number of keys whose effects were counted.
+    pub keys: usize,
+    /// The number of effects under those keys.
+    pub counted: u64,
+    /// The skills with effects that nothing counted.
+    pub unchecked: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -86,6 +105,7 @@ impl DrillReport {
         for call in &history.calls {
             *match call.status {
                 Acceptance::Ok => &mut self.calls.ok,
+                Acceptance::Failed if call.was_already_done() => &mut self.calls.already_done,
                 Acceptance::Failed => &mut self.calls.failed,
                 Acceptance::Unknown => &mut self.calls.unknown,
             } += 1;
@@ -94,6 +114,11 @@ impl DrillReport {
             }
         }
         self.calls.irreversible_effects = history.effects.len();
+        self.effects = EffectsReport::of(history);
+        self.shortfalls.extend(history.check_failure.iter().map(|why| format!("the check failed: {why}")));
+        if history.counted.is_some() && self.effects.counted == 0 {
+            self.shortfalls.push("the check saw no effect under any of the drill's keys".into());
+        }
         self.violations = check(history);
         self.violation_count = self.violations.len();
         self.violations.truncate(MAX_VIOLATIONS_SHOWN);
@@ -115,6 +140,23 @@ impl DrillReport {
         }
         if limit.is_some() && self.memory.is_empty() {
             self.shortfalls.push("memory was not measured; that needs Linux and four faults".into());
+        }
+    }
+}
+
+impl EffectsReport {
+    fn of(History { calls, counted, .. }: &History) -> Self {
+        let keys =
+            calls.iter().filter(|_| counted.is_some()).filter_map(|call| call.key.as_ref()).unique().count();
+        let is_counted =
+            |call: &CallHistory| call.is_irreversible || (call.key.is_some() && counted.is_some());
+        let unchecked = calls.iter().filter(|call| call.effects != Effects::None && !is_counted(call));
+        let unchecked = unchecked.map(|call| &call.skill).unique().cloned().collect_vec();
+        Self {
+            checked: unchecked.is_empty() && calls.iter().any(is_counted),
+            keys,
+            counted: counted.iter().flat_map(BTreeMap::values).map(|count| u64::from(*count)).sum(),
+            unchecked,
         }
     }
 }

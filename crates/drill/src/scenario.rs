@@ -1,12 +1,14 @@
 //! A drill's scenario: its YAML format, and the checks on it.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
-use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use skillet_proto::v1::FaultType;
-use skillet_skill::text::{duration, from_yaml};
+use skillet_skill::text::from_yaml;
+
+use crate::{count::CheckSpec, duration::time, load::SampleCall};
 
 const FORMAT: u32 = 1;
 const BUILT_IN: [(&str, &str); 3] = [
@@ -23,7 +25,7 @@ pub struct Scenario {
     #[serde(default)]
     pub seed: u64,
     #[serde(default, deserialize_with = "default_if_empty")]
-    pub(crate) cluster: Option<ClusterSize>,
+    pub(crate) cluster: Option<ClusterSpec>,
     #[serde(default)]
     pub(crate) load: LoadSpec,
     pub(crate) rounds: Option<u32>,
@@ -35,12 +37,21 @@ pub struct Scenario {
     timeout: Option<Duration>,
     /// The factor by which a process's memory may grow over the drill.
     pub(crate) memory_growth: Option<f64>,
+    pub(crate) check: Option<CheckSpec>,
+    /// The folder of the scenario's file. Its paths are relative to this, and its check runs here.
+    #[serde(skip)]
+    pub folder: PathBuf,
 }
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct ClusterSize {
+pub(crate) struct ClusterSpec {
+    /// The number of workers in each pool.
     pub workers: usize,
+    /// Folders of the user's skills, which take the place of the drill's own.
+    #[serde(deserialize_with = "one_or_more")]
+    pub skills: Vec<PathBuf>,
+    pub settings: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -50,17 +61,13 @@ pub(crate) struct LoadSpec {
     pub per_second: f64,
     /// Rounds continue until this many calls were accepted.
     pub at_least: usize,
+    /// Rounds continue for this long.
+    #[serde(rename = "for", deserialize_with = "time")]
+    pub duration: Option<Duration>,
+    /// Exactly this many calls are sent, and rounds continue until they have been.
+    pub total: Option<usize>,
     pub allow_effects: bool,
     pub calls: Vec<SampleCall>,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SampleCall {
-    pub skill: String,
-    #[serde(default)]
-    pub arguments: Map<String, Value>,
-    pub weight: Option<u16>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -79,6 +86,9 @@ pub(crate) struct FaultSpec {
     #[serde(default, deserialize_with = "time")]
     pub delay: Option<Duration>,
     pub status: Option<u32>,
+    /// For `drop_reply`: whether it hits reads as well as writes.
+    #[serde(default)]
+    pub reads: bool,
     /// For `fill_queue`: the load, in multiples of what the workers can serve.
     pub times: Option<f64>,
     #[serde(default)]
@@ -108,6 +118,7 @@ pub(crate) enum FaultKind {
     UpstreamTimeout,
     SlowSkill,
     MissingGrant,
+    DropReply,
     KillWorker,
     PauseWorker,
     KillRouter,
@@ -135,15 +146,23 @@ pub enum Fallback {
     Notification,
 }
 
-impl Default for ClusterSize {
+impl Default for ClusterSpec {
     fn default() -> Self {
-        Self { workers: 3 }
+        Self { workers: 3, skills: Vec::new(), settings: Map::new() }
     }
 }
 
 impl Default for LoadSpec {
     fn default() -> Self {
-        Self { concurrency: 16, per_second: 10.0, at_least: 0, allow_effects: false, calls: Vec::new() }
+        Self {
+            concurrency: 16,
+            per_second: 10.0,
+            at_least: 0,
+            duration: None,
+            total: None,
+            allow_effects: false,
+            calls: Vec::new(),
+        }
     }
 }
 
@@ -161,17 +180,35 @@ impl Scenario {
         ensure!((1..=1024).contains(concurrency), "give `load.concurrency` from 1 to 1024");
         ensure!((0.1..=1e5).contains(per_second), "give `load.per_second` from 0.1 to 100000");
         ensure!(calls.iter().all(|call| call.weight != Some(0)), "give each call a `weight` of 1 or more");
-        if let Some(ClusterSize { workers }) = cluster {
+        let is_few = |call: &SampleCall| call.times.is_none_or(|times| (1..=100).contains(&times));
+        ensure!(calls.iter().all(is_few), "give each call's `times` from 1 to 100");
+        let has_a_minimum = load.at_least > 0 || load.duration.is_some();
+        ensure!(
+            load.total.is_none() || !has_a_minimum,
+            "`load.total` is exact; leave `at_least` and `for` out"
+        );
+        if let Some(ClusterSpec { workers, skills, settings }) = cluster {
             ensure!((2..=16).contains(workers), "give `cluster.workers` from 2 to 16");
-            ensure!(calls.is_empty(), "a `cluster` has the drill's own skills; leave `load.calls` out");
+            ensure!(
+                calls.is_empty() == skills.is_empty(),
+                "to drill your skills on a `cluster`, give both `cluster.skills` and `load.calls`; for the drill's own, neither"
+            );
+            ensure!(settings.is_empty() || !skills.is_empty(), "`cluster.settings` needs `cluster.skills`");
         } else {
             ensure!(!calls.is_empty(), "list your skills under `load.calls`, or add `cluster: {{}}`");
             ensure!(memory_growth.is_none(), "`memory_growth` needs a `cluster`");
         }
+        if let Some(check) = &scenario.check {
+            check.validate()?;
+            ensure!(
+                calls.iter().any(|call| call.key.is_some()),
+                "a `check` counts effects by key; give a call in `load.calls` a `key`, such as \"{{{{ input.order_id }}}}\""
+            );
+        }
         for (list, faults) in [("faults", faults), ("finally", finally)] {
             for (index, fault) in faults.iter().enumerate() {
                 let place = || format!("`{list}[{index}]`, {}", fault.kind);
-                fault.check(cluster.is_some()).with_context(place)?;
+                fault.check(cluster.is_some(), !calls.is_empty()).with_context(place)?;
             }
         }
         Ok(scenario)
@@ -181,6 +218,11 @@ impl Scenario {
         self.cluster.is_some()
     }
 
+    /// Returns the folders of the skills that the scenario's cluster is to run.
+    pub fn skill_folders(&self) -> Vec<PathBuf> {
+        self.cluster.iter().flat_map(|cluster| &cluster.skills).map(|path| self.folder.join(path)).collect()
+    }
+
     pub(crate) fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(120))
     }
@@ -188,10 +230,17 @@ impl Scenario {
 
 impl FaultSpec {
     /// Every fault is checked before the drill starts, because a drill can take a long time to reach its last fault.
-    fn check(&self, has_a_cluster: bool) -> anyhow::Result<()> {
+    fn check(&self, has_a_cluster: bool, has_user_skills: bool) -> anyhow::Result<()> {
         let Self { kind, duration, share, attempts, delay, status, times, .. } = *self;
         let is_injected = kind.api_type().is_some();
         ensure!(is_injected || has_a_cluster, "only a drill with `cluster` can do that");
+        let needs_own_skills =
+            matches!(kind, FaultKind::FillQueue | FaultKind::Release) || kind >= FaultKind::CostlySchema;
+        ensure!(
+            !(needs_own_skills && has_user_skills),
+            "it needs the drill's own skills, not `cluster.skills`"
+        );
+        ensure!(!self.reads || kind == FaultKind::DropReply, "`reads` is for drop_reply");
         let has_a_target = self.skill.is_some() || self.pool.is_some();
         let is_scoped = has_a_target || self.caller.is_some() || share.is_some() || attempts.is_some();
         ensure!(is_injected || !is_scoped, "it takes no skill, pool, caller, share or attempts");
@@ -228,13 +277,14 @@ impl Fallback {
     pub const ALL: [Self; 4] = [Self::Retry, Self::Degrade, Self::Ticket, Self::Notification];
 }
 
-fn time<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Duration>, D::Error> {
-    let text = Value::deserialize(text)?;
-    duration(&text.as_str().map_or_else(|| text.to_string(), Into::into)).map(Some).map_err(D::Error::custom)
+fn one_or_more<'de, D: Deserializer<'de>>(paths: D) -> Result<Vec<PathBuf>, D::Error> {
+    let paths = Value::deserialize(paths)?;
+    let paths = if paths.is_array() { paths } else { vec![paths].into() };
+    serde_json::from_value(paths).map_err(serde::de::Error::custom)
 }
 
 /// A bare `cluster:` means the default cluster. Read as absent, it would aim the drill at a real deployment.
-fn default_if_empty<'de, D: Deserializer<'de>>(size: D) -> Result<Option<ClusterSize>, D::Error> {
+fn default_if_empty<'de, D: Deserializer<'de>>(size: D) -> Result<Option<ClusterSpec>, D::Error> {
     Ok(Some(Option::deserialize(size)?.unwrap_or_default()))
 }
 
@@ -272,6 +322,11 @@ mod tests {
             ("{type: drop_job, share: 50}", "`share`"),
             ("{type: drop_job, caller: '*'}", "`skill` or a `pool`"),
             ("{type: slow_skill}", "`delay`"),
+            ("{type: drop_job, reads: true}", "`reads`"),
+            ("{type: drop_job}\ncheck: {command: count}", "a `key`"),
+            ("{type: drop_job}\ncheck: {command: count, skill: count}", "either"),
+            ("{type: drop_job}\ncluster: {}", "`cluster.skills`"),
+            ("{type: release}\ncluster: {skills: .}", "the drill's own skills"),
         ] {
             let error = format!("{:#}", Scenario::parse(&on_a_deployment(fault)).err().unwrap());
             assert!(error.contains(words), "{error}");

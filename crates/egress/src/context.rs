@@ -1,13 +1,10 @@
 //! The description of one run, which decides what the run's requests may do.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, atomic::AtomicBool},
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use skillet_skill::{Effects, Grant, Lease, RunLimits};
 
-use crate::{Mocks, WriteLog};
+use crate::{InjectedOutage, Mocks, WriteLog};
 
 /// One run: a single attempt at a skill or at one of its steps.
 pub struct RunContext<'a> {
@@ -34,12 +31,4 @@ pub struct RunContext<'a> {
     pub other_keys: Option<Arc<dyn WriteLog>>,
     /// The step's path in its call.
     pub step: &'a str,
-}
-
-/// An injected fault that answers every request in place of its server.
-pub struct InjectedOutage {
-    /// The status to answer with, or `None` to never answer.
-    pub status: Option<u16>,
-    /// Becomes true once a request has met the outage.
-    pub was_hit: AtomicBool,
 }

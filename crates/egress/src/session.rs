@@ -219,7 +219,12 @@ impl Session {
         let connect =
             ConnectOptions::new(timeouts.connect, time_limit.min(run_time_left), self.lease.clone());
         let reply = timeout(time_limit, async {
-            let (head, body) = self.transmit(request, time_limit, connect).await?.into_parts();
+            let send = self.transmit(request, time_limit, connect);
+            let response = match &self.outage {
+                Some(outage) => Box::pin(outage.intercept(is_write, send)).await,
+                None => send.await,
+            };
+            let (head, body) = response?.into_parts();
             Ok(Response::from_parts(head, read(body).await?))
         });
         let result = reply.await.unwrap_or(Err(Error::ResponseTimeout));
@@ -233,19 +238,13 @@ impl Session {
         result
     }
 
-    /// Gets the response from an injected outage, from the mocks, or else from the network.
+    /// Gets the response from the mocks, or else from the network.
     async fn transmit(
         &self,
         request: reqwest::Request,
         time_limit: Duration,
         connect: ConnectOptions,
     ) -> Reply<reqwest::Body> {
-        if let Some(outage) = &self.outage {
-            outage.was_hit.store(true, Relaxed);
-            let Some(status) = outage.status else { return std::future::pending().await };
-            let response = Response::builder().status(status).body(Bytes::new().into());
-            return response.map_err(|error| Error::Internal(error.to_string()));
-        }
         Ok(match &self.mocks {
             Some(mocks) => mocks.send(request, time_limit).await?.map(Into::into),
             None => self.client.send(request, connect).await?.into(),

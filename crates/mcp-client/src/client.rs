@@ -120,6 +120,11 @@ impl Call<'_> {
         params.meta = Some(Map::from_iter(meta.map(|(name, value)| (name, value.into()))).into());
         let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
         let response = connection.request(request, key, Terms::of(run), deadline).await?;
+        // Over HTTP, `egress` has dropped the reply already. A server on standard input and output is not behind it.
+        if run.outage.as_ref().is_some_and(|outage| outage.drops_reply(run.effects != Effects::None)) {
+            let lost = session.server.unavailable("closed the connection before it had answered");
+            return Err(lost.doubted(true).into());
+        }
 
         let (server, tool, effects) = (session.server.clone(), step.tool.clone(), run.effects);
         Ok(offload(response.len(), move || reply::read(&server, &tool, effects, &response)).await?)

@@ -54,6 +54,7 @@ pub enum FaultKind {
     UpstreamTimeout,
     SlowSkill,
     MissingGrant,
+    DropReply,
 }
 
 /// A fault hits the work that matches all of these fields.
@@ -66,6 +67,9 @@ pub struct Scope {
     pub share: f64,
     /// Limits the fault to this many of a call's first attempts.
     pub attempts: Option<u32>,
+    /// Whether `DropReply` hits reads as well as writes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reads: bool,
 }
 
 impl Injection {
@@ -90,7 +94,7 @@ impl Injection {
     }
 
     fn covers(&self, Record { call, attempts, .. }: &Record, skill: &Name) -> bool {
-        let Scope { skill: only, pool, caller, share, attempts: max_attempts } = &self.scope;
+        let Scope { skill: only, pool, caller, share, attempts: max_attempts, .. } = &self.scope;
         let bucket = || Digest::of_fields([&self.id, &call.id.to_string()]).as_number() % 10_000;
         self.is_active()
             && only.as_ref().is_none_or(|only| only == skill)

@@ -33,12 +33,14 @@ pub(crate) struct FaultRequest {
     pub caller: String,
     pub share: f64,
     pub attempts: u32,
+    pub reads: bool,
 }
 
 impl Faults {
     pub async fn inject(&self, by: &Caller, request: FaultRequest) -> Result<Injection, Problem> {
         request.check()?;
-        let FaultRequest { kind, duration, delay, status, skill, pool, caller, share, attempts } = request;
+        let FaultRequest { kind, duration, delay, status, skill, pool, caller, share, attempts, reads } =
+            request;
         let pool = (!pool.is_empty()).then(|| Name::try_from(pool));
         let scope = Scope {
             skill: self.catalogue.canonical_filter(&skill, &by.scope).await?.map(|skill| skill.name),
@@ -46,6 +48,7 @@ impl Faults {
             caller: (!caller.is_empty()).then_some(caller),
             share: if share == 0.0 { 1.0 } else { share },
             attempts: (attempts > 0).then_some(attempts),
+            reads,
         };
         if !self.is_allowed {
             let message = "This router allows no injected faults.";
@@ -105,6 +108,9 @@ impl FaultRequest {
         if self.status != 0 && !(self.kind == FaultKind::UpstreamError && (400..600).contains(&self.status)) {
             let fix = "Give upstream_error one from 400 to 599, and other faults none.";
             return Err(invalid("`status` does not fit the fault.", fix));
+        }
+        if self.reads && self.kind != FaultKind::DropReply {
+            return Err(invalid("`reads` does not fit the fault.", "Set it only for drop_reply."));
         }
         if !(0.0..=1.0).contains(&self.share) {
             return Err(invalid("`share` is out of range.", "Use above 0 and up to 1."));

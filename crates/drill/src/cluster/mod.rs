@@ -1,11 +1,13 @@
 //! The drill's own cluster on loopback: three NATS nodes behind proxies, two routers and some workers.
 
 mod abuse;
+mod busy;
 mod nats;
 mod process;
 mod proxy;
 pub(crate) mod skills;
 mod upstream;
+mod user_skills;
 
 use std::{fs, time::Duration};
 
@@ -21,10 +23,15 @@ use proxy::Proxy;
 use rustix::process::Signal;
 use skillet_client::{Client, ConnectOptions};
 use skillet_skill::Digest;
+use tokio::time::sleep;
 use upstream::Upstream;
+pub use user_skills::UserSkills;
 use uuid::Uuid;
 
-use crate::deployment::{Deployment, poll};
+use crate::{
+    deployment::{Deployment, poll},
+    scenario::ClusterSpec,
+};
 
 const NATS_NODES: usize = 3;
 const ROUTERS: usize = 2;
@@ -32,7 +39,11 @@ const WORKER_CONCURRENCY: usize = 32;
 /// Low, so that one machine can offer many times the load that the workers can serve.
 const SLOW_SKILL_CONCURRENCY: usize = 8;
 const MAX_QUEUED_PER_WORKER: usize = 50;
+/// Above the highest `load.concurrency`, so that the cluster refuses none of a user's calls.
+const MAX_QUEUED_FOR_A_USER: usize = 10_000;
 const ELECTION_TIMEOUT: Duration = Duration::from_secs(90);
+/// How often the workers are asked whether they are running a call. Many calls take only a few milliseconds.
+const BUSY_POLL: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -49,14 +60,20 @@ pub(crate) struct Cluster {
     monitor: NatsMonitor,
     /// How many versions of the released skill have been published since its first.
     pub releases: u32,
+    /// Whether the cluster runs the drill's skills, which call `upstream`, or else a user's.
+    pub has_its_own_skills: bool,
+    /// The metrics port of each worker that runs a user's skills.
+    metrics_ports: Vec<u16>,
 }
 
 impl Cluster {
     pub async fn start(
         launcher: &Launcher,
-        workers: usize,
+        spec: &ClusterSpec,
+        user_skills: Option<&UserSkills>,
         timeout: Duration,
     ) -> anyhow::Result<(Self, Deployment)> {
+        let workers = spec.workers;
         let nats = NatsNodes::start(launcher, NATS_NODES, "always").await?;
         let monitor = NatsMonitor::connect(&nats.ports).await?;
         let proxies = try_join_all(nats.ports.iter().map(|port| Proxy::start(*port))).await?;
@@ -70,11 +87,14 @@ impl Cluster {
         fs::write(launcher.folder.join("callers.yaml"), format!("callers:\n{}", callers.concat()))?;
         fs::write(launcher.folder.join(abuse::DATABASE_FILE), "")?;
         let servers = proxies.iter().map(|proxy| nats::url(proxy.port)).join(",");
-        let launch = async |role: &str, number: usize, flags: String| {
-            let flags = format!("{role} --nats {servers} --cache cache --allow-faults {flags}");
+        let cache = std::path::absolute(launcher.folder.join("cache"))?;
+        let prepare = |role: &str, number: usize, flags: String| {
+            let flags = format!("{role} --nats {servers} --allow-faults {flags}");
             let flags = flags.split_whitespace().map(Into::into).collect();
-            Process::launch(launcher, format!("{role}-{number}"), &launcher.skillet, flags, " is ready ")
-                .await
+            let mut process =
+                Process::new(launcher, format!("{role}-{number}"), &launcher.skillet, flags, " is ready ");
+            process.command.env("SKILLET_CACHE", &cache);
+            process
         };
         let mut processes = [nats.processes, Vec::new(), Vec::new()];
         let mut addresses = Vec::new();
@@ -82,19 +102,37 @@ impl Cluster {
             let address = format!("127.0.0.1:{}", free_ports(1)?[0]);
             let flags = format!(
                 "--listen {address} --callers callers.yaml --model none --max-queued {} --webhook {}/ticket/new/one --webhook-secret whsec_ZHJpbGw=",
-                MAX_QUEUED_PER_WORKER * workers,
+                if user_skills.is_some() { MAX_QUEUED_FOR_A_USER } else { MAX_QUEUED_PER_WORKER * workers },
                 upstream.urls[0],
             );
-            processes[Role::Router as usize].push(launch("router", number, flags).await?);
+            let mut router = prepare("router", number, flags);
+            router.start().await?;
+            processes[Role::Router as usize].push(router);
             addresses.push(address);
         }
-        for (number, url) in upstream.urls.iter().enumerate() {
-            let flags = format!(
-                "--concurrency {WORKER_CONCURRENCY} --allow-http {}={url} --database drill=sqlite:{}?mode=ro",
-                skills::ORIGIN,
-                abuse::DATABASE_FILE
-            );
-            processes[Role::Worker as usize].push(launch("worker", number, flags).await?);
+        let mut metrics_ports = Vec::new();
+        let pools = user_skills.map_or_else(|| vec!["default".into()], UserSkills::pools);
+        for (number, (pool, url)) in pools.iter().cartesian_product(&upstream.urls).enumerate() {
+            let flags = format!("--concurrency {WORKER_CONCURRENCY} --pool {pool}");
+            let mut worker = prepare("worker", number, flags);
+            if let Some(UserSkills { variables, .. }) = user_skills {
+                let port = free_ports(1)?[0];
+                metrics_ports.push(port);
+                worker.command.args(["--metrics", &format!("127.0.0.1:{port}")]);
+                // The paths in a user's grants are relative to the user's folder, and their APIs may need a proxy.
+                worker.command.envs(variables.iter().cloned()).current_dir(std::env::current_dir()?);
+                worker.command.env(
+                    "NO_PROXY",
+                    std::env::var("NO_PROXY").or(std::env::var("no_proxy")).unwrap_or_default(),
+                );
+            } else {
+                worker.command.args(["--allow-http", &format!("{}={url}", skills::ORIGIN)]);
+                worker
+                    .command
+                    .args(["--database", &format!("drill=sqlite:{}?mode=ro", abuse::DATABASE_FILE)]);
+            }
+            worker.start().await?;
+            processes[Role::Worker as usize].push(worker);
         }
 
         let connect = |address: &str, token: &str| {
@@ -103,8 +141,26 @@ impl Cluster {
         };
         let routers = addresses.iter().map(|address| connect(address, &own_token)).try_collect()?;
         let deployment = Deployment::new(routers, Some(connect(&addresses[0], &other_token)?), timeout);
-        skills::publish_all(&deployment, SLOW_SKILL_CONCURRENCY).await?;
-        Ok((Self { processes, proxies, upstream, monitor, releases: 0 }, deployment))
+        match user_skills {
+            Some(skills) => skills.install(&deployment, &spec.settings).await?,
+            None => skills::publish_all(&deployment, SLOW_SKILL_CONCURRENCY).await?,
+        }
+        let has_its_own_skills = user_skills.is_none();
+        Ok((
+            Self { processes, proxies, upstream, monitor, releases: 0, has_its_own_skills, metrics_ports },
+            deployment,
+        ))
+    }
+
+    /// Waits until a worker with a number from `first` is running a call, and returns that number.
+    pub async fn busy_worker(&self, first: usize, random: &mut fastrand::Rng) -> usize {
+        loop {
+            let number = random.usize(first..self.metrics_ports.len());
+            if busy::is_busy(self.metrics_ports[number]).await {
+                return number;
+            }
+            sleep(BUSY_POLL).await;
+        }
     }
 
     pub fn process(&mut self, role: Role, number: usize) -> &mut Process {

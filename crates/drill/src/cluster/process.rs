@@ -31,7 +31,7 @@ pub struct Launcher {
 
 pub struct Process {
     pub name: String,
-    command: Command,
+    pub(super) command: Command,
     log: PathBuf,
     /// The text that the process logs when it is ready.
     ready_message: &'static str,
@@ -46,6 +46,18 @@ impl Process {
         flags: Vec<String>,
         ready_message: &'static str,
     ) -> anyhow::Result<Self> {
+        let mut process = Self::new(launcher, name, program, flags, ready_message);
+        process.start().await.map(|()| process)
+    }
+
+    /// Prepares a process, which [`Self::start`] starts.
+    pub(super) fn new(
+        launcher: &Launcher,
+        name: String,
+        program: &Path,
+        flags: Vec<String>,
+        ready_message: &'static str,
+    ) -> Self {
         let mut command = Command::new(program);
         // Inherited settings could point these processes at a real deployment.
         let is_a_setting =
@@ -57,8 +69,7 @@ impl Process {
         // In a process group of its own the child gets no Ctrl-C, so the drill can still read its calls back.
         (launcher.configure)(command.process_group(0).kill_on_drop(true));
         let log = launcher.folder.join(format!("{name}.log"));
-        let mut process = Self { name, command, log, ready_message, child: None };
-        process.start().await.map(|()| process)
+        Self { name, command, log, ready_message, child: None }
     }
 
     pub async fn start(&mut self) -> anyhow::Result<()> {

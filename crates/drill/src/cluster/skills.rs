@@ -1,9 +1,12 @@
-//! The skills of the drill's own cluster. Each returns its arguments, and most first send a request to the upstream.
+//! The skills of the drill's own cluster. Most return their arguments, and first send a request to the upstream.
 
 use skillet_client::PackageUpload;
 use skillet_proto::v1;
 
-use crate::{deployment::Deployment, load::CallSpec};
+use crate::{
+    deployment::Deployment,
+    load::{CallSpec, Source},
+};
 
 pub(super) const ORIGIN: &str = "http://drill.test";
 /// The skill that gets new versions during a drill.
@@ -45,13 +48,25 @@ pub(super) struct DrillSkill<'a> {
 }
 
 /// Returns the calls of the ordinary load.
-pub(crate) fn specs() -> Vec<CallSpec> {
-    vec![spec("echo", 3), spec("read", 3), spec("write", 2), spec("pay", 2), spec("chain", 1)]
+pub(crate) fn sources() -> anyhow::Result<Vec<Source>> {
+    let plain = [("echo", 3), ("read", 3), ("write", 2), ("pay", 2), ("chain", 1)];
+    let plain = plain.map(|(task, weight)| Source { spec: spec(task), weight, times: 1, template: None });
+    Ok(plain.into())
 }
 
-pub(crate) fn spec(task: &str, weight: u32) -> CallSpec {
+pub(crate) fn spec(task: &str) -> CallSpec {
     let is_irreversible = matches!(task, "pay" | "chain");
-    CallSpec { skill: format!("drill_{task}"), weight, is_irreversible, ..CallSpec::default() }
+    CallSpec { skill: format!("drill_{task}"), is_irreversible, ..CallSpec::default() }
+}
+
+/// Returns the options that make a version live at once.
+pub(super) fn past_the_gates() -> v1::PublishOptions {
+    v1::PublishOptions {
+        promote: true,
+        overrides: vec!["all".into()],
+        reason: "a drill".into(),
+        ..Default::default()
+    }
 }
 
 pub(super) async fn publish_all(deployment: &Deployment, slow_concurrency: usize) -> anyhow::Result<()> {
@@ -96,14 +111,8 @@ impl DrillSkill<'_> {
                 .replace("PATH_START", &path);
             files.push(("skill.wasm", wat::parse_str(source)?));
         }
-        let options = v1::PublishOptions {
-            promote: true,
-            overrides: vec!["all".into()],
-            reason: "a drill".into(),
-            ..Default::default()
-        };
         let files = files.into_iter().map(|(path, data)| (path.into(), data.into()));
-        let published = deployment.send(PackageUpload::new(files, options)).await?;
+        let published = deployment.send(PackageUpload::new(files, past_the_gates())).await?;
         Ok(published.version.is_some_and(|version| version.live))
     }
 }

@@ -10,8 +10,10 @@ use std::{
 
 use axum::{
     Router,
-    extract::{Path, State},
-    routing::any,
+    extract::{Path, RawQuery, State},
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
+    routing::{any, get, post},
 };
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, sync::oneshot, task::JoinSet, time::sleep};
@@ -32,6 +34,11 @@ pub(crate) struct Upstream {
 struct Observed {
     /// The number of payments, by invocation id.
     payments: BTreeMap<String, u32>,
+    /// The number of refunds, by order.
+    refunds: BTreeMap<String, u32>,
+    /// Whether the refund with each idempotency key was made. A key that was reported as not made is refused from then
+    /// on, so that the report stays true even if a frozen worker sends its request late.
+    refund_keys: HashMap<Option<String>, bool>,
     /// The versions of the released skill that sent a request, by idempotency key.
     versions: HashMap<String, BTreeSet<String>>,
     /// Whoever waits for a worker's next payment, by the worker's number.
@@ -46,7 +53,10 @@ impl Upstream {
         for worker in 0..workers {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             urls.push(format!("http://{}", listener.local_addr()?));
-            let routes = Router::new().route("/{task}/{version}/{key}", any(respond));
+            let routes = Router::new()
+                .route("/{task}/{version}/{key}", any(respond))
+                .route("/refunds/{order}", post(refund))
+                .route("/refunds", get(was_refunded));
             let routes = routes.with_state((Arc::clone(&observed), worker));
             servers.spawn(axum::serve(listener, routes).into_future());
         }
@@ -68,10 +78,35 @@ impl Upstream {
     pub fn payments(&self) -> BTreeMap<String, u32> {
         self.observed.lock().payments.clone()
     }
+
+    pub fn refunds(&self) -> BTreeMap<String, u32> {
+        self.observed.lock().refunds.clone()
+    }
+}
+
+type Shared = State<(Arc<Mutex<Observed>>, usize)>;
+
+async fn refund(
+    State((observed, _)): Shared,
+    Path(order): Path<String>,
+    RawQuery(key): RawQuery,
+) -> StatusCode {
+    if !*observed.lock().refund_keys.entry(key).or_insert(true) {
+        return StatusCode::GONE;
+    }
+    *observed.lock().refunds.entry(order).or_default() += 1;
+    sleep(DEFAULT_DELAY).await;
+    StatusCode::OK
+}
+
+async fn was_refunded(State((observed, _)): Shared, RawQuery(key): RawQuery) -> impl IntoResponse {
+    let is_done = *observed.lock().refund_keys.entry(key).or_insert(false);
+    let answer = if is_done { r#"{"done": true, "output": {}}"# } else { r#"{"done": false}"# };
+    ([(CONTENT_TYPE, "application/json")], answer)
 }
 
 async fn respond(
-    State((observed, worker)): State<(Arc<Mutex<Observed>>, usize)>,
+    State((observed, worker)): Shared,
     Path((task, version, key)): Path<(String, String, String)>,
 ) {
     if task == "read" {

@@ -22,14 +22,15 @@ pub(super) struct Impact {
     pub bystanders: Option<Bystanders>,
 }
 
-/// Lists what the scenario expected of this fault and did not get.
-pub(super) fn shortfalls(fault: &FaultSpec, report: &FaultReport) -> Vec<String> {
+/// Lists what the scenario expected of this fault and did not get. A fault that the end of the load has cut
+/// short need not have led to a fallback.
+pub(super) fn shortfalls(fault: &FaultSpec, report: &FaultReport, was_cut_short: bool) -> Vec<String> {
     if report.hits == 0 {
         let hint =
             "; do the routers and workers have --allow-faults, and does the load reach what it is for?";
         return vec![format!("it never fired{}", if fault.kind.api_type().is_some() { hint } else { "" })];
     }
-    let missing = fault.expect.iter().filter(|expected| report.fallbacks[expected] == 0);
+    let missing = fault.expect.iter().filter(|expected| !was_cut_short && report.fallbacks[expected] == 0);
     let mut found = Vec::from_iter(missing.map(|expected| format!("no {expected:?} fired").to_lowercase()));
     found.extend(report.recovery_ms.is_none().then(|| "calls did not recover".into()));
     if let Some(Bystanders { calls, harm, .. }) = &report.bystanders {

@@ -42,9 +42,18 @@ pub(crate) struct Injector {
 }
 
 impl Injector {
-    pub async fn inject(&mut self, fault: &FaultSpec) -> anyhow::Result<()> {
-        sleep(PAUSE_BEFORE_FAULT).await;
+    /// A fault that is not `is_required` only fills the time until the load ends, and may be cut short by that end.
+    pub async fn inject(&mut self, fault: &FaultSpec, is_required: bool) -> anyhow::Result<()> {
         let load = &self.load.clone();
+        if !load.has_sent_all() {
+            sleep(PAUSE_BEFORE_FAULT).await;
+        }
+        if load.has_sent_all() {
+            let missed =
+                || format!("the load ended before {}; send more calls, or fewer `per_second`", fault.kind);
+            self.report.shortfalls.extend(is_required.then(missed));
+            return Ok(());
+        }
         let impact = match (fault.kind.api_type(), &mut self.cluster) {
             (Some(kind), _) => self.inject_through_api(fault, kind).await?,
             (None, Some(cluster)) => match Abuse::prepare(&load.deployment, fault.kind).await? {
@@ -53,6 +62,10 @@ impl Injector {
             },
             (None, None) => anyhow::bail!("{} needs a cluster", fault.kind),
         };
+        let was_cut_short = !is_required && load.has_sent_all();
+        if was_cut_short && impact.hits == 0 {
+            return Ok(());
+        }
         let recovered_at = load.wait_for_recovery(impact.end, fault.skill.as_deref()).await;
         let is_hit = |call: &&CallHistory| match &impact.invocations {
             Some(hit) => call.answers.first().is_some_and(|answer| hit.contains(&answer.invocation_id)),
@@ -78,7 +91,7 @@ impl Injector {
         };
         let FaultReport { kind, target, at_ms, hits, stall_ms, recovery_ms, .. } = &report;
         tracing::info!(hits, stall_ms, recovery_ms, "{kind} of {target}");
-        for what in shortfalls(fault, &report) {
+        for what in shortfalls(fault, &report, was_cut_short) {
             self.report.shortfalls.push(format!("{kind} of {target} at {} s: {what}", at_ms / 1000));
         }
         self.report.faults.push(report);
@@ -97,6 +110,7 @@ impl Injector {
             attempts: fault.attempts.unwrap_or(0),
             delay: fault.delay.and_then(|delay| delay.try_into().ok()),
             status: fault.status.unwrap_or(0),
+            reads: fault.reads,
         };
         let target = [&rule.skill, &rule.pool].into_iter().find(|part| !part.is_empty());
         let target = target.cloned().unwrap_or_else(|| format!("{}'s calls", rule.caller));
@@ -112,8 +126,14 @@ impl Injector {
         let fault_id = injected.into_inner().fault_id;
         self.active_fault = Some(fault_id.clone());
         let get_fault = || deployment.send(v1::GetFaultRequest { fault_id: fault_id.clone() });
-        poll(FIRST_HIT_TIMEOUT, async || get_fault().await.ok()?.hit_invocation_ids.pop()).await;
-        sleep(duration).await;
+        let last = async {
+            poll(FIRST_HIT_TIMEOUT, async || get_fault().await.ok()?.hit_invocation_ids.pop()).await;
+            sleep(duration).await;
+        };
+        tokio::select! {
+            () = last => {}
+            () = self.load.finished() => {}
+        }
         deployment.send(v1::EndFaultRequest { fault_id: fault_id.clone() }).await?;
         self.active_fault = None;
 

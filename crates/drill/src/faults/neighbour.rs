@@ -107,6 +107,7 @@ fn assess(calls: &[CallHistory]) -> Bystanders {
             (Some(Observation { state, problem, .. }), _) => {
                 format!("was {} with {}", state.as_str(), problem.as_deref().unwrap_or("no problem"))
             }
+            (None, _) if call.was_already_done() => return None,
             (None, Some(refusal)) => format!("was refused with {refusal}"),
             // Some callers abandon a slow call. Its latency still counts, and the checker reads the call back.
             (None, None) if call.status == Acceptance::Unknown => return None,

@@ -68,23 +68,42 @@ async fn kill_or_pause(
 ) -> anyhow::Result<Impact> {
     let kills = matches!(fault.kind, FaultKind::KillWorker | FaultKind::KillRouter | FaultKind::KillLeader);
     // The first router and the first worker are never killed, so that their memory can be followed over the drill.
-    let mut any = |count: usize| random.usize(usize::from(kills)..count);
+    let first = usize::from(kills);
+    let never_fired = || {
+        let now = load.log.checkpoint();
+        Impact { target: "a busy worker".into(), start: now, end: now, ..Impact::default() }
+    };
     let (role, number) = match fault.kind {
-        FaultKind::KillWorker | FaultKind::PauseWorker => (Role::Worker, any(cluster.workers())),
-        FaultKind::KillRouter | FaultKind::PauseRouter => (Role::Router, any(load.deployment.routers.len())),
+        // The drill cannot see the requests of a user's skills, so it takes a worker that is running calls.
+        FaultKind::KillWorker | FaultKind::PauseWorker if !cluster.has_its_own_skills => {
+            let busy = tokio::select! {
+                busy = timeout(load.deployment.timeout, cluster.busy_worker(first, random)) => busy.ok(),
+                () = load.finished() => None,
+            };
+            let Some(number) = busy else { return Ok(never_fired()) };
+            (Role::Worker, number)
+        }
+        FaultKind::KillWorker | FaultKind::PauseWorker => {
+            (Role::Worker, random.usize(first..cluster.workers()))
+        }
+        FaultKind::KillRouter | FaultKind::PauseRouter => {
+            (Role::Router, random.usize(first..load.deployment.routers.len()))
+        }
         _ => (Role::Nats, cluster.leader(CALL_STREAMS[usize::from(!random.bool())]).await?),
     };
     // A worker is hit at the worst moment: its payment has taken effect, and it has not yet had the response.
-    let payment = match role {
-        Role::Worker => {
-            timeout(load.deployment.timeout, cluster.upstream.hold_payment(number)).await.ok().flatten()
-        }
-        _ => None,
+    let awaits_a_payment = role == Role::Worker && cluster.has_its_own_skills;
+    let payment = match awaits_a_payment {
+        true => tokio::select! {
+            held = timeout(load.deployment.timeout, cluster.upstream.hold_payment(number)) => held.ok().flatten(),
+            () = load.finished() => None,
+        },
+        false => None,
     };
     let process = cluster.process(role, number);
     process.signal(if kills { Signal::KILL } else { Signal::STOP })?;
     let start = load.log.checkpoint();
-    let hits = usize::from(role != Role::Worker || payment.is_some());
+    let hits = usize::from(!awaits_a_payment || payment.is_some());
     drop(payment);
     tokio::join!(load.wait_for_recovery(start, None), sleep(fault.duration.unwrap_or_default()));
     if kills {
@@ -101,7 +120,7 @@ async fn fill_queue(cluster: &Cluster, load: &Arc<Load>, fault: &FaultSpec) -> I
     let times = fault.times.unwrap_or(DEFAULT_OVERLOAD);
     let log = &load.log;
     let start = log.checkpoint();
-    let flood = load.clone().flood(skills::spec("slow", 1), times * cluster.slow_calls_per_second());
+    let flood = load.clone().flood(skills::spec("slow"), times * cluster.slow_calls_per_second());
     let flood = AbortOnDropHandle::new(tokio::spawn(flood));
     let is_refused = |call: &&CallHistory| {
         call.status == Acceptance::Failed && call.refusal.as_deref() == Some("OVERLOADED")

@@ -50,6 +50,11 @@ impl CallLog {
         Checkpoint { ms: self.now(), next, oldest_open: open.first().copied().unwrap_or(next) }
     }
 
+    /// Whether no caller waits for an answer.
+    pub fn is_idle(&self) -> bool {
+        self.inner.lock().open.is_empty()
+    }
+
     pub fn open(&self, call: impl FnOnce(usize) -> CallHistory) -> usize {
         let Inner { calls, open, .. } = &mut *self.inner.lock();
         let number = calls.len();

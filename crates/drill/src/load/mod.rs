@@ -2,18 +2,24 @@
 //! contradicted, abandoned, or looked up by another caller.
 
 mod log;
+mod schedule;
+mod template;
 
 use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use futures::FutureExt;
 pub(crate) use log::{CallLog, Checkpoint};
+use parking_lot::Mutex;
+pub(crate) use schedule::{CallSpec, Schedule, Source};
 use skillet_proto::v1::{self, get_invocation_request::Id, invoke_request::Target};
 use skillet_skill::{Code, Digest};
+pub(crate) use template::{CallTemplate, SampleCall, as_name, fill};
 use tokio::{
     sync::Semaphore,
     time::{Instant, MissedTickBehavior, interval, sleep},
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     deployment::{Deployment, RETRY_DELAY, WAIT, attempt, get, poll, refusal},
@@ -30,45 +36,74 @@ const ABANDONED_IN_AN_OUTAGE: f64 = 0.2;
 /// The refusals after which a router has certainly not stored the request.
 const DEFINITE_REFUSALS: [Code; 3] = [Code::OVERLOADED, Code::RATE_LIMITED, Code::REQUEST_ID_CONFLICT];
 
-/// One kind of call that the load makes.
-#[derive(Clone, Default)]
-pub(crate) struct CallSpec {
-    pub skill: String,
-    /// `None` for the drill's own skills, which get the call's number and return it.
-    pub arguments: Option<String>,
-    pub weight: u32,
-    pub is_irreversible: bool,
-    /// Whether the skill acts on the real world, so that the drill must leave its tickets to a person.
-    pub has_real_effects: bool,
-}
-
 pub(crate) struct Load {
     pub deployment: Deployment,
     pub log: CallLog,
+    /// The kinds of call that the load makes.
     pub specs: Vec<CallSpec>,
+    /// Whether the load ends by itself.
+    pub is_finite: bool,
+    pub run_id: String,
+    schedule: Mutex<Schedule>,
+    sent_all: CancellationToken,
     seed: u64,
-    /// Part of every request id, so that two drills on one deployment use different ids.
-    run_id: String,
 }
 
 impl Load {
-    pub fn new(deployment: Deployment, specs: Vec<CallSpec>, seed: u64) -> Arc<Self> {
-        let run_id = uuid::Uuid::new_v4().simple().to_string()[..12].to_owned();
-        Arc::new(Self { deployment, log: CallLog::new(), specs, seed, run_id })
+    pub fn new(deployment: Deployment, schedule: Schedule, seed: u64) -> Arc<Self> {
+        Arc::new(Self {
+            deployment,
+            log: CallLog::new(),
+            specs: schedule.specs(),
+            is_finite: schedule.is_finite(),
+            run_id: schedule.run_id.clone(),
+            schedule: schedule.into(),
+            sent_all: CancellationToken::new(),
+            seed,
+        })
     }
 
-    /// Makes calls at this rate, with at most `concurrency` in flight. Dropping the future stops only new calls.
-    pub async fn sustain(self: Arc<Self>, per_second: f64, concurrency: usize) {
+    /// Takes the next call of the source at this index out of the schedule.
+    pub fn sample(&self, source: usize) -> anyhow::Result<Option<CallSpec>> {
+        self.schedule.lock().sample(source)
+    }
+
+    /// Makes the scheduled calls at this rate, with at most `concurrency` in flight. Dropping the future stops only
+    /// new calls.
+    pub async fn sustain(self: Arc<Self>, per_second: f64, concurrency: usize) -> anyhow::Result<()> {
+        let _sent_all = self.sent_all.clone().drop_guard();
         let permits = Arc::new(Semaphore::new(concurrency));
         let mut random = Rng::with_seed(self.seed);
-        let weighted: Vec<&CallSpec> =
-            self.specs.iter().flat_map(|spec| vec![spec; spec.weight as usize]).collect();
         let mut pace = interval(Duration::from_secs_f64(1.0 / per_second));
         pace.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        while let (Ok(permit), Some(spec)) = (permits.clone().acquire_owned().await, random.choice(&weighted))
-        {
-            pace.tick().await;
-            tokio::spawn(self.clone().call((*spec).clone(), random.fork()).map(|_| drop(permit)));
+        loop {
+            let calls = self.schedule.lock().next_calls()?;
+            if calls.is_empty() {
+                return Ok(());
+            }
+            // Calls that are to race wait until there is room for all of them.
+            for racing in calls.chunks(concurrency) {
+                let mut admitted = Vec::new();
+                for spec in racing {
+                    admitted.push((spec, permits.clone().acquire_owned().await?));
+                    pace.tick().await;
+                }
+                for (spec, permit) in admitted {
+                    tokio::spawn(self.clone().call(spec.clone(), random.fork()).map(|_| drop(permit)));
+                }
+            }
+        }
+    }
+
+    pub fn has_sent_all(&self) -> bool {
+        self.sent_all.is_cancelled()
+    }
+
+    /// Resolves once the last call has been sent and every call is over. Most loads have no last call.
+    pub async fn finished(&self) {
+        self.sent_all.cancelled().await;
+        while !self.log.is_idle() {
+            sleep(RETRY_DELAY).await;
         }
     }
 
@@ -83,10 +118,12 @@ impl Load {
     }
 
     /// Waits until calls have recovered from a fault that ended at `since`, and returns that time. If the load calls
-    /// the fault's `skill`, a call of that skill must succeed.
+    /// the fault's `skill`, a call of that skill must succeed. After the load's last call, it is enough that every call
+    /// is over.
     pub async fn wait_for_recovery(&self, since: Checkpoint, skill: Option<&str>) -> Option<u64> {
         let skill = skill.filter(|skill| self.specs.iter().any(|spec| spec.skill == *skill));
-        poll(self.deployment.timeout, async || self.log.recovered_at(since, skill)).await
+        let finished_at = || (self.has_sent_all() && self.log.is_idle()).then(|| self.log.now());
+        poll(self.deployment.timeout, async || self.log.recovered_at(since, skill).or_else(finished_at)).await
     }
 
     pub fn request(&self, spec: &CallSpec, number: usize) -> v1::InvokeRequest {
@@ -94,13 +131,15 @@ impl Load {
             target: Some(Target::Skill(spec.skill.clone())),
             request_id: format!("drill-{}-{number}", self.run_id),
             arguments_json: spec.arguments.clone().unwrap_or_else(|| format!(r#"{{"n":{number}}}"#)),
+            subject: spec.subject.clone(),
             wait: Some(WAIT),
             ..Default::default()
         }
     }
 
-    /// Makes one call, logs every answer to it, and returns its number in the log.
-    pub async fn call(self: Arc<Self>, spec: CallSpec, mut random: Rng) -> usize {
+    /// Makes one call, logs every answer to it, and returns its number in the log. The call is in the log before the
+    /// future is first polled, so a load that has sent its last call does not look idle.
+    pub fn call(self: Arc<Self>, spec: CallSpec, random: Rng) -> impl Future<Output = usize> {
         let number = self.log.open(|number| {
             let request = self.request(&spec, number);
             CallHistory {
@@ -108,10 +147,16 @@ impl Load {
                 request_id: request.request_id,
                 skill: spec.skill.clone(),
                 is_irreversible: spec.is_irreversible,
+                effects: spec.effects,
+                key: spec.key.clone(),
                 status: Acceptance::Failed,
                 ..CallHistory::default()
             }
         });
+        self.follow(number, spec, random)
+    }
+
+    async fn follow(self: Arc<Self>, number: usize, spec: CallSpec, mut random: Rng) -> usize {
         let request = self.request(&spec, number);
         let router = random.usize(..1000);
         let [twice, again, contradicted, read_by_another, abandoned] =
@@ -166,7 +211,7 @@ impl Load {
             };
             match answer.map_err(|status| refusal(&status)) {
                 Ok(call) if call.state() == v1::State::Rejected => {
-                    self.log.record_refusal(number, &call.problem.unwrap_or_default().code);
+                    self.record_rejection(number, call);
                     return None;
                 }
                 Ok(call) => {
@@ -194,5 +239,9 @@ impl Load {
             }
         }
         None
+    }
+
+    fn record_rejection(&self, number: usize, rejected: v1::Invocation) {
+        self.log.record_refusal(number, &rejected.problem.unwrap_or_default().code);
     }
 }

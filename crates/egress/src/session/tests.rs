@@ -7,10 +7,14 @@ use skillet_skill::{
 };
 
 use super::*;
-use crate::{Egress, Mocks};
+use crate::{Egress, Mocks, OutageKind};
 
 /// Opens a session that may send two requests, and 10 bytes, to a shop. The shop's paths name its replies.
 fn open(effects: Effects) -> (Arc<Session>, Arc<Mocks>) {
+    open_during(None, effects)
+}
+
+fn open_during(outage: Option<Arc<InjectedOutage>>, effects: Effects) -> (Arc<Session>, Arc<Mocks>) {
     let origin: Origin = "https://shop.test".parse().unwrap();
     let status = |status| Ok(cases::MockResponse { status, ..Default::default() });
     let replies = [
@@ -38,7 +42,7 @@ fn open(effects: Effects) -> (Arc<Session>, Arc<Mocks>) {
         needs: &[Grant::Http(origin)].into(),
         effects,
         mocks: Some(&mocks),
-        outage: None,
+        outage,
         lease: None,
         write_log: None,
         other_keys: None,
@@ -83,5 +87,24 @@ async fn a_write_carries_a_key_and_is_in_doubt_only_if_the_server_may_have_acted
         let activity = session.take_activity();
         assert_eq!([false, true].map(|deliberate| activity.is_in_doubt(deliberate)), in_doubt, "{path}");
         assert!(mocks.log().requests[0]["headers"][IDEMPOTENCY_KEY].as_str().unwrap().starts_with("call."));
+    }
+}
+
+#[tokio::test]
+async fn a_request_whose_reply_is_dropped_is_delivered_and_left_in_doubt() {
+    for (method, path, reads, is_dropped) in [
+        (Method::POST, "ok", false, true),
+        (Method::POST, "bad", false, true),
+        (Method::POST, "down", false, false),
+        (Method::GET, "ok", false, false),
+        (Method::GET, "ok", true, true),
+    ] {
+        let outage = Arc::new(InjectedOutage::new(OutageKind::DroppedReply { reads }));
+        let (session, mocks) = open_during(Some(outage.clone()), Effects::Idempotent);
+        let request = Request::builder().method(&method).uri(format!("https://shop.test/{path}"));
+        let reply = session.clone().send(request.body(Full::new(Bytes::new())).unwrap(), Timeouts::default());
+        let is_cut = matches!(reply.await, Err(Error::ConnectionTerminated));
+        let seen = [is_cut, outage.was_hit(), session.take_activity().is_in_doubt(true)];
+        assert_eq!((seen, mocks.log().requests.len()), ([is_dropped; 3], 1), "{method} {path}");
     }
 }

@@ -45,10 +45,10 @@ fn fault_request(request: v1::InjectFaultRequest) -> Result<FaultRequest, Proble
     let unknown = |_| invalid("The fault has no type that this router knows.", "Set `rule.type`.");
     let name = rule.r#type().as_str_name().trim_start_matches(TYPE_PREFIX);
     let kind = name.to_lowercase().parse().map_err(unknown)?;
-    let v1::FaultRule { status, skill, pool, caller, share, attempts, .. } = rule;
+    let v1::FaultRule { status, skill, pool, caller, share, attempts, reads, .. } = rule;
     let lasts = duration("duration", request.duration)?.unwrap_or_default();
     let delay = duration("delay", rule.delay)?.unwrap_or_default();
-    Ok(FaultRequest { kind, duration: lasts, delay, status, skill, pool, caller, share, attempts })
+    Ok(FaultRequest { kind, duration: lasts, delay, status, skill, pool, caller, share, attempts, reads })
 }
 
 fn fault(injection: Injection) -> v1::Fault {
@@ -64,6 +64,7 @@ fn fault(injection: Injection) -> v1::Fault {
         attempts: scope.attempts.unwrap_or(0),
         delay: wire::duration(delay).filter(|_| !delay.is_zero()),
         status: status.into(),
+        reads: scope.reads,
     };
     let ends_at = Some(wire::timestamp(until));
     v1::Fault { fault_id: id, rule: Some(rule), by, ends_at, hit_invocation_ids: Vec::new() }

@@ -1,15 +1,11 @@
 //! What an executor can use: the context of one attempt, and within it the context of one step.
 
-use std::{
-    fmt::Display,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
-use skillet_egress::{InjectedOutage, RunContext, WriteLog};
+use skillet_egress::{InjectedOutage, OutageKind, RunContext, WriteLog};
 use skillet_engine::{
     Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, InvocationId, Journal, Progress, Record, Work,
 };
@@ -262,10 +258,16 @@ impl<'a> StepContext<'a> {
         let Some((injections, record)) = self.attempt.injections() else { return Ok(()) };
         let skill = &self.work.skill.name;
         self.slow = injections.apply(&[FaultKind::SlowSkill], record, skill);
-        let upstream = [FaultKind::UpstreamError, FaultKind::UpstreamTimeout];
-        self.upstream = injections.find(&upstream, record, skill).map(|fault| {
-            let status = (fault.kind == FaultKind::UpstreamError).then_some(fault.status);
-            (fault, InjectedOutage { status, was_hit: false.into() }.into())
+        let upstream = [FaultKind::UpstreamError, FaultKind::UpstreamTimeout, FaultKind::DropReply];
+        // A composite's write is often made by a skill that it calls.
+        let of_the_whole_call = || injections.find(&[FaultKind::DropReply], record, &record.call.pin.name);
+        self.upstream = injections.find(&upstream, record, skill).or_else(of_the_whole_call).map(|fault| {
+            let kind = match fault.kind {
+                FaultKind::UpstreamError => OutageKind::Status(fault.status),
+                FaultKind::DropReply => OutageKind::DroppedReply { reads: fault.scope.reads },
+                _ => OutageKind::Silence,
+            };
+            (fault, InjectedOutage::new(kind).into())
         });
         let Some(fault) = &self.slow else { return Ok(()) };
         let timeout = self.timeout()?;
@@ -284,7 +286,7 @@ impl<'a> StepContext<'a> {
         attempt.meter.lock().usage.run_micros += time.as_micros() as u64;
         let Some(guards) = attempt.guards else { return };
         // An injected outage counts as a hit only if the step sent a request.
-        if let Some((fault, _)) = upstream.as_ref().filter(|(_, outage)| outage.was_hit.load(Relaxed)) {
+        if let Some((fault, _)) = upstream.as_ref().filter(|(_, outage)| outage.was_hit()) {
             guards.store.injections.note_hit(fault, attempt.id);
         }
         // A fault that is limited to one caller does not count towards a circuit breaker.

@@ -1,38 +1,16 @@
 //! Finds where a history breaks what Skillet guarantees.
 
+mod effects;
+mod once;
+mod violation;
+
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use serde::Serialize;
 use skillet_skill::State;
+pub use violation::{Invariant, Violation};
 
 use crate::history::{Acceptance, CallHistory, History, Observation};
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Violation {
-    pub invariant: Invariant,
-    pub request_id: Option<String>,
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Invariant {
-    LostCall,
-    TwoResults,
-    WrongResult,
-    ConflictTaken,
-    DuplicateRefused,
-    RefusedButStored,
-    VersionChanged,
-    DoubledEffect,
-    MissingEffect,
-    UnreportedEffect,
-    StrayEffect,
-    ShownToAStranger,
-    FailureWithoutAProblem,
-    QueueNotDrained,
-}
 
 pub fn check(history: &History) -> Vec<Violation> {
     let mut found = Vec::new();
@@ -43,10 +21,12 @@ pub fn check(history: &History) -> Vec<Violation> {
         stored.extend(id);
         check_call(call, effects, |invariant, detail| {
             let request_id = Some(call.request_id.clone());
-            found.push(Violation { invariant, request_id, detail: detail.into() });
+            found.push(Violation { invariant, request_id, key: None, detail: detail.into() });
         });
     }
-    let of_no_call = |invariant, detail| Violation { invariant, request_id: None, detail };
+    found.extend(history.counted.iter().flat_map(|counts| effects::check(&history.calls, counts)));
+    found.extend(once::check(&history.calls));
+    let of_no_call = |invariant, detail| Violation { invariant, request_id: None, key: None, detail };
     for id in history.effects.keys().filter(|id| !stored.contains(id)) {
         found.push(of_no_call(Invariant::StrayEffect, format!("{id} took effect, and is not stored")));
     }
@@ -109,7 +89,7 @@ mod tests {
     use super::*;
 
     /// One valid payment, as format 1 stores it.
-    const VALID: &str = include_str!("../formats/history-1.json");
+    const VALID: &str = include_str!("../../formats/history-1.json");
 
     fn broken(corrupt: impl FnOnce(&mut CallHistory, &mut History)) -> Vec<Invariant> {
         let mut history = History::from_json(VALID).unwrap();
