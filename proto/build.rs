@@ -1,9 +1,10 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 5] = [
+const FILES: [&str; 6] = [
     "skillet/v1/skills.proto",
     "skillet/v1/registry.proto",
     "skillet/v1/tickets.proto",
+    "skillet/v1/once.proto",
     "skillet/v1/fleet.proto",
     "skillet/v1/faults.proto",
 ];

@@ -41,6 +41,7 @@ mod mcp_step;
 mod metrics;
 mod models;
 mod neighbours;
+mod once;
 mod providers;
 mod ranking;
 mod records;

@@ -18,8 +18,8 @@ mod routing;
 pub use access::{ANONYMOUS, Access, Caller, Tls, new_token, with_token};
 pub use api::grpc;
 pub use calls::{
-    CallOptions, CallRequest, CallTarget, Calls, Choice, FastPathLimits, Invoked, OutputPage, OutputQuery,
-    Rejection, RequestId, SkillSource, Wait, Webhook, mark_restored,
+    AlreadyDone, CallOptions, CallRequest, CallTarget, Calls, Choice, FastPathLimits, Invoked, OutputPage,
+    OutputQuery, Rejection, RequestId, SkillSource, Wait, Webhook, mark_restored,
 };
 pub use registry::{LinkedSkill, Registry, ResourcePage, Submission};
 pub use router::{Options, Router};

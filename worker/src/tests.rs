@@ -101,6 +101,7 @@ impl Pool {
             acceptance: request_id.clone(),
             request_id,
             session_id: None,
+            once: Default::default(),
             subject: None,
             fingerprint: target.fingerprint(""),
             target,

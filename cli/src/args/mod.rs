@@ -3,6 +3,7 @@
 mod add;
 mod calls;
 mod fleet;
+mod once;
 mod releases;
 mod routes;
 mod servers;
@@ -12,6 +13,7 @@ pub use add::{Add, AddMcp, Target};
 pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, ResultFlags, Run};
 use clap::{Args, Parser, Subcommand};
 pub use fleet::{DeadLetters, Drill, Faults, Resolve, TicketCommand, Tickets, Token};
+pub use once::{Key, Once, OnceCommand};
 pub use releases::{
     Archive, Canary, Diff, GatedRelease, Golden, History, Invocations, Publish, Release, Stats,
 };
@@ -113,6 +115,8 @@ pub enum Command {
     Cancel(Remote<Cancel>),
     /// List, show and resolve the calls that wait for a person
     Tickets(Remote<Tickets>),
+    /// Show or release a business key, under which a skill does its work only once
+    Once(Remote<Once>),
     /// Make a token for a caller, and its entry for --callers
     Token(Token),
     /// Show each pool's workers and queue

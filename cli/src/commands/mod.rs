@@ -15,6 +15,7 @@ mod fleet;
 mod local;
 mod nats;
 mod new;
+mod once;
 mod private;
 mod publish;
 mod releases;
@@ -76,6 +77,7 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Get(remote) => remote.run(calls::get).await,
         Command::Confirm(remote) => remote.run(calls::confirm).await,
         Command::Tickets(remote) => remote.run(fleet::tickets).await,
+        Command::Once(remote) => remote.run(once::once).await,
         Command::Token(flags) => token::token(flags),
         Command::Pools(server) => fleet::pools(server).await,
         Command::DeadLetters(remote) => remote.run(fleet::dead_letters).await,

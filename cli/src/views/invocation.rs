@@ -6,7 +6,7 @@ use skillet_skill::{Code, Problem, text::size};
 
 use super::{
     format::{array, clock, detail, duration, embedded, millis, optional, problem, time},
-    routing, steps,
+    once, routing, steps,
 };
 use crate::{
     report::{Exit, Report},
@@ -73,6 +73,14 @@ pub(super) fn json(call: &Invocation) -> Value {
             "arguments": embedded(&confirmation.arguments_json),
             "expires_at": time(confirmation.expires_at),
         })),
+        "once_keys": array(&call.once_keys, once::json),
+        "already_done": call.already_done.as_ref().map(|held| json!({
+            "state": held.state,
+            "at": time(held.at),
+            "expires_at": time(held.expires_at),
+            "step": optional(&held.step),
+            "first": held.first.as_deref().map(json),
+        })),
         "retry_at": time(call.retry_at),
     })
 }
@@ -112,6 +120,14 @@ fn text(call: &Invocation) -> String {
     }
     for repair in &call.repairs {
         add("repaired", &format!("{}: {}", optional(&repair.path).unwrap_or("arguments"), repair.change));
+    }
+    add("once", &once::lines(&call.once_keys));
+    if let Some(first) = call.already_done.as_ref().and_then(|held| held.first.as_ref()) {
+        add("first call", &format!("{}  {}  {}", first.state().label(), first.skill, first.invocation_id));
+        add(
+            "its output",
+            &optional(&first.output_json).map(|it| format!("{:#}", embedded(it))).unwrap_or_default(),
+        );
     }
     add("steps", &steps::step_lines(&call.steps));
     add("fallbacks", &steps::fallback_lines(&call.fallbacks));

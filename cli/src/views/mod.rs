@@ -6,6 +6,7 @@ pub mod fleet;
 mod format;
 pub mod imports;
 pub mod invocation;
+pub mod once;
 pub mod releases;
 pub mod reports;
 pub mod routing;

@@ -67,6 +67,7 @@ pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse)
     if skill.needs_subject {
         parts.push("Each call must name its end user: --subject ID".into());
     }
+    parts.extend(optional(&skill.once).map(|key| format!("It does its work once for each key {key}")));
     if !skill.credentials.is_empty() {
         let flags = skill.credentials.iter().map(|name| format!("--credential {name}=@FILE")).join(" ");
         parts.push(format!("Each call needs the end user's token: {flags}"));
@@ -128,6 +129,7 @@ fn summary(skill: &Skill) -> Value {
         "author": optional(&skill.author),
         "effects": skill.effects,
         "confirm": skill.confirm,
+        "once": optional(&skill.once),
         "credentials": skill.credentials,
         "internal": skill.internal,
         "pool": skill.pool,

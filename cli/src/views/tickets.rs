@@ -6,7 +6,7 @@ use skillet_proto::v1::{ListTicketsResponse, Resolution, Ticket, Webhook};
 
 use super::{
     format::{array, cells, clock, detail, embedded, listing, optional, problem, time},
-    invocation, steps,
+    invocation, once, steps,
 };
 use crate::report::Report;
 
@@ -66,6 +66,9 @@ pub fn resolved(ticket: &Ticket) -> Report {
     let mut text = format!("resolved  {}\n{now}", ticket.ticket_id);
     if call.ticket_id != ticket.ticket_id {
         text += &format!(" It has another ticket, {}.", call.ticket_id);
+    }
+    if call.output_json.is_empty() {
+        text += &once::how_to_release(&call.once_keys);
     }
     Report::done(json(ticket), text)
 }

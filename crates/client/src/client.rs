@@ -10,8 +10,8 @@ use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use skillet_proto::{
     HasSubject, SessionId,
     v1::{
-        faults_client::FaultsClient, fleet_client::FleetClient, registry_client::RegistryClient,
-        skills_client::SkillsClient, tickets_client::TicketsClient,
+        faults_client::FaultsClient, fleet_client::FleetClient, once_keys_client::OnceKeysClient,
+        registry_client::RegistryClient, skills_client::SkillsClient, tickets_client::TicketsClient,
     },
 };
 use skillet_skill::Problem;
@@ -138,6 +138,10 @@ impl Client {
 
     pub fn tickets(&self) -> TicketsClient<Self> {
         TicketsClient::new(self.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
+    pub fn once_keys(&self) -> OnceKeysClient<Self> {
+        OnceKeysClient::new(self.clone())
     }
 
     pub fn fleet(&self) -> FleetClient<Self> {

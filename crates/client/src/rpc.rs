@@ -6,7 +6,7 @@ use tonic::Status;
 
 use crate::client::Client;
 
-/// A request that is safe to send more than once. `Invoke` and `Release` are that only if they have a `request_id`.
+/// A request that is safe to send more than once. One that has a field `request_id` is that only if the field is set.
 pub trait Rpc: Clone + Send + Sync {
     type Response: Send;
 
@@ -66,6 +66,8 @@ unary! {
     tickets.list_tickets(ListTicketsRequest) -> ListTicketsResponse;
     tickets.get_ticket(GetTicketRequest) -> Ticket;
     tickets.resolve_ticket(ResolveTicketRequest) -> Ticket;
+    once_keys.get_key(GetKeyRequest) -> Key;
+    once_keys.release_key(ReleaseKeyRequest) -> Key;
     fleet.list_pools(ListPoolsRequest) -> ListPoolsResponse;
     fleet.list_dead_letters(ListDeadLettersRequest) -> ListDeadLettersResponse;
     fleet.discard_dead_letters(DiscardDeadLettersRequest) -> DiscardDeadLettersResponse;

@@ -21,6 +21,8 @@ impl Record {
                 || self.pending_cancellation.is_some(),
             // It would show the call to every end user of its caller.
             self.call.subject.is_some(),
+            // It would neither take nor settle the call's business keys.
+            !self.call.once.is_empty(),
         ];
         Self { format: if needs_format_2.contains(&true) { FORMAT } else { FIRST_FORMAT }, ..self }
     }

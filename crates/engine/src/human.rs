@@ -69,10 +69,14 @@ impl Record {
         let mut next = Self { ticket: Some(closed.into()), ..self.clone() };
         match decision {
             TicketDecision::End(ending) => {
+                if ending.output().is_some() {
+                    next.progress.note_done_by_hand("", self.call.pin.effects, now);
+                }
                 return Some(next.finished(Outcome::without_a_run(*ending.clone(), now)));
             }
             TicketDecision::Rerun => {}
             TicketDecision::StepDone { path, output, effects } => {
+                next.progress.note_done_by_hand(path, *effects, now);
                 next.progress.mark_done(path, *effects);
                 let done = StepState::Done { output: Some(output.clone()), degraded: None };
                 next.progress.finish_step(path, done, now);

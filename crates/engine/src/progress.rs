@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{Code, Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType};
 
-use crate::{Degraded, is_default};
+use crate::{Degraded, KeyUse, is_default};
 
 /// A step's output that is larger than this is stored as a blob, outside the record.
 pub(crate) const INLINE_BYTES: usize = 2048;
@@ -42,6 +42,9 @@ pub struct Progress {
     /// When a verification last found work to be done.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) verified_at: Option<Timestamp>,
+    /// The business keys that the call has asked for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keys: Vec<KeyUse>,
     /// Whether any step has stored a blob, which must be removed when the call ends.
     #[serde(skip_serializing_if = "is_default")]
     pub has_blobs: bool,
@@ -214,6 +217,7 @@ impl Progress {
             }
             self.doubts.retain(|doubted, _| !is_within(doubted, path));
             self.verifications.retain(|verified, _| !is_within(verified, path));
+            self.finish_keys(path, now);
         }
         self.set_state(path, state, now);
     }
@@ -248,6 +252,7 @@ impl Progress {
 
     /// Reduces the progress to what an ended call keeps: timings and causes, but no step's output.
     pub fn closed(mut self) -> Self {
+        self.close_keys();
         self.markers.retain(|_, marker| *marker == Marker::Done);
         self.doubts.clear();
         self.verifications.clear();

@@ -7,7 +7,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{
     Confirm, Digest, Effects, JsonText, Name, PackageRef, Problem, SkillRef, arguments::Repair, limits,
-    template::Scope,
+    manifest::Once, template::Scope,
 };
 
 use crate::{EncryptedTokens, FORMAT, InvocationId, Outcome, Progress, Target, is_default};
@@ -73,6 +73,9 @@ pub struct Call {
     /// The skills that the call may run as steps or fallbacks, keyed by the reference that a manifest uses.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skills: BTreeMap<SkillRef, Pin>,
+    /// The `once` rule of each of these skills that has one. It is that of the live version, if that has a rule.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub once: BTreeMap<Name, Once>,
     pub arguments: JsonText,
     pub repairs: Vec<Repair>,
     pub accepted_at: Timestamp,

@@ -3,6 +3,8 @@
 //! Each actor reads, writes and acknowledges in separate steps, so any other step can fall between
 //! them. The queue behaves as JetStream does: acknowledgements are not fenced.
 
+mod once;
+
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
@@ -69,6 +71,26 @@ fn ensure(holds: bool, broken: &'static str) -> Checked {
 }
 
 impl World {
+    fn new(seed: u64, bug: Option<Bug>, record: Record) -> Self {
+        let accepted = Read { revision: 1, record };
+        Self {
+            rng: Rng::with_seed(seed),
+            bug,
+            faulty: true,
+            now: 0,
+            stored: accepted.clone(),
+            queue: BTreeMap::new(),
+            actors: vec![Actor::Publishing(accepted)],
+            serial: 0,
+            started: Vec::new(),
+            irreversible: seed % 4 == 3,
+            pure: seed % 4 == 2,
+            effects: 0,
+            reruns: 0,
+            declined: 0,
+        }
+    }
+
     fn serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
@@ -273,23 +295,7 @@ impl World {
 }
 
 fn simulate(seed: u64, bug: Option<Bug>) -> Checked<Record> {
-    let accepted = Read { revision: 1, record: queued() };
-    let mut world = World {
-        rng: Rng::with_seed(seed),
-        bug,
-        faulty: true,
-        now: 0,
-        stored: accepted.clone(),
-        queue: BTreeMap::new(),
-        actors: vec![Actor::Publishing(accepted)],
-        serial: 0,
-        started: Vec::new(),
-        irreversible: seed % 4 == 3,
-        pure: seed % 4 == 2,
-        effects: 0,
-        reruns: 0,
-        declined: 0,
-    };
+    let mut world = World::new(seed, bug, queued());
     for _ in 0..world.rng.u32(..150) {
         world.chaos()?;
     }

@@ -28,6 +28,8 @@ const STEP_BYTES: usize = INLINE_BYTES + 1536;
 const WRITE_LOG_BYTES: usize = limits::LOGGED_WRITES * 27;
 /// Reserved for each credential, since a repeat of the call may bring the largest token. It is stored in Base64.
 const TOKEN_BYTES: usize = limits::CREDENTIAL_BYTES / 3 * 4 + 256;
+/// Reserved for each business key, with its path. JSON can double the length of a key.
+const KEY_BYTES: usize = 2 * limits::ONCE_KEY_BYTES + 2 * KIB;
 /// A path can appear among the steps, fallback chains, retries, markers, doubts and fallbacks, and in a resolution.
 const PATH_COPIES: usize = 7;
 /// How many characters to keep of each cause, and of each log or note. Each pair is tried until the record fits.
@@ -40,7 +42,7 @@ impl Call {
     pub fn check_size(&self, plan: &Plan) -> Result<(), Problem> {
         let while_unfinished =
             journal_bytes(plan, &plan.root, "") + plan.root.credentials.len() * TOKEN_BYTES;
-        let room = while_unfinished.max(limits::INLINE_OUTPUT_BYTES);
+        let room = while_unfinished.max(limits::INLINE_OUTPUT_BYTES) + key_bytes(self, plan, &plan.root);
         let bytes = json_bytes(self);
         let most = RECORD_BYTES.saturating_sub(room + RESERVED_BYTES);
         if bytes <= most {
@@ -70,7 +72,9 @@ impl Record {
         // An ended call needs its result, and a marker to warn of what is done, but no journal.
         if let Phase::Finished(outcome) = &mut short.phase {
             let markers = short.progress.markers.into_iter().take(MARKERS_KEPT).collect();
-            short.progress = Progress { markers, has_blobs: self.progress.has_blobs, ..Progress::default() };
+            let keys = short.progress.keys;
+            short.progress =
+                Progress { markers, keys, has_blobs: self.progress.has_blobs, ..Progress::default() };
             short.earlier_tickets.clear();
             if let Ending::Succeeded { output, .. } | Ending::Degraded { output, .. } = &mut outcome.ending {
                 output.shortened.iter_mut().for_each(|shortened| shortened.cuts.clear());
@@ -144,6 +148,15 @@ fn journal_bytes(plan: &Plan, skill: &Manifest, at: &str) -> usize {
         STEP_BYTES + PATH_COPIES * path.len() + within + writes
     });
     each.sum()
+}
+
+/// The most that the keys of a run of `skill` can take: its own and its live version's, and those of the skills it calls.
+fn key_bytes(call: &Call, plan: &Plan, skill: &Manifest) -> usize {
+    if call.once.is_empty() {
+        return 0;
+    }
+    let own = if call.once.contains_key(&skill.name) { 2 * KEY_BYTES } else { 0 };
+    own + skill.references().map(|called| key_bytes(call, plan, plan.skill(called))).sum::<usize>()
 }
 
 fn cut_ticket(ticket: &mut Ticket, cause_chars: usize, log_chars: usize) {

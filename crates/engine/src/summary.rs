@@ -95,10 +95,10 @@ impl CallSummary {
 }
 
 impl StepSummary {
-    /// Whether the skill worked without a fallback. `None` if the skill has not ended, or was cancelled, disabled or
-    /// never confirmed.
+    /// Whether the skill worked without a fallback. `None` if the skill has not ended, or was cancelled, disabled,
+    /// never confirmed or refused its key.
     pub fn worked(&self) -> Option<bool> {
-        let stopped = [Code::SKILL_DISABLED, Code::CONFIRMATION_EXPIRED];
+        let stopped = [Code::SKILL_DISABLED, Code::CONFIRMATION_EXPIRED, Code::ALREADY_DONE];
         match self.state {
             _ if self.cause.as_ref().is_some_and(|cause| stopped.contains(cause)) => None,
             State::Succeeded | State::NeedsInput => Some(true),

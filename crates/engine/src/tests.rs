@@ -24,6 +24,19 @@ pub fn queued() -> Record {
     Record::accept(serde_json::from_str::<Record>(FORMAT_1).unwrap().call)
 }
 
+pub fn the_key() -> OnceKey {
+    OnceKey { skill: "refund".parse().unwrap(), key: "refund/42".into() }
+}
+
+/// A queued call of an irreversible skill, which asks for [`the_key`] for a year.
+pub fn keyed(request_id: &str) -> Record {
+    let stored: Record = serde_json::from_str(include_str!("../formats/record-2-once.json")).unwrap();
+    let id = InvocationId::of("anonymous", request_id);
+    let mut record = Record::accept(Call { id, acceptance: request_id.into(), ..(*stored.call).clone() });
+    record.progress.keys.push(KeyUse::new(the_key(), stored.progress.keys[0].seconds, "", at(0)));
+    record
+}
+
 pub fn resolution(action: &str, at: Timestamp) -> Resolution {
     let (action, fingerprint) = (action.into(), Digest::of(b""));
     Resolution { action, fingerprint, step: None, note: String::new(), by: "someone".into(), at }

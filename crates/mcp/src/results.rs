@@ -72,6 +72,9 @@ pub fn call(call: &Invocation, view: Option<ReadOutputResponse>) -> CallToolResu
     if call.replayed {
         guidance.push("An earlier request with this request_id made this call. Nothing ran again.".into());
     }
+    let first = call.already_done.as_ref().and_then(|held| held.first.as_deref());
+    guidance
+        .extend(first.map(|_| "The earlier call, with any result, is under `already_done.first`.".into()));
     let whole_bytes = call.shortened.as_ref().map_or(call.output_json.len() as u64, |it| it.total_bytes);
     let (output, is_cut) = match &view {
         Some(view) => (embedded(&view.text), cuts(view).is_some()),
@@ -100,6 +103,11 @@ pub fn call(call: &Invocation, view: Option<ReadOutputResponse>) -> CallToolResu
         "question": call.question,
         "ticket_id": call.ticket_id,
         "repairs": repairs.collect::<Value>(),
+        "already_done": call.already_done.as_ref().map(|held| without_blanks(json!({
+            "state": held.state,
+            "at": held.at.map(|at| at.to_string()),
+            "first": first.and_then(|first| self::call(first, None).structured_content),
+        }))),
         "replayed": call.replayed,
         "shortened": total_bytes.map(|total| without_blanks(json!({"total_bytes": total, "cuts": view.as_ref().and_then(cuts)}))),
     }));

@@ -3,7 +3,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use skillet_skill::{Code, Confirm, Manifest, Plan, Problem, Retry, SkillRef};
+use skillet_skill::{Code, Confirm, Manifest, Plan, Problem, Retry, SkillRef, manifest::Once};
 
 use crate::{PublishedVersion, Requester, Source, internal_skill, unknown_skill};
 
@@ -29,6 +29,12 @@ pub async fn is_internal(source: &impl Source, skill: &Manifest) -> Result<bool,
         Some(live) if !skill.internal => Ok(source.manifest(&live).await?.internal),
         _ => Ok(skill.internal),
     }
+}
+
+/// The `once` rule of the skill's live version, unless that version is `skill` itself.
+pub async fn live_once(source: &impl Source, skill: &Manifest) -> Result<Option<Once>, Problem> {
+    let Some(live) = other_live_version(source, skill) else { return Ok(None) };
+    Ok(source.manifest(&live).await?.once.clone())
 }
 
 /// Refuses a plan in which a step or a fallback names a rolled-back version, or a skill with an unreadable event.

@@ -12,6 +12,8 @@ pub const ARGUMENT_BYTES: usize = 512 * KIB;
 pub const ARGUMENT_DEPTH: usize = 64;
 /// The size of a `request_id`, a `session_id` or a subject.
 pub const ID_BYTES: usize = 256;
+/// The size of a `once` key, and of its template.
+pub const ONCE_KEY_BYTES: usize = KIB;
 /// The number of credentials that a request can pass, and that a skill can list.
 pub const CREDENTIALS: usize = 16;
 /// The size of an end user's token.

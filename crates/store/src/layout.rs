@@ -17,6 +17,7 @@ pub const WORKERS: &str = "skillet.workers";
 pub const DEAD: &str = "skillet.dead";
 pub const FAULTS: &str = "skillet.faults";
 pub const SESSIONS: &str = "skillet.sessions";
+pub const ONCE: &str = "skillet.once";
 pub const RESERVE: &str = "skillet.reserve";
 /// This stream is never created. Requests to create it measure a cluster's storage.
 pub const CAPACITY: &str = "skillet.capacity";
@@ -37,6 +38,7 @@ pub const STREAMS: &[(&str, u64)] = &[
     (DEAD, 10),
     (FAULTS, 2),
     (SESSIONS, 2),
+    (ONCE, 25),
 ];
 pub const ALL_PARTS: u64 = 1000;
 

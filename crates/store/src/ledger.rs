@@ -16,7 +16,7 @@ use crate::{
 
 /// On a cluster, the write that won a race can take a moment to become readable.
 const RACE_PAUSE: Duration = Duration::from_millis(5);
-const RACE_TIMEOUT: Duration = Duration::from_secs(3);
+pub(crate) const RACE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -178,7 +178,7 @@ impl Ledger {
         if record.outcome().is_some() {
             // Only a finished record has a lifetime; the server removes it when that ends.
             message = message.ttl(Duration::from_secs(record.call.retention_seconds));
-            if !record.progress.has_blobs && !record.has_waited() {
+            if !record.progress.has_blobs && record.progress.keys.is_empty() && !record.has_waited() {
                 message = message.header(FINISHED_HEADER, "true");
             }
         }
@@ -224,7 +224,7 @@ fn waits_for_a_person(record: &Record) -> bool {
     matches!(record.phase, Phase::AwaitingHuman | Phase::NeedsConfirmation)
 }
 
-async fn pause_for_race(deadline: Instant) -> Result<()> {
+pub(crate) async fn pause_for_race(deadline: Instant) -> Result<()> {
     sleep(RACE_PAUSE).await;
     if Instant::now() < deadline { Ok(()) } else { Err(Error::unavailable("a write kept losing to others")) }
 }

@@ -13,6 +13,7 @@ mod feedback;
 mod injections;
 mod jetstream;
 mod keyring;
+mod keys;
 mod layout;
 mod ledger;
 mod memory;
@@ -38,6 +39,7 @@ pub use feedback::{Feedback, FeedbackEntry, LearnedExample, SUCCESS_TTL};
 pub use injections::{FaultKind, Injection, Injections, Scope};
 pub use jetstream::{Credentials, Options, retry_at_startup};
 pub use keyring::{KeyError, Keyring};
+pub use keys::{KeyEntry, Keys};
 pub use ledger::{Created, Entry, Ledger};
 pub use mirror::Mirror;
 pub use package_checks::{

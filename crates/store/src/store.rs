@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::{
-    Blobs, ConnectError, DeadLetters, FastPath, Feedback, Health, Injections, Ledger, Options, PackageChecks,
-    Queue, RegistryLog, Routes, Sessions, WorkerDirectory,
+    Blobs, ConnectError, DeadLetters, FastPath, Feedback, Health, Injections, Keys, Ledger, Options,
+    PackageChecks, Queue, RegistryLog, Routes, Sessions, WorkerDirectory,
     backend::{Backend, Bus},
     jetstream, layout, memory,
     stream::Stream,
@@ -18,6 +18,7 @@ pub struct Store {
     pub registry: RegistryLog,
     pub blobs: Blobs,
     pub ledger: Ledger,
+    pub keys: Keys,
     pub queue: Queue,
     pub fast_path: FastPath,
     pub routes: Routes,
@@ -55,10 +56,12 @@ impl Store {
 
     fn over(Backend { logs, bus, health }: Backend) -> Self {
         let stream = |prefix: &'static str| Stream { prefix, log: logs[prefix].clone(), bus: bus.clone() };
+        let ledger = Ledger { stream: stream(layout::LEDGER), waiting: stream(layout::WAITING) };
         Self {
             registry: RegistryLog(stream(layout::REGISTRY)),
             blobs: Blobs { packages: stream(layout::PACKAGES), outputs: stream(layout::OUTPUTS) },
-            ledger: Ledger { stream: stream(layout::LEDGER), waiting: stream(layout::WAITING) },
+            keys: Keys { stream: stream(layout::ONCE), ledger: ledger.clone(), clock: health.clone() },
+            ledger,
             queue: Queue(stream(layout::JOBS)),
             fast_path: FastPath(bus.clone()),
             routes: Routes(stream(layout::ROUTES)),

@@ -41,6 +41,8 @@ const OPERATIONS: &[Operation] = &[
     Operation("skillet.v1.Tickets/ListTickets", OPERATOR, Limit::None),
     Operation("skillet.v1.Tickets/GetTicket", OPERATOR, Limit::None),
     Operation("skillet.v1.Tickets/ResolveTicket", OPERATOR, Limit::None),
+    Operation("skillet.v1.OnceKeys/GetKey", OPERATOR, Limit::None),
+    Operation("skillet.v1.OnceKeys/ReleaseKey", OPERATOR, Limit::None),
     Operation("skillet.v1.Fleet/ListPools", OPERATOR, Limit::AllSkills),
     Operation("skillet.v1.Fleet/ListDeadLetters", OPERATOR, Limit::AllSkills),
     Operation("skillet.v1.Fleet/DiscardDeadLetters", OPERATOR, Limit::AllSkills),

@@ -15,7 +15,7 @@ use tracing::{Instrument, Span};
 use super::{
     admission::Reservation,
     credentials,
-    request::{CallRequest, CallTarget, Choice, Invoked, Rejection},
+    request::{AlreadyDone, CallRequest, CallTarget, Choice, Invoked, Rejection},
     service::Calls,
 };
 use crate::{
@@ -61,11 +61,12 @@ struct Accepted {
 struct Refusal {
     problem: Problem,
     choice: Option<Box<Choice>>,
+    already_done: Option<Box<AlreadyDone>>,
 }
 
 impl<P: Into<Problem>> From<P> for Refusal {
     fn from(problem: P) -> Self {
-        Self { problem: problem.into(), choice: None }
+        Self { problem: problem.into(), choice: None, already_done: None }
     }
 }
 
@@ -82,9 +83,12 @@ impl Calls {
                 Err(Problem { fix, ..problem })
             }
             Err(Refusal { problem, .. }) if NOT_A_REJECTION.contains(&problem.code) => Err(problem),
-            Err(Refusal { problem, choice }) => {
-                Ok(Invoked::Rejected(Rejection { request_id: request_id.text, problem, choice }))
-            }
+            Err(Refusal { problem, choice, already_done }) => Ok(Invoked::Rejected(Rejection {
+                request_id: request_id.text,
+                problem,
+                choice,
+                already_done,
+            })),
         }
     }
 
@@ -134,6 +138,10 @@ impl Calls {
                 if is_pure {
                     record = self.fast_path.try_run(record, reply_by).await;
                 }
+                if let Some(held) = self.reserve_key(&caller, &record, reply_by).await? {
+                    let problem = held.key.refusal(&held.hold);
+                    return Err(Refusal { problem, choice: None, already_done: Some(held) });
+                }
                 match self.store.ledger.create(record).await? {
                     Created::New(entry) => {
                         self.start_call(&entry).await?;
@@ -144,7 +152,7 @@ impl Calls {
             }
             Err(outage) if outage.code == Code::UNAVAILABLE => return Err(outage.into()),
             // An existing call wins over any refusal, since its skill may have changed or the queue filled meanwhile.
-            Err(problem) => self.store.ledger.get(&id).await?.ok_or(Refusal { problem, choice })?,
+            Err(problem) => self.store.ledger.get(&id).await?.ok_or(Refusal { choice, ..problem.into() })?,
         };
         self.replay(&caller, existing, fingerprint, &tokens).await
     }
@@ -198,6 +206,8 @@ impl Calls {
         }
         let owner = isolated::owner(&caller.name, &plan.root);
         let arguments = isolated::validate_arguments(&owner, arguments?, &plan.root, pin.effects).await?;
+        let once = self.once_rules(&plan).await?;
+        let is_pure = plan.is_pure() && once.is_empty();
         self.store.health.admit(arguments.json.as_str().len(), pin.effects)?;
         let reservation = self.admission.admit(&pin, &id).await?;
 
@@ -218,6 +228,7 @@ impl Calls {
             acceptance,
             pin,
             skills,
+            once,
             arguments: arguments.json,
             repairs: arguments.repairs,
             accepted_at: now,
@@ -227,8 +238,9 @@ impl Calls {
         };
         call.check_size(&plan)?;
         let tokens = self.encrypt_tokens(&call, &plan.root, &request.tokens)?;
-        let record = Record::accept(call).with_tokens(tokens);
-        Ok(Admitted { record, is_pure: plan.is_pure(), _reservation: reservation })
+        let mut record = Record::accept(call).with_tokens(tokens);
+        self.add_keys(&mut record, &plan, &owner).await?;
+        Ok(Admitted { record, is_pure, _reservation: reservation })
     }
 
     /// Does what follows the storing of a new call.

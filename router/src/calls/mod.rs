@@ -9,6 +9,8 @@ mod control;
 mod credentials;
 mod fast_path;
 mod faults;
+mod keys;
+mod once;
 mod output;
 mod request;
 mod resolution;
@@ -24,7 +26,9 @@ mod webhook;
 pub use fast_path::FastPathLimits;
 pub(crate) use faults::{FaultRequest, Faults};
 pub use output::{OutputPage, OutputQuery};
-pub use request::{CallRequest, CallTarget, Choice, Invoked, Rejection, RequestId, SkillSource, Wait};
+pub use request::{
+    AlreadyDone, CallRequest, CallTarget, Choice, Invoked, Rejection, RequestId, SkillSource, Wait,
+};
 pub(crate) use resolution::TicketAction;
 pub use restore::mark_restored;
 pub(crate) use service::call_not_found;

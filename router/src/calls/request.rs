@@ -3,9 +3,11 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use skillet_engine::{Call, Record, Target};
+use skillet_engine::{Call, Hold, OnceKey, Record, Target};
 use skillet_routing::{Query, RouteResult};
-use skillet_skill::{Digest, Name, Plan, Problem, UserTokens, arguments::RawArguments};
+use skillet_skill::{
+    Digest, Manifest, Name, Plan, Problem, UserTokens, arguments::RawArguments, manifest::Once,
+};
 use skillet_store::RouteId;
 use tokio::time::Instant;
 
@@ -72,6 +74,15 @@ pub struct Rejection {
     pub problem: Problem,
     /// What routing had found by then.
     pub choice: Option<Box<Choice>>,
+    pub already_done: Option<Box<AlreadyDone>>,
+}
+
+/// Another call holds the business key.
+pub struct AlreadyDone {
+    pub key: OnceKey,
+    pub hold: Hold,
+    /// That call, if it is still stored and the caller may read it.
+    pub first: Option<Record>,
 }
 
 /// Where the call service finds skills: in the registry, or in a folder when there is no server.
@@ -104,6 +115,11 @@ pub trait SkillSource: Send + Sync {
     /// Whether the skill exists for the caller.
     fn allows(&self, _caller: &Caller, _skill: &Name) -> bool {
         true
+    }
+
+    /// The `once` rule of the skill's live version, if that is another version than `skill`.
+    async fn live_once(&self, _skill: &Manifest) -> Result<Option<Once>, Problem> {
+        Ok(None)
     }
 
     /// Records that a call followed from a routing decision.

@@ -24,6 +24,8 @@ use super::{
 use crate::{access::Caller, load_shedder::LoadShedder};
 
 const MAX_CONCURRENT_ACCEPTS: usize = 256;
+/// A call that waits for a key keeps its place among those, so only a few may wait at a time.
+const MAX_WAITING_FOR_KEYS: usize = 32;
 
 #[derive(Clone)]
 pub struct CallOptions {
@@ -83,6 +85,8 @@ pub struct Calls {
     pub(super) fast_path: Arc<FastPathBatcher>,
     /// One permit for each core, for parsing large arguments.
     pub(super) large_arguments: Semaphore,
+    /// One permit for each call that may wait for the holder of its business key.
+    pub(super) key_waits: Semaphore,
     pub(super) standalone: Option<Standalone>,
     stop: CancellationToken,
 }
@@ -113,6 +117,7 @@ impl Calls {
             admission: Admission::new(store.queue.clone(), options.max_queued, options.ack_wait),
             fast_path: FastPathBatcher::new(store.clone(), options.fast_path).into(),
             large_arguments: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            key_waits: Semaphore::new(MAX_WAITING_FOR_KEYS),
             standalone: options.standalone.then(|| Standalone::new(store.clone())),
             store,
             skills,

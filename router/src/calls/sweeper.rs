@@ -1,5 +1,5 @@
 //! The sweeper follows up on every unfinished call. It queues a call again if its job is missing, ends it at its
-//! deadline, has its ticket announced, and removes what an ended call leaves behind.
+//! deadline, has its ticket announced, settles an ended call's business keys, and removes what it leaves behind.
 
 use std::{sync::Arc, time::Duration};
 
@@ -74,6 +74,7 @@ impl Sweeper {
         };
         let record = &entry.record;
         if record.outcome().is_some() {
+            store.keys.settle(record).await?;
             store.blobs.drop_steps(&reminder.id).await?;
             return store.ledger.drop_pointer(&reminder.id).await.map(|()| None);
         }

@@ -285,6 +285,7 @@ async fn store_calls(registry: &Registry, skill: &str, ending: Ending) {
             acceptance: n.to_string(),
             request_id,
             session_id: None,
+            once: Default::default(),
             subject: None,
             target: Target::Skill(pin.name.to_string()),
             route_id: None,

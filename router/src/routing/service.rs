@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use skillet_engine::{Call, Pin};
 use skillet_registry::{Requester, Source, safeguards};
 use skillet_routing::{FilledArguments, Progress, Query, RouteResult, SkillIndex, SkillSelector};
-use skillet_skill::{Name, Plan, Problem, arguments::RawArguments, text::clip};
+use skillet_skill::{Manifest, Name, Plan, Problem, arguments::RawArguments, manifest::Once, text::clip};
 use skillet_store::{Error, RouteId, Store, retry_at_startup};
 use skillet_telemetry::{SPANS, record_error, with_data};
 use tokio::{
@@ -246,6 +246,10 @@ impl SkillSource for Routing {
 
     fn allows(&self, caller: &Caller, skill: &Name) -> bool {
         self.catalogue.allows(&caller.scope, skill)
+    }
+
+    async fn live_once(&self, skill: &Manifest) -> Result<Option<Once>, Problem> {
+        safeguards::live_once(&*self.catalogue, skill).await
     }
 
     async fn link(&self, route: RouteId, call: &Call) {

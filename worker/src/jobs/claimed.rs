@@ -11,9 +11,11 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use skillet_engine::{Call, Claim, EncryptedToken, Interrupted, Journal, Progress, ReadError, Record};
+use skillet_engine::{
+    Call, Claim, EncryptedToken, Hold, Interrupted, Journal, OnceKey, Progress, ReadError, Record, Taking,
+};
 use skillet_sandbox::WriteLog;
-use skillet_skill::{FileRef, JsonText, Lease, Name};
+use skillet_skill::{FileRef, JsonText, Lease, Name, manifest::Once};
 use skillet_store::{Entry, Error, Result};
 use tokio::time::{Instant, sleep};
 
@@ -137,6 +139,25 @@ impl Journal for ClaimedCall {
 
     fn has_logged_writes(&self, path: &str) -> bool {
         !self.entries(path).is_empty()
+    }
+
+    fn live_once(&self, skill: &Name) -> Option<&Once> {
+        self.call.once.get(skill)
+    }
+
+    async fn start_key(&self, key: &OnceKey) -> Result<Option<Hold>, Interrupted> {
+        let start = || async {
+            let held = self.store.keys.take(key, &self.call, Taking::Start).await?;
+            // If the call has ended meanwhile, the sweeper may have looked at the key before it was taken.
+            if let Some(stored) = self.store.ledger.get(&self.call.id).await? {
+                self.store.keys.settle(&stored.record).await?;
+            }
+            Ok(held.map(|(hold, _)| hold))
+        };
+        self.retry(start).await.map_err(|error| {
+            tracing::warn!(invocation = %self.call.id, "cannot take a once key: {error}");
+            Interrupted
+        })
     }
 }
 

@@ -4,6 +4,7 @@ from ._async import AsyncClient
 from ._providers import Provider
 from ._sync import Client
 from ._types import (
+    AlreadyDone,
     Candidate,
     Confirmation,
     Cut,
@@ -17,6 +18,7 @@ from ._types import (
 )
 
 __all__ = [
+    "AlreadyDone",
     "AsyncClient",
     "Candidate",
     "Client",

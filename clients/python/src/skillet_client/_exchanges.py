@@ -113,14 +113,15 @@ class Exchanges:
 
     def answer(self, asked: ToolCall, call: Invocation) -> Exchange[dict[str, Any]]:
         """Returns the message for the model, with a bounded view of a large output."""
-        output = call.output_json
-        if call.shortened_from or len(output.encode()) > _large.VIEW_BYTES:
-            fields = {"invocation_id": call.invocation_id, "path": "$", "limit": _large.VIEW_BYTES}
+        shown = (call.already_done and call.already_done.first) or call
+        output = shown.output_json
+        if shown.shortened_from or len(output.encode()) > _large.VIEW_BYTES:
+            fields = {"invocation_id": shown.invocation_id, "path": "$", "limit": _large.VIEW_BYTES}
             try:
-                output = _large.text((yield from self._select(fields)), call.invocation_id)
+                output = _large.text((yield from self._select(fields)), shown.invocation_id)
             except SkilletError:
                 # The call has succeeded, and the model must hear that.
-                output = _large.start_of(output, call.invocation_id)
+                output = _large.start_of(output, shown.invocation_id)
         return asked.answer(call, output)
 
     def answer_selection(self, asked: ToolCall) -> Exchange[dict[str, Any]]:

@@ -99,6 +99,8 @@ def _text(call: Invocation, output: str) -> str:
         lines.append("A person declined or cancelled it. Do not call it again unless the user asks.")
     if call.replayed:
         lines.append("This is the result of an earlier call for the same thing. Nothing ran again.")
+    if call.already_done and output:
+        lines.append("This is the result of the earlier call.")
     lines.append(output)
     lines.extend(f"Repaired {repair.path or 'the arguments'}: {repair.change}" for repair in call.repairs)
     return "\n".join(filter(None, lines))

@@ -105,6 +105,18 @@ class Selection:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AlreadyDone:
+    """How another call holds the business key of a call that was rejected with `ALREADY_DONE`."""
+
+    key: str
+    state: str
+    """`done`, `partly_done`, `in_doubt`, `in_progress` or `waiting`."""
+    at: datetime
+    first: "Invocation | None"
+    """That call with its result, if it is still stored and this client may read it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Invocation:
     invocation_id: str
     request_id: str
@@ -124,6 +136,7 @@ class Invocation:
     ticket_id: str
     subject: str | None = None
     """The end user for whom the call was made."""
+    already_done: AlreadyDone | None = None
 
     @property
     def ok(self) -> bool:

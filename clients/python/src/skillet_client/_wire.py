@@ -10,7 +10,18 @@ import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.rpc import error_details_pb2, status_pb2
 
-from ._types import Candidate, Confirmation, Cut, Invocation, Problem, Repair, Routing, Selection, Skill
+from ._types import (
+    AlreadyDone,
+    Candidate,
+    Confirmation,
+    Cut,
+    Invocation,
+    Problem,
+    Repair,
+    Routing,
+    Selection,
+    Skill,
+)
 
 # The client has its own descriptor pool, so that a program can also use code generated from the same files.
 _POOL = descriptor_pool.DescriptorPool()
@@ -123,6 +134,7 @@ def invocation(sent: Any) -> Invocation:
         confirmation=confirmation if sent.HasField("confirmation") else None,
         ticket_id=sent.ticket_id,
         subject=sent.subject or None,
+        already_done=_already_done(sent) if sent.HasField("already_done") else None,
     )
 
 
@@ -138,6 +150,16 @@ def selection(sent: Any) -> Selection:
 def rejected(problem: Problem) -> Invocation:
     blank = invocation(Rpc("Invoke", {}, 0).answer(b""))
     return replace(blank, state="rejected", problem=problem)
+
+
+def _already_done(sent: Any) -> AlreadyDone:
+    held = sent.already_done
+    return AlreadyDone(
+        key=sent.once_keys[0].key,
+        state=held.state,
+        at=held.at.ToDatetime(UTC),
+        first=invocation(held.first) if held.HasField("first") else None,
+    )
 
 
 def _word(sent: Any, name: str) -> str:

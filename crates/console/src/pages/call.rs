@@ -110,6 +110,7 @@ fn content(call: &Invocation, route: Option<&GetRouteResponse>, notice: Option<&
             @if let Some(route) = route { dt { "Routed from" } dd { a href={ "/console/routes/" (call.route_id) } { (route.query) } } }
             @if !call.ticket_id.is_empty() { dt { "Ticket" } dd { a href={ "/console/tickets/" (call.ticket_id) } { (call.ticket_id) } } }
             @for intervention in &call.interventions { dt { (chart::action_label(intervention)) } dd { "by " (intervention.by) ", " (time(intervention.at)) } }
+            @for once in &call.once_keys { dt { "Once for" } dd { code { (once.key) } @if once.kept { " (kept)" } } }
             @for repair in &call.repairs { dt { "Repaired" } dd { code { (repair.path) } " " (repair.change) } }
         }
         @if let Some(confirmation) = &call.confirmation {

@@ -3,7 +3,7 @@
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 use skillet_skill::{
-    Failure, FailureKind, JsonText,
+    Effects, Failure, FailureKind, JsonText,
     manifest::{Degrade, Execution, StepType},
     output::Output,
 };
@@ -21,10 +21,10 @@ use crate::{
 impl Interpreter<'_> {
     /// The future is boxed because skills call each other recursively.
     pub fn run_skill<'a>(&'a self, run: SkillRun<'a>) -> BoxFuture<'a, StepResult<Output>> {
-        self.in_skill_span(run, self.run_chain(run)).boxed()
+        self.in_skill_span(run, self.run_once(run)).boxed()
     }
 
-    async fn run_chain(&self, run: SkillRun<'_>) -> StepResult<Output> {
+    pub async fn run_chain(&self, run: SkillRun<'_>) -> StepResult<Output> {
         let state = self.progress.lock().await.chains.get(&run.at.path).cloned();
         if let Some(FallbackState::Degrading { index, cause }) = state {
             return self.fall_back(run, Some(index), cause).await;
@@ -74,6 +74,11 @@ impl Interpreter<'_> {
                 let mut progress = self.progress.lock().await;
                 // A fallback skill might repeat irreversible work that has already taken effect.
                 if !degrade.on_error.applies_to(&cause) || progress.may_have_acted(&at.path) {
+                    continue;
+                }
+                // The same goes for work that another call has done under its business key.
+                let effects = self.attempt.plan.effects_of(self.attempt.plan.skill(&degrade.action));
+                if effects != Effects::None && progress.was_refused_a_key(&at.path) {
                     continue;
                 }
                 let stored = if at.path.is_empty() { cause.clone() } else { cause.brief() };

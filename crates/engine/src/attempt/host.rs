@@ -7,11 +7,13 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 use skillet_skill::{
-    Code, Effects, Failure, FileRef, JsonText, Manifest, Problem, Schema, manifest::Step, output::Output,
+    Code, Effects, Failure, FileRef, JsonText, Manifest, Name, Problem, Schema,
+    manifest::{Once, Step},
+    output::Output,
     template::Scope,
 };
 
-use crate::Progress;
+use crate::{Hold, OnceKey, Progress};
 
 /// Executes the work of one attempt.
 ///
@@ -98,6 +100,10 @@ pub trait Journal: Sync {
     async fn get(&self, file: FileRef) -> Result<Vec<u8>, ReadError>;
     /// Whether the write log has an entry for the work at `path`.
     fn has_logged_writes(&self, path: &str) -> bool;
+    /// The `once` rule that the skill's live version had when the call was accepted.
+    fn live_once(&self, skill: &Name) -> Option<&Once>;
+    /// Takes a business key for the call, unless another call holds it.
+    async fn start_key(&self, key: &OnceKey) -> Result<Option<Hold>, Interrupted>;
 }
 
 /// The attempt has lost its claim or its store, and must do nothing more.

@@ -7,6 +7,7 @@ mod fallback;
 mod host;
 mod interpreter;
 mod last_step;
+mod once;
 mod preflight;
 mod retry;
 mod spans;

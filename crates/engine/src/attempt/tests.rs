@@ -9,14 +9,15 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use skillet_skill::{
-    Code, Effects, Failure, FileRef, JsonText, Manifest, Plan, Problem, SkillRef,
+    Code, Effects, Failure, FileRef, JsonText, Manifest, Name, Plan, Problem, SkillRef,
+    manifest::Once,
     output::{self, Output},
     template::Scope,
 };
 
 use super::*;
 use crate::{
-    Ending, Progress, StepState,
+    Ending, Hold, OnceKey, Progress, StepState,
     tests::{at, queued},
 };
 
@@ -102,6 +103,14 @@ impl Journal for World {
 
     fn has_logged_writes(&self, _: &str) -> bool {
         false
+    }
+
+    fn live_once(&self, _: &Name) -> Option<&Once> {
+        None
+    }
+
+    async fn start_key(&self, _: &OnceKey) -> Result<Option<Hold>, Interrupted> {
+        Ok(None)
     }
 }
 

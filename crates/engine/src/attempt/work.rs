@@ -77,7 +77,7 @@ impl Interpreter<'_> {
             })
             .await?;
         }
-        match task.await {
+        match self.run_under_keys(&work, task).await? {
             Ok(returned) => Ok(returned),
             Err(failure) => Err(self.fail(&at.path, failure).await),
         }

@@ -63,6 +63,7 @@ impl Manifest {
         if let Some(schema) = &manifest.output_schema {
             lint("output_schema", schema, &mut diagnostics);
         }
+        diagnostics.extend(manifest.once.as_ref().and_then(|once| once.check(&manifest.input_schema)));
         check_result_templates(&manifest, &mut diagnostics);
         Ok((manifest, diagnostics))
     }

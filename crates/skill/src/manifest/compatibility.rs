@@ -45,6 +45,7 @@ impl Manifest {
             Vec::from_iter((self.internal && !old.internal).then(|| "it is now `internal`".into()));
         let added = self.credentials.difference(&old.credentials);
         breaks.extend(added.map(|name| format!("it now needs the credential `{name}`")));
+        breaks.extend(old.once.as_ref().and_then(|once| once.weakened_by(self.once.as_ref())));
         breaks.extend(Comparison::run(Side::Input, &old.input_schema, &self.input_schema));
         match (&old.output_schema, &self.output_schema) {
             (Some(old), Some(new)) => breaks.extend(Comparison::run(Side::Output, old, new)),

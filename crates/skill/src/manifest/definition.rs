@@ -7,7 +7,7 @@ use semver::Version;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Change, Example, Manifest, dependencies, fallback, run_limits,
+    Change, Example, Manifest, dependencies, fallback, once, run_limits,
     schemas::{input_schema, schema},
     steps::{Execution, read_execution},
     subject::keys_rely_on_subject,
@@ -112,6 +112,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
 
     let about = "Who must agree before a call runs. By default `none`.";
     let confirm = fields.optional("confirm", variant_of(&Confirm::ALL).about(about));
+    let once = once::read(fields);
     let fallback = fallback::read(fields, effects);
     let internal =
         fields.optional("internal", flag().about("If true, only other skills can call the skill."));
@@ -148,6 +149,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
         subject: dependencies.subject,
         effects,
         confirm: confirm.unwrap_or_default(),
+        once,
         fallback,
         internal: internal.unwrap_or(false),
         routable: routable.unwrap_or(true),

@@ -12,6 +12,7 @@ mod fallback;
 mod globals;
 mod lint;
 mod model;
+mod once;
 #[cfg(test)]
 mod properties;
 mod retry;
@@ -26,6 +27,7 @@ pub use check::CalledOutputs;
 pub use definition::json_schema;
 pub use fallback::{Degrade, FallbackChain};
 pub use model::{Change, Example, Manifest};
+pub use once::Once;
 pub use retry::{ErrorFilter, RetryPolicy};
 pub use run_limits::RunLimits;
 pub use steps::*;

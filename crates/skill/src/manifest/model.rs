@@ -6,7 +6,7 @@ use semver::Version;
 use serde_json::{Map, Value};
 
 use super::{
-    FallbackChain, RunLimits,
+    FallbackChain, Once, RunLimits,
     steps::{Execution, Step},
     subject::SubjectNeed,
 };
@@ -44,6 +44,7 @@ pub struct Manifest {
     /// Private, as is `confirm`, because a call also inherits from other skills: ask its [`crate::Plan`].
     pub(super) effects: Effects,
     pub(super) confirm: Confirm,
+    pub once: Option<Once>,
     pub fallback: FallbackChain,
     pub internal: bool,
     pub routable: bool,

@@ -13,6 +13,7 @@ pub fn of(record: Record) -> v1::Invocation {
     let expires_at = Some(timestamp(record.deadline()));
     let mut shown = v1::Invocation {
         attempts: record.attempts,
+        once_keys: once_keys(&record),
         ticket_id: text(record.ticket_id()),
         interventions: interventions(&record),
         queued_at: Some(timestamp(record.queued_at())),
@@ -166,6 +167,16 @@ fn interventions(record: &Record) -> Vec<v1::Intervention> {
     let mut all: Vec<_> = confirmed.chain(resolved).chain(cancelled).collect();
     all.sort_by_key(|it| it.at.map(|at| (at.seconds, at.nanos)));
     all
+}
+
+fn once_keys(record: &Record) -> Vec<v1::OnceKey> {
+    let keys = record.progress.keys.iter().map(|used| v1::OnceKey {
+        skill: used.key.skill.to_string(),
+        key: used.key.key.clone(),
+        step: used.path.clone(),
+        kept: record.keeps(used),
+    });
+    keys.collect()
 }
 
 fn fallbacks(progress: &Progress) -> Vec<v1::Fallback> {

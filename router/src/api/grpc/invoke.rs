@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     access::Caller,
-    calls::{CallRequest, CallTarget, Calls, Invoked, Rejection, RequestId, Wait},
+    calls::{AlreadyDone, CallRequest, CallTarget, Calls, Invoked, Rejection, RequestId, Wait},
     problems::invalid,
 };
 
@@ -29,7 +29,12 @@ pub async fn invoke(
     let request_id = RequestId::or_generated(std::mem::take(&mut request.request_id));
     let invoked = match call_request(caller, &request_id, request, reply_by) {
         Ok(request) => calls.invoke(request).await?,
-        Err(problem) => Invoked::Rejected(Rejection { request_id: request_id.text, problem, choice: None }),
+        Err(problem) => Invoked::Rejected(Rejection {
+            request_id: request_id.text,
+            problem,
+            choice: None,
+            already_done: None,
+        }),
     };
     Ok(match invoked {
         Invoked::Accepted { record, replayed } => v1::Invocation { replayed, ..invocation::of(record) },
@@ -38,7 +43,7 @@ pub async fn invoke(
 }
 
 /// A call by query also gets routing's question and candidates.
-pub fn rejected(Rejection { request_id, mut problem, choice }: Rejection) -> v1::Invocation {
+pub fn rejected(Rejection { request_id, mut problem, choice, already_done }: Rejection) -> v1::Invocation {
     let mut shown = v1::Invocation { request_id, state: v1::State::Rejected.into(), ..Default::default() };
     if let Some(choice) = choice {
         let found = choice.routed.routing;
@@ -48,6 +53,17 @@ pub fn rejected(Rejection { request_id, mut problem, choice }: Rejection) -> v1:
         let v1::RouteResponse { question, candidates, intents, .. } = routing::explanation(found);
         let route_id = wire::text(choice.route_id);
         shown = v1::Invocation { route_id, question, candidates, intents, ..shown };
+    }
+    if let Some(AlreadyDone { key, hold, first }) = already_done.map(|held| *held) {
+        shown.once_keys =
+            vec![v1::OnceKey { skill: key.skill.to_string(), key: key.key, ..Default::default() }];
+        shown.already_done = Some(Box::new(v1::AlreadyDone {
+            state: hold.state.to_string(),
+            at: Some(wire::timestamp(hold.at)),
+            expires_at: hold.expires_at.map(wire::timestamp),
+            step: hold.step,
+            first: first.map(|first| invocation::of(first).into()),
+        }));
     }
     v1::Invocation { problem: Some(wire::problem(problem)), ..shown }
 }

@@ -6,6 +6,7 @@ mod fleet;
 mod guard;
 pub mod invocation;
 pub mod invoke;
+mod keys;
 mod registry;
 mod releases;
 pub mod routing;
@@ -23,6 +24,7 @@ use futures::TryStreamExt;
 use skillet_proto::v1::{
     faults_server::{self, FaultsServer},
     fleet_server::{self, FleetServer},
+    once_keys_server::{self, OnceKeysServer},
     registry_server::{self, RegistryServer},
     skills_server::{self, SkillsServer},
     tickets_server::{self, TicketsServer},
@@ -88,6 +90,7 @@ pub async fn serve(
         .add_service(SkillsServer::new(skills))
         .add_service(RegistryServer::from_arc(router.clone()))
         .add_service(TicketsServer::from_arc(router.clone()))
+        .add_service(OnceKeysServer::from_arc(router.clone()))
         .add_service(FleetServer::from_arc(router.clone()))
         .add_service(FaultsServer::from_arc(router.clone()))
         .into_axum_router()
@@ -142,6 +145,7 @@ async fn report(reporter: &HealthReporter, serving: bool) {
         skills_server::SERVICE_NAME,
         registry_server::SERVICE_NAME,
         tickets_server::SERVICE_NAME,
+        once_keys_server::SERVICE_NAME,
         fleet_server::SERVICE_NAME,
         faults_server::SERVICE_NAME,
     ] {

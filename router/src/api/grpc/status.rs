@@ -34,11 +34,12 @@ pub(super) fn retry_after(problem: Problem, wait: Duration) -> Status {
         | "ROUTE_NOT_FOUND"
         | "EXAMPLE_NOT_FOUND"
         | "FAULT_NOT_FOUND"
+        | "KEY_NOT_FOUND"
         | "RESOURCE_NOT_FOUND"
         | "PATH_NOT_FOUND"
         | "TICKET_NOT_FOUND" => Grpc::NotFound,
         "NO_OUTPUT" | "LEARNING_OFF" | "TICKET_CLOSED" | "GATE_FAILED" | "RELEASE_REFUSED"
-        | "IMPORT_REFUSED" | "FAULTS_OFF" => Grpc::FailedPrecondition,
+        | "IMPORT_REFUSED" | "FAULTS_OFF" | "KEY_IN_USE" => Grpc::FailedPrecondition,
         "DATA_UNREADABLE" => Grpc::DataLoss,
         _ => Grpc::InvalidArgument,
     };

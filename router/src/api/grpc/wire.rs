@@ -49,6 +49,7 @@ pub(super) fn skill_summary(manifest: &Manifest) -> v1::Skill {
         pool: manifest.pool.to_string(),
         author: manifest.author.clone().unwrap_or_default(),
         credentials: manifest.credentials.iter().map(ToString::to_string).collect(),
+        once: text(manifest.once.as_ref().map(|once| &once.key)),
         limits: Some(v1::Limits { fuel, memory_bytes, timeout: duration(timeout) }),
         ..Default::default()
     }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use skillet_engine::{Interrupted, Journal, LoggedWrites, Progress, ReadError};
+use skillet_engine::{Hold, Interrupted, Journal, LoggedWrites, OnceKey, Progress, ReadError};
 use skillet_sandbox::WriteLog;
-use skillet_skill::{FileRef, JsonText};
+use skillet_skill::{FileRef, JsonText, Name, manifest::Once};
 
 #[derive(Default)]
 pub(crate) struct MemoryJournal {
@@ -34,6 +34,15 @@ impl Journal for MemoryJournal {
 
     fn has_logged_writes(&self, path: &str) -> bool {
         !self.entries(path).is_empty()
+    }
+
+    fn live_once(&self, _: &Name) -> Option<&Once> {
+        None
+    }
+
+    /// Each test case starts with every key free. The router sends no call with a key along the fast path.
+    async fn start_key(&self, _: &OnceKey) -> Result<Option<Hold>, Interrupted> {
+        Ok(None)
     }
 }
 

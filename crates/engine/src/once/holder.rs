@@ -1,0 +1,114 @@
+//! What a call has done under its keys, as its record shows.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use skillet_skill::Effects;
+
+use crate::{
+    Hold, HoldState, KeyUse, OnceKey, Phase, Progress, Record, StepState,
+    progress::{Marker, is_within},
+};
+
+impl Record {
+    /// How this call holds `key`, if the key's record names this call. `None` if the call has no use for the key, or
+    /// has ended having surely done nothing under it.
+    pub fn hold_on(&self, key: &OnceKey) -> Option<Hold> {
+        let ended_at = self.outcome().map(|outcome| outcome.finished_at);
+        let hold = |used: &KeyUse| {
+            let state = match (self.progress.effect_under(used), &self.phase) {
+                (Some(HoldState::Done), _) => HoldState::Done,
+                (_, Phase::Queued | Phase::Running(_)) => HoldState::InProgress,
+                (effect, Phase::Finished(_)) => effect?,
+                (effect, _) => effect.unwrap_or(HoldState::Waiting),
+            };
+            let lifetime = Duration::from_secs(used.seconds);
+            Some(Hold {
+                state,
+                at: used.done_at.or(ended_at).unwrap_or(used.since),
+                step: used.path.clone(),
+                expires_at: ended_at.map(|at| at.checked_add(lifetime).unwrap_or(Timestamp::MAX)),
+            })
+        };
+        let uses = self.progress.keys.iter().filter(|used| used.key == *key);
+        uses.filter_map(hold).max_by_key(|hold| hold.state)
+    }
+
+    /// Whether the call has ended, and did or may have done the work under this key.
+    pub fn keeps(&self, used: &KeyUse) -> bool {
+        self.outcome().is_some() && !used.was_refused && self.progress.effect_under(used).is_some()
+    }
+}
+
+impl Progress {
+    /// `None` if surely nothing has been done.
+    pub(crate) fn effect_under(&self, used: &KeyUse) -> Option<HoldState> {
+        // A doubt about the whole call, or a step that a person took as done, stands for the work inside it.
+        let overlaps = |path: &str| is_within(path, &used.path) || is_within(&used.path, path);
+        if used.done_at.is_some() {
+            Some(HoldState::Done)
+        } else if used.unknown > 0 || self.doubts().into_iter().any(overlaps) {
+            Some(HoldState::InDoubt)
+        } else {
+            let has_acted =
+                self.markers.iter().any(|(path, marker)| *marker == Marker::Done && overlaps(path));
+            (used.has_acted || has_acted).then_some(HoldState::PartlyDone)
+        }
+    }
+
+    /// How another step of this call holds `key`, if one does. A skill that calls another version of itself is not
+    /// kept from its own key.
+    pub(crate) fn hold_beside(&self, key: &OnceKey, path: &str) -> Option<Hold> {
+        let is_beside = |used: &&KeyUse| !is_within(path, &used.path) && !is_within(&used.path, path);
+        let others = self.keys.iter().filter(|used| used.key == *key);
+        others.filter(is_beside).find_map(|used| {
+            let is_running = !used.was_refused
+                && self.step(&used.path).is_some_and(|step| step.state == StepState::Started);
+            let state = match self.effect_under(used) {
+                effect if is_running && effect != Some(HoldState::Done) => HoldState::InProgress,
+                effect => effect?,
+            };
+            let at = used.done_at.unwrap_or(used.since);
+            Some(Hold { state, at, step: used.path.clone(), expires_at: None })
+        })
+    }
+
+    /// Whether a skill at or under this path was refused its key.
+    pub(crate) fn was_refused_a_key(&self, within: &str) -> bool {
+        self.keys.iter().any(|used| used.was_refused && is_within(&used.path, within))
+    }
+
+    /// The keys that work at `path` runs under.
+    pub(crate) fn keys_over(&mut self, path: &str) -> impl Iterator<Item = &mut KeyUse> {
+        self.keys.iter_mut().filter(move |used| is_within(path, &used.path))
+    }
+
+    /// A person has given the output of the work at `path`, and so says that it is done.
+    pub(crate) fn note_done_by_hand(&mut self, path: &str, effects: Effects, now: Timestamp) {
+        self.keys_over(path).for_each(|used| used.has_acted |= effects != Effects::None);
+        for used in self.keys.iter_mut().filter(|used| is_within(&used.path, path)) {
+            used.done_at.get_or_insert(now);
+        }
+    }
+
+    /// The step at `path` is done, perhaps without its skill having run to its end, as after a verification.
+    pub(crate) fn finish_keys(&mut self, path: &str, now: Timestamp) {
+        for index in 0..self.keys.len() {
+            let used = &self.keys[index];
+            if is_within(&used.path, path) && self.effect_under(used) == Some(HoldState::PartlyDone) {
+                self.keys[index].done_at = Some(now);
+            }
+        }
+    }
+
+    /// Keeps with each key what the markers and doubts say of it, since a call that has ended forgets those.
+    pub(crate) fn close_keys(&mut self) {
+        for index in 0..self.keys.len() {
+            match self.effect_under(&self.keys[index]) {
+                Some(HoldState::InDoubt) => self.keys[index].unknown = 1,
+                Some(HoldState::PartlyDone) => self.keys[index].has_acted = true,
+                _ => {}
+            }
+        }
+    }
+}
