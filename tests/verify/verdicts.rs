@@ -18,6 +18,7 @@ async fn done_goes_on_not_done_fails_and_only_the_rest_needs_a_person() {
         let done = api.result(order).await;
         assert_eq!((done.output(), done.ticket_id.as_str()), (json!({"refund": "from the verifier"}), ""));
         assert!(done.steps.iter().any(|step| step.path == "pay/verify:refund_status" && step.runs == asked));
+        assert!(done.steps.iter().all(|step| step.state == "succeeded"), "{done:?}");
         assert_eq!(shop.requests(order), [1, asked as usize, 1, 1]);
         shop.assert_asked_about_the_key_that_was_sent(order);
     }
@@ -39,6 +40,25 @@ async fn done_goes_on_not_done_fails_and_only_the_rest_needs_a_person() {
     assert_eq!(api.result("lost-vague").await.problem().code, "NOT_DONE");
     let sent = shop.received("pay", "lost-vague");
     assert_eq!(sent[0].header("idempotency-key"), sent[1].header("idempotency-key"));
+}
+
+#[tokio::test]
+async fn a_ticket_keeps_the_logs_of_the_work_that_could_not_be_verified() {
+    let composite = "effects: irreversible
+execution:
+  steps:
+    - name: pay
+      type: component
+      config: {component: skill.wasm, params: {panic: true, requests: [{method: POST, url: 'URL/pay/lost'}]}}
+      verify: {skill: refund_status, after: 0, arguments: {order: vague, key: '{{ idempotency_key }}'}}";
+    let (stack, shop) = (Stack::single().await, Shop::with(&[("refund", composite)]));
+    let (_router, api) = stack.router(&[]).await;
+    let _worker = stack.worker(&shop.server.grant()).await;
+    api.publish_dir(&shop.skills);
+    api.submit(refund("lost")).await;
+    has_a_ticket(&api, "lost", "OUTCOME_UNKNOWN", "gave no `done`").await;
+    let ticket = api.cli(&["tickets", "show", "lost", "--json"]).json(0);
+    assert!(ticket["logs"].as_str().unwrap().contains("answered 504"), "{ticket}");
 }
 
 #[test]

@@ -132,6 +132,7 @@ impl Record {
         self.writes.0.retain(|path, _| self.progress.doubts.contains_key(path));
         self.progress.verifications.clear();
         self.pending_cancellation = None;
+        let logs = std::mem::take(&mut self.logs_of_doubt) + &logs;
         let number = self.ticket.as_ref().map_or(1, |ticket| ticket.number + 1);
         self.earlier_tickets.extend(self.ticket.take().map(|ticket| *ticket));
         if self.earlier_tickets.len() > MAX_EARLIER_TICKETS {

@@ -44,6 +44,9 @@ pub struct Record {
     /// Who has cancelled the call, while the cancellation waits for work in doubt to be verified.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pending_cancellation: Option<String>,
+    /// The logs of the attempt whose work went to be verified.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub logs_of_doubt: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: LoggedWrites,
     /// The end user's tokens. The write that stores the call's result also removes them.
@@ -220,6 +223,7 @@ impl Record {
             earlier_tickets: Vec::new(),
             cancellation: None,
             pending_cancellation: None,
+            logs_of_doubt: String::new(),
             writes: LoggedWrites::default(),
             tokens: EncryptedTokens::new(),
             call,

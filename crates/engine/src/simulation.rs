@@ -4,6 +4,7 @@
 //! them. The queue behaves as JetStream does: acknowledgements are not fenced.
 
 mod once;
+mod refund;
 
 use std::collections::BTreeMap;
 

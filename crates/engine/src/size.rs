@@ -85,6 +85,7 @@ impl Record {
 
     fn cut_texts(&mut self, cause_chars: usize, log_chars: usize) {
         self.progress.cut_texts(cause_chars);
+        cut(&mut self.logs_of_doubt, log_chars);
         for ticket in &mut self.earlier_tickets {
             cut_ticket(ticket, log_chars, log_chars);
         }

@@ -14,6 +14,8 @@ const FORMAT_1: &str = include_str!("../formats/record-1.json");
 const FORMAT_1_WAITING: &str = include_str!("../formats/record-1-waiting.json");
 /// A queued call that holds an end user's token.
 const FORMAT_2: &str = include_str!("../formats/record-2.json");
+/// A cancelled call whose payment waits to be verified.
+const FORMAT_2_VERIFYING: &str = include_str!("../formats/record-2-verifying.json");
 
 pub fn at(seconds: i64) -> Timestamp {
     Timestamp::from_second(seconds).unwrap()
@@ -185,7 +187,7 @@ fn a_step_that_a_person_did_by_hand_counts_as_irreversible_work_that_is_done() {
     let output = StepOutput::of(&JsonText::new(&true));
     let given = TicketDecision::StepDone { path: "charge".into(), output, effects: Effects::Irreversible };
     let cancelled = decided(&waiting, given).cancel("someone", at(3)).unwrap();
-    let told = cancelled.progress.warn_of_effects(cancelled.outcome().unwrap().ending.problem().unwrap());
+    let told = &cancelled.open_ticket().unwrap().cause;
     assert!(told.fix.contains("`charge` is done"), "{told}");
 }
 
@@ -198,6 +200,24 @@ fn a_restore_gives_one_ticket_and_its_rerun_skips_no_confirmation() {
     assert_eq!(rerun.phase, Phase::NeedsConfirmation);
     assert_eq!(rerun.confirm("someone", at(100)).unwrap().deadline(), at(3700));
     assert!(rerun.cancel("someone", at(3)).unwrap().open_ticket().is_some());
+}
+
+#[test]
+fn a_verification_outlasts_the_deadline_but_not_for_ever_and_not_a_restore() {
+    let waiting: Record = serde_json::from_str(FORMAT_2_VERIFYING).unwrap();
+    let stored: serde_json::Value = serde_json::from_str(FORMAT_2_VERIFYING).unwrap();
+    assert_eq!(serde_json::to_value(waiting.clone().with_format()).unwrap(), stored);
+    assert_eq!(waiting.on_delivery(&claim(1, 1, 4), at(30)), DeliveryAction::Wait(Duration::from_secs(10)));
+    assert!(matches!(waiting.on_delivery(&claim(1, 1, 4), at(639)), DeliveryAction::Claim(_)));
+
+    let Sweep::Expire(unanswered) = waiting.sweep(true, at(640)) else { panic!("no worker came") };
+    let ticket = unanswered.open_ticket().unwrap();
+    assert!(ticket.cause.message.contains("could not be verified"), "{}", ticket.cause);
+    assert_eq!(ticket.logs, "[pay/request]\nsending\n");
+
+    let rerun = decided(&waiting.restored(at(1)).unwrap(), TicketDecision::Rerun);
+    assert!(!rerun.progress.is_verifying());
+    assert_eq!(rerun.progress.doubts(), ["", "pay/request"]);
 }
 
 #[test]

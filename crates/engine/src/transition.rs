@@ -206,7 +206,8 @@ impl Record {
         Self { dispatch: self.dispatch + 1, dispatched_at: now, ..self }
     }
 
-    pub(crate) fn finished(self, outcome: Outcome) -> Self {
+    pub(crate) fn finished(mut self, outcome: Outcome) -> Self {
+        self.logs_of_doubt.clear();
         let phase = Phase::Finished(outcome.into());
         Self { phase, progress: self.progress.closed(), not_before: None, writes: Default::default(), ..self }
             .with_tokens(Default::default())

@@ -11,7 +11,7 @@ use skillet_skill::{Code, Failure, FailureKind, Problem, Retry, SkillRef, text::
 use crate::{
     Phase, Progress, Record, StepOutput, StepState,
     doubt::REASON_CHARS,
-    progress::{Marker, Verification},
+    progress::{Marker, Verification, is_within},
 };
 
 /// A worker that has just lost its claim may still trust its lease, and send a write, for a little over a second.
@@ -55,6 +55,12 @@ impl Progress {
         match verdict {
             Verdict::Done(output) => {
                 self.finish_step(&step, StepState::Done { output: Some(output), degraded: None }, now);
+                // The steps that led to the work are done too. Nothing reads their outputs, since they are not replayed.
+                let inner = self.steps.iter_mut().filter(|it| it.path != step && is_within(&it.path, &step));
+                for inner in inner.filter(|it| is_within(path, &it.path)) {
+                    inner.state = StepState::Done { output: None, degraded: None };
+                    inner.finished_at.get_or_insert(now);
+                }
                 self.verified_at = Some(now);
             }
             // Each run of the work has the same key, so this also settles a run that a person had repeated.
@@ -95,6 +101,15 @@ impl Progress {
 }
 
 impl Record {
+    /// Keeps the logs of an attempt that has just left work to be verified, for the ticket that may follow. `before` is
+    /// the record as it was during the attempt.
+    pub fn keeping_logs(self, before: &Self, logs: &str) -> Self {
+        match self.progress.is_verifying() && !before.progress.is_verifying() {
+            true => Self { logs_of_doubt: logs.into(), ..self },
+            false => self,
+        }
+    }
+
     /// Whether verifiable work has started, and neither has a result nor is known to be in doubt.
     pub(crate) fn runs_verifiable_work(&self) -> bool {
         self.progress.verifications.values().any(|verification| verification.due.is_none())

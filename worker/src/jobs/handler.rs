@@ -137,7 +137,10 @@ impl JobHandler {
         let skill = &call.pin.name;
         let stored = match outcome {
             AttemptOutcome::RetryAt(due) => {
-                let stored = claimed.update(|record, claim| record.pause(claim, &progress, due)).await?;
+                let pause = |record: &Record, claim: &Claim| {
+                    Some(record.pause(claim, &progress, due)?.keeping_logs(record, &meter.logs))
+                };
+                let stored = claimed.update(pause).await?;
                 return Ok(QueueReply::after_write(stored.as_ref(), time_between(self.store.now(), due)));
             }
             AttemptOutcome::NeedsHuman(cause) => {

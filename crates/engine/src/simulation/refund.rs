@@ -70,7 +70,8 @@ impl Refund {
             return None;
         }
         if progress.is_verifying() {
-            self.seen.extend(record.pending_cancellation.is_some().then_some("verified after a cancellation"));
+            self.seen
+                .extend(record.pending_cancellation.is_some().then_some("verified after a cancellation"));
             self.seen.extend((now >= record.call.deadline).then_some("verified after the deadline"));
             if self.world.fault(5) {
                 progress.conclude("pay", Verdict::Unknown("It does not know.".into()), now);
@@ -84,7 +85,8 @@ impl Refund {
             None => {
                 let seconds = if self.bug == Some(Bug::NoSettlingTime) { 0 } else { SETTLING_SECONDS as u64 };
                 let (skill, after) = ("status".parse().unwrap(), Duration::from_secs(seconds));
-                let verification = Verification { step: "pay".into(), skill, arguments: output, after, due: None };
+                let verification =
+                    Verification { step: "pay".into(), skill, arguments: output, after, due: None };
                 progress.start("pay", StepType::Http, None, now);
                 progress.markers.insert("pay".into(), Marker::Open);
                 progress.verifications.insert("pay".into(), verification);
@@ -99,9 +101,12 @@ impl Refund {
                 return record.pause(claim, &progress, due);
             }
             Some(Marker::Failed(failure)) => Ending::Failed(failure.problem.clone()),
-            Some(Marker::Done) if self.world.rng.bool() => {
-                Ending::Failed(Problem::new(Code::PARAM_MISSING, "The mail has no address.", "", Retry::NewId))
-            }
+            Some(Marker::Done) if self.world.rng.bool() => Ending::Failed(Problem::new(
+                Code::PARAM_MISSING,
+                "The mail has no address.",
+                "",
+                Retry::NewId,
+            )),
             Some(Marker::Done) => {
                 let output = StoredOutput { json: JsonText::new(&true), shortened: None };
                 Ending::Succeeded { output, summary: String::new() }
