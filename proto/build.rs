@@ -1,12 +1,13 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 6] = [
+const FILES: [&str; 7] = [
     "skillet/v1/skills.proto",
     "skillet/v1/registry.proto",
     "skillet/v1/tickets.proto",
     "skillet/v1/once.proto",
     "skillet/v1/fleet.proto",
     "skillet/v1/faults.proto",
+    "skillet/v1/settings.proto",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -62,7 +62,11 @@ fn listed(api: &Api, words: &[&str], list: &str, field: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn every_method_needs_a_token_and_a_role() {
-    let secured = SecuredStack::start(&[("bot", "roles: [agent]"), ("ci", "roles: [publisher]")], &[]).await;
+    let secured = SecuredStack::start(
+        &[("bot", "roles: [agent]"), ("ci", "roles: [publisher]"), ("ann", "roles: [approver]")],
+        &[],
+    )
+    .await;
     let files = prost_types::FileDescriptorSet::decode(skillet_proto::DESCRIPTORS).unwrap().file;
     let services = files.iter().filter(|file| file.package() == "skillet.v1").flat_map(|file| &file.service);
     let methods: Vec<String> = services
@@ -95,6 +99,10 @@ async fn every_method_needs_a_token_and_a_role() {
     assert_eq!(
         admitted("ci", Code::PermissionDenied).await.replace("Registry/", "").replace("Skills/", ""),
         "Route Describe ReadResource GetRoute Publish ListSkills Release History Diff Stats GetPackage GetGoldenSet"
+    );
+    assert_eq!(
+        admitted("ann", Code::PermissionDenied).await.replace("Tickets/", "").replace("Skills/", ""),
+        "GetInvocation ReadOutput Confirm Cancel Decline ListTickets GetTicket ResolveTicket"
     );
 }
 

@@ -4,6 +4,7 @@
 
 mod access;
 mod api;
+mod approvals;
 mod authoring;
 mod bundled;
 mod calendar;

@@ -104,7 +104,7 @@ async fn a_webhook_is_signed_and_sent_until_it_arrives_and_its_failure_shows() {
     let (stack, receiver) = (Stack::single().await, Upstream::start(|_, _| Reply::Status(502)));
     let (url, secret) =
         (receiver.at("/hook?token=t0ken"), format!("whsec_{}", STANDARD.encode("the signing key")));
-    let flags = ["--webhook", &url, "--webhook-secret", &secret];
+    let flags = ["--webhook", &url, "--public-url", "https://skillet.example/", "--webhook-secret", &secret];
     let (mut router, api) = stack.router(&flags).await;
     let _worker = stack.worker(&[]).await;
     api.publish_probe("probe", "").await;
@@ -129,8 +129,7 @@ async fn a_webhook_is_signed_and_sent_until_it_arrives_and_its_failure_shows() {
         Output::of(&mut stack.command("router", &["--webhook", &url, "--webhook-secret", "pass word"]));
     assert_problem(&refused.json(1), "COMMAND_FAILED", "must be Base64");
     // The secret gives the same key with or without its `whsec_` prefix.
-    let (_router, api) =
-        stack.router(&["--webhook", &url, "--webhook-secret", &secret["whsec_".len()..]]).await;
+    let (_router, api) = stack.router(&[&flags[..5], &[&secret["whsec_".len()..]]].concat()).await;
     until("it arrives", async || (webhook(&api)["state"] == "delivered").then_some(())).await;
     let received = receiver.received("/hook");
     for request in &received {
@@ -157,5 +156,6 @@ async fn a_webhook_is_signed_and_sent_until_it_arrives_and_its_failure_shows() {
         (&event["type"], &event["data"]["ticket_id"], &event["data"]["cause"]["code"]),
         (&json!("ticket.opened"), &json!(ticket_id), &json!("NEEDS_HUMAN"))
     );
+    assert_eq!(event["data"]["url"], format!("https://skillet.example/console/tickets/{ticket_id}"));
     assert!(!received[0].body.contains("for the ticket only"));
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use skillet_router::{CallOptions, FastPathLimits, Webhook};
-use skillet_skill::Name;
+use skillet_skill::{Name, Origin};
 use skillet_store::Keyring;
 use skillet_worker::{BreakerOptions, Capabilities};
 
@@ -54,13 +54,16 @@ pub struct RouterSettings {
     /// Let requests that callers confirm become examples, which steer everyone's routing
     #[arg(long, env = "SKILLET_LEARN", value_parser = BoolishValueParser::new())]
     learn: bool,
-    /// Announce each ticket with a POST to this URL, until it is answered with success
+    /// Announce each ticket, and each confirmation that needs an operator, with a POST to this URL, until it is answered with success
     #[arg(long, env = "SKILLET_WEBHOOK", value_name = "URL")]
     #[arg(requires = "webhook_secret", hide_env_values = true)]
     webhook: Option<String>,
     /// The key that signs requests to --webhook. Other users can see a flag, so prefer the variable
     #[arg(long, env = "SKILLET_WEBHOOK_SECRET", value_name = "KEY", hide_env_values = true)]
     webhook_secret: Option<String>,
+    /// The address at which people open the console, for the webhook's links, such as https://skillet.example.com [default: --listen]
+    #[arg(long, env = "SKILLET_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<Origin>,
     /// Set up these pools' queues at the start, so that an autoscaler can watch them before any skill or worker exists
     #[arg(long, env = "SKILLET_POOLS", value_name = "NAME,…", value_delimiter = ',', value_parser = name)]
     pools: Vec<Name>,
@@ -70,9 +73,19 @@ pub struct RouterSettings {
 }
 
 impl RouterSettings {
-    pub fn options(&self, drills: &Drills, keyring: Keyring) -> anyhow::Result<skillet_router::Options> {
+    /// `own_origin` is where this router serves the console, if a browser can open that.
+    pub fn options(
+        &self,
+        drills: &Drills,
+        keyring: Keyring,
+        own_origin: Option<String>,
+    ) -> anyhow::Result<skillet_router::Options> {
+        let console = self.public_url.as_ref().map(Origin::to_string).or(own_origin);
+        if self.webhook.is_some() && console.is_none() {
+            tracing::warn!("the webhook's events will have no link to the console; set --public-url");
+        }
         let webhook = self.webhook.as_ref().zip(self.webhook_secret.as_ref());
-        let webhook = webhook.map(|(url, secret)| Webhook::new(url, secret)).transpose()?;
+        let webhook = webhook.map(|(url, secret)| Webhook::new(url, secret, console)).transpose()?;
         let calls = CallOptions {
             max_queued: self.max_queued,
             ack_wait: self.ack_wait,

@@ -14,14 +14,16 @@ mod registry;
 mod reports;
 mod router;
 mod routing;
+mod settings;
 
 pub use access::{ANONYMOUS, Access, Caller, Tls, new_token, with_token};
 pub use api::grpc;
 pub use calls::{
-    AlreadyDone, CallOptions, CallRequest, CallTarget, Calls, Choice, FastPathLimits, Invoked, OutputPage,
-    OutputQuery, Rejection, RequestId, SkillSource, Wait, Webhook, mark_restored,
+    AlreadyDone, CallOptions, CallRequest, CallTarget, Calls, Choice, Decision, FastPathLimits, Invoked,
+    OutputPage, OutputQuery, Rejection, RequestId, SkillSource, Wait, Webhook, mark_restored,
 };
 pub use registry::{LinkedSkill, Registry, ResourcePage, Submission};
 pub use router::{Options, Router};
 pub use routing::candidate_limit;
+pub use settings::SettingsService;
 pub use skillet_registry::{GateResult, internal_skill, unknown_skill};

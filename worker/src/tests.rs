@@ -103,6 +103,8 @@ impl Pool {
             session_id: None,
             once: Default::default(),
             subject: None,
+            settings: Default::default(),
+            conditions: Default::default(),
             fingerprint: target.fingerprint(""),
             target,
             route_id: None,
@@ -291,7 +293,9 @@ async fn cancelling_a_running_call_frees_its_slot() {
     let skill = pool.skill("slow", "").await;
     let endless = pool.call(&skill, json!({"seconds": 100_000})).await;
     pool.running(&endless).await;
-    let cancel = |record: &Record| record.cancel("ann", pool.store.now());
+    let signature =
+        skillet_engine::Signature { by: "ann".into(), at: pool.store.now(), reason: String::new() };
+    let cancel = |record: &Record| record.cancel(signature.clone());
     pool.store.ledger.update(pool.read(&endless).await, cancel).await.unwrap();
 
     assert_eq!(history(&pool.finished(&pool.call(&skill, json!({})).await).await), (State::Succeeded, 1, 0));

@@ -5,6 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::{ArgGroup, Args};
 
 use super::routes::{Scope, SkillSource};
+use super::settings::SettingFlags;
 use crate::{
     credentials::CredentialFlags, files::Cache, parsers::duration, routing::LlmSettings,
     settings::CapabilitySettings, subject::SubjectFlag,
@@ -22,6 +23,7 @@ pub struct Arguments {
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("target").required(true).args(["name", "query"])))]
+#[command(mut_arg("setting", |flag| flag.requires("skills")))]
 pub struct Invoke {
     /// NAME, or NAME@VERSION
     #[arg(conflicts_with_all = ["domains", "context"])]
@@ -40,6 +42,8 @@ pub struct Invoke {
     pub arguments: Arguments,
     #[command(flatten)]
     pub credentials: CredentialFlags,
+    #[command(flatten)]
+    pub settings: SettingFlags,
     /// The idempotency key: the same id gives the same result [default: a new one]
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     #[arg(conflicts_with = "skills")]
@@ -47,7 +51,7 @@ pub struct Invoke {
     /// The conversation that this call belongs to
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
-    /// Confirm the call, if its skill needs confirmation
+    /// Confirm the call and each of its steps, if they need confirmation
     #[arg(long, short)]
     pub yes: bool,
     /// Return once the call is accepted
@@ -97,6 +101,12 @@ pub struct Get {
 pub struct Confirm {
     /// An invocation id or a request id
     pub id: String,
+    /// Which of the call's requests for confirmation to answer. A composite call can have several
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    pub number: u32,
+    /// Why. It is kept with the call
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
     /// Return once the call is queued
     #[arg(long, conflicts_with = "timeout")]
     pub no_wait: bool,
@@ -110,6 +120,9 @@ pub struct Confirm {
 pub struct Cancel {
     /// An invocation id or a request id
     pub id: String,
+    /// Why. It is kept with the call
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
     #[command(flatten)]
     pub subject: SubjectFlag,
 }
@@ -125,6 +138,8 @@ pub struct Run {
     pub arguments: Arguments,
     #[command(flatten)]
     pub credentials: CredentialFlags,
+    #[command(flatten)]
+    pub settings: SettingFlags,
     /// Where the skills that it calls are [default: beside it, or in the folders beside its parent]
     #[arg(long, value_name = "DIR")]
     pub skills: Option<PathBuf>,

@@ -16,7 +16,7 @@ pub struct Token {
     /// The caller's name. Its calls stay its own when its tokens change
     pub name: String,
     /// A comma-separated list. An operator has the other roles too
-    #[arg(long, value_delimiter = ',', default_value = "agent", value_parser = ["agent", "publisher", "operator"])]
+    #[arg(long, value_delimiter = ',', default_value = "agent", value_parser = ["agent", "publisher", "approver", "operator"])]
     pub role: Vec<String>,
     /// Add the token to this callers file, or create the file. An existing caller keeps its roles and its other tokens
     #[arg(long, value_name = "FILE")]

@@ -7,6 +7,7 @@ mod once;
 mod releases;
 mod routes;
 mod servers;
+mod settings;
 mod skills;
 
 pub use add::{Add, AddMcp, Target};
@@ -19,6 +20,7 @@ pub use releases::{
 };
 pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope};
 pub use servers::{Dev, Mcp, Router, Worker};
+pub use settings::{SetSetting, SettingCommand, Settings};
 pub use skills::{Capture, Check, Folders, List, New, Show, Test};
 
 use crate::network::{Nats, Server};
@@ -117,6 +119,8 @@ pub enum Command {
     Tickets(Remote<Tickets>),
     /// Show or release a business key, under which a skill does its work only once
     Once(Remote<Once>),
+    /// List or change the values that skills read, such as a limit
+    Settings(Remote<Settings>),
     /// Make a token for a caller, and its entry for --callers
     Token(Token),
     /// Show each pool's workers and queue

@@ -5,6 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use clap::Args;
 
 use super::routes::SkillSource;
+use super::settings::SettingFlags;
 use crate::{
     credentials::{CredentialFlags, CredentialKey},
     files::Cache,
@@ -27,6 +28,8 @@ pub struct Dev {
     /// The data comes from a backup, so give each unfinished irreversible call a ticket
     #[arg(long)]
     pub restored: bool,
+    #[command(flatten)]
+    pub settings: SettingFlags,
     #[command(flatten)]
     pub key: CredentialKey,
     #[command(flatten)]
@@ -88,6 +91,7 @@ pub struct Worker {
 }
 
 #[derive(Args)]
+#[command(mut_arg("setting", |flag| flag.requires("skills")))]
 pub struct Mcp {
     /// Also list the skills that match this pattern, such as 'weather_*', as tools of their own. Can be repeated
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
@@ -105,6 +109,8 @@ pub struct Mcp {
     pub subject: SubjectFlag,
     #[command(flatten)]
     pub credentials: CredentialFlags,
+    #[command(flatten)]
+    pub settings: SettingFlags,
     #[command(flatten)]
     pub source: SkillSource,
     #[command(flatten)]

@@ -6,6 +6,7 @@ use clap::Args;
 use skillet_author::starter::Language;
 use skillet_skill::Name;
 
+use super::settings::SettingFlags;
 use crate::{
     credentials::CredentialFlags,
     files::Cache,
@@ -70,6 +71,8 @@ pub struct Test {
     pub skills: Option<PathBuf>,
     #[command(flatten)]
     pub credentials: CredentialFlags,
+    #[command(flatten)]
+    pub settings: SettingFlags,
     #[command(flatten)]
     pub server: Server,
     #[command(flatten)]

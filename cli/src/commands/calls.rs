@@ -35,24 +35,35 @@ pub async fn invoke(flags: args::Invoke) -> Report {
         let client = flags.subject.bind(flags.source.server.connect().await?);
         let deadline = flags.result.deadline(!flags.no_wait);
         let mut call = client.invoke(request, deadline).await?;
-        if flags.yes && call.state() == State::NeedsConfirmation {
-            match client.send(confirmation_of(&call)).await {
-                Ok(confirmed) => call = confirmed,
+        if call.confirmation.is_none() {
+            call = flags.result.fetch(&client, call, deadline).await?;
+        }
+        let mut answered = 0;
+        while let Some(number) = asked(&call).filter(|number| flags.yes && *number > answered) {
+            answered = number;
+            call = match flags.result.confirm(&client, &call, number, String::new(), deadline).await {
+                Ok(confirmed) => confirmed,
                 // The call was accepted and someone else may confirm it, so it is not reported as rejected.
                 Err(problem) => return Ok(views::invocation::report(&call).and_failure(problem)),
-            }
+            };
         }
-        let deadline = if call.state() == State::NeedsConfirmation { Instant::now() } else { deadline };
-        Ok(accepted(&flags.result.fetch(&client, call, deadline).await?, flags.no_wait))
+        Ok(accepted(&call, flags.no_wait))
     };
     invoked.await.unwrap_or_else(|problem| views::invocation::refused(&request_id, problem))
 }
 
 pub async fn confirm(client: Client, flags: args::Confirm) -> anyhow::Result<Report> {
-    let client = flags.subject.bind(client);
-    let call = client.send(confirmation_of(&client.find_call(&flags.id).await?)).await?;
-    let call = flags.result.fetch(&client, call, flags.result.deadline(!flags.no_wait)).await?;
-    Ok(accepted(&call, flags.no_wait))
+    let args::Confirm { id, number, reason, no_wait, subject, result } = flags;
+    let client = subject.bind(client);
+    let call = client.find_call(&id).await?;
+    if let Some(open) = asked(&call).filter(|open| *open != number) {
+        let stderr =
+            format!("Not confirmed: the call waits for its confirmation number {open}, not {number}.");
+        return Ok(views::invocation::report(&call).with_stderr(stderr));
+    }
+    let call =
+        result.confirm(&client, &call, number, reason.unwrap_or_default(), result.deadline(!no_wait)).await?;
+    Ok(accepted(&call, no_wait))
 }
 
 pub async fn get(client: Client, flags: args::Get) -> anyhow::Result<Report> {
@@ -72,7 +83,9 @@ pub async fn get(client: Client, flags: args::Get) -> anyhow::Result<Report> {
 pub async fn cancel(client: Client, flags: args::Cancel) -> anyhow::Result<Report> {
     let client = flags.subject.bind(client);
     let id = cancel_request::Id::InvocationId(client.find_call(&flags.id).await?.invocation_id);
-    let call = client.send(v1::CancelRequest { id: Some(id), ..Default::default() }).await?;
+    let call = client
+        .send(v1::CancelRequest { id: Some(id), reason: flags.reason.unwrap_or_default(), subject: None })
+        .await?;
     let report = views::invocation::report(&call);
     let (exit, stderr) = match call.state() {
         State::Cancelled => (Exit::Done, ""),
@@ -82,11 +95,10 @@ pub async fn cancel(client: Client, flags: args::Cancel) -> anyhow::Result<Repor
     Ok(Report { exit, stderr: stderr.into(), ..report })
 }
 
-fn confirmation_of(call: &Invocation) -> v1::ConfirmRequest {
-    v1::ConfirmRequest {
-        id: Some(confirm_request::Id::InvocationId(call.invocation_id.clone())),
-        ..Default::default()
-    }
+/// The number of the request for confirmation that the call waits on.
+fn asked(call: &Invocation) -> Option<u32> {
+    // An older router numbers none, and has only one.
+    call.confirmation.as_ref().map(|confirmation| confirmation.number.max(1))
 }
 
 /// With `--no-wait`, a call that was accepted and has not finished counts as success.
@@ -98,6 +110,20 @@ fn accepted(call: &Invocation, no_wait: bool) -> Report {
 impl args::ResultFlags {
     fn deadline(&self, waits: bool) -> Instant {
         Instant::now() + if waits { self.timeout } else { Duration::ZERO }
+    }
+
+    /// Confirms, and waits for the call's result or its next request for confirmation.
+    async fn confirm(
+        &self,
+        client: &Client,
+        call: &Invocation,
+        number: u32,
+        reason: String,
+        until: Instant,
+    ) -> Result<Invocation, Problem> {
+        let id = Some(confirm_request::Id::InvocationId(call.invocation_id.clone()));
+        let call = client.send(v1::ConfirmRequest { id, number, reason, ..Default::default() }).await?;
+        if asked(&call) > Some(number) { Ok(call) } else { self.fetch(client, call, until).await }
     }
 
     /// Waits for the call's result up to `until`, and with `--full` reads all of its output.

@@ -39,7 +39,9 @@ pub async fn capture(client: Client, flags: args::Capture) -> anyhow::Result<Rep
         format!("{skill}@{} ended as {}{}", call.version, call.state().label(), cause.unwrap_or_default());
     let source = cases::source(&folder)?.unwrap_or_default();
     let subject = Some(call.subject.as_str()).filter(|subject| !subject.is_empty());
-    let append = |expect: &str| cases::append(&source, &name, &note, &call.arguments_json, subject, expect);
+    let settings = Some(call.settings_json.as_str()).filter(|settings| !settings.is_empty());
+    let append =
+        |expect: &str| cases::append(&source, &name, &note, &call.arguments_json, subject, settings, expect);
     let can_pin = call.state() == State::Succeeded
         && call.shortened.is_none()
         && call.output_json.len() <= PINNED_OUTPUT_BYTES;

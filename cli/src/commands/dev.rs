@@ -12,7 +12,7 @@ use futures::future::OptionFuture;
 use itertools::Itertools;
 use serde_json::json;
 use skillet_author::folders;
-use skillet_router::{ANONYMOUS, Router, Submission, grpc, grpc::ServerOptions};
+use skillet_router::{ANONYMOUS, Router, SettingsService, Submission, grpc, grpc::ServerOptions};
 use skillet_store::{Keyring, Store};
 use skillet_worker::Worker;
 use tokio_util::sync::CancellationToken;
@@ -49,7 +49,16 @@ pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
         let mut report = ready(&server, &connection.servers, &flags.data, &packages)?;
         report.json["metrics"] = probes.metrics.clone().into();
         report.json["credential_key_file"] = key_file.display().to_string().into();
-        let started = stop.run_until_cancelled(start(&flags, packages, &connection, &key_file, &stop)).await;
+        let started = stop
+            .run_until_cancelled(start(
+                &flags,
+                packages,
+                &connection,
+                &key_file,
+                server.console_origin(),
+                &stop,
+            ))
+            .await;
         let Some((router, worker, store)) = started.transpose()? else { return Ok(()) };
         let readiness = probes.start(store, None, stop.clone());
         if probes.metrics.is_some() {
@@ -79,6 +88,7 @@ async fn start(
     packages: Vec<Submission>,
     connection: &skillet_store::Options,
     key_file: &Path,
+    console_origin: Option<String>,
     stop: &CancellationToken,
 ) -> anyhow::Result<(Arc<Router>, Worker, Store)> {
     let store = Store::connect(connection, "skillet dev").await?;
@@ -90,7 +100,8 @@ async fn start(
     }
     let capabilities = flags.worker.capabilities(&flags.cache, &flags.routing.llm)?;
     let keyring = read_keyring(key_file)?;
-    let options = flags.router.options(&flags.drills, keyring.clone())?;
+    let options = flags.router.options(&flags.drills, keyring.clone(), console_origin)?;
+    SettingsService(&store).preset(ANONYMOUS, &flags.settings.setting).await?;
     let bars = Arc::new(ProgressBars::default());
     let selector = flags.routing.selector(&flags.cache, flags.qdrant.place(index), &bars).await?;
     let router = Router::start(store.clone(), selector, options, bars, stop.clone()).await?;

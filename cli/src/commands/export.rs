@@ -52,9 +52,14 @@ pub async fn import(server: Server, flags: Archive) -> anyhow::Result<Report> {
         format!("{path} is not a whole tar from `skillet export`; if it is compressed, unpack that first")
     })?;
     let upload = TarUpload { file: file.into(), members };
-    let v1::ImportResponse { skills, events, new_events } = server.connect().await?.send(upload).await?;
-    let text = format!("imported {skills} skills; {new_events} of their {events} events were new here");
-    Ok(Report::done(json!({"skills": skills, "events": events, "new_events": new_events}), text))
+    let v1::ImportResponse { skills, events, new_events, new_setting_changes } =
+        server.connect().await?.send(upload).await?;
+    let mut text = format!("imported {skills} skills; {new_events} of their {events} events were new here");
+    if new_setting_changes > 0 {
+        text += &format!(", as were {new_setting_changes} changes of settings");
+    }
+    let json = json!({"skills": skills, "events": events, "new_events": new_events, "new_setting_changes": new_setting_changes});
+    Ok(Report::done(json, text))
 }
 
 /// The request of `Registry.Import`, which reads each piece from the tar file only when it is sent.

@@ -2,12 +2,11 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use anyhow::ensure;
 use skillet_author::folders;
 use skillet_proto::v1::{Invocation, State};
 use skillet_router::{
-    CallRequest, CallTarget, Caller, Calls, Invoked, Rejection, RequestId, Wait, candidate_limit,
-    grpc::{invocation, invoke::rejected, routing},
+    CallRequest, CallTarget, Caller, Calls, Decision, Invoked, Rejection, RequestId, Wait, candidate_limit,
+    grpc::{invocation, invoke::rejected, routing, wire},
 };
 use skillet_routing::Query;
 use skillet_skill::{Code, Diagnostics, Package, Problem, Retry, UserTokens};
@@ -38,8 +37,16 @@ pub async fn run(flags: Run) -> Report {
         folder.add(&name, package).await?;
         let target = CallTarget::Skill { name, route_id: None };
         let caller = CALLER.clone().acting_for(flags.subject.subject)?;
-        call(folder.serve(capabilities).await?, caller, &request_id, target, arguments, tokens, flags.yes)
-            .await
+        call(
+            folder.serve(capabilities, &flags.settings.setting).await?,
+            caller,
+            &request_id,
+            target,
+            arguments,
+            tokens,
+            flags.yes,
+        )
+        .await
     };
     report(&request_id, called.await)
 }
@@ -65,7 +72,7 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> Report {
         let capabilities = flags.capabilities.open(&source.cache, &source.routing.llm, 1)?;
         let caller = CALLER.clone().acting_for(flags.subject.subject.clone())?;
         call(
-            Arc::new(folder).serve(capabilities).await?,
+            Arc::new(folder).serve(capabilities, &flags.settings.setting).await?,
             caller,
             &request_id,
             target,
@@ -135,12 +142,13 @@ async fn call(
         Invoked::Rejected(rejection) => return Ok(rejected(rejection)),
     };
     let id = local::call_id(&call.request_id);
-    if call.state() == State::NeedsConfirmation {
-        let message =
-            format!("`{}` needs confirmation, and with no server nothing can wait for it.", call.skill);
-        let fix = "To confirm, add --yes.";
-        ensure!(is_confirmed, Problem::new(Code::REQUEST_INVALID, message, fix, Retry::SameId));
-        call = invocation::of(calls.confirm(&caller, &id, Wait::at_most(Duration::MAX)).await?);
+    while let Some(asked) = &call.confirmation {
+        if !is_confirmed {
+            call = unconfirmed(call)?;
+            break;
+        }
+        let decision = Decision { number: Some(asked.number), ..Decision::default() };
+        call = invocation::of(calls.confirm(&caller, &id, decision, Wait::at_most(Duration::MAX)).await?);
     }
     // The call ends with this process, so its output is given whole, and nothing is shown that suggests a later look.
     if call.shortened.take().is_some() {
@@ -157,6 +165,26 @@ async fn call(
         caller: String::new(),
         accepted_at: None,
         interventions: Vec::new(),
+        ..call
+    })
+}
+
+/// A call that has not started is refused. One that has paused at a step fails, and shows the steps that did run.
+fn unconfirmed(mut call: Invocation) -> Result<Invocation, Problem> {
+    let asked = call.confirmation.take().unwrap_or_default();
+    let message = format!(
+        "`{}` needs confirmation, and with no server nothing can wait for it. {}",
+        asked.skill, asked.why
+    );
+    let problem = |fix, retry| Problem::new(Code::REQUEST_INVALID, message.trim_end(), fix, retry);
+    if asked.step.is_empty() {
+        return Err(problem("To confirm, add --yes.", Retry::SameId));
+    }
+    let problem = problem("To confirm, add --yes. That also runs the earlier steps again.", Retry::NewId);
+    Ok(Invocation {
+        state: State::Failed.into(),
+        summary: String::new(),
+        problem: Some(wire::problem(problem)),
         ..call
     })
 }

@@ -23,6 +23,7 @@ mod reload;
 mod reports;
 mod routes;
 mod serve;
+mod settings;
 mod test;
 mod token;
 
@@ -78,6 +79,7 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Confirm(remote) => remote.run(calls::confirm).await,
         Command::Tickets(remote) => remote.run(fleet::tickets).await,
         Command::Once(remote) => remote.run(once::once).await,
+        Command::Settings(remote) => remote.run(settings::settings).await,
         Command::Token(flags) => token::token(flags),
         Command::Pools(server) => fleet::pools(server).await,
         Command::DeadLetters(remote) => remote.run(fleet::dead_letters).await,

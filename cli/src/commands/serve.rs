@@ -23,7 +23,7 @@ use crate::{
 pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Report> {
     let stop = stop_on_signal()?;
     let server = flags.listen.open().await?;
-    let options = flags.settings.options(&flags.drills, flags.key.keyring()?)?;
+    let options = flags.settings.options(&flags.drills, flags.key.keyring()?, server.console_origin())?;
     let probes = flags.telemetry.probes().await?;
     let start = async {
         let store = Store::connect(&flags.nats.options(), "skillet router").await?;

@@ -44,6 +44,7 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
         let (plan, packages) = local::link(Package::load(&folder)?, &others).await?;
         let mut skill = CaseRunner::load(capabilities.clone(), plan, &packages).await?;
         skill.real_tokens = tokens.clone();
+        skill.default_settings.extend(flags.settings.setting.iter().cloned());
         let wanted = |name: &str| flags.case.as_ref().is_none_or(|part| name.contains(part));
         // Hostile cases are generated from the written cases that pass. So if `--case` matches no written case, all of
         // them must still run.
@@ -58,8 +59,9 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
         local_suite.cases.retain(|case| wanted(&case.name));
         let mut live = None;
         if let Some(client) = &client
-            && let Some(skill) = load_live(client, manifest.name.as_str(), &capabilities).await?
+            && let Some(mut skill) = load_live(client, manifest.name.as_str(), &capabilities).await?
         {
+            skill.default_settings.extend(flags.settings.setting.iter().cloned());
             // Cases marked `real` are not run again, because their effects would happen twice.
             let scripted: Vec<Case> =
                 written.into_iter().filter(|case| !case.real && wanted(&case.name)).collect();

@@ -13,11 +13,13 @@ use parking_lot::Mutex;
 use skillet_author::folders::{self, Located};
 use skillet_engine::{InvocationId, Pin};
 use skillet_router::{
-    ANONYMOUS, CallOptions, Caller, Calls, Choice, LinkedSkill, SkillSource, internal_skill, unknown_skill,
+    ANONYMOUS, CallOptions, Caller, Calls, Choice, LinkedSkill, SettingsService, SkillSource, internal_skill,
+    unknown_skill,
 };
 use skillet_routing::{Query, SkillSelector};
 use skillet_skill::{
-    Code, Confirm, Manifest, Name, Package, Plan, Problem, Retry, SkillRef, arguments::RawArguments,
+    Code, Confirm, Confirmations, Manifest, Name, Package, Plan, Problem, Retry, SettingName, SettingValue,
+    SkillRef, arguments::RawArguments,
 };
 use skillet_store::{Keyring, Store};
 use skillet_worker::{BreakerOptions, Capabilities, Worker};
@@ -48,7 +50,12 @@ impl Folder {
     }
 
     /// Starts the call service and its worker, which run until the process ends.
-    pub async fn serve(self: Arc<Self>, capabilities: Capabilities) -> anyhow::Result<Arc<Calls>> {
+    pub async fn serve(
+        self: Arc<Self>,
+        capabilities: Capabilities,
+        settings: &[(SettingName, SettingValue)],
+    ) -> anyhow::Result<Arc<Calls>> {
+        SettingsService(&self.store).preset(&CALLER.name, settings).await?;
         let never = CancellationToken::new();
         // The store ends with this process, so its key can too.
         let keyring = Keyring::parse(&Keyring::generate()?)?;
@@ -93,7 +100,9 @@ impl Folder {
                 skills.insert(reference.clone(), self.store_files(callee, &plan, &packages).await?);
             }
         }
-        let linked = LinkedSkill { pin: self.store_files(&plan.root, &plan, &packages).await?, plan, skills };
+        let pin = self.store_files(&plan.root, &plan, &packages).await?;
+        let confirmations = Confirmations::of(&plan).all_by_the_caller();
+        let linked = LinkedSkill { pin, plan, skills, confirmations };
         self.stored.lock().insert(name.into(), linked.clone());
         Ok(linked)
     }

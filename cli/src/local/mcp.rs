@@ -7,12 +7,12 @@ use skillet_author::folders;
 use skillet_mcp::{Backend, PAGE_BYTES, Sender};
 use skillet_proto::v1::{self, Invocation, ReadResourceRequest, ReadResourceResponse};
 use skillet_router::{
-    Caller, Calls, LinkedSkill, OutputQuery, ResourcePage, SkillSource, Wait,
+    Caller, Calls, Decision, LinkedSkill, OutputQuery, ResourcePage, SkillSource, Wait,
     grpc::{invocation, invoke::invoke, routing, wire},
     unknown_skill,
 };
 use skillet_routing::{Query, SkillSelector};
-use skillet_skill::{Plan, Problem, SkillRef, instructions::INSTRUCTIONS_FILE};
+use skillet_skill::{Confirmations, Plan, Problem, SkillRef, instructions::INSTRUCTIONS_FILE};
 use tokio::{
     sync::SetOnce,
     time::{Instant, timeout_at},
@@ -53,7 +53,7 @@ impl McpBackend {
                 Err(error) => tracing::warn!("routing by keyword only, because {error:#}"),
             }
         });
-        let calls = folder.clone().serve(capabilities).await?;
+        let calls = folder.clone().serve(capabilities, &flags.settings.setting).await?;
         Ok(Self { caller: CALLER.clone(), folder, calls, selector, keyword_selector, timeout: flags.timeout })
     }
 }
@@ -84,6 +84,7 @@ impl Backend for McpBackend {
         Ok(v1::Skill {
             effects: plan.effects().as_str().into(),
             confirm: plan.confirm().as_str().into(),
+            confirm_conditions: wire::confirm_conditions(&manifest.name, &Confirmations::of(&plan)),
             has_instructions: folder.join(INSTRUCTIONS_FILE).exists(),
             ..wire::skill(manifest)
         })
@@ -120,12 +121,14 @@ impl Backend for McpBackend {
         Ok(explain_confirmation(invocation::of(record)))
     }
 
-    async fn confirm(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
-        self.calls.confirm(&self.caller, &call_id(id), Wait::at_most(wait)).await.map(invocation::of)
+    async fn confirm(&self, id: &str, number: u32, wait: Duration) -> Result<Invocation, Problem> {
+        let decision = Decision { number: Some(number), ..Decision::default() };
+        let record = self.calls.confirm(&self.caller, &call_id(id), decision, Wait::at_most(wait)).await?;
+        Ok(explain_confirmation(invocation::of(record)))
     }
 
     async fn cancel(&self, id: &str) -> Result<Invocation, Problem> {
-        self.calls.cancel(&self.caller, &call_id(id)).await.map(invocation::of)
+        self.calls.cancel(&self.caller, &call_id(id), "").await.map(invocation::of)
     }
 
     async fn read_output(&self, id: &str, offset: u64) -> Result<v1::ReadOutputResponse, Problem> {
@@ -147,8 +150,12 @@ impl Backend for McpBackend {
 fn explain_confirmation(mut call: Invocation) -> Invocation {
     if let Some(confirmation) = &mut call.confirmation {
         confirmation.expires_at = None;
-        call.summary =
-            "Nothing has run yet. With no router, it needs an MCP client that supports elicitation.".into();
+        let state = if confirmation.step.is_empty() {
+            "Nothing has run yet"
+        } else {
+            "The call has paused at a step"
+        };
+        call.summary = format!("{state}. With no router, it needs an MCP client that supports elicitation.");
     }
     call
 }

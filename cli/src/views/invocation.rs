@@ -1,12 +1,12 @@
 //! One call and its result.
 
 use serde_json::{Value, json};
-use skillet_proto::v1::{Cut, Intervention, Invocation, State, Usage};
+use skillet_proto::v1::{Cut, Invocation, State, Usage};
 use skillet_skill::{Code, Problem, text::size};
 
 use super::{
     format::{array, clock, detail, duration, embedded, millis, optional, problem, time},
-    once, routing, steps,
+    once, people, routing, steps,
 };
 use crate::{
     report::{Exit, Report},
@@ -68,11 +68,7 @@ pub(super) fn json(call: &Invocation) -> Value {
         "fallbacks": array(&call.fallbacks, steps::fallback),
         "degraded": call.degraded.as_ref().map(|why| json!({"skill": why.skill, "message": why.message, "cause": problem(why.cause.as_ref())})),
         "ticket_id": optional(&call.ticket_id),
-        "confirmation": call.confirmation.as_ref().map(|confirmation| json!({
-            "by": confirmation.by,
-            "arguments": embedded(&confirmation.arguments_json),
-            "expires_at": time(confirmation.expires_at),
-        })),
+        "confirmation": call.confirmation.as_ref().map(people::confirmation),
         "once_keys": array(&call.once_keys, once::json),
         "already_done": call.already_done.as_ref().map(|held| json!({
             "state": held.state,
@@ -82,6 +78,8 @@ pub(super) fn json(call: &Invocation) -> Value {
             "first": held.first.as_deref().map(json),
         })),
         "retry_at": time(call.retry_at),
+        "settings": embedded(&call.settings_json),
+        "interventions": array(&call.interventions, people::intervention),
     })
 }
 
@@ -104,10 +102,10 @@ fn text(call: &Invocation) -> String {
     let mut add = |label: &str, value: &str| lines.extend(detail(label, value));
 
     add("ask", &call.question);
-    if let Some(confirmation) = &call.confirmation {
-        add("arguments", &skillet_proto::visible_json(&confirmation.arguments_json));
-        add("expires", &clock(confirmation.expires_at));
+    for (label, value) in call.confirmation.iter().flat_map(people::confirmation_details) {
+        add(label, &value);
     }
+    add("settings", &skillet_proto::visible_json(&call.settings_json));
     if let Some(shortened) = &call.shortened {
         add(
             "shortened",
@@ -131,8 +129,8 @@ fn text(call: &Invocation) -> String {
     }
     add("steps", &steps::step_lines(&call.steps));
     add("fallbacks", &steps::fallback_lines(&call.fallbacks));
-    for Intervention { action, step, by, at, .. } in &call.interventions {
-        add(&action.replace('_', " "), format!("{step} by {by} at {}", clock(*at)).trim());
+    for entry in &call.interventions {
+        add(&entry.action.replace('_', " "), &people::intervention_line(entry));
     }
     add("retry at", &clock(call.retry_at));
     add("logs", call.logs.trim());
@@ -148,12 +146,11 @@ fn text(call: &Invocation) -> String {
     add("route id", &call.route_id);
     add("ticket", &call.ticket_id);
     let subject = subject::as_flag(&call.subject);
-    let is_for_the_caller = call.confirmation.as_ref().is_some_and(|asked| asked.by == "caller");
+    if let Some(asked) = &call.confirmation {
+        let subject = if asked.by == "caller" { subject.as_str() } else { "" };
+        add("next", &format!("{}{subject}", people::confirm_command(&call.invocation_id, asked)));
+    }
     match call.state() {
-        State::NeedsConfirmation if is_for_the_caller => {
-            add("next", &format!("skillet confirm {}{subject}", call.invocation_id))
-        }
-        State::NeedsConfirmation => add("next", &format!("skillet confirm {}", call.invocation_id)),
         State::AwaitingHuman => add("next", &format!("skillet tickets show {}", call.ticket_id)),
         State::Queued | State::Running => {
             add("next", &format!("skillet get {} --wait{subject}", call.invocation_id))

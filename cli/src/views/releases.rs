@@ -31,6 +31,7 @@ fn publish_json(response: &PublishResponse) -> Value {
     let mut fields = version(&response.version.clone().unwrap_or_default());
     fields["name"] = response.name.clone().into();
     fields["displaced_canary"] = optional(&response.displaced_canary).into();
+    fields["missing_settings"] = response.missing_settings.clone().into();
     fields["created"] = response.created.into();
     fields["gates"] = array(&response.gates, gate);
     fields["problem"] = problem(response.problem.as_ref());
@@ -65,6 +66,9 @@ fn publish_lines(response: &PublishResponse, options: &PublishOptions, with_note
         lines.extend(as_canary.then(|| format!("  To choose who gets it: skillet canary {target}")));
     }
     lines.extend(displaced(&response.displaced_canary));
+    lines.extend(response.missing_settings.iter().map(|name| {
+        format!("  warning: {name} has no value, so calls are refused. Run: skillet settings set {name} JSON --reason TEXT")
+    }));
     lines
 }
 

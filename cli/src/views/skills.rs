@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
-use skillet_proto::v1::{Audience, DescribeResponse, Limits, Serving, Skill, Version};
+use skillet_proto::v1::{Audience, ConfirmCondition, DescribeResponse, Limits, Serving, Skill, Version};
 use skillet_skill::text::size;
 
 use super::format::{array, cells, clock, duration, embedded, listing, optional, table, time};
@@ -68,6 +68,15 @@ pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse)
         parts.push("Each call must name its end user: --subject ID".into());
     }
     parts.extend(optional(&skill.once).map(|key| format!("It does its work once for each key {key}")));
+    for ConfirmCondition { by, when } in &skill.confirm_conditions {
+        parts.push(match optional(when) {
+            Some(when) => format!("A call waits for the {by}'s confirmation when {when}"),
+            None => format!("One of its steps may wait for the {by}'s confirmation."),
+        });
+    }
+    if !skill.settings.is_empty() {
+        parts.push(format!("It reads the settings {}.", skill.settings.join(", ")));
+    }
     if !skill.credentials.is_empty() {
         let flags = skill.credentials.iter().map(|name| format!("--credential {name}=@FILE")).join(" ");
         parts.push(format!("Each call needs the end user's token: {flags}"));
@@ -130,7 +139,9 @@ fn summary(skill: &Skill) -> Value {
         "effects": skill.effects,
         "confirm": skill.confirm,
         "once": optional(&skill.once),
+        "confirm_conditions": array(&skill.confirm_conditions, |it| json!({"by": it.by, "when": optional(&it.when)})),
         "credentials": skill.credentials,
+        "settings": skill.settings,
         "internal": skill.internal,
         "pool": skill.pool,
     })

@@ -20,10 +20,11 @@ pub fn list(ListTicketsResponse { tickets, confirmations, .. }: &ListTicketsResp
     let open = listing(["TICKET", "OPENED", "SKILL", "CAUSE", "WEBHOOK"], rows);
     let mut parts = vec![open.unwrap_or("No open tickets.".into())];
     let rows = confirmations.iter().map(|call| {
-        let expires_at = call.confirmation.as_ref().and_then(|asked| asked.expires_at);
-        cells([&call.invocation_id, &call.skill, &clock(expires_at)])
+        let asked = call.confirmation.clone().unwrap_or_default();
+        let step = optional(&asked.step).unwrap_or("-");
+        cells([&call.invocation_id, &call.skill, &clock(asked.expires_at), &asked.number, &step])
     });
-    parts.extend(listing(["TO CONFIRM", "SKILL", "EXPIRES"], rows));
+    parts.extend(listing(["TO CONFIRM", "SKILL", "EXPIRES", "NUMBER", "STEP"], rows));
     let json =
         json!({"tickets": array(tickets, json), "confirmations": array(confirmations, invocation::json)});
     Report::done(json, parts.join("\n\n"))

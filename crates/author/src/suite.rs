@@ -70,8 +70,13 @@ impl Suite {
         };
         let runs: Vec<&Observed> =
             cases().flat_map(|case| &case.seen).filter(|seen| !is_a_refusal(seen)).collect();
-        let without_result =
-            runs.iter().filter(|seen| !seen.state.has_a_result() && seen.state != State::NeedsInput).count();
+        let without_result = runs
+            .iter()
+            .filter(|seen| {
+                !seen.state.has_a_result()
+                    && !matches!(seen.state, State::NeedsInput | State::NeedsConfirmation)
+            })
+            .count();
         let rate = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);
         let mean = |times: Vec<Duration>| times.iter().sum::<Duration>().checked_div(times.len() as u32);
         Metrics {

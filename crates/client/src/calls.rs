@@ -23,7 +23,8 @@ impl Client {
         self.retry(|| self.send_once(v1::InvokeRequest { wait: wait(), ..request.clone() })).await
     }
 
-    /// Waits until the call has finished or `deadline` has passed, also through a router's restart.
+    /// Waits until the call has finished, it asks for a new confirmation, or `deadline` has passed, also through a
+    /// router's restart.
     /// `on_ticket` gets the id of each ticket that the call waits on.
     pub async fn wait(
         &self,
@@ -32,7 +33,9 @@ impl Client {
         on_ticket: impl Fn(&str),
     ) -> Result<Invocation, Problem> {
         let mut reported_ticket = String::new();
-        while call.state().is_unfinished() && Instant::now() < deadline {
+        let asked = |call: &Invocation| call.confirmation.as_ref().map(|confirmation| confirmation.number);
+        let already_asked = asked(&call);
+        while call.state().is_unfinished() && asked(&call) <= already_asked && Instant::now() < deadline {
             if call.state() == State::AwaitingHuman && reported_ticket != call.ticket_id {
                 reported_ticket.clone_from(&call.ticket_id);
                 on_ticket(&call.ticket_id);

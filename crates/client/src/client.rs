@@ -11,7 +11,8 @@ use skillet_proto::{
     HasSubject, SessionId,
     v1::{
         faults_client::FaultsClient, fleet_client::FleetClient, once_keys_client::OnceKeysClient,
-        registry_client::RegistryClient, skills_client::SkillsClient, tickets_client::TicketsClient,
+        registry_client::RegistryClient, settings_client::SettingsClient, skills_client::SkillsClient,
+        tickets_client::TicketsClient,
     },
 };
 use skillet_skill::Problem;
@@ -142,6 +143,10 @@ impl Client {
 
     pub fn once_keys(&self) -> OnceKeysClient<Self> {
         OnceKeysClient::new(self.clone())
+    }
+
+    pub fn settings(&self) -> SettingsClient<Self> {
+        SettingsClient::new(self.clone())
     }
 
     pub fn fleet(&self) -> FleetClient<Self> {

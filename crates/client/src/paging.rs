@@ -57,4 +57,6 @@ paged! {
     ListDeadLettersRequest with page_size => dead_letters;
     ListTicketsRequest with page_size => tickets, confirmations;
     ListLearnedRequest => examples;
+    ListSettingsRequest => settings;
+    ListSettingChangesRequest => changes;
 }

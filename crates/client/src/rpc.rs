@@ -68,6 +68,9 @@ unary! {
     tickets.resolve_ticket(ResolveTicketRequest) -> Ticket;
     once_keys.get_key(GetKeyRequest) -> Key;
     once_keys.release_key(ReleaseKeyRequest) -> Key;
+    settings.list_settings(ListSettingsRequest) -> ListSettingsResponse;
+    settings.set_setting(SetSettingRequest) -> SetSettingResponse;
+    settings.list_setting_changes(ListSettingChangesRequest) -> ListSettingChangesResponse;
     fleet.list_pools(ListPoolsRequest) -> ListPoolsResponse;
     fleet.list_dead_letters(ListDeadLettersRequest) -> ListDeadLettersResponse;
     fleet.discard_dead_letters(DiscardDeadLettersRequest) -> DiscardDeadLettersResponse;

@@ -52,7 +52,10 @@ pub fn timeline(call: &Invocation, route: Option<&GetRouteResponse>) -> Markup {
 
 pub fn action_label(intervention: &Intervention) -> String {
     match intervention.action.as_str() {
-        "confirm" => "Confirmed".into(),
+        "confirm" if intervention.step.is_empty() => "Confirmed".into(),
+        "confirm" => format!("Step {} confirmed", intervention.step),
+        "decline" if intervention.step.is_empty() => "Declined".into(),
+        "decline" => format!("Step {} declined", intervention.step),
         "cancel" => "Cancelled".into(),
         "output" => "Output given".into(),
         "step_output" => format!("Output of {} given", intervention.step),
@@ -97,7 +100,7 @@ fn rows(call: &Invocation, route: Option<&GetRouteResponse>) -> Vec<Row> {
     }
     for step in &call.steps {
         let cause = step.problem.iter().map(|problem| format!(", {}", problem.code)).collect::<String>();
-        let given = call.interventions.iter().rfind(|intervention| intervention.step == step.path);
+        let given = call.interventions.iter().rfind(|it| it.action == "step_output" && it.step == step.path);
         let outcome =
             given.map_or(step.state.clone(), |intervention| format!("output given by {}", intervention.by));
         let note = format!("{}, {outcome}{cause}", step.r#type.replace('_', " "));

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use skillet_skill::{Code, Digest, Effects, Problem, Retry, text::clip};
 
 use crate::{
-    Ending, Outcome, Phase, Progress, Record, Resolution,
+    Ending, Intervention, Outcome, Phase, Progress, Record, Resolution,
     progress::{Marker, is_within},
 };
 
@@ -108,14 +108,19 @@ impl Record {
         }
         let mut next = self.clone();
         // An open ticket may have been resolved since the backup, so no answer to that ticket may count.
-        if let Some(ticket) = &mut next.ticket {
-            ticket.resolution.get_or_insert_with(|| Resolution {
+        if let Some(ticket) = self.open_ticket() {
+            let resolution = Resolution {
                 action: "restore".into(),
                 fingerprint: Digest::of(b"restore"),
                 step: None,
                 note: String::new(),
                 by: "skillet".into(),
                 at: now,
+            };
+            next.history.push(Intervention::Resolve {
+                ticket: ticket.number,
+                opened_at: ticket.opened_at,
+                resolution,
             });
         }
         let cause = next.progress.doubt("", RESTORED);
@@ -162,7 +167,9 @@ impl Record {
             && !self.progress.has_marker("", Marker::is_verified_not_done)
             && self.ticket.as_ref().is_some_and(|ticket| {
                 ticket.cause.code == Code::OUTCOME_UNKNOWN
-                    && ticket.resolution.as_ref().is_some_and(|resolution| resolution.action == "rerun")
+                    && self
+                        .resolution_of(ticket.number)
+                        .is_some_and(|resolution| resolution.action == "rerun")
             })
     }
 }

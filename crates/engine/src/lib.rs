@@ -5,13 +5,17 @@
 //! decision stores the new record by compare-and-set on the revision that it read, and decides again if that fails.
 
 mod attempt;
+mod confirmation;
 mod doubt;
 mod encrypted;
 mod format;
+mod format_1;
+mod history;
 mod human;
 mod id;
 mod key;
 mod key_use;
+mod notification;
 mod once;
 mod outcome;
 mod pending;
@@ -29,19 +33,20 @@ mod verification;
 pub use attempt::{
     Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, Journal, OutputsByStep, ReadError, Task, Work,
 };
+pub use confirmation::{ConfirmationRequest, StepCall};
 pub use encrypted::{EncryptedToken, EncryptedTokens};
 pub use format::FORMAT;
-pub use human::{NotificationAction, TicketDecision};
+pub use history::{Answer, Intervention, Resolution, Signature};
+pub use human::TicketDecision;
 pub use id::{InvocationId, Target, TicketId};
 pub use key::{Hold, HoldState, OnceKey};
 pub use key_use::KeyUse;
+pub use notification::{Notice, NotificationAction};
 pub use once::{KEY_FORMAT, KeyRecord, KeyRelease, NotReleased, Taking};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
 pub use pending::{PendingStep, step_at};
 pub use progress::{Fallback, FallbackKind, Progress, StepOutput, StepRecord, StepState};
-pub use record::{
-    Call, Claim, Delivery, Intervention, LoggedWrites, Notification, Phase, Pin, Record, Resolution, Ticket,
-};
+pub use record::{Call, Claim, Delivery, LoggedWrites, Notification, Phase, Pin, Record, Ticket};
 pub use size::{RECORD_BYTES, SUMMARY_HEADER_BYTES};
 pub use summary::{CallSummary, StepSummary};
 pub use transition::{DeliveryAction, MAX_CRASHES, Sweep};

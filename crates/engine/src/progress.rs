@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillet_skill::{Code, Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType};
+use skillet_skill::{
+    Code, Digest, Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType,
+};
 
 use crate::{Degraded, KeyUse, is_default};
 
@@ -45,6 +47,9 @@ pub struct Progress {
     /// The business keys that the call has asked for.
     #[serde(skip_serializing_if = "is_default")]
     pub keys: Vec<KeyUse>,
+    /// For each step that a person has confirmed, a digest of the skill and the arguments that they were shown.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) confirmed: BTreeMap<String, Digest>,
     /// Whether any step has stored a blob, which must be removed when the call ends.
     #[serde(skip_serializing_if = "is_default")]
     pub has_blobs: bool,
@@ -207,6 +212,12 @@ impl Progress {
         runs
     }
 
+    /// Undoes [`Self::start`], for a step that has done nothing.
+    pub(crate) fn take_back_start(&mut self, path: &str) {
+        self.steps.iter_mut().filter(|step| step.path == path).for_each(|step| step.runs -= 1);
+        self.steps.retain(|step| step.path != path || step.runs > 0);
+    }
+
     /// Stores the state of a step that has ended. If the step is done, its markers and doubts are settled too.
     pub(crate) fn finish_step(&mut self, path: &str, state: StepState, now: Timestamp) {
         if let StepState::Done { output, .. } = &state {
@@ -257,6 +268,7 @@ impl Progress {
         self.doubts.clear();
         self.verifications.clear();
         self.verified_at = None;
+        self.confirmed.clear();
         self.chains.clear();
         for step in &mut self.steps {
             if let StepState::Done { output, .. } = &mut step.state {

@@ -6,14 +6,18 @@ use jiff::Timestamp;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillet_skill::{
-    Confirm, Digest, Effects, JsonText, Name, PackageRef, Problem, SkillRef, arguments::Repair, limits,
-    manifest::Once, template::Scope,
+    Conditions, Confirm, Demand, Digest, Effects, JsonText, Name, PackageRef, Problem, Settings, SkillRef,
+    arguments::Repair, limits, manifest::Once, template::Scope,
 };
 
-use crate::{EncryptedTokens, FORMAT, InvocationId, Outcome, Progress, Target, is_default};
+use crate::{
+    ConfirmationRequest, EncryptedTokens, FORMAT, Intervention, InvocationId, Outcome, Progress, Resolution,
+    Target, is_default,
+};
 
 /// Everything known about one accepted call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Record {
     /// Set by [`Record::with_format`].
     pub format: u32,
@@ -30,17 +34,18 @@ pub struct Record {
     /// The end of a pause between attempts.
     #[serde(default, skip_serializing_if = "is_default")]
     pub not_before: Option<Timestamp>,
+    /// The latest request for confirmation, open or not.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub confirmation: Option<Intervention>,
+    pub confirmation_request: Option<Box<ConfirmationRequest>>,
     /// The latest ticket, open or resolved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ticket: Option<Box<Ticket>>,
     /// The tickets before the latest, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub earlier_tickets: Vec<Ticket>,
-    /// The latest cancellation, whether it ended the call or led to a ticket.
+    /// What people have done to the call, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub cancellation: Option<Intervention>,
+    pub history: Vec<Intervention>,
     /// Who has cancelled the call, while the cancellation waits for work in doubt to be verified.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pending_cancellation: Option<String>,
@@ -79,6 +84,12 @@ pub struct Call {
     /// The `once` rule of each of these skills that has one. It is that of the live version, if that has a rule.
     #[serde(default, skip_serializing_if = "is_default")]
     pub once: BTreeMap<Name, Once>,
+    /// The values that the call's settings had when it was accepted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settings: Settings,
+    /// The conditions under which one of `skills` waits for confirmation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conditions: Conditions,
     pub arguments: JsonText,
     pub repairs: Vec<Repair>,
     pub accepted_at: Timestamp,
@@ -141,37 +152,15 @@ pub struct Ticket {
     pub logs: String,
     #[serde(rename = "notice")]
     pub notification: Notification,
-    pub resolution: Option<Resolution>,
 }
 
-/// The delivery state of the webhook that announces a ticket.
+/// The delivery state of the webhook that announces a ticket or a request for confirmation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Notification {
     pub attempts: u32,
     pub next_at: Option<Timestamp>,
     pub delivered_at: Option<Timestamp>,
     pub last_error: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Resolution {
-    /// `output`, `fail`, `rerun`, `step_output`, or `restore` if a restore from backup replaced the ticket.
-    pub action: String,
-    /// Tells a repeat of this resolution from a different resolution.
-    pub fingerprint: Digest,
-    /// The step whose output was given.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub step: Option<String>,
-    pub note: String,
-    pub by: String,
-    pub at: Timestamp,
-}
-
-/// Who confirmed or cancelled a call, and when.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Intervention {
-    pub by: String,
-    pub at: Timestamp,
 }
 
 /// Digests of the HTTP writes that idempotent steps have sent, by the step's path. A component that is verified by
@@ -182,7 +171,7 @@ pub struct LoggedWrites(pub(crate) BTreeMap<String, Vec<String>>);
 impl Call {
     /// The values that every template of the call can read.
     pub fn scope(&self) -> Scope {
-        Scope::of_call(self.subject.as_deref())
+        Scope::of_call(self.subject.as_deref()).with_settings(&self.settings)
     }
 }
 
@@ -209,25 +198,27 @@ impl LoggedWrites {
 impl Record {
     pub fn accept(call: impl Into<Arc<Call>>) -> Self {
         let call = call.into();
+        let demand = Demand { by: call.pin.confirm, ..Demand::default() };
         Self {
             format: FORMAT,
             dispatch: 1,
             dispatched_at: call.accepted_at,
             attempts: 0,
             crashes: 0,
-            phase: if call.pin.confirm == Confirm::None { Phase::Queued } else { Phase::NeedsConfirmation },
+            phase: Phase::Queued,
             progress: Progress::default(),
             not_before: None,
-            confirmation: None,
+            confirmation_request: None,
             ticket: None,
             earlier_tickets: Vec::new(),
-            cancellation: None,
+            history: Vec::new(),
             pending_cancellation: None,
             logs_of_doubt: String::new(),
             writes: LoggedWrites::default(),
             tokens: EncryptedTokens::new(),
             call,
         }
+        .demanding(demand)
         .with_format()
     }
 
@@ -245,20 +236,19 @@ impl Record {
         (tokens != self.tokens).then(|| self.clone().with_tokens(tokens))
     }
 
-    /// The deadline in force, which never cuts a verification short.
+    /// The deadline in force, which never cuts a verification short. While a confirmation is awaited, it is when that
+    /// request expires.
     pub fn deadline(&self) -> Timestamp {
         let allowed = self.call.deadline.duration_since(self.call.accepted_at);
-        self.progress.verification_deadline(allowed).into_iter().fold(self.own_deadline(), Ord::max)
-    }
-
-    /// A call gets its whole time again after a person confirms it or resolves its ticket.
-    fn own_deadline(&self) -> Timestamp {
-        let resolved = self.ticket.as_ref().and_then(|ticket| Some(ticket.resolution.as_ref()?.at));
-        let allowed = self.call.deadline.duration_since(self.call.accepted_at);
-        match resolved.max(self.confirmation.as_ref().map(|confirmation| confirmation.at)) {
-            Some(at) => at.checked_add(allowed).unwrap_or(Timestamp::MAX),
-            None => self.call.deadline,
+        let after =
+            |start: Timestamp, time: std::time::Duration| start.checked_add(time).unwrap_or(Timestamp::MAX);
+        if let Some(request) = self.open_confirmation() {
+            return after(request.asked_at, request.demand.expires.unwrap_or(allowed.unsigned_abs()));
         }
+        // A call gets its whole time again after a person confirms it or resolves its ticket.
+        let resumed = self.history.iter().rfind(|entry| !matches!(entry, Intervention::Cancel(_)));
+        let own = resumed.map_or(self.call.deadline, |entry| after(entry.at(), allowed.unsigned_abs()));
+        self.progress.verification_deadline(allowed).into_iter().fold(own, Ord::max)
     }
 
     /// When the call began to wait for a worker: at acceptance, or when a person last let the call go on.
@@ -273,7 +263,15 @@ impl Record {
 
     /// Whether the call has ever waited for a person.
     pub fn has_waited(&self) -> bool {
-        self.ticket.is_some() || self.call.pin.confirm != Confirm::None
+        self.ticket.is_some() || self.confirmation_request.is_some()
+    }
+
+    /// How the ticket with this number was resolved. `None` while it is open.
+    pub fn resolution_of(&self, number: u32) -> Option<&Resolution> {
+        self.history.iter().find_map(|entry| match entry {
+            Intervention::Resolve { ticket, resolution, .. } if *ticket == number => Some(resolution),
+            _ => None,
+        })
     }
 
     pub fn outcome(&self) -> Option<&Outcome> {

@@ -12,7 +12,7 @@ use fastrand::Rng;
 
 use crate::{
     progress::Marker,
-    tests::{at, queued, resolution},
+    tests::{at, queued, resolution, signed},
     *,
 };
 
@@ -214,7 +214,7 @@ impl World {
                 Sweep::Expire(next) => self.write(&read, next).map(|_| None)?,
                 Sweep::Done | Sweep::LookAgainIn(_) => None,
             },
-            Actor::Cancelling(read) => match read.record.cancel("someone", now) {
+            Actor::Cancelling(read) => match read.record.cancel(signed("someone", now)) {
                 Some(next) => self.write(&read, next).map(|_| None)?,
                 None => None,
             },

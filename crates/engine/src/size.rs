@@ -1,7 +1,7 @@
 //! Keeps a record within one message, so that every change to a call can be stored.
 //!
-//! A call is accepted only if it leaves room for all that must be kept: its result, or its journal. Texts that
-//! only explain, such as causes and logs, get what room is left.
+//! A call is accepted only if it leaves room for all that must be kept: its history, and its result or its journal.
+//! Texts that only explain, such as causes and logs, get what room is left.
 
 use serde::Serialize;
 use skillet_skill::{
@@ -11,7 +11,7 @@ use skillet_skill::{
 };
 
 use crate::{
-    Call, Degraded, Ending, Phase, Progress, Record, StepState, Ticket,
+    Call, Degraded, Ending, Phase, Progress, Record, StepState, Ticket, is_default,
     progress::{DEGRADE, FallbackState, INLINE_BYTES, Marker, VERIFY, child_path},
 };
 
@@ -20,8 +20,17 @@ const KIB: usize = 1024;
 pub const RECORD_BYTES: usize = 1024 * KIB - SUMMARY_HEADER_BYTES - 4 * KIB;
 /// The limit on a call's summary, which travels in a message header.
 pub const SUMMARY_HEADER_BYTES: usize = 28 * KIB;
-/// Reserved for the result's summary or problem, and for the tickets once their texts are cut.
-const RESERVED_BYTES: usize = 80 * KIB;
+/// Reserved for the result's summary or problem, and for the entries and tickets that can follow a full history: a
+/// cancellation, a restore, and the resolution that ends the call.
+const RESERVED_BYTES: usize = 88 * KIB;
+/// The least and the most room for a call's history. A call has the most if it then stays within `HISTORY_AND_CALL_BYTES`.
+const HISTORY_BYTES: (usize, usize) = (16 * KIB, 128 * KIB);
+const HISTORY_AND_CALL_BYTES: usize = 272 * KIB;
+/// What a ticket takes once its texts are cut, and what an entry of the history takes apart from its reason.
+const TICKET_BYTES: usize = 640;
+const ENTRY_BYTES: usize = KIB;
+/// Reserved for a step that waits for confirmation, and for the digests of those that were confirmed.
+const CONFIRMATION_BYTES: usize = limits::CONFIRMED_ARGUMENT_BYTES + limits::STEPS * 640;
 /// Reserved for each step's output, and its entries in the journal once their texts are cut.
 const STEP_BYTES: usize = INLINE_BYTES + 1536;
 /// Reserved for an idempotent step's write log, whose entries are 24 characters each, in a JSON list.
@@ -40,11 +49,12 @@ const MARKERS_KEPT: usize = 8;
 impl Call {
     /// Refuses a call that would leave too little room in its record for the journal or the result.
     pub fn check_size(&self, plan: &Plan) -> Result<(), Problem> {
+        let confirmations = if is_default(&self.conditions) { 0 } else { CONFIRMATION_BYTES };
         let while_unfinished =
-            journal_bytes(plan, &plan.root, "") + plan.root.credentials.len() * TOKEN_BYTES;
+            confirmations + journal_bytes(plan, &plan.root, "") + plan.root.credentials.len() * TOKEN_BYTES;
         let room = while_unfinished.max(limits::INLINE_OUTPUT_BYTES) + key_bytes(self, plan, &plan.root);
         let bytes = json_bytes(self);
-        let most = RECORD_BYTES.saturating_sub(room + RESERVED_BYTES);
+        let most = RECORD_BYTES.saturating_sub(room + RESERVED_BYTES + history_room(bytes));
         if bytes <= most {
             return Ok(());
         }
@@ -59,6 +69,18 @@ impl Call {
 }
 
 impl Record {
+    /// Refuses to let a call go on if its history is full, since no entry may be dropped. Ending the call needs no check.
+    pub fn check_room_to_go_on(&self, reason: &str) -> Result<(), Problem> {
+        let used = json_bytes(&self.history) + self.tickets().count() * TICKET_BYTES;
+        if used + json_bytes(&reason) + ENTRY_BYTES <= history_room(json_bytes(&*self.call)) {
+            return Ok(());
+        }
+        let message =
+            format!("The call's history has {} entries, and no room for this one.", self.history.len());
+        let fix = "Give a shorter reason. Or end the call: cancel it, or resolve its ticket with --fail or --output.";
+        Err(Problem::new(Code::REQUEST_TOO_LARGE, message, fix, Retry::Never))
+    }
+
     /// The same record within [`RECORD_BYTES`]. Each text that was cut says so.
     pub fn shortened(&self) -> Self {
         let mut short = self.clone();
@@ -75,7 +97,6 @@ impl Record {
             let keys = short.progress.keys;
             short.progress =
                 Progress { markers, keys, has_blobs: self.progress.has_blobs, ..Progress::default() };
-            short.earlier_tickets.clear();
             if let Ending::Succeeded { output, .. } | Ending::Degraded { output, .. } = &mut outcome.ending {
                 output.shortened.iter_mut().for_each(|shortened| shortened.cuts.clear());
             }
@@ -125,6 +146,10 @@ impl Progress {
     }
 }
 
+fn history_room(call_bytes: usize) -> usize {
+    HISTORY_AND_CALL_BYTES.saturating_sub(call_bytes).clamp(HISTORY_BYTES.0, HISTORY_BYTES.1)
+}
+
 /// The most that the journal of `skill` can take, at the path `at`, once its texts are cut.
 fn journal_bytes(plan: &Plan, skill: &Manifest, at: &str) -> usize {
     let steps = skill.steps().into_iter().map(|step| (step.name.clone(), step.skill(), step.effects));
@@ -164,7 +189,6 @@ fn cut_ticket(ticket: &mut Ticket, cause_chars: usize, log_chars: usize) {
     cut_problem(&mut ticket.cause, cause_chars);
     cut(&mut ticket.logs, log_chars);
     ticket.notification.last_error.iter_mut().for_each(|error| cut(error, log_chars));
-    ticket.resolution.iter_mut().for_each(|resolution| cut(&mut resolution.note, log_chars));
 }
 
 fn cut_problem(problem: &mut Problem, chars: usize) {

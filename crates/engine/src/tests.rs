@@ -16,6 +16,8 @@ const FORMAT_1_WAITING: &str = include_str!("../formats/record-1-waiting.json");
 const FORMAT_2: &str = include_str!("../formats/record-2.json");
 /// A cancelled call whose payment waits to be verified.
 const FORMAT_2_VERIFYING: &str = include_str!("../formats/record-2-verifying.json");
+/// A call with settings and a history, which waits for the confirmation of a step.
+const FORMAT_2_CONFIRMING: &str = include_str!("../formats/record-2-confirming.json");
 
 pub fn at(seconds: i64) -> Timestamp {
     Timestamp::from_second(seconds).unwrap()
@@ -44,6 +46,10 @@ pub fn resolution(action: &str, at: Timestamp) -> Resolution {
     Resolution { action, fingerprint, step: None, note: String::new(), by: "someone".into(), at }
 }
 
+pub fn signed(by: &str, at: Timestamp) -> Signature {
+    Signature { by: by.into(), at, reason: String::new() }
+}
+
 fn payment(confirm: Confirm) -> Record {
     let call = (*queued().call).clone();
     Record::accept(Call { pin: Pin { effects: Effects::Irreversible, confirm, ..call.pin.clone() }, ..call })
@@ -70,7 +76,7 @@ fn code(record: &Record) -> Code {
 
 #[test]
 fn each_format_is_read_and_written_unchanged() {
-    for text in [FORMAT_1, FORMAT_1_WAITING, FORMAT_2] {
+    for text in [FORMAT_1, FORMAT_2, FORMAT_2_CONFIRMING] {
         let written = serde_json::to_value(serde_json::from_str::<Record>(text).unwrap()).unwrap();
         assert_eq!(written, serde_json::from_str::<serde_json::Value>(text).unwrap());
     }
@@ -78,6 +84,35 @@ fn each_format_is_read_and_written_unchanged() {
     // Stored keys and fingerprints are only found again if they are derived as before.
     assert_eq!(record.call.id, InvocationId::of("anonymous", "订单 42"));
     assert_eq!(record.call.fingerprint, record.call.target.fingerprint(r#"{"price":19.90}"#));
+}
+
+#[test]
+fn what_people_did_to_a_record_of_format_1_becomes_its_history_and_nothing_else_changes() {
+    let mut stored: serde_json::Value = serde_json::from_str(FORMAT_1_WAITING).unwrap();
+    stored["cancellation"] = serde_json::json!({"by": "ann", "at": "1970-01-01T00:00:08Z"});
+    let record: Record = serde_json::from_str(&stored.to_string()).unwrap();
+    assert_eq!(Vec::from_iter(record.history.iter().map(Intervention::at)), [at(3), at(8), at(20)]);
+    assert_eq!((record.resolution_of(2).unwrap().note.as_str(), record.deadline()), ("Not paid.", at(3620)));
+    assert!(record.has_asked_an_operator());
+
+    let mut written = serde_json::to_value(&record).unwrap();
+    assert_eq!(serde_json::from_str::<Record>(&written.to_string()).unwrap(), record);
+    stored["ticket"].as_object_mut().unwrap().remove("resolution");
+    for moved in ["confirmation", "cancellation", "confirmation_request", "history"] {
+        for json in [&mut stored, &mut written] {
+            json.as_object_mut().unwrap().remove(moved);
+        }
+    }
+    assert_eq!(written, stored);
+}
+
+#[test]
+fn a_record_of_format_1_that_waits_for_confirmation_can_be_confirmed() {
+    let mut stored = serde_json::to_value(payment(Confirm::Operator)).unwrap();
+    stored.as_object_mut().unwrap().remove("confirmation_request");
+    let record: Record = serde_json::from_str(&stored.to_string()).unwrap();
+    assert_eq!((record.format, record.deadline()), (1, at(3600)));
+    assert_eq!(record.confirm(1, signed("ann", at(5))).unwrap().phase, Phase::Queued);
 }
 
 #[test]
@@ -100,7 +135,7 @@ fn a_token_outlasts_every_wait_and_no_ending() {
     let Sweep::Expire(expired) = waiting.sweep(true, at(3600)) else { panic!("it should expire") };
     for ended in [
         expired,
-        waiting.cancel("ann", at(1)).unwrap(),
+        waiting.cancel(signed("ann", at(1))).unwrap(),
         renewed.finish(&holder, &progress, &Outcome::without_a_run(Ending::Cancelled, at(2))).unwrap(),
         decided(&ticketed, TicketDecision::End(Ending::Cancelled.into())),
     ] {
@@ -186,7 +221,7 @@ fn a_step_that_a_person_did_by_hand_counts_as_irreversible_work_that_is_done() {
         payment(Confirm::None).with_new_ticket(Ending::Cancelled.problem().unwrap(), "".into(), at(1));
     let output = StepOutput::of(&JsonText::new(&true));
     let given = TicketDecision::StepDone { path: "charge".into(), output, effects: Effects::Irreversible };
-    let cancelled = decided(&waiting, given).cancel("someone", at(3)).unwrap();
+    let cancelled = decided(&waiting, given).cancel(signed("someone", at(3))).unwrap();
     let told = &cancelled.open_ticket().unwrap().cause;
     assert!(told.fix.contains("`charge` is done"), "{told}");
 }
@@ -195,11 +230,11 @@ fn a_step_that_a_person_did_by_hand_counts_as_irreversible_work_that_is_done() {
 fn a_restore_gives_one_ticket_and_its_rerun_skips_no_confirmation() {
     assert_eq!(queued().restored(at(1)), None);
     let restored = payment(Confirm::Caller).restored(at(1)).unwrap();
-    assert_eq!((restored.restored(at(1)), restored.confirm("someone", at(1))), (None, None));
+    assert_eq!((restored.restored(at(1)), restored.confirm(1, signed("someone", at(1)))), (None, None));
     let rerun = decided(&restored, TicketDecision::Rerun);
     assert_eq!(rerun.phase, Phase::NeedsConfirmation);
-    assert_eq!(rerun.confirm("someone", at(100)).unwrap().deadline(), at(3700));
-    assert!(rerun.cancel("someone", at(3)).unwrap().open_ticket().is_some());
+    assert_eq!(rerun.confirm(1, signed("someone", at(100))).unwrap().deadline(), at(3700));
+    assert!(rerun.cancel(signed("someone", at(3))).unwrap().open_ticket().is_some());
 }
 
 #[test]

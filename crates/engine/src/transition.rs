@@ -5,7 +5,7 @@ use std::{borrow::Cow, time::Duration};
 use jiff::Timestamp;
 use skillet_skill::{Code, Problem, Retry};
 
-use crate::{Claim, Ending, Intervention, Outcome, Phase, Progress, Record, doubt::ended_with};
+use crate::{Claim, Ending, Intervention, Outcome, Phase, Progress, Record, Signature, doubt::ended_with};
 
 /// A call that has lost this many workers is treated as a poison message, and fails.
 pub const MAX_CRASHES: u32 = 5;
@@ -170,10 +170,12 @@ impl Record {
     }
 
     /// `None` if the call already has a result, or has an open ticket, which must be resolved instead.
-    pub fn cancel(&self, by: &str, now: Timestamp) -> Option<Self> {
+    pub fn cancel(&self, signature: Signature) -> Option<Self> {
+        let (by, now) = (&signature.by, signature.at);
         let open = !matches!(self.phase, Phase::Finished(_) | Phase::AwaitingHuman);
         (open && self.pending_cancellation.is_none()).then(|| {
-            let next = Self { cancellation: Some(Intervention { by: by.into(), at: now }), ..self.clone() };
+            let mut next = self.clone();
+            next.history.push(Intervention::Cancel(signature.clone()));
             next.cancelled(by, now)
         })
     }
@@ -208,6 +210,7 @@ impl Record {
 
     pub(crate) fn finished(mut self, outcome: Outcome) -> Self {
         self.logs_of_doubt.clear();
+        self.close_confirmation();
         let phase = Phase::Finished(outcome.into());
         Self { phase, progress: self.progress.closed(), not_before: None, writes: Default::default(), ..self }
             .with_tokens(Default::default())
@@ -246,10 +249,8 @@ impl Record {
 
     fn deadline_exceeded(&self) -> Problem {
         let allowed = self.call.deadline.duration_since(self.call.accepted_at);
-        if self.phase == Phase::NeedsConfirmation {
-            let message = format!("Nobody confirmed the call within {allowed:#}, so nothing was run.");
-            let fix = "If it is still wanted, call again with a new request_id.";
-            return Problem::new(Code::CONFIRMATION_EXPIRED, message, fix, Retry::NewId);
+        if let Some(request) = self.open_confirmation() {
+            return self.confirmation_expired(request);
         }
         let pool = &self.call.pin.pool;
         let (message, fix) = match self.attempts {

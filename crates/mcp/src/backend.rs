@@ -37,7 +37,8 @@ pub trait Backend: Send + Sync {
     async fn route(&self, request: RouteRequest) -> Result<RouteResponse, Problem>;
     async fn invoke(&self, request: InvokeRequest) -> Result<Invocation, Problem>;
     async fn get(&self, id: &str, wait: Duration) -> Result<Invocation, Problem>;
-    async fn confirm(&self, id: &str, wait: Duration) -> Result<Invocation, Problem>;
+    /// Answers the request for confirmation that has this number.
+    async fn confirm(&self, id: &str, number: u32, wait: Duration) -> Result<Invocation, Problem>;
     async fn cancel(&self, id: &str) -> Result<Invocation, Problem>;
     async fn read_output(&self, id: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
     async fn select_output(&self, id: &str, path: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
@@ -96,9 +97,9 @@ impl Backend for Client {
         self.send(v1::GetInvocationRequest { wait: wait.try_into().ok(), ..request }).await
     }
 
-    async fn confirm(&self, id: &str, wait: Duration) -> Result<Invocation, Problem> {
+    async fn confirm(&self, id: &str, number: u32, wait: Duration) -> Result<Invocation, Problem> {
         let id = Some(confirm_request::Id::RequestId(id.into()));
-        self.send(v1::ConfirmRequest { id, wait: wait.try_into().ok(), ..Default::default() }).await
+        self.send(v1::ConfirmRequest { id, number, wait: wait.try_into().ok(), ..Default::default() }).await
     }
 
     async fn cancel(&self, id: &str) -> Result<Invocation, Problem> {

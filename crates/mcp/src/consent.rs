@@ -12,13 +12,17 @@ use rmcp::{
     service::RequestContext,
 };
 use serde_json::json;
-use skillet_proto::{v1::Invocation, visible_json};
+use skillet_proto::{
+    v1::{Confirmation, Invocation},
+    visible_json,
+};
 
 /// How long the person has to answer. This applies to protocol versions before 2026-07-28, where the request stays open.
 const ELICITATION_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub enum Consent {
-    Given,
+    /// The user agreed to the request with this number.
+    Given(u32),
     Refused,
     /// Nobody answered, so the call keeps waiting.
     Unanswered,
@@ -34,14 +38,15 @@ pub async fn ask(
     let Some(confirmation) = call.confirmation.as_ref().filter(|it| it.by == "caller") else {
         return Consent::Unanswered;
     };
-    // An answer counts only for the call that it was asked about.
-    let key = format!("confirm-{}", call.invocation_id);
+    // An answer counts only for the request that it was asked about.
+    let key = format!("confirm-{}-{}", call.invocation_id, confirmation.number);
+    let read = |answer| read(answer, confirmation.number);
     if let Some(answer) = answers.and_then(|mut answers| answers.remove(&key)) {
         return serde_json::from_value(answer).map_or(Consent::Unanswered, read);
     }
     let declared = context.client_capabilities().and_then(|client| client.elicitation);
     let shows_forms = declared.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
-    let Some(form) = form(call, &confirmation.arguments_json).filter(|_| shows_forms) else {
+    let Some(form) = form(confirmation).filter(|_| shows_forms) else {
         return Consent::Unanswered;
     };
     if is_stateless(context) {
@@ -57,7 +62,9 @@ pub fn is_stateless(context: &RequestContext<RoleServer>) -> bool {
     context.protocol_version().is_some_and(|it| it.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
 }
 
-fn form(Invocation { skill, version, .. }: &Invocation, arguments: &str) -> Option<ElicitRequestParams> {
+fn form(
+    Confirmation { skill, version, arguments_json: arguments, .. }: &Confirmation,
+) -> Option<ElicitRequestParams> {
     // The form needs a field, because some clients accept an empty form without asking their user.
     let schema = json!({
         "type": "object",
@@ -71,10 +78,10 @@ fn form(Invocation { skill, version, .. }: &Invocation, arguments: &str) -> Opti
     })
 }
 
-fn read(answer: ElicitResult) -> Consent {
+fn read(answer: ElicitResult, number: u32) -> Consent {
     let is_ticked = answer.content.is_some_and(|form| form["confirm"] == true);
     match answer.action {
-        ElicitationAction::Accept if is_ticked => Consent::Given,
+        ElicitationAction::Accept if is_ticked => Consent::Given(number),
         ElicitationAction::Accept | ElicitationAction::Decline => Consent::Refused,
         _ => Consent::Unanswered,
     }

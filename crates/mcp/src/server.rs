@@ -224,27 +224,33 @@ impl Server {
     async fn respond(
         &self,
         mut call: Invocation,
-        answers: Option<InputResponses>,
+        mut answers: Option<InputResponses>,
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, Problem> {
-        match consent::ask(&call, answers, context).await {
-            Consent::Ask(question) => return Ok(question.into()),
-            Consent::Given => {
-                call = Invocation {
-                    replayed: false,
-                    ..self.backend.confirm(&call.request_id, self.wait).await?
-                };
-            }
-            Consent::Refused => {
-                call = self.backend.cancel(&call.request_id).await?;
-                // A call that was confirmed elsewhere meanwhile may have run, so its problem is left as it is.
-                let problem = call.problem.as_mut().filter(|it| it.code == "CANCELLED" && call.attempts == 0);
-                if let Some(problem) = problem {
-                    problem.message = "The user declined it.".into();
-                    problem.fix = "Do not call it again unless they ask.".into();
+        loop {
+            match consent::ask(&call, answers.take(), context).await {
+                Consent::Ask(question) => return Ok(question.into()),
+                Consent::Given(number) => {
+                    let confirmed = self.backend.confirm(&call.request_id, number, self.wait).await?;
+                    call = Invocation { replayed: false, ..confirmed };
+                    // A later step may need a confirmation of its own.
+                    if call.confirmation.as_ref().is_some_and(|next| next.number > number) {
+                        continue;
+                    }
                 }
+                Consent::Refused => {
+                    call = self.backend.cancel(&call.request_id).await?;
+                    // A call that has started may have done something, so its problem is left as it is.
+                    if let Some(problem) =
+                        call.problem.as_mut().filter(|it| it.code == "CANCELLED" && call.attempts == 0)
+                    {
+                        problem.message = "The user declined it.".into();
+                        problem.fix = "Do not call it again unless they ask.".into();
+                    }
+                }
+                Consent::Unanswered => {}
             }
-            Consent::Unanswered => {}
+            break;
         }
         // The router makes the view, since only the whole output gives the true size of what is cut.
         let view = match call.shortened.is_some() || call.output_json.len() > PAGE_BYTES as usize {

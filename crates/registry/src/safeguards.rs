@@ -3,7 +3,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use skillet_skill::{Code, Confirm, Manifest, Plan, Problem, Retry, SkillRef, manifest::Once};
+use skillet_skill::{Code, Confirmations, Manifest, Name, Plan, Problem, Retry, SkillRef, manifest::Once};
 
 use crate::{PublishedVersion, Requester, Source, internal_skill, unknown_skill};
 
@@ -52,20 +52,20 @@ pub fn check_references(source: &impl Source, plan: &Plan) -> Result<(), Problem
     Ok(())
 }
 
-/// Returns the strictest confirmation of the plan's skills, of their live versions, and of everything those call.
-pub async fn required_confirmation(source: &impl Source, plan: &Plan) -> Result<Confirm, Problem> {
-    let mut strictest = plan.confirm();
+/// Returns the confirmations of the plan's skills, of their live versions, and of everything those call.
+pub async fn required_confirmations(source: &impl Source, plan: &Plan) -> Result<Confirmations, Problem> {
+    let mut required = Confirmations::of(plan);
     let mut pending = other_live_versions(source, plan);
     let mut seen = HashSet::new();
     while let Some(live) = pending.pop() {
         if !seen.insert(live.pin.name.clone()) {
             continue;
         }
-        strictest = strictest.max(live.pin.confirm);
+        required.add(&*source.manifest(&live).await?);
         // Boxed, so that the future of every call does not carry the room for this rare path.
         match Box::pin(link_live(source, &live)).await {
             Ok(plan) => {
-                strictest = strictest.max(plan.confirm());
+                plan.members().for_each(|member| required.add(member));
                 pending.extend(other_live_versions(source, &plan));
             }
             // A live version that no longer links has only the confirmation that it inherited when it was published.
@@ -73,7 +73,13 @@ pub async fn required_confirmation(source: &impl Source, plan: &Plan) -> Result<
             Err(outage) => return Err(outage),
         }
     }
-    Ok(strictest)
+    // The call never reaches a skill that only a live version calls, so that skill's condition cannot be evaluated.
+    let is_reached = |skill: &Name| plan.members().any(|member| member.name == *skill);
+    for (_, condition) in required.conditions.iter().filter(|(skill, _)| !is_reached(skill)) {
+        required.always.raise(condition.by, condition.expires);
+    }
+    required.conditions.retain(is_reached);
+    Ok(required)
 }
 
 /// Whether a call needs a subject: for the plan's skills, or for their live versions and everything those call.
@@ -140,6 +146,7 @@ fn other_live_version(source: &impl Source, skill: &Manifest) -> Option<Arc<Publ
 #[cfg(test)]
 mod tests {
     use futures::executor::block_on;
+    use skillet_skill::Confirm;
 
     use super::*;
     use crate::{Action, testing::*};
@@ -158,7 +165,8 @@ mod tests {
         registry.publish("invoice@1.0.0", &calling("wire@1.0.0"));
         registry.publish("audit@1.1.0", &calling("wire"));
         registry.publish("wire@1.1.0", "confirm: operator");
-        let required = |skill| block_on(required_confirmation(&registry, &plan(&registry, skill))).unwrap();
+        let required =
+            |skill| block_on(required_confirmations(&registry, &plan(&registry, skill))).unwrap().always.by;
         assert_eq!(["wire@1.0.0", "invoice", "audit@1.0.0"].map(required), [Confirm::Operator; 3]);
         assert_eq!(required("clock"), Confirm::None);
     }
@@ -170,6 +178,20 @@ mod tests {
         registry.publish("orders@2.0.0", "dependencies: {subject: required}");
         let needs = |skill| block_on(needs_subject(&registry, &plan(&registry, skill))).unwrap();
         assert_eq!(["orders@1.0.0", "report", "clock"].map(needs), [true, true, false]);
+    }
+
+    #[test]
+    fn an_old_version_gets_the_condition_of_the_live_one_or_always_asks_if_that_cannot_be_evaluated() {
+        let mut registry = TestRegistry::with_live(&["wire@1.0.0", "audit@1.0.0"]);
+        registry.publish("invoice@1.0.0", &calling("wire@1.0.0"));
+        registry.publish("audit@1.1.0", &calling("wire"));
+        registry.publish("wire@1.1.0", "confirm: {by: operator, when: input.n > 5}");
+        let required = |skill| {
+            let required = block_on(required_confirmations(&registry, &plan(&registry, skill))).unwrap();
+            (required.always.by, required.conditions.iter().count())
+        };
+        assert_eq!(["wire@1.0.0", "invoice", "audit"].map(required), [(Confirm::None, 1); 3]);
+        assert_eq!(required("audit@1.0.0"), (Confirm::Operator, 0));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 
 pub mod arguments;
 pub mod cases;
+mod confirmation;
 mod diagnostic;
 mod digest;
 mod effects;
@@ -27,6 +28,7 @@ mod recovery;
 mod redact;
 mod schema;
 pub mod select;
+mod settings;
 mod shorten;
 mod state;
 pub mod subject;
@@ -36,6 +38,7 @@ pub mod text;
 mod user_token;
 mod yaml;
 
+pub use confirmation::{Condition, Conditions, Confirmations, Demand};
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use digest::Digest;
 pub use effects::{Confirm, Effects};
@@ -51,6 +54,7 @@ pub use plan::Plan;
 pub use problem::{Code, Problem, Retry};
 pub use redact::Redactor;
 pub use schema::{Schema, usable_pattern};
+pub use settings::{SettingName, SettingValue, Settings};
 pub use shorten::{Cut, shorten};
 pub use state::State;
 pub use text::template_text;

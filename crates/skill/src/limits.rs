@@ -18,6 +18,11 @@ pub const ONCE_KEY_BYTES: usize = KIB;
 pub const CREDENTIALS: usize = 16;
 /// The size of an end user's token.
 pub const CREDENTIAL_BYTES: usize = 16 * KIB;
+/// The number of settings that a skill can list.
+pub const LISTED_SETTINGS: usize = 32;
+pub const SETTING_BYTES: usize = 8 * KIB;
+/// The size of the arguments of a step that waits for confirmation, which the call's record holds meanwhile.
+pub const CONFIRMED_ARGUMENT_BYTES: usize = 128 * KIB;
 pub const MANIFEST_BYTES: usize = MIB;
 pub const COMPONENT_BYTES: usize = 128 * MIB;
 /// The number of resource files: `SKILL.md` and the files beside it.

@@ -92,7 +92,10 @@ pub fn check_with(
     }
 
     let scope = std::cell::LazyCell::new(|| {
-        globals.clone().with("input", arguments.to_value().into()).with("output", output.clone())
+        globals
+            .keeping_settings(&manifest.settings)
+            .with("input", arguments.to_value().into())
+            .with("output", output.clone())
     });
     let failed = |error| invalid(format!("`valid_result` could not be worked out: {error}."));
     if let Some(rule) = &manifest.valid_result

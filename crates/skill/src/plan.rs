@@ -75,7 +75,7 @@ impl Plan {
         step.effects.max(called).unwrap_or_default()
     }
 
-    /// Who must confirm a call: the strictest demand of any member.
+    /// Who must confirm every call: the strictest demand of any member that has no condition.
     pub fn confirm(&self) -> Confirm {
         self.members().map(|skill| skill.min_confirm()).max().unwrap_or_default()
     }
@@ -89,7 +89,10 @@ impl Plan {
     /// Whether a run can neither change nor reach anything outside its sandbox.
     pub fn is_pure(&self) -> bool {
         self.members().all(|skill| {
-            skill.min_effects() == Effects::None && skill.needs.is_empty() && skill.credentials.is_empty()
+            skill.min_effects() == Effects::None
+                && skill.needs.is_empty()
+                && skill.credentials.is_empty()
+                && skill.settings.is_empty()
         })
     }
 

@@ -18,6 +18,7 @@ pub const DEAD: &str = "skillet.dead";
 pub const FAULTS: &str = "skillet.faults";
 pub const SESSIONS: &str = "skillet.sessions";
 pub const ONCE: &str = "skillet.once";
+pub const SETTINGS: &str = "skillet.settings";
 pub const RESERVE: &str = "skillet.reserve";
 /// This stream is never created. Requests to create it measure a cluster's storage.
 pub const CAPACITY: &str = "skillet.capacity";
@@ -39,6 +40,7 @@ pub const STREAMS: &[(&str, u64)] = &[
     (FAULTS, 2),
     (SESSIONS, 2),
     (ONCE, 25),
+    (SETTINGS, 2),
 ];
 pub const ALL_PARTS: u64 = 1000;
 
@@ -142,7 +144,7 @@ pub fn stream(prefix: &str, replicas: usize) -> Config {
         ..Config::default()
     };
     match prefix {
-        REGISTRY | RESERVE => base,
+        REGISTRY | RESERVE | SETTINGS => base,
         JOBS => Config { retention: RetentionPolicy::WorkQueue, ..base },
         ROUTES => Config { max_messages: MAX_ROUTE_EVENTS, allow_message_ttl: true, ..base },
         DEAD => Config { max_messages: MAX_DEAD_LETTERS, max_age: DEAD_LETTER_LIFETIME, ..base },

@@ -100,7 +100,7 @@ impl Ledger {
         self.apply(entry, change, Announce::No).await
     }
 
-    /// Wakes when the call finishes or gets a ticket. Listen first and read afterwards, or the moment can be missed.
+    /// Wakes when the call finishes or waits for a person. Listen first and read afterwards, or the moment can be missed.
     pub async fn listen(&self, acceptance: &str) -> Wakeups {
         self.stream.listen(layout::call_wake(acceptance)).await
     }

@@ -85,7 +85,7 @@ impl Ledger {
         &self,
         record: &mut Record,
         mut waiter: Option<ResultWaiter>,
-        is_done: fn(&Record) -> bool,
+        is_done: impl Fn(&Record) -> bool,
     ) {
         if is_done(record) {
             return;

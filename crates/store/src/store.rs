@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     Blobs, ConnectError, DeadLetters, FastPath, Feedback, Health, Injections, Keys, Ledger, Options,
-    PackageChecks, Queue, RegistryLog, Routes, Sessions, WorkerDirectory,
+    PackageChecks, Queue, RegistryLog, Routes, Sessions, SettingsLog, WorkerDirectory,
     backend::{Backend, Bus},
     jetstream, layout, memory,
     stream::Stream,
@@ -28,6 +28,7 @@ pub struct Store {
     pub dead_letters: DeadLetters,
     pub injections: Injections,
     pub sessions: Sessions,
+    pub settings: SettingsLog,
     pub health: Arc<dyn Health>,
     bus: Arc<dyn Bus>,
 }
@@ -71,6 +72,7 @@ impl Store {
             dead_letters: DeadLetters(stream(layout::DEAD)),
             injections: Injections { stream: stream(layout::FAULTS), followed: Arc::default() },
             sessions: Sessions(stream(layout::SESSIONS)),
+            settings: SettingsLog(stream(layout::SETTINGS)),
             health,
             bus,
         }

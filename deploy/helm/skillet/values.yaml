@@ -37,6 +37,8 @@ router:
   modelCache: {persistent: true, size: 2Gi, storageClass: ""}
   # Instead of the cache: a volume that holds a model's folder, such as {persistentVolumeClaim: {claimName: model}}
   modelVolume: {}
+  # Where people reach the console, such as https://skillet.example.com. The webhook's links start with it.
+  publicUrl: ""
   # Extra flags, such as [--min-soak, 10m], and variables, such as SKILLET_WEBHOOK_SECRET from a Secret.
   args: []
   env: []

@@ -17,6 +17,8 @@ pub struct Caller {
     /// The end user for whom the caller acts in this request. See [`Self::acting_for`].
     pub subject: Option<String>,
     pub scope: SkillScope,
+    /// Whether a file of callers gave the name. Otherwise everyone shares the name, and it identifies nobody.
+    pub(crate) is_listed: bool,
     pub(super) roles: BTreeSet<Role>,
     /// The pools that the caller may publish to, or `None` for all. Publishing to a pool gives use of its grants.
     pub(super) pools: Option<BTreeSet<Name>>,
@@ -28,6 +30,8 @@ pub struct Caller {
 pub enum Role {
     Agent,
     Publisher,
+    /// Answers what waits for a person, and does nothing else.
+    Approver,
     /// An operator also has every other role.
     Operator,
 }
@@ -51,6 +55,7 @@ impl Caller {
             name: name.into(),
             subject: None,
             scope: SkillScope::All,
+            is_listed: false,
             roles,
             pools: None,
             rate_limiter: None,
@@ -66,6 +71,7 @@ impl Caller {
             name: self.name.clone(),
             subject: Some(subject),
             scope: self.scope.clone(),
+            is_listed: self.is_listed,
             roles: self.has_role(Role::Agent).then_some(Role::Agent).into_iter().collect(),
             pools: Some(BTreeSet::new()),
             // The request has been counted by the time that its subject is read.

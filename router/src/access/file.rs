@@ -95,7 +95,7 @@ impl Entry {
             "give it a name of 1 to {} bytes, on one line, other than `{SYSTEM_CALLER}`",
             limits::ID_BYTES
         );
-        ensure!(!roles.is_empty(), "it has no role; use agent, publisher or operator");
+        ensure!(!roles.is_empty(), "it has no role; use agent, publisher, approver or operator");
         let hash = |text: &String| Digest::try_from(text.trim().strip_prefix(HASH_PREFIX)?.to_owned()).ok();
         let hashes = tokens.iter().map(hash).collect::<Option<_>>().with_context(|| {
             format!("write each of its `tokens` as `{HASH_PREFIX}` and the token's hash, as `skillet token` prints it")
@@ -115,7 +115,11 @@ impl Entry {
         };
         let rate_limiter = rate_limit.map(|rate| rate.quota().map(RateLimiter::direct)).transpose()?;
         let pools = pools.map(BTreeSet::from_iter);
-        Ok((hashes, Caller { name: name.into(), subject: None, roles, scope, pools, rate_limiter }.into()))
+        Ok((
+            hashes,
+            Caller { name: name.into(), subject: None, is_listed: true, roles, scope, pools, rate_limiter }
+                .into(),
+        ))
     }
 }
 

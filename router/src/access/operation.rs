@@ -10,6 +10,8 @@ use super::{Caller, Role};
 const AGENT: &[Role] = &[Role::Agent];
 const PUBLISHER: &[Role] = &[Role::Publisher];
 const EITHER: &[Role] = &[Role::Agent, Role::Publisher];
+const APPROVER: &[Role] = &[Role::Approver, Role::Operator];
+const AGENT_OR_APPROVER: &[Role] = &[Role::Agent, Role::Approver];
 const OPERATOR: &[Role] = &[Role::Operator];
 
 const OPERATIONS: &[Operation] = &[
@@ -17,12 +19,12 @@ const OPERATIONS: &[Operation] = &[
     Operation("skillet.v1.Skills/Route", EITHER, Limit::Rate),
     Operation("skillet.v1.Skills/Describe", EITHER, Limit::None),
     Operation("skillet.v1.Skills/ReadResource", EITHER, Limit::None),
-    Operation("skillet.v1.Skills/GetInvocation", AGENT, Limit::None),
+    Operation("skillet.v1.Skills/GetInvocation", AGENT_OR_APPROVER, Limit::None),
     Operation("skillet.v1.Skills/ListInvocations", AGENT, Limit::None),
-    Operation("skillet.v1.Skills/ReadOutput", AGENT, Limit::None),
-    Operation("skillet.v1.Skills/Confirm", AGENT, Limit::None),
-    Operation("skillet.v1.Skills/Cancel", AGENT, Limit::None),
-    Operation("skillet.v1.Skills/Decline", AGENT, Limit::None),
+    Operation("skillet.v1.Skills/ReadOutput", AGENT_OR_APPROVER, Limit::None),
+    Operation("skillet.v1.Skills/Confirm", AGENT_OR_APPROVER, Limit::None),
+    Operation("skillet.v1.Skills/Cancel", AGENT_OR_APPROVER, Limit::None),
+    Operation("skillet.v1.Skills/Decline", AGENT_OR_APPROVER, Limit::None),
     Operation("skillet.v1.Skills/GetRoute", EITHER, Limit::None),
     Operation("skillet.v1.Skills/LearnExample", AGENT, Limit::Rate),
     Operation("skillet.v1.Skills/ListLearned", AGENT, Limit::None),
@@ -38,9 +40,12 @@ const OPERATIONS: &[Operation] = &[
     Operation("skillet.v1.Registry/SetGoldenSet", OPERATOR, Limit::AllSkills),
     Operation("skillet.v1.Registry/Export", OPERATOR, Limit::AllSkills),
     Operation("skillet.v1.Registry/Import", OPERATOR, Limit::AllSkills),
-    Operation("skillet.v1.Tickets/ListTickets", OPERATOR, Limit::None),
-    Operation("skillet.v1.Tickets/GetTicket", OPERATOR, Limit::None),
-    Operation("skillet.v1.Tickets/ResolveTicket", OPERATOR, Limit::None),
+    Operation("skillet.v1.Tickets/ListTickets", APPROVER, Limit::None),
+    Operation("skillet.v1.Tickets/GetTicket", APPROVER, Limit::None),
+    Operation("skillet.v1.Tickets/ResolveTicket", APPROVER, Limit::None),
+    Operation("skillet.v1.Settings/ListSettings", PUBLISHER, Limit::AllSkills),
+    Operation("skillet.v1.Settings/ListSettingChanges", PUBLISHER, Limit::AllSkills),
+    Operation("skillet.v1.Settings/SetSetting", OPERATOR, Limit::AllSkills),
     Operation("skillet.v1.OnceKeys/GetKey", OPERATOR, Limit::None),
     Operation("skillet.v1.OnceKeys/ReleaseKey", OPERATOR, Limit::None),
     Operation("skillet.v1.Fleet/ListPools", OPERATOR, Limit::AllSkills),
@@ -128,6 +133,7 @@ mod tests {
         for (settings, expected) in [
             ("roles: [agent]", [true, false, false, false, false]),
             ("roles: [publisher]", [false, true, false, false, false]),
+            ("roles: [approver]", [false, false, true, false, false]),
             ("roles: [operator], skills: [pay]", [true, true, true, false, false]),
             ("roles: [operator]", [true; 5]),
         ] {

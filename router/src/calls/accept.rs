@@ -14,7 +14,7 @@ use tracing::{Instrument, Span};
 
 use super::{
     admission::Reservation,
-    credentials,
+    approval, credentials,
     request::{AlreadyDone, CallRequest, CallTarget, Choice, Invoked, Rejection},
     service::Calls,
 };
@@ -22,6 +22,7 @@ use crate::{
     access::Caller,
     problems::{check_id, interrupted, invalid},
     registry::LinkedSkill,
+    settings::SettingsService,
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
@@ -199,7 +200,7 @@ impl Calls {
                 (self.skills.resolve(&wanted, false, caller, session_id).await?, *route_id)
             }
         };
-        let LinkedSkill { pin, plan, skills } = linked;
+        let LinkedSkill { pin, plan, skills, confirmations } = linked;
         credentials::check(&plan.root, &request.target, &request.tokens)?;
         if caller.subject.is_none() && self.skills.needs_subject(&plan).await? {
             return Err(subject::missing(&pin.name));
@@ -208,6 +209,7 @@ impl Calls {
         let arguments = isolated::validate_arguments(&owner, arguments?, &plan.root, pin.effects).await?;
         let once = self.once_rules(&plan).await?;
         let is_pure = plan.is_pure() && once.is_empty();
+        let settings = SettingsService(&self.store).pin(&pin.name, confirmations.settings(&plan)).await?;
         self.store.health.admit(arguments.json.as_str().len(), pin.effects)?;
         let reservation = self.admission.admit(&pin, &id).await?;
 
@@ -216,7 +218,7 @@ impl Calls {
             Effects::None => self.options.retention,
             _ => self.options.retention_with_effects,
         };
-        let call = Call {
+        let mut call = Call {
             id,
             caller: caller.name.clone(),
             request_id: request.request_id.text,
@@ -229,6 +231,8 @@ impl Calls {
             pin,
             skills,
             once,
+            settings,
+            conditions: Default::default(),
             arguments: arguments.json,
             repairs: arguments.repairs,
             accepted_at: now,
@@ -236,9 +240,10 @@ impl Calls {
             retention_seconds: retention.as_secs().max(1),
             trace: skillet_telemetry::carrier(&Span::current()),
         };
+        let demand = approval::demand_at_start(&mut call, confirmations, &owner).await?;
         call.check_size(&plan)?;
         let tokens = self.encrypt_tokens(&call, &plan.root, &request.tokens)?;
-        let mut record = Record::accept(call).with_tokens(tokens);
+        let mut record = Record::accept(call).demanding(demand).with_tokens(tokens);
         self.add_keys(&mut record, &plan, &owner).await?;
         Ok(Admitted { record, is_pure, _reservation: reservation })
     }

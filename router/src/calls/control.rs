@@ -4,11 +4,16 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use skillet_engine::{CallSummary, InvocationId, Phase, Record};
+use skillet_engine::{CallSummary, Intervention, InvocationId, Record};
 use skillet_skill::{Code, Confirm, Problem, Retry};
+use skillet_store::Entry;
 use tokio::time::Instant;
 
-use super::{Calls, Wait, call_not_found};
+use super::{
+    Calls, Wait,
+    approval::{self, Decision},
+    call_not_found,
+};
 use crate::access::{ANONYMOUS, Access, Caller, Role};
 
 const MAX_CANDIDATES: usize = 10;
@@ -22,44 +27,56 @@ impl Calls {
         Ok(self.wait(entry.record, None, until).await)
     }
 
-    /// Lets a call that needs confirmation run, and then waits as [`Self::get`] does. It is safe to repeat.
-    pub async fn confirm(&self, caller: &Caller, id: &InvocationId, wait: Wait) -> Result<Record, Problem> {
+    /// Answers one request for confirmation, and then waits as [`Self::get`] does. It is safe to repeat.
+    pub async fn confirm(
+        &self,
+        caller: &Caller,
+        id: &InvocationId,
+        decision: Decision,
+        wait: Wait,
+    ) -> Result<Record, Problem> {
         let until = wait.end(Duration::ZERO);
-        let entry = self.find(caller, id).await?;
-        match entry.record.call.pin.confirm {
-            Confirm::Operator => caller.require_role(&[Role::Operator], "confirm this call")?,
-            Confirm::Caller if entry.record.call.caller != caller.name => {
-                return Err(caller.denied("confirm this call", "Only its own caller can."));
+        let number = decision.number.unwrap_or(1);
+        let mut entry = self.find(caller, id).await?;
+        let signature = approval::signature(caller, &decision.reason, self.store.now())?;
+        match entry.record.open_confirmation() {
+            Some(request) if request.number == number => {
+                approval::check_confirmer(caller, &entry.record.call, request)?;
+                entry.record.check_room_to_go_on(&signature.reason)?;
+                let confirm = |record: &Record| record.confirm(number, signature.clone());
+                entry = self.store.ledger.update(entry, confirm).await?.ok_or_else(call_not_found)?;
+                let latest = entry.record.history.last().and_then(Intervention::confirmation);
+                if latest.is_some_and(|answer| answer.signature == signature) {
+                    self.dispatch(&entry).await;
+                }
             }
-            Confirm::Caller if entry.record.call.subject != caller.subject => {
-                let problem =
-                    caller.denied("confirm this call", "Only a request with the call's subject can.");
-                return Err(Problem {
-                    fix: "Have the end user agree, and confirm with their subject.".into(),
-                    ..problem
-                });
-            }
-            _ => {}
-        }
-        let now = self.store.now();
-        let confirmed = self.store.ledger.update(entry, |record| record.confirm(&caller.name, now)).await?;
-        let entry = confirmed.ok_or_else(call_not_found)?;
-        if entry.record.confirmation.as_ref().is_some_and(|confirmation| confirmation.at == now) {
-            self.dispatch(&entry).await;
+            Some(_) => return Ok(entry.record),
+            None => {}
         }
         Ok(self.wait(entry.record, None, until).await)
     }
 
-    pub async fn cancel(&self, caller: &Caller, id: &InvocationId) -> Result<Record, Problem> {
-        self.cancel_if(caller, id, |_| true).await
+    /// An approver can cancel another's call only while the call waits for an operator's confirmation.
+    pub async fn cancel(&self, caller: &Caller, id: &InvocationId, reason: &str) -> Result<Record, Problem> {
+        let entry = self.find(caller, id).await?;
+        let signature = approval::signature(caller, reason, self.store.now())?;
+        self.stop_with(caller, entry, |record| record.cancel(signature.clone())).await
     }
 
     /// Refuses a confirmation. Unlike [`Self::cancel`], this does not stop a call that someone else has confirmed.
-    pub async fn decline(&self, caller: &Caller, id: &InvocationId) -> Result<Record, Problem> {
-        self.cancel_if(caller, id, |record| record.phase == Phase::NeedsConfirmation).await
+    pub async fn decline(
+        &self,
+        caller: &Caller,
+        id: &InvocationId,
+        decision: Decision,
+    ) -> Result<Record, Problem> {
+        let entry = self.find(caller, id).await?;
+        let signature = approval::signature(caller, &decision.reason, self.store.now())?;
+        let number = decision.number.or(entry.record.open_confirmation().map(|request| request.number));
+        self.stop_with(caller, entry, |record| record.decline(number?, signature.clone())).await
     }
 
-    /// Each caller has its own request ids, so one always names the caller's own call. An operator who has no such call
+    /// Each caller has its own request ids, so one always names the caller's own call. An approver who has no such call
     /// is told which other callers in `access` have one.
     pub(crate) async fn own_call(
         &self,
@@ -68,7 +85,7 @@ impl Calls {
         request_id: &str,
     ) -> Result<InvocationId, Problem> {
         let id = InvocationId::of(&caller.name, request_id);
-        if !caller.has_role(Role::Operator) || caller.name == ANONYMOUS {
+        if !caller.has_role(Role::Approver) || caller.name == ANONYMOUS {
             return Ok(id);
         }
         match self.find(caller, &id).await {
@@ -91,16 +108,23 @@ impl Calls {
         Err(Problem::new(Code::INVOCATION_NOT_FOUND, message, fix, Retry::SameId))
     }
 
-    async fn cancel_if(
+    async fn stop_with(
         &self,
         caller: &Caller,
-        id: &InvocationId,
-        applies: fn(&Record) -> bool,
+        entry: Entry,
+        stop: impl Fn(&Record) -> Option<Record> + Sync,
     ) -> Result<Record, Problem> {
-        let entry = self.find(caller, id).await?;
-        let cancel =
-            |record: &Record| record.cancel(&caller.name, self.store.now()).filter(|_| applies(record));
-        let record = self.store.ledger.update(entry, cancel).await?.ok_or_else(call_not_found)?.record;
+        let call = &entry.record.call;
+        let may_always = caller.may_read_calls_of(&call.caller, call.subject.as_deref());
+        let may_stop = |record: &Record| {
+            may_always
+                || record.open_confirmation().is_some_and(|request| request.demand.by == Confirm::Operator)
+        };
+        let change = |record: &Record| stop(record).filter(|_| may_stop(record));
+        let record = self.store.ledger.update(entry, change).await?.ok_or_else(call_not_found)?.record;
+        if !may_stop(&record) && stop(&record).is_some() {
+            return Err(caller.denied("cancel this call", "It does not wait for an approver's confirmation."));
+        }
         if !record.needs_a_job() {
             self.store.queue.withdraw(&record).await;
         }

@@ -5,6 +5,7 @@
 
 mod accept;
 mod admission;
+mod approval;
 mod control;
 mod credentials;
 mod fast_path;
@@ -23,6 +24,7 @@ mod tests;
 mod tickets;
 mod webhook;
 
+pub use approval::Decision;
 pub use fast_path::FastPathLimits;
 pub(crate) use faults::{FaultRequest, Faults};
 pub use output::{OutputPage, OutputQuery};

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     admission::{Admission, SingleFlight, restore_pools},
+    approval::concerns_approver,
     fast_path::{FastPathBatcher, FastPathLimits},
     request::SkillSource,
     standalone::Standalone,
@@ -38,7 +39,7 @@ pub struct CallOptions {
     /// How long a finished call is kept for replay.
     pub retention: Duration,
     pub retention_with_effects: Duration,
-    /// Announces each ticket.
+    /// Announces each ticket, and each confirmation that is asked of an operator.
     pub webhook: Option<Arc<Webhook>>,
     /// Encrypts end users' tokens. If it is empty, a call that needs a credential is refused.
     pub keyring: Keyring,
@@ -145,6 +146,7 @@ impl Calls {
         let Call { caller: owner, subject, pin, .. } = &*record.call;
         match self.may_read(caller, owner, subject.as_deref(), &pin.name) {
             true => Ok(()),
+            false if concerns_approver(caller, record) && self.skills.allows(caller, &pin.name) => Ok(()),
             false if caller.is(owner, subject.as_deref()) => {
                 Err(caller.denied("read this call", "It was accepted, but its skill is no longer allowed."))
             }
@@ -173,16 +175,19 @@ impl Calls {
         }
     }
 
-    /// Returns the finished call or, when the time is up or the service stops, the call as it stands.
+    /// Returns the call once it has finished or asks for a new confirmation. When the time is up or the service stops,
+    /// it returns the call as it stands.
     pub(super) async fn wait(
         &self,
         mut record: Record,
         waiter: Option<ResultWaiter>,
         until: Instant,
     ) -> Record {
-        let is_done: fn(&Record) -> bool = match self.standalone {
-            Some(_) => Standalone::has_nothing_to_wait_for,
-            None => |record| record.outcome().is_some(),
+        let asked = |record: &Record| record.open_confirmation().map(|request| request.number);
+        let already_asked = asked(&record);
+        let is_done = |record: &Record| match self.standalone {
+            Some(_) => Standalone::has_nothing_to_wait_for(record),
+            None => record.outcome().is_some() || asked(record) > already_asked,
         };
         if Instant::now() < until {
             let follow = self.store.ledger.follow(&mut record, waiter, is_done);

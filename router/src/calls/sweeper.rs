@@ -1,5 +1,5 @@
 //! The sweeper follows up on every unfinished call. It queues a call again if its job is missing, ends it at its
-//! deadline, has its ticket announced, settles an ended call's business keys, and removes what it leaves behind.
+//! deadline, has what it waits for announced, settles an ended call's business keys, and removes what it leaves behind.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,7 +13,7 @@ use super::webhook::Webhook;
 /// Most calls finish within one pause, and are then never read.
 const PAUSE: Duration = Duration::from_millis(500);
 const ELECTION_TIME: Duration = Duration::from_secs(10);
-/// A router with no webhook leaves a ticket for this long, since another router may have a webhook, or get one.
+/// A router with no webhook leaves a notification for this long, since another router may have a webhook, or get one.
 const NO_WEBHOOK_PAUSE: Duration = Duration::from_secs(15);
 const CONCURRENT_CALLS: usize = 16;
 
@@ -78,13 +78,22 @@ impl Sweeper {
             store.blobs.drop_steps(&reminder.id).await?;
             return store.ledger.drop_pointer(&reminder.id).await.map(|()| None);
         }
-        if let Some(ticket) = record.open_ticket() {
-            return match &self.webhook {
-                Some(webhook) => webhook.announce(store, entry).await,
-                None => Ok(ticket.notification.delivered_at.is_none().then_some(NO_WEBHOOK_PAUSE)),
-            };
-        }
         let now = store.now();
+        // A ticket has no deadline, but a request for confirmation must expire whatever becomes of its webhook.
+        let time_left = match record.open_ticket() {
+            Some(_) => Duration::MAX,
+            None => record.deadline().duration_since(now).try_into().unwrap_or_default(),
+        };
+        if record.unannounced().is_some() && !time_left.is_zero() {
+            let delay = match &self.webhook {
+                Some(webhook) => webhook.announce(store, entry).await?,
+                None => Some(NO_WEBHOOK_PAUSE),
+            };
+            return Ok(delay.map(|delay| delay.min(time_left)));
+        }
+        if record.open_ticket().is_some() {
+            return Ok(None);
+        }
         // A call that is past its deadline must end even if the queue does not answer.
         let job_queued = now >= record.deadline() || store.queue.holds(record).await?;
         let next = match record.sweep(job_queued, now) {

@@ -69,7 +69,12 @@ impl SkillSource for AnySkill {
             confirm: plan.confirm(),
             package: PackageRef { files: BTreeMap::new() },
         };
-        Ok(LinkedSkill { pin, plan, skills: BTreeMap::new() })
+        Ok(LinkedSkill {
+            pin,
+            confirmations: skillet_skill::Confirmations::of(&plan),
+            plan,
+            skills: BTreeMap::new(),
+        })
     }
 
     async fn choose(
@@ -145,7 +150,7 @@ impl Fixture {
     }
 
     async fn confirm(&self, by: &Caller, id: &str) -> Result<State, Code> {
-        let confirmed = self.calls.confirm(by, &call_id(id), Wait::default()).await;
+        let confirmed = self.calls.confirm(by, &call_id(id), Decision::default(), Wait::default()).await;
         confirmed.map(|record| record.summary().state).map_err(|problem| problem.code)
     }
 
@@ -312,7 +317,10 @@ async fn a_confirmation_expires_and_declining_spares_a_confirmed_call() {
     }
     it.confirm(&it.ann, "confirmed").await.unwrap();
     for (id, state) in [("confirmed", State::Queued), ("declined", State::Cancelled)] {
-        assert_eq!(it.calls.decline(&it.ann, &call_id(id)).await.unwrap().summary().state, state);
+        assert_eq!(
+            it.calls.decline(&it.ann, &call_id(id), Decision::default()).await.unwrap().summary().state,
+            state
+        );
     }
     sleep(DEADLINE + Duration::from_secs(2)).await;
     assert_eq!(it.confirm(&it.ann, "ignored").await, Ok(State::Failed));
@@ -327,7 +335,7 @@ async fn only_its_caller_and_operators_read_a_call_and_only_while_its_skill_is_a
     it.invoke("1", "echo").await;
     assert!(it.get(&operator, "1").await.is_ok());
     assert_eq!(it.get(&bob, "1").await.unwrap_err(), Code::INVOCATION_NOT_FOUND);
-    assert_eq!(it.calls.cancel(&bob, &call_id("1")).await.unwrap_err().code, Code::INVOCATION_NOT_FOUND);
+    assert_eq!(it.calls.cancel(&bob, &call_id("1"), "").await.unwrap_err().code, Code::INVOCATION_NOT_FOUND);
 
     it.skills.is_withdrawn.store(true, Relaxed);
     assert_eq!(it.get(&operator, "1").await.unwrap_err(), Code::INVOCATION_NOT_FOUND);

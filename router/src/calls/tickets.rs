@@ -7,7 +7,9 @@ use skillet_skill::{Code, Confirm, Plan, Problem, Retry, text::clip};
 use skillet_store::{Entry, Listed, Start};
 use tokio::sync::Semaphore;
 
-use super::{Calls, TicketAction, control::list_candidates, resolution::pinned_plan};
+use super::{
+    Calls, TicketAction, approval::check_resolver, control::list_candidates, resolution::pinned_plan,
+};
 use crate::{
     access::Caller,
     paging::{Page, PageRequest},
@@ -60,7 +62,10 @@ impl Tickets {
         while let Some((next_position, record)) = self.calls.store.ledger.next_waiting(position).await? {
             let is_wanted = match record.open_ticket() {
                 Some(_) => only != WaitingFor::Confirmation,
-                None => only != WaitingFor::Resolution && record.call.pin.confirm == Confirm::Operator,
+                None => {
+                    only != WaitingFor::Resolution
+                        && record.open_confirmation().is_some_and(|it| it.demand.by == Confirm::Operator)
+                }
             };
             if is_wanted && self.may_read(caller, &record) {
                 if items.len() == limit {
@@ -110,6 +115,7 @@ impl Tickets {
             return Err(superseded(&latest));
         }
         if let Some(ticket) = entry.record.open_ticket().filter(|ticket| ticket.number == id.number) {
+            check_resolver(caller, &entry.record, &action, &note)?;
             let name = action.name();
             let decision = action.decide(&store.blobs, &entry.record, &ticket.cause).await?;
             let step =
@@ -120,8 +126,7 @@ impl Tickets {
             entry = store.ledger.update(entry, resolve).await?.ok_or_else(no_ticket)?;
             self.calls.dispatch(&entry).await;
         }
-        let ticket = entry.record.tickets().find(|ticket| ticket.number == id.number);
-        let stored = ticket.and_then(|ticket| ticket.resolution.as_ref());
+        let stored = entry.record.resolution_of(id.number);
         if stored.is_none_or(|stored| stored.fingerprint != fingerprint) {
             return Err(already_resolved(stored));
         }

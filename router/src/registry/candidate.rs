@@ -1,12 +1,12 @@
 //! A package that is being published, linked to the published skills that it calls.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use skillet_engine::Pin;
 use skillet_isolate::skills as isolated;
 use skillet_registry::{Commit, NOTE_CHARS, Release, Requester, Source};
-use skillet_skill::{FileRef, Package, Plan, Problem, SkillRef, text::clip};
+use skillet_skill::{FileRef, Package, Plan, Problem, SettingName, SkillRef, text::clip};
 use skillet_store::{Blobs, Error};
 
 use super::Catalogue;
@@ -54,6 +54,11 @@ impl Candidate {
     pub async fn check_links(&self) -> Result<(), Problem> {
         self.plan.check()?;
         isolated::check_against(&self.package, &self.plan).await
+    }
+
+    /// The settings that the package lists, or the skills that it calls.
+    pub fn settings(&self) -> BTreeSet<&SettingName> {
+        self.plan.members().flat_map(|member| &member.settings).collect()
     }
 
     /// Returns the package's files and its test cases.

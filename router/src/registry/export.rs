@@ -15,12 +15,12 @@ use serde::{Deserialize, Serialize};
 use skillet_proto::pieces::EXPORT_INDEX;
 use skillet_registry::{Event, Requester};
 use skillet_skill::{FileRef, JsonText, Name, Problem};
-use skillet_store::LearnedExample;
+use skillet_store::{LearnedExample, SettingChange};
 
 use super::Registry;
-use crate::access::SkillScope;
+use crate::{access::SkillScope, settings::SettingsService};
 
-/// The newest format. An export has it only if a learned example has a subject, which format 1 would drop.
+/// The newest format. An export has it only if it holds settings or a subject, which a reader of format 1 would drop.
 pub(super) const FORMAT: u32 = 2;
 
 /// Each file's path and content. Only one file is in memory at a time.
@@ -32,6 +32,9 @@ pub(super) struct Header {
     /// The number of lines that follow, by which a truncated file is recognised.
     pub events: usize,
     pub learned: BTreeMap<Name, Vec<LearnedExample>>,
+    /// Every change of a setting, the oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<SettingChange>,
 }
 
 impl Registry {
@@ -39,9 +42,10 @@ impl Registry {
     pub(crate) async fn export(&self) -> Result<Files, Problem> {
         let events = self.store.registry.events().await?;
         let learned = self.routing.learning.export().await?;
-        let format =
-            if learned.values().flatten().any(|example| example.subject.is_some()) { FORMAT } else { 1 };
-        let header = JsonText::new(&Header { format, events: events.len(), learned });
+        let settings = SettingsService(&self.store).export().await?;
+        let has_subjects = learned.values().flatten().any(|example| example.subject.is_some());
+        let format = if has_subjects || !settings.is_empty() { FORMAT } else { 1 };
+        let header = JsonText::new(&Header { format, events: events.len(), learned, settings });
         let lines = [header].into_iter().chain(events.iter().map(JsonText::new));
         let index = lines.fold(String::new(), |index, line| index + line.as_str() + "\n");
         let blobs = events.iter().flat_map(Event::files).unique();

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use skillet_proto::pieces::EXPORT_INDEX;
 use skillet_registry::{Change, Event, History, Preview, Source};
 use skillet_skill::{Code, FileRef, Name, Problem, Retry, text::clip};
-use skillet_store::{LearnedExample, decode_event};
+use skillet_store::{LearnedExample, SettingChange, decode_event};
 use tokio::sync::SemaphorePermit;
 
 use super::{
@@ -20,7 +20,7 @@ use super::{
     export::{FORMAT, Header, blob_path},
     service::{MAX_APPEND_ATTEMPTS, too_many_conflicts},
 };
-use crate::{access::Caller, problems::interrupted};
+use crate::{access::Caller, problems::interrupted, settings::SettingsService};
 
 const USE_A_FRESH_CLUSTER: &str = "Import into a fresh cluster.";
 
@@ -37,11 +37,13 @@ pub(crate) struct Imported {
     pub skills: usize,
     pub events: usize,
     pub new_events: usize,
+    pub new_setting_changes: usize,
 }
 
 struct Index {
     events: Vec<Event>,
     learned: BTreeMap<Name, Vec<LearnedExample>>,
+    settings: Vec<SettingChange>,
     /// The blobs that have not arrived yet, by path.
     missing: HashMap<String, FileRef>,
 }
@@ -59,6 +61,7 @@ impl<'a> Import<'a> {
         let Some(index) = &mut self.index else {
             let index = if path == EXPORT_INDEX { Index::parse(&content)? } else { return Err(no_index()) };
             self.authorise(&index).await?;
+            SettingsService(&self.registry.store).not_yet_imported(&index.settings).await?;
             self.index = Some(index);
             return Ok(());
         };
@@ -73,10 +76,12 @@ impl<'a> Import<'a> {
 
     /// Stores the events. They go last, so that no event names a missing file.
     pub async fn finish(self) -> Result<Imported, Problem> {
-        let Index { events, learned, missing } = self.index.ok_or_else(no_index)?;
+        let Index { events, learned, settings, missing } = self.index.ok_or_else(no_index)?;
         if let Some(path) = missing.keys().next() {
             return Err(damaged(format!("it lacks {path}")));
         }
+        // Settings go before skills, so that no skill is live without them.
+        let new_setting_changes = SettingsService(&self.registry.store).import(&settings).await?;
         let new_events = append_new(self.registry, &events).await?;
         let routing = &self.registry.routing;
         for (skill, examples) in learned {
@@ -85,7 +90,7 @@ impl<'a> Import<'a> {
         routing.embed_changes().await;
         let published = events.iter().filter(|event| matches!(event.change, Change::Published(_)));
         let skills = published.map(|event| event.change.skill()).unique().count();
-        Ok(Imported { skills, events: events.len(), new_events })
+        Ok(Imported { skills, events: events.len(), new_events, new_setting_changes })
     }
 
     /// Requires the caller to be allowed to change each skill that the import would change.
@@ -120,7 +125,7 @@ impl Index {
             return Err(damaged(format!("it has {} of its {} events", events.len(), header.events)));
         }
         let missing = events.iter().flat_map(Event::files).map(|file| (blob_path(file), file)).collect();
-        Ok(Self { events, learned: header.learned, missing })
+        Ok(Self { events, learned: header.learned, settings: header.settings, missing })
     }
 }
 

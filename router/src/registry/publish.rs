@@ -7,7 +7,7 @@ use skillet_isolate::skills as isolated;
 use skillet_registry::{
     Actor, Change, ChangeOutcome, Commit, Gate, GateResult, History, Overrides, Rollout, Source, is_published,
 };
-use skillet_skill::{Code, Problem, Retry, cases::CASES_FILE};
+use skillet_skill::{Code, Problem, Retry, SettingName, cases::CASES_FILE};
 
 use super::{
     ChangeOptions, Registry, Submission,
@@ -20,6 +20,7 @@ use super::{
 use crate::{
     access::{Caller, SkillScope},
     problems::check_id,
+    settings::SettingsService,
 };
 
 pub(crate) struct PublishOptions {
@@ -36,6 +37,8 @@ pub(crate) struct Published {
     pub refusal: Option<Problem>,
     pub gates: Vec<GateResult>,
     pub overrides: Overrides,
+    /// The settings that the skill needs, and that have no value.
+    pub missing_settings: Vec<SettingName>,
     /// The skill's history afterwards.
     pub history: Arc<History>,
 }
@@ -55,6 +58,10 @@ impl Registry {
         let Basis { history, end } = self.basis(Some(&package.manifest.name)).await?;
         let candidate = Candidate::new(&self.catalogue, by, Submission { package, cases, commit }).await?;
         let pin = candidate.pin.clone();
+        let needed = candidate.settings();
+        let values = SettingsService(&self.store).values(&needed).await?;
+        let missing_settings =
+            needed.into_iter().filter(|name| !values.contains_key(*name)).cloned().collect();
         let skips_gates = overrides.covers(Gate::ALL);
         let context =
             PublishContext { registry: self, candidate: &candidate, history: &history, scope: &by.scope };
@@ -92,6 +99,7 @@ impl Registry {
             pin,
             gates,
             overrides,
+            missing_settings,
         })
     }
 

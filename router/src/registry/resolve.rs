@@ -6,7 +6,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use skillet_engine::Pin;
 use skillet_registry::{PublishedVersion, Requester, Source, mask_hidden, safeguards, unknown_skill};
-use skillet_skill::{Code, Manifest, Name, Plan, Problem, Retry, SkillRef, text::clip};
+use skillet_skill::{Code, Confirmations, Manifest, Name, Plan, Problem, Retry, SkillRef, text::clip};
 
 use super::Catalogue;
 use crate::access::SkillScope;
@@ -19,6 +19,8 @@ pub struct LinkedSkill {
     pub plan: Plan,
     /// The pin of each called skill, by the reference that names it.
     pub skills: BTreeMap<SkillRef, Pin>,
+    /// What these skills ask for, and their live versions too.
+    pub confirmations: Confirmations,
 }
 
 impl Catalogue {
@@ -50,8 +52,9 @@ impl Catalogue {
     ) -> Result<LinkedSkill, Problem> {
         // Whoever may call a skill may have it call others, so the caller's scope does not apply.
         let (plan, skills) = self.plan(self.manifest(version).await?, requester, &SkillScope::All).await?;
-        let confirm = safeguards::required_confirmation(self, &plan).await?;
-        Ok(LinkedSkill { pin: Pin { effects: plan.effects(), confirm, ..version.pin.clone() }, plan, skills })
+        let confirmations = safeguards::required_confirmations(self, &plan).await?;
+        let pin = Pin { effects: plan.effects(), confirm: confirmations.always.by, ..version.pin.clone() };
+        Ok(LinkedSkill { pin, plan, skills, confirmations })
     }
 
     /// Returns the pin that a call from `requester` would get. A skill that no longer links is shown with what it

@@ -287,6 +287,8 @@ async fn store_calls(registry: &Registry, skill: &str, ending: Ending) {
             session_id: None,
             once: Default::default(),
             subject: None,
+            settings: Default::default(),
+            conditions: Default::default(),
             target: Target::Skill(pin.name.to_string()),
             route_id: None,
             fingerprint: Digest::of(b""),

@@ -1,5 +1,6 @@
 //! Runs a skill's test cases, for `skillet test` and for the package check before a publish.
 
+mod confirmation;
 mod fixtures;
 mod mcp;
 mod package_check;

@@ -68,7 +68,12 @@ async fn check(
 
     let cases = cases::parse(&blobs.get_for_check(cases).await?)?;
     let skills = packages.link(package.into(), skills, Wait::UntilLoaded).await?;
-    let runner = CaseRunner { capabilities, skills, real_tokens: Default::default() };
+    let runner = CaseRunner {
+        capabilities,
+        skills,
+        real_tokens: Default::default(),
+        default_settings: Default::default(),
+    };
     let _permit = suites.acquire().await;
     if timeout(SUITE_TIMEOUT, run_suite(&runner, &cases, &mut report)).await.is_err() {
         report.failed_cases.push(format!("the cases took over {SUITE_TIMEOUT:?} in all, and were stopped"));

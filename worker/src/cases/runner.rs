@@ -8,14 +8,14 @@ use serde_json::Value;
 use skillet_engine::{AttemptOutcome, Ending, Host, InvocationId, Progress};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
-    Grant, JsonText, Package, Plan, State, UserToken, UserTokens,
+    Confirmations, Demand, Grant, JsonText, Package, Plan, Settings, State, UserToken, UserTokens,
     arguments::RawArguments,
     cases::{Case, Observed},
     template::Scope,
 };
 use tokio::time::Instant;
 
-use super::fixtures::Fixtures;
+use super::{confirmation, fixtures::Fixtures};
 use crate::{
     executors::{AttemptContext, Capabilities, LoadedPackage, LoadedPlan, MemoryJournal, MeteredAttempt},
     store::time_between,
@@ -32,6 +32,8 @@ pub struct CaseRunner {
     pub(super) skills: LoadedPlan,
     /// The end user's tokens for the cases that are marked `real`.
     pub real_tokens: UserTokens,
+    /// The values of the settings that a case does not give.
+    pub default_settings: Settings,
 }
 
 struct CaseRun {
@@ -40,8 +42,17 @@ struct CaseRun {
     whole_output: Option<JsonText>,
     progress: Progress,
     logs: String,
-    /// Whether the call failed where a worker would have opened a ticket.
-    needs_human: bool,
+    /// Set if the run stopped where the call would have waited for a person.
+    waiting: Option<State>,
+    /// The confirmations that were asked for, taken together.
+    asked: Demand,
+}
+
+impl CaseRun {
+    fn unconfirmed(asked: Demand, progress: Progress, logs: String) -> Self {
+        let waiting = Some(State::NeedsConfirmation);
+        Self { ending: Ending::Cancelled, whole_output: None, progress, logs, waiting, asked }
+    }
 }
 
 impl CaseRunner {
@@ -59,7 +70,7 @@ impl CaseRunner {
                 LoadedPackage::load(&capabilities.sandbox, manifest, &package.reference(), read).await?;
             skills.packages.push(loaded.into());
         }
-        Ok(Self { capabilities, skills, real_tokens: UserTokens::new() })
+        Ok(Self { capabilities, skills, real_tokens: UserTokens::new(), default_settings: Settings::new() })
     }
 
     pub fn plan(&self) -> &Plan {
@@ -86,6 +97,10 @@ impl CaseRunner {
             Ok(arguments) => arguments.json,
             Err(problem) => return Ok(Observed::without_a_run(State::Rejected, Some(problem))),
         };
+        let settings = match confirmation::settings(plan, case, &self.default_settings) {
+            Ok(settings) => settings,
+            Err(problem) => return Ok(Observed::without_a_run(State::Rejected, Some(problem))),
+        };
         let fixtures = if case.real { None } else { Some(Fixtures::build(plan, case.given()).await?) };
         let tokens = if case.real { self.real_tokens.clone() } else { given_tokens(plan, case)? };
         // A real case needs a new idempotency key, or its server would take each run for a repeat of the first.
@@ -95,12 +110,13 @@ impl CaseRunner {
         let started_at = Timestamp::now();
         let subject = case.given().subject.or_else(|| plan.needs_subject().then(|| DEFAULT_SUBJECT.into()));
         let context = AttemptContext {
-            globals: Scope::of_call(subject.as_deref()),
+            globals: Scope::of_call(subject.as_deref()).with_settings(&settings),
+            conditions: Confirmations::of(plan).conditions,
             fixtures: fixtures.as_ref(),
             tokens: Some(&tokens),
             ..AttemptContext::new(&self.capabilities, &self.skills, &id)
         };
-        let run = run_to_end(context, &arguments).await?;
+        let run = run_to_end(context, &arguments, confirmation::stops_when_asked(case)).await?;
 
         let mock_log = fixtures.as_ref().map(|fixtures| fixtures.mocks.log()).unwrap_or_default();
         let time = started.elapsed() + mock_log.skipped;
@@ -110,7 +126,8 @@ impl CaseRunner {
         let first_fault = mock_log.first_fault.or(first_fallback).filter(|_| ending.state().has_a_result());
         let output = run.whole_output.as_ref().or(ending.output().map(|output| &output.json));
         Ok(Observed {
-            state: if run.needs_human { State::AwaitingHuman } else { ending.state() },
+            state: run.waiting.unwrap_or(ending.state()),
+            asked: run.asked,
             input: arguments.to_value().into(),
             output: output.map(|json| json.to_value()).unwrap_or_default().into(),
             summary: match ending {
@@ -142,10 +159,19 @@ fn given_tokens(plan: &Plan, case: &Case) -> anyhow::Result<UserTokens> {
 }
 
 /// Runs attempts until the call ends. With fixtures, the pauses before retries and verifications are skipped and only counted.
-async fn run_to_end(mut context: AttemptContext<'_>, arguments: &JsonText) -> anyhow::Result<CaseRun> {
+async fn run_to_end(
+    mut context: AttemptContext<'_>,
+    arguments: &JsonText,
+    stops_when_asked: bool,
+) -> anyhow::Result<CaseRun> {
     let journal = Arc::new(MemoryJournal { blobs: Some(Default::default()), ..Default::default() });
     context.write_log = Some(journal.clone());
     let mut so_far = Progress::default();
+    let asked = confirmation::demand_at_start(&context.skills.plan, &context.globals, arguments).await;
+    let mut asked = asked.map_err(|failure| failure.problem)?;
+    if stops_when_asked && !asked.is_none() {
+        return Ok(CaseRun::unconfirmed(asked, so_far, String::new()));
+    }
     loop {
         let attempt = context.run(arguments, &*journal, so_far).await;
         let MeteredAttempt { outcome, progress, meter } = attempt.ok().context("the run was interrupted")?;
@@ -156,12 +182,23 @@ async fn run_to_end(mut context: AttemptContext<'_>, arguments: &JsonText) -> an
             _ => None,
         };
         let outcome = half_done.map_or(outcome, AttemptOutcome::NeedsHuman);
-        let needs_human = matches!(outcome, AttemptOutcome::NeedsHuman(_));
+        let waiting = matches!(outcome, AttemptOutcome::NeedsHuman(_)).then_some(State::AwaitingHuman);
         let (ending, whole_output) = match outcome {
             AttemptOutcome::Ended { ending, whole_output } => (*ending, whole_output),
             AttemptOutcome::NeedsHuman(cause) => {
                 let message = format!("{} With a server, this would open a ticket.", cause.message);
                 (Ending::Failed(cause.saying(message)), None)
+            }
+            AttemptOutcome::NeedsConfirmation(request) => {
+                let (demand, step) = *request;
+                asked = if demand.by > asked.by { demand } else { asked };
+                if stops_when_asked {
+                    return Ok(CaseRun::unconfirmed(asked, progress, meter.logs));
+                }
+                context.number += 1;
+                so_far = progress;
+                so_far.confirm(&step);
+                continue;
             }
             AttemptOutcome::RetryAt(due) => {
                 let pause = time_between(context.now(), due);
@@ -174,6 +211,6 @@ async fn run_to_end(mut context: AttemptContext<'_>, arguments: &JsonText) -> an
                 continue;
             }
         };
-        return Ok(CaseRun { ending, whole_output, progress, logs: meter.logs, needs_human });
+        return Ok(CaseRun { ending, whole_output, progress, logs: meter.logs, waiting, asked });
     }
 }

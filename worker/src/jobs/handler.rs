@@ -143,6 +143,12 @@ impl JobHandler {
                 let stored = claimed.update(pause).await?;
                 return Ok(QueueReply::after_write(stored.as_ref(), time_between(self.store.now(), due)));
             }
+            AttemptOutcome::NeedsConfirmation(asked) => {
+                let (demand, step) = &*asked;
+                claimed
+                    .update(|record, claim| record.ask(claim, &progress, demand, step, self.store.now()))
+                    .await?
+            }
             AttemptOutcome::NeedsHuman(cause) => {
                 tracing::warn!(invocation = %call.id, %skill, code = cause.code.built_in_name(), "opening a ticket");
                 let escalate = |record: &Record, claim: &Claim| {

@@ -79,6 +79,7 @@ impl AttemptRunner {
         let tokens = CallTokens { claimed: &claimed, keyring: &self.keyring, admitted: &prepared.tokens };
         let context = AttemptContext {
             globals: call.scope(),
+            conditions: call.conditions.clone(),
             tokens: Some(&tokens),
             number: record.attempts,
             record: Some(&record),

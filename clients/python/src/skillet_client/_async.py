@@ -8,7 +8,7 @@ import grpc.aio
 
 from ._exchanges import Arguments, Credentials, Exchange, T
 from ._large import TOOL
-from ._providers import Provider, ToolCall, asks_the_caller
+from ._providers import Provider, ToolCall, asked_of_the_caller
 from ._settings import Connected
 from ._types import Invocation, Routing, Selection, Skill
 from ._wire import Rpc
@@ -44,12 +44,12 @@ class AsyncClient(Connected):
         if asked.name == TOOL.name:
             return await self._do(self._exchanges.answer_selection(asked))
         call = await self._do(self._exchanges.passing(credentials).run(asked, request_id, turn, wait))
-        if confirm and asks_the_caller(call):
+        while confirm and (number := asked_of_the_caller(call)):
             reply = confirm(call)
-            agreed = (await reply if inspect.isawaitable(reply) else reply) is True
-            call = await (
-                self.confirm(call.request_id, wait=wait) if agreed else self.cancel(call.request_id)
-            )
+            if (await reply if inspect.isawaitable(reply) else reply) is not True:
+                call = await self.cancel(call.request_id)
+                break
+            call = await self.confirm(call.request_id, number=number, wait=wait)
         return await self._do(self._exchanges.answer(asked, call))
 
     async def route(self, query: str, *, limit: int = 5, domains: Sequence[str] = ()) -> Routing:
@@ -72,11 +72,13 @@ class AsyncClient(Connected):
     async def get(self, request_id: str, *, wait: float = 0) -> Invocation:
         return await self._do(self._exchanges.get(request_id, wait))
 
-    async def confirm(self, request_id: str, *, wait: float = 60) -> Invocation:
-        return await self._do(self._exchanges.confirm(request_id, wait))
+    async def confirm(
+        self, request_id: str, *, number: int = 1, reason: str = "", wait: float = 60
+    ) -> Invocation:
+        return await self._do(self._exchanges.confirm(request_id, number, reason, wait))
 
-    async def cancel(self, request_id: str) -> Invocation:
-        return await self._do(self._exchanges.cancel(request_id))
+    async def cancel(self, request_id: str, *, reason: str = "") -> Invocation:
+        return await self._do(self._exchanges.cancel(request_id, reason))
 
     async def read_output(self, request_id: str) -> Any:
         return await self._do(self._exchanges.read_output(request_id))

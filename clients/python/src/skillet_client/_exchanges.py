@@ -74,11 +74,12 @@ class Exchanges:
     def get(self, request_id: str, wait: float) -> Exchange[Invocation]:
         return self._follow("GetInvocation", {"request_id": request_id}, wait)
 
-    def confirm(self, request_id: str, wait: float) -> Exchange[Invocation]:
-        return self._follow("Confirm", {"request_id": request_id}, wait)
+    def confirm(self, request_id: str, number: int, reason: str, wait: float) -> Exchange[Invocation]:
+        return self._follow("Confirm", {"request_id": request_id, "number": number, "reason": reason}, wait)
 
-    def cancel(self, request_id: str) -> Exchange[Invocation]:
-        return _wire.invocation((yield from self._ask("Cancel", {"request_id": request_id})))
+    def cancel(self, request_id: str, reason: str) -> Exchange[Invocation]:
+        fields = {"request_id": request_id, "reason": reason}
+        return _wire.invocation((yield from self._ask("Cancel", fields)))
 
     def read_output(self, request_id: str) -> Exchange[Any]:
         pages, offset = [], 0

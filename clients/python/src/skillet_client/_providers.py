@@ -83,8 +83,9 @@ class ToolCall:
         return {"type": "tool_result", "tool_use_id": self.id, "content": text, "is_error": failed}
 
 
-def asks_the_caller(call: Invocation) -> bool:
-    return call.confirmation is not None and call.confirmation.by == "caller"
+def asked_of_the_caller(call: Invocation) -> int | None:
+    """Returns the number of the confirmation that the call waits for, if it is the caller's to give."""
+    return call.confirmation.number if call.confirmation and call.confirmation.by == "caller" else None
 
 
 def _text(call: Invocation, output: str) -> str:

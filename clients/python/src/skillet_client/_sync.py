@@ -6,7 +6,7 @@ import grpc
 
 from ._exchanges import Arguments, Credentials, Exchange, T
 from ._large import TOOL
-from ._providers import Provider, ToolCall, asks_the_caller
+from ._providers import Provider, ToolCall, asked_of_the_caller
 from ._settings import Connected
 from ._types import Invocation, Routing, Selection, Skill
 from ._wire import Rpc
@@ -52,9 +52,11 @@ class Client(Connected):
         if asked.name == TOOL.name:
             return self._do(self._exchanges.answer_selection(asked))
         call = self._do(self._exchanges.passing(credentials).run(asked, request_id, turn, wait))
-        if confirm and asks_the_caller(call):
-            agreed = confirm(call) is True
-            call = self.confirm(call.request_id, wait=wait) if agreed else self.cancel(call.request_id)
+        while confirm and (number := asked_of_the_caller(call)):
+            if confirm(call) is not True:
+                call = self.cancel(call.request_id)
+                break
+            call = self.confirm(call.request_id, number=number, wait=wait)
         return self._do(self._exchanges.answer(asked, call))
 
     def route(self, query: str, *, limit: int = 5, domains: Sequence[str] = ()) -> Routing:
@@ -78,12 +80,15 @@ class Client(Connected):
     def get(self, request_id: str, *, wait: float = 0) -> Invocation:
         return self._do(self._exchanges.get(request_id, wait))
 
-    def confirm(self, request_id: str, *, wait: float = 60) -> Invocation:
-        """Lets a waiting call run. This stands for a person's consent, so never offer it to a model."""
-        return self._do(self._exchanges.confirm(request_id, wait))
+    def confirm(self, request_id: str, *, number: int = 1, reason: str = "", wait: float = 60) -> Invocation:
+        """Lets a waiting call run. This stands for a person's consent, so never offer it to a model.
 
-    def cancel(self, request_id: str) -> Invocation:
-        return self._do(self._exchanges.cancel(request_id))
+        `number` is that of the `Confirmation` which the person saw, since a composite call can have several.
+        """
+        return self._do(self._exchanges.confirm(request_id, number, reason, wait))
+
+    def cancel(self, request_id: str, *, reason: str = "") -> Invocation:
+        return self._do(self._exchanges.cancel(request_id, reason))
 
     def read_output(self, request_id: str) -> Any:
         """Returns the whole of an output that came back shortened."""

@@ -1,6 +1,6 @@
 """The client's result types. States, decisions and codes are strings, since routers may add new ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -45,6 +45,8 @@ class Skill:
     has_instructions: bool = False
     credentials: tuple[str, ...] = ()
     """The names of the end user's tokens that each call must pass."""
+    may_need_confirmation_by: tuple[str, ...] = ()
+    """Who may be asked beyond `confirm`, depending on the arguments. `describe` includes called skills."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +80,27 @@ class Confirmation:
     arguments_json: str
     """The arguments, exactly as they will run."""
     expires_at: datetime
+    number: int = 1
+    """Counts the call's requests for confirmation. Pass it to `confirm`."""
+    skill: str = ""
+    """The skill that gets the arguments: the call's own, or the one that `step` calls."""
+    version: str = ""
+    step: str = ""
+    """The step at which the call has paused. It is empty if the call has not started."""
+    why: str = ""
+    """What the skill's `confirm.when` found."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Intervention:
+    """Something that a person did to a call."""
+
+    action: str
+    """`confirm`, `decline`, `cancel`, or how a ticket was resolved."""
+    by: str
+    at: datetime
+    step: str
+    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +160,10 @@ class Invocation:
     subject: str | None = None
     """The end user for whom the call was made."""
     already_done: AlreadyDone | None = None
+    settings: dict[str, Any] = field(default_factory=dict, hash=False)
+    """The values that the call's settings had when it was accepted."""
+    interventions: tuple[Intervention, ...] = ()
+    """What people did to the call, oldest first."""
 
     @property
     def ok(self) -> bool:

@@ -10,11 +10,13 @@ import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.rpc import error_details_pb2, status_pb2
 
+from . import _json
 from ._types import (
     AlreadyDone,
     Candidate,
     Confirmation,
     Cut,
+    Intervention,
     Invocation,
     Problem,
     Repair,
@@ -95,6 +97,7 @@ def skill(sent: Any) -> Skill:
         confirm=sent.confirm,
         has_instructions=sent.has_instructions,
         credentials=tuple(sent.credentials),
+        may_need_confirmation_by=tuple(sorted({it.by for it in sent.confirm_conditions})),
     )
 
 
@@ -115,7 +118,15 @@ def invocation(sent: Any) -> Invocation:
     cause, asked = sent.problem, sent.confirmation
     problem = Problem(code=cause.code, message=cause.message, fix=cause.fix, retry=_word(cause, "retry"))
     confirmation = Confirmation(
-        by=asked.by, arguments_json=asked.arguments_json, expires_at=asked.expires_at.ToDatetime(UTC)
+        by=asked.by,
+        arguments_json=asked.arguments_json,
+        expires_at=asked.expires_at.ToDatetime(UTC),
+        # An older router numbers none, and has only one.
+        number=asked.number or 1,
+        skill=asked.skill,
+        version=asked.version,
+        step=asked.step,
+        why=asked.why,
     )
     return Invocation(
         invocation_id=sent.invocation_id,
@@ -135,6 +146,11 @@ def invocation(sent: Any) -> Invocation:
         ticket_id=sent.ticket_id,
         subject=sent.subject or None,
         already_done=_already_done(sent) if sent.HasField("already_done") else None,
+        settings=_json.loads(sent.settings_json or "{}"),
+        interventions=tuple(
+            Intervention(action=it.action, by=it.by, at=it.at.ToDatetime(UTC), step=it.step, reason=it.reason)
+            for it in sent.interventions
+        ),
     )
 
 

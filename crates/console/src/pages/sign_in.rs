@@ -12,6 +12,7 @@ use axum_extra::extract::{
 };
 use serde::Deserialize;
 use skillet_proto::{SessionId, v1::ListSkillsRequest};
+use tonic::Code;
 use url::{Host, Url};
 
 use crate::{
@@ -43,8 +44,11 @@ pub async fn sign_in(
     let token = form.token.trim();
     let visitor = Visitor::new(console.client.clone().with_token(token), true, &form.return_to);
     let opened = async {
-        // Every role may list skills, so this request only checks the token.
-        visitor.send(ListSkillsRequest { page_size: 1, ..Default::default() }).await?;
+        // This request only checks the token. A caller whose role may not list skills has still been recognised.
+        let listed = visitor.send(ListSkillsRequest { page_size: 1, ..Default::default() }).await;
+        if let Some(status) = listed.err().filter(|status| status.code() != Code::PermissionDenied) {
+            return Err(status);
+        }
         console.sessions.open(token).await
     };
     let SessionId(session) = match opened.await {

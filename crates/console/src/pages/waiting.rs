@@ -63,9 +63,9 @@ fn content(of_tickets: &ListTicketsResponse, of_confirmations: &ListTicketsRespo
                 tr { th { "Skill" } th { "Caller" } th { "Asked" } th { "Expires" } }
                 @for call in confirmations {
                     tr {
-                        td { (call_link(call)) }
+                        td { (call_link(call)) @if let Some(asked) = call.confirmation.as_ref().filter(|it| !it.step.is_empty()) { ", step " (asked.step) } }
                         td { (caller(call)) }
-                        td { (time(call.accepted_at)) }
+                        td { (time(call.confirmation.as_ref().and_then(|asked| asked.asked_at))) }
                         td { (time(call.confirmation.as_ref().and_then(|asked| asked.expires_at))) }
                     }
                 }

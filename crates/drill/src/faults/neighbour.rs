@@ -157,8 +157,10 @@ impl Neighbour<'_> {
     async fn cancel_all(&self, timeout: Duration) -> anyhow::Result<()> {
         let as_neighbour = Deployment::new(vec![self.client.clone()], None, timeout);
         let cancel = async |request_id: String| {
-            let request =
-                v1::CancelRequest { id: Some(v1::cancel_request::Id::RequestId(request_id)), subject: None };
+            let request = v1::CancelRequest {
+                id: Some(v1::cancel_request::Id::RequestId(request_id)),
+                ..Default::default()
+            };
             ignoring(Code::INVOCATION_NOT_FOUND, as_neighbour.failover(request, timeout).await).map(drop)
         };
         let open = std::mem::take(&mut self.progress.lock().open);

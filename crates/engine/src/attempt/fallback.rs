@@ -3,7 +3,7 @@
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 use skillet_skill::{
-    Effects, Failure, FailureKind, JsonText,
+    Effects, Failure, FailureKind, JsonText, Manifest,
     manifest::{Degrade, Execution, StepType},
     output::Output,
 };
@@ -85,7 +85,7 @@ impl Interpreter<'_> {
                 progress.chains.insert(at.path.clone(), FallbackState::Degrading { index, cause: stored });
                 progress.record_fallback(FallbackKind::Degrade, &position.path, &cause.problem, self.now());
             }
-            match self.run_degrade(degrade, arguments, position).await {
+            match self.run_degrade(skill, degrade, arguments, position).await {
                 Ok(Produced { output, degraded: inner }) => {
                     let target = &degrade.action.name;
                     let message = degrade.message.clone().unwrap_or_else(|| {
@@ -113,6 +113,7 @@ impl Interpreter<'_> {
 
     async fn run_degrade(
         &self,
+        failed: &Manifest,
         degrade: &Degrade,
         arguments: &JsonText,
         mut at: Position,
@@ -123,7 +124,8 @@ impl Interpreter<'_> {
         let call = async {
             let mut given = arguments.to_value();
             if let Some(config) = &degrade.arguments {
-                let scope = self.attempt.globals.clone().with("input", given.into());
+                let scope =
+                    self.attempt.globals.keeping_settings(&failed.settings).with("input", given.into());
                 given = self.attempt.host.fill(&scope, config).await?;
             } else if let (Value::Object(given), Some(declared)) = (&mut given, target.parameters()) {
                 given.retain(|name, _| declared.contains_key(name));

@@ -6,7 +6,7 @@ use futures::lock::Mutex;
 use jiff::Timestamp;
 use serde_json::Value;
 use skillet_skill::{
-    Digest, FailureKind, JsonText, Manifest, Plan, Problem, limits,
+    Conditions, Demand, Digest, FailureKind, JsonText, Manifest, Plan, Problem, limits,
     manifest::{Step, Verify},
     template::Scope,
 };
@@ -15,7 +15,7 @@ use super::{
     host::{Host, Interrupted, Journal, OutputsByStep},
     stop::{Produced, Stop},
 };
-use crate::{Degraded, Ending, InvocationId, Progress, progress::child_path};
+use crate::{Degraded, Ending, InvocationId, Progress, StepCall, progress::child_path};
 
 pub struct Attempt<'a> {
     pub id: &'a InvocationId,
@@ -23,6 +23,8 @@ pub struct Attempt<'a> {
     pub arguments: &'a JsonText,
     /// The values that every template of the call can read, in the skills that it calls too.
     pub globals: &'a Scope,
+    /// The conditions under which a called skill waits for confirmation.
+    pub conditions: &'a Conditions,
     /// The first attempt is number 1.
     pub number: u32,
     /// The call's deadline. No retry is scheduled after it.
@@ -48,6 +50,8 @@ pub enum AttemptOutcome {
     RetryAt(Timestamp),
     /// The call needs a ticket, with this cause.
     NeedsHuman(Problem),
+    /// The step has not started, and must be confirmed first.
+    NeedsConfirmation(Box<(Demand, StepCall)>),
 }
 
 pub(super) struct Interpreter<'a> {
@@ -145,6 +149,7 @@ impl Attempt<'_> {
             }
             Err(Stop::Failed(failure)) => Ending::Failed(failure.problem).into(),
             Err(Stop::NeedsHuman(cause)) => AttemptOutcome::NeedsHuman(cause),
+            Err(Stop::NeedsConfirmation(asked)) => AttemptOutcome::NeedsConfirmation(asked),
             Err(Stop::Interrupted) => return Err(Interrupted),
         };
         Ok(AttemptReport { outcome, progress: this.progress.into_inner() })
@@ -179,7 +184,7 @@ impl Interpreter<'_> {
     /// The values that a template at this position can read.
     pub fn scope(&self, frame: &Frame, outputs: &OutputsByStep, at: &Position) -> Scope {
         let key = Value::from(self.idempotency_key(at.key_path())).into();
-        let globals = self.attempt.globals.clone();
+        let globals = self.attempt.globals.keeping_settings(&frame.run.skill.settings);
         globals.with("input", frame.input.clone()).with("idempotency_key", key).with_steps(outputs)
     }
 }

@@ -3,6 +3,7 @@
 //! This module owns control flow only: series, parallel groups, choices, calls of other skills, fallback chains and
 //! the markers of irreversible work. Every other step goes to the [`Host`], which alone knows that step's config.
 
+mod confirm;
 mod fallback;
 mod host;
 mod interpreter;

@@ -54,7 +54,7 @@ impl Interpreter<'_> {
         let result = work.instrument(span.clone()).await;
         let code = match &result {
             _ if span.is_disabled() => None,
-            Ok(_) | Err(Stop::Interrupted) => None,
+            Ok(_) | Err(Stop::Interrupted | Stop::NeedsConfirmation(_)) => None,
             Err(Stop::Failed(failure)) => Some(failure.problem.code.clone()),
             Err(Stop::NeedsHuman(cause)) => Some(cause.code.clone()),
             Err(Stop::RetryAt(_)) => {

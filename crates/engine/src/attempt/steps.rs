@@ -61,6 +61,7 @@ impl Interpreter<'_> {
         };
         let checked = self.attempt.host.check_arguments(skill, arguments).await;
         let arguments = checked.map_err(|problem| Failure::new(FailureKind::InvalidInput, problem))?;
+        self.require_confirmation(skill, &arguments, at).await?;
         self.run_skill(SkillRun { skill, arguments: &arguments, at }).await
     }
 

@@ -1,10 +1,10 @@
 //! How a part of a call ends: with an output, or with a reason to stop that passes up through the steps around it.
 
 use jiff::Timestamp;
-use skillet_skill::{Code, Failure, FailureKind, Problem, manifest::Step};
+use skillet_skill::{Code, Demand, Failure, FailureKind, Problem, manifest::Step};
 
 use super::host::Interrupted;
-use crate::{Degraded, Progress, StepState};
+use crate::{Degraded, Progress, StepCall, StepState};
 
 pub(super) type StepResult<T> = Result<Produced<T>, Stop>;
 
@@ -17,6 +17,7 @@ pub(super) struct Produced<T> {
 /// Why a part of the call gave no output.
 #[derive(derive_more::From)]
 pub(super) enum Stop {
+    NeedsConfirmation(Box<(Demand, StepCall)>),
     RetryAt(Timestamp),
     #[from]
     Failed(Failure),
@@ -28,10 +29,12 @@ impl Stop {
     /// Chooses which stop a parallel group reports when two of its branches have stopped.
     pub fn more_severe(self, other: Self) -> Self {
         let severity = |stop: &Self| match stop {
-            Self::RetryAt(_) => 0,
-            Self::Failed(_) => 1,
-            Self::NeedsHuman(cause) => 2 + u8::from(cause.code == Code::OUTCOME_UNKNOWN),
-            Self::Interrupted => 4,
+            // A person is asked only once the other branches have gone as far as they can.
+            Self::NeedsConfirmation(_) => 0,
+            Self::RetryAt(_) => 1,
+            Self::Failed(_) => 2,
+            Self::NeedsHuman(cause) => 3 + u8::from(cause.code == Code::OUTCOME_UNKNOWN),
+            Self::Interrupted => 5,
         };
         match (self, other) {
             (Self::RetryAt(one), Self::RetryAt(other)) => Self::RetryAt(one.min(other)),
@@ -68,7 +71,8 @@ impl Progress {
             Err(Stop::Failed(Failure { problem, .. }) | Stop::NeedsHuman(problem)) => {
                 StepState::Failed(problem.brief())
             }
-            Err(Stop::RetryAt(_) | Stop::Interrupted) => return,
+            Err(Stop::NeedsConfirmation(asked)) if asked.1.path == path => return self.take_back_start(path),
+            Err(Stop::NeedsConfirmation(_) | Stop::RetryAt(_) | Stop::Interrupted) => return,
         };
         self.set_state(path, state, now);
     }

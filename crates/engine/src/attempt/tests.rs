@@ -220,6 +220,7 @@ fn simulate(plan: &Plan, seed: u64, forgets_markers: bool) -> Result<&'static st
         let attempt = Attempt {
             id: &call.id,
             globals: &call.scope(),
+            conditions: &call.conditions,
             plan,
             arguments: &call.arguments,
             number,
@@ -295,6 +296,7 @@ fn nothing_is_paid_when_a_step_that_must_follow_is_known_to_fail() {
             let attempt = Attempt {
                 id: &call.id,
                 globals: &call.scope(),
+                conditions: &call.conditions,
                 plan: &plan,
                 arguments: &JsonText::new(&serde_json::json!({"mail": mail})),
                 number: 1,

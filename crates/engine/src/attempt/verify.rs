@@ -145,6 +145,9 @@ impl Interpreter<'_> {
                 }
             }
             Err(Stop::NeedsHuman(cause)) => failed(cause),
+            Err(Stop::NeedsConfirmation(_)) => {
+                Verdict::Unknown(format!("`{name}` gave no answer, because that would need confirmation."))
+            }
             Err(stop) => return Err(stop),
         })
     }
@@ -166,6 +169,7 @@ impl Interpreter<'_> {
         };
         let call = async {
             let arguments = &JsonText::new(&self.read_output(&verification.arguments).await?);
+            self.require_confirmation(skill, arguments, at).await?;
             self.run_skill(SkillRun { skill, arguments, at }).await
         };
         let result = call.await;

@@ -6,7 +6,7 @@ use skillet_skill::{Effects, JsonText, Retry};
 
 use crate::{
     progress::Marker,
-    tests::{at, keyed, resolution, the_key},
+    tests::{at, keyed, resolution, signed, the_key},
     *,
 };
 
@@ -42,7 +42,7 @@ fn the_stored_formats_are_read_and_written_unchanged() {
     }
     check::<KeyRecord>(include_str!("../../formats/key-1.json"));
     check::<Record>(include_str!("../../formats/record-2-once.json"));
-    assert_eq!(keyed("a").cancel("ann", at(1)).unwrap().format, 2);
+    assert_eq!(keyed("a").cancel(signed("ann", at(1))).unwrap().format, 2);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_step_that_a_person_did_by_hand_keeps_the_key_over_it() {
     assert_eq!(waiting.hold_on(&the_key()).unwrap().state, HoldState::Waiting);
     let output = StepOutput::of(&JsonText::new(&true));
     let given = TicketDecision::StepDone { path: "pay".into(), output, effects: Effects::Idempotent };
-    let ended = resolved(&waiting, given).cancel("ann", at(6)).unwrap();
+    let ended = resolved(&waiting, given).cancel(signed("ann", at(6))).unwrap();
     assert_eq!(ended.hold_on(&the_key()).unwrap().state, HoldState::PartlyDone);
 }
 

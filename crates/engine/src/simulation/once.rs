@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use super::{Actor, Checked, World, ensure};
 use crate::{
-    tests::{at, keyed, resolution, the_key},
+    tests::{at, keyed, resolution, signed, the_key},
     *,
 };
 
@@ -204,7 +204,7 @@ impl Race {
         self.now += 11;
         let now = at(self.now);
         for call in 0..CALLS {
-            self.calls[call].write(|record| record.cancel("someone", now))?;
+            self.calls[call].write(|record| record.cancel(signed("someone", now)))?;
             self.fail_ticket(call)?;
             if self.bug != Some(Bug::NoSettling) {
                 self.begin(call, Purpose::Settle);

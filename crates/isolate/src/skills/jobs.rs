@@ -91,6 +91,10 @@ jobs! {
             output::conform(&Schema::new(schema), &value)
         }
 
+        fn HoldsForRequest(scope: Scope, condition: String) -> Evaluated {
+            bounded(scope.holds(&condition))
+        }
+
         fn Select(whole: String, path: String, offset: u64, budget: usize) -> Result<Selection, Problem> {
             select::select(&whole, &path, offset, budget)
         }

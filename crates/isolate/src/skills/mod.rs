@@ -13,7 +13,7 @@ mod wire;
 pub use jobs::{jobs, owner};
 pub use packages::{breaking_changes, check_against, check_package};
 pub use selection::select;
-pub use templates::{differences, fill, holds, render};
+pub use templates::{differences, fill, holds, holds_for_request, render};
 pub use values::{
     check_output, invalid_values, parse_step_output, validate_arguments, validate_step_arguments,
     validate_value,

@@ -11,7 +11,8 @@ use skillet_skill::{
 
 use super::{
     cheap::is_cheap_config,
-    jobs::{Differences, Evaluated, Fill, Holds, POOL, Render, unavailable},
+    jobs::{Differences, Evaluated, Fill, Holds, HoldsForRequest, POOL, Render, unavailable},
+    values::STALL_TIMEOUT,
 };
 use crate::{Job, JobError};
 
@@ -36,6 +37,15 @@ pub async fn holds(owner: &str, scope: &Scope, condition: &str) -> Result<bool, 
     Ok(evaluate(owner, job).await?.to_value() == true)
 }
 
+/// As [`holds`], for a request that waits in a router. The limits are those of checking its arguments.
+pub async fn holds_for_request(owner: &str, scope: Scope, condition: String) -> Result<bool, Failure> {
+    let slot = POOL.slot_unless_stalled(owner, STALL_TIMEOUT).await.ok_or_else(|| {
+        Failure::transient(Code::OVERLOADED, "Earlier calls of this skill are still being checked.")
+    })?;
+    let job = HoldsForRequest { scope: scope.narrowed_to(&condition), condition };
+    Ok(slot.run(job).await.map_err(not_evaluated)??.to_value() == true)
+}
+
 /// Lists how a run differs from what its case expects. The list is empty if the case passes.
 pub async fn differences(owner: &str, expect: &Expect, seen: &Observed) -> Vec<String> {
     let (mut found, assertions) = expect.differences(seen);
@@ -47,10 +57,14 @@ pub async fn differences(owner: &str, expect: &Expect, seen: &Observed) -> Vec<S
 }
 
 async fn evaluate(owner: &str, job: impl Job<Output = Evaluated>) -> Evaluated {
-    POOL.run(owner, job).await.map_err(|error| match error {
+    POOL.run(owner, job).await.map_err(not_evaluated)?
+}
+
+fn not_evaluated(error: JobError) -> Failure {
+    match error {
         JobError::Unavailable(error) => {
             Failure::transient(Code::SKILL_UNAVAILABLE, unavailable(&error).message)
         }
         _ => Failure::of_template(format!("it {error}")),
-    })?
+    }
 }

@@ -21,7 +21,7 @@ use super::{
 use crate::{JobError, process::INLINE_BYTES};
 
 /// The wait is bounded, because a waiting request holds some of the router's capacity, which other callers need.
-const STALL_TIMEOUT: Duration = Duration::from_secs(2);
+pub(super) const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Validates a caller's arguments. `effects` come from `Plan::effects`.
 pub async fn validate_arguments(

@@ -12,6 +12,7 @@ pub fn append(
     note: &str,
     arguments: &str,
     subject: Option<&str>,
+    settings_json: Option<&str>,
     expect: &str,
 ) -> Result<String, Diagnostics> {
     let before = parse(source)?;
@@ -31,7 +32,10 @@ pub fn append(
         format!("  arguments: {arguments}"),
         format!("  expect: {expect}"),
     ];
-    entry.splice(4..4, subject.map(|subject| format!("  given: {{subject: {}}}", quoted(subject))));
+    let subject = subject.map(|subject| format!("subject: {}", quoted(subject)));
+    let settings = settings_json.map(|json| format!("settings: {}", escaped(json)));
+    let given: Vec<String> = subject.into_iter().chain(settings).collect();
+    entry.splice(4..4, (!given.is_empty()).then(|| format!("  given: {{{}}}", given.join(", "))));
 
     let mut lines: Vec<String> = text.trim_end_matches('\n').lines().map(String::from).collect();
     let start = lines.iter().position(|line| line.starts_with("cases:")).unwrap_or_else(|| {
@@ -64,6 +68,11 @@ fn needs_escaping(c: char) -> bool {
 }
 
 fn quoted(text: &str) -> String {
-    let escaped = |c: char| if needs_escaping(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    Value::from(text).to_string().chars().map(escaped).collect()
+    escaped(&Value::from(text).to_string())
+}
+
+/// Makes compact JSON fit for YAML.
+fn escaped(json: &str) -> String {
+    let escape = |c: char| if needs_escaping(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    json.chars().map(escape).collect()
 }

@@ -9,7 +9,7 @@ use strum::{IntoStaticStr, VariantArray};
 use url::Url;
 
 use super::Expect;
-use crate::{Name, SecretName, UserTokens, manifest::McpStep};
+use crate::{Name, SecretName, Settings, UserTokens, manifest::McpStep};
 
 #[derive(Clone, Debug, Default)]
 pub struct Case {
@@ -51,6 +51,7 @@ pub struct Given {
     pub secrets: BTreeMap<SecretName, String>,
     pub credentials: UserTokens,
     pub subject: Option<String>,
+    pub settings: Settings,
     /// The answer of each `llm` step, by the step's name.
     pub llm: BTreeMap<String, Value>,
     pub now: Option<Timestamp>,
@@ -117,6 +118,7 @@ impl Case {
         all.databases.extend(own.databases);
         all.secrets.extend(own.secrets);
         all.credentials.extend(own.credentials);
+        all.settings.extend(own.settings);
         all.llm.extend(own.llm);
         Given { now: own.now.or(all.now), subject: own.subject.or(all.subject), ..all }
     }

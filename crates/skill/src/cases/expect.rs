@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
 
 use crate::{
-    Code, Problem, State,
+    Code, Confirm, Demand, Problem, State,
     json::{child_path, digits, show},
     template::Scope,
     text::clip,
@@ -19,6 +19,8 @@ const SHOWN_CHARS: usize = 200;
 #[derive(Clone, Debug, Default)]
 pub struct Expect {
     pub state: Option<State>,
+    /// The strictest confirmation that the run asks for.
+    pub confirm: Option<Confirm>,
     pub output: Option<Value>,
     pub tolerance: f64,
     pub summary: Option<String>,
@@ -31,6 +33,8 @@ pub struct Expect {
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub state: State,
+    /// The confirmations that the run asked for, taken together.
+    pub asked: Demand,
     /// The arguments after repair.
     pub input: Arc<Value>,
     pub output: Arc<Value>,
@@ -84,6 +88,12 @@ impl Expect {
             return (vec![format!("expected {wanted}{code}, but it ended as {}", seen.ending())], None);
         }
         let mut found = Vec::new();
+        if let Some(wanted) = self.confirm.filter(|wanted| *wanted != seen.asked.by) {
+            let (wanted, Demand { by, why, .. }) = (wanted.as_str(), &seen.asked);
+            found.push(
+                format!("expected `confirm: {wanted}`, but it was `{}`. {why}", by.as_str()).trim().into(),
+            );
+        }
         if let Some(output) = &self.output {
             self.compare("output", output, &seen.output, &mut found);
         }

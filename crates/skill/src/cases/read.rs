@@ -15,7 +15,7 @@ use super::{
     CASES_FILE, Case, Expect, Given, HttpMock, McpAnswer, McpMock, MockResponse, NetworkError, Tier,
 };
 use crate::{
-    Code, Diagnostic, Diagnostics, Name, Problem, State, UserToken,
+    Code, Confirm, Diagnostic, Diagnostics, Name, Problem, SettingValue, State, UserToken,
     files::{check_size, read_file},
     limits, subject,
     template::{Visible, check_expression, lone_expression},
@@ -27,13 +27,14 @@ use crate::{
 };
 
 const FORMAT: i64 = 1;
-const FINAL_STATES: [State; 6] = [
+const FINAL_STATES: [State; 7] = [
     State::Succeeded,
     State::Degraded,
     State::Rejected,
     State::Failed,
     State::NeedsInput,
     State::AwaitingHuman,
+    State::NeedsConfirmation,
 ];
 
 /// Reads the bytes of the file in a skill's folder, if the folder has one.
@@ -112,6 +113,7 @@ fn expect(fields: &mut Fields) -> Expect {
     });
     Expect {
         state: fields.optional("state", variant_of(&FINAL_STATES)),
+        confirm: fields.optional("confirm", variant_of(&Confirm::ALL)),
         output: fields.optional("output", any()),
         tolerance: fields.optional("tolerance", tolerance).unwrap_or(0.0),
         summary: fields.optional("summary", text()),
@@ -135,6 +137,8 @@ fn given(fields: &mut Fields) -> Given {
     });
     let token = text()
         .and_then(|token| UserToken::parse(&token).or_else(|why| invalid(why, "Write one such as token-1.")));
+    let setting = any()
+        .and_then(|value| SettingValue::of(&value).or_else(|why| invalid(why, "Give a value such as 50.")));
     Given {
         subject: fields.optional("subject", end_user()),
         http: fields.each("http", "HttpMock", "The responses to HTTP requests.", http_mock),
@@ -143,6 +147,7 @@ fn given(fields: &mut Fields) -> Given {
         databases: entries(fields, "databases", |key| name().parse(key.into()), one_or_more(text())),
         secrets: entries(fields, "secrets", |key| parse_item(&key), text()),
         credentials: entries(fields, "credentials", |key| name().parse(key.into()), token),
+        settings: entries(fields, "settings", |key| parse_item(&key), setting),
         llm: entries(fields, "llm", Ok, any()),
         now: fields.optional("now", timestamp),
     }

@@ -36,7 +36,7 @@ impl Manifest {
     /// `texts` has by their paths. With `called`, it also finds each field that a called skill's output cannot have.
     pub fn check_against(&self, called: &CalledOutputs, texts: &BTreeMap<String, String>) -> Vec<Diagnostic> {
         let mut checker = TemplateChecker { texts, in_manifest: Vec::new(), in_files: Vec::new() };
-        let globals = Globals::new();
+        let globals = Globals::new(self);
         checker.execution(self, called, &globals);
         let variables = globals.with(&[("input", Some(&self.input_schema))]);
         for arguments in self.fallback.degrades.iter().filter_map(|degrade| degrade.arguments.as_ref()) {
@@ -47,6 +47,13 @@ impl Manifest {
                     "In `arguments`, use `input.NAME`.",
                 ));
             }
+        }
+        if let Some(condition) = &self.confirm_condition
+            && let Err(why) = check_expression(&condition.when, &Visible::without_steps(&variables))
+        {
+            let fix =
+                "Write an expression over `input`, `call` and the settings under `dependencies.settings`.";
+            checker.in_manifest.push(Diagnostic::in_field("confirm.when", why, fix));
         }
         [checker.in_manifest, checker.in_files].concat()
     }
@@ -63,7 +70,7 @@ impl Manifest {
         if let Some(schema) = &manifest.output_schema {
             lint("output_schema", schema, &mut diagnostics);
         }
-        diagnostics.extend(manifest.once.as_ref().and_then(|once| once.check(&manifest.input_schema)));
+        diagnostics.extend(manifest.once.as_ref().and_then(|once| once.check(&manifest)));
         check_result_templates(&manifest, &mut diagnostics);
         Ok((manifest, diagnostics))
     }
@@ -88,7 +95,7 @@ fn check_steps(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {
 }
 
 fn check_result_templates(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {
-    let globals = Globals::new();
+    let globals = Globals::new(manifest);
     let variables =
         globals.with(&[("input", Some(&manifest.input_schema)), ("output", manifest.output_schema.as_ref())]);
     let visible = Visible::without_steps(&variables);

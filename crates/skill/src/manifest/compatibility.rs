@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Manifest;
 use crate::{
-    Schema,
+    Condition, Schema,
     json::{self, child_path, listed},
 };
 
@@ -46,6 +46,7 @@ impl Manifest {
         let added = self.credentials.difference(&old.credentials);
         breaks.extend(added.map(|name| format!("it now needs the credential `{name}`")));
         breaks.extend(old.once.as_ref().and_then(|once| once.weakened_by(self.once.as_ref())));
+        breaks.extend(self.weaker_confirmation_than(old));
         breaks.extend(Comparison::run(Side::Input, &old.input_schema, &self.input_schema));
         match (&old.output_schema, &self.output_schema) {
             (Some(old), Some(new)) => breaks.extend(Comparison::run(Side::Output, old, new)),
@@ -53,6 +54,23 @@ impl Manifest {
             (None, _) => {}
         }
         breaks
+    }
+
+    /// Two conditions cannot be compared, so any change of one may let through a call that had to be confirmed.
+    fn weaker_confirmation_than(&self, old: &Self) -> Option<String> {
+        let (before, now) = (old.confirm_condition.as_ref(), self.confirm_condition.as_ref());
+        if self.confirm < old.confirm {
+            return Some(format!(
+                "not every call needs the {}'s confirmation any more",
+                old.confirm.as_str()
+            ));
+        }
+        let is_kept = |before: &&Condition| {
+            self.confirm >= before.by || now.is_some_and(|now| now.by >= before.by && now.when == before.when)
+        };
+        before.filter(|before| !is_kept(before)).map(|Condition { by, when, .. }| {
+            format!("a call for which `{when}` may no longer need the {}'s confirmation", by.as_str())
+        })
     }
 }
 
@@ -266,6 +284,29 @@ mod tests {
         let key = "fallback: [{type: degrade, action: other}]\ndependencies";
         assert_eq!(breaks(key, "{}", "{credentials: [user]}"), "it now needs the credential `user`");
         assert_eq!(breaks(key, "{credentials: [user]}", "{}"), "");
+    }
+
+    #[test]
+    fn a_confirmation_may_only_become_stricter() {
+        let (large, larger) = ("{by: operator, when: input.n > 5}", "{by: operator, when: input.n > 9}");
+        let by_caller = "{by: caller, when: input.n > 5}";
+        for (old, new) in [
+            ("operator", "caller"),
+            ("operator", large),
+            (large, larger),
+            (large, by_caller),
+            (large, "none"),
+        ] {
+            assert!(breaks("confirm", old, new).contains("the operator's confirmation"), "{old} to {new}");
+        }
+        for (old, new) in [
+            ("none", large),
+            (large, "operator"),
+            (by_caller, large),
+            ("operator", "{by: operator, expires: 3d}"),
+        ] {
+            assert_eq!(breaks("confirm", old, new), "", "{old} to {new}");
+        }
     }
 
     #[test]

@@ -7,13 +7,13 @@ use semver::Version;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Change, Example, Manifest, dependencies, fallback, once, run_limits,
+    Change, Example, Manifest, confirm, dependencies, fallback, once, run_limits,
     schemas::{input_schema, schema},
     steps::{Execution, read_execution},
     subject::keys_rely_on_subject,
 };
 use crate::{
-    Confirm, Diagnostic, Diagnostics, Effects, JsonText, MANIFEST_FILE, Name, Schema,
+    Diagnostic, Diagnostics, Effects, JsonText, MANIFEST_FILE, Name, Schema,
     files::check_size,
     json::{self, kind},
     limits,
@@ -110,8 +110,7 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
         result_summarizer.get_or_insert_with(|| "The text of {{ output.file }}.".into());
     }
 
-    let about = "Who must agree before a call runs. By default `none`.";
-    let confirm = fields.optional("confirm", variant_of(&Confirm::ALL).about(about));
+    let confirm = confirm::read(fields, &dependencies.settings);
     let once = once::read(fields);
     let fallback = fallback::read(fields, effects);
     let internal =
@@ -148,7 +147,10 @@ fn manifest(fields: &mut Fields, as_written: JsonText) -> Manifest {
         credentials: dependencies.credentials,
         subject: dependencies.subject,
         effects,
-        confirm: confirm.unwrap_or_default(),
+        confirm: confirm.always,
+        confirm_expires: confirm.expires,
+        confirm_condition: confirm.condition,
+        settings: dependencies.settings,
         once,
         fallback,
         internal: internal.unwrap_or(false),

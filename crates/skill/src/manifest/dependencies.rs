@@ -1,4 +1,5 @@
-//! The key `dependencies`: the grants that a skill asks of its worker, and the credentials that it asks of its caller.
+//! The key `dependencies`: the grants that a skill asks of its worker, the credentials that it asks of its caller, and
+//! the settings that it reads.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +7,7 @@ use strum::VariantArray;
 
 use super::subject::SubjectNeed;
 use crate::{
-    Grant, Name, limits,
+    Grant, Name, SettingName, limits,
     yaml::{Fields, Invalid, invalid, name, parse_item, variant_of, words},
 };
 
@@ -16,6 +17,7 @@ pub(super) struct Dependencies {
     pub optional: BTreeSet<Grant>,
     pub credentials: BTreeSet<Name>,
     pub subject: Option<SubjectNeed>,
+    pub settings: BTreeSet<SettingName>,
 }
 
 pub(super) fn read(fields: &mut Fields) -> Dependencies {
@@ -33,7 +35,13 @@ pub(super) fn read(fields: &mut Fields) -> Dependencies {
         let about =
             "Whether a call must name its end user. By default it must if a template reads `call.subject`.";
         let subject = section.optional("subject", variant_of(SubjectNeed::VARIANTS).about(about));
-        Dependencies { all: &required | &optional, optional, credentials: credentials(section), subject }
+        Dependencies {
+            all: &required | &optional,
+            optional,
+            credentials: credentials(section),
+            subject,
+            settings: settings(section),
+        }
     };
     fields.section("dependencies", "What a worker must grant to the skill.", read).unwrap_or_default()
 }
@@ -54,6 +62,17 @@ fn credentials(section: &mut Fields) -> BTreeSet<Name> {
         words.into_iter().map(|word| name().parse(word.into())).collect()
     });
     section.optional("credentials", names).unwrap_or_default()
+}
+
+fn settings(section: &mut Fields) -> BTreeSet<SettingName> {
+    let about = "The operator's settings that the skill's templates read, such as `REFUND_LIMIT`.";
+    let names = words().about(about).and_then(|words| {
+        if words.len() > limits::LISTED_SETTINGS {
+            return invalid(format!("has more than {}", limits::LISTED_SETTINGS), "Keep fewer.");
+        }
+        words.iter().map(|word| parse_item(word)).collect()
+    });
+    section.optional("settings", names).unwrap_or_default()
 }
 
 fn grants(

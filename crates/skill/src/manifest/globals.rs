@@ -1,22 +1,26 @@
 //! The variables that every template of a call can read, as the template checker knows them.
 
-use serde_json::json;
+use serde_json::{Map, json};
 
+use super::Manifest;
 use crate::Schema;
 
 pub(crate) struct Globals {
     call: Schema,
+    settings: Schema,
 }
 
 impl Globals {
-    pub fn new() -> Self {
+    pub fn new(skill: &Manifest) -> Self {
         let properties = json!({"subject": {"type": "string"}});
         let call = json!({"type": "object", "properties": properties, "additionalProperties": false});
-        Self { call: Schema::new(call) }
+        let listed: Map<_, _> = skill.settings.iter().map(|name| (name.to_string(), json!({}))).collect();
+        let settings = json!({"type": "object", "properties": listed, "additionalProperties": false});
+        Self { call: Schema::new(call), settings: Schema::new(settings) }
     }
 
     /// The global variables, and those that one kind of template has besides.
     pub fn with<'a>(&'a self, own: &[(&'a str, Option<&'a Schema>)]) -> Vec<(&'a str, Option<&'a Schema>)> {
-        [&[("call", Some(&self.call))], own].concat()
+        [&[("call", Some(&self.call)), ("settings", Some(&self.settings))], own].concat()
     }
 }

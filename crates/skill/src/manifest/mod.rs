@@ -6,6 +6,7 @@
 mod advice;
 mod check;
 mod compatibility;
+mod confirm;
 mod definition;
 mod dependencies;
 mod fallback;

@@ -1,6 +1,6 @@
 //! A manifest that has been read. `definition.rs` says what each key means.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use semver::Version;
 use serde_json::{Map, Value};
@@ -10,7 +10,7 @@ use super::{
     steps::{Execution, Step},
     subject::SubjectNeed,
 };
-use crate::{Confirm, Effects, Grant, JsonText, Name, Schema, SkillRef, json};
+use crate::{Condition, Confirm, Effects, Grant, JsonText, Name, Schema, SettingName, SkillRef, json};
 
 #[derive(Debug)]
 pub struct Manifest {
@@ -45,6 +45,11 @@ pub struct Manifest {
     pub(super) effects: Effects,
     pub(super) confirm: Confirm,
     pub once: Option<Once>,
+    /// The `expires` of a `confirm` that has no condition.
+    pub(crate) confirm_expires: Option<Duration>,
+    /// A `confirm` with a `when`. Other skills do not inherit it: it is evaluated when they call this skill.
+    pub confirm_condition: Option<Condition>,
+    pub settings: BTreeSet<SettingName>,
     pub fallback: FallbackChain,
     pub internal: bool,
     pub routable: bool,
@@ -72,7 +77,7 @@ impl Manifest {
         self.effects
     }
 
-    /// A lower bound on who must confirm a call. [`crate::Plan::confirm`] gives the true value.
+    /// A lower bound on who must confirm every call. [`crate::Plan::confirm`] gives the true value.
     pub fn min_confirm(&self) -> Confirm {
         self.confirm
     }

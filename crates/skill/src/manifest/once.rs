@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::globals::Globals;
 use crate::{
-    Diagnostic, JsonText, Schema,
+    Diagnostic, JsonText, Manifest,
     json::is_modest,
     limits,
     template::{Visible, check_config},
@@ -67,10 +67,10 @@ impl Once {
         }
     }
 
-    pub(super) fn check(&self, input_schema: &Schema) -> Option<Diagnostic> {
+    pub(super) fn check(&self, manifest: &Manifest) -> Option<Diagnostic> {
         let key = Value::from(self.key.as_str());
-        let globals = Globals::new();
-        let mut variables = globals.with(&[("input", Some(input_schema))]);
+        let globals = Globals::new(manifest);
+        let mut variables = globals.with(&[("input", Some(&manifest.input_schema))]);
         // Any other variable could change between two requests for the same thing.
         variables.retain(|(name, _)| ["input", "call"].contains(name));
         let why = match check_config(&key, &Visible::without_steps(&variables)) {

@@ -58,7 +58,8 @@ impl<'a> Expected<'a> {
             };
             if is_closed || near.is_some() {
                 let hint = near.map(|near| format!(", but it has `{near}`")).unwrap_or_default();
-                return Err(format!("`{parent}` has no `{name}`{hint}"));
+                let place = if parent == "settings" { " under `dependencies.settings`" } else { "" };
+                return Err(format!("`{parent}` has no `{name}`{place}{hint}"));
             }
         }
         Ok(Self(Some((schema, resolver.field(rules, name)))))

@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod built_in;
+mod cautious;
 mod check;
 mod data;
 mod environment;

@@ -1,19 +1,24 @@
 //! Evaluates templates and expressions over named values.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use itertools::Itertools;
 use minijinja::{ErrorKind, Value as Jinja};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{TemplateError, data, environment, is_literal, lone_expression, program};
+use super::{TemplateError, cautious, data, environment, is_literal, lone_expression, program};
+use crate::{SettingName, Settings};
 
 /// The named values that a template sees.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scope {
     values: BTreeMap<String, Arc<Value>>,
     pub(super) steps: BTreeMap<String, Arc<Value>>,
+    is_cautious: bool,
 }
 
 /// What becomes of a field whose value is absent.
@@ -40,6 +45,26 @@ impl Scope {
         self
     }
 
+    pub fn with_settings(self, settings: &Settings) -> Self {
+        if settings.is_empty() {
+            return self;
+        }
+        let values = settings.iter().map(|(name, value)| (name.to_string(), value.to_value()));
+        self.with("settings", Arc::new(values.collect()))
+    }
+
+    /// A call holds the settings of all its skills, and each skill may read only those that it lists.
+    pub fn keeping_settings(&self, listed: &BTreeSet<SettingName>) -> Self {
+        let Some(all) = self.values.get("settings") else { return self.clone() };
+        let kept = listed.iter().filter_map(|name| Some((name.to_string(), all.get(name.as_str())?.clone())));
+        self.clone().with("settings", Arc::new(kept.collect()))
+    }
+
+    /// Makes [`Self::holds`] fail where a condition would be false only by accident, as with an absent value.
+    pub fn cautious(self) -> Self {
+        Self { is_cautious: true, ..self }
+    }
+
     pub fn with_steps(self, outputs: &BTreeMap<String, Arc<Value>>) -> Self {
         Self { steps: outputs.clone(), ..self }
     }
@@ -58,7 +83,7 @@ impl Scope {
             let wanted = values.iter().filter(|(name, _)| all || source.contains(*name));
             wanted.map(|(name, value)| (name.clone(), value.clone())).collect()
         };
-        Self { values: kept(&self.values, false), steps: kept(&self.steps, reads_any_step) }
+        Self { values: kept(&self.values, false), steps: kept(&self.steps, reads_any_step), ..*self }
     }
 
     /// Every value that a template can read.
@@ -72,6 +97,9 @@ impl Scope {
     }
 
     pub fn holds(&self, expression: &str) -> Result<bool, TemplateError> {
+        if self.is_cautious {
+            return cautious::holds(expression, self.context());
+        }
         program::evaluate(&environment::CHAINABLE, expression, self.context(), |value| Ok(value.is_true()))
     }
 

@@ -58,7 +58,9 @@ async fn a_record_expires_only_once_it_has_finished() {
     sleep(2 * retention).await;
     assert!(store.ledger.get(&call.id).await.unwrap().is_some());
 
-    store.ledger.update(entry, |record| record.cancel("someone", store.now())).await.unwrap();
+    let signature =
+        skillet_engine::Signature { by: "someone".into(), at: store.now(), reason: String::new() };
+    store.ledger.update(entry, |record| record.cancel(signature.clone())).await.unwrap();
     sleep(retention - Duration::from_secs(1)).await;
     assert!(store.ledger.get(&call.id).await.unwrap().is_some());
     sleep(Duration::from_secs(1)).await;

@@ -65,6 +65,9 @@ spec:
             {{- if $router.clientCaSecret }}
             - --client-ca=/etc/skillet/clients/ca.crt
             {{- end }}
+            {{- with $router.publicUrl }}
+            - {{ printf "--public-url=%s" . | quote }}
+            {{- end }}
             {{- range $router.args }}
             - {{ quote . }}
             {{- end }}

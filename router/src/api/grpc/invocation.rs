@@ -4,18 +4,25 @@ use std::{sync::Arc, time::Duration};
 
 use skillet_engine::{CallSummary, Ending, Outcome, Phase, Progress, Record, StepRecord, StepState};
 use skillet_proto::v1::{self, State};
-use skillet_skill::{Cut, Problem, Retry, State as StoredState, arguments::Repair, select::Selection};
+use skillet_skill::{
+    Cut, JsonText, Problem, Retry, State as StoredState, arguments::Repair, select::Selection,
+};
 
-use super::wire::{duration, problem, text, timestamp};
+use super::{
+    people,
+    wire::{duration, problem, text, timestamp},
+};
 use crate::{calls::OutputPage, problems::invalid};
 
 pub fn of(record: Record) -> v1::Invocation {
-    let expires_at = Some(timestamp(record.deadline()));
+    let settings = Some(&record.call.settings).filter(|settings| !settings.is_empty()).map(JsonText::new);
     let mut shown = v1::Invocation {
         attempts: record.attempts,
         once_keys: once_keys(&record),
         ticket_id: text(record.ticket_id()),
-        interventions: interventions(&record),
+        interventions: record.history.iter().map(people::intervention).collect(),
+        confirmation: people::confirmation(&record),
+        settings_json: text(settings.as_ref().map(JsonText::as_str)),
         queued_at: Some(timestamp(record.queued_at())),
         ..Default::default()
     };
@@ -35,11 +42,7 @@ pub fn of(record: Record) -> v1::Invocation {
         Phase::Running(_) => State::Running,
         Phase::Finished(outcome) => add_outcome(&mut shown, *outcome, &progress),
         Phase::NeedsConfirmation => {
-            let by = call.pin.confirm.as_str();
-            let arguments_json = call.arguments.as_str().into();
-            shown.confirmation = Some(v1::Confirmation { by: by.into(), arguments_json, expires_at });
-            shown.summary =
-                format!("Nothing has run yet. `{}` waits for the {by}'s confirmation.", call.pin.name);
+            shown.summary = text(shown.confirmation.as_ref().map(people::summary));
             State::NeedsConfirmation
         }
         Phase::AwaitingHuman => {
@@ -142,31 +145,6 @@ pub(super) fn summary(call: CallSummary) -> v1::Invocation {
         finished_at: call.finished_at.map(timestamp),
         ..Default::default()
     }
-}
-
-fn interventions(record: &Record) -> Vec<v1::Intervention> {
-    let of = |action: &str, by: &str, at| v1::Intervention {
-        action: action.into(),
-        by: by.into(),
-        at: Some(timestamp(at)),
-        ..Default::default()
-    };
-    let confirmed = record.confirmation.iter().map(|it| v1::Intervention {
-        awaited_since: Some(timestamp(record.call.accepted_at)),
-        ..of("confirm", &it.by, it.at)
-    });
-    let resolved = record.tickets().filter_map(|ticket| {
-        let it = ticket.resolution.as_ref()?;
-        Some(v1::Intervention {
-            step: it.step.clone().unwrap_or_default(),
-            awaited_since: Some(timestamp(ticket.opened_at)),
-            ..of(&it.action, &it.by, it.at)
-        })
-    });
-    let cancelled = record.cancellation.iter().map(|it| of("cancel", &it.by, it.at));
-    let mut all: Vec<_> = confirmed.chain(resolved).chain(cancelled).collect();
-    all.sort_by_key(|it| it.at.map(|at| (at.seconds, at.nanos)));
-    all
 }
 
 fn once_keys(record: &Record) -> Vec<v1::OnceKey> {

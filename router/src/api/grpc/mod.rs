@@ -7,9 +7,11 @@ mod guard;
 pub mod invocation;
 pub mod invoke;
 mod keys;
+mod people;
 mod registry;
 mod releases;
 pub mod routing;
+mod settings;
 mod skills;
 mod stats;
 mod status;
@@ -26,6 +28,7 @@ use skillet_proto::v1::{
     fleet_server::{self, FleetServer},
     once_keys_server::{self, OnceKeysServer},
     registry_server::{self, RegistryServer},
+    settings_server::{self, SettingsServer},
     skills_server::{self, SkillsServer},
     tickets_server::{self, TicketsServer},
 };
@@ -66,6 +69,12 @@ impl ServerOptions {
     pub fn url(&self) -> std::io::Result<String> {
         Ok(format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.listener.local_addr()?))
     }
+
+    /// The same URL, if a browser can open the console there.
+    pub fn console_origin(&self) -> Option<String> {
+        let has_one_address = !self.listener.local_addr().ok()?.ip().is_unspecified();
+        self.url().ok().filter(|_| has_one_address && self.pages.is_some())
+    }
 }
 
 /// Serves until the router is stopped. Callers who are waiting then get their calls as they stand.
@@ -93,6 +102,7 @@ pub async fn serve(
         .add_service(OnceKeysServer::from_arc(router.clone()))
         .add_service(FleetServer::from_arc(router.clone()))
         .add_service(FaultsServer::from_arc(router.clone()))
+        .add_service(SettingsServer::from_arc(router.clone()))
         .into_axum_router()
         .layer(axum::middleware::from_fn_with_state(authenticator.clone(), guard::guard));
     let pages =
@@ -148,6 +158,7 @@ async fn report(reporter: &HealthReporter, serving: bool) {
         once_keys_server::SERVICE_NAME,
         fleet_server::SERVICE_NAME,
         faults_server::SERVICE_NAME,
+        settings_server::SERVICE_NAME,
     ] {
         reporter.set_service_status(service, status).await;
     }

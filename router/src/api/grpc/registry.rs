@@ -126,6 +126,7 @@ impl registry_server::Registry for Router {
             skills: imported.skills as u64,
             events: imported.events as u64,
             new_events: imported.new_events as u64,
+            new_setting_changes: imported.new_setting_changes as u64,
         }))
     }
 }

@@ -49,7 +49,7 @@ pub(super) fn released(released: Released) -> v1::ReleaseResponse {
 }
 
 pub(super) fn published(published: Published) -> v1::PublishResponse {
-    let Published { pin, created, refusal, gates, overrides, history } = published;
+    let Published { pin, created, refusal, gates, overrides, history, missing_settings } = published;
     let gate = |result: GateResult| v1::Gate {
         name: result.gate.name.into(),
         overridden: result.has_failed() && overrides.covers(result.gate),
@@ -63,6 +63,7 @@ pub(super) fn published(published: Published) -> v1::PublishResponse {
         created,
         displaced_canary: displaced_canary(&history, created),
         problem: refusal.map(wire::problem),
+        missing_settings: missing_settings.iter().map(ToString::to_string).collect(),
         gates: gates.into_iter().map(gate).collect(),
     }
 }

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     Router,
     access::{Authenticator, Role},
-    calls::{OutputQuery, SkillSource, call_not_found},
+    calls::{Decision, OutputQuery, SkillSource, call_not_found},
     paging::PageRequest,
     problems::invalid,
     registry::Description,
@@ -81,19 +81,21 @@ impl Skills for Service {
         let wait = wait(&request, request.get_ref().wait)?;
         let (caller, request) = open_for_subject(request)?;
         let id = call_id!(self, confirm_request, &caller, &request.id)?;
-        reply(self.router.calls.confirm(&caller, &id, wait).await.map(invocation::of))
+        let decision = decision(request.number, request.reason);
+        reply(self.router.calls.confirm(&caller, &id, decision, wait).await.map(invocation::of))
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::Invocation> {
         let (caller, request) = open_for_subject(request)?;
         let id = call_id!(self, cancel_request, &caller, &request.id)?;
-        reply(self.router.calls.cancel(&caller, &id).await.map(invocation::of))
+        reply(self.router.calls.cancel(&caller, &id, &request.reason).await.map(invocation::of))
     }
 
     async fn decline(&self, request: Request<v1::DeclineRequest>) -> Reply<v1::Invocation> {
         let (caller, request) = open_for_subject(request)?;
         let id = InvocationId::parse(&request.invocation_id).ok_or_else(|| from_problem(call_not_found()))?;
-        reply(self.router.calls.decline(&caller, &id).await.map(invocation::of))
+        let decision = decision(request.number, request.reason);
+        reply(self.router.calls.decline(&caller, &id, decision).await.map(invocation::of))
     }
 
     async fn route(&self, request: Request<v1::RouteRequest>) -> Reply<v1::RouteResponse> {
@@ -124,8 +126,9 @@ impl Skills for Service {
         let workers = if include_serving { reports.workers(&linked.pin.pool).await.ok() } else { None };
         let skill = wire::as_pinned(wire::skill(&linked.plan.root), &linked.pin);
         let needs_subject = self.router.routing.needs_subject(&linked.plan).await.map_err(from_problem)?;
+        let confirm_conditions = wire::confirm_conditions(&linked.pin.name, &linked.confirmations);
         Ok(Response::new(v1::DescribeResponse {
-            skill: Some(v1::Skill { internal: is_internal, needs_subject, ..skill }),
+            skill: Some(v1::Skill { internal: is_internal, needs_subject, confirm_conditions, ..skill }),
             serving: workers.map(|workers| serving(&linked.plan, calls.credential_key(), &workers)),
             versions: releases::versions(&history),
             revision: history.revision(),
@@ -204,6 +207,10 @@ impl Skills for Service {
         let (caller, request) = open_for_subject(request)?;
         reply(self.router.routing.forget(&caller, &request.example_id).await.map(routing::example))
     }
+}
+
+fn decision(number: u32, reason: String) -> Decision {
+    Decision { number: Some(number).filter(|number| *number > 0), reason }
 }
 
 /// Counts the workers that have every grant of the plan, and names the grants that the closest worker lacks. For a

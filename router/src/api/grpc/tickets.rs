@@ -74,7 +74,7 @@ fn in_full(TicketDetails { record, number, plan }: TicketDetails) -> v1::Ticket 
         arguments_json: record.call.arguments.as_str().into(),
         ..own_fields(&record, ticket)
     };
-    let is_open = ticket.resolution.is_none();
+    let is_open = record.resolution_of(number).is_none();
     let progress = record.progress.clone();
     let mut invocation = invocation::of(record);
     if is_open {
@@ -123,7 +123,8 @@ fn small_fields(record: Record) -> v1::Invocation {
 }
 
 fn own_fields(record: &Record, ticket: &Ticket) -> v1::Ticket {
-    let Ticket { number, opened_at, cause, logs, notification, resolution } = ticket.clone();
+    let Ticket { number, opened_at, cause, logs, notification } = ticket.clone();
+    let resolution = record.resolution_of(number).cloned();
     v1::Ticket {
         ticket_id: TicketId { invocation: record.call.id.clone(), number }.to_string(),
         opened_at: Some(wire::timestamp(opened_at)),

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use skillet_engine::Pin;
 use skillet_proto::v1;
-use skillet_skill::{Manifest, Problem, Retry, RunLimits};
+use skillet_skill::{Condition, Confirmations, Manifest, Name, Problem, Retry, RunLimits};
 
 use crate::registry::ResourcePage;
 
-pub(super) fn problem(problem: Problem) -> v1::Problem {
+pub fn problem(problem: Problem) -> v1::Problem {
     let Problem { code, message, fix, .. } = problem;
     v1::Problem { code: code.to_string(), message, fix, retry: retry(problem.retry).into() }
 }
@@ -50,6 +51,8 @@ pub(super) fn skill_summary(manifest: &Manifest) -> v1::Skill {
         author: manifest.author.clone().unwrap_or_default(),
         credentials: manifest.credentials.iter().map(ToString::to_string).collect(),
         once: text(manifest.once.as_ref().map(|once| &once.key)),
+        settings: manifest.settings.iter().map(ToString::to_string).collect(),
+        confirm_conditions: manifest.confirm_condition.iter().map(confirm_condition).collect(),
         limits: Some(v1::Limits { fuel, memory_bytes, timeout: duration(timeout) }),
         ..Default::default()
     }
@@ -63,6 +66,20 @@ pub(super) fn as_pinned(skill: v1::Skill, pin: &Pin) -> v1::Skill {
         has_instructions: pin.package.has_instructions(),
         ..skill
     }
+}
+
+/// The expressions of called skills are left out, since the caller may not be allowed to see those skills.
+pub fn confirm_conditions(root: &Name, confirmations: &Confirmations) -> Vec<v1::ConfirmCondition> {
+    let shown =
+        confirmations.conditions.iter().map(|(skill, condition)| match confirm_condition(condition) {
+            own if skill == root => own,
+            other => v1::ConfirmCondition { when: String::new(), ..other },
+        });
+    shown.unique().collect()
+}
+
+fn confirm_condition(condition: &Condition) -> v1::ConfirmCondition {
+    v1::ConfirmCondition { by: condition.by.as_str().into(), when: condition.when.clone() }
 }
 
 pub fn resource_page(page: ResourcePage) -> v1::ReadResourceResponse {

@@ -11,8 +11,8 @@ use skillet_engine::{
 };
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
-    Code, Effects, Failure, JsonText, Lease, Manifest, Name, Problem, Retry, RunLimits, UserToken,
-    UserTokens,
+    Code, Conditions, Effects, Failure, JsonText, Lease, Manifest, Name, Problem, Retry, RunLimits,
+    UserToken, UserTokens,
     template::{Absent, Scope},
 };
 use skillet_store::{FaultKind, Injection, Injections};
@@ -37,6 +37,7 @@ pub(crate) struct AttemptContext<'a> {
     pub caller: &'a str,
     /// The values that every template of the call can read, among them its subject.
     pub globals: Scope,
+    pub conditions: Conditions,
     /// The first attempt is number 1.
     pub number: u32,
     /// `None` in a test case, as are `record` and `lease`.
@@ -86,6 +87,7 @@ impl<'a> AttemptContext<'a> {
             id,
             caller: "",
             globals: Scope::of_call(None),
+            conditions: Conditions::default(),
             number: 1,
             guards: None,
             record: None,
@@ -112,6 +114,7 @@ impl<'a> AttemptContext<'a> {
             plan: &skills.plan,
             arguments,
             globals: &self.globals,
+            conditions: &self.conditions,
             number,
             deadline,
             host: self,

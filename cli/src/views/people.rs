@@ -1,0 +1,58 @@
+//! What a call asks of people, and what they have done to it.
+
+use serde_json::{Value, json};
+use skillet_proto::{
+    v1::{Confirmation, Intervention},
+    visible_json,
+};
+
+use super::format::{clock, embedded, optional, time};
+
+pub fn confirmation(asked: &Confirmation) -> Value {
+    json!({
+        "by": asked.by,
+        "arguments": embedded(&asked.arguments_json),
+        "expires_at": time(asked.expires_at),
+        "number": asked.number,
+        "skill": asked.skill,
+        "version": asked.version,
+        "step": optional(&asked.step),
+        "why": optional(&asked.why),
+        "asked_at": time(asked.asked_at),
+    })
+}
+
+/// Each label with its value, which is empty if the line is to be left out.
+pub fn confirmation_details(asked: &Confirmation) -> [(&'static str, String); 4] {
+    let step =
+        optional(&asked.step).map(|step| format!("{step}, which calls {}@{}", asked.skill, asked.version));
+    [
+        ("step", step.unwrap_or_default()),
+        ("arguments", visible_json(&asked.arguments_json).to_string()),
+        ("because", asked.why.clone()),
+        ("expires", clock(asked.expires_at)),
+    ]
+}
+
+/// The command that answers this request, and no later one.
+pub fn confirm_command(invocation_id: &str, asked: &Confirmation) -> String {
+    match asked.number {
+        ..=1 => format!("skillet confirm {invocation_id}"),
+        number => format!("skillet confirm {invocation_id} --number {number}"),
+    }
+}
+
+pub fn intervention(entry: &Intervention) -> Value {
+    json!({
+        "action": entry.action,
+        "step": optional(&entry.step),
+        "by": entry.by,
+        "at": time(entry.at),
+        "reason": optional(&entry.reason),
+    })
+}
+
+pub fn intervention_line(Intervention { step, by, at, reason, .. }: &Intervention) -> String {
+    let reason = optional(reason).map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{step} by {by} at {}{reason}", clock(*at)).trim().into()
+}
