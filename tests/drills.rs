@@ -13,6 +13,10 @@ fn the_short_drill_passes_and_a_corrupted_history_fails() {
     let report = Output::of(&mut skillet(&["drill", "short", "--json", "--history", text(&path)])).json(0);
     assert_eq!((&report["passed"], report["faults"].as_array().unwrap().len()), (&json!(true), 20));
     assert!(
+        report["effects"]["checked"] == true && report["calls"]["already_done"].as_u64() > Some(0),
+        "{report}"
+    );
+    assert!(
         report["calls"]["irreversible_effects"].as_u64() > Some(20)
             && report["calls"]["failed"].as_u64() > Some(0),
         "{report}"
@@ -25,7 +29,9 @@ fn the_short_drill_passes_and_a_corrupted_history_fails() {
     };
     let paid = calls.iter().position(is_paid).unwrap();
     let effect = format!("/effects/{}", line(&calls[paid]["read_back"], &["invocation_id"]));
+    let refunded = history["counted"].as_object().unwrap().keys().next().unwrap();
     for (place, value, broken) in [
+        (format!("/counted/{refunded}"), json!(2), Some("doubled_effect")),
         ("/jobs_left".into(), json!(0), None),
         (format!("/calls/{paid}/read_back"), Value::Null, Some("lost_call")),
         (format!("/calls/{paid}/read_back/finished_at"), json!("2030-01-01T00:00:00Z"), Some("two_results")),

@@ -160,3 +160,30 @@ async fn a_fault_from_the_command_line_delivers_the_write_and_spares_the_read() 
         |request: &&ReceivedRequest| request.header("idempotency-key").starts_with(&failed.invocation_id);
     assert_eq!(shop.server.received("/pay").iter().filter(is_of_the_call).count(), 3);
 }
+
+#[test]
+fn a_users_skill_on_a_throwaway_cluster_gets_an_exact_number_of_calls_and_pays_each_order_once() {
+    let pay = PAY.replace("effects: idempotent", "effects: irreversible\nonce: '{{ input.order }}'");
+    let pay = pay.replace("fallback: [{type: retry, max_attempts: 3, backoff_seconds: 0.05}]\n", "");
+    let shop = Shop::open(&pay);
+    let path = shop.scenario(format!(
+        "cluster: {{workers: 2, skills: skills}}
+load: {{total: 120, per_second: 20, allow_effects: true, calls: [{{{CALL}, times: 2}}]}}
+faults: [{{type: kill_worker}}]
+check: {{command: [cat, ledger.json]}}"
+    ));
+    let report = Output::of(&mut skillet(&["drill", "--json", text(&path), &shop.grant()])).json(0);
+    let count = |status: &str| report["calls"][status].as_u64().unwrap();
+    assert_eq!(["ok", "already_done", "failed", "unknown"].map(count).iter().sum::<u64>(), 120, "{report}");
+    assert!(count("already_done") > 0 && report["faults"][0]["hits"] == 1, "{report}");
+    let payments = shop.server.received("/pay");
+    assert_eq!(
+        [&report["effects"]["keys"], &report["effects"]["counted"]],
+        [&json!(60), &json!(payments.len())]
+    );
+    for payment in payments {
+        let payment: Value = serde_json::from_str(&payment.body).unwrap();
+        let n = |field: &str| payment[field].as_str().unwrap().rsplit('-').next();
+        assert_eq!(n("order"), n("for"));
+    }
+}

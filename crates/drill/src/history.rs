@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use skillet_proto::v1;
-use skillet_skill::{Digest, Effects, State};
+use skillet_skill::{Code, Digest, Effects, State};
 
 pub(crate) const FORMAT: u32 = 1;
 
@@ -119,6 +119,13 @@ impl History {
     }
 }
 
+impl OnceKey {
+    pub fn all_of(call: &v1::Invocation) -> Vec<Self> {
+        let keys = call.once_keys.iter().cloned();
+        keys.map(|v1::OnceKey { skill, key, step, kept, .. }| Self { skill, key, step, kept }).collect()
+    }
+}
+
 impl Observation {
     pub fn of(call: &v1::Invocation) -> Self {
         let is_complete = |problem: &&v1::Problem| {
@@ -158,7 +165,7 @@ impl CallHistory {
 
     /// Whether a router refused the call because another call held its `once` key.
     pub fn was_already_done(&self) -> bool {
-        self.refusal.as_deref() == Some("ALREADY_DONE")
+        self.refusal.as_deref() == Some(Code::ALREADY_DONE.as_str())
     }
 
     /// A call that was sent at 5 ms, and had this state at 30 ms.

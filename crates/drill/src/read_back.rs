@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     deployment::{RETRY_DELAY, ignoring},
-    history::{CallHistory, Observation},
+    history::{CallHistory, Observation, OnceKey},
     load::Load,
 };
 
@@ -26,6 +26,9 @@ pub(crate) async fn read_back(Load { deployment, log, specs, .. }: &Load) -> any
         }
         log.update(number, |call| {
             call.read_back = found.as_ref().map(Observation::of);
+            if let Some(found) = &found {
+                call.once_keys = OnceKey::all_of(found);
+            }
         });
         // Somebody could confirm the call long after the drill.
         if let Some(call) = found.as_ref().filter(|call| call.state() == v1::State::NeedsConfirmation) {

@@ -159,7 +159,7 @@ async fn drill(
             history.jobs_left = deployment.jobs().await?;
         }
         history.effects = cluster.upstream.payments();
-        history.counted = Some(cluster.upstream.refunds()).filter(|refunds| !refunds.is_empty());
+        history.counted = cluster.has_its_own_skills.then(|| cluster.upstream.refunds());
         for call in &mut history.calls {
             let versions = call.read_back.as_ref().map(|last| cluster.upstream.versions(&last.invocation_id));
             call.ran_as = versions.unwrap_or_default();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use skillet_proto::v1;
+use skillet_skill::Code;
 
 use crate::{
     deployment::{ATTEMPT_TIMEOUT, to_error},
@@ -27,7 +28,7 @@ pub(crate) async fn smoke_test(load: &Arc<Load>) -> anyhow::Result<String> {
         if call.state() != v1::State::Succeeded {
             let state = call.state().label();
             let cause = call.problem.or(call.degraded.and_then(|degraded| degraded.cause));
-            let is_done = cause.as_ref().is_some_and(|cause| cause.code == "ALREADY_DONE");
+            let is_done = cause.as_ref().is_some_and(|cause| cause.code == Code::ALREADY_DONE.as_str());
             let hint =
                 if is_done { " For keys that no earlier drill has used, use `{{ run }}`." } else { "" };
             let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();

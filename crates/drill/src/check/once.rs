@@ -57,7 +57,8 @@ fn has_run(call: &CallHistory, used: &OnceKey) -> bool {
 
 /// A call that meets the key only in a step is accepted, and then fails.
 fn was_refused(call: &CallHistory) -> bool {
-    call.was_already_done() || call.observations().any(|seen| seen.problem.as_deref() == Some("ALREADY_DONE"))
+    call.was_already_done()
+        || call.observations().any(|seen| seen.problem.as_deref() == Some(Code::ALREADY_DONE.as_str()))
 }
 
 fn may_have_held(other: &CallHistory, used: &OnceKey, refused: &CallHistory) -> bool {

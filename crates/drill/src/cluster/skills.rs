@@ -1,11 +1,15 @@
 //! The skills of the drill's own cluster. Most return their arguments, and first send a request to the upstream.
 
+use std::path::Path;
+
+use serde_json::{Map, json};
 use skillet_client::PackageUpload;
 use skillet_proto::v1;
+use skillet_skill::Effects;
 
 use crate::{
     deployment::Deployment,
-    load::{CallSpec, Source},
+    load::{CallSpec, CallTemplate, SampleCall, Source},
 };
 
 pub(super) const ORIGIN: &str = "http://drill.test";
@@ -26,6 +30,21 @@ const CHAIN: &str = "execution:
   steps:
     - {name: read, type: skill, config: {skill: drill_read, arguments: {n: '{{ input.n }}'}}}
     - {name: pay, type: skill, config: {skill: drill_pay, arguments: {n: '{{ steps.read.n }}'}}}";
+/// Refunds the order `n`, which the load asks for more than once.
+const REFUND: &str = "effects: irreversible
+once: 'refund/{{ input.n }}'
+execution:
+  steps:
+    - name: pay
+      type: http
+      config: {method: POST, url: 'http://drill.test/refunds/{{ input.n }}', query: {key: '{{ idempotency_key }}'}}
+      verify: {skill: drill_refunded, after: 1s, arguments: {note: '{{ idempotency_key }}'}}
+  output: {n: '{{ input.n }}'}";
+/// Asks whether the refund whose idempotency key is `note` was made.
+const REFUNDED: &str = "execution:
+  steps:
+    - {name: ask, type: http, config: {method: GET, url: 'http://drill.test/refunds', query: {key: '{{ input.note }}'}}}
+  output: '{{ steps.ask.body }}'";
 
 /// The request that a guest sends, numbered as in `wasi:http`.
 #[derive(Clone, Copy)]
@@ -51,7 +70,16 @@ pub(super) struct DrillSkill<'a> {
 pub(crate) fn sources() -> anyhow::Result<Vec<Source>> {
     let plain = [("echo", 3), ("read", 3), ("write", 2), ("pay", 2), ("chain", 1)];
     let plain = plain.map(|(task, weight)| Source { spec: spec(task), weight, times: 1, template: None });
-    Ok(plain.into())
+    let order = json!("{{ n }}");
+    let arguments = Some(Map::from_iter([("n".into(), order.clone())]));
+    let sample = SampleCall { arguments, key: Some(order), ..SampleCall::default() };
+    let refund = Source {
+        spec: CallSpec { effects: Effects::Irreversible, ..spec("refund") },
+        weight: 1,
+        times: 3,
+        template: Some(CallTemplate::new(sample, Path::new(""))?),
+    };
+    Ok(plain.into_iter().chain([refund]).collect())
 }
 
 pub(crate) fn spec(task: &str) -> CallSpec {
@@ -77,6 +105,8 @@ pub(super) async fn publish_all(deployment: &Deployment, slow_concurrency: usize
         ("pay", Some(Method::Post), format!("{HTTP}effects: irreversible")),
         ("slow", Some(Method::Get), format!("{HTTP}limits: {{concurrency: {slow_concurrency}}}")),
         ("chain", None, CHAIN.into()),
+        ("refunded", None, format!("{HTTP}{REFUNDED}")),
+        ("refund", None, format!("{HTTP}{REFUND}")),
     ] {
         let manifest = &format!("{SCHEMA}{fields}");
         DrillSkill { task, guest, manifest, ..Default::default() }.publish(deployment).await?;

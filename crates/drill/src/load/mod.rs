@@ -5,7 +5,10 @@ mod log;
 mod schedule;
 mod template;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use fastrand::Rng;
 use futures::FutureExt;
@@ -23,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     deployment::{Deployment, RETRY_DELAY, WAIT, attempt, get, poll, refusal},
-    history::{Acceptance, CallHistory, Observation},
+    history::{Acceptance, CallHistory, Holder, Observation, OnceKey},
 };
 
 // Each of these is a share of all calls.
@@ -47,6 +50,7 @@ pub(crate) struct Load {
     schedule: Mutex<Schedule>,
     sent_all: CancellationToken,
     seed: u64,
+    started: SystemTime,
 }
 
 impl Load {
@@ -60,6 +64,7 @@ impl Load {
             schedule: schedule.into(),
             sent_all: CancellationToken::new(),
             seed,
+            started: SystemTime::now(),
         })
     }
 
@@ -242,6 +247,15 @@ impl Load {
     }
 
     fn record_rejection(&self, number: usize, rejected: v1::Invocation) {
+        let once_keys = OnceKey::all_of(&rejected);
         self.log.record_refusal(number, &rejected.problem.unwrap_or_default().code);
+        let Some(done) = rejected.already_done else { return };
+        let is_outside_the_drill = match &done.first {
+            Some(first) => !first.request_id.contains(&self.run_id),
+            // A key outlives the record of its call.
+            None => done.at.and_then(|at| SystemTime::try_from(at).ok()).is_some_and(|at| at < self.started),
+        };
+        let holder = Some(Holder { state: done.state, is_outside_the_drill });
+        self.log.update(number, |call| (call.once_keys, call.holder) = (once_keys, holder));
     }
 }
