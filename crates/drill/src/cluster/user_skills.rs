@@ -4,6 +4,7 @@ use anyhow::{Context, bail};
 use itertools::Itertools;
 use serde_json::{Map, Value};
 use skillet_client::PackageUpload;
+use skillet_proto::v1;
 use skillet_skill::Package;
 
 use super::skills::past_the_gates;
@@ -26,7 +27,18 @@ impl UserSkills {
         deployment: &Deployment,
         settings: &Map<String, Value>,
     ) -> anyhow::Result<()> {
-        anyhow::ensure!(settings.is_empty(), "this Skillet has no settings");
+        for (name, value) in settings {
+            let request = v1::SetSettingRequest {
+                name: name.clone(),
+                value_json: value.to_string(),
+                reason: "a drill".into(),
+                ..Default::default()
+            };
+            deployment
+                .send(request)
+                .await
+                .with_context(|| format!("cannot set `{name}` of `cluster.settings`"))?;
+        }
         for package in &self.packages {
             let refused = || format!("cannot publish `{}`", package.manifest.name);
             let upload = PackageUpload::new(package.files().clone(), past_the_gates());
