@@ -155,7 +155,7 @@ impl Record {
     }
 
     /// As [`Self::ended`], for an ending that no attempt has led to.
-    pub(crate) fn ended_unless_in_doubt(self, ending: Ending, then: &str, now: Timestamp) -> Self {
+    pub(crate) fn ended_without_a_run(self, ending: Ending, then: &str, now: Timestamp) -> Self {
         self.ended(Outcome::without_a_run(ending, now), then)
     }
 

@@ -79,7 +79,7 @@ impl Record {
         } else if crashes >= MAX_CRASHES {
             let lost = workers_lost();
             let then = ended_with(&lost);
-            DeliveryAction::End(next.ended_unless_in_doubt(Ending::Failed(lost), &then, now))
+            DeliveryAction::End(next.ended_without_a_run(Ending::Failed(lost), &then, now))
         } else if let Some(due) = self.not_before.filter(|due| *due > now) {
             DeliveryAction::Wait(due.duration_since(now).unsigned_abs())
         } else {
@@ -218,14 +218,14 @@ impl Record {
 
     fn expired(self, now: Timestamp) -> Self {
         let ending = Ending::Failed(self.deadline_exceeded());
-        self.ended_unless_in_doubt(ending, DEADLINE_PASSED, now)
+        self.ended_without_a_run(ending, DEADLINE_PASSED, now)
     }
 
     /// Work in doubt that can be verified is verified first, so that only what is still unknown needs a person.
     fn cancelled(self, by: &str, now: Timestamp) -> Self {
         let then = format!("Then the call was cancelled by {by}.");
         if self.progress.verifications.is_empty() {
-            return Self { pending_cancellation: None, ..self }.ended_unless_in_doubt(
+            return Self { pending_cancellation: None, ..self }.ended_without_a_run(
                 Ending::Cancelled,
                 &then,
                 now,
