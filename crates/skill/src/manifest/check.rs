@@ -8,10 +8,10 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Manifest, definition,
+    dependencies::SubjectNeed,
     globals::Globals,
     lint::lint,
     steps::{Action, Execution, Step, StepCheck},
-    subject::SubjectNeed,
 };
 use crate::{
     Diagnostic, Diagnostics, MANIFEST_FILE, Schema, SkillRef,

@@ -3,9 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use strum::VariantArray;
+use strum::{IntoStaticStr, VariantArray};
 
-use super::subject::SubjectNeed;
 use crate::{
     Grant, Name, SettingName, limits,
     yaml::{Fields, Invalid, invalid, name, parse_item, variant_of, words},
@@ -18,6 +17,13 @@ pub(super) struct Dependencies {
     pub credentials: BTreeSet<Name>,
     pub subject: Option<SubjectNeed>,
     pub settings: BTreeSet<SettingName>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum SubjectNeed {
+    Required,
+    Optional,
 }
 
 pub(super) fn read(fields: &mut Fields) -> Dependencies {

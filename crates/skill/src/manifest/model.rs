@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 use super::{
     FallbackChain, Once, RunLimits,
+    dependencies::SubjectNeed,
     steps::{Execution, Step},
-    subject::SubjectNeed,
 };
 use crate::{Condition, Confirm, Effects, Grant, JsonText, Name, Schema, SettingName, SkillRef, json};
 

@@ -1,9 +1,8 @@
 //! Whether a skill can run without a subject: as `dependencies.subject` says, or else as its templates show.
 
 use serde_json::{Map, Value};
-use strum::{IntoStaticStr, VariantArray};
 
-use super::{Action, Manifest};
+use super::{Action, Manifest, dependencies::SubjectNeed};
 use crate::{json, template::relies_on_subject, template_text};
 
 /// The keys that hold no template. Every other key is searched, so that a new one cannot be overlooked.
@@ -16,13 +15,6 @@ const NOT_TEMPLATES: [&str; 7] = [
     "parameters",
     "output_schema",
 ];
-
-#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "snake_case")]
-pub(super) enum SubjectNeed {
-    Required,
-    Optional,
-}
 
 impl Manifest {
     /// Whether the skill's own work needs a subject. [`crate::Plan::needs_subject`] says whether a call does.
