@@ -1,6 +1,6 @@
 //! Access control: callers, their roles, and which skills each caller may see.
 
-mod console;
+pub mod console;
 
 use std::{fs, path::PathBuf};
 

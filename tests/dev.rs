@@ -151,3 +151,22 @@ async fn dev_lets_only_its_owner_reach_nats_and_its_files() {
     let _worker = Process::start(worker.env("SKILLET_NATS_TOKEN", token));
     assert_eq!(api.invoke(call("probe", "", "{}")).await.state(), State::Succeeded);
 }
+
+#[tokio::test]
+async fn a_stray_copy_of_a_skill_is_not_reloaded_until_it_is_the_only_one() {
+    let home = tempfile::tempdir().unwrap();
+    let write = |name: &str| {
+        let manifest = manifest("probe", "1.0.0", &format!("result_summarizer: {name}"));
+        folder(&home.path().join("skills"), name, manifest, probe())
+    };
+    let real = write("real");
+    let (server, api) = Stack::serve(&mut dev(home.path())).await;
+    write("copy");
+    server.wait_for_log(&["skills/copy is not reloaded", "skills/real also holds"]).await;
+    assert_eq!(api.invoke(call("probe", "", "{}")).await.summary, "real");
+    std::fs::remove_dir_all(real).unwrap();
+    until("the copy serves", async || {
+        (api.invoke(call("probe", "", "{}")).await.summary == "copy").then_some(())
+    })
+    .await;
+}

@@ -1,5 +1,7 @@
 //! The publish gates, and what each one refuses.
 
+mod callers;
+
 use std::{fs, path::Path, process::Command};
 
 use crate::support::{guests::*, *};

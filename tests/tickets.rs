@@ -1,5 +1,8 @@
 //! Calls that wait for a person, and the webhook that announces their tickets.
 
+mod bulk;
+mod evidence;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
 use v1::tickets_client::TicketsClient;

@@ -67,6 +67,7 @@ impl Target for Ours {
             lease: None,
             write_log: None,
             other_keys: None,
+            request_log: None,
             step: "",
         };
         check(&self.sandbox.run(&self.program, input).await.result.map_err(|failure| failure.problem)?, &sent)

@@ -3,6 +3,7 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use itertools::Itertools;
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use skillet_proto::v1::FaultType;
 use skillet_skill::Name;
 pub use skillet_skill::text::duration;
@@ -35,4 +36,14 @@ pub fn grpc_url(text: &str) -> Option<String> {
     let url = if text.contains("://") { text.trim().into() } else { format!("http://{}", text.trim()) };
     let uri = url.parse::<tonic::transport::Uri>().ok()?;
     (matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some()).then_some(url)
+}
+
+/// A date or time with no offset is in UTC, like every time that Skillet prints.
+pub fn point_in_time(text: &str) -> Result<Timestamp, &'static str> {
+    // A bare number is not read as seconds ago, because it could also be a date.
+    let ago =
+        || Timestamp::now().checked_sub(duration(text).ok().filter(|_| text.parse::<f64>().is_err())?).ok();
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let point = text.parse().ok().or_else(in_utc).or_else(ago);
+    point.ok_or("write how long ago, such as 2h; or 2026-03-01; or 2026-03-01T09:00+08:00")
 }

@@ -2,6 +2,7 @@
 //! that a router and its clients must share.
 
 pub mod pieces;
+mod sent_request;
 mod session;
 mod subject;
 pub mod v1;

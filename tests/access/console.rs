@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Returns the whole HTTP response, with its status line and headers.
-async fn fetch(api: &Api, request: &str, cookie: &str, form: &str) -> String {
+pub async fn fetch(api: &Api, request: &str, cookie: &str, form: &str) -> String {
     let host = api.url.trim_start_matches("http://");
     let message = format!(
         "{request} HTTP/1.1\r\nhost: {host}\r\norigin: {}\r\ncookie: {cookie}\r\nconnection: close\r\n\

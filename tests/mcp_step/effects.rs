@@ -25,9 +25,15 @@ async fn a_worker_killed_during_a_write_leaves_one_call_one_ticket_and_no_proces
         assert!(api.submit(write.clone()).await.replayed);
         assert_eq!(
             lines(&api.cli(&["tickets", "--json"]).json(0)["tickets"], &["request_id"]),
-            [write.request_id]
+            [write.request_id.as_str()]
         );
         assert_eq!(tools.received("tools/call").len(), 1, "{mode}");
+        let key = line(&tools.received("tools/call")[0]["params"]["_meta"], &["skillet/idempotencyKey"]);
+        let ticket = api.cli(&["tickets", "show", &write.request_id, "--json"]).json(0);
+        assert_eq!(
+            lines(&ticket["requests"], &["server", "tool", "body", "idempotency_key"]),
+            [format!(r#"my-tools | do | {{"what":"hang"}} | {key}"#)]
+        );
     }
 }
 

@@ -9,11 +9,12 @@ mod routes;
 mod servers;
 mod settings;
 mod skills;
+mod tickets;
 
 pub use add::{Add, AddMcp, Target};
 pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, ResultFlags, Run};
 use clap::{Args, Parser, Subcommand};
-pub use fleet::{DeadLetters, Drill, Faults, Resolve, TicketCommand, Tickets, Token};
+pub use fleet::{DeadLetters, Drill, Faults, Token};
 pub use once::{Key, Once, OnceCommand};
 pub use releases::{
     Archive, Canary, Diff, GatedRelease, Golden, History, Invocations, Publish, Release, Stats,
@@ -22,6 +23,7 @@ pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope};
 pub use servers::{Dev, Mcp, Router, Worker};
 pub use settings::{SetSetting, SettingCommand, Settings};
 pub use skills::{Capture, Check, Folders, List, New, Show, Test};
+pub use tickets::{Resolve, TicketCommand, TicketFilter, Tickets};
 
 use crate::network::{Nats, Server};
 

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::Timestamp;
 use skillet_proto::v1::State;
 
 use super::skills::Folders;
-use crate::{network::Server, parsers::duration};
+use crate::{network::Server, parsers::point_in_time};
 
 #[derive(Args)]
 pub struct Publish {
@@ -22,7 +22,7 @@ pub struct Publish {
     /// Make the version live at once, with no canary
     #[arg(long, conflicts_with_all = ["canary", "canary_caller"])]
     pub promote: bool,
-    /// Go ahead despite a gate: component, cases, duplicate, routing, compatibility, change, source, soak, composition or all
+    /// Go ahead despite a gate: component, cases, duplicate, routing, compatibility, change, source, soak, composition, callers or all
     #[arg(long = "override", value_name = "GATE", value_delimiter = ',', requires = "reason")]
     pub overrides: Vec<String>,
     /// Why, for the registry's history
@@ -60,7 +60,7 @@ pub struct Canary {
 pub struct GatedRelease {
     #[command(flatten)]
     pub release: Release,
-    /// Go ahead despite a gate: duplicate, routing, compatibility, soak, composition or all
+    /// Go ahead despite a gate: duplicate, routing, compatibility, soak, composition, callers or all
     #[arg(long = "override", value_name = "GATE", value_delimiter = ',', requires = "reason")]
     pub overrides: Vec<String>,
 }
@@ -137,16 +137,6 @@ pub struct Archive {
 fn percent(text: &str) -> Result<f64, &'static str> {
     let share = text.trim_end_matches(['%', '％']).trim().parse().ok();
     share.filter(|share| (0.0..=100.0).contains(share)).ok_or("write a number from 0 to 100")
-}
-
-/// A date or time with no offset is in UTC, like every time that Skillet prints.
-fn point_in_time(text: &str) -> Result<Timestamp, &'static str> {
-    // A bare number is not read as seconds ago, because it could also be a date.
-    let ago =
-        || Timestamp::now().checked_sub(duration(text).ok().filter(|_| text.parse::<f64>().is_err())?).ok();
-    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let point = text.parse().ok().or_else(in_utc).or_else(ago);
-    point.ok_or("write how long ago, such as 2h; or 2026-03-01; or 2026-03-01T09:00+08:00")
 }
 
 fn state(text: &str) -> Result<State, &'static str> {

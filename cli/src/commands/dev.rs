@@ -11,7 +11,7 @@ use anyhow::Context;
 use futures::future::OptionFuture;
 use itertools::Itertools;
 use serde_json::json;
-use skillet_author::folders;
+use skillet_author::{Library, folders};
 use skillet_router::{ANONYMOUS, Router, SettingsService, Submission, grpc, grpc::ServerOptions};
 use skillet_store::{Keyring, Store};
 use skillet_worker::Worker;
@@ -26,7 +26,7 @@ use super::{
 use crate::{
     args::Dev,
     credentials::read_keyring,
-    files, local,
+    files,
     progress::ProgressBars,
     report::{Printer, Report},
 };
@@ -137,8 +137,10 @@ fn key_file(flags: &Dev) -> anyhow::Result<PathBuf> {
 }
 
 fn packages(root: &Path) -> anyhow::Result<Vec<Submission>> {
-    let found =
-        folders::callees_first(local::load(root)?).into_iter().map(|(folder, _)| folder).collect_vec();
+    let found = folders::callees_first(Library::under(root)?.skills)
+        .into_iter()
+        .map(|(folder, _)| folder)
+        .collect_vec();
     Ok(folders::load_usable(&found, submission)?.into_iter().map(|(_, package)| package).collect())
 }
 

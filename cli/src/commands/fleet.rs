@@ -1,14 +1,13 @@
-//! An operator's commands: `pools`, `dead-letters`, `tickets` and `restored`.
+//! An operator's commands: `pools`, `dead-letters` and `restored`.
 
 use anyhow::ensure;
 use serde_json::json;
 use skillet_client::Client;
-use skillet_proto::v1::{self, discard_dead_letters_request::Which, resolve_ticket_request::Resolution};
+use skillet_proto::v1::{self, discard_dead_letters_request::Which};
 use skillet_store::Store;
 
-use super::arguments::json_text;
 use crate::{
-    args::{self, TicketCommand},
+    args,
     network::{Nats, Server},
     report::Report,
     views,
@@ -29,29 +28,6 @@ pub async fn dead_letters(client: Client, flags: args::DeadLetters) -> anyhow::R
     }
     let listed = client.list(v1::ListDeadLettersRequest::default(), flags.limit).await?;
     Ok(views::fleet::dead_letters(&listed.dead_letters, !listed.next_page_token.is_empty()))
-}
-
-pub async fn tickets(client: Client, flags: args::Tickets) -> anyhow::Result<Report> {
-    match flags.command.unwrap_or(TicketCommand::List) {
-        TicketCommand::List => {
-            Ok(views::tickets::list(&client.list_all(v1::ListTicketsRequest::default()).await?))
-        }
-        TicketCommand::Show { id } => Ok(views::tickets::show(&client.find_ticket(&id).await?)),
-        TicketCommand::Resolve(flags) => resolve(&client, flags).await,
-    }
-}
-
-async fn resolve(client: &Client, flags: args::Resolve) -> anyhow::Result<Report> {
-    let resolution = match (flags.output.as_deref().map(json_text).transpose()?, flags.step, flags.fail) {
-        (Some(output_json), Some(path), _) => Resolution::StepOutput(v1::StepOutput { path, output_json }),
-        (Some(output), None, _) if flags.whole_call => Resolution::WholeOutputJson(output),
-        (Some(output), None, _) => Resolution::OutputJson(output),
-        (None, _, Some(message)) => Resolution::Fail(message),
-        (None, _, None) => Resolution::Rerun(()),
-    };
-    let ticket_id = client.find_ticket(&flags.id).await?.ticket_id;
-    let request = v1::ResolveTicketRequest { ticket_id, resolution: Some(resolution), note: flags.note };
-    Ok(views::tickets::resolved(&client.send(request).await?))
 }
 
 /// Runs against NATS while no router does.

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use skillet_author::folders;
+use skillet_author::{Library, folders};
 use skillet_proto::v1::{Invocation, State};
 use skillet_router::{
     CallRequest, CallTarget, Caller, Calls, Decision, Invoked, Rejection, RequestId, Wait, candidate_limit,
@@ -25,9 +25,9 @@ pub async fn run(flags: Run) -> Report {
         let path = folders::skill_folder(&flags.folder);
         let package = Package::load(path)?;
         let others = match &flags.skills {
-            Some(root) => local::load(root)?,
-            None if package.manifest.references().next().is_some() => folders::nearby(path),
-            None => Vec::new(),
+            Some(root) => Library::under(root)?,
+            None if package.manifest.references().next().is_some() => Library::nearby(path),
+            None => Library::default(),
         };
         let arguments = flags.arguments.text()?;
         let tokens = flags.credentials.tokens()?;
@@ -55,17 +55,17 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> Report {
     let request_id = RequestId::or_generated(String::new());
     let source = &flags.source;
     let called = async {
-        let skills = local::load(root)?;
+        let library = Library::under(root)?;
         let arguments = flags.arguments.text()?;
         let tokens = flags.credentials.tokens()?;
         let (target, folder) = if let Some(text) = &flags.query {
             let query = query(text, &flags.scope, candidate_limit(0))?;
-            let manifests = skills.iter().map(|(_, skill)| skill.clone()).collect();
+            let manifests = library.skills.iter().map(|(_, skill)| skill.clone()).collect();
             let selector = source.routing.selector_over(manifests, &source.cache).await?;
-            (CallTarget::Query(query), Folder::new(skills, Some(selector)))
+            (CallTarget::Query(query), Folder::new(library, Some(selector)))
         } else {
             let name = flags.name.clone().unwrap_or_default();
-            let folder = Folder::new(skills, None);
+            let folder = Folder::new(library, None);
             load_named(&folder, root, &name).await?;
             (CallTarget::Skill { name, route_id: None }, folder)
         };

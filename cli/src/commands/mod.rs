@@ -25,6 +25,7 @@ mod routes;
 mod serve;
 mod settings;
 mod test;
+mod tickets;
 mod token;
 
 use clap::Args;
@@ -77,7 +78,7 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Eval(flags) => eval::eval(flags).await,
         Command::Get(remote) => remote.run(calls::get).await,
         Command::Confirm(remote) => remote.run(calls::confirm).await,
-        Command::Tickets(remote) => remote.run(fleet::tickets).await,
+        Command::Tickets(remote) => remote.run(tickets::tickets).await,
         Command::Once(remote) => remote.run(once::once).await,
         Command::Settings(remote) => remote.run(settings::settings).await,
         Command::Token(flags) => token::token(flags),

@@ -3,16 +3,17 @@
 //! It polls, since file events do not cross the mounts of containers and virtual machines.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     time::{Duration, Instant, SystemTime},
 };
 
 use futures::{StreamExt, channel::mpsc};
+use itertools::Itertools;
 use skillet_author::folders;
 use skillet_router::{ANONYMOUS, GateResult, Router, Submission};
 use skillet_skill::{
-    Diagnostics, MANIFEST_FILE, Manifest, Package, Problem,
+    Diagnostics, MANIFEST_FILE, Manifest, Name, Package, Problem,
     cases::{self, CASES_FILE},
     instructions::{INSTRUCTIONS_FILE, is_clutter},
 };
@@ -30,6 +31,10 @@ type Files = BTreeMap<PathBuf, (Option<SystemTime>, u64)>;
 pub struct Watcher {
     root: PathBuf,
     loaded: BTreeMap<PathBuf, Files>,
+    /// The name of each folder's skill.
+    names: BTreeMap<PathBuf, Name>,
+    /// The folders that are not served because another holds a skill of the same name.
+    clashing: BTreeSet<PathBuf>,
 }
 
 pub fn submission(folder: &Path) -> Result<Submission, Diagnostics> {
@@ -41,17 +46,24 @@ pub fn submission(folder: &Path) -> Result<Submission, Diagnostics> {
 impl Watcher {
     /// Builds what was edited while `dev` was stopped. Call this before the skills are first read, so that no change is missed.
     pub async fn new(root: &Path) -> Self {
+        let mut names = BTreeMap::new();
         for (folder, files) in scan(root) {
-            if let Ok(manifest) = Package::load_manifest(&folder)
-                && is_stale(&manifest, None, &files)
-            {
+            let Ok(manifest) = Package::load_manifest(&folder) else { continue };
+            names.insert(folder.clone(), manifest.name.clone());
+            if is_stale(&manifest, None, &files) {
                 tracing::info!("building {}", manifest.name);
                 if let Err(error) = build::components(&folder, &manifest).await {
                     tracing::warn!("{error:#}");
                 }
             }
         }
-        Self { root: root.into(), loaded: scan(root) }
+        let shared: Vec<&Name> = names.values().duplicates().collect();
+        let clashing = names
+            .iter()
+            .filter(|(_, name)| shared.contains(name))
+            .map(|(folder, _)| folder.clone())
+            .collect();
+        Self { root: root.into(), loaded: scan(root), names, clashing }
     }
 
     pub async fn run(mut self, router: &Router) {
@@ -65,6 +77,10 @@ impl Watcher {
                 let started = Instant::now();
                 let Ok(now) = tokio::task::spawn_blocking(move || scan(&root)).await else { return };
                 pause = POLL_INTERVAL.max(started.elapsed() * IDLE_PER_BUSY);
+                self.names.retain(|folder, _| now.contains_key(folder));
+                for freed in self.clashing.extract_if(.., |folder| namesake(&self.names, folder).is_none()) {
+                    self.loaded.remove(&freed);
+                }
                 // A folder is reloaded only once two scans agree, so that it is not read while it is being written.
                 let settled = now.iter().filter(|(folder, files)| {
                     self.loaded.get(*folder) != Some(files) && last.get(*folder) == Some(files)
@@ -72,7 +88,10 @@ impl Watcher {
                 let mut changed = Vec::new();
                 for (folder, files) in settled.collect::<Vec<_>>() {
                     match Package::load_manifest(folder) {
-                        Ok(manifest) => changed.push((folder.clone(), manifest.into())),
+                        Ok(manifest) => {
+                            self.names.insert(folder.clone(), manifest.name.clone());
+                            changed.push((folder.clone(), manifest.into()));
+                        }
                         Err(faults) => {
                             self.loaded.insert(folder.clone(), files.clone());
                             tracing::warn!("{} is not reloaded:\n{faults}", folder.display());
@@ -81,6 +100,15 @@ impl Watcher {
                 }
                 for (folder, manifest) in folders::callees_first(changed) {
                     let before = self.loaded.insert(folder.clone(), now[&folder].clone());
+                    if let Some(other) = namesake(&self.names, &folder) {
+                        let (this, other) = (folder.display(), other.display());
+                        tracing::warn!(
+                            "{this} is not reloaded: {other} also holds a skill named `{}`. Rename one, or move it away.",
+                            manifest.name
+                        );
+                        self.clashing.insert(folder);
+                        continue;
+                    }
                     let reloaded = async {
                         if is_stale(&manifest, before.as_ref(), &now[&folder]) {
                             tracing::info!("building {}", manifest.name);
@@ -102,6 +130,15 @@ impl Watcher {
         };
         tokio::join!(following, at_gates.for_each(async |(manifest, gates)| tell(&manifest, gates.await)));
     }
+}
+
+/// Finds another folder whose skill has the same name.
+fn namesake<'a>(names: &'a BTreeMap<PathBuf, Name>, folder: &Path) -> Option<&'a Path> {
+    let name = names.get(folder)?;
+    names
+        .iter()
+        .find(|(other, its_name)| *other != folder && *its_name == name)
+        .map(|(other, _)| other.as_path())
 }
 
 fn tell(Manifest { name, .. }: &Manifest, checks: Result<Vec<GateResult>, Problem>) {

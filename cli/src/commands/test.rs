@@ -4,8 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::ensure;
 use skillet_author::{
-    CaseResult, Status, Suite,
-    folders::{self, Located},
+    CaseResult, Library, Status, Suite, folders,
     hostile::{self, Hostile},
 };
 use skillet_client::Client;
@@ -19,7 +18,8 @@ use skillet_worker::{Capabilities, CaseRunner};
 
 use crate::{
     args::Test,
-    files, local,
+    files,
+    local::{self, Linked},
     report::Report,
     views::{self, suites::SkillResults},
 };
@@ -27,9 +27,9 @@ use crate::{
 pub async fn test(flags: Test) -> anyhow::Result<Report> {
     let read = |folder: &Path| Ok((Package::load(folder)?.manifest, cases::load(folder)?));
     let skills = folders::load_all(&folders::discover(&flags.folders.folders), read)?;
-    let mut others: Vec<Located> =
-        skills.iter().map(|(folder, (skill, _))| (folder.clone(), skill.clone())).collect();
-    others.extend(flags.skills.as_deref().map(local::load).transpose()?.into_iter().flatten());
+    let mut others =
+        Library::of(skills.iter().map(|(folder, (skill, _))| (folder.clone(), skill.clone())).collect());
+    others.extend(flags.skills.as_deref().map(Library::under).transpose()?.unwrap_or_default());
     let client = if flags.live { Some(flags.server.connect().await?) } else { None };
     let capabilities = Arc::new(flags.capabilities.open(&flags.cache, &flags.llm, 1)?);
     let tokens = flags.credentials.tokens()?;
@@ -37,11 +37,9 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
     for (folder, (manifest, written)) in skills {
         let mut others = others.clone();
         if flags.skills.is_none() && manifest.references().next().is_some() {
-            let mut beside = folders::nearby(&folder);
-            beside.retain(|(_, near)| others.iter().all(|(_, known)| known.name != near.name));
-            others.extend(beside);
+            others.fall_back_on(Library::nearby(&folder));
         }
-        let (plan, packages) = local::link(Package::load(&folder)?, &others).await?;
+        let Linked { plan, packages, called } = local::link(Package::load(&folder)?, &others).await?;
         let mut skill = CaseRunner::load(capabilities.clone(), plan, &packages).await?;
         skill.real_tokens = tokens.clone();
         skill.default_settings.extend(flags.settings.setting.iter().cloned());
@@ -68,7 +66,7 @@ pub async fn test(flags: Test) -> anyhow::Result<Report> {
             let suite = live.insert(run_written(&skill, &scripted).await);
             suite.cases.extend(run_generated(&skill, &generated).await);
         }
-        results.push(SkillResults { folder, local: local_suite, live });
+        results.push(SkillResults { folder, called, local: local_suite, live });
     }
     if let Some(part) = &flags.case {
         results.retain(|skill| !skill.local.cases.is_empty());

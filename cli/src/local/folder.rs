@@ -3,14 +3,13 @@
 use std::{
     collections::{BTreeMap, HashMap},
     future::ready,
-    path::Path,
     sync::{Arc, LazyLock},
     time::Duration,
 };
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use skillet_author::folders::{self, Located};
+use skillet_author::{Library, folders::Located};
 use skillet_engine::{InvocationId, Pin};
 use skillet_router::{
     ANONYMOUS, CallOptions, Caller, Calls, Choice, LinkedSkill, SettingsService, SkillSource, internal_skill,
@@ -33,7 +32,7 @@ pub static CALLER: LazyLock<Arc<Caller>> = LazyLock::new(|| Caller::unrestricted
 
 /// The manifests are read at the start. A skill's other files are read, and put in the store, at its first call.
 pub struct Folder {
-    pub skills: Vec<Located>,
+    pub library: Library,
     pub(super) store: Store,
     /// The one pool that has a worker here, whichever pool a manifest names.
     pool: Name,
@@ -44,9 +43,9 @@ pub struct Folder {
 
 impl Folder {
     /// Without a `selector`, skills can be called only by name.
-    pub fn new(skills: Vec<Located>, selector: Option<SkillSelector>) -> Self {
+    pub fn new(library: Library, selector: Option<SkillSelector>) -> Self {
         let pool = Name::default_pool();
-        Self { skills, store: Store::in_memory(), pool, selector, stored: Mutex::default() }
+        Self { library, store: Store::in_memory(), pool, selector, stored: Mutex::default() }
     }
 
     /// Starts the call service and its worker, which run until the process ends.
@@ -83,8 +82,10 @@ impl Folder {
         let is_wanted = |skill: &Manifest| {
             wanted == skill.name.as_str() || wanted == format!("{}@{}", skill.name, skill.version)
         };
-        match self.skills.iter().find(|(_, skill)| is_wanted(skill)) {
-            None => Err(unknown_skill(wanted, self.skills.iter().map(|(_, skill)| skill.name.as_str()))),
+        match self.library.skills.iter().find(|(_, skill)| is_wanted(skill)) {
+            None => {
+                Err(unknown_skill(wanted, self.library.skills.iter().map(|(_, skill)| skill.name.as_str())))
+            }
             Some((_, skill)) if skill.internal => Err(internal_skill(&skill.name)),
             Some(found) => Ok(found),
         }
@@ -92,7 +93,10 @@ impl Folder {
 
     /// Makes `package` the skill that `name` resolves to, even if it is internal or is not in the folder.
     pub async fn add(&self, name: &str, package: Package) -> Result<LinkedSkill, Problem> {
-        let (plan, packages) = link(package, &self.skills).await?;
+        let Linked { plan, packages, called } = link(package, &self.library).await?;
+        for (folder, skill) in called {
+            tracing::info!("{name} calls {}@{}, from {}", skill.name, skill.version, folder.display());
+        }
         let mut skills = BTreeMap::new();
         for reference in plan.members().flat_map(|member| member.references()) {
             let callee = plan.skill(reference);
@@ -163,17 +167,20 @@ pub fn call_id(request_id: &str) -> InvocationId {
     InvocationId::of(&CALLER.name, request_id)
 }
 
-/// Reads the manifests under `root`, and leaves out those that have faults.
-pub fn load(root: &Path) -> anyhow::Result<Vec<Located>> {
-    Ok(folders::usable(root)?.into_iter().map(|(folder, manifest)| (folder, manifest.into())).collect())
+/// A skill's plan, and the package of each skill in the plan.
+pub struct Linked {
+    pub plan: Plan,
+    pub packages: Vec<Package>,
+    /// Where each called skill was found.
+    pub called: Vec<Located>,
 }
 
-/// Returns a skill's plan, and the package of each skill in the plan. Called skills are looked for in `others`.
-pub async fn link(package: Package, others: &[Located]) -> Result<(Plan, Vec<Package>), Problem> {
+pub async fn link(package: Package, library: &Library) -> Result<Linked, Problem> {
     let root = package.manifest.clone();
     let mut packages = vec![package];
+    let mut called: Vec<Located> = Vec::new();
     let mut find = |wanted: SkillRef| {
-        let (folder, _) = folders::find(others, &wanted).ok_or_else(|| {
+        let (folder, _) = library.find(&wanted)?.ok_or_else(|| {
             let message = format!("`{}` calls `{wanted}`, which was not found.", root.name);
             let fix = "Correct the name, or give --skills a folder that holds it.";
             Problem::new(Code::SKILL_NOT_FOUND, message, fix, Retry::SameId)
@@ -181,9 +188,13 @@ pub async fn link(package: Package, others: &[Located]) -> Result<(Plan, Vec<Pac
         let package = Package::load(folder).map_err(|faults| faults.to_problem())?;
         let manifest = package.manifest.clone();
         packages.push(package);
+        if called.iter().all(|(known, _)| known != folder) {
+            called.push((folder.clone(), manifest.clone()));
+        }
         Ok::<_, Problem>(manifest)
     };
     let plan = Plan::link(root.clone(), |wanted| ready(find(wanted))).await?;
     plan.check()?;
-    Ok((plan, packages))
+    called.sort_by(|(one, _), (other, _)| one.cmp(other));
+    Ok(Linked { plan, packages, called })
 }

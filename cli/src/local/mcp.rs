@@ -3,7 +3,7 @@
 use std::{future::ready, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use skillet_author::folders;
+use skillet_author::Library;
 use skillet_mcp::{Backend, PAGE_BYTES, Sender};
 use skillet_proto::v1::{self, Invocation, ReadResourceRequest, ReadResourceResponse};
 use skillet_router::{
@@ -18,7 +18,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::folder::{CALLER, Folder, call_id, load};
+use super::folder::{CALLER, Folder, call_id};
 use crate::args::Mcp;
 
 const CONCURRENT_CALLS: u32 = 8;
@@ -38,11 +38,11 @@ pub struct McpBackend {
 
 impl McpBackend {
     pub async fn open(root: &Path, flags: &Mcp) -> anyhow::Result<Self> {
-        let folder = Arc::new(Folder::new(load(root)?, None));
+        let folder = Arc::new(Folder::new(Library::under(root)?, None));
         let settings = flags.source.routing.clone();
         let cache = flags.source.cache.clone();
         let capabilities = flags.capabilities.open(&cache, &settings.llm, CONCURRENT_CALLS)?;
-        let manifests: Vec<_> = folder.skills.iter().map(|(_, skill)| skill.clone()).collect();
+        let manifests: Vec<_> = folder.library.skills.iter().map(|(_, skill)| skill.clone()).collect();
         let keyword_selector =
             settings.keyword_selector_over(&manifests, "the model is still loading")?.into();
         let selector = Arc::new(SetOnce::new());
@@ -70,15 +70,18 @@ impl Backend for McpBackend {
     }
 
     async fn names(&self) -> Result<Vec<String>, Problem> {
-        Ok(self.folder.skills.iter().map(|(_, skill)| skill.name.to_string()).collect())
+        Ok(self.folder.library.skills.iter().map(|(_, skill)| skill.name.to_string()).collect())
     }
 
     /// Reads only manifests, so a skill that is not built yet can be described.
     async fn describe(&self, name: &str, _: &str) -> Result<v1::Skill, Problem> {
         let (folder, manifest) = self.folder.find(name)?;
         let find = |wanted: SkillRef| {
-            let found = folders::find(&self.folder.skills, &wanted).map(|(_, skill)| skill.clone());
-            ready(found.ok_or_else(|| unknown_skill(&wanted.to_string(), [])))
+            ready(match self.folder.library.find(&wanted) {
+                Ok(Some((_, skill))) => Ok(skill.clone()),
+                Ok(None) => Err(unknown_skill(&wanted.to_string(), [])),
+                Err(ambiguity) => Err(ambiguity.into()),
+            })
         };
         let plan = Plan::link(manifest.clone(), find).await?;
         Ok(v1::Skill {

@@ -3,5 +3,5 @@
 mod folder;
 mod mcp;
 
-pub use folder::{CALLER, Folder, call_id, link, load};
+pub use folder::{CALLER, Folder, Linked, call_id, link};
 pub use mcp::McpBackend;

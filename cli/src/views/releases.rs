@@ -51,7 +51,10 @@ fn publish_lines(response: &PublishResponse, options: &PublishOptions, with_note
     let mut lines = vec![format!("{verb}  {name}@{}", with_role(&stored))];
     let shown = gates.iter().filter(|it| !it.findings.is_empty() || (with_notes && !it.note.is_empty()));
     lines.extend(shown.flat_map(gate_lines));
-    if response.problem.is_some() {
+    let is_held_back = gates.iter().all(|gate| gate.findings.is_empty() || gate.overridden);
+    if let Some(problem) = response.problem.as_ref().filter(|_| is_held_back) {
+        lines.push(format!("  {}", problem.message));
+    } else if response.problem.is_some() {
         let failed = gates.iter().filter(|gate| !gate.findings.is_empty()).map(|gate| &gate.name).join(",");
         lines.push(format!("To publish it all the same: --override {failed} --reason TEXT"));
     } else if *created && stored.canary.is_some() {

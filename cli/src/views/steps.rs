@@ -3,9 +3,12 @@
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 use skillet_proto::v1::{Fallback, Step};
-use skillet_skill::text::{clip, size};
+use skillet_skill::text::size;
 
 use super::format::{clock, duration, embedded, millis, optional, problem, time};
+
+/// How much of a step's output is shown as text. `--json` has more.
+const OUTPUT_CHARS: usize = 2000;
 
 pub fn step(step: &Step) -> Value {
     let mut fields = json!({
@@ -20,6 +23,9 @@ pub fn step(step: &Step) -> Value {
     if step.output_bytes > 0 {
         (fields["output"], fields["output_bytes"]) = (embedded(&step.output_json), step.output_bytes.into());
     }
+    if !step.output_start.is_empty() {
+        fields["output_start"] = step.output_start.as_str().into();
+    }
     fields
 }
 
@@ -33,15 +39,24 @@ pub fn step_lines(steps: &[Step]) -> String {
         let took = step.duration.map(|time| format!("{:.1?}", duration(time))).unwrap_or_default();
         let run = (step.runs > 1).then(|| format!("run {}", step.runs));
         let code = step.problem.as_ref().map(|problem| problem.code.clone());
-        let output = (step.output_bytes > 0).then(|| match step.output_json.as_str() {
-            "" => format!("{} of output", size(step.output_bytes)),
-            output => clip(output, 100).into(),
-        });
-        let notes = chain!(run, code, output).join(", ");
+        let notes = chain!(run, code).join(", ");
         let line = format!("{:width$}  {:15}  {:10}  {took:>8}  {notes}", step.path, step.r#type, step.state);
         line.trim_end().to_owned()
     };
     steps.iter().map(line).join("\n")
+}
+
+/// Only a ticket's steps have outputs.
+pub fn output_lines(steps: &[Step]) -> String {
+    let line = |step: &Step| {
+        let text = optional(&step.output_json).unwrap_or(&step.output_start);
+        let start: String = text.chars().take(OUTPUT_CHARS).collect();
+        match start.len() as u64 == step.output_bytes {
+            true => format!("{}: {start}", step.path),
+            false => format!("{}: {start}… (cut; the whole has {})", step.path, size(step.output_bytes)),
+        }
+    };
+    steps.iter().filter(|step| step.output_bytes > 0).map(line).join("\n")
 }
 
 pub fn fallback_lines(fallbacks: &[Fallback]) -> String {

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
-use skillet_author::{CaseResult, Metrics, Status, Suite};
+use skillet_author::{CaseResult, Metrics, Status, Suite, folders::Located};
 use skillet_skill::{Code, Problem, Retry, cases::Tier, text::clip};
 
 use super::format::{array, optional, percent, table, took};
@@ -15,6 +15,8 @@ const SHOWN_CHARS: usize = 400;
 /// The results of one skill's cases, on its folder and on its live version.
 pub struct SkillResults {
     pub folder: PathBuf,
+    /// Where each skill that it calls was found.
+    pub called: Vec<Located>,
     pub local: Suite,
     pub live: Option<Suite>,
 }
@@ -41,8 +43,15 @@ pub fn report(skills: &[SkillResults], compared: bool, in_detail: bool) -> Repor
     report.and_failure(problem).with_stderr(format!("{message} {fix}"))
 }
 
-fn text(SkillResults { folder, local, live }: &SkillResults, compared: bool, in_detail: bool) -> String {
+fn text(
+    SkillResults { folder, called, local, live }: &SkillResults,
+    compared: bool,
+    in_detail: bool,
+) -> String {
     let mut lines = vec![format!("{}@{}  {}", local.name, local.version, folder.display())];
+    lines.extend(
+        called.iter().map(|(folder, it)| format!("calls {}@{}  {}", it.name, it.version, folder.display())),
+    );
     for case in local.cases.iter().filter(|case| in_detail || case.status != Status::Passed) {
         lines.push(format!("{}  {}  ({})", status(case).to_uppercase(), case.name, case.tier.as_str()));
         lines.extend(details(case, in_detail).iter().map(|it| format!("    {}", it.replace('\n', "\n    "))));
@@ -91,9 +100,13 @@ fn comparison(local: &Suite, live: &Suite) -> String {
     if text.is_empty() { "No case tells it from the live version.".into() } else { text }
 }
 
-fn json(SkillResults { folder, local, live }: &SkillResults, in_detail: bool) -> Value {
+fn json(SkillResults { folder, called, local, live }: &SkillResults, in_detail: bool) -> Value {
     let mut fields = suite(local);
     fields["folder"] = folder.display().to_string().into();
+    fields["calls"] = array(
+        called,
+        |(folder, it)| json!({"name": it.name, "version": it.version, "folder": folder.display().to_string()}),
+    );
     fields["cases"] = array(&local.cases, |result| case(result, in_detail));
     fields["live"] = live.as_ref().map_or(Value::Null, |live| {
         let (mut fields, found) = (suite(live), local.against(live));

@@ -6,7 +6,7 @@ use skillet_proto::v1::{ListTicketsResponse, Resolution, Ticket, Webhook};
 
 use super::{
     format::{array, cells, clock, detail, embedded, listing, optional, problem, time},
-    invocation, once, steps,
+    invocation, once, sent_requests, steps,
 };
 use crate::report::Report;
 
@@ -48,6 +48,8 @@ pub fn show(ticket: &Ticket) -> Report {
         ("query", ticket.query.clone()),
         ("arguments", ticket.arguments_json.clone()),
         ("steps", steps::step_lines(&call.steps)),
+        ("outputs", steps::output_lines(&call.steps)),
+        ("requests", sent_requests::lines(ticket)),
         ("in doubt", ticket.steps_in_doubt.join(", ")),
         ("to come", ticket.steps_to_come.join(", ")),
         ("fallbacks", steps::fallback_lines(&call.fallbacks)),
@@ -129,6 +131,8 @@ fn json(ticket: &Ticket) -> Value {
         "query": optional(&ticket.query),
         "arguments": embedded(&ticket.arguments_json),
         "steps": array(&call.steps, steps::step),
+        "requests": array(&ticket.requests, sent_requests::json),
+        "requests_left_out": ticket.requests_left_out,
         "fallbacks": array(&call.fallbacks, steps::fallback),
         "logs": ticket.logs,
         "webhook": ticket.webhook.as_ref().map(|webhook| json!({

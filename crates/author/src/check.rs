@@ -10,7 +10,7 @@ use std::{
 use serde::Serialize;
 use skillet_skill::{Diagnostic, Digest, Manifest, Package, Plan, SkillRef, cases};
 
-use crate::folders::{self, Located};
+use crate::{Library, folders};
 
 /// `skillet check --json` prints these fields, so their names must not change.
 #[derive(Serialize)]
@@ -62,13 +62,13 @@ pub async fn check_folders(
             found.advice.extend(Package::locate_in(&folder, manifest.advice()));
         }
     }
-    let loaded = folders::callees_first(loaded);
-    for (folder, manifest) in &loaded {
+    let loaded = Library::of(folders::callees_first(loaded));
+    for (folder, manifest) in &loaded.skills {
         if let Some(error) = first_link_error(manifest, &loaded, &templates[folder]).await {
             found.errors.extend(Package::locate_in(folder, vec![error]));
             continue;
         }
-        let elsewhere = manifest.references().filter(|wanted| folders::find(&loaded, wanted).is_none());
+        let elsewhere = manifest.references().filter(|wanted| matches!(loaded.find(wanted), Ok(None)));
         found.skills.extend(digests.get(folder).map(|&digest| ValidSkill {
             name: manifest.name.to_string(),
             version: manifest.version.to_string(),
@@ -83,10 +83,14 @@ pub async fn check_folders(
 /// A skill that calls one which is not among `all` cannot be linked, and so has no such error.
 async fn first_link_error(
     manifest: &Arc<Manifest>,
-    all: &[Located],
+    all: &Library,
     templates: &BTreeMap<String, String>,
 ) -> Option<Diagnostic> {
-    let find = |wanted| ready(folders::find(all, &wanted).map(|(_, skill)| skill.clone()).ok_or(None));
+    // Linking stops at the first skill that is missing, which must not hide one that is there twice.
+    if let Some(ambiguity) = manifest.references().find_map(|wanted| all.find(wanted).err()) {
+        return Some(ambiguity);
+    }
+    let find = |wanted| ready(all.find(&wanted).ok().flatten().map(|(_, skill)| skill.clone()).ok_or(None));
     let plan = match Plan::link(manifest.clone(), find).await {
         Ok(plan) => plan,
         Err(error) => return error,

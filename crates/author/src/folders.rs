@@ -9,7 +9,7 @@ use std::{
 
 use itertools::{Either, Itertools};
 use skillet_skill::{
-    Diagnostic, Diagnostics, MANIFEST_FILE, Manifest, Package, SkillRef,
+    Diagnostic, Diagnostics, MANIFEST_FILE, Manifest, Package,
     instructions::{INSTRUCTIONS_FILE, is_clutter},
 };
 use walkdir::WalkDir;
@@ -141,34 +141,10 @@ fn name_clashes(manifests: &[(PathBuf, Manifest)]) -> BTreeMap<PathBuf, Diagnost
     clashes
 }
 
-/// Returns the skills beside `folder`, and then those in the folders beside its parent, for skills that are grouped by domain.
-pub fn nearby(folder: &Path) -> Vec<Located> {
-    let inside = |parent: &Path| {
-        fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()).sorted()
-    };
-    let real = folder.canonicalize().unwrap_or_default();
-    let parent = real.parent().unwrap_or(Path::new(""));
-    let others = parent.parent().into_iter().flat_map(inside);
-    let others = others.filter(|other| other != parent && has_same_owner(other, folder));
-    let folders = inside(parent).chain(others.flat_map(|other| inside(&other)));
-    let skills = folders.filter(|other| has_same_owner(&other.join(MANIFEST_FILE), folder));
-    skills.filter_map(|folder| Some((folder.clone(), Package::load_manifest(&folder).ok()?.into()))).collect()
-}
-
-/// The user did not name the nearby folders, so in a shared place such as /tmp, another user's skills must not be run.
-fn has_same_owner(path: &Path, other: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    fs::metadata(path).is_ok_and(|one| fs::metadata(other).is_ok_and(|other| one.uid() == other.uid()))
-}
-
-/// Returns the highest version that matches. Among equal versions, the first wins.
-pub fn find<'a>(skills: &'a [Located], wanted: &SkillRef) -> Option<&'a Located> {
-    skills.iter().rev().filter(|(_, skill)| skill.is(wanted)).max_by_key(|(_, skill)| &skill.version)
-}
-
 /// Puts each skill after those that it calls, so that they can be published in this order.
 pub fn callees_first(skills: Vec<Located>) -> Vec<Located> {
-    let waits = |skill: &Manifest| skill.references().any(|wanted| find(&skills, wanted).is_some());
+    let waits =
+        |skill: &Manifest| skill.references().any(|wanted| skills.iter().any(|(_, other)| other.is(wanted)));
     let (later, now): (Vec<_>, Vec<_>) = skills.iter().cloned().partition(|(_, skill)| waits(skill));
     // In a cycle no skill can go first. The rest keep their order, and publishing reports the cycle.
     if now.is_empty() { later } else { [now, callees_first(later)].concat() }

@@ -5,8 +5,10 @@ pub mod check;
 pub mod folders;
 pub mod hostile;
 mod junit;
+mod library;
 pub mod starter;
 mod suite;
 
 pub use junit::junit;
+pub use library::Library;
 pub use suite::{CaseResult, Comparison, Metrics, Status, Suite};

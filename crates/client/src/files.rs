@@ -33,6 +33,18 @@ impl Rpc for PackageUpload {
     }
 }
 
+/// The request of `Registry.PublishTogether`, in which each package's files are in a folder of their own.
+#[derive(Clone)]
+pub struct JointUpload(pub PackageUpload);
+
+impl Rpc for JointUpload {
+    type Response = v1::PublishTogetherResponse;
+
+    async fn send_with(self, client: &Client) -> Result<Self::Response, Status> {
+        Ok(client.registry().publish_together(stream::iter(self.0.0)).await?.into_inner())
+    }
+}
+
 impl Rpc for v1::GetPackageRequest {
     /// The package's files, by path.
     type Response = BTreeMap<String, Bytes>;

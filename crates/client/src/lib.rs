@@ -12,10 +12,12 @@ mod paging;
 mod retry;
 mod rpc;
 mod status;
+mod tickets;
 
 pub use client::Client;
-pub use files::PackageUpload;
+pub use files::{JointUpload, PackageUpload};
 pub use options::ConnectOptions;
 pub use paging::Paged;
 pub use rpc::Rpc;
 pub use status::problem_in;
+pub use tickets::failed_resolution;

@@ -66,6 +66,7 @@ unary! {
     tickets.list_tickets(ListTicketsRequest) -> ListTicketsResponse;
     tickets.get_ticket(GetTicketRequest) -> Ticket;
     tickets.resolve_ticket(ResolveTicketRequest) -> Ticket;
+    tickets.resolve_tickets(ResolveTicketsRequest) -> ResolveTicketsResponse;
     once_keys.get_key(GetKeyRequest) -> Key;
     once_keys.release_key(ReleaseKeyRequest) -> Key;
     settings.list_settings(ListSettingsRequest) -> ListSettingsResponse;

@@ -10,7 +10,7 @@ use axum::{
 
 use crate::{
     console::Console,
-    pages::{call, calls, home, playground, release, sign_in, skill, skills, ticket, waiting},
+    pages::{bulk, call, calls, home, playground, release, sign_in, skill, skills, ticket, waiting},
     security,
     visitor::HOME,
 };
@@ -28,6 +28,7 @@ impl Console {
             .route("/console/sign-in", post(sign_in::sign_in))
             .route("/console/sign-out", post(sign_in::sign_out))
             .route("/console/waiting", get(waiting::show))
+            .route("/console/tickets", get(bulk::show).post(bulk::resolve))
             .route("/console/tickets/{id}", get(ticket::show).post(ticket::resolve))
             .route("/console/calls", get(calls::show))
             .route("/console/calls/{id}", get(call::show).post(call::decide))

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use skillet_skill::{Effects, Grant, Lease, RunLimits};
 
-use crate::{InjectedOutage, Mocks, WriteLog};
+use crate::{InjectedOutage, Mocks, RequestLog, WriteLog};
 
 /// One run: a single attempt at a skill or at one of its steps.
 pub struct RunContext<'a> {
@@ -29,6 +29,8 @@ pub struct RunContext<'a> {
     /// Set for a guest whose doubt is verified by asking about `idempotency_key`. Its first write gets exactly that key,
     /// and a write under any other key is noted here before it is sent, because no such answer would cover it.
     pub other_keys: Option<Arc<dyn WriteLog>>,
+    /// Set for a guest with effects. Under a lease, each write is stored there before it is sent.
+    pub request_log: Option<Arc<dyn RequestLog>>,
     /// The step's path in its call.
     pub step: &'a str,
 }

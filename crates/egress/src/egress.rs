@@ -8,6 +8,7 @@ use crate::{
     Connector, Grants, RunContext, Session,
     client::Client,
     oauth::{TokenRequest, Tokens},
+    request_log::RequestRecorder,
 };
 
 const MOCK_TOKEN: &str = "token-for-a-test";
@@ -27,7 +28,8 @@ impl Egress {
 
     /// Opens the session for one run. The run's time limit counts from now.
     pub fn session(&self, run: &RunContext) -> Arc<Session> {
-        Session::new(self.client.clone(), self.grants(run), run).into()
+        let recorder = |log| RequestRecorder { log, step: run.step.into(), redactor: self.redactor(run) };
+        Session::new(self.client.clone(), self.grants(run), run, run.request_log.clone().map(recorder)).into()
     }
 
     pub fn connector(&self) -> Connector {
@@ -79,6 +81,7 @@ impl Egress {
                 lease: None,
                 write_log: None,
                 other_keys: None,
+                request_log: None,
                 ..*run
             };
             (self.session(&own), self.redactor(run))

@@ -32,6 +32,7 @@ use crate::{
     error::Reply,
     idempotency::KeyGenerator,
     mocks::MockTransport,
+    request_log::{RequestRecorder, request_result},
     sole_key::SoleKey,
     span,
     write_log::RepeatDetector,
@@ -60,6 +61,7 @@ pub struct Session {
     keys: Mutex<KeyGenerator>,
     repeats: Option<RepeatDetector>,
     sole_key: Option<SoleKey>,
+    recorder: Option<RequestRecorder>,
     activity: Mutex<Activity>,
 }
 
@@ -80,7 +82,12 @@ struct Admitted {
 }
 
 impl Session {
-    pub(crate) fn new(client: Arc<Client>, grants: &Grants, run: &RunContext) -> Self {
+    pub(crate) fn new(
+        client: Arc<Client>,
+        grants: &Grants,
+        run: &RunContext,
+        recorder: Option<RequestRecorder>,
+    ) -> Self {
         let origins = run.needs.iter().filter_map(|need| match need {
             Grant::Http(origin) => Some((origin.clone(), grants.http.get(origin)?.clone())),
             _ => None,
@@ -101,6 +108,7 @@ impl Session {
             keys: KeyGenerator::new(run.idempotency_key, SystemTime::now()).into(),
             repeats: run.write_log.clone().map(|log| RepeatDetector::new(log, run.step, run.arguments)),
             sole_key: run.other_keys.clone().map(|log| SoleKey::new(log, run.step, run.idempotency_key)),
+            recorder,
             activity: Mutex::default(),
         }
     }
@@ -208,8 +216,13 @@ impl Session {
     ) -> Reply<T> {
         let Admitted { origin, mut request, is_write, log_entry } = admitted;
         let _permit = self.permits.acquire().await;
+        let logged = self.recorder.as_ref().map(|recorder| (&recorder.log, recorder.add(&origin, &request)));
         // Reads wait for the lease too, because some servers act on a GET.
         if let Some(lease) = &self.lease {
+            // A ticket must show the write even if this worker dies. Storing it confirms the lease as well.
+            if let Some((log, _)) = logged.filter(|_| is_write) {
+                log.store().await;
+            }
             lease.confirm().await;
         }
         let span = span::open(&self.span, &mut request);
@@ -229,6 +242,9 @@ impl Session {
         });
         let result = reply.await.unwrap_or(Err(Error::ResponseTimeout));
         span::close(span, &result);
+        if let Some((log, number)) = logged {
+            log.finish(number, request_result(result.as_ref().map(Response::status)));
+        }
 
         let effect = Effect::of(is_write, &result);
         if let (Effect::None, Some(repeats), Some(entry)) = (effect, &self.repeats, log_entry) {

@@ -21,6 +21,7 @@ mod outcome;
 mod pending;
 mod progress;
 mod record;
+mod requests;
 #[cfg(test)]
 mod simulation;
 mod size;
@@ -47,6 +48,7 @@ pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
 pub use pending::{PendingStep, step_at};
 pub use progress::{Fallback, FallbackKind, Progress, StepOutput, StepRecord, StepState};
 pub use record::{Call, Claim, Delivery, LoggedWrites, Notification, Phase, Pin, Record, Ticket};
+pub use requests::{LoggedRequest, LoggedRequests};
 pub use size::{RECORD_BYTES, SUMMARY_HEADER_BYTES};
 pub use summary::{CallSummary, StepSummary};
 pub use transition::{DeliveryAction, MAX_CRASHES, Sweep};

@@ -11,8 +11,8 @@ use skillet_skill::{
 };
 
 use crate::{
-    ConfirmationRequest, EncryptedTokens, FORMAT, Intervention, InvocationId, Outcome, Progress, Resolution,
-    Target, is_default,
+    ConfirmationRequest, EncryptedTokens, FORMAT, Intervention, InvocationId, LoggedRequests, Outcome,
+    Progress, Resolution, Target, is_default,
 };
 
 /// Everything known about one accepted call.
@@ -54,6 +54,9 @@ pub struct Record {
     pub logs_of_doubt: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: LoggedWrites,
+    /// The requests with effects that were sent. The write that stores the call's result removes them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requests: LoggedRequests,
     /// The end user's tokens. The write that stores the call's result also removes them.
     #[serde(default, skip_serializing_if = "EncryptedTokens::is_empty")]
     pub tokens: EncryptedTokens,
@@ -215,6 +218,7 @@ impl Record {
             pending_cancellation: None,
             logs_of_doubt: String::new(),
             writes: LoggedWrites::default(),
+            requests: LoggedRequests::default(),
             tokens: EncryptedTokens::new(),
             call,
         }

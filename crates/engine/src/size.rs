@@ -50,8 +50,11 @@ impl Call {
     /// Refuses a call that would leave too little room in its record for the journal or the result.
     pub fn check_size(&self, plan: &Plan) -> Result<(), Problem> {
         let confirmations = if is_default(&self.conditions) { 0 } else { CONFIRMATION_BYTES };
-        let while_unfinished =
-            confirmations + journal_bytes(plan, &plan.root, "") + plan.root.credentials.len() * TOKEN_BYTES;
+        let requests = if plan.effects() == Effects::None { 0 } else { limits::LOGGED_REQUEST_BYTES };
+        let while_unfinished = confirmations
+            + requests
+            + journal_bytes(plan, &plan.root, "")
+            + plan.root.credentials.len() * TOKEN_BYTES;
         let room = while_unfinished.max(limits::INLINE_OUTPUT_BYTES) + key_bytes(self, plan, &plan.root);
         let bytes = json_bytes(self);
         let most = RECORD_BYTES.saturating_sub(room + RESERVED_BYTES + history_room(bytes));

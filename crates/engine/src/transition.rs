@@ -212,8 +212,15 @@ impl Record {
         self.logs_of_doubt.clear();
         self.close_confirmation();
         let phase = Phase::Finished(outcome.into());
-        Self { phase, progress: self.progress.closed(), not_before: None, writes: Default::default(), ..self }
-            .with_tokens(Default::default())
+        Self {
+            phase,
+            progress: self.progress.closed(),
+            not_before: None,
+            writes: Default::default(),
+            requests: Default::default(),
+            ..self
+        }
+        .with_tokens(Default::default())
     }
 
     fn expired(self, now: Timestamp) -> Self {

@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use skillet_engine::Pin;
 use skillet_skill::{Code, Manifest, Name, Plan, Problem, Retry, SkillRef, manifest::Step};
 
 use crate::{
@@ -18,17 +19,21 @@ use crate::{
 pub struct Preview<'a, S> {
     source: &'a S,
     replaced: BTreeMap<Name, Arc<History>>,
-    /// The manifest of a version that is being published, whose files may not be stored yet.
-    unpublished: Option<&'a Arc<Manifest>>,
+    /// The manifests of the versions that are being published, whose files may not be stored yet.
+    unpublished: Vec<&'a Arc<Manifest>>,
 }
 
 impl<'a, S: Source> Preview<'a, S> {
     pub fn new(
         source: &'a S,
         replaced: impl IntoIterator<Item = (Name, Arc<History>)>,
-        unpublished: Option<&'a Arc<Manifest>>,
+        unpublished: impl IntoIterator<Item = &'a Arc<Manifest>>,
     ) -> Self {
-        Self { source, replaced: replaced.into_iter().collect(), unpublished }
+        Self {
+            source,
+            replaced: replaced.into_iter().collect(),
+            unpublished: unpublished.into_iter().collect(),
+        }
     }
 
     pub async fn manifest(&self, version: &PublishedVersion) -> Result<Arc<Manifest>, ReadError> {
@@ -51,7 +56,7 @@ impl<'a, S: Source> Preview<'a, S> {
         };
         let path: Vec<String> = cycle.iter().map(shown).collect();
         Ok(Some(Problem::new(
-            if self.unpublished.is_some() { Code::PACKAGE_INVALID } else { Code::RELEASE_REFUSED },
+            if self.unpublished.is_empty() { Code::RELEASE_REFUSED } else { Code::PACKAGE_INVALID },
             format!("Skills would call each other in a cycle: {}.", path.join(" → ")),
             "Remove one of these steps or degrades, or first roll back another of these skills.",
             Retry::Never,
@@ -76,7 +81,7 @@ impl<'a, S: Source> Preview<'a, S> {
         let Some((new, old)) = incoming.first().zip(transition.before.live()) else { return Ok(findings) };
         let old = self.source.manifest(old).await?;
         let new = self.manifest(new).await?;
-        let unchanged = Preview::new(self.source, [], None);
+        let unchanged = Preview::new(self.source, [], self.unpublished.iter().copied());
         for caller in self.callers_of(&new.name).await? {
             let mut errors = self.link_errors(&caller, can_see).await?;
             if !errors.is_empty() && !unchanged.link_errors(&caller, can_see).await?.is_empty() {
@@ -90,6 +95,25 @@ impl<'a, S: Source> Preview<'a, S> {
             }));
         }
         Ok(findings)
+    }
+
+    /// Links `root` as a call would. A reference that names no version gets `chosen` if it is to that skill, and
+    /// otherwise the version in the `preferred` role. Also returns the pin of each reference.
+    pub async fn link(
+        &self,
+        root: &PublishedVersion,
+        chosen: &Arc<PublishedVersion>,
+        preferred: VersionRole,
+    ) -> Result<(Plan, BTreeMap<SkillRef, Pin>), Problem> {
+        let mut pins = BTreeMap::new();
+        let find = |wanted: SkillRef| {
+            let is_chosen = wanted.name == chosen.pin.name && wanted.version.is_none();
+            let target = if is_chosen { Ok(chosen.clone()) } else { self.target(&wanted, preferred) };
+            pins.extend(target.as_ref().ok().map(|target| (wanted, target.pin.clone())));
+            async move { Ok::<_, Problem>(self.manifest(&*target?).await?) }
+        };
+        let plan = Plan::link(self.manifest(root).await?, find).await?;
+        Ok((plan, pins))
     }
 
     /// Searches breadth first for a chain of calls from `start` back to `start`.
@@ -147,21 +171,27 @@ impl<'a, S: Source> Preview<'a, S> {
     }
 
     async fn find(&self, wanted: SkillRef, preferred: VersionRole) -> Result<Arc<Manifest>, Problem> {
-        self.history(&wanted.name).check_not_rolled_back(&wanted)?;
-        let targets = self.targets(&wanted);
+        let target = self.target(&wanted, preferred)?;
+        Ok(self.manifest(&target).await?)
+    }
+
+    fn target(&self, wanted: &SkillRef, preferred: VersionRole) -> Result<Arc<PublishedVersion>, Problem> {
+        self.history(&wanted.name).check_not_rolled_back(wanted)?;
+        let targets = self.targets(wanted);
         let target = match preferred {
             VersionRole::Live => targets.first(),
             VersionRole::Canary => targets.last(),
         };
-        let target = target.ok_or_else(|| unknown_skill(wanted.name.as_str(), []))?;
-        Ok(self.manifest(target).await?)
+        target.cloned().ok_or_else(|| unknown_skill(wanted.name.as_str(), []))
     }
 
     /// Returns the live versions and canaries of other skills that call `skill` without naming a version, directly or
     /// through other skills.
-    async fn callers_of(&self, skill: &Name) -> Result<Vec<Arc<PublishedVersion>>, Problem> {
+    pub async fn callers_of(&self, skill: &Name) -> Result<Vec<Arc<PublishedVersion>>, Problem> {
         let mut serving: Vec<_> =
             self.source.histories().iter().flat_map(|history| history.serving()).cloned().collect();
+        serving.retain(|version| !self.replaced.contains_key(&version.pin.name));
+        serving.extend(self.replaced.values().flat_map(|history| history.serving()).cloned());
         let mut pending = serving.clone();
         let mut seen: BTreeSet<SkillRef> = pending.iter().map(|version| version.reference()).collect();
         let mut affected = Vec::new();
@@ -201,12 +231,12 @@ impl<'a, S: Source> Preview<'a, S> {
         }
     }
 
-    fn history(&self, skill: &Name) -> Arc<History> {
+    pub fn history(&self, skill: &Name) -> Arc<History> {
         self.replaced.get(skill).cloned().unwrap_or_else(|| self.source.history(skill))
     }
 
     fn unpublished_manifest(&self, PublishedVersion { pin, .. }: &PublishedVersion) -> Option<Arc<Manifest>> {
-        self.unpublished.filter(|it| it.name == pin.name && it.version == pin.version).cloned()
+        self.unpublished.iter().copied().find(|it| it.name == pin.name && it.version == pin.version).cloned()
     }
 }
 

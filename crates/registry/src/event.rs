@@ -82,6 +82,9 @@ pub struct Release {
     /// The manifest's `change.impact`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impact: Option<String>,
+    /// The new versions of this skill's callers that were published together with it, and are stored next.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adapted_callers: Vec<SkillRef>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<Override>,
 }

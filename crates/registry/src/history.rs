@@ -38,6 +38,8 @@ pub struct History {
 pub struct PublishedVersion {
     pub pin: Pin,
     pub published_at: Timestamp,
+    /// See [`Release::adapted_callers`].
+    pub adapted_callers: Vec<SkillRef>,
     /// Filled on first use. Concurrent requests wait for one read of the manifest.
     pub(crate) manifest: OnceCell<Arc<Manifest>>,
 }
@@ -66,7 +68,12 @@ impl History {
             Change::Published(release) => {
                 let version = &release.pin.version;
                 let pin = release.pin.clone();
-                let published = PublishedVersion { pin, published_at: event.at, manifest: OnceCell::new() };
+                let published = PublishedVersion {
+                    pin,
+                    published_at: event.at,
+                    adapted_callers: release.adapted_callers.clone(),
+                    manifest: OnceCell::new(),
+                };
                 self.versions.insert(version.clone(), published.into());
                 match &release.canary {
                     _ if release.live => self.make_live(version),

@@ -18,6 +18,7 @@ mod snapshot;
 mod source;
 #[cfg(test)]
 mod testing;
+mod together;
 mod transition;
 
 pub use audience::{Audience, Requester};
@@ -31,4 +32,5 @@ pub use publish::{Rollout, is_published};
 pub use release::{Action, ReleaseCommand};
 pub use snapshot::Snapshot;
 pub use source::{ReadError, Source};
+pub use together::check_not_half_released;
 pub use transition::{ChangeOutcome, Transition};

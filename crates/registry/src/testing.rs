@@ -57,6 +57,7 @@ impl TestRegistry {
             commit: None,
             why: None,
             impact: None,
+            adapted_callers: Vec::new(),
             overrides: Vec::new(),
         };
         self.actor().event(Change::Published(rollout.assign_role(&history, release).into()))
@@ -90,7 +91,7 @@ impl TestRegistry {
         Actor { name: "ann", is_operator: false, at, reason: None }
     }
 
-    fn append(&mut self, event: Event) {
+    pub fn append(&mut self, event: Event) {
         self.events += 1;
         self.snapshot.apply(self.events, event);
     }

@@ -56,3 +56,9 @@ pub const CASES: usize = 500;
 pub const GOLDEN_REQUESTS: usize = 2000;
 /// The number of HTTP writes of one step that are remembered from one attempt to the next.
 pub const LOGGED_WRITES: usize = 32;
+/// How much of a request's body a ticket shows.
+pub const SHOWN_BODY_BYTES: usize = 4 * KIB;
+/// The size of all the requests that a call keeps for its tickets, as JSON.
+pub const LOGGED_REQUEST_BYTES: usize = 32 * KIB;
+/// How much of a finished step's output a ticket shows.
+pub const SHOWN_OUTPUT_BYTES: usize = 16 * KIB;

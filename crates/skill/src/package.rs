@@ -18,7 +18,7 @@ use crate::{
 const COMPONENT_HEADER_BYTES: usize = 8;
 
 /// A checked manifest with the files that it names. This is what `publish` stores.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Package {
     pub manifest: Arc<Manifest>,
     files: BTreeMap<String, Bytes>,

@@ -14,7 +14,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::{
-    Failure, SecretName, json,
+    Failure, SecretName, escapes, json,
     text::{NOT_UNRESERVED, clip},
 };
 
@@ -59,7 +59,12 @@ impl Redactor {
     }
 
     pub fn text(&self, text: &str) -> String {
-        self.finder.as_ref().map_or_else(|| text.into(), |finder| finder.replace_all(text, &self.labels))
+        let Some(finder) = &self.finder else { return text.into() };
+        let text = finder.replace_all(text, &self.labels);
+        match self.without_escaped(text.as_bytes()) {
+            Some(redacted) => String::from_utf8_lossy(&redacted).into_owned(),
+            None => text,
+        }
     }
 
     /// Redacts JSON value by value, since JSON has many ways to escape one text.
@@ -67,12 +72,16 @@ impl Redactor {
         let Some(finder) = &self.finder else { return output };
         // Every other escape is among the spellings, so most outputs need no parsing.
         let has_rare_escape = [b"\\u", b"\\/"].iter().any(|escape| memmem::find(&output, *escape).is_some());
-        if !has_rare_escape && !finder.is_match(&output) {
+        let has_escaped_secret = || escapes::unescape(&output).is_some_and(|plain| finder.is_match(&plain));
+        if !has_rare_escape && !finder.is_match(&output) && !has_escaped_secret() {
             return output;
         }
         match json::parse(&output) {
             Ok(value) => self.value(value).to_string().into_bytes(),
-            Err(_) => finder.replace_all_bytes(&output, &self.labels),
+            Err(_) => {
+                let redacted = finder.replace_all_bytes(&output, &self.labels);
+                self.without_escaped(&redacted).unwrap_or(redacted)
+            }
         }
     }
 
@@ -104,6 +113,21 @@ impl Redactor {
         (&before[..before.len() - start.unwrap_or(0)], &after[end.unwrap_or(0)..])
     }
 
+    /// Replaces the secrets of which any characters are escaped. `None` if the text has no escapes.
+    fn without_escaped(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let plain = escapes::unescape(text)?;
+        let mut original = escapes::original_offsets(text);
+        let mut redacted = Vec::new();
+        let mut copied = 0;
+        for found in self.finder.as_ref()?.find_iter(&plain) {
+            redacted.extend_from_slice(&text[copied..original(found.start())]);
+            redacted.extend_from_slice(self.labels[found.pattern().as_usize()].as_bytes());
+            copied = original(found.end());
+        }
+        redacted.extend_from_slice(&text[copied..]);
+        Some(redacted)
+    }
+
     fn value(&self, value: Value) -> Value {
         match value {
             Value::String(text) => self.text(&text).into(),
@@ -128,6 +152,8 @@ fn spellings(secret: &str) -> Vec<String> {
         utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
         utf8_percent_encode(secret, NOT_UNRESERVED).to_string(),
         url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+        // A form has `+` for a space, whichever other characters it escapes.
+        secret.replace(' ', "+"),
     ];
     // Inside a longer text, such as Basic authentication's, Base64 encodes the secret in one of three ways.
     for whole_groups in (0..3).map(|skipped| &secret.as_bytes()[skipped..]) {
@@ -161,6 +187,24 @@ mod tests {
         }
         let escaped = br#"{"p\u00e455\/w0rd+\"x\" 0123456789": [19.90]}"#;
         assert_eq!(redactor.output(escaped.to_vec()), br#"{"[secret KEY]":[19.90]}"#);
+    }
+
+    #[test]
+    fn a_secret_is_found_whichever_of_its_characters_an_encoder_escapes() {
+        let redactor = redactor(SECRET);
+        let basic = STANDARD_NO_PAD.encode(format!("ab:{SECRET}")).replace('c', "%63");
+        for spelt in [
+            "p%c3%a455%2fw0rd%2b%22x%22%200123456789",
+            "p%C3%A455/w0rd+%22x%22%200123456789",
+            "p%C3%A455/w0rd%2B%22x%22+0123456789",
+            "p%25C3%25A455%252Fw0rd%252B%2522x%2522%25200123456789",
+            r#"p\u00E455\/w0rd\u002b\"x\" 0123456789"#,
+        ] {
+            let text = format!(r"%41\ud83d\ude00 k={spelt}&again={spelt}%42 100%");
+            assert_eq!(redactor.text(&text), r"%41\ud83d\ude00 k=[secret KEY]&again=[secret KEY]%42 100%");
+            assert_eq!(redactor.output(format!("\"{spelt}\"").into()), b"\"[secret KEY]\"", "{spelt}");
+        }
+        assert!(basic.contains('%') && redactor.text(&basic).contains("[secret KEY]"));
     }
 
     #[test]

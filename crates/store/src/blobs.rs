@@ -98,6 +98,11 @@ impl Blobs {
         self.step(id, file).read_whole().await
     }
 
+    /// Reads up to `length` bytes from the start of a step's output.
+    pub async fn read_step(&self, id: &InvocationId, file: FileRef, length: u64) -> Result<Bytes> {
+        self.step(id, file).read(0, length).await
+    }
+
     /// Removes the outputs of the steps of a call that has ended.
     pub async fn drop_steps(&self, id: &InvocationId) -> Result<()> {
         self.outputs.purge(format!("{id}.steps.>")).await

@@ -44,7 +44,7 @@ pub use keys::{KeyEntry, Keys};
 pub use ledger::{Created, Entry, Ledger};
 pub use mirror::Mirror;
 pub use package_checks::{
-    PackageCheck, PackageCheckOutcome, PackageCheckRequest, PackageChecks, PackageReport,
+    PackageCheck, PackageCheckOutcome, PackageCheckRequest, PackageChecks, PackageReport, Pins,
 };
 pub use queue::{DEFAULT_ACK_WAIT, Job, JobMessage, Jobs, KEEP_ALIVE, MIN_ACK_WAIT, Queue};
 pub use registry::{RegistryLog, decode_event};

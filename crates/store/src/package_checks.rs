@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use skillet_engine::Pin;
-use skillet_skill::{FileRef, Name, SkillRef};
+use skillet_skill::{Digest, FileRef, Name, SkillRef};
 use tokio::time::{sleep, timeout};
 
 use crate::{
@@ -19,10 +19,15 @@ use crate::{
     stream::{decode, to_json},
 };
 
-const FORMAT: u32 = 1;
+/// Format 2 adds `is_published` and `unpublished`. A check has it only if it needs them, and a reply never does.
+const FORMAT: u32 = 2;
+const FIRST_FORMAT: u32 = 1;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ATTEMPTS: usize = 3;
+
+/// The skills that a package calls, by the reference that a manifest uses.
+pub type Pins = BTreeMap<SkillRef, Pin>;
 
 #[derive(Clone)]
 pub struct PackageChecks(pub(crate) Arc<dyn Bus>);
@@ -30,11 +35,16 @@ pub struct PackageChecks(pub(crate) Arc<dyn Bus>);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PackageCheck {
     format: u32,
-    /// The package's files, and the file of its cases, were stored with [`crate::Blobs::put_for_check`].
+    /// Unless it is published, the package's files and cases were stored with [`crate::Blobs::put_for_check`].
     pub pin: Pin,
     pub cases: Option<FileRef>,
-    /// The published skills that the package calls.
-    pub skills: BTreeMap<SkillRef, Pin>,
+    pub skills: Pins,
+    /// Whether the package is a caller of the skill that is being released, and so is in the registry.
+    #[serde(default)]
+    pub is_published: bool,
+    /// The digests of the called packages that are being published, and were stored only for the check.
+    #[serde(default)]
+    pub unpublished: Vec<Digest>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,11 +52,14 @@ pub struct PackageReport {
     /// Why each failing component cannot run. If there is any, no case is run.
     pub components: Vec<String>,
     pub failed_cases: Vec<String>,
+    /// For each of `failed_cases`, the case's place in its file, by which two runs are compared.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_numbers: Vec<usize>,
     pub passed: u32,
     pub skipped: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum PackageCheckOutcome {
     #[serde(rename = "Ok")]
     Checked(PackageReport),
@@ -69,8 +82,15 @@ pub struct PackageCheckRequest {
 }
 
 impl PackageCheck {
-    pub fn new(pin: Pin, cases: Option<FileRef>, skills: BTreeMap<SkillRef, Pin>) -> Self {
-        Self { format: FORMAT, pin, cases, skills }
+    pub fn new(
+        pin: Pin,
+        cases: Option<FileRef>,
+        skills: Pins,
+        is_published: bool,
+        unpublished: Vec<Digest>,
+    ) -> Self {
+        let format = if is_published || !unpublished.is_empty() { FORMAT } else { FIRST_FORMAT };
+        Self { format, pin, cases, skills, is_published, unpublished }
     }
 }
 
@@ -139,7 +159,7 @@ impl PackageCheckRequest {
             never = heartbeat => never,
         };
         let verdict = report.map_or_else(PackageCheckOutcome::NotChecked, PackageCheckOutcome::Checked);
-        let _ = send(to_json(&Reply { format: FORMAT, verdict })).await;
+        let _ = send(to_json(&Reply { format: FIRST_FORMAT, verdict })).await;
     }
 }
 

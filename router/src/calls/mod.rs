@@ -6,6 +6,7 @@
 mod accept;
 mod admission;
 mod approval;
+mod bulk;
 mod control;
 mod credentials;
 mod fast_path;
@@ -18,6 +19,7 @@ mod resolution;
 mod restore;
 mod service;
 mod standalone;
+mod step_outputs;
 mod sweeper;
 #[cfg(test)]
 mod tests;
@@ -25,6 +27,7 @@ mod tickets;
 mod webhook;
 
 pub use approval::Decision;
+pub(crate) use bulk::AskedResolution;
 pub use fast_path::FastPathLimits;
 pub(crate) use faults::{FaultRequest, Faults};
 pub use output::{OutputPage, OutputQuery};

@@ -49,12 +49,14 @@ impl TicketAction {
         })
     }
 
-    /// `cause` is the problem that opened the ticket. An output that is too large for the record is stored as a blob.
+    /// `cause` is the problem that opened the ticket. An output that is too large for the record is stored as a blob,
+    /// if the decision `stores` anything.
     pub(super) async fn decide(
         self,
         blobs: &Blobs,
         record: &Record,
         cause: &Problem,
+        stores: bool,
     ) -> Result<TicketDecision, Problem> {
         match self {
             Self::Rerun => Ok(TicketDecision::Rerun),
@@ -67,10 +69,10 @@ impl TicketAction {
             }
             Self::Output(output) => {
                 check_nothing_is_skipped(blobs, record).await?;
-                end_with(blobs, &record.call, output).await
+                end_with(blobs, &record.call, output, stores).await
             }
-            Self::WholeOutput(output) => end_with(blobs, &record.call, output).await,
-            Self::StepOutput { path, output } => finish_step(blobs, record, path, &output).await,
+            Self::WholeOutput(output) => end_with(blobs, &record.call, output, stores).await,
+            Self::StepOutput { path, output } => finish_step(blobs, record, path, &output, stores).await,
         }
     }
 }
@@ -84,13 +86,18 @@ pub(super) async fn pinned_plan(blobs: &Blobs, call: &Call) -> Result<Plan, Prob
     Plan::link(blobs.get_manifest(&call.pin.package).await?.into(), find).await
 }
 
-async fn end_with(blobs: &Blobs, call: &Call, output: String) -> Result<TicketDecision, Problem> {
+async fn end_with(
+    blobs: &Blobs,
+    call: &Call,
+    output: String,
+    stores: bool,
+) -> Result<TicketDecision, Problem> {
     let manifest = blobs.get_manifest(&call.pin.package).await?.into();
     let checked =
         isolated::check_output(CHECK_OWNER, &manifest, &call.arguments, &call.scope(), output.into_bytes())
             .await;
     let (ending, whole) = Ending::with_output(checked.map_err(unusable_output)?, None);
-    blobs.put_output(call, &ending, whole.as_ref()).await?;
+    blobs.put_output(call, &ending, whole.as_ref().filter(|_| stores)).await?;
     Ok(TicketDecision::End(ending.into()))
 }
 
@@ -99,6 +106,7 @@ async fn finish_step(
     record: &Record,
     path: String,
     text: &str,
+    stores: bool,
 ) -> Result<TicketDecision, Problem> {
     check_unfinished(record, &path)?;
     let value = output::parse(text.as_bytes()).map_err(unusable_output)?;
@@ -114,7 +122,9 @@ async fn finish_step(
     }
     let json = JsonText::new(&value);
     let output = StepOutput::of(&json);
-    if let StepOutput::Blob(file) = output {
+    if let StepOutput::Blob(file) = output
+        && stores
+    {
         blobs.put_step(&record.call.id, file, &Bytes::copy_from_slice(json.as_str().as_bytes())).await?;
     }
     Ok(TicketDecision::StepDone { path, output, effects })

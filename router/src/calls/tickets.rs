@@ -1,14 +1,15 @@
 //! Lists, finds and resolves tickets. A ticket is part of its call's record, so each change is one write.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use skillet_engine::{InvocationId, Record, Resolution, TicketDecision, TicketId};
+use skillet_engine::{InvocationId, Phase, Record, Resolution, TicketDecision, TicketId};
 use skillet_skill::{Code, Confirm, Plan, Problem, Retry, text::clip};
 use skillet_store::{Entry, Listed, Start};
 use tokio::sync::Semaphore;
 
 use super::{
     Calls, TicketAction, approval::check_resolver, control::list_candidates, resolution::pinned_plan,
+    step_outputs::starts_of_blobs,
 };
 use crate::{
     access::Caller,
@@ -46,6 +47,8 @@ pub(crate) struct TicketDetails {
     pub number: u32,
     /// The call's plan, which shows the steps still to come. Only an open ticket of a call with steps has it.
     pub plan: Option<Plan>,
+    /// The start of each finished step's output that is not in the record, by the step's path.
+    pub outputs: BTreeMap<String, String>,
 }
 
 impl Tickets {
@@ -88,16 +91,19 @@ impl Tickets {
             TicketRef::Request(id) => (self.call_by_request_id(caller, &id).await?, None),
         };
         let (entry, number) = self.find(caller, &id, number).await?;
-        Ok(self.details(entry.record, number).await)
+        let outputs = starts_of_blobs(&self.calls.store.blobs, &entry.record).await;
+        Ok(TicketDetails { outputs, ..self.details(entry.record, number).await })
     }
 
     /// Closes an open ticket. Repeating the same action is safe, and any other action is then refused.
+    /// A `dry_run` makes the same checks, and stores nothing.
     pub async fn resolve(
         &self,
         caller: &Caller,
         ticket_id: &str,
         action: TicketAction,
         note: String,
+        dry_run: bool,
     ) -> Result<TicketDetails, Problem> {
         let id = TicketId::parse(ticket_id).ok_or_else(no_ticket)?;
         let is_too_long = |text: &str| text.chars().count() > MAX_NOTE_CHARS;
@@ -117,7 +123,15 @@ impl Tickets {
         if let Some(ticket) = entry.record.open_ticket().filter(|ticket| ticket.number == id.number) {
             check_resolver(caller, &entry.record, &action, &note)?;
             let name = action.name();
-            let decision = action.decide(&store.blobs, &entry.record, &ticket.cause).await?;
+            let decision = action.decide(&store.blobs, &entry.record, &ticket.cause, !dry_run).await?;
+            if dry_run {
+                return Ok(TicketDetails {
+                    record: entry.record,
+                    number: id.number,
+                    plan: None,
+                    outputs: BTreeMap::new(),
+                });
+            }
             let step =
                 if let TicketDecision::StepDone { path, .. } = &decision { Some(path.clone()) } else { None };
             let by = caller.name.clone();
@@ -142,10 +156,7 @@ impl Tickets {
     ) -> Result<(Entry, u32), Problem> {
         let entry = self.calls.store.ledger.get(id).await?;
         let entry = entry.filter(|entry| self.may_read(caller, &entry.record)).ok_or_else(no_ticket)?;
-        let latest = entry.record.ticket_id().ok_or_else(|| Problem {
-            fix: format!("Get the call, {id}, to see where it stands."),
-            ..no_ticket().saying("The call has had no ticket.")
-        })?;
+        let latest = entry.record.ticket_id().ok_or_else(|| never_had_a_ticket(&entry.record))?;
         match number.unwrap_or(latest.number) {
             asked if entry.record.tickets().any(|ticket| ticket.number == asked) => Ok((entry, asked)),
             asked if (1..latest.number).contains(&asked) => Err(superseded(&latest)),
@@ -158,7 +169,7 @@ impl Tickets {
         // A ticket must be readable even if its skills' files are not.
         let plan =
             if has_steps_left { pinned_plan(&self.calls.store.blobs, &record.call).await.ok() } else { None };
-        TicketDetails { record, number, plan }
+        TicketDetails { record, number, plan, outputs: BTreeMap::new() }
     }
 
     /// Finds the one call, of any caller, whose ticket a request id can mean. Calls with an open ticket come first.
@@ -218,6 +229,20 @@ fn already_resolved(resolution: Option<&Resolution>) -> Problem {
 fn superseded(latest: &TicketId) -> Problem {
     let message = "The ticket was closed, and the call has led to another since.";
     Problem::new(Code::TICKET_CLOSED, message, format!("Look at {latest}."), Retry::Never)
+}
+
+fn never_had_a_ticket(record: &Record) -> Problem {
+    let id = &record.call.id;
+    let (message, fix) = match record.phase {
+        Phase::NeedsConfirmation => (
+            "The call has no ticket: it waits for confirmation.",
+            format!(
+                "See what it would do with `skillet get {id}`. Then `skillet confirm` or `skillet cancel` it."
+            ),
+        ),
+        _ => ("The call has had no ticket.", format!("Get the call, {id}, to see where it stands.")),
+    };
+    Problem { fix, ..no_ticket().saying(message) }
 }
 
 fn no_ticket() -> Problem {

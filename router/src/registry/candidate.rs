@@ -6,10 +6,10 @@ use bytes::Bytes;
 use skillet_engine::Pin;
 use skillet_isolate::skills as isolated;
 use skillet_registry::{Commit, NOTE_CHARS, Release, Requester, Source};
-use skillet_skill::{FileRef, Package, Plan, Problem, SettingName, SkillRef, text::clip};
+use skillet_skill::{FileRef, Name, Package, Plan, Problem, SettingName, SkillRef, text::clip};
 use skillet_store::{Blobs, Error};
 
-use super::Catalogue;
+use super::{Catalogue, resolve::Unpublished};
 use crate::{access::Caller, problems::interrupted};
 
 pub struct Submission {
@@ -26,19 +26,25 @@ pub(super) struct Candidate {
     /// The pin of each called skill, by the reference that names it.
     pub skills: BTreeMap<SkillRef, Pin>,
     commit: Option<Commit>,
-    plan: Plan,
+    pub plan: Plan,
 }
 
 impl Candidate {
-    /// Authorises the publisher, and links the package.
-    pub async fn new(catalogue: &Catalogue, by: &Caller, submission: Submission) -> Result<Self, Problem> {
+    /// Authorises the publisher, and links the package. The `unpublished` versions are published along with it.
+    pub async fn new(
+        catalogue: &Catalogue,
+        by: &Caller,
+        submission: Submission,
+        unpublished: &[Unpublished],
+    ) -> Result<Self, Problem> {
         let Submission { package, cases, commit } = submission;
         let (digests, package) =
             tokio::task::spawn_blocking(|| (package.reference(), package)).await.map_err(interrupted)?;
         let manifest = &package.manifest;
         catalogue.authorise(by, &manifest.name, &catalogue.history(&manifest.name), Some(manifest))?;
         // The publisher's scope applies, or wrapping a hidden skill would be a way to call it.
-        let (plan, skills) = catalogue.plan(manifest.clone(), &Requester::default(), &by.scope).await?;
+        let (plan, skills) =
+            catalogue.plan(manifest.clone(), &Requester::default(), &by.scope, unpublished).await?;
         let pin = Pin {
             name: manifest.name.clone(),
             version: manifest.version.clone(),
@@ -59,6 +65,11 @@ impl Candidate {
     /// The settings that the package lists, or the skills that it calls.
     pub fn settings(&self) -> BTreeSet<&SettingName> {
         self.plan.members().flat_map(|member| &member.settings).collect()
+    }
+
+    /// Whether the package calls this skill, directly or through others.
+    pub fn calls(&self, skill: &Name) -> bool {
+        self.skills.keys().any(|reference| reference.name == *skill)
     }
 
     /// Returns the package's files and its test cases.
@@ -87,6 +98,7 @@ impl Candidate {
             commit: self.commit.clone(),
             why: note(change.and_then(|change| change.why.as_ref())),
             impact: note(change.and_then(|change| change.impact.as_ref())),
+            adapted_callers: Vec::new(),
             overrides: Vec::new(),
         }
     }

@@ -3,12 +3,16 @@
 
 use std::sync::Arc;
 
-use skillet_registry::{Actor, Change, ChangeOutcome, GateResult, History, Overrides, Preview, Transition};
+use parking_lot::Mutex;
+use skillet_registry::{
+    Actor, Change, ChangeOutcome, Event, GateResult, History, Overrides, Preview, Source, Transition,
+};
 use skillet_skill::{Name, Problem, SkillRef};
 
 use super::{
     Catalogue, Registry,
     candidate::Candidate,
+    case_runs::CaseRuns,
     gates::{self, ReleaseContext},
     service::{MAX_APPEND_ATTEMPTS, too_many_conflicts},
 };
@@ -38,6 +42,9 @@ pub(super) struct NewPackage<'a> {
     /// What the gates found at publish time, when they had seen the registry up to the position `checked_until`.
     pub results: Vec<GateResult>,
     pub checked_until: u64,
+    /// The packages that are published together with this one, and are not stored yet. The gates take them as live.
+    pub others: &'a [&'a Candidate],
+    pub case_runs: &'a CaseRuns<'a>,
 }
 
 impl ChangeOptions {
@@ -62,8 +69,13 @@ impl Registry {
         let mut unstored = package.as_ref().map(|package| package.candidate);
         let unpublished = unstored.map(|candidate| &candidate.package.manifest);
         let mut checked_until = package.as_ref().map(|package| package.checked_until);
+        let others = package.as_ref().map_or(&[][..], |package| package.others);
+        let no_packages = CaseRuns::new(&self.store, Vec::new());
+        let case_runs = package.as_ref().map_or(&no_packages, |package| package.case_runs);
         let mut results = package.map(|package| package.results).unwrap_or_default();
-        let mut append_lock = None;
+        let append_lock = Mutex::new(None);
+        // The lock must not be held while cases run, or a rollback on this router would wait for them.
+        let release_lock = || drop(append_lock.lock().take());
         for _ in 0..MAX_APPEND_ATTEMPTS {
             let basis = self.basis(Some(skill)).await?;
             catalogue.authorise(by, skill, &basis.history, unpublished.map(Arc::as_ref))?;
@@ -79,7 +91,12 @@ impl Registry {
             };
 
             let transition = Transition::new(&basis.history, basis.end + 1, &event);
-            let preview = Preview::new(catalogue, [(skill.clone(), transition.after.clone())], unpublished);
+            let replaced =
+                others.iter().map(|other| (other.pin.name.clone(), once_live(catalogue, other, &event)));
+            let replaced = Vec::from_iter(replaced.chain([(skill.clone(), transition.after.clone())]));
+            let manifests =
+                Vec::from_iter(others.iter().map(|other| &other.package.manifest).chain(unpublished));
+            let preview = Preview::new(catalogue, replaced, manifests);
             authorise_transition(catalogue, by, &transition, &preview).await?;
             let can_see = |skill: &Name| catalogue.allows(&by.scope, skill);
             for version in transition.incoming() {
@@ -93,6 +110,8 @@ impl Registry {
                 preview: &preview,
                 checked_until,
                 scope: &by.scope,
+                case_runs,
+                before_slow_work: &release_lock,
             };
             gates::on_release(&context, overrides, &mut results).await?;
             checked_until = Some(basis.end);
@@ -110,17 +129,25 @@ impl Registry {
                 candidate.store_files(&self.store.blobs).await?;
             }
             // The lock is kept through conflicts, so that the changes on one router cannot starve each other.
-            if depends_on_other_skills && append_lock.is_none() {
-                append_lock = Some(self.append_lock.lock().await);
+            if depends_on_other_skills && append_lock.lock().is_none() {
+                let guard = self.append_lock.lock().await;
+                *append_lock.lock() = Some(guard);
             }
             if self.append(&event, &basis, depends_on_other_skills.then_some(basis.end)).await? {
-                drop(append_lock);
+                release_lock();
                 self.routing.embed_changes().await;
                 return Ok((ChangeOutcome::Changed(event), results));
             }
         }
         Err(too_many_conflicts())
     }
+}
+
+/// The history that a candidate's skill will have. `like` is an event of the same request.
+fn once_live(catalogue: &Catalogue, candidate: &Candidate, like: &Event) -> Arc<History> {
+    let mut event = like.clone();
+    event.change = Change::Published(candidate.release().into());
+    Transition::new(&catalogue.history(&candidate.pin.name), u64::MAX, &event).after
 }
 
 /// Authorises what an event does, once the event is known.

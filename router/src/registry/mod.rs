@@ -6,6 +6,7 @@
 mod browse;
 mod canary_watch;
 mod candidate;
+mod case_runs;
 mod catalogue;
 mod change;
 mod diff;
@@ -19,6 +20,7 @@ mod resolve;
 mod service;
 #[cfg(test)]
 mod tests;
+mod together;
 mod upload;
 
 pub use browse::ResourcePage;
@@ -33,4 +35,4 @@ pub(crate) use publish::{PublishOptions, Published};
 pub(crate) use release::{AskedAudience, Intent, ReleaseRequest, Released};
 pub use resolve::LinkedSkill;
 pub use service::Registry;
-pub(crate) use upload::unless_stalled;
+pub(crate) use upload::{PackageUpload, unless_stalled};

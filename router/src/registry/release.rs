@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use prost::Message;
-use skillet_registry::{Action, Actor, Audience, ChangeOutcome, Event, History, ReleaseCommand, Source};
-use skillet_skill::{Digest, Name, Problem};
+use skillet_registry::{
+    Action, Actor, Audience, Change, ChangeOutcome, Event, History, ReleaseCommand, Source,
+};
+use skillet_skill::{Digest, Name, Problem, SkillRef};
 
 use super::{ChangeOptions, Registry, change::Proposal, gates};
 use crate::{
@@ -63,7 +66,7 @@ pub(crate) struct Released {
     pub event: Option<Event>,
     /// Whether this request stored the event. It is false for a replay and a dry run.
     pub is_stored: bool,
-    /// What to do if nothing changed and the caller may have meant something else.
+    /// What to do if nothing changed and the caller may have meant something else, or what to roll back next.
     pub advice: Option<String>,
     /// The skill's history afterwards.
     pub history: Arc<History>,
@@ -90,7 +93,9 @@ impl Registry {
         let (outcome, _) = self.change(proposal, decide).await?;
         let is_stored = matches!(outcome, ChangeOutcome::Changed(_)) && !change.dry_run;
         let (event, advice) = match outcome {
-            ChangeOutcome::Changed(event) => (Some(gates::redact(&event, &by.scope)), None),
+            ChangeOutcome::Changed(event) => {
+                (Some(gates::redact(&event, &by.scope)), self.rollback_advice(by, &event))
+            }
             ChangeOutcome::Replayed(event) => (Some(gates::redact(&event, &by.scope)), None),
             ChangeOutcome::Unchanged { advice } => (None, advice),
             ChangeOutcome::Refused(refusal) => return Err(refusal),
@@ -102,6 +107,24 @@ impl Registry {
             advice,
             history: self.catalogue.history(skill),
         })
+    }
+
+    /// A rollback runs no cases, so it at least names the live skills that were published together with the version.
+    fn rollback_advice(&self, by: &Caller, event: &Event) -> Option<String> {
+        let Change::RolledBack { skill, from, .. } = &event.change else { return None };
+        let withdrawn = SkillRef { name: skill.clone(), version: Some(from.clone()) };
+        let history = self.catalogue.history(skill);
+        let callers = history.versions.get(from)?.adapted_callers.iter().cloned();
+        let histories = self.catalogue.histories();
+        let live = histories.iter().filter_map(|history| history.live());
+        let callees =
+            live.filter(|live| live.adapted_callers.contains(&withdrawn)).map(|live| live.reference());
+        let is_live = |it: &SkillRef| self.catalogue.history(&it.name).live == it.version;
+        let others =
+            callers.filter(is_live).chain(callees).filter(|it| self.catalogue.allows(&by.scope, &it.name));
+        let others = others.sorted().join(", ");
+        (!others.is_empty())
+            .then(|| format!("It was published together with {others}, which may need a rollback too."))
     }
 }
 

@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use skillet_engine::Pin;
-use skillet_registry::{PublishedVersion, Requester, Source, mask_hidden, safeguards, unknown_skill};
+use skillet_registry::{
+    PublishedVersion, Requester, Source, check_not_half_released, mask_hidden, safeguards, unknown_skill,
+};
 use skillet_skill::{Code, Confirmations, Manifest, Name, Plan, Problem, Retry, SkillRef, text::clip};
 
 use super::Catalogue;
@@ -21,6 +23,13 @@ pub struct LinkedSkill {
     pub skills: BTreeMap<SkillRef, Pin>,
     /// What these skills ask for, and their live versions too.
     pub confirmations: Confirmations,
+}
+
+/// A version that is being published together with the skill that is linked to it.
+pub(super) struct Unpublished {
+    pub manifest: Arc<Manifest>,
+    /// Lacks the effects and the confirmation that the version will inherit.
+    pub pin: Pin,
 }
 
 impl Catalogue {
@@ -40,6 +49,7 @@ impl Catalogue {
         if is_named {
             safeguards::check_subject_is_kept(self, &linked.plan).await?;
         }
+        check_not_half_released(self, &linked.plan, is_named && wanted.contains('@'))?;
         Ok(linked)
     }
 
@@ -51,7 +61,8 @@ impl Catalogue {
         requester: &Requester,
     ) -> Result<LinkedSkill, Problem> {
         // Whoever may call a skill may have it call others, so the caller's scope does not apply.
-        let (plan, skills) = self.plan(self.manifest(version).await?, requester, &SkillScope::All).await?;
+        let (plan, skills) =
+            self.plan(self.manifest(version).await?, requester, &SkillScope::All, &[]).await?;
         let confirmations = safeguards::required_confirmations(self, &plan).await?;
         let pin = Pin { effects: plan.effects(), confirm: confirmations.always.by, ..version.pin.clone() };
         Ok(LinkedSkill { pin, plan, skills, confirmations })
@@ -103,15 +114,21 @@ impl Catalogue {
     }
 
     /// Resolves every skill that `root` calls or falls back to. The skills that `root` names itself must be in `scope`.
+    /// The `unpublished` versions count as live.
     pub(super) async fn plan(
         &self,
         root: Arc<Manifest>,
         requester: &Requester,
         scope: &SkillScope,
+        unpublished: &[Unpublished],
     ) -> Result<(Plan, BTreeMap<SkillRef, Pin>), Problem> {
         let pins = &Mutex::new(BTreeMap::new());
         let caller = &*root;
         let find = |wanted: SkillRef| async move {
+            if let Some(new) = unpublished.iter().find(|new| new.manifest.is(&wanted)) {
+                pins.lock().insert(wanted, new.pin.clone());
+                return Ok(new.manifest.clone());
+            }
             let is_direct = caller.references().any(|reference| *reference == wanted);
             let scope = if is_direct { scope } else { &SkillScope::All };
             let found = self.resolve(&wanted.to_string(), requester, scope).await;

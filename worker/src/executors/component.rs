@@ -61,6 +61,7 @@ impl StepExecutor for Component<'_> {
         let lease = step.lease();
         let write_log = step.write_log();
         let other_keys = attempt.write_log.clone().filter(|_| work.is_verified_by_key);
+        let request_log = step.request_log();
         let run = Box::pin(async move {
             let _instance = instance;
             let context = RunContext {
@@ -76,6 +77,7 @@ impl StepExecutor for Component<'_> {
                 lease,
                 write_log,
                 other_keys,
+                request_log,
                 step: &step_path,
             };
             capabilities.sandbox.run(&program, context).await

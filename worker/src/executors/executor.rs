@@ -3,10 +3,10 @@
 
 use futures::FutureExt;
 use skillet_engine::Task;
-use skillet_skill::Failure;
+use skillet_skill::{Failure, SentRequest};
 use tokio::time::Instant;
 
-use super::host::StepContext;
+use super::host::{RequestEntry, StepContext};
 
 /// Executes one type of step, in two phases. Between the phases the engine checks the circuit breaker and stores the
 /// marker of irreversible work. The engine also journals the output and runs the fallbacks, so an executor does neither.
@@ -16,6 +16,11 @@ pub(super) trait StepExecutor: Send + Sync {
 
     /// Fills in and checks the config. This must change nothing: after a failure here, the step has not started.
     fn fill(&self, step: &StepContext) -> impl Future<Output = Result<Self::Filled, Failure>> + Send;
+
+    /// Describes the request that a step with effects will send, for the person who may have to find out what it did.
+    fn describe(&self, _: &Self::Filled, _: &StepContext) -> Result<Option<SentRequest>, Failure> {
+        Ok(None)
+    }
 
     /// Does the work within [`StepContext::timeout`], and returns its output as JSON. Work that writes must confirm
     /// [`StepContext::lease`] first, and must mark a failure as in doubt if the write may have taken effect.
@@ -32,7 +37,12 @@ pub(super) async fn prepare<'a>(
     mut step: StepContext<'a>,
 ) -> Result<Task<'a>, Failure> {
     let filled = executor.fill(&step).await?;
+    if let Some(log) = step.request_log() {
+        let request = executor.describe(&filled, &step)?;
+        step.request = request.map(|request| RequestEntry::new(log, step.work.path, request));
+    }
     let task = async move {
+        step.request.iter_mut().for_each(RequestEntry::start);
         let started = Instant::now();
         let result = match step.inject_faults().await {
             Ok(()) => executor.execute(filled, &step).await,

@@ -3,7 +3,9 @@
 use serde_json::{Map, Value};
 use skillet_egress::{RunContext, offload};
 use skillet_mcp_client::Call;
-use skillet_skill::{Code, Failure, Grant, Name, Redactor, UserToken, manifest::McpStep};
+use skillet_skill::{
+    Code, Effects, Failure, Grant, Name, Redactor, SentRequest, UserToken, manifest::McpStep,
+};
 use tokio::time::Instant;
 
 use super::{executor::StepExecutor, host::StepContext};
@@ -25,6 +27,13 @@ impl StepExecutor for Mcp<'_> {
             Value::Null => Ok(Map::new()),
             _ => Err(Failure::of_template("`arguments` must give a map")),
         }
+    }
+
+    fn describe(&self, arguments: &Arguments, step: &StepContext) -> Result<Option<SentRequest>, Failure> {
+        let McpStep { server, tool, .. } = self.0;
+        let key = (step.work.effects != Effects::None).then_some(step.work.idempotency_key.as_str());
+        let arguments = serde_json::to_vec(arguments).unwrap_or_default();
+        Ok(Some(SentRequest::mcp(server.as_str(), tool, &arguments, key, &step.redactor()?)))
     }
 
     async fn execute(&self, arguments: Arguments, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {

@@ -3,8 +3,8 @@
 use serde_json::Value;
 use skillet_database::Query;
 use skillet_skill::{
-    Code, Effects, Failure, FailureKind, Grant, Manifest, Name, Problem, Retry, manifest::QueryStep,
-    text::clip,
+    Code, Effects, Failure, FailureKind, Grant, Manifest, Name, Problem, Retry, SentRequest,
+    manifest::QueryStep, text::clip,
 };
 
 use super::{executor::StepExecutor, host::StepContext};
@@ -29,6 +29,11 @@ impl StepExecutor for DatabaseQuery<'_> {
         let database = text("conn_ref", step.fill(&self.0.connection).await?)?;
         let sql = text("query", step.fill(&self.0.query).await?)?;
         Ok(Statement { database, sql, params })
+    }
+
+    fn describe(&self, statement: &Statement, step: &StepContext) -> Result<Option<SentRequest>, Failure> {
+        let Statement { database, sql, params } = statement;
+        Ok(Some(SentRequest::query(database, sql, params, &step.redactor()?)))
     }
 
     async fn execute(&self, statement: Statement, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {

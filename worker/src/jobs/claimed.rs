@@ -11,11 +11,13 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use skillet_egress::RequestLog;
 use skillet_engine::{
-    Call, Claim, EncryptedToken, Hold, Interrupted, Journal, OnceKey, Progress, ReadError, Record, Taking,
+    Call, Claim, EncryptedToken, Hold, Interrupted, Journal, LoggedRequests, OnceKey, Progress, ReadError,
+    Record, Taking,
 };
 use skillet_sandbox::WriteLog;
-use skillet_skill::{FileRef, JsonText, Lease, Name, manifest::Once};
+use skillet_skill::{FileRef, JsonText, Lease, Name, RequestResult, SentRequest, manifest::Once};
 use skillet_store::{Entry, Error, Result};
 use tokio::time::{Instant, sleep};
 
@@ -37,6 +39,10 @@ pub(super) struct ClaimedCall {
     entry: Mutex<Entry>,
     /// When the ledger last showed the claim.
     confirmed: Mutex<Option<Moment>>,
+    /// The call's requests as this worker knows them. Each of its writes stores them, so they need few of their own.
+    requests: Mutex<LoggedRequests>,
+    /// Held while the requests get a write of their own, so that a guest's concurrent requests do not race.
+    storing_requests: tokio::sync::Mutex<()>,
 }
 
 /// A reading of both clocks. The monotonic clock stands still while a machine is suspended, and the wall clock can be
@@ -47,7 +53,17 @@ struct Moment(Instant, SystemTime);
 impl ClaimedCall {
     pub fn new(store: Arc<WorkerStore>, claim: Claim, entry: Entry) -> Self {
         let (call, deadline) = (entry.record.call.clone(), entry.record.deadline());
-        Self { store, claim, call, deadline, entry: entry.into(), confirmed: Mutex::default() }
+        let requests = entry.record.requests.clone().into();
+        Self {
+            store,
+            claim,
+            call,
+            deadline,
+            entry: entry.into(),
+            confirmed: Mutex::default(),
+            requests,
+            storing_requests: Default::default(),
+        }
     }
 
     /// Applies a transition, and returns the record as it then stands, or `None` if the record is gone.
@@ -55,7 +71,15 @@ impl ClaimedCall {
         &self,
         transition: impl Fn(&Record, &Claim) -> Option<Record> + Sync,
     ) -> Result<Option<Record>> {
-        self.write(|record| transition(&record.as_claimed_by(&self.claim), &self.claim)).await
+        let with_requests = |record: &Record| {
+            let mut record = record.as_claimed_by(&self.claim);
+            let requests = self.requests.lock().clone();
+            if record.requests != requests {
+                record.to_mut().requests = requests;
+            }
+            transition(&record, &self.claim)
+        };
+        self.write(with_requests).await
     }
 
     /// Repeats `operation` through an outage, until the call's deadline: finished work is worth more than its slot.
@@ -174,6 +198,36 @@ impl WriteLog for ClaimedCall {
     async fn remove(&self, step: &str, entry: &str) {
         // A failure is harmless: an entry that stays can only make a later attempt more careful.
         let _ = self.update(|record, claim| record.forget_write(claim, step, entry)).await;
+    }
+}
+
+#[async_trait]
+impl RequestLog for ClaimedCall {
+    fn add(&self, step: &str, request: SentRequest) -> u32 {
+        let entry = self.entry.lock();
+        self.requests.lock().add(step, request, &entry.record.progress, self.store.now())
+    }
+
+    fn finish(&self, number: u32, result: RequestResult) {
+        let entry = self.entry.lock();
+        self.requests.lock().finish(number, result, &entry.record.progress);
+    }
+
+    fn withdraw(&self, number: u32) {
+        self.requests.lock().withdraw(number);
+    }
+
+    async fn store(&self) {
+        let _turn = self.storing_requests.lock().await;
+        let asked = Moment::now();
+        if !self.update_if_held(|record, claim| record.is_held_by(claim).then(|| record.clone())).await {
+            return std::future::pending().await;
+        }
+        // The write was a compare-and-set on a record that shows the claim, so it confirms the lease as a read would.
+        let replied = Moment::now();
+        if asked.is_within(MAX_READ_TIME) {
+            *self.confirmed.lock() = Some(replied);
+        }
     }
 }
 

@@ -16,6 +16,6 @@ pub(crate) use admission::AdmissionControl;
 pub(crate) use fast_path::FastPath;
 pub(crate) use handler::JobHandler;
 pub(crate) use membership::Membership;
-pub(crate) use packages::{PackageCache, Wait};
+pub(crate) use packages::{LoadFailure, PackageCache, Wait};
 pub(crate) use pull::Puller;
 pub(crate) use runner::AttemptRunner;

@@ -1,7 +1,7 @@
 //! The cache of packages that this worker has loaded, by digest. It also compiles live skills ahead of their first call.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use skillet_engine::Pin;
 use skillet_sandbox::is_slow_to_compile;
 use skillet_skill::{Digest, Name, Plan, Problem, SkillRef};
-use skillet_store::Error;
+use skillet_store::{Error, Pins};
 
 use crate::{
     executors::{Capabilities, LoadedPackage, LoadedPlan},
@@ -60,9 +60,6 @@ type Cached = Result<Arc<LoadedPackage>, Problem>;
 
 type Loaded<T> = Result<T, LoadFailure>;
 
-/// The skills that a call may run, by the reference that a manifest uses.
-type Pins = BTreeMap<SkillRef, Pin>;
-
 struct Loading {
     since: Instant,
     /// False while the package is only being compiled ahead.
@@ -85,14 +82,23 @@ impl PackageCache {
 
     /// Loads a call's skill, and every skill that the call may run as a step or a fallback.
     pub async fn load_plan(&self, root: &Pin, skills: &Pins, wait: Wait) -> Loaded<LoadedPlan> {
-        self.link(self.get(root, wait).await?, skills, wait).await
+        self.link(self.get(root, wait).await?, skills, &[], wait).await
     }
 
-    /// As [`Self::load_plan`], for a root that is already loaded.
-    pub async fn link(&self, root: Arc<LoadedPackage>, skills: &Pins, wait: Wait) -> Loaded<LoadedPlan> {
+    /// As [`Self::load_plan`], for a root that is already loaded, as are the `unpublished` skills.
+    pub async fn link(
+        &self,
+        root: Arc<LoadedPackage>,
+        skills: &Pins,
+        unpublished: &[Arc<LoadedPackage>],
+        wait: Wait,
+    ) -> Loaded<LoadedPlan> {
         let mut packages = vec![root];
         for pin in skills.values() {
-            packages.push(self.get(pin, wait).await?);
+            packages.push(match unpublished.iter().find(|package| package.digest == pin.package.digest()) {
+                Some(package) => package.clone(),
+                None => self.get(pin, wait).await?,
+            });
         }
         let pinned = |wanted: SkillRef| {
             let found = skills.keys().zip(&packages[1..]).find(|(reference, _)| **reference == wanted);
@@ -146,7 +152,7 @@ impl PackageCache {
         }
     }
 
-    async fn get(&self, pin: &Pin, wait: Wait) -> Loaded<Arc<LoadedPackage>> {
+    pub async fn get(&self, pin: &Pin, wait: Wait) -> Loaded<Arc<LoadedPackage>> {
         let digest = pin.package.digest();
         if let Some(cached) = self.cache.get(&digest).await {
             metrics::counter!("skillet_component_cache_total", "found" => "memory").increment(1);

@@ -85,6 +85,7 @@ impl AttemptRunner {
             record: Some(&record),
             lease: Some(claimed.clone()),
             write_log: Some(claimed.clone()),
+            request_log: Some(claimed.clone()),
             ..self.context(&prepared.skills, &call.id, &call.caller)
         };
         context.run(&call.arguments, &*claimed, progress).await

@@ -1,7 +1,9 @@
 //! One module for each page.
 
+pub mod bulk;
 pub mod call;
 pub mod calls;
+mod evidence;
 pub mod home;
 pub mod playground;
 pub mod release;

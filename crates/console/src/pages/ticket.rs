@@ -13,6 +13,7 @@ use skillet_proto::v1::{
 };
 use tonic::Status;
 
+use super::evidence;
 use crate::{
     chart,
     layout::Section,
@@ -95,6 +96,8 @@ fn content(mut ticket: Ticket, form: &ResolutionForm, refusal: Option<&Status>) 
         }
         h2 { "Arguments" }
         (json(&ticket.arguments_json))
+        (evidence::requests(&ticket))
+        (evidence::outputs(&call.steps))
         @if ticket.resolution.is_none() {
             h2 { "Resolve" }
             div.beside {

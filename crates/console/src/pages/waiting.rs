@@ -57,6 +57,7 @@ fn content(of_tickets: &ListTicketsResponse, of_confirmations: &ListTicketsRespo
             }
         }
         (more("tickets", of_tickets))
+        @if tickets.len() > 1 { p { a href="/console/tickets" { "Resolve several at once" } } }
         h2 { "Confirmations" }
         @if confirmations.is_empty() { div.empty { "No call waits for an operator's confirmation." } } @else {
             table {

@@ -69,9 +69,10 @@ impl Connector {
             lease,
             write_log: None,
             other_keys: None,
+            request_log: None,
             step: "",
         };
-        let session = Session { span, ..Session::new(self.0.clone(), &Grants::default(), &run) };
+        let session = Session { span, ..Session::new(self.0.clone(), &Grants::default(), &run, None) };
         let (head, body) = request.into_parts();
         let is_write = head.headers.contains_key(IDEMPOTENCY_KEY);
         let mut request = reqwest::Request::new(head.method, url.clone());

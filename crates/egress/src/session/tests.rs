@@ -46,6 +46,7 @@ fn open_during(outage: Option<Arc<InjectedOutage>>, effects: Effects) -> (Arc<Se
         lease: None,
         write_log: None,
         other_keys: None,
+        request_log: None,
         step: "",
     };
     (Egress::new(Grants::default()).unwrap().session(&run), mocks.clone())

@@ -11,7 +11,7 @@ mod values;
 mod wire;
 
 pub use jobs::{jobs, owner};
-pub use packages::{breaking_changes, check_against, check_package};
+pub use packages::{breaking_changes, check_against, check_manifest_against, check_package};
 pub use selection::select;
 pub use templates::{differences, fill, holds, holds_for_request, render};
 pub use values::{

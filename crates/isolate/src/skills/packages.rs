@@ -33,12 +33,24 @@ pub async fn check_package(
 
 /// Refuses a composite skill whose templates read a field that a called skill cannot return.
 pub async fn check_against(package: &Package, plan: &Plan) -> Result<(), Problem> {
+    check_templates(plan, || package.templates()).await
+}
+
+/// As [`check_against`], for the templates in the manifest of the plan's root alone.
+pub async fn check_manifest_against(plan: &Plan) -> Result<(), Problem> {
+    check_templates(plan, BTreeMap::new).await
+}
+
+async fn check_templates(
+    plan: &Plan,
+    files: impl FnOnce() -> BTreeMap<String, String>,
+) -> Result<(), Problem> {
     let called = plan.called_outputs();
     if called.is_empty() {
         return Ok(());
     }
-    let job = CheckAgainst { skill: (&package.manifest).into(), called, templates: package.templates() };
-    POOL.run(package.manifest.name.as_str(), job).await.map_err(too_costly)?
+    let job = CheckAgainst { skill: (&plan.root).into(), called, templates: files() };
+    POOL.run(plan.root.name.as_str(), job).await.map_err(too_costly)?
 }
 
 /// Says how `new` would break the callers of `old`.

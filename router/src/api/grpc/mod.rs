@@ -11,6 +11,7 @@ mod people;
 mod registry;
 mod releases;
 pub mod routing;
+mod sent_requests;
 mod settings;
 mod skills;
 mod stats;

@@ -24,7 +24,7 @@ use super::{
 use crate::{
     Router,
     paging::PageRequest,
-    registry::{Files, Import, ListedSkill, unless_stalled},
+    registry::{Files, Import, ListedSkill, PackageUpload, PublishOptions, unless_stalled},
 };
 
 type Messages<T> = BoxStream<'static, Result<T, Status>>;
@@ -35,17 +35,22 @@ impl registry_server::Registry for Router {
     type ExportStream = Messages<v1::ExportResponse>;
 
     async fn publish(&self, request: Request<Streaming<v1::PublishRequest>>) -> Reply<v1::PublishResponse> {
-        let (caller, mut messages) = open(request)?;
-        let mut upload = self.registry.uploads.start_package().await;
-        let mut options = None;
-        while let Some(message) = next_message(&mut messages).await? {
-            options = options.or(message.options);
-            if !(message.path.is_empty() && message.data.is_empty()) {
-                upload.append(message.path, &message.data).map_err(from_problem)?;
-            }
-        }
-        let options = releases::publish_options(options.unwrap_or_default()).map_err(from_problem)?;
+        let (caller, messages) = open(request)?;
+        let (upload, options) = receive(self, messages).await?;
         reply(self.registry.publish(&caller, upload, options).await.map(releases::published))
+    }
+
+    async fn publish_together(
+        &self,
+        request: Request<Streaming<v1::PublishRequest>>,
+    ) -> Reply<v1::PublishTogetherResponse> {
+        let (caller, messages) = open(request)?;
+        let (upload, options) = receive(self, messages).await?;
+        let published =
+            self.registry.publish_together(&caller, upload, options).await.map_err(from_problem)?;
+        Ok(Response::new(v1::PublishTogetherResponse {
+            skills: published.into_iter().map(releases::published).collect(),
+        }))
     }
 
     async fn list_skills(&self, request: Request<v1::ListSkillsRequest>) -> Reply<v1::ListSkillsResponse> {
@@ -150,4 +155,20 @@ fn listed_skill(ListedSkill { manifest, pin, history }: &ListedSkill) -> v1::Ski
         canary_version: wire::text(history.canary.as_ref().map(|canary| &canary.version)),
         ..wire::as_pinned(wire::skill_summary(manifest), pin)
     }
+}
+
+/// Reads the files and the options of a publish.
+async fn receive(
+    router: &Router,
+    mut messages: Streaming<v1::PublishRequest>,
+) -> Result<(PackageUpload<'_>, PublishOptions), Status> {
+    let mut upload = router.registry.uploads.start_package().await;
+    let mut options = None;
+    while let Some(message) = next_message(&mut messages).await? {
+        options = options.or(message.options);
+        if !(message.path.is_empty() && message.data.is_empty()) {
+            upload.append(message.path, &message.data).map_err(from_problem)?;
+        }
+    }
+    Ok((upload, releases::publish_options(options.unwrap_or_default()).map_err(from_problem)?))
 }

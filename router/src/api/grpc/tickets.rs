@@ -4,17 +4,18 @@ use skillet_engine::{Notification, Record, StepOutput, StepState, Target, Ticket
 use skillet_proto::v1::{
     self, get_ticket_request::Id, resolve_ticket_request::Resolution, tickets_server::Tickets,
 };
+use skillet_skill::Problem;
 use tonic::Request;
 
 use super::{
     guard::open,
-    invocation,
-    status::{Reply, reply},
+    invocation, sent_requests,
+    status::{Reply, from_problem, reply},
     wire,
 };
 use crate::{
     Router,
-    calls::{TicketAction, TicketDetails, TicketRef, WaitingFor},
+    calls::{AskedResolution, TicketAction, TicketDetails, TicketRef, WaitingFor},
     paging::{Page, PageRequest},
     problems::invalid,
 };
@@ -46,23 +47,59 @@ impl Tickets for Router {
 
     async fn resolve_ticket(&self, request: Request<v1::ResolveTicketRequest>) -> Reply<v1::Ticket> {
         let (caller, request) = open(request)?;
-        let fix = "Set `output_json`, `fail`, `rerun` or `step_output`.";
-        let action = match request.resolution {
-            Some(Resolution::OutputJson(output)) => TicketAction::Output(output),
-            Some(Resolution::WholeOutputJson(output)) => TicketAction::WholeOutput(output),
-            Some(Resolution::Fail(message)) => TicketAction::Fail(message),
-            Some(Resolution::Rerun(())) => TicketAction::Rerun,
-            Some(Resolution::StepOutput(step)) => {
-                TicketAction::StepOutput { path: step.path, output: step.output_json }
-            }
-            None => return reply(Err(invalid("No resolution is given.", fix))),
-        };
-        reply(self.tickets.resolve(&caller, &request.ticket_id, action, request.note).await.map(in_full))
+        let AskedResolution { ticket_id, action, note } = asked(request);
+        let action = action.map_err(from_problem)?;
+        reply(self.tickets.resolve(&caller, &ticket_id, action, note, false).await.map(in_full))
+    }
+
+    async fn resolve_tickets(
+        &self,
+        request: Request<v1::ResolveTicketsRequest>,
+    ) -> Reply<v1::ResolveTicketsResponse> {
+        let (caller, v1::ResolveTicketsRequest { resolutions, dry_run }) = open(request)?;
+        let ids: Vec<String> = resolutions.iter().map(|request| request.ticket_id.clone()).collect();
+        let results =
+            self.tickets.resolve_all(&caller, resolutions.into_iter().map(asked).collect(), dry_run).await;
+        reply(results.map(|results| v1::ResolveTicketsResponse {
+            results: ids.into_iter().zip(results).map(result).collect(),
+        }))
+    }
+}
+
+fn asked(
+    v1::ResolveTicketRequest { ticket_id, resolution, note }: v1::ResolveTicketRequest,
+) -> AskedResolution {
+    let action = match resolution {
+        Some(Resolution::OutputJson(output)) => Ok(TicketAction::Output(output)),
+        Some(Resolution::WholeOutputJson(output)) => Ok(TicketAction::WholeOutput(output)),
+        Some(Resolution::Fail(message)) => Ok(TicketAction::Fail(message)),
+        Some(Resolution::Rerun(())) => Ok(TicketAction::Rerun),
+        Some(Resolution::StepOutput(step)) => {
+            Ok(TicketAction::StepOutput { path: step.path, output: step.output_json })
+        }
+        None => {
+            Err(invalid("No resolution is given.", "Set `output_json`, `fail`, `rerun` or `step_output`."))
+        }
+    };
+    AskedResolution { ticket_id, action, note }
+}
+
+fn result((ticket_id, result): (String, Result<Record, Problem>)) -> v1::TicketResult {
+    match result {
+        Ok(record) => {
+            let summary = invocation::summary(record.summary());
+            let v1::Invocation { ticket_id: latest, once_keys, .. } = invocation::of(record);
+            let call = v1::Invocation { ticket_id: latest, once_keys, problem: None, ..summary };
+            v1::TicketResult { ticket_id, problem: None, invocation: Some(call) }
+        }
+        Err(problem) => {
+            v1::TicketResult { ticket_id, problem: Some(wire::problem(problem)), invocation: None }
+        }
     }
 }
 
 /// One ticket in full, with its call.
-fn in_full(TicketDetails { record, number, plan }: TicketDetails) -> v1::Ticket {
+fn in_full(TicketDetails { record, number, plan, mut outputs }: TicketDetails) -> v1::Ticket {
     let Some(ticket) = record.tickets().find(|ticket| ticket.number == number) else {
         return v1::Ticket::default();
     };
@@ -76,11 +113,14 @@ fn in_full(TicketDetails { record, number, plan }: TicketDetails) -> v1::Ticket 
     };
     let is_open = record.resolution_of(number).is_none();
     let progress = record.progress.clone();
+    let sent = record.requests.clone();
     let mut invocation = invocation::of(record);
     if is_open {
         invocation.logs.clone_from(&shown.logs);
         shown.unfinished_steps = progress.unfinished_steps().into_iter().map(Into::into).collect();
         shown.steps_in_doubt = progress.steps_in_doubt().into_iter().map(Into::into).collect();
+        shown.requests = sent.entries.into_iter().map(sent_requests::of).collect();
+        shown.requests_left_out = sent.left_out;
         let to_come = plan.iter().flat_map(|plan| progress.steps_to_come(plan));
         shown.steps_to_come = to_come.map(|step| step.path).collect();
     }
@@ -89,7 +129,15 @@ fn in_full(TicketDetails { record, number, plan }: TicketDetails) -> v1::Ticket 
             StepState::Done { output: Some(StepOutput::Inline(json)), .. } => {
                 (json.as_str().into(), json.as_str().len() as u64)
             }
-            StepState::Done { output: Some(StepOutput::Blob(file)), .. } => (String::new(), file.bytes),
+            StepState::Done { output: Some(StepOutput::Blob(file)), .. } => {
+                let start = outputs.remove(&step.path).unwrap_or_default();
+                if start.len() as u64 == file.bytes {
+                    (start, file.bytes)
+                } else {
+                    shown.output_start = start;
+                    (String::new(), file.bytes)
+                }
+            }
             _ => continue,
         };
     }

@@ -7,7 +7,7 @@ use skillet_skill::Problem;
 
 use crate::{
     access::SkillScope,
-    registry::{Catalogue, Registry, candidate::Candidate},
+    registry::{Catalogue, Registry, candidate::Candidate, case_runs::CaseRuns},
 };
 
 /// The code behind one gate, or behind two gates that share expensive work.
@@ -39,6 +39,7 @@ pub(in crate::registry) struct PublishContext<'a> {
     pub history: &'a History,
     /// The publisher's scope. A finding must not name a skill outside it.
     pub scope: &'a SkillScope,
+    pub case_runs: &'a CaseRuns<'a>,
 }
 
 pub(in crate::registry) struct ReleaseContext<'a> {
@@ -50,6 +51,9 @@ pub(in crate::registry) struct ReleaseContext<'a> {
     pub checked_until: Option<u64>,
     /// The caller's scope. A finding must not name a skill outside it.
     pub scope: &'a SkillScope,
+    pub case_runs: &'a CaseRuns<'a>,
+    /// Lets other changes on this router go first. A check calls it before it waits for a worker.
+    pub before_slow_work: &'a (dyn Fn() + Sync),
 }
 
 impl ReleaseContext<'_> {

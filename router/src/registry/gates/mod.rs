@@ -3,6 +3,7 @@
 //! To add a gate, write a file beside this one that implements [`Check`], and add it to [`CHECKS`]. `change_note.rs` is
 //! the shortest example. The gate's name then works with `--override`, and its result shows in every API.
 
+mod callers;
 mod change_note;
 mod check;
 mod compatibility;
@@ -29,6 +30,7 @@ const CHECKS: &[(&dyn Check, &[Gate])] = &[
     (&source::SameSource, &[source::SOURCE]),
     (&soak::Soak, &[soak::SOAK]),
     (&composition::Composition, &[composition::COMPOSITION]),
+    (&callers::Callers, &[callers::CALLERS]),
 ];
 
 pub(super) fn all() -> Vec<Gate> {

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use skillet_registry::{Gate, GateResult, mask_hidden};
 use skillet_skill::{FileRef, Name, Problem};
-use skillet_store::{PackageCheck, PackageCheckOutcome};
+use skillet_store::PackageCheckOutcome;
 
 use super::check::{Check, PublishContext};
 
@@ -17,16 +17,12 @@ pub(super) struct ComponentAndCases;
 #[async_trait]
 impl Check for ComponentAndCases {
     async fn on_publish(&self, context: &PublishContext<'_>) -> Result<Vec<GateResult>, Problem> {
-        let &PublishContext { registry, candidate, scope, .. } = context;
+        let &PublishContext { registry, candidate, scope, case_runs, .. } = context;
         let cases = candidate.cases.as_deref().map(FileRef::of);
         if candidate.package.manifest.components().is_empty() && cases.is_none() {
             return Ok([COMPONENT, CASES].map(|gate| gate.result([]).with_note(HAS_NONE)).into());
         }
-        for (file, content) in candidate.files() {
-            registry.store.blobs.put_for_check(file, content).await?;
-        }
-        let check = PackageCheck::new(candidate.pin.clone(), cases, candidate.skills.clone());
-        let outcome = registry.store.package_checks.request(&check).await?;
+        let outcome = case_runs.check(&candidate.pin, cases, &candidate.skills).await?;
 
         let not_run = |why: &str| CASES.result(cases.map(|_| format!("they were not run: {why}")));
         // The called skills may call others that the publisher cannot see, and a failure can name any of them.

@@ -33,13 +33,13 @@ struct Comparison {
 #[async_trait]
 impl Check for DuplicateAndRouting {
     async fn on_publish(&self, context: &PublishContext<'_>) -> Result<Vec<GateResult>, Problem> {
-        let &PublishContext { registry, candidate, history, scope } = context;
+        let &PublishContext { registry, candidate, history, scope, .. } = context;
         let everything = Comparison { golden: registry.golden_cases().await?, skills: None };
         review(registry, history.live(), &candidate.package.manifest, everything, scope).await
     }
 
     async fn on_release(&self, context: &ReleaseContext<'_>) -> Result<Vec<GateResult>, Problem> {
-        let &ReleaseContext { registry, transition, preview, checked_until, scope } = context;
+        let &ReleaseContext { registry, transition, preview, checked_until, scope, .. } = context;
         let released = transition.released().filter(|it| !transition.after.is_disabled(&it.pin.version));
         let Some(released) = released else { return Ok(Vec::new()) };
         let version = &released.pin.version;

@@ -5,13 +5,13 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
-use skillet_egress::{InjectedOutage, OutageKind, RunContext, WriteLog};
+use skillet_egress::{InjectedOutage, OutageKind, RequestLog, RunContext, WriteLog};
 use skillet_engine::{
     Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, InvocationId, Journal, Progress, Record, Work,
 };
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
-    Code, Conditions, Effects, Failure, JsonText, Lease, Manifest, Name, Problem, Retry, RunLimits,
+    Code, Conditions, Effects, Failure, JsonText, Lease, Manifest, Name, Problem, Redactor, Retry, RunLimits,
     UserToken, UserTokens,
     template::{Absent, Scope},
 };
@@ -22,6 +22,7 @@ use super::{
     capabilities::Capabilities,
     meter::Meter,
     package::{LoadedPackage, LoadedPlan},
+    request::RequestEntry,
     tokens::TokenSource,
 };
 use crate::{
@@ -46,6 +47,7 @@ pub(crate) struct AttemptContext<'a> {
     pub record: Option<&'a Record>,
     pub lease: Option<Arc<dyn Lease>>,
     pub write_log: Option<Arc<dyn WriteLog>>,
+    pub request_log: Option<Arc<dyn RequestLog>>,
     /// The end user's tokens. A step gets them only through [`StepContext::credential`].
     pub tokens: Option<&'a dyn TokenSource>,
     /// In a test case, these replace the operator's grants, the network, the databases and the LLM.
@@ -74,6 +76,8 @@ pub(crate) struct MeteredAttempt {
 pub(crate) struct StepContext<'a> {
     pub attempt: &'a AttemptContext<'a>,
     pub work: &'a Work<'a>,
+    /// The request of a step with effects, as a ticket would show it.
+    pub request: Option<RequestEntry>,
     /// The injected faults that cover this execution of the step.
     slow: Option<Injection>,
     upstream: Option<(Injection, Arc<InjectedOutage>)>,
@@ -93,6 +97,7 @@ impl<'a> AttemptContext<'a> {
             record: None,
             lease: None,
             write_log: None,
+            request_log: None,
             tokens: None,
             fixtures: None,
             own_instance: Semaphore::new(1),
@@ -172,7 +177,7 @@ impl<'a> AttemptContext<'a> {
 
 impl<'a> StepContext<'a> {
     pub(super) fn new(attempt: &'a AttemptContext<'a>, work: &'a Work<'a>) -> Self {
-        Self { attempt, work, slow: None, upstream: None }
+        Self { attempt, work, request: None, slow: None, upstream: None }
     }
 
     /// The package of the skill that the step belongs to.
@@ -230,6 +235,8 @@ impl<'a> StepContext<'a> {
             lease: self.lease(),
             write_log: self.write_log(),
             other_keys: None,
+            // A step describes its one request itself, before its marker is stored.
+            request_log: None,
             step: work.path,
         })
     }
@@ -248,6 +255,21 @@ impl<'a> StepContext<'a> {
     pub fn write_log(&self) -> Option<Arc<dyn WriteLog>> {
         let is_idempotent = self.work.effects != Effects::None && !self.work.at_most_once;
         self.attempt.write_log.clone().filter(|_| is_idempotent)
+    }
+
+    /// Only work with effects logs its requests.
+    pub fn request_log(&self) -> Option<Arc<dyn RequestLog>> {
+        let has_effects = self.work.effects != Effects::None || self.work.at_most_once;
+        self.attempt.request_log.clone().filter(|_| has_effects)
+    }
+
+    /// Removes the secrets and the end user's tokens that the step's skill has.
+    pub fn redactor(&self) -> Result<Redactor, Failure> {
+        let run = self.run_context()?;
+        let tokens = self.credentials();
+        let secrets = self.attempt.capabilities.sandbox.egress.secrets(&run);
+        let tokens = tokens.iter().map(|(name, token)| (name.as_str(), token.expose()));
+        Ok(Redactor::new(secrets.map(|(name, value)| (name.as_str(), value)).chain(tokens)))
     }
 
     /// The injected outage that the step's HTTP requests meet, if any.
@@ -283,9 +305,10 @@ impl<'a> StepContext<'a> {
         Err(Failure::transient(Code::TIMEOUT, message).doubted(true))
     }
 
-    /// Reports a finished execution to the meter, the injected faults and the circuit breaker.
+    /// Reports a finished execution to the log of requests, the meter, the injected faults and the circuit breaker.
     pub fn record(&self, time: Duration, failure: Option<&Failure>) {
-        let Self { attempt, work, slow, upstream } = self;
+        let Self { attempt, work, request, slow, upstream } = self;
+        request.iter().for_each(|request| request.finish_with_step(failure));
         attempt.meter.lock().usage.run_micros += time.as_micros() as u64;
         let Some(guards) = attempt.guards else { return };
         // An injected outage counts as a hit only if the step sent a request.

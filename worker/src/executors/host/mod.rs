@@ -5,6 +5,7 @@ mod context;
 mod journal;
 mod meter;
 mod package;
+mod request;
 mod tokens;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use jiff::Timestamp;
 pub(crate) use journal::MemoryJournal;
 pub(crate) use meter::Meter;
 pub(crate) use package::{LoadedPackage, LoadedPlan};
+pub(crate) use request::RequestEntry;
 use serde_json::{Map, Value};
 use skillet_engine::{Host, Record, Task, Work};
 use skillet_isolate::skills as isolated;

@@ -11,8 +11,8 @@ use auth::Credentials;
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use request::Unsigned;
-use skillet_egress::{Error, RunContext, Session, Timeouts, offload};
-use skillet_skill::{Code, Failure, manifest::HttpStep};
+use skillet_egress::{Error, RunContext, Session, Timeouts, offload, request_result};
+use skillet_skill::{Code, Failure, SentRequest, manifest::HttpStep};
 use tokio::time::sleep;
 
 use super::{executor::StepExecutor, host::StepContext};
@@ -28,6 +28,10 @@ impl StepExecutor for Http<'_> {
         Unsigned::new(self.0, &step.fill_present(&self.0.templates).await?, &step.work.idempotency_key)
     }
 
+    fn describe(&self, request: &Unsigned, step: &StepContext) -> Result<Option<SentRequest>, Failure> {
+        Ok(Some(request.describe(&step.redactor()?)))
+    }
+
     async fn execute(&self, request: Unsigned, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {
         let run = step.run_context()?;
         let session = step.attempt.capabilities.sandbox.egress.session(&run);
@@ -39,6 +43,10 @@ impl StepExecutor for Http<'_> {
         let activity = session.take_activity();
         let in_doubt = activity.is_in_doubt(false);
         let (reply, credentials) = ended.map_err(|failure| failure.doubted(in_doubt))?;
+
+        if let Some(request) = &step.request {
+            request.finish(request_result(reply.as_ref().map(Response::status)));
+        }
 
         let redactor = credentials.redactor(step, &run);
         let failure = match (reply, activity.upstream_failure) {

@@ -7,7 +7,7 @@ use http::{
 };
 use http_body_util::Full;
 use serde_json::Value;
-use skillet_skill::{Code, Failure, Problem, Retry, json, manifest::HttpStep};
+use skillet_skill::{Code, Failure, Problem, Redactor, Retry, SentRequest, json, manifest::HttpStep};
 use url::Url;
 
 use super::{
@@ -50,6 +50,11 @@ impl Unsigned {
             set(name, &Field::delimited(name, value, ",")?.plain_value())?;
         }
         Ok(Self { method: step.method, url, headers, body: body.unwrap_or_default().into() })
+    }
+
+    pub(super) fn describe(&self, redactor: &Redactor) -> SentRequest {
+        let headers = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+        SentRequest::http(self.method, &self.url, headers, &self.body, redactor)
     }
 
     pub(super) fn signed(&self, credentials: &Credentials) -> Result<Request<Full<Bytes>>, Failure> {
