@@ -39,6 +39,7 @@ input_schema:
     "peek": "description: Opens a sealed envelope.\nconfirm: caller",
     "trace": "description: Looks up a trace.\ninput_schema: {request_id: {type: string, required: true}}",
     "pay_slowly": "description: Posts a cheque.\neffects: irreversible\ntimeout_seconds: 60",
+    "refund": "description: Reimburses a purchase.\neffects: irreversible\nonce: refund/{{ input.order }}",
     "search": """
 description: Searches the directory.
 input_schema:
