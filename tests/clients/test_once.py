@@ -34,7 +34,7 @@ async def test_mcp_gives_the_first_result_to_a_second_request(router: str, skill
     where = [router] if source == "--server" else [str(skills), "--model", "none"]
     server = mcp.StdioServerParameters(command=SKILLET, args=["mcp", source, *where])
     run = {"skill": "refund", "arguments": {"order": str(uuid4())}}
-    async with mcp.Client(mcp.stdio_client(server)) as client:
+    async with mcp.Client(server) as client:
         first = await client.call_tool("run_skill", {**run, "request_id": str(uuid4())})
         second = await client.call_tool("run_skill", {**run, "request_id": str(uuid4())})
     told = second.structured_content

@@ -1,6 +1,7 @@
 //! Keys in doubt, and their release.
 
 use super::*;
+use crate::access::console::fetch;
 
 #[tokio::test]
 async fn a_killed_worker_leaves_the_key_held_until_an_operator_releases_it() {
@@ -70,4 +71,21 @@ async fn skills_have_separate_keys_and_a_repeated_release_frees_nothing_more() {
     assert_eq!(api.connection().send(request.clone()).await.unwrap().skill, "two");
     pay("two", "3").await.output();
     assert_eq!(api.connection().send(request).await.unwrap().state, "done");
+}
+
+#[tokio::test]
+async fn the_console_releases_only_the_holder_that_its_page_showed() {
+    let shop = shop();
+    let Fleet { api, .. } = &Fleet::start(&shop, &[("refund", &refund(&shop, ""))], &[]).await;
+    let first = api.invoke(order("refund", "first", "1")).await.invocation_id;
+    let link = "/console/keys?skill=refund&amp;key=refund%2F1";
+    assert!(fetch(api, &format!("GET /console/calls/{first}"), "", "").await.contains(link));
+    let url = link.replace("&amp;", "&");
+    let form = format!("holder={first}&reason=Sent+back&action=release");
+    let release = async || fetch(api, &format!("POST {url}"), "", &form).await;
+    assert!(release().await.starts_with("HTTP/1.1 303"));
+    api.invoke(order("refund", "second", "1")).await.output();
+    let stale = release().await;
+    assert!(stale.starts_with("HTTP/1.1 409") && stale.contains("Sent back"), "{stale}");
+    assert_eq!(held(&api.invoke(order("refund", "third", "1")).await), "done");
 }

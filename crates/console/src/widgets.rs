@@ -88,6 +88,21 @@ pub fn call_link(call: &Invocation) -> Markup {
     html! { a href={ "/console/calls/" (call.invocation_id) } { (call.skill) } " " span.muted { (call.version) } }
 }
 
+pub fn key_url(skill: &str, key: &str) -> String {
+    let mut query = url::form_urlencoded::Serializer::new(String::new());
+    format!("/console/keys?{}", query.append_pair("skill", skill).append_pair("key", key).finish())
+}
+
+/// A call's business keys, as rows of a description list.
+pub fn once_keys(call: &Invocation) -> Markup {
+    html! {
+        @for once in &call.once_keys {
+            dt { "Once for" }
+            dd { a href=(key_url(&once.skill, &once.key)) { code { (once.key) } } @if once.kept { " (kept)" } }
+        }
+    }
+}
+
 pub fn sign_in_form(return_to: &str, failure: Option<&Status>) -> Markup {
     html! {
         form.card.narrow method="post" action="/console/sign-in" {

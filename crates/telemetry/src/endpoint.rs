@@ -60,6 +60,7 @@ fn describe() {
         ("skillet_fuel_used_total", "Fuel that components used, by skill."),
         ("skillet_component_cache_total", "Lookups of components, by where each was found."),
         ("skillet_takeovers_total", "Calls that a worker took over from one that fell silent."),
+        ("skillet_already_done_total", "Calls that were rejected because another call held their once key."),
         ("skillet_redispatches_total", "Calls that were queued again because their job was missing."),
         ("skillet_canary_rollbacks_total", "Canaries that were rolled back for failing."),
     ] {

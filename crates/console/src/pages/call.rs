@@ -136,7 +136,7 @@ fn content(call: &Invocation, route: Option<&GetRouteResponse>, notice: Option<&
             @if !call.ticket_id.is_empty() { dt { "Ticket" } dd { a href={ "/console/tickets/" (call.ticket_id) } { (call.ticket_id) } } }
             @for intervention in &call.interventions { dt { (chart::action_label(intervention)) } dd { "by " (intervention.by) ", " (time(intervention.at)) @if !intervention.reason.is_empty() { ": " (intervention.reason) } } }
             @if !call.settings_json.is_empty() { dt { "Settings" } dd { code { (skillet_proto::visible_json(&call.settings_json)) } } }
-            @for once in &call.once_keys { dt { "Once for" } dd { code { (once.key) } @if once.kept { " (kept)" } } }
+            (widgets::once_keys(call))
             @for repair in &call.repairs { dt { "Repaired" } dd { code { (repair.path) } " " (repair.change) } }
         }
         @if let Some(confirmation) = &call.confirmation { (question(confirmation, &call.subject)) }

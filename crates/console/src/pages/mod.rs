@@ -5,6 +5,7 @@ pub mod call;
 pub mod calls;
 mod evidence;
 pub mod home;
+pub mod key;
 pub mod playground;
 pub mod release;
 pub mod sign_in;

@@ -76,6 +76,7 @@ fn content(mut ticket: Ticket, form: &ResolutionForm, refusal: Option<&Status>) 
             dt { "Caller" } dd { (ticket.caller) }
             @if !call.subject.is_empty() { dt { "Subject" } dd { (call.subject) } }
             @if !ticket.query.is_empty() { dt { "Request" } dd { (ticket.query) } }
+            (widgets::once_keys(&call))
             dt { "Opened" } dd { (time(ticket.opened_at)) }
             @if let Some(webhook) = &ticket.webhook { dt { "Notification" } dd { (webhook.state.replace('_', " ")) " " (webhook.last_error) } }
             (resolution(&ticket))

@@ -124,7 +124,9 @@ impl KeyRecord {
         found: Option<&Record>,
         now: Timestamp,
     ) -> Result<Self, Hold> {
-        let own = self.unsettled_by(call);
+        // A reservation that comes late must not undo a start.
+        let own =
+            self.unsettled_by(call).filter(|holder| how == Taking::Start || holder.stage == Stage::Reserved);
         if let Some(hold) = self.hold(found, now).filter(|_| own.is_none()) {
             return Err(hold);
         }

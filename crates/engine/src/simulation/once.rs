@@ -93,7 +93,17 @@ impl Race {
         };
         let (found, now, own) = (found.as_ref(), at(self.now), &self.calls[client.call]);
         let next = match &client.purpose {
-            Purpose::Reserve => key.take(&own.accepted.call, Taking::Reserve, found, now).ok(),
+            Purpose::Reserve => {
+                // Another router may get the same request, and store the call first.
+                let twin = Call { acceptance: "another router's".into(), ..(*own.accepted.call).clone() };
+                key.take(
+                    if self.rng.bool() { &twin } else { &own.accepted.call },
+                    Taking::Reserve,
+                    found,
+                    now,
+                )
+                .ok()
+            }
             Purpose::Start(_) => key.take(&own.accepted.call, Taking::Start, found, now).ok(),
             Purpose::Settle => own.record().and_then(|ended| key.settle(ended, found, now)),
             Purpose::Release => key.release([&revision.to_string(), "someone", "why"], found, now).ok(),

@@ -11,6 +11,7 @@ use super::{
     dependencies::SubjectNeed,
     globals::Globals,
     lint::lint,
+    once,
     steps::{Action, Execution, Step, StepCheck},
 };
 use crate::{
@@ -70,7 +71,7 @@ impl Manifest {
         if let Some(schema) = &manifest.output_schema {
             lint("output_schema", schema, &mut diagnostics);
         }
-        diagnostics.extend(manifest.once.as_ref().and_then(|once| once.check(&manifest)));
+        diagnostics.extend(check_once(&manifest));
         check_result_templates(&manifest, &mut diagnostics);
         Ok((manifest, diagnostics))
     }
@@ -92,6 +93,23 @@ fn check_steps(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {
         let message = "cannot be `optional`, because a call with an end user's token always needs a subject";
         diagnostics.push(Diagnostic::in_field("dependencies.subject", message, "Remove this key."));
     }
+}
+
+fn check_once(manifest: &Manifest) -> Option<Diagnostic> {
+    let key = Value::from(manifest.once.as_ref()?.key.as_str());
+    let globals = Globals::new(manifest);
+    let mut variables = globals.with(&[("input", Some(&manifest.input_schema))]);
+    // Any other variable could change between two requests for the same thing.
+    variables.retain(|(name, _)| ["input", "call"].contains(name));
+    let why = match check_config(&key, &Visible::without_steps(&variables)) {
+        Err(why) => why,
+        Ok(()) if check_config(&key, &Visible::without_steps(&[])).is_ok() => {
+            "reads no argument, so the first call would block every other".into()
+        }
+        Ok(()) => return None,
+    };
+    let fix = format!("Write a template over `input.NAME` and `call.subject`, such as {}.", once::SAMPLE);
+    Some(Diagnostic::in_field("once", why, fix))
 }
 
 fn check_result_templates(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {

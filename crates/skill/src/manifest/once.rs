@@ -4,17 +4,15 @@ use bigdecimal::BigDecimal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::globals::Globals;
 use crate::{
-    Diagnostic, JsonText, Manifest,
+    JsonText,
     json::is_modest,
     limits,
-    template::{Visible, check_config},
     text::duration,
     yaml::{Fields, Parser, any, cannot_be, text},
 };
 
-const SAMPLE: &str = "\"refund/{{ input.order_id }}\"";
+pub(super) const SAMPLE: &str = "\"refund/{{ input.order_id }}\"";
 /// A number with more zeros than this keeps an exponent, so that its one spelling is never much longer than another.
 const MAX_SPELT_ZEROS: u64 = 40;
 
@@ -65,23 +63,6 @@ impl Once {
             }
             Some(new) => (new.seconds < self.seconds).then(|| "`once` holds its keys for less time".into()),
         }
-    }
-
-    pub(super) fn check(&self, manifest: &Manifest) -> Option<Diagnostic> {
-        let key = Value::from(self.key.as_str());
-        let globals = Globals::new(manifest);
-        let mut variables = globals.with(&[("input", Some(&manifest.input_schema))]);
-        // Any other variable could change between two requests for the same thing.
-        variables.retain(|(name, _)| ["input", "call"].contains(name));
-        let why = match check_config(&key, &Visible::without_steps(&variables)) {
-            Err(why) => why,
-            Ok(()) if check_config(&key, &Visible::without_steps(&[])).is_ok() => {
-                "reads no argument, so the first call would block every other".into()
-            }
-            Ok(()) => return None,
-        };
-        let fix = format!("Write a template over `input.NAME` and `call.subject`, such as {SAMPLE}.");
-        Some(Diagnostic::in_field("once", why, fix))
     }
 }
 
@@ -172,7 +153,7 @@ mod tests {
         for (once, cause) in [
             ("refund", "reads no argument"),
             ("'{{ 1 + 1 }}'", "reads no argument"),
-            ("r/{{ input.idd }}", "has no `idd`"),
+            ("r/{{ input.id.x }}", "has no field `x`"),
             ("r/{{ idempotency_key }}", "is not defined"),
             ("true", "must be text"),
             ("{for: 1d}", "is required"),
