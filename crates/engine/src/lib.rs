@@ -4,8 +4,10 @@
 //! Nothing here reads a clock or does I/O, except through [`Host`] and [`Journal`]. The process that acts on a
 //! decision stores the new record by compare-and-set on the revision that it read, and decides again if that fails.
 
+mod announcement;
 mod attempt;
 mod confirmation;
+mod confirmation_request;
 mod doubt;
 mod encrypted;
 mod format;
@@ -31,10 +33,11 @@ mod tests;
 mod transition;
 mod verification;
 
+pub use announcement::{Notice, NotificationAction};
 pub use attempt::{
     Attempt, AttemptOutcome, AttemptReport, Host, Interrupted, Journal, OutputsByStep, ReadError, Task, Work,
 };
-pub use confirmation::{ConfirmationRequest, StepCall};
+pub use confirmation_request::{ConfirmationRequest, StepCall};
 pub use encrypted::{EncryptedToken, EncryptedTokens};
 pub use format::FORMAT;
 pub use history::{Answer, Intervention, Resolution, Signature};
@@ -42,12 +45,12 @@ pub use human::TicketDecision;
 pub use id::{InvocationId, Target, TicketId};
 pub use key::{Hold, HoldState, OnceKey};
 pub use key_use::KeyUse;
-pub use notification::{Notice, NotificationAction};
+pub use notification::Notification;
 pub use once::{KEY_FORMAT, KeyRecord, KeyRelease, NotReleased, Taking};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
 pub use pending::{PendingStep, step_at};
 pub use progress::{Fallback, FallbackKind, Progress, StepOutput, StepRecord, StepState};
-pub use record::{Call, Claim, Delivery, LoggedWrites, Notification, Phase, Pin, Record, Ticket};
+pub use record::{Call, Claim, Delivery, LoggedWrites, Phase, Pin, Record, Ticket};
 pub use requests::{LoggedRequest, LoggedRequests};
 pub use size::{RECORD_BYTES, SUMMARY_HEADER_BYTES};
 pub use summary::{CallSummary, StepSummary};

@@ -11,8 +11,8 @@ use skillet_skill::{
 };
 
 use crate::{
-    ConfirmationRequest, EncryptedTokens, FORMAT, Intervention, InvocationId, LoggedRequests, Outcome,
-    Progress, Resolution, Target, is_default,
+    ConfirmationRequest, EncryptedTokens, FORMAT, Intervention, InvocationId, LoggedRequests, Notification,
+    Outcome, Progress, Resolution, Target, is_default,
 };
 
 /// Everything known about one accepted call.
@@ -155,15 +155,6 @@ pub struct Ticket {
     pub logs: String,
     #[serde(rename = "notice")]
     pub notification: Notification,
-}
-
-/// The delivery state of the webhook that announces a ticket or a request for confirmation.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Notification {
-    pub attempts: u32,
-    pub next_at: Option<Timestamp>,
-    pub delivered_at: Option<Timestamp>,
-    pub last_error: Option<String>,
 }
 
 /// Digests of the HTTP writes that idempotent steps have sent, by the step's path. A component that is verified by

@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Confirm, Failure, FailureKind, JsonText, Manifest, Name, Plan, SettingName, template::Scope, text::clip,
+    Confirm, Failure, FailureKind, JsonText, Manifest, Name, Plan, SettingName, template::Scope, text::clip, manifest::Condition,
 };
 
 const WHY_CHARS: usize = 400;
@@ -37,16 +37,6 @@ pub struct Demand {
 /// The conditions that apply when a skill of this name is called. A skill has several if its versions differ.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conditions(BTreeMap<Name, Vec<Condition>>);
-
-/// A manifest's `confirm` that has a `when`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Condition {
-    pub by: Confirm,
-    pub when: String,
-    pub expires: Option<Duration>,
-    /// The settings that the manifest lists, which are all that `when` can read.
-    pub settings: BTreeSet<SettingName>,
-}
 
 impl Confirmations {
     pub fn of(plan: &Plan) -> Self {

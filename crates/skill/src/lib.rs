@@ -40,7 +40,7 @@ pub mod text;
 mod user_token;
 mod yaml;
 
-pub use confirmation::{Condition, Conditions, Confirmations, Demand};
+pub use confirmation::{Conditions, Confirmations, Demand};
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use digest::Digest;
 pub use effects::{Confirm, Effects};

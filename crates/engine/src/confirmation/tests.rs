@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use skillet_skill::JsonText;
+
 use super::*;
 use crate::{
     Delivery, DeliveryAction, Ending, RECORD_BYTES, Resolution, Sweep, TicketDecision,

@@ -37,7 +37,7 @@ impl Manifest {
     /// `texts` has by their paths. With `called`, it also finds each field that a called skill's output cannot have.
     pub fn check_against(&self, called: &CalledOutputs, texts: &BTreeMap<String, String>) -> Vec<Diagnostic> {
         let mut checker = TemplateChecker { texts, in_manifest: Vec::new(), in_files: Vec::new() };
-        let globals = Globals::new(self);
+        let globals = Globals::new(&self.settings);
         checker.execution(self, called, &globals);
         let variables = globals.with(&[("input", Some(&self.input_schema))]);
         for arguments in self.fallback.degrades.iter().filter_map(|degrade| degrade.arguments.as_ref()) {
@@ -97,7 +97,7 @@ fn check_steps(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {
 
 fn check_once(manifest: &Manifest) -> Option<Diagnostic> {
     let key = Value::from(manifest.once.as_ref()?.key.as_str());
-    let globals = Globals::new(manifest);
+    let globals = Globals::new(&manifest.settings);
     let mut variables = globals.with(&[("input", Some(&manifest.input_schema))]);
     // Any other variable could change between two requests for the same thing.
     variables.retain(|(name, _)| ["input", "call"].contains(name));
@@ -113,7 +113,7 @@ fn check_once(manifest: &Manifest) -> Option<Diagnostic> {
 }
 
 fn check_result_templates(manifest: &Manifest, diagnostics: &mut Vec<Diagnostic>) {
-    let globals = Globals::new(manifest);
+    let globals = Globals::new(&manifest.settings);
     let variables =
         globals.with(&[("input", Some(&manifest.input_schema)), ("output", manifest.output_schema.as_ref())]);
     let visible = Visible::without_steps(&variables);

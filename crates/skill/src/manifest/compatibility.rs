@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Manifest;
 use crate::{
-    Condition, Schema,
+    Schema, manifest::Condition,
     json::{self, child_path, listed},
 };
 

@@ -2,16 +2,27 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    Condition, Confirm, SettingName,
+    Confirm, SettingName,
     template::lone_expression,
     text::duration,
     yaml::{Fields, Parser, any, cannot_be, text, variant_of},
 };
 
 const MAX_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// A manifest's `confirm` that has a `when`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Condition {
+    pub by: Confirm,
+    pub when: String,
+    pub expires: Option<Duration>,
+    /// The settings that the manifest lists, which are all that `when` can read.
+    pub settings: BTreeSet<SettingName>,
+}
 
 /// A manifest has either a condition, or what applies to every call.
 #[derive(Default)]

@@ -1,9 +1,10 @@
 //! The variables that every template of a call can read, as the template checker knows them.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, json};
 
-use super::Manifest;
-use crate::Schema;
+use crate::{Schema, SettingName};
 
 pub(crate) struct Globals {
     call: Schema,
@@ -11,10 +12,10 @@ pub(crate) struct Globals {
 }
 
 impl Globals {
-    pub fn new(skill: &Manifest) -> Self {
+    pub fn new(settings: &BTreeSet<SettingName>) -> Self {
         let properties = json!({"subject": {"type": "string"}});
         let call = json!({"type": "object", "properties": properties, "additionalProperties": false});
-        let listed: Map<_, _> = skill.settings.iter().map(|name| (name.to_string(), json!({}))).collect();
+        let listed: Map<_, _> = settings.iter().map(|name| (name.to_string(), json!({}))).collect();
         let settings = json!({"type": "object", "properties": listed, "additionalProperties": false});
         Self { call: Schema::new(call), settings: Schema::new(settings) }
     }

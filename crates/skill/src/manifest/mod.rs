@@ -25,6 +25,7 @@ mod subject;
 mod tests;
 
 pub use check::CalledOutputs;
+pub use confirm::Condition;
 pub use definition::json_schema;
 pub use fallback::{Degrade, FallbackChain};
 pub use model::{Change, Example, Manifest};

@@ -6,11 +6,11 @@ use semver::Version;
 use serde_json::{Map, Value};
 
 use super::{
-    FallbackChain, Once, RunLimits,
+    Condition, FallbackChain, Once, RunLimits,
     dependencies::SubjectNeed,
     steps::{Execution, Step},
 };
-use crate::{Condition, Confirm, Effects, Grant, JsonText, Name, Schema, SettingName, SkillRef, json};
+use crate::{Confirm, Effects, Grant, JsonText, Name, Schema, SettingName, SkillRef, json};
 
 #[derive(Debug)]
 pub struct Manifest {

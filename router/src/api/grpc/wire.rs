@@ -6,7 +6,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use skillet_engine::Pin;
 use skillet_proto::v1;
-use skillet_skill::{Condition, Confirmations, Manifest, Name, Problem, Retry, RunLimits};
+use skillet_skill::{Confirmations, Manifest, Name, Problem, Retry, RunLimits, manifest::Condition};
 
 use crate::registry::ResourcePage;
 
