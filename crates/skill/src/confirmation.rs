@@ -9,7 +9,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Confirm, Failure, FailureKind, JsonText, Manifest, Name, Plan, SettingName, template::Scope, text::clip, manifest::Condition,
+    Confirm, Failure, FailureKind, JsonText, Manifest, Name, Plan, SettingName, manifest::Condition,
+    template::Scope, text::clip,
 };
 
 const WHY_CHARS: usize = 400;

@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::Manifest;
 use crate::{
-    Schema, manifest::Condition,
+    Schema,
     json::{self, child_path, listed},
+    manifest::Condition,
 };
 
 const LOWER_BOUNDS: [&str; 5] = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
