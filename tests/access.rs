@@ -102,7 +102,7 @@ async fn every_method_needs_a_token_and_a_role() {
     );
     assert_eq!(
         admitted("ann", Code::PermissionDenied).await.replace("Tickets/", "").replace("Skills/", ""),
-        "GetInvocation ReadOutput Confirm Cancel Decline ListTickets GetTicket ResolveTicket"
+        "GetInvocation ReadOutput Confirm Cancel Decline ListTickets GetTicket ResolveTicket ResolveTickets"
     );
 }
 

@@ -56,7 +56,6 @@ impl SettingsService<'_> {
             let latest =
                 SettingChange::after(current.as_ref(), name, value, by, self.0.now(), reason.clone());
             if self.0.settings.append(&latest, position.unwrap_or(0)).await? {
-                tracing::info!(setting = %latest.name, revision = latest.revision, by, "a setting was changed");
                 return Ok(SetOutcome { latest, has_changed: true });
             }
         }

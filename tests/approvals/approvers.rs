@@ -54,7 +54,7 @@ async fn an_approver_answers_what_waits_in_its_scope_and_does_nothing_else() {
     let refused = cli_json(&bot, 1, &["get", "refused"]);
     assert_eq!(
         lines(&refused["interventions"], &["action", "by", "reason"]),
-        ["decline | ann | It was worn."]
+        ["cancel | ann | It was worn."]
     );
 }
 

@@ -77,6 +77,12 @@ async fn a_refusal_after_irreversible_work_opens_a_ticket() {
     cli_json(&api, 0, &["tickets", "resolve", "half", "--rerun"]);
     let asked = api.wait_until("half", State::NeedsConfirmation).await.confirmation.unwrap();
     assert_eq!((asked.number, asked.step.as_str()), (2, "cy"));
+    api.cli(&["cancel", "half", "--reason", "Still no."]);
+    let history = &cli_json(&api, 3, &["get", "half"])["interventions"];
+    assert_eq!(
+        lines(history, &["action", "reason"]),
+        ["cancel | null", "rerun | null", "cancel | Still no."]
+    );
 }
 
 #[tokio::test]

@@ -17,9 +17,7 @@ async fn no_entry_of_a_calls_history_is_dropped_or_changed() {
         expected.push(format!("rerun | {round}"));
     }
     api.wait_until("it", State::AwaitingHuman).await;
-    for reason in ["Enough.", "Too late to count."] {
-        api.cli(&["cancel", "it", "--reason", reason]);
-    }
-    expected.push("cancel | Enough.".into());
+    cli_json(&api, 0, &["tickets", "resolve", "it", "--fail", "No.", "--note", "Enough."]);
+    expected.push("fail | Enough.".into());
     assert_eq!(lines(&cli_json(&api, 1, &["get", "it"])["interventions"], &["action", "reason"]), expected);
 }

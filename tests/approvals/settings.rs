@@ -10,8 +10,8 @@ async fn a_call_keeps_the_values_of_its_acceptance_and_every_router_sees_a_chang
     let quote = "dependencies: {settings: [LIMIT]}
 execution: {steps: [{name: it, type: skill, config: {skill: echo, arguments: {limit: '{{ settings.LIMIT }}'}}}]}";
     api.publish_probe("echo", "").await;
-    let published = api.try_publish(&manifest("quote", "1.0.0", quote), probe()).await.unwrap();
-    assert_eq!(published.missing_settings, ["LIMIT"]);
+    let published = api.force_publish(SkillDir::with(&[("quote", quote)]).root()).json(0);
+    assert_eq!(published["skills"][0]["missing_settings"], json!(["LIMIT"]));
     assert_problem(&cli_json(&api, 1, &["invoke", "quote"]), "SETTING_MISSING", "skillet settings set LIMIT");
 
     let exact = "12345678901234567890.10";

@@ -66,4 +66,4 @@ def test_a_repeated_confirmation_does_not_answer_the_next_and_reasons_are_kept(o
             assert asked and asked.number == 2
         call = client.cancel("april", reason="Cy has left.")
     said = [(it.action, it.reason) for it in call.interventions]
-    assert said == [("confirm", "Ann is due it."), ("decline", "Cy has left.")]
+    assert said == [("confirm", "Ann is due it."), ("cancel", "Cy has left.")]

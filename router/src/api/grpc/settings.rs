@@ -35,13 +35,14 @@ impl Settings for Router {
     async fn set_setting(&self, request: Request<v1::SetSettingRequest>) -> Reply<v1::SetSettingResponse> {
         let (caller, request) = open(request)?;
         let request = set_request(request).map_err(from_problem)?;
-        let outcome = SettingsService(&self.store).set(&caller.name, request).await;
-        reply(
-            outcome.map(|it| v1::SetSettingResponse {
-                setting: Some(change(it.latest)),
-                changed: it.has_changed,
-            }),
-        )
+        let outcome = SettingsService(&self.store).set(&caller.name, request).await.map_err(from_problem)?;
+        if outcome.has_changed {
+            tracing::info!(setting = %outcome.latest.name, by = caller.name, "a setting was changed");
+        }
+        reply(Ok(v1::SetSettingResponse {
+            setting: Some(change(outcome.latest)),
+            changed: outcome.has_changed,
+        }))
     }
 
     async fn list_setting_changes(
