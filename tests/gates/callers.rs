@@ -25,7 +25,7 @@ fn lookup(root: &Path, version: &str, field: &str) -> PathBuf {
     let rest = format!(
         "dependencies: {{http: ['https://shop.example']}}\nexecution: {{{steps}, output: {{{field}: '{{{{ steps.get.body.total }}}}'}}}}"
     );
-    write(root, "lookup", version, &rest, "{name: runs}")
+    write(root, "lookup", version, &rest, "{name: runs, expect: {state: succeeded}}")
 }
 
 /// A skill that calls `callee`, and gives its `field` as `amount`.
@@ -155,6 +155,7 @@ fn two_folders_for_one_called_skill_are_an_error_and_the_one_that_is_used_is_nam
     let (skills, old) = (root.join("skills"), root.join("old"));
     let (refund, real) =
         (caller(&skills, "refund", "1.0.0", "lookup", "total"), lookup(&skills, "1.0.0", "total"));
+    lookup(&root.join(".trash"), "0.1.0", "sum");
     let run = |arguments: &[&str]| Output::of(skillet(arguments).arg("--json"));
     let (refund, all) = (text(&refund), text(&root));
     assert_eq!(

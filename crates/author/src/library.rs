@@ -7,7 +7,7 @@ use std::{
 };
 
 use itertools::Itertools;
-use skillet_skill::{Diagnostic, Diagnostics, MANIFEST_FILE, Package, SkillRef};
+use skillet_skill::{Diagnostic, Diagnostics, MANIFEST_FILE, Package, SkillRef, instructions::is_clutter};
 
 use crate::folders::{self, Located};
 
@@ -36,9 +36,11 @@ impl Library {
     }
 
     /// Reads the skills beside `folder`, and those in the folders beside its parent, for skills that are grouped by domain.
+    /// Hidden folders and those of build tools are passed over, as in every search for skills.
     pub fn nearby(folder: &Path) -> Self {
         let inside = |parent: &Path| {
-            fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()).sorted()
+            let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+            entries.filter(|entry| !is_clutter(&entry.file_name())).map(|entry| entry.path()).sorted()
         };
         let real = folder.canonicalize().unwrap_or_default();
         let parent = real.parent().unwrap_or(Path::new(""));
