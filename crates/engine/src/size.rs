@@ -22,7 +22,7 @@ pub const RECORD_BYTES: usize = 1024 * KIB - SUMMARY_HEADER_BYTES - 4 * KIB;
 pub const SUMMARY_HEADER_BYTES: usize = 28 * KIB;
 /// Reserved for the result's summary or problem, and for the entries and tickets that can follow a full history: a
 /// cancellation, a restore, and the resolution that ends the call.
-const RESERVED_BYTES: usize = 88 * KIB;
+const RESERVED_BYTES: usize = 64 * KIB;
 /// The least and the most room for a call's history. A call has the most if it then stays within `HISTORY_AND_CALL_BYTES`.
 const HISTORY_BYTES: (usize, usize) = (16 * KIB, 128 * KIB);
 const HISTORY_AND_CALL_BYTES: usize = 272 * KIB;

@@ -38,7 +38,7 @@ fn the_largest_call_that_is_accepted_fits_with_a_full_journal_tickets_and_a_resu
     let problem =
         Problem::new(Code::parse(&"C".repeat(64)).unwrap(), costly(9000), costly(9000), Retry::Never);
     let why =
-        Degraded { skill: "s".repeat(64).parse().unwrap(), message: costly(2600), cause: problem.clone() };
+        Degraded { skill: "s".repeat(64).parse().unwrap(), message: costly(2600), cause: problem.brief() };
     let mut record = Record::accept(with_arguments(largest));
     while record.check_room_to_go_on(&costly(1000)).is_ok() {
         record = record.with_new_ticket(problem.clone(), costly(limits::LOG_BYTES), at(1));
