@@ -36,7 +36,7 @@ pub struct Counts {
     pub ok: usize,
     pub failed: usize,
     pub unknown: usize,
-    /// The calls that were answered with `ALREADY_DONE`. They count as neither `ok` nor `failed`.
+    /// The calls that were answered with `ALREADY_DONE`. They count here only, even if an earlier try got no answer.
     pub already_done: usize,
     /// The number of calls in each state when they were read back.
     pub states: BTreeMap<&'static str, usize>,
@@ -105,7 +105,7 @@ impl DrillReport {
         for call in &history.calls {
             *match call.status {
                 Acceptance::Ok => &mut self.calls.ok,
-                Acceptance::Failed if call.was_already_done() => &mut self.calls.already_done,
+                _ if call.was_already_done() && call.read_back.is_none() => &mut self.calls.already_done,
                 Acceptance::Failed => &mut self.calls.failed,
                 Acceptance::Unknown => &mut self.calls.unknown,
             } += 1;
