@@ -1,4 +1,4 @@
-//! Follows `docs/tutorial.md` as a reader would, and checks that each command prints what the page shows.
+//! Follows a page of the docs as a reader would, and checks that each command prints what the page shows.
 //!
 //! A code block with `title="PATH"` is a file to save. In a `console` block, a line that starts with `$ ` is a
 //! command, and the lines after it are its output, in which `…` matches any text. Other blocks are not run.
@@ -9,26 +9,22 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use crate::support::*;
 
-/// The address and the port on the page. The test's servers listen on free ports instead.
-const DEFAULT_ADDRESS: &str = "127.0.0.1:7450";
-const SHOP_PORT: &str = "8000";
+/// The router's address on every page. A test's router listens on a free port instead.
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7450";
+/// The commands that keep running.
+const SERVERS: [&str; 3] = ["skillet dev", "http.server", "shop.py"];
 
 enum Step {
     Save { path: String, content: String },
     Run { command: String, output: String },
 }
 
-#[tokio::test]
-async fn each_command_prints_what_the_page_shows_and_the_call_is_in_the_console() {
-    let ports = free_ports(2);
-    let address = format!("127.0.0.1:{}", ports[0]);
-    let page = fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
-    let page = page.replace(SHOP_PORT, &ports[1].to_string()).replace(DEFAULT_ADDRESS, &address);
-    let home = tempfile::tempdir().unwrap();
-    let mut folder = home.path().to_owned();
+/// Runs the page's commands in `folder`, and returns the servers that they started.
+pub async fn follow(page: &str, folder: &Path, address: &str) -> Vec<Process> {
+    let mut folder = folder.to_owned();
     let mut servers = Vec::new();
 
-    for step in steps(&page) {
+    for step in steps(page) {
         let (command, shown) = match step {
             Step::Save { path, content } => {
                 let path = folder.join(path);
@@ -41,35 +37,17 @@ async fn each_command_prints_what_the_page_shows_and_the_call_is_in_the_console(
         let printed = if let Some(child) = command.strip_prefix("cd ") {
             folder.push(child);
             String::new()
-        } else if command.starts_with("skillet dev") || command.contains("http.server") {
-            let server = Process::start(&mut shell(&command, &folder, &address));
+        } else if SERVERS.iter().any(|server| command.contains(server)) {
+            let server = Process::start(&mut shell(&command, &folder, address));
             let printed = server.wait_for_stdout().await;
             servers.push(server);
             printed
         } else {
-            Output::of(&mut shell(&format!("{command} 2>&1"), &folder, &address)).stdout
+            Output::of(&mut shell(&format!("{command} 2>&1"), &folder, address)).stdout
         };
         assert!(matches(shown.trim(), printed.trim()), "`{command}` printed\n{printed}\nand not\n{shown}");
     }
-
-    let calls_url = format!("http://{address}/console/calls");
-    assert!(page.contains(&calls_url));
-    let calls = fetch(&calls_url).await;
-    let links: Vec<_> = calls.split("href=\"/console/calls/").skip(1).collect();
-    assert_eq!(links.len(), 2, "{calls}");
-    let timeline = fetch(&format!("{calls_url}/{}", links[0].split('"').next().unwrap())).await;
-    for text in ["shipping_quote", "Fallback: retry", "Attempt 2"] {
-        assert!(page.contains(&format!("`{text}`")) && timeline.contains(text), "{text} in {timeline}");
-    }
-}
-
-#[test]
-fn only_an_ellipsis_matches_other_text() {
-    assert!(matches("ran in …\n…\ndone", "ran in 2 ms\nfirst\nsecond\ndone"));
-    for printed in ["ran in 2 ms\nfailed", "it ran in 2 ms\ndone", "ran in 2 ms\ndone twice"] {
-        assert!(!matches("ran in …\ndone", printed), "{printed}");
-    }
-    assert!(!matches("", "a warning"));
+    servers
 }
 
 fn steps(page: &str) -> Vec<Step> {
@@ -110,6 +88,12 @@ fn matches(shown: &str, printed: &str) -> bool {
     (0..=printed.len()).filter_map(|skipped| printed.get(skipped..)).any(|end| matches(rest, end))
 }
 
-async fn fetch(url: &str) -> String {
-    http_client().get(url).send().await.unwrap().error_for_status().unwrap().text().await.unwrap()
+#[test]
+fn only_an_ellipsis_matches_other_text() {
+    assert!(matches("ran in …\n…\ndone", "ran in 2 ms\nfirst\nsecond\ndone"));
+    for printed in ["ran in 2 ms\nfailed", "it ran in 2 ms\ndone", "ran in 2 ms\ndone twice"] {
+        assert!(!matches("ran in …\ndone", printed), "{printed}");
+    }
+    assert!(!matches("", "a warning"));
 }
+
