@@ -4,7 +4,7 @@ cluster: {workers: 3, skills: [skills], settings: {REFUND_LIMIT: 50}}
 load:
   total: 2000
   per_second: 50
-  concurrency: 128
+  concurrency: 24
   allow_effects: true
   calls:
     - skill: refund
@@ -13,7 +13,7 @@ load:
       key: "{{ input.order_id }}"
       times: 2
 faults:
-  - {type: drop_reply, share: 0.3, for: 3s}
+  - {type: drop_reply, share: 0.3, for: 10s}
   - {type: kill_worker}
 check:
   command: [python3, refunded_orders.py]

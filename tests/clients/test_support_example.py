@@ -12,7 +12,9 @@ from conftest import ROOT, dev
 
 def test_a_model_that_asks_again_and_for_another_customers_order_gets_one_refund(tmp_path):
     example = shutil.copytree(ROOT / "examples/support", tmp_path / "support")
-    with subprocess.Popen([sys.executable, example / "shop.py", "0"], stdout=subprocess.PIPE, text=True) as shop:
+    with subprocess.Popen(
+        [sys.executable, example / "shop.py", "0"], stdout=subprocess.PIPE, text=True
+    ) as shop:
         try:
             url = shop.stdout.readline().split()[-1]
             for manifest in example.rglob("*.yaml"):

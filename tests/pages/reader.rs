@@ -96,4 +96,3 @@ fn only_an_ellipsis_matches_other_text() {
     }
     assert!(!matches("", "a warning"));
 }
-

@@ -1,6 +1,6 @@
 //! Follows `docs/guides/refunds.md` through a copy of `examples/support`, and runs the example's drill.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use serde_json::Value;
 
@@ -24,7 +24,7 @@ async fn each_command_prints_what_the_page_shows_and_the_shop_refunds_no_order_t
     let ledger = http_client().get(format!("http://127.0.0.1:{shop_port}/refunds")).send().await.unwrap();
     let ledger: Vec<Value> = serde_json::from_slice(&ledger.bytes().await.unwrap()).unwrap();
     let orders: Vec<u64> = ledger.iter().map(|refund| refund["order"].as_u64().unwrap()).collect();
-    let distinct: std::collections::BTreeSet<_> = orders.iter().collect();
+    let distinct: BTreeSet<_> = orders.iter().collect();
     assert_eq!(orders.len(), distinct.len());
     assert!(distinct.range(&1001..=&2000).count() > 950, "only {} orders were refunded", distinct.len());
 }
@@ -39,7 +39,8 @@ fn copy_example(from: &Path, to: &Path, shop_port: &str) {
         } else if entry.path().is_dir() {
             copy_example(&entry.path(), &target, shop_port);
         } else {
-            fs::write(target, fs::read_to_string(entry.path()).unwrap().replace(SHOP_PORT, shop_port)).unwrap();
+            fs::write(target, fs::read_to_string(entry.path()).unwrap().replace(SHOP_PORT, shop_port))
+                .unwrap();
         }
     }
 }

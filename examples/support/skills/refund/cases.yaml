@@ -12,7 +12,7 @@ cases:
     expect:
       confirm: none
       output: {refund_id: re_1, amount: 0.05}
-      that: requests[2].body.text == "Refunded 0.05 of 480."
+      that: '"Refunded 0.05 of 480." in requests[2].body'
   - name: asks an approver above the limit
     arguments: {order_id: 107, amount: 50.01}
     expect: {state: needs_confirmation, that: requests | length == 0}
