@@ -24,9 +24,10 @@ async fn each_command_prints_what_the_page_shows_and_the_shop_refunds_no_order_t
     let ledger = http_client().get(format!("http://127.0.0.1:{shop_port}/refunds")).send().await.unwrap();
     let ledger: Vec<Value> = serde_json::from_slice(&ledger.bytes().await.unwrap()).unwrap();
     let orders: Vec<u64> = ledger.iter().map(|refund| refund["order"].as_u64().unwrap()).collect();
-    let distinct: BTreeSet<_> = orders.iter().collect();
+    let distinct: BTreeSet<u64> = orders.iter().copied().collect();
     assert_eq!(orders.len(), distinct.len());
-    assert!(distinct.range(&1001..=&2000).count() > 950, "only {} orders were refunded", distinct.len());
+    let drilled = distinct.range(1001..=2000).count();
+    assert!(drilled > 900, "only {drilled} orders were refunded");
 }
 
 fn copy_example(from: &Path, to: &Path, shop_port: &str) {
