@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
-use skillet_skill::{Code, MANIFEST_FILE, Manifest, Package, Plan, Problem, Retry, cases::CASES_FILE};
+use skillet_skill::{
+    Code, MANIFEST_FILE, Manifest, Package, Plan, Problem, Retry, cases::CASES_FILE, manifest::CalledOutputs,
+};
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -33,24 +35,24 @@ pub async fn check_package(
 
 /// Refuses a composite skill whose templates read a field that a called skill cannot return.
 pub async fn check_against(package: &Package, plan: &Plan) -> Result<(), Problem> {
-    check_templates(plan, || package.templates()).await
+    check_templates(&plan.root, plan.called_outputs(), || package.templates()).await
 }
 
-/// As [`check_against`], for the templates in the manifest of the plan's root alone.
-pub async fn check_manifest_against(plan: &Plan) -> Result<(), Problem> {
-    check_templates(plan, BTreeMap::new).await
+/// As [`check_against`], for the templates in a manifest alone, and with the given schemas of the skills that it calls.
+pub async fn check_manifest_against(skill: &Arc<Manifest>, called: CalledOutputs) -> Result<(), Problem> {
+    check_templates(skill, called, BTreeMap::new).await
 }
 
 async fn check_templates(
-    plan: &Plan,
+    skill: &Arc<Manifest>,
+    called: CalledOutputs,
     files: impl FnOnce() -> BTreeMap<String, String>,
 ) -> Result<(), Problem> {
-    let called = plan.called_outputs();
     if called.is_empty() {
         return Ok(());
     }
-    let job = CheckAgainst { skill: (&plan.root).into(), called, templates: files() };
-    POOL.run(plan.root.name.as_str(), job).await.map_err(too_costly)?
+    let job = CheckAgainst { skill: skill.into(), called, templates: files() };
+    POOL.run(skill.name.as_str(), job).await.map_err(too_costly)?
 }
 
 /// Says how `new` would break the callers of `old`.

@@ -8,13 +8,15 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use skillet_isolate::skills as isolated;
 use skillet_registry::{Gate, GateResult, HIDDEN_SKILL, Preview, PublishedVersion, VersionRole, mask_hidden};
-use skillet_skill::{Code, FileRef, Name, Plan, Problem};
+use skillet_skill::{Code, FileRef, Name, Problem};
 use skillet_store::{PackageCheckOutcome, Pins};
 use tokio::time::timeout;
 
-use super::check::{Check, ReleaseContext};
+use super::{
+    check::{Check, ReleaseContext},
+    dropped_fields,
+};
 
 pub(super) const CALLERS: Gate = Gate::new(
     "callers",
@@ -95,7 +97,7 @@ async fn assess(
         let Some((old_plan, old_pins)) = before.filter(|(_, old_pins)| !is_the_same(old_pins, &pins)) else {
             continue;
         };
-        let mut breaks = Vec::from_iter(newly_unreadable(&plan, &old_plan).await?);
+        let mut breaks = Vec::from_iter(dropped_fields::find(&plan, &old_plan).await?);
         if let Some(cases) = cases {
             breaks.extend(newly_failing(context, skill, cases, [&pins, &old_pins], &mut impact).await?);
         }
@@ -111,17 +113,6 @@ async fn assess(
         }
     }
     Ok(impact)
-}
-
-/// Finds a template that reads a field which the called skill's schema no longer has. This needs no cases.
-async fn newly_unreadable(plan: &Plan, old_plan: &Plan) -> Result<Option<String>, Problem> {
-    match isolated::check_manifest_against(plan).await {
-        Ok(()) => Ok(None),
-        Err(problem) if problem.code != Code::PACKAGE_INVALID => Err(problem),
-        Err(problem) => {
-            Ok(unless_broken(isolated::check_manifest_against(old_plan).await)?.map(|()| problem.message))
-        }
-    }
 }
 
 /// Describes the cases that fail with the new pins, and not with the old ones.

@@ -8,6 +8,7 @@ mod change_note;
 mod check;
 mod compatibility;
 mod composition;
+mod dropped_fields;
 mod package;
 mod routing;
 mod soak;
