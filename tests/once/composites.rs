@@ -67,3 +67,19 @@ fn test_cases_with_the_same_key_do_not_collide() {
     folder.write("refund/cases.yaml", format!("cases:\n{}{}", case("one"), case("two")));
     Output::of(&mut skillet(&["test", folder.root(), "--json"])).json(0);
 }
+
+#[tokio::test]
+async fn naming_an_old_composite_does_not_go_round_the_key_of_a_step() {
+    let shop = shop();
+    let skills = [("refund", &*refund(&shop, "")), ("outer", &paying(&shop, "effects: irreversible"))];
+    let Fleet { api, .. } = &Fleet::start(&shop, &skills, &[]).await;
+    let keyed = format!("execution: {{steps: [{}]}}", calling("money", "refund"));
+    let folder = SkillDir::with(&[("outer", &keyed)]);
+    folder.write("outer/skill.yaml", guests::manifest("outer", "2.0.0", &keyed));
+    api.force_publish(text(&folder.0.path().join("outer"))).json(0);
+
+    assert!(api.invoke(order("outer", "live", "1")).await.once_keys[0].kept);
+    let named = api.invoke(order("outer@1.0.0", "old", "1")).await;
+    assert_eq!((named.state(), payments(&shop, "1")), (State::Rejected, 1));
+    assert!(named.problem().message.contains("lacks a `once` key"), "{named:?}");
+}

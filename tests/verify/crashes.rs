@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rustix::process::Signal;
+
 use super::*;
 
 #[tokio::test]
@@ -69,4 +71,22 @@ async fn a_call_that_settles_holds_no_slot() {
     until("the call settles", async || api.get("lost", Duration::ZERO).await.ok()?.retry_at).await;
     assert_eq!(api.invoke(refund("plain")).await.state(), State::Succeeded);
     assert_eq!(shop.requests("lost"), [1, 0, 0, 0]);
+}
+
+#[tokio::test]
+async fn not_done_is_not_believed_while_a_frozen_worker_may_still_send_the_payment() {
+    let (stack, shop) = (Stack::single().await, Shop::open());
+    let (_router, api) = stack.router(&["--ack-wait", "2s"]).await;
+    let mut frozen = stack.worker(&shop.server.grant()).await;
+    api.publish_dir(&shop.skills);
+    for order in ["silent-paid", "silent-unpaid"] {
+        api.submit(refund(order)).await;
+        shop.server.wait_for(&format!("/pay/{order}"), 1).await;
+    }
+    frozen.signal(Signal::STOP);
+    let _heir = stack.worker(&shop.server.grant()).await;
+
+    assert_eq!(api.result("silent-paid").await.output()["refund"], "from the verifier");
+    has_a_ticket(&api, "silent-unpaid", "OUTCOME_UNKNOWN", "may still send it").await;
+    frozen.kill();
 }

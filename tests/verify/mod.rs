@@ -95,6 +95,7 @@ fn reply(request: &ReceivedRequest, earlier: usize) -> Reply {
         "status" if is("down") => Reply::Status(503),
         "status" if is("vague") && earlier == 0 => Reply::json(200, json!({"done": "false"})),
         "status" if is("garbled") => Reply::json(200, json!({"done": true, "output": {"id": 7}})),
+        "status" if is("bare") => Reply::json(200, json!({"done": true})),
         "status" if is("paid") => {
             Reply::json(200, json!({"done": true, "output": {"id": "from the verifier"}}))
         }

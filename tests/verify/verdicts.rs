@@ -131,3 +131,29 @@ cases:
     assert_eq!(tested.status, 0, "{tested:?}");
     assert!(shop.server.received("/").is_empty());
 }
+
+#[tokio::test]
+async fn nothing_is_paid_while_the_verifier_is_disabled() {
+    let (stack, shop) = (Stack::single().await, Shop::open());
+    let (_router, api) = stack.router(&[]).await;
+    api.publish_dir(&shop.skills);
+    api.cli(&["disable", "--json", "refund_status", "--reason", "It lies."]).json(0);
+    // A worker that starts now has seen the registry as it is.
+    let _worker = stack.worker(&shop.server.grant()).await;
+    let failed = api.invoke(refund("plain")).await;
+    assert!(failed.problem().message.contains("`pay` could not be verified"), "{failed:?}");
+    assert_eq!((failed.state(), shop.requests("plain")), (State::Failed, [0; 4]));
+}
+
+#[test]
+fn done_without_an_output_goes_on_only_if_nothing_uses_that_output() {
+    let pay = PAY.replace("output_schema: {id: {type: string, required: true}}\n", "");
+    let shop = Shop::with(&[("refund_pay", &pay)]);
+    assert_problem(&shop.run(1, "lost-bare"), "OUTCOME_UNKNOWN", "gave no `output`");
+    assert_eq!(shop.requests("lost-bare"), [1, 1, 0, 0]);
+
+    let (first_step, _) = REFUND.split_once("    - name: record").unwrap();
+    let shop =
+        Shop::with(&[("refund_pay", &pay), ("refund", &format!("{first_step}  output: {{paid: true}}"))]);
+    assert_eq!(shop.run(0, "lost-bare")["output"], json!({"paid": true}));
+}

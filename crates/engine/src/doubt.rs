@@ -5,16 +5,15 @@
 //! not end the doubt: if the second run fails or never happens, the first run may still have taken effect.
 
 use jiff::Timestamp;
-use skillet_skill::{Code, Digest, Effects, Problem, Retry, text::clip};
+use skillet_skill::{Code, Effects, Failure, Problem, Retry, text::clip};
 
 use crate::{
-    Ending, Intervention, Outcome, Phase, Progress, Record, Resolution,
+    Ending, Outcome, Progress, Record,
     progress::{Marker, is_within},
 };
 
 pub(crate) const REASON_CHARS: usize = 400;
-const RESTORED: &str =
-    "The ledger was restored from a backup, and the call may have gone on since that was made.";
+pub(crate) const NO_RESULT: &str = "Its result was not stored.";
 
 impl Progress {
     /// The paths of the work in doubt. An empty path stands for the whole call.
@@ -99,39 +98,6 @@ impl Progress {
 }
 
 impl Record {
-    /// Opens a ticket for a record that was restored from a backup, because the call may have done irreversible work
-    /// since the backup. `None` if the call cannot have, or already has such a ticket.
-    pub fn restored(&self, now: Timestamp) -> Option<Self> {
-        let is_irreversible = self.call.pin.effects == Effects::Irreversible;
-        if !is_irreversible || self.outcome().is_some() || self.waits_after_a_restore() {
-            return None;
-        }
-        let mut next = self.clone();
-        // An open ticket may have been resolved since the backup, so no answer to that ticket may count.
-        if let Some(ticket) = self.open_ticket() {
-            let resolution = Resolution {
-                action: "restore".into(),
-                fingerprint: Digest::of(b"restore"),
-                step: None,
-                note: String::new(),
-                by: "skillet".into(),
-                at: now,
-            };
-            next.history.push(Intervention::Resolve {
-                ticket: ticket.number,
-                opened_at: ticket.opened_at,
-                resolution,
-            });
-        }
-        let cause = next.progress.doubt("", RESTORED);
-        Some(next.with_new_ticket(cause, String::new(), now))
-    }
-
-    pub fn waits_after_a_restore(&self) -> bool {
-        self.phase == Phase::AwaitingHuman
-            && self.progress.doubts.get("").is_some_and(|why| why.as_deref() == Some(RESTORED))
-    }
-
     /// The cause for a ticket, if any work is in doubt. `then` says what has just happened to the call.
     pub(crate) fn raise_doubt(&mut self, then: &str, now: Timestamp) -> Option<Problem> {
         if self.has_doubt_only_in_its_ticket() {
@@ -172,6 +138,11 @@ impl Record {
                         .is_some_and(|resolution| resolution.action == "rerun")
             })
     }
+}
+
+/// Whether work that failed in this way may still have taken effect.
+pub(crate) fn leaves_doubt(failure: &Failure) -> bool {
+    failure.in_doubt || failure.problem.code == Code::OUTCOME_UNKNOWN
 }
 
 pub(crate) fn ended_with(problem: &Problem) -> String {

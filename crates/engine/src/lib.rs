@@ -17,6 +17,7 @@ mod human;
 mod id;
 mod key;
 mod key_use;
+mod lost_worker;
 mod notification;
 mod once;
 mod outcome;
@@ -24,6 +25,7 @@ mod pending;
 mod progress;
 mod record;
 mod requests;
+mod restore;
 #[cfg(test)]
 mod simulation;
 mod size;

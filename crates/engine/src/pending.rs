@@ -90,6 +90,11 @@ impl Progress {
 
 /// Finds the step that a path names. `None` if the path does not end in a step.
 pub fn step_at<'a>(plan: &'a Plan, path: &str) -> Option<&'a Step> {
+    skill_and_step_at(plan, path).map(|(_, step)| step)
+}
+
+/// As [`step_at`], with the skill that has the step.
+pub(crate) fn skill_and_step_at<'a>(plan: &'a Plan, path: &str) -> Option<(&'a Manifest, &'a Step)> {
     let named = |skill: &'a Manifest, name: &str| skill.steps().into_iter().find(|step| step.name == name);
     let mut skill = &*plan.root;
     let mut parts = path.split('/');
@@ -100,5 +105,5 @@ pub fn step_at<'a>(plan: &'a Plan, path: &str) -> Option<&'a Step> {
             None => named(skill, part)?.skill()?,
         });
     }
-    named(skill, last)
+    Some((skill, named(skill, last)?))
 }

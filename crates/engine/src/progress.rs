@@ -8,7 +8,7 @@ use skillet_skill::{
     Code, Digest, Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType,
 };
 
-use crate::{Degraded, KeyUse, is_default};
+use crate::{Degraded, KeyUse, is_default, lost_worker::LostWorker};
 
 /// A step's output that is larger than this is stored as a blob, outside the record.
 pub(crate) const INLINE_BYTES: usize = 2048;
@@ -44,6 +44,9 @@ pub struct Progress {
     /// When a verification last found work to be done.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) verified_at: Option<Timestamp>,
+    /// Present while an attempt that lost its claim may still send verifiable work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) lost_worker: Option<LostWorker>,
     /// The business keys that the call has asked for.
     #[serde(skip_serializing_if = "is_default")]
     pub keys: Vec<KeyUse>,
@@ -268,6 +271,7 @@ impl Progress {
         self.doubts.clear();
         self.verifications.clear();
         self.verified_at = None;
+        self.lost_worker = None;
         self.confirmed.clear();
         self.chains.clear();
         for step in &mut self.steps {

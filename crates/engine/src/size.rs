@@ -206,7 +206,7 @@ fn cut(text: &mut String, chars: usize) {
     }
 }
 
-fn json_bytes(value: &impl Serialize) -> usize {
+pub(crate) fn json_bytes(value: &impl Serialize) -> usize {
     serde_json::to_vec(value).map_or(usize::MAX, |json| json.len())
 }
 

@@ -11,6 +11,7 @@ use skillet_skill::{Code, Failure, FailureKind, Problem, Retry, SkillRef, text::
 use crate::{
     Phase, Progress, Record, StepOutput, StepState,
     doubt::REASON_CHARS,
+    lost_worker::LostWorker,
     progress::{Marker, Verification, is_within},
 };
 
@@ -117,6 +118,11 @@ impl Record {
 
     /// Takes the claim from its worker, and has the call wait until its first verification is due.
     pub(crate) fn settling(mut self, then: &str, now: Timestamp) -> Self {
+        if let Phase::Running(claim) = &self.phase
+            && self.runs_verifiable_work()
+        {
+            self.progress.lost_worker.get_or_insert_with(|| LostWorker::Unchecked(claim.owner.clone()));
+        }
         let not_before = self.progress.start_settling(then, now.checked_add(LEASE_MARGIN).unwrap_or(now));
         Self { phase: Phase::Queued, not_before, ..self }
     }

@@ -3,7 +3,9 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use skillet_skill::{Code, Confirmations, Manifest, Name, Plan, Problem, Retry, SkillRef, manifest::Once};
+use skillet_skill::{
+    Code, Confirmations, Effects, Manifest, Name, Plan, Problem, Retry, SkillRef, manifest::Once,
+};
 
 use crate::{PublishedVersion, Requester, Source, internal_skill, unknown_skill};
 
@@ -62,15 +64,10 @@ pub async fn required_confirmations(source: &impl Source, plan: &Plan) -> Result
             continue;
         }
         required.add(&*source.manifest(&live).await?);
-        // Boxed, so that the future of every call does not carry the room for this rare path.
-        match Box::pin(link_live(source, &live)).await {
-            Ok(plan) => {
-                plan.members().for_each(|member| required.add(member));
-                pending.extend(other_live_versions(source, &plan));
-            }
-            // A live version that no longer links has only the confirmation that it inherited when it was published.
-            Err(broken) if [Code::PACKAGE_INVALID, Code::SKILL_NOT_FOUND].contains(&broken.code) => {}
-            Err(outage) => return Err(outage),
+        // A live version that no longer links has only the confirmation that it inherited when it was published.
+        if let Some(plan) = link_unless_broken(source, &live).await? {
+            plan.members().for_each(|member| required.add(member));
+            pending.extend(other_live_versions(source, &plan));
         }
     }
     // The call never reaches a skill that only a live version calls, so that skill's condition cannot be evaluated.
@@ -98,30 +95,45 @@ pub async fn needs_subject(source: &impl Source, plan: &Plan) -> Result<bool, Pr
 /// Refuses a version that a caller has named, if it ignores the subject and the live version does not. A model chooses
 /// the name, and could otherwise go round a check of who owns what.
 pub async fn check_subject_is_kept(source: &impl Source, plan: &Plan) -> Result<(), Problem> {
-    let Manifest { name, version, .. } = &*plan.root;
     match other_live_version(source, &plan.root) {
         Some(live) if !plan.needs_subject() && relies_on_subject(source, &live).await? => {
-            let message = format!(
-                "`{name}@{version}` cannot be named, because it ignores the end user and the live version does not."
-            );
-            Err(Problem::new(
-                Code::SKILL_DISABLED,
-                message,
-                format!("Call `{name}` without a version."),
-                Retry::SameId,
-            ))
+            Err(cannot_be_named(&plan.root, "it ignores the end user and the live version does not"))
         }
         _ => Ok(()),
     }
 }
 
+/// Refuses a version that a caller has named, if it has effects and leaves out a skill with `once` that the live version
+/// calls. It might do that skill's work in another way, without the key.
+pub async fn check_keys_are_kept(source: &impl Source, plan: &Plan) -> Result<(), Problem> {
+    let live = other_live_version(source, &plan.root).filter(|_| plan.effects() != Effects::None);
+    let Some(live) = live else { return Ok(()) };
+    let Some(live) = link_unless_broken(source, &live).await? else { return Ok(()) };
+    let is_reached = |skill: &Name| plan.members().any(|member| member.name == *skill);
+    match live.members().all(|skill| skill.once.is_none() || is_reached(&skill.name)) {
+        true => Ok(()),
+        false => Err(cannot_be_named(&plan.root, "it lacks a `once` key that the live version takes")),
+    }
+}
+
+fn cannot_be_named(Manifest { name, version, .. }: &Manifest, why: &str) -> Problem {
+    let message = format!("`{name}@{version}` cannot be named, because {why}.");
+    Problem::new(Code::SKILL_DISABLED, message, format!("Call `{name}` without a version."), Retry::SameId)
+}
+
 async fn relies_on_subject(source: &impl Source, live: &PublishedVersion) -> Result<bool, Problem> {
+    Ok(match link_unless_broken(source, live).await? {
+        Some(plan) => plan.members().any(|skill| skill.relies_on_subject()),
+        None => source.manifest(live).await?.relies_on_subject(),
+    })
+}
+
+/// `None` if the version no longer links.
+async fn link_unless_broken(source: &impl Source, live: &PublishedVersion) -> Result<Option<Plan>, Problem> {
+    // Boxed, so that the future of every call does not carry the room for this rare path.
     match Box::pin(link_live(source, live)).await {
-        Ok(plan) => Ok(plan.members().any(|skill| skill.relies_on_subject())),
-        Err(broken) if [Code::PACKAGE_INVALID, Code::SKILL_NOT_FOUND].contains(&broken.code) => {
-            Ok(source.manifest(live).await?.relies_on_subject())
-        }
-        Err(outage) => Err(outage),
+        Err(broken) if [Code::PACKAGE_INVALID, Code::SKILL_NOT_FOUND].contains(&broken.code) => Ok(None),
+        linked => linked.map(Some),
     }
 }
 

@@ -215,6 +215,8 @@ fn priority(record: &Record, previous_revision: u64) -> Priority {
     let has_output = record.outcome().is_some_and(|outcome| outcome.ending.output().is_some());
     match previous_revision {
         0 => Priority::New,
+        // This write stops work in doubt, and leads to a ticket if there is no space to verify that work.
+        _ if record.phase == Phase::Queued && record.progress.is_verifying() => Priority::Ending,
         _ if record.needs_a_job() || has_output => Priority::Progress,
         _ => Priority::Ending,
     }
@@ -227,4 +229,17 @@ fn waits_for_a_person(record: &Record) -> bool {
 pub(crate) async fn pause_for_race(deadline: Instant) -> Result<()> {
     sleep(RACE_PAUSE).await;
     if Instant::now() < deadline { Ok(()) } else { Err(Error::unavailable("a write kept losing to others")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_that_can_be_verified_is_stopped_even_when_storage_is_full() {
+        let stopped = include_str!("../../engine/formats/record-2-verifying.json");
+        let stopped: Record = serde_json::from_str(stopped).unwrap();
+        assert_eq!(priority(&stopped, 1), Priority::Ending);
+        assert_eq!(priority(&Record::accept(stopped.call), 1), Priority::Progress);
+    }
 }

@@ -11,7 +11,7 @@ use crate::{
     problems::invalid,
 };
 
-const MAX_REASON_CHARS: usize = 1000;
+pub(super) const MAX_REASON_CHARS: usize = 1000;
 
 /// What a person says to a request for confirmation.
 #[derive(Default)]

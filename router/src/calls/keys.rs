@@ -5,13 +5,11 @@ use skillet_engine::{NotReleased, OnceKey};
 use skillet_skill::{Code, Name, Problem, Retry, text::clip};
 use skillet_store::KeyEntry;
 
-use super::{request::RequestId, service::Calls};
+use super::{approval::MAX_REASON_CHARS, request::RequestId, service::Calls};
 use crate::{
     access::Caller,
     problems::{check_id, invalid},
 };
-
-const MAX_REASON_CHARS: usize = 1000;
 
 impl Calls {
     /// Finds a key that is held, or else one that was released. `skill` is needed only if that leaves several. The
@@ -66,6 +64,11 @@ impl Calls {
             None => tracing::info!(skill = %key.skill, by = caller.name, "released a once key"),
             Some(NotReleased::Repeated) => {}
             Some(NotReleased::Free) => return Err(not_held(&key.key)),
+            Some(NotReleased::Full) => {
+                let message = "The key's record of releases is full, and has no room for this one.";
+                let fix = "Give a shorter reason. If the work is meant to recur, add to the skill's `once` what tells its runs apart.";
+                return Err(Problem::new(Code::REQUEST_TOO_LARGE, message, fix, Retry::Never));
+            }
             Some(NotReleased::InUse(holder)) => {
                 let message = format!("The call {holder} holds the key, and can still do the work.");
                 let fix = format!("Wait until it has ended, or end it with `skillet cancel {holder}`.");

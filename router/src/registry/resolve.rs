@@ -48,6 +48,7 @@ impl Catalogue {
         safeguards::check_references(self, &linked.plan)?;
         if is_named {
             safeguards::check_subject_is_kept(self, &linked.plan).await?;
+            safeguards::check_keys_are_kept(self, &linked.plan).await?;
         }
         check_not_half_released(self, &linked.plan, is_named && wanted.contains('@'))?;
         Ok(linked)

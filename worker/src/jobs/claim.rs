@@ -38,6 +38,11 @@ impl AdmissionControl {
                 }
                 DeliveryAction::Discard => return Ok(NotClaimed(QueueReply::Acknowledge)),
                 DeliveryAction::Leave => return Ok(NotClaimed(QueueReply::Silent)),
+                DeliveryAction::Wait(_) | DeliveryAction::Claim(_)
+                    if entry.record.unchecked_worker().is_some() =>
+                {
+                    Box::pin(self.check_lost_worker(&entry)).await
+                }
                 DeliveryAction::Wait(delay) => return Ok(NotClaimed(QueueReply::HandBack(delay))),
                 DeliveryAction::Resume => {
                     return Ok(match self.admit(&entry.record, ClaimState::Stored, slot).await? {
@@ -80,6 +85,16 @@ impl AdmissionControl {
         self.store.dead_letters.add(&letter).await?;
         tracing::error!(dead_letter = letter.id, "a job was moved to the dead letters: {}", letter.detail);
         Ok(QueueReply::Acknowledge)
+    }
+
+    /// Stores whether the attempt that lost the claim has ended. `None` if another write came first.
+    async fn check_lost_worker(&self, current: &Entry) -> Result<Option<Entry>, Error> {
+        let Some(owner) = current.record.unchecked_worker() else { return Ok(None) };
+        let has_ended = self.store.attempts.has_ended(owner).await?;
+        if !has_ended {
+            tracing::warn!(invocation = %current.record.call.id, owner, "a frozen worker may still send its work");
+        }
+        self.replace(current, current.record.clone().with_worker_checked(has_ended, self.store.now())).await
     }
 
     /// `None` if another write came first.

@@ -1,10 +1,7 @@
 //! The record of a call that this worker has claimed. Every write of an attempt goes through here, and is fenced by
 //! the claim.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -18,16 +15,12 @@ use skillet_engine::{
 };
 use skillet_sandbox::WriteLog;
 use skillet_skill::{FileRef, JsonText, Lease, Name, RequestResult, SentRequest, manifest::Once};
-use skillet_store::{Entry, Error, Result};
-use tokio::time::{Instant, sleep};
+use skillet_store::{Entry, Error, Result, RunningAttempt};
+use tokio::time::sleep;
 
-use super::claim::QueueReply;
+use super::{claim::QueueReply, lease::LeaseClock};
 use crate::store::WorkerStore;
 
-/// Writes in quick succession, such as those to one file, share a confirmation of the lease for this long.
-const FRESH_FOR: Duration = Duration::from_millis(100);
-/// A read that took longer than this confirms nothing, because the worker may have been frozen since the ledger replied.
-const MAX_READ_TIME: Duration = Duration::from_secs(1);
 const CONFIRMATION_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct ClaimedCall {
@@ -37,18 +30,12 @@ pub(super) struct ClaimedCall {
     deadline: Timestamp,
     /// The record as last seen, which saves a read before each write.
     entry: Mutex<Entry>,
-    /// When the ledger last showed the claim.
-    confirmed: Mutex<Option<Moment>>,
+    lease: LeaseClock,
     /// The call's requests as this worker knows them. Each of its writes stores them, so they need few of their own.
     requests: Mutex<LoggedRequests>,
     /// Held while the requests get a write of their own, so that a guest's concurrent requests do not race.
     storing_requests: tokio::sync::Mutex<()>,
 }
-
-/// A reading of both clocks. The monotonic clock stands still while a machine is suspended, and the wall clock can be
-/// set back.
-#[derive(Clone, Copy)]
-struct Moment(Instant, SystemTime);
 
 impl ClaimedCall {
     pub fn new(store: Arc<WorkerStore>, claim: Claim, entry: Entry) -> Self {
@@ -60,7 +47,7 @@ impl ClaimedCall {
             call,
             deadline,
             entry: entry.into(),
-            confirmed: Mutex::default(),
+            lease: LeaseClock::default(),
             requests,
             storing_requests: Default::default(),
         }
@@ -85,6 +72,11 @@ impl ClaimedCall {
     /// Repeats `operation` through an outage, until the call's deadline: finished work is worth more than its slot.
     pub async fn retry<T, F: Future<Output = Result<T>>>(&self, operation: impl Fn() -> F) -> Result<T> {
         self.store.retry_until(self.deadline, operation).await
+    }
+
+    /// Lets whoever takes the call over find out whether this attempt has ended.
+    pub async fn announce(&self) -> Result<RunningAttempt, Interrupted> {
+        self.retry(|| self.store.attempts.announce(&self.claim.owner)).await.map_err(|_| Interrupted)
     }
 
     /// The token in the record as last seen. Each step starts with a write, which finds a token that was replaced.
@@ -219,48 +211,31 @@ impl RequestLog for ClaimedCall {
 
     async fn store(&self) {
         let _turn = self.storing_requests.lock().await;
-        let asked = Moment::now();
-        if !self.update_if_held(|record, claim| record.is_held_by(claim).then(|| record.clone())).await {
-            return std::future::pending().await;
-        }
-        // The write was a compare-and-set on a record that shows the claim, so it confirms the lease as a read would.
-        let replied = Moment::now();
-        if asked.is_within(MAX_READ_TIME) {
-            *self.confirmed.lock() = Some(replied);
+        // The write is a compare-and-set on a record that shows the claim, so it confirms the lease as a read would.
+        let stored = self.update_if_held(|record, claim| record.is_held_by(claim).then(|| record.clone()));
+        if !self.lease.confirm_by(stored).await {
+            std::future::pending().await
         }
     }
 }
 
 impl Lease for ClaimedCall {
     fn is_fresh(&self) -> bool {
-        self.confirmed.lock().is_some_and(|at| at.is_within(FRESH_FOR))
+        self.lease.is_fresh()
     }
 
     /// Never returns if the claim is lost. The job's handler sees the loss too, and drops the attempt.
     fn confirm(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
             while !self.is_fresh() {
-                let asked = Moment::now();
-                match self.store.ledger.get(&self.call.id).await {
-                    Ok(Some(entry)) if entry.record.is_held_by(&self.claim) => {
-                        let replied = Moment::now();
-                        if asked.is_within(MAX_READ_TIME) {
-                            *self.confirmed.lock() = Some(replied);
-                        }
-                    }
-                    Ok(_) | Err(_) => sleep(CONFIRMATION_PAUSE).await,
+                let is_held = async {
+                    let stored = self.store.ledger.get(&self.call.id).await;
+                    matches!(stored, Ok(Some(entry)) if entry.record.is_held_by(&self.claim))
+                };
+                if !self.lease.confirm_by(is_held).await {
+                    sleep(CONFIRMATION_PAUSE).await;
                 }
             }
         })
-    }
-}
-
-impl Moment {
-    fn now() -> Self {
-        Self(Instant::now(), SystemTime::now())
-    }
-
-    fn is_within(self, limit: Duration) -> bool {
-        self.0.elapsed() < limit && self.1.elapsed().is_ok_and(|elapsed| elapsed < limit)
     }
 }

@@ -6,6 +6,7 @@ mod claim;
 mod claimed;
 mod fast_path;
 mod handler;
+mod lease;
 mod membership;
 mod packages;
 mod pull;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use skillet_skill::{
-    Code, Effects, Failure, FailureKind, Problem, Retry,
+    Effects, Failure, FailureKind, Problem, Retry,
     manifest::{Once, Step},
     output::Output,
 };
@@ -12,7 +12,9 @@ use super::{
     interpreter::{Interpreter, SkillRun},
     stop::{StepResult, Stop},
 };
-use crate::{Hold, HoldState, KeyUse, OnceKey, Progress, StepState, progress::child_path};
+use crate::{
+    Hold, HoldState, KeyUse, OnceKey, Progress, StepState, doubt::leaves_doubt, progress::child_path,
+};
 
 impl Interpreter<'_> {
     /// The keys are taken outside the skill's fallback chain, so that no fallback answers for work that is done.
@@ -44,10 +46,7 @@ impl Interpreter<'_> {
         }
         self.save(|progress| progress.keys_over(work.path).for_each(|used| used.unknown += 1)).await?;
         let result = task.await;
-        if !result
-            .as_ref()
-            .is_err_and(|failure| failure.in_doubt || failure.problem.code == Code::OUTCOME_UNKNOWN)
-        {
+        if !result.as_ref().is_err_and(leaves_doubt) {
             for used in self.progress.lock().await.keys_over(work.path) {
                 used.unknown = used.unknown.saturating_sub(1);
                 used.has_acted |= result.is_ok();

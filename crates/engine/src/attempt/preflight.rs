@@ -1,4 +1,4 @@
-//! Refuses to start a call's irreversible work when a later step is known to fail.
+//! Refuses to start a call's irreversible work when a later step, or a verifier, is known to fail.
 
 use skillet_skill::{
     Failure, Manifest,
@@ -23,6 +23,13 @@ impl Interpreter<'_> {
             return Ok(());
         }
         for step in self.steps_left(next).await {
+            if let Some(failure) = self.failure_of_verifier(step) {
+                let message = format!(
+                    "Step `{}` could not be verified, so the irreversible step `{}` was not started: {}",
+                    step.name, next.step.name, failure.problem.message
+                );
+                return Err(Failure { problem: failure.problem.saying(message), ..failure });
+            }
             let Some(called) = step.skill().filter(|_| step.name != next.step.name) else { continue };
             if let Some(mut failure) = self.known_failure(self.attempt.plan.skill(called)) {
                 failure.within.push(StepType::Skill);
@@ -84,8 +91,9 @@ impl Interpreter<'_> {
     fn known_failure(&self, skill: &Manifest) -> Option<Failure> {
         let plan = self.attempt.plan;
         let of_a_step = || {
-            let mut called = skill.steps().into_iter().filter_map(Step::skill);
-            let mut failure = called.find_map(|called| self.known_failure(plan.skill(called)))?;
+            let mut failure = skill.steps().into_iter().find_map(|step| {
+                self.failure_of_verifier(step).or_else(|| self.known_failure(plan.skill(step.skill()?)))
+            })?;
             failure.within.push(StepType::Skill);
             Some(failure)
         };
@@ -95,6 +103,19 @@ impl Interpreter<'_> {
         let has_a_fallback =
             fallbacks.any(|degrade| self.known_failure(plan.skill(&degrade.action)).is_none());
         (!has_a_fallback).then_some(failure)
+    }
+
+    /// Says why a step's verifier cannot run. No fallback makes up for that, because its answer would not count.
+    fn failure_of_verifier(&self, step: &Step) -> Option<Failure> {
+        let plan = self.attempt.plan;
+        let mut unvisited = vec![&step.verify.as_ref()?.skill];
+        while let Some(skill) = unvisited.pop().map(|reference| plan.skill(reference)) {
+            if let Err(failure) = self.attempt.host.admit_skill(skill) {
+                return Some(failure);
+            }
+            unvisited.extend(skill.steps().into_iter().filter_map(Step::skill));
+        }
+        None
     }
 }
 

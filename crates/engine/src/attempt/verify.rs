@@ -20,8 +20,9 @@ use super::{
     stop::{Produced, StepResult, Stop},
 };
 use crate::{
+    doubt::NO_RESULT,
+    pending::skill_and_step_at,
     progress::{VERIFY, Verification, child_path, is_within},
-    step_at,
     verification::Verdict,
 };
 
@@ -31,7 +32,6 @@ const RETRIES: RetryPolicy = RetryPolicy {
     max_backoff: Duration::from_secs(30),
     on_error: ErrorFilter::AllButCallerErrors,
 };
-const NO_RESULT: &str = "Its result was not stored.";
 
 impl Interpreter<'_> {
     /// The verifier of the work at or under this step. The innermost `verify` counts.
@@ -183,6 +183,12 @@ impl Interpreter<'_> {
         let fields = answer.to_value();
         match fields["done"] {
             Value::Bool(true) => {}
+            Value::Bool(false) if self.progress.lock().await.lost_worker.is_some() => {
+                return Ok(Verdict::Unknown(format!(
+                    "`{name}` says that it is not done, but the worker that started it is frozen or cut off, and may \
+                     still send it. Stop that worker before you decide."
+                )));
+            }
             Value::Bool(false) => return Ok(Verdict::NotDone),
             _ => {
                 let answer = answer.as_str();
@@ -191,7 +197,17 @@ impl Interpreter<'_> {
                 )));
             }
         }
-        let called = step_at(plan, &verification.step).and_then(Step::skill).map(|called| plan.skill(called));
+        let found = skill_and_step_at(plan, &verification.step);
+        if fields.get("output").is_none()
+            && found.is_some_and(|(skill, step)| skill.execution.may_use_output_of(&step.name))
+        {
+            return Ok(Verdict::Unknown(format!(
+                "`{name}` says that it is done, but gave no `output`, which the call needs. Do not run it again: give \
+                 the output with `--step {}`.",
+                verification.step
+            )));
+        }
+        let called = found.and_then(|(_, step)| step.skill()).map(|called| plan.skill(called));
         if let Some(called) = called
             && let Some(schema) = &called.output_schema
             && let Err(why) = self.attempt.host.validate(schema, &fields["output"]).await

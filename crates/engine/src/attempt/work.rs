@@ -2,14 +2,17 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use skillet_skill::{Code, Effects, Failure, JsonText, manifest::Execution};
+use skillet_skill::{Effects, Failure, JsonText, manifest::Execution};
 
 use super::{
     host::{OutputsByStep, Work, time_left},
     interpreter::{Interpreter, SkillRun, StepRun},
     stop::Stop,
 };
-use crate::{doubt::ended_with, progress::Marker};
+use crate::{
+    doubt::{NO_RESULT, ended_with, leaves_doubt},
+    progress::Marker,
+};
 
 impl Interpreter<'_> {
     /// Executes a step that is not control flow. The output is also returned as JSON text.
@@ -26,7 +29,7 @@ impl Interpreter<'_> {
     pub async fn fail(&self, path: &str, failure: Failure) -> Stop {
         let mut progress = self.progress.lock().await;
         match progress.markers.get_mut(path).filter(|marker| **marker == Marker::Open) {
-            Some(_) if failure.in_doubt || failure.problem.code == Code::OUTCOME_UNKNOWN => {
+            Some(_) if leaves_doubt(&failure) => {
                 return Stop::NeedsHuman(progress.doubt(path, &ended_with(&failure.problem)));
             }
             Some(marker) => *marker = Marker::Failed(failure.brief()),
@@ -89,7 +92,7 @@ impl Interpreter<'_> {
         match progress.markers.get(path) {
             None => Ok(()),
             Some(Marker::Failed(failure)) => Err(failure.clone().into()),
-            Some(_) => Err(Stop::NeedsHuman(progress.doubt(path, "Its result was not stored."))),
+            Some(_) => Err(Stop::NeedsHuman(progress.doubt(path, NO_RESULT))),
         }
     }
 }

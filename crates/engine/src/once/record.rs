@@ -8,15 +8,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillet_skill::manifest::Once;
 
-use crate::{Call, Hold, HoldState, InvocationId, OnceKey, Phase, Record, is_default};
+use crate::{Call, Hold, HoldState, InvocationId, OnceKey, Phase, Record, is_default, size::json_bytes};
 
 pub const KEY_FORMAT: u32 = 1;
 /// How long a router has to store the call for which it has reserved a key.
 const RESERVATION_GRACE: Duration = Duration::from_secs(10);
 /// A record stays this much longer than it is needed, which covers the differences between clocks.
 const LINGER: Duration = Duration::from_secs(120);
-/// The releases of one key must fit in one message.
-const MAX_RELEASES: usize = 100;
+/// A key's releases must leave room for its holder in one message.
+const MAX_RELEASE_BYTES: usize = 768 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeyRecord {
@@ -73,6 +73,8 @@ pub enum NotReleased {
     Free,
     /// The holder can still do the work without a person's help.
     InUse(InvocationId),
+    /// The key has no room for this release, and none of the earlier ones may be dropped.
+    Full,
 }
 
 impl KeyRecord {
@@ -190,8 +192,8 @@ impl KeyRecord {
             invocation,
             state: hold.state,
         });
-        if releases.len() > MAX_RELEASES {
-            releases.remove(1);
+        if json_bytes(&releases) > MAX_RELEASE_BYTES {
+            return Err(NotReleased::Full);
         }
         Ok(Self { holder: None, releases, ..self.clone() })
     }

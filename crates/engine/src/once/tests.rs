@@ -134,3 +134,26 @@ fn only_a_holder_that_may_yet_do_nothing_invites_another_try() {
     assert_eq!([Waiting, InProgress].map(retry), [Retry::SameId; 2]);
     assert_eq!([PartlyDone, InDoubt, Done].map(retry), [Retry::Never; 3]);
 }
+
+#[test]
+fn no_release_is_dropped_so_the_repeat_of_an_old_one_frees_nothing() {
+    let waiting = in_doubt(keyed("a"), "");
+    let release = |key: &KeyRecord, id: &str, reason: &str| {
+        let held = key.take(&waiting.call, Taking::Start, None, at(0)).unwrap();
+        held.release([id, "ops", reason], Some(&waiting), at(2))
+    };
+    let unused = KeyRecord::unused(the_key());
+    let key = (0..150).fold(unused, |key, id| release(&key, &id.to_string(), "why").unwrap());
+    assert_eq!((key.releases.len(), release(&key, "1", "why")), (150, Err(NotReleased::Repeated)));
+    assert_eq!(release(&key, "long", &"x".repeat(768 * 1024)), Err(NotReleased::Full));
+}
+
+#[test]
+fn a_restored_idempotent_call_holds_its_key_if_it_then_fails() {
+    let mut queued = keyed("a");
+    std::sync::Arc::make_mut(&mut queued.call).pin.effects = Effects::Idempotent;
+    let restored = queued.restored(at(1)).unwrap();
+    assert_eq!((&restored.phase, restored.restored(at(2))), (&Phase::Queued, None));
+    let Sweep::Expire(ended) = restored.sweep(true, at(YEAR)) else { panic!("its deadline has passed") };
+    assert_eq!(ended.hold_on(&the_key()).map(|hold| hold.state), Some(HoldState::InDoubt));
+}

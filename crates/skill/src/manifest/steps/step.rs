@@ -158,6 +158,23 @@ impl Execution {
     pub(crate) fn steps(&self) -> Vec<&Step> {
         self.top_steps().iter().flat_map(Step::with_descendants).collect()
     }
+
+    /// Whether a later step or the skill's output may use the output of this step. The answer errs towards yes.
+    pub fn may_use_output_of(&self, name: &str) -> bool {
+        let Self::Steps { steps, output } = self else { return false };
+        let is_in_output = match output {
+            Some(template) => mentions(template, "steps"),
+            None => steps.last().is_some_and(|last| last.with_descendants().iter().any(|it| it.name == name)),
+        };
+        let reads_outputs = |step: &Step| match &step.action {
+            // These are given every output, whatever their config says.
+            Action::Component(_) | Action::RenderTemplate(_) => true,
+            Action::Choice { cases, .. } => cases.iter().any(|case| case.when.contains("steps")),
+            _ => step.reads_other_steps() || step.calls().any(|call| mentions(call.arguments, "steps")),
+        };
+        is_in_output
+            || self.steps().into_iter().skip_while(|step| step.name != name).skip(1).any(reads_outputs)
+    }
 }
 
 impl StepType {
