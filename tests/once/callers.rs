@@ -106,6 +106,25 @@ async fn the_first_call_is_shown_only_to_whoever_may_read_it() {
 }
 
 #[tokio::test]
+async fn a_strangers_unconfirmed_call_does_not_keep_the_owner_from_the_key() {
+    let shop = shop();
+    let Fleet { api, .. } = &Fleet::start(&shop, &[("refund", &refund(&shop, "confirm: caller"))], &[]).await;
+    let ask = async |subject: &str, id: &str| {
+        api.invoke(v1::InvokeRequest { subject: Some(subject.into()), ..order("refund", id, "1") }).await
+    };
+    for (subject, id) in [("erik", "before"), ("dana", "own"), ("finn", "after")] {
+        assert_eq!(ask(subject, id).await.state(), State::NeedsConfirmation, "{subject}");
+    }
+    assert_eq!(held(&ask("finn", "again").await), "waiting");
+    api.cli(&["confirm", "own", "--subject", "dana", "--json"]).json(0);
+    for (subject, id) in [("erik", "before"), ("finn", "after")] {
+        let late = api.cli(&["confirm", id, "--subject", subject, "--json"]).json(1);
+        assert_problem(&late, "ALREADY_DONE", "was already done");
+    }
+    assert_eq!(payments(&shop, "1"), 1);
+}
+
+#[tokio::test]
 async fn a_key_outlives_its_call_until_its_own_time_is_over() {
     let shop = shop();
     let brief = paying(&shop, "effects: irreversible\nonce: {key: '{{ input.order }}', for: 1s}");

@@ -129,7 +129,8 @@ impl KeyRecord {
         // A reservation that comes late must not undo a start.
         let own =
             self.unsettled_by(call).filter(|holder| how == Taking::Start || holder.stage == Stage::Reserved);
-        if let Some(hold) = self.hold(found, now).filter(|_| own.is_none()) {
+        let is_in_the_way = |hold: &Hold| own.is_none() && !self.gives_way_to(call, hold, found);
+        if let Some(hold) = self.hold(found, now).filter(is_in_the_way) {
             return Err(hold);
         }
         let holder = Holder {
@@ -210,6 +211,17 @@ impl KeyRecord {
             Some(Stage::Settled(hold)) => hold.expires_at?.duration_since(now).try_into().unwrap_or_default(),
         };
         Some(needed + LINGER)
+    }
+
+    /// A call that waits to start has not yet checked who owns what it names. It must therefore not keep out another
+    /// subject, who may be the owner. It takes the key anew if it is confirmed.
+    fn gives_way_to(&self, call: &Call, hold: &Hold, found: Option<&Record>) -> bool {
+        hold.state == HoldState::Waiting
+            && self.holder.as_ref().is_some_and(|holder| holder.stage == Stage::Reserved)
+            && found.is_some_and(|holder| {
+                let subject = &holder.call.subject;
+                holder.phase == Phase::NeedsConfirmation && subject.is_some() && *subject != call.subject
+            })
     }
 
     fn unsettled_by(&self, call: &Call) -> Option<&Holder> {

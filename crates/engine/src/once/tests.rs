@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use skillet_skill::{Effects, JsonText, Retry};
+use skillet_skill::{Confirm, Demand, Effects, JsonText, Retry};
 
 use crate::{
     progress::Marker,
@@ -60,6 +60,27 @@ fn a_later_call_under_the_same_request_id_is_not_the_holder() {
     let later = Call { acceptance: "later".into(), ..(*keyed("a").call).clone() };
     assert!(started.take(&later, Taking::Reserve, None, at(1)).is_err());
     assert!(taken_by(&keyed("a"), Taking::Reserve).take(&later, Taking::Start, None, at(1)).is_ok());
+}
+
+#[test]
+fn a_call_that_waits_to_start_keeps_out_only_its_own_subject() {
+    let waiting = |request_id, subject: Option<&str>| {
+        let mut record = keyed(request_id);
+        record.call = Call { subject: subject.map(Into::into), ..(*record.call).clone() }.into();
+        record.demanding(Demand { by: Confirm::Operator, ..Demand::default() })
+    };
+    let gives_way = |holder: &Record, held, subject| {
+        let key = taken_by(holder, held);
+        let other = waiting("b", subject).call;
+        [Taking::Reserve, Taking::Start].map(|how| key.take(&other, how, Some(holder), at(1)).is_ok())
+    };
+    let eriks = waiting("a", Some("erik"));
+    assert_eq!(gives_way(&eriks, Taking::Reserve, Some("dana")), [true; 2]);
+    assert_eq!(gives_way(&eriks, Taking::Reserve, Some("erik")), [false; 2]);
+    assert_eq!(gives_way(&waiting("a", None), Taking::Reserve, Some("dana")), [false; 2]);
+    assert_eq!(gives_way(&eriks, Taking::Start, Some("dana")), [false; 2]);
+    let confirmed = eriks.confirm(1, signed("ann", eriks.call.accepted_at)).unwrap();
+    assert_eq!(gives_way(&confirmed, Taking::Reserve, Some("dana")), [false; 2]);
 }
 
 #[test]
