@@ -3,10 +3,8 @@
 //! A process leaves alone any record of a newer format than it knows, and drops the fields that it does not know when
 //! it rewrites one. So a record has the oldest format whose readers lose nothing of it.
 
-use crate::{Record, is_default};
+use crate::{FORMAT, Record, is_default};
 
-/// The newest format of stored records.
-pub const FORMAT: u32 = 2;
 pub(crate) const FIRST_FORMAT: u32 = 1;
 
 impl Record {

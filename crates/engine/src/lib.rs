@@ -41,7 +41,6 @@ pub use attempt::{
 };
 pub use confirmation_request::{ConfirmationRequest, StepCall};
 pub use encrypted::{EncryptedToken, EncryptedTokens};
-pub use format::FORMAT;
 pub use history::{Answer, Intervention, Resolution, Signature};
 pub use human::TicketDecision;
 pub use id::{InvocationId, Target, TicketId};
@@ -52,7 +51,7 @@ pub use once::{KEY_FORMAT, KeyRecord, KeyRelease, NotReleased, Taking};
 pub use outcome::{Degraded, Ending, Outcome, Shortened, StoredOutput, Usage};
 pub use pending::{PendingStep, step_at};
 pub use progress::{Fallback, FallbackKind, Progress, StepOutput, StepRecord, StepState};
-pub use record::{Call, Claim, Delivery, LoggedWrites, Phase, Pin, Record, Ticket};
+pub use record::{Call, Claim, Delivery, FORMAT, LoggedWrites, Phase, Pin, Record, Ticket};
 pub use requests::{LoggedRequest, LoggedRequests};
 pub use size::{RECORD_BYTES, SUMMARY_HEADER_BYTES};
 pub use summary::{CallSummary, StepSummary};

@@ -11,9 +11,12 @@ use skillet_skill::{
 };
 
 use crate::{
-    ConfirmationRequest, EncryptedTokens, FORMAT, Intervention, InvocationId, LoggedRequests, Notification,
-    Outcome, Progress, Resolution, Target, is_default,
+    ConfirmationRequest, EncryptedTokens, Intervention, InvocationId, LoggedRequests, Notification, Outcome,
+    Progress, Resolution, Target, is_default,
 };
+
+/// The newest format of stored records.
+pub const FORMAT: u32 = 2;
 
 /// Everything known about one accepted call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
