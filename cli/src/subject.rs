@@ -22,13 +22,3 @@ pub fn parse(text: &str) -> Result<String, String> {
         .map(|()| text.into())
         .map_err(|problem| format!("{} Give the end user's id.", problem.message))
 }
-
-/// The flag as it is typed in a shell, with a space before it. It is empty for a call with no subject.
-pub fn as_flag(subject: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "_-.@:/+".contains(c);
-    match subject {
-        "" => String::new(),
-        _ if subject.chars().all(is_plain) && !subject.starts_with('-') => format!(" --subject {subject}"),
-        _ => format!(" --subject='{}'", subject.replace('\'', r"'\''")),
-    }
-}

@@ -137,3 +137,34 @@ execution:
     assert_problem(&answer, "TICKET_NOT_FOUND", "waits for confirmation");
     assert_problem(&answer, "TICKET_NOT_FOUND", &format!("skillet get {waiting}"));
 }
+
+#[tokio::test]
+async fn a_ticket_hides_a_token_that_a_step_fetched_and_shows_what_cannot_be_seen() {
+    let server = Upstream::start(|received, _| match received.path.as_str() {
+        "/login" => Reply::json(200, json!({"access_token": "fetched-1", "user": "a\u{202e}b"})),
+        "/large" => Reply::json(200, json!({"api_key": "fetched-2", "note": "n".repeat(40_000)})),
+        _ => Reply::Status(504),
+    });
+    let manifest = format!(
+        "dependencies: {{http: ['{0}']}}
+execution:
+  steps:
+    - {{name: login, type: http, config: {{url: '{0}/login'}}}}
+    - {{name: large, type: http, config: {{url: '{0}/large'}}}}
+    - {{name: pay, type: http, effects: irreversible, config: {{method: POST, url: '{0}/pay', json: '{{{{ input }}}}'}}}}",
+        server.url
+    );
+    let stack = Stack::single().await;
+    let (_router, api) = stack.router(&[]).await;
+    let _worker = stack.worker(&server.grant()).await;
+    api.publish_dir(&SkillDir::with(&[("order", &manifest)]));
+    api.submit(call("order", "one", json!({"payee": "c\u{202e}d"}))).await;
+    api.wait_until("one", State::AwaitingHuman).await;
+
+    let ticket = show(&api, "one");
+    assert_eq!(ticket["steps"][0]["output"]["body"]["access_token"], "[hidden]");
+    assert!(!ticket.to_string().contains("fetched-"));
+    let text = api.cli(&["tickets", "show", "one"]).stdout;
+    assert!(text.contains(r"a\u202eb") && !text.contains('\u{202e}'), "{text}");
+    assert_eq!(text.matches("cut; the whole has").count(), 1, "{text}");
+}

@@ -40,6 +40,15 @@ pub fn detail(label: &str, value: &str) -> Option<String> {
     optional(value.trim_end()).map(|value| format!("{label:<11} {}", value.replace('\n', "\n            ")))
 }
 
+/// Writes a user's text as one word of a shell command.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-.@:/+".contains(c);
+    match !text.is_empty() && text.chars().all(is_plain) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
+
 pub fn duration(value: impl Into<Option<prost_types::Duration>>) -> Duration {
     value.into().and_then(|value| value.try_into().ok()).unwrap_or_default()
 }

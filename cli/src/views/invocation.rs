@@ -5,13 +5,10 @@ use skillet_proto::v1::{Cut, Invocation, State, Usage};
 use skillet_skill::{Code, Problem, text::size};
 
 use super::{
-    format::{array, clock, detail, duration, embedded, millis, optional, problem, time},
+    format::{array, clock, detail, duration, embedded, millis, optional, problem, shell_word, time},
     once, people, routing, steps,
 };
-use crate::{
-    report::{Exit, Report},
-    subject,
-};
+use crate::report::{Exit, Report};
 
 pub fn report(call: &Invocation) -> Report {
     let exit = match call.state() {
@@ -145,7 +142,7 @@ fn text(call: &Invocation) -> String {
     }
     add("route id", &call.route_id);
     add("ticket", &call.ticket_id);
-    let subject = subject::as_flag(&call.subject);
+    let subject = subject_flag(&call.subject);
     if let Some(asked) = &call.confirmation {
         let subject = if asked.by == "caller" { subject.as_str() } else { "" };
         add("next", &format!("{}{subject}", people::confirm_command(&call.invocation_id, asked)));
@@ -158,4 +155,13 @@ fn text(call: &Invocation) -> String {
         _ => {}
     }
     lines.join("\n")
+}
+
+/// The flag as it is typed in a shell, with a space before it. It is empty for a call with no subject.
+fn subject_flag(subject: &str) -> String {
+    match shell_word(subject) {
+        _ if subject.is_empty() => String::new(),
+        word if word == subject && !subject.starts_with('-') => format!(" --subject {word}"),
+        word => format!(" --subject={word}"),
+    }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use skillet_proto::v1::{Key, KeyRelease, OnceKey};
 
-use super::format::{array, clock, detail, optional, time};
+use super::format::{array, clock, detail, optional, shell_word, time};
 use crate::report::Report;
 
 pub fn report(key: &Key) -> Report {
@@ -52,9 +52,9 @@ pub(super) fn lines(keys: &[OnceKey]) -> String {
 /// Says how to free the keys that a failed call has kept.
 pub(super) fn how_to_release(keys: &[OnceKey]) -> String {
     let advice = |OnceKey { skill, key, .. }: &OnceKey| {
-        let quoted = format!("'{}'", key.replace('\'', r"'\''"));
+        let quoted = shell_word(key);
         format!(
-            "\nIt keeps its key, so another call gets ALREADY_DONE. If the work may be done again, run:\n  \
+            "\nIt keeps its key, so another call gets ALREADY_DONE. If the work may be done again, an operator can run:\n  \
              skillet once release --skill {skill} --reason TEXT -- {quoted}"
         )
     };

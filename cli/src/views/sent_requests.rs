@@ -2,7 +2,10 @@
 
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
-use skillet_proto::v1::{SentRequest, Ticket, sent_request::Destination};
+use skillet_proto::{
+    v1::{SentRequest, Ticket, sent_request::Destination},
+    visible_json,
+};
 
 use super::format::{clock, optional, time};
 
@@ -18,7 +21,7 @@ fn request_lines(request: &SentRequest) -> String {
         [format!("at       {}", clock(request.at))],
         optional(&request.idempotency_key).map(|key| format!("key      {key}")),
         optional(&request.header_lines().join("; ")).map(|headers| format!("headers  {headers}")),
-        optional(&request.shown_body()).map(|body| format!("body     {body}")),
+        optional(&visible_json(&request.shown_body())).map(|body| format!("body     {body}")),
         [format!("result   {}", request.shown_result())],
     );
     // Later lines are indented, so that a body cannot be made to look like a result or another request.

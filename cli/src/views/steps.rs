@@ -2,7 +2,10 @@
 
 use itertools::{Itertools, chain};
 use serde_json::{Value, json};
-use skillet_proto::v1::{Fallback, Step};
+use skillet_proto::{
+    v1::{Fallback, Step},
+    visible_json,
+};
 use skillet_skill::text::size;
 
 use super::format::{clock, duration, embedded, millis, optional, problem, time};
@@ -51,7 +54,9 @@ pub fn output_lines(steps: &[Step]) -> String {
     let line = |step: &Step| {
         let text = optional(&step.output_json).unwrap_or(&step.output_start);
         let start: String = text.chars().take(OUTPUT_CHARS).collect();
-        match start.len() as u64 == step.output_bytes {
+        let is_whole = !start.is_empty() && start == step.output_json;
+        let start = visible_json(&start);
+        match is_whole {
             true => format!("{}: {start}", step.path),
             false => format!("{}: {start}… (cut; the whole has {})", step.path, size(step.output_bytes)),
         }

@@ -2,7 +2,10 @@
 
 use itertools::Itertools;
 use serde_json::{Value, json};
-use skillet_proto::v1::{ListTicketsResponse, Resolution, Ticket, Webhook};
+use skillet_proto::{
+    v1::{ListTicketsResponse, Resolution, Ticket, Webhook},
+    visible_json,
+};
 
 use super::{
     format::{array, cells, clock, detail, embedded, listing, optional, problem, time},
@@ -46,7 +49,7 @@ pub fn show(ticket: &Ticket) -> Report {
         ("request id", call.request_id),
         ("invocation", call.invocation_id),
         ("query", ticket.query.clone()),
-        ("arguments", ticket.arguments_json.clone()),
+        ("arguments", visible_json(&ticket.arguments_json)),
         ("steps", steps::step_lines(&call.steps)),
         ("outputs", steps::output_lines(&call.steps)),
         ("requests", sent_requests::lines(ticket)),

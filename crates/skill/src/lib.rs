@@ -4,6 +4,7 @@
 pub mod arguments;
 pub mod cases;
 mod confirmation;
+mod credential_fields;
 mod diagnostic;
 mod digest;
 mod effects;
@@ -41,6 +42,7 @@ mod user_token;
 mod yaml;
 
 pub use confirmation::{Conditions, Confirmations, Demand};
+pub use credential_fields::hide_credentials;
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use digest::Digest;
 pub use effects::{Confirm, Effects};

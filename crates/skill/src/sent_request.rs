@@ -2,13 +2,17 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Redactor, limits, text::clip};
+use crate::{
+    Redactor,
+    credential_fields::{HIDDEN, hide_credentials},
+    limits,
+    text::clip,
+};
 
-const HIDDEN: &str = "[hidden]";
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
 /// The length of a URL or of an SQL statement.
 const TARGET_CHARS: usize = 1000;
@@ -21,13 +25,6 @@ const MAX_HEADERS: usize = 16;
 static SAFE_HEADER: LazyLock<Regex> = LazyLock::new(|| {
     let names = "^(accept(-.*)?|content-(type|encoding|language)|if-.*|prefer|user-agent|x-.*method.*)$";
     Regex::new(&format!("{names}|idempoten|-version$|(request|correlation)-id$")).expect("a valid pattern")
-});
-
-/// A field of a query, a form or JSON whose name says that it holds a credential, and then the field's value.
-static CREDENTIAL_FIELD: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"(?i-u:[\w.%-]{0,64}(?:token|secret|password|passwd|api[_-]?key|signature|assertion|authorization|credentials?)|sig|sign)";
-    let pattern = format!(r#"((?:^|[?&]){name}=)[^&"]*|("{name}"\s*:\s*")(?:[^"\\]|\\.)*"#);
-    Regex::new(&pattern).expect("a valid pattern")
 });
 
 /// Its serde names are part of a call's stored record.
@@ -123,19 +120,6 @@ impl SentRequest {
 
 fn redacted_start(text: &[u8], redactor: &Redactor) -> String {
     redactor.text(&String::from_utf8_lossy(&text[..text.len().min(Redactor::READ_BYTES)]))
-}
-
-fn hide_credentials(text: &str) -> String {
-    let hide = |found: &Captures| {
-        let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
-        // Some APIs call their idempotency key a token.
-        if name.to_lowercase().contains("idempoten") {
-            found[0].to_owned()
-        } else {
-            format!("{name}{HIDDEN}")
-        }
-    };
-    CREDENTIAL_FIELD.replace_all(text, hide).into_owned()
 }
 
 #[cfg(test)]

@@ -81,7 +81,7 @@ fn form(listed: &ListTicketsResponse, selection: &Selection) -> Markup {
                             td { input type="checkbox" name="ticket" value=(ticket.ticket_id) aria-label=(ticket.ticket_id) checked[(skill, cause) == chosen]; }
                             td { a href={ "/console/tickets/" (ticket.ticket_id) } { (skill) } }
                             td { b { (cause) } }
-                            td { (ticket.caller) }
+                            td { @if let Some(call) = &ticket.invocation { (widgets::caller(call)) } }
                             td { (time(ticket.opened_at)) }
                         }
                     }

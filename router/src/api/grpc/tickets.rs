@@ -4,7 +4,7 @@ use skillet_engine::{Notification, Record, StepOutput, StepState, Target, Ticket
 use skillet_proto::v1::{
     self, get_ticket_request::Id, resolve_ticket_request::Resolution, tickets_server::Tickets,
 };
-use skillet_skill::Problem;
+use skillet_skill::{Problem, hide_credentials};
 use tonic::Request;
 
 use super::{
@@ -127,14 +127,14 @@ fn in_full(TicketDetails { record, number, plan, mut outputs }: TicketDetails) -
     for (shown, step) in invocation.steps.iter_mut().zip(progress.steps) {
         (shown.output_json, shown.output_bytes) = match step.state {
             StepState::Done { output: Some(StepOutput::Inline(json)), .. } => {
-                (json.as_str().into(), json.as_str().len() as u64)
+                (hide_credentials(json.as_str()), json.as_str().len() as u64)
             }
             StepState::Done { output: Some(StepOutput::Blob(file)), .. } => {
                 let start = outputs.remove(&step.path).unwrap_or_default();
                 if start.len() as u64 == file.bytes {
-                    (start, file.bytes)
+                    (hide_credentials(&start), file.bytes)
                 } else {
-                    shown.output_start = start;
+                    shown.output_start = hide_credentials(&start);
                     (String::new(), file.bytes)
                 }
             }
