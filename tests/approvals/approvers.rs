@@ -1,7 +1,10 @@
 //! The role `approver`, the rule that nobody approves their own call, and the webhook that calls an approver.
 
 use super::*;
-use crate::access::SecuredStack;
+use crate::{
+    access::{SecuredStack, console::fetch},
+    support::guests::SkillDir,
+};
 
 const STAFF: [(&str, &str); 4] = [
     ("bot", "roles: [agent]"),
@@ -77,6 +80,77 @@ async fn nobody_approves_a_call_that_they_made_or_that_is_for_them() {
     let resolve = ["tickets", "resolve", &ticket, "--fail", "No."];
     assert_denied(&bo, &resolve, "It made the call itself.");
     assert_eq!(cli_json(&ann, 0, &resolve)["invocation_state"], "failed");
+}
+
+#[tokio::test]
+async fn an_operator_cannot_steer_its_own_call_after_another_has_approved_it() {
+    let (secured, _worker) = office(&[]).await;
+    let [bo, ops] = ["bo", "ops"].map(|name| secured.of(name));
+    ops.publish_probe("lookup", "").await;
+    let steps = "confirm: operator
+execution:
+  steps:
+    - {name: order, type: skill, config: {skill: lookup, arguments: {action: fail, target: needs_human}}}
+    - {name: money, type: skill, config: {skill: pay, arguments: {amount: 5}}}";
+    ops.publish_dir(&SkillDir::with(&[("refund", steps)]));
+    let id = waiting_payment(&ops, call("refund", "own", "{}")).await;
+    cli_json(&bo, 0, &["confirm", &id, "--no-wait"]);
+    let ticket = ops.wait_until("own", State::AwaitingHuman).await.ticket_id;
+
+    let by_step = ["tickets", "resolve", &ticket, "--step", "order", "--output", "{}"];
+    assert_denied(&ops, &by_step, "It made the call itself.");
+    assert_denied(&ops, &["tickets", "resolve", &ticket, "--rerun"], "It made the call itself.");
+    cli_json(&bo, 0, &by_step);
+}
+
+#[tokio::test]
+async fn a_tickets_note_is_for_staff_and_an_approver_finds_the_ticket_again() {
+    let (secured, _worker) = office(&[]).await;
+    let [bot, ann, cy] = ["bot", "ann", "cy"].map(|name| secured.of(name));
+    let arguments = json!({"amount": 5, "action": "fail", "target": "needs_human"});
+    let id = bot.submit(call("pay", "odd", arguments.clone())).await.invocation_id;
+    bot.wait_until("odd", State::AwaitingHuman).await;
+    for _ in 0..2 {
+        cli_json(&ann, 0, &["tickets", "resolve", "odd", "--fail", "No.", "--note", "A fraud?"]);
+    }
+    assert_eq!(cli_json(&cy, 1, &["tickets", "show", "odd"])["problem"]["code"], "TICKET_NOT_FOUND");
+
+    let history = |api, words: &[&str]| lines(&cli_json(api, 1, words)["interventions"], &["by", "reason"]);
+    assert_eq!(history(&ann, &["get", &id]), ["ann | A fraud?"]);
+    let replay = ["invoke", "pay", "--request-id", "odd", "--args", &arguments.to_string()];
+    for words in [&["get", "odd"][..], &["confirm", "odd"], &["cancel", "odd"], &replay] {
+        assert_eq!(history(&bot, words), ["ann | null"], "{words:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_approver_follows_a_link_signs_in_and_answers_in_the_console() {
+    let (secured, _worker) = office(&[]).await;
+    let bot = secured.of("bot");
+    let arguments = json!({"amount": 70, "action": "fail", "target": "needs_human"});
+    let link = format!("/console/calls/{}", waiting_payment(&bot, call("pay", "odd", arguments)).await);
+    assert!(fetch(&bot, &format!("GET {link}"), "", "").await.contains(&format!("value=\"{link}\"")));
+    let signed_in = fetch(&bot, "POST /console/sign-in", "", &format!("token=ann&wanted={link}")).await;
+    assert!(signed_in.contains(&format!("location: {link}")), "{signed_in}");
+    let cookie = signed_in.split("set-cookie: ").nth(1).unwrap().split(';').next().unwrap();
+    let answer = async |page: &str, form: &str| {
+        for page in ["/console/waiting", "/console/tickets", page] {
+            assert!(
+                fetch(&bot, &format!("GET {page}"), cookie, "").await.starts_with("HTTP/1.1 200"),
+                "{page}"
+            );
+        }
+        assert!(
+            fetch(&bot, &format!("POST {page}"), cookie, form).await.starts_with("HTTP/1.1 303"),
+            "{page}"
+        );
+    };
+
+    answer(&link, "action=confirm&number=1").await;
+    let ticket = bot.wait_until("odd", State::AwaitingHuman).await.ticket_id;
+    answer(&format!("/console/tickets/{ticket}"), "action=fail").await;
+    let history = &cli_json(&bot, 1, &["get", "odd"])["interventions"];
+    assert_eq!(lines(history, &["action", "by"]), ["confirm | ann", "fail | ann"]);
 }
 
 #[tokio::test]

@@ -100,6 +100,7 @@ impl Calls {
             self.skills.routing_shedder().filter(|_| is_routed).unwrap_or(&self.shedder).admit().await?;
         // A caller who gives up drops this future, which must not leave a record without its job.
         let calls = self.clone();
+        let caller = request.caller.clone();
         let accepting = Box::pin(async move {
             let _permit = permit;
             calls.accept(request, until).await
@@ -113,7 +114,7 @@ impl Calls {
         if !replayed {
             self.fast_path.learn_from(&record);
         }
-        Ok(Invoked::Accepted { record, replayed })
+        Ok(Invoked::Accepted { record: approval::as_seen_by(&caller, record), replayed })
     }
 
     async fn accept(&self, request: CallRequest, reply_by: Instant) -> Result<Accepted, Refusal> {

@@ -1,7 +1,7 @@
 //! Whether a new call needs confirmation, and who may answer what a call asks of a person.
 
 use jiff::Timestamp;
-use skillet_engine::{Call, ConfirmationRequest, Record, Signature};
+use skillet_engine::{Call, ConfirmationRequest, Intervention, Record, Signature};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{Code, Confirm, Confirmations, Demand, Problem, Retry};
 
@@ -11,6 +11,7 @@ use crate::{
     problems::invalid,
 };
 
+/// The limit on what a person writes about a call, a ticket or a key.
 pub(super) const MAX_REASON_CHARS: usize = 1000;
 
 /// What a person says to a request for confirmation.
@@ -57,6 +58,16 @@ pub(super) fn concerns_approver(caller: &Caller, record: &Record) -> bool {
     caller.has_role(Role::Approver) && (record.ticket.is_some() || record.has_asked_an_operator())
 }
 
+/// The record that a request is answered with, which must not be stored. Only staff read tickets, and so their notes.
+pub(super) fn as_seen_by(caller: &Caller, mut record: Record) -> Record {
+    for entry in record.history.iter_mut().filter(|_| !caller.has_role(Role::Approver)) {
+        if let Intervention::Resolve { resolution, .. } = entry {
+            resolution.note.clear();
+        }
+    }
+    record
+}
+
 pub(super) fn check_confirmer(
     caller: &Caller,
     call: &Call,
@@ -78,18 +89,18 @@ pub(super) fn check_confirmer(
     check_not_involved(caller, call, ACTION)
 }
 
-/// An operator may settle the ticket of its own call, but not repeat work that someone else had to approve.
+/// An operator may settle the ticket of its own call, but not have it go on if someone else had to approve it. A rerun
+/// repeats the approved work, and a step's output can change what the later steps do.
 pub(super) fn check_resolver(
     caller: &Caller,
     record: &Record,
     action: &TicketAction,
     note: &str,
 ) -> Result<(), Problem> {
-    let is_rerun = matches!(action, TicketAction::Rerun);
-    if !caller.has_role(Role::Operator) || (is_rerun && record.has_asked_an_operator()) {
+    let goes_on = matches!(action, TicketAction::Rerun | TicketAction::StepOutput { .. });
+    if !caller.has_role(Role::Operator) || (goes_on && record.has_asked_an_operator()) {
         check_not_involved(caller, &record.call, "resolve this ticket")?;
     }
-    let goes_on = is_rerun || matches!(action, TicketAction::StepOutput { .. });
     if goes_on { record.check_room_to_go_on(note) } else { Ok(()) }
 }
 

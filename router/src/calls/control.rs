@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::{
     Calls, Wait,
-    approval::{self, Decision},
+    approval::{self, Decision, as_seen_by},
     call_not_found,
 };
 use crate::access::{ANONYMOUS, Access, Caller, Role};
@@ -24,7 +24,7 @@ impl Calls {
     pub async fn get(&self, caller: &Caller, id: &InvocationId, wait: Wait) -> Result<Record, Problem> {
         let until = wait.end(Duration::ZERO);
         let entry = self.find(caller, id).await?;
-        Ok(self.wait(entry.record, None, until).await)
+        Ok(as_seen_by(caller, self.wait(entry.record, None, until).await))
     }
 
     /// Answers one request for confirmation, and then waits as [`Self::get`] does. It is safe to repeat.
@@ -50,10 +50,10 @@ impl Calls {
                     self.dispatch(&entry).await;
                 }
             }
-            Some(_) => return Ok(entry.record),
+            Some(_) => return Ok(as_seen_by(caller, entry.record)),
             None => {}
         }
-        Ok(self.wait(entry.record, None, until).await)
+        Ok(as_seen_by(caller, self.wait(entry.record, None, until).await))
     }
 
     /// An approver can cancel another's call only while the call waits for an operator's confirmation.
@@ -101,9 +101,15 @@ impl Calls {
         let found: Vec<_> = reads.buffered(CONCURRENT_READS).try_collect().await.unwrap_or_default();
         let readable = found.iter().flatten().filter(|it| self.check_reader(caller, &it.record).is_ok());
         let fix = match readable.map(|entry| entry.record.summary()).collect_vec().as_slice() {
-            [] => "Check the id. Name another caller's call by its invocation id, which `skillet invocations` lists."
-                .into(),
-            calls => format!("Other callers have. Name one by its invocation id: {}.", list_candidates(calls)),
+            [] => {
+                let list = if caller.has_role(Role::Operator) { "invocations" } else { "tickets" };
+                format!(
+                    "Check the id. Name another caller's call by its invocation id, which `skillet {list}` lists."
+                )
+            }
+            calls => {
+                format!("Other callers have. Name one by its invocation id: {}.", list_candidates(calls))
+            }
         };
         Err(Problem::new(Code::INVOCATION_NOT_FOUND, message, fix, Retry::SameId))
     }
@@ -129,7 +135,7 @@ impl Calls {
             self.store.queue.withdraw(&record).await;
         }
         // A cancellation can open a ticket, which a wait of no length settles if there is no server.
-        Ok(self.wait(record, None, Instant::now()).await)
+        Ok(as_seen_by(caller, self.wait(record, None, Instant::now()).await))
     }
 }
 

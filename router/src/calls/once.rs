@@ -10,7 +10,7 @@ use skillet_skill::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::{request::AlreadyDone, service::Calls};
+use super::{approval::as_seen_by, request::AlreadyDone, service::Calls};
 use crate::{access::Caller, problems::interrupted};
 
 /// How long a call waits for the running holder of its key. Most holders end sooner, and the call then gets the
@@ -99,6 +99,10 @@ impl Calls {
         let first = holder.filter(|holder| self.check_reader(caller, holder).is_ok());
         // A step's path would tell the asker how another's skill is built.
         let step = if first.is_some() { hold.step.clone() } else { String::new() };
-        AlreadyDone { key: key.clone(), hold: Hold { step, ..hold }, first }
+        AlreadyDone {
+            key: key.clone(),
+            hold: Hold { step, ..hold },
+            first: first.map(|it| as_seen_by(caller, it)),
+        }
     }
 }

@@ -136,17 +136,14 @@ impl Calls {
         self.check_reader(caller, &entry.record).map(|()| entry)
     }
 
-    pub(super) fn may_read(&self, caller: &Caller, owner: &str, subject: Option<&str>, skill: &Name) -> bool {
-        caller.may_read_calls_of(owner, subject) && self.skills.allows(caller, skill)
-    }
-
     /// A call's owner is told that the call exists even if the owner may no longer read it. Otherwise the owner might
     /// take the call for lost, and make another.
     pub(super) fn check_reader(&self, caller: &Caller, record: &Record) -> Result<(), Problem> {
         let Call { caller: owner, subject, pin, .. } = &*record.call;
-        match self.may_read(caller, owner, subject.as_deref(), &pin.name) {
+        let is_concerned =
+            caller.may_read_calls_of(owner, subject.as_deref()) || concerns_approver(caller, record);
+        match is_concerned && self.skills.allows(caller, &pin.name) {
             true => Ok(()),
-            false if concerns_approver(caller, record) && self.skills.allows(caller, &pin.name) => Ok(()),
             false if caller.is(owner, subject.as_deref()) => {
                 Err(caller.denied("read this call", "It was accepted, but its skill is no longer allowed."))
             }

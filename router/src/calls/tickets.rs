@@ -8,7 +8,10 @@ use skillet_store::{Entry, Listed, Start};
 use tokio::sync::Semaphore;
 
 use super::{
-    Calls, TicketAction, approval::check_resolver, control::list_candidates, resolution::pinned_plan,
+    Calls, TicketAction,
+    approval::{MAX_REASON_CHARS, check_resolver},
+    control::list_candidates,
+    resolution::pinned_plan,
     step_outputs::starts_of_blobs,
 };
 use crate::{
@@ -19,7 +22,6 @@ use crate::{
 
 const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 200;
-const MAX_NOTE_CHARS: usize = 1000;
 
 pub(crate) struct Tickets {
     pub calls: Arc<Calls>,
@@ -106,9 +108,9 @@ impl Tickets {
         dry_run: bool,
     ) -> Result<TicketDetails, Problem> {
         let id = TicketId::parse(ticket_id).ok_or_else(no_ticket)?;
-        let is_too_long = |text: &str| text.chars().count() > MAX_NOTE_CHARS;
+        let is_too_long = |text: &str| text.chars().count() > MAX_REASON_CHARS;
         if is_too_long(&note) || matches!(&action, TicketAction::Fail(message) if is_too_long(message)) {
-            let message = format!("The note or message is over {MAX_NOTE_CHARS} characters.");
+            let message = format!("The note or message is over {MAX_REASON_CHARS} characters.");
             return Err(invalid(message, "Shorten it."));
         }
         let store = &self.calls.store;
@@ -194,14 +196,15 @@ impl Tickets {
             // The last resort reads the summary of every stored call.
             let _permit = self.scans.acquire().await;
             let last = *ledger.extent().await?.end();
-            let keep = |Listed { summary: call, .. }| {
-                if call.request_id == request_id
-                    && self.calls.may_read(caller, &call.caller, call.subject.as_deref(), &call.skill)
-                {
-                    calls.push(call);
-                }
-            };
+            let mut ids = Vec::new();
+            let keep =
+                |Listed { summary: call, .. }| ids.extend((call.request_id == request_id).then_some(call.id));
             ledger.summaries(Start::Position(1)).await?.until(last, keep).await?;
+            // Only its record shows whether an approver may read a call. Each caller has one such call at most.
+            for id in ids {
+                let readable = ledger.get(&id).await?.filter(|entry| self.may_read(caller, &entry.record));
+                calls.extend(readable.map(|entry| entry.record.summary()));
+            }
         }
         match calls.as_slice() {
             [] => Err(no_ticket().saying("No stored call that this caller may read has this id.")),
