@@ -98,7 +98,7 @@ async fn every_method_needs_a_token_and_a_role() {
     assert_eq!(admitted("bot", Code::PermissionDenied).await, agent.cloned().collect::<Vec<_>>().join(" "));
     assert_eq!(
         admitted("ci", Code::PermissionDenied).await.replace("Registry/", "").replace("Skills/", ""),
-        "Route Describe ReadResource GetRoute Publish ListSkills Release History Diff Stats GetPackage GetGoldenSet Settings/ListSettings Settings/ListSettingChanges"
+        "Route Describe ReadResource GetRoute Publish PublishTogether ListSkills Release History Diff Stats GetPackage GetGoldenSet Settings/ListSettings Settings/ListSettingChanges"
     );
     assert_eq!(
         admitted("ann", Code::PermissionDenied).await.replace("Tickets/", "").replace("Skills/", ""),
