@@ -9,6 +9,7 @@ mod load;
 mod nats;
 mod restate;
 mod routing;
+mod safeguards;
 mod sandbox;
 mod setup;
 mod stack;
@@ -59,6 +60,7 @@ async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
             Part::Cluster => calls::on_a_cluster(setup, figures).await,
             Part::Sandbox => sandbox::measure(setup, figures).await,
             Part::Steps => steps::measure(setup, figures).await,
+            Part::Safeguards => safeguards::measure(setup, figures).await,
             Part::Route => routing::measure(setup, figures).await,
             Part::Tail => growth::tail::measure(setup, figures).await,
             Part::Workers => growth::workers::measure(setup, figures).await,

@@ -56,6 +56,7 @@ pub enum Part {
     Cluster,
     Sandbox,
     Steps,
+    Safeguards,
     Route,
     Tail,
     Workers,
