@@ -7,7 +7,9 @@ input_schema:
   order_id: {type: integer, required: true, minimum: 1, description: The order's number.}
   amount: {type: number, required: true, exclusiveMinimum: 0, description: At most the order's total.}
 effects: irreversible
-once: "refund/{{ input.order_id }}"
+# The key is taken before the first step checks who owns the order. With the subject in the key, nobody can hold
+# the key of another customer's order, or learn from it that the order was refunded.
+once: "refund/{{ call.subject }}/{{ input.order_id }}"
 confirm: {by: operator, when: "input.amount > settings.REFUND_LIMIT", expires: 3d}
 dependencies: {http: ["http://127.0.0.1:8642"], settings: [REFUND_LIMIT]}
 execution:
