@@ -49,7 +49,8 @@ fn two_steps_of_one_call_do_not_both_get_a_key() {
         ),
     ]);
     for skill in ["series", "together"] {
-        let told = folder.run(1, skill, json!({"order": skill}), &shop.grant());
+        let flags = [&shop.grant()[..], &["--skills", folder.root()]].concat();
+        let told = folder.run(1, skill, json!({"order": skill}), &flags);
         assert_eq!(
             told["steps"].as_array().unwrap().last().unwrap()["problem"]["code"],
             "ALREADY_DONE",
