@@ -4,19 +4,8 @@
 //! the write whenever it wakes. So "not done" is believed only if that worker's attempt is known to have ended.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use crate::{Progress, Record};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum LostWorker {
-    /// Nobody has looked for the attempt yet. Holds the owner of its claim.
-    Unchecked(String),
-    /// The attempt neither ended nor stopped. This is final, because NATS drops a frozen client in the end, and the
-    /// attempt would then seem to have ended.
-    Frozen,
-}
+use crate::{Progress, Record, progress::LostWorker};
 
 impl Record {
     /// The owner of a lost claim, whose attempt must be looked for before the call goes on.

@@ -8,7 +8,7 @@ use skillet_skill::{
     Code, Digest, Failure, FileRef, JsonText, Manifest, Problem, SkillRef, manifest::StepType,
 };
 
-use crate::{Degraded, KeyUse, is_default, lost_worker::LostWorker};
+use crate::{Degraded, KeyUse, is_default};
 
 /// A step's output that is larger than this is stored as a blob, outside the record.
 pub(crate) const INLINE_BYTES: usize = 2048;
@@ -148,6 +148,17 @@ pub(crate) struct Verification {
     pub after: Duration,
     /// When to ask the skill. `None` until the work falls into doubt.
     pub due: Option<Timestamp>,
+}
+
+/// What is known of a worker that lost its claim in the middle of verifiable work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LostWorker {
+    /// Nobody has looked for the attempt yet. Holds the owner of its claim.
+    Unchecked(String),
+    /// The attempt neither ended nor stopped. This is final, because NATS drops a frozen client in the end, and the
+    /// attempt would then seem to have ended.
+    Frozen,
 }
 
 impl Marker {

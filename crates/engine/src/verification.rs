@@ -11,8 +11,7 @@ use skillet_skill::{Code, Failure, FailureKind, Problem, Retry, SkillRef, text::
 use crate::{
     Phase, Progress, Record, StepOutput, StepState,
     doubt::REASON_CHARS,
-    lost_worker::LostWorker,
-    progress::{Marker, Verification, is_within},
+    progress::{LostWorker, Marker, Verification, is_within},
 };
 
 /// A worker that has just lost its claim may still trust its lease, and send a write, for a little over a second.
