@@ -32,7 +32,12 @@ async fn a_step_shares_its_key_with_direct_calls_and_no_fallback_pays_in_its_pla
         let told = api.invoke(order(skill, skill, "1")).await;
         assert_eq!((told.state(), told.problem().code.as_str()), (State::Failed, "ALREADY_DONE"));
         assert!(!told.once_keys[0].kept);
+        assert_eq!(told.already_done.unwrap().first.unwrap().request_id, "first");
     }
+    let stranger =
+        v1::InvokeRequest { subject: Some("customer-8".into()), ..order("outer", "stranger", "1") };
+    let held = api.invoke(stranger).await.already_done.unwrap();
+    assert_eq!((held.state.as_str(), held.first), ("done", None));
     assert_eq!(payments(&shop, "1"), 1);
 }
 

@@ -89,7 +89,11 @@ async fn naming_a_version_bypasses_no_safeguard_of_the_live_one() {
     ] {
         go_live(&api, skill, &extra).await.unwrap();
     }
-    canary(&api, "wire@1.2.0", "").await.unwrap();
+    assert_refused(canary(&api, "wire@1.2.0", "").await, &["compatibility", "confirm"]);
+    let (overrides, reason) = (vec!["compatibility".into()], "a test".into());
+    send(&api, "wire@1.2.0", "", v1::PublishOptions { overrides, reason, ..Default::default() })
+        .await
+        .unwrap();
     for skill in ["wire@1.0.0", "wire@1.2.0", "invoice", "spare", "audit@1.0.0"] {
         let asked = api.submit(call(skill, skill, "{}")).await.confirmation;
         assert_eq!(asked.map(|asked| asked.by).as_deref(), Some("operator"), "{skill}");

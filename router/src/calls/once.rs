@@ -81,11 +81,24 @@ impl Calls {
             permit = permit.or_else(|| self.key_waits.try_acquire().ok());
             if hold.state != HoldState::InProgress || permit.is_none() || Instant::now() + HOLDER_POLL > until
             {
+                metrics::counter!("skillet_already_done_total", "skill" => key.skill.to_string())
+                    .increment(1);
                 return Ok(Some(self.already_done(caller, key, hold, holder).into()));
             }
             sleep(HOLDER_POLL).await;
         }
         Ok(None)
+    }
+
+    /// Says who holds the key that a step of this call was refused. The call is readable even if the key is not.
+    pub(crate) async fn holder_of_refused_key(
+        &self,
+        caller: &Caller,
+        record: &Record,
+    ) -> Option<AlreadyDone> {
+        let key = record.refused_key()?;
+        let entry = Box::pin(self.store.keys.get(key)).await.ok()?;
+        Some(self.already_done(caller, key, entry.hold?, entry.call))
     }
 
     fn already_done(
@@ -95,7 +108,6 @@ impl Calls {
         hold: Hold,
         holder: Option<Record>,
     ) -> AlreadyDone {
-        metrics::counter!("skillet_already_done_total", "skill" => key.skill.to_string()).increment(1);
         let first = holder.filter(|holder| self.check_reader(caller, holder).is_ok());
         // A step's path would tell the asker how another's skill is built.
         let step = if first.is_some() { hold.step.clone() } else { String::new() };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use skillet_skill::Effects;
+use skillet_skill::{Code, Effects};
 
 use crate::{
     Hold, HoldState, KeyUse, OnceKey, Phase, Progress, Record, StepState,
@@ -32,6 +32,12 @@ impl Record {
         };
         let uses = self.progress.keys.iter().filter(|used| used.key == *key);
         uses.filter_map(hold).max_by_key(|hold| hold.state)
+    }
+
+    /// The key that another call held, if this call has failed because a step was refused it.
+    pub fn refused_key(&self) -> Option<&OnceKey> {
+        self.outcome()?.ending.cause().filter(|cause| cause.code == Code::ALREADY_DONE)?;
+        self.progress.keys.iter().find(|used| used.was_refused).map(|used| &used.key)
     }
 
     /// Whether the call has ended, and did or may have done the work under this key.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use skillet_engine::{OnceKey, Record};
 use skillet_proto::v1::{self, invoke_request::Target};
 use skillet_routing::Query;
 use skillet_skill::{Problem, UserToken};
@@ -27,17 +28,18 @@ pub async fn invoke(
     reply_by: Option<Instant>,
 ) -> Result<v1::Invocation, Problem> {
     let request_id = RequestId::or_generated(std::mem::take(&mut request.request_id));
-    let invoked = match call_request(caller, &request_id, request, reply_by) {
-        Ok(request) => calls.invoke(request).await?,
-        Err(problem) => Invoked::Rejected(Rejection {
-            request_id: request_id.text,
-            problem,
-            choice: None,
-            already_done: None,
-        }),
+    let request = match call_request(caller, &request_id, request, reply_by) {
+        Ok(request) => request,
+        Err(problem) => {
+            let request_id = request_id.text;
+            return Ok(rejected(Rejection { request_id, problem, choice: None, already_done: None }));
+        }
     };
-    Ok(match invoked {
-        Invoked::Accepted { record, replayed } => v1::Invocation { replayed, ..invocation::of(record) },
+    let caller = request.caller.clone();
+    Ok(match calls.invoke(request).await? {
+        Invoked::Accepted { record, replayed } => {
+            v1::Invocation { replayed, ..stored(calls, &caller, record).await }
+        }
         Invoked::Rejected(rejection) => rejected(rejection),
     })
 }
@@ -54,18 +56,28 @@ pub fn rejected(Rejection { request_id, mut problem, choice, already_done }: Rej
         let route_id = wire::text(choice.route_id);
         shown = v1::Invocation { route_id, question, candidates, intents, ..shown };
     }
-    if let Some(AlreadyDone { key, hold, first }) = already_done.map(|held| *held) {
-        shown.once_keys =
-            vec![v1::OnceKey { skill: key.skill.to_string(), key: key.key, ..Default::default() }];
-        shown.already_done = Some(Box::new(v1::AlreadyDone {
-            state: hold.state.to_string(),
-            at: Some(wire::timestamp(hold.at)),
-            expires_at: hold.expires_at.map(wire::timestamp),
-            step: hold.step,
-            first: first.map(|first| invocation::of(first).into()),
-        }));
+    if let Some(held) = already_done {
+        let OnceKey { skill, key } = held.key.clone();
+        shown.once_keys = vec![v1::OnceKey { skill: skill.to_string(), key, ..Default::default() }];
+        shown.already_done = Some(holder(*held));
     }
     v1::Invocation { problem: Some(wire::problem(problem)), ..shown }
+}
+
+/// A stored call. If a step was refused its business key, the call also says who holds that key.
+pub(super) async fn stored(calls: &Calls, caller: &Caller, record: Record) -> v1::Invocation {
+    let already_done = calls.holder_of_refused_key(caller, &record).await.map(holder);
+    v1::Invocation { already_done, ..invocation::of(record) }
+}
+
+fn holder(AlreadyDone { hold, first, .. }: AlreadyDone) -> Box<v1::AlreadyDone> {
+    Box::new(v1::AlreadyDone {
+        state: hold.state.to_string(),
+        at: Some(wire::timestamp(hold.at)),
+        expires_at: hold.expires_at.map(wire::timestamp),
+        step: hold.step,
+        first: first.map(|first| invocation::of(first).into()),
+    })
 }
 
 fn call_request(

@@ -61,7 +61,11 @@ impl Skills for Service {
         let id = call_id!(self, get_invocation_request, &caller, &request.id)?;
         let record = self.router.calls.get(&caller, &id, wait).await.map_err(from_problem)?;
         let arguments = if request.include_arguments { record.call.arguments.as_str() } else { "" };
-        Ok(Response::new(v1::Invocation { arguments_json: arguments.into(), ..invocation::of(record) }))
+        let arguments_json = arguments.into();
+        Ok(Response::new(v1::Invocation {
+            arguments_json,
+            ..invoke::stored(&self.router.calls, &caller, record).await
+        }))
     }
 
     async fn read_output(&self, request: Request<v1::ReadOutputRequest>) -> Reply<v1::ReadOutputResponse> {
@@ -82,7 +86,9 @@ impl Skills for Service {
         let (caller, request) = open_for_subject(request)?;
         let id = call_id!(self, confirm_request, &caller, &request.id)?;
         let decision = decision(request.number, request.reason);
-        reply(self.router.calls.confirm(&caller, &id, decision, wait).await.map(invocation::of))
+        let calls = &self.router.calls;
+        let record = calls.confirm(&caller, &id, decision, wait).await.map_err(from_problem)?;
+        Ok(Response::new(invoke::stored(calls, &caller, record).await))
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::Invocation> {
