@@ -27,6 +27,11 @@ async fn done_goes_on_not_done_fails_and_only_the_rest_needs_a_person() {
     assert_eq!((unpaid.problem().code.as_str(), unpaid.problem().retry()), ("NOT_DONE", v1::Retry::NewId));
     assert_eq!((unpaid.ticket_id.as_str(), unpaid.steps[0].runs), ("", 1));
     assert_eq!(shop.requests("lost"), [1, 1, 0, 0]);
+    let started = |path: &str| {
+        let at = unpaid.steps.iter().find(|step| step.path == path).unwrap().started_at.unwrap();
+        (at.seconds, at.nanos)
+    };
+    assert!(started("pay/request") < started("pay/verify:refund_status"), "a step shows its real run");
 
     has_a_ticket(&api, "lost-vague", "OUTCOME_UNKNOWN", r#"but: {"done":"false"}"#).await;
     has_a_ticket(&api, "lost-garbled", "OUTCOME_UNKNOWN", "breaks the `output_schema` of `refund_pay`").await;

@@ -16,6 +16,7 @@ pub fn report(key: &Key) -> Report {
         "expires_at": time(key.expires_at),
         "invocation_id": optional(&key.invocation_id),
         "step": optional(&key.step),
+        "done_steps": key.done_steps,
         "releases": array(&key.releases, |release| json!({
             "by": release.by,
             "at": time(release.at),
@@ -30,6 +31,7 @@ pub fn report(key: &Key) -> Report {
     let details = [
         ("held by", key.invocation_id.clone()),
         ("step", key.step.clone()),
+        ("done", key.done_steps.join(", ")),
         ("since", clock(key.at)),
         ("expires", clock(key.expires_at)),
         ("released", key.releases.iter().map(release).join("\n")),
@@ -39,8 +41,8 @@ pub fn report(key: &Key) -> Report {
     Report::done(json, [head].into_iter().chain(details).join("\n"))
 }
 
-pub(super) fn json(OnceKey { skill, key, step, kept }: &OnceKey) -> Value {
-    json!({"skill": skill, "key": key, "step": optional(step), "kept": kept})
+pub(super) fn json(OnceKey { skill, key, step, kept, state, done_steps }: &OnceKey) -> Value {
+    json!({"skill": skill, "key": key, "step": optional(step), "kept": kept, "state": optional(state), "done_steps": done_steps})
 }
 
 pub(super) fn lines(keys: &[OnceKey]) -> String {
@@ -49,14 +51,19 @@ pub(super) fn lines(keys: &[OnceKey]) -> String {
     keys.iter().map(line).join("\n")
 }
 
-/// Says how to free the keys that a failed call has kept.
-pub(super) fn how_to_release(keys: &[OnceKey]) -> String {
-    let advice = |OnceKey { skill, key, .. }: &OnceKey| {
-        let quoted = shell_word(key);
-        format!(
-            "\nIt keeps its key, so another call gets ALREADY_DONE. If the work may be done again, an operator can run:\n  \
-             skillet once release --skill {skill} --reason TEXT -- {quoted}"
-        )
+/// Explains the keys that a failed call has kept. A release is suggested only if nothing is known to be done, because
+/// the next call would repeat that work.
+pub(super) fn why_kept(keys: &[OnceKey]) -> String {
+    let advice = |OnceKey { skill, key, state, done_steps, .. }: &OnceKey| {
+        let advice = match (state.as_str(), done_steps.as_slice()) {
+            ("in_doubt", _) => format!(
+                "If none of the work was done, an operator can run:\n  skillet once release --skill {skill} --reason TEXT -- {}",
+                shell_word(key)
+            ),
+            (_, []) => "Work under that key is done, so do any rest by hand.".into(),
+            (_, steps) => format!("Done: {}. Do any rest by hand.", steps.join(", ")),
+        };
+        format!("\nIt keeps its key, so another call gets ALREADY_DONE. {advice}")
     };
     keys.iter().filter(|key| key.kept).map(advice).join("")
 }

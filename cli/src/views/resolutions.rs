@@ -49,8 +49,7 @@ fn line(TicketOutcome { id, result }: &TicketOutcome, verb: &str, dry_run: bool)
                 false => format!("  has another ticket, {}", call.ticket_id),
             };
             let keeps_a_key = call.state() == State::Failed && call.once_keys.iter().any(|key| key.kept);
-            let now =
-                if keeps_a_key { now + ", and keeps its key until `skillet once release`" } else { now };
+            let now = if keeps_a_key { now + ", and keeps its key" } else { now };
             format!("{verb}  {}  {}  {}{now}", result.ticket_id, call.skill, call.request_id)
         }
         (problem, _) => format!("not resolved  {id}  {}", problem.clone().unwrap_or_default()),

@@ -74,7 +74,7 @@ pub fn resolved(ticket: &Ticket) -> Report {
         text += &format!(" It has another ticket, {}.", call.ticket_id);
     }
     if call.output_json.is_empty() {
-        text += &once::how_to_release(&call.once_keys);
+        text += &once::why_kept(&call.once_keys);
     }
     Report::done(json(ticket), text)
 }

@@ -25,10 +25,19 @@ impl Progress {
     /// Replaces a problem's advice to call again, if a new call would repeat irreversible work that is done.
     pub fn warn_of_effects(&self, problem: Problem) -> Problem {
         let Some((done, it)) = self.describe_done() else { return problem };
-        let fix = format!(
-            "{done}, and a new call would do {it} again. Tell the user, and have a person do the rest."
-        );
+        let is_under_a_key = |path: &str| self.keys.iter().any(|used| is_within(path, &used.path));
+        let new_call = match self.markers.iter().all(|(path, it)| *it != Marker::Done || is_under_a_key(path))
+        {
+            true => "the `once` key keeps a new call from doing the rest".into(),
+            false => format!("a new call would do {it} again"),
+        };
+        let fix = format!("{done}, and {new_call}. Tell the user, and have a person do the rest.");
         Problem { fix, retry: Retry::Never, ..problem }
+    }
+
+    /// Work that is known to have failed does not count.
+    pub(crate) fn has_started_irreversible_work(&self) -> bool {
+        self.has_marker("", |marker| !matches!(marker, Marker::Failed(_)))
     }
 
     pub fn has_done_irreversible_work(&self) -> bool {

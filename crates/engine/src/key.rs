@@ -23,6 +23,9 @@ pub struct Hold {
     pub at: Timestamp,
     /// The path of the step that took the key. Empty if the call's own skill did.
     pub step: String,
+    /// The skill's irreversible steps that are known to be done.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub done_steps: Vec<String>,
     /// `None` until the call is known to have ended.
     pub expires_at: Option<Timestamp>,
 }
@@ -35,7 +38,7 @@ pub enum HoldState {
     /// The call waits for a person, and has done nothing.
     Waiting,
     InProgress,
-    /// Some of the work took effect, and the rest did not.
+    /// Some of the work took effect, and the rest did not or may not have.
     PartlyDone,
     InDoubt,
     Done,
@@ -85,10 +88,18 @@ impl OnceKey {
                 format!("`{skill}` was already done for `{key}`, at {at}."),
                 "Do not call again, whether with other arguments or a new request_id. Tell the user that it was done.",
             ),
-            HoldState::PartlyDone => (
-                format!("An earlier call did part of the work of `{skill}` for `{key}`, as of {at}."),
-                "Do not call again. Tell the user that a person has to do the rest.",
-            ),
+            HoldState::PartlyDone => {
+                let done = match hold.done_steps.as_slice() {
+                    [] => String::new(),
+                    steps => format!(" Done: `{}`.", steps.join("`, `")),
+                };
+                (
+                    format!(
+                        "An earlier call did part of the work of `{skill}` for `{key}`, as of {at}.{done}"
+                    ),
+                    "Do not call again. Tell the user that a person has to do the rest.",
+                )
+            }
             HoldState::InDoubt => (
                 format!(
                     "An earlier call of `{skill}` for `{key}` may or may not have taken effect, as of {at}."

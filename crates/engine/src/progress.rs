@@ -209,14 +209,15 @@ impl Progress {
         // A step that was verified as not done is entered again only to reach the fallbacks.
         let is_a_run = !self.has_marker(path, Marker::is_verified_not_done);
         let runs = self.step(path).map_or(1, |step| step.runs + u32::from(is_a_run));
+        let last_run = self.step(path).filter(|_| !is_a_run);
         let started = StepRecord {
             path: path.into(),
             kind,
             skill: calls
                 .map(|skill| SkillRef { name: skill.name.clone(), version: Some(skill.version.clone()) }),
             runs,
-            started_at: now,
-            finished_at: None,
+            started_at: last_run.map_or(now, |step| step.started_at),
+            finished_at: self.end_of_undone_work(path),
             state: StepState::Started,
         };
         match self.steps.iter_mut().find(|step| step.path == path) {
@@ -249,10 +250,17 @@ impl Progress {
 
     /// Leaves markers open: work counts as done only in the write that keeps its output.
     pub(crate) fn set_state(&mut self, path: &str, state: StepState, now: Timestamp) {
+        let finished_at = self.end_of_undone_work(path).unwrap_or(now);
         if let Some(step) = self.steps.iter_mut().find(|step| step.path == path) {
             step.state = state;
-            step.finished_at = Some(now);
+            step.finished_at = Some(finished_at);
         }
+    }
+
+    /// Work that was verified as not done keeps the times of its run.
+    fn end_of_undone_work(&self, path: &str) -> Option<Timestamp> {
+        self.markers.get(path).filter(|marker| marker.is_verified_not_done())?;
+        self.step(path)?.finished_at
     }
 
     pub(crate) fn record_fallback(&mut self, kind: FallbackKind, path: &str, cause: &Problem, at: Timestamp) {

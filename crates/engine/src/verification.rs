@@ -69,11 +69,13 @@ impl Progress {
                 let message = format!("`{skill}` found that the work did not take effect. {reason}");
                 let fix = "If it is still wanted, call again with a new request_id.";
                 let problem = Problem::new(Code::NOT_DONE, message.trim_end(), fix, Retry::NewId).brief();
+                self.markers.insert(
+                    path.into(),
+                    Marker::Failed(Failure::new(FailureKind::Transient, problem.clone())),
+                );
                 for failed in [path, &step] {
                     self.set_state(failed, StepState::Failed(problem.clone()), now);
                 }
-                self.markers
-                    .insert(path.into(), Marker::Failed(Failure::new(FailureKind::Transient, problem)));
             }
             Verdict::Unknown(why) => {
                 let reason = self.doubts.entry(path.into()).or_default().get_or_insert_default();

@@ -82,6 +82,7 @@ fn content(key: &Key, refusal: Option<&Status>) -> Markup {
         dl {
             dt { "Skill" } dd { (skill_link(&key.skill)) }
             @if is_held { dt { "Held by" } dd { (call(&key.invocation_id)) " since " (time(key.at)) } }
+            @if !key.done_steps.is_empty() { dt { "Done, and repeated after a release" } dd { (key.done_steps.join(", ")) } }
             @if key.expires_at.is_some() { dt { "Expires" } dd { (time(key.expires_at)) } }
             @for release in &key.releases {
                 dt { "Released" }

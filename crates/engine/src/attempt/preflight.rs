@@ -9,7 +9,6 @@ use super::{
     host::OutputsByStep,
     interpreter::{Interpreter, StepRun},
 };
-use crate::progress::Marker;
 
 impl Interpreter<'_> {
     /// Checks the steps that remain in the skill that `next` belongs to. Each enclosing skill has already checked its own.
@@ -17,9 +16,7 @@ impl Interpreter<'_> {
         let all_can_run =
             self.attempt.plan.members().all(|skill| self.attempt.host.admit_skill(skill).is_ok());
         // Once irreversible work has started, the call should get as far as it can.
-        if all_can_run
-            || self.progress.lock().await.has_marker("", |marker| !matches!(marker, Marker::Failed(_)))
-        {
+        if all_can_run || self.progress.lock().await.has_started_irreversible_work() {
             return Ok(());
         }
         for step in self.steps_left(next).await {

@@ -69,6 +69,8 @@ struct World {
     /// The path of a payment in doubt that a person had run again.
     rerun: Mutex<Option<String>>,
     disabled: &'static str,
+    /// How long each piece of work takes.
+    work_time: jiff::SignedDuration,
 }
 
 impl World {
@@ -184,6 +186,7 @@ impl World {
             .step(work.path)
             .is_some_and(|step| matches!(step.state, StepState::Done { output: Some(_), .. }));
         assert!(!done, "{} ran again after it was journalled", work.path);
+        *self.now.lock() += self.work_time;
         let (fails, in_doubt) = (self.one_in(3), self.one_in(3));
         if work.effects == Effects::Irreversible && !*self.dead.lock() {
             let is_elsewhere = self.rerun.lock().as_ref().is_some_and(|path| path != work.path);
@@ -311,4 +314,27 @@ fn nothing_is_paid_when_a_step_that_must_follow_is_known_to_fail() {
     assert!(!pays("receipt", true));
     assert!(pays("receipt", false), "that branch is not taken");
     assert!(pays("flaky", true), "it has a fallback skill");
+}
+
+#[test]
+fn a_slow_payment_does_not_use_up_the_time_of_the_steps_after_it() {
+    let (plan, call) = (plan("short_order"), queued().call);
+    let succeeds = |seed| {
+        let work_time = jiff::SignedDuration::from_secs(15);
+        let world = World { rng: Rng::with_seed(seed).into(), work_time, ..World::default() };
+        let attempt = Attempt {
+            id: &call.id,
+            globals: &call.scope(),
+            conditions: &call.conditions,
+            plan: &plan,
+            arguments: &call.arguments,
+            number: 1,
+            deadline: call.deadline,
+            host: &world,
+            journal: &world,
+        };
+        let outcome = block_on(attempt.run(Progress::default())).map(|report| report.outcome);
+        matches!(outcome, Ok(AttemptOutcome::Ended { ending, .. }) if ending.output().is_some())
+    };
+    assert!((0..50).any(succeeds));
 }

@@ -49,6 +49,9 @@ impl Interpreter<'_> {
         };
         let at_most_once = effects.is_some_and(|effects| effects == Effects::Irreversible || at.at_most_once);
         let verifier = at.verifier.as_deref().filter(|_| at_most_once);
+        // Once irreversible work has started, a composite's timeout would only leave the call half done.
+        let has_acted = self.progress.lock().await.has_started_irreversible_work();
+        let deadline = if has_acted { Timestamp::MAX } else { at.deadline };
         let no_outputs = OutputsByStep::new();
         let work = Work {
             skill: run.skill,
@@ -63,11 +66,11 @@ impl Interpreter<'_> {
             at_most_once,
             is_verified_by_key: verifier.is_some_and(|verifier| verifier.verify.reads_the_idempotency_key()),
             // Cutting irreversible work short for a composite's timeout would only leave the work in doubt.
-            deadline: if at_most_once { Timestamp::MAX } else { at.deadline },
+            deadline: if at_most_once { Timestamp::MAX } else { deadline },
         };
         let task = self.attempt.host.prepare(&work).await?;
         self.check_not_started(&at.path).await?;
-        time_left(at.deadline, self.now())?;
+        time_left(deadline, self.now())?;
         self.attempt.host.admit_work(&work)?;
         if at_most_once {
             let verification = match verifier {

@@ -7,7 +7,7 @@ use skillet_skill::{Code, Effects};
 
 use crate::{
     Hold, HoldState, KeyUse, OnceKey, Phase, Progress, Record, StepState,
-    progress::{Marker, is_within},
+    progress::{Marker, child_path, is_within},
 };
 
 impl Record {
@@ -16,7 +16,7 @@ impl Record {
     pub fn hold_on(&self, key: &OnceKey) -> Option<Hold> {
         let ended_at = self.outcome().map(|outcome| outcome.finished_at);
         let hold = |used: &KeyUse| {
-            let state = match (self.progress.effect_under(used), &self.phase) {
+            let state = match (self.progress.state_of(used), &self.phase) {
                 (Some(HoldState::Done), _) => HoldState::Done,
                 (_, Phase::Queued | Phase::Running(_)) => HoldState::InProgress,
                 (effect, Phase::Finished(_)) => effect?,
@@ -27,6 +27,7 @@ impl Record {
                 state,
                 at: used.done_at.or(ended_at).unwrap_or(used.since),
                 step: used.path.clone(),
+                done_steps: self.progress.done_under(used),
                 expires_at: ended_at.map(|at| at.checked_add(lifetime).unwrap_or(Timestamp::MAX)),
             })
         };
@@ -47,6 +48,25 @@ impl Record {
 }
 
 impl Progress {
+    /// What people are told of the work under a key. Irreversible work that is done outweighs a doubt about the rest,
+    /// or else someone who settles that doubt would release the key.
+    pub fn state_of(&self, used: &KeyUse) -> Option<HoldState> {
+        match self.effect_under(used) {
+            Some(HoldState::InDoubt) if !self.done_under(used).is_empty() => Some(HoldState::PartlyDone),
+            effect => effect,
+        }
+    }
+
+    /// The irreversible steps that are done, by their paths within the key's skill.
+    pub fn done_under(&self, used: &KeyUse) -> Vec<String> {
+        let prefix = child_path(&used.path, "");
+        let done = self.markers.iter().filter(|(_, marker)| **marker == Marker::Done);
+        done.filter_map(|(path, _)| path.strip_prefix(&prefix))
+            .filter(|path| !path.is_empty())
+            .map(Into::into)
+            .collect()
+    }
+
     /// `None` if surely nothing has been done.
     pub(crate) fn effect_under(&self, used: &KeyUse) -> Option<HoldState> {
         // A doubt about the whole call, or a step that a person took as done, stands for the work inside it.
@@ -70,12 +90,18 @@ impl Progress {
         others.filter(is_beside).find_map(|used| {
             let is_running = !used.was_refused
                 && self.step(&used.path).is_some_and(|step| step.state == StepState::Started);
-            let state = match self.effect_under(used) {
+            let state = match self.state_of(used) {
                 effect if is_running && effect != Some(HoldState::Done) => HoldState::InProgress,
                 effect => effect?,
             };
             let at = used.done_at.unwrap_or(used.since);
-            Some(Hold { state, at, step: used.path.clone(), expires_at: None })
+            Some(Hold {
+                state,
+                at,
+                step: used.path.clone(),
+                done_steps: self.done_under(used),
+                expires_at: None,
+            })
         })
     }
 

@@ -100,7 +100,8 @@ impl KeyRecord {
     /// `None` if the key is free.
     pub fn hold(&self, found: Option<&Record>, now: Timestamp) -> Option<Hold> {
         let Holder { since, stage, .. } = self.holder.as_ref()?;
-        let unexplained = |state| Hold { state, at: *since, step: String::new(), expires_at: None };
+        let unexplained =
+            |state| Hold { state, at: *since, step: String::new(), done_steps: Vec::new(), expires_at: None };
         let hold = match (stage, found.filter(|record| self.names(&record.call))) {
             (Stage::Settled(hold), _) => Some(hold.clone()),
             // A stale read can show the call as it was before it journalled the key.

@@ -150,8 +150,17 @@ fn a_release_waits_for_a_running_holder_and_yields_to_work_that_was_done_after_a
 #[test]
 fn only_a_holder_that_may_yet_do_nothing_invites_another_try() {
     use HoldState::*;
-    let retry =
-        |state| the_key().refusal(&Hold { state, at: at(0), step: String::new(), expires_at: None }).retry;
+    let retry = |state| {
+        the_key()
+            .refusal(&Hold {
+                state,
+                at: at(0),
+                step: String::new(),
+                done_steps: Vec::new(),
+                expires_at: None,
+            })
+            .retry
+    };
     assert_eq!([Waiting, InProgress].map(retry), [Retry::SameId; 2]);
     assert_eq!([PartlyDone, InDoubt, Done].map(retry), [Retry::Never; 3]);
 }
@@ -177,4 +186,16 @@ fn a_restored_idempotent_call_holds_its_key_if_it_then_fails() {
     assert_eq!((&restored.phase, restored.restored(at(2))), (&Phase::Queued, None));
     let Sweep::Expire(ended) = restored.sweep(true, at(YEAR)) else { panic!("its deadline has passed") };
     assert_eq!(ended.hold_on(&the_key()).map(|hold| hold.state), Some(HoldState::InDoubt));
+}
+
+#[test]
+fn a_payment_that_is_done_outweighs_a_doubt_about_a_later_step() {
+    let mut paid = keyed("a");
+    paid.progress.markers.insert("pay/post".into(), Marker::Done);
+    let ended = resolved(&in_doubt(paid, "mail"), TicketDecision::End(Ending::Cancelled.into()));
+    let hold = ended.hold_on(&the_key()).unwrap();
+    assert_eq!(hold.state, HoldState::PartlyDone);
+    assert!(the_key().refusal(&hold).message.contains("Done: `pay/post`."));
+    let fix = ended.progress.warn_of_effects(Ending::Cancelled.problem().unwrap()).fix;
+    assert!(fix.contains("`once` key") && !fix.contains("again"), "{fix}");
 }

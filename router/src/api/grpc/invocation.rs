@@ -153,6 +153,8 @@ fn once_keys(record: &Record) -> Vec<v1::OnceKey> {
         key: used.key.key.clone(),
         step: used.path.clone(),
         kept: record.keeps(used),
+        state: text(record.progress.state_of(used).filter(|_| record.keeps(used))),
+        done_steps: record.progress.done_under(used),
     });
     keys.collect()
 }

@@ -55,6 +55,7 @@ fn shown(KeyEntry { record, hold, .. }: KeyEntry) -> v1::Key {
         at: Some(timestamp(hold.at)),
         expires_at: hold.expires_at.map(timestamp),
         step: hold.step,
+        done_steps: hold.done_steps,
         invocation_id,
         ..free
     }
