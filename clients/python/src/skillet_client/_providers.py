@@ -11,7 +11,7 @@ from ._types import Invocation, Skill
 
 Provider = Literal["openai", "openai-responses", "anthropic"]
 
-_NOT_FINISHED = "It has not finished. Tell the user so, and do not call it again: that would run it twice."
+_NOT_FINISHED = "It has not finished. Tell the user so, and do not call it again."
 
 
 def tools(skills: Sequence[Skill], provider: Provider, strict: bool) -> list[Any]:
