@@ -8,7 +8,7 @@ mod subject;
 pub mod v1;
 mod visible;
 
-pub use session::{SessionId, Sessions};
+pub use session::{Rights, SessionId, Sessions};
 pub use subject::HasSubject;
 pub use visible::visible_json;
 

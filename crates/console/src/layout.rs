@@ -1,6 +1,7 @@
 //! The frame around every page.
 
 use maud::{DOCTYPE, Markup, html};
+use skillet_proto::Rights;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Section {
@@ -17,7 +18,18 @@ const SECTIONS: [(Section, &str, &str); 4] = [
     (Section::Playground, "/console/routes", "Playground"),
 ];
 
-pub fn page(current: Option<Section>, title: &str, is_signed_in: bool, content: Markup) -> Markup {
+impl Section {
+    fn is_open_to(self, rights: Rights) -> bool {
+        match self {
+            Self::Waiting => rights.tickets,
+            Self::Calls => rights.calls,
+            Self::Skills | Self::Playground => rights.skills,
+        }
+    }
+}
+
+/// `menu` has the page's own section, and the visitor's rights.
+pub fn page(menu: Option<(Section, Rights)>, title: &str, is_signed_in: bool, content: Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -31,10 +43,10 @@ pub fn page(current: Option<Section>, title: &str, is_signed_in: bool, content: 
             body {
                 header {
                     b { "Skillet" }
-                    @if current.is_some() {
+                    @if let Some((current, rights)) = menu {
                         nav {
-                            @for (section, path, name) in SECTIONS {
-                                a href=(path) aria-current=[(current == Some(section)).then_some("page")] { (name) }
+                            @for (section, path, name) in SECTIONS.into_iter().filter(|(section, ..)| section.is_open_to(rights)) {
+                                a href=(path) aria-current=[(current == section).then_some("page")] { (name) }
                             }
                         }
                     }

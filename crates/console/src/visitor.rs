@@ -10,7 +10,7 @@ use axum::{
 use axum_extra::extract::CookieJar;
 use maud::{Markup, html};
 use skillet_client::{Client, Rpc};
-use skillet_proto::SessionId;
+use skillet_proto::{Rights, SessionId};
 use tonic::{Code, Status};
 
 use crate::{
@@ -25,6 +25,8 @@ pub const COOKIE: &str = "skillet_session";
 pub struct Visitor {
     client: Client,
     has_credential: bool,
+    /// Decides only which links are shown. The API checks each request.
+    pub rights: Rights,
     /// The page to return to after signing in or sending a form.
     return_to: String,
 }
@@ -37,7 +39,11 @@ impl FromRequestParts<Console> for Visitor {
         let return_to = with_query.map_or(request.uri.path(), |url| url.as_str());
         let client = console.client.clone();
         Ok(match CookieJar::from_headers(&request.headers).get(COOKIE) {
-            Some(cookie) => Self::new(client.with_session(SessionId(cookie.value().into())), true, return_to),
+            Some(cookie) => {
+                let session = SessionId(cookie.value().into());
+                let rights = console.sessions.rights(&session).await.unwrap_or(Rights::ALL);
+                Self { rights, ..Self::new(client.with_session(session), true, return_to) }
+            }
             None => Self::new(client, false, return_to),
         })
     }
@@ -48,7 +54,12 @@ impl Visitor {
     pub fn new(client: Client, has_credential: bool, return_to: &str) -> Self {
         let is_ours =
             return_to.starts_with("/console/") && return_to.bytes().all(|byte| byte.is_ascii_graphic());
-        Self { client, has_credential, return_to: if is_ours { return_to } else { HOME }.into() }
+        Self {
+            client,
+            has_credential,
+            rights: Rights::ALL,
+            return_to: if is_ours { return_to } else { HOME }.into(),
+        }
     }
 
     /// Sends the request once. A page shows a failure at once, and the visitor can reload it.
@@ -59,14 +70,18 @@ impl Visitor {
     /// Renders a whole page: the content, the error, or the sign-in form if the visitor is not authenticated.
     pub fn page(&self, section: Section, title: &str, content: Result<Markup, Status>) -> Response {
         match content {
-            Ok(content) => layout::page(Some(section), title, self.has_credential, content).into_response(),
+            Ok(content) => layout::page(Some((section, self.rights)), title, self.has_credential, content)
+                .into_response(),
             Err(status) if status.code() == Code::Unauthenticated => {
                 let form = widgets::sign_in_form(&self.return_to, self.has_credential.then_some(&status));
                 (StatusCode::UNAUTHORIZED, layout::page(None, "Sign in", false, form)).into_response()
             }
             Err(status) => {
                 let content = html! { h1 { (title) } (widgets::refusal(&status)) };
-                (http_status(&status), layout::page(Some(section), title, self.has_credential, content))
+                (
+                    http_status(&status),
+                    layout::page(Some((section, self.rights)), title, self.has_credential, content),
+                )
                     .into_response()
             }
         }

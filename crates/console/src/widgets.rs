@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use skillet_proto::v1::{Invocation, Problem};
+use skillet_proto::{
+    Rights,
+    v1::{Invocation, Problem},
+};
 use tonic::Status;
 
 /// Returns the CSS class that colours a label.
@@ -94,11 +97,11 @@ pub fn key_url(skill: &str, key: &str) -> String {
 }
 
 /// A call's business keys, as rows of a description list.
-pub fn once_keys(call: &Invocation) -> Markup {
+pub fn once_keys(call: &Invocation, rights: Rights) -> Markup {
     html! {
         @for once in &call.once_keys {
             dt { "Once for" }
-            dd { a href=(key_url(&once.skill, &once.key)) { code { (once.key) } } @if once.kept { " (kept)" } }
+            dd { @if rights.keys { a href=(key_url(&once.skill, &once.key)) { code { (once.key) } } } @else { code { (once.key) } } @if once.kept { " (kept)" } }
         }
     }
 }

@@ -8,9 +8,12 @@ use axum::{
 };
 use maud::{Markup, html};
 use serde::Deserialize;
-use skillet_proto::v1::{
-    CancelRequest, ConfirmRequest, Confirmation, DeclineRequest, GetInvocationRequest, GetRouteRequest,
-    GetRouteResponse, Invocation, State, cancel_request, confirm_request, get_invocation_request,
+use skillet_proto::{
+    Rights,
+    v1::{
+        CancelRequest, ConfirmRequest, Confirmation, DeclineRequest, GetInvocationRequest, GetRouteRequest,
+        GetRouteResponse, Invocation, State, cancel_request, confirm_request, get_invocation_request,
+    },
 };
 
 use crate::{
@@ -64,7 +67,7 @@ async fn page(visitor: &Visitor, id: String, notice: Option<&str>) -> Response {
             route_id if route_id.is_empty() => None,
             route_id => visitor.send(GetRouteRequest { route_id, subject: None }).await.ok(),
         };
-        Ok(content(&call, route.as_ref(), notice))
+        Ok(content(&call, route.as_ref(), notice, visitor.rights))
     };
     visitor.page(Section::Calls, "Call", shown.await)
 }
@@ -121,9 +124,14 @@ impl Button {
     }
 }
 
-fn content(call: &Invocation, route: Option<&GetRouteResponse>, notice: Option<&str>) -> Markup {
+fn content(
+    call: &Invocation,
+    route: Option<&GetRouteResponse>,
+    notice: Option<&str>,
+    rights: Rights,
+) -> Markup {
     html! {
-        h1 { (skill_link(&call.skill)) " " span.muted { (call.version) } " " (widgets::state(call)) }
+        h1 { @if rights.skills { (skill_link(&call.skill)) } @else { (call.skill) } " " span.muted { (call.version) } " " (widgets::state(call)) }
         @if let Some(notice) = notice { div.problem role="alert" { (notice) } }
         @if call.summary != call.output_json { p { (call.summary) } }
         @if let Some(problem) = &call.problem { (widgets::problem(problem)) }
@@ -133,15 +141,15 @@ fn content(call: &Invocation, route: Option<&GetRouteResponse>, notice: Option<&
             dt { "Request id" } dd { code { (call.request_id) } }
             dt { "Accepted" } dd { (time(call.accepted_at)) }
             @if let Some(route) = route { dt { "Routed from" } dd { a href={ "/console/routes/" (call.route_id) } { (route.query) } } }
-            @if !call.ticket_id.is_empty() { dt { "Ticket" } dd { a href={ "/console/tickets/" (call.ticket_id) } { (call.ticket_id) } } }
+            @if !call.ticket_id.is_empty() { dt { "Ticket" } dd { @if rights.tickets { a href={ "/console/tickets/" (call.ticket_id) } { (call.ticket_id) } } @else { (call.ticket_id) } } }
             @for intervention in &call.interventions { dt { (chart::action_label(intervention)) } dd { "by " (intervention.by) ", " (time(intervention.at)) @if !intervention.reason.is_empty() { ": " (intervention.reason) } } }
             @if !call.settings_json.is_empty() { dt { "Settings" } dd { code { (skillet_proto::visible_json(&call.settings_json)) } } }
-            (widgets::once_keys(call))
+            (widgets::once_keys(call, rights))
             @for repair in &call.repairs { dt { "Repaired" } dd { code { (repair.path) } " " (repair.change) } }
         }
         @if let Some(confirmation) = &call.confirmation { (question(confirmation, &call.subject)) }
         @if call.confirmation.as_ref().is_none_or(|confirmation| !confirmation.step.is_empty()) {
-            @if call.state().is_in_progress() {
+            @if call.state().is_in_progress() && rights.calls {
                 form.row method="post" { (widgets::no_default_button()) (reason_field()) button name="action" value="cancel" { "Cancel the call" } }
             }
             h2 { "Timeline" }

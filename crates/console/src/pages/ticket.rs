@@ -7,9 +7,12 @@ use axum::{
 };
 use maud::{Markup, html};
 use serde::Deserialize;
-use skillet_proto::v1::{
-    GetTicketRequest, ResolveTicketRequest, StepOutput, Ticket, get_ticket_request::Id,
-    resolve_ticket_request::Resolution,
+use skillet_proto::{
+    Rights,
+    v1::{
+        GetTicketRequest, ResolveTicketRequest, StepOutput, Ticket, get_ticket_request::Id,
+        resolve_ticket_request::Resolution,
+    },
 };
 use tonic::Status;
 
@@ -61,10 +64,14 @@ pub async fn resolve(visitor: Visitor, Path(id): Path<String>, Form(form): Form<
 
 async fn page(visitor: &Visitor, id: String, form: &ResolutionForm, refusal: Option<&Status>) -> Response {
     let ticket = visitor.send(GetTicketRequest { id: Some(Id::TicketId(id)) }).await;
-    visitor.page(Section::Waiting, "Ticket", ticket.map(|ticket| content(ticket, form, refusal)))
+    visitor.page(
+        Section::Waiting,
+        "Ticket",
+        ticket.map(|ticket| content(ticket, form, refusal, visitor.rights)),
+    )
 }
 
-fn content(mut ticket: Ticket, form: &ResolutionForm, refusal: Option<&Status>) -> Markup {
+fn content(mut ticket: Ticket, form: &ResolutionForm, refusal: Option<&Status>, rights: Rights) -> Markup {
     let call = ticket.invocation.take().unwrap_or_default();
     let note = |action: &str| html! { label { "Note, kept with the ticket" input name="note" maxlength="1000" value=[(form.action == action).then_some(&form.note)]; } };
     html! {
@@ -76,7 +83,7 @@ fn content(mut ticket: Ticket, form: &ResolutionForm, refusal: Option<&Status>) 
             dt { "Caller" } dd { (ticket.caller) }
             @if !call.subject.is_empty() { dt { "Subject" } dd { (call.subject) } }
             @if !ticket.query.is_empty() { dt { "Request" } dd { (ticket.query) } }
-            (widgets::once_keys(&call))
+            (widgets::once_keys(&call, rights))
             dt { "Opened" } dd { (time(ticket.opened_at)) }
             @if let Some(webhook) = &ticket.webhook { dt { "Notification" } dd { (webhook.state.replace('_', " ")) " " (webhook.last_error) } }
             (resolution(&ticket))

@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use metrics::{counter, histogram};
-use skillet_proto::{HasSubject, SessionId};
+use skillet_proto::{HasSubject, Rights, SessionId};
 use skillet_telemetry::{SPANS, record_error, with_remote_parent};
 use tokio::time::Instant;
 use tonic::{Code, Status};
@@ -30,6 +30,17 @@ impl skillet_proto::Sessions for Authenticator {
 
     async fn close(&self, SessionId(id): &SessionId) -> Result<(), Status> {
         self.sign_out(id).await.map_err(from_problem)
+    }
+
+    async fn rights(&self, SessionId(id): &SessionId) -> Result<Rights, Status> {
+        let caller = self.authenticate(Some(id), None).await.map_err(from_problem)?;
+        let may = |method| Operation::named(method).admit(&caller).is_ok();
+        Ok(Rights {
+            tickets: may("skillet.v1.Tickets/ListTickets"),
+            calls: may("skillet.v1.Skills/ListInvocations"),
+            skills: may("skillet.v1.Registry/ListSkills"),
+            keys: may("skillet.v1.OnceKeys/GetKey"),
+        })
     }
 }
 
