@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use skillet_registry::parse_reason;
-use skillet_skill::{Code, Name, Problem, Retry, SettingName, SettingValue, Settings, text::clip};
+use skillet_skill::{
+    Code, Name, Problem, Retry, SettingName, SettingValue, Settings,
+    text::{clip, nearest},
+};
 use skillet_store::{SettingChange, Store};
 
 use crate::{
@@ -175,6 +178,15 @@ impl SetRequest {
             "Check its quotes. If the skills that read it are ready for that type, add --change-type.",
         ))
     }
+}
+
+/// Warns of a setting that is not among those that skills list.
+pub(crate) fn warn_if_unread(name: &SettingName, listed: &BTreeSet<SettingName>) -> Option<String> {
+    let hint = match nearest(name.as_str(), listed.iter().map(SettingName::as_str)).as_slice() {
+        [] => String::new(),
+        near => format!(" Did you mean {}?", near.join(" or ")),
+    };
+    (!listed.contains(name)).then(|| format!("No live skill reads {name}.{hint}"))
 }
 
 fn has_diverged(name: &SettingName) -> Problem {

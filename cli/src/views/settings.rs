@@ -23,7 +23,7 @@ pub fn history(changes: &[SettingChange]) -> Report {
     Report::done(json!({"changes": array(changes, change)}), text)
 }
 
-pub fn set(SetSettingResponse { setting, changed }: SetSettingResponse) -> Report {
+pub fn set(SetSettingResponse { setting, changed, warning }: SetSettingResponse) -> Report {
     let setting = setting.unwrap_or_default();
     let SettingChange { name, value_json, old_value_json, .. } = &setting;
     let text = match optional(old_value_json) {
@@ -33,7 +33,8 @@ pub fn set(SetSettingResponse { setting, changed }: SetSettingResponse) -> Repor
     };
     let mut json = change(&setting);
     json["changed"] = changed.into();
-    Report::done(json, text)
+    json["warning"] = optional(&warning).into();
+    Report::done(json, text).with_stderr(warning)
 }
 
 fn change(change: &SettingChange) -> Value {

@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::RwLock;
 use skillet_registry::{History, PublishedVersion, ReadError, Requester, Source};
 use skillet_routing::SkillIndex;
-use skillet_skill::{Manifest, Name, PackageRef, Problem};
+use skillet_skill::{Manifest, Name, PackageRef, Problem, SettingName};
 use skillet_store::{Error, Mirror, Store};
 use tokio::sync::Mutex;
 
@@ -129,6 +129,20 @@ impl Catalogue {
             snapshot.skills.get(*name).is_some_and(|history| history.canary_for(requester).is_some())
         };
         snapshot.with_a_canary.iter().filter(is_served).cloned().collect()
+    }
+
+    /// Returns the settings that the live versions and canaries list.
+    pub async fn listed_settings(&self) -> Result<BTreeSet<SettingName>, Error> {
+        self.catch_up().await?;
+        let mut listed = BTreeSet::new();
+        for history in self.histories() {
+            for version in [history.live(), history.canary()] {
+                if let Some(manifest) = self.manifest_if_readable(version).await? {
+                    listed.extend(manifest.settings.iter().cloned());
+                }
+            }
+        }
+        Ok(listed)
     }
 
     /// Logs a manifest that cannot be read and returns `None` for it, so that one damaged skill hides no other.

@@ -14,7 +14,7 @@ use crate::{
     Router,
     paging::PageRequest,
     problems::invalid,
-    settings::{SetRequest, SettingsService},
+    settings::{SetRequest, SettingsService, warn_if_unread},
 };
 
 #[tonic::async_trait]
@@ -39,7 +39,10 @@ impl Settings for Router {
         if outcome.has_changed {
             tracing::info!(setting = %outcome.latest.name, by = caller.name, "a setting was changed");
         }
+        // The change is stored, so an outage now only costs the warning.
+        let listed = self.registry.catalogue.listed_settings().await.ok();
         reply(Ok(v1::SetSettingResponse {
+            warning: wire::text(listed.and_then(|listed| warn_if_unread(&outcome.latest.name, &listed))),
             setting: Some(change(outcome.latest)),
             changed: outcome.has_changed,
         }))
