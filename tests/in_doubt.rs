@@ -102,7 +102,7 @@ async fn a_rerun_that_does_not_succeed_comes_back_as_a_ticket_with_the_earlier_o
         rerun(id);
     }
     assert_eq!(api.cancel("cancelled").await.state(), State::AwaitingHuman);
-    in_doubt(&api, "cancelled", "cancelled by anonymous").await;
+    in_doubt(&api, "cancelled", "Then the call was cancelled.").await;
     in_doubt(&api, "late", "deadline passed").await;
     api.cli(&["disable", "pay", "--reason", "a test", "--json"]).json(0);
     let _second = worker(&stack, &bank).await;

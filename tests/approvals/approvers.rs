@@ -124,6 +124,26 @@ async fn a_tickets_note_is_for_staff_and_an_approver_finds_the_ticket_again() {
 }
 
 #[tokio::test]
+async fn an_end_user_hears_that_a_person_declined_but_not_who_or_why() {
+    let (secured, _worker) = office(&[]).await;
+    let [bot, ann] = ["bot", "ann"].map(|name| secured.of(name));
+    waiting_payment(&bot, v1::InvokeRequest { subject: Some("dana".into()), ..payment("large", 70) }).await;
+    let declined = cli_json(&ann, 0, &["cancel", "large", "--reason", "A serial complainer."]);
+    assert_eq!(lines(&declined["interventions"], &["by", "reason"]), ["ann | A serial complainer."]);
+    let told = cli_json(&bot, 1, &["get", "large", "--subject", "dana"]);
+    assert_problem(&told, "CANCELLED", "A person declined");
+    assert_eq!(lines(&told["interventions"], &["action", "by", "reason"]), ["cancel | null | null"]);
+}
+
+#[tokio::test]
+async fn a_setting_that_no_skill_reads_is_set_with_a_warning() {
+    let (secured, _worker) = office(&[]).await;
+    let set = |name| cli_json(&secured.of("ops"), 0, &["settings", "set", name, "60", "--reason", "More."]);
+    assert_eq!(set("LIMT")["warning"], "No live skill reads LIMT. Did you mean LIMIT?");
+    assert_eq!(set("LIMIT")["warning"], Value::Null);
+}
+
+#[tokio::test]
 async fn an_approver_follows_a_link_signs_in_and_answers_in_the_console() {
     let (secured, _worker) = office(&[]).await;
     let bot = secured.of("bot");
@@ -135,9 +155,11 @@ async fn an_approver_follows_a_link_signs_in_and_answers_in_the_console() {
     let cookie = signed_in.split("set-cookie: ").nth(1).unwrap().split(';').next().unwrap();
     let answer = async |page: &str, form: &str| {
         for page in ["/console/waiting", "/console/tickets", page] {
+            let shown = fetch(&bot, &format!("GET {page}"), cookie, "").await;
+            let refused = ["/console/skills", "/console/routes", "/console/calls\""];
             assert!(
-                fetch(&bot, &format!("GET {page}"), cookie, "").await.starts_with("HTTP/1.1 200"),
-                "{page}"
+                shown.starts_with("HTTP/1.1 200") && !refused.iter().any(|it| shown.contains(it)),
+                "{shown}"
             );
         }
         assert!(

@@ -46,7 +46,7 @@ pub fn intervention(entry: &Intervention) -> Value {
     json!({
         "action": entry.action,
         "step": optional(&entry.step),
-        "by": entry.by,
+        "by": optional(&entry.by),
         "at": time(entry.at),
         "reason": optional(&entry.reason),
     })
@@ -54,5 +54,6 @@ pub fn intervention(entry: &Intervention) -> Value {
 
 pub fn intervention_line(Intervention { step, by, at, reason, .. }: &Intervention) -> String {
     let reason = optional(reason).map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("{step} by {by} at {}{reason}", clock(*at)).trim().into()
+    let by = optional(by).map(|by| format!(" by {by}")).unwrap_or_default();
+    format!("{step}{by} at {}{reason}", clock(*at)).trim().into()
 }

@@ -9,7 +9,7 @@ use skillet_proto::{
 
 use super::{
     format::{array, cells, clock, detail, embedded, listing, optional, problem, time},
-    invocation, once, sent_requests, steps,
+    invocation, once, people, sent_requests, steps,
 };
 use crate::report::Report;
 
@@ -41,9 +41,12 @@ pub fn show(ticket: &Ticket) -> Report {
         (None, None) => "--output JSON".into(),
     };
     let next = format!("skillet tickets resolve {} ({output} | --fail MESSAGE | --rerun)", ticket.ticket_id);
+    let cancellations =
+        call.interventions.iter().filter(|entry| ["cancel", "decline"].contains(&&*entry.action));
     let details = [
         ("cause", ticket.cause.clone().unwrap_or_default().to_string()),
         ("opened", clock(ticket.opened_at)),
+        ("cancelled", cancellations.map(people::intervention_line).join("\n")),
         ("caller", ticket.caller.clone()),
         ("subject", call.subject),
         ("request id", call.request_id),

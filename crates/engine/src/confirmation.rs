@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use skillet_skill::{Code, Confirm, Demand, Problem, Retry};
 
-use crate::{Claim, ConfirmationRequest, Intervention, Phase, Progress, Record, Signature, StepCall};
+use crate::{Claim, ConfirmationRequest, Ending, Intervention, Phase, Progress, Record, Signature, StepCall};
 
 impl Progress {
     /// Lets the step run, but only with this skill and these arguments.
@@ -68,6 +68,16 @@ impl Record {
         declined.history.truncate(self.history.len());
         declined.history.push(Intervention::Decline(request.answered(signature)));
         Some(declined)
+    }
+
+    /// Whether the call was cancelled while it waited for a confirmation.
+    pub fn was_declined(&self) -> bool {
+        let is_answered = |number| {
+            self.history.iter().filter_map(Intervention::confirmation).any(|answer| answer.number == number)
+        };
+        self.outcome().is_some_and(|outcome| outcome.ending == Ending::Cancelled)
+            && self.ticket.is_none()
+            && self.confirmation_request.as_ref().is_some_and(|request| !is_answered(request.number))
     }
 
     /// Whether an operator has ever been asked to confirm the call or one of its steps.

@@ -230,16 +230,17 @@ impl Record {
 
     /// Work in doubt that can be verified is verified first, so that only what is still unknown needs a person.
     fn cancelled(self, by: &str, now: Timestamp) -> Self {
-        let then = format!("Then the call was cancelled by {by}.");
+        // The caller's model reads this, so only the history says who it was.
+        let then = "Then the call was cancelled.";
         if self.progress.verifications.is_empty() {
             return Self { pending_cancellation: None, ..self }.ended_without_a_run(
                 Ending::Cancelled,
-                &then,
+                then,
                 now,
             );
         }
         let next = Self { pending_cancellation: Some(by.into()), ..self };
-        if next.runs_verifiable_work() { next.settling(&then, now) } else { next }
+        if next.runs_verifiable_work() { next.settling(then, now) } else { next }
     }
 
     /// The worker that held the claim is gone. Irreversible work that it had started is verified, or goes to a person.

@@ -1,7 +1,7 @@
 //! Whether a new call needs confirmation, and who may answer what a call asks of a person.
 
 use jiff::Timestamp;
-use skillet_engine::{Call, ConfirmationRequest, Intervention, Record, Signature};
+use skillet_engine::{Answer, Call, ConfirmationRequest, Intervention, Record, Signature};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{Code, Confirm, Confirmations, Demand, Problem, Retry};
 
@@ -59,10 +59,21 @@ pub(super) fn concerns_approver(caller: &Caller, record: &Record) -> bool {
 }
 
 /// The record that a request is answered with, which must not be stored. Only staff read tickets, and so their notes.
+/// An end user learns what was done and when, but not by whom or why.
 pub(super) fn as_seen_by(caller: &Caller, mut record: Record) -> Record {
     for entry in record.history.iter_mut().filter(|_| !caller.has_role(Role::Approver)) {
-        if let Intervention::Resolve { resolution, .. } = entry {
-            resolution.note.clear();
+        let (by, reason) = match entry {
+            Intervention::Resolve { resolution, .. } => {
+                resolution.note.clear();
+                (&mut resolution.by, &mut resolution.note)
+            }
+            Intervention::Confirm(Answer { signature, .. })
+            | Intervention::Decline(Answer { signature, .. })
+            | Intervention::Cancel(signature) => (&mut signature.by, &mut signature.reason),
+        };
+        if caller.subject.is_some() {
+            by.clear();
+            reason.clear();
         }
     }
     record

@@ -76,8 +76,8 @@ impl Calls {
         self.stop_with(caller, entry, |record| record.decline(number?, signature.clone())).await
     }
 
-    /// Each caller has its own request ids, so one always names the caller's own call. An approver who has no such call
-    /// is told which other callers in `access` have one.
+    /// Each caller has its own request ids, so one names the caller's own call. Staff who have no such call are told
+    /// which other callers in `access` have one. For an approver that makes no calls, it names the only such call.
     pub(crate) async fn own_call(
         &self,
         access: &Access,
@@ -101,6 +101,7 @@ impl Calls {
         let found: Vec<_> = reads.buffered(CONCURRENT_READS).try_collect().await.unwrap_or_default();
         let readable = found.iter().flatten().filter(|it| self.check_reader(caller, &it.record).is_ok());
         let fix = match readable.map(|entry| entry.record.summary()).collect_vec().as_slice() {
+            [only] if !caller.has_role(Role::Agent) => return Ok(only.id.clone()),
             [] => {
                 let list = if caller.has_role(Role::Operator) { "invocations" } else { "tickets" };
                 format!(

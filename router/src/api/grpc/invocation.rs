@@ -26,6 +26,7 @@ pub fn of(record: Record) -> v1::Invocation {
         queued_at: Some(timestamp(record.queued_at())),
         ..Default::default()
     };
+    let was_declined = record.was_declined();
     let Record { call, phase, progress, not_before, ticket, .. } = record;
     let call = Arc::unwrap_or_clone(call);
     let running = matches!(phase, Phase::Running(_));
@@ -52,6 +53,9 @@ pub fn of(record: Record) -> v1::Invocation {
             State::AwaitingHuman
         }
     };
+    if let Some(problem) = shown.problem.as_mut().filter(|_| was_declined) {
+        problem.message = "A person declined the call while it waited for confirmation.".into();
+    }
     let repair = |Repair { path, change }| v1::Repair { path, change };
     v1::Invocation {
         invocation_id: call.id.to_string(),
