@@ -75,8 +75,12 @@ impl Sweeper {
         let record = &entry.record;
         if record.outcome().is_some() {
             store.keys.settle(record).await?;
-            store.blobs.drop_steps(&reminder.id).await?;
-            return store.ledger.drop_pointer(&reminder.id).await.map(|()| None);
+            // Each purge is a costly request to NATS, and most calls with a key leave nothing to purge.
+            if record.progress.has_blobs || record.has_waited() {
+                store.blobs.drop_steps(&reminder.id).await?;
+                store.ledger.drop_pointer(&reminder.id).await?;
+            }
+            return Ok(None);
         }
         let now = store.now();
         // A ticket has no deadline, but a request for confirmation must expire whatever becomes of its webhook.
