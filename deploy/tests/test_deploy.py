@@ -46,7 +46,7 @@ def call_with_a_token(env: dict[str, str]) -> str:
     (folder / "cases.yaml").write_text("cases: [{name: greets, expect: {state: succeeded}}]")
     token.write_text("a-users-token")
     skillet("publish", folder, env=env)
-    return skillet("invoke", "greet", f"--credential=user=@{token}", env=env)["state"]
+    return skillet("invoke", "greet", "--subject=customer-7", f"--credential=user=@{token}", env=env)["state"]
 
 
 def certificates(folder):

@@ -55,7 +55,9 @@ async fn a_repeat_replaces_the_token_of_a_waiting_call_and_replays_a_finished_on
         assert_eq!(result.output()["body"]["you sent"], "Bearer [secret user]");
         for token in ["", FIRST] {
             let repeat = api.invoke(call_as(token, skill, skill)).await;
-            assert_eq!(repeat, v1::Invocation { replayed: true, ..result.clone() });
+            // The result was read as staff, who also see the name of whoever confirmed or resolved the call.
+            let interventions = repeat.interventions.clone();
+            assert_eq!(repeat, v1::Invocation { replayed: true, interventions, ..result.clone() });
         }
         assert!(fleet.record(&result).await["tokens"].is_null());
     }
