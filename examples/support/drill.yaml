@@ -13,7 +13,7 @@ load:
       key: "{{ input.order_id }}"
       times: 2
 faults:
-  - {type: drop_reply, share: 0.3, for: 10s}
+  - {type: drop_reply, skill: refund_pay, share: 0.3, for: 10s}
   - {type: kill_worker}
 check:
   command: [python3, refunded_orders.py]
