@@ -91,8 +91,8 @@ pub async fn route(skills: &Path, flags: &Route) -> anyhow::Result<Report> {
         files::with_examples(files::manifests(skills, folders::usable)?, flags.examples.as_deref())?;
     let manifests = manifests.into_iter().map(Arc::new).collect();
     let selector = flags.source.routing.selector_over(manifests, &flags.source.cache).await?;
-    let mut routed = selector.route(&query).await?;
-    let filled = if flags.extract { selector.extract(&query, &mut routed).await } else { None };
+    let (routed, filled) =
+        if flags.extract { selector.extract(&query).await? } else { (selector.route(&query).await?, None) };
     let mut response = routing::response(routed, filled, false);
     if flags.explain || flags.expect.is_some() {
         response.advice = Some(routing::advice(selector.advise(&query, flags.expect.clone()).await?));

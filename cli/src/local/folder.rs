@@ -156,11 +156,7 @@ impl SkillSource for Folder {
         arguments: Option<&mut RawArguments>,
     ) -> Result<Choice, Problem> {
         let selector = self.selector.as_ref().ok_or_else(|| unknown_skill("", []))?;
-        let mut routed = selector.route(&query).await?;
-        if let Some(arguments) = arguments.filter(|_| routed.chosen().is_ok()) {
-            *arguments = selector.fill(&query, &mut routed, std::mem::take(arguments)).await.arguments;
-        }
-        Ok(Choice { route_id: None, routed })
+        Ok(Choice { route_id: None, routed: selector.route_call(&query, arguments).await? })
     }
 }
 

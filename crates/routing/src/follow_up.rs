@@ -16,8 +16,9 @@ impl SkillIndex {
         if Context::parse(&query.context).turns.is_empty() {
             return Ok(true);
         }
-        let with = self.route(query)?.routing;
-        let alone = self.route(&Query { context: String::new(), ..query.clone() })?.routing;
+        let canaries = self.canaries_of(query);
+        let with = self.route_with(query, &canaries)?.routing;
+        let alone = self.route_with(&Query { context: String::new(), ..query.clone() }, &canaries)?.routing;
         let leads = |routing: &Routing| routing.candidates.first().is_some_and(|first| first.name == *skill);
         let is_offered = |routing: &Routing| routing.offered.contains(skill);
         let needs_the_turns = (leads(&with) && !leads(&alone)) || (is_offered(&with) && !is_offered(&alone));

@@ -20,10 +20,6 @@ const MIN_TYPO_LENGTH: usize = 6;
 const OFFERED_WITHOUT_CONTEXT: usize = 4;
 
 impl SkillIndex {
-    pub(crate) fn route(&self, query: &Query) -> Result<RouteResult, Problem> {
-        self.route_with(query, &self.canaries_of(query))
-    }
-
     pub(crate) fn canaries_of(&self, query: &Query) -> Overrides {
         let catalogue = self.catalogue.read();
         let canaries = query.canaries.iter().filter_map(|name| catalogue.canaries.get_key_value(name));
@@ -31,6 +27,16 @@ impl SkillIndex {
     }
 
     pub(crate) fn route_with(&self, query: &Query, overrides: &Overrides) -> Result<RouteResult, Problem> {
+        self.route(query, &RequestedActions::of(&query.text), overrides)
+    }
+
+    /// `actions` are those of the query's text.
+    pub(crate) fn route(
+        &self,
+        query: &Query,
+        actions: &RequestedActions,
+        overrides: &Overrides,
+    ) -> Result<RouteResult, Problem> {
         let is_word = |word: &str| {
             let uses_it = |skill: &IndexedSkill| key_set([word]).iter().all(|key| skill.profile.shows(*key));
             let known = self.semantic.as_ref().ok().and_then(|semantic| semantic.embedder.knows(word));
@@ -48,7 +54,6 @@ impl SkillIndex {
         let ParsedQuery { parts, ref prohibitions, rewrites } = parser.parse(&query.text);
         let instruction = parser.parse_instruction(&query.text);
         drop(catalogue);
-        let actions = &RequestedActions::of(&query.text);
 
         let rank = |embeddings: &Embeddings, background: Background, also_offer: &[_]| {
             let catalogue = &*self.catalogue.read();

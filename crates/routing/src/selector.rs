@@ -3,13 +3,14 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use skillet_llm::{Llm, Request};
 use skillet_skill::{Code, Manifest, Name, Problem, Retry, arguments::RawArguments};
 use tokio::sync::Semaphore;
 
 use crate::{
     Advice, Decision, Query, RouteResult, SkillIndex,
-    guard::check::Guard,
+    guard::{check::Guard, request::RequestedActions},
     question,
     rank::{MIN_CONFIDENCE_TO_SUGGEST, RULED_OUT},
     result::MAX_OFFERED,
@@ -42,19 +43,55 @@ impl SkillSelector {
     }
 
     pub async fn route(&self, query: &Query) -> Result<RouteResult, Problem> {
+        Ok(self.select(query, None).await?.0)
+    }
+
+    /// Routes a call by query. For a match, what an LLM finds in the request is added to the `arguments`.
+    pub async fn route_call(
+        &self,
+        query: &Query,
+        arguments: Option<&mut RawArguments>,
+    ) -> Result<RouteResult, Problem> {
+        Ok(self.select(query, arguments).await?.0)
+    }
+
+    /// Routes a request, and for a match has an LLM extract the arguments.
+    pub async fn extract(&self, query: &Query) -> Result<(RouteResult, Option<FilledArguments>), Problem> {
+        let mut arguments = RawArguments::default();
+        let (mut routed, missing) = self.select(query, Some(&mut arguments)).await?;
+        if missing.is_some() && !self.has_llm() {
+            routed.routing.llm_fallback_reason =
+                Some("no LLM is set to read the arguments; see --llm".into());
+        }
+        let missing = missing.filter(|_| routed.routing.decision == Decision::Match);
+        Ok((routed, missing.map(|missing| FilledArguments { arguments, missing })))
+    }
+
+    /// If `arguments` were filled in, this also returns the required parameters that they still lack.
+    pub(crate) async fn select(
+        &self,
+        query: &Query,
+        mut arguments: Option<&mut RawArguments>,
+    ) -> Result<(RouteResult, Option<Vec<String>>), Problem> {
         query.check()?;
         let wider = Query { limit: query.limit.max(SHORTLIST), ..query.clone() };
         let rank = move |index: &SkillIndex| {
-            let routed = index.route(&wider)?;
-            Ok((Guard::new(index, &wider, &routed, SHORTLIST), routed))
+            let actions = RequestedActions::of(&wider.text);
+            let routed = index.route(&wider, &actions, &index.canaries_of(&wider))?;
+            Ok((Guard::new(index, &wider, &actions, &routed, SHORTLIST), routed))
         };
         let (guard, mut routed) = self.on_a_thread(rank).await?;
         if let Some(llm) = self.llm.as_ref().filter(|_| routed.routing.decision != Decision::Several) {
             pick(llm, query, &mut routed).await;
         }
         guard.apply(query, &mut routed);
+        let missing = match arguments.as_deref_mut().filter(|_| routed.routing.decision == Decision::Match) {
+            Some(arguments) => Some(self.fill(query, &mut routed, arguments).await),
+            None => None,
+        };
+        guard.check_leftovers(query, arguments.map_or(&Value::Null, |it| it.as_value()), &mut routed);
         routed.truncate(query.limit.max(1));
-        Ok(routed)
+        Ok((routed, missing))
     }
 
     /// Says what an author could change, and how the skill named `expect` fares. The LLM is not asked.
@@ -80,30 +117,15 @@ impl SkillSelector {
         ranked.map_err(|_| Problem::new(Code::UNAVAILABLE, "Routing was interrupted.", fix, Retry::SameId))?
     }
 
-    /// Extracts the arguments from the request, if routing found a match.
-    pub async fn extract(&self, query: &Query, routed: &mut RouteResult) -> Option<FilledArguments> {
-        if routed.routing.decision != Decision::Match {
-            return None;
-        }
-        let filled = self.fill(query, routed, RawArguments::default()).await;
-        if !self.has_llm() {
-            routed.routing.llm_fallback_reason =
-                Some("no LLM is set to read the arguments; see --llm".into());
-        }
-        Some(filled)
-    }
-
-    /// Adds what the request says to the `given` arguments of the first candidate. Whatever is
-    /// still missing becomes the routing's question.
-    pub async fn fill(
+    /// Adds what the request says to the `given` arguments of the first candidate. The required parameters that are
+    /// still missing are returned, and become the routing's question.
+    pub(crate) async fn fill(
         &self,
         query: &Query,
         routed: &mut RouteResult,
-        mut given: RawArguments,
-    ) -> FilledArguments {
-        let Some(skill) = routed.first().cloned() else {
-            return FilledArguments { arguments: given, missing: Vec::new() };
-        };
+        given: &mut RawArguments,
+    ) -> Vec<String> {
+        let Some(skill) = routed.first().cloned() else { return Vec::new() };
         if let Some(llm) = self.llm.as_ref().filter(|_| routed.routing.llm_fallback_reason.is_none()) {
             let extracted = llm.extract(request(query), &skill, given.fields()).await;
             given.add(extracted.arguments, "read from the request by the LLM");
@@ -115,7 +137,7 @@ impl SkillSelector {
         let missing: Vec<String> = skill.required_parameters().filter(is_missing).map(String::from).collect();
         let question = &mut routed.routing.question;
         *question = question.take().or_else(|| question::for_values(&query.text, &skill, &missing));
-        FilledArguments { arguments: given, missing }
+        missing
     }
 }
 

@@ -126,6 +126,14 @@ pub fn is_small(value: &Value, budget: &mut usize) -> bool {
     children(value).all(|child| is_small(child, budget))
 }
 
+/// Every string, number, boolean and null in `value`, at any depth.
+pub fn scalars(value: &Value) -> Box<dyn Iterator<Item = &Value> + '_> {
+    match value {
+        Value::Array(_) | Value::Object(_) => Box::new(children(value).flat_map(scalars)),
+        scalar => Box::new([scalar].into_iter()),
+    }
+}
+
 /// The size of `value` as compact JSON, unless it is over `max_bytes`. No more than that is looked at.
 pub(crate) fn size_within(value: &Value, max_bytes: usize) -> Option<usize> {
     struct Room(usize);

@@ -120,11 +120,16 @@ impl Routing {
             true => Some(self.selector.advise(&query, request.expect).await?),
             false => None,
         };
-        let mut routed = self.rank(&query).await?;
-        let filled = match request.extract_arguments {
-            true => self.selector.extract(&query, &mut routed).await,
-            false => None,
+        let mut filled = None;
+        let select = async {
+            if !request.extract_arguments {
+                return self.selector.route(&query).await;
+            }
+            let routed;
+            (routed, filled) = self.selector.extract(&query).await?;
+            Ok(routed)
         };
+        let routed = observed(&query, select).await?;
         let id = self.decisions.record(caller, &requester, &query, &routed);
         let pins = if request.include_skills { self.pins(&routed, &requester).await } else { HashMap::new() };
         Ok(RouteOutcome { id, routed, filled, advice, pins })
@@ -220,27 +225,6 @@ impl Routing {
         self.scoped(query, &requester, &reader.scope)
     }
 
-    async fn rank(&self, query: &Query) -> Result<RouteResult, Problem> {
-        let span = info_span!(
-            target: SPANS,
-            "retrieval skills",
-            otel.kind = "client",
-            gen_ai.operation.name = "retrieval",
-            gen_ai.data_source.id = "skills",
-            gen_ai.retrieval.query.text = with_data().then(|| clip(&query.text, TRACED_QUERY_CHARS).into_owned()),
-            skillet.route.decision = Empty,
-            skillet.route.first = Empty,
-        );
-        let routed = self.selector.route(query).await;
-        let routed = routed.inspect_err(|problem| record_error(&span, problem.code.as_str()))?;
-        let decision = routed.routing.decision.as_str();
-        span.record("skillet.route.decision", decision);
-        span.record("skillet.route.first", routed.first().map(|skill| skill.name.as_str()));
-        let by = if routed.routing.keyword_only_reason.is_some() { "keyword" } else { "meaning" };
-        metrics::counter!("skillet_routes_total", "decision" => decision, "by" => by).increment(1);
-        Ok(routed)
-    }
-
     async fn pins(&self, routed: &RouteResult, requester: &Requester) -> HashMap<Name, Pin> {
         let mut pins = HashMap::new();
         for candidate in routed.routing.candidates.iter().chain(&routed.other_offered) {
@@ -275,10 +259,7 @@ impl SkillSource for Routing {
     ) -> Result<Choice, Problem> {
         let requester = caller.requester(session_id.map(Into::into));
         let query = self.scoped(query, &requester, &caller.scope);
-        let mut routed = self.rank(&query).await?;
-        if let Some(arguments) = arguments.filter(|_| routed.chosen().is_ok()) {
-            *arguments = self.selector.fill(&query, &mut routed, std::mem::take(arguments)).await.arguments;
-        }
+        let routed = observed(&query, self.selector.route_call(&query, arguments)).await?;
         Ok(Choice { route_id: self.decisions.record(caller, &requester, &query, &routed), routed })
     }
 
@@ -293,6 +274,31 @@ impl SkillSource for Routing {
     fn routing_shedder(&self) -> Option<&LoadShedder> {
         Some(&self.shedder)
     }
+}
+
+/// Traces and counts the routing of a query.
+async fn observed(
+    query: &Query,
+    routing: impl Future<Output = Result<RouteResult, Problem>>,
+) -> Result<RouteResult, Problem> {
+    let span = info_span!(
+        target: SPANS,
+        "retrieval skills",
+        otel.kind = "client",
+        gen_ai.operation.name = "retrieval",
+        gen_ai.data_source.id = "skills",
+        gen_ai.retrieval.query.text = with_data().then(|| clip(&query.text, TRACED_QUERY_CHARS).into_owned()),
+        skillet.route.decision = Empty,
+        skillet.route.first = Empty,
+    );
+    let routed = routing.await;
+    let routed = routed.inspect_err(|problem| record_error(&span, problem.code.as_str()))?;
+    let decision = routed.routing.decision.as_str();
+    span.record("skillet.route.decision", decision);
+    span.record("skillet.route.first", routed.first().map(|skill| skill.name.as_str()));
+    let by = if routed.routing.keyword_only_reason.is_some() { "keyword" } else { "meaning" };
+    metrics::counter!("skillet_routes_total", "decision" => decision, "by" => by).increment(1);
+    Ok(routed)
 }
 
 /// Returns how many candidates a request gets that asks for `asked`. 0 asks for the default.

@@ -15,7 +15,7 @@ use crate::{
     Candidate, Context, Decision, Query, RouteResult, SkillIndex,
     catalogue::{IndexedSkill, Overrides},
     follow_up::is_brief,
-    guard::check::Guard,
+    guard::{check::Guard, request::RequestedActions},
 };
 
 const MAX_RIVALS: usize = 2;
@@ -43,9 +43,10 @@ impl SkillIndex {
         let mut overrides = self.canaries_of(query);
         let skills = self.visible_skills(query, &overrides);
         let expect = expect.map(|name| named(name, &skills)).transpose()?;
+        let actions = RequestedActions::of(&query.text);
         let route = |overrides: &Overrides| {
-            let mut routed = self.route_with(query, overrides)?;
-            Guard::new(self, query, &routed, MAX_RIVALS).apply(query, &mut routed);
+            let mut routed = self.route(query, &actions, overrides)?;
+            Guard::new(self, query, &actions, &routed, MAX_RIVALS).apply(query, &mut routed);
             Ok::<_, Problem>(routed)
         };
         let mut routed = route(&overrides)?;

@@ -31,12 +31,17 @@ pub struct Prediction {
 
 pub async fn predict(selector: &SkillSelector, case: &GoldenCase) -> Result<Prediction, Problem> {
     let query = Query { limit: RANKED, ..case.query.clone() };
-    let mut routed = selector.route(&query).await?;
+    // With no LLM, the caller supplies the arguments, so the case's own arguments are used.
+    let given =
+        |expected: &RawArguments| if selector.has_llm() { RawArguments::default() } else { expected.clone() };
+    let mut sent = case.arguments.as_ref().map(given);
+    let (mut routed, missing) = selector.select(&query, sent.as_mut()).await?;
     let (mut arguments_valid, mut arguments_equal) = (None, None);
-    if let Some(expected) = &case.arguments {
-        // With no LLM, the caller supplies the arguments, so the case's own arguments are used.
-        let given = if selector.has_llm() { RawArguments::default() } else { expected.clone() };
-        let sent = selector.fill(&query, &mut routed, given).await.arguments;
+    if let Some((expected, mut sent)) = case.arguments.as_ref().zip(sent) {
+        // Arguments are measured whatever the decision, but only those of a match have been filled in.
+        if missing.is_none() {
+            selector.fill(&query, &mut routed, &mut sent).await;
+        }
         let fitted = |sent: RawArguments| {
             let skill = routed.first().filter(|skill| case.expect.contains(&skill.name))?;
             let valid = sent.validate(skill, skill.min_effects()).ok()?;

@@ -2,12 +2,15 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use serde_json::Value;
 use skillet_skill::{Manifest, Name, text::clip};
 
 use super::{
     action::SkillAction,
+    leftovers::{self, Leftover},
     naming,
     request::{Objection, RequestedActions},
+    wording::SkillWording,
 };
 use crate::{Decision, Query, RouteResult, SkillIndex, question, words::acts::Agreement};
 
@@ -26,12 +29,27 @@ struct Verdict {
     is_asked_for: bool,
     has_effects: bool,
     objection: Option<Objection>,
+    /// For a skill with effects, the words that must be in the call's arguments.
+    leftovers: Vec<Leftover>,
+}
+
+/// Why a skill must not start.
+struct Stop {
+    name: Name,
+    reason: String,
+    /// The question's first sentence, in English and in Chinese.
+    opening: [&'static str; 2],
 }
 
 impl Guard {
     /// Judges the first `count` candidates and the intents. This blocks for as long as it takes to read the request.
-    pub fn new(index: &SkillIndex, query: &Query, routed: &RouteResult, count: usize) -> Self {
-        let whole = RequestedActions::of(&query.text);
+    pub fn new(
+        index: &SkillIndex,
+        query: &Query,
+        whole: &RequestedActions,
+        routed: &RouteResult,
+        count: usize,
+    ) -> Self {
         let judge = |skill: &Arc<Manifest>, request: &RequestedActions| {
             let has_effects = index.callees.read().has_effects(skill);
             let indexed = index.catalogue.read().find(&skill.name).map(|indexed| indexed.profile.clone());
@@ -57,7 +75,7 @@ impl Guard {
         let intents = routed.routing.intents.iter().filter_map(|intent| {
             Some(judge(routed.skills.get(&intent.skill)?, &RequestedActions::of(&intent.text)))
         });
-        Self(best.map(|skill| judge(skill, &whole)).chain(intents).collect())
+        Self(best.map(|skill| judge(skill, whole)).chain(intents).collect())
     }
 
     pub fn apply(&self, query: &Query, routed: &mut RouteResult) {
@@ -72,7 +90,23 @@ impl Guard {
                 routed.barred.entry(name.clone()).or_insert_with(|| word.clone());
             }
         }
-        let Some((name, reason, opening)) = stopped else { return };
+        if let Some(stop) = stopped {
+            self.ask(stop, query, routed);
+        }
+    }
+
+    /// Stops a match if the request has words that neither the skill nor the call's `arguments` account for.
+    pub fn check_leftovers(&self, query: &Query, arguments: &Value, routed: &mut RouteResult) {
+        let best = routed.routing.candidates.first().filter(|_| routed.routing.decision == Decision::Match);
+        let Some((name, verdict)) = best.and_then(|best| self.0.get_key_value(&best.name)) else { return };
+        if let Some(words) = leftovers::outside(&verdict.leftovers, arguments) {
+            let words = clip(words, QUOTED_CHARS);
+            let doubt = format!("neither its texts nor the call's arguments account for “{words}”");
+            self.ask(explain_doubt(name, &doubt), query, routed);
+        }
+    }
+
+    fn ask(&self, Stop { name, reason, opening }: Stop, query: &Query, routed: &mut RouteResult) {
         let RouteResult { routing, skills, .. } = routed;
         let is_wrong = self.0.get(&name).is_some_and(Verdict::is_wrong);
         let is_asked_for =
@@ -88,8 +122,7 @@ impl Guard {
         routing.intents.clear();
     }
 
-    /// Returns the skill that must not start, the reason, and the question's opening in English and in Chinese.
-    fn stop_match(&self, routed: &RouteResult) -> Option<(Name, String, [&'static str; 2])> {
+    fn stop_match(&self, routed: &RouteResult) -> Option<Stop> {
         let best = routed.routing.candidates.first()?;
         let (name, verdict) = (&best.name, self.0.get(&best.name)?);
         if let Some(objection) = verdict.objection.as_ref().filter(|found| **found != Objection::Unasked) {
@@ -117,7 +150,7 @@ impl Guard {
     }
 
     /// "Do you mean this?" is the wrong question for a skill that the request turns down or reverses.
-    fn unwanted_first(&self, routed: &RouteResult) -> Option<(Name, String, [&'static str; 2])> {
+    fn unwanted_first(&self, routed: &RouteResult) -> Option<Stop> {
         let name = &routed.routing.candidates.first()?.name;
         let objection = self.0.get(name)?.objection.as_ref()?;
         matches!(objection, Objection::Opposite(_) | Objection::MayBeOpposite(_) | Objection::TurnedDown(_))
@@ -125,7 +158,7 @@ impl Guard {
     }
 
     /// A caller runs the intents' skills by name, so none of them may be plainly wrong for its part of the request.
-    fn stop_intent(&self, routed: &RouteResult) -> Option<(Name, String, [&'static str; 2])> {
+    fn stop_intent(&self, routed: &RouteResult) -> Option<Stop> {
         routed.routing.intents.iter().find_map(|intent| {
             let name = &intent.skill;
             let objection = self.0.get(name).filter(|it| it.is_wrong()).and_then(|it| it.objection.as_ref());
@@ -144,19 +177,24 @@ impl Verdict {
         is_called: bool,
         by_ranking: impl FnOnce() -> Option<Objection>,
     ) -> Self {
-        // A skill with no effects does no harm if it runs for a question, but its opposite is still the wrong skill.
-        let reservation = || match request.reservation(skill, action, is_called) {
-            // What drew the skill says more than the lack of a verb does.
-            unasked @ (None | Some(Objection::Unasked)) => by_ranking().or(unasked),
-            found => found,
+        let wording = has_effects.then(|| SkillWording::of(skill));
+        let reservation = || match &wording {
+            Some(wording) => match request.reservation(wording, action, is_called) {
+                // What drew the skill says more than the lack of a verb does.
+                unasked @ (None | Some(Objection::Unasked)) => by_ranking().or(unasked),
+                found => found,
+            },
+            // A skill with no effects does no harm, but it is still the wrong skill for a question about its action.
+            None => request.enquiry(action).filter(|_| !is_called),
         };
-        let objection = request.conflict(action).or_else(|| has_effects.then(reservation)?);
+        let objection = request.conflict(action).or_else(reservation);
         let is_asked_for = request.agreement(action) == Agreement::Agrees;
         // The skill's author has the last word on what a request means.
         if (objection.is_some() || has_effects && !is_asked_for) && request.is_example_of(skill) {
-            return Self { is_asked_for: true, has_effects, objection: None };
+            return Self { is_asked_for: true, has_effects, objection: None, leftovers: Vec::new() };
         }
-        Self { is_asked_for, has_effects, objection }
+        let leftovers = wording.map(|wording| request.leftovers(&wording, action)).unwrap_or_default();
+        Self { is_asked_for, has_effects, objection, leftovers }
     }
 
     fn is_wrong(&self) -> bool {
@@ -183,23 +221,27 @@ fn drawn_without_asking(
     }
 }
 
-fn explain_doubt(name: &Name, doubt: &str) -> (Name, String, [&'static str; 2]) {
+fn explain_doubt(name: &Name, doubt: &str) -> Stop {
     let opening = [
         "This would change something, so I want to be sure. Shall I do it? ",
         "这个操作会产生实际变更，请先确认是否执行：",
     ];
-    (name.clone(), format!("`{name}` has effects, and {doubt}."), opening)
+    Stop { name: name.clone(), reason: format!("`{name}` has effects, and {doubt}."), opening }
 }
 
-fn explain_bar(name: &Name, words: &str) -> (Name, String, [&'static str; 2]) {
+fn explain_bar(name: &Name, words: &str) -> Stop {
     let opening = [
         "The nearest skill may not be meant for this. Do you want it all the same? ",
         "最接近的技能可能不适用于这个请求。仍然要使用吗？",
     ];
-    (name.clone(), format!("`{name}` is not for “{}”.", clip(words, QUOTED_CHARS)), opening)
+    Stop {
+        name: name.clone(),
+        reason: format!("`{name}` is not for “{}”.", clip(words, QUOTED_CHARS)),
+        opening,
+    }
 }
 
-fn explain(name: &Name, objection: &Objection) -> (Name, String, [&'static str; 2]) {
+fn explain(name: &Name, objection: &Objection) -> Stop {
     let (words, finding, opening) = match objection {
         Objection::NotFor(word) => return explain_bar(name, word),
         Objection::Unasked => {
@@ -236,7 +278,7 @@ fn explain(name: &Name, objection: &Objection) -> (Name, String, [&'static str; 
         ),
         Objection::OnlyMentions(words) => (
             words,
-            format!("`{name}` has effects, and the request only asks or remarks"),
+            format!("`{name}` makes a change, and the request only asks or remarks"),
             ["Do you only want to know about it, or shall I do it? ", "您只是想了解情况，还是需要我执行？"],
         ),
         Objection::OnlyNames(words) => (
@@ -256,5 +298,5 @@ fn explain(name: &Name, objection: &Objection) -> (Name, String, [&'static str; 
             ],
         ),
     };
-    (name.clone(), format!("{finding} “{}”.", clip(words, QUOTED_CHARS)), opening)
+    Stop { name: name.clone(), reason: format!("{finding} “{}”.", clip(words, QUOTED_CHARS)), opening }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod action;
 pub(crate) mod check;
 pub(crate) mod effects;
+mod leftovers;
 mod naming;
 pub(crate) mod request;
 #[cfg(test)]

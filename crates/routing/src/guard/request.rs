@@ -8,6 +8,7 @@ use skillet_skill::Manifest;
 
 use super::{
     action::SkillAction,
+    leftovers::{self, Leftover},
     timing::Timing,
     wording::{SkillWording, gist},
 };
@@ -137,21 +138,17 @@ impl RequestedActions {
 
     /// Finds why a skill with effects may not start, although the request has no [conflict](Self::conflict) with it.
     /// `is_called` says that the request has the skill's name, which stands for its verb.
-    pub fn reservation(&self, skill: &Manifest, action: &SkillAction, is_called: bool) -> Option<Objection> {
-        let wording = SkillWording::of(skill);
-        let doubt = self.excluded(action, &wording).or_else(|| self.doubt(&wording, action));
+    pub(super) fn reservation(
+        &self,
+        wording: &SkillWording,
+        action: &SkillAction,
+        is_called: bool,
+    ) -> Option<Objection> {
+        let doubt = self.excluded(action, wording).or_else(|| self.doubt(wording, action));
         if doubt.is_some() || action.only_reads {
             return doubt;
         }
-        let agreement = |read: &ReadPassage| match () {
-            () if !read.asks(action) || read.reports() || read.is_noun_phrase() => Agreement::Neutral,
-            () if read.wants_an_end() && action.halts() => Agreement::Agrees,
-            () if wording.foreign_verb(&read.passage).is_some_and(|verb| !carries_out(verb)) => {
-                Agreement::Neutral
-            }
-            () if read.names(action) => Agreement::Agrees,
-            () => wording.compare(&read.passage, action),
-        };
+        let agreement = |read: &ReadPassage| read.commands(wording, action);
         let command = self.passages.iter().position(|read| agreement(read) == Agreement::Agrees);
         if command.is_none() && !is_called && !wording.has_need(&self.gist) {
             let opposite = self.passages.iter().find(|read| agreement(read) == Agreement::Opposes);
@@ -159,11 +156,35 @@ impl RequestedActions {
                 opposite.map_or(Objection::Unasked, |read| Objection::MayBeOpposite(read.text.clone())),
             );
         }
-        let timing = Timing::of(skill);
         let defers = |(at, read): &(usize, &ReadPassage)| {
-            !read.passage.is_quoted && timing.defers(&read.text, command.is_some_and(|command| command < *at))
+            !read.passage.is_quoted
+                && wording.timing.defers(&read.text, command.is_some_and(|command| command < *at))
         };
         self.passages.iter().enumerate().find(defers).map(|(_, read)| Objection::Deferred(read.text.clone()))
+    }
+
+    /// Finds that a request only asks about a change, or reports it, as "why did it restart?" does.
+    pub(super) fn enquiry(&self, action: &SkillAction) -> Option<Objection> {
+        let mentions =
+            |read: &&ReadPassage| matches!(action.compare(&read.mentions), Some((Agreement::Agrees, _)));
+        let commands = self.passages.iter().any(|read| read.asks(action) && !read.content.is_empty());
+        let mention = self.passages.iter().find(mentions).filter(|_| action.changes() && !commands);
+        mention.map(|read| Objection::OnlyMentions(read.text.clone()))
+    }
+
+    /// The words of the command, and of whatever is asked after it, that are neither the skill's own nor values. What
+    /// comes before the command is taken for its reason, unless it is a time, or a step that must come first.
+    pub(super) fn leftovers(&self, wording: &SkillWording, action: &SkillAction) -> Vec<Leftover> {
+        let command =
+            self.passages.iter().position(|read| read.commands(wording, action) == Agreement::Agrees);
+        let first = command.filter(|at| !Timing::is_next_step(&self.passages[*at].text)).unwrap_or(0);
+        let asking =
+            self.passages.iter().enumerate().filter(|(_, read)| read.asks(action) && !read.passage.is_quoted);
+        let of_each = asking.flat_map(|(at, read)| {
+            let found = leftovers::of(&read.text, &read.passage, wording).into_iter();
+            found.filter(move |words| at >= first || Timing::is_time(words))
+        });
+        of_each.collect()
     }
 
     fn excluded(&self, action: &SkillAction, wording: &SkillWording) -> Option<Objection> {
@@ -279,6 +300,19 @@ impl ReadPassage {
         self.is_asked()
             || self.stance == Stance::Ceasing
                 && (action.undoes() || self.agreement(action) == Agreement::Opposes)
+    }
+
+    /// Whether the passage is a command for the skill's action, or for its opposite.
+    fn commands(&self, wording: &SkillWording, action: &SkillAction) -> Agreement {
+        match () {
+            () if !self.asks(action) || self.reports() || self.is_noun_phrase() => Agreement::Neutral,
+            () if self.wants_an_end() && action.halts() => Agreement::Agrees,
+            () if wording.foreign_verb(&self.passage).is_some_and(|verb| !carries_out(verb)) => {
+                Agreement::Neutral
+            }
+            () if self.names(action) => Agreement::Agrees,
+            () => wording.compare(&self.passage, action),
+        }
     }
 
     /// Whether the skill's action is only the object of another verb, as in "skip the refund" or "confirm the refund".

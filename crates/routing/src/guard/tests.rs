@@ -5,6 +5,7 @@ use skillet_skill::Manifest;
 use super::{
     action::SkillAction,
     request::{Objection, RequestedActions},
+    wording::SkillWording,
 };
 use crate::words::acts::Agreement;
 
@@ -36,7 +37,10 @@ fn assert_verdict(wanted: &str, cases: &[(&str, &str)]) {
         let skill = skill(summary);
         for request in requests.split('|') {
             let (read, action) = (RequestedActions::of(request), SkillAction::of(&skill));
-            let verdict = match read.conflict(&action).or_else(|| read.reservation(&skill, &action, false)) {
+            let verdict = match read
+                .conflict(&action)
+                .or_else(|| read.reservation(&SkillWording::of(&skill), &action, false))
+            {
                 None => "starts",
                 Some(Objection::Unasked) => "unasked",
                 Some(Objection::Deferred(_)) => "deferred",

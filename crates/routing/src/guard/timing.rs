@@ -1,6 +1,6 @@
 //! Finds a condition, a postponement or a reservation in a request. A skill runs at once, and would ignore it.
 
-use std::sync::LazyLock;
+use std::{ops::Range, sync::LazyLock};
 
 use itertools::Itertools;
 use regex::Regex;
@@ -12,6 +12,7 @@ use crate::{
 };
 
 const DAYS: &str = "(?:mon|tues|wednes|thurs|fri|satur|sun)day";
+const MONTHS: &str = "january|february|march|april|june|july|august|september|october|november|december";
 
 /// These only make a request polite, or put its steps in order.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -45,10 +46,17 @@ static TAKES_A_TIME: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)(?:\b|_)(?:date|time|datetime|when|due|tomorrow|tonight|{DAYS}|at \d+|\d+ ?[ap]m|schedul\w+|remind\w*|alarms?|book\w*|reserv\w+|calendar|events?|meetings?|appointments?)(?:\b|_)|时间|日期|明天|[上下]午|提醒|闹钟|预[订定约]|日程|会议"
     ))
 });
+/// The words of which a time or a date is made.
+static TIME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(format!(
+        r"(?i)\b(?:{DAYS}|{MONTHS}|tomorrow|morning|noon|afternoon|evening|night|midnight|next|(?:minute|hour|day|week|weekend|month|year)s?|[ap]m)\b|[明后][天早晚]|今晚|[上中下]午|[早晚]上|下?个?(?:周|星期|礼拜|月)[一二三四五六日天末底初]?|[一二两三四五六七八九十]+[点号天]半?"
+    ))
+});
 static RESERVATION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^(?:but|however)\b|\bthough\b|^(?:但|不过|可是)"));
 
 /// Which words about time are a skill's arguments, and so delay nothing.
+#[derive(Default)]
 pub(super) struct Timing {
     /// Whether most of the skill's examples have conditions, as those of a skill that sets alerts do.
     takes_a_condition: bool,
@@ -67,6 +75,22 @@ impl Timing {
             takes_a_condition: 2 * conditional > examples.len(),
             takes_a_time: texts.any(|text| TAKES_A_TIME.is_match(&text)),
         }
+    }
+
+    /// Whether a folded passage says that it follows another step.
+    pub fn is_next_step(text: &str) -> bool {
+        static THEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:then|afterwards)\b|然后|[再才]"));
+        THEN.is_match(text)
+    }
+
+    pub fn is_time(word: &str) -> bool {
+        TIME.is_match(word)
+    }
+
+    /// The places in a folded passage of the times that the skill takes, and of the conditions that are only polite.
+    pub fn arguments_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let times = self.takes_a_time.then(|| TIME.find_iter(text)).into_iter().flatten();
+        times.chain(HARMLESS.find_iter(text)).map(|found| found.range())
     }
 
     /// Whether a folded passage makes the request wait for something.

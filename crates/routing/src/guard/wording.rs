@@ -6,16 +6,22 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use skillet_skill::Manifest;
 
-use super::action::{SkillAction, first_sentences};
-use crate::words::{
-    acts::{Act, Agreement, Role, acts},
-    cues::Cue,
-    inflection::Form,
-    lexicon::{Word, words},
-    negatives,
-    opposites::{Groups, Kind},
-    passages::{Passage, Stance, passages},
-    terms::{TermHash, fold, is_stop_word},
+use super::{
+    action::{SkillAction, first_sentences},
+    timing::Timing,
+};
+use crate::{
+    definition,
+    words::{
+        acts::{Act, Agreement, Role, acts},
+        cues::Cue,
+        inflection::Form,
+        lexicon::{Word, words},
+        negatives,
+        opposites::{Groups, Kind},
+        passages::{Passage, Stance, passages},
+        terms::{TermHash, fold, is_stop_word},
+    },
 };
 
 /// What a skill that goes both ways may be asked to do.
@@ -27,7 +33,10 @@ const MAX_TEXTS: usize = 128;
 pub(super) struct SkillWording {
     /// The words of the name, the description, the hints and the examples.
     vocabulary: FxHashSet<TermHash>,
+    /// The words of the parameters' names, descriptions and choices.
+    parameters: FxHashSet<TermHash>,
     pub groups: Groups,
+    pub timing: Timing,
     verbs: Vec<Act>,
     /// For each Chinese text whose verb is in no table, the words that stand in the verb's place.
     verb_places: Vec<Vec<TermHash>>,
@@ -43,12 +52,13 @@ impl SkillWording {
         let (positive, mut negative) = negatives::split(&description);
         let examples = skill.examples.iter().map(|example| &example.input);
         let requests = skill.trigger_hints.iter().chain(examples).map(|text| fold(text)).collect_vec();
-        let mut wording = Self::default();
+        let mut wording = Self { timing: Timing::of(skill), ..Self::default() };
         let texts = [skill.name.as_str(), &positive].into_iter().chain(requests.iter().map(String::as_str));
         for word in texts.flat_map(words).filter(Word::is_content) {
             wording.vocabulary.insert(word.key);
             wording.groups = wording.groups | word.meaning.groups;
         }
+        wording.parameters = words(&definition::parameter_words(skill)).iter().map(|word| word.key).collect();
         for sentence in first_sentences(skill) {
             // "Checks and signs a form" has two verbs, and "wipes a laptop or phone" has one.
             let mut follows_verb = true;
@@ -78,6 +88,11 @@ impl SkillWording {
 
     pub fn has(&self, key: TermHash) -> bool {
         self.vocabulary.contains(&key)
+    }
+
+    /// Whether any of the skill's texts has the word, those of its parameters included.
+    pub fn knows(&self, word: &Word) -> bool {
+        self.has(word.key) || self.parameters.contains(&word.key)
     }
 
     pub fn excludes(&self, word: &Word) -> bool {

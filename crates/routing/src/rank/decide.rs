@@ -39,7 +39,7 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize, also_offer: &[Name]) ->
     let confidence = intents.iter().map(|intent| intent.ranking.confidence).reduce(f32::max);
     let candidate = |entry: &Entry| entry.ranking.candidate(entry.position, entry.score, entry.clause > 0);
     let intent = |entry: &Entry| Intent {
-        text: entry.ranking.part.typed.clone(),
+        text: entry.ranking.input.part.typed.clone(),
         skill: entry.name().clone(),
         score: entry.score,
     };
@@ -47,7 +47,11 @@ pub(crate) fn decide(rankings: &[Ranking], limit: usize, also_offer: &[Name]) ->
         decision,
         confidence: confidence.unwrap_or(whole.confidence),
         reason,
-        question: question::about(decision, &whole.part.typed, if is_too_unlikely { &[] } else { &named }),
+        question: question::about(
+            decision,
+            &whole.input.part.typed,
+            if is_too_unlikely { &[] } else { &named },
+        ),
         domains: whole.domains.clone(),
         candidates: entries.iter().map(candidate).collect(),
         offered,
@@ -102,10 +106,10 @@ pub(crate) fn decide_with_payload(
         let leader = |routed: &RouteResult| routed.first().map(|skill| skill.name.clone());
         let is_outweighed = without.routing.decision == Decision::NoMatch
             || with.routing.decision == Decision::Match && leader(&with) != leader(&without);
-        with.outweighed_instruction = is_outweighed.then(|| instruction[0].part.typed.clone());
+        with.outweighed_instruction = is_outweighed.then(|| instruction[0].input.part.typed.clone());
         return with;
     }
-    let ranked = clip(&instruction[0].part.typed, 120);
+    let ranked = clip(&instruction[0].input.part.typed, 120);
     without.routing.reason += &format!(" Only “{ranked}” was ranked; the rest is text to work on.");
     without
 }

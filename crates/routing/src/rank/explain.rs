@@ -12,7 +12,8 @@ impl Ranking<'_> {
     pub(super) fn candidate(&self, position: usize, score: f32, is_clause: bool) -> Candidate {
         let skill = &self.skills[position];
         let (manifest, signals) = (skill.manifest(), skill.signals);
-        let mut why = Vec::from_iter(is_clause.then(|| format!("for “{}”", clip(&self.part.typed, 80))));
+        let mut why =
+            Vec::from_iter(is_clause.then(|| format!("for “{}”", clip(&self.input.part.typed, 80))));
         why.extend(skill.is_named.then(|| "named".into()));
         why.extend(signals.meaning.map(|meaning| format!("meaning {meaning:.2}")));
         if signals.keywords > 0.0 {
@@ -65,11 +66,12 @@ impl Ranking<'_> {
     /// Lists the request's words that the manifest also has. Adjacent Chinese characters are joined again.
     fn shared_words(&self, skill: &ScoredSkill) -> String {
         let is_shown = |key| skill.indexed.profile.shows(key) && !is_stop_word(key);
-        let spans = self.part.terms.iter().filter(|term| is_shown(term.key)).map(|term| term.span.clone());
+        let spans =
+            self.input.part.terms.iter().filter(|term| is_shown(term.key)).map(|term| term.span.clone());
         let runs = spans.sorted_by_key(|span| span.start).coalesce(|run, next| {
             if next.start <= run.end { Ok(run.start..run.end.max(next.end)) } else { Err((run, next)) }
         });
-        let words = runs.map(|run| clip(&self.part.text[run], 32)).unique().take(MAX_WORDS).join(", ");
+        let words = runs.map(|run| clip(&self.input.part.text[run], 32)).unique().take(MAX_WORDS).join(", ");
         if words.is_empty() { words } else { format!(" ({words})") }
     }
 }

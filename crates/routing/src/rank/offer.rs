@@ -12,15 +12,8 @@ const MIN_OFFERED: usize = 3;
 
 /// `ranked` has each skill with its probability, best first. The skills in `kept` take the last places if need be.
 pub(super) fn choose<'a>(ranked: impl Iterator<Item = (&'a Name, f32)>, kept: &[Name]) -> Vec<Name> {
-    let ranked = ranked.collect_vec();
-    let mut free =
-        MAX_OFFERED - ranked.iter().filter(|(name, _)| kept.contains(name)).count().min(MAX_OFFERED);
-    let offered = ranked.iter().enumerate().filter(|(place, (name, share))| {
-        kept.contains(name)
-            || ((*place < MIN_OFFERED || *share >= MIN_SHARE) && free > 0 && {
-                free -= 1;
-                true
-            })
-    });
-    offered.map(|(_, (name, _))| (*name).clone()).collect()
+    let (kept, others): (Vec<_>, Vec<_>) = ranked.enumerate().partition(|(_, (name, _))| kept.contains(name));
+    let likely = others.into_iter().filter(|(place, (_, share))| *place < MIN_OFFERED || *share >= MIN_SHARE);
+    let likely = likely.take(MAX_OFFERED.saturating_sub(kept.len()));
+    likely.merge_by(kept, |a, b| a.0 < b.0).map(|(_, (name, _))| name.clone()).collect()
 }

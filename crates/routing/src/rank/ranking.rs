@@ -10,9 +10,9 @@ use super::{
     reading::{Reading, Recalled},
     readings::Readings,
     recall,
-    scored::ScoredSkill,
+    scored::{ScoredSkill, WORDS_AS_MEANING},
 };
-use crate::{Domain, Evidence, part::QueryPart};
+use crate::{Domain, Evidence};
 
 /// Two skills are too close to tell apart unless one is this many times as likely.
 const CLEAR_ODDS: f32 = 2.0;
@@ -22,7 +22,6 @@ const FACTS_WEIGHT: f32 = 0.35;
 
 pub(crate) struct Ranking<'a> {
     pub(super) input: Input<'a>,
-    pub(super) part: &'a QueryPart,
     pub(super) domains: Vec<Domain>,
     /// The skills, best first, with those that are ruled out last.
     pub(super) skills: Vec<ScoredSkill<'a>>,
@@ -35,7 +34,7 @@ pub(crate) struct Ranking<'a> {
 
 impl<'a> Ranking<'a> {
     pub fn new(input: Input<'a>) -> Self {
-        let Input { catalogue, overrides, part, .. } = input;
+        let Input { catalogue, overrides, .. } = input;
         let others =
             overrides.values().flatten().filter(|skill| recall::is_allowed(input, skill)).collect_vec();
         let readings = Readings::new(input, &others);
@@ -63,7 +62,7 @@ impl<'a> Ranking<'a> {
         let tied = eligible.partition_point(|skill| skill.share * CLEAR_ODDS > best);
         // Priority and recent use only break ties.
         eligible[..tied].sort_by_key(|skill| Reverse((skill.manifest().priority, skill.recent_until)));
-        Self { input, part, domains, skills, evidence, confidence, tied }
+        Self { input, domains, skills, evidence, confidence, tied }
     }
 }
 
@@ -72,7 +71,7 @@ impl<'a> Ranking<'a> {
 fn sway(input: Input, facts: &Reading, skills: &mut [ScoredSkill]) {
     let suits = |skill: &ScoredSkill| {
         let fit = facts.fit(input.catalogue, Recalled { indexed: skill.indexed, slot: skill.slot });
-        skill.signals.meaning.map_or(3.0 * fit.words, |_| fit.meaning + fit.words)
+        skill.signals.meaning.map_or(WORDS_AS_MEANING * fit.words, |_| fit.meaning) + fit.words
     };
     let scores = skills.iter().take(SWAYED_BY_FACTS).map(suits).collect_vec();
     let mean = scores.iter().sum::<f32>() / scores.len() as f32;

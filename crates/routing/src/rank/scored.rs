@@ -21,7 +21,7 @@ const OPPOSITION_COST: f32 = 0.15;
 /// A request that names a skill outweighs whatever else it says.
 const NAMED_BONUS: f32 = 1.5;
 /// Until a skill has vectors, its keywords also stand in for its `meaning`, at this ratio.
-const WORDS_AS_MEANING: f32 = 2.0;
+pub(super) const WORDS_AS_MEANING: f32 = 2.0;
 
 pub(super) struct ScoredSkill<'a> {
     pub indexed: &'a IndexedSkill,

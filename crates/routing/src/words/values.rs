@@ -1,23 +1,38 @@
 //! Takes the values out of a request. In "close acme/web#808", the repository and the number say nothing about which
 //! skill is wanted, and yet they make up most of the text that an embedding model reads.
 
-use std::sync::LazyLock;
+use std::{ops::Range, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
 use super::pattern;
 
+static VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"https?://[!-~]+|[A-Za-z0-9_~./#@:+-]+"));
+const PUNCTUATION: [char; 3] = ['.', ':', '-'];
+
 /// Returns a folded text without its ids and numbers, and with the kind of each URL, address, path and file in its
 /// place. A text of nothing but values is returned whole.
 pub(crate) fn masked(text: &str) -> String {
-    static VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"https?://[!-~]+|[A-Za-z0-9_~./#@:+-]+"));
     let replace = |found: &Captures| {
-        let value = found[0].trim_end_matches(['.', ':', '-']);
+        let value = found[0].trim_end_matches(PUNCTUATION);
         kind_of(value).map_or_else(|| found[0].into(), |kind| format!("{kind}{}", &found[0][value.len()..]))
     };
     let masked = VALUE.replace_all(text, replace);
     let kept = if masked.contains(char::is_alphabetic) { &masked } else { text };
     kept.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The places of a folded text's values, and of whatever it has in quotation marks.
+pub(crate) fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#""[^"]*(?:"|$)|“[^“”]*|「[^「」]*|《[^《》]*|`[^`]*(?:`|$)|\B'[^']*(?:'|$)"#)
+    });
+    let is_value = |text: &str| {
+        text.contains(|it: char| it.is_ascii_digit() || "#@".contains(it)) || kind_of(text).is_some()
+    };
+    let values =
+        VALUE.find_iter(text).filter(move |found| is_value(found.as_str().trim_end_matches(PUNCTUATION)));
+    values.chain(QUOTED.find_iter(text)).map(|found| found.range())
 }
 
 /// Returns `None` for a word, and the empty text for a value whose kind has no name.

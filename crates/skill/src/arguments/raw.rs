@@ -57,6 +57,10 @@ impl RawArguments {
     }
 
     /// The value is always an object.
+    pub fn as_value(&self) -> &Value {
+        &self.value
+    }
+
     pub fn into_value(self) -> Value {
         self.value
     }

@@ -1,0 +1,85 @@
+//! Finds the words of a request that a skill would ignore.
+//!
+//! No list has every way to name another object, a delay or a condition. So the rule goes the other way: each word of
+//! a command must be one of the skill's own, a value, or part of the call's arguments.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use serde_json::Value;
+use skillet_skill::{json, text::clip};
+
+use super::{timing::Timing, wording::SkillWording};
+use crate::words::{
+    cues::Cue,
+    lexicon::Word,
+    passages::Passage,
+    terms::{TermHash, fold, is_stop_word, key_set, tokens},
+    values,
+};
+
+/// The words of a request are looked for in this much of the arguments.
+const MAX_ARGUMENT_TEXTS: usize = 256;
+const MAX_CHARS_OF_EACH: usize = 512;
+/// A lone Chinese character is most often a measure word, a particle or the end of a word that the skill has.
+const MIN_CHINESE_CHARS: usize = 2;
+
+/// Adjacent words that are neither the skill's nor values by their form.
+pub(super) type Leftover = String;
+
+/// Returns the leftovers of a passage, whose text is `text`.
+pub(super) fn of(text: &str, passage: &Passage, wording: &SkillWording) -> Vec<Leftover> {
+    let (words, offset) = (&passage.words, passage.span().start);
+    let span = |word: &Word| word.span.start - offset..word.span.end - offset;
+    let values = values::spans(text).chain(wording.timing.arguments_in(text)).collect_vec();
+    let is_value = |at: usize| {
+        let Range { start, end } = span(&words[at]);
+        let is_name = at > 0 && text[start..].starts_with(char::is_uppercase) && !is_heading(text);
+        values.iter().any(|value| value.start < end && start < value.end)
+            || is_name && !Timing::is_time(&text[start..end])
+            || words.get(at + 1).is_some_and(Word::is_possessive)
+    };
+    let is_own = |at: usize| {
+        let word = &words[at];
+        wording.knows(word)
+            || word.is_action() && word.meaning.groups.meets(wording.groups)
+            || word.is_particle
+            || is_stop_word(word.key)
+    };
+    // Unknown Chinese is read as overlapping pairs, so a character is accounted for if any word that has it is.
+    let mut is_left = vec![false; text.len()];
+    let (known, unknown): (Vec<usize>, Vec<usize>) = (0..words.len())
+        .filter(|at| words[*at].is_content() || words[*at].is(&[Cue::Topic]))
+        .partition(|at| is_own(*at) || is_value(*at));
+    unknown.iter().for_each(|at| is_left[span(&words[*at])].fill(true));
+    known.iter().for_each(|at| is_left[span(&words[*at])].fill(false));
+
+    let left = tokens(text).into_iter().map(|token| token.span).filter(|token| is_left[token.start]);
+    let runs = left.coalesce(|run, next| match text[run.end..next.start].trim_matches([' ', '-']) {
+        "" => Ok(run.start..next.end),
+        _ => Err((run, next)),
+    });
+    runs.map(|run| &text[run]).filter(|text| is_word(text)).map(String::from).collect()
+}
+
+/// Returns the first of the leftovers that the arguments do not hold either.
+pub(super) fn outside<'a>(leftovers: &'a [Leftover], arguments: &Value) -> Option<&'a str> {
+    leftovers.first()?;
+    let texts = json::scalars(arguments).filter_map(Value::as_str).take(MAX_ARGUMENT_TEXTS);
+    let texts = texts.map(|text| fold(&clip(text, MAX_CHARS_OF_EACH))).collect_vec();
+    let given: Vec<TermHash> = key_set(texts.iter().map(String::as_str));
+    let is_outside = |text: &&str| {
+        let missing = tokens(text).into_iter().filter(|token| given.binary_search(&token.key).is_err());
+        is_word(&missing.map(|token| &text[token.span]).collect::<String>())
+    };
+    leftovers.iter().map(String::as_str).find(is_outside)
+}
+
+fn is_word(text: &str) -> bool {
+    text.chars().count() >= MIN_CHINESE_CHARS
+}
+
+/// In a text such as "Order History", capitals mark no names.
+fn is_heading(text: &str) -> bool {
+    text.split_whitespace().all(|word| !word.starts_with(char::is_lowercase)) && text.is_ascii()
+}
