@@ -67,7 +67,7 @@ def main() -> None:
     if not arguments.small:
         print("|", " | ".join(["set", "queries", *COLUMNS, "ndcg_at_5", "ndcg_at_10"]), "|")
     run = small_libraries if arguments.small else measure
-    for folder in arguments.sets or [*DEVELOPMENT_SETS, HERE / "confusable-held-out"]:
+    for folder in arguments.sets or [*DEVELOPMENT_SETS, HERE / "confusable-held-out", HERE / "office"]:
         skills, queries = load(folder)
         for name, variant in variants(folder):
             run(arguments.skillet, name, variant, queries)

@@ -69,6 +69,7 @@ async fn an_opposite_a_refusal_or_a_question_starts_nothing_and_a_request_does()
         ("把客厅的灯关了", "您需要"),
         ("don't refund my order", "(1) refund"),
         ("did you refund my order?", "(1) refund"),
+        ("refund the postage on my order", "(1) refund"),
     ] {
         let call = invoke(query).await;
         assert_eq!(
@@ -99,7 +100,7 @@ fn with_no_server_and_no_model_a_composite_is_guarded_for_the_effects_that_it_in
     assert_problem(
         &invoke("thanks for the refund, I have my money back").json(1),
         "AMBIGUOUS",
-        "`refund` has effects",
+        "`refund` makes a change",
     );
     assert_eq!(runs(&server), [0, 0, 0]);
     invoke("I want a refund, give me my money back").json(0);

@@ -97,9 +97,11 @@ impl Guard {
 
     /// Stops a match if the request has words that neither the skill nor the call's `arguments` account for.
     pub fn check_leftovers(&self, query: &Query, arguments: &Value, routed: &mut RouteResult) {
-        let best = routed.routing.candidates.first().filter(|_| routed.routing.decision == Decision::Match);
-        let Some((name, verdict)) = best.and_then(|best| self.0.get_key_value(&best.name)) else { return };
-        if let Some(words) = leftovers::outside(&verdict.leftovers, arguments) {
+        let Some(skill) = routed.first().filter(|_| routed.routing.decision == Decision::Match) else {
+            return;
+        };
+        let Some((name, verdict)) = self.0.get_key_value(&skill.name) else { return };
+        if let Some(words) = leftovers::outside(&verdict.leftovers, skill, arguments) {
             let words = clip(words, QUOTED_CHARS);
             let doubt = format!("neither its texts nor the call's arguments account for “{words}”");
             self.ask(explain_doubt(name, &doubt), query, routed);
@@ -193,7 +195,8 @@ impl Verdict {
         if (objection.is_some() || has_effects && !is_asked_for) && request.is_example_of(skill) {
             return Self { is_asked_for: true, has_effects, objection: None, leftovers: Vec::new() };
         }
-        let leftovers = wording.map(|wording| request.leftovers(&wording, action)).unwrap_or_default();
+        let mut leftovers = wording.map(|wording| request.leftovers(&wording, action)).unwrap_or_default();
+        leftovers.retain(|leftover| !(is_called && naming::only_say_to_use(&leftover.words)));
         Self { is_asked_for, has_effects, objection, leftovers }
     }
 

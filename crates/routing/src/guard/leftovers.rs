@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use serde_json::Value;
-use skillet_skill::{json, text::clip};
+use skillet_skill::{Manifest, json, text::clip};
 
-use super::{timing::Timing, wording::SkillWording};
+use super::{request::carries_out, timing::Timing, wording::SkillWording};
 use crate::words::{
     cues::Cue,
     lexicon::Word,
@@ -25,7 +25,11 @@ const MAX_CHARS_OF_EACH: usize = 512;
 const MIN_CHINESE_CHARS: usize = 2;
 
 /// Adjacent words that are neither the skill's nor values by their form.
-pub(super) type Leftover = String;
+pub(super) struct Leftover {
+    pub words: String,
+    /// Whether the words take the place of the skill's own object, as in "cancel the gift wrap on my order".
+    is_object: bool,
+}
 
 /// Returns the leftovers of a passage, whose text is `text`.
 pub(super) fn of(text: &str, passage: &Passage, wording: &SkillWording) -> Vec<Leftover> {
@@ -45,6 +49,7 @@ pub(super) fn of(text: &str, passage: &Passage, wording: &SkillWording) -> Vec<L
             || word.is_action() && word.meaning.groups.meets(wording.groups)
             || word.is_particle
             || is_stop_word(word.key)
+            || carries_out(word.key)
     };
     // Unknown Chinese is read as overlapping pairs, so a character is accounted for if any word that has it is.
     let mut is_left = vec![false; text.len()];
@@ -59,20 +64,36 @@ pub(super) fn of(text: &str, passage: &Passage, wording: &SkillWording) -> Vec<L
         "" => Ok(run.start..next.end),
         _ => Err((run, next)),
     });
-    runs.map(|run| &text[run]).filter(|text| is_word(text)).map(String::from).collect()
+    let is_noun = |word: &&Word| word.is_content() && !word.is_action() && wording.knows(word);
+    let own_object = words.iter().find(is_noun).map(span);
+    let is_object = |run: &Range<usize>| match &own_object {
+        // English puts the object before what it belongs to, and Chinese after it.
+        Some(own) if run.end <= own.start => text.is_ascii() && !text[run.end..own.start].trim().is_empty(),
+        Some(_) => text[..run.start].ends_with('的'),
+        None => false,
+    };
+    let runs = runs.filter(|run| is_word(&text[run.clone()]));
+    runs.map(|run| Leftover { is_object: is_object(&run), words: text[run].into() }).collect()
 }
 
-/// Returns the first of the leftovers that the arguments do not hold either.
-pub(super) fn outside<'a>(leftovers: &'a [Leftover], arguments: &Value) -> Option<&'a str> {
+/// Returns the first of the leftovers that the arguments do not hold either. An optional argument, such as a note or a
+/// reason, can hold any words, so it does not account for another object.
+pub(super) fn outside<'a>(leftovers: &'a [Leftover], skill: &Manifest, arguments: &Value) -> Option<&'a str> {
     leftovers.first()?;
-    let texts = json::scalars(arguments).filter_map(Value::as_str).take(MAX_ARGUMENT_TEXTS);
-    let texts = texts.map(|text| fold(&clip(text, MAX_CHARS_OF_EACH))).collect_vec();
-    let given: Vec<TermHash> = key_set(texts.iter().map(String::as_str));
-    let is_outside = |text: &&str| {
-        let missing = tokens(text).into_iter().filter(|token| given.binary_search(&token.key).is_err());
-        is_word(&missing.map(|token| &text[token.span]).collect::<String>())
+    let in_any = words_in([arguments].into_iter());
+    let in_required = words_in(skill.required_parameters().filter_map(|name| arguments.get(name)));
+    let is_outside = |Leftover { words, is_object }: &&Leftover| {
+        let given = if *is_object { &in_required } else { &in_any };
+        let missing = tokens(words).into_iter().filter(|token| given.binary_search(&token.key).is_err());
+        is_word(&missing.map(|token| &words[token.span]).collect::<String>())
     };
-    leftovers.iter().map(String::as_str).find(is_outside)
+    leftovers.iter().find(is_outside).map(|leftover| &*leftover.words)
+}
+
+fn words_in<'a>(values: impl Iterator<Item = &'a Value>) -> Vec<TermHash> {
+    let texts = values.flat_map(json::scalars).filter_map(Value::as_str).take(MAX_ARGUMENT_TEXTS);
+    let texts = texts.map(|text| fold(&clip(text, MAX_CHARS_OF_EACH))).collect_vec();
+    key_set(texts.iter().map(String::as_str))
 }
 
 fn is_word(text: &str) -> bool {

@@ -22,6 +22,8 @@ use crate::words::{
 const MAX_PLACES: usize = 4;
 /// Stands for the name, whose own words would otherwise be read as part of the sentence.
 const PLACEHOLDER: &str = "x";
+const VERBS_OF_USE: &str = "use|call|run|invoke|execute|trigger|start|try|ask";
+const CHINESE_VERBS_OF_USE: &str = "[使调]?用|运行|执行|通过";
 
 /// Returns the name as it is written, if the request has it and nowhere says to use it.
 pub(super) fn only_mentioned(request: &str, name: &Name, action: &SkillAction) -> Option<String> {
@@ -29,6 +31,16 @@ pub(super) fn only_mentioned(request: &str, name: &Name, action: &SkillAction) -
     let places = places(&request, &normalised(name.as_str()));
     let is_used = |place: &Range<usize>| is_used(&request[..place.start], &request[place.end..], action);
     places.first().filter(|_| !places.iter().any(is_used)).map(|place| request[place.clone()].into())
+}
+
+/// Whether these are only the words that go with a skill's name, as in "run the … skill".
+pub(super) fn only_say_to_use(words: &str) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(format!(
+            r"(?i)^(?:(?:{VERBS_OF_USE}|using|via|skill|tool|{CHINESE_VERBS_OF_USE}|技能|工具)\s*)+$"
+        ))
+    });
+    WORDS.is_match(words)
 }
 
 /// The runs of words that spell a normalised name.
@@ -50,9 +62,9 @@ fn places(request: &str, name: &str) -> Vec<Range<usize>> {
 
 fn is_used(before: &str, after: &str, action: &SkillAction) -> bool {
     static USING: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r#"(?i)(?:(?-u:\b)(?:use|call|run|invoke|execute|trigger|start|try|ask|(?<by>using|via|through)|(?<with>with))\s+(?:the\s+)?(?:(?:skill|tool)\s+)?|(?:[使调]?用|运行|执行|通过)(?:一下)?(?:技能|工具)?\s*)[`"'“]?$"#,
-        )
+        pattern(format!(
+            r#"(?i)(?:(?-u:\b)(?:{VERBS_OF_USE}|(?<by>using|via|through)|(?<with>with))\s+(?:the\s+)?(?:(?:skill|tool)\s+)?|(?:{CHINESE_VERBS_OF_USE})(?:一下)?(?:技能|工具)?\s*)[`"'“]?$"#,
+        ))
     });
     let asks_at = |before: &str, verb: &str| {
         let text = format!("{before} {verb}{PLACEHOLDER} {after}");

@@ -178,11 +178,12 @@ impl RequestedActions {
         let command =
             self.passages.iter().position(|read| read.commands(wording, action) == Agreement::Agrees);
         let first = command.filter(|at| !Timing::is_next_step(&self.passages[*at].text)).unwrap_or(0);
+        // Words to pass on, as after "remind him", would be ignored too unless an argument has them.
         let asking =
-            self.passages.iter().enumerate().filter(|(_, read)| read.asks(action) && !read.passage.is_quoted);
+            self.passages.iter().enumerate().filter(|(_, read)| read.asks(action) || read.passage.is_quoted);
         let of_each = asking.flat_map(|(at, read)| {
             let found = leftovers::of(&read.text, &read.passage, wording).into_iter();
-            found.filter(move |words| at >= first || Timing::is_time(words))
+            found.filter(move |leftover| at >= first || Timing::is_time(&leftover.words))
         });
         of_each.collect()
     }
@@ -366,7 +367,7 @@ impl ReadPassage {
     }
 }
 
-fn carries_out(verb: TermHash) -> bool {
+pub(super) fn carries_out(verb: TermHash) -> bool {
     static KEYS: LazyLock<Vec<TermHash>> = LazyLock::new(|| keys(&tokens(CARRYING_OUT)));
     KEYS.contains(&verb)
 }

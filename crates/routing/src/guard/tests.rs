@@ -1,9 +1,11 @@
 //! The rules by which a request's words ask for a skill, or do not. The requests are model-written.
 
+use serde_json::json;
 use skillet_skill::Manifest;
 
 use super::{
     action::SkillAction,
+    leftovers,
     request::{Objection, RequestedActions},
     wording::SkillWording,
 };
@@ -306,6 +308,51 @@ fn a_word_that_only_a_negative_has_holds_a_skill_back() {
     );
     assert_verdict("not for", &[(wipe, "erase the tablet|lock the phone|远程定位丢失的手机")]);
     assert_verdict("starts", &[(wipe, "erase the laptop|the tablet is fine, erase the phone")]);
+}
+
+#[test]
+fn each_word_of_a_command_is_the_skills_own_a_value_or_in_the_arguments() {
+    let cancel =
+        format!("{CANCEL}\ninput_schema: {{id: {{type: string, required: true}}, reason: {{type: string}}}}");
+    let add = "list_add: Adds to the shopping list.\ninput_schema: {item: {type: string, required: true}}";
+    let chase = "send_rent_reminder: Sends a reminder of overdue rent.";
+    let none = json!({});
+    for (summary, request, arguments, left) in [
+        (WIPE, "wipe tom's laptop", &none, None),
+        (WIPE, "it was left on a train, so wipe laptop 88", &none, None),
+        (WIPE, "delete the photos on the phone", &none, Some("photos")),
+        (WIPE, "wipe tom's laptop friday", &none, Some("friday")),
+        (WIPE, "wipe the laptop with his approval", &none, Some("approval")),
+        (VPN, "grant Dana vpn training", &none, Some("training")),
+        ("deploy_prod: Deploys to production.", "deploy_prod logs", &none, Some("logs")),
+        (&cancel, "cancel my duplicate order", &none, Some("duplicate")),
+        (&cancel, "cancel my duplicate order", &json!({"id": "7", "reason": "Duplicate"}), None),
+        (
+            &cancel,
+            "cancel the gift wrap on order 7",
+            &json!({"id": "7", "reason": "gift wrap"}),
+            Some("gift wrap"),
+        ),
+        (&cancel, "取消订单7的礼品包装", &json!({"id": "7", "reason": "礼品包装"}), Some("礼品包装")),
+        (chase, "send Alex a reminder about his timesheet", &none, Some("timesheet")),
+        (REFUND, "process the refund for order 7", &none, None),
+        (chase, "send Alex a reminder about his rent", &none, None),
+        (add, "add oat milk to the shopping list", &none, Some("oat milk")),
+        (add, "add oat milk to the shopping list", &json!({"item": "oat milk"}), None),
+    ] {
+        let skill = skill(summary);
+        let found =
+            RequestedActions::of(request).leftovers(&SkillWording::of(&skill), &SkillAction::of(&skill));
+        assert_eq!(leftovers::outside(&found, &skill, arguments), left, "{request}, with {arguments}");
+    }
+}
+
+#[test]
+fn a_question_about_a_change_is_no_request_for_a_skill_that_declares_no_effects() {
+    let enquiry = |summary, request| RequestedActions::of(request).enquiry(&SkillAction::of(&skill(summary)));
+    assert!(enquiry(CANCEL, "why did you cancel my order?").is_some());
+    assert_eq!(enquiry(CANCEL, "can you cancel my order?"), None);
+    assert_eq!(enquiry("order_status: Shows an order.", "did my order ship?"), None);
 }
 
 #[test]
