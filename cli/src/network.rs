@@ -1,20 +1,17 @@
 //! Where a command connects or listens, and with what credentials. Each flag can also come from a `SKILLET_*` variable.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use skillet_client::{Client, ConnectOptions};
 use skillet_console::Console;
-use skillet_router::{
-    Access, Tls,
-    grpc::{Mount, ServerOptions},
-};
+use skillet_router::{Access, AllowedHosts, Mount, ServerOptions, Tls};
 use skillet_skill::Problem;
 use skillet_store::Credentials;
 use tokio::net::TcpListener;
 
-use crate::parsers::address;
+use crate::parsers::{address, duration};
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
@@ -123,7 +120,7 @@ impl Nats {
 #[derive(Args)]
 #[command(next_help_heading = "Access (these files are read again when they change)")]
 pub struct Listen {
-    /// Where to serve gRPC and the console
+    /// Where to serve gRPC, HTTP, MCP and the console
     #[arg(long, env = "SKILLET_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7450", value_parser = address)]
     listen: SocketAddr,
     /// The callers, with their roles and the hashes of their tokens. See `skillet token`
@@ -141,9 +138,25 @@ pub struct Listen {
     /// Listen beyond loopback with neither --callers nor --client-ca, so that anyone who can connect may do anything
     #[arg(long, env = "SKILLET_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
     allow_unauthenticated: bool,
+    /// With neither --callers nor TLS, a DNS name at which HTTP, MCP and the console answer. localhost and IP addresses always do
+    #[arg(long, env = "SKILLET_ALLOW_HOST", value_name = "NAME,…", value_delimiter = ',')]
+    allow_host: Vec<String>,
     /// Do not serve the web console
     #[arg(long, env = "SKILLET_NO_CONSOLE", value_parser = BoolishValueParser::new())]
     no_console: bool,
+    /// At /mcp, also list the skills that match this pattern, such as 'weather_*', as tools of their own
+    #[arg(
+        long,
+        env = "SKILLET_MCP_EXPOSE",
+        value_name = "GLOB,…",
+        value_delimiter = ',',
+        help_heading = "MCP endpoint"
+    )]
+    mcp_expose: Vec<String>,
+    /// At /mcp, how long a tool waits for a result before it refers the model to get_result
+    #[arg(long, env = "SKILLET_MCP_TIMEOUT", value_name = "TIME", value_parser = duration, default_value = "4s")]
+    #[arg(help_heading = "MCP endpoint")]
+    mcp_timeout: Duration,
 }
 
 impl Listen {
@@ -162,11 +175,16 @@ impl Listen {
                 "tokens cross the network in the clear, unless a proxy or mesh adds TLS. See --tls-cert"
             );
         }
-        let console: fn(Mount) -> _ = |Mount { api, sessions, is_unguarded }| {
-            Console { client: Client::in_process(api), sessions, is_unguarded }.routes()
-        };
+        let hosts = AllowedHosts::new(&self.allow_host).context("--allow-host")?;
+        let console: fn(Mount) -> _ =
+            |Mount { api, sessions, .. }| Console { client: Client::in_process(api), sessions }.routes();
+        let (expose, timeout) = (self.mcp_expose.clone(), self.mcp_timeout);
+        let mcp = Box::new(move |Mount { api, stop, .. }| {
+            skillet_mcp::Server::new(Arc::new(Client::in_process(api)), &expose, timeout, stop)
+                .stateless_routes()
+        });
         let listener = bind(address, "--listen").await?;
-        Ok(ServerOptions { listener, access, tls, pages: (!self.no_console).then_some(console) })
+        Ok(ServerOptions { listener, access, tls, hosts, pages: (!self.no_console).then_some(console), mcp })
     }
 }
 

@@ -36,6 +36,16 @@ impl RouteResponse {
         let known = self.candidates.iter().chain(&self.other_offered);
         self.offered.iter().filter_map(move |name| known.clone().find(|candidate| candidate.name == *name))
     }
+
+    /// The skills to show a model. A `limit` above 0 shortens the offered skills, or fills them up with candidates
+    /// that are not ruled out.
+    pub fn shown_candidates(&self, limit: u32) -> impl Iterator<Item = &Candidate> {
+        let others = self.candidates.iter().filter(|other| {
+            !self.offered.contains(&other.name) && other.signals.is_none_or(|signals| signals.penalty < 1.0)
+        });
+        let count = if limit == 0 { self.offered.len() } else { self.intents.len().max(limit as usize) };
+        self.offered_candidates().chain(others).take(count)
+    }
 }
 
 /// Shows a passage as people read it, such as `example “is it cold?”`.

@@ -1,4 +1,4 @@
-//! A router: serves the gRPC API, accepts calls, and sweeps up after processes that died.
+//! A router: serves the APIs, accepts calls, and sweeps up after processes that died.
 //! It keeps only caches, so any number can run side by side.
 //!
 //! The policy is in four services, `calls`, `registry`, `routing` and `reports`, and in `access`. The handlers in `api`
@@ -17,7 +17,7 @@ mod routing;
 mod settings;
 
 pub use access::{ANONYMOUS, Access, Caller, Tls, new_token, with_token};
-pub use api::grpc;
+pub use api::{AllowedHosts, Mount, ServerOptions, messages, serve};
 pub use calls::{
     AlreadyDone, CallOptions, CallRequest, CallTarget, Calls, Choice, Decision, FastPathLimits, Invoked,
     OutputPage, OutputQuery, Rejection, RequestId, SkillSource, Wait, Webhook, mark_restored,

@@ -24,7 +24,7 @@ pub use releases::{
 pub use routes::{Eval, Explain, Forget, Learn, Learned, Route, Scope};
 pub use servers::{Dev, Mcp, Router, Worker};
 pub use settings::{SetSetting, SettingCommand, Settings};
-pub use skills::{Capture, Check, Folders, List, New, Show, Test};
+pub use skills::{Capture, Check, Folders, List, New, Show, Test, TypeLanguage, Types};
 pub use tickets::{Resolve, TicketCommand, TicketFilter, Tickets};
 
 use crate::network::{Nats, Server};
@@ -99,6 +99,8 @@ pub enum Command {
     List(Remote<List>),
     /// Show a skill's description, arguments and versions
     Show(Remote<Show>),
+    /// Print typed signatures of the skills that you may use, in TypeScript or Python
+    Types(Types),
     /// Find the skills that fit a request
     Route(Route),
     /// Show a routing decision, and the calls that followed from it

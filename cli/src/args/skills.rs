@@ -112,3 +112,25 @@ pub struct Show {
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
 }
+
+#[derive(Args)]
+pub struct Types {
+    #[arg(long)]
+    pub lang: TypeLanguage,
+    /// Only skills of this domain
+    #[arg(long)]
+    pub domain: Option<String>,
+    /// Read the skills in this folder, and ask no server
+    #[arg(long, value_name = "DIR")]
+    pub skills: Option<PathBuf>,
+    #[command(flatten)]
+    pub server: crate::network::Server,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum TypeLanguage {
+    #[value(alias = "typescript")]
+    Ts,
+    #[value(alias = "py")]
+    Python,
+}

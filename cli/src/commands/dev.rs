@@ -12,7 +12,7 @@ use futures::future::OptionFuture;
 use itertools::Itertools;
 use serde_json::json;
 use skillet_author::{Library, folders};
-use skillet_router::{ANONYMOUS, Router, SettingsService, Submission, grpc, grpc::ServerOptions};
+use skillet_router::{ANONYMOUS, Router, ServerOptions, SettingsService, Submission};
 use skillet_store::{Keyring, Store};
 use skillet_worker::Worker;
 use tokio_util::sync::CancellationToken;
@@ -67,7 +67,7 @@ pub async fn dev(flags: Dev, printer: &Printer) -> anyhow::Result<Report> {
         printer.print(report);
         let serving = async {
             let _stop_the_worker_too = stop.drop_guard_ref();
-            grpc::serve(router.clone(), server, readiness).await
+            skillet_router::serve(router.clone(), server, readiness).await
         };
         let reloading = stop.run_until_cancelled(OptionFuture::from(watcher.map(|it| it.run(&router))));
         let (served, (), _) = tokio::join!(serving, worker.run(stop.clone()), reloading);
@@ -164,6 +164,7 @@ fn ready(server: &ServerOptions, nats: &str, data: &Path, packages: &[Submission
     if !skills.is_empty() {
         text += &format!("\n  skills  {}", skills.iter().join(", "));
     }
+    text += &format!("\n  http    {url}/v1/skills\n  mcp     {url}/mcp");
     if server.pages.is_some() {
         text += &format!("\n  console {url}/console");
     }

@@ -6,7 +6,7 @@ use skillet_author::{Library, folders};
 use skillet_proto::v1::{Invocation, State};
 use skillet_router::{
     CallRequest, CallTarget, Caller, Calls, Decision, Invoked, Rejection, RequestId, Wait, candidate_limit,
-    grpc::{invocation, invoke::rejected, routing, wire},
+    messages::{invocation, invoke::rejected, routing, wire},
 };
 use skillet_routing::Query;
 use skillet_skill::{Code, Diagnostics, Package, Problem, Retry, UserTokens};

@@ -28,6 +28,7 @@ mod settings;
 mod test;
 mod tickets;
 mod token;
+mod types;
 
 use clap::Args;
 use skillet_client::Client;
@@ -65,6 +66,7 @@ pub async fn run(command: Command, printer: &Printer) -> anyhow::Result<Report> 
         Command::Import(it) => export::import(it.server, it.flags).await,
         Command::List(remote) => remote.run(reports::list).await,
         Command::Show(remote) => remote.run(reports::show).await,
+        Command::Types(flags) => types::types(flags).await,
         Command::Route(flags) => match &flags.source.skills {
             Some(skills) => local::route(skills, &flags).await,
             None => routes::route(flags).await,

@@ -8,7 +8,7 @@ use crate::{args, files, report::Report, views};
 
 pub async fn list(client: Client, flags: args::List) -> anyhow::Result<Report> {
     let request = v1::ListSkillsRequest { domain: flags.domain.unwrap_or_default(), ..Default::default() };
-    Ok(views::skills::list(&client.list_all(request).await?.skills))
+    Ok(views::skills::list(&client.list_all(request).await?))
 }
 
 pub async fn show(client: Client, flags: args::Show) -> anyhow::Result<Report> {
@@ -39,7 +39,7 @@ pub async fn invocations(client: Client, flags: args::Invocations) -> anyhow::Re
         ..Default::default()
     };
     let listed = client.list(filter, flags.limit).await?;
-    Ok(views::reports::invocations(&listed.invocations, !listed.next_page_token.is_empty()))
+    Ok(views::reports::invocations(&listed))
 }
 
 pub async fn golden(client: Client, flags: args::Golden) -> anyhow::Result<Report> {

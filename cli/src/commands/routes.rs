@@ -17,6 +17,7 @@ pub async fn route(flags: args::Route) -> anyhow::Result<Report> {
         explain: flags.explain,
         expect: flags.expect.unwrap_or_default(),
         extract_arguments: flags.extract,
+        tools: None,
         subject: flags.subject.subject,
     };
     Ok(views::routing::report(&client.send(request).await?))

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use serde_json::json;
 use skillet_client::Client;
 use skillet_mcp::{Backend, PATH, Sender, Server};
-use skillet_router::{Router, grpc};
+use skillet_router::Router;
 use skillet_store::Store;
 use skillet_worker::Worker;
 use tokio::signal::unix::{SignalKind, signal};
@@ -41,7 +41,7 @@ pub async fn router(flags: args::Router, printer: &Printer) -> anyhow::Result<Re
         }
         let json = json!({"state": "ready", "server": url, "metrics": probes.metrics});
         printer.print(Report::done(json, format!("The router is ready at {url}")));
-        grpc::serve(router.clone(), server, readiness).await?;
+        skillet_router::serve(router.clone(), server, readiness).await?;
         router.close().await;
     }
     Ok(Report::stopped())

@@ -8,7 +8,7 @@ use skillet_mcp::{Backend, PAGE_BYTES, Sender};
 use skillet_proto::v1::{self, Invocation, ReadResourceRequest, ReadResourceResponse};
 use skillet_router::{
     Caller, Calls, Decision, LinkedSkill, OutputQuery, ResourcePage, SkillSource, Wait,
-    grpc::{invocation, invoke::invoke, routing, wire},
+    messages::{invocation, invoke::invoke, routing, wire},
     unknown_skill,
 };
 use skillet_routing::{Query, SkillSelector};

@@ -1,24 +1,6 @@
 //! What an author could change, so that a request reaches the right skill.
 
-use serde_json::{Value, json};
 use skillet_proto::v1::Advice;
-
-use super::{
-    candidates,
-    format::{array, optional},
-};
-
-pub fn json(Advice { expected, suggestions }: &Advice) -> Value {
-    json!({
-        "expected": expected.as_ref().map(|expected| json!({
-            "name": expected.name,
-            "place": (expected.place > 0).then_some(expected.place),
-            "offered": expected.offered,
-            "candidate": expected.candidate.as_ref().map(candidates::json),
-        })),
-        "suggestions": array(suggestions, |it| json!({"skill": optional(&it.skill), "remedy": it.remedy, "text": it.text})),
-    })
-}
 
 pub fn text(Advice { expected, suggestions }: &Advice) -> String {
     let mut lines = Vec::new();

@@ -3,6 +3,7 @@
 use std::{fmt::Display, time::Duration};
 
 use comfy_table::{ContentArrangement, Table, presets};
+use serde::Serialize;
 use serde_json::{Value, json};
 use skillet_proto::v1::Problem;
 
@@ -30,9 +31,12 @@ pub fn millis(time: impl Into<Option<prost_types::Duration>>) -> f64 {
 }
 
 pub fn problem(problem: Option<&Problem>) -> Value {
-    problem.map_or(Value::Null, |problem| {
-        json!({"code": problem.code, "message": problem.message, "fix": problem.fix, "retry": problem.retry().label()})
-    })
+    problem.map_or(Value::Null, body::<skillet_http_api::Problem, _>)
+}
+
+/// Converts a message to the JSON that the HTTP API gives for it.
+pub fn body<B: Serialize + From<M>, M: Clone>(message: &M) -> Value {
+    json!(B::from(message.clone()))
 }
 
 /// Formats a value beside its label, and indents its later lines to match. A blank value is left out.

@@ -5,9 +5,8 @@ use skillet_proto::v1::{Cut, Invocation, State, Usage};
 use skillet_skill::{Code, Problem, text::size};
 
 use super::{
-    candidates,
-    format::{array, clock, detail, duration, embedded, millis, optional, problem, shell_word, time},
-    once, people, routing, steps,
+    format::{body, clock, detail, duration, embedded, optional, shell_word},
+    once, people, steps,
 };
 use crate::report::{Exit, Report};
 
@@ -31,61 +30,7 @@ pub fn refused(request_id: &str, problem: Problem) -> Report {
 }
 
 pub(super) fn json(call: &Invocation) -> Value {
-    json!({
-        "invocation_id": optional(&call.invocation_id),
-        "request_id": optional(&call.request_id),
-        "caller": optional(&call.caller),
-        "subject": optional(&call.subject),
-        "skill": optional(&call.skill),
-        "version": optional(&call.version),
-        "state": (call.state() != State::Unspecified).then(|| call.state().label()),
-        "output": embedded(&call.output_json),
-        "summary": optional(&call.summary),
-        "problem": problem(call.problem.as_ref()),
-        "repairs": array(&call.repairs, |repair| json!({"path": repair.path, "change": repair.change})),
-        "replayed": call.replayed,
-        "attempts": call.attempts,
-        "accepted_at": time(call.accepted_at),
-        "finished_at": time(call.finished_at),
-        "usage": call.usage.map(|usage| json!({
-            "fuel": usage.fuel,
-            "peak_memory_bytes": usage.peak_memory_bytes,
-            "queue_wait_ms": millis(usage.queue_wait),
-            "run_time_ms": millis(usage.run_time),
-        })),
-        "shortened": call.shortened.as_ref().map(|shortened| json!({
-            "total_bytes": shortened.total_bytes,
-            "cuts": array(&shortened.cuts, cut_json),
-        })),
-        "logs": call.logs,
-        "route_id": optional(&call.route_id),
-        "question": optional(&call.question),
-        "candidates": array(&call.candidates, candidates::json),
-        "offered": call.offered,
-        "intents": routing::intents(&call.intents),
-        "steps": array(&call.steps, steps::step),
-        "fallbacks": array(&call.fallbacks, steps::fallback),
-        "degraded": call.degraded.as_ref().map(|why| json!({"skill": why.skill, "message": why.message, "cause": problem(why.cause.as_ref())})),
-        "ticket_id": optional(&call.ticket_id),
-        "confirmation": call.confirmation.as_ref().map(people::confirmation),
-        "once_keys": array(&call.once_keys, once::json),
-        "already_done": call.already_done.as_ref().map(|held| json!({
-            "key": held.key,
-            "state": held.state,
-            "at": time(held.at),
-            "expires_at": time(held.expires_at),
-            "step": optional(&held.step),
-            "done_steps": held.done_steps,
-            "first": held.first.as_deref().map(json),
-        })),
-        "retry_at": time(call.retry_at),
-        "settings": embedded(&call.settings_json),
-        "interventions": array(&call.interventions, people::intervention),
-    })
-}
-
-pub(super) fn cut_json(Cut { path, shown, total }: &Cut) -> Value {
-    json!({"path": path, "shown": shown, "total": total})
+    body::<skillet_http_api::Invocation, _>(call)
 }
 
 pub(super) fn cut_line(Cut { path, shown, total }: &Cut) -> String {

@@ -1,7 +1,7 @@
 //! Business keys.
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::json;
 use skillet_proto::v1::{Key, KeyRelease, OnceKey};
 
 use super::format::{array, clock, detail, optional, shell_word, time};
@@ -39,10 +39,6 @@ pub fn report(key: &Key) -> Report {
     let details = details.iter().filter_map(|(label, value)| detail(label, value));
     let head = format!("{}  {}  of {}", key.state, key.key, key.skill);
     Report::done(json, [head].into_iter().chain(details).join("\n"))
-}
-
-pub(super) fn json(OnceKey { skill, key, step, kept, state, done_steps }: &OnceKey) -> Value {
-    json!({"skill": skill, "key": key, "step": optional(step), "kept": kept, "state": optional(state), "done_steps": done_steps})
 }
 
 pub(super) fn lines(keys: &[OnceKey]) -> String {

@@ -1,26 +1,11 @@
 //! What a call asks of people, and what they have done to it.
 
-use serde_json::{Value, json};
 use skillet_proto::{
     v1::{Confirmation, Intervention},
     visible_json,
 };
 
-use super::format::{clock, embedded, optional, time};
-
-pub fn confirmation(asked: &Confirmation) -> Value {
-    json!({
-        "by": asked.by,
-        "arguments": embedded(&asked.arguments_json),
-        "expires_at": time(asked.expires_at),
-        "number": asked.number,
-        "skill": asked.skill,
-        "version": asked.version,
-        "step": optional(&asked.step),
-        "why": optional(&asked.why),
-        "asked_at": time(asked.asked_at),
-    })
-}
+use super::format::{clock, optional};
 
 /// Each label with its value, which is empty if the line is to be left out.
 pub fn confirmation_details(asked: &Confirmation) -> [(&'static str, String); 4] {
@@ -40,16 +25,6 @@ pub fn confirm_command(invocation_id: &str, asked: &Confirmation) -> String {
         ..=1 => format!("skillet confirm {invocation_id}"),
         number => format!("skillet confirm {invocation_id} --number {number}"),
     }
-}
-
-pub fn intervention(entry: &Intervention) -> Value {
-    json!({
-        "action": entry.action,
-        "step": optional(&entry.step),
-        "by": optional(&entry.by),
-        "at": time(entry.at),
-        "reason": optional(&entry.reason),
-    })
 }
 
 pub fn intervention_line(Intervention { step, by, at, reason, .. }: &Intervention) -> String {

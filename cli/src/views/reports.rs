@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use serde_json::{Value, json};
-use skillet_proto::v1::{Invocation, StatsResponse, Tally};
+use skillet_proto::v1::{Invocation, ListInvocationsResponse, StatsResponse, Tally};
 
-use super::format::{array, cells, clock, duration, listing, millis, optional, percent, time, took};
+use super::format::{array, body, cells, clock, duration, listing, millis, optional, percent, time, took};
 use crate::report::Report;
 
 const SHOWN_UNUSED: usize = 50;
@@ -65,9 +65,9 @@ fn tally(calls: &Option<Tally>) -> Value {
     })
 }
 
-pub fn invocations(calls: &[Invocation], more: bool) -> Report {
+pub fn invocations(listed: &ListInvocationsResponse) -> Report {
     let code = |call: &Invocation| call.problem.as_ref().map(|problem| problem.code.clone());
-    let rows = calls.iter().map(|call| {
+    let rows = listed.invocations.iter().map(|call| {
         let state = format!("{} {}", call.state().label(), code(call).unwrap_or_default());
         let skill = format!("{}@{}", call.skill, call.version);
         let caller =
@@ -76,23 +76,8 @@ pub fn invocations(calls: &[Invocation], more: bool) -> Report {
     });
     let header = ["ACCEPTED", "SKILL", "STATE", "CALLER", "INVOCATION"];
     let mut text = listing(header, rows).unwrap_or("No calls.".into());
-    if more {
+    if !listed.next_page_token.is_empty() {
         text += "\nThere may be more; raise --limit.";
     }
-    let listed = array(calls, |call| {
-        json!({
-            "invocation_id": call.invocation_id,
-            "request_id": call.request_id,
-            "caller": call.caller,
-            "subject": optional(&call.subject),
-            "skill": call.skill,
-            "version": call.version,
-            "state": call.state().label(),
-            "code": code(call),
-            "attempts": call.attempts,
-            "accepted_at": time(call.accepted_at),
-            "finished_at": time(call.finished_at),
-        })
-    });
-    Report::done(json!({"invocations": listed, "more": more}), text)
+    Report::done(body::<skillet_http_api::InvocationList, _>(listed), text)
 }

@@ -5,10 +5,7 @@ use serde_json::{Value, json};
 use skillet_proto::v1::{State, TicketResult};
 use skillet_skill::{Code, Problem, Retry};
 
-use super::{
-    format::{array, optional, problem},
-    once,
-};
+use super::format::{array, body, optional, problem};
 use crate::report::Report;
 
 pub struct TicketOutcome {
@@ -68,7 +65,7 @@ fn json(TicketOutcome { id, result }: &TicketOutcome) -> Value {
         "invocation_state": call.map(|call| call.state().label()),
         "request_id": call.map(|call| &call.request_id),
         "skill": call.map(|call| &call.skill),
-        "once_keys": call.map(|call| array(&call.once_keys, once::json)),
+        "once_keys": call.map(|call| array(&call.once_keys, body::<skillet_http_api::OnceKey, _>)),
         "latest_ticket_id": call.map(|call| &call.ticket_id),
     })
 }

@@ -1,41 +1,17 @@
 //! Routing decisions, and the examples that routing has learned.
 
 use serde_json::{Value, json};
-use skillet_proto::v1::{
-    Advice, Candidate, Decision, GetRouteResponse, Intent, LearnedExample, RouteResponse,
-};
+use skillet_proto::v1::{Advice, Candidate, Decision, GetRouteResponse, LearnedExample, RouteResponse};
 
 use super::{
-    advice,
-    candidates::{self, rounded},
-    format::{array, cells, embedded, listing, optional, time},
+    advice, candidates,
+    format::{array, body, cells, listing, optional, time},
 };
 use crate::report::Report;
 
 pub fn report(routing: &RouteResponse) -> Report {
-    let mut json = json!({
-        "decision": routing.decision().label(),
-        "confidence": rounded(routing.confidence),
-        "reason": routing.reason,
-        "question": optional(&routing.question),
-        "domains": array(&routing.domains, |domain| json!({"name": domain.name, "probability": rounded(domain.probability)})),
-        "candidates": array(&routing.candidates, candidates::json),
-        "offered": routing.offered,
-        "intents": intents(&routing.intents),
-        "rewrites": array(&routing.rewrites, |rewrite| json!({"from": rewrite.from, "to": rewrite.to})),
-        "arguments": embedded(&routing.arguments_json),
-        "missing_arguments": routing.missing_arguments,
-        "decided_by_llm": routing.decided_by_llm,
-        "keyword_only_reason": optional(&routing.keyword_only_reason),
-        "llm_fallback_reason": optional(&routing.llm_fallback_reason),
-        "route_id": optional(&routing.route_id),
-    });
-    let mut text = text(routing);
-    if let Some(given) = &routing.advice {
-        json["advice"] = advice::json(given);
-        text += &explanation(routing, Some(given));
-    }
-    Report::done(json, text)
+    let advice = routing.advice.as_ref().map(|given| explanation(routing, Some(given))).unwrap_or_default();
+    Report::done(body::<skillet_http_api::Routing, _>(routing), text(routing) + &advice)
 }
 
 pub fn stored(event: GetRouteResponse) -> Report {
@@ -56,7 +32,7 @@ pub fn stored(event: GetRouteResponse) -> Report {
         "routed_at": at,
         "routing": routing.json,
         "invocation_ids": event.invocation_ids,
-        "advice": event.advice.as_ref().map(advice::json),
+        "advice": event.advice.as_ref().map(body::<skillet_http_api::Advice, _>),
     });
     Report::done(json, lines.join("\n") + &explanation(&routed, event.advice.as_ref()))
 }
@@ -80,10 +56,6 @@ pub fn examples(examples: &[LearnedExample]) -> Report {
 
 fn example_json(LearnedExample { example_id, skill, query, learned_at }: &LearnedExample) -> Value {
     json!({"example_id": example_id, "skill": skill, "query": query, "learned_at": time(*learned_at)})
-}
-
-pub(super) fn intents(intents: &[Intent]) -> Value {
-    array(intents, |it| json!({"text": it.text, "skill": it.skill, "score": rounded(it.score)}))
 }
 
 fn text(routing: &RouteResponse) -> String {

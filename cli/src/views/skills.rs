@@ -1,15 +1,17 @@
 //! The list of skills, and one skill with its versions.
 
 use itertools::{Itertools, chain};
-use serde_json::{Value, json};
-use skillet_proto::v1::{Audience, ConfirmCondition, DescribeResponse, Limits, Serving, Skill, Version};
+use serde_json::Value;
+use skillet_proto::v1::{
+    Audience, ConfirmCondition, DescribeResponse, Limits, ListSkillsResponse, Serving, Version,
+};
 use skillet_skill::text::size;
 
-use super::format::{array, cells, clock, duration, embedded, listing, optional, table, time};
+use super::format::{body, cells, clock, duration, listing, optional, table};
 use crate::report::Report;
 
-pub fn list(skills: &[Skill]) -> Report {
-    let rows = skills.iter().map(|skill| {
+pub fn list(listed: &ListSkillsResponse) -> Report {
+    let rows = listed.skills.iter().map(|skill| {
         let name = if skill.internal { format!("{} (internal)", skill.name) } else { skill.name.clone() };
         let version = match optional(&skill.canary_version) {
             _ if skill.disabled => format!("{} (disabled)", skill.version),
@@ -23,39 +25,15 @@ pub fn list(skills: &[Skill]) -> Report {
     let text = listing(["NAME", "VERSION", "DOMAIN", "DESCRIPTION"], rows);
     let text =
         text.unwrap_or("No skills, or none that you may use. Add some with `skillet publish DIR`.".into());
-    let listed = array(skills, |skill| {
-        let mut fields = summary(skill);
-        fields["disabled"] = skill.disabled.into();
-        fields["canary_version"] = optional(&skill.canary_version).into();
-        fields
-    });
-    Report::done(json!({"skills": listed}), text)
+    Report::done(body::<skillet_http_api::SkillList, _>(listed), text)
 }
 
-pub fn show(DescribeResponse { skill, versions, serving, .. }: DescribeResponse) -> Report {
+pub fn show(described: DescribeResponse) -> Report {
+    let json = body::<skillet_http_api::SkillDetails, _>(&described);
+    let DescribeResponse { skill, versions, serving, .. } = described;
     let skill = skill.unwrap_or_default();
     let Limits { fuel, memory_bytes, timeout } = skill.limits.unwrap_or_default();
     let timeout = duration(timeout);
-    let mut json = summary(&skill);
-    json["needs_subject"] = skill.needs_subject.into();
-    json["input_schema"] = embedded(&skill.input_schema_json);
-    json["output_schema"] = embedded(&skill.output_schema_json);
-    json["examples"] = array(
-        &skill.examples,
-        |it| json!({"input": it.input, "arguments": embedded(&it.arguments_json), "generated": it.generated}),
-    );
-    json["limits"] =
-        json!({"fuel": fuel, "memory_bytes": memory_bytes, "timeout_seconds": timeout.as_secs_f64()});
-    json["versions"] = array(&versions, version);
-    json["serving"] = serving.as_ref().map_or(Value::Null, |serving| {
-        json!({
-            "can_serve": serving.able_workers > 0,
-            "workers": serving.workers,
-            "able_workers": serving.able_workers,
-            "needed_grants": serving.needed_grants,
-            "missing_grants": serving.missing_grants,
-        })
-    });
 
     let mut parts = vec![format!(
         "{}@{}  (domain {}, pool {}, effects {})\n{}",
@@ -108,15 +86,7 @@ fn workers(Serving { workers, able_workers, missing_grants, .. }: &Serving, pool
 }
 
 pub fn version(version: &Version) -> Value {
-    json!({
-        "version": version.version,
-        "digest": version.digest,
-        "published_at": time(version.published_at),
-        "live": version.live,
-        "canary": version.canary.as_ref().map(|audience| json!({"percent": audience.percent, "callers": audience.callers})),
-        "disabled": version.disabled,
-        "rolled_back": version.rolled_back,
-    })
+    body::<skillet_http_api::Version, _>(version)
 }
 
 /// Formats a version with its roles, such as `1.1.0 (canary for 5% of sessions)`.
@@ -130,25 +100,6 @@ pub fn with_role(version: &Version) -> String {
     let rolled_back = version.rolled_back.then_some("rolled back");
     let roles = chain!(live, canary.as_deref(), disabled, rolled_back).join(", ");
     if roles.is_empty() { version.version.clone() } else { format!("{} ({roles})", version.version) }
-}
-
-fn summary(skill: &Skill) -> Value {
-    json!({
-        "name": skill.name,
-        "version": skill.version,
-        "domain": skill.domain,
-        "description": skill.description,
-        "negative_description": optional(&skill.negative_description),
-        "author": optional(&skill.author),
-        "effects": skill.effects,
-        "confirm": skill.confirm,
-        "once": optional(&skill.once),
-        "confirm_conditions": array(&skill.confirm_conditions, |it| json!({"by": it.by, "when": optional(&it.when)})),
-        "credentials": skill.credentials,
-        "settings": skill.settings,
-        "internal": skill.internal,
-        "pool": skill.pool,
-    })
 }
 
 fn arguments(schema: &Value) -> String {

@@ -1,40 +1,16 @@
 //! A call's journal: its steps, and the fallbacks that were taken.
 
 use itertools::{Itertools, chain};
-use serde_json::{Value, json};
 use skillet_proto::{
     v1::{Fallback, Step},
     visible_json,
 };
 use skillet_skill::text::size;
 
-use super::format::{clock, duration, embedded, millis, optional, problem, time};
+use super::format::{clock, duration, optional};
 
 /// How much of a step's output is shown as text. `--json` has more.
 const OUTPUT_CHARS: usize = 2000;
-
-pub fn step(step: &Step) -> Value {
-    let mut fields = json!({
-        "name": step.path,
-        "type": step.r#type,
-        "state": step.state,
-        "runs": step.runs,
-        "started_at": time(step.started_at),
-        "duration_ms": step.duration.map(millis),
-        "problem": problem(step.problem.as_ref()),
-    });
-    if step.output_bytes > 0 {
-        (fields["output"], fields["output_bytes"]) = (embedded(&step.output_json), step.output_bytes.into());
-    }
-    if !step.output_start.is_empty() {
-        fields["output_start"] = step.output_start.as_str().into();
-    }
-    fields
-}
-
-pub fn fallback(taken: &Fallback) -> Value {
-    json!({"type": taken.r#type, "step": optional(&taken.step), "at": time(taken.at), "cause": problem(taken.cause.as_ref())})
-}
 
 pub fn step_lines(steps: &[Step]) -> String {
     let width = steps.iter().map(|step| step.path.chars().count()).max().unwrap_or(0);

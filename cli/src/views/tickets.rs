@@ -8,7 +8,7 @@ use skillet_proto::{
 };
 
 use super::{
-    format::{array, cells, clock, detail, embedded, listing, optional, problem, time},
+    format::{array, body, cells, clock, detail, embedded, listing, optional, problem, time},
     invocation, once, people, sent_requests, steps,
 };
 use crate::report::Report;
@@ -136,10 +136,10 @@ fn json(ticket: &Ticket) -> Value {
         "version": call.version,
         "query": optional(&ticket.query),
         "arguments": embedded(&ticket.arguments_json),
-        "steps": array(&call.steps, steps::step),
+        "steps": array(&call.steps, body::<skillet_http_api::Step, _>),
         "requests": array(&ticket.requests, sent_requests::json),
         "requests_left_out": ticket.requests_left_out,
-        "fallbacks": array(&call.fallbacks, steps::fallback),
+        "fallbacks": array(&call.fallbacks, body::<skillet_http_api::Fallback, _>),
         "logs": ticket.logs,
         "webhook": ticket.webhook.as_ref().map(|webhook| json!({
             "state": webhook.state,

@@ -10,6 +10,4 @@ pub struct Console {
     /// A client of the router's services, with no credentials. Each request adds the visitor's.
     pub client: Client,
     pub sessions: Arc<dyn Sessions>,
-    /// Whether the router has neither tokens nor TLS, which leaves it open to DNS rebinding.
-    pub is_unguarded: bool,
 }

@@ -38,7 +38,7 @@ impl Console {
             .route("/console/skills/{name}/release", get(release::review))
             .route("/console/routes", get(playground::blank).post(playground::route))
             .route("/console/routes/{id}", get(playground::show))
-            .route_layer(middleware::from_fn_with_state(self.clone(), security::guard))
+            .route_layer(middleware::from_fn(security::guard))
             .with_state(self)
     }
 }

@@ -1,14 +1,11 @@
-//! Protects the console against cross-site request forgery, DNS rebinding and injected content.
+//! Protects the console against cross-site request forgery and injected content. The router refuses DNS rebinding.
 
 use axum::{
-    extract::{Request, State},
+    extract::Request,
     http::{HeaderName, HeaderValue, Method, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use url::{Host, Url};
-
-use crate::console::Console;
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (
@@ -20,8 +17,8 @@ const HEADERS: [(HeaderName, &str); 4] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-pub async fn guard(State(console): State<Console>, request: Request, next: Next) -> Response {
-    let mut response = match refusal(&console, &request) {
+pub async fn guard(request: Request, next: Next) -> Response {
+    let mut response = match refusal(&request) {
         Some(why) => (StatusCode::FORBIDDEN, why).into_response(),
         None => next.run(request).await,
     };
@@ -29,7 +26,7 @@ pub async fn guard(State(console): State<Console>, request: Request, next: Next)
     response
 }
 
-fn refusal(console: &Console, request: &Request) -> Option<&'static str> {
+fn refusal(request: &Request) -> Option<&'static str> {
     let text = |name: &str| request.headers().get(name).and_then(|value| value.to_str().ok());
     let host =
         text("host").or(request.uri().authority().map(|authority| authority.as_str())).unwrap_or_default();
@@ -40,18 +37,7 @@ fn refusal(console: &Console, request: &Request) -> Option<&'static str> {
             text("origin").and_then(|origin| origin.split_once("://")).is_some_and(|(_, from)| from == host)
         }
     };
-    if console.is_unguarded && !is_ip_or_localhost(host) {
-        return Some(
-            "This router asks for no token, so its console opens only at localhost or an IP address.",
-        );
-    }
     let only_reads = [Method::GET, Method::HEAD].contains(request.method());
     (!is_same_origin && !only_reads)
         .then_some("This form was not sent from the console, so nothing was done.")
-}
-
-/// Such a host does not depend on DNS, so another site cannot rebind it.
-fn is_ip_or_localhost(host: &str) -> bool {
-    Url::parse(&format!("http://{host}"))
-        .is_ok_and(|url| !matches!(url.host(), Some(Host::Domain(name)) if name != "localhost"))
 }

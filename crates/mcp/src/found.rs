@@ -15,8 +15,8 @@ const BRIEF_CHARS: usize = 200;
 const IN_DOUBT: &str = "Perhaps none of these skills fits. Run one only if its description covers the task, and ask the user if you cannot tell.";
 const ONLY_THE_NEAREST: &str = "These skills are only the nearest, and perhaps none fits. Run one only if its description clearly covers the task. Otherwise search in other words, or answer without a skill.";
 
-pub fn skills(routed: &RouteResponse, limit: Option<u32>) -> CallToolResult {
-    let mut skills: Vec<Value> = chosen(routed, limit).filter_map(described).collect();
+pub fn skills(routed: &RouteResponse, limit: u32) -> CallToolResult {
+    let mut skills: Vec<Value> = routed.shown_candidates(limit).filter_map(described).collect();
     let mut guidance = vec![routed.reason.clone()];
     match routed.decision() {
         Decision::Match | Decision::Several => {}
@@ -48,20 +48,6 @@ pub fn skills(routed: &RouteResponse, limit: Option<u32>) -> CallToolResult {
         "more_skills": (!more.is_empty()).then_some(more),
     });
     result(guidance, without_blanks(content), false)
-}
-
-/// The offered skills. A `limit` shortens that list, or fills it up with candidates that are not ruled out.
-fn chosen(routed: &RouteResponse, limit: Option<u32>) -> impl Iterator<Item = &Candidate> {
-    let others = routed.candidates.iter().filter(|other| {
-        !routed.offered.contains(&other.name) && other.signals.is_none_or(|signals| signals.penalty < 1.0)
-    });
-    let count = match limit {
-        Some(limit) => routed.intents.len().max(limit as usize),
-        // An older router offers nothing even for a match, which would leave the model with no skills.
-        None if routed.offered.is_empty() && routed.decision() != Decision::NoMatch => usize::MAX,
-        None => routed.offered.len(),
-    };
-    routed.offered_candidates().chain(others).take(count)
 }
 
 fn described(candidate: &Candidate) -> Option<Value> {

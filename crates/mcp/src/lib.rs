@@ -4,16 +4,12 @@
 mod backend;
 mod consent;
 mod context;
-mod credentials;
 mod found;
 mod results;
-mod schema;
 mod server;
-mod subject;
 mod tools;
 mod transport;
 
 pub use backend::{Backend, PAGE_BYTES, Sender};
-pub use credentials::ReadCredentials;
-pub use server::Server;
+pub use server::{ReadCredentials, Server};
 pub use transport::PATH;

@@ -1,6 +1,6 @@
 //! Lists the tools and answers their calls.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use axum::http::{HeaderMap, request::Parts};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -13,6 +13,7 @@ use rmcp::{
     service::RequestContext,
 };
 use serde_json::Value;
+use skillet_http_api::headers;
 use skillet_proto::v1::{
     Invocation, InvokeRequest, ReadResourceRequest, RouteRequest, Skill, State, invoke_request::Target,
 };
@@ -24,10 +25,7 @@ use crate::{
     backend::{Backend, PAGE_BYTES, Sender},
     consent::{self, Consent},
     context::{facts_of_request, joined},
-    credentials::{self, ReadCredentials},
     found, results,
-    schema::ToolSchema,
-    subject,
     tools::{self, FIND, GET, READ, RUN},
 };
 
@@ -35,6 +33,9 @@ const CONCURRENT_DESCRIBES: usize = 16;
 /// How long a client may cache the list of tools, and so how late it may see a release.
 const TOOL_LIST_TTL_MS: u64 = 10_000;
 const INSTRUCTIONS: &str = "Skillet holds many skills. Give find_skills the user's task, then call run_skill with the one that fits.";
+
+/// Gives the end user's tokens for a call that is about to be made. No tool takes one, so no model sees one.
+pub type ReadCredentials = Arc<dyn Fn() -> HashMap<String, String> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Server {
@@ -51,6 +52,8 @@ pub struct Server {
     facts: String,
     /// The key that signs the ids of HTTP sessions.
     pub(crate) secret: String,
+    /// Whether a client of an earlier protocol revision has a session, and so can cancel with a notification.
+    pub(crate) has_sessions: bool,
     pub(crate) stop: CancellationToken,
 }
 
@@ -68,6 +71,7 @@ impl Server {
             subject: None,
             facts: String::new(),
             secret,
+            has_sessions: true,
             stop,
         }
     }
@@ -91,11 +95,15 @@ impl Server {
     fn for_request(&self, context: &RequestContext<RoleServer>) -> Result<Self, Problem> {
         let headers = context.extensions.get::<Parts>().map(|request| &request.headers);
         let traceparent = context.meta.get_traceparent().or_else(|| header(headers?, "traceparent"));
-        let subject = headers.map_or(Ok(self.subject.as_deref()), subject::of_request)?;
+        let subject = headers.map_or(Ok(self.subject.clone()), headers::subject)?;
+        let subject = subject.as_deref();
         let backend =
             self.backend.acting_for(Sender { token: headers.map(bearer_token), subject, traceparent })?;
         let session_id = headers.map(|headers| header(headers, "skillet-session").unwrap_or_default());
-        let credentials = headers.map_or_else(|| self.credentials.clone(), credentials::of_request);
+        let credentials = match headers.map(headers::credentials) {
+            Some(own) => Arc::new(move || own.clone()),
+            None => self.credentials.clone(),
+        };
         Ok(Self {
             backend,
             session_id: session_id.unwrap_or(&self.session_id).into(),
@@ -148,7 +156,7 @@ impl Server {
                     include_skills: true,
                     ..Default::default()
                 };
-                found::skills(&self.backend.route(request).await?, limit.filter(|limit| *limit > 0)).into()
+                found::skills(&self.backend.route(request).await?, limit.unwrap_or_default()).into()
             }
             READ => {
                 let tools::Read { skill, file, offset } = tools::parse(READ, arguments)?;
@@ -232,7 +240,8 @@ impl Server {
         // In the stateless protocol, a client cancels an HTTP request by closing it.
         let cancels_by_closing =
             context.extensions.get::<Parts>().is_some() && consent::is_stateless(context);
-        !self.stop.is_cancelled() && (cancels_by_closing || !context.peer.is_transport_closed())
+        let was_notified = self.has_sessions && !context.peer.is_transport_closed();
+        !self.stop.is_cancelled() && (cancels_by_closing || was_notified)
     }
 
     /// Responds with `call`. If the call needs the user's confirmation, this first asks for it.
@@ -287,7 +296,7 @@ impl Server {
             Some(id) => id,
             None => {
                 let (key, skill) = match exposed {
-                    Some(skill) => (ToolSchema::of(&skill.input_schema_json).id_key(), skill),
+                    Some(skill) => (tools::id_key(&skill), skill),
                     None => ("request_id".into(), self.backend.describe(&run.skill, &self.session_id).await?),
                 };
                 if tools::has_effects(&skill) {

@@ -5,8 +5,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use skillet_proto::v1::Skill;
 use skillet_skill::{Code, Problem, Retry};
-
-use crate::schema::ToolSchema;
+use skillet_tools::{RootSchema, aliases, providers::PATH_DESCRIPTION};
 
 pub const FIND: &str = "find_skills";
 pub const RUN: &str = "run_skill";
@@ -91,7 +90,7 @@ pub fn built_in() -> Vec<Tool> {
             "request_id",
             json!({
                 "request_id": {"type": "string"},
-                "path": {"type": "string", "description": "A JSONPath: the path of a cut, or one such as body.items[100:120], body.items[*].id, body.items[*]['id','name'] or body.items[?@.state=='open']."},
+                "path": {"type": "string", "description": PATH_DESCRIPTION},
                 "offset": {"type": "integer", "minimum": 0, "description": "With a path, how many of its items, keys or characters to skip. With none, reads the whole output as text: 0, then each next_offset."},
             }),
         )
@@ -111,9 +110,8 @@ pub fn built_in() -> Vec<Tool> {
 }
 
 pub fn exposed(skill: &Skill) -> Tool {
-    let schema = ToolSchema::of(&skill.input_schema_json);
-    let key = schema.id_key();
-    let mut schema = schema.into_json();
+    let key = id_key(skill);
+    let mut schema = aliases::apply(RootSchema::of(&skill.input_schema_json).into_json());
     schema["properties"][&key] = json!({"type": "string", "description": REQUEST_ID_DESCRIPTION});
     if has_effects(skill) {
         let required = schema["required"].as_array().cloned().unwrap_or_default();
@@ -127,14 +125,22 @@ pub fn exposed(skill: &Skill) -> Tool {
 
 /// Converts a call of an exposed skill's tool into the arguments of `run_skill`.
 pub fn as_run(skill: &Skill, mut arguments: JsonObject) -> Run {
-    let schema = ToolSchema::of(&skill.input_schema_json);
-    schema.restore_names(&mut arguments);
-    let request_id = match arguments.shift_remove(&schema.id_key()) {
+    let request_id = match arguments.shift_remove(&id_key(skill)) {
         None | Some(Value::Null) => None,
         Some(Value::String(id)) => Some(id),
         Some(other) => Some(other.to_string()),
     };
     Run { skill: skill.name.clone(), arguments: arguments.into(), request_id }
+}
+
+/// Returns the name of the parameter for the idempotency key: `request_id`, with a prefix if the skill uses that name.
+pub fn id_key(skill: &Skill) -> String {
+    let schema = RootSchema::of(&skill.input_schema_json);
+    let mut key = String::from("request_id");
+    while schema.has_parameter(&key) {
+        key.insert_str(0, "skillet_");
+    }
+    key
 }
 
 /// A call with effects must bring its own id. An MCP client sends a request again when its stream breaks, and an id

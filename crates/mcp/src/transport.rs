@@ -13,16 +13,16 @@ use rmcp::{
     service::ServerInitializeError,
     transport::{
         StreamableHttpServerConfig, StreamableHttpService,
-        streamable_http_server::session::local::LocalSessionManager,
+        streamable_http_server::session::{local::LocalSessionManager, never::NeverSessionManager},
     },
 };
+use skillet_http_api::headers;
 use skillet_skill::Digest;
 use tokio::net::TcpListener;
 
 use crate::{
     backend::Sender,
     server::{Server, bearer_token, header},
-    subject,
 };
 
 pub const PATH: &str = "/mcp";
@@ -40,15 +40,20 @@ impl Server {
         }
     }
 
+    /// The endpoint for a router's own port. It keeps no sessions, so any router can serve any request. The router
+    /// authenticates each request, and ends each wait when it stops.
+    pub fn stateless_routes(self) -> axum::Router {
+        let mut server = self;
+        server.has_sessions = false;
+        let config = config().with_legacy_session_mode(false).with_json_response(true);
+        let sessions = Arc::new(NeverSessionManager::default());
+        let service = StreamableHttpService::new(move || Ok(server.clone()), sessions, config);
+        axum::Router::new().route_service(PATH, service.clone()).route_service(&format!("{PATH}/"), service)
+    }
+
     pub async fn serve_http(self, listener: TcpListener) -> anyhow::Result<()> {
         let stop = self.stop.clone();
-        // A browser sends an `Origin` header with each POST. Refusing every origin keeps out all web pages, even with
-        // DNS rebinding, so no list of allowed hosts is needed.
-        let config = StreamableHttpServerConfig::default()
-            .enforce_origin_validation()
-            .disable_allowed_hosts()
-            .with_sse_retry(None)
-            .with_cancellation_token(stop.clone());
+        let config = config().with_cancellation_token(stop.clone());
         // With a retry interval, each stream starts with an empty event, which some clients fail to parse.
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.sse_retry = None;
@@ -59,11 +64,20 @@ impl Server {
     }
 }
 
+/// A browser sends an `Origin` header with each POST. Refusing every origin keeps out all web pages, even with DNS
+/// rebinding, so no list of allowed hosts is needed.
+fn config() -> StreamableHttpServerConfig {
+    StreamableHttpServerConfig::default()
+        .enforce_origin_validation()
+        .disable_allowed_hosts()
+        .with_sse_retry(None)
+}
+
 /// Authenticates each HTTP request, and binds each MCP session to the token and the subject that opened it.
 async fn admit(State(server): State<Server>, mut request: Request, next: Next) -> Response {
     let token = bearer_token(request.headers()).to_owned();
-    let subject = match subject::of_request(request.headers()) {
-        Ok(subject) => subject.unwrap_or_default().to_owned(),
+    let subject = match headers::subject(request.headers()) {
+        Ok(subject) => subject.unwrap_or_default(),
         Err(problem) => return (StatusCode::BAD_REQUEST, problem.to_string()).into_response(),
     };
     let traceparent = header(request.headers(), "traceparent");

@@ -10,6 +10,7 @@ use skillet_skill::{
     Code, Digest, Effects, Problem, Retry, UserTokens, arguments::RawArguments, subject, text::clip,
 };
 use skillet_store::{Created, Entry, ResultWaiter, RouteId};
+use skillet_tools::aliases;
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
@@ -209,7 +210,9 @@ impl Calls {
             return Err(subject::missing(&pin.name));
         }
         let owner = isolated::owner(&caller.name, &plan.root);
-        let arguments = isolated::validate_arguments(&owner, arguments?, &plan.root, pin.effects).await?;
+        let mut arguments = arguments?;
+        aliases::restore(&mut arguments, plan.root.input_schema.as_value());
+        let arguments = isolated::validate_arguments(&owner, arguments, &plan.root, pin.effects).await?;
         let is_pure = plan.is_pure() && once.is_empty();
         let settings = SettingsService(&self.store).pin(&pin.name, confirmations.settings(&plan)).await?;
         self.store.health.admit(arguments.json.as_str().len(), pin.effects)?;

@@ -5,6 +5,7 @@ from ._providers import Provider
 from ._sync import Client
 from ._types import (
     AlreadyDone,
+    CallOptions,
     Candidate,
     Confirmation,
     Cut,
@@ -22,6 +23,7 @@ from ._types import (
 __all__ = [
     "AlreadyDone",
     "AsyncClient",
+    "CallOptions",
     "Candidate",
     "Client",
     "Confirmation",

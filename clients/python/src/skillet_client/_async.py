@@ -46,7 +46,7 @@ class AsyncClient(Connected):
         wait: float = 60,
     ) -> Any:
         asked = ToolCall.read(tool_call)
-        if asked.name == TOOL.name:
+        if asked.name == TOOL:
             return await self._do(self._exchanges.answer_selection(asked))
         call = await self._do(self._exchanges.passing(credentials).run(asked, request_id, turn, wait))
         while confirm and (number := asked_of_the_caller(call)):

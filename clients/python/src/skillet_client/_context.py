@@ -7,12 +7,13 @@ from typing import Any
 from ._providers import field
 
 Conversation = str | Sequence[object]
-"""Text, or the messages of OpenAI's or Anthropic's API, as dicts or as the SDK's objects."""
+"""Text, or the messages of OpenAI's or Anthropic's API, as dicts or as the SDK's objects, or LangChain's."""
 Facts = Mapping[str, object] | None
 Turn = tuple[str, str]
 
 _CONTEXT_BYTES = 64 << 10
 _SPEAKERS = ("user", "assistant")
+_LANGCHAIN_ROLES = {"human": "user", "ai": "assistant"}
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _FACT_NAME = re.compile(r"[^\W\d_][\w-]{0,31}")
 _GAP = " … "
@@ -55,7 +56,7 @@ def _turns(messages: Sequence[object]) -> list[Turn]:
     """Reads what the user and the assistant said. Instructions, tool calls and their results are left out."""
     turns: list[tuple[str, list[str]]] = []
     for message in messages:
-        role = field(message, "role")
+        role = field(message, "role") or _LANGCHAIN_ROLES.get(field(message, "type"))
         if role is None and field(message, "type") is None:
             raise TypeError("Give text, or a list of messages that each have a `role` and a `content`.")
         text = _text(field(message, "content")) if role in _SPEAKERS else ""

@@ -10,11 +10,11 @@ import time
 import uuid
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import grpc
 
-from . import _aliases, _context, _json, _large, _providers, _wire
+from . import _context, _json, _large, _wire
 from ._context import Conversation, Facts
 from ._providers import Provider, ToolCall
 from ._types import Invocation, Problem, Routing, Selection, Skill, SkilletError
@@ -53,7 +53,7 @@ class Exchanges:
         self, query: Conversation, context: Conversation, facts: Facts, limit: int, domains: Sequence[str]
     ) -> Exchange[Routing]:
         request, earlier = _context.split(query, context, {**self.facts, **(facts or {})})
-        return _wire.routing((yield from self._route(request, earlier, limit, domains)))
+        return _wire.routing((yield from self._route(request, earlier, limit, domains, include_skills=True)))
 
     def describe(self, skill: str) -> Exchange[Skill]:
         answer = yield from self._ask("Describe", {"skill": skill, "session_id": self.session_id})
@@ -115,14 +115,15 @@ class Exchanges:
         domains: Sequence[str],
         strict: bool,
     ) -> Exchange[list[Any]]:
+        if provider not in get_args(Provider):
+            raise ValueError(f"{provider!r} is not a provider. Choose from {', '.join(get_args(Provider))}.")
         request, earlier = _context.split(query, context, {**self.facts, **(facts or {})})
         request = request.strip().encode(errors="ignore")[:_QUERY_BYTES].decode(errors="ignore")
         if not request:
             return []
-        answer = yield from self._route(request, earlier, limit or 0, domains)
-        decision = _wire.routing(answer).decision
-        skills = [_providers.with_doubt(skill, decision) for skill in _wire.shown_skills(answer, limit)]
-        return _providers.tools([*skills, _large.TOOL] if skills else [], provider, strict)
+        options = {"provider": provider, "strict": strict, "result_tool": True}
+        answer = yield from self._route(request, earlier, limit or 0, domains, tools=options)
+        return list(json.loads(answer.tools_json))
 
     def answer(self, asked: ToolCall, call: Invocation) -> Exchange[dict[str, Any]]:
         """Returns the message for the model, with a bounded view of a large output."""
@@ -158,18 +159,10 @@ class Exchanges:
     def run(
         self, call: ToolCall, request_id: str | None, turn: int | str | None, wait: float
     ) -> Exchange[Invocation]:
-        arguments = call.arguments
-        if (
-            call.provider == "anthropic"
-            and isinstance(arguments, Mapping)
-            and _aliases.may_be_among(arguments)
-        ):
-            skill = yield from self._known(call.name)
-            arguments = _aliases.restored(arguments, skill.input_schema) if skill else arguments
         if request_id is None:
             request_id = yield from self._request_id(call, turn)
         try:
-            return (yield from self.invoke(call.name, arguments, request_id, wait))
+            return (yield from self.invoke(call.name, call.arguments, request_id, wait))
         except SkilletError as error:
             if error.problem.code != "REQUEST_ID_CONFLICT":
                 raise
@@ -178,18 +171,13 @@ class Exchanges:
                 replace(error.problem, message=message, fix="Tell the user.", retry="never")
             )
 
-    def _route(self, request: str, context: str, limit: int, domains: Sequence[str]) -> Exchange[Any]:
+    def _route(self, request: str, context: str, limit: int, domains: Sequence[str], **wanted: Any) -> Exchange[Any]:
         domains = [domains] if isinstance(domains, str) else domains
         fields = {"query": request, "context": context, "limit": limit, "domains": domains}
-        return self._ask("Route", {**fields, "include_skills": True, "session_id": self.session_id})
+        return self._ask("Route", {**fields, **wanted, "session_id": self.session_id})
 
     def _select(self, fields: dict[str, Any]) -> Exchange[Selection]:
-        page = yield from self._ask("ReadOutput", fields)
-        # An older router ignores the path, and would seem to have selected the start of the output.
-        if not page.HasField("selection"):
-            message, fix = "This router cannot select by a path.", "Have an operator upgrade it."
-            raise SkilletError(Problem(code="REQUEST_INVALID", message=message, fix=fix, retry="never"))
-        return _wire.selection(page)
+        return _wire.selection((yield from self._ask("ReadOutput", fields)))
 
     def _request_id(self, call: ToolCall, turn: int | str | None) -> Exchange[str]:
         identity = [self.session_id, call.id, call.name, call.arguments]

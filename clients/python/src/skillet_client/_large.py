@@ -5,37 +5,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from ._types import Selection, Skill
+from ._types import Selection
 
 VIEW_BYTES = 20 << 10
 
-TOOL = Skill(
-    name="skillet_get_result",
-    version="",
-    domain="",
-    description="Selects from the stored output of an earlier call that was cut short. Runs nothing again.",
-    negative_description="",
-    input_schema={
-        "type": "object",
-        "properties": {
-            "invocation_id": {"type": "string", "description": "As the cut output gave it."},
-            "path": {
-                "type": "string",
-                "description": "A JSONPath: the path of a cut, or one such as body.items[100:120], "
-                "body.items[*].id, body.items[*]['id','name'] or body.items[?@.state=='open'].",
-            },
-            "offset": {
-                "type": "integer",
-                "description": "How many of the selected items, keys or characters to skip.",
-            },
-        },
-        "required": ["invocation_id", "path"],
-        "additionalProperties": False,
-    },
-    output_schema=None,
-    effects="none",
-    confirm="never",
-)
+TOOL = "skillet_get_result"
 
 
 def request(arguments: Any) -> dict[str, Any] | None:
@@ -67,6 +41,6 @@ def start_of(output_json: str, invocation_id: str) -> str:
 
 def _advice(invocation_id: str) -> str:
     return (
-        f'To read more without running it again, call {TOOL.name} with the invocation_id "{invocation_id}" '
+        f'To read more without running it again, call {TOOL} with the invocation_id "{invocation_id}" '
         "and a path."
     )

@@ -1,51 +1,15 @@
-"""Converts skills to each provider's tool definitions, and results to that provider's messages."""
+"""Reads each provider's tool calls, and writes results as that provider's messages."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, get_args
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
-from . import _aliases
-from ._schemas import AnthropicLimits, OpenAiLimits, loose
-from ._types import Invocation, Skill
+from ._types import Invocation
 
 Provider = Literal["openai", "openai-responses", "anthropic"]
 
 _NOT_FINISHED = "It has not finished. Tell the user so, and do not call it again."
-_DOUBTS = {
-    "ambiguous": "[Found by search, and may not fit. Call it only if it does what the user asks.]",
-    "no_match": "[Only a near match: perhaps no tool fits. Call it only if it clearly does what the user asks.]",
-}
-
-
-def with_doubt(skill: Skill, decision: str) -> Skill:
-    """Tells the model that the skill may not fit. A list of tools has no other place for such words."""
-    doubt = _DOUBTS.get(decision)
-    return replace(skill, description=f"{doubt}\n{skill.description}") if doubt else skill
-
-
-def tools(skills: Sequence[Skill], provider: Provider, strict: bool) -> list[Any]:
-    if provider not in get_args(Provider):
-        raise ValueError(f"{provider!r} is not a provider. Choose from {', '.join(get_args(Provider))}.")
-    limits = AnthropicLimits() if provider == "anthropic" else OpenAiLimits()
-    offered: list[Any] = []
-    for skill in skills:
-        closed = limits.strict(skill.input_schema) if strict else None
-        schema = closed or loose(skill.input_schema)
-        tool = {
-            "name": skill.name,
-            "description": f"{skill.description}\n{skill.negative_description}".strip(),
-        }
-        if provider == "anthropic":
-            schema = _aliases.offered(schema)
-            # A model without strict tools refuses the `strict` key, even if it is false.
-            offered.append({**tool, "input_schema": schema, **({"strict": True} if closed else {})})
-        else:
-            function = {**tool, "parameters": schema, "strict": closed is not None}
-            offered.append(
-                {"type": "function", **({"function": function} if provider == "openai" else function)}
-            )
-    return offered
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class Client(Connected):
         `confirm` asks a person about a call that needs the caller's confirmation. Only `True` is consent.
         """
         asked = ToolCall.read(tool_call)
-        if asked.name == TOOL.name:
+        if asked.name == TOOL:
             return self._do(self._exchanges.answer_selection(asked))
         call = self._do(self._exchanges.passing(credentials).run(asked, request_id, turn, wait))
         while confirm and (number := asked_of_the_caller(call)):

@@ -1,10 +1,23 @@
 """The client's result types. States, decisions and codes are strings, since routers may add new ones."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Generic, TypedDict
+
+from typing_extensions import TypeVar
 
 from . import _json
+
+Output = TypeVar("Output", default=Any)
+
+
+class CallOptions(TypedDict, total=False):
+    """The keyword arguments of `invoke`, which the code from `skillet types` passes on."""
+
+    request_id: str | None
+    credentials: Mapping[str, str] | None
+    wait: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,7 +175,7 @@ class OnceKey:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Invocation:
+class Invocation(Generic[Output]):
     invocation_id: str
     request_id: str
     skill: str
@@ -193,6 +206,7 @@ class Invocation:
         return self.state in ("succeeded", "degraded")
 
     @property
-    def output(self) -> Any:
-        """The parsed output. A number that a `float` would change is a `Decimal`."""
-        return _json.loads(self.output_json) if self.output_json else None
+    def output(self) -> Output:
+        """The parsed output, or `None` unless the call is `ok`. A number that a `float` would change is a `Decimal`."""
+        parsed: Output = _json.loads(self.output_json or "null")
+        return parsed

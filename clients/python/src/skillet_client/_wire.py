@@ -117,16 +117,6 @@ def routing(sent: Any) -> Routing:
     )
 
 
-def shown_skills(sent: Any, limit: int | None) -> list[Skill]:
-    """Returns the offered skills. A `limit` shortens that list, or fills it up with candidates."""
-    others = [it for it in sent.candidates if it.name not in sent.offered and it.signals.penalty < 1]
-    skills = _offered(sent) + [skill(it.skill) for it in others]
-    if limit:
-        return skills[: max(limit, len(sent.intents))]
-    # An older router offers nothing even for a match, which would leave the model with no tools.
-    return skills[: len(sent.offered)] if sent.offered or _word(sent, "decision") == "no_match" else skills
-
-
 def invocation(sent: Any) -> Invocation:
     cause, asked = sent.problem, sent.confirmation
     problem = Problem(code=cause.code, message=cause.message, fix=cause.fix, retry=_word(cause, "retry"))
@@ -134,8 +124,7 @@ def invocation(sent: Any) -> Invocation:
         by=asked.by,
         arguments_json=asked.arguments_json,
         expires_at=asked.expires_at.ToDatetime(UTC),
-        # An older router numbers none, and has only one.
-        number=asked.number or 1,
+        number=asked.number,
         skill=asked.skill,
         version=asked.version,
         step=asked.step,

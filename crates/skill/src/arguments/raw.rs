@@ -77,6 +77,12 @@ impl RawArguments {
         }
     }
 
+    pub fn rename(&mut self, from: &str, to: &str) {
+        if let Some(value) = self.value.as_object_mut().and_then(|fields| fields.shift_remove(from)) {
+            self.value[to] = value;
+        }
+    }
+
     /// Gives a text that is equal for two requests exactly when they sent the same values.
     pub fn canonical(&self) -> String {
         json::canonical(&self.value)

@@ -8,9 +8,8 @@ use tonic::{Request, Response};
 use super::{
     guard::open,
     status::{Reply, from_problem, reply},
-    timing::duration,
-    wire,
 };
+use crate::api::messages::{times::duration, wire};
 use crate::{Router, calls::FaultRequest, problems::invalid};
 
 /// The name of a type of fault in `skillet.v1` is this, and then its stored name in capitals.

@@ -4,10 +4,8 @@ use skillet_proto::v1::{self, discard_dead_letters_request::Which, fleet_server:
 use skillet_store::DeadLetter;
 use tonic::{Request, Response};
 
-use super::{
-    status::{Reply, from_problem, reply},
-    wire,
-};
+use super::status::{Reply, from_problem, reply};
+use crate::api::messages::wire;
 use crate::{Router, paging::PageRequest, problems::invalid};
 
 #[tonic::async_trait]

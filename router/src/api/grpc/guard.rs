@@ -1,26 +1,22 @@
-//! The middleware in front of every gRPC method. It authenticates the caller, asks `access` whether the caller may use
-//! the method, and records the request's span and metrics.
+//! The middleware in front of every gRPC method.
 
 use std::sync::Arc;
 
 use axum::{
     extract::{Request, State},
-    http::{
-        StatusCode, Version,
-        header::{AUTHORIZATION, CONTENT_TYPE},
-    },
+    http::{StatusCode, Version, header::CONTENT_TYPE},
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use metrics::{counter, histogram};
 use skillet_proto::{HasSubject, Rights, SessionId};
-use skillet_telemetry::{SPANS, record_error, with_remote_parent};
-use tokio::time::Instant;
 use tonic::{Code, Status};
-use tracing::{Instrument, field::Empty, info_span};
+use tracing::Instrument;
 
-use super::status::{from_problem, retry_after};
-use crate::access::{Authenticator, Caller, Denial, Operation};
+use super::status::{from_problem, from_refusal};
+use crate::{
+    access::{Authenticator, Caller, Operation},
+    api::guard::Guard,
+};
 
 #[tonic::async_trait]
 impl skillet_proto::Sessions for Authenticator {
@@ -49,71 +45,35 @@ pub(super) async fn guard(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let started = Instant::now();
     let path = request.uri().path().trim_start_matches('/');
     if path.starts_with("grpc.health.") || path.starts_with("grpc.reflection.") {
         return next.run(request).await;
     }
-    let operation = Operation::named(path);
-    let method = operation.name();
+    let guard = Guard::start("grpc", Operation::named(path), request.headers());
     let session = request.extensions_mut().remove::<SessionId>().map(|SessionId(id)| id);
-    let headers = request.headers();
-    let header = |name: &str| headers.get(name)?.to_str().ok();
-    let caller = authenticator.authenticate(session.as_deref(), header(AUTHORIZATION.as_str())).await;
-    let span = info_span!(
-        target: SPANS,
-        "rpc",
-        otel.name = method,
-        otel.kind = "server",
-        rpc.system.name = "grpc",
-        rpc.method = method,
-        rpc.status_code = Empty,
-        skillet.caller = Empty,
-    );
-    let span = with_remote_parent(span, header);
-    let admitted = caller.map_err(from_problem).and_then(|caller| {
-        span.record("skillet.caller", &caller.name);
-        admit(operation, &caller).map(|()| caller)
-    });
-    let response = match admitted {
+    let response = match guard.admit(&authenticator, session.as_deref(), request.headers()).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller);
-            next.run(request).instrument(span.clone()).await
+            next.run(request).instrument(guard.span.clone()).await
         }
-        Err(status) => status.into_http(),
+        Err(refusal) => from_refusal(refusal).into_http(),
     };
     // A method that fails at once has its status in the headers. An error later in a stream is not counted.
-    let code =
-        response.headers().get("grpc-status").map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()));
-    span.record("rpc.status_code", code_name(code));
-    if matches!(
-        code,
-        Code::Unavailable | Code::DataLoss | Code::Internal | Code::Unknown | Code::Unimplemented
-    ) {
-        record_error(&span, code_name(code));
-    }
-    counter!("skillet_rpc_requests_total", "method" => method, "status" => code_name(code)).increment(1);
-    histogram!("skillet_rpc_duration_seconds", "method" => method).record(started.elapsed());
+    let status = response.headers().get("grpc-status");
+    guard.finish(status.map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes())));
     response
-}
-
-pub(super) fn admit(operation: Operation, caller: &Caller) -> Result<(), Status> {
-    operation.admit(caller).map_err(|denial| match denial {
-        Denial::Forbidden(problem) => from_problem(problem),
-        Denial::RateLimited { problem, retry_after: wait } => retry_after(problem, wait),
-    })
 }
 
 /// Protects against cross-site request forgery. tonic takes any POST for gRPC, and a page on another site can send a
 /// POST. Such a page cannot send one over HTTP/2 with gRPC's content type.
-pub(super) async fn only_grpc(request: Request, next: Next) -> Response {
+pub(in crate::api) async fn only_grpc(request: Request, next: Next) -> Response {
     let kind = request.headers().get(CONTENT_TYPE);
     if request.version() == Version::HTTP_2
         && kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
     {
         return next.run(request).await;
     }
-    let message = "There is no page here. This is a Skillet router, which speaks gRPC.";
+    let message = "There is no page here. This is a Skillet router, which speaks gRPC, HTTP under /v1 (see /v1/openapi.json) and MCP at /mcp.";
     (StatusCode::UNSUPPORTED_MEDIA_TYPE, message).into_response()
 }
 
@@ -129,26 +89,4 @@ pub(super) fn open_for_subject<T: HasSubject>(
 ) -> Result<(Arc<Caller>, T), Status> {
     let (caller, mut message) = open(request)?;
     Ok((caller.acting_for(message.subject_mut().take()).map_err(from_problem)?, message))
-}
-
-fn code_name(code: Code) -> &'static str {
-    match code {
-        Code::Ok => "OK",
-        Code::Cancelled => "CANCELLED",
-        Code::Unknown => "UNKNOWN",
-        Code::InvalidArgument => "INVALID_ARGUMENT",
-        Code::DeadlineExceeded => "DEADLINE_EXCEEDED",
-        Code::NotFound => "NOT_FOUND",
-        Code::AlreadyExists => "ALREADY_EXISTS",
-        Code::PermissionDenied => "PERMISSION_DENIED",
-        Code::ResourceExhausted => "RESOURCE_EXHAUSTED",
-        Code::FailedPrecondition => "FAILED_PRECONDITION",
-        Code::Aborted => "ABORTED",
-        Code::OutOfRange => "OUT_OF_RANGE",
-        Code::Unimplemented => "UNIMPLEMENTED",
-        Code::Internal => "INTERNAL",
-        Code::Unavailable => "UNAVAILABLE",
-        Code::DataLoss => "DATA_LOSS",
-        Code::Unauthenticated => "UNAUTHENTICATED",
-    }
 }

@@ -8,8 +8,8 @@ use tonic::Request;
 use super::{
     guard::open,
     status::{Reply, reply},
-    wire::{given, text, timestamp},
 };
+use crate::api::messages::wire::{given, text, timestamp};
 use crate::{Router, calls::RequestId};
 
 #[tonic::async_trait]

@@ -16,15 +16,15 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::{
     guard::open,
-    releases, stats,
+    stats,
     status::{Reply, from_problem, reply},
-    timing::moment,
-    wire::{self, given},
 };
+use crate::api::messages::{releases, times::moment, wire::given};
 use crate::{
     Router,
+    api::skills::list_skills,
     paging::PageRequest,
-    registry::{Files, Import, ListedSkill, PackageUpload, PublishOptions, unless_stalled},
+    registry::{Files, Import, PackageUpload, PublishOptions, unless_stalled},
 };
 
 type Messages<T> = BoxStream<'static, Result<T, Status>>;
@@ -54,11 +54,8 @@ impl registry_server::Registry for Router {
     }
 
     async fn list_skills(&self, request: Request<v1::ListSkillsRequest>) -> Reply<v1::ListSkillsResponse> {
-        let (caller, v1::ListSkillsRequest { domain, page_size, page_token }) = open(request)?;
-        let page = PageRequest { size: page_size, token: page_token };
-        let page = self.registry.catalogue.list(&caller, &domain, &page).await.map_err(from_problem)?;
-        let skills = page.items.iter().map(listed_skill).collect();
-        Ok(Response::new(v1::ListSkillsResponse { skills, next_page_token: page.next_token }))
+        let (caller, request) = open(request)?;
+        reply(list_skills(self, &caller, request).await)
     }
 
     async fn release(&self, request: Request<v1::ReleaseRequest>) -> Reply<v1::ReleaseResponse> {
@@ -85,7 +82,7 @@ impl registry_server::Registry for Router {
 
     async fn stats(&self, request: Request<v1::StatsRequest>) -> Reply<v1::StatsResponse> {
         let (caller, request) = open(request)?;
-        let since = moment("since", request.since)?.unwrap_or(Timestamp::MIN);
+        let since = moment("since", request.since).map_err(from_problem)?.unwrap_or(Timestamp::MIN);
         reply(self.reports.stats(&caller.scope, &request.skill, since).await.map(stats::response))
     }
 
@@ -147,14 +144,6 @@ fn in_pieces<T: 'static>(
 ) -> Reply<Messages<T>> {
     let split = |(path, content)| stream::iter(pieces::split(path, content).map(Some).map(Ok));
     reply(files.map(|files| files.map_ok(split).map_err(from_problem).try_flatten().map_ok(wrap).boxed()))
-}
-
-fn listed_skill(ListedSkill { manifest, pin, history }: &ListedSkill) -> v1::Skill {
-    v1::Skill {
-        disabled: history.is_disabled(&manifest.version),
-        canary_version: wire::text(history.canary.as_ref().map(|canary| &canary.version)),
-        ..wire::as_pinned(wire::skill_summary(manifest), pin)
-    }
 }
 
 /// Reads the files and the options of a publish.

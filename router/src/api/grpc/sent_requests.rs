@@ -4,7 +4,7 @@ use skillet_engine::LoggedRequest;
 use skillet_proto::v1::{self, sent_request};
 use skillet_skill::{Destination, SentRequest};
 
-use super::wire;
+use crate::api::messages::wire;
 
 pub(super) fn of(LoggedRequest { step, at, request, result, .. }: LoggedRequest) -> v1::SentRequest {
     let SentRequest { to, idempotency_key, body, body_bytes, body_is_cut } = request;

@@ -8,8 +8,8 @@ use tonic::Request;
 use super::{
     guard::open,
     status::{Reply, from_problem, reply},
-    wire::{self, given},
 };
+use crate::api::messages::wire::{self, given};
 use crate::{
     Router,
     paging::PageRequest,

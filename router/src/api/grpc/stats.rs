@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use skillet_proto::v1;
 
-use super::wire::{duration, text, timestamp};
+use crate::api::messages::wire::{duration, text, timestamp};
 use crate::reports::{Stats, Tally};
 
 pub(super) fn response(Stats { versions, unused, overlaps }: Stats) -> v1::StatsResponse {

@@ -9,10 +9,10 @@ use tonic::Request;
 
 use super::{
     guard::open,
-    invocation, sent_requests,
+    sent_requests,
     status::{Reply, from_problem, reply},
-    wire,
 };
+use crate::api::messages::{invocation, wire};
 use crate::{
     Router,
     calls::{AskedResolution, TicketAction, TicketDetails, TicketRef, WaitingFor},
