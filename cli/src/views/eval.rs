@@ -46,7 +46,7 @@ fn rows(figures: &Metrics) -> Vec<(&'static str, Option<String>)> {
         ("in scope, and matched right", percent(figures.matched)),
         ("in scope, and kept", percent(figures.kept)),
         ("out of scope, and rejected", percent(figures.rejection)),
-        ("the same at 95% kept", percent(figures.rejection_at_95)),
+        ("rejected, if 95% were kept", percent(figures.rejection_at_95)),
         ("matches that are right", percent(figures.match_precision)),
         ("all of several skills found", percent(figures.several_found)),
         ("arguments valid", percent(figures.argument_validity)),

@@ -46,7 +46,9 @@ impl SkillIndex {
         let actions = RequestedActions::of(&query.text);
         let route = |overrides: &Overrides| {
             let mut routed = self.route(query, &actions, overrides)?;
-            Guard::new(self, query, &actions, &routed, MAX_RIVALS).apply(query, &mut routed);
+            let guard = Guard::new(self, query, &actions, &routed, MAX_RIVALS);
+            guard.apply(query, &mut routed);
+            guard.check_leftovers(query, &serde_json::Value::Null, &mut routed);
             Ok::<_, Problem>(routed)
         };
         let mut routed = route(&overrides)?;

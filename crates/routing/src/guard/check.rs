@@ -12,7 +12,7 @@ use super::{
     request::{Objection, RequestedActions},
     wording::SkillWording,
 };
-use crate::{Decision, Query, RouteResult, SkillIndex, question, words::acts::Agreement};
+use crate::{Context, Decision, Query, RouteResult, SkillIndex, question, words::acts::Agreement};
 
 /// The least score with which a query starts a skill that has effects.
 const MIN_SCORE_WITH_EFFECTS: f32 = 0.9;
@@ -24,11 +24,14 @@ const QUOTED_CHARS: usize = 80;
 /// The verdict on each candidate that could become the match, whether by its rank or by an LLM's pick.
 pub(crate) struct Guard(HashMap<Name, Verdict>);
 
+#[derive(Default)]
 struct Verdict {
     /// Whether the request's own words ask for the skill's action.
     is_asked_for: bool,
     has_effects: bool,
     objection: Option<Objection>,
+    /// Whether the request leaves its object to a context that is about something else.
+    points_elsewhere: bool,
     /// For a skill with effects, the words that must be in the call's arguments.
     leftovers: Vec<Leftover>,
 }
@@ -50,19 +53,17 @@ impl Guard {
         routed: &RouteResult,
         count: usize,
     ) -> Self {
+        let context = Context::parse(&query.context);
         let judge = |skill: &Arc<Manifest>, request: &RequestedActions| {
             let has_effects = index.callees.read().has_effects(skill);
             let indexed = index.catalogue.read().find(&skill.name).map(|indexed| indexed.profile.clone());
             let verdict = |action: &SkillAction| {
                 let by_ranking = || drawn_without_asking(query, routed, &skill.name, action);
-                Verdict::new(
-                    request,
-                    skill,
-                    action,
-                    has_effects,
-                    routed.named.contains(&skill.name),
-                    by_ranking,
-                )
+                let is_called = routed.named.contains(&skill.name);
+                Verdict {
+                    points_elsewhere: has_effects && request.points_elsewhere(action, &context),
+                    ..Verdict::new(request, skill, action, has_effects, is_called, by_ranking)
+                }
             };
             let verdict = match indexed.filter(|profile| Arc::ptr_eq(&profile.manifest, skill)) {
                 Some(profile) => verdict(&profile.action),
@@ -137,6 +138,9 @@ impl Guard {
         let doubt = match () {
             () if !verdict.has_effects => return None,
             () if routed.from_context => "only the context points to it".into(),
+            () if verdict.points_elsewhere => {
+                "the request leaves its object to a context that is about something else".into()
+            }
             () if best.score < MIN_SCORE_WITH_EFFECTS => {
                 // Rounding down keeps a score just under the least from being shown as equal to it.
                 let score = (best.score * 100.0).floor() / 100.0;
@@ -193,11 +197,11 @@ impl Verdict {
         let is_asked_for = request.agreement(action) == Agreement::Agrees;
         // The skill's author has the last word on what a request means.
         if (objection.is_some() || has_effects && !is_asked_for) && request.is_example_of(skill) {
-            return Self { is_asked_for: true, has_effects, objection: None, leftovers: Vec::new() };
+            return Self { is_asked_for: true, has_effects, ..Self::default() };
         }
         let mut leftovers = wording.map(|wording| request.leftovers(&wording, action)).unwrap_or_default();
         leftovers.retain(|leftover| !(is_called && naming::only_say_to_use(&leftover.words)));
-        Self { is_asked_for, has_effects, objection, leftovers }
+        Self { is_asked_for, has_effects, objection, leftovers, ..Self::default() }
     }
 
     fn is_wrong(&self) -> bool {

@@ -23,6 +23,7 @@ const MAX_ARGUMENT_TEXTS: usize = 256;
 const MAX_CHARS_OF_EACH: usize = 512;
 /// A lone Chinese character is most often a measure word, a particle or the end of a word that the skill has.
 const MIN_CHINESE_CHARS: usize = 2;
+const MAX_WORDS_OF_NAME: usize = 6;
 
 /// Adjacent words that are neither the skill's nor values by their form.
 pub(super) struct Leftover {
@@ -36,9 +37,18 @@ pub(super) fn of(text: &str, passage: &Passage, wording: &SkillWording) -> Vec<L
     let (words, offset) = (&passage.words, passage.span().start);
     let span = |word: &Word| word.span.start - offset..word.span.end - offset;
     let values = values::spans(text).chain(wording.timing.arguments_in(text)).collect_vec();
+    let has_capital = |word: &Word| text[span(word).start..].starts_with(char::is_uppercase);
+    let is_determiner = |word: &Word| word.is(&[Cue::Definite, Cue::Indefinite]);
+    // In "cancel Ann's Insurance", the capital marks a thing. In "the Berlin office", it marks a name.
+    let is_thing = |at: usize| {
+        let names_own_noun = words.get(at + 1).is_some_and(|next| next.is_content() && wording.knows(next));
+        let before = words[..at].iter().rev().take(MAX_WORDS_OF_NAME).find(|word| !has_capital(word));
+        before.is_some_and(is_determiner) && !names_own_noun
+    };
+    let is_heading = is_heading(text);
     let is_value = |at: usize| {
         let Range { start, end } = span(&words[at]);
-        let is_name = at > 0 && text[start..].starts_with(char::is_uppercase) && !is_heading(text);
+        let is_name = at > 0 && has_capital(&words[at]) && !is_heading && !is_thing(at);
         values.iter().any(|value| value.start < end && start < value.end)
             || is_name && !Timing::is_time(&text[start..end])
             || words.get(at + 1).is_some_and(Word::is_possessive)
@@ -69,8 +79,9 @@ pub(super) fn of(text: &str, passage: &Passage, wording: &SkillWording) -> Vec<L
     let is_object = |run: &Range<usize>| match &own_object {
         // English puts the object before what it belongs to, and Chinese after it.
         Some(own) if run.end <= own.start => text.is_ascii() && !text[run.end..own.start].trim().is_empty(),
-        Some(_) => text[..run.start].ends_with('的'),
-        None => false,
+        // In "the appointment reminder", the last noun is the object.
+        Some(own) => text[..run.start].ends_with('的') || text.is_ascii() && own.end + 1 == run.start,
+        None => words.iter().any(|word| word.is_possessive() && span(word).end + 1 == run.start),
     };
     let runs = runs.filter(|run| is_word(&text[run.clone()]));
     runs.map(|run| Leftover { is_object: is_object(&run), words: text[run].into() }).collect()

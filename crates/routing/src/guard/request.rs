@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use regex::Regex;
 use rustc_hash::FxHashSet;
 use skillet_skill::Manifest;
 
@@ -12,14 +13,15 @@ use super::{
     timing::Timing,
     wording::{SkillWording, gist},
 };
+use crate::context::{Context, Turn};
 use crate::words::{
     acts::{Act, Agreement, Role, acts},
     cues::Cue,
     inflection::Form,
-    lexicon::words,
+    lexicon::{Word, words},
     opposites::{Groups, Kind},
     passages::{Passage, Stance, passages},
-    payload,
+    pattern, payload,
     terms::{TermHash, fold, keys, tokens},
 };
 
@@ -38,6 +40,7 @@ pub(crate) struct RequestedActions {
     /// Every token of the request, in order.
     tokens: Vec<TermHash>,
     gist: Vec<TermHash>,
+    has_question_mark: bool,
 }
 
 /// Why a request's words do not ask for a skill, with the words that show it.
@@ -93,7 +96,14 @@ impl RequestedActions {
             }
         };
         let asked = passages.iter().filter(|passage| passage.is_asked()).flat_map(|passage| &passage.content);
-        Self { asked: asked.copied().collect(), passages, tokens: keys(&tokens(&folded)), gist }
+        let has_question_mark = folded.contains('?');
+        Self {
+            asked: asked.copied().collect(),
+            passages,
+            tokens: keys(&tokens(&folded)),
+            gist,
+            has_question_mark,
+        }
     }
 
     /// Whether the request asks for the skill's action or for its opposite. A request for both is neutral.
@@ -112,13 +122,31 @@ impl RequestedActions {
     /// Whether the request is, word for word, an example that the skill's author wrote.
     pub fn is_example_of(&self, skill: &Manifest) -> bool {
         let is_as_long = |example: &&String| example.len() <= 64 * self.tokens.len();
-        let mut examples = skill
+        let examples = skill
             .examples
             .iter()
             .filter(|example| !example.generated)
             .map(|example| &example.input)
             .filter(is_as_long);
-        examples.any(|example| keys(&tokens(&fold(example))) == self.tokens)
+        // A question mark turns a command into a question about it.
+        let asks_alike = |example: &str| example.contains('?') || !self.has_question_mark;
+        examples.map(|example| fold(example)).any(|it| keys(&tokens(&it)) == self.tokens && asks_alike(&it))
+    }
+
+    /// Whether the request leaves its object to the turns before it, as "cancel it" does, and they do not name the
+    /// skill's object.
+    pub(super) fn points_elsewhere(&self, action: &SkillAction, context: &Context) -> bool {
+        let is_object = |word: &Word| word.is_content() && !word.is_action() && action.is_named_by(word.key);
+        let said =
+            self.passages.iter().flat_map(|read| &read.passage.words).filter(|it| !it.is_punctuation());
+        let is_open = said.clone().any(|word| word.is(&[Cue::Pronoun]))
+            || said.clone().next_back().is_some_and(|last| last.is(&[Cue::Definite, Cue::Attributive]))
+            || said.clone().filter(|word| word.is_content()).all(Word::is_action);
+        let is_about_it = |turn: &Turn| words(&fold(&turn.text)).iter().any(is_object);
+        is_open
+            && !said.clone().any(is_object)
+            && !context.turns.is_empty()
+            && !context.turns.iter().any(is_about_it)
     }
 
     /// Finds words that ask for the opposite of the skill's action, or that turn the action down.
@@ -307,6 +335,7 @@ impl ReadPassage {
     fn commands(&self, wording: &SkillWording, action: &SkillAction) -> Agreement {
         match () {
             () if !self.asks(action) || self.reports() || self.is_noun_phrase() => Agreement::Neutral,
+            () if self.has_a_subject() || self.has_a_loose_negation() => Agreement::Neutral,
             () if self.wants_an_end() && action.halts() => Agreement::Agrees,
             () if wording.foreign_verb(&self.passage).is_some_and(|verb| !carries_out(verb)) => {
                 Agreement::Neutral
@@ -333,6 +362,28 @@ impl ReadPassage {
         static KEYS: LazyLock<Vec<TermHash>> = LazyLock::new(|| keys(&tokens("yet already")));
         let words = &self.passage.words;
         words.iter().any(|word| word.form == Form::Past) && words.iter().any(|word| KEYS.contains(&word.key))
+    }
+
+    /// Whether Chinese says what someone does or did, as 李先生退回200元 and 前台退了200元 do.
+    fn has_a_subject(&self) -> bool {
+        static PERSON: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"^(?:[^给为把帮替向对跟]{1,2}(?:先生|女士|小姐|太太|阿姨|老师|医生|师傅|经理)|[他她]们?)[^的们]",
+            )
+        });
+        let is_deed = |[subject, verb, done, object]: &[Word; 4]| {
+            subject.is_content() && verb.is_action() && done.is(&[Cue::Completed]) && object.is_content()
+        };
+        self.stance == Stance::Fragment
+            && (PERSON.is_match(&self.text) || self.passage.words.array_windows().any(is_deed))
+    }
+
+    /// Whether a 不 that no table explains comes before the action. In 不常用的文件删掉, it only describes a noun.
+    fn has_a_loose_negation(&self) -> bool {
+        let before = self.passage.words.iter().take_while(|word| !word.is_action());
+        let last = before.filter(|word| word.is(&[Cue::Not, Cue::Attributive, Cue::Completed])).last();
+        self.stance == Stance::Fragment
+            && last.is_some_and(|word| word.is(&[Cue::Not]) && word.form == Form::Chinese)
     }
 
     /// Whether the action is only part of a noun, as in "laptop wipe instructions" and 他的账号冻结原因.

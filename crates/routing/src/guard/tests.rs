@@ -9,7 +9,7 @@ use super::{
     request::{Objection, RequestedActions},
     wording::SkillWording,
 };
-use crate::words::acts::Agreement;
+use crate::{Context, words::acts::Agreement};
 
 const STAR: &str = "star_repository: Star a repository";
 const UNFOLLOW: &str = "unfollow_user: Stops following a user.";
@@ -302,6 +302,38 @@ fn a_condition_a_postponement_or_a_reservation_holds_a_command_back() {
 }
 
 #[test]
+fn what_someone_else_does_or_refuses_is_no_command() {
+    assert_verdict("turned down", &[(REFUND, "赵先生不让退款|客户不同意退款")]);
+    assert_verdict("unasked", &[(REFUND, "赵先生退了80元|赵先生退款80元|前台退了80元|财务不批退款")]);
+    assert_verdict("starts", &[(REFUND, "给赵先生退款80元|赵先生的订单退款"), (DELETE, "不常用的文件删掉")]);
+}
+
+#[test]
+fn an_example_with_a_question_mark_added_is_no_longer_the_example() {
+    let wipe = skill(WIPE);
+    assert!(RequestedActions::of("Nuke device 88!").is_example_of(&wipe));
+    for request in ["nuke device 88?", "远程抹掉丢失的手机？"] {
+        assert!(!RequestedActions::of(request).is_example_of(&wipe), "{request}");
+    }
+}
+
+#[test]
+fn a_pronoun_must_stand_for_the_skills_own_object() {
+    let action = SkillAction::of(&skill(CANCEL));
+    for (request, turn, is_elsewhere) in [
+        ("cancel it", "is my insurance still running?", true),
+        ("cancel Ann's", "who has a gym pass?", true),
+        ("取消吧", "我的保险还有效吗", true),
+        ("cancel it", "where is order 7?", false),
+        ("取消吧", "订单7到哪了", false),
+        ("cancel order 7", "is my insurance still running?", false),
+    ] {
+        let found = RequestedActions::of(request).points_elsewhere(&action, &Context::parse(turn));
+        assert_eq!(found, is_elsewhere, "{request}, after {turn}");
+    }
+}
+
+#[test]
 fn a_word_that_only_a_negative_has_holds_a_skill_back() {
     let wipe = &format!(
         "{WIPE}\nnegative_description: Not for locking a laptop, or for tablets. 不适用于定位设备。"
@@ -334,6 +366,9 @@ fn each_word_of_a_command_is_the_skills_own_a_value_or_in_the_arguments() {
             Some("gift wrap"),
         ),
         (&cancel, "取消订单7的礼品包装", &json!({"id": "7", "reason": "礼品包装"}), Some("礼品包装")),
+        (&cancel, "cancel Ann's Insurance", &json!({"id": "7", "reason": "Insurance"}), Some("Insurance")),
+        (&cancel, "cancel Ann's Order Reminder", &json!({"id": "7", "reason": "reminder"}), Some("Reminder")),
+        (&cancel, "cancel the Berlin order for Ann", &none, None),
         (chase, "send Alex a reminder about his timesheet", &none, Some("timesheet")),
         (REFUND, "process the refund for order 7", &none, None),
         (chase, "send Alex a reminder about his rent", &none, None),

@@ -106,7 +106,8 @@ pub(super) const CUES: &[(Cue, &str)] = &[
         "do_not_want do_not_need do_not_wish did_not_ask am_not_asking are_not_asking am_not_looking am_not_interested \
         should_not must_not need_not rather_not better_not would_rather_not i_would_rather_not please_not without \
         instead_of rather_than other_than except avoid refrain_from hold_off hold_off_on forget_about anything_but from_being \
-        不想 不想要 不需要 不是 不是要 不是想 不打算 不希望 不愿意 不应该 不该 而不是 先不 暂不 禁止 避免",
+        不想 不想要 不需要 不是 不是要 不是想 不打算 不希望 不愿意 不应该 不该 而不是 先不 暂不 禁止 避免 \
+        不让 不肯 不同意 不允许 不答应",
     ),
     (Cue::No, "no neither"),
     (Cue::Nothing, "nothing nobody none 不得"),
