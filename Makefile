@@ -40,6 +40,8 @@ lint: setup
 	cargo clippy --workspace --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
 	for file in $(LONE_FILES); do clippy-driver --edition 2024 --emit=metadata -o "$(CARGO_TARGET_DIR)/lone.rmeta" -D warnings $$file || exit; done
 	@scripts/lint-python "$(BUILD)/python"
+	@scripts/setup-node "$(BUILD)"
+	@scripts/lint-typescript
 	python3 scripts/check_cycles.py
 	@scripts/setup-linters "$(BUILD)"
 	@scripts/lint-proto

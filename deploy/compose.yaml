@@ -25,7 +25,7 @@ services:
     <<: *skillet
     build: {context: .., dockerfile: deploy/Dockerfile}
     # Only this machine can reach the port below. Before you expose the port, give the router --callers.
-    command: [router, --listen, "0.0.0.0:7450", --allow-unauthenticated, --qdrant, "http://qdrant:6334"]
+    command: [router, --listen, "0.0.0.0:7450", --allow-unauthenticated, --allow-host, router, --qdrant, "http://qdrant:6334"]
     environment:
       <<: *environment
       SKILLET_NATS_MONITOR: http://nats:8222

@@ -12,7 +12,7 @@ enum Bound {
 use Bound::{AtLeast, AtMost};
 
 /// For each of these figures, the limit that fails the benchmark, and a stricter goal that is only reported.
-const LIMITS: [(&str, Bound, Option<Bound>); 11] = [
+const LIMITS: [(&str, Bound, Option<Bound>); 19] = [
     ("throughput_vs_bare", AtLeast(0.4), Some(AtLeast(0.7))),
     ("p50_vs_bare", AtMost(2.5), Some(AtMost(1.5))),
     ("throughput_vs_restate", AtLeast(1.0), Some(AtLeast(3.0))),
@@ -21,6 +21,14 @@ const LIMITS: [(&str, Bound, Option<Bound>); 11] = [
     ("route_vs_onnx_f32", AtMost(1.0), Some(AtMost(0.35))),
     ("embedding_vs_onnx_int8", AtMost(1.0), None),
     ("route_with_context_vs_plain", AtMost(2.0), None),
+    ("invoke_small_http_vs_grpc", AtLeast(0.8), None),
+    ("invoke_small_mcp_vs_grpc", AtLeast(0.6), None),
+    ("invoke_large_http_vs_grpc", AtLeast(0.8), None),
+    ("invoke_large_mcp_vs_grpc", AtLeast(0.6), None),
+    ("route_small_http_vs_grpc", AtLeast(0.8), None),
+    ("route_small_mcp_vs_grpc", AtLeast(0.6), None),
+    ("route_large_http_vs_grpc", AtLeast(0.8), None),
+    ("route_large_mcp_vs_grpc", AtLeast(0.6), None),
     ("four_workers_vs_one", AtLeast(3.5), None),
     ("components_growth_vs_bound", AtMost(1.0), None),
     ("components_idle_worker_mb", AtMost(100.0), None),

@@ -5,8 +5,10 @@ mod bare;
 mod calls;
 mod figures;
 mod growth;
+mod interfaces;
 mod load;
 mod nats;
+mod peer;
 mod restate;
 mod routing;
 mod safeguards;
@@ -62,6 +64,7 @@ async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
             Part::Steps => steps::measure(setup, figures).await,
             Part::Safeguards => safeguards::measure(setup, figures).await,
             Part::Route => routing::measure(setup, figures).await,
+            Part::Interfaces => interfaces::measure(setup, figures).await,
             Part::Tail => growth::tail::measure(setup, figures).await,
             Part::Workers => growth::workers::measure(setup, figures).await,
             Part::Sizes => calls::at_larger_sizes(setup, figures).await,

@@ -1,20 +1,18 @@
 //! A whole `Route` over gRPC, with and without context, against ONNX Runtime's embedding of the request alone.
 
-use std::{fs, path::Path, process::Stdio, time::Instant};
+use std::{fs, path::Path, time::Instant};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use skillet_encoder::{Encoder, dot};
 use skillet_proto::v1;
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
-    process::{Child, ChildStdin, ChildStdout, Command},
-};
+use tokio::process::Command;
 
 use crate::{
     figures::{Figures, median, millis_since},
     nats::Storage,
+    peer::Peer,
     setup::{Setup, own_file},
     stack::Stack,
 };
@@ -46,8 +44,8 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     for skill in catalogue(&rows("skills")?) {
         stack.api.publish(skill, setup.guest("bench")?).await?;
     }
-    let mut floats = Peer::start(python, model, "f32")?;
-    let mut integers = Peer::start(python, model, "int8")?;
+    let mut floats = OnnxRuntime::start(python, model, "f32")?;
+    let mut integers = OnnxRuntime::start(python, model, "int8")?;
 
     let cases = rows::<Case>("queries")?;
     let encoder = Encoder::load(model)?;
@@ -126,25 +124,17 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
     Ok(())
 }
 
-/// ONNX Runtime, in a process of its own.
-struct Peer {
-    requests: ChildStdin,
-    answers: Lines<BufReader<ChildStdout>>,
-    _process: Child,
-}
+struct OnnxRuntime(Peer);
 
-impl Peer {
+impl OnnxRuntime {
     fn start(python: &Path, model: &Path, precision: &str) -> anyhow::Result<Self> {
         let mut command = Command::new(python);
         command.arg(own_file("onnx_peer.py")).arg(model).arg(precision);
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-        let (requests, answers) = process.stdin.take().zip(process.stdout.take()).context("no pipes")?;
-        Ok(Self { requests, answers: BufReader::new(answers).lines(), _process: process })
+        Peer::start(command).map(Self)
     }
 
     async fn embed(&mut self, text: &str) -> anyhow::Result<Embedded> {
-        self.requests.write_all(format!("{text}\n").as_bytes()).await?;
-        Ok(serde_json::from_str(&self.answers.next_line().await?.context("ONNX Runtime stopped")?)?)
+        self.0.ask(text).await.context("ONNX Runtime failed")
     }
 }
 
@@ -157,7 +147,11 @@ fn conversation(queries: &[&str], number: usize) -> String {
     )
 }
 
-fn rows<T: DeserializeOwned>(name: &str) -> anyhow::Result<Vec<T>> {
+pub fn queries() -> anyhow::Result<Vec<String>> {
+    Ok(rows::<Case>("queries")?.into_iter().map(|case| case.query).collect())
+}
+
+pub fn rows<T: DeserializeOwned>(name: &str) -> anyhow::Result<Vec<T>> {
     let mut rows = Vec::new();
     for set in ["confusable", "confusable-held-out"] {
         for line in fs::read_to_string(own_file(&format!("{set}/{name}.jsonl")))?.lines() {

@@ -41,9 +41,12 @@ pub struct Setup {
     /// The node_modules with Restate's server and SDK
     #[arg(long)]
     pub restate: Option<PathBuf>,
-    /// A Python with ONNX Runtime
+    /// A Python with ONNX Runtime and Skillet's client
     #[arg(long)]
     pub python: Option<PathBuf>,
+    /// Node.js, for the TypeScript client, which must have been built
+    #[arg(long)]
+    pub node: Option<PathBuf>,
     /// The embedding model's folder
     #[arg(long)]
     pub model: Option<PathBuf>,
@@ -58,6 +61,7 @@ pub enum Part {
     Steps,
     Safeguards,
     Route,
+    Interfaces,
     Tail,
     Workers,
     Sizes,

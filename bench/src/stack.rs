@@ -21,6 +21,8 @@ pub struct Stack {
     pub router: Process,
     pub workers: Vec<Process>,
     pub api: Api,
+    pub url: String,
+    pub token: String,
     pub nats: Nats,
 }
 
@@ -40,8 +42,9 @@ impl Stack {
         fs::write(nats.launcher.folder.join("callers.yaml"), callers.to_string())?;
         let flags = ["--listen", &server, "--callers", "callers.yaml", "--model", model];
         let router = launch(&nats, "router", 0, &flags).await?;
-        let options = ConnectOptions { server, token: Some(token), ..Default::default() };
-        Ok(Self { router, workers: Vec::new(), api: Api(Client::connect(&options).await?), nats })
+        let url = format!("http://{server}");
+        let options = ConnectOptions { server, token: Some(token.clone()), ..Default::default() };
+        Ok(Self { router, workers: Vec::new(), api: Api(Client::connect(&options).await?), url, token, nats })
     }
 
     /// Starts a stack with one worker and the skill `echo`.

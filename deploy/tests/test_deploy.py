@@ -2,9 +2,12 @@ import json
 import os
 import shutil
 import signal
+import ssl
 import unittest
+from contextlib import closing
+from http.client import HTTPSConnection
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from containers import REPOSITORY, SKILLET, Container, Engine, fetch, run, until
 from kubernetes import NAMESPACE, Kubernetes
@@ -47,6 +50,21 @@ def call_with_a_token(env: dict[str, str]) -> str:
     token.write_text("a-users-token")
     skillet("publish", folder, env=env)
     return skillet("invoke", "greet", "--subject=customer-7", f"--credential=user=@{token}", env=env)["state"]
+
+
+def mcp_tool(env, name, arguments):
+    tls = ssl.create_default_context(cafile=env["SKILLET_CA"])
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    tls.load_cert_chain(env["SKILLET_CLIENT_CERT"], env["SKILLET_CLIENT_KEY"])
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+    headers = {
+        "authorization": f"Bearer {env['SKILLET_TOKEN']}",
+        "content-type": "application/json",
+        "accept": "application/json, text/event-stream",
+    }
+    with closing(HTTPSConnection(urlsplit(env["SKILLET_SERVER"]).netloc, context=tls, timeout=60)) as router:
+        router.request("POST", "/mcp", json.dumps(call), headers)
+        return json.load(router.getresponse())["result"]["structuredContent"]
 
 
 def certificates(folder):
@@ -141,6 +159,14 @@ class Chart(unittest.TestCase):
             }
             self.assertEqual(mounted, dict.fromkeys(["other-router", "other-worker-default"], own or made[0]))
 
+    def test_an_ingress_exposes_mcp_and_http_only_with_tokens_and_tls(self):
+        host = "--set=router.ingress.host=skillet.example.com"
+        objects = self.accepted(host, "--set=callersSecret=c,router.ingress.tlsSecret=t")
+        (rule,) = next(one for one in objects if one["kind"] == "Ingress")["spec"]["rules"]
+        self.assertEqual([one["path"] for one in rule["http"]["paths"]], ["/mcp", "/v1"])
+        for lacking, cause in [("allowUnauthenticated=true", "needs callers"), ("callersSecret=c", "tlsSecret")]:
+            self.assertIn(cause, kubernetes.helm("template", CHART, host, f"--set={lacking}", status=1))
+
     def test_an_open_router_and_a_misspelt_value_are_refused(self):
         self.assertIn("skillet token", kubernetes.helm("template", CHART, status=1))
         unknown = '--set-json=callers={"ops": {"roles": ["admin"], "tokens": []}}'
@@ -224,6 +250,7 @@ class Chart(unittest.TestCase):
         until("the lag is gone", lambda: lag(trigger) == 0)
 
         self.assertEqual(call_with_a_token(env), "succeeded")
+        self.assertEqual(mcp_tool(env, "audit", {"start": 6, "request_id": "over-mcp"})["output"]["steps"], 8)
 
         generated = ["test-nats", "test-credential-key"]
         before = [*map(kubernetes.secret, generated), kubernetes.get("statefulsets")]
@@ -282,5 +309,6 @@ class Compose(unittest.TestCase):
             engine.wait_for(container, port, path)
         env = {"SKILLET_SERVER": f"http://router:{services['router']['ports'][0]['target']}"}
         skillet("publish", skill("count", "description: Counts steps.\ndependencies: {mcp: [crm]}"), env=env)
+        self.assertEqual(json.loads(fetch(f"{env['SKILLET_SERVER']}/v1/skills"))["skills"][0]["name"], "count")
         self.assertEqual(skillet("invoke", "count", "--args", '{"start": 6}', env=env)["output"]["steps"], 8)
         self.assertEqual(call_with_a_token(env), "succeeded")

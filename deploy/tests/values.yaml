@@ -6,6 +6,7 @@ router:
   tlsSecret: certificates
   clientCaSecret: certificates
   args: [--model, none]
+  mcp: {expose: ["aud*"], timeout: 50s}
   modelVolume: {persistentVolumeClaim: {claimName: model}}
 nats: {tlsSecret: certificates}
 keda: {enabled: true}

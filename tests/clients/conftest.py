@@ -1,4 +1,4 @@
-"""A real stack for the tests of the Python client, MCP and the console."""
+"""A real stack for the tests of the clients, HTTP, MCP and the console."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).parents[2]
 SKILLET = os.environ["SKILLET_BINARY"]
@@ -108,13 +109,15 @@ def router(skills, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def guarded(skills, tmp_path_factory):
-    """A router with callers, and their tokens. `narrow` may use one skill, and `slow` four calls a second."""
+    """A router with callers, and their tokens. `narrow` may use one skill, and all but it and `wide` have a rate limit."""
     data = tmp_path_factory.mktemp("guarded")
     tokens, callers = {}, {}
     limits = {
         "wide": {},
         "narrow": {"skills": ["forecast"]},
         "slow": {"rate_limit": {"per_second": 4, "burst": 1}},
+        "paced": {"rate_limit": {"per_second": 0.01, "burst": 1}},
+        "paced_twice": {"rate_limit": {"per_second": 0.01, "burst": 2}},
     }
     for name, limit in limits.items():
         made = skillet("token", name)
@@ -122,6 +125,20 @@ def guarded(skills, tmp_path_factory):
     (data / "callers.yaml").write_text(json.dumps({"format": 1, "callers": callers}))
     with dev(skills, data, "--callers", data / "callers.yaml") as ready:
         yield ready["server"], tokens
+
+
+@pytest.fixture(scope="module")
+def browser():
+    # No name but this one can be looked up, so the browser reaches only loopback.
+    names = "--host-resolver-rules=MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[names])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
 
 
 @pytest.fixture

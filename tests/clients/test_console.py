@@ -12,24 +12,10 @@ from urllib.parse import urlsplit
 import httpx2
 import pytest
 from conftest import dev, skillet
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Page, expect
 
 MARKUP = '<img src=x onerror="alert(1)"></pre></textarea><b id=injected>'
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    # No name but this one can be looked up, so the browser reaches only loopback.
-    names = "--host-resolver-rules=MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[names])
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        yield context.new_page()
 
 
 def press(page, name):

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 from conftest import dev, skillet
 from playwright.sync_api import Page, expect
-from test_console import browser, call, page, press
+from test_console import call, press
 
-__all__ = ["browser", "page"]
 
 CHECKOUT = """name: checkout
 version: 1.0.0

@@ -34,7 +34,9 @@ export async function toolsFor<Skills>(
       const { content, is_error } = await skillet.handle({ type: "tool_use", id, name, input }, options);
       return new ToolMessage({ content, name, tool_call_id: id, status: is_error ? "error" : "success" });
     };
-    return tool(run, { name, description, schema });
+    // LangChain would refuse arguments that the router can repair, and would not tell the model what is wrong.
+    const lenient = tool(run, { name, description, schema: { type: "object" } });
+    return Object.assign(tool(run, { name, description, schema }), { invoke: lenient.invoke.bind(lenient) });
   });
 }
 

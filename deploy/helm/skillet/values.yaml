@@ -33,6 +33,10 @@ router:
   # A Secret with ca.crt. Every client then needs a certificate from that authority.
   clientCaSecret: ""
   service: {type: ClusterIP, annotations: {}}
+  # With a host, an Ingress exposes /mcp and /v1 there. It needs callers, and a Secret with the host's certificate.
+  ingress: {host: "", tlsSecret: "", className: "", annotations: {}}
+  # At /mcp: patterns of the skills that are also tools of their own, and how long a tool waits for its result.
+  mcp: {expose: [], timeout: 4s}
   # Each router keeps the embedding model on a volume, and downloads it once.
   modelCache: {persistent: true, size: 2Gi, storageClass: ""}
   # Instead of the cache: a volume that holds a model's folder, such as {persistentVolumeClaim: {claimName: model}}

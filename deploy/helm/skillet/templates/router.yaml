@@ -57,6 +57,13 @@ spec:
             - --callers=/etc/skillet/callers/callers.yaml
             {{- else if .Values.allowUnauthenticated }}
             - --allow-unauthenticated
+            {{- $service := include "skillet.name" $it }}
+            {{- $inNamespace := printf "%s.%s" $service .Release.Namespace }}
+            - --allow-host={{ $service }},{{ $inNamespace }},{{ $inNamespace }}.svc,{{ $inNamespace }}.svc.cluster.local
+            {{- end }}
+            - {{ printf "--mcp-timeout=%s" $router.mcp.timeout | quote }}
+            {{- range $router.mcp.expose }}
+            - {{ printf "--mcp-expose=%s" . | quote }}
             {{- end }}
             {{- if $router.tlsSecret }}
             - --tls-cert=/etc/skillet/tls/tls.crt
