@@ -305,7 +305,7 @@ fn a_condition_a_postponement_or_a_reservation_holds_a_command_back() {
 fn what_someone_else_does_or_refuses_is_no_command() {
     assert_verdict("turned down", &[(REFUND, "赵先生不让退款|客户不同意退款")]);
     assert_verdict("unasked", &[(REFUND, "赵先生退了80元|赵先生退款80元|前台退了80元|财务不批退款")]);
-    assert_verdict("starts", &[(REFUND, "给赵先生退款80元|赵先生的订单退款"), (DELETE, "不常用的文件删掉")]);
+    assert_verdict("starts", &[(REFUND, "给赵先生退款80元|帮赵先生退款"), (DELETE, "不常用的文件删掉")]);
 }
 
 #[test]

@@ -17,6 +17,9 @@ const MARGIN: usize = 48;
 
 pub(super) struct Shortlist {
     vectors: VectorTable,
+    /// The first vector, which is subtracted from each. That changes no order, and takes out the large component that
+    /// a model's vectors share, so that the 8 bits are spent on how they differ. AVX2 has only 7 to spend.
+    centre: Option<Vec<f32>>,
     /// For each row of `vectors`, its point and the number of its domain, or `None` if the row is free.
     rows: Vec<Option<(Uuid, usize)>>,
     free_rows: Vec<usize>,
@@ -29,6 +32,7 @@ impl Shortlist {
     pub fn new(width: usize) -> Self {
         Self {
             vectors: VectorTable::new(width),
+            centre: None,
             rows: Vec::new(),
             free_rows: Vec::new(),
             row_of_point: FxHashMap::default(),
@@ -44,7 +48,9 @@ impl Shortlist {
             let row = self.free_rows.pop().unwrap_or(self.rows.len());
             self.rows.resize(self.rows.len().max(row + 1), None);
             self.rows[row] = Some((point.id, domain));
-            self.vectors.set(row, &point.vector);
+            let centre = self.centre.get_or_insert_with(|| point.vector.clone());
+            self.vectors
+                .set(row, &point.vector.iter().zip(centre).map(|(own, shared)| own - *shared).collect_vec());
             row
         });
         self.row_of_point.insert(point.id, row);
