@@ -59,7 +59,7 @@ def test_the_idempotency_key_is_the_request_id(http, router):
         ("POST", "/v1/invoke", {"data": {"skill": "probe"}}, 415, "not marked as JSON"),
         ("POST", "/v1/invoke", {"content": b" " * (4 << 20) + b"{}", "headers": JSON}, 413, "4 MiB"),
         ("GET", "/v1/invoke", {}, 405, "GET"),
-        ("GET", "/v1/invocations/never-sent", {}, 404, "never-sent"),
+        ("GET", "/v1/invocations/never-sent", {}, 404, "no stored call"),
         ("GET", "/v1/skils", {}, 404, "no such path"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

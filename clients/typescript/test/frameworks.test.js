@@ -107,9 +107,10 @@ test("the Agents SDK ends a run at an outage", async () => {
 
 function graphOf(script, runTools, options) {
   const model = ({ messages }) => {
-    const [name, args] = script[messages.filter((message) => message.type === "ai").length] ?? [];
+    const turn = messages.filter((message) => message.type === "ai").length;
+    const [name, args] = script[turn] ?? [];
     return {
-      messages: [new AIMessage({ content: "", tool_calls: name ? [{ id: "call_0", name, args }] : [] })],
+      messages: [new AIMessage({ content: "", tool_calls: name ? [{ id: `call_${turn}`, name, args }] : [] })],
     };
   };
   const graph = new StateGraph(MessagesAnnotation)
