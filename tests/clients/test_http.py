@@ -58,6 +58,8 @@ def test_the_idempotency_key_is_the_request_id(http, router):
         ("POST", "/v1/invoke?skill=probe", {"json": {}}, 400, "`skill`"),
         ("POST", "/v1/invoke", {"data": {"skill": "probe"}}, 415, "not marked as JSON"),
         ("POST", "/v1/invoke", {"content": b" " * (4 << 20) + b"{}", "headers": JSON}, 413, "4 MiB"),
+        ("POST", "/v1/invoke", {"json": {"skill": "pay"}, "headers": {"X-Idempotency-Key": "a"}}, 400, "x-idem"),
+        ("GET", "/v1/invocations", {"headers": {"Skillet-Subjct": "ann"}}, 400, "skillet-subjct"),
         ("GET", "/v1/invoke", {}, 405, "GET"),
         ("GET", "/v1/invocations/never-sent", {}, 404, "no stored call"),
         ("GET", "/v1/skils", {}, 404, "no such path"),

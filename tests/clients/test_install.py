@@ -42,7 +42,8 @@ def test_python(repository, router, tmp_path, source):
 
 @pytest.mark.parametrize("source", ["package", "git"])
 def test_typescript(repository, router, tmp_path, source):
-    wanted = f"git+{repository.as_uri()}#path:clients/typescript"
+    commit = run(repository, "git", "rev-parse", "HEAD").strip()
+    wanted = f"git+{repository.as_uri()}#{commit}::path:clients/typescript"
     if source == "package":
         run(ROOT / "clients/typescript", "npm", "pack", "--pack-destination", tmp_path)
         [wanted] = tmp_path.glob("*.tgz")

@@ -60,3 +60,15 @@ async def test_one_router_asks_the_user_and_another_takes_the_answer(routers, mo
     async with balanced(routers, mode=mode, elicitation_callback=answer) as client:
         run = {"skill": "pay_checked", "arguments": {"payee": "Ann"}, "request_id": str(uuid4())}
         assert (await client.call_tool("run_skill", run)).structured_content["state"] == state
+
+
+async def test_an_id_that_a_host_may_have_rounded_runs_nothing(routers):
+    async def pay(client, amount):
+        run = {"skill": "pay", "arguments": {"payee": "Ann", "amount": amount}, "request_id": str(uuid4())}
+        return (await client.call_tool("run_skill", run)).structured_content
+
+    async with balanced(routers) as client:
+        for rounded in 1234567890123456800, -9007199254740996:
+            assert "may have rounded" in (await pay(client, rounded))["problem"]["message"]
+            assert (await pay(client, str(rounded)))["output"]["arguments"]["amount"] == rounded
+        assert '"amount":1234567890123456789' in (await pay(client, 1234567890123456789))["output_json"]

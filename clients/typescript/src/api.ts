@@ -2,7 +2,7 @@
 
 import type { Facts } from "./context.js";
 import type { UnansweredCalls } from "./ids.js";
-import { parse } from "./json.js";
+import { findRounded, parse } from "./json.js";
 import * as results from "./results.js";
 import type { Request, Transport } from "./transport.js";
 import type { Invocation, Selection, Skill } from "./types.js";
@@ -60,6 +60,9 @@ export class Api {
     const { requestId = crypto.randomUUID(), wait = 60, signal } = options;
     if (!requestId.trim())
       throw new TypeError("requestId is empty. Name the thing that must happen once, or leave it out.");
+    const rounded = findRounded(input);
+    if (rounded !== undefined)
+      throw new TypeError(`The number ${rounded} may have been rounded. Pass a bigint, or a string.`);
     const credentials = { ...this.scope.credentials, ...options.credentials };
     const body = {
       skill,

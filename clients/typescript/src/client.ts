@@ -10,7 +10,7 @@ import {
 import { clip, type Conversation, factLines, type Facts, split } from "./context.js";
 import { hasCode, problemText } from "./errors.js";
 import { UnansweredCalls } from "./ids.js";
-import { parse } from "./json.js";
+import { findRounded, parse } from "./json.js";
 import { RESULT_TOOL } from "./large.js";
 import {
   type Answer,
@@ -170,6 +170,12 @@ export class Client<Skills = AnySkills> {
   async #answer(asked: ToolCall, options: HandleOptions): Promise<Answer> {
     const { confirm, wait, signal } = options;
     if (asked.name === RESULT_TOOL) return showSelection(this.#api, asked, signal);
+    const rounded = findRounded(asked.arguments);
+    if (rounded !== undefined) {
+      const message = `The number ${rounded} may have been rounded on its way. Nothing has run.`;
+      const fix = "Call again, with the exact number as text in quotes.";
+      return { text: problemText({ code: "PARAM_INVALID", message, fix, retry: "same_id" }), failed: true };
+    }
     let call;
     try {
       call = await run(this.#api, asked, options);

@@ -31,6 +31,19 @@ export function stringify(value: unknown): string {
   return marker ? text.replace(new RegExp(`"${marker}(-?\\d+)"`, "g"), "$1") : text;
 }
 
+/** Finds a long integer that is a `number`. It may be the neighbour of the id that was meant. */
+export function findRounded(value: unknown): number | undefined {
+  // From 1e21 on, a number is written with an exponent, and the router refuses that for an integer.
+  if (typeof value === "number")
+    return Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21 ? value : undefined;
+  if (value === null || typeof value !== "object") return undefined;
+  for (const item of Object.values(value)) {
+    const found = findRounded(item);
+    if (found !== undefined) return found;
+  }
+  return undefined;
+}
+
 /** Returns the text of a member of an object, exactly as it is written, or nothing if there is none. */
 export function memberText(text: string, key: string): string {
   const wanted = JSON.stringify(key);

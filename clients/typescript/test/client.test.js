@@ -41,6 +41,7 @@ test("a decimal's digits are in the output's text", async () => {
 
 test("what cannot be sent as it is meant is refused", async () => {
   await assert.rejects(client.invoke("pay", { amount: NaN }), /cannot hold the NaN in "amount"/);
+  await assert.rejects(client.invoke("pay", { amount: 2 ** 53 }), /may have been rounded/);
   await assert.rejects(client.invoke("pay", {}, { requestId: " " }), /requestId is empty/);
   assert.throws(() => client.session("s", { subject: undefined }), /end user's id/);
   assert.throws(

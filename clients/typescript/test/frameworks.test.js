@@ -110,7 +110,9 @@ function graphOf(script, runTools, options) {
     const turn = messages.filter((message) => message.type === "ai").length;
     const [name, args] = script[turn] ?? [];
     return {
-      messages: [new AIMessage({ content: "", tool_calls: name ? [{ id: `call_${turn}`, name, args }] : [] })],
+      messages: [
+        new AIMessage({ content: "", tool_calls: name ? [{ id: `call_${turn}`, name, args }] : [] }),
+      ],
     };
   };
   const graph = new StateGraph(MessagesAnnotation)
@@ -163,3 +165,14 @@ for (const [reply, said] of [
     assert.match(answers(await invoke(new Command({ resume: reply })))[0].content, said);
   });
 }
+
+test("an id that a framework has rounded runs nothing, and the model can send it as text", async () => {
+  const id = "1234567890123456789";
+  const script = [JSON.parse(id), id].map((amount) => ["pay", { payee: "Ann", amount }]);
+  const graph = graphOf(script, new ToolNode(await langgraph.toolsFor(session(), "pay an invoice")));
+  const inGraph = answers(await graph()).map((message) => message.content);
+  for (const [refused, paid] of [await generate(session(), script, unique), inGraph]) {
+    assert.match(refused, /^PARAM_INVALID .* as text in quotes/);
+    assert.match(paid, new RegExp(`"amount":${id}`));
+  }
+});

@@ -8,6 +8,8 @@ use skillet_skill::{Code, Problem, Retry, subject};
 
 /// The rest of the header's name is the credential's name.
 const CREDENTIAL_PREFIX: &str = "skillet-credential-";
+const KNOWN: [&str; 5] =
+    ["idempotency-key", "skillet-subject", "skillet-subject-encoded", "skillet-session", "skillet-context"];
 
 /// The end user of a request. A header that cannot be read is an error, since without it the request would act for the
 /// caller as a whole.
@@ -16,6 +18,7 @@ const CREDENTIAL_PREFIX: &str = "skillet-credential-";
 /// header for a percent-encoded subject. With one header for both, a user named `%41` would act as `A`.
 pub fn subject(headers: &HeaderMap) -> Result<Option<String>, Problem> {
     const ENCODED: &str = "Skillet-Subject-Encoded";
+    headers.keys().try_for_each(|name| check_spelling(name.as_str()))?;
     let subject = match (single(headers, "Skillet-Subject")?, single(headers, ENCODED)?) {
         (None, None) => return Ok(None),
         (Some(plain), None) => plain.into(),
@@ -43,6 +46,17 @@ pub fn credentials(headers: &HeaderMap) -> HashMap<String, String> {
         Some((name.to_owned(), Vec::from_iter(values).join(", ")))
     });
     credentials.collect()
+}
+
+/// To ignore a misspelt header would run a call again, or for the wrong user.
+fn check_spelling(name: &str) -> Result<(), Problem> {
+    let bare = name.strip_prefix("x-").unwrap_or(name);
+    let is_meant_for_us = ["skillet-", "skillet_", "idempoten"].iter().any(|start| bare.starts_with(start));
+    if !is_meant_for_us || KNOWN.contains(&name) || name.starts_with(CREDENTIAL_PREFIX) {
+        return Ok(());
+    }
+    let fix = format!("Use one of {} and {CREDENTIAL_PREFIX}NAME.", KNOWN.join(", "));
+    Err(Problem::new(Code::REQUEST_INVALID, format!("There is no header {name}."), fix, Retry::SameId))
 }
 
 fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Problem> {

@@ -5,6 +5,7 @@ mod backend;
 mod consent;
 mod context;
 mod found;
+mod numbers;
 mod results;
 mod server;
 mod tools;

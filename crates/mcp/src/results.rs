@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 use skillet_proto::v1::{self, Invocation, ReadOutputResponse, ReadResourceResponse, State};
 use skillet_skill::{Code, Problem, Retry, instructions::not_text, shorten};
 
-use crate::backend::PAGE_BYTES;
+use crate::{backend::PAGE_BYTES, numbers};
 
+const COPY_FROM_THE_TEXT: &str =
+    "Copy long numbers from `output_json`, which is exact, and pass them on as text in quotes.";
 const CONTINUE_A_CUT: &str = "Each of `cuts` continues at its path, with `shown` as the offset.";
 
 /// `view` is one page of an output that is larger than that. If it could not be read, the output is shortened here.
@@ -52,6 +54,8 @@ pub fn call(call: &Invocation, view: Option<ReadOutputResponse>) -> CallToolResu
         ));
         guidance.extend(view.as_ref().map(|_| CONTINUE_A_CUT.into()));
     }
+    let output_json = numbers::has_long_integers(&output).then(|| output.to_string());
+    guidance.extend(output_json.as_ref().map(|_| COPY_FROM_THE_TEXT.into()));
     let repairs = call.repairs.iter().map(|repair| json!({"path": repair.path, "change": repair.change}));
     let mut content = without_blanks(json!({
         "state": call.state().label(),
@@ -61,6 +65,7 @@ pub fn call(call: &Invocation, view: Option<ReadOutputResponse>) -> CallToolResu
         "skill": call.skill,
         "version": call.version,
         "summary": call.summary,
+        "output_json": output_json,
         "problem": call.problem.as_ref().map(problem),
         "question": call.question,
         "ticket_id": call.ticket_id,

@@ -25,7 +25,7 @@ use crate::{
     backend::{Backend, PAGE_BYTES, Sender},
     consent::{self, Consent},
     context::{facts_of_request, joined},
-    found, results,
+    found, numbers, results,
     tools::{self, FIND, GET, READ, RUN},
 };
 
@@ -292,6 +292,7 @@ impl Server {
         exposed: Option<Skill>,
         asked_about: Option<String>,
     ) -> Result<InvokeRequest, Problem> {
+        numbers::refuse_rounded(&run.arguments)?;
         let request_id = match run.request_id.filter(|id| !id.is_empty()).or(asked_about) {
             Some(id) => id,
             None => {

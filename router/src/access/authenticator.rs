@@ -151,6 +151,9 @@ fn bearer_token(authorization: Option<&str>) -> Result<&str, Problem> {
         "Send the header `authorization: Bearer TOKEN`; on the command line, set SKILLET_TOKEN or --token.";
     match authorization.and_then(|value| value.split_once(' ')) {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
+        _ if authorization.is_some() => {
+            Err(unauthenticated("The request has no token after the word `Bearer`.", fix))
+        }
         _ => Err(unauthenticated("The request has no token.", fix)),
     }
 }

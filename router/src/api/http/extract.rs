@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     body::HttpBody,
     extract::{self, FromRequest, FromRequestParts, Request},
-    http::{HeaderMap, HeaderValue, StatusCode, header::CONTENT_TYPE, request::Parts},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header::CONTENT_TYPE, request::Parts},
     response::{IntoResponse, Response},
 };
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -64,7 +64,10 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
         let unfit = |error: extract::rejection::QueryRejection| {
-            let fix = format!("A POST takes its fields in the body. {SEE_THE_DOCUMENT}");
+            let fix = match parts.method == Method::POST {
+                true => format!("A POST takes its fields in the body. {SEE_THE_DOCUMENT}"),
+                false => format!("{SEE_THE_DOCUMENT} A moment is written like 2026-03-01T09:00:00Z."),
+            };
             invalid(format!("{}.", clip(&error.body_text(), 400)), fix)
         };
         Ok(Self(extract::Query::try_from_uri(&parts.uri).map_err(unfit)?.0))
@@ -111,7 +114,10 @@ fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
     let text = if text.trim().is_empty() { "{}" } else { text };
     // serde would take a list for the fields in their order.
     if !text.trim_start().starts_with('{') {
-        return Err(invalid("The body is not a JSON object.", SEE_THE_DOCUMENT));
+        return Err(invalid(
+            "The body is not a JSON object.",
+            format!("In a shell, check the quotes. {SEE_THE_DOCUMENT}"),
+        ));
     }
     let mut json = serde_json::Deserializer::from_str(text);
     let unfit = |why: String| {

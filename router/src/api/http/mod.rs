@@ -105,6 +105,6 @@ async fn wrong_method(method: Method) -> Error {
 }
 
 async fn no_such_path() -> Error {
-    let fix = "GET /v1/openapi.json lists the paths. Percent-encode a `/` in an id.";
+    let fix = "GET /v1/openapi.json lists the paths. None ends in `/`. Percent-encode a `/` in an id.";
     Problem::new(Code::RESOURCE_NOT_FOUND, "The API has no such path.", fix, Retry::Never).into()
 }
