@@ -1,7 +1,8 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
     "skillet/v1/skills.proto",
+    "skillet/v1/files.proto",
     "skillet/v1/registry.proto",
     "skillet/v1/tickets.proto",
     "skillet/v1/once.proto",

@@ -33,6 +33,7 @@ pub async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()>
         max_fuel: limits.fuel,
         max_memory_bytes: limits.memory_bytes,
         max_scratch_bytes: limits.scratch_bytes,
+        max_output_bytes: 0,
         grants: Default::default(),
     })?;
     let bare: SharedTarget = Arc::new(Bare::new(&guest, limits.fuel)?);
@@ -70,7 +71,7 @@ impl Target for Ours {
             request_log: None,
             step: "",
         };
-        check(&self.sandbox.run(&self.program, input).await.result.map_err(|failure| failure.problem)?, &sent)
+        check(&self.sandbox.run(&self.program, input, None).await.result.map_err(|failure| failure.problem)?, &sent)
     }
 }
 

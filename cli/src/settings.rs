@@ -45,6 +45,12 @@ pub struct RouterSettings {
     /// How long a finished call of a skill with effects is kept for replay
     #[arg(long, env = "SKILLET_RETENTION_WITH_EFFECTS", value_name = "TIME", default_value = "30d", value_parser = period)]
     retention_with_effects: Duration,
+    /// The largest file that a caller can upload
+    #[arg(long, env = "SKILLET_MAX_UPLOAD", value_name = "SIZE", default_value = "256MiB")]
+    max_upload: ByteSize,
+    /// How much one caller's files may take before its uploads are refused
+    #[arg(long, env = "SKILLET_FILE_QUOTA", value_name = "SIZE", default_value = "10GiB")]
+    file_quota: ByteSize,
     /// How long a routing decision, with its request, is kept
     #[arg(long, env = "SKILLET_ROUTE_RETENTION", value_name = "TIME", default_value = "7d", value_parser = period)]
     route_retention: Duration,
@@ -97,6 +103,7 @@ impl RouterSettings {
             webhook: webhook.map(Into::into),
             keyring,
             fast_path: FastPathLimits { max_run: self.fast_path_max_run, timeout: drills.fast_path_timeout },
+            files: skillet_router::FileLimits { max_bytes: self.max_upload.as_u64(), quota_bytes: self.file_quota.as_u64() },
             standalone: false,
         };
         let Self { route_retention, min_soak, learn, .. } = *self;
@@ -190,6 +197,9 @@ pub struct SandboxSettings {
     /// The most that one run may write to its /tmp, whatever its manifest asks
     #[arg(long, env = "SKILLET_MAX_SCRATCH", value_name = "SIZE", default_value = "512MiB")]
     max_scratch: ByteSize,
+    /// The most that one run may write to its /out, or one step may save as a file
+    #[arg(long, env = "SKILLET_MAX_OUT", value_name = "SIZE", default_value = "256MiB")]
+    max_out: ByteSize,
     /// How long one component may take to compile
     #[arg(long, env = "SKILLET_COMPILE_TIMEOUT", value_name = "TIME", default_value = "3m", value_parser = duration)]
     compile_timeout: Duration,
@@ -208,6 +218,7 @@ impl SandboxSettings {
             max_fuel: self.max_fuel.unwrap_or(u64::MAX),
             max_memory_bytes: self.max_memory.as_u64(),
             max_scratch_bytes: self.max_scratch.as_u64(),
+            max_output_bytes: self.max_out.as_u64(),
             grants: Default::default(),
         })
     }

@@ -19,4 +19,5 @@ macro_rules! has_subject {
 has_subject! {
     InvokeRequest GetInvocationRequest ListInvocationsRequest ReadOutputRequest ConfirmRequest CancelRequest
     DeclineRequest RouteRequest GetRouteRequest LearnExampleRequest ListLearnedRequest ForgetExampleRequest
+    UploadRequest DownloadRequest
 }

@@ -19,7 +19,7 @@ mod settings;
 pub use access::{ANONYMOUS, Access, Caller, Tls, new_token, with_token};
 pub use api::{AllowedHosts, Mount, ServerOptions, messages, serve};
 pub use calls::{
-    AlreadyDone, CallOptions, CallRequest, CallTarget, Calls, Choice, Decision, FastPathLimits, Invoked,
+    AlreadyDone, CallOptions, CallRequest, CallTarget, Calls, Choice, Decision, FastPathLimits, FileContent, FileLimits, Upload, Invoked,
     OutputPage, OutputQuery, Rejection, RequestId, SkillSource, Wait, Webhook, mark_restored,
 };
 pub use registry::{LinkedSkill, Registry, ResourcePage, Submission};

@@ -49,6 +49,7 @@ impl Pool {
             max_fuel: 0,
             max_memory_bytes: 0,
             max_scratch_bytes: 0,
+            max_output_bytes: 0,
             grants: Default::default(),
         };
         let mut capabilities = Capabilities::new(sandbox, Default::default(), None).unwrap();

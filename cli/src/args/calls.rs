@@ -19,6 +19,9 @@ pub struct Arguments {
     /// Give the argument NAME the text of a file
     #[arg(long, value_name = "NAME=PATH", value_parser = name_and_path)]
     pub file: Vec<(String, PathBuf)>,
+    /// Upload a file, and give the argument NAME its id. A folder, or a NAME given again, makes a list
+    #[arg(long, value_name = "NAME=PATH", value_parser = name_and_path)]
+    pub upload: Vec<(String, PathBuf)>,
 }
 
 #[derive(Args)]
@@ -76,6 +79,15 @@ pub struct ResultFlags {
     /// Fetch all of an output that came back shortened
     #[arg(long)]
     pub full: bool,
+    #[command(flatten)]
+    pub files: Download,
+}
+
+#[derive(Args)]
+pub struct Download {
+    /// Save the result's files in this folder. No file there is replaced
+    #[arg(long, value_name = "DIR")]
+    pub download: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -86,7 +98,7 @@ pub struct Get {
     #[arg(long)]
     pub wait: bool,
     /// Print only what this JSONPath selects from the output, such as 'body.items[*].id'
-    #[arg(long, conflicts_with = "full")]
+    #[arg(long, conflicts_with_all = ["full", "download"])]
     pub path: Option<String>,
     /// Skip this many of the selected items, keys or characters
     #[arg(long, value_name = "COUNT", requires = "path")]
@@ -140,6 +152,8 @@ pub struct Run {
     pub credentials: CredentialFlags,
     #[command(flatten)]
     pub settings: SettingFlags,
+    #[command(flatten)]
+    pub files: Download,
     /// Where the skills that it calls are [default: beside it, or in the folders beside its parent]
     #[arg(long, value_name = "DIR")]
     pub skills: Option<PathBuf>,

@@ -13,7 +13,7 @@ mod skills;
 mod tickets;
 
 pub use add::{Add, AddMcp, Target};
-pub use calls::{Arguments, Cancel, Confirm, Get, Invoke, ResultFlags, Run};
+pub use calls::{Arguments, Cancel, Confirm, Download, Get, Invoke, ResultFlags, Run};
 use clap::{Args, Parser, Subcommand};
 pub use enrich::{Enrich, Enrichment};
 pub use fleet::{DeadLetters, Drill, Faults, Token};

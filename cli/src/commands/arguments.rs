@@ -6,26 +6,35 @@ use std::{
     path::Path,
 };
 
+use itertools::Itertools;
 use serde_json::Value;
-use skillet_skill::{Code, Problem, Retry, arguments::RawArguments, limits, text};
+use skillet_skill::{Code, Problem, Retry, arguments::RawArguments, json, limits, text};
 
+use super::transfers::FileStore;
 use crate::args::Arguments;
 
 impl Arguments {
-    /// Returns the arguments as JSON text. Without `--file` the text is passed on as typed, for the router to repair.
-    pub fn text(&self) -> Result<String, Problem> {
+    /// Returns the arguments as JSON text, after uploading the files among them. With no files the text is passed on as
+    /// typed, for the router to repair.
+    pub async fn text(&self, store: FileStore<'_>) -> Result<String, Problem> {
         let typed = json_text(&self.args)?;
-        if self.file.is_empty() {
+        if self.file.is_empty() && self.upload.is_empty() {
             return Ok(typed);
         }
         let mut arguments = RawArguments::parse(&typed)?.into_value();
+        let uploaded = self.upload.iter().map(|(name, _)| name).unique().collect_vec();
+        let given = json::fields(&arguments).map(|(name, _)| name).chain(self.file.iter().map(|(name, _)| name));
+        if let Some(name) = given.chain(uploaded.iter().copied()).duplicates().next() {
+            let message = format!("The argument `{name}` is given more than once.");
+            let fix = "Give each name with only one of --args, --file and --upload.";
+            return Err(Problem::new(Code::PARAM_INVALID, message, fix, Retry::SameId));
+        }
         for (name, path) in &self.file {
-            if arguments.get(name).is_some() {
-                let message = format!("The argument `{name}` is given more than once.");
-                let fix = "Give each name once, with either --args or --file.";
-                return Err(Problem::new(Code::PARAM_INVALID, message, fix, Retry::SameId));
-            }
             arguments[name] = Value::String(read(path)?);
+        }
+        for name in uploaded {
+            let paths = self.upload.iter().filter(|(own, _)| own == name).map(|(_, path)| &**path).collect_vec();
+            arguments[name] = store.upload_all(&paths).await?;
         }
         Ok(arguments.to_string())
     }

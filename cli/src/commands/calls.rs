@@ -9,6 +9,7 @@ use skillet_proto::v1::{
 use skillet_skill::Problem;
 use tokio::time::Instant;
 
+use super::transfers::FileStore;
 use crate::{
     args,
     report::{Exit, Report},
@@ -19,9 +20,10 @@ pub async fn invoke(flags: args::Invoke) -> Report {
     // The id is made here and not by the router, so that a retry is the same call.
     let request_id = flags.request_id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
     let invoked = async {
+        let client = flags.subject.bind(flags.source.server.connect().await?);
         let request = v1::InvokeRequest {
             target: flags.name.map(Target::Skill).or(flags.query.map(Target::Query)),
-            arguments_json: flags.arguments.text()?,
+            arguments_json: flags.arguments.text(FileStore::Router(&client)).await?,
             credentials: flags.credentials.for_request()?,
             request_id: request_id.clone(),
             session_id: flags.session.unwrap_or_default(),
@@ -32,7 +34,6 @@ pub async fn invoke(flags: args::Invoke) -> Report {
             route_id: flags.route_id.unwrap_or_default(),
             ..Default::default()
         };
-        let client = flags.subject.bind(flags.source.server.connect().await?);
         let deadline = flags.result.deadline(!flags.no_wait);
         let mut call = client.invoke(request, deadline).await?;
         if call.confirmation.is_none() {
@@ -47,7 +48,7 @@ pub async fn invoke(flags: args::Invoke) -> Report {
                 Err(problem) => return Ok(views::invocation::report(&call).and_failure(problem)),
             };
         }
-        Ok(accepted(&call, flags.no_wait))
+        Ok(FileStore::Router(&client).save_files(&call, &flags.result.files, accepted(&call, flags.no_wait)).await)
     };
     invoked.await.unwrap_or_else(|problem| views::invocation::refused(&request_id, problem))
 }
@@ -63,7 +64,7 @@ pub async fn confirm(client: Client, flags: args::Confirm) -> anyhow::Result<Rep
     }
     let call =
         result.confirm(&client, &call, number, reason.unwrap_or_default(), result.deadline(!no_wait)).await?;
-    Ok(accepted(&call, no_wait))
+    Ok(FileStore::Router(&client).save_files(&call, &result.files, accepted(&call, no_wait)).await)
 }
 
 pub async fn get(client: Client, flags: args::Get) -> anyhow::Result<Report> {
@@ -73,7 +74,8 @@ pub async fn get(client: Client, flags: args::Get) -> anyhow::Result<Report> {
     let call = flags.result.fetch(&client, call, deadline).await?;
     // A call with no output is shown as it is, since its state or its problem says why.
     let Some(path) = flags.path.filter(|_| !call.output_json.is_empty()) else {
-        return Ok(views::invocation::report(&call));
+        let report = views::invocation::report(&call);
+        return Ok(FileStore::Router(&client).save_files(&call, &flags.result.files, report).await);
     };
     let id = read_output_request::Id::InvocationId(call.invocation_id.clone());
     let page = client.select_output(id, &path, flags.offset.unwrap_or(0), 0).await?;
@@ -97,8 +99,7 @@ pub async fn cancel(client: Client, flags: args::Cancel) -> anyhow::Result<Repor
 
 /// The number of the request for confirmation that the call waits on.
 fn asked(call: &Invocation) -> Option<u32> {
-    // An older router numbers none, and has only one.
-    call.confirmation.as_ref().map(|confirmation| confirmation.number.max(1))
+    call.confirmation.as_ref().map(|confirmation| confirmation.number)
 }
 
 /// With `--no-wait`, a call that was accepted and has not finished counts as success.

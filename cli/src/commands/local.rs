@@ -11,6 +11,7 @@ use skillet_router::{
 use skillet_routing::Query;
 use skillet_skill::{Code, Diagnostics, Package, Problem, Retry, UserTokens};
 
+use super::transfers::FileStore;
 use crate::{
     args::{Invoke, Route, Run, Scope},
     files,
@@ -29,7 +30,6 @@ pub async fn run(flags: Run) -> Report {
             None if package.manifest.references().next().is_some() => Library::nearby(path),
             None => Library::default(),
         };
-        let arguments = flags.arguments.text()?;
         let tokens = flags.credentials.tokens()?;
         let capabilities = flags.capabilities.open(&flags.cache, &flags.llm, 1)?;
         let name = package.manifest.name.to_string();
@@ -37,16 +37,11 @@ pub async fn run(flags: Run) -> Report {
         folder.add(&name, package).await?;
         let target = CallTarget::Skill { name, route_id: None };
         let caller = CALLER.clone().acting_for(flags.subject.subject)?;
-        call(
-            folder.serve(capabilities, &flags.settings.setting).await?,
-            caller,
-            &request_id,
-            target,
-            arguments,
-            tokens,
-            flags.yes,
-        )
-        .await
+        let calls = folder.serve(capabilities, &flags.settings.setting).await?;
+        let store = FileStore::Local(&calls, &caller);
+        let arguments = flags.arguments.text(store).await?;
+        let call = call(&calls, caller.clone(), &request_id, target, arguments, tokens, flags.yes).await?;
+        Ok(store.save_files(&call, &flags.files, views::invocation::report(&call)).await)
     };
     report(&request_id, called.await)
 }
@@ -56,7 +51,6 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> Report {
     let source = &flags.source;
     let called = async {
         let library = Library::under(root)?;
-        let arguments = flags.arguments.text()?;
         let tokens = flags.credentials.tokens()?;
         let (target, folder) = if let Some(text) = &flags.query {
             let query = query(text, &flags.scope, candidate_limit(0))?;
@@ -71,16 +65,11 @@ pub async fn invoke(root: &Path, flags: &Invoke) -> Report {
         };
         let capabilities = flags.capabilities.open(&source.cache, &source.routing.llm, 1)?;
         let caller = CALLER.clone().acting_for(flags.subject.subject.clone())?;
-        call(
-            Arc::new(folder).serve(capabilities, &flags.settings.setting).await?,
-            caller,
-            &request_id,
-            target,
-            arguments,
-            tokens,
-            flags.yes,
-        )
-        .await
+        let calls = Arc::new(folder).serve(capabilities, &flags.settings.setting).await?;
+        let store = FileStore::Local(&calls, &caller);
+        let arguments = flags.arguments.text(store).await?;
+        let call = call(&calls, caller.clone(), &request_id, target, arguments, tokens, flags.yes).await?;
+        Ok(store.save_files(&call, &flags.result.files, views::invocation::report(&call)).await)
     };
     report(&request_id, called.await)
 }
@@ -124,7 +113,7 @@ async fn load_named(folder: &Folder, root: &Path, name: &str) -> anyhow::Result<
 
 /// Makes the call, confirms it if it needs that and `is_confirmed`, and returns the result with its whole output.
 async fn call(
-    calls: Arc<Calls>,
+    calls: &Arc<Calls>,
     caller: Arc<Caller>,
     request_id: &RequestId,
     target: CallTarget,
@@ -195,10 +184,10 @@ fn unconfirmed(mut call: Invocation) -> Result<Invocation, Problem> {
     })
 }
 
-fn report(request_id: &RequestId, call: anyhow::Result<Invocation>) -> Report {
+fn report(request_id: &RequestId, call: anyhow::Result<Report>) -> Report {
     let refused = |problem| views::invocation::refused(&request_id.text, problem);
     match call.map_err(anyhow::Error::downcast::<Problem>) {
-        Ok(call) => views::invocation::report(&call),
+        Ok(report) => report,
         Err(Ok(problem)) => refused(problem),
         Err(Err(other)) => match other.downcast::<Diagnostics>() {
             Ok(faults) => refused(faults.to_problem()).and_failure(faults),

@@ -28,6 +28,7 @@ mod settings;
 mod test;
 mod tickets;
 mod token;
+mod transfers;
 mod types;
 
 use clap::Args;

@@ -3,11 +3,13 @@
 use std::{future::ready, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, stream};
 use skillet_author::Library;
 use skillet_mcp::{Backend, PAGE_BYTES, Sender};
 use skillet_proto::v1::{self, Invocation, ReadResourceRequest, ReadResourceResponse};
 use skillet_router::{
-    Caller, Calls, Decision, LinkedSkill, OutputQuery, ResourcePage, SkillSource, Wait,
+    Caller, Calls, Decision, FileContent, LinkedSkill, OutputQuery, ResourcePage, SkillSource, Upload, Wait,
     messages::{invocation, invoke::invoke, routing, wire},
     unknown_skill,
 };
@@ -152,6 +154,16 @@ impl Backend for McpBackend {
     ) -> Result<v1::ReadOutputResponse, Problem> {
         let query = OutputQuery { path, offset, limit: PAGE_BYTES, session_id: None };
         self.calls.select_output(&self.caller, &call_id(id), query).await.map(invocation::selected)
+    }
+
+    async fn upload(&self, name: String, content: Bytes) -> Result<v1::File, Problem> {
+        let upload = Upload { name: &name, media_type: "", bytes: Some(content.len() as u64) };
+        self.calls.upload(&self.caller, upload, stream::iter([Ok(content)]).boxed()).await.map(wire::file)
+    }
+
+    async fn download(&self, file_id: &str) -> Result<(v1::File, FileContent), Problem> {
+        let (file, content) = self.calls.download(&self.caller, file_id, 0).await?;
+        Ok((wire::file(file), content))
     }
 }
 

@@ -47,6 +47,9 @@ fn text(call: &Invocation) -> String {
     lines.extend(optional(&call.output_json).map(|output| format!("{:#}", embedded(output))));
     let mut add = |label: &str, value: &str| lines.extend(detail(label, value));
 
+    for file in &call.files {
+        add("file", &format!("{}  {}  {}", file.id, size(file.bytes), skillet_proto::visible_json(&file.name)));
+    }
     add("ask", &call.question);
     add("offered", &call.offered.join(", "));
     for (label, value) in call.confirmation.iter().flat_map(people::confirmation_details) {

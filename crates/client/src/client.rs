@@ -10,7 +10,7 @@ use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use skillet_proto::{
     HasSubject, SessionId,
     v1::{
-        faults_client::FaultsClient, fleet_client::FleetClient, once_keys_client::OnceKeysClient,
+        faults_client::FaultsClient, files_client::FilesClient, fleet_client::FleetClient, once_keys_client::OnceKeysClient,
         registry_client::RegistryClient, settings_client::SettingsClient, skills_client::SkillsClient,
         tickets_client::TicketsClient,
     },
@@ -131,6 +131,10 @@ impl Client {
 
     pub fn skills(&self) -> SkillsClient<Self> {
         SkillsClient::new(self.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
+    pub fn files(&self) -> FilesClient<Self> {
+        FilesClient::new(self.clone())
     }
 
     pub fn registry(&self) -> RegistryClient<Self> {

@@ -1,4 +1,4 @@
-//! Uploads and downloads, which stream files in pieces.
+//! Uploads and downloads of packages and exports, which stream files in pieces.
 
 use std::collections::BTreeMap;
 

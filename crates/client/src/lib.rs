@@ -4,6 +4,7 @@
 //! implements [`Rpc`]. [`Client::send`] retries it through a short outage and reports a failure as a `Problem`;
 //! [`Client::send_once`] makes exactly one attempt and returns the gRPC status.
 
+mod call_files;
 mod calls;
 mod client;
 mod files;
@@ -14,6 +15,7 @@ mod rpc;
 mod status;
 mod tickets;
 
+pub use call_files::{FileSource, FileUpload};
 pub use client::Client;
 pub use files::{JointUpload, PackageUpload};
 pub use options::ConnectOptions;

@@ -10,7 +10,7 @@ use axum::{
 
 use crate::{
     console::Console,
-    pages::{bulk, call, calls, home, key, playground, release, sign_in, skill, skills, ticket, waiting},
+    pages::{bulk, call, calls, file, home, key, playground, release, sign_in, skill, skills, ticket, waiting},
     security,
     visitor::HOME,
 };
@@ -32,6 +32,7 @@ impl Console {
             .route("/console/tickets/{id}", get(ticket::show).post(ticket::resolve))
             .route("/console/calls", get(calls::show))
             .route("/console/calls/{id}", get(call::show).post(call::decide))
+            .route("/console/files/{id}", get(file::download))
             .route("/console/keys", get(key::show).post(key::release))
             .route("/console/skills", get(skills::show))
             .route("/console/skills/{name}", get(skill::show).post(release::apply))

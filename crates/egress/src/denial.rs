@@ -26,6 +26,8 @@ pub enum Denial {
     AmbiguousWrite(Origin),
     RequestLimit(u32),
     ByteLimit(u64),
+    /// The run's files are over the operator's limit.
+    FileLimit(u64),
 }
 
 impl Denial {
@@ -55,6 +57,12 @@ impl Denial {
                 ),
                 "Check whether it did. The skill's author must set the `Idempotency-Key` header on this write.",
                 Retry::Never,
+            ),
+            Self::FileLimit(limit) => Problem::new(
+                Code::FILE_LIMIT,
+                format!("The skill went over the limit of {} written to files.", size(*limit)),
+                "Send a smaller job, or have an operator raise --max-out.",
+                Retry::NewId,
             ),
             Self::RequestLimit(limit) => {
                 limit_exceeded(Code::HTTP_LIMIT, &format!("{limit} HTTP requests"), "http_requests")

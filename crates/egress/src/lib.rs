@@ -32,5 +32,5 @@ pub use mocks::{MockLog, Mocks};
 pub use offload::offload;
 pub use outage::{InjectedOutage, OutageKind};
 pub use request_log::{RequestLog, request_result};
-pub use session::{ByteStream, Connector, Session, Terms, Timeouts};
+pub use session::{ByteStream, Connector, SaveTo, Segment, Session, Terms, Timeouts};
 pub use write_log::WriteLog;

@@ -1,6 +1,7 @@
 //! Applies the policy to the requests of one run. Bodies are buffered whole, within the run's limit on bytes.
 
 mod connector;
+mod transfer;
 
 use std::{
     collections::BTreeMap,
@@ -22,6 +23,7 @@ use tokio::{
     sync::Semaphore,
     time::{Instant, timeout},
 };
+pub use transfer::{SaveTo, Segment};
 use url::{Position, Url};
 
 use crate::{

@@ -24,6 +24,8 @@ impl Record {
             self.call.subject.is_some(),
             // It would neither take nor settle the call's business keys.
             !self.call.once.is_empty(),
+            // It would drop the result's files.
+            self.outcome().is_some_and(|outcome| !outcome.files.is_empty()),
             // It would drop the history, run without the settings, skip a step's confirmation, or end a wait early.
             is_unfinished && !self.history.is_empty(),
             is_unfinished && !self.call.settings.is_empty(),

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use skillet_skill::{Code, Cut, FileRef, JsonText, Name, Problem, Retry, State, output::Output};
+use skillet_skill::{Code, Cut, FileRef, JsonText, Name, Problem, Retry, State, StoredFile, output::Output};
 
 /// The one result of a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,9 @@ pub struct Outcome {
     /// Absent when no attempt ran to its end.
     pub usage: Option<Usage>,
     pub logs: String,
+    /// The files that come back with the output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<StoredFile>,
 }
 
 /// A terminal state, with its output or its problem.
@@ -58,7 +61,7 @@ pub struct Usage {
 
 impl Outcome {
     pub fn without_a_run(ending: Ending, now: Timestamp) -> Self {
-        Self { ending, finished_at: now, usage: None, logs: String::new() }
+        Self { ending, finished_at: now, usage: None, logs: String::new(), files: Vec::new() }
     }
 }
 

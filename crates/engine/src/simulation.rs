@@ -184,6 +184,7 @@ impl World {
                     finished_at: now,
                     usage: Some(Usage::default()),
                     logs: claim.owner.clone(),
+                    files: Vec::new(),
                 };
                 let record = read.record.as_claimed_by(&claim);
                 let next = if self.fault(8) {

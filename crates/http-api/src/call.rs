@@ -5,7 +5,7 @@ use skillet_proto::v1;
 use utoipa::ToSchema;
 
 use crate::{
-    Problem,
+    File, Problem,
     routing::{Candidate, Intent},
     values::{Json, Time, each, given, millis, time},
 };
@@ -25,6 +25,8 @@ pub struct Invocation {
     /// and needs_input. More may be added.
     state: Option<String>,
     output: Json,
+    /// The files that come with the output.
+    files: Vec<File>,
     summary: Option<String>,
     problem: Option<Problem>,
     repairs: Vec<Repair>,
@@ -221,6 +223,7 @@ impl From<v1::Invocation> for Invocation {
             skill: given(call.skill),
             version: given(call.version),
             output: Json::of(call.output_json),
+            files: each(call.files),
             summary: given(call.summary),
             problem: call.problem.map(Into::into),
             repairs: call.repairs.into_iter().map(|it| Repair { path: it.path, change: it.change }).collect(),

@@ -4,6 +4,7 @@
 //! their comments. The fields are public: add to them, and never change them.
 
 mod call;
+mod file;
 pub mod headers;
 mod problem;
 pub mod requests;
@@ -14,6 +15,7 @@ mod values;
 pub use call::{
     Confirmation, Cut, Fallback, Intervention, Invocation, InvocationList, OnceKey, Selection, Step,
 };
+pub use file::File;
 pub use problem::{Problem, ProblemDetails};
 pub use routing::{Advice, Routing};
 pub use skill::{SkillDetails, SkillList, Version};

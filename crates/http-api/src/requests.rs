@@ -190,6 +190,14 @@ pub struct ResourceQuery {
     pub session_id: Option<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct UploadQuery {
+    /// The file's name. Its extension gives the media type, unless Content-Type does.
+    pub name: Option<String>,
+}
+
 #[derive(Clone, Copy)]
 pub struct Seconds(pub std::time::Duration);
 

@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use skillet_client::Client;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use skillet_client::{Client, FileSource, FileUpload};
 use skillet_proto::v1::{
     self, Invocation, InvokeRequest, ReadOutputResponse, ReadResourceRequest, ReadResourceResponse,
     RouteRequest, RouteResponse, Skill, cancel_request, confirm_request, get_invocation_request,
@@ -42,6 +44,8 @@ pub trait Backend: Send + Sync {
     async fn cancel(&self, id: &str) -> Result<Invocation, Problem>;
     async fn read_output(&self, id: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
     async fn select_output(&self, id: &str, path: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
+    async fn upload(&self, name: String, content: Bytes) -> Result<v1::File, Problem>;
+    async fn download(&self, file_id: &str) -> Result<(v1::File, BoxStream<'static, Result<Bytes, Problem>>), Problem>;
 }
 
 #[async_trait]
@@ -115,5 +119,15 @@ impl Backend for Client {
     async fn select_output(&self, id: &str, path: &str, offset: u64) -> Result<ReadOutputResponse, Problem> {
         Client::select_output(self, read_output_request::Id::RequestId(id.into()), path, offset, PAGE_BYTES)
             .await
+    }
+
+    async fn upload(&self, name: String, content: Bytes) -> Result<v1::File, Problem> {
+        self.send(FileUpload { name, media_type: String::new(), content: FileSource::Bytes(content) }).await
+    }
+
+    async fn download(&self, file_id: &str) -> Result<(v1::File, BoxStream<'static, Result<Bytes, Problem>>), Problem> {
+        let (file, content) = self.send(v1::DownloadRequest { id: file_id.into(), ..Default::default() }).await?;
+        let client = self.clone();
+        Ok((file, content.map_err(move |status| client.problem(status)).boxed()))
     }
 }

@@ -4,6 +4,7 @@
 mod backend;
 mod consent;
 mod context;
+mod files;
 mod found;
 mod numbers;
 mod results;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use skillet_proto::v1::{self, Invocation, ReadOutputResponse, ReadResourceResponse, State};
 use skillet_skill::{Code, Problem, Retry, instructions::not_text, shorten};
 
-use crate::{backend::PAGE_BYTES, numbers};
+use crate::{backend::PAGE_BYTES, files, numbers};
 
 const COPY_FROM_THE_TEXT: &str =
     "Copy long numbers from `output_json`, which is exact, and pass them on as text in quotes.";
@@ -69,6 +69,7 @@ pub fn call(call: &Invocation, view: Option<ReadOutputResponse>) -> CallToolResu
         "problem": call.problem.as_ref().map(problem),
         "question": call.question,
         "ticket_id": call.ticket_id,
+        "files": (!call.files.is_empty()).then(|| call.files.iter().map(files::described).collect::<Value>()),
         "repairs": repairs.collect::<Value>(),
         "already_done": call.already_done.as_ref().map(|held| without_blanks(json!({
             "state": held.state,
@@ -82,7 +83,9 @@ pub fn call(call: &Invocation, view: Option<ReadOutputResponse>) -> CallToolResu
         content["output"] = output;
     }
     lines.extend(guidance);
-    result(lines, content, failed)
+    let mut result = result(lines, content, failed);
+    result.content.extend(call.files.iter().map(files::link));
+    result
 }
 
 pub fn selected(page: &ReadOutputResponse) -> CallToolResult {

@@ -8,7 +8,7 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, Implementation, InputResponses, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+        PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig, Tool,
     },
     service::RequestContext,
 };
@@ -25,8 +25,8 @@ use crate::{
     backend::{Backend, PAGE_BYTES, Sender},
     consent::{self, Consent},
     context::{facts_of_request, joined},
-    found, numbers, results,
-    tools::{self, FIND, GET, READ, RUN},
+    files, found, numbers, results,
+    tools::{self, FIND, GET, READ, RUN, UPLOAD},
 };
 
 const CONCURRENT_DESCRIBES: usize = 16;
@@ -114,7 +114,7 @@ impl Server {
     }
 
     fn exposes(&self, name: &str) -> bool {
-        ![FIND, RUN, GET, READ].contains(&name) && self.expose.iter().any(|pattern| pattern.matches(name))
+        ![FIND, RUN, GET, READ, UPLOAD].contains(&name) && self.expose.iter().any(|pattern| pattern.matches(name))
     }
 
     /// Returns the skill behind a tool, or `None` if this user has no such tool.
@@ -179,6 +179,7 @@ impl Server {
                     self.respond(call, request.input_responses, context).await?
                 }
             },
+            UPLOAD => files::upload(&*self.backend, tools::parse(UPLOAD, arguments)?).await?.into(),
             RUN => self.run(tools::parse(RUN, arguments)?, None, request, context).await?,
             name => {
                 let Some(skill) = self.exposed(name).await? else { return Ok(None) };
@@ -325,7 +326,7 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_resources().enable_tools().build())
             .with_server_info(Implementation::new("skillet", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
@@ -346,6 +347,18 @@ impl ServerHandler for Server {
             Err(problem) => return Err(ErrorData::internal_error(problem.to_string(), None)),
         };
         Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(ttl_ms).with_cache_scope(CacheScope::Private))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let read = async { files::read(&*self.for_request(&context)?.backend, &request.uri).await };
+        read.await.map(Into::into).map_err(|problem| match problem.code == Code::FILE_NOT_FOUND {
+            true => ErrorData::resource_not_found(problem.to_string(), None),
+            false => ErrorData::internal_error(problem.to_string(), None),
+        })
     }
 
     async fn call_tool(

@@ -11,6 +11,7 @@ pub const FIND: &str = "find_skills";
 pub const RUN: &str = "run_skill";
 pub const GET: &str = "get_result";
 pub const READ: &str = "read_skill_file";
+pub const UPLOAD: &str = "upload_skill_input";
 
 const REQUEST_ID_DESCRIPTION: &str = "A new UUID for each thing that should happen once. The same one again gives the first result and runs nothing, so keep it when you retry.";
 
@@ -45,6 +46,14 @@ pub struct Read {
     pub skill: String,
     pub file: Option<String>,
     pub offset: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Upload {
+    pub name: String,
+    pub text: Option<String>,
+    pub base64: Option<String>,
 }
 
 pub fn parse<T: DeserializeOwned>(tool: &str, arguments: JsonObject) -> Result<T, Problem> {
@@ -106,6 +115,17 @@ pub fn built_in() -> Vec<Tool> {
             }),
         )
         .with_annotations(reads()),
+        tool(
+            UPLOAD,
+            "Stores a small file, and returns the id to pass as an argument that has the format `file`. Not needed if you have an id.",
+            "name",
+            json!({
+                "name": {"type": "string", "description": "With its extension."},
+                "text": {"type": "string", "description": "The content, if it is text."},
+                "base64": {"type": "string", "description": "The content, if it is not."},
+            }),
+        )
+        .with_annotations(ToolAnnotations::new().destructive(false).idempotent(true).open_world(false)),
     ]
 }
 

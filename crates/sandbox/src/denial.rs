@@ -10,6 +10,8 @@ const GRANT_VOLUME: &str = "Its author must list the volume under `dependencies.
 const GRANT_SECRET: &str =
     "Its author must list it under `dependencies.secrets`, and an operator grant it with --secret NAME.";
 const STAY_INSIDE: &str = "Use a path that stays inside the volume, links included.";
+const PASS_FILE: &str = "The file of the argument NAME is at /in/NAME, if the argument has `format: file` and is given.";
+const USE_OUT: &str = "Its author must write each new file directly under /out.";
 const USE_FEWER: &str = "Its author must make do with fewer.";
 const USE_HTTP: &str =
     "Skills get no sockets. Its author must use wasi:http, and list the origin under `dependencies.http`.";
@@ -27,6 +29,11 @@ pub(crate) enum Denial {
     Link,
     TooMany(usize, &'static str),
     ScratchFull(u64),
+    /// The path is under `/in`, and is none of the call's files.
+    NoInput(String),
+    InputChanged(String),
+    OutputsFull(u64),
+    FolderInOutputs,
     HostLookup(String),
     Socket,
     Environment,
@@ -46,6 +53,10 @@ impl Denial {
                 let limit = format!("{} written to /tmp", size(*limit));
                 return limit_exceeded(Code::SCRATCH_LIMIT, &limit, "scratch");
             }
+            Self::OutputsFull(limit) => return denial::Denial::FileLimit(*limit).to_problem(redactor),
+            Self::NoInput(path) => (format!("read {}, which is none of the call's files", safe(path)), PASS_FILE),
+            Self::InputChanged(path) => (format!("change {}, which it can only read", safe(path)), USE_OUT),
+            Self::FolderInOutputs => ("make a folder in /out".into(), USE_OUT),
             Self::File(path) => {
                 (format!("use the file {}, but has no `volumes` grant for it", safe(path)), GRANT_VOLUME)
             }
@@ -77,6 +88,6 @@ impl LastDenial {
 
     /// Language runtimes probe for files that they can do without, so a later network failure is the likelier cause.
     pub fn forget_missing_file(&self) {
-        self.0.lock().take_if(|denial| matches!(denial, Denial::File(_)));
+        self.0.lock().take_if(|denial| matches!(denial, Denial::File(_) | Denial::NoInput(_)));
     }
 }

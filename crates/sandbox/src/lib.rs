@@ -16,6 +16,7 @@ mod sandbox;
 mod stdio;
 
 pub use compile::{COMPILE_COMMAND, LoadError, compile_child, is_slow_to_compile};
+pub use files::Scratch;
 pub use program::Program;
 pub use run::Run;
 pub use sandbox::{Options, Sandbox};

@@ -1,6 +1,6 @@
 //! Runs a component once, in a fresh store.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use skillet_egress::{RunContext, Session};
@@ -14,7 +14,7 @@ use crate::{
     Program, Sandbox,
     denial::LastDenial,
     diagnose::{Diagnostics, Stop},
-    files::Files,
+    files::{Files, Scratch},
     guest::{Guest, MemoryBudget},
     http::HttpAdapter,
     program::{EntryPoint, world::exports::skillet::skill::handler::Context},
@@ -35,16 +35,19 @@ pub struct Run {
     pub fuel: u64,
     pub peak_memory_bytes: u64,
     pub logs: String,
+    /// The folder of `/out`, if the guest has made any file there.
+    pub outputs: Option<Scratch>,
 }
 
 impl Sandbox {
     /// Dropping the future stops the guest. The caller must keep concurrent runs within `Options::slots`.
-    pub async fn run(&self, program: &Program, mut run: RunContext<'_>) -> Run {
+    /// The guest can read the folder `inputs` at `/in`.
+    pub async fn run(&self, program: &Program, mut run: RunContext<'_>, inputs: Option<&Path>) -> Run {
         let requested = run.limits;
         run.limits = self.cap(requested);
         let captured = Arc::new(Mutex::new(Captured::default()));
         let session = self.egress.session(&run);
-        let mut store = self.store(self.wasi(&program.entry, &run, &captured), session.clone(), &run);
+        let mut store = self.store(self.wasi(&program.entry, &run, &captured), session.clone(), &run, inputs);
         let call = call(&program.entry, &mut store, &run, &captured);
         let ended = tokio::select! {
             ended = timeout(run.limits.timeout, call) => ended.unwrap_or(Err(Stop::TimedOut)),
@@ -58,6 +61,7 @@ impl Sandbox {
         activity.may_have_written |= guest.files.changed_a_volume;
         let denial = guest.last_denial.take();
         let MemoryBudget { used: peak_memory_bytes, refused: memory_refused, .. } = guest.memory;
+        let outputs = store.data_mut().files.take_outputs();
         drop(store);
 
         let redactor = &self.egress.redactor(&run);
@@ -78,7 +82,7 @@ impl Sandbox {
             Ok(_) => Err(diagnostics.explain(Stop::OutputTooLarge)),
             Err(stop) => Err(diagnostics.explain(stop)),
         };
-        Run { result, fuel, peak_memory_bytes, logs }
+        Run { result, fuel, peak_memory_bytes, logs, outputs }
     }
 
     /// Lowers a manifest's limits to the operator's ceilings.
@@ -119,14 +123,14 @@ impl Sandbox {
         builder.build()
     }
 
-    fn store(&self, wasi: WasiCtx, session: Arc<Session>, run: &RunContext) -> Store<Guest> {
+    fn store(&self, wasi: WasiCtx, session: Arc<Session>, run: &RunContext, inputs: Option<&Path>) -> Store<Guest> {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(MAX_HEADER_BYTES);
         let last_denial = LastDenial::default();
         let guest = Guest {
-            files: Files::new(self.workspace.clone(), self.egress.grants(run), run, last_denial.clone()),
+            files: Files::new(self.workspace.clone(), self.egress.grants(run), run, inputs, self.options.max_output_bytes, last_denial.clone()),
             outbound: HttpAdapter { session, last_denial: last_denial.clone() },
             memory: MemoryBudget::new(run.limits.memory_bytes),
             wasi,

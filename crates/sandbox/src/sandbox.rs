@@ -15,7 +15,7 @@ use crate::{
     compile::{Compiler, invalid_component},
     disk_cache::DiskCache,
     engine,
-    files::Workspace,
+    files::{Scratch, Workspace},
     guest::Guest,
     linker,
 };
@@ -47,6 +47,8 @@ pub struct Options {
     pub max_fuel: u64,
     pub max_memory_bytes: u64,
     pub max_scratch_bytes: u64,
+    /// The most that one run may write under `/out`.
+    pub max_output_bytes: u64,
     pub grants: Grants,
 }
 
@@ -81,6 +83,15 @@ impl Sandbox {
             compiler,
             cache: cache.into(),
         })
+    }
+
+    /// Makes a folder on the disk that holds the guests' files.
+    pub fn scratch(&self) -> io::Result<Scratch> {
+        self.workspace.scratch().map(|(folder, _)| folder)
+    }
+
+    pub fn max_output_bytes(&self) -> u64 {
+        self.options.max_output_bytes
     }
 
     /// Loads the component with this digest, if it was compiled on this machine before.

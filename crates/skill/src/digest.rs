@@ -32,6 +32,20 @@ impl Digest {
     }
 }
 
+/// Computes the digest of content that arrives in pieces.
+#[derive(Default)]
+pub struct Hasher(Sha256);
+
+impl Hasher {
+    pub fn with(self, piece: &[u8]) -> Self {
+        Self(self.0.chain_update(piece))
+    }
+
+    pub fn finish(self) -> Digest {
+        Digest(self.0.finalize().into())
+    }
+}
+
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut digits = [0; 64];

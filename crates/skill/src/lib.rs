@@ -2,6 +2,7 @@
 //! Nothing here touches the network or runs a component.
 
 pub mod arguments;
+pub mod call_files;
 pub mod cases;
 mod confirmation;
 mod credential_fields;
@@ -42,10 +43,11 @@ pub mod text;
 mod user_token;
 mod yaml;
 
+pub use call_files::{FileId, FileLabel, StoredFile};
 pub use confirmation::{Conditions, Confirmations, Demand};
 pub use credential_fields::hide_credentials;
 pub use diagnostic::{Diagnostic, Diagnostics};
-pub use digest::Digest;
+pub use digest::{Digest, Hasher};
 pub use effects::{Confirm, Effects};
 pub use failure::{Failure, FailureKind, retry_after};
 pub use file_names::{GENERATED_FILE, MANIFEST_FILE};

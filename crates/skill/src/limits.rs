@@ -66,3 +66,9 @@ pub const SHOWN_BODY_BYTES: usize = 4 * KIB;
 pub const LOGGED_REQUEST_BYTES: usize = 32 * KIB;
 /// How much of a finished step's output a ticket shows.
 pub const SHOWN_OUTPUT_BYTES: usize = 16 * KIB;
+/// The number of different files among a call's arguments.
+pub const INPUT_FILES: usize = 256;
+/// The number of files that one run can write, and that a result can list.
+pub const OUTPUT_FILES: usize = 64;
+pub const FILE_NAME_BYTES: usize = 255;
+pub const MEDIA_TYPE_BYTES: usize = 127;

@@ -46,6 +46,11 @@ pub(crate) trait Log: Send + Sync {
     /// The latest message whose subject matches.
     async fn last(&self, subjects: &str) -> Result<Option<StreamMessage>>;
 
+    /// The message of a subject that is never written again. Any replica that has it may answer.
+    async fn written_once(&self, subject: &str) -> Result<Option<StreamMessage>> {
+        self.last(subject).await
+    }
+
     /// The first message after `position` whose subject matches.
     async fn next(&self, subjects: &str, position: u64) -> Result<Option<StreamMessage>>;
 

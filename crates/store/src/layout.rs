@@ -8,6 +8,7 @@ use skillet_skill::Name;
 pub const REGISTRY: &str = "skillet.registry";
 pub const PACKAGES: &str = "skillet.packages";
 pub const OUTPUTS: &str = "skillet.outputs";
+pub const FILES: &str = "skillet.files";
 pub const LEDGER: &str = "skillet.ledger";
 pub const JOBS: &str = "skillet.jobs";
 pub const ROUTES: &str = "skillet.routes";
@@ -28,9 +29,9 @@ pub const CAPACITY: &str = "skillet.capacity";
 pub const STREAMS: &[(&str, u64)] = &[
     (RESERVE, 1),
     (REGISTRY, 10),
-    (PACKAGES, 200),
-    (OUTPUTS, 200),
-    (LEDGER, 400),
+    (PACKAGES, 150),
+    (OUTPUTS, 150),
+    (LEDGER, 350),
     (WAITING, 5),
     (JOBS, 80),
     (ROUTES, 40),
@@ -41,6 +42,7 @@ pub const STREAMS: &[(&str, u64)] = &[
     (SESSIONS, 2),
     (ONCE, 25),
     (SETTINGS, 2),
+    (FILES, 150),
 ];
 pub const ALL_PARTS: u64 = 1000;
 
@@ -82,7 +84,7 @@ pub fn may_drop_old(prefix: &str) -> bool {
 pub fn priority(prefix: &str) -> Priority {
     match prefix {
         PACKAGES | ROUTES | FEEDBACK => Priority::New,
-        LEDGER | JOBS | OUTPUTS | WORKERS | DEAD | SESSIONS => Priority::Progress,
+        LEDGER | JOBS | OUTPUTS | FILES | WORKERS | DEAD | SESSIONS => Priority::Progress,
         _ => Priority::Ending,
     }
 }
@@ -157,7 +159,7 @@ pub fn stream(prefix: &str, replicas: usize) -> Config {
         _ => Config {
             max_messages_per_subject: 1,
             allow_message_ttl: true,
-            allow_direct: prefix == LEDGER,
+            allow_direct: [LEDGER, FILES].contains(&prefix),
             ..base
         },
     }

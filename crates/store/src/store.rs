@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::{
-    Blobs, ConnectError, DeadLetters, FastPath, Feedback, Health, Injections, Keys, Ledger, Options,
+    Blobs, ConnectError, DeadLetters, FastPath, Feedback, Files, Health, Injections, Keys, Ledger, Options,
     PackageChecks, Queue, RegistryLog, Routes, Sessions, SettingsLog, WorkerDirectory,
     backend::{Backend, Bus},
     jetstream, layout, memory,
@@ -17,6 +17,7 @@ use crate::{
 pub struct Store {
     pub registry: RegistryLog,
     pub blobs: Blobs,
+    pub files: Files,
     pub ledger: Ledger,
     pub keys: Keys,
     pub queue: Queue,
@@ -61,6 +62,7 @@ impl Store {
         Self {
             registry: RegistryLog(stream(layout::REGISTRY)),
             blobs: Blobs { packages: stream(layout::PACKAGES), outputs: stream(layout::OUTPUTS) },
+            files: Files { stream: stream(layout::FILES), ledger: ledger.clone(), clock: health.clone(), counting: Arc::default() },
             keys: Keys { stream: stream(layout::ONCE), ledger: ledger.clone(), clock: health.clone() },
             ledger,
             queue: Queue(stream(layout::JOBS)),

@@ -29,6 +29,8 @@ const OPERATIONS: &[Operation] = &[
     Operation("skillet.v1.Skills/LearnExample", AGENT, Limit::Rate),
     Operation("skillet.v1.Skills/ListLearned", AGENT, Limit::None),
     Operation("skillet.v1.Skills/ForgetExample", AGENT, Limit::None),
+    Operation("skillet.v1.Files/Upload", AGENT, Limit::Rate),
+    Operation("skillet.v1.Files/Download", AGENT, Limit::None),
     Operation("skillet.v1.Registry/ListSkills", EITHER, Limit::None),
     Operation("skillet.v1.Registry/Publish", PUBLISHER, Limit::None),
     Operation("skillet.v1.Registry/PublishTogether", PUBLISHER, Limit::None),

@@ -84,12 +84,13 @@ impl Refusal {
             | "ROUTE_NOT_FOUND"
             | "EXAMPLE_NOT_FOUND"
             | "FAULT_NOT_FOUND"
+            | "FILE_NOT_FOUND"
             | "KEY_NOT_FOUND"
             | "RESOURCE_NOT_FOUND"
             | "PATH_NOT_FOUND"
             | "TICKET_NOT_FOUND" => Code::NotFound,
             "NO_OUTPUT" | "LEARNING_OFF" | "TICKET_CLOSED" | "GATE_FAILED" | "RELEASE_REFUSED"
-            | "IMPORT_REFUSED" | "FAULTS_OFF" | "KEY_IN_USE" => Code::FailedPrecondition,
+            | "IMPORT_REFUSED" | "FAULTS_OFF" | "KEY_IN_USE" | "QUOTA_EXCEEDED" => Code::FailedPrecondition,
             "DATA_UNREADABLE" => Code::DataLoss,
             _ => Code::InvalidArgument,
         }

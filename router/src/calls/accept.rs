@@ -247,6 +247,7 @@ impl Calls {
         };
         let demand = approval::demand_at_start(&mut call, confirmations, &owner).await?;
         call.check_size(&plan)?;
+        let is_pure = !self.take_files(&call, &plan.root).await? && is_pure;
         let tokens = self.encrypt_tokens(&call, &plan.root, &request.tokens)?;
         let mut record = Record::accept(call).demanding(demand).with_tokens(tokens);
         self.add_keys(&mut record, &plan, &owner).await?;

@@ -155,7 +155,8 @@ impl FastPathBatcher {
 
     /// How long the call ran, if it could have taken the fast path.
     fn quick_run_time(&self, record: &Record) -> Option<Duration> {
-        let outcome = record.outcome().filter(|_| record.attempts == 1 && !record.progress.has_blobs)?;
+        let outcome = record.outcome().filter(|_| record.attempts == 1 && !record.progress.has_blobs);
+        let outcome = outcome.filter(|outcome| outcome.files.is_empty())?;
         let output = outcome.ending.output();
         let is_small = output.is_none_or(|it| it.shortened.is_none() && it.json.as_str().len() <= MAX_BYTES);
         Some(Duration::from_micros(outcome.usage?.run_micros))

@@ -11,6 +11,7 @@ mod control;
 mod credentials;
 mod fast_path;
 mod faults;
+mod files;
 mod keys;
 mod once;
 mod output;
@@ -30,6 +31,7 @@ pub use approval::Decision;
 pub(crate) use bulk::AskedResolution;
 pub use fast_path::FastPathLimits;
 pub(crate) use faults::{FaultRequest, Faults};
+pub use files::{FileContent, FileLimits, Upload};
 pub use output::{OutputPage, OutputQuery};
 pub use request::{
     AlreadyDone, CallRequest, CallTarget, Choice, Invoked, Rejection, RequestId, SkillSource, Wait,

@@ -17,6 +17,7 @@ use super::{
     admission::{Admission, SingleFlight, restore_pools},
     approval::concerns_approver,
     fast_path::{FastPathBatcher, FastPathLimits},
+    files::{FileLimits, Transfers},
     request::SkillSource,
     standalone::Standalone,
     sweeper::Sweeper,
@@ -48,6 +49,7 @@ pub struct CallOptions {
     /// Whether faults can be injected, and are applied.
     pub allow_faults: bool,
     pub fast_path: FastPathLimits,
+    pub files: FileLimits,
     /// Whether the service runs in a command with no server. Nobody could resolve a ticket there, so the call fails
     /// instead; and only the latest calls without effects are kept, because the store is memory.
     pub standalone: bool,
@@ -69,6 +71,7 @@ impl CallOptions {
             allow_faults: false,
             // No run counts as quick, since the fast path only saves writes to a disk.
             fast_path: FastPathLimits { max_run: Duration::ZERO, timeout: Duration::ZERO },
+            files: FileLimits::default(),
             standalone: true,
         }
     }
@@ -88,6 +91,7 @@ pub struct Calls {
     pub(super) large_arguments: Semaphore,
     /// One permit for each call that may wait for the holder of its business key.
     pub(super) key_waits: Semaphore,
+    pub(super) transfers: Transfers,
     pub(super) standalone: Option<Standalone>,
     stop: CancellationToken,
 }
@@ -106,6 +110,7 @@ impl Calls {
         let inbox = retry_at_startup(|| store.ledger.open_inbox()).await?;
         let sweeper = Sweeper { store: store.clone(), webhook: options.webhook.clone() };
         tokio::spawn(stop.clone().run_until_cancelled_owned(sweeper.run()));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(store.files.clone().remove_expired()));
         let pools = restore_pools(store.clone(), options.pools.clone(), options.ack_wait);
         tokio::spawn(stop.clone().run_until_cancelled_owned(pools));
         if options.allow_faults {
@@ -119,6 +124,7 @@ impl Calls {
             fast_path: FastPathBatcher::new(store.clone(), options.fast_path).into(),
             large_arguments: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
             key_waits: Semaphore::new(MAX_WAITING_FOR_KEYS),
+            transfers: Transfers::default(),
             standalone: options.standalone.then(|| Standalone::new(store.clone())),
             store,
             skills,

@@ -10,13 +10,11 @@ use skillet_sandbox::{Grants, Mocks, Volume};
 use skillet_skill::{Code, Failure, Grant, Name, Plan, Problem, Retry, Schema, cases::Given};
 use tempfile::TempDir;
 
-use super::mcp::McpMocks;
+use super::{files::MAX_FILE_BYTES, mcp::McpMocks};
 
 /// The value of a required secret that the case does not give.
 const DEFAULT_SECRET: &str = "secret-for-a-test";
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A file that has grown past this size is left out of what the case observes.
-const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// The folders and databases are removed when this is dropped.
 pub(crate) struct Fixtures {
@@ -109,9 +107,9 @@ impl Fixtures {
     }
 
     /// The contents, after the run, of the files that the case gave.
-    pub(super) fn read_files(&self) -> Value {
+    pub(super) fn read_files(&self) -> Map<String, Value> {
         let is_small = |path: &PathBuf| fs::metadata(path).is_ok_and(|file| file.len() <= MAX_FILE_BYTES);
         let small = self.files.iter().filter(|(_, path)| is_small(path));
-        Map::from_iter(small.map(|(name, path)| (name.clone(), fs::read_to_string(path).ok().into()))).into()
+        Map::from_iter(small.map(|(name, path)| (name.clone(), fs::read_to_string(path).ok().into())))
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a skill's test cases, for `skillet test` and for the package check before a publish.
 
 mod confirmation;
+mod files;
 mod fixtures;
 mod mcp;
 mod package_check;

@@ -8,16 +8,16 @@ use serde_json::Value;
 use skillet_engine::{AttemptOutcome, Ending, Host, InvocationId, Progress};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
-    Confirmations, Demand, Grant, JsonText, Package, Plan, Settings, State, UserToken, UserTokens,
-    arguments::RawArguments,
+    Confirmations, Demand, Grant, JsonText, Package, Plan, Settings, State, StoredFile, UserToken, UserTokens,
     cases::{Case, Observed},
     template::Scope,
 };
+use skillet_store::{Owner, Store};
 use tokio::time::Instant;
 
-use super::{confirmation, fixtures::Fixtures};
+use super::{confirmation, files, fixtures::Fixtures};
 use crate::{
-    executors::{AttemptContext, Capabilities, LoadedPackage, LoadedPlan, MemoryJournal, MeteredAttempt},
+    executors::{AttemptContext, CallFiles, Capabilities, LoadedPackage, LoadedPlan, MemoryJournal, MeteredAttempt},
     store::time_between,
 };
 
@@ -42,6 +42,7 @@ struct CaseRun {
     whole_output: Option<JsonText>,
     progress: Progress,
     logs: String,
+    files: Vec<StoredFile>,
     /// Set if the run stopped where the call would have waited for a person.
     waiting: Option<State>,
     /// The confirmations that were asked for, taken together.
@@ -51,7 +52,7 @@ struct CaseRun {
 impl CaseRun {
     fn unconfirmed(asked: Demand, progress: Progress, logs: String) -> Self {
         let waiting = Some(State::NeedsConfirmation);
-        Self { ending: Ending::Cancelled, whole_output: None, progress, logs, waiting, asked }
+        Self { ending: Ending::Cancelled, whole_output: None, progress, logs, files: Vec::new(), waiting, asked }
     }
 }
 
@@ -89,8 +90,13 @@ impl CaseRunner {
     /// An error means that the case's fixtures could not be set up.
     pub async fn run_case(&self, case: &Case) -> anyhow::Result<Observed> {
         let plan = self.plan();
+        // A real case needs a new idempotency key, or its server would take each run for a repeat of the first.
+        let request_id = if case.real { uuid::Uuid::new_v4().to_string() } else { case.name.clone() };
+        let id = InvocationId::of("test", &request_id);
+        let subject = case.given().subject.or_else(|| plan.needs_subject().then(|| DEFAULT_SUBJECT.into()));
+        let store = Store::in_memory().files;
         let validate = async {
-            let raw = RawArguments::parse(&case.arguments)?;
+            let raw = files::upload(&store, Owner { caller: "", subject: subject.as_deref() }, &id, case).await?;
             isolated::validate_arguments(plan.root.name.as_str(), raw, &plan.root, plan.effects()).await
         };
         let arguments = match validate.await {
@@ -103,17 +109,14 @@ impl CaseRunner {
         };
         let fixtures = if case.real { None } else { Some(Fixtures::build(plan, case.given()).await?) };
         let tokens = if case.real { self.real_tokens.clone() } else { given_tokens(plan, case)? };
-        // A real case needs a new idempotency key, or its server would take each run for a repeat of the first.
-        let request_id = if case.real { uuid::Uuid::new_v4().to_string() } else { case.name.clone() };
-        let id = InvocationId::of("test", &request_id);
         let started = Instant::now();
         let started_at = Timestamp::now();
-        let subject = case.given().subject.or_else(|| plan.needs_subject().then(|| DEFAULT_SUBJECT.into()));
         let context = AttemptContext {
             globals: Scope::of_call(subject.as_deref()).with_settings(&settings),
             conditions: Confirmations::of(plan).conditions,
             fixtures: fixtures.as_ref(),
             tokens: Some(&tokens),
+            files: CallFiles::new(Some(&store)),
             ..AttemptContext::new(&self.capabilities, &self.skills, &id)
         };
         let run = run_to_end(context, &arguments, confirmation::stops_when_asked(case)).await?;
@@ -125,6 +128,8 @@ impl CaseRunner {
             run.progress.fallbacks.first().map(|taken| taken.at.duration_since(started_at).unsigned_abs());
         let first_fault = mock_log.first_fault.or(first_fallback).filter(|_| ending.state().has_a_result());
         let output = run.whole_output.as_ref().or(ending.output().map(|output| &output.json));
+        let mut files = fixtures.map(|fixtures| fixtures.read_files()).unwrap_or_default();
+        files.extend(files::read(&store, &run.files).await?);
         Ok(Observed {
             state: run.waiting.unwrap_or(ending.state()),
             asked: run.asked,
@@ -137,7 +142,7 @@ impl CaseRunner {
             problem: ending.cause().cloned(),
             logs: run.logs,
             requests: Value::from(mock_log.requests).into(),
-            files: fixtures.map(|fixtures| fixtures.read_files()).unwrap_or_default().into(),
+            files: Value::from(files).into(),
             unscripted: mock_log.unscripted,
             time,
             recovery: first_fault.map(|fault| time.saturating_sub(fault)),
@@ -211,6 +216,6 @@ async fn run_to_end(
                 continue;
             }
         };
-        return Ok(CaseRun { ending, whole_output, progress, logs: meter.logs, waiting, asked });
+        return Ok(CaseRun { ending, whole_output, progress, logs: meter.logs, files: meter.files, waiting, asked });
     }
 }

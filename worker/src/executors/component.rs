@@ -1,17 +1,17 @@
 //! Runs a WebAssembly component in the sandbox, either as a whole skill or as a `component` step.
 
-use std::panic::AssertUnwindSafe;
+use std::{panic::AssertUnwindSafe, path::PathBuf};
 
 use futures::FutureExt;
 use serde::Serialize;
 use serde_json::Value;
 use skillet_engine::OutputsByStep;
 use skillet_sandbox::RunContext;
-use skillet_skill::{Code, Failure, JsonText, Problem, Retry, RunLimits};
+use skillet_skill::{Code, Failure, FileId, JsonText, Problem, Retry, RunLimits, call_files::mentions_files};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::{executor::StepExecutor, host::StepContext};
+use super::{executor::StepExecutor, guest_files, host::StepContext};
 
 pub(super) struct Component<'a> {
     /// The component's path in its package.
@@ -24,20 +24,32 @@ pub(super) struct Component<'a> {
 #[derive(Serialize)]
 struct StepArguments<'a> {
     input: &'a JsonText,
-    params: Value,
+    params: &'a Value,
     steps: &'a OutputsByStep,
 }
 
 impl StepExecutor for Component<'_> {
-    type Filled = JsonText;
+    /// The guest's arguments, and the folder for its `/in`.
+    type Filled = (JsonText, Option<PathBuf>);
 
-    async fn fill(&self, step: &StepContext<'_>) -> Result<JsonText, Failure> {
-        let Some(params) = self.params else { return Ok(step.work.arguments.clone()) };
-        let params = step.fill(params).await?;
-        Ok(JsonText::new(&StepArguments { input: step.work.arguments, params, steps: step.work.outputs }))
+    async fn fill(&self, step: &StepContext<'_>) -> Result<Self::Filled, Failure> {
+        let input = step.work.arguments;
+        let has_files = FileId::all_in(input.as_str()).next().is_some()
+            && mentions_files(step.work.skill.input_schema.as_value());
+        let mut with_files = Vec::from_iter(has_files.then(|| input.to_value()));
+        let arguments = match self.params {
+            None => input.clone(),
+            Some(params) => {
+                let params = step.fill(params).await?;
+                let arguments = JsonText::new(&StepArguments { input, params: &params, steps: step.work.outputs });
+                with_files.push(params);
+                arguments
+            }
+        };
+        Ok((arguments, guest_files::inputs(step, &with_files).await?))
     }
 
-    async fn execute(&self, arguments: JsonText, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {
+    async fn execute(&self, (arguments, inputs): Self::Filled, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {
         let StepContext { attempt, work, .. } = step;
         let program = step.package().programs[self.path].clone().map_err(Failure::permanent)?;
         let _permit = tokio::select! {
@@ -80,7 +92,7 @@ impl StepExecutor for Component<'_> {
                 request_log,
                 step: &step_path,
             };
-            capabilities.sandbox.run(&program, context).await
+            capabilities.sandbox.run(&program, context, inputs.as_deref()).await
         });
         let threads = attempt.guards.map(|guards| guards.threads.clone());
         let run = async move {
@@ -98,7 +110,12 @@ impl StepExecutor for Component<'_> {
         metrics::counter!("skillet_fuel_used_total", "skill" => work.skill.name.to_string())
             .increment(run.fuel);
         attempt.meter.lock().add_run(work.path, &run);
-        run.result
+        match (run.result, run.outputs) {
+            (Ok(output), Some(folder)) => {
+                Box::pin(guest_files::store_outputs(step, folder, output)).await.map_err(|it| it.doubted(true))
+            }
+            (result, _) => result,
+        }
     }
 }
 

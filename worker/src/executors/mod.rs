@@ -5,6 +5,7 @@
 
 mod component;
 mod executor;
+mod guest_files;
 mod host;
 mod http;
 mod instructions;
@@ -17,7 +18,7 @@ mod template;
 
 pub use host::Capabilities;
 pub(crate) use host::{
-    AttemptContext, Guards, LoadedPackage, LoadedPlan, MemoryJournal, Meter, MeteredAttempt, TokenSource,
+    AttemptContext, CallFiles, Guards, LoadedPackage, LoadedPlan, MemoryJournal, Meter, MeteredAttempt, TokenSource,
 };
 use skillet_engine::Task;
 use skillet_skill::{

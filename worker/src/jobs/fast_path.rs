@@ -68,7 +68,7 @@ impl FastPath {
         let queue_wait = time_between(*accepted_at, runner.guards.store.now());
         let globals = Scope::of_call(subject.as_deref());
         let context = AttemptContext { globals, ..runner.context(skills, id, caller) };
-        // The progress travels with the result. Blobs cannot, so an attempt that needs one is interrupted.
+        // The progress travels with the result. Blobs and files cannot, so an attempt that needs one is interrupted.
         let journal = MemoryJournal::default();
         let MeteredAttempt { outcome, progress, meter } =
             context.run(arguments, &journal, Progress::default()).await.ok()?;

@@ -10,7 +10,7 @@ use skillet_store::Keyring;
 use tokio::time::Instant;
 
 use super::{admission::Assignment, claimed::ClaimedCall, tokens::CallTokens};
-use crate::executors::{AttemptContext, Capabilities, Guards, LoadedPlan, Meter, MeteredAttempt};
+use crate::executors::{AttemptContext, CallFiles, Capabilities, Guards, LoadedPlan, Meter, MeteredAttempt};
 
 /// A skill's success is stored at most this often, so that a busy skill costs almost no extra writes.
 const SUCCESS_INTERVAL: Duration = Duration::from_secs(60);
@@ -46,7 +46,7 @@ impl AttemptRunner {
             self.report_success(skill);
         }
         let usage = Usage { queue_wait_micros: queue_wait.as_micros() as u64, ..meter.usage };
-        Outcome { ending, finished_at: self.guards.store.now(), usage: Some(usage), logs: meter.logs }
+        Outcome { ending, finished_at: self.guards.store.now(), usage: Some(usage), logs: meter.logs, files: meter.files }
     }
 
     /// Routers prefer a skill that has succeeded recently, when they must break a tie.
@@ -81,6 +81,7 @@ impl AttemptRunner {
             globals: call.scope(),
             conditions: call.conditions.clone(),
             tokens: Some(&tokens),
+            files: CallFiles::new(Some(&self.guards.store.files)),
             number: record.attempts,
             record: Some(&record),
             lease: Some(claimed.clone()),

@@ -145,6 +145,7 @@ fn content(
             @for intervention in &call.interventions { dt { (chart::action_label(intervention)) } dd { "by " (intervention.by) ", " (time(intervention.at)) @if !intervention.reason.is_empty() { ": " (intervention.reason) } } }
             @if !call.settings_json.is_empty() { dt { "Settings" } dd { code { (skillet_proto::visible_json(&call.settings_json)) } } }
             (widgets::once_keys(call, rights))
+            (super::file::links(call))
             @for repair in &call.repairs { dt { "Repaired" } dd { code { (repair.path) } " " (repair.change) } }
         }
         @if let Some(confirmation) = &call.confirmation { (question(confirmation, &call.subject)) }

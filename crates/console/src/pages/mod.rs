@@ -6,6 +6,7 @@ pub mod call;
 pub mod calls;
 mod candidate;
 mod evidence;
+pub mod file;
 pub mod home;
 pub mod key;
 pub mod playground;

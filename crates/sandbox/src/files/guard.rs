@@ -48,16 +48,17 @@ pub(super) struct ScratchQuota {
     limit: u64,
     left: Arc<AtomicU64>,
     last_denial: LastDenial,
+    denial: fn(u64) -> Denial,
 }
 
 impl ScratchQuota {
-    pub fn new(limit: u64, last_denial: LastDenial) -> Self {
-        Self { limit, left: AtomicU64::new(limit).into(), last_denial }
+    pub fn new(limit: u64, last_denial: LastDenial, denial: fn(u64) -> Denial) -> Self {
+        Self { limit, left: AtomicU64::new(limit).into(), last_denial, denial }
     }
 
     pub fn spend(&self, bytes: u64) -> Result<(), ErrorCode> {
         self.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).map(drop).map_err(|_| {
-            self.last_denial.set(Denial::ScratchFull(self.limit));
+            self.last_denial.set((self.denial)(self.limit));
             ErrorCode::InsufficientSpace
         })
     }

@@ -21,8 +21,9 @@ pub(crate) struct Workspace {
     _lock: File,
 }
 
-/// One run's `/tmp`, which is removed on drop.
-pub(super) struct Scratch(Option<TempDir>);
+/// A folder such as one run's `/tmp`, which is removed on drop.
+#[derive(Debug)]
+pub struct Scratch(Option<TempDir>);
 
 impl Workspace {
     /// Creates this process's workspace, and removes those that killed processes left behind.
@@ -44,10 +45,16 @@ impl Workspace {
     }
 
     /// Creates a scratch folder, and opens it.
-    pub(super) fn scratch(&self) -> io::Result<(Scratch, File)> {
+    pub(crate) fn scratch(&self) -> io::Result<(Scratch, File)> {
         let folder = tempfile::tempdir_in(self.folder.path())?;
         let handle = File::open(folder.path())?;
         Ok((Scratch(Some(folder)), handle))
+    }
+}
+
+impl Scratch {
+    pub fn path(&self) -> &Path {
+        self.0.as_ref().expect("the folder is taken only on drop").path()
     }
 }
 

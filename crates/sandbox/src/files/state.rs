@@ -4,11 +4,12 @@ use std::{
     collections::{HashMap, HashSet},
     fs::File,
     io,
+    path::{Path, PathBuf},
     sync::{Arc, Weak},
 };
 
 use skillet_egress::{Grants, RunContext, Volume};
-use skillet_skill::{Effects, Grant, Lease, Name};
+use skillet_skill::{Effects, Grant, Lease, Name, limits};
 use wasmtime_wasi::{
     FsPerms, OpenMode,
     filesystem::{Descriptor, Dir},
@@ -36,6 +37,11 @@ pub(crate) struct Files {
     roots: Vec<(Dir, Location)>,
     scratch: Option<Scratch>,
     pub(super) quota: ScratchQuota,
+    inputs: Option<PathBuf>,
+    outputs: Option<Scratch>,
+    output_quota: ScratchQuota,
+    /// How often a file under `/out` was opened with the right to create it.
+    outputs_created: usize,
     /// The location of each handle, by the handle's number.
     pub(super) locations: HashMap<u32, Location>,
     /// The open files. The references are weak because a stream keeps a file open after its handle is gone.
@@ -59,6 +65,8 @@ pub(super) enum Area {
     /// by itself, and the host would never learn which path it wanted.
     Unmapped,
     Scratch,
+    Inputs,
+    Outputs,
     Volume(usize),
 }
 
@@ -75,6 +83,8 @@ impl Files {
         workspace: Arc<Workspace>,
         grants: &Grants,
         run: &RunContext,
+        inputs: Option<&Path>,
+        max_output_bytes: u64,
         last_denial: LastDenial,
     ) -> Self {
         let requested =
@@ -86,7 +96,11 @@ impl Files {
             lease: run.lease.clone(),
             roots: Vec::new(),
             scratch: None,
-            quota: ScratchQuota::new(run.limits.scratch_bytes, last_denial.clone()),
+            quota: ScratchQuota::new(run.limits.scratch_bytes, last_denial.clone(), Denial::ScratchFull),
+            inputs: inputs.map(Into::into),
+            outputs: None,
+            output_quota: ScratchQuota::new(max_output_bytes, last_denial.clone(), Denial::OutputsFull),
+            outputs_created: 0,
             locations: HashMap::new(),
             open: Vec::new(),
             listings: HashSet::new(),
@@ -111,8 +125,23 @@ impl Files {
             let writable = volume.writable && self.has_effects;
             self.roots.push(root(folder, writable, Area::Volume(index), format!("/{name}")));
         }
+        // A volume with one of these names keeps its place.
+        let is_free = |name: &str| self.volumes.iter().all(|(volume, _)| volume.as_str() != name);
+        if let Some(inputs) = self.inputs.as_ref().filter(|_| is_free("in")) {
+            self.roots.push(root(File::open(inputs)?, false, Area::Inputs, "/in".into()));
+        }
+        if is_free("out") {
+            let (outputs, folder) = self.workspace.scratch()?;
+            self.roots.push(root(folder, true, Area::Outputs, "/out".into()));
+            self.outputs = Some(outputs);
+        }
         self.scratch = Some(scratch);
         Ok(self.roots.clone())
+    }
+
+    /// The folder of `/out`, if the guest has made any file there.
+    pub fn take_outputs(&mut self) -> Option<Scratch> {
+        self.outputs.take().filter(|_| self.outputs_created > 0)
     }
 
     pub(super) fn locate(&self, handle: u32, path: &str) -> Location {
@@ -126,9 +155,12 @@ impl Files {
     pub(super) fn admit(&mut self, at: &Location, access: Access) -> Result<(), ErrorCode> {
         let path = || at.path.clone();
         match (at.area, access) {
+            (Area::Unmapped, Access::Read) if at.path.starts_with("/in/") => self.refuse(Denial::NoInput(path()), ErrorCode::NoEntry),
             (Area::Unmapped, Access::Read) => self.refuse(Denial::File(path()), ErrorCode::NoEntry),
             (Area::Unmapped, _) => self.refuse(Denial::File(path()), ErrorCode::Access),
-            (_, Access::Read) | (Area::Scratch, Access::Change) => Ok(()),
+            (_, Access::Read) | (Area::Scratch | Area::Outputs, Access::Change) => Ok(()),
+            (Area::Inputs, _) => self.refuse(Denial::InputChanged(path()), ErrorCode::ReadOnly),
+            (Area::Outputs, Access::Create) => self.admit_output(at),
             (Area::Scratch, Access::Create) => self.quota.spend(ENTRY_BYTES),
             (Area::Volume(index), _) => match &self.volumes[index] {
                 _ if !self.has_effects => self.refuse(Denial::NoEffects(path()), ErrorCode::ReadOnly),
@@ -141,12 +173,26 @@ impl Files {
         }
     }
 
+    fn admit_output(&mut self, at: &Location) -> Result<(), ErrorCode> {
+        self.outputs_created += 1;
+        // A file that is opened again is not a new one, so the folder is counted once the limit may have been reached.
+        let Some(folder) = self.outputs.as_ref().filter(|_| self.outputs_created > limits::OUTPUT_FILES) else {
+            return Ok(());
+        };
+        let is_another = |entry: &std::fs::DirEntry| Path::new(&at.path).file_name() != Some(&entry.file_name());
+        let others = std::fs::read_dir(folder.path()).map_or(0, |entries| entries.flatten().filter(is_another).count());
+        self.check_limit(limits::OUTPUT_FILES, others, "files in /out")
+    }
+
     pub(super) fn check_file_limit(&mut self) -> Result<(), ErrorCode> {
         self.open.retain(|file| file.strong_count() > 0);
         self.check_limit(MAX_OPEN_FILES, self.open.len(), "open files")
     }
 
     pub(super) fn count_new_folder(&mut self, at: &Location) -> Result<(), ErrorCode> {
+        if at.area == Area::Outputs {
+            return self.refuse(Denial::FolderInOutputs, ErrorCode::NotPermitted);
+        }
         if at.area == Area::Scratch {
             self.check_limit(MAX_SCRATCH_FOLDERS, self.scratch_folders, "folders in /tmp")?;
             self.scratch_folders += 1;
@@ -175,6 +221,7 @@ impl Files {
     pub(super) fn guard(&self, handle: u32) -> Guard {
         match (self.locations.get(&handle).map(|at| at.area), &self.lease) {
             (Some(Area::Scratch), _) => Guard::Quota(self.quota.clone()),
+            (Some(Area::Outputs), _) => Guard::Quota(self.output_quota.clone()),
             (Some(Area::Volume(_)), Some(lease)) => Guard::Lease(lease.clone()),
             _ => Guard::None,
         }

@@ -9,7 +9,7 @@ use strum::{IntoStaticStr, VariantArray};
 use url::Url;
 
 use super::Expect;
-use crate::{Name, SecretName, Settings, UserTokens, manifest::McpStep};
+use crate::{FileLabel, Name, SecretName, Settings, UserTokens, manifest::McpStep};
 
 #[derive(Clone, Debug, Default)]
 pub struct Case {
@@ -46,6 +46,8 @@ pub struct Given {
     pub mcp: Vec<McpMock>,
     /// The content of each file, by its volume and its path inside the volume.
     pub files: BTreeMap<(Name, String), String>,
+    /// The files that are uploaded, by the name of the argument that gets their ids.
+    pub uploads: BTreeMap<String, Uploads>,
     /// The SQLite statements that fill each database.
     pub databases: BTreeMap<Name, Vec<String>>,
     pub secrets: BTreeMap<SecretName, String>,
@@ -55,6 +57,13 @@ pub struct Given {
     /// The answer of each `llm` step, by the step's name.
     pub llm: BTreeMap<String, Value>,
     pub now: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Uploads {
+    pub files: Vec<(FileLabel, Bytes)>,
+    /// Whether the argument is a list of ids, and not one id.
+    pub is_list: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -115,6 +124,7 @@ impl Case {
         all.http.splice(..0, own.http);
         all.mcp.splice(..0, own.mcp);
         all.files.extend(own.files);
+        all.uploads.extend(own.uploads);
         all.databases.extend(own.databases);
         all.secrets.extend(own.secrets);
         all.credentials.extend(own.credentials);

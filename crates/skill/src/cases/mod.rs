@@ -8,7 +8,7 @@ mod expect;
 mod read;
 
 pub use append::append;
-pub use case::{Case, Given, HttpMock, McpAnswer, McpMock, MockResponse, NetworkError, Tier};
+pub use case::{Case, Given, HttpMock, McpAnswer, McpMock, MockResponse, NetworkError, Tier, Uploads};
 pub use expect::{Assertions, Expect, Observed};
 pub use read::{load, parse, source};
 

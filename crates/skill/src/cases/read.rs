@@ -6,16 +6,17 @@ use std::{
     sync::Arc,
 };
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use serde_json::{Map, Value};
 use strum::VariantArray;
 use url::Url;
 
 use super::{
-    CASES_FILE, Case, Expect, Given, HttpMock, McpAnswer, McpMock, MockResponse, NetworkError, Tier,
+    CASES_FILE, Case, Expect, Given, HttpMock, McpAnswer, McpMock, MockResponse, NetworkError, Tier, Uploads,
 };
 use crate::{
-    Code, Confirm, Diagnostic, Diagnostics, Name, Problem, SettingValue, State, UserToken,
+    Code, Confirm, Diagnostic, Diagnostics, FileLabel, Name, Problem, SettingValue, State, UserToken,
     files::{check_size, read_file},
     limits, subject,
     template::{Visible, check_expression, lone_expression},
@@ -144,6 +145,7 @@ fn given(fields: &mut Fields) -> Given {
         http: fields.each("http", "HttpMock", "The responses to HTTP requests.", http_mock),
         mcp: fields.each("mcp", "McpMock", "The answers to the calls of `mcp` steps.", mcp_mock),
         files: entries(fields, "files", volume_and_path, text_or_json()),
+        uploads: entries(fields, "uploads", Ok, uploads()),
         databases: entries(fields, "databases", |key| name().parse(key.into()), one_or_more(text())),
         secrets: entries(fields, "secrets", |key| parse_item(&key), text()),
         credentials: entries(fields, "credentials", |key| name().parse(key.into()), token),
@@ -214,6 +216,24 @@ fn volume_and_path(written: String) -> Result<(Name, String), Invalid> {
     let parts = parts.and_then(|(volume, path)| Some((volume.parse().ok()?, path.into())));
     let fix = "Start with the volume's name: `docs/notes.txt`.";
     parts.map_or_else(|| invalid(format!("`{}` is not a file in a volume", clip(&written, 80)), fix), Ok)
+}
+
+fn uploads() -> Parser<Uploads> {
+    any().and_then(|value| Ok(Uploads { is_list: value.is_array(), files: one_or_more(any().and_then(upload)).parse(value)? }))
+}
+
+fn upload(file: Value) -> Result<(FileLabel, Bytes), Invalid> {
+    let is_known = |key: &String| ["name", "text", "base64"].contains(&key.as_str());
+    let content = match (file.as_str().or(file["text"].as_str()), file["base64"].as_str()) {
+        _ if file.as_object().is_some_and(|keys| !keys.keys().all(is_known)) => None,
+        (Some(text), None) => Some(text.into()),
+        (None, Some(encoded)) => STANDARD.decode(encoded.replace(char::is_whitespace, "")).ok(),
+        _ => None,
+    };
+    match content.zip(FileLabel::new(file["name"].as_str().unwrap_or_default(), "").ok()) {
+        Some((content, label)) => Ok((label, content.into())),
+        None => invalid("is not a file", "Write its text, or a map with a `name` and either `text` or `base64`."),
+    }
 }
 
 /// Keeps a text as it is, and writes any other value as JSON.

@@ -6,13 +6,14 @@ use bigdecimal::BigDecimal;
 use jsonschema::{Draft, Keyword, ValidationError, ValidationOptions};
 use serde_json::{Number, Value};
 
-use crate::json;
+use crate::{FileId, call_files, json};
 
 /// `jsonschema` is built without its retrievers, so a `$ref` can reach neither files nor the network.
 pub(crate) fn options<'a>() -> ValidationOptions<'a> {
     jsonschema::options()
         .with_draft(Draft::Draft202012)
         .should_validate_formats(true)
+        .with_format(call_files::FORMAT, |text| FileId::parse(text).is_some())
         .with_keyword("uniqueItems", |_, value, _| Ok(Box::new(UniqueItems(*value == true))))
 }
 

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use jsonschema::{ValidationError, error::ValidationErrorKind};
 
 use crate::{
+    call_files,
     json::{child_path, show},
     text::clip,
 };
@@ -47,6 +48,9 @@ impl Violation {
         let what = match error.kind() {
             // The library's own message names three options at most.
             ValidationErrorKind::Enum { options } => format!("{shown} is not one of {options}"),
+            ValidationErrorKind::Format { format } if format == call_files::FORMAT => {
+                format!("{shown} is not a file's id. Upload the file, and pass the id that you get")
+            }
             // A model that is told only the format's name tends to make the same mistake again.
             ValidationErrorKind::Format { format }
                 if let Some((_, sample)) = SAMPLES.iter().find(|(name, _)| name == format) =>

@@ -115,6 +115,14 @@ impl Log for NatsLog {
         hedge(read(), read, |_| true).await
     }
 
+    /// A direct read spares both ends the Base64 of an ordinary one. The leader is asked if a replica lags.
+    async fn written_once(&self, subject: &str) -> Result<Option<StreamMessage>> {
+        match request(self.stream.handle.direct_get_last_for_subject(subject)).await {
+            Ok(message) => Ok(Some(message)),
+            Err(_) => self.last(subject).await,
+        }
+    }
+
     async fn next(&self, subjects: &str, position: u64) -> Result<Option<StreamMessage>> {
         found(self.stream.handle.get_first_raw_message_by_subject(subjects, position + 1)).await
     }

@@ -2,6 +2,7 @@
 
 mod deadline;
 mod faults;
+mod files;
 mod fleet;
 mod guard;
 mod keys;
@@ -16,6 +17,7 @@ mod tickets;
 pub(super) use guard::only_grpc;
 use skillet_proto::v1::{
     faults_server::{self, FaultsServer},
+    files_server::{self, FilesServer},
     fleet_server::{self, FleetServer},
     once_keys_server::{self, OnceKeysServer},
     registry_server::{self, RegistryServer},
@@ -44,6 +46,7 @@ pub(super) fn routes(api: &SkillsApi) -> anyhow::Result<(axum::Router, HealthRep
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
         .add_service(SkillsServer::new(api.clone()))
+        .add_service(FilesServer::from_arc(router.clone()))
         .add_service(RegistryServer::from_arc(router.clone()))
         .add_service(TicketsServer::from_arc(router.clone()))
         .add_service(OnceKeysServer::from_arc(router.clone()))
@@ -78,6 +81,7 @@ async fn report(reporter: &HealthReporter, serving: bool) {
     for service in [
         "",
         skills_server::SERVICE_NAME,
+        files_server::SERVICE_NAME,
         registry_server::SERVICE_NAME,
         tickets_server::SERVICE_NAME,
         once_keys_server::SERVICE_NAME,

@@ -5,6 +5,7 @@ mod calls;
 mod error;
 mod events;
 mod extract;
+mod files;
 mod large;
 mod openapi;
 mod pages;
@@ -57,6 +58,8 @@ pub(super) fn routes(api: SkillsApi, mcp: Router) -> anyhow::Result<Router> {
         .routes(guarded(routes!(calls::select_output), "Skills/ReadOutput"))
         .routes(guarded(routes!(calls::confirm), "Skills/Confirm"))
         .routes(guarded(routes!(calls::cancel), "Skills/Cancel"))
+        .routes(guarded(routes!(files::upload_file), "Files/Upload"))
+        .routes(guarded(routes!(files::download_file), "Files/Download"))
         .split_for_parts();
     let json = operations
         .route("/v1/openapi.json", openapi::route(document, !authenticator.access.is_open())?)

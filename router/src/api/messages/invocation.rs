@@ -93,6 +93,7 @@ fn add_outcome(shown: &mut v1::Invocation, outcome: Outcome, progress: &Progress
     shown.problem = outcome.ending.problem().map(|cause| problem(progress.warn_of_effects(cause)));
     shown.finished_at = Some(timestamp(outcome.finished_at));
     shown.logs = outcome.logs;
+    shown.files = outcome.files.into_iter().map(super::wire::file).collect();
     shown.usage = outcome.usage.map(|usage| v1::Usage {
         fuel: usage.fuel,
         peak_memory_bytes: usage.peak_memory_bytes,

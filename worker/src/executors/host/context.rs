@@ -1,6 +1,6 @@
 //! What an executor can use: the context of one attempt, and within it the context of one step.
 
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{fmt::Display, sync::{Arc, atomic::Ordering::Relaxed}, time::Duration};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -20,6 +20,7 @@ use tokio::{sync::Semaphore, time::sleep};
 
 use super::{
     capabilities::Capabilities,
+    files::CallFiles,
     meter::Meter,
     package::{LoadedPackage, LoadedPlan},
     request::RequestEntry,
@@ -52,6 +53,7 @@ pub(crate) struct AttemptContext<'a> {
     pub tokens: Option<&'a dyn TokenSource>,
     /// In a test case, these replace the operator's grants, the network, the databases and the LLM.
     pub fixtures: Option<&'a Fixtures>,
+    pub files: CallFiles<'a>,
     /// The permit for the one sandbox instance that every call is sure to get.
     pub own_instance: Semaphore,
     pub meter: Mutex<Meter>,
@@ -100,6 +102,7 @@ impl<'a> AttemptContext<'a> {
             request_log: None,
             tokens: None,
             fixtures: None,
+            files: CallFiles::new(None),
             own_instance: Semaphore::new(1),
             meter: Mutex::default(),
         }
@@ -126,7 +129,17 @@ impl<'a> AttemptContext<'a> {
             journal,
         };
         let AttemptReport { outcome, progress } = attempt.run(progress).await?;
-        Ok(MeteredAttempt { outcome, progress, meter: std::mem::take(&mut self.meter.lock()) })
+        let mut meter = std::mem::take(&mut *self.meter.lock());
+        if let AttemptOutcome::Ended { ending, whole_output } = &outcome
+            && let Some(output) = whole_output.as_ref().or(ending.output().map(|output| &output.json))
+        {
+            // The work is done, so a result without its list of files is better than none. The output has their ids.
+            meter.files = self.result_files(output.as_str()).await.unwrap_or_default();
+        }
+        if self.files.were_needed.load(Relaxed) {
+            return Err(Interrupted);
+        }
+        Ok(MeteredAttempt { outcome, progress, meter })
     }
 
     /// Whose share of the child processes the attempt uses.

@@ -2,12 +2,14 @@
 
 use skillet_engine::Usage;
 use skillet_sandbox::Run;
-use skillet_skill::limits;
+use skillet_skill::{StoredFile, limits};
 
 #[derive(Default)]
 pub(crate) struct Meter {
     pub usage: Usage,
     pub logs: String,
+    /// The files that come back with the output.
+    pub files: Vec<StoredFile>,
 }
 
 impl Meter {

@@ -2,6 +2,7 @@
 
 mod capabilities;
 mod context;
+mod files;
 mod journal;
 mod meter;
 mod package;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use capabilities::Capabilities;
 pub(crate) use context::{AttemptContext, Guards, MeteredAttempt, StepContext};
+pub(crate) use files::{CallFiles, LocalFile, disk_failure, label_of};
 use jiff::Timestamp;
 pub(crate) use journal::MemoryJournal;
 pub(crate) use meter::Meter;

@@ -4,11 +4,14 @@
 use itertools::Itertools;
 use percent_encoding::utf8_percent_encode;
 use serde_json::Value;
+use skillet_egress::Segment;
 use skillet_skill::{
     Code, Digest, Failure, FailureKind, Problem, json,
     manifest::{Encoding, HttpStep},
     text::{NOT_UNRESERVED, clip},
 };
+
+use crate::executors::host::LocalFile;
 
 /// A name is repeated for each item of its list, so without these bounds a small argument could make a huge form.
 const MAX_NAME_BYTES: usize = 256;
@@ -93,18 +96,25 @@ pub(super) fn url_encoded(fields: &[Field]) -> String {
     fields.iter().map(|field| format!("{}={}", encode(&field.name), field.encoded_value())).join("&")
 }
 
-/// Gives the media type and the body. The boundary is a digest of the fields, so no field can hold it, and a retry
-/// sends the same bytes.
-pub(super) fn multipart(fields: &[Field]) -> (String, String) {
-    let boundary = Digest::of(url_encoded(fields).as_bytes()).to_string();
+/// Gives the media type and the body. The boundary is a digest of the fields and of the files' ids, so none of them can
+/// hold it, and a retry sends the same bytes.
+pub(super) fn multipart(fields: &[Field], files: &[(String, LocalFile)]) -> (String, Vec<Segment>) {
+    let names = files.iter().map(|(field, local)| format!("&{field}={}{}", local.file.id, local.file.name));
+    let boundary = Digest::of([url_encoded(fields)].into_iter().chain(names).join("").as_bytes()).to_string();
+    let quoted = |name: &str| name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C");
+    let opening = |name: &str| format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{}\"", quoted(name));
     let part = |field: &Field| {
-        let name =
-            field.name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C");
         let kind = if field.is_json { "Content-Type: application/json\r\n" } else { "" };
-        let value = field.plain_value();
-        format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"\r\n{kind}\r\n{value}\r\n")
+        format!("{}\r\n{kind}\r\n{}\r\n", opening(&field.name), field.plain_value())
     };
-    let body = format!("{}--{boundary}--\r\n", fields.iter().map(part).join(""));
+    let (mut body, mut text) = (Vec::new(), fields.iter().map(part).join(""));
+    for (field, local) in files {
+        // A server may take the name for a path.
+        let name = quoted(&local.file.name.replace(['/', '\\'], "_"));
+        text += &format!("{}; filename=\"{name}\"\r\nContent-Type: {}\r\n\r\n", opening(field), local.file.media_type);
+        body.extend([Segment::Bytes(std::mem::replace(&mut text, "\r\n".into()).into()), local.segment()]);
+    }
+    body.push(Segment::Bytes(format!("{text}--{boundary}--\r\n").into()));
     (format!("multipart/form-data; boundary={boundary}"), body)
 }
 

@@ -1,12 +1,11 @@
 //! Builds a step's request from its config and the values of its templates.
 
-use bytes::Bytes;
 use http::{
     HeaderMap, HeaderName, HeaderValue, Request,
     header::{ACCEPT, CONTENT_TYPE},
 };
-use http_body_util::Full;
 use serde_json::Value;
+use skillet_egress::Segment;
 use skillet_skill::{Code, Failure, Problem, Redactor, Retry, SentRequest, json, manifest::HttpStep};
 use url::Url;
 
@@ -14,6 +13,7 @@ use super::{
     auth::Credentials,
     encoding::{Field, multipart, text_of, unsendable, url_encoded},
 };
+use crate::executors::host::LocalFile;
 
 /// Servers refuse a far shorter URL, and the `http` crate holds none of 64 KiB.
 const MAX_URL_BYTES: usize = 60_000;
@@ -23,12 +23,14 @@ pub(crate) struct Unsigned {
     method: &'static str,
     url: String,
     headers: HeaderMap,
-    body: Bytes,
+    body: Vec<Segment>,
+    /// The name under which the response is saved as a file, if it is.
+    pub save_as: Option<Value>,
 }
 
 impl Unsigned {
-    /// `filled` is [`HttpStep::templates`], evaluated.
-    pub(super) fn new(step: &HttpStep, filled: &Value, idempotency_key: &str) -> Result<Self, Failure> {
+    /// `filled` is [`HttpStep::templates`], evaluated, and `files` are those that it names, each with its field.
+    pub(super) fn new(step: &HttpStep, filled: &Value, files: &[(String, LocalFile)], idempotency_key: &str) -> Result<Self, Failure> {
         let url = with_query(url(step, &filled["url"])?, &Field::all(&filled["query"], step)?);
         if url.len() > MAX_URL_BYTES {
             return Err(unsendable("url", format!("it would be over {MAX_URL_BYTES} bytes long")));
@@ -39,28 +41,33 @@ impl Unsigned {
                 unsendable(name, "a header cannot hold a line break or another control character")
             })
         };
-        set(ACCEPT.as_str(), "application/json, */*;q=0.5")?;
+        set(ACCEPT.as_str(), if step.templates.get("save_as").is_some() { "*/*" } else { "application/json, */*;q=0.5" })?;
         // A step sends one write, so it needs no key from the write's content, which a rotated secret would change.
         if !matches!(step.method, "GET" | "HEAD") {
             set("idempotency-key", idempotency_key)?;
         }
-        let (media_type, body) = body(step, filled)?.unzip();
+        let (media_type, body) = body(step, filled, files)?.unzip();
         media_type.map_or(Ok(()), |media_type| set(CONTENT_TYPE.as_str(), &media_type))?;
         for (name, value) in json::fields(&filled["headers"]).filter(|(_, value)| !value.is_null()) {
             set(name, &Field::delimited(name, value, ",")?.plain_value())?;
         }
-        Ok(Self { method: step.method, url, headers, body: body.unwrap_or_default().into() })
+        let save_as = step.templates.get("save_as").map(|_| filled["save_as"].clone());
+        Ok(Self { method: step.method, url, headers, body: body.unwrap_or_default(), save_as })
     }
 
     pub(super) fn describe(&self, redactor: &Redactor) -> SentRequest {
         let headers = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
-        SentRequest::http(self.method, &self.url, headers, &self.body, redactor)
+        let shown = self.body.iter().map(|segment| match segment {
+            Segment::Bytes(bytes) => bytes.clone(),
+            Segment::File { bytes, .. } => format!("[a file of {bytes} bytes]").into(),
+        });
+        SentRequest::http(self.method, &self.url, headers, &Vec::from_iter(shown).concat(), redactor)
     }
 
-    pub(super) fn signed(&self, credentials: &Credentials) -> Result<Request<Full<Bytes>>, Failure> {
+    pub(super) fn signed(&self, credentials: &Credentials) -> Result<Request<Vec<Segment>>, Failure> {
         let keys = Vec::from_iter(credentials.query.iter().map(|(name, key)| Field::text(name, key)));
         let url = Url::parse(&with_query(self.url.clone(), &keys)).map_err(Failure::of_template)?;
-        let request = Request::builder().method(self.method).uri(url.as_str()).body(self.body.clone().into());
+        let request = Request::builder().method(self.method).uri(url.as_str()).body(self.body.clone());
         let mut request = request.map_err(Failure::of_template)?;
         *request.headers_mut() = self.headers.clone();
         for (name, value) in &credentials.headers {
@@ -107,21 +114,25 @@ fn with_query(url: String, fields: &[Field]) -> String {
     if fields.is_empty() { url } else { [&url, separator, &url_encoded(fields)].concat() }
 }
 
-/// Gives the body's media type and text, if the request has one.
-fn body(step: &HttpStep, filled: &Value) -> Result<Option<(String, String)>, Failure> {
+/// Gives the body's media type and content, if the request has one.
+fn body(step: &HttpStep, filled: &Value, files: &[(String, LocalFile)]) -> Result<Option<(String, Vec<Segment>)>, Failure> {
+    let text = |media_type: &str, text: String| (media_type.into(), vec![Segment::Bytes(text.into())]);
     let given = |key| filled.get(key).filter(|value| !value.is_null());
     let fields = |key: &str, map: &Value| match map {
         Value::Object(_) => Field::all(map, step),
         _ => Err(Failure::of_template(format!("`{key}` must give a map"))),
     };
     Ok(if let Some(value) = filled.get("json") {
-        Some(("application/json".into(), value.to_string()))
+        Some(text("application/json", value.to_string()))
     } else if let Some(map) = given("form") {
-        Some(("application/x-www-form-urlencoded".into(), url_encoded(&fields("form", map)?)))
-    } else if let Some(map) = given("multipart") {
-        Some(multipart(&fields("multipart", map)?))
+        Some(text("application/x-www-form-urlencoded", url_encoded(&fields("form", map)?)))
+    } else if let (Some(_), [(_, local)]) = (given("file"), files) {
+        Some((local.file.media_type.clone(), vec![local.segment()]))
+    } else if given("multipart").is_some() || !files.is_empty() {
+        let fields = given("multipart").map(|map| fields("multipart", map)).transpose()?;
+        Some(multipart(&fields.unwrap_or_default(), files))
     } else {
-        given("text").map(|text| ("text/plain; charset=utf-8".into(), text_of(text)))
+        given("text").map(|body| text("text/plain; charset=utf-8", text_of(body)))
     })
 }
 

@@ -14,7 +14,7 @@ use mime::Mime;
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 use skillet_skill::{
-    Code, Failure, FailureKind, Problem, Redactor, Retry, json,
+    Code, Failure, FailureKind, FileId, Problem, Redactor, Retry, json,
     manifest::{Auth, HttpStep},
     text::clip,
 };
@@ -29,6 +29,8 @@ struct Output<'a> {
     body: Body<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     encoding: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<FileId>,
     headers: Map<String, Value>,
 }
 
@@ -41,7 +43,7 @@ enum Body<'a> {
 }
 
 /// Gives the output as JSON. A body that is not what its media type says is still returned, as text or in Base64.
-pub(super) fn to_output(response: &Response<Bytes>) -> Vec<u8> {
+pub(super) fn to_output(response: &Response<Bytes>, file: Option<FileId>) -> Vec<u8> {
     let media_type = media_type(response);
     let may_be_json =
         media_type.as_ref().is_none_or(|it| it.subtype() == mime::JSON || it.suffix() == Some(mime::JSON));
@@ -60,7 +62,7 @@ pub(super) fn to_output(response: &Response<Bytes>) -> Vec<u8> {
         (name.to_string(), values.join(", ").into())
     });
     let encoding = is_binary.then_some("base64");
-    let output = Output { status: response.status().as_u16(), body, encoding, headers: headers.collect() };
+    let output = Output { status: response.status().as_u16(), body, encoding, file, headers: headers.collect() };
     serde_json::to_vec(&output).expect("texts and JSON always serialise")
 }
 

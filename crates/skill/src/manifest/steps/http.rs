@@ -19,7 +19,7 @@ use crate::{
 };
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
-const TEMPLATE_KEYS: [&str; 7] = ["url", "query", "headers", "json", "form", "multipart", "text"];
+const TEMPLATE_KEYS: [&str; 10] = ["url", "query", "headers", "json", "form", "multipart", "text", "file", "files", "save_as"];
 
 #[derive(Debug)]
 pub struct HttpStep {
@@ -74,13 +74,21 @@ impl StepConfig for HttpStep {
             ("form", arguments().about("The fields of a URL-encoded body. A null is left out.")),
             ("multipart", arguments().about("The fields of a multipart body. A null is left out.")),
             ("text", any().with("type", "string").about("A body that is sent as it is.")),
+            ("file", any().with("type", "string").about("The id of a file, which is sent as the body.")),
         ] {
             let Some(body) = config.optional(key, parser) else { continue };
             if std::mem::replace(&mut has_a_body, true) {
-                config.report(key, "is a second body", "Keep one of `json`, `form`, `multipart` and `text`.");
+                config.report(key, "is a second body", "Keep one of `json`, `form`, `multipart`, `text` and `file`.");
             }
             keep(key, Some(body));
         }
+        let about = "The files of a multipart body: for each field, an id or a list of ids. A null is left out.";
+        keep("files", config.optional("files", arguments().about(about)));
+        if has_a_body && config.has("files") && !config.has("multipart") {
+            config.report("files", "is a second body", "Put the body's other fields under `multipart`.");
+        }
+        let about = "Saves the response's body as a file with this name. The output then has its id as `file`.";
+        keep("save_as", config.optional("save_as", text().about(about)).map(Into::into));
 
         let encoding = map_of(Ok, variant_of(&[Repeat, Comma, Space, Pipe, Tab, Brackets, Json]));
         let about = "How a list or a map is written, for each parameter or field. By default `repeat`.";
@@ -117,6 +125,7 @@ impl StepConfig for HttpStep {
     fn output_schema(&self) -> Value {
         json!({"type": "object", "additionalProperties": false, "properties": {
             "status": {"type": "integer"}, "body": {}, "headers": {"type": "object"}, "encoding": {"type": "string"},
+            "file": {"type": "string"},
         }})
     }
 
