@@ -71,7 +71,10 @@ impl Target for Ours {
             request_log: None,
             step: "",
         };
-        check(&self.sandbox.run(&self.program, input, None).await.result.map_err(|failure| failure.problem)?, &sent)
+        check(
+            &self.sandbox.run(&self.program, input, None).await.result.map_err(|failure| failure.problem)?,
+            &sent,
+        )
     }
 }
 

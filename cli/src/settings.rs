@@ -103,7 +103,10 @@ impl RouterSettings {
             webhook: webhook.map(Into::into),
             keyring,
             fast_path: FastPathLimits { max_run: self.fast_path_max_run, timeout: drills.fast_path_timeout },
-            files: skillet_router::FileLimits { max_bytes: self.max_upload.as_u64(), quota_bytes: self.file_quota.as_u64() },
+            files: skillet_router::FileLimits {
+                max_bytes: self.max_upload.as_u64(),
+                quota_bytes: self.file_quota.as_u64(),
+            },
             standalone: false,
         };
         let Self { route_retention, min_soak, learn, .. } = *self;

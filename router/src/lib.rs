@@ -19,8 +19,9 @@ mod settings;
 pub use access::{ANONYMOUS, Access, Caller, Tls, new_token, with_token};
 pub use api::{AllowedHosts, Mount, ServerOptions, messages, serve};
 pub use calls::{
-    AlreadyDone, CallOptions, CallRequest, CallTarget, Calls, Choice, Decision, FastPathLimits, FileContent, FileLimits, Upload, Invoked,
-    OutputPage, OutputQuery, Rejection, RequestId, SkillSource, Wait, Webhook, mark_restored,
+    AlreadyDone, CallOptions, CallRequest, CallTarget, Calls, Choice, Decision, FastPathLimits, FileContent,
+    FileLimits, Invoked, OutputPage, OutputQuery, Rejection, RequestId, SkillSource, Upload, Wait, Webhook,
+    mark_restored,
 };
 pub use registry::{LinkedSkill, Registry, ResourcePage, Submission};
 pub use router::{Options, Router};

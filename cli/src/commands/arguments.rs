@@ -23,7 +23,8 @@ impl Arguments {
         }
         let mut arguments = RawArguments::parse(&typed)?.into_value();
         let uploaded = self.upload.iter().map(|(name, _)| name).unique().collect_vec();
-        let given = json::fields(&arguments).map(|(name, _)| name).chain(self.file.iter().map(|(name, _)| name));
+        let given =
+            json::fields(&arguments).map(|(name, _)| name).chain(self.file.iter().map(|(name, _)| name));
         if let Some(name) = given.chain(uploaded.iter().copied()).duplicates().next() {
             let message = format!("The argument `{name}` is given more than once.");
             let fix = "Give each name with only one of --args, --file and --upload.";
@@ -33,7 +34,8 @@ impl Arguments {
             arguments[name] = Value::String(read(path)?);
         }
         for name in uploaded {
-            let paths = self.upload.iter().filter(|(own, _)| own == name).map(|(_, path)| &**path).collect_vec();
+            let paths =
+                self.upload.iter().filter(|(own, _)| own == name).map(|(_, path)| &**path).collect_vec();
             arguments[name] = store.upload_all(&paths).await?;
         }
         Ok(arguments.to_string())

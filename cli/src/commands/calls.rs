@@ -48,7 +48,9 @@ pub async fn invoke(flags: args::Invoke) -> Report {
                 Err(problem) => return Ok(views::invocation::report(&call).and_failure(problem)),
             };
         }
-        Ok(FileStore::Router(&client).save_files(&call, &flags.result.files, accepted(&call, flags.no_wait)).await)
+        Ok(FileStore::Router(&client)
+            .save_files(&call, &flags.result.files, accepted(&call, flags.no_wait))
+            .await)
     };
     invoked.await.unwrap_or_else(|problem| views::invocation::refused(&request_id, problem))
 }

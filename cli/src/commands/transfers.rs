@@ -31,11 +31,17 @@ impl FileStore<'_> {
         let files = files.concat();
         if files.len() > limits::INPUT_FILES {
             let message = format!("That is {} files, and a call takes {}.", files.len(), limits::INPUT_FILES);
-            return Err(Problem::new(Code::REQUEST_TOO_LARGE, message, "Split them over several calls.", Retry::SameId));
+            return Err(Problem::new(
+                Code::REQUEST_TOO_LARGE,
+                message,
+                "Split them over several calls.",
+                Retry::SameId,
+            ));
         }
         let mut ids = Vec::new();
         for path in files {
-            let naming_it = |problem: Problem| problem.saying(format!("{}: {}", path.display(), problem.message));
+            let naming_it =
+                |problem: Problem| problem.saying(format!("{}: {}", path.display(), problem.message));
             ids.push(self.upload(&path).await.map_err(naming_it)?);
         }
         Ok(if matches!(paths, [path] if !path.is_dir()) { ids.remove(0).into() } else { ids.into() })
@@ -46,8 +52,12 @@ impl FileStore<'_> {
         let Some(folder) = &flags.download else {
             return match self {
                 _ if call.files.is_empty() => report,
-                Self::Router(_) => report.with_stderr("To save the files, use `skillet get ID --download DIR`."),
-                Self::Local(..) => report.with_stderr("The files were not kept. To save them, add --download DIR."),
+                Self::Router(_) => {
+                    report.with_stderr("To save the files, use `skillet get ID --download DIR`.")
+                }
+                Self::Local(..) => {
+                    report.with_stderr("The files were not kept. To save them, add --download DIR.")
+                }
             };
         };
         match self.download_all(&call.files, folder).await {
@@ -65,13 +75,18 @@ impl FileStore<'_> {
     /// Saves a call's files in `folder`, and returns where each is.
     async fn download_all(self, files: &[v1::File], folder: &Path) -> Result<Vec<PathBuf>, Problem> {
         let unwritable = |error: io::Error| {
-            let message = format!("The call has ended, but its files cannot be saved in {}: {error}.", folder.display());
+            let message = format!(
+                "The call has ended, but its files cannot be saved in {}: {error}.",
+                folder.display()
+            );
             Problem::new(Code::COMMAND_FAILED, message, "Give --download another folder.", Retry::SameId)
         };
         let mut paths = Vec::new();
         for file in files {
             let mut content = self.download(&file.id).await?;
-            let mut draft = fs::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder)).map_err(unwritable)?;
+            let mut draft = fs::create_dir_all(folder)
+                .and_then(|()| NamedTempFile::new_in(folder))
+                .map_err(unwritable)?;
             while let Some(data) = content.try_next().await? {
                 draft.write_all(&data).map_err(unwritable)?;
             }
@@ -96,7 +111,8 @@ impl FileStore<'_> {
     async fn download(self, id: &str) -> Result<FileContent, Problem> {
         match self {
             Self::Router(client) => {
-                let (_, content) = client.send(v1::DownloadRequest { id: id.into(), ..Default::default() }).await?;
+                let (_, content) =
+                    client.send(v1::DownloadRequest { id: id.into(), ..Default::default() }).await?;
                 let client = client.clone();
                 Ok(content.map_err(move |status| client.problem(status)).boxed())
             }

@@ -48,7 +48,10 @@ fn text(call: &Invocation) -> String {
     let mut add = |label: &str, value: &str| lines.extend(detail(label, value));
 
     for file in &call.files {
-        add("file", &format!("{}  {}  {}", file.id, size(file.bytes), skillet_proto::visible_json(&file.name)));
+        add(
+            "file",
+            &format!("{}  {}  {}", file.id, size(file.bytes), skillet_proto::visible_json(&file.name)),
+        );
     }
     add("ask", &call.question);
     add("offered", &call.offered.join(", "));

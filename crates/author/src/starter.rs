@@ -14,6 +14,8 @@ pub enum Language {
     Python,
     #[value(name = "js", alias = "javascript")]
     JavaScript,
+    #[value(name = "ts", alias = "typescript")]
+    TypeScript,
 }
 
 macro_rules! starter {
@@ -34,6 +36,7 @@ pub fn files(name: &Name, language: Language) -> Vec<(&'static str, String)> {
         }
         Language::Python => (starter!("python", "main.py" => "main.py"), "__pycache__/"),
         Language::JavaScript => (starter!("js", "main.js" => "main.js"), "node_modules/"),
+        Language::TypeScript => (starter!("ts", "main.ts" => "main.ts"), "node_modules/"),
     };
     let named = |(path, text): (&'static str, &str)| {
         let plain = text.replace(PLACEHOLDER, name.as_str());
@@ -52,7 +55,7 @@ mod tests {
 
     #[test]
     fn every_starter_draws_no_advice_whatever_its_name() {
-        for language in [Language::Rust, Language::Python, Language::JavaScript] {
+        for language in [Language::Rust, Language::Python, Language::JavaScript, Language::TypeScript] {
             for name in ["hello", "null", "true", "no", "e1"] {
                 let files = files(&name.parse().unwrap(), language);
                 let manifest = Manifest::check(files[0].1.as_bytes()).unwrap();

@@ -7,12 +7,12 @@ use std::{
 
 use bytes::Bytes;
 use futures::{
-    StreamExt, TryStreamExt, stream,
+    FutureExt, StreamExt, TryStreamExt, stream,
     stream::{BoxStream, Stream},
 };
 use skillet_proto::v1;
-use tonic::Status;
 use tokio_util::io::ReaderStream;
+use tonic::Status;
 
 use crate::{client::Client, rpc::Rpc};
 
@@ -38,7 +38,8 @@ impl FileSource {
     pub async fn open(&self) -> io::Result<(u64, BoxStream<'static, io::Result<Bytes>>)> {
         Ok(match self {
             Self::Bytes(bytes) => {
-                let pieces = Vec::from_iter(bytes.chunks(PIECE_BYTES).map(|piece| Ok(bytes.slice_ref(piece))));
+                let pieces =
+                    Vec::from_iter(bytes.chunks(PIECE_BYTES).map(|piece| Ok(bytes.slice_ref(piece))));
                 (bytes.len() as u64, stream::iter(pieces).boxed())
             }
             Self::Path(path) => {
@@ -64,15 +65,22 @@ impl Rpc for FileUpload {
         let unreadable = |error| Status::invalid_argument(format!("{name} cannot be read: {error}"));
         let (bytes, content) = content.open().await.map_err(unreadable)?;
         let first = v1::UploadRequest { name, media_type, bytes: Some(bytes), ..Default::default() };
-        let last = v1::UploadRequest { last: true, ..Default::default() };
-        let messages = stream::iter([client.add_subject(first)]).chain(pieces(content)).chain(stream::iter([last]));
-        Ok(client.files().upload(messages.boxed()).await?.into_inner())
+        let mut files = client.files();
+        let sent = files.upload(messages(client.add_subject(first), content)).boxed();
+        Ok(sent.await?.into_inner())
     }
 }
 
 /// A read that fails ends the content short of its declared size, which the router refuses.
-fn pieces(content: BoxStream<'static, io::Result<Bytes>>) -> impl Stream<Item = v1::UploadRequest> {
-    content.scan((), |(), data| std::future::ready(data.ok())).map(|data| v1::UploadRequest { data, ..Default::default() })
+fn messages(
+    first: v1::UploadRequest,
+    content: BoxStream<'static, io::Result<Bytes>>,
+) -> impl Stream<Item = v1::UploadRequest> + Send + 'static {
+    let pieces = content
+        .scan((), |(), data| std::future::ready(data.ok()))
+        .map(|data| v1::UploadRequest { data, ..Default::default() });
+    let last = v1::UploadRequest { last: true, ..Default::default() };
+    stream::iter([first]).chain(pieces).chain(stream::iter([last]))
 }
 
 impl Rpc for v1::DownloadRequest {

@@ -10,9 +10,9 @@ use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use skillet_proto::{
     HasSubject, SessionId,
     v1::{
-        faults_client::FaultsClient, files_client::FilesClient, fleet_client::FleetClient, once_keys_client::OnceKeysClient,
-        registry_client::RegistryClient, settings_client::SettingsClient, skills_client::SkillsClient,
-        tickets_client::TicketsClient,
+        faults_client::FaultsClient, files_client::FilesClient, fleet_client::FleetClient,
+        once_keys_client::OnceKeysClient, registry_client::RegistryClient, settings_client::SettingsClient,
+        skills_client::SkillsClient, tickets_client::TicketsClient,
     },
 };
 use skillet_skill::Problem;

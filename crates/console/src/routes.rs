@@ -10,7 +10,9 @@ use axum::{
 
 use crate::{
     console::Console,
-    pages::{bulk, call, calls, file, home, key, playground, release, sign_in, skill, skills, ticket, waiting},
+    pages::{
+        bulk, call, calls, file, home, key, playground, release, sign_in, skill, skills, ticket, waiting,
+    },
     security,
     visitor::HOME,
 };

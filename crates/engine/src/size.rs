@@ -40,7 +40,8 @@ const TOKEN_BYTES: usize = limits::CREDENTIAL_BYTES / 3 * 4 + 256;
 /// Reserved for each business key, with its path. JSON can double the length of a key.
 const KEY_BYTES: usize = 2 * limits::ONCE_KEY_BYTES + 2 * KIB;
 /// Reserved for the list of a result's files. JSON can double the length of a name and of a media type.
-const FILE_LIST_BYTES: usize = limits::OUTPUT_FILES * (2 * (limits::FILE_NAME_BYTES + limits::MEDIA_TYPE_BYTES) + 128);
+const FILE_LIST_BYTES: usize =
+    limits::OUTPUT_FILES * (2 * (limits::FILE_NAME_BYTES + limits::MEDIA_TYPE_BYTES) + 128);
 /// A path can appear among the steps, fallback chains, retries, markers, doubts and fallbacks, and in a resolution.
 const PATH_COPIES: usize = 7;
 /// How many characters to keep of each cause, and of each log or note. Each pair is tried until the record fits.
@@ -57,7 +58,8 @@ impl Call {
             + requests
             + journal_bytes(plan, &plan.root, "")
             + plan.root.credentials.len() * TOKEN_BYTES;
-        let room = while_unfinished.max(limits::INLINE_OUTPUT_BYTES + FILE_LIST_BYTES) + key_bytes(self, plan, &plan.root);
+        let room = while_unfinished.max(limits::INLINE_OUTPUT_BYTES + FILE_LIST_BYTES)
+            + key_bytes(self, plan, &plan.root);
         let bytes = json_bytes(self);
         let most = RECORD_BYTES.saturating_sub(room + RESERVED_BYTES + history_room(bytes));
         if bytes <= most {

@@ -48,7 +48,6 @@ pub fn credentials(headers: &HeaderMap) -> HashMap<String, String> {
     credentials.collect()
 }
 
-<<<<<<< HEAD
 /// The headers of a download. The type is never the file's own, so that no browser renders what a user uploaded.
 pub fn attachment(name: &str, bytes: u64) -> [(http::HeaderName, String); 3] {
     let name = percent_encoding::utf8_percent_encode(name, skillet_skill::text::NOT_UNRESERVED);
@@ -57,7 +56,8 @@ pub fn attachment(name: &str, bytes: u64) -> [(http::HeaderName, String); 3] {
         (http::header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}")),
         (http::header::CONTENT_LENGTH, bytes.to_string()),
     ]
-=======
+}
+
 /// To ignore a misspelt header would run a call again, or for the wrong user.
 fn check_spelling(name: &str) -> Result<(), Problem> {
     let bare = name.strip_prefix("x-").unwrap_or(name);
@@ -67,7 +67,6 @@ fn check_spelling(name: &str) -> Result<(), Problem> {
     }
     let fix = format!("Use one of {} and {CREDENTIAL_PREFIX}NAME.", KNOWN.join(", "));
     Err(Problem::new(Code::REQUEST_INVALID, format!("There is no header {name}."), fix, Retry::SameId))
->>>>>>> main
 }
 
 fn single<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Problem> {

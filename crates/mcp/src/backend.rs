@@ -45,7 +45,10 @@ pub trait Backend: Send + Sync {
     async fn read_output(&self, id: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
     async fn select_output(&self, id: &str, path: &str, offset: u64) -> Result<ReadOutputResponse, Problem>;
     async fn upload(&self, name: String, content: Bytes) -> Result<v1::File, Problem>;
-    async fn download(&self, file_id: &str) -> Result<(v1::File, BoxStream<'static, Result<Bytes, Problem>>), Problem>;
+    async fn download(
+        &self,
+        file_id: &str,
+    ) -> Result<(v1::File, BoxStream<'static, Result<Bytes, Problem>>), Problem>;
 }
 
 #[async_trait]
@@ -125,8 +128,12 @@ impl Backend for Client {
         self.send(FileUpload { name, media_type: String::new(), content: FileSource::Bytes(content) }).await
     }
 
-    async fn download(&self, file_id: &str) -> Result<(v1::File, BoxStream<'static, Result<Bytes, Problem>>), Problem> {
-        let (file, content) = self.send(v1::DownloadRequest { id: file_id.into(), ..Default::default() }).await?;
+    async fn download(
+        &self,
+        file_id: &str,
+    ) -> Result<(v1::File, BoxStream<'static, Result<Bytes, Problem>>), Problem> {
+        let (file, content) =
+            self.send(v1::DownloadRequest { id: file_id.into(), ..Default::default() }).await?;
         let client = self.clone();
         Ok((file, content.map_err(move |status| client.problem(status)).boxed()))
     }

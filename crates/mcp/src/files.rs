@@ -26,16 +26,24 @@ pub fn described(file: &File) -> Value {
     json!({"id": file.id, "name": file.name, "bytes": file.bytes, "media_type": file.media_type})
 }
 
-pub async fn upload(backend: &dyn Backend, Upload { name, text, base64 }: Upload) -> Result<CallToolResult, Problem> {
+pub async fn upload(
+    backend: &dyn Backend,
+    Upload { name, text, base64 }: Upload,
+) -> Result<CallToolResult, Problem> {
     let unfit = |why: String| {
         let message = format!("The arguments do not fit `{UPLOAD}`: {why}.");
-        Problem::new(Code::PARAM_INVALID, message, "Give the content as either `text` or `base64`.", Retry::SameId)
+        Problem::new(
+            Code::PARAM_INVALID,
+            message,
+            "Give the content as either `text` or `base64`.",
+            Retry::SameId,
+        )
     };
     let content = match (text, base64) {
         (Some(text), None) => text.into_bytes(),
-        (None, Some(encoded)) => {
-            STANDARD.decode(encoded.replace(char::is_whitespace, "")).map_err(|error| unfit(error.to_string()))?
-        }
+        (None, Some(encoded)) => STANDARD
+            .decode(encoded.replace(char::is_whitespace, ""))
+            .map_err(|error| unfit(error.to_string()))?,
         _ => return Err(unfit("the file has no content, or two".into())),
     };
     Ok(CallToolResult::structured(described(&backend.upload(name, content.into()).await?)))
@@ -44,7 +52,11 @@ pub async fn upload(backend: &dyn Backend, Upload { name, text, base64 }: Upload
 pub async fn read(backend: &dyn Backend, uri: &str) -> Result<ReadResourceResult, Problem> {
     let (file, content) = backend.download(uri.strip_prefix(URI_PREFIX).unwrap_or(uri)).await?;
     if file.bytes > MAX_RESOURCE_BYTES {
-        let message = format!("The file has {}, and a resource can have {}.", size(file.bytes), size(MAX_RESOURCE_BYTES));
+        let message = format!(
+            "The file has {}, and a resource can have {}.",
+            size(file.bytes),
+            size(MAX_RESOURCE_BYTES)
+        );
         let fix = format!("Download it from the router, with GET /v1/files/{}.", file.id);
         return Err(Problem::new(Code::OUTPUT_TOO_LARGE, message, fix, Retry::Never));
     }

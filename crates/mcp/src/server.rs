@@ -8,7 +8,8 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, Implementation, InputResponses, ListToolsResult,
-        PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig, Tool,
+        PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities,
+        ServerConfig, Tool,
     },
     service::RequestContext,
 };
@@ -114,7 +115,8 @@ impl Server {
     }
 
     fn exposes(&self, name: &str) -> bool {
-        ![FIND, RUN, GET, READ, UPLOAD].contains(&name) && self.expose.iter().any(|pattern| pattern.matches(name))
+        ![FIND, RUN, GET, READ, UPLOAD].contains(&name)
+            && self.expose.iter().any(|pattern| pattern.matches(name))
     }
 
     /// Returns the skill behind a tool, or `None` if this user has no such tool.

@@ -10,7 +10,8 @@ const GRANT_VOLUME: &str = "Its author must list the volume under `dependencies.
 const GRANT_SECRET: &str =
     "Its author must list it under `dependencies.secrets`, and an operator grant it with --secret NAME.";
 const STAY_INSIDE: &str = "Use a path that stays inside the volume, links included.";
-const PASS_FILE: &str = "The file of the argument NAME is at /in/NAME, if the argument has `format: file` and is given.";
+const PASS_FILE: &str =
+    "The file of the argument NAME is at /in/NAME, if the argument has `format: file` and is given.";
 const USE_OUT: &str = "Its author must write each new file directly under /out.";
 const USE_FEWER: &str = "Its author must make do with fewer.";
 const USE_HTTP: &str =
@@ -54,7 +55,9 @@ impl Denial {
                 return limit_exceeded(Code::SCRATCH_LIMIT, &limit, "scratch");
             }
             Self::OutputsFull(limit) => return denial::Denial::FileLimit(*limit).to_problem(redactor),
-            Self::NoInput(path) => (format!("read {}, which is none of the call's files", safe(path)), PASS_FILE),
+            Self::NoInput(path) => {
+                (format!("read {}, which is none of the call's files", safe(path)), PASS_FILE)
+            }
             Self::InputChanged(path) => (format!("change {}, which it can only read", safe(path)), USE_OUT),
             Self::FolderInOutputs => ("make a folder in /out".into(), USE_OUT),
             Self::File(path) => {

@@ -88,6 +88,19 @@ impl Diagnostics<'_> {
             let problem = denial.to_problem(self.redactor);
             return Failure::permanent(with_guest_message(problem, &failure.problem.message));
         }
+        // A script's uncaught exception is a crash, and like any guest's crash it may only be due to a server.
+        if let Some(upstream) =
+            self.activity.upstream_failure.as_ref().filter(|_| failure.problem.code == Code::SKILL_CRASHED)
+        {
+            let failed = Failure::transient(
+                upstream.code(),
+                format!("The skill failed after {}.", upstream.description),
+            );
+            return Failure {
+                problem: with_guest_message(failed.problem, &failure.problem.message),
+                ..failed
+            };
+        }
         if failure.problem.code == Code::SKILL_UNAVAILABLE && self.request_timed_out() {
             failure.problem.code = Code::NETWORK_TIMEOUT;
         }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::{Request, Response};
+use http_body::Body;
 use http_body_util::{BodyExt, Full};
 use skillet_egress::{Error, Session, Timeouts, UpstreamFailure, denial::Denial as HttpDenial};
 use wasmtime_wasi_http::{Error as WasiError, RequestOptions, WasiBody, WasiHttpHooks};
@@ -14,6 +16,26 @@ type Transfer = Box<dyn Future<Output = Result<(), WasiError>> + Send>;
 pub(crate) struct HttpAdapter {
     pub session: Arc<Session>,
     pub last_denial: LastDenial,
+}
+
+impl HttpAdapter {
+    pub fn send<B>(
+        &self,
+        request: Request<B>,
+        timeouts: Timeouts,
+    ) -> impl Future<Output = Result<Response<Bytes>, WasiError>> + use<B>
+    where
+        B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + Unpin + 'static,
+    {
+        let (sending, last_denial) = (self.session.clone().send(request, timeouts), self.last_denial.clone());
+        async move {
+            let result = sending.await;
+            if UpstreamFailure::caused(&result) {
+                last_denial.forget_missing_file();
+            }
+            result.map_err(|error| to_wasi_error(error, &last_denial))
+        }
+    }
 }
 
 impl WasiHttpHooks for HttpAdapter {
@@ -29,15 +51,9 @@ impl WasiHttpHooks for HttpAdapter {
     ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Transfer), WasiError>> + Send> {
         let options = options.unwrap_or_default();
         let timeouts = Timeouts { connect: options.connect_timeout, response: options.first_byte_timeout };
-        let sending = self.session.clone().send(request, timeouts);
-        let last_denial = self.last_denial.clone();
+        let sending = self.send(request, timeouts);
         Box::new(async move {
-            let result = sending.await;
-            if UpstreamFailure::caused(&result) {
-                last_denial.forget_missing_file();
-            }
-            let response = result.map_err(|error| to_wasi_error(error, &last_denial))?;
-            let response = response.map(|body| Full::new(body).map_err(Into::into).boxed_unsync());
+            let response = sending.await?.map(|body| Full::new(body).map_err(Into::into).boxed_unsync());
             Ok((response, Box::new(async { Ok(()) }) as Transfer))
         })
     }

@@ -13,6 +13,7 @@ mod linker;
 mod program;
 mod run;
 mod sandbox;
+mod script_host;
 mod stdio;
 
 pub use compile::{COMPILE_COMMAND, LoadError, compile_child, is_slow_to_compile};

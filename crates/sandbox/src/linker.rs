@@ -12,7 +12,7 @@ use wasmtime_wasi::{
     random::WasiRandomView,
 };
 
-use crate::{denial::Denial, engine::wasi, files, guest::Guest};
+use crate::{denial::Denial, engine::wasi, files, guest::Guest, script_host};
 
 type Context<'a> = StoreContextMut<'a, Guest>;
 type Denied<T> = Result<(Result<Resource<T>, network::ErrorCode>,)>;
@@ -21,6 +21,7 @@ pub(crate) fn new(engine: &Engine) -> Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    script_host::add_to_linker(&mut linker)?;
     linker.allow_shadowing(true);
     files::add_to_linker(&mut linker)?;
     linker.instance(&wasi("random/random"))?.func_wrap("get-random-bytes", random_bytes)?;

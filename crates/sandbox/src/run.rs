@@ -123,14 +123,27 @@ impl Sandbox {
         builder.build()
     }
 
-    fn store(&self, wasi: WasiCtx, session: Arc<Session>, run: &RunContext, inputs: Option<&Path>) -> Store<Guest> {
+    fn store(
+        &self,
+        wasi: WasiCtx,
+        session: Arc<Session>,
+        run: &RunContext,
+        inputs: Option<&Path>,
+    ) -> Store<Guest> {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(MAX_HEADER_BYTES);
         let last_denial = LastDenial::default();
         let guest = Guest {
-            files: Files::new(self.workspace.clone(), self.egress.grants(run), run, inputs, self.options.max_output_bytes, last_denial.clone()),
+            files: Files::new(
+                self.workspace.clone(),
+                self.egress.grants(run),
+                run,
+                inputs,
+                self.options.max_output_bytes,
+                last_denial.clone(),
+            ),
             outbound: HttpAdapter { session, last_denial: last_denial.clone() },
             memory: MemoryBudget::new(run.limits.memory_bytes),
             wasi,

@@ -80,7 +80,12 @@ impl FileLabel {
         let media_type = match media_type.trim() {
             "" | ANY_BYTES => mime_guess::from_path(name).first_raw().unwrap_or(ANY_BYTES),
             given if is_media_type(given) => given,
-            other => return refuse(format!("{:?} is not a media type.", clip(other, 80)), "Use one such as text/csv."),
+            other => {
+                return refuse(
+                    format!("{:?} is not a media type.", clip(other, 80)),
+                    "Use one such as text/csv.",
+                );
+            }
         };
         Ok(Self { name: if name.is_empty() { "file" } else { name }.into(), media_type: media_type.into() })
     }
@@ -105,12 +110,22 @@ pub fn file_not_found(id: &str) -> Problem {
         "There is no file `{}`. It has expired, or was uploaded by another caller or for another subject.",
         clip(id, 80)
     );
-    Problem::new(Code::FILE_NOT_FOUND, message, "Upload it again, and pass the id that you get.", Retry::SameId)
+    Problem::new(
+        Code::FILE_NOT_FOUND,
+        message,
+        "Upload it again, and pass the id that you get.",
+        Retry::SameId,
+    )
 }
 
 pub fn file_too_large(limit: u64) -> Problem {
     let message = format!("The file is over the limit of {}.", size(limit));
-    Problem::new(Code::REQUEST_TOO_LARGE, message, "Split it, or have an operator raise the limit.", Retry::SameId)
+    Problem::new(
+        Code::REQUEST_TOO_LARGE,
+        message,
+        "Split it, or have an operator raise the limit.",
+        Retry::SameId,
+    )
 }
 
 #[cfg(test)]
@@ -122,7 +137,8 @@ mod tests {
     #[test]
     fn only_a_whole_string_is_an_id() {
         let id = FileId::of(Digest::of(b"a"));
-        let text = json!([id, {"k": format!("{id}0"), "see": format!("see \"{id}\""), "file_": "文件"}]).to_string();
+        let text =
+            json!([id, {"k": format!("{id}0"), "see": format!("see \"{id}\""), "file_": "文件"}]).to_string();
         assert_eq!(Vec::from_iter(FileId::all_in(&text)), [id]);
     }
 

@@ -62,7 +62,12 @@ impl Store {
         Self {
             registry: RegistryLog(stream(layout::REGISTRY)),
             blobs: Blobs { packages: stream(layout::PACKAGES), outputs: stream(layout::OUTPUTS) },
-            files: Files { stream: stream(layout::FILES), ledger: ledger.clone(), clock: health.clone(), counting: Arc::default() },
+            files: Files {
+                stream: stream(layout::FILES),
+                ledger: ledger.clone(),
+                clock: health.clone(),
+                counting: Arc::default(),
+            },
             keys: Keys { stream: stream(layout::ONCE), ledger: ledger.clone(), clock: health.clone() },
             ledger,
             queue: Queue(stream(layout::JOBS)),

@@ -81,10 +81,18 @@ impl Calls {
         check(bytes.unwrap_or(0))?;
         self.store.health.admit(bytes.unwrap_or(0) as usize, Effects::None)?;
         let keep = Keep::For(UPLOAD_LIFETIME.min(self.options.retention));
-        self.store.files.put(NewFile { owner: owner(caller), label, keep }, checked(content, bytes, check)).await
+        self.store
+            .files
+            .put(NewFile { owner: owner(caller), label, keep }, checked(content, bytes, check))
+            .await
     }
 
-    pub async fn download(&self, caller: &Caller, id: &str, offset: u64) -> Result<(StoredFile, FileContent), Problem> {
+    pub async fn download(
+        &self,
+        caller: &Caller,
+        id: &str,
+        offset: u64,
+    ) -> Result<(StoredFile, FileContent), Problem> {
         let (files, parsed) = (&self.store.files, FileId::parse(id).ok_or_else(|| file_not_found(id))?);
         let transfer = self.transfers.start(caller)?;
         let entry = match files.find(Some(owner(caller)), &parsed).await? {
@@ -101,7 +109,8 @@ impl Calls {
 
     /// Keeps the files among a new call's arguments for as long as the call. Returns whether there are any.
     pub(super) async fn take_files(&self, call: &Call, skill: &Manifest) -> Result<bool, Problem> {
-        let ids = FileId::all_in(call.arguments.as_str()).unique().take(limits::INPUT_FILES + 1).collect_vec();
+        let ids =
+            FileId::all_in(call.arguments.as_str()).unique().take(limits::INPUT_FILES + 1).collect_vec();
         if ids.is_empty() || !mentions_files(skill.input_schema.as_value()) {
             return Ok(false);
         }
@@ -119,7 +128,11 @@ impl Calls {
         });
         let sizes: Vec<u64> = sizes.buffered(CONCURRENT_HOLDS).try_collect().await?;
         let most = self.options.files.max_bytes.saturating_mul(CALL_BYTES_IN_FILES);
-        if sizes.iter().sum::<u64>() > most { Err(too_much(format!("{} of files", size(most)))) } else { Ok(true) }
+        if sizes.iter().sum::<u64>() > most {
+            Err(too_much(format!("{} of files", size(most))))
+        } else {
+            Ok(true)
+        }
     }
 }
 
@@ -150,8 +163,11 @@ fn owner(caller: &Caller) -> Owner<'_> {
 }
 
 fn over_quota(used: u64, quota: u64) -> Problem {
-    let message =
-        format!("This caller's files take {}, and this one would put them over its quota of {}.", size(used), size(quota));
+    let message = format!(
+        "This caller's files take {}, and this one would put them over its quota of {}.",
+        size(used),
+        size(quota)
+    );
     let fix = "Wait until older files expire with their calls, or have an operator raise --file-quota.";
     Problem::new(Code::QUOTA_EXCEEDED, message, fix, Retry::SameId)
 }
@@ -161,7 +177,8 @@ impl Transfers {
         let mut counts = self.0.lock();
         let own = counts.get(&caller.name).copied().unwrap_or(0);
         if own >= MAX_TRANSFERS_OF_A_CALLER || counts.values().sum::<usize>() >= MAX_TRANSFERS {
-            let (message, fix) = ("Too many files are being sent or read at once.", "Send the request again shortly.");
+            let (message, fix) =
+                ("Too many files are being sent or read at once.", "Send the request again shortly.");
             return Err(Problem::new(Code::OVERLOADED, message, fix, Retry::SameId));
         }
         counts.insert(caller.name.clone(), own + 1);

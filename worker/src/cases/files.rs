@@ -11,7 +11,12 @@ use skillet_store::{Files, Keep, NewFile, Owner};
 pub(super) const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Stores the case's uploads, and returns its arguments with their ids. An argument that the case gives is kept.
-pub(super) async fn upload(files: &Files, owner: Owner<'_>, id: &InvocationId, case: &Case) -> Result<RawArguments, Problem> {
+pub(super) async fn upload(
+    files: &Files,
+    owner: Owner<'_>,
+    id: &InvocationId,
+    case: &Case,
+) -> Result<RawArguments, Problem> {
     let (arguments, uploads) = (RawArguments::parse(&case.arguments)?, case.given().uploads);
     if uploads.is_empty() {
         return Ok(arguments);
@@ -35,7 +40,9 @@ pub(super) async fn read(files: &Files, made: &[StoredFile]) -> anyhow::Result<M
     let mut contents = Map::new();
     for file in made {
         let text = match files.find(None, &file.id).await?.filter(|_| file.bytes <= MAX_FILE_BYTES) {
-            Some(entry) => String::from_utf8(files.read(&entry, 0).try_collect::<Vec<Bytes>>().await?.concat()).ok(),
+            Some(entry) => {
+                String::from_utf8(files.read(&entry, 0).try_collect::<Vec<Bytes>>().await?.concat()).ok()
+            }
             None => None,
         };
         contents.insert(format!("out/{}", file.name), text.map_or(file.bytes.into(), Value::from));

@@ -8,7 +8,8 @@ use serde_json::Value;
 use skillet_engine::{AttemptOutcome, Ending, Host, InvocationId, Progress};
 use skillet_isolate::skills as isolated;
 use skillet_skill::{
-    Confirmations, Demand, Grant, JsonText, Package, Plan, Settings, State, StoredFile, UserToken, UserTokens,
+    Confirmations, Demand, Grant, JsonText, Package, Plan, Settings, State, StoredFile, UserToken,
+    UserTokens,
     cases::{Case, Observed},
     template::Scope,
 };
@@ -17,7 +18,9 @@ use tokio::time::Instant;
 
 use super::{confirmation, files, fixtures::Fixtures};
 use crate::{
-    executors::{AttemptContext, CallFiles, Capabilities, LoadedPackage, LoadedPlan, MemoryJournal, MeteredAttempt},
+    executors::{
+        AttemptContext, CallFiles, Capabilities, LoadedPackage, LoadedPlan, MemoryJournal, MeteredAttempt,
+    },
     store::time_between,
 };
 
@@ -52,7 +55,15 @@ struct CaseRun {
 impl CaseRun {
     fn unconfirmed(asked: Demand, progress: Progress, logs: String) -> Self {
         let waiting = Some(State::NeedsConfirmation);
-        Self { ending: Ending::Cancelled, whole_output: None, progress, logs, files: Vec::new(), waiting, asked }
+        Self {
+            ending: Ending::Cancelled,
+            whole_output: None,
+            progress,
+            logs,
+            files: Vec::new(),
+            waiting,
+            asked,
+        }
     }
 }
 
@@ -96,7 +107,8 @@ impl CaseRunner {
         let subject = case.given().subject.or_else(|| plan.needs_subject().then(|| DEFAULT_SUBJECT.into()));
         let store = Store::in_memory().files;
         let validate = async {
-            let raw = files::upload(&store, Owner { caller: "", subject: subject.as_deref() }, &id, case).await?;
+            let raw =
+                files::upload(&store, Owner { caller: "", subject: subject.as_deref() }, &id, case).await?;
             isolated::validate_arguments(plan.root.name.as_str(), raw, &plan.root, plan.effects()).await
         };
         let arguments = match validate.await {
@@ -216,6 +228,14 @@ async fn run_to_end(
                 continue;
             }
         };
-        return Ok(CaseRun { ending, whole_output, progress, logs: meter.logs, files: meter.files, waiting, asked });
+        return Ok(CaseRun {
+            ending,
+            whole_output,
+            progress,
+            logs: meter.logs,
+            files: meter.files,
+            waiting,
+            asked,
+        });
     }
 }

@@ -41,7 +41,8 @@ impl StepExecutor for Component<'_> {
             None => input.clone(),
             Some(params) => {
                 let params = step.fill(params).await?;
-                let arguments = JsonText::new(&StepArguments { input, params: &params, steps: step.work.outputs });
+                let arguments =
+                    JsonText::new(&StepArguments { input, params: &params, steps: step.work.outputs });
                 with_files.push(params);
                 arguments
             }
@@ -49,7 +50,11 @@ impl StepExecutor for Component<'_> {
         Ok((arguments, guest_files::inputs(step, &with_files).await?))
     }
 
-    async fn execute(&self, (arguments, inputs): Self::Filled, step: &StepContext<'_>) -> Result<Vec<u8>, Failure> {
+    async fn execute(
+        &self,
+        (arguments, inputs): Self::Filled,
+        step: &StepContext<'_>,
+    ) -> Result<Vec<u8>, Failure> {
         let StepContext { attempt, work, .. } = step;
         let program = step.package().programs[self.path].clone().map_err(Failure::permanent)?;
         let _permit = tokio::select! {
@@ -111,9 +116,9 @@ impl StepExecutor for Component<'_> {
             .increment(run.fuel);
         attempt.meter.lock().add_run(work.path, &run);
         match (run.result, run.outputs) {
-            (Ok(output), Some(folder)) => {
-                Box::pin(guest_files::store_outputs(step, folder, output)).await.map_err(|it| it.doubted(true))
-            }
+            (Ok(output), Some(folder)) => Box::pin(guest_files::store_outputs(step, folder, output))
+                .await
+                .map_err(|it| it.doubted(true)),
             (result, _) => result,
         }
     }

@@ -24,7 +24,12 @@ pub(super) async fn inputs(step: &StepContext<'_>, arguments: &[Value]) -> Resul
     let ids = places.iter().map(|(id, _)| id).unique().collect_vec();
     if ids.len() > limits::INPUT_FILES || places.len() > 4 * limits::INPUT_FILES {
         let message = format!("A step was given over {} files.", limits::INPUT_FILES);
-        return Err(Failure::permanent(Problem::new(Code::REQUEST_TOO_LARGE, message, "Pass fewer.", Retry::NewId)));
+        return Err(Failure::permanent(Problem::new(
+            Code::REQUEST_TOO_LARGE,
+            message,
+            "Pass fewer.",
+            Retry::NewId,
+        )));
     }
     let fetched = try_join_all(Vec::from_iter(ids.into_iter().map(|id| step.attempt.fetch_file(id)))).await?;
     let folder = step.attempt.new_path().await?;
@@ -40,7 +45,8 @@ pub(super) async fn store_outputs(
 ) -> Result<Vec<u8>, Failure> {
     let entries = fs::read_dir(folder.path()).and_then(|entries| entries.collect::<io::Result<Vec<_>>>());
     // A fallback skill's result is the call's own, but a step's is not.
-    let is_result = step.work.step.is_none() && step.work.path.split('/').all(|it| it.is_empty() || it.starts_with("degrade:"));
+    let is_result = step.work.step.is_none()
+        && step.work.path.split('/').all(|it| it.is_empty() || it.starts_with("degrade:"));
     for entry in entries.map_err(disk_failure)?.into_iter().sorted_by_key(fs::DirEntry::file_name) {
         let name = entry.file_name().to_string_lossy().into_owned();
         let label = FileLabel::new(&step.redactor()?.text(&name), "").map_err(|problem| {
@@ -77,7 +83,8 @@ fn lay_out(folder: &Path, files: &[LocalFile], places: &[(FileId, Option<PathBuf
         let linked = link.parent().map_or(Ok(()), fs::create_dir_all);
         match linked.and_then(|()| fs::hard_link(folder.join(id.to_string()), &link)) {
             // The place is taken by an entry with precedence.
-            Err(error) if matches!(error.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::NotADirectory) => {}
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::NotADirectory) => {}
             other => other?,
         }
     }
@@ -87,5 +94,7 @@ fn lay_out(folder: &Path, files: &[LocalFile], places: &[(FileId, Option<PathBuf
 fn replaced(text: &[u8], old: &str, new: &str) -> Vec<u8> {
     let mut start = 0;
     let ends = memmem::find_iter(text, old).chain([text.len()]);
-    ends.map(|end| &text[std::mem::replace(&mut start, end + old.len())..end]).collect_vec().join(new.as_bytes())
+    ends.map(|end| &text[std::mem::replace(&mut start, end + old.len())..end])
+        .collect_vec()
+        .join(new.as_bytes())
 }

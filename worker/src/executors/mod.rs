@@ -18,7 +18,8 @@ mod template;
 
 pub use host::Capabilities;
 pub(crate) use host::{
-    AttemptContext, CallFiles, Guards, LoadedPackage, LoadedPlan, MemoryJournal, Meter, MeteredAttempt, TokenSource,
+    AttemptContext, CallFiles, Guards, LoadedPackage, LoadedPlan, MemoryJournal, Meter, MeteredAttempt,
+    TokenSource,
 };
 use skillet_engine::Task;
 use skillet_skill::{

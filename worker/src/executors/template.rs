@@ -24,7 +24,8 @@ impl StepExecutor for Template<'_> {
         let path = &self.0.path;
         let source = step.package().templates[path].clone();
         let limit = step.timeout()?;
-        let Ok(rendered) = timeout(limit, isolated::render(&step.attempt.owner(), step.work.scope, path, source)).await
+        let Ok(rendered) =
+            timeout(limit, isolated::render(&step.attempt.owner(), step.work.scope, path, source)).await
         else {
             let message = format!("The template `{path}` did not finish within {limit:.1?}.");
             return Err(Failure::transient(Code::TIMEOUT, message));
@@ -32,7 +33,9 @@ impl StepExecutor for Template<'_> {
         let rendered = rendered?;
         let Some(label) = label else { return Ok(rendered.as_str().into()) };
         let draft = step.attempt.new_path().await?;
-        tokio::fs::write(&draft, rendered.to_value().as_str().unwrap_or_default()).await.map_err(disk_failure)?;
+        tokio::fs::write(&draft, rendered.to_value().as_str().unwrap_or_default())
+            .await
+            .map_err(disk_failure)?;
         Ok(JsonText::new(&step.attempt.save_file(label, &draft, false).await?.id).as_str().into())
     }
 }

@@ -46,7 +46,13 @@ impl AttemptRunner {
             self.report_success(skill);
         }
         let usage = Usage { queue_wait_micros: queue_wait.as_micros() as u64, ..meter.usage };
-        Outcome { ending, finished_at: self.guards.store.now(), usage: Some(usage), logs: meter.logs, files: meter.files }
+        Outcome {
+            ending,
+            finished_at: self.guards.store.now(),
+            usage: Some(usage),
+            logs: meter.logs,
+            files: meter.files,
+        }
     }
 
     /// Routers prefer a skill that has succeeded recently, when they must break a tie.

@@ -1,5 +1,7 @@
 //! `build`, which compiles a skill's source into the components that its manifest names.
 
+mod python_packages;
+mod scripts;
 mod toolchains;
 
 use std::{
@@ -14,7 +16,7 @@ use skillet_skill::{Manifest, Package, manifest::Action, text::size};
 
 use crate::{args::Folders, files, report::Report};
 
-const LANGUAGES: [&str; 3] = ["rs", "py", "js"];
+const LANGUAGES: [&str; 4] = ["rs", "py", "js", "ts"];
 
 pub async fn build(flags: Folders) -> anyhow::Result<Report> {
     let mut skills = Vec::new();
@@ -75,11 +77,11 @@ async fn compile(folder: &Path, manifest: &Manifest, path: &str) -> anyhow::Resu
         Some(source) if source.extension().is_some_and(|extension| extension == "rs") => {
             toolchains::rustc(source, scratch.path()).await?
         }
-        Some(source) => toolchains::componentize(source, scratch.path()).await?,
+        Some(source) => scripts::componentize(source, folder, manifest, scratch.path()).await?,
         None if component.exists() => return Ok(false),
         None => {
             let source = match &sources[..] {
-                [_, .., last] => format!("a {}.rs, .py or .js", last.with_extension("").display()),
+                [_, .., last] => format!("a {}.rs, .py, .js or .ts", last.with_extension("").display()),
                 _ => sources[0].display().to_string(),
             };
             let fix = format!("Add one, or put a wasm32-wasip2 component at {}", component.display());

@@ -1,8 +1,7 @@
-//! Runs the compilers that make a component: of a Rust file or crate, or of a Python or JavaScript file that defines `run`.
+//! Runs the compilers that make a component of a Rust file or crate.
 
 use std::{
     ffi::OsStr,
-    fs,
     path::{Path, PathBuf},
     process::Stdio,
 };
@@ -13,13 +12,6 @@ use tokio::process::Command;
 
 const TARGET: &str = "wasm32-wasip2";
 const INSTALL: &str = "install Rust from https://rustup.rs, then run `rustup target add wasm32-wasip2`";
-
-const ADAPTER_FILES: [(&str, &str); 4] = [
-    ("skill.wit", include_str!("../../../../skills-wasm/wit/skill.wit")),
-    ("skillet.py", include_str!("../../../../skills-wasm/adapters/skillet.py")),
-    ("skillet_main.py", include_str!("../../../../skills-wasm/adapters/skillet_main.py")),
-    ("main.js", include_str!("../../../../skills-wasm/adapters/main.js")),
-];
 
 pub async fn rustc(source: &Path, scratch: &Path) -> anyhow::Result<PathBuf> {
     let folder = source.parent().context("the source has no folder")?;
@@ -69,30 +61,8 @@ async fn ensure_target(folder: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn componentize(source: &Path, scratch: &Path) -> anyhow::Result<PathBuf> {
-    for (name, content) in ADAPTER_FILES {
-        fs::write(scratch.join(name), content)?;
-    }
-    let source = source.canonicalize()?;
-    if source.extension().is_some_and(|extension| extension == "py") {
-        fs::copy(&source, scratch.join("skillet_script.py"))?;
-        let mut command = Command::new("componentize-py");
-        command.args("-d skill.wit -w skill componentize skillet_main -o skill.wasm -p . -p".split(' '));
-        command.arg(source.parent().context("the script has no folder")?).current_dir(scratch);
-        output(&mut command, "run `pip install componentize-py`").await?;
-    } else {
-        let path = serde_json::to_string(&source.to_string_lossy())?;
-        fs::write(scratch.join("script.js"), format!("export {{ run }} from {path};"))?;
-        let mut command = Command::new("jco");
-        let flags = "componentize main.js --bundle --wit skill.wit --disable fetch-event -o skill.wasm";
-        command.args(flags.split(' '));
-        output(command.current_dir(scratch), "run `npm install --global @bytecodealliance/jco`").await?;
-    }
-    Ok(scratch.join("skill.wasm"))
-}
-
 /// Runs a tool with its messages on this process's stderr, and returns its stdout.
-async fn output(command: &mut Command, how_to_install: &str) -> anyhow::Result<String> {
+pub async fn output(command: &mut Command, how_to_install: &str) -> anyhow::Result<String> {
     let tool = command.as_std().get_program().to_string_lossy().into_owned();
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
     let output =

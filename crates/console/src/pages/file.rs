@@ -18,7 +18,9 @@ use crate::{layout::Section, visitor::Visitor};
 
 pub async fn download(visitor: Visitor, Path(id): Path<String>) -> Response {
     match visitor.send(DownloadRequest { id, ..Default::default() }).await {
-        Ok((file, content)) => (headers::attachment(&file.name, file.bytes), Body::from_stream(content)).into_response(),
+        Ok((file, content)) => {
+            (headers::attachment(&file.name, file.bytes), Body::from_stream(content)).into_response()
+        }
         Err(status) => visitor.page(Section::Calls, "File", Err(status)),
     }
 }

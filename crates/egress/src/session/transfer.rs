@@ -86,7 +86,8 @@ fn content(segments: Vec<Segment>) -> impl Stream<Item = io::Result<Bytes>> + Se
     let open = |segment| match segment {
         Segment::Bytes(bytes) => Ok::<_, io::Error>(stream::iter([Ok(bytes)]).left_stream()),
         Segment::File { path, .. } => {
-            Ok(ReaderStream::with_capacity(File::from_std(std::fs::File::open(path)?), READ_BYTES).right_stream())
+            Ok(ReaderStream::with_capacity(File::from_std(std::fs::File::open(path)?), READ_BYTES)
+                .right_stream())
         }
     };
     stream::iter(segments).map(open).try_flatten()

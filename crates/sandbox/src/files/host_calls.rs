@@ -180,7 +180,9 @@ fn record_denial<T>(guest: &Guest, at: &Location, result: FsResult<T>) -> FsResu
     match result.as_ref().err().and_then(|error| error.downcast_ref()) {
         // This is how wasmtime-wasi refuses a path that leads outside.
         Some(ErrorCode::NotPermitted) => guest.last_denial.set(Denial::Escape(at.path.clone())),
-        Some(ErrorCode::NoEntry) if at.area == Area::Inputs => guest.last_denial.set(Denial::NoInput(at.path.clone())),
+        Some(ErrorCode::NoEntry) if at.area == Area::Inputs => {
+            guest.last_denial.set(Denial::NoInput(at.path.clone()))
+        }
         // The guest has written nothing to its scratch folder, so it must have meant the host's own /tmp.
         Some(ErrorCode::NoEntry) if at.area == Area::Scratch && guest.files.quota.is_untouched() => {
             guest.last_denial.set(Denial::File(at.path.clone()));

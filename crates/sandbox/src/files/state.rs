@@ -155,7 +155,9 @@ impl Files {
     pub(super) fn admit(&mut self, at: &Location, access: Access) -> Result<(), ErrorCode> {
         let path = || at.path.clone();
         match (at.area, access) {
-            (Area::Unmapped, Access::Read) if at.path.starts_with("/in/") => self.refuse(Denial::NoInput(path()), ErrorCode::NoEntry),
+            (Area::Unmapped, Access::Read) if at.path.starts_with("/in/") => {
+                self.refuse(Denial::NoInput(path()), ErrorCode::NoEntry)
+            }
             (Area::Unmapped, Access::Read) => self.refuse(Denial::File(path()), ErrorCode::NoEntry),
             (Area::Unmapped, _) => self.refuse(Denial::File(path()), ErrorCode::Access),
             (_, Access::Read) | (Area::Scratch | Area::Outputs, Access::Change) => Ok(()),
@@ -176,11 +178,14 @@ impl Files {
     fn admit_output(&mut self, at: &Location) -> Result<(), ErrorCode> {
         self.outputs_created += 1;
         // A file that is opened again is not a new one, so the folder is counted once the limit may have been reached.
-        let Some(folder) = self.outputs.as_ref().filter(|_| self.outputs_created > limits::OUTPUT_FILES) else {
+        let Some(folder) = self.outputs.as_ref().filter(|_| self.outputs_created > limits::OUTPUT_FILES)
+        else {
             return Ok(());
         };
-        let is_another = |entry: &std::fs::DirEntry| Path::new(&at.path).file_name() != Some(&entry.file_name());
-        let others = std::fs::read_dir(folder.path()).map_or(0, |entries| entries.flatten().filter(is_another).count());
+        let is_another =
+            |entry: &std::fs::DirEntry| Path::new(&at.path).file_name() != Some(&entry.file_name());
+        let others = std::fs::read_dir(folder.path())
+            .map_or(0, |entries| entries.flatten().filter(is_another).count());
         self.check_limit(limits::OUTPUT_FILES, others, "files in /out")
     }
 

@@ -219,7 +219,9 @@ fn volume_and_path(written: String) -> Result<(Name, String), Invalid> {
 }
 
 fn uploads() -> Parser<Uploads> {
-    any().and_then(|value| Ok(Uploads { is_list: value.is_array(), files: one_or_more(any().and_then(upload)).parse(value)? }))
+    any().and_then(|value| {
+        Ok(Uploads { is_list: value.is_array(), files: one_or_more(any().and_then(upload)).parse(value)? })
+    })
 }
 
 fn upload(file: Value) -> Result<(FileLabel, Bytes), Invalid> {
@@ -232,7 +234,9 @@ fn upload(file: Value) -> Result<(FileLabel, Bytes), Invalid> {
     };
     match content.zip(FileLabel::new(file["name"].as_str().unwrap_or_default(), "").ok()) {
         Some((content, label)) => Ok((label, content.into())),
-        None => invalid("is not a file", "Write its text, or a map with a `name` and either `text` or `base64`."),
+        None => {
+            invalid("is not a file", "Write its text, or a map with a `name` and either `text` or `base64`.")
+        }
     }
 }
 

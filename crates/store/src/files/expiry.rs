@@ -32,7 +32,8 @@ impl Files {
             ..pull::Config::default()
         };
         loop {
-            let sweep = async { self.sweep_until_error(self.stream.log.consumer(config.clone()).await?).await };
+            let sweep =
+                async { self.sweep_until_error(self.stream.log.consumer(config.clone()).await?).await };
             if let Err(error) = sweep.await {
                 tracing::debug!("cannot remove expired files: {error}");
             }
@@ -44,14 +45,20 @@ impl Files {
         let max = BATCH.min(consumer.max_batch());
         loop {
             self.clock.check_clock()?;
-            let due: Vec<Delivered> = bounded(async { consumer.clone().fetch(max, None).await?.try_collect().await }).await?;
+            let due: Vec<Delivered> =
+                bounded(async { consumer.clone().fetch(max, None).await?.try_collect().await }).await?;
             let has_more = due.len() == max;
             let handle = async |delivered: Delivered| {
                 let delay = self.look_at(&delivered.message).await.unwrap_or(Some(ACCEPTANCE_TIME));
-                let reply = delay.map_or(AckKind::Ack, |delay| AckKind::Nak(Some(delay.clamp(PAUSE, MAX_SNOOZE))));
+                let reply =
+                    delay.map_or(AckKind::Ack, |delay| AckKind::Nak(Some(delay.clamp(PAUSE, MAX_SNOOZE))));
                 let _ = delivered.acknowledge(reply).await;
             };
-            stream::iter(due).map(|delivered| handle(delivered)).buffer_unordered(CONCURRENT_BLOBS).count().await;
+            stream::iter(due)
+                .map(|delivered| handle(delivered))
+                .buffer_unordered(CONCURRENT_BLOBS)
+                .count()
+                .await;
             if !has_more {
                 sleep(PAUSE).await;
             }
@@ -86,7 +93,9 @@ impl Files {
 
     /// The least time for which some call keeps the blob. The holds of calls that are gone are removed on the way.
     async fn time_held(&self, name: &str) -> Result<Option<Duration>> {
-        while let Some(hold) = self.stream.log.next(&self.stream.subject(format!("holds.{name}.*")), 0).await? {
+        while let Some(hold) =
+            self.stream.log.next(&self.stream.subject(format!("holds.{name}.*")), 0).await?
+        {
             let Some(call) = call_of(&hold) else { return Ok(None) };
             if let Some(entry) = self.ledger.get(&call).await? {
                 let retention = Duration::from_secs(entry.record.call.retention_seconds);

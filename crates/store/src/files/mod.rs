@@ -100,7 +100,12 @@ impl Files {
     }
 
     /// Finds one of the owner's files, and keeps it for as long as the call is stored.
-    pub async fn take(&self, owner: Owner<'_>, id: &FileId, call: &InvocationId) -> Result<Option<FileEntry>> {
+    pub async fn take(
+        &self,
+        owner: Owner<'_>,
+        id: &FileId,
+        call: &InvocationId,
+    ) -> Result<Option<FileEntry>> {
         while let Some(entry) = self.find(Some(owner), id).await? {
             self.hold(&entry.blob, call).await?;
             // The sweeper may have just found no hold. A write of the blob makes its removal lose the race.
@@ -114,7 +119,8 @@ impl Files {
 
     /// Reads from `offset` to the end.
     pub fn read(&self, entry: &FileEntry, offset: u64) -> BoxStream<'static, Result<Bytes>> {
-        let (stream, FileEntry { blob, file, .. }, size) = (self.stream.clone(), entry.clone(), CHUNK_BYTES as u64);
+        let (stream, FileEntry { blob, file, .. }, size) =
+            (self.stream.clone(), entry.clone(), CHUNK_BYTES as u64);
         let offset = offset.min(file.bytes);
         let chunks = stream::iter(offset / size..file.bytes.div_ceil(size)).map(move |index| {
             let (log, subject) = (stream.log.clone(), stream.subject(format!("chunks.{blob}.{index}")));
@@ -140,7 +146,8 @@ impl Files {
         let (key, deadline) = (usage_key(caller), Instant::now() + RACE_TIMEOUT);
         loop {
             let stored = self.stream.find(&key).await?;
-            let before = stored.as_ref().map(|it| document::<Usage>(it, FORMAT)).transpose()?.unwrap_or_default();
+            let before =
+                stored.as_ref().map(|it| document::<Usage>(it, FORMAT)).transpose()?.unwrap_or_default();
             let next = encode(&Usage { format: FORMAT, bytes: change(before.bytes) });
             if self.write_if(&key, next, stored.map_or(0, |it| it.sequence)).await? {
                 return Ok(());

@@ -19,7 +19,9 @@ async fn put(
     files: &Files,
     content: impl futures::Stream<Item = Result<Bytes, Problem>>,
 ) -> Result<StoredFile, Problem> {
-    files.put(NewFile { owner: ANN, label: FileLabel::new("a.csv", "")?, keep: Keep::For(HOUR) }, content).await
+    files
+        .put(NewFile { owner: ANN, label: FileLabel::new("a.csv", "")?, keep: Keep::For(HOUR) }, content)
+        .await
 }
 
 fn pieces(content: &[u8], size: usize) -> impl futures::Stream<Item = Result<Bytes, Problem>> + use<> {
@@ -72,7 +74,8 @@ async fn an_upload_that_fails_or_is_dropped_leaves_nothing_and_a_slow_one_is_kep
 #[tokio::test(start_paused = true)]
 async fn a_file_lasts_as_long_as_its_call_even_if_a_later_copy_does_not() {
     let Store { files, ledger, .. } = swept();
-    let waiting: Record = serde_json::from_str(include_str!("../../../engine/formats/record-2-subject.json")).unwrap();
+    let waiting: Record =
+        serde_json::from_str(include_str!("../../../engine/formats/record-2-subject.json")).unwrap();
     let call = waiting.call.id.clone();
     let id = put(&files, pieces(b"a,b", 9)).await.unwrap().id;
     files.take(ANN, &id, &call).await.unwrap().unwrap();

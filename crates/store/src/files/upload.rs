@@ -63,7 +63,8 @@ impl Files {
         if let Keep::With(call) = keep {
             self.hold(&name, call).await?;
         }
-        let complete = |blob: &mut Blob| (blob.file, blob.expires_at) = (Some(file.clone()), self.after(lifetime));
+        let complete =
+            |blob: &mut Blob| (blob.file, blob.expires_at) = (Some(file.clone()), self.after(lifetime));
         if !self.update(&name, complete).await? {
             return Err(Error::unavailable("the upload stalled, and was removed").into());
         }
@@ -121,7 +122,8 @@ fn chunks(content: impl Stream<Item = Result<Bytes, Problem>>) -> impl Stream<It
 impl Drop for Unfinished {
     fn drop(&mut self) {
         if let (Some((files, name)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(async move { files.update(&name, |blob| blob.expires_at = files.clock.now()).await });
+            runtime
+                .spawn(async move { files.update(&name, |blob| blob.expires_at = files.clock.now()).await });
         }
     }
 }

@@ -24,7 +24,8 @@ impl Files for Router {
             if has_ended {
                 return Ok(None);
             }
-            let cut_short = || invalid("The upload broke off.", "Send it again, with `last` set in its last message.");
+            let cut_short =
+                || invalid("The upload broke off.", "Send it again, with `last` set in its last message.");
             let next = messages.message().await.ok().flatten().ok_or_else(cut_short)?;
             Ok(Some((next.data, (messages, next.last))))
         });

@@ -49,7 +49,8 @@ pub(super) async fn upload_file(
         let problem = invalid("The body is marked as a form, and not as a file.", fix);
         return Err(Error::with_status(StatusCode::UNSUPPORTED_MEDIA_TYPE, problem));
     }
-    let upload = Upload { name: &query.name.unwrap_or_default(), media_type, bytes: body.size_hint().exact() };
+    let upload =
+        Upload { name: &query.name.unwrap_or_default(), media_type, bytes: body.size_hint().exact() };
     let broken = |error| invalid(format!("The upload broke off: {error}."), "Send it again.");
     let content = body.into_data_stream().map_err(broken).boxed();
     let file = api.router.calls.upload(&*caller.acting_for(subject)?, upload, content).await?;

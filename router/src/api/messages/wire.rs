@@ -106,6 +106,8 @@ pub(crate) fn timestamp(at: Timestamp) -> prost_types::Timestamp {
     prost_types::Timestamp { seconds: at.as_second(), nanos: at.subsec_nanosecond() }
 }
 
-pub fn file(skillet_skill::StoredFile { id, name, bytes, media_type }: skillet_skill::StoredFile) -> v1::File {
+pub fn file(
+    skillet_skill::StoredFile { id, name, bytes, media_type }: skillet_skill::StoredFile,
+) -> v1::File {
     v1::File { id: id.to_string(), name, bytes, media_type }
 }

@@ -1,6 +1,10 @@
 //! What an executor can use: the context of one attempt, and within it the context of one step.
 
-use std::{fmt::Display, sync::{Arc, atomic::Ordering::Relaxed}, time::Duration};
+use std::{
+    fmt::Display,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;

@@ -89,8 +89,10 @@ impl AttemptContext<'_> {
         let download = async || {
             let store = self.files.store()?;
             let entry = store.take(self.file_owner(), id, self.id).await?;
-            let entry = entry.ok_or_else(|| Problem { retry: Retry::NewId, ..file_not_found(&id.to_string()) })?;
-            let (mut content, mut copy) = (store.read(&entry, 0), File::create(&path).await.map_err(on_disk)?);
+            let entry =
+                entry.ok_or_else(|| Problem { retry: Retry::NewId, ..file_not_found(&id.to_string()) })?;
+            let (mut content, mut copy) =
+                (store.read(&entry, 0), File::create(&path).await.map_err(on_disk)?);
             while let Some(chunk) = content.try_next().await? {
                 copy.write_all(&chunk).await.map_err(on_disk)?;
             }
@@ -102,7 +104,12 @@ impl AttemptContext<'_> {
     }
 
     /// Stores a file that a step has made. `is_result` returns it to the caller even if the output does not name it.
-    pub async fn save_file(&self, label: FileLabel, path: &Path, is_result: bool) -> Result<StoredFile, Failure> {
+    pub async fn save_file(
+        &self,
+        label: FileLabel,
+        path: &Path,
+        is_result: bool,
+    ) -> Result<StoredFile, Failure> {
         let _turn = self.files.transfers.acquire().await;
         let upload = async || {
             let content = ReaderStream::with_capacity(File::open(path).await.map_err(on_disk)?, READ_BYTES);
@@ -124,7 +131,8 @@ impl AttemptContext<'_> {
     /// composite's other files stay hidden, as its steps' outputs do.
     pub(super) async fn result_files(&self, output: &str) -> Result<Vec<StoredFile>, Problem> {
         let made = self.files.made.lock().clone();
-        let mut files = made.iter().filter(|(_, is_result)| *is_result).map(|(file, _)| file.clone()).collect_vec();
+        let mut files =
+            made.iter().filter(|(_, is_result)| *is_result).map(|(file, _)| file.clone()).collect_vec();
         for id in FileId::all_in(output).unique().take(limits::INPUT_FILES).collect_vec() {
             if files.iter().any(|file| file.id == id) {
                 continue;
@@ -151,13 +159,20 @@ pub(crate) fn label_of(name: &Value, media_type: &str) -> Result<FileLabel, Fail
     label.map_err(|problem| Failure::of_template(format!("`save_as`: {}", problem.message)))
 }
 
-async fn through_outages<T, F: Future<Output = Result<T, Problem>>>(work: impl FnMut() -> F) -> Result<T, Problem> {
+async fn through_outages<T, F: Future<Output = Result<T, Problem>>>(
+    work: impl FnMut() -> F,
+) -> Result<T, Problem> {
     work.retry(OUTAGE_BACKOFF).when(|problem| problem.code == Code::UNAVAILABLE).await
 }
 
 fn on_disk(error: io::Error) -> Problem {
     let message = format!("The worker cannot keep a file on its disk: {error}.");
-    Problem::new(Code::SKILL_UNAVAILABLE, message, "Have an operator give the worker's --cache more room.", Retry::NewId)
+    Problem::new(
+        Code::SKILL_UNAVAILABLE,
+        message,
+        "Have an operator give the worker's --cache more room.",
+        Retry::NewId,
+    )
 }
 
 pub(crate) fn disk_failure(error: io::Error) -> Failure {

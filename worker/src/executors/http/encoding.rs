@@ -101,8 +101,10 @@ pub(super) fn url_encoded(fields: &[Field]) -> String {
 pub(super) fn multipart(fields: &[Field], files: &[(String, LocalFile)]) -> (String, Vec<Segment>) {
     let names = files.iter().map(|(field, local)| format!("&{field}={}{}", local.file.id, local.file.name));
     let boundary = Digest::of([url_encoded(fields)].into_iter().chain(names).join("").as_bytes()).to_string();
-    let quoted = |name: &str| name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C");
-    let opening = |name: &str| format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{}\"", quoted(name));
+    let quoted =
+        |name: &str| name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C");
+    let opening =
+        |name: &str| format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{}\"", quoted(name));
     let part = |field: &Field| {
         let kind = if field.is_json { "Content-Type: application/json\r\n" } else { "" };
         format!("{}\r\n{kind}\r\n{}\r\n", opening(&field.name), field.plain_value())
@@ -111,7 +113,11 @@ pub(super) fn multipart(fields: &[Field], files: &[(String, LocalFile)]) -> (Str
     for (field, local) in files {
         // A server may take the name for a path.
         let name = quoted(&local.file.name.replace(['/', '\\'], "_"));
-        text += &format!("{}; filename=\"{name}\"\r\nContent-Type: {}\r\n\r\n", opening(field), local.file.media_type);
+        text += &format!(
+            "{}; filename=\"{name}\"\r\nContent-Type: {}\r\n\r\n",
+            opening(field),
+            local.file.media_type
+        );
         body.extend([Segment::Bytes(std::mem::replace(&mut text, "\r\n".into()).into()), local.segment()]);
     }
     body.push(Segment::Bytes(format!("{text}--{boundary}--\r\n").into()));

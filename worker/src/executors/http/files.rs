@@ -11,7 +11,10 @@ use super::encoding::unsendable;
 use crate::executors::host::{LocalFile, StepContext, label_of};
 
 /// Fetches the files under `file` and `files`, each with the name of its field.
-pub(super) async fn to_send(step: &StepContext<'_>, filled: &Value) -> Result<Vec<(String, LocalFile)>, Failure> {
+pub(super) async fn to_send(
+    step: &StepContext<'_>,
+    filled: &Value,
+) -> Result<Vec<(String, LocalFile)>, Failure> {
     let mut named = vec![("file", &filled["file"])];
     for (field, ids) in json::fields(&filled["files"]) {
         named.extend(json::listed(ids).iter().map(|id| (field.as_str(), id)));
@@ -22,7 +25,8 @@ pub(super) async fn to_send(step: &StepContext<'_>, filled: &Value) -> Result<Ve
     }
     let mut files = Vec::new();
     for (field, id) in named {
-        let id = id.as_str().and_then(FileId::parse).ok_or_else(|| unsendable(field, "it is not a file's id"))?;
+        let id =
+            id.as_str().and_then(FileId::parse).ok_or_else(|| unsendable(field, "it is not a file's id"))?;
         files.push((field.into(), step.attempt.fetch_file(&id).await?));
     }
     Ok(files)

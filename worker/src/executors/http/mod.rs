@@ -17,7 +17,10 @@ use skillet_egress::{Error, RunContext, SaveTo, Segment, Session, Timeouts, offl
 use skillet_skill::{Code, Failure, SentRequest, manifest::HttpStep};
 use tokio::time::sleep;
 
-use super::{executor::StepExecutor, host::{StepContext, label_of}};
+use super::{
+    executor::StepExecutor,
+    host::{StepContext, label_of},
+};
 
 pub(super) struct Http<'a>(pub &'a HttpStep);
 
@@ -73,7 +76,9 @@ impl StepExecutor for Http<'_> {
                     response.body_mut().clear();
                 }
                 let bytes = response.body().len();
-                return Ok(offload(bytes, move || redactor.output(response::to_output(&response, file))).await);
+                return Ok(
+                    offload(bytes, move || redactor.output(response::to_output(&response, file))).await
+                );
             }
             (Ok(response), Some(failed)) => {
                 response::quoting(failed.to_failure("The step failed"), &response, &redactor)

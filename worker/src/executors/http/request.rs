@@ -30,7 +30,12 @@ pub(crate) struct Unsigned {
 
 impl Unsigned {
     /// `filled` is [`HttpStep::templates`], evaluated, and `files` are those that it names, each with its field.
-    pub(super) fn new(step: &HttpStep, filled: &Value, files: &[(String, LocalFile)], idempotency_key: &str) -> Result<Self, Failure> {
+    pub(super) fn new(
+        step: &HttpStep,
+        filled: &Value,
+        files: &[(String, LocalFile)],
+        idempotency_key: &str,
+    ) -> Result<Self, Failure> {
         let url = with_query(url(step, &filled["url"])?, &Field::all(&filled["query"], step)?);
         if url.len() > MAX_URL_BYTES {
             return Err(unsendable("url", format!("it would be over {MAX_URL_BYTES} bytes long")));
@@ -41,7 +46,10 @@ impl Unsigned {
                 unsendable(name, "a header cannot hold a line break or another control character")
             })
         };
-        set(ACCEPT.as_str(), if step.templates.get("save_as").is_some() { "*/*" } else { "application/json, */*;q=0.5" })?;
+        set(
+            ACCEPT.as_str(),
+            if step.templates.get("save_as").is_some() { "*/*" } else { "application/json, */*;q=0.5" },
+        )?;
         // A step sends one write, so it needs no key from the write's content, which a rotated secret would change.
         if !matches!(step.method, "GET" | "HEAD") {
             set("idempotency-key", idempotency_key)?;
@@ -115,7 +123,11 @@ fn with_query(url: String, fields: &[Field]) -> String {
 }
 
 /// Gives the body's media type and content, if the request has one.
-fn body(step: &HttpStep, filled: &Value, files: &[(String, LocalFile)]) -> Result<Option<(String, Vec<Segment>)>, Failure> {
+fn body(
+    step: &HttpStep,
+    filled: &Value,
+    files: &[(String, LocalFile)],
+) -> Result<Option<(String, Vec<Segment>)>, Failure> {
     let text = |media_type: &str, text: String| (media_type.into(), vec![Segment::Bytes(text.into())]);
     let given = |key| filled.get(key).filter(|value| !value.is_null());
     let fields = |key: &str, map: &Value| match map {

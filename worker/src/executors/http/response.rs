@@ -62,7 +62,8 @@ pub(super) fn to_output(response: &Response<Bytes>, file: Option<FileId>) -> Vec
         (name.to_string(), values.join(", ").into())
     });
     let encoding = is_binary.then_some("base64");
-    let output = Output { status: response.status().as_u16(), body, encoding, file, headers: headers.collect() };
+    let output =
+        Output { status: response.status().as_u16(), body, encoding, file, headers: headers.collect() };
     serde_json::to_vec(&output).expect("texts and JSON always serialise")
 }
 

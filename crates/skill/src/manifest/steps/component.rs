@@ -46,7 +46,7 @@ impl StepConfig for ComponentStep {
 fn script() -> Parser<(String, Option<String>)> {
     let fix = "Name a ready component under `component`.";
     file().and_then(move |path| match path.rsplit_once('.') {
-        Some((stem, "py" | "js" | "rs")) => Ok((format!("{stem}.wasm"), Some(path))),
-        _ => invalid(format!("`{path}` does not end in .py, .js or .rs"), fix),
+        Some((stem, "py" | "js" | "ts" | "rs")) => Ok((format!("{stem}.wasm"), Some(path))),
+        _ => invalid(format!("`{path}` does not end in .py, .js, .ts or .rs"), fix),
     })
 }

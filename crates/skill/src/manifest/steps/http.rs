@@ -19,7 +19,8 @@ use crate::{
 };
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
-const TEMPLATE_KEYS: [&str; 10] = ["url", "query", "headers", "json", "form", "multipart", "text", "file", "files", "save_as"];
+const TEMPLATE_KEYS: [&str; 10] =
+    ["url", "query", "headers", "json", "form", "multipart", "text", "file", "files", "save_as"];
 
 #[derive(Debug)]
 pub struct HttpStep {
@@ -78,16 +79,22 @@ impl StepConfig for HttpStep {
         ] {
             let Some(body) = config.optional(key, parser) else { continue };
             if std::mem::replace(&mut has_a_body, true) {
-                config.report(key, "is a second body", "Keep one of `json`, `form`, `multipart`, `text` and `file`.");
+                config.report(
+                    key,
+                    "is a second body",
+                    "Keep one of `json`, `form`, `multipart`, `text` and `file`.",
+                );
             }
             keep(key, Some(body));
         }
-        let about = "The files of a multipart body: for each field, an id or a list of ids. A null is left out.";
+        let about =
+            "The files of a multipart body: for each field, an id or a list of ids. A null is left out.";
         keep("files", config.optional("files", arguments().about(about)));
         if has_a_body && config.has("files") && !config.has("multipart") {
             config.report("files", "is a second body", "Put the body's other fields under `multipart`.");
         }
-        let about = "Saves the response's body as a file with this name. The output then has its id as `file`.";
+        let about =
+            "Saves the response's body as a file with this name. The output then has its id as `file`.";
         keep("save_as", config.optional("save_as", text().about(about)).map(Into::into));
 
         let encoding = map_of(Ok, variant_of(&[Repeat, Comma, Space, Pipe, Tab, Brackets, Json]));

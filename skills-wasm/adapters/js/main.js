@@ -1,6 +1,10 @@
 // Exports a script's `run(args, context)` as a skill.
 
+import { fillEnvironment } from "./environment.js";
 import { run } from "./script.js";
+
+// A library's error may have a `kind` of its own.
+const KINDS = /^(invalid[_-]input|needs[_-]input|transient|permanent|needs[_-]human)$/;
 
 // A number cannot hold every integer beyond 2^53, so a long id would silently become its neighbour.
 const exact = (_, value, { source }) =>
@@ -13,15 +17,24 @@ BigInt.prototype.toJSON = function () {
   return JSON.rawJSON(this.toString());
 };
 
+/** Finds the innermost place in the author's own files. `bundle.mjs` writes the table of the bundle's lines. */
+function placeOf(error) {
+  const lines = [...String(error?.stack).matchAll(/:(\d+):\d+\)?$/gm)].map(([, line]) => line);
+  const place = lines.map((line) => globalThis.skilletPlaces[line]).find(Boolean);
+  return place ? ` at ${place}` : "";
+}
+
 export const handler = {
   async run(args, context) {
     try {
+      fillEnvironment();
       return JSON.stringify((await run(parse(args), context)) ?? null);
     } catch (error) {
       const { kind, message = "", fix = "", code = "" } = error ?? {};
-      throw kind
+      const crash = `The script threw ${error}${placeOf(error)}`;
+      throw KINDS.test(kind)
         ? { kind: kind.replaceAll("_", "-"), message, fix, code }
-        : { kind: "permanent", message: `The script threw ${error}`, fix: "", code: "SKILL_CRASHED" };
+        : { kind: "permanent", message: crash, fix: "", code: "SKILL_CRASHED" };
     }
   },
 };

@@ -7,9 +7,11 @@ from importlib.machinery import PathFinder
 from traceback import walk_tb
 
 import skillet
-import skillet_script
 from componentize_py_types import Err
+from skillet_load import authors_file, load
 from wit_world.exports import handler
+
+script = load()
 
 
 class Number(float):
@@ -34,8 +36,9 @@ def encode(value: object) -> str:
 
 
 def crash(error: Exception) -> handler.Failure:
-    lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_globals is vars(skillet_script)]
-    message = f"The script raised {type(error).__name__}{f' at line {lines[-1]}' if lines else ''}: {error}"
+    frames = [(authors_file(frame.f_code.co_filename), line) for frame, line in walk_tb(error.__traceback__)]
+    places = [f" at {file}, line {line}" for file, line in frames if file]
+    message = f"The script raised {type(error).__name__}{places[-1] if places else ''}: {error}"
     fix = "Its author must import that at the top of the file." if isinstance(error, ImportError) else ""
     return handler.Failure(handler.FailureKind.PERMANENT, "SKILL_CRASHED", message, fix)
 
@@ -45,7 +48,7 @@ class Handler:
         # No module is on disk any more, and a search for one would look like a reach for files.
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not PathFinder]
         try:
-            return encode(skillet_script.run(json.loads(arguments, parse_float=Number), context))
+            return encode(script.run(json.loads(arguments, parse_float=Number), context))
         except skillet.Failure as failure:
             kind = handler.FailureKind[failure.kind.upper()]
             raise Err(handler.Failure(kind, failure.code, failure.message, failure.fix)) from None

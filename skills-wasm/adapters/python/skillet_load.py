@@ -1,0 +1,53 @@
+"""Imports the author's script. That happens once, at build, and each call starts from a copy of the result."""
+
+import codecs
+import contextlib
+import importlib
+import json
+import mimetypes
+import os
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import skillet_http
+
+BUILD = json.loads(Path(__file__).with_name("build.json").read_text(encoding="utf-8"))
+# componentize-py mounts each folder of the Python path under its position there.
+AUTHORS_FOLDER = "1"
+# The standard library imports these only when it first needs them, and by then no module is on disk.
+LAZY_MODULES = "_strptime copy datetime netrc unicodedata"
+ENCODINGS = "ascii big5 cp437 cp1250 cp1251 cp1252 gb18030 gb2312 gbk idna latin-1 shift_jis unicode_escape \
+    utf-16 utf-16-be utf-16-le utf-32 utf-8-sig"
+
+
+def load() -> ModuleType:
+    for name in LAZY_MODULES.split():
+        importlib.import_module(name)
+    for name in ENCODINGS.split():
+        with contextlib.suppress(LookupError):
+            codecs.lookup(name)
+    mimetypes.init()
+    skillet_http.install()
+    # A secret that is read now would be missing in every call, so that stops the build.
+    # The class is swapped, and not the object, since `from os import environ` must give the one that calls fill.
+    own = type(os.environ)
+
+    def read(self: Any, name: str) -> str:
+        if name in BUILD["variables"]:
+            raise RuntimeError(f"{name} has a value only during a call. Read it inside `run`.")
+        return own.__getitem__(self, name)
+
+    os.environ.__class__ = type(own.__name__, (own,), {"__getitem__": read})
+    try:
+        return importlib.import_module("skillet_script")
+    finally:
+        os.environ.__class__ = own
+
+
+def authors_file(path: str) -> str | None:
+    """Returns the name under which the author knows a file, or `None` for a library's file or this adapter's."""
+    folder, _, name = path.lstrip("/").partition("/")
+    if name == "skillet_script.py":
+        return str(BUILD["script"])
+    return name if folder == AUTHORS_FOLDER else None
