@@ -1,0 +1,34 @@
+import json
+import os
+import urllib.request
+from pathlib import Path
+
+import helper
+import httpx
+import requests
+import yaml
+
+CLIENT = httpx.Client(base_url="https://shop.example", follow_redirects=True)
+
+
+def run(arguments, context):
+    path, order = arguments.get("path", ""), {"item": "茶"}
+    url, headers = f"https://shop.example{path}", {"Authorization": f"Bearer {os.environ['SHOP_TOKEN']}"}
+    match arguments["action"]:
+        case "urllib":
+            with urllib.request.urlopen(urllib.request.Request(url, json.dumps(order).encode(), headers)) as answer:
+                return json.load(answer)
+        case "requests":
+            answer = requests.post(url, json=order, headers=headers, timeout=10)
+            answer.raise_for_status()
+            return answer.json()
+        case "httpx":
+            return CLIENT.post(path, json=order, headers=headers).raise_for_status().json()
+        case "elsewhere":
+            return requests.get("https://other.example/").text
+        case "files":
+            text = Path("/in/doc").read_text(encoding="utf-8-sig")
+            Path("/out/upper.txt").write_text(text.upper(), encoding="utf-8")
+            Path("/notes/copy.txt").write_text(text, encoding="utf-8")
+            return {"upper": "/out/upper.txt", "parsed": yaml.safe_load(text), "notes": sorted(os.listdir("/notes"))}
+    return helper.fail()

@@ -1,0 +1,9 @@
+name: in_python
+version: 1.0.0
+description: Does what its action says, with Python's usual libraries.
+effects: idempotent
+dependencies: {http: [https://shop.example], secrets: [SHOP_TOKEN], volumes: [notes]}
+input_schema:
+  action: {type: string, required: true}
+  path: {type: string}
+  doc: {type: string, format: file}

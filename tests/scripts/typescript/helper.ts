@@ -1,0 +1,3 @@
+export function fail(): unknown {
+  return JSON.parse("{");
+}
