@@ -12,7 +12,7 @@ enum Bound {
 use Bound::{AtLeast, AtMost};
 
 /// For each of these figures, the limit that fails the benchmark, and a stricter goal that is only reported.
-const LIMITS: [(&str, Bound, Option<Bound>); 19] = [
+const LIMITS: [(&str, Bound, Option<Bound>); 23] = [
     ("throughput_vs_bare", AtLeast(0.4), Some(AtLeast(0.7))),
     ("p50_vs_bare", AtMost(2.5), Some(AtMost(1.5))),
     ("throughput_vs_restate", AtLeast(1.0), Some(AtLeast(3.0))),
@@ -29,6 +29,10 @@ const LIMITS: [(&str, Bound, Option<Bound>); 19] = [
     ("route_small_mcp_vs_grpc", AtLeast(0.6), None),
     ("route_large_http_vs_grpc", AtLeast(0.8), None),
     ("route_large_mcp_vs_grpc", AtLeast(0.6), None),
+    ("reconcile_csv_10000_vs_pandas", AtMost(1.0), None),
+    ("reconcile_csv_100000_vs_pandas", AtMost(1.0), None),
+    ("reconcile_xlsx_10000_vs_pandas", AtMost(1.0), None),
+    ("reconcile_xlsx_100000_vs_pandas", AtMost(1.0), None),
     ("four_workers_vs_one", AtLeast(3.5), None),
     ("components_growth_vs_bound", AtMost(1.0), None),
     ("components_idle_worker_mb", AtMost(100.0), None),

@@ -4,6 +4,7 @@
 mod bare;
 mod calls;
 mod figures;
+mod files;
 mod growth;
 mod interfaces;
 mod load;
@@ -65,6 +66,7 @@ async fn measure(setup: &Setup, figures: &mut Figures) -> anyhow::Result<()> {
             Part::Safeguards => safeguards::measure(setup, figures).await,
             Part::Route => routing::measure(setup, figures).await,
             Part::Interfaces => interfaces::measure(setup, figures).await,
+            Part::Files => files::measure(setup, figures).await,
             Part::Tail => growth::tail::measure(setup, figures).await,
             Part::Workers => growth::workers::measure(setup, figures).await,
             Part::Sizes => calls::at_larger_sizes(setup, figures).await,

@@ -41,7 +41,7 @@ pub struct Setup {
     /// The node_modules with Restate's server and SDK
     #[arg(long)]
     pub restate: Option<PathBuf>,
-    /// A Python with ONNX Runtime and Skillet's client
+    /// A Python with ONNX Runtime, pandas and Skillet's client
     #[arg(long)]
     pub python: Option<PathBuf>,
     /// Node.js, for the TypeScript client, which must have been built
@@ -62,6 +62,7 @@ pub enum Part {
     Safeguards,
     Route,
     Interfaces,
+    Files,
     Tail,
     Workers,
     Sizes,

@@ -1,6 +1,6 @@
 //! Skillet as it is deployed: NATS, a router and workers, with a token and with metrics on.
 
-use std::{fs, sync::Arc};
+use std::{fs, path::Path, sync::Arc};
 
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
@@ -10,6 +10,7 @@ use skillet_client::{Client, ConnectOptions, PackageUpload};
 use skillet_drill::{Process, free_ports};
 use skillet_proto::v1::{self, invoke_request};
 use skillet_skill::Digest;
+use tokio::process::Command;
 
 use crate::{
     load::{PAYLOAD_BYTES, SharedTarget, Target, arguments, check},
@@ -57,6 +58,26 @@ impl Stack {
 
     pub async fn add_worker(&mut self, flags: &[&str]) -> anyhow::Result<()> {
         self.workers.push(launch(&self.nats, "worker", self.workers.len(), flags).await?);
+        Ok(())
+    }
+
+    /// Does what an author would do with a skill's folder.
+    pub async fn build_and_publish(&self, setup: &Setup, folder: &Path) -> anyhow::Result<()> {
+        for words in [&["build"][..], &["publish", "--override=all", "--reason=benchmark"]] {
+            let mut command = Command::new(&setup.skillet);
+            command
+                .args(words)
+                .arg(folder)
+                .env("SKILLET_SERVER", &self.url)
+                .env("SKILLET_TOKEN", &self.token);
+            let ran = command.kill_on_drop(true).output().await?;
+            ensure!(
+                ran.status.success(),
+                "{} failed: {}",
+                words[0],
+                String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat())
+            );
+        }
         Ok(())
     }
 

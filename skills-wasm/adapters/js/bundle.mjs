@@ -55,6 +55,9 @@ const skillet = {
 export default {
   external: [/^skillet:/],
   plugins: [skillet],
+  onLog(level, log, show) {
+    if (log.code === "UNRESOLVED_IMPORT") show("error", log);
+  },
   // A package's build for browsers uses `fetch` and no sockets.
   resolve: { conditionNames: ["browser", "default"], aliasFields: [["browser"]], mainFields: ["browser", "module", "main"] },
   output: { dir: ".", sourcemap: "hidden" },

@@ -71,14 +71,9 @@ async fn python(source: &Path, folder: &Path, scratch: &Path) -> anyhow::Result<
     let mut command = Command::new("componentize-py");
     command.args("-d wit -w script componentize skillet_main -o skill.wasm -p . -p".split(' '));
     command.arg(source.parent().context("the script has no folder")?).arg("-p").arg(packages.path());
-    let built = command.current_dir(scratch).stdin(Stdio::null()).kill_on_drop(true).output().await;
-    let built = built.context("cannot run componentize-py; run `pip install componentize-py`")?;
-    let messages =
-        String::from_utf8_lossy(&built.stderr).replace("/0/skillet_script.py", &source.to_string_lossy());
-    eprint!("{messages}");
-    if built.status.success() {
-        return Ok(());
-    }
+    let failure = quietly(command.current_dir(scratch), "run `pip install componentize-py`").await?;
+    let Some(messages) = failure else { return Ok(()) };
+    eprint!("{}", messages.replace("/0/skillet_script.py", &source.to_string_lossy()));
     match native.iter().find(|package| package.failed_to_import(&messages)) {
         Some(package) => bail!(
             "the package {} needs native code, which a skill cannot run. Use a pure-Python package or the standard \
@@ -101,5 +96,17 @@ async fn javascript(source: &Path, folder: &Path, scratch: &Path) -> anyhow::Res
     let flags = "componentize main.js --bundle --bundle-config bundle.mjs --wit wit --disable fetch-event \
                  --with-nodejs-vfs-via wasi-filesystem -o skill.wasm";
     command.args(flags.split_whitespace()).env("SKILL_FOLDER", folder);
-    output(command.current_dir(scratch), "run `npm install --global @bytecodealliance/jco`").await.map(drop)
+    let failure =
+        quietly(command.current_dir(scratch), "run `npm install --global @bytecodealliance/jco`").await?;
+    let Some(messages) = failure else { return Ok(()) };
+    eprint!("{messages}");
+    bail!("jco failed; its messages are above")
+}
+
+/// Runs a tool, and returns its messages if it fails. Otherwise they are about the adapter, and not the author's code.
+async fn quietly(command: &mut Command, how_to_install: &str) -> anyhow::Result<Option<String>> {
+    let tool = command.as_std().get_program().to_string_lossy().into_owned();
+    let ran = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
+    let ran = ran.with_context(|| format!("cannot run {tool}; {how_to_install}"))?;
+    Ok((!ran.status.success()).then(|| String::from_utf8_lossy(&ran.stderr).into_owned()))
 }
