@@ -71,7 +71,8 @@ async fn each_language_goes_from_an_empty_folder_to_a_worker_and_a_slow_compile_
     assert_eq!((cold.output(), cold.attempts), (skills[1].3.clone(), 1));
     let late = api.invoke(call("oven", "late", json!({"degrees": 451, "to": "celsius"}))).await;
     assert!(
-        late.problem().message.contains("at line 17") && late.problem().fix.contains("top of the file"),
+        late.problem().message.contains("at main.py, line 17")
+            && late.problem().fix.contains("top of the file"),
         "{late:?}"
     );
     let long = api.invoke(call("slug", "long", json!({"title": "a", "id": 9007199254740993_u64}))).await;
@@ -91,6 +92,7 @@ fn a_missing_toolchain_is_reported_with_its_install_command_and_new_overwrites_n
         ("rust", "rustup target add wasm32-wasip2"),
         ("python", "pip install componentize-py"),
         ("js", "npm install --global @bytecodealliance/jco"),
+        ("ts", "npm install --global @bytecodealliance/jco"),
     ] {
         let new = || Output::of(&mut in_folder(home.path(), &["new", language, "--lang", language]));
         new().json(0);

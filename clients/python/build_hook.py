@@ -16,4 +16,5 @@ class Descriptors(BuildHookInterface):  # type: ignore[type-arg]
             return
         protoc = [sys.executable, "-m", "grpc_tools.protoc", "--include_imports", "--proto_path=."]
         output = f"--descriptor_set_out={root / 'src/skillet_client/api.binpb'}"
-        subprocess.run([*protoc, output, "skillet/v1/skills.proto"], cwd=root / "../../proto", check=True)
+        services = ["skillet/v1/skills.proto", "skillet/v1/files.proto"]
+        subprocess.run([*protoc, output, *services], cwd=root / "../../proto", check=True)

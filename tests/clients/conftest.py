@@ -37,6 +37,14 @@ input_schema:
     "pay": f"description: Pays an invoice.\neffects: irreversible\n{PAYMENT}",
     "pay_checked": f"description: Wires money abroad.\neffects: irreversible\nconfirm: caller\n{PAYMENT}",
     "pay_large": f"description: Buys a building.\neffects: irreversible\nconfirm: operator\n{PAYMENT}",
+    "copy": """
+description: Duplicates an uploaded document.
+timeout_seconds: 60
+input_schema:
+  document: {type: string, format: file, required: true}
+  action: {type: string, default: copy_file}
+  target: {type: string, default: /in/document}
+""",
     "peek": "description: Opens a sealed envelope.\nconfirm: caller",
     "trace": "description: Looks up a trace.\ninput_schema: {request_id: {type: string, required: true}}",
     "pay_slowly": "description: Posts a cheque.\neffects: irreversible\ntimeout_seconds: 60",

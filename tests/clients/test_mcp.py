@@ -18,7 +18,7 @@ from mcp.types import ElicitResult
 
 pytestmark = pytest.mark.anyio
 EXPOSE = ["--expose", "p?y,fore????", "--expose", "trace,settle,search"]
-STANDING = ["find_skills", "run_skill", "get_result", "read_skill_file"]
+STANDING = ["find_skills", "run_skill", "get_result", "read_skill_file", "upload_skill_input"]
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 
 

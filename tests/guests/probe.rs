@@ -4,7 +4,7 @@ use std::{
     env, fs,
     hash::{BuildHasher, RandomState},
     hint::black_box,
-    io::{self, Write},
+    io::{self, Read, Write},
     net::TcpStream,
     process, thread,
     time::Duration,
@@ -50,6 +50,15 @@ fn main() {
         "rows" => println!("{{\"rows\":[{}]}}", vec!["\"行数据\""; amount].join(",")),
         "read_file" => println!("{:?}", fs::read_to_string(target).unwrap()),
         "write_file" => fs::write(target, "written").unwrap(),
+        "copy_file" => {
+            let (mut from, mut to) =
+                (fs::File::open(target).unwrap(), fs::File::create("/out/副本 <b>.html").unwrap());
+            let mut piece = vec![0; 1 << 20];
+            while let count @ 1.. = from.read(&mut piece).unwrap() {
+                to.write_all(&piece[..count]).unwrap();
+            }
+            println!(r#"{{"copy":"/out/副本 <b>.html","nonce":{}}}"#, RandomState::new().hash_one(0));
+        }
         "read_variable" => println!("{:?}", env::var(target).unwrap()),
         "list_variables" => println!("{:?}", env::vars().map(|(name, _)| name).collect::<Vec<_>>()),
         "connect" => drop(TcpStream::connect(target).unwrap()),

@@ -24,7 +24,7 @@ import {
 import * as results from "./results.js";
 import { run, type RunOptions, show, showSelection } from "./tool-calls.js";
 import { type ClientOptions, Transport } from "./transport.js";
-import type { AnySkills, InputOf, Invocation, OutputOf, Routing, Selection, Skill } from "./types.js";
+import type { AnySkills, InputOf, Invocation, OutputOf, Routing, Selection, Skill, StoredFile } from "./types.js";
 
 export type { ClientOptions };
 
@@ -45,6 +45,13 @@ export interface ToolsOptions extends RouteOptions {
 export interface HandleOptions extends RunOptions {
   /** Asks a person about a call that needs the caller's confirmation. Only `true` is consent. */
   confirm?: (call: Invocation) => boolean | Promise<boolean>;
+}
+
+export interface UploadOptions extends Abortable {
+  /** The default is the name of a `File`. */
+  name?: string;
+  /** The default is the type of a `Blob`, or else the one that the name's extension gives. */
+  mediaType?: string;
 }
 
 export interface SessionOptions {
@@ -165,6 +172,27 @@ export class Client<Skills = AnySkills> {
     const { transport, sessionId } = this.#api.scope;
     const request = { path: `${skillPath(skill)}/resource`, query: { path, session_id: sessionId }, signal };
     return new Uint8Array(await transport.send(request, (response) => response.arrayBuffer()));
+  }
+
+  /** Stores a file. Pass the result's `id` as a skill's argument. In Node, `openAsBlob(path)` streams from the disk. */
+  async upload(content: Blob | Uint8Array, options: UploadOptions = {}): Promise<StoredFile> {
+    if (!(content instanceof Blob || ArrayBuffer.isView(content)))
+      throw new TypeError("Give a Blob or a Uint8Array. For a path, give `await openAsBlob(path)` from node:fs.");
+    const blob = content instanceof Blob ? content : new Blob([content as BlobPart]);
+    const { name = (blob as Partial<File>).name, mediaType, signal } = options;
+    const body = mediaType ? blob.slice(0, blob.size, mediaType) : blob;
+    return parse(await this.#api.text({ path: "/v1/files", query: { name }, body, signal })) as StoredFile;
+  }
+
+  /** Returns a file's content. The stream ends with an error if the transfer breaks off. */
+  async download(file: StoredFile | string, { signal }: Abortable = {}): Promise<ReadableStream<Uint8Array>> {
+    const id = typeof file === "string" ? file : file.id;
+    if (!/^\w+$/.test(id)) throw new TypeError(`${JSON.stringify(id)} is not a file's id.`);
+    const { transport, subject } = this.#api.scope;
+    const body = await transport.send({ path: `/v1/files/${id}`, subject, signal }, (response) =>
+      Promise.resolve(response.body ?? new Blob().stream()),
+    );
+    return body.pipeThrough(new TransformStream<Uint8Array, Uint8Array>(), { signal });
   }
 
   async #answer(asked: ToolCall, options: HandleOptions): Promise<Answer> {

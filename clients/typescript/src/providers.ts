@@ -79,6 +79,9 @@ export function answer(call: Invocation, output: string): Answer {
     call.replayed && "This is the result of an earlier call for the same thing. Nothing ran again.",
     call.already_done && output && "This is the result of the earlier call.",
     output,
+    ...(call.already_done?.first ?? call).files.map(
+      ({ name, id }) => `It made the file ${JSON.stringify(name)}, with the id ${id}.`,
+    ),
     ...call.repairs.map(({ path, change }) => `Repaired ${path || "the arguments"}: ${change}`),
   ];
   return { text: lines.filter(Boolean).join("\n"), failed: call.problem !== null && !call.ok && !hasTicket };

@@ -18,7 +18,7 @@ export interface ClientOptions {
 export interface Request {
   path: string;
   query?: Record<string, string | number | undefined>;
-  /** A request with a body is a POST. */
+  /** A request with a body is a POST. A `Blob` is sent as it is, and any other body as JSON. */
   body?: object;
   subject?: string;
   requestId?: string;
@@ -65,7 +65,7 @@ export class Transport {
   }
 
   async send<T>(request: Request, read: (response: Response) => Promise<T>): Promise<T> {
-    const body = request.body && stringify(request.body);
+    const body = request.body instanceof Blob ? request.body : request.body && stringify(request.body);
     let giveUp: number | undefined;
     let outage: Failure | undefined;
     for (let backoff = 0.1; ; backoff = Math.min(backoff * 2, 2)) {
@@ -85,7 +85,7 @@ export class Transport {
 
   async #attempt<T>(
     { path, query = {}, subject, signal }: Request,
-    body: string | undefined,
+    body: string | Blob | undefined,
     read: (response: Response) => Promise<T>,
   ): Promise<{ answer: T } | Failure> {
     signal?.throwIfAborted();
@@ -93,17 +93,21 @@ export class Transport {
       value === undefined ? [] : [[name, `${value}`]],
     );
     const url = this.#server + path + (given.length > 0 ? `?${new URLSearchParams(given).toString()}` : "");
-    const headers: Record<string, string> = body ? { "content-type": "application/json" } : {};
+    const isFile = body instanceof Blob;
+    const headers: Record<string, string> = body && !isFile ? { "content-type": "application/json" } : {};
     if (this.#token) headers.authorization = `Bearer ${this.#token}`;
     if (subject !== undefined) headers["skillet-subject-encoded"] = encodeURIComponent(subject);
     const attempt = new AbortController();
     const abort = () => attempt.abort();
-    const timer = setTimeout(abort, ANSWER_WITHIN_MS);
+    // A large file may take any time. The router ends an upload that stalls.
+    const timer = isFile ? undefined : setTimeout(abort, ANSWER_WITHIN_MS);
     signal?.addEventListener("abort", abort);
     try {
       const method = body ? "POST" : "GET";
       // A redirect would hand end users' tokens to another server.
-      const init = { method, headers, body, signal: attempt.signal, redirect: "manual" } as const;
+      const init: RequestInit = { method, headers, body, signal: attempt.signal, redirect: "manual" };
+      // Unless a redirect is an error, Node keeps a copy of the whole body, to send it again.
+      if (isFile) Object.assign(init, { redirect: "error", window: null });
       const response = await (this.#fetch ?? fetch)(url, init);
       const type = response.headers.get("content-type") ?? "";
       if (response.ok && /^application\/(json|octet-stream)/.test(type))

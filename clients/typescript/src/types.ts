@@ -105,6 +105,15 @@ export type State = OneOf<
   | "needs_input"
 >;
 
+/** A file that was uploaded, or that a call made. */
+export interface StoredFile {
+  id: string;
+  /** Text from whoever made the file. It is not a path. */
+  name: string;
+  bytes: number;
+  media_type: string;
+}
+
 export interface Call<Output = unknown> {
   invocation_id: string | null;
   request_id: string;
@@ -133,6 +142,8 @@ export interface Call<Output = unknown> {
     state: string | null;
     done_steps: string[];
   }[];
+  /** The files that the call made, for `download`. */
+  files: StoredFile[];
   settings: Record<string, unknown> | null;
   interventions: {
     action: string;

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { buffer } from "node:stream/consumers";
 import { test } from "node:test";
 
 import { Client } from "skillet-client";
@@ -159,4 +161,16 @@ test("a proxy's error page is an outage, and a redirect is not followed", async 
     (error) => /307/.test(error) && !!error.requestId,
   );
   assert.deepEqual(paths, Array(3).fill("/v1/invoke"));
+});
+
+test("a file goes through a skill, and only its owner can read it", async () => {
+  const [ann, content] = [client.forSubject("安"), randomBytes(3_000_001)];
+  const file = await ann.upload(new File([content], "对账单 #1.csv"));
+  assert.deepEqual([file.name, file.bytes, file.media_type], ["对账单 #1.csv", content.length, "text/csv"]);
+  assert.equal((await ann.upload(content, { mediaType: "image/png" })).id, file.id);
+  const call = await ann.invoke("copy", { document: file.id });
+  assert.ok(content.equals(await buffer(await ann.download(call.files[0]))));
+  assert.match((await ann.handle(toolCall("copy", { document: file.id }))).content, /made the file "副本/);
+  await assert.rejects(client.forSubject("bo").download(file), refusal("FILE_NOT_FOUND"));
+  await assert.rejects(client.upload("statement.csv"), /openAsBlob/);
 });

@@ -8,12 +8,12 @@ import httpx
 import requests
 import yaml
 
-CLIENT = httpx.Client(base_url="https://shop.example", follow_redirects=True)
+CLIENT = httpx.Client(follow_redirects=True)
 
 
 def run(arguments, context):
-    path, order = arguments.get("path", ""), {"item": "茶"}
-    url, headers = f"https://shop.example{path}", {"Authorization": f"Bearer {os.environ['SHOP_TOKEN']}"}
+    url, order = arguments.get("url", ""), {"item": "茶"}
+    headers = {"Authorization": f"Bearer {os.environ['SHOP_TOKEN']}"}
     match arguments["action"]:
         case "urllib":
             with urllib.request.urlopen(urllib.request.Request(url, json.dumps(order).encode(), headers)) as answer:
@@ -23,9 +23,7 @@ def run(arguments, context):
             answer.raise_for_status()
             return answer.json()
         case "httpx":
-            return CLIENT.post(path, json=order, headers=headers).raise_for_status().json()
-        case "elsewhere":
-            return requests.get("https://other.example/").text
+            return CLIENT.post(url, json=order, headers=headers).raise_for_status().json()
         case "files":
             text = Path("/in/doc").read_text(encoding="utf-8-sig")
             Path("/out/upper.txt").write_text(text.upper(), encoding="utf-8")

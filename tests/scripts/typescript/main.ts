@@ -5,14 +5,13 @@ import { parse } from "yaml";
 
 import { fail } from "./helper.ts";
 
-export async function run({ action, path }: { action: string; path?: string }): Promise<unknown> {
+export async function run({ action, url }: { action: string; url: string }): Promise<unknown> {
   const headers = { authorization: `Bearer ${process.env.SHOP_TOKEN}` };
   if (action === "fetch") {
-    const answer = await fetch(`https://shop.example${path}`, { method: "POST", headers, body: '{"item":"茶"}' });
+    const answer = await fetch(url, { method: "POST", headers, body: '{"item":"茶"}' });
     if (!answer.ok) throw new Error(`HTTP ${answer.status}`);
     return answer.json();
   }
-  if (action === "elsewhere") return (await fetch("https://other.example/")).text();
   if (action === "files") {
     const text = await readFile("/in/doc", "utf8");
     fs.writeFileSync("/out/upper.txt", text.toUpperCase());

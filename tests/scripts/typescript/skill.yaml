@@ -2,8 +2,10 @@ name: in_typescript
 version: 1.0.0
 description: Does what its action says, with TypeScript's usual libraries.
 effects: idempotent
+timeout_seconds: 60
+fallback: [{type: retry, backoff_seconds: 0.01}]
 dependencies: {http: [https://shop.example], secrets: [SHOP_TOKEN], volumes: [notes]}
 input_schema:
   action: {type: string, required: true}
-  path: {type: string}
+  url: {type: string}
   doc: {type: string, format: file}

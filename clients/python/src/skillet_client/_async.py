@@ -1,18 +1,20 @@
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import closing
 from typing import Any, Self
 
 import grpc
 import grpc.aio
 
 from ._context import Conversation, Facts
-from ._exchanges import Arguments, Credentials, Exchange, T
+from ._exchanges import Arguments, Credentials, Exchange, Step, T
 from ._large import TOOL
 from ._providers import Provider, ToolCall, asked_of_the_caller
 from ._settings import Connected
-from ._types import Invocation, Routing, Selection, Skill
-from ._wire import Rpc
+from ._transfers import Download, Source, Target, Upload
+from ._types import File, Invocation, Routing, Selection, Skill
+from ._wire import ANSWER_WITHIN
 
 
 class AsyncClient(Connected):
@@ -102,6 +104,12 @@ class AsyncClient(Connected):
     async def read_resource(self, skill: str, path: str = "SKILL.md") -> bytes:
         return await self._do(self._exchanges.read_resource(skill, path))
 
+    async def upload(self, source: Source, *, name: str | None = None, media_type: str = "") -> File:
+        return await self._do(self._exchanges.upload(source, name, media_type))
+
+    async def download(self, file: File | str, to: Target) -> File:
+        return await self._do(self._exchanges.download(file, to))
+
     async def close(self) -> None:
         await self._channel.close()
 
@@ -113,17 +121,37 @@ class AsyncClient(Connected):
 
     async def _do(self, exchange: Exchange[T]) -> T:
         answer = None
-        while True:
+        with closing(exchange):
+            while True:
+                try:
+                    step = exchange.send(answer)
+                except StopIteration as done:
+                    result: T = done.value
+                    return result
+                if isinstance(step, float | int):
+                    await asyncio.sleep(step)
+                    continue
+                try:
+                    answer = await self._send(step)
+                except grpc.RpcError as error:
+                    answer = error
+
+    async def _send(self, step: Step) -> Any:
+        if isinstance(step, Upload):
+            messages = _off_the_loop(step.messages())
+            return await self._channel.stream_unary(step.rpc.path)(messages, metadata=self._metadata)
+        if isinstance(step, Download):
+            answers = self._channel.unary_stream(step.rpc.path)(step.request(), metadata=self._metadata)
             try:
-                step = exchange.send(answer)
-            except StopIteration as done:
-                result: T = done.value
-                return result
-            if not isinstance(step, Rpc):
-                await asyncio.sleep(step)
-                continue
-            try:
-                method = self._channel.unary_unary(step.path)
-                answer = await method(step.request(), timeout=step.timeout, metadata=self._metadata)
-            except grpc.RpcError as error:
-                answer = error
+                async for answer in answers:
+                    await asyncio.to_thread(step.take, answer)
+            finally:
+                answers.cancel()
+            return None
+        method = self._channel.unary_unary(step.path)
+        return await method(step.request(), timeout=ANSWER_WITHIN, metadata=self._metadata)
+
+
+async def _off_the_loop(messages: Iterator[bytes]) -> AsyncIterator[bytes]:
+    while (message := await asyncio.to_thread(next, messages, None)) is not None:
+        yield message

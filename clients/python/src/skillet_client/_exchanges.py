@@ -1,6 +1,6 @@
 """The client's logic, without I/O, so that the sync and async clients can share it.
 
-An exchange yields an RPC and is sent its answer or its error, or yields seconds to sleep.
+An exchange yields an RPC or a transfer and is sent its answer or its error, or yields seconds to sleep.
 """
 
 import hashlib
@@ -17,16 +17,17 @@ import grpc
 from . import _context, _json, _large, _wire
 from ._context import Conversation, Facts
 from ._providers import Provider, ToolCall
-from ._types import Invocation, Problem, Routing, Selection, Skill, SkilletError
+from ._transfers import Download, Source, Target, Upload, reading, writing
+from ._types import File, Invocation, Problem, Routing, Selection, Skill, SkilletError
 
 T = TypeVar("T")
-Exchange = Generator[_wire.Rpc | float, Any, T]
+Step = _wire.Rpc | Upload | Download
+Exchange = Generator[Step | float, Any, T]
 Arguments = Mapping[str, Any] | str | None
 Credentials = Mapping[str, str] | None
 
 # A long wait is split into polls of this many seconds, so that an unresponsive router is noticed.
 _POLL_SECONDS = 5.0
-_ANSWER_WITHIN = 30.0
 _QUERY_BYTES = 16 << 10
 _NOT_THE_MODELS_FAULT = ("UNAVAILABLE", "OVERLOADED", "RATE_LIMITED", "UNAUTHENTICATED", "PERMISSION_DENIED")
 
@@ -104,6 +105,21 @@ class Exchanges:
             if not page.HasField("next_offset"):
                 return b"".join(pages)
             fields |= {"skill": f"{skill.partition('@')[0]}@{page.version}", "offset": page.next_offset}
+
+    def upload(self, source: Source, name: str | None, media_type: str) -> Exchange[File]:
+        with reading(source) as (stream, own_name):
+            upload = Upload(stream, {"name": name or own_name, "media_type": media_type, "subject": self.subject})
+            try:
+                answer = yield from _attempts(upload, self.patience if upload.can_repeat else 0)
+            except SkilletError as error:
+                raise upload.error or error from None
+        return _wire.file(upload.rpc.answer(answer))
+
+    def download(self, file: File | str, to: Target) -> Exchange[File]:
+        with writing(to) as stream:
+            download = Download(stream, {"id": file.id if isinstance(file, File) else file, "subject": self.subject})
+            yield from _attempts(download, self.patience)
+        return download.file
 
     def tools_for(
         self,
@@ -227,23 +243,27 @@ class Exchanges:
             fields = {**fields, "wait": _wire.duration(wait)}
         if self.subject is not None and _wire.takes_a_subject(method):
             fields = {**fields, "subject": self.subject}
-        rpc, backoff, give_up = _wire.Rpc(method, fields, _ANSWER_WITHIN), 0.1, None
-        outage = None
-        while True:
-            answer = yield rpc
-            if not isinstance(answer, grpc.RpcError):
-                return rpc.answer(answer)
-            problem, advice = _wire.refusal(answer)
-            outage = problem if problem.code == "UNAVAILABLE" else outage
-            if advice is None:
-                raise SkilletError(problem, fields.get("request_id"))
-            give_up = give_up or time.monotonic() + self.patience
-            pause = max(advice, backoff) * random.uniform(1, 1.25)
-            if time.monotonic() + pause > give_up:
-                # A later refusal does not show that an earlier, unanswered request stored nothing.
-                raise SkilletError(outage or problem, fields.get("request_id"))
-            yield pause
-            backoff = min(backoff * 2, 2)
+        rpc = _wire.Rpc(method, fields)
+        return rpc.answer((yield from _attempts(rpc, self.patience, fields.get("request_id"))))
+
+
+def _attempts(step: Step, patience: float, request_id: str | None = None) -> Exchange[Any]:
+    backoff, give_up, outage = 0.1, None, None
+    while True:
+        answer = yield step
+        if not isinstance(answer, grpc.RpcError):
+            return answer
+        problem, advice = _wire.refusal(answer)
+        outage = problem if problem.code == "UNAVAILABLE" else outage
+        if advice is None:
+            raise SkilletError(problem, request_id)
+        give_up = give_up or time.monotonic() + patience
+        pause = max(advice, backoff) * random.uniform(1, 1.25)
+        if time.monotonic() + pause > give_up:
+            # A later refusal does not show that an earlier, unanswered request stored nothing.
+            raise SkilletError(outage or problem, request_id)
+        yield pause
+        backoff = min(backoff * 2, 2)
 
 
 def _arguments_json(arguments: Arguments) -> str:

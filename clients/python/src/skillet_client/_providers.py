@@ -1,5 +1,6 @@
 """Reads each provider's tool calls, and writes results as that provider's messages."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -78,5 +79,7 @@ def _text(call: Invocation, output: str) -> str:
     if call.already_done and output:
         lines.append("This is the result of the earlier call.")
     lines.append(output)
+    for file in ((call.already_done and call.already_done.first) or call).files:
+        lines.append(f"It made the file {json.dumps(file.name, ensure_ascii=False)}, with the id {file.id}.")
     lines.extend(f"Repaired {repair.path or 'the arguments'}: {repair.change}" for repair in call.repairs)
     return "\n".join(filter(None, lines))

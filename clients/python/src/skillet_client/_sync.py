@@ -1,16 +1,18 @@
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any, Self
 
 import grpc
 
 from ._context import Conversation, Facts
-from ._exchanges import Arguments, Credentials, Exchange, T
+from ._exchanges import Arguments, Credentials, Exchange, Step, T
 from ._large import TOOL
 from ._providers import Provider, ToolCall, asked_of_the_caller
 from ._settings import Connected
-from ._types import Invocation, Routing, Selection, Skill
-from ._wire import Rpc
+from ._transfers import Download, Source, Target, Upload
+from ._types import File, Invocation, Routing, Selection, Skill
+from ._wire import ANSWER_WITHIN
 
 
 class Client(Connected):
@@ -115,6 +117,14 @@ class Client(Connected):
     def read_resource(self, skill: str, path: str = "SKILL.md") -> bytes:
         return self._do(self._exchanges.read_resource(skill, path))
 
+    def upload(self, source: Source, *, name: str | None = None, media_type: str = "") -> File:
+        """Stores a path's file, bytes or a binary stream. Pass the result's `id` as a skill's argument."""
+        return self._do(self._exchanges.upload(source, name, media_type))
+
+    def download(self, file: File | str, to: Target) -> File:
+        """Writes a file to a path, which it replaces once it is whole, or to a binary stream."""
+        return self._do(self._exchanges.download(file, to))
+
     def close(self) -> None:
         self._channel.close()
 
@@ -126,17 +136,32 @@ class Client(Connected):
 
     def _do(self, exchange: Exchange[T]) -> T:
         answer = None
-        while True:
+        with closing(exchange):
+            while True:
+                try:
+                    step = exchange.send(answer)
+                except StopIteration as done:
+                    result: T = done.value
+                    return result
+                if isinstance(step, float | int):
+                    time.sleep(step)
+                    continue
+                try:
+                    answer = self._send(step)
+                except grpc.RpcError as error:
+                    answer = error
+
+    def _send(self, step: Step) -> Any:
+        if isinstance(step, Upload):
+            messages = step.messages()
+            return self._channel.stream_unary(step.rpc.path)(messages, metadata=self._metadata)
+        if isinstance(step, Download):
+            answers = self._channel.unary_stream(step.rpc.path)(step.request(), metadata=self._metadata)
             try:
-                step = exchange.send(answer)
-            except StopIteration as done:
-                result: T = done.value
-                return result
-            if not isinstance(step, Rpc):
-                time.sleep(step)
-                continue
-            try:
-                method = self._channel.unary_unary(step.path)
-                answer = method(step.request(), timeout=step.timeout, metadata=self._metadata)
-            except grpc.RpcError as error:
-                answer = error
+                for answer in answers:
+                    step.take(answer)
+            finally:
+                answers.cancel()
+            return None
+        method = self._channel.unary_unary(step.path)
+        return method(step.request(), timeout=ANSWER_WITHIN, metadata=self._metadata)

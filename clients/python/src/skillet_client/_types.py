@@ -175,6 +175,17 @@ class OnceKey:
 
 
 @dataclass(frozen=True, kw_only=True)
+class File:
+    """A file that was uploaded, or that a call made."""
+
+    id: str
+    name: str
+    """Text from whoever made the file. It is not a path."""
+    bytes: int
+    media_type: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Invocation(Generic[Output]):
     invocation_id: str
     request_id: str
@@ -200,6 +211,8 @@ class Invocation(Generic[Output]):
     """The values that the call's settings had when it was accepted."""
     interventions: tuple[Intervention, ...] = ()
     """What people did to the call, oldest first."""
+    files: tuple[File, ...] = ()
+    """The files that the call made, for `download`."""
 
     @property
     def ok(self) -> bool:

@@ -16,6 +16,7 @@ from ._types import (
     Candidate,
     Confirmation,
     Cut,
+    File,
     Intervention,
     Invocation,
     OnceKey,
@@ -31,8 +32,13 @@ _POOL = descriptor_pool.DescriptorPool()
 _DESCRIPTORS = files("skillet_client").joinpath("api.binpb").read_bytes()
 for _file in descriptor_pb2.FileDescriptorSet.FromString(_DESCRIPTORS).file:
     _POOL.AddSerializedFile(_file.SerializeToString())
-_SKILLS = _POOL.FindServiceByName("skillet.v1.Skills")
+_METHODS = {
+    method.name: method
+    for service in ("skillet.v1.Skills", "skillet.v1.Files")
+    for method in _POOL.FindServiceByName(service).methods
+}
 
+ANSWER_WITHIN = 30.0
 _PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 
 
@@ -41,23 +47,21 @@ class Rpc:
     method: str
     # These can hold end users' tokens.
     fields: dict[str, Any] = field(repr=False)
-    timeout: float
 
     @property
     def path(self) -> str:
-        return f"/{_SKILLS.full_name}/{self.method}"
+        return f"/{_METHODS[self.method].containing_service.full_name}/{self.method}"
 
-    def request(self) -> bytes:
-        message = message_factory.GetMessageClass(_SKILLS.methods_by_name[self.method].input_type)
-        return message(**self.fields).SerializeToString()
+    def request(self, **more: Any) -> bytes:
+        message = message_factory.GetMessageClass(_METHODS[self.method].input_type)
+        return message(**self.fields, **more).SerializeToString()
 
     def answer(self, data: bytes) -> Any:
-        message = message_factory.GetMessageClass(_SKILLS.methods_by_name[self.method].output_type)
-        return message.FromString(data)
+        return message_factory.GetMessageClass(_METHODS[self.method].output_type).FromString(data)
 
 
 def takes_a_subject(method: str) -> bool:
-    return "subject" in _SKILLS.methods_by_name[method].input_type.fields_by_name
+    return "subject" in _METHODS[method].input_type.fields_by_name
 
 
 def duration(seconds: float) -> dict[str, int]:
@@ -154,7 +158,12 @@ def invocation(sent: Any) -> Invocation:
             Intervention(action=it.action, by=it.by, at=it.at.ToDatetime(UTC), step=it.step, reason=it.reason)
             for it in sent.interventions
         ),
+        files=tuple(file(it) for it in sent.files),
     )
+
+
+def file(sent: Any) -> File:
+    return File(id=sent.id, name=sent.name, bytes=sent.bytes, media_type=sent.media_type)
 
 
 def selection(sent: Any) -> Selection:
@@ -167,7 +176,7 @@ def selection(sent: Any) -> Selection:
 
 
 def rejected(problem: Problem) -> Invocation:
-    blank = invocation(Rpc("Invoke", {}, 0).answer(b""))
+    blank = invocation(Rpc("Invoke", {}).answer(b""))
     return replace(blank, state="rejected", problem=problem)
 
 

@@ -49,11 +49,13 @@ impl Session {
                 None => reqwest::Body::wrap(StreamBody::new(content(segments).map_ok(Frame::data))),
             });
         }
-        let read = async |body| match save {
-            Some(save) => save.write(body).await,
-            None => self.read_body(body, |_| Error::ResponseIncomplete).await,
+        let read = |body| async move {
+            match save {
+                Some(save) => save.write(body).await,
+                None => self.read_body(body, |_| Error::ResponseIncomplete).await,
+            }
         };
-        self.exchange(admitted, Timeouts::default(), |body| read(body)).await
+        self.exchange(admitted, Timeouts::default(), read).await
     }
 }
 

@@ -48,17 +48,13 @@ impl Files {
             let due: Vec<Delivered> =
                 bounded(async { consumer.clone().fetch(max, None).await?.try_collect().await }).await?;
             let has_more = due.len() == max;
-            let handle = async |delivered: Delivered| {
+            let handle = |delivered: Delivered| async move {
                 let delay = self.look_at(&delivered.message).await.unwrap_or(Some(ACCEPTANCE_TIME));
                 let reply =
                     delay.map_or(AckKind::Ack, |delay| AckKind::Nak(Some(delay.clamp(PAUSE, MAX_SNOOZE))));
                 let _ = delivered.acknowledge(reply).await;
             };
-            stream::iter(due)
-                .map(|delivered| handle(delivered))
-                .buffer_unordered(CONCURRENT_BLOBS)
-                .count()
-                .await;
+            stream::iter(due).map(handle).buffer_unordered(CONCURRENT_BLOBS).count().await;
             if !has_more {
                 sleep(PAUSE).await;
             }

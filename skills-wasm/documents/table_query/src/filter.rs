@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::Value as Json;
 use skillet_sdk::Failure;
-use tables::{Table, Value};
+use tables::{Table, Value, is_code};
 
 #[derive(Deserialize)]
 pub struct Condition {
@@ -64,8 +64,11 @@ impl Condition {
             let cells = table.dates(column)?.into_iter().map(|date| date.map_or(Value::Empty, Value::Date));
             return Ok((Value::Date(date), cells.collect()));
         }
-        // 007 is a code, and 7 is another.
-        let number = text.parse::<Decimal>().ok().filter(|number| number.to_string() == text);
+        let number = text.parse::<Decimal>().ok().filter(|_| !is_code(&text));
+        let has_codes = || table.rows.iter().any(|row| is_code(&row.text(column)));
+        if matches!(self.op, Eq | Ne) && has_codes() {
+            return texts();
+        }
         match (number.map(|number| (number, table.amounts(&[column]))), self.op) {
             (Some((number, Ok(cells))), _) => Ok((
                 Value::Number(number),

@@ -12,7 +12,7 @@ pub mod workbook;
 
 use serde::Deserialize;
 pub use table::{Row, Table, fold};
-pub use value::Value;
+pub use value::{Value, is_code};
 
 /// What a caller can say about a file, which is needed only where the file itself leaves a doubt.
 #[derive(Clone, Default, Deserialize)]

@@ -61,8 +61,6 @@ impl Table {
     /// Reads a column as dates or as numbers if all its cells plainly are, and otherwise as texts.
     pub fn values(&self, column: usize) -> Vec<Value> {
         let texts = || self.rows.iter().map(|row| row.text(column));
-        let is_code =
-            |text: &str| text.len() > 1 && text.starts_with('0') && text.as_bytes()[1].is_ascii_digit();
         let has_letters = |text: &str| text.contains(|it: char| it.is_ascii_alphabetic());
         // A time would be lost, and a plain number is more often a number than a day.
         let may_be_dates = !texts().any(|text| text.contains(':') || text.parse::<f64>().is_ok());
@@ -76,6 +74,11 @@ impl Table {
         }
         texts().map(|text| Value::text(&text)).collect()
     }
+}
+
+/// A zero that opens digits makes them a code, so 007 is not 7.
+pub fn is_code(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
 }
 
 impl Value {
