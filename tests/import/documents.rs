@@ -11,8 +11,8 @@ fn an_operation_that_cannot_be_imported_is_listed_and_stops_no_other() {
     let report = api.import(
         r##"
 paths:
-  /upload: {post: {requestBody: {content: {multipart/form-data: {schema: {required: [f], properties: {f: {format: binary}}}}}}}}
-  /photo: {put: {requestBody: {content: {image/png: {}}}}}
+  /upload: {post: {requestBody: {content: {application/x-www-form-urlencoded: {schema: {required: [f], properties: {f: {format: binary}}}}}}}}
+  /photo: {put: {requestBody: {content: {multipart/mixed: {}}}}}
   /lost: {$ref: "other.yaml"}
   /mine: {get: {operationId: mine}}
   /a: {get: {operationId: same}, put: {operationId: Same}}
@@ -25,7 +25,8 @@ paths:
     );
     let skipped = lines(&report["skipped"], &["source", "why"]);
     assert_eq!(skipped.len(), 4);
-    for (line, words) in skipped.iter().zip(["needs `f`", "image/png", "`$ref`", "no import wrote it"]) {
+    for (line, words) in skipped.iter().zip(["needs `f`", "multipart/mixed", "`$ref`", "no import wrote it"])
+    {
         assert!(line.contains(words), "{line}");
     }
     assert!(report["skills"][2]["notes"].to_string().contains("#/nowhere"), "{report}");

@@ -126,7 +126,6 @@ fn a_swagger_form_has_its_collection_formats_and_no_token_argument() {
             {"name": "token", "in": "formData", "required": true, "description": "Authentication token."},
             {"name": "to", "in": "formData", "type": "array", "items": {"type": "string"}, "required": "true"},
             {"name": "tag", "in": "formData", "type": "array", "collectionFormat": "multi"},
-            {"name": "photo", "in": "formData", "type": "file"},
         ]}}},
     });
     let report = api.add(document.to_string(), &["--json"]).json(0);
@@ -134,6 +133,40 @@ fn a_swagger_form_has_its_collection_formats_and_no_token_argument() {
     let sent = api.sends("post_chat_post", json!({"to": ["a", "b"], "tag": [1, 2]}), &["CHAT_TOKEN"]);
     assert_eq!([&sent.path, &sent.body], ["/api/chat.post", "to=a,b&tag=1&tag=2"]);
     assert_eq!(sent.header("authorization"), "Bearer chat_token");
+}
+
+#[test]
+fn a_file_is_sent_as_the_body_or_as_a_part() {
+    let api = Imported::new();
+    api.import(
+        r#"
+paths:
+  /photo: {put: {requestBody: {content: {image/png: {}}}}}
+  /scans:
+    post:
+      requestBody:
+        required: false
+        content:
+          multipart/form-data:
+            schema:
+              properties:
+                note: {type: string, format: file}
+                cover: {type: string, format: binary, maxLength: 5}
+                pages: {type: array, items: {format: binary}}
+"#,
+    );
+    std::fs::write(api.path("page.txt"), "第一页").unwrap();
+    let send = |skill: &str, arguments: &str, names: &[&str]| {
+        let mut command = skillet(&["run", "--json", &format!("out/{skill}"), "--args", arguments]);
+        command.args(names.iter().map(|name| format!("--upload={name}=page.txt")));
+        Output::of(command.current_dir(api.path("")).args(api.server.grant())).json(0);
+        api.server.received("/").pop().unwrap()
+    };
+    let photo = send("put_photo", "{}", &["body"]);
+    assert_eq!([photo.header("content-type"), &photo.body], ["image/png", "第一页"]);
+    let scans = send("post_scans", r#"{"note": "no id"}"#, &["cover", "pages", "pages"]).body;
+    let count = |part| scans.matches(part).count();
+    assert_eq!([r#"name="pages"; filename="page.txt""#, "第一页", "no id"].map(count), [2, 3, 1], "{scans}");
 }
 
 #[test]

@@ -29,6 +29,8 @@ pub(super) enum Location {
     Cookie,
     #[strum(serialize = "body")]
     BodyField,
+    #[strum(serialize = "body")]
+    BodyFile,
     #[strum(serialize = "request")]
     WholeBody,
 }

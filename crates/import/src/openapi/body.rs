@@ -9,12 +9,11 @@ use super::{
     parameters,
     security::Security,
 };
-use crate::schema::{Field, Parts, flag};
+use crate::schema::{Field, Parts, UPLOADED, flag};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";
 const MULTIPART: &str = "multipart/form-data";
-const IS_A_FILE: &str = "a step cannot send a file";
 
 pub(super) struct Body {
     pub kind: Kind,
@@ -32,6 +31,7 @@ pub(super) enum Kind {
     Form,
     Multipart,
     Text,
+    File,
 }
 
 /// One media type that an operation takes.
@@ -60,10 +60,12 @@ pub(super) fn read<'a>(
     let fields = Vec::from_iter(declared.iter().filter(is_a_field).map(|it| (parameters::field(it), *it)));
     if !fields.is_empty() {
         let takes = |kind| consumes.iter().any(|media_type| kind_of(media_type) == Some(kind));
-        let kind = if takes(Kind::Multipart) && !takes(Kind::Form) { Kind::Multipart } else { Kind::Form };
+        let has_a_file = fields.iter().any(|(_, it)| it["type"] == "file");
+        let is_multipart = has_a_file || (takes(Kind::Multipart) && !takes(Kind::Form));
+        let kind = if is_multipart { Kind::Multipart } else { Kind::Form };
         return Ok(Some((
             Body { kind, media_type: None, encodings: Vec::new() },
-            form(endpoint, fields, notes)?,
+            form(endpoint, kind, fields, notes)?,
         )));
     }
 
@@ -109,8 +111,12 @@ impl<'a> Offer<'a> {
         let schema = &self.media["schema"];
         let value = Parts::of(endpoint.root, &[schema]);
         let kind = kind_of(self.media_type).filter(|kind| *kind == Kind::Text || !value.is_file());
-        let kind =
-            kind.ok_or_else(|| format!("its body is {}, but {IS_A_FILE}", clip(self.media_type, 80)))?;
+        let is_a_media_type = self.media_type.is_ascii() && !self.media_type.contains(['{', '}']);
+        // A media type becomes a header's value, where a brace would start a template.
+        if !is_a_media_type || (kind.is_none() && self.media_type.starts_with("multipart/")) {
+            return Err(format!("its body is {}, which a step cannot write", clip(self.media_type, 80)));
+        }
+        let kind = kind.unwrap_or(Kind::File);
         let is_usual = [JSON, FORM, MULTIPART]
             .iter()
             .any(|usual| self.media_type.starts_with(usual) && !self.media_type.contains('+'));
@@ -121,6 +127,9 @@ impl<'a> Offer<'a> {
             let field = Field { name: "body".into(), schemas: vec![self.request, schema], is_required };
             vec![Argument::new(field, Location::WholeBody, Style::Plain)]
         };
+        if kind == Kind::File {
+            return Ok((body, whole(&UPLOADED, true)));
+        }
         if kind == Kind::Text {
             return Ok((body, whole(if value.is_only("string") { schema } else { &TEXT }, true)));
         }
@@ -130,17 +139,17 @@ impl<'a> Offer<'a> {
         // An empty form is the same as none.
         let may_be_absent =
             is_required == Some(false) && (kind != Kind::Form || fields.iter().any(|it| it.is_required));
-        let is_flat = value.is_plain_object() && !may_be_absent;
-        let mut arguments = if kind == Kind::Json {
+        let mut arguments: Vec<_> = if kind == Kind::Json {
             fields.into_iter().map(|field| Argument::new(field, Location::BodyField, Style::Plain)).collect()
         } else {
             let with_rules = |field: Field<'a>| {
                 let rules = &self.media["encoding"][&field.name];
                 (field, rules)
             };
-            form(endpoint, fields.into_iter().map(with_rules).collect(), notes)?
+            form(endpoint, kind, fields.into_iter().map(with_rules).collect(), notes)?
         };
-        if !is_flat {
+        let has_files = arguments.iter().any(|argument| argument.location == Location::BodyFile);
+        if !has_files && (may_be_absent || !value.is_plain_object()) {
             body.encodings.extend(arguments.into_iter().filter_map(|argument| match argument.style {
                 Style::Encoded(encoding) => Some((argument.wire_name, encoding)),
                 _ => None,
@@ -154,29 +163,30 @@ impl<'a> Offer<'a> {
 /// Each field comes with what holds its `style` or its `collectionFormat`.
 fn form<'a>(
     endpoint: &Endpoint<'a>,
+    kind: Kind,
     fields: Vec<(Field<'a>, &Value)>,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Argument<'a>>, String> {
     let mut arguments = Vec::new();
-    let mut has_a_file = false;
-    for (field, rules) in fields {
+    for (mut field, rules) in fields {
         let value = Parts::of(endpoint.root, &field.schemas);
+        if kind == Kind::Multipart && value.is_file() {
+            field.schemas.push(&UPLOADED);
+            arguments.push(Argument::new(field, Location::BodyFile, Style::Plain));
+            continue;
+        }
         let has_a_style = ["style", "explode", "in"].iter().any(|key| rules.get(key).is_some());
         let is_json = rules["contentType"].as_str().is_some_and(|it| kind_of(it) == Some(Kind::Json));
         let style = match value.is_file() {
-            true => Err(IS_A_FILE),
+            true => Err("a URL-encoded form cannot hold a file"),
             false if has_a_style => Style::in_form(rules, &value, endpoint.is_swagger()),
             false if value.is_scalar() => Ok(Style::Plain),
             false => Ok(Style::Encoded(if is_json { Encoding::Json } else { Encoding::Repeat })),
         };
-        has_a_file |= value.is_file();
         match style {
             Ok(style) => arguments.push(Argument::new(field, Location::BodyField, style)),
             Err(why) => leave_out(&field, why, notes)?,
         }
-    }
-    if has_a_file && arguments.is_empty() {
-        return Err(format!("its body holds only files, but {IS_A_FILE}"));
     }
     Ok(arguments)
 }
@@ -188,8 +198,6 @@ fn kind_of(media_type: &str) -> Option<Kind> {
         .iter()
         .any(|it| essence.ends_with(it));
     match essence.as_str() {
-        // A media type becomes a header's value, where a brace would start a template.
-        _ if media_type.contains(['{', '}']) || !media_type.is_ascii() => None,
         FORM => Some(Kind::Form),
         MULTIPART => Some(Kind::Multipart),
         _ if is_text => Some(Kind::Text),

@@ -44,13 +44,14 @@ pub(super) fn config(
         content = Some((body.kind.to_string(), value));
     }
     let query = fields(within(Location::Query), &mut encodings)?;
+    let files = fields(within(Location::BodyFile), &mut encodings)?;
     let unusual = encodings.into_iter().filter(|(_, encoding)| *encoding != Encoding::default());
     let encodings = Map::from_iter(unusual.map(|(name, encoding)| (name, <&str>::from(encoding).into())));
 
     let mut config = Map::new();
     config.insert("method".into(), json!(endpoint.method));
     config.insert("url".into(), url(server, endpoint.path, arguments).into());
-    let maps = [("query", query), ("headers", headers), ("encoding", encodings)];
+    let maps = [("query", query), ("headers", headers), ("encoding", encodings), ("files", files)];
     config.extend(
         maps.into_iter().filter(|(_, map)| !map.is_empty()).map(|(key, map)| (key.into(), map.into())),
     );

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashSet},
     ptr,
+    sync::LazyLock,
 };
 
 use indexmap::IndexMap;
@@ -12,9 +13,10 @@ use skillet_skill::json;
 
 use super::{
     assertions::{assertions, constants, options, pattern, type_alone},
-    describe::describe,
+    describe::{describe, own_description},
     parts::{Field, Parts, flag, is_null},
 };
+use crate::prose::sentence;
 
 /// The work of one conversion, in schemas read. References can otherwise multiply it without bound.
 const BUDGET: usize = 30_000;
@@ -41,6 +43,9 @@ pub(super) struct Detail {
     pub described: usize,
     pub checked: usize,
 }
+
+/// Marks a field as a file that the step sends. It is known by its address, so no document can imitate it.
+pub(crate) static UPLOADED: LazyLock<Value> = LazyLock::new(|| json!({}));
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Place {
@@ -133,6 +138,9 @@ impl<'a> Converter<'a> {
             return json!({});
         }
         let parts = Parts::of(self.root, schemas);
+        if parts.includes(&UPLOADED) {
+            return uploaded(&parts);
+        }
         let lists = ["enum", "anyOf", "oneOf"].into_iter().flat_map(|keyword| parts.each(keyword));
         self.spent += parts.all.len() / 2 + lists.map(|list| json::items(list).len() / 50).sum::<usize>();
         let is_compound = SUBSCHEMAS.iter().any(|keyword| parts.first(keyword).is_some())
@@ -257,4 +265,15 @@ fn allow_null(schema: &mut Map<String, Value>) {
             *allowed = json::listed(allowed).iter().cloned().chain([null]).collect();
         }
     }
+}
+
+/// The document's rules are about the file's content, so none applies to its id.
+fn uploaded(parts: &Parts) -> Value {
+    let file = json!({"type": "string", "format": "file"});
+    let is_a_list = parts.first("items").is_some();
+    let mut schema = if is_a_list { json!({"type": "array", "items": file}) } else { file };
+    let ids = if is_a_list { "The ids of uploaded files." } else { "The id of an uploaded file." };
+    schema["description"] =
+        own_description(parts).map(sentence).into_iter().chain([ids.into()]).join(" ").into();
+    schema
 }

@@ -13,10 +13,13 @@ use crate::prose::{plain, sentence};
 const DESCRIPTION_CHARS: usize = 500;
 const VALUE_CHARS: usize = 80;
 
+pub(super) fn own_description(parts: &Parts) -> Option<String> {
+    let texts = parts.each("description").filter_map(Value::as_str);
+    texts.map(|text| plain(text, DESCRIPTION_CHARS)).find(|text| !text.is_empty())
+}
+
 pub(super) fn describe(parts: &Parts) -> String {
-    let texts =
-        parts.each("description").filter_map(Value::as_str).map(|text| plain(text, DESCRIPTION_CHARS));
-    let own = texts.into_iter().find(|text| !text.is_empty());
+    let own = own_description(parts);
     let is_a_width =
         |format: &str| ["int", "uint", "float", "double"].iter().any(|it| format.starts_with(it));
     let format = parts.first("format").or(parts.first("contentEncoding")).and_then(Value::as_str);

@@ -10,6 +10,7 @@ mod parts;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use convert::UPLOADED;
 use convert::{Converter, Detail, Place};
 pub(crate) use parts::{Field, Parts, flag, resolve};
 use serde_json::{Map, Value};

@@ -178,7 +178,7 @@ impl<'a> Parts<'a> {
             || self.unions().iter().any(|all| all.iter().filter(|it| !is_null(it)).all(&mut is_file))
     }
 
-    fn includes(&self, schema: &Value) -> bool {
+    pub fn includes(&self, schema: &Value) -> bool {
         self.all.iter().any(|part| ptr::eq(*part, schema))
     }
 }
