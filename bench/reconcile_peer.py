@@ -19,7 +19,11 @@ def write(kind: str, rows: str) -> object:
     files: dict[str, list[Any]] = {"statement": [], "ledger": []}
     for number in range(int(rows)):
         day, cents = date(2026, 1, 1) + timedelta(draw.randrange(365)), draw.randrange(-900_000, 900_000)
-        reference, payee, flaw = f"INV-{number:07}", f"Supplier {draw.randrange(500)} Ltd", draw.randrange(200)
+        reference, payee, flaw = (
+            f"INV-{number:07}",
+            f"Supplier {draw.randrange(500)} Ltd",
+            draw.randrange(200),
+        )
         booked = day + timedelta(30 if flaw == 0 else draw.randrange(DAYS))
         if flaw != 1:
             files["statement"].append((booked, reference, f"Transfer {payee}", cents / 100))
@@ -33,7 +37,11 @@ def write(kind: str, rows: str) -> object:
 
 
 def read(name: str, kind: str) -> Any:
-    table = pandas.read_csv(f"{name}.csv") if kind == "csv" else pandas.read_excel(f"{name}.xlsx", engine="calamine")
+    table = (
+        pandas.read_csv(f"{name}.csv")
+        if kind == "csv"
+        else pandas.read_excel(f"{name}.xlsx", engine="calamine")
+    )
     table["Date"], table["Row"] = pandas.to_datetime(table["Date"]), table.index + 2
     table["Cents"] = (100 * table["Amount"]).round().astype("int64")
     table["Reference"] = table["Reference"].str.strip().str.upper()
@@ -53,7 +61,10 @@ def reconcile(kind: str) -> object:
         "only_in_ledger": both["Side"] == "right_only",
     }
     both[~kinds["matched"]].drop(columns=["Cents_x", "Cents_y"]).to_excel("differences.xlsx", index=False)
-    return {"seconds": time.perf_counter() - start, "counts": {name: int(it.sum()) for name, it in kinds.items()}}
+    return {
+        "seconds": time.perf_counter() - start,
+        "counts": {name: int(it.sum()) for name, it in kinds.items()},
+    }
 
 
 for order in sys.stdin:

@@ -46,7 +46,7 @@ async fn files_expire_with_their_call_and_a_guest_is_held_to_its_limit() {
     api.publish_probe("copy", COPY).await;
     let file = stack.folder.path().join("note.txt");
     fs::write(&file, "x".repeat(2000)).unwrap();
-    assert_problem(&copy(&api, 1, &file, &[]), "FILE_LIMIT", "1 KiB");
+    assert_problem(&copy(&api, 1, &file, &[]), "FILE_LIMIT", "1.0 KiB");
     fs::write(&file, "你好").unwrap();
     let id = copy(&api, 0, &file, &[])["files"][0]["id"].take();
 

@@ -19,7 +19,9 @@ async def request(client: AsyncClient, work: dict[str, Any]) -> None:
         query = work["queries"][number % len(work["queries"])]
         assert (await client.route(query, context=work["context"])).candidates
     else:
-        call = await client.invoke("echo", {"n": number, "lines": [LINE] * (work["bytes"] // (len(LINE) + 3))})
+        call = await client.invoke(
+            "echo", {"n": number, "lines": [LINE] * (work["bytes"] // (len(LINE) + 3))}
+        )
         assert call.ok and call.output["n"] == number, call.problem
 
 

@@ -56,7 +56,12 @@ def mcp_tool(env, name, arguments):
     tls = ssl.create_default_context(cafile=env["SKILLET_CA"])
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     tls.load_cert_chain(env["SKILLET_CLIENT_CERT"], env["SKILLET_CLIENT_KEY"])
-    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+    call = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": name, "arguments": arguments},
+    }
     headers = {
         "authorization": f"Bearer {env['SKILLET_TOKEN']}",
         "content-type": "application/json",
@@ -164,7 +169,10 @@ class Chart(unittest.TestCase):
         objects = self.accepted(host, "--set=callersSecret=c,router.ingress.tlsSecret=t")
         (rule,) = next(one for one in objects if one["kind"] == "Ingress")["spec"]["rules"]
         self.assertEqual([one["path"] for one in rule["http"]["paths"]], ["/mcp", "/v1"])
-        for lacking, cause in [("allowUnauthenticated=true", "needs callers"), ("callersSecret=c", "tlsSecret")]:
+        for lacking, cause in [
+            ("allowUnauthenticated=true", "needs callers"),
+            ("callersSecret=c", "tlsSecret"),
+        ]:
             self.assertIn(cause, kubernetes.helm("template", CHART, host, f"--set={lacking}", status=1))
 
     def test_an_open_router_and_a_misspelt_value_are_refused(self):
@@ -309,6 +317,8 @@ class Compose(unittest.TestCase):
             engine.wait_for(container, port, path)
         env = {"SKILLET_SERVER": f"http://router:{services['router']['ports'][0]['target']}"}
         skillet("publish", skill("count", "description: Counts steps.\ndependencies: {mcp: [crm]}"), env=env)
-        self.assertEqual(json.loads(fetch(f"{env['SKILLET_SERVER']}/v1/skills"))["skills"][0]["name"], "count")
+        self.assertEqual(
+            json.loads(fetch(f"{env['SKILLET_SERVER']}/v1/skills"))["skills"][0]["name"], "count"
+        )
         self.assertEqual(skillet("invoke", "count", "--args", '{"start": 6}', env=env)["output"]["steps"], 8)
         self.assertEqual(call_with_a_token(env), "succeeded")

@@ -9,7 +9,6 @@ from conftest import dev, skillet
 from playwright.sync_api import Page, expect
 from test_console import call, press
 
-
 CHECKOUT = """name: checkout
 version: 1.0.0
 description: Checks an order out.

@@ -72,7 +72,10 @@ class Grpc:
 class Http:
     def __init__(self, server, token, subject=None):
         self.server = server
-        self.headers = {"authorization": f"Bearer {token}", **({"skillet-subject": subject} if subject else {})}
+        self.headers = {
+            "authorization": f"Bearer {token}",
+            **({"skillet-subject": subject} if subject else {}),
+        }
 
     def _ask(self, read, method, path, **more):
         headers = {**self.headers, "content-type": "application/json"}
@@ -89,7 +92,9 @@ class Http:
 
     def select(self, id, path):
         query = {"request_id": id, "path": path}
-        return self._ask(lambda it: {"selected": it["selected"]}, "GET", "/v1/invocations/-/selection", params=query)
+        return self._ask(
+            lambda it: {"selected": it["selected"]}, "GET", "/v1/invocations/-/selection", params=query
+        )
 
     def route(self, query):
         def read(routed):
@@ -105,7 +110,9 @@ class Mcp(Http):
         async def call():
             async with (
                 httpx2.AsyncClient(headers=self.headers, timeout=60) as http,
-                mcp.Client(streamable_http_client(f"{self.server}/mcp", http_client=http), mode=self.mode) as client,
+                mcp.Client(
+                    streamable_http_client(f"{self.server}/mcp", http_client=http), mode=self.mode
+                ) as client,
             ):
                 return await client.call_tool(name, arguments)
 
@@ -183,7 +190,9 @@ def test_arguments_are_repaired(connect, id):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_call_that_does_not_succeed_has_the_same_problem(connect, reference, id, skill, arguments, state, code):
+def test_a_call_that_does_not_succeed_has_the_same_problem(
+    connect, reference, id, skill, arguments, state, code
+):
     call, expected = connect().invoke(skill, arguments, id), reference.invoke(skill, arguments, id)
     assert (call["state"], call["code"], call["problem"]) == (state, code, expected["problem"])
 

@@ -31,7 +31,9 @@ def refusal(action):
 
 @pytest.fixture(scope="module")
 def small(skills, tmp_path_factory):
-    with dev(skills, tmp_path_factory.mktemp("data"), "--max-upload", "1MiB", "--file-quota", "2MiB") as ready:
+    with dev(
+        skills, tmp_path_factory.mktemp("data"), "--max-upload", "1MiB", "--file-quota", "2MiB"
+    ) as ready:
         yield ready["server"]
 
 
@@ -46,7 +48,9 @@ def test_a_file_goes_through_a_skill_and_a_second_upload_replays(router, tmp_pat
         client.download(first.files[0], tmp_path / "copy")
         assert (tmp_path / "copy").read_bytes() == content
 
-        again = client.invoke("copy", {"document": client.upload(content, name="x").id}, request_id=request_id)
+        again = client.invoke(
+            "copy", {"document": client.upload(content, name="x").id}, request_id=request_id
+        )
         assert (again.replayed, again.output, again.files) == (True, first.output, first.files)
         other = {"document": client.upload(content + b"!").id}
         assert refusal(lambda: client.invoke("copy", other, request_id=request_id)) == "REQUEST_ID_CONFLICT"

@@ -31,7 +31,9 @@ def graph_of(script, run_tools, **tool_node):
 
     def model(state):
         turn = sum(isinstance(message, AIMessage) for message in state["messages"])
-        calls = [{"id": "call_0", "name": name, "args": arguments} for name, arguments in script[turn : turn + 1]]
+        calls = [
+            {"id": "call_0", "name": name, "args": arguments} for name, arguments in script[turn : turn + 1]
+        ]
         return {"messages": [AIMessage("", tool_calls=calls)]}
 
     graph = StateGraph(MessagesState).add_node("model", model).add_node("tools", run_tools, **tool_node)
@@ -90,7 +92,9 @@ class ScriptedModel(agents.Model):
         self.tools = tools
         turn = sum(item.get("type") == "function_call_output" for item in input)
         text = ResponseOutputText(type="output_text", text="Done.", annotations=[])
-        done = ResponseOutputMessage(id="m", type="message", role="assistant", status="completed", content=[text])
+        done = ResponseOutputMessage(
+            id="m", type="message", role="assistant", status="completed", content=[text]
+        )
         return agents.ModelResponse([[*self.calls, done][turn]], agents.Usage(), None)
 
     def stream_response(self, *arguments, **options):
@@ -98,7 +102,9 @@ class ScriptedModel(agents.Model):
 
 
 def function_call(name, arguments):
-    return ResponseFunctionToolCall(type="function_call", call_id=f"call_{uuid4().hex}", name=name, arguments=arguments)
+    return ResponseFunctionToolCall(
+        type="function_call", call_id=f"call_{uuid4().hex}", name=name, arguments=arguments
+    )
 
 
 async def outputs_of(agent):
@@ -114,7 +120,9 @@ async def test_the_agents_sdk_repeats_a_run_and_pays_once(router):
     )
     asked = []
     async with AsyncClient(router) as client:
-        tools = await openai_agents.tools_for(client, "wire money abroad", confirm=lambda it: not asked.append(it))
+        tools = await openai_agents.tools_for(
+            client, "wire money abroad", confirm=lambda it: not asked.append(it)
+        )
         agent = agents.Agent("clerk", model=model, tools=tools)
         (mistake, paid), (_, again) = await outputs_of(agent), await outputs_of(agent)
     assert model.tools[0].name == "pay_checked" and mistake.startswith("PARAM_MISSING | ")

@@ -43,7 +43,9 @@ def test_the_idempotency_key_is_the_request_id(http, router):
     for name in quote(id, safe=""), first["invocation_id"]:
         assert http.get(f"/v1/invocations/{name}").json() == first
     assert skillet("get", first["invocation_id"], "--server", router)["output"] == first["output"]
-    other = http.post("/v1/invoke", json={**body, "arguments": {"payee": "Bo"}}, headers={"idempotency-key": id})
+    other = http.post(
+        "/v1/invoke", json={**body, "arguments": {"payee": "Bo"}}, headers={"idempotency-key": id}
+    )
     assert problem(other, 409) == "REQUEST_ID_CONFLICT"
     both = http.post("/v1/invoke", json={**body, "request_id": "x"}, headers={"idempotency-key": id})
     assert problem(both, 400) == "REQUEST_INVALID"
@@ -58,7 +60,13 @@ def test_the_idempotency_key_is_the_request_id(http, router):
         ("POST", "/v1/invoke?skill=probe", {"json": {}}, 400, "`skill`"),
         ("POST", "/v1/invoke", {"data": {"skill": "probe"}}, 415, "not marked as JSON"),
         ("POST", "/v1/invoke", {"content": b" " * (4 << 20) + b"{}", "headers": JSON}, 413, "4 MiB"),
-        ("POST", "/v1/invoke", {"json": {"skill": "pay"}, "headers": {"X-Idempotency-Key": "a"}}, 400, "x-idem"),
+        (
+            "POST",
+            "/v1/invoke",
+            {"json": {"skill": "pay"}, "headers": {"X-Idempotency-Key": "a"}},
+            400,
+            "x-idem",
+        ),
         ("GET", "/v1/invocations", {"headers": {"Skillet-Subjct": "ann"}}, 400, "skillet-subjct"),
         ("GET", "/v1/invoke", {}, 405, "GET"),
         ("GET", "/v1/invocations/never-sent", {}, 404, "no stored call"),
@@ -80,16 +88,26 @@ def test_a_body_as_an_editor_saves_it_is_read(http, encoding):
 def test_a_refusal_says_when_to_come_back_or_that_a_token_is_needed(guarded):
     server, tokens = guarded
     for path in "/v1/route", "/mcp":
-        stranger = httpx2.post(server + path, json={"query": "weather"}, headers={"authorization": "Bearer no"})
-        assert problem(stranger, 401) == "UNAUTHENTICATED" and stranger.headers["www-authenticate"] == "Bearer"
+        stranger = httpx2.post(
+            server + path, json={"query": "weather"}, headers={"authorization": "Bearer no"}
+        )
+        assert (
+            problem(stranger, 401) == "UNAUTHENTICATED" and stranger.headers["www-authenticate"] == "Bearer"
+        )
     paced = {"authorization": f"Bearer {tokens['paced']}"}
-    while (response := httpx2.post(f"{server}/v1/route", json={"query": "weather"}, headers=paced)).is_success:
+    while (
+        response := httpx2.post(f"{server}/v1/route", json={"query": "weather"}, headers=paced)
+    ).is_success:
         pass
     assert problem(response, 429) == "RATE_LIMITED" and int(response.headers["retry-after"]) >= 1
 
 
 def test_a_long_call_is_awaited(http):
-    body = {"skill": "pay_checked", "arguments": {"payee": "Ann", "action": "sleep", "amount": 300}, "wait": 0}
+    body = {
+        "skill": "pay_checked",
+        "arguments": {"payee": "Ann", "action": "sleep", "amount": 300},
+        "wait": 0,
+    }
     accepted = http.post("/v1/invoke", json=body)
     assert (accepted.status_code, accepted.json()["state"]) == (202, "needs_confirmation")
     assert http.post(accepted.headers["location"] + "/confirm").is_success
@@ -113,9 +131,13 @@ def test_a_long_call_is_followed_by_events(http, action, end):
 
 
 def test_outputs_and_files_larger_than_a_page_come_whole(http):
-    call = http.post("/v1/invoke", json={"skill": "probe", "arguments": {"action": "rows", "amount": 200_000}}).json()
+    call = http.post(
+        "/v1/invoke", json={"skill": "probe", "arguments": {"action": "rows", "amount": 200_000}}
+    ).json()
     assert call["shortened"]
-    assert http.get(f"/v1/invocations/{call['invocation_id']}/output").json() == {"rows": ["行数据"] * 200_000}
+    assert http.get(f"/v1/invocations/{call['invocation_id']}/output").json() == {
+        "rows": ["行数据"] * 200_000
+    }
     assert http.get("/v1/skills/brand/resource", params={"path": "logo.png"}).content == LOGO
 
 
@@ -180,7 +202,9 @@ def test_schemathesis_finds_the_document_true(skills, tmp_path):
         assert skillet("invoke", "probe", "--request-id", "known", "--server", ready["server"])["output"]
         run = [Path(sys.executable).with_name("schemathesis"), "run", f"{ready['server']}/v1/openapi.json"]
         limits = ["--checks", checks, "--max-examples", "15", "--seed", "1", "--generation-database", "none"]
-        ran = subprocess.run([*run, *limits], cwd=tmp_path, capture_output=True, text=True, check=False, timeout=600)
+        ran = subprocess.run(
+            [*run, *limits], cwd=tmp_path, capture_output=True, text=True, check=False, timeout=600
+        )
     assert ran.returncode == 0, ran.stdout[-6000:]
 
 
@@ -192,7 +216,9 @@ def test_the_document_imports_as_skills_that_call_the_router(http, router, tmp_p
     assert len(list((tmp_path / "skills").glob("*/skill.yaml"))) == len(operations), added
 
     def run(name, arguments):
-        call = skillet("run", tmp_path / "skills" / name, "--allow-http", router, "--args", json.dumps(arguments))
+        call = skillet(
+            "run", tmp_path / "skills" / name, "--allow-http", router, "--args", json.dumps(arguments)
+        )
         assert call["state"] == "succeeded", call
         return call["output"]["body"]
 

@@ -18,7 +18,9 @@ def run(folder, *command):
 def repository(tmp_path_factory):
     """A repository with the clients as they are now, whether or not that is committed."""
     folder = tmp_path_factory.mktemp("repository")
-    listed = run(ROOT, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "clients", "proto")
+    listed = run(
+        ROOT, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "clients", "proto"
+    )
     for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, folder / name)

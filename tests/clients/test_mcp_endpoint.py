@@ -51,7 +51,11 @@ async def test_any_router_serves_any_request(routers, mode):
 
 @pytest.mark.parametrize(
     ("mode", "action", "state"),
-    [("auto", "accept", "succeeded"), ("auto", "decline", "cancelled"), ("legacy", "accept", "needs_confirmation")],
+    [
+        ("auto", "accept", "succeeded"),
+        ("auto", "decline", "cancelled"),
+        ("legacy", "accept", "needs_confirmation"),
+    ],
 )
 async def test_one_router_asks_the_user_and_another_takes_the_answer(routers, mode, action, state):
     async def answer(context, question):

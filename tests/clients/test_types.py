@@ -30,8 +30,13 @@ def write(router, tmp_path):
     def write(language, extension):
         (tmp_path / "skills/class").mkdir(parents=True)
         (tmp_path / "skills/class/skill.yaml").write_text(json.dumps(AWKWARD))
-        for name, source in ("published", ["--server", router]), ("awkward", ["--skills", tmp_path / "skills"]):
-            (tmp_path / f"{name}.{extension}").write_text(skillet("types", "--lang", language, *source)["code"])
+        for name, source in (
+            ("published", ["--server", router]),
+            ("awkward", ["--skills", tmp_path / "skills"]),
+        ):
+            (tmp_path / f"{name}.{extension}").write_text(
+                skillet("types", "--lang", language, *source)["code"]
+            )
 
     return write
 
@@ -89,7 +94,17 @@ def unused(more: awkward.Skills) -> str:
     return more.class_({"from": 'a"b', "a b": [{"from": None}]}).output["str"]
 """)
     # In strict mode, an `ignore` that hides no error is an error itself.
-    run(tmp_path, router, sys.executable, "-m", "mypy", "--strict", "--cache-dir", f"{sys.prefix}/mypy-cache", "use.py")
+    run(
+        tmp_path,
+        router,
+        sys.executable,
+        "-m",
+        "mypy",
+        "--strict",
+        "--cache-dir",
+        f"{sys.prefix}/mypy-cache",
+        "use.py",
+    )
     assert run(tmp_path, router, sys.executable, "use.py") == "Forecast for Oslo\n"
 
 

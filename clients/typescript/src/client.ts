@@ -24,7 +24,16 @@ import {
 import * as results from "./results.js";
 import { run, type RunOptions, show, showSelection } from "./tool-calls.js";
 import { type ClientOptions, Transport } from "./transport.js";
-import type { AnySkills, InputOf, Invocation, OutputOf, Routing, Selection, Skill, StoredFile } from "./types.js";
+import type {
+  AnySkills,
+  InputOf,
+  Invocation,
+  OutputOf,
+  Routing,
+  Selection,
+  Skill,
+  StoredFile,
+} from "./types.js";
 
 export type { ClientOptions };
 
@@ -177,7 +186,9 @@ export class Client<Skills = AnySkills> {
   /** Stores a file. Pass the result's `id` as a skill's argument. In Node, `openAsBlob(path)` streams from the disk. */
   async upload(content: Blob | Uint8Array, options: UploadOptions = {}): Promise<StoredFile> {
     if (!(content instanceof Blob || ArrayBuffer.isView(content)))
-      throw new TypeError("Give a Blob or a Uint8Array. For a path, give `await openAsBlob(path)` from node:fs.");
+      throw new TypeError(
+        "Give a Blob or a Uint8Array. For a path, give `await openAsBlob(path)` from node:fs.",
+      );
     const blob = content instanceof Blob ? content : new Blob([content as BlobPart]);
     const { name = (blob as Partial<File>).name, mediaType, signal } = options;
     const body = mediaType ? blob.slice(0, blob.size, mediaType) : blob;

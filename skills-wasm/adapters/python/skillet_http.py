@@ -29,15 +29,23 @@ def install() -> None:
         _adapt_httpx()
 
 
-def _send(method: str, url: str, headers: Iterable[Any], body: Any, timeout: Any) -> tuple[int, Headers, bytes]:
+def _send(
+    method: str, url: str, headers: Iterable[Any], body: Any, timeout: Any
+) -> tuple[int, Headers, bytes]:
     """Raises `TimeoutError` or `ConnectionError`, as a socket would."""
     millis = int(1000 * timeout) if isinstance(timeout, int | float) else None
-    sent = [(name, value if isinstance(value, bytes) else str(value).encode("latin-1")) for name, value in headers]
+    sent = [
+        (name, value if isinstance(value, bytes) else str(value).encode("latin-1")) for name, value in headers
+    ]
     try:
         response = host.send(method, url, sent, _content(body), millis)
     except Err as error:
         raise (TimeoutError if error.value.timed_out else ConnectionError)(error.value.message) from None
-    return response.status, [(name, value.decode("latin-1")) for name, value in response.headers], response.body
+    return (
+        response.status,
+        [(name, value.decode("latin-1")) for name, value in response.headers],
+        response.body,
+    )
 
 
 def _content(body: Any) -> bytes:
@@ -53,7 +61,9 @@ def _content(body: Any) -> bytes:
 def _open(self: object, request: urllib.request.Request) -> Any:
     url = request.full_url
     try:
-        status, headers, body = _send(request.get_method(), url, request.header_items(), request.data, request.timeout)
+        status, headers, body = _send(
+            request.get_method(), url, request.header_items(), request.data, request.timeout
+        )
     except ConnectionError as error:
         raise urllib.error.URLError(error) from None
     message = http.client.HTTPMessage()
@@ -83,10 +93,14 @@ def _adapt_requests() -> None:
         def isclosed(self) -> bool:
             return True
 
-    def send(self: Any, request: Any, stream: bool = False, timeout: Any = None, *more: Any, **options: Any) -> Any:
+    def send(
+        self: Any, request: Any, stream: bool = False, timeout: Any = None, *more: Any, **options: Any
+    ) -> Any:
         seconds = timeout[-1] if isinstance(timeout, tuple) else timeout
         try:
-            status, headers, body = _send(request.method, request.url, request.headers.items(), request.body, seconds)
+            status, headers, body = _send(
+                request.method, request.url, request.headers.items(), request.body, seconds
+            )
         except TimeoutError as error:
             raise requests.Timeout(error, request=request) from None
         except ConnectionError as error:

@@ -16,7 +16,9 @@ def run(arguments, context):
     headers = {"Authorization": f"Bearer {os.environ['SHOP_TOKEN']}"}
     match arguments["action"]:
         case "urllib":
-            with urllib.request.urlopen(urllib.request.Request(url, json.dumps(order).encode(), headers)) as answer:
+            with urllib.request.urlopen(
+                urllib.request.Request(url, json.dumps(order).encode(), headers)
+            ) as answer:
                 return json.load(answer)
         case "requests":
             answer = requests.post(url, json=order, headers=headers, timeout=10)
@@ -28,5 +30,9 @@ def run(arguments, context):
             text = Path("/in/doc").read_text(encoding="utf-8-sig")
             Path("/out/upper.txt").write_text(text.upper(), encoding="utf-8")
             Path("/notes/copy.txt").write_text(text, encoding="utf-8")
-            return {"upper": "/out/upper.txt", "parsed": yaml.safe_load(text), "notes": sorted(os.listdir("/notes"))}
+            return {
+                "upper": "/out/upper.txt",
+                "parsed": yaml.safe_load(text),
+                "notes": sorted(os.listdir("/notes")),
+            }
     return helper.fail()

@@ -64,7 +64,7 @@ def _turns(messages: Sequence[object]) -> list[Turn]:
         if text and role == "assistant" and turns and turns[-1][0] == role:
             turns[-1][1].append(text)
         elif text:
-            turns.append((role, [text]))
+            turns.append((str(role), [text]))
     return [(role, "\n".join(texts)) for role, texts in turns]
 
 

@@ -108,7 +108,9 @@ class Exchanges:
 
     def upload(self, source: Source, name: str | None, media_type: str) -> Exchange[File]:
         with reading(source) as (stream, own_name):
-            upload = Upload(stream, {"name": name or own_name, "media_type": media_type, "subject": self.subject})
+            upload = Upload(
+                stream, {"name": name or own_name, "media_type": media_type, "subject": self.subject}
+            )
             try:
                 answer = yield from _attempts(upload, self.patience if upload.can_repeat else 0)
             except SkilletError as error:
@@ -117,7 +119,9 @@ class Exchanges:
 
     def download(self, file: File | str, to: Target) -> Exchange[File]:
         with writing(to) as stream:
-            download = Download(stream, {"id": file.id if isinstance(file, File) else file, "subject": self.subject})
+            download = Download(
+                stream, {"id": file.id if isinstance(file, File) else file, "subject": self.subject}
+            )
             yield from _attempts(download, self.patience)
         return download.file
 
@@ -187,7 +191,9 @@ class Exchanges:
                 replace(error.problem, message=message, fix="Tell the user.", retry="never")
             )
 
-    def _route(self, request: str, context: str, limit: int, domains: Sequence[str], **wanted: Any) -> Exchange[Any]:
+    def _route(
+        self, request: str, context: str, limit: int, domains: Sequence[str], **wanted: Any
+    ) -> Exchange[Any]:
         domains = [domains] if isinstance(domains, str) else domains
         fields = {"query": request, "context": context, "limit": limit, "domains": domains}
         return self._ask("Route", {**fields, **wanted, "session_id": self.session_id})
