@@ -38,7 +38,7 @@ async fn each_language_goes_from_an_empty_folder_to_a_worker_and_a_slow_compile_
     for (name, language, ..) in &skills {
         run("", &["new", name, "--lang", language]);
         if *language == "python" {
-            let late = "\nusual = run\ndef run(arguments, context):\n    if arguments['degrees'] == 451:\n        import wave\n    return usual(arguments, context)\n";
+            let late = "\nusual = run\ndef run(arguments, context):\n    if arguments['degrees'] == 451:\n        import wave\n        wave.open(None, 'x')\n    return usual(arguments, context)\n";
             let source = home.join("oven/main.py");
             fs::write(&source, fs::read_to_string(&source).unwrap() + late).unwrap();
         }
@@ -70,11 +70,7 @@ async fn each_language_goes_from_an_empty_folder_to_a_worker_and_a_slow_compile_
     let cold = api.result("cold").await;
     assert_eq!((cold.output(), cold.attempts), (skills[1].3.clone(), 1));
     let late = api.invoke(call("oven", "late", json!({"degrees": 451, "to": "celsius"}))).await;
-    assert!(
-        late.problem().message.contains("at main.py, line 17")
-            && late.problem().fix.contains("top of the file"),
-        "{late:?}"
-    );
+    assert!(late.problem().message.contains("raised Error at main.py, line 18"), "{late:?}");
     let long = api.invoke(call("slug", "long", json!({"title": "a", "id": 9007199254740993_u64}))).await;
     assert_eq!(long.output(), json!({"slug": "bigint", "next": 9007199254740995_u64}));
     for (name, _, arguments, output) in &skills {

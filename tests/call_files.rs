@@ -94,6 +94,20 @@ execution:
 }
 
 #[test]
+fn a_folder_is_the_list_of_all_its_files_that_are_not_hidden() {
+    let skills = SkillDir::with(&[]);
+    let schema = "input_schema: {docs: {type: array, items: {type: string, format: file}}}";
+    folder(skills.0.path(), "list", manifest("list", "1.0.0", schema), probe());
+    fs::create_dir_all(skills.0.path().join("docs/march")).unwrap();
+    ["a", "march/b", ".DS_Store"].iter().for_each(|name| skills.write(&format!("docs/{name}"), name));
+    let upload = ["--upload", &format!("docs={}/docs", skills.root())];
+    let listed = skills.run(0, "list", json!({}), &upload);
+    assert_eq!(listed["output"]["arguments"]["docs"].as_array().unwrap().len(), 2);
+    let read = skills.run(0, "list", json!({"action": "read_file", "target": "/in/docs/1"}), &upload);
+    assert_eq!(read["output"], "march/b");
+}
+
+#[test]
 fn a_download_stays_in_its_folder_and_overwrites_nothing() {
     let steps = "execution: {steps: [{name: it, type: render_template, config: {template: t.txt, save_as: '{{ input.name }}'}}]}";
     let skills = SkillDir::with(&[("render", steps)]);

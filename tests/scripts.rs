@@ -60,7 +60,8 @@ async fn works_like_a_rust_guest(language: &str, senders: &[&str], failing_line:
     assert_eq!(fs::read_to_string(notes.join("copy.txt")).unwrap(), "tea: 茶\n");
 
     let failed = api.invoke(call(&name, "fail", json!({"action": "fail"}))).await;
-    assert!(failed.problem().message.contains(failing_line), "{failed:?}");
+    let problem = failed.problem();
+    assert!(problem.code == "SKILL_CRASHED" && problem.message.contains(failing_line), "{failed:?}");
 
     let manifest = fs::read_to_string(skill.join("skill.yaml")).unwrap();
     let irreversible = manifest.replace("1.0.0", "2.0.0").replace("idempotent", "irreversible");

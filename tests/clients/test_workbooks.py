@@ -56,3 +56,18 @@ def test_a_query_asks_which_of_two_sheets_is_meant(tmp_path):
 
     assert '"March", "April"' in total()["question"]
     assert total(sheet="march")["output"]["rows"] == [[0.3, 2]]
+
+
+def test_a_merged_label_holds_for_its_rows_and_a_formula_with_no_result_is_refused(tmp_path):
+    file = workbook(tmp_path / "costs.xlsx", Costs=[["Team", "Item", "Cost"], ["Sales", "a", 10], [None, "b", 20]])
+    book = openpyxl.load_workbook(file)
+    book.active.merge_cells("A2:A3")
+
+    def totals():
+        book.save(file)
+        arguments = json.dumps({"group_by": [{"column": "Team"}], "sum": ["Cost"]})
+        return skillet("run", DOCUMENTS / "table_query", "--upload", f"file={file}", "--args", arguments)
+
+    assert totals()["output"]["rows"] == [["Sales", 30, 2]]
+    book.active["C3"] = "=C2*2"
+    assert "no saved result" in totals()["problem"]["fix"]

@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::{self, Write},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -13,7 +14,8 @@ use skillet_client::{Client, FileUpload};
 use skillet_proto::v1;
 use skillet_router::{Caller, Calls, FileContent, Upload};
 use skillet_skill::{Code, Problem, Retry, limits};
-use tempfile::NamedTempFile;
+use tempfile::{Builder, NamedTempFile};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::{args::Download, report::Report};
 
@@ -85,7 +87,9 @@ impl FileStore<'_> {
         for file in files {
             let mut content = self.download(&file.id).await?;
             let mut draft = fs::create_dir_all(folder)
-                .and_then(|()| NamedTempFile::new_in(folder))
+                .and_then(|()| {
+                    Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)
+                })
                 .map_err(unwritable)?;
             while let Some(data) = content.try_next().await? {
                 draft.write_all(&data).map_err(unwritable)?;
@@ -121,16 +125,17 @@ impl FileStore<'_> {
     }
 }
 
-/// A folder stands for the files directly in it, without hidden ones and the lock files that office programs leave.
+/// A folder stands for all the files under it, without hidden ones and the lock files that office programs leave.
 fn files_at(path: &Path) -> Result<Vec<PathBuf>, Problem> {
     let list = || {
         if fs::metadata(path)?.is_file() {
             return fs::File::open(path).map(|_| vec![path.into()]);
         }
-        let entries: Vec<fs::DirEntry> = fs::read_dir(path)?.try_collect()?;
         let is_hidden = |name: &str| name.starts_with('.') || name.starts_with("~$") || name == "Thumbs.db";
-        let shown = entries.iter().filter(|entry| !is_hidden(&entry.file_name().to_string_lossy()));
-        Ok(shown.map(fs::DirEntry::path).filter(|path| path.is_file()).sorted().collect())
+        let walk = WalkDir::new(path).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
+        let shown = walk.filter_entry(|entry| !is_hidden(&entry.file_name().to_string_lossy()));
+        let files = shown.filter_ok(|entry| entry.file_type().is_file()).map_ok(DirEntry::into_path);
+        Ok(files.try_collect::<_, _, walkdir::Error>()?)
     };
     list().map_err(|error| unreadable(path, error))
 }

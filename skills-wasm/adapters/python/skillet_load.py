@@ -1,7 +1,5 @@
 """Imports the author's script. That happens once, at build, and each call starts from a copy of the result."""
 
-import codecs
-import contextlib
 import importlib
 import json
 import mimetypes
@@ -15,18 +13,13 @@ import skillet_http
 BUILD = json.loads(Path(__file__).with_name("build.json").read_text(encoding="utf-8"))
 # componentize-py mounts each folder of the Python path under its position there.
 AUTHORS_FOLDER = "1"
-# The standard library imports these only when it first needs them, and by then no module is on disk.
-LAZY_MODULES = "_strptime copy datetime netrc unicodedata"
-ENCODINGS = "ascii big5 cp437 cp1250 cp1251 cp1252 gb18030 gb2312 gbk idna latin-1 shift_jis unicode_escape \
-    utf-16 utf-16-be utf-16-le utf-32 utf-8-sig"
+# The standard library imports these when it first needs them, which would otherwise be in each call again.
+LAZY_MODULES = "_strptime copy datetime encodings.idna encodings.utf_8_sig netrc unicodedata"
 
 
 def load() -> ModuleType:
     for name in LAZY_MODULES.split():
         importlib.import_module(name)
-    for name in ENCODINGS.split():
-        with contextlib.suppress(LookupError):
-            codecs.lookup(name)
     mimetypes.init()
     skillet_http.install()
     # A secret that is read now would be missing in every call, so that stops the build.

@@ -1,17 +1,17 @@
 """Exports a script's `run(arguments, context)` as a skill."""
 
 import json
-import sys
+import os
 from decimal import Decimal
-from importlib.machinery import PathFinder
 from traceback import walk_tb
 
 import skillet
 from componentize_py_types import Err
 from skillet_load import authors_file, load
+from skillet_modules import KeptModules
 from wit_world.exports import handler
 
-script = load()
+script, modules = load(), KeptModules()
 
 
 class Number(float):
@@ -39,14 +39,14 @@ def crash(error: Exception) -> handler.Failure:
     frames = [(authors_file(frame.f_code.co_filename), line) for frame, line in walk_tb(error.__traceback__)]
     places = [f" at {file}, line {line}" for file, line in frames if file]
     message = f"The script raised {type(error).__name__}{places[-1] if places else ''}: {error}"
-    fix = "Its author must import that at the top of the file." if isinstance(error, ImportError) else ""
-    return handler.Failure(handler.FailureKind.PERMANENT, "SKILL_CRASHED", message, fix)
+    return handler.Failure(handler.FailureKind.PERMANENT, "SKILL_CRASHED", message, "")
 
 
 class Handler:
     def run(self, arguments: str, context: handler.Context) -> str:
-        # No module is on disk any more, and a search for one would look like a reach for files.
-        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not PathFinder]
+        modules.take_over()
+        # Otherwise `requests` looks for this file in a home folder, which would count as a denied access.
+        os.environ.setdefault("NETRC", "/tmp/.netrc")
         try:
             return encode(script.run(json.loads(arguments, parse_float=Number), context))
         except skillet.Failure as failure:

@@ -33,9 +33,9 @@ cases:
   - name: matches by amount and date where there is no reference
     given: {uploads: {ledger: "Date,Amount\n2026-03-03,-1200.5\n2026-03-15,0.1\n2026-03-16,0.2\n"}}
     expect: {output: *agree}
-  - name: says when the files share no reference
-    given: {uploads: {ledger: "Date,Ref,Amount\n2026-03-03,J1,-1200.5\n2026-03-15,J2,0.1\n2026-03-16,J3,0.2\n"}}
-    expect: {output: *agree, that: "'share no reference' in output.notes | last"}
+  - name: ignores references that overlap by chance
+    given: {uploads: {ledger: "Date,Ref,Amount\n2026-03-03,INV-3,-1200.5\n2026-03-15,INV-4,0.1\n2026-03-16,INV-5,0.2\n"}}
+    expect: {output: *agree, that: "'are unrelated' in output.notes | last"}
   - name: reads a German export
     given:
       uploads:
@@ -59,7 +59,7 @@ cases:
     given:
       uploads:
         statement: "Statement for March,,\n,,\nDate,Reference,Amount\n2026-03-02,INV-1,-1200.50\n\n2026-03-15,INV-2,0.10\n2026-03-16,INV-3,0.20\nTotal,,-1200.20\n"
-    expect: {output: *agree, that: "'left out: 1' in output.notes[1]"}
+    expect: {output: *agree, that: "'amount: 8.' in output.notes[1]"}
   - name: takes a ledger's debit for money that came in
     given:
       uploads:
@@ -98,3 +98,26 @@ cases:
   - name: refuses a PDF
     given: {uploads: {ledger: "%PDF-1.7\n"}}
     expect: {problem: PARAM_INVALID, message: neither a workbook nor CSV}
+  - name: refuses a file with no header
+    given: {uploads: {statement: "03/02/2026,-1200.50,Rent\n03/15/2026,0.10,Sale\n"}}
+    expect: {problem: PARAM_INVALID, message: has no header}
+  - name: takes signs from a column of directions, whatever its name
+    given: {uploads: {statement: "Date,Amount,Type\n2026-03-02,1200.50,Withdrawal\n2026-03-15,0.10,Deposit\n2026-03-16,0.20,Deposit\n"}}
+    expect: {output: *agree}
+  - name: a name with both debit and credit is that of the direction
+    given: {uploads: {statement: "Umsatz (ohne Soll/Haben-Kz);Soll/Haben-Kennzeichen;Datum\n1200,50;S;02.03.2026\n0,10;H;15.03.2026\n0,20;H;16.03.2026\n"}}
+    expect: {output: *agree}
+  - name: leaves out balances, dated totals and failed payments, under a header of two rows
+    tier: edge
+    given:
+      uploads:
+        ledger: |
+          日期,摘要,发生额,,状态
+          ,,借方,贷方,
+          2026-03-01,Opening balance,900.00,,
+          2026-03-02,房租,,1200.50,成功
+          2026-03-15,货款,0.10,,成功
+          2026-03-15,货款,7.00,,交易关闭
+          2026-03-16,货款,0.20,,成功
+          2026-03-31,本期合计,0.30,1200.50,
+    expect: {output: *agree, that: "'3, 6, 8' in output.notes[2]"}

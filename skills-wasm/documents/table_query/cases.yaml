@@ -82,3 +82,19 @@ cases:
     arguments: *total
     given: {uploads: {file: "Supplier,Amount\nAcme,1\nBolt, Inc,2\nCo,3\n"}}
     expect: {problem: PARAM_INVALID, message: Row 3}
+  - name: leaves out a spreadsheet's subtotals
+    arguments: *total
+    given: {uploads: {file: "Supplier,No,Amount\nAcme,1,0.10\nAcme,2,0.20\nAcme Total,,0.30\n销售,3,1200.50\n销售 汇总,,1200.50\nTotal for All,,1200.80\n"}}
+    expect: {output: *all, summary: were left out}
+  - name: does not add up two currencies
+    arguments: *total
+    given: &mixed {uploads: {file: "Currency,Amount\nEUR,1.50\nUSD,2.50\nEUR,1.50\n"}}
+    expect: {problem: PARAM_INVALID, message: Group by that column}
+  - name: adds up each currency
+    arguments: {group_by: [{column: Currency}], sum: [Amount]}
+    given: *mixed
+    expect: {output: {rows: [[EUR, 3, 2], [USD, 2.5, 1]]}}
+  - name: takes years for the names of columns
+    arguments: {sum: ["2025"]}
+    given: {uploads: {file: "Item,2025,2026\ntea,1.50,2.50\nrice,1.00,2.00\n"}}
+    expect: {output: {rows: [[2.5, 2]]}}

@@ -64,8 +64,10 @@ output_schema:
   rows_read: {type: integer, required: true}
   rows_kept: {type: integer, required: true}
   rows_left_out: {type: array, required: true, description: The numbers of the file's rows that hold a total or a note.}
+  encoding: {type: string, nullable: true, description: "A CSV file's encoding, if it had to be guessed."}
   workbook: {type: string, format: file, nullable: true, description: "The whole result, if `rows` has only its start."}
 result_summarizer: >-
   {{ output.rows_kept }} of {{ output.rows_read }} rows were kept, and the result has {{ output.result_rows }}.
+  {%- if output.rows_left_out %} Rows with a total or a note were left out.{% endif %}
 timeout_seconds: 120
 limits: {fuel: 500e9, memory: 512MiB}

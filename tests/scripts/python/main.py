@@ -35,4 +35,5 @@ def run(arguments, context):
                 "parsed": yaml.safe_load(text),
                 "notes": sorted(os.listdir("/notes")),
             }
+    requests.utils.get_netrc_auth("http://127.0.0.1/")
     return helper.fail()

@@ -1,3 +1,3 @@
 export function fail(): unknown {
-  return JSON.parse("{");
+  return new Date().toLocaleDateString("en-GB", { timeZone: "Asia/Shanghai" });
 }

@@ -30,6 +30,7 @@ const PYTHON_FILES: &[(&str, &str)] = adapter_files![
     "skillet_http.py" <= "adapters/python/skillet_http.py",
     "skillet_load.py" <= "adapters/python/skillet_load.py",
     "skillet_main.py" <= "adapters/python/skillet_main.py",
+    "skillet_modules.py" <= "adapters/python/skillet_modules.py",
 ];
 const JS_FILES: &[(&str, &str)] = adapter_files![
     "bundle.mjs" <= "adapters/js/bundle.mjs",

@@ -18,8 +18,8 @@ const NOT_AN_AMOUNT: &str = "balance|saldo|solde|余额|date|datum|日期|accoun
 pub const DATE: Role = Role {
     option: "date",
     names: &[
-        "booking date|posting date|posted date|post date|transaction date|txn date|buchungstag|buchungsdatum|交易日期|记账日期|入账日期|交易时间",
-        "date|datum|fecha|data|日期|posted|booked",
+        "booking date|posting date|posted date|post date|transaction date|txn date|buchungstag|buchungsdatum|交易日期|记账日期|入账日期",
+        "date|datum|fecha|data|日期|posted|booked|交易时间|交易创建时间",
         "value date|valuta|wertstellung|时间|time",
     ],
     unless: "due|fällig|到期",
@@ -46,13 +46,13 @@ pub const CREDIT: Role = Role {
 pub const DIRECTION: Role = Role {
     option: "direction",
     names: &["dr cr|cr dr|d c|debit credit|credit debit|direction|soll haben|s h|收 支|收支|借贷|借 贷"],
-    unless: "amount|金额",
+    unless: "amount|umsatz|betrag|金额",
 };
 pub const REFERENCE: Role = Role {
     option: "reference",
     names: &[
-        "reference|ref|referenz|référence|referencia|流水号|参考号",
-        "invoice|cheque|check|transaction id|单号|凭证号|belegnummer",
+        "reference|ref|referenz|kundenreferenz|référence|referencia|流水号|参考号",
+        "invoice|cheque|check|transaction id|单号|凭证号|凭证字号|belegnummer|belegfeld 1|num",
     ],
     unless: "date|amount|日期|金额",
 };
@@ -63,11 +63,8 @@ pub const DESCRIPTION: Role = Role {
     ],
     unless: "",
 };
-pub const CURRENCY: Role = Role {
-    option: "currency",
-    names: &["currency|ccy|währung|devise|moneda|币种|币别"],
-    unless: "amount|original",
-};
+pub const STATUS: Role =
+    Role { option: "status", names: &["status|state|交易状态|当前状态|状态"], unless: "" };
 
 /// The columns that the caller has named. An empty name says that the file has no such column.
 #[derive(Default, Deserialize)]
@@ -106,9 +103,15 @@ impl Role {
                 names.split('|').any(|wanted| fits(name, wanted))
                     && !self.unless.split('|').any(|other| has_part(name, other))
             };
-            header.iter().positions(is_it).collect_vec()
+            header.iter().positions(|name| is_it(name) && !self.is_two_sided(name)).collect_vec()
         });
         found.find(|columns| !columns.is_empty()).unwrap_or_default()
+    }
+
+    /// A name such as "Debit/Credit" is that of neither the debits nor the credits.
+    fn is_two_sided(&self, name: &str) -> bool {
+        let has = |role: &Role| role.names[0].split('|').any(|word| has_part(name, word));
+        [DEBIT.option, CREDIT.option].contains(&self.option) && has(&DEBIT) && has(&CREDIT)
     }
 
     /// Returns the role's column, if the caller or the header names one.

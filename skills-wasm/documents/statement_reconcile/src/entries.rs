@@ -1,16 +1,22 @@
 //! Reads the entries of a statement or a ledger.
 
+use std::borrow::Cow;
+
 use chrono::NaiveDate;
 use itertools::{Itertools, izip};
 use rust_decimal::Decimal;
 use skillet_sdk::Failure;
 use tables::{Source, Table, Value, fold};
 
-use crate::columns::{AMOUNT, CREDIT, CURRENCY, DATE, DEBIT, DESCRIPTION, DIRECTION, Named, REFERENCE};
+use crate::columns::{AMOUNT, CREDIT, DATE, DEBIT, DESCRIPTION, DIRECTION, Named, REFERENCE, STATUS};
 
-const MONEY_OUT: &str = "d dr debit out s soll 借 借方 支 支出 出";
-const MONEY_IN: &str = "c cr credit in h haben 贷 贷方 收 收入 入";
+const MONEY_OUT: &str = "d dr debit out s soll withdrawal payment expense af 借 借方 支 支出 出 转出 支取";
+const MONEY_IN: &str = "c cr credit in h haben deposit receipt income bij 贷 贷方 收 收入 入 转入 存入";
+/// A row with one of these as its status has moved no money.
+const NOT_MADE: &str =
+    "failed declined denied cancelled canceled void voided reverted 交易关闭 交易失败 失败 已撤销";
 const MAX_LISTED_ROWS: usize = 10;
+const SAMPLE_ROWS: usize = 200;
 
 pub struct Side {
     pub entries: Vec<Entry>,
@@ -24,29 +30,31 @@ pub struct Entry {
     pub date: NaiveDate,
     /// Money that comes in is positive.
     pub amount: Decimal,
-    pub reference: String,
-    pub description: String,
+    pub reference: Cow<'static, str>,
+    pub description: Cow<'static, str>,
 }
 
 impl Side {
     pub fn read(source: Source, named: &Named) -> Result<Self, Failure> {
-        let table = Table::open(source, |header| named.fits(header))?;
-        let date = match DATE.find(&table, &named.date)? {
+        // The table lasts until the run ends, and the run's memory is then dropped whole.
+        let table: &Table = Box::leak(Box::new(Table::open(source, |header| named.fits(header))?));
+        let date = match DATE.find(table, &named.date)? {
             Some(column) => column,
-            None => DATE.find_by_content(&table, |column| {
-                is_all(&table, column, |it| matches!(it, Value::Date(_)))
-            })?,
+            None => DATE
+                .find_by_content(table, |column| is_all(table, column, |it| matches!(it, Value::Date(_))))?,
         };
-        let reference = REFERENCE.find(&table, &named.reference)?;
-        let (amounts, money_columns, has_debits) = amounts(&table, named, &[Some(date), reference])?;
+        let reference = REFERENCE.find(table, &named.reference)?;
+        let (amounts, money_columns, has_debits) = amounts(table, named, &[Some(date), reference])?;
         let description = DESCRIPTION.candidates(&table.header).first().copied();
-        check_one_currency(&table)?;
+        let status = STATUS.candidates(&table.header).first().copied();
+        check_one_currency(table)?;
 
-        let (mut entries, mut left_out) = (Vec::new(), table.left_out.clone());
+        let (mut entries, mut left_out) = (Vec::with_capacity(table.rows.len()), table.left_out.clone());
         for (row, day, amount) in izip!(&table.rows, table.dates(date)?, amounts) {
-            let text =
-                |column: Option<usize>| column.map(|column| row.text(column).into()).unwrap_or_default();
-            match (day, amount) {
+            let text = |column: Option<usize>| column.map(|column| row.text(column)).unwrap_or_default();
+            let is_not_made =
+                status.is_some_and(|at| NOT_MADE.split(' ').contains(&&*row.text(at).to_lowercase()));
+            match (day, amount.filter(|_| !is_not_made)) {
                 (Some(date), Some(amount)) => {
                     let (reference, description) = (text(reference), text(description));
                     entries.push(Entry { row: row.number, date, amount, reference, description });
@@ -71,20 +79,26 @@ impl Side {
         let sheet =
             if table.sheet.is_empty() { String::new() } else { format!(" of the sheet {:?}", table.sheet) };
         let mut notes = vec![format!("The {name} was read from the columns {used}{sheet}.")];
+        notes.extend(
+            table.encoding.map(|encoding| format!("The {name}'s encoding was taken to be {encoding}.")),
+        );
         if !left_out.is_empty() {
-            let (count, rows) = (left_out.len(), left_out.iter().sorted().take(MAX_LISTED_ROWS).join(", "));
-            notes.push(format!("Rows of the {name} with a total, a note or no amount were left out: {count}, starting with {rows}."));
+            let mut rows = left_out.iter().sorted().take(MAX_LISTED_ROWS).join(", ");
+            if left_out.len() > MAX_LISTED_ROWS {
+                rows += &format!(" and {} more", left_out.len() - MAX_LISTED_ROWS);
+            }
+            notes.push(format!(
+                "These rows of the {name} were left out, as totals, notes, failed payments or rows with no amount: {rows}."
+            ));
         }
         Ok(Self { entries, has_debits, notes })
     }
 }
 
-/// Returns each row's signed amount, the columns that gave it, and whether those are debits and credits.
-fn amounts(
-    table: &Table,
-    named: &Named,
-    taken: &[Option<usize>],
-) -> Result<(Vec<Option<Decimal>>, Vec<usize>, bool), Failure> {
+/// Each row's signed amount, the columns that gave it, and whether those are debits and credits.
+type Amounts = (Vec<Option<Decimal>>, Vec<usize>, bool);
+
+fn amounts(table: &Table, named: &Named, taken: &[Option<usize>]) -> Result<Amounts, Failure> {
     if named.amount.is_none()
         && let Some((debit, credit)) =
             DEBIT.find(table, &named.debit)?.zip(CREDIT.find(table, &named.credit)?)
@@ -104,9 +118,12 @@ fn amounts(
         AMOUNT.find(table, &named.amount)?.map_or_else(|| AMOUNT.find_by_content(table, is_numbers), Ok)?;
     let mut amounts = table.amounts(&[amount])?;
     let is_unsigned = amounts.iter().flatten().all(|amount| *amount >= Decimal::ZERO);
-    let Some(direction) = DIRECTION.find(table, &named.direction)?.filter(|_| is_unsigned) else {
-        return Ok((amounts, vec![amount], false));
+    let direction = match DIRECTION.find(table, &named.direction)? {
+        _ if !is_unsigned => None,
+        None if named.direction.is_none() => (0..table.header.len()).find(|at| holds_directions(table, *at)),
+        found => found,
     };
+    let Some(direction) = direction else { return Ok((amounts, vec![amount], false)) };
     for (row, amount) in table.rows.iter().zip(&mut amounts).filter(|(_, amount)| amount.is_some()) {
         match &*fold(&row.text(direction)) {
             word if MONEY_OUT.split(' ').contains(&word) => *amount = amount.map(|amount| -amount),
@@ -117,13 +134,22 @@ fn amounts(
     Ok((amounts, vec![amount, direction], true))
 }
 
+/// Whether most of a column's first cells say which way money went, and some cell says that it went out.
+fn holds_directions(table: &Table, column: usize) -> bool {
+    let words = || table.rows.iter().map(|row| fold(&row.text(column)));
+    let is_out = |word: &str| MONEY_OUT.split(' ').contains(&word);
+    let known =
+        words().take(SAMPLE_ROWS).filter(|word| is_out(word) || MONEY_IN.split(' ').contains(&&**word));
+    2 * known.count() >= table.rows.len().min(SAMPLE_ROWS) && words().any(|word| is_out(&word))
+}
+
 fn is_all(table: &Table, column: usize, is_of_the_kind: impl Fn(&Value) -> bool) -> bool {
     table.values(column).iter().all(|value| *value == Value::Empty || is_of_the_kind(value))
 }
 
 /// Equal numbers in different currencies would be taken for a match.
 fn check_one_currency(table: &Table) -> Result<(), Failure> {
-    let [column] = CURRENCY.candidates(&table.header)[..] else { return Ok(()) };
+    let Some(column) = table.currency_column() else { return Ok(()) };
     let mut named = table.rows.iter().filter(|row| !row.text(column).is_empty());
     let Some(first) = named.next() else { return Ok(()) };
     match named.find(|row| !row.text(column).eq_ignore_ascii_case(&first.text(column))) {

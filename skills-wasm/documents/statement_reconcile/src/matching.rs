@@ -1,8 +1,9 @@
 //! Pairs a statement's entries with a ledger's, from the surest pairs to the least sure. Each entry is used once.
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
 
 use chrono::Datelike;
+use foldhash::{HashMap, HashMapExt, HashSet};
 use itertools::Itertools;
 use rust_decimal::Decimal;
 use skillet_sdk::Failure;
@@ -23,7 +24,7 @@ pub struct Matches {
     pub pairs: Vec<(Verdict, usize, usize)>,
     pub only_in_statement: Vec<usize>,
     pub only_in_ledger: Vec<usize>,
-    /// Whether both files have references, and share none, as when each system numbers its own.
+    /// Whether both files have references that are not the same ones, as when each system numbers its own.
     pub ignores_references: bool,
 }
 
@@ -42,10 +43,11 @@ type Key = fn(&Open) -> Option<(usize, usize)>;
 /// Debits and credits do not say from whose side they are seen, so the amounts that the files share decide.
 pub fn has_opposite_signs(statement: &Side, ledger: &Side) -> Result<bool, Failure> {
     let own: HashSet<_> = statement.entries.iter().map(|entry| exact(entry.amount)).collect();
-    let shared = |sign: Decimal| {
-        ledger.entries.iter().filter(|entry| own.contains(&exact(sign * entry.amount))).count()
-    };
-    let (alike, opposite) = (shared(Decimal::ONE), shared(Decimal::NEGATIVE_ONE));
+    let (mut alike, mut opposite) = (0, 0);
+    for (units, scale) in ledger.entries.iter().map(|entry| exact(entry.amount)) {
+        alike += usize::from(own.contains(&(units, scale)));
+        opposite += usize::from(own.contains(&(-units, scale)));
+    }
     match statement.has_debits || ledger.has_debits {
         _ if opposite == 0 || alike > opposite => Ok(false),
         false if alike == opposite => Ok(false),
@@ -58,8 +60,9 @@ pub fn has_opposite_signs(statement: &Side, ledger: &Side) -> Result<bool, Failu
 }
 
 pub fn match_entries(statement: &[Entry], ledger: &[Entry], days: i64) -> Matches {
-    let mut amounts = HashMap::new();
-    let mut references = HashMap::from([(String::new(), NO_REFERENCE)]);
+    let mut amounts = HashMap::with_capacity(statement.len());
+    let mut references = HashMap::with_capacity(statement.len());
+    references.insert(Cow::from(""), NO_REFERENCE);
     let mut open = [statement, ledger].map(|entries| {
         let numbered = entries.iter().enumerate().map(|(place, entry)| {
             let (new_amount, new_reference) = (amounts.len(), references.len());
@@ -69,10 +72,7 @@ pub fn match_entries(statement: &[Entry], ledger: &[Entry], days: i64) -> Matche
         });
         numbered.collect_vec()
     });
-    // The statement's references were numbered first, so a shared one has a number up to its highest.
-    let highest = open[0].iter().map(|it| it.reference).max().unwrap_or(NO_REFERENCE);
-    let lowest = open[1].iter().map(|it| it.reference).filter(|it| *it != NO_REFERENCE).min();
-    let ignores_references = highest != NO_REFERENCE && lowest.is_some_and(|lowest| lowest > highest);
+    let ignores_references = has_unrelated_references(&open, amounts.len(), references.len());
     if ignores_references {
         open.iter_mut().flatten().for_each(|it| it.reference = NO_REFERENCE);
     }
@@ -99,6 +99,27 @@ pub fn match_entries(statement: &[Entry], ledger: &[Entry], days: i64) -> Matche
     Matches { pairs, only_in_statement, only_in_ledger, ignores_references }
 }
 
+/// Two series of numbers can overlap by chance. Most entries that share one then differ in amount, although the files
+/// have amounts in common.
+fn has_unrelated_references(open: &[Vec<Open>; 2], amounts: usize, references: usize) -> bool {
+    let [statement, ledger] =
+        open.each_ref().map(|side| side.iter().filter(|it| it.reference != NO_REFERENCE));
+    let (mut has_amount, mut has_reference) = (vec![false; amounts], vec![false; references]);
+    let mut has_both = HashSet::default();
+    has_both.reserve(open[0].len());
+    for it in statement {
+        (has_amount[it.amount], has_reference[it.reference]) = (true, true);
+        has_both.insert((it.amount, it.reference));
+    }
+    let (mut same_amount, mut same_reference, mut same_both) = (0, 0, 0);
+    for it in ledger {
+        same_amount += usize::from(has_amount[it.amount]);
+        same_reference += usize::from(has_reference[it.reference]);
+        same_both += usize::from(has_both.contains(&(it.amount, it.reference)));
+    }
+    2 * same_both < same_reference.max(1) && same_amount > 2 * same_both
+}
+
 /// Takes out the pairs that have the same key, and dates at most `days` apart. Going by date makes the most pairs.
 fn pair_off(open: &mut [Vec<Open>; 2], keys: [Key; 2], days: i64) -> Vec<(usize, usize)> {
     let [ones, others] = [0, 1].map(|side| {
@@ -111,10 +132,10 @@ fn pair_off(open: &mut [Vec<Open>; 2], keys: [Key; 2], days: i64) -> Vec<(usize,
         ones.next_if(|_| is_pair || one < other);
         others.next_if(|_| is_pair || one >= other);
     }
-    let taken: [Vec<usize>; 2] = <(Vec<_>, Vec<_>)>::from_iter(pairs.iter().copied()).into();
-    for (open, places) in open.iter_mut().zip(taken) {
-        let mut places = places.into_iter().sorted_unstable().peekable();
-        open.retain(|it| places.next_if_eq(&it.place).is_none());
+    for (side, open) in open.iter_mut().enumerate() {
+        let mut is_taken = vec![false; open.last().map_or(0, |last| last.place + 1)];
+        pairs.iter().for_each(|pair| is_taken[[pair.0, pair.1][side]] = true);
+        open.retain(|it| !is_taken[it.place]);
     }
     pairs
 }
@@ -126,9 +147,12 @@ fn exact(amount: Decimal) -> (i128, u32) {
 }
 
 /// A spreadsheet drops the zeros that open a number, and people vary case and spaces.
-fn comparable(reference: &str) -> String {
-    let plain =
-        reference.chars().filter(|it| !it.is_whitespace()).skip_while(|it| matches!(it, '0' | '\'' | '`'));
-    let plain: String = plain.flat_map(char::to_uppercase).collect();
-    if matches!(&*plain, "-" | "--" | "N/A" | "NONREF" | "NOTPROVIDED") { String::new() } else { plain }
+fn comparable(reference: &str) -> Cow<'_, str> {
+    let plain = reference.trim_start_matches(['0', '\'', '`', ' ']);
+    let plain: Cow<str> =
+        match plain.bytes().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_lowercase()) {
+            true => plain.into(),
+            false => plain.to_uppercase().replace(char::is_whitespace, "").into(),
+        };
+    if matches!(&*plain, "-" | "--" | "N/A" | "NONREF" | "NOTPROVIDED") { "".into() } else { plain }
 }

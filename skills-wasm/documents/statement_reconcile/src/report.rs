@@ -70,7 +70,9 @@ pub fn write(statement: &Side, ledger: &Side, matches: &Matches) -> Result<Outpu
 
     let mut notes = [&statement.notes[..], &ledger.notes].concat();
     if matches.ignores_references {
-        notes.push("The files share no reference, so entries were matched by amount and date alone.".into());
+        notes.push(
+            "The files' references are unrelated, so entries were matched by amount and date alone.".into(),
+        );
     }
     let noted = notes.iter().map(|note| vec![Value::text(note)]).collect_vec();
     let sheets = [

@@ -34,9 +34,18 @@ pub fn totals(
     let amounts: Vec<_> = sums.iter().map(|name| table.amounts(&[table.column(name)?])).try_collect()?;
     let nothing = || (0_usize, vec![Decimal::ZERO; sums.len()]);
     let mut groups = BTreeMap::from_iter(groupings.is_empty().then(|| (Vec::new(), nothing())));
+    let (currency, mut currencies) = (table.currency_column().filter(|_| !sums.is_empty()), BTreeMap::new());
     for row in kept {
-        let (count, totals) =
-            groups.entry(keys.iter().map(|key| &key[*row]).collect_vec()).or_insert_with(nothing);
+        let key = keys.iter().map(|key| &key[*row]).collect_vec();
+        if let Some((column, own)) = currency.map(|column| (column, table.rows[*row].text(column)))
+            && !own.is_empty()
+            && !currencies.entry(key.clone()).or_insert(own.clone()).eq_ignore_ascii_case(&own)
+        {
+            let refusal =
+                table.refuse_cell(&table.rows[*row], column, "the currency of the rows that it is added to");
+            return Err(Failure { fix: "Group by that column too, or filter on it.".into(), ..refusal });
+        }
+        let (count, totals) = groups.entry(key).or_insert_with(nothing);
         *count += 1;
         for (total, amounts) in totals.iter_mut().zip(&amounts) {
             let sum = total.checked_add(amounts[*row].unwrap_or_default());

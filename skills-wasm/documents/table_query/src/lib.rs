@@ -46,6 +46,7 @@ struct Output {
     rows_read: usize,
     rows_kept: usize,
     rows_left_out: Vec<usize>,
+    encoding: Option<&'static str>,
     workbook: Option<&'static str>,
 }
 
@@ -98,6 +99,7 @@ fn query(
         rows_read: table.rows.len(),
         rows_kept: kept.len(),
         rows_left_out: table.left_out.iter().copied().take(options.limit).collect(),
+        encoding: table.encoding,
         workbook: is_cut.then_some(WORKBOOK),
     })
 }

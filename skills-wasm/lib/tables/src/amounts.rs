@@ -36,10 +36,14 @@ impl Table {
         let given = self.source.reading.decimal_mark.as_slice();
         let conventions = if given.is_empty() { &[DecimalMark::Point, DecimalMark::Comma] } else { given };
         let option = "decimal_mark`: `point` or `comma`";
-        let amounts = self.read(columns, Kind { conventions, read, noun: "an amount", option })?;
+        let amounts =
+            self.read(columns, Kind { conventions, read, repeats: false, noun: "an amount", option })?;
         let mut currency = None;
         for (row, column) in self.rows.iter().cartesian_product(columns.iter().copied()) {
             let Data::String(text) = row.cell(column) else { continue };
+            if is_bare(text) {
+                continue;
+            }
             let own = Written::of(&plain(text)).map(|written| written.currency).filter(|it| !it.is_empty());
             if own.is_some_and(|own| *currency.get_or_insert_with(|| own.clone()) != own) {
                 return Err(self.refuse_cell(row, column, "in the currency of the amounts above it"));
@@ -49,17 +53,42 @@ impl Table {
     }
 }
 
+pub(crate) fn has_a_fraction(row: &Row, column: usize) -> bool {
+    let has_one = |mark| {
+        read(row, column, mark).flatten().is_some_and(|amount| {
+            amount.scale() == 2 && (!amount.is_integer() || matches!(row.cell(column), Data::String(_)))
+        })
+    };
+    [DecimalMark::Point, DecimalMark::Comma].into_iter().any(has_one)
+}
+
+/// Whether a text has no currency, no words and no groups but those of a point.
+fn is_bare(text: &str) -> bool {
+    text.strip_prefix('-').unwrap_or(text).bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.'))
+}
+
 fn read(row: &Row, column: usize, mark: DecimalMark) -> Option<Option<Decimal>> {
     match row.cell(column) {
         Data::Empty => Some(None),
         Data::Int(number) => Some(Some((*number).into())),
         Data::Float(number) => {
+            let cents = (number * 100.0).round();
+            if cents / 100.0 == *number && cents.abs() < 1e15 {
+                return Some(Some(Decimal::new(cents as i64, 2)));
+            }
             let exact: Decimal = number.to_string().parse().ok()?;
             Some(Some(if exact.scale() > 6 {
                 exact.round_sf(SPREADSHEET_DIGITS)?.normalize()
             } else {
                 exact
             }))
+        }
+        Data::String(text)
+            if mark == DecimalMark::Point
+                && is_bare(text)
+                && text.ends_with(|it: char| it.is_ascii_digit()) =>
+        {
+            Decimal::from_str_exact(text).ok().map(Some)
         }
         Data::String(_) => match &*plain(&row.text(column)) {
             "" | "-" | "--" | "—" => Some(None),

@@ -41,8 +41,16 @@ impl Table {
         let conventions =
             if given.is_empty() { &[DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd] } else { given };
         let option = "date_order`: `dmy`, `mdy` or `ymd`";
-        self.read(&[column], Kind { conventions, read, noun: "a date", option })
+        self.read(&[column], Kind { conventions, read, repeats: true, noun: "a date", option })
     }
+}
+
+/// A plain number is not taken for a date here, unless it has a date's eight digits.
+pub(crate) fn is_a_date(row: &Row, column: usize) -> bool {
+    let text = row.text(column);
+    let is_one = |order| read(row, column, order).flatten().is_some();
+    (text.parse::<f64>().is_err() || text.len() == 8)
+        && [DateOrder::Dmy, DateOrder::Mdy].into_iter().any(is_one)
 }
 
 /// No locale puts the month first in a date with dots, or the year first unless it has four digits or is in Chinese.
@@ -80,9 +88,9 @@ fn parse(text: &str, order: DateOrder) -> Option<NaiveDate> {
     let folded = if has_words { fold(text).into() } else { std::borrow::Cow::Borrowed(text) };
     let mut numbers = folded.split(|it: char| !it.is_ascii_digit()).filter(|number| !number.is_empty());
     let words = folded.split(|it: char| !it.is_alphabetic()).filter(|word| word.len() >= 3 && has_words);
-    let named = words
+    let mut named = words
         .filter_map(|word| MONTHS.iter().position(|starts| starts.split(' ').any(|it| word.starts_with(it))));
-    if let Some(month) = named.last() {
+    if let Some(month) = named.next_back() {
         let (day, year) = numbers
             .next_tuple()
             .map(|(one, other)| if one.len() == 4 { (other, one) } else { (one, other) })?;

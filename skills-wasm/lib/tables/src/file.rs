@@ -2,20 +2,23 @@
 
 use std::{fs, io::Cursor};
 
-use calamine::{Data, Reader, SheetVisible};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 use skillet_sdk::Failure;
 
-use crate::{Row, Source};
+use crate::{Row, Source, row::text_cell, sheets};
 
 /// The encoding is judged by this much of the text, from its first byte beyond ASCII.
 const ENCODING_SAMPLE_BYTES: usize = 64 << 10;
 const SEPARATOR_SAMPLE_BYTES: usize = 16 << 10;
 const SAVE_AGAIN: &str = "Open it in a spreadsheet program, and save it as XLSX or CSV.";
 
+#[derive(Default)]
 pub(crate) struct Sheet {
+    /// Empty for a CSV file.
     pub name: String,
+    /// A CSV file's encoding, if it is a guess.
+    pub encoding: Option<&'static str>,
     pub is_hidden: bool,
     /// The rows that are not empty.
     pub rows: Vec<Row>,
@@ -24,23 +27,13 @@ pub(crate) struct Sheet {
 pub(crate) fn sheets(source: &Source) -> Result<Vec<Sheet>, Failure> {
     let bytes = fs::read(format!("/in/{}", source.name))
         .map_err(|error| refuse(source, error, "Upload it again."))?;
-    let Ok(mut workbook) = calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..])) else {
-        return Ok(vec![Sheet { name: String::new(), is_hidden: false, rows: csv_rows(source, &bytes)? }]);
-    };
-    let mut sheets = Vec::new();
-    for sheet in workbook.sheets_metadata().to_vec() {
-        let mut cells =
-            workbook.worksheet_range(&sheet.name).map_err(|error| refuse(source, error, SAVE_AGAIN))?;
-        let first = cells.start().map_or(0, |(row, _)| row as usize) + 1;
-        let rows = (0..cells.height())
-            .map(|at| Row { number: first + at, cells: cells[at].iter_mut().map(std::mem::take).collect() });
-        let rows = rows.filter(|row| row.filled().next().is_some()).collect();
-        sheets.push(Sheet { name: sheet.name, is_hidden: sheet.visible != SheetVisible::Visible, rows });
+    match calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..])) {
+        Ok(workbook) => sheets::read(workbook).map_err(|error| refuse(source, error, SAVE_AGAIN)),
+        Err(_) => Ok(vec![csv_sheet(source, &bytes)?]),
     }
-    Ok(sheets)
 }
 
-fn csv_rows(source: &Source, bytes: &[u8]) -> Result<Vec<Row>, Failure> {
+fn csv_sheet(source: &Source, bytes: &[u8]) -> Result<Sheet, Failure> {
     let encoding = encoding(source, bytes)?;
     let (text, encoding, is_malformed) = encoding.decode(bytes);
     if text.contains('\0') || text.starts_with("%PDF") || text.trim_start().starts_with('<') {
@@ -52,7 +45,7 @@ fn csv_rows(source: &Source, bytes: &[u8]) -> Result<Vec<Row>, Failure> {
         return Err(refuse(source, format!("part of it is not {}", encoding.name()), fix));
     }
     if text.trim().is_empty() {
-        return Ok(Vec::new());
+        return Ok(Sheet::default());
     }
     let separator = match source.reading.separator {
         Some(given) => {
@@ -71,19 +64,16 @@ fn csv_rows(source: &Source, bytes: &[u8]) -> Result<Vec<Row>, Failure> {
     let mut reader =
         builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
     let (mut rows, mut record) = (Vec::new(), csv::StringRecord::new());
-    let (mut line, mut counted) = (1, 0);
     while reader.read_record(&mut record).map_err(|error| refuse(source, error, SAVE_AGAIN))? {
-        // The reader places a record before the empty lines that precede it.
-        let from = record.position().map_or(0, |position| position.byte() as usize);
-        let start = text.len() - text[from..].trim_start_matches(['\r', '\n']).len();
-        line += text.as_bytes()[counted..start].iter().filter(|byte| **byte == b'\n').count();
-        counted = start;
-        let cell =
-            |text: &str| if text.trim().is_empty() { Data::Empty } else { Data::String(text.trim().into()) };
-        let row = Row { number: line, cells: record.iter().map(cell).collect() };
+        // The reader places a record before the line breaks that precede it.
+        let (from, line) = record.position().map_or((0, 1), |at| (at.byte() as usize, at.line() as usize));
+        let breaks = text.as_bytes()[from..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
+        let line = line + breaks.filter(|byte| **byte == b'\n').count();
+        let row = Row { number: line, cells: record.iter().map(text_cell).collect() };
         rows.extend(Some(row).filter(|row| row.filled().next().is_some()));
     }
-    Ok(rows)
+    let is_a_guess = source.reading.encoding.is_none() && !encoding.name().starts_with("UTF");
+    Ok(Sheet { rows, encoding: is_a_guess.then(|| encoding.name()), ..Sheet::default() })
 }
 
 /// A byte order mark takes precedence over the result.

@@ -6,12 +6,16 @@
 mod amounts;
 mod dates;
 mod file;
+mod row;
+mod sheets;
 mod table;
+mod totals;
 mod value;
 pub mod workbook;
 
+pub use row::Row;
 use serde::Deserialize;
-pub use table::{Row, Table, fold};
+pub use table::{Table, fold};
 pub use value::{Value, is_code};
 
 /// What a caller can say about a file, which is needed only where the file itself leaves a doubt.

@@ -1,6 +1,6 @@
 //! Finds the table in a file: its sheet, its header, and the rows that hold records.
 
-use std::{borrow::Cow, cmp::Reverse};
+use std::cmp::Reverse;
 
 use calamine::Data;
 use itertools::Itertools;
@@ -8,29 +8,27 @@ use skillet_sdk::Failure;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{
-    Source,
+    Row, Source,
+    amounts::has_a_fraction,
+    dates::is_a_date,
     file::{Sheet, sheets},
+    row::is_words,
+    totals::is_a_total,
 };
 
 /// How many rows of titles and account details may stand above the header.
 const MAX_PREAMBLE_ROWS: usize = 50;
-/// These open a row that sums up others.
-const TOTALS: &str = "total|totals|subtotal|sub total|grand total|sum|opening balance|closing balance|summe|gesamt|\
-    gesamtsumme|合计|总计|小计|总额|本页合计|本月合计|本年累计|期初余额|期末余额";
+const CURRENCY_NAMES: [&str; 7] = ["currency", "ccy", "währung", "devise", "moneda", "币种", "币别"];
 
 pub struct Table {
     pub source: Source,
     pub sheet: String,
+    /// A CSV file's encoding, if it is a guess.
+    pub encoding: Option<&'static str>,
     pub header: Vec<String>,
     pub rows: Vec<Row>,
     /// The numbers of the rows below the header that hold a total or a note.
     pub left_out: Vec<usize>,
-}
-
-pub struct Row {
-    /// The row's number in its sheet, or its line in a CSV file.
-    pub number: usize,
-    pub(crate) cells: Vec<Data>,
 }
 
 impl Table {
@@ -69,24 +67,54 @@ impl Table {
         Self::below(source, sheet, at)
     }
 
-    fn below(source: Source, Sheet { name: sheet, mut rows, .. }: Sheet, at: usize) -> Result<Self, Failure> {
-        let body = rows.split_off(at + 1);
-        let (heading, header) = (&rows[at], rows[at].texts());
-        let columns = heading.filled().count();
-        let mut table = Self { source, sheet, header, rows: Vec::new(), left_out: Vec::new() };
-        for row in body.into_iter().filter(|row| row.cells != heading.cells) {
+    fn below(
+        source: Source,
+        Sheet { name: sheet, encoding, mut rows, .. }: Sheet,
+        at: usize,
+    ) -> Result<Self, Failure> {
+        let mut header = rows[at].texts();
+        let mut headings = Vec::from_iter(rows.drain(..=at).next_back());
+        if let [lower, record, ..] = &rows[..]
+            && is_a_second_heading(&headings[0], lower, record)
+        {
+            header = two_rows(&headings[0], lower);
+            headings.push(rows.remove(0));
+        }
+        if !sheet.is_empty() {
+            header
+                .resize(rows.iter().map(|row| row.cells.len()).fold(header.len(), usize::max), String::new());
+        }
+        let columns = header.iter().filter(|name| !name.is_empty()).count();
+        let records = Vec::with_capacity(rows.len());
+        let mut table = Self { source, sheet, encoding, header, rows: records, left_out: Vec::new() };
+        if rows.first().is_some_and(|first| has_values_like(&headings[0], first)) {
+            let (name, number) = (table.source.name, headings[0].number);
+            let message =
+                format!("`{name}` has no header: row {number} holds values, and not the columns' names.");
+            return Err(Failure::invalid_input(message, "Add a first row that names the columns."));
+        }
+        for row in rows.into_iter().filter(|row| headings.iter().all(|heading| row.cells != heading.cells)) {
             let filled = row.filled().count();
             if row.cells.iter().skip(table.header.len()).any(|cell| *cell != Data::Empty) {
                 let why =
                     "has more cells than the header. A separator inside a cell needs quotes around that cell";
                 return Err(table.refuse_row(&row, why));
             }
-            // A record may start with the word "Total" too, but then it fills its columns.
-            let is_total = (filled < columns || columns <= 2) && row.opens_a_total();
+            let is_total = is_a_total(&row, table.rows.last(), filled < columns || columns <= 2);
             let is_note = filled == 1 && columns > 2 && row.filled().all(is_words);
             if is_total || is_note { table.left_out.push(row.number) } else { table.rows.push(row) }
         }
         Ok(table)
+    }
+
+    /// Returns the column that gives each row's currency, if there is just one.
+    pub fn currency_column(&self) -> Option<usize> {
+        let is_it = |name: &String| {
+            let name = fold(name);
+            let is_named = name.split(' ').any(|word| CURRENCY_NAMES.iter().any(|it| word.ends_with(it)));
+            is_named && !name.contains("amount") && !name.contains("original")
+        };
+        self.header.iter().positions(is_it).exactly_one().ok()
     }
 
     /// Finds the column that a caller has named.
@@ -123,7 +151,19 @@ impl Table {
     /// `what` completes "…, which is not".
     pub fn refuse_cell(&self, row: &Row, column: usize, what: &str) -> Failure {
         let text: String = row.text(column).chars().take(60).collect();
-        self.refuse_row(row, &format!("has {text:?} under {:?}, which is not {what}", self.header[column]))
+        let refusal = self
+            .refuse_row(row, &format!("has {text:?} under {:?}, which is not {what}", self.header[column]));
+        let fix = match self.encoding {
+            _ if text.starts_with('=') => {
+                "The formula has no saved result. Open the file in a spreadsheet program, and save it.".into()
+            }
+            Some(encoding) if !text.is_ascii() => format!(
+                "The file was read as {encoding}. If that garbles it, give `{}encoding`, such as windows-1252. Otherwise correct the row.",
+                self.source.option_prefix
+            ),
+            _ => return refusal,
+        };
+        Failure { fix, ..refusal }
     }
 }
 
@@ -138,48 +178,35 @@ impl Sheet {
     }
 }
 
-impl Row {
-    pub fn text(&self, column: usize) -> Cow<'_, str> {
-        match self.cell(column) {
-            // Exports write ="007" to keep a spreadsheet from making a number of it.
-            Data::String(text) => {
-                let text = text.trim();
-                text.strip_prefix("=\"").and_then(|it| it.strip_suffix('"')).unwrap_or(text).into()
-            }
-            Data::DateTime(time) => time
-                .as_datetime()
-                .map(|it| it.to_string().replace(" 00:00:00", ""))
-                .unwrap_or_default()
-                .into(),
-            other => other.to_string().into(),
-        }
-    }
-
-    pub(crate) fn cell(&self, column: usize) -> &Data {
-        self.cells.get(column).unwrap_or(&Data::Empty)
-    }
-
-    pub(crate) fn filled(&self) -> impl Iterator<Item = &Data> {
-        self.cells.iter().filter(|cell| {
-            !matches!(cell, Data::Empty) && !matches!(cell, Data::String(text) if text.trim().is_empty())
-        })
-    }
-
-    fn texts(&self) -> Vec<String> {
-        (0..self.cells.len()).map(|column| self.text(column).into()).collect()
-    }
-
-    fn opens_a_total(&self) -> bool {
-        let Some(Data::String(first)) = self.filled().next().filter(|cell| is_words(cell)) else {
-            return false;
-        };
-        let first = fold(first);
-        TOTALS.split('|').any(|label| label == first)
-    }
+/// Whether `lower` divides a heading, as "In" and "Out" divide "Amount".
+fn is_a_second_heading(upper: &Row, lower: &Row, record: &Row) -> bool {
+    let is_empty = |row: &Row, column| matches!(row.cell(column), Data::Empty);
+    let divides = |column: usize| {
+        let has_values = [column - 1, column].map(|at| record.cell(at)).iter().all(|cell| !is_words(cell));
+        !is_empty(upper, column - 1)
+            && is_empty(upper, column)
+            && !is_empty(lower, column - 1)
+            && !is_empty(lower, column)
+            && has_values
+    };
+    lower.filled().all(is_words) && (1..lower.cells.len()).any(divides)
 }
 
-fn is_words(cell: &Data) -> bool {
-    matches!(cell, Data::String(text) if text.trim_start().starts_with(|first: char| !first.is_numeric()) && text.contains(char::is_alphabetic))
+fn two_rows(upper: &Row, lower: &Row) -> Vec<String> {
+    let name =
+        |column| Some(lower.text(column)).filter(|name| !name.is_empty()).unwrap_or(upper.text(column));
+    (0..upper.cells.len().max(lower.cells.len())).map(|column| name(column).into()).collect()
+}
+
+/// A header may name years or days, but it does not have a date above a date, or cents above a number.
+fn has_values_like(heading: &Row, record: &Row) -> bool {
+    (0..heading.cells.len()).any(|column| {
+        let is_a_number = || !is_words(record.cell(column)) && !record.text(column).is_empty();
+        match is_a_date(heading, column) {
+            true => is_a_date(record, column),
+            false => has_a_fraction(heading, column) && is_a_number(),
+        }
+    })
 }
 
 /// A name in lower case, with one space for each run of marks and spaces.

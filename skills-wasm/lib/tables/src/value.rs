@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use calamine::Data;
 use chrono::NaiveDate;
+use foldhash::HashMap;
 use rust_decimal::Decimal;
 use skillet_sdk::Failure;
 
@@ -22,6 +24,8 @@ pub(crate) struct Kind<'a, C, T> {
     pub conventions: &'a [C],
     /// Gives `None` for a cell that breaks the convention, and `Some(None)` for an empty one.
     pub read: fn(&Row, usize, C) -> Option<Option<T>>,
+    /// Whether a column has few different values, so that it pays to read each only once.
+    pub repeats: bool,
     pub noun: &'static str,
     /// The option that names the convention, and its values.
     pub option: &'static str,
@@ -29,18 +33,32 @@ pub(crate) struct Kind<'a, C, T> {
 
 impl Table {
     /// Reads `columns` by the one convention that all their cells follow. The result has each row's cells in turn.
-    pub(crate) fn read<C: Copy, T: PartialEq + fmt::Display>(
+    pub(crate) fn read<C: Copy, T: Copy + PartialEq + fmt::Display>(
         &self,
         columns: &[usize],
         kind: Kind<C, T>,
     ) -> Result<Vec<Option<T>>, Failure> {
-        let cells = || self.rows.iter().flat_map(|row| columns.iter().map(move |column| (row, *column)));
+        let all = self.rows.iter().flat_map(|row| columns.iter().map(move |column| (row, *column)));
+        let (mut distinct, mut seen) = (Vec::new(), HashMap::default());
+        let places = Vec::from_iter(all.map(|(row, column)| {
+            let next = distinct.len();
+            let place = match row.cell(column) {
+                Data::String(text) if kind.repeats => *seen.entry((text.as_str(), 0)).or_insert(next),
+                Data::DateTime(time) if kind.repeats => {
+                    *seen.entry(("", time.as_f64().to_bits())).or_insert(next)
+                }
+                _ => next,
+            };
+            distinct.extend((place == next).then_some((row, column)));
+            place
+        }));
+        let cells = || distinct.iter().copied();
         let (mut readings, mut furthest) = (Vec::<Vec<Option<T>>>::new(), 0);
         for convention in kind.conventions {
             let values =
                 Vec::from_iter(cells().map_while(|(row, column)| (kind.read)(row, column, *convention)));
             furthest = furthest.max(values.len());
-            readings.extend(Some(values).filter(|values| values.len() == self.rows.len() * columns.len()));
+            readings.extend(Some(values).filter(|values| values.len() == distinct.len()));
         }
         if let Some((row, column)) = cells().nth(furthest) {
             return Err(self.refuse_cell(row, column, &format!("{} like those above it", kind.noun)));
@@ -49,7 +67,7 @@ impl Table {
         let mut pairs = readings.iter().flat_map(|other| first.iter().zip(other).zip(cells()));
         let Some(((Some(one), Some(other)), (row, column))) = pairs.find(|((one, other), _)| one != other)
         else {
-            return Ok(first);
+            return Ok(places.into_iter().map(|place| first[place]).collect());
         };
         let (text, name, prefix) = (row.text(column), self.source.name, &self.source.option_prefix);
         Err(Failure::needs_input(format!(
