@@ -59,7 +59,9 @@ def test_a_query_asks_which_of_two_sheets_is_meant(tmp_path):
 
 
 def test_a_merged_label_holds_for_its_rows_and_a_formula_with_no_result_is_refused(tmp_path):
-    file = workbook(tmp_path / "costs.xlsx", Costs=[["Team", "Item", "Cost"], ["Sales", "a", 10], [None, "b", 20]])
+    file = workbook(
+        tmp_path / "costs.xlsx", Costs=[["Team", "Item", "Cost"], ["Sales", "a", 10], [None, "b", 20]]
+    )
     book = openpyxl.load_workbook(file)
     book.active.merge_cells("A2:A3")
 

@@ -10,8 +10,12 @@ const KINDS = /^(invalid[_-]input|needs[_-]input|transient|permanent|needs[_-]hu
 const exact = (_, value, { source }) =>
   typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
 
+// Written out, the pattern lets the engine skip ahead. The two tests compile it at build, for each width of text.
+const LONG_DIGITS = new RegExp("[0-9]".repeat(16));
+["a", "字"].forEach((text) => LONG_DIGITS.test(text));
+
 // A reviver is slow, so it is used only where such an integer may be.
-const parse = (text) => JSON.parse(text, /\d{16}/.test(text) ? exact : undefined);
+const parse = (text) => JSON.parse(text, LONG_DIGITS.test(text) ? exact : undefined);
 
 BigInt.prototype.toJSON = function () {
   return JSON.rawJSON(this.toString());

@@ -1,5 +1,6 @@
 """Exports a script's `run(arguments, context)` as a skill."""
 
+import contextlib
 import json
 import os
 from decimal import Decimal
@@ -17,15 +18,24 @@ script, modules = load(), KeptModules()
 class Number(float):
     """A float that remembers how it was written, so that `Decimal(str(number))` is exact."""
 
+    is_in_use = False
+
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text, Number.is_in_use = text, True
 
     def __repr__(self) -> str:
         return self.text
 
 
+def read_fraction(text: str) -> float:
+    return number if repr(number := float(text)) == text else Number(text)
+
+
 def encode(value: object) -> str:
-    """As `json.dumps`, which would round a `Number` and refuse a `Decimal`."""
+    """As `json.dumps`, which is many times faster, but would round a `Number` and refuses a `Decimal`."""
+    if not Number.is_in_use:
+        with contextlib.suppress(TypeError):
+            return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     if isinstance(value, Number | Decimal):
         return str(value)
     if isinstance(value, dict):
@@ -48,7 +58,7 @@ class Handler:
         # Otherwise `requests` looks for this file in a home folder, which would count as a denied access.
         os.environ.setdefault("NETRC", "/tmp/.netrc")
         try:
-            return encode(script.run(json.loads(arguments, parse_float=Number), context))
+            return encode(script.run(json.loads(arguments, parse_float=read_fraction), context))
         except skillet.Failure as failure:
             kind = handler.FailureKind[failure.kind.upper()]
             raise Err(handler.Failure(kind, failure.code, failure.message, failure.fix)) from None

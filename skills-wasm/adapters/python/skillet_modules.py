@@ -41,8 +41,14 @@ class KeptModules:
     def _keep(self, folders: Iterable[str], prefix: str) -> None:
         for finder, name, is_package in pkgutil.iter_modules(folders, prefix):
             spec = finder.find_spec(name, None)
-            if name.rpartition(".")[2] in NEVER_NEEDED or not (spec and spec.origin and spec.origin.endswith(".py")):
+            if name.rpartition(".")[2] in NEVER_NEEDED or not (
+                spec and spec.origin and spec.origin.endswith(".py")
+            ):
                 continue
             if name not in sys.modules:
-                self._modules[name] = spec.origin, is_package, zlib.compress(Path(spec.origin).read_bytes(), 1)
+                self._modules[name] = (
+                    spec.origin,
+                    is_package,
+                    zlib.compress(Path(spec.origin).read_bytes(), 1),
+                )
             self._keep(spec.submodule_search_locations or [], f"{name}.")
