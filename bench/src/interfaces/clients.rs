@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::process::Command;
 
-use super::Work;
+use super::work::Work;
 use crate::{
     load::Sample,
     peer::Peer,

@@ -2,12 +2,13 @@
 
 mod clients;
 mod wire;
+mod work;
 
 use std::{sync::Arc, time::Duration};
 
 use clients::ClientProcess;
-use serde::Serialize;
 use wire::{Grpc, Http, Mcp};
+use work::Work;
 
 use crate::{
     figures::{Figures, median},
@@ -24,14 +25,6 @@ const LARGE_CALL_BYTES: usize = 500_000;
 const LARGE_ROUTE_BYTES: usize = 60_000;
 /// This many routes or large calls keep the processors busy.
 const FEW_IN_FLIGHT: usize = 8;
-
-/// What each request asks for.
-#[derive(Clone, Serialize)]
-#[serde(tag = "operation", rename_all = "snake_case")]
-enum Work {
-    Invoke { bytes: usize },
-    Route { queries: Arc<[String]>, context: String },
-}
 
 enum Driver {
     Wire(SharedTarget),

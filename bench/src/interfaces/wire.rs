@@ -10,7 +10,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
 use skillet_proto::v1;
 
-use super::Work;
+use super::work::Work;
 use crate::{
     load::{PAYLOAD_BYTES, Target, arguments, check},
     stack::{Api, Stack},

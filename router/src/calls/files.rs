@@ -1,11 +1,10 @@
-//! Uploads and downloads, with their limits, and the files that a new call takes.
+//! Uploads and downloads, and the files that a new call takes.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream, stream::BoxStream};
 use itertools::Itertools;
-use parking_lot::Mutex;
 use skillet_engine::Call;
 use skillet_skill::{
     Code, Effects, FileId, FileLabel, Manifest, Problem, Retry, StoredFile,
@@ -22,22 +21,12 @@ use crate::{
     problems::invalid,
 };
 
-/// Each transfer holds a few megabytes, so these bound the router's memory.
-const MAX_TRANSFERS: usize = 64;
-const MAX_TRANSFERS_OF_A_CALLER: usize = 16;
 const MAX_SILENCE: Duration = Duration::from_secs(60);
 /// An upload that no call takes is kept for this long, or for the retention of calls if that is shorter.
 const UPLOAD_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 /// A worker has all of a call's files on its disk at once. Together they may be this many times the limit on one.
 const CALL_BYTES_IN_FILES: u64 = 4;
 const CONCURRENT_HOLDS: usize = 8;
-
-#[derive(Clone, Copy)]
-pub struct FileLimits {
-    pub max_bytes: u64,
-    /// The most that one caller's files may take before its uploads are refused.
-    pub quota_bytes: u64,
-}
 
 /// What a caller says about a file before sending it.
 pub struct Upload<'a> {
@@ -47,21 +36,6 @@ pub struct Upload<'a> {
 }
 
 pub type FileContent = BoxStream<'static, Result<Bytes, Problem>>;
-
-/// How many uploads and downloads each caller has under way.
-#[derive(Clone, Default)]
-pub(super) struct Transfers(Arc<Mutex<HashMap<String, usize>>>);
-
-struct Transfer {
-    all: Transfers,
-    caller: String,
-}
-
-impl Default for FileLimits {
-    fn default() -> Self {
-        Self { max_bytes: 256 << 20, quota_bytes: 10 << 30 }
-    }
-}
 
 impl Calls {
     pub async fn upload(
@@ -170,24 +144,4 @@ fn over_quota(used: u64, quota: u64) -> Problem {
     );
     let fix = "Wait until older files expire with their calls, or have an operator raise --file-quota.";
     Problem::new(Code::QUOTA_EXCEEDED, message, fix, Retry::SameId)
-}
-
-impl Transfers {
-    fn start(&self, caller: &Caller) -> Result<Transfer, Problem> {
-        let mut counts = self.0.lock();
-        let own = counts.get(&caller.name).copied().unwrap_or(0);
-        if own >= MAX_TRANSFERS_OF_A_CALLER || counts.values().sum::<usize>() >= MAX_TRANSFERS {
-            let (message, fix) =
-                ("Too many files are being sent or read at once.", "Send the request again shortly.");
-            return Err(Problem::new(Code::OVERLOADED, message, fix, Retry::SameId));
-        }
-        counts.insert(caller.name.clone(), own + 1);
-        Ok(Transfer { all: self.clone(), caller: caller.name.clone() })
-    }
-}
-
-impl Drop for Transfer {
-    fn drop(&mut self) {
-        self.all.0.lock().entry(std::mem::take(&mut self.caller)).and_modify(|count| *count -= 1);
-    }
 }

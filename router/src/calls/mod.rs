@@ -11,6 +11,7 @@ mod control;
 mod credentials;
 mod fast_path;
 mod faults;
+mod file_limits;
 mod files;
 mod keys;
 mod once;
@@ -31,7 +32,8 @@ pub use approval::Decision;
 pub(crate) use bulk::AskedResolution;
 pub use fast_path::FastPathLimits;
 pub(crate) use faults::{FaultRequest, Faults};
-pub use files::{FileContent, FileLimits, Upload};
+pub use file_limits::FileLimits;
+pub use files::{FileContent, Upload};
 pub use output::{OutputPage, OutputQuery};
 pub use request::{
     AlreadyDone, CallRequest, CallTarget, Choice, Invoked, Rejection, RequestId, SkillSource, Wait,

@@ -17,7 +17,7 @@ use super::{
     admission::{Admission, SingleFlight, restore_pools},
     approval::concerns_approver,
     fast_path::{FastPathBatcher, FastPathLimits},
-    files::{FileLimits, Transfers},
+    file_limits::{FileLimits, Transfers},
     request::SkillSource,
     standalone::Standalone,
     sweeper::Sweeper,

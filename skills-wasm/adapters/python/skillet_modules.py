@@ -36,7 +36,7 @@ class KeptModules:
 
     def exec_module(self, module: ModuleType) -> None:
         origin, _, source = self._modules[module.__name__]
-        exec(compile(zlib.decompress(source), origin, "exec", dont_inherit=True), module.__dict__)
+        exec(compile(zlib.decompress(source), origin, "exec", dont_inherit=True), module.__dict__)  # noqa: S102
 
     def _keep(self, folders: Iterable[str], prefix: str) -> None:
         for finder, name, is_package in pkgutil.iter_modules(folders, prefix):

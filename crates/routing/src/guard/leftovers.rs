@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use skillet_skill::{Manifest, json, text::clip};
 
-use super::{request::carries_out, timing::Timing, wording::SkillWording};
+use super::{light_verbs::carries_out, timing::Timing, wording::SkillWording};
 use crate::words::{
     cues::Cue,
     lexicon::Word,

@@ -4,6 +4,7 @@ pub(crate) mod action;
 pub(crate) mod check;
 pub(crate) mod effects;
 mod leftovers;
+mod light_verbs;
 mod naming;
 pub(crate) mod request;
 #[cfg(test)]

@@ -10,6 +10,7 @@ use skillet_skill::Manifest;
 use super::{
     action::SkillAction,
     leftovers::{self, Leftover},
+    light_verbs::carries_out,
     timing::Timing,
     wording::{SkillWording, gist},
 };
@@ -29,9 +30,6 @@ use crate::words::{
 const RANKED_PASSAGES: usize = 32;
 /// A request with this many of a skill's words asks for the skill, although it does not name the skill's action.
 const WORDS_TO_ASK: usize = 2;
-/// Verbs that ask for the action that is their object, as in "process the refund".
-const CARRYING_OUT: &str =
-    "process issue give get request demand claim arrange complete finish perform initiate trigger proceed";
 
 pub(crate) struct RequestedActions {
     passages: Vec<ReadPassage>,
@@ -416,9 +414,4 @@ impl ReadPassage {
     fn agreement(&self, action: &SkillAction) -> Agreement {
         action.compare(&self.acts).map_or(Agreement::Neutral, |(agreement, _)| agreement)
     }
-}
-
-pub(super) fn carries_out(verb: TermHash) -> bool {
-    static KEYS: LazyLock<Vec<TermHash>> = LazyLock::new(|| keys(&tokens(CARRYING_OUT)));
-    KEYS.contains(&verb)
 }

@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Field, HEADER, Record, Signature, Signatures, Type, is_identifier, quoted};
+use super::{
+    model::{Field, Record, Signature, Signatures, Type},
+    text::{HEADER, is_identifier, quoted},
+};
 
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except finally \
     for from global if import in is lambda nonlocal not or pass raise return try while with yield";

@@ -6,7 +6,10 @@ use heck::ToUpperCamelCase;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Field, Record, Type, one_line};
+use super::{
+    model::{Field, Record, Type},
+    text::one_line,
+};
 
 /// References and unions can multiply a schema's size. Whatever lies beyond these limits has any type.
 const MAX_TYPES: usize = 5000;

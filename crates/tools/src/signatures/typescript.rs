@@ -2,7 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{Field, HEADER, Record, Signature, Signatures, Type, is_identifier, quoted};
+use super::{
+    model::{Field, Record, Signature, Signatures, Type},
+    text::{HEADER, is_identifier, quoted},
+};
 
 impl Signatures {
     pub fn typescript(&self) -> String {

@@ -23,8 +23,8 @@ use skillet_store::{FaultKind, Injection, Injections};
 use tokio::{sync::Semaphore, time::sleep};
 
 use super::{
+    call_files::CallFiles,
     capabilities::Capabilities,
-    files::CallFiles,
     meter::Meter,
     package::{LoadedPackage, LoadedPlan},
     request::RequestEntry,

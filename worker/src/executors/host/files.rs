@@ -1,82 +1,28 @@
-//! The files of one attempt: those that its steps read from the store, and those that they make.
+//! Fetches the files that an attempt's steps read, and stores those that they make.
 
 use std::{
-    collections::HashMap,
     io,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
 use backon::{ConstantBuilder, Retryable};
 use futures::TryStreamExt;
 use itertools::Itertools;
-use parking_lot::Mutex;
 use serde_json::Value;
-use skillet_egress::Segment;
-use skillet_sandbox::Scratch;
 use skillet_skill::{
     Code, Failure, FileId, FileLabel, Problem, Retry, StoredFile, call_files::file_not_found, limits,
 };
-use skillet_store::{Files, Keep, NewFile, Owner};
-use tokio::{
-    fs::File,
-    io::AsyncWriteExt,
-    sync::{OnceCell, Semaphore},
-};
+use skillet_store::{Keep, NewFile, Owner};
+use tokio::{fs::File, io::AsyncWriteExt};
 use tokio_util::io::ReaderStream;
 
-use super::context::AttemptContext;
+use super::{call_files::LocalFile, context::AttemptContext};
 
 /// Five minutes in all. Finished work is worth waiting for, and the attempt is dropped if its call is lost meanwhile.
 const OUTAGE_BACKOFF: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::from_millis(500)).with_max_times(600);
 const READ_BYTES: usize = 512 << 10;
-const CONCURRENT_TRANSFERS: usize = 4;
-
-pub(crate) struct CallFiles<'a> {
-    /// `None` on the fast path, where a call has no record that could keep a file.
-    store: Option<&'a Files>,
-    /// Whether a step needed the store where there is none.
-    pub were_needed: AtomicBool,
-    folder: OnceCell<Scratch>,
-    on_disk: Mutex<HashMap<FileId, LocalFile>>,
-    /// Each file that was made, and whether the work that made it was the called skill's own component.
-    made: Mutex<Vec<(StoredFile, bool)>>,
-    transfers: Semaphore,
-}
-
-#[derive(Clone)]
-pub(crate) struct LocalFile {
-    pub file: StoredFile,
-    pub path: PathBuf,
-}
-
-impl LocalFile {
-    pub fn segment(&self) -> Segment {
-        Segment::File { path: self.path.clone(), bytes: self.file.bytes }
-    }
-}
-
-impl<'a> CallFiles<'a> {
-    pub fn new(store: Option<&'a Files>) -> Self {
-        Self {
-            store,
-            were_needed: false.into(),
-            folder: OnceCell::new(),
-            on_disk: Mutex::default(),
-            made: Mutex::default(),
-            transfers: Semaphore::new(CONCURRENT_TRANSFERS),
-        }
-    }
-
-    fn store(&self) -> Result<&'a Files, Problem> {
-        self.store.ok_or_else(|| {
-            self.were_needed.store(true, Relaxed);
-            Problem::new(Code::CAPABILITY_DENIED, "Files need a stored call.", "", Retry::NewId)
-        })
-    }
-}
 
 impl AttemptContext<'_> {
     /// Copies a file of the call's owner to this machine's disk, where it stays until the attempt ends.

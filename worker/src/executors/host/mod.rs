@@ -1,5 +1,6 @@
 //! What the executors run in: the worker's side of the engine's [`Host`] trait.
 
+mod call_files;
 mod capabilities;
 mod context;
 mod files;
@@ -12,9 +13,10 @@ mod tokens;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub(crate) use call_files::{CallFiles, LocalFile};
 pub use capabilities::Capabilities;
 pub(crate) use context::{AttemptContext, Guards, MeteredAttempt, StepContext};
-pub(crate) use files::{CallFiles, LocalFile, disk_failure, label_of};
+pub(crate) use files::{disk_failure, label_of};
 use jiff::Timestamp;
 pub(crate) use journal::MemoryJournal;
 pub(crate) use meter::Meter;
