@@ -121,3 +121,6 @@ cases:
           2026-03-16,货款,0.20,,成功
           2026-03-31,本期合计,0.30,1200.50,
     expect: {output: *agree, that: "'3, 6, 8' in output.notes[2]"}
+  - name: leaves out a row that is neither money in nor money out
+    given: {uploads: {statement: "交易时间,收/支,金额\n2026-03-02 09:00,支出,1200.50\n2026-03-03 09:00,不计收支,5.00\n2026-03-15 09:00,收入,0.10\n2026-03-16 09:00,收入,0.20\n"}}
+    expect: {output: *agree}

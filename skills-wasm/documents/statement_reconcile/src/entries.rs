@@ -128,6 +128,8 @@ fn amounts(table: &Table, named: &Named, taken: &[Option<usize>]) -> Result<Amou
         match &*fold(&row.text(direction)) {
             word if MONEY_OUT.split(' ').contains(&word) => *amount = amount.map(|amount| -amount),
             word if MONEY_IN.split(' ').contains(&word) => {}
+            // Alipay marks so a transfer between one's own funds.
+            "不计收支" => *amount = None,
             _ => return Err(table.refuse_cell(row, direction, "a debit or a credit")),
         }
     }

@@ -111,7 +111,9 @@ impl Table {
     pub fn currency_column(&self) -> Option<usize> {
         let is_it = |name: &String| {
             let name = fold(name);
-            let is_named = name.split(' ').any(|word| CURRENCY_NAMES.iter().any(|it| word.ends_with(it)));
+            let is_named = name.split(' ').any(|word| {
+                CURRENCY_NAMES.iter().any(|it| word == *it || (!it.is_ascii() && word.ends_with(it)))
+            });
             is_named && !name.contains("amount") && !name.contains("original")
         };
         self.header.iter().positions(is_it).exactly_one().ok()
@@ -157,7 +159,7 @@ impl Table {
             _ if text.starts_with('=') => {
                 "The formula has no saved result. Open the file in a spreadsheet program, and save it.".into()
             }
-            Some(encoding) if !text.is_ascii() => format!(
+            Some(encoding) if encoding.starts_with("windows") && !text.is_ascii() => format!(
                 "The file was read as {encoding}. If that garbles it, give `{}encoding`, such as windows-1252. Otherwise correct the row.",
                 self.source.option_prefix
             ),
