@@ -93,8 +93,8 @@ async fn every_method_needs_a_token_and_a_role() {
         assert_eq!(admitted(token, Code::Unauthenticated).await, "");
     }
     assert_eq!(admitted("ops", Code::PermissionDenied).await, methods.join(" "));
-    let agent =
-        methods.iter().filter(|method| method.starts_with("Skills/") || *method == "Registry/ListSkills");
+    let of_agents = ["Skills/", "Files/", "Registry/ListSkills"];
+    let agent = methods.iter().filter(|method| of_agents.iter().any(|start| method.starts_with(start)));
     assert_eq!(admitted("bot", Code::PermissionDenied).await, agent.cloned().collect::<Vec<_>>().join(" "));
     assert_eq!(
         admitted("ci", Code::PermissionDenied).await.replace("Registry/", "").replace("Skills/", ""),

@@ -50,7 +50,9 @@ async fn files_expire_with_their_call_and_a_guest_is_held_to_its_limit() {
     fs::write(&file, "你好").unwrap();
     let id = copy(&api, 0, &file, &[])["files"][0]["id"].take();
 
-    stack.wait_until_empty("SKILLET_FILES").await;
+    let only_the_usage_is_left =
+        async || (stack.stream("SKILLET_FILES").await.state.messages == 1).then_some(());
+    until("the files have expired", only_the_usage_is_left).await;
     assert_eq!(api.invoke(call("copy", "late", json!({"doc": id}))).await.problem().code, "FILE_NOT_FOUND");
 }
 

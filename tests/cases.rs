@@ -218,7 +218,7 @@ fn each_bundled_skill_passes_twenty_cases_and_its_hostile_ones() {
     let report = Output::of(&mut skillet(&["test", "--json", bundled()]));
     assert!(report.status == 0, "run: skillet test skills-wasm");
     let skills = report.json(0)["skills"].as_array().unwrap().clone();
-    assert_eq!(skills.len(), 18);
+    assert_eq!(skills.len(), 20);
     for skill in skills {
         let cases =
             skillet_skill::cases::load(&repository().join(skill["folder"].as_str().unwrap())).unwrap();

@@ -25,7 +25,7 @@ async fn json_has_one_shape_and_the_exit_status_tells_the_state() {
 
     let _worker = stack.worker(&[]).await;
     let done = api.cli(&["get", queued["invocation_id"].as_str().unwrap(), "--wait", "--json"]).json(0);
-    let fields = "invocation_id request_id caller subject skill version state output summary problem repairs replayed attempts accepted_at finished_at usage shortened logs route_id question candidates offered intents steps fallbacks degraded ticket_id confirmation once_keys already_done retry_at settings interventions";
+    let fields = "invocation_id request_id caller subject skill version state output files summary problem repairs replayed attempts accepted_at finished_at usage shortened logs route_id question candidates offered intents steps fallbacks degraded ticket_id confirmation once_keys already_done retry_at settings interventions";
     assert_eq!(keys(&done).join(" "), fields);
     assert_eq!(keys(&done["usage"]), ["fuel", "peak_memory_bytes", "queue_wait_ms", "run_time_ms"]);
     assert_eq!(

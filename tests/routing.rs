@@ -115,6 +115,6 @@ async fn without_the_model_it_says_so_and_routes_by_keyword() {
         );
         assert!(routed.keyword_only_reason.contains("the model is not available"), "{routed:?}");
     }
-    assert_eq!(api.route("book me a flight to Lisbon").await.decision(), Decision::NoMatch);
+    assert_eq!(api.route("get me a flight to Lisbon").await.decision(), Decision::NoMatch);
     assert!(api.cli(&["route", "给手机号脱敏"]).stdout.contains("by keyword only"));
 }

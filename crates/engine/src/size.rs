@@ -5,7 +5,9 @@
 
 use serde::Serialize;
 use skillet_skill::{
-    Code, Effects, Manifest, Plan, Problem, Retry, limits,
+    Code, Effects, Manifest, Plan, Problem, Retry,
+    call_files::ANY_BYTES,
+    limits,
     manifest::Execution,
     text::{clip, size},
 };
@@ -39,9 +41,8 @@ const WRITE_LOG_BYTES: usize = limits::LOGGED_WRITES * 27;
 const TOKEN_BYTES: usize = limits::CREDENTIAL_BYTES / 3 * 4 + 256;
 /// Reserved for each business key, with its path. JSON can double the length of a key.
 const KEY_BYTES: usize = 2 * limits::ONCE_KEY_BYTES + 2 * KIB;
-/// Reserved for the list of a result's files. JSON can double the length of a name and of a media type.
-const FILE_LIST_BYTES: usize =
-    limits::OUTPUT_FILES * (2 * (limits::FILE_NAME_BYTES + limits::MEDIA_TYPE_BYTES) + 128);
+/// How much of a file's name is kept where a record has no room for it. The list then fits in `RESERVED_BYTES`.
+const FILE_NAME_CHARS: usize = 20;
 /// A path can appear among the steps, fallback chains, retries, markers, doubts and fallbacks, and in a resolution.
 const PATH_COPIES: usize = 7;
 /// How many characters to keep of each cause, and of each log or note. Each pair is tried until the record fits.
@@ -58,8 +59,7 @@ impl Call {
             + requests
             + journal_bytes(plan, &plan.root, "")
             + plan.root.credentials.len() * TOKEN_BYTES;
-        let room = while_unfinished.max(limits::INLINE_OUTPUT_BYTES + FILE_LIST_BYTES)
-            + key_bytes(self, plan, &plan.root);
+        let room = while_unfinished.max(limits::INLINE_OUTPUT_BYTES) + key_bytes(self, plan, &plan.root);
         let bytes = json_bytes(self);
         let most = RECORD_BYTES.saturating_sub(room + RESERVED_BYTES + history_room(bytes));
         if bytes <= most {
@@ -120,6 +120,14 @@ impl Record {
                 Progress { markers, keys, has_blobs: self.progress.has_blobs, ..Progress::default() };
             if let Ending::Succeeded { output, .. } | Ending::Degraded { output, .. } = &mut outcome.ending {
                 output.shortened.iter_mut().for_each(|shortened| shortened.cuts.clear());
+            }
+        }
+        if json_bytes(&short) > RECORD_BYTES
+            && let Phase::Finished(outcome) = &mut short.phase
+        {
+            for file in &mut outcome.files {
+                cut(&mut file.name, FILE_NAME_CHARS);
+                file.media_type = ANY_BYTES.into();
             }
         }
         short

@@ -15,7 +15,7 @@ use crate::{
 pub(crate) const FORMAT: &str = "file";
 const PREFIX: &str = "file_";
 const HEX_DIGITS: usize = 40;
-const ANY_BYTES: &str = "application/octet-stream";
+pub const ANY_BYTES: &str = "application/octet-stream";
 
 /// Names a file by its content, so a request that uploads the same file again is the same request. Knowing an id gives
 /// no access: each owner has only the files that it uploaded, or that its calls made.

@@ -31,7 +31,7 @@ input_schema:
         properties:
           column: {type: string, maxLength: 200, description: Its name in the header.}
           op: {enum: [eq, ne, gt, ge, lt, le, contains, empty, not_empty], default: eq, description: The comparison.}
-          value: {type: [string, number], maxLength: 1000, description: "A text, a number such as 1234.5, or a date such as 2026-03-01."}
+          value: {type: string, maxLength: 1000, description: "A text, a number such as 1234.5, or a date such as 2026-03-01."}
     group_by:
       type: array
       maxItems: 10

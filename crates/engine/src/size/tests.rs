@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use futures::executor::block_on;
-use skillet_skill::{Digest, Failure, JsonText, SkillRef, manifest::StepType};
+use skillet_skill::{Digest, Failure, FileId, JsonText, SkillRef, StoredFile, manifest::StepType};
 
 use super::*;
 use crate::{
@@ -68,7 +68,14 @@ fn the_largest_call_that_is_accepted_fits_with_a_full_journal_tickets_and_a_resu
     let waiting = record.clone().with_new_ticket(problem, costly(2 * limits::LOG_BYTES), at(3));
     let output = StoredOutput { json: json_of(limits::INLINE_OUTPUT_BYTES), shortened: None };
     let ending = Ending::Degraded { output: output.clone(), summary: costly(4600), why };
-    let outcome = Outcome { logs: costly(2 * limits::LOG_BYTES), ..Outcome::without_a_run(ending, at(4)) };
+    let file = StoredFile {
+        id: FileId::of(Digest::of(b"")),
+        name: "\"".repeat(limits::FILE_NAME_BYTES),
+        bytes: u64::MAX,
+        media_type: "\"".repeat(limits::MEDIA_TYPE_BYTES),
+    };
+    let (logs, files) = (costly(2 * limits::LOG_BYTES), vec![file; limits::OUTPUT_FILES]);
+    let outcome = Outcome { logs, files, ..Outcome::without_a_run(ending, at(4)) };
     let finished = record.finished_on_fast_path(waiting.progress.clone(), outcome);
 
     for record in [&waiting, &finished] {
@@ -76,6 +83,7 @@ fn the_largest_call_that_is_accepted_fits_with_a_full_journal_tickets_and_a_resu
         assert!(json_bytes(&record.shortened()) <= RECORD_BYTES, "{}", json_bytes(&record.shortened()));
     }
     assert_eq!(finished.shortened().outcome().unwrap().ending.output(), Some(&output));
+    assert_eq!(finished.shortened().outcome().unwrap().files.len(), limits::OUTPUT_FILES);
     let kept = waiting.shortened().progress;
     assert_eq!(kept.doubts(), waiting.progress.doubts());
     assert!(kept.steps.iter().all(|step| matches!(step.state, StepState::Done { output: Some(_), .. })));

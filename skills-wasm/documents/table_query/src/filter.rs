@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 use rust_decimal::Decimal;
 use serde::Deserialize;
-use serde_json::Value as Json;
 use skillet_sdk::Failure;
 use tables::{Table, Value, is_code};
 
@@ -12,8 +11,7 @@ use tables::{Table, Value, is_code};
 pub struct Condition {
     pub column: String,
     op: Operator,
-    #[serde(default)]
-    value: Json,
+    value: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -46,7 +44,7 @@ impl Condition {
         use Operator::{Contains, Empty, Eq, Ne, NotEmpty};
 
         let column = table.column(&self.column)?;
-        let text = self.value.as_str().map_or_else(|| self.value.to_string(), |text| text.trim().into());
+        let text = self.value.as_deref().unwrap_or_default().trim();
         let texts = || {
             let cells = table.rows.iter().map(|row| Value::text(&row.text(column).to_lowercase()));
             Ok((Value::text(&text.to_lowercase()), cells.collect()))
@@ -56,7 +54,7 @@ impl Condition {
         };
         match self.op {
             Empty | NotEmpty => return texts(),
-            _ if self.value.is_null() => return refuse("has no `value`", "Give one, or use the op `empty`."),
+            _ if self.value.is_none() => return refuse("has no `value`", "Give one, or use the op `empty`."),
             Contains => return texts(),
             _ => {}
         }
@@ -64,7 +62,7 @@ impl Condition {
             let cells = table.dates(column)?.into_iter().map(|date| date.map_or(Value::Empty, Value::Date));
             return Ok((Value::Date(date), cells.collect()));
         }
-        let number = text.parse::<Decimal>().ok().filter(|_| !is_code(&text));
+        let number = text.parse::<Decimal>().ok().filter(|_| !is_code(text));
         let has_codes = || table.rows.iter().any(|row| is_code(&row.text(column)));
         if matches!(self.op, Eq | Ne) && has_codes() {
             return texts();
