@@ -84,10 +84,11 @@ async fn typescript_has_http_secrets_files_and_packages() {
 }
 
 #[test]
-fn a_build_names_a_native_package_and_a_secret_that_is_read_too_early() {
+fn a_build_names_an_unlisted_or_native_package_and_a_secret_that_is_read_too_early() {
     let python = |top: &str| format!("{top}\ndef run(arguments, context):\n    return 1\n");
     let native_js = "import bcrypt from 'bcrypt';\nexport const run = () => bcrypt.genSaltSync();";
-    let builds: [(&[(&str, &str)], &str); 3] = [
+    let builds: [(&[(&str, &str)], &str); 4] = [
+        (&[("main.py", &python("import pip"))], "No module named 'pip'"),
         (
             &[("main.py", &python("import orjson")), ("requirements.txt", "orjson==3.10.18")],
             "orjson needs native code",

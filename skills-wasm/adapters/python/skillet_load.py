@@ -4,6 +4,7 @@ import importlib
 import json
 import mimetypes
 import os
+import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,11 +14,16 @@ import skillet_http
 BUILD = json.loads(Path(__file__).with_name("build.json").read_text(encoding="utf-8"))
 # componentize-py mounts each folder of the Python path under its position there.
 AUTHORS_FOLDER = "1"
+PACKAGES_FOLDER = 2
 # The standard library imports these when it first needs them, which would otherwise be in each call again.
 LAZY_MODULES = "_strptime copy datetime encodings.idna encodings.utf_8_sig netrc unicodedata"
 
 
 def load() -> ModuleType:
+    # componentize-py adds this machine's own site-packages, which would make a build depend on the machine.
+    sys.path[:] = [
+        folder for folder in sys.path if not folder[1:].isdigit() or int(folder[1:]) <= PACKAGES_FOLDER
+    ]
     for name in LAZY_MODULES.split():
         importlib.import_module(name)
     mimetypes.init()

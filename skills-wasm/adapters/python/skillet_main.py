@@ -49,14 +49,15 @@ def crash(error: Exception) -> handler.Failure:
     frames = [(authors_file(frame.f_code.co_filename), line) for frame, line in walk_tb(error.__traceback__)]
     places = [f" at {file}, line {line}" for file, line in frames if file]
     message = f"The script raised {type(error).__name__}{places[-1] if places else ''}: {error}"
-    return handler.Failure(handler.FailureKind.PERMANENT, "SKILL_CRASHED", message, "")
+    fix = "Its author must import that at the top of the file." if isinstance(error, ImportError) else ""
+    return handler.Failure(handler.FailureKind.PERMANENT, "SKILL_CRASHED", message, fix)
 
 
 class Handler:
     def run(self, arguments: str, context: handler.Context) -> str:
         modules.take_over()
-        # Otherwise `requests` looks for this file in a home folder, which would count as a denied access.
-        os.environ.setdefault("NETRC", "/tmp/.netrc")
+        # `requests` looks for this file, and a missing one would count as a denied access. It passes over a folder.
+        os.environ.setdefault("NETRC", "/tmp")
         try:
             return encode(script.run(json.loads(arguments, parse_float=read_fraction), context))
         except skillet.Failure as failure:

@@ -11,13 +11,16 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
+from skillet_load import AUTHORS_FOLDER
+
 NEVER_NEEDED = {"ensurepip", "idlelib", "pydoc_data", "test", "tests", "tkinter", "turtledemo"}
 
 
 class KeptModules:
     def __init__(self) -> None:
         self._modules: dict[str, tuple[str, bool, bytes]] = {}
-        self._keep(sys.path, "")
+        # A file that only lies beside the script may be private.
+        self._keep([folder for folder in sys.path if folder != f"/{AUTHORS_FOLDER}"], "")
 
     def take_over(self) -> None:
         # A search on the disk would look like a reach for files.
