@@ -124,3 +124,10 @@ cases:
   - name: leaves out a row that is neither money in nor money out
     given: {uploads: {statement: "交易时间,收/支,金额\n2026-03-02 09:00,支出,1200.50\n2026-03-03 09:00,不计收支,5.00\n2026-03-15 09:00,收入,0.10\n2026-03-16 09:00,收入,0.20\n"}}
     expect: {output: *agree}
+  - name: asks about a ledger whose signs are all reversed
+    given: &reversed {uploads: {ledger: "Date,Amount\n2026-03-02,1200.50\n2026-03-15,-0.10\n2026-03-16,-0.20\n"}}
+    expect: {problem: NEEDS_INPUT, message: opposite_signs}
+  - name: reverses the signs when told to
+    arguments: {opposite_signs: true}
+    given: *reversed
+    expect: {output: *agree}
