@@ -13,9 +13,8 @@ from conftest import SKILLET, dev, skillet
 from mcp.types import ElicitResult
 from playwright.sync_api import Page, expect
 from skillet_client import Client, Invocation
-from test_console import browser, page, press
+from test_console import press
 
-__all__ = ["browser", "page"]
 
 PAY = """name: pay
 version: 1.0.0
