@@ -15,7 +15,6 @@ from playwright.sync_api import Page, expect
 from skillet_client import Client, Invocation
 from test_console import press
 
-
 PAY = """name: pay
 version: 1.0.0
 description: Pays.
