@@ -74,7 +74,8 @@ fn main() {
 /// Prints the arguments with a random nonce. Two outputs with the same nonce therefore come from the same run.
 fn echo(arguments: &str) {
     let (key, attempt) = (env::var("SKILLET_IDEMPOTENCY_KEY").unwrap(), env::var("SKILLET_ATTEMPT").unwrap());
-    let nonce = RandomState::new().hash_one(0);
+    // A larger number would get MCP's advice on long integers.
+    let nonce = RandomState::new().hash_one(0) >> 11;
     println!(r#"{{"arguments":{arguments},"key":"{key}","attempt":{attempt},"nonce":{nonce}}}"#);
 }
 
